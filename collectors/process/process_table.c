@@ -24,7 +24,7 @@ struct process_table {
 	/* Forks and exits may be among them. */
 	bool has_missed_records;
 	bool has_read_scope;
-	uint64_t next_cgroup_reading;
+	uint64_t cgroup_interval, next_cgroup_reading;
 };
 
 static void drop_process(void *data)
@@ -247,9 +247,10 @@ void process_table_read_scope(struct process_table *table)
 		if (!g_hash_table_contains(members,
 					   GINT_TO_POINTER(g_array_index(known, pid_t, i))))
 			forget_leaver(table, g_array_index(known, pid_t, i));
-	table->next_cgroup_reading =
-		clock_now() + CLAMP(cost * CGROUP_INTERVAL_IN_LISTINGS, SHORTEST_CGROUP_INTERVAL,
-				    LONGEST_CGROUP_INTERVAL);
+	/* One slow listing, such as the first, must not hide newcomers for long. */
+	uint64_t wanted = MIN(cost * CGROUP_INTERVAL_IN_LISTINGS, 2 * table->cgroup_interval);
+	table->cgroup_interval = CLAMP(wanted, SHORTEST_CGROUP_INTERVAL, LONGEST_CGROUP_INTERVAL);
+	table->next_cgroup_reading = clock_now() + table->cgroup_interval;
 }
 
 static bool thread_exists(const struct thread *thread)

@@ -17,6 +17,8 @@ from support.workloads import build_workload
 
 # An emulated CPU is slow.
 FREQUENCY = 199
+# Without the kernel's filter, a move between cgroups is found by the next listing.
+LONGEST_LISTING_WAIT = 1
 
 every_collector = pytest.mark.parametrize("collector", ["bpf", "perf", "ptrace"])
 
@@ -109,8 +111,7 @@ def test_cgroup(processes, spin, cgroup, tmp_path, collector, is_hybrid):
     early = start_in(cgroup)
     recording = Profd(processes).attach(cgroup=cgroup, collector=collector, frequency=FREQUENCY)
     late = start_in(cgroup / "nested")
-    # Without the kernel's filter, a newcomer is found by the next listing, within a second.
-    late.wait_for_cpu(1.5 if is_hybrid or collector == "ptrace" else 0.5)
+    late.wait_for_cpu(0.5 + (LONGEST_LISTING_WAIT if is_hybrid or collector == "ptrace" else 0))
     profile = recording.stop()
 
     assert {sample.process.pid for sample in profile.samples} == {early.pid, late.pid}
@@ -126,7 +127,7 @@ def test_sleepers_count_only_while_they_are_in_the_cgroup(processes, spin, cgrou
     stranger = processes.start("sleep", 600)
     times = [time.monotonic_ns()]
     for folder in cgroup.parent, cgroup / "nested", None:
-        clock.wait_for_cpu(0.7)
+        clock.wait_for_cpu(2.2 * LONGEST_LISTING_WAIT if folder == cgroup / "nested" else 0.7)
         times.append(time.monotonic_ns())
         if folder:
             move(sleeper, folder)
@@ -144,7 +145,7 @@ def test_an_ordinary_users_cgroup_falls_to_ptrace(user, sysctl, spin, cgroup):
     recording = user.profd.attach(cgroup=cgroup)
     target = user.processes.start(user.copy(spin), 600)
     move(target, cgroup)
-    target.wait_for_cpu(0.7)
+    target.wait_for_cpu(0.5 + LONGEST_LISTING_WAIT)
     profile = recording.stop()
 
     assert profile.header.settings.collector == "ptrace"
