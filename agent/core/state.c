@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "agent/core/thread.h"
+
 #define BUCKET_BITS 14
 /* A cell's capacity is ABI_CELL_SIZE times two to the power of its class. */
 #define CLASS_COUNT 10
@@ -35,6 +37,8 @@ static struct index {
 } * table;
 
 static _Atomic uint32_t holder;
+/* Rises at each fork, where the thread gets another id. */
+static uint32_t generation = 1;
 
 static uint32_t *bucket_of(uint64_t key)
 {
@@ -189,11 +193,22 @@ static void apply(const struct record *record, uint32_t tid)
 	cell_end(cell);
 }
 
+/* A runtime keeps thousands of records as it starts, and a system call is a fifth of each. */
+static uint32_t own_tid(void)
+{
+	static THREAD_LOCAL uint32_t tid, generation_of_tid;
+	if (generation_of_tid != generation) {
+		tid = gettid();
+		generation_of_tid = generation;
+	}
+	return tid;
+}
+
 void state_apply(const struct record *record)
 {
 	struct shelter shelter;
 	shelter_enter(&shelter);
-	uint32_t tid = gettid();
+	uint32_t tid = own_tid();
 	if (lock(tid)) {
 		apply(record, tid);
 		atomic_store(&holder, 0);
@@ -221,6 +236,7 @@ static void inherit_cell(const struct abi_cell *old)
 void state_inherit(struct abi_control *parent)
 {
 	atomic_store(&holder, 0);
+	generation++;
 	if (!table)
 		return;
 	uint32_t used = table->used;
