@@ -136,16 +136,18 @@ static __attribute__((noinline)) void make_room(struct event_columns *columns, s
 			g_renew(uint64_t, table->columns[i].cells, table->row_capacity);
 }
 
-/* Makes @fields those of the batch's event number @at. */
-static inline void add_row(struct event_columns *columns, size_t at, struct table *table,
-			   const uint64_t *fields, size_t field_count)
+/* Makes @fields those of the batch's event number @at, and returns their end. */
+static inline const uint64_t *add_row(struct event_columns *columns, size_t at, struct table *table,
+				      const uint64_t *fields, size_t field_count)
 {
 	if (G_UNLIKELY(!table->place || table->row_count == table->row_capacity))
 		make_room(columns, table);
 	columns->table_indexes[at] = table->place - 1;
 	size_t row = table->row_count++;
+#pragma GCC unroll 3
 	for (size_t i = 0; i < field_count; i++)
 		table->columns[i].cells[row] = fields[i];
+	return fields + field_count;
 }
 
 void event_columns_add(struct event_columns *columns, const struct stream_event *event)
@@ -182,14 +184,14 @@ size_t event_columns_add_rows(struct event_columns *columns, const struct stream
 		uint64_t offset = *row / STREAM_ROW_KEYS;
 		columns->time_deltas[at] = (int64_t)(offset - last_offset);
 		last_offset = offset;
-		/* As a branch, the usual length is guessed: the next row need not wait for it. */
-		if (G_LIKELY(table->field_count == 1)) {
-			add_row(columns, at, table, row + 1, 1);
-			row += 2;
-		} else {
-			add_row(columns, at, table, row + 1, table->field_count);
-			row += 1 + table->field_count;
-		}
+		/* As branches, the usual lengths are guessed: the next row need not wait for them.
+		 */
+		if (table->field_count == 1)
+			row = add_row(columns, at, table, row + 1, 1);
+		else if (table->field_count == 2)
+			row = add_row(columns, at, table, row + 1, 2);
+		else
+			row = add_row(columns, at, table, row + 1, table->field_count);
 	}
 	size_t count = at - columns->count;
 	if (!count)

@@ -88,16 +88,22 @@ static uint64_t *restamp_simple(const struct ring_reader *reader, uint64_t *word
 	uint64_t last_time = *time;
 	if ((now - start_time) >> STAMP_BITS)
 		return words;
-	while (words < end) {
+	for (ptrdiff_t field_count = 0; words < end;) {
 		const struct event_type *type = record_type(catalogue, *words);
 		uint64_t cycles = (*words - (line.cycles << ABI_STAMP_SHIFT)) >> ABI_STAMP_SHIFT;
 		if (!type || !type->is_simple || type->field_count >= end - words ||
 		    cycles >= length)
 			break;
+		/* Steps by the last record's length, so the next load need not wait for this type.
+		 */
+		if (G_UNLIKELY(type->field_count != field_count)) {
+			field_count = type->field_count;
+			continue;
+		}
 		uint64_t stamped = line.time + (int64_t)((double)(int64_t)cycles * line.slope);
 		last_time = MAX(last_time, MIN(stamped, now));
 		*words = (last_time - start_time) << ABI_STAMP_SHIFT | type->id;
-		words += 1 + type->field_count;
+		words += 1 + field_count;
 	}
 	*time = last_time;
 	return words;

@@ -28,9 +28,10 @@ struct route {
 	/* Its entry in the profile's counts. */
 	uint32_t count_id;
 	bool has_numbers_of_the_segment;
-	/* The observers that want it. */
-	unsigned stop_count;
-	struct route_stop stops[OBSERVER_COUNT];
+	/* How many of the present batch's were admitted. */
+	uint64_t uncounted;
+	/* The observers that want it, up to an empty one. */
+	struct route_stop stops[OBSERVER_COUNT + 1];
 };
 
 struct event_follower {
@@ -126,12 +127,12 @@ static struct route make_route(const struct event_follower *follower,
 	for (size_t i = 0; i < type->field_count; i++)
 		route.has_numbers_of_the_segment |=
 			is_a_number_of_the_segment(type->fields[i].type);
+	struct route_stop *stop = route.stops;
 	for (size_t i = 0; i < OBSERVER_COUNT; i++) {
 		unsigned class = observers[i]->classify(scene, type);
 		if (class)
-			route.stops[route.stop_count++] =
-				(struct route_stop){ observers[i]->take, follower->states[i],
-						     class };
+			*stop++ = (struct route_stop){ observers[i]->take, follower->states[i],
+						       class };
 	}
 	return route;
 }
@@ -148,7 +149,7 @@ static const char *check_numbers(const struct segment *segment, const struct see
 	return NULL;
 }
 
-static const struct route *route_of(const struct event_follower *follower, uint32_t type)
+static struct route *route_of(const struct event_follower *follower, uint32_t type)
 {
 	return &g_array_index(follower->routes, struct route, type);
 }
@@ -176,7 +177,7 @@ static bool needs_only_counting(const struct event_follower *follower,
 {
 	for (size_t i = 0; i < batch->n_tables; i++) {
 		const struct route *route = route_of(follower, batch->tables[i]->type);
-		if (route->has_numbers_of_the_segment || route->stop_count)
+		if (route->has_numbers_of_the_segment || route->stops[0].take)
 			return false;
 	}
 	return !follower->scene->window.start && follower->scene->window.end == UINT64_MAX;
@@ -200,28 +201,40 @@ static const char *count_batch(struct event_follower *follower, const Profd__V1_
 	return NULL;
 }
 
+/* Follows the run that @cursor has just entered. */
+static const char *follow_run(struct event_follower *follower, struct event_cursor *cursor,
+			      const struct stream_event_type *types)
+{
+	const struct event_scene *scene = follower->scene;
+	bool admits_run;
+	const char *fault = check_run(scene, cursor->batch, cursor->next_run - 1, &admits_run);
+	const struct time_window window = admits_run ? scene->window : (struct time_window){ 0 };
+	struct route *routes = (struct route *)follower->routes->data;
+	struct seen_event seen = { .event = &cursor->event };
+	while (!fault && cursor->next < cursor->end_of_run) {
+		event_cursor_step_in_run(cursor);
+		struct route *route = &routes[cursor->event.type];
+		seen.type = &types[cursor->event.type];
+		seen.is_admitted = time_window_holds(window, cursor->event.time);
+		route->uncounted += seen.is_admitted;
+		if (G_UNLIKELY(route->has_numbers_of_the_segment))
+			fault = check_numbers(scene->segment, &seen);
+		for (const struct route_stop *stop = route->stops; !fault && stop->take; stop++)
+			fault = stop->take(stop->state, stop->class, &seen);
+	}
+	return fault;
+}
+
 static const char *follow_batch(struct event_follower *follower, struct event_cursor *cursor,
 				const struct stream_event_type *types)
 {
-	const struct event_scene *scene = follower->scene;
-	const struct stream_event *event = &cursor->event;
 	const char *fault = NULL;
-	bool admits_run = false;
-	for (size_t run = 0; !fault && event_cursor_step(cursor);) {
-		if (run != cursor->next_run) {
-			run = cursor->next_run;
-			if ((fault = check_run(scene, cursor->batch, run - 1, &admits_run)))
-				break;
-		}
-		bool is_admitted = admits_run && time_window_holds(scene->window, event->time);
-		count_events(follower, cursor->batch, event->type, is_admitted);
-		const struct route *route = route_of(follower, event->type);
-		struct seen_event seen = { event, &types[event->type], is_admitted };
-		if (route->has_numbers_of_the_segment)
-			fault = check_numbers(scene->segment, &seen);
-		for (unsigned i = 0; !fault && i < route->stop_count; i++)
-			fault = route->stops[i].take(route->stops[i].state, route->stops[i].class,
-						     &seen);
+	while (!fault && event_cursor_enter_run(cursor))
+		fault = follow_run(follower, cursor, types);
+	for (size_t i = 0; i < cursor->batch->n_tables; i++) {
+		uint32_t type = cursor->tables[i].type;
+		count_events(follower, cursor->batch, type, route_of(follower, type)->uncounted);
+		route_of(follower, type)->uncounted = 0;
 	}
 	return fault;
 }

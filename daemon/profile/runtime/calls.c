@@ -86,7 +86,7 @@ static void charge(struct runtime_reading *reading, struct calls *calls, struct 
 	call->start = calls->clock;
 }
 
-static const struct open_call *pop(struct runtime_reading *reading, struct calls *calls)
+static inline const struct open_call *pop(struct runtime_reading *reading, struct calls *calls)
 {
 	struct open_call *call = &calls->open[--calls->count];
 	charge(reading, calls, call);
@@ -94,18 +94,30 @@ static const struct open_call *pop(struct runtime_reading *reading, struct calls
 	return call;
 }
 
+static __attribute__((noinline)) void make_room(struct runtime_reading *reading,
+						struct calls *calls)
+{
+	if (calls->count == MOST_OPEN) {
+		while (calls->count)
+			pop(reading, calls);
+		return;
+	}
+	calls->capacity = MAX(2 * calls->capacity, 16);
+	calls->open = g_renew(struct open_call, calls->open, calls->capacity);
+	memset(calls->open + calls->count, 0,
+	       (calls->capacity - calls->count) * sizeof(*calls->open));
+}
+
 void calls_take_enter(struct runtime_reading *reading, const struct seen_event *seen)
 {
 	struct calls *calls = advance(reading, seen);
-	if (calls->count == MOST_OPEN)
-		while (calls->count)
-			pop(reading, calls);
-	if (calls->count == calls->capacity) {
-		calls->capacity = MAX(2 * calls->capacity, 16);
-		calls->open = g_renew(struct open_call, calls->open, calls->capacity);
-	}
+	if (G_UNLIKELY(calls->count == calls->capacity))
+		make_room(reading, calls);
 	uint64_t handle = seen->event->fields[0];
-	uint32_t id = find_callee(calls, handle);
+	/* A loop calls the same method again, whose last call still lies above the open ones. */
+	const struct open_call *last = &calls->open[calls->count];
+	uint32_t id =
+		last->callee && last->handle == handle ? last->callee : find_callee(calls, handle);
 	struct callee *callee = callee_at(calls, id);
 	if (callee->handle_epoch != reading->handle_epoch) {
 		callee->method = reading_find(reading, SPACE_METHOD, handle);
