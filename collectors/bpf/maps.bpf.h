@@ -24,8 +24,7 @@ struct cached_rule {
 /* One walk's state. It lies in a map so that the verifier does not follow its values. An interrupt
  * finds every page and line cold, so what each sample touches lies together. */
 struct walker {
-	struct cached_rule cache[1 << RULE_CACHE_BITS];
-	uint8_t window[STACK_PAGE];
+	uint64_t window[STACK_PAGE / sizeof(uint64_t)];
 	struct record_details details;
 	/* The window holds the stack from here to the end of that page. */
 	uint64_t window_start;
@@ -43,6 +42,8 @@ struct walker {
 
 	struct stack_record record;
 	uint64_t addresses[DEEPEST_STACK];
+	/* Last, since an instruction's own offset reaches only 32 KiB. */
+	struct cached_rule cache[1 << RULE_CACHE_BITS];
 };
 
 #define SHARED_WORDS                       \

@@ -23,6 +23,7 @@ int on_timer(struct bpf_perf_event_data *context)
 	struct walk walk = { walker, task };
 	struct stack_record *record = &walker->record;
 
+	warm_cache(walker);
 	begin_record(record, task, pid, RECORD_ON_CPU);
 	record->cpu = cpu;
 	start_at(record, context->regs.rip, context->regs.rsp, context->regs.rbp);

@@ -6,6 +6,7 @@
 
 #define NO_WINDOW UINT64_MAX
 #define FRAMES_IN_A_RUN 12
+#define WARMED_FRAMES 48
 
 struct walk {
 	struct walker *walker;
@@ -20,13 +21,18 @@ static __always_inline long read_user(const struct walk *walk, bool is_visit, vo
 			: bpf_probe_read_user(to, size, from);
 }
 
+static __always_inline uint64_t *window_word(struct walker *walker, uint64_t address)
+{
+	return &walker->window[address % STACK_PAGE / sizeof(uint64_t)];
+}
+
 static __always_inline bool read_from_window(void *data, uint64_t address, uint64_t *word)
 {
 	struct walker *walker = data;
 	uint64_t start = walker->window_start;
 	if (address < start || (address ^ start) & ~(uint64_t)(STACK_PAGE - 8))
 		return false;
-	*word = *(uint64_t *)&walker->window[address & (STACK_PAGE - 8)];
+	*word = *window_word(walker, address);
 	return true;
 }
 
@@ -37,12 +43,13 @@ static __always_inline bool read_word(const struct walk *walk, bool is_visit, ui
 	struct walker *walker = walk->walker;
 	if (read_from_window(walker, address, word))
 		return true;
-	uint64_t offset = address & (STACK_PAGE - 8), size = STACK_PAGE - offset;
+	uint64_t *first = window_word(walker, address);
+	uint64_t size = STACK_PAGE - (address & (STACK_PAGE - 8));
 	walker->window_start = NO_WINDOW;
-	if (address % 8 || read_user(walk, is_visit, &walker->window[offset], size, address))
+	if (address % 8 || read_user(walk, is_visit, first, size, address))
 		return false;
 	walker->window_start = address;
-	*word = *(uint64_t *)&walker->window[offset];
+	*word = *first;
 	return true;
 }
 
@@ -117,6 +124,18 @@ static long walk_frames_in_interrupt(uint32_t index, struct walk *walk)
 static long walk_frames_in_visit(uint32_t index, struct walk *walk)
 {
 	return walk_frames(walk, read_in_visit);
+}
+
+/* The walk would wait for each cold line of the cache in turn. The last stack tells which it will
+ * need, and loads that depend on nothing wait side by side. */
+__noinline int warm_cache(struct walker *walker)
+{
+	if (!walker)
+		return 0;
+	uint64_t depth = depth_of(&walker->record), salt = walker->salt;
+	for (uint32_t i = 1; i < WARMED_FRAMES && i < depth; i++)
+		(void)*(volatile uint64_t *)&cache_entry(walker, walker->addresses[i] ^ salt)->key;
+	return 0;
 }
 
 static __always_inline void restart_walk(struct walker *walker)
