@@ -168,12 +168,3 @@ struct image *image_store_find(struct image_store *store, const struct mapped_fi
 		g_hash_table_insert(store->readable, g_steal_pointer(&key), image);
 	return image;
 }
-
-struct image *image_store_open(struct image_store *store, const char *path)
-{
-	int fd = open_regular_file(OWN_ROOT, path);
-	const char *problem = problem_of_opening(errno);
-	g_autoptr(elf_file) file = fd < 0 ? NULL : elf_file_new(fd, &problem);
-	return file ? keep_file(store, file, path, OWN_ROOT)
-		    : keep_problem(store, path, &(struct build_id){ 0 }, problem);
-}

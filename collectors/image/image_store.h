@@ -38,6 +38,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(image_store, image_store_free)
  * FIFO or a device. Quick for a file that was found before. */
 struct image *image_store_find(struct image_store *store, const struct mapped_file *mapped,
 			       const struct file_holder *holder);
-
-/* Whatever file lies at @path now. Never NULL, as above. */
-struct image *image_store_open(struct image_store *store, const char *path);

@@ -4,7 +4,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
-#include "collectors/image/image_store.h"
+#include "tests/unit/image_at.h"
 #include "tests/unit/suite.h"
 
 typedef struct disassembly {
@@ -23,7 +23,7 @@ static inline struct disassembly disassemble_library(const char *name)
 	ck_assert_int_eq(dlinfo(dlopen(name, RTLD_LAZY), RTLD_DI_ORIGIN, folder), 0);
 	g_autofree char *path = g_build_filename(folder, name, NULL);
 	struct disassembly listing = { .store = image_store_new(NULL) };
-	listing.image = image_store_open(listing.store, path);
+	listing.image = image_at(listing.store, path);
 	char *command[] = { "objdump", "-dz", "-j.text", "--insn-width=15", path, NULL };
 	ck_assert_msg(g_spawn_sync(NULL, command, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL,
 				   &listing.output, NULL, NULL, NULL),

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "collectors/image/image_source.h"
-#include "collectors/image/image_store.h"
 #include "daemon/symbols/image_names.h"
+#include "tests/unit/image_at.h"
 #include "tests/unit/symbols/scratch.h"
 
 static const char program[] =
@@ -34,7 +34,10 @@ static char *describe(const char *path, uint64_t start, uint64_t size, bool leav
 	g_autoptr(image_store) store = image_store_new((const char *const[]){ "symbols", NULL });
 	g_autoptr(demangler) demangler = demangler_new();
 	struct name_pool pool = { g_string_chunk_new(1024), demangler };
-	struct debug_search search = image_debug_search(image_store_open(store, path));
+	/* So that a file called [vdso] is not taken for the real one until it is open. */
+	g_autofree char *whole_path = g_canonicalize_filename(path, NULL);
+	struct debug_search search = image_debug_search(image_at(store, whole_path));
+	search.path = path;
 	struct image_names *names = image_names_open(&search, NULL, leave_out_inlined, &pool);
 	GString *text = g_string_new(NULL);
 	for (uint64_t address = start; address < start + size; address++) {

@@ -3,10 +3,8 @@
 #include <sys/resource.h>
 
 #include "collectors/image/image_source.h"
-#include "collectors/image/image_store.h"
+#include "tests/unit/image_at.h"
 #include "tests/unit/symbols/scratch.h"
-
-static const struct file_holder gone = { .tid = -1, .root = -1 };
 
 static void build_libraries(void)
 {
@@ -15,21 +13,11 @@ static void build_libraries(void)
 	    " gcc -shared -xc - -o $name.so; done");
 }
 
-static struct mapped_file by_inode(const char *path)
-{
-	struct stat status;
-	ck_assert_int_eq(stat(path, &status), 0);
-	return (struct mapped_file){ .path = path,
-				     .device = status.st_dev,
-				     .inode = status.st_ino };
-}
-
 static struct mapped_file by_build_id(const char *path)
 {
 	g_autoptr(image_store) store = image_store_new(NULL);
 	return (struct mapped_file){ .path = path,
-				     .build_id =
-					     image_facts(image_store_open(store, path))->build_id };
+				     .build_id = image_facts(image_at(store, path))->build_id };
 }
 
 static const char *problem_of(struct image_store *store, const struct mapped_file *mapped)
@@ -82,7 +70,7 @@ START_TEST(a_file_of_huge_holes_is_not_read)
 START_TEST(a_file_that_is_cut_reads_as_zeros)
 {
 	g_autoptr(image_store) store = image_store_new(NULL);
-	struct image *image = image_store_open(store, "old.so");
+	struct image *image = image_at(store, "old.so");
 	size_t available;
 	const uint8_t *code = image_code(image, image_facts(image)->code_start, &available);
 	ck_assert_uint_ne(code[0], 0);
@@ -111,7 +99,7 @@ START_TEST(descriptors_are_left_for_the_rest_of_profd)
 	const char *problem = NULL;
 	for (int i = 1; i <= 64; i++) {
 		g_autofree char *path = g_strdup_printf("%d", i);
-		problem = image_facts(image_store_open(store, path))->problem;
+		problem = image_facts(image_at(store, path))->problem;
 	}
 	ck_assert_ptr_nonnull(strstr(problem, "ulimit -n"));
 	ck_assert_int_ge(open("old.so", O_RDONLY | O_CLOEXEC), 0);
@@ -125,10 +113,10 @@ START_TEST(debug_frame_comes_from_a_separate_compressed_file)
 	g_autofree char *address = shell("nm f.so | grep ' f$'");
 	g_autoptr(image_store) store = image_store_new(NULL);
 	g_autofree Dwarf_Frame *frame = NULL;
-	ck_assert_int_eq(dwarf_cfi_addrframe(image_debug_frame(image_store_open(store, "f.so")),
+	ck_assert_int_eq(dwarf_cfi_addrframe(image_debug_frame(image_at(store, "f.so")),
 					     strtoull(address, NULL, 16), &frame),
 			 0);
-	ck_assert_ptr_null(image_debug_frame(image_store_open(store, "old.so")));
+	ck_assert_ptr_null(image_debug_frame(image_at(store, "old.so")));
 }
 
 void add_tests(TCase *tests)
