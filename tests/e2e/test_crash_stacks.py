@@ -1,13 +1,12 @@
 """What a crash report says, and that the program ends as it would without one."""
 
 import os
-import shutil
 from pathlib import Path
 from signal import SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV
 
 import pytest
 
-from support import BUILD, PROFD
+from support import PROFD
 from support.agent import AGENT_FLAGS
 from support.crashes import (FOLDER, addresses, addresses_by_gdb, assert_same_places,
                              crash_with_core, listing, only_report, record, report_paths, script,
@@ -94,12 +93,7 @@ def test_a_linked_agent(processes, workload, tmp_path, way):
 
 
 def test_an_ordinary_user(user, crasher):
-    for folder in "agent", "daemon":
-        (user.home / folder).mkdir()
-    for library in (BUILD / "agent").glob("libprofd-*.so*"):
-        if library.is_file():
-            shutil.copy(library, user.home / "agent")
-    user.profd.program = user.profd.program.rename(user.home / "daemon" / "profd")
+    user.copy_agent()
     record(user.profd, user.copy(crasher), "write_null", BYSTANDERS, status=-SIGSEGV)
     assert_right_stacks(only_report(user.home), "write_null")
 

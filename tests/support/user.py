@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Iterator
 
 from support import PROFD
+from support.agent import LIBRARIES, PRELOAD
 from support.processes import Processes
 from support.profd import Profd
 
@@ -22,6 +23,16 @@ class User:
     def copy(self, program: Path) -> Path:
         """A copy that the user can run; the source tree may be closed to them."""
         return Path(shutil.copy(program, self.home))
+
+    def copy_agent(self) -> Path:
+        """Lays out profd and its libraries as they are built, and returns the preload library."""
+        for folder in "agent", "daemon":
+            (self.home / folder).mkdir()
+        for library in LIBRARIES.glob("libprofd-*.so*"):
+            if library.is_file():
+                shutil.copy(library, self.home / "agent")
+        self.profd.program = self.profd.program.rename(self.home / "daemon" / "profd")
+        return self.home / "agent" / PRELOAD.name
 
 
 @contextlib.contextmanager

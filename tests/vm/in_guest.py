@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from support.crashes import FOLDER, only_report
 from support.processes import Processes
 from support.profd import Profd
+from support.reports import functions
 from support.roots import assert_whole
 from support.stream import seconds
 from support.user import ordinary_user
@@ -82,6 +84,25 @@ def test_yama_allows_record_and_explains_a_refused_attach(user, sysctl, spin):
     refusal = user.profd.run("attach", target.pid, "-d", 1, status=1)
     assert "ptrace_scope" in refusal.stderr
     assert target.running
+
+
+@pytest.mark.parametrize("is_attached", [False, True])
+def test_yama_allows_a_crash_report(user, sysctl, is_attached):
+    sysctl("perf_event_paranoid", 2)
+    sysctl("yama/ptrace_scope", 1)
+    preload = user.copy_agent()
+    target = user.processes.start_ready(
+        "env", f"LD_PRELOAD={preload}", f"PROFD_PROGRAM={user.profd.program}",
+        "PROFD_CRASH_HANDLER=1" if is_attached else f"PROFD_CRASH_DIR={FOLDER}",
+        user.copy(build_workload("crasher.c")), "write_null", 1, "cue")
+    recording = is_attached and user.profd.attach(target.pid, crash_dir=FOLDER, frequency=FREQUENCY)
+    target.send()
+    target.wait(-signal.SIGSEGV)
+    if recording:
+        recording.finish()
+
+    crashed, bystander = only_report(user.home)["threads"]
+    assert functions(crashed)[0] == "write_null" and "stand_by" in functions(bystander)
 
 
 @pytest.fixture

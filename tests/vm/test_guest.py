@@ -31,7 +31,7 @@ BPF_TESTS = [
 def test_debians_kernel():
     """One boot serves all, because starting Python there takes longer than most tests."""
     need_tools("qemu-system-x86_64", "cpio", "/bin/busybox")
-    for source in "hard_stacks.c", "known_registers.c", "late_library.c", "spin.c":
+    for source in "hard_stacks.c", "known_registers.c", "late_library.c", "spin.c", "crasher.c":
         build_workload(source)
     assert run_in_guest([
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", sys.executable, "-m", "pytest",
