@@ -2,8 +2,8 @@
 #include "collectors/process/scope.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/foreground.h"
-#include "daemon/cli/messages.h"
 #include "daemon/cli/scope_options.h"
+#include "daemon/text/messages.h"
 
 /* The ptrace collector refuses such a process; the others work, but may find it standing still. */
 static void mention_debuggers(const struct recording_options *options)

@@ -9,12 +9,12 @@
 #include "agent/abi/layout.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/crash_request.h"
-#include "daemon/cli/messages.h"
 #include "daemon/cli/options.h"
-#include "daemon/cli/values.h"
 #include "daemon/crash/crash_folder.h"
 #include "daemon/crash/reporter.h"
 #include "daemon/crash/reporter_process.h"
+#include "daemon/text/messages.h"
+#include "daemon/text/values.h"
 
 /* It inherits the state of a crashed program, in which anything may be blocked or closed. */
 static void prepare_process(void)

@@ -5,12 +5,12 @@
 
 #include "agent/abi/crash.h"
 #include "daemon/cli/commands.h"
-#include "daemon/cli/messages.h"
 #include "daemon/cli/options.h"
 #include "daemon/crash/backtrace.h"
 #include "daemon/crash/crash_groups.h"
 #include "daemon/crash/report_fields.h"
 #include "daemon/crash/snapshot_json.h"
+#include "daemon/text/messages.h"
 
 /* The mark beside a report may have gone further than the file itself. */
 static void bring_stage_up_to_date(json_object *report, const char *path)

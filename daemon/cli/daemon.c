@@ -2,11 +2,11 @@
 #include <syslog.h>
 
 #include "daemon/cli/commands.h"
-#include "daemon/cli/messages.h"
 #include "daemon/cli/options.h"
 #include "daemon/service/control/client.h"
 #include "daemon/service/service.h"
 #include "daemon/service/worker/worker.h"
+#include "daemon/text/messages.h"
 #include "daemon/text/printable.h"
 
 /* The journal makes an entry of each line, and reads its priority from the line's start. */

@@ -4,11 +4,11 @@
 
 #include "daemon/cli/commands.h"
 #include "daemon/cli/input.h"
-#include "daemon/cli/messages.h"
-#include "daemon/cli/values.h"
 #include "daemon/export/formats.h"
 #include "daemon/report/changes.h"
+#include "daemon/text/messages.h"
 #include "daemon/text/printable.h"
+#include "daemon/text/values.h"
 #include "daemon/viewer/page.h"
 
 #define DEFAULT_TEXT_LIMIT 10

@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "daemon/cli/commands.h"
-#include "daemon/cli/messages.h"
 #include "daemon/cli/options.h"
-#include "daemon/cli/values.h"
+#include "daemon/text/messages.h"
+#include "daemon/text/values.h"
 
 static bool check_collectors_on_child(GArray *findings)
 {

@@ -4,13 +4,13 @@
 #include <stdio.h>
 
 #include "daemon/cli/commands.h"
-#include "daemon/cli/messages.h"
 #include "daemon/cli/options.h"
-#include "daemon/cli/values.h"
 #include "daemon/crash/backtrace.h"
 #include "daemon/crash/report_fields.h"
 #include "daemon/crash/snapshot_json.h"
 #include "daemon/service/control/remote.h"
+#include "daemon/text/messages.h"
+#include "daemon/text/values.h"
 
 static gboolean parse_pid(char **words, pid_t *pid, GError **error)
 {

@@ -3,9 +3,9 @@
 
 #include "daemon/cli/commands.h"
 #include "daemon/cli/input.h"
-#include "daemon/cli/messages.h"
 #include "daemon/export/formats.h"
 #include "daemon/text/figures.h"
+#include "daemon/text/messages.h"
 
 static gboolean convert(struct input *input, const struct format *format, struct encoder *encoder,
 			GError **error)

@@ -10,9 +10,9 @@
 #include "collectors/clock.h"
 #include "collectors/process/exit_watch.h"
 #include "collectors/ptrace/stopper.h"
-#include "daemon/cli/messages.h"
 #include "daemon/cli/progress.h"
 #include "daemon/recording/window_saver.h"
+#include "daemon/text/messages.h"
 
 #define NAMING_POLL_US 50000
 #define NAMING_PATIENCE (2 * SECOND)

@@ -4,14 +4,14 @@
 #include <string.h>
 
 #include "daemon/cli/filter_options.h"
-#include "daemon/cli/messages.h"
 #include "daemon/cli/options.h"
-#include "daemon/cli/values.h"
 #include "daemon/export/stream_copy.h"
 #include "daemon/report/report.h"
 #include "daemon/symbols/late_names.h"
 #include "daemon/text/figures.h"
+#include "daemon/text/messages.h"
 #include "daemon/text/no_memory.h"
+#include "daemon/text/values.h"
 
 #define DEFAULT_PATH "profile.profd"
 

@@ -8,7 +8,7 @@
 #include "collectors/clock.h"
 #include "collectors/process/exit_watch.h"
 #include "daemon/cli/foreground.h"
-#include "daemon/cli/messages.h"
+#include "daemon/text/messages.h"
 #include "daemon/top/listing.h"
 #include "daemon/top/screen.h"
 

@@ -7,7 +7,7 @@
 
 #include "agent/abi/crash.h"
 #include "daemon/cli/commands.h"
-#include "daemon/cli/messages.h"
+#include "daemon/text/messages.h"
 
 /* How many slips of the finger still earn a suggestion. */
 #define MAX_TYPOS 2

@@ -2,8 +2,8 @@
 #include "daemon/cli/managed_options.h"
 
 #include "collectors/ring/selection.h"
-#include "daemon/cli/messages.h"
-#include "daemon/cli/values.h"
+#include "daemon/text/messages.h"
+#include "daemon/text/values.h"
 
 void managed_options_clear(struct managed_options *options)
 {

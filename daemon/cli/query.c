@@ -3,12 +3,12 @@
 
 #include "collectors/clock.h"
 #include "daemon/cli/commands.h"
-#include "daemon/cli/duration.h"
-#include "daemon/cli/messages.h"
 #include "daemon/cli/options.h"
-#include "daemon/cli/values.h"
 #include "daemon/recording/output.h"
 #include "daemon/service/control/client.h"
+#include "daemon/text/duration.h"
+#include "daemon/text/messages.h"
+#include "daemon/text/values.h"
 
 #define DEFAULT_SINCE "10m"
 #define LONGEST_WAIT_SECONDS 3600

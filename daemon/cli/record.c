@@ -2,10 +2,10 @@
 #include "collectors/process/scope.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/foreground.h"
-#include "daemon/cli/messages.h"
 #include "daemon/cli/runtime_option.h"
 #include "daemon/export/destination.h"
 #include "daemon/recording/agent_environment.h"
+#include "daemon/text/messages.h"
 
 #define LONGEST_DESCRIPTION 120
 

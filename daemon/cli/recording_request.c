@@ -3,7 +3,7 @@
 
 #include "collectors/ring/selection.h"
 #include "daemon/cli/options.h"
-#include "daemon/cli/values.h"
+#include "daemon/text/values.h"
 
 #define LONGEST_ALLOCATION_INTERVAL (1u << 30)
 

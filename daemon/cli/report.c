@@ -3,8 +3,8 @@
 
 #include "daemon/cli/commands.h"
 #include "daemon/cli/input.h"
-#include "daemon/cli/messages.h"
-#include "daemon/cli/values.h"
+#include "daemon/text/messages.h"
+#include "daemon/text/values.h"
 
 #define DEFAULT_TEXT_LIMIT 20
 

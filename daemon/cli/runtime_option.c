@@ -1,8 +1,8 @@
 /* Turns a list of names into a set of runtimes, and lets each prepare the command. */
 #include "daemon/cli/runtime_option.h"
 
-#include "daemon/cli/messages.h"
-#include "daemon/cli/values.h"
+#include "daemon/text/messages.h"
+#include "daemon/text/values.h"
 
 static gboolean parse(const char *typed, char **command, runtime_set *set, GError **error)
 {

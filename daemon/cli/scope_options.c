@@ -2,7 +2,7 @@
 #include "daemon/cli/scope_options.h"
 
 #include "collectors/process/scope.h"
-#include "daemon/cli/values.h"
+#include "daemon/text/values.h"
 
 void scope_options_clear(struct scope_options *options)
 {

@@ -4,11 +4,11 @@
 
 #include "collectors/clock.h"
 #include "daemon/cli/commands.h"
-#include "daemon/cli/messages.h"
 #include "daemon/cli/options.h"
 #include "daemon/report/json_fields.h"
 #include "daemon/service/control/client.h"
 #include "daemon/text/figures.h"
+#include "daemon/text/messages.h"
 #include "daemon/text/printable.h"
 #include "daemon/text/table.h"
 

@@ -3,9 +3,9 @@
 #include "collectors/process/scope.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/live_view.h"
-#include "daemon/cli/messages.h"
 #include "daemon/cli/scope_options.h"
-#include "daemon/cli/values.h"
+#include "daemon/text/messages.h"
+#include "daemon/text/values.h"
 
 #define DEFAULT_LIMIT 20
 #define DEFAULT_WINDOW (5 * SECOND)

@@ -3,8 +3,8 @@
 
 #include <stdbool.h>
 
-#include "daemon/cli/values.h"
 #include "daemon/recording/cgroup_names.h"
+#include "daemon/text/values.h"
 
 #define SEPARATORS " \t,;"
 

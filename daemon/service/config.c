@@ -5,10 +5,10 @@
 
 #include "collectors/clock.h"
 #include "collectors/options.h"
-#include "daemon/cli/duration.h"
-#include "daemon/cli/values.h"
 #include "daemon/service/choice_list.h"
 #include "daemon/service/http/address.h"
+#include "daemon/text/duration.h"
+#include "daemon/text/values.h"
 
 #define KIB UINT64_C(1024)
 #define MIB (KIB << 10)

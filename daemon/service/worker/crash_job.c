@@ -9,9 +9,9 @@
 #include "agent/abi/layout.h"
 #include "collectors/process/procfs.h"
 #include "collectors/ring/finder.h"
-#include "daemon/cli/messages.h"
 #include "daemon/crash/reporter.h"
 #include "daemon/service/worker/worker.h"
+#include "daemon/text/messages.h"
 
 /* The rest of a message gives a path that is good only in this process. */
 static void tell(const char *text)

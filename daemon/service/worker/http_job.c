@@ -4,11 +4,11 @@
 #include <sys/stat.h>
 
 #include "collectors/clock.h"
-#include "daemon/cli/duration.h"
-#include "daemon/cli/values.h"
 #include "daemon/service/http/metrics.h"
 #include "daemon/service/http/scrape.h"
 #include "daemon/service/worker/worker.h"
+#include "daemon/text/duration.h"
+#include "daemon/text/values.h"
 
 #define MOST_CONNECTIONS 256u
 #define IDLE_SECONDS 10u

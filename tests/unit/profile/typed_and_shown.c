@@ -1,8 +1,8 @@
 /* Durations and options as people type them; figures and names as people see them. */
 #include <stdbool.h>
 
-#include "daemon/cli/duration.h"
 #include "daemon/cli/options.h"
+#include "daemon/text/duration.h"
 #include "daemon/text/figures.h"
 #include "daemon/text/printable.h"
 #include "tests/unit/suite.h"

@@ -1,5 +1,5 @@
 /* Parses a sum of numbers with units. */
-#include "daemon/cli/duration.h"
+#include "daemon/text/duration.h"
 
 #include <math.h>
 #include <string.h>

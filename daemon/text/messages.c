@@ -1,5 +1,5 @@
 /* Prints messages, each in one write so that a target's own output does not split it. */
-#include "daemon/cli/messages.h"
+#include "daemon/text/messages.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 /* Choices, numbers, pids and folders. */
-#include "daemon/cli/values.h"
+#include "daemon/text/values.h"
 
 #include <string.h>
 
-#include "daemon/cli/duration.h"
+#include "daemon/text/duration.h"
 #include "daemon/text/figures.h"
 
 gboolean value_parse_choice(const char *option, const char *text, const struct choice *choices,
