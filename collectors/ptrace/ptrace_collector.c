@@ -7,6 +7,7 @@
 #include "collectors/failure.h"
 #include "collectors/process/scope.h"
 #include "collectors/ptrace/discovery.h"
+#include "collectors/ptrace/stopped_x86_64.h"
 #include "collectors/ptrace/stopper.h"
 #include "collectors/wall/rounds.h"
 #include "collectors/wall/still_thread.h"
@@ -73,7 +74,11 @@ static void take_stopped(void *data, struct thread *thread, const struct registe
 	/* Read now, they are those under this very stack, however often libraries change places. */
 	process_read_mappings(thread->process);
 	still_thread_unwind(collector->capture, &sample);
-	capture_take_running(collector->capture, &sample);
+	/* A thread that is killed while it is held takes its memory along. Its time still counts.
+	 */
+	if (sample.stack->end == WALK_REACHED_ROOT ||
+	    stopped_thread_read(thread->tid, &(struct registers){ 0 }))
+		capture_take_running(collector->capture, &sample);
 	g_rc_box_release(sample.stack);
 	collector->longest_hold = MAX(collector->longest_hold, clock_now() - sample.time);
 }
