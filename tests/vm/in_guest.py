@@ -1,5 +1,6 @@
 """Tests that change or watch a whole machine. They run only inside the guest: see test_guest.py."""
 
+import json
 import re
 import signal
 import tempfile
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.crashes import FOLDER, only_report
-from support.processes import Processes
+from support.processes import Processes, wait_until
 from support.profd import Profd
 from support.reports import functions
 from support.roots import assert_whole
@@ -178,9 +179,17 @@ def test_all_processes(processes, user, spin, collector):
     early = user.processes.start(user.copy(spin), 600)
     recording = Profd(processes).attach(all=True, collector=collector, frequency=FREQUENCY)
     late = processes.start(spin, 600)
-    late.wait_for_cpu(0.5)
+
+    def late_samples():
+        late.wait_for_cpu(0.5)
+        report = Profd(processes).run("report", "--json", recording.path, status=None).stdout
+        rows = json.loads(report)["processes"] if report else []
+        return sum(row["samples"] for row in rows if row["pid"] == late.pid)
+
+    # ptrace lowers its rate to what a busy machine affords.
+    wait_until(lambda: late_samples() > 20, "the newcomer has samples")
     for process in early, late:
-        process.signal(signal.SIGKILL)
+        process.signal(signal.SIGSTOP)
     profile = recording.stop()
 
     assert {sample.process.pid for sample in profile.under("work")} == {early.pid, late.pid}
