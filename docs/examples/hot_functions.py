@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Follows a live profd stream, and prints its hottest functions at each watermark.
 
-    protoc -I /usr/local/share/profd --python_out=. profd.proto
+    protoc -I /usr/share/profd --python_out=. profd.proto
     profd attach PID -o - | PYTHONPATH=. ./hot_functions.py
     zstd -dc profile.profd | PYTHONPATH=. ./hot_functions.py
 """
