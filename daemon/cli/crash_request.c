@@ -9,6 +9,8 @@
 #include "daemon/text/values.h"
 
 #define MOST_REPORTS_KEPT 10000
+#define KEEP_VARIABLE "PROFD_CRASH_KEEP"
+#define HOOK_TIMEOUT_VARIABLE "PROFD_CRASH_HOOK_TIMEOUT"
 
 void typed_crash_options_clear(struct typed_crash_options *typed)
 {
@@ -43,29 +45,33 @@ static char *read_variable(const char *name)
 	return value && *value ? g_strdup(value) : NULL;
 }
 
-void typed_crash_options_read_environment(struct typed_crash_options *typed)
+static bool environment_asks_for_privacy(void)
 {
 	g_autofree char *privacy = read_variable("PROFD_CRASH_PRIVATE");
+	return privacy && !g_str_equal(privacy, "0");
+}
+
+void typed_crash_options_read_environment(struct typed_crash_options *typed)
+{
 	*typed = (struct typed_crash_options){
 		.folder = read_variable(ABI_CRASH_DIR_VARIABLE),
 		.hook = read_variable("PROFD_CRASH_HOOK"),
-		.hook_timeout = read_variable("PROFD_CRASH_HOOK_TIMEOUT"),
-		.keep = read_variable("PROFD_CRASH_KEEP"),
-		.is_private = privacy && !g_str_equal(privacy, "0"),
+		.hook_timeout = read_variable(HOOK_TIMEOUT_VARIABLE),
+		.keep = read_variable(KEEP_VARIABLE),
+		.is_from_environment = true,
 	};
 }
 
-static gboolean parse_timeout(const char *text, uint64_t *timeout, GError **error)
+static gboolean parse_timeout(const char *name, const char *text, uint64_t *timeout, GError **error)
 {
 	uint64_t time;
-	if (!value_parse_time("--crash-hook-timeout", text, &time, error))
+	if (!value_parse_time(name, text, &time, error))
 		return FALSE;
 	if (!time || time > LONGEST_HOOK_TIMEOUT)
-		return usage_fail(
-			error,
-			"--crash-hook-timeout cannot be \"%s\": the crashed program waits "
-			"for the hook.\nGive a time above zero and up to %s.",
-			text, figure_time(LONGEST_HOOK_TIMEOUT).text);
+		return usage_fail(error,
+				  "%s cannot be \"%s\": the crashed program waits "
+				  "for the hook.\nGive a time above zero and up to %s.",
+				  name, text, figure_time(LONGEST_HOOK_TIMEOUT).text);
 	*timeout = time;
 	return TRUE;
 }
@@ -75,7 +81,8 @@ gboolean crash_options_parse(const struct typed_crash_options *typed, struct cra
 {
 	*options = (struct crash_options){ .folder = typed->folder,
 					   .hook = typed->hook,
-					   .is_private = typed->is_private };
+					   .is_private = typed->is_private ||
+							 environment_asks_for_privacy() };
 	const char *orphan = typed->hook	   ? "--crash-hook"
 			     : typed->hook_timeout ? "--crash-hook-timeout"
 			     : typed->keep	   ? "--crash-keep"
@@ -86,11 +93,19 @@ gboolean crash_options_parse(const struct typed_crash_options *typed, struct cra
 				  "%s concerns crash reports, which are off.\n"
 				  "Turn them on with --crash-dir DIR.",
 				  orphan);
-	return (!typed->keep ||
-		value_parse_number("--crash-keep", typed->keep, NULL, MOST_REPORTS_KEPT,
-				   &options->reports_kept, error)) &&
-	       (!typed->hook_timeout ||
-		parse_timeout(typed->hook_timeout, &options->hook_timeout, error));
+	bool is_variable = typed->is_from_environment;
+	gboolean is_valid =
+		!typed->keep ||
+		value_parse_number(is_variable ? KEEP_VARIABLE : "--crash-keep", typed->keep, NULL,
+				   MOST_REPORTS_KEPT, &options->reports_kept, error);
+	/* A reporter goes on after a slip, which must not cost the reports that were to be kept. */
+	if (!is_valid)
+		options->reports_kept = MOST_REPORTS_KEPT;
+	return (!typed->hook_timeout ||
+		parse_timeout(is_variable ? HOOK_TIMEOUT_VARIABLE : "--crash-hook-timeout",
+			      typed->hook_timeout, &options->hook_timeout,
+			      is_valid ? error : NULL)) &&
+	       is_valid;
 }
 
 gboolean crash_options_check(const struct crash_options *options, GError **error)

@@ -7,6 +7,7 @@
 typedef struct typed_crash_options {
 	char *folder, *hook, *hook_timeout, *keep;
 	gboolean is_private;
+	bool is_from_environment;
 } typed_crash_options;
 
 void typed_crash_options_clear(struct typed_crash_options *typed);
