@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define OWN_DESCRIPTORS "/proc/self/fd"
+#define MOST_LINKS 40
 
 struct destination {
 	char *name;
@@ -141,6 +142,22 @@ static bool names_a_descriptor(const char *path)
 	       g_pattern_match_simple("/proc/*/fd/*", path);
 }
 
+/* Where links lead from @path, though nothing lies there yet. */
+static char *follow_links(const char *path)
+{
+	char *place = g_strdup(path);
+	for (int i = 0; i < MOST_LINKS; i++) {
+		g_autofree char *target = g_file_read_link(place, NULL);
+		if (!target)
+			break;
+		g_autofree char *folder = g_path_get_dirname(place);
+		g_free(place);
+		place = g_path_is_absolute(target) ? g_strdup(target)
+						   : g_build_filename(folder, target, NULL);
+	}
+	return place;
+}
+
 static gboolean open_path(struct destination *destination, const char *path, GError **error)
 {
 	struct stat status;
@@ -152,7 +169,7 @@ static gboolean open_path(struct destination *destination, const char *path, GEr
 			     error);
 
 	/* A link stays a link: the file behind it is the one that is replaced. */
-	destination->path = exists ? realpath(path, NULL) : g_strdup(path);
+	destination->path = exists ? realpath(path, NULL) : follow_links(path);
 	if (!destination->path)
 		return fail(path, errno, error);
 	destination->old_path = g_strconcat(destination->path, ".old", NULL);
