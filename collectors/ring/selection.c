@@ -86,11 +86,11 @@ static bool add_matches(struct event_set *set, const char *word, const struct ca
 static char *list_groups(const struct catalogue *catalogue)
 {
 	GString *groups = g_string_new("all");
-	const char *last = "";
+	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
 	for (unsigned id = 0; id < ABI_EVENT_LIMIT; id++) {
 		const struct event_type *type = catalogue->types[id];
-		if (type && !g_str_equal(type->group, last))
-			g_string_append_printf(groups, ", %s", last = type->group);
+		if (type && g_hash_table_add(seen, (void *)type->group))
+			g_string_append_printf(groups, ", %s", type->group);
 	}
 	return g_string_free(groups, FALSE);
 }

@@ -6,6 +6,7 @@
 #include "daemon/export/formats.h"
 #include "daemon/text/figures.h"
 #include "daemon/text/messages.h"
+#include "daemon/text/values.h"
 
 static gboolean convert(struct input *input, const struct format *format, struct encoder *encoder,
 			GError **error)
@@ -25,7 +26,13 @@ static gboolean export(struct input *input, const char *path, const char *format
 	const struct format *format = format_choose(format_name, path, NULL, error);
 	if (!format)
 		return FALSE;
-	g_autoptr(destination) destination = format_open(format, path, DESTINATION_BY_UMASK, error);
+	if (!format->write && input->filter->metric->events)
+		return usage_fail(error,
+				  "a .profd file keeps every metric, so --metric cannot choose.\n"
+				  "Give it to the command that reads the file.");
+	/* A copy holds all that made its recording private. */
+	g_autoptr(destination) destination = format_open(
+		format, path, format->write ? DESTINATION_BY_UMASK : DESTINATION_PRIVATE, error);
 	if (!destination || !input_check_spared(input, destination, error))
 		return FALSE;
 	g_autoptr(encoder) encoder = format_new_encoder(format, destination);
@@ -59,7 +66,7 @@ int command_export(int argc, char **argv)
 		input_parse(argv, "Convert a recording for another tool.", entries, &error);
 	if (!input)
 		return message_fail(error);
-	if (!path && !format) {
+	if (!format && (!path || path_names_standard_output(path))) {
 		message_print(
 			"export needs to know what to write.\n"
 			"Give -o OUT, as in -o profile.pb.gz, or -f FORMAT for standard output.");

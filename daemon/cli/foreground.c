@@ -11,8 +11,10 @@
 #include "collectors/process/exit_watch.h"
 #include "collectors/ptrace/stopper.h"
 #include "daemon/cli/progress.h"
+#include "daemon/crash/signal_names.h"
 #include "daemon/recording/window_saver.h"
 #include "daemon/text/messages.h"
+#include "daemon/text/values.h"
 
 #define NAMING_POLL_US 50000
 #define NAMING_PATIENCE (2 * SECOND)
@@ -47,7 +49,7 @@ static sigset_t ending_signals(void)
 	return set;
 }
 
-int foreground_prepare_process(bool has_window)
+int foreground_prepare_process(bool awaits_saves)
 {
 	struct rlimit files;
 	getrlimit(RLIMIT_NOFILE, &files);
@@ -57,7 +59,7 @@ int foreground_prepare_process(bool has_window)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
 	sigset_t awaited = ending_signals();
-	if (has_window)
+	if (awaits_saves)
 		sigaddset(&awaited, SIGUSR1);
 	sigset_t blocked = awaited;
 	sigaddset(&blocked, SIGCHLD);
@@ -96,8 +98,14 @@ static void save_if_wanted(struct foreground *run)
 {
 	if (!run->is_save_wanted || run->is_saving)
 		return;
-	g_clear_pointer(&run->saver, window_saver_free);
 	run->is_save_wanted = false;
+	if (!run->request->last) {
+		progress_erase(&run->progress);
+		message_print("SIGUSR1 writes the recording only with --last; it goes on.\n"
+			      "End it with Ctrl-C or SIGTERM.");
+		return;
+	}
+	g_clear_pointer(&run->saver, window_saver_free);
 	run->is_saving = true;
 	run->saver = window_saver_new(run->recording, run->request->options.window,
 				      output_path(run->output), output_format(run->output),
@@ -216,10 +224,11 @@ static int see_command_out(struct foreground *run)
 		wait_for_command(run, -1);
 	}
 	int signal = WIFSIGNALED(command->status) ? WTERMSIG(command->status) : 0;
-	if (signal && signal != SIGINT)
-		message_print("%s was ended by SIG%s (%s).%s", command->name,
-			      sigabbrev_np(signal) ?: "RT", g_strsignal(signal),
-			      advise_on_crash(&run->request->options, signal));
+	if (signal && signal != SIGINT) {
+		g_autofree char *name = signal_name(signal);
+		message_print("%s was ended by %s (%s).%s", command->name, name,
+			      g_strsignal(signal), advise_on_crash(&run->request->options, signal));
+	}
 	return command_exit_status(command);
 }
 
@@ -246,6 +255,15 @@ static int finish(struct foreground *run)
 	int status = breakage ? message_fail(breakage) : EXIT_DONE;
 	int command_status = run->command ? see_command_out(run) : EXIT_DONE;
 	return status ?: command_status;
+}
+
+static gboolean check_format(const struct foreground *run, GError **error)
+{
+	const struct listening *listening = ring_collector_listening(run->request->options.events);
+	return !g_str_equal(output_format(run->output)->name, "lcov") ||
+	       event_set_has(&listening->selected, EVENT_coverage_count) ||
+	       usage_fail(error, "the lcov format holds only coverage, which is off.\n"
+				 "Record a Mono program with --coverage GLOB.");
 }
 
 static gboolean start(struct foreground *run, GError **error)
@@ -281,7 +299,7 @@ static gboolean start(struct foreground *run, GError **error)
 
 int foreground_record(struct recording_request *request, struct command *command)
 {
-	int signals = foreground_prepare_process(request->last);
+	int signals = foreground_prepare_process(true);
 	g_autoptr(GError) error = NULL;
 	g_autoptr(exit_watch) exits = exit_watch_new(&request->options.sampling.scope);
 	g_autoptr(output) output = output_open(request->output, request->format, &error);
@@ -293,7 +311,7 @@ int foreground_record(struct recording_request *request, struct command *command
 		.signals = signals,
 	};
 	int status;
-	if (output && start(&run, &error)) {
+	if (output && check_format(&run, &error) && start(&run, &error)) {
 		run_main_loop(&run);
 		status = finish(&run);
 	} else {

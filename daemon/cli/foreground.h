@@ -10,4 +10,4 @@
 int foreground_record(struct recording_request *request, struct command *command);
 
 /* Before any thread starts. Returns the descriptor that the awaited signals arrive on. */
-int foreground_prepare_process(bool has_window);
+int foreground_prepare_process(bool awaits_saves);

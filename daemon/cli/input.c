@@ -95,6 +95,8 @@ static const char *cure_for_no_match(const struct input *input)
 	if (filter->states && !wants_running &&
 	    input->profile->settings.mode == PROFD__V1__MODE__MODE_CPU)
 		return "A cpu recording holds only running threads; record with --mode wall.";
+	if (filter->threads->len == 1 && strchr(filter->threads->pdata[0], ','))
+		return "A thread's name may hold a comma, so repeat --thread for each name.";
 	return "Run `profd report` without filters to see its length, pids and threads.";
 }
 
@@ -116,7 +118,8 @@ static void warn_of_emptiness(const struct profile *profile, const char *name)
 	else if (metric->events)
 		message_print("%s holds no %s.\nThey are recorded with `-e %s`.", name,
 			      metric->counted, metric->events);
-	else if (!profile->recorded_events && profile->settings.mode != PROFD__V1__MODE__MODE_NONE)
+	else if (!profile->recorded_events && !profile->was_cut &&
+		 profile->settings.mode != PROFD__V1__MODE__MODE_NONE)
 		message_print(
 			"%s holds no samples: its target hardly ran.\n" REPORT_CURE_FOR_NO_SAMPLES,
 			name);
@@ -162,9 +165,12 @@ static gboolean read_files(struct input *input, struct builder *builder, struct 
 				      "afterwards.",
 				      stream_reader_name(reader));
 	}
+	g_autofree char *name = name_files(input->paths);
 	if (names && !late_names_count(names))
-		message_print("--symbols added no names.\nIts files must have the build ids that "
-			      "`profd report --json` lists under \"unnamed\".");
+		message_print(
+			"--symbols added no names to %s.\nIts files must have the build ids that "
+			"`profd report --json` lists under \"unnamed\".",
+			name);
 	return review(input, error);
 }
 
@@ -193,9 +199,9 @@ void input_suggest_metric(const struct input *input)
 	if (profile->metric->events || profile->total.samples || !profile_event_total(profile))
 		return;
 	g_autofree char *name = name_files(input->paths);
-	message_print("%s gives events but no samples, so there are no stacks to show.\n"
+	message_print("%s gives events but no samples%s, so there are no stacks to show.\n"
 		      "Choose those of the events with --metric, as in --metric alloc-bytes.",
-		      name);
+		      name, profile->recorded.samples ? " that pass the filters" : "");
 }
 
 gboolean input_check_spared(const struct input *input, const struct destination *destination,

@@ -1,37 +1,58 @@
-/* What GOption lacks: glued values, and cures. */
+/* What GOption lacks: glued values, forgotten values, and cures. */
 #include "daemon/cli/options.h"
 
 #include <stdbool.h>
 #include <string.h>
 
-/* Whether @word starts an option that needs a value. */
-static bool needs_value(const GOptionEntry *entries, const char *word)
+#include "daemon/text/values.h"
+
+/* The option that @word starts, or NULL. */
+static const GOptionEntry *find_entry(const GOptionEntry *entries, const char *word)
 {
 	if (word[0] != '-' || !word[1])
-		return false;
+		return NULL;
 	for (const GOptionEntry *entry = entries; entry->long_name; entry++)
 		if (word[1] == '-' ? strcmp(word + 2, entry->long_name) == 0
 				   : word[1] == entry->short_name)
-			return entry->arg != G_OPTION_ARG_NONE &&
-			       !(entry->flags & G_OPTION_FLAG_NO_ARG);
-	return false;
+			return entry;
+	return NULL;
 }
 
-static GStrv unglue(const GOptionEntry *entries, char **argv, bool stops_at_operand)
+static bool needs_value(const GOptionEntry *entry)
+{
+	return entry && entry->arg != G_OPTION_ARG_NONE && !(entry->flags & G_OPTION_FLAG_NO_ARG);
+}
+
+/* An empty shell variable must not turn the next option into a file's name. */
+static gboolean check_value(const GOptionEntry *entries, const char *option, const char *value,
+			    GError **error)
+{
+	if (!g_str_has_prefix(value, "--") && !(find_entry(entries, value) && !value[2]))
+		return TRUE;
+	return usage_fail(error,
+			  "%s has no value: %s follows it.\n"
+			  "Give it one, or write %s=%s if that is the value.",
+			  option, value, option, value);
+}
+
+static GStrv unglue(const GOptionEntry *entries, char **argv, bool stops_at_operand, GError **error)
 {
 	g_autoptr(GStrvBuilder) words = g_strv_builder_new();
 	g_strv_builder_add(words, *argv++);
 	for (; *argv && strcmp(*argv, "--") != 0 && (**argv == '-' || !stops_at_operand); argv++) {
 		const char *word = *argv;
-		bool has_value = needs_value(entries, word);
+		bool has_value = needs_value(find_entry(entries, word));
 		if (has_value && word[1] != '-' && word[2]) {
 			g_strv_builder_add(words, (char[]){ '-', word[1], '\0' });
 			g_strv_builder_add(words, word + 2 + (word[2] == '='));
 			continue;
 		}
 		g_strv_builder_add(words, word);
-		if (has_value && argv[1])
-			g_strv_builder_add(words, *++argv);
+		if (!has_value || !argv[1])
+			continue;
+		if (!check_value(entries, word, *++argv, error))
+			return NULL;
+		g_strv_builder_add(words, *argv);
 	}
 	for (; *argv; argv++)
 		g_strv_builder_add(words, *argv);
@@ -41,7 +62,10 @@ static GStrv unglue(const GOptionEntry *entries, char **argv, bool stops_at_oper
 GStrv options_parse(GOptionContext *context, const GOptionEntry *entries, char **argv,
 		    GError **error)
 {
-	g_auto(GStrv) words = unglue(entries, argv, g_option_context_get_strict_posix(context));
+	g_auto(GStrv) words =
+		unglue(entries, argv, g_option_context_get_strict_posix(context), error);
+	if (!words)
+		return NULL;
 	g_autoptr(GError) failure = NULL;
 	if (g_option_context_parse_strv(context, &words, &failure))
 		return g_steal_pointer(&words);

@@ -1,4 +1,6 @@
 /* profd record: starts a command and profiles it. */
+#include <sys/stat.h>
+
 #include "collectors/process/scope.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/foreground.h"
@@ -6,6 +8,7 @@
 #include "daemon/export/destination.h"
 #include "daemon/recording/agent_environment.h"
 #include "daemon/text/messages.h"
+#include "daemon/text/values.h"
 
 #define LONGEST_DESCRIPTION 120
 
@@ -39,6 +42,30 @@ static char **make_environment(struct recording_request *request, const char *ru
 	return NULL;
 }
 
+static bool is_same_file(const struct stat *file, const char *path)
+{
+	struct stat other;
+	return path && stat(path, &other) == 0 && other.st_dev == file->st_dev &&
+	       other.st_ino == file->st_ino;
+}
+
+/* The earlier output moves away as the recording begins. */
+static gboolean check_command_spared(char **words, const char *output, GError **error)
+{
+	struct stat file;
+	if (!output || path_names_standard_output(output) || stat(output, &file) < 0 ||
+	    !S_ISREG(file.st_mode))
+		return TRUE;
+	g_autofree char *program = g_find_program_in_path(*words);
+	bool is_used = is_same_file(&file, program);
+	while (!is_used && *++words)
+		is_used = is_same_file(&file, *words);
+	return !is_used || usage_fail(error,
+				      "writing %s would replace a file that the command names.\n"
+				      "Choose another name with -o.",
+				      output);
+}
+
 int command_record(int argc, char **argv)
 {
 	g_autofree char *runtime = NULL;
@@ -64,7 +91,8 @@ int command_record(int argc, char **argv)
 	}
 
 	struct scope *scope = &request->options.sampling.scope;
-	if (!scope_check(scope, &error))
+	if (!check_command_spared(request->words, request->output, &error) ||
+	    !scope_check(scope, &error))
 		return message_fail(error);
 	g_auto(GStrv) environment = make_environment(request, runtime, &error);
 	if (!environment)

@@ -107,7 +107,14 @@ static gboolean open_events(const struct typed_options *typed, struct recording_
 			      LONGEST_ALLOCATION_INTERVAL, &options.allocation_interval, error))
 		return FALSE;
 	request->options.events = ring_collector_open(&options, error);
-	return request->options.events != NULL;
+	if (!request->options.events)
+		return FALSE;
+	const struct event_set *chosen =
+		&ring_collector_listening(request->options.events)->selected;
+	return !typed->alloc_interval || event_set_has(chosen, EVENT_native_allocation) ||
+	       event_set_has(chosen, EVENT_gc_allocation_sample) ||
+	       usage_fail(error, "--alloc-interval concerns allocations, which are not recorded.\n"
+				 "Record them with -e alloc.");
 }
 
 static gboolean apply(const struct typed_options *typed, struct recording_request *request,

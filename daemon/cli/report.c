@@ -8,8 +8,11 @@
 
 #define DEFAULT_TEXT_LIMIT 20
 
-static gboolean check_focus(const char *callers, const char *callees, GError **error)
+static gboolean check_focus(const char *callers, const char *callees, bool by_line, GError **error)
 {
+	if (by_line && (callers || callees))
+		return usage_fail(error, "--lines ranks a table, and --callers and --callees show "
+					 "trees of functions.\nRun report once for each.");
 	return !callers || !callees ||
 	       usage_fail(error, "--callers and --callees cannot be shown together.\n"
 				 "Run report once for each.");
@@ -43,7 +46,7 @@ int command_report(int argc, char **argv)
 	struct report_options options = { .limit = as_json ? G_MAXUINT : DEFAULT_TEXT_LIMIT,
 					  .by_line = by_line,
 					  .focus = { callers ?: callees, callers != NULL } };
-	if (!input || !check_focus(callers, callees, &error) ||
+	if (!input || !check_focus(callers, callees, by_line, &error) ||
 	    (limit && !value_parse_limit(limit, &options.limit, &error)) ||
 	    !value_parse_sort(sort, &options.sort_by_total, &error) ||
 	    !input_load(input, PROFILE_WHOLE, &error))

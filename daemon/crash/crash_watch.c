@@ -1,6 +1,7 @@
 /* Follows each reporter through a socket: shutting it says that the last seconds are saved, and its
  * other end closes when the reporter exits. */
 #include "daemon/crash/crash_watch.h"
+#include "daemon/crash/signal_names.h"
 
 #include <glib-unix.h>
 #include <poll.h>
@@ -73,11 +74,12 @@ static void job_free(void *data)
 static void end_job(struct job *job)
 {
 	int status;
-	if (job->reporter > 0 && waitpid(job->reporter, &status, 0) > 0 && WIFSIGNALED(status))
-		capture_note(
-			job->watch->capture,
-			"the report %s was cut short by SIG%s.\n`profd crashes` names its stage.",
-			job->stem, sigabbrev_np(WTERMSIG(status)) ?: "RT");
+	if (job->reporter > 0 && waitpid(job->reporter, &status, 0) > 0 && WIFSIGNALED(status)) {
+		g_autofree char *name = signal_name(WTERMSIG(status));
+		capture_note(job->watch->capture,
+			     "the report %s was cut short by %s.\n`profd crashes` names its stage.",
+			     job->stem, name);
+	}
 	g_queue_remove(&job->watch->jobs, job);
 	job_free(job);
 }

@@ -168,6 +168,21 @@ def test_a_crash_loop_cannot_fill_the_disk(processes, profd, crasher, tmp_path):
         "", *[".json"] * 3, *[".profd"] * 2, ".txt"]
 
 
+def test_a_bad_number_to_keep_removes_no_report(processes, crasher, tmp_path):
+    (tmp_path / FOLDER).mkdir()
+    for number in range(1, 61):
+        (tmp_path / FOLDER / f"crash-{number}-{number}.json").write_text("{}")
+    run = processes.run(*with_agent(dir=FOLDER, keep="all"), crasher, "write_null", status=-SIGSEGV)
+    assert 'PROFD_CRASH_KEEP cannot be "all"' in run.stderr and len(report_paths(tmp_path)) == 61
+
+
+def test_privacy_in_the_environment_holds_under_record(processes, crasher, tmp_path):
+    processes.run("env", "PROFD_CRASH_PRIVATE=1", PROFD, "record", "--crash-dir", FOLDER, "--",
+                  crasher, "write_null", "0secret", status=128 + SIGSEGV)
+    (path,) = (tmp_path / FOLDER).iterdir()
+    assert "write_null" in path.read_text() and "secret" not in path.read_text()
+
+
 def test_large_reports_make_room_too(processes, crasher, tmp_path):
     (tmp_path / FOLDER).mkdir()
     for number in range(3):
@@ -208,6 +223,11 @@ def test_a_dormant_agent_has_no_handler_and_attach_says_so(processes, profd, cra
     (["--crash-dir", "x", "--crash-keep", "0"], 2, "--crash-keep"),
     (["--crash-dir", "/dev/null/x"], 1, "Not a directory"),
     (["--last", "0"], 2, "above zero"),
+    (["--crash-dir", "--private"], 2, "--crash-dir has no value"),
+    (["-o", "-F", "99"], 2, "-o has no value"),
+    (["-o"], 2, "-o has no value"),
+    (["-o", "x.lcov"], 2, "--coverage"),
+    (["--alloc-interval", "1k"], 2, "-e alloc"),
 ])
 def test_wrong_options_run_nothing(profd, tmp_path, words, status, message):
     assert message in profd.run("record", *words, "--", "touch", "ran", status=status).stderr

@@ -85,6 +85,14 @@ def test_last_is_written_at_the_end_after_the_start_has_been_dropped(profd, phas
     assert "Hottest functions" in recording.process.stderr
 
 
+def test_without_last_the_signal_ends_nothing(profd, phases):
+    recording = profd.attach(phases.pid)
+    recording.process.signal(SIGUSR1)
+    recording.process.wait_for("only with --last")
+    phases.wait_for_cpu(0.1)
+    assert recording.stop().samples
+
+
 def test_last_cuts_a_long_wait_to_fit(profd, processes):
     sleeper = processes.start("sleep", 1000)
     profile = profd.attach(sleeper.pid, mode="wall", last=SPAN, duration=1).finish()

@@ -56,6 +56,23 @@ def test_a_fault_names_its_file(profd, two_files):
     assert_cause_and_cure(profd.run("report", "-", "-", status=2), "only once")
 
 
+def test_a_cut_is_not_blamed_on_the_target(profd, tmp_path):
+    path = MadeStream().save(tmp_path)
+    path.write_bytes(path.read_bytes()[:-3])
+    message = profd.run("report", path).stderr
+    assert "cut short" in message and "hardly ran" not in message
+
+
+@pytest.mark.parametrize("words, status, message", [
+    (["report", "--lines", "--callers", "main"], 2, "once for each"),
+    (["report", "--thread", "main,io"], 1, "repeat --thread"),
+    (["export", "--metric", "live-bytes", "-o", "x.profd"], 2, "keeps every metric"),
+    (["export", "-o", "-"], 2, "-f FORMAT"),
+])
+def test_options_that_would_do_nothing(profd, two_files, words, status, message):
+    assert message in profd.run(*words, two_files[0], status=status).stderr
+
+
 def test_a_killed_export_leaves_no_file(profd, two_files, tmp_path):
     (tmp_path / "out").mkdir()
     stream = MadeStream()

@@ -173,3 +173,18 @@ def test_installed_program(processes, collector, workload, tmp_path):
     processes.run(program, "record", "--collector", collector, "--", workload("spin.c"), 0.1,
                   env={"PATH": os.defpath})
     assert "work" in processes.run(program, "report", "profile.profd").stdout
+
+
+def test_a_link_to_no_file_yet_is_followed(profd, tmp_path):
+    (tmp_path / "kept").mkdir()
+    (tmp_path / "kept/latest").symlink_to("today.profd")
+    (tmp_path / "profile.profd").symlink_to("kept/latest")
+    profd.run("record", "--", "true")
+    assert (tmp_path / "profile.profd").is_symlink()
+    assert read_profile(tmp_path / "kept/today.profd").end_time
+
+
+def test_a_copy_is_as_private_as_its_recording(profd, tmp_path):
+    profd.run("record", "--", "true")
+    profd.run("export", "-o", "copy.profd", umask=0)
+    assert (tmp_path / "copy.profd").stat().st_mode & 0o777 == 0o600

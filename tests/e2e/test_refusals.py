@@ -105,3 +105,17 @@ def test_bad_option(profd, tmp_path, options, cause):
 ])
 def test_bad_target(profd, arguments, cause):
     assert_explains(profd.run(*arguments.split(), status=WRONG_USAGE), cause)
+
+
+@pytest.mark.parametrize("command", [["./job"], ["sh", "job"]])
+def test_an_output_that_the_command_needs(profd, tmp_path, command):
+    (tmp_path / "job").write_text("#!/bin/sh\n")
+    (tmp_path / "job").chmod(0o755)
+    assert_explains(profd.run("record", "-o", "job", "--", *command, status=WRONG_USAGE), "job")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["#!/bin/sh\n"]
+
+
+def test_an_unknown_event_lists_each_group_once(profd):
+    message = profd.run("record", "-e", "aloc", "--", "true", status=WRONG_USAGE).stderr
+    groups = message.rpartition(": ")[2].strip(".\n").split(", ")
+    assert "alloc" in groups and len(groups) == len(set(groups))
