@@ -56,6 +56,9 @@ static gboolean parse_values(struct diff_request *request, GError **error)
 	int basis = BASIS_AMOUNT;
 	request->limit = request->as_json ? G_MAXUINT : DEFAULT_TEXT_LIMIT;
 	request->gate = -1;
+	if (request->as_json && path_names_standard_output(request->page_path))
+		return usage_fail(error, "--json and the page cannot share standard output.\n"
+					 "Give -o a file's name, or leave out --json.");
 	if (request->basis_text &&
 	    !value_parse_choice("--by", request->basis_text, bases, &basis, error))
 		return FALSE;
@@ -142,7 +145,7 @@ static gboolean check_alike(const struct profile *before, const struct profile *
 
 /* Blames a function's own code if it can, else a function with its callees, else the whole.
  * The kernel counts only towards its callers, since other programs cause interrupts too. */
-static bool fails_gate(struct comparison *comparison, double share)
+static struct gate judge(struct comparison *comparison, double share)
 {
 	for (int by_total = false; by_total <= true; by_total++) {
 		comparison_sort(comparison, by_total);
@@ -152,22 +155,31 @@ static bool fails_gate(struct comparison *comparison, double share)
 			struct change change = by_total ? row->total : row->self;
 			const struct tree_function *function =
 				tree_function(comparison->tree, row->function);
-			if (function->kind == PROFD__V1__FRAME_KIND__FRAME_KIND_KERNEL ||
-			    !comparison_exceeds(comparison, change, share))
-				continue;
-			g_autofree char *name =
-				printable_new(tree_string(comparison->tree, function->name));
-			message_print("%.200s%s is worse than --fail-above %g allows: %s.", name,
-				      by_total ? ", with its callees," : "", 100 * share,
-				      figure_change(change).text);
-			return true;
+			if (function->kind != PROFD__V1__FRAME_KIND__FRAME_KIND_KERNEL &&
+			    comparison_exceeds(comparison, change, share))
+				return (struct gate){
+					.limit = share,
+					.has_failed = true,
+					.function = tree_string(comparison->tree, function->name),
+					.is_with_callees = by_total,
+					.change = change,
+				};
 		}
 	}
-	if (!comparison_exceeds(comparison, comparison->whole, share))
-		return false;
-	message_print("the whole is worse than --fail-above %g allows: %s.", 100 * share,
-		      figure_change(comparison->whole).text);
-	return true;
+	return (struct gate){
+		.limit = share,
+		.has_failed = comparison_exceeds(comparison, comparison->whole, share),
+		.change = comparison->whole,
+	};
+}
+
+static int fail_gate(const struct gate *gate)
+{
+	g_autofree char *name = printable_new(gate->function ?: "the whole");
+	message_print("%.200s%s is worse than --fail-above %g allows: %s.", name,
+		      gate->is_with_callees ? ", with its callees," : "", 100 * gate->limit,
+		      figure_change(gate->change).text);
+	return EXIT_FAILED;
 }
 
 static gboolean write_page(const struct comparison *comparison, struct destination *destination,
@@ -196,11 +208,14 @@ static int compare(struct input *input, const struct diff_request *request)
 	g_autoptr(comparison) comparison = comparison_new(before, after, request->basis);
 	if (page && !write_page(comparison, page, &error))
 		return message_fail(error);
-	if (!path_names_standard_output(request->page_path))
-		(request->as_json ? changes_print_json
-				  : changes_print_text)(comparison, request->limit, stdout);
+	bool has_gate = request->gate >= 0;
+	struct gate gate = has_gate ? judge(comparison, request->gate) : (struct gate){ 0 };
+	if (request->as_json)
+		changes_print_json(comparison, has_gate ? &gate : NULL, request->limit, stdout);
+	else if (!path_names_standard_output(request->page_path))
+		changes_print_text(comparison, request->limit, stdout);
 	int status = message_finish_output("comparison");
-	return request->gate >= 0 && fails_gate(comparison, request->gate) ? EXIT_FAILED : status;
+	return gate.has_failed ? fail_gate(&gate) : status;
 }
 
 int command_diff(int argc, char **argv)

@@ -124,7 +124,18 @@ static void set_side(json_object *parent, const char *key, const struct comparis
 	set_real(object, "scale", side->scale);
 }
 
-void changes_print_json(struct comparison *comparison, guint limit, FILE *to)
+static json_object *describe_gate(const struct gate *gate)
+{
+	json_object *object = json_object_new_object();
+	set_real(object, "limit", gate->limit);
+	set_child(object, "passed", allocated(json_object_new_boolean(!gate->has_failed)));
+	set_child(object, "function",
+		  gate->function ? allocated(json_object_new_string(gate->function)) : NULL);
+	return object;
+}
+
+void changes_print_json(struct comparison *comparison, const struct gate *gate, guint limit,
+			FILE *to)
 {
 	json_object *report = json_object_new_object();
 	set_text(report, "metric", comparison->sides[AFTER].profile->metric->name);
@@ -132,6 +143,7 @@ void changes_print_json(struct comparison *comparison, guint limit, FILE *to)
 	for (size_t i = 0; i < SIDE_COUNT; i++)
 		set_side(report, side_keys[i], &comparison->sides[i]);
 	set_change(report, "whole", comparison->whole);
+	set_child(report, "gate", gate ? describe_gate(gate) : NULL);
 
 	comparison_sort(comparison, false);
 	json_object *rows = set_child(report, "functions", json_object_new_array());

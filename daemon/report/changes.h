@@ -6,8 +6,21 @@
 #include "daemon/profile/comparison.h"
 #include "daemon/text/figures.h"
 
+/* The verdict of --fail-above. */
+struct gate {
+	/* A share. */
+	double limit;
+	bool has_failed;
+	/* What failed it: a name that the comparison owns, or NULL for the whole. */
+	const char *function;
+	bool is_with_callees;
+	struct change change;
+};
+
 void changes_print_text(struct comparison *comparison, guint limit, FILE *to);
-void changes_print_json(struct comparison *comparison, guint limit, FILE *to);
+/* @gate may be NULL. */
+void changes_print_json(struct comparison *comparison, const struct gate *gate, guint limit,
+			FILE *to);
 
 /* "+10.25%", or "new". */
 struct figure figure_change(struct change change);

@@ -87,6 +87,16 @@ def test_the_gate_charges_the_kernel_to_its_callers(profd, tmp_path):
     assert "work, with its callees, is worse" in gate.stderr
 
 
+def test_json_holds_the_verdict_of_the_gate(profd, tmp_path):
+    made(tmp_path, "a", work=1000)
+    made(tmp_path, "b", work=1500)
+    assert diff(profd, "a", "b")[0]["gate"] is None
+    assert diff(profd, "--fail-above=25", "a", "b", status=1)[0]["gate"] == {
+        "limit": 0.25, "passed": False, "function": "work"}
+    assert diff(profd, "--fail-above=75", "a", "b")[0]["gate"] == {
+        "limit": 0.75, "passed": True, "function": None}
+
+
 def test_the_gate_does_not_pass_what_a_filter_emptied(profd, tmp_path):
     made(tmp_path, "a", work=100)
     stream = MadeStream()
@@ -117,6 +127,7 @@ def test_a_page_on_standard_output_has_it_to_itself(profd, tmp_path, name):
     made(tmp_path, "a", work=100)
     page = profd.run("diff", "a", "a", "-o", name).stdout
     assert page.startswith("<!DOCTYPE html>") and page.endswith("</html>\n")
+    assert_cause_and_cure(profd.run("diff", "a", "a", "--json", "-o", name, status=2), "--json")
 
 
 def test_windows_of_unlike_length(profd, tmp_path):
