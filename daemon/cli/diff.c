@@ -115,6 +115,14 @@ static struct profile *load_side(struct input *input, char **paths, GError **err
 	return g_steal_pointer(&input->profile);
 }
 
+/* Allocations that were all freed are a true answer for live bytes. */
+static bool lacks_events(const struct profile *profile)
+{
+	if (profile->metric == &metrics[METRIC_LIVE_BYTES])
+		return !profile_part(profile, METRIC_ALLOC_BYTES)->recorded.samples;
+	return profile->metric->events && !profile->recorded.samples;
+}
+
 static gboolean check_alike(const struct profile *before, const struct profile *after,
 			    const struct diff_request *request, GError **error)
 {
@@ -131,6 +139,14 @@ static gboolean check_alike(const struct profile *before, const struct profile *
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
 			    "--fail-above cannot judge a recording without samples.\n"
 			    "Record it again, or widen the filters.");
+		return FALSE;
+	}
+	if (request->gate >= 0 && (lacks_events(before) || lacks_events(after))) {
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
+			    "--fail-above cannot judge a recording without %s: they may not have "
+			    "been recorded.\n"
+			    "Record both sides with `-e %s`, or compare without --fail-above.",
+			    before->metric->counted, before->metric->events);
 		return FALSE;
 	}
 	double ratio = (double)MAX(before->duration, after->duration) /

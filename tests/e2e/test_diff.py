@@ -107,6 +107,19 @@ def test_the_gate_does_not_pass_what_a_filter_emptied(profd, tmp_path):
     assert_cause_and_cure(gate, "without samples")
 
 
+@pytest.mark.parametrize("metric", ["alloc-bytes", "live-bytes"])
+def test_the_gate_does_not_pass_what_was_never_recorded(profd, tmp_path, metric):
+    made(tmp_path, "plain", work=100)
+    stream = MadeStream("none")
+    stream.event("gc_allocation_sample", "main", size=100, weight=100, tag=1)
+    stream.event("gc_sample_freed", tag=1)
+    stream.save(tmp_path, "freed")
+    gate = "diff", "--fail-above=5", f"--metric={metric}"
+    for sides in ("freed", "plain"), ("plain", "freed"):
+        assert_cause_and_cure(profd.run(*gate, *sides, status=1), "cannot judge")
+    profd.run(*gate, "freed", "freed")
+
+
 def test_events_alone_ask_for_a_metric(profd, tmp_path):
     stream = MadeStream("none")
     stream.event("gc_allocation_sample", "main", size=100, weight=100, tag=1)
