@@ -88,6 +88,8 @@ void statistics_add_duration(struct statistics *statistics, const char *name, ui
 
 uint64_t statistic_percentile(const struct statistic *statistic, double share)
 {
+	if (!statistic->count)
+		return 0;
 	const struct bucket *bucket = (const void *)statistic->buckets->data;
 	for (uint64_t seen = bucket->count; (double)seen < share * (double)statistic->count;)
 		seen += (++bucket)->count;

@@ -25,7 +25,7 @@ void statistics_add(struct statistics *statistics, const char *name, double valu
 /* Also keeps what percentiles need. */
 void statistics_add_duration(struct statistics *statistics, const char *name, uint64_t nanoseconds);
 
-/* The least duration that @share of them do not exceed, to within 0.4%. */
+/* The least duration that @share of them do not exceed, to within 0.4%; 0 if there is none. */
 uint64_t statistic_percentile(const struct statistic *statistic, double share);
 
 /* Of struct statistic, the greatest sum first. It borrows from @statistics. */

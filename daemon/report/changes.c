@@ -120,7 +120,10 @@ static void set_side(json_object *parent, const char *key, const struct comparis
 	set_number(object, "duration", profile->duration);
 	set_number(object, "samples", profile->total.samples);
 	set_number(object, "weight", profile->total.weight);
-	set_number(object, "lost", profile_lost_of_metric(profile));
+	set_number(object, "lost_samples",
+		   profile_lost(profile, PROFD__V1__LOSS_UNIT__LOSS_UNIT_SAMPLES));
+	set_number(object, "lost_events",
+		   profile_lost(profile, PROFD__V1__LOSS_UNIT__LOSS_UNIT_EVENTS));
 	set_real(object, "scale", side->scale);
 }
 

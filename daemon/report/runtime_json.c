@@ -20,8 +20,7 @@ static json_object *describe_gc(const struct runtime_summary *summary)
 			  generation == GC_OTHER ? NULL : json_object_new_int((int)generation));
 		set_number(row, "collections", summary->collections[generation]);
 		set_number(row, "pauses", pauses ? pauses->count : 0);
-		if (pauses)
-			events_describe_durations(row, pauses);
+		events_describe_durations(row, pauses ?: &(struct statistic){ 0 });
 	}
 	return gc;
 }
@@ -42,7 +41,7 @@ static const struct list {
 	  { { SUM_ALLOCATED_BYTES, "bytes" }, { SUM_ALLOCATIONS, "objects" } } },
 	{ "compiles",
 	  "method",
-	  { { SUM_COMPILE_TIME, "time" },
+	  { { SUM_COMPILE_TIME, "total" },
 	    { SUM_COMPILES, "count" },
 	    { SUM_FAILED_COMPILES, "failures" },
 	    { SUM_CODE_BYTES, "code_bytes" } } },

@@ -55,6 +55,16 @@ def test_changes_are_ranked_and_judged(profd, tmp_path):
     assert re.search(r"\+4.30% +new .* new\n", text)
 
 
+def test_a_side_has_the_keys_of_a_report(profd, tmp_path):
+    stream = MadeStream()
+    stream.sample("work")
+    stream.add(loss={"cause": "ring full", "count": 3})
+    stream.add(loss={"unit": "LOSS_UNIT_EVENTS", "cause": "ring full", "count": 5})
+    report = profd.report(stream.save(tmp_path, "a"))
+    keys = "target", "duration", "samples", "weight", "lost_samples", "lost_events"
+    assert diff(profd, "a", "a")[0]["before"] == {"scale": 1, **{key: report[key] for key in keys}}
+
+
 def test_a_caller_that_only_passes_a_change_on_comes_later(profd, tmp_path):
     for name, count in ("a", 1000), ("b", 1500):
         stream = MadeStream()

@@ -202,7 +202,7 @@ def test_each_compiled_method_has_its_time(counted):
     assert set(counted.calls) <= set(compiles)
     main = compiles["Shop.Counted:Main ()"]
     assert (main["count"], main["failures"]) == (1, 0)
-    assert main["time"] > 0 and main["code_bytes"] > compiles["Shop.Counted:Nap ()"]["code_bytes"]
+    assert main["total"] > 0 and main["code_bytes"] > compiles["Shop.Counted:Nap ()"]["code_bytes"]
 
 
 def test_the_text_report_has_each_section(module_profd, counted):

@@ -14,6 +14,7 @@ from support.made_stream import (HOSTILE_NAMES, PERIOD, Code, MadeStream, hostil
 from support.readers import assert_cause_and_cure
 
 LIBC = "/lib/libc.so.6"
+GC_START = 0
 
 
 def functions(report):
@@ -243,6 +244,14 @@ def test_methods_whose_values_pass_the_limit_are_mentioned(profd, tmp_path):
     stream.save(tmp_path)
     assert "More methods have values" in profd.run("report", "-n1").stdout
     assert "More methods" not in profd.run("report", "-n2").stdout
+
+
+def test_a_generation_without_pauses_has_all_its_keys(profd, tmp_path):
+    stream = MadeStream("none")
+    stream.event("gc_event", phase=GC_START, generation=1)
+    assert profd.report(stream.save(tmp_path))["gc"]["generations"] == [{
+        "generation": 1, "collections": 1,
+        **dict.fromkeys(["pauses", "total", "min", "p50", "p90", "p99", "max"], 0)}]
 
 
 def test_unfinished_waits_obey_the_filters(profd, events_only):

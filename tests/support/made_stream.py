@@ -13,7 +13,8 @@ KINDS = {"native": 0, "kernel": 1, "truncated": 4}
 DEBUG_INFO = 3
 FIELD_TYPES = {"tag": "NUMBER", "size": "BYTES", "weight": "BYTES", "stack": "STACK",
                "lock": "ADDRESS", "method": "HANDLE", "context": "ADDRESS", "kind": "NUMBER",
-               "index": "NUMBER", "name": "STRING", "value": "STRING", "title": "NAME"}
+               "index": "NUMBER", "name": "STRING", "value": "STRING", "title": "NAME",
+               "phase": "NUMBER", "generation": "NUMBER"}
 
 
 class Code(NamedTuple):
