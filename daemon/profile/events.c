@@ -71,13 +71,24 @@ uint32_t event_scene_process(const struct event_scene *scene, struct blob_table 
 	return blob_table_intern(processes, identity, sizeof(identity), NULL);
 }
 
+/* Whether what ends with @event, after the window, began early enough to reach into it. */
+static bool ends_late(const struct event_scene *scene, const struct stream_event *event,
+		      uint64_t start)
+{
+	struct stream_sample context = { .thread = event->thread, .label_set = event->label_set };
+	return start < scene->window.end && scene->window.end <= event->time &&
+	       filter_admits(scene->filter, scene->segment, &context);
+}
+
 struct mark *event_scene_mark(const struct event_scene *scene, const struct seen_event *seen,
 			      enum mark_kind kind, const char *name, uint64_t start, uint64_t end)
 {
 	struct profile *profile = scene->profile;
 	GArray *marks = profile->chronicle.marks;
-	if (!marks || !seen->is_admitted)
+	if (!marks || !(seen->is_admitted || ends_late(scene, seen->event, start)))
 		return NULL;
+	start = MAX(start, scene->window.start);
+	end = MIN(end, scene->window.end);
 	const struct segment_thread *thread =
 		SEGMENT_ENTRY(scene->segment, thread, seen->event->thread);
 	const struct segment_process *process = segment_process_of(scene->segment, thread);

@@ -48,8 +48,8 @@ int event_type_field(const struct stream_event_type *type, const char *name,
 uint32_t event_scene_process(const struct event_scene *scene, struct blob_table *processes,
 			     uint32_t thread);
 
-/* In a timed profile, keeps a mark on the thread of @seen if that is admitted; else gives NULL.
- * @start and @end are on the recording's clock. */
+/* In a timed profile, keeps the part of a mark that passes the filters, on the thread of @seen;
+ * else gives NULL. @start and @end are on the recording's clock. */
 struct mark *event_scene_mark(const struct event_scene *scene, const struct seen_event *seen,
 			      enum mark_kind kind, const char *name, uint64_t start, uint64_t end);
 

@@ -31,14 +31,16 @@ static unsigned classify(const struct event_scene *scene, const struct stream_ev
 static const char *take(void *data, unsigned class, const struct seen_event *seen)
 {
 	const struct event_scene *scene = data;
-	if (!seen->is_admitted)
+	/* A timeline also shows a span that ends after its window. */
+	if (!seen->is_admitted && (class != SPAN || scene->detail != PROFILE_TIMED))
 		return NULL;
 	const uint64_t *fields = seen->event->fields;
 	const char *name = segment_string(scene->segment, fields[0]);
 	uint64_t time = seen->event->time;
 	if (class == SPAN) {
 		event_scene_mark(scene, seen, MARK_SPAN, name, time - MIN(fields[2], time), time);
-		statistics_add_duration(&scene->profile->spans, name, fields[2]);
+		if (seen->is_admitted)
+			statistics_add_duration(&scene->profile->spans, name, fields[2]);
 		return NULL;
 	}
 	double value;

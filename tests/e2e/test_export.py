@@ -1,12 +1,13 @@
 """`profd export` of streams whose figures are known by construction, read by the real tools."""
 
+import json
 import os
 import random
 import stat
 
 import pytest
 
-from support.made_stream import (HOSTILE_NAMES, PERIOD, Code, MadeStream, hostile_stream,
+from support.made_stream import (HOSTILE_NAMES, PERIOD, START, Code, MadeStream, hostile_stream,
                                  is_safe_for_a_terminal, kernel, truncated)
 from support.readers import assert_cause_and_cure, pprof_top, pprof_total, read_folded, run_pprof
 from support.stream import read_profile
@@ -82,6 +83,26 @@ def test_a_part_of_several_recordings_has_its_own_start_and_length(profd, tmp_pa
     profd.run("export", *"abc", "--from=1m2s", "--to=1m5s", "-o", "part.profd")
     part = profd.report(tmp_path / "part.profd")
     assert (part["start_unix_time"], part["duration"]) == (first_start + 62 * 10**9, 3 * 10**9)
+
+
+def test_timelines_clip_the_spans_that_overlap_their_window(profd, tmp_path):
+    stream = MadeStream()
+    for name, start, end, tid in [("early", 0, 5, 10), ("into", 6, 12, 10), ("other", 0, 22, 11),
+                                  ("out", 15, 25, 10), ("late", 26, 28, 10), ("over", 0, 30, 10)]:
+        stream.time = START + (end - 2) * PERIOD
+        stream.sample("main")
+        stream.event("span_end", name=stream.string(name), depth=1,
+                     duration=(end - start) * PERIOD, thread=(10, tid, "main"))
+    path = stream.save(tmp_path)
+    window = {"from": "10ms", "to": "20ms", "thread": 10}
+    options = [f"--{name}={value}" for name, value in window.items()]
+    trace = json.loads(profd.run("export", "-f", "trace", *options).stdout)["traceEvents"]
+    spans = {event["name"]: (event["ts"], event["dur"]) for event in trace if event["ph"] == "X"}
+    assert spans == {"into": (10_000, 2000), "out": (15_000, 5000), "over": (10_000, 10_000)}
+    [thread] = json.loads(profd.run("export", "-f", "firefox", *options).stdout)["threads"]
+    assert sorted(thread["markers"]["endTime"]) == [12, 20, 20]
+    assert [(row["name"], row["total"]) for row in profd.report(path, **window)["spans"]] == [
+        ("into", 6 * PERIOD)]
 
 
 def test_one_threads_stream_keeps_what_others_collected(profd, tmp_path):

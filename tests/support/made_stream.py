@@ -14,7 +14,8 @@ DEBUG_INFO = 3
 FIELD_TYPES = {"tag": "NUMBER", "size": "BYTES", "weight": "BYTES", "stack": "STACK",
                "lock": "ADDRESS", "method": "HANDLE", "context": "ADDRESS", "kind": "NUMBER",
                "index": "NUMBER", "name": "STRING", "value": "STRING", "title": "NAME",
-               "phase": "NUMBER", "generation": "NUMBER"}
+               "phase": "NUMBER", "generation": "NUMBER", "depth": "NUMBER",
+               "duration": "DURATION"}
 
 
 class Code(NamedTuple):

@@ -15,8 +15,9 @@ static void end_pause(struct runtime_reading *reading, const struct seen_event *
 	}
 	const char *generation =
 		gc_generation_name(process->generation < 0 ? GC_OTHER : process->generation);
-	statistics_add_duration(&reading->summary->pauses, generation,
-				end - MIN(process->pause_start, end));
+	if (seen->is_admitted)
+		statistics_add_duration(&reading->summary->pauses, generation,
+					end - MIN(process->pause_start, end));
 	g_autofree char *name = g_strdup_printf("GC pause (%s)", generation);
 	event_scene_mark(reading->scene, seen, MARK_PAUSE, name, process->pause_start, end);
 }
@@ -36,7 +37,7 @@ void gc_pauses_take_phase(struct runtime_reading *reading, const struct seen_eve
 		if (phase == PROFD_GC_START && seen->is_admitted)
 			reading->summary->collections[generation]++;
 	} else if (phase == PROFD_GC_POST_START_WORLD) {
-		if (process->is_paused && seen->is_admitted)
+		if (process->is_paused)
 			end_pause(reading, seen);
 		process->is_paused = false;
 	}
