@@ -1,12 +1,16 @@
 /* Passes packets on, and packs the chosen samples into new batches. */
 #include "daemon/export/stream_copy.h"
 
+#include "daemon/profile/lock_waits.h"
 #include "proto/event_cursor.h"
 #include "proto/sample_batch.h"
 #include "proto/stream_format.h"
 
 /* No processor has more; and a batch of so many stays within the limit on a packet. */
 #define MAX_REGISTERS 64
+
+/* What an event means for others, which may keep it though the filter rejects it. */
+enum role { ROLE_NONE, ROLE_NAME, ROLE_FREE, ROLE_WAIT_BEGIN, ROLE_WAIT_END };
 
 struct copy {
 	const struct filter *filter;
@@ -18,8 +22,10 @@ struct copy {
 	size_t register_count;
 	struct sample_columns *columns;
 	struct event_columns *events;
-	/* How many of the segment's event types those know, with the one for "none". */
-	uint32_t event_type_count;
+	/* Of enum role, for the segment's event types that those know, and the one for "none". */
+	GArray *roles;
+	/* A set of uint64_t, each a pid above a tid: the threads that are in a copied wait. */
+	GHashTable *waiters;
 	/* Of GBytes: packets that wait for their segment's end, when threads have their last names.
 	 */
 	GPtrArray *held;
@@ -45,32 +51,54 @@ static void write_event_packet(const Profd__V1__Packet *packet, void *copy)
 	write_packet(copy, packet);
 }
 
-/* Names stay, since the chosen events need them; so do frees, which any thread may make. */
-static bool is_needed_by_others(const struct copy *copy, const struct stream_event_type *type,
-				const struct stream_event *event)
+static enum role role_of(const struct stream_event_type *type)
 {
 	if (g_str_equal(type->name, "native_free") || g_str_equal(type->name, "gc_sample_freed"))
-		return time_window_holds(copy->window, event->time);
-	return type->field_count > 1 &&
-	       type->fields[1].type == PROFD__V1__FIELD_TYPE__FIELD_TYPE_NAME;
+		return ROLE_FREE;
+	if (type->field_count > 1 && type->fields[1].type == PROFD__V1__FIELD_TYPE__FIELD_TYPE_NAME)
+		return ROLE_NAME;
+	if (event_type_begins_wait(type))
+		return ROLE_WAIT_BEGIN;
+	return event_type_ends_wait(type) ? ROLE_WAIT_END : ROLE_NONE;
+}
+
+/* Within a chosen process, names stay, since the chosen events need them; so do frees, which any
+ * thread may make, and the end of a chosen wait, which gives it its length. */
+static bool choose_event(struct copy *copy, struct segment *segment,
+			 const struct stream_event *event)
+{
+	struct stream_sample context = { .thread = event->thread, .label_set = event->label_set };
+	bool is_in_time = time_window_holds(copy->window, event->time);
+	bool is_admitted = is_in_time && filter_admits(copy->filter, segment, &context);
+	enum role role = g_array_index(copy->roles, enum role, event->type);
+	if (role == ROLE_NONE)
+		return is_admitted;
+
+	const struct segment_thread *thread = SEGMENT_ENTRY(segment, thread, event->thread);
+	uint32_t pid = segment_process_of(segment, thread)->pid;
+	if (role == ROLE_NAME || role == ROLE_FREE)
+		return (role == ROLE_NAME || is_in_time) && filter_admits_pid(copy->filter, pid);
+	uint64_t waiter = (uint64_t)pid << 32 | thread->tid;
+	bool was_waiting = g_hash_table_remove(copy->waiters, &waiter);
+	if (role == ROLE_WAIT_BEGIN && is_admitted)
+		g_hash_table_add(copy->waiters, g_memdup2(&waiter, sizeof(waiter)));
+	return is_admitted || (role == ROLE_WAIT_END && was_waiting);
 }
 
 static void write_chosen_events(struct copy *copy, const Profd__V1__EventBatch *batch)
 {
 	struct segment *segment = builder_segment(copy->builder);
 	const struct stream_event_type *types = (const void *)segment->event_types->data;
-	for (; copy->event_type_count < segment->event_types->len; copy->event_type_count++)
-		event_columns_define(copy->events, copy->event_type_count,
-				     &types[copy->event_type_count]);
+	for (guint type = copy->roles->len; type < segment->event_types->len; type++) {
+		enum role role = role_of(&types[type]);
+		g_array_append_val(copy->roles, role);
+		event_columns_define(copy->events, type, &types[type]);
+	}
 	g_auto(event_cursor) cursor;
 	event_cursor_start(&cursor, batch, types, segment->event_types->len);
 	while (event_cursor_step(&cursor)) {
 		const struct stream_event *event = &cursor.event;
-		struct stream_sample context = { .thread = event->thread,
-						 .label_set = event->label_set };
-		if (!(filter_admits(copy->filter, segment, &context) &&
-		      time_window_holds(copy->window, event->time)) &&
-		    !is_needed_by_others(copy, &types[event->type], event))
+		if (!choose_event(copy, segment, event))
 			continue;
 		if (!event_columns_admit(copy->events, event))
 			event_columns_write(copy->events, write_event_packet, copy);
@@ -182,7 +210,7 @@ static const char *copy_packet(struct copy *copy, const Profd__V1__Packet *packe
 	bool is_header = packet->kind_case == PROFD__V1__PACKET__KIND_HEADER;
 	if (is_header || packet->kind_case == PROFD__V1__PACKET__KIND_RESET) {
 		release_held(copy);
-		copy->event_type_count = 1;
+		g_array_set_size(copy->roles, 1);
 	}
 	const char *fault = builder_add(copy->builder, packet);
 	if (!fault && is_header)
@@ -202,11 +230,16 @@ gboolean stream_copy(struct stream_reader *reader, const struct filter *filter,
 	g_autoptr(builder) builder = builder_new(profile, filter, PROFILE_BRIEF);
 	g_autoptr(GPtrArray) held = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
 	g_autoptr(GByteArray) bytes = g_byte_array_new();
+	g_autoptr(GArray) roles = g_array_new(FALSE, TRUE, sizeof(enum role));
+	g_autoptr(GHashTable) waiters =
+		g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 	struct copy copy = { .filter = filter,
 			     .builder = builder,
 			     .encoder = encoder,
 			     .columns = sample_columns_new(0),
 			     .events = event_columns_new(),
+			     .roles = roles,
+			     .waiters = waiters,
 			     .held = held,
 			     .bytes = bytes };
 

@@ -42,7 +42,7 @@ bool filter_is_empty(const struct filter *filter)
 	       !filter->states && !filter->from && filter->to == UINT64_MAX;
 }
 
-static bool admits_pid(const struct filter *filter, uint32_t pid)
+bool filter_admits_pid(const struct filter *filter, uint32_t pid)
 {
 	for (guint i = 0; i < filter->pids->len; i++)
 		if (g_array_index(filter->pids, uint32_t, i) == pid)
@@ -107,7 +107,7 @@ bool filter_admits(const struct filter *filter, struct segment *segment,
 	uint32_t state = MIN((uint32_t)sample->state, STATE_UNKNOWN);
 	return thread->verdict == VERDICT_ADMITTED && set->verdict == VERDICT_ADMITTED &&
 	       (!filter->states || filter->states & 1u << state) &&
-	       admits_pid(filter, segment_process_of(segment, thread)->pid);
+	       filter_admits_pid(filter, segment_process_of(segment, thread)->pid);
 }
 
 static uint64_t on_clock(const Profd__V1__Header *header, uint64_t origin, uint64_t offset)

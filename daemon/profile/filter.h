@@ -29,6 +29,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(filter, filter_free)
 void filter_add_label(struct filter *filter, const char *key, const char *value);
 bool filter_is_empty(const struct filter *filter);
 
+bool filter_admits_pid(const struct filter *filter, uint32_t pid);
 /* Judges all but the time. A thread goes by the name that it has in @segment now. */
 bool filter_admits(const struct filter *filter, struct segment *segment,
 		   const struct stream_sample *sample);

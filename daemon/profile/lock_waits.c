@@ -52,6 +52,17 @@ static unsigned classify(const struct event_scene *scene, const struct stream_ev
 		       : 0;
 }
 
+bool event_type_begins_wait(const struct stream_event_type *type)
+{
+	return classify(NULL, type) == BEGAN;
+}
+
+bool event_type_ends_wait(const struct stream_event_type *type)
+{
+	unsigned class = classify(NULL, type);
+	return class == ENDED || class == ENDED_WITH_DURATION;
+}
+
 static void begin(struct lock_waits *state, uint64_t thread, const struct seen_event *seen)
 {
 	const struct stream_event *event = seen->event;

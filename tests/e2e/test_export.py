@@ -105,6 +105,29 @@ def test_timelines_clip_the_spans_that_overlap_their_window(profd, tmp_path):
         ("into", 6 * PERIOD)]
 
 
+def test_a_part_keeps_the_end_of_a_wait_that_began_in_it(profd, tmp_path):
+    stream = MadeStream("none")
+    for _ in range(2):
+        stream.event("lock_contention", "main", lock=0x10)
+        stream.reset()
+        stream.event("lock_acquired", lock=0x10, duration=PERIOD)
+    path = stream.save(tmp_path)
+    profd.run("export", "--to=1.5ms", "-o", "part.profd")
+    part = profd.report(tmp_path / "part.profd")
+    assert part["locks"] == profd.report(path, to="1.5ms")["locks"]
+    assert (part["locks"]["total"], part["duration"]) == (PERIOD, 1.5 * PERIOD)
+    assert part["events"] == {"lock_contention": 1, "lock_acquired": 1}
+
+
+def test_one_process_keeps_no_event_of_another(profd, tmp_path):
+    stream = MadeStream("none")
+    for thread in (10, 10, "main"), (20, 20, "child"):
+        stream.event("method_name", method=1, title=stream.string("run"), thread=thread)
+        stream.event("native_free", lock=0x10, thread=thread)
+    profd.run("export", stream.save(tmp_path), "--pid=20", "-o", "part.profd")
+    assert profd.report(tmp_path / "part.profd")["events"] == {"method_name": 1, "native_free": 1}
+
+
 def test_one_threads_stream_keeps_what_others_collected(profd, tmp_path):
     stream = MadeStream("none")
     for tag in 1, 2:
