@@ -2,12 +2,17 @@
 #include "daemon/export/stream_copy.h"
 
 #include "daemon/profile/lock_waits.h"
+#include "daemon/text/no_memory.h"
 #include "proto/event_cursor.h"
 #include "proto/sample_batch.h"
 #include "proto/stream_format.h"
 
 /* No processor has more; and a batch of so many stays within the limit on a packet. */
 #define MAX_REGISTERS 64
+/* Past this, the oldest held packet is judged by the names that its threads have so far. */
+#define MAX_HELD_SIZE (32u << 20)
+/* About what holding a packet costs beyond its bytes. */
+#define HELD_OVERHEAD 128
 
 /* What an event means for others, which may keep it though the filter rejects it. */
 enum role { ROLE_NONE, ROLE_NAME, ROLE_FREE, ROLE_WAIT_BEGIN, ROLE_WAIT_END };
@@ -28,7 +33,8 @@ struct copy {
 	GHashTable *waiters;
 	/* Of GBytes: packets that wait for their segment's end, when threads have their last names.
 	 */
-	GPtrArray *held;
+	GQueue held;
+	size_t held_size;
 	GByteArray *bytes;
 };
 
@@ -171,22 +177,28 @@ static void write_filtered(struct copy *copy, const Profd__V1__Packet *packet)
 	}
 }
 
+/* Writes the oldest held packets, until at most @size bytes are left. */
+static void release_held(struct copy *copy, size_t size)
+{
+	while (copy->held_size > size) {
+		g_autoptr(GBytes) bytes = g_queue_pop_head(&copy->held);
+		Profd__V1__Packet *packet = profd__v1__packet__unpack(
+			NULL, g_bytes_get_size(bytes), g_bytes_get_data(bytes, NULL));
+		if (!packet)
+			exit_for_lack_of_memory();
+		write_filtered(copy, packet);
+		profd__v1__packet__free_unpacked(packet, NULL);
+		copy->held_size -= g_bytes_get_size(bytes) + HELD_OVERHEAD;
+	}
+}
+
 static void hold(struct copy *copy, const Profd__V1__Packet *packet)
 {
 	uint8_t *data = g_malloc(profd__v1__packet__get_packed_size(packet) + 1);
-	g_ptr_array_add(copy->held, g_bytes_new_take(data, profd__v1__packet__pack(packet, data)));
-}
-
-static void release_held(struct copy *copy)
-{
-	for (guint i = 0; i < copy->held->len; i++) {
-		size_t size;
-		const uint8_t *data = g_bytes_get_data(copy->held->pdata[i], &size);
-		Profd__V1__Packet *packet = profd__v1__packet__unpack(NULL, size, data);
-		write_filtered(copy, packet);
-		profd__v1__packet__free_unpacked(packet, NULL);
-	}
-	g_ptr_array_set_size(copy->held, 0);
+	size_t size = profd__v1__packet__pack(packet, data);
+	g_queue_push_tail(&copy->held, g_bytes_new_take(data, size));
+	copy->held_size += size + HELD_OVERHEAD;
+	release_held(copy, MAX_HELD_SIZE);
 }
 
 static const char *start_recording(struct copy *copy, const Profd__V1__Header *header,
@@ -209,7 +221,7 @@ static const char *copy_packet(struct copy *copy, const Profd__V1__Packet *packe
 {
 	bool is_header = packet->kind_case == PROFD__V1__PACKET__KIND_HEADER;
 	if (is_header || packet->kind_case == PROFD__V1__PACKET__KIND_RESET) {
-		release_held(copy);
+		release_held(copy, 0);
 		g_array_set_size(copy->roles, 1);
 	}
 	const char *fault = builder_add(copy->builder, packet);
@@ -228,7 +240,6 @@ gboolean stream_copy(struct stream_reader *reader, const struct filter *filter,
 		     struct profile *profile, struct encoder *encoder, GError **error)
 {
 	g_autoptr(builder) builder = builder_new(profile, filter, PROFILE_BRIEF);
-	g_autoptr(GPtrArray) held = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
 	g_autoptr(GByteArray) bytes = g_byte_array_new();
 	g_autoptr(GArray) roles = g_array_new(FALSE, TRUE, sizeof(enum role));
 	g_autoptr(GHashTable) waiters =
@@ -240,7 +251,7 @@ gboolean stream_copy(struct stream_reader *reader, const struct filter *filter,
 			     .events = event_columns_new(),
 			     .roles = roles,
 			     .waiters = waiters,
-			     .held = held,
+			     .held = G_QUEUE_INIT,
 			     .bytes = bytes };
 
 	GError *failure = NULL;
@@ -253,8 +264,8 @@ gboolean stream_copy(struct stream_reader *reader, const struct filter *filter,
 			encoder_flush(encoder, &failure);
 	}
 	/* After damage too: on standard output, what came before it is still of use. */
+	release_held(&copy, 0);
 	if (encoder_flush(encoder, failure ? NULL : &failure) && !failure) {
-		release_held(&copy);
 		builder_settle(builder);
 		profile->was_cut |= stream_reader_was_cut(reader);
 	}

@@ -15,7 +15,7 @@ void builder_free(struct builder *builder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(builder, builder_free)
 
 /* Returns NULL, or a few static words on what is wrong with @packet. After such a fault, only
- * builder_free() may follow. */
+ * builder_segment() and builder_free() may follow. */
 const char *builder_add(struct builder *builder, const Profd__V1__Packet *packet);
 
 /* Brings the profile up to date. More packets may follow, but their names will not reach the

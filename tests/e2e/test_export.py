@@ -200,6 +200,13 @@ def test_the_start_of_a_damaged_file_can_be_saved(profd, recording, tmp_path):
     assert saved.stdout_bytes == recording.read_bytes()
 
 
+def test_one_thread_of_a_damaged_file_can_be_saved(profd, recording, tmp_path):
+    (tmp_path / "damaged").write_bytes(recording.read_bytes() + b"garbage")
+    options = "--thread=main", "-f", "profd"
+    saved = profd.run("export", "damaged", *options, status=1)
+    assert saved.stdout_bytes == profd.run("export", *options).stdout_bytes
+
+
 def test_the_input_is_never_replaced(profd, recording, tmp_path):
     (tmp_path / "profile.profd.old").write_bytes(recording.read_bytes())
     for source in "profile.profd", "profile.profd.old":

@@ -77,6 +77,22 @@ def test_a_recording_that_outgrows_memory(capped, tmp_path):
     assert not (tmp_path / "out.html").exists()
 
 
+def test_one_thread_is_exported_from_a_segment_larger_than_memory(capped, tmp_path):
+    stream = MadeStream()
+    stream.sample("main")
+    stream.thread(10, 11, "flood")
+    stream.add(definitions={"event_types": [{"name": "tick", "fields": [
+        {"name": "value", "type": "FIELD_TYPE_REAL"}]}]})
+    flood = packet(events={
+        "time_deltas": [1] * 50_000, "run_lengths": [50_000], "run_threads": [2],
+        "run_label_sets": [0], "tables": [{"type": 1, "columns": [{"reals": [1] * 50_000}]}]})
+    (tmp_path / "profile.profd").write_bytes(
+        compressed(stream.to_bytes()) + compressed(flood) * 400 + compressed(packet(end={})))
+    capped("export", "--thread=main", "-o", "out.profd", memory=128 * MIB)
+    part = read_profile(tmp_path / "out.profd")
+    assert (len(part.samples), len(part.events)) == (1, 0)
+
+
 def test_a_json_report_that_outgrows_memory(capped, tmp_path):
     numbers = range(1, DEEPEST + 1)
     (tmp_path / "profile.profd").write_bytes(recording(
