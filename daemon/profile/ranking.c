@@ -227,8 +227,10 @@ enum role { ROLE_NONE, ROLE_KERNEL_WAIT, ROLE_LIBRARY_WRAPPER, ROLE_WAITER, ROLE
 
 static enum role find_role(const struct profile *profile, const struct profile_function *function)
 {
-	static const char *const wrappers[] = { "libc.so", "libc-",	"libpthread", "ld-linux",
-						"ld-musl", "libstdc++", "libc++",     "[vdso]" };
+	static const char *const wrappers[] = {
+		"libc.so",   "libc-",  "libpthread", "ld-linux",  "ld-musl",
+		"libstdc++", "libc++", "[vdso]",     "libprofd-", "libmono-profiler-profd"
+	};
 	if (function->kind == PROFD__V1__FRAME_KIND__FRAME_KIND_TRUNCATED)
 		return ROLE_NONE;
 	if (function->kind == PROFD__V1__FRAME_KIND__FRAME_KIND_KERNEL) {

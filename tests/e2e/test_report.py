@@ -171,6 +171,13 @@ def test_wall_time_is_split_by_state_and_wait(profd, tmp_path):
     assert profd.report(tmp_path / "profile.profd", state="Running, sleeping")["samples"] == 75
 
 
+def test_a_wait_is_not_blamed_on_the_preloaded_library(profd, tmp_path):
+    stream = MadeStream("wall")
+    stream.sample("main", "update", Code(("pthread_mutex_lock",), "/lib/libprofd-preload.so"),
+                  Code(("futex_wait",), LIBC), state="sleeping", call="futex")
+    assert [row["function"] for row in profd.report(stream.save(tmp_path))["waits"]] == ["update"]
+
+
 @pytest.mark.parametrize("options, samples", [
     ("--pid 20", 10), ("--pid 10,20", 100), ("--thread 11", 20), ("--thread *o*", 30),
     ("--thread io[1]", 20), ("--thread main --thread 20", 80), ("--thread *o* --pid 10", 20),
