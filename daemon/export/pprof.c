@@ -4,6 +4,7 @@
 
 #include "daemon/export/formats.h"
 #include "daemon/export/pprof.pb-c.h"
+#include "daemon/profile/filter.h"
 #include "daemon/text/printable.h"
 #include "proto/stream_format.h"
 
@@ -71,6 +72,42 @@ static void add_label(GArray *labels, uint32_t key, uint32_t text)
 		g_array_append_val(labels, label);
 }
 
+static bool is_profds_key(const struct profile *profile, const char *key)
+{
+	static const char *const always[] = { "process", "pid", "thread", "tid", NULL };
+	static const char *const in_wall_mode[] = { "state", "syscall", NULL };
+	return g_strv_contains(always, key) ||
+	       (profile->settings.mode == PROFD__V1__MODE__MODE_WALL &&
+		g_strv_contains(in_wall_mode, key));
+}
+
+static bool has_key(const struct profile *profile, const struct profile_label *labels, size_t count,
+		    const char *key)
+{
+	for (size_t i = 0; i < count; i++)
+		if (g_str_equal(profile_string(profile, labels[i].key), key))
+			return true;
+	return false;
+}
+
+/* pprof counts a sample once for each value of a key, so a program's key gives way to profd's.
+ * The span is the last of @own. */
+static uint32_t intern_key(struct pprof *pprof, const struct profile_label *own, size_t count,
+			   size_t index)
+{
+	const struct profile *profile = pprof->profile;
+	const char *key = profile_string(profile, own[index].key);
+	bool hides_span = g_str_equal(key, SPAN_LABEL) &&
+			  has_key(profile, own + index + 1, count - index - 1, key);
+	if (!hides_span && !is_profds_key(profile, key))
+		return intern_string(pprof, own[index].key);
+	g_autoptr(GString) renamed = g_string_new(key);
+	do
+		g_string_prepend(renamed, "label_");
+	while (has_key(profile, own, count, renamed->str));
+	return intern_text(pprof, renamed->str);
+}
+
 static void find_labels(struct pprof *pprof, const struct profile_context *context, GArray *labels)
 {
 	const struct profile *profile = pprof->profile;
@@ -90,7 +127,7 @@ static void find_labels(struct pprof *pprof, const struct profile_context *conte
 	size_t count;
 	const struct profile_label *own = profile_labels(profile, context->label_set, &count);
 	for (size_t i = 0; i < count; i++)
-		add_label(labels, intern_string(pprof, own[i].key),
+		add_label(labels, intern_key(pprof, own, count, i),
 			  intern_string(pprof, own[i].value));
 }
 

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import stat
 
 import pytest
@@ -46,6 +47,20 @@ def test_pprof_agrees_with_the_report(profd, recording, tmp_path):
     raw = run_pprof(out, "-raw")
     for part in "/bin/app abcd", "next /src/app.c:12", "Period: 1000000", "ring full":
         assert part in raw
+
+
+def test_pprof_renames_a_label_that_collides(profd, tmp_path):
+    stream = MadeStream()
+    labels = {"pid": "mine", "label_pid": "too", "thread": "T", "span": "fake", "state": "idle"}
+    stream.sample("main", labels=labels)
+    [label_set] = [each for packet in stream.message.packets
+                   for each in packet.definitions.label_sets]
+    label_set.span = stream.string("idle")
+    profd.run("export", stream.save(tmp_path), "-o", "out.pprof")
+    assert dict(re.findall(r"(\w+):\[(.*?)\]", run_pprof(tmp_path / "out.pprof", "-raw"))) == {
+        "process": "app", "pid": "10", "thread": "main", "tid": "10", "span": "idle",
+        "label_label_pid": "mine", "label_pid": "too", "label_thread": "T", "label_span": "fake",
+        "state": "idle"}
 
 
 def test_rounding_keeps_the_total(profd, tmp_path):
