@@ -106,6 +106,11 @@ static void start_recording(struct builder *builder, const Profd__V1__Header *he
 					  "times do not measure the same thing");
 	builder->scene.window =
 		filter_window(builder->scene.filter, header, profile->settings.start_unix_time);
+	if (builder->scene.window.start &&
+	    header->start_unix_time < profile->settings.start_unix_time)
+		profile_add_note(profile, "--from and --to count from the first file's start, and "
+					  "leave out what another recorded before it; name the "
+					  "earliest file first");
 	builder->register_count = settings->n_register_names;
 	builder->counted_until = MAX(header->start_time, builder->scene.window.start);
 	if (builder->scene.detail == PROFILE_TIMED)

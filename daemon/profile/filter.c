@@ -119,8 +119,11 @@ static uint64_t on_clock(const Profd__V1__Header *header, uint64_t origin, uint6
 struct time_window filter_window(const struct filter *filter, const Profd__V1__Header *header,
 				 uint64_t origin)
 {
+	/* A recording that began before the first one has times below 0, which --to leaves out. */
+	bool has_start =
+		filter->from || (filter->to != UINT64_MAX && header->start_unix_time < origin);
 	return (struct time_window){
-		.start = filter->from ? on_clock(header, origin, filter->from) : 0,
+		.start = has_start ? on_clock(header, origin, filter->from) : 0,
 		.end = filter->to == UINT64_MAX ? UINT64_MAX : on_clock(header, origin, filter->to),
 	};
 }

@@ -39,6 +39,14 @@ def test_files_and_standard_input_are_added_up(profd, two_files):
     assert read_folded(folded) == {"main;parse": 10, "main;send": 5}
 
 
+def test_a_window_leaves_out_what_precedes_the_first_file(profd, two_files):
+    first, second = two_files
+    report = json.loads(profd.run("report", "--json", second, first, "--to=5.5ms").stdout)
+    assert (self_samples(report), report["duration"]) == ({"send": 5}, 5_500_000)
+    assert "earliest file first" in report["notes"][0]
+    assert not json.loads(profd.run("report", "--json", first, second, "--to=1s").stdout)["notes"]
+
+
 def test_files_are_joined_into_one(profd, two_files, tmp_path):
     profd.run("export", *two_files, "-o", "both.profd")
     assert self_samples(profd.report(tmp_path / "both.profd")) == {"parse": 40, "send": 5}
