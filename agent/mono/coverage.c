@@ -23,7 +23,7 @@ MonoGenericContext *mono_method_get_context(MonoMethod *method);
 
 struct statement {
 	char *file;
-	uint32_t line, count;
+	uint32_t il_offset, line, count;
 };
 
 /* Of a generic method. No table lists it, and it may end with the domain that compiled it. */
@@ -67,7 +67,7 @@ static void on_statement(MonoProfiler *profiler, const MonoProfilerCoverageData 
 	char *file = strdup(data->file_name);
 	struct statement *statement = file ? pile_add(&statements, sizeof(*statement)) : NULL;
 	if (statement)
-		*statement = (struct statement){ file, data->line, data->counter };
+		*statement = (struct statement){ file, data->il_offset, data->line, data->counter };
 	else
 		free(file);
 }
@@ -83,6 +83,16 @@ static int compare_statements(const void *left, const void *right)
 	return compare_lines(a, b) ?: (a->count > b->count) - (a->count < b->count);
 }
 
+/* The count of its first line will not do, since a loop may share that. */
+static void raise_entries(MonoMethod *method, const struct statement *each, size_t count)
+{
+	const struct statement *first = each;
+	for (size_t i = 1; i < count; i++)
+		if (each[i].il_offset < first->il_offset)
+			first = &each[i];
+	PROFD_RAISE(coverage_count, name_method(method), first->file, 0, first->count);
+}
+
 /* A line counts as often as its busiest statement. */
 static void raise_method(MonoMethod *method)
 {
@@ -92,6 +102,7 @@ static void raise_method(MonoMethod *method)
 	if (!statements.count)
 		return;
 	has_found_lines = true;
+	raise_entries(method, each, statements.count);
 	qsort(each, statements.count, sizeof(*each), compare_statements);
 	for (size_t i = 0; i < statements.count; i++) {
 		if (i + 1 == statements.count || compare_lines(&each[i], &each[i + 1]))

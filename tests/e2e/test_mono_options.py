@@ -111,7 +111,7 @@ def test_genhtml_shows_the_known_counts(profd, processes, tmp_path):
     profd.run("export", profile.path, "-o", "x.lcov")
     genhtml = processes.run("genhtml", "x.lcov", "-o", "html")
     assert "WARNING" not in genhtml.stderr
-    assert "(3 of 5 functions)" in genhtml.stdout
+    assert "(4 of 6 functions)" in genhtml.stdout
     page = next((tmp_path / "html").rglob("Covered.cs.gcov.html")).read_text()
     shown = re.findall(r'"lineNum"> *(\d+) </span><span class="line(?:No)?Cov"> *(\d+) :', page)
     assert known_hits().items() <= {(int(line), int(hits)) for line, hits in shown}
@@ -126,6 +126,9 @@ def test_runs_add_up_and_one_may_end_in_an_unhandled_exception(profd, tmp_path):
     hits = hits_in(tmp_path / "x.lcov")
     assert {line: hits[line] for line in known_hits()} == {
         line: 2 * count for line, count in known_hits().items()}
+    calls = re.findall(r"FNDA:(\d+),Covered:(\w+)", (tmp_path / "x.lcov").read_text())
+    assert {name: int(count) for count, name in calls} == {
+        "Never": 0, "Generic": 10, "Step": 60, "Drain": 2, "Main": 2}
 
 
 def test_coverage_without_symbols_says_so(profd, tmp_path):

@@ -121,6 +121,7 @@ PROFD_EVENT(150, iomap_report, io, plain, (string, report), (string, old_path), 
 /* profd's collectors deliver this one; a runtime that samples itself may raise it too. */
 PROFD_EVENT(160, sample_hit, sample, plain, (address, ip), (address, context))
 
+/* Line 0 stands for the method itself: its hits are those of its first statement. */
 PROFD_EVENT(170, coverage_count, coverage, plain, (method, method), (string, file), (number, line), (number, hits))
 
 /* The functions of <profd/agent.h> raise these. */

@@ -1,5 +1,5 @@
 /* A runtime raises running totals, perhaps more than once, for each line of each method. A line's
- * count is the sum over its methods and processes. */
+ * count is the sum over its methods and processes. Line 0 counts a method's calls. */
 #include "daemon/profile/runtime/coverage.h"
 
 #include <string.h>
@@ -10,7 +10,7 @@ void coverage_take(struct runtime_reading *reading, const struct seen_event *see
 {
 	struct runtime_summary *summary = reading->summary;
 	const uint64_t *fields = seen->event->fields;
-	if (!seen->is_admitted || !fields[2] || fields[2] > UINT32_MAX)
+	if (!seen->is_admitted || fields[2] > UINT32_MAX)
 		return;
 	struct key key = { (uint64_t)reading_string(reading, seen, 1) << 32 | fields[2],
 			   reading_find(reading, SPACE_METHOD, fields[0]) };
@@ -78,11 +78,15 @@ static struct covered_file make_file(const struct profile *profile, const struct
 		.methods = g_array_new(FALSE, FALSE, sizeof(struct covered_method)),
 	};
 	for (const struct entry *entry = entries; entry < entries + count; entry++) {
+		if (!entry->line)
+			continue;
 		g_array_append_val(file.lines, ((struct covered_line){ entry->line, entry->hits }));
-		if (entry == entries || entry->method != entry[-1].method) {
+		bool is_first = entry == entries || entry->method != entry[-1].method;
+		if (is_first || !entry[-1].line) {
 			uint32_t name = runtime_managed(profile->runtime, entry->method)->name;
 			struct covered_method method = { managed_name(profile, name), entry->line,
-							 0, entry->hits };
+							 0,
+							 is_first ? entry->hits : entry[-1].hits };
 			g_array_append_val(file.methods, method);
 		}
 		g_array_index(file.methods, struct covered_method, file.methods->len - 1)

@@ -12,7 +12,7 @@ struct covered_line {
 struct covered_method {
 	const char *name;
 	uint32_t first_line, last_line;
-	/* Of its first line. */
+	/* Its calls; where the runtime gave none, the hits of its first line. */
 	uint64_t hits;
 };
 

@@ -21,9 +21,12 @@ class Covered {
 			Never(); // 0
 	}
 
+	static void Drain(int n) { while (n > 0) n--; } // 101
+
 	static void Main(string[] arguments) {
 		for (int i = 0; i < 30; i++) // 31
 			Step(i); // 30
+		Drain(100); // 1
 		Generic(1); Generic(2); // 1
 		Generic("a"); Generic(new object()); Generic(1.5); // 1
 		if (arguments.Length > 0) // 1
