@@ -61,7 +61,7 @@ static enum role role_of(const struct stream_event_type *type)
 {
 	if (g_str_equal(type->name, "native_free") || g_str_equal(type->name, "gc_sample_freed"))
 		return ROLE_FREE;
-	if (type->field_count > 1 && type->fields[1].type == PROFD__V1__FIELD_TYPE__FIELD_TYPE_NAME)
+	if (event_type_names_handle(type))
 		return ROLE_NAME;
 	if (event_type_begins_wait(type))
 		return ROLE_WAIT_BEGIN;

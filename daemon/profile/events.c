@@ -52,6 +52,11 @@ bool event_type_is(const struct stream_event_type *type, const char *name, size_
 	return is;
 }
 
+bool event_type_names_handle(const struct stream_event_type *type)
+{
+	return type->field_count > 1 && type->fields[1].type == FIELD_TYPE(NAME);
+}
+
 int event_type_field(const struct stream_event_type *type, const char *name,
 		     Profd__V1__FieldType field_type)
 {

@@ -40,6 +40,9 @@ struct event_observer {
 bool event_type_is(const struct stream_event_type *type, const char *name, size_t count, ...);
 #define FIELD_TYPE(name) PROFD__V1__FIELD_TYPE__FIELD_TYPE_##name
 
+/* Whether events of @type name the handle in their first field. Looks only at the fields' types. */
+bool event_type_names_handle(const struct stream_event_type *type);
+
 /* The index of the field called @name that has @field_type, or -1. */
 int event_type_field(const struct stream_event_type *type, const char *name,
 		     Profd__V1__FieldType field_type);

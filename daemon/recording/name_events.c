@@ -1,6 +1,7 @@
 /* Takes over whole tables of a batch, and builds the columns that lead to their rows anew. */
 #include "daemon/recording/name_events.h"
 
+#include "daemon/profile/events.h"
 #include "proto/stream_format.h"
 
 struct name_events {
@@ -29,9 +30,12 @@ void name_events_follow(struct name_events *names, const Profd__V1__Packet *pack
 	if (packet->kind_case != PROFD__V1__PACKET__KIND_DEFINITIONS)
 		return;
 	for (size_t i = 0; i < packet->definitions->n_event_types; i++) {
-		const Profd__V1__EventType *type = packet->definitions->event_types[i];
-		bool is_naming = type->n_fields > 1 &&
-				 type->fields[1]->type == PROFD__V1__FIELD_TYPE__FIELD_TYPE_NAME;
+		const Profd__V1__EventType *message = packet->definitions->event_types[i];
+		struct stream_event_type type = { .field_count = MIN(message->n_fields,
+								     STREAM_MAX_FIELDS) };
+		for (size_t field = 0; field < type.field_count; field++)
+			type.fields[field].type = message->fields[field]->type;
+		bool is_naming = event_type_names_handle(&type);
 		g_array_append_val(names->is_naming, is_naming);
 	}
 }
