@@ -55,6 +55,16 @@ def test_changes_are_ranked_and_judged(profd, tmp_path):
     assert re.search(r"\+4.30% +new .* new\n", text)
 
 
+def test_a_side_has_the_keys_of_a_report(profd, tmp_path):
+    stream = MadeStream()
+    stream.sample("work")
+    stream.add(loss={"cause": "ring full", "count": 3})
+    stream.add(loss={"unit": "LOSS_UNIT_EVENTS", "cause": "ring full", "count": 5})
+    report = profd.report(stream.save(tmp_path, "a"))
+    keys = "target", "duration", "samples", "weight", "lost_samples", "lost_events"
+    assert diff(profd, "a", "a")[0]["before"] == {"scale": 1, **{key: report[key] for key in keys}}
+
+
 def test_a_caller_that_only_passes_a_change_on_comes_later(profd, tmp_path):
     for name, count in ("a", 1000), ("b", 1500):
         stream = MadeStream()
@@ -87,6 +97,16 @@ def test_the_gate_charges_the_kernel_to_its_callers(profd, tmp_path):
     assert "work, with its callees, is worse" in gate.stderr
 
 
+def test_json_holds_the_verdict_of_the_gate(profd, tmp_path):
+    made(tmp_path, "a", work=1000)
+    made(tmp_path, "b", work=1500)
+    assert diff(profd, "a", "b")[0]["gate"] is None
+    assert diff(profd, "--fail-above=25", "a", "b", status=1)[0]["gate"] == {
+        "limit": 0.25, "passed": False, "function": "work"}
+    assert diff(profd, "--fail-above=75", "a", "b")[0]["gate"] == {
+        "limit": 0.75, "passed": True, "function": None}
+
+
 def test_the_gate_does_not_pass_what_a_filter_emptied(profd, tmp_path):
     made(tmp_path, "a", work=100)
     stream = MadeStream()
@@ -95,6 +115,19 @@ def test_the_gate_does_not_pass_what_a_filter_emptied(profd, tmp_path):
     stream.save(tmp_path, "b")
     gate = profd.run("diff", "--fail-above=5", "--thread=main", "a", "b", status=1)
     assert_cause_and_cure(gate, "without samples")
+
+
+@pytest.mark.parametrize("metric", ["alloc-bytes", "live-bytes"])
+def test_the_gate_does_not_pass_what_was_never_recorded(profd, tmp_path, metric):
+    made(tmp_path, "plain", work=100)
+    stream = MadeStream("none")
+    stream.event("gc_allocation_sample", "main", size=100, weight=100, tag=1)
+    stream.event("gc_sample_freed", tag=1)
+    stream.save(tmp_path, "freed")
+    gate = "diff", "--fail-above=5", f"--metric={metric}"
+    for sides in ("freed", "plain"), ("plain", "freed"):
+        assert_cause_and_cure(profd.run(*gate, *sides, status=1), "cannot judge")
+    profd.run(*gate, "freed", "freed")
 
 
 def test_events_alone_ask_for_a_metric(profd, tmp_path):
@@ -117,6 +150,7 @@ def test_a_page_on_standard_output_has_it_to_itself(profd, tmp_path, name):
     made(tmp_path, "a", work=100)
     page = profd.run("diff", "a", "a", "-o", name).stdout
     assert page.startswith("<!DOCTYPE html>") and page.endswith("</html>\n")
+    assert_cause_and_cure(profd.run("diff", "a", "a", "--json", "-o", name, status=2), "--json")
 
 
 def test_windows_of_unlike_length(profd, tmp_path):

@@ -1,12 +1,14 @@
 """`profd export` of streams whose figures are known by construction, read by the real tools."""
 
+import json
 import os
 import random
+import re
 import stat
 
 import pytest
 
-from support.made_stream import (HOSTILE_NAMES, PERIOD, Code, MadeStream, hostile_stream,
+from support.made_stream import (HOSTILE_NAMES, PERIOD, START, Code, MadeStream, hostile_stream,
                                  is_safe_for_a_terminal, kernel, truncated)
 from support.readers import assert_cause_and_cure, pprof_top, pprof_total, read_folded, run_pprof
 from support.stream import read_profile
@@ -47,6 +49,20 @@ def test_pprof_agrees_with_the_report(profd, recording, tmp_path):
         assert part in raw
 
 
+def test_pprof_renames_a_label_that_collides(profd, tmp_path):
+    stream = MadeStream()
+    labels = {"pid": "mine", "label_pid": "too", "thread": "T", "span": "fake", "state": "idle"}
+    stream.sample("main", labels=labels)
+    [label_set] = [each for packet in stream.message.packets
+                   for each in packet.definitions.label_sets]
+    label_set.span = stream.string("idle")
+    profd.run("export", stream.save(tmp_path), "-o", "out.pprof")
+    assert dict(re.findall(r"(\w+):\[(.*?)\]", run_pprof(tmp_path / "out.pprof", "-raw"))) == {
+        "process": "app", "pid": "10", "thread": "main", "tid": "10", "span": "idle",
+        "label_label_pid": "mine", "label_pid": "too", "label_thread": "T", "label_span": "fake",
+        "state": "idle"}
+
+
 def test_rounding_keeps_the_total(profd, tmp_path):
     chance = random.Random(2)
     weights = [chance.randrange(PERIOD // 10, PERIOD * 3 // 4) for _ in range(200)]
@@ -82,6 +98,49 @@ def test_a_part_of_several_recordings_has_its_own_start_and_length(profd, tmp_pa
     profd.run("export", *"abc", "--from=1m2s", "--to=1m5s", "-o", "part.profd")
     part = profd.report(tmp_path / "part.profd")
     assert (part["start_unix_time"], part["duration"]) == (first_start + 62 * 10**9, 3 * 10**9)
+
+
+def test_timelines_clip_the_spans_that_overlap_their_window(profd, tmp_path):
+    stream = MadeStream()
+    for name, start, end, tid in [("early", 0, 5, 10), ("into", 6, 12, 10), ("other", 0, 22, 11),
+                                  ("out", 15, 25, 10), ("late", 26, 28, 10), ("over", 0, 30, 10)]:
+        stream.time = START + (end - 2) * PERIOD
+        stream.sample("main")
+        stream.event("span_end", name=stream.string(name), depth=1,
+                     duration=(end - start) * PERIOD, thread=(10, tid, "main"))
+    path = stream.save(tmp_path)
+    window = {"from": "10ms", "to": "20ms", "thread": 10}
+    options = [f"--{name}={value}" for name, value in window.items()]
+    trace = json.loads(profd.run("export", "-f", "trace", *options).stdout)["traceEvents"]
+    spans = {event["name"]: (event["ts"], event["dur"]) for event in trace if event["ph"] == "X"}
+    assert spans == {"into": (10_000, 2000), "out": (15_000, 5000), "over": (10_000, 10_000)}
+    [thread] = json.loads(profd.run("export", "-f", "firefox", *options).stdout)["threads"]
+    assert sorted(thread["markers"]["endTime"]) == [12, 20, 20]
+    assert [(row["name"], row["total"]) for row in profd.report(path, **window)["spans"]] == [
+        ("into", 6 * PERIOD)]
+
+
+def test_a_part_keeps_the_end_of_a_wait_that_began_in_it(profd, tmp_path):
+    stream = MadeStream("none")
+    for _ in range(2):
+        stream.event("lock_contention", "main", lock=0x10)
+        stream.reset()
+        stream.event("lock_acquired", lock=0x10, duration=PERIOD)
+    path = stream.save(tmp_path)
+    profd.run("export", "--to=1.5ms", "-o", "part.profd")
+    part = profd.report(tmp_path / "part.profd")
+    assert part["locks"] == profd.report(path, to="1.5ms")["locks"]
+    assert (part["locks"]["total"], part["duration"]) == (PERIOD, 1.5 * PERIOD)
+    assert part["events"] == {"lock_contention": 1, "lock_acquired": 1}
+
+
+def test_one_process_keeps_no_event_of_another(profd, tmp_path):
+    stream = MadeStream("none")
+    for thread in (10, 10, "main"), (20, 20, "child"):
+        stream.event("method_name", method=1, title=stream.string("run"), thread=thread)
+        stream.event("native_free", lock=0x10, thread=thread)
+    profd.run("export", stream.save(tmp_path), "--pid=20", "-o", "part.profd")
+    assert profd.report(tmp_path / "part.profd")["events"] == {"method_name": 1, "native_free": 1}
 
 
 def test_one_threads_stream_keeps_what_others_collected(profd, tmp_path):
@@ -154,6 +213,13 @@ def test_the_start_of_a_damaged_file_can_be_saved(profd, recording, tmp_path):
     (tmp_path / "damaged").write_bytes(recording.read_bytes() + b"garbage")
     saved = profd.run("export", "damaged", "-f", "profd", status=1)
     assert saved.stdout_bytes == recording.read_bytes()
+
+
+def test_one_thread_of_a_damaged_file_can_be_saved(profd, recording, tmp_path):
+    (tmp_path / "damaged").write_bytes(recording.read_bytes() + b"garbage")
+    options = "--thread=main", "-f", "profd"
+    saved = profd.run("export", "damaged", *options, status=1)
+    assert saved.stdout_bytes == profd.run("export", *options).stdout_bytes
 
 
 def test_the_input_is_never_replaced(profd, recording, tmp_path):

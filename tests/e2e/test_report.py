@@ -14,6 +14,7 @@ from support.made_stream import (HOSTILE_NAMES, PERIOD, Code, MadeStream, hostil
 from support.readers import assert_cause_and_cure
 
 LIBC = "/lib/libc.so.6"
+GC_START = 0
 
 
 def functions(report):
@@ -170,6 +171,13 @@ def test_wall_time_is_split_by_state_and_wait(profd, tmp_path):
     assert profd.report(tmp_path / "profile.profd", state="Running, sleeping")["samples"] == 75
 
 
+def test_a_wait_is_not_blamed_on_the_preloaded_library(profd, tmp_path):
+    stream = MadeStream("wall")
+    stream.sample("main", "update", Code(("pthread_mutex_lock",), "/lib/libprofd-preload.so"),
+                  Code(("futex_wait",), LIBC), state="sleeping", call="futex")
+    assert [row["function"] for row in profd.report(stream.save(tmp_path))["waits"]] == ["update"]
+
+
 @pytest.mark.parametrize("options, samples", [
     ("--pid 20", 10), ("--pid 10,20", 100), ("--thread 11", 20), ("--thread *o*", 30),
     ("--thread io[1]", 20), ("--thread main --thread 20", 80), ("--thread *o* --pid 10", 20),
@@ -243,6 +251,14 @@ def test_methods_whose_values_pass_the_limit_are_mentioned(profd, tmp_path):
     stream.save(tmp_path)
     assert "More methods have values" in profd.run("report", "-n1").stdout
     assert "More methods" not in profd.run("report", "-n2").stdout
+
+
+def test_a_generation_without_pauses_has_all_its_keys(profd, tmp_path):
+    stream = MadeStream("none")
+    stream.event("gc_event", phase=GC_START, generation=1)
+    assert profd.report(stream.save(tmp_path))["gc"]["generations"] == [{
+        "generation": 1, "collections": 1,
+        **dict.fromkeys(["pauses", "total", "min", "p50", "p90", "p99", "max"], 0)}]
 
 
 def test_unfinished_waits_obey_the_filters(profd, events_only):
