@@ -170,6 +170,16 @@ char **procfs_arguments(pid_t pid)
 	return g_strv_builder_end(arguments);
 }
 
+char **procfs_environment(pid_t pid)
+{
+	size_t size = 0;
+	g_autofree char *text = procfs_read(&size, "%d/environ", pid);
+	g_autoptr(GStrvBuilder) variables = g_strv_builder_new();
+	for (size_t at = 0; text && at < size; at += strlen(text + at) + 1)
+		g_strv_builder_add(variables, text + at);
+	return g_strv_builder_end(variables);
+}
+
 const char *mapping_name_to_path(char *name)
 {
 	static const char deleted[] = " (deleted)";

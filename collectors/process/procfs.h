@@ -45,6 +45,8 @@ pid_t procfs_live_thread(pid_t pid);
 
 /* NULL where they cannot be read. */
 char **procfs_arguments(pid_t pid);
+/* The one that it started with. Empty where it cannot be read. */
+char **procfs_environment(pid_t pid);
 
 typedef void mapping_handler(void *data, const struct mapped_file *file, uint64_t file_offset);
 

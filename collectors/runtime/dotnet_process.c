@@ -31,16 +31,6 @@ static bool read_start(pid_t pid, uint64_t *ticks)
 	return true;
 }
 
-static char **read_environment(pid_t pid)
-{
-	size_t size = 0;
-	g_autofree char *text = procfs_read(&size, "%d/environ", pid);
-	g_autoptr(GStrvBuilder) variables = g_strv_builder_new();
-	for (size_t at = 0; text && at < size; at += strlen(text + at) + 1)
-		g_strv_builder_add(variables, text + at);
-	return g_strv_builder_end(variables);
-}
-
 struct dotnet_process *dotnet_process_open(pid_t pid, GError **error)
 {
 	g_autofree char *root_path = g_strdup_printf("/proc/%d/root", pid);
@@ -53,7 +43,7 @@ struct dotnet_process *dotnet_process_open(pid_t pid, GError **error)
 	}
 	struct dotnet_process *process = g_new(struct dotnet_process, 1);
 	*process = (struct dotnet_process){ pid, task_own_id(pid, pid), start_ticks, root,
-					    read_environment(pid) };
+					    procfs_environment(pid) };
 	return process;
 }
 

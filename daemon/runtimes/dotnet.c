@@ -6,7 +6,9 @@
 #include "daemon/runtimes/runtime.h"
 
 #define VARIABLE "DOTNET_PerfMapEnabled"
-#define JITDUMP_ONLY "2"
+#define FORMER_VARIABLE "COMPlus_PerfMapEnabled"
+/* The zero tells it from the user's own 2. */
+#define JITDUMP_ONLY "02"
 /* See dotnet_dump_is_written(). */
 #define SINGLE_STUBS "2"
 
@@ -17,15 +19,16 @@ static bool is_launcher(const char *path)
 	return access(settings, F_OK) == 0;
 }
 
-static bool has_own_setting(void)
+static const char *find_setting(char **environment)
 {
-	return g_getenv(VARIABLE) || g_getenv("COMPlus_PerfMapEnabled");
+	return g_environ_getenv(environment, FORMER_VARIABLE)
+		       ?: g_environ_getenv(environment, VARIABLE);
 }
 
 static gboolean prepare(struct launch *launch, char **said, GError **error)
 {
 	launch->runtime_raises_events = true;
-	if (has_own_setting())
+	if (find_setting(launch->environment))
 		return TRUE;
 	launch->environment = g_environ_setenv(launch->environment, VARIABLE, JITDUMP_ONLY, TRUE);
 	launch->environment = g_environ_setenv(launch->environment, "DOTNET_PerfMapStubGranularity",
@@ -43,13 +46,23 @@ static void tidy(struct jit_code *code)
 	}
 }
 
-/* The end of the visits then stops a process that is still writing to it. */
-static void clean_up(const struct process *process)
+static bool is_dump_ours(const struct invocation *invocation)
 {
-	g_autofree char *dump = g_strdup_printf(
-		"%s/jit-%d.dump", g_getenv("DOTNET_PerfMapJitDumpPath") ?: "/tmp", process->pid);
-	if (!has_own_setting())
-		unlink(dump);
+	return invocation &&
+	       g_strcmp0(find_setting(invocation->environment),
+			 invocation->is_before_command ? NULL : JITDUMP_ONLY) == 0 &&
+	       !invocation_mentions(invocation, VARIABLE, JITDUMP_ONLY, "_PerfMapEnabled");
+}
+
+/* The end of the visits then stops a process that is still writing to it. */
+static void clean_up(const struct prepared_process *prepared)
+{
+	if (!is_dump_ours(prepared->invocation))
+		return;
+	const char *folder =
+		g_environ_getenv(prepared->invocation->environment, "DOTNET_PerfMapJitDumpPath");
+	g_autofree char *dump = g_strdup_printf("jit-%d.dump", prepared->process->pid);
+	runtime_remove_file(prepared, folder ?: "/tmp", dump);
 }
 
 const struct runtime dotnet_runtime = {

@@ -1,6 +1,4 @@
 /* Java on HotSpot: the flags for names and frame pointers, and its names. */
-#include <unistd.h>
-
 #include "collectors/unwind/step_x86_64.h"
 #include "daemon/runtimes/runtime.h"
 
@@ -8,10 +6,12 @@
 #define FRAME_POINTER_FLAG "PreserveFramePointer"
 #define MAP_FLAG "DumpPerfMapAtExit"
 #define FLAGS "-XX:+" FRAME_POINTER_FLAG " -XX:+UnlockDiagnosticVMOptions -XX:+" MAP_FLAG
+/* The spaces tell them from the user's own. */
+#define OWN_FLAGS "-XX:+" FRAME_POINTER_FLAG "  -XX:+UnlockDiagnosticVMOptions  -XX:+" MAP_FLAG
 
 static gboolean prepare(struct launch *launch, char **said, GError **error)
 {
-	launch_add_options(launch, VARIABLE, FLAGS);
+	launch_add_options(launch, VARIABLE, OWN_FLAGS);
 	*said = g_strdup("added " FLAGS " to " VARIABLE ", for Java's names and whole stacks");
 	return TRUE;
 }
@@ -50,12 +50,12 @@ static bool keeps_frame_pointers(const struct process *process, bool is_prepared
 	return is_set;
 }
 
-static void meet(struct jit_process *jit, bool is_prepared)
+static void meet(struct jit_process *jit, const struct prepared_process *prepared)
 {
 	pid_t pid = jit->process->pid;
-	if (keeps_frame_pointers(jit->process, is_prepared))
+	if (keeps_frame_pointers(jit->process, prepared != NULL))
 		jit->dialect.frame_pointers = FRAME_POINTERS_ALWAYS;
-	if (!is_prepared && runtime_needs_hint(jit))
+	if (!prepared && runtime_needs_hint(jit))
 		capture_note(
 			jit->files.capture,
 			"the Java methods of pid %d have no names until it writes a perf map.\n"
@@ -64,12 +64,22 @@ static void meet(struct jit_process *jit, bool is_prepared)
 			pid, pid);
 }
 
-/* The map is the user's if the user asked for one. */
-static void clean_up(const struct process *process)
+static bool is_map_ours(const struct invocation *invocation)
 {
-	g_autofree char *map = g_strdup_printf("/tmp/perf-%d.map", process->pid);
-	if (!runtime_has_own_flag(process, VARIABLE, "-XX:+" MAP_FLAG))
-		unlink(map);
+	static const char *const variables[] = { VARIABLE, "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS" };
+	if (!invocation || !invocation_is_prepared(invocation, VARIABLE, OWN_FLAGS))
+		return false;
+	for (size_t i = 0; i < G_N_ELEMENTS(variables); i++)
+		if (invocation_mentions(invocation, variables[i], OWN_FLAGS, "+" MAP_FLAG))
+			return false;
+	return true;
+}
+
+static void clean_up(const struct prepared_process *prepared)
+{
+	g_autofree char *map = g_strdup_printf("perf-%d.map", prepared->process->pid);
+	if (is_map_ours(prepared->invocation))
+		runtime_remove_file(prepared, "/tmp", map);
 }
 
 const struct runtime java_runtime = {

@@ -1,5 +1,6 @@
 daemon_sources += files(
   'dotnet.c',
+  'invocation.c',
   'java.c',
   'mono.c',
   'node.c',

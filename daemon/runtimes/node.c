@@ -7,10 +7,12 @@
 #define VARIABLE "NODE_OPTIONS"
 /* Without the second, all interpreted functions share one frame of the interpreter. */
 #define FLAGS "--perf-basic-prof --interpreted-frames-native-stack"
+/* The space tells them from the user's own. */
+#define OWN_FLAGS "--perf-basic-prof  --interpreted-frames-native-stack"
 
 static gboolean prepare(struct launch *launch, char **said, GError **error)
 {
-	launch_add_options(launch, VARIABLE, FLAGS);
+	launch_add_options(launch, VARIABLE, OWN_FLAGS);
 	*said = g_strdup("added " FLAGS " to " VARIABLE ", for the names of JavaScript functions");
 	return TRUE;
 }
@@ -72,29 +74,43 @@ static void remove_logs(const char *folder, pid_t pid)
 	globfree(&found);
 }
 
-/* The files of --prof, --log-... and --perf-... are the user's if the user gave such a flag. */
-static void remove_all_logs(const struct process *process)
+static bool has_flag(const struct invocation *invocation, const char *flag)
 {
-	if (runtime_has_own_flag(process, VARIABLE, "--prof") ||
-	    runtime_has_own_flag(process, VARIABLE, "--log"))
+	return invocation_mentions(invocation, VARIABLE, OWN_FLAGS, flag);
+}
+
+/* The logs are the user's after --prof or --log-.... Each short process would leave one among the
+ * user's files, so where its own flags are unknown, the command's count. */
+static void remove_all_logs(const struct prepared_process *prepared)
+{
+	const struct invocation *invocation = prepared->invocation ?: prepared->command;
+	if (!invocation || has_flag(invocation, "--prof") || has_flag(invocation, "--log"))
 		return;
-	g_autofree char *folder = g_strdup_printf("/proc/%d/cwd", process->pid);
-	remove_logs(folder, process->pid);
-	remove_logs(".", process->pid);
+	pid_t pid = prepared->process->pid;
+	g_autofree char *folder = g_strdup_printf("/proc/%d/cwd", pid);
+	remove_logs(folder, pid);
+	remove_logs(".", pid);
 }
 
-static void clean_up(const struct process *process)
+static bool is_map_ours(const struct invocation *invocation)
 {
-	remove_all_logs(process);
-	g_autofree char *map = g_strdup_printf("/tmp/perf-%d.map", process->pid);
-	if (!runtime_has_own_flag(process, VARIABLE, "--perf-basic-prof"))
-		unlink(map);
+	return invocation && invocation_is_prepared(invocation, VARIABLE, OWN_FLAGS) &&
+	       !has_flag(invocation, "--perf-basic-prof") &&
+	       !has_flag(invocation, "--perf_basic_prof");
 }
 
-static void meet(struct jit_process *jit, bool is_prepared)
+static void clean_up(const struct prepared_process *prepared)
 {
-	if (is_prepared)
-		remove_all_logs(jit->process);
+	remove_all_logs(prepared);
+	g_autofree char *map = g_strdup_printf("perf-%d.map", prepared->process->pid);
+	if (is_map_ours(prepared->invocation))
+		runtime_remove_file(prepared, "/tmp", map);
+}
+
+static void meet(struct jit_process *jit, const struct prepared_process *prepared)
+{
+	if (prepared)
+		remove_all_logs(prepared);
 	if (runtime_needs_hint(jit))
 		capture_note(jit->files.capture,
 			     "the JavaScript functions of pid %d have no names: it writes no perf "

@@ -47,15 +47,11 @@ bool runtime_needs_hint(const struct jit_process *jit)
 	return !jit->process->is_forked && !jit_process_has_source(jit);
 }
 
-bool runtime_has_own_flag(const struct process *process, const char *variable, const char *start)
+void runtime_remove_file(const struct prepared_process *prepared, const char *folder,
+			 const char *name)
 {
-	/* Of one that went too soon to be read, profd's own command line is the best witness. */
-	bool is_known = process->arguments && *process->arguments;
-	g_auto(GStrv) own = is_known ? NULL : procfs_arguments(getpid());
-	for (char **word = is_known ? process->arguments : own; word && *word; word++)
-		if (g_str_has_prefix(*word, start))
-			return true;
-	return strstr(g_getenv(variable) ?: "", start);
+	g_autofree char *path = g_build_filename(folder, name, NULL);
+	unlink(path);
 }
 
 static runtime_set runtimes_of_file(const char *path)
@@ -94,8 +90,7 @@ static runtime_set runtimes_of_program(const char *word)
 	return set;
 }
 
-/* Programs that run the rest of their words as a command. */
-static bool is_wrapper(const char *word)
+bool runtime_is_wrapper(const char *word)
 {
 	static const char *const wrappers[] = {
 		"env",	   "nice", "nohup",   "numactl", "setarch", "setsid",  "stdbuf",
@@ -107,7 +102,7 @@ static bool is_wrapper(const char *word)
 runtime_set runtimes_of_command(char **words)
 {
 	runtime_set set = runtimes_of_program(words[0]);
-	for (char **word = words + 1; !set && is_wrapper(words[0]) && *word; word++)
+	for (char **word = words + 1; !set && runtime_is_wrapper(words[0]) && *word; word++)
 		set = runtimes_of_program(*word);
 	return set;
 }

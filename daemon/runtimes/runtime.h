@@ -3,6 +3,7 @@
 
 #include "collectors/ring/listener.h"
 #include "collectors/runtime/jit_process.h"
+#include "daemon/runtimes/invocation.h"
 
 /* A command that `profd record` is about to start. */
 struct launch {
@@ -14,6 +15,15 @@ struct launch {
 	char **call_globs, **coverage_globs;
 	/* Set by a runtime whose own events the preload library would only repeat. */
 	bool runtime_raises_events;
+};
+
+/* A process of a runtime that this recording prepared. */
+struct prepared_process {
+	const struct process *process;
+	/* Its own, or that of the program that started it. NULL where neither is known. */
+	const struct invocation *invocation;
+	/* That of the recording's command, or NULL. */
+	const struct invocation *command;
 };
 
 struct runtime {
@@ -31,10 +41,11 @@ struct runtime {
 	/* Sets @said to what it did, for the user, or leaves it NULL. */
 	gboolean (*prepare)(struct launch *launch, char **said, GError **error);
 	/* Before the first walk through a process's compiled code, once the dialect is set and the
-	 * files have been looked for. The place for a hint. @is_prepared: by this recording. */
-	void (*meet)(struct jit_process *jit, bool is_prepared);
-	/* When a process that this recording prepared has ended, or the recording has. */
-	void (*clean_up)(const struct process *process);
+	 * files have been looked for. The place for a hint. @prepared is NULL unless this recording
+	 * prepared it. */
+	void (*meet)(struct jit_process *jit, const struct prepared_process *prepared);
+	/* When the process has ended, or the recording has. In doubt, a file is the user's. */
+	void (*clean_up)(const struct prepared_process *prepared);
 };
 
 /* Ends with NULL. */
@@ -50,10 +61,12 @@ int runtime_of_process(const struct process *process);
  */
 bool runtime_needs_hint(const struct jit_process *jit);
 
-/* For clean_up(): whether the user gave a flag that begins with @start, to @process or in
- * @variable.
- */
-bool runtime_has_own_flag(const struct process *process, const char *variable, const char *start);
+/* For clean_up(). */
+void runtime_remove_file(const struct prepared_process *prepared, const char *folder,
+			 const char *name);
+
+/* Whether @word names a program that runs the rest of its words as a command. */
+bool runtime_is_wrapper(const char *word);
 
 /* Those that the command @words needs prepared, as far as can be told. */
 runtime_set runtimes_of_command(char **words);

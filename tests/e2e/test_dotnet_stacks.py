@@ -137,6 +137,15 @@ def test_the_users_own_files_are_read_and_left_alone(profd, processes, setting):
     assert files and traces_in(target.pid) == before
 
 
+@pytest.mark.parametrize("setting", ["1", "2"])
+def test_record_keeps_a_jitdump_that_the_command_asks_for(profd, setting):
+    profile = profd.record("env", f"DOTNET_PerfMapEnabled={setting}",
+                           *dotnet_command("Chain", "small", 0.3))
+    pid = profile.samples[-1].process.pid
+    Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+    Path(f"/tmp/jit-{pid}.dump").unlink()
+
+
 def test_a_jitdump_that_the_runtime_gives_up_is_renewed(profd, processes):
     target = start_dotnet(processes, *dotnet_command("Events"))
     recording = profd.attach(target.pid)

@@ -76,6 +76,33 @@ def test_log_that_the_user_asked_a_short_run_for_is_kept(profd, tmp_path):
     assert list(tmp_path.glob("isolate-*"))
 
 
+@pytest.mark.parametrize("through", ["env", "script"])
+@pytest.mark.parametrize("length", [0, 0.5])
+def test_map_that_the_user_asked_node_for_is_kept(profd, tmp_path, through, length):
+    need_tools("node")
+    flags = "--perf-basic-prof --interpreted-frames-native-stack"
+    (tmp_path / "script").write_text(f'NODE_OPTIONS="{flags}" "$@"; true')
+    starter = ["env", f"NODE_OPTIONS={flags}"] if through == "env" else ["sh", "script"]
+    program = f"while (process.uptime() < {length}); process.pid"
+    recording = profd.launch(*starter, "node", "-p", program, runtime="node")
+    recording.finish()
+    Path(f"/tmp/perf-{int(recording.process.stdout)}.map").unlink()
+
+
+def test_short_run_leaves_nothing(profd, tmp_path):
+    need_tools("node")
+    recording = profd.launch("env", "node", "-p", "process.pid")
+    recording.finish()
+    assert not Path(f"/tmp/perf-{int(recording.process.stdout)}.map").exists()
+    assert not list(tmp_path.glob("isolate-*"))
+
+
+def test_map_that_the_user_asked_java_for_is_kept(profd, java):
+    flags = "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
+    profile = profd.record("env", f"JDK_JAVA_OPTIONS={flags}", *java, 0.2)
+    Path(f"/tmp/perf-{profile.samples[-1].process.pid}.map").unlink()
+
+
 def test_flags_can_be_left_out(profd):
     need_tools("node")
     recording = profd.launch("node", "-p", "process.env.NODE_OPTIONS", runtime="none")

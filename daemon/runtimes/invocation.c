@@ -1,0 +1,52 @@
+/* Reads a process's arguments and environment, and searches them. */
+#include "daemon/runtimes/invocation.h"
+
+struct invocation *invocation_read(const struct process *process)
+{
+	g_auto(GStrv) arguments = procfs_arguments(process->pid);
+	g_auto(GStrv) environment = procfs_environment(process->pid);
+	if (!arguments || !*arguments || !*environment)
+		return NULL;
+	struct invocation *invocation = g_rc_box_new(struct invocation);
+	*invocation =
+		(struct invocation){ g_steal_pointer(&arguments), g_steal_pointer(&environment),
+				     process->is_before_command };
+	return invocation;
+}
+
+struct invocation *invocation_ref(struct invocation *invocation)
+{
+	return invocation ? g_rc_box_acquire(invocation) : NULL;
+}
+
+static void invocation_clear(void *data)
+{
+	struct invocation *invocation = data;
+	g_strfreev(invocation->arguments);
+	g_strfreev(invocation->environment);
+}
+
+void invocation_unref(void *invocation)
+{
+	if (invocation)
+		g_rc_box_release_full(invocation, invocation_clear);
+}
+
+bool invocation_is_prepared(const struct invocation *invocation, const char *variable,
+			    const char *own)
+{
+	return invocation->is_before_command ||
+	       strstr(g_environ_getenv(invocation->environment, variable) ?: "", own);
+}
+
+bool invocation_mentions(const struct invocation *invocation, const char *variable, const char *own,
+			 const char *text)
+{
+	for (char **word = invocation->arguments; *word; word++)
+		if (strstr(*word, text))
+			return true;
+	g_autoptr(GString) value =
+		g_string_new(g_environ_getenv(invocation->environment, variable));
+	g_string_replace(value, own, "", 0);
+	return strstr(value->str, text);
+}

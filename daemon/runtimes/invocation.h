@@ -1,0 +1,26 @@
+/* How a process was started, which tells whether the files that its runtime writes are the user's.
+ * profd gives its own settings a spelling that nobody types, so that they can be told apart. */
+#pragma once
+
+#include "collectors/process/process.h"
+
+/* Shared as a GRcBox. */
+struct invocation {
+	char **arguments, **environment;
+	/* That of `profd record` itself, which lacks what profd has added. */
+	bool is_before_command;
+};
+
+/* NULL where the process is gone, in the middle of an exec, or closed to us. */
+struct invocation *invocation_read(const struct process *process);
+/* Both take NULL. */
+struct invocation *invocation_ref(struct invocation *invocation);
+void invocation_unref(void *invocation);
+
+/* Whether @variable holds @own, the words that profd has put there. */
+bool invocation_is_prepared(const struct invocation *invocation, const char *variable,
+			    const char *own);
+
+/* Whether @text is in an argument, or in @variable outside of profd's @own words. */
+bool invocation_mentions(const struct invocation *invocation, const char *variable, const char *own,
+			 const char *text);
