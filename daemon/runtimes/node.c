@@ -89,7 +89,8 @@ static void remove_all_logs(const struct prepared_process *prepared)
 	pid_t pid = prepared->process->pid;
 	g_autofree char *folder = g_strdup_printf("/proc/%d/cwd", pid);
 	remove_logs(folder, pid);
-	remove_logs(".", pid);
+	g_autofree char *first = g_strdup_printf("/proc/self/fd/%d", prepared->command_folder);
+	remove_logs(first, pid);
 }
 
 static bool is_map_ours(const struct invocation *invocation)

@@ -1,11 +1,13 @@
 /* The table of runtimes, and how each is recognised. */
 #include "daemon/runtimes/runtime.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "collectors/image/safe_open.h"
+#include "collectors/process/root_folder.h"
 
 /* As much of a script as the kernel reads for its first line. */
 #define LONGEST_SHEBANG 256
@@ -50,8 +52,13 @@ bool runtime_needs_hint(const struct jit_process *jit)
 void runtime_remove_file(const struct prepared_process *prepared, const char *folder,
 			 const char *name)
 {
-	g_autofree char *path = g_build_filename(folder, name, NULL);
-	unlink(path);
+	int place = g_path_is_absolute(folder)
+			    ? open_place(root_folder_descriptor(prepared->process->root), folder)
+			    : openat(prepared->command_folder, folder, O_PATH | O_CLOEXEC);
+	if (place < 0)
+		return;
+	unlinkat(place, name, 0);
+	close(place);
 }
 
 static runtime_set runtimes_of_file(const char *path)

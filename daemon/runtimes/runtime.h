@@ -24,6 +24,8 @@ struct prepared_process {
 	const struct invocation *invocation;
 	/* That of the recording's command, or NULL. */
 	const struct invocation *command;
+	/* The command's first working folder, or -1. */
+	int command_folder;
 };
 
 struct runtime {
@@ -61,7 +63,7 @@ int runtime_of_process(const struct process *process);
  */
 bool runtime_needs_hint(const struct jit_process *jit);
 
-/* For clean_up(). */
+/* For clean_up(). @folder is as the process sees it: the service's own /tmp is read-only. */
 void runtime_remove_file(const struct prepared_process *prepared, const char *folder,
 			 const char *name);
 

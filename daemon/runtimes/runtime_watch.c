@@ -1,6 +1,9 @@
 /* Gives each process its runtime's dialect, and has the runtime clean up behind it. */
 #include "daemon/runtimes/runtime_watch.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "collectors/runtime/jit_store.h"
 
 struct runtime_watch {
@@ -10,6 +13,7 @@ struct runtime_watch {
 	/* For each struct process that the process table knows, its struct invocation or NULL. */
 	GHashTable *processes;
 	struct invocation *command;
+	int command_folder;
 	/* What the program that was forgotten last hands on, should an exec be the reason. */
 	struct invocation *handed_on;
 	pid_t handing_pid;
@@ -19,7 +23,7 @@ static struct prepared_process describe(const struct runtime_watch *watch,
 					const struct process *process)
 {
 	return (struct prepared_process){ process, g_hash_table_lookup(watch->processes, process),
-					  watch->command };
+					  watch->command, watch->command_folder };
 }
 
 static void meet(void *data, struct jit_process *jit)
@@ -62,8 +66,11 @@ static void on_found(void *data, struct process *process)
 	struct runtime_watch *watch = data;
 	struct invocation *invocation = find_invocation(watch, process);
 	g_hash_table_insert(watch->processes, process, invocation);
-	if (process->is_before_command && !watch->command)
-		watch->command = invocation_ref(invocation);
+	if (!process->is_before_command || watch->command_folder >= 0)
+		return;
+	g_autofree char *folder = g_strdup_printf("/proc/%d/cwd", process->pid);
+	watch->command_folder = open(folder, O_PATH | O_CLOEXEC);
+	watch->command = watch->command ?: invocation_ref(invocation);
 }
 
 /* A shell, or any other program, may set what it likes for the next one. */
@@ -98,6 +105,7 @@ struct runtime_watch *runtime_watch_new(struct capture *capture, runtime_set pre
 	*watch = (struct runtime_watch){
 		.capture = capture,
 		.prepared = prepared,
+		.command_folder = -1,
 		.watcher = { on_found, on_forgotten, watch },
 		.processes = g_hash_table_new_full(NULL, NULL, NULL, invocation_unref),
 	};
@@ -116,5 +124,7 @@ void runtime_watch_free(struct runtime_watch *watch)
 	g_hash_table_unref(watch->processes);
 	invocation_unref(watch->command);
 	invocation_unref(watch->handed_on);
+	if (watch->command_folder >= 0)
+		close(watch->command_folder);
 	g_free(watch);
 }

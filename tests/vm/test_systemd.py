@@ -53,6 +53,12 @@ def test_an_ordinary_user_is_served(results):
     assert functions(thread, "spin")[-4:] == ["work", "descend", "main", "_start"]
 
 
+def test_record_removes_a_runtimes_map(results):
+    assert "through the service" in (results / "record.log").read_text()
+    left = (results / "left-in-tmp").read_text()
+    assert "other-" in left and "perf-" not in left
+
+
 def test_the_history_knows_units(results):
     whole = read_profile(results / "history.profd")
     assert {"demo.service", "profd.service"} <= {s.labels.get("unit") for s in whole.samples}
