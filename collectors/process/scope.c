@@ -2,6 +2,7 @@
 #include "collectors/process/scope.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <mntent.h>
 #include <pwd.h>
@@ -67,9 +68,33 @@ GArray *scope_list_processes(const struct scope *scope)
 	return pids;
 }
 
+char *scope_describe_other_group(pid_t pid, gid_t present, const gid_t *held, size_t count)
+{
+	int64_t group = procfs_status_number(pid, "Gid", 10);
+	for (size_t i = 0; group != present && i < count; i++)
+		if (held[i] == group)
+			return g_strdup_printf("runs with your group %u, and profd with group %u, "
+					       "as after newgrp or sg.\n"
+					       "Change to its group with `newgrp $(ps -o group= -p "
+					       "%d)`, or run with sudo.",
+					       held[i], present, pid);
+	return NULL;
+}
+
+static char *describe_other_group(pid_t pid)
+{
+	g_autofree gid_t *held = g_new(gid_t, NGROUPS_MAX);
+	int count = getgroups(NGROUPS_MAX, held);
+	return scope_describe_other_group(pid, getegid(), held, MAX(count, 0));
+}
+
 static gboolean refuse_stranger(pid_t pid, const char *name, GError **error)
 {
 	uid_t owner = (uid_t)procfs_status_number(pid, "Uid", 10);
+	g_autofree char *other_group = owner == geteuid() ? describe_other_group(pid) : NULL;
+	if (other_group)
+		return collector_fail(error, "cannot attach to pid %d (%s): it %s", pid, name,
+				      other_group);
 	if (owner == geteuid())
 		return collector_fail(
 			error,

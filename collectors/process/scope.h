@@ -17,6 +17,10 @@ char *scope_describe(const struct scope *scope);
 /* "pid 12 is traced by gdb (pid 13)"; NULL where it has no tracer. */
 char *scope_describe_tracer(pid_t pid);
 
+/* The kernel opens a process only to one with the same group. Where @pid has not the @present one
+ * but another that is @held: "runs with your group 5, ...", with the cure. Else NULL. */
+char *scope_describe_other_group(pid_t pid, gid_t present, const gid_t *held, size_t count);
+
 /* Where the cgroup2 file system is mounted, or NULL. */
 char *scope_find_cgroup_mount(void);
 

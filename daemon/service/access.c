@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "collectors/process/procfs.h"
+#include "collectors/process/scope.h"
 #include "daemon/service/control/wire.h"
 
 #define SERVICE_USER "profd-worker"
@@ -123,6 +124,10 @@ static gboolean check_owner(const struct peer *peer, pid_t pid, pid_t tid, GErro
 		return refuse_as(FORBIDDEN, error,
 				 "pid %d belongs to another user.\nRun with sudo, or as that user.",
 				 pid);
+	g_autofree char *other_group =
+		scope_describe_other_group(pid, asker->gid, peer->groups, peer->group_count);
+	if (other_group)
+		return refuse_as(FORBIDDEN, error, "pid %d %s", pid, other_group);
 	if (!status || !has_only_id(status, "Uid", asker->uid) ||
 	    !has_only_id(status, "Gid", asker->gid) || !is_dumpable_by(tid, asker->uid) ||
 	    has_capabilities_here(tid))

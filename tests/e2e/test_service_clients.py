@@ -107,6 +107,17 @@ def test_only_the_group_is_served(host, alice, spinner):
     assert "usermod -aG" in alice.profd.run("doctor").stdout
 
 
+def test_after_newgrp_the_group_is_named_as_the_cause(host, spinner):
+    Service(host)
+    after_newgrp = ["setpriv", f"--reuid={ALICE}", f"--regid={PROFILERS}",
+                    f"--groups={ALICE},{PROFILERS}", host.program]
+    for command in "attach", "dump":
+        refused = host.root.run(*after_newgrp, command, "--socket", host.socket, spinner.pid,
+                                status=1)
+        assert_cause_and_cure(refused, f"runs with your group {ALICE}")
+        assert "more rights" not in refused.stderr
+
+
 def test_without_a_service(alice, spinner):
     assert "service" not in alice.profd.run("attach", "-d", 0.05, spinner.pid).stderr
     assert "systemctl enable --now profd" in alice.profd.run("doctor").stdout
