@@ -81,6 +81,13 @@ def test_it_is_off_by_default_and_always_needs_the_token(host):
     assert fetch(address, "/metrics", "Bearer another-token")[0] == 200
 
 
+def test_an_empty_filter_is_refused(host_apart):
+    service = Service(host_apart, listen=0)
+    for empty in "unit=", "pid=", "unit", "pid=,", "unit=%20":
+        status, text = get(service, f"{PROFILE}?seconds=0.1&{empty}")[:2]
+        assert status == 400 and b"is empty" in text, empty
+
+
 def test_bad_requests_are_told_why(host):
     service = Service(host, listen=0)
     for path, status, cause in [

@@ -106,6 +106,11 @@ static gboolean parse_parameter(struct scrape *scrape, const char *key, const ch
 		return parse_seconds(value, &scrape->duration, error);
 	if (g_str_equal(key, "mode"))
 		return value_parse_choice("mode", value, modes, (int *)&scrape->mode, error);
+	if ((g_str_equal(key, "unit") || g_str_equal(key, "pid")) &&
+	    !value[strspn(value, LIST_SEPARATORS)])
+		return usage_fail(error,
+				  "%s is empty.\nName what to keep, or leave it out to keep all.",
+				  key);
 	if (g_str_equal(key, "unit")) {
 		value_add_names(scrape->units, value);
 		return TRUE;
