@@ -2,13 +2,15 @@
 
 import os
 import signal
+import socket
+import struct
 from pathlib import Path
 
 import pytest
 
 from support.host import ALICE, PROFILERS
 from support.needs import need_tools
-from support.processes import wait_until
+from support.processes import PATIENCE_SECONDS, wait_until
 from support.readers import assert_cause_and_cure
 from support.reports import functions, parse_report, thread_named
 from support.roots import assert_whole
@@ -91,6 +93,19 @@ def test_wall_mode_and_dump_see_blocked_threads(host, alice, workload):
     assert (poller["state"], poller["system_call"]) == ("sleeping", "epoll_wait")
     assert functions(thread_named(dump, "busy"), "standing") == ["compute", "run"]
     assert "woken" not in target.stderr
+
+
+def test_a_dump_that_is_too_large_says_so(host, alice):
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(host.socket))
+        host.socket.chmod(0o666)
+        listener.listen()
+        listener.settimeout(PATIENCE_SECONDS)
+        dump = alice.profd.start("dump", "--socket", host.socket, os.getpid())
+        with listener.accept()[0] as connection:
+            connection.sendall(struct.pack(">I", 2**24 + 1))
+            dump.wait(1)
+    assert_cause_and_cure(dump, "larger than 16 MiB")
 
 
 def test_only_the_group_is_served(host, alice, spinner):

@@ -96,16 +96,19 @@ static bool receive(int socket, uint8_t *bytes, size_t size, uint64_t deadline)
 	return true;
 }
 
-static Profd__V1__Reply *receive_reply(int socket, uint64_t deadline)
+/* Sets @size once that has come. */
+static Profd__V1__Reply *receive_reply(int socket, uint64_t deadline, size_t *size)
 {
 	uint8_t prefix[LENGTH_SIZE];
-	if (!receive(socket, prefix, sizeof(prefix), deadline) ||
-	    wire_length(prefix) > LARGEST_REPLY)
+	if (!receive(socket, prefix, sizeof(prefix), deadline))
 		return NULL;
-	size_t size = wire_length(prefix);
-	g_autofree uint8_t *bytes = g_malloc(size + 1);
-	return receive(socket, bytes, size, deadline) ? profd__v1__reply__unpack(NULL, size, bytes)
-						      : NULL;
+	*size = wire_length(prefix);
+	if (*size > LARGEST_REPLY)
+		return NULL;
+	g_autofree uint8_t *bytes = g_malloc(*size + 1);
+	return receive(socket, bytes, *size, deadline)
+		       ? profd__v1__reply__unpack(NULL, *size, bytes)
+		       : NULL;
 }
 
 void client_send(int socket, const Profd__V1__Request *request, int descriptor)
@@ -118,9 +121,15 @@ void client_send(int socket, const Profd__V1__Request *request, int descriptor)
 
 Profd__V1__Reply *client_await_reply(int socket, unsigned extra_seconds, GError **error)
 {
-	g_autoptr(Profd__V1__Reply) reply =
-		receive_reply(socket, clock_now() + (PATIENCE_SECONDS + extra_seconds) * SECOND);
-	if (!reply)
+	size_t size = 0;
+	g_autoptr(Profd__V1__Reply) reply = receive_reply(
+		socket, clock_now() + (PATIENCE_SECONDS + extra_seconds) * SECOND, &size);
+	if (size > LARGEST_REPLY)
+		g_set_error(error, REFUSAL, REASON(OVER_LIMIT),
+			    "the service's answer is larger than %u MiB, which is the limit.\n"
+			    "Take so large a dump without the service: with sudo, and no --socket.",
+			    LARGEST_REPLY >> 20);
+	else if (!reply)
 		g_set_error(error, REFUSAL, REASON(UNAVAILABLE),
 			    "the service did not answer.\nSee why with `journalctl -u profd`.");
 	else if (reply->refusal)
