@@ -16,15 +16,20 @@ const struct collector_type *const collector_types[] = {
 	NULL,
 };
 
+uint32_t collector_frequency(const struct collector_type *type, enum sampling_mode mode,
+			     uint32_t asked)
+{
+	if (mode == SAMPLE_NOTHING)
+		return 0;
+	return asked
+		       ?: mode == SAMPLE_CPU_TIME ? type->default_cpu_frequency
+						  : DEFAULT_WALL_FREQUENCY;
+}
+
 static struct collector *open_type(const struct collector_type *type,
 				   const struct sampling_options *options, GError **error)
 {
-	uint32_t frequency = options->frequency;
-	if (options->mode == SAMPLE_NOTHING)
-		frequency = 0;
-	else if (!frequency)
-		frequency = options->mode == SAMPLE_CPU_TIME ? type->default_cpu_frequency
-							     : DEFAULT_WALL_FREQUENCY;
+	uint32_t frequency = collector_frequency(type, options->mode, options->frequency);
 	struct collector *collector = type->open(options, frequency, error);
 	if (collector)
 		*collector = (struct collector){ type, frequency };

@@ -32,6 +32,10 @@ struct collector_type {
 /* The best first. Ends with NULL. */
 extern const struct collector_type *const collector_types[];
 
+/* The rate at which @type samples; @asked is 0 for its default. */
+uint32_t collector_frequency(const struct collector_type *type, enum sampling_mode mode,
+			     uint32_t asked);
+
 /* Opens @type; or, given NULL, the best that works, and says in @passed_over why it is not a better
  * one. That is NULL where the best did work. */
 struct collector *collector_open(const struct collector_type *type,

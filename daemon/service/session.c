@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "collectors/clock.h"
+#include "collectors/perf/perf_collector.h"
 #include "collectors/process/scope.h"
 #include "daemon/service/service_state.h"
 #include "daemon/service/subscriber.h"
@@ -22,9 +23,9 @@ static bool is_idle(const Profd__V1__Start *settings)
 
 uint32_t session_frequency(const Profd__V1__Start *settings)
 {
-	static const uint32_t defaults[] = { [SAMPLE_CPU_TIME] = 999, [SAMPLE_WALL_TIME] = 99 };
-	int mode = mode_of_name(settings->mode);
-	return mode == SAMPLE_NOTHING ? 0 : settings->frequency ?: defaults[mode];
+	/* A build without BPF has no rate for that collector, and this one's is the same. */
+	return collector_frequency(&perf_collector_type, mode_of_name(settings->mode),
+				   settings->frequency);
 }
 
 Profd__V1__Recording session_describe(struct session *session)
