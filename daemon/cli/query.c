@@ -11,7 +11,6 @@
 #include "daemon/text/values.h"
 
 #define DEFAULT_SINCE "10m"
-#define LONGEST_WAIT_SECONDS 3600
 
 /* "2026-03-01 14:05", which is then left in *@dated; or "14:05" for the first time after *@dated
  * that the clock showed it, and without that for the last time. */
@@ -110,8 +109,8 @@ static void take_packet(const Profd__V1__Packet *packet, void *data)
 
 static gboolean receive(int socket, Profd__V1__Query *query, struct output *output, GError **error)
 {
-	g_autoptr(Profd__V1__Reply) reply =
-		client_ask(socket, REQUEST(QUERY, query, query), -1, LONGEST_WAIT_SECONDS, error);
+	g_autoptr(Profd__V1__Reply) reply = client_ask(socket, REQUEST(QUERY, query, query), -1,
+						       LONGEST_QUERY_WAIT_SECONDS, error);
 	if (!reply)
 		return FALSE;
 	g_autoptr(GByteArray) unread = g_byte_array_new();

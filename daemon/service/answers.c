@@ -8,7 +8,6 @@
 
 /* A user may have this many connections in use for each recording that they are allowed. */
 #define CONNECTIONS_FOR_EACH_RECORDING 4
-#define LONGEST_WAIT (3600 * SECOND)
 
 /* The worker of a query or a dump, which counts as a recording of its user's. */
 struct errand {
@@ -188,7 +187,8 @@ static gboolean answer_query(struct service *service, struct connection *connect
 			UNAVAILABLE, error,
 			"the service keeps no history.\nSet `continuous = yes` in profd.conf, "
 			"then run `systemctl reload profd`.");
-	if (query->until_unix_time > clock_read(CLOCK_REALTIME) + LONGEST_WAIT)
+	if (query->until_unix_time >
+	    clock_read(CLOCK_REALTIME) + LONGEST_QUERY_WAIT_SECONDS * SECOND)
 		return refuse_as(
 			BAD_REQUEST, error,
 			"the query ends more than an hour from now.\nGive an earlier --until.");

@@ -7,7 +7,6 @@
 #include "collectors/options.h"
 #include "daemon/service/choice_list.h"
 #include "daemon/service/http/address.h"
-#include "daemon/text/duration.h"
 #include "daemon/text/values.h"
 
 #define KIB UINT64_C(1024)
@@ -123,10 +122,8 @@ static gboolean set_amount(const struct key *key, const char *name, const char *
 			usage_fail(error,
 				   "%s cannot be \"%s\".\nGive at least %" PRIu64 "K, with a unit.",
 				   name, value, key->least / KIB));
-	if (!duration_parse(value, amount, error)) {
-		g_prefix_error(error, "%s: ", name);
+	if (!value_parse_time(name, value, amount, error))
 		return FALSE;
-	}
 	return *amount >= key->least ||
 	       usage_fail(error, "%s cannot be \"%s\".\nGive at least %gs.", name, value,
 			  (double)key->least / SECOND);

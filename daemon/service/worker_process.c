@@ -11,6 +11,7 @@
 
 #include "collectors/clock.h"
 #include "collectors/process/procfs.h"
+#include "daemon/crash/signal_names.h"
 #include "daemon/service/control/wire.h"
 #include "proto/stream_format.h"
 
@@ -20,11 +21,12 @@
 static void end(struct worker *worker)
 {
 	int status = worker->status;
-	if (!worker->failure && WIFSIGNALED(status))
+	g_autofree char *signal = WIFSIGNALED(status) ? signal_name(WTERMSIG(status)) : NULL;
+	if (!worker->failure && signal)
 		g_set_error(&worker->failure, REFUSAL, REASON(FAILED),
-			    "the service's worker was ended by SIG%s.\n"
+			    "the service's worker was ended by %s.\n"
 			    "See `journalctl -u profd`, and report it if it happens again.",
-			    sigabbrev_np(WTERMSIG(status)) ?: "RT");
+			    signal);
 	else if (!worker->failure && status)
 		g_set_error(
 			&worker->failure, REFUSAL, REASON(FAILED),

@@ -12,6 +12,8 @@
 #define LENGTH_SIZE 4
 #define LARGEST_REQUEST (64u << 10)
 #define LARGEST_REPLY (16u << 20)
+/* How far from now a query may end. */
+#define LONGEST_QUERY_WAIT_SECONDS 3600
 
 /* Its codes are those of enum Reason. */
 #define REFUSAL g_quark_from_static_string("profd-refusal")
