@@ -1,4 +1,4 @@
-/* Writes one field of a message that is too large to build whole. */
+/* Copies and sums messages, and writes one field of one that is too large to build whole. */
 #include "proto/stream_format.h"
 
 #include "proto/event_packing.h"
@@ -19,4 +19,24 @@ void stream_append_packet(GByteArray *bytes, const Profd__V1__Packet *packet)
 {
 	if (!event_packet_append(bytes, packet))
 		wire_append_message(bytes, STREAM_PACKET_FIELD, &packet->base);
+}
+
+void *message_copy(const ProtobufCMessage *message)
+{
+	g_autofree uint8_t *bytes = g_malloc(protobuf_c_message_get_packed_size(message) + 1);
+	size_t size = protobuf_c_message_pack(message, bytes);
+	return protobuf_c_message_unpack(message->descriptor, NULL, size, bytes);
+}
+
+void message_free(void *message)
+{
+	protobuf_c_message_free_unpacked(message, NULL);
+}
+
+uint64_t stream_count_samples(const Profd__V1__SampleBatch *batch)
+{
+	uint64_t count = 0;
+	for (size_t i = 0; i < batch->n_counts; i++)
+		count += batch->counts[i];
+	return count;
 }

@@ -36,6 +36,12 @@ void wire_append_message(GByteArray *bytes, uint8_t number, const ProtobufCMessa
 
 void stream_append_packet(GByteArray *bytes, const Profd__V1__Packet *packet);
 
+/* The second frees what the first, or an unpacking, has made. */
+void *message_copy(const ProtobufCMessage *message);
+void message_free(void *message);
+
+uint64_t stream_count_samples(const Profd__V1__SampleBatch *batch);
+
 /* Returns the end of what it wrote, at most 10 bytes. */
 static inline uint8_t *wire_put_varint(uint8_t *to, uint64_t value)
 {

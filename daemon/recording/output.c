@@ -50,18 +50,10 @@ struct output {
 	struct output_progress passed;
 };
 
-static uint64_t count_samples(const Profd__V1__SampleBatch *batch)
-{
-	uint64_t count = 0;
-	for (size_t i = 0; i < batch->n_counts; i++)
-		count += batch->counts[i];
-	return count;
-}
-
 static void count_passing(struct output_progress *passed, const Profd__V1__Packet *packet)
 {
 	if (packet->kind_case == PROFD__V1__PACKET__KIND_SAMPLE_HITS)
-		passed->samples += count_samples(packet->sample_hits);
+		passed->samples += stream_count_samples(packet->sample_hits);
 	if (packet->kind_case == PROFD__V1__PACKET__KIND_EVENTS)
 		passed->events += packet->events->n_time_deltas;
 }
@@ -69,7 +61,7 @@ static void count_passing(struct output_progress *passed, const Profd__V1__Packe
 static void drop_samples(struct output *output, const Profd__V1__SampleBatch *batch)
 {
 	stream_count_loss(output->stream, PROFD__V1__LOSS_UNIT__LOSS_UNIT_SAMPLES,
-			  "output too slow", count_samples(batch));
+			  "output too slow", stream_count_samples(batch));
 }
 
 static bool has_room_for_events(struct output *output)

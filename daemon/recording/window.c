@@ -91,8 +91,7 @@ struct window *window_new(uint64_t span)
 
 void window_free(struct window *window)
 {
-	if (window->header)
-		profd__v1__packet__free_unpacked(window->header, NULL);
+	g_clear_pointer(&window->header, message_free);
 	g_queue_clear_full(&window->batches.entries, entry_free);
 	g_queue_clear_full(&window->lasting.entries, entry_free);
 	g_queue_clear(&window->resets);
@@ -135,14 +134,6 @@ static void keep_stand_in(const Profd__V1__Packet *packet, void *data)
 						       .bytes = pack(packet) });
 }
 
-static void keep_header(struct window *window, const Profd__V1__Packet *packet)
-{
-	size_t size = profd__v1__packet__get_packed_size(packet);
-	g_autofree uint8_t *bytes = g_malloc(size);
-	window->header =
-		profd__v1__packet__unpack(NULL, profd__v1__packet__pack(packet, bytes), bytes);
-}
-
 void window_add(struct window *window, const Profd__V1__Packet *packet, uint64_t now)
 {
 	struct entry entry = { .number = ++window->count, .time = now };
@@ -152,7 +143,7 @@ void window_add(struct window *window, const Profd__V1__Packet *packet, uint64_t
 	case PROFD__V1__PACKET__KIND_HEADER:
 	case PROFD__V1__PACKET__KIND_RESET:
 		if (!window->header) {
-			keep_header(window, packet);
+			window->header = message_copy(&packet->base);
 			return;
 		}
 		entry.bytes = pack(STREAM_PACKET(RESET, reset, &reset));

@@ -1,4 +1,4 @@
-/* Frames, copies and names for the control protocol's messages. */
+/* Frames and names for the control protocol's messages. */
 #include "daemon/service/control/wire.h"
 
 #include <string.h>
@@ -35,18 +35,6 @@ uint32_t wire_length(const uint8_t bytes[LENGTH_SIZE])
 	uint32_t length;
 	memcpy(&length, bytes, LENGTH_SIZE);
 	return GUINT32_FROM_BE(length);
-}
-
-void *message_copy(const ProtobufCMessage *message)
-{
-	g_autofree uint8_t *bytes = g_malloc(protobuf_c_message_get_packed_size(message) + 1);
-	size_t size = protobuf_c_message_pack(message, bytes);
-	return protobuf_c_message_unpack(message->descriptor, NULL, size, bytes);
-}
-
-void message_free(void *message)
-{
-	protobuf_c_message_free_unpacked(message, NULL);
 }
 
 char **message_list(char **texts, size_t count)

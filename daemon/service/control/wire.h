@@ -5,6 +5,7 @@
 
 #include "collectors/options.h"
 #include "proto/control.pb-c.h"
+#include "proto/stream_format.h"
 
 #define DEFAULT_SOCKET "/run/profd.sock"
 #define SOCKET_VARIABLE "PROFD_SOCKET"
@@ -32,9 +33,6 @@ GBytes *wire_pack(const ProtobufCMessage *message);
 GBytes *wire_pack_refusal(const GError *error);
 uint32_t wire_length(const uint8_t bytes[LENGTH_SIZE]);
 
-/* For messages that were unpacked or copied. */
-void *message_copy(const ProtobufCMessage *message);
-void message_free(void *message);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profd__V1__Request, message_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profd__V1__Reply, message_free)
 

@@ -64,8 +64,7 @@ static enum report_kind classify(const Profd__V1__Packet *packet, uint64_t *coun
 	case PROFD__V1__PACKET__KIND_END:
 		return REPORT_END;
 	case PROFD__V1__PACKET__KIND_SAMPLE_HITS:
-		for (size_t i = 0; i < packet->sample_hits->n_counts; i++)
-			*count += packet->sample_hits->counts[i];
+		*count = stream_count_samples(packet->sample_hits);
 		return REPORT_SAMPLES;
 	case PROFD__V1__PACKET__KIND_EVENTS:
 		/* Later events cannot be read without the earlier ones. */
