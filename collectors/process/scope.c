@@ -200,10 +200,26 @@ char *scope_find_cgroup_mount(void)
 	return folder;
 }
 
+char *scope_cgroup_path(const char *name, const char *mount)
+{
+	const char *const mounts[] = { mount ?: "/sys/fs/cgroup/unified",
+				       mount ?: "/sys/fs/cgroup" };
+	name += g_str_has_prefix(name, "0::") ? strlen("0::") : 0;
+	g_autofree char *path = g_canonicalize_filename(name + strspn(name, "/"), "/");
+	for (size_t i = 0; i < G_N_ELEMENTS(mounts); i++)
+		if (g_str_has_prefix(path, mounts[i]) && strchr("/", path[strlen(mounts[i])]))
+			return g_build_filename("/", path + strlen(mounts[i]), NULL);
+	return g_steal_pointer(&path);
+}
+
 char *scope_find_cgroup(const char *name, GError **error)
 {
-	if (is_cgroup_folder(name))
-		return g_canonicalize_filename(name, NULL);
+	return is_cgroup_folder(name) ? g_canonicalize_filename(name, NULL)
+				      : scope_find_mounted_cgroup(name, error);
+}
+
+char *scope_find_mounted_cgroup(const char *name, GError **error)
+{
 	g_autofree char *mount = scope_find_cgroup_mount();
 	if (!mount) {
 		collector_set_error(error,
@@ -212,8 +228,8 @@ char *scope_find_cgroup(const char *name, GError **error)
 				    name);
 		return NULL;
 	}
-	g_autofree char *folder =
-		g_build_filename(mount, g_str_has_prefix(name, "0::") ? name + 3 : name, NULL);
+	g_autofree char *path = scope_cgroup_path(name, mount);
+	g_autofree char *folder = g_build_filename(mount, path, NULL);
 	if (is_cgroup_folder(folder))
 		return g_canonicalize_filename(folder, NULL);
 	collector_set_error(error,

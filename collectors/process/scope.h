@@ -24,5 +24,11 @@ char *scope_describe_other_group(pid_t pid, gid_t present, const gid_t *held, si
 /* Where the cgroup2 file system is mounted, or NULL. */
 char *scope_find_cgroup_mount(void);
 
+/* A cgroup as /proc/PID/cgroup shows it, from that or from its folder under @mount, which is NULL
+ * for the usual places. Looks at no file. */
+char *scope_cgroup_path(const char *name, const char *mount);
+
 /* The folder for a cgroup as people name it: by its folder, or as /proc/PID/cgroup shows it. */
 char *scope_find_cgroup(const char *name, GError **error);
+/* The same for another user's @name: it looks nowhere but under the cgroup2 mount. */
+char *scope_find_mounted_cgroup(const char *name, GError **error);

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "collectors/process/scope.h"
 #include "daemon/recording/cgroup_names.h"
 #include "daemon/text/values.h"
 
@@ -32,23 +33,12 @@ static const char *find_fault(enum choice_kind kind, const char *entry)
 	return NULL;
 }
 
-static char *complete_cgroup(const char *entry)
-{
-	static const char *const mounts[] = { "/sys/fs/cgroup/unified/", "/sys/fs/cgroup/" };
-	g_autofree char *folder =
-		g_strconcat(entry + (g_str_has_prefix(entry, "0::") ? 3 : 0), "/", NULL);
-	for (size_t i = 0; i < G_N_ELEMENTS(mounts); i++)
-		if (g_str_has_prefix(folder, mounts[i]))
-			return g_canonicalize_filename(folder + strlen(mounts[i]), "/");
-	return g_canonicalize_filename(folder + strspn(folder, "/"), "/");
-}
-
 static char *complete_entry(enum choice_kind kind, const char *entry)
 {
 	if (kind == CHOICE_OF_UNITS)
 		return unit_name_complete(entry);
 	if (kind == CHOICE_OF_CGROUPS)
-		return complete_cgroup(entry);
+		return scope_cgroup_path(entry, NULL);
 	return is_path(entry) ? g_path_get_basename(entry) : g_strdup(entry);
 }
 

@@ -18,7 +18,6 @@
 
 #define NAMING_PATIENCE_US (45 * G_USEC_PER_SEC)
 #define CONTINUOUS_NAMING_PATIENCE_US (2 * G_USEC_PER_SEC)
-#define CGROUP_MOUNT "/sys/fs/cgroup"
 
 /* One worker's part of a recording. */
 typedef struct shift {
@@ -151,13 +150,8 @@ static gboolean on_tick(void *data)
 /* Root looks at this path, so it must lead nowhere but to a cgroup. */
 static char *find_cgroup(const char *name, GError **error)
 {
-	g_autofree char *path =
-		g_canonicalize_filename(g_str_has_prefix(name, "0::") ? name + 3 : name, "/");
-	g_autofree char *mount = scope_find_cgroup_mount();
-	bool is_folder = mount && g_str_has_prefix(path, mount) && strchr("/", path[strlen(mount)]);
-	g_autofree char *folder = g_build_filename(is_folder ? "/" : mount ?: CGROUP_MOUNT, path, NULL);
 	g_autoptr(GError) failure = NULL;
-	char *found = scope_find_cgroup(folder, &failure);
+	char *found = scope_find_mounted_cgroup(name, &failure);
 	if (!found)
 		g_set_error_literal(error, REFUSAL, REASON(NOT_FOUND), failure->message);
 	return found;
