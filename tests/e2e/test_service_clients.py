@@ -2,11 +2,15 @@
 
 import os
 import signal
+import socket
+import struct
+from pathlib import Path
 
 import pytest
 
 from support.host import ALICE, PROFILERS
-from support.processes import wait_until
+from support.needs import need_tools
+from support.processes import PATIENCE_SECONDS, wait_until
 from support.readers import assert_cause_and_cure
 from support.reports import functions, parse_report, thread_named
 from support.roots import assert_whole
@@ -57,6 +61,23 @@ def test_record_follows_children_and_their_events(host, alice, workload):
                 if event.process.name == "malloc_loop" and event.functions[-1] == "main"]) == 500
 
 
+@pytest.mark.parametrize("own_flags", ["", "--perf-basic-prof"])
+@pytest.mark.parametrize("length", [0, 0.5])
+def test_record_leaves_only_the_users_own_map(host, alice, own_flags, length):
+    """The service sees /tmp read-only, as under its unit."""
+    need_tools("node")
+    Service(host, "unshare", "--mount", "sh", "-c",
+            f"mount --bind /tmp /tmp && mount --bind {host.folder} {host.folder} && "
+            'mount -o remount,bind,ro /tmp && exec "$@"', "sh")
+    recording = alice.run("env", f"NODE_OPTIONS={own_flags}", host.program, "record", "--",
+                          "node", "-p", f"while (process.uptime() < {length}); process.pid")
+    assert THROUGH in recording.stderr
+    perf_map = Path(f"/tmp/perf-{int(recording.stdout)}.map")
+    host.callback(perf_map.unlink, missing_ok=True)
+    assert perf_map.exists() == bool(own_flags)
+    assert not list(alice.folder.glob("isolate-*"))
+
+
 def test_wall_mode_and_dump_see_blocked_threads(host, alice, workload):
     Service(host)
     target = alice.start(host.install(workload("standing.c")))
@@ -74,6 +95,19 @@ def test_wall_mode_and_dump_see_blocked_threads(host, alice, workload):
     assert "woken" not in target.stderr
 
 
+def test_a_dump_that_is_too_large_says_so(host, alice):
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(host.socket))
+        host.socket.chmod(0o666)
+        listener.listen()
+        listener.settimeout(PATIENCE_SECONDS)
+        dump = alice.profd.start("dump", "--socket", host.socket, os.getpid())
+        with listener.accept()[0] as connection:
+            connection.sendall(struct.pack(">I", 2**24 + 1))
+            dump.wait(1)
+    assert_cause_and_cure(dump, "larger than 16 MiB")
+
+
 def test_only_the_group_is_served(host, alice, spinner):
     Service(host, users="group", group=PROFILERS)
     member = host.log_in(ALICE, PROFILERS)
@@ -86,6 +120,17 @@ def test_only_the_group_is_served(host, alice, spinner):
     refused = alice.profd.run("attach", "--socket", host.socket, spinner.pid, status=1)
     assert_cause_and_cure(refused, "members of the group")
     assert "usermod -aG" in alice.profd.run("doctor").stdout
+
+
+def test_after_newgrp_the_group_is_named_as_the_cause(host, spinner):
+    Service(host)
+    after_newgrp = ["setpriv", f"--reuid={ALICE}", f"--regid={PROFILERS}",
+                    f"--groups={ALICE},{PROFILERS}", host.program]
+    for command in "attach", "dump":
+        refused = host.root.run(*after_newgrp, command, "--socket", host.socket, spinner.pid,
+                                status=1)
+        assert_cause_and_cure(refused, f"runs with your group {ALICE}")
+        assert "more rights" not in refused.stderr
 
 
 def test_without_a_service(alice, spinner):
