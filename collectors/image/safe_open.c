@@ -54,3 +54,11 @@ bool may_keep_descriptor(int fd, unsigned reserve)
 	rlim_t spared = limit.rlim_cur / 4 < reserve ? limit.rlim_cur / 4 : reserve;
 	return (rlim_t)fd + spared < limit.rlim_cur;
 }
+
+void raise_descriptor_limit(void)
+{
+	struct rlimit files;
+	getrlimit(RLIMIT_NOFILE, &files);
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+}

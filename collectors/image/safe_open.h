@@ -14,3 +14,6 @@ int open_regular_file(int root, const char *path);
 
 /* Whether keeping @fd, which was just opened, leaves about @reserve descriptors free. */
 bool may_keep_descriptor(int fd, unsigned reserve);
+
+/* To the most that is allowed. */
+void raise_descriptor_limit(void);

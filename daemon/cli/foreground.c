@@ -2,12 +2,12 @@
 #include "daemon/cli/foreground.h"
 
 #include <glib-unix.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include "agent/abi/crash.h"
 #include "collectors/clock.h"
+#include "collectors/image/safe_open.h"
 #include "collectors/process/exit_watch.h"
 #include "collectors/ptrace/stopper.h"
 #include "daemon/cli/progress.h"
@@ -51,10 +51,7 @@ static sigset_t ending_signals(void)
 
 int foreground_prepare_process(bool awaits_saves)
 {
-	struct rlimit files;
-	getrlimit(RLIMIT_NOFILE, &files);
-	files.rlim_cur = files.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &files);
+	raise_descriptor_limit();
 
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);

@@ -5,8 +5,6 @@
 #include "daemon/cli/options.h"
 #include "daemon/text/values.h"
 
-#define LONGEST_ALLOCATION_INTERVAL (1u << 30)
-
 /* The options as they were typed; NULL or FALSE where they were not. */
 typedef struct typed_options {
 	char *frequency, *duration, *last, *mode, *collector, *max_depth, *unwind, *alloc_interval;

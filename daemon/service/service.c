@@ -5,11 +5,11 @@
 #include <fcntl.h>
 #include <glib-unix.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <systemd/sd-daemon.h>
 
 #include "collectors/clock.h"
+#include "collectors/image/safe_open.h"
 #include "collectors/process/scope.h"
 #include "daemon/service/control/socket.h"
 
@@ -201,10 +201,7 @@ static int prepare_process(void)
 		continue;
 	close(spare);
 
-	struct rlimit files;
-	getrlimit(RLIMIT_NOFILE, &files);
-	files.rlim_cur = files.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &files);
+	raise_descriptor_limit();
 	/* A keeper outlives its parent, the worker, by a moment. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 

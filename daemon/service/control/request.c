@@ -3,12 +3,12 @@
 
 #include <stdlib.h>
 
+#include "collectors/ring/listener.h"
 #include "collectors/ring/selection.h"
 
 #define MOST_ENTRIES 64
 #define LONGEST_TEXT 4096
 #define LARGEST_PID (1u << 22)
-#define LONGEST_ALLOCATION_INTERVAL (1u << 30)
 
 #define malformed(error, format, ...) \
 	refuse_as(BAD_REQUEST, error, format ".\nSee control.proto.", ##__VA_ARGS__)
