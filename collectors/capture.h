@@ -14,6 +14,8 @@ struct ledger;
 typedef struct capture {
 	const struct sampling_options *options;
 	struct sink *sink;
+	/* Of the recording; set before a collector starts. */
+	uint64_t start_time;
 	struct timeline *timeline;
 	struct image_store *images;
 	struct rule_store *rules;

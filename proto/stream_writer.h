@@ -21,6 +21,8 @@ struct stream_settings {
 	/* Ends with NULL; NULL where registers are not kept. */
 	const char *const *register_names;
 	const char *target;
+	/* Ends with NULL, or is NULL. */
+	const char *const *event_groups;
 };
 
 struct stream_mapping {

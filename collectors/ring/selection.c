@@ -83,16 +83,24 @@ static bool add_matches(struct event_set *set, const char *word, const struct ca
 	return matched;
 }
 
-static char *list_groups(const struct catalogue *catalogue)
+const char **selection_groups(const struct event_set *set, const struct catalogue *catalogue)
 {
-	GString *groups = g_string_new("all");
-	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+	GPtrArray *groups = g_ptr_array_new();
 	for (unsigned id = 0; id < ABI_EVENT_LIMIT; id++) {
 		const struct event_type *type = catalogue->types[id];
-		if (type && g_hash_table_add(seen, (void *)type->group))
-			g_string_append_printf(groups, ", %s", type->group);
+		if (type && event_set_has(set, id) &&
+		    !g_ptr_array_find_with_equal_func(groups, type->group, g_str_equal, NULL))
+			g_ptr_array_add(groups, (void *)type->group);
 	}
-	return g_string_free(groups, FALSE);
+	g_ptr_array_add(groups, NULL);
+	return (const char **)g_ptr_array_free(groups, FALSE);
+}
+
+static char *list_groups(const struct catalogue *catalogue)
+{
+	struct event_set all = selection_resolve("all", catalogue);
+	g_autofree const char **groups = selection_groups(&all, catalogue);
+	return g_strjoinv(", ", (char **)groups);
 }
 
 gboolean selection_check(const char *list, const struct catalogue *catalogue, GError **error)
@@ -105,7 +113,7 @@ gboolean selection_check(const char *list, const struct catalogue *catalogue, GE
 		g_autofree char *groups = list_groups(catalogue);
 		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
 			    "no event or group is called \"%s\".\n"
-			    "Name an event, a glob such as 'gc_*', or a group: %s.",
+			    "Name an event, a glob such as 'gc_*', or a group: all, %s.",
 			    *word, groups);
 		return FALSE;
 	}

@@ -28,6 +28,9 @@ gboolean selection_check(const char *list, const struct catalogue *catalogue, GE
  * or spaces between them, in any case. With them come the events that give them meaning. */
 struct event_set selection_resolve(const char *list, const struct catalogue *catalogue);
 
+/* The groups of @set's events, up to a NULL. The array is the caller's, the names @catalogue's. */
+const char **selection_groups(const struct event_set *set, const struct catalogue *catalogue);
+
 /* Adds what samples need whether or not it is written: labels, spans, and code with its names. */
 struct event_set selection_with_state(struct event_set selected);
 

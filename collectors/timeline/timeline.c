@@ -14,14 +14,13 @@ struct head {
 
 struct timeline {
 	GPtrArray *sources;
-	uint64_t start_time, watermark, late_count;
+	uint64_t watermark, late_count;
 };
 
 struct timeline *timeline_new(void)
 {
 	struct timeline *timeline = g_new0(struct timeline, 1);
 	timeline->sources = g_ptr_array_new();
-	timeline->start_time = clock_now();
 	return timeline;
 }
 
@@ -85,11 +84,6 @@ void timeline_advance(struct timeline *timeline, uint64_t time)
 	}
 	if (time > timeline->watermark + WRITING_DELAY)
 		timeline->watermark = time - WRITING_DELAY;
-}
-
-uint64_t timeline_start_time(const struct timeline *timeline)
-{
-	return timeline->start_time;
 }
 
 uint64_t timeline_watermark(const struct timeline *timeline)

@@ -28,9 +28,6 @@ void timeline_remove(struct timeline *timeline, struct timeline_source *source);
  * caused one of them, such as the mapping under a sample, was written by then and comes first. */
 void timeline_advance(struct timeline *timeline, uint64_t time);
 
-/* When it was made, which is when its recording began. */
-uint64_t timeline_start_time(const struct timeline *timeline);
-
 /* The time up to which no more records are expected. */
 uint64_t timeline_watermark(const struct timeline *timeline);
 

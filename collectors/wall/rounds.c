@@ -102,7 +102,7 @@ struct rounds *rounds_start(struct capture *capture, uint32_t frequency, round_r
 	};
 	rounds->watch = g_unix_fd_add(rounds->timer, G_IO_IN, on_timer, rounds);
 	/* The first round stands for the time that it took to find the threads, too. */
-	ledger_begin_round(capture->ledger, timeline_start_time(capture->timeline));
+	ledger_begin_round(capture->ledger, capture->start_time);
 	schedule(rounds, now);
 	return rounds;
 }

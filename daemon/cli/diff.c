@@ -115,9 +115,11 @@ static struct profile *load_side(struct input *input, char **paths, GError **err
 	return g_steal_pointer(&input->profile);
 }
 
-/* Allocations that were all freed are a true answer for live bytes. */
+/* Events that were asked for and never came are a true answer, and so are blocks all freed. */
 static bool lacks_events(const struct profile *profile)
 {
+	if (profile->asking_count == profile->recording_count)
+		return false;
 	if (profile->metric == &metrics[METRIC_LIVE_BYTES])
 		return !profile_part(profile, METRIC_ALLOC_BYTES)->recorded.samples;
 	return profile->metric->events && !profile->recorded.samples;
@@ -143,8 +145,7 @@ static gboolean check_alike(const struct profile *before, const struct profile *
 	}
 	if (request->gate >= 0 && (lacks_events(before) || lacks_events(after))) {
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
-			    "--fail-above cannot judge a recording without %s: they may not have "
-			    "been recorded.\n"
+			    "--fail-above cannot judge a recording that did not ask for %s.\n"
 			    "Record both sides with `-e %s`, or compare without --fail-above.",
 			    before->metric->counted, before->metric->events);
 		return FALSE;

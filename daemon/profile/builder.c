@@ -104,6 +104,11 @@ static void start_recording(struct builder *builder, const Profd__V1__Header *he
 	else if ((uint32_t)settings->mode != profile->settings.mode)
 		profile_add_note(profile, "these recordings were made in different modes, so their "
 					  "times do not measure the same thing");
+	for (size_t i = 0; i < settings->n_event_groups; i++)
+		if (g_strcmp0(settings->event_groups[i], profile->metric->events) == 0) {
+			profile->asking_count++;
+			break;
+		}
 	builder->scene.window =
 		filter_window(builder->scene.filter, header, profile->settings.start_unix_time);
 	if (builder->scene.window.start &&

@@ -101,6 +101,8 @@ typedef struct profile {
 	/* Of all recordings together, within the filter's times. */
 	uint64_t duration;
 	bool was_cut;
+	/* How many of the recordings asked for the events of the metric. */
+	uint32_t asking_count;
 
 	struct amount total;
 	/* Before the filter. */

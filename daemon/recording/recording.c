@@ -75,6 +75,7 @@ static struct recording *open_local(const struct recording_options *options,
 	recording->runtimes = runtime_watch_new(recording->capture, options->prepared_runtimes);
 	if (open_dotnet(recording, error)) {
 		recording->start_time = recording->flush_time = clock_now();
+		recording->capture->start_time = recording->start_time;
 		collector->type->start(collector, recording->capture);
 		if (recording->dotnet)
 			dotnet_visits_start(recording->dotnet, recording->capture);
@@ -161,6 +162,9 @@ void recording_begin(struct recording *recording)
 		[SAMPLE_NOTHING] = PROFD__V1__MODE__MODE_NONE,
 	};
 	const struct recording_options *options = recording->options;
+	const struct listening *listening = ring_collector_listening(options->events);
+	g_autofree const char **groups =
+		selection_groups(&listening->selected, listening->own_catalogue);
 	struct stream_settings settings = {
 		.collector = recording->collector->type->name,
 		.mode = modes[options->sampling.mode],
@@ -169,6 +173,7 @@ void recording_begin(struct recording *recording)
 		.unwind = options->sampling.frame_pointers_only ? "fp" : "auto",
 		.register_names = options->sampling.keeps_registers ? register_names : NULL,
 		.target = options->target,
+		.event_groups = groups,
 	};
 	stream_begin(recording->sink.stream, &settings, recording->start_time);
 }

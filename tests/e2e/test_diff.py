@@ -130,6 +130,14 @@ def test_the_gate_does_not_pass_what_was_never_recorded(profd, tmp_path, metric)
     profd.run(*gate, "freed", "freed")
 
 
+def test_the_gate_passes_a_run_that_no_longer_waits(profd, tmp_path):
+    for name, events in ("asked", "locks"), ("unasked", "alloc"):
+        profd.run("record", "-e", events, "-o", name, "--", "true")
+    gate = "diff", "--fail-above=5", "--metric=lock-time", "asked"
+    profd.run(*gate, "asked")
+    assert_cause_and_cure(profd.run(*gate, "unasked", status=1), "cannot judge")
+
+
 def test_events_alone_ask_for_a_metric(profd, tmp_path):
     stream = MadeStream("none")
     stream.event("gc_allocation_sample", "main", size=100, weight=100, tag=1)
