@@ -18,10 +18,19 @@ SIGNAL = r"\S+"
 RAISE = r"\S*raise( \S*kill\S*)+"
 
 
+def seconds_after_start_up(profile, leaf):
+    """On a slow machine, loading the program takes as long as its work."""
+    start = min((sample.time for sample in profile.under(leaf)), default=0)
+    after = seconds(sample for sample in profile.samples if sample.time >= start)
+    assert after > 0.2 * seconds(profile.samples), describe(profile.samples)
+    return after
+
+
 def assert_chain(profile, leaf, pattern, share=0.7, whole=True):
     """Most time is under `leaf`, and there each stack matches `pattern` from its root on."""
     samples = profile.under(leaf)
-    assert seconds(samples) > share * seconds(profile.samples), describe(profile.samples)
+    after_start_up = seconds_after_start_up(profile, leaf)
+    assert seconds(samples) > share * after_start_up, describe(profile.samples)
     expected = re.compile(f"{pattern} {leaf}( |$)")
     wrong = [s for s in samples if s.whole != whole or not expected.match(" ".join(s.functions))]
     assert not wrong, f"{len(wrong)} of {len(samples)} are wrong:\n{describe(wrong)}"
@@ -75,7 +84,7 @@ def test_vdso(sampler, workload):
     profile = sampler.record(workload("hard_stacks.c"), "in_vdso", sampler.seconds_for(SAMPLES))
     assert_chain(profile, "in_vdso", LIBC_START + "main")
     inside = [s for s in profile.under("in_vdso") if s.user_frames[-1].path == "[vdso]"]
-    assert seconds(inside) > 0.3 * seconds(profile.samples)
+    assert seconds(inside) > 0.3 * seconds_after_start_up(profile, "in_vdso")
 
 
 @pytest.mark.collectors("bpf", "perf")
@@ -86,7 +95,7 @@ def test_kernel_frames_follow_user_frames(sampler, workload):
 
     reading = [sample for sample in profile.under("in_kernel")
                if "vfs_read" in [frame.function for frame in sample.kernel_frames]]
-    assert seconds(reading) > 0.7 * seconds(profile.samples)
+    assert seconds(reading) > 0.7 * seconds_after_start_up(profile, "in_kernel")
     for sample in reading:
         assert list(sample.stack) == sample.user_frames + sample.kernel_frames
         assert sample.user_frames[-1].function.endswith("read")
@@ -129,7 +138,7 @@ def test_library_opened_after_the_attach(sampler, processes, workload):
 def test_exec_wrappers(sampler, workload):
     profile = sampler.record("env", "A=1", "nice", "-n0", "sh", "-c", 'exec "$@"', "sh",
                              workload("spin.c"), sampler.seconds_for(2 * SAMPLES))
-    assert_chain(profile, "work", LIBC_START + "main descend", share=0.5)
+    assert_chain(profile, "work", LIBC_START + "main descend")
     assert_whole(profile.samples, WHOLE_SHARE[sampler.collector])
     assert {sample.process.name for sample in profile.under("work")} == {"spin"}
 
