@@ -17,33 +17,36 @@ PROGRAM = "python3"
 SAMPLES = 1_000_000
 # To gather them in half a minute.
 HIGH_FREQUENCY = 33_333
+# The machine's speed drifts, so the short recording and the long one take turns.
+TURNS_IN_A_ROUND = 5
 PERF_SECONDS = 5
 PERF_BY_POINTERS: list[Argument] = ["perf", "record", "-e", "cpu-clock", "-F", HIGH_FREQUENCY, "-g"]
 PERF_REPORT: list[Argument] = [
     "perf", "report", "--stdio", "--children", "-g", "none", "--no-inline", "--max-stack", 1024]
 
 
-def report_seconds(processes: Processes, samples: int, rounds: int) -> float:
-    """For each sample of a new recording that has about this many."""
-    profd = Profd(processes)
-    with Processes(processes.folder) as targets:
+def record(profd: Profd, samples: int) -> tuple[Path, int]:
+    """A recording of about this many samples, and their true number."""
+    with Processes(profd.processes.folder) as targets:
         target = start_stock_program(PROGRAM, targets)
         recording = profd.attach(target.pid, frequency=HIGH_FREQUENCY,
                                  duration=round(samples / HIGH_FREQUENCY, 1))
         target.send()
         wait_for_cost(recording.process)
-    count = int(json.loads(profd.run("report", "--json", "-n1", recording.path).stdout)["samples"])
-    seconds = median(wait_for_cost(profd.start("report", recording.path)).cpu_seconds
-                     for _ in range(rounds))
-    progress(f"profd report: {seconds:.3f} s for {count} samples")
-    return seconds / count
+    report = json.loads(profd.run("report", "--json", "-n1", recording.path).stdout)
+    return recording.path, int(report["samples"])
 
 
-def perf_cost(processes: Processes, path: Path, record: list[Argument], limit: float) -> Cost:
+def report_seconds(profd: Profd, path: Path, count: int) -> float:
+    """For each sample."""
+    return wait_for_cost(profd.start("report", path)).cpu_seconds / count
+
+
+def perf_cost(processes: Processes, path: Path, recorder: list[Argument], limit: float) -> Cost:
     """For each sample."""
     with Processes(processes.folder) as targets:
         target = start_stock_program(PROGRAM, targets)
-        perf = processes.start(*record, "-o", path, "-p", target.pid, "--", "sh", "-c",
+        perf = processes.start(*recorder, "-o", path, "-p", target.pid, "--", "sh", "-c",
                                f"echo sampling; exec sleep {PERF_SECONDS}")
         perf.wait_for("sampling\n")
         target.send()
@@ -57,8 +60,13 @@ def perf_cost(processes: Processes, path: Path, record: list[Argument], limit: f
 
 def run(settings: Settings) -> Iterator[Figure]:
     with scratch() as processes:
-        tenth, whole = (report_seconds(processes, samples, settings.rounds)
-                        for samples in (SAMPLES // 10, SAMPLES))
+        profd = Profd(processes)
+        short, long = record(profd, SAMPLES // 10), record(profd, SAMPLES)
+        turns = [(report_seconds(profd, *short), report_seconds(profd, *long))
+                 for _ in range(settings.rounds * TURNS_IN_A_ROUND)]
+        progress(f"profd report, seconds for a sample of the short and the long: {turns}")
+        whole = median(of_long for _, of_long in turns)
+        growth = 10 * median(of_long / of_short for of_short, of_long in turns)
         perf = perf_cost(processes, processes.folder / "dwarf.data", PERF_RECORD,
                          settings.script_limit)
         by_pointers = perf_cost(processes, processes.folder / "fp.data", PERF_BY_POINTERS,
@@ -67,4 +75,4 @@ def run(settings: Settings) -> Iterator[Figure]:
                  perf.cpu_seconds * 1e6, 1 / 10, perf.cut_short)
     yield Figure("the same, beside `perf record -g`, whose stacks are broken", "µs", whole * 1e6,
                  by_pointers.cpu_seconds * 1e6, peer_cut_short=by_pointers.cut_short)
-    yield Figure("`report` on ten times the samples", "times", 10 * whole / tenth, target=11)
+    yield Figure("`report` on ten times the samples", "times", growth, target=11)
