@@ -156,7 +156,9 @@ def test_a_full_ring_is_counted_and_lowers_the_rate(sampler, processes, workload
     profile = recording.stop()
 
     assert profile.losses["samples", "ring full"]
-    assert_whole(profile.samples)
+    # Other programs' forks can fill a ring too. Mappings are then unknown until profd catches up.
+    known_since = (start + end) // 2 if ("process_records", "ring full") in profile.losses else 0
+    assert_whole([sample for sample in profile.samples if sample.time > known_since])
     assert any("lowered the rate" in note for note in profile.notes)
     afterwards = [sample for sample in profile.samples if start < sample.time < end]
     assert len(afterwards) < 0.8 * used * sampler.frequency
