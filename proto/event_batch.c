@@ -184,8 +184,7 @@ size_t event_columns_add_rows(struct event_columns *columns, const struct stream
 		uint64_t offset = *row / STREAM_ROW_KEYS;
 		columns->time_deltas[at] = (int64_t)(offset - last_offset);
 		last_offset = offset;
-		/* As branches, the usual lengths are guessed: the next row need not wait for them.
-		 */
+		/* As branches, the usual lengths are guessed: the next row need not wait. */
 		if (table->field_count == 1)
 			row = add_row(columns, at, table, row + 1, 1);
 		else if (table->field_count == 2)

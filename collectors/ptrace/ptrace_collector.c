@@ -74,8 +74,7 @@ static void take_stopped(void *data, struct thread *thread, const struct registe
 	/* Read now, they are those under this very stack, however often libraries change places. */
 	process_read_mappings(thread->process);
 	still_thread_unwind(collector->capture, &sample);
-	/* A thread that is killed while it is held takes its memory along. Its time still counts.
-	 */
+	/* A thread that is killed while held takes its memory along. Its time still counts. */
 	if (sample.stack->end == WALK_REACHED_ROOT ||
 	    stopped_thread_read(thread->tid, &(struct registers){ 0 }))
 		capture_take_running(collector->capture, &sample);

@@ -94,8 +94,7 @@ static uint64_t *restamp_simple(const struct ring_reader *reader, uint64_t *word
 		if (!type || !type->is_simple || type->field_count >= end - words ||
 		    cycles >= length)
 			break;
-		/* Steps by the last record's length, so the next load need not wait for this type.
-		 */
+		/* By the last record's length, the next load need not wait for this type. */
 		if (G_UNLIKELY(type->field_count != field_count)) {
 			field_count = type->field_count;
 			continue;
