@@ -4,6 +4,7 @@ collector_sources += files(
   'keeper.c',
   'process.c',
   'process_table.c',
+  'memory.c',
   'own_id.c',
   'procfs.c',
   'root_folder.c',
