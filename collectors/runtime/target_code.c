@@ -1,10 +1,10 @@
-/* process_vm_readv(), and a small cache in front of it. */
+/* Reads of a target's memory, and a small cache in front of them. */
 #include "collectors/runtime/target_code.h"
 
 #include <errno.h>
-#include <sys/uio.h>
 
 #include "collectors/clock.h"
+#include "collectors/process/memory.h"
 
 #define PAGE 4096
 #define PAGE_COUNT 64
@@ -22,21 +22,13 @@ struct code_pages {
 	struct page *pages[PAGE_COUNT];
 };
 
-static ssize_t read_through(pid_t tid, uint64_t address, void *to, size_t size)
-{
-	struct iovec here = { to, size };
-	// NOLINTNEXTLINE(performance-no-int-to-ptr)
-	struct iovec there = { (void *)address, size };
-	return process_vm_readv(tid, &here, 1, &there, 1, 0);
-}
-
 static ssize_t read_some(const struct process *process, uint64_t address, void *to, size_t size)
 {
 	if (process->has_ended)
 		return -1;
-	ssize_t done = read_through(process->pid, address, to, size);
+	ssize_t done = process_memory_read(process->pid, address, to, size);
 	pid_t tid = done < 0 && errno == ESRCH ? procfs_live_thread(process->pid) : 0;
-	return tid ? read_through(tid, address, to, size) : done;
+	return tid ? process_memory_read(tid, address, to, size) : done;
 }
 
 bool target_code_read(const struct process *process, uint64_t address, void *to, size_t size)
