@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
+#include "collectors/process/memory.h"
 #include "collectors/stack_builder.h"
 #include "collectors/wall/system_calls.h"
 
@@ -23,10 +23,8 @@ static bool fetch(struct stack_memory *memory, uint64_t address)
 {
 	struct live_memory *live = (struct live_memory *)memory;
 	memory->start = address & -(uint64_t)PAGE;
-	struct iovec here = { live->bytes, sizeof(live->bytes) };
-	// NOLINTNEXTLINE(performance-no-int-to-ptr)
-	struct iovec there = { (void *)memory->start, sizeof(live->bytes) };
-	ssize_t size = process_vm_readv(live->tid, &here, 1, &there, 1, 0);
+	ssize_t size =
+		process_memory_read(live->tid, memory->start, live->bytes, sizeof(live->bytes));
 	memory->size = MAX(size, 0);
 	return size > 0;
 }

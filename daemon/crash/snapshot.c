@@ -2,9 +2,9 @@
 #include "daemon/crash/snapshot.h"
 
 #include <signal.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
+#include "collectors/process/memory.h"
 #include "collectors/ring/finder.h"
 #include "collectors/ring/kept_code.h"
 #include "collectors/wall/still_thread.h"
@@ -132,10 +132,7 @@ static void keep_stack(struct snapshot *snapshot, struct snapshot_thread *thread
 
 bool snapshot_read_word(const struct snapshot_thread *thread, uint64_t address, uint64_t *word)
 {
-	struct iovec here = { word, sizeof(*word) };
-	// NOLINTNEXTLINE(performance-no-int-to-ptr)
-	struct iovec there = { (void *)address, sizeof(*word) };
-	return process_vm_readv(thread->sample.thread->tid, &here, 1, &there, 1, 0) ==
+	return process_memory_read(thread->sample.thread->tid, address, word, sizeof(*word)) ==
 	       sizeof(*word);
 }
 
