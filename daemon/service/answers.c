@@ -4,8 +4,6 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "collectors/clock.h"
-
 /* A user may have this many connections in use for each recording that they are allowed. */
 #define CONNECTIONS_FOR_EACH_RECORDING 4
 
@@ -187,11 +185,6 @@ static gboolean answer_query(struct service *service, struct connection *connect
 			UNAVAILABLE, error,
 			"the service keeps no history.\nSet `continuous = yes` in profd.conf, "
 			"then run `systemctl reload profd`.");
-	if (query->until_unix_time >
-	    clock_read(CLOCK_REALTIME) + LONGEST_QUERY_WAIT_SECONDS * SECOND)
-		return refuse_as(
-			BAD_REQUEST, error,
-			"the query ends more than an hour from now.\nGive an earlier --until.");
 	Profd__Worker__Job job = PROFD__WORKER__JOB__INIT;
 	job.kind_case = PROFD__WORKER__JOB__KIND_QUERY;
 	job.query = query;

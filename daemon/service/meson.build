@@ -13,6 +13,8 @@ daemon_sources += files(
   'history/archive.c',
   'history/excerpt.c',
   'history/extract.c',
+  'history/host_clock.c',
+  'history/segment_times.c',
   'history/shelf.c',
   'http/address.c',
   'http/listener.c',

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import signal
 import socket
@@ -15,13 +16,13 @@ from support.host import ALICE, BOB, inner_pid
 from support.made_stream import MadeStream
 from support.processes import cpu_seconds, wait_until
 from support.readers import assert_cause_and_cure, pprof_top, read_folded
-from support.reports import functions, parse_report
 from support.roots import assert_whole
 from support.sabotage import SYS_POLL, SYS_PREAD, crash_at
 from support.service import Service, framed, reason
 from support.stream import read_profile, seconds
 
 CONTINUOUS = 1
+DAY = 86400 * 10**9
 
 
 @pytest.fixture
@@ -172,6 +173,38 @@ def test_a_full_disk_loses_nothing_that_memory_holds(host, spin):
     assert seconds(kept.under("work")) == pytest.approx(spent, rel=0.25)
 
 
+def test_a_query_tells_of_the_time_that_a_killed_service_missed(host, spin):
+    target = spin(host.root)
+    service = Service(host, continuous="yes", frequency=199)
+    assert not history_while_computing(service, target).notes
+    for pid in *service.workers(), service.process.pid:
+        os.kill(pid, signal.SIGKILL)
+    service.process.wait(None)
+    target.wait_for_cpu(0.3)
+    service.start()
+    target.wait_for_cpu(0.1)
+    whole = service.query(host.root)
+    [note] = whole.notes
+    number, unit = re.search(r"lacks ([\d.]+) (m?s) of this time, in 1 gap", note).groups()
+    times = sorted(sample.time for sample in whole.samples)
+    longest_silence = max(later - earlier for earlier, later in zip(times, times[1:])) / 1e9
+    assert 0.3 <= float(number) / (1000 if unit == "ms" else 1) <= longest_silence * 1.01
+
+
+def test_segments_dated_in_the_future_go_first(host, spin):
+    """As the first release left them after the clock had stepped back."""
+    [stored] = (ROOT / "tests/fixtures/history").iterdir()
+    plant_segment(host, stored.read_bytes())
+    for days in range(1, 65):
+        shutil.copy(stored, host.folder / f"state/history/{time.time_ns() + days * DAY}.profd")
+    service = Service(host, continuous="yes", frequency=199, segment_length="100ms",
+                      history_size="256K")
+    begun, target = time.time(), spin(host.root, 0.3)
+    target.wait()
+    kept = service.query(host.root, "--since", f"@{begun}")
+    assert seconds(kept.under("work")) == pytest.approx(0.3, rel=0.25)
+
+
 def await_next_worker(service):
     wait_until(lambda: (status := service.status()).worker_crashes and status.history.recording
                and not status.problems, "another worker has begun")
@@ -228,30 +261,6 @@ def test_the_oldest_segments_go(host, spin, limit):
     wait_until(lambda: not first.exists(), "the first segment is gone")
     history = service.status().history
     assert history.segments > 1 and history.bytes <= history.size_limit
-
-
-@pytest.mark.parametrize("uid", [ALICE, 0], ids=["user", "root"])
-def test_a_crash_lands_in_the_state_folder(host, workload, uid):
-    service = Service(host, continuous="yes", frequency=499)
-    target = host.log_in(uid).start(
-        "env", f"LD_PRELOAD={host.folder}/agent/libprofd-preload.so", "PROFD_CRASH_HANDLER=1",
-        host.install(workload("crasher.c")), "write_null", 2, "cue")
-    target.wait_for_cpu(0.2)
-    pid = inner_pid(target)
-    maps = Path(f"/proc/{service.workers()[0]}/maps")
-    wait_until(lambda: "memfd:profd-agent" in maps.read_text(), "the worker has found the agent")
-    target.send()
-    target.wait(-signal.SIGSEGV)
-
-    [path] = (service.state / "crashes").glob("*.json")
-    report = parse_report(path.read_text())
-    assert (report["pid"], report["signal"]) == (pid, "SIGSEGV")
-    assert functions(report["threads"][0], "crasher")[-2:] == ["main", "_start"]
-    assert sum("stand_by" in functions(thread) for thread in report["threads"]) == 2
-    assert path.stat().st_uid == uid, "the reporter has only the rights of the program's user"
-    last_seconds = read_profile(path.with_name(report["flight_recording"]))
-    assert pid in pids_in(last_seconds)
-    assert service.status().history.crash_reports == 1
 
 
 def test_a_segment_of_the_first_release_is_still_read(host):

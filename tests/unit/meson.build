@@ -10,6 +10,7 @@ subdir('dotnet')
 subdir('profile')
 subdir('proto')
 subdir('runtime')
+subdir('service')
 subdir('symbols')
 
 unit_main = static_library('unit_main', 'main.c',

@@ -2,12 +2,10 @@
 #include "daemon/service/history/archive.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 #include <zstd.h>
 
-#include "collectors/clock.h"
 #include "daemon/service/history/shelf.h"
 
 #define MOST_UNWRITTEN_BYTES (4u << 20)
@@ -25,7 +23,9 @@ struct archive {
 	int failure;
 
 	/* Of the segment that is open. */
-	uint64_t start_time, start_unix_time, written;
+	struct segment_time segment;
+	struct host_clock clock;
+	uint64_t start_time, written;
 	int file;
 	bool is_open, has_its_name;
 };
@@ -39,6 +39,7 @@ struct archive *archive_new(int folder, const Profd__Worker__Keeping *keeping)
 				     .unwritten = g_byte_array_new(),
 				     .file = -1 };
 	ZSTD_CCtx_setParameter(archive->zstd, ZSTD_c_windowLog, WINDOW_LOG);
+	shelf_remove_leftovers(folder);
 	return archive;
 }
 
@@ -75,10 +76,8 @@ static void add_own(struct archive *archive, const Profd__V1__Packet *packet)
 /* A segment gets its name once it can be read, so whatever has a name opens. */
 static bool try_to_write(struct archive *archive)
 {
-	struct segment_name first_name = shelf_unfinished_name(archive->start_unix_time);
 	if (archive->file < 0)
-		archive->file = openat(archive->folder, first_name.text,
-				       O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+		archive->file = shelf_create(archive->folder, &archive->segment);
 	if (archive->file < 0)
 		return false;
 	while (archive->unwritten->len) {
@@ -89,9 +88,10 @@ static bool try_to_write(struct archive *archive)
 		g_byte_array_remove_range(archive->unwritten, 0, size);
 		archive->written += size;
 	}
+	uint64_t name = archive->segment.name;
 	archive->has_its_name =
-		archive->has_its_name || renameat(archive->folder, first_name.text, archive->folder,
-						  shelf_name(archive->start_unix_time).text) == 0;
+		archive->has_its_name || renameat(archive->folder, shelf_unfinished_name(name).text,
+						  archive->folder, shelf_name(name).text) == 0;
 	return archive->has_its_name;
 }
 
@@ -110,7 +110,7 @@ static uint64_t close_segment(struct archive *archive)
 	if (archive->file >= 0)
 		close(archive->file);
 	if (!archive->has_its_name)
-		unlinkat(archive->folder, shelf_unfinished_name(archive->start_unix_time).text, 0);
+		shelf_remove(archive->folder, &archive->segment);
 	g_byte_array_set_size(archive->unwritten, 0);
 	archive->file = -1;
 	archive->is_open = archive->has_its_name = false;
@@ -121,6 +121,7 @@ static uint64_t close_segment(struct archive *archive)
 static uint64_t next_segment(struct archive *archive, const Profd__V1__Header *header,
 			     const GByteArray *bytes)
 {
+	struct host_clock clock = host_clock_read();
 	uint64_t dropped = 0;
 	if (archive->is_open) {
 		Profd__V1__End end = PROFD__V1__END__INIT;
@@ -133,7 +134,11 @@ static uint64_t next_segment(struct archive *archive, const Profd__V1__Header *h
 		    archive->keeping->age_limit);
 	archive->is_open = true;
 	archive->start_time = header->start_time;
-	archive->start_unix_time = header->start_unix_time;
+	archive->clock = clock;
+	archive->segment = (struct segment_time){
+		.name = header->start_unix_time,
+		.uptime = clock.uptime - (clock.monotonic - header->start_time),
+	};
 	compress(archive, bytes->data, bytes->len, ZSTD_e_continue);
 
 	Profd__V1__Loss loss = PROFD__V1__LOSS__INIT;
@@ -166,10 +171,15 @@ uint64_t archive_add(struct archive *archive, const Profd__V1__Packet *packet,
 
 bool archive_wants_header(const struct archive *archive)
 {
+	/* A segment's samples are dated by how the clocks stood at its start. */
+	struct host_clock clock = host_clock_read();
+	if (archive->is_open && host_clock_was_suspended(archive->clock, clock))
+		return true;
 	if (archive->failure)
 		return archive->unwritten->len > MOST_UNWRITTEN_BYTES;
 	const Profd__Worker__Keeping *keeping = archive->keeping;
-	return clock_now() - archive->start_time >= keeping->segment_length ||
+	return host_clock_was_stepped(archive->clock, clock) ||
+	       clock.monotonic - archive->start_time >= keeping->segment_length ||
 	       archive->written > keeping->size_limit / SEGMENTS_AT_LEAST / 2;
 }
 

@@ -1,4 +1,4 @@
-/* Moves a segment's samples to the wall clock, which outlasts a reboot, and chooses among them. */
+/* Moves a segment's samples to the present wall clock, and chooses among them. */
 #include "daemon/service/history/extract.h"
 
 #include <errno.h>
@@ -10,12 +10,15 @@
 #include "daemon/recording/origins.h"
 #include "daemon/service/history/excerpt.h"
 #include "daemon/service/history/shelf.h"
+#include "daemon/text/figures.h"
 #include "proto/sample_batch.h"
 #include "proto/stream_format.h"
 #include "proto/stream_reader.h"
 
 /* While one worker relieves another, both write. */
 #define LONGEST_OVERLAP (2 * SECOND)
+/* Ending one segment and beginning the next takes less. */
+#define SHORTEST_GAP (100 * MILLISECOND)
 
 struct extraction {
 	const Profd__V1__Query *query;
@@ -32,8 +35,13 @@ struct extraction {
 	GPtrArray *notes;
 	/* The first note on a segment that could not be read, or NULL. */
 	const char *trouble;
+	/* The last time that any segment so far has reached, or 0; and the times between segments.
+	 */
+	wall_time reach;
+	uint64_t gap_count, gap_time;
 
 	/* Of the segment that is being read. */
+	wall_time shift;
 	Profd__V1__Header *header;
 	struct segment *segment;
 	GArray *chosen;
@@ -133,18 +141,44 @@ static bool admits(const struct extraction *extraction, const struct stream_samp
 	return has_pid && set->verdict == VERDICT_ADMITTED;
 }
 
-/* Moves @time to the wall clock, and tells whether the query holds it. */
+/* Moves @time to the present clock, and tells whether the query holds it. */
 static bool place_time(struct extraction *extraction, uint64_t *time)
 {
 	const Profd__V1__Query *query = extraction->query;
 	const Profd__V1__Header *header = extraction->header;
-	*time += header->start_unix_time - header->start_time;
-	if (*time < query->since_unix_time)
+	wall_time start = header->start_unix_time + extraction->shift;
+	wall_time placed = start + (int64_t)(*time - header->start_time);
+	extraction->reach = MAX(extraction->reach, placed);
+	if (placed < query->since_unix_time)
 		return false;
-	uint64_t start = MAX(MIN(header->start_unix_time, *time), query->since_unix_time);
-	extraction->start = MIN(extraction->start, start);
+	*time = MIN(placed, UINT64_MAX);
+	extraction->start = MIN(extraction->start, MAX(MIN(start, placed), query->since_unix_time));
 	extraction->end = MAX(extraction->end, MIN(*time, query->until_unix_time));
 	return *time < query->until_unix_time;
+}
+
+/* No count of lost samples can stand for a time in which nobody counted. */
+static void count_gap_before(struct extraction *extraction, const struct segment_time *segment)
+{
+	wall_time gap = segment->start - MAX(extraction->reach, extraction->query->since_unix_time);
+	if (!extraction->reach || gap < SHORTEST_GAP)
+		return;
+	extraction->gap_count++;
+	extraction->gap_time += gap;
+}
+
+static void note_gaps(struct extraction *extraction)
+{
+	if (!extraction->gap_count)
+		return;
+	g_ptr_array_add(
+		extraction->notes,
+		g_strdup_printf("the history lacks %s of this time, in %s gap%s: the host "
+				"slept or was off, the service was stopped or killed, or the "
+				"disk was full.\nSee which with `journalctl -u profd`.",
+				figure_time(extraction->gap_time).text,
+				figure_count(extraction->gap_count).text,
+				extraction->gap_count == 1 ? "" : "s"));
 }
 
 static const char *choose_samples(struct extraction *extraction,
@@ -189,6 +223,9 @@ static const char *take_packet(struct extraction *extraction, const Profd__V1__P
 	case PROFD__V1__PACKET__KIND_WATERMARK:
 		place_time(extraction, &(uint64_t){ packet->watermark->time });
 		break;
+	case PROFD__V1__PACKET__KIND_END:
+		place_time(extraction, &(uint64_t){ packet->end->time });
+		break;
 	case PROFD__V1__PACKET__KIND_LOSS:
 		if (place_time(extraction, &(uint64_t){ packet->loss->time }))
 			stream_count_loss(extraction->stream, packet->loss->unit,
@@ -219,9 +256,11 @@ static char *describe_trouble(const char *name, const GError *error)
 }
 
 /* A cut segment is the one being written, or one whose writer was killed; neither is news. */
-static void read_segment(struct extraction *extraction, uint64_t start)
+static void read_segment(struct extraction *extraction, const struct segment_time *segment)
 {
-	struct segment_name name = shelf_name(start);
+	count_gap_before(extraction, segment);
+	extraction->shift = segment_time_shift(segment);
+	struct segment_name name = shelf_name(segment->name);
 	g_autoptr(GError) error = NULL;
 	g_autoptr(stream_reader) reader = stream_reader_open(name.text, &error);
 	const char *fault = NULL;
@@ -253,8 +292,8 @@ static void explain_emptiness(const struct extraction *extraction, GError **erro
 			    query->n_pids || query->n_units ? " that match" : "");
 }
 
-gboolean history_extract(const Profd__V1__Query *query, uint32_t owner, packet_handler *handler,
-			 void *data, GError **error)
+gboolean history_extract(const Profd__V1__Query *query, struct host_clock clock, uint32_t owner,
+			 packet_handler *handler, void *data, GError **error)
 {
 	struct extraction extraction = {
 		.query = query,
@@ -272,12 +311,15 @@ gboolean history_extract(const Profd__V1__Query *query, uint32_t owner, packet_h
 	for (size_t i = 0; i < query->n_units; i++)
 		g_ptr_array_add(extraction.units, unit_name_complete(query->units[i]));
 
-	g_autoptr(GArray) list = shelf_list(AT_FDCWD);
-	const uint64_t *starts = (const uint64_t *)list->data;
-	for (guint i = 0; i < list->len && starts[i] < query->until_unix_time; i++)
-		if (i + 1 == list->len || starts[i + 1] + LONGEST_OVERLAP > query->since_unix_time)
-			read_segment(&extraction, starts[i]);
+	g_autoptr(GArray) list = shelf_list(AT_FDCWD, clock);
+	const struct segment_time *all = (const struct segment_time *)list->data;
+	for (guint i = 0; i < list->len; i++)
+		if (all[i].start < query->until_unix_time &&
+		    (i + 1 == list->len ||
+		     MAX(all[i].end, all[i + 1].start) + LONGEST_OVERLAP > query->since_unix_time))
+			read_segment(&extraction, &all[i]);
 
+	note_gaps(&extraction);
 	for (guint i = 0; extraction.has_begun && i < extraction.notes->len; i++)
 		stream_add_note(extraction.stream, extraction.notes->pdata[i]);
 	if (extraction.has_begun)

@@ -1,19 +1,30 @@
-/* The folder of segments. Each is a whole recording, named for the unix time of its start. */
+/* The folder of segments.
+ *
+ *   START.profd                      a whole recording, named for the unix time of its start
+ *   START.new                        the same, until its header is on the disk
+ *   .START.BOOTNUMBER.BOOTID.UPTIME  its stamp: an empty file that dates it without the wall clock
+ */
 #pragma once
 
-#include <glib.h>
-#include <stdint.h>
+#include "daemon/service/history/segment_times.h"
 
 struct segment_name {
-	char text[32];
+	char text[80];
 };
 
-struct segment_name shelf_name(uint64_t start_unix_time);
-/* Its name until its header is on the disk. */
-struct segment_name shelf_unfinished_name(uint64_t start_unix_time);
+struct segment_name shelf_name(uint64_t name);
+struct segment_name shelf_unfinished_name(uint64_t name);
 
-/* Of uint64_t: the starts, in order. It looks at no file. */
-GArray *shelf_list(int folder);
+/* Makes the stamp and the unfinished file of a segment, of which @segment has the name and the
+ * uptime. A name that is taken is raised. Returns the file's descriptor, or -1 with errno set. */
+int shelf_create(int folder, struct segment_time *segment);
+/* Removes all files of @segment. */
+void shelf_remove(int folder, const struct segment_time *segment);
+/* Removes what a killed worker has left, and the stamps of segments that are gone. */
+void shelf_remove_leftovers(int folder);
+
+/* Of struct segment_time, oldest first, and placed on @clock. It opens no file. */
+GArray *shelf_list(int folder, struct host_clock clock);
 
 struct shelf_summary {
 	uint32_t segments;
@@ -22,6 +33,6 @@ struct shelf_summary {
 
 struct shelf_summary shelf_sum_up(int folder);
 
-/* Removes the oldest segments until the rest take at most @size on the disk, and all whose last
+/* Removes the oldest segments until the rest take at most @size on the disk, and while their last
  * sample is older than @age. */
 void shelf_prune(int folder, uint64_t size, uint64_t age);

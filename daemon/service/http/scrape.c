@@ -60,6 +60,7 @@ static void send_query(int socket, const struct scrape *scrape, uint64_t now)
 	Profd__V1__Query query = PROFD__V1__QUERY__INIT;
 	query.since_unix_time = now;
 	query.until_unix_time = now + scrape->duration;
+	query.since_is_relative = query.until_is_relative = true;
 	query.n_pids = scrape->pids->len;
 	query.pids = (uint32_t *)scrape->pids->data;
 	query.n_units = scrape->units->len;

@@ -1,15 +1,19 @@
 /* A query in a worker, which has the client's connection and writes at the client's pace. */
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <unistd.h>
 
 #include "collectors/clock.h"
 #include "collectors/origin.h"
 #include "daemon/service/history/extract.h"
+#include "daemon/service/history/shelf.h"
 #include "daemon/service/worker/worker.h"
 #include "proto/stream_format.h"
 
 #define FLUSH_PATIENCE_MS 2000
+/* The timeout of poll() stands still in a suspend. */
+#define LONGEST_NAP_MS 1000
 /* A time that long ago is on the disk without asking. */
 #define SURELY_FLUSHED (3 * SECOND)
 
@@ -30,19 +34,62 @@ static void take_packet(const Profd__V1__Packet *packet, void *data)
 	worker_send(answer->bytes->data, answer->bytes->len);
 }
 
-/* False where the client or the supervisor has gone meanwhile. */
-static bool wait_for_history(uint64_t until)
+/* Puts the times of @query on @clock. */
+static gboolean find_times(Profd__V1__Query *query, struct host_clock clock, GError **error)
 {
-	for (uint64_t now; (now = clock_read(CLOCK_REALTIME)) < until;) {
+	g_autoptr(GArray) segments = shelf_list(AT_FDCWD, clock);
+	struct time_window asked = {
+		.since = query->since_unix_time,
+		.until = query->until_unix_time ?: clock.unix_time,
+		.since_is_relative = query->since_is_relative,
+		.until_is_relative = query->until_is_relative || !query->until_unix_time,
+	};
+	struct time_window window = segment_times_find(segments, asked, clock.unix_time);
+	if (window.until > clock.unix_time + LONGEST_QUERY_WAIT_SECONDS * SECOND)
+		return refuse_as(
+			BAD_REQUEST, error,
+			"the query ends more than an hour from now.\nGive an earlier --until.");
+	query->since_unix_time = CLAMP(window.since, 0, UINT64_MAX);
+	query->until_unix_time = MAX(window.until, 0);
+	return TRUE;
+}
+
+/* Advances @clock as if nobody could step it. */
+static void advance(struct host_clock *clock)
+{
+	struct host_clock later = host_clock_read();
+	later.unix_time = clock->unix_time + (later.uptime - clock->uptime);
+	*clock = later;
+}
+
+/* False where the client or the supervisor has gone meanwhile. */
+static bool wait_for_history(uint64_t until, struct host_clock *clock)
+{
+	for (advance(clock); clock->unix_time < until; advance(clock)) {
 		struct pollfd ends[] = { { SOCKET_FD, 0, 0 }, { CHANNEL_FD, 0, 0 } };
 		if (poll(ends, G_N_ELEMENTS(ends),
-			 (int)MIN((until - now) / MILLISECOND + 1, INT_MAX)) > 0)
+			 (int)MIN((until - clock->unix_time) / MILLISECOND + 1, LONGEST_NAP_MS)) >
+		    0)
 			return false;
 	}
-	if (until + SURELY_FLUSHED > clock_read(CLOCK_REALTIME) &&
+	if (until + SURELY_FLUSHED > clock->unix_time &&
 	    worker_report(REPORT_WANTS_FLUSH, 0, NULL, 0))
 		worker_take_order(FLUSH_PATIENCE_MS);
+	advance(clock);
 	return true;
+}
+
+static gboolean answer_query(const Profd__Worker__Job *job, GError **error)
+{
+	Profd__V1__Query query = *job->query;
+	struct host_clock clock = host_clock_read();
+	if (!find_times(&query, clock, error))
+		return FALSE;
+	if (!wait_for_history(query.until_unix_time, &clock))
+		return TRUE;
+	g_autoptr(GByteArray) bytes = g_byte_array_new();
+	return history_extract(&query, clock, job->is_for_owner ? job->owner : NO_OWNER,
+			       take_packet, &(struct answer){ .bytes = bytes }, error);
 }
 
 gboolean query_job_run(const Profd__Worker__Job *job, GError **error)
@@ -53,16 +100,8 @@ gboolean query_job_run(const Profd__Worker__Job *job, GError **error)
 		return refuse_as(UNAVAILABLE, error,
 				 "cannot enter the history's folder: %s.\nRestart the service.",
 				 g_strerror(errno));
-	Profd__V1__Query query = *job->query;
-	query.until_unix_time = query.until_unix_time ?: clock_read(CLOCK_REALTIME);
-	if (!wait_for_history(query.until_unix_time))
-		return TRUE;
-
-	g_autoptr(GByteArray) bytes = g_byte_array_new();
-	struct answer answer = { .bytes = bytes };
 	g_autoptr(GError) failure = NULL;
-	if (!history_extract(&query, job->is_for_owner ? job->owner : NO_OWNER, take_packet,
-			     &answer, &failure))
+	if (!answer_query(job, &failure))
 		worker_send_reply(wire_pack_refusal(failure));
 	return TRUE;
 }
