@@ -27,12 +27,10 @@ static void prepare_process(void)
 	prctl(PR_SET_NAME, "profd");
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	signal(SIGALRM, SIG_DFL);
 	sigset_t none;
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
-	/* Whatever hangs, the threads that it holds go free when the agent stops waiting. */
-	alarm(ABI_CRASH_WAIT_SECONDS);
+	suspension_limit_holder();
 }
 
 static gboolean parse_operands(char **words, struct report_task *task, GError **error)

@@ -3,6 +3,7 @@
  *   STEM.json        the report
  *   STEM.profd       the seconds before the crash
  *   STEM.stage.NAME  while the report is unfinished: empty, and locked while its reporter lives
+ *   STEM.user.UID    in the service's folder: empty, and names whose share the crash takes
  *
  * The empty file removed-HASH-COUNT counts the reports of one bug that had to make room. */
 #pragma once
@@ -14,6 +15,7 @@
 
 #define REPORT_ENDING ".json"
 #define FLIGHT_ENDING ".profd"
+#define TEMPORARY_ENDING ".tmp"
 #define STAGE_INFIX ".stage."
 #define MOST_CRASH_BYTES ((uint64_t)256 << 20)
 
@@ -26,13 +28,17 @@ struct crash_files {
 	GPtrArray *names;
 	uint64_t size;
 	bool has_report;
+	/* By its mark, or else the owner of its files. */
+	uid_t user;
+	bool has_user_mark;
 	/* NULL once the report is finished. */
 	char *stage;
 	bool is_being_written;
 };
 
 typedef struct crash_listing {
-	/* Of struct crash_files, oldest first. */
+	/* Of struct crash_files, oldest first. Those dated in the future count as oldest: the clock
+	 * has been set back since. */
 	GPtrArray *crashes;
 	/* From an offset-free hash to how many of its reports were removed. */
 	GHashTable *removed;
@@ -50,6 +56,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(crash_listing, crash_listing_free)
 /* Opens a regular file for reading, without following a link or waiting for a FIFO; or -1. */
 int crash_folder_open_file(int folder, const char *name);
 
-/* Removes crashes until at most @count are left, within MOST_CRASH_BYTES. The oldest of the most
- * frequent bug goes first, so a crash loop pushes out no other bug. None being written goes. */
-void crash_folder_prune(int folder, uint32_t count);
+/* Counts a crash towards the share of @user. Returns a descriptor, or -1; until that is closed the
+ * crash counts as being written. */
+int crash_folder_mark_user(int folder, const char *stem, uid_t user);
+
+/* Has a crash that left neither a report nor a stage listed as cut short. */
+void crash_folder_mark_missed(int folder, const char *stem);

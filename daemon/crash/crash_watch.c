@@ -16,7 +16,9 @@
 #include "daemon/recording/window_saver.h"
 
 /* Further crashes wait their turn, for as long as their agents do. */
-#define MOST_REPORTERS 4
+#define MOST_REPORTERS_FOR_EACH_USER 4
+#define MOST_REPORTERS 16
+#define WAITING_CHECK_MS 250
 
 struct crash_watch {
 	struct recording *recording;
@@ -24,11 +26,21 @@ struct crash_watch {
 	struct capture *capture;
 	/* Of struct job. */
 	GQueue jobs;
+	/* From a pid to its struct waiting_crash. */
+	GHashTable *waiting;
+	guint waiting_timer;
+};
+
+struct waiting_crash {
+	char *stem;
+	uid_t user;
+	uint64_t since;
 };
 
 struct job {
 	struct crash_watch *watch;
 	char *stem;
+	uid_t user;
 	int memory, socket;
 	/* 0 where it is another process's child. */
 	pid_t reporter;
@@ -90,6 +102,15 @@ static gboolean on_reporter_exit(int descriptor, GIOCondition condition, void *j
 	return G_SOURCE_CONTINUE;
 }
 
+static void mark_missed(const struct crash_watch *watch, const char *stem)
+{
+	int folder = crash_folder_open(watch->options->crashes.folder, NULL);
+	if (folder < 0)
+		return;
+	crash_folder_mark_missed(folder, stem);
+	close(folder);
+}
+
 static void start_job(struct crash_watch *watch, struct job *job, pid_t pid, int reporters_end)
 {
 	const struct recording_options *options = watch->options;
@@ -98,8 +119,10 @@ static void start_job(struct crash_watch *watch, struct job *job, pid_t pid, int
 	g_autoptr(GError) error = NULL;
 	job->reporter = (crashes->start_reporter ?: reporter_process_start)(
 		&crash, crashes, &options->naming, &error);
-	if (error)
+	if (error) {
 		capture_note(watch->capture, "pid %d crashed: %s", pid, error->message);
+		mark_missed(watch, job->stem);
+	}
 	job->exit_watch = g_unix_fd_add(job->socket, G_IO_IN | G_IO_HUP, on_reporter_exit, job);
 	/* A recording holds paths, arguments and the program's own texts. */
 	if (options->window && !crashes->is_private && !error)
@@ -108,20 +131,73 @@ static void start_job(struct crash_watch *watch, struct job *job, pid_t pid, int
 		shutdown(job->socket, SHUT_WR);
 }
 
+static void waiting_crash_free(void *data)
+{
+	g_free(((struct waiting_crash *)data)->stem);
+	g_free(data);
+}
+
+static gboolean count_if_missed(void *key, void *value, void *data)
+{
+	const struct crash_watch *watch = data;
+	const struct waiting_crash *crash = value;
+	pid_t pid = GPOINTER_TO_INT(key);
+	if (procfs_live_thread(pid) && clock_now() - crash->since < ABI_CRASH_WAIT_SECONDS * SECOND)
+		return FALSE;
+	capture_note(watch->capture, "some crashes have no report: too many came at once.\n"
+				     "`profd crashes` lists them as cut short.");
+	mark_missed(watch, crash->stem);
+	return TRUE;
+}
+
+static gboolean on_waiting_timer(void *data)
+{
+	struct crash_watch *watch = data;
+	g_hash_table_foreach_remove(watch->waiting, count_if_missed, watch);
+	if (!g_hash_table_size(watch->waiting))
+		g_clear_handle_id(&watch->waiting_timer, g_source_remove);
+	return G_SOURCE_CONTINUE;
+}
+
+static const struct waiting_crash *enter_waiting(struct crash_watch *watch, pid_t pid)
+{
+	struct waiting_crash *crash = g_hash_table_lookup(watch->waiting, GINT_TO_POINTER(pid));
+	if (crash)
+		return crash;
+	crash = g_new(struct waiting_crash, 1);
+	*crash = (struct waiting_crash){ crash_stem_new(pid),
+					 (uid_t)procfs_status_number(pid, "Uid", 10), clock_now() };
+	g_hash_table_insert(watch->waiting, GINT_TO_POINTER(pid), crash);
+	if (!watch->waiting_timer)
+		watch->waiting_timer = g_timeout_add(WAITING_CHECK_MS, on_waiting_timer, watch);
+	return crash;
+}
+
+static bool has_room_for(const struct crash_watch *watch, uid_t user)
+{
+	unsigned count = 0;
+	for (const GList *each = watch->jobs.head; each; each = each->next)
+		count += ((const struct job *)each->data)->user == user;
+	return count < MOST_REPORTERS_FOR_EACH_USER && watch->jobs.length < MOST_REPORTERS;
+}
+
 static void on_offer(void *data, pid_t pid, struct listener *listener)
 {
 	struct crash_watch *watch = data;
+	const struct waiting_crash *crash = enter_waiting(watch, pid);
 	int ends[2];
-	if (watch->jobs.length >= MOST_REPORTERS ||
+	if (!has_room_for(watch, crash->user) ||
 	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
 		return;
 	int memory = crash_offer_take(listener);
 	if (memory >= 0) {
 		struct job *job = g_new(struct job, 1);
 		*job = (struct job){ .watch = watch,
-				     .stem = crash_stem_new(pid),
+				     .stem = g_strdup(crash->stem),
+				     .user = crash->user,
 				     .memory = memory,
 				     .socket = ends[0] };
+		g_hash_table_remove(watch->waiting, GINT_TO_POINTER(pid));
 		g_queue_push_tail(&watch->jobs, job);
 		start_job(watch, job, pid, ends[1]);
 	} else {
@@ -135,7 +211,12 @@ struct crash_watch *crash_watch_new(struct recording *recording,
 				    struct capture *capture)
 {
 	struct crash_watch *watch = g_new(struct crash_watch, 1);
-	*watch = (struct crash_watch){ recording, options, capture, G_QUEUE_INIT };
+	*watch = (struct crash_watch){
+		.recording = recording,
+		.options = options,
+		.capture = capture,
+		.waiting = g_hash_table_new_full(NULL, NULL, NULL, waiting_crash_free),
+	};
 	ring_collector_watch_crashes(options->events, on_offer, watch);
 	return watch;
 }
@@ -160,5 +241,11 @@ void crash_watch_free(struct crash_watch *watch)
 			kill(job->reporter, SIGKILL);
 		end_job(job);
 	}
+	g_hash_table_foreach_remove(watch->waiting, count_if_missed, watch);
+	if (g_hash_table_size(watch->waiting))
+		capture_note(watch->capture,
+			     "the recording ended while crashes waited for a report.");
+	g_clear_handle_id(&watch->waiting_timer, g_source_remove);
+	g_hash_table_unref(watch->waiting);
 	g_free(watch);
 }

@@ -59,13 +59,24 @@ static void learn_tids(struct faults *faults, pid_t pid)
 	}
 }
 
+static pid_t translate_tid(const struct faults *faults, uint32_t own_tid)
+{
+	if (!faults->tids)
+		return (pid_t)own_tid;
+	return GPOINTER_TO_INT(g_hash_table_lookup(faults->tids, GUINT_TO_POINTER(own_tid)));
+}
+
+pid_t faults_waiting_tid(struct faults *faults, pid_t pid)
+{
+	learn_tids(faults, pid);
+	return translate_tid(faults, faults->crash.faults[0].tid);
+}
+
 /* NULL where the process has no such thread. */
 static struct snapshot_thread *find_thread(const struct faults *faults, struct snapshot *snapshot,
 					   uint32_t own_tid)
 {
-	pid_t tid = faults->tids ? GPOINTER_TO_INT(g_hash_table_lookup(faults->tids,
-								       GUINT_TO_POINTER(own_tid)))
-				 : (pid_t)own_tid;
+	pid_t tid = translate_tid(faults, own_tid);
 	struct task_status status;
 	return own_tid && tid > 0 && procfs_status(snapshot->pid, tid, &status)
 		       ? snapshot_thread(snapshot, tid)
@@ -85,17 +96,30 @@ static void enter_fault(struct snapshot_thread *thread, const struct abi_fault *
 			register_set(&sample->registers, number, fault->registers[number]);
 }
 
+/* A read would not tell: /proc/PID/mem reads guard pages too. */
+static bool is_in_guard(const struct thread *thread, uint64_t address)
+{
+	g_autofree char *maps =
+		procfs_read(NULL, "%d/task/%d/maps", thread->process->pid, thread->tid);
+	for (char *rest = maps, *line; (line = strsep(&rest, "\n")) && *line;) {
+		uint64_t start = strtoull(line, &line, 16);
+		if (address >= start && address < strtoull(line + 1, &line, 16))
+			return g_str_has_prefix(line, " -");
+	}
+	return maps != NULL;
+}
+
 /* Above the stack pointer lies the stack itself, unless a large frame has leapt off its end. */
 static bool has_overflowed(const struct snapshot_thread *thread)
 {
 	const uint64_t *registers = thread->sample.registers.values;
-	uint64_t address = thread->signal.source, sp = registers[REGISTER_SP], word;
+	uint64_t address = thread->signal.source, sp = registers[REGISTER_SP];
 	if (thread->signal.number != SIGSEGV || thread->signal.code <= 0 ||
 	    address == registers[REGISTER_IP])
 		return false;
 	if (address < sp)
 		return sp - address <= STACK_REACH_BELOW;
-	return address - sp <= STACK_REACH_ABOVE && !snapshot_read_word(thread, sp, &word);
+	return address - sp <= STACK_REACH_ABOVE && is_in_guard(thread->sample.thread, sp);
 }
 
 void faults_enter(struct faults *faults, struct snapshot *snapshot)

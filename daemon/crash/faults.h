@@ -26,6 +26,9 @@ struct faults *faults_read(struct crash_source source, GError **error);
 void faults_free(struct faults *faults);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(faults, faults_free)
 
+/* The thread that waits for the report, by profd's id for it. */
+pid_t faults_waiting_tid(struct faults *faults, pid_t pid);
+
 /* Reads again, and gives each crashed thread its signal and the registers of its fault. */
 void faults_enter(struct faults *faults, struct snapshot *snapshot);
 void faults_enter_exceptions(const struct faults *faults, struct snapshot *snapshot);

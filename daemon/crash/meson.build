@@ -2,6 +2,7 @@ daemon_sources += files(
   'backtrace.c',
   'crash_folder.c',
   'crash_groups.c',
+  'crash_pruning.c',
   'crash_watch.c',
   'dump.c',
   'faults.c',

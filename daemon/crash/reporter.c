@@ -3,17 +3,18 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "collectors/process/scope.h"
 #include "collectors/ptrace/stopper.h"
 #include "daemon/crash/backtrace.h"
 #include "daemon/crash/crash_folder.h"
+#include "daemon/crash/crash_pruning.h"
 #include "daemon/crash/hook.h"
 #include "daemon/crash/report_fields.h"
 #include "daemon/crash/snapshot_json.h"
 #include "daemon/crash/stages.h"
-#include "daemon/crash/suspension.h"
 #include "daemon/report/json_fields.h"
 
 #define NAMING_PATIENCE_US (10 * G_USEC_PER_SEC)
@@ -21,6 +22,10 @@
 #define LOG_PATIENCE_MS 1000
 /* Leaves the last stages their time before the process gives up waiting. */
 #define LATEST_END_OF_HOOK ((ABI_CRASH_WAIT_SECONDS - 2) * SECOND)
+
+#define UNDUMPABLE                                                 \
+	"the process is not dumpable, so only root may read it.\n" \
+	"Record it with sudo, or let the service watch it."
 
 struct reporter {
 	const struct report_task *task;
@@ -41,9 +46,11 @@ static void tell(const struct report_task *task, const char *text)
 		task->tell(text);
 }
 
-static uint32_t reports_kept(const struct reporter *reporter)
+static void make_room(const struct reporter *reporter, uint32_t extra)
 {
-	return reporter->task->options->reports_kept ?: DEFAULT_REPORTS_KEPT;
+	uint32_t kept = reporter->task->options->reports_kept ?: DEFAULT_REPORTS_KEPT;
+	if (!reporter->task->held)
+		crash_folder_prune(reporter->folder, kept + extra);
 }
 
 static gboolean save_threads(struct reporter *reporter, GError **error)
@@ -88,7 +95,7 @@ static gboolean set_up(struct reporter *reporter, GError **error)
 {
 	const struct report_task *task = reporter->task;
 	/* Here too, since a reporter that is cut short never cleans up. */
-	crash_folder_prune(reporter->folder, reports_kept(reporter) + 1);
+	make_room(reporter, 1);
 	reporter->snapshot = snapshot_new(task->pid, task->naming);
 	reporter->report =
 		snapshot_json_new(reporter->snapshot, "crash", task->options->is_private);
@@ -103,18 +110,58 @@ static gboolean set_up(struct reporter *reporter, GError **error)
 	return TRUE;
 }
 
+/* The kernel gives such a process's files to root. */
+static bool is_undumpable(pid_t pid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/status", procfs_live_thread(pid));
+	struct stat status;
+	return geteuid() != 0 && stat(path, &status) == 0 && status.st_uid == 0;
+}
+
+static void note_obstacles(const struct reporter *reporter)
+{
+	struct snapshot *snapshot = reporter->snapshot;
+	const struct suspension *held = reporter->task->held;
+	g_autoptr(GError) refusal = NULL;
+	if (!held && !stopper_check(snapshot->pid, &refusal)) {
+		snapshot_note(snapshot, "the threads have no stacks: %s",
+			      is_undumpable(snapshot->pid) ? UNDUMPABLE : refusal->message);
+		return;
+	}
+	/* With held threads, the tracer may be the parent. */
+	bool may_have_rival = !held;
+	for (guint i = 0; held && i < held->threads->len; i++) {
+		const struct held_thread *each =
+			&g_array_index(held->threads, struct held_thread, i);
+		may_have_rival |= !each->is_seized && !each->has_exited;
+	}
+	g_autofree char *tracer = may_have_rival ? scope_describe_tracer(snapshot->pid) : NULL;
+	if (tracer)
+		snapshot_note(snapshot, "%s, so its other threads were not suspended.", tracer);
+}
+
+static void enter_held(const struct reporter *reporter, const struct held_thread *held)
+{
+	struct sample *sample = &snapshot_thread(reporter->snapshot, held->tid)->sample;
+	sample->state = held->state;
+	sample->system_call = held->system_call;
+	if (held->has_exited)
+		sample->thread->exit_time = clock_now();
+	/* A reporter with the right to trace reads the others itself, with their kernel frames. */
+	if (held->has_stopped || reporter->task->held)
+		sample->registers = held->registers;
+}
+
 static gboolean suspend(struct reporter *reporter, GError **error)
 {
 	struct snapshot *snapshot = reporter->snapshot;
-	const struct snapshot_thread *first =
-		snapshot->threads->len ? snapshot->threads->pdata[0] : NULL;
-	g_autoptr(GError) refusal = NULL;
-	g_autofree char *tracer = scope_describe_tracer(snapshot->pid);
-	if (!stopper_check(snapshot->pid, &refusal))
-		snapshot_note(snapshot, "the threads have no stacks: %s", refusal->message);
-	else if (tracer)
-		snapshot_note(snapshot, "%s, so its other threads were not suspended.", tracer);
-	reporter->suspension = suspension_begin(snapshot, first ? first->sample.thread->tid : 0);
+	note_obstacles(reporter);
+	if (!reporter->task->held)
+		reporter->suspension = suspension_begin(
+			snapshot->pid, faults_waiting_tid(reporter->faults, snapshot->pid));
+	const GArray *threads = (reporter->task->held ?: reporter->suspension)->threads;
+	for (guint i = 0; i < threads->len; i++)
+		enter_held(reporter, &g_array_index(threads, struct held_thread, i));
 	process_read_mappings(snapshot->process);
 	faults_enter(reporter->faults, snapshot);
 	return TRUE;
@@ -190,7 +237,7 @@ static gboolean invoke_hook(struct reporter *reporter, GError **error)
 
 static gboolean clean_up(struct reporter *reporter, GError **error)
 {
-	crash_folder_prune(reporter->folder, reports_kept(reporter));
+	make_room(reporter, 0);
 	return TRUE;
 }
 
@@ -235,16 +282,6 @@ static gboolean run_stages(struct reporter *reporter, GError **error)
 	return TRUE;
 }
 
-static void release(struct reporter *reporter)
-{
-	if (reporter->faults->crash.faults[0].flags & (ABI_FAULT_GOES_ON | ABI_FAULT_EXITED))
-		g_clear_pointer(&reporter->suspension, suspension_free);
-	crash_source_release(reporter->task->source);
-	if (reporter->suspension)
-		suspension_await_death(reporter->suspension);
-	g_clear_pointer(&reporter->suspension, suspension_free);
-}
-
 void reporter_run(const struct report_task *task)
 {
 	g_autoptr(GError) error = NULL;
@@ -266,7 +303,8 @@ void reporter_run(const struct report_task *task)
 		g_prefix_error(&error, "pid %d crashed: ", task->pid);
 	if (!is_done)
 		tell(task, error->message);
-	release(&reporter);
+	if (!task->held)
+		suspension_end(reporter.suspension, faults);
 	/* Nothing more is freed: the parent learns of the death only once this tracer has gone. */
 	_exit(is_done ? EXIT_SUCCESS : EXIT_FAILURE);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/crash/crash_options.h"
-#include "daemon/crash/faults.h"
+#include "daemon/crash/suspension.h"
 
 struct report_task {
 	pid_t pid;
@@ -15,6 +15,9 @@ struct report_task {
 	const char *stem;
 	/* Becomes readable once the recording has saved its last seconds, or will not; or -1. */
 	int flight_notice;
+	/* Where the reporter's parent holds the threads; else NULL. That parent then also makes
+	 * room in the folder, and releases the process. */
+	const struct suspension *held;
 	/* Takes what the user is to know, before the process is released: its death may end this
 	 * one. */
 	void (*tell)(const char *text);

@@ -141,7 +141,7 @@ gboolean stages_save(struct stages *stages, json_object *report, GError **error)
 	set_text(report, "stage", stage_names[stages->stage]);
 	set_child(report, "timeline", json_object_get(stages->timeline));
 	g_autofree char *name = g_strconcat(stages->stem, REPORT_ENDING, NULL);
-	g_autofree char *temporary = g_strconcat(stages->stem, ".tmp", NULL);
+	g_autofree char *temporary = g_strconcat(stages->stem, TEMPORARY_ENDING, NULL);
 	const char *text = snapshot_json_spell(report);
 	int failure = write_whole(create(stages, temporary), text);
 	if (!failure && renameat(stages->folder, temporary, stages->folder, name) != 0)

@@ -27,6 +27,7 @@ daemon_sources += files(
   'subscriber.c',
   'targets.c',
   'worker/crash_job.c',
+  'worker/crash_target.c',
   'worker/dump_job.c',
   'worker/http_job.c',
   'worker/keeper_process.c',

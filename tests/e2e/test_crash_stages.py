@@ -6,13 +6,15 @@ import resource
 import shutil
 import time
 from pathlib import Path
-from signal import SIGKILL, SIGSEGV
+from signal import SIGKILL, SIGSEGV, SIGSTOP
 
 import pytest
 
 from support import PROFD, ROOT
 from support.crashes import FOLDER, listing, only_report, record, report_paths, script, with_agent
+from support.host import ALICE, BOB
 from support.needs import need_root
+from support.planted_reports import plant_report
 from support.processes import wait_until
 from support.profd import SAMPLING_LINE
 from support.reports import functions, parse_report
@@ -84,6 +86,16 @@ def test_the_agents_own_reporter_dies(processes, profd, crasher, killer, tmp_pat
                              "write_null", 2, "cue")
     assert_dies_promptly(target)
     assert unfinished(profd) == [(stage, "cut_short")]
+
+
+def test_a_stopped_reporter_holds_up_neither_the_process_nor_its_parent(processes, crasher, killer,
+                                                                        tmp_path):
+    wrapper = script(tmp_path / "wrapper", f'LD_PRELOAD={killer} exec {PROFD} "$@"')
+    target = processes.start("env", f"PROFD_PROGRAM={wrapper}", "KILL_STAGE=managed_stacks",
+                             f"KILL_SIGNAL={SIGSTOP:d}", *with_agent(dir=FOLDER), crasher,
+                             "write_null", 2, "cue")
+    assert_dies_promptly(target)
+    assert only_report(tmp_path)["stage"] == "done"
 
 
 def test_a_recording_that_was_killed_before_leaves_it_to_the_agent(processes, profd, crasher,
@@ -166,6 +178,56 @@ def test_a_crash_loop_cannot_fill_the_disk(processes, profd, crasher, tmp_path):
             for group in listing(profd)["groups"]] == [("write_null", 8, 2), ("divide", 1, 1)]
     assert sorted(path.suffix for path in (tmp_path / FOLDER).iterdir()) == [
         "", *[".json"] * 3, *[".profd"] * 2, ".txt"]
+
+
+def test_reports_from_before_a_step_back_are_the_oldest(processes, profd, crasher, tmp_path):
+    (tmp_path / FOLDER).mkdir()
+    tomorrow = int(time.time() + 86400) * 1000
+    for number in range(2):
+        plant_report(tmp_path / FOLDER, number + 1, tomorrow + number)
+    for way in "divide", "write_null":
+        processes.run(*with_agent(dir=FOLDER, keep=2), crasher, way, status=None)
+    assert {group["function"] for group in listing(profd)["groups"]} == {"divide", "write_null"}
+    assert not list((tmp_path / FOLDER).glob(f"*-{tomorrow // 10}?.json"))
+
+
+def test_users_who_share_a_folder_leave_each_others_reports(host, crasher):
+    shared = host.folder / FOLDER
+    shared.mkdir()
+    shared.chmod(0o777)
+    his = [plant_report(shared, number, number, BOB) for number in range(1, 4)]
+    for _ in range(2):
+        host.log_in(ALICE).run(
+            "env", f"LD_PRELOAD={host.folder}/agent/libprofd-preload.so", "PROFD_CRASH_KEEP=1",
+            f"PROFD_CRASH_DIR={shared}", host.install(crasher), "write_null", status=-SIGSEGV)
+    assert all(path.exists() for path in his) and len(report_paths(host.folder)) == 4
+
+
+def test_an_ordinary_user_is_told_why_an_undumpable_process_has_no_stacks(host, workload):
+    alice = host.log_in(ALICE)
+    run = record(alice.profd, host.install(workload("guarded_server.c")), "undumpable",
+                 status=-SIGSEGV, options=["--mode", "none"])
+    report = only_report(alice.folder)
+    assert report["signal"] == "SIGSEGV" and "crashed with SIGSEGV" in run.stderr
+    assert any("not dumpable" in note and "sudo" in note for note in report["notes"])
+
+
+def test_crashes_that_get_no_turn_are_listed(processes, profd, crasher, tmp_path):
+    hook = script(tmp_path / "hook", "until [ -e go ]; do sleep 0.05; done")
+    targets = [start_waiting(processes, crasher, handler=1) for _ in range(5)]
+    recording = profd.attach(*(target.pid for target in targets), mode="none", crash_dir=FOLDER,
+                             crash_hook=hook, crash_hook_timeout="20s")
+    *first, last = targets
+    for target in first:
+        target.send()
+    wait_until(lambda: len(report_paths(tmp_path)) == 4, "all reporters are busy")
+    last.send()
+    last.wait(-SIGSEGV)
+    wait_until(lambda: ("setup", "cut_short") in unfinished(profd), "the last one is listed")
+    (tmp_path / "go").touch()
+    recording.finish()
+    assert [row["pid"] for row in listing(profd)["unfinished"]] == [last.pid]
+    assert "too many came at once" in recording.process.stderr
 
 
 def test_a_bad_number_to_keep_removes_no_report(processes, crasher, tmp_path):

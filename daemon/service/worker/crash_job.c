@@ -1,17 +1,37 @@
-/* A crash report for the history, in a worker that becomes the crashed program's user. The keeper
- * starts it, since Yama admits only descendants of the worker that listens to the agent. */
+/* A crash report for the history. This process stays root: it holds the crashed threads, is the
+ * keeper of the reporter, and makes room. The reporter, its child, becomes the program's user, and
+ * reads that one process through a descriptor. */
 #include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/syscall.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "agent/abi/layout.h"
-#include "collectors/process/procfs.h"
-#include "collectors/ring/finder.h"
+#include "collectors/process/memory.h"
+#include "daemon/crash/crash_folder.h"
+#include "daemon/crash/crash_pruning.h"
 #include "daemon/crash/reporter.h"
+#include "daemon/service/worker/crash_target.h"
+#include "daemon/service/worker/keeper_process.h"
 #include "daemon/service/worker/worker.h"
 #include "daemon/text/messages.h"
+
+/* Leaves this process the time to finish before the agent stops waiting. */
+#define LONGEST_REPORT ((ABI_CRASH_WAIT_SECONDS - 2) * SECOND)
+
+struct crash {
+	const Profd__Worker__Job *job;
+	uint64_t deadline;
+	struct crash_target target;
+	struct faults *faults;
+	struct suspension *suspension;
+	int user_mark;
+};
 
 /* The rest of a message gives a path that is good only in this process. */
 static void tell(const char *text)
@@ -19,44 +39,119 @@ static void tell(const char *text)
 	message_print("%.*s", (int)strcspn(text, "\n"), text);
 }
 
-/* Sets @job's user to the target's. Returns the agent's memory, or -1. */
-static int open_target(pid_t pid, Profd__Worker__Job *job)
+static G_NORETURN void report_as_user(const struct crash *crash, int keeper)
 {
-	int pidfd = (int)syscall(SYS_pidfd_open, pid, 0), memory = -1;
-	job->uid = (uint32_t)procfs_status_number(pid, "Uid", 10);
-	job->gid = (uint32_t)procfs_status_number(pid, "Gid", 10);
-	/* If it still lives, all was read from one process. */
-	bool is_read = pidfd >= 0 && finder_open(pid, &memory) == AGENT_FOUND &&
-		       poll(&(struct pollfd){ pidfd, POLLIN, 0 }, 1, 0) == 0;
-	return is_read ? memory : -1;
+	const struct crash_target *target = &crash->target;
+	suspension_limit_holder();
+	close(crash->user_mark);
+	Profd__Worker__Job as_target = *crash->job;
+	as_target.uid = target->uid;
+	as_target.gid = target->gid;
+	/* The workers' group may write the folder. */
+	as_target.groups = &(uint32_t){ crash->job->gid };
+	as_target.n_groups = 1;
+	g_autoptr(GError) error = NULL;
+	if (!worker_give_up_rights(&as_target, &error)) {
+		tell(error->message);
+		_exit(EXIT_FAILURE);
+	}
+	prctl(PR_SET_NAME, "profd-worker");
+	keeper_connect(keeper);
+	process_memory_use(target->memory);
+	reporter_run(&(struct report_task){
+		.pid = target->pid,
+		.source = crash->faults->source,
+		.agent_memory = target->agent_memory,
+		.options = &(struct crash_options){ .folder = "." },
+		.naming = &(struct naming_options){ 0 },
+		.stem = crash->job->crash->stem,
+		.flight_notice = SOCKET_FD,
+		.held = crash->suspension,
+		.tell = tell,
+	});
+}
+
+static bool await_request(int socket, uint64_t deadline)
+{
+	struct timespec left = clock_timespec(deadline - MIN(clock_now(), deadline));
+	return clock_now() < deadline &&
+	       ppoll(&(struct pollfd){ .fd = socket, .events = POLLIN }, 1, &left, NULL) > 0;
+}
+
+static void run_reporter(const struct crash *crash)
+{
+	int pair[2];
+	pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) == 0 ? fork() : -1;
+	if (pid < 0) {
+		message_print("pid %d crashed, and its reporter cannot start: %s.\n"
+			      "Raise the unit's TasksMax.",
+			      crash->target.pid, g_strerror(errno));
+		return;
+	}
+	close(pair[pid ? 1 : 0]);
+	if (!pid)
+		report_as_user(crash, pair[1]);
+	while (await_request(pair[0], crash->deadline) &&
+	       keeper_answer(pair[0], crash_target_run_errand, &crash->target))
+		continue;
+	kill(pid, SIGKILL);
+	waitpid(pid, NULL, 0);
+}
+
+/* The folder is closed to all users, but a copy of it keeps its files' owners. */
+static void keep_from_user(const char *stem)
+{
+	static const char *const endings[] = { REPORT_ENDING, TEMPORARY_ENDING };
+	for (size_t i = 0; i < G_N_ELEMENTS(endings); i++) {
+		g_autofree char *name = g_strconcat(stem, endings[i], NULL);
+		if (fchownat(CRASHES_FD, name, geteuid(), getegid(), AT_SYMLINK_NOFOLLOW) != 0 &&
+		    errno != ENOENT)
+			message_print("cannot give %s to root: %s.\nGrant the service CAP_CHOWN.",
+				      name, g_strerror(errno));
+	}
+}
+
+static bool open_crash(struct crash *crash, pid_t pid)
+{
+	if (setgroups(0, NULL) != 0 || fchdir(CRASHES_FD) != 0 ||
+	    !crash_target_open(pid, &crash->target))
+		return false;
+	crash->faults = faults_read((struct crash_source){ crash->target.agent_memory,
+							   offsetof(struct abi_control, crash) },
+				    NULL);
+	return crash->faults != NULL;
+}
+
+static void report(struct crash *crash)
+{
+	const struct crash_target *target = &crash->target;
+	const char *stem = crash->job->crash->stem;
+	crash->user_mark = crash_folder_mark_user(CRASHES_FD, stem, target->account);
+	crash->suspension =
+		suspension_begin(target->pid, faults_waiting_tid(crash->faults, target->pid));
+	if (crash_target_is_unchanged(target))
+		run_reporter(crash);
+	if (!target->is_users_own || !crash_target_is_unchanged(target))
+		keep_from_user(stem);
 }
 
 gboolean crash_job_run(const Profd__Worker__Job *job, GError **error)
 {
-	signal(SIGALRM, SIG_DFL);
-	alarm(ABI_CRASH_WAIT_SECONDS);
-	pid_t pid = (pid_t)job->crash->pid;
-	Profd__Worker__Job as_target = *job;
-	/* The workers' group may write the folder. */
-	as_target.groups = &(uint32_t){ job->gid };
-	as_target.n_groups = 1;
-	int memory = open_target(pid, &as_target);
-	if (memory < 0 || fchdir(CRASHES_FD) != 0) {
-		message_print("pid %d crashed, and is gone without a report.", pid);
-		return TRUE;
-	}
-	/* Without capabilities root cannot trace its own daemons, and their files are root's. */
-	if (as_target.uid != 0 && !worker_give_up_rights(&as_target, error))
-		return FALSE;
-	reporter_run(&(struct report_task){
-		.pid = pid,
-		.source = { memory, offsetof(struct abi_control, crash) },
-		.agent_memory = memory,
-		.options = &(struct crash_options){ .folder = "." },
-		.naming = &(struct naming_options){ 0 },
-		.stem = job->crash->stem,
-		.flight_notice = SOCKET_FD,
-		.tell = tell,
-	});
+	prctl(PR_SET_NAME, "profd-keeper");
+	signal(SIGCHLD, SIG_DFL);
+	suspension_limit_holder();
+	struct crash crash = { .job = job, .deadline = clock_now() + LONGEST_REPORT };
+	if (open_crash(&crash, (pid_t)job->crash->pid))
+		report(&crash);
+	else
+		message_print("pid %u crashed, and is gone without a report.", job->crash->pid);
+	/* Others share the description at CRASHES_FD, and would share its lock. */
+	int folder = openat(CRASHES_FD, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	crash_folder_mark_missed(folder, job->crash->stem);
+	crash_folder_prune(folder, DEFAULT_REPORTS_KEPT);
+	close(folder);
+	if (crash.faults)
+		suspension_end(crash.suspension, crash.faults);
+	g_clear_pointer(&crash.faults, faults_free);
 	return TRUE;
 }

@@ -31,8 +31,7 @@ static int open_agent(int pid)
 	return fd;
 }
 
-/* The kernel's own links to a mapped file, which no user can point elsewhere. */
-static bool is_procfs_link(const char *path)
+bool keeper_is_procfs_link(const char *path)
 {
 	if (!g_str_has_prefix(path, "/proc/"))
 		return false;
@@ -46,7 +45,7 @@ static bool is_procfs_link(const char *path)
 /* The kernel names a mapped file by a path without links, so any link on it was planted. */
 static int open_without_links(int root, const char *path)
 {
-	if (root == OWN_ROOT && is_procfs_link(path))
+	if (root == OWN_ROOT && keeper_is_procfs_link(path))
 		return open_regular_file(OWN_ROOT, path);
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
 	how.resolve |= root == OWN_ROOT ? 0 : RESOLVE_IN_ROOT;
@@ -104,7 +103,7 @@ static int start_reporter(const Profd__Worker__Job *own, const struct keeper_req
 	return -1;
 }
 
-static int run_errand(const Profd__Worker__Job *job, const struct keeper_request *request, int root)
+int keeper_open(const struct keeper_request *request, int root)
 {
 	switch (request->errand) {
 	case KEEPER_MAPS:
@@ -117,12 +116,38 @@ static int run_errand(const Profd__Worker__Job *job, const struct keeper_request
 		return open_mapped_file(root, request->path);
 	case KEEPER_CODE_LIST:
 		return open_code_list(root, request->path);
-	case KEEPER_CRASH_REPORTER:
-		return start_reporter(job, request, root);
 	default:
 		errno = EINVAL;
 		return -1;
 	}
+}
+
+bool keeper_answer(int socket, keeper_errand_runner *run, const void *data)
+{
+	struct keeper_request request;
+	int root;
+	ssize_t size = receive_with_descriptor(socket, &request, sizeof(request) - 1, 0, &root);
+	if (size < (ssize_t)offsetof(struct keeper_request, path))
+		return false;
+	((char *)&request)[size] = '\0';
+	int fd = run(data, &request, root), failure = errno;
+	send_with_descriptor(socket, &failure, sizeof(failure), fd);
+	if (fd >= 0)
+		close(fd);
+	if (root >= 0)
+		close(root);
+	return true;
+}
+
+static int run_errand(const void *data, const struct keeper_request *request, int root)
+{
+	const Profd__Worker__Job *job = data;
+	if (job->is_for_owner) {
+		errno = EPERM;
+		return -1;
+	}
+	return request->errand == KEEPER_CRASH_REPORTER ? start_reporter(job, request, root)
+							: keeper_open(request, root);
 }
 
 static G_NORETURN void keep(int socket, const Profd__Worker__Job *job)
@@ -132,20 +157,8 @@ static G_NORETURN void keep(int socket, const Profd__Worker__Job *job)
 		if (fd != CRASHES_FD)
 			close(fd);
 	signal(SIGCHLD, SIG_IGN);
-	struct keeper_request request;
-	int root;
-	ssize_t size;
-	while ((size = receive_with_descriptor(socket, &request, sizeof(request) - 1, 0, &root)) >=
-		       (ssize_t)offsetof(struct keeper_request, path) &&
-	       !job->is_for_owner) {
-		((char *)&request)[size] = '\0';
-		int fd = run_errand(job, &request, root), failure = errno;
-		send_with_descriptor(socket, &failure, sizeof(failure), fd);
-		if (fd >= 0)
-			close(fd);
-		if (root >= 0)
-			close(root);
-	}
+	while (keeper_answer(socket, run_errand, job))
+		continue;
 	_exit(0);
 }
 
