@@ -15,3 +15,9 @@ def need_tools(*names: str) -> None:
     missing = [name for name in names if not shutil.which(name)]
     if missing:
         pytest.skip(f"needs {', '.join(missing)}, which ./dev test installs")
+
+
+def need_files(*paths: str) -> None:
+    missing = [path for path in paths if not os.path.exists(path)]
+    if missing:
+        pytest.skip(f"needs {', '.join(missing)}, which ./dev test installs")

@@ -1,0 +1,1 @@
+"""The standing suite: outside programs must behave under profd as they do alone."""

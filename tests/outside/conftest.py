@@ -1,0 +1,10 @@
+"""The option that narrows the suite to some ways of running."""
+
+import pytest
+
+from outside.ways import WAYS
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--way", action="append", choices=[way.name for way in WAYS],
+                     help="compare only this way with the run alone; may be repeated")

@@ -1,0 +1,143 @@
+"""The table of programs. To add one, add a row."""
+
+import shutil
+from typing import Callable
+
+from outside.builds import build_go_tests, unpacked_sshd
+from outside.program import Program
+from outside.python_suite import python_tests, racing_python_tests
+from outside.sanitizers import sanitized_programs
+from support import BUILD, WORKLOADS, Argument
+from support.jvm import jvm_program
+from support.needs import need_files, need_root, need_tools
+from support.workloads import build_workload
+
+Command = Callable[[], list[Argument]]
+
+SCRIPTS = WORKLOADS / "outside"
+JEMALLOC = "/usr/lib/x86_64-linux-gnu/libjemalloc.so.2"
+CONTROL_C, CONTROL_D, CONTROL_Z = "\x03", "\x04", "\x1a"
+
+
+def tool(name: str, *arguments: Argument, needs: tuple[str, ...] = ()) -> Command:
+    def command() -> list[Argument]:
+        need_tools(name)
+        need_files(*needs)
+        return [str(shutil.which(name)), *arguments]
+    return command
+
+
+def script(name: str, *tools: str) -> Command:
+    def command() -> list[Argument]:
+        need_tools(*tools)
+        return ["bash", SCRIPTS / name]
+    return command
+
+
+def built(source: str, *flags: str) -> Command:
+    return lambda: [build_workload(f"outside/{source}", *flags)]
+
+
+def java(version: int, full: bool = False) -> Program:
+    def command() -> list[Argument]:
+        classes = build_workload("outside/Busy.java", "-source", 8, "-target", 8, "-Xlint:-options",
+                                 name="Busy.class").parent
+        return [jvm_program(version), "-cp", classes, "Busy"]
+
+    # The JVM prints that variable, through which `record` asks it for names.
+    return Program(f"java-{version}", command, "java", "finished", full=full,
+                   varying=[r"^Picked up JAVA_TOOL_OPTIONS: .*\n"])
+
+
+def chromium(name: str, *flags: str, full: bool = False) -> Program:
+    command = tool("chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
+                   "--disable-background-networking", "--disable-component-update",
+                   "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND",
+                   "--user-data-dir=data", "--log-level=3", *flags, "--dump-dom",
+                   SCRIPTS / "page.html", needs=("/usr/lib/chromium/chrome-sandbox",))
+    return Program(name, command, "chromium", "9592 primes", as_user=True, full=full)
+
+
+def in_chroot() -> list[Argument]:
+    need_root("to call chroot")
+    return script("chroot.sh", "chroot", "/bin/busybox")()
+
+
+def cgo_tests() -> list[Argument]:
+    """All but TestCrossPackageTests, which only runs the compiler in Go's source tree."""
+    return [build_go_tests("misc/cgo/test"), "-test.v", "-test.short",
+            "-test.run=^Test([^C]|C[^r])"]
+
+
+def sshd() -> list[Argument]:
+    return [*script("sshd.sh", "ssh", "ssh-keygen")(), unpacked_sshd()]
+
+
+# Ctrl-Z, fg and Ctrl-C; then a background job that stops when it reads the terminal.
+JOB_CONTROL = [
+    ("prompt 1.", "cat | cat\nfirst\n"),
+    ("first", CONTROL_Z),
+    ("prompt 2.", "jobs; fg\nsecond\n"),
+    ("second", CONTROL_C),
+    ("prompt 3.", "cat & until_stopped\n"),
+    ("prompt 4.", "fg\nthird\n"),
+    ("third", CONTROL_D),
+    ("prompt 5.", "exit 7\n"),
+]
+
+# The longest come first, so that the short ones fill the gaps.
+PROGRAMS = [
+    python_tests("signal"),
+    python_tests("subprocess"),
+    python_tests("faulthandler", crashes=True),
+    python_tests("threading", "thread", "threadsignals", "threading_local"),
+    python_tests("os"),
+    racing_python_tests(),
+    python_tests("posix", "fork1", "wait4", "fcntl", "resource", "mmap", "pty", full=True),
+    python_tests("ctypes", full=True),
+
+    # Under seccomp filters.
+    chromium("chromium"),
+    chromium("chromium-setuid-sandbox", "--disable-namespace-sandbox", full=True),
+    Program("sshd", sshd, "ssh|sshd", r"Permission denied \(publickey", status=255,
+            as_user=True),
+    Program("man", tool("man", "--local-file", BUILD / "packaging" / "profd.1"), "man|troff",
+            "Output files"),
+    Program("qemu", tool("qemu-system-x86_64", "-sandbox", "on,obsolete=deny,spawn=deny,"
+                         "elevateprivileges=deny,resourcecontrol=deny", "-nodefaults", "-nographic",
+                         "-serial", "stdio", "-no-reboot", "-boot", "reboot-timeout=0"),
+            "qemu-system-x86", "No bootable device"),
+
+    # Runtimes with signal handlers of their own.
+    Program("cgo", built("cgo.go"), "cgo", "finished"),
+    Program("cgo-own-tests", cgo_tests, "go-tests", "(?m)^PASS",
+            varying=[r" \([\d.]+s\)$"], full=True),
+    java(8),
+    java(11),
+    java(21, full=True),
+    java(25, full=True),
+    Program("node", tool("node", SCRIPTS / "workers.js"), "node", "finished"),
+
+    # Other allocators.
+    Program("jemalloc-git", tool("bash", SCRIPTS / "git.sh", needs=(JEMALLOC,)), "git", "finished",
+            environment={"LD_PRELOAD": JEMALLOC}),
+    Program("jemalloc-redis", script("redis.sh", "redis-cli"), "redis-server", "finished"),
+    *sanitized_programs(),
+
+    # What a process inherits, and its children that the preload library cannot enter.
+    Program("git", script("git.sh", "git"), "git", "finished"),
+    Program("bash-job-control", tool("bash", "--rcfile", SCRIPTS / "job_control.sh", "--noediting",
+                                     "-i"),
+            "bash", r"status 148(?s:.*)status 130", status=7, typing=JOB_CONTROL,
+            varying=[r"(?<=\[1\] )\d+$"]),
+    Program("bash-descriptors", script("descriptors.sh"), "bash", "finished"),
+    Program("inheritance", script("inheritance.sh"), "bash", "SigIgn"),
+    Program("chroot", in_chroot, "bash", "finished"),
+    Program("32-bit-child", lambda: ["bash", SCRIPTS / "child.sh",
+                                     *built("lock_memory.c", "-m32")()], "bash", "finished"),
+    Program("mlockall", built("lock_memory.c"), "lock_memory", "finished", as_user=True),
+    Program("long-reads", tool("dd", "if=/dev/urandom", "of=/dev/null", "bs=16M", "count=8"), "dd",
+            r"8\+0 records in", varying=[r" copied, .*"]),
+    Program("gdb", script("gdb.sh", "gdb"), "gdb", r"Breakpoint 1,(?s:.*) = 5",
+            varying=[r"0x[0-9a-f]+", r"(?<=process )\d+"]),
+]

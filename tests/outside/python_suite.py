@@ -1,0 +1,68 @@
+"""Rows that run Python's own tests, from where Debian installs them."""
+
+from pathlib import Path
+from typing import Any, Sequence
+from xml.etree import ElementTree
+
+from outside.program import Program
+from support import Argument
+from support.needs import need_files
+from support.stock import PYTHON
+
+# Each of these gives a thread or a child a fixed time, of a second or less, to get somewhere. On a
+# busy machine they fail alone too, so they run only in the full suite, and one way at a time.
+RACING = {
+    "threading": [
+        "*.BarrierTests.test_*timeout",
+        "*.ConditionTests.test_notify",
+        "*.ConditionTests.test_waitfor_timeout",
+        "*.EventTests.test_set_and_clear",
+        "*SemaphoreTests.test_acquire_contended",
+        "*SemaphoreTests.test_multirelease",
+        "test_different_thread",
+    ],
+    "threadsignals": ["test_interrupted_timed_acquire"],
+    "signal": ["test_stress_modifying_handlers"],
+    "subprocess": [
+        "test_check_output_timeout",
+        "test_run_with_shell_timeout_and_capture_output",
+        "test_zombie_fast_process_del",
+    ],
+    "os": ["test_utime_current*"],
+}
+
+
+def _outcomes(folder: Path) -> str:
+    report = folder / "results.xml"
+    lines = []
+    for case in ElementTree.parse(report).iter("testcase") if report.exists() else []:
+        ends = [f"{end.tag} {end.get('type', '')}" for end in case
+                if end.tag in ("skipped", "failure", "error")]
+        lines.append(f"{case.get('name')}: {', '.join(ends) or 'passed'}")
+    return "\n".join(lines)
+
+
+def _row(name: str, modules: Sequence[str], choice: Sequence[str], **fields: Any) -> Program:
+    def command() -> list[Argument]:
+        need_files("/usr/lib/python3.11/test/test_os.py")
+        return [PYTHON, "-m", "test", "--junit-xml", "results.xml", *choice,
+                *(f"test_{module}" for module in modules)]
+
+    return Program(f"python-{name}", command, "python3", r"Tests result: SUCCESS(?s:.*): passed",
+                   varying=[r"^\d+:\d\d:\d\d load avg: [\d.]+ ", r"^Total duration: .*",
+                            r" -- test_\w+ passed.*"],
+                   results=_outcomes, patience_seconds=600, **fields)
+
+
+def _patterns(option: str, modules: Sequence[str]) -> list[str]:
+    return [f"{option}={pattern if pattern[0] == '*' else '*.' + pattern}"
+            for module in modules for pattern in RACING.get(module, [])]
+
+
+def python_tests(*modules: str, **fields: Any) -> Program:
+    return _row(modules[0], modules, _patterns("--ignore", modules), **fields)
+
+
+def racing_python_tests() -> Program:
+    return _row("racing", list(RACING), _patterns("--match", list(RACING)), side_by_side=False,
+                full=True)

@@ -1,0 +1,73 @@
+"""Each program prints the same and ends the same in every way of running as it does alone."""
+
+import contextlib
+import difflib
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from outside.programs import PROGRAMS
+from outside.run import Login, Run
+from outside.ways import ALONE, WAYS
+from support import PROFD
+from support.agent import PRELOAD
+from support.processes import Processes
+from support.user import ordinary_user
+
+LINES_SHOWN = 60
+
+
+@contextlib.contextmanager
+def logged_in(program, folder):
+    """Gives the login, and the command as that can run it."""
+    command = program.command()
+    if not program.as_user:
+        with Processes(folder) as processes:
+            yield Login(processes, PROFD, PRELOAD), command
+        return
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        pytest.skip("needs kernel.perf_event_paranoid=2, for an ordinary user to record")
+    with ordinary_user() as user:
+        preload = user.copy_agent()
+        yield (Login(user.processes, user.profd.program, preload),
+               [user.copy(word) if isinstance(word, Path) else word for word in command])
+
+
+def faults_of(run, expected):
+    difference = list(difflib.unified_diff(expected.splitlines(), run.behaviour().splitlines(),
+                                           "alone", run.way.name, lineterm="", n=2))
+    if difference:
+        yield "\n".join(difference[:LINES_SHOWN])
+    if not run.was_at_work:
+        yield f"{run.way.while_running.__name__} was never true of {run.program.process}"
+    try:
+        run.way.afterwards(run.program, run.folder)
+    except (AssertionError, FileNotFoundError) as error:
+        yield str(error)
+
+
+@pytest.mark.timeout(0)
+@pytest.mark.parametrize("program", [
+    pytest.param(program, id=program.name, marks=[pytest.mark.full] * program.full)
+    for program in PROGRAMS])
+def test_program(program, tmp_path_factory, pytestconfig):
+    chosen = pytestconfig.getoption("way")
+    ways = [ALONE, *(way for way in WAYS if not chosen or way.name in chosen)]
+    with logged_in(program, tmp_path_factory.mktemp("run")) as (login, command):
+        alone, *others = runs = [Run(program, way, login) for way in ways]
+        with ThreadPoolExecutor(len(runs) if program.side_by_side else 1) as pool:
+            list(pool.map(lambda run: run.perform(command), runs))
+
+        expected = alone.behaviour()
+        if alone.status != program.status or not re.search(program.prints, expected):
+            pytest.fail(f"it did not do its work even alone:\n{expected[-6000:]}", pytrace=False)
+        report = []
+        for run in others:
+            if faults := list(faults_of(run, expected)):
+                said = re.findall(r"^profd: .*(?:\n {7}.*)*", run.messages.decode(errors="replace"),
+                                  re.MULTILINE)
+                report += [f"\n#### {run.way.name}", *faults, *said[:5]]
+        if report:
+            pytest.fail("\n".join(report), pytrace=False)
