@@ -49,7 +49,7 @@ static Profd__V1__History describe_history(struct service *service)
 	const struct shelf_summary *summary = continuous_summary(service);
 	const struct session *session = service->continuous.session;
 	Profd__V1__History history = PROFD__V1__HISTORY__INIT;
-	history.recording = session && session->worker;
+	history.recording = session && session->worker && !service->continuous.problem;
 	history.whole_host = !config_chooses(service->config);
 	history.segments = summary->segments;
 	history.bytes = summary->bytes;

@@ -95,6 +95,17 @@ def test_wall_mode_and_dump_see_blocked_threads(host, alice, workload):
     assert "woken" not in target.stderr
 
 
+@pytest.mark.parametrize("depth, truncated", [(5000, None), (9000, "too_deep")])
+def test_a_deep_dump_is_whole_or_says_so(host, alice, workload, depth, truncated):
+    Service(host)
+    target = alice.start(host.install(workload("spin.c")), 600, depth)
+    target.wait_for_cpu(0.02)
+    [thread] = parse_report(alice.profd.run("dump", "--json", "--socket", host.socket,
+                                            target.pid).stdout)["threads"]
+    assert thread["truncated"] == truncated
+    assert (functions(thread)[-1] == "_start") == (not truncated)
+
+
 def test_a_dump_that_is_too_large_says_so(host, alice):
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(host.socket))

@@ -164,9 +164,12 @@ def test_a_full_disk_loses_nothing_that_memory_holds(host, spin):
         copy = shutil.copy(path, host.folder)
         assert "cut short" not in host.root.profd.run("report", copy).stderr
 
+    assert not service.status().history.recording, "so scrapes take samples of their own"
     begun, before = time.time(), cpu_seconds(target.pid)
     target.wait_for_cpu(0.4)
     ended, spent = time.time(), cpu_seconds(target.pid) - before
+    wait_until(lambda: any("the disk was full" in note for note in service.query(host.root).notes),
+               "a query tells of what is not on the disk")
     filler.unlink()
     wait_until(lambda: not service.status().problems, "the service writes again")
     kept = service.query(host.root, "--since", f"@{begun}", "--until", f"@{ended}")

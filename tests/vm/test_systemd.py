@@ -31,7 +31,7 @@ def folder():
 @pytest.fixture(scope="module")
 def results(folder):
     need_tools("qemu-system-x86_64", "cpio", "/bin/busybox", "systemctl")
-    for source in "spin.c", "crasher.c":
+    for source in "spin.c", "crasher.c", "guarded_server.c":
         shutil.copy(build_workload(source), folder / "tree/usr/local/bin")
     status = run_in_guest([str(ROOT / "tests/vm/under_systemd.sh"), str(folder)], with_systemd=True)
     assert status == 0, (folder / "journal").read_text()
@@ -73,6 +73,12 @@ def test_the_history_knows_units(results):
 def test_a_crash_is_reported(results):
     crashed, bystander = parse_report((results / "crash.json").read_text())["threads"]
     assert functions(crashed)[0] == "write_null" and "stand_by" in functions(bystander)
+
+
+def test_a_server_that_changed_its_user_is_reported_to_root(results):
+    crashed, bystander = parse_report((results / "server-crash.json").read_text())["threads"]
+    assert functions(crashed)[:2] == ["serve", "main"] and "stand_by" in functions(bystander)
+    assert (results / "server-crash-owner").read_text() == "0\n"
 
 
 def test_reload_and_restart(results):

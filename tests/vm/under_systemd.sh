@@ -49,10 +49,16 @@ profd query -o history.profd 2>/dev/null
 	"http://x:$(</var/lib/profd/token)@127.0.0.1:7070/debug/pprof/profile?seconds=0.5&unit=demo"
 
 worker=$(sed -n 's/.*"worker_pid": //p' first-status.json)
-await grep -q memfd:profd-agent "/proc/$worker/maps" | as_user env \
-	LD_PRELOAD="$(find /usr/local -name libprofd-preload.so)" PROFD_CRASH_HANDLER=1 \
-	crasher write_null 1 cue >/dev/null || true
-cp /var/lib/profd/crashes/*.json crash.json
+has_agent() { grep -q memfd:profd-agent "/proc/$worker/maps"; }
+has_no_agent() { ! has_agent; }
+with_agent=(env LD_PRELOAD="$(find /usr/local -name libprofd-preload.so)" PROFD_CRASH_HANDLER=1)
+await has_agent | as_user "${with_agent[@]}" crasher write_null 1 cue >/dev/null || true
+mv /var/lib/profd/crashes/*.json crash.json
+await has_no_agent
+chmod 700 /usr/local/bin/guarded_server
+await has_agent | "${with_agent[@]}" guarded_server 61001 >/dev/null || true
+stat -c %u /var/lib/profd/crashes/*.json >server-crash-owner
+cp /var/lib/profd/crashes/*.json server-crash.json
 
 echo "frequency = fast" >>/etc/profd/profd.conf
 systemctl reload profd 2>/dev/null || echo refused >bad-reload

@@ -19,6 +19,8 @@
 #define LONGEST_OVERLAP (2 * SECOND)
 /* Ending one segment and beginning the next takes less. */
 #define SHORTEST_GAP (100 * MILLISECOND)
+/* A growing history is never further behind. */
+#define LONGEST_UNFLUSHED SECOND
 
 struct extraction {
 	const Profd__V1__Query *query;
@@ -158,10 +160,10 @@ static bool place_time(struct extraction *extraction, uint64_t *time)
 }
 
 /* No count of lost samples can stand for a time in which nobody counted. */
-static void count_gap_before(struct extraction *extraction, const struct segment_time *segment)
+static void count_gap(struct extraction *extraction, wall_time end, uint64_t shortest)
 {
-	wall_time gap = segment->start - MAX(extraction->reach, extraction->query->since_unix_time);
-	if (!extraction->reach || gap < SHORTEST_GAP)
+	wall_time gap = end - MAX(extraction->reach, extraction->query->since_unix_time);
+	if (!extraction->reach || gap < shortest)
 		return;
 	extraction->gap_count++;
 	extraction->gap_time += gap;
@@ -258,7 +260,7 @@ static char *describe_trouble(const char *name, const GError *error)
 /* A cut segment is the one being written, or one whose writer was killed; neither is news. */
 static void read_segment(struct extraction *extraction, const struct segment_time *segment)
 {
-	count_gap_before(extraction, segment);
+	count_gap(extraction, segment->start, SHORTEST_GAP);
 	extraction->shift = segment_time_shift(segment);
 	struct segment_name name = shelf_name(segment->name);
 	g_autoptr(GError) error = NULL;
@@ -319,6 +321,8 @@ gboolean history_extract(const Profd__V1__Query *query, struct host_clock clock,
 		     MAX(all[i].end, all[i + 1].start) + LONGEST_OVERLAP > query->since_unix_time))
 			read_segment(&extraction, &all[i]);
 
+	if (list->len && all[list->len - 1].is_of_this_boot)
+		count_gap(&extraction, query->until_unix_time, LONGEST_UNFLUSHED);
 	note_gaps(&extraction);
 	for (guint i = 0; extraction.has_begun && i < extraction.notes->len; i++)
 		stream_add_note(extraction.stream, extraction.notes->pdata[i]);
