@@ -4,15 +4,21 @@ agent_sources = files(
   'core/chunks.c',
   'core/closing.c',
   'core/context.c',
+  'core/descriptor.c',
+  'core/footprint.c',
+  'core/lookup.c',
   'core/memory.c',
   'core/process.c',
   'core/raise.c',
   'core/record.c',
+  'core/sandbox.c',
+  'core/seccomp.c',
   'core/stack.c',
   'core/state.c',
   'core/system.c',
   'core/thread.c',
   'crash/actions.c',
+  'crash/arming.c',
   'crash/hand_over.c',
   'crash/handler.c',
   'crash/runner.c',
@@ -32,13 +38,21 @@ endforeach
 agent_args = ['-DPROFD_PROGRAM_FROM_LIBDIR="@0@"'.format(program_from_libdir)]
 
 # The preload library has them too, since the loader puts what that needs behind libc.
-signal_wrappers = files('crash/wrappers.c')
+wrapper_sources = files(
+  'core/strings.c',
+  'wrappers/limits.c',
+  'wrappers/next.c',
+  'wrappers/signals.c',
+  'wrappers/threads.c',
+)
+# Keeps the compiler from turning a wrapper or a string function into a call of another, or itself.
+wrapper_args = ['-fno-sanitize=all', '-fno-builtin', '-U_FORTIFY_SOURCE']
 
 agent_library = shared_library('profd-agent',
-  agent_sources, signal_wrappers, 'crash/thread_wrapper.c',
+  agent_sources, wrapper_sources,
   version: '1.0.0',
   include_directories: [root_include, agent_include],
-  c_args: agent_args + ['-fno-sanitize=all', '-fno-plt'],
+  c_args: agent_args + wrapper_args + '-fno-plt',
   link_args: in_target_link_args + ['-fno-sanitize=all',
     '-Wl,--version-script=' + meson.current_source_dir() / 'core/agent.map'],
   link_depends: 'core/agent.map',
@@ -51,24 +65,28 @@ agent = declare_dependency(link_with: agent_library, include_directories: agent_
 
 byte_line_source = files('sampling/byte_line.c')
 
-# -fno-builtin keeps the compiler from turning one allocator's wrapper into a call of another.
 preload_library = shared_library('profd-preload',
   files(
+    'core/lookup.c',
+    'preload/cpp_runtime.c',
+    'preload/descriptors.c',
     'preload/exceptions.c',
     'preload/images.c',
+    'preload/inheritance.c',
     'preload/locks.c',
     'preload/malloc.c',
     'preload/new.c',
-    'preload/next.c',
+    'preload/programs.c',
     'preload/sampler.c',
+    'preload/start.c',
     'preload/threads.c',
-  ) + byte_line_source + signal_wrappers,
+  ) + byte_line_source + wrapper_sources,
   include_directories: root_include,
-  c_args: ['-fno-sanitize=all', '-fno-builtin', '-fexceptions'],
+  c_args: wrapper_args + '-fexceptions',
   link_args: in_target_link_args + ['-fno-sanitize=all'],
   gnu_symbol_visibility: 'hidden',
   override_options: in_target_options,
-  dependencies: [agent, threads, dependency('dl')],
+  dependencies: [agent, threads],
   install: true,
   install_rpath: '$ORIGIN',
 )

@@ -76,7 +76,9 @@ struct abi_crash {
 	_Atomic uint32_t is_armed;
 	/* May pass ABI_FAULT_LIMIT. The first fault is the one that is reported. */
 	_Atomic uint32_t fault_count;
-	uint32_t reserved[892];
+	/* A robust futex of the reporter's, like abi_listener.life. */
+	_Atomic uint32_t reporter_life;
+	uint32_t reserved[891];
 	/* Whose each exception is; 0 where it is unused. */
 	_Atomic uint32_t exception_tids[ABI_EXCEPTION_LIMIT];
 	char failfast_message[4096];

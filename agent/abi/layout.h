@@ -97,6 +97,7 @@ enum abi_loss {
 	ABI_LOSS_TOO_LARGE,
 	ABI_LOSS_NESTED,
 	ABI_LOSS_CONTEXT_LIMIT,
+	ABI_LOSS_SANDBOX,
 	ABI_LOSS_LIMIT = 15,
 };
 
@@ -124,6 +125,8 @@ struct abi_settings {
 
 /* Settings in hexadecimal, with commas between those of several recordings. */
 #define ABI_ENVIRONMENT "PROFD_AGENT_LISTENERS"
+/* How many of the seccomp filters that a program starts with are known to allow the agent. */
+#define ABI_TRUSTED_FILTERS_VARIABLE "PROFD_TRUSTED_FILTERS"
 
 /* The one message on that socket. It carries a descriptor of the memfd. */
 struct abi_announcement {
@@ -132,13 +135,20 @@ struct abi_announcement {
 	int32_t listener;
 };
 
+#define ABI_LIFE_CLEARING 0x80000000
+
 struct abi_listener {
 	/* Written by the holder of the place. */
 	_Atomic uint32_t phase;
 	_Atomic uint32_t session;
 	/* Writers take only units below this. */
 	_Atomic uint32_t unit_limit;
-	uint32_t reserved_1[13];
+	uint32_t reserved_0;
+	/* A robust futex of the holder's, in which the kernel sets FUTEX_OWNER_DIED. The agent
+	 * swaps that for ABI_LIFE_CLEARING while it frees the place, and no recording takes it
+	 * meanwhile. */
+	_Atomic uint32_t life;
+	uint32_t reserved_1[11];
 	/* Rises whenever the reader has made room. */
 	_Atomic uint32_t progress;
 	uint32_t reserved_2[15];
@@ -212,6 +222,16 @@ struct abi_cell {
 
 enum abi_clock { ABI_CLOCK_MONOTONIC, ABI_CLOCK_CYCLES };
 
+/* What the agent has had to leave out. Each is a bit. */
+enum abi_notice {
+	ABI_NOTICE_SANITIZER = 1,
+	ABI_NOTICE_CRASHES_OFF = 2,
+	ABI_NOTICE_CHILD_UNHEARD = 4,
+	ABI_NOTICE_CHILD_FOREIGN = 8,
+	ABI_NOTICE_CHILD_CUT_OFF = 16,
+	ABI_NOTICE_CHILD_SANDBOXED = 32,
+};
+
 struct abi_header {
 	/* Stored last. */
 	_Atomic uint64_t magic;
@@ -234,8 +254,12 @@ struct abi_header {
 	/* A recording that is about to end raises `closings_asked`, a futex, and waits until
 	 * `closings_answered` has caught up; but only if the process has set `answers_closings`. */
 	_Atomic uint32_t answers_closings, closings_asked, closings_answered;
-	uint32_t reserved_1;
-	uint8_t reserved[ABI_PAGE_SIZE - 80];
+	/* Of enum abi_notice. */
+	_Atomic uint32_t notices;
+	/* One more than the number of seccomp filters that the agent knows of. A recording that
+	 * finds more sets `sandbox_is_unknown`, after which the agent makes no system call. */
+	_Atomic uint32_t known_filters, sandbox_is_unknown;
+	uint8_t reserved[ABI_PAGE_SIZE - 88];
 };
 
 /* Set in abi_control.listeners_of for the roles `keep` and `forget`. */
@@ -311,16 +335,17 @@ abi_copy_racing(void *to, const void *from, size_t size)
 
 #define ABI_CELL_LIMIT 32768
 
-/* Copies the cell at @offset into @to, which has room for ABI_CELL_LIMIT bytes. A cell that is
- * changing comes out empty: its writer has yet to look for listeners. False for a false cell. */
-static inline bool abi_copy_cell(struct abi_control *control, uint32_t offset, struct abi_cell *to)
+/* Copies the cell at @offset in the @size bytes of a state table into @to, which has room for
+ * ABI_CELL_LIMIT bytes. A cell that is changing comes out empty: its writer has yet to look for
+ * listeners. False for a false cell. */
+static inline bool abi_copy_cell(uint8_t *state, size_t size, uint32_t offset, struct abi_cell *to)
 {
-	struct abi_cell *cell = (struct abi_cell *)(control->state + offset);
+	struct abi_cell *cell = (struct abi_cell *)(state + offset);
 	/* Pairs with the last store of a change to the cell. */
 	uint32_t version = atomic_load(&cell->version);
 	abi_copy_racing(to, cell, sizeof(*to));
 	if (!to->capacity || to->capacity % ABI_CELL_SIZE || to->capacity > ABI_CELL_LIMIT ||
-	    to->capacity > ABI_STATE_SIZE - offset)
+	    to->capacity > size - offset)
 		return false;
 	if (to->size % 8 || to->size > to->capacity - sizeof(*to))
 		to->size = 0;

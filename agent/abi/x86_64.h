@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #define ABI_MACHINE EM_X86_64
+#define ABI_LOADER "ld-linux-x86-64.so.2"
 #define ABI_PAGE_SIZE 4096
 /* The general registers and the instruction pointer. */
 #define ABI_REGISTER_COUNT 17
@@ -29,7 +30,7 @@ static inline uint64_t abi_read_cycles_in_order(void)
 }
 
 /* The kernel's name for that counter as a clock source. */
-#define ABI_CYCLES_CLOCK_SOURCE "tsc\n"
+#define ABI_CYCLES_CLOCK_SOURCE "tsc"
 
 /* Describes the calling function's own frame, so it holds only until that function returns. */
 static inline __attribute__((always_inline)) void abi_read_registers(struct abi_registers *to)

@@ -8,6 +8,7 @@
 #include <profd/agent.h>
 
 #include "agent/abi/layout.h"
+#include "agent/core/system.h"
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
@@ -16,12 +17,19 @@
 #define ALL_LISTENERS ((1U << ABI_LISTENER_COUNT) - 1)
 
 struct agent {
-	/* NULL until the agent has started, and if it could not. */
+	/* NULL until the agent has started, and if it could not. In a child that could make none of
+	 * its own, the parent's. */
 	struct abi_control *control;
 	/* Lies in a page that a fork wipes, so that even a fork without handlers is noticed. */
 	_Atomic bool *is_own;
 	enum abi_clock clock;
+	/* How far the time namespace's clock is ahead of the machine's. */
+	uint64_t clock_offset;
 	uint32_t unit_count;
+	/* Why events are lost while the memory is not its own; else 0. */
+	_Atomic enum abi_loss loss_cause;
+	/* Reading the clock would kill the program. */
+	_Atomic bool has_no_clock;
 };
 
 extern struct agent agent;
@@ -37,7 +45,7 @@ static inline uint64_t agent_stamp(void)
 {
 	if (likely(agent.clock == ABI_CLOCK_CYCLES))
 		return abi_read_cycles();
-	return clock_nanoseconds(CLOCK_MONOTONIC);
+	return clock_nanoseconds(CLOCK_MONOTONIC) - agent.clock_offset;
 }
 
 /* Gives a child of fork() memory of its own, if it has none yet. */
@@ -51,8 +59,14 @@ static inline bool agent_ready(void)
 	if (likely(atomic_load_explicit(agent.is_own, memory_order_acquire)))
 		return true;
 	agent_follow_fork();
-	return agent.control && atomic_load(agent.is_own);
+	return atomic_load(agent.is_own);
 }
+
+/* From now on the agent reads no clock, and counts each event as lost. */
+void agent_mute(void);
+
+/* Has recordings tell their users. */
+PROFD_API void profd_notice(enum abi_notice notice);
 
 /* Pairs with abi_listen(): who sees a listener's bit sees its session and settings. */
 static inline unsigned agent_listeners_of(unsigned event)
@@ -60,18 +74,7 @@ static inline unsigned agent_listeners_of(unsigned event)
 	return atomic_load(&agent.control->listeners_of[event]) & ALL_LISTENERS;
 }
 
-/* A stretch of work that no signal handler interrupts and that leaves errno alone. */
-struct shelter {
-	sigset_t mask;
-	int saved_errno;
-};
-
-void shelter_enter(struct shelter *shelter);
-void shelter_leave(const struct shelter *shelter);
-
-/* libc's wrappers for these are cancellation points, or are often interposed. */
-void agent_close(int fd);
-/* Sleeps for @length tenths of a millisecond. */
-void agent_nap(unsigned length);
-/* Zeroed private memory, or NULL. */
-void *agent_allocate(size_t size);
+static inline uint64_t signal_bit(int number)
+{
+	return UINT64_C(1) << (number - 1);
+}

@@ -1,56 +1,50 @@
 /* Sets a listener's place up on a recording's behalf, and sends it the memfd. */
 #include "agent/core/announce.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
-#include <unistd.h>
 
+#include "agent/core/descriptor.h"
 #include "agent/core/memory.h"
+#include "agent/core/text.h"
 
-/* Anyone may take the name of a socket that is gone, so its owner is checked. */
+/* Anyone may take the name of a socket that is gone, so its owner is checked.
+ * Returns a negated errno on failure. */
 static int connect_to(const struct abi_settings *settings)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	size_t length = strnlen(settings->socket_name, sizeof(settings->socket_name));
 	if (!length)
-		return -1;
+		return -EINVAL;
 	memcpy(address.sun_path + 1, settings->socket_name, length);
 
-	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	int fd = (int)system_call(SYS_socket, AF_UNIX,
+				  SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK);
 	if (fd < 0)
-		return -1;
-	struct ucred peer;
+		return fd;
+	struct ucred peer = { 0 };
 	socklen_t size = sizeof(peer);
 	length += offsetof(struct sockaddr_un, sun_path) + 1;
-	if (syscall(SYS_connect, fd, &address, length) == 0 &&
-	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+	int result = (int)system_call(SYS_connect, fd, &address, length);
+	if (result == 0 &&
+	    system_call(SYS_getsockopt, fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
 	    peer.uid == settings->socket_uid)
 		return fd;
-	agent_close(fd);
-	return -1;
+	system_call(SYS_close, fd);
+	return result ?: -EPERM;
 }
 
-void announce_knock(const struct abi_settings *settings)
+bool announce_knock(const struct abi_settings *settings)
 {
 	int connection = connect_to(settings);
 	if (connection >= 0)
-		agent_close(connection);
-}
-
-/* A second description of the file, whose lock can travel to the recording and die with it. */
-static int reopen(int fd)
-{
-	char path[32] = "/proc/self/fd/";
-	char *digit = path + strlen(path);
-	for (int rest = fd; rest >= 10; rest /= 10)
-		digit++;
-	for (int rest = fd; rest; rest /= 10)
-		*digit-- = (char)('0' + rest % 10);
-	return (int)syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC);
+		system_call(SYS_close, connection);
+	return connection != -ECONNREFUSED;
 }
 
 static bool send_descriptor(int connection, int fd, int listener)
@@ -68,13 +62,13 @@ static bool send_descriptor(int connection, int fd, int listener)
 	rights->cmsg_type = SCM_RIGHTS;
 	rights->cmsg_len = CMSG_LEN(sizeof(fd));
 	memcpy(CMSG_DATA(rights), &fd, sizeof(fd));
-	return syscall(SYS_sendmsg, connection, &message, MSG_NOSIGNAL) > 0;
+	return system_call(SYS_sendmsg, connection, &message, MSG_NOSIGNAL) > 0;
 }
 
 static int take_place(int fd, const struct abi_settings *settings)
 {
 	for (unsigned index = 0; index < ABI_LISTENER_COUNT; index++) {
-		if (!memory_lock(fd, index, F_WRLCK))
+		if (!memory_lock(fd, index))
 			continue;
 		struct abi_listener *listener = &agent.control->listeners[index];
 		listener->settings = *settings;
@@ -88,53 +82,62 @@ static int take_place(int fd, const struct abi_settings *settings)
 	return -1;
 }
 
-static void announce(const struct abi_settings *settings)
+static bool announce(const struct abi_settings *settings, int own)
 {
 	int connection = connect_to(settings);
 	if (connection < 0)
-		return;
-	int own = memory_descriptor();
-	int fd = reopen(own);
-	/* Without procfs no place can be held for the recording, and it attaches by itself. */
+		return false;
+	/* A second description of the file, whose lock can travel to the recording and die with it.
+	 * Without procfs there is none, and the recording takes a place by itself. */
+	int fd = descriptor_reopen(own, O_RDWR);
 	int listener = fd >= 0 ? take_place(fd, settings) : -1;
-	if (!send_descriptor(connection, fd >= 0 ? fd : own, listener) && listener >= 0) {
+	bool is_sent = send_descriptor(connection, fd >= 0 ? fd : own, listener);
+	if (!is_sent && listener >= 0) {
 		abi_listen(agent.control, listener, NULL);
 		atomic_store(&agent.control->listeners[listener].phase, ABI_PHASE_NONE);
 	}
+	if (is_sent && listener > 0)
+		memory_grow(PART_FIRST_AREA + listener, own);
 	if (fd >= 0)
-		agent_close(fd);
-	agent_close(connection);
+		system_call(SYS_close, fd);
+	system_call(SYS_close, connection);
+	return is_sent;
 }
 
-static unsigned value_of_digit(char digit)
+bool announce_to_environment(int fd)
 {
-	return (digit <= '9' ? digit - '0' : digit - 'a' + 10) & 15;
-}
-
-void announce_to_environment(void)
-{
+	bool is_heard = false;
 	for (const char *text = secure_getenv(ABI_ENVIRONMENT); text && *text;) {
-		size_t length = strcspn(text, ",");
+		size_t length = 0;
+		while (text[length] && text[length] != ',')
+			length++;
 		struct abi_settings settings = { 0 };
 		uint8_t *bytes = (uint8_t *)&settings;
 		for (size_t i = 0; i < length / 2 && i < sizeof(settings); i++)
-			bytes[i] =
-				value_of_digit(text[2 * i]) << 4 | value_of_digit(text[2 * i + 1]);
-		announce(&settings);
+			bytes[i] = text_digit(text[2 * i]) << 4 | text_digit(text[2 * i + 1]);
+		is_heard |= announce(&settings, fd);
 		text += length + (text[length] == ',');
 	}
+	return is_heard;
 }
 
 /* The phase is not asked: a recording lets go of a parent that exits at once, yet wants its child.
  * The socket of one that has ended refuses. */
-void announce_to_listeners_of(const struct abi_control *parent)
+bool announce_to_listeners_of(struct abi_control *parent, int fd)
 {
+	bool is_heard = false;
 	for (unsigned index = 0; index < ABI_LISTENER_COUNT; index++) {
+		const struct abi_listener *listener = &parent->listeners[index];
 		/* Reading a hole would fill it, and places are taken from the first on. */
-		if (!atomic_load(&parent->listeners[index].session))
+		if (!atomic_load(&listener->session))
 			break;
 		struct abi_settings settings;
-		abi_copy_racing(&settings, &parent->listeners[index].settings, sizeof(settings));
-		announce(&settings);
+		abi_copy_racing(&settings, &listener->settings, sizeof(settings));
+		if (announce(&settings, fd))
+			is_heard = true;
+		else if (atomic_load(&listener->phase) != ABI_PHASE_NONE &&
+			 !(atomic_load(&listener->life) & FUTEX_OWNER_DIED))
+			atomic_fetch_or(&parent->header.notices, ABI_NOTICE_CHILD_UNHEARD);
 	}
+	return is_heard;
 }

@@ -3,11 +3,12 @@
 
 #include "agent/core/agent.h"
 
-/* After an exec: to the recordings that the environment names. */
-void announce_to_environment(void);
+/* After an exec: to the recordings that the environment names. Returns whether one was sent the
+ * memfd @fd. */
+bool announce_to_environment(int fd);
 
-/* After a fork: to the recordings that listened to the parent. */
-void announce_to_listeners_of(const struct abi_control *parent);
+/* The same after a fork, to the recordings that listened to the parent. */
+bool announce_to_listeners_of(struct abi_control *parent, int fd);
 
-/* Wakes a recording sooner than its timer would, if a descriptor is free. */
-void announce_knock(const struct abi_settings *settings);
+/* Wakes a recording sooner than its timer would. False if its socket refuses. */
+bool announce_knock(const struct abi_settings *settings);

@@ -1,12 +1,13 @@
 /* Finds room for a writer without a lock, and decides what happens when there is none. */
 #include "agent/core/chunks.h"
 
-#include <fcntl.h>
+#include <linux/futex.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "agent/core/memory.h"
 #include "agent/core/record.h"
+#include "agent/core/sandbox.h"
 
 #define NO_UNIT UINT32_MAX
 /* How long a lossless writer waits for a reader that makes no room. */
@@ -17,17 +18,12 @@
  * agent's clocks, it is a few milliseconds. */
 #define BUSY_FILLING_TIME 10000000
 #define BUSY_CHUNK_UNITS 8
-/* How often a reader that makes no room is checked for life. */
-#define PROBE_INTERVAL (NANOSECONDS_PER_SECOND / 10)
 
-/* What writers have learnt of a reader. The first three hold a moment(), and so lapse by themselves
+/* What writers have learnt of a reader. Both hold a moment(), and so lapse by themselves
  * as soon as it makes room. */
 static struct watch {
 	_Atomic uint64_t found_full;
 	_Atomic uint64_t gave_up;
-	_Atomic uint64_t last_seen;
-	_Atomic uint64_t next_probe;
-	_Atomic bool is_probing;
 } watches[ABI_LISTENER_COUNT];
 
 /* Never 0. Pairs with the reader's rise of `progress`, which follows its freeing of units. */
@@ -49,47 +45,43 @@ void chunks_count_loss(unsigned listeners, unsigned event, enum abi_loss cause)
 		struct abi_listener *listener = &agent.control->listeners[__builtin_ctz(listeners)];
 		atomic_fetch_add_explicit(&listener->lost[cause], 1, memory_order_relaxed);
 		uint64_t none = 0;
-		if (is_state && cause != ABI_LOSS_CONTEXT_LIMIT)
+		if (is_state && cause != ABI_LOSS_CONTEXT_LIMIT && atomic_load(agent.is_own))
 			atomic_compare_exchange_strong(&listener->state_lost_at, &none,
 						       agent_stamp());
 	}
 }
 
-void lane_close(struct lane *lane, unsigned listener)
+/* A signal handler that comes between these steps finds the lane whole, or without a chunk. */
+void lane_close(struct lane *lane)
 {
+	_Atomic uint8_t *unit = lane->unit ? atomic_exchange(&lane->unit, NULL) : NULL;
 	lane->end = NULL;
-	if (!lane->chunk || lane->unit == NO_UNIT)
-		return;
 	/* Pairs with the reader's survey: who sees this sees the chunk's last size. */
-	atomic_store_explicit(&agent.control->listeners[listener].units[lane->unit],
-			      ABI_UNIT_CLOSED, memory_order_release);
-	lane->unit = NO_UNIT;
+	if (unit)
+		atomic_store_explicit(unit, ABI_UNIT_CLOSED, memory_order_release);
 }
 
 void lane_disown(struct lane *lane)
 {
 	lane->end = NULL;
-	lane->unit = NO_UNIT;
+	lane->unit = NULL;
 }
 
-/* Whoever gets the lock of a place knows that its recording is dead. */
-static void free_if_dead(unsigned index)
+static bool free_if_dead(unsigned index)
 {
-	struct shelter shelter;
-	shelter_enter(&shelter);
-	int fd = memory_descriptor();
-	if (fd >= 0 && !atomic_exchange(&watches[index].is_probing, true)) {
-		if (memory_lock(fd, index, F_WRLCK)) {
-			abi_listen(agent.control, index, NULL);
-			atomic_store(&agent.control->listeners[index].phase, ABI_PHASE_NONE);
-			uint8_t *area = memory_area(index);
-			if (area)
-				madvise(area, abi_area_size(agent.unit_count), MADV_REMOVE);
-			memory_lock(fd, index, F_UNLCK);
-		}
-		atomic_store(&watches[index].is_probing, false);
-	}
-	shelter_leave(&shelter);
+	struct abi_listener *listener = &agent.control->listeners[index];
+	uint32_t life = atomic_load(&listener->life);
+	if (!(life & FUTEX_OWNER_DIED) ||
+	    !atomic_compare_exchange_strong(&listener->life, &life, ABI_LIFE_CLEARING))
+		return false;
+	abi_listen(agent.control, index, NULL);
+	atomic_store(&listener->phase, ABI_PHASE_NONE);
+	/* The first view is small, and not worth a system call. */
+	struct view area = memory_view(NULL, PART_FIRST_AREA + index);
+	if (area.size > FIRST_AREA_VIEW)
+		system_call(SYS_madvise, area.start, area.size, MADV_REMOVE);
+	atomic_store(&listener->life, 0);
+	return true;
 }
 
 void profd_drop_dead_listeners(void)
@@ -99,21 +91,7 @@ void profd_drop_dead_listeners(void)
 	/* Reading a hole would fill it, and places are taken from the first on. */
 	const struct abi_listener *listeners = agent.control->listeners;
 	for (unsigned i = 0; i < ABI_LISTENER_COUNT && atomic_load(&listeners[i].session); i++)
-		if (atomic_load(&listeners[i].phase) != ABI_PHASE_NONE)
-			free_if_dead(i);
-}
-
-static void watch_reader(unsigned index, uint64_t seen)
-{
-	struct watch *watch = &watches[index];
-	uint64_t now = clock_nanoseconds(CLOCK_MONOTONIC_COARSE);
-	bool has_moved = atomic_load(&watch->last_seen) != seen;
-	if (!has_moved && now < atomic_load(&watch->next_probe))
-		return;
-	atomic_store(&watch->last_seen, seen);
-	atomic_store(&watch->next_probe, now + PROBE_INTERVAL);
-	if (!has_moved)
-		free_if_dead(index);
+		free_if_dead(i);
 }
 
 static bool take_units(_Atomic uint8_t *units, uint32_t count)
@@ -168,38 +146,53 @@ static void retire_lanes(struct thread *thread, struct level *level, unsigned in
 		if (other < level)
 			other->lanes[index].end = NULL;
 		else
-			lane_close(&other->lanes[index], index);
+			lane_close(&other->lanes[index]);
 }
 
-static bool open_chunk(struct lane *lane, uint32_t tid, unsigned index, uint8_t *area,
-		       uint32_t count, bool is_busy)
+/* Maps more of the area only once all that is mapped is in use. */
+static uint32_t find_mapped_units(unsigned index, uint32_t count, uint32_t ceiling)
+{
+	struct abi_listener *listener = &agent.control->listeners[index];
+	for (;;) {
+		uint32_t mapped = memory_view(NULL, PART_FIRST_AREA + index).size / ABI_UNIT_SIZE;
+		uint32_t unit = find_units(listener, count, mapped < ceiling ? mapped : ceiling);
+		if (unit != NO_UNIT || mapped >= ceiling || mapped >= listener->unit_limit ||
+		    !memory_grow(PART_FIRST_AREA + index, -1))
+			return unit;
+	}
+}
+
+static bool open_chunk(struct lane *lane, uint32_t tid, unsigned index, uint32_t count,
+		       bool is_busy)
 {
 	struct abi_listener *listener = &agent.control->listeners[index];
 	uint32_t unit = NO_UNIT;
 	/* A thread keeps its chunk while it sleeps, so most units are spared for small ones. */
 	if (is_busy && count < BUSY_CHUNK_UNITS)
-		unit = find_units(listener, BUSY_CHUNK_UNITS, agent.unit_count / 8);
+		unit = find_mapped_units(index, BUSY_CHUNK_UNITS, agent.unit_count / 8);
 	if (unit != NO_UNIT)
 		count = BUSY_CHUNK_UNITS;
 	else
-		unit = find_units(listener, count, agent.unit_count);
-	if (unit == NO_UNIT)
+		unit = find_mapped_units(index, count, agent.unit_count);
+	struct view area = memory_view(NULL, PART_FIRST_AREA + index);
+	/* A signal handler may have forked since, which leaves the child a short view again. */
+	if (unit == NO_UNIT || abi_area_size(unit + count) > area.size ||
+	    listener != &agent.control->listeners[index])
 		return false;
-	struct abi_chunk *chunk = (struct abi_chunk *)(area + abi_area_size(unit));
-	*lane = (struct lane){
-		.cursor = (uint8_t *)(chunk + 1),
-		.end = (uint8_t *)chunk + abi_area_size(count),
-		.chunk = chunk,
-		.present_session = &listener->session,
-		.session = atomic_load(&listener->session),
-		.unit = unit,
-	};
+	struct abi_chunk *chunk = (struct abi_chunk *)(area.start + abi_area_size(unit));
 	atomic_store_explicit(&chunk->used, 0, memory_order_relaxed);
-	chunk->session = lane->session;
+	chunk->session = lane->session = atomic_load(&listener->session);
 	chunk->tid = tid;
+	lane->present_session = &listener->session;
+	lane->chunk = chunk;
+	lane->cursor = (uint8_t *)(chunk + 1);
+	lane->unit = &listener->units[unit];
 	/* Pairs with the reader's survey: who sees this ticket sees the thread's earlier chunks. */
 	chunk->ticket = atomic_fetch_add(&listener->tickets, 1);
 	atomic_store_explicit(&listener->units[unit], ABI_UNIT_OPEN, memory_order_release);
+	/* Last, for a handler may leave by siglongjmp() at any step. */
+	atomic_signal_fence(memory_order_seq_cst);
+	lane->end = (uint8_t *)chunk + abi_area_size(count);
 	return true;
 }
 
@@ -218,26 +211,28 @@ static uint64_t try_renew(struct thread *thread, struct level *level, unsigned i
 	uint32_t count = (sizeof(struct abi_chunk) + size + ABI_UNIT_SIZE - 1) / ABI_UNIT_SIZE;
 	struct lane *lane = &level->lanes[index];
 	uint64_t seen = moment(&agent.control->listeners[index]);
-	watch_reader(index, seen);
-	*cause = ABI_LOSS_FULL;
-	if (atomic_load(&watches[index].found_full) == seen && !lane->end)
+	*cause = count > agent.unit_count ? ABI_LOSS_TOO_LARGE : ABI_LOSS_FULL;
+	if (free_if_dead(index) || *cause == ABI_LOSS_TOO_LARGE ||
+	    (atomic_load(&watches[index].found_full) == seen && !lane->end))
 		return 0;
 
-	struct shelter shelter;
-	shelter_enter(&shelter);
-	retire_lanes(thread, level, index);
-	uint8_t *area = memory_area(index);
-	uint64_t stamp = 0;
-	if (!area)
-		*cause = ABI_LOSS_NO_MEMORY;
-	else if (count > agent.unit_count)
-		*cause = ABI_LOSS_TOO_LARGE;
-	else if (open_chunk(lane, thread->tid, index, area, count, note_renewal(thread)))
-		stamp = agent_stamp();
-	else if (count == 1)
-		atomic_store(&watches[index].found_full, seen);
-	shelter_leave(&shelter);
-	return stamp;
+	/* If a signal handler takes a chunk meanwhile, this one may not be the thread's newest. */
+	for (;;) {
+		uint32_t renewal = ++thread->renewals[index];
+		retire_lanes(thread, level, index);
+		bool is_open = open_chunk(lane, thread->tid, index, count, note_renewal(thread));
+		uint64_t stamp = agent_stamp();
+		if (renewal != thread->renewals[index])
+			continue;
+		if (is_open)
+			return stamp;
+		if (!memory_view(NULL, PART_FIRST_AREA + index).size)
+			*cause = sandbox_allows(SYS_mremap, NULL) ? ABI_LOSS_NO_MEMORY
+								  : ABI_LOSS_SANDBOX;
+		else if (count == 1)
+			atomic_store(&watches[index].found_full, seen);
+		return 0;
+	}
 }
 
 /* True once the reader has made room. */
@@ -253,8 +248,8 @@ static bool wait_for_reader(unsigned index, unsigned event, uint64_t seen)
 			return false;
 		if (clock_nanoseconds(CLOCK_MONOTONIC) > deadline)
 			atomic_store(&watches[index].gave_up, seen);
-		agent_nap(length);
-		watch_reader(index, seen);
+		system_nap(length);
+		free_if_dead(index);
 	}
 	return true;
 }

@@ -25,13 +25,23 @@ uint64_t lane_renew(struct thread *thread, struct level *level, unsigned listene
 		    size_t size);
 
 /* Hands the lane's chunk, if it has one, to the reader. */
-void lane_close(struct lane *lane, unsigned listener);
+void lane_close(struct lane *lane);
 
 /* In a child: the lane's chunk is the parent's to close. */
 void lane_disown(struct lane *lane);
 
 /* Counts @event as lost for each of @listeners. */
 void chunks_count_loss(unsigned listeners, unsigned event, enum abi_loss cause);
+
+/* Whether the process has memory of its own to write to. If not, @event is counted as lost. */
+static inline bool chunks_are_ready(unsigned event)
+{
+	if (likely(agent_ready()))
+		return true;
+	if (agent.loss_cause && agent.control)
+		chunks_count_loss(agent_listeners_of(event), event, agent.loss_cause);
+	return false;
+}
 
 /* In a child: forgets what was learnt about the parent's listeners. */
 void chunks_forget(void);

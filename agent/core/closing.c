@@ -1,7 +1,6 @@
 /* Lets a runtime raise its last events before a recording stops listening. */
+#include <errno.h>
 #include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "agent/core/agent.h"
 
@@ -15,8 +14,12 @@ int profd_closing_wait(void)
 	struct abi_header *header = &agent.control->header;
 	atomic_store(&header->answers_closings, true);
 	uint32_t asked;
-	while ((asked = atomic_load(&header->closings_asked)) == taken)
-		syscall(SYS_futex, &header->closings_asked, FUTEX_WAIT, asked, NULL);
+	while ((asked = atomic_load(&header->closings_asked)) == taken) {
+		if (system_call(SYS_futex, &header->closings_asked, FUTEX_WAIT, asked) != -EPERM)
+			continue;
+		atomic_store(&header->answers_closings, false);
+		return 0;
+	}
 	taken = asked;
 	return 1;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "agent/core/chunks.h"
+#include "agent/core/memory.h"
 
 static _Atomic bool slots_taken[ABI_CONTEXT_COUNT];
 static _Atomic uint32_t slots_used;
@@ -16,16 +17,23 @@ static void raise_to(_Atomic uint32_t *value, uint32_t floor)
 		;
 }
 
-static struct abi_context *take_slot(uint32_t tid)
+static struct abi_context *take_slot(uint32_t tid, uint32_t *slot)
 {
 	for (uint32_t i = 0; i < ABI_CONTEXT_COUNT; i++) {
 		if (atomic_load_explicit(&slots_taken[i], memory_order_relaxed) ||
 		    atomic_exchange(&slots_taken[i], true))
 			continue;
 		raise_to(&slots_used, i + 1);
+		struct abi_context *contexts =
+			(void *)memory_reach(PART_CONTEXTS, (i + 1) * sizeof(*contexts));
+		if (!contexts) {
+			atomic_store(&slots_taken[i], false);
+			break;
+		}
 		raise_to(&agent.control->header.contexts_used, i + 1);
-		atomic_store(&agent.control->contexts[i].tid, tid);
-		return &agent.control->contexts[i];
+		atomic_store(&contexts[i].tid, tid);
+		*slot = i;
+		return &contexts[i];
 	}
 	atomic_fetch_add(&agent.control->header.state_dropped, 1);
 	return NULL;
@@ -37,7 +45,7 @@ static struct abi_context *change_begin(struct thread *thread)
 	thread->changing++;
 	if (unlikely(!thread->sought_shared)) {
 		thread->sought_shared = true;
-		thread->shared = take_slot(thread->tid);
+		thread->shared = take_slot(thread->tid, &thread->slot);
 	}
 	atomic_signal_fence(memory_order_seq_cst);
 	return thread->shared;
@@ -71,7 +79,7 @@ void context_release(struct thread *thread)
 	atomic_store(&shared->tid, 0);
 	atomic_store(&shared->depth, 0);
 	mirror_labels(shared, 0, ABI_LABEL_LIMIT, none);
-	atomic_store(&slots_taken[shared - agent.control->contexts], false);
+	atomic_store(&slots_taken[thread->slot], false);
 }
 
 static void mirror_all(struct abi_context *shared, const struct thread *thread)
@@ -88,10 +96,10 @@ void context_inherit(void)
 	if (!thread || !thread->sought_shared)
 		return;
 	/* A recording may look only after the child has changed its labels, or has exited. */
-	struct abi_context *inheritance = take_slot(0);
+	struct abi_context *inheritance = take_slot(0, &thread->slot);
 	mirror_all(inheritance, thread);
 	inheritance->heir = thread->tid;
-	mirror_all(thread->shared = take_slot(thread->tid), thread);
+	mirror_all(thread->shared = take_slot(thread->tid, &thread->slot), thread);
 }
 
 /* Never cuts within a UTF-8 character. */
@@ -109,7 +117,7 @@ static void copy_text(char *to, size_t size, const char *text)
 /* The calling thread's state. Without one, @event is counted as lost. */
 static struct thread *thread_for(unsigned event)
 {
-	if (!agent_ready())
+	if (!chunks_are_ready(event))
 		return NULL;
 	struct thread *thread = thread_get();
 	if (!thread)

@@ -1,89 +1,144 @@
 /* Makes and maps the agent's memfd. */
 #include "agent/core/memory.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "agent/abi/schema.h"
+#include "agent/core/footprint.h"
 #include "agent/core/record.h"
 
-/* Out of the way of programs that count on the next free descriptor, yet within select()'s reach.
- */
-#define PREFERRED_DESCRIPTOR 768
 #define FEWEST_UNITS 8
+#define HEAD_SIZE offsetof(struct abi_control, reserved)
+/* Each view is eight times as long as the one before. */
+#define VIEW_SHIFT 3
 
 uint8_t profd_listeners[ABI_PAGE_SIZE] __attribute__((aligned(ABI_PAGE_SIZE)));
 
-static int descriptor = -1;
-static struct stat identity;
-static uint8_t *_Atomic areas[ABI_LISTENER_COUNT];
+static struct memory own;
 
 _Static_assert(sizeof(abi_schema) <= sizeof(agent.control->schema), "the schema is too long");
+_Static_assert(HEAD_SIZE % ABI_PAGE_SIZE == 0, "it is mapped by itself");
+
+static uint64_t part_offset(unsigned part)
+{
+	if (part >= PART_FIRST_AREA)
+		return abi_area_offset(agent.unit_count, part - PART_FIRST_AREA);
+	return part == PART_STATE ? offsetof(struct abi_control, state)
+				  : offsetof(struct abi_control, contexts);
+}
+
+static size_t view_size(unsigned part, unsigned step)
+{
+	size_t first = part >= PART_FIRST_AREA ? FIRST_AREA_VIEW : FIRST_TABLE_VIEW;
+	size_t size = first << step * VIEW_SHIFT, whole = part_offset(part + 1) - part_offset(part);
+	return size < whole ? size : whole;
+}
+
+static unsigned view_count(const struct memory *memory, unsigned part)
+{
+	unsigned count = 0;
+	while (count < VIEW_LIMIT && memory->views[part][count])
+		count++;
+	return count;
+}
+
+struct view memory_view(const struct memory *memory, unsigned part)
+{
+	memory = memory ?: &own;
+	unsigned count = view_count(memory, part);
+	if (!count)
+		return (struct view){ 0 };
+	return (struct view){ memory->views[part][count - 1], view_size(part, count - 1) };
+}
+
+static void *map(int fd, uint64_t offset, size_t size)
+{
+	void *start = system_address(
+		system_call(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset));
+	/* A core dump would fill every hole. */
+	if (start)
+		system_call(SYS_madvise, start, size, MADV_DONTDUMP);
+	return start;
+}
+
+/* Given an old size of 0, mremap() maps the same file again from that page on. */
+static uint8_t *map_without_descriptor(unsigned part, size_t size)
+{
+	unsigned from = part;
+	while (!own.views[from][0])
+		from--;
+	size_t lead = part_offset(part) - part_offset(from);
+	if (!footprint_may_grow(lead + size))
+		return NULL;
+	uint8_t *start = system_address(
+		system_call(SYS_mremap, own.views[from][0], 0, lead + size, MREMAP_MAYMOVE));
+	if (start && lead)
+		system_call(SYS_munmap, start, lead);
+	return start ? start + lead : NULL;
+}
+
+bool memory_grow(unsigned part, int fd)
+{
+	unsigned step = view_count(&own, part);
+	if (step == VIEW_LIMIT || (step && view_size(part, step) == view_size(part, step - 1)))
+		return false;
+	struct signal_guard guard = signal_guard_enter();
+	size_t size = view_size(part, step);
+	uint8_t *start =
+		fd >= 0 ? map(fd, part_offset(part), size) : map_without_descriptor(part, size);
+	if (footprint_add(start, size) &&
+	    !atomic_compare_exchange_strong(&own.views[part][step], &(uint8_t *){ NULL }, start))
+		footprint_unmap(start, size);
+	signal_guard_leave(guard);
+	return start;
+}
+
+uint8_t *memory_reach(unsigned part, size_t size)
+{
+	while (memory_view(NULL, part).size < size)
+		if (!memory_grow(part, -1))
+			return NULL;
+	return memory_view(NULL, part).start;
+}
 
 /* Growing a file past RLIMIT_FSIZE would raise SIGXFSZ. */
 static uint32_t affordable_units(void)
 {
-	struct rlimit limit;
-	if (getrlimit(RLIMIT_FSIZE, &limit) < 0)
-		return 0;
+	struct rlimit limit = { 0 };
+	system_call(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
 	for (uint32_t units = ABI_UNIT_LIMIT; units >= FEWEST_UNITS; units /= 2)
 		if (abi_area_offset(units, ABI_LISTENER_COUNT) <= limit.rlim_cur)
 			return units;
 	return 0;
 }
 
-static int move_out_of_the_way(int fd)
+static int open_memfd(void)
 {
-	struct rlimit limit = { 0 };
-	getrlimit(RLIMIT_NOFILE, &limit);
-	rlim_t lowest = limit.rlim_cur > PREFERRED_DESCRIPTOR ? PREFERRED_DESCRIPTOR
-							      : limit.rlim_cur * 3 / 4;
-	int moved = fcntl(fd, F_DUPFD_CLOEXEC, (int)lowest);
-	if (moved < 0 && fd > STDERR_FILENO)
+	uint32_t units = affordable_units();
+	/* A child keeps its parent's sizes, so that it can let go of its parent's areas. */
+	if (!units || units < agent.unit_count)
+		return -EFBIG;
+	agent.unit_count = agent.unit_count ?: units;
+	int fd =
+		(int)system_call(SYS_memfd_create, ABI_MEMFD_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (fd < 0 || (system_call(SYS_ftruncate, fd, part_offset(PART_COUNT)) == 0 &&
+		       system_call(SYS_fcntl, fd, F_ADD_SEALS,
+				   F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0 &&
+		       memory_lock(fd, ABI_OWNER_LOCK)))
 		return fd;
-	agent_close(fd);
-	return moved;
-}
-
-static int open_memfd(uint32_t unit_count)
-{
-	int fd = memfd_create(ABI_MEMFD_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	if (fd < 0)
-		return -1;
-	if (ftruncate(fd, (off_t)abi_area_offset(unit_count, ABI_LISTENER_COUNT)) < 0 ||
-	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0 ||
-	    !memory_lock(fd, ABI_OWNER_LOCK, F_WRLCK) || fstat(fd, &identity) < 0) {
-		agent_close(fd);
-		return -1;
-	}
-	return move_out_of_the_way(fd);
-}
-
-static struct abi_control *map_control(int fd)
-{
-	struct abi_control *control =
-		mmap(NULL, sizeof(*control), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (control == MAP_FAILED)
-		return NULL;
-	/* A core dump would fill every hole. */
-	madvise(control, sizeof(*control), MADV_DONTDUMP);
-	if (mmap(profd_listeners, sizeof(profd_listeners), PROT_READ, MAP_SHARED | MAP_FIXED, fd,
-		 offsetof(struct abi_control, listeners_of)) == MAP_FAILED) {
-		munmap(control, sizeof(*control));
-		return NULL;
-	}
-	return control;
+	system_call(SYS_close, fd);
+	return -EPERM;
 }
 
 static void describe(struct abi_control *control)
 {
 	control->header.version = ABI_VERSION;
 	control->header.machine = ABI_MACHINE;
-	control->header.pid = getpid();
+	control->header.pid = system_call(SYS_getpid);
 	control->header.clock = agent.clock;
 	control->header.started = agent_stamp();
 	control->header.unit_count = agent.unit_count;
@@ -94,32 +149,50 @@ static void describe(struct abi_control *control)
 			atomic_init(&control->listeners_of[event], ABI_KEPT_BIT);
 }
 
-static void cover(void *address, size_t size)
+static void let_go(void *start, size_t size, bool in_use)
 {
-	(void)mmap(address, size, PROT_READ | PROT_WRITE,
-		   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+	if (start && in_use)
+		system_call(SYS_mmap, start, size, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1);
+	else if (start)
+		footprint_unmap(start, size);
 }
 
-void memory_create(void)
+void memory_leave_parent(struct memory *parent, bool in_use)
 {
-	if (memory_descriptor() >= 0)
-		agent_close(descriptor);
-	if (!agent.unit_count)
-		agent.unit_count = affordable_units();
-	/* A child keeps its parent's sizes, so that it can let go of its parent's areas. */
-	bool affordable = agent.unit_count && affordable_units() >= agent.unit_count;
-	descriptor = affordable ? open_memfd(agent.unit_count) : -1;
+	for (unsigned part = 0; part < PART_COUNT; part++)
+		for (unsigned step = 0; step < VIEW_LIMIT; step++)
+			let_go(parent->views[part][step], view_size(part, step), in_use);
+	let_go(parent->control, HEAD_SIZE, in_use);
+}
 
-	struct abi_control *control = descriptor >= 0 ? map_control(descriptor) : NULL;
-	if (control) {
-		describe(control);
-	} else {
-		if (descriptor >= 0)
-			agent_close(descriptor);
-		descriptor = -1;
-		cover(profd_listeners, sizeof(profd_listeners));
+/* All that a first recording needs, so that it asks no system call of a sandboxed program. */
+static bool map_first_views(int fd)
+{
+	own.control = footprint_add(map(fd, 0, HEAD_SIZE), HEAD_SIZE);
+	return own.control && memory_grow(PART_CONTEXTS, fd) && memory_grow(PART_STATE, fd) &&
+	       memory_grow(PART_FIRST_AREA, fd) &&
+	       system_address(system_call(SYS_mmap, profd_listeners, sizeof(profd_listeners),
+					  PROT_READ, MAP_SHARED | MAP_FIXED, fd,
+					  offsetof(struct abi_control, listeners_of)));
+}
+
+int memory_create(struct memory *parent)
+{
+	int fd = open_memfd();
+	if (fd < 0)
+		return fd;
+	memcpy(parent, &own, sizeof(own));
+	memset(&own, 0, sizeof(own));
+	if (!map_first_views(fd)) {
+		memory_leave_parent(&own, false);
+		memcpy(&own, parent, sizeof(own));
+		system_call(SYS_close, fd);
+		return -ENOMEM;
 	}
-	agent.control = control;
+	describe(own.control);
+	agent.control = own.control;
+	return fd;
 }
 
 void memory_publish(void)
@@ -128,62 +201,10 @@ void memory_publish(void)
 	atomic_store_explicit(&agent.control->header.magic, ABI_MAGIC, memory_order_release);
 }
 
-static void let_go(void *address, size_t size, bool in_use)
+bool memory_lock(int fd, unsigned byte)
 {
-	if (in_use)
-		cover(address, size);
-	else
-		munmap(address, size);
-}
-
-void memory_leave_parent(struct abi_control *parent, bool in_use)
-{
-	for (unsigned listener = 0; listener < ABI_LISTENER_COUNT; listener++) {
-		uint8_t *area = atomic_exchange(&areas[listener], NULL);
-		if (area)
-			let_go(area, abi_area_size(agent.unit_count), in_use);
-	}
-	let_go(parent, sizeof(*parent), in_use);
-}
-
-/* Given an old size of 0, mremap() maps the same file again from that page on. Unlike mmap(), it
- * still works once the program has closed the descriptor. */
-static uint8_t *map_area(unsigned listener)
-{
-	uint8_t *last_page = (uint8_t *)(agent.control + 1) - ABI_PAGE_SIZE;
-	size_t lead = ABI_PAGE_SIZE + listener * abi_area_size(agent.unit_count);
-	/* After mlockall(), the new mapping would be locked too, and so filled. */
-	munlock(last_page, ABI_PAGE_SIZE);
-	uint8_t *start =
-		mremap(last_page, 0, lead + abi_area_size(agent.unit_count), MREMAP_MAYMOVE);
-	if (start == MAP_FAILED)
-		return NULL;
-	munmap(start, lead);
-	return start + lead;
-}
-
-uint8_t *memory_area(unsigned listener)
-{
-	uint8_t *area = atomic_load(&areas[listener]);
-	if (area)
-		return area;
-	uint8_t *mapped = map_area(listener);
-	if (!mapped || atomic_compare_exchange_strong(&areas[listener], &area, mapped))
-		return mapped;
-	munmap(mapped, abi_area_size(agent.unit_count));
-	return area;
-}
-
-int memory_descriptor(void)
-{
-	struct stat now;
-	if (descriptor < 0 || fstat(descriptor, &now) < 0)
-		return -1;
-	return now.st_dev == identity.st_dev && now.st_ino == identity.st_ino ? descriptor : -1;
-}
-
-bool memory_lock(int fd, unsigned byte, short type)
-{
-	struct flock lock = { .l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1 };
-	return fcntl(fd, F_OFD_SETLK, &lock) == 0;
+	struct flock lock = {
+		.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1
+	};
+	return system_call(SYS_fcntl, fd, F_OFD_SETLK, &lock) == 0;
 }

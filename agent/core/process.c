@@ -1,16 +1,21 @@
 /* The agent's life in a process: its start, and its new start in each child. */
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "agent/core/announce.h"
 #include "agent/core/chunks.h"
 #include "agent/core/context.h"
+#include "agent/core/descriptor.h"
+#include "agent/core/footprint.h"
 #include "agent/core/memory.h"
+#include "agent/core/sandbox.h"
+#include "agent/core/stack.h"
 #include "agent/core/state.h"
+#include "agent/core/text.h"
 #include "agent/core/thread.h"
 #include "agent/crash/crash.h"
 
@@ -21,68 +26,129 @@ struct agent agent;
 /* What a fork wipes. */
 static struct ownership {
 	_Atomic bool is_own;
-	_Atomic bool is_being_made;
+	_Atomic bool is_settled;
 } * ownership;
 
+/* Only the preload library defines it. */
+extern const bool profd_is_preloaded __attribute__((weak, visibility("default")));
+
 /* The kernel keeps time with the cycle counter only where it is steady and in step on all CPUs. */
-static enum abi_clock choose_clock(void)
+static void take_clock_source(void *unused, const char *name)
 {
-	char name[16] = "";
-	int fd = (int)syscall(SYS_openat, AT_FDCWD, CLOCK_SOURCE_PATH, O_RDONLY | O_CLOEXEC);
-	if (fd >= 0) {
-		syscall(SYS_read, fd, name, sizeof(name) - 1);
-		agent_close(fd);
-	}
-	return strcmp(name, ABI_CYCLES_CLOCK_SOURCE) == 0 ? ABI_CLOCK_CYCLES : ABI_CLOCK_MONOTONIC;
+	if (strcmp(name, ABI_CYCLES_CLOCK_SOURCE) == 0)
+		agent.clock = ABI_CLOCK_CYCLES;
 }
 
-static void move_to_own_memory(void)
+static void take_clock_offset(void *unused, const char *line)
 {
-	struct abi_control *parent = agent.control;
-	memory_create();
-	chunks_forget();
+	if (!(line = text_after(line, "monotonic")))
+		return;
+	while (*line == ' ')
+		line++;
+	bool is_behind = *line == '-';
+	line += is_behind;
+	uint64_t seconds = text_take_number(&line, 10);
+	agent.clock_offset = (is_behind ? -seconds : seconds) * NANOSECONDS_PER_SECOND +
+			     text_take_number(&line, 10);
+}
+
+static void learn_clock_offset(void)
+{
+	if (agent.clock == ABI_CLOCK_MONOTONIC)
+		system_read_lines("/proc/self/timens_offsets", take_clock_offset, NULL);
+}
+
+/* A recording that was sent the memfd holds it open, so the program need not. */
+static void finish_start(int fd, bool is_heard)
+{
+	if (!is_heard)
+		descriptor_keep(fd);
+	system_call(SYS_close, fd);
+	atomic_store(&agent.control->header.has_announced, true);
+}
+
+void profd_notice(enum abi_notice notice)
+{
+	if (agent.control)
+		atomic_fetch_or(&agent.control->header.notices, notice);
+}
+
+/* On failure the child keeps its parent's memory, only to count its losses there. */
+static bool move_to_own_memory(void)
+{
+	agent.loss_cause = 0;
+	system_follow_fork();
+	sandbox_follow_fork();
+	descriptor_drop();
 	bool interrupted = thread_follow_fork();
-	if (agent.control) {
-		state_inherit(parent);
-		context_inherit();
-		crash_follow_fork();
-		memory_publish();
-		announce_to_listeners_of(parent);
-		atomic_store(&agent.control->header.has_announced, true);
+	crash_follow_fork();
+	learn_clock_offset();
+	struct memory parent;
+	bool is_allowed = !agent.has_no_clock && sandbox_allows_start();
+	int fd = is_allowed ? memory_create(&parent) : -EPERM;
+	if (fd < 0) {
+		agent.loss_cause = is_allowed ? ABI_LOSS_NO_MEMORY : ABI_LOSS_SANDBOX;
+		if (profd_crash_is_armed())
+			profd_notice(ABI_NOTICE_CRASHES_OFF);
+		return false;
 	}
-	memory_leave_parent(parent, interrupted);
+	agent.control->header.notices = parent.control->header.notices & ABI_NOTICE_SANITIZER;
+	chunks_forget();
+	state_inherit(&parent);
+	context_inherit();
+	crash_publish();
+	memory_publish();
+	finish_start(fd, announce_to_listeners_of(parent.control, fd));
+	memory_leave_parent(&parent, interrupted);
+	return true;
 }
 
 void agent_follow_fork(void)
 {
-	if (!agent.control)
+	if (!agent.control || atomic_load(&ownership->is_settled))
 		return;
-	struct shelter shelter;
-	shelter_enter(&shelter);
-	if (!atomic_exchange(&ownership->is_being_made, true)) {
-		move_to_own_memory();
+	int saved_errno = errno;
+	struct signal_guard guard = signal_guard_enter();
+	if (!atomic_exchange(&ownership->is_settled, true) && move_to_own_memory()) {
 		/* Pairs with agent_ready(). */
 		atomic_store_explicit(&ownership->is_own, true, memory_order_release);
+		sandbox_publish();
 	}
-	shelter_leave(&shelter);
+	signal_guard_leave(guard);
+	errno = saved_errno;
+}
+
+void agent_mute(void)
+{
+	agent.loss_cause = ABI_LOSS_SANDBOX;
+	agent.has_no_clock = true;
+	if (!agent.control)
+		return;
+	atomic_store(&ownership->is_settled, true);
+	atomic_store(&ownership->is_own, false);
 }
 
 static void start(void)
 {
-	ownership = agent_allocate(ABI_PAGE_SIZE);
-	if (!ownership || madvise(ownership, ABI_PAGE_SIZE, MADV_WIPEONFORK) < 0 ||
+	profd_footprint_add_image(&own_elf_header);
+	stack_start();
+	ownership = footprint_allocate(ABI_PAGE_SIZE);
+	if (!ownership || system_call(SYS_madvise, ownership, ABI_PAGE_SIZE, MADV_WIPEONFORK) < 0 ||
 	    !threads_start() || pthread_atfork(NULL, NULL, agent_follow_fork) != 0)
 		return;
 	*ownership = (struct ownership){ true, true };
 	agent.is_own = &ownership->is_own;
-	agent.clock = choose_clock();
-	memory_create();
-	if (!agent.control)
+	system_read_lines(CLOCK_SOURCE_PATH, take_clock_source, NULL);
+	learn_clock_offset();
+	int fd = memory_create(&(struct memory){ 0 });
+	if (fd < 0)
 		return;
+	state_start();
+	sandbox_publish();
 	memory_publish();
-	announce_to_environment();
+	bool is_heard = announce_to_environment(fd);
 	crash_start();
-	atomic_store(&agent.control->header.has_announced, true);
+	finish_start(fd, is_heard);
 }
 
 __attribute__((constructor(101))) void profd_start(void)
@@ -90,8 +156,16 @@ __attribute__((constructor(101))) void profd_start(void)
 	static _Atomic bool started;
 	if (atomic_exchange(&started, true))
 		return;
-	struct shelter shelter;
-	shelter_enter(&shelter);
-	start();
-	shelter_leave(&shelter);
+	int saved_errno = errno;
+	/* A program that links the agent, or is set up for crash reports, has asked for its calls.
+	 */
+	if (sandbox_start() || !&profd_is_preloaded || crash_is_asked_for()) {
+		struct signal_guard guard = signal_guard_enter();
+		if (!agent.has_no_clock)
+			start();
+		signal_guard_leave(guard);
+	} else {
+		sandbox_close();
+	}
+	errno = saved_errno;
 }

@@ -1,7 +1,6 @@
 /* The path of an event from its site to each listener's memory. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -14,10 +13,11 @@
 /* The kernel puts more than this between an interrupted frame and a handler's. */
 #define SIGNAL_FRAME_SIZE 512
 
-static bool on_alternate_stack(void)
+static bool may_be_on_alternate_stack(void)
 {
-	stack_t stack;
-	return sigaltstack(NULL, &stack) == 0 && stack.ss_flags & SS_ONSTACK;
+	stack_t stack = { .ss_flags = SS_ONSTACK };
+	system_call(SYS_sigaltstack, NULL, &stack);
+	return stack.ss_flags & SS_ONSTACK;
 }
 
 /* A handler that leaves by siglongjmp() abandons the raise that it interrupted. That shows when a
@@ -28,7 +28,7 @@ static struct level *find_level(struct thread *thread, uintptr_t frame)
 	for (struct level *level = thread->levels; level < end; level++) {
 		if (!level->frame)
 			return level;
-		if (frame + SIGNAL_FRAME_SIZE > level->frame && !on_alternate_stack()) {
+		if (frame + SIGNAL_FRAME_SIZE > level->frame && !may_be_on_alternate_stack()) {
 			for (struct level *deeper = level + 1; deeper < end; deeper++)
 				deeper->frame = 0;
 			return level;
@@ -89,7 +89,7 @@ static void write_record(struct thread *thread, struct level *level, unsigned li
 static __attribute__((noinline)) void raise_any(unsigned event, const uint64_t *words,
 						uintptr_t frame)
 {
-	if (event >= shape_count || shapes[event].role == ROLE_UNKNOWN || !agent_ready())
+	if (event >= shape_count || shapes[event].role == ROLE_UNKNOWN || !chunks_are_ready(event))
 		return;
 	struct record record;
 	record_measure(&record, event, words);
@@ -141,7 +141,7 @@ static __attribute__((noinline)) void raise_flat(unsigned event, const uint64_t 
 {
 	struct thread *thread = current_thread;
 	struct level *level = &thread->levels[0];
-	unsigned listeners = agent_ready() ? agent_listeners_of(event) : 0;
+	unsigned listeners = chunks_are_ready(event) ? agent_listeners_of(event) : 0;
 	for (; listeners; listeners &= listeners - 1) {
 		unsigned listener = __builtin_ctz(listeners);
 		uint64_t stamp = reserve(thread, level, listener, event, flat_sizes[event]);
@@ -191,7 +191,7 @@ void profd_failfast(const char *message)
 	PROFD_RAISE(failfast, message);
 	if (message) {
 		struct iovec line[] = { { (void *)message, strlen(message) }, { "\n", 1 } };
-		syscall(SYS_writev, STDERR_FILENO, line, 2);
+		system_call(SYS_writev, STDERR_FILENO, line, 2);
 	}
 	struct abi_registers registers;
 	abi_read_registers(&registers);
@@ -201,7 +201,7 @@ void profd_failfast(const char *message)
 
 uint64_t profd_clock(void)
 {
-	return agent_stamp();
+	return unlikely(agent.has_no_clock) ? 0 : agent_stamp();
 }
 
 unsigned profd_listener_count(unsigned event)
@@ -213,7 +213,8 @@ unsigned profd_listener_count(unsigned event)
 
 uint64_t profd_allocation_interval(unsigned event)
 {
-	if (event >= ABI_EVENT_LIMIT || !agent_ready())
+	/* Without memory of its own the process still samples, so that its losses are counted. */
+	if (event >= ABI_EVENT_LIMIT || !(agent_ready() || (agent.loss_cause && agent.control)))
 		return 0;
 	uint64_t shortest = 0;
 	for (unsigned rest = agent_listeners_of(event); rest; rest &= rest - 1) {

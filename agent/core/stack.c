@@ -1,11 +1,12 @@
-/* Guesses where a stack ends, and copies it in a way that a wrong guess cannot harm. */
+/* Copies a stack whose bounds are known by itself, and has the kernel copy any other. */
 #include "agent/core/stack.h"
 
-#include <errno.h>
 #include <pthread.h>
-#include <sys/syscall.h>
+#include <sys/resource.h>
 #include <sys/uio.h>
-#include <unistd.h>
+
+#include "agent/core/system_x86_64.h"
+#include "agent/core/thread.h"
 
 /* Further than this from both known ends, the stack is a coroutine's or a signal handler's. */
 #define LARGEST_STACK (256 << 20)
@@ -14,11 +15,48 @@
 /* Where the loader left the main thread's stack pointer. */
 extern void *initial_stack_pointer __asm__("__libc_stack_end");
 
+/* How far below its end each can reach; 0 where that is not known, or it has holes. */
+static size_t main_room;
+static THREAD_LOCAL size_t thread_room;
+
+static uintptr_t main_end(void)
+{
+	return (uintptr_t)initial_stack_pointer + 2 * sizeof(void *);
+}
+
+/* glibc puts a thread's descriptor at the top of its stack, less than a page from the end. */
+static uintptr_t thread_end(void)
+{
+	return (uintptr_t)pthread_self();
+}
+
+/* The kernel maps nothing else within the limit that the program started with. */
+void stack_start(void)
+{
+	struct rlimit limit = { 0 };
+	system_call(SYS_prlimit64, 0, RLIMIT_STACK, NULL, &limit);
+	main_room = limit.rlim_cur < LARGEST_STACK ? limit.rlim_cur : LARGEST_STACK;
+}
+
+void stack_start_thread(size_t size)
+{
+	thread_room = size > 2 * ABI_PAGE_SIZE ? size - 2 * ABI_PAGE_SIZE : 0;
+}
+
+/* Coroutines' stacks can be carved from a thread's own, with guard pages between them. */
+void profd_stack_before_guard(uintptr_t start, size_t size)
+{
+	uintptr_t sp = (uintptr_t)&start;
+	if (main_end() - sp <= main_room && start + size > sp && start < main_end())
+		main_room = 0;
+	if (thread_end() - sp <= thread_room && start + size > sp && start < thread_end())
+		thread_room = 0;
+}
+
 size_t stack_extent(uint64_t sp, size_t limit)
 {
-	/* glibc puts a thread's descriptor just above its stack. An end below sp wraps. */
-	uint64_t to_descriptor = (uintptr_t)pthread_self() - sp;
-	uint64_t to_main_end = (uintptr_t)initial_stack_pointer + 2 * sizeof(void *) - sp;
+	/* An end below sp wraps. */
+	uint64_t to_descriptor = thread_end() - sp, to_main_end = main_end() - sp;
 	uint64_t extent = to_descriptor < to_main_end ? to_descriptor : to_main_end;
 	if (extent > LARGEST_STACK)
 		extent = UNKNOWN_STACK_EXTENT;
@@ -27,15 +65,25 @@ size_t stack_extent(uint64_t sp, size_t limit)
 	return (extent < limit ? extent : limit) & ~UINT64_C(7);
 }
 
-/* The kernel copies, and stops at the first page that memcpy() would have crashed on. */
+static bool lies_within(uint64_t sp, size_t size, uintptr_t end, size_t room)
+{
+	return end - sp <= room && size <= end - sp;
+}
+
 size_t stack_copy(struct abi_stack *stack, uint32_t tid, uint64_t sp, size_t size)
 {
-	int saved_errno = errno;
-	struct iovec to = { stack + 1, size };
-	struct iovec from = { (void *)(uintptr_t)sp, size };
-	long copied = syscall(SYS_process_vm_readv, tid, &to, 1, &from, 1, 0);
-	errno = saved_errno;
-	size = copied > 0 ? copied & ~7L : 0;
-	stack->size = size;
-	return size;
+	struct iovec to = { stack + 1, size }, from = { (void *)(uintptr_t)sp, size };
+	if (lies_within(sp, size, main_end(), main_room) ||
+	    lies_within(sp, size, thread_end(), thread_room)) {
+		system_copy(to.iov_base, from.iov_base, size);
+		return stack->size = size;
+	}
+	/* The kernel stops at the first page that a plain copy would have crashed on. */
+	long copied = system_call(SYS_process_vm_readv, tid, &to, 1, &from, 1, 0);
+	if (copied <= 0) {
+		size_t in_page = ABI_PAGE_SIZE - sp % ABI_PAGE_SIZE;
+		copied = (long)(size < in_page ? size : in_page);
+		system_copy(to.iov_base, from.iov_base, copied);
+	}
+	return stack->size = copied & ~7L;
 }

@@ -3,6 +3,14 @@
 
 #include "agent/core/agent.h"
 
+/* Learns where the main thread's stack can lie. */
+void stack_start(void);
+/* The same for the calling thread, which was made with a stack of @size bytes. */
+void stack_start_thread(size_t size);
+
+/* For the wrappers: the calling thread is about to make this range unreadable. */
+PROFD_API void profd_stack_before_guard(uintptr_t start, size_t size);
+
 /* How many bytes from @sp on are worth copying, at most @limit. */
 size_t stack_extent(uint64_t sp, size_t limit);
 

@@ -1,12 +1,11 @@
 /* Keeps records in cells of the shared memory, and finds them again through a private index.
- * Such events are rare, so writers share a lock. No reader takes it, and no signal handler can
- * interrupt its holder. */
+ * Such events are rare, so writers share a lock. No reader takes it, and its holder blocks
+ * signals wherever it may. */
 #include "agent/core/state.h"
 
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
+#include "agent/core/footprint.h"
 #include "agent/core/thread.h"
 
 #define BUCKET_BITS 14
@@ -14,6 +13,8 @@
 #define CLASS_COUNT 10
 /* A record's first three fields: its key and, for code, its address and size. */
 #define LEADING_FIELDS 3
+/* A holder that could not block signals may never come back from a handler. */
+#define LONGEST_WAIT NANOSECONDS_PER_SECOND
 
 _Static_assert(ABI_CELL_SIZE << (CLASS_COUNT - 1) == ABI_CELL_LIMIT, "a class for each size");
 
@@ -31,14 +32,47 @@ struct entry {
 
 static struct index {
 	uint32_t entry_count, used;
+	/* How much of the state table the entries have room to describe. */
+	size_t reach;
 	uint32_t free_cells[CLASS_COUNT];
 	uint32_t buckets[1 << BUCKET_BITS];
-	struct entry entries[1 + ABI_STATE_SIZE / ABI_CELL_SIZE];
+	struct entry entries[];
 } * table;
 
 static _Atomic uint32_t holder;
-/* Rises at each fork, where the thread gets another id. */
-static uint32_t generation = 1;
+static _Atomic bool is_holder_lost;
+
+static size_t index_size(size_t reach)
+{
+	return sizeof(*table) + (1 + reach / ABI_CELL_SIZE) * sizeof(*table->entries);
+}
+
+static bool resize_index(size_t reach)
+{
+	struct index *larger = footprint_allocate(index_size(reach));
+	if (!larger)
+		return false;
+	/* Another thread may fork at any step, and its child reads the index. */
+	struct index *old = table;
+	if (old)
+		memcpy(larger, old, index_size(old->entry_count * ABI_CELL_SIZE));
+	larger->reach = reach;
+	atomic_signal_fence(memory_order_seq_cst);
+	table = larger;
+	if (old)
+		footprint_unmap(old, index_size(old->reach));
+	return true;
+}
+
+void state_start(void)
+{
+	resize_index(FIRST_TABLE_VIEW);
+}
+
+static struct abi_cell *cell_at(uint32_t offset)
+{
+	return (struct abi_cell *)(memory_view(NULL, PART_STATE).start + offset);
+}
 
 static uint32_t *bucket_of(uint64_t key)
 {
@@ -57,7 +91,7 @@ static int8_t find_code_field(unsigned event)
 
 static struct abi_cell *cell_begin(const struct entry *entry)
 {
-	struct abi_cell *cell = (struct abi_cell *)(agent.control->state + entry->offset);
+	struct abi_cell *cell = cell_at(entry->offset);
 	atomic_fetch_or(&cell->version, 1);
 	return cell;
 }
@@ -125,11 +159,13 @@ static void remove_ended(unsigned event, const uint64_t *fields)
 static uint32_t make_cell(unsigned class)
 {
 	uint32_t capacity = ABI_CELL_SIZE << class;
-	if (capacity > ABI_STATE_SIZE - table->used)
+	if (table->used + capacity > table->reach &&
+	    !(memory_reach(PART_STATE, table->used + capacity) &&
+	      resize_index(memory_view(NULL, PART_STATE).size)))
 		return 0;
 	table->entries[++table->entry_count] =
 		(struct entry){ .offset = table->used, .class = class };
-	((struct abi_cell *)(agent.control->state + table->used))->capacity = capacity;
+	cell_at(table->used)->capacity = capacity;
 	table->used += capacity;
 	atomic_store(&agent.control->header.state_used, table->used);
 	return table->entry_count;
@@ -163,23 +199,24 @@ static struct abi_cell *add_entry(unsigned event, const uint64_t *fields, size_t
 	return cell;
 }
 
-/* False in the handler of a fault within the holder itself. */
+/* False in a signal handler that has interrupted the holder itself. */
 static bool lock(uint32_t tid)
 {
+	uint64_t deadline = 0;
 	for (uint32_t other = 0; !atomic_compare_exchange_strong(&holder, &other, tid); other = 0) {
-		if (other == tid)
+		uint64_t now = clock_nanoseconds(CLOCK_MONOTONIC_COARSE);
+		deadline = deadline ?: now + LONGEST_WAIT;
+		is_holder_lost |= now > deadline;
+		if (other == tid || is_holder_lost)
 			return false;
-		agent_nap(1);
+		system_nap(1);
 	}
+	is_holder_lost = false;
 	return true;
 }
 
 static void apply(const struct record *record, uint32_t tid)
 {
-	if (!table && !(table = agent_allocate(sizeof(*table)))) {
-		atomic_fetch_add(&agent.control->header.state_dropped, 1);
-		return;
-	}
 	remove_ended(record->event, record->fields);
 	if (shapes[record->event].role == ROLE_FORGET)
 		return;
@@ -193,27 +230,17 @@ static void apply(const struct record *record, uint32_t tid)
 	cell_end(cell);
 }
 
-/* A runtime keeps thousands of records as it starts, and a system call is a fifth of each. */
-static uint32_t own_tid(void)
-{
-	static THREAD_LOCAL uint32_t tid, generation_of_tid;
-	if (generation_of_tid != generation) {
-		tid = gettid();
-		generation_of_tid = generation;
-	}
-	return tid;
-}
-
 void state_apply(const struct record *record)
 {
-	struct shelter shelter;
-	shelter_enter(&shelter);
-	uint32_t tid = own_tid();
-	if (lock(tid)) {
+	struct signal_guard guard = signal_guard_enter();
+	uint32_t tid = profd_thread_id();
+	if (table && lock(tid)) {
 		apply(record, tid);
 		atomic_store(&holder, 0);
+	} else {
+		atomic_fetch_add(&agent.control->header.state_dropped, 1);
 	}
-	shelter_leave(&shelter);
+	signal_guard_leave(guard);
 }
 
 static void inherit_cell(const struct abi_cell *old)
@@ -233,21 +260,21 @@ static void inherit_cell(const struct abi_cell *old)
 
 /* The parent runs on, and may have forked in the middle of a change. So the index is made anew,
  * from its cells as a recording would read them. */
-void state_inherit(struct abi_control *parent)
+void state_inherit(const struct memory *parent)
 {
+	static _Alignas(struct abi_cell) uint8_t room[ABI_CELL_LIMIT];
+	struct abi_cell *cell = (struct abi_cell *)room;
 	atomic_store(&holder, 0);
-	generation++;
 	if (!table)
 		return;
 	uint32_t used = table->used;
-	munmap(table, sizeof(*table));
-	table = agent_allocate(sizeof(*table));
-	struct abi_cell *cell = table ? agent_allocate(ABI_CELL_LIMIT) : NULL;
-	if (!cell)
-		return;
-	for (uint32_t offset = 0; offset < used && abi_copy_cell(parent, offset, cell);
+	footprint_unmap(table, index_size(table->reach));
+	table = NULL;
+	state_start();
+	struct view old = memory_view(parent, PART_STATE);
+	for (uint32_t offset = 0;
+	     table && offset < used && abi_copy_cell(old.start, old.size, offset, cell);
 	     offset += cell->capacity)
 		if (cell->size)
 			inherit_cell(cell);
-	munmap(cell, ABI_CELL_LIMIT);
 }

@@ -1,48 +1,86 @@
-/* The agent's ways into the kernel that are safe at any point of any program. */
+/* Makes the agent's system calls, each after asking the program's sandbox. */
+#include "agent/core/system.h"
+
 #include <errno.h>
-#include <pthread.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <fcntl.h>
 
 #include "agent/core/agent.h"
+#include "agent/core/sandbox.h"
+#include "agent/core/system_x86_64.h"
 
 #define NAP_NANOSECONDS 100000
+/* A call that takes longer has entered the kernel, and sleeps there. */
+#define LONGEST_SETTLING (NANOSECONDS_PER_SECOND / 50)
+#define LINE_ROOM 128
 
-void shelter_enter(struct shelter *shelter)
+static _Atomic int calls_under_way;
+
+long profd_system_call(long number, const long arguments[6])
 {
-	shelter->saved_errno = errno;
-	sigset_t blocked;
-	sigfillset(&blocked);
+	/* Pairs with system_settle(): a new filter is seen here, or this call is seen there. */
+	atomic_fetch_add(&calls_under_way, 1);
+	long result =
+		sandbox_allows(number, arguments) ? system_enter_kernel(number, arguments) : -EPERM;
+	atomic_fetch_sub(&calls_under_way, 1);
+	return result;
+}
+
+void system_settle(void)
+{
+	if (atomic_load(&calls_under_way) <= 0)
+		return;
+	uint64_t deadline = clock_nanoseconds(CLOCK_MONOTONIC) + LONGEST_SETTLING;
+	while (atomic_load(&calls_under_way) > 0 && clock_nanoseconds(CLOCK_MONOTONIC) < deadline)
+		continue;
+}
+
+void system_follow_fork(void)
+{
+	atomic_store(&calls_under_way, 0);
+}
+
+void system_nap(unsigned length)
+{
+	system_call(SYS_nanosleep, &(struct timespec){ .tv_nsec = length * NAP_NANOSECONDS });
+}
+
+bool system_read_lines(const char *path, line_handler *handler, void *data)
+{
+	long fd = system_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return false;
+	char block[512] = "", line[LINE_ROOM];
+	size_t length = 0;
+	for (long size; (size = system_call(SYS_read, fd, block, sizeof(block))) > 0;) {
+		for (const char *byte = block; byte < block + size; byte++) {
+			if (*byte == '\n') {
+				line[length] = '\0';
+				handler(data, line);
+				length = 0;
+			} else if (length < sizeof(line) - 1) {
+				line[length++] = *byte;
+			}
+		}
+	}
+	system_call(SYS_close, fd);
+	return true;
+}
+
+struct signal_guard signal_guard_enter(void)
+{
 	/* The kernel kills a thread that causes one of these while it is blocked. */
-	sigdelset(&blocked, SIGSEGV);
-	sigdelset(&blocked, SIGBUS);
-	sigdelset(&blocked, SIGSYS);
-	sigdelset(&blocked, SIGTRAP);
-	pthread_sigmask(SIG_BLOCK, &blocked, &shelter->mask);
+	const uint64_t blocked = ~(signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGSYS) |
+				   signal_bit(SIGTRAP));
+	struct signal_guard guard = { 0 };
+	const long restoring[6] = { SIG_SETMASK, (long)&guard.mask, 0, KERNEL_SIGSET_SIZE };
+	guard.is_on = sandbox_allows(SYS_rt_sigprocmask, restoring) &&
+		      system_call(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &guard.mask,
+				  KERNEL_SIGSET_SIZE) == 0;
+	return guard;
 }
 
-void shelter_leave(const struct shelter *shelter)
+void signal_guard_leave(struct signal_guard guard)
 {
-	pthread_sigmask(SIG_SETMASK, &shelter->mask, NULL);
-	errno = shelter->saved_errno;
-}
-
-void agent_close(int fd)
-{
-	syscall(SYS_close, fd);
-}
-
-void agent_nap(unsigned length)
-{
-	int saved_errno = errno;
-	syscall(SYS_nanosleep, &(struct timespec){ .tv_nsec = length * NAP_NANOSECONDS }, NULL);
-	errno = saved_errno;
-}
-
-void *agent_allocate(size_t size)
-{
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	return memory == MAP_FAILED ? NULL : memory;
+	if (guard.is_on)
+		system_call(SYS_rt_sigprocmask, SIG_SETMASK, &guard.mask, NULL, KERNEL_SIGSET_SIZE);
 }

@@ -1,18 +1,71 @@
 /* Makes a thread's state at its first need, and gives its chunks back when it exits. */
 #include "agent/core/thread.h"
 
-#include <pthread.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "agent/core/chunks.h"
 #include "agent/core/context.h"
+#include "agent/core/pool.h"
+#include "agent/core/stack.h"
+#include "agent/crash/crash.h"
+
+/* A thread's CPU clock holds its id, inverted, above three bits that give the kind of clock. */
+#define CLOCK_KIND_BITS 3
+
+struct start {
+	void *(*function)(void *);
+	void *argument;
+	size_t stack_size;
+	void (*on_start)(void);
+};
+
+DEFINE_POOL(threads, struct thread, 64);
+/* malloc() is not used: a free() would give each new thread an arena of its own. */
+DEFINE_POOL(starts, struct start, 256);
 
 THREAD_LOCAL struct thread *current_thread;
 static THREAD_LOCAL bool has_exited;
+static THREAD_LOCAL uint32_t own_id;
 
 /* Made early, so it is among the keys for which glibc never allocates. */
 static pthread_key_t exit_key;
+
+uint32_t profd_thread_id_of(pthread_t thread)
+{
+	clockid_t clock;
+	return pthread_getcpuclockid(thread, &clock) == 0 ? (uint32_t)~clock >> CLOCK_KIND_BITS : 0;
+}
+
+uint32_t profd_thread_id(void)
+{
+	return own_id ?: (own_id = profd_thread_id_of(pthread_self()));
+}
+
+void *profd_thread_prepare(void *(*function)(void *), void *argument, size_t stack_size,
+			   void (*on_start)(void))
+{
+	/* A child that was made without fork's handlers sets itself up while it has one thread. */
+	agent_ready();
+	struct start *start = pool_take(&starts);
+	if (start)
+		*start = (struct start){ function, argument, stack_size, on_start };
+	return start;
+}
+
+void profd_thread_abandon(void *start)
+{
+	pool_give_back(&starts, start);
+}
+
+/* Ends in a tail call, so it leaves no frame under the thread's own. */
+void *profd_thread_run(void *data)
+{
+	struct start start = *(struct start *)data;
+	pool_give_back(&starts, data);
+	stack_start_thread(start.stack_size);
+	profd_crash_prepare_thread();
+	if (start.on_start)
+		start.on_start();
+	return start.function(start.argument);
+}
 
 static void thread_exit(void *thread)
 {
@@ -33,42 +86,46 @@ bool threads_start(void)
 
 struct thread *thread_create(void)
 {
-	struct shelter shelter;
-	shelter_enter(&shelter);
+	struct thread *thread = pool_take(&threads);
+	if (!thread)
+		return NULL;
+	thread->tid = profd_thread_id();
+	thread->is_transient = has_exited;
+	if (has_exited)
+		return thread;
 	/* A signal handler may have come first. */
-	struct thread *thread = current_thread;
-	if (!thread && (thread = agent_allocate(sizeof(*thread)))) {
-		thread->tid = gettid();
-		thread->is_transient = has_exited;
-		if (!has_exited) {
-			current_thread = thread;
-			pthread_setspecific(exit_key, thread);
-		}
+	struct thread *earlier = NULL;
+	if (!__atomic_compare_exchange_n(&current_thread, &earlier, thread, false, __ATOMIC_SEQ_CST,
+					 __ATOMIC_SEQ_CST)) {
+		pool_give_back(&threads, thread);
+		return earlier;
 	}
-	shelter_leave(&shelter);
+	pthread_setspecific(exit_key, thread);
 	return thread;
 }
 
 void thread_destroy(struct thread *thread)
 {
-	struct shelter shelter;
-	shelter_enter(&shelter);
 	for (unsigned level = 0; level < NESTING_LIMIT; level++)
 		for (unsigned listener = 0; listener < ABI_LISTENER_COUNT; listener++)
-			lane_close(&thread->levels[level].lanes[listener], listener);
+			lane_close(&thread->levels[level].lanes[listener]);
 	context_release(thread);
-	munmap(thread, sizeof(*thread));
-	shelter_leave(&shelter);
+	pool_give_back(&threads, thread);
 }
 
 bool thread_follow_fork(void)
 {
+	/* Where the child was not made by fork(), glibc still has the parent's id. */
+	long tid = system_call(SYS_gettid);
+	own_id = tid > 0 ? tid : 0;
 	struct thread *thread = current_thread;
 	if (!thread)
 		return false;
-	thread->tid = gettid();
-	for (unsigned level = 0; level < NESTING_LIMIT; level++)
-		for (unsigned listener = 0; listener < ABI_LISTENER_COUNT; listener++)
+	thread->tid = own_id;
+	for (unsigned listener = 0; listener < ABI_LISTENER_COUNT; listener++) {
+		thread->renewals[listener]++;
+		for (unsigned level = 0; level < NESTING_LIMIT; level++)
 			lane_disown(&thread->levels[level].lanes[listener]);
+	}
 	return thread->levels[0].frame || thread->changing;
 }

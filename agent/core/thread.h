@@ -1,6 +1,8 @@
 /* What the agent keeps for each thread that has raised something. */
 #pragma once
 
+#include <pthread.h>
+
 #include "agent/core/agent.h"
 
 /* A raise, one in a signal handler that interrupts it, and one in a handler that interrupts that.
@@ -16,7 +18,8 @@ struct lane {
 	/* The listener's present session, and the chunk's. */
 	const _Atomic uint32_t *present_session;
 	uint32_t session;
-	uint32_t unit;
+	/* The state of the chunk's first unit, until the chunk is closed. */
+	_Atomic uint8_t *_Atomic unit;
 };
 
 /* A raise that interrupts another writes to lanes of its own. */
@@ -30,11 +33,15 @@ struct thread {
 	uint32_t tid;
 	/* When it last took a chunk. */
 	uint64_t renewal_time;
+	/* Rises as it sets out to take one, so that a raise can tell that a handler came between.
+	 */
+	_Atomic uint32_t renewals[ABI_LISTENER_COUNT];
 	/* Made after the thread's destructors ran, so nothing but its maker will free it. */
 	bool is_transient;
 
 	/* The mirror of what follows, for late listeners. NULL until needed, or if none is free. */
 	struct abi_context *shared;
+	uint32_t slot;
 	bool sought_shared;
 	uint32_t changing;
 	/* May pass ABI_SPAN_LIMIT. */
@@ -56,6 +63,18 @@ struct thread {
 extern THREAD_LOCAL struct thread *current_thread;
 
 bool threads_start(void);
+
+/* The calling thread's id, with no system call. */
+PROFD_API uint32_t profd_thread_id(void);
+PROFD_API uint32_t profd_thread_id_of(pthread_t thread);
+
+/* Wraps a new thread's function, so that it has its stack's bounds and its spare stack, and calls
+ * @on_start, if any. Returns the argument for profd_thread_run(), or NULL. */
+PROFD_API void *profd_thread_prepare(void *(*function)(void *), void *argument, size_t stack_size,
+				     void (*on_start)(void));
+PROFD_API void *profd_thread_run(void *start);
+/* For a thread that could not be made. */
+PROFD_API void profd_thread_abandon(void *start);
 
 struct thread *thread_create(void);
 void thread_destroy(struct thread *thread);

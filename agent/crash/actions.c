@@ -1,12 +1,12 @@
 /* Keeps each action without a lock, since handlers both read and set them. */
 #include "agent/crash/actions.h"
 
-#include <dlfcn.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "agent/core/lookup.h"
+#include "agent/core/system.h"
 #include "agent/crash/crash.h"
-#include "agent/crash/libc.h"
 
 /* A reader's copy is whole unless this many writers come by meanwhile. */
 #define VERSIONS 8
@@ -59,7 +59,7 @@ void action_set(int number, const struct sigaction *action)
 {
 	struct watched *entry = find(number);
 	/* A child of vfork() has actions of its own, but its parent's memory. */
-	if (!entry || getpid() != owner) {
+	if (!entry || !own_handler || getpid() != owner) {
 		real_sigaction(number, action, NULL);
 		return;
 	}
@@ -86,15 +86,32 @@ void actions_reclaim(void)
 
 void actions_arm(signal_handler *handler)
 {
-	real_sigaction = dlsym(RTLD_NEXT, "sigaction") ?: (void *)libc_sigaction;
+	real_sigaction = lookup_next("sigaction");
 	owner = getpid();
 	own_handler = handler;
 	actions_reclaim();
 }
 
+bool actions_disarm(void)
+{
+	if (!own_handler)
+		return false;
+	for (const struct watched *each = watched; each < WATCHED_END; each++) {
+		struct sigaction present;
+		if (real_sigaction(each->number, NULL, &present) == 0 &&
+		    present.sa_sigaction == own_handler)
+			real_sigaction(each->number, each->current, NULL);
+	}
+	if (getpid() != owner)
+		return false;
+	own_handler = NULL;
+	return true;
+}
+
 void actions_follow_fork(void)
 {
-	owner = getpid();
+	if (own_handler)
+		owner = (pid_t)system_call(SYS_getpid);
 }
 
 bool profd_crash_swap_action(int number, const struct sigaction *action, struct sigaction *earlier)

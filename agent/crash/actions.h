@@ -11,6 +11,9 @@ void actions_arm(signal_handler *handler);
 /* The same again, for any whose handler was replaced behind the agent's back. */
 void actions_reclaim(void);
 
+/* Puts the program's own back. False where the agent had none, or in a child of vfork(). */
+bool actions_disarm(void);
+
 void actions_follow_fork(void);
 
 /* All of these are safe in a signal handler. */

@@ -1,6 +1,7 @@
 /* What the rest of the agent calls of its crash handling. */
 #pragma once
 
+#include <linux/filter.h>
 #include <signal.h>
 #include <stdbool.h>
 
@@ -11,8 +12,19 @@
 /* Installs the handlers if the environment or a recording asks for that. */
 void crash_start(void);
 
-/* In a child that has new shared memory. */
+/* Whether the environment does. */
+bool crash_is_asked_for(void);
+
 void crash_follow_fork(void);
+
+/* In a child that has new shared memory. */
+void crash_publish(void);
+
+/* Whether the handlers can still do their work, and end the process, under a seccomp filter. */
+bool crash_can_live_with(const struct sock_fprog *filter);
+
+/* Gives the program its own actions back, for good. */
+void crash_disarm(void);
 
 /* Reports a call of profd_failfast() with these @registers, and returns. */
 void crash_report_failfast(const char *message, const struct abi_registers *registers);
@@ -22,6 +34,14 @@ void crash_report_failfast(const char *message, const struct abi_registers *regi
 /* Acts as sigaction() would, for a signal that the agent handles. False for any other. */
 PROFD_API bool profd_crash_swap_action(int number, const struct sigaction *action,
 				       struct sigaction *earlier);
-PROFD_API void profd_crash_before_unblock(const sigset_t *signals);
+
+/* These call libc's function @next, and show the mask or stack that the program would have alone.
+ */
+typedef int mask_changer(int how, const sigset_t *signals, sigset_t *earlier);
+PROFD_API int profd_crash_change_mask(mask_changer *next, int how, const sigset_t *signals,
+				      sigset_t *earlier);
+PROFD_API int profd_crash_change_stack(__typeof__(&sigaltstack) next, const stack_t *stack,
+				       stack_t *earlier);
+
 /* Keeps an exit from hiding a crash. */
 PROFD_API void profd_crash_before_exit(void);

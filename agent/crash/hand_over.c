@@ -2,48 +2,47 @@
 #include "agent/crash/hand_over.h"
 
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "agent/core/announce.h"
-#include "agent/core/memory.h"
+#include "agent/core/thread.h"
 #include "agent/crash/crash.h"
 #include "agent/crash/runner.h"
 
 /* A recording looks every few milliseconds, unless it is stopped or has many crashes to see to. */
 #define LONGEST_OFFER (10 * NANOSECONDS_PER_SECOND)
 #define LONGEST_WAIT (ABI_CRASH_WAIT_SECONDS * NANOSECONDS_PER_SECOND)
-#define NAP_NANOSECONDS 500000
+#define LONGEST_DISCOVERY (2 * NANOSECONDS_PER_SECOND)
+#define NAP_LENGTH 5
 
 /* The thread that is reported, and whether the process has outlived that. */
 static _Atomic pid_t first_thread;
 static _Atomic bool is_over;
 static _Atomic uint32_t fault_count;
+/* When a recording that attaches has had time to find the process; or 0. */
+static uint64_t discovery_deadline;
 
 static bool nap_before(uint64_t deadline)
 {
-	syscall(SYS_nanosleep, &(struct timespec){ .tv_nsec = NAP_NANOSECONDS }, NULL);
+	system_nap(NAP_LENGTH);
 	return clock_nanoseconds(CLOCK_MONOTONIC) < deadline;
 }
 
-/* Without the descriptor there is no telling, and only the deadline ends a wait. */
-static bool may_be_held(unsigned byte)
+static bool has_died(const _Atomic uint32_t *life)
 {
-	struct flock lock = {
-		.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1
-	};
-	return fcntl(memory_descriptor(), F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
+	return atomic_load(life) & FUTEX_OWNER_DIED;
 }
 
 static bool wants_crashes(unsigned place)
 {
 	const struct abi_listener *listener = &agent.control->listeners[place];
 	return atomic_load(&listener->phase) != ABI_PHASE_NONE &&
-	       listener->settings.flags & ABI_CRASH_REPORTS && may_be_held(place);
+	       listener->settings.flags & ABI_CRASH_REPORTS && !has_died(&listener->life);
 }
 
 /* ABI_LISTENER_COUNT for none. Reading a hole would fill it, and places fill from the first on. */
@@ -60,32 +59,43 @@ bool hand_over_is_wanted(void)
 	return find_recording(0) < ABI_LISTENER_COUNT;
 }
 
+void hand_over_expect_recording(void)
+{
+	discovery_deadline = clock_nanoseconds(CLOCK_MONOTONIC) + LONGEST_DISCOVERY;
+}
+
 /* Yama lets only ancestors trace a process, unless it names another, whose children count too. */
 static void admit_tracer(const struct abi_settings *settings)
 {
-	struct stat own;
-	if (stat("/proc/self/ns/pid", &own) == 0 && own.st_ino == settings->pid_namespace)
-		syscall(SYS_prctl, PR_SET_PTRACER, settings->pid, 0, 0, 0);
+	struct stat own = { 0 };
+	if (system_call(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &own) == 0 &&
+	    own.st_ino == settings->pid_namespace)
+		system_call(SYS_prctl, PR_SET_PTRACER, settings->pid, 0, 0, 0);
 }
 
 /* False where the recording did not take it. */
 static bool offer(unsigned place, uint64_t start)
 {
 	struct abi_crash *crash = &agent.control->crash;
+	const struct abi_listener *listener = &agent.control->listeners[place];
 	struct abi_settings settings;
-	abi_copy_racing(&settings, &agent.control->listeners[place].settings, sizeof(settings));
+	abi_copy_racing(&settings, &listener->settings, sizeof(settings));
 	admit_tracer(&settings);
 	crash->listener = place;
 	/* Pairs with crash_offer_take(): who sees this sees the fault. */
 	atomic_store(&crash->phase, ABI_CRASH_PENDING);
-	announce_knock(&settings);
-	while (atomic_load(&crash->phase) == ABI_CRASH_PENDING && wants_crashes(place) &&
-	       nap_before(start + LONGEST_OFFER))
+	/* One that ended before it had heard the announcement has never held its robust futex. */
+	bool is_gone =
+		!announce_knock(&settings) && atomic_load(&listener->phase) == ABI_PHASE_STARTING;
+	while (!is_gone && atomic_load(&crash->phase) == ABI_CRASH_PENDING &&
+	       wants_crashes(place) && nap_before(start + LONGEST_OFFER))
 		continue;
 	if (atomic_compare_exchange_strong(&crash->phase, &(uint32_t){ ABI_CRASH_PENDING },
 					   ABI_CRASH_NONE))
 		return false;
-	while (atomic_load(&crash->phase) == ABI_CRASH_TAKEN && may_be_held(ABI_CRASH_LOCK) &&
+	while (atomic_load(&crash->phase) == ABI_CRASH_TAKEN &&
+	       (!has_died(&listener->life) ||
+		atomic_load(&crash->reporter_life) & FUTEX_TID_MASK) &&
 	       nap_before(start + LONGEST_WAIT))
 		continue;
 	return true;
@@ -93,6 +103,8 @@ static bool offer(unsigned place, uint64_t start)
 
 static void have_reported(void)
 {
+	while (discovery_deadline && !hand_over_is_wanted() && nap_before(discovery_deadline))
+		continue;
 	uint64_t start = clock_nanoseconds(CLOCK_MONOTONIC);
 	for (unsigned place = 0; (place = find_recording(place)) < ABI_LISTENER_COUNT; place++)
 		if (offer(place, start))
@@ -119,13 +131,13 @@ static void note_fault(uint32_t index, const struct abi_fault *fault)
 	if (index >= ABI_FAULT_LIMIT)
 		return;
 	memcpy(&crash->faults[index], fault, sizeof(*fault));
-	atomic_store(&crash->faults[index].tid, gettid());
+	atomic_store(&crash->faults[index].tid, profd_thread_id());
 }
 
 /* A child of vfork() shares its parent's agent, and must leave no trace in it. */
 static bool is_own_process(void)
 {
-	return agent_ready() && agent.control->header.pid == (uint32_t)getpid();
+	return agent_ready() && agent.control->header.pid == system_call(SYS_getpid);
 }
 
 static void wait_for_first_thread(void)
@@ -138,28 +150,28 @@ static void wait_for_first_thread(void)
 
 void hand_over(const struct abi_fault *fault, const char *message)
 {
-	struct shelter shelter;
-	shelter_enter(&shelter);
+	struct signal_guard guard = signal_guard_enter();
 	pid_t first = 0;
 	if (!is_own_process() || is_over) {
 		/* Nothing is to be reported. */
-	} else if (atomic_compare_exchange_strong(&first_thread, &first, gettid())) {
+	} else if (atomic_compare_exchange_strong(&first_thread, &first,
+						  (pid_t)profd_thread_id())) {
 		struct abi_crash *crash = &agent.control->crash;
 		copy_text(crash->failfast_message, sizeof(crash->failfast_message), message);
 		note_fault(0, fault);
 		have_reported();
 		/* Else the others wait on, so that the process dies of this thread's signal. */
 		is_over = fault->flags & ABI_FAULT_GOES_ON;
-	} else if (first != gettid()) {
+	} else if (first != (pid_t)profd_thread_id()) {
 		note_fault(++fault_count, fault);
 		wait_for_first_thread();
 	}
-	shelter_leave(&shelter);
+	signal_guard_leave(guard);
 }
 
 void hand_over_stand_back(void)
 {
-	if (first_thread && is_own_process() && first_thread != gettid())
+	if (first_thread && is_own_process() && first_thread != (pid_t)profd_thread_id())
 		wait_for_first_thread();
 }
 
@@ -168,6 +180,8 @@ void hand_over_follow_fork(void)
 	first_thread = 0;
 	is_over = false;
 	fault_count = 0;
+	if (discovery_deadline && !agent.has_no_clock)
+		hand_over_expect_recording();
 }
 
 /* A thread that exits inside a catch leaves its place taken, so a full table is written over. */
@@ -186,7 +200,7 @@ void profd_crash_set_exception(const char *type, const char *message)
 	if (!profd_crash_is_armed() || !agent_ready())
 		return;
 	struct abi_crash *crash = &agent.control->crash;
-	uint32_t tid = gettid();
+	uint32_t tid = profd_thread_id();
 	for (unsigned place = 0; place < ABI_EXCEPTION_LIMIT; place++)
 		if (atomic_load(&crash->exception_tids[place]) == tid)
 			atomic_store(&crash->exception_tids[place], 0);

@@ -1,22 +1,20 @@
 /* The signal handler. It lets the program's own handler go first, and reports only a signal that
  * would have ended the process, which then ends by that signal and with the same registers. */
+#include "agent/crash/handler.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "agent/core/system_x86_64.h"
 #include "agent/core/thread.h"
 #include "agent/crash/actions.h"
 #include "agent/crash/context_x86_64.h"
 #include "agent/crash/crash.h"
 #include "agent/crash/hand_over.h"
-#include "agent/crash/libc.h"
-#include "agent/crash/runner.h"
-#include "agent/crash/spare_stack.h"
 
 /* The kernel kills at once for a fault whose signal is blocked, as it is inside its handler. So
  * this unused one is blocked in its place; a return or a siglongjmp() unblocks it just the same. */
@@ -68,10 +66,19 @@ static const struct handling *find_handling(uintptr_t sp, const sigset_t *mask)
 	return is_live ? handling : NULL;
 }
 
+/* The handlers cannot do without it, so they are taken away before a filter that forbids it. */
+static long set_mask(int how, const void *signals, uintptr_t earlier)
+{
+	return system_enter_kernel(
+		SYS_rt_sigprocmask,
+		(const long[6]){ how, (long)signals, (long)earlier, KERNEL_SIGSET_SIZE });
+}
+
 static const struct handling *find_own_handling(void)
 {
-	sigset_t mask;
-	if (!current_handling || pthread_sigmask(SIG_BLOCK, NULL, &mask) != 0)
+	sigset_t mask = { 0 };
+	if (!current_handling ||
+	    system_call(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, KERNEL_SIGSET_SIZE) != 0)
 		return NULL;
 	return find_handling((uintptr_t)&mask, &mask);
 }
@@ -95,15 +102,14 @@ static void report(struct abi_signal signal, const ucontext_t *context,
 
 static void change_mask(int how, int number)
 {
-	uint64_t set = UINT64_C(1) << (number - 1);
-	syscall(SYS_rt_sigprocmask, how, &set, NULL, sizeof(set));
+	set_mask(how, &(uint64_t){ signal_bit(number) }, 0);
 }
 
 /* It stays pending until this handler has returned. */
 static void send_again(int number, siginfo_t *info)
 {
 	change_mask(SIG_BLOCK, number);
-	if (syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), number, info) != 0)
+	if (system_call(SYS_rt_tgsigqueueinfo, getpid(), gettid(), number, info) != 0)
 		raise(number);
 }
 
@@ -141,10 +147,20 @@ static void block_stand_in(int number, const struct sigaction *action, const uco
 	change_mask(SIG_UNBLOCK, number);
 }
 
-void profd_crash_before_unblock(const sigset_t *signals)
+int profd_crash_change_mask(mask_changer *next, int how, const sigset_t *signals, sigset_t *earlier)
 {
-	if (blocked_signal && sigismember(signals, blocked_signal))
+	int was_blocked = blocked_signal;
+	if (was_blocked && how == SIG_UNBLOCK && signals && sigismember(signals, was_blocked))
 		blocked_signal = 0;
+	const struct handling *handling = earlier ? find_own_handling() : NULL;
+	bool is_stood_in = handling && !sigismember(&handling->context->uc_sigmask, STAND_IN);
+	int result = next(how, signals, earlier);
+	if (result != 0 || !is_stood_in)
+		return result;
+	sigdelset(earlier, STAND_IN);
+	if (was_blocked)
+		sigaddset(earlier, was_blocked);
+	return 0;
 }
 
 static uintptr_t room_below(const void *address, const stack_t *alternate)
@@ -208,7 +224,7 @@ static bool has_room(ucontext_t *context, intptr_t shift)
 	uintptr_t lowest = (uintptr_t)context_frame(context) + shift;
 	for (uintptr_t at = context_sp(context) - RED_ZONE - KERNEL_SIGSET_SIZE;;
 	     at = at - lowest > ABI_PAGE_SIZE ? at - ABI_PAGE_SIZE : lowest) {
-		if (syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, at, KERNEL_SIGSET_SIZE) != 0)
+		if (set_mask(SIG_BLOCK, NULL, at) != 0)
 			return false;
 		if (at == lowest)
 			return true;
@@ -243,7 +259,7 @@ static enum next_step decide(int number, siginfo_t *info, ucontext_t *context, b
 	return must_move ? STEP_MOVE : STEP_CALL;
 }
 
-static void on_signal(int number, siginfo_t *info, void *context)
+void handler_on_signal(int number, siginfo_t *info, void *context)
 {
 	int saved_errno = errno;
 	enum next_step step = decide(number, info, context, context_is_from_kernel(context));
@@ -283,7 +299,7 @@ void profd_crash_guard_runtime(profd_crash_judge *judge)
 	actions_reclaim();
 }
 
-static void find_abort(void)
+void handler_prepare(void)
 {
 	Dl_info library;
 	const ElfW(Sym) *symbol = NULL;
@@ -291,39 +307,4 @@ static void find_abort(void)
 		abort_start = (uintptr_t)library.dli_saddr;
 		abort_size = symbol->st_size;
 	}
-}
-
-static bool is_set(const char *variable)
-{
-	const char *value = secure_getenv(variable);
-	return value && *value;
-}
-
-static bool is_on(const char *variable)
-{
-	const char *value = secure_getenv(variable);
-	return value && *value && strcmp(value, "0") != 0;
-}
-
-void crash_start(void)
-{
-	bool runs_profd = is_set(ABI_CRASH_DIR_VARIABLE);
-	if (!(runs_profd || is_on(ABI_CRASH_HANDLER_VARIABLE) || hand_over_is_wanted()) ||
-	    !spare_stacks_start())
-		return;
-	if (runs_profd)
-		runner_prepare();
-	find_abort();
-	actions_arm(on_signal);
-	profd_crash_prepare_thread();
-	atomic_store(&agent.control->crash.is_armed, true);
-}
-
-void crash_follow_fork(void)
-{
-	hand_over_follow_fork();
-	if (!profd_crash_is_armed())
-		return;
-	actions_follow_fork();
-	atomic_store(&agent.control->crash.is_armed, true);
 }

@@ -11,16 +11,18 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/core/memory.h"
+#include "agent/core/agent.h"
+#include "agent/core/descriptor.h"
+#include "agent/core/footprint.h"
+#include "agent/core/sandbox.h"
+#include "agent/core/text.h"
 #include "agent/crash/spare_stack.h"
 
 #define PROGRAM_VARIABLE "PROFD_PROGRAM"
 #define PROGRAM_PLACES 2
-#define NUMBER_ROOM sizeof("18446744073709551615")
 
 /* Read-only once it is filled, out of the reach of the bug that is to be reported. */
 static const struct plan {
@@ -52,7 +54,7 @@ static bool is_for_program_alone(const char *entry)
 	static const char *const names[] = { "LD_PRELOAD=", "LD_LIBRARY_PATH=",
 					     ABI_ENVIRONMENT "=" };
 	for (size_t i = 0; i < sizeof(names) / sizeof(names[0]); i++)
-		if (strncmp(entry, names[i], strlen(names[i])) == 0)
+		if (text_after(entry, names[i]))
 			return true;
 	return false;
 }
@@ -62,7 +64,7 @@ void runner_prepare(void)
 	size_t count = 0, size = sizeof(*plan) + sizeof(char *);
 	for (; environ[count]; count++)
 		size += sizeof(char *) + strlen(environ[count]) + 1;
-	struct plan *draft = agent_allocate(size);
+	struct plan *draft = footprint_allocate(size);
 	if (!draft || !(draft->stack = spare_stack_new()))
 		return;
 	char *text = (char *)&draft->environment[count + 1];
@@ -75,16 +77,8 @@ void runner_prepare(void)
 	find_programs(draft);
 	if (!getcwd(draft->folder, sizeof(draft->folder)))
 		draft->folder[0] = '\0';
-	mprotect(draft, size, PROT_READ);
+	system_call(SYS_mprotect, draft, size, PROT_READ);
 	plan = draft;
-}
-
-static char *spell(uint64_t number, char room[NUMBER_ROOM])
-{
-	char *digit = room + NUMBER_ROOM - 1;
-	for (*digit = '\0'; number; number /= 10)
-		*--digit = (char)('0' + number % 10);
-	return digit;
 }
 
 /* The limit that the program has run into may be why it crashed. */
@@ -96,16 +90,17 @@ static void lift_limit(int resource)
 	setrlimit(resource, &limit);
 }
 
-/* The process may have no free descriptor; its child has them all once it has closed them. */
+/* The process may have no free descriptor; its child has one once it has closed its input. */
 static bool pass_descriptors(void)
 {
 	lift_limit(RLIMIT_NOFILE);
-	int memory = memory_descriptor();
+	system_call(SYS_close, STDIN_FILENO);
+	int memory = descriptor_open_memory();
 	bool is_passed = memory >= 0 && dup2(memory, ABI_CRASH_DESCRIPTOR) >= 0 &&
-			 fcntl(ABI_CRASH_DESCRIPTOR, F_SETFD, 0) == 0;
+			 system_call(SYS_fcntl, ABI_CRASH_DESCRIPTOR, F_SETFD, 0) == 0;
 	closefrom(ABI_CRASH_DESCRIPTOR + is_passed);
-	agent_close(STDIN_FILENO);
-	agent_close(STDOUT_FILENO);
+	system_call(SYS_close, STDIN_FILENO);
+	system_call(SYS_close, STDOUT_FILENO);
 	return is_passed;
 }
 
@@ -115,34 +110,37 @@ static int run_reporter(void *unused)
 		"profd: cannot run profd for a crash report.\n"
 		"       Install all of profd, or give its path in " PROGRAM_VARIABLE ".\n";
 	char pid[NUMBER_ROOM], address[NUMBER_ROOM];
+	text_put_number(pid, getppid(), 10);
+	text_put_number(address, (uintptr_t)&agent.control->crash, 10);
 	char *words[] = {
 		"profd",
 		ABI_CRASH_COMMAND,
 		"--from-agent",
-		spell(getppid(), pid),
-		pass_descriptors() ? NULL : spell((uintptr_t)&agent.control->crash, address),
+		pid,
+		pass_descriptors() ? NULL : address,
 		NULL,
 	};
 	lift_limit(RLIMIT_AS);
 	lift_limit(RLIMIT_DATA);
 	setsid();
-	syscall(SYS_chdir, plan->folder);
+	system_call(SYS_chdir, plan->folder);
 	for (unsigned i = 0; i < PROGRAM_PLACES; i++)
-		syscall(SYS_execve, plan->programs[i], words, plan->environment);
-	syscall(SYS_write, STDERR_FILENO, complaint, sizeof(complaint) - 1);
+		system_call(SYS_execve, plan->programs[i], words, plan->environment);
+	system_call(SYS_write, STDERR_FILENO, complaint, sizeof(complaint) - 1);
 	return EXIT_FAILURE;
 }
 
 pid_t runner_start(void)
 {
-	if (!plan)
+	/* The reporter would be as confined as the program. */
+	if (!plan || !sandbox_allows_program())
 		return -1;
 	/* For Yama: naming the process itself admits its children. */
-	syscall(SYS_prctl, PR_SET_PTRACER, getpid(), 0, 0, 0);
+	system_call(SYS_prctl, PR_SET_PTRACER, getpid(), 0, 0, 0);
 	return clone(run_reporter, spare_stack_top(plan->stack), CLONE_VM | CLONE_VFORK, NULL);
 }
 
 bool runner_is_alive(pid_t reporter)
 {
-	return syscall(SYS_wait4, reporter, NULL, WNOHANG | __WALL, NULL) == 0;
+	return system_call(SYS_wait4, reporter, NULL, WNOHANG | __WALL, NULL) == 0;
 }

@@ -1,11 +1,11 @@
 /* Maps a signal stack above a guard page, and unmaps it at its thread's exit. */
 #include "agent/crash/spare_stack.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <sys/mman.h>
 
 #include "agent/core/agent.h"
+#include "agent/core/footprint.h"
 #include "agent/crash/crash.h"
 
 /* The program's own SA_ONSTACK handlers run here too. Only what is touched takes memory. */
@@ -16,16 +16,16 @@ static pthread_key_t exit_key;
 
 void *spare_stack_new(void)
 {
-	char *guard = agent_allocate(GUARD_SIZE + STACK_SIZE);
+	char *guard = footprint_allocate(GUARD_SIZE + STACK_SIZE);
 	if (!guard)
 		return NULL;
-	mprotect(guard, GUARD_SIZE, PROT_NONE);
+	system_call(SYS_mprotect, guard, GUARD_SIZE, PROT_NONE);
 	return guard + GUARD_SIZE;
 }
 
-void spare_stack_free(void *stack)
+static void spare_stack_free(void *stack)
 {
-	munmap((char *)stack - GUARD_SIZE, GUARD_SIZE + STACK_SIZE);
+	footprint_unmap((char *)stack - GUARD_SIZE, GUARD_SIZE + STACK_SIZE);
 }
 
 void *spare_stack_top(void *stack)
@@ -33,12 +33,19 @@ void *spare_stack_top(void *stack)
 	return (char *)stack + STACK_SIZE;
 }
 
+static bool use(void *stack)
+{
+	const stack_t wanted = { .ss_sp = stack,
+				 .ss_size = STACK_SIZE,
+				 .ss_flags = stack ? 0 : SS_DISABLE };
+	return system_call(SYS_sigaltstack, &wanted, NULL) == 0;
+}
+
 static void give_back(void *stack)
 {
-	stack_t present;
-	if (sigaltstack(NULL, &present) == 0 &&
-	    (present.ss_sp != stack ||
-	     sigaltstack(&(stack_t){ .ss_flags = SS_DISABLE }, NULL) == 0))
+	stack_t present = { 0 };
+	if (system_call(SYS_sigaltstack, NULL, &present) == 0 &&
+	    (present.ss_sp != stack || use(NULL)))
 		spare_stack_free(stack);
 }
 
@@ -47,27 +54,29 @@ bool spare_stacks_start(void)
 	return pthread_key_create(&exit_key, give_back) == 0;
 }
 
-/* A sanitizer may have given the thread one. */
-static bool needs_stack(void)
+void profd_crash_prepare_thread(void)
 {
-	stack_t present;
-	return !pthread_getspecific(exit_key) && sigaltstack(NULL, &present) == 0 &&
-	       present.ss_flags & SS_DISABLE;
-}
-
-void spare_stack_use(void *stack)
-{
-	if (needs_stack() && pthread_setspecific(exit_key, stack) == 0)
-		sigaltstack(&(stack_t){ .ss_sp = stack, .ss_size = STACK_SIZE }, NULL);
-	else
+	stack_t present = { 0 };
+	if (!profd_crash_is_armed() || pthread_getspecific(exit_key) ||
+	    system_call(SYS_sigaltstack, NULL, &present) != 0 || !(present.ss_flags & SS_DISABLE))
+		return;
+	void *stack = spare_stack_new();
+	if (stack && pthread_setspecific(exit_key, stack) == 0)
+		use(stack);
+	else if (stack)
 		spare_stack_free(stack);
 }
 
-void profd_crash_prepare_thread(void)
+int profd_crash_change_stack(__typeof__(&sigaltstack) next, const stack_t *stack, stack_t *earlier)
 {
-	int saved_errno = errno;
-	void *stack = profd_crash_is_armed() && needs_stack() ? spare_stack_new() : NULL;
-	if (stack)
-		spare_stack_use(stack);
-	errno = saved_errno;
+	void *spare = pthread_getspecific(exit_key);
+	int result = next(stack, earlier);
+	if (result != 0 || !spare)
+		return result;
+	if (stack && stack->ss_flags & SS_DISABLE)
+		use(spare);
+	/* A handler that runs on it must know, for it cannot set another meanwhile. */
+	if (earlier && earlier->ss_sp == spare && !(earlier->ss_flags & SS_ONSTACK))
+		*earlier = (stack_t){ .ss_flags = SS_DISABLE };
+	return 0;
 }

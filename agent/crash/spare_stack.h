@@ -7,8 +7,4 @@ bool spare_stacks_start(void);
 
 /* NULL where there is no memory. */
 void *spare_stack_new(void);
-void spare_stack_free(void *stack);
 void *spare_stack_top(void *stack);
-
-/* Takes @stack over, as the calling thread's signal stack until it exits. */
-void spare_stack_use(void *stack);

@@ -1,13 +1,11 @@
 /* The loading and unloading of shared objects. An image's handle is its program headers' address.
- *
- * dlopen() is left alone: it searches by its caller's RUNPATH, so a wrapper would change what it
- * finds. Instead, the start-up code of every shared object calls __gmon_start__ if that exists. */
+ */
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
-#include <unistd.h>
 
-#include "agent/preload/sampler.h"
+#include "agent/preload/start.h"
+#include "agent/wrappers/next.h"
 
 #define IMAGE_LIMIT 8192
 
@@ -46,30 +44,24 @@ static int update_under_lock(struct dl_phdr_info *info, size_t size, void *data)
 		return 1;
 	known_changes = info->dlpi_adds + info->dlpi_subs;
 	struct comparison comparison = { .old_count = image_count };
-	dl_iterate_phdr(compare_image, &comparison);
+	NEXT(dl_iterate_phdr)(compare_image, &comparison);
 	while (comparison.next < comparison.old_count)
 		PROFD_RAISE(image_unloaded, images[comparison.next++]);
 	image_count = comparison.kept;
 	return 1;
 }
 
-/* The first call comes before any library's constructor, which makes it the agent's start too. */
-EXPORTED void notice_images(void) __asm__("__gmon_start__");
-__attribute__((constructor)) void notice_images(void)
+void images_update(void)
 {
-	/* libc has not been set up yet. */
-	if (!environ)
-		return;
-	next_resolve_all();
-	profd_start();
-	/* What was allocated so far found no listener. */
-	sampler_start_afresh();
-	dl_iterate_phdr(update_under_lock, NULL);
+	NEXT(dl_iterate_phdr)(update_under_lock, NULL);
 }
 
-EXPORTED int dlclose(void *handle)
+PROFD_API int dlclose(void *handle)
 {
-	int result = NEXT(dlclose)(handle);
-	dl_iterate_phdr(update_under_lock, NULL);
+	__typeof__(&dlclose) next = NEXT(dlclose);
+	if (next_is_sanitized)
+		return next(handle);
+	int result = next(handle);
+	images_update();
 	return result;
 }

@@ -2,7 +2,9 @@
 #include <malloc.h>
 #include <stdlib.h>
 
+#include "agent/core/lookup.h"
 #include "agent/preload/sampler.h"
+#include "agent/preload/start.h"
 
 static void *first_malloc(size_t size);
 static void first_free(void *block);
@@ -14,25 +16,22 @@ static void (*_Atomic next_free)(void *) = first_free;
 static void *first_malloc(size_t size)
 {
 	next_malloc = NEXT(malloc);
-	/* Later, a look-up might come from within dlsym() itself, as it frees an old error. */
-	next_free = NEXT(free);
 	return next_malloc(size);
 }
 
 static void first_free(void *block)
 {
-	if (next_resolving)
-		return;
 	next_free = NEXT(free);
 	next_free(block);
 }
 
 static __attribute__((noinline)) void *sampled_malloc(size_t size)
 {
-	return sampler_hit(next_malloc(size), size);
+	__typeof__(&malloc) next = NEXT(malloc);
+	return next_is_sanitized ? next(size) : sampler_hit(next(size), size);
 }
 
-EXPORTED void *malloc(size_t size)
+PROFD_API void *malloc(size_t size)
 {
 	return likely(sampler_pass(size)) ? next_malloc(size) : sampled_malloc(size);
 }
@@ -43,7 +42,7 @@ static __attribute__((noinline)) void sampled_free(void *block)
 	next_free(block);
 }
 
-EXPORTED void free(void *block)
+PROFD_API void free(void *block)
 {
 	if (sampler_may_hold(block))
 		sampled_free(block);
@@ -51,29 +50,32 @@ EXPORTED void free(void *block)
 		next_free(block);
 }
 
-EXPORTED void *calloc(size_t count, size_t size)
+PROFD_API void *calloc(size_t count, size_t size)
 {
-	/* Before 2.34, glibc's dlsym() calls this, and copes with a failure. */
-	if (unlikely(next_resolving))
-		return NULL;
 	__typeof__(&calloc) next = NEXT(calloc);
+	if (unlikely(next_is_sanitized))
+		return next(count, size);
 	uint64_t mark = sampler_mark();
 	return sampler_count(next(count, size), count * size, mark);
 }
 
 /* Counts as a free and a new allocation. glibc's reallocarray() comes here too. */
-EXPORTED void *realloc(void *block, size_t size)
+PROFD_API void *realloc(void *block, size_t size)
 {
 	__typeof__(&realloc) next = NEXT(realloc);
+	if (unlikely(next_is_sanitized))
+		return next(block, size);
 	if (sampler_may_hold(block))
 		sampler_release(block);
 	uint64_t mark = sampler_mark();
 	return sampler_count(next(block, size), size, mark);
 }
 
-EXPORTED int posix_memalign(void **block, size_t alignment, size_t size)
+PROFD_API int posix_memalign(void **block, size_t alignment, size_t size)
 {
 	__typeof__(&posix_memalign) next = NEXT(posix_memalign);
+	if (unlikely(next_is_sanitized))
+		return next(block, alignment, size);
 	uint64_t mark = sampler_mark();
 	int result = next(block, alignment, size);
 	if (result == 0)
@@ -82,9 +84,11 @@ EXPORTED int posix_memalign(void **block, size_t alignment, size_t size)
 }
 
 #define ALLOCATOR(name, parameters, arguments)                    \
-	EXPORTED void *name parameters                            \
+	PROFD_API void *name parameters                           \
 	{                                                         \
 		__typeof__(&(name)) next = NEXT(name);            \
+		if (unlikely(next_is_sanitized))                  \
+			return next arguments;                    \
 		uint64_t mark = sampler_mark();                   \
 		return sampler_count(next arguments, size, mark); \
 	}
@@ -94,9 +98,12 @@ ALLOCATOR(memalign, (size_t alignment, size_t size), (alignment, size))
 ALLOCATOR(valloc, (size_t size), (size))
 ALLOCATOR(pvalloc, (size_t size), (size))
 
-__attribute__((constructor)) static void check_interposition(void)
+void malloc_start(void)
 {
-	if (!next_is_interposed("malloc"))
+	const struct link_map *first = _r_debug.r_map;
+	while (!lookup_in(first, "malloc"))
+		first = first->l_next;
+	if (first->l_ld != _DYNAMIC)
 		PROFD_RAISE(
 			event_unavailable, PROFD_ID_native_allocation,
 			"the program defines malloc itself, out of the preload library's reach. "

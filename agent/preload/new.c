@@ -2,6 +2,7 @@
  * Every form takes at most three integer arguments, so one signature passes them all on. */
 #include <stdlib.h>
 
+#include "agent/preload/cpp_runtime.h"
 #include "agent/preload/sampler.h"
 
 typedef void *new_operator(size_t size, uintptr_t second, uintptr_t third);
@@ -14,23 +15,26 @@ static void *new_without_runtime(const char *name, const void *caller, bool is_a
 				 uintptr_t second, uintptr_t third)
 {
 	void *block = is_aligned ? aligned_alloc(second, size ? size : 1) : malloc(size ? size : 1);
-	return block ? block : ((new_operator *)next_for_caller(caller, name))(size, second, third);
+	return block ? block
+		     : ((new_operator *)cpp_runtime_find(caller, name))(size, second, third);
 }
 
 #define NEW(name, is_aligned)                                                               \
-	EXPORTED new_operator new_##name __asm__("_Z" #name);                               \
+	PROFD_API new_operator new_##name __asm__("_Z" #name);                              \
 	void *new_##name(size_t size, uintptr_t second, uintptr_t third)                    \
 	{                                                                                   \
 		new_operator *next = NEXT_NAMED("_Z" #name);                                \
 		if (unlikely(!next))                                                        \
 			return new_without_runtime("_Z" #name, __builtin_return_address(0), \
 						   is_aligned, size, second, third);        \
+		if (unlikely(next_is_sanitized))                                            \
+			return next(size, second, third);                                   \
 		uint64_t mark = sampler_mark();                                             \
 		return sampler_count(next(size, second, third), size, mark);                \
 	}
 
 #define DELETE(name)                                                       \
-	EXPORTED delete_operator delete_##name __asm__("_Z" #name);        \
+	PROFD_API delete_operator delete_##name __asm__("_Z" #name);       \
 	void delete_##name(void *block, uintptr_t second, uintptr_t third) \
 	{                                                                  \
 		delete_operator *next = NEXT_NAMED("_Z" #name);            \

@@ -61,13 +61,15 @@ void *sampler_hit(void *block, size_t size)
 	return block;
 }
 
-void sampler_start_afresh(void)
+static void start_afresh(void)
 {
 	sampler = (struct sampler){ .hits = sampler.hits };
 }
 
-/* Children would otherwise all draw their parent's points, and err alike. */
-__attribute__((constructor)) static void follow_forks(void)
+void sampler_start(void)
 {
-	pthread_atfork(NULL, NULL, sampler_start_afresh);
+	/* What was allocated so far found no listener. */
+	start_afresh();
+	/* Children would otherwise all draw their parent's points, and err alike. */
+	pthread_atfork(NULL, NULL, start_afresh);
 }

@@ -3,8 +3,8 @@
 
 #include <stddef.h>
 
-#include "agent/preload/next.h"
 #include "agent/sampling/byte_line.h"
+#include "agent/wrappers/next.h"
 
 struct sampler {
 	struct byte_line line;
@@ -23,8 +23,8 @@ static inline bool sampler_pass(size_t size)
 /* For an allocation that did not pass. @block is NULL if it failed. Returns @block. */
 void *sampler_hit(void *block, size_t size);
 
-/* Has this thread look for a listener, and draw new points, at its next allocation. */
-void sampler_start_afresh(void);
+/* Call it once the agent has started. */
+void sampler_start(void);
 
 /* Changes with every allocation that is counted. */
 static inline uint64_t sampler_mark(void)

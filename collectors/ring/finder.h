@@ -7,9 +7,11 @@
 enum agent_search {
 	AGENT_FOUND,
 	AGENT_ABSENT,
-	/* Its memory is mapped, but the program has closed the descriptor. */
+	/* Its memory is mapped, but no descriptor leads there. */
 	AGENT_CLOSED,
 	AGENT_FORBIDDEN,
+	/* Its library is loaded, but has not started under the program's seccomp filter. */
+	AGENT_SANDBOXED,
 };
 
 /* Opens the memfd of the agent in @pid into @fd. Never blocks, whatever the target has open. */

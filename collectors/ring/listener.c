@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "collectors/failure.h"
+#include "collectors/ring/life.h"
 
 #define FALSE_MEMORY(what)                                                                    \
 	"offers memory that " what ".\nRestart the program, with the libprofd-agent of this " \
@@ -150,12 +151,20 @@ static void free_dead_places(struct listener *listener)
 static gboolean take_place(struct listener *listener, int announced, GError **error)
 {
 	for (int place = 0; place < ABI_LISTENER_COUNT; place++) {
-		if ((announced < 0 || announced == place) && lock_place(listener->fd, place)) {
-			listener->memory.listener = place;
-			if (announced < 0)
-				free_dead_places(listener);
-			return TRUE;
+		if ((announced >= 0 && announced != place) || !lock_place(listener->fd, place))
+			continue;
+		const struct abi_control *control = listener->memory.control;
+		listener->life =
+			life_hold(listener->fd, (const char *)&control->listeners[place].life -
+							(const char *)control);
+		if (!listener->life) {
+			unlock_place(listener->fd, place);
+			continue;
 		}
+		listener->memory.listener = place;
+		if (announced < 0)
+			free_dead_places(listener);
+		return TRUE;
 	}
 	return collector_fail(error, "already serves %d recordings, which is its limit.\nEnd one.",
 			      ABI_LISTENER_COUNT);
@@ -210,6 +219,9 @@ void listener_free(struct listener *listener)
 	if (listener->reader) {
 		ring_reader_free(listener->reader);
 		clear_area(listener, memory->listener);
+	}
+	if (listener->life) {
+		life_release(listener->life);
 		unlock_place(listener->fd, memory->listener);
 	}
 	if (memory->area)

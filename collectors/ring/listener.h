@@ -33,6 +33,7 @@ typedef struct listener {
 	/* The agent's pid in its own namespace, as it says. */
 	pid_t own_pid;
 	struct ring_memory memory;
+	struct life *life;
 	struct event_set selected;
 	struct ring_reader *reader;
 } listener;

@@ -2,6 +2,7 @@
 ring_reader_sources = files(
   'catalogue.c',
   'cycle_clock.c',
+  'life.c',
   'listener.c',
   'reader.c',
   'replay.c',
@@ -16,7 +17,9 @@ collector_sources += ring_reader_sources + files(
   'kept_code.c',
   'labels.c',
   'link.c',
+  'notices.c',
   'ring_collector.c',
+  'sandbox_watch.c',
   'search.c',
   'silence.c',
 )

@@ -34,8 +34,8 @@ static void replay_table(struct ring_reader *reader, uint64_t from_time, uint64_
 	uint32_t used = atomic_load(&control->header.state_used);
 	g_autofree struct abi_cell *cell = g_malloc(ABI_CELL_LIMIT);
 	g_autoptr(GPtrArray) runs = g_ptr_array_new();
-	for (uint32_t offset = 0;
-	     offset < MIN(used, ABI_STATE_SIZE) && abi_copy_cell(control, offset, cell);
+	for (uint32_t offset = 0; offset < MIN(used, ABI_STATE_SIZE) &&
+				  abi_copy_cell(control->state, ABI_STATE_SIZE, offset, cell);
 	     offset += cell->capacity) {
 		if (!cell->size || cell->stamp >= until_stamp ||
 		    (from_time && ring_reader_time_of(reader, cell->stamp) < from_time))

@@ -11,6 +11,8 @@
 #include "collectors/ring/crash_offer.h"
 #include "collectors/ring/door.h"
 #include "collectors/ring/link.h"
+#include "collectors/ring/notices.h"
+#include "collectors/ring/sandbox_watch.h"
 #include "collectors/ring/search.h"
 #include "collectors/ring/silence.h"
 
@@ -21,15 +23,13 @@
 #define SEARCH_INTERVAL (90 * MILLISECOND)
 /* How long the record of an announcer's fork may take to arrive. */
 #define PROOF_TIME SECOND
-
-#define UNREACHABLE(cause) \
-	"cannot be reached: " cause ".\nAttach as root, or start the program with `profd record`."
+#define SANDBOX_INTERVAL SECOND
 
 struct agent {
 	/* First, so that an array of agents is one of links. */
 	struct link link;
 	struct ring_collector *collector;
-	uint64_t since, state_dropped;
+	uint64_t since, state_dropped, sandbox_time;
 };
 
 struct ring_collector {
@@ -54,6 +54,8 @@ struct ring_collector {
 	crash_handler *on_crash;
 	void *crash_data;
 	bool has_met_crash_handler;
+	/* Each is told once, of the first process that has it. */
+	uint32_t notices;
 };
 
 static void take_run(void *data, struct run *run)
@@ -115,7 +117,11 @@ static void add_agent(struct ring_collector *collector, pid_t pid, int fd, int p
 		.link = { .capture = collector->capture, .pid = pid, .is_target = is_target },
 		.collector = collector,
 		.since = clock_now(),
+		.sandbox_time = clock_now(),
 	};
+	/* Before it has a listener, for whom it might map more memory. */
+	if (place < 0 && is_target)
+		sandbox_watch(fd, pid, true);
 	struct link *link = &agent->link;
 	g_autoptr(GError) error = NULL;
 	link->listener = listener_open(
@@ -132,6 +138,7 @@ static void add_agent(struct ring_collector *collector, pid_t pid, int fd, int p
 	link->catalogue = catalogue_ref(link->listener->memory.catalogue);
 	link->selected = link->listener->selected;
 	link->start_time = link->listener->reader->since;
+	search_hear(collector->search, pid, link->start_time);
 	link->own_pid = link->listener->own_pid;
 	link->tids = link->own_pid == pid ? NULL : g_hash_table_new(NULL, NULL);
 	if (collector->is_muted)
@@ -187,10 +194,8 @@ static void on_found(void *data, pid_t pid, enum agent_search result, int fd)
 		add_agent(collector, pid, fd, -1, true);
 	else if (result == AGENT_FOUND)
 		close(fd);
-	else if (result == AGENT_CLOSED && !is_linked(collector, pid))
-		refuse(collector, pid, UNREACHABLE("the program has closed its descriptor"));
-	else if (result == AGENT_FORBIDDEN && !is_linked(collector, pid))
-		refuse(collector, pid, UNREACHABLE("profd may not see the program's descriptors"));
+	else if (!is_linked(collector, pid))
+		refuse(collector, pid, silence_reason(result));
 }
 
 static void note_full_table(struct agent *agent)
@@ -204,6 +209,16 @@ static void note_full_table(struct agent *agent)
 	agent->state_dropped |= agent->link.is_target ? dropped : 0;
 }
 
+static void take_notices(struct agent *agent)
+{
+	struct ring_collector *collector = agent->collector;
+	uint32_t fresh = agent->link.listener->memory.control->header.notices & ~collector->notices;
+	if (!fresh || !agent->link.is_target)
+		return;
+	collector->notices |= fresh;
+	notices_tell(collector->capture, collector->listening, agent->link.pid, fresh);
+}
+
 static size_t drain_agent(struct agent *agent)
 {
 	struct link *link = &agent->link;
@@ -215,6 +230,11 @@ static size_t drain_agent(struct agent *agent)
 	link->listener->reader->holds_losses = !link->is_target;
 	size_t size = ring_reader_drain(link->listener->reader);
 	note_full_table(agent);
+	take_notices(agent);
+	if (link->is_target && clock_now() - agent->sandbox_time > SANDBOX_INTERVAL) {
+		agent->sandbox_time = clock_now();
+		sandbox_watch(link->listener->fd, link->pid, false);
+	}
 	look_for_crash(agent->collector, link);
 	if (is_last || is_stranger)
 		g_clear_pointer(&link->listener, listener_free);
@@ -338,7 +358,8 @@ void ring_collector_watch_crashes(struct ring_collector *collector, crash_handle
 
 bool ring_collector_has_met_crash_handler(const struct ring_collector *collector)
 {
-	return collector->has_met_crash_handler;
+	return collector->has_met_crash_handler ||
+	       collector->notices & (ABI_NOTICE_SANITIZER | ABI_NOTICE_CRASHES_OFF);
 }
 
 gboolean ring_collector_start(struct ring_collector *collector, struct capture *capture,
@@ -373,7 +394,7 @@ void ring_collector_stop(struct ring_collector *collector)
 	/* The first finds the last runs, some of which lie after the end of its own advance. */
 	capture_drain(collector->capture);
 	capture_drain(collector->capture);
-	if (collector->was_asked && !collector->event_count)
+	if (collector->was_asked && !collector->event_count && !collector->notices)
 		silence_explain(collector->capture, &collector->listening->selected,
 				collector->agent_count ? AGENTS_HEARD
 				: collector->refusal   ? AGENTS_REFUSED

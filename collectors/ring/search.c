@@ -4,14 +4,18 @@
 #include <errno.h>
 #include <string.h>
 
+#include "collectors/clock.h"
 #include "collectors/process/keeper.h"
+#include "collectors/ring/sandbox_watch.h"
 
 /* The library is mapped a moment before its constructor has run. */
 #define ATTEMPTS 20
+#define LONGEST_START (2 * SECOND)
 
 struct candidate {
 	guint mapping_count;
 	unsigned attempts;
+	bool is_explained;
 };
 
 struct search {
@@ -20,6 +24,9 @@ struct search {
 	struct process_watcher watcher;
 	/* From struct process to struct candidate. */
 	GHashTable *candidates;
+	/* By pid: when its last agent that was heard started. */
+	GHashTable *heard;
+	bool has_missed;
 };
 
 static void on_found(void *data, struct process *process)
@@ -28,9 +35,47 @@ static void on_found(void *data, struct process *process)
 	g_hash_table_insert(search->candidates, process_ref(process), g_new0(struct candidate, 1));
 }
 
+static const struct mapping *find_agent(const struct process *process)
+{
+	for (guint i = 0; i < process->space.mappings->len; i++) {
+		const struct mapping *mapping =
+			&g_array_index(process->space.mappings, struct mapping, i);
+		if (mapping->file.path && strstr(mapping->file.path, "/libprofd-agent.so"))
+			return mapping;
+	}
+	return NULL;
+}
+
+void search_hear(struct search *search, pid_t pid, uint64_t time)
+{
+	g_hash_table_insert(search->heard, GINT_TO_POINTER(pid), GSIZE_TO_POINTER(time));
+}
+
+/* Each program that a recording has started announces its agent. A forked one's parent tells. */
+static void check_heard(struct search *search, const struct process *process)
+{
+	const struct candidate *candidate = g_hash_table_lookup(search->candidates, process);
+	const struct mapping *agent = find_agent(process);
+	uint64_t heard =
+		GPOINTER_TO_SIZE(g_hash_table_lookup(search->heard, GINT_TO_POINTER(process->pid)));
+	if (search->has_missed || !search->capture->options->scope.starts_at_exec || !agent ||
+	    !candidate || candidate->is_explained || process->is_forked || process->read_time ||
+	    heard >= agent->stamp)
+		return;
+	search->has_missed = true;
+	capture_note(
+		search->capture,
+		"pid %d (%s) loaded the agent, and ended before profd heard from it.\n"
+		"Its events need profd's variables and network namespace, and no seccomp filter "
+		"from before its start.",
+		process->pid, process->name);
+}
+
 static void on_forgotten(void *data, struct process *process)
 {
-	g_hash_table_remove(((struct search *)data)->candidates, process);
+	struct search *search = data;
+	check_heard(search, process);
+	g_hash_table_remove(search->candidates, process);
 }
 
 struct search *search_new(struct capture *capture, const struct search_handler *handler)
@@ -42,6 +87,7 @@ struct search *search_new(struct capture *capture, const struct search_handler *
 		.watcher = { on_found, on_forgotten, search },
 		.candidates =
 			g_hash_table_new_full(NULL, NULL, (GDestroyNotify)process_unref, g_free),
+		.heard = g_hash_table_new(NULL, NULL),
 	};
 	process_table_watch(capture->processes, &search->watcher);
 	return search;
@@ -51,18 +97,8 @@ void search_free(struct search *search)
 {
 	process_table_unwatch(search->capture->processes, &search->watcher);
 	g_hash_table_unref(search->candidates);
+	g_hash_table_unref(search->heard);
 	g_free(search);
-}
-
-static bool maps_the_agent(const struct process *process)
-{
-	for (guint i = 0; i < process->space.mappings->len; i++) {
-		const char *path =
-			g_array_index(process->space.mappings, struct mapping, i).file.path;
-		if (path && strstr(path, "/libprofd-agent.so"))
-			return true;
-	}
-	return false;
 }
 
 static bool is_due(const struct process *process, struct candidate *candidate)
@@ -71,7 +107,7 @@ static bool is_due(const struct process *process, struct candidate *candidate)
 		return false;
 	if (!candidate->attempts && candidate->mapping_count != process->space.mappings->len) {
 		candidate->mapping_count = process->space.mappings->len;
-		candidate->attempts = maps_the_agent(process);
+		candidate->attempts = find_agent(process) != NULL;
 	}
 	return candidate->attempts && candidate->attempts <= ATTEMPTS;
 }
@@ -91,6 +127,12 @@ static void look_into(struct search *search, struct process *process)
 		return;
 	int fd = -1;
 	enum agent_search result = open_agent(process->pid, &fd);
+	if (result == AGENT_ABSENT && !process->is_forked &&
+	    clock_since_boot(clock_now()) - process->start_time > LONGEST_START &&
+	    (candidate->attempts == ATTEMPTS || process->read_time) &&
+	    sandbox_filter_count(process->pid))
+		result = AGENT_SANDBOXED;
+	candidate->is_explained = result != AGENT_ABSENT;
 	candidate->attempts = result == AGENT_ABSENT ? candidate->attempts + 1 : ATTEMPTS + 1;
 	if (result != AGENT_ABSENT)
 		search->handler.found(search->handler.data, process->pid, result, fd);

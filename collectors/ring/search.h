@@ -16,6 +16,9 @@ struct search_handler {
 };
 
 struct search *search_new(struct capture *capture, const struct search_handler *handler);
+/* An agent that started at @time in @pid has been heard. */
+void search_hear(struct search *search, pid_t pid, uint64_t time);
+
 void search_free(struct search *search);
 
 /* Looks into the processes that have the agent's library mapped and are not linked. */

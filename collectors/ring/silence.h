@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectors/capture.h"
+#include "collectors/ring/finder.h"
 #include "collectors/ring/selection.h"
 
 #define CURE_FOR_NO_AGENT                                                                      \
@@ -10,6 +11,9 @@
 	"it with `pkg-config --libs profd-agent`. Start Mono with --profile=profd."
 
 enum agents_met { AGENTS_NONE, AGENTS_REFUSED, AGENTS_HEARD };
+
+/* Why a search gave no agent. It reads on from "the agent in pid 812 ". */
+const char *silence_reason(enum agent_search result);
 
 /* Adds a note to the recording, unless a refusal has already said it all. */
 void silence_explain(struct capture *capture, const struct event_set *selected,

@@ -1,13 +1,14 @@
 /* Finds the libraries for a target from profd's own path, and sets the variables. */
 #include "daemon/recording/agent_environment.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "agent/abi/coreclr.h"
+#include "agent/abi/preload.h"
 #include "collectors/ring/door.h"
-
-#define PRELOAD_LIBRARY "libprofd-preload.so"
+#include "collectors/ring/sandbox_watch.h"
 
 /* Where the installed libraries lie, seen from the installed program. */
 static char *installed_folder(const char *program_folder)
@@ -79,6 +80,12 @@ char **agent_environment_add(char **environment, const struct listening *listeni
 	g_autofree char *listeners = door_environment(
 		&listening->settings, g_environ_getenv(environment, ABI_ENVIRONMENT));
 	environment = g_environ_setenv(environment, ABI_ENVIRONMENT, listeners, TRUE);
+	/* profd makes the agent's system calls too, under the same filters. */
+	unsigned filters = sandbox_filter_count(getpid());
+	g_autofree char *trusted = g_strdup_printf("%u", filters);
+	if (filters)
+		environment =
+			g_environ_setenv(environment, ABI_TRUSTED_FILTERS_VARIABLE, trusted, TRUE);
 	const struct event_set *selected = &listening->selected;
 	bool wants_crashes = listening->settings.flags & ABI_CRASH_REPORTS;
 	if (wants_crashes || selection_needs_dotnet_profiler(selected))
@@ -99,4 +106,25 @@ char **agent_environment_add(char **environment, const struct listening *listeni
 	g_autofree char *folder = g_path_get_dirname(path);
 	return prepend(prepend(environment, "LD_LIBRARY_PATH", folder), "LD_PRELOAD",
 		       PRELOAD_LIBRARY);
+}
+
+static void read_head(const char *path, char head[PROGRAM_HEAD_SIZE])
+{
+	int fd = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+	if (fd < 0)
+		return;
+	ssize_t ignored G_GNUC_UNUSED = read(fd, head, PROGRAM_HEAD_SIZE);
+	close(fd);
+}
+
+char **agent_environment_suit(char **environment, const char *command)
+{
+	const char *own = g_getenv("LD_PRELOAD");
+	if (g_strcmp0(own, g_environ_getenv(environment, "LD_PRELOAD")) == 0)
+		return environment;
+	g_autofree char *program = g_find_program_in_path(command);
+	if (!program || preload_suits(program, read_head))
+		return environment;
+	return own ? g_environ_setenv(environment, "LD_PRELOAD", own, TRUE)
+		   : g_environ_unsetenv(environment, "LD_PRELOAD");
 }

@@ -12,3 +12,6 @@ char *agent_library_path(const char *name, const char *build_folder, GError **er
  * for a native event that was asked for by name. Crash reports need both. NULL on failure. */
 char **agent_environment_add(char **environment, const struct listening *listening, bool is_managed,
 			     GError **error);
+
+/* Takes the preload library out again if @command could not load it. Takes @environment over. */
+char **agent_environment_suit(char **environment, const char *command);

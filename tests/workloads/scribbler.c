@@ -16,15 +16,14 @@
 #define UNITS 8
 #define ROUNDS 150
 
+/* Given an old size of 0, mremap() maps more of the same file. */
 static struct abi_control *map_own_memory(void)
 {
-	for (int fd = 0; fd < 1024; fd++) {
-		uint64_t magic;
-		if (fcntl(fd, F_GET_SEALS) > 0 && pread(fd, &magic, sizeof(magic), 0) > 0 &&
-		    magic == ABI_MAGIC)
-			return mmap(NULL, abi_area_offset(UNITS, 1), PROT_READ | PROT_WRITE,
-				    MAP_SHARED, fd, 0);
-	}
+	FILE *maps = fopen("/proc/self/maps", "r");
+	for (char line[512]; fgets(line, sizeof(line), maps);)
+		if (strstr(line, " rw-s 00000000 ") && strstr(line, ABI_MEMFD_NAME))
+			return mremap((void *)strtoul(line, NULL, 16), 0, abi_area_offset(UNITS, 1),
+				      MREMAP_MAYMOVE);
 	abort();
 }
 

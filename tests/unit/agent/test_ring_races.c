@@ -1,5 +1,7 @@
 /* Writers and a reader under ThreadSanitizer. It follows addresses, so this program holds the agent
  * itself, and reads through the agent's own mappings. */
+#include <sys/mman.h>
+
 #include "agent/core/memory.h"
 #include "tests/unit/agent/tap.h"
 
@@ -10,7 +12,7 @@ static struct ring_reader *listen_in_place(struct tap *tap, unsigned place)
 {
 	struct ring_memory memory = {
 		.control = agent.control,
-		.area = memory_area(place),
+		.area = memory_reach(PART_FIRST_AREA + place, abi_area_size(agent.unit_count)),
 		.listener = place,
 		.unit_count = agent.unit_count,
 		.clock = agent.clock,
@@ -23,10 +25,10 @@ static struct ring_reader *listen_in_place(struct tap *tap, unsigned place)
 			       &tap->listening->clock, &tap->handler);
 }
 
-/* The agent can then not mistake these readers, which hold no lock, for dead ones. */
-static void hide_the_memfd(void)
+/* The agent maps only the start of what a reader looks at. */
+static void map_whole_control(void)
 {
-	agent_close(memory_descriptor());
+	agent.control = mremap(agent.control, 0, sizeof(*agent.control), MREMAP_MAYMOVE);
 }
 
 static void *change_state(void *data)
@@ -44,7 +46,7 @@ static void *change_state(void *data)
 /* The second round uses the clock of machines whose cycle counter is not trusted. */
 START_TEST(counts_are_exact_without_a_race)
 {
-	hide_the_memfd();
+	map_whole_control();
 	if (_i)
 		agent.clock = ABI_CLOCK_MONOTONIC;
 	g_autoptr(tap) lossless = tap_new(NUMBERED_EVENTS);
@@ -69,7 +71,7 @@ END_TEST
 
 START_TEST(listeners_come_and_go_without_a_race)
 {
-	hide_the_memfd();
+	map_whole_control();
 	g_autoptr(tap) tap = tap_new(NUMBERED_EVENTS);
 	struct writers writers;
 	writers_start(&writers, 2, UINT64_MAX);

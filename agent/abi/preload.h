@@ -1,0 +1,69 @@
+/* Which programs can load the preload library. The loader complains of any other on that program's
+ * standard error, or refuses to run it, so both profd and the library look before an exec. */
+#pragma once
+
+#include <elf.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include "agent/abi/x86_64.h"
+
+#define PRELOAD_LIBRARY "libprofd-preload.so"
+/* Linkers put the loader's path near the start. */
+#define PROGRAM_HEAD_SIZE 2048
+/* As many scripts as the kernel follows to their interpreter. */
+#define DEEPEST_SCRIPT 4
+
+/* Reads the start of a regular file into zeroed memory, and leaves it so where it cannot. */
+typedef void head_reader(const char *path, char head[PROGRAM_HEAD_SIZE]);
+
+static inline bool preload_suits_loader(const char *path)
+{
+	const char *name = path;
+	for (; *path; path++)
+		name = *path == '/' ? path + 1 : name;
+	return strcmp(name, ABI_LOADER) == 0;
+}
+
+/* A static program has no loader to complain, and passes the library on to its children. */
+static inline bool preload_suits_elf(const char head[PROGRAM_HEAD_SIZE])
+{
+	Elf64_Ehdr header;
+	memcpy(&header, head, sizeof(header));
+	if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != ABI_MACHINE)
+		return false;
+	Elf64_Phdr segment;
+	for (size_t i = 0, at = header.e_phoff;
+	     i < header.e_phnum && at <= PROGRAM_HEAD_SIZE - sizeof(segment);
+	     i++, at += sizeof(segment)) {
+		memcpy(&segment, head + at, sizeof(segment));
+		if (segment.p_type == PT_INTERP && segment.p_offset < PROGRAM_HEAD_SIZE &&
+		    segment.p_filesz < PROGRAM_HEAD_SIZE - segment.p_offset)
+			return preload_suits_loader(head + segment.p_offset);
+	}
+	return true;
+}
+
+/* False for a program of another architecture or C library, and for a script that one runs. */
+static inline bool preload_suits(const char *path, head_reader *read_head)
+{
+	char interpreter[256];
+	for (unsigned depth = 0; depth <= DEEPEST_SCRIPT; depth++, path = interpreter) {
+		char head[PROGRAM_HEAD_SIZE + 1] = "";
+		read_head(path, head);
+		if (head[0] == ELFMAG0 && head[1] == ELFMAG1 && head[2] == ELFMAG2 &&
+		    head[3] == ELFMAG3)
+			return preload_suits_elf(head);
+		if (head[0] != '#' || head[1] != '!')
+			break;
+		const char *word = head + 2;
+		while (*word == ' ' || *word == '\t')
+			word++;
+		size_t length = 0;
+		for (; length < sizeof(interpreter) - 1 && (unsigned char)word[length] > ' ';
+		     length++)
+			interpreter[length] = word[length];
+		interpreter[length] = '\0';
+	}
+	return true;
+}

@@ -1,0 +1,137 @@
+/* Reads the hash tables of the objects in the loader's list. */
+#include "agent/core/lookup.h"
+
+#include <string.h>
+
+#define HIDDEN_VERSION 0x8000
+/* Enough for a library that needs libc++, which needs libc++abi. */
+#define DEEPEST_NEED 3
+
+struct tables {
+	const ElfW(Sym) * symbols;
+	const char *strings, *soname;
+	const uint32_t *gnu_hash, *hash;
+	const uint16_t *versions;
+};
+
+/* The loader has relocated these entries, unless they lie in read-only memory. */
+static const void *address_of(const struct link_map *object, const ElfW(Dyn) * entry)
+{
+	uintptr_t value = entry->d_un.d_ptr;
+	return (const void *)(value < object->l_addr ? value + object->l_addr : value);
+}
+
+static struct tables tables_of(const struct link_map *object)
+{
+	struct tables tables = { 0 };
+	size_t soname = 0;
+	for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
+		if (entry->d_tag == DT_SYMTAB)
+			tables.symbols = address_of(object, entry);
+		else if (entry->d_tag == DT_STRTAB)
+			tables.strings = address_of(object, entry);
+		else if (entry->d_tag == DT_GNU_HASH)
+			tables.gnu_hash = address_of(object, entry);
+		else if (entry->d_tag == DT_HASH)
+			tables.hash = address_of(object, entry);
+		else if (entry->d_tag == DT_VERSYM)
+			tables.versions = address_of(object, entry);
+		else if (entry->d_tag == DT_SONAME)
+			soname = entry->d_un.d_val;
+	}
+	tables.soname = tables.strings ? tables.strings + soname : "";
+	return tables;
+}
+
+/* The run of symbols among which @name must be. */
+static void find_candidates(const struct tables *tables, const char *name, uint32_t *first,
+			    uint32_t *end)
+{
+	const uint32_t *table = tables->gnu_hash;
+	*first = 0;
+	*end = !table && tables->hash ? tables->hash[1] : 0;
+	if (!table || !table[0])
+		return;
+	uint32_t hash = 5381;
+	for (; *name; name++)
+		hash = hash * 33 + (unsigned char)*name;
+	const uint32_t *buckets = table + 4 + table[2] * (sizeof(ElfW(Addr)) / sizeof(*table));
+	const uint32_t *chains = buckets + table[0];
+	*end = *first = buckets[hash % table[0]];
+	if (*first)
+		while (!(chains[(*end)++ - table[1]] & 1))
+			continue;
+}
+
+void *lookup_in(const struct link_map *object, const char *name)
+{
+	struct tables tables = tables_of(object);
+	const ElfW(Sym) *found = NULL;
+	uint32_t index, end;
+	find_candidates(&tables, name, &index, &end);
+	for (; index < end && tables.symbols && tables.strings; index++) {
+		const ElfW(Sym) *symbol = &tables.symbols[index];
+		if (symbol->st_shndx != SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) != STB_LOCAL &&
+		    strcmp(tables.strings + symbol->st_name, name) == 0 &&
+		    (!found || !tables.versions || !(tables.versions[index] & HIDDEN_VERSION)))
+			found = symbol;
+	}
+	if (!found)
+		return NULL;
+	void *address = (void *)(object->l_addr + found->st_value);
+	return ELF64_ST_TYPE(found->st_info) == STT_GNU_IFUNC ? ((void *(*)(void))address)()
+							      : address;
+}
+
+static bool is_ours(const struct link_map *object)
+{
+	return lookup_in(object, "profd_start") || lookup_in(object, "profd_is_preloaded");
+}
+
+void *lookup_next(const char *name)
+{
+	bool is_behind = false;
+	for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next) {
+		void *found = lookup_in(object, name);
+		if (found &&
+		    (is_behind ? !is_ours(object) : !!lookup_in(object, "gnu_get_libc_version")))
+			return found;
+		is_behind |= object->l_ld == _DYNAMIC;
+	}
+	return NULL;
+}
+
+static void *search_needs(const struct link_map *object, const char *name, unsigned depth)
+{
+	void *found = is_ours(object) ? NULL : lookup_in(object, name);
+	const char *strings = tables_of(object).strings;
+	for (const ElfW(Dyn) *entry = object->l_ld; !found && depth && entry->d_tag != DT_NULL;
+	     entry++)
+		for (const struct link_map *other = _r_debug.r_map;
+		     !found && entry->d_tag == DT_NEEDED && other; other = other->l_next)
+			if (strcmp(tables_of(other).soname, strings + entry->d_un.d_val) == 0)
+				found = search_needs(other, name, depth - 1);
+	return found;
+}
+
+void *lookup_for(const struct link_map *object, const char *name)
+{
+	void *found = NULL;
+	for (unsigned depth = 0; !found && depth <= DEEPEST_NEED; depth++)
+		found = search_needs(object, name, depth);
+	return found;
+}
+
+/* A runtime that gcc links statically exports only the functions that it intercepts. */
+bool lookup_finds_sanitizer(void)
+{
+	static const char names[][24] = { "__asan_init", "__hwasan_init", "__lsan_do_leak_check",
+					  "__msan_init", "__tsan_init" };
+	const struct link_map *program = _r_debug.r_map;
+	for (const struct link_map *object = program; object; object = object->l_next)
+		for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
+			if (lookup_in(object, names[i]))
+				return true;
+	return program && lookup_in(program, "malloc") && lookup_in(program, "pthread_create") &&
+	       lookup_in(program, "pthread_join");
+}

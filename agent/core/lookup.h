@@ -1,0 +1,19 @@
+/* Finds symbols in the loaded objects. Unlike dlsym(), it never allocates, takes no lock and leaves
+ * dlerror() alone, so it may run inside the allocator, the loader or a sanitizer's start. */
+#pragma once
+
+#include <link.h>
+#include <stdbool.h>
+
+/* The default version of @name in @object, failing that any other; or NULL. */
+void *lookup_in(const struct link_map *object, const char *name);
+
+/* The first definition behind this library, passing over profd's others; or NULL. Where libc lies
+ * ahead, its own. Call it only while no other thread can unload an object. */
+void *lookup_next(const char *name);
+
+/* The definition that @object finds in itself or in what it needs. Hold the loader's list. */
+void *lookup_for(const struct link_map *object, const char *name);
+
+/* Whether the program has a sanitizer that intercepts libc. The same care applies. */
+bool lookup_finds_sanitizer(void);

@@ -1,0 +1,43 @@
+/* What the agent knows of the program's seccomp filters. No thread can read its own back, so the
+ * wrappers pass each one here on its way to the kernel. One thread's filter counts for all. */
+#pragma once
+
+#include <linux/filter.h>
+#include <stdbool.h>
+
+#include <profd/agent.h>
+
+/* Counts the filters that the program began with, using no system call but the loader's own.
+ * Returns whether those can be taken to allow what the agent needs. */
+bool sandbox_start(void);
+
+/* From now on no call is allowed. */
+void sandbox_close(void);
+
+/* In a child: looks for filters that came past the wrappers. After one, no call is allowed. */
+void sandbox_follow_fork(void);
+
+/* Whether the call would reach the kernel. With NULL for @arguments: whatever they are. */
+bool sandbox_allows(long number, const long arguments[6]);
+
+/* Whether the calls that make new shared memory would. */
+bool sandbox_allows_start(void);
+
+/* Whether those that start another program would. */
+bool sandbox_allows_program(void);
+
+/* Tells recordings how many filters are known, once there is shared memory. */
+void sandbox_publish(void);
+
+/* For the wrappers. */
+
+/* Makes the system call that installs @filter, or strict mode for NULL. */
+PROFD_API long profd_sandbox_enter(const struct sock_fprog *filter, long number,
+				   const long arguments[6]);
+
+/* Before the calling thread loses the right to read the cycle counter. */
+PROFD_API void profd_sandbox_forbid_clock(void);
+
+/* For a program that this one starts: 0 if it need know nothing, -1 if the agent cannot run in it,
+ * and else the number for its ABI_TRUSTED_FILTERS_VARIABLE. */
+PROFD_API int profd_sandbox_for_exec(void);

@@ -1,0 +1,194 @@
+/* Takes the preload library out of the environment of a program that could not load it. */
+#include "agent/preload/inheritance.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <link.h>
+#include <paths.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/abi/preload.h"
+#include "agent/core/agent.h"
+#include "agent/core/sandbox.h"
+#include "agent/core/text.h"
+
+#define PRELOAD_PREFIX "LD_PRELOAD="
+#define TRUST_PREFIX ABI_TRUSTED_FILTERS_VARIABLE "="
+#define DEFAULT_PATH "/bin:/usr/bin"
+
+static const char *own_path = "";
+
+void inheritance_start(void)
+{
+	for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next)
+		if (object->l_ld == _DYNAMIC)
+			own_path = object->l_name;
+}
+
+/* The length of the first entry of a list that colons part, and in LD_PRELOAD spaces too. */
+static size_t entry_length(const char *list, char other_separator)
+{
+	size_t length = 0;
+	while (list[length] && list[length] != ':' && list[length] != other_separator)
+		length++;
+	return length;
+}
+
+static bool is_own_entry(const char *entry, size_t length)
+{
+	size_t name = strlen(PRELOAD_LIBRARY);
+	return length >= name && text_after(entry + length - name, PRELOAD_LIBRARY) &&
+	       (length == name || entry[length - name - 1] == '/');
+}
+
+static const char *find_own_entry(const char *list)
+{
+	for (size_t length; *list; list += length + !!list[length])
+		if (is_own_entry(list, length = entry_length(list, ' ')))
+			return list;
+	return NULL;
+}
+
+/* The variable that names this library, or NULL. */
+static char *const *find_preload(char *const environment[])
+{
+	for (const char *list; environment && *environment; environment++)
+		if ((list = text_after(*environment, PRELOAD_PREFIX)) && find_own_entry(list))
+			return environment;
+	return NULL;
+}
+
+/* @to has room for all of @variable. Returns whether any other library is left. */
+static bool copy_without_own_entries(char *to, const char *variable)
+{
+	const char *list = variable + strlen(PRELOAD_PREFIX);
+	char *start = (char *)memcpy(to, variable, list - variable) + (list - variable),
+	     *end = start;
+	for (size_t length; *list; list += length + !!list[length]) {
+		if (is_own_entry(list, length = entry_length(list, ' ')) || !length)
+			continue;
+		if (end > start)
+			*end++ = list[-1];
+		end = (char *)memcpy(end, list, length) + length;
+	}
+	*end = '\0';
+	return end > start;
+}
+
+static bool is_regular(const char *path, struct stat *status)
+{
+	return system_call(SYS_newfstatat, AT_FDCWD, path, status) == 0 && S_ISREG(status->st_mode);
+}
+
+static void read_head(const char *path, char head[PROGRAM_HEAD_SIZE])
+{
+	struct stat status = { 0 };
+	long fd = is_regular(path, &status)
+			  ? system_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC)
+			  : -1;
+	if (fd < 0)
+		return;
+	system_call(SYS_read, fd, head, PROGRAM_HEAD_SIZE);
+	system_call(SYS_close, fd);
+}
+
+static const char *search_path(const char *name, char found[PATH_MAX])
+{
+	size_t size = strlen(name) + 1, length;
+	for (size_t i = 0; i < size; i++)
+		if (name[i] == '/')
+			return name;
+	for (const char *list = getenv("PATH") ?: DEFAULT_PATH;; list += length + 1) {
+		length = entry_length(list, ':');
+		if (length + 1 + size <= PATH_MAX) {
+			memcpy(found, list, length);
+			found[length] = '/';
+			memcpy(found + length + !!length, name, size);
+			if (is_regular(found, &(struct stat){ 0 }) &&
+			    system_call(SYS_faccessat, AT_FDCWD, found, X_OK) == 0)
+				return found;
+		}
+		if (!list[length])
+			return name;
+	}
+}
+
+/* Why the program cannot have the library, or 0. */
+static __attribute__((noinline)) enum abi_notice find_obstacle(const char *program, bool searches,
+							       const char *variable)
+{
+	if (profd_sandbox_for_exec() < 0)
+		return ABI_NOTICE_CHILD_SANDBOXED;
+	char path[PATH_MAX];
+	const char *entry = find_own_entry(variable + strlen(PRELOAD_PREFIX));
+	size_t length = entry_length(entry, ' ');
+	bool is_named_by_path = *entry == '/' && length < sizeof(path);
+	if (is_named_by_path)
+		((char *)memcpy(path, entry, length))[length] = '\0';
+	/* By the real ids and with no capability, as after the exec of one that changed its user.
+	 */
+	if (system_call(SYS_faccessat, AT_FDCWD, is_named_by_path ? path : own_path, R_OK) != 0)
+		return ABI_NOTICE_CHILD_CUT_OFF;
+
+	if (searches)
+		program = search_path(program, path);
+	struct stat status = { 0 };
+	/* The loader of a setuid program skips a path in silence, but not a bare name. */
+	bool is_setuid = is_regular(program, &status) && status.st_mode & (S_ISUID | S_ISGID);
+	return (is_setuid && !is_named_by_path) || !preload_suits(program, read_head)
+		       ? ABI_NOTICE_CHILD_FOREIGN
+		       : 0;
+}
+
+static size_t count_variables(char *const environment[])
+{
+	size_t count = 0;
+	while (environment[count])
+		count++;
+	return count;
+}
+
+int inheritance_pass_on(const char *program, bool searches, char *const environment[],
+			program_starter *start, void *data)
+{
+	char *const *preload = program ? find_preload(environment) : NULL;
+	enum abi_notice obstacle = preload ? find_obstacle(program, searches, *preload) : 0;
+	int filters = preload && !obstacle ? profd_sandbox_for_exec() : 0;
+	if (!obstacle && filters <= 0)
+		return start(data, environment);
+
+	char **copy = __builtin_alloca((count_variables(environment) + 2) * sizeof(*copy)),
+	     **end = copy;
+	char *others = __builtin_alloca(strlen(*preload) + 1);
+	char trust[sizeof(TRUST_PREFIX) + NUMBER_ROOM] = TRUST_PREFIX;
+	for (char *const *each = environment; *each; each++)
+		if (obstacle ? each != preload : !text_after(*each, TRUST_PREFIX))
+			*end++ = *each;
+		else if (obstacle && copy_without_own_entries(others, *each))
+			*end++ = others;
+	if (obstacle) {
+		profd_notice(obstacle);
+	} else {
+		text_put_number(trust + strlen(trust), filters, 10);
+		*end++ = trust;
+	}
+	*end = NULL;
+	return start(data, copy);
+}
+
+/* One store changes it, so other threads may read the environment meanwhile. */
+void inheritance_suit_shell(void)
+{
+	static char others[PATH_MAX];
+	char **preload = (char **)find_preload(environ);
+	if (!preload || strlen(*preload) >= sizeof(others))
+		return;
+	enum abi_notice obstacle = find_obstacle(_PATH_BSHELL, false, *preload);
+	if (!obstacle)
+		return;
+	profd_notice(obstacle);
+	copy_without_own_entries(others, *preload);
+	*preload = others;
+}

@@ -1,0 +1,30 @@
+/* Reaches the definition that a program would have used without profd's libraries. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "agent/core/thread.h"
+
+struct next {
+	void *_Atomic found;
+	const char *name;
+};
+
+/* Makes every look-up, the first time. It is called before the program can load anything more. */
+void next_resolve_all(void);
+
+/* The next definition of @name, or NULL. The linker gathers all these places into one array. */
+#define NEXT_NAMED(name)                                                                     \
+	({                                                                                   \
+		static struct next place                                                     \
+			__attribute__((section("profd_next"), aligned(8))) = { NULL, name }; \
+		if (unlikely(!atomic_load_explicit(&place.found, memory_order_relaxed)))     \
+			next_resolve_all();                                                  \
+		atomic_load_explicit(&place.found, memory_order_relaxed);                    \
+	})
+#define NEXT(function) ((__typeof__(&(function)))NEXT_NAMED(#function))
+
+/* Holds after any NEXT(). A sanitizer judges a call by its caller and its stack, so then a wrapper
+ * raises nothing, and ends in a tail call that leaves no trace of it. */
+extern bool next_is_sanitized;

@@ -1,0 +1,75 @@
+/* Stands in front of the calls by which a program could hide its crash, or see the agent's handling
+ * of it: those that set handlers, masks and signal stacks, and _exit(). While crash reports are
+ * off, each only passes its call on. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "agent/crash/crash.h"
+#include "agent/wrappers/next.h"
+
+PROFD_API int sigaction(int number, const struct sigaction *action, struct sigaction *earlier)
+{
+	return profd_crash_swap_action(number, action, earlier)
+		       ? 0
+		       : NEXT(sigaction)(number, action, earlier);
+}
+
+static __attribute__((noinline)) sighandler_t swap_handler(int number, sighandler_t handler,
+							   int flags, __typeof__(&signal) next)
+{
+	struct sigaction action = { .sa_handler = handler, .sa_flags = flags }, earlier;
+	if (handler == SIG_ERR || !profd_crash_swap_action(number, &action, &earlier))
+		return next(number, handler);
+	return earlier.sa_handler;
+}
+
+PROFD_API sighandler_t signal(int number, sighandler_t handler)
+{
+	__typeof__(&signal) next = NEXT(signal);
+	return profd_crash_is_armed() ? swap_handler(number, handler, SA_RESTART, next)
+				      : next(number, handler);
+}
+
+/* What signal() becomes in a program that is compiled as strict ISO C. */
+PROFD_API sighandler_t system_v_signal(int number, sighandler_t handler) __asm__("__sysv_signal");
+
+sighandler_t system_v_signal(int number, sighandler_t handler)
+{
+	return swap_handler(number, handler, (int)(SA_RESETHAND | SA_NODEFER),
+			    NEXT_NAMED("__sysv_signal"));
+}
+
+static int change_mask(mask_changer *next, int how, const sigset_t *signals, sigset_t *earlier)
+{
+	return profd_crash_is_armed() ? profd_crash_change_mask(next, how, signals, earlier)
+				      : next(how, signals, earlier);
+}
+
+PROFD_API int pthread_sigmask(int how, const sigset_t *signals, sigset_t *earlier)
+{
+	return change_mask(NEXT(pthread_sigmask), how, signals, earlier);
+}
+
+PROFD_API int sigprocmask(int how, const sigset_t *signals, sigset_t *earlier)
+{
+	return change_mask(NEXT(sigprocmask), how, signals, earlier);
+}
+
+PROFD_API int sigaltstack(const stack_t *stack, stack_t *earlier)
+{
+	__typeof__(&sigaltstack) next = NEXT(sigaltstack);
+	return profd_crash_is_armed() ? profd_crash_change_stack(next, stack, earlier)
+				      : next(stack, earlier);
+}
+
+PROFD_API void _exit(int status)
+{
+	profd_crash_before_exit();
+	NEXT(_exit)(status);
+	__builtin_unreachable();
+}
+
+PROFD_API void _Exit(int status)
+{
+	_exit(status);
+}

@@ -1,0 +1,44 @@
+/* Tells the agent of each new thread's stack, and of holes that the program makes in one. */
+#include "agent/wrappers/threads.h"
+
+#include <sys/mman.h>
+
+#include "agent/core/stack.h"
+#include "agent/wrappers/next.h"
+
+/* Without a size of its own, an attribute gives the default, and neither allocates. */
+static size_t stack_size_of(const pthread_attr_t *attributes)
+{
+	pthread_attr_t plain;
+	size_t size = 0;
+	if (attributes || pthread_attr_init(&plain) == 0)
+		pthread_attr_getstacksize(attributes ?: &plain, &size);
+	return size;
+}
+
+static __attribute__((noinline)) int create_wrapped(pthread_t *thread,
+						    const pthread_attr_t *attributes,
+						    void *(*function)(void *), void *argument)
+{
+	void *start = profd_thread_prepare(function, argument, stack_size_of(attributes),
+					   threads_on_start);
+	int result = NEXT(pthread_create)(thread, attributes, start ? profd_thread_run : function,
+					  start ?: argument);
+	if (start && result != 0)
+		profd_thread_abandon(start);
+	return result;
+}
+
+PROFD_API int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+			     void *(*function)(void *), void *argument)
+{
+	__typeof__(&pthread_create) next = NEXT(pthread_create);
+	return (next_is_sanitized ? next : create_wrapped)(thread, attributes, function, argument);
+}
+
+PROFD_API int mprotect(void *start, size_t size, int protection)
+{
+	if (!(protection & PROT_READ))
+		profd_stack_before_guard((uintptr_t)start, size);
+	return NEXT(mprotect)(start, size, protection);
+}

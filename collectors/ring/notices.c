@@ -1,0 +1,46 @@
+/* The text of each notice. */
+#include "collectors/ring/notices.h"
+
+enum concern { PRELOADED_EVENTS = 1, CRASHES = 2, ANY_EVENTS = 4 };
+
+static const struct {
+	enum abi_notice notice;
+	enum concern concerns;
+	/* Reads on from "pid 812 ". */
+	const char *text;
+} texts[] = {
+	{ ABI_NOTICE_SANITIZER, PRELOADED_EVENTS,
+	  "has a sanitizer, which must see the program's calls itself, so it raises no alloc, "
+	  "locks, thread, image or exception events.\nFor those, record a build without it." },
+	{ ABI_NOTICE_SANITIZER, CRASHES,
+	  "has a sanitizer, which reports its crashes in profd's place.\n"
+	  "For profd's report, record a build without it." },
+	{ ABI_NOTICE_CRASHES_OFF, CRASHES,
+	  "or its child has a seccomp filter that leaves no way to report a crash.\n"
+	  "Run it without its sandbox, or read its core dump." },
+	{ ABI_NOTICE_CHILD_UNHEARD, ANY_EVENTS,
+	  "has children whose agents could not reach profd, so their first events are missing.\n"
+	  "Let them use Unix sockets, in profd's network namespace." },
+	{ ABI_NOTICE_CHILD_FOREIGN, PRELOADED_EVENTS | CRASHES,
+	  "started a 32-bit, musl or setuid program, which gives no events or crash reports.\n"
+	  "The preload library needs a 64-bit program with glibc." },
+	{ ABI_NOTICE_CHILD_CUT_OFF, PRELOADED_EVENTS | CRASHES,
+	  "started a program that cannot read the preload library, and so gives no events or crash "
+	  "reports.\nMake profd's libraries readable at the same path, in its root and as its "
+	  "user." },
+	{ ABI_NOTICE_CHILD_SANDBOXED, PRELOADED_EVENTS | CRASHES,
+	  "started a program under a seccomp filter that may forbid the agent's system calls, so "
+	  "that gives no events or crash reports.\nRun it without its sandbox." },
+};
+
+void notices_tell(struct capture *capture, const struct listening *listening, pid_t pid,
+		  uint32_t notices)
+{
+	enum concern asked =
+		ANY_EVENTS |
+		(selection_needs_preload(&listening->selected) ? PRELOADED_EVENTS : 0) |
+		(listening->settings.flags & ABI_CRASH_REPORTS ? CRASHES : 0);
+	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+		if (notices & texts[i].notice && asked & texts[i].concerns)
+			capture_note(capture, "pid %d %s", pid, texts[i].text);
+}
