@@ -19,7 +19,7 @@
 typedef struct diff_request {
 	/* As typed. */
 	char *page_path, *basis_text, *limit_text, *gate_text;
-	gboolean as_json;
+	gboolean as_json, includes_arguments;
 
 	enum basis basis;
 	guint limit;
@@ -199,12 +199,12 @@ static int fail_gate(const struct gate *gate)
 	return EXIT_FAILED;
 }
 
-static gboolean write_page(const struct comparison *comparison, struct destination *destination,
-			   GError **error)
+static gboolean write_page(const struct comparison *comparison, bool includes_arguments,
+			   struct destination *destination, GError **error)
 {
 	signal(SIGXFSZ, SIG_IGN);
 	g_autoptr(encoder) encoder = encoder_new(destination, COMPRESSION_NONE);
-	page_write_comparison(comparison, encoder);
+	page_write_comparison(comparison, includes_arguments, encoder);
 	return encoder_finish(encoder, error);
 }
 
@@ -223,7 +223,7 @@ static int compare(struct input *input, const struct diff_request *request)
 		return message_fail(error);
 
 	g_autoptr(comparison) comparison = comparison_new(before, after, request->basis);
-	if (page && !write_page(comparison, page, &error))
+	if (page && !write_page(comparison, request->includes_arguments, page, &error))
 		return message_fail(error);
 	bool has_gate = request->gate >= 0;
 	struct gate gate = has_gate ? judge(comparison, request->gate) : (struct gate){ 0 };
@@ -242,6 +242,7 @@ int command_diff(int argc, char **argv)
 	const GOptionEntry entries[] = {
 		{ "output", 'o', 0, text, &request.page_path,
 		  "Also write a differential flame graph", "FILE.html" },
+		INCLUDE_ARGS_OPTION(&request.includes_arguments),
 		{ "fail-above", 0, 0, text, &request.gate_text,
 		  "Exit with 1 if the whole or a function grew by more", "PERCENT" },
 		{ "by", 0, 0, text, &request.basis_text,

@@ -21,7 +21,7 @@ static gboolean convert(struct input *input, const struct format *format, struct
 }
 
 static gboolean export(struct input *input, const char *path, const char *format_name,
-		       GError **error)
+		       bool includes_arguments, GError **error)
 {
 	const struct format *format = format_choose(format_name, path, NULL, error);
 	if (!format)
@@ -36,7 +36,9 @@ static gboolean export(struct input *input, const char *path, const char *format
 	if (!destination || !input_check_spared(input, destination, error))
 		return FALSE;
 	g_autoptr(encoder) encoder = format_new_encoder(format, destination);
-	return convert(input, format, encoder, error) && encoder_finish(encoder, error);
+	struct format chosen = *format;
+	chosen.includes_arguments = includes_arguments;
+	return convert(input, &chosen, encoder, error) && encoder_finish(encoder, error);
 }
 
 /* Folded stacks have no place for this, and other viewers hide it. */
@@ -53,12 +55,14 @@ int command_export(int argc, char **argv)
 {
 	g_autofree char *path = NULL;
 	g_autofree char *format = NULL;
+	gboolean includes_arguments = FALSE;
 	g_autofree char *formats = format_list_names();
 	g_autofree char *about_format = g_strconcat(formats, " (default: by OUT's ending)", NULL);
 	const GOptionEntry entries[] = {
 		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &path,
 		  "Where to write; - is standard output", "OUT" },
 		{ "format", 'f', 0, G_OPTION_ARG_FILENAME, &format, about_format, "NAME" },
+		INCLUDE_ARGS_OPTION(&includes_arguments),
 		{ 0 },
 	};
 	g_autoptr(GError) error = NULL;
@@ -76,7 +80,7 @@ int command_export(int argc, char **argv)
 	/* A failed write then gets a message, and its temporary file is removed. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	if (!export(input, path ?: "-", format, &error))
+	if (!export(input, path ?: "-", format, includes_arguments, &error))
 		return message_fail(error);
 	warn_of_losses(input->profile);
 	return EXIT_DONE;

@@ -4,6 +4,7 @@
 #include "collectors/clock.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/options.h"
+#include "daemon/export/formats.h"
 #include "daemon/recording/output.h"
 #include "daemon/service/control/client.h"
 #include "daemon/text/duration.h"
@@ -45,7 +46,7 @@ static GDateTime *parse_date(const char *text, GDateTime **dated)
 }
 
 static gboolean parse_moment(const char *option, const char *typed, uint64_t now, GDateTime **dated,
-			     uint64_t *moment, GError **error)
+			     uint64_t *moment, protobuf_c_boolean *is_relative, GError **error)
 {
 	g_autofree char *lower = g_utf8_make_valid(typed, -1);
 	for (char *letter = g_strstrip(lower); *letter; letter++)
@@ -54,6 +55,7 @@ static gboolean parse_moment(const char *option, const char *typed, uint64_t now
 		lower[strlen(lower) - strlen("ago")] = '\0';
 	uint64_t length = 0;
 	g_autoptr(GDateTime) date = parse_date(lower, dated);
+	*is_relative = !date && *lower != '@';
 	if (date && g_date_time_to_unix(date) > 0)
 		*moment = MIN((uint64_t)g_date_time_to_unix(date), INT64_MAX / SECOND) * SECOND +
 			  g_date_time_get_microsecond(date) * MICROSECOND;
@@ -76,8 +78,9 @@ static gboolean parse_window(const char *since, const char *until, Profd__V1__Qu
 	uint64_t now = clock_read(CLOCK_REALTIME);
 	g_autoptr(GDateTime) dated = NULL;
 	if (!parse_moment("--since", since ?: DEFAULT_SINCE, now, &dated, &query->since_unix_time,
-			  error) ||
-	    !parse_moment("--until", until ?: "now", now, &dated, &query->until_unix_time, error))
+			  &query->since_is_relative, error) ||
+	    !parse_moment("--until", until ?: "now", now, &dated, &query->until_unix_time,
+			  &query->until_is_relative, error))
 		return FALSE;
 	return query->since_unix_time < query->until_unix_time ||
 	       usage_fail(
@@ -140,6 +143,7 @@ int command_query(int argc, char **argv)
 	g_autofree char *since = NULL, *until = NULL, *path = NULL, *format = NULL, *socket = NULL;
 	g_auto(GStrv) typed_pids = NULL;
 	g_auto(GStrv) typed_units = NULL;
+	gboolean includes_arguments = FALSE;
 	const GOptionArg text = G_OPTION_ARG_FILENAME, texts = G_OPTION_ARG_FILENAME_ARRAY;
 	const GOptionEntry entries[] = {
 		{ "since", 0, 0, text, &since,
@@ -152,6 +156,7 @@ int command_query(int argc, char **argv)
 		  "Where to write; - is standard output (default: profile.profd)", "FILE" },
 		{ "format", 'f', 0, text, &format, "What to write (default: by the file's ending)",
 		  "NAME" },
+		INCLUDE_ARGS_OPTION(&includes_arguments),
 		SOCKET_OPTION(&socket),
 		{ 0 },
 	};
@@ -173,6 +178,9 @@ int command_query(int argc, char **argv)
 	g_autoptr(output) output = output_open(path, format, &error);
 	if (!output)
 		return message_fail(error);
+	if (includes_arguments)
+		output_include_arguments(output);
+	output_skip_backup(output);
 	query.n_pids = pids->len;
 	query.pids = (uint32_t *)pids->data;
 	query.n_units = units->len;

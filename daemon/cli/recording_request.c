@@ -3,6 +3,7 @@
 
 #include "collectors/ring/selection.h"
 #include "daemon/cli/options.h"
+#include "daemon/export/formats.h"
 #include "daemon/text/values.h"
 
 /* The options as they were typed; NULL or FALSE where they were not. */
@@ -209,6 +210,7 @@ struct recording_request *recording_request_parse_some(GOptionContext *context,
 		  "Where to write; - is standard output (default: profile.profd)", "FILE" },
 		{ "format", 'f', 0, text, &request->format,
 		  "What to write (default: by the file's ending)", "NAME" },
+		INCLUDE_ARGS_OPTION(&request->includes_arguments),
 		{ 0 },
 	};
 	g_autofree GOptionEntry *crash_entries = crash_entries_new(&request->crashes);

@@ -15,6 +15,7 @@ typedef struct recording_request {
 	uint64_t last;
 	struct typed_crash_options crashes;
 	bool is_lossless;
+	gboolean includes_arguments;
 	struct managed_options managed;
 	GStrv symbol_folders;
 	/* What is no option, without the command's own name. */

@@ -21,7 +21,9 @@ struct destination {
 	bool is_nameless;
 	char *temporary_path;
 	enum destination_access access;
-	bool is_live;
+	bool is_live, keeps_all_earlier;
+	/* The file that had the name when it was opened, and later the one that was created. */
+	struct stat known_file;
 	int fd;
 };
 
@@ -172,6 +174,8 @@ static gboolean open_path(struct destination *destination, const char *path, GEr
 	destination->path = exists ? realpath(path, NULL) : follow_links(path);
 	if (!destination->path)
 		return fail(path, errno, error);
+	if (exists)
+		destination->known_file = status;
 	destination->old_path = g_strconcat(destination->path, ".old", NULL);
 	/* Made again when there is something to write, so that a kill leaves no litter. */
 	gboolean can_write = create_file(destination, error);
@@ -199,6 +203,41 @@ struct destination *destination_open(const char *path, enum destination_access a
 		is_standard ? adopt(destination, fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3), error)
 			    : open_path(destination, path, error);
 	return is_open ? g_steal_pointer(&destination) : NULL;
+}
+
+/* Not all file systems have RENAME_NOREPLACE, and not all have links. */
+static int rename_to_free_name(const char *from, const char *to)
+{
+	int result = renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE);
+	if (result == 0 || errno != EINVAL)
+		return result;
+	return link(from, to) ?: unlink(from);
+}
+
+struct destination *destination_create(const char *stem, const char *ending, GError **error)
+{
+	g_autoptr(destination) destination = g_new(struct destination, 1);
+	*destination = (struct destination){ .name = g_strconcat(stem, ending, NULL),
+					     .path = g_strconcat(stem, ending, NULL),
+					     .access = DESTINATION_PRIVATE,
+					     .fd = -1 };
+	if (!create_file(destination, error) ||
+	    (destination->is_nameless && !give_temporary_name(destination, error)))
+		return NULL;
+	for (unsigned number = 2;
+	     rename_to_free_name(destination->temporary_path, destination->path) < 0; number++) {
+		if (errno != EEXIST) {
+			fail(destination->path, errno, error);
+			return NULL;
+		}
+		g_free(destination->path);
+		destination->path = g_strdup_printf("%s.%u%s", stem, number, ending);
+	}
+	g_clear_pointer(&destination->temporary_path, g_free);
+	g_free(destination->name);
+	destination->name = g_strdup(destination->path);
+	fstat(destination->fd, &destination->known_file);
+	return g_steal_pointer(&destination);
 }
 
 void destination_free(struct destination *destination)
@@ -266,6 +305,29 @@ gboolean destination_write(struct destination *destination, const void *data, si
 	return TRUE;
 }
 
+void destination_keep_all_earlier(struct destination *destination)
+{
+	destination->keeps_all_earlier = true;
+}
+
+static gboolean move_earlier_file(const struct destination *destination, GError **error)
+{
+	struct stat earlier;
+	if (lstat(destination->path, &earlier) < 0)
+		return TRUE;
+	bool keeps_all =
+		destination->keeps_all_earlier || !is_same_file(&earlier, &destination->known_file);
+	for (unsigned number = 1; keeps_all; number++) {
+		g_autofree char *path = g_strdup_printf("%s.%u", destination->old_path, number);
+		if (rename_to_free_name(destination->old_path, path) == 0 || errno == ENOENT)
+			break;
+		if (errno != EEXIST)
+			return fail(path, errno, error);
+	}
+	return rename(destination->path, destination->old_path) == 0 || errno == ENOENT ||
+	       fail(destination->old_path, errno, error);
+}
+
 gboolean destination_publish(struct destination *destination, GError **error)
 {
 	if (destination->fd < 0 && !create_file(destination, error))
@@ -274,8 +336,8 @@ gboolean destination_publish(struct destination *destination, GError **error)
 		return FALSE;
 	if (!destination->temporary_path)
 		return TRUE;
-	if (rename(destination->path, destination->old_path) < 0 && errno != ENOENT)
-		return fail(destination->old_path, errno, error);
+	if (!move_earlier_file(destination, error))
+		return FALSE;
 	if (rename(destination->temporary_path, destination->path) < 0)
 		return fail(destination->name, errno, error);
 	g_clear_pointer(&destination->temporary_path, g_free);
@@ -293,4 +355,12 @@ gboolean destination_close(struct destination *destination, GError **error)
 		return FALSE;
 	discard_file(destination);
 	return TRUE;
+}
+
+void destination_remove(struct destination *destination)
+{
+	struct stat status;
+	if (lstat(destination->path, &status) == 0 &&
+	    is_same_file(&status, &destination->known_file))
+		unlink(destination->path);
 }

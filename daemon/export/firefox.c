@@ -92,18 +92,30 @@ static void write_category(struct json_emitter *json, size_t index)
 	emit_close(json, '}');
 }
 
-static void write_quality(struct json_emitter *json, const struct profile *profile)
+static void write_fact(struct json_emitter *json, const char *label, const char *value)
+{
+	emit_open(json, NULL, '{');
+	emit_text(json, "label", label);
+	emit_text(json, "format", "string");
+	emit_text(json, "value", value);
+	emit_close(json, '}');
+}
+
+static void write_facts(struct json_emitter *json, const struct profile *profile)
 {
 	g_autofree char *line = quality_line(profile);
 	emit_open(json, "extra", '[');
 	emit_open(json, NULL, '{');
 	emit_text(json, "label", "profd");
 	emit_open(json, "entries", '[');
-	emit_open(json, NULL, '{');
-	emit_text(json, "label", "Quality");
-	emit_text(json, "format", "string");
-	emit_text(json, "value", line);
-	emit_close(json, '}');
+	write_fact(json, "Quality", line);
+	for (uint32_t id = 1; id <= profile->notes.count; id++)
+		write_fact(json, "Note", profile_note(profile, id));
+	for (uint32_t id = 1; profile->shows_commands && id <= profile->commands.count; id++) {
+		struct profile_command command = profile_command(profile, id);
+		g_autofree char *label = g_strdup_printf("pid %u", command.pid);
+		write_fact(json, label, command.text);
+	}
 	emit_close(json, ']');
 	emit_close(json, '}');
 	emit_close(json, ']');
@@ -133,7 +145,7 @@ static void write_meta(struct firefox *firefox)
 		     "{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"ns\"}");
 	EMIT_EACH(json, "categories", i, 0, G_N_ELEMENTS(categories), write_category(json, i));
 	write_marker_schemas(json);
-	write_quality(json, profile);
+	write_facts(json, profile);
 	emit_close(json, '}');
 }
 

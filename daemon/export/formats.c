@@ -1,6 +1,7 @@
 /* The table of formats, and how a name or a file's ending picks one. */
 #include "daemon/export/formats.h"
 
+#include "daemon/export/redaction.h"
 #include "daemon/viewer/page.h"
 
 static const struct format formats[] = {
@@ -107,11 +108,13 @@ gboolean format_write(const struct format *format, const struct profile *profile
 		      struct encoder *encoder, GError **error)
 {
 	const char *lack = format->find_lack ? format->find_lack(profile) : NULL;
-	if (lack)
+	if (lack) {
 		g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, lack);
-	else
-		format->write(profile, encoder);
-	return !lack;
+		return FALSE;
+	}
+	g_autoptr(redaction) redaction = redaction_new(profile, format->includes_arguments);
+	format->write(redaction_profile(redaction), encoder);
+	return TRUE;
 }
 
 struct destination *format_open(const struct format *format, const char *path,

@@ -18,15 +18,25 @@ struct format {
 	void (*write)(const struct profile *profile, struct encoder *encoder);
 	/* Why there is nothing to write, as a cause and a cure; or NULL. May be NULL itself. */
 	const char *(*find_lack)(const struct profile *profile);
+	/* False in the table. A command that was given --include-args sets it in a copy. */
+	bool includes_arguments;
 };
 
+#define INCLUDE_ARGS_OPTION(flag)                                                               \
+	{                                                                                       \
+		"include-args", 0, 0, G_OPTION_ARG_NONE, (flag),                                \
+			"Put the commands' arguments into an export; they may be secrets", NULL \
+	}
+
+/* Each writes all that its profile holds. format_write() takes out what is not for sharing. */
 void folded_write(const struct profile *profile, struct encoder *encoder);
 void lcov_write(const struct profile *profile, struct encoder *encoder);
 const char *lcov_find_lack(const struct profile *profile);
 void firefox_write(const struct profile *profile, struct encoder *encoder);
 void trace_write(const struct profile *profile, struct encoder *encoder);
 void pprof_write(const struct profile *profile, struct encoder *encoder);
-/* With at most @most_rows samples and the same total. Returns the size before compression. */
+/* For the service: without arguments, and with at most @most_rows samples and the same total.
+ * Returns the size before compression. */
 uint64_t pprof_write_thinned(const struct profile *profile, struct encoder *encoder,
 			     uint32_t most_rows);
 

@@ -1,4 +1,5 @@
 daemon_sources += files(
+  'arguments.c',
   'destination.c',
   'encoder.c',
   'firefox.c',
@@ -7,6 +8,7 @@ daemon_sources += files(
   'json_emitter.c',
   'lcov.c',
   'pprof.c',
+  'redaction.c',
   'stream_copy.c',
   'trace.c',
   'tracks.c',

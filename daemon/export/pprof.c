@@ -4,6 +4,7 @@
 
 #include "daemon/export/formats.h"
 #include "daemon/export/pprof.pb-c.h"
+#include "daemon/export/redaction.h"
 #include "daemon/profile/filter.h"
 #include "daemon/text/printable.h"
 #include "proto/stream_format.h"
@@ -266,22 +267,37 @@ static Pprof__Measure make_measure(struct pprof *pprof, const char *name, const 
 	return measure;
 }
 
-/* Of int64_t: the notes and the losses, which pprof has no other place for. */
+G_GNUC_PRINTF(3, 4)
+static void add_comment(struct pprof *pprof, GArray *comments, const char *format, ...)
+{
+	va_list values;
+	va_start(values, format);
+	g_autofree char *comment = g_strdup_vprintf(format, values);
+	va_end(values);
+	int64_t text = intern_text(pprof, comment);
+	g_array_append_val(comments, text);
+}
+
+/* Of int64_t: the notes, losses and commands, which pprof has no other place for. */
 static GArray *make_comments(struct pprof *pprof)
 {
 	const struct profile *profile = pprof->profile;
 	GArray *comments = g_array_new(FALSE, FALSE, sizeof(int64_t));
-	for (uint32_t id = 1; id <= profile->notes.count; id++) {
-		int64_t text = intern_text(pprof, profile_note(profile, id));
-		g_array_append_val(comments, text);
-	}
+	for (uint32_t id = 1; id <= profile->notes.count; id++)
+		add_comment(pprof, comments, "%s", profile_note(profile, id));
 	for (uint32_t id = 1; id <= profile->losses.count; id++) {
 		struct profile_loss loss = profile_loss(profile, id);
-		g_autofree char *comment = g_strdup_printf(
-			"lost %s: %" G_GUINT64_FORMAT " (%s)", loss_unit_term(loss.unit).key,
-			loss.count, profile_string(profile, loss.cause));
-		int64_t text = intern_text(pprof, comment);
-		g_array_append_val(comments, text);
+		add_comment(pprof, comments, "lost %s: %" G_GUINT64_FORMAT " (%s)",
+			    loss_unit_term(loss.unit).key, loss.count,
+			    profile_string(profile, loss.cause));
+	}
+	if (!profile->shows_commands)
+		return comments;
+	add_comment(pprof, comments, "target: %s",
+		    profile_string(profile, profile->settings.target));
+	for (uint32_t id = 1; id <= profile->commands.count; id++) {
+		struct profile_command command = profile_command(profile, id);
+		add_comment(pprof, comments, "pid %u: %s", command.pid, command.text);
 	}
 	return comments;
 }
@@ -320,8 +336,8 @@ static void write_rest(struct pprof *pprof)
 	encoder_write(pprof->encoder, pprof->bytes->data, pprof->bytes->len);
 }
 
-uint64_t pprof_write_thinned(const struct profile *profile, struct encoder *encoder,
-			     uint32_t most_rows)
+static uint64_t write_profile(const struct profile *profile, struct encoder *encoder,
+			      uint32_t most_rows)
 {
 	g_autofree bool *is_used = g_new0(bool, blob_table_count(&profile->frames) + 1);
 	g_autofree uint32_t *string_of = g_new0(uint32_t, blob_table_count(&profile->strings) + 1);
@@ -345,7 +361,14 @@ uint64_t pprof_write_thinned(const struct profile *profile, struct encoder *enco
 	return pprof.size;
 }
 
+uint64_t pprof_write_thinned(const struct profile *profile, struct encoder *encoder,
+			     uint32_t most_rows)
+{
+	g_autoptr(redaction) redaction = redaction_new(profile, false);
+	return write_profile(redaction_profile(redaction), encoder, most_rows);
+}
+
 void pprof_write(const struct profile *profile, struct encoder *encoder)
 {
-	pprof_write_thinned(profile, encoder, UINT32_MAX);
+	write_profile(profile, encoder, UINT32_MAX);
 }

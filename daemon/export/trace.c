@@ -4,6 +4,7 @@
 #include "daemon/export/json_emitter.h"
 #include "daemon/export/tracks.h"
 #include "daemon/profile/call_tree.h"
+#include "daemon/report/quality.h"
 
 #define MICROSECOND_DECIMALS 3
 /* Marks do not nest with stacks, so they get a thread of their own. No real tid is this high. */
@@ -145,6 +146,28 @@ static void write_track(struct trace *trace)
 		write_name(trace, "thread_name", track->tid + MARKS_TID_OFFSET, name);
 }
 
+static void write_command(struct json_emitter *json, struct profile_command command)
+{
+	g_autofree char *text = g_strdup_printf("pid %u: %s", command.pid, command.text);
+	emit_text(json, NULL, text);
+}
+
+static void write_facts(struct json_emitter *json, const struct profile *profile)
+{
+	g_autofree char *quality = quality_line(profile);
+	emit_open(json, "otherData", '{');
+	emit_text(json, "target", profile_string(profile, profile->settings.target));
+	emit_text(json, "host", profile_string(profile, profile->settings.host));
+	emit_text(json, "mode", mode_name(profile->settings.mode));
+	emit_text(json, "quality", quality);
+	EMIT_EACH(json, "notes", id, 1, profile->notes.count + 1,
+		  emit_text(json, NULL, profile_note(profile, id)));
+	if (profile->shows_commands)
+		EMIT_EACH(json, "commands", id, 1, profile->commands.count + 1,
+			  write_command(json, profile_command(profile, id)));
+	emit_close(json, '}');
+}
+
 void trace_write(const struct profile *profile, struct encoder *encoder)
 {
 	g_auto(json_emitter) json = json_emitter_start(encoder);
@@ -165,10 +188,6 @@ void trace_write(const struct profile *profile, struct encoder *encoder)
 		write_track(&trace);
 	}
 	emit_close(&json, ']');
-	emit_open(&json, "otherData", '{');
-	emit_text(&json, "target", profile_string(profile, profile->settings.target));
-	emit_text(&json, "host", profile_string(profile, profile->settings.host));
-	emit_text(&json, "mode", mode_name(profile->settings.mode));
-	emit_close(&json, '}');
+	write_facts(&json, profile);
 	emit_close(&json, '}');
 }

@@ -6,16 +6,18 @@
 
 #include "daemon/profile/census.h"
 #include "daemon/profile/filter.h"
+#include "daemon/profile/kernel_addresses.h"
 
 #define TRUNCATED PROFD__V1__FRAME_KIND__FRAME_KIND_TRUNCATED
 #define TRUNCATED_NAME "[truncated]"
+#define KERNEL PROFD__V1__FRAME_KIND__FRAME_KIND_KERNEL
 
 struct merger {
 	struct profile *profile;
 	const struct segment *segment;
 	enum profile_detail detail;
 	/* The profile's numbers, by the segment's; 0 until needed. */
-	uint32_t *strings, *mappings, *frames, *stacks, *label_sets, *threads;
+	uint32_t *strings, *kernel_names, *mappings, *frames, *stacks, *label_sets, *threads;
 	/* By the segment's stack. */
 	uint64_t *samples;
 	GByteArray *scratch;
@@ -31,6 +33,7 @@ struct merger *merger_new(struct profile *profile, const struct segment *segment
 		.segment = segment,
 		.detail = detail,
 		.strings = g_new0(uint32_t, segment->strings->len),
+		.kernel_names = g_new0(uint32_t, segment->strings->len),
 		.mappings = g_new0(uint32_t, segment->mappings->len),
 		.frames = g_new0(uint32_t, segment->frames->len),
 		.stacks = g_new0(uint32_t, segment->stacks->len),
@@ -62,9 +65,10 @@ static uint32_t merge_mapping(struct merger *merger, uint32_t id)
 	for (size_t i = 0; i < from->build_id_size; i++)
 		g_string_append_printf(build_id, "%02x", from->build_id[i]);
 	const char *slash = from->path[0] == '[' ? NULL : strrchr(from->path, '/');
+	bool is_in_kernel = is_kernel_address(from->code_start | from->code_end);
 	struct profile_mapping mapping = {
-		.code_start = from->code_start,
-		.code_end = from->code_end,
+		.code_start = is_in_kernel ? 0 : from->code_start,
+		.code_end = is_in_kernel ? 0 : from->code_end,
 		.code_file_offset = from->code_file_offset,
 		.path = profile_intern_string(profile, from->path),
 		.module = profile_intern_string(profile, slash ? slash + 1 : from->path),
@@ -79,11 +83,26 @@ static uint32_t make_up_name(struct profile *profile, const struct profile_frame
 {
 	if (frame->kind == TRUNCATED)
 		return profile_intern_string(profile, TRUNCATED_NAME);
+	if (frame->kind == KERNEL || !frame->offset)
+		return profile_intern_string(profile,
+					     frame->kind == KERNEL ? "[kernel]" : "[unknown]");
 	const char *module =
 		profile_string(profile, profile_mapping(profile, frame->mapping)->module);
 	g_autofree char *name =
 		g_strdup_printf("%.255s%s0x%" PRIx64, module, *module ? "+" : "", frame->offset);
 	return profile_intern_string(profile, name);
+}
+
+static uint32_t merge_name(struct merger *merger, const struct profile_frame *frame, uint32_t id)
+{
+	if (frame->kind != KERNEL)
+		return merge_string(merger, id);
+	if (!merger->kernel_names[id]) {
+		g_autofree char *name =
+			without_kernel_addresses(segment_string(merger->segment, id));
+		merger->kernel_names[id] = profile_intern_string(merger->profile, name);
+	}
+	return merger->kernel_names[id];
 }
 
 static struct profile_line merge_line(struct merger *merger, const struct profile_frame *frame,
@@ -92,7 +111,7 @@ static struct profile_line merge_line(struct merger *merger, const struct profil
 	struct profile *profile = merger->profile;
 	const struct profile_mapping *mapping = profile_mapping(profile, frame->mapping);
 	struct profile_function function = {
-		.name = merge_string(merger, line->function) ?: make_up_name(profile, frame),
+		.name = merge_name(merger, frame, line->function) ?: make_up_name(profile, frame),
 		.path = mapping->path,
 		.module = mapping->module,
 		.kind = frame->kind,
@@ -109,7 +128,8 @@ static struct profile_line merge_line(struct merger *merger, const struct profil
 static void merge_place(struct merger *merger, const struct segment_frame *from,
 			struct profile_frame *frame)
 {
-	*frame = (struct profile_frame){ .offset = from->offset,
+	bool is_in_kernel = from->kind == KERNEL || is_kernel_address(from->offset);
+	*frame = (struct profile_frame){ .offset = is_in_kernel ? 0 : from->offset,
 					 .kind = from->kind,
 					 .mapping = merge_mapping(merger, from->mapping),
 					 .source = from->line_count ? from->source : 0 };
@@ -180,6 +200,7 @@ static uint32_t merge_thread(struct merger *merger, uint32_t id)
 		.tid = from->tid,
 		.name = profile_intern_string(profile, from->name),
 	};
+	profile_add_command(profile, thread.pid, thread.command);
 	return merger->threads[id] =
 		       blob_table_intern(&profile->threads, &thread, sizeof(thread), NULL);
 }
@@ -244,8 +265,10 @@ static void take_census(struct merger *merger)
 void merger_finish(struct merger *merger)
 {
 	take_census(merger);
-	void *tables[] = { merger->strings,    merger->mappings, merger->frames, merger->stacks,
-			   merger->label_sets, merger->threads,	 merger->samples };
+	void *tables[] = {
+		merger->strings, merger->kernel_names, merger->mappings, merger->frames,
+		merger->stacks,	 merger->label_sets,   merger->threads,	 merger->samples
+	};
 	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
 		g_free(tables[i]);
 	g_byte_array_unref(merger->scratch);

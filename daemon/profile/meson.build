@@ -9,6 +9,7 @@ daemon_sources += files(
   'exceptions.c',
   'filter.c',
   'focus.c',
+  'kernel_addresses.c',
   'lock_waits.c',
   'marks.c',
   'merger.c',
@@ -19,6 +20,7 @@ daemon_sources += files(
   'sites.c',
   'statistics.c',
   'tallies.c',
+  'target.c',
   'terms.c',
 )
 

@@ -15,7 +15,7 @@
 #define KEY_TABLES(profile)                                                                  \
 	{                                                                                    \
 		&(profile)->stacks, &(profile)->rows, &(profile)->losses, &(profile)->notes, \
-			&(profile)->event_names                                              \
+			&(profile)->commands, &(profile)->event_names                        \
 	}
 
 struct profile *profile_new(void)
@@ -160,6 +160,12 @@ void profile_add_note(struct profile *profile, const char *text)
 			 NULL);
 }
 
+void profile_add_command(struct profile *profile, uint32_t pid, uint32_t command)
+{
+	if (command)
+		key_table_intern(&profile->commands, (struct key){ command, pid }, NULL);
+}
+
 struct profile_row profile_row(const struct profile *profile, uint32_t id)
 {
 	struct key key = profile->rows.keys[id];
@@ -180,6 +186,12 @@ struct profile_loss profile_loss(const struct profile *profile, uint32_t id)
 const char *profile_note(const struct profile *profile, uint32_t id)
 {
 	return profile_string(profile, profile->notes.keys[id].wide);
+}
+
+struct profile_command profile_command(const struct profile *profile, uint32_t id)
+{
+	struct key key = profile->commands.keys[id];
+	return (struct profile_command){ key.narrow, profile_string(profile, key.wide) };
 }
 
 const struct profile_label *profile_labels(const struct profile *profile, uint32_t id,

@@ -41,6 +41,7 @@ struct profile_line {
 };
 
 struct profile_frame {
+	/* 0 in the kernel. */
 	uint64_t offset;
 	uint32_t kind, mapping, source;
 	/* At least 1. Innermost first: all but the last were inlined. */
@@ -72,6 +73,12 @@ struct profile_row {
 struct profile_loss {
 	uint32_t unit, cause;
 	uint64_t count;
+};
+
+struct profile_command {
+	uint32_t pid;
+	/* Its arguments, with spaces between them. */
+	const char *text;
 };
 
 /* The first recording's header. */
@@ -119,6 +126,8 @@ typedef struct profile {
 	GArray *amounts, *loss_counts;
 	/* The wide half of each key is a string number. */
 	struct key_table notes;
+	/* Of the processes that have rows or marks: a string number and a pid. */
+	struct key_table commands;
 	struct chronicle chronicle;
 
 	/* The other metrics, each a profile of rows alone. See profile_part(). */
@@ -131,6 +140,11 @@ typedef struct profile {
 	struct statistics spans, counters, exception_types;
 	uint64_t unfinished_waits;
 	struct runtime_summary *runtime;
+
+	/* Set only in a redaction's view: texts by string number, and whether an export is to list
+	 * the commands. */
+	GHashTable *replaced_strings;
+	bool shows_commands;
 } profile;
 
 struct profile *profile_new(void);
@@ -167,11 +181,14 @@ uint32_t profile_add_row(struct profile *profile, const struct profile_context *
 			 uint32_t stack, struct amount amount);
 void profile_add_loss(struct profile *profile, uint32_t unit, const char *cause, uint64_t count);
 void profile_add_note(struct profile *profile, const char *text);
+/* @command is a string number. */
+void profile_add_command(struct profile *profile, uint32_t pid, uint32_t command);
 
-/* Rows, losses and notes are numbered from 1 to their table's count. */
+/* Rows, losses, notes and commands are numbered from 1 to their table's count. */
 struct profile_row profile_row(const struct profile *profile, uint32_t id);
 struct profile_loss profile_loss(const struct profile *profile, uint32_t id);
 const char *profile_note(const struct profile *profile, uint32_t id);
+struct profile_command profile_command(const struct profile *profile, uint32_t id);
 /* NULL and a @count of 0 for set 0. */
 const struct profile_label *profile_labels(const struct profile *profile, uint32_t id,
 					   size_t *count);
@@ -193,7 +210,11 @@ uint64_t counter_take(struct counter *counter, uint64_t weight);
 
 static inline const char *profile_string(const struct profile *profile, uint32_t id)
 {
-	return id ? blob_table_get(&profile->strings, id)->data : "";
+	const char *replaced =
+		profile->replaced_strings
+			? g_hash_table_lookup(profile->replaced_strings, GUINT_TO_POINTER(id))
+			: NULL;
+	return replaced ?: id ? blob_table_get(&profile->strings, id)->data : "";
 }
 
 static inline const struct profile_mapping *profile_mapping(const struct profile *profile,

@@ -1,5 +1,6 @@
 daemon_sources += files(
   'agent_environment.c',
+  'backup.c',
   'cgroup_names.c',
   'command.c',
   'event_sink.c',

@@ -1,5 +1,5 @@
-/* Gives each packet of a recording to the profile and, unless that is to be exported, to the spool.
- */
+/* Gives each packet of a recording to the profile and to the spool, which writes it to the output
+ * or to an export's backup. */
 #include "daemon/recording/output.h"
 
 #include <signal.h>
@@ -7,6 +7,7 @@
 #include "collectors/clock.h"
 #include "daemon/export/formats.h"
 #include "daemon/profile/builder.h"
+#include "daemon/recording/backup.h"
 #include "daemon/recording/output_spool.h"
 #include "daemon/recording/window.h"
 #include "daemon/report/report.h"
@@ -27,7 +28,7 @@
 
 struct output {
 	char *path;
-	const struct format *format;
+	struct format format;
 	struct destination *destination;
 	struct encoder *encoder;
 	struct stream_writer *stream;
@@ -36,6 +37,12 @@ struct output {
 	struct builder *builder;
 	/* From the header on, where the stream itself is written. */
 	struct spool *spool;
+	/* From the header on, for an export; NULL where it could not be made. */
+	struct backup *backup;
+	bool skips_backup;
+	/* What there is to say of the backup, and whether that has been taken. */
+	char *news;
+	bool is_news_taken;
 	GByteArray *chunk;
 	/* The part of it that is events. */
 	size_t event_bytes;
@@ -88,10 +95,60 @@ static void push_chunk(struct output *output)
 	output->event_bytes = 0;
 }
 
+static void tell(struct output *output, char *news)
+{
+	g_free(output->news);
+	output->news = news;
+	output->is_news_taken = false;
+}
+
+/* The export is still made, from the profile in memory. */
+static void tell_of_no_backup(struct output *output, const GError *error)
+{
+	tell(output, g_strdup_printf("the recording is lost if profd is killed before its end: %s",
+				     error->message));
+}
+
+static void start_backup(struct output *output)
+{
+	g_autoptr(GError) error = NULL;
+	output->backup = backup_new(output->destination, &error);
+	if (!output->backup)
+		tell_of_no_backup(output, error);
+}
+
+static void start_spool(struct output *output)
+{
+	if (!output->format.write) {
+		output->spool = spool_new(output->destination, output->encoder);
+		return;
+	}
+	if (!output->skips_backup)
+		start_backup(output);
+	if (!output->backup)
+		return;
+	output->spool = spool_new(output->backup->destination, output->backup->encoder);
+	tell(output, g_strdup_printf("keeping the recording in %s until the export is whole.",
+				     destination_name(output->backup->destination)));
+}
+
+static void check_backup(struct output *output)
+{
+	g_autoptr(GError) error = NULL;
+	if (!output->backup || !output->spool || spool_check(output->spool, &error))
+		return;
+	g_clear_pointer(&output->spool, spool_free);
+	tell_of_no_backup(output, error);
+}
+
 static void spool_packet(struct output *output, const Profd__V1__Packet *packet)
 {
+	if (packet->kind_case == PROFD__V1__PACKET__KIND_HEADER &&
+	    output->profile->recording_count == 1)
+		start_spool(output);
+	check_backup(output);
 	if (!output->spool)
-		output->spool = spool_new(output->destination, output->encoder);
+		return;
 	guint start = output->chunk->len;
 	stream_append_packet(output->chunk, packet);
 	if (packet->kind_case == PROFD__V1__PACKET__KIND_EVENTS)
@@ -116,7 +173,9 @@ static void take_packet(const Profd__V1__Packet *packet, void *data)
 		g_set_error(&output->failure, G_FILE_ERROR, G_FILE_ERROR_FAILED,
 			    "%s has stopped taking data, and %u MiB are waiting.\n"
 			    "Let its reader keep up, or write to a local file with -o.",
-			    destination_name(output->destination), HOPELESS_BACKLOG >> 20);
+			    destination_name(output->backup ? output->backup->destination
+							    : output->destination),
+			    HOPELESS_BACKLOG >> 20);
 		spool_abandon(output->spool);
 		return;
 	}
@@ -139,7 +198,7 @@ static void take_packet(const Profd__V1__Packet *packet, void *data)
 			"the recording went wrong: %s.\nThis is a bug in profd; please report it.",
 			fault);
 		g_clear_pointer(&output->builder, builder_free);
-	} else if (!output->format->write) {
+	} else {
 		spool_packet(output, packet);
 	}
 }
@@ -158,7 +217,7 @@ struct output *output_open(const char *path, const char *format_name, GError **e
 	struct output *output = g_new(struct output, 1);
 	*output = (struct output){
 		.path = g_strdup(path ?: default_path),
-		.format = format,
+		.format = *format,
 		.destination = destination,
 		.encoder = format_new_encoder(format, destination),
 		.stream = stream_writer_new(take_packet, output),
@@ -174,6 +233,7 @@ struct output *output_open(const char *path, const char *format_name, GError **e
 void output_free(struct output *output)
 {
 	g_clear_pointer(&output->spool, spool_free);
+	g_clear_pointer(&output->backup, backup_free);
 	g_clear_pointer(&output->builder, builder_free);
 	stream_writer_free(output->stream);
 	g_clear_pointer(&output->window, window_free);
@@ -183,6 +243,7 @@ void output_free(struct output *output)
 	destination_free(output->destination);
 	g_byte_array_unref(output->chunk);
 	g_clear_error(&output->failure);
+	g_free(output->news);
 	g_free(output->path);
 	g_free(output);
 }
@@ -190,6 +251,16 @@ void output_free(struct output *output)
 struct stream_writer *output_stream(struct output *output)
 {
 	return output->stream;
+}
+
+void output_include_arguments(struct output *output)
+{
+	output->format.includes_arguments = true;
+}
+
+void output_skip_backup(struct output *output)
+{
+	output->skips_backup = true;
 }
 
 void output_keep_all_events(struct output *output)
@@ -219,7 +290,7 @@ const char *output_path(const struct output *output)
 
 const struct format *output_format(const struct output *output)
 {
-	return output->format;
+	return &output->format;
 }
 
 gboolean output_check(struct output *output, GError **error)
@@ -228,7 +299,7 @@ gboolean output_check(struct output *output, GError **error)
 		g_propagate_error(error, g_error_copy(output->failure));
 		return FALSE;
 	}
-	return !output->spool || spool_check(output->spool, error);
+	return !output->spool || output->backup || spool_check(output->spool, error);
 }
 
 static uint64_t bytes_written(struct output *output)
@@ -257,29 +328,51 @@ struct output_progress output_progress(struct output *output)
 
 const char *output_take_note(struct output *output)
 {
+	if (output->news && !output->is_news_taken) {
+		output->is_news_taken = true;
+		return output->news;
+	}
 	if (output->notes_taken >= MIN(output->profile->notes.count, MOST_LIVE_NOTES))
 		return NULL;
 	return profile_note(output->profile, ++output->notes_taken);
+}
+
+static void back_up_window(struct output *output, const struct window_cut *cut)
+{
+	g_autoptr(profile) totals = profile_new();
+	start_backup(output);
+	if (output->backup)
+		window_cut_write(cut, format_choose(DEFAULT_FORMAT, NULL, NULL, NULL),
+				 output->backup->encoder, totals, NULL);
+}
+
+static gboolean write_at_once(struct output *output, GError **error)
+{
+	g_autoptr(window_cut) cut =
+		output->is_window_alone ? window_cut_new(output->window, UINT64_MAX) : NULL;
+	if (!cut && !output->profile->recording_count)
+		return TRUE;
+	/* Not sooner, or a command that profd starts would inherit this. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	if (cut && output->format.write)
+		back_up_window(output, cut);
+	if (cut)
+		return window_cut_write(cut, &output->format, output->encoder, output->profile,
+					error);
+	return format_write(&output->format, output->profile, output->encoder, error) &&
+	       encoder_finish(output->encoder, error);
 }
 
 static gboolean write_rest(struct output *output, GError **error)
 {
 	if (output->spool) {
 		push_chunk(output);
-		return spool_finish(output->spool, error);
+		if (!output->backup)
+			return spool_finish(output->spool, error);
+		g_clear_pointer(&output->spool, spool_free);
 	}
-	g_autoptr(window_cut) cut =
-		output->is_window_alone ? window_cut_new(output->window, UINT64_MAX) : NULL;
-	if (!cut && (!output->format->write || !output->profile->recording_count))
-		return TRUE;
-	/* Not sooner, or a command that profd starts would inherit this. */
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	if (cut)
-		return window_cut_write(cut, output->format, output->encoder, output->profile,
-					error);
-	return format_write(output->format, output->profile, output->encoder, error) &&
-	       encoder_finish(output->encoder, error);
+	return write_at_once(output, error);
 }
 
 gboolean output_finish(struct output *output, GError **error)
@@ -287,6 +380,8 @@ gboolean output_finish(struct output *output, GError **error)
 	if (output->builder)
 		builder_settle(output->builder);
 	output->is_finished = write_rest(output, error) && output_check(output, error);
+	if (output->backup)
+		backup_finish(output->backup, output->is_finished, error);
 	return output->is_finished;
 }
 

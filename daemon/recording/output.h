@@ -20,6 +20,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(output, output_free)
  * backlog, samples are dropped and counted in the stream. */
 struct stream_writer *output_stream(struct output *output);
 
+/* An export is to hold the commands' arguments. */
+void output_include_arguments(struct output *output);
+
+/* For a stream that can be had again: an export is to go without its backup. See backup.h. */
+void output_skip_backup(struct output *output);
+
 /* Makes events wait for a slow output, for as long as that takes data at all. */
 void output_keep_all_events(struct output *output);
 
@@ -42,7 +48,8 @@ struct output_progress {
 
 struct output_progress output_progress(struct output *output);
 
-/* The next of the first few notes, or NULL. The summary leaves out those that were taken. */
+/* News of the backup, or the next of the first few notes, or NULL. The summary leaves out those
+ * that were taken. */
 const char *output_take_note(struct output *output);
 
 /* After stream_end(): writes what is left, or the whole export. */

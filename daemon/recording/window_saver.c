@@ -32,6 +32,7 @@ static void *write_cut(void *data)
 	g_autoptr(destination) destination =
 		format_open(saver->format, saver->path, DESTINATION_PRIVATE, &saver->error);
 	if (destination) {
+		destination_keep_all_earlier(destination);
 		g_autoptr(encoder) encoder = format_new_encoder(saver->format, destination);
 		g_autoptr(profile) profile = profile_new();
 		window_cut_write(saver->cut, saver->format, encoder, profile, &saver->error);

@@ -4,6 +4,7 @@
 #include <libdeflate.h>
 #include <string.h>
 
+#include "daemon/export/redaction.h"
 #include "daemon/viewer/page_data.h"
 #include "daemon/viewer/page_parts.h"
 
@@ -75,9 +76,17 @@ void page_write(const struct profile *profile, struct encoder *encoder)
 	write_page(encoder, sums.text, times.text);
 }
 
-void page_write_comparison(const struct comparison *comparison, struct encoder *encoder)
+void page_write_comparison(const struct comparison *comparison, bool includes_arguments,
+			   struct encoder *encoder)
 {
+	g_autoptr(redaction) before =
+		redaction_new(comparison->sides[BEFORE].profile, includes_arguments);
+	g_autoptr(redaction) after =
+		redaction_new(comparison->sides[AFTER].profile, includes_arguments);
+	struct comparison shown = *comparison;
+	shown.sides[BEFORE].profile = redaction_profile(before);
+	shown.sides[AFTER].profile = redaction_profile(after);
 	g_auto(json_emitter) sums = json_emitter_start(NULL);
-	page_data_of_comparison(comparison, &sums);
+	page_data_of_comparison(&shown, &sums);
 	write_page(encoder, sums.text, NULL);
 }

@@ -6,4 +6,5 @@
 
 /* @profile is timed. */
 void page_write(const struct profile *profile, struct encoder *encoder);
-void page_write_comparison(const struct comparison *comparison, struct encoder *encoder);
+void page_write_comparison(const struct comparison *comparison, bool includes_arguments,
+			   struct encoder *encoder);

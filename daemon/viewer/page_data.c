@@ -114,11 +114,22 @@ static void write_layer(struct page_data *data, const struct profile *recording,
 	EMIT_INTEGERS(json, "weight", id, 1, end, (int64_t)profile_row(profile, id).amount.weight);
 }
 
+static void print_commands(const struct profile *profile, FILE *to)
+{
+	for (uint32_t id = 1; id <= profile->commands.count; id++) {
+		struct profile_command command = profile_command(profile, id);
+		g_autofree char *text = printable_new(command.text);
+		fprintf(to, "%s  %7u  %s\n", id == 1 ? "\nCommands\n" : "", command.pid, text);
+	}
+}
+
 static void print_about(const struct profile *profile, FILE *to)
 {
 	report_print_heading(profile, to);
 	quality_print_truncation(profile, to);
 	quality_print_unnamed(profile, 20, to);
+	if (profile->shows_commands)
+		print_commands(profile, to);
 }
 
 /* @before is NULL but in a comparison. */

@@ -3,12 +3,13 @@
 import re
 import time
 from pathlib import Path
-from signal import SIGABRT, SIGUSR1
+from signal import SIGABRT, SIGINT, SIGUSR1
 
 import pytest
 
 from support.agent import AGENT_FLAGS
 from support.crashes import FOLDER, only_report
+from support.processes import wait_until
 from support.stream import read_profile, seconds
 
 SPAN = 0.3
@@ -83,6 +84,22 @@ def test_last_is_written_at_the_end_after_the_start_has_been_dropped(profd, phas
     profile = recording.stop()
     assert_holds_only(profile, "second")
     assert "Hottest functions" in recording.process.stderr
+
+
+def test_no_save_destroys_another(profd, phases, tmp_path):
+    path = tmp_path / "x.profd"
+    path.write_text("earlier")
+    process = profd.start("attach", phases.pid, "--last", SPAN, "-o", path)
+    process.wait_for("sampling")
+    for count in 1, 2, 3:
+        process.signal(SIGUSR1)
+        wait_until(lambda: process.stderr.count("wrote the last") == count, "it has saved")
+    process.signal(SIGINT)
+    process.wait()
+    assert Path(f"{path}.old.1").read_text() == "earlier"
+    ends = [read_profile(Path(f"{path}{ending}")).end_time
+            for ending in (".old.2", ".old.3", ".old", "")]
+    assert ends == sorted(set(ends))
 
 
 def test_without_last_the_signal_ends_nothing(profd, phases):

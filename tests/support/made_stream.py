@@ -37,16 +37,18 @@ def truncated(cause: int) -> Code:
 
 
 class MadeStream:
-    def __init__(self, mode: str = "cpu", start_unix_time: int = 1_700_000_000 * 10**9):
+    def __init__(self, mode: str = "cpu", start_unix_time: int = 1_700_000_000 * 10**9,
+                 target: str = "app --serve"):
         self.message = stream_class()()
         self.time = START
+        self.arguments: dict[int, list[str]] = {}
         self._numbers: dict[str, dict[Any, int]] = {}
         self._to_name: list[tuple[int, Code]] = []
         self.add(header={
             "magic": "profd", "version": 1, "host": "box", "start_time": START,
             "start_unix_time": start_unix_time,
             "settings": {"collector": "bpf", "mode": MODES[mode], "frequency": 1000,
-                         "period": PERIOD, "target": "app --serve"}})
+                         "period": PERIOD, "target": target}})
 
     def add(self, **packet: Any) -> None:
         self.message.packets.add(**packet)
@@ -95,7 +97,8 @@ class MadeStream:
         process, _ = self._number("process", pid)
         thread, _ = self._number("thread", tid)
         self.add(definitions={
-            "processes": [{"id": process, "pid": pid, "name": "app" if pid == 10 else name}],
+            "processes": [{"id": process, "pid": pid, "name": "app" if pid == 10 else name,
+                           "arguments": self.arguments.get(pid, [])}],
             "threads": [{"id": thread, "process": process, "tid": tid, "name": name}]})
         return thread
 
