@@ -88,7 +88,7 @@ static void add_code(struct jit_process *jit, struct jit_code *code)
 		address_space_find(&jit->process->space, (struct process_address){ code->start });
 	if (!(mapping && mapping->file.path) && code->size <= LARGEST_FOLLOWED_FUNCTION) {
 		code->bytes = g_malloc(code->size);
-		if (!target_code_read(jit->process, code->start, code->bytes, code->size))
+		if (!target_code_read(jit->target, code->start, code->bytes, code->size))
 			g_clear_pointer(&code->bytes, g_free);
 	}
 	code_map_add(jit->map, code);

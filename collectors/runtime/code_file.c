@@ -2,6 +2,7 @@
 #include "collectors/runtime/code_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -24,7 +25,7 @@ struct code_file {
 	/* The last bytes that were taken. Where they change, the file has been rewritten. */
 	uint8_t tail[TAIL_SIZE];
 	size_t tail_size;
-	uint64_t tail_offset;
+	uint64_t tail_offset, discarded;
 };
 
 struct code_file *code_file_new(int descriptor, const char *path, code_reader *read,
@@ -97,6 +98,19 @@ bool code_file_read(struct code_file *file, size_t budget)
 	}
 	file->reading.since = start_time;
 	return true;
+}
+
+void code_file_discard_read(struct code_file *file)
+{
+	if (file->discarded < file->tail_offset)
+		fallocate(file->descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+			  (off_t)file->tail_offset);
+	file->discarded = file->tail_offset;
+}
+
+GQueue *code_file_entry_points(struct code_file *file)
+{
+	return &file->reading.entry_points;
 }
 
 char *code_file_take_problem(struct code_file *file)

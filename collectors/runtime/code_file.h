@@ -17,6 +17,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(code_file, code_file_free)
  * False where more is left. */
 bool code_file_read(struct code_file *file, size_t budget);
 
+/* For a file that is profd's own: frees the room of what has been read. */
+void code_file_discard_read(struct code_file *file);
+
+/* Those of struct code_reading, for the caller to take. */
+GQueue *code_file_entry_points(struct code_file *file);
+
 /* Why reading has stopped for good, as "PATH: cause"; given once, else NULL. */
 char *code_file_take_problem(struct code_file *file);
 

@@ -23,16 +23,25 @@ void code_files_init(struct code_files *files, struct capture *capture, struct p
 	};
 }
 
-void code_files_clear(struct code_files *files)
+void code_files_close_found(struct code_files *files)
 {
 	g_clear_pointer(&files->perf_map, code_file_free);
 	g_clear_pointer(&files->jitdump, code_file_free);
 }
 
-void code_files_give_jitdump(struct code_files *files, int descriptor, const char *path)
+void code_files_clear(struct code_files *files)
 {
-	g_clear_pointer(&files->jitdump, code_file_free);
-	files->jitdump = code_file_new(descriptor, path, jitdump_read, files->map);
+	code_files_close_found(files);
+	g_clear_pointer(&files->rundown, code_file_free);
+	g_clear_pointer(&files->loads, code_file_free);
+}
+
+void code_files_give_traces(struct code_files *files, int rundown, int loads)
+{
+	if (rundown >= 0)
+		files->rundown = code_file_new(rundown, "its rundown", nettrace_read, files->map);
+	if (loads >= 0)
+		files->loads = code_file_new(loads, "its method events", nettrace_read, files->map);
 }
 
 static void try_path(struct code_files *files, struct code_file **file, const char *path,
@@ -91,9 +100,19 @@ static bool read_file(struct code_files *files, struct code_file *file, size_t b
 	return is_done;
 }
 
+static bool read_trace(struct code_files *files, struct code_file *trace, size_t budget)
+{
+	bool is_done = read_file(files, trace, budget);
+	if (trace)
+		code_file_discard_read(trace);
+	return is_done;
+}
+
 bool code_files_read(struct code_files *files, size_t budget)
 {
 	/* The jitdump's exact times then count for more than the map's rough ones. */
 	bool is_done = read_file(files, files->perf_map, budget);
-	return read_file(files, files->jitdump, budget) && is_done;
+	is_done &= read_file(files, files->jitdump, budget);
+	is_done &= read_trace(files, files->rundown, budget);
+	return read_trace(files, files->loads, budget) && is_done;
 }

@@ -1,4 +1,4 @@
-/* Finds the perf map and the jitdump file of one process, inside its namespaces. */
+/* The lists of one process's code. Its perf map and its jitdump are found inside its namespaces. */
 #pragma once
 
 #include "collectors/capture.h"
@@ -13,6 +13,8 @@ struct code_files {
 	uid_t user;
 	/* NULL while there is none. */
 	struct code_file *perf_map, *jitdump;
+	/* What .NET has sent: the code that there was, and the code that has come since. */
+	struct code_file *rundown, *loads;
 	bool has_told_refusal;
 };
 
@@ -20,8 +22,11 @@ void code_files_init(struct code_files *files, struct capture *capture, struct p
 		     struct code_map *map);
 void code_files_clear(struct code_files *files);
 
-/* Takes over the @descriptor of a jitdump file, which need not have a name. */
-void code_files_give_jitdump(struct code_files *files, int descriptor, const char *path);
+/* Closes those that the process itself wrote. */
+void code_files_close_found(struct code_files *files);
+
+/* Takes over the descriptors of two nettrace streams. Either may be -1. */
+void code_files_give_traces(struct code_files *files, int rundown, int loads);
 
 /* Looks for files that are not yet open. */
 void code_files_search(struct code_files *files);

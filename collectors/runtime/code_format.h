@@ -21,13 +21,26 @@ typedef struct code_reading {
 	bool has_header, has_foreign_clock;
 	uint64_t lines_address;
 	GArray *lines;
+	/* A nettrace stream's: how much is past, and for each kind of event what it is. */
+	uint64_t position;
+	uint8_t kinds[256];
+	bool is_inside_rundown;
+	/* Of struct jit_code: precompiled methods, of which the stream gives no size. */
+	GQueue entry_points;
 } code_reading;
 
 static inline void code_reading_clear(struct code_reading *reading)
 {
 	g_clear_pointer(&reading->lines, g_array_unref);
+	g_queue_clear_full(&reading->entry_points, (GDestroyNotify)jit_code_free);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(code_reading, code_reading_clear)
+
+/* A @stamp from the future is on another clock, as in a time namespace. */
+static inline uint64_t code_reading_time(const struct code_reading *reading, uint64_t stamp)
+{
+	return reading->has_foreign_clock || stamp > reading->now ? reading->since : stamp;
+}
 
 /* Adds the whole records among @bytes to the map, and returns how far on the next one starts.
  * That lies past @size where a long record is passed over. */
@@ -37,3 +50,7 @@ typedef uint64_t code_reader(struct code_reading *reading, const uint8_t *bytes,
 code_reader perf_map_read;
 /* Binary records, as perf's jitdump-specification.txt gives them. */
 code_reader jitdump_read;
+/* The events of these two providers of .NET's, as an EventPipe session sends them. */
+code_reader nettrace_read;
+#define DOTNET_PROVIDER "Microsoft-Windows-DotNETRuntime"
+#define DOTNET_RUNDOWN_PROVIDER DOTNET_PROVIDER "Rundown"

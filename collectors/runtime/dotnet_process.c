@@ -14,12 +14,12 @@
 
 /* The last thread that the runtime's start-up makes. */
 #define FINALIZER_THREAD ".NET Finalizer"
+#define CODE_FILE "/memfd:doublemapper"
 
 /* A single-file program has the runtime inside it, and shows only the file of its JIT code. */
 bool dotnet_is_marked_by(const char *path)
 {
-	return path && (g_str_has_suffix(path, "/libcoreclr.so") ||
-			g_str_equal(path, "/memfd:doublemapper"));
+	return path && (g_str_has_suffix(path, "/libcoreclr.so") || g_str_equal(path, CODE_FILE));
 }
 
 static bool read_start(pid_t pid, uint64_t *ticks)
@@ -71,14 +71,6 @@ bool dotnet_process_has_started(const struct dotnet_process *process)
 	return false;
 }
 
-const char *dotnet_process_setting(const struct dotnet_process *process, const char *name)
-{
-	g_autofree char *present = g_strconcat("DOTNET_", name, NULL);
-	g_autofree char *former = g_strconcat("COMPlus_", name, NULL);
-	return g_environ_getenv(process->environment, present)
-		       ?: g_environ_getenv(process->environment, former);
-}
-
 const char *dotnet_process_temporary_folder(const struct dotnet_process *process)
 {
 	const char *folder = g_environ_getenv(process->environment, "TMPDIR");
@@ -88,6 +80,19 @@ const char *dotnet_process_temporary_folder(const struct dotnet_process *process
 int dotnet_process_open_place(const struct dotnet_process *process, const char *path)
 {
 	return open_place(process->root, path);
+}
+
+int dotnet_process_open_code(const struct dotnet_process *process)
+{
+	g_autofree char *folder = g_strdup_printf("/proc/%d/fd", process->pid);
+	g_autoptr(GDir) descriptors = g_dir_open(folder, 0, NULL);
+	for (const char *number; descriptors && (number = g_dir_read_name(descriptors));) {
+		g_autofree char *link = g_build_filename(folder, number, NULL);
+		g_autofree char *target = g_file_read_link(link, NULL);
+		if (target && g_strcmp0(mapping_name_to_path(target), CODE_FILE) == 0)
+			return open_regular_file(OWN_ROOT, link);
+	}
+	return -1;
 }
 
 struct path_search {

@@ -31,14 +31,14 @@ bool dotnet_process_lives(const struct dotnet_process *process);
 /* Whether the runtime is far enough for a command. Some versions crash on an earlier one. */
 bool dotnet_process_has_started(const struct dotnet_process *process);
 
-/* The runtime's setting @name from the environment that it started with, or NULL. */
-const char *dotnet_process_setting(const struct dotnet_process *process, const char *name);
-
 /* Where it keeps its diagnostics socket. */
 const char *dotnet_process_temporary_folder(const struct dotnet_process *process);
 
 /* An O_PATH descriptor of @path as the process sees it, or -1 with errno set. */
 int dotnet_process_open_place(const struct dotnet_process *process, const char *path);
+
+/* A descriptor of the file in memory that holds the code which it has compiled; or -1. */
+int dotnet_process_open_code(const struct dotnet_process *process);
 
 /* The path of the file called @name from which @pid has code mapped, or NULL. */
 char *dotnet_mapped_path(pid_t pid, const char *name);

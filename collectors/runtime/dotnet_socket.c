@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -10,20 +11,25 @@
 #include <unistd.h>
 
 #include "collectors/failure.h"
+#include "collectors/runtime/code_format.h"
 
 #define MAGIC "DOTNET_IPC_V1"
 #define PING_SECONDS 2
-/* A large program takes seconds to list its code. */
 #define COMMAND_SECONDS 20
-#define JITDUMP_ONLY 2
+#define NETTRACE_FORMAT 1
+#define VERBOSE_LEVEL 5
+/* The runtime takes this memory only as events come, and drops those that do not fit. */
+#define SESSION_BUFFER_MIB 256
+#define JIT_KEYWORD 0x10
+#define ENTRY_POINT_KEYWORD 0x2000000000
 #define UNKNOWN_COMMAND 0x80131385
 
 /* A command's set, and above it its id. */
 enum command {
 	ATTACH_PROFILER = 0x0103,
 	PROCESS_INFO = 0x0004,
-	ENABLE_PERF_MAP = 0x0504,
-	DISABLE_PERF_MAP = 0x0604,
+	STOP_TRACING = 0x0102,
+	COLLECT_TRACING_2 = 0x0302,
 	ANSWER_OK = 0x00ff,
 	ANSWER_ERROR = 0xffff,
 };
@@ -44,7 +50,7 @@ _Static_assert(sizeof(struct answer) == 24, "the protocol has no padding");
 static int connect_to_place(int place, unsigned seconds)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	g_snprintf(address.sun_path, sizeof(address.sun_path), "/proc/thread-self/fd/%d", place);
+	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/thread-self/fd/%d", place);
 	struct timeval patience = { .tv_sec = seconds };
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
@@ -74,13 +80,15 @@ static bool is_served_by(int fd, pid_t pid)
 	return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.pid == pid;
 }
 
-static int connect_to(const struct dotnet_process *process, unsigned seconds, GError **error)
+/* Unless it fails, @place is left open. */
+static int connect_to(const struct dotnet_process *process, unsigned seconds, int *place,
+		      GError **error)
 {
 	g_autofree char *path = g_strdup_printf("%s/dotnet-diagnostic-%d-%" PRIu64 "-socket",
 						dotnet_process_temporary_folder(process),
 						process->own_pid, process->start_ticks);
-	int place = dotnet_process_open_place(process, path);
-	if (place < 0) {
+	*place = dotnet_process_open_place(process, path);
+	if (*place < 0) {
 		collector_set_error(
 			error,
 			"its diagnostics socket %s is not there.\nStart it without "
@@ -88,12 +96,12 @@ static int connect_to(const struct dotnet_process *process, unsigned seconds, GE
 			path);
 		return -1;
 	}
-	bool is_its_own = is_owned_by(place, process->pid);
-	int fd = is_its_own ? connect_to_place(place, seconds) : -1;
+	bool is_its_own = is_owned_by(*place, process->pid);
+	int fd = is_its_own ? connect_to_place(*place, seconds) : -1;
 	int cause = errno;
-	close(place);
 	if (fd >= 0 && is_served_by(fd, process->pid))
 		return fd;
+	close(*place);
 	if (fd >= 0 || !is_its_own)
 		collector_set_error(error, "%s is not its own socket.\nRestart it.", path);
 	else
@@ -138,32 +146,44 @@ static gboolean check_answer(const struct answer *answer, bool has_result, GErro
 	if (answer->result == UNKNOWN_COMMAND)
 		return collector_fail(error, "its runtime is too old.\nUse .NET 8 or later.");
 	g_set_error(error, DOTNET_REFUSAL, (int)answer->result,
-		    "its runtime refused, with the code 0x%08x.\nStart it with `profd record`.",
+		    "its runtime refused, with the code 0x%08x.\nEnd other tools that trace it.",
 		    answer->result);
 	return FALSE;
+}
+
+static gboolean receive_answer(int fd, unsigned seconds, bool has_result, GError **error)
+{
+	struct answer answer;
+	if (recv(fd, &answer, sizeof(answer), MSG_WAITALL) == sizeof(answer))
+		return check_answer(&answer, has_result, error);
+	return collector_fail(error,
+			      "its diagnostics socket gave no answer within %u seconds.\n"
+			      "If it is stopped, let it go on, and attach again.",
+			      seconds);
+}
+
+static struct header *request_finish(GByteArray *request)
+{
+	struct header *header = (struct header *)request->data;
+	header->size = MIN(request->len, UINT16_MAX);
+	return header;
 }
 
 /* Takes @request over. */
 static gboolean converse(const struct dotnet_process *process, GByteArray *request, GError **error)
 {
 	g_autoptr(GByteArray) owned = request;
-	struct header *header = (struct header *)owned->data;
-	header->size = MIN(owned->len, UINT16_MAX);
+	const struct header *header = request_finish(owned);
 	bool is_ping = header->command == PROCESS_INFO;
 	unsigned seconds = is_ping ? PING_SECONDS : COMMAND_SECONDS;
-	int fd = connect_to(process, seconds, error);
+	int place, fd = connect_to(process, seconds, &place, error);
 	if (fd < 0)
 		return FALSE;
-	struct answer answer;
-	bool is_answered = send(fd, header, header->size, MSG_NOSIGNAL) == header->size &&
-			   recv(fd, &answer, sizeof(answer), MSG_WAITALL) == sizeof(answer);
+	close(place);
+	send(fd, header, header->size, MSG_NOSIGNAL);
+	gboolean is_done = receive_answer(fd, seconds, !is_ping, error);
 	close(fd);
-	if (!is_answered)
-		return collector_fail(error,
-				      "its diagnostics socket gave no answer within %u seconds.\n"
-				      "If it is stopped, let it go on, and attach again.",
-				      seconds);
-	return check_answer(&answer, !is_ping, error);
+	return is_done;
 }
 
 gboolean dotnet_ping(const struct dotnet_process *process, GError **error)
@@ -171,16 +191,45 @@ gboolean dotnet_ping(const struct dotnet_process *process, GError **error)
 	return converse(process, request_new(PROCESS_INFO), error);
 }
 
-gboolean dotnet_enable_jitdump(const struct dotnet_process *process, GError **error)
+int dotnet_connect(const struct dotnet_process *process, int *place, GError **error)
 {
-	GByteArray *request = request_new(ENABLE_PERF_MAP);
-	add_number(request, JITDUMP_ONLY);
-	return converse(process, request, error);
+	return connect_to(process, COMMAND_SECONDS, place, error);
 }
 
-gboolean dotnet_disable_jitdump(const struct dotnet_process *process, GError **error)
+/* A session must name a provider. The rundown's own raises nothing before the end. */
+GByteArray *dotnet_session_request(bool is_rundown)
 {
-	return converse(process, request_new(DISABLE_PERF_MAP), error);
+	GByteArray *request = request_new(COLLECT_TRACING_2);
+	add_number(request, SESSION_BUFFER_MIB);
+	add_number(request, NETTRACE_FORMAT);
+	g_byte_array_append(request, &(guint8){ is_rundown }, 1);
+	/* The number of providers. */
+	add_number(request, 1);
+	uint64_t keywords = JIT_KEYWORD | ENTRY_POINT_KEYWORD;
+	g_byte_array_append(request, (const guint8 *)&keywords, sizeof(keywords));
+	add_number(request, VERBOSE_LEVEL);
+	add_text(request, is_rundown ? DOTNET_RUNDOWN_PROVIDER : DOTNET_PROVIDER);
+	/* The length of the provider's arguments. */
+	add_number(request, 0);
+	request_finish(request);
+	return request;
+}
+
+gboolean dotnet_receive_session(int fd, GError **error)
+{
+	return receive_answer(fd, COMMAND_SECONDS, false, error);
+}
+
+int dotnet_send_stop(int place, uint64_t session)
+{
+	struct {
+		struct header header;
+		uint64_t session;
+	} __attribute__((packed))
+	request = { { MAGIC, sizeof(request), STOP_TRACING, 0 }, session };
+	int fd = connect_to_place(place, COMMAND_SECONDS);
+	send(fd, &request, sizeof(request), MSG_NOSIGNAL);
+	return fd;
 }
 
 gboolean dotnet_attach_profiler(const struct dotnet_process *process, const char *path,

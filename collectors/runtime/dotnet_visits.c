@@ -2,22 +2,19 @@
  */
 #include "collectors/runtime/dotnet_visits.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "agent/abi/coreclr.h"
 #include "collectors/clock.h"
 #include "collectors/failure.h"
-#include "collectors/runtime/dotnet_dump.h"
+#include "collectors/runtime/dotnet_listing.h"
 #include "collectors/runtime/dotnet_profiler.h"
-#include "collectors/runtime/dotnet_socket.h"
 #include "collectors/runtime/jit_store.h"
 
 #define THREAD_COUNT 4
 #define LOOK_INTERVAL_MS 50
-/* Each renewal has the runtime list all its code again, so they become rarer. */
-#define FIRST_CHECK_INTERVAL (100 * MILLISECOND)
-#define LONGEST_CHECK_INTERVAL (2 * SECOND)
+/* While a command that is expected to run .NET starts. It may be over within a tick. */
+#define COMMAND_LOOK_INTERVAL_MS 5
+#define COMMAND_PATIENCE (2 * SECOND)
+#define ENDING_PATIENCE (3 * SECOND)
 #define OPENING_PATIENCE (3 * SECOND)
 #define START_UP_PATIENCE (5 * SECOND)
 #define START_UP_PAUSE_US 5000
@@ -26,27 +23,20 @@ struct visit {
 	pid_t pid;
 	/* NULL until the first thread has opened it. */
 	struct dotnet_process *target;
-	/* Holds our share in the jitdump; or -1. */
-	int dump;
+	struct dotnet_listing *listing;
 	GError *names_error, *events_error;
-	/* Only to renew the jitdump, if the runtime has given it up. */
-	bool is_check;
-	/* 0 where no check is to be made. */
-	uint64_t check_interval;
-	bool has_names;
 
 	/* The rest is the main thread's alone. */
-	bool is_away;
-	/* At the last check. */
-	uint64_t check_time, unnamed_frames;
-	/* NULL until the capture knows it, and again once it is gone. */
+	bool is_away, has_names;
+	/* A reference; NULL until the capture knows it. */
 	struct process *process;
-	bool is_forgotten;
+	/* 0 until the capture forgets the process. */
+	uint64_t forgotten_time;
 };
 
 struct dotnet_visits {
 	char *profiler;
-	bool is_of_command;
+	bool is_of_command, has_told_short_life;
 	_Atomic bool is_ending;
 	GThreadPool *pool;
 	GAsyncQueue *returned;
@@ -57,7 +47,9 @@ struct dotnet_visits {
 	struct process_watcher watcher;
 	/* The processes that are not known as .NET's, each with its count of mappings. */
 	GHashTable *others;
-	guint timer;
+	guint timer, command_timer;
+	pid_t command;
+	uint64_t command_deadline;
 };
 
 static gboolean wait_for_start_up(const struct dotnet_visits *visits,
@@ -81,30 +73,16 @@ static bool needs_profiler(const struct dotnet_visits *visits, pid_t pid)
 	return visits->profiler && !loaded;
 }
 
-static void renew_dump(struct visit *visit)
-{
-	if (visit->dump >= 0)
-		close(visit->dump);
-	visit->has_names = false;
-	visit->check_interval = MIN(2 * visit->check_interval, LONGEST_CHECK_INTERVAL);
-	dotnet_dump_begin(visit->target, &visit->dump, &visit->names_error);
-}
-
 static void pay_visit(void *data, void *all)
 {
 	struct visit *visit = data;
 	struct dotnet_visits *visits = all;
 	GError **error = &visit->names_error;
-	if (!visit->target)
-		visit->target = dotnet_process_open(visit->pid, error);
-	if (visit->is_check) {
-		if (!visits->is_ending && !dotnet_dump_is_written(visit->target))
-			renew_dump(visit);
-	} else if (!visit->target || !wait_for_start_up(visits, visit->target, error)) {
+	visit->target = dotnet_process_open(visit->pid, error);
+	if (!visit->target || !wait_for_start_up(visits, visit->target, error)) {
 		visit->events_error = visits->profiler ? g_error_copy(*error) : NULL;
 	} else if (!visits->is_ending) {
-		if (visit->dump < 0)
-			dotnet_dump_begin(visit->target, &visit->dump, error);
+		visit->listing = dotnet_listing_open(visit->target, true, error);
 		if (needs_profiler(visits, visit->pid))
 			dotnet_profiler_attach(visit->target, visits->profiler,
 					       &visit->events_error);
@@ -112,74 +90,78 @@ static void pay_visit(void *data, void *all)
 	g_async_queue_push(visits->returned, visit);
 }
 
-static void end_visit(void *data, void *unused)
-{
-	struct visit *visit = data;
-	g_clear_error(&visit->names_error);
-	if (visit->target && dotnet_process_lives(visit->target)) {
-		dotnet_dump_end(visit->target, visit->dump, &visit->names_error);
-		visit->dump = -1;
-	}
-}
-
 static void visit_free(void *data)
 {
 	struct visit *visit = data;
-	if (visit->dump >= 0)
-		close(visit->dump);
+	g_clear_pointer(&visit->listing, dotnet_listing_free);
 	g_clear_pointer(&visit->target, dotnet_process_free);
+	g_clear_pointer(&visit->process, process_unref);
 	g_clear_error(&visit->names_error);
 	g_clear_error(&visit->events_error);
 	g_free(visit);
 }
 
-static void send_away(struct dotnet_visits *visits, struct visit *visit)
-{
-	visit->is_away = true;
-	g_thread_pool_push(visits->pool, visit, NULL);
-}
-
 static struct visit *add_visit(struct dotnet_visits *visits, pid_t pid)
 {
 	struct visit *visit = g_new(struct visit, 1);
-	*visit = (struct visit){ .pid = pid, .dump = -1, .check_interval = FIRST_CHECK_INTERVAL };
+	*visit = (struct visit){ .pid = pid, .is_away = true };
 	g_ptr_array_add(visits->visits, visit);
-	send_away(visits, visit);
+	g_thread_pool_push(visits->pool, visit, NULL);
 	return visit;
 }
 
-/* A process that exits in the middle of a visit is no news. */
+static void tell_of_short_life(struct dotnet_visits *visits, const struct process *process)
+{
+	if (visits->has_told_short_life || !process->jit || !process->jit->unnamed_frames)
+		return;
+	visits->has_told_short_life = true;
+	capture_note(visits->capture,
+		     ".NET in pid %d ended before it could be asked for names.\n"
+		     "Have it run for longer, or set DOTNET_PerfMapEnabled=2 for it.",
+		     process->pid);
+}
+
+/* That a process exits in the middle of a visit is no failure of its socket. */
 static void tell(struct dotnet_visits *visits, const struct visit *visit, const char *what,
 		 GError **error)
 {
-	if (visits->capture && !visit->is_forgotten &&
-	    (!visit->target || dotnet_process_lives(visit->target)))
+	if (!visit->forgotten_time && (!visit->target || dotnet_process_lives(visit->target)))
 		capture_note(visits->capture, ".NET in pid %d %s: %s", visit->pid, what,
 			     (*error)->message);
+	else if (visit->process && !visit->listing)
+		tell_of_short_life(visits, visit->process);
 	g_clear_error(error);
 }
 
 static void take_results(struct dotnet_visits *visits, struct visit *visit)
 {
+	if (visit->is_away || !visit->process)
+		return;
+	struct jit_store *store = visits->capture->jit;
 	if (visit->names_error) {
-		visit->check_interval = 0;
+		jit_store_open(store, visit->process)->has_refused_names = true;
 		tell(visits, visit, "gives no names", &visit->names_error);
 	}
 	if (visit->events_error)
 		tell(visits, visit, "gives no events", &visit->events_error);
-	if (visit->dump < 0 || visit->has_names || !visit->process)
-		return;
-	int copy = fcntl(visit->dump, F_DUPFD_CLOEXEC, 0);
-	if (copy < 0)
-		return;
-	struct jit_process *jit = jit_store_open(visits->capture->jit, visit->process);
-	code_files_give_jitdump(&jit->files, copy, "its jitdump");
-	jit_process_read_all(jit);
+	if (visit->listing && !visit->has_names)
+		dotnet_listing_give(visit->listing, jit_store_open(store, visit->process));
 	visit->has_names = true;
 }
 
+/* Reads the last names, if they have come by @deadline. */
+static bool take_last_names(struct visit *visit, uint64_t deadline)
+{
+	return !visit->listing ||
+	       dotnet_listing_finish(visit->listing, deadline,
+				     visit->process ? visit->process->jit : NULL);
+}
+
+/* A copy that is on its way to an exec has no runtime of its own. */
 static bool is_dotnet(const struct process *process)
 {
+	if (process->is_forked)
+		return false;
 	for (guint i = 0; i < process->space.mappings->len; i++)
 		if (dotnet_is_marked_by(
 			    g_array_index(process->space.mappings, struct mapping, i).file.path))
@@ -187,18 +169,21 @@ static bool is_dotnet(const struct process *process)
 	return false;
 }
 
-static void welcome(struct dotnet_visits *visits, struct process *process)
+static struct visit *find_visit(const struct dotnet_visits *visits, pid_t pid)
 {
 	for (guint i = 0; i < visits->visits->len; i++) {
 		struct visit *visit = visits->visits->pdata[i];
-		if (visit->pid == process->pid && !visit->process && !visit->is_forgotten) {
-			visit->process = process;
-			if (!visit->is_away)
-				take_results(visits, visit);
-			return;
-		}
+		if (visit->pid == pid && !visit->forgotten_time)
+			return visit;
 	}
-	add_visit(visits, process->pid)->process = process;
+	return NULL;
+}
+
+static void welcome(struct dotnet_visits *visits, struct process *process)
+{
+	struct visit *visit = find_visit(visits, process->pid) ?: add_visit(visits, process->pid);
+	visit->process = process_ref(process);
+	take_results(visits, visit);
 }
 
 static gboolean welcome_if_dotnet(void *key, void *mapping_count, void *visits)
@@ -214,33 +199,33 @@ static gboolean welcome_if_dotnet(void *key, void *mapping_count, void *visits)
 	return TRUE;
 }
 
-static void check_if_names_lack(void *data, void *visits)
-{
-	struct visit *visit = data;
-	const struct jit_process *jit = visit->process ? visit->process->jit : NULL;
-	uint64_t now = clock_now();
-	if (visit->is_away || !visit->check_interval || !jit || visit->process->has_ended ||
-	    jit->unnamed_frames == visit->unnamed_frames ||
-	    now - visit->check_time < visit->check_interval)
-		return;
-	visit->unnamed_frames = jit->unnamed_frames;
-	visit->check_time = now;
-	visit->is_check = true;
-	send_away(visits, visit);
-}
-
 static gboolean look_around(void *data)
 {
 	struct dotnet_visits *visits = data;
-	for (struct visit *visit; (visit = g_async_queue_try_pop(visits->returned));) {
+	for (struct visit *visit; (visit = g_async_queue_try_pop(visits->returned));)
 		visit->is_away = false;
+	uint64_t now = clock_now();
+	for (guint i = visits->visits->len; i-- > 0;) {
+		struct visit *visit = visits->visits->pdata[i];
 		take_results(visits, visit);
-		if (visit->is_forgotten)
-			g_ptr_array_remove_fast(visits->visits, visit);
+		if (visit->forgotten_time && !visit->is_away &&
+		    (take_last_names(visit, 0) || now > visit->forgotten_time + ENDING_PATIENCE))
+			g_ptr_array_remove_index_fast(visits->visits, i);
 	}
-	g_ptr_array_foreach(visits->visits, check_if_names_lack, visits);
 	g_hash_table_foreach_remove(visits->others, welcome_if_dotnet, visits);
 	return G_SOURCE_CONTINUE;
+}
+
+static gboolean look_at_command(void *data)
+{
+	struct dotnet_visits *visits = data;
+	if (!find_visit(visits, visits->command) && clock_now() < visits->command_deadline) {
+		if (!dotnet_runs_in(visits->command))
+			return G_SOURCE_CONTINUE;
+		add_visit(visits, visits->command);
+	}
+	visits->command_timer = 0;
+	return G_SOURCE_REMOVE;
 }
 
 static void on_found(void *data, struct process *process)
@@ -251,18 +236,15 @@ static void on_found(void *data, struct process *process)
 static void on_forgotten(void *data, struct process *process)
 {
 	struct dotnet_visits *visits = data;
-	if (g_hash_table_remove(visits->others, process))
+	if (g_hash_table_remove(visits->others, process) && !is_dotnet(process))
 		return;
-	for (guint i = 0; i < visits->visits->len; i++) {
-		struct visit *visit = visits->visits->pdata[i];
-		if (visit->process != process)
-			continue;
-		visit->process = NULL;
-		visit->is_forgotten = true;
-		if (!visit->is_away)
-			g_ptr_array_remove_index_fast(visits->visits, i);
+	struct visit *visit = find_visit(visits, process->pid);
+	if (!visit) {
+		tell_of_short_life(visits, process);
 		return;
 	}
+	visit->process = visit->process ?: process_ref(process);
+	visit->forgotten_time = clock_now();
 }
 
 static void wait_for_returns(struct dotnet_visits *visits)
@@ -310,48 +292,49 @@ struct dotnet_visits *dotnet_visits_open(const struct scope *scope, const char *
 void dotnet_visits_start(struct dotnet_visits *visits, struct capture *capture)
 {
 	visits->capture = capture;
+	capture->jit->asks_dotnet = true;
 	visits->watcher = (struct process_watcher){ on_found, on_forgotten, visits };
 	process_table_watch(capture->processes, &visits->watcher);
 	visits->timer = g_timeout_add(LOOK_INTERVAL_MS, look_around, visits);
 	look_around(visits);
 }
 
+void dotnet_visits_expect(struct dotnet_visits *visits, pid_t command)
+{
+	visits->command = command;
+	visits->command_deadline = clock_now() + COMMAND_PATIENCE;
+	visits->command_timer = g_timeout_add(COMMAND_LOOK_INTERVAL_MS, look_at_command, visits);
+}
+
 void dotnet_visits_finish(struct dotnet_visits *visits)
 {
+	look_around(visits);
 	wait_for_returns(visits);
 	for (guint i = 0; i < visits->visits->len; i++) {
 		struct visit *visit = visits->visits->pdata[i];
-		if (visit->is_away)
-			continue;
 		take_results(visits, visit);
-		visit->check_time = 0;
-		check_if_names_lack(visit, visits);
+		if (visit->is_away)
+			capture_note(visits->capture,
+				     ".NET in pid %d had not listed its methods when the recording "
+				     "ended.\nRecord for longer.",
+				     visit->pid);
+		else if (visit->listing)
+			dotnet_listing_end(visit->listing);
 	}
-	wait_for_returns(visits);
+	uint64_t deadline = clock_now() + ENDING_PATIENCE;
 	for (guint i = 0; i < visits->visits->len; i++)
 		if (!((struct visit *)visits->visits->pdata[i])->is_away)
-			take_results(visits, visits->visits->pdata[i]);
+			take_last_names(visits->visits->pdata[i], deadline);
 }
 
 void dotnet_visits_free(struct dotnet_visits *visits)
 {
 	g_clear_handle_id(&visits->timer, g_source_remove);
+	g_clear_handle_id(&visits->command_timer, g_source_remove);
 	if (visits->capture)
 		process_table_unwatch(visits->capture->processes, &visits->watcher);
 	visits->is_ending = true;
 	g_thread_pool_free(visits->pool, TRUE, TRUE);
-
-	GThreadPool *pool = g_thread_pool_new(end_visit, NULL, THREAD_COUNT, FALSE, NULL);
-	for (guint i = 0; i < visits->visits->len; i++)
-		g_thread_pool_push(pool, visits->visits->pdata[i], NULL);
-	g_thread_pool_free(pool, FALSE, TRUE);
-	for (guint i = 0; i < visits->visits->len; i++) {
-		struct visit *visit = visits->visits->pdata[i];
-		if (visit->names_error)
-			tell(visits, visit, "goes on writing a jitdump until a later attach ends",
-			     &visit->names_error);
-	}
-
 	g_ptr_array_unref(visits->visits);
 	g_hash_table_unref(visits->others);
 	g_async_queue_unref(visits->returned);

@@ -15,9 +15,13 @@ struct dotnet_visits *dotnet_visits_open(const struct scope *scope, const char *
 /* After the collector's start: follows @capture's processes from GLib's main loop. */
 void dotnet_visits_start(struct dotnet_visits *visits, struct capture *capture);
 
-/* After the last sample: gets the names that are still lacking, within some seconds. */
+/* After the start: the process @command is likely to become .NET, and is asked as soon as it has.
+ */
+void dotnet_visits_expect(struct dotnet_visits *visits, pid_t command);
+
+/* After the last sample: gets the last names and ends the sessions, within some seconds. */
 void dotnet_visits_finish(struct dotnet_visits *visits);
 
-/* Waits until the processes are as they were. Before the capture goes, which may get notes. */
+/* Before the capture goes. */
 void dotnet_visits_free(struct dotnet_visits *visits);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(dotnet_visits, dotnet_visits_free)

@@ -5,6 +5,7 @@
 #include "collectors/image/image.h"
 #include "collectors/runtime/code_events.h"
 #include "collectors/runtime/jit_store.h"
+#include "collectors/runtime/ready_to_run.h"
 #include "collectors/runtime/target_code.h"
 
 #define SEARCH_INTERVAL (50 * MILLISECOND)
@@ -42,6 +43,7 @@ struct jit_process *jit_process_new(struct jit_store *store, struct process *pro
 	struct jit_process *jit = g_new0(struct jit_process, 1);
 	jit->store = store;
 	jit->process = process_ref(process);
+	jit->target = target_code_new(process);
 	jit->map = code_map_new(&(struct code_map_owner){ on_entered, on_left, jit });
 	code_files_init(&jit->files, store->capture, process, jit->map);
 	start_layer(jit);
@@ -50,12 +52,13 @@ struct jit_process *jit_process_new(struct jit_store *store, struct process *pro
 
 void jit_process_free(struct jit_process *jit)
 {
+	g_clear_handle_id(&jit->timer, g_source_remove);
 	code_files_clear(&jit->files);
 	g_clear_pointer(&jit->events, code_events_free);
 	code_map_free(jit->map);
 	if (jit->stand_in)
 		jit_store_retire(jit->store, jit->stand_in);
-	g_clear_pointer(&jit->pages, code_pages_free);
+	target_code_free(jit->target);
 	g_clear_pointer(&jit->searches, g_hash_table_unref);
 	jit->process->jit = NULL;
 	process_unref(jit->process);
@@ -87,11 +90,32 @@ static void read_files(struct jit_process *jit)
 	tell_of_budget(jit);
 }
 
+/* The mapping of a method's assembly is known only once the timeline has passed its @time. */
+static void add_entry_points(struct jit_process *jit, uint64_t time)
+{
+	GQueue *waiting = jit->files.loads ? code_file_entry_points(jit->files.loads) : NULL;
+	for (struct jit_code *code; waiting && (code = g_queue_peek_head(waiting));) {
+		uint64_t offset;
+		int fd = target_code_file(jit->target, code->start, &offset);
+		if (fd < 0 && code->time > time)
+			return;
+		g_queue_pop_head(waiting);
+		code->size = fd < 0 || code_map_newest(jit->map, code->start)
+				     ? 0
+				     : ready_to_run_method_size(fd, offset);
+		if (code->size)
+			code_map_add(jit->map, code);
+		else
+			jit_code_free(code);
+	}
+}
+
 void jit_process_catch_up(struct jit_process *jit, uint64_t time)
 {
 	jit->now = time == UINT64_MAX ? clock_now() : time;
 	if (jit->now > jit->read_time && !jit->end_time)
 		read_files(jit);
+	add_entry_points(jit, jit->now);
 	code_map_advance(jit->map, jit->now);
 }
 
@@ -102,6 +126,7 @@ void jit_process_read_all(struct jit_process *jit)
 	do
 		read_files(jit);
 	while (jit->is_behind && clock_now() < deadline);
+	add_entry_points(jit, jit->now);
 	code_map_advance(jit->map, UINT64_MAX);
 }
 
@@ -139,11 +164,17 @@ static struct jit_code *stand_in(struct jit_process *jit)
 	return jit->stand_in;
 }
 
+static bool awaits_names_in_files(const struct jit_process *jit)
+{
+	return jit->dialect.has_assemblies && jit->store->asks_dotnet && !jit->has_refused_names;
+}
+
 void jit_process_place(struct jit_process *jit, uint64_t address, struct frame *frame)
 {
 	struct jit_code *code = jit_process_find_named(jit, address);
 	/* Runtimes also run code out of files that are not ELF. */
-	if (code && frame->image && image_facts(frame->image)->problem)
+	if ((code || awaits_names_in_files(jit)) && frame->image &&
+	    image_facts(frame->image)->problem)
 		*frame = (struct frame){ .kind = FRAME_JIT, .offset = address };
 	if (code && frame->image)
 		code->bias = frame->offset - address;
@@ -154,5 +185,5 @@ void jit_process_place(struct jit_process *jit, uint64_t address, struct frame *
 
 bool jit_process_has_source(const struct jit_process *jit)
 {
-	return jit->events || jit->files.perf_map || jit->files.jitdump;
+	return jit->events || jit->files.perf_map || jit->files.jitdump || jit->files.rundown;
 }

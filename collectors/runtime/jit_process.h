@@ -18,6 +18,8 @@ struct jit_dialect {
 	/* Unless NULL, sees each named piece of code before its first use. It may change the name,
 	 * the source and the fixed rule. */
 	void (*tidy)(struct jit_code *code);
+	/* It runs code out of .NET's assemblies. */
+	bool has_assemblies;
 };
 
 struct jit_process {
@@ -28,8 +30,8 @@ struct jit_process {
 	struct code_files files;
 	/* NULL until an agent in it tells of code. */
 	struct code_events *events;
+	struct target_code *target;
 	/* NULL until a walk needs them. */
-	struct code_pages *pages;
 	GHashTable *searches;
 	uint64_t searches_time;
 
@@ -37,7 +39,11 @@ struct jit_process {
 	uint64_t now, search_time, read_time;
 	/* The files hold more than has been read, so the map may be stale. */
 	bool is_behind;
+	/* It was asked for its names, in vain. */
+	bool has_refused_names;
 	bool is_met, has_told_budget;
+	/* A source of the main loop that serves it, and is removed with it; or 0. */
+	guint timer;
 	/* Rises when code comes or gets its name. */
 	uint64_t version;
 	uint32_t layer;
@@ -67,5 +73,5 @@ struct jit_code *jit_process_find_named(struct jit_process *jit, uint64_t addres
 /* Gives @frame, which lies at @address, the code that names it. */
 void jit_process_place(struct jit_process *jit, uint64_t address, struct frame *frame);
 
-/* Whether anything tells of its code: an agent, a perf map or a jitdump file. */
+/* Whether anything tells of its code: an agent, a perf map, a jitdump file or a rundown. */
 bool jit_process_has_source(const struct jit_process *jit);

@@ -39,11 +39,7 @@ static const uint8_t *bytes_in_file(struct process *process, uint64_t address, s
 static const uint8_t *bytes_in_process(struct jit_process *jit, uint64_t address, size_t *available)
 {
 	const uint8_t *bytes = bytes_in_file(jit->process, address, available);
-	if (bytes)
-		return bytes;
-	if (!jit->pages)
-		jit->pages = code_pages_new(jit->process);
-	return code_pages_at(jit->pages, address, jit->now, available);
+	return bytes ?: target_code_at(jit->target, address, jit->now, available);
 }
 
 /* Known code is read only within its bounds, so that no search runs on into the next function. */
@@ -81,7 +77,7 @@ static void fetch_bytes(struct jit_process *jit, struct jit_code *code)
 	code->bytes = g_malloc(code->size);
 	if (in_file && available >= code->size)
 		memcpy(code->bytes, in_file, code->size);
-	else if (!target_code_read(jit->process, code->start, code->bytes, code->size))
+	else if (!target_code_read(jit->target, code->start, code->bytes, code->size))
 		g_clear_pointer(&code->bytes, g_free);
 }
 

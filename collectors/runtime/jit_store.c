@@ -15,7 +15,7 @@ static void on_forgotten(void *data, struct process *process)
 	/* Java writes its map as it exits. */
 	if (jit->unnamed_frames)
 		jit_process_read_all(jit);
-	code_files_clear(&jit->files);
+	code_files_close_found(&jit->files);
 	jit->end_time = clock_now();
 }
 

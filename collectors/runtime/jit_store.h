@@ -9,6 +9,8 @@ struct jit_store {
 	 * code. It may set the dialect. */
 	void (*meet)(void *data, struct jit_process *jit);
 	void *meet_data;
+	/* .NET processes are asked for their names. */
+	bool asks_dotnet;
 
 	struct process_watcher watcher;
 	/* Of struct jit_process by number, and of struct jit_code by id. */

@@ -1,6 +1,7 @@
 /* Reads the records of a jitdump file. */
 #include <string.h>
 
+#include "collectors/runtime/byte_reader.h"
 #include "collectors/runtime/code_format.h"
 
 #define JITDUMP_MAGIC 0x4a695444
@@ -41,20 +42,6 @@ struct line_entry {
 	uint32_t line, column;
 };
 
-struct bytes {
-	const uint8_t *at;
-	size_t left;
-};
-
-static bool take(struct bytes *bytes, void *to, size_t size)
-{
-	if (bytes->left < size)
-		return false;
-	memcpy(to, bytes->at, size);
-	*bytes = (struct bytes){ bytes->at + size, bytes->left - size };
-	return true;
-}
-
 /* NULL where it has no end. */
 static const char *take_text(struct bytes *bytes)
 {
@@ -70,7 +57,7 @@ static void read_load(struct code_reading *reading, struct bytes body, uint64_t 
 {
 	g_autoptr(GArray) lines = g_steal_pointer(&reading->lines);
 	struct code_load load;
-	const char *name = take(&body, &load, sizeof(load)) ? take_text(&body) : NULL;
+	const char *name = bytes_take(&body, &load, sizeof(load)) ? take_text(&body) : NULL;
 	struct jit_code *code = name ? jit_code_new(load.start, load.size, time) : NULL;
 	if (!code)
 		return;
@@ -86,7 +73,7 @@ static void read_load(struct code_reading *reading, struct bytes body, uint64_t 
 static void read_move(struct code_reading *reading, struct bytes body, uint64_t time)
 {
 	struct code_move move;
-	const struct jit_code *old = take(&body, &move, sizeof(move))
+	const struct jit_code *old = bytes_take(&body, &move, sizeof(move))
 					     ? code_map_newest(reading->map, move.old_start)
 					     : NULL;
 	struct jit_code *code = old ? jit_code_new(move.new_start, move.size, time) : NULL;
@@ -103,7 +90,7 @@ static void read_move(struct code_reading *reading, struct bytes body, uint64_t 
 static void read_lines(struct code_reading *reading, struct bytes body)
 {
 	struct line_table table;
-	if (!take(&body, &table, sizeof(table)))
+	if (!bytes_take(&body, &table, sizeof(table)))
 		return;
 	code_reading_clear(reading);
 	reading->lines = jit_lines_new();
@@ -111,7 +98,7 @@ static void read_lines(struct code_reading *reading, struct bytes body)
 
 	g_autoptr(GRefString) file = NULL;
 	struct line_entry entry;
-	for (uint64_t i = 0; i < table.count && take(&body, &entry, sizeof(entry)); i++) {
+	for (uint64_t i = 0; i < table.count && bytes_take(&body, &entry, sizeof(entry)); i++) {
 		const char *name = take_text(&body);
 		if (!name || strlen(name) > LONGEST_JIT_NAME)
 			return;
@@ -131,9 +118,7 @@ static void read_lines(struct code_reading *reading, struct bytes body)
 static void read_record(struct code_reading *reading, const struct record_header *header,
 			struct bytes body)
 {
-	/* A stamp from the future is on another clock, as in a time namespace. */
-	uint64_t time = reading->has_foreign_clock || header->time > reading->now ? reading->since
-										  : header->time;
+	uint64_t time = code_reading_time(reading, header->time);
 	if (header->kind == CODE_LOAD)
 		read_load(reading, body, time);
 	else if (header->kind == CODE_MOVE)
@@ -145,7 +130,7 @@ static void read_record(struct code_reading *reading, const struct record_header
 static uint64_t read_file_header(struct code_reading *reading, struct bytes bytes)
 {
 	struct file_header header;
-	if (!take(&bytes, &header, sizeof(header)))
+	if (!bytes_take(&bytes, &header, sizeof(header)))
 		return 0;
 	if (header.magic != JITDUMP_MAGIC || header.size < sizeof(header)) {
 		reading->problem = "it does not begin as a jitdump file does";
@@ -165,7 +150,7 @@ uint64_t jitdump_read(struct code_reading *reading, const uint8_t *bytes, size_t
 		struct bytes rest = { bytes + done, size - done };
 		struct record_header header;
 		/* Runtimes that write through a mapping leave zeros behind their last record. */
-		if (!take(&rest, &header, sizeof(header)) || !header.size)
+		if (!bytes_take(&rest, &header, sizeof(header)) || !header.size)
 			break;
 		if (header.size < sizeof(header)) {
 			reading->problem = "a record is shorter than its own header";

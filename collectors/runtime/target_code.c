@@ -2,9 +2,13 @@
 #include "collectors/runtime/target_code.h"
 
 #include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "collectors/clock.h"
+#include "collectors/image/safe_open.h"
 #include "collectors/process/memory.h"
+#include "collectors/process/root_folder.h"
 
 #define PAGE 4096
 #define PAGE_COUNT 64
@@ -17,12 +21,65 @@ struct page {
 	uint8_t bytes[PAGE + OVERLAP];
 };
 
-struct code_pages {
-	const struct process *process;
+struct open_file {
+	int fd;
+	uint64_t inode;
+};
+
+struct target_code {
+	struct process *process;
+	/* The assembly is the one that was needed last. */
+	struct open_file given, assembly;
 	struct page *pages[PAGE_COUNT];
 };
 
-static ssize_t read_some(const struct process *process, uint64_t address, void *to, size_t size)
+static void replace_file(struct open_file *file, int fd)
+{
+	if (file->fd >= 0)
+		close(file->fd);
+	struct stat status;
+	*file = (struct open_file){ fd, fstat(fd, &status) == 0 ? status.st_ino : 0 };
+}
+
+struct target_code *target_code_new(struct process *process)
+{
+	struct target_code *code = g_new(struct target_code, 1);
+	*code = (struct target_code){ .process = process, .given.fd = -1, .assembly.fd = -1 };
+	return code;
+}
+
+void target_code_free(struct target_code *code)
+{
+	replace_file(&code->given, -1);
+	replace_file(&code->assembly, -1);
+	for (size_t i = 0; i < PAGE_COUNT; i++)
+		g_free(code->pages[i]);
+	g_free(code);
+}
+
+void target_code_give_file(struct target_code *code, int fd)
+{
+	replace_file(&code->given, fd);
+}
+
+int target_code_file(struct target_code *code, uint64_t address, uint64_t *offset)
+{
+	struct process *process = code->process;
+	const struct mapping *mapping =
+		address_space_find(&process->space, (struct process_address){ address });
+	if (!mapping || !mapping->file.path)
+		return -1;
+	*offset = mapping->file_offset + (address - mapping->file.start.value);
+	if (!g_str_has_suffix(mapping->file.path, ".dll"))
+		return code->given.inode == mapping->file.inode ? code->given.fd : -1;
+	if (code->assembly.inode != mapping->file.inode)
+		replace_file(&code->assembly,
+			     open_regular_file(root_folder_descriptor(process->root),
+					       mapping->file.path));
+	return code->assembly.inode == mapping->file.inode ? code->assembly.fd : -1;
+}
+
+static ssize_t read_memory(const struct process *process, uint64_t address, void *to, size_t size)
 {
 	if (process->has_ended)
 		return -1;
@@ -31,34 +88,28 @@ static ssize_t read_some(const struct process *process, uint64_t address, void *
 	return tid ? process_memory_read(tid, address, to, size) : done;
 }
 
-bool target_code_read(const struct process *process, uint64_t address, void *to, size_t size)
+static ssize_t read_some(struct target_code *code, uint64_t address, void *to, size_t size)
 {
-	return read_some(process, address, to, size) == (ssize_t)size;
+	ssize_t done = read_memory(code->process, address, to, size);
+	uint64_t offset;
+	int fd = done < 0 ? target_code_file(code, address, &offset) : -1;
+	return fd < 0 ? done : pread(fd, to, size, (off_t)offset);
 }
 
-struct code_pages *code_pages_new(const struct process *process)
+bool target_code_read(struct target_code *code, uint64_t address, void *to, size_t size)
 {
-	struct code_pages *pages = g_new0(struct code_pages, 1);
-	pages->process = process;
-	return pages;
+	return read_some(code, address, to, size) == (ssize_t)size;
 }
 
-void code_pages_free(struct code_pages *pages)
-{
-	for (size_t i = 0; i < PAGE_COUNT; i++)
-		g_free(pages->pages[i]);
-	g_free(pages);
-}
-
-const uint8_t *code_pages_at(struct code_pages *pages, uint64_t address, uint64_t time,
-			     size_t *available)
+const uint8_t *target_code_at(struct target_code *code, uint64_t address, uint64_t time,
+			      size_t *available)
 {
 	uint64_t offset = address % PAGE, start = address - offset;
-	struct page **place = &pages->pages[start / PAGE % PAGE_COUNT];
+	struct page **place = &code->pages[start / PAGE % PAGE_COUNT];
 	struct page *page = *place = *place ?: g_new0(struct page, 1);
 	if (page->address != start || page->read_time < time) {
 		page->read_time = clock_now();
-		ssize_t size = read_some(pages->process, start, page->bytes, sizeof(page->bytes));
+		ssize_t size = read_some(code, start, page->bytes, sizeof(page->bytes));
 		if (size > 0 || page->address != start)
 			page->size = MAX(size, 0);
 		page->address = start;

@@ -2,8 +2,6 @@
 
 import os
 import signal
-import socket
-import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -60,13 +58,11 @@ def test_attach_to_a_process_with_no_settings(sampler, processes):
 
 
 @pytest.mark.collectors("bpf", "perf")
-def test_record_from_the_first_instruction(sampler):
-    recording = sampler.launch(*dotnet_command("Chain", "all", 1))
-    profile = recording.finish()
+def test_record_names_code_from_the_start(sampler):
+    profile = sampler.record(*dotnet_command("Chain", "all", 1))
     assert_whole(profile.samples, 0.99)
     assert_no_frame_skipped(profile.samples)
     assert_named(profile.samples)
-    assert "DOTNET_PerfMapEnabled" in recording.process.stderr
     assert not list(Path("/tmp").glob(f"*-{profile.samples[-1].process.pid}.*"))
 
 
@@ -93,35 +89,83 @@ def test_record_a_program_of_any_name(profd, tmp_path, through):
     pid = recording.process.pid
     while children := Path(f"/proc/{pid}/task/{pid}/children").read_text():
         pid = int(children.split()[0])
-    wait_until(lambda: traces_in(pid), "it writes a jitdump")
+    wait_until(lambda: traces_in(pid), "it lists its code")
     goal = cpu_seconds(pid) + 0.4
     wait_until(lambda: cpu_seconds(pid) > goal, "it has computed")
-    wait_until(lambda: traces_in(pid), "it still writes one")
+    wait_until(lambda: traces_in(pid) == ["a session"], "it has one session, and no jitdump")
     recording.process.popen.stdin.close()
     assert_no_frame_skipped(recording.finish().under(*CHAIN))
     assert not list(Path("/tmp").glob(f"*-{pid}.*"))
 
 
-def test_a_command_that_outlives_the_recording_stops_writing(profd):
+def test_a_command_that_outlives_the_recording_is_left_alone(profd):
     recording = profd.launch(*dotnet_command("Events"), duration="1s")
     recording.process.wait_for("waiting for")
     pid = int(recording.process.stderr.partition("(pid ")[2].partition(")")[0])
     assert ask(recording.process, "throw") == "250"
-    assert not traces_in(pid)
+    wait_until(lambda: not traces_in(pid), "its session has ended")
     recording.process.popen.stdin.close()
     recording.finish()
 
 
-def test_recordings_share_a_jitdump_and_the_last_ends_it(profd, processes):
-    target = start_dotnet(processes, *dotnet_command("Chain", "small", 0))
-    killed, first, second = (profd.attach(target.pid) for _ in range(3))
-    killed.process.signal(signal.SIGKILL)
-    killed.process.wait(-signal.SIGKILL)
-    target.wait_for_cpu(0.2)
-    assert first.stop().under(*CHAIN)
-    assert traces_in(target.pid)
-    assert not os.path.exists(f"/tmp/jit-{target.pid}.dump")
-    assert second.stop().under(*CHAIN)
+def test_recordings_have_a_session_each_which_ends_when_they_are_killed(profd, processes):
+    """The process is idle, so the runtime would not notice a closed socket by itself."""
+    target = start_dotnet(processes, *dotnet_command("Events"))
+    killed, other = (profd.attach(target.pid) for _ in range(2))
+    wait_until(lambda: traces_in(target.pid) == ["a session"] * 2, "both rundowns are over")
+    os.killpg(killed.process.pid, signal.SIGKILL)
+    wait_until(lambda: traces_in(target.pid) == ["a session"], "one session has ended")
+    ask(target, "divide")
+    assert other.stop().under("Shop.Events.Divide")
+    assert not traces_in(target.pid)
+
+
+def test_a_stopped_profd_holds_up_neither_the_compiler_nor_the_exit(profd, processes):
+    target = start_dotnet(processes, *dotnet_command("Events"))
+    recording = profd.attach(target.pid)
+    os.killpg(recording.process.pid, signal.SIGSTOP)
+    wait_until(lambda: process_state(recording.process.pid) == "T", "profd has stopped")
+    assert ask(target, "flood") == "3000"
+    target.popen.stdin.close()
+    target.wait()
+    os.killpg(recording.process.pid, signal.SIGCONT)
+    assert recording.finish().under("Shop.Events.Flood")
+
+
+def test_precompiled_code_that_is_first_used_later_is_named(profd, processes):
+    target = start_dotnet(processes, *dotnet_command("Events"), DOTNET_TieredCompilation="0")
+    recording = profd.attach(target.pid, frequency=999)
+    ask(target, "divide")
+    samples = recording.stop().under("Shop.Events.Divide")
+    assert_whole(samples, 0.99)
+    assert_named(samples)
+    inside = [sample for sample in samples
+              if any(name.startswith("System.Numerics.BigInteger") for name in sample.functions)]
+    assert len(inside) > 0.8 * len(samples)
+
+
+@pytest.mark.collectors("bpf")
+def test_stacks_are_whole_when_the_memory_is_gone(sampler, processes):
+    """The samples wait until the process has exited. Yama closes its memory just as well."""
+    target = start_dotnet(processes, *dotnet_command("Chain", "all", 0))
+    recording = sampler.attach(target.pid, frequency=499)
+    recording.process.signal(signal.SIGSTOP)
+    target.wait_for_cpu(0.15)
+    target.popen.stdin.close()
+    target.wait()
+    recording.process.signal(signal.SIGCONT)
+    samples = recording.finish().samples
+    small = [sample for sample in samples if set(CHAIN) & set(sample.functions)]
+    assert small
+    assert_whole(small, 0.99)
+    assert_named(small)
+
+
+def test_a_dump_names_methods_and_leaves_nothing(profd, processes):
+    target = start_dotnet(processes, *dotnet_command("Events"))
+    wait_until(lambda: process_state(target.pid) == "S", "it waits for its input")
+    text = profd.run("dump", target.pid).stdout
+    assert "Shop.Events.Main" in text and "ReadLine" in text
     assert not traces_in(target.pid)
 
 
@@ -133,7 +177,9 @@ def test_the_users_own_files_are_read_and_left_alone(profd, processes, setting):
     for file in files:
         processes.callback(file.unlink)
     before = traces_in(target.pid)
+    starts = [file.read_bytes()[:4096] for file in files]
     assert sample_chain(profd, target).under(*CHAIN)
+    assert [file.read_bytes()[:4096] for file in files] == starts
     assert files and traces_in(target.pid) == before
 
 
@@ -146,21 +192,13 @@ def test_record_keeps_a_jitdump_that_the_command_asks_for(profd, setting):
     Path(f"/tmp/jit-{pid}.dump").unlink()
 
 
-def test_a_jitdump_that_the_runtime_gives_up_is_renewed(profd, processes):
-    target = start_dotnet(processes, *dotnet_command("Events"))
-    recording = profd.attach(target.pid)
-    [socket_path] = Path(tempfile.gettempdir()).glob(f"*/dotnet-diagnostic-{target.pid}-*")
-    with socket.socket(socket.AF_UNIX) as runtime:
-        runtime.connect(str(socket_path))
-        disable_perf_map = b"DOTNET_IPC_V1\0" + bytes([20, 0, 4, 6, 0, 0])
-        runtime.sendall(disable_perf_map)
-        assert runtime.recv(100)
-    assert not traces_in(target.pid)
-    ask(target, "busy")
-    wait_until(lambda: traces_in(target.pid), "it writes a jitdump again")
-    target.wait_for_cpu(0.3)
-    assert recording.stop().under("Shop.Events.Churn")
-    assert not traces_in(target.pid)
+def test_a_jitdump_that_the_runtime_no_longer_writes_is_not_replaced(profd, processes):
+    target = start_dotnet(processes, *dotnet_command("Chain", "small", 0))
+    dump = Path(f"/tmp/jit-{target.pid}.dump")
+    processes.callback(dump.unlink, missing_ok=True)
+    dump.write_bytes(b"the user's")
+    assert sample_chain(profd, target).under(*CHAIN)
+    assert dump.read_bytes() == b"the user's"
 
 
 def test_a_process_without_diagnostics_gets_a_note(profd, processes):

@@ -102,8 +102,8 @@ def managed_functions(holder: WithStack) -> list[str]:
 
 
 def traces_in(pid: int) -> list[str]:
-    """The threads, mappings, open files and files in /tmp by which profd shows in a process. The
-    agent, which is never unloaded, does not count."""
+    """The threads, mappings, sessions, open files and files in /tmp by which profd shows in a
+    process. The agent, which is never unloaded, does not count."""
     proc = Path(f"/proc/{pid}")
     own_pid = (proc / "status").read_text().partition("NSpid:")[2].splitlines()[0].split()[-1]
     found = (proc / "maps").read_text().splitlines()
@@ -112,4 +112,7 @@ def traces_in(pid: int) -> list[str]:
             found.append(os.readlink(path) if path.is_symlink() else path.read_text())
     found += [path.name for path in proc.glob(f"root/tmp/*-{own_pid}.*")]
     marks = ("profd-coreclr", f"jit-{own_pid}.dump", f"perf-{own_pid}.map")
-    return [text for text in found if any(mark in text for mark in marks)]
+    traces = [text for text in found if any(mark in text for mark in marks)]
+    # Beside the one on which the runtime listens, each session has a socket with that path.
+    sockets = (proc / "net/unix").read_text().count(f"/dotnet-diagnostic-{own_pid}-")
+    return traces + ["a session"] * (sockets - 1)

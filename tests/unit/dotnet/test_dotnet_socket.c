@@ -72,12 +72,13 @@ START_TEST(an_answer_is_checked)
 				   .answer_size = cases[_i].size };
 	GThread *thread = g_thread_new(NULL, answer_once, &runtime);
 	g_autoptr(GError) error = NULL;
-	ck_assert_int_eq(dotnet_enable_jitdump(self, &error), !cases[_i].message);
+	ck_assert_int_eq(dotnet_attach_profiler(self, "/a", &error), !cases[_i].message);
 	g_thread_join(thread);
 	close(runtime.socket);
 	ck_assert(!error || strstr(error->message, cases[_i].message));
 
-	static const char request[] = "DOTNET_IPC_V1\0\x18\0\x04\x05\0\0\2\0\0\0";
+	static const char request[] = "DOTNET_IPC_V1\0\x36\0\x03\x01\0\0\x20\x4e\0\0"
+				      "profd\0\0\0\0\0\0\0\0\0\0\0\3\0\0\0/\0a\0\0\0\0\0\0\0";
 	ck_assert_int_eq(runtime.request_size, sizeof(request) - 1);
 	ck_assert_mem_eq(runtime.request, request, sizeof(request) - 1);
 }
@@ -90,7 +91,7 @@ START_TEST(nothing_is_sent_to_a_socket_that_another_process_serves)
 	struct runtime runtime = { .socket = listen_as(other), .answer = "" };
 	GThread *thread = g_thread_new(NULL, answer_once, &runtime);
 	g_autoptr(GError) error = NULL;
-	ck_assert(!dotnet_enable_jitdump(other, &error));
+	ck_assert(!dotnet_ping(other, &error));
 	/* Ends the wait of a server that was not even connected to. */
 	shutdown(runtime.socket, SHUT_RDWR);
 	g_thread_join(thread);

@@ -2,6 +2,7 @@
 // With arguments, it takes those for its lines.
 using System;
 using System.Collections.Generic;
+using System.Diagnostics;
 using System.Linq;
 using System.Reflection;
 using System.Reflection.Emit;
@@ -111,6 +112,26 @@ namespace Shop
             return method.CreateDelegate<Func<int>>()();
         }
 
+        // Compiles more than a socket has room to tell of, and takes the lock of all sessions.
+        static int Flood()
+        {
+            int sum = Enumerable.Range(0, 3000).Sum(i => Generate(1));
+            new System.Diagnostics.Tracing.EventSource("Shop").Dispose();
+            return sum;
+        }
+
+        // Spends its time in precompiled code that nothing has used before.
+        [MethodImpl(Kept)]
+        static long Divide()
+        {
+            var large = System.Numerics.BigInteger.Pow(7, 20000);
+            var start = Process.GetCurrentProcess().TotalProcessorTime;
+            long sum = 0;
+            while ((Process.GetCurrentProcess().TotalProcessorTime - start).TotalSeconds < 0.4)
+                sum += (large * large / (large + 1)).Sign;
+            return sum;
+        }
+
         [MethodImpl(Kept)] public static int Plugin() => 42;
 
         [MethodImpl(Kept)]
@@ -171,6 +192,8 @@ namespace Shop
             "mode" => Mode(),
             "threads" => Threads(),
             "unload" => Unload(),
+            "flood" => Flood(),
+            "divide" => Divide(),
             "busy" => Busy(),
             "tally" => $"{rounds},{mistakes}",
             _ => throw new ArgumentException(line),
