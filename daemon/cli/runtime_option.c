@@ -1,13 +1,16 @@
 /* Turns a list of names into a set of runtimes, and lets each prepare the command. */
 #include "daemon/cli/runtime_option.h"
 
+#include <errno.h>
+
+#include "daemon/runtimes/sweeper.h"
 #include "daemon/text/messages.h"
 #include "daemon/text/values.h"
 
-static gboolean parse(const char *typed, char **command, runtime_set *set, GError **error)
+static gboolean parse(const char *typed, runtime_set recognised, runtime_set *set, GError **error)
 {
 	g_autoptr(GArray) choices = g_array_new(TRUE, TRUE, sizeof(struct choice));
-	g_array_append_val(choices, ((struct choice){ "auto", (int)runtimes_of_command(command) }));
+	g_array_append_val(choices, ((struct choice){ "auto", (int)recognised }));
 	g_array_append_val(choices, ((struct choice){ "none", 0 }));
 	for (int i = 0; runtimes[i]; i++)
 		g_array_append_val(choices, ((struct choice){ runtimes[i]->name, 1 << i }));
@@ -26,16 +29,23 @@ static gboolean parse(const char *typed, char **command, runtime_set *set, GErro
 gboolean runtime_option_apply(const char *typed, struct launch *launch, runtime_set *prepared,
 			      GError **error)
 {
-	if (!parse(typed ?: "auto", launch->words, prepared, error))
+	runtime_set named;
+	if (!parse(typed ?: "auto", runtimes_of_command(launch->words), prepared, error) ||
+	    !parse(typed ?: "auto", 0, &named, error))
 		return FALSE;
 	for (int i = 0; runtimes[i]; i++) {
 		g_autofree char *said = NULL;
+		launch->is_named = named >> i & 1;
 		if (*prepared >> i & 1 && runtimes[i]->prepare &&
 		    !runtimes[i]->prepare(launch, &said, error))
 			return FALSE;
 		if (said)
 			message_print("%s (--runtime none turns this off).", said);
 	}
+	if (!sweeper_start(launch, *prepared))
+		message_print("the runtime's files may stay in /tmp: profd cannot watch it: %s.\n"
+			      "Raise fs.inotify.max_user_instances, or the limit on processes.",
+			      g_strerror(errno));
 	return TRUE;
 }
 

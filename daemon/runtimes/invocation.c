@@ -1,16 +1,15 @@
 /* Reads a process's arguments and environment, and searches them. */
 #include "daemon/runtimes/invocation.h"
 
-struct invocation *invocation_read(const struct process *process)
+struct invocation *invocation_read(pid_t pid, bool is_before_command)
 {
-	g_auto(GStrv) arguments = procfs_arguments(process->pid);
-	g_auto(GStrv) environment = procfs_environment(process->pid);
+	g_auto(GStrv) arguments = procfs_arguments(pid);
+	g_auto(GStrv) environment = procfs_environment(pid);
 	if (!arguments || !*arguments || !*environment)
 		return NULL;
 	struct invocation *invocation = g_rc_box_new(struct invocation);
-	*invocation =
-		(struct invocation){ g_steal_pointer(&arguments), g_steal_pointer(&environment),
-				     process->is_before_command };
+	*invocation = (struct invocation){ g_steal_pointer(&arguments),
+					   g_steal_pointer(&environment), is_before_command };
 	return invocation;
 }
 

@@ -12,7 +12,7 @@ struct invocation {
 };
 
 /* NULL where the process is gone, in the middle of an exec, or closed to us. */
-struct invocation *invocation_read(const struct process *process);
+struct invocation *invocation_read(pid_t pid, bool is_before_command);
 /* Both take NULL. */
 struct invocation *invocation_ref(struct invocation *invocation);
 void invocation_unref(void *invocation);

@@ -1,18 +1,79 @@
 /* Java on HotSpot: the flags for names and frame pointers, and its names. */
 #include "collectors/unwind/step_x86_64.h"
+#include "daemon/runtimes/java_attach.h"
 #include "daemon/runtimes/runtime.h"
 
 #define VARIABLE "JAVA_TOOL_OPTIONS"
 #define FRAME_POINTER_FLAG "PreserveFramePointer"
 #define MAP_FLAG "DumpPerfMapAtExit"
-#define FLAGS "-XX:+" FRAME_POINTER_FLAG " -XX:+UnlockDiagnosticVMOptions -XX:+" MAP_FLAG
-/* The spaces tell them from the user's own. */
-#define OWN_FLAGS "-XX:+" FRAME_POINTER_FLAG "  -XX:+UnlockDiagnosticVMOptions  -XX:+" MAP_FLAG
+#define UNLOCK_FLAG "UnlockDiagnosticVMOptions"
+/* Every JVM takes these, so they can go where any may see them. No flag that writes a map can:
+ * older JVMs refuse it, or else ignore the user's typing errors too. */
+#define FLAGS "-XX:+" FRAME_POINTER_FLAG " -XX:+StartAttachListener"
+/* The space tells them from the user's own. */
+#define OWN_FLAGS "-XX:+" FRAME_POINTER_FLAG "  -XX:+StartAttachListener"
+/* Comes just before profd's own request for a map, and tells it from the user's. */
+#define MAP_MARK "-XX:-" MAP_FLAG
+
+static const char *const variables[] = { VARIABLE, "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS" };
+
+/* The JVM stops at the last word, once it has read those before it. */
+static bool can_write_map(const struct launch *launch, const char *program, const char *prefix)
+{
+	g_autofree char *unlock = g_strconcat(prefix, "-XX:+" UNLOCK_FLAG, NULL);
+	g_autofree char *flag = g_strconcat(prefix, MAP_MARK, NULL);
+	g_autofree char *stop = g_strconcat(prefix, "-Xinternalversion", NULL);
+	return launch_probe(
+		launch, (const char *const[]){ program, unlock, flag, stop, NULL },
+		(const char *const[]){ VARIABLE "=", "JDK_JAVA_OPTIONS=", "_JAVA_OPTIONS=", NULL });
+}
+
+/* Whether what the JVM reads before its arguments may unlock the diagnostic flags. */
+static bool may_be_unlocked(const struct launch *launch)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	for (size_t i = 0; i < G_N_ELEMENTS(variables); i++)
+		g_string_append(text, g_environ_getenv(launch->environment, variables[i]) ?: "");
+	for (char **word = launch->words; *word; word++)
+		g_string_append(text, *word);
+	return strstr(text->str, UNLOCK_FLAG) || strstr(text->str, "-XX:Flags=") ||
+	       strstr(text->str, "VMOptionsFile=") ||
+	       strchr(g_environ_getenv(launch->environment, "JDK_JAVA_OPTIONS") ?: "", '@');
+}
+
+/* A JVM announces a variable on its standard error, but not an argument. */
+static char *add_arguments(struct launch *launch, int index)
+{
+	const char *program = launch->words[index];
+	const char *prefix = g_str_has_suffix(program, "java") ? "" : "-J";
+	static const char *const flags[] = { "-XX:+" FRAME_POINTER_FLAG, "-XX:+" UNLOCK_FLAG,
+					     MAP_MARK, "-XX:+" MAP_FLAG, "-XX:-" UNLOCK_FLAG };
+	size_t count = can_write_map(launch, program, prefix)
+			       ? G_N_ELEMENTS(flags) - may_be_unlocked(launch)
+			       : 1;
+	GPtrArray *words = g_ptr_array_new();
+	for (int i = 0; launch->words[i]; i++) {
+		g_ptr_array_add(words, g_strdup(launch->words[i]));
+		for (size_t flag = 0; i == index && flag < count; flag++)
+			g_ptr_array_add(words, g_strconcat(prefix, flags[flag], NULL));
+	}
+	g_ptr_array_add(words, NULL);
+	launch->changed_words = (char **)g_ptr_array_free(words, FALSE);
+	return g_strdup_printf("added %s to the JVM's arguments",
+			       count > 1 ? "-XX:+" FRAME_POINTER_FLAG " and -XX:+" MAP_FLAG
+					 : "-XX:+" FRAME_POINTER_FLAG);
+}
 
 static gboolean prepare(struct launch *launch, char **said, GError **error)
 {
-	launch_add_options(launch, VARIABLE, OWN_FLAGS);
-	*said = g_strdup("added " FLAGS " to " VARIABLE ", for Java's names and whole stacks");
+	int index = launch_find_program(launch, (const char *const[]){ "java", "javac", NULL });
+	g_autofree char *direct = index < 0 ? NULL : add_arguments(launch, index);
+	bool needs_variable = !direct || launch->is_named;
+	if (needs_variable)
+		launch_add_options(launch, VARIABLE, OWN_FLAGS);
+	*said = g_strconcat(direct ?: "", direct && needs_variable ? ", and " : "",
+			    needs_variable ? "added " FLAGS " to " VARIABLE : "",
+			    ", for Java's names and whole stacks", NULL);
 	return TRUE;
 }
 
@@ -50,36 +111,43 @@ static bool keeps_frame_pointers(const struct process *process, bool is_prepared
 	return is_set;
 }
 
-static void meet(struct jit_process *jit, const struct prepared_process *prepared)
+static unsigned count_arguments(const struct invocation *invocation, const char *ending)
 {
-	pid_t pid = jit->process->pid;
-	if (keeps_frame_pointers(jit->process, prepared != NULL))
-		jit->dialect.frame_pointers = FRAME_POINTERS_ALWAYS;
-	if (!prepared && runtime_needs_hint(jit))
-		capture_note(
-			jit->files.capture,
-			"the Java methods of pid %d have no names until it writes a perf map.\n"
-			"Run `jcmd %d Compiler.perfmap` before the recording ends, or start it "
-			"under `profd record --runtime java`.",
-			pid, pid);
+	unsigned count = 0;
+	for (char **word = invocation->arguments; *word; word++)
+		count += g_str_has_suffix(*word, ending);
+	return count;
 }
 
 static bool is_map_ours(const struct invocation *invocation)
 {
-	static const char *const variables[] = { VARIABLE, "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS" };
-	if (!invocation || !invocation_is_prepared(invocation, VARIABLE, OWN_FLAGS))
-		return false;
 	for (size_t i = 0; i < G_N_ELEMENTS(variables); i++)
-		if (invocation_mentions(invocation, variables[i], OWN_FLAGS, "+" MAP_FLAG))
+		if (strstr(g_environ_getenv(invocation->environment, variables[i]) ?: "",
+			   "+" MAP_FLAG))
 			return false;
-	return true;
+	unsigned marks = count_arguments(invocation, MAP_MARK);
+	return count_arguments(invocation, "+" MAP_FLAG) <= marks &&
+	       (marks || invocation_is_prepared(invocation, VARIABLE, OWN_FLAGS));
 }
 
-static void clean_up(const struct prepared_process *prepared)
+static void meet(struct jit_process *jit, const struct invocation *prepared)
 {
-	g_autofree char *map = g_strdup_printf("perf-%d.map", prepared->process->pid);
-	if (is_map_ours(prepared->invocation))
-		runtime_remove_file(prepared, "/tmp", map);
+	pid_t pid = jit->process->pid;
+	if (keeps_frame_pointers(jit->process, prepared && is_map_ours(prepared)))
+		jit->dialect.frame_pointers = FRAME_POINTERS_ALWAYS;
+	if (!runtime_needs_hint(jit) ||
+	    (prepared && (prepared->is_before_command || count_arguments(prepared, "+" MAP_FLAG))))
+		return;
+	if (prepared && invocation_is_prepared(prepared, VARIABLE, OWN_FLAGS))
+		java_attach_follow(jit);
+	else
+		capture_note(jit->files.capture,
+			     "the Java methods of pid %d have no names until it writes a perf map, "
+			     "which "
+			     "takes Java 16 or later.\nRun `jcmd %d Compiler.perfmap` before the "
+			     "recording "
+			     "ends, or start it under `profd record --runtime java`.",
+			     pid, pid);
 }
 
 const struct runtime java_runtime = {
@@ -91,5 +159,5 @@ const struct runtime java_runtime = {
 	.dialect = { FRAME_POINTERS_NOT_ALWAYS, tidy },
 	.prepare = prepare,
 	.meet = meet,
-	.clean_up = clean_up,
+	.is_map_ours = is_map_ours,
 };

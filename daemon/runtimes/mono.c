@@ -48,7 +48,7 @@ static gboolean prepare(struct launch *launch, char **said, GError **error)
 	return TRUE;
 }
 
-static void meet(struct jit_process *jit, const struct prepared_process *prepared)
+static void meet(struct jit_process *jit, const struct invocation *prepared)
 {
 	if (!address_space_find_path(&jit->process->space, MODULE) && runtime_needs_hint(jit))
 		capture_note(

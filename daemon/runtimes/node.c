@@ -10,8 +10,36 @@
 /* The space tells them from the user's own. */
 #define OWN_FLAGS "--perf-basic-prof  --interpreted-frames-native-stack"
 
+/* The one that the command names, or else the one that a script would find. */
+static const char *find_node(char **words)
+{
+	for (char **word = words; *word && (word == words || runtime_is_wrapper(*words)); word++) {
+		g_autofree char *name = g_path_get_basename(*word);
+		if (!strchr(*word, '=') &&
+		    (g_str_equal(name, "node") || g_str_equal(name, "nodejs")))
+			return *word;
+	}
+	return "node";
+}
+
+/* A Node.js that does not know a flag refuses to start. */
+static bool takes_flags(const struct launch *launch)
+{
+	return launch_probe(launch,
+			    (const char *const[]){ find_node(launch->words), "--version", NULL },
+			    (const char *const[]){ VARIABLE "=" FLAGS, NULL });
+}
+
 static gboolean prepare(struct launch *launch, char **said, GError **error)
 {
+	/* V8 aborts where it cannot make its map. */
+	const char *obstacle = access("/tmp", W_OK) != 0 ? "/tmp cannot be written"
+			       : !takes_flags(launch)	 ? "this Node.js is too old"
+							 : NULL;
+	if (obstacle) {
+		*said = g_strdup_printf("JavaScript functions get no names, since %s", obstacle);
+		return TRUE;
+	}
 	launch_add_options(launch, VARIABLE, OWN_FLAGS);
 	*said = g_strdup("added " FLAGS " to " VARIABLE ", for the names of JavaScript functions");
 	return TRUE;
@@ -79,39 +107,20 @@ static bool has_flag(const struct invocation *invocation, const char *flag)
 	return invocation_mentions(invocation, VARIABLE, OWN_FLAGS, flag);
 }
 
-/* The logs are the user's after --prof or --log-.... Each short process would leave one among the
- * user's files, so where its own flags are unknown, the command's count. */
-static void remove_all_logs(const struct prepared_process *prepared)
+static bool are_logs_ours(const struct invocation *invocation)
 {
-	const struct invocation *invocation = prepared->invocation ?: prepared->command;
-	if (!invocation || has_flag(invocation, "--prof") || has_flag(invocation, "--log"))
-		return;
-	pid_t pid = prepared->process->pid;
-	g_autofree char *folder = g_strdup_printf("/proc/%d/cwd", pid);
-	remove_logs(folder, pid);
-	g_autofree char *first = g_strdup_printf("/proc/self/fd/%d", prepared->command_folder);
-	remove_logs(first, pid);
+	return !has_flag(invocation, "--prof") && !has_flag(invocation, "--log");
 }
 
 static bool is_map_ours(const struct invocation *invocation)
 {
-	return invocation && invocation_is_prepared(invocation, VARIABLE, OWN_FLAGS) &&
+	return invocation_is_prepared(invocation, VARIABLE, OWN_FLAGS) &&
 	       !has_flag(invocation, "--perf-basic-prof") &&
 	       !has_flag(invocation, "--perf_basic_prof");
 }
 
-static void clean_up(const struct prepared_process *prepared)
+static void meet(struct jit_process *jit, const struct invocation *prepared)
 {
-	remove_all_logs(prepared);
-	g_autofree char *map = g_strdup_printf("perf-%d.map", prepared->process->pid);
-	if (is_map_ours(prepared->invocation))
-		runtime_remove_file(prepared, "/tmp", map);
-}
-
-static void meet(struct jit_process *jit, const struct prepared_process *prepared)
-{
-	if (prepared)
-		remove_all_logs(prepared);
 	if (runtime_needs_hint(jit))
 		capture_note(jit->files.capture,
 			     "the JavaScript functions of pid %d have no names: it writes no perf "
@@ -127,5 +136,7 @@ const struct runtime node_runtime = {
 	.dialect = { FRAME_POINTERS_ALWAYS, tidy },
 	.prepare = prepare,
 	.meet = meet,
-	.clean_up = clean_up,
+	.is_map_ours = is_map_ours,
+	.are_logs_ours = are_logs_ours,
+	.remove_logs = remove_logs,
 };

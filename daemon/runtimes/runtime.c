@@ -1,13 +1,12 @@
 /* The table of runtimes, and how each is recognised. */
 #include "daemon/runtimes/runtime.h"
 
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "collectors/image/safe_open.h"
-#include "collectors/process/root_folder.h"
 
 /* As much of a script as the kernel reads for its first line. */
 #define LONGEST_SHEBANG 256
@@ -44,21 +43,41 @@ int runtime_of_process(const struct process *process)
 	return found;
 }
 
+static void on_mapping(void *data, const struct mapped_file *file, uint64_t file_offset)
+{
+	int *found = data;
+	if (*found < 0 && file->path)
+		*found = runtime_of_file(file->path);
+}
+
+int runtime_of_pid(pid_t pid)
+{
+	int found = -1;
+	g_autofree char *maps = procfs_read(NULL, "%d/maps", pid);
+	if (maps)
+		procfs_parse_maps(maps, on_mapping, &found);
+	return found;
+}
+
+bool runtime_set_has(runtime_set set, const struct runtime *runtime)
+{
+	for (int i = 0; runtimes[i]; i++)
+		if (runtimes[i] == runtime)
+			return set >> i & 1;
+	return false;
+}
+
+bool runtimes_leave_files(runtime_set set)
+{
+	for (int i = 0; runtimes[i]; i++)
+		if (set >> i & 1 && runtimes[i]->is_map_ours)
+			return true;
+	return false;
+}
+
 bool runtime_needs_hint(const struct jit_process *jit)
 {
 	return !jit->process->is_forked && !jit_process_has_source(jit);
-}
-
-void runtime_remove_file(const struct prepared_process *prepared, const char *folder,
-			 const char *name)
-{
-	int place = g_path_is_absolute(folder)
-			    ? open_place(root_folder_descriptor(prepared->process->root), folder)
-			    : openat(prepared->command_folder, folder, O_PATH | O_CLOEXEC);
-	if (place < 0)
-		return;
-	unlinkat(place, name, 0);
-	close(place);
 }
 
 static runtime_set runtimes_of_file(const char *path)
@@ -112,6 +131,37 @@ runtime_set runtimes_of_command(char **words)
 	for (char **word = words + 1; !set && runtime_is_wrapper(words[0]) && *word; word++)
 		set = runtimes_of_program(*word);
 	return set;
+}
+
+int launch_find_program(const struct launch *launch, const char *const *globs)
+{
+	for (int i = 0; launch->words[i]; i++) {
+		const char *word = launch->words[i];
+		bool is_setting = strchr(word, '=');
+		if (!is_setting && matches(globs, word))
+			return i;
+		/* A wrapper's option may change the folder, the root or the environment. */
+		if (*word == '-' || g_str_has_prefix(word, "PATH=") ||
+		    !(runtime_is_wrapper(word) || (i && (is_setting || g_ascii_isdigit(*word)))))
+			break;
+	}
+	return -1;
+}
+
+bool launch_probe(const struct launch *launch, const char *const *words,
+		  const char *const *settings)
+{
+	g_auto(GStrv) environment = g_strdupv(launch->environment);
+	for (; *settings; settings++) {
+		g_auto(GStrv) parts = g_strsplit(*settings, "=", 2);
+		environment = g_environ_setenv(environment, parts[0], parts[1], TRUE);
+	}
+	int status;
+	return !g_spawn_sync(NULL, (char **)words, environment,
+			     G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL |
+				     G_SPAWN_STDERR_TO_DEV_NULL,
+			     NULL, NULL, NULL, NULL, &status, NULL) ||
+	       status == 0;
 }
 
 void launch_add_options(struct launch *launch, const char *variable, const char *words)

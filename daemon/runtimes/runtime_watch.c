@@ -1,9 +1,12 @@
-/* Gives each process its runtime's dialect, and has the runtime clean up behind it. */
+/* Gives each process its runtime's dialect, and removes its files as soon as they are read, in
+ * containers too. The sweeper removes what this cannot. */
 #include "daemon/runtimes/runtime_watch.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "collectors/image/safe_open.h"
+#include "collectors/process/root_folder.h"
 #include "collectors/runtime/jit_store.h"
 
 struct runtime_watch {
@@ -19,11 +22,39 @@ struct runtime_watch {
 	pid_t handing_pid;
 };
 
-static struct prepared_process describe(const struct runtime_watch *watch,
-					const struct process *process)
+static pid_t own_pid(const struct process *process)
 {
-	return (struct prepared_process){ process, g_hash_table_lookup(watch->processes, process),
-					  watch->command, watch->command_folder };
+	return process->jit ? process->jit->files.own_pid : process->pid;
+}
+
+/* Each short process would leave logs among the user's files, so where its own flags are unknown,
+ * the command's count. */
+static void remove_logs(const struct runtime_watch *watch, const struct runtime *runtime,
+			const struct process *process)
+{
+	const struct invocation *invocation =
+		g_hash_table_lookup(watch->processes, process) ?: watch->command;
+	if (!invocation || !runtime->are_logs_ours || !runtime->are_logs_ours(invocation))
+		return;
+	g_autofree char *present = g_strdup_printf("/proc/%d/cwd", process->pid);
+	runtime->remove_logs(present, own_pid(process));
+	g_autofree char *first = g_strdup_printf("/proc/self/fd/%d", watch->command_folder);
+	runtime->remove_logs(first, own_pid(process));
+}
+
+/* Through the process's own root: the service's /tmp is read-only. */
+static void remove_map(const struct runtime_watch *watch, const struct runtime *runtime,
+		       const struct process *process)
+{
+	const struct invocation *invocation = g_hash_table_lookup(watch->processes, process);
+	if (!invocation || !runtime->is_map_ours || !runtime->is_map_ours(invocation))
+		return;
+	int folder = open_place(root_folder_descriptor(process->root), "/tmp");
+	if (folder < 0)
+		return;
+	g_autofree char *name = g_strdup_printf("perf-%d.map", own_pid(process));
+	unlinkat(folder, name, 0);
+	close(folder);
 }
 
 static void meet(void *data, struct jit_process *jit)
@@ -32,10 +63,14 @@ static void meet(void *data, struct jit_process *jit)
 	int index = runtime_of_process(jit->process);
 	if (index < 0)
 		return;
-	jit->dialect = runtimes[index]->dialect;
-	struct prepared_process prepared = describe(watch, jit->process);
-	if (runtimes[index]->meet)
-		runtimes[index]->meet(jit, watch->prepared >> index & 1 ? &prepared : NULL);
+	const struct runtime *runtime = runtimes[index];
+	jit->dialect = runtime->dialect;
+	bool is_prepared = watch->prepared >> index & 1;
+	if (is_prepared)
+		remove_logs(watch, runtime, jit->process);
+	if (runtime->meet)
+		runtime->meet(jit, is_prepared ? g_hash_table_lookup(watch->processes, jit->process)
+					       : NULL);
 }
 
 static void clean_up(void *process, void *unused, void *data)
@@ -43,9 +78,10 @@ static void clean_up(void *process, void *unused, void *data)
 	const struct runtime_watch *watch = data;
 	/* A mere copy has written nothing: files with its pid are those of its next program. */
 	int index = ((struct process *)process)->is_forked ? -1 : runtime_of_process(process);
-	struct prepared_process prepared = describe(watch, process);
-	if (index >= 0 && watch->prepared >> index & 1 && runtimes[index]->clean_up)
-		runtimes[index]->clean_up(&prepared);
+	if (index < 0 || !(watch->prepared >> index & 1))
+		return;
+	remove_logs(watch, runtimes[index], process);
+	remove_map(watch, runtimes[index], process);
 }
 
 static struct invocation *find_invocation(const struct runtime_watch *watch,
@@ -56,7 +92,7 @@ static struct invocation *find_invocation(const struct runtime_watch *watch,
 			watch->processes,
 			process_table_find(watch->capture->processes, process->parent_pid)));
 	/* A short program is gone before its exec is heard of. */
-	return invocation_read(process)
+	return invocation_read(process->pid, process->is_before_command)
 		       ?: invocation_ref(watch->handing_pid == process->pid ? watch->handed_on
 									    : NULL);
 }
@@ -91,14 +127,6 @@ static void on_forgotten(void *data, struct process *process)
 	g_hash_table_remove(watch->processes, process);
 }
 
-static bool any_cleans_up(runtime_set set)
-{
-	for (int i = 0; runtimes[i]; i++)
-		if (set >> i & 1 && runtimes[i]->clean_up)
-			return true;
-	return false;
-}
-
 struct runtime_watch *runtime_watch_new(struct capture *capture, runtime_set prepared)
 {
 	struct runtime_watch *watch = g_new(struct runtime_watch, 1);
@@ -111,7 +139,7 @@ struct runtime_watch *runtime_watch_new(struct capture *capture, runtime_set pre
 	};
 	capture->jit->meet = meet;
 	capture->jit->meet_data = watch;
-	if (any_cleans_up(prepared))
+	if (runtimes_leave_files(prepared))
 		process_table_watch(capture->processes, &watch->watcher);
 	return watch;
 }

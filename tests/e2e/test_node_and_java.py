@@ -1,11 +1,16 @@
 """Node.js and Java, which write perf maps: under `record`, and attached to with and without one."""
 
+import contextlib
+import os
+import signal
 from pathlib import Path
 
 import pytest
 
 from support import WORKLOADS
-from support.needs import need_tools
+from support.jvm import jvm_program
+from support.needs import need_root, need_tools
+from support.processes import wait_until
 from support.roots import assert_whole
 from support.stream import seconds
 
@@ -56,6 +61,99 @@ def test_java_under_record(profd, collector, java):
     assert seconds(sample for sample in profile.samples
                    if {"Churn.burn", "Churn.churn"} & set(sample.functions)) > 1
     assert not Path(f"/tmp/perf-{profile.samples[0].process.pid}.map").exists()
+
+
+def sweepers_of(recording):
+    """A copy of profd has its arguments."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if ((process / "comm").read_text() == "profd-sweeper\n"
+                    and bytes(recording.path) in (process / "cmdline").read_bytes()):
+                found.append(process)
+    return found
+
+
+@pytest.fixture(params=[8, 11, "own", pytest.param(21, marks=pytest.mark.full),
+                        pytest.param(25, marks=pytest.mark.full)])
+def any_java(request):
+    need_tools("java")
+    return "java" if request.param == "own" else jvm_program(request.param)
+
+
+@pytest.mark.parametrize("through", [[], ["sh", "-c", '"$@"', "sh"]], ids=["direct", "script"])
+def test_every_jvm_treats_its_flags_as_it_does_alone(profd, processes, any_java, through):
+    options = ["--runtime", "java"] if through else []
+    # A good one, a typing error, and one that has to be unlocked.
+    for flag, status in ("-Xint", 0), ("-XX:+UseSerialGc", 1), ("-XX:+DebugNonSafepoints", 1):
+        command = [*through, any_java, flag, "-version"]
+        alone = processes.run(*command, status=status)
+        run = profd.run("record", "--mode", "none", *options, "--", *command, status=status)
+        assert run.stdout == alone.stdout and alone.stderr in run.stderr
+        assert through or "Picked up" not in run.stderr
+
+
+def test_flags_that_the_user_has_unlocked_stay_so(profd):
+    need_tools("java")
+    environment = os.environ | {"JAVA_TOOL_OPTIONS": "-XX:+UnlockDiagnosticVMOptions"}
+    profd.run("record", "--mode", "none", "--", "java", "-XX:+DebugNonSafepoints", "-version",
+              env=environment)
+
+
+def test_java_that_a_script_starts_is_asked_for_names(profd, java):
+    profile = profd.record("sh", "-c", '"$@"; true', "sh", *java, 1.5, runtime="java",
+                           frequency=999)
+    assert_whole(profile.samples, 0.99)
+    assert named_share(profile) >= 0.95
+    assert not profile.notes
+    for pid in {sample.process.pid for sample in profile.samples}:
+        assert not Path(f"/tmp/perf-{pid}.map").exists()
+
+
+def test_a_node_that_refuses_the_flags_gets_none(profd, tmp_path):
+    old = tmp_path / "node"
+    old.write_text('#!/bin/sh\n[ -z "$NODE_OPTIONS" ] || exit 9\necho ran\n')
+    old.chmod(0o755)
+    run = profd.run("record", "--", old)
+    assert run.stdout == "ran\n" and "too old" in run.stderr
+
+
+def test_node_runs_where_it_could_write_no_map(profd, processes):
+    need_tools("node")
+    need_root("to make /tmp read-only")
+    script = ('mount --bind /tmp /tmp && mount -o remount,ro,bind /tmp && '
+              'exec "$0" record -o - -- node -e "process.exitCode = 7" >/dev/null')
+    processes.run("unshare", "--mount", "sh", "-c", script, profd.program, status=7)
+
+
+def test_short_children_of_a_script_leave_nothing(profd, tmp_path):
+    """Each has a worker, and a folder that is not the command's."""
+    need_tools("node")
+    (tmp_path / "inner").mkdir()
+    program = "new worker_threads.Worker('', {eval: true}), process.pid"
+    recording = profd.launch("sh", "-c", f'cd inner; for i in 1 2 3; do node -p "{program}"; done',
+                             runtime="node")
+    recording.finish()
+    maps = [Path(f"/tmp/perf-{int(pid)}.map") for pid in recording.process.stdout.split()]
+    assert len(maps) == 3
+    wait_until(lambda: not any(map(Path.exists, maps)) and not list(tmp_path.glob("**/isolate-*")),
+               "their files are gone")
+
+
+@pytest.mark.parametrize("runtime", ["node", "java"])
+def test_a_killed_profd_leaves_no_map(profd, java, tmp_path, runtime):
+    need_tools("node")
+    command = [*java, 1000] if runtime == "java" else ["node", SCRIPT]
+    recording = profd.launch(*command)
+    recording.process.wait_for("ready")
+    own = recording.process.pid
+    [pid] = map(int, Path(f"/proc/{own}/task/{own}/children").read_text().split())
+    recording.process.signal(signal.SIGKILL)
+    recording.process.wait(-signal.SIGKILL)
+    os.kill(pid, signal.SIGTERM)
+    wait_until(lambda: not sweepers_of(recording), "the sweeper has gone with the command")
+    assert not Path(f"/tmp/perf-{pid}.map").exists()
+    assert not list(tmp_path.glob("isolate-*"))
 
 
 def test_node_that_starts_node(profd):
