@@ -134,7 +134,9 @@ static gboolean review(const struct input *input, GError **error)
 		warn_of_emptiness(profile, name);
 	/* Unless a metric asks for some of them, any event is something to show. */
 	uint64_t events = profile->metric->events ? 0 : profile->recorded_events;
-	if (profile->total.samples || (events ? profile_event_total(profile) : !recorded))
+	bool has_marks = profile->has_marks && !profile->metric->events;
+	if (profile->total.samples || has_marks ||
+	    (events ? profile_event_total(profile) : !recorded))
 		return TRUE;
 	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
 		    "the filters match none of the %s %s in %s.\n%s",
@@ -157,7 +159,8 @@ static gboolean read_files(struct input *input, struct builder *builder, struct 
 		if (names)
 			late_names_serve(names, reader);
 		if (builder ? !builder_read(builder, reader, error)
-			    : !stream_copy(reader, input->filter, input->profile, encoder, error))
+			    : !stream_copy(reader, input->filter, COPY_USERS_CHOICE, input->profile,
+					   encoder, error))
 			return FALSE;
 		if (stream_reader_was_cut(reader))
 			message_print("%s is cut short, and was read up to its last whole packet.\n"

@@ -75,7 +75,8 @@ static void write_marker_schemas(struct json_emitter *json)
 			json, "fields",
 			is_counter
 				? "[{\"key\":\"value\",\"label\":\"Value\",\"format\":\"decimal\"}]"
-				: "[]");
+				: "[{\"key\":\"state\",\"label\":\"State\",\"format\":\"string\"}"
+				  "]");
 		if (is_counter)
 			emit_literal(json, "graphs", "[{\"key\":\"value\",\"type\":\"line\"}]");
 		emit_close(json, '}');
@@ -287,6 +288,8 @@ static void write_payload(struct json_emitter *json, const struct mark *mark)
 	emit_text(json, "type", mark_kind_name(mark->kind));
 	if (mark->kind == MARK_COUNTER)
 		emit_real(json, "value", mark->value);
+	if (mark->is_unfinished)
+		emit_text(json, "state", "unfinished");
 	emit_close(json, '}');
 }
 

@@ -124,6 +124,8 @@ static void write_mark(struct trace *trace, const struct mark *mark)
 	} else {
 		begin_event(trace, "\"X\"", mark->tid + MARKS_TID_OFFSET, mark->start);
 		emit_decimal(json, "dur", mark->end - mark->start, MICROSECOND_DECIMALS);
+		if (mark->is_unfinished)
+			emit_literal(json, "args", "{\"unfinished\":true}");
 	}
 	emit_text(json, "name", profile_string(trace->profile, mark->name));
 	emit_text(json, "cat", mark_kind_name(mark->kind));

@@ -107,7 +107,6 @@ static struct stream_sample sample_of(const struct seen_event *seen)
 	};
 }
 
-/* What an allocation and its end have in common; 0 for one that is not followed. */
 static uint64_t identity_of(unsigned class, const struct seen_event *seen)
 {
 	const uint64_t *fields = seen->event->fields;
@@ -116,6 +115,22 @@ static uint64_t identity_of(unsigned class, const struct seen_event *seen)
 		return tag ? tag | TAG_BIT : 0;
 	}
 	return class == ALLOCATED ? 0 : fields[0] | (class == COLLECTED ? TAG_BIT : 0);
+}
+
+bool event_type_allocates(const struct stream_event_type *type)
+{
+	return classify(NULL, type) >= ALLOCATED_NATIVELY;
+}
+
+bool event_type_frees(const struct stream_event_type *type)
+{
+	unsigned class = classify(NULL, type);
+	return class == FREED || class == COLLECTED;
+}
+
+uint64_t allocation_identity(const struct seen_event *seen)
+{
+	return identity_of(classify(NULL, seen->type), seen);
 }
 
 static const char *take(void *data, unsigned class, const struct seen_event *seen)

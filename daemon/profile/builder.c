@@ -2,6 +2,7 @@
 #include "daemon/profile/builder.h"
 
 #include "daemon/profile/events.h"
+#include "daemon/profile/open_marks.h"
 #include "proto/sample_batch.h"
 
 #define DEFAULT_PERIOD 1000000
@@ -33,7 +34,8 @@ struct builder *builder_new(struct profile *profile, const struct filter *filter
 		.scene = { .profile = profile,
 			   .filter = filter,
 			   .detail = detail,
-			   .segment = new_segment(detail) },
+			   .segment = new_segment(detail),
+			   .open_marks = open_marks_new() },
 	};
 	profile_set_metric(profile, filter->metric);
 	tallies_init(&builder->samples, profile);
@@ -44,21 +46,28 @@ struct builder *builder_new(struct profile *profile, const struct filter *filter
 void builder_free(struct builder *builder)
 {
 	event_follower_free(builder->events);
+	open_marks_free(builder->scene.open_marks);
 	tallies_clear(&builder->samples);
 	segment_free(builder->scene.segment);
 	g_free(builder);
 }
 
-void builder_settle(struct builder *builder)
+static void settle_segment(struct builder *builder)
 {
 	const struct event_scene *scene = &builder->scene;
 	tallies_settle(&builder->samples, scene->segment, scene->filter, scene->detail, NULL);
 	event_follower_settle(builder->events);
 }
 
+void builder_settle(struct builder *builder)
+{
+	settle_segment(builder);
+	open_marks_finish(&builder->scene, builder->counted_until);
+}
+
 static void start_segment(struct builder *builder)
 {
-	builder_settle(builder);
+	settle_segment(builder);
 	segment_free(builder->scene.segment);
 	builder->scene.segment = new_segment(builder->scene.detail);
 	event_follower_restart(builder->events);
@@ -98,6 +107,7 @@ static void start_recording(struct builder *builder, const Profd__V1__Header *he
 	static const Profd__V1__Settings no_settings = PROFD__V1__SETTINGS__INIT;
 	const Profd__V1__Settings *settings = header->settings ?: &no_settings;
 	struct profile *profile = builder->scene.profile;
+	open_marks_finish(&builder->scene, builder->counted_until);
 	start_segment(builder);
 	if (profile->recording_count++ == 0)
 		keep_settings(profile, header, settings);
@@ -181,6 +191,8 @@ const char *builder_add(struct builder *builder, const Profd__V1__Packet *packet
 	case PROFD__V1__PACKET__KIND_LOSS:
 		profile_add_loss(builder->scene.profile, packet->loss->unit, packet->loss->cause,
 				 packet->loss->count);
+		if (packet->loss->unit == PROFD__V1__LOSS_UNIT__LOSS_UNIT_EVENTS)
+			open_marks_doubt(&builder->scene, packet->loss->time);
 		break;
 	case PROFD__V1__PACKET__KIND_NOTE:
 		profile_add_note(builder->scene.profile, packet->note->text);

@@ -29,6 +29,8 @@ struct mark {
 	uint32_t pid, tid;
 	/* Numbers of the profile's strings. */
 	uint32_t name, process_name, thread_name;
+	/* It had not ended when the recording, or its part, did. */
+	bool is_unfinished;
 };
 
 /* The time that one recording covers, within the filter's. */

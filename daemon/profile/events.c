@@ -85,6 +85,22 @@ static bool ends_late(const struct event_scene *scene, const struct stream_event
 	       filter_admits(scene->filter, scene->segment, &context);
 }
 
+struct mark event_scene_describe(const struct event_scene *scene, uint32_t thread,
+				 enum mark_kind kind, const char *name)
+{
+	struct profile *profile = scene->profile;
+	const struct segment_thread *defined = SEGMENT_ENTRY(scene->segment, thread, thread);
+	const struct segment_process *process = segment_process_of(scene->segment, defined);
+	return (struct mark){
+		.kind = kind,
+		.pid = process->pid,
+		.tid = defined->tid,
+		.name = profile_intern_string(profile, name),
+		.process_name = profile_intern_string(profile, process->name),
+		.thread_name = profile_intern_string(profile, defined->name),
+	};
+}
+
 struct mark *event_scene_mark(const struct event_scene *scene, const struct seen_event *seen,
 			      enum mark_kind kind, const char *name, uint64_t start, uint64_t end)
 {
@@ -94,20 +110,11 @@ struct mark *event_scene_mark(const struct event_scene *scene, const struct seen
 		return NULL;
 	start = MAX(start, scene->window.start);
 	end = MIN(end, scene->window.end);
-	const struct segment_thread *thread =
-		SEGMENT_ENTRY(scene->segment, thread, seen->event->thread);
-	const struct segment_process *process = segment_process_of(scene->segment, thread);
-	struct mark mark = {
-		.start = chronicle_time(&profile->chronicle, MIN(start, end)),
-		.end = chronicle_time(&profile->chronicle, end),
-		.kind = kind,
-		.pid = process->pid,
-		.tid = thread->tid,
-		.name = profile_intern_string(profile, name),
-		.process_name = profile_intern_string(profile, process->name),
-		.thread_name = profile_intern_string(profile, thread->name),
-	};
+	struct mark mark = event_scene_describe(scene, seen->event->thread, kind, name);
+	mark.start = chronicle_time(&profile->chronicle, MIN(start, end));
+	mark.end = chronicle_time(&profile->chronicle, end);
 	g_array_append_val(marks, mark);
+	profile->has_marks = true;
 	return &g_array_index(marks, struct mark, marks->len - 1);
 }
 

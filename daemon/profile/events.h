@@ -10,6 +10,7 @@ struct event_scene {
 	enum profile_detail detail;
 	struct segment *segment;
 	struct time_window window;
+	struct open_marks *open_marks;
 };
 
 /* An event whose numbers are all checked. */
@@ -50,6 +51,10 @@ int event_type_field(const struct stream_event_type *type, const char *name,
 /* A number for the process of @thread that holds across segments, from @processes. */
 uint32_t event_scene_process(const struct event_scene *scene, struct blob_table *processes,
 			     uint32_t thread);
+
+/* A mark on @thread, without its times. */
+struct mark event_scene_describe(const struct event_scene *scene, uint32_t thread,
+				 enum mark_kind kind, const char *name);
 
 /* In a timed profile, keeps the part of a mark that passes the filters, on the thread of @seen;
  * else gives NULL. @start and @end are on the recording's clock. */

@@ -36,10 +36,15 @@ void filter_add_label(struct filter *filter, const char *key, const char *value)
 	g_ptr_array_add(values, g_strdup(value));
 }
 
+bool filter_takes_whole_processes(const struct filter *filter)
+{
+	return !filter->threads->len && !g_hash_table_size(filter->labels) && !filter->states;
+}
+
 bool filter_is_empty(const struct filter *filter)
 {
-	return !filter->pids->len && !filter->threads->len && !g_hash_table_size(filter->labels) &&
-	       !filter->states && !filter->from && filter->to == UINT64_MAX;
+	return !filter->pids->len && filter_takes_whole_processes(filter) && !filter->from &&
+	       filter->to == UINT64_MAX;
 }
 
 bool filter_admits_pid(const struct filter *filter, uint32_t pid)

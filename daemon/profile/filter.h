@@ -28,6 +28,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(filter, filter_free)
 
 void filter_add_label(struct filter *filter, const char *key, const char *value);
 bool filter_is_empty(const struct filter *filter);
+/* Whether it chooses by pid and time at most. */
+bool filter_takes_whole_processes(const struct filter *filter);
 
 bool filter_admits_pid(const struct filter *filter, uint32_t pid);
 /* Judges all but the time. A thread goes by the name that it has in @segment now. */

@@ -2,6 +2,10 @@
  * lock. One that has not ended is counted, but has no time. */
 #include "daemon/profile/lock_waits.h"
 
+#include "daemon/profile/open_marks.h"
+
+#define MARK_NAME "lock wait"
+
 enum { BEGAN = 1, ENDED, ENDED_WITH_DURATION };
 
 struct open_wait {
@@ -9,6 +13,8 @@ struct open_wait {
 	uint64_t thread;
 	uint64_t lock, start;
 	struct tally_place place;
+	/* It began before a part's start, and is there only for the timeline. */
+	bool is_earlier;
 };
 
 struct lock_waits {
@@ -68,7 +74,8 @@ static void begin(struct lock_waits *state, uint64_t thread, const struct seen_e
 	const struct stream_event *event = seen->event;
 	struct open_wait wait = { .thread = thread,
 				  .lock = event->fields[0],
-				  .start = event->time };
+				  .start = event->time,
+				  .is_earlier = event->is_earlier };
 	struct stream_sample sample = {
 		.time = event->time,
 		.count = 1,
@@ -76,7 +83,9 @@ static void begin(struct lock_waits *state, uint64_t thread, const struct seen_e
 		.label_set = event->label_set,
 		.stack = event->fields[event_type_field(seen->type, "stack", FIELD_TYPE(STACK))],
 	};
-	if (profile_record(state->tallies.profile, (struct amount){ .samples = 1 }) &&
+	open_marks_begin(state->scene, seen, WAIT_SLOT, MARK_LOCK_WAIT, MARK_NAME);
+	if (!wait.is_earlier &&
+	    profile_record(state->tallies.profile, (struct amount){ .samples = 1 }) &&
 	    time_window_holds(state->scene->window, event->time))
 		wait.place = tallies_add(&state->tallies, &sample);
 	g_hash_table_add(state->waits, g_memdup2(&wait, sizeof(wait)));
@@ -100,9 +109,10 @@ static const char *take(void *data, unsigned class, const struct seen_event *see
 	struct amount amount = { .weight = class == ENDED_WITH_DURATION
 						   ? event->fields[1]
 						   : event->time - MIN(wait->start, event->time) };
-	if (profile_record(state->tallies.profile, amount))
+	open_marks_end(state->scene, seen, WAIT_SLOT);
+	if (!wait->is_earlier && profile_record(state->tallies.profile, amount))
 		tallies_adjust(&state->tallies, wait->place, amount);
-	event_scene_mark(state->scene, seen, MARK_LOCK_WAIT, "lock wait",
+	event_scene_mark(state->scene, seen, MARK_LOCK_WAIT, MARK_NAME,
 			 event->time - MIN(amount.weight, event->time), event->time);
 	g_hash_table_remove(state->waits, &thread);
 	return NULL;

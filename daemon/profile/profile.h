@@ -126,9 +126,11 @@ typedef struct profile {
 	GArray *amounts, *loss_counts;
 	/* The wide half of each key is a string number. */
 	struct key_table notes;
-	/* Of the processes that have rows or marks: a string number and a pid. */
+	/* Of the processes that have rows: a string number and a pid. */
 	struct key_table commands;
 	struct chronicle chronicle;
+	/* Whether a timeline has a span, a wait or the like to show, though no event may count. */
+	bool has_marks;
 
 	/* The other metrics, each a profile of rows alone. See profile_part(). */
 	struct profile *parts[METRIC_COUNT];

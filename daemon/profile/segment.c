@@ -48,8 +48,29 @@ void segment_free(struct segment *segment)
 	for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
 		g_array_unref(arrays[i]);
 	g_ptr_array_unref(segment->strings);
+	g_clear_pointer(&segment->arguments, g_ptr_array_unref);
 	g_string_chunk_free(segment->text);
 	g_free(segment);
+}
+
+void segment_keep_arguments(struct segment *segment)
+{
+	segment->arguments = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
+}
+
+struct stream_process segment_describe_process(const struct segment *segment, uint32_t id)
+{
+	const struct segment_process *process =
+		&g_array_index(segment->processes, struct segment_process, id);
+	const GPtrArray *arguments = segment->arguments;
+	return (struct stream_process){
+		.pid = process->pid,
+		.parent_pid = process->parent_pid,
+		.exec_count = process->exec_count,
+		.start_time = process->start_time,
+		.name = process->name,
+		.arguments = arguments && id < arguments->len ? arguments->pdata[id] : NULL,
+	};
 }
 
 static char *keep_bytes(struct segment *segment, const void *bytes, size_t size)
@@ -162,14 +183,29 @@ static const char *keep_command(struct segment *segment, const Profd__V1__Proces
 	return keep_text(segment, g_string_truncate(command, LONGEST_COMMAND)->str);
 }
 
+static void keep_arguments(GPtrArray *all, const Profd__V1__Process *message)
+{
+	char **arguments = g_new0(char *, message->n_arguments + 1);
+	for (size_t i = 0; i < message->n_arguments; i++)
+		arguments[i] = g_strdup(message->arguments[i]);
+	g_ptr_array_set_size(all, (gint)MAX(all->len, message->id + 1));
+	g_strfreev(all->pdata[message->id]);
+	all->pdata[message->id] = arguments;
+}
+
 static const char *add_process(struct segment *segment, const Profd__V1__Process *message)
 {
 	if (!claim(segment->processes, message->id))
 		return "a process's number is out of order";
 	g_array_index(segment->processes, struct segment_process, message->id) =
-		(struct segment_process){ message->start_time, message->pid, message->exec_count,
+		(struct segment_process){ message->start_time,
+					  message->pid,
+					  message->parent_pid,
+					  message->exec_count,
 					  keep_text(segment, message->name),
 					  keep_command(segment, message) };
+	if (segment->arguments)
+		keep_arguments(segment->arguments, message);
 	return NULL;
 }
 

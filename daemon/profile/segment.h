@@ -37,7 +37,7 @@ struct segment_label_set {
 
 struct segment_process {
 	uint64_t start_time;
-	uint32_t pid, exec_count;
+	uint32_t pid, parent_pid, exec_count;
 	const char *name, *command;
 };
 
@@ -58,6 +58,8 @@ typedef struct segment {
 	size_t long_text_size;
 	/* Otherwise each process's command is empty. */
 	bool keeps_commands;
+	/* Of GStrv, by process; NULL unless they are kept. */
+	GPtrArray *arguments;
 } segment;
 
 #define SEGMENT_ENTRY(segment, kind, id) \
@@ -67,6 +69,11 @@ struct segment *segment_new(void);
 void segment_free(struct segment *segment);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(segment, segment_free)
 
+/* From now on, keeps each process's arguments whole and apart, for a copy. */
+void segment_keep_arguments(struct segment *segment);
+/* Its texts are the segment's, until that takes another packet. */
+struct stream_process segment_describe_process(const struct segment *segment, uint32_t id);
+
 /* Each returns NULL, or a few static words on what is wrong with its input. */
 const char *segment_define(struct segment *segment, const Profd__V1__Definitions *definitions);
 const char *segment_name(struct segment *segment, const Profd__V1__Names *names);
@@ -75,6 +82,12 @@ const char *segment_check_sample(const struct segment *segment, const struct str
 static inline const char *segment_string(const struct segment *segment, uint32_t id)
 {
 	return segment->strings->pdata[id];
+}
+
+static inline const struct stream_event_type *segment_event_type(const struct segment *segment,
+								 uint32_t id)
+{
+	return &g_array_index(segment->event_types, struct stream_event_type, id);
 }
 
 static inline const struct segment_process *segment_process_of(const struct segment *segment,

@@ -268,7 +268,7 @@ gboolean window_cut_write(const struct window_cut *cut, const struct format *for
 	filter->from = 1;
 	filter->to = cut->length + 1;
 	if (!format->write)
-		return stream_copy(reader, filter, profile, encoder, error) &&
+		return stream_copy(reader, filter, COPY_LAST_SECONDS, profile, encoder, error) &&
 		       encoder_finish(encoder, error);
 	g_autoptr(builder) builder = builder_new(profile, filter, format->detail);
 	return builder_read(builder, reader, error) &&

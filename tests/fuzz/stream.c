@@ -31,7 +31,7 @@ static void export(const char *path, const struct filter *filter, const struct f
 	g_autoptr(encoder) encoder = encoder_new(nowhere, COMPRESSION_NONE);
 	g_autoptr(profile) profile = profile_new();
 	if (reader && !format->write) {
-		stream_copy(reader, filter, profile, encoder, &error);
+		stream_copy(reader, filter, COPY_USERS_CHOICE, profile, encoder, &error);
 	} else if (reader) {
 		g_autoptr(builder) builder = builder_new(profile, filter, format->detail);
 		if (builder_read(builder, reader, &error)) {

@@ -102,15 +102,16 @@ class MadeStream:
             "threads": [{"id": thread, "process": process, "tid": tid, "name": name}]})
         return thread
 
+    def label_set(self, labels: dict[str, str] | None) -> int:
+        return self._define("labels", tuple(labels.items()), label_sets=[{
+            "keys": [self.string(key) for key in labels],
+            "values": [self.string(value) for value in labels.values()]}]) if labels else 0
+
     def sample(self, *frames: str | Code, count: int = 1, weight: int | None = None,
                thread: tuple[int, int, str] = (10, 10, "main"), state: str = "running",
                call: str = "", labels: dict[str, str] | None = None) -> None:
         """Adds a sample of `frames`, outermost first, which ends `count` periods after the last."""
-        label_set = 0
-        if labels:
-            label_set = self._define("labels", tuple(labels.items()), label_sets=[{
-                "keys": [self.string(key) for key in labels],
-                "values": [self.string(value) for value in labels.values()]}])
+        label_set = self.label_set(labels)
         self.time += count * PERIOD
         self.add(sample_hits={
             "time_deltas": [self.time], "threads": [self.thread(*thread)],
@@ -120,7 +121,8 @@ class MadeStream:
             "label_sets": [label_set]})
 
     def event(self, name: str, /, *frames: str | Code,
-              thread: tuple[int, int, str] = (10, 10, "main"), **fields: int) -> None:
+              thread: tuple[int, int, str] = (10, 10, "main"),
+              labels: dict[str, str] | None = None, **fields: int) -> None:
         """Adds an event one period after the last. With `frames`, its last field is that stack."""
         if frames:
             fields["stack"] = self.stack(list(frames))
@@ -128,7 +130,8 @@ class MadeStream:
             {"name": key, "type": f"FIELD_TYPE_{FIELD_TYPES[key]}"} for key in fields]}])
         self.time += PERIOD
         self.add(events={
-            "time_deltas": [self.time], "run_lengths": [1], "run_label_sets": [0],
+            "time_deltas": [self.time], "run_lengths": [1],
+            "run_label_sets": [self.label_set(labels)],
             "run_threads": [self.thread(*thread)], "tables": [{"type": event_type, "columns": [
                 {"deltas" if FIELD_TYPES[key] in ("ADDRESS", "HANDLE") else "values": [value]}
                 for key, value in fields.items()]}]})

@@ -4,6 +4,8 @@
 
 #include <profd/agent.h>
 
+#include "daemon/profile/open_marks.h"
+
 static void end_pause(struct runtime_reading *reading, const struct seen_event *seen)
 {
 	const struct runtime_process *process = reading->thread->process;
@@ -32,12 +34,14 @@ void gc_pauses_take_phase(struct runtime_reading *reading, const struct seen_eve
 		process->is_taking_snapshot = false;
 		process->generation = -1;
 		process->pause_start = seen->event->time;
+		open_marks_begin(reading->scene, seen, PAUSE_SLOT, MARK_PAUSE, "GC pause");
 	} else if (phase == PROFD_GC_START || phase == PROFD_GC_END) {
 		process->generation = MAX(process->generation, generation);
-		if (phase == PROFD_GC_START && seen->is_admitted)
+		if (phase == PROFD_GC_START && seen->is_admitted && !seen->event->is_earlier)
 			reading->summary->collections[generation]++;
 	} else if (phase == PROFD_GC_POST_START_WORLD) {
-		if (process->is_paused)
+		open_marks_end(reading->scene, seen, PAUSE_SLOT);
+		if (process->is_paused && !seen->event->is_earlier)
 			end_pause(reading, seen);
 		process->is_paused = false;
 	}

@@ -144,7 +144,7 @@ static void show_every_way(const struct profile *profile, const GByteArray *byte
 	filter->from = 1000;
 	g_autoptr(profile) totals = profile_new();
 	g_autoptr(stream_reader) reader = read_bytes(bytes->data, bytes->len, NULL);
-	ck_assert(stream_copy(reader, filter, totals, encoder, NULL));
+	ck_assert(stream_copy(reader, filter, COPY_USERS_CHOICE, totals, encoder, NULL));
 }
 
 START_TEST(a_damaged_stream_is_shown_or_refused_with_a_cure)
