@@ -8,6 +8,8 @@
 #include "collectors/ptrace/ptrace_collector.h"
 
 #define DEFAULT_WALL_FREQUENCY 99
+/* Its code in COLLECTOR_ERROR. */
+#define ONLY_STOPS_WORK 1
 
 const struct collector_type *const collector_types[] = {
 	&bpf_collector_type,
@@ -45,12 +47,55 @@ static void add_reason(GString *reasons, const struct collector_type *type, cons
 			       message);
 }
 
+bool collector_stops_threads(const struct collector_type *type)
+{
+	return type == &ptrace_collector_type;
+}
+
+bool collector_error_asks_for_stops(const GError *error)
+{
+	return g_error_matches(error, COLLECTOR_ERROR, ONLY_STOPS_WORK);
+}
+
+static const char *cure_in(const char *message)
+{
+	return message + strcspn(message, "\n");
+}
+
+/* @last_cure is that of the collector that needs the fewest rights. */
+static void refuse(const struct sampling_options *options, GString *reasons, const char *last_cure,
+		   GError **error)
+{
+	const char *cure =
+		strstr(last_cure, "ulimit") ? last_cure
+		: options->scope.kind == SCOPE_CGROUP
+			? "\nRun with sudo, or start the service: sudo systemctl enable --now profd"
+			: "\nRun with sudo; in a container, grant CAP_PERFMON."
+			  "\nOr start the service: sudo systemctl enable --now profd"
+			  "\nOr allow perf events: sudo sysctl kernel.perf_event_paranoid=2";
+	g_autoptr(GError) failure = NULL;
+	/* Opening it does not touch the target. */
+	g_autoptr(collector) trial = open_type(&ptrace_collector_type, options, &failure);
+	if (trial) {
+		g_set_error(error, COLLECTOR_ERROR, ONLY_STOPS_WORK,
+			    "no collector works without stopping threads (%s).%s\n"
+			    "Or allow stops, which can cut a long read or write short: "
+			    "--collector ptrace",
+			    reasons->str, cure);
+		return;
+	}
+	add_reason(reasons, &ptrace_collector_type, failure->message);
+	collector_set_error(error, "no collector works (%s).%s", reasons->str, cure);
+}
+
 static struct collector *open_best(const struct sampling_options *options, char **passed_over,
 				   GError **error)
 {
 	g_autoptr(GString) reasons = g_string_new(NULL);
-	g_autofree char *cure = NULL;
+	g_autoptr(GString) cure = g_string_new(NULL);
 	for (const struct collector_type *const *type = collector_types; *type; type++) {
+		if (collector_stops_threads(*type))
+			continue;
 		const char *danger = (*type)->danger ? (*type)->danger() : NULL;
 		g_autoptr(GError) failure = NULL;
 		struct collector *collector = danger ? NULL : open_type(*type, options, &failure);
@@ -60,10 +105,9 @@ static struct collector *open_best(const struct sampling_options *options, char 
 		}
 		const char *message = danger ? danger : failure->message;
 		add_reason(reasons, *type, message);
-		g_free(cure);
-		cure = g_strdup(message + strcspn(message, "\n"));
+		g_string_assign(cure, cure_in(message));
 	}
-	collector_set_error(error, "no collector works (%s).%s", reasons->str, cure);
+	refuse(options, reasons, cure->str, error);
 	return NULL;
 }
 

@@ -36,10 +36,16 @@ extern const struct collector_type *const collector_types[];
 uint32_t collector_frequency(const struct collector_type *type, enum sampling_mode mode,
 			     uint32_t asked);
 
-/* Opens @type; or, given NULL, the best that works, and says in @passed_over why it is not a better
- * one. That is NULL where the best did work. */
+/* A target can notice a stop, so such a collector is used only when it is asked for by name. */
+bool collector_stops_threads(const struct collector_type *type);
+
+/* Opens @type; or, given NULL, the best that works and stops no thread, and says in @passed_over
+ * why it is not a better one. That is NULL where the best did work. */
 struct collector *collector_open(const struct collector_type *type,
 				 const struct sampling_options *options, char **passed_over,
 				 GError **error);
+/* Whether collector_open() failed with @error although the ptrace collector would have worked. */
+bool collector_error_asks_for_stops(const GError *error);
+
 void collector_free(struct collector *collector);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(collector, collector_free)

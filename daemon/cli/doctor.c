@@ -30,11 +30,11 @@ static bool check_collectors_on_child(GArray *findings)
 	return works;
 }
 
-static bool check_process(GArray *findings, pid_t pid, char **symbol_folders)
+static bool check_process(GArray *findings, pid_t pid, char **symbol_folders, bool is_served)
 {
 	if (!doctor_check_access(findings, pid))
 		return false;
-	bool works = doctor_check_collectors(findings, pid);
+	bool works = doctor_check_collectors(findings, pid) || is_served;
 	doctor_check_symbols(findings, pid, (const char *const *)symbol_folders);
 	return works;
 }
@@ -63,9 +63,10 @@ int command_doctor(int argc, char **argv)
 
 	g_autoptr(GArray) findings = findings_new();
 	doctor_check_machine(findings);
-	doctor_check_service(findings);
-	bool works = pids->len ? check_process(findings, g_array_index(pids, pid_t, 0), folders)
-			       : check_collectors_on_child(findings);
+	bool is_served = doctor_check_service(findings);
+	bool works = pids->len ? check_process(findings, g_array_index(pids, pid_t, 0), folders,
+					       is_served)
+			       : check_collectors_on_child(findings) || is_served;
 	findings_print(findings, stdout);
 	int status = message_finish_output("findings");
 	return works ? status : EXIT_FAILED;

@@ -9,7 +9,9 @@
 #include "collectors/clock.h"
 #include "collectors/image/safe_open.h"
 #include "collectors/process/exit_watch.h"
+#include "collectors/ptrace/ptrace_collector.h"
 #include "collectors/ptrace/stopper.h"
+#include "daemon/cli/consent.h"
 #include "daemon/cli/progress.h"
 #include "daemon/crash/signal_names.h"
 #include "daemon/recording/window_saver.h"
@@ -263,6 +265,21 @@ static gboolean check_format(const struct foreground *run, GError **error)
 				 "Record a Mono program with --coverage GLOB.");
 }
 
+struct recording *foreground_open_recording(struct recording_options *options,
+					    struct stream_writer *stream, int signals,
+					    GError **error)
+{
+	struct recording *recording = recording_open(options, stream, error);
+	if (!recording && consent_to_stops(*error, signals)) {
+		g_clear_error(error);
+		options->collector = &ptrace_collector_type;
+		recording = recording_open(options, stream, error);
+	}
+	if (!recording)
+		g_prefix_error(error, "cannot sample %s: ", options->target);
+	return recording;
+}
+
 static gboolean start(struct foreground *run, GError **error)
 {
 	struct recording_options *options = &run->request->options;
@@ -275,11 +292,10 @@ static gboolean start(struct foreground *run, GError **error)
 			output_keep_window(run->output, last ?: DEFAULT_FLIGHT_SPAN, last);
 	if (run->request->is_lossless)
 		output_keep_all_events(run->output);
-	run->recording = recording_open(options, output_stream(run->output), error);
-	if (!run->recording) {
-		g_prefix_error(error, "cannot sample %s: ", options->target);
+	run->recording =
+		foreground_open_recording(options, output_stream(run->output), run->signals, error);
+	if (!run->recording)
 		return FALSE;
-	}
 	g_autofree char *how = recording_describe(run->recording);
 	message_print("sampling %s: %s", options->target, how);
 	if (crashes->folder && !run->command &&

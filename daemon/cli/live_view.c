@@ -25,6 +25,8 @@ struct live_view {
 	/* NULL without a terminal. */
 	struct screen *screen;
 	GPtrArray *notes;
+	/* Those that end it arrive here. */
+	int signals;
 	uint64_t update_time, end_time;
 	bool is_dismissed;
 	GError *error;
@@ -43,11 +45,12 @@ static gboolean start_sampling(struct live_view *view, GError **error)
 	    !(options->events = ring_collector_open(&(struct event_options){ 0 }, error)))
 		return FALSE;
 	view->stream = stream_writer_new(recent_add, view->recent);
-	view->recording = recording_open(options, view->stream, error);
-	if (!view->recording) {
-		g_prefix_error(error, "cannot sample %s: ", options->target);
+	/* Once the screen is open, no question can be asked. */
+	view->recording = view->screen ? recording_open(options, view->stream, error)
+				       : foreground_open_recording(options, view->stream,
+								   view->signals, error);
+	if (!view->recording)
 		return FALSE;
-	}
 	recording_begin(view->recording);
 	view->update_time = clock_now() + view->options->interval;
 	return TRUE;
@@ -252,7 +255,11 @@ int live_view_run(struct recording_request *request, const struct live_options *
 	g_autoptr(recent) recent = recent_new(options->window);
 	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
 	struct live_view view = {
-		.request = request, .options = options, .recent = recent, .notes = notes
+		.request = request,
+		.options = options,
+		.recent = recent,
+		.notes = notes,
+		.signals = signals[0],
 	};
 	if (start_sampling(&view, &view.error))
 		run_main_loop(&view, exits, signals);

@@ -1,5 +1,6 @@
 daemon_sources += files(
   'attach.c',
+  'consent.c',
   'crash_reporter.c',
   'crash_request.c',
   'crashes.c',

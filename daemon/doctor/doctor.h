@@ -17,13 +17,13 @@ void findings_print(const GArray *findings, FILE *to);
 /* The kernel, its settings, and profd's own rights and limits. */
 void doctor_check_machine(GArray *findings);
 
-/* Whether the service is there, and serves this user. */
-void doctor_check_service(GArray *findings);
+/* Whether the service is there, and serves this user. True if it would take the samples. */
+bool doctor_check_service(GArray *findings);
 
 /* Whether profd may attach to @pid at all. */
 bool doctor_check_access(GArray *findings, pid_t pid);
 
-/* Opens each collector on @pid, but takes no sample. True if any works. */
+/* Opens each collector on @pid, but takes no sample. True if auto would find one. */
 bool doctor_check_collectors(GArray *findings, pid_t pid);
 
 /* Which names the files that @pid has mapped will give. */

@@ -3,8 +3,9 @@
 
 #include "daemon/doctor/doctor.h"
 #include "daemon/service/control/client.h"
+#include "daemon/service/control/remote.h"
 
-void doctor_check_service(GArray *findings)
+bool doctor_check_service(GArray *findings)
 {
 	const char *path = client_socket_path(NULL);
 	g_autoptr(GError) error = NULL;
@@ -27,4 +28,5 @@ void doctor_check_service(GArray *findings)
 	else
 		findings_add(findings, VERDICT_OK, "service", "profd %s at %s serves this user",
 			     reply->status->profd_version, path);
+	return reply && remote_is_wanted(NULL);
 }

@@ -52,6 +52,15 @@ bool doctor_check_collectors(GArray *findings, pid_t pid)
 			findings_add(findings, VERDICT_FAILED, type->name, "%s", error->message);
 			continue;
 		}
+		if (collector_stops_threads(type)) {
+			findings_add(findings, has_choice ? VERDICT_OK : VERDICT_LIMITED,
+				     type->name,
+				     "works, but stops threads, so auto never takes it%s",
+				     has_choice ? ""
+						: ".\nAllow stops, which can cut a long read or "
+						  "write short, with --collector ptrace.");
+			continue;
+		}
 		if (opens(type, pid, SAMPLE_WALL_TIME, &error))
 			findings_add(findings, VERDICT_OK, type->name, "works%s",
 				     has_choice ? "" : ", and is the one that auto takes");

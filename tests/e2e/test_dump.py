@@ -58,11 +58,11 @@ def standing(processes, workload):
 
 
 @pytest.mark.parametrize("flag", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
-def test_all_stacks_are_whole_and_only_the_runner_is_stopped(profd, processes, workload, flag):
+def test_all_stacks_are_whole_and_no_thread_is_woken(profd, processes, workload, collector, flag):
     target = start_standing(processes, workload("standing.c", flag))
     blocked = [tid for tid in tids(target) if process_state(tid) == "S"]
     before = [switches(tid) for tid in blocked]
-    report = dump(profd, target)
+    report = dump(profd, target, "--collector", collector)
 
     assert_known_places(report)
     assert [thread["tid"] for thread in report["threads"]] == tids(target)
@@ -143,6 +143,7 @@ def test_a_stopped_process_stays_stopped_and_an_exited_main_thread_is_left_out(p
     ([], 2, "needs one pid"),
     (["12", "13"], 2, "needs one pid"),
     (["redis"], 2, "redis"),
+    (["--collector", "gdb", "12"], 2, "gdb"),
     (["4194303"], 1, "no such process"),
 ])
 def test_refusals(profd, words, status, message):

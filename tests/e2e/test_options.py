@@ -1,6 +1,6 @@
 """The options that shape a sample, what an ordinary user gets, and a profd that cannot keep up."""
 
-import re
+import os
 import signal
 import time
 
@@ -95,19 +95,24 @@ def attach_within_limits(user, target, files, locked, *options):
     return Recording(process, path)
 
 
-@pytest.mark.parametrize("files, locked", [("1024:4096", 8192 * KIB), ("1024:1024", 64 * KIB)],
+@pytest.mark.parametrize("files, locked", [(4096, 8192 * KIB), (1024, 64 * KIB)],
                          ids=["default", "old-default"])
 @pytest.mark.parametrize("mode", ["cpu", "wall"])
 def test_an_ordinary_user_within_default_limits(user, workload, files, locked, mode):
-    target = user.processes.start_ready(user.copy(workload("sleepers.c")), 1100)
-    recording = attach_within_limits(user, target, files, locked, "--mode", mode)
+    threads = 1100
+    target = user.processes.start_ready(user.copy(workload("sleepers.c")), threads)
+    has_timers = threads * os.cpu_count() < files
+    if not has_timers:
+        refusal = user.processes.run("prlimit", f"--nofile={files}", user.profd.program, "attach",
+                                     target.pid, "--mode", mode, status=1)
+        assert "ulimit -n" in refusal.stderr and "--collector ptrace" in refusal.stderr
+    recording = attach_within_limits(user, target, f"1024:{files}", locked, "--mode", mode,
+                                     "--collector", "auto" if has_timers else "ptrace")
     target.wait_for_cpu(0.4)
     profile = recording.stop()
 
-    collector = profile.header.settings.collector
     choice = recording.process.stderr.splitlines()[0]
-    assert f"with the {collector} collector (not bpf: it needs root" in choice
-    assert collector == "perf" or re.search("; perf: .*(files|refused)", choice)
+    assert not has_timers or "with the perf collector (not bpf: it needs root" in choice
     # A small ring overflows on a busy machine, and the mappings are then unknown for a moment.
     assert seconds(profile.under("main", "busy")) > (0.1 if profile.lost() else 0.3)
     assert_whole(profile.samples, at_least=0.5 if profile.lost() else 1)
