@@ -12,7 +12,7 @@
 static __always_inline void begin_record(struct stack_record *record, struct task_struct *task,
 					 uint32_t pid, uint32_t flags)
 {
-	record->time = bpf_ktime_get_ns();
+	record->time = bpf_ktime_get_ns() + settings.clock_offset;
 	record->pid = pid;
 	record->tid = task_tid(task);
 	record->flags = flags;

@@ -19,6 +19,7 @@
 #include "collectors/kernel_settings.h"
 #include "collectors/perf/perf_event.h"
 #include "collectors/process/scope.h"
+#include "collectors/process/time_namespace.h"
 
 #include "collectors/bpf/sampler.loader.h"
 
@@ -79,6 +80,7 @@ static struct sampler_settings configure(struct sampler *sampler,
 	return (struct sampler_settings){
 		.filter = filters[scope->kind],
 		.cgroup_id = scope->kind == SCOPE_CGROUP ? inode_of(scope->cgroup) : 0,
+		.clock_offset = time_namespace_offsets(getpid()).monotonic,
 		.pid_namespace = namespace == FIRST_PID_NAMESPACE ? 0 : namespace,
 		.max_depth = options->max_depth,
 		.ring_size = sampler->ring_size,

@@ -20,6 +20,8 @@ enum filter_kind { FILTER_BY_PID, FILTER_BY_CGROUP, FILTER_NOTHING };
 /* Fixed before the programs load, so the verifier drops the code that they rule out. */
 struct sampler_settings {
 	uint64_t cgroup_id;
+	/* Turns the kernel's time into that of profd's time namespace. */
+	int64_t clock_offset;
 	uint32_t filter;
 	/* The inode of profd's pid namespace; 0 for the first one. */
 	uint32_t pid_namespace;

@@ -45,7 +45,7 @@ void copied_stack_unwind(const struct perf_sample_start *record, struct capture 
 	}
 
 	struct process *process = sample->thread->process;
-	struct stack_builder builder = stack_begin(capture, process, record->time);
+	struct stack_builder builder = stack_begin(capture, process, sample->time);
 	enum walk_end end = stack_add_kernel(&builder, kernel, kernel_depth);
 	bool is_kernel_only =
 		!sample->registers.values[REGISTER_IP] ||

@@ -139,19 +139,19 @@ static bool is_wanted(struct perf_collector *collector, const struct perf_sample
 	       process_table_find(collector->capture->processes, (pid_t)record->pid);
 }
 
-static void take_sample(void *data, const struct perf_sample_start *record, int cpu)
+static void take_sample(void *data, const struct perf_sample_start *record, uint64_t time, int cpu)
 {
 	struct perf_collector *collector = data;
 	struct capture *capture = collector->capture;
 	collector->task_weight += collector->task_period;
-	if (record->time < collector->start_time || !is_wanted(collector, record))
+	if (time < collector->start_time || !is_wanted(collector, record))
 		return;
 	struct thread *thread =
 		process_table_thread(capture->processes, (pid_t)record->pid, (pid_t)record->tid);
 	if (thread->process->is_before_command)
 		return;
 
-	struct sample sample = sample_of(thread, record->time);
+	struct sample sample = sample_of(thread, time);
 	sample.cpu = cpu;
 	sample.weight = collector->task_timers ? collector->task_period : collector->pace.weight;
 	copied_stack_unwind(record, capture, &sample);

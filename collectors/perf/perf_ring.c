@@ -8,6 +8,7 @@
 
 #include "collectors/failure.h"
 #include "collectors/perf/process_records.h"
+#include "collectors/process/time_namespace.h"
 #include "collectors/timeline/ring_bytes.h"
 
 #define PAGE 4096
@@ -25,6 +26,8 @@ struct perf_ring {
 	int cpu;
 	guint watch;
 	uint64_t tail;
+	/* Of the record that peek() saw. */
+	uint64_t time;
 	/* Where the ring was last seen too full for a process record, and for any record. */
 	uint64_t choked_at, full_at;
 };
@@ -33,6 +36,8 @@ struct perf_rings {
 	GArray *events;
 	struct perf_ring *each;
 	size_t size;
+	/* Turns the kernel's time into that of profd's time namespace. */
+	int64_t clock_offset;
 	bool has_only_samples;
 	struct capture *capture;
 	struct perf_sample_reader reader;
@@ -56,9 +61,10 @@ static bool peek(struct timeline_source *source, uint64_t *time)
 		return false;
 	const struct perf_event_header *header = next_header(ring);
 	size_t offset = header->type == PERF_RECORD_SAMPLE
-				? offsetof(struct perf_sample_start, time)
+				? offsetof(struct perf_sample_start, kernel_time)
 				: (size_t)header->size - TIME_BEFORE_END;
-	*time = *(const uint64_t *)ring_bytes_at(&ring->bytes, ring->tail + offset, sizeof(*time));
+	const uint64_t *stamp = ring_bytes_at(&ring->bytes, ring->tail + offset, sizeof(*stamp));
+	*time = ring->time = *stamp + ring->rings->clock_offset;
 	return true;
 }
 
@@ -96,14 +102,13 @@ static void deliver(struct timeline_source *source)
 	const uint64_t *words = (const uint64_t *)record;
 
 	if (record->type == PERF_RECORD_SAMPLE)
-		rings->reader.take(rings->reader.data, (const void *)record, ring->cpu);
+		rings->reader.take(rings->reader.data, (const void *)record, ring->time, ring->cpu);
 	else if (record->type == PERF_RECORD_LOST)
 		count_lost(rings, words[2]);
 	else if (record->type == PERF_RECORD_THROTTLE)
 		capture_count_loss(rings->capture, LOST_SAMPLES, "throttled by the kernel", 1);
 	else
-		process_record_apply(rings->capture->processes, record,
-				     words[(size - TIME_BEFORE_END) / sizeof(*words)]);
+		process_record_apply(rings->capture->processes, record, ring->time);
 	release(ring, size);
 }
 
@@ -192,6 +197,7 @@ void perf_rings_start(struct perf_rings *rings, struct capture *capture,
 		      const struct perf_sample_reader *reader)
 {
 	rings->capture = capture;
+	rings->clock_offset = time_namespace_offsets(getpid()).monotonic;
 	capture->has_process_records = true;
 	if (reader)
 		rings->reader = *reader;

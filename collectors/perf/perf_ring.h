@@ -9,11 +9,12 @@
 struct perf_sample_start {
 	struct perf_event_header header;
 	uint32_t pid, tid;
-	uint64_t time, event_id;
+	uint64_t kernel_time, event_id;
 };
 
 struct perf_sample_reader {
-	void (*take)(void *data, const struct perf_sample_start *sample, int cpu);
+	/* @time is on profd's clock. */
+	void (*take)(void *data, const struct perf_sample_start *sample, uint64_t time, int cpu);
 	/* The kernel found a ring full. */
 	void (*lose)(void *data, uint64_t count);
 	void *data;

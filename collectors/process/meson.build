@@ -9,4 +9,5 @@ collector_sources += files(
   'procfs.c',
   'root_folder.c',
   'scope.c',
+  'time_namespace.c',
 )
