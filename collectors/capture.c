@@ -2,8 +2,10 @@
 #include "collectors/capture.h"
 
 #include <glib-unix.h>
+#include <linux/perf_event.h>
 
 #include "collectors/clock.h"
+#include "collectors/kernel_settings.h"
 #include "collectors/runtime/jit_store.h"
 #include "collectors/wall/ledger.h"
 
@@ -18,6 +20,8 @@ struct capture *capture_new(const struct sampling_options *options,
 	capture->rules = rule_store_new();
 	capture->processes = process_table_new(&options->scope, capture->images);
 	capture->jit = jit_store_new(capture);
+	capture->deepest_kernel_stack =
+		kernel_setting("kernel/perf_event_max_stack", PERF_MAX_STACK_DEPTH);
 	capture->frames = g_new(struct frame, options->max_depth);
 	return capture;
 }

@@ -28,6 +28,8 @@ typedef struct capture {
 	/* Called after each drain. A collector may set it. */
 	void (*after_drain)(void *data);
 	void *after_drain_data;
+	/* The most frames that the kernel gives of its own stack. */
+	uint32_t deepest_kernel_stack;
 	/* Room for the one stack that is being built. */
 	struct frame *frames;
 } capture;

@@ -7,6 +7,9 @@ struct image;
 
 enum frame_kind { FRAME_NATIVE, FRAME_KERNEL, FRAME_JIT, FRAME_INTERPRETED };
 
+/* The offset of a kernel frame that stands for the outer ones, which the kernel has left out. */
+#define KERNEL_FRAMES_LEFT_OUT 1
+
 struct frame {
 	/* NULL for all kinds but FRAME_NATIVE. */
 	struct image *image;

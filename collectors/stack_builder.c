@@ -8,6 +8,7 @@
 
 struct stack_builder stack_begin(struct capture *capture, struct process *process, uint64_t time)
 {
+	process->stack_time = time;
 	if (process->jit && time >= process->read_time)
 		jit_store_meet(capture->jit, process, time);
 	return (struct stack_builder){
@@ -24,7 +25,7 @@ static uint32_t room_left(const struct stack_builder *builder)
 }
 
 enum walk_end stack_add_kernel(struct stack_builder *builder, const uint64_t *addresses,
-			       uint32_t count)
+			       uint32_t count, uint32_t limit)
 {
 	for (uint32_t i = 0; i < count; i++) {
 		if (!room_left(builder))
@@ -32,6 +33,14 @@ enum walk_end stack_add_kernel(struct stack_builder *builder, const uint64_t *ad
 		builder->capture->frames[builder->depth++] =
 			(struct frame){ .kind = FRAME_KERNEL, .offset = addresses[i] - (i > 0) };
 	}
+	/* The kernel does not say where it has cut a chain. An address of 0 stands for all of it.
+	 */
+	if (!count || count < limit || !addresses[0])
+		return WALK_GOES_ON;
+	if (!room_left(builder))
+		return WALK_TOO_DEEP;
+	builder->capture->frames[builder->depth++] =
+		(struct frame){ .kind = FRAME_KERNEL, .offset = KERNEL_FRAMES_LEFT_OUT };
 	return WALK_GOES_ON;
 }
 

@@ -24,9 +24,10 @@ struct stack_builder {
 /* One at a time for each capture. @time is when the stack was taken. */
 struct stack_builder stack_begin(struct capture *capture, struct process *process, uint64_t time);
 
-/* The kernel's own chain: its instruction pointer, then return addresses. */
+/* The kernel's own chain: its instruction pointer, then return addresses. One that has
+ * reached @limit gets a last frame that says so. */
 enum walk_end stack_add_kernel(struct stack_builder *builder, const uint64_t *addresses,
-			       uint32_t count);
+			       uint32_t count, uint32_t limit);
 
 /* One frame that was found elsewhere. Returns its mapping; NULL, adding none, outside code. */
 struct mapping *stack_add_place(struct stack_builder *builder, struct process_address address);

@@ -5,6 +5,7 @@
 
 #include "proto/stream_format.h"
 
+#define CUT_MARK "..."
 /* A frame's narrow key is its mapping above its kind. */
 #define KIND_BITS 4
 /* A tag and a varint. */
@@ -42,8 +43,12 @@ void definitions_clear(struct definitions *definitions)
 
 char *definitions_clean_text(const char *text)
 {
-	return text ? g_utf8_make_valid(text, (gssize)strnlen(text, STREAM_MAX_TEXT_SIZE))
-		    : g_strdup("");
+	if (!text)
+		return g_strdup("");
+	if (strnlen(text, STREAM_MAX_TEXT_SIZE + 1) <= STREAM_MAX_TEXT_SIZE)
+		return g_utf8_make_valid(text, -1);
+	g_autofree char *start = g_utf8_make_valid(text, STREAM_MAX_TEXT_SIZE - strlen(CUT_MARK));
+	return g_strconcat(start, CUT_MARK, NULL);
 }
 
 /* Frees @memory after the next packet. */
@@ -169,8 +174,9 @@ uint32_t definitions_add_process(struct definitions *definitions, uint32_t id,
 	     process->arguments && process->arguments[count] && size < STREAM_MAX_TEXT_SIZE;
 	     count++)
 		size += strlen(process->arguments[count]) + 1;
-	message.n_arguments = count;
-	message.arguments = hold(definitions, g_new(char *, count));
+	message.n_arguments = count + (count && process->arguments[count]);
+	message.arguments = hold(definitions, g_new(char *, count + 1));
+	message.arguments[count] = (char *)CUT_MARK;
 	for (size_t i = 0; i < count; i++)
 		message.arguments[i] = hold_text(definitions, process->arguments[i]);
 	queue(definitions, definitions->processes, &message.base);

@@ -101,12 +101,13 @@ static enum walk_end finish_walk(struct stack_builder *builder, const struct sta
 	} else {
 		registers_from_kernel(&registers, &details->registers);
 	}
+	uint32_t kernel_depth = builder->depth;
 	enum walk_end end =
 		stack_walk(builder, &registers, details->cursor.is_caller, &stacks.memory);
 	/* At the end of an exec the new program is mapped, and the registers are the old one's. */
 	long call = (long)details->registers.orig_rax;
-	bool is_between_programs = end == WALK_NO_MAPPING && record->kernel_depth &&
-				   builder->depth == record->kernel_depth &&
+	bool is_between_programs = end == WALK_NO_MAPPING && !record->user_depth && kernel_depth &&
+				   builder->depth == kernel_depth &&
 				   (call == SYS_execve || call == SYS_execveat);
 	return is_between_programs ? WALK_REACHED_ROOT : end;
 }
@@ -153,7 +154,8 @@ struct stack *record_stack(const struct stack_record *record, struct capture *ca
 	builder.passed_data = lender;
 
 	enum walk_end end =
-		stack_add_kernel(&builder, record_addresses(record), record->kernel_depth);
+		stack_add_kernel(&builder, record_addresses(record), record->kernel_depth,
+				 MIN(capture->deepest_kernel_stack, DEEPEST_KERNEL_STACK));
 	if (!end)
 		end = record->flags & RECORD_KERNEL_ONLY
 			      ? WALK_REACHED_ROOT

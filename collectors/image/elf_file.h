@@ -46,6 +46,8 @@ bool elf_file_view_section(const struct elf_file *file, const Elf64_Shdr *sectio
 
 /* The loaded segment whose bytes in the file hold @address, or NULL. */
 const Elf64_Phdr *elf_file_segment(const struct elf_file *file, struct file_address address);
+/* The segment of code that a mapping from @file_offset on is for, or NULL. */
+const Elf64_Phdr *elf_file_code_segment(const struct elf_file *file, uint64_t file_offset);
 bool elf_file_read(const struct elf_file *file, struct file_address address, void *buffer,
 		   size_t size);
 

@@ -265,10 +265,15 @@ size_t go_table_lines(const struct go_table *table, const struct go_function *fu
 		uint32_t name =
 			read_word(calls->bytes, calls->size, call + table->layout->call_name);
 		const char *text = text_at(table, table->header.names + name);
-		if (call >= calls->size || !text || count + 1 >= capacity) {
+		if (call >= calls->size || !text) {
 			/* The line at hand belongs to an inlined function, not to this one. */
 			lines[0] = (struct go_line){ .function = function->name };
 			return 1;
+		}
+		if (count + 1 == capacity) {
+			lines[count - 1] = (struct go_line){ 0 };
+			lines[count] = (struct go_line){ .function = function->name };
+			return capacity;
 		}
 		lines[count++] = line_at(table, function, address, text);
 		address.value =

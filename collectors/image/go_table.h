@@ -39,6 +39,7 @@ bool go_table_frame_size(const struct go_table *table, const struct go_function 
 			 struct file_address address, uint32_t *size, struct file_address *until);
 
 /* Writes the functions inlined at @address, innermost first, and last @function itself.
- * Returns how many: at least 1, and at most @capacity. */
+ * Returns how many: at least 1, and at most @capacity, which is 2 or more. Where there are more,
+ * the last but one is empty, and stands for those that are left out. */
 size_t go_table_lines(const struct go_table *table, const struct go_function *function,
 		      struct file_address address, struct go_line *lines, size_t capacity);

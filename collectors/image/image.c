@@ -98,15 +98,8 @@ struct debug_search image_debug_search(const struct image *image)
 bool image_place_mapping(const struct image *image, uint64_t file_offset,
 			 struct file_address *address)
 {
-	const Elf64_Phdr *nearest = NULL;
-	for (size_t i = 0; image->file && i < image->file->segment_count; i++) {
-		const Elf64_Phdr *segment = &image->file->segments[i];
-		/* A mapping may start before its segment: by part of a page, or by whole segments
-		 * where a loader maps all of a file with one call. */
-		if (is_code(segment) && file_offset < segment->p_offset + segment->p_filesz &&
-		    (!nearest || segment->p_offset < nearest->p_offset))
-			nearest = segment;
-	}
+	const Elf64_Phdr *nearest =
+		image->file ? elf_file_code_segment(image->file, file_offset) : NULL;
 	if (nearest)
 		address->value = nearest->p_vaddr - nearest->p_offset + file_offset;
 	return nearest != NULL;

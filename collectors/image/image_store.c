@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "collectors/image/file_contents.h"
 #include "collectors/image/image_source.h"
 #include "collectors/image/mapped_file.h"
 #include "collectors/image/safe_open.h"
@@ -27,20 +28,12 @@ static char *inode_key(dev_t device, uint64_t inode)
 	return g_strdup_printf("inode %jx %" PRIu64, (uintmax_t)device, inode);
 }
 
-/* A stripped and an unstripped copy share their build id, so the path counts too. */
-static char *build_id_key(const struct build_id *build_id, const char *path)
-{
-	g_autofree char *id = build_id_to_text(build_id);
-	return g_strdup_printf("id %s %s", id, path);
-}
-
 static char *mapped_file_key(const struct mapped_file *mapped)
 {
 	if (g_str_equal(mapped->path, "[vdso]"))
 		return g_strdup_printf("vdso %d",
 				       mapped->start.value && mapped->start.value <= UINT32_MAX);
-	return mapped->build_id.size ? build_id_key(&mapped->build_id, mapped->path)
-				     : inode_key(mapped->device, mapped->inode);
+	return inode_key(mapped->device, mapped->inode);
 }
 
 /* NULL where @path cannot be examined. */
@@ -119,8 +112,8 @@ static struct image *find_unchanged(const struct image_store *store, const char 
 static struct image *keep_problem(struct image_store *store, const char *path,
 				  const struct build_id *build_id, const char *problem)
 {
-	g_autofree char *id = build_id_key(build_id, path);
-	g_autofree char *key = g_strconcat(id, "\n", problem, NULL);
+	g_autofree char *id = build_id_to_text(build_id);
+	g_autofree char *key = g_strconcat(id, " ", path, "\n", problem, NULL);
 	struct image *image = g_hash_table_lookup(store->unreadable, key);
 	if (image)
 		return image;
@@ -146,9 +139,12 @@ static struct image *keep_file(struct image_store *store, struct elf_file *file,
 							.file = elf_file_ref(file),
 							.root = keep_root(store, root) });
 	g_hash_table_insert(store->readable, g_steal_pointer(&key), image);
-	if (file->build_id.size)
-		g_hash_table_insert(store->readable, build_id_key(&file->build_id, path), image);
 	return image;
+}
+
+bool image_store_may_find_later(const struct image *image)
+{
+	return g_strcmp0(image_facts(image)->problem, PROBLEM_OF_LATER_CHANGE) == 0;
 }
 
 struct image *image_store_find(struct image_store *store, const struct mapped_file *mapped,
@@ -156,13 +152,14 @@ struct image *image_store_find(struct image_store *store, const struct mapped_fi
 {
 	g_autofree char *key = mapped_file_key(mapped);
 	struct image *image = find_unchanged(store, key);
-	if (image && !(mapped->inode && mapped_file_is_older(mapped, &image_file(image)->status)))
+	if (image && (!mapped->inode ||
+		      file_contents_check(image_file(image), mapped, holder) == CONTENTS_AS_MAPPED))
 		return image;
 
 	const char *problem;
 	g_autoptr(elf_file) file = mapped_file_open(mapped, holder, &problem);
 	if (!file)
-		return keep_problem(store, mapped->path, &mapped->build_id, problem);
+		return keep_problem(store, mapped->path, &(struct build_id){ 0 }, problem);
 	image = keep_file(store, file, mapped->path, holder->root);
 	if (image_file(image))
 		g_hash_table_insert(store->readable, g_steal_pointer(&key), image);

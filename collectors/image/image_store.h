@@ -6,13 +6,14 @@
 
 #include "collectors/image/image.h"
 
-/* An executable mapping as the kernel describes it: by build id, or else by device and inode. */
+/* An executable mapping as the kernel describes it. */
 struct mapped_file {
 	/* "[vdso]" for the vdso. Without the kernel's " (deleted)". */
 	const char *path;
-	struct build_id build_id;
 	dev_t device;
 	uint64_t inode;
+	/* Tells apart the files that have had this inode; 0 where unknown. */
+	uint32_t generation;
 	struct process_address start, end;
 	/* When it was mapped, on CLOCK_MONOTONIC; 0 where unknown. An inode that was written
 	 * since then proves nothing. */
@@ -25,6 +26,10 @@ struct file_holder {
 	pid_t tid;
 	/* An O_PATH descriptor of its root folder, or of its nearest known ancestor's; or -1. */
 	int root;
+	/* Where the mapping starts in the file. */
+	uint64_t file_offset;
+	/* When it was seen to run that code; 0 for now. */
+	uint64_t time;
 };
 
 typedef struct image_store image_store;
@@ -33,6 +38,9 @@ typedef struct image_store image_store;
 struct image_store *image_store_new(const char *const *symbol_folders);
 void image_store_free(struct image_store *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(image_store, image_store_free)
+
+/* Whether a later look at the same mapping may find a better image than @image. */
+bool image_store_may_find_later(const struct image *image);
 
 /* Never NULL: where no file can be proved to be @mapped, the image has a problem. Never blocks on a
  * FIFO or a device. Quick for a file that was found before. */

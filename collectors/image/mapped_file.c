@@ -13,12 +13,13 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "collectors/clock.h"
+#include "collectors/image/file_contents.h"
 #include "collectors/image/safe_open.h"
 #include "collectors/process/keeper.h"
 
 struct hunt {
 	const struct mapped_file *mapped;
+	const struct file_holder *holder;
 	struct elf_file *found;
 	const char *problem;
 	/* The file was proved, but is of no use. */
@@ -35,22 +36,6 @@ const char *problem_of_opening(int error_number)
 		       "Raise the limit with `ulimit -n`.";
 	return "it was deleted or replaced, or lies in a container that profd cannot enter.\n"
 	       "Run with sudo while the process lives, or restart it from the file now on disk.";
-}
-
-static int64_t nanoseconds(struct timespec time)
-{
-	return (int64_t)((uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec);
-}
-
-bool mapped_file_is_older(const struct mapped_file *mapped, const struct stat *file)
-{
-	if (!mapped->time)
-		return false;
-	int64_t age = (int64_t)(clock_now() - mapped->time);
-	int64_t now = (int64_t)clock_read(CLOCK_REALTIME), mapped_at = now - age;
-	/* Deleting moves only the ctime. An mtime in the future comes from another clock. */
-	return nanoseconds(file->st_ctim) > mapped_at && nanoseconds(file->st_mtim) > mapped_at &&
-	       nanoseconds(file->st_mtim) <= now;
 }
 
 /* On overlayfs and btrfs, stat() and procfs disagree. So map the file, and ask procfs. */
@@ -72,7 +57,7 @@ static bool is_described_alike(int fd, const struct mapped_file *mapped)
 static bool is_same_inode(int fd, const struct mapped_file *mapped, bool is_from_holder)
 {
 	struct stat status;
-	if (fstat(fd, &status) != 0 || mapped_file_is_older(mapped, &status))
+	if (fstat(fd, &status) != 0)
 		return false;
 	if (status.st_dev == mapped->device && status.st_ino == mapped->inode)
 		return true;
@@ -88,6 +73,37 @@ static bool is_same_inode(int fd, const struct mapped_file *mapped, bool is_from
 	       is_described_alike(fd, mapped);
 }
 
+static bool is_on_overlay(int fd)
+{
+	struct statfs system;
+	return fstatfs(fd, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC;
+}
+
+/* Takes @fd, which has the mapping's inode. */
+static void try_inode(struct hunt *hunt, int fd)
+{
+	g_autoptr(elf_file) file = elf_file_new(fd, &hunt->problem);
+	hunt->is_hopeless = !file;
+	if (!file)
+		return;
+	enum file_contents contents = file_contents_check(file, hunt->mapped, hunt->holder);
+	if (contents == CONTENTS_AS_MAPPED)
+		hunt->found = g_steal_pointer(&file);
+	else if (contents == CONTENTS_CHANGED_LATER)
+		hunt->problem = PROBLEM_OF_LATER_CHANGE;
+	else
+		hunt->problem = "it was overwritten or replaced after the process had mapped it.\n"
+				"Restart the process from the file now on disk.";
+}
+
+/* Takes @fd. Perf's records may give a layer's inode number, which overlayfs does not show. */
+static void try_memory(struct hunt *hunt, int fd)
+{
+	g_autoptr(elf_file) file = elf_file_new(fd, NULL);
+	if (file && file_contents_are_in_memory(file, hunt->mapped, hunt->holder))
+		hunt->found = g_steal_pointer(&file);
+}
+
 /* Returns the error number where @path cannot be opened. */
 static int try_path(struct hunt *hunt, int root, const char *path, bool is_from_holder)
 {
@@ -97,19 +113,12 @@ static int try_path(struct hunt *hunt, int root, const char *path, bool is_from_
 	if (fd < 0)
 		return errno;
 
-	const struct build_id *build_id = &hunt->mapped->build_id;
-	if (!build_id->size && !is_same_inode(fd, hunt->mapped, is_from_holder)) {
+	if (is_same_inode(fd, hunt->mapped, is_from_holder))
+		try_inode(hunt, fd);
+	else if (path == hunt->mapped->path && is_on_overlay(fd))
+		try_memory(hunt, fd);
+	else
 		close(fd);
-		return 0;
-	}
-	const char *problem;
-	g_autoptr(elf_file) file = elf_file_new(fd, &problem);
-	if (file && (!build_id->size || build_id_equal(build_id, &file->build_id))) {
-		hunt->found = g_steal_pointer(&file);
-	} else if (!file && (!build_id->size || path == hunt->mapped->path)) {
-		hunt->problem = problem;
-		hunt->is_hopeless = !build_id->size;
-	}
 	return 0;
 }
 
@@ -143,7 +152,7 @@ struct elf_file *mapped_file_open(const struct mapped_file *mapped,
 	if (strcmp(mapped->path, "[vdso]") == 0)
 		return open_vdso(mapped, problem);
 
-	struct hunt hunt = { .mapped = mapped };
+	struct hunt hunt = { .mapped = mapped, .holder = holder };
 	char path[96];
 	snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, holder->tid,
 		 mapped->start.value, mapped->end.value);

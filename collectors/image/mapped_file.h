@@ -8,8 +8,9 @@
 struct elf_file *mapped_file_open(const struct mapped_file *mapped,
 				  const struct file_holder *holder, const char **problem);
 
-/* Whether @file was written after @mapped was mapped. */
-bool mapped_file_is_older(const struct mapped_file *mapped, const struct stat *file);
+#define PROBLEM_OF_LATER_CHANGE                                \
+	"it was changed on disk before profd could open it.\n" \
+	"Record again, and leave the file alone meanwhile."
 
 /* The cause and cure for open_regular_file()'s @error_number. */
 const char *problem_of_opening(int error_number);

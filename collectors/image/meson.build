@@ -3,6 +3,7 @@ collector_sources += files(
   'debug_file.c',
   'dwarf_sections.c',
   'elf_file.c',
+  'file_contents.c',
   'file_view.c',
   'go_table.c',
   'image.c',

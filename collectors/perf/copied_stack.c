@@ -46,7 +46,8 @@ void copied_stack_unwind(const struct perf_sample_start *record, struct capture 
 
 	struct process *process = sample->thread->process;
 	struct stack_builder builder = stack_begin(capture, process, sample->time);
-	enum walk_end end = stack_add_kernel(&builder, kernel, kernel_depth);
+	enum walk_end end =
+		stack_add_kernel(&builder, kernel, kernel_depth, capture->deepest_kernel_stack);
 	bool is_kernel_only =
 		!sample->registers.values[REGISTER_IP] ||
 		(kernel_depth && is_between_programs(process, &sample->registers, &memory));

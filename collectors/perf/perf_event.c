@@ -38,7 +38,9 @@ struct perf_event_attr perf_timer_attr(uint64_t period)
 
 void perf_attr_add_process_records(struct perf_event_attr *attr)
 {
-	attr->mmap = attr->mmap2 = attr->build_id = 1;
+	/* Never build_id: many kernels then flag other listeners' records as holding one too, and
+	 * `perf record` dies of that. An event on one task does it as well as one on a CPU. */
+	attr->mmap = attr->mmap2 = 1;
 	attr->comm = attr->comm_exec = 1;
 	attr->task = 1;
 }
@@ -57,13 +59,8 @@ GArray *cpu_events_new(void)
 
 static int open_event(struct perf_event_attr attr, int task, int cpu, unsigned long flags)
 {
-	flags |= PERF_FLAG_FD_CLOEXEC;
-	int descriptor = (int)syscall(SYS_perf_event_open, &attr, task, cpu, -1, flags);
-	if (descriptor >= 0 || errno != EINVAL || !attr.build_id)
-		return descriptor;
-	/* Before Linux 5.12, files are told by their inodes alone. */
-	attr.build_id = 0;
-	return (int)syscall(SYS_perf_event_open, &attr, task, cpu, -1, flags);
+	return (int)syscall(SYS_perf_event_open, &attr, task, cpu, -1,
+			    flags | PERF_FLAG_FD_CLOEXEC);
 }
 
 int cpu_events_open(GArray *events, const struct perf_event_attr *attr, int task,

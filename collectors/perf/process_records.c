@@ -7,15 +7,9 @@ struct mapping_record {
 	struct perf_event_header header;
 	int32_t pid, tid;
 	uint64_t start, size, file_offset;
-	union {
-		struct {
-			uint32_t major, minor;
-			uint64_t inode, generation;
-		};
-		struct {
-			uint8_t build_id_size, reserved[3], build_id[20];
-		};
-	};
+	/* The header may say that a build id lies here, if another listener has asked for one. */
+	uint32_t major, minor;
+	uint64_t inode, generation;
 	uint32_t protection, flags;
 	char name[];
 };
@@ -39,17 +33,13 @@ static void apply_mapping(struct process_table *table, const struct mapping_reco
 	g_autofree char *name = g_strdup(record->name);
 	struct mapped_file file = {
 		.path = mapping_name_to_path(name),
+		.device = makedev(record->major, record->minor),
+		.inode = record->inode,
+		.generation = (uint32_t)record->generation,
 		.start = { record->start },
 		.end = { record->start + record->size },
 		.time = time,
 	};
-	if (record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-		file.build_id.size = MIN(record->build_id_size, sizeof(record->build_id));
-		memcpy(file.build_id.bytes, record->build_id, file.build_id.size);
-	} else {
-		file.device = makedev(record->major, record->minor);
-		file.inode = record->inode;
-	}
 	/* For memory that has no file, the kernel puts the address here. */
 	bool has_file = file.path && file.path[0] == '/';
 	process_table_map(table, record->pid, &file, has_file ? record->file_offset : 0, time);

@@ -83,8 +83,8 @@ static bool means_the_same(const struct mapping *old, const struct mapped_file *
 		return old->file.path == file->path;
 	return old->file.start.value - old->file_offset == file->start.value - file_offset &&
 	       old->file.inode == file->inode && old->file.device == file->device &&
-	       old->file.build_id.size == file->build_id.size &&
-	       !memcmp(old->file.build_id.bytes, file->build_id.bytes, file->build_id.size) &&
+	       (old->file.generation == file->generation || !old->file.generation ||
+		!file->generation) &&
 	       g_str_equal(old->file.path, file->path);
 }
 

@@ -17,6 +17,8 @@ struct mapping {
 	struct image *image;
 	uint64_t bias;
 	bool is_resolved;
+	/* Unless it is 0, a sample from after this time has the image looked for again. */
+	uint64_t retry_time;
 
 	/* A walker in the kernel was told of it, and may act on it after it is gone. */
 	bool is_lent;

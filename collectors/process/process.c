@@ -171,10 +171,13 @@ static void resolve_mapping(struct process *process, struct mapping *mapping)
 	mapping->is_resolved = true;
 	if (!mapping->file.path)
 		return;
-	struct file_holder holder = { .tid = spokesman(process) };
+	struct file_holder holder = { .tid = spokesman(process),
+				      .file_offset = mapping->file_offset,
+				      .time = MIN(process->stack_time, clock_now()) };
 	read_root_through(process, holder.tid);
 	holder.root = root_folder_descriptor(process->root);
 	struct image *image = image_store_find(process->commons->images, &mapping->file, &holder);
+	mapping->retry_time = image_store_may_find_later(image) ? clock_now() : 0;
 
 	/* Runtimes keep the code that they compile in memfds, and in files that are not ELF. */
 	struct file_address start = { mapping->file_offset };
@@ -191,7 +194,8 @@ struct mapping *process_locate(struct process *process, struct process_address a
 	struct mapping *mapping = address_space_find(&process->space, address);
 	if (!mapping)
 		return NULL;
-	if (!mapping->is_resolved)
+	if (!mapping->is_resolved ||
+	    (mapping->retry_time && process->stack_time > mapping->retry_time))
 		resolve_mapping(process, mapping);
 	*frame = (struct frame){
 		.kind = mapping->image ? FRAME_NATIVE : FRAME_JIT,

@@ -32,6 +32,8 @@ struct process {
 	struct jit_process *jit;
 	/* When the mappings were last read from procfs. They say nothing of earlier times. */
 	uint64_t read_time;
+	/* When the stack that is being built for it was taken; 0 for now. */
+	uint64_t stack_time;
 	/* Records of it may have been lost, so they must be read again before they are used. */
 	bool is_in_doubt;
 	/* It is profd's own child, which has not yet become the command. */

@@ -12,6 +12,7 @@
 #include "collectors/clock.h"
 #include "collectors/process/keeper.h"
 
+#define FORKED_FLAG 0x00000040
 #define KERNEL_THREAD_FLAG 0x00200000
 #define MOST_ARGUMENT_BYTES 4096
 
@@ -77,6 +78,7 @@ bool procfs_parse_status(const char *text, struct task_status *status)
 		.state = name_end[2],
 		.parent = (pid_t)columns[STAT_PARENT],
 		.is_kernel_thread = columns[STAT_FLAGS] & KERNEL_THREAD_FLAG,
+		.is_forked = columns[STAT_FLAGS] & FORKED_FLAG,
 		.start_time = columns[STAT_START_TIME] * tick,
 	};
 	if (columns[STAT_CODE_END] > 1)
@@ -90,6 +92,21 @@ bool procfs_status(pid_t pid, pid_t tid, struct task_status *status)
 	g_autofree char *text = tid ? procfs_read(NULL, "%d/task/%d/stat", pid, tid)
 				    : procfs_read(NULL, "%d/stat", pid);
 	return text && procfs_parse_status(text, status);
+}
+
+uint64_t procfs_program_start(pid_t tid)
+{
+	/* A forked process has mappings of its parent's. Whoever adopts an orphan is older still.
+	 */
+	uint64_t start = 0;
+	struct task_status status = { .parent = (pid_t)procfs_status_number(tid, "Tgid", 10) };
+	while (status.parent > 0 && procfs_status(status.parent, status.parent, &status) &&
+	       (!start || status.start_time <= start)) {
+		start = status.start_time;
+		if (!status.is_forked)
+			break;
+	}
+	return start;
 }
 
 int64_t procfs_status_number(pid_t pid, const char *key, unsigned base)
@@ -159,10 +176,13 @@ char **procfs_arguments(pid_t pid)
 	g_autofree char *text = procfs_read(&size, "%d/cmdline", pid);
 	if (!text)
 		return NULL;
-	size = MIN(size, MOST_ARGUMENT_BYTES);
 	/* A program that rewrites its title pads it with zeros. */
 	while (size > 0 && !text[size - 1])
 		size--;
+	if (size > MOST_ARGUMENT_BYTES) {
+		size = MOST_ARGUMENT_BYTES;
+		memset(text + size - 3, '.', 3);
+	}
 	text[size] = '\0';
 	g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
 	for (size_t at = 0; at < size; at += strlen(text + at) + 1)

@@ -16,6 +16,8 @@ struct task_status {
 	char state;
 	pid_t parent;
 	bool is_kernel_thread;
+	/* It has made no exec since its fork. */
+	bool is_forked;
 	/* Nanoseconds since boot. */
 	uint64_t start_time;
 	/* Changes with an exec. 0 while one is under way, after the exit, and for a stranger. */
@@ -28,6 +30,9 @@ char *procfs_read(size_t *size, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Of one thread, or of the whole process where @tid is 0. */
 bool procfs_status(pid_t pid, pid_t tid, struct task_status *status);
 bool procfs_parse_status(const char *text, struct task_status *status);
+
+/* A time since boot before which the process of @tid mapped nothing; 0 where it is gone. */
+uint64_t procfs_program_start(pid_t tid);
 
 /* The first number behind "@key:" in /proc/@pid/status, in @base; or -1. */
 int64_t procfs_status_number(pid_t pid, const char *key, unsigned base);
@@ -43,7 +48,7 @@ void procfs_parse_ids(const char *text, GArray *ids);
 /* A thread that has not exited: the main thread, unless it went before the others. */
 pid_t procfs_live_thread(pid_t pid);
 
-/* NULL where they cannot be read. */
+/* NULL where they cannot be read. Too long a list is cut, and ends with "...". */
 char **procfs_arguments(pid_t pid);
 /* The one that it started with. Empty where it cannot be read. */
 char **procfs_environment(pid_t pid);

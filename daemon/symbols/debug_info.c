@@ -299,12 +299,19 @@ bool debug_info_find(struct debug_info *info, struct file_address address, const
 	struct unit *unit = find_unit(info, address);
 	if (!unit)
 		return false;
-	Dwarf_Die entries[MAX_INLINE_DEPTH];
-	size_t depth = inline_tree_find(unit->tree, address, entries, MAX_INLINE_DEPTH);
+	/* One more than a name holds, to show that there are too many. */
+	Dwarf_Die entries[MAX_INLINE_DEPTH + 1];
+	size_t depth = inline_tree_find(unit->tree, address, entries, G_N_ELEMENTS(entries));
 
 	struct stream_line line = line_at(info, unit, address);
 	name->count = 0;
 	for (size_t i = 0; i + 1 < depth; i++) {
+		if (depth > MAX_INLINE_DEPTH && i + 2 == MAX_INLINE_DEPTH) {
+			name->lines[name->count++] =
+				(struct stream_line){ .function = INLINED_CALLS_LEFT_OUT };
+			line = (struct stream_line){ 0 };
+			break;
+		}
 		/* The name is missing where it lies in an alternate file that was not found. */
 		line.function = function_name(info, unit, entries[i]);
 		if (line.function)

@@ -113,6 +113,11 @@ static void drop_suffixes(char *symbol)
 	}
 }
 
+void mark_as_cut(char *name)
+{
+	memset(name + MAX_NAME_LENGTH - 3, '.', 3);
+}
+
 bool is_mangled(const char *symbol)
 {
 	return symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R');
@@ -123,6 +128,8 @@ const char *demangle(struct demangler *demangler, const char *symbol)
 	size_t length = strnlen(symbol, MAX_NAME_LENGTH);
 	memcpy(demangler->symbol, symbol, length);
 	demangler->symbol[length] = '\0';
+	if (symbol[length])
+		mark_as_cut(demangler->symbol);
 	drop_suffixes(demangler->symbol);
 	if (!is_mangled(demangler->symbol))
 		return demangler->symbol;
@@ -130,7 +137,7 @@ const char *demangle(struct demangler *demangler, const char *symbol)
 	enum outcome outcome = run_libiberty(demangler);
 	if (outcome == TOO_LONG) {
 		set_timer(demangler, 0);
-		memset(demangler->text + MAX_NAME_LENGTH - 3, '.', 3);
+		mark_as_cut(demangler->text);
 	} else if (outcome != DEMANGLED) {
 		return demangler->symbol;
 	}

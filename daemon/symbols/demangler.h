@@ -7,6 +7,9 @@
 /* No name is longer, in bytes. */
 #define MAX_NAME_LENGTH 4096
 
+/* Ends @name, which has that length, with "...". */
+void mark_as_cut(char *name);
+
 /* Belongs to the thread that made it, which needs 8 MiB of stack and receives SIGVTALRM. */
 typedef struct demangler demangler;
 

@@ -86,6 +86,8 @@ static const char *find_kernel_symbol(struct frame_resolver *resolver, uint64_t 
 	/* An ordinary user of the service gets this one frame for all of the kernel. */
 	if (!address)
 		return "[kernel]";
+	if (address == KERNEL_FRAMES_LEFT_OUT)
+		return "[kernel frames left out]";
 	if (resolver->setup.options->kernel_printer)
 		return kernel_printer_name(resolver->setup.options->kernel_printer, address);
 	if (!resolver->has_opened_kernel)

@@ -122,10 +122,10 @@ static bool find_in_go_table(struct image_names *names, struct file_address addr
 	name->source = PROFD__V1__NAME_SOURCE__NAME_SOURCE_DEBUG_INFO;
 	name->count = 0;
 	for (size_t i = names->leave_out_inlined ? count - 1 : 0; i < count; i++)
-		name->lines[name->count++] =
-			(struct stream_line){ name_pool_keep(names->pool, lines[i].function),
-					      name_pool_keep(names->pool, lines[i].file),
-					      lines[i].line };
+		name->lines[name->count++] = (struct stream_line){
+			name_pool_keep(names->pool, lines[i].function ?: INLINED_CALLS_LEFT_OUT),
+			name_pool_keep(names->pool, lines[i].file), lines[i].line
+		};
 	return true;
 }
 

@@ -7,6 +7,8 @@
 #include "proto/stream_writer.h"
 
 #define MAX_INLINE_DEPTH 128
+/* Stands for those between the innermost ones and the function that holds them all. */
+#define INLINED_CALLS_LEFT_OUT "[inlined calls left out]"
 
 /* One thread adds to it. What was added never moves, so other threads may read that. */
 struct name_pool {
@@ -29,12 +31,14 @@ static inline void frame_name_set(struct frame_name *name, Profd__V1__NameSource
 	name->lines[0] = (struct stream_line){ .function = function };
 }
 
-/* NULL for NULL. Text that is too long is cut. */
+/* NULL for NULL. Text that is too long is cut, and ends with "...". */
 static inline const char *name_pool_keep(struct name_pool *pool, const char *text)
 {
 	if (!text)
 		return NULL;
 	g_autofree char *copy = g_strndup(text, strnlen(text, MAX_NAME_LENGTH));
+	if (text[strlen(copy)])
+		mark_as_cut(copy);
 	return g_string_chunk_insert_const(pool->texts, copy);
 }
 

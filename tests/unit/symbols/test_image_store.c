@@ -13,31 +13,24 @@ static void build_libraries(void)
 	    " gcc -shared -xc - -o $name.so; done");
 }
 
-static struct mapped_file by_build_id(const char *path)
-{
-	g_autoptr(image_store) store = image_store_new(NULL);
-	return (struct mapped_file){ .path = path,
-				     .build_id = image_facts(image_at(store, path))->build_id };
-}
-
 static const char *problem_of(struct image_store *store, const struct mapped_file *mapped)
 {
 	return image_facts(image_store_find(store, mapped, &gone))->problem;
 }
 
-START_TEST(one_file_is_one_image_however_it_is_described)
+START_TEST(one_file_is_one_image_under_any_name)
 {
-	struct mapped_file ways[] = { by_inode("old.so"), by_build_id("old.so") };
+	RUN("ln old.so link.so");
 	g_autoptr(image_store) store = image_store_new(NULL);
-	struct image *image = image_store_find(store, &ways[_i], &gone);
-	ck_assert_ptr_eq(image_store_find(store, &ways[!_i], &gone), image);
+	struct image *image = image_at(store, "old.so");
+	ck_assert_ptr_eq(image_at(store, "link.so"), image);
 	g_autofree char *id = build_id_to_text(&image_facts(image)->build_id);
 	RUN("readelf -n old.so | grep -q 'Build ID: %s$'", id);
 }
 
 START_TEST(a_replacement_is_refused_until_a_holder_has_the_file)
 {
-	struct mapped_file mapped = _i ? by_inode("old.so") : by_build_id("old.so");
+	struct mapped_file mapped = by_inode("old.so");
 	RUN("mkdir root; mv old.so root; mv new.so old.so");
 	g_autoptr(image_store) store = image_store_new(NULL);
 	ck_assert_ptr_nonnull(strstr(problem_of(store, &mapped), "replaced"));
@@ -55,6 +48,18 @@ START_TEST(an_inode_written_after_the_mapping_proves_nothing)
 	/* File times move in ticks, so write until the clock has moved on. */
 	RUN("touch before; until [ tick -nt before ]; do touch tick; done; cat new.so >old.so");
 	ck_assert_ptr_nonnull(problem_of(store, &mapped));
+}
+
+START_TEST(a_change_with_an_old_mtime_voids_only_earlier_samples)
+{
+	struct mapped_file mapped = by_inode("old.so");
+	struct file_holder holder = gone;
+	mapped.time = holder.time = (uint64_t)g_get_monotonic_time() * 1000;
+	RUN("touch before; until [ tick -nt before ]; do touch tick; done; cp -p new.so old.so");
+	g_autoptr(image_store) store = image_store_new(NULL);
+	ck_assert(image_store_may_find_later(image_store_find(store, &mapped, &holder)));
+	holder.time = (uint64_t)g_get_monotonic_time() * 1000;
+	ck_assert_ptr_null(image_facts(image_store_find(store, &mapped, &holder))->problem);
 }
 
 /* Its sections could claim all of that, at no cost to its owner. */
@@ -122,8 +127,9 @@ START_TEST(debug_frame_comes_from_a_separate_compressed_file)
 void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, build_libraries, remove_scratch_folder);
-	tcase_add_loop_test(tests, one_file_is_one_image_however_it_is_described, 0, 2);
-	tcase_add_loop_test(tests, a_replacement_is_refused_until_a_holder_has_the_file, 0, 2);
+	tcase_add_test(tests, one_file_is_one_image_under_any_name);
+	tcase_add_test(tests, a_replacement_is_refused_until_a_holder_has_the_file);
+	tcase_add_test(tests, a_change_with_an_old_mtime_voids_only_earlier_samples);
 	tcase_add_test(tests, an_inode_written_after_the_mapping_proves_nothing);
 	tcase_add_test(tests, a_file_of_huge_holes_is_not_read);
 	tcase_add_test(tests, a_file_that_is_cut_reads_as_zeros);

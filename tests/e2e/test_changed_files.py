@@ -1,0 +1,81 @@
+"""A file that has the mapped one's path and inode number, but other bytes, gives no names."""
+
+import shutil
+import signal
+
+import pytest
+
+from support.needs import need_root
+from support.processes import process_state, wait_until
+from support.stream import describe
+
+OVERLAY = ("mkdir top merged; mount -t tmpfs none top; mkdir top/upper top/work;"
+           "mount -t overlay none -o lowerdir=lower,upperdir=top/upper,workdir=top/work merged;")
+
+
+@pytest.fixture(params=["--build-id", "--build-id=none"])
+def libraries(workload, request):
+    return [workload("taking_turns.c", "-shared", "-fPIC", f"-DNAME={name}", f"-DFRAME_SIZE={size}",
+                     f"-Wl,{request.param}", name=f"lib{name}.so")
+            for name, size in (("first", 200), ("other", 600))]
+
+
+@pytest.fixture
+def on_overlay(processes, workload, libraries, tmp_path):
+    """Starts a program that runs merged/lib.so, a lower file, after a shell command."""
+    need_root("to mount overlayfs")
+    (tmp_path / "lower").mkdir()
+    shutil.copy(libraries[0], tmp_path / "lower/lib.so")
+    return lambda first: processes.start_ready(
+        "unshare", "--mount", "sh", "-ec",
+        f'{OVERLAY} echo ready; {first}; export LD_PRELOAD="$1"; exec "$0" 100000 "$1" "$1"',
+        workload("taking_turns.c"), tmp_path / "merged/lib.so")
+
+
+@pytest.mark.collectors("perf", "ptrace")
+@pytest.mark.parametrize("change, keeps_names", [("cp -p {other}", False), ("chmod 700", True)])
+def test_a_lower_file_is_copied_up_before_the_attach(sampler, processes, on_overlay, libraries,
+                                                     tmp_path, change, keeps_names):
+    target = on_overlay(":")
+    target.wait_for_cpu(0.05)
+    processes.run("nsenter", "--mount", "--target", target.pid,
+                  *change.format(other=libraries[1]).split(), tmp_path / "merged/lib.so")
+    recording = sampler.attach(target.pid)
+    target.wait_for_cpu(0.1)
+    profile = recording.stop()
+
+    inside = [frame for sample in profile.samples for frame in sample.user_frames
+              if frame.path.endswith("lib.so")]
+    assert inside and not profile.under("other"), describe(profile.samples)
+    assert any(frame.named for frame in inside) == keeps_names
+
+
+@pytest.mark.collectors("perf")
+def test_an_upper_file_is_mapped_during_the_recording(sampler, on_overlay, libraries):
+    target = on_overlay(f"read -r cue; cp {libraries[1]} merged/lib.so")
+    recording = sampler.attach(target.pid)
+    target.send()
+    target.wait_for_cpu(0.3)
+    profile = recording.stop()
+    assert profile.share("entry", "other") > 0.5 and not profile.under("first")
+
+
+@pytest.mark.collectors("bpf")
+@pytest.mark.parametrize("change", ["cp -p", "cp -p --remove-destination"])
+def test_a_program_is_changed_before_profd_opens_it(sampler, processes, workload, tmp_path, change):
+    """Some file systems give a removed file's inode to the next one."""
+    program = shutil.copy(workload("spin.c"), tmp_path / "program")
+    impostor = workload("spin.c", "-Dwork=toil")
+    shell = processes.start_ready(
+        "sh", "-ec", f'echo ready; read -r cue; "$0" 0.1; {change} "$1" "$0"', program, impostor)
+    recording = sampler.attach(shell.pid, frequency=499)
+    recording.process.signal(signal.SIGSTOP)
+    wait_until(lambda: process_state(recording.process.pid) == "T", "profd has stopped")
+    shell.send()
+    shell.wait()
+    recording.process.signal(signal.SIGCONT)
+    profile = recording.finish()
+
+    assert [frame for sample in profile.samples for frame in sample.user_frames
+            if frame.path == str(program)]
+    assert not profile.under("toil")
