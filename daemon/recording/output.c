@@ -283,6 +283,11 @@ const struct window *output_keep_window(struct output *output, uint64_t span, bo
 	return output->window;
 }
 
+bool output_endangers(const struct output *output, const char *path)
+{
+	return destination_endangers(output->destination, path);
+}
+
 const char *output_path(const struct output *output)
 {
 	return output->path;

@@ -36,6 +36,9 @@ void output_wait_for_room(struct output *output);
  * @is_alone, they are all that is written, and only at the end. */
 const struct window *output_keep_window(struct output *output, uint64_t span, bool is_alone);
 
+/* Whether writing it would destroy or move the file at @path. */
+bool output_endangers(const struct output *output, const char *path);
+
 const char *output_path(const struct output *output);
 const struct format *output_format(const struct output *output);
 
