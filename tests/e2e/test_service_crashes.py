@@ -156,5 +156,5 @@ def test_the_user_with_the_most_bytes_makes_the_room(host, service, workload):
     hers = [plant_report(folder, bug, bug, ALICE) for bug in range(11, 14)]
     for path in hers:
         os.truncate(path, 100 << 20)
-    crash(service, start(service, 0, host.install(workload("guarded_server.c")), BOB))
+    crash(service, start(service, 0, host.install(workload("guarded_server.c")), 0))
     assert [path for path in (*his, *hers) if not path.exists()] == hers[:1]
