@@ -2,9 +2,9 @@
 
 import pytest
 
-from outside.ways import WAYS
+from outside.ways import ALONE, WAYS
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption("--way", action="append", choices=[way.name for way in WAYS],
+    parser.addoption("--way", action="append", choices=[way.name for way in [ALONE, *WAYS]],
                      help="compare only this way with the run alone; may be repeated")

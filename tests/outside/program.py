@@ -27,7 +27,9 @@ class Program:
     typing: Sequence[tuple[str, str]] = ()
     # Runs profd too as an ordinary user, who gets a copy of each Path in the command.
     as_user: bool = False
-    # Some process crashes, so there must be a report.
+    # Where the agent must stay out of the program: part of the note that gives the reason.
+    without_agent: str = ""
+    # Whether some process crashes. There must be a report then, and only then.
     crashes: bool = False
     # False for a program that races against the clock.
     side_by_side: bool = True

@@ -88,9 +88,9 @@ JOB_CONTROL = [
 # The longest come first, so that the short ones fill the gaps.
 PROGRAMS = [
     python_tests("signal"),
-    python_tests("subprocess"),
+    python_tests("subprocess", crashes=True),
     python_tests("faulthandler", crashes=True),
-    python_tests("threading", "thread", "threadsignals", "threading_local"),
+    python_tests("threading", "thread", "threadsignals", "threading_local", crashes=True),
     python_tests("os"),
     racing_python_tests(),
     python_tests("posix", "fork1", "wait4", "fcntl", "resource", "mmap", "pty", full=True),

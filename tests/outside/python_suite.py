@@ -50,7 +50,7 @@ def _row(name: str, modules: Sequence[str], choice: Sequence[str], **fields: Any
 
     return Program(f"python-{name}", command, "python3", r"Tests result: SUCCESS(?s:.*): passed",
                    varying=[r"^\d+:\d\d:\d\d load avg: [\d.]+ ", r"^Total duration: .*",
-                            r" -- test_\w+ passed.*"],
+                            r" -- test_\w+ passed.*", r"^test_\w+ passed in .*\n"],
                    results=_outcomes, patience_seconds=600, **fields)
 
 

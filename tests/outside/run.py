@@ -47,11 +47,10 @@ class Run(contextlib.ExitStack):
     """Standard output is a pipe that starts full, so the program cannot end before we have looked
     at it. Standard error is a socket, because that tells which process wrote each byte."""
 
-    def __init__(self, program: Program, way: Way, login: Login):
+    def __init__(self, program: Program, way: Way, login: Login, folder: Path):
         super().__init__()
         self.program, self.way, self._login = program, way, login
-        # All of one length, since that can show in the layout of an output.
-        self.folder = login.processes.folder / way.name.ljust(16, "_")
+        self.folder = folder
         self.home = self.folder / "home"
         self.stdout = self.stderr = self.messages = b""
         self.status: int | None = None
@@ -94,7 +93,9 @@ class Run(contextlib.ExitStack):
         data, ancillary, _, _ = ours.recvmsg(1 << 16, socket.CMSG_SPACE(CREDENTIALS.size))
         if data:
             writer, _, _ = CREDENTIALS.unpack(ancillary[0][2])
-            if self.way.options is not None and writer == self._popen.pid:
+            # The crash reporter is a process of its own.
+            if self.way.options is not None and (writer == self._popen.pid or
+                                                 re.match(rb"profd: pid \d+ .* crashed ", data)):
                 self.messages += data
             else:
                 self.stderr += data
@@ -105,8 +106,8 @@ class Run(contextlib.ExitStack):
             os.write(self._terminal, self._typing.pop(0)[1].encode())
 
     def _look(self) -> bool:
-        return any(re.fullmatch(self.program.process, _name(pid)) and self.way.is_at_work(pid)
-                   for pid in _family(self._popen.pid))
+        return any(re.fullmatch(self.program.process, _name(pid)) and
+                   self.way.is_at_work(self.program, pid) for pid in _family(self._popen.pid))
 
     def _follow(self, pipe: int, errors: socket.socket) -> None:
         """Until the command has ended and both outputs are closed."""

@@ -25,6 +25,7 @@ ENDINGS = {
 }
 # On Debian 12 the first does not exist, and with the others even an empty program dies alone.
 UNUSABLE = [("clang", "lsan", "shared"), ("clang", "tsan", "shared"), ("gcc", "lsan", "static")]
+ADDRESSES_AND_IDS = [r"(?<!\+)0x[0-9a-f]+", r"(?<===)\d+(?===)", r"(?<=[pt]id=)\d+"]
 ERRORS = {"asan": "use-after-free", "lsan": "leak", "tsan": "race"}
 
 
@@ -43,8 +44,8 @@ def sanitized(compiler: str, sanitizer: str, runtime: str, ending: str, *, cplus
         return [*["sh", "-c", '"$@"; exit', "sh"] * from_shell, program, ending]
 
     name = f"{sanitizer}-{driver}-{runtime}-{ending}{'-from-shell' * from_shell}"
-    return Program(name, command, "sanitized", *ENDINGS[ending], full=full,
-                   varying=[r"(?<!\+)0x[0-9a-f]+", r"(?<===)\d+(?===)", r"(?<=[pt]id=)\d+"])
+    return Program(name, command, "sanitized", *ENDINGS[ending], varying=ADDRESSES_AND_IDS,
+                   without_agent="has a sanitizer", full=full)
 
 
 def sanitized_programs() -> Iterator[Program]:

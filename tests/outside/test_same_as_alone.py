@@ -1,5 +1,6 @@
 """Each program prints the same and ends the same in every way of running as it does alone."""
 
+import collections
 import contextlib
 import difflib
 import re
@@ -17,6 +18,7 @@ from support.processes import Processes
 from support.user import ordinary_user
 
 LINES_SHOWN = 60
+MESSAGE = re.compile(r"^profd: (?!sampling ).*(?:\n {7}.*)*", re.MULTILINE)
 
 
 @contextlib.contextmanager
@@ -37,7 +39,7 @@ def logged_in(program, folder):
 
 def faults_of(run, expected):
     difference = list(difflib.unified_diff(expected.splitlines(), run.behaviour().splitlines(),
-                                           "alone", run.way.name, lineterm="", n=2))
+                                           "alone", "with profd", lineterm="", n=2))
     if difference:
         yield "\n".join(difference[:LINES_SHOWN])
     if not run.was_at_work:
@@ -53,21 +55,23 @@ def faults_of(run, expected):
     pytest.param(program, id=program.name, marks=[pytest.mark.full] * program.full)
     for program in PROGRAMS])
 def test_program(program, tmp_path_factory, pytestconfig):
-    chosen = pytestconfig.getoption("way")
-    ways = [ALONE, *(way for way in WAYS if not chosen or way.name in chosen)]
+    by_name = {way.name: way for way in [ALONE, *WAYS]}
+    ways = [by_name[name] for name in pytestconfig.getoption("way") or []] or WAYS
     with logged_in(program, tmp_path_factory.mktemp("run")) as (login, command):
-        alone, *others = runs = [Run(program, way, login) for way in ways]
+        alone, *others = runs = [
+            Run(program, way, login, login.processes.folder / f"{number:02}")
+            for number, way in enumerate([ALONE, *ways])]
         with ThreadPoolExecutor(len(runs) if program.side_by_side else 1) as pool:
             list(pool.map(lambda run: run.perform(command), runs))
 
         expected = alone.behaviour()
         if alone.status != program.status or not re.search(program.prints, expected):
             pytest.fail(f"it did not do its work even alone:\n{expected[-6000:]}", pytrace=False)
-        report = []
+        ways_by_fault = collections.defaultdict(list)
         for run in others:
-            if faults := list(faults_of(run, expected)):
-                said = re.findall(r"^profd: .*(?:\n {7}.*)*", run.messages.decode(errors="replace"),
-                                  re.MULTILINE)
-                report += [f"\n#### {run.way.name}", *faults, *said[:5]]
-        if report:
-            pytest.fail("\n".join(report), pytrace=False)
+            for fault in faults_of(run, expected):
+                ways_by_fault[fault].append(run.way.name)
+        if ways_by_fault:
+            said = {line for run in others for line in MESSAGE.findall(run.messages.decode())}
+            report = [f"#### {', '.join(names)}\n{fault}" for fault, names in ways_by_fault.items()]
+            pytest.fail("\n".join([*report, *sorted(said)[:10]]), pytrace=False)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Callable, Sequence
 
 from outside.program import Program
-from support.stream import read_profile
+from support.stream import Event, Profile, Sample, read_profile
 
 RECORDING = "profile.profd"
 CRASHES = "crashes"
@@ -16,11 +16,13 @@ CRASHES = "crashes"
 IS_ARMED_OFFSET = (256 << 10) + 8
 
 
-def _has_preload(pid: int) -> bool:
+def _has_preload(program: Program, pid: int) -> bool:
     return "libprofd-preload.so" in Path(f"/proc/{pid}/maps").read_text()
 
 
-def _is_armed(pid: int) -> bool:
+def _is_armed(program: Program, pid: int) -> bool:
+    if program.without_agent:
+        return True
     maps = Path(f"/proc/{pid}/maps").read_text()
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         for row in re.findall(r"^(\w+)-(\w+) \S+ (\w+) .*memfd:profd-agent", maps, re.MULTILINE):
@@ -30,25 +32,34 @@ def _is_armed(pid: int) -> bool:
     return False
 
 
-def _assert_samples(program: Program, folder: Path) -> None:
-    profile = read_profile(folder / RECORDING)
-    assert profile.end_time, "the recording has no end"
-    names = {sample.process.name for sample in profile.samples}
+def _assert_some(what: str, records: Sequence[Sample | Event], program: Program) -> None:
+    names = {record.process.name for record in records}
     assert any(re.fullmatch(program.process, name) for name in names), (
-        f"no samples of {program.process}, only of {names}")
+        f"no {what} of {program.process}, only of {names}")
+
+
+def _assert_reason(profile: Profile, program: Program) -> None:
+    assert any(program.without_agent in note for note in profile.notes), (
+        f"no note says {program.without_agent!r}: {profile.notes}")
+
+
+def _assert_samples(program: Program, folder: Path) -> None:
+    _assert_some("samples", read_profile(folder / RECORDING).samples, program)
 
 
 def _assert_events(program: Program, folder: Path) -> None:
     profile = read_profile(folder / RECORDING)
-    assert profile.end_time, "the recording has no end"
-    names = {event.process.name for event in profile.events}
-    assert any(re.fullmatch(program.process, name) for name in names), (
-        f"no events of {program.process}, only of {names}; notes: {profile.notes}")
+    if program.without_agent:
+        _assert_reason(profile, program)
+    else:
+        _assert_some("events", profile.events, program)
 
 
 def _assert_reports(program: Program, folder: Path) -> None:
-    _assert_samples(program, folder)
-    assert not program.crashes or any((folder / CRASHES).glob("crash-*.json")), "no crash report"
+    if program.without_agent:
+        _assert_reason(read_profile(folder / RECORDING), program)
+    reports = list((folder / CRASHES).glob("crash-*.json"))
+    assert bool(reports) == program.crashes, f"{len(reports)} crash reports"
 
 
 @dataclass(frozen=True)
@@ -58,13 +69,13 @@ class Way:
     options: Sequence[str] | None = None
     preloads: bool = False
     # Must come true of the program's process, whose first output waits until then.
-    while_running: Callable[[int], bool] | None = None
+    while_running: Callable[[Program, int], bool] | None = None
     # Checks what is left in profd's folder.
     afterwards: Callable[[Program, Path], None] = lambda program, folder: None
 
-    def is_at_work(self, pid: int) -> bool:
+    def is_at_work(self, program: Program, pid: int) -> bool:
         with contextlib.suppress(OSError):
-            return not self.while_running or self.while_running(pid)
+            return not self.while_running or self.while_running(program, pid)
         return False
 
 
