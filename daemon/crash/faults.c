@@ -6,6 +6,7 @@
 
 #include "collectors/failure.h"
 #include "collectors/process/own_id.h"
+#include "collectors/ring/life.h"
 
 /* A fault this near the stack pointer means that the stack has run out. */
 #define STACK_REACH_BELOW 4096
@@ -149,6 +150,11 @@ void faults_enter_exceptions(const struct faults *faults, struct snapshot *snaps
 		thread->exception_type = g_strdup(faults->crash.exceptions[i].type);
 		thread->exception_message = g_strdup(faults->crash.exceptions[i].message);
 	}
+}
+
+void crash_source_hold(struct crash_source source)
+{
+	life_hold(source.fd, source.offset + offsetof(struct abi_crash, reporter_life));
 }
 
 void crash_source_release(struct crash_source source)

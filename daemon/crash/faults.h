@@ -10,6 +10,10 @@ struct crash_source {
 	uint64_t offset;
 };
 
+/* Keeps the crashed thread waiting while the calling one lives, even if the recording dies. Only
+ * for the agent's memfd. */
+void crash_source_hold(struct crash_source source);
+
 /* Ends the crashed thread's wait. */
 void crash_source_release(struct crash_source source);
 

@@ -290,6 +290,8 @@ void reporter_run(const struct report_task *task)
 		tell(task, error->message);
 		_exit(EXIT_FAILURE);
 	}
+	if (task->agent_memory >= 0 && !task->held)
+		crash_source_hold(task->source);
 	g_autofree char *name = g_strconcat(task->stem, REPORT_ENDING, NULL);
 	g_autofree char *path = g_build_filename(task->options->folder, name, NULL);
 	struct reporter reporter = {

@@ -27,6 +27,7 @@ struct excerpt {
 	/* A set of a segment's number and its kind: what has changed since it was copied. */
 	struct key_table changed;
 	GArray *path;
+	bool is_for_owner;
 };
 
 struct excerpt *excerpt_new(const struct segment *segment, struct stream_writer *stream)
@@ -48,6 +49,11 @@ void excerpt_free(struct excerpt *excerpt)
 	key_table_clear(&excerpt->changed);
 	g_array_unref(excerpt->path);
 	g_free(excerpt);
+}
+
+void excerpt_limit_to_owner(struct excerpt *excerpt)
+{
+	excerpt->is_for_owner = true;
 }
 
 /* Valid until the next call with the same @kind. */
@@ -97,8 +103,28 @@ static void write_name(struct excerpt *excerpt, uint32_t id)
 			  frame->line_count);
 }
 
+static bool is_hidden(const struct excerpt *excerpt, uint32_t frame)
+{
+	return excerpt->is_for_owner && SEGMENT_ENTRY(excerpt->segment, frame, frame)->kind ==
+						PROFD__V1__FRAME_KIND__FRAME_KIND_KERNEL;
+}
+
+static uint32_t write_hidden_frame(struct excerpt *excerpt, const struct segment_frame *frame)
+{
+	bool is_new;
+	uint32_t number = stream_intern_frame(excerpt->stream, frame->kind,
+					      copy_mapping(excerpt, frame->mapping), 0, &is_new);
+	if (is_new)
+		stream_name_frame(excerpt->stream, number,
+				  PROFD__V1__NAME_SOURCE__NAME_SOURCE_SYMBOL_TABLE,
+				  &(struct stream_line){ .function = "[kernel]" }, 1);
+	return number;
+}
+
 static uint32_t copy_frame(struct excerpt *excerpt, uint32_t id)
 {
+	if (is_hidden(excerpt, id))
+		return write_hidden_frame(excerpt, SEGMENT_ENTRY(excerpt->segment, frame, id));
 	uint32_t number = *number_of(excerpt, FRAME, id);
 	if (number)
 		return number;
@@ -127,8 +153,10 @@ static uint32_t copy_stack(struct excerpt *excerpt, uint32_t id)
 	uint32_t number = *number_of(excerpt, STACK, id);
 	for (guint i = excerpt->path->len; i-- > 0;) {
 		id = g_array_index(excerpt->path, uint32_t, i);
-		number = stream_intern_stack(excerpt->stream, number,
-					     copy_frame(excerpt, stacks[id].frame));
+		if (!is_hidden(excerpt, stacks[id].frame) ||
+		    !is_hidden(excerpt, stacks[stacks[id].parent].frame))
+			number = stream_intern_stack(excerpt->stream, number,
+						     copy_frame(excerpt, stacks[id].frame));
 		*number_of(excerpt, STACK, id) = number;
 	}
 	return number;
@@ -155,6 +183,11 @@ static uint32_t copy_label_set(struct excerpt *excerpt, uint32_t id)
 static uint32_t write_process(struct excerpt *excerpt, uint32_t id)
 {
 	struct stream_process process = segment_describe_process(excerpt->segment, id);
+	if (excerpt->is_for_owner)
+		process = (struct stream_process){ .pid = process.pid,
+						   .exec_count = process.exec_count,
+						   .start_time = process.start_time,
+						   .name = process.name };
 	uint32_t *number = number_of(excerpt, PROCESS, id);
 	return *number = stream_define_process(excerpt->stream, *number, &process);
 }

@@ -11,6 +11,10 @@ struct excerpt *excerpt_new(const struct segment *segment, struct stream_writer 
 void excerpt_free(struct excerpt *excerpt);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(excerpt, excerpt_free)
 
+/* For an ordinary user's part of a whole host: one frame without an address stands for each run of
+ * the kernel's, and a process has neither parent nor arguments. */
+void excerpt_limit_to_owner(struct excerpt *excerpt);
+
 /* Each takes the segment's numbers, which have been checked. */
 void excerpt_add_sample(struct excerpt *excerpt, const struct stream_sample *sample);
 void excerpt_add_event(struct excerpt *excerpt, const struct stream_event *event);

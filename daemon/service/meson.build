@@ -11,7 +11,6 @@ daemon_sources += files(
   'control/socket.c',
   'control/wire.c',
   'history/archive.c',
-  'history/excerpt.c',
   'history/extract.c',
   'history/host_clock.c',
   'history/segment_times.c',

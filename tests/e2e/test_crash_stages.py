@@ -15,7 +15,7 @@ from support.crashes import FOLDER, listing, only_report, record, report_paths, 
 from support.host import ALICE, BOB
 from support.needs import need_root
 from support.planted_reports import plant_report
-from support.processes import wait_until
+from support.processes import process_state, wait_until
 from support.profd import SAMPLING_LINE
 from support.reports import functions, parse_report
 from support.stream import read_profile
@@ -95,6 +95,24 @@ def test_a_stopped_reporter_holds_up_neither_the_process_nor_its_parent(processe
                              f"KILL_SIGNAL={SIGSTOP:d}", *with_agent(dir=FOLDER), crasher,
                              "write_null", 2, "cue")
     assert_dies_promptly(target)
+    assert only_report(tmp_path)["stage"] == "done"
+
+
+def test_a_report_outlives_its_recording(processes, profd, crasher, tmp_path):
+    hook = script(tmp_path / "hook", "touch begun; until [ -e go ]; do sleep 0.01; done")
+    target = start_waiting(processes, crasher, handler=1)
+    recording = profd.attach(target.pid, crash_dir=FOLDER, crash_hook=hook).process
+    target.send()
+    wait_until((tmp_path / "begun").exists, "the hook runs")
+    recording.signal(SIGKILL)
+    recording.wait(-SIGKILL)
+    naps = Path(f"/proc/{target.pid}/schedstat")
+    before = int(naps.read_text().split()[2])
+    wait_until(lambda: process_state(target.pid) == "Z"
+               or int(naps.read_text().split()[2]) > before + 100, "the agent has looked again")
+    assert process_state(target.pid) != "Z"
+    (tmp_path / "go").touch()
+    target.wait(-SIGSEGV)
     assert only_report(tmp_path)["stage"] == "done"
 
 

@@ -73,6 +73,13 @@ def test_a_crash_lands_in_the_state_folder(host, service, workload, uid):
     assert service.status().history.crash_reports == 1
 
 
+def test_a_crash_at_the_very_start(host, service, workload):
+    host.log_in(ALICE).run(*watched(host), host.install(workload("crasher.c")), "write_null",
+                           status=-signal.SIGSEGV)
+    [path] = (service.state / "crashes").glob("*.json")
+    assert functions(parse_report(path.read_text())["threads"][0])[0] == "write_null"
+
+
 @pytest.mark.parametrize("starter, way", [(0, ALICE), (ALICE, "undumpable")],
                          ids=["changed_user", "undumpable"])
 def test_an_undumpable_server_gets_stacks_that_only_root_can_read(host, service, workload, starter,

@@ -110,6 +110,20 @@ def plant_segment(host, content, mode=0o644):
     segment.chmod(mode)
 
 
+def test_a_query_for_one_process_has_no_notes_on_others(host):
+    stream = MadeStream()
+    stream.sample("main")
+    for text in "pid 99999 has a secret.", "all samples are in doubt.":
+        stream.add(note={"time": stream.time, "text": text})
+    stream.end()
+    plant_segment(host, stream.to_bytes())
+    service = Service(host)
+    whole = service.query(host.root, "--since", "@0")
+    assert len(whole.notes) == 2
+    assert service.query(host.root, "--since", "@0", "--pid", *pids_in(whole)).notes == [
+        "all samples are in doubt."]
+
+
 def test_a_query_is_held_to_the_memory_limit(host):
     """Its client reads nothing, so the worker goes on holding 4 MB of names."""
     stream = MadeStream()

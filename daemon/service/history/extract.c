@@ -6,9 +6,10 @@
 #include <fnmatch.h>
 
 #include "collectors/clock.h"
+#include "daemon/profile/excerpt.h"
+#include "daemon/profile/note_choice.h"
 #include "daemon/recording/cgroup_names.h"
 #include "daemon/recording/origins.h"
-#include "daemon/service/history/excerpt.h"
 #include "daemon/service/history/shelf.h"
 #include "daemon/text/figures.h"
 #include "proto/sample_batch.h"
@@ -35,6 +36,7 @@ struct extraction {
 	/* What the segments cover of the query's time. */
 	uint64_t start, end;
 	GPtrArray *notes;
+	struct note_choice *note_choice;
 	/* The first note on a segment that could not be read, or NULL. */
 	const char *trouble;
 	/* The last time that any segment so far has reached, or 0; and the times between segments.
@@ -53,6 +55,7 @@ struct extraction {
 static void pass_on(const Profd__V1__Packet *packet, void *data)
 {
 	struct extraction *extraction = data;
+	note_choice_follow(extraction->note_choice, packet);
 	if (packet->kind_case != PROFD__V1__PACKET__KIND_HEADER) {
 		extraction->handler(packet, extraction->data);
 		return;
@@ -87,6 +90,16 @@ static void begin(struct extraction *extraction)
 	extraction->has_begun = true;
 }
 
+static void write_chosen(const struct extraction *extraction)
+{
+	g_autoptr(excerpt) excerpt = excerpt_new(extraction->segment, extraction->stream);
+	if (*extraction->owner)
+		excerpt_limit_to_owner(excerpt);
+	for (guint i = 0; i < extraction->chosen->len; i++)
+		excerpt_add_sample(excerpt,
+				   &g_array_index(extraction->chosen, struct stream_sample, i));
+}
+
 /* Names come after their samples, so these are written when no more can come. */
 static void finish_segment(struct extraction *extraction)
 {
@@ -95,8 +108,7 @@ static void finish_segment(struct extraction *extraction)
 			stream_reset(extraction->stream);
 		else
 			begin(extraction);
-		excerpt_write(extraction->segment, extraction->chosen, *extraction->owner,
-			      extraction->stream);
+		write_chosen(extraction);
 	}
 	g_array_set_size(extraction->chosen, 0);
 	segment_free(extraction->segment);
@@ -191,6 +203,7 @@ static const char *choose_samples(struct extraction *extraction,
 		return "a packet's columns differ in length";
 	while (sample_cursor_step(&cursor)) {
 		struct stream_sample sample = cursor.sample;
+		sample.registers = NULL;
 		const char *fault = segment_check_sample(extraction->segment, &sample);
 		if (fault)
 			return fault;
@@ -281,6 +294,18 @@ static void read_segment(struct extraction *extraction, const struct segment_tim
 	extraction->trouble = extraction->trouble ?: note;
 }
 
+static void end(const struct extraction *extraction)
+{
+	/* Which notes belong is known once all definitions are out. */
+	stream_flush(extraction->stream, extraction->end);
+	bool is_part = extraction->query->n_pids || extraction->query->n_units;
+	for (guint i = 0; i < extraction->notes->len; i++)
+		if (!is_part ||
+		    note_choice_keeps(extraction->note_choice, extraction->notes->pdata[i]))
+			stream_add_note(extraction->stream, extraction->notes->pdata[i]);
+	stream_end(extraction->stream, extraction->end);
+}
+
 static void explain_emptiness(const struct extraction *extraction, GError **error)
 {
 	const Profd__V1__Query *query = extraction->query;
@@ -305,6 +330,7 @@ gboolean history_extract(const Profd__V1__Query *query, struct host_clock clock,
 		.stream = stream_writer_new(pass_on, &extraction),
 		.start = UINT64_MAX,
 		.notes = g_ptr_array_new_with_free_func(g_free),
+		.note_choice = note_choice_new(),
 		.segment = segment_new(),
 		.chosen = g_array_new(FALSE, FALSE, sizeof(struct stream_sample)),
 	};
@@ -324,10 +350,8 @@ gboolean history_extract(const Profd__V1__Query *query, struct host_clock clock,
 	if (list->len && all[list->len - 1].is_of_this_boot)
 		count_gap(&extraction, query->until_unix_time, LONGEST_UNFLUSHED);
 	note_gaps(&extraction);
-	for (guint i = 0; extraction.has_begun && i < extraction.notes->len; i++)
-		stream_add_note(extraction.stream, extraction.notes->pdata[i]);
 	if (extraction.has_begun)
-		stream_end(extraction.stream, extraction.end);
+		end(&extraction);
 	else
 		explain_emptiness(&extraction, error);
 	stream_writer_free(extraction.stream);
@@ -335,6 +359,7 @@ gboolean history_extract(const Profd__V1__Query *query, struct host_clock clock,
 	g_clear_pointer(&extraction.header, message_free);
 	g_array_unref(extraction.chosen);
 	g_ptr_array_unref(extraction.notes);
+	note_choice_free(extraction.note_choice);
 	g_ptr_array_unref(extraction.units);
 	return extraction.has_begun;
 }

@@ -126,6 +126,7 @@ static void report(struct crash *crash)
 {
 	const struct crash_target *target = &crash->target;
 	const char *stem = crash->job->crash->stem;
+	crash_source_hold(crash->faults->source);
 	crash->user_mark = crash_folder_mark_user(CRASHES_FD, stem, target->account);
 	crash->suspension =
 		suspension_begin(target->pid, faults_waiting_tid(crash->faults, target->pid));

@@ -37,14 +37,17 @@ static void take_packet(const Profd__V1__Packet *packet, void *data)
 /* Puts the times of @query on @clock. */
 static gboolean find_times(Profd__V1__Query *query, struct host_clock clock, GError **error)
 {
-	g_autoptr(GArray) segments = shelf_list(AT_FDCWD, clock);
 	struct time_window asked = {
 		.since = query->since_unix_time,
 		.until = query->until_unix_time ?: clock.unix_time,
 		.since_is_relative = query->since_is_relative,
 		.until_is_relative = query->until_is_relative || !query->until_unix_time,
 	};
-	struct time_window window = segment_times_find(segments, asked, clock.unix_time);
+	struct time_window window = asked;
+	if (!asked.since_is_relative || !asked.until_is_relative) {
+		g_autoptr(GArray) segments = shelf_list(AT_FDCWD, clock);
+		window = segment_times_find(segments, asked, clock.unix_time);
+	}
 	if (window.until > clock.unix_time + LONGEST_QUERY_WAIT_SECONDS * SECOND)
 		return refuse_as(
 			BAD_REQUEST, error,
