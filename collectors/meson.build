@@ -5,6 +5,7 @@ collector_sources += files(
   'capture.c',
   'collector.c',
   'descriptor_passing.c',
+  'helper_process.c',
   'kernel_settings.c',
   'stack_builder.c',
 )

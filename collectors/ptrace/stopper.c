@@ -13,6 +13,7 @@
 #include "collectors/failure.h"
 #include "collectors/kernel_settings.h"
 #include "collectors/process/scope.h"
+#include "collectors/ptrace/stop_guard.h"
 #include "collectors/ptrace/stopped_x86_64.h"
 
 #define PATIENCE_AT_THE_END (200 * MILLISECOND)
@@ -23,6 +24,7 @@ struct stopper {
 	void *data;
 	/* Of struct thread: traced, and not yet seen to stop. */
 	GPtrArray *awaited;
+	struct stop_guard *guard;
 	int child_signals;
 	guint watch;
 	struct sigaction earlier_action;
@@ -37,17 +39,6 @@ static sigset_t child_signal(void)
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);
 	return child;
-}
-
-/* If Ctrl-Z stopped profd now, the awaited threads would stay held. */
-static void defer_own_stops(int how)
-{
-	sigset_t stops;
-	sigemptyset(&stops);
-	sigaddset(&stops, SIGTSTP);
-	sigaddset(&stops, SIGTTIN);
-	sigaddset(&stops, SIGTTOU);
-	pthread_sigmask(how, &stops, NULL);
 }
 
 /* False where the thread was killed while it was held: it is still traced, and must be reaped. */
@@ -98,7 +89,7 @@ static void attend_to_all(struct stopper *stopper)
 		if (attend_to(stopper, stopper->awaited->pdata[i]))
 			g_ptr_array_remove_index(stopper->awaited, i);
 	if (!stopper->awaited->len)
-		defer_own_stops(SIG_UNBLOCK);
+		stop_guard_end_hold(stopper->guard);
 }
 
 /* For @thread, or for all where it is NULL. */
@@ -148,7 +139,8 @@ int stopper_stop(struct stopper *stopper, struct thread *thread, uint64_t patien
 {
 	if (g_ptr_array_find(stopper->awaited, thread, NULL))
 		return 0;
-	defer_own_stops(SIG_BLOCK);
+	while (!stop_guard_begin_hold(stopper->guard))
+		wait_for(stopper, NULL, PATIENCE_AT_THE_END);
 	int failure = seize(stopper, thread->tid);
 	if (!failure) {
 		ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
@@ -181,6 +173,7 @@ struct stopper *stopper_new(pid_t own_child, stop_handler *handler, void *data)
 		.handler = handler,
 		.data = data,
 		.awaited = g_ptr_array_new_with_free_func((GDestroyNotify)thread_unref),
+		.guard = stop_guard_new(),
 		.child_signals = signalfd(-1, &child, SFD_NONBLOCK | SFD_CLOEXEC),
 	};
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = reap_dead_threads },
@@ -192,7 +185,7 @@ struct stopper *stopper_new(pid_t own_child, stop_handler *handler, void *data)
 void stopper_free(struct stopper *stopper)
 {
 	wait_for(stopper, NULL, PATIENCE_AT_THE_END);
-	defer_own_stops(SIG_UNBLOCK);
+	stop_guard_free(stopper->guard);
 	sigaction(SIGCHLD, &stopper->earlier_action, NULL);
 	g_source_remove(stopper->watch);
 	close(stopper->child_signals);

@@ -1,5 +1,6 @@
 /* Holds a running thread just long enough to read it. A thread is traced only from the request to
- * its release, and the kernel releases it if profd dies in between. */
+ * its release, and the kernel releases it if profd dies in between. If profd is stopped in between,
+ * it releases the thread first. */
 #pragma once
 
 #include "collectors/process/process.h"

@@ -2,6 +2,7 @@
 #include "collectors/process/scope.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/foreground.h"
+#include "daemon/cli/own_process.h"
 #include "daemon/cli/scope_options.h"
 #include "daemon/text/messages.h"
 
@@ -25,6 +26,8 @@ int command_attach(int argc, char **argv)
 	g_auto(scope_options) whom = { 0 };
 	scope_options_add(&whom, context);
 	g_autoptr(GError) error = NULL;
+	if (!own_process_prepare(NULL, &error))
+		return message_fail(error);
 	g_autoptr(recording_request) request = recording_request_parse(context, NULL, argv, &error);
 	if (!request ||
 	    !scope_options_apply(&whom, "attach", request->words, &request->options, &error))
@@ -33,5 +36,6 @@ int command_attach(int argc, char **argv)
 	managed_options_mention_start(&request->managed);
 	g_autofree char *target = scope_describe(&request->options.sampling.scope);
 	request->options.target = target;
-	return foreground_record(request, NULL);
+	g_autoptr(output) output = output_open(request->output, request->format, &error);
+	return output ? foreground_record(request, output, NULL, NULL) : (int)message_fail(error);
 }

@@ -2,7 +2,10 @@
  * status. Each has a row in main.c. */
 #pragma once
 
+#define AWAIT_COMMAND "await-command"
+
 int command_record(int argc, char **argv);
+int command_await_command(int argc, char **argv);
 int command_attach(int argc, char **argv);
 int command_top(int argc, char **argv);
 int command_dump(int argc, char **argv);

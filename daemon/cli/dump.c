@@ -8,6 +8,7 @@
 #include "daemon/cli/commands.h"
 #include "daemon/cli/consent.h"
 #include "daemon/cli/options.h"
+#include "daemon/cli/own_process.h"
 #include "daemon/crash/backtrace.h"
 #include "daemon/crash/report_fields.h"
 #include "daemon/crash/snapshot_json.h"
@@ -90,6 +91,8 @@ int command_dump(int argc, char **argv)
 	g_option_context_set_summary(context, "Show every thread's name, state and stack.");
 	g_option_context_add_main_entries(context, entries, NULL);
 	g_autoptr(GError) error = NULL;
+	if (!own_process_prepare(NULL, &error))
+		return message_fail(error);
 	g_auto(GStrv) words = options_parse(context, entries, argv, &error);
 	struct dump_options options = { .naming = { .symbol_folders = (const char *const *)folders,
 						    .leave_out_inlined = no_inline },

@@ -3,15 +3,16 @@
 
 #include <glib-unix.h>
 #include <sys/signalfd.h>
-#include <sys/wait.h>
+#include <termios.h>
 
 #include "agent/abi/crash.h"
 #include "collectors/clock.h"
-#include "collectors/image/safe_open.h"
 #include "collectors/process/exit_watch.h"
 #include "collectors/ptrace/ptrace_collector.h"
 #include "collectors/ptrace/stopper.h"
 #include "daemon/cli/consent.h"
+#include "daemon/cli/inherited_files.h"
+#include "daemon/cli/own_process.h"
 #include "daemon/cli/progress.h"
 #include "daemon/crash/signal_names.h"
 #include "daemon/recording/window_saver.h"
@@ -26,6 +27,7 @@
 struct foreground {
 	struct recording_request *request;
 	struct command *command;
+	struct relay *relay;
 	struct output *output;
 	struct recording *recording;
 	struct exit_watch *exits;
@@ -37,7 +39,7 @@ struct foreground {
 	bool is_save_wanted, is_saving;
 };
 
-static sigset_t ending_signals(void)
+sigset_t foreground_ending_signals(void)
 {
 	sigset_t set;
 	sigemptyset(&set);
@@ -51,13 +53,11 @@ static sigset_t ending_signals(void)
 	return set;
 }
 
-int foreground_prepare_process(bool awaits_saves)
+int foreground_await_signals(bool awaits_saves)
 {
-	raise_descriptor_limit();
-
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
-	sigset_t awaited = ending_signals();
+	sigset_t awaited = foreground_ending_signals();
 	if (awaits_saves)
 		sigaddset(&awaited, SIGUSR1);
 	sigset_t blocked = awaited;
@@ -66,20 +66,23 @@ int foreground_prepare_process(bool awaits_saves)
 	return signalfd(-1, &awaited, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
+/* True where one asks for the end. */
 static bool take_signals(struct foreground *run)
 {
-	bool got_one = false;
-	for (struct signalfd_siginfo info; read(run->signals, &info, sizeof(info)) > 0;) {
-		if (info.ssi_signo == SIGUSR1) {
-			run->is_save_wanted = true;
-			continue;
-		}
-		got_one = true;
-		/* The terminal sends its own to the command too. */
-		if (run->command && !run->command->has_ended && info.ssi_code != SI_KERNEL)
-			kill(run->command->pid, (int)info.ssi_signo);
-	}
-	return got_one;
+	unsigned wishes = run->relay ? relay_take_wishes(run->relay) : 0;
+	for (struct signalfd_siginfo info;
+	     !run->relay && read(run->signals, &info, sizeof(info)) > 0;)
+		wishes |= info.ssi_signo == SIGUSR1 ? WISH_TO_SAVE : WISH_TO_END;
+	run->is_save_wanted |= wishes & WISH_TO_SAVE;
+	return wishes & WISH_TO_END;
+}
+
+/* As an editor or a prompt does. A message would land in the middle of what it has drawn. */
+static bool command_has_screen(const struct foreground *run)
+{
+	struct termios modes;
+	return run->command && !command_has_ended(run->command) &&
+	       tcgetattr(STDERR_FILENO, &modes) == 0 && !(modes.c_lflag & ICANON);
 }
 
 static void on_saved(void *data, const GError *error)
@@ -122,11 +125,14 @@ static gboolean on_tick(void *data)
 {
 	struct foreground *run = data;
 	recording_tick(run->recording);
-	for (const char *note; (note = output_take_note(run->output));) {
+	for (const char *note;
+	     !command_has_screen(run) && (note = output_take_note(run->output));) {
 		progress_erase(&run->progress);
 		message_print("%s", note);
 	}
-	progress_show(&run->progress, output_progress(run->output));
+	/* It would mix with the command's own lines. */
+	if (!run->command)
+		progress_show(&run->progress, output_progress(run->output));
 	run->is_over |= !output_check(run->output, NULL);
 	/* No timer of GLib's is longer than 49 days. */
 	uint64_t duration = run->request->duration;
@@ -177,10 +183,16 @@ static void wait_for_names(struct foreground *run)
 static gboolean finish_output(struct foreground *run, GError **error)
 {
 	take_signals(run);
-	sigset_t ending = ending_signals();
-	sigprocmask(SIG_UNBLOCK, &ending, NULL);
+	sigset_t ending = foreground_ending_signals();
+	if (run->relay)
+		relay_set_impatient(run->relay, true);
+	else
+		sigprocmask(SIG_UNBLOCK, &ending, NULL);
 	gboolean is_written = output_finish(run->output, error);
-	sigprocmask(SIG_BLOCK, &ending, NULL);
+	if (run->relay)
+		relay_set_impatient(run->relay, false);
+	else
+		sigprocmask(SIG_BLOCK, &ending, NULL);
 	return is_written;
 }
 
@@ -194,7 +206,6 @@ static bool wait_for_command(struct foreground *run, int milliseconds)
 	sigaddset(&child, SIGCHLD);
 	const struct timespec pause = clock_timespec(RECORDING_TICK_MS * MILLISECOND);
 	while (!command_has_ended(run->command) && clock_now() < deadline) {
-		take_signals(run);
 		stopper_release_latecomers(run->command->pid);
 		sigtimedwait(&child, NULL, &pause);
 	}
@@ -209,12 +220,13 @@ static const char *advise_on_crash(const struct recording_options *options, int 
 	if (!options->crashes.folder)
 		return "\nFor a report of the crash, record it with --crash-dir DIR.";
 	if (!ring_collector_has_met_crash_handler(options->events))
-		return "\nThere is no crash report, since it did not load the agent. A static or "
-		       "setuid program cannot; link it dynamically.";
+		return "\nThere is no crash report, since it did not load the agent. A static, "
+		       "setuid, 32-bit or musl program cannot; link it dynamically, for 64-bit "
+		       "glibc.";
 	return "";
 }
 
-static int see_command_out(struct foreground *run)
+static void see_command_out(struct foreground *run)
 {
 	const struct command *command = run->command;
 	if (!wait_for_command(run, 0)) {
@@ -222,18 +234,20 @@ static int see_command_out(struct foreground *run)
 			      command->name, command->pid);
 		wait_for_command(run, -1);
 	}
-	int signal = WIFSIGNALED(command->status) ? WTERMSIG(command->status) : 0;
+	int signal = command->signal;
 	if (signal && signal != SIGINT) {
 		g_autofree char *name = signal_name(signal);
 		message_print("%s was ended by %s (%s).%s", command->name, name,
 			      g_strsignal(signal), advise_on_crash(&run->request->options, signal));
 	}
-	return command_exit_status(command);
 }
 
 static int finish(struct foreground *run)
 {
 	recording_stop(run->recording);
+	/* The signal that has ended the command is not also one to cut the naming short. */
+	if (run->relay && command_has_ended(run->command))
+		take_signals(run);
 	wait_for_names(run);
 	recording_end(run->recording);
 	g_autoptr(GError) breakage = NULL;
@@ -248,12 +262,14 @@ static int finish(struct foreground *run)
 		return status;
 	}
 	/* The summary reads better after the command's last words. */
-	if (run->command)
-		wait_for_command(run, COMMAND_PATIENCE_MS);
+	while (run->command && !wait_for_command(run, COMMAND_PATIENCE_MS) &&
+	       command_has_screen(run))
+		continue;
 	output_print_summary(run->output, stderr);
 	int status = breakage ? message_fail(breakage) : EXIT_DONE;
-	int command_status = run->command ? see_command_out(run) : EXIT_DONE;
-	return status ?: command_status;
+	if (run->command)
+		see_command_out(run);
+	return status;
 }
 
 static gboolean check_format(const struct foreground *run, GError **error)
@@ -275,6 +291,8 @@ struct recording *foreground_open_recording(struct recording_options *options,
 		options->collector = &ptrace_collector_type;
 		recording = recording_open(options, stream, error);
 	}
+	if (recording && !own_process_check_room(error))
+		g_clear_pointer(&recording, recording_free);
 	if (!recording)
 		g_prefix_error(error, "cannot sample %s: ", options->target);
 	return recording;
@@ -290,6 +308,8 @@ static gboolean start(struct foreground *run, GError **error)
 	if (last || (crashes->folder && !crashes->is_private))
 		options->window =
 			output_keep_window(run->output, last ?: DEFAULT_FLIGHT_SPAN, last);
+	if (run->request->includes_arguments)
+		output_include_arguments(run->output);
 	if (run->request->is_lossless)
 		output_keep_all_events(run->output);
 	run->recording =
@@ -306,31 +326,38 @@ static gboolean start(struct foreground *run, GError **error)
 			"LD_PRELOAD=libprofd-preload.so unless it has the agent.");
 	if (run->command && !command_release(run->command, error))
 		return FALSE;
+	if (run->command)
+		inherited_files_close_standard(output_path(run->output));
 	recording_begin(run->recording);
 	return TRUE;
 }
 
-int foreground_record(struct recording_request *request, struct command *command)
+int foreground_record(struct recording_request *request, struct output *output,
+		      struct command *command, struct relay *relay)
 {
-	int signals = foreground_prepare_process(true);
+	int signals = relay ? relay_descriptor(relay) : foreground_await_signals(true);
 	g_autoptr(GError) error = NULL;
 	g_autoptr(exit_watch) exits = exit_watch_new(&request->options.sampling.scope);
-	g_autoptr(output) output = output_open(request->output, request->format, &error);
 	struct foreground run = {
 		.request = request,
 		.command = command,
+		.relay = relay,
 		.output = output,
 		.exits = exits,
 		.signals = signals,
 	};
 	int status;
-	if (output && check_format(&run, &error) && start(&run, &error)) {
+	if (check_format(&run, &error) && start(&run, &error)) {
 		run_main_loop(&run);
 		status = finish(&run);
+	} else if (command && command_has_ended(command) && command->signal) {
+		/* As by Ctrl-C, before it could start. */
+		status = EXIT_DONE;
 	} else {
 		status = message_fail(error);
 	}
 	g_clear_pointer(&run.recording, recording_free);
-	close(signals);
+	if (!relay)
+		close(signals);
 	return status;
 }

@@ -2,12 +2,18 @@
 #pragma once
 
 #include "daemon/cli/recording_request.h"
+#include "daemon/cli/relay.h"
 #include "daemon/recording/command.h"
+#include "daemon/recording/output.h"
 
 /* Records until the duration is over, the scope's pids have exited, or a signal asks for the end.
- * @command, if not NULL, is released, gets the signals that were sent to profd alone, and is waited
- * for. Returns profd's exit status. */
-int foreground_record(struct recording_request *request, struct command *command);
+ * @command and its started @relay are NULL for `attach`. The command is released and waited for.
+ * Returns an enum exit_status, which says nothing of the command. */
+int foreground_record(struct recording_request *request, struct output *output,
+		      struct command *command, struct relay *relay);
+
+/* The signals that end a recording. */
+sigset_t foreground_ending_signals(void);
 
 /* recording_open(), which asks on a terminal where only stops would work, and keeps the answer in
  * @options. A signal on the descriptor @signals ends the question. */
@@ -15,5 +21,6 @@ struct recording *foreground_open_recording(struct recording_options *options,
 					    struct stream_writer *stream, int signals,
 					    GError **error);
 
-/* Before any thread starts. Returns the descriptor that the awaited signals arrive on. */
-int foreground_prepare_process(bool awaits_saves);
+/* Where there is no relay; before any thread starts. Returns the descriptor that the awaited
+ * signals arrive on. */
+int foreground_await_signals(bool awaits_saves);

@@ -8,6 +8,7 @@
 #include "collectors/clock.h"
 #include "collectors/process/exit_watch.h"
 #include "daemon/cli/foreground.h"
+#include "daemon/text/fatal.h"
 #include "daemon/text/messages.h"
 #include "daemon/top/listing.h"
 #include "daemon/top/screen.h"
@@ -198,9 +199,16 @@ static bool goes_on(const struct live_view *view, struct exit_watch *exits)
 	       !recording_is_over(view->recording);
 }
 
+static void leave_screen(void *screen)
+{
+	screen_suspend(screen);
+}
+
 static void run_main_loop(struct live_view *view, struct exit_watch *exits, const int signals[2])
 {
 	view->screen = screen_open(view->recent, view->options->by_total);
+	const struct fatal_hooks hooks = { .before_message = leave_screen, .data = view->screen };
+	fatal_set_hooks(view->screen ? &hooks : NULL);
 	g_autofree char *title = describe(view);
 	if (view->screen)
 		show_title(view);
@@ -220,6 +228,7 @@ static void run_main_loop(struct live_view *view, struct exit_watch *exits, cons
 		g_main_context_iteration(NULL, TRUE);
 	for (size_t i = 0; i < G_N_ELEMENTS(sources); i++)
 		g_clear_handle_id(&sources[i], g_source_remove);
+	fatal_set_hooks(NULL);
 	g_clear_pointer(&view->screen, screen_free);
 }
 
@@ -250,7 +259,7 @@ static int finish(struct live_view *view, struct exit_watch *exits)
 
 int live_view_run(struct recording_request *request, const struct live_options *options)
 {
-	const int signals[] = { foreground_prepare_process(false), take_terminal_signals() };
+	const int signals[] = { foreground_await_signals(false), take_terminal_signals() };
 	g_autoptr(exit_watch) exits = exit_watch_new(&request->options.sampling.scope);
 	g_autoptr(recent) recent = recent_new(options->window);
 	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);

@@ -7,6 +7,7 @@
 
 #include "agent/abi/crash.h"
 #include "daemon/cli/commands.h"
+#include "daemon/text/fatal.h"
 #include "daemon/text/messages.h"
 
 /* How many slips of the finger still earn a suggestion. */
@@ -20,6 +21,7 @@ static const struct command {
 	const char *purpose;
 } commands[] = {
 	{ "record", command_record, "Start a command and profile it" },
+	{ AWAIT_COMMAND, command_await_command, NULL },
 	{ "attach", command_attach, "Profile processes that are running" },
 	{ "top", command_top, "Show the hottest functions of a process, live" },
 	{ "dump", command_dump, "Show the stack of every thread of a process, now" },
@@ -83,7 +85,9 @@ static int run_command(int argc, char **argv)
 			continue;
 		g_autofree char *name = g_strconcat("profd ", argv[0], NULL);
 		g_set_prgname(name);
-		return commands[i].run(argc, argv);
+		int status = commands[i].run(argc, argv);
+		fatal_stop_catching();
+		return status;
 	}
 	return refuse_command(argv[0]);
 }

@@ -1,9 +1,9 @@
 /* profd record: starts a command and profiles it. */
-#include <sys/stat.h>
-
 #include "collectors/process/scope.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/foreground.h"
+#include "daemon/cli/inherited_files.h"
+#include "daemon/cli/own_process.h"
 #include "daemon/cli/runtime_option.h"
 #include "daemon/export/destination.h"
 #include "daemon/recording/agent_environment.h"
@@ -23,7 +23,7 @@ static char *describe_command(char **words)
 }
 
 static char **make_environment(struct recording_request *request, const char *runtime,
-			       GError **error)
+			       char ***changed_words, GError **error)
 {
 	struct recording_options *options = &request->options;
 	struct launch launch = { .words = request->words,
@@ -35,38 +35,56 @@ static char **make_environment(struct recording_request *request, const char *ru
 		runtime = "auto,mono";
 	if (runtime_option_apply(runtime, &launch, &options->prepared_runtimes, error)) {
 		options->leaves_runtimes_alone = runtime_option_is_none(runtime);
+		*changed_words = launch.changed_words;
 		return agent_environment_add(launch.environment, launch.listening,
 					     launch.runtime_raises_events, error);
 	}
+	g_strfreev(launch.changed_words);
 	g_strfreev(launch.environment);
 	return NULL;
 }
 
-static bool is_same_file(const struct stat *file, const char *path)
-{
-	struct stat other;
-	return path && stat(path, &other) == 0 && other.st_dev == file->st_dev &&
-	       other.st_ino == file->st_ino;
-}
-
 /* The earlier output moves away as the recording begins. */
-static gboolean check_command_spared(char **words, const char *output, GError **error)
+static gboolean check_command_spared(char **words, const struct output *output, GError **error)
 {
-	struct stat file;
-	if (!output || path_names_standard_output(output) || stat(output, &file) < 0 ||
-	    !S_ISREG(file.st_mode))
-		return TRUE;
 	g_autofree char *program = g_find_program_in_path(*words);
-	bool is_used = is_same_file(&file, program);
-	while (!is_used && *++words)
-		is_used = is_same_file(&file, *words);
-	return !is_used || usage_fail(error,
-				      "writing %s would replace a file that the command names.\n"
-				      "Choose another name with -o.",
-				      output);
+	const char *used = program && output_endangers(output, program) ? program : NULL;
+	while (!used && *++words) {
+		/* As in --input=FILE. */
+		const char *value = strchr(*words, '=');
+		if (output_endangers(output, *words))
+			used = *words;
+		else if (value && output_endangers(output, value + 1))
+			used = value + 1;
+	}
+	return !used || usage_fail(error,
+				   "writing %s would replace %s, which the command names.\n"
+				   "Choose another name with -o.",
+				   output_path(output), used);
 }
 
-int command_record(int argc, char **argv)
+static int record_command(struct recording_request *request, struct output *output,
+			  struct command *command)
+{
+	request->options.sampling.scope =
+		(struct scope){ .pids = &command->pid, .pid_count = 1, .starts_at_exec = true };
+	g_autofree char *target = describe_command(request->words);
+	request->options.target = target;
+	inherited_files_close(output_path(output));
+
+	g_autoptr(GError) error = NULL;
+	struct witness witness;
+	if (!witness_start(&witness, command->pid, &error))
+		return message_fail(error);
+	sigset_t ending = foreground_ending_signals();
+	g_autoptr(relay) relay = relay_new(command->pid, witness, &ending, request->last);
+	if (!relay_start(relay, &error))
+		return message_fail(error);
+	return foreground_record(request, output, command, relay);
+}
+
+/* Sets @signal where profd is to die of one. */
+static int record(char **argv, int *signal)
 {
 	g_autofree char *runtime = NULL;
 	const GOptionEntry entries[] = {
@@ -80,6 +98,9 @@ int command_record(int argc, char **argv)
 					      "Exits with the command's status.");
 	g_option_context_set_strict_posix(context, TRUE);
 	g_autoptr(GError) error = NULL;
+	struct inherited_state inherited;
+	if (!own_process_prepare(&inherited, &error))
+		return message_fail(error);
 	g_autoptr(recording_request) request =
 		recording_request_parse(context, entries, argv, &error);
 	if (!request)
@@ -90,19 +111,33 @@ int command_record(int argc, char **argv)
 		return EXIT_WRONG_USAGE;
 	}
 
-	struct scope *scope = &request->options.sampling.scope;
-	if (!check_command_spared(request->words, request->output, &error) ||
-	    !scope_check(scope, &error))
+	g_autoptr(output) output = output_open(request->output, request->format, &error);
+	if (!output || !check_command_spared(request->words, output, &error) ||
+	    !scope_check(&request->options.sampling.scope, &error))
 		return message_fail(error);
-	g_auto(GStrv) environment = make_environment(request, runtime, &error);
+	g_auto(GStrv) changed_words = NULL;
+	g_auto(GStrv) environment = make_environment(request, runtime, &changed_words, &error);
 	if (!environment)
 		return message_fail(error);
-	g_autoptr(command) command = command_prepare(
-		request->words, environment, path_names_standard_output(request->output), &error);
+	environment = agent_environment_suit(environment, request->words[0]);
+	relay_block_signals();
+	g_autofree struct command *command =
+		command_prepare(changed_words ?: request->words, environment, &inherited,
+				path_names_standard_output(request->output), &error);
 	if (!command)
 		return message_fail(error);
-	*scope = (struct scope){ .pids = &command->pid, .pid_count = 1, .starts_at_exec = true };
-	g_autofree char *target = describe_command(request->words);
-	request->options.target = target;
-	return foreground_record(request, command);
+	int status = record_command(request, output, command);
+	command_reap(command);
+	/* A shell ends its loop or script only if Ctrl-C has killed the job. */
+	if (status == EXIT_DONE || command->signal == SIGINT)
+		*signal = command->signal;
+	return status ?: command->status;
+}
+
+int command_record(int argc, char **argv)
+{
+	int signal = 0, status = record(argv, &signal);
+	if (signal)
+		die_of_signal(signal);
+	return status;
 }

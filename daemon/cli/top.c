@@ -3,6 +3,7 @@
 #include "collectors/process/scope.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/live_view.h"
+#include "daemon/cli/own_process.h"
 #include "daemon/cli/scope_options.h"
 #include "daemon/text/messages.h"
 #include "daemon/text/values.h"
@@ -56,6 +57,8 @@ int command_top(int argc, char **argv)
 	g_auto(scope_options) whom = { 0 };
 	scope_options_add(&whom, context);
 	g_autoptr(GError) error = NULL;
+	if (!own_process_prepare(NULL, &error))
+		return message_fail(error);
 	g_autoptr(recording_request) request =
 		recording_request_parse_some(context, entries, shared_options, argv, &error);
 	struct live_options options = { .interval = SECOND, .limit = DEFAULT_LIMIT };

@@ -8,6 +8,7 @@
 #include "collectors/failure.h"
 #include "collectors/process/scope.h"
 #include "collectors/ptrace/stopper.h"
+#include "collectors/runtime/dotnet_listing.h"
 #include "daemon/crash/report_fields.h"
 #include "daemon/crash/snapshot_json.h"
 
@@ -176,6 +177,13 @@ static gboolean read_threads(struct snapshot *snapshot, const struct collector_t
 	return TRUE;
 }
 
+static void learn_dotnet_code(struct snapshot *snapshot)
+{
+	g_autoptr(GError) error = NULL;
+	if (!dotnet_listing_load(snapshot->capture, snapshot->process, &error))
+		snapshot_note(snapshot, ".NET gives no names: %s", error->message);
+}
+
 static bool has_a_stack(const struct snapshot *snapshot)
 {
 	for (guint i = 0; i < snapshot->threads->len; i++)
@@ -193,6 +201,7 @@ json_object *dump_take(const struct dump_options *options, GError **error)
 	g_autoptr(snapshot) snapshot = snapshot_new(pid, &options->naming);
 	g_autoptr(json_object) report = snapshot_json_new(snapshot, "dump", options->is_private);
 	snapshot_learn_managed_code(snapshot, -1);
+	learn_dotnet_code(snapshot);
 	gboolean is_read = read_threads(snapshot, options->collector, error);
 	if ((!is_read || !has_a_stack(snapshot)) && !procfs_live_thread(pid)) {
 		g_clear_error(error);

@@ -3,19 +3,39 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define EXIT_STATUS_FOR_SIGNALS 128
-
-static G_NORETURN void run_child(int gate, char **words, char **environment,
-				 bool leaves_stdout_alone)
+void inherited_state_take(struct inherited_state *state)
 {
+	sigprocmask(SIG_BLOCK, NULL, &state->blocked);
+	sigemptyset(&state->ignored);
+	for (int number = 1; number < NSIG; number++) {
+		struct sigaction action;
+		if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+			sigaddset(&state->ignored, number);
+	}
+	getrlimit(RLIMIT_NOFILE, &state->files);
+	for (size_t i = 0; i < G_N_ELEMENTS(state->timers); i++)
+		setitimer((int)i, &(struct itimerval){ 0 }, &state->timers[i]);
+}
+
+/* The signals come first, so that the held child takes one as the command would. */
+static G_NORETURN void run_child(int gate, char **words, char **environment,
+				 const struct inherited_state *inherited, bool leaves_stdout_alone)
+{
+	for (int number = 1; number < NSIG; number++)
+		signal(number, sigismember(&inherited->ignored, number) == 1 ? SIG_IGN : SIG_DFL);
+	sigprocmask(SIG_SETMASK, &inherited->blocked, NULL);
 	char go;
 	if (read(gate, &go, 1) == 1) {
 		if (leaves_stdout_alone)
 			dup2(STDERR_FILENO, STDOUT_FILENO);
+		setrlimit(RLIMIT_NOFILE, &inherited->files);
+		for (size_t i = 0; i < G_N_ELEMENTS(inherited->timers); i++)
+			setitimer((int)i, &inherited->timers[i], NULL);
 		execvpe(words[0], words, environment);
 		int failure = errno;
 		send(gate, &failure, sizeof(failure), MSG_NOSIGNAL);
@@ -32,12 +52,15 @@ static gboolean refuse(const char *name, int failure, GError **error)
 					   : "Check the name, or give its path, as in ./program.";
 	else if (failure == EACCES)
 		cure = "Give a program, and make it executable with chmod +x.";
+	else if (failure == EAGAIN)
+		cure = "Raise `ulimit -u`, or the cgroup's limit on tasks.";
 	g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(failure), "cannot run %s: %s.\n%s",
 		    name, g_strerror(failure), cure);
 	return FALSE;
 }
 
-struct command *command_prepare(char **words, char **environment, bool leaves_stdout_alone,
+struct command *command_prepare(char **words, char **environment,
+				const struct inherited_state *inherited, bool leaves_stdout_alone,
 				GError **error)
 {
 	/* The common mistake is told before anything is set up; the exec finds the others. */
@@ -55,46 +78,61 @@ struct command *command_prepare(char **words, char **environment, bool leaves_st
 	}
 	close(gate[pid == 0 ? 0 : 1]);
 	if (pid == 0)
-		run_child(gate[1], words, environment, leaves_stdout_alone);
+		run_child(gate[1], words, environment, inherited, leaves_stdout_alone);
 
 	struct command *command = g_new(struct command, 1);
 	*command = (struct command){ .pid = pid, .name = words[0], .gate = gate[0] };
 	return command;
 }
 
-void command_free(struct command *command)
-{
-	if (command->gate >= 0) {
-		close(command->gate);
-		waitpid(command->pid, NULL, 0);
-	}
-	g_free(command);
-}
-
 gboolean command_release(struct command *command, GError **error)
 {
 	int failure;
-	send(command->gate, "", 1, MSG_NOSIGNAL);
-	if (read(command->gate, &failure, sizeof(failure)) == sizeof(failure))
-		return refuse(command->name, failure, error);
+	ssize_t size = send(command->gate, "", 1, MSG_NOSIGNAL);
+	if (size > 0)
+		size = read(command->gate, &failure, sizeof(failure));
+	if (size != 0)
+		return refuse(command->name, size > 0 ? failure : EINTR, error);
 	close(command->gate);
 	command->gate = -1;
 	return TRUE;
 }
 
+static void note_end(struct command *command, int flags)
+{
+	siginfo_t news = { 0 };
+	/* A stop that the ptrace collector is waiting for is reported too. */
+	if (TEMP_FAILURE_RETRY(waitid(P_PID, command->pid, &news, WEXITED | flags)) != 0 ||
+	    !news.si_pid || news.si_code == CLD_TRAPPED)
+		return;
+	command->has_ended = true;
+	command->signal = news.si_code == CLD_EXITED ? 0 : news.si_status;
+	command->status = news.si_status + (command->signal ? EXIT_STATUS_FOR_SIGNALS : 0);
+}
+
 bool command_has_ended(struct command *command)
 {
-	/* waitpid() would also take the stops that the ptrace collector is waiting for. */
-	siginfo_t news = { 0 };
-	if (!command->has_ended &&
-	    waitid(P_PID, command->pid, &news, WEXITED | WNOHANG | WNOWAIT) == 0 && news.si_pid &&
-	    news.si_code != CLD_TRAPPED)
-		command->has_ended = waitpid(command->pid, &command->status, 0) == command->pid;
+	if (!command->has_ended)
+		note_end(command, WNOHANG | WNOWAIT);
 	return command->has_ended;
 }
 
-int command_exit_status(const struct command *command)
+void command_reap(struct command *command)
 {
-	return WIFSIGNALED(command->status) ? EXIT_STATUS_FOR_SIGNALS + WTERMSIG(command->status)
-					    : WEXITSTATUS(command->status);
+	if (command->gate >= 0) {
+		close(command->gate);
+		kill(command->pid, SIGCONT);
+	}
+	note_end(command, 0);
+}
+
+void die_of_signal(int signal)
+{
+	prctl(PR_SET_DUMPABLE, 0);
+	sigaction(signal, &(struct sigaction){ .sa_handler = SIG_DFL }, NULL);
+	sigset_t one;
+	sigemptyset(&one);
+	sigaddset(&one, signal);
+	pthread_sigmask(SIG_UNBLOCK, &one, NULL);
+	raise(signal);
 }

@@ -2,8 +2,24 @@
 #pragma once
 
 #include <glib.h>
+#include <signal.h>
 #include <stdbool.h>
+#include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/types.h>
+
+#define EXIT_STATUS_FOR_SIGNALS 128
+
+/* What profd changes for itself, and the command must get as profd got it. */
+struct inherited_state {
+	sigset_t blocked, ignored;
+	struct rlimit files;
+	/* As alarm() sets; they outlast an exec, but not a fork. */
+	struct itimerval timers[ITIMER_PROF + 1];
+};
+
+/* The timers stop for profd. */
+void inherited_state_take(struct inherited_state *state);
 
 typedef struct command {
 	pid_t pid;
@@ -11,23 +27,25 @@ typedef struct command {
 	/* The way to the held child; -1 once it is released. */
 	int gate;
 	bool has_ended;
-	/* As wait() gives it. */
-	int status;
+	/* Once it has ended: the signal that it died of, or 0; and its status as a shell gives it.
+	 */
+	int signal, status;
 } command;
 
-/* Call it before profd starts a thread, or changes its signals or limits, so that the command gets
- * none of that. With @leaves_stdout_alone the command writes to standard error instead. */
-struct command *command_prepare(char **words, char **environment, bool leaves_stdout_alone,
+/* Call it before profd starts a thread. With @leaves_stdout_alone the command writes to standard
+ * error instead. The result is freed with g_free(), after command_reap(). */
+struct command *command_prepare(char **words, char **environment,
+				const struct inherited_state *inherited, bool leaves_stdout_alone,
 				GError **error);
-/* One that was never released exits without having run; one that runs is left alone. */
-void command_free(struct command *command);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(command, command_free)
 
 /* Lets it make its exec, and waits for that. */
 gboolean command_release(struct command *command, GError **error);
 
-/* Reaps it if it has exited. Never blocks. */
+/* Never blocks. It stays a zombie, so that its pid is safe to send signals to. */
 bool command_has_ended(struct command *command);
 
-/* Its exit status as a shell gives it. */
-int command_exit_status(const struct command *command);
+/* Waits for its end. One that was never released exits without having run. */
+void command_reap(struct command *command);
+
+/* Ends profd by @signal, with no core dump. Returns where that is impossible, as for pid 1. */
+void die_of_signal(int signal);

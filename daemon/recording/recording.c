@@ -44,7 +44,15 @@ static gboolean open_dotnet(struct recording *recording, GError **error)
 	return recording->dotnet != NULL;
 }
 
-/* In this order: a jitdump that has lost its name is one that profd may end. */
+static void start_dotnet(struct recording *recording)
+{
+	const struct recording_options *options = recording->options;
+	dotnet_visits_start(recording->dotnet, recording->capture);
+	if (options->sampling.scope.starts_at_exec &&
+	    runtime_set_has(options->prepared_runtimes, &dotnet_runtime))
+		dotnet_visits_expect(recording->dotnet, options->sampling.scope.pids[0]);
+}
+
 static void leave_runtimes(struct recording *recording)
 {
 	g_clear_pointer(&recording->runtimes, runtime_watch_free);
@@ -78,7 +86,7 @@ static struct recording *open_local(const struct recording_options *options,
 		recording->capture->start_time = recording->start_time;
 		collector->type->start(collector, recording->capture);
 		if (recording->dotnet)
-			dotnet_visits_start(recording->dotnet, recording->capture);
+			start_dotnet(recording);
 		if (options->crashes.folder)
 			recording->crashes =
 				crash_watch_new(recording, options, recording->capture);

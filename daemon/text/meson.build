@@ -1,5 +1,6 @@
 daemon_sources += files(
   'duration.c',
+  'fatal.c',
   'figures.c',
   'messages.c',
   'printable.c',

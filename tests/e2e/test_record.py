@@ -21,7 +21,7 @@ def spinner(processes, workload):
 
 
 @pytest.mark.parametrize("script, status", [
-    ("exit 0", 0), ("exit 7", 7), ("kill -TERM $$", 128 + signal.SIGTERM),
+    ("exit 0", 0), ("exit 7", 7), ("kill -TERM $$", -signal.SIGTERM),
 ])
 def test_record_exits_with_the_status_of_the_command(sampler, script, status):
     profile = sampler.launch("sh", "-c", script).finish(status)
@@ -98,15 +98,14 @@ def test_the_command_outlives_a_killed_profd(sampler, workload):
     assert process_state(pid) == "R"
 
 
-def test_progress_and_control_c_on_a_terminal(processes, collector, workload, tmp_path):
-    terminal = Terminal(processes, PROFD, "record", "--collector", collector, "--",
-                        workload("spin.c"), 600)
+def test_progress_and_control_c_on_a_terminal(processes, collector, spinner, tmp_path):
+    terminal = Terminal(processes, PROFD, "attach", "--collector", collector, spinner.pid)
     terminal.wait_for(SAMPLING_LINE)
     wait_until(lambda: len(set(re.findall(r"([\d,]+) samples", terminal.output))) > 1,
                "the count of samples moves")
     terminal.type(CONTROL_C)
     terminal.wait_for("whole")
-    terminal.process.wait(128 + signal.SIGINT)
+    terminal.process.wait()
 
     profile = read_profile(tmp_path / "profile.profd")
     assert profile.end_time and profile.share("main", "descend", "work") > 0.9

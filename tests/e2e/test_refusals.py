@@ -107,12 +107,19 @@ def test_bad_target(profd, arguments, cause):
     assert_explains(profd.run(*arguments.split(), status=WRONG_USAGE), cause)
 
 
-@pytest.mark.parametrize("command", [["./job"], ["sh", "job"]])
-def test_an_output_that_the_command_needs(profd, tmp_path, command):
-    (tmp_path / "job").write_text("#!/bin/sh\n")
-    (tmp_path / "job").chmod(0o755)
-    assert_explains(profd.run("record", "-o", "job", "--", *command, status=WRONG_USAGE), "job")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["#!/bin/sh\n"]
+@pytest.mark.parametrize("name, words", [
+    ("job", "-o job -- ./job"), ("job", "-o job -- sh job"), ("job", "-o job -- dd if=job"),
+    ("job.old", "-o job -- sh job.old"), ("profile.profd", "-- cat profile.profd"),
+    ("profile.profd.old", "-- cat ./profile.profd.old"), ("profile.html", "-f html -- ./profile.html"),
+])
+def test_an_output_that_the_command_needs(profd, tmp_path, name, words):
+    names = {name, name.removesuffix(".old")}
+    for each in names:
+        (tmp_path / each).write_text("#!/bin/sh\n")
+        (tmp_path / each).chmod(0o755)
+    assert_explains(profd.run("record", *words.split(), status=WRONG_USAGE), name)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == dict.fromkeys(
+        names, "#!/bin/sh\n")
 
 
 def test_an_unknown_event_lists_each_group_once(profd):
