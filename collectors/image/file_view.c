@@ -2,6 +2,7 @@
 #include "collectors/image/file_view.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -16,6 +17,9 @@ static size_t into_page(const void *address)
 	return (uintptr_t)address % page_size();
 }
 
+/* A handler gets no argument to find it by. */
+static struct sigaction earlier_action;
+
 /* Only a file mapping that has lost its page raises BUS_ADRERR. */
 static void replace_lost_page(int number, siginfo_t *info, void *context)
 {
@@ -24,10 +28,22 @@ static void replace_lost_page(int number, siginfo_t *info, void *context)
 	if (info->si_code != BUS_ADRERR ||
 	    mmap(page, page_size(), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) ==
 		    MAP_FAILED) {
+		errno = saved_errno;
+		if (earlier_action.sa_flags & SA_SIGINFO) {
+			earlier_action.sa_sigaction(number, info, context);
+			return;
+		}
 		signal(number, SIG_DFL);
 		raise(number);
 	}
 	errno = saved_errno;
+}
+
+static void catch_lost_pages(void)
+{
+	struct sigaction action = { .sa_sigaction = replace_lost_page,
+				    .sa_flags = SA_SIGINFO | SA_RESTART };
+	sigaction(SIGBUS, &action, &earlier_action);
 }
 
 static size_t reserved_size(size_t size)
@@ -47,8 +63,8 @@ bool file_view_reserve(struct file_view *view, size_t size)
 
 bool file_view_place(struct file_view *view, size_t position, int fd, uint64_t offset, size_t size)
 {
-	struct sigaction action = { .sa_sigaction = replace_lost_page, .sa_flags = SA_SIGINFO };
-	sigaction(SIGBUS, &action, NULL);
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, catch_lost_pages);
 
 	size_t lead = offset % page_size();
 	return mmap(view->bytes + position - lead, lead + size, PROT_READ, MAP_PRIVATE | MAP_FIXED,
