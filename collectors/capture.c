@@ -29,6 +29,7 @@ struct capture *capture_new(const struct sampling_options *options,
 void capture_free(struct capture *capture)
 {
 	g_clear_pointer(&capture->ledger, ledger_free);
+	g_clear_pointer(&capture->total, cpu_total_free);
 	g_free(capture->frames);
 	jit_store_free(capture->jit);
 	process_table_free(capture->processes);
@@ -38,14 +39,27 @@ void capture_free(struct capture *capture)
 	g_free(capture);
 }
 
+void capture_check_total(struct capture *capture, struct cpu_total_options options)
+{
+	capture->total =
+		cpu_total_new(&options, capture->options, capture->processes, capture->sink);
+}
+
 void capture_drain(struct capture *capture)
 {
 	uint64_t now = clock_now();
+	if (capture->before_drain)
+		capture->before_drain(capture->before_drain_data, now);
+	if (capture->total)
+		cpu_total_read(capture->total, now);
+	now = clock_now();
 	timeline_advance(capture->timeline, now);
 	process_table_sweep(capture->processes, now);
 	jit_store_tick(capture->jit, now);
 	if (capture->after_drain)
 		capture->after_drain(capture->after_drain_data);
+	if (capture->total)
+		cpu_total_compare(capture->total);
 }
 
 static gboolean on_readable(int descriptor, GIOCondition condition, void *capture)
@@ -64,9 +78,9 @@ uint64_t capture_settle(struct capture *capture)
 	capture_count_loss(capture, LATE_RECORDS, "written late",
 			   timeline_take_late_count(capture->timeline));
 	uint64_t watermark = timeline_watermark(capture->timeline);
-	if (!capture->ledger)
-		return watermark;
-	uint64_t settled = ledger_settle(capture->ledger);
+	uint64_t settled = capture->ledger ? ledger_settle(capture->ledger) : watermark;
+	if (capture->total)
+		cpu_total_settle(capture->total);
 	return MIN(watermark, settled);
 }
 
@@ -90,6 +104,8 @@ void capture_note(struct capture *capture, const char *format, ...)
 void capture_count_loss(struct capture *capture, enum loss_unit unit, const char *cause,
 			uint64_t count)
 {
+	if (unit == LOST_SAMPLES && capture->total)
+		cpu_total_add_lost(capture->total, count);
 	if (count)
 		capture->sink->count_loss(capture->sink, unit, cause, count);
 }

@@ -2,6 +2,7 @@
  * All of it belongs to the thread that runs GLib's default main context. */
 #pragma once
 
+#include "collectors/cpu_total.h"
 #include "collectors/options.h"
 #include "collectors/process/process_table.h"
 #include "collectors/sample.h"
@@ -25,7 +26,11 @@ typedef struct capture {
 	bool has_process_records;
 	/* Set by a collector whose samples are weighed by the kernel's own clocks; else NULL. */
 	struct ledger *ledger;
-	/* Called after each drain. A collector may set it. */
+	/* NULL until capture_check_total(). */
+	struct cpu_total *total;
+	/* Called before and after each drain. A collector may set them. */
+	void (*before_drain)(void *data, uint64_t now);
+	void *before_drain_data;
 	void (*after_drain)(void *data);
 	void *after_drain_data;
 	/* The most frames that the kernel gives of its own stack. */
@@ -39,6 +44,9 @@ struct capture *capture_new(const struct sampling_options *options,
 			    const char *const *symbol_folders, struct sink *sink);
 void capture_free(struct capture *capture);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(capture, capture_free)
+
+/* From now on, checks the collector against the kernel's clock. The scope has been read. */
+void capture_check_total(struct capture *capture, struct cpu_total_options options);
 
 /* Brings everything up to now. Not from inside a delivery. */
 void capture_drain(struct capture *capture);

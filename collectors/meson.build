@@ -4,6 +4,7 @@ collector_dependencies = [glib, threads, math, dependency('libelf'), dependency(
 collector_sources += files(
   'capture.c',
   'collector.c',
+  'cpu_total.c',
   'descriptor_passing.c',
   'helper_process.c',
   'kernel_settings.c',

@@ -1,16 +1,17 @@
 /* Joins the parts of the BPF collector. */
 #include "collectors/bpf/bpf_collector.h"
 
+#include <errno.h>
 #include <linux/version.h>
 
 #include "collectors/bpf/record_ring.h"
 #include "collectors/bpf/record_stack.h"
 #include "collectors/bpf/visits.h"
 #include "collectors/kernel_settings.h"
+#include "collectors/perf/cpu_watch.h"
 #include "collectors/perf/pace.h"
 #include "collectors/perf/perf_ring.h"
-
-#define PROCESS_RING_SIZE ((size_t)512 * 1024)
+#include "collectors/process/keeper.h"
 
 struct bpf_collector {
 	struct collector base;
@@ -22,12 +23,14 @@ struct bpf_collector {
 	struct lender *lender;
 	struct visits *visits;
 	struct pace pace;
+	struct cpu_watch *cpus;
 	uint64_t lost_samples;
 };
 
 static void bpf_free(struct collector *base)
 {
 	struct bpf_collector *collector = (struct bpf_collector *)base;
+	g_clear_pointer(&collector->cpus, cpu_watch_free);
 	pace_stop(&collector->pace);
 	if (collector->capture)
 		collector->capture->after_drain = NULL;
@@ -81,6 +84,8 @@ static void take_record(void *data, const struct stack_record *record)
 	pid_t pid = (pid_t)record->pid, tid = record->tid ? (pid_t)record->tid : pid;
 	struct thread *thread = process_table_thread(capture->processes, pid, tid);
 	bool has_origin = capture->options->tells_origins;
+	if (capture->total)
+		cpu_total_add(capture->total, collector->pace.weight);
 	if (thread->process->is_before_command ||
 	    (has_origin && !capture->sink->admits(capture->sink, thread, record->origin)))
 		return;
@@ -118,6 +123,32 @@ static void after_drain(void *data)
 	pace_slow_down(&collector->pace);
 }
 
+int bpf_collector_open_timer(const struct collector *collector, int cpu)
+{
+	if (collector->type == &bpf_collector_type)
+		return sampler_open_timer(((const struct bpf_collector *)collector)->sampler, cpu);
+	errno = EPERM;
+	return -1;
+}
+
+static int cover_cpu(void *data, int cpu)
+{
+	struct bpf_collector *collector = data;
+	GArray *timers = collector->sampler->timers;
+	bool is_new;
+	int failure = perf_rings_cover(collector->process_rings, cpu, &is_new);
+	if (is_new)
+		cpu_events_drop(timers, cpu);
+	if (failure || cpu_events_have(timers, cpu))
+		return failure;
+	int timer = keeper_opens_cpus() ? keeper_open_on_cpu(KEEPER_CPU_TIMER, cpu)
+					: sampler_open_timer(collector->sampler, cpu);
+	if (timer < 0)
+		return errno;
+	pace_add_timer(&collector->pace, timer, cpu);
+	return 0;
+}
+
 static void bpf_start(struct collector *base, struct capture *capture)
 {
 	struct bpf_collector *collector = (struct bpf_collector *)base;
@@ -134,11 +165,23 @@ static void bpf_start(struct collector *base, struct capture *capture)
 	if (capture->options->mode == SAMPLE_WALL_TIME)
 		collector->visits = visits_start(sampler, capture, base->frequency);
 	pace_start(&collector->pace, capture, sampler->timers, base->frequency);
+	collector->cpus = cpu_watch_new(capture, cover_cpu, collector);
+	/* In wall mode the weights come from each thread's own clocks. */
+	if (!collector->visits)
+		capture_check_total(capture, (struct cpu_total_options){
+						     WEIGHED_BY_CPU_TIMERS, base->frequency,
+						     capture->options->scope.is_for_owner
+							     ? MISSED_BY_CPU_TIMERS
+							     ", or in programs with other rights"
+							     : MISSED_BY_CPU_TIMERS });
 }
 
 static void bpf_stop(struct collector *base)
 {
 	struct bpf_collector *collector = (struct bpf_collector *)base;
+	g_clear_pointer(&collector->cpus, cpu_watch_free);
+	if (collector->capture->total)
+		cpu_total_stop(collector->capture->total);
 	pace_stop(&collector->pace);
 	capture_drain(collector->capture);
 	g_clear_pointer(&collector->visits, visits_free);

@@ -4,3 +4,7 @@
 #include "collectors/collector.h"
 
 extern const struct collector_type bpf_collector_type;
+
+/* For the keeper: a timer for @collector on @cpu, disabled. -1 with errno set where that fails, or
+ * it is another kind of collector. */
+int bpf_collector_open_timer(const struct collector *collector, int cpu);

@@ -1,4 +1,6 @@
 /* The BPF collector of a build that has none, so that asking for it gets a reason. */
+#include <errno.h>
+
 #include "collectors/bpf/bpf_collector.h"
 #include "collectors/failure.h"
 
@@ -8,6 +10,12 @@ static struct collector *refuse(const struct sampling_options *options, uint32_t
 	collector_set_error(error, "this profd was built without it.\n"
 				   "Build with -Dbpf=enabled, or use --collector perf.");
 	return NULL;
+}
+
+int bpf_collector_open_timer(const struct collector *collector, int cpu)
+{
+	errno = EPERM;
+	return -1;
 }
 
 const struct collector_type bpf_collector_type = { .name = "bpf", .open = refuse };

@@ -17,13 +17,14 @@
 #include "collectors/clock.h"
 #include "collectors/failure.h"
 #include "collectors/kernel_settings.h"
+#include "collectors/perf/cpu_watch.h"
 #include "collectors/perf/perf_event.h"
+#include "collectors/process/procfs.h"
 #include "collectors/process/scope.h"
 #include "collectors/process/time_namespace.h"
 
 #include "collectors/bpf/sampler.loader.h"
 
-#define FIRST_PID_NAMESPACE 0xeffffffcu
 #define SMALLEST_RING (16u << 20)
 #define LARGEST_RING (128u << 20)
 #define RING_FOR_EACH_CPU (1u << 20)
@@ -63,12 +64,11 @@ static struct sampler_settings configure(struct sampler *sampler,
 	const struct scope *scope = &options->scope;
 	struct sampler_bpf *programs = sampler->programs;
 	uint32_t cpu_count = libbpf_num_possible_cpus();
-	uint32_t namespace = inode_of("/proc/self/ns/pid");
 	bool visits = options->mode == SAMPLE_WALL_TIME;
 
 	sampler->ring_size = SMALLEST_RING;
 	while (sampler->ring_size < LARGEST_RING &&
-	       sampler->ring_size / RING_FOR_EACH_CPU < cpu_count)
+	       sampler->ring_size / RING_FOR_EACH_CPU < sampler->timers->len)
 		sampler->ring_size *= 2;
 	programs->maps.records.max_entries = sampler->ring_size;
 	programs->maps.walkers.max_entries = cpu_count + visits;
@@ -81,7 +81,7 @@ static struct sampler_settings configure(struct sampler *sampler,
 		.filter = filters[scope->kind],
 		.cgroup_id = scope->kind == SCOPE_CGROUP ? inode_of(scope->cgroup) : 0,
 		.clock_offset = time_namespace_offsets(getpid()).monotonic,
-		.pid_namespace = namespace == FIRST_PID_NAMESPACE ? 0 : namespace,
+		.pid_namespace = procfs_pid_namespace(),
 		.max_depth = options->max_depth,
 		.ring_size = sampler->ring_size,
 		.visit_walker = cpu_count,
@@ -196,7 +196,8 @@ struct sampler *sampler_open(const struct sampling_options *options, GError **er
 	sampler->programs = g_new0(struct sampler_bpf, 1);
 	sampler->timers = cpu_events_new();
 	struct perf_event_attr attr = perf_timer_attr(SECOND);
-	int failure = cpu_events_open(sampler->timers, &attr, EVERY_TASK, 0);
+	g_autoptr(GArray) cpus = cpus_online();
+	int failure = cpu_events_open(sampler->timers, cpus, &attr, EVERY_TASK, 0);
 	if (failure) {
 		perf_fail(failure, error);
 		return NULL;
@@ -207,6 +208,19 @@ struct sampler *sampler_open(const struct sampling_options *options, GError **er
 	    !mark_targets(sampler, &options->scope, error))
 		return NULL;
 	return g_steal_pointer(&sampler);
+}
+
+int sampler_open_timer(const struct sampler *sampler, int cpu)
+{
+	struct perf_event_attr attr = perf_timer_attr(SECOND);
+	int timer = cpu_event_open(&attr, EVERY_TASK, cpu, 0);
+	if (timer < 0 ||
+	    ioctl(timer, PERF_EVENT_IOC_SET_BPF, sampler->programs->progs.on_timer.prog_fd) == 0)
+		return timer;
+	int failure = errno;
+	close(timer);
+	errno = failure;
+	return -1;
 }
 
 /* The loader leaves 0 where it made nothing. */

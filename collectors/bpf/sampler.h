@@ -27,6 +27,9 @@ struct sampler *sampler_open(const struct sampling_options *options, GError **er
 void sampler_free(struct sampler *sampler);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sampler, sampler_free)
 
+/* A further timer that runs the program, disabled; or -1 with errno set. */
+int sampler_open_timer(const struct sampler *sampler, int cpu);
+
 /* Leaves this process only what the other half needs. */
 void sampler_give_up_control(struct sampler *sampler);
 

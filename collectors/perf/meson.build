@@ -1,5 +1,6 @@
 collector_sources += files(
   'copied_stack.c',
+  'cpu_watch.c',
   'none_collector.c',
   'pace.c',
   'perf_collector.c',

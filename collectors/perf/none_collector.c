@@ -2,34 +2,44 @@
  * right to either, events make do with procfs. */
 #include "collectors/perf/none_collector.h"
 
+#include "collectors/perf/cpu_watch.h"
 #include "collectors/perf/task_timers.h"
-
-#define RING_SIZE ((size_t)512 << 10)
 
 struct none_collector {
 	struct collector base;
 	struct capture *capture;
 	struct perf_rings *rings;
 	struct task_timers *task_events;
+	struct cpu_watch *cpus;
 };
 
 static struct collector *none_open(const struct sampling_options *options, uint32_t frequency,
 				   GError **error)
 {
 	struct none_collector *collector = g_new0(struct none_collector, 1);
-	collector->rings = perf_rings_open(RING_SIZE, true, NULL);
+	collector->rings = perf_rings_open(PROCESS_RING_SIZE, true, NULL);
 	if (collector->rings)
 		return &collector->base;
 
 	struct perf_event_attr attr = perf_idle_attr();
 	perf_attr_add_process_records(&attr);
-	collector->rings = perf_rings_open(RING_SIZE, false, NULL);
+	collector->rings = perf_rings_open(PROCESS_RING_SIZE, false, NULL);
 	if (collector->rings)
 		collector->task_events =
 			task_timers_open(&options->scope, &attr, collector->rings, NULL);
 	if (!collector->task_events)
 		g_clear_pointer(&collector->rings, perf_rings_free);
 	return &collector->base;
+}
+
+static int cover_cpu(void *data, int cpu)
+{
+	struct none_collector *collector = data;
+	bool is_new;
+	int failure = perf_rings_cover(collector->rings, cpu, &is_new);
+	if (failure || !is_new || !collector->task_events)
+		return failure;
+	return task_timers_add_cpu(collector->task_events, cpu, collector->capture->processes);
 }
 
 static void none_start(struct collector *base, struct capture *capture)
@@ -41,6 +51,8 @@ static void none_start(struct collector *base, struct capture *capture)
 	if (collector->task_events)
 		task_timers_start(collector->task_events);
 	process_table_read_scope(capture->processes);
+	if (collector->rings)
+		collector->cpus = cpu_watch_new(capture, cover_cpu, collector);
 }
 
 static void none_stop(struct collector *base)
@@ -54,6 +66,7 @@ static void none_stop(struct collector *base)
 static void none_free(struct collector *base)
 {
 	struct none_collector *collector = (struct none_collector *)base;
+	g_clear_pointer(&collector->cpus, cpu_watch_free);
 	g_clear_pointer(&collector->task_events, task_timers_free);
 	g_clear_pointer(&collector->rings, perf_rings_free);
 	g_free(collector);

@@ -1,6 +1,8 @@
 /* Moves the timers' period, and keeps the samples' weight true to it. */
 #include "collectors/perf/pace.h"
 
+#include <sys/ioctl.h>
+
 #include "collectors/clock.h"
 #include "collectors/kernel_settings.h"
 #include "collectors/perf/perf_event.h"
@@ -44,7 +46,7 @@ static gboolean on_move(void *data);
 static void move(struct pace *pace)
 {
 	pace->is_above_mean = !pace->is_above_mean;
-	uint64_t period = offset_period(pace->mean_period, pace->is_above_mean);
+	uint64_t period = pace->period = offset_period(pace->mean_period, pace->is_above_mean);
 	cpu_events_control(pace->timers, PERF_EVENT_IOC_PERIOD, &period);
 
 	uint64_t interval = MAX(PERIODS_BETWEEN_MOVES * pace->mean_period, SHORTEST_MOVE_INTERVAL) *
@@ -76,8 +78,7 @@ static gboolean on_move(void *data)
 	return G_SOURCE_REMOVE;
 }
 
-void pace_start(struct pace *pace, struct capture *capture, const GArray *timers,
-		uint32_t frequency)
+void pace_start(struct pace *pace, struct capture *capture, GArray *timers, uint32_t frequency)
 {
 	pace_check_frequency(capture, frequency);
 	uint64_t period = SECOND / allowed_frequency(frequency);
@@ -97,6 +98,14 @@ void pace_stop(struct pace *pace)
 	if (pace->timeout)
 		cpu_events_control(pace->timers, PERF_EVENT_IOC_DISABLE, NULL);
 	g_clear_handle_id(&pace->timeout, g_source_remove);
+}
+
+void pace_add_timer(struct pace *pace, int descriptor, int cpu)
+{
+	struct cpu_event timer = { descriptor, cpu };
+	g_array_append_val(pace->timers, timer);
+	ioctl(descriptor, PERF_EVENT_IOC_PERIOD, &pace->period);
+	ioctl(descriptor, PERF_EVENT_IOC_ENABLE, 0);
 }
 
 void pace_slow_down(struct pace *pace)

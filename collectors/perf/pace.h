@@ -4,13 +4,17 @@
 
 #include "collectors/capture.h"
 
+/* A sample that takes longer than the period skips ticks, and so does a CPU that has no timer yet.
+ */
+#define MISSED_BY_CPU_TIMERS "in ticks that were skipped"
+
 struct pace {
 	/* The nanoseconds that a sample stands for at present. */
 	uint64_t weight;
 
 	struct capture *capture;
-	const GArray *timers;
-	uint64_t asked_period, mean_period;
+	GArray *timers;
+	uint64_t period, asked_period, mean_period;
 	bool is_above_mean, must_slow_down;
 	guint timeout;
 };
@@ -22,9 +26,11 @@ uint64_t pace_pick_period(uint32_t frequency);
 void pace_check_frequency(struct capture *capture, uint32_t frequency);
 
 /* Enables @timers, an array of struct cpu_event that must outlive the pace. */
-void pace_start(struct pace *pace, struct capture *capture, const GArray *timers,
-		uint32_t frequency);
+void pace_start(struct pace *pace, struct capture *capture, GArray *timers, uint32_t frequency);
 void pace_stop(struct pace *pace);
+
+/* Adds a timer to those of a pace that has started, and enables it. */
+void pace_add_timer(struct pace *pace, int descriptor, int cpu);
 
 /* Samples were lost, so the next move lowers the rate. It comes back slowly. */
 void pace_slow_down(struct pace *pace);

@@ -7,6 +7,7 @@
 
 #include "collectors/clock.h"
 #include "collectors/perf/copied_stack.h"
+#include "collectors/perf/cpu_watch.h"
 #include "collectors/perf/pace.h"
 #include "collectors/perf/task_timers.h"
 #include "collectors/wall/ledger.h"
@@ -14,13 +15,10 @@
 #include "collectors/wall/rounds.h"
 
 #define SMALLEST_WANTED_RING ((size_t)1 << 20)
-#define PROCESS_RING_SIZE ((size_t)256 << 10)
+#define SMALL_PROCESS_RING_SIZE ((size_t)256 << 10)
 #define MOST_RING_MEMORY ((size_t)128 << 20)
 #define RING_FILLS_IN_A_SECOND 4
 #define FEWEST_SAMPLES_IN_A_RING 16
-/* Less than this share of the CPU time, or than a few periods, is the timers' own rounding. */
-#define NOTABLE_MISS 0.01
-#define NOTABLE_MISSED_PERIODS 4
 
 struct perf_collector {
 	struct collector base;
@@ -31,12 +29,16 @@ struct perf_collector {
 	/* On each CPU where that is allowed, with the pace; else empty, and on each thread. */
 	GArray *cpu_timers;
 	struct pace pace;
+	/* What they were opened with. The cgroup is a descriptor, or EVERY_TASK. */
+	struct perf_event_attr timer_attr;
+	int cgroup;
 	struct task_timers *task_timers;
 	uint64_t task_period, task_weight;
 	bool sees_kernel, sees_strangers;
 
 	struct capture *capture;
 	uint64_t start_time;
+	struct cpu_watch *cpus;
 	struct poller *poller;
 	struct rounds *rounds;
 };
@@ -44,7 +46,10 @@ struct perf_collector {
 static void perf_free(struct collector *base)
 {
 	struct perf_collector *collector = (struct perf_collector *)base;
+	g_clear_pointer(&collector->cpus, cpu_watch_free);
 	pace_stop(&collector->pace);
+	if (collector->cgroup >= 0)
+		close(collector->cgroup);
 	g_clear_pointer(&collector->rounds, rounds_free);
 	g_clear_pointer(&collector->poller, poller_free);
 	g_clear_pointer(&collector->task_timers, task_timers_free);
@@ -66,16 +71,21 @@ static size_t wanted_ring_size(uint32_t frequency)
 static bool open_cpu_timers(struct perf_collector *collector, const struct scope *scope,
 			    const struct perf_event_attr *attr)
 {
+	g_autoptr(GArray) cpus = perf_rings_cpus(collector->rings);
+	collector->timer_attr = *attr;
 	if (scope->kind == SCOPE_CGROUP) {
 		int cgroup = open(scope->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-		cpu_events_open(collector->cpu_timers, attr, cgroup, PERF_FLAG_PID_CGROUP);
-		close(cgroup);
+		if (cpu_events_open(collector->cpu_timers, cpus, attr, cgroup,
+				    PERF_FLAG_PID_CGROUP) == 0)
+			collector->cgroup = cgroup;
+		else
+			close(cgroup);
 	}
 	/* A cgroup has no timers of its own where cgroup v1 holds the perf_event controller, or
 	 * where no controller was ever enabled. */
 	collector->sees_strangers = scope->kind != SCOPE_ALL && !collector->cpu_timers->len;
 	if (!collector->cpu_timers->len)
-		cpu_events_open(collector->cpu_timers, attr, EVERY_TASK, 0);
+		cpu_events_open(collector->cpu_timers, cpus, attr, EVERY_TASK, 0);
 	for (guint i = 0; i < collector->cpu_timers->len; i++)
 		perf_rings_connect(collector->rings,
 				   &g_array_index(collector->cpu_timers, struct cpu_event, i));
@@ -84,9 +94,9 @@ static bool open_cpu_timers(struct perf_collector *collector, const struct scope
 
 static bool may_sample_kernel(void)
 {
-	g_autoptr(GArray) trial = cpu_events_new();
 	struct perf_event_attr attr = perf_timer_attr(SECOND);
-	return cpu_events_open(trial, &attr, 0, 0) == 0;
+	int trial = cpu_event_open(&attr, 0, -1, 0);
+	return trial >= 0 && close(trial) == 0;
 }
 
 static gboolean open_timers(struct perf_collector *collector, const struct scope *scope,
@@ -120,7 +130,8 @@ static struct collector *perf_open(const struct sampling_options *options, uint3
 		return NULL;
 	struct perf_collector *collector = g_new0(struct perf_collector, 1);
 	collector->cpu_timers = cpu_events_new();
-	collector->process_rings = perf_rings_open(PROCESS_RING_SIZE, true, NULL);
+	collector->cgroup = EVERY_TASK;
+	collector->process_rings = perf_rings_open(SMALL_PROCESS_RING_SIZE, true, NULL);
 	collector->rings = perf_rings_open(wanted_ring_size(frequency), false, error);
 	if (collector->rings && open_timers(collector, &options->scope, frequency, error))
 		return &collector->base;
@@ -128,13 +139,14 @@ static struct collector *perf_open(const struct sampling_options *options, uint3
 	return NULL;
 }
 
-static bool is_wanted(struct perf_collector *collector, const struct perf_sample_start *record)
+static bool is_wanted(struct perf_collector *collector, const struct perf_sample_start *record,
+		      int cpu)
 {
 	/* Outside our pid namespace the pid is 0; at the very end of an exit it is -1. */
 	if ((pid_t)record->pid <= 0 || (pid_t)record->tid <= 0)
 		return false;
 	if (collector->task_timers)
-		return task_timers_accept(collector->task_timers, record);
+		return task_timers_accept(collector->task_timers, record, cpu);
 	return !collector->sees_strangers ||
 	       process_table_find(collector->capture->processes, (pid_t)record->pid);
 }
@@ -144,7 +156,7 @@ static void take_sample(void *data, const struct perf_sample_start *record, uint
 	struct perf_collector *collector = data;
 	struct capture *capture = collector->capture;
 	collector->task_weight += collector->task_period;
-	if (time < collector->start_time || !is_wanted(collector, record))
+	if (time < collector->start_time || !is_wanted(collector, record, cpu))
 		return;
 	struct thread *thread =
 		process_table_thread(capture->processes, (pid_t)record->pid, (pid_t)record->tid);
@@ -154,6 +166,7 @@ static void take_sample(void *data, const struct perf_sample_start *record, uint
 	struct sample sample = sample_of(thread, time);
 	sample.cpu = cpu;
 	sample.weight = collector->task_timers ? collector->task_period : collector->pace.weight;
+	cpu_total_add(capture->total, sample.weight);
 	copied_stack_unwind(record, capture, &sample);
 	capture_take_running(capture, &sample);
 	g_rc_box_release(sample.stack);
@@ -162,7 +175,8 @@ static void take_sample(void *data, const struct perf_sample_start *record, uint
 static void lose_samples(void *data, uint64_t count)
 {
 	struct perf_collector *collector = data;
-	capture_count_loss(collector->capture, LOST_SAMPLES, "ring full", count);
+	/* The kernel counts whatever did not fit: other processes' samples, and process records. */
+	cpu_total_lose_at_most(collector->capture->total, "ring full", count);
 	collector->task_weight += count * collector->task_period;
 	pace_slow_down(&collector->pace);
 }
@@ -173,6 +187,54 @@ static uint64_t run_round(void *data)
 	poller_find_changes(collector->poller);
 	poller_visit_changes(collector->poller);
 	return 0;
+}
+
+static int add_cpu_timer(struct perf_collector *collector, int cpu)
+{
+	unsigned long flags = collector->cgroup >= 0 ? PERF_FLAG_PID_CGROUP : 0;
+	struct cpu_event timer = {
+		cpu_event_open(&collector->timer_attr, collector->cgroup, cpu, flags), cpu
+	};
+	if (timer.descriptor < 0)
+		return errno;
+	int failure = perf_rings_connect(collector->rings, &timer);
+	if (failure)
+		close(timer.descriptor);
+	else
+		pace_add_timer(&collector->pace, timer.descriptor, cpu);
+	return failure;
+}
+
+static int cover_cpu(void *data, int cpu)
+{
+	struct perf_collector *collector = data;
+	bool is_new;
+	int failure = perf_rings_cover(collector->rings, cpu, &is_new);
+	if (failure || (collector->task_timers && !is_new))
+		return failure;
+	if (collector->task_timers)
+		return task_timers_add_cpu(collector->task_timers, cpu,
+					   collector->capture->processes);
+
+	failure = perf_rings_cover(collector->process_rings, cpu, &is_new);
+	if (is_new)
+		cpu_events_drop(collector->cpu_timers, cpu);
+	return failure || cpu_events_have(collector->cpu_timers, cpu)
+		       ? failure
+		       : add_cpu_timer(collector, cpu);
+}
+
+static const char *cause_of_missed_time(const struct perf_collector *collector)
+{
+	if (!collector->task_timers)
+		return collector->sees_strangers &&
+				       collector->capture->options->scope.kind == SCOPE_CGROUP
+			       ? "in skipped ticks, or in processes that had just joined"
+			       : MISSED_BY_CPU_TIMERS;
+	if (collector->capture->options->scope.kind == SCOPE_ALL)
+		return "in the kernel, short threads or other processes; sudo sees it";
+	return collector->sees_kernel ? "in short threads; sudo sees it"
+				      : "in the kernel or in short threads; sudo sees it";
 }
 
 static void perf_start(struct collector *base, struct capture *capture)
@@ -192,6 +254,11 @@ static void perf_start(struct collector *base, struct capture *capture)
 		pace_check_frequency(capture, base->frequency);
 	else
 		pace_start(&collector->pace, capture, collector->cpu_timers, base->frequency);
+	collector->cpus = cpu_watch_new(capture, cover_cpu, collector);
+	capture_check_total(capture, (struct cpu_total_options){
+					     collector->task_timers ? WEIGHED_BY_THREAD_TIMERS
+								    : WEIGHED_BY_CPU_TIMERS,
+					     base->frequency, cause_of_missed_time(collector) });
 
 	if (collector->task_timers && capture->options->scope.kind == SCOPE_ALL)
 		capture_note(capture, "only this user's present processes and their children are "
@@ -208,22 +275,11 @@ static void perf_start(struct collector *base, struct capture *capture)
 	}
 }
 
-static void report_missed_time(struct perf_collector *collector, uint64_t counted)
-{
-	uint64_t missed = counted - MIN(counted, collector->task_weight);
-	if ((double)missed < (double)counted * NOTABLE_MISS ||
-	    missed < NOTABLE_MISSED_PERIODS * collector->task_period)
-		return;
-	capture_count_loss(collector->capture, MISSED_CPU_NANOSECONDS,
-			   collector->sees_kernel
-				   ? "in short threads; sudo sees it"
-				   : "in the kernel or in short threads; sudo sees it",
-			   missed);
-}
-
 static void perf_stop(struct collector *base)
 {
 	struct perf_collector *collector = (struct perf_collector *)base;
+	g_clear_pointer(&collector->cpus, cpu_watch_free);
+	cpu_total_stop(collector->capture->total);
 	pace_stop(&collector->pace);
 	uint64_t counted = collector->task_timers ? task_timers_stop(collector->task_timers) : 0;
 	capture_drain(collector->capture);
@@ -233,7 +289,8 @@ static void perf_stop(struct collector *base)
 	g_clear_pointer(&collector->rounds, rounds_free);
 	/* In wall mode the ledger has given that time to the stacks that were seen. */
 	if (collector->capture->options->mode == SAMPLE_CPU_TIME)
-		report_missed_time(collector, counted);
+		cpu_total_miss_at_least(collector->capture->total,
+					counted - MIN(counted, collector->task_weight));
 }
 
 const struct collector_type perf_collector_type = {

@@ -57,19 +57,18 @@ GArray *cpu_events_new(void)
 	return events;
 }
 
-static int open_event(struct perf_event_attr attr, int task, int cpu, unsigned long flags)
+int cpu_event_open(const struct perf_event_attr *attr, int task, int cpu, unsigned long flags)
 {
-	return (int)syscall(SYS_perf_event_open, &attr, task, cpu, -1,
-			    flags | PERF_FLAG_FD_CLOEXEC);
+	return (int)syscall(SYS_perf_event_open, attr, task, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
 }
 
-int cpu_events_open(GArray *events, const struct perf_event_attr *attr, int task,
-		    unsigned long flags)
+int cpu_events_open(GArray *events, const GArray *cpus, const struct perf_event_attr *attr,
+		    int task, unsigned long flags)
 {
 	guint before = events->len;
-	long cpu_count = sysconf(_SC_NPROCESSORS_CONF);
-	for (int cpu = 0; cpu < cpu_count; cpu++) {
-		struct cpu_event event = { open_event(*attr, task, cpu, flags), cpu };
+	for (guint i = 0; i < cpus->len; i++) {
+		int cpu = g_array_index(cpus, int, i);
+		struct cpu_event event = { cpu_event_open(attr, task, cpu, flags), cpu };
 		if (event.descriptor >= 0) {
 			g_array_append_val(events, event);
 		} else if (errno != ENODEV) {
@@ -79,6 +78,21 @@ int cpu_events_open(GArray *events, const struct perf_event_attr *attr, int task
 		}
 	}
 	return events->len > before ? 0 : ENODEV;
+}
+
+bool cpu_events_have(const GArray *events, int cpu)
+{
+	for (guint i = 0; i < events->len; i++)
+		if (g_array_index(events, struct cpu_event, i).cpu == cpu)
+			return true;
+	return false;
+}
+
+void cpu_events_drop(GArray *events, int cpu)
+{
+	for (guint i = events->len; i-- > 0;)
+		if (g_array_index(events, struct cpu_event, i).cpu == cpu)
+			g_array_remove_index_fast(events, i);
 }
 
 void cpu_events_control(const GArray *events, unsigned long request, void *argument)

@@ -3,6 +3,7 @@
 
 #include <glib.h>
 #include <linux/perf_event.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #define EVERY_TASK (-1)
@@ -21,10 +22,15 @@ struct cpu_event {
 /* An array of struct cpu_event that closes them when it goes. */
 GArray *cpu_events_new(void);
 
-/* Appends one event for each CPU that is online. @task is a tid, EVERY_TASK, or with
- * PERF_FLAG_PID_CGROUP in @flags a cgroup's descriptor. Returns 0 or an errno. */
-int cpu_events_open(GArray *events, const struct perf_event_attr *attr, int task,
-		    unsigned long flags);
+/* @task is a tid, EVERY_TASK, or with PERF_FLAG_PID_CGROUP in @flags a cgroup's descriptor.
+ * Returns a descriptor, or -1 with errno set. */
+int cpu_event_open(const struct perf_event_attr *attr, int task, int cpu, unsigned long flags);
+
+/* Appends one for each of @cpus, as cpus_online() lists them. Returns 0 or an errno. */
+int cpu_events_open(GArray *events, const GArray *cpus, const struct perf_event_attr *attr,
+		    int task, unsigned long flags);
+bool cpu_events_have(const GArray *events, int cpu);
+void cpu_events_drop(GArray *events, int cpu);
 void cpu_events_control(const GArray *events, unsigned long request, void *argument);
 
 /* Explains an errno of cpu_events_open(). Always FALSE. */

@@ -7,12 +7,16 @@
 #include <unistd.h>
 
 #include "collectors/failure.h"
+#include "collectors/perf/cpu_watch.h"
 #include "collectors/perf/process_records.h"
+#include "collectors/process/keeper.h"
 #include "collectors/process/time_namespace.h"
 #include "collectors/timeline/ring_bytes.h"
 
 #define PAGE 4096
 #define SMALLEST_RING ((size_t)64 * 1024)
+/* The ring of a CPU that comes later may be this much smaller than the others. */
+#define MOST_SHRINKING 8
 #define LARGEST_PROCESS_RECORD (PATH_MAX + 256)
 #define LARGEST_SAMPLE (UINT16_MAX + 256)
 /* Other records end with pid and tid, time, and the event's id. */
@@ -24,6 +28,8 @@ struct perf_ring {
 	struct perf_event_mmap_page *control;
 	struct ring_bytes bytes;
 	int cpu;
+	/* The event that owns the ring; and the one that writes in its place, or -1. */
+	int owner, successor;
 	guint watch;
 	uint64_t tail;
 	/* Of the record that peek() saw. */
@@ -33,9 +39,9 @@ struct perf_ring {
 };
 
 struct perf_rings {
-	GArray *events;
-	struct perf_ring *each;
+	GPtrArray *each;
 	size_t size;
+	bool hears_all;
 	/* Turns the kernel's time into that of profd's time namespace. */
 	int64_t clock_offset;
 	bool has_only_samples;
@@ -112,65 +118,113 @@ static void deliver(struct timeline_source *source)
 	release(ring, size);
 }
 
+static void ring_free(void *data)
+{
+	struct perf_ring *ring = data;
+	g_clear_handle_id(&ring->watch, g_source_remove);
+	if (ring->rings->capture)
+		timeline_remove(ring->rings->capture->timeline, &ring->source);
+	munmap(ring->control, PAGE + ring->bytes.size);
+	if (ring->successor >= 0)
+		close(ring->successor);
+	close(ring->owner);
+	g_free(ring->bytes.joined);
+	g_free(ring);
+}
+
 void perf_rings_free(struct perf_rings *rings)
 {
-	for (guint i = 0; rings->each && i < rings->events->len; i++) {
-		struct perf_ring *ring = &rings->each[i];
-		g_clear_handle_id(&ring->watch, g_source_remove);
-		if (rings->capture)
-			timeline_remove(rings->capture->timeline, &ring->source);
-		if (ring->control)
-			munmap(ring->control, PAGE + rings->size);
-		g_free(ring->bytes.joined);
-	}
-	g_free(rings->each);
-	g_array_unref(rings->events);
+	g_ptr_array_unref(rings->each);
 	g_free(rings);
 }
 
-static int map_rings(struct perf_rings *rings)
+static struct perf_event_attr owner_attr(size_t size, bool hears_all)
 {
-	rings->each = g_new0(struct perf_ring, rings->events->len);
-	for (guint i = 0; i < rings->events->len; i++) {
-		const struct cpu_event *event = &g_array_index(rings->events, struct cpu_event, i);
-		uint8_t *pages = mmap(NULL, PAGE + rings->size, PROT_READ | PROT_WRITE, MAP_SHARED,
-				      event->descriptor, 0);
-		if (pages == MAP_FAILED)
-			return errno;
-		rings->each[i] = (struct perf_ring){
-			.source = { peek, deliver },
-			.rings = rings,
-			.control = (void *)pages,
-			.bytes = { .data = pages + PAGE, .size = rings->size },
-			.cpu = event->cpu,
-		};
+	struct perf_event_attr attr = perf_idle_attr();
+	attr.watermark = 1;
+	attr.wakeup_watermark = size / 8;
+	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+	if (hears_all)
+		perf_attr_add_process_records(&attr);
+	return attr;
+}
+
+int perf_rings_open_records(int cpu)
+{
+	struct perf_event_attr attr = owner_attr(PROCESS_RING_SIZE, true);
+	return cpu_event_open(&attr, EVERY_TASK, cpu, 0);
+}
+
+static int open_owner(const struct perf_rings *rings, int cpu)
+{
+	if (rings->hears_all && keeper_opens_cpus())
+		return keeper_open_on_cpu(KEEPER_CPU_RECORDS, cpu);
+	/* A ring on a target's own event would stop waking us when that thread exits. */
+	struct perf_event_attr attr = owner_attr(rings->size, rings->hears_all);
+	return cpu_event_open(&attr, rings->hears_all ? EVERY_TASK : 0, cpu, 0);
+}
+
+/* Takes @owner, unless it returns NULL. */
+static struct perf_ring *map_ring(struct perf_rings *rings, int owner, int cpu, size_t size)
+{
+	uint8_t *pages = mmap(NULL, PAGE + size, PROT_READ | PROT_WRITE, MAP_SHARED, owner, 0);
+	if (pages == MAP_FAILED)
+		return NULL;
+	struct perf_ring *ring = g_new(struct perf_ring, 1);
+	*ring = (struct perf_ring){
+		.source = { peek, deliver },
+		.rings = rings,
+		.control = (void *)pages,
+		.bytes = { .data = pages + PAGE, .size = size },
+		.cpu = cpu,
+		.owner = owner,
+		.successor = -1,
+	};
+	g_ptr_array_add(rings->each, ring);
+	return ring;
+}
+
+/* Returns 0 or an errno, which is ENOSPC where too little memory may be locked. */
+static int add_ring(struct perf_rings *rings, int cpu, size_t smallest)
+{
+	int owner = open_owner(rings, cpu);
+	if (owner < 0)
+		return errno;
+	for (size_t size = rings->size; size >= smallest; size /= 2)
+		if (map_ring(rings, owner, cpu, size))
+			return 0;
+	close(owner);
+	return ENOSPC;
+}
+
+static int add_rings(struct perf_rings *rings, const GArray *cpus)
+{
+	for (guint i = 0; i < cpus->len; i++) {
+		int failure = add_ring(rings, g_array_index(cpus, int, i), rings->size);
+		if (failure && failure != ENODEV)
+			return failure;
 	}
-	return 0;
+	return rings->each->len ? 0 : ENODEV;
 }
 
 struct perf_rings *perf_rings_open(size_t size, bool hears_all, GError **error)
 {
+	g_autoptr(GArray) cpus = cpus_online();
 	for (; size >= SMALLEST_RING; size /= 2) {
 		g_autoptr(perf_rings) rings = g_new0(struct perf_rings, 1);
-		rings->events = cpu_events_new();
+		rings->each = g_ptr_array_new_with_free_func(ring_free);
 		rings->size = size;
-
-		/* A ring on a target's own event would stop waking us when that thread exits. */
-		struct perf_event_attr attr = perf_idle_attr();
-		attr.watermark = 1;
-		attr.wakeup_watermark = size / 8;
-		if (hears_all)
-			perf_attr_add_process_records(&attr);
-		int failure = cpu_events_open(rings->events, &attr, hears_all ? EVERY_TASK : 0, 0);
-		if (failure) {
+		rings->hears_all = hears_all;
+		int failure = add_rings(rings, cpus);
+		if (!failure)
+			return g_steal_pointer(&rings);
+		if (failure != ENOSPC) {
 			perf_fail(failure, error);
 			return NULL;
 		}
-		if (!map_rings(rings))
-			return g_steal_pointer(&rings);
 	}
 	collector_set_error(error, "profd may not lock enough memory for perf's rings.\n"
-				   "Raise the limit with `ulimit -l`, or use --collector ptrace.");
+				   "Raise the limit with `ulimit -l`.");
 	return NULL;
 }
 
@@ -179,18 +233,37 @@ size_t perf_rings_size(const struct perf_rings *rings)
 	return rings->size;
 }
 
-void perf_rings_connect(const struct perf_rings *rings, const struct cpu_event *event)
+GArray *perf_rings_cpus(const struct perf_rings *rings)
 {
-	for (guint i = 0; i < rings->events->len; i++) {
-		const struct cpu_event *owner = &g_array_index(rings->events, struct cpu_event, i);
-		if (owner->cpu == event->cpu)
-			ioctl(event->descriptor, PERF_EVENT_IOC_SET_OUTPUT, owner->descriptor);
-	}
+	GArray *cpus = g_array_new(FALSE, FALSE, sizeof(int));
+	for (guint i = 0; i < rings->each->len; i++)
+		g_array_append_val(cpus, ((struct perf_ring *)rings->each->pdata[i])->cpu);
+	return cpus;
+}
+
+static struct perf_ring *find_ring(const struct perf_rings *rings, int cpu)
+{
+	for (guint i = 0; i < rings->each->len; i++)
+		if (((struct perf_ring *)rings->each->pdata[i])->cpu == cpu)
+			return rings->each->pdata[i];
+	return NULL;
+}
+
+int perf_rings_connect(const struct perf_rings *rings, const struct cpu_event *event)
+{
+	int owner = find_ring(rings, event->cpu)->owner;
+	return ioctl(event->descriptor, PERF_EVENT_IOC_SET_OUTPUT, owner) == 0 ? 0 : errno;
 }
 
 void perf_rings_expect_only_samples(struct perf_rings *rings)
 {
 	rings->has_only_samples = true;
+}
+
+static void start_ring(struct perf_ring *ring)
+{
+	timeline_add(ring->rings->capture->timeline, &ring->source);
+	ring->watch = capture_watch(ring->rings->capture, ring->owner);
 }
 
 void perf_rings_start(struct perf_rings *rings, struct capture *capture,
@@ -201,18 +274,60 @@ void perf_rings_start(struct perf_rings *rings, struct capture *capture,
 	capture->has_process_records = true;
 	if (reader)
 		rings->reader = *reader;
-	for (guint i = 0; i < rings->events->len; i++) {
-		timeline_add(capture->timeline, &rings->each[i].source);
-		rings->each[i].watch = capture_watch(
-			capture, g_array_index(rings->events, struct cpu_event, i).descriptor);
-	}
+	for (guint i = 0; i < rings->each->len; i++)
+		start_ring(rings->each->pdata[i]);
+}
+
+/* All that shows an event to have ended with its CPU is that its clock stands still. */
+static bool is_heard(const struct perf_ring *ring)
+{
+	int event = ring->successor >= 0 ? ring->successor : ring->owner;
+	struct {
+		uint64_t count, time_enabled;
+	} first, second;
+	return read(event, &first, sizeof(first)) != sizeof(first) ||
+	       read(event, &second, sizeof(second)) != sizeof(second) ||
+	       first.time_enabled != second.time_enabled;
+}
+
+/* The ring outlives its event, and may still hold records. */
+static int renew_ring(struct perf_ring *ring)
+{
+	struct cpu_event event = { open_owner(ring->rings, ring->cpu), ring->cpu };
+	if (event.descriptor < 0)
+		return errno;
+	int failure = perf_rings_connect(ring->rings, &event);
+	int spare = failure ? event.descriptor : ring->successor;
+	if (!failure)
+		ring->successor = event.descriptor;
+	if (spare >= 0)
+		close(spare);
+	return failure;
+}
+
+int perf_rings_cover(struct perf_rings *rings, int cpu, bool *is_new)
+{
+	struct perf_ring *ring = find_ring(rings, cpu);
+	/* Events on a task last through their CPU's time offline. */
+	*is_new = !ring || (rings->hears_all && !is_heard(ring));
+	if (!*is_new)
+		return 0;
+	int failure = ring ? renew_ring(ring)
+			   : add_ring(rings, cpu, MAX(SMALLEST_RING, rings->size / MOST_SHRINKING));
+	if (!ring && !failure)
+		start_ring(find_ring(rings, cpu));
+	if (failure != ENODEV && !rings->has_only_samples)
+		process_table_doubt(rings->capture->processes);
+	return failure;
 }
 
 void perf_rings_finish(struct perf_rings *rings)
 {
-	for (guint i = 0; i < rings->events->len; i++)
-		if (rings->each[i].full_at && rings->each[i].full_at == rings->each[i].tail)
+	for (guint i = 0; i < rings->each->len; i++) {
+		const struct perf_ring *ring = rings->each->pdata[i];
+		if (ring->full_at && ring->full_at == ring->tail)
 			capture_count_loss(rings->capture,
 					   rings->reader.take ? LOST_SAMPLES : LOST_PROCESS_RECORDS,
 					   "ring full at the end; perhaps more", 1);
+	}
 }

@@ -1,9 +1,12 @@
-/* The rings of perf events, one on each CPU, as sources of the timeline. Records of processes go to
- * the process table; samples go to whoever asked for them. */
+/* The rings of perf events, one on each online CPU, as sources of the timeline. Records of
+ * processes go to the process table; samples go to whoever asked for them. */
 #pragma once
 
 #include "collectors/capture.h"
 #include "collectors/perf/perf_event.h"
+
+/* For rings that carry process records alone. */
+#define PROCESS_RING_SIZE ((size_t)512 << 10)
 
 /* What every sample record starts with. */
 struct perf_sample_start {
@@ -30,8 +33,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(perf_rings, perf_rings_free)
 
 size_t perf_rings_size(const struct perf_rings *rings);
 
-/* Sends the records of @event to its CPU's ring. */
-void perf_rings_connect(const struct perf_rings *rings, const struct cpu_event *event);
+/* Those that have a ring, as ints. */
+GArray *perf_rings_cpus(const struct perf_rings *rings);
+
+/* Sends the records of @event to its CPU's ring, which must exist. Returns 0 or an errno. */
+int perf_rings_connect(const struct perf_rings *rings, const struct cpu_event *event);
 
 /* They will carry samples alone, so the mappings stay certain when one is full. */
 void perf_rings_expect_only_samples(struct perf_rings *rings);
@@ -39,6 +45,13 @@ void perf_rings_expect_only_samples(struct perf_rings *rings);
 /* @reader is NULL where there will be no samples. */
 void perf_rings_start(struct perf_rings *rings, struct capture *capture,
 		      const struct perf_sample_reader *reader);
+
+/* After the start: gives @cpu a ring if it has none, and has it heard again if it was offline.
+ * @is_new says whether either was needed. Returns 0 or an errno. */
+int perf_rings_cover(struct perf_rings *rings, int cpu, bool *is_new);
+
+/* For the keeper: an event with the process records of @cpu; or -1 with errno set. */
+int perf_rings_open_records(int cpu);
 
 /* After the last drain: counts a loss that the kernel has had no chance to report. */
 void perf_rings_finish(struct perf_rings *rings);

@@ -9,14 +9,26 @@
 
 /* Like the rights that it stands in for, it belongs to the whole process. */
 static int keeper_socket = -1;
+static bool keeper_opens_files;
 static GMutex keeper_lock;
 
 void keeper_connect(int socket)
 {
 	keeper_socket = socket;
+	keeper_opens_files = true;
 }
 
 bool keeper_is_connected(void)
+{
+	return keeper_opens_files;
+}
+
+void keeper_connect_for_cpus(int socket)
+{
+	keeper_socket = socket;
+}
+
+bool keeper_opens_cpus(void)
 {
 	return keeper_socket >= 0;
 }
@@ -38,6 +50,11 @@ static int ask(enum keeper_errand errand, int id, int root, const char *path)
 int keeper_open_of_task(enum keeper_errand errand, int id)
 {
 	return ask(errand, id, OWN_ROOT, "");
+}
+
+int keeper_open_on_cpu(enum keeper_errand errand, int cpu)
+{
+	return ask(errand, cpu, OWN_ROOT, "");
 }
 
 int keeper_open_file(enum keeper_errand errand, int root, const char *path)

@@ -19,6 +19,10 @@ enum keeper_errand {
 	KEEPER_CODE_LIST,
 	/* Takes a pid, the report's stem for a path, and the reporter's socket for a root. */
 	KEEPER_CRASH_REPORTER,
+	/* These take the number of a CPU that has come online: its process records, and the
+	 * recording's own timer. */
+	KEEPER_CPU_RECORDS,
+	KEEPER_CPU_TIMER,
 };
 
 /* The root travels beside it. The answer is an int, the error number, and the descriptor. */
@@ -31,9 +35,13 @@ struct keeper_request {
 /* Once, before any thread starts. @socket is of the type SOCK_SEQPACKET. */
 void keeper_connect(int socket);
 bool keeper_is_connected(void);
+/* The same for a keeper that opens nothing but the events of CPUs. Any other does that too. */
+void keeper_connect_for_cpus(int socket);
+bool keeper_opens_cpus(void);
 
 /* Each gives a descriptor, or -1 with errno set. Any thread may call them. */
 int keeper_open_of_task(enum keeper_errand errand, int id);
+int keeper_open_on_cpu(enum keeper_errand errand, int cpu);
 /* Has a report written of a process that waits in its crash. False with errno set. */
 bool keeper_report_crash(int pid, const char *stem, int socket);
 /* With no keeper, this is open_regular_file(). */

@@ -201,7 +201,18 @@ bool process_table_confirm(struct process_table *table, struct process *process)
 	return false;
 }
 
-static GArray *list_live_members(struct process_table *table)
+GPtrArray *process_table_list(struct process_table *table)
+{
+	GPtrArray *members = g_ptr_array_new();
+	GHashTableIter each;
+	g_hash_table_iter_init(&each, table->processes);
+	for (struct process *process; g_hash_table_iter_next(&each, NULL, (void **)&process);)
+		if (!process->is_stranger)
+			g_ptr_array_add(members, process);
+	return members;
+}
+
+GArray *process_table_list_live(struct process_table *table)
 {
 	GArray *pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
 	GHashTableIter each;
@@ -225,7 +236,7 @@ static void forget_leaver(struct process_table *table, pid_t pid)
 
 void process_table_read_scope(struct process_table *table)
 {
-	g_autoptr(GArray) known = list_live_members(table);
+	g_autoptr(GArray) known = process_table_list_live(table);
 	struct scope scope = *table->scope;
 	if (scope.kind == SCOPE_PROCESSES && table->has_read_scope) {
 		scope.pids = (const pid_t *)known->data;

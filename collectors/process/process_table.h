@@ -26,6 +26,12 @@ void process_table_unwatch(struct process_table *table, const struct process_wat
  * left its cgroup. The scope's pids count at the first call only: they may be reused. */
 void process_table_read_scope(struct process_table *table);
 
+/* Of struct process: all that are in scope, ended or not. Good until the next change. */
+GPtrArray *process_table_list(struct process_table *table);
+
+/* Of pid_t: those that live, and still have their pids. */
+GArray *process_table_list_live(struct process_table *table);
+
 /* NULL where it is not known. */
 struct process *process_table_find(struct process_table *table, pid_t pid);
 

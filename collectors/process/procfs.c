@@ -6,12 +6,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "collectors/clock.h"
 #include "collectors/process/keeper.h"
 
+#define FIRST_PID_NAMESPACE 0xeffffffcu
 #define FORKED_FLAG 0x00000040
 #define KERNEL_THREAD_FLAG 0x00200000
 #define MOST_ARGUMENT_BYTES 4096
@@ -20,6 +22,11 @@
 enum stat_column {
 	STAT_PARENT = 4,
 	STAT_FLAGS = 9,
+	STAT_USER_TIME = 14,
+	STAT_SYSTEM_TIME,
+	STAT_REAPED_USER_TIME,
+	STAT_REAPED_SYSTEM_TIME,
+	STAT_THREADS = 20,
 	STAT_START_TIME = 22,
 	STAT_CODE_END = 27,
 	STAT_STACK_START,
@@ -80,6 +87,10 @@ bool procfs_parse_status(const char *text, struct task_status *status)
 		.is_kernel_thread = columns[STAT_FLAGS] & KERNEL_THREAD_FLAG,
 		.is_forked = columns[STAT_FLAGS] & FORKED_FLAG,
 		.start_time = columns[STAT_START_TIME] * tick,
+		.cpu_time = (columns[STAT_USER_TIME] + columns[STAT_SYSTEM_TIME]) * tick,
+		.reaped_cpu_time =
+			(columns[STAT_REAPED_USER_TIME] + columns[STAT_REAPED_SYSTEM_TIME]) * tick,
+		.threads = columns[STAT_THREADS],
 	};
 	if (columns[STAT_CODE_END] > 1)
 		status->program_mark = columns[STAT_CODE_END] * 31 + columns[STAT_STACK_START];
@@ -115,6 +126,14 @@ int64_t procfs_status_number(pid_t pid, const char *key, unsigned base)
 	g_autofree char *label = g_strdup_printf("\n%s:", key);
 	const char *line = text ? strstr(text, label) : NULL;
 	return line ? g_ascii_strtoll(line + strlen(label), NULL, base) : -1;
+}
+
+uint32_t procfs_pid_namespace(void)
+{
+	struct stat status;
+	if (stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == FIRST_PID_NAMESPACE)
+		return 0;
+	return status.st_ino;
 }
 
 void procfs_parse_ids(const char *text, GArray *ids)

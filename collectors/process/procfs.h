@@ -22,6 +22,9 @@ struct task_status {
 	uint64_t start_time;
 	/* Changes with an exec. 0 while one is under way, after the exit, and for a stranger. */
 	uint64_t program_mark;
+	/* In nanoseconds, to a clock tick: its own, and that of the children it has waited for. */
+	uint64_t cpu_time, reaped_cpu_time;
+	unsigned threads;
 };
 
 /* The whole file at /proc/@format, or NULL with errno set. @size may be NULL. */
@@ -36,6 +39,9 @@ uint64_t procfs_program_start(pid_t tid);
 
 /* The first number behind "@key:" in /proc/@pid/status, in @base; or -1. */
 int64_t procfs_status_number(pid_t pid, const char *key, unsigned base);
+
+/* The inode of profd's pid namespace; 0 for the first one. */
+uint32_t procfs_pid_namespace(void);
 
 /* Arrays of pid_t, empty for what is gone. */
 GArray *procfs_list_processes(void);

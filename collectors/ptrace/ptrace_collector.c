@@ -92,7 +92,8 @@ static void stop_running(void *data, struct thread *thread)
 	struct task_status status;
 	if (!procfs_status(pid, thread->tid, &status) || !status.program_mark)
 		return;
-	capture_count_loss(collector->capture, LOST_SAMPLES, "thread could not be traced", 1);
+	/* The thread may only have been waiting for a CPU. */
+	cpu_total_lose_at_most(collector->capture->total, "thread could not be traced", 1);
 	g_autofree char *tracer = collector->was_refused ? NULL : scope_describe_tracer(pid);
 	if (tracer)
 		capture_note(collector->capture,
@@ -117,9 +118,13 @@ static void ptrace_start(struct collector *base, struct capture *capture)
 	const struct scope *scope = &capture->options->scope;
 	collector->capture = collector->discovery.capture = capture;
 	process_table_read_scope(capture->processes);
-	capture->ledger = ledger_new(capture->sink, capture->options->mode == SAMPLE_CPU_TIME
-							    ? LEDGER_CPU_TIME
-							    : LEDGER_WALL_TIME_WITHOUT_RUNNABLE);
+	capture_check_total(capture, (struct cpu_total_options){
+					     WEIGHED_BY_LEDGER, base->frequency,
+					     "in short processes, or threads never seen running" });
+	capture->ledger = ledger_new(cpu_total_sink(capture->total),
+				     capture->options->mode == SAMPLE_CPU_TIME
+					     ? LEDGER_CPU_TIME
+					     : LEDGER_WALL_TIME_WITHOUT_RUNNABLE);
 	collector->poller =
 		poller_new(capture, &(struct poller_hooks){ follow_thread, read_mappings_for_round,
 							    stop_running, collector });
@@ -139,6 +144,7 @@ static void stop_rounds(struct ptrace_collector *collector)
 static void ptrace_stop(struct collector *base)
 {
 	struct ptrace_collector *collector = (struct ptrace_collector *)base;
+	cpu_total_stop(collector->capture->total);
 	stop_rounds(collector);
 	capture_drain(collector->capture);
 }

@@ -1,0 +1,217 @@
+/* Keeps the balance of the kernel's count and the recording's, and tells chance from loss. */
+#include "collectors/cpu_total.h"
+
+#include <math.h>
+
+#include "collectors/clock.h"
+#include "collectors/process/cpu_usage.h"
+
+#define SHORTEST_INTERVAL (250 * MILLISECOND)
+/* Readings of many processes or threads are rarer, so that they take 0.1% of a CPU. */
+#define INTERVAL_IN_READINGS 1000
+/* Less than this share of the CPU time, or than a few periods, is the timers' own rounding. */
+#define NOTABLE_SHARE 0.01
+#define NOTABLE_PERIODS 4
+/* In standard deviations. A balance that is looked at again and again strays further by chance. */
+#define NOTABLE_CHANCE_MEANWHILE 4
+#define NOTABLE_CHANCE_AT_END 2
+/* By then chance is below the notable share. Without a new balance, that share grows for ever. */
+#define PERIODS_IN_A_BALANCE 160000
+
+struct cpu_total {
+	struct sink ledger_sink;
+	struct sink *sink;
+	struct cpu_total_options options;
+	const struct sampling_options *sampling;
+	uint64_t period;
+
+	/* NULL where there is nothing to check against. */
+	struct cpu_usage *usage;
+	struct cpu_reading reading, opening;
+	uint64_t next_reading;
+	bool has_new_reading, is_stopped, is_settled;
+
+	/* Since the opening: the time of samples and losses, and the last shortfall. */
+	uint64_t told;
+	int64_t last_shortfall;
+	/* Since the start. */
+	uint64_t missed, least_missed;
+	const char *held_cause;
+	uint64_t held_count;
+};
+
+static bool is_wall(const struct cpu_total *total)
+{
+	return total->sampling->mode == SAMPLE_WALL_TIME;
+}
+
+static void take_from_ledger(struct sink *sink, const struct sample *sample)
+{
+	struct cpu_total *total = (struct cpu_total *)sink;
+	if (sample->state == THREAD_RUNNING || sample->state == THREAD_RUNNABLE)
+		total->told += sample->weight;
+	total->sink->take_sample(total->sink, sample);
+}
+
+/* In cpu mode the time that a ledger could not give out is part of the shortfall. */
+static void lose_from_ledger(struct sink *sink, enum loss_unit unit, const char *cause,
+			     uint64_t count)
+{
+	struct cpu_total *total = (struct cpu_total *)sink;
+	if (!is_wall(total)) {
+		total->least_missed += count;
+		return;
+	}
+	total->told += count;
+	total->sink->count_loss(total->sink, unit, cause, count);
+}
+
+struct cpu_total *cpu_total_new(const struct cpu_total_options *options,
+				const struct sampling_options *sampling,
+				struct process_table *table, struct sink *sink)
+{
+	struct cpu_total *total = g_new(struct cpu_total, 1);
+	*total = (struct cpu_total){
+		.ledger_sink = { .take_sample = take_from_ledger, .count_loss = lose_from_ledger },
+		.sink = sink,
+		.options = *options,
+		.sampling = sampling,
+		.period = SECOND / options->frequency,
+		.usage = cpu_usage_new(&sampling->scope, table, sampling->mode == SAMPLE_WALL_TIME),
+		.next_reading = clock_now() + SHORTEST_INTERVAL,
+	};
+	return total;
+}
+
+void cpu_total_free(struct cpu_total *total)
+{
+	g_clear_pointer(&total->usage, cpu_usage_free);
+	g_free(total);
+}
+
+void cpu_total_add(struct cpu_total *total, uint64_t weight)
+{
+	total->told += weight;
+}
+
+void cpu_total_add_lost(struct cpu_total *total, uint64_t count)
+{
+	total->told += count * total->period;
+}
+
+struct sink *cpu_total_sink(struct cpu_total *total)
+{
+	return &total->ledger_sink;
+}
+
+void cpu_total_lose_at_most(struct cpu_total *total, const char *cause, uint64_t count)
+{
+	total->held_cause = cause;
+	total->held_count += count;
+}
+
+static void take_reading(struct cpu_total *total)
+{
+	if (total->usage)
+		total->reading = cpu_usage_read(total->usage);
+	total->has_new_reading = true;
+}
+
+void cpu_total_read(struct cpu_total *total, uint64_t now)
+{
+	if (now < total->next_reading || total->is_stopped)
+		return;
+	uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	take_reading(total);
+	cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cost;
+	total->next_reading = now + MAX(SHORTEST_INTERVAL, cost * INTERVAL_IN_READINGS);
+}
+
+static uint64_t used(const struct cpu_total *total)
+{
+	return total->reading.used - total->opening.used;
+}
+
+static void count_held(struct cpu_total *total)
+{
+	if (!total->held_count)
+		return;
+	uint64_t most = used(total) + total->reading.doubt - total->opening.doubt;
+	uint64_t room = (most - MIN(most, total->told)) / total->period;
+	uint64_t count = total->usage ? MIN(total->held_count, MAX(room, 1)) : total->held_count;
+	total->sink->count_loss(total->sink, LOST_SAMPLES, total->held_cause, count);
+	cpu_total_add_lost(total, count);
+	total->held_count = 0;
+}
+
+/* In wall mode a known thread's time is all given to its stacks, however few samples it has. */
+static int64_t shortfall(const struct cpu_total *total)
+{
+	uint64_t known = total->reading.used_while_known - total->opening.used_while_known;
+	uint64_t told = is_wall(total) ? MAX(total->told, known + total->missed) : total->told;
+	return (int64_t)(used(total) - told);
+}
+
+static bool is_notable(const struct cpu_total *total, int64_t time, double deviations)
+{
+	double grain = total->options.weighing == WEIGHED_BY_CPU_TIMERS ? (double)total->period : 0;
+	grain += total->reading.is_sampled ? (double)total->reading.step : 0;
+	/* User and system time were both rounded down at the start, where a command has none. */
+	uint64_t rounding = NOTABLE_PERIODS * total->period +
+			    (total->sampling->scope.starts_at_exec ? 0 : 2 * total->reading.step);
+	return time > (int64_t)rounding && (double)time > NOTABLE_SHARE * (double)used(total) &&
+	       (double)time > deviations * sqrt((double)used(total) * grain);
+}
+
+static void count_missed(struct cpu_total *total, uint64_t time)
+{
+	total->sink->count_loss(total->sink, MISSED_CPU_NANOSECONDS, total->options.cause, time);
+	total->told += time;
+	total->missed += time;
+}
+
+void cpu_total_compare(struct cpu_total *total)
+{
+	if (!total->has_new_reading || total->is_stopped ||
+	    total->options.weighing == WEIGHED_BY_LEDGER)
+		return;
+	total->has_new_reading = false;
+	count_held(total);
+	/* perf tells of lost samples only with its next record, so a shortfall has to last. */
+	int64_t lasting = MIN(shortfall(total), total->last_shortfall);
+	if (is_notable(total, lasting, NOTABLE_CHANCE_MEANWHILE))
+		count_missed(total, (uint64_t)lasting);
+	total->last_shortfall = shortfall(total);
+
+	if (!is_wall(total) && used(total) > PERIODS_IN_A_BALANCE * total->period &&
+	    !is_notable(total, total->last_shortfall, NOTABLE_CHANCE_MEANWHILE)) {
+		total->opening = total->reading;
+		total->told = 0;
+		total->last_shortfall = 0;
+	}
+}
+
+void cpu_total_stop(struct cpu_total *total)
+{
+	take_reading(total);
+	total->is_stopped = true;
+}
+
+void cpu_total_miss_at_least(struct cpu_total *total, uint64_t time)
+{
+	total->least_missed = time;
+}
+
+void cpu_total_settle(struct cpu_total *total)
+{
+	if (!total->is_stopped || total->is_settled)
+		return;
+	total->is_settled = true;
+	/* The time that a ledger could not give out includes that of the lost samples. */
+	if (total->options.weighing == WEIGHED_BY_LEDGER)
+		total->least_missed -= MIN(total->least_missed, total->held_count * total->period);
+	count_held(total);
+	int64_t rest = MAX(shortfall(total), (int64_t)(total->least_missed - total->missed));
+	if (total->missed ? rest > 0 : is_notable(total, rest, NOTABLE_CHANCE_AT_END))
+		count_missed(total, (uint64_t)rest);
+}

@@ -1,0 +1,101 @@
+"""Samples and counted losses add up to the kernel's count of CPU time, however time is missed."""
+
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from support.cpu_total import CpuTotal
+from support.namespace import PidNamespace
+from support.needs import need_root
+from support.processes import cpu_seconds, process_state, wait_until
+from support.profd import Profd
+from support.stream import seconds
+
+# Most of its time goes to processes that live for less than a millisecond.
+SHORT_PROCESSES = "for ((i = 0; i < 800; i++)); do /bin/true; done"
+
+
+def timed(script):
+    return "bash", "-c", f"{script}; times"
+
+
+def time_of(process):
+    """The sum of the four that `times` prints: its own and its children's, user and system."""
+    return sum(60 * int(minutes) + float(rest)
+               for minutes, rest in re.findall(r"(\d+)m([\d.]+)s", process.stdout))
+
+
+def test_short_processes(sampler):
+    total = CpuTotal()
+    recording = sampler.launch(*timed(SHORT_PROCESSES))
+    total.check(recording.finish(), time_of(recording.process))
+
+
+def test_short_processes_of_an_ordinary_user(user):
+    total = CpuTotal()
+    recording = user.profd.launch(*timed(SHORT_PROCESSES), collector="perf")
+    total.check(recording.finish(), time_of(recording.process))
+
+
+def test_short_processes_are_counted_in_wall_mode(profd):
+    recording = profd.launch(*timed(SHORT_PROCESSES), collector="ptrace", mode="wall")
+    profile = recording.finish()
+    on_cpu = [sample for sample in profile.samples if sample.state in ("running", "runnable")]
+    told = seconds(on_cpu) + profile.lost("cpu_nanoseconds") / 1e9
+    assert told > 0.8 * time_of(recording.process)
+
+
+def test_short_processes_among_all(tmp_path):
+    total = CpuTotal()
+    with PidNamespace(tmp_path) as namespace:
+        recording = Profd(namespace).attach(all=True, collector="ptrace")
+        before = cpu_seconds(recording.process.pid)
+        shell = namespace.start_ready("bash", "-c", f"{SHORT_PROCESSES}; times; echo ready; read")
+        own = cpu_seconds(recording.process.pid) - before
+        total.check(recording.stop(), time_of(shell) + own)
+
+
+@pytest.mark.collectors("bpf", "perf")
+def test_a_sample_that_outlasts_the_period(sampler, workload):
+    total = CpuTotal()
+    recording = sampler.launch(*timed(f"{workload('spin.c')} 0.4 1000"), frequency=50000)
+    recording.process.wait()
+    report = sampler.report(recording.path)
+    each = {"samples": report["period"], "cpu_nanoseconds": 1}
+    lost = sum(row["count"] * each.get(row["unit"], 0) for row in report["losses"])
+    total.check_seconds((report["weight"] + lost) / 1e9, time_of(recording.process))
+
+
+def test_a_full_ring_loses_no_more_than_the_target_had(profd, processes, workload):
+    need_root("for timers that see other processes too")
+    total = CpuTotal()
+    stranger = processes.start(workload("spin.c"), 600)
+    target = processes.start_ready("sh", "-c", 'echo ready; read -r cue; "$0" 0.4; echo done; read cue',
+                                   workload("spin.c"))
+    recording = profd.attach(target.pid, collector="perf", frequency=2999)
+    recording.process.signal(signal.SIGSTOP)
+    wait_until(lambda: process_state(recording.process.pid) == "T", "profd has stopped")
+    target.send()
+    stranger.wait_for_cpu(0.5)
+    target.wait_for("done")
+    recording.process.signal(signal.SIGCONT)
+    stranger.wait_for_cpu(0.1)
+    profile = recording.stop()
+
+    assert profile.losses["samples", "ring full"]
+    total.check(profile, 0.4, tolerance=0.15)
+
+
+def test_earlier_time_of_children_is_not_counted(sampler, processes, workload):
+    """A child's whole life shows in its parent's count at the moment that it is reaped."""
+    shell = processes.start_ready("sh", "-c", '"$0" 0.3; "$0" 600 & echo $! ready; wait; read -r c',
+                                  workload("spin.c"))
+    child = int(shell.stdout.split()[0])
+    wait_until(lambda: cpu_seconds(child) > 0.5, "the child has computed")
+    processes.run("kill", "-STOP", child)
+    recording = sampler.attach(shell.pid)
+    processes.run("kill", "-KILL", child)
+    wait_until(lambda: not Path(f"/proc/{child}").exists(), "the child is reaped")
+    assert not recording.stop().lost("cpu_nanoseconds")
