@@ -1,6 +1,7 @@
 """The table of programs. To add one, add a row."""
 
 import shutil
+import signal
 from typing import Callable
 
 from outside.builds import build_go_tests, unpacked_sshd
@@ -8,7 +9,9 @@ from outside.program import Program
 from outside.python_suite import python_tests, racing_python_tests
 from outside.sanitizers import sanitized_programs
 from support import BUILD, WORKLOADS, Argument
+from support.dotnet import dotnet_command
 from support.jvm import jvm_program
+from support.mono import build_csharp
 from support.needs import need_files, need_root, need_tools
 from support.workloads import build_workload
 
@@ -38,6 +41,13 @@ def built(source: str, *flags: str) -> Command:
     return lambda: [build_workload(f"outside/{source}", *flags)]
 
 
+def as_root(command: Command) -> Command:
+    def checked() -> list[Argument]:
+        need_root("to confine a child")
+        return command()
+    return checked
+
+
 def java(version: int, full: bool = False) -> Program:
     def command() -> list[Argument]:
         classes = build_workload("outside/Busy.java", "-source", 8, "-target", 8, "-Xlint:-options",
@@ -58,9 +68,11 @@ def chromium(name: str, *flags: str, full: bool = False) -> Program:
     return Program(name, command, "chromium", "9592 primes", as_user=True, full=full)
 
 
-def in_chroot() -> list[Argument]:
-    need_root("to call chroot")
-    return script("chroot.sh", "chroot", "/bin/busybox")()
+def foreign_children() -> list[Argument]:
+    return [*script("foreign_children.sh", "make", "musl-gcc", "perl")(),
+            build_workload("outside/echo.c", "-m32", name="32-bit"),
+            build_workload("outside/echo.c", "-static", name="static"),
+            build_workload("outside/echo.c", compiler="musl-gcc", name="musl")]
 
 
 def cgo_tests() -> list[Argument]:
@@ -117,6 +129,11 @@ PROGRAMS = [
     java(21, full=True),
     java(25, full=True),
     Program("node", tool("node", SCRIPTS / "workers.js"), "node", "finished"),
+    Program("mono", lambda: ["mono", build_csharp("Busy"), 0.1], "mono.*", "correct"),
+    Program("dotnet", lambda: dotnet_command("Crashing", "unhandled"), "dotnet", "out of balance",
+            status=-signal.SIGABRT, crashes=True),
+    Program("rust-overflow", built("overflow.rs"), "overflow", "'deep'.* has overflowed its stack",
+            status=-signal.SIGABRT, varying=[r"(?<='deep' )\(\d+\)"], crashes=True),
 
     # Other allocators.
     Program("jemalloc-git", tool("bash", SCRIPTS / "git.sh", needs=(JEMALLOC,)), "git", "finished",
@@ -132,12 +149,16 @@ PROGRAMS = [
             varying=[r"(?<=\[1\] )\d+$"]),
     Program("bash-descriptors", script("descriptors.sh"), "bash", "finished"),
     Program("inheritance", script("inheritance.sh"), "bash", "SigIgn"),
-    Program("chroot", in_chroot, "bash", "finished"),
-    Program("32-bit-child", lambda: ["bash", SCRIPTS / "child.sh",
-                                     *built("lock_memory.c", "-m32")()], "bash", "finished"),
+    Program("chroot", as_root(script("chroot.sh", "/bin/busybox")), "bash", "finished with 0"),
+    Program("confined-children", as_root(script("confined.sh", "bwrap")), "bash",
+            r"(status 3\n(?s:.*)){9}finished"),
+    Program("foreign-children", foreign_children, "bash", r"(python\n(?s:.*)){3}finished"),
+    Program("limits", script("limits.sh"), "bash", r"(status 0\n(?s:.*)){8}finished"),
     Program("mlockall", built("lock_memory.c"), "lock_memory", "finished", as_user=True),
     Program("long-reads", tool("dd", "if=/dev/urandom", "of=/dev/null", "bs=16M", "count=8"), "dd",
             r"8\+0 records in", varying=[r" copied, .*"]),
+    Program("other-tools", script("other_tools.sh", "fakeroot", "strace", "valgrind"), "bash",
+            "finished with 0"),
     Program("gdb", script("gdb.sh", "gdb"), "gdb", r"Breakpoint 1,(?s:.*) = 5",
             varying=[r"0x[0-9a-f]+", r"(?<=process )\d+"]),
 ]
