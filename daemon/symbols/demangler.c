@@ -8,6 +8,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "daemon/text/fatal.h"
+
 #define MAX_CPU_NANOSECONDS 20000000
 #define TIMER_SIGNAL SIGVTALRM
 
@@ -27,6 +29,7 @@ static void give_up(int number, siginfo_t *info, void *context)
 {
 	if (info->si_code == SI_TIMER)
 		siglongjmp(((struct demangler *)info->si_value.sival_ptr)->escape, TOO_SLOW);
+	fatal_pass_signal_on(info);
 }
 
 struct demangler *demangler_new(void)
