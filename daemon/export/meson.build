@@ -5,7 +5,6 @@ daemon_sources += files(
   'firefox.c',
   'folded.c',
   'formats.c',
-  'held_packets.c',
   'json_emitter.c',
   'lcov.c',
   'part.c',

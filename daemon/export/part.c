@@ -16,7 +16,7 @@ struct part {
 	struct note_choice *note_choice;
 	size_t register_count;
 	Profd__V1__Header *header;
-	bool has_written_header;
+	bool has_written_header, has_written_events;
 	/* Of packets: the losses that wait for the header, and all notes. */
 	GPtrArray *losses, *notes;
 	/* How far the recording has come, and the last watermark that was written. */
@@ -132,6 +132,7 @@ static void pass_on(const Profd__V1__Packet *packet, void *data)
 	default:
 		write_header(part, NULL);
 	}
+	part->has_written_events |= packet->kind_case == PROFD__V1__PACKET__KIND_EVENTS;
 	emit(part, packet);
 }
 
@@ -153,7 +154,10 @@ struct part *part_new(const struct part_options *options, const Profd__V1__Heade
 	uint64_t start_time = MAX(header->start_time, window.start);
 	*part = (struct part){
 		.options = *options,
-		.scene = { options->filter, window, start_time, stream_writer_new(pass_on, part) },
+		.scene = { .filter = options->filter,
+			   .window = window,
+			   .start_time = start_time,
+			   .stream = stream_writer_new(pass_on, part) },
 		.events = part_events_new(&part->scene),
 		.note_choice = note_choice_new(),
 		.register_count = header->settings ? header->settings->n_register_names : 0,
@@ -296,5 +300,5 @@ bool part_finish(struct part *part)
 		packet->note->time = within_part(part, packet->note->time);
 		emit(part, packet);
 	}
-	return part_events_overlap(part->events);
+	return part->has_written_events;
 }

@@ -28,6 +28,5 @@ void part_add(struct part *part, const Profd__V1__Packet *packet);
 void part_end_segment(struct part *part);
 void part_start_segment(struct part *part, struct segment *segment);
 
-/* Writes the rest, while the last segment lives. True if a span, a wait or a pause reaches into the
- * part from outside. */
+/* Writes the rest, while the last segment lives. True if the part has any event. */
 bool part_finish(struct part *part);

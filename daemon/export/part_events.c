@@ -228,8 +228,3 @@ void part_events_finish(struct part_events *events)
 {
 	part_intervals_finish(events->intervals);
 }
-
-bool part_events_overlap(const struct part_events *events)
-{
-	return part_intervals_overlap(events->intervals);
-}

@@ -28,6 +28,3 @@ void part_events_add(struct part_events *events, const Profd__V1__EventBatch *ba
 void part_events_restart(struct part_events *events);
 /* Once the recording has ended, no sooner than the part's start. */
 void part_events_finish(struct part_events *events);
-
-/* Whether a span, a wait or a pause reaches into the part from outside. */
-bool part_events_overlap(const struct part_events *events);

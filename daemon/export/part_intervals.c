@@ -28,7 +28,6 @@ struct part_intervals {
 	const struct part_scene *scene;
 	/* A set of struct thread. */
 	GHashTable *threads;
-	bool overlaps;
 };
 
 enum interval_role interval_role_of(const struct stream_event_type *type)
@@ -122,7 +121,6 @@ static void write_saved(struct part_intervals *intervals, struct thread *thread)
 					  scene->start_time, scene->start_time);
 	thread->written |= thread->saved;
 	thread->saved = 0;
-	intervals->overlaps = true;
 }
 
 /* Or the copy would show it as one that never ended. */
@@ -156,7 +154,6 @@ static void make_up_span_begin(struct part_intervals *intervals, const struct st
 			    end->fields[1] },
 	};
 	stream_add_event(scene->stream, &begin);
-	intervals->overlaps = true;
 }
 
 static void take_end(struct part_intervals *intervals, enum interval_role role,
@@ -196,7 +193,7 @@ static void take_phase(struct part_intervals *intervals, struct thread *process,
 			saved_event_write(phases->pdata[i], scene->stream, thread,
 					  seen->is_admitted ? 0 : scene->start_time, UINT64_MAX);
 		g_ptr_array_set_size(phases, 0);
-		process->written = intervals->overlaps = true;
+		process->written = true;
 	}
 	bool is_needed = !seen->is_admitted && event->time < scene->window.end;
 	if (is_needed && is_last && process->written)
@@ -248,9 +245,4 @@ void part_intervals_finish(struct part_intervals *intervals)
 	g_hash_table_iter_init(&each, intervals->threads);
 	for (void *thread; g_hash_table_iter_next(&each, &thread, NULL);)
 		write_saved(intervals, thread);
-}
-
-bool part_intervals_overlap(const struct part_intervals *intervals)
-{
-	return intervals->overlaps;
 }

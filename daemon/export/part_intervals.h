@@ -26,6 +26,5 @@ void part_intervals_free(struct part_intervals *intervals);
 void part_intervals_take(struct part_intervals *intervals, enum interval_role role,
 			 const struct seen_event *seen, uint32_t process, bool passes);
 
-/* These do what their namesakes in part_events.h promise. */
+/* As part_events_finish(). */
 void part_intervals_finish(struct part_intervals *intervals);
-bool part_intervals_overlap(const struct part_intervals *intervals);

@@ -1,8 +1,8 @@
 /* Checks each packet, and passes it on as it is or to the part of its recording. */
 #include "daemon/export/stream_copy.h"
 
-#include "daemon/export/held_packets.h"
 #include "daemon/export/part.h"
+#include "daemon/profile/held_packets.h"
 #include "proto/stream_format.h"
 
 /* No processor has more; and a batch of so many stays within the limit on a packet. */

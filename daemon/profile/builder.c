@@ -2,6 +2,7 @@
 #include "daemon/profile/builder.h"
 
 #include "daemon/profile/events.h"
+#include "daemon/profile/held_packets.h"
 #include "daemon/profile/open_marks.h"
 #include "proto/sample_batch.h"
 
@@ -209,15 +210,48 @@ const char *builder_add(struct builder *builder, const Profd__V1__Packet *packet
 	return NULL;
 }
 
+/* With --thread, events wait for their segment's end, when threads have their last names. */
+struct reading {
+	struct builder *builder;
+	struct stream_reader *reader;
+	struct held_packets *held;
+	const char *fault;
+};
+
+static void add_unless_damaged(const Profd__V1__Packet *packet, void *data)
+{
+	struct reading *reading = data;
+	reading->fault = reading->fault ?: builder_add(reading->builder, packet);
+}
+
+/* @packet is NULL at the end. */
+static gboolean read_packet(struct reading *reading, const Profd__V1__Packet *packet,
+			    GError **error)
+{
+	Profd__V1__Packet__KindCase kind =
+		packet ? packet->kind_case : PROFD__V1__PACKET__KIND_RESET;
+	if (reading->builder->scene.filter->threads->len &&
+	    (kind == PROFD__V1__PACKET__KIND_EVENTS || kind == PROFD__V1__PACKET__KIND_LOSS))
+		return held_packets_add(reading->held, packet, error);
+	if ((kind == PROFD__V1__PACKET__KIND_HEADER || kind == PROFD__V1__PACKET__KIND_RESET) &&
+	    !held_packets_release(reading->held, add_unless_damaged, reading, error))
+		return FALSE;
+	if (packet)
+		add_unless_damaged(packet, reading);
+	if (reading->fault)
+		stream_reader_blame(reading->reader, reading->fault, error);
+	return !reading->fault;
+}
+
 gboolean builder_read(struct builder *builder, struct stream_reader *reader, GError **error)
 {
+	g_autoptr(held_packets) held = held_packets_new();
+	struct reading reading = { .builder = builder, .reader = reader, .held = held };
 	GError *failure = NULL;
-	for (const Profd__V1__Packet *packet;
-	     !failure && (packet = stream_reader_next(reader, &failure));) {
-		const char *fault = builder_add(builder, packet);
-		if (fault)
-			stream_reader_blame(reader, fault, &failure);
-	}
+	const Profd__V1__Packet *packet;
+	do
+		packet = stream_reader_next(reader, &failure);
+	while (!failure && read_packet(&reading, packet, &failure) && packet);
 	if (failure) {
 		g_propagate_error(error, failure);
 		return FALSE;

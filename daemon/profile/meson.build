@@ -10,6 +10,7 @@ daemon_sources += files(
   'excerpt.c',
   'filter.c',
   'focus.c',
+  'held_packets.c',
   'kernel_addresses.c',
   'lock_waits.c',
   'marks.c',

@@ -129,7 +129,8 @@ typedef struct profile {
 	/* Of the processes that have rows: a string number and a pid. */
 	struct key_table commands;
 	struct chronicle chronicle;
-	/* Whether a timeline has a span, a wait or the like to show, though no event may count. */
+	/* Whether a timeline or a copy has a span or the like to show, though no event may count.
+	 */
 	bool has_marks;
 
 	/* The other metrics, each a profile of rows alone. See profile_part(). */

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import stat
 from signal import SIGINT, SIGKILL
 
@@ -88,6 +89,17 @@ def test_an_export_past_the_limit_on_files_leaves_the_stream(profd, processes, b
                             "--mode=wall", "-d", 0.3, "-o", out / "x.html", status=1)
     assert_cause_and_cure(process, "limit on a file's size")
     assert os.listdir(out) == ["x.html.profd"] and read_profile(out / "x.html.profd").samples
+
+
+def test_an_export_without_memory_leaves_the_stream(profd, busy, out):
+    process = profd.start("attach", busy.pid, "-o", out / "x.html")
+    process.wait_for(KEEPING)
+    wait_for_samples(profd, out / "x.html.profd")
+    resource.prlimit(process.pid, resource.RLIMIT_AS, (1, 1))
+    process.signal(SIGINT)
+    is_whole = process.wait(None) == 0
+    assert os.listdir(out) == ["x.html" if is_whole else "x.html.profd"]
+    assert is_whole or profd.report(out / "x.html.profd")["samples"]
 
 
 def test_the_export_goes_on_where_no_stream_can_be_kept(profd, busy, out):

@@ -143,6 +143,17 @@ def test_a_thread_goes_by_a_name_that_comes_far_later(profd, tmp_path):
     assert_cause_and_cure(process, "temporary file")
 
 
+def test_events_go_by_their_threads_last_name(profd, tmp_path):
+    stream = MadeStream("none")
+    stream.event("span_end", name=stream.string("early"), depth=1, duration=PERIOD,
+                 thread=(10, 11, "unnamed"))
+    stream.thread(10, 11, "worker")
+    path = stream.save(tmp_path)
+    profd.run("export", "--thread=worker", "-o", "part.profd")
+    for each in path, tmp_path / "part.profd":
+        assert [row["name"] for row in profd.report(each, thread="worker")["spans"]] == ["early"]
+
+
 def marks(profd, *arguments):
     """Each span, wait and pause as its name, tid, start and end in milliseconds."""
     trace = json.loads(profd.run("export", "-f", "trace", *arguments).stdout)["traceEvents"]

@@ -2,12 +2,15 @@
 
 import json
 import sys
+import urllib.request
 
 import pytest
 
 from support.exports import EXPORT_NAMES, decoded, kernel_addresses
+from support.host import inner_pid
 from support.made_stream import Code, MadeStream, kernel
 from support.readers import pprof_top
+from support.service import Service
 
 SECRET = "hunter2-s3cr3t"
 CHILDS_SECRET = "t0ken99"
@@ -139,3 +142,24 @@ def test_real_kernel_frames_keep_only_their_names(sampler, processes, tmp_path):
         sampler.run("export", recording.path, "-o", name, "--include-args")
         text = decoded(tmp_path / name)
         assert frames[0].function in text and not kernel_addresses(text), name
+
+
+def test_the_services_exports(host_apart):
+    """A scrape in wall mode is a recording of its own; the others come from the history."""
+    service = Service(host_apart, listen=0, continuous="yes", frequency=499)
+    target = host_apart.root.start_ready(sys.executable, "-c", SCRIPT, SECRET, 1000)
+    token = (service.state / "token").read_text()
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    path = host_apart.root.folder / "x.pb.gz"
+    for mode in "cpu", "wall":
+        address = (f"{service.status().http_address.rstrip('/')}/debug/pprof/profile?seconds=1"
+                   f"&mode={mode}&pid={inner_pid(target)}")
+        request = urllib.request.Request(address, headers={"Authorization": f"Bearer {token}"})
+        with opener.open(request) as answer:
+            path.write_bytes(answer.read())
+        assert_no_secret(text := decoded(path))
+        assert '"job"' in text and '"[kernel]"' in text and not kernel_addresses(text)
+    host_apart.root.profd.run("query", "-o", path)
+    assert_no_secret(decoded(path))
+    host_apart.root.profd.run("query", "-o", path, "--include-args")
+    assert f"job {SECRET[:6]}" in decoded(path)

@@ -23,6 +23,24 @@ static void print_reports(const struct profile *profile, bool by_line)
 	fclose(nowhere);
 }
 
+/* Whatever profd reads, it can read the part that it writes of it. */
+static void copy(struct stream_reader *reader, const struct filter *filter, GError **error)
+{
+	g_auto(fuzz_file) file = fuzz_file_new((const uint8_t *)"", 0);
+	g_autoptr(destination) destination =
+		destination_open(file.path, DESTINATION_BY_UMASK, NULL);
+	g_autoptr(encoder) encoder = encoder_new(destination, COMPRESSION_NONE);
+	g_autoptr(profile) totals = profile_new();
+	if (!stream_copy(reader, filter, COPY_USERS_CHOICE, totals, encoder, error))
+		return;
+	g_autoptr(profile) profile = profile_new();
+	g_autoptr(filter) none = filter_new();
+	none->metric = filter->metric;
+	g_autoptr(builder) builder = builder_new(profile, none, PROFILE_TIMED);
+	g_autoptr(stream_reader) part = stream_reader_open(file.path, NULL);
+	g_assert(part && builder_read(builder, part, NULL));
+}
+
 static void export(const char *path, const struct filter *filter, const struct format *format)
 {
 	g_autoptr(GError) error = NULL;
@@ -31,7 +49,7 @@ static void export(const char *path, const struct filter *filter, const struct f
 	g_autoptr(encoder) encoder = encoder_new(nowhere, COMPRESSION_NONE);
 	g_autoptr(profile) profile = profile_new();
 	if (reader && !format->write) {
-		stream_copy(reader, filter, COPY_USERS_CHOICE, profile, encoder, &error);
+		copy(reader, filter, &error);
 	} else if (reader) {
 		g_autoptr(builder) builder = builder_new(profile, filter, format->detail);
 		if (builder_read(builder, reader, &error)) {
@@ -59,6 +77,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		filter->metric = &metrics[g_rand_int(random) % METRIC_COUNT];
 	if (g_rand_boolean(random))
 		filter->from = g_rand_int(random) % 10000000;
+	if (g_rand_boolean(random))
+		filter->to = filter->from + 1 + g_rand_int(random) % 100000000;
+	if (g_rand_int(random) % 8 == 0)
+		g_ptr_array_add(filter->threads, g_strdup("*[a-m]"));
 	if (g_rand_int(random) % 8 == 0)
 		filter_add_label(filter, "route", "/cart");
 	const char *name = format_names[g_rand_int(random) % g_strv_length(format_names)];

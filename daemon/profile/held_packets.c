@@ -1,5 +1,5 @@
 /* Each packet is packed behind its size. The file holds the older ones. */
-#include "daemon/export/held_packets.h"
+#include "daemon/profile/held_packets.h"
 
 #include <errno.h>
 #include <stdio.h>
