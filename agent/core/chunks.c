@@ -149,14 +149,18 @@ static void retire_lanes(struct thread *thread, struct level *level, unsigned in
 			lane_close(&other->lanes[index]);
 }
 
+static uint32_t mapped_units(unsigned index)
+{
+	return memory_view(NULL, PART_FIRST_AREA + index).size / ABI_UNIT_SIZE;
+}
+
 /* Maps more of the area only once all that is mapped is in use. */
-static uint32_t find_mapped_units(unsigned index, uint32_t count, uint32_t ceiling)
+static uint32_t find_or_map_units(unsigned index, uint32_t count)
 {
 	struct abi_listener *listener = &agent.control->listeners[index];
 	for (;;) {
-		uint32_t mapped = memory_view(NULL, PART_FIRST_AREA + index).size / ABI_UNIT_SIZE;
-		uint32_t unit = find_units(listener, count, mapped < ceiling ? mapped : ceiling);
-		if (unit != NO_UNIT || mapped >= ceiling || mapped >= listener->unit_limit ||
+		uint32_t mapped = mapped_units(index), unit = find_units(listener, count, mapped);
+		if (unit != NO_UNIT || mapped >= listener->unit_limit ||
 		    !memory_grow(PART_FIRST_AREA + index, -1))
 			return unit;
 	}
@@ -166,14 +170,15 @@ static bool open_chunk(struct lane *lane, uint32_t tid, unsigned index, uint32_t
 		       bool is_busy)
 {
 	struct abi_listener *listener = &agent.control->listeners[index];
-	uint32_t unit = NO_UNIT;
+	uint32_t unit = NO_UNIT, mapped = mapped_units(index);
 	/* A thread keeps its chunk while it sleeps, so most units are spared for small ones. */
 	if (is_busy && count < BUSY_CHUNK_UNITS)
-		unit = find_mapped_units(index, BUSY_CHUNK_UNITS, agent.unit_count / 8);
+		unit = find_units(listener, BUSY_CHUNK_UNITS,
+				  mapped < agent.unit_count ? mapped / 2 : mapped / 8);
 	if (unit != NO_UNIT)
 		count = BUSY_CHUNK_UNITS;
 	else
-		unit = find_mapped_units(index, count, agent.unit_count);
+		unit = find_or_map_units(index, count);
 	struct view area = memory_view(NULL, PART_FIRST_AREA + index);
 	/* A signal handler may have forked since, which leaves the child a short view again. */
 	if (unit == NO_UNIT || abi_area_size(unit + count) > area.size ||
@@ -226,7 +231,7 @@ static uint64_t try_renew(struct thread *thread, struct level *level, unsigned i
 			continue;
 		if (is_open)
 			return stamp;
-		if (!memory_view(NULL, PART_FIRST_AREA + index).size)
+		if (!mapped_units(index))
 			*cause = sandbox_allows(SYS_mremap, NULL) ? ABI_LOSS_NO_MEMORY
 								  : ABI_LOSS_SANDBOX;
 		else if (count == 1)

@@ -20,6 +20,7 @@ static struct range {
 } ranges[RANGE_LIMIT];
 
 static _Atomic bool locks_future;
+static _Atomic rlim_t address_limit;
 
 void *footprint_add(void *start, size_t size)
 {
@@ -75,11 +76,16 @@ void *footprint_allocate(size_t size)
 	return footprint_add(memory, size);
 }
 
+void profd_footprint_read_limit(void)
+{
+	struct rlimit limit = { 0 };
+	if (system_call(SYS_prlimit64, 0, RLIMIT_AS, NULL, &limit) == 0)
+		address_limit = limit.rlim_cur;
+}
+
 bool footprint_may_grow(size_t size)
 {
-	struct rlimit limit = { .rlim_cur = RLIM_INFINITY };
-	system_call(SYS_prlimit64, 0, RLIMIT_AS, NULL, &limit);
-	return size <= limit.rlim_cur / LARGEST_SHARE_OF_LIMIT;
+	return size <= address_limit / LARGEST_SHARE_OF_LIMIT;
 }
 
 /* Cuts the mappings that procfs lists into the agent's parts and the program's. */

@@ -23,6 +23,9 @@ bool footprint_may_grow(size_t size);
 /* Counts the image of the library that begins with @header. */
 PROFD_API void profd_footprint_add_image(const Elf64_Ehdr *header);
 
+/* At the start, and after the program has set its limit on address space. */
+PROFD_API void profd_footprint_read_limit(void);
+
 /* Does what mlockall() would do without the agent. Returns 0, or a negated errno. */
 PROFD_API long profd_lock_all(int flags);
 

@@ -86,14 +86,15 @@ bool memory_grow(unsigned part, int fd)
 	unsigned step = view_count(&own, part);
 	if (step == VIEW_LIMIT || (step && view_size(part, step) == view_size(part, step - 1)))
 		return false;
-	struct signal_guard guard = signal_guard_enter();
+	const struct abi_control *control = own.control;
 	size_t size = view_size(part, step);
 	uint8_t *start =
 		fd >= 0 ? map(fd, part_offset(part), size) : map_without_descriptor(part, size);
+	/* Another thread may have been first, or a signal handler may have forked. */
 	if (footprint_add(start, size) &&
-	    !atomic_compare_exchange_strong(&own.views[part][step], &(uint8_t *){ NULL }, start))
+	    (control != own.control ||
+	     !atomic_compare_exchange_strong(&own.views[part][step], &(uint8_t *){ NULL }, start)))
 		footprint_unmap(start, size);
-	signal_guard_leave(guard);
 	return start;
 }
 

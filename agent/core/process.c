@@ -131,6 +131,7 @@ void agent_mute(void)
 static void start(void)
 {
 	profd_footprint_add_image(&own_elf_header);
+	profd_footprint_read_limit();
 	stack_start();
 	ownership = footprint_allocate(ABI_PAGE_SIZE);
 	if (!ownership || system_call(SYS_madvise, ownership, ABI_PAGE_SIZE, MADV_WIPEONFORK) < 0 ||

@@ -16,7 +16,7 @@
 
 /* All that the agent and its wrappers call, but for starting a reporter. */
 static const short needed_calls[] = {
-	SYS_clock_gettime, SYS_close,	     SYS_connect,	 SYS_faccessat,
+	SYS_clock_gettime, SYS_close,	     SYS_connect,	 SYSTEM_ACCESS,
 	SYS_fcntl,	   SYS_fstat,	     SYS_ftruncate,	 SYS_futex,
 	SYS_getpid,	   SYS_getsockopt,   SYS_gettid,	 SYS_madvise,
 	SYS_memfd_create,  SYS_mmap,	     SYS_mprotect,	 SYS_mremap,

@@ -118,7 +118,9 @@ bool seccomp_allows(const struct sock_filter *code, size_t length, long number,
 		    const long arguments[6])
 {
 	struct machine machine = {
-		.call = { (int)number, SYSTEM_AUDIT_ARCH, (uintptr_t)seccomp_allows },
+		.call = { .nr = (int)number,
+			  .arch = SYSTEM_AUDIT_ARCH,
+			  .instruction_pointer = (uintptr_t)seccomp_allows },
 		.known_words = arguments ? DATA_WORDS : FIRST_ARGUMENT_WORD,
 	};
 	for (unsigned i = 0; arguments && i < 6; i++)

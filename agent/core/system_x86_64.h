@@ -3,8 +3,12 @@
 
 #include <linux/audit.h>
 #include <stddef.h>
+#include <sys/syscall.h>
 
 #define SYSTEM_AUDIT_ARCH AUDIT_ARCH_X86_64
+/* The call by which the loader checks a path, and which a filter therefore allows. */
+#define SYSTEM_ACCESS SYS_access
+#define SYSTEM_ACCESS_CALL(path, mode) SYS_access, path, mode
 
 static inline long system_enter_kernel(long number, const long arguments[6])
 {

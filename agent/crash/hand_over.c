@@ -137,7 +137,7 @@ static void note_fault(uint32_t index, const struct abi_fault *fault)
 /* A child of vfork() shares its parent's agent, and must leave no trace in it. */
 static bool is_own_process(void)
 {
-	return agent_ready() && agent.control->header.pid == system_call(SYS_getpid);
+	return agent_ready() && agent.control->header.pid == (uint32_t)getpid();
 }
 
 static void wait_for_first_thread(void)

@@ -30,7 +30,7 @@ PROFD_API throw_function throw_exception __asm__("__cxa_throw");
 void throw_exception(void *exception, const struct type_info *type, void (*destroy)(void *))
 {
 	throw_function *next = NEXT_NAMED("__cxa_throw");
-	if ((PROFD_ENABLED(exception_throw) || PROFD_ENABLED(exception_type)) && !next_is_sanitized)
+	if (PROFD_ENABLED(exception_throw) || PROFD_ENABLED(exception_type))
 		raise_throw(exception, type);
 	if (!next)
 		next = cpp_runtime_find((char *)__builtin_return_address(0) - 1, "__cxa_throw");

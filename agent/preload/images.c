@@ -59,7 +59,7 @@ void images_update(void)
 PROFD_API int dlclose(void *handle)
 {
 	__typeof__(&dlclose) next = NEXT(dlclose);
-	if (next_is_sanitized)
+	if (next_is_sanitized && !profd_listener_count(PROFD_ID_image_loaded))
 		return next(handle);
 	int result = next(handle);
 	images_update();

@@ -12,6 +12,7 @@
 #include "agent/abi/preload.h"
 #include "agent/core/agent.h"
 #include "agent/core/sandbox.h"
+#include "agent/core/system_x86_64.h"
 #include "agent/core/text.h"
 
 #define PRELOAD_PREFIX "LD_PRELOAD="
@@ -107,7 +108,7 @@ static const char *search_path(const char *name, char found[PATH_MAX])
 			found[length] = '/';
 			memcpy(found + length + !!length, name, size);
 			if (is_regular(found, &(struct stat){ 0 }) &&
-			    system_call(SYS_faccessat, AT_FDCWD, found, X_OK) == 0)
+			    system_call(SYSTEM_ACCESS_CALL(found, X_OK)) == 0)
 				return found;
 		}
 		if (!list[length])
@@ -129,7 +130,7 @@ static __attribute__((noinline)) enum abi_notice find_obstacle(const char *progr
 		((char *)memcpy(path, entry, length))[length] = '\0';
 	/* By the real ids and with no capability, as after the exec of one that changed its user.
 	 */
-	if (system_call(SYS_faccessat, AT_FDCWD, is_named_by_path ? path : own_path, R_OK) != 0)
+	if (system_call(SYSTEM_ACCESS_CALL(is_named_by_path ? path : own_path, R_OK)) != 0)
 		return ABI_NOTICE_CHILD_CUT_OFF;
 
 	if (searches)

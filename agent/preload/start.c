@@ -39,8 +39,7 @@ __attribute__((constructor)) void on_new_object(void)
 		has_started = true;
 		start();
 	}
-	if (!next_is_sanitized)
-		images_update();
+	images_update();
 }
 
 struct listing {

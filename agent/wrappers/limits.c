@@ -1,8 +1,10 @@
-/* Stands in front of the calls by which a program confines itself: seccomp and mlockall(). */
+/* Stands in front of the calls by which a program confines itself: seccomp, mlockall() and a
+ * limit on its address space. */
 #include <errno.h>
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 #include "agent/core/footprint.h"
 #include "agent/core/sandbox.h"
@@ -63,6 +65,35 @@ PROFD_API int mlockall(int flags)
 	__typeof__(&mlockall) next = NEXT(mlockall);
 	return next_is_sanitized ? next(flags) : (int)as_libc_returns(profd_lock_all(flags));
 }
+
+static int after_limit(int resource, const void *limit, int result)
+{
+	if (resource == RLIMIT_AS && limit)
+		profd_footprint_read_limit();
+	return result;
+}
+
+#define SET_LIMIT(name)                                                            \
+	PROFD_API int wrap_##name(int resource, const void *limit) __asm__(#name); \
+	int wrap_##name(int resource, const void *limit)                           \
+	{                                                                          \
+		__typeof__(&wrap_##name) next = NEXT_NAMED(#name);                 \
+		return after_limit(resource, limit, next(resource, limit));        \
+	}
+
+#define SWAP_LIMIT(name)                                                                  \
+	PROFD_API int wrap_##name(pid_t pid, int resource, const void *limit,             \
+				  void *earlier) __asm__(#name);                          \
+	int wrap_##name(pid_t pid, int resource, const void *limit, void *earlier)        \
+	{                                                                                 \
+		__typeof__(&wrap_##name) next = NEXT_NAMED(#name);                        \
+		return after_limit(resource, limit, next(pid, resource, limit, earlier)); \
+	}
+
+SET_LIMIT(setrlimit)
+SET_LIMIT(setrlimit64)
+SWAP_LIMIT(prlimit)
+SWAP_LIMIT(prlimit64)
 
 /* It must end in a tail call, for a clone() through it returns twice, or on another stack. */
 PROFD_API system_call_function any_system_call __asm__("syscall");

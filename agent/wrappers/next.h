@@ -26,5 +26,5 @@ void next_resolve_all(void);
 #define NEXT(function) ((__typeof__(&(function)))NEXT_NAMED(#function))
 
 /* Holds after any NEXT(). A sanitizer judges a call by its caller and its stack, so then a wrapper
- * raises nothing, and ends in a tail call that leaves no trace of it. */
+ * must end in a tail call, which leaves no trace of it. */
 extern bool next_is_sanitized;

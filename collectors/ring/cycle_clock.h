@@ -14,6 +14,8 @@ struct clock_line {
 };
 
 struct cycle_clock {
+	/* How far profd's clock is ahead of the machine's, on which other agents stamp. */
+	uint64_t namespace_offset;
 	struct clock_line lines[CYCLE_CLOCK_HISTORY];
 	/* Of all that were ever added. */
 	uint64_t count;

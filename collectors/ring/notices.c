@@ -1,7 +1,7 @@
 /* The text of each notice. */
 #include "collectors/ring/notices.h"
 
-enum concern { PRELOADED_EVENTS = 1, CRASHES = 2, ANY_EVENTS = 4 };
+enum concern { PRELOADED_EVENTS = 1, CRASHES = 2, INTERCEPTED_EVENTS = 4, ANY_EVENTS = 8 };
 
 static const struct {
 	enum abi_notice notice;
@@ -9,12 +9,12 @@ static const struct {
 	/* Reads on from "pid 812 ". */
 	const char *text;
 } texts[] = {
-	{ ABI_NOTICE_SANITIZER, PRELOADED_EVENTS,
-	  "has a sanitizer, which must see the program's calls itself, so it raises no alloc, "
-	  "locks, thread, image or exception events.\nFor those, record a build without it." },
+	{ ABI_NOTICE_SANITIZER, INTERCEPTED_EVENTS,
+	  "has a sanitizer, which must take the program's calls itself, so it raises no alloc, "
+	  "locks or thread events.\nFor those, record a build without it." },
 	{ ABI_NOTICE_SANITIZER, CRASHES,
-	  "has a sanitizer, which reports its crashes in profd's place.\n"
-	  "For profd's report, record a build without it." },
+	  "has a sanitizer, which needs the signals of a crash for itself, so profd reports none.\n"
+	  "For a report, record a build without it." },
 	{ ABI_NOTICE_CRASHES_OFF, CRASHES,
 	  "or its child has a seccomp filter that leaves no way to report a crash.\n"
 	  "Run it without its sandbox, or read its core dump." },
@@ -36,10 +36,13 @@ static const struct {
 void notices_tell(struct capture *capture, const struct listening *listening, pid_t pid,
 		  uint32_t notices)
 {
-	enum concern asked =
-		ANY_EVENTS |
-		(selection_needs_preload(&listening->selected) ? PRELOADED_EVENTS : 0) |
-		(listening->settings.flags & ABI_CRASH_REPORTS ? CRASHES : 0);
+	const struct event_set *selected = &listening->selected;
+	bool is_intercepted = event_set_has(selected, EVENT_native_allocation) ||
+			      event_set_has(selected, EVENT_lock_contention) ||
+			      event_set_has(selected, EVENT_thread_started);
+	enum concern asked = (is_intercepted ? INTERCEPTED_EVENTS : 0) | ANY_EVENTS |
+			     (selection_needs_preload(selected) ? PRELOADED_EVENTS : 0) |
+			     (listening->settings.flags & ABI_CRASH_REPORTS ? CRASHES : 0);
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
 		if (notices & texts[i].notice && asked & texts[i].concerns)
 			capture_note(capture, "pid %d %s", pid, texts[i].text);

@@ -35,14 +35,15 @@ static void read_clocks(struct ring_reader *reader)
 	cycle_clock_tick(reader->clock);
 	reader->line_length = 0;
 	reader->now = clock_now();
-	reader->now_stamp =
-		reader->memory.clock == ABI_CLOCK_CYCLES ? abi_read_cycles_in_order() : reader->now;
+	reader->now_stamp = reader->memory.clock == ABI_CLOCK_CYCLES
+				    ? abi_read_cycles_in_order()
+				    : reader->now - reader->clock->namespace_offset;
 }
 
 uint64_t ring_reader_time_of(struct ring_reader *reader, uint64_t stamp)
 {
 	if (reader->memory.clock != ABI_CLOCK_CYCLES)
-		return stamp;
+		return stamp + reader->clock->namespace_offset;
 	if (G_UNLIKELY(stamp - reader->line.cycles >= reader->line_length))
 		reader->line = cycle_clock_line(reader->clock, stamp, &reader->line_length);
 	return clock_line_time(&reader->line, stamp);

@@ -7,6 +7,7 @@
 
 #include "collectors/clock.h"
 #include "collectors/failure.h"
+#include "collectors/process/time_namespace.h"
 #include "collectors/ring/closing.h"
 #include "collectors/ring/crash_offer.h"
 #include "collectors/ring/door.h"
@@ -317,6 +318,7 @@ struct ring_collector *ring_collector_open(const struct event_options *options, 
 		.runs = g_ptr_array_new(),
 	};
 	struct listening *listening = collector->listening;
+	listening->clock.namespace_offset = time_namespace_offsets(getpid()).monotonic;
 	static const struct event_set nothing;
 	collector->was_asked =
 		options->list && memcmp(&listening->selected, &nothing, sizeof(nothing)) != 0;
@@ -394,6 +396,7 @@ void ring_collector_stop(struct ring_collector *collector)
 	/* The first finds the last runs, some of which lie after the end of its own advance. */
 	capture_drain(collector->capture);
 	capture_drain(collector->capture);
+	search_finish(collector->search);
 	if (collector->was_asked && !collector->event_count && !collector->notices)
 		silence_explain(collector->capture, &collector->listening->selected,
 				collector->agent_count ? AGENTS_HEARD

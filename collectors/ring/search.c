@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "collectors/clock.h"
 #include "collectors/process/keeper.h"
@@ -93,6 +94,15 @@ struct search *search_new(struct capture *capture, const struct search_handler *
 	return search;
 }
 
+void search_finish(struct search *search)
+{
+	GHashTableIter each;
+	g_hash_table_iter_init(&each, search->candidates);
+	for (struct process *process; g_hash_table_iter_next(&each, (void **)&process, NULL);)
+		if (process->has_ended)
+			check_heard(search, process);
+}
+
 void search_free(struct search *search)
 {
 	process_table_unwatch(search->capture->processes, &search->watcher);
@@ -120,6 +130,21 @@ static enum agent_search open_agent(pid_t pid, int *fd)
 	return *fd >= 0 ? AGENT_FOUND : (enum agent_search)MIN(errno, AGENT_FORBIDDEN);
 }
 
+/* An agent that is on has started by the time that its program first sleeps. */
+static bool is_held_off(const struct process *process)
+{
+	struct task_status status;
+	int fd = -1;
+	bool is_off = !process->is_forked && sandbox_filter_count(process->pid) &&
+		      procfs_status(process->pid, 0, &status) &&
+		      (status.state == 'S' ||
+		       clock_since_boot(clock_now()) - status.start_time > LONGEST_START) &&
+		      open_agent(process->pid, &fd) == AGENT_ABSENT;
+	if (fd >= 0)
+		close(fd);
+	return is_off;
+}
+
 static void look_into(struct search *search, struct process *process)
 {
 	struct candidate *candidate = g_hash_table_lookup(search->candidates, process);
@@ -127,10 +152,7 @@ static void look_into(struct search *search, struct process *process)
 		return;
 	int fd = -1;
 	enum agent_search result = open_agent(process->pid, &fd);
-	if (result == AGENT_ABSENT && !process->is_forked &&
-	    clock_since_boot(clock_now()) - process->start_time > LONGEST_START &&
-	    (candidate->attempts == ATTEMPTS || process->read_time) &&
-	    sandbox_filter_count(process->pid))
+	if (result == AGENT_ABSENT && is_held_off(process))
 		result = AGENT_SANDBOXED;
 	candidate->is_explained = result != AGENT_ABSENT;
 	candidate->attempts = result == AGENT_ABSENT ? candidate->attempts + 1 : ATTEMPTS + 1;

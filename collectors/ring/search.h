@@ -19,6 +19,9 @@ struct search *search_new(struct capture *capture, const struct search_handler *
 /* An agent that started at @time in @pid has been heard. */
 void search_hear(struct search *search, pid_t pid, uint64_t time);
 
+/* At the end: adds a note if a program had an agent that was never heard. */
+void search_finish(struct search *search);
+
 void search_free(struct search *search);
 
 /* Looks into the processes that have the agent's library mapped and are not linked. */

@@ -182,7 +182,7 @@ def test_threads_in_another_pid_namespace_get_profds_ids(profd, processes, workl
 
 
 def test_events_just_before_sigkill_arrive(profd, marked):
-    profile = profd.launch(marked, "killed", events="gc").finish(128 + signal.SIGKILL)
+    profile = profd.launch(marked, "killed", events="gc").finish(-signal.SIGKILL)
     assert values(profile, "gc_resize") == list(range(1000))
 
 

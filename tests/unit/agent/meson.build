@@ -13,6 +13,10 @@ foreach name : names
     workdir: meson.project_source_root(), timeout: 120)
 endforeach
 
+test('test_seccomp', executable('test_seccomp', 'test_seccomp.c', '../../../agent/core/seccomp.c',
+  link_with: unit_main, include_directories: root_include, dependencies: [glib, check],
+  build_by_default: false))
+
 # ThreadSanitizer mixes with no other sanitizer. gcc warns that it does not model fences; the agent
 # has them only around copies that it is told to leave alone.
 if get_option('b_sanitize') == 'none'

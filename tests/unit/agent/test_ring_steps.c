@@ -163,7 +163,7 @@ START_TEST(a_handler_may_raise_at_each_step)
 {
 	const struct scene *scene = &scenes[_i];
 	bool is_past_the_write = false;
-	for (unsigned steps = 0; !is_past_the_write; steps += _i ? 23 : 1) {
+	for (unsigned steps = 0; !is_past_the_write; steps++) {
 		g_autoptr(tap) tap = tap_new(NUMBERED_EVENTS);
 		pid_t pid = begin(tap, scene);
 		for (unsigned i = 0; i < steps && !is_past_the_write; i++)
