@@ -22,6 +22,7 @@ struct cpu_usage {
 	uint64_t (*read_whole)(const struct scope *scope);
 	uint64_t first;
 
+	bool has_members;
 	/* Of struct member, oldest first; and the set of their pids. */
 	GArray *members;
 	GHashTable *pids;
@@ -135,14 +136,13 @@ struct cpu_usage *cpu_usage_new(const struct scope *scope, struct process_table 
 		.pids = g_hash_table_new(NULL, NULL),
 		.start_time = clock_read(CLOCK_BOOTTIME),
 	};
-	if (!by_process && scope->kind == SCOPE_CGROUP)
+	if (scope->kind == SCOPE_CGROUP)
 		usage->read_whole = read_cgroup;
 	else if (!by_process && scope->kind == SCOPE_ALL && !procfs_pid_namespace())
 		usage->read_whole = read_machine;
+	usage->has_members = by_process || !usage->read_whole;
 
-	if (usage->read_whole) {
-		usage->first = usage->read_whole(scope);
-	} else {
+	if (usage->has_members) {
 		add_members(usage, true);
 		guint count = usage->members->len;
 		read_members(usage);
@@ -150,6 +150,8 @@ struct cpu_usage *cpu_usage_new(const struct scope *scope, struct process_table 
 		if (usage->members->len < count)
 			read_members(usage);
 	}
+	if (usage->read_whole)
+		usage->first = usage->read_whole(scope);
 	usage->reading = (struct cpu_reading){ .step = clock_tick(),
 					       .is_sampled = usage->read_whole == read_machine };
 	return usage;
@@ -164,13 +166,14 @@ void cpu_usage_free(struct cpu_usage *usage)
 
 struct cpu_reading cpu_usage_read(struct cpu_usage *usage)
 {
-	if (usage->read_whole) {
-		/* A cgroup that was removed has no count. */
-		uint64_t count = usage->read_whole(usage->scope);
-		usage->reading.used = MAX(usage->reading.used, count - MIN(count, usage->first));
-	} else {
+	uint64_t before = usage->reading.used;
+	uint64_t count = usage->read_whole ? usage->read_whole(usage->scope) : 0;
+	if (usage->has_members) {
 		add_members(usage, false);
 		read_members(usage);
 	}
+	/* A cgroup that was removed has no count. */
+	if (usage->read_whole)
+		usage->reading.used = MAX(before, count - MIN(count, usage->first));
 	return usage->reading;
 }

@@ -25,6 +25,9 @@ char *quality_line(const struct profile *profile)
 			figure_share(samples - profile_truncated_samples(profile), samples).text,
 			figure_share(frames.named, frames.named + frames.unnamed).text);
 	g_string_append_printf(line, "%s lost", figure_count(profile_lost_of_metric(profile)).text);
+	uint64_t missed = profile_lost(profile, PROFD__V1__LOSS_UNIT__LOSS_UNIT_CPU_NANOSECONDS);
+	if (missed && !profile->metric->events)
+		g_string_append_printf(line, ", %s unsampled", figure_time(missed).text);
 	return g_string_free(line, FALSE);
 }
 
