@@ -187,6 +187,9 @@ static void open_account(const struct ledger *ledger, struct account *account,
 		claim_as_running(ledger, account, elapsed);
 	else
 		claim(account, activity_of(state), elapsed);
+	/* The check against the kernel's clock counts the short threads that no look has found. */
+	if (ledger->kind == LEDGER_CPU_TIME)
+		account->due[RUNNING] = MIN(account->due[RUNNING], (double)clocks.run);
 }
 
 void ledger_visit(struct ledger *ledger, const struct sample *seen, struct thread_clocks clocks)
