@@ -258,7 +258,7 @@ def test_a_bad_number_to_keep_removes_no_report(processes, crasher, tmp_path):
 
 def test_privacy_in_the_environment_holds_under_record(processes, crasher, tmp_path):
     processes.run("env", "PROFD_CRASH_PRIVATE=1", PROFD, "record", "--crash-dir", FOLDER, "--",
-                  crasher, "write_null", "0secret", status=128 + SIGSEGV)
+                  crasher, "write_null", "0secret", status=-SIGSEGV)
     (path,) = (tmp_path / FOLDER).iterdir()
     assert "write_null" in path.read_text() and "secret" not in path.read_text()
 
@@ -273,7 +273,7 @@ def test_large_reports_make_room_too(processes, crasher, tmp_path):
 
 
 def test_a_plain_record_keeps_its_profile_and_names_the_option(profd, crasher, tmp_path):
-    run = profd.run("record", "--", crasher, "write_null", status=128 + SIGSEGV)
+    run = profd.run("record", "--", crasher, "write_null", status=-SIGSEGV)
     assert "SIGSEGV" in run.stderr and "--crash-dir" in run.stderr
     assert read_profile(tmp_path / "profile.profd").end_time
 

@@ -11,8 +11,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "collectors/bpf/bpf_collector.h"
 #include "collectors/descriptor_passing.h"
 #include "collectors/image/safe_open.h"
+#include "collectors/perf/perf_ring.h"
 #include "collectors/process/keeper.h"
 #include "collectors/ring/finder.h"
 #include "daemon/service/control/wire.h"
@@ -139,9 +141,20 @@ bool keeper_answer(int socket, keeper_errand_runner *run, const void *data)
 	return true;
 }
 
+struct kept_recording {
+	const Profd__Worker__Job *job;
+	const struct collector *collector;
+};
+
 static int run_errand(const void *data, const struct keeper_request *request, int root)
 {
-	const Profd__Worker__Job *job = data;
+	const struct kept_recording *kept = data;
+	const Profd__Worker__Job *job = kept->job;
+	/* Any worker holds the like of these for the other CPUs. */
+	if (request->errand == KEEPER_CPU_RECORDS)
+		return perf_rings_open_records(request->id);
+	if (request->errand == KEEPER_CPU_TIMER)
+		return bpf_collector_open_timer(kept->collector, request->id);
 	if (job->is_for_owner) {
 		errno = EPERM;
 		return -1;
@@ -150,19 +163,20 @@ static int run_errand(const void *data, const struct keeper_request *request, in
 							: keeper_open(request, root);
 }
 
-static G_NORETURN void keep(int socket, const Profd__Worker__Job *job)
+static G_NORETURN void keep(int socket, const struct kept_recording *kept)
 {
 	prctl(PR_SET_NAME, "profd-keeper");
 	for (int fd = CHANNEL_FD; fd < WORKER_FD_END; fd++)
 		if (fd != CRASHES_FD)
 			close(fd);
 	signal(SIGCHLD, SIG_IGN);
-	while (keeper_answer(socket, run_errand, job))
+	while (keeper_answer(socket, run_errand, kept))
 		continue;
 	_exit(0);
 }
 
-gboolean keeper_start(const Profd__Worker__Job *job, GError **error)
+gboolean keeper_start(const Profd__Worker__Job *job, const struct collector *collector,
+		      GError **error)
 {
 	int pair[2];
 	pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) == 0 ? fork() : -1;
@@ -173,8 +187,10 @@ gboolean keeper_start(const Profd__Worker__Job *job, GError **error)
 				 g_strerror(errno));
 	close(pair[pid ? 1 : 0]);
 	if (!pid)
-		keep(pair[1], job);
-	if (!job->is_for_owner)
+		keep(pair[1], &(struct kept_recording){ job, collector });
+	if (job->is_for_owner)
+		keeper_connect_for_cpus(pair[0]);
+	else
 		keeper_connect(pair[0]);
 	return TRUE;
 }

@@ -4,12 +4,14 @@
 
 #include <glib.h>
 
+#include "collectors/collector.h"
 #include "collectors/process/keeper.h"
 #include "daemon/service/worker/job.pb-c.h"
 
-/* Forks it, with all that is open by now. It runs errands only where @job is for no ordinary
- * user; see collectors/process/keeper.h. It ends with the worker. */
-gboolean keeper_start(const Profd__Worker__Job *job, GError **error);
+/* Forks it, with all that is open by now. For an ordinary user's @job it opens only a CPU's
+ * events; see collectors/process/keeper.h. It ends with the worker. */
+gboolean keeper_start(const Profd__Worker__Job *job, const struct collector *collector,
+		      GError **error);
 
 /* Each returns a descriptor, or -1 with errno set. The second opens whatever a keeper may open. */
 typedef int keeper_errand_runner(const void *data, const struct keeper_request *request, int root);
