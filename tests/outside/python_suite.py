@@ -9,27 +9,28 @@ from support import Argument
 from support.needs import need_files
 from support.stock import PYTHON
 
-# Each of these gives a thread or a child a fixed time, of a second or less, to get somewhere. On a
-# busy machine they fail alone too, so they run only in the full suite, and one way at a time.
+# Each of these needs a thread or a child to get its turn within a second or less, so a busy machine
+# can fail it alone too. They run only in the full suite, and there one way at a time.
 RACING = {
     "threading": [
-        "*.BarrierTests.test_*timeout",
-        "*.ConditionTests.test_notify",
-        "*.ConditionTests.test_waitfor_timeout",
-        "*.EventTests.test_set_and_clear",
-        "*SemaphoreTests.test_acquire_contended",
-        "*SemaphoreTests.test_multirelease",
-        "test_different_thread",
+        "BarrierTests.test_*timeout",
+        "ConditionTests.test_notify",
+        "ConditionTests.test_waitfor_timeout",
+        "EventTests.test_set_and_clear",
     ],
     "threadsignals": ["test_interrupted_timed_acquire"],
     "signal": ["test_stress_modifying_handlers"],
     "subprocess": [
-        "test_check_output_timeout",
+        "test_communicate_timeout*",
+        "test_leak_fast_process_del_killed",
         "test_run_with_shell_timeout_and_capture_output",
+        "test_wait_timeout",
         "test_zombie_fast_process_del",
     ],
     "os": ["test_utime_current*"],
 }
+TIMES = [r"^\d+:\d\d:\d\d load avg: [\d.]+ ", r" -- test_\w+ passed.*", r"^test_\w+ passed in .*\n",
+         r"^Total duration: .*", r"^Executing <.* took [\d.]+ seconds\n"]
 
 
 def _outcomes(folder: Path) -> str:
@@ -49,13 +50,11 @@ def _row(name: str, modules: Sequence[str], choice: Sequence[str], **fields: Any
                 *(f"test_{module}" for module in modules)]
 
     return Program(f"python-{name}", command, "python3", r"Tests result: SUCCESS(?s:.*): passed",
-                   varying=[r"^\d+:\d\d:\d\d load avg: [\d.]+ ", r"^Total duration: .*",
-                            r" -- test_\w+ passed.*", r"^test_\w+ passed in .*\n"],
-                   results=_outcomes, patience_seconds=600, **fields)
+                   varying=TIMES, results=_outcomes, patience_seconds=600, **fields)
 
 
 def _patterns(option: str, modules: Sequence[str]) -> list[str]:
-    return [f"{option}={pattern if pattern[0] == '*' else '*.' + pattern}"
+    return [f"{option}=test.test_{module}*.{pattern}"
             for module in modules for pattern in RACING.get(module, [])]
 
 

@@ -57,12 +57,12 @@ def faults_of(run, expected):
 def test_program(program, tmp_path_factory, pytestconfig):
     by_name = {way.name: way for way in [ALONE, *WAYS]}
     ways = [by_name[name] for name in pytestconfig.getoption("way") or []] or WAYS
-    with logged_in(program, tmp_path_factory.mktemp("run")) as (login, command):
+    with (ThreadPoolExecutor(1 + len(ways) if program.side_by_side else 1) as pool,
+          logged_in(program, tmp_path_factory.mktemp("run")) as (login, command)):
         alone, *others = runs = [
             Run(program, way, login, login.processes.folder / f"{number:02}")
             for number, way in enumerate([ALONE, *ways])]
-        with ThreadPoolExecutor(len(runs) if program.side_by_side else 1) as pool:
-            list(pool.map(lambda run: run.perform(command), runs))
+        list(pool.map(lambda run: run.perform(command), runs))
 
         expected = alone.behaviour()
         if alone.status != program.status or not re.search(program.prints, expected):
