@@ -8,6 +8,7 @@ daemon_sources += files(
   'json_emitter.c',
   'lcov.c',
   'part.c',
+  'part_calls.c',
   'part_events.c',
   'part_intervals.c',
   'pprof.c',

@@ -1,6 +1,8 @@
-/* Follows names and frees itself, and leaves what lasts a while to part_intervals.c. */
+/* Follows names and frees itself, and leaves what lasts a while to part_intervals.c and
+ * part_calls.c. */
 #include "daemon/export/part_events.h"
 
+#include "daemon/export/part_calls.h"
 #include "daemon/export/part_intervals.h"
 #include "daemon/export/saved_event.h"
 #include "daemon/profile/allocations.h"
@@ -11,6 +13,7 @@ enum role { ROLE_NONE, ROLE_NAME, ROLE_ALLOCATION, ROLE_FREE };
 struct type_facts {
 	enum role role;
 	enum interval_role interval;
+	enum call_role call;
 	/* For each field, the space of a handle that may have a name; or 0. */
 	GQuark spaces[STREAM_MAX_FIELDS];
 };
@@ -34,6 +37,7 @@ struct part_events {
 	/* A set of struct key, each a block and its process: copied, and not yet freed. */
 	GHashTable *blocks;
 	struct part_intervals *intervals;
+	struct part_calls *calls;
 };
 
 static guint hash_block(const void *data)
@@ -62,6 +66,7 @@ struct part_events *part_events_new(const struct part_scene *scene)
 		.handles = g_array_new(FALSE, TRUE, sizeof(struct handle)),
 		.blocks = g_hash_table_new_full(hash_block, is_same_block, g_free, NULL),
 		.intervals = part_intervals_new(scene),
+		.calls = part_calls_new(scene),
 	};
 	g_array_set_clear_func(events->handles, clear_handle);
 	blob_table_init(&events->processes);
@@ -79,12 +84,14 @@ void part_events_free(struct part_events *events)
 	g_array_unref(events->handles);
 	g_hash_table_unref(events->blocks);
 	part_intervals_free(events->intervals);
+	part_calls_free(events->calls);
 	g_free(events);
 }
 
 static struct type_facts learn_type(const struct stream_event_type *type)
 {
-	struct type_facts facts = { .interval = interval_role_of(type) };
+	struct type_facts facts = { .interval = interval_role_of(type),
+				    .call = call_role_of(type) };
 	/* Objects have no names, and are too many to keep track of. */
 	for (size_t i = 0; i < type->field_count; i++)
 		if (type->fields[i].type == FIELD_TYPE(HANDLE) &&
@@ -129,18 +136,22 @@ static void take_name(struct part_events *events, const struct seen_event *seen,
 		write_name(events->scene, handle, seen->event->thread);
 }
 
-static void use_handles(struct part_events *events, const struct seen_event *seen,
-			const struct type_facts *facts, uint32_t process)
+/* A field of an event in hand. */
+struct use {
+	struct part_events *events;
+	uint32_t process, thread;
+	GQuark space;
+};
+
+static void use_handle(uint64_t value, void *data)
 {
-	for (size_t i = 0; i < seen->type->field_count; i++) {
-		if (!facts->spaces[i])
-			continue;
-		struct handle *handle =
-			find_handle(events, process, facts->spaces[i], seen->event->fields[i]);
-		handle->is_used = true;
-		if (handle->name)
-			write_name(events->scene, handle, seen->event->thread);
-	}
+	const struct use *use = data;
+	if (!use->space)
+		return;
+	struct handle *handle = find_handle(use->events, use->process, use->space, value);
+	handle->is_used = true;
+	if (handle->name)
+		write_name(use->events->scene, handle, use->thread);
 }
 
 /* Any thread may free a chosen block. */
@@ -169,7 +180,9 @@ static void take_event(struct part_events *events, const struct stream_event *ev
 		&g_array_index(events->types, struct type_facts, event->type);
 	/* What held before the recording is the whole process's, though one thread stands for it.
 	 */
-	if (event->is_earlier && !facts->interval && !filter_takes_whole_processes(scene->filter))
+	bool is_a_threads =
+		facts->interval || facts->call == CALL_ENTER || facts->call == COMPILE_BEGIN;
+	if (event->is_earlier && !is_a_threads && !filter_takes_whole_processes(scene->filter))
 		passes = false;
 	struct seen_event seen = { event, segment_event_type(scene->segment, event->type),
 				   passes && time_window_holds(scene->window, event->time) };
@@ -180,9 +193,15 @@ static void take_event(struct part_events *events, const struct stream_event *ev
 		take_block(events, &seen, facts->role, process);
 	if (facts->interval)
 		part_intervals_take(events->intervals, facts->interval, &seen, process, passes);
+	struct use use = { events, process, event->thread, facts->spaces[0] };
+	if (facts->call)
+		part_calls_take(events->calls, facts->call, &seen, process, use_handle, &use);
 	if (!seen.is_admitted)
 		return;
-	use_handles(events, &seen, facts, process);
+	for (size_t i = 0; i < seen.type->field_count; i++) {
+		use.space = facts->spaces[i];
+		use_handle(event->fields[i], &use);
+	}
 	excerpt_add_event(scene->excerpt, event);
 }
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import stat
 from signal import SIGINT, SIGKILL
 
@@ -91,15 +90,12 @@ def test_an_export_past_the_limit_on_files_leaves_the_stream(profd, processes, b
     assert os.listdir(out) == ["x.html.profd"] and read_profile(out / "x.html.profd").samples
 
 
-def test_an_export_without_memory_leaves_the_stream(profd, busy, out):
-    process = profd.start("attach", busy.pid, "-o", out / "x.html")
-    process.wait_for(KEEPING)
-    wait_for_samples(profd, out / "x.html.profd")
-    resource.prlimit(process.pid, resource.RLIMIT_AS, (1, 1))
-    process.signal(SIGINT)
-    is_whole = process.wait(None) == 0
-    assert os.listdir(out) == ["x.html" if is_whole else "x.html.profd"]
-    assert is_whole or profd.report(out / "x.html.profd")["samples"]
+def test_an_export_without_memory_leaves_the_stream(profd, busy, workload, out):
+    library = workload("no_compressor.c", "-shared", "-fPIC")
+    process = profd.run("attach", busy.pid, "--mode=wall", "-d", 0.3, "-o", out / "x.html",
+                        env={**os.environ, "LD_PRELOAD": str(library)}, status=1)
+    assert_cause_and_cure(process, "not enough memory")
+    assert os.listdir(out) == ["x.html.profd"] and read_profile(out / "x.html.profd").end_time
 
 
 def test_the_export_goes_on_where_no_stream_can_be_kept(profd, busy, out):

@@ -96,6 +96,25 @@ def test_other_threads_give_names_and_frees_without_showing(profd, tmp_path):
     assert profd.report(part)["calls"] == profd.report(path, thread="main")["calls"]
 
 
+def test_calls_and_compiles_that_began_before_the_part(profd, tmp_path):
+    stream = MadeStream("none")
+    for method, name in enumerate(["outer", "secret", "inner", "compiled"], 1):
+        stream.event("method_name", method=method, title=stream.string(name))
+    for name, method in [
+            ("method_enter", 1), ("method_enter", 2), ("method_leave", 2), ("jit_begin", 4),
+            ("jit_begin", 2), ("jit_failed", 2),
+            ("jit_failed", 4), ("method_enter", 3), ("method_leave", 3), ("method_leave", 1)]:
+        stream.event(name, method=method, **({} if "jit" in name else {"context": 0}))
+    path = stream.save(tmp_path)
+    profd.run("export", "--from=10.5ms", "-o", "part.profd")
+    assert b"secret" not in uncompressed((tmp_path / "part.profd").read_bytes())
+    for report in profd.report(tmp_path / "part.profd"), profd.report(path, **{"from": "10.5ms"}):
+        assert [(row["method"], row["count"], row["total"]) for row in report["calls"]] == [
+            ("outer", 0, 2 * PERIOD), ("inner", 1, PERIOD)]
+        assert [(row["method"], row["total"]) for row in report["compiles"]] == [
+            ("compiled", 2 * PERIOD)]
+
+
 def test_real_processes(profd, tmp_path):
     spin = "import time\nwhile time.process_time() < 0.2: pass"
     whole = profd.record("sh", "-c", '"$0" -c "$1" kept; awk -v x=secret "$2"', sys.executable, spin,

@@ -75,7 +75,7 @@ static inline struct calls *advance(struct runtime_reading *reading, const struc
 			    time - calls->last_time);
 	}
 	calls->last_time = time;
-	calls->was_admitted = seen->is_admitted;
+	calls->was_admitted = seen->is_admitted && !seen->event->is_earlier;
 	return calls;
 }
 
@@ -125,7 +125,7 @@ void calls_take_enter(struct runtime_reading *reading, const struct seen_event *
 	}
 	calls->open[calls->count++] = (struct open_call){ handle, calls->clock, callee->method, id,
 							  callee->depth++ == 0 };
-	reading_add(reading, callee->method, SUM_CALLS, seen->is_admitted);
+	reading_add(reading, callee->method, SUM_CALLS, calls->was_admitted);
 }
 
 void calls_take_leave(struct runtime_reading *reading, const struct seen_event *seen)
