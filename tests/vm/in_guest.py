@@ -64,22 +64,35 @@ def assert_samples_of_work(profile):
     assert_whole(profile.under("work"), at_least=0.98)
 
 
-@pytest.mark.parametrize("paranoia, collector", [(3, "ptrace"), (2, "perf")])
-def test_auto_falls_to_what_an_ordinary_user_may_use(user, sysctl, spin, paranoia, collector):
-    sysctl("perf_event_paranoid", paranoia)
+def test_auto_falls_to_perf_for_an_ordinary_user(user, sysctl, spin):
+    sysctl("perf_event_paranoid", 2)
     recording = user.profd.launch(user.copy(spin), 0.5, frequency=FREQUENCY)
     profile = recording.finish()
 
-    assert profile.header.settings.collector == collector
-    assert re.search(rf"sampling .* {collector} collector", recording.process.stderr)
+    assert profile.header.settings.collector == "perf"
+    assert re.search(r"sampling .* perf collector", recording.process.stderr)
     assert_samples_of_work(profile)
+
+
+def test_debians_default_stops_no_thread_unasked(user, sysctl, spin):
+    sysctl("perf_event_paranoid", 3)
+    sysctl("yama/ptrace_scope", 0)
+    target = user.processes.start(user.copy(spin), 600)
+    for words in ["record", "--", "touch", "ran"], ["dump", target.pid]:
+        refusal = user.profd.run(*words, status=1).stderr
+        assert "perf_event_paranoid=2" in refusal and "--collector ptrace" in refusal
+    assert not (user.home / "ran").exists()
+
+    sysctl("perf_event_paranoid", 2)
+    assert "descend" in user.profd.run("dump", target.pid).stdout
 
 
 def test_yama_allows_record_and_explains_a_refused_attach(user, sysctl, spin):
     sysctl("perf_event_paranoid", 3)
     sysctl("yama/ptrace_scope", 1)
     program = user.copy(spin)
-    assert_samples_of_work(user.profd.record(program, 0.5, frequency=FREQUENCY))
+    profile = user.profd.record(program, 0.5, frequency=FREQUENCY, collector="ptrace")
+    assert_samples_of_work(profile)
 
     target = user.processes.start(program, 600)
     refusal = user.profd.run("attach", target.pid, "-d", 1, status=1)
@@ -162,9 +175,10 @@ def test_sleepers_count_only_while_they_are_in_the_cgroup(processes, spin, cgrou
     assert seconds(profile.samples) == pytest.approx(inside, abs=(times[2] - times[1]) / 2e9)
 
 
-def test_an_ordinary_users_cgroup_falls_to_ptrace(user, sysctl, spin, cgroup):
+def test_an_ordinary_users_cgroup_needs_ptrace(user, sysctl, spin, cgroup):
     sysctl("perf_event_paranoid", 2)
-    recording = user.profd.attach(cgroup=cgroup)
+    assert "--collector ptrace" in user.profd.run("attach", "--cgroup", cgroup, status=1).stderr
+    recording = user.profd.attach(cgroup=cgroup, collector="ptrace")
     target = user.processes.start(user.copy(spin), 600)
     move(target, cgroup)
     target.wait_for_cpu(0.5 + LONGEST_LISTING_WAIT)
