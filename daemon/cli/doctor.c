@@ -8,6 +8,7 @@
 
 #include "daemon/cli/commands.h"
 #include "daemon/cli/options.h"
+#include "daemon/cli/own_process.h"
 #include "daemon/text/messages.h"
 #include "daemon/text/values.h"
 
@@ -52,6 +53,8 @@ int command_doctor(int argc, char **argv)
 					      "and what mends the rest.");
 	g_option_context_add_main_entries(context, entries, NULL);
 	g_autoptr(GError) error = NULL;
+	if (!own_process_prepare(NULL, &error))
+		return message_fail(error);
 	g_auto(GStrv) words = options_parse(context, entries, argv, &error);
 	g_autoptr(GArray) pids = words ? value_parse_pids(words + 1, &error) : NULL;
 	if (!pids || !value_check_folders("--symbols", folders, &error))

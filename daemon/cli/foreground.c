@@ -80,8 +80,11 @@ static bool take_signals(struct foreground *run)
 /* As an editor or a prompt does. A message would land in the middle of what it has drawn. */
 static bool command_has_screen(const struct foreground *run)
 {
+	if (!run->command || command_has_ended(run->command))
+		return false;
 	struct termios modes;
-	return run->command && !command_has_ended(run->command) &&
+	pid_t foreground = tcgetpgrp(STDERR_FILENO);
+	return (foreground == getpgrp() || foreground == run->command->pid) &&
 	       tcgetattr(STDERR_FILENO, &modes) == 0 && !(modes.c_lflag & ICANON);
 }
 

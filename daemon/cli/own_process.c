@@ -10,7 +10,7 @@
 #include "daemon/text/fatal.h"
 
 #define DESCRIPTORS_TO_BEGIN 32
-#define DESCRIPTORS_TO_GO_ON 12
+#define DESCRIPTORS_TO_GO_ON 24
 #define MEMORY_TO_BEGIN (48 << 20)
 #define MEMORY_TO_GO_ON (24 << 20)
 

@@ -100,10 +100,11 @@ static void read_arrivals(struct relay *relay)
 	}
 }
 
-/* A signal goes to the members of a group one by one, under a lock that this call waits for. */
+/* A signal goes to the members of a group one by one, under a lock that this call waits for
+ * before it finds that there is no such process. */
 static void await_senders(void)
 {
-	setpgid(0, getpgrp());
+	setpgid(G_MAXINT, 0);
 }
 
 static void add_wish(struct relay *relay, enum signal_wish wish)

@@ -173,7 +173,8 @@ static gboolean read_threads(struct snapshot *snapshot, const struct collector_t
 	if (g_hash_table_size(awaited))
 		snapshot_note(snapshot,
 			      "some running threads have no stacks: they got no CPU, or stayed in "
-			      "the kernel.\nTry again, with sudo.");
+			      "the kernel, which only root can sample.\n"
+			      "Try again with sudo, or allow a stop with --collector ptrace.");
 	return TRUE;
 }
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.needs import need_tools
-from support.processes import cpu_seconds, wait_until
+from support.processes import cpu_seconds, process_state, wait_until
 from support.profd import SAMPLING_LINE
 from support.readers import assert_cause_and_cure
 from support.stream import seconds
@@ -96,6 +96,12 @@ def test_stop_and_continue(sampler, processes, workload):
     target.signal(signal.SIGSTOP)
     wait_until(lambda: thread_states(target.pid) == {"T"}, "all threads stay stopped")
     used = cpu_seconds(target.pid)
+
+    def has_seen_the_stop():
+        return sampler.run("report", recording.path, "--state", "stopped", "--callers", "work",
+                           status=None).popen.returncode == 0
+
+    wait_until(has_seen_the_stop, "profd has seen the stop")
     profile = recording.stop()
     assert (thread_states(target.pid), cpu_seconds(target.pid)) == ({"T"}, used)
     assert {sample.state for sample in profile.under("work")} >= {"stopped"}
@@ -110,6 +116,27 @@ def test_control_z_and_fg_in_a_shell(sampler, processes, workload):
     shell.wait_for("Stopped")
     shell.type("fg; echo status $?\n\n")
     shell.wait_for("status 0")
+
+
+@pytest.mark.parametrize("number", [signal.SIGSTOP, signal.SIGTSTP], ids=str)
+def test_a_stopped_profd_holds_no_thread(profd, processes, workload, number):
+    target = processes.start_ready(workload("resident.c"))
+    recording = profd.attach(target.pid, collector="ptrace", frequency=4999)
+    pid = recording.process.pid
+
+    def stop_during_a_hold():
+        """Stops profd, sees that all threads go free, and says whether one was held."""
+        os.killpg(pid, number)
+        wait_until(lambda: process_state(pid) == "T", "profd has stopped")
+        was_held = tracers(target.pid) != {0}
+        wait_until(lambda: tracers(target.pid) == {0} and process_state(pid) == "T",
+                   "profd has let go, and is stopped")
+        os.killpg(pid, signal.SIGCONT)
+        return was_held
+
+    for _ in range(3):
+        wait_until(stop_during_a_hold, "profd is stopped while it holds a thread")
+    assert recording.stop().under("work")
 
 
 def test_attaches_ended_at_random_moments(sampler, processes, workload):

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import re
 import resource
 import select
 import shlex
@@ -16,7 +17,7 @@ import pytest
 
 from support import PROFD
 from support.host import children
-from support.needs import need_tools
+from support.needs import need_root, need_tools
 from support.processes import process_state, wait_until
 from support.stream import read_profile
 from support.terminal import CONTROL_C, Terminal
@@ -101,6 +102,23 @@ def test_a_signal_to_each_process_arrives_once(start_log):
     send_to_each(log.process.pid, signal.SIGUSR2)
     log.process.signal(signal.SIGCONT)
     assert log.counts() == {signal.SIGUSR2: 1, signal.SIGCONT: 1}
+
+
+def test_as_the_first_process_of_a_container(processes, workload):
+    """Its process group is outside, and so has no number."""
+    need_root("to make a pid namespace")
+    process = processes.start("sh", "-c", 'trap "" USR2; exec "$@"', "sh", "unshare", "--pid",
+                              "--fork", "--mount-proc", *RECORD, workload("signal_log.c"))
+    process.wait_for("ready\n")
+    profd, = children(process.pid)
+    for count in 1, 2:
+        os.killpg(process.pid, signal.SIGUSR2)
+        os.kill(profd, MARK)
+        wait_until(lambda: process.stdout.count(f"\n{MARK} ") == count, "it is marked")
+    assert process.stdout.count(f"\n{signal.SIGUSR2:d} ") == 2
+    assert os.getpgid(profd) == process.pid
+    os.kill(children(profd)[0], signal.SIGKILL)
+    process.wait(128 + signal.SIGKILL)
 
 
 def test_a_queued_signal_keeps_its_value(start_log, processes):
@@ -287,8 +305,12 @@ def test_a_reader_that_has_stopped_reading_does_not_make_profd_deaf(processes, t
 class Shell(Terminal):
     """What is typed is echoed, so commands print their cues in a form that was not typed."""
 
+    _start = 0
+
     def expect(self, keys, text):
-        start = len(self.output)
+        """The text must follow the last keys."""
+        start = len(self.output) if keys else self._start
+        self._start = start
         self.type(keys)
         try:
             wait_until(lambda: text in self.output[start:].lower(), f"the terminal shows {text!r}")
@@ -344,8 +366,7 @@ def test_one_control_z_stops_node(bash):
 
 
 def test_tostop_leaves_a_silent_background_job_running(bash):
-    bash.expect(f"stty tostop; {TYPED_RECORD} sh -c 'exit 6' & wait $!; echo status$?\n", "status")
-    bash.expect("", "status6")
+    bash.expect(f"stty tostop; {TYPED_RECORD} sh -c 'exit 6' & wait $!; echo status$?\n", "status6")
 
 
 def test_a_command_that_makes_its_own_group_keeps_the_terminal(bash):
@@ -357,6 +378,36 @@ def test_a_command_that_makes_its_own_group_keeps_the_terminal(bash):
     bash.expect("fg; echo status$?\n", "record")
     bash.expect("two\n", "gottwo")
     bash.expect("\x04", "status0")
+
+
+def test_a_pager_behind_such_a_command_gets_the_terminal_back(bash):
+    pager = "sh -c 'read -r x; read -r x </dev/tty; echo got$x'"
+    command = ("timeout 600 sh -c 'until [ $(ps -o tpgid= $$) = $PPID ]; do :; done; "
+               "echo $((6*7)) >&2; while echo; do sleep .02; done'")
+    bash.expect(f"{TYPED_RECORD} {command} | {pager}\n", "42\r")
+    bash.expect("it\n", "gotit")
+    bash.expect("", "wrote profile.profd")
+
+
+@pytest.mark.parametrize("key, number", [(CONTROL_C, signal.SIGINT), ("\x1c", signal.SIGQUIT)])
+def test_the_terminals_signals_arrive_once(processes, workload, key, number):
+    terminal = Shell(processes, *RECORD, workload("signal_log.c"))
+    terminal.wait_for("ready\r")
+    terminal.expect(key, f"{number:d} 0\r")
+    processes.run("stty", "cols", 90, "-F", os.readlink(f"/proc/{terminal.process.pid}/fd/2"))
+    terminal.process.signal(MARK)
+    terminal.wait_for(f"{MARK} 0\r")
+    assert re.findall(r"(\d+) 0\r", terminal.output) == [
+        f"{each:d}" for each in (number, signal.SIGWINCH, MARK)]
+
+
+def test_a_hang_up_that_only_the_session_leader_gets_is_passed_on(processes, tmp_path):
+    script = "trap 'exit 8' HUP; echo $((6*7)); while :; do sleep .02; done"
+    terminal = Terminal(processes, *RECORD, "sh", "-c", script)
+    terminal.wait_for("42\r")
+    terminal.hang_up()
+    terminal.process.wait(8)
+    assert read_profile(tmp_path / "profile.profd").end_time
 
 
 def test_a_recorded_shell_has_job_control(bash):

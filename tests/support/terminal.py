@@ -36,5 +36,9 @@ class Terminal:
     def type(self, keys: str) -> None:
         os.write(self._master, keys.encode())
 
+    def hang_up(self) -> None:
+        with open(os.devnull) as null:
+            os.dup2(null.fileno(), self._master, inheritable=False)
+
     def wait_for(self, text: str) -> None:
         wait_until(lambda: text in self.output, f"the terminal shows {text!r}")

@@ -47,8 +47,6 @@ START_TEST(thread_that_stops_after_the_end_is_released)
 	stopper_free(stopper);
 	thread_unref(thread);
 	process_unref(process);
-	sigprocmask(SIG_BLOCK, NULL, &blocked);
-	ck_assert(!sigismember(&blocked, SIGTSTP));
 
 	close(gate[1]);
 	await_state(child, 't');

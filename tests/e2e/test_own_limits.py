@@ -1,0 +1,112 @@
+"""Under any ulimit, profd works or says which one to raise. A command that has started finishes."""
+
+import os
+import resource
+import signal
+from pathlib import Path
+
+import pytest
+
+from support import PROFD
+from support.host import children
+from support.processes import wait_until
+from support.terminal import Terminal
+
+KIB, MIB = 1 << 10, 1 << 20
+# From the least with which the dynamic loader gets to main(), to one that is enough.
+SWEEPS = {
+    "nofile": ("-n", [4, 8, 20, 35, 36, 38, 41, 45, 50, 56, 256 + 8 * os.cpu_count()]),
+    "as": ("-v", [size * MIB for size in (32, 64, 72, 76, 80, 84, 92, 100, 128, 4096)]),
+    "data": ("-d", [size * MIB for size in (2, 40, 50, 52, 56, 64, 2048)]),
+    "fsize": ("-f", [0, 1, 100, KIB, 4 * KIB, 64 * MIB]),
+    "nproc": ("-u", [1, 2, 3, 4, 5, 6, 7, 8, 32]),
+}
+# Needs no process and no file of its own.
+SCRIPT = "echo begun; i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done; echo done; exit 3"
+COMMANDS = {
+    "record": ["record", "--", "sh", "-c", SCRIPT],
+    "ptrace": ["record", "--collector", "ptrace", "-o", "x.html", "--", "sh", "-c", SCRIPT],
+    "attach": ["attach", "-d", "0.1"],
+    "top": ["top", "-d", "0.1"],
+    "dump": ["dump"],
+}
+
+
+def run_within(login, program, limit, value, words):
+    """Its outputs are a pipe, which no limit on files concerns. Returns the status and both."""
+    reading, writing = os.pipe()
+    process = login.start("prlimit", "--core=0", f"--{limit}={value}", program, *words,
+                          stdout=writing, stderr=writing)
+    os.close(writing)
+    with open(reading) as pipe:
+        text = pipe.read()
+    return process.wait(None), text
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("limit", SWEEPS)
+def test_sweep(host, workload, limit, name):
+    # Root has no limit on processes, and other tests' processes must not count.
+    login = host.log_in(70000 + os.getpid()) if limit == "nproc" else host.root
+    words = COMMANDS[name]
+    is_record = words[0] == "record"
+    if not is_record:
+        words = [*words, login.start("nice", host.install(workload("spin.c")), 600).pid]
+    option, values = SWEEPS[limit]
+
+    statuses = []
+    for value in values:
+        status, text = run_within(login, host.program, limit, value, words)
+        assert status in (1, 3 if is_record else 0), (value, text)
+        assert status != 1 or f"`ulimit {option}`" in text, (value, text)
+        lines = text.splitlines()
+        assert ("begun" in lines) == ("done" in lines), (value, text)
+        statuses.append(status)
+    assert statuses[-1] != 1
+    assert statuses[0] == 1 or (limit == "fsize" and name in ("top", "dump"))
+
+
+def test_a_low_soft_limit_on_files_is_only_the_commands(processes):
+    run = processes.run("prlimit", "--nofile=4:4096", PROFD, "record", "--", "sh", "-c", "ulimit -n")
+    assert run.stdout == "4\n"
+
+
+def starve(pid):
+    """Leaves enough to load profd anew, and less than it is using."""
+    resource.prlimit(pid, resource.RLIMIT_AS, (36 * MIB, 36 * MIB))
+
+
+@pytest.mark.collectors("perf", "ptrace")
+def test_a_record_that_runs_out_of_memory_goes_on_as_a_wrapper(processes, collector):
+    script = ("trap 'echo signalled' USR2; echo $((6*7)); "
+              "until [ -e go ]; do /usr/bin/python3 -c 'import ssl, sqlite3'; done; "
+              "read -r x; echo got$x")
+    terminal = Terminal(processes, PROFD, "record", "--collector", collector, "-F", 4999, "--",
+                        "sh", "-c", script)
+    profd = terminal.process.pid
+    terminal.wait_for("42\r")
+    command = children(profd)[0]
+    starve(profd)
+    terminal.wait_for("`ulimit -v`")
+    wait_until(lambda: b"await-command" in Path(f"/proc/{profd}/cmdline").read_bytes(), "it waits")
+
+    terminal.process.signal(signal.SIGUSR2)
+    terminal.wait_for("signalled\r")
+    assert command in children(profd)
+    (processes.folder / "go").touch()
+    terminal.type("it\n")
+    terminal.wait_for("gotit")
+    terminal.process.wait(1)
+    assert terminal.output.count("signalled\r") == 1
+
+
+def test_top_gives_the_terminal_back_before_its_message(processes):
+    target = processes.start("sh", "-c", "while :; do /usr/bin/python3 -c 'import ssl'; done")
+    terminal = Terminal(processes, PROFD, "top", target.pid)
+    enter_screen, leave_screen = "\x1b[?1049h", "\x1b[?1049l"
+    terminal.wait_for(enter_screen)
+    terminal.wait_for("Hz")
+    starve(terminal.process.pid)
+    terminal.wait_for("`ulimit -v`")
+    terminal.process.wait(1)
+    assert leave_screen in terminal.output.partition("not enough memory")[0]
