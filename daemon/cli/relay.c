@@ -225,7 +225,7 @@ static bool step(struct relay *relay)
 	g_mutex_unlock(&relay->lock);
 	poll(sources, G_N_ELEMENTS(sources), timeout);
 
-	g_autoptr(GMutexLocker) held = g_mutex_locker_new(&relay->lock);
+	g_autoptr(GMutexLocker) held G_GNUC_UNUSED = g_mutex_locker_new(&relay->lock);
 	if (has_news(relay))
 		relay_round(relay);
 	die_if_impatient(relay);
@@ -342,7 +342,7 @@ int relay_descriptor(const struct relay *relay)
 
 unsigned relay_take_wishes(struct relay *relay)
 {
-	g_autoptr(GMutexLocker) held = g_mutex_locker_new(&relay->lock);
+	g_autoptr(GMutexLocker) held G_GNUC_UNUSED = g_mutex_locker_new(&relay->lock);
 	/* Twice, for those that a round leaves to the next. */
 	for (int rounds = 0; rounds < 2 && has_news(relay); rounds++)
 		relay_round(relay);
@@ -354,7 +354,7 @@ unsigned relay_take_wishes(struct relay *relay)
 
 void relay_set_impatient(struct relay *relay, bool is_impatient)
 {
-	g_autoptr(GMutexLocker) held = g_mutex_locker_new(&relay->lock);
+	g_autoptr(GMutexLocker) held G_GNUC_UNUSED = g_mutex_locker_new(&relay->lock);
 	relay->is_impatient = is_impatient;
 	relay->last_signal = 0;
 }

@@ -67,7 +67,8 @@ def test_sweep(host, workload, limit, name):
 
 
 def test_a_low_soft_limit_on_files_is_only_the_commands(processes):
-    run = processes.run("prlimit", "--nofile=4:4096", PROFD, "record", "--", "sh", "-c", "ulimit -n")
+    run = processes.run("prlimit", "--nofile=4:4096", PROFD, "record", "--",
+                        "sh", "-c", "ulimit -n")
     assert run.stdout == "4\n"
 
 

@@ -110,7 +110,8 @@ def test_bad_target(profd, arguments, cause):
 @pytest.mark.parametrize("name, words", [
     ("job", "-o job -- ./job"), ("job", "-o job -- sh job"), ("job", "-o job -- dd if=job"),
     ("job.old", "-o job -- sh job.old"), ("profile.profd", "-- cat profile.profd"),
-    ("profile.profd.old", "-- cat ./profile.profd.old"), ("profile.html", "-f html -- ./profile.html"),
+    ("profile.profd.old", "-- cat ./profile.profd.old"),
+    ("profile.html", "-f html -- ./profile.html"),
 ])
 def test_an_output_that_the_command_needs(profd, tmp_path, name, words):
     names = {name, name.removesuffix(".old")}

@@ -221,8 +221,9 @@ def test_what_the_command_closes_is_closed(processes, tmp_path):
     (output, its_output), (its_input, input_) = os.pipe(), os.pipe()
     with open(tmp_path / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        process = processes.start(*RECORD, "bash", "-c", f"exec sleep 600 <&- >&- {lock.fileno()}>&-",
-                                  stdin=its_input, stdout=its_output, pass_fds=[lock.fileno()])
+        script = f"exec sleep 600 <&- >&- {lock.fileno()}>&-"
+        process = processes.start(*RECORD, "bash", "-c", script, stdin=its_input,
+                                  stdout=its_output, pass_fds=[lock.fileno()])
     os.close(its_output)
     os.close(its_input)
 

@@ -17,5 +17,6 @@ int main(int argc, char **argv)
 	printf("%d ready\n", getpid());
 	for (siginfo_t info;;)
 		if (sigwaitinfo(&set, &info) > 0)
-			printf("%d %d\n", info.si_signo, info.si_code == SI_QUEUE ? info.si_int : 0);
+			printf("%d %d\n", info.si_signo,
+			       info.si_code == SI_QUEUE ? info.si_int : 0);
 }
