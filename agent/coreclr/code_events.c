@@ -2,12 +2,14 @@
 #include "agent/coreclr/crashes.h"
 #include "agent/coreclr/handles.h"
 #include "agent/coreclr/names.h"
+#include "agent/coreclr/precompiled.h"
 
 /* As ECMA-335 numbers them. */
 enum clause_kind { CLAUSE_CATCH, CLAUSE_FILTER, CLAUSE_FINALLY };
 
 static hresult on_jit_started(struct com *self, clr_id method, int32_t may_block)
 {
+	precompiled_catch_up();
 	handle_name(HANDLE_METHOD, method);
 	PROFD_RAISE(jit_begin, method);
 	return RESULT_OK;
@@ -66,6 +68,7 @@ static __attribute__((noinline)) void raise_exception_type(clr_id exception)
 
 static hresult on_exception_thrown(struct com *self, clr_id exception)
 {
+	precompiled_catch_up();
 	crashes_note_throw(exception);
 	if (PROFD_ENABLED(exception_type))
 		raise_exception_type(exception);

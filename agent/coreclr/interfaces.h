@@ -29,6 +29,7 @@ enum {
 	MONITOR_ALLOCATIONS = 0x100,
 	MONITOR_THREADS = 0x200,
 	MONITOR_SUSPENSIONS = 0x10000,
+	MONITOR_PRECOMPILED_SEARCHES = 0x20000,
 	/* Only at start-up, and then for good. */
 	ALLOW_ALLOCATIONS = 0x800000,
 };
@@ -119,6 +120,7 @@ COM_METHOD(19, class_load_finished, clr_id class, hresult result);
 COM_METHOD(21, class_unload_finished, clr_id class, hresult result);
 COM_METHOD(23, jit_started, clr_id method, int32_t may_block);
 COM_METHOD(24, jit_finished, clr_id method, hresult result, int32_t may_block);
+COM_METHOD(26, precompiled_search_finished, clr_id method, int32_t result);
 COM_METHOD(29, thread_created, clr_id thread);
 COM_METHOD(30, thread_destroyed, clr_id thread);
 COM_METHOD(42, suspend_started, int32_t reason);

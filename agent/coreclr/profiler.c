@@ -12,6 +12,7 @@
 
 #include "agent/abi/coreclr.h"
 #include "agent/coreclr/handles.h"
+#include "agent/coreclr/precompiled.h"
 
 #define MILLISECOND_NS 1000000
 /* The recording that attached the library finds the agent only afterwards. */
@@ -66,8 +67,10 @@ static hresult activate(struct com *runtime, bool with_allocations)
 	code_events_install(callbacks);
 	gc_events_install(callbacks);
 	thread_events_install(callbacks);
-	uint32_t mask =
-		LOWER_MASK | (with_allocations ? ALLOW_ALLOCATIONS | MONITOR_ALLOCATIONS : 0);
+	precompiled_install(callbacks);
+	uint32_t mask = LOWER_MASK |
+			(with_allocations ? ALLOW_ALLOCATIONS | MONITOR_ALLOCATIONS : 0) |
+			(profd_crash_is_armed() ? MONITOR_PRECOMPILED_SEARCHES : 0);
 	hresult result = COM_CALL(runtime, query_interface, &(struct guid)PROFILER_INFO_9_ID, &clr);
 	if (result >= 0)
 		result = COM_CALL(clr, set_event_mask, mask, UPPER_MASK);

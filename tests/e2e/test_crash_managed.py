@@ -108,3 +108,5 @@ def test_dotnet(processes, profd, tmp_path, is_recorded, way, number, methods, e
     assert [name for name in own if "strlen" not in name][:len(methods)] == [
         f"Crashing.{method}" for method in methods]
     assert "Crashing.StandBy" in functions(thread_named(report, "bystander"))
+    # The library's own code is precompiled.
+    assert "System.Threading.Thread.Sleep" in functions(thread_named(report, "bystander"))
