@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "collectors/clock.h"
@@ -54,8 +55,9 @@ static void restart_if_rewritten(struct code_file *file)
 	    !memcmp(tail, file->tail, file->tail_size))
 		return;
 	code_reading_clear(&file->reading);
-	file->reading =
-		(struct code_reading){ .map = file->reading.map, .since = file->reading.since };
+	file->reading = (struct code_reading){ .map = file->reading.map,
+					       .since = file->reading.since,
+					       .clock_lead = file->reading.clock_lead };
 	file->offset = file->tail_offset = file->tail_size = 0;
 }
 
@@ -108,9 +110,9 @@ void code_file_discard_read(struct code_file *file)
 	file->discarded = file->tail_offset;
 }
 
-GQueue *code_file_entry_points(struct code_file *file)
+struct code_reading *code_file_reading(struct code_file *file)
 {
-	return &file->reading.entry_points;
+	return &file->reading;
 }
 
 char *code_file_take_problem(struct code_file *file)
@@ -149,13 +151,29 @@ static bool is_older_than(const struct stat *status, uint64_t time)
 	return age > (double)clock_read(CLOCK_BOOTTIME) - (double)time + CLOCK_SLACK;
 }
 
+/* A file's age says nothing once the clock has stepped forward. */
+static bool is_held_open(pid_t pid, const struct stat *status)
+{
+	g_autofree char *folder = g_strdup_printf("/proc/%d/fd", pid);
+	g_autoptr(GDir) descriptors = g_dir_open(folder, 0, NULL);
+	for (const char *number; descriptors && (number = g_dir_read_name(descriptors));) {
+		g_autofree char *link = g_build_filename(folder, number, NULL);
+		struct statx held;
+		if (statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_INO, &held) == 0 &&
+		    held.stx_ino == status->st_ino &&
+		    makedev(held.stx_dev_major, held.stx_dev_minor) == status->st_dev)
+			return true;
+	}
+	return false;
+}
+
 static const char *find_refusal(const struct code_file_writer *writer, int descriptor,
 				const char *path)
 {
 	struct stat status;
 	if (fstat(descriptor, &status) != 0)
 		return g_strerror(errno);
-	if (is_older_than(&status, writer->start_time))
+	if (is_older_than(&status, writer->start_time) && !is_held_open(writer->pid, &status))
 		return "it is older than the process";
 	if (status.st_uid == writer->user)
 		return NULL;

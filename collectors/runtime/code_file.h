@@ -20,8 +20,8 @@ bool code_file_read(struct code_file *file, size_t budget);
 /* For a file that is profd's own: frees the room of what has been read. */
 void code_file_discard_read(struct code_file *file);
 
-/* Those of struct code_reading, for the caller to take. */
-GQueue *code_file_entry_points(struct code_file *file);
+/* For its settings, and to take its entry points. */
+struct code_reading *code_file_reading(struct code_file *file);
 
 /* Why reading has stopped for good, as "PATH: cause"; given once, else NULL. */
 char *code_file_take_problem(struct code_file *file);
@@ -35,6 +35,7 @@ bool code_file_is_linked(const struct code_file *file);
 struct code_file_writer {
 	/* Of the target's root folder. */
 	int root;
+	pid_t pid;
 	uid_t user;
 	/* On CLOCK_BOOTTIME. */
 	uint64_t start_time;

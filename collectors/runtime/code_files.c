@@ -6,6 +6,7 @@
 #include "collectors/image/safe_open.h"
 #include "collectors/process/own_id.h"
 #include "collectors/process/root_folder.h"
+#include "collectors/process/time_namespace.h"
 
 #define SPARED_DESCRIPTORS 256
 
@@ -20,6 +21,8 @@ void code_files_init(struct code_files *files, struct capture *capture, struct p
 		.map = map,
 		.own_pid = task_own_id(process->pid, process->pid) ?: process->pid,
 		.user = user >= 0 ? (uid_t)user : geteuid(),
+		.clock_lead = time_namespace_offsets(process->pid).monotonic -
+			      time_namespace_offsets(getpid()).monotonic,
 	};
 }
 
@@ -34,14 +37,23 @@ void code_files_clear(struct code_files *files)
 	code_files_close_found(files);
 	g_clear_pointer(&files->rundown, code_file_free);
 	g_clear_pointer(&files->loads, code_file_free);
+	g_clear_pointer(&files->history, code_history_free);
+}
+
+static struct code_file *open_trace(struct code_files *files, int descriptor, const char *what)
+{
+	if (descriptor < 0)
+		return NULL;
+	struct code_file *trace = code_file_new(descriptor, what, nettrace_read, files->map);
+	code_file_reading(trace)->history = files->history;
+	return trace;
 }
 
 void code_files_give_traces(struct code_files *files, int rundown, int loads)
 {
-	if (rundown >= 0)
-		files->rundown = code_file_new(rundown, "its rundown", nettrace_read, files->map);
-	if (loads >= 0)
-		files->loads = code_file_new(loads, "its method events", nettrace_read, files->map);
+	files->history = code_history_new();
+	files->rundown = open_trace(files, rundown, "its rundown");
+	files->loads = open_trace(files, loads, "its method events");
 }
 
 static void try_path(struct code_files *files, struct code_file **file, const char *path,
@@ -49,6 +61,7 @@ static void try_path(struct code_files *files, struct code_file **file, const ch
 {
 	const struct code_file_writer writer = {
 		.root = root_folder_descriptor(files->process->root),
+		.pid = files->has_told_refusal ? 0 : files->process->pid,
 		.user = files->user,
 		.start_time = files->process->start_time,
 	};
@@ -90,6 +103,7 @@ static bool read_file(struct code_files *files, struct code_file *file, size_t b
 {
 	if (!file)
 		return true;
+	code_file_reading(file)->clock_lead = files->clock_lead;
 	bool is_done = code_file_read(file, budget);
 	g_autofree char *problem = code_file_take_problem(file);
 	if (problem)

@@ -11,10 +11,13 @@ struct code_files {
 	/* As the process knows itself, and as profd's namespace knows its user. */
 	pid_t own_pid;
 	uid_t user;
+	int64_t clock_lead;
 	/* NULL while there is none. */
 	struct code_file *perf_map, *jitdump;
 	/* What .NET has sent: the code that there was, and the code that has come since. */
 	struct code_file *rundown, *loads;
+	/* What they have lately told of; NULL without them. */
+	struct code_history *history;
 	bool has_told_refusal;
 };
 
@@ -25,7 +28,7 @@ void code_files_clear(struct code_files *files);
 /* Closes those that the process itself wrote. */
 void code_files_close_found(struct code_files *files);
 
-/* Takes over the descriptors of two nettrace streams. Either may be -1. */
+/* Once. Takes over the descriptors of two nettrace streams. Either may be -1. */
 void code_files_give_traces(struct code_files *files, int rundown, int loads);
 
 /* Looks for files that are not yet open. */

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "collectors/runtime/code_history.h"
 #include "collectors/runtime/code_map.h"
 
 /* A reader is handed at least this much at once, if the file has it. */
@@ -12,6 +13,8 @@ typedef struct code_reading {
 	struct code_map *map;
 	/* What is read now was written between these two times. */
 	uint64_t since, now;
+	/* By how much the writer's clock is ahead of profd's. */
+	int64_t clock_lead;
 	/* Why the rest of the file cannot be read; or NULL. Static. */
 	const char *problem;
 
@@ -27,6 +30,8 @@ typedef struct code_reading {
 	bool is_inside_rundown;
 	/* Of struct jit_code: precompiled methods, of which the stream gives no size. */
 	GQueue entry_points;
+	/* Unless NULL, hears of all other code too. */
+	struct code_history *history;
 } code_reading;
 
 static inline void code_reading_clear(struct code_reading *reading)
@@ -36,9 +41,10 @@ static inline void code_reading_clear(struct code_reading *reading)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(code_reading, code_reading_clear)
 
-/* A @stamp from the future is on another clock, as in a time namespace. */
+/* A @stamp from the future is on some other clock. */
 static inline uint64_t code_reading_time(const struct code_reading *reading, uint64_t stamp)
 {
+	stamp -= (uint64_t)reading->clock_lead;
 	return reading->has_foreign_clock || stamp > reading->now ? reading->since : stamp;
 }
 

@@ -73,6 +73,7 @@ bool dotnet_listing_finish(struct dotnet_listing *listing, uint64_t deadline,
 	if (!jit)
 		return is_whole;
 	jit_process_read_all(jit);
+	jit->has_given_all_names = is_whole;
 	if (listing->loads && dotnet_session_was_cut(listing->loads))
 		capture_note(jit->store->capture,
 			     "newer code of pid %d has no names: too many of them waited to be "

@@ -11,6 +11,7 @@
 #include "collectors/image/safe_open.h"
 #include "collectors/process/own_id.h"
 #include "collectors/process/procfs.h"
+#include "collectors/process/time_namespace.h"
 
 /* The last thread that the runtime's start-up makes. */
 #define FINALIZER_THREAD ".NET Finalizer"
@@ -42,8 +43,12 @@ struct dotnet_process *dotnet_process_open(pid_t pid, GError **error)
 		return NULL;
 	}
 	struct dotnet_process *process = g_new(struct dotnet_process, 1);
-	*process = (struct dotnet_process){ pid, task_own_id(pid, pid), start_ticks, root,
-					    procfs_environment(pid) };
+	int64_t lead =
+		time_namespace_offsets(pid).boottime - time_namespace_offsets(getpid()).boottime;
+	uint64_t own_ticks =
+		start_ticks + (uint64_t)(lead / ((int64_t)SECOND / sysconf(_SC_CLK_TCK)));
+	*process = (struct dotnet_process){ pid,  task_own_id(pid, pid),  start_ticks, own_ticks,
+					    root, procfs_environment(pid) };
 	return process;
 }
 

@@ -11,8 +11,8 @@ typedef struct dotnet_process {
 	pid_t pid;
 	/* In its own pid namespace, which the names of its files have. */
 	pid_t own_pid;
-	/* Its start, in the clock ticks of /proc/PID/stat. */
-	uint64_t start_ticks;
+	/* Its start, in the clock ticks of /proc/PID/stat, as profd reads it and as it does. */
+	uint64_t start_ticks, own_start_ticks;
 	int root;
 	char **environment;
 } dotnet_process;

@@ -86,7 +86,7 @@ static int connect_to(const struct dotnet_process *process, unsigned seconds, in
 {
 	g_autofree char *path = g_strdup_printf("%s/dotnet-diagnostic-%d-%" PRIu64 "-socket",
 						dotnet_process_temporary_folder(process),
-						process->own_pid, process->start_ticks);
+						process->own_pid, process->own_start_ticks);
 	*place = dotnet_process_open_place(process, path);
 	if (*place < 0) {
 		collector_set_error(

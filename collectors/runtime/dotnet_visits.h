@@ -1,5 +1,5 @@
-/* Asks each .NET process of a recording for its names and, if they are wanted, its events; and puts
- * it back as it was. Threads of its own do the talking, so the drain never waits for a target. */
+/* Asks each .NET process of a recording for its names and, if they are wanted, its events.
+ * Threads of its own do the talking, so the drain never waits for a target. */
 #pragma once
 
 #include "collectors/capture.h"

@@ -56,6 +56,11 @@ typedef struct jit_code {
 	/* Of the name as it was given, by which a repeated record is known. */
 	uint32_t name_hash;
 	bool is_tidied;
+	/* Its runtime may free it, and says so late; or has, and this only marks the room as empty.
+	 */
+	bool can_be_freed, is_freed;
+	/* Unless 0, it stands for whatever lay at a frame's address at this time. */
+	uint64_t sample_time;
 } jit_code;
 
 /* NULL for a range that is empty, wraps, or is too large to be code. */

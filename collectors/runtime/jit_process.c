@@ -13,6 +13,7 @@
 #define READING_BUDGET ((size_t)4 << 20)
 #define PAUSE_WHILE_BEHIND (20 * MILLISECOND)
 #define LONGEST_LAST_READING (5 * SECOND)
+#define LONGEST_DELAY_OF_NAMES (2 * SECOND)
 
 static void on_entered(void *data, struct jit_code *code)
 {
@@ -60,6 +61,7 @@ void jit_process_free(struct jit_process *jit)
 		jit_store_retire(jit->store, jit->stand_in);
 	target_code_free(jit->target);
 	g_clear_pointer(&jit->searches, g_hash_table_unref);
+	g_clear_pointer(&jit->precompiled, code_map_free);
 	jit->process->jit = NULL;
 	process_unref(jit->process);
 	g_free(jit);
@@ -93,17 +95,17 @@ static void read_files(struct jit_process *jit)
 /* The mapping of a method's assembly is known only once the timeline has passed its @time. */
 static void add_entry_points(struct jit_process *jit, uint64_t time)
 {
-	GQueue *waiting = jit->files.loads ? code_file_entry_points(jit->files.loads) : NULL;
+	GQueue *waiting =
+		jit->files.loads ? &code_file_reading(jit->files.loads)->entry_points : NULL;
 	for (struct jit_code *code; waiting && (code = g_queue_peek_head(waiting));) {
 		uint64_t offset;
 		int fd = target_code_file(jit->target, code->start, &offset);
 		if (fd < 0 && code->time > time)
 			return;
 		g_queue_pop_head(waiting);
-		code->size = fd < 0 || code_map_newest(jit->map, code->start)
-				     ? 0
-				     : ready_to_run_method_size(fd, offset);
-		if (code->size)
+		uint32_t lead = 0;
+		code->size = fd < 0 ? 0 : ready_to_run_find(fd, offset, &lead);
+		if (code->size && !lead && !code_map_newest(jit->map, code->start))
 			code_map_add(jit->map, code);
 		else
 			jit_code_free(code);
@@ -128,6 +130,35 @@ void jit_process_read_all(struct jit_process *jit)
 	while (jit->is_behind && clock_now() < deadline);
 	add_entry_points(jit, jit->now);
 	code_map_advance(jit->map, UINT64_MAX);
+}
+
+/* A fork lists none of the code that it began with. Either process may have changed that since, so
+ * the parent's name counts only where both have the same instructions. */
+static void inherit(struct jit_process *jit, uint64_t address)
+{
+	struct process *parent =
+		process_table_find(jit->store->capture->processes, jit->process->parent_pid);
+	if (!parent || parent == jit->process ||
+	    !address_space_find(&parent->space, (struct process_address){ address }))
+		return;
+	struct jit_process *theirs = jit_store_open(jit->store, parent);
+	jit_process_catch_up(theirs, jit->now);
+	const struct jit_code *original =
+		theirs->is_behind ? NULL : code_map_find(theirs->map, address);
+	if (!original || !original->name || original->size > LARGEST_FOLLOWED_FUNCTION)
+		return;
+	g_autofree uint8_t *bytes = g_malloc(2 * (size_t)original->size);
+	if (!target_code_read(jit->target, original->start, bytes, original->size) ||
+	    !target_code_read(theirs->target, original->start, bytes + original->size,
+			      original->size) ||
+	    memcmp(bytes, bytes + original->size, original->size) != 0)
+		return;
+	struct jit_code *code = jit_code_new(original->start, original->size, 0);
+	jit_code_set_name(code, original->name, SIZE_MAX);
+	code->is_tidied = original->is_tidied;
+	code->file = g_strdup(original->file);
+	code->line = original->line;
+	code_map_add(jit->map, code);
 }
 
 struct jit_code *jit_process_find(struct jit_process *jit, uint64_t address)
@@ -164,6 +195,42 @@ static struct jit_code *stand_in(struct jit_process *jit)
 	return jit->stand_in;
 }
 
+static bool is_unsettled(struct jit_process *jit, uint64_t address)
+{
+	if (!jit->files.loads || jit->is_behind)
+		return false;
+	const struct mapping *mapping =
+		address_space_find(&jit->process->space, (struct process_address){ address });
+	return code_history_is_unsettled(jit->files.history, address,
+					 code_map_find(jit->map, address),
+					 mapping ? mapping->file.time : 0, jit->now);
+}
+
+static uint32_t timed_stand_in(struct jit_process *jit)
+{
+	jit->unnamed_frames++;
+	const struct jit_code *last = jit_store_code(jit->store, jit->timed_stand_in);
+	if (last && last->sample_time == jit->now)
+		return last->id;
+	struct jit_code *code = g_new(struct jit_code, 1);
+	*code = (struct jit_code){ .layer = jit_store_new_layer(jit->store),
+				   .sample_time = jit->now };
+	jit_store_register(jit->store, jit, code);
+	jit->timed_stand_in = code->id;
+	jit_store_retire(jit->store, code);
+	return jit->timed_stand_in;
+}
+
+bool jit_process_recall(const struct jit_process *jit, uint64_t address, uint64_t time,
+			const char **name)
+{
+	if (!jit->has_given_all_names && !code_history_has_passed(jit->files.history, time) &&
+	    jit->read_time < time + LONGEST_DELAY_OF_NAMES)
+		return false;
+	*name = code_history_name(jit->files.history, address, time);
+	return true;
+}
+
 static bool awaits_names_in_files(const struct jit_process *jit)
 {
 	return jit->dialect.has_assemblies && jit->store->asks_dotnet && !jit->has_refused_names;
@@ -171,6 +238,12 @@ static bool awaits_names_in_files(const struct jit_process *jit)
 
 void jit_process_place(struct jit_process *jit, uint64_t address, struct frame *frame)
 {
+	if (frame->kind == FRAME_JIT && !jit->is_behind && !code_map_find(jit->map, address))
+		inherit(jit, address);
+	if (frame->kind == FRAME_JIT && is_unsettled(jit, address)) {
+		frame->code = timed_stand_in(jit);
+		return;
+	}
 	struct jit_code *code = jit_process_find_named(jit, address);
 	/* Runtimes also run code out of files that are not ELF. */
 	if ((code || awaits_names_in_files(jit)) && frame->image &&

@@ -33,14 +33,16 @@ struct jit_process {
 	struct target_code *target;
 	/* NULL until a walk needs them. */
 	GHashTable *searches;
-	uint64_t searches_time;
+	/* Functions in assemblies that have bounds, but no name yet. */
+	struct code_map *precompiled;
+	uint64_t searches_time, precompiled_stamp;
 
 	/* The moment at which the map stands, and when the files were last searched and read. */
 	uint64_t now, search_time, read_time;
 	/* The files hold more than has been read, so the map may be stale. */
 	bool is_behind;
-	/* It was asked for its names, in vain. */
-	bool has_refused_names;
+	/* It was asked for its names, in vain; or has given the last of them. */
+	bool has_refused_names, has_given_all_names;
 	bool is_met, has_told_budget;
 	/* A source of the main loop that serves it, and is removed with it; or 0. */
 	guint timer;
@@ -51,6 +53,8 @@ struct jit_process {
 	uint32_t number;
 	/* Stands for all code of this layer that has no name; NULL until a frame needs it. */
 	struct jit_code *stand_in;
+	/* The id of that which stands for the unsettled code of the latest sample, or 0. */
+	uint32_t timed_stand_in;
 	/* How many frames have had no name. With any, files are read even without samples. */
 	uint64_t unnamed_frames;
 	/* 0 until the process table forgets it. */
@@ -69,6 +73,11 @@ void jit_process_read_all(struct jit_process *jit);
 struct jit_code *jit_process_find(struct jit_process *jit, uint64_t address);
 /* The same if it has a name; it then has an id and a layer too. */
 struct jit_code *jit_process_find_named(struct jit_process *jit, uint64_t address);
+
+/* For a stand-in with a sample's @time: false until the runtime has had time to tell of that
+ * moment. Then @name is that of the code at @address, or NULL. It is good until the next change. */
+bool jit_process_recall(const struct jit_process *jit, uint64_t address, uint64_t time,
+			const char **name);
 
 /* Gives @frame, which lies at @address, the code that names it. */
 void jit_process_place(struct jit_process *jit, uint64_t address, struct frame *frame);

@@ -3,6 +3,7 @@
 
 #include "collectors/clock.h"
 #include "collectors/image/image.h"
+#include "collectors/runtime/ready_to_run.h"
 #include "collectors/runtime/target_code.h"
 #include "collectors/unwind/step_x86_64.h"
 
@@ -94,6 +95,29 @@ static const struct function_rules *function_rules(struct question *question)
 	return code->rules;
 }
 
+/* A name may come later than the first samples, which cannot wait for it. */
+static struct jit_code *find_code(struct jit_process *jit, uint64_t address)
+{
+	struct jit_code *code = jit_process_find(jit, address);
+	if (code && code->is_freed)
+		return NULL;
+	if (code || !jit->dialect.has_assemblies)
+		return code;
+	if (jit->precompiled_stamp != jit->process->space.stamp)
+		g_clear_pointer(&jit->precompiled, code_map_free);
+	jit->precompiled = jit->precompiled ?: code_map_new(NULL);
+	jit->precompiled_stamp = jit->process->space.stamp;
+	if ((code = code_map_find(jit->precompiled, address)))
+		return code;
+	uint64_t offset;
+	uint32_t lead = 0;
+	int fd = target_code_file(jit->target, address, &offset);
+	uint32_t size = fd < 0 ? 0 : ready_to_run_find(fd, offset, &lead);
+	if ((code = jit_code_new(address - lead, size, 0)))
+		code_map_add(jit->precompiled, code);
+	return code_map_find(jit->precompiled, address);
+}
+
 static struct search *search(struct question *question)
 {
 	struct jit_process *jit = question->jit;
@@ -132,7 +156,7 @@ static void by_runtime(struct question *question, struct proposal *proposal)
 		proposal->rule = frame_pointer_rule();
 	else if (code && code->fixed_rule.kind)
 		*proposal = (struct proposal){ code->fixed_rule, code->start, jit_code_end(code),
-					       true };
+					       .is_certain = true };
 	else if (is_caller && code_resumes_interpreter(&bytes, question->cursor->ip))
 		proposal->rule = interpreter_rule();
 }
@@ -145,7 +169,7 @@ static void by_prologue(struct question *question, struct proposal *proposal)
 	uint64_t first = question->code->start;
 	uint32_t start, end;
 	struct rule rule = function_rules_find(rules, question->place - first, &start, &end);
-	*proposal = (struct proposal){ rule, first + start, first + end, false };
+	*proposal = (struct proposal){ rule, first + start, first + end, .is_certain = false };
 }
 
 /* A caller has a frame, so a way out that finds none has strayed past a call that never returns. */
@@ -185,11 +209,17 @@ static void by_nearest_prologue(struct question *question, struct proposal *prop
 	proposal->rule = found->backwards;
 }
 
+/* Without the instructions, nothing shows that a function of an unknown runtime has a frame, or
+ * that the innermost one has set its own up. Following the frame pointer could then skip a caller.
+ */
 static void by_frame_pointer(struct question *question, struct proposal *proposal)
 {
+	size_t available;
+	bool is_readable = bytes_for_question(question, question->place, &available);
 	proposal->is_certain = always_has_frames(question);
+	proposal->may_lack_frame = !is_readable;
 	bool may_guess = question->jit->dialect.frame_pointers == FRAME_POINTERS_PERHAPS;
-	if (proposal->is_certain || (may_guess && !question->has_file))
+	if (proposal->is_certain || (may_guess && !question->has_file && is_readable))
 		proposal->rule = frame_pointer_rule();
 }
 
@@ -201,7 +231,7 @@ bool jit_rules_propose(struct jit_process *jit, const struct cursor *cursor, boo
 		by_tail_call, by_nearest_prologue, by_frame_pointer,
 	};
 	uint64_t place = cursor_place(cursor);
-	struct question question = { jit, cursor, place, has_file, jit_process_find(jit, place) };
+	struct question question = { jit, cursor, place, has_file, find_code(jit, place) };
 	if (has_file && !question.code && !always_has_frames(&question))
 		return false;
 	while (*turn < G_N_ELEMENTS(ways)) {
@@ -215,7 +245,7 @@ bool jit_rules_propose(struct jit_process *jit, const struct cursor *cursor, boo
 
 bool jit_rules_may_return_to(struct jit_process *jit, uint64_t ip)
 {
-	struct question question = { .jit = jit, .code = jit_process_find(jit, ip - 1) };
+	struct question question = { .jit = jit, .code = find_code(jit, ip - 1) };
 	function_rules(&question);
 	struct code code = instructions(&question);
 	struct instruction call;

@@ -1,5 +1,6 @@
 # What reads a target's lists of code, which the fuzzers build again.
 code_reader_sources = files(
+  'code_history.c',
   'code_map.c',
   'jit_code.c',
   'jitdump.c',

@@ -13,6 +13,8 @@
 /* The runtime writes 100 KiB at most. */
 #define LARGEST_BLOCK (CODE_READING_WINDOW / 2)
 #define MOST_ENTRY_POINTS 65536
+/* Among a method's flags. */
+#define IS_DYNAMIC 1
 
 enum tag { TAG_STREAM_END = 1, TAG_BEGIN = 5, TAG_END = 6 };
 
@@ -84,6 +86,13 @@ static char *take_method_name(struct bytes *bytes)
 	return g_strconcat(type, ".", method, NULL);
 }
 
+static void add_code(struct code_reading *reading, struct jit_code *code)
+{
+	if (reading->history)
+		code_history_add(reading->history, code);
+	code_map_add(reading->map, code);
+}
+
 static void read_method(struct code_reading *reading, struct bytes body, uint64_t time)
 {
 	struct method_event event;
@@ -93,7 +102,20 @@ static void read_method(struct code_reading *reading, struct bytes body, uint64_
 	if (!code)
 		return;
 	jit_code_set_name(code, name, SIZE_MAX);
-	code_map_add(reading->map, code);
+	code->can_be_freed = event.flags & IS_DYNAMIC && !g_str_has_prefix(name, "IL_STUB_");
+	add_code(reading, code);
+}
+
+static void read_unload(struct code_reading *reading, struct bytes body, uint64_t time)
+{
+	struct method_event event;
+	struct jit_code *code = bytes_take(&body, &event, sizeof(event))
+					? jit_code_new(event.start, event.size, time)
+					: NULL;
+	if (!code)
+		return;
+	code->is_freed = true;
+	add_code(reading, code);
 }
 
 /* The runtime has looked for a method's precompiled code. It gives 0 where there is none. */
@@ -129,6 +151,7 @@ static const struct {
 	void (*read)(struct code_reading *reading, struct bytes body, uint64_t time);
 } events[] = {
 	{ DOTNET_PROVIDER, 143, read_method },
+	{ DOTNET_PROVIDER, 144, read_unload },
 	{ DOTNET_PROVIDER, 159, read_entry_point },
 	{ DOTNET_RUNDOWN_PROVIDER, 144, read_method },
 	{ DOTNET_RUNDOWN_PROVIDER, 146, end_rundown },

@@ -43,7 +43,8 @@ static bool read_at(int fd, void *to, size_t size, uint64_t offset)
 }
 
 /* A handler follows without a gap. So may the next method, but only at an aligned address. */
-static uint32_t find_size(int fd, uint64_t table, uint32_t count, uint32_t start)
+static uint32_t find_function(int fd, uint64_t table, uint32_t count, uint32_t address,
+			      uint32_t *lead)
 {
 	struct function function;
 	uint32_t first = 0;
@@ -51,23 +52,28 @@ static uint32_t find_size(int fd, uint64_t table, uint32_t count, uint32_t start
 		uint32_t middle = first + (past - first) / 2;
 		if (!read_at(fd, &function, sizeof(function), table + middle * sizeof(function)))
 			return 0;
-		if (function.start < start)
+		if (function.end <= address)
 			first = middle + 1;
 		else
 			past = middle;
 	}
-	uint32_t end = start;
-	for (uint32_t i = first; i < count && i <= first + MOST_HANDLERS; i++) {
+	if (first == count ||
+	    !read_at(fd, &function, sizeof(function), table + first * sizeof(function)) ||
+	    function.start > address || function.end <= address)
+		return 0;
+	uint32_t start = function.start, end = function.end;
+	for (uint32_t i = first + 1;
+	     i < count && i <= first + MOST_HANDLERS && end % METHOD_ALIGNMENT; i++) {
 		if (!read_at(fd, &function, sizeof(function), table + i * sizeof(function)) ||
-		    function.start != end || function.end <= end ||
-		    (i > first && end % METHOD_ALIGNMENT == 0))
+		    function.start != end || function.end <= end)
 			break;
 		end = function.end;
 	}
+	*lead = address - start;
 	return end - start;
 }
 
-uint32_t ready_to_run_method_size(int fd, uint64_t offset)
+uint32_t ready_to_run_find(int fd, uint64_t offset, uint32_t *lead)
 {
 	uint32_t at;
 	struct pe_header header;
@@ -79,15 +85,15 @@ uint32_t ready_to_run_method_size(int fd, uint64_t offset)
 		     (uint64_t)at + offsetof(struct pe_header, format) + header.optional_size))
 		return 0;
 
-	uint32_t start = 0, table_address = header.tables[EXCEPTION_TABLE].address;
+	uint32_t address = 0, table_address = header.tables[EXCEPTION_TABLE].address;
 	uint64_t table = 0;
 	for (const struct section *each = sections; each < sections + header.section_count;
 	     each++) {
 		if (offset - each->file_offset < each->file_size)
-			start = each->address + (uint32_t)(offset - each->file_offset);
+			address = each->address + (uint32_t)(offset - each->file_offset);
 		if (table_address - each->address < each->file_size)
 			table = (uint64_t)each->file_offset + (table_address - each->address);
 	}
 	uint32_t count = header.tables[EXCEPTION_TABLE].size / sizeof(struct function);
-	return start && table ? find_size(fd, table, count, start) : 0;
+	return address && table ? find_function(fd, table, count, address, lead) : 0;
 }

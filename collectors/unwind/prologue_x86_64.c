@@ -236,10 +236,24 @@ struct rule function_rules_find(const struct function_rules *rules, uint32_t off
 }
 
 /* push %rbp; mov %rsp,%rbp, in either encoding; or sub $N,%rsp. */
+/* As .NET has it: push %rbp, more pushes, and then a `sub` or lea N(%rsp),%rbp. */
+static bool pushes_and_sets_frame(const uint8_t *bytes)
+{
+	if (*bytes != 0x55)
+		return false;
+	size_t at = 1;
+	while (at <= LONGEST_INSTRUCTION - 4 && (bytes[at] == 0x41 || (bytes[at] & 0xf8) == 0x50))
+		at++;
+	return at <= LONGEST_INSTRUCTION - 4 &&
+	       (!memcmp(bytes + at, "\x48\x8d\x6c\x24", 4) ||
+		!memcmp(bytes + at, "\x48\x83\xec", 3) || !memcmp(bytes + at, "\x48\x81\xec", 3));
+}
+
 static bool looks_like_prologue(const uint8_t *bytes)
 {
-	return !memcmp(bytes, "\x55\x48\x89\xe5", 4) || !memcmp(bytes, "\x55\x48\x8b\xec", 4) ||
-	       !memcmp(bytes, "\x48\x83\xec", 3) || !memcmp(bytes, "\x48\x81\xec", 3);
+	return pushes_and_sets_frame(bytes) || !memcmp(bytes, "\x55\x48\x89\xe5", 4) ||
+	       !memcmp(bytes, "\x55\x48\x8b\xec", 4) || !memcmp(bytes, "\x48\x83\xec", 3) ||
+	       !memcmp(bytes, "\x48\x81\xec", 3);
 }
 
 /* Fills @window, which is to end at @end, from the back. Returns where what could be read starts.

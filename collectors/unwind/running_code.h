@@ -10,6 +10,8 @@ struct proposal {
 	uint64_t start, end;
 	/* The runtime vouches for it, so it may lead to any code. */
 	bool is_certain;
+	/* It holds only once the function has set its frame up, and until it takes that down. */
+	bool may_lack_frame;
 };
 
 struct running_code {

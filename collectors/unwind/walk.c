@@ -93,6 +93,19 @@ static enum walk_end step_checked(struct walker *walker, struct cursor from, str
 	return WALK_GOES_ON;
 }
 
+/* Before `push %rbp`, just after it, and after `pop %rbp`, a return address is among the top words.
+ */
+static bool may_be_without_frame(const struct walker *walker)
+{
+	const struct cursor *cursor = &walker->cursor;
+	uint64_t word;
+	for (uint64_t at = cursor->sp; at <= cursor->sp + 8 && at != cursor->fp; at += 8)
+		if (!stack_memory_read(walker->walk->memory, at, &word) ||
+		    may_return_to(walker, word))
+			return true;
+	return false;
+}
+
 static enum walk_end step_by_proposals(struct walker *walker, bool has_file)
 {
 	const struct running_code *code = walker->walk->running_code;
@@ -101,6 +114,8 @@ static enum walk_end step_by_proposals(struct walker *walker, bool has_file)
 	enum walk_end first_end = WALK_GOES_ON;
 	struct proposal proposal;
 	for (unsigned turn = 0; code && code->propose(data, &from, has_file, &turn, &proposal);) {
+		if (proposal.may_lack_frame && may_be_without_frame(walker))
+			continue;
 		enum walk_end end = proposal.is_certain ? step_plainly(walker, proposal.rule)
 							: step_checked(walker, from, proposal.rule);
 		if (!end) {

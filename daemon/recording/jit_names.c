@@ -3,13 +3,16 @@
 
 struct unnamed_frame {
 	uint64_t address;
+	/* As struct jit_code has it. */
+	uint64_t sample_time;
 	uint32_t id;
 };
 
 struct waiting {
 	/* The process's version when these were last looked for. */
 	uint64_t version;
-	GArray *frames;
+	/* The second have a sample's time, and are looked for only once. */
+	GArray *frames, *timed;
 };
 
 struct jit_names {
@@ -23,6 +26,7 @@ static void waiting_free(void *data)
 {
 	struct waiting *waiting = data;
 	g_array_unref(waiting->frames);
+	g_array_unref(waiting->timed);
 	g_free(waiting);
 }
 
@@ -75,10 +79,11 @@ static void wait_for_name(struct jit_names *names, uint32_t process, struct unna
 	if (!waiting) {
 		waiting = g_new(struct waiting, 1);
 		waiting->frames = g_array_new(FALSE, FALSE, sizeof(frame));
+		waiting->timed = g_array_new(FALSE, FALSE, sizeof(frame));
 		g_hash_table_insert(names->waiting, GUINT_TO_POINTER(process), waiting);
 	}
 	waiting->version = 0;
-	g_array_append_val(waiting->frames, frame);
+	g_array_append_val(frame.sample_time ? waiting->timed : waiting->frames, frame);
 	stream_name_frame(names->stream, frame.id, PROFD__V1__NAME_SOURCE__NAME_SOURCE_NONE,
 			  &(struct stream_line){ .function = UNNAMED_JIT_CODE }, 1);
 }
@@ -90,12 +95,28 @@ bool jit_names_add(struct jit_names *names, uint32_t frame_id, const struct fram
 		write_name(names, frame_id, code, jit_code_address_of(code, frame));
 	else if (code)
 		wait_for_name(names, code->process,
-			      (struct unnamed_frame){ frame->offset, frame_id });
+			      (struct unnamed_frame){ frame->offset, code->sample_time, frame_id });
 	return code != NULL;
+}
+
+static void name_timed(struct jit_names *names, const struct jit_process *jit, GArray *frames)
+{
+	for (guint i = frames->len; i-- > 0;) {
+		struct unnamed_frame frame = g_array_index(frames, struct unnamed_frame, i);
+		const char *name;
+		if (!jit_process_recall(jit, frame.address, frame.sample_time, &name))
+			continue;
+		if (name)
+			stream_name_frame(names->stream, frame.id,
+					  PROFD__V1__NAME_SOURCE__NAME_SOURCE_RUNTIME,
+					  &(struct stream_line){ .function = name }, 1);
+		g_array_remove_index_fast(frames, i);
+	}
 }
 
 static void name_waiting(struct jit_names *names, struct jit_process *jit, struct waiting *waiting)
 {
+	name_timed(names, jit, waiting->timed);
 	if (waiting->version == jit->version || jit->is_behind)
 		return;
 	waiting->version = jit->version;

@@ -40,6 +40,10 @@ def assert_named(samples):
     assert sum(frame.named for frame in frames) >= 0.97 * len(frames) > 0
 
 
+def is_made(name):
+    return name.startswith("MadeBy") or name == "[anonymous code]"
+
+
 def sample_chain(profd, target, seconds=0.2, **options):
     recording = profd.attach(target.pid, **options)
     target.wait_for_cpu(seconds)
@@ -142,6 +146,27 @@ def test_precompiled_code_that_is_first_used_later_is_named(profd, processes):
     inside = [sample for sample in samples
               if any(name.startswith("System.Numerics.BigInteger") for name in sample.functions)]
     assert len(inside) > 0.8 * len(samples)
+
+
+@pytest.mark.parametrize("clocks", [[], ["--monotonic", "-50", "--boottime", "5000"]],
+                         ids=["plain", "time namespace"])
+def test_methods_that_share_an_address_get_their_own_names(profd, processes, clocks):
+    """Each is gone before the runtime has told of it."""
+    if clocks:
+        need_root("to make a time namespace")
+    wrapper = ["unshare", "--time", "--fork", *clocks] if clocks else []
+    target = start_dotnet(processes, *wrapper, *dotnet_command("Events"))
+    child = Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text()
+    recording = profd.attach(int(child or target.pid), frequency=999)
+    wait_until(lambda: len(traces_in(int(child or target.pid))) == 1, "the rundown is over")
+    ask(target, "recycle")
+    pairs = Counter()
+    for sample in recording.stop().under("Shop.Events.Spin"):
+        names = managed_functions(sample)
+        if len(names) > 2 and names[-2] == "Shop.Events.Spin" and is_made(names[-1]):
+            pairs[names[-3].removeprefix("Shop.Events."), names[-1].removeprefix("MadeBy")] += 1
+    assert not pairs["Apple", "Banana"] and not pairs["Banana", "Apple"], pairs
+    assert pairs["Apple", "Apple"] + pairs["Banana", "Banana"] > 0.9 * pairs.total() > 50, pairs
 
 
 @pytest.mark.collectors("bpf")

@@ -18,8 +18,8 @@ LINES = {"outer": 10, "middle": 20, "inner": 30}
 
 @pytest.fixture
 def toy(processes, workload):
-    def start(way, seconds, *wrapper):
-        target = processes.start(*wrapper, workload("toy_jit.c", *AGENT_FLAGS), way, seconds)
+    def start(way, seconds, *wrapper, how=""):
+        target = processes.start(*wrapper, workload("toy_jit.c", *AGENT_FLAGS), way, seconds, how)
         processes.callback(map_of(target).unlink, missing_ok=True)
         target.wait_for("ready")
         return target
@@ -121,6 +121,38 @@ def test_map_is_used_on_a_machine_that_has_been_suspended(profd, processes, toy,
     assert_named(Recording(run, path).finish(), "first")
 
 
+def test_a_map_that_is_open_is_used_after_the_clock_has_stepped_forward(profd, toy):
+    target = toy("map", 0.2)
+    os.utime(map_of(target), (1, 1))
+    recording = profd.attach(target.pid)
+    run_until(target, "between")
+    assert_named(recording.stop(), "first")
+
+
+def test_a_forked_child_has_the_names_of_the_code_that_it_inherited(profd, toy):
+    target = toy("map", 0.2, how="fork")
+    recording = profd.attach(target.pid)
+    run_until(target, "between")
+    profile = recording.stop()
+    assert target.pid not in {sample.process.pid for sample in profile.under("run_first")}
+    assert_named(profile, "first")
+
+
+@pytest.mark.collectors("bpf", "perf")
+def test_code_that_cannot_be_read_loses_no_frame_from_a_whole_stack(sampler, toy):
+    """The samples wait until the process has gone. So it is for a worker that may not read it."""
+    target = toy("map", 0.05, how="keep-rbp")
+    recording = sampler.attach(target.pid, frequency=499)
+    recording.process.signal(signal.SIGSTOP)
+    run_until(target, "between")
+    target.signal(signal.SIGKILL)
+    target.wait(-signal.SIGKILL)
+    recording.process.signal(signal.SIGCONT)
+    samples = [sample for sample in recording.finish().samples if jit_frames(sample)]
+    assert samples
+    assert_no_frame_skipped(sample for sample in samples if sample.whole)
+
+
 @pytest.mark.parametrize("flaw, cause", [("owner", "belongs to another user"),
                                          ("age", "older than the process"), ("fifo", None)])
 def test_a_map_that_is_not_the_targets_names_nothing(profd, toy, flaw, cause):
@@ -129,6 +161,9 @@ def test_a_map_that_is_not_the_targets_names_nothing(profd, toy, flaw, cause):
         need_root("to give a file away")
         os.chown(map_of(target), 12345, 12345)
     elif flaw == "age":
+        text = map_of(target).read_text()
+        map_of(target).unlink()
+        map_of(target).write_text(text)
         os.utime(map_of(target), (1, 1))
     else:
         map_of(target).unlink()

@@ -156,6 +156,25 @@ def test_a_killed_profd_leaves_no_map(profd, java, tmp_path, runtime):
     assert not list(tmp_path.glob("isolate-*"))
 
 
+@pytest.mark.collectors("bpf")
+def test_node_code_that_cannot_be_read_loses_no_frame_from_a_whole_stack(sampler, processes):
+    """The samples wait until node has gone. The leaf is little more than its prologue."""
+    need_tools("node")
+    program = """function leaf(x) { return x + 1 }
+        function middle(x) { return leaf(x) + leaf(x) | 0 }
+        for (let i = 0; ; i++) { middle(i & 255); if (i == 3e7) console.log("ready") }"""
+    target = processes.start_ready("node", "--perf-basic-prof", "--no-turbo-inlining", "-e", program)
+    remove_map(processes, target)
+    recording = sampler.attach(target.pid, frequency=499)
+    recording.process.signal(signal.SIGSTOP)
+    target.wait_for_cpu(0.15)
+    target.signal(signal.SIGKILL)
+    target.wait(-signal.SIGKILL)
+    recording.process.signal(signal.SIGCONT)
+    leaves = [sample for sample in recording.finish().samples if "leaf" in sample.functions]
+    assert leaves and all("middle" in sample.functions for sample in leaves if sample.whole)
+
+
 def test_node_that_starts_node(profd):
     """Until its exec a child is a copy of node, whose end must not cost the new one its map."""
     need_tools("node")

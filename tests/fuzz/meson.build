@@ -7,6 +7,8 @@ fuzzers = {
   'crash_report': 2000,
   'elf_image': 250,
   'instructions': 20000,
+  'nettrace': 20000,
+  'ready_to_run': 5000,
   'ring_reader': 30000,
   'stream': 200,
 }

@@ -2,10 +2,13 @@
  * them under run_first(). Then it compiles them again at the same addresses, with other names and
  * frames, and runs those under run_second(). Each run waits for a cue.
  *
- * Arguments: how it tells of its code (map, jitdump, agent or silent), and the seconds of a run. */
+ * Arguments: how it tells of its code (map, jitdump, agent or silent), the seconds of a run, and
+ * perhaps "fork", to have a child make the first run, or "keep-rbp", to leave that register alone.
+ */
 #include <profd/agent.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "tests/workloads/workload.h"
@@ -13,7 +16,7 @@
 #define PAGE 4096
 #define SPACING 64
 
-static const char *way;
+static const char *way, *how;
 static FILE *list;
 static uint8_t *code, *next;
 
@@ -84,7 +87,9 @@ static void compile(const char *generation, int32_t frame_size)
 	next = outer;
 	EMIT("\x48\x81\xec"); /* sub $frame_size,%rsp */
 	emit_number(frame_size);
-	EMIT("\x48\x89\x6c\x24\x08\x31\xed"); /* mov %rbp,8(%rsp); xor %ebp,%ebp */
+	EMIT("\x48\x89\x6c\x24\x08"); /* mov %rbp,8(%rsp) */
+	if (strcmp(how, "keep-rbp") != 0)
+		EMIT("\x31\xed"); /* xor %ebp,%ebp */
 	emit_call(middle);
 	EMIT("\x48\x8b\x6c\x24\x08\x48\x81\xc4"); /* mov 8(%rsp),%rbp; add $frame_size,%rsp */
 	emit_number(frame_size);
@@ -135,12 +140,18 @@ static void open_list(void)
 int main(int argc, char **argv)
 {
 	way = argv[1];
+	how = argc > 3 ? argv[3] : "";
 	code = mmap(NULL, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1,
 		    0);
 	open_list();
 	compile("first", 40);
 	await_cue("ready");
-	run_first(parse_seconds(argv[2]));
+	pid_t child = strcmp(how, "fork") == 0 ? fork() : -1;
+	if (child <= 0)
+		run_first(parse_seconds(argv[2]));
+	if (child == 0)
+		_exit(0);
+	wait(NULL);
 	await_cue("between");
 	compile("second", 2056);
 	run_second(parse_seconds(argv[2]));

@@ -180,7 +180,7 @@ START_TEST(a_broken_dump_keeps_its_start_and_says_why_once)
 static const char *refusal_of(const char *path, uid_t user)
 {
 	const char *refusal;
-	const struct code_file_writer owner = { OWN_ROOT, user,
+	const struct code_file_writer owner = { OWN_ROOT, 0, user,
 						clock_read(CLOCK_BOOTTIME) - 10 * SECOND };
 	int descriptor = code_file_open(&owner, path, &refusal);
 	return descriptor >= 0 && close(descriptor) == 0 ? "taken" : refusal ?: "absent";

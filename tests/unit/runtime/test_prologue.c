@@ -114,6 +114,15 @@ START_TEST(code_without_bounds_is_read_from_its_nearest_prologue)
 	ck_assert_str_eq(spell(code_rule_from_nearest_prologue(&code, 4)), "fp+16 -2");
 }
 
+START_TEST(a_frame_that_is_set_after_several_pushes_is_found)
+{
+	g_autoptr(GByteArray) bytes = add_hex(g_byte_array_new(), "c3"
+								  "5541575350"
+								  "488d6c2418" CALL "cc");
+	struct code code = { .bytes = array_bytes, .data = bytes };
+	ck_assert_str_eq(spell(code_rule_from_nearest_prologue(&code, bytes->len - 2)), "fp+16 -2");
+}
+
 static bool read_own_address(void *memory, uint64_t address, uint64_t *word)
 {
 	*word = address + 0x100;
@@ -151,6 +160,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, each_instruction_has_its_rule, 0, G_N_ELEMENTS(functions));
 	tcase_add_test(tests, a_callee_may_build_the_frame);
 	tcase_add_test(tests, code_without_bounds_is_read_from_its_nearest_prologue);
+	tcase_add_test(tests, a_frame_that_is_set_after_several_pushes_is_found);
 	tcase_add_test(tests, large_and_interpreted_frames_find_their_slots);
 	tcase_add_loop_test(tests, random_instructions_give_only_rules_that_climb, 0, 40);
 }

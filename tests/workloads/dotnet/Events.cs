@@ -132,6 +132,42 @@ namespace Shop
             return sum;
         }
 
+        // Each spins for a moment and is freed, so that the next one takes its address.
+        [MethodImpl(Kept)]
+        static void Spin(string name)
+        {
+            var method = new DynamicMethod(name, typeof(void), new[] { typeof(long) });
+            var code = method.GetILGenerator();
+            var start = code.DefineLabel();
+            code.MarkLabel(start);
+            code.Emit(OpCodes.Ldarg_0);
+            code.Emit(OpCodes.Ldc_I8, 1L);
+            code.Emit(OpCodes.Sub);
+            code.Emit(OpCodes.Dup);
+            code.Emit(OpCodes.Starg_S, (byte)0);
+            code.Emit(OpCodes.Brtrue, start);
+            code.Emit(OpCodes.Ret);
+            method.CreateDelegate<Action<long>>()(30000000);
+        }
+
+        [MethodImpl(Kept)] static int Apple() { Spin("MadeByApple"); return 1; }
+        [MethodImpl(Kept)] static int Banana() { Spin("MadeByBanana"); return 1; }
+
+        static int Recycle()
+        {
+            var random = new Random(1);
+            for (int i = 0; i < 40; i++)
+            {
+                _ = random.Next(2) == 0 ? Apple() : Banana();
+                for (int pass = 0; pass < 3; pass++)
+                {
+                    GC.Collect();
+                    GC.WaitForPendingFinalizers();
+                }
+            }
+            return 40;
+        }
+
         [MethodImpl(Kept)] public static int Plugin() => 42;
 
         [MethodImpl(Kept)]
@@ -194,6 +230,7 @@ namespace Shop
             "unload" => Unload(),
             "flood" => Flood(),
             "divide" => Divide(),
+            "recycle" => Recycle(),
             "busy" => Busy(),
             "tally" => $"{rounds},{mistakes}",
             _ => throw new ArgumentException(line),
