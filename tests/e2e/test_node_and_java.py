@@ -147,7 +147,7 @@ def test_a_killed_profd_leaves_no_map(profd, java, tmp_path, runtime):
     recording = profd.launch(*command)
     recording.process.wait_for("ready")
     own = recording.process.pid
-    [pid] = map(int, Path(f"/proc/{own}/task/{own}/children").read_text().split())
+    pid = int(Path(f"/proc/{own}/task/{own}/children").read_text().split()[0])
     recording.process.signal(signal.SIGKILL)
     recording.process.wait(-signal.SIGKILL)
     os.kill(pid, signal.SIGTERM)

@@ -3,9 +3,11 @@
 # and a dictionary NAME.dict.
 fuzzers = {
   'code_lists': 30000,
+  'confinement': 30000,
   'control_request': 30000,
   'crash_report': 2000,
   'elf_image': 250,
+  'history_folder': 1000,
   'instructions': 20000,
   'nettrace': 20000,
   'ready_to_run': 5000,
