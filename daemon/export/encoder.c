@@ -5,6 +5,9 @@
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
+
+#include "daemon/text/no_memory.h"
 
 #define BUFFER_SIZE (64u << 10)
 /* The lowest level that finds a whole batch again in the last second's; with smaller tables than
@@ -56,13 +59,13 @@ struct encoder *encoder_new(struct destination *destination, enum compression co
 	if (compression == COMPRESSION_ZSTD) {
 		encoder->zstd = ZSTD_createCCtx();
 		if (!encoder->zstd)
-			g_error("out of memory for zstd");
+			exit_for_lack_of_memory();
 		tune_zstd(encoder->zstd, false);
 	} else if (compression == COMPRESSION_GZIP) {
 		encoder->gzip = g_new0(z_stream, 1);
 		if (deflateInit2(encoder->gzip, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW_BITS,
 				 GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
-			g_error("out of memory for zlib");
+			exit_for_lack_of_memory();
 	}
 	return encoder;
 }
@@ -82,6 +85,8 @@ static bool run_zstd(ZSTD_CCtx *zstd, ZSTD_inBuffer *in, ZSTD_outBuffer *out, en
 {
 	static const ZSTD_EndDirective directives[] = { ZSTD_e_continue, ZSTD_e_flush, ZSTD_e_end };
 	size_t left = ZSTD_compressStream2(zstd, out, in, directives[step]);
+	if (ZSTD_getErrorCode(left) == ZSTD_error_memory_allocation)
+		exit_for_lack_of_memory();
 	if (ZSTD_isError(left))
 		g_error("zstd failed: %s", ZSTD_getErrorName(left));
 	return in->pos < in->size || (step != STEP_CONTINUE && left > 0);

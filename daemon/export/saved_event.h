@@ -9,7 +9,7 @@ struct saved_event;
 struct saved_event *saved_event_new(const struct stream_event_type *type,
 				    const struct stream_event *event,
 				    const struct segment *segment);
-void saved_event_free(void *saved);
+void saved_event_free(void *data);
 
 /* Writes it as an earlier event of the writer's @thread, no sooner than @earliest and no later than
  * @latest. */

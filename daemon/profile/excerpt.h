@@ -19,8 +19,8 @@ void excerpt_limit_to_owner(struct excerpt *excerpt);
 void excerpt_add_sample(struct excerpt *excerpt, const struct stream_sample *sample);
 void excerpt_add_event(struct excerpt *excerpt, const struct stream_event *event);
 
-/* The writer's number for the segment's @thread. */
-uint32_t excerpt_thread(struct excerpt *excerpt, uint32_t thread);
+/* The writer's number for the segment's thread @id. */
+uint32_t excerpt_thread(struct excerpt *excerpt, uint32_t id);
 /* The writer's number for a thread that has the process of the segment's @thread, but no id and no
  * name. It raises what a thread that was left out did for the others. */
 uint32_t excerpt_anonymous_thread(struct excerpt *excerpt, uint32_t thread);

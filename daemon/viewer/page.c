@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "daemon/export/redaction.h"
+#include "daemon/text/no_memory.h"
 #include "daemon/viewer/page_data.h"
 #include "daemon/viewer/page_parts.h"
 
@@ -45,7 +46,7 @@ static void write_data(struct encoder *encoder, const char *id, const GString *j
 {
 	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(GZIP_LEVEL);
 	if (!compressor)
-		g_error("out of memory for libdeflate");
+		exit_for_lack_of_memory();
 	size_t room = libdeflate_gzip_compress_bound(compressor, json->len);
 	g_autofree void *packed = g_malloc(room);
 	size_t size = libdeflate_gzip_compress(compressor, json->str, json->len, packed, room);

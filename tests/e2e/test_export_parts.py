@@ -117,8 +117,8 @@ def test_calls_and_compiles_that_began_before_the_part(profd, tmp_path):
 
 def test_real_processes(profd, tmp_path):
     spin = "import time\nwhile time.process_time() < 0.2: pass"
-    whole = profd.record("sh", "-c", '"$0" -c "$1" kept; awk -v x=secret "$2"', sys.executable, spin,
-                         "BEGIN { while (i++ < 3e6); }", registers=True)
+    whole = profd.record("sh", "-c", '"$0" -c "$1" kept; awk -v x=secret "$2"', sys.executable,
+                         spin, "BEGIN { while (i++ < 3e6); }", registers=True)
     kept = [sample for sample in whole.samples if "kept" in sample.process.arguments[-1:]]
     kept = [sample for sample in whole.samples if sample.process.pid == kept[0].process.pid]
     profd.run("export", whole.path, "--pid", kept[0].process.pid, "-o", "part.profd")
@@ -252,7 +252,8 @@ def random_stream(chance):
             stream.event("native_free", lock=chance.randrange(1, 99), thread=chance.choice(threads))
         elif dice == 6:
             phases = phases or [PRE_STOP_WORLD, GC_START, POST_START_WORLD]
-            stream.event("gc_event", phase=phases.pop(0), generation=1, thread=(10, 12, "collector"))
+            stream.event("gc_event", phase=phases.pop(0), generation=1,
+                         thread=(10, 12, "collector"))
         else:
             stream.sample("main", f"f{step % 3}", thread=thread, count=chance.randrange(1, 4))
         if chance.randrange(30) == 0:

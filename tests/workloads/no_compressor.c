@@ -1,7 +1,7 @@
 /* Preloaded into profd, it leaves no memory for packing a page. */
-#include <stddef.h>
+#include <libdeflate.h>
 
-void *libdeflate_alloc_compressor(int level)
+struct libdeflate_compressor *libdeflate_alloc_compressor(int compression_level)
 {
 	return NULL;
 }
