@@ -2,6 +2,11 @@
 #include "agent/core/lookup.h"
 
 #include <string.h>
+#include <sys/mman.h>
+
+#include "agent/abi/x86_64.h"
+#include "agent/core/system.h"
+#include "agent/core/text.h"
 
 #define HIDDEN_VERSION 0x8000
 /* Enough for a library that needs libc++, which needs libc++abi. */
@@ -83,6 +88,14 @@ void *lookup_in(const struct link_map *object, const char *name)
 							      : address;
 }
 
+const struct link_map *lookup_own_object(void)
+{
+	const struct link_map *object = _r_debug.r_map;
+	while (object && object->l_ld != _DYNAMIC)
+		object = object->l_next;
+	return object;
+}
+
 static bool is_ours(const struct link_map *object)
 {
 	return lookup_in(object, "profd_start") || lookup_in(object, "profd_is_preloaded");
@@ -120,6 +133,24 @@ void *lookup_for(const struct link_map *object, const char *name)
 	for (unsigned depth = 0; !found && depth <= DEEPEST_NEED; depth++)
 		found = search_needs(object, name, depth);
 	return found;
+}
+
+/* The loader takes a symbol with no value for a mere reference. */
+void lookup_withdraw(const char *prefix)
+{
+	const struct link_map *own = lookup_own_object();
+	struct tables tables = own ? tables_of(own) : (struct tables){ 0 };
+	if (!tables.hash)
+		return;
+	uintptr_t start = (uintptr_t)tables.symbols & -ABI_PAGE_SIZE;
+	size_t size = (uintptr_t)(tables.symbols + tables.hash[1]) - start;
+	if (system_call(SYS_mprotect, start, size, PROT_READ | PROT_WRITE) != 0)
+		return;
+	for (ElfW(Sym) *symbol = (void *)tables.symbols; (uintptr_t)symbol < start + size; symbol++)
+		if (text_after(tables.strings + symbol->st_name, prefix))
+			*symbol = (ElfW(Sym)){ .st_name = symbol->st_name,
+					       .st_info = symbol->st_info };
+	system_call(SYS_mprotect, start, size, PROT_READ);
 }
 
 /* A runtime that gcc links statically exports only the functions that it intercepts. */

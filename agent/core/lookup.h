@@ -5,6 +5,9 @@
 #include <link.h>
 #include <stdbool.h>
 
+/* The library that holds this code; NULL if dlmopen() has put it in a list of its own. */
+const struct link_map *lookup_own_object(void);
+
 /* The default version of @name in @object, failing that any other; or NULL. */
 void *lookup_in(const struct link_map *object, const char *name);
 
@@ -14,6 +17,10 @@ void *lookup_next(const char *name);
 
 /* The definition that @object finds in itself or in what it needs. Hold the loader's list. */
 void *lookup_for(const struct link_map *object, const char *name);
+
+/* Makes the loader pass over this library's definitions whose names begin with @prefix.
+ * The library needs the old kind of hash table, which counts its symbols, on pages without code. */
+void lookup_withdraw(const char *prefix);
 
 /* Whether the program has a sanitizer that intercepts libc. The same care applies. */
 bool lookup_finds_sanitizer(void);

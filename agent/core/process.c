@@ -73,7 +73,14 @@ void profd_notice(enum abi_notice notice)
 		atomic_fetch_or(&agent.control->header.notices, notice);
 }
 
-/* On failure the child keeps its parent's memory, only to count its losses there. */
+/* The child keeps its parent's memory, only to count its losses there. */
+static void stay_in_parents_memory(enum abi_loss cause)
+{
+	agent.loss_cause = cause;
+	if (profd_crash_is_armed())
+		profd_notice(ABI_NOTICE_CRASHES_OFF);
+}
+
 static bool move_to_own_memory(void)
 {
 	agent.loss_cause = 0;
@@ -87,9 +94,7 @@ static bool move_to_own_memory(void)
 	bool is_allowed = !agent.has_no_clock && sandbox_allows_start();
 	int fd = is_allowed ? memory_create(&parent) : -EPERM;
 	if (fd < 0) {
-		agent.loss_cause = is_allowed ? ABI_LOSS_NO_MEMORY : ABI_LOSS_SANDBOX;
-		if (profd_crash_is_armed())
-			profd_notice(ABI_NOTICE_CRASHES_OFF);
+		stay_in_parents_memory(is_allowed ? ABI_LOSS_NO_MEMORY : ABI_LOSS_SANDBOX);
 		return false;
 	}
 	agent.control->header.notices = parent.control->header.notices & ABI_NOTICE_SANITIZER;
@@ -107,6 +112,12 @@ void agent_follow_fork(void)
 {
 	if (!agent.control || atomic_load(&ownership->is_settled))
 		return;
+	/* Even a look at procfs could be its death. */
+	if (sandbox_may_be_unseen()) {
+		atomic_store(&ownership->is_settled, true);
+		stay_in_parents_memory(ABI_LOSS_SANDBOX);
+		return;
+	}
 	int saved_errno = errno;
 	struct signal_guard guard = signal_guard_enter();
 	if (!atomic_exchange(&ownership->is_settled, true) && move_to_own_memory()) {

@@ -39,6 +39,7 @@ static unsigned inherited_count;
 static _Atomic unsigned seen_count;
 /* Filters that may forbid anything: strict mode, unseen ones, and those that found no room. */
 static _Atomic unsigned opaque_count;
+static _Atomic bool is_expected;
 
 bool sandbox_allows(long number, const long arguments[6])
 {
@@ -94,6 +95,18 @@ bool sandbox_allows_program(void)
 {
 	return sandbox_allows(SYS_clone, (const long[6]){ CLONE_VM | CLONE_VFORK }) &&
 	       sandbox_allows(SYS_execve, NULL) && sandbox_allows(SYS_wait4, NULL);
+}
+
+void profd_sandbox_expect(void)
+{
+	/* A child that was made without fork's handlers sets itself up while it may. */
+	agent_ready();
+	is_expected = true;
+}
+
+bool sandbox_may_be_unseen(void)
+{
+	return is_expected && !seen_count;
 }
 
 void sandbox_follow_fork(void)

@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <link.h>
 #include <paths.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -11,6 +10,7 @@
 
 #include "agent/abi/preload.h"
 #include "agent/core/agent.h"
+#include "agent/core/lookup.h"
 #include "agent/core/sandbox.h"
 #include "agent/core/system_x86_64.h"
 #include "agent/core/text.h"
@@ -23,9 +23,8 @@ static const char *own_path = "";
 
 void inheritance_start(void)
 {
-	for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next)
-		if (object->l_ld == _DYNAMIC)
-			own_path = object->l_name;
+	const struct link_map *own = lookup_own_object();
+	own_path = own ? own->l_name : "";
 }
 
 /* The length of the first entry of a list that colons part, and in LD_PRELOAD spaces too. */

@@ -2,15 +2,24 @@
  * Every form takes at most three integer arguments, so one signature passes them all on. */
 #include <stdlib.h>
 
+#include "agent/core/lookup.h"
 #include "agent/preload/cpp_runtime.h"
 #include "agent/preload/sampler.h"
+#include "agent/preload/start.h"
 
 typedef void *new_operator(size_t size, uintptr_t second, uintptr_t third);
 typedef void delete_operator(void *block, uintptr_t second, uintptr_t third);
 
-/* Where the program began without a C++ runtime, plugins bring their own, which may be unloaded
- * again. So none is remembered: memory comes from malloc(), as theirs would. But only the real
- * operator can run the new handler and throw std::bad_alloc. */
+/* Where the program begins without a C++ runtime, each plugin brings its own operators, and must
+ * be bound to those. */
+void new_start(void)
+{
+	if (!NEXT_NAMED("_Znwm"))
+		lookup_withdraw("_Z");
+}
+
+/* For a reference that was bound all the same. A plugin's runtime may be unloaded again, so none is
+ * remembered. Only the real operator can run the new handler and throw std::bad_alloc. */
 static void *new_without_runtime(const char *name, const void *caller, bool is_aligned, size_t size,
 				 uintptr_t second, uintptr_t third)
 {

@@ -17,6 +17,7 @@ static void start(void)
 	profd_footprint_add_image(&own_elf_header);
 	inheritance_start();
 	profd_start();
+	new_start();
 	if (next_is_sanitized) {
 		profd_notice(ABI_NOTICE_SANITIZER);
 		return;

@@ -4,4 +4,5 @@
 /* Raises the events of objects that were loaded or unloaded since the last call. */
 void images_update(void);
 void malloc_start(void);
+void new_start(void);
 void threads_start_main(void);

@@ -53,6 +53,8 @@ int control_process(int option, long a, long b, long c, long d)
 	if (option == PR_SET_SECCOMP &&
 	    (a == SECCOMP_MODE_STRICT || (a == SECCOMP_MODE_FILTER && is_filter(b))))
 		return (int)enter_sandbox(a == SECCOMP_MODE_STRICT, SYS_prctl, option, a, b);
+	if (option == PR_SET_NO_NEW_PRIVS)
+		profd_sandbox_expect();
 	if (option == PR_SET_TSC && (int)a == PR_TSC_SIGSEGV)
 		profd_sandbox_forbid_clock();
 	if (option == PR_SET_NAME && threads_on_rename && !next_is_sanitized)
@@ -103,7 +105,8 @@ long any_system_call(long number, long a, long b, long c, long d, long e, long f
 		return enter_sandbox(false, number, a, b, c);
 	if (number == SYS_seccomp && (int)a == SECCOMP_SET_MODE_STRICT && !(int)b && !c)
 		return enter_sandbox(true, number, a, b, c);
-	if (number == SYS_prctl && ((int)a == PR_SET_SECCOMP || (int)a == PR_SET_TSC))
+	if (number == SYS_prctl &&
+	    ((int)a == PR_SET_SECCOMP || (int)a == PR_SET_TSC || (int)a == PR_SET_NO_NEW_PRIVS))
 		return control_process((int)a, b, c, d, e);
 	if (number == SYS_mlockall)
 		return as_libc_returns(profd_lock_all((int)a));

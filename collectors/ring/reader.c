@@ -16,7 +16,7 @@ static const char *const loss_causes[ABI_LOSS_LIMIT] = {
 	[ABI_LOSS_TOO_LARGE] = "event too large",
 	[ABI_LOSS_NESTED] = "signal handlers nested too deeply",
 	[ABI_LOSS_CONTEXT_LIMIT] = "too many labels or nested spans",
-	[ABI_LOSS_SANDBOX] = "forbidden by the target's seccomp filter",
+	[ABI_LOSS_SANDBOX] = "seccomp sandbox in the target",
 };
 
 struct chunk_cursor {

@@ -54,7 +54,7 @@ def test_strict_mode_has_no_clock_and_counts_its_events_as_lost(profd, confined)
     assert lost_to_filter(profd, profile) == 2 * BLOCKS
 
 
-@pytest.mark.parametrize("way", SEEN_WAYS)
+@pytest.mark.parametrize("way", [*SEEN_WAYS, "instruction"])
 def test_child_that_may_not_make_memory_counts_its_events_as_lost(profd, processes, confined, way):
     processes.run(*DORMANT, confined, way, "tight", "child")
     profile = record(profd, confined, way, "tight", "child")
@@ -63,7 +63,7 @@ def test_child_that_may_not_make_memory_counts_its_events_as_lost(profd, process
 
 
 def test_child_finds_a_filter_that_came_past_libc(profd, confined):
-    profile = record(profd, confined, "instruction", "loose", "child")
+    profile = record(profd, confined, "instructions", "loose", "child")
     assert lost_to_filter(profd, profile) > 2 * BLOCKS and not blocks(profile)
 
 

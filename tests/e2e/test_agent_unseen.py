@@ -8,6 +8,7 @@ import pytest
 
 from support.agent import AGENT_FLAGS, PRELOAD
 from support.needs import need_root, need_tools
+from support.processes import wait_until
 from support.stream import read_profile
 
 RECORDED = ["record", "--mode=none", "-eall", "--crash-dir=crashes", "--"]
@@ -49,6 +50,13 @@ def test_scene(profd, observant, scene, expected):
     assert assert_same_as_alone(profd, PRELOAD, observant, scene) == expected
 
 
+def test_plugin_of_a_c_program_keeps_its_own_operators(profd, workload, observant):
+    plugin = workload("own_operators.cc", "-shared", "-fPIC")
+    assert assert_same_as_alone(profd, PRELOAD, observant, "plugin", plugin) == (
+        "own new\nown delete\ncaught\n")
+    assert len(read_profile(profd.processes.folder / "profile.profd").named("exception_throw")) == 1
+
+
 @pytest.mark.parametrize("limits", ["1024:1024", "1024:4096", "2048:2048"])
 def test_ordinary_users_descriptor_is_hidden_yet_serves_an_attach(user, observant, limits):
     preload = user.copy_agent()
@@ -65,10 +73,9 @@ def test_ordinary_users_descriptor_is_hidden_yet_serves_an_attach(user, observan
 
 def test_recorded_program_has_no_descriptor_yet_serves_an_attach(user):
     user.copy_agent()
-    recording = user.profd.launch("sh", "-c", "echo ready $$; read -r line", mode="none",
+    recording = user.profd.launch("sh", "-c", "echo $$; read -r line", mode="none",
                                   events="thread")
-    recording.process.wait_for("ready")
-    pid = int(recording.process.stdout.split()[1])
+    pid = int(wait_until(lambda: recording.process.stdout, "the shell has started"))
     assert sorted(os.listdir(f"/proc/{pid}/fd")) == ["0", "1", "2"]
     assert user.profd.attach(pid, mode="none", events="image").stop().named("image_name")
 

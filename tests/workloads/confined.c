@@ -1,6 +1,7 @@
 /* Confines itself with seccomp, and then works.
  *   confined WAY LIST SCENE [COMMAND...]
- * WAY installs the filter: prctl, syscall, instruction (past libc), or strict for strict mode.
+ * WAY installs the filter: prctl, syscall, instruction (past libc), instructions (which also
+ * gives up privileges past libc), or strict for strict mode.
  * LIST is `tight`, which kills for all that the scene does not need, or `loose`. */
 #include <errno.h>
 #include <linux/filter.h>
@@ -13,6 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/core/system_x86_64.h"
 #include "tests/workloads/workload.h"
 
 #define BLOCKS 100
@@ -133,7 +135,10 @@ static void write_filter(const char *list, const int *calls)
 static long confine(const char *way)
 {
 	struct sock_fprog filter = { length, code };
-	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+	if (strcmp(way, "instructions") == 0)
+		system_enter_kernel(SYS_prctl, (const long[6]){ PR_SET_NO_NEW_PRIVS, 1 });
+	else
+		prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
 	/* As libseccomp asks whether the kernel has the call. */
 	if (syscall(SYS_seccomp, SECCOMP_SET_MODE_STRICT, 1, NULL) != -1 || errno != EINVAL ||
 	    syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, NULL) != -1 || errno != EFAULT)
@@ -144,12 +149,8 @@ static long confine(const char *way)
 		return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);
 	if (strcmp(way, "syscall") == 0)
 		return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter);
-	long result = SYS_seccomp;
-	__asm__ volatile("syscall"
-			 : "+a"(result)
-			 : "D"(SECCOMP_SET_MODE_FILTER), "S"(0), "d"(&filter)
-			 : "rcx", "r11", "memory");
-	return result;
+	return system_enter_kernel(SYS_seccomp,
+				   (const long[6]){ SECCOMP_SET_MODE_FILTER, 0, (long)&filter });
 }
 
 int main(int argc, char **argv)

@@ -157,6 +157,11 @@ static void carved_stack(void)
 	puts("back");
 }
 
+static void plugin(void)
+{
+	((void (*)(void))dlsym(dlopen(arguments[0], RTLD_LAZY), "work"))();
+}
+
 /* Starts the program in every way that libc has, in a new root if one is given. */
 static void children(void)
 {
@@ -216,6 +221,7 @@ int main(int argc, char **argv)
 		{ "heap", heap },
 		{ "signal_state", signal_state },
 		{ "carved_stack", carved_stack },
+		{ "plugin", plugin },
 		{ "children", children },
 	};
 	arguments = argv + 2;
