@@ -27,8 +27,8 @@ class Program:
     typing: Sequence[tuple[str, str]] = ()
     # Runs profd too as an ordinary user, who gets a copy of each Path in the command.
     as_user: bool = False
-    # Where the agent must stay out of the program: part of the note that gives the reason.
-    without_agent: str = ""
+    # Where the agent can have neither all events nor a crash handler: part of the note that says why.
+    agent_note: str = ""
     # Whether some process crashes. There must be a report then, and only then.
     crashes: bool = False
     # False for a program that races against the clock.

@@ -45,7 +45,7 @@ def sanitized(compiler: str, sanitizer: str, runtime: str, ending: str, *, cplus
 
     name = f"{sanitizer}-{driver}-{runtime}-{ending}{'-from-shell' * from_shell}"
     return Program(name, command, "sanitized", *ENDINGS[ending], varying=ADDRESSES_AND_IDS,
-                   without_agent="has a sanitizer", full=full)
+                   agent_note="has a sanitizer", full=full)
 
 
 def sanitized_programs() -> Iterator[Program]:

@@ -21,7 +21,7 @@ def _has_preload(program: Program, pid: int) -> bool:
 
 
 def _is_armed(program: Program, pid: int) -> bool:
-    if program.without_agent:
+    if program.agent_note:
         return True
     maps = Path(f"/proc/{pid}/maps").read_text()
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
@@ -39,8 +39,8 @@ def _assert_some(what: str, records: Sequence[Sample | Event], program: Program)
 
 
 def _assert_reason(profile: Profile, program: Program) -> None:
-    assert any(program.without_agent in note for note in profile.notes), (
-        f"no note says {program.without_agent!r}: {profile.notes}")
+    assert any(program.agent_note in note for note in profile.notes), (
+        f"no note says {program.agent_note!r}: {profile.notes}")
 
 
 def _assert_samples(program: Program, folder: Path) -> None:
@@ -49,14 +49,13 @@ def _assert_samples(program: Program, folder: Path) -> None:
 
 def _assert_events(program: Program, folder: Path) -> None:
     profile = read_profile(folder / RECORDING)
-    if program.without_agent:
+    if program.agent_note:
         _assert_reason(profile, program)
-    else:
-        _assert_some("events", profile.events, program)
+    _assert_some("events", profile.events, program)
 
 
 def _assert_reports(program: Program, folder: Path) -> None:
-    if program.without_agent:
+    if program.agent_note:
         _assert_reason(read_profile(folder / RECORDING), program)
     reports = list((folder / CRASHES).glob("crash-*.json"))
     assert bool(reports) == program.crashes, f"{len(reports)} crash reports"
