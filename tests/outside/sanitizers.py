@@ -30,7 +30,7 @@ ERRORS = {"asan": "use-after-free", "lsan": "leak", "tsan": "race"}
 
 
 def sanitized(compiler: str, sanitizer: str, runtime: str, ending: str, *, cplusplus: bool = False,
-              from_shell: bool = False, full: bool = False) -> Program:
+              from_shell: bool = False) -> Program:
     """`from_shell` hides from `record` what it will run."""
     driver = CPLUSPLUS[compiler] if cplusplus else compiler
 
@@ -45,7 +45,7 @@ def sanitized(compiler: str, sanitizer: str, runtime: str, ending: str, *, cplus
 
     name = f"{sanitizer}-{driver}-{runtime}-{ending}{'-from-shell' * from_shell}"
     return Program(name, command, "sanitized", *ENDINGS[ending], varying=ADDRESSES_AND_IDS,
-                   agent_note="has a sanitizer", full=full)
+                   agent_note="has a sanitizer")
 
 
 def sanitized_programs() -> Iterator[Program]:
@@ -55,6 +55,5 @@ def sanitized_programs() -> Iterator[Program]:
                 continue
             yield sanitized(compiler, sanitizer, runtime, "clean")
             yield sanitized(compiler, sanitizer, runtime, error)
-            yield sanitized(compiler, sanitizer, runtime, "clean", cplusplus=True, from_shell=True,
-                            full=sanitizer != "asan")
-        yield sanitized(compiler, "asan", runtime, "null", full=runtime == "static")
+            yield sanitized(compiler, sanitizer, runtime, "clean", cplusplus=True, from_shell=True)
+        yield sanitized(compiler, "asan", runtime, "null")
