@@ -79,3 +79,11 @@ def test_a_program_is_changed_before_profd_opens_it(sampler, processes, workload
     assert [frame for sample in profile.samples for frame in sample.user_frames
             if frame.path == str(program)]
     assert not profile.under("toil")
+
+
+@pytest.mark.collectors("bpf", "perf")
+@pytest.mark.parametrize("script", ['cp "$0" new; ./new 0.2',
+                                    'cp "$0" new; ./new 0.4 & sleep 0.02; chmod 700 new; wait'])
+def test_a_program_that_is_new_or_only_touched_keeps_its_names(sampler, workload, script):
+    profile = sampler.record("sh", "-ec", script, workload("spin.c"), frequency=999)
+    assert profile.samples[-len(profile.samples) // 10].has_chain("main", "descend", "work")

@@ -72,8 +72,8 @@ def test_a_full_ring_loses_no_more_than_the_target_had(profd, processes, workloa
     need_root("for timers that see other processes too")
     total = CpuTotal()
     stranger = processes.start(workload("spin.c"), 600)
-    target = processes.start_ready("sh", "-c", 'echo ready; read -r cue; "$0" 0.4; echo done; read cue',
-                                   workload("spin.c"))
+    target = processes.start_ready(
+        "sh", "-c", 'echo ready; read -r cue; "$0" 0.4; echo done; read -r cue', workload("spin.c"))
     recording = profd.attach(target.pid, collector="perf", frequency=2999)
     recording.process.signal(signal.SIGSTOP)
     wait_until(lambda: process_state(recording.process.pid) == "T", "profd has stopped")
