@@ -37,8 +37,7 @@ def allow_core_files() -> None:
 
 def record(profd: Profd, *command: Argument, status: int, options: Any = ()) -> Process:
     """`status` is as the command's parent would see it: below 0 for a signal."""
-    return profd.run("record", "--crash-dir", FOLDER, *options, "--", *command,
-                     status=status if status >= 0 else 128 - status)
+    return profd.run("record", "--crash-dir", FOLDER, *options, "--", *command, status=status)
 
 
 def report_paths(folder: Path) -> list[Path]:
