@@ -32,6 +32,8 @@ const struct runtime dotnet_runtime = {
 	.programs = (const char *const[]){ "dotnet", NULL },
 	.libraries = (const char *const[]){ "libcoreclr.so", "memfd:doublemapper", NULL },
 	.is_launcher = is_launcher,
-	.dialect = { FRAME_POINTERS_NOT_ALWAYS, tidy, .has_assemblies = true },
+	.dialect = { .frame_pointers = FRAME_POINTERS_NOT_ALWAYS,
+		     .tidy = tidy,
+		     .has_assemblies = true },
 	.prepare = prepare,
 };

@@ -156,7 +156,7 @@ const struct runtime java_runtime = {
 		(const char *const[]){ "java", "javac", "jshell", "ant", "mvn", "mvnw", "gradle",
 				       "gradlew", "sbt", "scala", "kotlin", "clojure", NULL },
 	.libraries = (const char *const[]){ "libjvm.so", NULL },
-	.dialect = { FRAME_POINTERS_NOT_ALWAYS, tidy },
+	.dialect = { .frame_pointers = FRAME_POINTERS_NOT_ALWAYS, .tidy = tidy },
 	.prepare = prepare,
 	.meet = meet,
 	.is_map_ours = is_map_ours,

@@ -65,7 +65,7 @@ const struct runtime mono_runtime = {
 		(const char *const[]){ "mono", "mono-sgen", "mono-boehm", "mono-service", "mcs",
 				       "csharp", "xbuild", "xsp4", "nunit-console", "*.exe", NULL },
 	.libraries = (const char *const[]){ "libmonosgen-2.0.so*", "libmono-2.0.so*", NULL },
-	.dialect = { FRAME_POINTERS_NOT_ALWAYS, NULL },
+	.dialect = { .frame_pointers = FRAME_POINTERS_NOT_ALWAYS },
 	.prepare = prepare,
 	.meet = meet,
 };

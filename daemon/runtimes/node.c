@@ -133,7 +133,7 @@ const struct runtime node_runtime = {
 	.name = "node",
 	.programs = (const char *const[]){ "node", "nodejs", "npm", "npx", "pnpm", "yarn", NULL },
 	.libraries = (const char *const[]){ "libnode.so*", NULL },
-	.dialect = { FRAME_POINTERS_ALWAYS, tidy },
+	.dialect = { .frame_pointers = FRAME_POINTERS_ALWAYS, .tidy = tidy },
 	.prepare = prepare,
 	.meet = meet,
 	.is_map_ours = is_map_ours,

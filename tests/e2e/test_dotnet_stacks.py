@@ -1,6 +1,7 @@
 """Names and whole stacks in .NET, and what an attach leaves behind."""
 
 import os
+import shutil
 import signal
 from collections import Counter
 from pathlib import Path
@@ -10,9 +11,11 @@ import pytest
 from support.agent import LIBRARIES
 from support.dotnet import (ask, build_apphost, dotnet_command, dotnet_host, managed_functions,
                             start_dotnet, traces_in)
+from support.host import ALICE
 from support.needs import need_root
 from support.processes import cpu_seconds, process_state, wait_until
 from support.roots import assert_whole
+from support.service import Service
 from support.stream import describe
 
 CHAIN = ["Chain.First", "Chain.Second", "Chain.Third", "Chain.Fourth", "Chain.Leaf"]
@@ -275,3 +278,19 @@ def test_a_container_that_cannot_see_profd(profd, processes):
         assert all(throw.has_chain("Shop.Events.Throw", "Shop.Events.Refuse") for throw in throws)
     wait_until(lambda: not traces_in(pid), "the library has left")
     assert set(os.listdir(f"/proc/{pid}/root/tmp")) == files
+
+
+def test_a_users_program_is_named_through_the_service(host):
+    """The source tree may be closed to the user, who therefore gets a copy of the runtime."""
+    Service(host)
+    program, assembly = dotnet_command("Chain")
+    for part in "host", "shared/Microsoft.NETCore.App":
+        shutil.copytree(program.parent / part, host.folder / "bin" / part)
+    host.install(assembly.with_suffix(".runtimeconfig.json"))
+    alice = host.log_in(ALICE)
+    recording = alice.profd.launch(host.install(program), host.install(assembly), "all", 1)
+    profile = recording.finish()
+    assert "service" in recording.process.stderr
+    assert_whole(profile.samples, 0.99)
+    assert_no_frame_skipped(profile.samples)
+    assert_named(profile.samples)

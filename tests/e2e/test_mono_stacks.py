@@ -78,7 +78,7 @@ def test_a_program_that_has_exited_is_still_unwound(profd):
     recording = profd.launch("sh", "-c", 'read -r cue; exec mono "$0" 0.05', build_csharp("Busy"),
                              runtime="mono", mode="none", events="exception_throw")
     pid = recording.process.pid
-    [child] = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    child = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0]
     recording.process.signal(signal.SIGSTOP)
     recording.process.send()
     wait_until(lambda: process_state(int(child)) == "Z", "it has exited")

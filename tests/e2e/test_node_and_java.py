@@ -163,7 +163,8 @@ def test_node_code_that_cannot_be_read_loses_no_frame_from_a_whole_stack(sampler
     program = """function leaf(x) { return x + 1 }
         function middle(x) { return leaf(x) + leaf(x) | 0 }
         for (let i = 0; ; i++) { middle(i & 255); if (i == 3e7) console.log("ready") }"""
-    target = processes.start_ready("node", "--perf-basic-prof", "--no-turbo-inlining", "-e", program)
+    target = processes.start_ready("node", "--perf-basic-prof", "--no-turbo-inlining",
+                                   "-e", program)
     remove_map(processes, target)
     recording = sampler.attach(target.pid, frequency=499)
     recording.process.signal(signal.SIGSTOP)
