@@ -25,8 +25,8 @@ echo "user:x:61001:61001::/:/bin/sh" >>/etc/passwd
 echo "user:x:61001:" >>/etc/group
 printf '[Service]\nUser=user\nExecStart=/usr/local/bin/spin 600\n' >/etc/systemd/system/demo.service
 printf 'continuous = yes\nlisten = 7070\n' >>/etc/profd/profd.conf
-# A stand-in, known by its name: the real one is slow in the guest.
-cp /usr/bin/dash /usr/local/bin/node
+# A stand-in, known by its name: the real one is slow in the guest. It must answer --version.
+cp /usr/bin/bash /usr/local/bin/node
 echo 1 >/proc/sys/kernel/yama/ptrace_scope
 systemd-sysusers profd.conf
 systemctl daemon-reload
