@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.host import Host
+from support.made_stream import MadeStream
 from support.processes import PATIENCE_SECONDS, wait_until
 from support.sabotage import SYS_POLL
 from support.service import Service
@@ -100,11 +101,22 @@ def is_waiting(pid):
         return Path(f"/proc/{pid}/syscall").read_text().startswith(f"{SYS_POLL} ")
 
 
+def fill_history(host, count):
+    """With segments that take a block each."""
+    (host.folder / "state").mkdir(mode=0o700)
+    (host.folder / "state/history").mkdir()
+    stream = MadeStream()
+    stream.end()
+    for number in range(count, 0, -1):
+        path = host.folder / f"state/history/{time.time_ns() - number * 10**9}.profd"
+        path.write_bytes(stream.to_bytes())
+
+
 def test_a_full_history_and_a_scrape_across_steps(host, spin):
-    service = serve(host, history_size="64K", segment_length="100ms", listen="127.0.0.1:7070")
+    fill_history(host, 64)
+    service = serve(host, history_size="256K", listen="127.0.0.1:7070")
     target = host.root.start(host.folder / "bin/spin", 600)
-    [first] = wait_until(lambda: sorted(segments(service))[:1], "there is a segment")
-    wait_until(lambda: not first.exists(), "the history is full")
+    target.wait_for_cpu(0.1)
 
     for length in DAY, -2 * DAY:
         workers = set(service.workers())
@@ -118,7 +130,11 @@ def test_a_full_history_and_a_scrape_across_steps(host, spin):
             profile, taken = answer.result()
         assert taken >= 2 and b"descend" in gzip.decompress(profile)
 
-    wait_until(lambda: not segments(service) & before, "only new segments stay")
+    # Each step begins a segment, which makes room.
+    new = wait_until(lambda: segments(service) - before, "a segment has begun since the step")
+    step(-1)
+    wait_until(lambda: segments(service) - before - new, "another has begun")
+    assert new <= segments(service) and not before <= segments(service)
     assert pids(service, "--since", "10m") == [target.pid]
 
 
