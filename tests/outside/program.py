@@ -27,7 +27,7 @@ class Program:
     typing: Sequence[tuple[str, str]] = ()
     # Runs profd too as an ordinary user, who gets a copy of each Path in the command.
     as_user: bool = False
-    # Where the agent can have neither all events nor a crash handler: part of the note that says why.
+    # Where the agent can have neither all events nor a crash handler: part of the note on why.
     agent_note: str = ""
     # Whether some process crashes. There must be a report then, and only then.
     crashes: bool = False
