@@ -253,12 +253,31 @@ START_TEST(segments_that_start_at_one_time_are_both_kept_and_leave_no_trace)
 }
 END_TEST
 
+START_TEST(a_stored_stamp_is_still_read)
+{
+	static const char *const names[] = { "1767225600000000000.profd",
+					     ".1767225600000000000.12.abc.60000000000" };
+	g_autofree char *path = g_dir_make_tmp(NULL, NULL);
+	int folder = open(path, O_RDONLY | O_DIRECTORY);
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+		close(openat(folder, names[i], O_WRONLY | O_CREAT, 0600));
+	g_autoptr(GArray) segments = shelf_list(folder, host_clock_read());
+	const struct segment_time *segment = &g_array_index(segments, struct segment_time, 0);
+	ck_assert(segment->boot_number == 12 && segment->boot_id == 0xabc);
+	assert_time(segment->uptime, MINUTE);
+	shelf_remove(folder, segment);
+	close(folder);
+	ck_assert_int_eq(g_rmdir(path), 0);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, steps_change_neither_order_nor_age, 0, 20);
 	tcase_add_loop_test(tests, without_a_step_every_time_is_itself, 0, 9);
 	tcase_add_loop_test(tests, a_time_means_when_the_clock_showed_it, 0, 4);
 	tcase_add_test(tests, a_time_that_was_shown_twice_is_the_later_unless_it_is_relative);
+	tcase_add_test(tests, a_stored_stamp_is_still_read);
 	tcase_add_test(tests, a_boot_in_1970_loses_nothing);
 	/* Each with segments that have no stamp, and with ones that have. */
 	tcase_add_loop_test(tests, a_step_forward_does_not_age_an_earlier_boot, 0, 2);
