@@ -24,8 +24,6 @@ struct stop_guard {
 
 static G_NORETURN void run_helper(struct stop_guard *guard, pid_t profd, pid_t tracer)
 {
-	/* Out of reach of a stop of the whole job. */
-	setsid();
 	while (poll(&(struct pollfd){ HELPER_SOCKET, POLLIN, 0 }, 1, POLL_INTERVAL_MS) <= 0) {
 		int hold = guard->hold;
 		struct task_status status;
@@ -61,6 +59,9 @@ struct stop_guard *stop_guard_new(void)
 		g_error("%s", error->message);
 	if (helper == 0)
 		run_helper(guard, profd, tracer);
+	/* Out of reach of a stop of the whole job, and rid of one that has already come. */
+	setpgid(helper, helper);
+	kill(helper, SIGCONT);
 	guard->helper = helper;
 	guard->socket = socket;
 	return guard;
