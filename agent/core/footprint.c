@@ -44,7 +44,7 @@ void profd_footprint_add_image(const Elf64_Ehdr *header)
 	footprint_add((void *)header, size);
 }
 
-void footprint_unmap(void *start, size_t size)
+void profd_footprint_unmap(void *start, size_t size)
 {
 	for (struct range *range = ranges; range < ranges + RANGE_LIMIT; range++) {
 		if (range->start == (uintptr_t)start) {
@@ -62,7 +62,7 @@ static void *map_private(size_t size)
 					  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1));
 }
 
-void *footprint_allocate(size_t size)
+void *profd_footprint_allocate(size_t size)
 {
 	if (!locks_future)
 		return footprint_add(map_private(size), size);

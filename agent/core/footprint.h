@@ -8,12 +8,13 @@
 
 #include <profd/agent.h>
 
-/* Counts a range as the agent's, until footprint_unmap(). Returns @start, which may be NULL. */
+/* Counts a range as the agent's, until profd_footprint_unmap(). Returns @start, which may be NULL.
+ */
 void *footprint_add(void *start, size_t size);
-void footprint_unmap(void *start, size_t size);
+PROFD_API void profd_footprint_unmap(void *start, size_t size);
 
 /* Zeroed private memory, or NULL. */
-void *footprint_allocate(size_t size);
+PROFD_API void *profd_footprint_allocate(size_t size);
 
 /* Whether @size more bytes are a small part of what the program may map. */
 bool footprint_may_grow(size_t size);

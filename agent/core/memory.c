@@ -94,7 +94,7 @@ bool memory_grow(unsigned part, int fd)
 	if (footprint_add(start, size) &&
 	    (control != own.control ||
 	     !atomic_compare_exchange_strong(&own.views[part][step], &(uint8_t *){ NULL }, start)))
-		footprint_unmap(start, size);
+		profd_footprint_unmap(start, size);
 	return start;
 }
 
@@ -156,7 +156,7 @@ static void let_go(void *start, size_t size, bool in_use)
 		system_call(SYS_mmap, start, size, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1);
 	else if (start)
-		footprint_unmap(start, size);
+		profd_footprint_unmap(start, size);
 }
 
 void memory_leave_parent(struct memory *parent, bool in_use)

@@ -26,7 +26,7 @@ static inline void *pool_take(const struct pool *pool)
 		if (!atomic_load_explicit(&pool->taken[i], memory_order_relaxed) &&
 		    !atomic_exchange(&pool->taken[i], true))
 			return memset(pool->blocks + i * pool->block_size, 0, pool->block_size);
-	return footprint_allocate(pool->block_size);
+	return profd_footprint_allocate(pool->block_size);
 }
 
 static inline void pool_give_back(const struct pool *pool, void *block)
@@ -35,5 +35,5 @@ static inline void pool_give_back(const struct pool *pool, void *block)
 	if (index < pool->count)
 		atomic_store(&pool->taken[index], false);
 	else
-		footprint_unmap(block, pool->block_size);
+		profd_footprint_unmap(block, pool->block_size);
 }

@@ -77,7 +77,9 @@ void profd_notice(enum abi_notice notice)
 static void stay_in_parents_memory(enum abi_loss cause)
 {
 	agent.loss_cause = cause;
-	if (profd_crash_is_armed())
+	if (cause == ABI_LOSS_NO_MEMORY)
+		profd_notice(ABI_NOTICE_CHILD_LIMITED);
+	else if (profd_crash_is_armed())
 		profd_notice(ABI_NOTICE_CRASHES_OFF);
 }
 
@@ -144,7 +146,7 @@ static void start(void)
 	profd_footprint_add_image(&own_elf_header);
 	profd_footprint_read_limit();
 	stack_start();
-	ownership = footprint_allocate(ABI_PAGE_SIZE);
+	ownership = profd_footprint_allocate(ABI_PAGE_SIZE);
 	if (!ownership || system_call(SYS_madvise, ownership, ABI_PAGE_SIZE, MADV_WIPEONFORK) < 0 ||
 	    !threads_start() || pthread_atfork(NULL, NULL, agent_follow_fork) != 0)
 		return;

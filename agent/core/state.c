@@ -49,7 +49,7 @@ static size_t index_size(size_t reach)
 
 static bool resize_index(size_t reach)
 {
-	struct index *larger = footprint_allocate(index_size(reach));
+	struct index *larger = profd_footprint_allocate(index_size(reach));
 	if (!larger)
 		return false;
 	/* Another thread may fork at any step, and its child reads the index. */
@@ -60,7 +60,7 @@ static bool resize_index(size_t reach)
 	atomic_signal_fence(memory_order_seq_cst);
 	table = larger;
 	if (old)
-		footprint_unmap(old, index_size(old->reach));
+		profd_footprint_unmap(old, index_size(old->reach));
 	return true;
 }
 
@@ -268,7 +268,7 @@ void state_inherit(const struct memory *parent)
 	if (!table)
 		return;
 	uint32_t used = table->used;
-	footprint_unmap(table, index_size(table->reach));
+	profd_footprint_unmap(table, index_size(table->reach));
 	table = NULL;
 	state_start();
 	struct view old = memory_view(parent, PART_STATE);

@@ -3,6 +3,7 @@
 
 #include <signal.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/ucontext.h>
 
 #include "agent/abi/crash.h"
@@ -58,6 +59,21 @@ static inline intptr_t context_shift(const ucontext_t *context)
 {
 	uintptr_t top = (uintptr_t)context->uc_stack.ss_sp + context->uc_stack.ss_size;
 	return (intptr_t)(context_sp(context) - RED_ZONE - top) & -SAVED_STATE_ALIGNMENT;
+}
+
+/* The kernel refuses a new signal stack to a thread that is on the present one, and tells that by
+ * the stack pointer alone. Signals must be blocked. */
+static inline long context_replace_stack(const stack_t *stack)
+{
+	long result = SYS_sigaltstack;
+	__asm__ volatile("movq %%rsp, %%rdx\n\t"
+			 "movq %2, %%rsp\n\t"
+			 "syscall\n\t"
+			 "movq %%rdx, %%rsp"
+			 : "+a"(result)
+			 : "D"(stack), "r"((char *)stack->ss_sp + stack->ss_size), "S"(0)
+			 : "rcx", "rdx", "r11", "memory");
+	return result;
 }
 
 /* Copies the frame by @shift, and enters @handler on the copy as the kernel would have. */

@@ -15,6 +15,7 @@
 #include "agent/crash/context_x86_64.h"
 #include "agent/crash/crash.h"
 #include "agent/crash/hand_over.h"
+#include "agent/crash/spare_stack.h"
 
 /* The kernel kills at once for a fault whose signal is blocked, as it is inside its handler. So
  * this unused one is blocked in its place; a return or a siglongjmp() unblocks it just the same. */
@@ -194,6 +195,7 @@ static void call_program(int number, siginfo_t *info, void *data)
 	current_handling = &handling;
 	int outer_blocked = blocked_signal;
 	block_stand_in(number, &action, context);
+	spare_stack_back_up(context);
 	errno = saved_errno;
 	/* Some handlers take the context without having asked for SA_SIGINFO. */
 	action.sa_sigaction(number, info, context);

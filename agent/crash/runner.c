@@ -64,7 +64,7 @@ void runner_prepare(void)
 	size_t count = 0, size = sizeof(*plan) + sizeof(char *);
 	for (; environ[count]; count++)
 		size += sizeof(char *) + strlen(environ[count]) + 1;
-	struct plan *draft = footprint_allocate(size);
+	struct plan *draft = profd_footprint_allocate(size);
 	if (!draft || !(draft->stack = spare_stack_new()))
 		return;
 	char *text = (char *)&draft->environment[count + 1];

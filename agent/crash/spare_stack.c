@@ -6,17 +6,24 @@
 
 #include "agent/core/agent.h"
 #include "agent/core/footprint.h"
+#include "agent/core/sandbox.h"
+#include "agent/core/thread.h"
+#include "agent/crash/context_x86_64.h"
 #include "agent/crash/crash.h"
 
 /* The program's own SA_ONSTACK handlers run here too. Only what is touched takes memory. */
 #define STACK_SIZE (256 << 10)
+/* What a handler and the agent's own may need, beside the kernel's frames. */
+#define HANDLER_ROOM 6144
 #define GUARD_SIZE ABI_PAGE_SIZE
 
 static pthread_key_t exit_key;
+/* The program's own, for which the spare one has stood in since. */
+static THREAD_LOCAL stack_t replaced;
 
 void *spare_stack_new(void)
 {
-	char *guard = footprint_allocate(GUARD_SIZE + STACK_SIZE);
+	char *guard = profd_footprint_allocate(GUARD_SIZE + STACK_SIZE);
 	if (!guard)
 		return NULL;
 	system_call(SYS_mprotect, guard, GUARD_SIZE, PROT_NONE);
@@ -25,7 +32,7 @@ void *spare_stack_new(void)
 
 static void spare_stack_free(void *stack)
 {
-	footprint_unmap((char *)stack - GUARD_SIZE, GUARD_SIZE + STACK_SIZE);
+	profd_footprint_unmap((char *)stack - GUARD_SIZE, GUARD_SIZE + STACK_SIZE);
 }
 
 void *spare_stack_top(void *stack)
@@ -67,16 +74,36 @@ void profd_crash_prepare_thread(void)
 		spare_stack_free(stack);
 }
 
+/* The return from the handler puts the program's back. */
+void spare_stack_back_up(ucontext_t *context)
+{
+	const stack_t *own = &context->uc_stack;
+	size_t room = context_frame(context) - (char *)own->ss_sp;
+	const stack_t spare = { .ss_sp = pthread_getspecific(exit_key), .ss_size = STACK_SIZE };
+	if (room >= own->ss_size || room > own->ss_size - room + HANDLER_ROOM || !spare.ss_sp ||
+	    spare.ss_sp == own->ss_sp || !sandbox_allows(SYS_sigaltstack, NULL))
+		return;
+	struct signal_guard guard = signal_guard_enter();
+	if (guard.is_on && context_replace_stack(&spare) == 0)
+		replaced = *own;
+	signal_guard_leave(guard);
+}
+
 int profd_crash_change_stack(__typeof__(&sigaltstack) next, const stack_t *stack, stack_t *earlier)
 {
 	void *spare = pthread_getspecific(exit_key);
 	int result = next(stack, earlier);
 	if (result != 0 || !spare)
 		return result;
+	/* A handler that runs on the spare one must know, for it cannot set another meanwhile. */
+	if (earlier && earlier->ss_sp == spare && !(earlier->ss_flags & SS_ONSTACK)) {
+		bool is_on_it = (uintptr_t)&spare - (uintptr_t)replaced.ss_sp < replaced.ss_size;
+		*earlier = replaced;
+		earlier->ss_flags = is_on_it ? SS_ONSTACK : replaced.ss_size ? 0 : SS_DISABLE;
+	}
+	if (stack)
+		replaced = (stack_t){ 0 };
 	if (stack && stack->ss_flags & SS_DISABLE)
 		use(spare);
-	/* A handler that runs on it must know, for it cannot set another meanwhile. */
-	if (earlier && earlier->ss_sp == spare && !(earlier->ss_flags & SS_ONSTACK))
-		*earlier = (stack_t){ .ss_flags = SS_DISABLE };
 	return 0;
 }

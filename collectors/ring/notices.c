@@ -20,7 +20,11 @@ static const struct {
 	  "Run it without its sandbox, or read its core dump." },
 	{ ABI_NOTICE_CHILD_UNHEARD, ANY_EVENTS,
 	  "has children whose agents could not reach profd, so their first events are missing.\n"
-	  "Let them use Unix sockets, in profd's network namespace." },
+	  "They need three free descriptors, and Unix sockets in profd's network namespace." },
+	{ ABI_NOTICE_CHILD_LIMITED, ANY_EVENTS,
+	  "has children whose limits left no room for the agent, so they give no events or crash "
+	  "reports.\nIt needs 26 MiB of `ulimit -f`, 5 MiB of `ulimit -v`, and a free "
+	  "descriptor." },
 	{ ABI_NOTICE_CHILD_FOREIGN, PRELOADED_EVENTS | CRASHES,
 	  "started a 32-bit, musl or setuid program, which gives no events or crash reports.\n"
 	  "The preload library needs a 64-bit program with glibc." },

@@ -64,12 +64,12 @@ static void check_heard(struct search *search, const struct process *process)
 	    heard >= agent->stamp)
 		return;
 	search->has_missed = true;
-	capture_note(
-		search->capture,
-		"pid %d (%s) loaded the agent, and ended before profd heard from it.\n"
-		"Its events need profd's variables and network namespace, and no seccomp filter "
-		"from before its start.",
-		process->pid, process->name);
+	capture_note(search->capture,
+		     "pid %d (%s) loaded the agent, and ended before profd heard from it.\n"
+		     "Its events need room under `ulimit -f`, `-n` and `-v`, profd's variables and "
+		     "network namespace, and no seccomp filter "
+		     "from before its start.",
+		     process->pid, process->name);
 }
 
 static void on_forgotten(void *data, struct process *process)

@@ -107,6 +107,12 @@ def test_32_bit_child_prints_no_loader_error(profd, workload, observant, tmp_pat
     assert "32-bit" in notes(profd)
 
 
+def test_musl_child_of_a_static_program_starts(profd, workload):
+    need_tools("musl-gcc", "/bin/busybox")
+    assert assert_same_as_alone(profd, PRELOAD, "/bin/busybox", "env",
+                                workload("says_done.c", compiler="musl-gcc")) == "done\n"
+
+
 def test_32_bit_command_prints_no_loader_error(profd, workload):
     process = profd.run(*RECORDED, workload("says_done.c", "-m32"))
     assert process.stdout == "done\n" and "ld.so" not in process.stderr

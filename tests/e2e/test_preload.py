@@ -52,6 +52,14 @@ def test_allocated_bytes_and_a_leak(profd, unmodified, tmp_path):
         pytest.approx(live["leak"] / 1000, rel=0.02))
 
 
+def test_frees_are_seen_among_very_many_sampled_blocks(profd):
+    blocks, size = 30_000, 2048
+    work = f"import os; held = [bytes({size}) for _ in range({blocks})]; del held[::2]; os._exit(0)"
+    profile = profd.record(PYTHON, "-Sc", work, mode="none", events="alloc", alloc_interval="1K",
+                           lossless=True)
+    assert profd.report(profile.path)["live"]["total"] == pytest.approx(blocks * size / 2, rel=0.1)
+
+
 def test_default_interval_and_a_late_attach(profd, processes, unmodified):
     rounds = 50_000
     target = processes.start("env", f"LD_PRELOAD={PRELOAD}", "AWAIT_CUE=1", unmodified,

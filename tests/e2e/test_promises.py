@@ -17,8 +17,9 @@ FIRST_VERSION = {
     "profd_crash_prepare_thread", "profd_crash_set_exception", "profd_drop_dead_listeners",
     "profd_failfast", "profd_label_set", "profd_listener_count", "profd_listeners",
     "profd_raise_words", "profd_span_begin", "profd_span_end", "profd_start"}
-WRAPPERS = {"_Exit", "_exit", "__sysv_signal", "pthread_create", "pthread_sigmask", "sigaction",
-            "signal", "sigprocmask"}
+WRAPPERS = {"_Exit", "__sysv_signal", "_exit", "mlockall", "mprotect", "prctl", "prlimit",
+            "prlimit64", "pthread_create", "pthread_sigmask", "setrlimit", "setrlimit64",
+            "sigaction", "sigaltstack", "signal", "sigprocmask", "syscall"}
 
 
 def test_the_stored_stream_is_read_whole(profd):
