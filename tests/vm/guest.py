@@ -16,7 +16,9 @@ from vm.kernel import fetch_kernel
 ETC = ["alternatives", "group", "ld.so.cache", "nsswitch.conf", "os-release", "passwd"]
 # Tests that must not run on a real machine look for the last word.
 KERNEL_OPTIONS = ("console=ttyS0 loglevel=5 panic=-1 mitigations=off tsc=reliable "
-                  "cryptomgr.notests profd.guest")
+                  "no_timer_check cryptomgr.notests profd.guest")
+# As VMware has it: many more are possible than online.
+CPUS = "2,maxcpus=128"
 KERNEL_TROUBLE = re.compile(r"BUG:|WARNING: CPU|Oops|Kernel panic|detected stall")
 
 
@@ -59,7 +61,7 @@ def run_in_guest(command: Sequence[str], timeout: float | None = None,
             _pack_initramfs(kernel, command, work / "root", with_systemd))
         subprocess.run([
             "qemu-system-x86_64", "-accel", "tcg", "-cpu", "qemu64,+smap,+smep,+rdtscp",
-            "-smp", "2", "-m", "2G", "-nodefaults", "-nic", "none", "-display", "none",
+            "-smp", CPUS, "-m", "2G", "-nodefaults", "-nic", "none", "-display", "none",
             "-no-reboot", "-kernel", str(kernel / "vmlinux"), "-initrd", "initramfs",
             "-append", KERNEL_OPTIONS,
             "-serial", "file:console", "-serial", "stdio", "-serial", "file:status",

@@ -25,15 +25,17 @@ BPF_TESTS = [
     "test_wall.py::test_a_survey_finds_the_thread_that_moves_among_idle_ones[bpf]",
     "test_wall.py::test_threads_that_slept_since_before_the_attach[bpf--fomit-frame-pointer]",
 ]
+GUEST_ONLY_TESTS = [f"tests/vm/in_guest{topic}.py" for topic in ("", "_cpus", "_clock")]
 
 
-@pytest.mark.timeout(480)
+@pytest.mark.timeout(720)
 def test_debians_kernel():
     """One boot serves all, because starting Python there takes longer than most tests."""
-    need_tools("qemu-system-x86_64", "cpio", "/bin/busybox")
+    need_tools("qemu-system-x86_64", "cpio", "/bin/busybox", "perf")
     for source in "hard_stacks.c", "known_registers.c", "late_library.c", "spin.c", "crasher.c":
         build_workload(source)
+    build_workload("slept.c", "-shared", "-fPIC")
     assert run_in_guest([
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", sys.executable, "-m", "pytest",
         "-p", "pytest_timeout", "--max-frequency=999",
-        *(f"tests/e2e/{name}" for name in BPF_TESTS), "tests/vm/in_guest.py"]) == 0
+        *(f"tests/e2e/{name}" for name in BPF_TESTS), *GUEST_ONLY_TESTS]) == 0
