@@ -52,7 +52,7 @@ struct method_event {
 static bool take_varint(struct bytes *bytes, uint64_t *number)
 {
 	*number = 0;
-	uint8_t byte;
+	uint8_t byte = 0;
 	for (unsigned shift = 0; shift < 64 && bytes_take(bytes, &byte, 1); shift += 7) {
 		*number |= (uint64_t)(byte & 0x7f) << shift;
 		if (byte < 0x80)
@@ -64,7 +64,7 @@ static bool take_varint(struct bytes *bytes, uint64_t *number)
 /* From UTF-16 with a null at its end. NULL where it has none. */
 static char *take_text(struct bytes *bytes)
 {
-	gunichar2 units[LONGEST_JIT_NAME], unit;
+	gunichar2 units[LONGEST_JIT_NAME], unit = 0;
 	for (glong count = 0; bytes_take(bytes, &unit, sizeof(unit));) {
 		if (!unit)
 			return g_utf16_to_utf8(units, count, NULL, NULL, NULL) ?: g_strdup("?");
