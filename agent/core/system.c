@@ -8,7 +8,6 @@
 #include "agent/core/sandbox.h"
 #include "agent/core/system_x86_64.h"
 
-#define NAP_NANOSECONDS 100000
 /* A call that takes longer has entered the kernel, and sleeps there. */
 #define LONGEST_SETTLING (NANOSECONDS_PER_SECOND / 50)
 #define LINE_ROOM 128
@@ -37,11 +36,6 @@ void system_settle(void)
 void system_follow_fork(void)
 {
 	atomic_store(&calls_under_way, 0);
-}
-
-void system_nap(unsigned length)
-{
-	system_call(SYS_nanosleep, &(struct timespec){ .tv_nsec = length * NAP_NANOSECONDS });
 }
 
 bool system_read_lines(const char *path, line_handler *handler, void *data)

@@ -6,10 +6,12 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/syscall.h>
+#include <time.h>
 
 #include <profd/agent.h>
 
 #define KERNEL_SIGSET_SIZE 8
+#define NAP_NANOSECONDS 100000
 
 /* Returns the call's result, or a negated errno. A call that the program's seccomp filters would
  * not let pass is not made, and gives -EPERM. */
@@ -30,7 +32,10 @@ void system_settle(void);
 void system_follow_fork(void);
 
 /* Sleeps for @length tenths of a millisecond, or returns at once where it may not. */
-void system_nap(unsigned length);
+static inline void system_nap(unsigned length)
+{
+	system_call(SYS_nanosleep, &(struct timespec){ .tv_nsec = length * NAP_NANOSECONDS });
+}
 
 typedef void line_handler(void *data, const char *line);
 

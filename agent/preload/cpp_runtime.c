@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "agent/core/lookup.h"
-#include "agent/wrappers/next.h"
+#include "agent/preload/loader_list.h"
 
 struct search {
 	/* 0 for any object. */
@@ -37,10 +37,10 @@ static int search_object(struct dl_phdr_info *info, size_t size, void *data)
 void *cpp_runtime_find(const void *caller, const char *name)
 {
 	struct search search = { (uintptr_t)caller, name, NULL };
-	NEXT(dl_iterate_phdr)(search_object, &search);
+	loader_list_walk(search_object, &search);
 	/* Generated code, or a library that leans on its loader's runtime. */
 	search.caller = 0;
-	if (!search.found && !NEXT(dl_iterate_phdr)(search_object, &search))
+	if (!search.found && !loader_list_walk(search_object, &search))
 		abort();
 	return search.found;
 }

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <link.h>
 
+#include "agent/preload/loader_list.h"
 #include "agent/preload/start.h"
 #include "agent/wrappers/next.h"
 
@@ -53,7 +54,7 @@ static int update_under_lock(struct dl_phdr_info *info, size_t size, void *data)
 
 void images_update(void)
 {
-	NEXT(dl_iterate_phdr)(update_under_lock, NULL);
+	loader_list_walk(update_under_lock, NULL);
 }
 
 PROFD_API int dlclose(void *handle)

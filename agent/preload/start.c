@@ -6,6 +6,7 @@
 
 #include "agent/core/footprint.h"
 #include "agent/preload/inheritance.h"
+#include "agent/preload/loader_list.h"
 #include "agent/preload/sampler.h"
 
 PROFD_API extern const bool profd_is_preloaded;
@@ -17,6 +18,7 @@ static void start(void)
 	profd_footprint_add_image(&own_elf_header);
 	inheritance_start();
 	profd_start();
+	loader_list_start();
 	new_start();
 	if (next_is_sanitized) {
 		profd_notice(ABI_NOTICE_SANITIZER);
@@ -44,7 +46,7 @@ __attribute__((constructor)) void on_new_object(void)
 }
 
 struct listing {
-	int (*callback)(struct dl_phdr_info *info, size_t size, void *data);
+	object_visitor *callback;
 	void *data;
 };
 
