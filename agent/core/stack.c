@@ -15,8 +15,8 @@
 /* Where the loader left the main thread's stack pointer. */
 extern void *initial_stack_pointer __asm__("__libc_stack_end");
 
-/* How far below its end each can reach; 0 where that is not known, or it has holes. */
-static size_t main_room;
+/* How far below its end each can reach without a hole; 0 where that is not known. */
+static _Atomic size_t main_room;
 static THREAD_LOCAL size_t thread_room;
 
 static uintptr_t main_end(void)
@@ -43,14 +43,22 @@ void stack_start_thread(size_t size)
 	thread_room = size > 2 * ABI_PAGE_SIZE ? size - 2 * ABI_PAGE_SIZE : 0;
 }
 
+/* How much of the @room below @end lies above a guard. */
+static size_t room_above(uintptr_t end, size_t room, uintptr_t guard, size_t size)
+{
+	if (guard >= end || guard + size <= end - room)
+		return room;
+	return guard + size < end ? end - (guard + size) : 0;
+}
+
 /* Coroutines' stacks can be carved from a thread's own, with guard pages between them. */
 void profd_stack_before_guard(uintptr_t start, size_t size)
 {
-	uintptr_t sp = (uintptr_t)&start;
-	if (main_end() - sp <= main_room && start + size > sp && start < main_end())
-		main_room = 0;
-	if (thread_end() - sp <= thread_room && start + size > sp && start < thread_end())
-		thread_room = 0;
+	thread_room = room_above(thread_end(), thread_room, start, size);
+	size_t room = main_room, rest;
+	while ((rest = room_above(main_end(), room, start, size)) < room &&
+	       !atomic_compare_exchange_weak(&main_room, &room, rest))
+		continue;
 }
 
 size_t stack_extent(uint64_t sp, size_t limit)
