@@ -94,15 +94,27 @@ static void read_head(const char *path, char head[PROGRAM_HEAD_SIZE])
 	system_call(SYS_close, fd);
 }
 
-static const char *search_path(const char *name, char found[PATH_MAX])
+static bool has_character(const char *text, size_t length, char wanted)
 {
-	size_t size = strlen(name) + 1, length;
-	for (size_t i = 0; i < size; i++)
-		if (name[i] == '/')
-			return name;
-	for (const char *list = getenv("PATH") ?: DEFAULT_PATH;; list += length + 1) {
+	while (length && *text != wanted)
+		text++, length--;
+	return length;
+}
+
+static size_t longest_entry(const char *list)
+{
+	size_t longest = 0;
+	for (size_t length; *list; list += length + !!list[length])
+		if ((length = entry_length(list, ':')) > longest && length < PATH_MAX)
+			longest = length;
+	return longest;
+}
+
+static const char *search_path(const char *name, const char *list, char *found, size_t room)
+{
+	for (size_t size = strlen(name) + 1, length;; list += length + 1) {
 		length = entry_length(list, ':');
-		if (length + 1 + size <= PATH_MAX) {
+		if (length + 1 + size <= room) {
 			memcpy(found, list, length);
 			found[length] = '/';
 			memcpy(found + length + !!length, name, size);
@@ -115,25 +127,35 @@ static const char *search_path(const char *name, char found[PATH_MAX])
 	}
 }
 
-/* Why the program cannot have the library, or 0. */
+/* By the real ids and with no capability, as after the exec of one that changed its user. */
+static __attribute__((noinline)) bool is_readable(const char *path, size_t length)
+{
+	char *copy = memcpy(__builtin_alloca(length + 1), path, length);
+	copy[length] = '\0';
+	return system_call(SYSTEM_ACCESS_CALL(copy, R_OK)) == 0;
+}
+
+/* Why the program cannot have the library, or 0. An exec may run on a stack of one page, so no
+ * path gets more room than it needs. */
 static __attribute__((noinline)) enum abi_notice find_obstacle(const char *program, bool searches,
 							       const char *variable)
 {
 	if (profd_sandbox_for_exec() < 0)
 		return ABI_NOTICE_CHILD_SANDBOXED;
-	char path[PATH_MAX];
 	const char *entry = find_own_entry(variable + strlen(PRELOAD_PREFIX));
 	size_t length = entry_length(entry, ' ');
-	bool is_named_by_path = *entry == '/' && length < sizeof(path);
-	if (is_named_by_path)
-		((char *)memcpy(path, entry, length))[length] = '\0';
-	/* By the real ids and with no capability, as after the exec of one that changed its user.
-	 */
-	if (system_call(SYSTEM_ACCESS_CALL(is_named_by_path ? path : own_path, R_OK)) != 0)
+	/* The loader expands words such as $LIB. */
+	bool is_named_by_path =
+		*entry == '/' && length < PATH_MAX && !has_character(entry, length, '$');
+	if (!(is_named_by_path ? is_readable(entry, length)
+			       : is_readable(own_path, strlen(own_path))))
 		return ABI_NOTICE_CHILD_CUT_OFF;
 
-	if (searches)
-		program = search_path(program, path);
+	if (searches && !has_character(program, strlen(program), '/')) {
+		const char *list = getenv("PATH") ?: DEFAULT_PATH;
+		size_t room = longest_entry(list) + strnlen(program, NAME_MAX) + sizeof("/");
+		program = search_path(program, list, __builtin_alloca(room), room);
+	}
 	struct stat status = { 0 };
 	/* The loader of a setuid program skips a path in silence, but not a bare name. */
 	bool is_setuid = is_regular(program, &status) && status.st_mode & (S_ISUID | S_ISGID);

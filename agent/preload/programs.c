@@ -19,11 +19,16 @@ struct exec {
 	const char *program;
 	char *const *words;
 	int folder, flags;
+	/* The form that was called, if that takes no environment. Another preloaded library may
+	 * stand in front of it alone. */
+	__typeof__(&execv) next_plain;
 };
 
 static int start_exec(void *data, char *const environment[])
 {
 	const struct exec *exec = data;
+	if (exec->next_plain && environment == environ)
+		return exec->next_plain(exec->program, exec->words);
 	return exec->next(exec->program, exec->words, environment);
 }
 
@@ -46,7 +51,8 @@ PROFD_API int execve(const char *path, char *const words[], char *const environm
 
 PROFD_API int execv(const char *path, char *const words[])
 {
-	return exec_path(path, words, environ);
+	struct exec exec = { NEXT(execve), path, words, .next_plain = NEXT(execv) };
+	return inheritance_pass_on(path, false, environ, start_exec, &exec);
 }
 
 PROFD_API int execvpe(const char *name, char *const words[], char *const environment[])
@@ -56,7 +62,8 @@ PROFD_API int execvpe(const char *name, char *const words[], char *const environ
 
 PROFD_API int execvp(const char *name, char *const words[])
 {
-	return exec_name(name, words, environ);
+	struct exec exec = { NEXT(execvpe), name, words, .next_plain = NEXT(execvp) };
+	return inheritance_pass_on(name, true, environ, start_exec, &exec);
 }
 
 static int exec_list(__typeof__(&execve) exec, const char *program, const char *first, va_list rest,
@@ -122,7 +129,7 @@ PROFD_API int exec_in_folder(int folder, const char *path, char *const words[],
 int exec_in_folder(int folder, const char *path, char *const words[], char *const environment[],
 		   int flags)
 {
-	return exec_at(&(struct exec){ NULL, path ?: "", words, folder, flags }, environment);
+	return exec_at(&(struct exec){ NULL, path ?: "", words, folder, flags, NULL }, environment);
 }
 
 struct spawn {
