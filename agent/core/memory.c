@@ -107,10 +107,8 @@ uint8_t *memory_reach(unsigned part, size_t size)
 }
 
 /* Growing a file past RLIMIT_FSIZE would raise SIGXFSZ. */
-static uint32_t affordable_units(void)
+static uint32_t affordable_units(struct rlimit limit)
 {
-	struct rlimit limit = { 0 };
-	system_call(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
 	for (uint32_t units = ABI_UNIT_LIMIT; units >= FEWEST_UNITS; units /= 2)
 		if (abi_area_offset(units, ABI_LISTENER_COUNT) <= limit.rlim_cur)
 			return units;
@@ -119,7 +117,10 @@ static uint32_t affordable_units(void)
 
 static int open_memfd(void)
 {
-	uint32_t units = affordable_units();
+	struct rlimit limit = { 0 };
+	if (system_call(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit) != 0)
+		return -EPERM;
+	uint32_t units = affordable_units(limit);
 	/* A child keeps its parent's sizes, so that it can let go of its parent's areas. */
 	if (!units || units < agent.unit_count)
 		return -EFBIG;
@@ -159,12 +160,22 @@ static void let_go(void *start, size_t size, bool in_use)
 		profd_footprint_unmap(start, size);
 }
 
-void memory_leave_parent(struct memory *parent, bool in_use)
+static void let_views_go(struct memory *memory, bool in_use)
 {
 	for (unsigned part = 0; part < PART_COUNT; part++)
 		for (unsigned step = 0; step < VIEW_LIMIT; step++)
-			let_go(parent->views[part][step], view_size(part, step), in_use);
-	let_go(parent->control, HEAD_SIZE, in_use);
+			let_go(memory->views[part][step], view_size(part, step), in_use);
+}
+
+void memory_leave_parent(struct memory *parent, bool in_use)
+{
+	/* Calls read the control without marking their thread, so it always counts as in use, until
+	 * the next fork. */
+	static struct abi_control *grandparents;
+	let_go(grandparents, HEAD_SIZE, false);
+	grandparents = in_use ? NULL : parent->control;
+	let_go(parent->control, HEAD_SIZE, true);
+	let_views_go(parent, in_use);
 }
 
 /* All that a first recording needs, so that it asks no system call of a sandboxed program. */
@@ -186,7 +197,8 @@ int memory_create(struct memory *parent)
 	memcpy(parent, &own, sizeof(own));
 	memset(&own, 0, sizeof(own));
 	if (!map_first_views(fd)) {
-		memory_leave_parent(&own, false);
+		let_views_go(&own, false);
+		let_go(own.control, HEAD_SIZE, false);
 		memcpy(&own, parent, sizeof(own));
 		system_call(SYS_close, fd);
 		return -ENOMEM;

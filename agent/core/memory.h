@@ -29,7 +29,7 @@ struct view {
 
 /* Makes fresh shared memory, and points agent.control and the event sites at it. Returns the
  * memfd, for the caller to close. In a child, @parent gets what was mapped until now.
- * On failure it returns a negated errno, and changes nothing. */
+ * On failure it changes nothing, and returns a negated errno: -EPERM where a call is forbidden. */
 int memory_create(struct memory *parent);
 
 /* Lets recordings find the memory. */

@@ -96,7 +96,7 @@ static bool move_to_own_memory(void)
 	bool is_allowed = !agent.has_no_clock && sandbox_allows_start();
 	int fd = is_allowed ? memory_create(&parent) : -EPERM;
 	if (fd < 0) {
-		stay_in_parents_memory(is_allowed ? ABI_LOSS_NO_MEMORY : ABI_LOSS_SANDBOX);
+		stay_in_parents_memory(fd == -EPERM ? ABI_LOSS_SANDBOX : ABI_LOSS_NO_MEMORY);
 		return false;
 	}
 	agent.control->header.notices = parent.control->header.notices & ABI_NOTICE_SANITIZER;

@@ -62,6 +62,12 @@ def test_child_that_may_not_make_memory_counts_its_events_as_lost(profd, process
     assert lost_to_filter(profd, profile) == 2 * BLOCKS + thread_started
 
 
+@pytest.mark.parametrize("calls", ["no_ftruncate", "no_prlimit"])
+def test_child_blames_its_filter_and_not_its_limits(profd, confined, calls):
+    profile = record(profd, confined, "prctl", calls, "child")
+    assert lost_to_filter(profd, profile) > 2 * BLOCKS and not profile.notes
+
+
 def test_child_finds_a_filter_that_came_past_libc(profd, confined):
     profile = record(profd, confined, "instructions", "loose", "child")
     assert lost_to_filter(profd, profile) > 2 * BLOCKS and not blocks(profile)

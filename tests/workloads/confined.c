@@ -2,7 +2,8 @@
  *   confined WAY LIST SCENE [COMMAND...]
  * WAY installs the filter: prctl, syscall, instruction (past libc), instructions (which also
  * gives up privileges past libc), or strict for strict mode.
- * LIST is `tight`, which kills for all that the scene does not need, or `loose`. */
+ * LIST is `tight`, which kills for all that the scene does not need; `loose`; or
+ * `no_ftruncate` or `no_prlimit`, which kill for that one call. */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -119,7 +120,11 @@ static void answer(int call, uint32_t action)
 
 static void write_filter(const char *list, const int *calls)
 {
-	if (strcmp(list, "loose") == 0) {
+	if (strcmp(list, "no_ftruncate") == 0)
+		answer(SYS_ftruncate, SECCOMP_RET_KILL_PROCESS);
+	if (strcmp(list, "no_prlimit") == 0)
+		answer(SYS_prlimit64, SECCOMP_RET_KILL_PROCESS);
+	if (strcmp(list, "tight") != 0) {
 		answer(SYS_reboot, SECCOMP_RET_KILL_PROCESS);
 		answer(END, SECCOMP_RET_ALLOW);
 		return;

@@ -21,6 +21,21 @@ static void raise_in_handler(int signal)
 	raise_numbered(1, handled++, FLAT);
 }
 
+static void leave(int signal)
+{
+	_exit(0);
+}
+
+/* The child goes on with the write, as far as the next mark. */
+static void fork_in_handler(int number)
+{
+	int status;
+	if (fork() == 0)
+		signal(SIGTRAP, leave);
+	else if (wait(&status) < 0 || status != 0)
+		_exit(1);
+}
+
 static void mark(void)
 {
 	__asm__ volatile("int3");
@@ -45,6 +60,7 @@ static void play(void *data)
 {
 	const struct scene *scene = data;
 	signal(SIGUSR1, raise_in_handler);
+	signal(SIGUSR2, fork_in_handler);
 	ptrace(PTRACE_TRACEME, 0, NULL, NULL);
 	mark();
 	for (uint64_t i = 0; i < scene->earlier; i++)
@@ -177,6 +193,30 @@ START_TEST(a_handler_may_raise_at_each_step)
 }
 END_TEST
 
+START_TEST(a_handler_may_fork_at_each_step)
+{
+	const struct scene *scene = &scenes[_i];
+	for (unsigned steps = 0;; steps++) {
+		g_autoptr(tap) tap = tap_new(NUMBERED_EVENTS);
+		pid_t pid = begin(tap, scene);
+		bool is_past_the_write = false;
+		for (unsigned i = 0; i < steps && !is_past_the_write; i++)
+			is_past_the_write = resume(pid, PTRACE_SINGLESTEP, 0);
+		/* Once the record is published, the agent's memory is not touched again. */
+		tap_drain(tap);
+		if (tap->delivered > scene->earlier) {
+			kill_child(pid);
+			break;
+		}
+		kill(pid, SIGUSR2);
+		finish(pid);
+		tap_drain(tap);
+		ck_assert_uint_eq(tap->delivered, scene->earlier + 3);
+		ck_assert_uint_eq(tap->lost + tap->gaps, 0);
+	}
+}
+END_TEST
+
 /* The writer wakes in the middle of a record for a recording that has long been replaced. */
 START_TEST(a_stopped_writer_cannot_harm_the_next_recording)
 {
@@ -205,5 +245,6 @@ void add_tests(TCase *tests)
 			    count);
 	tcase_add_loop_test(tests, a_writer_killed_at_each_step_leaves_what_it_published, 0, count);
 	tcase_add_loop_test(tests, a_handler_may_raise_at_each_step, 0, 2);
+	tcase_add_loop_test(tests, a_handler_may_fork_at_each_step, 2, 3);
 	tcase_add_loop_test(tests, a_stopped_writer_cannot_harm_the_next_recording, 0, 2);
 }
