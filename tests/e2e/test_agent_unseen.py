@@ -43,6 +43,8 @@ def notes(profd):
     ("heap", "error 1\none arena 1\n"),
     ("signal_state", "no signal stack 1\nblocked 11\n"),
     ("carved_stack", "back\n"),
+    ("lent_stack", "back\n"),
+    ("exec_on_small_stack", "status 0\n"),
     ("listed_descriptors", ".\n..\n0\n1\n2\n3\n"),
 ])
 def test_scene(profd, observant, scene, expected):
@@ -55,6 +57,12 @@ def test_plugin_of_a_c_program_keeps_its_own_operators(profd, workload, observan
     assert assert_same_as_alone(profd, PRELOAD, observant, "plugin", plugin) == (
         "own new\nown delete\ncaught\n")
     assert len(read_profile(profd.processes.folder / "profile.profd").named("exception_throw")) == 1
+
+
+def test_fork_beside_a_plugins_throws_leaves_the_loader_unlocked(processes, workload, observant):
+    plugin = workload("own_operators.cc", "-shared", "-fPIC")
+    process = processes.run("env", f"LD_PRELOAD={PRELOAD}", observant, "fork_beside_throws", plugin)
+    assert process.stdout == "status 0\n"
 
 
 @pytest.mark.parametrize("limits", ["1024:1024", "1024:4096", "2048:2048"])
@@ -135,6 +143,23 @@ def test_child_keeps_the_users_own_preloads(processes, workload):
     printenv = workload("print_preload.c", "-m32", "-static")
     process = processes.run("env", f"LD_PRELOAD=libz.so.1:{PRELOAD} libm.so.6", "env", printenv)
     assert process.stdout == "libz.so.1 libm.so.6\n"
+
+
+def test_users_own_preload_gets_the_exec_that_was_called(processes, workload, observant):
+    hooks = workload("exec_hooks.c", "-shared", "-fPIC")
+    alone, behind = (processes.run("env", f"LD_PRELOAD={libraries}", observant, "children",
+                                   "/bin/true").stdout
+                     for libraries in (hooks, f"{PRELOAD}:{hooks}"))
+    assert behind == alone and "own execv\n" in alone and "own execvp\n" in alone
+
+
+def test_child_keeps_a_preload_path_that_the_loader_expands(processes, tmp_path):
+    for folder in "lib64", "lib/x86_64-linux-gnu":
+        (tmp_path / folder).parent.mkdir(exist_ok=True)
+        (tmp_path / folder).symlink_to(PRELOAD.parent)
+    path = f"{tmp_path}/$LIB/{PRELOAD.name}"
+    process = processes.run("env", f"LD_PRELOAD={path}", "env", "cat", "/proc/self/maps")
+    assert PRELOAD.name in process.stdout
 
 
 def test_child_in_another_network_namespace_is_not_missed_in_silence(profd):

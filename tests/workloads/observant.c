@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
@@ -142,10 +143,9 @@ static void signal_state(void)
 	raise(SIGSEGV);
 }
 
-/* A coroutine on a piece of the main stack, below a guard page. */
-static void carved_stack(void)
+static void *run_below_guard(void *room)
 {
-	char *room = alloca(20 * PAGE), *bottom = room + PAGE - (uintptr_t)room % PAGE;
+	char *bottom = (char *)room + PAGE - (uintptr_t)room % PAGE;
 	mprotect(bottom + 16 * PAGE, PAGE, PROT_NONE);
 	static ucontext_t here, there;
 	getcontext(&there);
@@ -155,11 +155,70 @@ static void carved_stack(void)
 	swapcontext(&here, &there);
 	mprotect(bottom + 16 * PAGE, PAGE, PROT_READ | PROT_WRITE);
 	puts("back");
+	return NULL;
+}
+
+/* A coroutine on a piece of the main stack, below a guard page. */
+static void carved_stack(void)
+{
+	run_below_guard(alloca(20 * PAGE));
+}
+
+static void lent_stack(void)
+{
+	pthread_t thread;
+	pthread_create(&thread, NULL, run_below_guard, alloca(20 * PAGE));
+	pthread_join(thread, NULL);
 }
 
 static void plugin(void)
 {
 	((void (*)(void))dlsym(dlopen(arguments[0], RTLD_LAZY), "work"))();
+}
+
+static void (*fail)(void);
+
+static void *keep_failing(void *unused)
+{
+	for (;;)
+		fail();
+}
+
+/* Each child throws, after a fork that came while another thread was throwing. */
+static void fork_beside_throws(void)
+{
+	fail = (void (*)(void))dlsym(dlopen(arguments[0], RTLD_NOW), "fail");
+	fail();
+	pthread_t thread;
+	pthread_create(&thread, NULL, keep_failing, NULL);
+	int status = 0;
+	for (int i = 0; i < 50 && !status; i++) {
+		if (fork() == 0) {
+			alarm(10);
+			fail();
+			_exit(0);
+		}
+		wait(&status);
+	}
+	dprintf(STDOUT_FILENO, "status %d\n", status);
+	_exit(0);
+}
+
+static int run_true(void *unused)
+{
+	return execv("/bin/true", (char *[]){ "true", NULL });
+}
+
+/* The first call binds execv(), which takes the loader more than the one page. */
+static void exec_on_small_stack(void)
+{
+	execv("/absent", (char *[]){ "absent", NULL });
+	char *guard = mmap(NULL, 17 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	mprotect(guard + 16 * PAGE, PAGE, PROT_READ | PROT_WRITE);
+	int status;
+	clone(run_true, guard + 17 * PAGE, CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
+	wait(&status);
+	printf("status %d\n", status);
 }
 
 /* Starts the program in every way that libc has, in a new root if one is given. */
@@ -221,7 +280,10 @@ int main(int argc, char **argv)
 		{ "heap", heap },
 		{ "signal_state", signal_state },
 		{ "carved_stack", carved_stack },
+		{ "lent_stack", lent_stack },
 		{ "plugin", plugin },
+		{ "fork_beside_throws", fork_beside_throws },
+		{ "exec_on_small_stack", exec_on_small_stack },
 		{ "children", children },
 	};
 	arguments = argv + 2;

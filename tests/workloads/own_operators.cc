@@ -24,3 +24,12 @@ extern "C" void work()
 		puts("caught");
 	}
 }
+
+extern "C" void fail()
+{
+	try {
+		throw 1;
+	} catch (int) {
+		return;
+	}
+}
