@@ -38,6 +38,8 @@ struct ledger {
 	GHashTable *by_thread;
 	GPtrArray *accounts;
 	struct moment now, before;
+	/* The start, and the round after it. */
+	struct moment start, first_visits;
 	/* The last round that was settled and those since, of struct moment. */
 	GArray *rounds;
 	uint64_t round_length;
@@ -110,6 +112,10 @@ void ledger_begin_round(struct ledger *ledger, uint64_t time)
 	ledger->before = ledger->now;
 	ledger->round_length = time - ledger->before.time;
 	ledger->now = (struct moment){ time, ledger->now.round + 1 };
+	if (ledger->now.round == 1)
+		ledger->start = ledger->now;
+	if (ledger->now.round <= 2)
+		ledger->first_visits = ledger->now;
 	g_array_append_val(ledger->rounds, ledger->now);
 }
 
@@ -174,13 +180,23 @@ static struct moment last_round_before(const struct ledger *ledger, uint64_t tim
 	return g_array_index(ledger->rounds, struct moment, index);
 }
 
+/* A settling forgets its rounds, though a thread that they knew of may not have had a visit yet. */
+static struct moment moment_before_known(const struct ledger *ledger, const struct thread *thread)
+{
+	uint64_t known = MIN(thread->known_since, ledger->now.time);
+	if (known <= ledger->first_visits.time)
+		return ledger->start;
+	struct moment moment = last_round_before(ledger, known);
+	moment.time = MIN(moment.time, known);
+	return moment;
+}
+
 /* A short thread is rarely seen, so a thread's first visit stands for a whole round; and for more,
  * where earlier rounds knew of it but had no room for its stack. */
 static void open_account(const struct ledger *ledger, struct account *account,
 			 enum thread_state state, struct thread_clocks clocks)
 {
-	account->counted_until =
-		last_round_before(ledger, MIN(account->thread->known_since, ledger->now.time));
+	account->counted_until = moment_before_known(ledger, account->thread);
 	uint64_t elapsed = ledger->now.time - account->counted_until.time;
 	account->clocks = clocks;
 	if (state == THREAD_RUNNING)
@@ -289,7 +305,8 @@ static void pay_looks(struct ledger *ledger, struct account *account)
 		ledger->sink->take_sample(ledger->sink, look);
 	}
 	g_array_set_size(account->looks, 0);
-	if (ledger->kind != LEDGER_CPU_TIME)
+	/* What a timer's stacks got before the first visit is taken off the time that it brings. */
+	if (ledger->kind != LEDGER_CPU_TIME && account->was_visited)
 		forgive_old_debts(ledger, account);
 }
 
@@ -328,7 +345,7 @@ uint64_t ledger_settle(struct ledger *ledger)
 			count_until(account, last_round_before(ledger, account->thread->exit_time
 									       ?: UINT64_MAX));
 		close_standing(account);
-		if (account->was_visited && !account->thread->exit_time && !ledger->is_closed) {
+		if (!account->thread->exit_time && !ledger->is_closed) {
 			pay_looks(ledger, account);
 			ledger->accounts->pdata[kept++] = account;
 		} else {

@@ -143,6 +143,32 @@ START_TEST(a_late_first_visit_counts_from_when_the_thread_was_known)
 END_TEST
 
 /* As when profd shares the thread's CPU. */
+START_TEST(settlings_before_the_first_visit_lose_no_time)
+{
+	const struct {
+		uint64_t known_since;
+		bool is_seen_by_timer;
+		double paid;
+	} cases[] = { { START + ROUND / 2, false, 410 },
+		      { START + ROUND / 2, true, 410 },
+		      { START + 5 * ROUND / 2, false, 385 } };
+	struct simulation run;
+	begin(&run, LEDGER_WALL_TIME);
+	run.thread->known_since = cases[_i].known_since;
+	for (int round = 1; round <= 40; round++) {
+		ledger_begin_round(run.ledger, run.now += ROUND);
+		if (cases[_i].is_seen_by_timer && round % 2)
+			fire_timer(&run);
+		if (round % 20 == 0)
+			ledger_settle(run.ledger);
+	}
+	spend(&run, THREAD_SLEEPING, ROUND);
+	look(&run, THREAD_SLEEPING);
+	end(&run);
+	ck_assert_double_eq_tol(total(run.paid), cases[_i].paid, 0.001);
+}
+END_TEST
+
 START_TEST(looks_that_preempt_do_not_make_a_thread_runnable)
 {
 	struct simulation run;
@@ -232,6 +258,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_long_sleep_is_one_sample_for_each_settling);
 	tcase_add_test(tests, a_sleep_ends_with_the_exit);
 	tcase_add_test(tests, a_late_first_visit_counts_from_when_the_thread_was_known);
+	tcase_add_loop_test(tests, settlings_before_the_first_visit_lose_no_time, 0, 3);
 	tcase_add_test(tests, looks_that_preempt_do_not_make_a_thread_runnable);
 	tcase_add_loop_test(tests, time_without_a_stack_goes_to_the_last_one_or_is_missed, 0, 2);
 	tcase_add_loop_test(tests, weights_add_up_to_the_time_in_each_state, 0, 30);
