@@ -4,6 +4,9 @@ import os
 import re
 import resource
 
+import pytest
+
+from support.host import ALICE
 from support.needs import need_root
 
 FINDING = re.compile(r"^(ok|limited|FAILED) +(.{20}) (.*(?:\n +.*)*)", re.MULTILINE)
@@ -42,6 +45,23 @@ def test_a_user_is_told_which_collectors_work(user):
                        status=int(findings[collector][0][0] == "FAILED"))
     chosen = user.profd.record("true").header.settings.collector
     assert "auto takes" in findings[chosen][0][1]
+
+
+@pytest.mark.parametrize("has_collector", [True, False])
+def test_a_users_own_service_counts_only_with_a_collector(host, workload, has_collector):
+    alice = host.log_in(ALICE)
+    without_perf = host.install(workload("without_perf.c"))
+    socket, config = alice.folder / "own.sock", alice.folder / "profd.conf"
+    config.write_text("")
+    alice.start(*([] if has_collector else [without_perf]), host.program, "daemon",
+                "--config", config, "--socket", socket,
+                "--state-dir", alice.folder / "state").wait_for("profd: ready at")
+
+    profd = ["env", f"PROFD_SOCKET={socket}", without_perf, host.program]
+    status = 0 if has_collector else 1
+    alice.run(*profd, "record", "--", "true", status=status)
+    output = alice.run(*profd, "doctor", status=status).stdout
+    assert ("serves this user" if has_collector else "does not sample") in output
 
 
 def test_a_low_limit_comes_with_its_command(user):
