@@ -2,6 +2,7 @@
  */
 #include "collectors/wall/poller.h"
 
+#include <errno.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -117,10 +118,13 @@ static bool read_schedule(struct watch *watch, struct thread_schedule *schedule)
 	return is_there;
 }
 
-static void report_exit(const struct watch *watch)
+/* After a failed reading. Where profd only lacked a descriptor, the next round tries again. */
+static void report_exit(struct watch *watch)
 {
 	const struct thread *thread = watch->thread;
-	if (!thread->exit_time)
+	if (errno == EMFILE || errno == ENFILE)
+		watch->stands_in_ledger = false;
+	else if (!thread->exit_time)
 		process_table_exit(watch->poller->capture->processes, thread->process->pid,
 				   thread->tid, ledger_round_time(watch->poller->capture->ledger));
 }

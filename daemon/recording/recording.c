@@ -1,6 +1,10 @@
 /* Joins a collector, the naming and the stream, and keeps their order at the start and the end. */
 #include "daemon/recording/recording.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "agent/abi/coreclr.h"
 #include "collectors/bpf/bpf_collector.h"
 #include "collectors/clock.h"
@@ -186,11 +190,22 @@ void recording_begin(struct recording *recording)
 	stream_begin(recording->sink.stream, &settings, recording->start_time);
 }
 
+/* With none left, procfs cannot be read, and a process merely seems to have no mappings. */
+static void check_descriptors(struct recording *recording)
+{
+	int spare = open("/", O_PATH | O_CLOEXEC);
+	if (spare >= 0)
+		close(spare);
+	else if (errno == EMFILE)
+		stream_sink_note_lack_of_descriptors(&recording->sink);
+}
+
 void recording_tick(struct recording *recording)
 {
 	if (recording->remote)
 		return;
 	capture_drain(recording->capture);
+	check_descriptors(recording);
 	uint64_t now = clock_now();
 	bool is_due = now - recording->flush_time >= FLUSH_INTERVAL;
 	uint64_t watermark = is_due ? capture_settle(recording->capture) : 0;
@@ -242,6 +257,7 @@ void recording_stop(struct recording *recording)
 		remote_stop(recording->remote);
 		return;
 	}
+	check_descriptors(recording);
 	g_clear_pointer(&recording->crashes, crash_watch_free);
 	recording->collector->type->stop(recording->collector);
 	ring_collector_stop(recording->options->events);

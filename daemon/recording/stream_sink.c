@@ -1,9 +1,11 @@
 /* Gives images, frames, stacks, processes and threads their numbers in the stream. */
 #include "daemon/recording/stream_sink.h"
 
+#include <errno.h>
 #include <malloc.h>
 
 #include "collectors/image/image.h"
+#include "collectors/image/mapped_file.h"
 #include "collectors/process/process.h"
 #include "daemon/recording/event_sink.h"
 #include "daemon/recording/jit_names.h"
@@ -20,6 +22,16 @@ struct written_frame {
 	uint32_t stack;
 };
 
+void stream_sink_note_lack_of_descriptors(struct stream_sink *sink)
+{
+	if (!sink->has_lacked_descriptors)
+		g_ptr_array_add(
+			sink->notes,
+			g_strdup("profd had too many files open, so stacks may be cut and code "
+				 "unnamed.\nRaise `ulimit -n`, or the service's LimitNOFILE."));
+	sink->has_lacked_descriptors = true;
+}
+
 static uint32_t image_number(struct stream_sink *sink, const struct image *image)
 {
 	const struct image_facts *facts = image_facts(image);
@@ -28,6 +40,8 @@ static uint32_t image_number(struct stream_sink *sink, const struct image *image
 	uint32_t *number = &g_array_index(sink->mappings, uint32_t, facts->index);
 	if (*number)
 		return *number;
+	if (g_strcmp0(facts->problem, problem_of_opening(EMFILE)) == 0)
+		stream_sink_note_lack_of_descriptors(sink);
 	struct stream_mapping mapping = {
 		.path = facts->path,
 		.build_id = facts->build_id.bytes,

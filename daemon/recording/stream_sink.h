@@ -19,6 +19,7 @@ struct stream_sink {
 	GArray *last_stack;
 	/* Notes wait here, since the first come before the stream has begun. */
 	GPtrArray *notes;
+	bool has_lacked_descriptors;
 	struct event_sink *events;
 	/* Its owner sets this once there is a capture; the sink frees it. */
 	struct jit_names *jit_names;
@@ -34,6 +35,9 @@ void stream_sink_clear(struct stream_sink *sink);
 /* The stream's numbers, good until the next stream_sink_catch_up(). */
 uint32_t stream_sink_stack(struct stream_sink *sink, struct stack *stack);
 uint32_t stream_sink_thread(struct stream_sink *sink, struct thread *thread);
+
+/* Adds that note, the first time. */
+void stream_sink_note_lack_of_descriptors(struct stream_sink *sink);
 
 /* Writes the names and notes that are ready, and resets the stream if its definitions are large. */
 void stream_sink_catch_up(struct stream_sink *sink);

@@ -72,6 +72,25 @@ def test_a_low_soft_limit_on_files_is_only_the_commands(processes):
     assert run.stdout == "4\n"
 
 
+@pytest.mark.parametrize("spare", [0, 3])
+def test_descriptors_that_run_out_later_are_named_in_the_summary(
+        sampler, processes, workload, spare):
+    target = processes.start_ready("sh", "-c", 'echo ready; read -r x; exec "$0" 600',
+                                   workload("spin.c"))
+    recording = sampler.attach(target.pid)
+    wait_until(lambda: recording.path.exists() and recording.path.stat().st_size, "it writes")
+    profd = recording.process.pid
+    used = {int(name) for name in os.listdir(f"/proc/{profd}/fd")}
+    limit = sorted(set(range(len(used) + spare + 1)) - used)[spare]
+    resource.prlimit(profd, resource.RLIMIT_NOFILE, (limit, limit))
+    target.send()
+    target.wait_for_cpu(0.3)
+
+    assert not recording.stop().under("main", "descend", "work")
+    assert recording.process.stderr.count("too many files open, so stacks may be cut") == 1
+    assert "`ulimit -n`" in recording.process.stderr
+
+
 def starve(pid):
     """Leaves enough to load profd anew, and less than it is using."""
     resource.prlimit(pid, resource.RLIMIT_AS, (36 * MIB, 36 * MIB))
