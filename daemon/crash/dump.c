@@ -11,6 +11,7 @@
 #include "collectors/runtime/dotnet_listing.h"
 #include "daemon/crash/report_fields.h"
 #include "daemon/crash/snapshot_json.h"
+#include "daemon/crash/thread_wait.h"
 
 /* The first reading of a file's unwind rules is slow enough for a thread to wake meanwhile. */
 #define TRIES_WHILE_BLOCKED 3
@@ -18,16 +19,7 @@
 /* A thread is sampled, or stops, only once it gets a CPU. */
 #define RUNNING_PATIENCE (5 * SECOND)
 #define SAMPLING_FREQUENCY 999
-#define POLL_INTERVAL_MS 10
 #define NAMING_PATIENCE_US (60 * G_USEC_PER_SEC)
-
-struct dump {
-	struct sink sink;
-	struct snapshot *snapshot;
-	/* The ids of the threads that have no stack yet. */
-	GHashTable *awaited;
-	bool stops_threads;
-};
 
 static bool read_if_blocked(struct snapshot *snapshot, pid_t tid)
 {
@@ -35,64 +27,47 @@ static bool read_if_blocked(struct snapshot *snapshot, pid_t tid)
 	return thread->sample.thread->exit_time || snapshot_read_blocked(snapshot, thread);
 }
 
-static void read_blocked_threads(struct dump *dump)
+static void read_blocked_threads(struct thread_wait *wait)
 {
-	g_autoptr(GArray) tids = procfs_list_threads(dump->snapshot->pid);
+	g_autoptr(GArray) tids = procfs_list_threads(wait->snapshot->pid);
 	for (guint i = 0; i < tids->len; i++) {
 		pid_t tid = g_array_index(tids, pid_t, i);
 		bool is_read = false;
 		for (int tries = 0; tries < TRIES_WHILE_BLOCKED && !is_read; tries++)
-			is_read = read_if_blocked(dump->snapshot, tid);
+			is_read = read_if_blocked(wait->snapshot, tid);
 		if (!is_read)
-			g_hash_table_add(dump->awaited, GINT_TO_POINTER(tid));
+			g_hash_table_add(wait->awaited, GINT_TO_POINTER(tid));
 	}
 }
 
-static gboolean is_done_with(void *tid, void *unused, void *data)
+static bool has_exited(struct snapshot *snapshot, pid_t tid)
 {
-	struct dump *dump = data;
 	struct task_status status;
-	if (!procfs_status(dump->snapshot->pid, GPOINTER_TO_INT(tid), &status) ||
-	    status.state == 'Z')
-		return TRUE;
-	/* One that was asked to stop would be found in that stop. */
-	return !dump->stops_threads && read_if_blocked(dump->snapshot, GPOINTER_TO_INT(tid));
+	return !procfs_status(snapshot->pid, tid, &status) || status.state == 'Z';
 }
 
-static gboolean on_poll(void *data)
+static bool read_unless_running(struct snapshot *snapshot, pid_t tid)
 {
-	struct dump *dump = data;
-	capture_drain(dump->snapshot->capture);
-	g_hash_table_foreach_remove(dump->awaited, is_done_with, dump);
-	return G_SOURCE_CONTINUE;
-}
-
-static void await_threads(struct dump *dump)
-{
-	guint polls = g_timeout_add(POLL_INTERVAL_MS, on_poll, dump);
-	for (uint64_t deadline = clock_now() + RUNNING_PATIENCE;
-	     g_hash_table_size(dump->awaited) && clock_now() < deadline;)
-		g_main_context_iteration(NULL, TRUE);
-	g_source_remove(polls);
+	return has_exited(snapshot, tid) || read_if_blocked(snapshot, tid);
 }
 
 static void take_stopped(void *data, struct thread *known, const struct registers *registers)
 {
-	struct dump *dump = data;
-	struct snapshot_thread *thread = snapshot_thread(dump->snapshot, known->tid);
+	struct thread_wait *wait = data;
+	struct snapshot_thread *thread = snapshot_thread(wait->snapshot, known->tid);
 	thread->sample.state = THREAD_RUNNING;
 	thread->sample.registers = *registers;
-	snapshot_unwind(dump->snapshot, thread);
-	g_hash_table_remove(dump->awaited, GINT_TO_POINTER(known->tid));
+	snapshot_unwind(wait->snapshot, thread);
+	g_hash_table_remove(wait->awaited, GINT_TO_POINTER(known->tid));
 }
 
-static void stop_thread(struct dump *dump, struct stopper *stopper, pid_t tid)
+static void stop_thread(struct thread_wait *wait, struct stopper *stopper, pid_t tid)
 {
-	struct snapshot *snapshot = dump->snapshot;
+	struct snapshot *snapshot = wait->snapshot;
 	int failure =
 		stopper_stop(stopper, snapshot_thread(snapshot, tid)->sample.thread, STOP_PATIENCE);
 	if (failure)
-		g_hash_table_remove(dump->awaited, GINT_TO_POINTER(tid));
+		g_hash_table_remove(wait->awaited, GINT_TO_POINTER(tid));
 	g_autofree char *tracer = failure == EPERM ? scope_describe_tracer(snapshot->pid) : NULL;
 	if (tracer)
 		snapshot_note(snapshot,
@@ -100,39 +75,19 @@ static void stop_thread(struct dump *dump, struct stopper *stopper, pid_t tid)
 			      tracer);
 }
 
-static void stop_running_threads(struct dump *dump)
+static void stop_running_threads(struct thread_wait *wait)
 {
-	g_autoptr(stopper) stopper = stopper_new(0, take_stopped, dump);
-	g_autoptr(GList) tids = g_hash_table_get_keys(dump->awaited);
+	g_autoptr(stopper) stopper = stopper_new(0, take_stopped, wait);
+	g_autoptr(GList) tids = g_hash_table_get_keys(wait->awaited);
 	for (const GList *each = tids; each; each = each->next)
-		stop_thread(dump, stopper, GPOINTER_TO_INT(each->data));
-	await_threads(dump);
+		stop_thread(wait, stopper, GPOINTER_TO_INT(each->data));
+	thread_wait_run(wait);
 }
 
-static void take_sample(struct sink *sink, const struct sample *sample)
-{
-	struct dump *dump = (struct dump *)sink;
-	pid_t tid = sample->thread->tid;
-	if (sample->thread->process == dump->snapshot->process &&
-	    g_hash_table_remove(dump->awaited, GINT_TO_POINTER(tid)))
-		snapshot_take_sample(dump->snapshot, snapshot_thread(dump->snapshot, tid), sample);
-}
-
-/* The next sample serves as well as one that was lost. */
-static void ignore_loss(struct sink *sink, enum loss_unit unit, const char *cause, uint64_t count)
-{
-}
-
-static void pass_note_on(struct sink *sink, const char *text)
-{
-	struct sink *own = &((struct dump *)sink)->snapshot->sink;
-	own->take_note(own, text);
-}
-
-static gboolean sample_running_threads(struct dump *dump, const struct collector_type *type,
+static gboolean sample_running_threads(struct thread_wait *wait, const struct collector_type *type,
 				       GError **error)
 {
-	struct snapshot *snapshot = dump->snapshot;
+	struct snapshot *snapshot = wait->snapshot;
 	snapshot->sampling.mode = SAMPLE_CPU_TIME;
 	snapshot->sampling.frequency = SAMPLING_FREQUENCY;
 	snapshot->sampling.keeps_registers = true;
@@ -144,15 +99,7 @@ static gboolean sample_running_threads(struct dump *dump, const struct collector
 		g_prefix_error(error, "cannot read the running threads of pid %d: ", snapshot->pid);
 		return FALSE;
 	}
-	dump->sink = (struct sink){ .take_sample = take_sample,
-				    .count_loss = ignore_loss,
-				    .take_note = pass_note_on };
-	snapshot->capture->sink = &dump->sink;
-	snapshot->capture->start_time = clock_now();
-	collector->type->start(collector, snapshot->capture);
-	await_threads(dump);
-	collector->type->stop(collector);
-	snapshot->capture->sink = &snapshot->sink;
+	thread_wait_sample(wait, collector);
 	return TRUE;
 }
 
@@ -160,15 +107,20 @@ static gboolean read_threads(struct snapshot *snapshot, const struct collector_t
 			     GError **error)
 {
 	g_autoptr(GHashTable) awaited = g_hash_table_new(NULL, NULL);
-	struct dump dump = { .snapshot = snapshot,
-			     .awaited = awaited,
-			     .stops_threads = collector_stops_threads(type) };
-	read_blocked_threads(&dump);
+	bool stops_threads = collector_stops_threads(type);
+	struct thread_wait wait = {
+		.snapshot = snapshot,
+		.awaited = awaited,
+		.patience = RUNNING_PATIENCE,
+		/* One that was asked to stop would be found in that stop. */
+		.is_done_with = stops_threads ? has_exited : read_unless_running,
+	};
+	read_blocked_threads(&wait);
 	if (!g_hash_table_size(awaited))
 		return TRUE;
-	if (dump.stops_threads)
-		stop_running_threads(&dump);
-	else if (!sample_running_threads(&dump, type, error))
+	if (stops_threads)
+		stop_running_threads(&wait);
+	else if (!sample_running_threads(&wait, type, error))
 		return FALSE;
 	if (g_hash_table_size(awaited))
 		snapshot_note(snapshot,

@@ -13,6 +13,7 @@ daemon_sources += files(
   'signal_names.c',
   'snapshot.c',
   'snapshot_json.c',
+  'thread_wait.c',
   'stack_hash.c',
   'stages.c',
   'suspension.c',

@@ -3,27 +3,13 @@
 #include "collectors/clock.h"
 #include "collectors/process/scope.h"
 #include "daemon/crash/snapshot_json.h"
+#include "daemon/crash/thread_wait.h"
 #include "daemon/service/control/wire.h"
 #include "daemon/service/worker/worker.h"
 
 #define DUMP_FREQUENCY 499
 #define DUMP_PATIENCE (2 * SECOND)
-#define LOOK_INTERVAL_MS 10
 #define NAMING_PATIENCE_US (45 * G_USEC_PER_SEC)
-
-static void take_sample(struct sink *sink, const struct sample *sample)
-{
-	struct snapshot *snapshot = (struct snapshot *)sink;
-	if (sample->thread->process != snapshot->process || !sample->stack || !sample->stack->depth)
-		return;
-	struct snapshot_thread *thread = snapshot_find_thread(snapshot, sample->thread->tid);
-	if (thread && !thread->frames->len)
-		snapshot_take_sample(snapshot, thread, sample);
-}
-
-static void ignore_loss(struct sink *sink, enum loss_unit unit, const char *cause, uint64_t count)
-{
-}
 
 static unsigned count_unseen(const struct snapshot *snapshot)
 {
@@ -35,27 +21,27 @@ static unsigned count_unseen(const struct snapshot *snapshot)
 	return count;
 }
 
-static gboolean on_look(void *capture)
+static bool has_exited(struct snapshot *snapshot, pid_t tid)
 {
-	capture_drain(capture);
-	capture_settle(capture);
-	return G_SOURCE_CONTINUE;
+	const struct snapshot_thread *thread = snapshot_find_thread(snapshot, tid);
+	return !thread || thread->sample.thread->exit_time;
 }
 
 static void sample_threads(struct snapshot *snapshot, struct collector *collector)
 {
-	snapshot->sink.take_sample = take_sample;
-	snapshot->sink.count_loss = ignore_loss;
+	g_autoptr(GHashTable) awaited = g_hash_table_new(NULL, NULL);
 	g_autoptr(GArray) tids = procfs_list_threads(snapshot->pid);
-	for (guint i = 0; i < tids->len; i++)
-		snapshot_thread(snapshot, g_array_index(tids, pid_t, i));
-	collector->type->start(collector, snapshot->capture);
-	guint looks = g_timeout_add(LOOK_INTERVAL_MS, on_look, snapshot->capture);
-	for (uint64_t deadline = clock_now() + DUMP_PATIENCE;
-	     count_unseen(snapshot) && clock_now() < deadline;)
-		g_main_context_iteration(NULL, TRUE);
-	g_source_remove(looks);
-	collector->type->stop(collector);
+	for (guint i = 0; i < tids->len; i++) {
+		pid_t tid = g_array_index(tids, pid_t, i);
+		snapshot_thread(snapshot, tid);
+		g_hash_table_add(awaited, GINT_TO_POINTER(tid));
+	}
+	struct thread_wait wait = { .snapshot = snapshot,
+				    .awaited = awaited,
+				    .patience = DUMP_PATIENCE,
+				    .is_done_with = has_exited,
+				    .needs_user_frames = true };
+	thread_wait_sample(&wait, collector);
 }
 
 static char *take_dump(const Profd__Worker__Job *job, GError **error)
