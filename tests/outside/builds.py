@@ -2,10 +2,10 @@
 
 import os
 import subprocess
-import tempfile
 from pathlib import Path
 
 from support import BUILD
+from support.debian import unpack
 from support.needs import need_files, need_tools
 from support.workloads import CACHE
 
@@ -30,10 +30,5 @@ def unpacked_sshd() -> Path:
     if not program.exists():
         need_tools("apt-get")
         FOLDER.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=FOLDER) as temporary:
-            work = Path(temporary)
-            subprocess.run(["apt-get", "download", "-qq", "-oAPT::Sandbox::User=root",
-                            "openssh-server"], cwd=work, check=True)
-            subprocess.run(["dpkg-deb", "--extract", *work.glob("*.deb"), work], check=True)
-            (work / "usr/sbin/sshd").rename(program)
+        unpack("openssh-server", "usr/sbin/sshd", program)
     return program
