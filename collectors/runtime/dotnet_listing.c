@@ -54,9 +54,8 @@ void dotnet_listing_give(struct dotnet_listing *listing, struct jit_process *jit
 {
 	target_code_give_file(jit->target, listing->code);
 	listing->code = -1;
-	code_files_give_traces(&jit->files, dotnet_session_trace(listing->rundown),
-			       listing->loads ? dotnet_session_trace(listing->loads) : -1);
-	jit_process_read_all(jit);
+	jit_process_give_traces(jit, dotnet_session_trace(listing->rundown),
+				listing->loads ? dotnet_session_trace(listing->loads) : -1);
 }
 
 void dotnet_listing_end(struct dotnet_listing *listing)

@@ -59,6 +59,8 @@ typedef struct jit_code {
 	/* Its runtime may free it, and says so late; or has, and this only marks the room as empty.
 	 */
 	bool can_be_freed, is_freed;
+	/* It stands for unnamed code, and was made before any rundown of .NET's had come. */
+	bool is_before_rundown;
 	/* Unless 0, it stands for whatever lay at a frame's address at this time. */
 	uint64_t sample_time;
 } jit_code;

@@ -132,6 +132,14 @@ void jit_process_read_all(struct jit_process *jit)
 	code_map_advance(jit->map, UINT64_MAX);
 }
 
+void jit_process_give_traces(struct jit_process *jit, int rundown, int loads)
+{
+	/* Some earlier frames will stay unnamed, so later ones must not be the same frames. */
+	start_layer(jit);
+	code_files_give_traces(&jit->files, rundown, loads);
+	jit_process_read_all(jit);
+}
+
 /* A fork lists none of the code that it began with. Either process may have changed that since, so
  * the parent's name counts only where both have the same instructions. */
 static void inherit(struct jit_process *jit, uint64_t address)
@@ -189,6 +197,7 @@ static struct jit_code *stand_in(struct jit_process *jit)
 	if (!jit->stand_in) {
 		jit->stand_in = g_new0(struct jit_code, 1);
 		jit->stand_in->layer = jit->layer;
+		jit->stand_in->is_before_rundown = !jit->files.rundown;
 		jit_store_register(jit->store, jit, jit->stand_in);
 	}
 	jit->unnamed_frames++;

@@ -69,6 +69,9 @@ void jit_process_catch_up(struct jit_process *jit, uint64_t time);
 /* Reads all that the files hold now, within a limit of time. */
 void jit_process_read_all(struct jit_process *jit);
 
+/* Once: takes the descriptors as code_files_give_traces() does, and reads all that they have. */
+void jit_process_give_traces(struct jit_process *jit, int rundown, int loads);
+
 /* The code at @address, tidied; or NULL. */
 struct jit_code *jit_process_find(struct jit_process *jit, uint64_t address);
 /* The same if it has a name; it then has an id and a layer too. */

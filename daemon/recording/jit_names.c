@@ -3,8 +3,9 @@
 
 struct unnamed_frame {
 	uint64_t address;
-	/* As struct jit_code has it. */
+	/* As struct jit_code has them. */
 	uint64_t sample_time;
+	bool is_before_rundown;
 	uint32_t id;
 };
 
@@ -95,7 +96,8 @@ bool jit_names_add(struct jit_names *names, uint32_t frame_id, const struct fram
 		write_name(names, frame_id, code, jit_code_address_of(code, frame));
 	else if (code)
 		wait_for_name(names, code->process,
-			      (struct unnamed_frame){ frame->offset, code->sample_time, frame_id });
+			      (struct unnamed_frame){ frame->offset, code->sample_time,
+						      code->is_before_rundown, frame_id });
 	return code != NULL;
 }
 
@@ -124,10 +126,13 @@ static void name_waiting(struct jit_names *names, struct jit_process *jit, struc
 		struct unnamed_frame frame =
 			g_array_index(waiting->frames, struct unnamed_frame, i);
 		const struct jit_code *code = jit_process_find_named(jit, frame.address);
-		if (code) {
+		if (!code)
+			continue;
+		/* Nothing tells whether another dynamic method lay there when the sample was taken.
+		 */
+		if (!(frame.is_before_rundown && code->can_be_freed))
 			write_name(names, frame.id, code, frame.address);
-			g_array_remove_index_fast(waiting->frames, i);
-		}
+		g_array_remove_index_fast(waiting->frames, i);
 	}
 }
 
