@@ -74,9 +74,11 @@ bool sandbox_start(void)
 {
 	inherited_count = count_filters("/proc/thread-self/status");
 	const char *trusted = secure_getenv(ABI_TRUSTED_FILTERS_VARIABLE) ?: "";
-	/* What a container's first process has too was written for all kinds of programs. */
+	/* What a container's first process has too was written for all kinds of programs. A
+	 * recording has said what its own container has, so any more are the program's. */
 	return inherited_count <= text_take_number(&trusted, 10) ||
-	       inherited_count <= count_filters("/proc/1/status");
+	       (!secure_getenv(ABI_ENVIRONMENT) &&
+		inherited_count <= count_filters("/proc/1/status"));
 }
 
 void sandbox_close(void)

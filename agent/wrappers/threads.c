@@ -2,6 +2,7 @@
 #include "agent/wrappers/threads.h"
 
 #include <sys/mman.h>
+#include <threads.h>
 
 #include "agent/core/stack.h"
 #include "agent/wrappers/next.h"
@@ -34,6 +35,20 @@ PROFD_API int pthread_create(pthread_t *thread, const pthread_attr_t *attributes
 {
 	__typeof__(&pthread_create) next = NEXT(pthread_create);
 	return (next_is_sanitized ? next : create_wrapped)(thread, attributes, function, argument);
+}
+
+/* Its function's int comes back in the register in which a pointer would. */
+PROFD_API int thrd_create(thrd_t *thread, thrd_start_t function, void *argument)
+{
+	__typeof__(&thrd_create) next = NEXT(thrd_create);
+	if (next_is_sanitized)
+		return next(thread, function, argument);
+	void *start = profd_thread_prepare((void *)function, argument, stack_size_of(NULL),
+					   threads_on_start);
+	int result = next(thread, start ? (void *)profd_thread_run : function, start ?: argument);
+	if (start && result != thrd_success)
+		profd_thread_abandon(start);
+	return result;
 }
 
 PROFD_API int mprotect(void *start, size_t size, int protection)

@@ -16,7 +16,7 @@ static const struct {
 	  "has a sanitizer, which needs the signals of a crash for itself, so profd reports none.\n"
 	  "For a report, record a build without it." },
 	{ ABI_NOTICE_CRASHES_OFF, CRASHES,
-	  "or its child has a seccomp filter that leaves no way to report a crash.\n"
+	  "or its child may have a seccomp filter, which leaves no way to report a crash.\n"
 	  "Run it without its sandbox, or read its core dump." },
 	{ ABI_NOTICE_CHILD_UNHEARD, ANY_EVENTS,
 	  "has children whose agents could not reach profd, so their first events are missing.\n"

@@ -6,6 +6,7 @@ import pytest
 
 from support.agent import PRELOAD
 from support.crashes import FOLDER, only_report, report_paths
+from support.needs import need_root
 from support.readers import assert_cause_and_cure
 from support.roots import assert_whole
 from support.stream import read_profile
@@ -87,6 +88,14 @@ def test_program_that_starts_under_a_tight_filter_gets_no_agent(profd, processes
         command = [launcher, "prctl", "tight", "program", echo]
         assert processes.run(*DORMANT, *command).stdout == "done\n"
         assert any("seccomp filter" in note for note in record(profd, *command).notes)
+
+
+def test_recorded_first_process_of_a_namespace_does_not_trust_its_filter(profd, workload):
+    need_root("to make a pid namespace")
+    profile = record(profd, "unshare", "--pid", "--fork", "--mount-proc",
+                     workload("confined.c", "-static"), "prctl", "tight", "program",
+                     workload("says_done.c"))
+    assert any("seccomp filter" in note for note in profile.notes)
 
 
 def test_recording_vouches_for_its_own_filter(profd, processes, confined):

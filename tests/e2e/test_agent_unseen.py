@@ -52,6 +52,11 @@ def test_scene(profd, observant, scene, expected):
     assert assert_same_as_alone(profd, PRELOAD, observant, scene) == expected
 
 
+def test_c11_thread_keeps_its_result_and_raises_events(profd, observant):
+    assert assert_same_as_alone(profd, PRELOAD, observant, "c11_thread") == "-42\n"
+    assert len(read_profile(profd.processes.folder / "profile.profd").named("thread_exited")) == 1
+
+
 def test_plugin_of_a_c_program_keeps_its_own_operators(profd, workload, observant):
     plugin = workload("own_operators.cc", "-shared", "-fPIC")
     assert assert_same_as_alone(profd, PRELOAD, observant, "plugin", plugin) == (

@@ -15,6 +15,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <threads.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -171,6 +172,20 @@ static void lent_stack(void)
 	pthread_join(thread, NULL);
 }
 
+static int answer(void *unused)
+{
+	return -42;
+}
+
+static void c11_thread(void)
+{
+	thrd_t thread;
+	int result = 0;
+	if (thrd_create(&thread, answer, NULL) == thrd_success)
+		thrd_join(thread, &result);
+	printf("%d\n", result);
+}
+
 static void plugin(void)
 {
 	((void (*)(void))dlsym(dlopen(arguments[0], RTLD_LAZY), "work"))();
@@ -281,6 +296,7 @@ int main(int argc, char **argv)
 		{ "signal_state", signal_state },
 		{ "carved_stack", carved_stack },
 		{ "lent_stack", lent_stack },
+		{ "c11_thread", c11_thread },
 		{ "plugin", plugin },
 		{ "fork_beside_throws", fork_beside_throws },
 		{ "exec_on_small_stack", exec_on_small_stack },
