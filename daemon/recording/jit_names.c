@@ -68,8 +68,9 @@ static void write_name(struct jit_names *names, uint32_t frame_id, const struct 
 	struct stream_line lines[DEEPEST_JIT_INLINING];
 	size_t count = jit_code_sources(code, address, sources);
 	for (size_t i = 0; i < count; i++)
-		lines[i] = (struct stream_line){ sources[i].function, sources[i].file,
-						 sources[i].line };
+		lines[i] = (struct stream_line){ .function = sources[i].function,
+						 .file = sources[i].file,
+						 .line = sources[i].line };
 	stream_name_frame(names->stream, frame_id, PROFD__V1__NAME_SOURCE__NAME_SOURCE_RUNTIME,
 			  lines, count);
 }
