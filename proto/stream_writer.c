@@ -17,7 +17,19 @@
 /* What a reader keeps for a mapping, a process or a thread, roughly. */
 #define RECORD_SIZE 128
 
-enum name_column { FRAMES, SOURCES, DEPTHS, FUNCTIONS, FILES, LINES, NAME_COLUMN_COUNT };
+enum name_column {
+	FRAMES,
+	SOURCES,
+	DEPTHS,
+	FUNCTIONS,
+	FILES,
+	LINES,
+	START_LINES,
+	SIGNATURES,
+	LOCAL_FILES,
+	FOLDED_COUNTS,
+	NAME_COLUMN_COUNT
+};
 
 struct stream_writer {
 	packet_handler *handler;
@@ -233,6 +245,12 @@ static void write_names(struct stream_writer *stream)
 	names.functions = (uint32_t *)columns[FUNCTIONS]->data;
 	names.files = (uint32_t *)columns[FILES]->data;
 	names.lines = (uint32_t *)columns[LINES]->data;
+	names.n_start_lines = columns[START_LINES]->len;
+	names.start_lines = (uint32_t *)columns[START_LINES]->data;
+	names.n_signatures = names.n_local_files = names.n_folded_counts = names.n_lines;
+	names.signatures = (uint32_t *)columns[SIGNATURES]->data;
+	names.local_files = (uint32_t *)columns[LOCAL_FILES]->data;
+	names.folded_counts = (uint32_t *)columns[FOLDED_COUNTS]->data;
 	stream->handler(STREAM_PACKET(NAMES, names, &names), stream->data);
 	for (size_t i = 0; i < NAME_COLUMN_COUNT; i++)
 		g_array_set_size(columns[i], 0);
@@ -255,6 +273,10 @@ void stream_name_frame(struct stream_writer *stream, uint32_t frame, Profd__V1__
 		append_name(stream, FUNCTIONS, stream_intern_string(stream, lines[i].function));
 		append_name(stream, FILES, stream_intern_string(stream, lines[i].file));
 		append_name(stream, LINES, lines[i].line);
+		append_name(stream, START_LINES, lines[i].start_line);
+		append_name(stream, SIGNATURES, stream_intern_string(stream, lines[i].signature));
+		append_name(stream, LOCAL_FILES, stream_intern_string(stream, lines[i].local_file));
+		append_name(stream, FOLDED_COUNTS, lines[i].folded_count);
 	}
 	if (MAX(stream->names[FRAMES]->len, stream->names[LINES]->len) >= FULL_NAME_LINES)
 		write_names(stream);

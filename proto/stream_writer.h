@@ -99,6 +99,11 @@ struct stream_line {
 	/* NULL and 0 where unknown. */
 	const char *file;
 	uint32_t line;
+	/* The line at which the function is declared, or 0. */
+	uint32_t start_line;
+	/* What tells it from others of its name, as the schema's Names explains; or NULL and 0. */
+	const char *signature, *local_file;
+	uint32_t folded_count;
 };
 
 typedef struct stream_writer stream_writer;

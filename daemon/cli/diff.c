@@ -222,6 +222,7 @@ static int compare(struct input *input, const struct diff_request *request)
 	if (!after || !check_alike(before, after, request, &error))
 		return message_fail(error);
 
+	namesakes_align(before, after);
 	g_autoptr(comparison) comparison = comparison_new(before, after, request->basis);
 	if (page && !write_page(comparison, request->includes_arguments, page, &error))
 		return message_fail(error);

@@ -69,9 +69,9 @@ static void name_managed(struct places *places, struct place *place, const struc
 	place->line_count = jit_code_sources(code, address, sources);
 	place->lines = g_new(struct stream_line, place->line_count);
 	for (uint32_t i = 0; i < place->line_count; i++)
-		place->lines[i] =
-			(struct stream_line){ keep_text(places, sources[i].function),
-					      keep_text(places, sources[i].file), sources[i].line };
+		place->lines[i] = (struct stream_line){ keep_text(places, sources[i].function),
+							keep_text(places, sources[i].file),
+							.line = sources[i].line };
 }
 
 const struct place *places_add(struct places *places, const struct frame *frame)

@@ -96,8 +96,15 @@ static void write_name(struct excerpt *excerpt, uint32_t id)
 	for (uint32_t i = 0; i < frame->line_count; i++) {
 		const struct segment_line *line =
 			SEGMENT_ENTRY(segment, line, frame->first_line + i);
-		lines[i] = (struct stream_line){ segment_string(segment, line->function),
-						 segment_string(segment, line->file), line->line };
+		lines[i] = (struct stream_line){
+			.function = segment_string(segment, line->function),
+			.file = segment_string(segment, line->file),
+			.line = line->line,
+			.start_line = line->start_line,
+			.signature = segment_string(segment, line->signature),
+			.local_file = segment_string(segment, line->local_file),
+			.folded_count = line->folded_count,
+		};
 	}
 	stream_name_frame(excerpt->stream, *number_of(excerpt, FRAME, id), frame->source, lines,
 			  frame->line_count);

@@ -12,6 +12,11 @@
 #define TRUNCATED_NAME "[truncated]"
 #define KERNEL PROFD__V1__FRAME_KIND__FRAME_KIND_KERNEL
 
+/* A link in the list of a segment's lines that have one name in one mapping. */
+struct line_link {
+	uint32_t line, next;
+};
+
 struct merger {
 	struct profile *profile;
 	const struct segment *segment;
@@ -22,6 +27,9 @@ struct merger {
 	uint64_t *samples;
 	GByteArray *scratch;
 	GArray *path;
+	/* A key is a name and a mapping; its first link has the same number. */
+	struct key_table names;
+	GArray *first_links, *links;
 };
 
 struct merger *merger_new(struct profile *profile, const struct segment *segment,
@@ -42,7 +50,10 @@ struct merger *merger_new(struct profile *profile, const struct segment *segment
 		.samples = g_new0(uint64_t, segment->stacks->len),
 		.scratch = g_byte_array_new(),
 		.path = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+		.first_links = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
+		.links = g_array_new(FALSE, TRUE, sizeof(struct line_link)),
 	};
+	key_table_init(&merger->names);
 	return merger;
 }
 
@@ -105,20 +116,70 @@ static uint32_t merge_name(struct merger *merger, const struct profile_frame *fr
 	return merger->kernel_names[id];
 }
 
-static struct profile_line merge_line(struct merger *merger, const struct profile_frame *frame,
-				      const struct segment_line *line)
+static uint32_t merge_function(struct merger *merger, const struct profile_frame *frame,
+			       const struct segment_line *line)
 {
 	struct profile *profile = merger->profile;
 	const struct profile_mapping *mapping = profile_mapping(profile, frame->mapping);
 	struct profile_function function = {
-		.name = merge_name(merger, frame, line->function) ?: make_up_name(profile, frame),
+		.bare_name = merge_name(merger, frame, line->function) ?: make_up_name(profile, frame),
 		.path = mapping->path,
 		.module = mapping->module,
 		.kind = frame->kind,
 	};
+	if (line->function && line->signature && frame->kind != KERNEL) {
+		function.signature = merge_string(merger, line->signature);
+		function.local_file = merge_string(merger, line->local_file);
+		function.folded_count = line->folded_count;
+	}
+	return namesakes_add(profile, function);
+}
+
+static uint32_t *first_link(struct merger *merger, uint32_t mapping, uint32_t name)
+{
+	uint32_t id = key_table_intern(&merger->names, (struct key){ name, mapping }, NULL);
+	g_array_set_size(merger->first_links, merger->names.count + 1);
+	return &g_array_index(merger->first_links, uint32_t, id);
+}
+
+static void link_lines(struct merger *merger)
+{
+	const struct segment *segment = merger->segment;
+	g_array_set_size(merger->links, 1);
+	for (uint32_t id = 1; id < segment->frames->len; id++) {
+		const struct segment_frame *frame = SEGMENT_ENTRY(segment, frame, id);
+		for (uint32_t i = frame->first_line; i < frame->first_line + frame->line_count; i++) {
+			const struct segment_line *line = SEGMENT_ENTRY(segment, line, i);
+			if (!line->signature)
+				continue;
+			uint32_t *first = first_link(merger, frame->mapping, line->function);
+			g_array_append_val(merger->links, ((struct line_link){ i, *first }));
+			*first = merger->links->len - 1;
+		}
+	}
+}
+
+/* Even those that a filter or the metric leaves out, so that a function has one name in all views. */
+static void merge_namesakes(struct merger *merger, uint32_t mapping,
+			    const struct profile_frame *frame, const struct segment_line *line)
+{
+	if (!line->signature)
+		return;
+	if (!merger->links->len)
+		link_lines(merger);
+	uint32_t *first = first_link(merger, mapping, line->function);
+	while (*first) {
+		struct line_link link = g_array_index(merger->links, struct line_link, *first);
+		merge_function(merger, frame, SEGMENT_ENTRY(merger->segment, line, link.line));
+		*first = link.next;
+	}
+}
+
+static struct profile_line merge_line(struct merger *merger, const struct profile_frame *frame,
+				      const struct segment_line *line)
+{
 	return (struct profile_line){
-		.function =
-			blob_table_intern(&profile->functions, &function, sizeof(function), NULL),
+		.function = merge_function(merger, frame, line),
 		.file = merge_string(merger, line->file),
 		.line = line->line,
 	};
@@ -142,14 +203,18 @@ static uint32_t intern_frame(struct merger *merger, const struct segment_frame *
 	const struct segment_line *lines =
 		SEGMENT_ENTRY(merger->segment, line, has_lines ? from->first_line : 0);
 	uint32_t count = has_lines ? from->line_count : 1;
-	size_t size = sizeof(struct profile_frame) + count * sizeof(struct profile_line);
+	size_t size = sizeof(struct profile_frame) +
+		      count * (sizeof(struct profile_line) + sizeof(uint32_t));
 	g_byte_array_set_size(merger->scratch, size);
 
 	struct profile_frame *frame = (void *)merger->scratch->data;
 	merge_place(merger, from, frame);
 	frame->line_count = count;
-	for (uint32_t i = 0; i < count; i++)
+	for (uint32_t i = 0; i < count; i++) {
 		frame->lines[i] = merge_line(merger, frame, &lines[i]);
+		merge_namesakes(merger, from->mapping, frame, &lines[i]);
+		profile_start_lines(frame)[i] = lines[i].start_line;
+	}
 	return blob_table_intern(&merger->profile->frames, frame, size, NULL);
 }
 
@@ -265,6 +330,7 @@ static void take_census(struct merger *merger)
 void merger_finish(struct merger *merger)
 {
 	take_census(merger);
+	namesakes_settle(merger->profile);
 	void *tables[] = {
 		merger->strings, merger->kernel_names, merger->mappings, merger->frames,
 		merger->stacks,	 merger->label_sets,   merger->threads,	 merger->samples
@@ -273,5 +339,8 @@ void merger_finish(struct merger *merger)
 		g_free(tables[i]);
 	g_byte_array_unref(merger->scratch);
 	g_array_unref(merger->path);
+	key_table_clear(&merger->names);
+	g_array_unref(merger->first_links);
+	g_array_unref(merger->links);
 	g_free(merger);
 }

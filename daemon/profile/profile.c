@@ -27,6 +27,7 @@ struct profile *profile_new(void)
 	profile->amounts = g_array_new(FALSE, TRUE, sizeof(struct amount));
 	profile->loss_counts = g_array_new(FALSE, TRUE, sizeof(uint64_t));
 	profile->event_counts = g_array_new(FALSE, TRUE, sizeof(struct event_count));
+	profile->namesakes = namesakes_new();
 	profile->runtime = runtime_summary_new();
 	statistics_init(&profile->spans);
 	statistics_init(&profile->counters);
@@ -53,6 +54,7 @@ void profile_free(struct profile *profile)
 	g_array_unref(profile->amounts);
 	g_array_unref(profile->loss_counts);
 	g_array_unref(profile->event_counts);
+	namesakes_free(profile->namesakes);
 	runtime_summary_free(profile->runtime);
 	statistics_clear(&profile->spans);
 	statistics_clear(&profile->counters);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "daemon/profile/chronicle.h"
+#include "daemon/profile/namesakes.h"
 #include "daemon/profile/statistics.h"
 #include "daemon/profile/terms.h"
 #include "proto/blob_table.h"
@@ -31,9 +32,12 @@ struct profile_mapping {
 };
 
 struct profile_function {
+	/* The name is the one to show, with what tells it from its namesakes. */
 	uint32_t name, path, module;
 	/* A FrameKind. */
 	uint32_t kind;
+	/* As the stream has them. Rules that know a function by name go by the bare one. */
+	uint32_t bare_name, signature, local_file, folded_count;
 };
 
 struct profile_line {
@@ -48,6 +52,12 @@ struct profile_frame {
 	uint32_t line_count;
 	struct profile_line lines[];
 };
+
+/* For each line, that at which its function is declared, or 0. They lie behind the lines. */
+static inline uint32_t *profile_start_lines(const struct profile_frame *frame)
+{
+	return (uint32_t *)&frame->lines[frame->line_count];
+}
 
 struct profile_thread {
 	uint64_t process_start_time;
@@ -119,6 +129,8 @@ typedef struct profile {
 	GArray *census;
 
 	struct blob_table strings, mappings, functions, frames, threads, label_sets, contexts;
+	/* The functions as they are shown, which changes when a namesake comes. */
+	struct namesakes *namesakes;
 	/* A tree whose values are frames. A caller's number is lower than its callees'. */
 	struct key_table stacks;
 	/* A row's key is its context and stack; its amount has the same number. */
@@ -230,7 +242,7 @@ static inline const struct profile_mapping *profile_mapping(const struct profile
 static inline const struct profile_function *profile_function(const struct profile *profile,
 							      uint32_t id)
 {
-	return (const void *)blob_table_get(&profile->functions, id)->data;
+	return namesakes_function(profile->namesakes, id);
 }
 
 static inline const struct profile_frame *profile_frame(const struct profile *profile, uint32_t id)

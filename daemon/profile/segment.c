@@ -274,18 +274,34 @@ const char *segment_define(struct segment *segment, const Profd__V1__Definitions
 	return fault ?: check_size(segment);
 }
 
+/* From a column that may be empty. */
+#define OPTIONAL(names, column, i) ((names)->n_##column ? (names)->column[i] : 0)
+
 const char *segment_name(struct segment *segment, const Profd__V1__Names *names)
 {
 	size_t line_count = names->n_functions;
 	if (names->n_sources != names->n_frames || names->n_depths != names->n_frames ||
 	    names->n_files != line_count || names->n_lines != line_count)
 		return UNEVEN;
+	const size_t optional[] = { names->n_start_lines, names->n_signatures, names->n_local_files,
+				    names->n_folded_counts };
+	for (size_t i = 0; i < G_N_ELEMENTS(optional); i++)
+		if (optional[i] && optional[i] != line_count)
+			return UNEVEN;
 
 	uint32_t next = segment->lines->len;
 	for (size_t i = 0; i < line_count; i++) {
-		struct segment_line line = { names->functions[i], names->files[i],
-					     names->lines[i] };
-		if (MAX(line.function, line.file) >= segment->strings->len)
+		struct segment_line line = {
+			.function = names->functions[i],
+			.file = names->files[i],
+			.line = names->lines[i],
+			.start_line = OPTIONAL(names, start_lines, i),
+			.signature = OPTIONAL(names, signatures, i),
+			.local_file = OPTIONAL(names, local_files, i),
+			.folded_count = OPTIONAL(names, folded_counts, i),
+		};
+		if (MAX(line.function, line.file) >= segment->strings->len ||
+		    MAX(line.signature, line.local_file) >= segment->strings->len)
 			return UNDEFINED("a string");
 		g_array_append_val(segment->lines, line);
 	}

@@ -18,6 +18,8 @@ struct segment_frame {
 
 struct segment_line {
 	uint32_t function, file, line;
+	uint32_t start_line;
+	uint32_t signature, local_file, folded_count;
 };
 
 struct segment_stack {

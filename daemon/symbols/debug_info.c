@@ -293,6 +293,14 @@ static struct stream_line line_of_call(struct debug_info *info, struct unit *uni
 				     .line = (uint32_t)line };
 }
 
+static uint32_t start_line_of(Dwarf_Die *function)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word line;
+	Dwarf_Attribute *found = dwarf_attr_integrate(function, DW_AT_decl_line, &attribute);
+	return dwarf_formudata(found, &line) == 0 ? (uint32_t)line : 0;
+}
+
 bool debug_info_find(struct debug_info *info, struct file_address address, const char *function,
 		     struct frame_name *name)
 {
@@ -314,12 +322,14 @@ bool debug_info_find(struct debug_info *info, struct file_address address, const
 		}
 		/* The name is missing where it lies in an alternate file that was not found. */
 		line.function = function_name(info, unit, entries[i]);
+		line.start_line = start_line_of(&entries[i]);
 		if (line.function)
 			name->lines[name->count++] = line;
 		line = line_of_call(info, unit, &entries[i]);
 	}
 	line.function =
 		function || !depth ? function : function_name(info, unit, entries[depth - 1]);
+	line.start_line = depth ? start_line_of(&entries[depth - 1]) : 0;
 	name->lines[name->count++] = line;
 	return (depth || line.file) && (!unit->split || dwarf_sections_are_unchanged(unit->split));
 }

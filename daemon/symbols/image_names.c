@@ -124,7 +124,7 @@ static bool find_in_go_table(struct image_names *names, struct file_address addr
 	for (size_t i = names->leave_out_inlined ? count - 1 : 0; i < count; i++)
 		name->lines[name->count++] = (struct stream_line){
 			name_pool_keep(names->pool, lines[i].function ?: INLINED_CALLS_LEFT_OUT),
-			name_pool_keep(names->pool, lines[i].file), lines[i].line
+			name_pool_keep(names->pool, lines[i].file), .line = lines[i].line
 		};
 	return true;
 }

@@ -8,7 +8,7 @@
 
 /* Keeps a packet far below its limit, with one more frame of the deepest kind in it. */
 #define BATCH_SIZE (1u << 20)
-#define BYTES_FOR_A_LINE 32
+#define BYTES_FOR_A_LINE 48
 
 /* A file that a recording mapped, and what this machine has for it. */
 struct found_file {
@@ -19,7 +19,7 @@ struct found_file {
 	struct image_names *names;
 };
 
-enum column { FRAMES, SOURCES, DEPTHS, FUNCTIONS, FILES, LINES, COLUMN_COUNT };
+enum column { FRAMES, SOURCES, DEPTHS, FUNCTIONS, FILES, LINES, START_LINES, SIGNATURES, LOCAL_FILES, FOLDED_COUNTS, COLUMN_COUNT };
 
 struct late_names {
 	const char *const *symbol_folders;
@@ -145,6 +145,10 @@ static void add_name(struct late_names *names, uint32_t frame, const struct fram
 		put(names, FUNCTIONS, number_string(names, name->lines[i].function));
 		put(names, FILES, number_string(names, name->lines[i].file));
 		put(names, LINES, name->lines[i].line);
+		put(names, START_LINES, name->lines[i].start_line);
+		put(names, SIGNATURES, number_string(names, name->lines[i].signature));
+		put(names, LOCAL_FILES, number_string(names, name->lines[i].local_file));
+		put(names, FOLDED_COUNTS, name->lines[i].folded_count);
 	}
 	names->batch_size += name->count * BYTES_FOR_A_LINE;
 	names->count++;
@@ -169,6 +173,10 @@ static void write_batch(struct late_names *names, struct stream_reader *reader)
 	TAKE(batch, functions, names->columns[FUNCTIONS]);
 	TAKE(batch, files, names->columns[FILES]);
 	TAKE(batch, lines, names->columns[LINES]);
+	TAKE(batch, start_lines, names->columns[START_LINES]);
+	TAKE(batch, signatures, names->columns[SIGNATURES]);
+	TAKE(batch, local_files, names->columns[LOCAL_FILES]);
+	TAKE(batch, folded_counts, names->columns[FOLDED_COUNTS]);
 	stream_reader_insert(reader, STREAM_PACKET(NAMES, names, &batch));
 
 	g_ptr_array_set_size(names->new_strings, 0);

@@ -1,0 +1,215 @@
+/* Tries each trait of a function in turn, and shows it only where it parts those still alike. */
+#include "daemon/profile/distinct_names.h"
+
+#include <string.h>
+
+/* Shorter text is shown even if all have it in common. */
+#define SHORTEST_OMISSION 32
+/* Of a name that is longer, only the start is sure to be shown. */
+#define LONGEST_KEPT_NAME 96
+#define MOST_FOLDERS 16
+#define SERIAL_MARK " #"
+
+struct candidate {
+	struct namesake member;
+	/* The signature is without its serial number or hash. */
+	char *signature;
+	const char *serial, *local_file;
+	/* The trait that is being tried. */
+	const char *trait;
+	GString *name;
+};
+
+/* The candidates that nothing has told apart so far. */
+struct run {
+	struct candidate *first;
+	size_t count;
+};
+
+static int compare_traits(const void *left, const void *right)
+{
+	return strcmp(((const struct candidate *)left)->trait,
+		      ((const struct candidate *)right)->trait);
+}
+
+/* The number of different traits, summed over the profiles; and the number of those profiles. */
+static size_t count_traits(struct run run, size_t *profile_count)
+{
+	g_autoptr(GHashTable) ours = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) theirs = g_hash_table_new(g_str_hash, g_str_equal);
+	for (struct candidate *each = run.first; each < run.first + run.count; each++)
+		g_hash_table_add(each->member.profile == run.first->member.profile ? ours : theirs,
+				 (void *)each->trait);
+	*profile_count = g_hash_table_size(theirs) ? 2 : 1;
+	return g_hash_table_size(ours) + g_hash_table_size(theirs);
+}
+
+static bool traits_differ(struct run run)
+{
+	size_t profile_count;
+	return run.count > 1 && count_traits(run, &profile_count) > profile_count;
+}
+
+/* Calls @next for each part of @run that the trait leaves alike. */
+static void split(struct run run, bool is_shown, void (*next)(struct run))
+{
+	if (!is_shown) {
+		next(run);
+		return;
+	}
+	qsort(run.first, run.count, sizeof(*run.first), compare_traits);
+	for (size_t start = 0, end; start < run.count; start = end) {
+		for (end = start + 1;
+		     end < run.count && !compare_traits(&run.first[start], &run.first[end]);)
+			end++;
+		next((struct run){ run.first + start, end - start });
+	}
+}
+
+/* Folding comes and goes with a rebuild, so all say it unless it is what parts them. */
+static void show_folding(struct run run)
+{
+	uint32_t most = 0;
+	for (size_t i = 0; i < run.count; i++) {
+		uint32_t count = run.first[i].member.function->folded_count;
+		run.first[i].trait = count ? "folded" : "";
+		most = MAX(most, count);
+	}
+	bool parts_them = traits_differ(run);
+	for (size_t i = 0; most && i < run.count; i++)
+		if (!parts_them || *run.first[i].trait)
+			g_string_append_printf(run.first[i].name, " (+%u folded)", most);
+}
+
+static void show_serials(struct run run)
+{
+	for (size_t i = 0; i < run.count; i++)
+		run.first[i].trait = run.first[i].serial;
+	bool is_shown = traits_differ(run);
+	for (size_t i = 0; is_shown && i < run.count; i++)
+		g_string_append(run.first[i].name, run.first[i].serial);
+	split(run, is_shown, show_folding);
+}
+
+/* The file's name, with @folders of the folders above it. */
+static const char *end_of_path(const char *path, unsigned folders)
+{
+	for (const char *at = path + strlen(path); at > path; at--)
+		if (at[-1] == '/' && folders-- == 0)
+			return at;
+	return path;
+}
+
+static size_t count_files(struct run run, unsigned folders)
+{
+	size_t profile_count;
+	for (size_t i = 0; i < run.count; i++)
+		run.first[i].trait = end_of_path(run.first[i].local_file, folders);
+	return count_traits(run, &profile_count);
+}
+
+static void show_files(struct run run)
+{
+	size_t all = count_files(run, MOST_FOLDERS);
+	bool is_shown = traits_differ(run);
+	for (unsigned folders = 0; is_shown && count_files(run, folders) < all;)
+		folders++;
+	for (size_t i = 0; is_shown && i < run.count; i++)
+		if (*run.first[i].trait)
+			g_string_append_printf(run.first[i].name, " (%s)", run.first[i].trait);
+	split(run, is_shown, show_serials);
+}
+
+static bool is_in_word(char byte)
+{
+	return g_ascii_isalnum(byte) || byte == '_' || byte & 0x80;
+}
+
+/* The bytes at both ends that all signatures share, in whole words. */
+static void measure_common_ends(struct run run, size_t *head, size_t *tail)
+{
+	const char *model = run.first->signature;
+	size_t model_length = strlen(model), shortest = model_length;
+	*head = *tail = model_length;
+	for (size_t i = 1; i < run.count; i++) {
+		const char *other = run.first[i].signature;
+		size_t length = strlen(other), same = 0;
+		shortest = MIN(shortest, length);
+		while (same < *head && model[same] == other[same])
+			same++;
+		*head = same;
+		for (same = 0; same < MIN(*tail, length) &&
+			       model[model_length - same - 1] == other[length - same - 1];)
+			same++;
+		*tail = same;
+	}
+	while (*head && is_in_word(model[*head - 1]))
+		--*head;
+	*tail = MIN(*tail, shortest - *head);
+	while (*tail && is_in_word(model[model_length - *tail]))
+		--*tail;
+}
+
+static void write_signatures(struct run run)
+{
+	size_t head, tail;
+	measure_common_ends(run, &head, &tail);
+	/* The name, and the bracket behind it. */
+	size_t kept = MIN(run.first->name->len + 1, LONGEST_KEPT_NAME);
+	while (kept < head && is_in_word(run.first->signature[kept]) &&
+	       is_in_word(run.first->signature[kept - 1]))
+		kept++;
+	for (struct candidate *each = run.first; each < run.first + run.count; each++) {
+		GString *name = g_string_assign(each->name, each->signature);
+		if (tail >= SHORTEST_OMISSION) {
+			const char *closing = strrchr(name->str + name->len - tail, ')');
+			size_t start = name->len - tail;
+			size_t end = closing ? (size_t)(closing - name->str) : name->len;
+			if (end - start >= SHORTEST_OMISSION)
+				g_string_insert(g_string_erase(name, (gssize)start, (gssize)(end - start)),
+						(gssize)start, "...");
+		}
+		if (head >= kept + SHORTEST_OMISSION)
+			g_string_insert(g_string_erase(name, (gssize)kept, (gssize)(head - kept)),
+					(gssize)kept, "...");
+	}
+}
+
+static void show_signatures(struct run run)
+{
+	for (size_t i = 0; i < run.count; i++)
+		run.first[i].trait = run.first[i].signature;
+	bool is_shown = traits_differ(run);
+	if (is_shown)
+		write_signatures(run);
+	split(run, is_shown, show_files);
+}
+
+static struct candidate describe(struct namesake member)
+{
+	const char *signature = profile_string(member.profile, member.function->signature);
+	const char *serial = g_strrstr(signature, SERIAL_MARK) ?: signature + strlen(signature);
+	return (struct candidate){
+		.member = member,
+		.signature = g_strndup(signature, serial - signature),
+		.serial = serial,
+		.local_file = profile_string(member.profile, member.function->local_file),
+		.name = g_string_new(profile_string(member.profile, member.function->bare_name)),
+	};
+}
+
+void distinct_names_give(GArray *members)
+{
+	if (!members->len)
+		return;
+	g_autofree struct candidate *all = g_new(struct candidate, members->len);
+	for (guint i = 0; i < members->len; i++)
+		all[i] = describe(g_array_index(members, struct namesake, i));
+	show_signatures((struct run){ all, members->len });
+	for (struct candidate *each = all; each < all + members->len; each++) {
+		each->member.function->name =
+			profile_intern_string(each->member.profile, each->name->str);
+		g_string_free(each->name, TRUE);
+		g_free(each->signature);
+	}
+}

@@ -1,0 +1,25 @@
+/* A profile's functions, grouped by bare name and file, so that each is shown under a name of its
+ * own. Functions keep their numbers; what they are called changes as others come. */
+#pragma once
+
+#include <stdint.h>
+
+struct profile;
+struct profile_function;
+struct namesakes;
+
+struct namesakes *namesakes_new(void);
+void namesakes_free(struct namesakes *namesakes);
+
+/* Stays in place as long as @namesakes lives. */
+const struct profile_function *namesakes_function(const struct namesakes *namesakes, uint32_t id);
+
+/* Returns the number of @function, whose name is ignored. */
+uint32_t namesakes_add(struct profile *profile, struct profile_function function);
+
+/* Gives names to the functions that were added since the last call, and to their namesakes. */
+void namesakes_settle(struct profile *profile);
+
+/* Renames the functions of two finished profiles, so that one name means one function in both,
+ * though they were built from other folders or other versions of the source. */
+void namesakes_align(struct profile *before, struct profile *after);
