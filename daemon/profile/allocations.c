@@ -13,7 +13,8 @@ struct block {
 	uint64_t address;
 	uint32_t process;
 	struct amount amount;
-	struct tally_place place;
+	/* Among the live bytes, and among the allocated ones. */
+	struct tally_place place, allocation;
 };
 
 struct allocations {
@@ -75,13 +76,16 @@ static unsigned classify(const struct event_scene *scene, const struct stream_ev
 										: ALLOCATED;
 }
 
-static void release(struct allocations *state, const struct block *key)
+static void release(struct allocations *state, const struct block *key, uint64_t time)
 {
 	const struct block *block = g_hash_table_lookup(state->blocks, key);
 	if (!block)
 		return;
 	struct amount negative = { -block->amount.samples, -block->amount.weight };
 	tallies_adjust(&state->live, block->place, negative);
+	if (block->allocation.id)
+		chronicle_free_block(&state->allocated.profile->chronicle, block->allocation.moment,
+				     time);
 	state->is_census_stale |= block->place.is_settled;
 	amount_add(&state->live.profile->recorded, negative);
 	g_hash_table_remove(state->blocks, key);
@@ -142,7 +146,7 @@ static const char *take(void *data, unsigned class, const struct seen_event *see
 	struct block block = { .address = is_followed ? identity_of(class, seen) : 0 };
 	if (block.address) {
 		block.process = event_scene_process(scene, &state->processes, seen->event->thread);
-		release(state, &block);
+		release(state, &block, seen->event->time);
 	}
 	if (class == FREED || class == COLLECTED)
 		return NULL;
@@ -153,7 +157,7 @@ static const char *take(void *data, unsigned class, const struct seen_event *see
 		return NULL;
 	bool is_in_time = time_window_holds(scene->window, seen->event->time);
 	if (is_in_time)
-		tallies_add(&state->allocated, &sample);
+		block.allocation = tallies_add(&state->allocated, &sample);
 	if (block.address && profile_record(state->live.profile, block.amount)) {
 		if (is_in_time)
 			block.place = tallies_add(&state->live, &sample);

@@ -5,6 +5,7 @@ void chronicle_begin(struct chronicle *chronicle, const Profd__V1__Header *heade
 {
 	if (!chronicle->moments) {
 		chronicle->moments = g_array_new(FALSE, FALSE, sizeof(struct moment));
+		chronicle->frees = g_array_new(FALSE, FALSE, sizeof(struct block_free));
 		chronicle->marks = g_array_new(FALSE, FALSE, sizeof(struct mark));
 		chronicle->stretches = g_array_new(FALSE, FALSE, sizeof(struct stretch));
 	}
@@ -14,6 +15,14 @@ void chronicle_begin(struct chronicle *chronicle, const Profd__V1__Header *heade
 void chronicle_clear(struct chronicle *chronicle)
 {
 	g_clear_pointer(&chronicle->moments, g_array_unref);
+	g_clear_pointer(&chronicle->frees, g_array_unref);
 	g_clear_pointer(&chronicle->marks, g_array_unref);
 	g_clear_pointer(&chronicle->stretches, g_array_unref);
+}
+
+void chronicle_free_block(struct chronicle *chronicle, guint moment, uint64_t clock_time)
+{
+	struct block_free freed = { chronicle_time(chronicle, clock_time), moment };
+	if (chronicle->frees)
+		g_array_append_val(chronicle->frees, freed);
 }

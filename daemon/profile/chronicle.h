@@ -18,12 +18,18 @@ struct moment {
 	uint32_t row;
 };
 
+/* When the block of a moment of allocated bytes stopped being live. */
+struct block_free {
+	int64_t time;
+	guint moment;
+};
+
 enum mark_kind { MARK_SPAN, MARK_PAUSE, MARK_LOCK_WAIT, MARK_THROW, MARK_COUNTER };
 
 struct mark {
 	/* Equal for a throw and a counter. */
 	int64_t start, end;
-	/* Of a counter. */
+	/* Of a counter; or the length of a counted pause, before the filter's times clipped it. */
 	double value;
 	enum mark_kind kind;
 	uint32_t pid, tid;
@@ -31,6 +37,8 @@ struct mark {
 	uint32_t name, process_name, thread_name;
 	/* It had not ended when the recording, or its part, did. */
 	bool is_unfinished;
+	/* It is one of the report's GC pauses. */
+	bool is_counted;
 };
 
 /* The time that one recording covers, within the filter's. */
@@ -40,7 +48,7 @@ struct stretch {
 
 struct chronicle {
 	/* Of the structs above, in the order of the stream. NULL unless the profile is timed. */
-	GArray *moments, *marks, *stretches;
+	GArray *moments, *frees, *marks, *stretches;
 	/* What turns a time on the clock of the recording being read into one of these. */
 	__int128 shift;
 };
@@ -49,6 +57,8 @@ struct chronicle {
  * start_unix_time. */
 void chronicle_begin(struct chronicle *chronicle, const Profd__V1__Header *header, uint64_t origin);
 void chronicle_clear(struct chronicle *chronicle);
+/* Does nothing unless the profile is timed. */
+void chronicle_free_block(struct chronicle *chronicle, guint moment, uint64_t clock_time);
 
 /* Bounded, so that the difference of two cannot overflow. */
 static inline int64_t chronicle_time(const struct chronicle *chronicle, uint64_t clock_time)

@@ -17,11 +17,16 @@ static void end_pause(struct runtime_reading *reading, const struct seen_event *
 	}
 	const char *generation =
 		gc_generation_name(process->generation < 0 ? GC_OTHER : process->generation);
+	uint64_t length = end - MIN(process->pause_start, end);
 	if (seen->is_admitted)
-		statistics_add_duration(&reading->summary->pauses, generation,
-					end - MIN(process->pause_start, end));
+		statistics_add_duration(&reading->summary->pauses, generation, length);
 	g_autofree char *name = g_strdup_printf("GC pause (%s)", generation);
-	event_scene_mark(reading->scene, seen, MARK_PAUSE, name, process->pause_start, end);
+	struct mark *mark =
+		event_scene_mark(reading->scene, seen, MARK_PAUSE, name, process->pause_start, end);
+	if (mark && seen->is_admitted) {
+		mark->is_counted = true;
+		mark->value = (double)length;
+	}
 }
 
 void gc_pauses_take_phase(struct runtime_reading *reading, const struct seen_event *seen)
