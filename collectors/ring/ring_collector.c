@@ -381,7 +381,8 @@ gboolean ring_collector_start(struct ring_collector *collector, struct capture *
 		return TRUE;
 	if (collector->refusal)
 		return collector_fail(error, "%s", collector->refusal);
-	return collector_fail(error, "it has no agent to raise events.\n" CURE_FOR_NO_AGENT);
+	return collector_fail(error, "it has no agent to raise events.\n%s",
+			      silence_without_agent(&collector->listening->selected));
 }
 
 void ring_collector_stop(struct ring_collector *collector)

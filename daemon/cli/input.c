@@ -107,6 +107,15 @@ static char *name_files(char **paths)
 	return g_strdup(g_str_equal(paths[0], "-") ? "standard input" : paths[0]);
 }
 
+static const char *why_no_events(const struct profile *profile)
+{
+	/* Such as that the program could not load the preload library. */
+	if (profile->notes.count || profile_lost_of_metric(profile))
+		return "It asked for them; see the notes and losses in `profd report` for the "
+		       "reason.";
+	return profile->metric->why_none;
+}
+
 static void warn_of_emptiness(const struct profile *profile, const char *name)
 {
 	const struct metric *metric = profile->metric;
@@ -115,6 +124,8 @@ static void warn_of_emptiness(const struct profile *profile, const char *name)
 		message_print("%s holds no %s: all were freed, or their runtime reports no frees.\n"
 			      "See the allocations with --metric alloc-bytes.",
 			      name, metric->counted);
+	else if (metric->events && profile->asking_count)
+		message_print("%s holds no %s.\n%s", name, metric->counted, why_no_events(profile));
 	else if (metric->events)
 		message_print("%s holds no %s.\nThey are recorded with `-e %s`.", name,
 			      metric->counted, metric->events);

@@ -5,6 +5,7 @@
 
 #include "daemon/crash/report_fields.h"
 #include "daemon/crash/signal_names.h"
+#include "daemon/profile/libraries.h"
 #include "daemon/profile/terms.h"
 #include "daemon/text/figures.h"
 #include "daemon/text/printable.h"
@@ -47,18 +48,24 @@ char *backtrace_describe_signal(json_object *object)
 
 const char *backtrace_culprit(json_object *thread)
 {
-	static const char *const bystanders[] = { "libc.so", "libstdc++.so", "libc++",
-						  "libgcc_s.so", "libprofd-" };
-	for (size_t i = 0; i < field_count(thread, "frames"); i++) {
+	json_object *culprit = field_item(thread, "frames", 0);
+	enum code_layer highest = LAYER_PROFD;
+	for (size_t i = 0; i < field_count(thread, "frames") && highest != LAYER_USER; i++) {
 		json_object *frame = field_item(thread, "frames", i);
-		const char *module = field_text(frame, "module");
-		bool is_bystander = !module && g_strcmp0(field_text(frame, "kind"), "native") == 0;
-		for (size_t b = 0; module && b < G_N_ELEMENTS(bystanders); b++)
-			is_bystander |= g_str_has_prefix(module, bystanders[b]);
-		if (!is_bystander)
-			return field_text(frame, "function");
+		struct code_names names = { .function = field_text(frame, "function"),
+					    .module = field_text(frame, "module"),
+					    .file = field_text(frame, "file"),
+					    .is_inlined = field_flag(frame, "inlined") };
+		/* A wild call ends where there is no code. */
+		if (!names.module && g_strcmp0(field_text(frame, "kind"), "native") == 0)
+			continue;
+		enum code_layer layer = code_layer_of(names);
+		if (layer > highest) {
+			highest = layer;
+			culprit = frame;
+		}
 	}
-	return field_text(field_item(thread, "frames", 0), "function");
+	return field_text(culprit, "function");
 }
 
 static void add_frame(GString *to, json_object *frame, int64_t number)

@@ -7,6 +7,7 @@
 #include "daemon/profile/census.h"
 #include "daemon/profile/filter.h"
 #include "daemon/profile/kernel_addresses.h"
+#include "daemon/profile/sites.h"
 
 #define TRUNCATED PROFD__V1__FRAME_KIND__FRAME_KIND_TRUNCATED
 #define TRUNCATED_NAME "[truncated]"
@@ -27,6 +28,8 @@ struct merger {
 	uint64_t *samples;
 	GByteArray *scratch;
 	GArray *path;
+	/* NULL unless the metric is one of events. */
+	struct site_finder *sites;
 	/* A key is a name and a mapping; its first link has the same number. */
 	struct key_table names;
 	GArray *first_links, *links;
@@ -50,6 +53,7 @@ struct merger *merger_new(struct profile *profile, const struct segment *segment
 		.samples = g_new0(uint64_t, segment->stacks->len),
 		.scratch = g_byte_array_new(),
 		.path = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+		.sites = profile->metric->events ? site_finder_new(segment) : NULL,
 		.first_links = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
 		.links = g_array_new(FALSE, TRUE, sizeof(struct line_link)),
 	};
@@ -122,7 +126,8 @@ static uint32_t merge_function(struct merger *merger, const struct profile_frame
 	struct profile *profile = merger->profile;
 	const struct profile_mapping *mapping = profile_mapping(profile, frame->mapping);
 	struct profile_function function = {
-		.bare_name = merge_name(merger, frame, line->function) ?: make_up_name(profile, frame),
+		.bare_name =
+			merge_name(merger, frame, line->function) ?: make_up_name(profile, frame),
 		.path = mapping->path,
 		.module = mapping->module,
 		.kind = frame->kind,
@@ -148,7 +153,8 @@ static void link_lines(struct merger *merger)
 	g_array_set_size(merger->links, 1);
 	for (uint32_t id = 1; id < segment->frames->len; id++) {
 		const struct segment_frame *frame = SEGMENT_ENTRY(segment, frame, id);
-		for (uint32_t i = frame->first_line; i < frame->first_line + frame->line_count; i++) {
+		for (uint32_t i = frame->first_line; i < frame->first_line + frame->line_count;
+		     i++) {
 			const struct segment_line *line = SEGMENT_ENTRY(segment, line, i);
 			if (!line->signature)
 				continue;
@@ -159,7 +165,8 @@ static void link_lines(struct merger *merger)
 	}
 }
 
-/* Even those that a filter or the metric leaves out, so that a function has one name in all views. */
+/* Even those that a filter or the metric leaves out, so that a function has one name in all views.
+ */
 static void merge_namesakes(struct merger *merger, uint32_t mapping,
 			    const struct profile_frame *frame, const struct segment_line *line)
 {
@@ -247,6 +254,18 @@ static uint32_t merge_stack(struct merger *merger, uint32_t id)
 	return merged;
 }
 
+/* Without the functions that were inlined into the site. */
+static uint32_t merge_site(struct merger *merger, struct stack_site site)
+{
+	const struct segment_stack *stack = SEGMENT_ENTRY(merger->segment, stack, site.stack);
+	struct segment_frame frame = *SEGMENT_ENTRY(merger->segment, frame, stack->frame);
+	frame.first_line += site.inlined_below;
+	frame.line_count -= site.inlined_below;
+	uint32_t parent = merge_stack(merger, stack->parent);
+	return key_table_intern_child(&merger->profile->stacks, parent,
+				      intern_frame(merger, &frame));
+}
+
 static uint32_t merge_thread(struct merger *merger, uint32_t id)
 {
 	if (merger->threads[id])
@@ -303,10 +322,13 @@ uint32_t merger_add(struct merger *merger, const struct stream_sample *sample, s
 		.state = sample->state,
 		.system_call = merge_string(merger, sample->system_call),
 	};
-	uint32_t stack = !sample->stack || (is_brief && !needs_callers)
-				 ? merge_child(merger, 0, sample->stack)
-				 : merge_stack(merger, sample->stack);
-	merger->samples[sample->stack] += amount.samples;
+	struct stack_site end = merger->sites ? site_finder_find(merger->sites, sample->stack)
+					      : (struct stack_site){ .stack = sample->stack };
+	uint32_t stack = !end.stack || (is_brief && !needs_callers)
+				 ? merge_child(merger, 0, end.stack)
+			 : end.inlined_below ? merge_site(merger, end)
+					     : merge_stack(merger, end.stack);
+	merger->samples[end.stack] += amount.samples;
 	return profile_add_row(merger->profile, &context, stack, amount);
 }
 
@@ -339,6 +361,7 @@ void merger_finish(struct merger *merger)
 		g_free(tables[i]);
 	g_byte_array_unref(merger->scratch);
 	g_array_unref(merger->path);
+	g_clear_pointer(&merger->sites, site_finder_free);
 	key_table_clear(&merger->names);
 	g_array_unref(merger->first_links);
 	g_array_unref(merger->links);

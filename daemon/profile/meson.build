@@ -13,6 +13,7 @@ daemon_sources += files(
   'focus.c',
   'held_packets.c',
   'kernel_addresses.c',
+  'libraries.c',
   'lock_waits.c',
   'marks.c',
   'merger.c',

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "daemon/profile/libraries.h"
 #include "daemon/profile/order.h"
 
 /* Ranks being gathered: the rank with key number N is at index N - 1. */
@@ -222,70 +223,78 @@ GArray *rank_states(const struct profile *profile)
 	return rank_by(profile, state_of);
 }
 
-/* What a function says about a wait, from least to most. */
-enum role { ROLE_NONE, ROLE_KERNEL_WAIT, ROLE_LIBRARY_WRAPPER, ROLE_WAITER, ROLE_COUNT };
-
-static enum role find_role(const struct profile *profile, const struct profile_function *function)
-{
-	static const char *const wrappers[] = {
-		"libc.so",   "libc-",  "libpthread", "ld-linux",  "ld-musl",
-		"libstdc++", "libc++", "[vdso]",     "libprofd-", "libmono-profiler-profd"
-	};
-	if (function->kind == PROFD__V1__FRAME_KIND__FRAME_KIND_TRUNCATED)
-		return ROLE_NONE;
-	if (function->kind == PROFD__V1__FRAME_KIND__FRAME_KIND_KERNEL) {
-		/* Every sleep ends in the scheduler, as in schedule_timeout() or io_schedule(). */
-		const char *name = profile_string(profile, function->name);
-		return g_strstr_len(name, 64, "schedule") ? ROLE_NONE : ROLE_KERNEL_WAIT;
-	}
-	const char *module = profile_string(profile, function->module);
-	for (size_t i = 0; i < G_N_ELEMENTS(wrappers); i++)
-		if (strncmp(module, wrappers[i], strlen(wrappers[i])) == 0)
-			return ROLE_LIBRARY_WRAPPER;
-	return ROLE_WAITER;
-}
-
-/* The innermost function of each role in a stack. */
-struct roles {
-	uint32_t functions[ROLE_COUNT];
+/* What a stack says about a wait. */
+struct waiter {
+	/* The innermost function of the highest layer, and the one that sleeps in the kernel. */
+	uint32_t function, kernel_function;
+	enum code_layer layer;
 };
 
-static struct roles *find_roles(const struct profile *profile)
+static struct waiter find_frame_waiter(const struct profile *profile,
+				       const struct profile_frame *frame)
 {
-	uint32_t function_count = blob_table_count(&profile->functions);
-	g_autofree uint8_t *role_of = g_new(uint8_t, function_count + 1);
-	for (uint32_t id = 1; id <= function_count; id++)
-		role_of[id] = find_role(profile, profile_function(profile, id));
-
-	struct roles *roles = g_new0(struct roles, profile->stacks.count + 1);
-	for (uint32_t id = 1; id <= profile->stacks.count; id++) {
-		const struct profile_frame *frame =
-			profile_frame(profile, profile_stack_frame(profile, id));
-		/* Not an inlined function, which is mostly a header's wrapper such as read(). */
-		uint32_t function = frame->lines[frame->line_count - 1].function;
-		roles[id] = roles[profile_stack_parent(profile, id)];
-		roles[id].functions[role_of[function]] = function;
+	struct waiter waiter = { 0 };
+	if (frame->kind == PROFD__V1__FRAME_KIND__FRAME_KIND_TRUNCATED)
+		return waiter;
+	if (frame->kind == PROFD__V1__FRAME_KIND__FRAME_KIND_KERNEL) {
+		/* Every sleep ends in the scheduler, as in schedule_timeout() or io_schedule(). */
+		uint32_t id = frame->lines[frame->line_count - 1].function;
+		const char *name =
+			profile_string(profile, profile_function(profile, id)->bare_name);
+		waiter.kernel_function = g_strstr_len(name, 64, "schedule") ? 0 : id;
+		return waiter;
 	}
-	return roles;
+	for (uint32_t i = 0; i < frame->line_count && waiter.layer != LAYER_USER; i++) {
+		const struct profile_line *line = &frame->lines[i];
+		const struct profile_function *function = profile_function(profile, line->function);
+		bool is_inlined = i + 1 < frame->line_count;
+		enum code_layer layer = code_layer_of(
+			(struct code_names){ profile_string(profile, function->bare_name),
+					     profile_string(profile, function->signature),
+					     profile_string(profile, function->module),
+					     profile_string(profile, line->file), is_inlined });
+		/* Within a library, the function that holds the code says more than its helpers. */
+		if (layer > waiter.layer || (layer == waiter.layer && !is_inlined))
+			waiter = (struct waiter){ .function = line->function, .layer = layer };
+	}
+	return waiter;
+}
+
+/* By stack. */
+static struct waiter *find_waiters(const struct profile *profile)
+{
+	uint32_t frame_count = blob_table_count(&profile->frames);
+	g_autofree struct waiter *by_frame = g_new(struct waiter, frame_count + 1);
+	for (uint32_t id = 1; id <= frame_count; id++)
+		by_frame[id] = find_frame_waiter(profile, profile_frame(profile, id));
+
+	struct waiter *waiters = g_new0(struct waiter, profile->stacks.count + 1);
+	for (uint32_t id = 1; id <= profile->stacks.count; id++) {
+		struct waiter own = by_frame[profile_stack_frame(profile, id)];
+		struct waiter callers = waiters[profile_stack_parent(profile, id)];
+		waiters[id] = own.function && own.layer >= callers.layer ? own : callers;
+		waiters[id].kernel_function = own.kernel_function ?: callers.kernel_function;
+	}
+	return waiters;
 }
 
 GArray *rank_waits(const struct profile *profile)
 {
 	struct tally tally = tally_new();
-	g_autofree struct roles *roles = NULL;
+	g_autofree struct waiter *waiters = NULL;
 	for (uint32_t id = 1; id <= profile->rows.count; id++) {
 		struct profile_row row = profile_row(profile, id);
 		if (row.context->state < PROFD__V1__THREAD_STATE__THREAD_STATE_SLEEPING)
 			continue;
-		roles = roles ?: find_roles(profile);
-		const uint32_t *functions = roles[row.stack].functions;
+		waiters = waiters ?: find_waiters(profile);
+		struct waiter waiter = waiters[row.stack];
 		struct wait wait = {
 			.state = row.context->state,
 			.call = row.context->system_call,
-			.function = functions[ROLE_WAITER] ?: functions[ROLE_LIBRARY_WRAPPER],
+			.function = waiter.function,
 		};
-		if (!wait.call && functions[ROLE_KERNEL_WAIT])
-			wait.call = profile_function(profile, functions[ROLE_KERNEL_WAIT])->name;
+		if (!wait.call && waiter.kernel_function)
+			wait.call = profile_function(profile, waiter.kernel_function)->name;
 		tally_add(&tally, (struct rank){ .wait = wait }, row.amount);
 	}
 	return tally_finish(&tally);

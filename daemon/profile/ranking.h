@@ -8,7 +8,7 @@ struct wait {
 	uint32_t state;
 	/* A string: the system call, or else the kernel function that sleeps; 0 if unknown. */
 	uint32_t call;
-	/* The innermost function outside the kernel and the C library; 0 if there is none. */
+	/* The innermost function of the user's, failing that a library's; 0 if there is none. */
 	uint32_t function;
 };
 

@@ -1,44 +1,95 @@
 /* Finds each stack's site, and sums by it. */
 #include "daemon/profile/sites.h"
 
+#include <string.h>
+
+#include "daemon/profile/libraries.h"
 #include "daemon/profile/order.h"
 
-static const char *const library_modules[] = {
-	"libc.so", "libstdc++.so",  "libc++",	    "libgcc_s.so", "ld-linux", "mono-sgen",
-	"libmono", "libcoreclr.so", "mscorlib.dll", "System.",	   NULL,
+struct finding {
+	struct stack_site site;
+	enum code_layer layer;
+	bool is_known;
 };
 
-static const char *const library_functions[] = {
-	"std::",   "__gnu_cxx::", "__gthread_", "operator new", "alloc::",   "<alloc::",
-	"core::",  "__rust_",	  "__rdl_",	"[truncated]",	"(wrapper ", "(trampoline)",
-	"System.", "string:",	  "object:",	"profd_raise_", NULL,
+struct site_finder {
+	const struct segment *segment;
+	/* By the segment's frame and by its stack. A frame's has no stack. */
+	struct finding *frames, *stacks;
+	GArray *path;
 };
 
-static bool has_any_prefix(const char *text, const char *const *prefixes)
+struct site_finder *site_finder_new(const struct segment *segment)
 {
-	while (*prefixes && !g_str_has_prefix(text, *prefixes))
-		prefixes++;
-	return *prefixes != NULL;
+	struct site_finder *finder = g_new(struct site_finder, 1);
+	*finder = (struct site_finder){
+		.segment = segment,
+		.frames = g_new0(struct finding, segment->frames->len),
+		.stacks = g_new0(struct finding, segment->stacks->len),
+		.path = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+	};
+	return finder;
 }
 
-/* By frame: its innermost function outside those libraries, or 0. */
-static uint32_t *find_own_functions(const struct profile *profile)
+void site_finder_free(struct site_finder *finder)
 {
-	uint32_t count = blob_table_count(&profile->frames);
-	uint32_t *own = g_new0(uint32_t, count + 1);
-	for (uint32_t id = 1; id <= count; id++) {
-		const struct profile_frame *frame = profile_frame(profile, id);
-		for (uint32_t i = 0; i < frame->line_count && !own[id]; i++) {
-			const struct profile_function *function =
-				profile_function(profile, frame->lines[i].function);
-			if (!has_any_prefix(profile_string(profile, function->module),
-					    library_modules) &&
-			    !has_any_prefix(profile_string(profile, function->name),
-					    library_functions))
-				own[id] = frame->lines[i].function;
+	g_free(finder->frames);
+	g_free(finder->stacks);
+	g_array_unref(finder->path);
+	g_free(finder);
+}
+
+static struct finding judge_frame(const struct segment *segment, const struct segment_frame *frame)
+{
+	struct finding finding = { .is_known = true };
+	if (frame->kind == PROFD__V1__FRAME_KIND__FRAME_KIND_TRUNCATED)
+		return finding;
+	const char *path =
+		g_array_index(segment->mappings, struct stream_mapping, frame->mapping).path;
+	const char *slash = strrchr(path, '/');
+	/* Line 0 is empty, and stands for that of a frame without a name. */
+	uint32_t first = frame->line_count ? frame->first_line : 0;
+	for (uint32_t i = 0; i < MAX(frame->line_count, 1) && finding.layer != LAYER_USER; i++) {
+		const struct segment_line *line = SEGMENT_ENTRY(segment, line, first + i);
+		enum code_layer layer = code_layer_of((struct code_names){
+			segment_string(segment, line->function),
+			segment_string(segment, line->signature), slash ? slash + 1 : path,
+			segment_string(segment, line->file), i + 1 < frame->line_count });
+		if (layer > finding.layer) {
+			finding.layer = layer;
+			finding.site.inlined_below = i;
 		}
 	}
-	return own;
+	return finding;
+}
+
+/* That of the stack's callers is known. */
+static struct finding judge_stack(struct site_finder *finder, uint32_t id)
+{
+	const struct segment_stack *stack = SEGMENT_ENTRY(finder->segment, stack, id);
+	struct finding *own = &finder->frames[stack->frame],
+		       callers = finder->stacks[stack->parent];
+	if (!own->is_known)
+		*own = judge_frame(finder->segment,
+				   SEGMENT_ENTRY(finder->segment, frame, stack->frame));
+	bool is_marker = SEGMENT_ENTRY(finder->segment, frame, stack->frame)->kind ==
+			 PROFD__V1__FRAME_KIND__FRAME_KIND_TRUNCATED;
+	if (own->layer < callers.layer || (own->layer == LAYER_PROFD && !is_marker))
+		return (struct finding){ callers.site, callers.layer, true };
+	return (struct finding){ { id, own->site.inlined_below }, own->layer, true };
+}
+
+struct stack_site site_finder_find(struct site_finder *finder, uint32_t stack)
+{
+	g_array_set_size(finder->path, 0);
+	for (uint32_t id = stack; id && !finder->stacks[id].is_known;
+	     id = SEGMENT_ENTRY(finder->segment, stack, id)->parent)
+		g_array_append_val(finder->path, id);
+	for (guint i = finder->path->len; i-- > 0;) {
+		uint32_t id = g_array_index(finder->path, uint32_t, i);
+		finder->stacks[id] = judge_stack(finder, id);
+	}
+	return finder->stacks[stack].site;
 }
 
 static int compare_sites(const void *left, const void *right)
@@ -50,19 +101,13 @@ static int compare_sites(const void *left, const void *right)
 
 GArray *rank_sites(const struct profile *profile)
 {
-	g_autofree uint32_t *own = find_own_functions(profile);
-	g_autofree uint32_t *site_of = g_new0(uint32_t, profile->stacks.count + 1);
-	for (uint32_t id = 1; id <= profile->stacks.count; id++)
-		site_of[id] = own[profile_stack_frame(profile, id)]
-				      ?: site_of[profile_stack_parent(profile, id)];
-
 	uint32_t function_count = blob_table_count(&profile->functions);
 	g_autofree struct amount *sums = g_new0(struct amount, function_count + 1);
 	for (uint32_t id = 1; id <= profile->rows.count; id++) {
 		struct profile_row row = profile_row(profile, id);
 		const struct profile_frame *leaf =
 			profile_frame(profile, profile_stack_frame(profile, row.stack));
-		amount_add(&sums[site_of[row.stack] ?: leaf->lines[0].function], row.amount);
+		amount_add(&sums[leaf->lines[0].function], row.amount);
 	}
 	GArray *ranking = g_array_new(FALSE, FALSE, sizeof(struct site));
 	for (uint32_t function = 1; function <= function_count; function++)

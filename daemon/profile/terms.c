@@ -6,14 +6,18 @@
 #define LOOK_UP(table, index, otherwise) \
 	((index) < G_N_ELEMENTS(table) ? (table)[index] : (otherwise))
 
+#define TOO_FEW_BYTES "Too few bytes were allocated for a sample; lower --alloc-interval."
+
 const struct metric metrics[] = {
-	{ "samples", UNIT_TIME, "Time", "samples", NULL, "samples", NULL },
+	{ "samples", UNIT_TIME, "Time", "samples", NULL, "samples", NULL, NULL },
 	{ "alloc-bytes", UNIT_BYTES, "Allocations", "allocations", "alloc", "alloc_objects",
-	  "alloc_space" },
+	  "alloc_space", TOO_FEW_BYTES },
 	{ "live-bytes", UNIT_BYTES, "Still live at the end", "live blocks", "alloc",
-	  "inuse_objects", "inuse_space" },
-	{ "lock-time", UNIT_TIME, "Lock waits", "lock waits", "locks", "contentions", "delay" },
-	{ "exceptions", UNIT_COUNT, "Throws", "throws", "exception", "samples", "exceptions" },
+	  "inuse_objects", "inuse_space", TOO_FEW_BYTES },
+	{ "lock-time", UNIT_TIME, "Lock waits", "lock waits", "locks", "contentions", "delay",
+	  "No thread had to wait for a mutex or a monitor. For other waits, use --mode wall." },
+	{ "exceptions", UNIT_COUNT, "Throws", "throws", "exception", "samples", "exceptions",
+	  "Nothing was thrown in C++, Mono or .NET." },
 	{ 0 },
 };
 

@@ -44,6 +44,8 @@ struct metric {
 	const char *events;
 	/* pprof's names for the count and for the weight. */
 	const char *pprof_count, *pprof_weight;
+	/* Why a recording that asked for its events may have none. */
+	const char *why_none;
 };
 
 /* By enum metric_id. Ends with a row that has no name. The first is the default. */

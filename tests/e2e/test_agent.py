@@ -208,8 +208,8 @@ def test_process_without_an_agent_is_told_how_to_get_one(profd, processes):
     attach = profd.run("attach", "--mode=none", "-e", "alloc", target.pid, status=1)
     record = profd.run("record", "--mode=none", "-e", "gc", "--", "true")
     assert_cause_and_cure(attach, "has no agent")
-    for process in attach, record:
-        assert "LD_PRELOAD" in process.stderr and "pkg-config" in process.stderr
+    assert "LD_PRELOAD" in attach.stderr and "pkg-config" in attach.stderr
+    assert "only from Mono, .NET" in record.stderr and "LD_PRELOAD" not in record.stderr
 
 
 def test_wrong_event_options_are_named(profd):

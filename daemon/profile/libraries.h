@@ -1,0 +1,31 @@
+/* Tells the user's code from the libraries that come with a language. Sites, waits and crashes all
+ * blame the innermost function of the highest layer that their stack has. */
+#pragma once
+
+#include <stdbool.h>
+
+enum code_layer {
+	/* profd's own. */
+	LAYER_PROFD,
+	/* The C library, the loader, allocators, and the code that starts a program. */
+	LAYER_SYSTEM,
+	/* The standard libraries of C++, Rust and Go. */
+	LAYER_STANDARD,
+	/* A virtual machine, and then its class library. */
+	LAYER_RUNTIME,
+	LAYER_CLASS_LIBRARY,
+	/* All else, with the libraries that the user chose, and code that nothing is known of. */
+	LAYER_USER,
+};
+
+/* Each text may be NULL or empty. */
+struct code_names {
+	/* The function's bare name, and its signature as the stream has it. */
+	const char *function, *signature;
+	/* The last part of the path of the program or library. */
+	const char *module;
+	const char *file;
+	bool is_inlined;
+};
+
+enum code_layer code_layer_of(struct code_names names);
