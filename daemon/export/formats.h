@@ -4,6 +4,9 @@
 #include "daemon/export/encoder.h"
 #include "daemon/profile/merger.h"
 
+/* Stands for the middle of a stack that is deeper than a consumer can hold. */
+#define FRAMES_LEFT_OUT "[frames left out]"
+
 struct format {
 	const char *name;
 	/* Ends with NULL. */
@@ -35,10 +38,6 @@ const char *lcov_find_lack(const struct profile *profile);
 void firefox_write(const struct profile *profile, struct encoder *encoder);
 void trace_write(const struct profile *profile, struct encoder *encoder);
 void pprof_write(const struct profile *profile, struct encoder *encoder);
-/* For the service: without arguments, and with at most @most_rows samples and the same total.
- * Returns the size before compression. */
-uint64_t pprof_write_thinned(const struct profile *profile, struct encoder *encoder,
-			     uint32_t most_rows);
 
 /* By @name if there is one, else by the ending of @path, else by @fallback if there is one.
  * A failure is a G_OPTION_ERROR. */

@@ -12,6 +12,7 @@ daemon_sources += files(
   'part_events.c',
   'part_intervals.c',
   'pprof.c',
+  'pprof_labels.c',
   'redaction.c',
   'saved_event.c',
   'stream_copy.c',

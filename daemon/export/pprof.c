@@ -1,30 +1,38 @@
-/* The pprof format, written one entry at a time so that no second copy of the profile is built.
- * Locations and mappings keep the profile's numbers. */
+/* The pprof format, written one entry at a time. Mappings, locations and functions are each
+ * numbered 1, 2, 3 in the order in which they are written, since Parca takes no other. */
+#include "daemon/export/pprof.h"
+
 #include <string.h>
 
 #include "daemon/export/formats.h"
 #include "daemon/export/pprof.pb-c.h"
+#include "daemon/export/pprof_labels.h"
 #include "daemon/export/redaction.h"
-#include "daemon/profile/filter.h"
 #include "daemon/text/printable.h"
 #include "proto/stream_format.h"
+
+/* No frame has this number, so it stands for those that a deep stack has to leave out. */
+#define GAP_FRAME 0
 
 enum field { FIELD_SAMPLES = 2, FIELD_MAPPINGS, FIELD_LOCATIONS, FIELD_FUNCTIONS };
 
 struct pprof {
 	const struct profile *profile;
+	struct pprof_limits limits;
 	struct encoder *encoder;
+	struct pprof_labels labels;
 	struct blob_table strings;
-	/* By the profile's string number; 0 until needed. */
-	uint32_t *string_of;
-	/* pprof gives a function one file, so the key is a name and a file. */
+	/* pprof's numbers by the profile's, and by those of the labels' texts; 0 until needed. */
+	uint32_t *string_of, *location_of, *mapping_of, *string_of_label;
+	/* Of uint32_t: the frame of each location. */
+	GArray *frames;
+	/* pprof gives a function one file and one first line, so those are part of its key. */
 	struct key_table functions;
 	GByteArray *bytes;
 	uint64_t size;
-	/* Rows lighter than this are drawn by lot; 0 keeps all. */
+	/* Samples lighter than this are drawn by lot; 0 keeps all. */
 	uint64_t quantum;
-	/* By frame number: whether a sample that was written has it. */
-	bool *is_used;
+	uint32_t sample_count;
 };
 
 /* pprof prints names as they are, so they are made safe for a terminal here. */
@@ -41,10 +49,12 @@ static uint32_t intern_string(struct pprof *pprof, uint32_t id)
 	return pprof->string_of[id];
 }
 
-static uint32_t intern_number(struct pprof *pprof, uint32_t number)
+static uint32_t intern_label_text(struct pprof *pprof, uint32_t id)
 {
-	g_autofree char *text = g_strdup_printf("%u", number);
-	return intern_text(pprof, text);
+	if (!pprof->string_of_label[id])
+		pprof->string_of_label[id] =
+			intern_text(pprof, pprof_labels_text(&pprof->labels, id));
+	return pprof->string_of_label[id];
 }
 
 static void write_entry(struct pprof *pprof, enum field field, const ProtobufCMessage *message)
@@ -64,77 +74,59 @@ static void *point_at_each(GArray *array)
 	return pointers;
 }
 
-static void add_label(GArray *labels, uint32_t key, uint32_t text)
+static void find_labels(struct pprof *pprof, uint32_t set, GArray *labels)
 {
-	Pprof__Label label = PPROF__LABEL__INIT;
-	label.key = key;
-	label.text = text;
-	if (text)
-		g_array_append_val(labels, label);
-}
-
-static bool is_profds_key(const struct profile *profile, const char *key)
-{
-	static const char *const always[] = { "process", "pid", "thread", "tid", NULL };
-	static const char *const in_wall_mode[] = { "state", "syscall", NULL };
-	return g_strv_contains(always, key) ||
-	       (profile->settings.mode == PROFD__V1__MODE__MODE_WALL &&
-		g_strv_contains(in_wall_mode, key));
-}
-
-static bool has_key(const struct profile *profile, const struct profile_label *labels, size_t count,
-		    const char *key)
-{
-	for (size_t i = 0; i < count; i++)
-		if (g_str_equal(profile_string(profile, labels[i].key), key))
-			return true;
-	return false;
-}
-
-/* pprof counts a sample once for each value of a key, so a program's key gives way to profd's.
- * The span is the last of @own. */
-static uint32_t intern_key(struct pprof *pprof, const struct profile_label *own, size_t count,
-			   size_t index)
-{
-	const struct profile *profile = pprof->profile;
-	const char *key = profile_string(profile, own[index].key);
-	bool hides_span = g_str_equal(key, SPAN_LABEL) &&
-			  has_key(profile, own + index + 1, count - index - 1, key);
-	if (!hides_span && !is_profds_key(profile, key))
-		return intern_string(pprof, own[index].key);
-	g_autoptr(GString) renamed = g_string_new(key);
-	do
-		g_string_prepend(renamed, "label_");
-	while (has_key(profile, own, count, renamed->str));
-	return intern_text(pprof, renamed->str);
-}
-
-static void find_labels(struct pprof *pprof, const struct profile_context *context, GArray *labels)
-{
-	const struct profile *profile = pprof->profile;
-	const struct profile_thread *thread = profile_thread(profile, context->thread);
-	g_array_set_size(labels, 0);
-	add_label(labels, intern_text(pprof, "process"),
-		  intern_string(pprof, thread->process_name));
-	add_label(labels, intern_text(pprof, "pid"), intern_number(pprof, thread->pid));
-	add_label(labels, intern_text(pprof, "thread"), intern_string(pprof, thread->name));
-	add_label(labels, intern_text(pprof, "tid"), intern_number(pprof, thread->tid));
-	if (profile->settings.mode == PROFD__V1__MODE__MODE_WALL)
-		add_label(labels, intern_text(pprof, "state"),
-			  intern_text(pprof, state_name(context->state)));
-	if (context->system_call)
-		add_label(labels, intern_text(pprof, "syscall"),
-			  intern_string(pprof, context->system_call));
 	size_t count;
-	const struct profile_label *own = profile_labels(profile, context->label_set, &count);
-	for (size_t i = 0; i < count; i++)
-		add_label(labels, intern_key(pprof, own, count, i),
-			  intern_string(pprof, own[i].value));
+	const struct profile_label *from = pprof_labels_of_set(&pprof->labels, set, &count);
+	g_array_set_size(labels, 0);
+	for (size_t i = 0; i < count; i++) {
+		Pprof__Label label = PPROF__LABEL__INIT;
+		label.key = intern_label_text(pprof, from[i].key);
+		label.text = intern_label_text(pprof, from[i].value);
+		g_array_append_val(labels, label);
+	}
 }
 
-/* Light rows pile up, and the one that fills a quantum stands for them all. So the total stays. */
-static bool draw_row(const struct pprof *pprof, struct amount *pile, struct amount *amount,
-		     bool is_last)
+/* Returns how many. The innermost frames hold the self time, and the outermost the root. */
+static size_t find_locations(struct pprof *pprof, uint32_t stack, uint64_t *locations)
+{
+	size_t count = 0, most = pprof->limits.depth;
+	for (; stack; stack = profile_stack_parent(pprof->profile, stack))
+		locations[count++] = profile_stack_frame(pprof->profile, stack);
+	if (count > most) {
+		size_t outer = most / 2;
+		memmove(locations + most - outer, locations + count - outer,
+			outer * sizeof(*locations));
+		locations[most - outer - 1] = GAP_FRAME;
+		count = most;
+	}
+	for (size_t i = 0; i < count; i++) {
+		uint32_t frame = (uint32_t)locations[i];
+		if (!pprof->location_of[frame])
+			pprof->location_of[frame] = g_array_append_val(pprof->frames, frame)->len;
+		locations[i] = pprof->location_of[frame];
+	}
+	return count;
+}
+
+/* Rows that have the same labels and stack are one sample. Returns the amounts of @samples. */
+static struct amount *merge_rows(const struct pprof *pprof, struct key_table *samples)
+{
+	const struct profile *profile = pprof->profile;
+	struct amount *amounts = g_new0(struct amount, profile->rows.count + 1);
+	for (uint32_t id = 1; id <= profile->rows.count; id++) {
+		struct key key = profile->rows.keys[id];
+		key.wide = pprof->labels.set_of_context[key.wide];
+		amount_add(&amounts[key_table_intern(samples, key, NULL)],
+			   profile_row(profile, id).amount);
+	}
+	return amounts;
+}
+
+/* Light samples pile up, and the one that fills a quantum stands for them all. So the total stays.
+ */
+static bool draw_sample(const struct pprof *pprof, struct amount *pile, struct amount *amount,
+			bool is_last)
 {
 	if (amount->weight >= pprof->quantum && !is_last)
 		return true;
@@ -149,70 +141,84 @@ static bool draw_row(const struct pprof *pprof, struct amount *pile, struct amou
 static void write_samples(struct pprof *pprof)
 {
 	const struct profile *profile = pprof->profile;
+	g_auto(key_table) samples;
+	key_table_init(&samples);
+	g_autofree struct amount *amounts = merge_rows(pprof, &samples);
+	if (samples.count > pprof->limits.samples)
+		pprof->quantum = profile->total.weight / pprof->limits.samples + 1;
+
 	struct counter counter = profile_counter(profile);
 	g_autofree uint64_t *locations = g_new(uint64_t, STREAM_MAX_STACK_DEPTH);
 	g_autoptr(GArray) labels = g_array_new(FALSE, FALSE, sizeof(Pprof__Label));
-	const struct profile_context *labelled = NULL;
 	struct amount pile = { 0 };
-	for (uint32_t id = 1; id <= profile->rows.count && !encoder_has_failed(pprof->encoder);
-	     id++) {
-		struct profile_row row = profile_row(profile, id);
-		if (!draw_row(pprof, &pile, &row.amount, id == profile->rows.count))
+	for (uint32_t id = 1; id <= samples.count && !encoder_has_failed(pprof->encoder); id++) {
+		struct amount amount = amounts[id];
+		if (!draw_sample(pprof, &pile, &amount, id == samples.count))
 			continue;
-		if (row.context != labelled)
-			find_labels(pprof, labelled = row.context, labels);
+		find_labels(pprof, samples.keys[id].wide, labels);
 		g_autofree Pprof__Label **label_list = point_at_each(labels);
-		uint64_t count = profile->metric->events
-					 ? row.amount.samples
-					 : counter_take(&counter, row.amount.weight);
-		int64_t values[] = { count, row.amount.weight };
+		uint64_t count = profile->metric->events ? amount.samples
+							 : counter_take(&counter, amount.weight);
+		int64_t values[] = { count, amount.weight };
 
 		Pprof__Sample sample = PPROF__SAMPLE__INIT;
 		sample.locations = locations;
-		for (uint32_t stack = row.stack; stack;
-		     stack = profile_stack_parent(profile, stack))
-			locations[sample.n_locations++] = profile_stack_frame(profile, stack);
-		for (size_t i = 0; i < sample.n_locations; i++)
-			pprof->is_used[locations[i]] = true;
+		sample.n_locations = find_locations(pprof, samples.keys[id].narrow, locations);
 		sample.n_values = G_N_ELEMENTS(values);
 		sample.values = values;
 		sample.n_labels = labels->len;
 		sample.labels = label_list;
 		write_entry(pprof, FIELD_SAMPLES, &sample.base);
+		pprof->sample_count++;
 	}
 }
 
-static uint32_t write_function(struct pprof *pprof, const struct profile_line *line)
+/* @name and @file are pprof's strings. */
+static void add_line(struct pprof *pprof, GArray *lines, uint32_t name, uint32_t file,
+		     uint32_t start_line, uint32_t number)
 {
-	uint32_t name = profile_function(pprof->profile, line->function)->name;
 	bool is_new;
 	Pprof__Function function = PPROF__FUNCTION__INIT;
 	function.id =
-		key_table_intern(&pprof->functions, (struct key){ name, line->file }, &is_new);
-	if (is_new) {
-		function.name = intern_string(pprof, name);
-		function.file = intern_string(pprof, line->file);
+		key_table_intern(&pprof->functions,
+				 (struct key){ (uint64_t)name << 32 | file, start_line }, &is_new);
+	function.name = name;
+	function.file = file;
+	function.start_line = start_line;
+	if (is_new)
 		write_entry(pprof, FIELD_FUNCTIONS, &function.base);
-	}
-	return function.id;
+
+	Pprof__Line line = PPROF__LINE__INIT;
+	line.function = function.id;
+	line.line = number;
+	g_array_append_val(lines, line);
 }
 
-static void write_location(struct pprof *pprof, uint32_t id, GArray *lines)
+static void describe_frame(struct pprof *pprof, const struct profile_frame *frame,
+			   Pprof__Location *location, GArray *lines)
 {
-	const struct profile_frame *frame = profile_frame(pprof->profile, id);
-	g_array_set_size(lines, 0);
 	for (uint32_t i = 0; i < frame->line_count; i++) {
-		Pprof__Line line = PPROF__LINE__INIT;
-		line.function = write_function(pprof, &frame->lines[i]);
-		line.line = frame->lines[i].line;
-		g_array_append_val(lines, line);
+		const struct profile_line *line = &frame->lines[i];
+		uint32_t name = intern_string(
+			pprof, profile_function(pprof->profile, line->function)->name);
+		add_line(pprof, lines, name, intern_string(pprof, line->file),
+			 profile_start_lines(frame)[i], line->line);
 	}
-	g_autofree Pprof__Line **line_list = point_at_each(lines);
-	Pprof__Location location = PPROF__LOCATION__INIT;
-	location.id = id;
-	location.mapping = frame->mapping;
+	location->mapping = pprof->mapping_of[frame->mapping];
 	if (frame->kind != PROFD__V1__FRAME_KIND__FRAME_KIND_TRUNCATED)
-		location.address = frame->offset;
+		location->address = frame->offset;
+}
+
+static void write_location(struct pprof *pprof, uint32_t frame, GArray *lines)
+{
+	Pprof__Location location = PPROF__LOCATION__INIT;
+	location.id = pprof->location_of[frame];
+	g_array_set_size(lines, 0);
+	if (frame == GAP_FRAME)
+		add_line(pprof, lines, intern_text(pprof, FRAMES_LEFT_OUT), 0, 0, 0);
+	else
+		describe_frame(pprof, profile_frame(pprof->profile, frame), &location, lines);
+	g_autofree Pprof__Line **line_list = point_at_each(lines);
 	location.n_lines = lines->len;
 	location.lines = line_list;
 	write_entry(pprof, FIELD_LOCATIONS, &location.base);
@@ -222,7 +228,7 @@ static void write_mapping(struct pprof *pprof, uint32_t id, bool has_lines)
 {
 	const struct profile_mapping *from = profile_mapping(pprof->profile, id);
 	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
-	mapping.id = id;
+	mapping.id = pprof->mapping_of[id];
 	mapping.start = from->code_start;
 	mapping.end = from->code_end ?: UINT64_MAX;
 	mapping.file_offset = from->code_file_offset;
@@ -240,23 +246,34 @@ static bool is_program(const struct profile *profile, uint32_t mapping)
 	return module[0] != '[' && !strstr(module, ".so");
 }
 
-static void write_code(struct pprof *pprof)
+static void write_mappings(struct pprof *pprof)
 {
 	const struct profile *profile = pprof->profile;
 	uint32_t mapping_count = blob_table_count(&profile->mappings);
+	g_autofree bool *is_used = g_new0(bool, mapping_count + 1);
 	g_autofree bool *has_lines = g_new0(bool, mapping_count + 1);
-	g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(Pprof__Line));
 	for (uint32_t id = 1; id <= blob_table_count(&profile->frames); id++) {
 		const struct profile_frame *frame = profile_frame(profile, id);
+		is_used[frame->mapping] |= pprof->location_of[id] != 0;
 		has_lines[frame->mapping] |= frame->lines[0].line != 0;
-		if (pprof->is_used[id])
-			write_location(pprof, id, lines);
 	}
 	/* pprof takes the first mapping for the program. */
-	for (int programs = 1; programs >= 0; programs--)
-		for (uint32_t id = 1; id <= mapping_count; id++)
-			if (is_program(profile, id) == programs)
-				write_mapping(pprof, id, has_lines[id]);
+	uint32_t written = 0;
+	for (int programs = 1; programs >= 0; programs--) {
+		for (uint32_t id = 1; id <= mapping_count; id++) {
+			if (!is_used[id] || is_program(profile, id) != programs)
+				continue;
+			pprof->mapping_of[id] = ++written;
+			write_mapping(pprof, id, has_lines[id]);
+		}
+	}
+}
+
+static void write_locations(struct pprof *pprof)
+{
+	g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(Pprof__Line));
+	for (guint i = 0; i < pprof->frames->len; i++)
+		write_location(pprof, g_array_index(pprof->frames, uint32_t, i), lines);
 }
 
 static Pprof__Measure make_measure(struct pprof *pprof, const char *name, const char *unit)
@@ -291,6 +308,15 @@ static GArray *make_comments(struct pprof *pprof)
 			    loss_unit_term(loss.unit).key, loss.count,
 			    profile_string(profile, loss.cause));
 	}
+	if (pprof->quantum)
+		add_comment(pprof, comments,
+			    "too many stacks: those under %.3g%% were drawn by lot, so shares that "
+			    "small are uncertain",
+			    100.0 / pprof->limits.samples);
+	const GArray *dropped = pprof->labels.dropped_keys;
+	for (guint i = 0; i < dropped->len; i++)
+		add_comment(pprof, comments, "the label %s is left out: it has too many values",
+			    pprof_labels_text(&pprof->labels, g_array_index(dropped, uint32_t, i)));
 	if (!profile->shows_commands)
 		return comments;
 	add_comment(pprof, comments, "target: %s",
@@ -336,39 +362,62 @@ static void write_rest(struct pprof *pprof)
 	encoder_write(pprof->encoder, pprof->bytes->data, pprof->bytes->len);
 }
 
-static uint64_t write_profile(const struct profile *profile, struct encoder *encoder,
-			      uint32_t most_rows)
+static void pprof_init(struct pprof *pprof, const struct profile *profile,
+		       struct pprof_limits limits, struct encoder *encoder)
 {
-	g_autofree bool *is_used = g_new0(bool, blob_table_count(&profile->frames) + 1);
-	g_autofree uint32_t *string_of = g_new0(uint32_t, blob_table_count(&profile->strings) + 1);
-	g_autoptr(GByteArray) bytes = g_byte_array_new();
-	struct pprof pprof = {
+	*pprof = (struct pprof){
 		.profile = profile,
+		.limits = limits,
 		.encoder = encoder,
-		.string_of = string_of,
-		.bytes = bytes,
-		.is_used = is_used,
-		.quantum =
-			profile->rows.count > most_rows ? profile->total.weight / most_rows + 1 : 0,
+		.string_of = g_new0(uint32_t, blob_table_count(&profile->strings) + 1),
+		.location_of = g_new0(uint32_t, blob_table_count(&profile->frames) + 1),
+		.mapping_of = g_new0(uint32_t, blob_table_count(&profile->mappings) + 1),
+		.frames = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+		.bytes = g_byte_array_new(),
 	};
-	blob_table_init(&pprof.strings);
-	key_table_init(&pprof.functions);
+	pprof_labels_init(&pprof->labels, profile, limits.series);
+	pprof->string_of_label = g_new0(uint32_t, blob_table_count(&pprof->labels.texts) + 1);
+	blob_table_init(&pprof->strings);
+	key_table_init(&pprof->functions);
+}
+
+static void pprof_clear(struct pprof *pprof)
+{
+	g_free(pprof->string_of);
+	g_free(pprof->location_of);
+	g_free(pprof->mapping_of);
+	g_free(pprof->string_of_label);
+	g_array_unref(pprof->frames);
+	g_byte_array_unref(pprof->bytes);
+	pprof_labels_clear(&pprof->labels);
+	blob_table_clear(&pprof->strings);
+	key_table_clear(&pprof->functions);
+}
+
+static uint64_t write_profile(const struct profile *profile, struct pprof_limits limits,
+			      struct encoder *encoder, uint32_t *sample_count)
+{
+	struct pprof pprof;
+	pprof_init(&pprof, profile, limits, encoder);
 	write_samples(&pprof);
-	write_code(&pprof);
+	write_mappings(&pprof);
+	write_locations(&pprof);
 	write_rest(&pprof);
-	blob_table_clear(&pprof.strings);
-	key_table_clear(&pprof.functions);
+	pprof_clear(&pprof);
+	*sample_count = pprof.sample_count;
 	return pprof.size;
 }
 
-uint64_t pprof_write_thinned(const struct profile *profile, struct encoder *encoder,
-			     uint32_t most_rows)
+uint64_t pprof_write_within(const struct profile *profile, struct pprof_limits limits,
+			    struct encoder *encoder, uint32_t *sample_count)
 {
 	g_autoptr(redaction) redaction = redaction_new(profile, false);
-	return write_profile(redaction_profile(redaction), encoder, most_rows);
+	return write_profile(redaction_profile(redaction), limits, encoder, sample_count);
 }
 
 void pprof_write(const struct profile *profile, struct encoder *encoder)
 {
-	write_profile(profile, encoder, UINT32_MAX);
+	uint32_t sample_count;
+	write_profile(profile, (struct pprof_limits){ .samples = UINT32_MAX, .depth = UINT32_MAX },
+		      encoder, &sample_count);
 }

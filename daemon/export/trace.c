@@ -9,12 +9,21 @@
 #define MICROSECOND_DECIMALS 3
 /* Marks do not nest with stacks, so they get a thread of their own. No real tid is this high. */
 #define MARKS_TID_OFFSET (INT64_C(1) << 22)
+/* Perfetto drops a deeper slice, and its end then closes an outer one of the same name. */
+#define DEEPEST_SLICE 512
+/* Of a deeper stack. A mark and the innermost frames follow. */
+#define OUTER_SLICES 384
+#define INNER_SLICES (DEEPEST_SLICE - OUTER_SLICES - 1)
+/* No function has this number, so it stands for the mark. */
+#define GAP_FUNCTION 0
 
 struct trace {
 	struct json_emitter *json;
 	const struct profile *profile;
 	const struct call_tree *tree;
-	const uint32_t *row_nodes;
+	/* A tree whose values are functions, and each row's node in it. */
+	struct key_table slices;
+	uint32_t *row_nodes;
 	int64_t origin;
 	const struct track *track;
 	/* The nodes whose slices have begun, outermost first, and those that are to be open next.
@@ -43,10 +52,14 @@ static void write_name(struct trace *trace, const char *what, int64_t tid, const
 
 static void describe_node(struct trace *trace, uint32_t node)
 {
+	uint32_t id = trace->slices.keys[node].wide;
 	const struct tree_function *function =
-		tree_function(trace->tree, tree_node_function(trace->tree, node));
-	emit_text(trace->json, "name", tree_string(trace->tree, function->name));
-	emit_text(trace->json, "cat", frame_kind_name(function->kind));
+		id == GAP_FUNCTION ? NULL : tree_function(trace->tree, id);
+	emit_text(trace->json, "name",
+		  function ? tree_string(trace->tree, function->name) : FRAMES_LEFT_OUT);
+	emit_text(trace->json, "cat",
+		  frame_kind_name(function ? function->kind
+					   : PROFD__V1__FRAME_KIND__FRAME_KIND_TRUNCATED));
 }
 
 static void write_edge(struct trace *trace, const char *phase, uint32_t node, int64_t time)
@@ -68,7 +81,7 @@ static void move_to(struct trace *trace, uint32_t node, int64_t time)
 			g_array_set_size(open, open->len - 1);
 		} else {
 			g_array_append_val(wanted, node);
-			node = tree_node_parent(trace->tree, node);
+			node = trace->slices.keys[node].narrow;
 		}
 	}
 	for (guint i = wanted->len; i-- > 0;) {
@@ -170,6 +183,45 @@ static void write_facts(struct json_emitter *json, const struct profile *profile
 	emit_close(json, '}');
 }
 
+/* What a node of the call tree becomes. Each is a node of the slices. */
+struct cut {
+	uint32_t depth, outer_slice;
+	/* 0 for a node that is too deep, until a row needs it. */
+	uint32_t slice;
+};
+
+static uint32_t add_deep_stack(struct trace *trace, uint32_t outer_slice, uint32_t node)
+{
+	uint32_t functions[INNER_SLICES];
+	for (size_t i = 0; i < INNER_SLICES; i++, node = tree_node_parent(trace->tree, node))
+		functions[i] = tree_node_function(trace->tree, node);
+	uint32_t slice = key_table_intern_child(&trace->slices, outer_slice, GAP_FUNCTION);
+	for (size_t i = INNER_SLICES; i-- > 0;)
+		slice = key_table_intern_child(&trace->slices, slice, functions[i]);
+	return slice;
+}
+
+/* Moves each row from its node in the call tree to one in the slices. */
+static void limit_depth(struct trace *trace)
+{
+	const struct call_tree *tree = trace->tree;
+	g_autofree struct cut *cuts = g_new0(struct cut, tree->nodes.count + 1);
+	for (uint32_t node = 1; node <= tree->nodes.count; node++) {
+		struct cut *cut = &cuts[node], parent = cuts[tree_node_parent(tree, node)];
+		cut->depth = parent.depth + 1;
+		if (cut->depth <= DEEPEST_SLICE)
+			cut->slice = key_table_intern_child(&trace->slices, parent.slice,
+							    tree_node_function(tree, node));
+		cut->outer_slice = cut->depth <= OUTER_SLICES ? cut->slice : parent.outer_slice;
+	}
+	for (uint32_t row = 1; row <= trace->profile->rows.count; row++) {
+		struct cut *cut = &cuts[trace->row_nodes[row]];
+		if (!cut->slice && cut->depth)
+			cut->slice = add_deep_stack(trace, cut->outer_slice, trace->row_nodes[row]);
+		trace->row_nodes[row] = cut->slice;
+	}
+}
+
 void trace_write(const struct profile *profile, struct encoder *encoder)
 {
 	g_auto(json_emitter) json = json_emitter_start(encoder);
@@ -178,8 +230,15 @@ void trace_write(const struct profile *profile, struct encoder *encoder)
 	g_autoptr(GArray) tracks = tracks_new(profile);
 	g_autoptr(GArray) open = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	g_autoptr(GArray) wanted = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	struct trace trace = { &json, profile, tree,  row_nodes, tracks_origin(tracks),
-			       NULL,  open,    wanted };
+	struct trace trace = { .json = &json,
+			       .profile = profile,
+			       .tree = tree,
+			       .row_nodes = row_nodes,
+			       .origin = tracks_origin(tracks),
+			       .open = open,
+			       .wanted = wanted };
+	key_table_init(&trace.slices);
+	limit_depth(&trace);
 
 	emit_open(&json, NULL, '{');
 	emit_open(&json, "traceEvents", '[');
@@ -192,4 +251,5 @@ void trace_write(const struct profile *profile, struct encoder *encoder)
 	emit_close(&json, ']');
 	write_facts(&json, profile);
 	emit_close(&json, '}');
+	key_table_clear(&trace.slices);
 }

@@ -1,7 +1,6 @@
 """The HTTP listener on loopback, with real pprof and Prometheus."""
 
 import base64
-import gzip
 import http.client
 import json
 import re
@@ -13,13 +12,13 @@ import urllib.parse
 import pytest
 
 from support import ROOT
+from support.consumers import assert_parca_takes, assert_pyroscope_takes, labels_of, names_of
 from support.host import Host, inner_pid
 from support.needs import need_tools
 from support.processes import wait_until
 from support.prometheus import prometheus_programs
 from support.readers import assert_cause_and_cure, pprof_top, pprof_total, read_folded, run_pprof
 from support.service import Service
-from support.stream import message_classes
 
 PROFILE = "/debug/pprof/profile"
 
@@ -142,23 +141,62 @@ def test_a_large_profile_is_thinned_and_keeps_its_total(host, workload):
     for _ in range(2):
         host.root.start(workload("many_stacks.c"))
 
-    pprof = message_classes("daemon/export/pprof.proto")["pprof.Profile"]
-
     def scrape_enough(length):
-        raw = gzip.decompress(scrape(service, f"seconds={length}").read_bytes())
-        assert len(raw) <= 4 * 2**20
-        profile = pprof.FromString(raw)
+        data = scrape(service, f"seconds={length}").read_bytes()
+        assert_parca_takes(data)
+        profile = assert_pyroscope_takes(data)
         count = sum(sample.values[0] for sample in profile.samples)
         return (profile, count) if count > 18_000 else scrape_enough(length * 22_000 / count)
 
     profile, count = scrape_enough(1)
-    assert 1000 < len(profile.samples) <= 16_000
+    assert len(profile.samples) > 1000
+    assert any("drawn by lot" in profile.strings[text] for text in profile.comments)
     assert {number for sample in profile.samples for number in sample.locations} == {
         location.id for location in profile.locations}
     start, end = profile.start_unix_time, profile.start_unix_time + profile.duration
     unthinned = host.root.profd.run("query", "--since", f"@{start / 1e9}", "--until",
                                     f"@{end / 1e9}", "-f", "folded", "-o", "-")
     assert sum(read_folded(unthinned.stdout).values()) == pytest.approx(count, abs=3)
+
+
+def test_a_scrape_has_no_label_that_is_new_with_each_thread(host, workload):
+    service = Service(host, listen=0)
+    pool = host.root.start(workload("named_threads.c"), "worker-%d", 50)
+    pool.wait_for("ready")
+    parameters = f"seconds=0.2&mode=wall&pid={inner_pid(pool)}"
+
+    def threads(more):
+        profile = assert_pyroscope_takes(scrape(service, parameters + more).read_bytes())
+        sets = [labels_of(profile, sample) for sample in profile.samples]
+        return {(each["thread"], "pid" in each, each.get("tid")) for each in sets}
+
+    assert threads("") == {("named_threads", False, None), ("worker-*", False, None)}
+    assert len({tid for _, has_pid, tid in threads("&labels=all") if has_pid}) == 51
+
+
+def test_a_label_with_too_many_values_is_left_out_of_a_scrape(host, workload):
+    service = Service(host, listen=0)
+    pool = host.root.start(workload("named_threads.c"), "job%x", 600)
+    pool.wait_for("ready")
+    profile = assert_pyroscope_takes(
+        scrape(service, f"seconds=0.5&mode=wall&pid={inner_pid(pool)}").read_bytes())
+
+    for sample in profile.samples:
+        labels = labels_of(profile, sample)
+        assert labels["process"] == "named_threads" and "thread" not in labels
+    assert any("label thread is left out" in profile.strings[text] for text in profile.comments)
+
+
+def test_a_scrape_keeps_both_ends_of_a_deep_stack(host, workload):
+    service = Service(host, listen=0)
+    spinner = host.root.start(workload("spin.c"), 600, 1005)
+    spinner.wait_for_cpu(0.1)
+    data = scrape(service, f"seconds=0.3&mode=wall&pid={inner_pid(spinner)}").read_bytes()
+    profile = assert_pyroscope_takes(data)
+
+    stacks = [names_of(profile, sample) for sample in assert_parca_takes(data).samples]
+    assert any({"main", "[frames left out]", "work"} <= set(stack) for stack in stacks)
+    assert all(len(sample.locations) > 900 for sample in profile.samples)
 
 
 def test_prometheus_scrapes_the_metrics(host, processes, workload):

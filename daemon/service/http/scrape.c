@@ -10,14 +10,19 @@
 #include "collectors/clock.h"
 #include "collectors/descriptor_passing.h"
 #include "daemon/export/formats.h"
+#include "daemon/export/pprof.h"
 #include "daemon/profile/builder.h"
 #include "daemon/service/control/client.h"
 #include "daemon/service/control/request.h"
 #include "daemon/service/worker/channel.h"
 
-/* What Pyroscope takes unless it is told otherwise; the size is before compression. */
+/* What Pyroscope takes unless it is told otherwise. The size is before compression, and the labels
+ * that a scraper adds count too. Of a deeper stack it would drop the innermost frames. */
 #define MOST_SAMPLES 16000
-#define LARGEST_PROFILE (4u << 20)
+#define LARGEST_PROFILE ((2u << 20) - (64u << 10))
+#define DEEPEST_STACK 1000
+/* It takes 5,000 from all hosts, and makes one for each of a sample's two values. */
+#define MOST_SERIES 500
 /* For all processes in wall mode, where each tick visits every thread of the host. */
 #define WHOLE_HOST_WALL_FREQUENCY 9
 #define SCRAPE_FREQUENCY 49
@@ -129,20 +134,27 @@ static gboolean read_profile(int socket, int client, struct profile *profile, GE
 	return TRUE;
 }
 
-static gboolean write_profile(const struct profile *profile, int file, GError **error)
+static gboolean write_profile(const struct scrape *scrape, const struct profile *profile, int file,
+			      GError **error)
 {
 	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", file);
-	for (uint32_t most = MOST_SAMPLES;; most /= 2) {
+	struct pprof_limits limits = { MOST_SAMPLES, DEEPEST_STACK,
+				       scrape->has_all_labels ? 0 : MOST_SERIES };
+	for (;;) {
 		g_autoptr(destination) destination =
 			destination_open(path, DESTINATION_PRIVATE, error);
 		if (!destination)
 			return FALSE;
 		g_autoptr(encoder) encoder = encoder_new(destination, COMPRESSION_GZIP);
-		uint64_t size = pprof_write_thinned(profile, encoder, most);
+		uint32_t count;
+		uint64_t size = pprof_write_within(profile, limits, encoder, &count);
 		if (!encoder_finish(encoder, error))
 			return FALSE;
-		if (size <= LARGEST_PROFILE || most == 1 || ftruncate(file, 0) != 0)
+		if (size <= LARGEST_PROFILE || limits.samples == 1 || ftruncate(file, 0) != 0)
 			return TRUE;
+		/* Names shrink more slowly than samples, so this aims lower than their ratio. */
+		uint32_t asked = count < limits.samples / 2 ? 2 * count : limits.samples;
+		limits.samples = MAX((uint64_t)asked * (LARGEST_PROFILE * 3 / 4) / size, 1);
 	}
 }
 
@@ -180,7 +192,7 @@ int scrape_profile(const struct scrape *scrape, int client, GError **error)
 	if (!gather(scrape, client, profile, error))
 		return -1;
 	int file = memfd_create("profd-scrape", MFD_CLOEXEC);
-	if (write_profile(profile, file, error))
+	if (write_profile(scrape, profile, file, error))
 		return file;
 	close(file);
 	return -1;

@@ -9,6 +9,8 @@ struct scrape {
 	/* Of uint32_t, and of char *. Either may be empty. */
 	GArray *pids;
 	GPtrArray *units;
+	/* Even those that would make too many series in a store. */
+	int has_all_labels;
 };
 
 /* Its status has a tally and a history. */

@@ -102,6 +102,9 @@ static gboolean parse_parameter(struct scrape *scrape, const char *key, const ch
 	static const struct choice modes[] = { { "cpu", SAMPLE_CPU_TIME },
 					       { "wall", SAMPLE_WALL_TIME },
 					       { 0 } };
+	static const struct choice labels[] = { { "few", false }, { "all", true }, { 0 } };
+	if (g_str_equal(key, "labels"))
+		return value_parse_choice("labels", value, labels, &scrape->has_all_labels, error);
 	if (g_str_equal(key, "seconds"))
 		return parse_seconds(value, &scrape->duration, error);
 	if (g_str_equal(key, "mode"))
@@ -116,10 +119,10 @@ static gboolean parse_parameter(struct scrape *scrape, const char *key, const ch
 		return TRUE;
 	}
 	if (!g_str_equal(key, "pid"))
-		return usage_fail(
-			error,
-			"there is no parameter \"%s\".\nThey are seconds, unit, pid and mode.",
-			key);
+		return usage_fail(error,
+				  "there is no parameter \"%s\".\nThey are seconds, unit, pid, "
+				  "mode and labels.",
+				  key);
 	g_autoptr(GArray) pids = value_parse_pids((char *[]){ (char *)value, NULL }, error);
 	if (pids)
 		g_array_append_vals(scrape->pids, pids->data, pids->len);
@@ -143,7 +146,9 @@ static enum MHD_Result serve_profile(struct MHD_Connection *connection)
 {
 	g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	g_autoptr(GPtrArray) units = g_ptr_array_new_with_free_func(g_free);
-	struct scrape scrape = { DEFAULT_DURATION, SAMPLE_CPU_TIME, pids, units };
+	struct scrape scrape = {
+		.duration = DEFAULT_DURATION, .mode = SAMPLE_CPU_TIME, .pids = pids, .units = units
+	};
 	g_autoptr(GError) error = NULL;
 	MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, take_parameter,
 				  &(struct parsing){ &scrape, &error });
