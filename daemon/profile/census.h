@@ -9,3 +9,16 @@ void census_add(struct profile *profile, const struct profile_frame *frame, bool
 
 /* Counts anew from the rows, after some have lost samples. Their stacks must have all callers. */
 void census_retake(struct profile *profile);
+
+/* The weights of the rows, by whether their innermost frame has a name. A few unnamed frames on
+ * top of many named ones can hold all of the time. */
+struct frame_census census_of_self(const struct profile *profile);
+
+struct unnamed_code {
+	uint32_t mapping;
+	/* Of all sampled frames, and of all self weight. */
+	double share, self_share;
+};
+
+/* Of struct unnamed_code, by the greater of its shares, the greatest first. */
+GArray *rank_unnamed_code(const struct profile *profile);

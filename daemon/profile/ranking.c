@@ -299,24 +299,3 @@ GArray *rank_waits(const struct profile *profile)
 	}
 	return tally_finish(&tally);
 }
-
-static int compare_by_share(const void *first, const void *second)
-{
-	const struct unnamed_code *a = first, *b = second;
-	return COMPARE(b->share, a->share);
-}
-
-GArray *rank_unnamed_code(const struct profile *profile)
-{
-	struct frame_census all = profile_census(profile);
-	GArray *ranking = g_array_new(FALSE, FALSE, sizeof(struct unnamed_code));
-	for (guint id = 0; id < profile->census->len; id++) {
-		double unnamed = g_array_index(profile->census, struct frame_census, id).unnamed;
-		if (unnamed == 0)
-			continue;
-		struct unnamed_code code = { id, unnamed / (all.named + all.unnamed) };
-		g_array_append_val(ranking, code);
-	}
-	g_array_sort(ranking, compare_by_share);
-	return ranking;
-}

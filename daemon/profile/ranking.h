@@ -37,12 +37,3 @@ GArray *rank_states(const struct profile *profile);
 GArray *rank_waits(const struct profile *profile);
 
 void ranking_sort_by_total(GArray *ranking);
-
-struct unnamed_code {
-	uint32_t mapping;
-	/* Of all sampled frames. */
-	double share;
-};
-
-/* Of struct unnamed_code, the greatest share first. */
-GArray *rank_unnamed_code(const struct profile *profile);

@@ -3,18 +3,26 @@
 
 #include <string.h>
 
-#include "daemon/profile/ranking.h"
+#include "daemon/profile/census.h"
 #include "daemon/text/figures.h"
 #include "daemon/text/printable.h"
 #include "daemon/text/table.h"
 
-/* A mapping below this share of the frames is not worth a line. */
+/* A mapping below this share of the frames and of the self weight is not worth a line. */
 #define MIN_UNNAMED_SHARE 0.001
+
+static const char *self_weight_name(const struct profile *profile)
+{
+	static const char *const names[] = {
+		[UNIT_TIME] = "self time", [UNIT_BYTES] = "self bytes", [UNIT_COUNT] = "self count"
+	};
+	return names[profile->metric->unit];
+}
 
 char *quality_line(const struct profile *profile)
 {
 	uint64_t samples = profile->total.samples;
-	struct frame_census frames = profile_census(profile);
+	struct frame_census frames = profile_census(profile), self = census_of_self(profile);
 	const char *counted = profile->metric->counted;
 	GString *line = g_string_new(NULL);
 	g_string_printf(line, "%s %.*s, ", figure_count(samples).text,
@@ -28,6 +36,10 @@ char *quality_line(const struct profile *profile)
 	uint64_t missed = profile_lost(profile, PROFD__V1__LOSS_UNIT__LOSS_UNIT_CPU_NANOSECONDS);
 	if (missed && !profile->metric->events)
 		g_string_append_printf(line, ", %s unsampled", figure_time(missed).text);
+	if (self.unnamed > 0)
+		g_string_append_printf(line, ", %s of %s unnamed",
+				       figure_share(self.unnamed, self.named + self.unnamed).text,
+				       self_weight_name(profile));
 	return g_string_free(line, FALSE);
 }
 
@@ -91,15 +103,19 @@ void quality_print_unnamed(const struct profile *profile, guint limit, FILE *to)
 	bool lacks_symbols = false;
 	for (guint i = 0; i < MIN(ranking->len, limit); i++) {
 		const struct unnamed_code *code = &g_array_index(ranking, struct unnamed_code, i);
-		if (code->share < MIN_UNNAMED_SHARE)
+		if (MAX(code->share, code->self_share) < MIN_UNNAMED_SHARE)
 			break;
 		const struct profile_mapping *mapping = profile_mapping(profile, code->mapping);
 		g_autofree char *path = printable_new(profile_string(profile, mapping->path));
-		fprintf(to, "%s  %7s  %s: ", i ? "" : "\nUnnamed code, as a share of frames\n",
+		if (!i)
+			fprintf(to, "\nUnnamed code, as a share of %s and of frames\n",
+				self_weight_name(profile));
+		fprintf(to, "  %7s  %7s  %s: ", figure_share(code->self_share, 1).text,
 			figure_share(code->share, 1).text, *path ? path : "outside any known file");
 		print_paragraph(mapping->problem ? profile_string(profile, mapping->problem)
-						 : "no symbols for these places",
-				13, to);
+				: g_str_equal(path, "[jit]") ? "its runtime gave no name for it"
+							     : "no symbols for these places",
+				22, to);
 		lacks_symbols |= !mapping->problem && path[0] == '/';
 	}
 	if (lacks_symbols)

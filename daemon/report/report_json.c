@@ -1,4 +1,5 @@
 /* The report for programs. docs/commands.md lists its keys, which must never change. */
+#include "daemon/profile/census.h"
 #include "daemon/profile/processes.h"
 #include "daemon/profile/ranking.h"
 #include "daemon/report/branches.h"
@@ -150,12 +151,13 @@ static void set_origin(json_object *report, const struct profile *profile)
 static void set_totals(json_object *report, const struct profile *profile)
 {
 	struct counter counter = profile_counter(profile);
-	struct frame_census frames = profile_census(profile);
+	struct frame_census frames = profile_census(profile), self = census_of_self(profile);
 	set_number(report, "samples", profile->total.samples);
 	set_number(report, "weight", profile->total.weight);
 	set_number(report, "count", counter_take(&counter, profile->total.weight));
 	set_number(report, "truncated_samples", profile_truncated_samples(profile));
 	set_share(report, "named_share", frames.named, frames.named + frames.unnamed);
+	set_share(report, "named_self_share", self.named, self.named + self.unnamed);
 	set_number(report, "lost_samples",
 		   profile_lost(profile, PROFD__V1__LOSS_UNIT__LOSS_UNIT_SAMPLES));
 }
@@ -194,6 +196,7 @@ static void set_unnamed(json_object *report, const struct profile *profile)
 		set_string(row, "build_id", profile, mapping->build_id);
 		set_string(row, "problem", profile, mapping->problem);
 		set_share(row, "share", code->share, 1);
+		set_share(row, "self_share", code->self_share, 1);
 	}
 }
 

@@ -9,6 +9,7 @@ import termios
 
 import pytest
 
+from support.exports import decoded
 from support.made_stream import (HOSTILE_NAMES, PERIOD, Code, MadeStream, hostile_stream,
                                  is_safe_for_a_terminal, kernel, truncated)
 from support.readers import assert_cause_and_cure
@@ -153,6 +154,22 @@ def test_every_shortcoming_is_shown_with_its_cause(profd, tmp_path):
     for part in ("10 samples, 50.00% whole, 72.22% named, 5 lost", "the rate was lowered",
                  "5  samples  ring full", "--max-depth", "/lib/gone.so: it was deleted"):
         assert part in text
+
+
+def test_named_callers_do_not_hide_that_the_time_is_unnamed(profd, tmp_path):
+    callers = [f"caller{number}" for number in range(19)]
+    stream = MadeStream()
+    stream.sample(*callers, Code((), "/lib/hot.so"), count=5, weight=9 * PERIOD)
+    stream.sample(*callers[2:], Code((), "/lib/outer.so"), Code((), "/lib/outer.so"), "leaf",
+                  count=5, weight=PERIOD)
+    report = profd.report(stream.save(tmp_path))
+    assert (report["named_share"], report["named_self_share"]) == pytest.approx((0.925, 0.1))
+    assert [(row["path"], row["share"], row["self_share"]) for row in report["unnamed"]] == [
+        ("/lib/hot.so", 0.025, 0.9), ("/lib/outer.so", 0.05, 0)]
+    line = "10 samples, 100.00% whole, 92.50% named, 0 lost, 90.00% of self time unnamed"
+    assert line in profd.run("report").stdout
+    profd.run("export", "-o", "x.html")
+    assert line in decoded(tmp_path / "x.html")
 
 
 def test_wall_time_is_split_by_state_and_wait(profd, tmp_path):
