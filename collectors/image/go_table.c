@@ -29,10 +29,21 @@ enum { RECORD_PCDATA_COUNT = 28, RECORD_UNIT = 32 };
 struct layout {
 	uint32_t record_size;
 	uint32_t call_size, call_name, call_parent_pc;
+	/* 0 where the table has none. */
+	uint32_t record_start_line, call_start_line;
 };
 
-static const struct layout go_1_18 = { 40, 20, 12, 16 };
-static const struct layout go_1_20 = { 44, 16, 4, 8 };
+static const struct layout go_1_18 = { 40, 20, 12, 16, 0, 0 };
+static const struct layout go_1_20 = { 44, 16, 4, 8, 36, 12 };
+
+/* Words of the runtime's moduledata. It changes with no new magic: gofunc lies here in Go 1.18, in
+ * 1.20 and in 1.27. */
+enum { MODULE_TEXT = 22, MODULE_WORDS = 44 };
+static const uint8_t module_gofunc[] = { 38, 40, 43 };
+
+/* Inline trees are believed once this many inlined calls make sense in them, and none fails to. */
+#define CHECKED_CALLS 16
+#define MOST_CHECKED_FUNCTIONS 4096
 
 struct go_table {
 	struct file_view view;
@@ -42,6 +53,7 @@ struct go_table {
 	const struct layout *layout;
 	/* From the symbol go:func.* on, which holds the inline trees; empty if it was not found. */
 	struct file_view funcdata;
+	bool lacks_inline_trees;
 };
 
 static uint32_t read_word(const uint8_t *bytes, size_t size, uint64_t at)
@@ -79,65 +91,6 @@ static bool adopt_header(struct go_table *table, size_t at)
 	       header->function_count < (table->size - header->functions) / 8;
 }
 
-/* The runtime's moduledata starts with the table's address, then that of its names. Returns the
- * position of its words in @data, or -1. */
-static ssize_t find_module(const struct go_table *table, const struct file_view *data,
-			   uint64_t table_address)
-{
-	uint64_t start[] = { table_address, table_address + table->header.names };
-	const uint8_t *module = memmem(data->bytes, data->size, start, sizeof(start));
-	return module ? module - data->bytes : -1;
-}
-
-static void read_module(struct go_table *table, const struct elf_file *file, uint64_t table_address)
-{
-	enum { TEXT = 22, TYPES_1_18 = 35, TYPES_1_20 = 37, GOFUNC_AFTER_TYPES = 3, WORDS = 42 };
-	uint64_t words[WORDS];
-	g_auto(file_view) data = { 0 };
-	const Elf64_Shdr *section =
-		elf_file_section(file, ".go.module") ?: elf_file_section(file, ".noptrdata");
-	if (!elf_file_view_section(file, section, &data))
-		return;
-	ssize_t at = find_module(table, &data, table_address);
-	if (at < 0 || data.size - (size_t)at < sizeof(words))
-		return;
-	memcpy(words, data.bytes + at, sizeof(words));
-	table->header.text_start = words[TEXT];
-
-	size_t types = table->layout == &go_1_18 ? TYPES_1_18 : TYPES_1_20;
-	struct file_address gofunc = { words[types + GOFUNC_AFTER_TYPES] };
-	const Elf64_Phdr *segment = elf_file_segment(file, gofunc);
-	if (!segment)
-		return;
-	uint64_t skipped = gofunc.value - segment->p_vaddr;
-	file_view_map(&table->funcdata, file->fd, segment->p_offset + skipped,
-		      segment->p_filesz - skipped);
-}
-
-struct go_table *go_table_open(const struct elf_file *file)
-{
-	const Elf64_Shdr *section = elf_file_section(file, ".gopclntab")
-					    ?: elf_file_section(file, ".data.rel.ro.gopclntab");
-	/* A C linker merges the table into this section. */
-	if (!section && elf_file_section(file, ".go.buildinfo"))
-		section = elf_file_section(file, ".data.rel.ro");
-	if (!section)
-		return NULL;
-
-	struct go_table *table = g_new0(struct go_table, 1);
-	elf_file_view_section(file, section, &table->view);
-	for (size_t at = 0; at < table->view.size; at += sizeof(uint64_t)) {
-		if (!adopt_header(table, at))
-			continue;
-		read_module(table, file, section->sh_addr + at);
-		if (table->header.text_start && elf_file_is_unchanged(file))
-			return table;
-		break;
-	}
-	go_table_free(table);
-	return NULL;
-}
-
 void go_table_free(struct go_table *table)
 {
 	if (!table)
@@ -151,6 +104,22 @@ void go_table_free(struct go_table *table)
 static uint64_t function_start(const struct go_table *table, uint64_t index)
 {
 	return table->header.text_start + word_at(table, table->header.functions + 8 * index);
+}
+
+static bool function_at(const struct go_table *table, uint64_t index, struct go_function *function)
+{
+	uint64_t functions = table->header.functions;
+	uint64_t record = functions + word_at(table, functions + 8 * index + 4);
+	uint8_t flags = word_at(table, record + table->layout->record_size - 4) >> 8;
+	*function = (struct go_function){
+		.name = text_at(table, table->header.names + word_at(table, record + RECORD_NAME)),
+		.start = { function_start(table, index) },
+		.end = { function_start(table, index + 1) },
+		.is_top_frame = flags & FLAG_TOP_FRAME,
+		.switches_stack = flags & FLAG_WRITES_SP,
+		.record = (uint32_t)record,
+	};
+	return function->name != NULL;
 }
 
 bool go_table_find(const struct go_table *table, struct file_address address,
@@ -167,18 +136,17 @@ bool go_table_find(const struct go_table *table, struct file_address address,
 		else
 			high = middle;
 	}
-	uint64_t functions = table->header.functions;
-	uint64_t record = functions + word_at(table, functions + 8 * low + 4);
-	uint8_t flags = word_at(table, record + table->layout->record_size - 4) >> 8;
-	*function = (struct go_function){
-		.name = text_at(table, table->header.names + word_at(table, record + RECORD_NAME)),
-		.start = { function_start(table, low) },
-		.end = { function_start(table, high) },
-		.is_top_frame = flags & FLAG_TOP_FRAME,
-		.switches_stack = flags & FLAG_WRITES_SP,
-		.record = (uint32_t)record,
-	};
-	return function->name != NULL;
+	return function_at(table, low, function);
+}
+
+bool go_table_find_switch(const struct go_table *table, const char *name,
+			  struct go_function *function)
+{
+	for (uint64_t i = 0; i < table->header.function_count; i++)
+		if (function_at(table, i, function) && function->switches_stack &&
+		    g_str_equal(function->name, name))
+			return true;
+	return false;
 }
 
 /* 0 past the table's end, which ends every list of values. */
@@ -229,57 +197,210 @@ bool go_table_frame_size(const struct go_table *table, const struct go_function 
 }
 
 static struct go_line line_at(const struct go_table *table, const struct go_function *function,
-			      struct file_address address, const char *name)
+			      struct file_address address, const char *name, uint32_t start_line)
 {
 	int32_t file = value_at(table, function, RECORD_FILE, address, NULL);
 	int32_t line = value_at(table, function, RECORD_LINE, address, NULL);
 	if (file < 0 || line < 0)
-		return (struct go_line){ .function = name };
+		return (struct go_line){ .function = name, .start_line = start_line };
 	uint64_t index = (uint64_t)word_at(table, function->record + RECORD_UNIT) + (uint32_t)file;
 	uint64_t path = table->header.files + word_at(table, table->header.units + 4 * index);
-	return (struct go_line){ name, text_at(table, path), (uint32_t)line };
+	return (struct go_line){ name, text_at(table, path), (uint32_t)line, start_line };
 }
 
-/* Where the funcdata describe the call that is inlined at @address; else UINT64_MAX. */
-static uint64_t inlined_call_at(const struct go_table *table, const struct go_function *function,
-				struct file_address address)
+/* Which call of the function's inline tree holds @address; -1 for the function's own code. */
+static int32_t inline_index_at(const struct go_table *table, const struct go_function *function,
+			       struct file_address address, struct file_address *until)
 {
 	uint64_t pcdata = table->layout->record_size;
 	uint64_t pcdata_count = word_at(table, function->record + RECORD_PCDATA_COUNT);
 	uint32_t funcdata_count = word_at(table, function->record + pcdata - 4) >> 24;
 	if (pcdata_count <= PCDATA_INLINE_INDEX || funcdata_count <= FUNCDATA_INLINE_TREE)
-		return UINT64_MAX;
-	uint64_t tree = word_at(table, function->record + pcdata +
-					       4 * (pcdata_count + FUNCDATA_INLINE_TREE));
-	int32_t index = value_at(table, function, pcdata + sizeof(uint32_t) * PCDATA_INLINE_INDEX,
-				 address, NULL);
-	return index < 0 ? UINT64_MAX : tree + (uint64_t)index * table->layout->call_size;
+		return -1;
+	return value_at(table, function, pcdata + sizeof(uint32_t) * PCDATA_INLINE_INDEX, address,
+			until);
+}
+
+struct inlined_call {
+	const char *name;
+	uint32_t start_line;
+	/* An instruction that has the line of the call. */
+	struct file_address site;
+};
+
+/* False where the funcdata hold no such call. */
+static bool read_call(const struct go_table *table, const struct go_function *function,
+		      int32_t index, struct inlined_call *call)
+{
+	const struct layout *layout = table->layout;
+	const struct file_view *trees = &table->funcdata;
+	uint64_t pcdata_count = word_at(table, function->record + RECORD_PCDATA_COUNT);
+	uint64_t at = word_at(table, function->record + layout->record_size +
+					     4 * (pcdata_count + FUNCDATA_INLINE_TREE));
+	at += (uint64_t)index * layout->call_size;
+	if (at + layout->call_size > trees->size)
+		return false;
+	uint64_t name =
+		table->header.names + read_word(trees->bytes, trees->size, at + layout->call_name);
+	*call = (struct inlined_call){
+		.name = text_at(table, name),
+		.site = { function->start.value +
+			  read_word(trees->bytes, trees->size, at + layout->call_parent_pc) },
+	};
+	if (layout->call_start_line)
+		call->start_line =
+			read_word(trees->bytes, trees->size, at + layout->call_start_line);
+	/* A name follows the end of another, and a tree lists each call after its parent. */
+	return name < table->header.units &&
+	       (name == table->header.names || !table->bytes[name - 1]) &&
+	       call->site.value < function->end.value &&
+	       inline_index_at(table, function, call->site, NULL) < index;
 }
 
 size_t go_table_lines(const struct go_table *table, const struct go_function *function,
 		      struct file_address address, struct go_line *lines, size_t capacity)
 {
-	const struct file_view *calls = &table->funcdata;
+	uint32_t field = table->layout->record_start_line;
+	uint32_t start_line = field ? word_at(table, function->record + field) : 0;
 	size_t count = 0;
-	for (uint64_t call; (call = inlined_call_at(table, function, address)) != UINT64_MAX;) {
-		uint32_t name =
-			read_word(calls->bytes, calls->size, call + table->layout->call_name);
-		const char *text = text_at(table, table->header.names + name);
-		if (call >= calls->size || !text) {
-			/* The line at hand belongs to an inlined function, not to this one. */
-			lines[0] = (struct go_line){ .function = function->name };
-			return 1;
+	for (int32_t index; (index = inline_index_at(table, function, address, NULL)) >= 0;) {
+		struct inlined_call call;
+		if (count + 1 == capacity || !read_call(table, function, index, &call)) {
+			count = MIN(count, capacity - 2);
+			lines[count] = (struct go_line){ 0 };
+			lines[count + 1] =
+				(struct go_line){ function->name, .start_line = start_line };
+			return count + 2;
 		}
-		if (count + 1 == capacity) {
-			lines[count - 1] = (struct go_line){ 0 };
-			lines[count] = (struct go_line){ .function = function->name };
-			return capacity;
-		}
-		lines[count++] = line_at(table, function, address, text);
-		address.value =
-			function->start.value +
-			read_word(calls->bytes, calls->size, call + table->layout->call_parent_pc);
+		lines[count++] = line_at(table, function, address, call.name, call.start_line);
+		address = call.site;
 	}
-	lines[count] = line_at(table, function, address, function->name);
+	lines[count] = line_at(table, function, address, function->name, start_line);
 	return count + 1;
+}
+
+/* Tries the first inlined call of some functions. Zeros would pass for calls of the first function
+ * of all, so the names must differ too. */
+static bool inline_trees_make_sense(const struct go_table *table)
+{
+	unsigned checked = 0;
+	const char *last_name = NULL;
+	uint64_t count = MIN(table->header.function_count, MOST_CHECKED_FUNCTIONS);
+	for (uint64_t i = 0; i < count && checked < CHECKED_CALLS; i++) {
+		struct go_function function;
+		if (!function_at(table, i, &function))
+			return false;
+		struct file_address next = function.start;
+		int32_t index = inline_index_at(table, &function, function.start, &next);
+		if (index < 0)
+			index = inline_index_at(table, &function, next, NULL);
+		struct inlined_call call;
+		if (index < 0)
+			continue;
+		if (!read_call(table, &function, index, &call))
+			return false;
+		checked += call.name != last_name;
+		last_name = call.name;
+	}
+	return checked != 1;
+}
+
+static bool find_inline_trees(struct go_table *table, const struct elf_file *file,
+			      const uint64_t module[MODULE_WORDS])
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(module_gofunc); i++) {
+		struct file_address gofunc = { module[module_gofunc[i]] };
+		const Elf64_Phdr *segment = elf_file_segment(file, gofunc);
+		if (!segment)
+			continue;
+		uint64_t skipped = gofunc.value - segment->p_vaddr;
+		if (file_view_map(&table->funcdata, file->fd, segment->p_offset + skipped,
+				  segment->p_filesz - skipped) &&
+		    inline_trees_make_sense(table))
+			return true;
+		file_view_clear(&table->funcdata);
+	}
+	return false;
+}
+
+/* The runtime's moduledata starts with the table's address, then that of its names. */
+static bool read_module(const struct go_table *table, const struct elf_file *file,
+			uint64_t table_address, uint64_t module[MODULE_WORDS])
+{
+	const size_t size = MODULE_WORDS * sizeof(*module);
+	g_auto(file_view) data = { 0 };
+	const Elf64_Shdr *section =
+		elf_file_section(file, ".go.module") ?: elf_file_section(file, ".noptrdata");
+	if (!elf_file_view_section(file, section, &data))
+		return false;
+	uint64_t start[] = { table_address, table_address + table->header.names };
+	const uint8_t *found = memmem(data.bytes, data.size, start, sizeof(start));
+	if (!found || (size_t)(data.bytes + data.size - found) < size)
+		return false;
+	memcpy(module, found, size);
+	return true;
+}
+
+/* lld leaves the pointers of a position-independent file as zeros, for the loader to fill in. */
+static bool read_relocated_module(const struct elf_file *file, uint64_t table_address,
+				  uint64_t module[MODULE_WORDS])
+{
+	g_auto(file_view) view = { 0 };
+	if (!elf_file_view_section(file, elf_file_section(file, ".rela.dyn"), &view))
+		return false;
+	uint64_t start = 0;
+	Elf64_Rela entry;
+	for (size_t at = 0; view.size - at >= sizeof(entry); at += sizeof(entry)) {
+		memcpy(&entry, view.bytes + at, sizeof(entry));
+		if (!start && (uint64_t)entry.r_addend == table_address)
+			start = entry.r_offset;
+		uint64_t word = (entry.r_offset - start) / sizeof(*module);
+		if (start && word < MODULE_WORDS)
+			module[word] = (uint64_t)entry.r_addend;
+	}
+	return start != 0;
+}
+
+static bool is_from_go(const struct elf_file *file)
+{
+	return elf_file_section(file, ".go.buildinfo") != NULL;
+}
+
+struct go_table *go_table_open(const struct elf_file *file)
+{
+	const Elf64_Shdr *section = elf_file_section(file, ".gopclntab")
+					    ?: elf_file_section(file, ".data.rel.ro.gopclntab");
+	/* A C linker merges the table into this section. */
+	if (!section && is_from_go(file))
+		section = elf_file_section(file, ".data.rel.ro");
+	if (!section)
+		return NULL;
+
+	struct go_table *table = g_new0(struct go_table, 1);
+	elf_file_view_section(file, section, &table->view);
+	for (size_t at = 0; at < table->view.size; at += sizeof(uint64_t)) {
+		if (!adopt_header(table, at))
+			continue;
+		uint64_t module[MODULE_WORDS] = { 0 };
+		if (read_module(table, file, section->sh_addr + at, module) ||
+		    read_relocated_module(file, section->sh_addr + at, module))
+			table->header.text_start = module[MODULE_TEXT];
+		table->lacks_inline_trees = !find_inline_trees(table, file, module);
+		if (table->header.text_start && elf_file_is_unchanged(file))
+			return table;
+		break;
+	}
+	go_table_free(table);
+	return NULL;
+}
+
+const char *go_table_problem(const struct go_table *table, const struct elf_file *file)
+{
+	if (!table && is_from_go(file))
+		return "its Go function table cannot be read, so stacks in it may be wrong.\n"
+		       "Build it with Go 1.18 to 1.27, or update profd.";
+	if (table && table->lacks_inline_trees)
+		return "its Go module data have an unknown layout, so inlined calls are left out.\n"
+		       "Build it with Go 1.18 to 1.27, or update profd.";
+	return NULL;
 }

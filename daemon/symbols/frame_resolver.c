@@ -143,6 +143,11 @@ static struct known_image *get_to_know(struct frame_resolver *resolver, struct i
 		return known;
 
 	known->names = open_names(resolver, known, NULL);
+	const char *problem = image_names_problem(known->names);
+	if (problem) {
+		g_autofree char *note = g_strdup_printf("%s: %s", known->search.path, problem);
+		note_once(resolver, note, answers);
+	}
 	if (resolver->setup.downloader && known->search.build_id->size &&
 	    image_names_lack_debug_file(known->names)) {
 		known->waiting = g_array_new(FALSE, FALSE, sizeof(struct question));

@@ -103,6 +103,11 @@ bool image_names_lack_debug_file(const struct image_names *names)
 	return names->lacks_debug_file;
 }
 
+const char *image_names_problem(const struct image_names *names)
+{
+	return names->file ? go_table_problem(names->go_table, names->file) : NULL;
+}
+
 enum name_detail image_names_detail(const struct debug_search *search)
 {
 	g_autoptr(image_names) names = image_names_open(search, NULL, false, NULL);
@@ -124,7 +129,8 @@ static bool find_in_go_table(struct image_names *names, struct file_address addr
 	for (size_t i = names->leave_out_inlined ? count - 1 : 0; i < count; i++)
 		name->lines[name->count++] = (struct stream_line){
 			name_pool_keep(names->pool, lines[i].function ?: INLINED_CALLS_LEFT_OUT),
-			name_pool_keep(names->pool, lines[i].file), .line = lines[i].line
+			name_pool_keep(names->pool, lines[i].file), .line = lines[i].line,
+			.start_line = lines[i].start_line
 		};
 	return true;
 }

@@ -23,6 +23,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(image_names, image_names_free)
 /* Whether a debug file would add to what was found on this machine. */
 bool image_names_lack_debug_file(const struct image_names *names);
 
+/* Cause and cure where the file's own tables do not check out; else NULL. */
+const char *image_names_problem(const struct image_names *names);
+
 enum name_detail { NAMES_LINES, NAMES_FUNCTIONS, NAMES_EXPORTS };
 
 /* The most that the files on this machine can tell. */
