@@ -9,6 +9,7 @@
 
 #include "collectors/bpf/kernel_types.bpf.h"
 #include "collectors/bpf/shared.h"
+#include "collectors/unwind/go_step_x86_64.h"
 
 #define RULE_CACHE_BITS 12
 
@@ -29,6 +30,7 @@ struct walker {
 	/* The window holds the stack from here to the end of that page. */
 	uint64_t window_start;
 	struct cursor cursor;
+	struct go_thread go;
 
 	/* The tables that were last borrowed, for whom, and when. */
 	struct lent_process process;

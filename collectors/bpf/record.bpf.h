@@ -45,12 +45,13 @@ static __always_inline void read_registers(struct walker *walker, struct task_st
 	bpf_probe_read_kernel(&walker->details.registers, sizeof(struct pt_regs), saved);
 }
 
-static __always_inline void start_at(struct stack_record *record, uint64_t ip, uint64_t sp,
-				     uint64_t fp)
+static __always_inline void start_at(struct walker *walker, uint64_t ip, uint64_t sp, uint64_t fp,
+				     uint64_t r14)
 {
-	record->ip = ip;
-	record->sp = sp;
-	record->fp = fp;
+	walker->record.ip = ip;
+	walker->record.sp = sp;
+	walker->record.fp = fp;
+	walker->go = (struct go_thread){ .g = r14 };
 }
 
 /* For a thread that is in the kernel: starts at where it entered. */
@@ -58,7 +59,7 @@ static __always_inline void start_at_entry(struct walker *walker, struct task_st
 {
 	const struct pt_regs *saved = &walker->details.registers;
 	read_registers(walker, task);
-	start_at(&walker->record, saved->rip, saved->rsp, saved->rbp);
+	start_at(walker, saved->rip, saved->rsp, saved->rbp, saved->r14);
 	/* Kernel threads, exits, execs that have no program yet, and io_uring's workers. */
 	if (!task->mm || !task->mm->end_code || !saved->rip)
 		walker->record.flags |= RECORD_KERNEL_ONLY;

@@ -97,7 +97,8 @@ static enum walk_end finish_walk(struct stack_builder *builder, const struct sta
 	if (record->flags & RECORD_RESUMES) {
 		register_set(&registers, REGISTER_IP, details->cursor.ip);
 		register_set(&registers, REGISTER_SP, details->cursor.sp);
-		register_set(&registers, REGISTER_FP, details->cursor.fp);
+		if (details->cursor.fp_is_known)
+			register_set(&registers, REGISTER_FP, details->cursor.fp);
 	} else {
 		registers_from_kernel(&registers, &details->registers);
 	}

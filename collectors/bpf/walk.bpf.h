@@ -63,6 +63,17 @@ static __always_inline bool read_in_visit(void *walk, uint64_t address, uint64_t
 	return read_word(walk, true, address, word);
 }
 
+/* Go's records of its threads lie outside the stack, so these leave the window where it is. */
+static __always_inline bool peek_in_interrupt(void *walk, uint64_t address, uint64_t *word)
+{
+	return !read_user(walk, false, word, sizeof(*word), address);
+}
+
+static __always_inline bool peek_in_visit(void *walk, uint64_t address, uint64_t *word)
+{
+	return !read_user(walk, true, word, sizeof(*word), address);
+}
+
 static __always_inline uint64_t depth_of(const struct stack_record *record)
 {
 	return (uint64_t)record->kernel_depth + record->user_depth;
@@ -96,7 +107,7 @@ __noinline int walk_plain_frames(struct walker *walker)
 }
 
 /* A frame is kept only once it is left behind, so the cursor is where the host would go on. */
-static __always_inline long walk_frames(struct walk *walk, word_reader *read)
+static __always_inline long walk_frames(struct walk *walk, word_reader *read, word_reader *peek)
 {
 	struct walker *walker = walk->walker;
 	struct stack_record *record = &walker->record;
@@ -106,7 +117,9 @@ static __always_inline long walk_frames(struct walk *walk, word_reader *read)
 	}
 	uint64_t ip = walker->cursor.ip, place = cursor_place(&walker->cursor);
 	struct rule rule = rule_for(walker, place);
-	enum walk_end end = step_by_rule(&walker->cursor, rule, read, walk);
+	enum walk_end end = rule_is_for_go(rule)
+				    ? go_step(&walker->cursor, &walker->go, rule, peek, walk)
+				    : step_by_rule(&walker->cursor, rule, read, walk);
 	if (end != WALK_GOES_ON && end != WALK_REACHED_ROOT && !settings.frame_pointers_only)
 		return 1;
 	keep_frame(walker, rule.kind == RULE_SIGNAL ? ip : place, rule);
@@ -118,12 +131,12 @@ static __always_inline long walk_frames(struct walk *walk, word_reader *read)
 
 static long walk_frames_in_interrupt(uint32_t index, struct walk *walk)
 {
-	return walk_frames(walk, read_in_interrupt);
+	return walk_frames(walk, read_in_interrupt, peek_in_interrupt);
 }
 
 static long walk_frames_in_visit(uint32_t index, struct walk *walk)
 {
-	return walk_frames(walk, read_in_visit);
+	return walk_frames(walk, read_in_visit, peek_in_visit);
 }
 
 /* The walk would wait for each cold line of the cache in turn. The last stack tells which it will

@@ -27,6 +27,22 @@ enum rule_kind {
 	RULE_LARGE_FRAME,
 	/* HotSpot's interpreter: a frame pointer, with the caller's stack pointer kept below it. */
 	RULE_INTERPRETER,
+
+	/* The rest are Go's. Their cfa_offset is that of the frame on its goroutine's stack. */
+	/* On the thread's own stack, and will return to the goroutine's or resume that. fp_slot is
+	 * the word at which the runtime's record of the thread names the goroutine. */
+	RULE_GO_SYSTEM_STACK,
+	RULE_GO_MORE_STACK,
+	/* A call of C code. The way back is kept fp_slot words up from the stack pointer. */
+	RULE_GO_C_CALL,
+	/* The frame pointer has stayed on the stack that was left. */
+	RULE_GO_FRAME_POINTER,
+	/* A plain frame, whose callers have given their goroutine up. */
+	RULE_GO_SCHEDULER,
+	/* A plain frame, put by a signal's handler onto an instruction that is no call. */
+	RULE_GO_INTERRUPT,
+	/* Nothing tells the caller. */
+	RULE_GO_BETWEEN_STACKS,
 };
 
 struct rule {
@@ -61,6 +77,11 @@ struct cursor {
 static inline uint64_t cursor_place(const struct cursor *cursor)
 {
 	return cursor->ip - cursor->is_caller;
+}
+
+static inline bool rule_is_for_go(struct rule rule)
+{
+	return rule.kind >= RULE_GO_SYSTEM_STACK;
 }
 
 /* What @rule does, wherever it starts. */

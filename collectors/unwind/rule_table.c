@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "collectors/clock.h"
-#include "collectors/image/go_table.h"
 #include "collectors/image/image.h"
 #include "collectors/unwind/cfi.h"
+#include "collectors/unwind/go_rule.h"
 #include "collectors/unwind/prologue.h"
 
 /* A file may claim any amount of code; what lies past this gets no rules. */
@@ -97,37 +97,6 @@ struct rule_table *rule_store_table(struct rule_store *store, struct image *imag
 	return store->tables->pdata[index];
 }
 
-/* These leave their goroutine for good and run the scheduler on the thread's own stack. */
-static bool starts_go_scheduler_stack(const char *function)
-{
-	return g_str_equal(function, "runtime.mcall") || g_str_equal(function, "runtime.morestack");
-}
-
-/* Go's own CFI marks no root and no change of stack, and is stripped away; its table is not. */
-static bool find_go_rule(struct image *image, struct file_address address, struct rule *rule,
-			 struct file_address *until)
-{
-	const struct go_table *table = image_go_table(image);
-	struct go_function function;
-	if (!table || !go_table_find(table, address, &function))
-		return false;
-
-	uint32_t size;
-	*until = function.end;
-	if (function.is_top_frame || starts_go_scheduler_stack(function.name))
-		*rule = (struct rule){ .kind = RULE_ROOT };
-	else if (function.switches_stack)
-		*rule = (struct rule){ .kind = RULE_CFA_FROM_FP, .cfa_offset = 16, .fp_slot = -2 };
-	else if (go_table_frame_size(table, &function, address, &size, until) &&
-		 size < INT32_MAX / 2)
-		*rule = (struct rule){ .kind = RULE_CFA_FROM_SP,
-				       .cfa_offset = (int32_t)size + 8,
-				       .fp_slot = size ? -2 : 0 };
-	else
-		return false;
-	return true;
-}
-
 static bool find_rule_by_prologue(struct rule_table *table, struct file_address address,
 				  struct rule *rule, struct file_address *until)
 {
@@ -192,7 +161,7 @@ static struct rule compile_rule(struct rule_table *table, struct file_address ad
 				struct file_address *until)
 {
 	struct rule rule = { .kind = RULE_NONE };
-	if (find_go_rule(table->image, address, &rule, until) ||
+	if (go_rule_find(table->image, address, &rule, until) ||
 	    (table->doubts_cfi && find_rule_by_prologue(table, address, &rule, until)) ||
 	    pass_over_entry(table, address, &rule, until))
 		return rule;

@@ -5,11 +5,12 @@
 
 #include "collectors/image/image.h"
 #include "collectors/unwind/cfi.h"
-#include "collectors/unwind/step_x86_64.h"
+#include "collectors/unwind/go_step_x86_64.h"
 
 struct walker {
 	const struct walk *walk;
 	struct cursor cursor;
+	struct go_thread go;
 	/* All registers of the cursor's frame, for as long as they are followed; else none. */
 	struct registers registers;
 	/* Following all registers is slow, so it is done only after a rule has asked for one. */
@@ -225,6 +226,11 @@ static enum walk_end step_without_cfi(struct walker *walker, const struct frame 
 
 static enum walk_end step(struct walker *walker, const struct frame *frame, struct rule rule)
 {
+	if (rule_is_for_go(rule)) {
+		walker->registers.known = 0;
+		return go_step(&walker->cursor, &walker->go, rule, stack_memory_read,
+			       walker->walk->memory);
+	}
 	switch (rule.kind) {
 	case RULE_NONE:
 		return has_code(frame) ? step_without_cfi(walker, frame)
@@ -270,6 +276,7 @@ enum walk_end walk_stack(const struct walk *walk, const struct registers *start,
 	const struct walker first = {
 		.walk = walk,
 		.cursor = cursor_at(start, walk->starts_at_caller),
+		.go = { .g = start->values[REGISTER_R14] },
 		.registers = *start,
 	};
 	struct walker walker = first;
