@@ -7,8 +7,6 @@
 
 #include "collectors/image/safe_open.h"
 
-#define SYSTEM_FOLDER "/usr/lib/debug"
-
 struct hunt {
 	const struct debug_search *search;
 	const struct build_id *build_id;
@@ -75,7 +73,7 @@ static void try_build_id(struct hunt *hunt)
 	try_symbol_folders(hunt, id, "/debuginfo");
 
 	g_autofree char *name = g_strconcat(in_tree, ".debug", NULL);
-	try_both_roots(hunt, SYSTEM_FOLDER, name);
+	try_both_roots(hunt, SYSTEM_DEBUG_FOLDER, name);
 }
 
 /* Both kinds of link are a name and then its proof. Returns the whole section, to be freed. */
@@ -102,7 +100,7 @@ static void try_debug_link(struct hunt *hunt)
 
 	g_autofree char *folder = g_path_get_dirname(hunt->search->path);
 	g_autofree char *hidden_folder = g_build_filename(folder, ".debug", NULL);
-	g_autofree char *system_folder = g_build_filename(SYSTEM_FOLDER, folder, NULL);
+	g_autofree char *system_folder = g_build_filename(SYSTEM_DEBUG_FOLDER, folder, NULL);
 	try_symbol_folders(hunt, name, "");
 	try_both_roots(hunt, folder, name);
 	try_both_roots(hunt, hidden_folder, name);

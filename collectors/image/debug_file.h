@@ -4,6 +4,8 @@
 
 #include "collectors/image/elf_file.h"
 
+#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
+
 struct debug_search {
 	/* The file whose debug file is wanted, as the target saw it. */
 	const char *path;

@@ -112,17 +112,17 @@ static void describe_section(struct headers *headers, size_t index, const char *
 						 .sh_size = size };
 }
 
-static void describe_file(struct headers *headers, const struct elf_file *file, size_t count)
+static void describe_file(struct headers *headers, uint16_t machine, size_t count)
 {
-	headers->file = (Elf64_Ehdr){ .e_type = ET_DYN,
-				      .e_machine = file->header.e_machine,
+	headers->file = (Elf64_Ehdr){ .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
+				      .e_type = ET_DYN,
+				      .e_machine = machine,
 				      .e_version = EV_CURRENT,
 				      .e_shoff = offsetof(struct headers, sections),
 				      .e_ehsize = sizeof(Elf64_Ehdr),
 				      .e_shentsize = sizeof(Elf64_Shdr),
 				      .e_shnum = 2 + count,
 				      .e_shstrndx = 1 };
-	memcpy(headers->file.e_ident, file->header.e_ident, EI_NIDENT);
 	headers->sections[1] = (Elf64_Shdr){ .sh_type = SHT_STRTAB,
 					     .sh_offset = offsetof(struct headers, names),
 					     .sh_size = sizeof(headers->names) };
@@ -155,7 +155,7 @@ struct dwarf_sections *dwarf_sections_open_with(struct elf_file *file, const cha
 				 sources[count].size);
 		end = position + sources[count].size;
 	}
-	describe_file(&headers, file, count);
+	describe_file(&headers, file->header.e_machine, count);
 
 	g_autoptr(dwarf_sections) sections = g_new0(struct dwarf_sections, 1);
 	if (!file_view_reserve(&sections->memory, end))
@@ -167,6 +167,30 @@ struct dwarf_sections *dwarf_sections_open_with(struct elf_file *file, const cha
 	sections->elf = elf_memory((char *)sections->memory.bytes, end);
 	if (!sections->elf || !elf_file_is_unchanged(file))
 		return NULL;
+	sections->dwarf = dwarf_begin_elf(sections->elf, DWARF_C_READ, NULL);
+	return g_steal_pointer(&sections);
+}
+
+struct dwarf_sections *dwarf_sections_borrow(const struct given_section *given, size_t count)
+{
+	g_assert(count <= MAX_SECTIONS);
+	struct headers headers = { 0 };
+	for (size_t i = 0; i < count; i++)
+		describe_section(&headers, 2 + i, given[i].suffix, 0, 0);
+	describe_file(&headers, EM_NONE, count);
+	g_autoptr(dwarf_sections) sections = g_new0(struct dwarf_sections, 1);
+	if (!file_view_reserve(&sections->memory, sizeof(headers)))
+		return NULL;
+	memcpy(sections->memory.bytes, &headers, sizeof(headers));
+	sections->elf = elf_memory((char *)sections->memory.bytes, sizeof(headers));
+	/* libelf lets its caller set a section's data, and does not free that. */
+	for (size_t i = 0; i < count; i++) {
+		Elf_Data *data = dwarf_sections_data(sections, i);
+		if (!data)
+			return NULL;
+		data->d_buf = (void *)given[i].bytes;
+		data->d_size = given[i].size;
+	}
 	sections->dwarf = dwarf_begin_elf(sections->elf, DWARF_C_READ, NULL);
 	return g_steal_pointer(&sections);
 }

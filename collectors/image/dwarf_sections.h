@@ -7,7 +7,6 @@
 /* One thread at a time. */
 typedef struct dwarf_sections dwarf_sections;
 
-/* Stands in for a section that the file lacks. The bytes are copied. */
 struct given_section {
 	const char *suffix;
 	const void *bytes;
@@ -17,8 +16,11 @@ struct given_section {
 /* @suffixes are names without ".debug_", and end with NULL. The first section must exist.
  * NULL where it does not, or where the file is damaged. */
 struct dwarf_sections *dwarf_sections_open(struct elf_file *file, const char *const *suffixes);
+/* A copy of @given stands in if the file lacks that section. */
 struct dwarf_sections *dwarf_sections_open_with(struct elf_file *file, const char *const *suffixes,
 						const struct given_section *given);
+/* Of parts of other sections, which must outlive the result. */
+struct dwarf_sections *dwarf_sections_borrow(const struct given_section *given, size_t count);
 void dwarf_sections_free(struct dwarf_sections *sections);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(dwarf_sections, dwarf_sections_free)
 

@@ -6,6 +6,8 @@
 #include "daemon/cli/input.h"
 #include "daemon/export/formats.h"
 #include "daemon/report/changes.h"
+#include "daemon/symbols/demangler.h"
+#include "daemon/symbols/spelling.h"
 #include "daemon/text/messages.h"
 #include "daemon/text/printable.h"
 #include "daemon/text/values.h"
@@ -208,6 +210,14 @@ static gboolean write_page(const struct comparison *comparison, bool includes_ar
 	return encoder_finish(encoder, error);
 }
 
+/* Stored recordings may have D, Ada and OCaml mangled, and lambdas as unnamed types. */
+static char *respell(const char *name, void *demangler)
+{
+	GString *text = g_string_new(demangle_function(demangler, name, true).name);
+	g_string_replace(text, UNNAMED_TYPE "::operator()", LAMBDA_TYPE "::operator()", 0);
+	return g_string_free(text, FALSE);
+}
+
 static int compare(struct input *input, const struct diff_request *request)
 {
 	g_autoptr(GError) error = NULL;
@@ -222,7 +232,8 @@ static int compare(struct input *input, const struct diff_request *request)
 	if (!after || !check_alike(before, after, request, &error))
 		return message_fail(error);
 
-	namesakes_align(before, after);
+	g_autoptr(demangler) demangler = demangler_new();
+	namesakes_align(before, after, &(struct respeller){ respell, demangler });
 	g_autoptr(comparison) comparison = comparison_new(before, after, request->basis);
 	if (page && !write_page(comparison, request->includes_arguments, page, &error))
 		return message_fail(error);

@@ -1,20 +1,23 @@
 /* Tries each trait of a function in turn, and shows it only where it parts those still alike. */
 #include "daemon/profile/distinct_names.h"
 
+#include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include "proto/stream_format.h"
 
 /* Shorter text is shown even if all have it in common. */
 #define SHORTEST_OMISSION 32
 /* Of a name that is longer, only the start is sure to be shown. */
 #define LONGEST_KEPT_NAME 96
 #define MOST_FOLDERS 16
-#define SERIAL_MARK " #"
 
 struct candidate {
-	struct namesake member;
+	struct namesake *member;
 	/* The signature is without its serial number or hash. */
 	char *signature;
-	const char *serial, *local_file;
+	const char *serial;
 	/* The trait that is being tried. */
 	const char *trait;
 	GString *name;
@@ -32,22 +35,48 @@ static int compare_traits(const void *left, const void *right)
 		      ((const struct candidate *)right)->trait);
 }
 
-/* The number of different traits, summed over the profiles; and the number of those profiles. */
-static size_t count_traits(struct run run, size_t *profile_count)
+static int compare_builds(const void *left, const void *right)
 {
-	g_autoptr(GHashTable) ours = g_hash_table_new(g_str_hash, g_str_equal);
-	g_autoptr(GHashTable) theirs = g_hash_table_new(g_str_hash, g_str_equal);
-	for (struct candidate *each = run.first; each < run.first + run.count; each++)
-		g_hash_table_add(each->member.profile == run.first->member.profile ? ours : theirs,
-				 (void *)each->trait);
-	*profile_count = g_hash_table_size(theirs) ? 2 : 1;
-	return g_hash_table_size(ours) + g_hash_table_size(theirs);
+	return strcmp(((const struct candidate *)left)->member->build,
+		      ((const struct candidate *)right)->member->build);
+}
+
+static int compare_builds_and_traits(const void *left, const void *right)
+{
+	return compare_builds(left, right) ?: compare_traits(left, right);
+}
+
+/* Of the numbers of different traits that each build has. */
+struct variety {
+	size_t most, sum;
+};
+
+static struct variety count_traits_by_build(struct run run)
+{
+	qsort(run.first, run.count, sizeof(*run.first), compare_builds_and_traits);
+	struct variety variety = { 1, 1 };
+	for (size_t i = 1, count = 1; i < run.count; i++) {
+		bool is_new_build = compare_builds(&run.first[i - 1], &run.first[i]);
+		if (!is_new_build && !compare_traits(&run.first[i - 1], &run.first[i]))
+			continue;
+		count = is_new_build ? 1 : count + 1;
+		variety = (struct variety){ MAX(variety.most, count), variety.sum + 1 };
+	}
+	return variety;
+}
+
+static size_t count_traits(struct run run)
+{
+	qsort(run.first, run.count, sizeof(*run.first), compare_traits);
+	size_t count = 1;
+	for (size_t i = 1; i < run.count; i++)
+		count += compare_traits(&run.first[i - 1], &run.first[i]) != 0;
+	return count;
 }
 
 static bool traits_differ(struct run run)
 {
-	size_t profile_count;
-	return run.count > 1 && count_traits(run, &profile_count) > profile_count;
+	return count_traits_by_build(run).most > 1;
 }
 
 /* Calls @next for each part of @run that the trait leaves alike. */
@@ -71,7 +100,7 @@ static void show_folding(struct run run)
 {
 	uint32_t most = 0;
 	for (size_t i = 0; i < run.count; i++) {
-		uint32_t count = run.first[i].member.function->folded_count;
+		uint32_t count = run.first[i].member->folded_count;
 		run.first[i].trait = count ? "folded" : "";
 		most = MAX(most, count);
 	}
@@ -85,7 +114,9 @@ static void show_serials(struct run run)
 {
 	for (size_t i = 0; i < run.count; i++)
 		run.first[i].trait = run.first[i].serial;
-	bool is_shown = traits_differ(run);
+	/* If no build has all the numbers, a rebuild has changed them: only sums compare. */
+	size_t count = count_traits(run);
+	bool is_shown = count > 1 && count == count_traits_by_build(run).most;
 	for (size_t i = 0; is_shown && i < run.count; i++)
 		g_string_append(run.first[i].name, run.first[i].serial);
 	split(run, is_shown, show_folding);
@@ -102,10 +133,9 @@ static const char *end_of_path(const char *path, unsigned folders)
 
 static size_t count_files(struct run run, unsigned folders)
 {
-	size_t profile_count;
 	for (size_t i = 0; i < run.count; i++)
-		run.first[i].trait = end_of_path(run.first[i].local_file, folders);
-	return count_traits(run, &profile_count);
+		run.first[i].trait = end_of_path(run.first[i].member->local_file, folders);
+	return count_traits_by_build(run).sum;
 }
 
 static void show_files(struct run run)
@@ -185,31 +215,28 @@ static void show_signatures(struct run run)
 	split(run, is_shown, show_files);
 }
 
-static struct candidate describe(struct namesake member)
+static struct candidate describe(const char *bare_name, struct namesake *member)
 {
-	const char *signature = profile_string(member.profile, member.function->signature);
+	const char *signature = member->signature;
 	const char *serial = g_strrstr(signature, SERIAL_MARK) ?: signature + strlen(signature);
 	return (struct candidate){
 		.member = member,
 		.signature = g_strndup(signature, serial - signature),
 		.serial = serial,
-		.local_file = profile_string(member.profile, member.function->local_file),
-		.name = g_string_new(profile_string(member.profile, member.function->bare_name)),
+		.name = g_string_new(bare_name),
 	};
 }
 
-void distinct_names_give(GArray *members)
+void distinct_names_give(const char *bare_name, struct namesake *members, size_t count)
 {
-	if (!members->len)
+	if (!count)
 		return;
-	g_autofree struct candidate *all = g_new(struct candidate, members->len);
-	for (guint i = 0; i < members->len; i++)
-		all[i] = describe(g_array_index(members, struct namesake, i));
-	show_signatures((struct run){ all, members->len });
-	for (struct candidate *each = all; each < all + members->len; each++) {
-		each->member.function->name =
-			profile_intern_string(each->member.profile, each->name->str);
-		g_string_free(each->name, TRUE);
+	g_autofree struct candidate *all = g_new(struct candidate, count);
+	for (size_t i = 0; i < count; i++)
+		all[i] = describe(bare_name, &members[i]);
+	show_signatures((struct run){ all, count });
+	for (struct candidate *each = all; each < all + count; each++) {
+		each->member->name = g_string_free(each->name, FALSE);
 		g_free(each->signature);
 	}
 }

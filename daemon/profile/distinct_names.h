@@ -1,14 +1,19 @@
 /* The least text that tells functions of one bare name apart. */
 #pragma once
 
-#include "daemon/profile/profile.h"
+#include <glib.h>
+#include <stdint.h>
 
 struct namesake {
-	struct profile *profile;
-	/* It has a signature. */
-	struct profile_function *function;
+	/* As the stream has them, and never NULL. */
+	const char *signature, *local_file;
+	uint32_t folded_count;
+	/* Any text that is equal for the functions of one build. */
+	const char *build;
+	/* The result, to be freed. */
+	char *name;
 };
 
-/* Sets the name of each struct namesake in @members. They may be of two profiles: then only what
- * differs within a profile is told apart, so that the rest may change from one to the other. */
-void distinct_names_give(GArray *members);
+/* Names each of @members, which may repeat. Only what differs within a build is told apart, so
+ * that the rest may change from one build to the next. */
+void distinct_names_give(const char *bare_name, struct namesake *members, size_t count);

@@ -137,7 +137,7 @@ static uint32_t merge_function(struct merger *merger, const struct profile_frame
 		function.local_file = merge_string(merger, line->local_file);
 		function.folded_count = line->folded_count;
 	}
-	return namesakes_add(profile, function);
+	return namesakes_add(profile, function, mapping->build_id);
 }
 
 static uint32_t *first_link(struct merger *merger, uint32_t mapping, uint32_t name)
@@ -165,8 +165,7 @@ static void link_lines(struct merger *merger)
 	}
 }
 
-/* Even those that a filter or the metric leaves out, so that a function has one name in all views.
- */
+/* Also those that a filter or the metric leaves out: a function has one name in all views. */
 static void merge_namesakes(struct merger *merger, uint32_t mapping,
 			    const struct profile_frame *frame, const struct segment_line *line)
 {

@@ -8,13 +8,19 @@ struct entry {
 	struct profile_function function;
 	/* The one before it in its group, or 0. */
 	uint32_t previous;
-	/* For a function without a signature: the only namesake that has one, or 0. */
+	/* A namesake that is shown under the same name, and gets its samples; or 0. */
 	uint32_t same_as;
+	uint32_t last_sighting;
 };
 
 struct group {
 	uint32_t last;
 	bool has_changed;
+};
+
+/* A line of a frame that was given to its function's namesake. */
+struct moved_line {
+	uint32_t frame, index, function;
 };
 
 struct namesakes {
@@ -23,16 +29,27 @@ struct namesakes {
 	/* A key is a path and a bare name, and a kind. Its struct group has the same number. */
 	struct key_table keys;
 	GArray *groups, *changed_groups;
+	/* A key is a build id and a function in that build. By its number, the function's one before. */
+	struct key_table sightings;
+	GArray *earlier_sightings;
+	/* Of struct moved_line, from the frames up to this number. */
+	GArray *moved_lines;
+	uint32_t moved_until;
+	bool has_joined;
 };
 
 struct namesakes *namesakes_new(void)
 {
-	struct namesakes *namesakes = g_new(struct namesakes, 1);
+	struct namesakes *namesakes = g_new0(struct namesakes, 1);
 	namesakes->entries = g_ptr_array_new_with_free_func(g_free);
 	g_ptr_array_add(namesakes->entries, g_new0(struct entry, 1));
 	key_table_init(&namesakes->keys);
 	namesakes->groups = g_array_new(FALSE, TRUE, sizeof(struct group));
 	namesakes->changed_groups = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	key_table_init(&namesakes->sightings);
+	namesakes->earlier_sightings = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+	g_array_set_size(namesakes->earlier_sightings, 1);
+	namesakes->moved_lines = g_array_new(FALSE, FALSE, sizeof(struct moved_line));
 	return namesakes;
 }
 
@@ -42,6 +59,9 @@ void namesakes_free(struct namesakes *namesakes)
 	key_table_clear(&namesakes->keys);
 	g_array_unref(namesakes->groups);
 	g_array_unref(namesakes->changed_groups);
+	key_table_clear(&namesakes->sightings);
+	g_array_unref(namesakes->earlier_sightings);
+	g_array_unref(namesakes->moved_lines);
 	g_free(namesakes);
 }
 
@@ -55,62 +75,143 @@ const struct profile_function *namesakes_function(const struct namesakes *namesa
 	return &entry_at(namesakes, id)->function;
 }
 
-uint32_t namesakes_add(struct profile *profile, struct profile_function function)
+static uint32_t group_of(struct namesakes *namesakes, const struct profile_function *function)
+{
+	struct key key = { (uint64_t)function->path << 32 | function->bare_name, function->kind };
+	uint32_t number = key_table_intern(&namesakes->keys, key, NULL);
+	g_array_set_size(namesakes->groups, namesakes->keys.count + 1);
+	return number;
+}
+
+uint32_t namesakes_add(struct profile *profile, struct profile_function function, uint32_t build_id)
 {
 	struct namesakes *namesakes = profile->namesakes;
 	function.name = function.bare_name;
-	bool is_new;
+	bool is_new, is_new_in_build;
 	uint32_t id = blob_table_intern(&profile->functions, &function, sizeof(function), &is_new);
-	if (!is_new)
-		return entry_at(namesakes, id)->same_as ?: id;
+	uint32_t sighting =
+		key_table_intern(&namesakes->sightings, (struct key){ build_id, id }, &is_new_in_build);
+	if (!is_new_in_build)
+		return id;
 
-	struct key key = { (uint64_t)function.path << 32 | function.bare_name, function.kind };
-	uint32_t number = key_table_intern(&namesakes->keys, key, NULL);
-	g_array_set_size(namesakes->groups, namesakes->keys.count + 1);
+	uint32_t number = group_of(namesakes, &function);
 	struct group *group = &g_array_index(namesakes->groups, struct group, number);
-	struct entry entry = { .function = function, .previous = group->last };
-	g_ptr_array_add(namesakes->entries, g_memdup2(&entry, sizeof(entry)));
-	if (!group->has_changed && (group->last || function.folded_count)) {
+	if (is_new) {
+		struct entry entry = { .function = function, .previous = group->last };
+		g_ptr_array_add(namesakes->entries, g_memdup2(&entry, sizeof(entry)));
+		group->last = id;
+	}
+	g_array_append_val(namesakes->earlier_sightings, entry_at(namesakes, id)->last_sighting);
+	entry_at(namesakes, id)->last_sighting = sighting;
+	if (!group->has_changed &&
+	    (entry_at(namesakes, group->last)->previous || function.folded_count)) {
 		group->has_changed = true;
 		g_array_append_val(namesakes->changed_groups, number);
 	}
-	return group->last = id;
+	return id;
 }
 
-static void add_member(GArray *members, struct profile *profile, uint32_t id)
+struct member {
+	struct profile *profile;
+	struct profile_function *function;
+	const char *build;
+};
+
+/* Once for each build that has the function. @side stands for the build of a file without an id. */
+static void add_members(GArray *members, struct profile *profile, uint32_t id, const char *side)
 {
-	struct profile_function *function = &entry_at(profile->namesakes, id)->function;
-	function->name = function->bare_name;
-	struct namesake member = { .profile = profile, .function = function };
-	if (function->signature)
+	const struct namesakes *namesakes = profile->namesakes;
+	struct entry *entry = entry_at(namesakes, id);
+	for (uint32_t sighting = entry->last_sighting; sighting;
+	     sighting = g_array_index(namesakes->earlier_sightings, uint32_t, sighting)) {
+		uint32_t build_id = (uint32_t)namesakes->sightings.keys[sighting].wide;
+		struct member member = { profile, &entry->function,
+					 build_id ? profile_string(profile, build_id) : side };
 		g_array_append_val(members, member);
-}
-
-/* Returns whether two of its functions turned out to be one. */
-static bool settle_group(struct profile *profile, struct group *group, GArray *members)
-{
-	uint32_t known = 0, unknown = 0;
-	group->has_changed = false;
-	g_array_set_size(members, 0);
-	for (uint32_t id = group->last; id; id = entry_at(profile->namesakes, id)->previous) {
-		add_member(members, profile, id);
-		*(profile_function(profile, id)->signature ? &known : &unknown) = id;
 	}
-	distinct_names_give(members);
-	/* Older streams have no signatures, and terse DWARF has none for inlined calls. */
-	bool are_one = unknown && members->len == 1;
-	if (unknown)
-		entry_at(profile->namesakes, unknown)->same_as = are_one ? known : 0;
-	return are_one;
 }
 
-static void renumber_frames(struct profile *profile)
+static void tell_apart(const char *bare_name, const GArray *members)
 {
-	for (uint32_t id = 1; id <= blob_table_count(&profile->frames); id++) {
-		struct profile_frame *frame = (struct profile_frame *)profile_frame(profile, id);
+	g_autofree struct namesake *all = g_new(struct namesake, members->len);
+	for (guint i = 0; i < members->len; i++) {
+		struct member member = g_array_index(members, struct member, i);
+		all[i] = (struct namesake){
+			.signature = profile_string(member.profile, member.function->signature),
+			.local_file = profile_string(member.profile, member.function->local_file),
+			.folded_count = member.function->folded_count,
+			.build = member.build,
+		};
+	}
+	distinct_names_give(bare_name, all, members->len);
+	for (guint i = 0; i < members->len; i++) {
+		struct member member = g_array_index(members, struct member, i);
+		member.function->name = profile_intern_string(member.profile, all[i].name);
+		g_free(all[i].name);
+	}
+}
+
+/* Those that nothing tells apart are one function. Returns whether that has changed for any. */
+static bool join_equals(const struct namesakes *namesakes, const struct group *group)
+{
+	g_autoptr(GHashTable) by_name = g_hash_table_new(NULL, NULL);
+	for (uint32_t id = group->last; id; id = entry_at(namesakes, id)->previous)
+		g_hash_table_insert(by_name, GUINT_TO_POINTER(entry_at(namesakes, id)->function.name),
+				    GUINT_TO_POINTER(id));
+	bool has_changed = false;
+	for (uint32_t id = group->last; id; id = entry_at(namesakes, id)->previous) {
+		struct entry *entry = entry_at(namesakes, id);
+		uint32_t first = GPOINTER_TO_UINT(
+			g_hash_table_lookup(by_name, GUINT_TO_POINTER(entry->function.name)));
+		uint32_t same_as = first == id ? 0 : first;
+		has_changed |= entry->same_as != same_as;
+		entry->same_as = same_as;
+	}
+	return has_changed;
+}
+
+/* Older streams have no signatures, and terse DWARF has none for inlined calls. Such a function
+ * keeps the bare name. */
+static bool settle_group(struct profile *profile, struct group *group)
+{
+	g_autoptr(GArray) members = g_array_new(FALSE, FALSE, sizeof(struct member));
+	group->has_changed = false;
+	for (uint32_t id = group->last; id; id = entry_at(profile->namesakes, id)->previous)
+		if (profile_function(profile, id)->signature)
+			add_members(members, profile, id, "");
+	tell_apart(profile_string(profile, profile_function(profile, group->last)->bare_name),
+		   members);
+	return join_equals(profile->namesakes, group);
+}
+
+static struct profile_frame *frame_to_change(struct profile *profile, uint32_t id)
+{
+	return (struct profile_frame *)profile_frame(profile, id);
+}
+
+static void move_lines_back(struct profile *profile)
+{
+	struct namesakes *namesakes = profile->namesakes;
+	for (guint i = 0; i < namesakes->moved_lines->len; i++) {
+		struct moved_line line = g_array_index(namesakes->moved_lines, struct moved_line, i);
+		frame_to_change(profile, line.frame)->lines[line.index].function = line.function;
+	}
+	g_array_set_size(namesakes->moved_lines, 0);
+	namesakes->moved_until = 0;
+}
+
+static void move_lines(struct profile *profile)
+{
+	struct namesakes *namesakes = profile->namesakes;
+	while (namesakes->moved_until < blob_table_count(&profile->frames)) {
+		struct profile_frame *frame = frame_to_change(profile, ++namesakes->moved_until);
 		for (uint32_t i = 0; i < frame->line_count; i++) {
-			uint32_t *function = &frame->lines[i].function;
-			*function = entry_at(profile->namesakes, *function)->same_as ?: *function;
+			struct moved_line line = { namesakes->moved_until, i, frame->lines[i].function };
+			uint32_t same_as = entry_at(namesakes, line.function)->same_as;
+			if (!same_as)
+				continue;
+			g_array_append_val(namesakes->moved_lines, line);
+			frame->lines[i].function = same_as;
 		}
 	}
 }
@@ -118,62 +219,88 @@ static void renumber_frames(struct profile *profile)
 void namesakes_settle(struct profile *profile)
 {
 	struct namesakes *namesakes = profile->namesakes;
-	g_autoptr(GArray) members = g_array_new(FALSE, FALSE, sizeof(struct namesake));
-	bool has_joined = false;
+	bool has_changed = false;
 	for (guint i = 0; i < namesakes->changed_groups->len; i++) {
 		uint32_t number = g_array_index(namesakes->changed_groups, uint32_t, i);
-		has_joined |= settle_group(
-			profile, &g_array_index(namesakes->groups, struct group, number), members);
+		has_changed |=
+			settle_group(profile, &g_array_index(namesakes->groups, struct group, number));
 	}
 	g_array_set_size(namesakes->changed_groups, 0);
-	if (has_joined)
-		renumber_frames(profile);
+	if (has_changed)
+		move_lines_back(profile);
+	namesakes->has_joined |= has_changed;
+	if (namesakes->has_joined)
+		move_lines(profile);
 }
 
-/* Both sides' functions of one bare name, whichever file they are in. */
-struct pairing {
-	GArray *members;
-	/* Whether a side has a function that nothing but the bare name describes. */
-	bool is_vague;
-};
-
-static void free_pairing(void *data)
+/* Arrays of struct member: both sides' functions of one bare name, whichever file they are in. */
+static GArray *pairing_of(GHashTable *pairings, const char *bare_name)
 {
-	struct pairing *pairing = data;
-	g_array_unref(pairing->members);
-	g_free(pairing);
+	GArray *members = g_hash_table_lookup(pairings, bare_name);
+	if (!members) {
+		members = g_array_new(FALSE, FALSE, sizeof(struct member));
+		g_hash_table_insert(pairings, (void *)bare_name, members);
+	}
+	return members;
 }
 
-static void add_side(GHashTable *pairings, struct profile *profile)
+/* A comparison goes by names alone, so a side's functions must differ across its files too. */
+static void add_known(GHashTable *pairings, struct profile *profile, const char *side)
+{
+	for (uint32_t id = 1; id <= blob_table_count(&profile->functions); id++) {
+		struct entry *entry = entry_at(profile->namesakes, id);
+		if (!entry->function.signature)
+			continue;
+		GArray *members =
+			pairing_of(pairings, profile_string(profile, entry->function.bare_name));
+		add_members(members, profile, id, side);
+		if (!entry->same_as)
+			g_array_append_val(members, ((struct member){ profile, &entry->function, side }));
+	}
+}
+
+static void add_unknown(GHashTable *pairings, struct profile *profile,
+			const struct respeller *respeller)
 {
 	for (uint32_t id = 1; id <= blob_table_count(&profile->functions); id++) {
 		const struct entry *entry = entry_at(profile->namesakes, id);
-		if (entry->same_as)
+		if (entry->function.signature)
 			continue;
 		const char *name = profile_string(profile, entry->function.bare_name);
-		struct pairing *pairing = g_hash_table_lookup(pairings, name);
-		if (!pairing) {
-			pairing = g_new0(struct pairing, 1);
-			pairing->members = g_array_new(FALSE, FALSE, sizeof(struct namesake));
-			g_hash_table_insert(pairings, (void *)name, pairing);
-		}
-		pairing->is_vague |= !entry->function.signature;
-		add_member(pairing->members, profile, id);
+		GArray *members = g_hash_table_lookup(pairings, name);
+		g_autofree char *other = members ? NULL : respeller->respell(name, respeller->data);
+		if (other)
+			members = g_hash_table_lookup(pairings, other);
+		if (members)
+			add_members(members, profile, id, "");
 	}
 }
 
-void namesakes_align(struct profile *before, struct profile *after)
+static void give_bare_name(const char *bare_name, const GArray *members)
+{
+	for (guint i = 0; i < members->len; i++) {
+		struct member member = g_array_index(members, struct member, i);
+		member.function->name = profile_intern_string(member.profile, bare_name);
+	}
+}
+
+void namesakes_align(struct profile *before, struct profile *after,
+		     const struct respeller *respeller)
 {
 	g_autoptr(GHashTable) pairings =
-		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_pairing);
-	add_side(pairings, before);
-	add_side(pairings, after);
+		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref);
+	add_known(pairings, before, "before");
+	add_known(pairings, after, "after");
+	add_unknown(pairings, before, respeller);
+	add_unknown(pairings, after, respeller);
 	GHashTableIter each;
 	g_hash_table_iter_init(&each, pairings);
-	for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
-		const struct pairing *pairing = value;
-		/* Otherwise all keep the bare name, and their sums are compared. */
-		if (!pairing->is_vague)
-			distinct_names_give(pairing->members);
+	for (void *name, *value; g_hash_table_iter_next(&each, &name, &value);) {
+		const GArray *members = value;
+		/* Where one has no signature, only the sums compare. Such a one came last. */
+		if (g_array_index(members, struct member, members->len - 1).function->signature)
+			tell_apart(name, members);
+		else
+			give_bare_name(name, members);
 	}
 }

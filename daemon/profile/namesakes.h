@@ -14,12 +14,19 @@ void namesakes_free(struct namesakes *namesakes);
 /* Stays in place as long as @namesakes lives. */
 const struct profile_function *namesakes_function(const struct namesakes *namesakes, uint32_t id);
 
-/* Returns the number of @function, whose name is ignored. */
-uint32_t namesakes_add(struct profile *profile, struct profile_function function);
+/* Returns the number of @function, whose name is ignored. @build_id is a string number. */
+uint32_t namesakes_add(struct profile *profile, struct profile_function function, uint32_t build_id);
 
 /* Gives names to the functions that were added since the last call, and to their namesakes. */
 void namesakes_settle(struct profile *profile);
 
+struct respeller {
+	/* What a name without a signature might be called in a recording of today, to be freed. */
+	char *(*respell)(const char *name, void *data);
+	void *data;
+};
+
 /* Renames the functions of two finished profiles, so that one name means one function in both,
  * though they were built from other folders or other versions of the source. */
-void namesakes_align(struct profile *before, struct profile *after);
+void namesakes_align(struct profile *before, struct profile *after,
+		     const struct respeller *respeller);

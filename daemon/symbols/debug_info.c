@@ -1,36 +1,29 @@
 /* Finds the unit that holds an address, and turns its entries into names and lines. */
 #include "daemon/symbols/debug_info.h"
 
-#include <dwarf.h>
-
 #include "collectors/image/dwarf_sections.h"
 #include "collectors/image/range_index.h"
-#include "daemon/symbols/inline_tree.h"
+#include "daemon/symbols/dwarf_functions.h"
 #include "daemon/symbols/split_unit.h"
 
-#define MAX_REFERENCES 8
-#define MAX_QUALIFIERS 32
+/* Walking this much takes about a second. */
+#define MAX_SIZE_SEARCHED_FOR_DEFINITIONS (64 << 20)
 
 /* Without the locations of variables and the macros, which are often half of it all. */
 static const char *const needed_sections[] = { "info",	      "addr",	  "abbrev", "aranges",
 					       "line",	      "line_str", "ranges", "rnglists",
 					       "str_offsets", "str",	  NULL };
-#define ADDR_SECTION 1
+enum { INFO_SECTION = 0, ADDR_SECTION = 1, RANGES_SECTION = 6 };
 
 struct unit {
 	Dwarf_Off offset;
-	bool is_read, is_c;
-	Dwarf_Die entry;
-	struct inline_tree *tree;
-	struct dwarf_sections *split;
-	/* The pool's copy of each source file's path, by libdw's. */
-	GHashTable *paths;
+	bool is_read;
+	struct dwarf_unit entries;
 };
 
 struct debug_info {
-	const struct debug_search *search;
-	struct name_pool *pool;
 	struct dwarf_sections *sections, *alternate;
+	struct split_units *split_units;
 	Dwarf *dwarf;
 	/* An index into the list, by the offset of the unit's entry. */
 	GHashTable *units;
@@ -38,16 +31,16 @@ struct debug_info {
 	GPtrArray *unit_list;
 	struct range_index listed_ranges, unlisted_ranges;
 	bool knows_unlisted;
-	/* The pool's name for a function, by the address of its abstract entry. */
-	GHashTable *function_names;
+	struct source_paths paths;
+	struct dwarf_functions *functions;
+	struct definitions *definitions;
+	bool has_searched_all, has_all_definitions;
 };
 
 static void free_unit(void *data)
 {
 	struct unit *unit = data;
-	inline_tree_free(unit->tree);
-	dwarf_sections_free(unit->split);
-	g_clear_pointer(&unit->paths, g_hash_table_unref);
+	inline_tree_free(unit->entries.tree);
 	g_free(unit);
 }
 
@@ -105,25 +98,28 @@ static void index_unlisted_units(struct debug_info *info)
 }
 
 struct debug_info *debug_info_open(struct elf_file *file, struct elf_file *alternate,
-				   const struct debug_search *search, struct name_pool *pool)
+				   const struct debug_search *search, struct symbol_names *symbols,
+				   struct name_pool *pool)
 {
 	g_autoptr(dwarf_sections) sections = dwarf_sections_open(file, needed_sections);
 	if (!sections || !dwarf_sections_handle(sections))
 		return NULL;
 	struct debug_info *info = g_new0(struct debug_info, 1);
-	info->search = search;
-	info->pool = pool;
+	info->split_units = split_units_new(search, dwarf_sections_data(sections, ADDR_SECTION),
+					    dwarf_sections_data(sections, RANGES_SECTION));
 	info->dwarf = dwarf_sections_handle(sections);
 	info->sections = g_steal_pointer(&sections);
 	info->units = g_hash_table_new(g_int64_hash, g_int64_equal);
 	info->unit_list = g_ptr_array_new_with_free_func(free_unit);
-	info->function_names = g_hash_table_new(NULL, NULL);
+	source_paths_init(&info->paths, pool);
+	info->functions = dwarf_functions_new(&info->paths, symbols);
+	info->definitions = definitions_new();
 
 	/* libdw takes a file of strings alone for no DWARF, so give that a line table's name. */
 	const struct given_section filler = { "line", "\0\0\0", 4 };
 	if (alternate)
 		info->alternate = dwarf_sections_open_with(
-			alternate, (const char *const[]){ "str", "info", "abbrev", "line", NULL },
+			alternate, (const char *const[]){ "str", "info", "abbrev", "line", "line_str", NULL },
 			&filler);
 	if (info->alternate)
 		dwarf_setalt(info->dwarf, dwarf_sections_handle(info->alternate));
@@ -135,37 +131,32 @@ void debug_info_free(struct debug_info *info)
 {
 	if (!info)
 		return;
-	g_hash_table_unref(info->function_names);
+	definitions_free(info->definitions);
+	dwarf_functions_free(info->functions);
+	source_paths_clear(&info->paths);
 	g_hash_table_unref(info->units);
 	g_ptr_array_unref(info->unit_list);
 	range_index_clear(&info->listed_ranges);
 	range_index_clear(&info->unlisted_ranges);
+	split_units_free(info->split_units);
 	dwarf_sections_free(info->sections);
 	dwarf_sections_free(info->alternate);
 	g_free(info);
 }
 
-static void read_unit(struct debug_info *info, struct unit *unit)
+static void read_unit(struct debug_info *info, Dwarf_Off offset, struct dwarf_unit *unit)
 {
-	unit->is_read = true;
-	if (!dwarf_offdie(info->dwarf, unit->offset, &unit->entry))
+	if (!dwarf_offdie(info->dwarf, offset, &unit->skeleton))
 		return;
-	Dwarf_Die whole;
 	Dwarf_Addr base = 0;
-	unit->split = split_unit_open(info->search, &unit->entry,
-				      dwarf_sections_data(info->sections, ADDR_SECTION), &whole);
-	if (unit->split)
-		dwarf_lowpc(&unit->entry, &base);
+	if (split_units_find(info->split_units, &unit->skeleton, &unit->whole))
+		dwarf_lowpc(&unit->skeleton, &base);
 	else
-		whole = unit->entry;
-	int language = dwarf_srclang(&whole);
-	unit->is_c = language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
-		     language == DW_LANG_C11;
-	unit->tree = inline_tree_new(&whole, base);
-	unit->paths = g_hash_table_new(NULL, NULL);
+		unit->whole = unit->skeleton;
+	unit->tree = inline_tree_new(&unit->whole, base);
 }
 
-static struct unit *find_unit(struct debug_info *info, struct file_address address)
+static struct dwarf_unit *find_unit(struct debug_info *info, struct file_address address)
 {
 	const struct range *range = range_index_find(&info->listed_ranges, address.value);
 	if (!range && !info->knows_unlisted)
@@ -176,166 +167,116 @@ static struct unit *find_unit(struct debug_info *info, struct file_address addre
 		return NULL;
 	struct unit *unit = info->unit_list->pdata[range->value];
 	if (!unit->is_read)
-		read_unit(info, unit);
-	return unit->tree ? unit : NULL;
+		read_unit(info, unit->offset, &unit->entries);
+	unit->is_read = true;
+	return unit->entries.tree ? &unit->entries : NULL;
 }
 
-static const char *text_of(Dwarf_Die *entry, unsigned attribute_name)
-{
-	Dwarf_Attribute attribute;
-	return dwarf_formstring(dwarf_attr_integrate(entry, attribute_name, &attribute));
-}
+struct position {
+	const char *file;
+	uint32_t line;
+};
 
-static bool follow(Dwarf_Die *entry, unsigned attribute_name)
+static struct position position_at(struct debug_info *info, struct dwarf_unit *unit,
+				   struct file_address address)
 {
-	Dwarf_Attribute attribute;
-	Dwarf_Die target;
-	if (!dwarf_formref_die(dwarf_attr(entry, attribute_name, &attribute), &target))
-		return false;
-	*entry = target;
-	return true;
-}
-
-/* Moves @scope to its child that is @entry or holds it. */
-static bool descend_towards(Dwarf_Die *scope, const Dwarf_Die *entry)
-{
-	Dwarf_Die next;
-	if (dwarf_child(scope, scope) != 0)
-		return false;
-	while (dwarf_siblingof(scope, &next) == 0 && (char *)next.addr <= (char *)entry->addr &&
-	       (char *)next.addr > (char *)scope->addr)
-		*scope = next;
-	return true;
-}
-
-static const char *qualifier_of(Dwarf_Die *scope)
-{
-	int tag = dwarf_tag(scope);
-	if (tag == DW_TAG_lexical_block)
-		return NULL;
-	return text_of(scope, DW_AT_name)
-		       ?: (tag == DW_TAG_namespace ? "(anonymous namespace)" : "{unnamed type}");
-}
-
-/* gcc gives no linkage name to a function that is local to its file. */
-static const char *qualified_name(struct debug_info *info, Dwarf_Die entry, const char *name)
-{
-	for (int i = 0; i < MAX_REFERENCES; i++)
-		if (!follow(&entry, DW_AT_abstract_origin) && !follow(&entry, DW_AT_specification))
-			break;
-	g_autoptr(GString) text = g_string_new(NULL);
-	Dwarf_Die scope;
-	bool has_scope = dwarf_diecu(&entry, &scope, NULL, NULL);
-	for (int i = 0; has_scope && i < MAX_QUALIFIERS && descend_towards(&scope, &entry) &&
-			scope.addr != entry.addr;
-	     i++) {
-		const char *qualifier = qualifier_of(&scope);
-		if (qualifier)
-			g_string_append_printf(text, "%.*s::", MAX_NAME_LENGTH, qualifier);
-	}
-	return name_pool_keep(info->pool, g_string_append(text, name)->str);
-}
-
-static const char *function_name(struct debug_info *info, const struct unit *unit, Dwarf_Die entry)
-{
-	follow(&entry, DW_AT_abstract_origin);
-	const char *kept = g_hash_table_lookup(info->function_names, entry.addr);
-	if (kept)
-		return kept;
-	const char *symbol =
-		text_of(&entry, DW_AT_linkage_name) ?: text_of(&entry, DW_AT_MIPS_linkage_name);
-	const char *name = text_of(&entry, DW_AT_name);
-	if (symbol && (is_mangled(symbol) || !name))
-		kept = name_pool_keep_demangled(info->pool, symbol);
-	else if (name)
-		kept = unit->is_c ? name_pool_keep(info->pool, name)
-				  : qualified_name(info, entry, name);
-	g_hash_table_insert(info->function_names, entry.addr, (void *)kept);
-	return kept;
-}
-
-static const char *source_path(struct debug_info *info, struct unit *unit, const char *path)
-{
-	const char *kept = path ? g_hash_table_lookup(unit->paths, path) : NULL;
-	if (kept || !path)
-		return kept;
-	const char *folder = text_of(&unit->entry, DW_AT_comp_dir);
-	bool needs_folder = folder && g_path_is_absolute(folder) && !g_path_is_absolute(path);
-	g_autofree char *whole = needs_folder ? g_canonicalize_filename(path, folder) : NULL;
-	kept = name_pool_keep(info->pool, whole ?: path);
-	g_hash_table_insert(unit->paths, (void *)path, (void *)kept);
-	return kept;
-}
-
-static struct stream_line line_at(struct debug_info *info, struct unit *unit,
-				  struct file_address address)
-{
-	Dwarf_Line *row = dwarf_getsrc_die(&unit->entry, address.value);
+	Dwarf_Line *row = dwarf_getsrc_die(&unit->skeleton, address.value);
 	int line;
 	if (!row || dwarf_lineno(row, &line) != 0)
-		return (struct stream_line){ 0 };
-	return (struct stream_line){ .file = source_path(info, unit,
-							 dwarf_linesrc(row, NULL, NULL)),
-				     .line = (uint32_t)line };
+		return (struct position){ 0 };
+	const char *path = dwarf_linesrc(row, NULL, NULL);
+	return (struct position){ source_paths_keep(&info->paths, &unit->skeleton, path),
+				  (uint32_t)line };
 }
 
-static struct stream_line line_of_call(struct debug_info *info, struct unit *unit, Dwarf_Die *call)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Files *files;
-	Dwarf_Word file, line;
-	if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &file) != 0 ||
-	    dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line) != 0 ||
-	    dwarf_getsrcfiles(&unit->entry, &files, NULL) != 0)
-		return (struct stream_line){ 0 };
-	const char *path = dwarf_filesrc(files, file, NULL, NULL);
-	return (struct stream_line){ .file = source_path(info, unit, path),
-				     .line = (uint32_t)line };
-}
-
-static uint32_t start_line_of(Dwarf_Die *function)
+static struct position position_of_call(struct debug_info *info, struct dwarf_unit *unit,
+					Dwarf_Die *call)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Word line;
-	Dwarf_Attribute *found = dwarf_attr_integrate(function, DW_AT_decl_line, &attribute);
-	return dwarf_formudata(found, &line) == 0 ? (uint32_t)line : 0;
+	if (dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line) != 0)
+		return (struct position){ 0 };
+	const char *path =
+		source_path_in(&unit->skeleton, dwarf_attr(call, DW_AT_call_file, &attribute));
+	return (struct position){ source_paths_keep(&info->paths, &unit->skeleton, path),
+				  path ? (uint32_t)line : 0 };
 }
 
-bool debug_info_find(struct debug_info *info, struct file_address address, const char *function,
-		     struct frame_name *name)
+static void add_line(struct frame_name *name, struct stream_line line, struct position position)
 {
-	struct unit *unit = find_unit(info, address);
+	line.file = position.file;
+	line.line = position.line;
+	name->lines[name->count++] = line;
+}
+
+bool debug_info_find(struct debug_info *info, struct file_address address,
+		     struct symbol_function *symbol, struct frame_name *name)
+{
+	struct dwarf_unit *unit = find_unit(info, address);
 	if (!unit)
 		return false;
 	/* One more than a name holds, to show that there are too many. */
 	Dwarf_Die entries[MAX_INLINE_DEPTH + 1];
 	size_t depth = inline_tree_find(unit->tree, address, entries, G_N_ELEMENTS(entries));
 
-	struct stream_line line = line_at(info, unit, address);
+	struct position position = position_at(info, unit, address);
 	name->count = 0;
 	for (size_t i = 0; i + 1 < depth; i++) {
 		if (depth > MAX_INLINE_DEPTH && i + 2 == MAX_INLINE_DEPTH) {
 			name->lines[name->count++] =
 				(struct stream_line){ .function = INLINED_CALLS_LEFT_OUT };
-			line = (struct stream_line){ 0 };
+			position = (struct position){ 0 };
 			break;
 		}
-		/* The name is missing where it lies in an alternate file that was not found. */
-		line.function = function_name(info, unit, entries[i]);
-		line.start_line = start_line_of(&entries[i]);
+		struct stream_line line = dwarf_functions_describe(info->functions, unit, entries[i]);
 		if (line.function)
-			name->lines[name->count++] = line;
-		line = line_of_call(info, unit, &entries[i]);
+			add_line(name, line, position);
+		position = position_of_call(info, unit, &entries[i]);
 	}
-	line.function =
-		function || !depth ? function : function_name(info, unit, entries[depth - 1]);
-	line.start_line = depth ? start_line_of(&entries[depth - 1]) : 0;
-	name->lines[name->count++] = line;
-	return (depth || line.file) && (!unit->split || dwarf_sections_are_unchanged(unit->split));
+	struct stream_line outermost = { 0 };
+	if (depth && symbol)
+		outermost = dwarf_functions_describe_symbol(info->functions, unit, entries[depth - 1],
+							    symbol);
+	else if (depth)
+		outermost = dwarf_functions_describe(info->functions, unit, entries[depth - 1]);
+	add_line(name, outermost, position);
+	return depth || position.file;
+}
+
+/* A skeleton is not followed: that would open the split file of every unit. */
+static void search_all_units(struct debug_info *info)
+{
+	info->has_searched_all = true;
+	const Elf_Data *all = dwarf_sections_data(info->sections, INFO_SECTION);
+	if (!all || all->d_size > MAX_SIZE_SEARCHED_FOR_DEFINITIONS)
+		return;
+	info->has_all_definitions = true;
+	Dwarf_Die unit;
+	uint8_t type;
+	for (Dwarf_CU *cu = NULL; dwarf_get_units(info->dwarf, cu, &cu, NULL, &type, &unit, NULL) == 0;) {
+		if (type == DW_UT_compile)
+			definitions_add_unit(info->definitions, &unit);
+		info->has_all_definitions &= type != DW_UT_skeleton;
+	}
+}
+
+void debug_info_add_evidence(struct debug_info *info, struct file_address address,
+			     struct folding_evidence *evidence)
+{
+	struct dwarf_unit *unit = find_unit(info, address);
+	Dwarf_Die function;
+	if (!unit || !inline_tree_find(unit->tree, address, &function, 1) ||
+	    !dwarf_hasattr_integrate(&function, DW_AT_decl_file))
+		return;
+	definitions_add_unit(info->definitions, &unit->whole);
+	if (evidence->linker_can_fold && !info->has_searched_all)
+		search_all_units(info);
+	evidence->definitions = info->definitions;
+	evidence->is_whole = info->has_all_definitions;
 }
 
 bool debug_info_is_unchanged(const struct debug_info *info)
 {
-	return !info || (dwarf_sections_are_unchanged(info->sections) &&
+	return !info || (dwarf_sections_are_unchanged(info->sections) && split_units_are_unchanged(info->split_units) &&
 			 (!info->alternate || dwarf_sections_are_unchanged(info->alternate)));
 }

@@ -2,21 +2,27 @@
 #pragma once
 
 #include "collectors/image/debug_file.h"
-#include "daemon/symbols/name_pool.h"
+#include "daemon/symbols/folding.h"
+#include "daemon/symbols/symbol_names.h"
 
 /* One thread at a time. */
 struct debug_info;
 
-/* @alternate holds what dwz moved out of @file, or is NULL. @search and @pool must outlive the
- * result, which is NULL where @file has no DWARF. */
+/* @alternate holds what dwz moved out of @file, or is NULL. The other arguments must outlive
+ * the result, which is NULL where @file has no DWARF. */
 struct debug_info *debug_info_open(struct elf_file *file, struct elf_file *alternate,
-				   const struct debug_search *search, struct name_pool *pool);
+				   const struct debug_search *search, struct symbol_names *symbols,
+ struct name_pool *pool);
 void debug_info_free(struct debug_info *info);
 
-/* Fills the count and lines of @name, if it knows anything. The last line's function is looked up
- * only where @function is NULL, and may stay so. */
-bool debug_info_find(struct debug_info *info, struct file_address address, const char *function,
-		     struct frame_name *name);
+/* Fills the count and lines of @name, if it knows anything. The last line is named after @symbol,
+ * unless that is NULL. Its function stays NULL where DWARF describes none. */
+bool debug_info_find(struct debug_info *info, struct file_address address,
+		     struct symbol_function *symbol, struct frame_name *name);
+
+/* Adds what DWARF knows of the functions that may have been folded into the one at @address. */
+void debug_info_add_evidence(struct debug_info *info, struct file_address address,
+			     struct folding_evidence *evidence);
 
 /* As dwarf_sections_are_unchanged(). */
 bool debug_info_is_unchanged(const struct debug_info *info);

@@ -7,7 +7,10 @@
 #include "collectors/image/unwind_entries.h"
 #include "daemon/symbols/debug_info.h"
 #include "daemon/symbols/stubs.h"
-#include "daemon/symbols/symbol_table.h"
+#include "daemon/symbols/symbol_names.h"
+
+/* Up to 1.20, Go's table has this in place of an instance's type arguments. */
+#define GO_ELIDED_ARGUMENTS "[...]"
 
 struct image_names {
 	struct debug_search search;
@@ -16,10 +19,8 @@ struct image_names {
 	/* NULL where only a debug file is at hand. */
 	struct elf_file *file;
 	struct go_table *go_table;
-	struct symbol_table *symbols, *exports;
-	bool knows_exports;
-	/* The pool's readable name for a symbol, by the table's own. */
-	GHashTable *readable_names;
+	struct symbol_names *symbols;
+	bool linker_can_fold;
 
 	/* Held until the first address needs them. */
 	struct elf_file *dwarf_file, *alternate;
@@ -61,7 +62,6 @@ struct image_names *image_names_open(const struct debug_search *search,
 	names->search = *search;
 	names->pool = pool;
 	names->leave_out_inlined = leave_out_inlined;
-	names->readable_names = g_hash_table_new(NULL, NULL);
 	if (search->file) {
 		names->file = elf_file_ref(search->file);
 		names->go_table = go_table_open(names->file);
@@ -75,10 +75,11 @@ struct image_names *image_names_open(const struct debug_search *search,
 
 	g_autoptr(elf_file) symbol_file =
 		find_file(names, at_hand ?: names->dwarf_file, has_symbols);
-	if (symbol_file)
-		names->symbols = symbol_table_open(symbol_file, SHT_SYMTAB);
+	names->symbols = symbol_names_open(names->file, symbol_file, is_vdso(names), pool);
+	struct elf_file *linked = symbol_file ?: names->file;
+	names->linker_can_fold = linked && linker_can_fold(linked);
 	names->lacks_debug_file =
-		!names->go_table && (leave_out_inlined ? !names->symbols : !names->dwarf_file);
+		!names->go_table && (leave_out_inlined ? !symbol_file : !names->dwarf_file);
 	return names;
 }
 
@@ -90,9 +91,7 @@ void image_names_free(struct image_names *names)
 	debug_info_free(names->debug_info);
 	elf_file_unref(names->alternate);
 	elf_file_unref(names->dwarf_file);
-	g_hash_table_unref(names->readable_names);
-	symbol_table_free(names->symbols);
-	symbol_table_free(names->exports);
+	symbol_names_free(names->symbols);
 	go_table_free(names->go_table);
 	elf_file_unref(names->file);
 	g_free(names);
@@ -113,7 +112,22 @@ enum name_detail image_names_detail(const struct debug_search *search)
 	g_autoptr(image_names) names = image_names_open(search, NULL, false, NULL);
 	if (!names->lacks_debug_file)
 		return NAMES_LINES;
-	return names->symbols ? NAMES_FUNCTIONS : NAMES_EXPORTS;
+	return symbol_names_have_locals(names->symbols) ? NAMES_FUNCTIONS : NAMES_EXPORTS;
+}
+
+/* @function is NULL for an inlined call. */
+static const char *go_signature(struct image_names *names, const char *name,
+				const struct go_function *function)
+{
+	if (!strstr(name, GO_ELIDED_ARGUMENTS))
+		return name_pool_keep_signature(names->pool, name, 0);
+	if (!function)
+		return NULL;
+	const struct symbol_function *symbol = symbol_names_find(names->symbols, function->start);
+	if (symbol)
+		return symbol->line.signature;
+	g_autofree char *text = g_strdup_printf("%s" SERIAL_MARK "%" PRIx64, name, function->start.value);
+	return name_pool_keep_signature(names->pool, text, 0);
 }
 
 static bool find_in_go_table(struct image_names *names, struct file_address address,
@@ -130,32 +144,10 @@ static bool find_in_go_table(struct image_names *names, struct file_address addr
 		name->lines[name->count++] = (struct stream_line){
 			name_pool_keep(names->pool, lines[i].function ?: INLINED_CALLS_LEFT_OUT),
 			name_pool_keep(names->pool, lines[i].file), .line = lines[i].line,
-			.start_line = lines[i].start_line
+			.start_line = lines[i].start_line,
+			.signature = lines[i].function ? go_signature(names, lines[i].function, i + 1 == count ? &function : NULL) : NULL
 		};
 	return true;
-}
-
-static const char *find_symbol(struct image_names *names, struct file_address address)
-{
-	const char *symbol = symbol_table_find(names->symbols, address);
-	if (!symbol && names->file && !names->knows_exports) {
-		names->exports = symbol_table_open(names->file, SHT_DYNSYM);
-		names->knows_exports = true;
-	}
-	if (!symbol)
-		symbol = symbol_table_find(names->exports, address);
-	if (!symbol)
-		return NULL;
-	const char *readable = g_hash_table_lookup(names->readable_names, symbol);
-	if (!readable) {
-		/* The C library exports the vdso's plain names too, so these keep their prefix. */
-		g_autofree char *prefixed = is_vdso(names) && symbol[0] != '_'
-						    ? g_strconcat("__vdso_", symbol, NULL)
-						    : NULL;
-		readable = name_pool_keep_demangled(names->pool, prefixed ?: symbol);
-		g_hash_table_insert(names->readable_names, (void *)symbol, (void *)readable);
-	}
-	return readable;
 }
 
 static bool find_in_plt(struct image_names *names, struct file_address address,
@@ -165,13 +157,17 @@ static bool find_in_plt(struct image_names *names, struct file_address address,
 	if (!names->file || !stub_find_plt_target(names->file, address, &target))
 		return false;
 	g_autofree char *symbol = target.symbol;
-	const char *function = symbol ? demangle(names->pool->demangler, symbol)
-				      : find_symbol(names, target.resolver);
-	if (!function)
+	const struct symbol_function *resolver =
+		symbol ? NULL : symbol_names_find(names->symbols, target.resolver);
+	if (!symbol && !resolver)
 		return false;
-	g_autofree char *text = g_strconcat(function, "@plt", NULL);
-	frame_name_set(name, PROFD__V1__NAME_SOURCE__NAME_SOURCE_SYMBOL_TABLE,
-		       name_pool_keep(names->pool, text));
+	struct stream_line line =
+		symbol ? name_pool_keep_function(names->pool, symbol, false) : resolver->line;
+	g_autofree char *function = g_strconcat(line.function, "@plt", NULL);
+	g_autofree char *signature = g_strconcat(line.signature, "@plt", NULL);
+	line.function = name_pool_keep(names->pool, function);
+	line.signature = name_pool_keep_signature(names->pool, signature, 0);
+	frame_name_set_line(name, PROFD__V1__NAME_SOURCE__NAME_SOURCE_SYMBOL_TABLE, line);
 	return true;
 }
 
@@ -183,7 +179,29 @@ static void open_debug_info(struct image_names *names)
 	struct build_id id;
 	if (!alternate && debug_file_read_alternate_link(file, &link, &id))
 		alternate = debug_file_find_alternate(&names->search, file, link, &id);
-	names->debug_info = debug_info_open(file, alternate, &names->search, names->pool);
+	names->debug_info = debug_info_open(file, alternate, &names->search, names->symbols, names->pool);
+}
+
+static uint32_t count_folded(struct image_names *names, struct symbol_function *symbol)
+{
+	if (symbol->has_aliases && !symbol->knows_folding) {
+		struct aliases aliases;
+		struct folding_evidence evidence = { .linker_can_fold = names->linker_can_fold };
+		symbol_names_list_aliases(names->symbols, symbol->start, &aliases);
+		if (names->debug_info)
+			debug_info_add_evidence(names->debug_info, symbol->start, &evidence);
+		symbol->folded_count = folding_count(&aliases, &evidence, names->pool);
+		symbol->knows_folding = true;
+	}
+	return symbol->folded_count;
+}
+
+static void name_by_symbol(struct image_names *names, struct symbol_function *symbol,
+			   struct frame_name *name)
+{
+	frame_name_set_line(name, PROFD__V1__NAME_SOURCE__NAME_SOURCE_SYMBOL_TABLE,
+			    symbol_names_locate(names->symbols, symbol));
+	name->lines[0].folded_count = count_folded(names, symbol);
 }
 
 /* For code that no symbol's size covers. */
@@ -200,11 +218,11 @@ static void name_by_unwind_entry(struct image_names *names, struct file_address 
 	}
 
 	struct file_address start = { entry->start }, entry_point;
-	const char *function = find_symbol(names, start);
-	if (!function && is_vdso(names) && stub_find_entry_point(names->file, start, &entry_point))
-		function = find_symbol(names, entry_point);
-	if (function) {
-		frame_name_set(name, PROFD__V1__NAME_SOURCE__NAME_SOURCE_SYMBOL_TABLE, function);
+	struct symbol_function *symbol = symbol_names_find(names->symbols, start);
+	if (!symbol && is_vdso(names) && stub_find_entry_point(names->file, start, &entry_point))
+		symbol = symbol_names_find(names->symbols, entry_point);
+	if (symbol) {
+		name_by_symbol(names, symbol, name);
 		return;
 	}
 	g_autofree char *file_name = g_path_get_basename(names->search.path);
@@ -213,37 +231,49 @@ static void name_by_unwind_entry(struct image_names *names, struct file_address 
 		       name_pool_keep(names->pool, text));
 }
 
+static void name_without_dwarf(struct image_names *names, struct file_address address,
+			       struct symbol_function *symbol, struct frame_name *name)
+{
+	if (symbol)
+		name_by_symbol(names, symbol, name);
+	else
+		name_by_unwind_entry(names, address, name);
+}
+
 void image_names_find(struct image_names *names, struct file_address address,
 		      struct frame_name *name)
 {
 	if (find_in_go_table(names, address, name))
 		return;
-	const char *function = find_symbol(names, address);
-	if (!function && find_in_plt(names, address, name))
+	struct symbol_function *symbol = symbol_names_find(names->symbols, address);
+	if (!symbol && find_in_plt(names, address, name))
 		return;
 
 	if (names->dwarf_file)
 		open_debug_info(names);
-	if (names->debug_info && debug_info_find(names->debug_info, address, function, name)) {
-		name->source = PROFD__V1__NAME_SOURCE__NAME_SOURCE_DEBUG_INFO;
-		struct stream_line *outermost = &name->lines[name->count - 1];
-		if (!outermost->function) {
-			struct frame_name fallback;
-			name_by_unwind_entry(names, address, &fallback);
-			outermost->function = fallback.lines[0].function;
-			name->source = fallback.source;
-		}
-	} else if (function) {
-		frame_name_set(name, PROFD__V1__NAME_SOURCE__NAME_SOURCE_SYMBOL_TABLE, function);
-	} else {
-		name_by_unwind_entry(names, address, name);
+	if (!names->debug_info || !debug_info_find(names->debug_info, address, symbol, name)) {
+		name_without_dwarf(names, address, symbol, name);
+		return;
 	}
+	name->source = PROFD__V1__NAME_SOURCE__NAME_SOURCE_DEBUG_INFO;
+	struct stream_line *outermost = &name->lines[name->count - 1];
+	if (outermost->function) {
+		outermost->folded_count = symbol ? count_folded(names, symbol) : 0;
+		return;
+	}
+	struct frame_name fallback;
+	name_without_dwarf(names, address, symbol, &fallback);
+	fallback.lines[0].file = outermost->file;
+	fallback.lines[0].line = outermost->line;
+	*outermost = fallback.lines[0];
+	if (!symbol)
+		name->source = fallback.source;
 }
 
 bool image_names_are_unchanged(const struct image_names *names)
 {
 	return (!names->file || elf_file_is_unchanged(names->file)) &&
-	       symbol_table_is_unchanged(names->symbols) &&
+	       symbol_names_are_unchanged(names->symbols) &&
 	       debug_info_is_unchanged(names->debug_info);
 }
 

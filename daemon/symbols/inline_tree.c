@@ -1,11 +1,9 @@
 /* Reads a unit's entries in one pass, and keeps those that hold code. */
 #include "daemon/symbols/inline_tree.h"
 
-#include <dwarf.h>
-
 #include "collectors/image/range_index.h"
+#include "daemon/symbols/dwarf_entry.h"
 
-#define MAX_NESTING 512
 #define NO_SCOPE UINT32_MAX
 
 struct scope {
@@ -20,6 +18,8 @@ struct inline_tree {
 	uint64_t base;
 	GArray *scopes;
 	struct range_index ranges;
+	/* A range of each function with code of its own, by its declaration; NULL until needed. */
+	GHashTable *bodies;
 };
 
 static uint32_t add_scope(struct inline_tree *tree, Dwarf_Die *entry, uint32_t caller)
@@ -40,9 +40,10 @@ static uint32_t add_scope(struct inline_tree *tree, Dwarf_Die *entry, uint32_t c
 }
 
 /* Returns whether code may lie below @entry, and moves @scope to the one that holds it. */
-static bool visit(struct inline_tree *tree, Dwarf_Die *entry, uint32_t *scope)
+static bool visit(void *tree, Dwarf_Die *entry, uint32_t *scope)
 {
-	switch (dwarf_tag(entry)) {
+	int tag = dwarf_tag(entry);
+	switch (tag) {
 	case DW_TAG_subprogram:
 		/* Even without code, it may hold a local class or a lambda that has some. */
 		*scope = add_scope(tree, entry, NO_SCOPE);
@@ -51,47 +52,8 @@ static bool visit(struct inline_tree *tree, Dwarf_Die *entry, uint32_t *scope)
 		if (*scope != NO_SCOPE)
 			*scope = add_scope(tree, entry, *scope);
 		return true;
-	case DW_TAG_lexical_block:
-	case DW_TAG_try_block:
-	case DW_TAG_catch_block:
-	case DW_TAG_namespace:
-	case DW_TAG_module:
-	case DW_TAG_class_type:
-	case DW_TAG_structure_type:
-	case DW_TAG_union_type:
-	case DW_TAG_enumeration_type:
-		return true;
 	default:
-		return false;
-	}
-}
-
-/* Where a list of siblings ends, libdw reports the place of its final zero. Going on from there
- * saves parsing a subtree again for each level above it. Returns that place, or NULL. */
-/* NOLINTNEXTLINE(misc-no-recursion): MAX_NESTING bounds it. */
-static uint8_t *walk_siblings(struct inline_tree *tree, Dwarf_Die entry, uint32_t outer, int depth)
-{
-	for (;;) {
-		uint32_t scope = outer;
-		Dwarf_Die next = { 0 };
-		if (visit(tree, &entry, &scope) && depth < MAX_NESTING &&
-		    dwarf_child(&entry, &next) == 0) {
-			uint8_t *end = walk_siblings(tree, next, scope, depth + 1);
-			if (!end ||
-			    !dwarf_die_addr_die(dwarf_cu_getdwarf(entry.cu), end + 1, &next) ||
-			    next.cu != entry.cu)
-				return NULL;
-			if (end[1] == 0)
-				return end + 1;
-		} else {
-			next.addr = NULL;
-			int outcome = dwarf_siblingof(&entry, &next);
-			if (outcome != 0)
-				return outcome > 0 ? next.addr : NULL;
-		}
-		if ((char *)next.addr <= (char *)entry.addr)
-			return NULL;
-		entry = next;
+		return tag_is_scope(tag);
 	}
 }
 
@@ -101,9 +63,7 @@ struct inline_tree *inline_tree_new(Dwarf_Die *unit, uint64_t base)
 	tree->unit = *unit;
 	tree->base = base;
 	tree->scopes = g_array_new(FALSE, FALSE, sizeof(struct scope));
-	Dwarf_Die first;
-	if (dwarf_child(unit, &first) == 0)
-		walk_siblings(tree, first, NO_SCOPE, 0);
+	entries_walk(unit, visit, tree, NO_SCOPE);
 	range_index_sort(&tree->ranges);
 	return tree;
 }
@@ -114,7 +74,13 @@ void inline_tree_free(struct inline_tree *tree)
 		return;
 	g_array_unref(tree->scopes);
 	range_index_clear(&tree->ranges);
+	g_clear_pointer(&tree->bodies, g_hash_table_unref);
 	g_free(tree);
+}
+
+static Dwarf_Die entry_of(const struct inline_tree *tree, const struct scope *scope)
+{
+	return (Dwarf_Die){ .addr = (char *)tree->unit.addr + scope->entry, .cu = tree->unit.cu };
 }
 
 size_t inline_tree_find(const struct inline_tree *tree, struct file_address address,
@@ -125,9 +91,31 @@ size_t inline_tree_find(const struct inline_tree *tree, struct file_address addr
 	for (uint32_t index = range ? range->value : NO_SCOPE; index != NO_SCOPE;) {
 		const struct scope *scope = &g_array_index(tree->scopes, struct scope, index);
 		count = MIN(count + 1, capacity);
-		entries[count - 1] = (Dwarf_Die){ .addr = (char *)tree->unit.addr + scope->entry,
-						  .cu = tree->unit.cu };
+		entries[count - 1] = entry_of(tree, scope);
 		index = scope->caller;
 	}
 	return count;
+}
+
+static void index_bodies(struct inline_tree *tree)
+{
+	tree->bodies = g_hash_table_new(NULL, NULL);
+	for (uint32_t i = 0; i < tree->ranges.count; i++) {
+		struct range *range = &tree->ranges.ranges[i];
+		const struct scope *scope = &g_array_index(tree->scopes, struct scope, range->value);
+		if (scope->caller == NO_SCOPE)
+			g_hash_table_insert(tree->bodies,
+					    entry_declaration(entry_of(tree, scope)).addr, range);
+	}
+}
+
+bool inline_tree_find_body(struct inline_tree *tree, const Dwarf_Die *declaration,
+			   struct file_address *address)
+{
+	if (!tree->bodies)
+		index_bodies(tree);
+	const struct range *range = g_hash_table_lookup(tree->bodies, declaration->addr);
+	if (range)
+		address->value = range->start;
+	return range != NULL;
 }

@@ -17,8 +17,6 @@ void inline_tree_free(struct inline_tree *tree);
 size_t inline_tree_find(const struct inline_tree *tree, struct file_address address,
 			Dwarf_Die *entries, size_t capacity);
 
-/* Linkers leave the debug information of discarded code at 0 or 1. */
-static inline bool is_discarded(uint64_t address)
-{
-	return address <= 1;
-}
+/* An address in a copy of the function that was not inlined, if this unit has one. */
+bool inline_tree_find_body(struct inline_tree *tree, const Dwarf_Die *declaration,
+			   struct file_address *address);

@@ -7,12 +7,19 @@
 #include "daemon/symbols/demangler.h"
 
 #define MAX_COPIED_NAMES_SIZE (256 << 10)
-#define MAX_ALIASES 64
-/* A range's value is its name's offset, with this bit for a local symbol. */
-#define LOCAL_BIT (1U << 31)
+
+struct entry {
+	/* The name is an offset into the names. */
+	uint32_t name : 31, is_local : 1;
+	uint32_t file;
+};
 
 struct symbol_table {
+	/* A range's value is the index of its struct entry. Those are in the table's order. */
 	struct range_index functions;
+	GArray *entries;
+	/* The offsets of the source files' names. */
+	GArray *files;
 	struct file_view names;
 	/* NULL where the names were copied. */
 	struct elf_file *mapped_file;
@@ -30,18 +37,25 @@ static bool is_function(const struct elf_file *file, const Elf64_Sym *symbol)
 	       (file->sections[symbol->st_shndx].sh_flags & SHF_EXECINSTR);
 }
 
+/* The local symbols of each object file follow the name of its source. Hidden ones were global. */
 static void add_functions(struct symbol_table *table, const struct elf_file *file,
 			  const struct file_view *symbols)
 {
 	Elf64_Sym symbol;
 	for (size_t at = 0; at + sizeof(symbol) <= symbols->size; at += sizeof(symbol)) {
 		memcpy(&symbol, symbols->bytes + at, sizeof(symbol));
+		if (symbol.st_name >= MIN(table->names.size, INT32_MAX))
+			continue;
+		if (ELF64_ST_TYPE(symbol.st_info) == STT_FILE)
+			g_array_append_val(table->files, symbol.st_name);
+		if (!is_function(file, &symbol))
+			continue;
 		bool is_local = ELF64_ST_BIND(symbol.st_info) == STB_LOCAL;
-		if (is_function(file, &symbol) &&
-		    symbol.st_name < MIN(table->names.size, LOCAL_BIT))
-			range_index_add(&table->functions, symbol.st_value,
-					symbol.st_value + MAX(symbol.st_size, 1),
-					symbol.st_name | (is_local ? LOCAL_BIT : 0));
+		bool is_static = is_local && ELF64_ST_VISIBILITY(symbol.st_other) == STV_DEFAULT;
+		struct entry entry = { symbol.st_name, is_local, is_static ? table->files->len : 0 };
+		range_index_add(&table->functions, symbol.st_value,
+				symbol.st_value + MAX(symbol.st_size, 1), table->entries->len);
+		g_array_append_val(table->entries, entry);
 	}
 }
 
@@ -64,6 +78,8 @@ struct symbol_table *symbol_table_open(struct elf_file *file, uint32_t type)
 		return NULL;
 
 	struct symbol_table *table = g_new0(struct symbol_table, 1);
+	table->entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
+	table->files = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	if (load_names(table, file, names))
 		add_functions(table, file, &symbols);
 	range_index_sort(&table->functions);
@@ -77,41 +93,82 @@ void symbol_table_free(struct symbol_table *table)
 	if (!table)
 		return;
 	range_index_clear(&table->functions);
+	g_array_unref(table->entries);
+	g_array_unref(table->files);
 	file_view_clear(&table->names);
 	elf_file_unref(table->mapped_file);
 	g_free(table);
 }
 
-static const char *name_of(const struct symbol_table *table, const struct range *symbol)
+uint32_t symbol_table_count(const struct symbol_table *table)
 {
-	return (const char *)table->names.bytes + (symbol->value & ~LOCAL_BIT);
+	return table ? table->entries->len : 0;
+}
+
+uint32_t symbol_table_file_count(const struct symbol_table *table)
+{
+	return table ? table->files->len : 0;
+}
+
+const char *symbol_table_file(const struct symbol_table *table, uint32_t file)
+{
+	return file ? (const char *)table->names.bytes +
+			       g_array_index(table->files, uint32_t, file - 1)
+		    : "";
+}
+
+struct symbol symbol_table_at(const struct symbol_table *table, uint32_t index)
+{
+	struct entry entry = g_array_index(table->entries, struct entry, index);
+	return (struct symbol){ .name = (const char *)table->names.bytes + entry.name,
+				.index = index,
+				/* GNU ld ends the last source with one that has no name. */
+				.file = *symbol_table_file(table, entry.file) ? entry.file : 0,
+				.is_local = entry.is_local };
 }
 
 /* Lower is plainer: first by leading underscores, then exported before local, then by length. */
-static uint64_t oddness(const struct symbol_table *table, const struct range *symbol)
+static uint64_t oddness(const struct symbol *symbol)
 {
-	const char *name = name_of(table, symbol);
-	uint64_t underscores = is_mangled(name) ? 0 : MIN(strspn(name, "_"), 3);
-	return underscores << 32 | (symbol->value & LOCAL_BIT) |
-	       MIN(strcspn(name, "@"), MAX_NAME_LENGTH);
+	uint64_t underscores = is_mangled(symbol->name) ? 0 : MIN(strspn(symbol->name, "_"), 3);
+	return underscores << 32 | (uint64_t)symbol->is_local << 31 |
+	       MIN(strcspn(symbol->name, "@"), MAX_NAME_LENGTH);
 }
 
-const char *symbol_table_find(const struct symbol_table *table, struct file_address address)
+static void add_alias(struct aliases *aliases, struct symbol symbol)
 {
-	const struct range *best = NULL;
+	if (!*symbol.name || aliases->count == MAX_ALIASES)
+		return;
+	aliases->symbols[aliases->count++] = symbol;
+	if (oddness(&symbol) <= oddness(&aliases->symbols[0])) {
+		aliases->symbols[aliases->count - 1] = aliases->symbols[0];
+		aliases->symbols[0] = symbol;
+	}
+}
+
+void symbol_table_find(const struct symbol_table *table, struct file_address address,
+		       struct aliases *aliases)
+{
 	const struct range *next =
 		table ? range_index_find(&table->functions, address.value) : NULL;
 	for (int i = 0; next && i < MAX_ALIASES; i++) {
 		/* A label inside a function, or at its start, does not stand for it. */
-		if (!best || (best->size == 1 && next->size > 1))
-			best = next;
-		else if (next->start != best->start)
+		if (!aliases->count || (aliases->size == 1 && next->size > 1)) {
+			aliases->count = 0;
+			aliases->start.value = next->start;
+			aliases->size = next->size;
+		} else if (next->start != aliases->start.value) {
 			break;
-		else if (next->size == best->size && oddness(table, next) <= oddness(table, best))
-			best = next;
+		}
+		if (next->size == aliases->size)
+			add_alias(aliases, symbol_table_at(table, next->value));
 		next = range_index_find_next(&table->functions, next, address.value);
 	}
-	return best && *name_of(table, best) ? name_of(table, best) : NULL;
+}
+
+bool symbol_table_mentions(const struct symbol_table *table, const char *text)
+{
+	return table && memmem(table->names.bytes, table->names.size, text, strlen(text));
 }
 
 bool symbol_table_is_unchanged(const struct symbol_table *table)

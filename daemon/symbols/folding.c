@@ -1,0 +1,64 @@
+/* A symbol table shows folding and aliases alike, so each symbol needs other proof of being a
+ * function in its own right. */
+#include "daemon/symbols/folding.h"
+
+#include "daemon/symbols/symbol_origins.h"
+
+#define MAX_COMMENT_SIZE (64 << 10)
+
+bool linker_can_fold(const struct elf_file *file)
+{
+	const Elf64_Shdr *section = elf_file_section(file, ".comment");
+	g_auto(file_view) comment = { 0 };
+	if (elf_file_section(file, ".note.gnu.gold-version"))
+		return true;
+	if (!elf_file_view_section(file, section, &comment))
+		return false;
+	size_t size = MIN(comment.size, MAX_COMMENT_SIZE);
+	return memmem(comment.bytes, size, "LLD ", 4) || memmem(comment.bytes, size, "mold ", 5);
+}
+
+/* Allocators define the forms of operator new and delete as aliases of each other. */
+static bool is_allocation_operator(const char *symbol)
+{
+	return g_str_has_prefix(symbol, "_Zn") || g_str_has_prefix(symbol, "_Zdl") ||
+	       g_str_has_prefix(symbol, "_Zda");
+}
+
+static bool has_static_of_other_file(const struct aliases *aliases, const struct symbol *symbol)
+{
+	for (uint32_t i = 0; symbol->file && i < aliases->count; i++)
+		if (aliases->symbols[i].file && aliases->symbols[i].file != symbol->file)
+			return true;
+	return false;
+}
+
+static bool is_own_function(const struct aliases *aliases, const struct symbol *symbol,
+			    const struct folding_evidence *evidence)
+{
+	if (is_rust_symbol(symbol->name) || (symbol->file && has_internal_linkage(symbol->name)) ||
+	    (evidence->definitions &&
+	     definitions_have(evidence->definitions, symbol->name, aliases->start)))
+		return true;
+	if (evidence->is_whole || !evidence->linker_can_fold)
+		return false;
+	return is_mangled(symbol->name) ? !is_allocation_operator(symbol->name)
+					: has_static_of_other_file(aliases, symbol);
+}
+
+uint32_t folding_count(const struct aliases *aliases, const struct folding_evidence *evidence,
+		       struct name_pool *pool)
+{
+	/* By signature, since the variants of a constructor are one function. */
+	g_autoptr(GHashTable) functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	for (const struct symbol *symbol = aliases->symbols;
+	     symbol < aliases->symbols + aliases->count; symbol++) {
+		if (!is_own_function(aliases, symbol, evidence))
+			continue;
+		const char *signature = demangle_function(pool->demangler, symbol->name, false).signature;
+		bool is_per_file = !is_mangled(symbol->name) || has_internal_linkage(symbol->name);
+		g_hash_table_add(functions,
+				 g_strdup_printf("%u %s", is_per_file ? symbol->file : 0, signature));
+	}
+	return MAX(g_hash_table_size(functions), 1) - 1;
+}

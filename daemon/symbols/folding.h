@@ -1,0 +1,20 @@
+/* Tells functions that share their code because it was the same from aliases of one function. */
+#pragma once
+
+#include "daemon/symbols/definitions.h"
+#include "daemon/symbols/name_pool.h"
+#include "daemon/symbols/symbol_table.h"
+
+/* Whether @file came from gold, lld or mold. GNU ld folds nothing. */
+bool linker_can_fold(const struct elf_file *file);
+
+struct folding_evidence {
+	bool linker_can_fold;
+	/* NULL without DWARF. It is whole if it has every unit that could have lost a function. */
+	const struct definitions *definitions;
+	bool is_whole;
+};
+
+/* How many functions but one lie behind @aliases. In doubt, a symbol counts as an alias. */
+uint32_t folding_count(const struct aliases *aliases, const struct folding_evidence *evidence,
+		       struct name_pool *pool);

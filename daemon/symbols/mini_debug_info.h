@@ -1,0 +1,7 @@
+/* MiniDebugInfo: the symbols that Fedora and RHEL leave in a stripped file's .gnu_debugdata. */
+#pragma once
+
+#include "collectors/image/elf_file.h"
+
+/* The ELF file that is packed in that section, or NULL. It has only what .dynsym lacks. */
+struct elf_file *mini_debug_info_open(const struct elf_file *file);
