@@ -19,6 +19,7 @@ agent_sources = files(
   'core/thread.c',
   'crash/actions.c',
   'crash/arming.c',
+  'crash/go_handler_x86_64.c',
   'crash/hand_over.c',
   'crash/handler.c',
   'crash/runner.c',

@@ -2,27 +2,56 @@
 #include "agent/crash/actions.h"
 
 #include <stdatomic.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "agent/core/lookup.h"
 #include "agent/core/system.h"
 #include "agent/crash/crash.h"
+#include "agent/crash/go_handler.h"
 
 /* A reader's copy is whole unless this many writers come by meanwhile. */
 #define VERSIONS 8
 
-static struct watched {
-	int number;
-	_Atomic unsigned written;
-	const struct sigaction *_Atomic current;
-	struct sigaction versions[VERSIONS];
-} watched[] = {
-	{ .number = SIGSEGV }, { .number = SIGBUS },  { .number = SIGILL },
-	{ .number = SIGFPE },  { .number = SIGABRT },
+/* The signals that dump core, by what a program's handler for one is likely to mean. */
+enum signal_class {
+	/* A crash, unless it recovers. So the agent's handler always stands in front. */
+	CLASS_CRASH,
+	/* The work of a debugger or a sandbox, which is left to itself. */
+	CLASS_TRAP,
+	/* An orderly end, which is left to itself too. */
+	CLASS_REQUEST,
 };
 
-#define WATCHED_END (watched + sizeof(watched) / sizeof(watched[0]))
+static const struct {
+	uint8_t number, class;
+} signals[] = {
+	{ SIGSEGV, CLASS_CRASH },   { SIGBUS, CLASS_CRASH },	{ SIGILL, CLASS_CRASH },
+	{ SIGFPE, CLASS_CRASH },    { SIGABRT, CLASS_CRASH },	{ SIGTRAP, CLASS_TRAP },
+	{ SIGSYS, CLASS_TRAP },	    { SIGQUIT, CLASS_REQUEST }, { SIGXCPU, CLASS_REQUEST },
+	{ SIGXFSZ, CLASS_REQUEST },
+};
 
+#define SIGNAL_COUNT (sizeof(signals) / sizeof(signals[0]))
+
+/* What the kernel keeps of a struct sigaction. */
+struct kept_action {
+	sighandler_t handler;
+	void (*restorer)(void);
+	uint64_t mask;
+	int flags;
+};
+
+static struct watched {
+	_Atomic unsigned written;
+	/* Go passes faults in C code on to the handler that it found at its start, if any. */
+	_Atomic bool has_met_go, go_passes_on;
+	const struct kept_action *_Atomic current;
+	struct kept_action versions[VERSIONS];
+} watched[SIGNAL_COUNT];
+
+/* How many of them, from the first on, are watched. */
+static unsigned watched_count;
 static signal_handler *_Atomic own_handler;
 static __typeof__(&sigaction) real_sigaction;
 static pid_t owner;
@@ -30,29 +59,75 @@ static _Atomic bool are_wrapped;
 
 static struct watched *find(int number)
 {
-	for (struct watched *each = watched; each < WATCHED_END; each++)
-		if (each->number == number)
-			return each;
+	for (unsigned i = 0; i < watched_count; i++)
+		if (signals[i].number == number)
+			return &watched[i];
 	return NULL;
+}
+
+static enum signal_class class_of(int number)
+{
+	return signals[find(number) - watched].class;
+}
+
+bool signal_means_crash(int number)
+{
+	return class_of(number) == CLASS_CRASH;
+}
+
+bool signal_is_request(int number)
+{
+	return class_of(number) == CLASS_REQUEST;
 }
 
 struct sigaction action_of(int number)
 {
-	return *atomic_load(&find(number)->current);
+	struct kept_action kept = *atomic_load(&find(number)->current);
+	struct sigaction action = { .sa_handler = kept.handler,
+				    .sa_restorer = kept.restorer,
+				    .sa_flags = kept.flags };
+	memcpy(&action.sa_mask, &kept.mask, sizeof(kept.mask));
+	return action;
 }
 
-/* The kernel's action does all that the program's would, but for the call itself. An ignored signal
- * has none, so that it interrupts nothing and stays ignored across an exec. */
+bool action_is_passed_on_by_go(int number)
+{
+	return find(number)->go_passes_on;
+}
+
+/* An ignored signal has no handler, so that it interrupts nothing and stays ignored across an exec.
+ * The kernel ignores a request to a namespace's first process too, unless that has a handler. */
+static bool needs_own_handler(int number, const struct sigaction *action)
+{
+	if (action->sa_handler == SIG_IGN || (signal_is_request(number) && owner == 1))
+		return false;
+	return signal_means_crash(number) || action->sa_handler == SIG_DFL ||
+	       action->sa_flags & SA_RESETHAND || (number == SIGTRAP && go_handler_is(action));
+}
+
+/* The kernel's action does all that the program's would, but for the call itself. */
 static void install(int number, struct sigaction action)
 {
-	if (action.sa_handler == SIG_DFL)
-		action = (struct sigaction){ .sa_flags = SA_ONSTACK | SA_RESTART };
-	if (action.sa_handler != SIG_IGN) {
+	if (needs_own_handler(number, &action)) {
+		if (action.sa_handler == SIG_DFL)
+			action = (struct sigaction){ .sa_flags = SA_ONSTACK | SA_RESTART };
 		action.sa_sigaction = own_handler;
 		action.sa_flags &= ~SA_RESETHAND;
 		action.sa_flags |= SA_SIGINFO | (number == SIGSEGV ? SA_ONSTACK : 0);
 	}
 	real_sigaction(number, &action, NULL);
+}
+
+static void keep(struct watched *entry, const struct sigaction *action)
+{
+	const struct kept_action *earlier = entry->current;
+	if (go_handler_is(action) && !atomic_exchange(&entry->has_met_go, true))
+		entry->go_passes_on = earlier && earlier->handler != SIG_DFL;
+	struct kept_action *version = &entry->versions[entry->written++ % VERSIONS];
+	*version = (struct kept_action){ action->sa_handler, action->sa_restorer,
+					 .flags = action->sa_flags };
+	memcpy(&version->mask, &action->sa_mask, sizeof(version->mask));
+	atomic_store(&entry->current, version);
 }
 
 void action_set(int number, const struct sigaction *action)
@@ -63,10 +138,8 @@ void action_set(int number, const struct sigaction *action)
 		real_sigaction(number, action, NULL);
 		return;
 	}
-	struct sigaction *version = &entry->versions[entry->written++ % VERSIONS];
-	*version = *action;
-	atomic_store(&entry->current, version);
-	install(number, *version);
+	keep(entry, action);
+	install(number, *action);
 }
 
 void action_restore_default(int number)
@@ -76,16 +149,35 @@ void action_restore_default(int number)
 
 void actions_reclaim(void)
 {
-	for (const struct watched *each = watched; each < WATCHED_END; each++) {
+	for (unsigned i = 0; i < watched_count; i++) {
 		struct sigaction present;
-		if (real_sigaction(each->number, NULL, &present) == 0 &&
-		    present.sa_sigaction != own_handler)
-			action_set(each->number, &present);
+		if (real_sigaction(signals[i].number, NULL, &present) != 0 ||
+		    present.sa_sigaction == own_handler)
+			continue;
+		if (needs_own_handler(signals[i].number, &present))
+			action_set(signals[i].number, &present);
+		else
+			keep(&watched[i], &present);
 	}
+}
+
+static bool wrappers_precede_libc(void)
+{
+	const struct link_map *object = _r_debug.r_map;
+	for (; object && !lookup_in(object, "gnu_get_libc_version"); object = object->l_next)
+		if (lookup_in(object, "profd_start") || lookup_in(object, "profd_is_preloaded"))
+			return true;
+	return false;
 }
 
 void actions_arm(signal_handler *handler)
 {
+	/* Past the wrappers, a runtime would find the agent's handler, and might call it for a
+	 * signal that is no crash. */
+	bool watches_all = wrappers_precede_libc();
+	while (watched_count < SIGNAL_COUNT &&
+	       (watches_all || signals[watched_count].class == CLASS_CRASH))
+		watched_count++;
 	real_sigaction = lookup_next("sigaction");
 	owner = getpid();
 	own_handler = handler;
@@ -96,11 +188,11 @@ bool actions_disarm(void)
 {
 	if (!own_handler)
 		return false;
-	for (const struct watched *each = watched; each < WATCHED_END; each++) {
-		struct sigaction present;
-		if (real_sigaction(each->number, NULL, &present) == 0 &&
+	for (unsigned i = 0; i < watched_count; i++) {
+		struct sigaction present, programs = action_of(signals[i].number);
+		if (real_sigaction(signals[i].number, NULL, &present) == 0 &&
 		    present.sa_sigaction == own_handler)
-			real_sigaction(each->number, each->current, NULL);
+			real_sigaction(signals[i].number, &programs, NULL);
 	}
 	if (getpid() != owner)
 		return false;
@@ -110,8 +202,16 @@ bool actions_disarm(void)
 
 void actions_follow_fork(void)
 {
-	if (own_handler)
-		owner = (pid_t)system_call(SYS_getpid);
+	if (!own_handler)
+		return;
+	bool was_first = owner == 1;
+	owner = (pid_t)system_call(SYS_getpid);
+	for (unsigned i = 0; was_first != (owner == 1) && i < watched_count; i++) {
+		struct sigaction present;
+		if (signals[i].class == CLASS_REQUEST &&
+		    profd_crash_swap_action(signals[i].number, NULL, &present))
+			action_set(signals[i].number, &present);
+	}
 }
 
 bool profd_crash_swap_action(int number, const struct sigaction *action, struct sigaction *earlier)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <signal.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/ucontext.h>
@@ -11,6 +12,8 @@
 /* A function may use this much below its stack pointer. */
 #define RED_ZONE 128
 #define SAVED_STATE_ALIGNMENT 64
+#define SYSTEM_CALL_SIZE 2
+#define INT3 0xcc
 
 static inline uintptr_t context_ip(const ucontext_t *context)
 {
@@ -20,6 +23,24 @@ static inline uintptr_t context_ip(const ucontext_t *context)
 static inline uintptr_t context_sp(const ucontext_t *context)
 {
 	return context->uc_mcontext.gregs[REG_RSP];
+}
+
+/* libc's record of a thread starts with its own address. */
+static inline bool thread_is_from_libc(void)
+{
+	uintptr_t first_word;
+	__asm__ volatile("movq %%fs:0, %0" : "=r"(first_word));
+	return first_word != 0;
+}
+
+/* A fault comes again by itself. A breakpoint and a refused system call are already behind. */
+static inline void context_repeat_trap(ucontext_t *context, const siginfo_t *info)
+{
+	greg_t *ip = &context->uc_mcontext.gregs[REG_RIP];
+	if (info->si_signo == SIGSYS)
+		*ip -= SYSTEM_CALL_SIZE;
+	else if (info->si_signo == SIGTRAP && info->si_code == SI_KERNEL)
+		*ip -= ((const uint8_t *)*ip)[-1] == INT3 ? 1 : 2;
 }
 
 static inline void context_describe(const ucontext_t *context, struct abi_fault *fault)

@@ -14,6 +14,7 @@
 #include "agent/crash/actions.h"
 #include "agent/crash/context_x86_64.h"
 #include "agent/crash/crash.h"
+#include "agent/crash/go_handler.h"
 #include "agent/crash/hand_over.h"
 #include "agent/crash/spare_stack.h"
 
@@ -114,14 +115,6 @@ static void send_again(int number, siginfo_t *info)
 		raise(number);
 }
 
-static void crash(int number, siginfo_t *info, ucontext_t *context, const struct handling *handling)
-{
-	report(describe(number, info), context, handling, 0);
-	action_restore_default(number);
-	send_again(number, info);
-	sigdelset(&context->uc_sigmask, number);
-}
-
 /* If its handler returns, abort() ends the process in a way that no wrapper sees. */
 static bool is_from_abort(struct abi_signal signal, const ucontext_t *context)
 {
@@ -133,6 +126,36 @@ static bool is_from_abort(struct abi_signal signal, const ucontext_t *context)
 		if (words[i] - abort_start - 1 < abort_size)
 			return true;
 	return false;
+}
+
+static bool is_from_instruction(struct abi_signal signal)
+{
+	return is_fault(signal) && !signal_is_request(signal.number);
+}
+
+static void crash(int number, siginfo_t *info, ucontext_t *context, const struct handling *handling)
+{
+	/* The first process of a pid namespace dies only of a signal from its own instruction. */
+	struct abi_signal signal = describe(number, info);
+	bool is_first = getpid() == 1;
+	if (is_first && !is_from_instruction(signal) && !is_from_abort(signal, context))
+		return;
+	report(signal, context, handling, 0);
+	action_restore_default(number);
+	send_again(number, info);
+	sigdelset(&context->uc_sigmask, number);
+	if (is_first)
+		context_repeat_trap(context, info);
+}
+
+/* Whether the program's handler is Go's, and will end the process. */
+static bool is_fatal_to_go(const struct sigaction *action, struct abi_signal signal,
+			   const ucontext_t *context)
+{
+	if (is_from_instruction(signal))
+		return !action_is_passed_on_by_go(signal.number) &&
+		       go_handler_dies_of(action, signal.number);
+	return go_handler_is(action) && is_from_abort(signal, context);
 }
 
 /* The swap is safe only where the wrappers tell when the program unblocks the signal. */
@@ -256,20 +279,63 @@ static enum next_step decide(int number, siginfo_t *info, ucontext_t *context, b
 		return STEP_RETURN;
 	}
 	profd_crash_judge *judge = runtime_judge;
-	if (judge && !judge(number, context_ip(context)))
+	if ((judge && !judge(number, context_ip(context))) ||
+	    is_fatal_to_go(&action, signal, context))
 		report(signal, context, handling, ABI_FAULT_GOES_ON);
 	return must_move ? STEP_MOVE : STEP_CALL;
 }
 
-void handler_on_signal(int number, siginfo_t *info, void *context)
+/* For a signal whose handler is no sign of a crash. The kernel has run it as the action asks. */
+static __attribute__((noinline)) void pass_on(int number, siginfo_t *info, ucontext_t *context)
 {
 	int saved_errno = errno;
-	enum next_step step = decide(number, info, context, context_is_from_kernel(context));
+	struct sigaction action = action_of(number);
+	struct abi_signal signal = describe(number, info);
+	bool has_handler = action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
+	if (action.sa_handler == SIG_DFL) {
+		crash(number, info, context,
+		      find_handling(context_sp(context), &context->uc_sigmask));
+	} else if (has_handler && action.sa_flags & SA_RESETHAND) {
+		struct sigaction reset = action;
+		reset.sa_handler = SIG_DFL;
+		action_set(number, &reset);
+	} else if (is_fatal_to_go(&action, signal, context)) {
+		report(signal, context, NULL, ABI_FAULT_GOES_ON);
+	}
+	errno = saved_errno;
+	if (has_handler)
+		action.sa_sigaction(number, info, context);
+}
+
+/* Go without C code takes the thread pointer for itself, so that nothing of libc's works. It calls
+ * the handler that it has replaced when it wants to die. */
+static void die_without_libc(int number)
+{
+	system_call(SYS_rt_sigaction, number, (uint64_t[4]){ 0 }, NULL, KERNEL_SIGSET_SIZE);
+	change_mask(SIG_UNBLOCK, number);
+	system_call(SYS_tgkill, system_call(SYS_getpid), system_call(SYS_gettid), number);
+}
+
+static __attribute__((noinline)) void handle(int number, siginfo_t *info, void *context,
+					     bool is_from_kernel)
+{
+	int saved_errno = errno;
+	enum next_step step = decide(number, info, context, is_from_kernel);
 	errno = saved_errno;
 	if (step == STEP_MOVE)
 		context_move(context, context_shift(context), call_program, number, info);
 	if (step == STEP_CALL)
 		call_program(number, info, context);
+}
+
+void handler_on_signal(int number, siginfo_t *info, void *context)
+{
+	if (!thread_is_from_libc())
+		die_without_libc(number);
+	else if (signal_means_crash(number))
+		handle(number, info, context, context_is_from_kernel(context));
+	else
+		pass_on(number, info, context);
 }
 
 __attribute__((destructor)) void profd_crash_before_exit(void)

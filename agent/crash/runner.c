@@ -122,6 +122,8 @@ static int run_reporter(void *unused)
 	};
 	lift_limit(RLIMIT_AS);
 	lift_limit(RLIMIT_DATA);
+	lift_limit(RLIMIT_CPU);
+	lift_limit(RLIMIT_FSIZE);
 	setsid();
 	system_call(SYS_chdir, plan->folder);
 	for (unsigned i = 0; i < PROGRAM_PLACES; i++)

@@ -14,30 +14,36 @@ PROFD_API int sigaction(int number, const struct sigaction *action, struct sigac
 		       : NEXT(sigaction)(number, action, earlier);
 }
 
+/* Each of libc's ways to set a handler has flags of its own, so the action is taken afterwards. */
 static __attribute__((noinline)) sighandler_t swap_handler(int number, sighandler_t handler,
-							   int flags, __typeof__(&signal) next)
+							   __typeof__(&signal) next)
 {
-	struct sigaction action = { .sa_handler = handler, .sa_flags = flags }, earlier;
-	if (handler == SIG_ERR || !profd_crash_swap_action(number, &action, &earlier))
-		return next(number, handler);
-	return earlier.sa_handler;
+	struct sigaction earlier, action;
+	bool is_watched = profd_crash_swap_action(number, NULL, &earlier);
+	sighandler_t result = next(number, handler);
+	if (!is_watched || result == SIG_ERR)
+		return result;
+	if (profd_crash_swap_action(number, NULL, &action))
+		profd_crash_swap_action(number, &action, NULL);
+	return result == SIG_HOLD ? result : earlier.sa_handler;
 }
 
-PROFD_API sighandler_t signal(int number, sighandler_t handler)
-{
-	__typeof__(&signal) next = NEXT(signal);
-	return profd_crash_is_armed() ? swap_handler(number, handler, SA_RESTART, next)
-				      : next(number, handler);
-}
+#define WRAP_HANDLER_SETTER(name)                                                                  \
+	PROFD_API sighandler_t wrapper_of_##name(int number, sighandler_t handler) __asm__(#name); \
+	sighandler_t wrapper_of_##name(int number, sighandler_t handler)                           \
+	{                                                                                          \
+		__typeof__(&signal) next = NEXT_NAMED(#name);                                      \
+		return profd_crash_is_armed() ? swap_handler(number, handler, next)                \
+					      : next(number, handler);                             \
+	}
 
+WRAP_HANDLER_SETTER(signal)
 /* What signal() becomes in a program that is compiled as strict ISO C. */
-PROFD_API sighandler_t system_v_signal(int number, sighandler_t handler) __asm__("__sysv_signal");
-
-sighandler_t system_v_signal(int number, sighandler_t handler)
-{
-	return swap_handler(number, handler, (int)(SA_RESETHAND | SA_NODEFER),
-			    NEXT_NAMED("__sysv_signal"));
-}
+WRAP_HANDLER_SETTER(__sysv_signal)
+WRAP_HANDLER_SETTER(sysv_signal)
+WRAP_HANDLER_SETTER(bsd_signal)
+WRAP_HANDLER_SETTER(ssignal)
+WRAP_HANDLER_SETTER(sigset)
 
 static int change_mask(mask_changer *next, int how, const sigset_t *signals, sigset_t *earlier)
 {

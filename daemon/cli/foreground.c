@@ -20,6 +20,7 @@
 #include "daemon/text/values.h"
 
 #define NAMING_POLL_US 50000
+#define QUIT_PATIENCE (2 * SECOND)
 #define NAMING_PATIENCE (2 * SECOND)
 /* Time for a command to exit after Ctrl-C, before profd says that it is waiting. */
 #define COMMAND_PATIENCE_MS 1000
@@ -34,6 +35,8 @@ struct foreground {
 	struct progress progress;
 	int signals;
 	bool is_over;
+	/* When a recording that SIGQUIT has ended stops waiting for its command's crash; or 0. */
+	uint64_t quit_time;
 	/* For SIGUSR1. */
 	struct window_saver *saver;
 	bool is_save_wanted, is_saving;
@@ -74,6 +77,10 @@ static bool take_signals(struct foreground *run)
 	     !run->relay && read(run->signals, &info, sizeof(info)) > 0;)
 		wishes |= info.ssi_signo == SIGUSR1 ? WISH_TO_SAVE : WISH_TO_END;
 	run->is_save_wanted |= wishes & WISH_TO_SAVE;
+	if (wishes & WISH_TO_QUIT && run->request->options.crashes.folder && !run->quit_time) {
+		run->quit_time = clock_now() + QUIT_PATIENCE;
+		return false;
+	}
 	return wishes & WISH_TO_END;
 }
 
@@ -137,6 +144,7 @@ static gboolean on_tick(void *data)
 	if (!run->command)
 		progress_show(&run->progress, output_progress(run->output));
 	run->is_over |= !output_check(run->output, NULL);
+	run->is_over |= run->quit_time && clock_now() >= run->quit_time;
 	/* No timer of GLib's is longer than 49 days. */
 	uint64_t duration = run->request->duration;
 	run->is_over |= duration && clock_now() - run->progress.start_time >= duration;
@@ -217,8 +225,7 @@ static bool wait_for_command(struct foreground *run, int milliseconds)
 
 static const char *advise_on_crash(const struct recording_options *options, int signal)
 {
-	if (signal != SIGSEGV && signal != SIGBUS && signal != SIGILL && signal != SIGFPE &&
-	    signal != SIGABRT)
+	if (!signal_dumps_core(signal))
 		return "";
 	if (!options->crashes.folder)
 		return "\nFor a report of the crash, record it with --crash-dir DIR.";

@@ -107,9 +107,9 @@ static void await_senders(void)
 	setpgid(G_MAXINT, 0);
 }
 
-static void add_wish(struct relay *relay, enum signal_wish wish)
+static void add_wish(struct relay *relay, unsigned wishes)
 {
-	relay->wishes |= wish;
+	relay->wishes |= wishes;
 	eventfd_write(relay->wish_counter, 1);
 }
 
@@ -135,7 +135,8 @@ static void deal_with(struct relay *relay, const struct signalfd_siginfo *info, 
 	bool is_own_limit = number == SIGXCPU && info->ssi_code == SI_KERNEL;
 	bool is_ending = is_own_limit || sigismember(&relay->ending, number);
 	if (is_save || is_ending)
-		add_wish(relay, is_save ? WISH_TO_SAVE : WISH_TO_END);
+		add_wish(relay, is_save ? WISH_TO_SAVE
+					: WISH_TO_END | (number == SIGQUIT ? WISH_TO_QUIT : 0));
 	if (is_ending && relay->is_impatient && !relay->last_signal) {
 		relay->last_signal = number;
 		relay->last_signal_time = clock_now();

@@ -6,8 +6,8 @@
 
 #include "daemon/cli/witness.h"
 
-/* What signals have asked of the recording. */
-enum signal_wish { WISH_TO_END = 1, WISH_TO_SAVE = 2 };
+/* What signals have asked of the recording. SIGQUIT gives the last wish beside the first. */
+enum signal_wish { WISH_TO_END = 1, WISH_TO_SAVE = 2, WISH_TO_QUIT = 4 };
 
 typedef struct relay relay;
 

@@ -36,9 +36,11 @@ char *backtrace_describe_signal(json_object *object)
 {
 	GString *text = g_string_new(field_text(object, "signal") ?: "unknown signal");
 	const char *address = field_text(object, "fault_address");
-	const char *meaning = field_flag(object, "stack_overflow")
-				      ? "stack overflow"
-				      : signal_code_meaning(field_text(object, "signal_code"));
+	const char *meaning =
+		field_flag(object, "stack_overflow")
+			? "stack overflow"
+			: signal_code_meaning((int)field_number(object, "signal_number"),
+					      field_text(object, "signal_code"));
 	if (address)
 		g_string_append_printf(text, " at %s", address);
 	if (meaning)
@@ -148,11 +150,11 @@ static char *describe_stack(json_object *thread)
 
 static char *describe_state(json_object *thread)
 {
+	const char *call = field_text(thread, "system_call");
 	if (field_flag(thread, "crashed")) {
 		g_autofree char *signal = backtrace_describe_signal(thread);
-		return g_strconcat("crashed with ", signal, NULL);
+		return g_strconcat("crashed with ", signal, call ? " in " : NULL, call, NULL);
 	}
-	const char *call = field_text(thread, "system_call");
 	return g_strconcat(field_text(thread, "state") ?: "?", call ? " in " : NULL, call, NULL);
 }
 

@@ -7,6 +7,7 @@
 #include "collectors/failure.h"
 #include "collectors/process/own_id.h"
 #include "collectors/ring/life.h"
+#include "collectors/wall/system_calls.h"
 
 /* A fault this near the stack pointer means that the stack has run out. */
 #define STACK_REACH_BELOW 4096
@@ -95,6 +96,9 @@ static void enter_fault(struct snapshot_thread *thread, const struct abi_fault *
 	for (unsigned number = 0; number < REGISTER_COUNT; number++)
 		if (fault->known_registers >> number & 1)
 			register_set(&sample->registers, number, fault->registers[number]);
+	/* The kernel has put the number of the refused call back. */
+	if (thread->signal.number == SIGSYS && thread->signal.code > 0)
+		sample->system_call = system_call_name((int64_t)fault->registers[REGISTER_AX]);
 }
 
 /* A read would not tell: /proc/PID/mem reads guard pages too. */

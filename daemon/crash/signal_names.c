@@ -1,10 +1,12 @@
-/* One table of the codes that come with a crash. */
+/* One table of the codes that come with a crash. The first row that matches holds. */
 #include "daemon/crash/signal_names.h"
 
 #include <glib.h>
 #include <string.h>
 
 #define ANY_SIGNAL 0
+/* The kernel's header that has it cannot be included beside libc's. */
+#define SYS_SECCOMP 1
 #define CODE(signal, code, meaning)          \
 	{                                    \
 		signal, code, #code, meaning \
@@ -14,6 +16,14 @@ static const struct {
 	int number, code;
 	const char *name, *meaning;
 } codes[] = {
+	CODE(SIGQUIT, SI_KERNEL, "sent by the terminal"),
+	CODE(SIGXCPU, SI_KERNEL, "the limit on CPU time has run out"),
+	CODE(SIGXFSZ, SI_USER, "a file has reached the limit on its size, or sent by kill()"),
+	CODE(SIGTRAP, SI_KERNEL, "breakpoint instruction"),
+	CODE(SIGTRAP, TRAP_BRKPT, "breakpoint"),
+	CODE(SIGTRAP, TRAP_TRACE, "single step"),
+	CODE(SIGTRAP, TRAP_HWBKPT, "hardware breakpoint"),
+	CODE(SIGSYS, SYS_SECCOMP, "a seccomp filter forbids the system call"),
 	CODE(ANY_SIGNAL, SI_USER, "sent by kill()"),
 	CODE(ANY_SIGNAL, SI_TKILL, "sent by abort() or raise()"),
 	CODE(ANY_SIGNAL, SI_QUEUE, "sent by sigqueue()"),
@@ -43,6 +53,13 @@ char *signal_name(int number)
 	return g_strconcat("SIG", sigabbrev_np(number) ?: "RT", NULL);
 }
 
+bool signal_dumps_core(int number)
+{
+	static const char numbers[] = { SIGSEGV, SIGBUS, SIGILL,  SIGFPE,  SIGABRT,
+					SIGTRAP, SIGSYS, SIGQUIT, SIGXCPU, SIGXFSZ };
+	return memchr(numbers, number, sizeof(numbers)) != NULL;
+}
+
 const char *signal_code_name(int number, int code)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(codes); i++)
@@ -52,10 +69,11 @@ const char *signal_code_name(int number, int code)
 	return NULL;
 }
 
-const char *signal_code_meaning(const char *name)
+const char *signal_code_meaning(int number, const char *name)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(codes); i++)
-		if (g_strcmp0(codes[i].name, name) == 0)
+		if (g_strcmp0(codes[i].name, name) == 0 &&
+		    (codes[i].number == ANY_SIGNAL || codes[i].number == number))
 			return codes[i].meaning;
 	return NULL;
 }

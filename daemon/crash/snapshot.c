@@ -174,7 +174,11 @@ void snapshot_unwind(struct snapshot *snapshot, struct snapshot_thread *thread)
 		unwind_from_nowhere(snapshot, thread);
 		return;
 	}
-	still_thread_unwind(snapshot->capture, &thread->sample);
+	/* A breakpoint leaves the instruction pointer behind itself, as a call does. */
+	if (thread->signal.number == SIGTRAP && thread->signal.code == SI_KERNEL)
+		still_thread_unwind_caller(snapshot->capture, &thread->sample);
+	else
+		still_thread_unwind(snapshot->capture, &thread->sample);
 	keep_stack(snapshot, thread);
 }
 

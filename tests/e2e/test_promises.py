@@ -19,7 +19,8 @@ FIRST_VERSION = {
     "profd_raise_words", "profd_span_begin", "profd_span_end", "profd_start"}
 WRAPPERS = {"_Exit", "__sysv_signal", "_exit", "mlockall", "mprotect", "prctl", "prlimit",
             "prlimit64", "pthread_create", "pthread_sigmask", "setrlimit", "setrlimit64",
-            "sigaction", "sigaltstack", "signal", "sigprocmask", "syscall", "thrd_create"}
+            "sigaction", "sigaltstack", "signal", "sigprocmask", "syscall", "thrd_create",
+            "bsd_signal", "sigset", "ssignal", "sysv_signal"}
 
 
 def test_the_stored_stream_is_read_whole(profd):

@@ -13,11 +13,13 @@ COMPILERS = {".c": "gcc", ".cc": "g++", ".cs": "mcs", ".go": "go", ".java": "jav
              ".rs": "rustc", ".S": "gcc"}
 # As distributions build: optimised, with no frame pointers. Later flags override these.
 C_FLAGS = ["-O2", "-g", "-fomit-frame-pointer", "-pthread", "-D_GNU_SOURCE", f"-I{ROOT}"]
+# conda-forge's Go comes with cgo turned off.
+GO_SETTINGS = {"GOCACHE": str(CACHE / "go"), "CGO_ENABLED": "1", "CC": "gcc"}
 
 
 def _command(compiler: str, source: Path, flags: list[str]) -> list[str]:
-    if compiler == "go":
-        return ["go", "build", *flags, "-o", "{output}", str(source)]
+    if Path(compiler).name == "go":
+        return [compiler, "build", *flags, "-o", "{output}", str(source)]
     if compiler == "javac":
         return ["javac", "-d", ".", *flags, str(source)]
     if compiler == "mcs":
@@ -46,5 +48,5 @@ def build_workload(source: str | Path, *flags: Argument, compiler: str | None = 
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not program.exists():
             subprocess.run([str(program) if word == "{output}" else word for word in command],
-                           check=True, cwd=folder, env={**os.environ, "GOCACHE": str(CACHE / "go")})
+                           check=True, cwd=folder, env=os.environ | GO_SETTINGS)
     return program
