@@ -244,20 +244,25 @@ const Elf64_Phdr *elf_file_segment(const struct elf_file *file, struct file_addr
 	return NULL;
 }
 
-const Elf64_Phdr *elf_file_code_segment(const struct elf_file *file, uint64_t file_offset)
+bool elf_segment_is_code(const Elf64_Phdr *segment)
 {
-	const Elf64_Phdr *nearest = NULL;
-	for (size_t i = 0; i < file->segment_count; i++) {
-		const Elf64_Phdr *segment = &file->segments[i];
-		/* A mapping may start before its segment: by part of a page, or by whole segments
-		 * where a loader maps all of a file with one call. */
-		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
-		    segment->p_vaddr + segment->p_memsz > segment->p_vaddr &&
-		    file_offset < segment->p_offset + segment->p_filesz &&
-		    (!nearest || segment->p_offset < nearest->p_offset))
-			nearest = segment;
-	}
-	return nearest;
+	return segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+	       segment->p_vaddr + segment->p_memsz > segment->p_vaddr;
+}
+
+bool elf_segment_is_mapped(const Elf64_Phdr *segment, uint64_t file_offset, uint64_t size)
+{
+	return segment->p_type == PT_LOAD && segment->p_filesz &&
+	       (file_offset - segment->p_offset < segment->p_filesz ||
+		segment->p_offset - file_offset < size);
+}
+
+bool elf_file_is_mapped(const struct elf_file *file, uint64_t file_offset, uint64_t size)
+{
+	for (size_t i = 0; i < file->segment_count; i++)
+		if (elf_segment_is_mapped(&file->segments[i], file_offset, size))
+			return true;
+	return false;
 }
 
 bool elf_file_read(const struct elf_file *file, struct file_address address, void *buffer,

@@ -46,10 +46,25 @@ bool elf_file_view_section(const struct elf_file *file, const Elf64_Shdr *sectio
 
 /* The loaded segment whose bytes in the file hold @address, or NULL. */
 const Elf64_Phdr *elf_file_segment(const struct elf_file *file, struct file_address address);
-/* The segment of code that a mapping from @file_offset on is for, or NULL. */
-const Elf64_Phdr *elf_file_code_segment(const struct elf_file *file, uint64_t file_offset);
 bool elf_file_read(const struct elf_file *file, struct file_address address, void *buffer,
 		   size_t size);
+
+/* Bounds the work for a file that claims any number of segments in one place. */
+#define MOST_SEGMENTS_IN_A_MAPPING 16
+
+bool elf_segment_is_code(const Elf64_Phdr *segment);
+/* Whether a mapping of @size bytes from @file_offset on shows any of a loaded segment's bytes. That
+ * need not be what it was made for: one page of a file can hold several segments. */
+bool elf_segment_is_mapped(const Elf64_Phdr *segment, uint64_t file_offset, uint64_t size);
+bool elf_file_is_mapped(const struct elf_file *file, uint64_t file_offset, uint64_t size);
+
+/* What to add to a file address to get the process's, if @segment is what a mapping of
+ * @file_offset at @start is for. */
+static inline uint64_t elf_segment_load_address(const Elf64_Phdr *segment,
+						struct process_address start, uint64_t file_offset)
+{
+	return start.value - file_offset + segment->p_offset - segment->p_vaddr;
+}
 
 /* Never true of an unknown id. */
 bool build_id_equal(const struct build_id *a, const struct build_id *b);

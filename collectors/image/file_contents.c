@@ -42,13 +42,10 @@ static bool is_in_memory(const struct elf_file *file, pid_t tid, uint64_t addres
 }
 
 /* By the notes where those hold a build id; else by all the code. */
-static bool is_loaded(const struct elf_file *file, const struct mapped_file *mapped,
-		      const struct file_holder *holder)
+static bool is_loaded_for(const struct elf_file *file, const Elf64_Phdr *code,
+			  const struct mapped_file *mapped, const struct file_holder *holder)
 {
-	const Elf64_Phdr *code = elf_file_code_segment(file, holder->file_offset);
-	if (!code)
-		return false;
-	uint64_t bias = mapped->start.value - holder->file_offset + code->p_offset - code->p_vaddr;
+	uint64_t bias = elf_segment_load_address(code, mapped->start, holder->file_offset);
 	bool has_notes = false;
 	for (size_t i = 0; file->build_id.size && i < file->segment_count; i++) {
 		const Elf64_Phdr *notes = &file->segments[i];
@@ -61,6 +58,22 @@ static bool is_loaded(const struct elf_file *file, const struct mapped_file *map
 	}
 	return has_notes || is_in_memory(file, holder->tid, bias + code->p_vaddr, code->p_offset,
 					 code->p_filesz);
+}
+
+static bool is_loaded(const struct elf_file *file, const struct mapped_file *mapped,
+		      const struct file_holder *holder)
+{
+	unsigned tries = 0;
+	for (size_t i = 0; i < file->segment_count && tries < MOST_SEGMENTS_IN_A_MAPPING; i++) {
+		const Elf64_Phdr *code = &file->segments[i];
+		if (!elf_segment_is_code(code) ||
+		    !elf_segment_is_mapped(code, holder->file_offset, mapped_file_size(mapped)))
+			continue;
+		if (is_loaded_for(file, code, mapped, holder))
+			return true;
+		tries++;
+	}
+	return false;
 }
 
 bool file_contents_are_in_memory(const struct elf_file *file, const struct mapped_file *mapped,

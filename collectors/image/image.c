@@ -13,6 +13,9 @@ struct image {
 	int root;
 	const char *const *symbol_folders;
 
+	/* Its code segments lie at different distances from their places in the file. */
+	bool has_shifted_code;
+
 	struct file_view contents;
 	bool tried_eh_frame, tried_debug_frame, tried_go_table, tried_unwind_entries;
 	struct range_index unwind_entries;
@@ -22,18 +25,12 @@ struct image {
 	struct go_table *go_table;
 };
 
-static bool is_code(const Elf64_Phdr *segment)
-{
-	return segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
-	       segment->p_vaddr + segment->p_memsz > segment->p_vaddr;
-}
-
 static void measure_code(struct image_facts *facts, const struct elf_file *file)
 {
 	facts->entry_point.value = file->header.e_entry;
 	for (size_t i = 0; i < file->segment_count; i++) {
 		const Elf64_Phdr *segment = &file->segments[i];
-		if (!is_code(segment))
+		if (!elf_segment_is_code(segment))
 			continue;
 		if (!facts->code_end.value || segment->p_vaddr < facts->code_start.value) {
 			facts->code_start.value = segment->p_vaddr;
@@ -42,6 +39,18 @@ static void measure_code(struct image_facts *facts, const struct elf_file *file)
 		facts->code_end.value =
 			MAX(facts->code_end.value, segment->p_vaddr + segment->p_memsz);
 	}
+}
+
+static bool has_shifted_code(const struct image_facts *facts, const struct elf_file *file)
+{
+	for (size_t i = 0; i < file->segment_count; i++) {
+		const Elf64_Phdr *segment = &file->segments[i];
+		if (elf_segment_is_code(segment) &&
+		    segment->p_vaddr - segment->p_offset !=
+			    facts->code_start.value - facts->code_file_offset)
+			return true;
+	}
+	return false;
 }
 
 struct image *image_new(const struct image_origin *origin)
@@ -54,7 +63,9 @@ struct image *image_new(const struct image_origin *origin)
 	image->facts.path = g_strdup(origin->path);
 	if (image->file) {
 		image->facts.build_id = image->file->build_id;
+		image->facts.archive_offset = origin->archive_offset;
 		measure_code(&image->facts, image->file);
+		image->has_shifted_code = has_shifted_code(&image->facts, image->file);
 	} else {
 		image->facts.build_id = origin->build_id;
 		image->facts.problem = g_strdup(origin->problem);
@@ -95,21 +106,26 @@ struct debug_search image_debug_search(const struct image *image)
 				      .symbol_folders = image->symbol_folders };
 }
 
-bool image_place_mapping(const struct image *image, uint64_t file_offset,
-			 struct file_address *address)
+struct code_span image_code_span(const struct image *image, struct file_address address)
 {
-	const Elf64_Phdr *nearest =
-		image->file ? elf_file_code_segment(image->file, file_offset) : NULL;
-	if (nearest)
-		address->value = nearest->p_vaddr - nearest->p_offset + file_offset;
-	return nearest != NULL;
+	const struct elf_file *file = image->file;
+	const struct image_facts *facts = &image->facts;
+	struct code_span span = { 0, facts->code_start, facts->code_end, facts->code_file_offset };
+	const Elf64_Phdr *segment =
+		image->has_shifted_code ? elf_file_segment(file, address) : NULL;
+	if (!segment || !elf_segment_is_code(segment))
+		return span;
+	return (struct code_span){ .number = segment - file->segments + 1,
+				   .start = { segment->p_vaddr },
+				   .end = { segment->p_vaddr + segment->p_memsz },
+				   .file_offset = segment->p_offset };
 }
 
 const uint8_t *image_code(struct image *image, struct file_address address, size_t *available)
 {
 	const struct elf_file *file = image->file;
 	const Elf64_Phdr *segment = file ? elf_file_segment(file, address) : NULL;
-	if (!segment || !is_code(segment) || !elf_file_is_unchanged(file))
+	if (!segment || !elf_segment_is_code(segment) || !elf_file_is_unchanged(file))
 		return NULL;
 	if (!image->contents.bytes &&
 	    !file_view_map(&image->contents, file->fd, 0, (size_t)file->status.st_size))

@@ -21,7 +21,7 @@ struct build_id {
 struct image_facts {
 	/* Counts from 0 in each store, for tables that others keep beside it. */
 	uint32_t index;
-	/* As the target saw it. */
+	/* As the target saw it. A member of an archive is "ARCHIVE!/MEMBER". */
 	const char *path;
 	struct build_id build_id;
 	/* Cause and cure where the file could not be read, else NULL. All below is then 0. */
@@ -30,6 +30,8 @@ struct image_facts {
 	struct file_address code_start, code_end;
 	uint64_t code_file_offset;
 	struct file_address entry_point;
+	/* Where it starts in the archive that was mapped; 0 for a file of its own. */
+	uint64_t archive_offset;
 };
 
 struct image;
@@ -37,10 +39,16 @@ struct go_table;
 
 const struct image_facts *image_facts(const struct image *image);
 
-/* Where the executable mapping that starts at @file_offset lies in the file's own addresses.
- * Segments that share a page, as lld's do, resolve to the executable one. */
-bool image_place_mapping(const struct image *image, uint64_t file_offset,
-			 struct file_address *address);
+/* Code in which addresses and offsets in the file run in step. In most files that is all of it. */
+struct code_span {
+	/* Tells the spans of one image apart. */
+	uint32_t number;
+	struct file_address start, end;
+	uint64_t file_offset;
+};
+
+/* The span that holds @address. Any thread may call it. */
+struct code_span image_code_span(const struct image *image, struct file_address address);
 
 /* The instruction bytes at @address, with how many follow in its segment; NULL outside code. */
 const uint8_t *image_code(struct image *image, struct file_address address, size_t *available);

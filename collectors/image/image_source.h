@@ -9,6 +9,7 @@ struct image_origin {
 	const char *path;
 	/* The image takes this reference. NULL where there is a problem. */
 	struct elf_file *file;
+	uint64_t archive_offset;
 	/* Used only where there is no file. */
 	struct build_id build_id;
 	const char *problem;

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "collectors/image/archive.h"
 #include "collectors/image/file_contents.h"
 #include "collectors/image/image_source.h"
 #include "collectors/image/mapped_file.h"
@@ -13,6 +14,7 @@
 
 /* Left to the rest of profd, however many files the targets map. */
 #define RESERVED_DESCRIPTORS 128
+#define MOST_BYTES_FROM_ARCHIVES (1ull << 30)
 
 struct image_store {
 	char **symbol_folders;
@@ -21,6 +23,7 @@ struct image_store {
 	GHashTable *readable, *unreadable;
 	/* Descriptors of the targets' root folders, for finding debug files later. */
 	GHashTable *roots;
+	uint64_t bytes_from_archives;
 };
 
 static char *inode_key(dev_t device, uint64_t inode)
@@ -126,7 +129,7 @@ static struct image *keep_problem(struct image_store *store, const char *path,
 }
 
 static struct image *keep_file(struct image_store *store, struct elf_file *file, const char *path,
-			       int root)
+			       int root, uint64_t archive_offset)
 {
 	g_autofree char *key = inode_key(file->status.st_dev, file->status.st_ino);
 	struct image *image = find_unchanged(store, key);
@@ -137,6 +140,7 @@ static struct image *keep_file(struct image_store *store, struct elf_file *file,
 
 	image = add_image(store, (struct image_origin){ .path = path,
 							.file = elf_file_ref(file),
+							.archive_offset = archive_offset,
 							.root = keep_root(store, root) });
 	g_hash_table_insert(store->readable, g_steal_pointer(&key), image);
 	return image;
@@ -147,20 +151,87 @@ bool image_store_may_find_later(const struct image *image)
 	return g_strcmp0(image_facts(image)->problem, PROBLEM_OF_LATER_CHANGE) == 0;
 }
 
+struct image *image_store_find_unreadable(struct image_store *store, const char *path,
+					  const char *problem)
+{
+	return keep_problem(store, path, &(struct build_id){ 0 }, problem);
+}
+
+/* The archive is not kept open, so the key says which contents it had. */
+static char *member_key(int archive, uint64_t offset)
+{
+	struct stat status = { 0 };
+	fstat(archive, &status);
+	return g_strdup_printf("member %jx %ju %jd.%ld %" PRIu64, (uintmax_t)status.st_dev,
+			       (uintmax_t)status.st_ino, (intmax_t)status.st_ctim.tv_sec,
+			       status.st_ctim.tv_nsec, offset);
+}
+
+/* NULL where the mapping is of no ELF file inside @archive. */
+static struct image *find_member(struct image_store *store, int archive,
+				 const struct mapped_file *mapped, const struct file_holder *holder)
+{
+	struct archive_member member;
+	if (!archive_find_member(archive, holder->file_offset, mapped_file_size(mapped), &member))
+		return NULL;
+	g_autofree char *key = member_key(archive, member.offset);
+	struct image *image = g_hash_table_lookup(store->readable, key);
+	if (image)
+		return image;
+	if (member.size > MOST_BYTES_FROM_ARCHIVES - store->bytes_from_archives)
+		return image_store_find_unreadable(
+			store, mapped->path,
+			"profd has already read 1 GiB of libraries from archives.\n"
+			"Record fewer processes, or unpack the archive.");
+
+	const char *problem = problem_of_opening(EMFILE);
+	int copy = archive_copy_member(archive, &member);
+	g_autoptr(elf_file) file = copy >= 0 ? elf_file_new(copy, &problem) : NULL;
+	g_autofree char *key_after = member_key(archive, member.offset);
+	if (!g_str_equal(key, key_after))
+		return image_store_find_unreadable(store, mapped->path, PROBLEM_OF_LATER_CHANGE);
+	if (!file)
+		return image_store_find_unreadable(store, mapped->path, problem);
+
+	g_autofree char *path = archive_member_path(archive, mapped->path, &member);
+	image = keep_file(store, file, path, holder->root, member.offset);
+	if (image_file(image)) {
+		store->bytes_from_archives += member.size;
+		g_hash_table_insert(store->readable, g_steal_pointer(&key), image);
+	}
+	return image;
+}
+
+static bool is_mapped_by(const struct image *image, const struct mapped_file *mapped,
+			 const struct file_holder *holder)
+{
+	const struct elf_file *file = image_file(image);
+	return !mapped->inode ||
+	       ((!holder->file_offset ||
+		 elf_file_is_mapped(file, holder->file_offset, mapped_file_size(mapped))) &&
+		file_contents_check(file, mapped, holder) == CONTENTS_AS_MAPPED);
+}
+
 struct image *image_store_find(struct image_store *store, const struct mapped_file *mapped,
 			       const struct file_holder *holder)
 {
 	g_autofree char *key = mapped_file_key(mapped);
 	struct image *image = find_unchanged(store, key);
-	if (image && (!mapped->inode ||
-		      file_contents_check(image_file(image), mapped, holder) == CONTENTS_AS_MAPPED))
+	if (image && is_mapped_by(image, mapped, holder))
 		return image;
 
 	const char *problem;
-	g_autoptr(elf_file) file = mapped_file_open(mapped, holder, &problem);
+	int archive;
+	g_autoptr(elf_file) file = mapped_file_open(mapped, holder, &problem, &archive);
+	if (archive >= 0) {
+		image = find_member(store, archive, mapped, holder);
+		close(archive);
+		if (image)
+			return image;
+	}
 	if (!file)
-		return keep_problem(store, mapped->path, &(struct build_id){ 0 }, problem);
-	image = keep_file(store, file, mapped->path, holder->root);
+		return image_store_find_unreadable(store, mapped->path, problem);
+	image = keep_file(store, file, mapped->path, holder->root, 0);
 	if (image_file(image))
 		g_hash_table_insert(store->readable, g_steal_pointer(&key), image);
 	return image;

@@ -20,6 +20,11 @@ struct mapped_file {
 	uint64_t time;
 };
 
+static inline uint64_t mapped_file_size(const struct mapped_file *mapped)
+{
+	return mapped->end.value - mapped->start.value;
+}
+
 /* Whose mapping it is. */
 struct file_holder {
 	/* A thread of the process, live if any is. The process may be gone, and its id reused. */
@@ -46,3 +51,7 @@ bool image_store_may_find_later(const struct image *image);
  * FIFO or a device. Quick for a file that was found before. */
 struct image *image_store_find(struct image_store *store, const struct mapped_file *mapped,
 			       const struct file_holder *holder);
+
+/* An image that stands for the file at @path, and has only @problem to tell. */
+struct image *image_store_find_unreadable(struct image_store *store, const char *path,
+					  const char *problem);

@@ -13,6 +13,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "collectors/image/archive.h"
 #include "collectors/image/file_contents.h"
 #include "collectors/image/safe_open.h"
 #include "collectors/process/keeper.h"
@@ -24,6 +25,7 @@ struct hunt {
 	const char *problem;
 	/* The file was proved, but is of no use. */
 	bool is_hopeless;
+	int *archive;
 };
 
 const char *problem_of_opening(int error_number)
@@ -79,21 +81,39 @@ static bool is_on_overlay(int fd)
 	return fstatfs(fd, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC;
 }
 
+static bool is_as_mapped(struct hunt *hunt, const struct elf_file *file)
+{
+	enum file_contents contents = file_contents_check(file, hunt->mapped, hunt->holder);
+	if (contents == CONTENTS_CHANGED_LATER)
+		hunt->problem = PROBLEM_OF_LATER_CHANGE;
+	else if (contents == CONTENTS_REPLACED)
+		hunt->problem = "it was overwritten or replaced after the process had mapped it.\n"
+				"Restart the process from the file now on disk.";
+	return contents == CONTENTS_AS_MAPPED;
+}
+
 /* Takes @fd, which has the mapping's inode. */
 static void try_inode(struct hunt *hunt, int fd)
 {
+	const struct mapped_file *mapped = hunt->mapped;
+	uint64_t offset = hunt->holder->file_offset;
+	struct elf_file outer = { .fd = offset ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1 };
 	g_autoptr(elf_file) file = elf_file_new(fd, &hunt->problem);
-	hunt->is_hopeless = !file;
-	if (!file)
-		return;
-	enum file_contents contents = file_contents_check(file, hunt->mapped, hunt->holder);
-	if (contents == CONTENTS_AS_MAPPED)
+	if (!(file && elf_file_is_mapped(file, offset, mapped_file_size(mapped))) &&
+	    outer.fd >= 0 && fstat(outer.fd, &outer.status) == 0 &&
+	    archive_may_hold_code(outer.fd, mapped->path)) {
+		hunt->is_hopeless = true;
+		if (is_as_mapped(hunt, &outer)) {
+			*hunt->archive = outer.fd;
+			hunt->found = g_steal_pointer(&file);
+			return;
+		}
+	}
+	if (outer.fd >= 0)
+		close(outer.fd);
+	hunt->is_hopeless |= !file;
+	if (!hunt->is_hopeless && is_as_mapped(hunt, file))
 		hunt->found = g_steal_pointer(&file);
-	else if (contents == CONTENTS_CHANGED_LATER)
-		hunt->problem = PROBLEM_OF_LATER_CHANGE;
-	else
-		hunt->problem = "it was overwritten or replaced after the process had mapped it.\n"
-				"Restart the process from the file now on disk.";
 }
 
 /* Takes @fd. Perf's records may give a layer's inode number, which overlayfs does not show. */
@@ -147,12 +167,14 @@ static struct elf_file *open_vdso(const struct mapped_file *mapped, const char *
 }
 
 struct elf_file *mapped_file_open(const struct mapped_file *mapped,
-				  const struct file_holder *holder, const char **problem)
+				  const struct file_holder *holder, const char **problem,
+				  int *archive)
 {
+	*archive = -1;
 	if (strcmp(mapped->path, "[vdso]") == 0)
 		return open_vdso(mapped, problem);
 
-	struct hunt hunt = { .mapped = mapped, .holder = holder };
+	struct hunt hunt = { .mapped = mapped, .holder = holder, .archive = archive };
 	char path[96];
 	snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, holder->tid,
 		 mapped->start.value, mapped->end.value);

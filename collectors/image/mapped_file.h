@@ -4,9 +4,11 @@
 #include "collectors/image/elf_file.h"
 #include "collectors/image/image_store.h"
 
-/* NULL where there is none; @problem then gets cause and cure, as a constant. */
+/* NULL where there is none; @problem then gets cause and cure, as a constant. Where the file is
+ * proved but may only be an archive around the mapped code, @archive gets a descriptor; else -1. */
 struct elf_file *mapped_file_open(const struct mapped_file *mapped,
-				  const struct file_holder *holder, const char **problem);
+				  const struct file_holder *holder, const char **problem,
+				  int *archive);
 
 #define PROBLEM_OF_LATER_CHANGE                                \
 	"it was changed on disk before profd could open it.\n" \

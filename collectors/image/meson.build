@@ -1,5 +1,6 @@
 collector_dependencies += [dependency('libdeflate'), zstd]
 collector_sources += files(
+  'archive.c',
   'debug_file.c',
   'dwarf_sections.c',
   'elf_file.c',

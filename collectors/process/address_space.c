@@ -43,8 +43,7 @@ void address_space_inherit(struct address_space *space, const struct address_spa
 	}
 }
 
-/* The index of the first mapping that ends after @address. */
-static guint first_past(const struct address_space *space, uint64_t address)
+guint address_space_first_past(const struct address_space *space, uint64_t address)
 {
 	guint low = 0, high = space->mappings->len;
 	while (low < high) {
@@ -59,7 +58,7 @@ static guint first_past(const struct address_space *space, uint64_t address)
 
 struct mapping *address_space_find(struct address_space *space, struct process_address address)
 {
-	guint index = first_past(space, address.value);
+	guint index = address_space_first_past(space, address.value);
 	if (index == space->mappings->len ||
 	    mapping_at(space, index)->file.start.value > address.value)
 		return NULL;
@@ -79,6 +78,8 @@ const char *address_space_find_path(const struct address_space *space, const cha
 static bool means_the_same(const struct mapping *old, const struct mapped_file *file,
 			   uint64_t file_offset)
 {
+	if (old->is_ambiguous && file->time)
+		return false;
 	if (!old->file.path || !file->path)
 		return old->file.path == file->path;
 	return old->file.start.value - old->file_offset == file->start.value - file_offset &&
@@ -91,7 +92,7 @@ static bool means_the_same(const struct mapping *old, const struct mapped_file *
 /* Makes @address a border between mappings, and returns the index of the first one past it. */
 static guint split_at(struct address_space *space, uint64_t address)
 {
-	guint index = first_past(space, address);
+	guint index = address_space_first_past(space, address);
 	if (index == space->mappings->len || mapping_at(space, index)->file.start.value >= address)
 		return index;
 	struct mapping upper = mapping_copy(mapping_at(space, index));
@@ -126,14 +127,16 @@ void address_space_map(struct address_space *space, const struct mapped_file *fi
 	    means_the_same(there, file, file_offset))
 		return;
 
-	struct mapping mapping = { .file = *file, .file_offset = file_offset };
+	struct mapping mapping = { .file = *file, .file_offset = file_offset, .time = time };
 	guint first = split_at(space, file->start.value), last = split_at(space, file->end.value);
 	for (guint i = first; i < last; i++) {
 		const struct mapping *old = mapping_at(space, i);
+		mapping.covers_file |= old->covers_file || old->is_copy;
 		if (means_the_same(old, file, file_offset)) {
 			mapping.is_lent |= old->is_lent;
 			continue;
 		}
+		mapping.covers_file |= old->file.path != NULL;
 		mapping.is_restless |= old->is_lent || old->is_restless;
 		address_space_move_stamp(space, time);
 	}

@@ -9,8 +9,8 @@ struct mapping {
 	/* Its path is a GRefString, or NULL for code that has no file. */
 	struct mapped_file file;
 	uint64_t file_offset;
-	/* The address space's stamp when it came. */
-	uint64_t stamp;
+	/* The address space's stamp when it came, and the time. */
+	uint64_t stamp, time;
 
 	/* Found at the first use: the image, and what to add to an address to get a frame's offset.
 	 */
@@ -19,6 +19,13 @@ struct mapping {
 	bool is_resolved;
 	/* Unless it is 0, a sample from after this time has the image looked for again. */
 	uint64_t retry_time;
+	/* Its file and offset do not settle what it holds, so the kernel's next record of the same
+	 * may mean other code. */
+	bool is_ambiguous;
+	/* It took the place of a file's code, and may hold a copy of that. */
+	bool covers_file;
+	/* It does: the image is of that file, not of its own. */
+	bool is_copy;
 
 	/* A walker in the kernel was told of it, and may act on it after it is gone. */
 	bool is_lent;
@@ -53,6 +60,9 @@ void address_space_move_stamp(struct address_space *space, uint64_t time);
 
 /* The path of the first mapped file that ends with @ending, or NULL. Good until the next change. */
 const char *address_space_find_path(const struct address_space *space, const char *ending);
+
+/* The index of the first mapping that ends after @address. */
+guint address_space_first_past(const struct address_space *space, uint64_t address);
 
 /* NULL outside code. Good until the next change. */
 struct mapping *address_space_find(struct address_space *space, struct process_address address);

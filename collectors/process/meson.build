@@ -1,9 +1,11 @@
 collector_sources += files(
   'address_space.c',
+  'copied_code.c',
   'cpu_usage.c',
   'exit_watch.c',
   'keeper.c',
   'memory.c',
+  'placement.c',
   'process.c',
   'process_table.c',
   'own_id.c',

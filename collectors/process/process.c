@@ -4,6 +4,8 @@
 #include <errno.h>
 
 #include "collectors/clock.h"
+#include "collectors/process/copied_code.h"
+#include "collectors/process/placement.h"
 #include "collectors/process/root_folder.h"
 
 struct process *process_new(const struct process_commons *commons, pid_t pid, uint64_t time)
@@ -28,6 +30,7 @@ static void process_clear(void *data)
 	g_hash_table_unref(process->threads);
 	g_strfreev(process->arguments);
 	address_space_clear(&process->space);
+	g_clear_pointer(&process->loaded_files, loaded_files_free);
 	root_folder_unref(process->root);
 }
 
@@ -166,26 +169,50 @@ void thread_rename(struct thread *thread, const char *name)
 	}
 }
 
-static void resolve_mapping(struct process *process, struct mapping *mapping)
+static struct file_holder holder_of(struct process *process, const struct mapping *mapping)
 {
-	mapping->is_resolved = true;
-	if (!mapping->file.path)
-		return;
 	struct file_holder holder = { .tid = spokesman(process),
 				      .file_offset = mapping->file_offset,
 				      .time = MIN(process->stack_time, clock_now()) };
 	read_root_through(process, holder.tid);
 	holder.root = root_folder_descriptor(process->root);
+	return holder;
+}
+
+static void find_own_image(struct process *process, struct mapping *mapping)
+{
+	struct file_holder holder = holder_of(process, mapping);
 	struct image *image = image_store_find(process->commons->images, &mapping->file, &holder);
 	mapping->retry_time = image_store_may_find_later(image) ? clock_now() : 0;
 
 	/* Runtimes keep the code that they compile in memfds, and in files that are not ELF. */
-	struct file_address start = { mapping->file_offset };
-	if (image_facts(image)->problem ? g_str_has_prefix(mapping->file.path, "/memfd:")
-					: !image_place_mapping(image, mapping->file_offset, &start))
-		return;
-	mapping->image = image;
-	mapping->bias = start.value - mapping->file.start.value;
+	if (!image_facts(image)->problem) {
+		mapping_place(mapping, image, &process->space);
+	} else if (!g_str_has_prefix(mapping->file.path, "/memfd:")) {
+		mapping->image = image;
+		mapping->bias = mapping->file_offset - mapping->file.start.value;
+	}
+}
+
+static void resolve_mapping(struct process *process, struct mapping *mapping)
+{
+	if (mapping->is_copy) {
+		struct file_holder holder = holder_of(process, mapping);
+		if (copied_code_still_matches(mapping, &holder))
+			return;
+		address_space_move_stamp(&process->space, process->stack_time);
+		mapping->stamp = process->space.stamp;
+	}
+	mapping->is_resolved = true;
+	mapping->is_copy = false;
+	mapping->image = NULL;
+	mapping->bias = mapping->retry_time = 0;
+	if (mapping->file.path)
+		find_own_image(process, mapping);
+	if (copied_code_is_possible(process, mapping)) {
+		struct file_holder holder = holder_of(process, mapping);
+		copied_code_find(process, mapping, &holder);
+	}
 }
 
 struct mapping *process_locate(struct process *process, struct process_address address,
@@ -202,5 +229,7 @@ struct mapping *process_locate(struct process *process, struct process_address a
 		.image = mapping->image,
 		.offset = address.value + mapping->bias,
 	};
+	if (mapping->is_copy && !copied_code_holds(mapping, frame->offset))
+		*frame = (struct frame){ .kind = FRAME_JIT, .offset = address.value };
 	return mapping;
 }

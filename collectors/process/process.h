@@ -28,6 +28,8 @@ struct process {
 	struct sink_memo memo;
 
 	struct address_space space;
+	/* NULL until some of its code may be a copy of a file's. */
+	struct loaded_files *loaded_files;
 	/* NULL until it is found to compile code as it runs. The JIT store owns it. */
 	struct jit_process *jit;
 	/* When the mappings were last read from procfs. They say nothing of earlier times. */

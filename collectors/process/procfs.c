@@ -28,7 +28,8 @@ enum stat_column {
 	STAT_REAPED_SYSTEM_TIME,
 	STAT_THREADS = 20,
 	STAT_START_TIME = 22,
-	STAT_CODE_END = 27,
+	STAT_CODE_START = 26,
+	STAT_CODE_END,
 	STAT_STACK_START,
 	STAT_COLUMNS
 };
@@ -91,6 +92,8 @@ bool procfs_parse_status(const char *text, struct task_status *status)
 		.reaped_cpu_time =
 			(columns[STAT_REAPED_USER_TIME] + columns[STAT_REAPED_SYSTEM_TIME]) * tick,
 		.threads = columns[STAT_THREADS],
+		.code_start = { columns[STAT_CODE_START] },
+		.code_end = { columns[STAT_CODE_END] },
 	};
 	if (columns[STAT_CODE_END] > 1)
 		status->program_mark = columns[STAT_CODE_END] * 31 + columns[STAT_STACK_START];
@@ -243,10 +246,13 @@ static char *restore_newlines(char *name)
 }
 
 /* start-end rwxp offset major:minor inode path */
-static void parse_mapping(char *line, mapping_handler *handler, void *data)
+static void parse_mapping(char *line, bool wants_data, mapping_handler *handler, void *data)
 {
 	const char *rights = strchr(line, ' ');
-	if (!rights || strnlen(rights, 6) < 6 || rights[3] != 'x')
+	if (!rights || strnlen(rights, 6) < 6)
+		return;
+	bool is_code = rights[3] == 'x';
+	if (!is_code && !(wants_data && rights[2] == 'w' && rights[4] == 'p'))
 		return;
 	struct mapped_file file = { 0 };
 	char *at;
@@ -259,11 +265,18 @@ static void parse_mapping(char *line, mapping_handler *handler, void *data)
 	file.device = makedev(major, strtoul(at + 1, &at, 16));
 	file.inode = strtoull(at, &at, 10);
 	file.path = mapping_name_to_path(restore_newlines(at + strspn(at, " ")));
-	handler(data, &file, file_offset);
+	if (is_code || file.path)
+		handler(data, &file, file_offset);
 }
 
 void procfs_parse_maps(char *maps, mapping_handler *handler, void *data)
 {
 	for (char *line; (line = strsep(&maps, "\n"));)
-		parse_mapping(line, handler, data);
+		parse_mapping(line, false, handler, data);
+}
+
+void procfs_parse_maps_with_data(char *maps, mapping_handler *handler, void *data)
+{
+	for (char *line; (line = strsep(&maps, "\n"));)
+		parse_mapping(line, true, handler, data);
 }

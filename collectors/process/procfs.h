@@ -25,6 +25,8 @@ struct task_status {
 	/* In nanoseconds, to a clock tick: its own, and that of the children it has waited for. */
 	uint64_t cpu_time, reaped_cpu_time;
 	unsigned threads;
+	/* Where the exec put the program's own code. Empty for a stranger. */
+	struct process_address code_start, code_end;
 };
 
 /* The whole file at /proc/@format, or NULL with errno set. @size may be NULL. */
@@ -63,6 +65,8 @@ typedef void mapping_handler(void *data, const struct mapped_file *file, uint64_
 
 /* Calls @handler for the executable mappings in @maps, in order. It changes the text. */
 void procfs_parse_maps(char *maps, mapping_handler *handler, void *data);
+/* The same, and for the private, writable mappings of files, as each loaded file has one. */
+void procfs_parse_maps_with_data(char *maps, mapping_handler *handler, void *data);
 
 /* The path in the kernel's @name for a mapping, which it changes; NULL where there is no file. */
 const char *mapping_name_to_path(char *name);

@@ -134,22 +134,32 @@ static void describe_module(json_object *module, const struct mapping *mapping, 
 	snapshot_json_set_text(module, "build_id", facts->build_id.size ? build_id : NULL);
 	set_address(module, "load_address", -mapping->bias);
 	set_address(module, "code_start", mapping->file.start.value);
-	set_address(module, "code_end", mapping->file.end.value);
 }
 
 static json_object *describe_modules(struct describer *describer)
 {
 	json_object *modules = json_object_new_array();
 	struct process *process = describer->snapshot->process;
+	g_autoptr(GHashTable) rows = g_hash_table_new(NULL, NULL);
 	for (guint i = 0; i < process->space.mappings->len; i++) {
 		struct mapping *mapping =
 			&g_array_index(process->space.mappings, struct mapping, i);
 		struct frame frame;
 		process_locate(process, mapping->file.start, &frame);
-		if (!mapping->image || g_hash_table_contains(describer->mappings, mapping->image))
+		if (!mapping->image)
 			continue;
-		g_hash_table_insert(describer->mappings, mapping->image, mapping);
-		describe_module(add_row(modules), mapping, describer->is_private);
+		struct mapping *first = g_hash_table_lookup(describer->mappings, mapping->image);
+		if (!first) {
+			first = mapping;
+			json_object *row = add_row(modules);
+			g_hash_table_insert(describer->mappings, mapping->image, mapping);
+			g_hash_table_insert(rows, mapping, row);
+			describe_module(row, mapping, describer->is_private);
+		}
+		/* A file's code may be in several mappings. */
+		if (mapping->bias == first->bias)
+			set_address(g_hash_table_lookup(rows, first), "code_end",
+				    mapping->file.end.value);
 	}
 	return modules;
 }

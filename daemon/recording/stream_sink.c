@@ -32,32 +32,36 @@ void stream_sink_note_lack_of_descriptors(struct stream_sink *sink)
 	sink->has_lacked_descriptors = true;
 }
 
-static uint32_t image_number(struct stream_sink *sink, const struct image *image)
+/* Others work out a place in the file from its mapping, so each span of code gets its own. */
+static uint32_t image_number(struct stream_sink *sink, const struct frame *frame)
 {
-	const struct image_facts *facts = image_facts(image);
-	if (facts->index >= sink->mappings->len)
-		g_array_set_size(sink->mappings, facts->index + 1);
-	uint32_t *number = &g_array_index(sink->mappings, uint32_t, facts->index);
-	if (*number)
-		return *number;
+	const struct image_facts *facts = image_facts(frame->image);
+	struct code_span span =
+		image_code_span(frame->image, (struct file_address){ frame->offset });
+	void *key = GSIZE_TO_POINTER((size_t)span.number << 32 | facts->index);
+	uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(sink->mappings, key));
+	if (number)
+		return number;
 	if (g_strcmp0(facts->problem, problem_of_opening(EMFILE)) == 0)
 		stream_sink_note_lack_of_descriptors(sink);
 	struct stream_mapping mapping = {
 		.path = facts->path,
 		.build_id = facts->build_id.bytes,
 		.build_id_size = facts->build_id.size,
-		.code_start = facts->code_start.value,
-		.code_end = facts->code_end.value,
-		.code_file_offset = facts->code_file_offset,
+		.code_start = span.start.value,
+		.code_end = span.end.value,
+		.code_file_offset = span.file_offset,
 		.problem = facts->problem,
 	};
-	return *number = stream_define_mapping(sink->stream, &mapping);
+	number = stream_define_mapping(sink->stream, &mapping);
+	g_hash_table_insert(sink->mappings, key, GUINT_TO_POINTER(number));
+	return number;
 }
 
 static uint32_t mapping_number(struct stream_sink *sink, const struct frame *frame)
 {
 	if (frame->image)
-		return image_number(sink, frame->image);
+		return image_number(sink, frame);
 	if (frame->code)
 		return jit_names_mapping(sink->jit_names, frame);
 	if (frame->kind != FRAME_KERNEL)
@@ -232,7 +236,7 @@ void stream_sink_init(struct stream_sink *sink, struct stream_writer *stream,
 		.namer = namer_new(naming),
 		.keeps_registers = keeps_registers,
 		.epoch = 1,
-		.mappings = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
+		.mappings = g_hash_table_new(NULL, NULL),
 		.last_stack = g_array_new(FALSE, FALSE, sizeof(struct written_frame)),
 		.notes = g_ptr_array_new_with_free_func(g_free),
 		.events = event_sink_new(),
@@ -243,7 +247,7 @@ void stream_sink_clear(struct stream_sink *sink)
 {
 	namer_free(sink->namer);
 	g_clear_pointer(&sink->jit_names, jit_names_free);
-	g_array_unref(sink->mappings);
+	g_hash_table_unref(sink->mappings);
 	g_array_unref(sink->last_stack);
 	g_ptr_array_unref(sink->notes);
 	event_sink_free(sink->events);
@@ -268,7 +272,7 @@ bool stream_sink_reset(struct stream_sink *sink)
 	malloc_trim(0);
 	sink->epoch++;
 	sink->kernel_mapping = 0;
-	g_array_set_size(sink->mappings, 0);
+	g_hash_table_remove_all(sink->mappings);
 	g_array_set_size(sink->last_stack, 0);
 	return true;
 }

@@ -11,8 +11,8 @@ struct stream_sink {
 	bool keeps_registers;
 	/* Rises with each reset of the stream, which voids all numbers. */
 	uint32_t epoch;
-	/* The stream's numbers for images, by their index; 0 where not yet defined. */
-	GArray *mappings;
+	/* The stream's numbers for images, by their index and span of code. */
+	GHashTable *mappings;
 	uint32_t kernel_mapping;
 	/* The last stack that was written, outermost first. The next one tends to share its start.
 	 */

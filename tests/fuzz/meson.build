@@ -2,6 +2,7 @@
 # It may have first inputs in seeds/NAME/, or a script seeds/NAME.sh that makes them,
 # and a dictionary NAME.dict.
 fuzzers = {
+  'archive': 3000,
   'code_lists': 30000,
   'confinement': 30000,
   'control_request': 30000,

@@ -1,0 +1,111 @@
+/* moved_code LIBRARY WHOSE HOW SECONDS: copies code to other memory at the same address, as a
+ * huge-page loader does, and computes in it. It waits for a cue before and after the copying.
+ * With -DLIBRARY, this file is the library. Each of the two copies the other's code.
+ *
+ * WHOSE is "program", "library", or "all" for every segment of the program. HOW is
+ *   mremap, unmap, memfd, file: the way to put the copy in place
+ *   patched:     the copy has other instructions from the start
+ *   overwritten: it gets them after a third cue, with no system call */
+#include <dlfcn.h>
+#include <link.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "tests/workloads/workload.h"
+
+#define PAGE 4096ul
+#define ALL_RIGHTS (PROT_READ | PROT_WRITE | PROT_EXEC)
+
+#ifdef LIBRARY
+#define OWN(name) library_##name
+#else
+#define OWN(name) program_##name
+#endif
+
+void OWN(leaf)(int64_t turns);
+void OWN(work)(int64_t nanoseconds);
+void OWN(move)(void *function, const char *how, bool wants_all);
+
+FRAME void OWN(leaf)(int64_t turns)
+{
+	for (volatile int64_t i = 0; i < turns; i++)
+		continue;
+}
+
+FRAME void OWN(work)(int64_t nanoseconds)
+{
+	for (int64_t end = thread_cpu_time() + nanoseconds; thread_cpu_time() < end;)
+		OWN(leaf)(2000000);
+}
+
+static void move_pages(char *start, size_t size, const char *how)
+{
+	int anonymous = MAP_PRIVATE | MAP_ANONYMOUS;
+	char *copy = memcpy(mmap(NULL, size, ALL_RIGHTS, anonymous, -1, 0), start, size);
+	if (!strcmp(how, "mremap")) {
+		mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start);
+	} else if (!strcmp(how, "memfd") || !strcmp(how, "file")) {
+		int fd = *how == 'm' ? memfd_create("text", 0) : fileno(tmpfile());
+		if (write(fd, copy, size) != (ssize_t)size)
+			abort();
+		mmap(start, size, ALL_RIGHTS, MAP_PRIVATE | MAP_FIXED, fd, 0);
+	} else {
+		munmap(start, size);
+		mmap(start, size, PROT_READ | PROT_WRITE, anonymous | MAP_FIXED, -1, 0);
+		mprotect(memcpy(start, copy, size), size, ALL_RIGHTS);
+	}
+}
+
+void OWN(move)(void *function, const char *how, bool wants_all)
+{
+	Dl_info info;
+	struct link_map *map;
+	dladdr1(function, &info, (void **)&map, RTLD_DL_LINKMAP);
+	const Elf64_Ehdr *header = info.dli_fbase;
+	Elf64_Phdr segments[32];
+	size_t count = header->e_phnum;
+	memcpy(segments, (char *)header + header->e_phoff, count * sizeof(*segments));
+	for (const Elf64_Phdr *each = segments; each < segments + count; each++) {
+		uintptr_t start = map->l_addr + each->p_vaddr;
+		uintptr_t end = (start + each->p_memsz + PAGE - 1) & -PAGE;
+		if (each->p_type == PT_LOAD && (wants_all || each->p_flags & PF_X))
+			move_pages((char *)(start & -PAGE), end - (start & -PAGE), how);
+	}
+}
+
+#ifndef LIBRARY
+
+static void patch(void *leaf)
+{
+	/* 1: dec %rdi; jnz 1b; ret */
+	memcpy(leaf, "\x48\xff\xcf\x75\xfb\xc3", 6);
+}
+
+int main(int argc, char **argv)
+{
+	void *library = dlopen(argv[1], RTLD_NOW);
+	bool is_library = !strcmp(argv[2], "library");
+	void (*move)(void *, const char *, bool) =
+		is_library ? program_move : dlsym(library, "library_move");
+	void (*work)(int64_t) = is_library ? dlsym(library, "library_work") : program_work;
+	void *leaf = is_library ? dlsym(library, "library_leaf") : program_leaf;
+
+	await_cue("loaded");
+	work(20 * MILLISECOND);
+	move(work, argv[3], !strcmp(argv[2], "all"));
+	if (!strcmp(argv[3], "patched"))
+		patch(leaf);
+	await_cue("moved");
+	work(parse_seconds(argv[4]));
+	if (!strcmp(argv[3], "overwritten")) {
+		await_cue("worked");
+		patch(leaf);
+		work(parse_seconds(argv[4]));
+	}
+	await_cue("done");
+	return 0;
+}
+
+#endif
