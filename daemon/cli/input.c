@@ -107,13 +107,22 @@ static char *name_files(char **paths)
 	return g_strdup(g_str_equal(paths[0], "-") ? "standard input" : paths[0]);
 }
 
-static const char *why_no_events(const struct profile *profile)
+static void explain_no_events(const struct profile *profile, const char *name)
 {
-	/* Such as that the program could not load the preload library. */
-	if (profile->notes.count || profile_lost_of_metric(profile))
-		return "It asked for them; see the notes and losses in `profd report` for the "
-		       "reason.";
-	return profile->metric->why_none;
+	const struct metric *metric = profile->metric;
+	/* The recording's own note, such as that the program could not load the preload library. */
+	for (uint32_t id = 1; id <= profile->notes.count; id++) {
+		if (g_str_has_prefix(profile_note(profile, id), "no events")) {
+			message_print("%s holds no %s. Its note says: %s", name, metric->counted,
+				      profile_note(profile, id));
+			return;
+		}
+	}
+	message_print(
+		"%s holds no %s.\n%s", name, metric->counted,
+		profile->notes.count || profile_lost_of_metric(profile)
+			? "It asked for them. Its notes or losses in `profd report` may say why."
+			: metric->why_none);
 }
 
 static void warn_of_emptiness(const struct profile *profile, const char *name)
@@ -125,7 +134,7 @@ static void warn_of_emptiness(const struct profile *profile, const char *name)
 			      "See the allocations with --metric alloc-bytes.",
 			      name, metric->counted);
 	else if (metric->events && profile->asking_count)
-		message_print("%s holds no %s.\n%s", name, metric->counted, why_no_events(profile));
+		explain_no_events(profile, name);
 	else if (metric->events)
 		message_print("%s holds no %s.\nThey are recorded with `-e %s`.", name,
 			      metric->counted, metric->events);

@@ -112,7 +112,7 @@ static bool is_rust_library_item(const char *item)
 /* "<TYPE as TRAIT>::method" is the user's if either of the two is. */
 static bool is_rust_library_name(const char *function)
 {
-	if (*function != '<')
+	if (*function != '<' || !strstr(function, ">::"))
 		return matches(rust_crates, function);
 	int depth = 0;
 	for (const char *at = function; *at && (depth || at == function); at++) {

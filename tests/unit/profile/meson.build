@@ -1,5 +1,6 @@
 unit_tests += files(
   'cgroup_labels.c',
+  'code_layers.c',
   'random_profiles.c',
   'recent_samples.c',
   'recording_output.c',
