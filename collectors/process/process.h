@@ -46,6 +46,8 @@ struct process {
 	bool is_stranger;
 	/* Its last thread has exited, or it has made an exec. */
 	bool has_ended;
+	/* When it made that exec, or 0. */
+	uint64_t exec_time;
 
 	const struct process_commons *commons;
 	struct root_folder *root;

@@ -341,7 +341,7 @@ void process_table_fork(struct process_table *table, pid_t parent_pid, pid_t par
 
 void process_table_exec(struct process_table *table, pid_t pid, const char *name, uint64_t time)
 {
-	const struct process *before = find_followed(table, pid);
+	struct process *before = find_followed(table, pid);
 	/* A stranger may join a cgroup at any time, and from here on all its mappings will be told.
 	 */
 	if (!before && table->scope->kind == SCOPE_PROCESSES)
@@ -352,6 +352,7 @@ void process_table_exec(struct process_table *table, pid_t pid, const char *name
 	if (before) {
 		process->parent_pid = before->parent_pid;
 		process->start_time = before->start_time;
+		before->exec_time = time;
 		process->exec_count = before->is_before_command ? 0 : before->exec_count + 1;
 		process->root = root_folder_ref(before->root);
 	}

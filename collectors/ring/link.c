@@ -169,6 +169,8 @@ static size_t deliver_events(struct link *link, const struct run *run, struct th
 		set_labels(thread, labels_after(thread->labels, &first));
 	if (id == EVENT_event_unavailable)
 		note_unavailable(link, &first);
+	if ((id == EVENT_native_allocation || id == EVENT_gc_allocation_sample) && !link->allocator)
+		link->allocator = thread_ref(thread);
 	code_events_take(link->capture, thread->process, &first);
 
 	g_autoptr(stack) stack = NULL;

@@ -23,6 +23,10 @@ struct link {
 
 	/* Kept where an exec is learnt from procfs, perhaps before the last events ahead of it. */
 	struct thread *main_thread;
+	/* A thread of the program, from its first sampled allocation until its end is known. */
+	struct thread *allocator;
+	/* When the last of its runs was found to be delivered. */
+	uint64_t drained_time;
 	bool has_delivered, doubts_labels;
 	uint64_t mappings_read_time;
 	/* From the agent's thread ids to profd's, where the two differ; else NULL. */

@@ -13,6 +13,7 @@ collector_sources += ring_reader_sources + files(
   'closing.c',
   'crash_offer.c',
   'door.c',
+  'exec_watch.c',
   'finder.c',
   'kept_code.c',
   'labels.c',

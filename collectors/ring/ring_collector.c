@@ -11,6 +11,7 @@
 #include "collectors/ring/closing.h"
 #include "collectors/ring/crash_offer.h"
 #include "collectors/ring/door.h"
+#include "collectors/ring/exec_watch.h"
 #include "collectors/ring/link.h"
 #include "collectors/ring/notices.h"
 #include "collectors/ring/sandbox_watch.h"
@@ -80,6 +81,7 @@ static void agent_free(void *data)
 	g_clear_pointer(&agent->link.listener, listener_free);
 	g_clear_pointer(&agent->link.catalogue, catalogue_unref);
 	g_clear_pointer(&agent->link.main_thread, thread_unref);
+	g_clear_pointer(&agent->link.allocator, thread_unref);
 	g_clear_pointer(&agent->link.tids, g_hash_table_unref);
 	g_free(agent);
 }
@@ -272,7 +274,8 @@ static void drain(struct ring_collector *collector)
 	for (guint i = 0; i < collector->agents->len;) {
 		struct agent *agent = collector->agents->pdata[i];
 		size += drain_agent(agent);
-		if (agent->link.listener || agent->link.waiting)
+		exec_watch(&agent->link, collector->listening);
+		if (agent->link.listener || agent->link.waiting || agent->link.allocator)
 			i++;
 		else
 			g_ptr_array_remove_index_fast(collector->agents, i);
@@ -397,6 +400,8 @@ void ring_collector_stop(struct ring_collector *collector)
 	/* The first finds the last runs, some of which lie after the end of its own advance. */
 	capture_drain(collector->capture);
 	capture_drain(collector->capture);
+	for (guint i = 0; i < collector->agents->len; i++)
+		exec_watch(collector->agents->pdata[i], collector->listening);
 	search_finish(collector->search);
 	if (collector->was_asked && !collector->event_count && !collector->notices)
 		silence_explain(collector->capture, &collector->listening->selected,

@@ -13,6 +13,7 @@ static const enum event_id companions[][2] = {
 	{ EVENT_lock_contention, EVENT_lock_failed },
 	{ EVENT_native_free, EVENT_native_allocation },
 	{ EVENT_native_allocation, EVENT_native_free },
+	{ EVENT_native_allocation, EVENT_program_replaced },
 	{ EVENT_gc_sample_freed, EVENT_gc_allocation_sample },
 	{ EVENT_gc_allocation_sample, EVENT_gc_sample_freed },
 	{ EVENT_heap_walk_begin, EVENT_heap_object },

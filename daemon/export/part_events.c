@@ -8,7 +8,7 @@
 #include "daemon/profile/allocations.h"
 #include "proto/event_cursor.h"
 
-enum role { ROLE_NONE, ROLE_NAME, ROLE_ALLOCATION, ROLE_FREE };
+enum role { ROLE_NONE, ROLE_NAME, ROLE_ALLOCATION, ROLE_FREE, ROLE_FREE_ALL };
 
 struct type_facts {
 	enum role role;
@@ -99,6 +99,7 @@ static struct type_facts learn_type(const struct stream_event_type *type)
 			facts.spaces[i] = g_quark_from_string(type->fields[i].space);
 	facts.role = event_type_names_handle(type) && facts.spaces[0] ? ROLE_NAME
 		     : event_type_frees(type)			      ? ROLE_FREE
+		     : event_type_frees_all(type)		      ? ROLE_FREE_ALL
 		     : event_type_allocates(type)		      ? ROLE_ALLOCATION
 								      : ROLE_NONE;
 	return facts;
@@ -159,11 +160,12 @@ static void take_block(struct part_events *events, const struct seen_event *seen
 		       uint32_t process)
 {
 	const struct part_scene *scene = events->scene;
-	struct key block = { allocation_identity(seen), process };
-	bool was_copied = g_hash_table_remove(events->blocks, &block);
+	struct key block = { role == ROLE_FREE_ALL ? 0 : allocation_identity(seen), process };
+	bool was_copied = role == ROLE_FREE_ALL ? seen->event->time >= scene->window.start
+						: g_hash_table_remove(events->blocks, &block);
 	if (role == ROLE_ALLOCATION && seen->is_admitted && block.wide)
 		g_hash_table_add(events->blocks, g_memdup2(&block, sizeof(block)));
-	if (role != ROLE_FREE || !was_copied || seen->is_admitted ||
+	if (role == ROLE_ALLOCATION || !was_copied || seen->is_admitted ||
 	    seen->event->time >= scene->window.end)
 		return;
 	struct stream_event bare = *seen->event;

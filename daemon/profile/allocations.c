@@ -1,10 +1,11 @@
 /* Any event with a size, a weight and a stack is a sampled allocation. Native ones are followed to
- * their free, and tagged managed ones to their collection, so what is left at the end is live. */
+ * their free, and tagged managed ones to their collection. An exec frees all of a program's, and
+ * what is left at the end is live. */
 #include "daemon/profile/allocations.h"
 
 #include "daemon/profile/census.h"
 
-enum { FREED = 1, COLLECTED, ALLOCATED_NATIVELY, ALLOCATED_WITH_TAG, ALLOCATED };
+enum { FREED = 1, COLLECTED, REPLACED, ALLOCATED_NATIVELY, ALLOCATED_WITH_TAG, ALLOCATED };
 
 /* Keeps tags apart from addresses. */
 #define TAG_BIT (UINT64_C(1) << 63)
@@ -15,6 +16,8 @@ struct block {
 	struct amount amount;
 	/* Among the live bytes, and among the allocated ones. */
 	struct tally_place place, allocation;
+	/* In the list of its process. */
+	GList link;
 };
 
 struct allocations {
@@ -23,6 +26,8 @@ struct allocations {
 	struct blob_table processes;
 	/* A set of struct block. */
 	GHashTable *blocks;
+	/* Of GQueue, by process. */
+	GArray *by_process;
 	/* A block has been freed that the profile had already counted. */
 	bool is_census_stale;
 };
@@ -47,6 +52,7 @@ static void *start(const struct event_scene *scene)
 	tallies_init(&state->live, profile_part(scene->profile, METRIC_LIVE_BYTES));
 	blob_table_init(&state->processes);
 	state->blocks = g_hash_table_new_full(hash_block, is_same_block, g_free, NULL);
+	state->by_process = g_array_new(FALSE, TRUE, sizeof(GQueue));
 	return state;
 }
 
@@ -57,7 +63,13 @@ static void finish(void *data)
 	tallies_clear(&state->live);
 	blob_table_clear(&state->processes);
 	g_hash_table_unref(state->blocks);
+	g_array_unref(state->by_process);
 	g_free(state);
+}
+
+bool event_type_frees_all(const struct stream_event_type *type)
+{
+	return event_type_is(type, "program_replaced", 0);
 }
 
 static unsigned classify(const struct event_scene *scene, const struct stream_event_type *type)
@@ -66,6 +78,8 @@ static unsigned classify(const struct event_scene *scene, const struct stream_ev
 		return FREED;
 	if (event_type_is(type, "gc_sample_freed", 1, FIELD_TYPE(NUMBER)))
 		return COLLECTED;
+	if (event_type_frees_all(type))
+		return REPLACED;
 	if (event_type_field(type, "size", FIELD_TYPE(BYTES)) < 0 ||
 	    event_type_field(type, "weight", FIELD_TYPE(BYTES)) < 0 ||
 	    event_type_field(type, "stack", FIELD_TYPE(STACK)) < 0)
@@ -76,9 +90,24 @@ static unsigned classify(const struct event_scene *scene, const struct stream_ev
 										: ALLOCATED;
 }
 
+static GQueue *blocks_of(struct allocations *state, uint32_t process)
+{
+	if (process >= state->by_process->len)
+		g_array_set_size(state->by_process, process + 1);
+	return &g_array_index(state->by_process, GQueue, process);
+}
+
+static void keep(struct allocations *state, const struct block *block)
+{
+	struct block *kept = g_memdup2(block, sizeof(*block));
+	kept->link.data = kept;
+	g_queue_push_tail_link(blocks_of(state, kept->process), &kept->link);
+	g_hash_table_add(state->blocks, kept);
+}
+
 static void release(struct allocations *state, const struct block *key, uint64_t time)
 {
-	const struct block *block = g_hash_table_lookup(state->blocks, key);
+	struct block *block = g_hash_table_lookup(state->blocks, key);
 	if (!block)
 		return;
 	struct amount negative = { -block->amount.samples, -block->amount.weight };
@@ -88,7 +117,16 @@ static void release(struct allocations *state, const struct block *key, uint64_t
 				     time);
 	state->is_census_stale |= block->place.is_settled;
 	amount_add(&state->live.profile->recorded, negative);
+	g_queue_unlink(blocks_of(state, block->process), &block->link);
 	g_hash_table_remove(state->blocks, key);
+}
+
+static void release_all(struct allocations *state, const struct stream_event *event)
+{
+	GQueue *blocks = blocks_of(
+		state, event_scene_process(state->scene, &state->processes, event->thread));
+	while (blocks->head)
+		release(state, blocks->head->data, event->time);
 }
 
 /* A sample stands for as many allocations of its size as make up its weight. */
@@ -143,6 +181,11 @@ static const char *take(void *data, unsigned class, const struct seen_event *see
 	const struct event_scene *scene = state->scene;
 	/* With --to, live means live at that time. */
 	bool is_followed = seen->event->time < scene->window.end;
+	if (class == REPLACED) {
+		if (is_followed)
+			release_all(state, seen->event);
+		return NULL;
+	}
 	struct block block = { .address = is_followed ? identity_of(class, seen) : 0 };
 	if (block.address) {
 		block.process = event_scene_process(scene, &state->processes, seen->event->thread);
@@ -161,7 +204,7 @@ static const char *take(void *data, unsigned class, const struct seen_event *see
 	if (block.address && profile_record(state->live.profile, block.amount)) {
 		if (is_in_time)
 			block.place = tallies_add(&state->live, &sample);
-		g_hash_table_add(state->blocks, g_memdup2(&block, sizeof(block)));
+		keep(state, &block);
 	}
 	return NULL;
 }

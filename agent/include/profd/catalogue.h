@@ -89,6 +89,8 @@ PROFD_EVENT(102, native_free, alloc, ordered, (address, address))
 /* A tag other than 0 comes again in gc_sample_freed, once the object has been collected. */
 PROFD_EVENT(103, gc_allocation_sample, alloc, stack, (object, object), (class, class), (bytes, size), (bytes, weight), (number, tag))
 PROFD_EVENT(104, gc_sample_freed, alloc, ordered, (number, tag))
+/* profd's collector delivers this one, when exec ends a program that has sampled allocations. */
+PROFD_EVENT(301, program_replaced, alloc, ordered)
 
 PROFD_EVENT(110, gc_moves, heap, plain, (count, count), (array, old_addresses), (array, new_addresses))
 PROFD_EVENT(111, gc_roots, heap, plain, (count, count), (array, objects), (array, root_types), (array, extras))
