@@ -6,6 +6,8 @@
 
 #define ABI_MACHINE EM_X86_64
 #define ABI_LOADER "ld-linux-x86-64.so.2"
+/* The version of glibc's present condition variables. */
+#define ABI_CONDITION_VERSION "GLIBC_2.3.2"
 #define ABI_PAGE_SIZE 4096
 /* The general registers and the instruction pointer. */
 #define ABI_REGISTER_COUNT 17
@@ -14,6 +16,12 @@
 struct abi_registers {
 	uint64_t ip, sp, bp, bx, r12, r13, r14, r15;
 };
+
+/* Whether a relocation of this type stores a symbol's address in a word. */
+static inline int abi_relocation_is_address(uint32_t type)
+{
+	return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64;
+}
 
 static inline uint64_t abi_read_cycles(void)
 {

@@ -68,24 +68,55 @@ static void find_candidates(const struct tables *tables, const char *name, uint3
 			continue;
 }
 
+static bool defines(const struct tables *tables, uint32_t index, const char *name)
+{
+	const ElfW(Sym) *symbol = &tables->symbols[index];
+	return symbol->st_shndx != SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) != STB_LOCAL &&
+	       strcmp(tables->strings + symbol->st_name, name) == 0;
+}
+
+void lookup_versions(const struct link_map *object, const char *name, symbol_visitor *visit,
+		     void *data)
+{
+	struct tables tables = tables_of(object);
+	uint32_t index, end;
+	find_candidates(&tables, name, &index, &end);
+	for (; index < end && tables.symbols && tables.strings; index++)
+		if (defines(&tables, index, name))
+			visit(&tables.symbols[index], data);
+}
+
 void *lookup_in(const struct link_map *object, const char *name)
 {
 	struct tables tables = tables_of(object);
 	const ElfW(Sym) *found = NULL;
 	uint32_t index, end;
 	find_candidates(&tables, name, &index, &end);
-	for (; index < end && tables.symbols && tables.strings; index++) {
-		const ElfW(Sym) *symbol = &tables.symbols[index];
-		if (symbol->st_shndx != SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) != STB_LOCAL &&
-		    strcmp(tables.strings + symbol->st_name, name) == 0 &&
+	for (; index < end && tables.symbols && tables.strings; index++)
+		if (defines(&tables, index, name) &&
 		    (!found || !tables.versions || !(tables.versions[index] & HIDDEN_VERSION)))
-			found = symbol;
-	}
+			found = &tables.symbols[index];
 	if (!found)
 		return NULL;
 	void *address = (void *)(object->l_addr + found->st_value);
 	return ELF64_ST_TYPE(found->st_info) == STT_GNU_IFUNC ? ((void *(*)(void))address)()
 							      : address;
+}
+
+const struct link_map *lookup_object(const struct dl_phdr_info *info)
+{
+	const struct link_map *object = _r_debug.r_map;
+	while (object && object->l_name != info->dlpi_name)
+		object = object->l_next;
+	return object;
+}
+
+const void *lookup_table(const struct link_map *object, ElfW(Sxword) tag)
+{
+	for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+		if (entry->d_tag == tag)
+			return address_of(object, entry);
+	return NULL;
 }
 
 const struct link_map *lookup_own_object(void)

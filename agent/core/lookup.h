@@ -11,6 +11,18 @@ const struct link_map *lookup_own_object(void);
 /* The default version of @name in @object, failing that any other; or NULL. */
 void *lookup_in(const struct link_map *object, const char *name);
 
+typedef void symbol_visitor(const ElfW(Sym) * symbol, void *data);
+
+/* Visits each version of @name that @object defines. */
+void lookup_versions(const struct link_map *object, const char *name, symbol_visitor *visit,
+		     void *data);
+
+/* The object that dl_iterate_phdr() describes; NULL if it is in another list than the program. */
+const struct link_map *lookup_object(const struct dl_phdr_info *info);
+
+/* What the entry @tag of the dynamic section points to, or NULL. */
+const void *lookup_table(const struct link_map *object, ElfW(Sxword) tag);
+
 /* The first definition behind this library, passing over profd's others; or NULL. Where libc lies
  * ahead, its own. Call it only while no other thread can unload an object. */
 void *lookup_next(const char *name);

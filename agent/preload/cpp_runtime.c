@@ -28,9 +28,8 @@ static int search_object(struct dl_phdr_info *info, size_t size, void *data)
 	struct search *search = data;
 	if (search->caller && !holds(info, search->caller))
 		return 0;
-	for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next)
-		if (object->l_name == info->dlpi_name)
-			search->found = lookup_for(object, search->name);
+	const struct link_map *object = lookup_object(info);
+	search->found = object ? lookup_for(object, search->name) : NULL;
 	return search->found != NULL;
 }
 

@@ -1,8 +1,30 @@
-/* Contended pthread mutexes and rwlocks. A lock that is free costs one try and raises nothing. */
+/* Contended mutexes and rwlocks, of POSIX and of C11. A lock that is free costs one try and raises
+ * nothing. */
+#include "agent/preload/locks.h"
+
 #include <errno.h>
 #include <pthread.h>
+#include <threads.h>
 
-#include "agent/wrappers/next.h"
+#include "agent/core/lookup.h"
+#include "agent/preload/conditions.h"
+
+/* The code of glibc's thread library lies between these. */
+static uintptr_t glibc_start, glibc_end;
+
+void locks_start(void)
+{
+	const struct link_map *object = _r_debug.r_map;
+	while (object && !lookup_in(object, "_pthread_cleanup_push"))
+		object = object->l_next;
+	glibc_start = object ? object->l_addr : 0;
+	glibc_end = object ? (uintptr_t)object->l_ld : 0;
+}
+
+bool locks_are_glibcs(const void *function)
+{
+	return glibc_start <= (uintptr_t)function && (uintptr_t)function < glibc_end;
+}
 
 /* The stack is copied before the wait, so that the lock is held no longer for it. */
 static uint64_t wait_begin(const void *lock, enum profd_lock_kind kind)
@@ -12,51 +34,73 @@ static uint64_t wait_begin(const void *lock, enum profd_lock_kind kind)
 	return start;
 }
 
-static int wait_end(const void *lock, uint64_t start, int result)
+static int acquired(const void *lock, enum profd_lock_kind kind, int result)
 {
-	if (result == 0 || result == EOWNERDEAD)
-		PROFD_RAISE(lock_acquired, (uintptr_t)lock, profd_clock() - start);
-	else
-		PROFD_RAISE(lock_failed, (uintptr_t)lock, profd_clock() - start);
+	if (kind == PROFD_LOCK_MUTEX)
+		conditions_after_lock(lock);
 	return result;
 }
 
-/* The real call may refuse such a deadline even where the lock is free. */
-static bool is_deadline(clockid_t clock, const struct timespec *until)
+/* thrd_success is 0 too. */
+static int wait_end(const void *lock, enum profd_lock_kind kind, uint64_t start, int result)
 {
-	return (clock == CLOCK_REALTIME || clock == CLOCK_MONOTONIC) && until &&
-	       (uint64_t)until->tv_nsec < NANOSECONDS_PER_SECOND;
+	if (result != 0 && result != EOWNERDEAD) {
+		PROFD_RAISE(lock_failed, (uintptr_t)lock, profd_clock() - start);
+		return result;
+	}
+	PROFD_RAISE(lock_acquired, (uintptr_t)lock, profd_clock() - start);
+	return acquired(lock, kind, result);
 }
 
 /* A try that fails for another reason than contention leaves the answer to the real call. */
-#define LOCKER(name, attempt, kind, is_valid, parameters, arguments)                     \
-	PROFD_API int name parameters                                                    \
-	{                                                                                \
-		__typeof__(&(name)) next = NEXT(name);                                   \
-		if (!PROFD_ENABLED(lock_contention) || next_is_sanitized || !(is_valid)) \
-			return next arguments;                                           \
-		int result = NEXT(attempt)(lock);                                        \
-		if (result == 0 || result == EOWNERDEAD || result == ENOTRECOVERABLE)    \
-			return result;                                                   \
-		if (result != EBUSY)                                                     \
-			return next arguments;                                           \
-		uint64_t start = wait_begin(lock, kind);                                 \
-		return wait_end(lock, start, next arguments);                            \
+#define LOCKER(name, attempt, busy, kind, is_valid, parameters, arguments)            \
+	PROFD_API int name parameters                                                 \
+	{                                                                             \
+		__typeof__(&(name)) next = NEXT(name);                                \
+		if (!locks_are_traced() || !(is_valid))                               \
+			return next arguments;                                        \
+		int result = NEXT(attempt)(lock);                                     \
+		if (result == 0 || result == EOWNERDEAD || result == ENOTRECOVERABLE) \
+			return acquired(lock, kind, result);                          \
+		if (result != (busy))                                                 \
+			return next arguments;                                        \
+		uint64_t start = wait_begin(lock, kind);                              \
+		return wait_end(lock, kind, start, next arguments);                   \
 	}
 
 /* clang-format off */
 #define LOCKERS(object, verb, kind)                                                            \
-	LOCKER(pthread_##object##_##verb, pthread_##object##_try##verb, kind, true,            \
+	LOCKER(pthread_##object##_##verb, pthread_##object##_try##verb, EBUSY, kind, true,     \
 	       (pthread_##object##_t *lock), (lock))                                           \
-	LOCKER(pthread_##object##_timed##verb, pthread_##object##_try##verb, kind,             \
+	LOCKER(pthread_##object##_timed##verb, pthread_##object##_try##verb, EBUSY, kind,      \
 	       is_deadline(CLOCK_REALTIME, until),                                             \
 	       (pthread_##object##_t *lock, const struct timespec *until), (lock, until))      \
-	LOCKER(pthread_##object##_clock##verb, pthread_##object##_try##verb, kind,             \
+	LOCKER(pthread_##object##_clock##verb, pthread_##object##_try##verb, EBUSY, kind,      \
 	       is_deadline(clock, until),                                                      \
 	       (pthread_##object##_t *lock, clockid_t clock, const struct timespec *until),    \
 	       (lock, clock, until))
-/* clang-format on */
 
 LOCKERS(mutex, lock, PROFD_LOCK_MUTEX)
 LOCKERS(rwlock, rdlock, PROFD_LOCK_READ)
 LOCKERS(rwlock, wrlock, PROFD_LOCK_WRITE)
+
+#define IS_GLIBCS_MTX (locks_are_glibcs(next) && locks_are_glibcs(NEXT(mtx_trylock)))
+
+LOCKER(mtx_lock, mtx_trylock, thrd_busy, PROFD_LOCK_MUTEX, IS_GLIBCS_MTX, (mtx_t *lock), (lock))
+LOCKER(mtx_timedlock, mtx_trylock, thrd_busy, PROFD_LOCK_MUTEX,
+       IS_GLIBCS_MTX && is_deadline(CLOCK_REALTIME, until),
+       (mtx_t *lock, const struct timespec *until), (lock, until))
+/* clang-format on */
+
+/* glibc's mtx_t is a pthread_mutex_t. */
+#define UNLOCKER(name, parameters)                                \
+	PROFD_API int name parameters                             \
+	{                                                         \
+		__typeof__(&(name)) next = NEXT(name);            \
+		if (locks_are_traced() && locks_are_glibcs(next)) \
+			conditions_before_unlock((void *)lock);   \
+		return next(lock);                                \
+	}
+
+UNLOCKER(pthread_mutex_unlock, (pthread_mutex_t * lock))
+UNLOCKER(mtx_unlock, (mtx_t * lock))

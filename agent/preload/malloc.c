@@ -59,16 +59,17 @@ PROFD_API void *calloc(size_t count, size_t size)
 	return sampler_count(next(count, size), count * size, mark);
 }
 
-/* Counts as a free and a new allocation. glibc's reallocarray() comes here too. */
+/* Counts as a free and a new allocation, unless it fails. glibc's reallocarray() comes here too. */
 PROFD_API void *realloc(void *block, size_t size)
 {
 	__typeof__(&realloc) next = NEXT(realloc);
 	if (unlikely(next_is_sanitized))
 		return next(block, size);
-	if (sampler_may_hold(block))
-		sampler_release(block);
+	enum resize resize = sampler_before_resize(block);
 	uint64_t mark = sampler_mark();
-	return sampler_count(next(block, size), size, mark);
+	void *fresh = next(block, size);
+	sampler_after_resize(resize, (uintptr_t)block, fresh || !size);
+	return sampler_count(fresh, size, mark);
 }
 
 PROFD_API int posix_memalign(void **block, size_t alignment, size_t size)

@@ -8,6 +8,11 @@
 #define BUCKET_SIZE 8
 #define FIRST_BUCKETS 1024
 #define LIVE_BUCKETS (1 << LIVE_BUCKET_BITS)
+/* Marks on an address in the set: it is in realloc(); that has moved it, and is raising the free.
+ */
+#define RESIZING ((uintptr_t)1 << 62)
+#define LEAVING ((uintptr_t)1 << 63)
+#define MOST_NAPS 1000
 
 THREAD_LOCAL struct sampler sampler;
 
@@ -42,27 +47,86 @@ static bool has_more_buckets(void)
 	return more_buckets;
 }
 
+static bool replace_anywhere(size_t index, uintptr_t old, uintptr_t new)
+{
+	return replace(&first_buckets[index % FIRST_BUCKETS], old, new) ||
+	       (more_buckets && replace(&more_buckets[index], old, new));
+}
+
+static bool has_overflowed(size_t index)
+{
+	return overflows[index / 8] >> index % 8 & 1;
+}
+
+static bool forget(size_t index, uintptr_t entry)
+{
+	bool was_there = replace_anywhere(index, entry, 0);
+	if (was_there)
+		atomic_fetch_sub(&live_counts[index], 1);
+	return was_there;
+}
+
+/* Another thread's realloc() may have given up this address, and not yet said so. Its free must
+ * come before the new allocation, which it would otherwise end. */
+static void settle_resize(size_t index, uintptr_t block)
+{
+	if (forget(index, block | RESIZING)) {
+		PROFD_RAISE(native_free, block);
+		return;
+	}
+	for (unsigned naps = 0; replace_anywhere(index, block | LEAVING, block | LEAVING); naps++) {
+		/* That thread was left behind by a fork, or is the one that this handler stopped.
+		 */
+		if (naps == MOST_NAPS)
+			forget(index, block | LEAVING);
+		system_nap(1);
+	}
+}
+
 static void remember(const void *block)
 {
 	size_t index = live_bucket_of(block);
 	uint8_t bit = 1 << index % 8;
+	if (sampler_may_hold(block))
+		settle_resize(index, (uintptr_t)block);
 	if (replace(&first_buckets[index % FIRST_BUCKETS], 0, (uintptr_t)block) ||
 	    (has_more_buckets() && replace(&more_buckets[index], 0, (uintptr_t)block)) ||
 	    !(atomic_fetch_or(&overflows[index / 8], bit) & bit))
 		atomic_fetch_add(&live_counts[index], 1);
 }
 
+/* A block stays marked as being resized if the call ended in an exception. */
 void sampler_release(const void *block)
 {
-	if (!block)
-		return;
 	size_t index = live_bucket_of(block);
-	bool was_sampled = replace(&first_buckets[index % FIRST_BUCKETS], (uintptr_t)block, 0) ||
-			   (more_buckets && replace(&more_buckets[index], (uintptr_t)block, 0));
-	if (was_sampled)
-		atomic_fetch_sub(&live_counts[index], 1);
-	if (was_sampled || overflows[index / 8] >> index % 8 & 1)
+	if (block && (forget(index, (uintptr_t)block) ||
+		      forget(index, (uintptr_t)block | RESIZING) || has_overflowed(index)))
 		PROFD_RAISE(native_free, (uintptr_t)block);
+}
+
+enum resize sampler_mark_resize(const void *block)
+{
+	size_t index = live_bucket_of(block);
+	uintptr_t marked = (uintptr_t)block | RESIZING;
+	if (!block)
+		return RESIZE_UNSAMPLED;
+	if (replace_anywhere(index, (uintptr_t)block, marked) ||
+	    replace_anywhere(index, marked, marked))
+		return RESIZE_SAMPLED;
+	return has_overflowed(index) ? RESIZE_PERHAPS_SAMPLED : RESIZE_UNSAMPLED;
+}
+
+void sampler_finish_resize(enum resize resize, uintptr_t block, bool is_gone)
+{
+	size_t index = live_bucket_of((void *)block);
+	if (resize == RESIZE_PERHAPS_SAMPLED) {
+		if (is_gone)
+			PROFD_RAISE(native_free, block);
+	} else if (replace_anywhere(index, block | RESIZING, block | (is_gone ? LEAVING : 0)) &&
+		   is_gone) {
+		PROFD_RAISE(native_free, block);
+		forget(index, block | LEAVING);
+	}
 }
 
 void *sampler_hit(void *block, size_t size)

@@ -58,3 +58,21 @@ static inline bool sampler_may_hold(const void *block)
 
 /* Call it before @block is freed, while no other thread can be given its address. */
 void sampler_release(const void *block);
+
+/* Only afterwards is it known whether realloc() has freed its block. */
+enum resize { RESIZE_UNSAMPLED, RESIZE_SAMPLED, RESIZE_PERHAPS_SAMPLED };
+
+enum resize sampler_mark_resize(const void *block);
+void sampler_finish_resize(enum resize resize, uintptr_t block, bool is_gone);
+
+static inline enum resize sampler_before_resize(const void *block)
+{
+	return sampler_may_hold(block) ? sampler_mark_resize(block) : RESIZE_UNSAMPLED;
+}
+
+/* Call it before the new block is counted. One that was resized in place is gone too. */
+static inline void sampler_after_resize(enum resize resize, uintptr_t block, bool is_gone)
+{
+	if (unlikely(resize != RESIZE_UNSAMPLED))
+		sampler_finish_resize(resize, block, is_gone);
+}

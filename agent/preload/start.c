@@ -5,8 +5,11 @@
 #include <unistd.h>
 
 #include "agent/core/footprint.h"
+#include "agent/preload/allocators.h"
+#include "agent/preload/conditions.h"
 #include "agent/preload/inheritance.h"
 #include "agent/preload/loader_list.h"
+#include "agent/preload/locks.h"
 #include "agent/preload/sampler.h"
 
 PROFD_API extern const bool profd_is_preloaded;
@@ -17,6 +20,7 @@ static void start(void)
 	next_resolve_all();
 	profd_footprint_add_image(&own_elf_header);
 	inheritance_start();
+	locks_start();
 	profd_start();
 	loader_list_start();
 	new_start();
@@ -26,11 +30,13 @@ static void start(void)
 	}
 	sampler_start();
 	malloc_start();
+	allocators_start();
+	conditions_start();
 	threads_start_main();
 }
 
 /* The start-up code of every shared object calls this if it exists, so the first call comes before
- * any library's constructor. A wrapper of dlopen() would change where that searches. */
+ * any library's constructor. A wrapper of dlopen() cannot act afterwards: see dlopen.c. */
 PROFD_API void on_new_object(void) __asm__("__gmon_start__");
 __attribute__((constructor)) void on_new_object(void)
 {

@@ -5,9 +5,6 @@
 
 bool next_is_sanitized;
 
-extern struct next all_start[] __asm__("__start_profd_next") __attribute__((visibility("hidden")));
-extern struct next all_end[] __asm__("__stop_profd_next") __attribute__((visibility("hidden")));
-
 __attribute__((constructor(101))) void next_resolve_all(void)
 {
 	static _Atomic bool is_done;
@@ -16,7 +13,7 @@ __attribute__((constructor(101))) void next_resolve_all(void)
 	next_is_sanitized = lookup_finds_sanitizer();
 	/* C++'s names are the many that a large C program would be searched for in vain. */
 	bool has_cpp = lookup_next("_Znwm");
-	for (struct next *next = all_start; next < all_end; next++)
+	for (struct next *next = next_first; next < next_end; next++)
 		if (has_cpp || next->name[0] != '_' || next->name[1] != 'Z')
 			next->found = lookup_next(next->name);
 	is_done = true;

@@ -11,6 +11,10 @@ struct next {
 	const char *name;
 };
 
+/* All of this library's places, some with the same name. */
+extern struct next next_first[] __asm__("__start_profd_next") __attribute__((visibility("hidden")));
+extern struct next next_end[] __asm__("__stop_profd_next") __attribute__((visibility("hidden")));
+
 /* Makes every look-up, the first time. It is called before the program can load anything more. */
 void next_resolve_all(void);
 

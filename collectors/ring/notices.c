@@ -1,7 +1,13 @@
 /* The text of each notice. */
 #include "collectors/ring/notices.h"
 
-enum concern { PRELOADED_EVENTS = 1, CRASHES = 2, INTERCEPTED_EVENTS = 4, ANY_EVENTS = 8 };
+enum concern {
+	PRELOADED_EVENTS = 1,
+	CRASHES = 2,
+	INTERCEPTED_EVENTS = 4,
+	ANY_EVENTS = 8,
+	LOCK_EVENTS = 16
+};
 
 static const struct {
 	enum abi_notice notice;
@@ -35,6 +41,16 @@ static const struct {
 	{ ABI_NOTICE_CHILD_SANDBOXED, PRELOADED_EVENTS | CRASHES,
 	  "started a program under a seccomp filter that may forbid the agent's system calls, so "
 	  "that gives no events or crash reports.\nRun it without its sandbox." },
+	{ ABI_NOTICE_CALLS_UNSEEN, INTERCEPTED_EVENTS,
+	  "may not change its symbol tables, so calls from a plugin with RTLD_DEEPBIND, and of an "
+	  "allocator's own functions, are missing. Blocks that they free count as live.\nRun it "
+	  "without what forbids mprotect()." },
+	{ ABI_NOTICE_NAMESPACE, INTERCEPTED_EVENTS,
+	  "loads code with dlmopen(), whose allocations and locks are missing.\nFor those, load it "
+	  "with dlopen()." },
+	{ ABI_NOTICE_MANY_WAITERS, LOCK_EVENTS,
+	  "had more threads on condition variables than the agent could follow, at most 4,096, so "
+	  "some of their lock waits are missing.\nSee them with --mode wall." },
 };
 
 void notices_tell(struct capture *capture, const struct listening *listening, pid_t pid,
@@ -45,6 +61,7 @@ void notices_tell(struct capture *capture, const struct listening *listening, pi
 			      event_set_has(selected, EVENT_lock_contention) ||
 			      event_set_has(selected, EVENT_thread_started);
 	enum concern asked = (is_intercepted ? INTERCEPTED_EVENTS : 0) | ANY_EVENTS |
+			     (event_set_has(selected, EVENT_lock_contention) ? LOCK_EVENTS : 0) |
 			     (selection_needs_preload(selected) ? PRELOADED_EVENTS : 0) |
 			     (listening->settings.flags & ABI_CRASH_REPORTS ? CRASHES : 0);
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)

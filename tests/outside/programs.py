@@ -13,12 +13,15 @@ from support.dotnet import dotnet_command
 from support.jvm import jvm_program
 from support.mono import build_csharp
 from support.needs import need_files, need_root, need_tools
+from support.stock import PYTHON
 from support.workloads import build_workload
 
 Command = Callable[[], list[Argument]]
 
 SCRIPTS = WORKLOADS / "outside"
 JEMALLOC = "/usr/lib/x86_64-linux-gnu/libjemalloc.so.2"
+MIMALLOC = "/usr/lib/x86_64-linux-gnu/libmimalloc.so.2"
+TCMALLOC = "/usr/lib/x86_64-linux-gnu/libtcmalloc_minimal.so.4"
 CONTROL_C, CONTROL_D, CONTROL_Z = "\x03", "\x04", "\x1a"
 
 
@@ -138,6 +141,10 @@ PROGRAMS = [
     # Other allocators.
     Program("jemalloc-git", tool("bash", SCRIPTS / "git.sh", needs=(JEMALLOC,)), "git", "finished",
             environment={"LD_PRELOAD": JEMALLOC}),
+    *(Program(f"{name}-git", tool("bash", SCRIPTS / "git.sh", needs=(library,)), "git", "finished",
+              environment={"LD_PRELOAD": library}, full=name == "tcmalloc")
+      for name, library in [("mimalloc", MIMALLOC), ("tcmalloc", TCMALLOC)]),
+    Program("deep-binding", tool(PYTHON, SCRIPTS / "deep_binding.py"), "python.*", "finished"),
     Program("jemalloc-redis", script("redis.sh", "redis-cli"), "redis-server", "finished"),
     *sanitized_programs(),
 

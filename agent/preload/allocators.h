@@ -1,0 +1,13 @@
+/* The entry points that jemalloc, tcmalloc and mimalloc have beside the malloc family. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "agent/preload/rebind.h"
+
+/* Gets in front of those that the program has begun with. */
+void allocators_start(void);
+
+/* Where one of them has replaced libc's malloc(), a handle or RTLD_DEEPBIND still reaches that.
+ * Gets in front of it, if @rebinder's object is libc. */
+void allocators_wrap_hidden_libc(struct rebinder *rebinder);

@@ -1,0 +1,97 @@
+/* Blocks whose end is no plain free(). The first argument chooses a scene. */
+#include <malloc.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tests/workloads/workload.h"
+
+#define MIB ((size_t)1 << 20)
+#define THREADS 4
+#define ROUNDS 300
+
+static void *volatile last;
+static volatile size_t too_much = SIZE_MAX / 2, nothing;
+
+FRAME void survives_realloc(void)
+{
+	void *block = malloc(2 * MIB);
+	if (realloc(block, too_much) || reallocarray(block, too_much, 4))
+		abort();
+}
+
+FRAME void freed_after_realloc(void)
+{
+	void *block = malloc(2 * MIB), *other = malloc(2 * MIB);
+	last = realloc(block, too_much);
+	free(block);
+	last = realloc(other, nothing);
+}
+
+FRAME void *moves(void)
+{
+	return realloc(last = malloc(2 * MIB), 16 * MIB);
+}
+
+FRAME void keeps(void)
+{
+	last = malloc(2 * MIB);
+}
+
+/* What one thread's realloc() unmaps, another's malloc() maps at once. */
+static void *race(void *unused)
+{
+	for (int i = 0; i < ROUNDS; i++) {
+		free(moves());
+		keeps();
+	}
+	return NULL;
+}
+
+FRAME void before_exec(void)
+{
+	last = malloc(3 * MIB);
+}
+
+FRAME void after_exec(void)
+{
+	last = malloc(4 * MIB);
+}
+
+static void *replace(void *command)
+{
+	execv(*(char **)command, command);
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	pthread_t threads[THREADS];
+	mallopt(M_MMAP_THRESHOLD, MIB);
+	if (strcmp(argv[1], "realloc") == 0) {
+		survives_realloc();
+		freed_after_realloc();
+	} else if (strcmp(argv[1], "race") == 0) {
+		for (int i = 0; i < THREADS; i++)
+			pthread_create(&threads[i], NULL, race, NULL);
+		for (int i = 0; i < THREADS; i++)
+			pthread_join(threads[i], NULL);
+	} else if (strcmp(argv[1], "last") == 0) {
+		after_exec();
+	} else {
+		before_exec();
+		if (getenv("AWAIT_CUE"))
+			await_cue("ready");
+		if (strcmp(argv[1], "exec") == 0) {
+			replace(argv + 2);
+		} else if (strcmp(argv[1], "thread-exec") == 0) {
+			pthread_create(threads, NULL, replace, argv + 2);
+			pthread_join(threads[0], NULL);
+		} else if (vfork() == 0) {
+			execv(argv[2], argv + 2);
+			_exit(1);
+		}
+		wait(NULL);
+	}
+}
