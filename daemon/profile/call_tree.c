@@ -15,9 +15,14 @@ struct call_tree *call_tree_new(bool has_lines)
 	return tree;
 }
 
+static GHashTable *new_text_set(void)
+{
+	return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
 static GHashTable *list_builds(const struct profile *profile, GHashTable *among)
 {
-	GHashTable *builds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	GHashTable *builds = new_text_set();
 	for (uint32_t id = 1; id <= blob_table_count(&profile->mappings); id++) {
 		const char *build = profile_string(profile, profile_mapping(profile, id)->build_id);
 		if (*build && (!among || g_hash_table_contains(among, build)))
@@ -26,12 +31,49 @@ static GHashTable *list_builds(const struct profile *profile, GHashTable *among)
 	return builds;
 }
 
+/* "libssl" of libssl.so.3, libssl.so.3.1 and libssl-3.2.so. */
+static char *module_without_version(const struct profile *profile, uint32_t module)
+{
+	const char *name = profile_string(profile, module), *end = name;
+	while (*end && !g_str_has_prefix(end, ".so") &&
+	       !((*end == '-' || *end == '.') && g_ascii_isdigit(end[1])))
+		end++;
+	return g_strndup(name, end - name);
+}
+
+/* Returns @profile's modules, and adds to @ambiguous_names. */
+static GHashTable *list_modules(const struct profile *profile, GHashTable *ambiguous_names)
+{
+	GHashTable *modules = new_text_set();
+	g_autofree uint32_t *module_of_name =
+		g_new0(uint32_t, blob_table_count(&profile->strings) + 1);
+	for (uint32_t id = 1; id <= blob_table_count(&profile->functions); id++) {
+		const struct profile_function *function = profile_function(profile, id);
+		uint32_t *module = &module_of_name[function->name];
+		if (*module && *module != function->module)
+			g_hash_table_add(ambiguous_names,
+					 g_strdup(profile_string(profile, function->name)));
+		*module = function->module;
+		g_hash_table_add(modules, module_without_version(profile, function->module));
+	}
+	return modules;
+}
+
+static gboolean is_missing_from(void *text, void *value, void *set)
+{
+	return !g_hash_table_contains(set, text);
+}
+
 struct call_tree *call_tree_new_for_comparing(const struct profile *before,
 					      const struct profile *after)
 {
 	struct call_tree *tree = call_tree_new(false);
 	g_autoptr(GHashTable) earlier = list_builds(before, NULL);
 	tree->shared_builds = list_builds(after, earlier);
+	tree->ambiguous_names = new_text_set();
+	tree->shared_modules = list_modules(before, tree->ambiguous_names);
+	g_autoptr(GHashTable) later = list_modules(after, tree->ambiguous_names);
+	g_hash_table_foreach_remove(tree->shared_modules, is_missing_from, later);
 	return tree;
 }
 
@@ -43,6 +85,8 @@ void call_tree_free(struct call_tree *tree)
 	key_table_clear(&tree->nodes);
 	g_array_unref(tree->functions);
 	g_clear_pointer(&tree->shared_builds, g_hash_table_unref);
+	g_clear_pointer(&tree->shared_modules, g_hash_table_unref);
+	g_clear_pointer(&tree->ambiguous_names, g_hash_table_unref);
 	g_free(tree);
 }
 
@@ -97,6 +141,19 @@ static uint32_t lasting_name(struct addition *addition, const struct profile_fra
 	return call_tree_intern(addition->tree, lasting ?: name);
 }
 
+/* A rebuilt file often has another path or name, as in build-old/app or app-new. So a function's
+ * module counts only where its name is not enough, and only if both sides have that module. */
+static uint32_t lasting_module(struct addition *addition, const struct profile_function *function)
+{
+	struct call_tree *tree = addition->tree;
+	if (!g_hash_table_contains(tree->ambiguous_names,
+				   profile_string(addition->profile, function->name)))
+		return 0;
+	g_autofree char *module = module_without_version(addition->profile, function->module);
+	return g_hash_table_contains(tree->shared_modules, module) ? call_tree_intern(tree, module)
+								   : 0;
+}
+
 static uint32_t add_function(struct addition *addition, const struct profile_frame *frame,
 			     uint32_t id)
 {
@@ -111,8 +168,9 @@ static uint32_t add_function(struct addition *addition, const struct profile_fra
 		.module = add_string(addition, from->module),
 		.kind = from->kind,
 	};
-	/* A rebuilt file often has another path, as in build-old/app or libfoo.so.1.3. */
-	uint64_t path = tree->shared_builds ? 0 : function.path;
+	function.bare_name = from->bare_name == from->name ? function.name
+							   : add_string(addition, from->bare_name);
+	uint64_t path = tree->shared_builds ? lasting_module(addition, from) : function.path;
 	bool is_new;
 	uint32_t number = key_table_intern(
 		&tree->function_keys, (struct key){ path << 32 | function.name, function.kind },

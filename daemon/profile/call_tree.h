@@ -6,7 +6,7 @@
 
 struct tree_function {
 	/* Numbers of the tree's strings. */
-	uint32_t name, path, module;
+	uint32_t name, bare_name, path, module;
 	uint32_t kind;
 	/* It was only ever seen inlined. */
 	bool is_inlined;
@@ -19,6 +19,9 @@ typedef struct call_tree {
 	bool has_lines;
 	/* The build ids that both sides of a comparison have; otherwise NULL. */
 	GHashTable *shared_builds;
+	/* In a comparison, the modules that both sides have, and the names that a side has in
+	 * several modules. Sets of text; a module is without its version. */
+	GHashTable *shared_modules, *ambiguous_names;
 } call_tree;
 
 /* Without @has_lines, a place is a whole function. */
