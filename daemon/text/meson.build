@@ -4,6 +4,7 @@ daemon_sources += files(
   'figures.c',
   'messages.c',
   'printable.c',
+  'shorten.c',
   'table.c',
   'values.c',
 )

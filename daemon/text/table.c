@@ -7,9 +7,9 @@
 
 #include "daemon/text/figures.h"
 #include "daemon/text/printable.h"
+#include "daemon/text/shorten.h"
 
 #define GAP "  "
-#define ELLIPSIS "..."
 /* One long cell must not push all other rows apart; it shifts only its own. */
 #define MAX_PADDED_WIDTH 36
 #define MIN_LAST_WIDTH 24
@@ -54,25 +54,6 @@ void table_add_printf(struct table *table, const char *format, ...)
 	table_add(table, text);
 }
 
-/* Leaves out the middle: a C++ name is told by its start, and a source line by its end. */
-static void append_within(GString *line, const char *text, size_t room)
-{
-	size_t width = printable_width(text);
-	if (width <= room) {
-		g_string_append(line, text);
-		return;
-	}
-	size_t kept = room - (sizeof(ELLIPSIS) - 1), tail = kept / 3;
-	size_t head = kept - tail;
-	g_string_append_len(line, text, (gssize)printable_fit(text, &head));
-	size_t before_tail = width - tail;
-	const char *end = text + printable_fit(text, &before_tail);
-	/* A wide character across the tail's start does not fit. */
-	if (before_tail)
-		end = g_utf8_next_char(end);
-	g_string_append_printf(line, ELLIPSIS "%s", end);
-}
-
 static size_t terminal_width(FILE *to)
 {
 	struct winsize size;
@@ -103,8 +84,8 @@ void table_print(const struct table *table, FILE *to)
 			continue;
 		}
 		size_t used = printable_width(line->str);
-		append_within(line, cell,
-			      limit > used + MIN_LAST_WIDTH ? limit - used : MIN_LAST_WIDTH);
+		shorten_append(line, cell,
+			       limit > used + MIN_LAST_WIDTH ? limit - used : MIN_LAST_WIDTH);
 		fprintf(to, "%s\n", g_strchomp(line->str));
 		g_string_truncate(line, 0);
 	}

@@ -8,6 +8,7 @@
 #include "daemon/text/printable.h"
 
 #define NAME_WIDTH 18
+#define OVERLAP " (recursive, so they overlap)"
 #define SHARE_FORMAT "%7s %8s "
 
 static void clear_row(void *data)
@@ -31,6 +32,7 @@ static void add_row(GArray *rows, GString *line, const char *first, const char *
 	g_autofree char *printable = printable_new(first);
 	size_t room = NAME_WIDTH, length = printable_fit(printable, &room);
 	g_string_append_printf(line, " %.*s%*s  ", (int)length, printable, (int)room, "");
+	row.last_column = line->len;
 	printable_append(line, last);
 	row.text = g_string_free(line, FALSE);
 	g_array_append_val(rows, row);
@@ -125,12 +127,14 @@ static void count_neighbour(struct neighbour *all, uint32_t function, uint32_t r
 		all[function] = (struct neighbour){ function, row, all[function].weight + weight };
 }
 
-static void find_neighbours(const struct profile *profile, uint32_t function,
+/* By the rule in profile/focus.h. Returns whether a stack holds @function twice. */
+static bool find_neighbours(const struct profile *profile, uint32_t function,
 			    struct neighbour *callers, struct neighbour *callees)
 {
+	bool recurses = false;
 	for (uint32_t id = 1; id <= profile->rows.count; id++) {
 		struct profile_row row = profile_row(profile, id);
-		uint32_t callee = 0;
+		uint32_t callee = 0, calls = 0;
 		for (uint32_t stack = row.stack; stack;
 		     stack = profile_stack_parent(profile, stack)) {
 			const struct profile_frame *frame =
@@ -141,10 +145,13 @@ static void find_neighbours(const struct profile *profile, uint32_t function,
 					count_neighbour(callers, caller, id, row.amount.weight);
 				if (caller == function)
 					count_neighbour(callees, callee, id, row.amount.weight);
+				calls += caller == function;
 				callee = caller;
 			}
 		}
+		recurses |= calls > 1;
 	}
+	return recurses;
 }
 
 static int compare_neighbours(const void *first, const void *second)
@@ -158,9 +165,14 @@ static void add_neighbours(GArray *rows, const struct profile *profile, const ch
 {
 	uint32_t count = blob_table_count(&profile->functions) + 1;
 	qsort(all, count, sizeof(*all), compare_neighbours);
-	if (all[0].weight)
-		add_row(rows, start_heading("Total"), "Module", title, (struct listing_row){ 0 });
-	for (guint i = 0; i < MIN(count, limit) && all[i].weight; i++)
+	while (count && !all[count - 1].weight)
+		count--;
+	g_autofree char *heading = count > limit
+					   ? g_strdup_printf("%s, %u of %u", title, limit, count)
+					   : g_strdup(title);
+	if (count)
+		add_row(rows, start_heading("Total"), "Module", heading, (struct listing_row){ 0 });
+	for (guint i = 0; i < MIN(count, limit); i++)
 		add_function(rows, append_share(g_string_new(NULL), profile, all[i].weight),
 			     profile, all[i].function);
 }
@@ -178,10 +190,12 @@ GArray *list_neighbours(const struct profile *profile, const char *key, guint li
 		uint32_t count = blob_table_count(&profile->functions) + 1;
 		g_autofree struct neighbour *callers = g_new0(struct neighbour, count);
 		g_autofree struct neighbour *callees = g_new0(struct neighbour, count);
-		find_neighbours(profile, rank->place.function, callers, callees);
+		bool recurses = find_neighbours(profile, rank->place.function, callers, callees);
 		add_ranked(rows, profile, rank);
-		add_neighbours(rows, profile, "Callers", callers, limit);
-		add_neighbours(rows, profile, "Callees", callees, limit);
+		add_neighbours(rows, profile, recurses ? "Callers" OVERLAP : "Callers", callers,
+			       limit);
+		add_neighbours(rows, profile, recurses ? "Callees" OVERLAP : "Callees", callees,
+			       limit);
 		break;
 	}
 	return rows;

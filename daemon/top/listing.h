@@ -5,6 +5,8 @@
 
 struct listing_row {
 	char *text;
+	/* Where the last column starts in the text. It may be too long for the screen. */
+	size_t last_column;
 	/* Names the row's function or thread, the same in every profile. NULL for a heading. */
 	char *key;
 	uint32_t tid;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "daemon/text/printable.h"
+#include "daemon/text/shorten.h"
 #include "daemon/top/listing.h"
 
 #define MOST_ROWS 1000
@@ -54,6 +55,14 @@ static void draw_line(int line, attr_t look, const char *text)
 		printw("%.*s%*s", (int)length, text, (int)room, "");
 }
 
+static void draw_row(int line, attr_t look, const struct listing_row *row)
+{
+	g_autoptr(GString) text = g_string_new_len(row->text, (gssize)row->last_column);
+	size_t used = MIN(printable_width(text->str), (size_t)COLS);
+	shorten_append(text, row->text + row->last_column, COLS - used);
+	draw_line(line, look, text->str);
+}
+
 static char *describe_view(const struct screen *screen)
 {
 	GString *text = g_string_new(screen->is_paused ? "PAUSED  " : "");
@@ -92,11 +101,11 @@ static void draw(struct screen *screen)
 	for (guint i = 0; i < height && screen->first_shown + i < screen->rows->len; i++) {
 		guint index = screen->first_shown + i;
 		const struct listing_row *row = row_at(screen, index);
-		draw_line(FIRST_ROW_LINE + (int)i,
-			  !row->key		    ? A_BOLD | A_UNDERLINE
-			  : index == screen->cursor ? A_REVERSE
-						    : A_NORMAL,
-			  row->text);
+		draw_row(FIRST_ROW_LINE + (int)i,
+			 !row->key		   ? A_BOLD | A_UNDERLINE
+			 : index == screen->cursor ? A_REVERSE
+						   : A_NORMAL,
+			 row);
 	}
 	if (LINES > FIRST_ROW_LINE + 1)
 		draw_line(LINES - 1, screen->message ? A_BOLD : A_DIM,
