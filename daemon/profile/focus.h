@@ -18,13 +18,19 @@ struct branch {
 
 /* What focus_branches() leaves out. */
 struct focus_omissions {
-	/* The chosen functions that are too light. */
-	guint light_roots;
+	/* The chosen functions that are too light, and the direct callers or callees of the rest.
+	 */
+	guint light_roots, light_neighbours;
 	bool has_deeper_levels;
 };
 
 /* Of struct branch, each followed by its own branches, the heaviest first. Callers are those of the
- * innermost chosen function in each stack, and callees those of the outermost. A branch with less
- * than a hundredth of all chosen functions' weight is left out, as is one below @levels. */
+ * innermost chosen function in each stack, and callees those of the outermost.
+ *
+ * Every call of that function starts a chain, which ends where it meets the function again. A
+ * branch counts each sample that holds its chain once, so in a recursion branches overlap.
+ *
+ * A branch with less than a hundredth of all chosen functions' weight is left out, as is one below
+ * @levels. */
 GArray *focus_branches(struct call_tree *tree, const struct profile *profile, struct focus focus,
 		       guint levels, struct focus_omissions *omissions);

@@ -14,6 +14,17 @@ static const char *title_of(struct focus focus)
 	return focus.is_on_callers ? "callers" : "callees";
 }
 
+/* Whether the branch at @index has a sibling after it. In a recursion, even one with all of its
+ * parent's weight may. */
+static bool has_next_sibling(const GArray *branches, guint index)
+{
+	const struct branch *each = &g_array_index(branches, struct branch, 0);
+	guint next = index + 1;
+	while (next < branches->len && each[next].depth > each[index].depth)
+		next++;
+	return next < branches->len && each[next].depth == each[index].depth;
+}
+
 /* Joins the branches from @first on that fit one row, and returns the index after them. */
 static guint join_chain(const struct call_tree *tree, const GArray *branches, guint first,
 			const char *arrow, GString *row)
@@ -27,15 +38,32 @@ static guint join_chain(const struct call_tree *tree, const GArray *branches, gu
 		g_string_append_printf(row, "%s%s", each[i].depth ? arrow : "", name);
 		i++;
 	} while (i < branches->len && each[i].depth > each[i - 1].depth &&
-		 each[i].amount.weight == each[first].amount.weight);
+		 each[i].amount.weight == each[first].amount.weight &&
+		 !has_next_sibling(branches, i));
 	return i;
 }
 
-static void print_omissions(struct focus_omissions omissions, FILE *to)
+static bool shows_recursion(const GArray *branches)
+{
+	const struct tree_function *root = NULL;
+	for (guint i = 0; i < branches->len; i++) {
+		const struct branch *branch = &g_array_index(branches, struct branch, i);
+		if (!branch->depth)
+			root = branch->function;
+		else if (branch->function == root)
+			return true;
+	}
+	return false;
+}
+
+static void print_omissions(struct focus focus, struct focus_omissions omissions, FILE *to)
 {
 	if (omissions.light_roots)
 		fprintf(to, "  Matches that are left out, each with under 1%% of them all: %s\n",
 			figure_count(omissions.light_roots).text);
+	if (omissions.light_neighbours)
+		fprintf(to, "  Direct %s that are left out, each with under 1%%: %s\n",
+			title_of(focus), figure_count(omissions.light_neighbours).text);
 	if (omissions.has_deeper_levels)
 		fputs("  The tree goes deeper. Raise --limit, or give --limit all.\n", to);
 }
@@ -72,7 +100,11 @@ void branches_print(const struct profile *profile, const struct report_options *
 	fprintf(to, "\nThe %s of %s\n", title_of(options->focus), glob);
 	if (branches->len)
 		table_print(table, to);
-	print_omissions(omissions, to);
+	if (shows_recursion(branches))
+		fputs("  Recursive: a sample counts once in each branch that its stack holds, so "
+		      "branches overlap.\n",
+		      to);
+	print_omissions(options->focus, omissions, to);
 }
 
 void branches_add_json(json_object *report, const struct profile *profile,

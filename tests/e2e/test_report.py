@@ -64,7 +64,7 @@ def test_callers_and_callees(profd, tmp_path):
 
     assert branches(profd.report(path, callers="LO*"), "callers") == [
         (0, "lock", 1000), (1, "flush", 600), (2, "write", 600), (3, "main", 600),
-        (1, "read", 300), (2, "main", 300), (1, "retry", 95), (2, "lock", 95), (3, "main", 95)]
+        (1, "read", 300), (2, "main", 300), (1, "main", 95), (1, "retry", 95), (2, "lock", 95)]
     assert branches(profd.report(path, callees="lock", limit=1), "callees") == [
         (0, "lock", 1000), (1, "futex", 300), (1, "retry", 95)]
     assert branches(profd.report(path, callees="*"), "callees")[:2] == [
