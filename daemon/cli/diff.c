@@ -152,14 +152,23 @@ static gboolean check_alike(const struct profile *before, const struct profile *
 			    before->metric->counted, before->metric->events);
 		return FALSE;
 	}
+	return TRUE;
+}
+
+/* NULL if there is nothing to warn of. */
+static char *warn_of_lengths(const struct profile *before, const struct profile *after,
+			     const struct diff_request *request)
+{
 	double ratio = (double)MAX(before->duration, after->duration) /
 		       (double)MAX(MIN(before->duration, after->duration), 1);
-	if (!request->basis_text && ratio > UNLIKE_LENGTHS)
-		message_print("one side lasted %s and the other %s.\nUnless both did the same "
-			      "work, compare --by rate or --by share.",
-			      figure_time(before->duration).text,
-			      figure_time(after->duration).text);
-	return TRUE;
+	if (request->basis_text || ratio <= UNLIKE_LENGTHS)
+		return NULL;
+	char *warning = g_strdup_printf("one side lasted %s and the other %s.\nUnless both did the "
+					"same work, compare --by rate or --by share.",
+					figure_time(before->duration).text,
+					figure_time(after->duration).text);
+	message_print("%s", warning);
+	return warning;
 }
 
 /* Blames a function's own code if it can, else a function with its callees, else the whole.
@@ -202,11 +211,11 @@ static int fail_gate(const struct gate *gate)
 }
 
 static gboolean write_page(const struct comparison *comparison, bool includes_arguments,
-			   struct destination *destination, GError **error)
+			   const char *lengths, struct destination *destination, GError **error)
 {
 	signal(SIGXFSZ, SIG_IGN);
 	g_autoptr(encoder) encoder = encoder_new(destination, COMPRESSION_NONE);
-	page_write_comparison(comparison, includes_arguments, encoder);
+	page_write_comparison(comparison, includes_arguments, lengths, encoder);
 	return encoder_finish(encoder, error);
 }
 
@@ -234,8 +243,9 @@ static int compare(struct input *input, const struct diff_request *request)
 
 	g_autoptr(demangler) demangler = demangler_new();
 	namesakes_align(before, after, &(struct respeller){ respell, demangler });
+	g_autofree char *lengths = warn_of_lengths(before, after, request);
 	g_autoptr(comparison) comparison = comparison_new(before, after, request->basis);
-	if (page && !write_page(comparison, request->includes_arguments, page, &error))
+	if (page && !write_page(comparison, request->includes_arguments, lengths, page, &error))
 		return message_fail(error);
 	bool has_gate = request->gate >= 0;
 	struct gate gate = has_gate ? judge(comparison, request->gate) : (struct gate){ 0 };

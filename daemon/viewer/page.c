@@ -23,20 +23,29 @@ static void write_base64(struct encoder *encoder, const void *data, size_t size)
 	write_text(encoder, text);
 }
 
-/* The policy lets nothing run but the page's own script, and nothing leave the page. */
-static void write_head(struct encoder *encoder)
+static void write_script_source(struct encoder *encoder, const char *script)
 {
 	g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
 	uint8_t digest[SHA256_SIZE];
-	g_checksum_update(checksum, (const guchar *)page_script, -1);
+	g_checksum_update(checksum, (const guchar *)script, -1);
 	g_checksum_get_digest(checksum, digest, &(gsize){ sizeof(digest) });
-	write_text(
-		encoder,
-		"<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-		"<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-		"connect-src data:; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-");
+	write_text(encoder, " 'sha256-");
 	write_base64(encoder, digest, sizeof(digest));
-	write_text(encoder, "'\">\n<style>\n");
+	write_text(encoder, "'");
+}
+
+/* The policy lets nothing run but the page's own scripts, and nothing leave the page. */
+static void write_head(struct encoder *encoder)
+{
+	write_text(encoder,
+		   "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+		   "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+		   "connect-src data:; img-src data:; style-src 'unsafe-inline'; script-src");
+	write_script_source(encoder, page_first_script);
+	write_script_source(encoder, page_script);
+	write_text(encoder, "\">\n<script>");
+	write_text(encoder, page_first_script);
+	write_text(encoder, "</script>\n<style>\n");
 	write_text(encoder, page_style);
 	write_text(encoder, "</style>\n");
 	write_text(encoder, page_body);
@@ -78,7 +87,7 @@ void page_write(const struct profile *profile, struct encoder *encoder)
 }
 
 void page_write_comparison(const struct comparison *comparison, bool includes_arguments,
-			   struct encoder *encoder)
+			   const char *lengths, struct encoder *encoder)
 {
 	g_autoptr(redaction) before =
 		redaction_new(comparison->sides[BEFORE].profile, includes_arguments);
@@ -88,6 +97,6 @@ void page_write_comparison(const struct comparison *comparison, bool includes_ar
 	shown.sides[BEFORE].profile = redaction_profile(before);
 	shown.sides[AFTER].profile = redaction_profile(after);
 	g_auto(json_emitter) sums = json_emitter_start(NULL);
-	page_data_of_comparison(&shown, &sums);
+	page_data_of_comparison(&shown, lengths, &sums);
 	write_page(encoder, sums.text, NULL);
 }

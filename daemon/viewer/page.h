@@ -6,5 +6,6 @@
 
 /* @profile is timed. */
 void page_write(const struct profile *profile, struct encoder *encoder);
+/* @lengths is the command's warning of sides that differ in length, or NULL. */
 void page_write_comparison(const struct comparison *comparison, bool includes_arguments,
-			   struct encoder *encoder);
+			   const char *lengths, struct encoder *encoder);

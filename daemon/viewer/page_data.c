@@ -6,6 +6,7 @@
 #include "daemon/report/report.h"
 #include "daemon/text/printable.h"
 #include "daemon/viewer/page_times.h"
+#include "daemon/viewer/page_warnings.h"
 
 struct page_data {
 	struct json_emitter *json;
@@ -32,6 +33,7 @@ static void write_tree(struct page_data *data)
 	size_t end = tree->function_keys.count + 1;
 	emit_open(json, "functions", '{');
 	EMIT_INTEGERS(json, "name", id, 0, end, id ? tree_function(tree, id)->name : 0);
+	EMIT_INTEGERS(json, "bareName", id, 0, end, id ? tree_function(tree, id)->bare_name : 0);
 	EMIT_INTEGERS(json, "module", id, 0, end, id ? tree_function(tree, id)->module : 0);
 	EMIT_INTEGERS(json, "kind", id, 0, end, id ? tree_function(tree, id)->kind : 0);
 	EMIT_INTEGERS(json, "inlined", id, 0, end, id && tree_function(tree, id)->is_inlined);
@@ -62,6 +64,7 @@ static void write_context(struct page_data *data, const struct profile *profile,
 		(const void *)blob_table_get(&profile->contexts, id)->data;
 	const struct profile_thread *thread = profile_thread(profile, context->thread);
 	emit_open(json, NULL, '{');
+	emit_integer(json, "identity", context->thread);
 	emit_integer(json, "pid", thread->pid);
 	emit_integer(json, "tid", thread->tid);
 	emit_integer(json, "process", carry(data, profile, thread->process_name));
@@ -147,7 +150,12 @@ static void write_texts(struct page_data *data, const struct profile *before,
 	print_about(profile, text);
 	fclose(text);
 	emit_text(data->json, "about", about);
-	emit_printable(data->json, "target", profile_string(profile, profile->settings.target));
+	emit_integer(data->json, "noteCount",
+		     (int64_t)profile->notes.count + (before ? before->notes.count : 0));
+	const char *target = profile_string(profile, profile->settings.target);
+	const char *earlier = before ? profile_string(before, before->settings.target) : target;
+	g_autofree char *both = g_strconcat(earlier, " → ", target, NULL);
+	emit_printable(data->json, "target", g_str_equal(earlier, target) ? target : both);
 	EMIT_EACH(data->json, "strings", id, 0, blob_table_count(&data->tree->strings) + 1,
 		  emit_printable(data->json, NULL, tree_string(data->tree, id)));
 }
@@ -157,9 +165,10 @@ void page_data_of_profile(const struct profile *profile, struct json_emitter *su
 {
 	g_autoptr(call_tree) tree = call_tree_new(true);
 	const struct profile *layers[METRIC_COUNT] = { profile };
-	size_t count = profile->rows.count > 0;
+	size_t count = profile->rows.count > 0 || page_freed_blocks(profile, profile);
 	for (size_t i = 0; i < METRIC_COUNT; i++)
-		if (profile->parts[i] && profile->parts[i]->total.weight)
+		if (profile->parts[i] && (profile->parts[i]->total.weight ||
+					  page_freed_blocks(profile, profile->parts[i])))
 			layers[count++] = profile->parts[i];
 	count = MAX(count, 1);
 	uint32_t *nodes[METRIC_COUNT];
@@ -172,17 +181,20 @@ void page_data_of_profile(const struct profile *profile, struct json_emitter *su
 	emit_open(sums, "layers", '[');
 	for (size_t i = 0; i < count; i++) {
 		write_layer(&data, profile, layers[i], nodes[i]);
+		emit_boolean(sums, "hasFreedBlocks", page_freed_blocks(profile, layers[i]));
 		emit_close(sums, '}');
 		g_free(nodes[i]);
 	}
 	emit_close(sums, ']');
+	page_warnings_of_profile(sums, profile);
 	write_texts(&data, NULL, profile);
 	emit_close(sums, '}');
 	g_free(data.positions);
 	page_times_write(times, profile, layers, count);
 }
 
-void page_data_of_comparison(const struct comparison *comparison, struct json_emitter *sums)
+void page_data_of_comparison(const struct comparison *comparison, const char *lengths,
+			     struct json_emitter *sums)
 {
 	struct page_data data = { sums, comparison->tree, NULL };
 	emit_open(sums, NULL, '{');
@@ -194,6 +206,8 @@ void page_data_of_comparison(const struct comparison *comparison, struct json_em
 		emit_open(sums, "side", '{');
 		emit_real(sums, "scale", side->scale);
 		emit_real(sums, "capacity", side->capacity);
+		emit_real(sums, "duration",
+			  (double)side->profile->duration / MAX(side->profile->recording_count, 1));
 		emit_real(sums, "tick", side->tick);
 		EMIT_EACH(sums, "variance", id, 1, side->profile->rows.count + 1,
 			  emit_real(sums, NULL, side->variances[id]));
@@ -206,6 +220,7 @@ void page_data_of_comparison(const struct comparison *comparison, struct json_em
 	emit_real(sums, "standardErrors", comparison->standard_errors);
 	emit_real(sums, "timerError", TIMER_ERROR);
 	emit_close(sums, '}');
+	page_warnings_of_comparison(sums, comparison, lengths);
 	write_texts(&data, comparison->sides[BEFORE].profile, comparison->sides[AFTER].profile);
 	emit_close(sums, '}');
 	g_free(data.positions);

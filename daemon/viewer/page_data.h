@@ -7,4 +7,5 @@
 /* The first draws the flame graph. The second has the times, and is read after that. */
 void page_data_of_profile(const struct profile *profile, struct json_emitter *sums,
 			  struct json_emitter *times);
-void page_data_of_comparison(const struct comparison *comparison, struct json_emitter *sums);
+void page_data_of_comparison(const struct comparison *comparison, const char *lengths,
+			     struct json_emitter *sums);

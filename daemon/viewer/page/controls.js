@@ -1,79 +1,43 @@
 // The header, the toolbar, the divider and the keys that work everywhere.
 import { byId, make, makeSwatch, part } from "./elements.js";
-import { formatCount, formatInstant, formatShare } from "./figures.js";
+import { formatCount, formatInstant } from "./figures.js";
+import { MENUS, showMenus } from "./menus.js";
+import { makeName } from "./names.js";
+import { describePauses } from "./pauses.js";
 import { pickNodes } from "./sums.js";
 import { WHOLE_TIME, hasRange } from "./view.js";
 
 /** @typedef {import("./scene.js").Scene} Scene */
 /** @typedef {import("./view.js").View} View */
 
-/** A menu lists the heaviest. The address can name any. */
-const MOST_CHOICES = 300;
 const LEAST_GRAPH_HEIGHT = 220;
+const TAKES_ENTER = "button, tr";
 
 /**
- * For each menu: its first entry, and the values and texts that a context counts for.
- * @type {Record<"thread" | "label" | "state", [string, (context: import("./data.js").Context, strings: string[]) => string[][]]>}
- */
-const MENUS = {
-  thread: [
-    "All threads",
-    ({ pid, tid, process, thread }, strings) => [
-      [`${pid}`, `${strings[process]}, process ${pid}`],
-      [`${pid}/${tid}`, `${strings[thread]}, thread ${tid}`],
-    ],
-  ],
-  label: [
-    "All labels",
-    ({ labels }, strings) => labels.map((label) => [strings[label], strings[label]]),
-  ],
-  state: ["All states", ({ state }) => [[state, state]]],
-};
-
-/**
+ * The page's filters do not change the quality line, so it says what it is of.
  * @param {Scene} scene
- * @param {keyof typeof MENUS} id
  */
-function fillMenu({ tree, chosen: { layer }, view }, id) {
-  const [everything, entriesOf] = MENUS[id];
-  const weights = new Float64Array(layer.contexts.length);
-  layer.context.forEach((context, row) => (weights[context] += layer.weight[row]));
-  const whole = weights.reduce((sum, weight) => sum + weight, 0);
-  /** @type {Map<string, {text: string, weight: number}>} */
-  const choices = new Map();
-  layer.contexts.forEach((context, index) => {
-    for (const [value, text] of entriesOf(context, tree.data.strings)) {
-      choices.set(value, { text, weight: weights[index] + (choices.get(value)?.weight ?? 0) });
-    }
-  });
-  // A choice that leaves everything, or no more than its process's only thread, is none.
-  for (const [value, { weight }] of choices) {
-    const process = id === "thread" && value.split("/")[0];
-    if (process && process !== value && choices.get(process)?.weight === weight)
-      choices.delete(process);
-    if (weight === whole && id !== "label") choices.delete(value);
-  }
-  const options = [...choices]
-    .sort((a, b) => b[1].weight - a[1].weight)
-    .slice(0, MOST_CHOICES)
-    .map(
-      ([value, { text, weight }]) =>
-        new Option(`${text.slice(0, 100)} · ${formatShare(weight, whole)}`, value),
-    );
-  if (view[id] && !options.some(({ value }) => value === view[id]))
-    options.push(new Option(view[id], view[id]));
-  const menu = byId(id, HTMLSelectElement);
-  menu.replaceChildren(new Option(everything, ""), ...options);
-  menu.hidden = !options.length;
+function describeQuality({ tree, chosen, view }) {
+  const { noteCount } = tree.data;
+  const side = view.before ? "before" : "after";
+  const isFiltered = view.thread || view.label || view.state || hasRange(view);
+  const subject = [chosen.comparison && side, isFiltered && "unfiltered"]
+    .filter(Boolean)
+    .join(", ");
+  return (
+    subject.replace(/^(.)(.*)/, (_, first, rest) => `${first.toUpperCase()}${rest}: `) +
+    chosen.layer.quality +
+    (noteCount ? `, ${formatCount(noteCount)} note${noteCount > 1 ? "s" : ""}` : "")
+  );
 }
 
 /**
  * @param {string} id
- * @param {string} text Empty to hide it.
+ * @param {Node | string} content Empty to hide it.
  */
-function showChip(id, text) {
-  part(id).textContent = text;
-  part(id).hidden = !text;
+function showChip(id, content) {
+  part(id).replaceChildren(content);
+  part(id).hidden = !content;
 }
 
 /** @param {View} view */
@@ -85,7 +49,7 @@ export class Controls {
   /**
    * @param {Scene} scene
    * @param {import("./view.js").Update} update
-   * @param {{zoomOut: () => void, stepMatch: (rows: number) => void}} actions
+   * @param {{zoomIn: () => void, zoomOut: () => void, stepMatch: (rows: number) => void}} actions
    */
   constructor(scene, update, actions) {
     const { data } = scene.tree;
@@ -93,12 +57,18 @@ export class Controls {
     this.update = update;
     this.actions = actions;
     this.searchBox = byId("search", HTMLInputElement);
-    /** @type {import("./data.js").Layer | undefined} */
-    this.menuLayer = undefined;
+    /** @type {Scene["chosen"] | undefined} */
+    this.menuChoice = undefined;
+    /**
+     * What the last key did to the search; null once the user has finished with it.
+     * @type {"added" | "removed" | null}
+     */
+    this.lastEdit = null;
 
     document.title = `${data.target} – profd`;
     part("target").textContent = part("target").title = data.target;
     part("about").children[0].textContent = data.about;
+    part("warnings").append(...data.warnings.map((text) => make("p", "", text)));
     document.body.classList.toggle("comparison", Boolean(data.comparison));
     part("sides").hidden = !data.comparison;
     part("strip").hidden = part("colour").hidden = Boolean(data.comparison);
@@ -139,9 +109,10 @@ export class Controls {
       { button: "focus", run: change({ focus: 0, zoom: "" }) },
       { button: "range", run: change(WHOLE_TIME) },
       { key: "Escape", run: change(drops.find(Boolean) || { selected: 0 }) },
+      { key: "Enter", run: this.actions.zoomIn },
       { key: "Backspace", run: this.actions.zoomOut },
-      { key: "n", run: () => this.actions.stepMatch(1) },
-      { key: "N", run: () => this.actions.stepMatch(-1) },
+      { key: "n", run: () => this.#stepMatch(1) },
+      { key: "N", run: () => this.#stepMatch(-1) },
       { key: "/", run: () => this.searchBox.select() },
       { key: "a", button: "quality", run: open("about") },
       { key: "?", button: "help", run: open("keys") },
@@ -160,8 +131,23 @@ export class Controls {
       const menu = byId(id, HTMLSelectElement);
       menu.onchange = () => this.update({ [id]: menu.value });
     }
-    this.searchBox.oninput = () =>
-      this.update({ search: this.searchBox.value }, Boolean(this.scene.view.search));
+    this.searchBox.oninput = () => this.#onSearchInput();
+    this.searchBox.onblur = () => (this.lastEdit = null);
+  }
+
+  /** Typing a search is one step for Back. The next starts when some of it is taken away. */
+  #onSearchInput() {
+    const [earlier, search] = [this.scene.view.search, this.searchBox.value];
+    const isNewStep = !this.lastEdit || (this.lastEdit === "added" && !search.startsWith(earlier));
+    this.update({ search }, !isNewStep);
+    this.lastEdit = earlier.startsWith(search) ? "removed" : "added";
+  }
+
+  /** @param {number} rows */
+  #stepMatch(rows) {
+    // Enter is then to zoom, not to press the button that was last clicked.
+    if (document.activeElement?.matches(TAKES_ENTER)) part("graph").focus();
+    this.actions.stepMatch(rows);
   }
 
   /** @param {KeyboardEvent} event */
@@ -170,13 +156,17 @@ export class Controls {
     const hasModifier = event.ctrlKey || event.metaKey || event.altKey;
     if (document.querySelector("dialog[open]") || target instanceof HTMLSelectElement) return;
     if (target === this.searchBox) {
-      if (key === "Enter") this.actions.stepMatch(event.shiftKey ? -1 : 1);
+      if (key === "Enter") {
+        this.actions.stepMatch(event.shiftKey ? -1 : 1);
+        this.lastEdit = null;
+      }
       if (key !== "Escape") return;
       // The search stays, so that the other keys can work on it.
       event.preventDefault();
       part("graph").focus();
       return;
     }
+    if (key === "Enter" && target instanceof Element && target.matches(TAKES_ENTER)) return;
     const command = this.#commands.find(
       (each) => each.key === (hasModifier && key === "f" && !event.altKey ? "/" : key),
     );
@@ -214,10 +204,11 @@ export class Controls {
       colour: view.byModule,
     };
     for (const [id, isPressed] of Object.entries(pressed)) part(id).ariaPressed = String(isPressed);
-    this.#showMenus();
-    part("quality").textContent = layer.quality;
+    if (chosen !== this.menuChoice) showMenus(scene);
+    this.menuChoice = chosen;
+    part("quality").textContent = describeQuality(scene);
     part("quality").classList.toggle("lossy", layer.hasLosses);
-    showChip("focus", view.focus ? tree.name(view.focus) : "");
+    showChip("focus", view.focus ? makeName(tree, view.focus) : "");
     const [from, to] = [view.from, view.to].map(
       (time) => Number.isFinite(time) && formatInstant(time),
     );
@@ -230,6 +221,7 @@ export class Controls {
     part("total").textContent = comparison
       ? `${layer.title}${basis}: ${comparison.describe(comparison.whole)}`
       : `${layer.title}: ${chosen.amount(chosen.weights.whole)} in ${formatCount(chosen.sampleCount)} ${layer.counted}`;
+    part("pauses").textContent = describePauses(scene);
     this.#showSearch();
     const legend = palette.legend();
     if (times?.data.pauses.length) legend.push(["GC pause", palette.pause]);
@@ -238,27 +230,12 @@ export class Controls {
     );
   }
 
-  #showMenus() {
-    const { chosen, view } = this.scene;
-    byId("metric", HTMLSelectElement).value = chosen.layer.metric;
-    for (const id of /** @type {(keyof typeof MENUS)[]} */ (Object.keys(MENUS))) {
-      const menu = byId(id, HTMLSelectElement);
-      if (
-        chosen.layer !== this.menuLayer ||
-        ![...menu.options].some(({ value }) => value === view[id])
-      )
-        fillMenu(this.scene, id);
-      menu.value = view[id];
-      menu.classList.toggle("narrowed", Boolean(view[id]));
-      // The two sides have different threads.
-      if (id === "thread" && chosen.comparison) menu.hidden = true;
-    }
-    this.menuLayer = chosen.layer;
-  }
-
   #showSearch() {
     const { chosen, search, view } = this.scene;
-    if (this.searchBox.value !== view.search) this.searchBox.value = view.search;
+    if (this.searchBox.value !== view.search) {
+      this.searchBox.value = view.search;
+      this.lastEdit = null;
+    }
     const count = search ? chosen.listFunctions().filter((fn) => search.matches[fn]).length : 0;
     part("matched").textContent = !search
       ? ""

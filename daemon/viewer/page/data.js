@@ -6,8 +6,10 @@
  * @typedef {object} Data
  * @property {string} target
  * @property {string} about
+ * @property {string[]} warnings
+ * @property {number} noteCount
  * @property {string[]} strings
- * @property {{name: number[], module: number[], kind: number[], inlined: number[]}} functions
+ * @property {Record<"name" | "bareName" | "module" | "kind" | "inlined", number[]>} functions
  * @property {{function: number[], file: number[], line: number[]}} places
  * @property {{climb: number[], place: number[]}} nodes
  * @property {Layer[]} layers One for each metric, or the two sides of a comparison.
@@ -28,11 +30,13 @@
  * @property {number[]} context
  * @property {number[]} samples
  * @property {number[]} weight
- * @property {{scale: number, capacity: number, tick: number, variance: number[]}} [side]
+ * @property {boolean} [hasFreedBlocks] Its moments go on into the rows of allocated bytes.
+ * @property {Record<"scale" | "capacity" | "duration" | "tick", number> & {variance: number[]}} [side]
  */
 
 /**
  * @typedef {object} Context
+ * @property {number} identity Of the thread, whose tid may have been reused.
  * @property {number} pid
  * @property {number} tid
  * @property {number} process
@@ -46,13 +50,24 @@
  * @typedef {object} TimeData
  * @property {number} grain A range is exact only between its multiples.
  * @property {[number, number][]} stretches
- * @property {[number, number][]} pauses
+ * @property {Pause[]} pauses
  * @property {Moments[]} layers
  */
 
 /**
+ * @typedef {object} Pause
+ * @property {string} name
+ * @property {number} start
+ * @property {number} end
+ * @property {number} pid
+ * @property {number} tid
+ * @property {number} [length] Before clipping; only of one that `profd report` counts.
+ */
+
+/**
  * A moment's weight is spread evenly over its ticks, of which the last is at its time.
- * @typedef {Record<"timeDelta" | "row" | "weight" | "samples" | "ticks", number[]>} Moments
+ * For live bytes, `lifetime` tells how much later it was freed, or is 0 if it never was.
+ * @typedef {Record<"timeDelta" | "row" | "weight" | "samples" | "ticks", number[]> & {lifetime?: number[]}} Moments
  */
 
 /**
@@ -65,4 +80,21 @@ export async function readBlock(id) {
   if (!base64) return null;
   const packed = await fetch(`data:application/gzip;base64,${base64}`);
   return new Response(packed.body?.pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+/**
+ * Gives live bytes a row without weight for each row of allocated bytes, since a block that was
+ * freed is still live in a range that ends before its free.
+ * @param {Data} data
+ */
+export function addRowsOfFreedBlocks({ layers }) {
+  const live = layers.find(({ hasFreedBlocks }) => hasFreedBlocks);
+  const allocated = layers.find(({ metric }) => metric === "alloc-bytes");
+  if (!live || !allocated) return;
+  const zeros = allocated.node.map(() => 0);
+  live.context = live.context.concat(allocated.context.map((each) => live.contexts.length + each));
+  live.contexts = live.contexts.concat(allocated.contexts);
+  live.node = live.node.concat(allocated.node);
+  live.samples = live.samples.concat(zeros);
+  live.weight = live.weight.concat(zeros);
 }

@@ -44,8 +44,8 @@ function makeSection(scene, title, groups, finishRow) {
   const head = make(
     "tr",
     "",
-    make("th", "number", "Total"),
-    make("th", "number"),
+    make("th", "number", scene.chosen.comparison ? "Impact" : "Total"),
+    make("th", "number", scene.chosen.comparison ? "Change" : ""),
     make("th", "", title + cut),
   );
   const rows = groups.slice(0, MOST_DETAIL_ROWS).map(({ key, pick }) => {
@@ -71,7 +71,7 @@ function makeHeading({ tree, chosen }, fn, update) {
   const self = chosen.describe((sums) => sums.functionSelf[fn]);
   const total = chosen.describe((sums) => sums.functionTotal[fn]);
   return [
-    make("h2", "", make("span", "", tree.name(fn)), ...buttons),
+    make("h2", "", make("span", "", tree.shortName(fn)), ...buttons),
     make("p", "faint", tree.describe(fn)),
     makeFacts([
       ["Self", self],
@@ -90,6 +90,7 @@ export function showDetails(scene, palette, fn, update) {
   const panel = part("details");
   if (!fn) return panel.replaceChildren();
   const { functionOf, parent, end, data } = scene.tree;
+  const name = scene.tree.name(fn);
   const nodes = scene.tree.nodesOf(fn);
   const calls = [];
   for (const caller of nodes) {
@@ -124,6 +125,13 @@ export function showDetails(scene, palette, fn, update) {
   const hadFocus = panel.matches(":focus-within");
   panel.replaceChildren(
     ...makeHeading(scene, fn, update),
+    scene.chosen.recurses(fn)
+      ? make(
+          "p",
+          "faint",
+          "Recursive: a sample counts once for each caller and callee in its stack.",
+        )
+      : "",
     makeSection(
       scene,
       "Callers",
@@ -137,6 +145,7 @@ export function showDetails(scene, palette, fn, update) {
       linkFunction,
     ),
     makeSection(scene, "Lines", groupNodes(scene, nodes, lineOf), nameLine),
+    scene.tree.shortName(fn) === name ? "" : make("p", "faint whole-name", name),
   );
   panel.scrollTop = 0;
   if (hadFocus) panel.querySelector("button")?.focus();

@@ -1,7 +1,7 @@
 // Reads the data, and redraws the parts whenever the view changes.
 import { Palette } from "./colours.js";
 import { Controls, isDark } from "./controls.js";
-import { readBlock } from "./data.js";
+import { addRowsOfFreedBlocks, readBlock } from "./data.js";
 import { showDetails } from "./details.js";
 import { part } from "./elements.js";
 import { Flame } from "./flame.js";
@@ -29,8 +29,12 @@ class Page {
     this.flame = new Flame(this.scene, this.palette, this.update);
     this.table = new FunctionTable(this.scene, this.palette, this.update);
     this.controls = new Controls(this.scene, this.update, {
+      zoomIn: () => this.flame.zoomIn(),
       zoomOut: () => this.flame.zoomOut(),
-      stepMatch: (rows) => this.table.step(rows),
+      stepMatch: (rows) => {
+        this.table.step(rows, true);
+        this.flame.revealSelected();
+      },
     });
     /** @type {Strip | undefined} */
     this.strip = undefined;
@@ -69,6 +73,10 @@ class Page {
     for (const key of /** @type {const} */ (["focus", "selected"])) {
       if (view[key] < 0 || view[key] >= this.tree.functionCount) view[key] = 0;
     }
+    // The page has no finer times, and must name the range that its figures are of.
+    const grain = this.times?.data.grain ?? 1;
+    view.from = Math.floor(view.from / grain) * grain;
+    view.to = Math.ceil(view.to / grain) * grain;
     return view;
   }
 
@@ -99,7 +107,9 @@ async function readTimes() {
 }
 
 async function start() {
-  const tree = new Tree(/** @type {import("./data.js").Data} */ (await readBlock("sums")));
+  const data = /** @type {import("./data.js").Data} */ (await readBlock("sums"));
+  addRowsOfFreedBlocks(data);
+  const tree = new Tree(data);
   // The graph waits for the times only if it needs them.
   const earlyTimes = hasRange(readAddress()) ? await readTimes() : null;
   const page = new Page(tree, earlyTimes);
@@ -109,8 +119,11 @@ async function start() {
   document.body.ariaBusy = "false";
 }
 
+// Tells cut_off.js that the file is whole.
+document.body.dataset.started = "true";
 start().catch((error) => {
   part("target").textContent =
     `Cannot read this profile (${error}). Export it again, or a part of it with --from and --to.`;
+  document.body.ariaBusy = "false";
   throw error;
 });

@@ -6,6 +6,7 @@ import { formatGrowth, formatWeight } from "./figures.js";
  * @property {import("./data.js").Layer} layer
  * @property {import("./sums.js").Sums} weights
  * @property {import("./sums.js").Sums} variances
+ * @property {Uint8Array} admitted By context.
  */
 
 /**
@@ -16,12 +17,24 @@ import { formatGrowth, formatWeight } from "./figures.js";
  * @property {"worse" | "better" | "noise"} verdict
  */
 
+/**
+ * The time that the threads which pass the filters could have run, or 0 for a metric from events.
+ * @param {Side} side
+ */
+function findCapacity({ layer, weights, admitted }) {
+  const { capacity = 0, duration = 0 } = layer.side ?? {};
+  if (!capacity || !admitted.includes(0)) return capacity;
+  const threads = layer.contexts.filter((_, i) => admitted[i]).map(({ identity }) => identity);
+  return Math.max(weights.whole, new Set(threads).size * duration);
+}
+
 export class Comparison {
   /**
    * @param {NonNullable<import("./data.js").Data["comparison"]>} settings
    * @param {Side[]} sides
+   * @param {number} functionsLeft The share of all functions that the filters leave.
    */
-  constructor(settings, sides) {
+  constructor(settings, sides, functionsLeft) {
     this.settings = settings;
     this.sides = sides;
     const [before, after] = sides;
@@ -31,6 +44,8 @@ export class Comparison {
         ? after.weights.whole / before.weights.whole
         : (before.layer.side?.scale ?? 1);
     this.scales = [scale, 1];
+    this.capacities = sides.map(findCapacity);
+    this.standardErrors = Math.sqrt(settings.standardErrors ** 2 + 2 * Math.log(functionsLeft));
     this.whole = this.judge((sums) => sums.whole);
   }
 
@@ -41,7 +56,8 @@ export class Comparison {
   judge(pick) {
     let variance = 0;
     const [before, after] = this.sides.map(({ layer, weights, variances }, index) => {
-      const { capacity = 0, tick = 0 } = layer.side ?? {};
+      const tick = layer.side?.tick ?? 0;
+      const capacity = this.capacities[index];
       const weight = pick(weights);
       const missed = capacity ? 1 - weight / capacity : 1;
       variance +=
@@ -50,7 +66,7 @@ export class Comparison {
       return weight * this.scales[index];
     });
     const growth = after - before;
-    const isNoise = Math.abs(growth) <= this.settings.standardErrors * Math.sqrt(variance);
+    const isNoise = Math.abs(growth) <= this.standardErrors * Math.sqrt(variance);
     return { before, after, growth, verdict: isNoise ? "noise" : growth > 0 ? "worse" : "better" };
   }
 

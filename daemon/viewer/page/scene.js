@@ -1,6 +1,7 @@
 // What a view's filters and search make of the data. Every part of the page draws a scene.
 import { formatShare, formatWeight } from "./figures.js";
 import { Comparison } from "./noise.js";
+import { findFunctions } from "./query.js";
 import { Sums } from "./sums.js";
 import { hasRange } from "./view.js";
 
@@ -17,13 +18,21 @@ import { hasRange } from "./view.js";
  */
 
 /**
+ * @param {View["thread"]} choice
+ * @param {{pid: number, tid: number}} thread
+ */
+export function admitsThread(choice, { pid, tid }) {
+  return !choice || choice === `${pid}` || choice === `${pid}/${tid}`;
+}
+
+/**
  * @param {Tree} tree
  * @param {import("./data.js").Layer} layer
  * @param {View} view
  */
-function admitContexts(tree, layer, { thread, label, state }) {
+export function admitContexts(tree, layer, { thread, label, state }) {
   return Uint8Array.from(layer.contexts, (context) =>
-    (!thread || thread === `${context.pid}` || thread === `${context.pid}/${context.tid}`) &&
+    admitsThread(thread, context) &&
     (!state || state === context.state) &&
     (!label || context.labels.some((text) => tree.data.strings[text] === label))
       ? 1
@@ -62,23 +71,20 @@ export class Chosen {
       0,
     );
 
-    this.comparison =
-      comparison &&
-      new Comparison(
-        comparison,
-        layers.map((side) => {
-          const admitted = admitContexts(tree, side, view);
-          return {
-            layer: side,
-            weights: side === layer ? this.weights : new Sums(tree, side, side.weight, admitted),
-            variances: new Sums(tree, side, side.side?.variance ?? [], admitted),
-          };
-        }),
-      );
-    const [first, second = first] = this.comparison?.sides.map((side) => side.weights) ?? [
-      this.weights,
-    ];
-    this.bothSides = [first, second];
+    const sides = (comparison ? layers : []).map((side) => {
+      const admitted = admitContexts(tree, side, view);
+      return {
+        layer: side,
+        admitted,
+        weights: side === layer ? this.weights : new Sums(tree, side, side.weight, admitted),
+        variances: new Sums(tree, side, side.side?.variance ?? [], admitted),
+      };
+    });
+    this.bothSides = comparison ? sides.map((side) => side.weights) : [this.weights, this.weights];
+    const functionsLeft = sides.some(({ admitted }) => admitted.includes(0))
+      ? Math.max(this.listFunctions().length, 1) / Math.max(tree.functionCount - 1, 1)
+      : 1;
+    this.comparison = comparison && new Comparison(comparison, sides, functionsLeft);
   }
 
   get samples() {
@@ -92,6 +98,16 @@ export class Chosen {
    */
   has(key, node) {
     return this.bothSides[0][key][node] > 0 || this.bothSides[1][key][node] > 0;
+  }
+
+  /**
+   * Whether a stack with weight holds the function twice.
+   * @param {number} fn
+   */
+  recurses(fn) {
+    return this.tree
+      .nodesOf(fn)
+      .some((node) => !this.tree.isOutermost[node] && this.has("total", node));
   }
 
   /** The functions that have weight. */
@@ -128,7 +144,7 @@ class Search {
    */
   constructor(tree, query) {
     /** By function. */
-    this.matches = tree.findFunctions(query);
+    this.matches = findFunctions(tree, query);
     /** The matching nodes that no matching node calls, so that a sample counts once. */
     this.outermost = [];
     /** By node: its stack has a match. */

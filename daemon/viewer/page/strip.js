@@ -1,6 +1,8 @@
 // The strip of activity over time, on which a range is selected.
 import { byId, startDrawing, styleColour } from "./elements.js";
-import { formatCount, formatInstant, formatWeight } from "./figures.js";
+import { formatInstant, formatWeight } from "./figures.js";
+import { explainPauses, listPauses } from "./pauses.js";
+import { agree } from "./scene.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { KIND_NAMES } from "./tree.js";
 import { WHOLE_TIME, hasRange } from "./view.js";
@@ -23,7 +25,7 @@ const BAND_COUNT = WAITING_BAND + 1;
  * @param {import("./times.js").Times} times
  * @param {number} count
  */
-function sumBars({ tree, chosen, search }, times, count) {
+function sumBars({ tree, chosen, search, view }, times, count) {
   const { layer, layerIndex, admitted } = chosen;
   const bandOfRow = Int8Array.from(layer.node, (node, row) => {
     if (!admitted[layer.context[row]]) return -1;
@@ -37,7 +39,9 @@ function sumBars({ tree, chosen, search }, times, count) {
   const bars = new Float64Array(count * BAND_COUNT);
   for (let i = 0; i < instants.length; i++) {
     const band = bandOfRow[row[i]];
-    if (band < 0) continue;
+    // Within the range, a block counts if it is live at the range's end.
+    const judged = view.from <= instants[i] && instants[i] < view.to ? view.to : Infinity;
+    if (band < 0 || times.isFreed(layerIndex, i, judged)) continue;
     // A sample stands for the time before it, and a sum of samples for the slice after its time.
     const isSpread = layer.metric === "samples" && ticks[i] === samples[i];
     const isSlice = times.data.grain > 1 && ticks[i] === 1;
@@ -96,8 +100,10 @@ export class Strip {
    */
   show(scene, palette) {
     const keys = /** @type {const} */ (["metric", "thread", "label", "state", "search"]);
-    if (keys.some((key) => scene.view[key] !== this.scene.view[key]))
-      this.bars = new Float64Array();
+    const rangeKeys = scene.chosen.layer.hasFreedBlocks
+      ? /** @type {const} */ (["from", "to"])
+      : [];
+    if (!agree(scene.view, this.scene.view, ...keys, ...rangeKeys)) this.bars = new Float64Array();
     this.scene = scene;
     this.palette = palette;
     this.#draw();
@@ -123,7 +129,7 @@ export class Strip {
     this.#drawAxis(pen);
 
     pen.fillStyle = this.palette.pause;
-    for (const [start, end] of this.times.data.pauses) {
+    for (const { start, end } of listPauses(this.scene)) {
       const x = this.times.positionOf(start) * width;
       pen.fillRect(
         x,
@@ -290,17 +296,7 @@ export class Strip {
     const [early, late] = [-GRIP, GRIP].map((offset) =>
       times.timeAt((event.offsetX + offset) / this.#width),
     );
-    const pauses = times.data.pauses.filter(([start, end]) => start <= late && end >= early);
-    if (pauses.length) {
-      const length = formatWeight(
-        pauses.reduce((sum, [start, end]) => sum + end - start, 0),
-        "time",
-      );
-      facts.push([
-        pauses.length > 1 ? `${formatCount(pauses.length)} GC pauses` : "GC pause",
-        length,
-      ]);
-    }
+    facts.push(...explainPauses(this.scene, early, late));
     const time = times.timeAt(event.offsetX / this.#width);
     showTooltip(event, `${(time / 1e9).toFixed(3)} s`, "Drag to select a range", facts);
   }

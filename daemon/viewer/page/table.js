@@ -1,6 +1,7 @@
 // The sortable table of functions, and the cells that it shares with the details.
 import { make, makeSwatch, part } from "./elements.js";
 import { formatGrowth } from "./figures.js";
+import { makeName } from "./names.js";
 import { agree } from "./scene.js";
 
 /** @typedef {import("./scene.js").Scene} Scene */
@@ -8,7 +9,6 @@ import { agree } from "./scene.js";
 
 /** More are added as the table is scrolled. */
 const ROWS_AT_ONCE = 60;
-const LONGEST_CELL = 400;
 
 /**
  * Two cells: a share and an amount, or in a comparison the impact on the whole and the change.
@@ -52,11 +52,10 @@ export function rankOf({ chosen }, pick) {
  * @param {number} fn
  */
 export function makeNameCell({ tree, chosen }, palette, fn) {
-  const cell = make("td", "name", tree.name(fn).slice(0, LONGEST_CELL));
-  if (!chosen.comparison) cell.prepend(makeSwatch(palette.ofFunction(fn)));
-  if (tree.isInlined(fn)) cell.append(make("span", "faint", " (inlined)"));
-  cell.title = tree.name(fn);
-  return cell;
+  const name = makeName(tree, fn);
+  if (!chosen.comparison) name.prepend(makeSwatch(palette.ofFunction(fn)));
+  if (tree.isInlined(fn)) name.append(make("span", "faint", " (inlined)"));
+  return make("td", "name", name);
 }
 
 export class FunctionTable {
@@ -74,11 +73,14 @@ export class FunctionTable {
     this.body = part("functions").children[1];
     /** @type {number[]} */
     this.functions = [];
+    /** The index of the function in the first row. A far selection leaves out those before it. */
+    this.first = 0;
     this.#fill();
 
     this.panel.addEventListener("scroll", () => {
       const { scrollTop, scrollHeight, clientHeight } = this.panel;
       if (scrollTop + 2 * clientHeight > scrollHeight) this.#addRows();
+      if (scrollTop < clientHeight) this.#addEarlierRows();
     });
     this.panel.addEventListener("keydown", (event) => {
       const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
@@ -100,19 +102,31 @@ export class FunctionTable {
     this.palette = palette;
     if (!isSame) this.#fill();
     this.body.querySelector("[aria-selected]")?.removeAttribute("aria-selected");
-    const row = this.body.children[this.functions.indexOf(scene.view.selected)];
-    row?.setAttribute("aria-selected", "true");
-    row?.scrollIntoView({ block: "nearest" });
+    const index = this.functions.indexOf(scene.view.selected);
+    if (index < 0) return;
+    if (index < this.first || index >= this.#end + ROWS_AT_ONCE)
+      this.#startAt(Math.max(index - ROWS_AT_ONCE, 0));
+    while (this.#end < Math.min(index + 2, this.functions.length)) this.#addRows();
+    const row = this.body.children[index - this.first];
+    row.setAttribute("aria-selected", "true");
+    row.scrollIntoView({ block: "nearest" });
   }
 
   /**
    * Selects the function in the next or the previous row.
    * @param {number} rows
+   * @param {boolean} wraps
    */
-  step(rows) {
-    const index = Math.max(this.functions.indexOf(this.scene.view.selected) + rows, 0);
-    if (index + 1 >= this.body.children.length) this.#addRows();
-    if (index < this.functions.length) this.update({ selected: this.functions[index] }, true);
+  step(rows, wraps = false) {
+    const index = this.functions.indexOf(this.scene.view.selected);
+    const next = index < 0 ? 0 : index + rows;
+    const selected = wraps ? this.functions.at(next % this.functions.length) : this.functions[next];
+    if (selected) this.update({ selected }, true);
+  }
+
+  /** The index of the function after the last row. */
+  get #end() {
+    return this.first + this.body.children.length;
   }
 
   #fill() {
@@ -138,6 +152,12 @@ export class FunctionTable {
     if (isReversed) this.functions.reverse();
 
     this.#fillHead(key, isReversed);
+    this.#startAt(0);
+  }
+
+  /** @param {number} first */
+  #startAt(first) {
+    this.first = first;
     this.body.replaceChildren();
     this.panel.scrollTop = 0;
     this.#addRows();
@@ -156,9 +176,9 @@ export class FunctionTable {
       ? "Change"
       : { time: "Time", bytes: "Bytes", count: "Count" }[layer.unit];
     const columns = [
-      ["self", "Self", "number"],
+      ["self", comparison ? "Self impact" : "Self", "number"],
       ["", amount, "number"],
-      ["total", "Total", "number"],
+      ["total", comparison ? "Total impact" : "Total", "number"],
       ["", amount, "number"],
       ["name", "Function", ""],
       ["module", "Module", "module"],
@@ -182,9 +202,25 @@ export class FunctionTable {
   }
 
   #addRows() {
+    this.body.append(...this.#makeRows(this.#end, this.#end + ROWS_AT_ONCE));
+  }
+
+  #addEarlierRows() {
+    const { scrollTop, scrollHeight } = this.panel;
+    const end = this.first;
+    if (!end) return;
+    this.first = Math.max(end - ROWS_AT_ONCE, 0);
+    this.body.prepend(...this.#makeRows(this.first, end));
+    this.panel.scrollTop = scrollTop + this.panel.scrollHeight - scrollHeight;
+  }
+
+  /**
+   * @param {number} start
+   * @param {number} end
+   */
+  #makeRows(start, end) {
     const { scene } = this;
-    const shown = this.body.children.length;
-    for (const fn of this.functions.slice(shown, shown + ROWS_AT_ONCE)) {
+    return this.functions.slice(start, end).map((fn) => {
       const row = make(
         "tr",
         "link",
@@ -195,7 +231,7 @@ export class FunctionTable {
       );
       row.onclick = () => this.update({ selected: fn }, true);
       row.ondblclick = () => this.update({ focus: fn, zoom: "" });
-      this.body.append(row);
-    }
+      return row;
+    });
   }
 }

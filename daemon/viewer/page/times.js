@@ -60,6 +60,17 @@ export class Times {
   }
 
   /**
+   * Whether a moment is a block that was freed before `time`.
+   * @param {number} layer
+   * @param {number} moment
+   * @param {number} time
+   */
+  isFreed(layer, moment, time) {
+    const lifetime = this.data.layers[layer].lifetime?.[moment] ?? 0;
+    return lifetime > 0 && this.instants[layer][moment] + lifetime < time;
+  }
+
+  /**
    * The rows' sums within a range. Cuts a long wait as `profd report --from --to` does.
    * @param {number} layer
    * @param {number} rowCount
@@ -78,7 +89,7 @@ export class Times {
         sums.weight[row[i]] +=
           Math.floor((weight[i] * early) / ticks[i]) - Math.floor((weight[i] * late) / ticks[i]);
         sums.samples[row[i]] += early - late;
-      } else if (from <= instants[i] && instants[i] < to) {
+      } else if (from <= instants[i] && instants[i] < to && !this.isFreed(layer, i, to)) {
         sums.weight[row[i]] += weight[i];
         sums.samples[row[i]] += samples[i];
       }

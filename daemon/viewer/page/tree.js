@@ -1,4 +1,5 @@
 // The tree of calls, without weights. A node's descendants are the nodes after it, up to its end.
+import { ShortNames } from "./short_names.js";
 
 export const KIND_NAMES = ["native", "kernel", "JIT", "interpreted", "truncated"];
 
@@ -9,6 +10,7 @@ export class Tree {
     const size = place.length;
     const functionOfPlace = data.places.function;
     this.data = data;
+    this.shortNames = new ShortNames(data.functions.name.map((name) => data.strings[name]));
     this.size = size;
     this.functionCount = data.functions.name.length;
     const parent = (this.parent = new Uint32Array(size));
@@ -33,6 +35,19 @@ export class Tree {
   /** @param {number} fn */
   name(fn) {
     return fn ? this.data.strings[this.data.functions.name[fn]] : "all";
+  }
+
+  /**
+   * Without what tells it from its namesakes.
+   * @param {number} fn
+   */
+  bareName(fn) {
+    return this.data.strings[this.data.functions.bareName[fn]];
+  }
+
+  /** @param {number} fn */
+  shortName(fn) {
+    return this.shortNames.of(this.name(fn));
   }
 
   /** @param {number} fn */
@@ -67,21 +82,17 @@ export class Tree {
   }
 
   /**
-   * Flags the functions whose names hold `query`, as text or as a regular expression. Letter case
-   * counts only if it has capitals.
-   * @param {string} query
+   * Those of `nodes` that lie below no other of them, so that their totals count a sample once.
+   * @param {number[]} nodes
    */
-  findFunctions(query) {
-    const flags = query === query.toLowerCase() ? "i" : "";
-    const patterns = [new RegExp(query.replace(/[^\w\s]/g, "\\$&"), flags)];
-    try {
-      // In "operator()" or "[kernel]" these are the name's own.
-      if (!/^\[[^\]]*\]$|\(\)|\|\||\|$/.test(query)) patterns.push(new RegExp(query, flags));
-    } catch {
-      // Then it is only text, as "Vec<(" is.
+  outermostOf(nodes) {
+    const outermost = [];
+    let end = 0;
+    for (const node of Uint32Array.from(nodes).sort()) {
+      if (node < end) continue;
+      outermost.push(node);
+      end = this.end[node];
     }
-    return Uint8Array.from(this.data.functions.name, (_, fn) =>
-      fn && patterns.some((pattern) => pattern.test(this.name(fn))) ? 1 : 0,
-    );
+    return outermost;
   }
 }
