@@ -1,5 +1,7 @@
 """The fixtures of the end-to-end tests. Their parts are in tests/support."""
 
+import contextlib
+import functools
 import os
 
 import pytest
@@ -83,3 +85,37 @@ def host_apart():
     need_root("to run the service and act as other users")
     with Host(is_apart=True) as shared:
         yield shared
+
+
+@pytest.fixture
+def browser():
+    """The mark in_both_browsers overrides this."""
+    return "chromium"
+
+
+@pytest.fixture(scope="module")
+def drivers(tmp_path_factory):
+    """Starts a browser when a module first needs it. Only then is Selenium needed."""
+    from support.browser import chromium
+    from support.firefox import firefox
+    with contextlib.ExitStack() as started:
+        yield functools.cache(lambda name: started.enter_context(
+            firefox(tmp_path_factory.mktemp(name)) if name == "firefox" else chromium()))
+
+
+@pytest.fixture
+def page(drivers, browser):
+    from support.browser import Page
+    page = Page(drivers(browser))
+    yield page
+    page.check_console()
+
+
+@pytest.fixture
+def show(profd, page, tmp_path):
+    """Exports a recording and opens its page."""
+    def export_and_open(path):
+        profd.run("export", path, "-o", "page.html")
+        page.open(tmp_path / "page.html")
+        return path
+    return export_and_open

@@ -1,40 +1,18 @@
-"""The HTML page in Chromium. Its figures must be those of `profd report`."""
+"""The HTML page's basic jobs, in Chromium and Firefox. Its figures are those of `profd report`."""
 
-import random
 import re
 
 import pytest
 from selenium.webdriver.common.keys import Keys
 
 from support.agent import AGENT_FLAGS
-from support.browser import Page, chromium
+from support.browser import in_both_browsers
 from support.made_stream import Code, MadeStream, kernel
 from support.processes import wait_until
 
 WORKER = (10, 11, "worker")
 MARKUP = ["<img src=x onerror=window.hacked=1>", "</script><script>window.hacked=1</script>",
           "<!-- &amp; <b>bold", "\"'><svg onload=window.hacked=1>"]
-
-
-@pytest.fixture(scope="module")
-def driver():
-    with chromium() as started:
-        yield started
-
-
-@pytest.fixture
-def page(driver):
-    yield Page(driver)
-    Page(driver).check_console()
-
-
-@pytest.fixture
-def show(profd, page, tmp_path):
-    def export_and_open(path):
-        profd.run("export", path, "-o", "page.html")
-        page.open(tmp_path / "page.html")
-        return path
-    return export_and_open
 
 
 @pytest.fixture
@@ -65,6 +43,7 @@ def assert_table_is_the_report(page, profd, path, *filters):
     return text
 
 
+@in_both_browsers
 def test_load(page, profd, known):
     report = assert_table_is_the_report(page, profd, known)
     assert f"Quality   {page.text('#quality')}\n" in report
@@ -75,6 +54,7 @@ def test_load(page, profd, known):
     assert native[0] > native[2] and in_kernel[0] < in_kernel[2]
 
 
+@in_both_browsers
 def test_zoom_back_and_reload(page, known):
     page.click_frame(2, 0.8)
     assert [page.hover(3, across)["name"] for across in (0.02, 0.74, 0.76)] == [
@@ -95,6 +75,7 @@ def test_search(page, known, text, matched):
     assert page.text("#matched") == matched
 
 
+@in_both_browsers
 def test_invert(page, profd, known):
     page.press("i")
     own = {row["name"]: row["self_share"] for row in profd.report(known)["functions"]}
@@ -104,6 +85,7 @@ def test_invert(page, profd, known):
     assert page.hover(2, 0.1)["name"] == "render"
 
 
+@in_both_browsers
 def test_a_dragged_range(page, profd, known):
     page.drag_strip(0.5, 0.8)
     start, end = re.findall(r"[\d.]+", page.text("#range"))
@@ -114,6 +96,7 @@ def test_a_dragged_range(page, profd, known):
     assert_table_is_the_report(page, profd, known)
 
 
+@in_both_browsers
 def test_thread_and_label(page, profd, known):
     page.choose("#thread", "10/11")
     assert_table_is_the_report(page, profd, known, "--thread=11")
@@ -121,17 +104,19 @@ def test_thread_and_label(page, profd, known):
     assert_table_is_the_report(page, profd, known, "--label=route=/b")
 
 
+@in_both_browsers
 def test_sorting_callers_callees_and_lines(page, known):
     assert [row[4] for row in page.rows()[:3]] == ["copy", "parse", "write"]
     assert page.rows(".callers") == [["30.00%", "300 ms", "render"], ["20.00%", "200 ms", "parse"]]
     page.find("#functions th:nth-child(3)").click()
     assert [row[4] for row in page.rows()[:3]] == ["main", "parse", "copy"]
-    page.find("#functions tbody tr:nth-child(2)").click()
+    page.find("#functions tbody tr:nth-child(2) .name").click()
     assert page.rows(".callees") == [["20.00%", "200 ms", "copy"]]
     assert [(row[0], row[2]) for row in page.rows(".lines")] == [
         ("40.00%", "app.c:7 /src/"), ("20.00%", "app.c:9 /src/")]
 
 
+@in_both_browsers
 def test_keyboard_and_theme(page, known):
     page.press(Keys.DOWN, Keys.DOWN, Keys.RIGHT, Keys.ENTER)
     assert page.hover(2, 0.02)["name"] == "render"
@@ -144,21 +129,6 @@ def test_keyboard_and_theme(page, known):
     assert page.run(background) != light
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_random_recursive_stacks_in_a_random_range(page, profd, show, tmp_path, seed):
-    chance = random.Random(seed)
-    stream = MadeStream("wall")
-    for _ in range(300):
-        frames = [Code(tuple(chance.choices("abcdefgh", k=chance.choice([1, 1, 2]))))
-                  for _ in range(chance.randint(1, 6))]
-        stream.sample(*frames, count=chance.choice([1, 1, 40]),
-                      state=chance.choice(["running", "sleeping"]))
-    path = show(stream.save(tmp_path))
-    start, end = sorted(round(chance.uniform(0, 3), 4) for _ in range(2))
-    page.open(f"{page.driver.current_url}#from={start}&to={end}&state=sleeping")
-    assert_table_is_the_report(page, profd, path, "--from", start, "--to", end, "--state=sleeping")
-
-
 def test_halves_round_as_in_the_report(page, profd, show, tmp_path):
     stream = MadeStream()
     for name, count in {"a": 2125, "b": 1375, "c": 125, "d": 375}.items():
@@ -166,6 +136,7 @@ def test_halves_round_as_in_the_report(page, profd, show, tmp_path):
     assert_table_is_the_report(page, profd, show(stream.save(tmp_path)))
 
 
+@in_both_browsers
 def test_markup_stays_text(page, show, tmp_path):
     stream = MadeStream()
     stream.message.packets[0].header.settings.target = MARKUP[1]
@@ -216,8 +187,10 @@ def test_a_gc_pause_is_marked(page, profd, workload, tmp_path):
     length = next(filter(None, (page.hover_strip(step / 50).get("GC pause")
                                 for step in from_the_middle)))
     assert least - 1 < float(length.removesuffix(" ms")) < most + 1
+    assert page.text("#pauses") == f"1 GC pause: {length}"
 
 
+@in_both_browsers
 def test_a_differential_graph(page, profd, tmp_path):
     for name, counts in ("a", (4000, 3000, 2000)), ("b", (5000, 2500, 2010)):
         stream = MadeStream()

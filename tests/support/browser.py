@@ -5,7 +5,9 @@ import os
 import shutil
 from pathlib import Path
 from typing import Any, Iterator
+from urllib.parse import urlencode
 
+import pytest
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.action_chains import ActionChains
@@ -20,6 +22,8 @@ FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--d
          "--host-resolver-rules=MAP * ~NOTFOUND", "--window-size=1280,900"]
 ROW_HEIGHT = 18
 GRAPH_MARGIN = 6
+
+in_both_browsers = pytest.mark.parametrize("browser", ["chromium", "firefox"])
 
 
 @contextlib.contextmanager
@@ -49,6 +53,11 @@ class Page:
         self.driver.get(address.as_uri() if isinstance(address, Path) else address)
         wait_until(self._has_loaded, "the page has loaded")
 
+    def go(self, view: dict[str, Any]) -> None:
+        """Shows the view that an address would give, without loading the page again."""
+        self.run("history.replaceState(null, '', arguments[0]);"
+                 "dispatchEvent(new PopStateEvent('popstate'))", f"#{urlencode(view)}")
+
     def _has_loaded(self) -> bool:
         self.check_console()
         return bool(self.run("return document.body.ariaBusy === 'false'"))
@@ -71,6 +80,29 @@ class Page:
             "return [...document.querySelectorAll(`${arguments[0]} tbody tr`)]"
             ".map((row) => [...row.cells].map((cell) => cell.textContent))", table))
 
+    def options(self, menu: str) -> list[list[str]]:
+        """The value and the text of each choice but the first, which takes everything."""
+        return list(self.run("return [...document.querySelector(arguments[0]).options].slice(1)"
+                             ".map(({value, text}) => [value, text])", menu))
+
+    def is_in_sight(self, selector: str) -> bool:
+        """Whether nothing hides or cuts the element at either end."""
+        return bool(self.run(
+            "const element = document.querySelector(arguments[0]);"
+            "const {left, right, top, height} = element.getBoundingClientRect();"
+            "return element.scrollWidth <= element.clientWidth && [left + 1, right - 1].every("
+            "(x) => element.contains(document.elementFromPoint(x, top + height / 2)))", selector))
+
+    def shows_depth(self, depth: int) -> bool:
+        """Whether the graph is scrolled so that this row is in sight."""
+        top, height = self.run("const {scrollTop, clientHeight} = document.getElementById('graph');"
+                               "return [scrollTop, clientHeight]")
+        return bool(top <= GRAPH_MARGIN + depth * ROW_HEIGHT <= top + height - ROW_HEIGHT)
+
+    def select(self, function: str) -> None:
+        self.run("document.querySelector(`#functions [title=\"${arguments[0]}\"]`).click()",
+                 function)
+
     def press(self, *keys: str) -> None:
         ActionChains(self.driver, duration=0).send_keys(*keys).perform()
 
@@ -79,10 +111,12 @@ class Page:
 
     def _point(self, selector: str, margin: int, fraction: float, y: int) -> tuple[int, int]:
         box = self.find(selector).rect
-        return round(box["x"] + margin + fraction * (box["width"] - 2 * margin)), box["y"] + y
+        x = box["x"] + margin + fraction * (box["width"] - 2 * margin)
+        return round(x), round(box["y"] + y)
 
     def _frame_point(self, depth: int, fraction: float) -> tuple[int, int]:
         y = GRAPH_MARGIN + depth * ROW_HEIGHT + ROW_HEIGHT // 2
+        y -= round(self.run("return document.getElementById('graph').scrollTop"))
         return self._point("#flame", GRAPH_MARGIN, fraction, y)
 
     def _mouse(self, *steps: tuple[int, int] | str) -> None:
@@ -94,7 +128,9 @@ class Page:
 
     def hover(self, depth: int, fraction: float) -> dict[str, str] | None:
         """The tooltip of the frame this far down and this far across the graph, if there is one."""
-        self._mouse(self._frame_point(depth, fraction))
+        x, y = self._frame_point(depth, fraction)
+        # Firefox tells of no move to where the pointer is already.
+        self._mouse((x, y + 1), (x, y))
         return self._tooltip()
 
     def hover_strip(self, fraction: float) -> dict[str, str] | None:

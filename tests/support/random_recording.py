@@ -1,0 +1,64 @@
+"""A recording with every metric, GC pauses, labels and states. Its functions are few, so that most
+stacks recurse, directly or through others."""
+
+import random
+from pathlib import Path
+
+from support.made_stream import PERIOD, STATES, Code, MadeStream, kernel
+
+THREADS = [(10, 10, "main"), (10, 11, "worker"), (10, 12, "worker"), (20, 20, "helper")]
+LABELS = [None, {"route": "/a"}, {"route": "/b"}, {"route": "/a", "user": "ann"}]
+FUNCTIONS = ["accept", "build", "cache", "decode", "emit(int)", "emit(long)"]
+GC_PHASES = {"stop": 6, "collect": 0, "resume": 9}
+
+
+class SignedStream(MadeStream):
+    """Takes a function's name for its signature, so that "f(int)" is an overload of f."""
+
+    def name(self, frame: int, code: Code) -> None:
+        signatures = [self.string(function) for function in reversed(code.functions)]
+        bare = tuple(function.partition("(")[0] for function in code.functions)
+        super().name(frame, code._replace(functions=bare))
+        self.message.packets[-1].names.signatures.extend(signatures)
+
+
+def _frames(chance: random.Random) -> list[Code]:
+    return [Code(tuple(chance.choices(FUNCTIONS, k=chance.choice([1, 1, 2]))),
+                 line=chance.randint(1, 3)) for _ in range(chance.randint(1, 6))]
+
+
+def random_recording(chance: random.Random, folder: Path, name: str = "profile.profd",
+                     steps: int = 600) -> Path:
+    stream = SignedStream("wall")
+    waiting: set[tuple[int, int, str]] = set()
+    phases: dict[int, list[int]] = {}
+    for _ in range(steps):
+        thread, labels = chance.choice(THREADS), chance.choice(LABELS)
+        frames, address = _frames(chance), chance.randrange(1, 20)
+        action = chance.choices(["sample", "allocate", "free", "lock", "throw", "gc", "reset"],
+                                [40, 20, 20, 10, 5, 10, 1])[0]
+        if action == "sample":
+            stream.sample(*frames, *[kernel("futex")] * chance.choice([0, 0, 1]), thread=thread,
+                          count=chance.choice([1, 1, 3, 40]), state=chance.choice(STATES[:3]),
+                          labels=labels)
+        elif action == "allocate":
+            stream.event("native_allocation", *frames, thread=thread, labels=labels, lock=address,
+                         size=chance.choice([64, 4096]), weight=chance.randrange(4096, 99999))
+        elif action == "free":
+            stream.event("native_free", thread=thread, lock=address)
+        elif action == "lock" and thread in waiting:
+            waiting.remove(thread)
+            stream.event("lock_acquired", thread=thread, lock=8,
+                         duration=chance.randrange(1, 5 * PERIOD))
+        elif action == "lock":
+            waiting.add(thread)
+            stream.event("lock_contention", *frames, thread=thread, labels=labels, lock=8)
+        elif action == "throw":
+            stream.event("exception_throw", *frames, thread=thread, labels=labels, method=1)
+        elif action == "gc":
+            coming = phases[thread[0]] = phases.get(thread[0]) or list(GC_PHASES.values())
+            stream.event("gc_event", thread=thread, phase=coming.pop(0),
+                         generation=chance.randrange(2))
+        else:
+            stream.reset()
+    return stream.save(folder, name)
