@@ -21,7 +21,9 @@ struct code_file {
 	char *path;
 	code_reader *read;
 	struct code_reading reading;
-	bool has_told_problem;
+	bool has_told_problem, expects_rewrites;
+	/* When it had last been written, at the last reading. */
+	struct timespec write_time;
 	uint64_t offset;
 	/* The last bytes that were taken. Where they change, the file has been rewritten. */
 	uint8_t tail[TAIL_SIZE];
@@ -47,17 +49,24 @@ void code_file_free(struct code_file *file)
 	g_free(file);
 }
 
-static void restart_if_rewritten(struct code_file *file)
+static bool is_rewritten(const struct code_file *file, const struct stat *status)
 {
+	if ((file->expects_rewrites || file->reading.is_stale) && file->offset &&
+	    memcmp(&status->st_mtim, &file->write_time, sizeof(file->write_time)) != 0)
+		return true;
 	uint8_t tail[TAIL_SIZE];
-	if (pread(file->descriptor, tail, file->tail_size, (off_t)file->tail_offset) ==
-		    (ssize_t)file->tail_size &&
-	    !memcmp(tail, file->tail, file->tail_size))
-		return;
+	return pread(file->descriptor, tail, file->tail_size, (off_t)file->tail_offset) !=
+		       (ssize_t)file->tail_size ||
+	       memcmp(tail, file->tail, file->tail_size) != 0;
+}
+
+static void restart(struct code_file *file)
+{
 	code_reading_clear(&file->reading);
 	file->reading = (struct code_reading){ .map = file->reading.map,
 					       .since = file->reading.since,
-					       .clock_lead = file->reading.clock_lead };
+					       .clock_lead = file->reading.clock_lead,
+					       .edition = file->reading.edition + 1 };
 	file->offset = file->tail_offset = file->tail_size = 0;
 }
 
@@ -84,9 +93,12 @@ static size_t read_window(struct code_file *file, uint8_t *window, size_t room)
 bool code_file_read(struct code_file *file, size_t budget)
 {
 	uint64_t start_time = clock_now();
-	struct stat status;
-	restart_if_rewritten(file);
-	if (fstat(file->descriptor, &status) == 0 && (uint64_t)status.st_size > file->offset) {
+	struct stat status = { 0 };
+	fstat(file->descriptor, &status);
+	if (is_rewritten(file, &status))
+		restart(file);
+	file->write_time = status.st_mtim;
+	if ((uint64_t)status.st_size > file->offset) {
 		size_t room = MIN(status.st_size - file->offset, CODE_READING_WINDOW);
 		g_autofree uint8_t *window = g_malloc(room);
 		size_t done = 0;
@@ -100,6 +112,11 @@ bool code_file_read(struct code_file *file, size_t budget)
 	}
 	file->reading.since = start_time;
 	return true;
+}
+
+void code_file_expect_rewrites(struct code_file *file)
+{
+	file->expects_rewrites = true;
 }
 
 void code_file_discard_read(struct code_file *file)
@@ -144,27 +161,49 @@ static bool is_reached_by_link(int descriptor, const char *path, const struct st
 	return status->st_nlink > 1 || !real || !g_str_has_suffix(real, path);
 }
 
-static bool is_older_than(const struct stat *status, uint64_t time)
+static double age_of(const struct stat *status)
 {
-	double age = (double)g_get_real_time() * 1e3 -
-		     ((double)status->st_mtim.tv_sec * 1e9 + (double)status->st_mtim.tv_nsec);
-	return age > (double)clock_read(CLOCK_BOOTTIME) - (double)time + CLOCK_SLACK;
+	return (double)g_get_real_time() * 1e3 -
+	       ((double)status->st_mtim.tv_sec * 1e9 + (double)status->st_mtim.tv_nsec);
 }
 
-/* A file's age says nothing once the clock has stepped forward. */
-static bool is_held_open(pid_t pid, const struct stat *status)
+uint64_t code_file_age(const struct code_file *file)
 {
+	struct stat status;
+	return fstat(file->descriptor, &status) == 0
+		       ? (uint64_t)CLAMP(age_of(&status), 0, (double)(INT64_MAX / 2))
+		       : 0;
+}
+
+static bool is_older_than(const struct stat *status, uint64_t time)
+{
+	return age_of(status) > (double)clock_read(CLOCK_BOOTTIME) - (double)time + CLOCK_SLACK;
+}
+
+enum use { USE_UNKNOWN, USE_CLOSED, USE_OPEN };
+
+static enum use find_use(pid_t pid, const struct stat *status)
+{
+	enum use use = USE_UNKNOWN;
 	g_autofree char *folder = g_strdup_printf("/proc/%d/fd", pid);
 	g_autoptr(GDir) descriptors = g_dir_open(folder, 0, NULL);
 	for (const char *number; descriptors && (number = g_dir_read_name(descriptors));) {
 		g_autofree char *link = g_build_filename(folder, number, NULL);
 		struct statx held;
-		if (statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_INO, &held) == 0 &&
-		    held.stx_ino == status->st_ino &&
+		if (statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_INO, &held) != 0)
+			continue;
+		if (held.stx_ino == status->st_ino &&
 		    makedev(held.stx_dev_major, held.stx_dev_minor) == status->st_dev)
-			return true;
+			return USE_OPEN;
+		use = USE_CLOSED;
 	}
-	return false;
+	return use;
+}
+
+bool code_file_is_closed_in(const struct code_file *file, pid_t pid)
+{
+	struct stat status;
+	return fstat(file->descriptor, &status) == 0 && find_use(pid, &status) == USE_CLOSED;
 }
 
 static const char *find_refusal(const struct code_file_writer *writer, int descriptor,
@@ -173,7 +212,9 @@ static const char *find_refusal(const struct code_file_writer *writer, int descr
 	struct stat status;
 	if (fstat(descriptor, &status) != 0)
 		return g_strerror(errno);
-	if (is_older_than(&status, writer->start_time) && !is_held_open(writer->pid, &status))
+	/* A file's age says nothing once the clock has stepped forward. */
+	if (is_older_than(&status, writer->start_time) &&
+	    find_use(writer->pid, &status) != USE_OPEN)
 		return "it is older than the process";
 	if (status.st_uid == writer->user)
 		return NULL;

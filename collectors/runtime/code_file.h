@@ -17,6 +17,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(code_file, code_file_free)
  * False where more is left. */
 bool code_file_read(struct code_file *file, size_t budget);
 
+/* From now on, any change to the file means that all of it has been written anew. */
+void code_file_expect_rewrites(struct code_file *file);
+
+/* How long ago it was last written, in nanoseconds. */
+uint64_t code_file_age(const struct code_file *file);
+/* True only where profd can see that @pid does not have it open. */
+bool code_file_is_closed_in(const struct code_file *file, pid_t pid);
+
 /* For a file that is profd's own: frees the room of what has been read. */
 void code_file_discard_read(struct code_file *file);
 

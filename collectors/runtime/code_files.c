@@ -3,12 +3,15 @@
 
 #include <unistd.h>
 
+#include "collectors/clock.h"
 #include "collectors/image/safe_open.h"
 #include "collectors/process/own_id.h"
 #include "collectors/process/root_folder.h"
 #include "collectors/process/time_namespace.h"
 
 #define SPARED_DESCRIPTORS 256
+/* Names from an older snapshot are marked. Java frees and reuses code within some seconds. */
+#define SNAPSHOT_LIFE (10 * SECOND)
 
 void code_files_init(struct code_files *files, struct capture *capture, struct process *process,
 		     struct code_map *map)
@@ -56,7 +59,8 @@ void code_files_give_traces(struct code_files *files, int rundown, int loads)
 	files->loads = open_trace(files, loads, "its method events");
 }
 
-static void try_path(struct code_files *files, struct code_file **file, const char *path,
+/* Returns whether it has opened a new file. */
+static bool try_path(struct code_files *files, struct code_file **file, const char *path,
 		     code_reader *read)
 {
 	const struct code_file_writer writer = {
@@ -69,7 +73,8 @@ static void try_path(struct code_files *files, struct code_file **file, const ch
 	int descriptor = code_file_open(&writer, path, &refusal);
 	if (descriptor >= 0 && !may_keep_descriptor(descriptor, SPARED_DESCRIPTORS))
 		refusal = "profd has too many files open";
-	if (descriptor >= 0 && !refusal && !(*file && code_file_is(*file, descriptor))) {
+	bool is_new = descriptor >= 0 && !refusal && !(*file && code_file_is(*file, descriptor));
+	if (is_new) {
 		g_clear_pointer(file, code_file_free);
 		*file = code_file_new(descriptor, path, read, files->map);
 	} else if (descriptor >= 0) {
@@ -81,6 +86,38 @@ static void try_path(struct code_files *files, struct code_file **file, const ch
 			     "Remove it, and have the process write its own.",
 			     path, files->process->pid, refusal);
 	files->has_told_refusal |= refusal != NULL;
+	return is_new;
+}
+
+/* Nothing tells what the process has freed or compiled between a snapshot and its first reading. */
+static void judge_perf_map(struct code_files *files, const char *path)
+{
+	pid_t pid = files->process->pid;
+	struct code_reading *reading = code_file_reading(files->perf_map);
+	reading->edition = ++files->edition;
+	if (files->expects_snapshots)
+		code_file_expect_rewrites(files->perf_map);
+	files->has_snapshot =
+		files->expects_snapshots ||
+		(!files->process->has_ended && code_file_is_closed_in(files->perf_map, pid));
+	uint64_t age = code_file_age(files->perf_map);
+	if (!files->has_snapshot || age <= clock_now() - files->capture->start_time)
+		return;
+	reading->is_stale = age > SNAPSHOT_LIFE;
+	g_autofree char *command = g_strdup_printf("Run `jcmd %d Compiler.perfmap`", pid);
+	capture_note(
+		files->capture,
+		"%s is %.1f s old, and pid %d does not keep it up to date. Until it is written "
+		"again, newer code has no name, or a wrong one%s.\n"
+		"%s before the recording ends.",
+		path, (double)age / SECOND, pid,
+		reading->is_stale ? " that ends in" STALE_NAME_MARK : "",
+		files->expects_snapshots ? command : "Have the process write it again");
+}
+
+bool code_files_have_dropped(const struct code_files *files, const struct jit_code *code)
+{
+	return files->has_snapshot && code->edition && code->edition != files->edition;
 }
 
 void code_files_search(struct code_files *files)
@@ -88,7 +125,8 @@ void code_files_search(struct code_files *files)
 	char path[64];
 	if (!files->perf_map || !code_file_is_linked(files->perf_map)) {
 		g_snprintf(path, sizeof(path), "/tmp/perf-%d.map", files->own_pid);
-		try_path(files, &files->perf_map, path, perf_map_read);
+		if (try_path(files, &files->perf_map, path, perf_map_read))
+			judge_perf_map(files, path);
 	}
 	if (!files->jitdump) {
 		g_snprintf(path, sizeof(path), "/tmp/jit-%d.dump", files->own_pid);
@@ -103,8 +141,11 @@ static bool read_file(struct code_files *files, struct code_file *file, size_t b
 {
 	if (!file)
 		return true;
-	code_file_reading(file)->clock_lead = files->clock_lead;
+	struct code_reading *reading = code_file_reading(file);
+	reading->clock_lead = files->clock_lead;
+	reading->has_news = false;
 	bool is_done = code_file_read(file, budget);
+	files->has_news |= reading->has_news;
 	g_autofree char *problem = code_file_take_problem(file);
 	if (problem)
 		capture_note(files->capture,
@@ -126,6 +167,8 @@ bool code_files_read(struct code_files *files, size_t budget)
 {
 	/* The jitdump's exact times then count for more than the map's rough ones. */
 	bool is_done = read_file(files, files->perf_map, budget);
+	if (files->perf_map)
+		files->edition = code_file_reading(files->perf_map)->edition;
 	is_done &= read_file(files, files->jitdump, budget);
 	is_done &= read_trace(files, files->rundown, budget);
 	return read_trace(files, files->loads, budget) && is_done;

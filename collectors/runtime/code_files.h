@@ -18,6 +18,13 @@ struct code_files {
 	struct code_file *rundown, *loads;
 	/* What they have lately told of; NULL without them. */
 	struct code_history *history;
+	/* The perf map lists the code of one moment: its runtime is known to write it so, or has
+	 * closed it. */
+	bool expects_snapshots, has_snapshot;
+	/* That of the perf map, which outlasts the file. */
+	uint32_t edition;
+	/* Set when the perf map or the jitdump gives an entry. */
+	bool has_news;
 	bool has_told_refusal;
 };
 
@@ -33,6 +40,9 @@ void code_files_give_traces(struct code_files *files, int rundown, int loads);
 
 /* Looks for files that are not yet open. */
 void code_files_search(struct code_files *files);
+
+/* Whether only an earlier snapshot lists @code, which has been freed since. */
+bool code_files_have_dropped(const struct code_files *files, const struct jit_code *code);
 
 /* Reads about @budget bytes of each. False where more is left. */
 bool code_files_read(struct code_files *files, size_t budget);

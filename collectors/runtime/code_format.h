@@ -17,11 +17,16 @@ typedef struct code_reading {
 	int64_t clock_lead;
 	/* Why the rest of the file cannot be read; or NULL. Static. */
 	const char *problem;
+	/* Set with each entry of a perf map or a jitdump, even a repeated one. */
+	bool has_news;
 
 	/* A perf map's: the rest of a line that was too long is being passed over. */
 	bool is_inside_line;
+	/* As struct jit_code has them. */
+	uint32_t edition;
+	bool is_stale;
 	/* A jitdump's: whether its header is past, and lines that wait for their code. */
-	bool has_header, has_foreign_clock;
+	bool has_header, has_foreign_clock, has_shifted_lines;
 	uint64_t lines_address;
 	GArray *lines;
 	/* A nettrace stream's: how much is past, and for each kind of event what it is. */

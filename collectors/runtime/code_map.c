@@ -80,7 +80,8 @@ static void set_weight(struct code_map *map, struct jit_code *code)
 static bool repeats(const struct jit_code *code, const struct jit_code *old)
 {
 	return code->start == old->start && code->size == old->size &&
-	       code->name_hash == old->name_hash && code->method == old->method;
+	       code->name_hash == old->name_hash && code->method == old->method &&
+	       code->is_stale == old->is_stale;
 }
 
 static void fill_in(struct code_map *map, struct jit_code *old, struct jit_code *code)
@@ -92,6 +93,7 @@ static void fill_in(struct code_map *map, struct jit_code *old, struct jit_code 
 		old->call_sites = g_steal_pointer(&code->call_sites);
 	}
 	old->time = MAX(old->time, code->time);
+	old->edition = MAX(old->edition, code->edition);
 	set_weight(map, old);
 }
 
@@ -104,6 +106,7 @@ static void enter(struct code_map *map, struct jit_code *code)
 		jit_code_free(code);
 		return;
 	}
+	code->is_successor = old != NULL;
 	if (old)
 		code_map_remove(map, code->start, jit_code_end(code));
 	set_weight(map, code);

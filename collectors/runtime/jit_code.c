@@ -17,11 +17,13 @@ struct jit_code *jit_code_new(uint64_t start, uint64_t size, uint64_t time)
 void jit_code_free(struct jit_code *code)
 {
 	g_free(code->name);
+	g_free(code->signature);
 	g_free(code->file);
 	g_clear_pointer(&code->lines, g_array_unref);
 	g_clear_pointer(&code->call_sites, g_array_unref);
 	g_free(code->bytes);
 	g_free(code->rules);
+	g_free(code->print);
 	g_free(code);
 }
 
@@ -31,9 +33,22 @@ void jit_code_set_name(struct jit_code *code, const char *name, size_t size)
 	if (!size)
 		return;
 	g_free(code->name);
+	g_clear_pointer(&code->signature, g_free);
 	code->name = g_strndup(name, size);
 	code->name_hash = g_str_hash(code->name);
 	code->is_tidied = false;
+}
+
+void jit_code_copy_name(struct jit_code *code, const struct jit_code *original)
+{
+	jit_code_set_name(code, original->name ?: "", SIZE_MAX);
+	code->signature = g_strdup(original->signature);
+	code->file = g_strdup(original->file);
+	code->line = original->line;
+	code->is_tidied = original->is_tidied;
+	code->is_stale = original->is_stale;
+	code->is_local_to_file = original->is_local_to_file;
+	code->is_interpreter = original->is_interpreter;
 }
 
 static void line_clear(void *data)

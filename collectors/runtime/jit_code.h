@@ -7,6 +7,8 @@
 #include "collectors/unwind/prologue.h"
 
 #define UNNAMED_JIT_CODE "[anonymous code]"
+/* Follows a name from a list that is too old to be trusted. */
+#define STALE_NAME_MARK " (stale map)"
 /* Longer names are cut. */
 #define LONGEST_JIT_NAME 4096
 #define DEEPEST_JIT_INLINING 128
@@ -27,6 +29,8 @@ typedef struct jit_code {
 	uint64_t time;
 	/* NULL while unknown. */
 	char *name;
+	/* What tells it from others of that name, as the stream's schema explains; or NULL. */
+	char *signature;
 	/* Where its source begins; NULL and 0 where unknown. */
 	char *file;
 	uint32_t line;
@@ -38,6 +42,10 @@ typedef struct jit_code {
 	/* Its instructions, and the rules that they give; each NULL until it is needed. */
 	uint8_t *bytes;
 	struct function_rules *rules;
+	/* Unless NULL, the instructions that it had when it was listed. */
+	struct code_print *print;
+	/* Until then, its instructions are taken to be unchanged. */
+	uint64_t check_time;
 	/* Unless it is RULE_NONE, this holds throughout. */
 	struct rule fixed_rule;
 
@@ -55,7 +63,19 @@ typedef struct jit_code {
 	bool is_lent;
 	/* Of the name as it was given, by which a repeated record is known. */
 	uint32_t name_hash;
+	/* Which writing of a perf map listed it last; 0 if none did. */
+	uint32_t edition;
 	bool is_tidied;
+	/* That map was old when profd read it. */
+	bool is_stale;
+	/* Functions of its name in other source files are others. */
+	bool is_local_to_file;
+	/* It runs the program's functions, and so its name is none of theirs. */
+	bool is_interpreter;
+	/* It has ended other code in its map. */
+	bool is_successor;
+	/* Other instructions have been seen in its place. */
+	bool is_overwritten;
 	/* Its runtime may free it, and says so late; or has, and this only marks the room as empty.
 	 */
 	bool can_be_freed, is_freed;
@@ -72,6 +92,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(jit_code, jit_code_free)
 
 /* Copies at most @size bytes of @name. An empty one changes nothing. */
 void jit_code_set_name(struct jit_code *code, const char *name, size_t size);
+
+/* Gives @code the name of @original, and all that goes with it. */
+void jit_code_copy_name(struct jit_code *code, const struct jit_code *original);
 
 /* An empty array of struct jit_line. */
 GArray *jit_lines_new(void);

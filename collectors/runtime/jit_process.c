@@ -4,6 +4,7 @@
 #include "collectors/clock.h"
 #include "collectors/image/image.h"
 #include "collectors/runtime/code_events.h"
+#include "collectors/runtime/code_print.h"
 #include "collectors/runtime/jit_store.h"
 #include "collectors/runtime/ready_to_run.h"
 #include "collectors/runtime/target_code.h"
@@ -14,15 +15,18 @@
 #define PAUSE_WHILE_BEHIND (20 * MILLISECOND)
 #define LONGEST_LAST_READING (5 * SECOND)
 #define LONGEST_DELAY_OF_NAMES (2 * SECOND)
+#define PRINT_CHECK_INTERVAL (100 * MILLISECOND)
 
 static void on_entered(void *data, struct jit_code *code)
 {
 	struct jit_process *jit = data;
 	code->stamp = jit->process->space.stamp;
 	jit->version++;
+	if (jit->files.has_snapshot && code->edition && !code->is_stale)
+		code->print = code_print_take(jit->target, code->start, code->size);
 }
 
-static void start_layer(struct jit_process *jit)
+void jit_process_start_layer(struct jit_process *jit)
 {
 	jit->layer = jit_store_new_layer(jit->store);
 	if (jit->stand_in)
@@ -35,7 +39,7 @@ static void on_left(void *data, struct jit_code *code)
 	if (code->is_lent)
 		address_space_move_stamp(&jit->process->space, jit->now);
 	if (code->id && code->layer == jit->layer)
-		start_layer(jit);
+		jit_process_start_layer(jit);
 	jit_store_retire(jit->store, code);
 }
 
@@ -47,7 +51,7 @@ struct jit_process *jit_process_new(struct jit_store *store, struct process *pro
 	jit->target = target_code_new(process);
 	jit->map = code_map_new(&(struct code_map_owner){ on_entered, on_left, jit });
 	code_files_init(&jit->files, store->capture, process, jit->map);
-	start_layer(jit);
+	jit_process_start_layer(jit);
 	return jit;
 }
 
@@ -84,9 +88,13 @@ static void read_files(struct jit_process *jit)
 	jit->read_time = clock_now();
 	if (jit->read_time - jit->search_time > SEARCH_INTERVAL) {
 		jit->search_time = jit->read_time;
+		jit->files.expects_snapshots = jit->dialect.writes_snapshots;
 		code_files_search(&jit->files);
 	}
+	jit->files.has_news = false;
 	jit->is_behind = !code_files_read(&jit->files, READING_BUDGET);
+	/* An entry that is only repeated may be what a frame waits for. */
+	jit->version += jit->files.has_news;
 	if (jit->is_behind)
 		jit->read_time = clock_now() + PAUSE_WHILE_BEHIND;
 	tell_of_budget(jit);
@@ -135,7 +143,7 @@ void jit_process_read_all(struct jit_process *jit)
 void jit_process_give_traces(struct jit_process *jit, int rundown, int loads)
 {
 	/* Some earlier frames will stay unnamed, so later ones must not be the same frames. */
-	start_layer(jit);
+	jit_process_start_layer(jit);
 	code_files_give_traces(&jit->files, rundown, loads);
 	jit_process_read_all(jit);
 }
@@ -162,19 +170,28 @@ static void inherit(struct jit_process *jit, uint64_t address)
 	    memcmp(bytes, bytes + original->size, original->size) != 0)
 		return;
 	struct jit_code *code = jit_code_new(original->start, original->size, 0);
-	jit_code_set_name(code, original->name, SIZE_MAX);
-	code->is_tidied = original->is_tidied;
-	code->file = g_strdup(original->file);
-	code->line = original->line;
+	jit_code_copy_name(code, original);
 	code_map_add(jit->map, code);
+}
+
+static void mark_as_stale(char **name)
+{
+	g_autofree char *plain = *name;
+	*name = plain ? g_strconcat(plain, STALE_NAME_MARK, NULL) : NULL;
 }
 
 struct jit_code *jit_process_find(struct jit_process *jit, uint64_t address)
 {
 	struct jit_code *code = jit->is_behind ? NULL : code_map_find(jit->map, address);
+	if (code && code_files_have_dropped(&jit->files, code))
+		return NULL;
 	if (code && code->name && !code->is_tidied) {
 		if (jit->dialect.tidy)
 			jit->dialect.tidy(code);
+		if (code->is_stale && !code->is_interpreter) {
+			mark_as_stale(&code->name);
+			mark_as_stale(&code->signature);
+		}
 		code->is_tidied = true;
 	}
 	return code;
@@ -204,15 +221,41 @@ static struct jit_code *stand_in(struct jit_process *jit)
 	return jit->stand_in;
 }
 
+/* A snapshot's entry holds only until other code takes its place. */
+static void drop_if_overwritten(struct jit_process *jit, uint64_t address)
+{
+	struct jit_code *code = code_map_find(jit->map, address);
+	if (!code || !code->print || jit->now < code->check_time)
+		return;
+	code->check_time = clock_now() + PRINT_CHECK_INTERVAL;
+	if (code_print_differs(code->print, jit->target, address))
+		code_map_remove(jit->map, code->start, jit_code_end(code));
+}
+
+/* .NET tells late of a dynamic method that has taken another's place. It patches neither. */
+static bool is_overwritten(struct jit_process *jit, struct jit_code *code)
+{
+	if (code->can_be_freed && code->bytes && !code->is_overwritten &&
+	    jit->now >= code->check_time) {
+		code->check_time = clock_now();
+		g_autofree uint8_t *bytes = g_malloc(code->size);
+		code->is_overwritten =
+			target_code_read(jit->target, code->start, bytes, code->size) &&
+			memcmp(bytes, code->bytes, code->size) != 0;
+	}
+	return code->is_overwritten;
+}
+
 static bool is_unsettled(struct jit_process *jit, uint64_t address)
 {
 	if (!jit->files.loads || jit->is_behind)
 		return false;
 	const struct mapping *mapping =
 		address_space_find(&jit->process->space, (struct process_address){ address });
-	return code_history_is_unsettled(jit->files.history, address,
-					 code_map_find(jit->map, address),
-					 mapping ? mapping->file.time : 0, jit->now);
+	struct jit_code *code = code_map_find(jit->map, address);
+	return code_history_is_unsettled(jit->files.history, address, code,
+					 mapping ? mapping->file.time : 0, jit->now) ||
+	       (code && is_overwritten(jit, code));
 }
 
 static uint32_t timed_stand_in(struct jit_process *jit)
@@ -247,6 +290,8 @@ static bool awaits_names_in_files(const struct jit_process *jit)
 
 void jit_process_place(struct jit_process *jit, uint64_t address, struct frame *frame)
 {
+	if (jit->files.has_snapshot)
+		drop_if_overwritten(jit, address);
 	if (frame->kind == FRAME_JIT && !jit->is_behind && !code_map_find(jit->map, address))
 		inherit(jit, address);
 	if (frame->kind == FRAME_JIT && is_unsettled(jit, address)) {
@@ -258,6 +303,7 @@ void jit_process_place(struct jit_process *jit, uint64_t address, struct frame *
 	if ((code || awaits_names_in_files(jit)) && frame->image &&
 	    image_facts(frame->image)->problem)
 		*frame = (struct frame){ .kind = FRAME_JIT, .offset = address };
+	jit->unnamed_frames += code && (code->is_stale || jit_process_awaits_lines(jit, code));
 	if (code && frame->image)
 		code->bias = frame->offset - address;
 	if (!code && frame->kind == FRAME_JIT)
@@ -268,4 +314,9 @@ void jit_process_place(struct jit_process *jit, uint64_t address, struct frame *
 bool jit_process_has_source(const struct jit_process *jit)
 {
 	return jit->events || jit->files.perf_map || jit->files.jitdump || jit->files.rundown;
+}
+
+bool jit_process_awaits_lines(const struct jit_process *jit, const struct jit_code *code)
+{
+	return jit->files.jitdump && code->edition && !code->lines;
 }

@@ -20,6 +20,8 @@ struct jit_dialect {
 	void (*tidy)(struct jit_code *code);
 	/* It runs code out of .NET's assemblies. */
 	bool has_assemblies;
+	/* It lists its code only when asked, and reuses the room of code that it frees. */
+	bool writes_snapshots;
 };
 
 struct jit_process {
@@ -55,7 +57,8 @@ struct jit_process {
 	struct jit_code *stand_in;
 	/* The id of that which stands for the unsettled code of the latest sample, or 0. */
 	uint32_t timed_stand_in;
-	/* How many frames have had no name. With any, files are read even without samples. */
+	/* How many frames have lacked a sure name or lines. With any, files are read even without
+	 * samples. */
 	uint64_t unnamed_frames;
 	/* 0 until the process table forgets it. */
 	uint64_t end_time;
@@ -63,6 +66,9 @@ struct jit_process {
 
 struct jit_process *jit_process_new(struct jit_store *store, struct process *process);
 void jit_process_free(struct jit_process *jit);
+
+/* Frames from now on are not the same as earlier ones at their addresses. */
+void jit_process_start_layer(struct jit_process *jit);
 
 /* Brings the map to @time, which may lie in the future for "now". */
 void jit_process_catch_up(struct jit_process *jit, uint64_t time);
@@ -84,6 +90,10 @@ bool jit_process_recall(const struct jit_process *jit, uint64_t address, uint64_
 
 /* Gives @frame, which lies at @address, the code that names it. */
 void jit_process_place(struct jit_process *jit, uint64_t address, struct frame *frame);
+
+/* Whether the perf map has named @code, and the jitdump may yet give its lines. V8 holds back
+ * megabytes of that. */
+bool jit_process_awaits_lines(const struct jit_process *jit, const struct jit_code *code);
 
 /* Whether anything tells of its code: an agent, a perf map, a jitdump file or a rundown. */
 bool jit_process_has_source(const struct jit_process *jit);

@@ -67,6 +67,8 @@ struct jit_process *jit_store_open(struct jit_store *store, struct process *proc
 struct jit_process *jit_store_meet(struct jit_store *store, struct process *process, uint64_t time)
 {
 	struct jit_process *jit = jit_store_open(store, process);
+	if (!jit->is_met && store->recognise)
+		store->recognise(jit);
 	jit_process_catch_up(jit, time);
 	if (!jit->is_met && store->meet)
 		store->meet(store->meet_data, jit);

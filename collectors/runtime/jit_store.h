@@ -6,7 +6,9 @@
 struct jit_store {
 	struct capture *capture;
 	/* Unless NULL, called once for each process, before the first walk through its compiled
-	 * code. It may set the dialect. */
+	 * code: the first before its files are read, and the second after. Both may set the
+	 * dialect. */
+	void (*recognise)(struct jit_process *jit);
 	void (*meet)(void *data, struct jit_process *jit);
 	void *meet_data;
 	/* .NET processes are asked for their names. */

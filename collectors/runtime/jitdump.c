@@ -8,6 +8,10 @@
 #define STAMPS_ARE_CYCLES 1
 /* In a table of lines, this name stands for the file of the entry before. */
 #define SAME_FILE "\xff"
+/* V8 and Dart put this into the header's padding. They give a line's address as it will be in the
+ * file that `perf inject` makes, where an ELF header comes before the code. */
+#define SHIFTING_WRITER 0xdeadbeef
+#define LINE_SHIFT 64
 
 enum record_kind { CODE_LOAD, CODE_MOVE, CODE_LINES };
 
@@ -53,6 +57,27 @@ static const char *take_text(struct bytes *bytes)
 	return text;
 }
 
+/* V8 gives its baseline code, which it marks as in "JS:^parse", the offsets of the bytecode. */
+static bool has_lines_of_bytecode(const struct code_reading *reading, const char *name)
+{
+	const char *colon = strchr(name, ':');
+	return reading->has_shifted_lines && colon && colon[1] == '^';
+}
+
+/* False where a line lies outside the code. V8 11 can damage a table as it writes it. */
+static bool place_lines(const struct code_reading *reading, GArray *lines, uint32_t size)
+{
+	uint32_t lowest = UINT32_MAX, highest = 0;
+	for (guint i = 0; i < lines->len; i++) {
+		lowest = MIN(lowest, g_array_index(lines, struct jit_line, i).offset);
+		highest = MAX(highest, g_array_index(lines, struct jit_line, i).offset);
+	}
+	uint32_t shift = reading->has_shifted_lines && lowest >= LINE_SHIFT ? LINE_SHIFT : 0;
+	for (guint i = 0; i < lines->len; i++)
+		g_array_index(lines, struct jit_line, i).offset -= shift;
+	return !reading->has_shifted_lines || highest <= size + shift;
+}
+
 static void read_load(struct code_reading *reading, struct bytes body, uint64_t time)
 {
 	g_autoptr(GArray) lines = g_steal_pointer(&reading->lines);
@@ -64,8 +89,10 @@ static void read_load(struct code_reading *reading, struct bytes body, uint64_t 
 	jit_code_set_name(code, name, SIZE_MAX);
 	if (code->size <= MIN(body.left, LARGEST_FOLLOWED_FUNCTION))
 		code->bytes = g_memdup2(body.at, code->size);
-	if (lines && reading->lines_address == code->start)
+	if (lines && reading->lines_address == code->start &&
+	    !has_lines_of_bytecode(reading, name) && place_lines(reading, lines, code->size))
 		jit_code_set_lines(code, g_steal_pointer(&lines));
+	reading->has_news = true;
 	code_map_add(reading->map, code);
 }
 
@@ -79,40 +106,47 @@ static void read_move(struct code_reading *reading, struct bytes body, uint64_t 
 	struct jit_code *code = old ? jit_code_new(move.new_start, move.size, time) : NULL;
 	if (!code)
 		return;
-	jit_code_set_name(code, old->name ?: "", SIZE_MAX);
-	code->is_tidied = old->is_tidied;
-	code->file = g_strdup(old->file);
-	code->line = old->line;
+	jit_code_copy_name(code, old);
 	code->lines = old->lines && !old->call_sites ? g_array_ref(old->lines) : NULL;
 	code_map_add(reading->map, code);
 }
 
+/* A GRefString. V8 names a module by its URL. */
+static char *intern_file(const char *name)
+{
+	g_autofree char *path =
+		g_str_has_prefix(name, "file:") ? g_filename_from_uri(name, NULL, NULL) : NULL;
+	return g_ref_string_new_intern(path ?: name);
+}
+
+/* A table with a damaged entry is dropped whole. */
 static void read_lines(struct code_reading *reading, struct bytes body)
 {
 	struct line_table table;
 	if (!bytes_take(&body, &table, sizeof(table)))
 		return;
 	code_reading_clear(reading);
-	reading->lines = jit_lines_new();
-	reading->lines_address = table.start;
-
+	g_autoptr(GArray) lines = jit_lines_new();
 	g_autoptr(GRefString) file = NULL;
+	const char *last_name = NULL;
 	struct line_entry entry;
 	for (uint64_t i = 0; i < table.count && bytes_take(&body, &entry, sizeof(entry)); i++) {
 		const char *name = take_text(&body);
-		if (!name || strlen(name) > LONGEST_JIT_NAME)
+		if (!name || strlen(name) > LONGEST_JIT_NAME ||
+		    entry.address - table.start > UINT32_MAX)
 			return;
-		if (!g_str_equal(name, SAME_FILE) && g_strcmp0(name, file)) {
+		if (!g_str_equal(name, SAME_FILE) && g_strcmp0(name, last_name)) {
+			last_name = name;
 			g_clear_pointer(&file, g_ref_string_release);
-			file = *name ? g_ref_string_new_intern(name) : NULL;
+			file = *name ? intern_file(name) : NULL;
 		}
-		if (entry.address - table.start > UINT32_MAX)
-			continue;
 		struct jit_line line = { .offset = (uint32_t)(entry.address - table.start),
 					 .line = entry.line,
 					 .file = file ? g_ref_string_acquire(file) : NULL };
-		g_array_append_val(reading->lines, line);
+		g_array_append_val(lines, line);
 	}
+	reading->lines = g_steal_pointer(&lines);
+	reading->lines_address = table.start;
 }
 
 static void read_record(struct code_reading *reading, const struct record_header *header,
@@ -138,6 +172,7 @@ static uint64_t read_file_header(struct code_reading *reading, struct bytes byte
 	}
 	reading->has_header = true;
 	reading->has_foreign_clock = header.flags & STAMPS_ARE_CYCLES;
+	reading->has_shifted_lines = header.padding == SHIFTING_WRITER;
 	return header.size;
 }
 

@@ -12,6 +12,7 @@ collector_sources += code_reader_sources + files(
   'code_events.c',
   'code_file.c',
   'code_files.c',
+  'code_print.c',
   'detached.c',
   'dotnet_listing.c',
   'dotnet_names.c',

@@ -1,12 +1,25 @@
 /* Keeps the frames that still lack a name, by process. */
 #include "daemon/recording/jit_names.h"
 
+#include "collectors/clock.h"
+#include "collectors/runtime/code_print.h"
+
+#define SHORTEST_CHECK_INTERVAL (100 * MILLISECOND)
+/* Checking the prints may take this part of the time, however many frames wait. */
+#define PAUSE_FOR_EACH_CHECK 200
+
 struct unnamed_frame {
 	uint64_t address;
 	/* As struct jit_code has them. */
 	uint64_t sample_time;
 	bool is_before_rundown;
 	uint32_t id;
+	/* Its first sample was not later than this. */
+	uint64_t time;
+	/* Unless 0, the id of the code that has named it, whose lines it waits for. */
+	uint32_t code;
+	/* Unless NULL, the instructions that lay there at its first sample. */
+	struct code_print *print;
 };
 
 struct waiting {
@@ -14,6 +27,10 @@ struct waiting {
 	uint64_t version;
 	/* The second have a sample's time, and are looked for only once. */
 	GArray *frames, *timed;
+	/* When their prints are next checked, and the version at the last chance to. */
+	uint64_t check_time, checked_version;
+	/* Some frames will never get a name, so later ones must not be the same frames. */
+	bool needs_layer;
 };
 
 struct jit_names {
@@ -22,6 +39,11 @@ struct jit_names {
 	/* Of the stream's mappings by layer, and of struct waiting by process number. */
 	GHashTable *mappings, *waiting;
 };
+
+static void unnamed_frame_clear(void *data)
+{
+	g_free(((struct unnamed_frame *)data)->print);
+}
 
 static void waiting_free(void *data)
 {
@@ -71,35 +93,59 @@ static void write_name(struct jit_names *names, uint32_t frame_id, const struct 
 		lines[i] = (struct stream_line){ .function = sources[i].function,
 						 .file = sources[i].file,
 						 .line = sources[i].line };
-	stream_name_frame(names->stream, frame_id, PROFD__V1__NAME_SOURCE__NAME_SOURCE_RUNTIME,
+	lines[count - 1].start_line = code->line;
+	lines[count - 1].signature = code->signature;
+	lines[count - 1].local_file = code->is_local_to_file ? code->file : NULL;
+	stream_name_frame(names->stream, frame_id,
+			  code->is_interpreter ? PROFD__V1__NAME_SOURCE__NAME_SOURCE_NONE
+					       : PROFD__V1__NAME_SOURCE__NAME_SOURCE_RUNTIME,
 			  lines, count);
 }
 
-static void wait_for_name(struct jit_names *names, uint32_t process, struct unnamed_frame frame)
+static struct waiting *waiting_of(struct jit_names *names, uint32_t process)
 {
 	struct waiting *waiting = g_hash_table_lookup(names->waiting, GUINT_TO_POINTER(process));
-	if (!waiting) {
-		waiting = g_new(struct waiting, 1);
-		waiting->frames = g_array_new(FALSE, FALSE, sizeof(frame));
-		waiting->timed = g_array_new(FALSE, FALSE, sizeof(frame));
-		g_hash_table_insert(names->waiting, GUINT_TO_POINTER(process), waiting);
-	}
+	if (waiting)
+		return waiting;
+	waiting = g_new0(struct waiting, 1);
+	waiting->frames = g_array_new(FALSE, FALSE, sizeof(struct unnamed_frame));
+	waiting->timed = g_array_new(FALSE, FALSE, sizeof(struct unnamed_frame));
+	g_array_set_clear_func(waiting->frames, unnamed_frame_clear);
+	g_hash_table_insert(names->waiting, GUINT_TO_POINTER(process), waiting);
+	return waiting;
+}
+
+static void wait_for_name(struct jit_names *names, struct jit_process *jit, uint32_t frame_id,
+			  const struct jit_code *code, uint64_t address)
+{
+	struct unnamed_frame frame = { .address = address,
+				       .sample_time = code->sample_time,
+				       .is_before_rundown = code->is_before_rundown,
+				       .id = frame_id,
+				       .time = jit->now,
+				       .code = code->name && !code->is_stale ? code->id : 0 };
+	if (jit->dialect.writes_snapshots && !frame.sample_time)
+		frame.print = code_print_take_around(jit->target, address);
+	struct waiting *waiting = waiting_of(names, code->process);
 	waiting->version = 0;
 	g_array_append_val(frame.sample_time ? waiting->timed : waiting->frames, frame);
-	stream_name_frame(names->stream, frame.id, PROFD__V1__NAME_SOURCE__NAME_SOURCE_NONE,
-			  &(struct stream_line){ .function = UNNAMED_JIT_CODE }, 1);
 }
 
 bool jit_names_add(struct jit_names *names, uint32_t frame_id, const struct frame *frame)
 {
 	const struct jit_code *code = jit_store_code(names->store, frame->code);
-	if (code && code->name)
-		write_name(names, frame_id, code, jit_code_address_of(code, frame));
-	else if (code)
-		wait_for_name(names, code->process,
-			      (struct unnamed_frame){ frame->offset, code->sample_time,
-						      code->is_before_rundown, frame_id });
-	return code != NULL;
+	if (!code)
+		return false;
+	uint64_t address = jit_code_address_of(code, frame);
+	if (code->name)
+		write_name(names, frame_id, code, address);
+	else
+		stream_name_frame(names->stream, frame_id, PROFD__V1__NAME_SOURCE__NAME_SOURCE_NONE,
+				  &(struct stream_line){ .function = UNNAMED_JIT_CODE }, 1);
+	struct jit_process *jit = jit_store_process(names->store, code->process);
+	if (jit && (!code->name || code->is_stale || jit_process_awaits_lines(jit, code)))
+		wait_for_name(names, jit, frame_id, code, address);
+	return true;
 }
 
 static void name_timed(struct jit_names *names, const struct jit_process *jit, GArray *frames)
@@ -117,24 +163,79 @@ static void name_timed(struct jit_names *names, const struct jit_process *jit, G
 	}
 }
 
+/* A later snapshot would give these frames the names of the code that has replaced theirs. */
+static void drop_overwritten(struct jit_process *jit, struct waiting *waiting)
+{
+	uint64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	for (guint i = waiting->frames->len; i-- > 0;) {
+		const struct unnamed_frame *frame =
+			&g_array_index(waiting->frames, struct unnamed_frame, i);
+		if (frame->print && code_print_differs(frame->print, jit->target, frame->address)) {
+			g_array_remove_index_fast(waiting->frames, i);
+			waiting->needs_layer = true;
+		}
+	}
+	uint64_t used = clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
+	waiting->check_time =
+		clock_now() + MAX(SHORTEST_CHECK_INTERVAL, PAUSE_FOR_EACH_CHECK * used);
+}
+
+/* Whether other code may have lain at @frame's address when it was sampled. */
+static bool may_be_older(const struct jit_process *jit, const struct unnamed_frame *frame,
+			 const struct jit_code *code)
+{
+	/* A snapshot's times tell nothing; there the prints do. */
+	return (frame->is_before_rundown && code->can_be_freed) ||
+	       (code->is_successor && code->time > frame->time && !jit->files.has_snapshot);
+}
+
+/* Returns whether @frame has nothing more to wait for. */
+static bool settle(struct jit_names *names, struct jit_process *jit, struct waiting *waiting,
+		   struct unnamed_frame *frame)
+{
+	if (frame->code) {
+		const struct jit_code *code = jit_store_code(names->store, frame->code);
+		if (code && code->lines)
+			write_name(names, frame->id, code, frame->address);
+		return !code || code->lines;
+	}
+	const struct jit_code *code = jit_process_find(jit, frame->address);
+	if (!code || !code->name || code->is_stale)
+		return false;
+	if (may_be_older(jit, frame, code)) {
+		waiting->needs_layer = true;
+		return true;
+	}
+	frame->code = jit_process_find_named(jit, frame->address)->id;
+	write_name(names, frame->id, code, frame->address);
+	return !jit_process_awaits_lines(jit, code);
+}
+
+static void renew_layer(struct jit_process *jit, struct waiting *waiting)
+{
+	if (waiting->needs_layer)
+		jit_process_start_layer(jit);
+	waiting->needs_layer = false;
+}
+
 static void name_waiting(struct jit_names *names, struct jit_process *jit, struct waiting *waiting)
 {
 	name_timed(names, jit, waiting->timed);
+	bool has_news = jit->version != waiting->checked_version;
+	waiting->checked_version = jit->version;
+	if (jit->dialect.writes_snapshots && (has_news || clock_now() > waiting->check_time))
+		drop_overwritten(jit, waiting);
 	if (waiting->version == jit->version || jit->is_behind)
 		return;
 	waiting->version = jit->version;
-	for (guint i = waiting->frames->len; i-- > 0;) {
-		struct unnamed_frame frame =
-			g_array_index(waiting->frames, struct unnamed_frame, i);
-		const struct jit_code *code = jit_process_find_named(jit, frame.address);
-		if (!code)
-			continue;
-		/* Nothing tells whether another dynamic method lay there when the sample was taken.
-		 */
-		if (!(frame.is_before_rundown && code->can_be_freed))
-			write_name(names, frame.id, code, frame.address);
-		g_array_remove_index_fast(waiting->frames, i);
-	}
+	if (has_news)
+		renew_layer(jit, waiting);
+	for (guint i = waiting->frames->len; i-- > 0;)
+		if (settle(names, jit, waiting,
+			   &g_array_index(waiting->frames, struct unnamed_frame, i)))
+			g_array_remove_index_fast(waiting->frames, i);
+	if (has_news)
+		renew_layer(jit, waiting);
 }
 
 void jit_names_catch_up(struct jit_names *names)

@@ -80,7 +80,8 @@ static gboolean prepare(struct launch *launch, char **said, GError **error)
 /* "long a.B.c(int, long)" becomes a.B.c. */
 static void tidy(struct jit_code *code)
 {
-	if (g_str_equal(code->name, "Interpreter"))
+	code->is_interpreter = g_str_equal(code->name, "Interpreter");
+	if (code->is_interpreter)
 		code->fixed_rule = interpreter_rule();
 	char *space = strchr(code->name, ' '), *bracket = strchr(code->name, '(');
 	if (!space || !bracket || bracket < space || !memchr(space, '.', bracket - space))
@@ -156,7 +157,9 @@ const struct runtime java_runtime = {
 		(const char *const[]){ "java", "javac", "jshell", "ant", "mvn", "mvnw", "gradle",
 				       "gradlew", "sbt", "scala", "kotlin", "clojure", NULL },
 	.libraries = (const char *const[]){ "libjvm.so", NULL },
-	.dialect = { .frame_pointers = FRAME_POINTERS_NOT_ALWAYS, .tidy = tidy },
+	.dialect = { .frame_pointers = FRAME_POINTERS_NOT_ALWAYS,
+		     .tidy = tidy,
+		     .writes_snapshots = true },
 	.prepare = prepare,
 	.meet = meet,
 	.is_map_ours = is_map_ours,

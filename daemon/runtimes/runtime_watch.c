@@ -57,6 +57,13 @@ static void remove_map(const struct runtime_watch *watch, const struct runtime *
 	close(folder);
 }
 
+static void recognise(struct jit_process *jit)
+{
+	int index = runtime_of_process(jit->process);
+	if (index >= 0)
+		jit->dialect = runtimes[index]->dialect;
+}
+
 static void meet(void *data, struct jit_process *jit)
 {
 	const struct runtime_watch *watch = data;
@@ -64,7 +71,6 @@ static void meet(void *data, struct jit_process *jit)
 	if (index < 0)
 		return;
 	const struct runtime *runtime = runtimes[index];
-	jit->dialect = runtime->dialect;
 	bool is_prepared = watch->prepared >> index & 1;
 	if (is_prepared)
 		remove_logs(watch, runtime, jit->process);
@@ -137,6 +143,7 @@ struct runtime_watch *runtime_watch_new(struct capture *capture, runtime_set pre
 		.watcher = { on_found, on_forgotten, watch },
 		.processes = g_hash_table_new_full(NULL, NULL, NULL, invocation_unref),
 	};
+	capture->jit->recognise = recognise;
 	capture->jit->meet = meet;
 	capture->jit->meet_data = watch;
 	if (runtimes_leave_files(prepared))

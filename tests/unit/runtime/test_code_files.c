@@ -153,6 +153,36 @@ START_TEST(a_dump_gives_times_lines_and_moves_however_it_arrives)
 	ck_assert_uint_eq(sources[0].line, 9);
 }
 
+/* Lines 7 and 9 begin at offsets 0 and 8 of 16, and are given from @first on. */
+static const struct {
+	uint32_t padding, first;
+	const char *name;
+	uint32_t line;
+} shifts[] = {
+	{ 0, 0, "f", 9 },
+	{ 0xdeadbeef, 64, "JS:*f", 9 },
+	{ 0xdeadbeef, 0, "JS:*f", 9 },
+	{ 0xdeadbeef, 64, "JS:^f", 0 },
+	{ 0xdeadbeef, 4096, "JS:*f", 0 },
+};
+
+START_TEST(the_lines_of_v8_are_shifted_back_or_dropped)
+{
+	g_autoptr(GByteArray) dump = g_byte_array_new();
+	ADD_WORDS(dump, 0x14a695444, 62ull << 32 | 40, shifts[_i].padding, 0, 0);
+	ADD_WORDS(dump, (32ull + 21 + 18) << 32 | 2, 10, 0x1000, 2, 0x1000 + shifts[_i].first, 7);
+	add_text(dump, "a.js");
+	ADD_WORDS(dump, 0x1008 + shifts[_i].first, 9);
+	add_text(dump, "\xff");
+	add_load(dump, 10, 0x1000, shifts[_i].name, 16);
+	follow(jitdump_read);
+	append(dump->data, dump->len);
+
+	struct jit_line sources[DEEPEST_JIT_INLINING];
+	jit_code_sources(code_at(0x1008, 10), 0x1008, sources);
+	ck_assert_uint_eq(sources[0].line, shifts[_i].line);
+}
+
 START_TEST(a_long_record_is_named_and_passed)
 {
 	g_autoptr(GByteArray) dump = new_dump();
@@ -213,6 +243,8 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_rewritten_map_is_read_again);
 	tcase_add_test(tests, an_endless_line_is_cut_and_passed);
 	tcase_add_loop_test(tests, a_dump_gives_times_lines_and_moves_however_it_arrives, 1, 20);
+	tcase_add_loop_test(tests, the_lines_of_v8_are_shifted_back_or_dropped, 0,
+			    G_N_ELEMENTS(shifts));
 	tcase_add_test(tests, a_long_record_is_named_and_passed);
 	tcase_add_test(tests, a_broken_dump_keeps_its_start_and_says_why_once);
 	tcase_add_test(tests, only_the_writers_own_fresh_file_is_taken);

@@ -1,4 +1,4 @@
-/* The names that frames get when a .NET rundown comes after their samples. */
+/* The names that frames get when a runtime tells of its code after their samples. */
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -21,62 +21,120 @@ static void take_packet(const Profd__V1__Packet *packet, void *segment)
 		ck_assert_ptr_null(segment_name(segment, packet->names));
 }
 
+/* A recording of this process. */
+static struct segment *written;
+static struct stream_writer *stream;
+static struct stream_sink sink;
+static struct capture *own_capture;
+static struct jit_process *jit;
+
+static void begin(void)
+{
+	static struct naming_options naming;
+	static struct sampling_options options;
+	static pid_t pid;
+	pid = getpid();
+	options.scope = (struct scope){ .pids = &pid, .pid_count = 1 };
+	written = segment_new();
+	stream = stream_writer_new(take_packet, written);
+	stream_sink_init(&sink, stream, &naming, false);
+	own_capture = capture_new(&options, NULL, &sink.base);
+	sink.jit_names = jit_names_new(own_capture->jit, stream);
+	jit = jit_store_open(own_capture->jit,
+			     process_table_thread(own_capture->processes, pid, pid)->process);
+}
+
+static void end(void)
+{
+	stream_sink_clear(&sink);
+	capture_free(own_capture);
+	stream_writer_free(stream);
+	segment_free(written);
+}
+
 /* The stream's number for a stack of one frame. */
-static uint32_t sample_at(struct stream_sink *sink, struct jit_process *jit, uint64_t address)
+static uint32_t sample_at(uint64_t address)
 {
 	g_autofree struct stack *stack = g_malloc0(sizeof(*stack) + sizeof(struct frame));
 	stack->end = WALK_REACHED_ROOT;
 	stack->depth = 1;
 	stack->frames[0] = (struct frame){ .kind = FRAME_JIT, .offset = address };
+	jit_process_catch_up(jit, clock_now());
 	jit_process_place(jit, address, stack->frames);
-	return stream_sink_stack(sink, stack);
+	return stream_sink_stack(&sink, stack);
 }
 
-static void add_method(struct jit_process *jit, uint64_t address, const char *name)
+static struct jit_code *new_method(uint64_t address, const char *name, uint64_t time)
 {
-	struct jit_code *code = jit_code_new(address, 16, 1);
+	struct jit_code *code = jit_code_new(address, 16, time);
 	jit_code_set_name(code, name, SIZE_MAX);
+	return code;
+}
+
+static void add_method(uint64_t address, const char *name, uint64_t time)
+{
+	struct jit_code *code = new_method(address, name, time);
 	code->can_be_freed = address == DYNAMIC;
 	code_map_add(jit->map, code);
+	code_map_advance(jit->map, time);
 }
 
-static const char *name_of(const struct segment *segment, uint32_t stack)
+static const char *name_of(uint32_t stack)
 {
+	stream_sink_catch_up(&sink);
+	stream_flush(stream, clock_now());
 	const struct segment_frame *frame =
-		SEGMENT_ENTRY(segment, frame, SEGMENT_ENTRY(segment, stack, stack)->frame);
-	return segment_string(segment, SEGMENT_ENTRY(segment, line, frame->first_line)->function);
+		SEGMENT_ENTRY(written, frame, SEGMENT_ENTRY(written, stack, stack)->frame);
+	return segment_string(written, SEGMENT_ENTRY(written, line, frame->first_line)->function);
 }
 
 START_TEST(a_rundown_names_earlier_frames_only_in_code_that_lasts)
 {
-	struct segment *segment = segment_new();
-	g_autoptr(stream_writer) stream = stream_writer_new(take_packet, segment);
-	struct stream_sink sink;
-	struct naming_options naming = { 0 };
-	stream_sink_init(&sink, stream, &naming, false);
-	pid_t pid = getpid();
-	struct sampling_options options = { .scope = { .pids = &pid, .pid_count = 1 } };
-	g_autoptr(capture) capture = capture_new(&options, NULL, &sink.base);
-	sink.jit_names = jit_names_new(capture->jit, stream);
-	struct jit_process *jit = jit_store_open(
-		capture->jit, process_table_thread(capture->processes, pid, pid)->process);
-
-	uint32_t lasting = sample_at(&sink, jit, LASTING), early = sample_at(&sink, jit, DYNAMIC);
+	uint32_t lasting = sample_at(LASTING), early = sample_at(DYNAMIC);
 	jit_process_give_traces(jit, memfd_create("rundown", 0), -1);
-	add_method(jit, LASTING, "Main");
-	add_method(jit, DYNAMIC, "Successor");
-	stream_sink_catch_up(&sink);
-	uint32_t late = sample_at(&sink, jit, DYNAMIC);
-	stream_flush(stream, clock_now());
+	add_method(LASTING, "Main", 1);
+	add_method(DYNAMIC, "Successor", 1);
 
-	ck_assert_str_eq(name_of(segment, lasting), "Main");
-	ck_assert_str_eq(name_of(segment, early), UNNAMED_JIT_CODE);
-	ck_assert_str_eq(name_of(segment, late), "Successor");
-	stream_sink_clear(&sink);
-	segment_free(segment);
+	ck_assert_str_eq(name_of(lasting), "Main");
+	ck_assert_str_eq(name_of(early), UNNAMED_JIT_CODE);
+	ck_assert_str_eq(name_of(sample_at(DYNAMIC)), "Successor");
+}
+
+START_TEST(a_late_jitdump_gives_no_frame_the_name_of_later_code)
+{
+	uint32_t early = sample_at(LASTING);
+	add_method(LASTING, "first", 1);
+	add_method(LASTING, "second", clock_now());
+
+	ck_assert_str_eq(name_of(early), UNNAMED_JIT_CODE);
+	ck_assert_str_eq(name_of(sample_at(LASTING)), "second");
+}
+
+START_TEST(an_old_dynamic_method_loses_its_name_with_its_instructions)
+{
+	static uint8_t instructions[16];
+	uint64_t address = (uintptr_t)instructions;
+	jit_process_give_traces(jit, -1, memfd_create("loads", 0));
+	struct jit_code *old = new_method(address, "Old", 1);
+	old->can_be_freed = true;
+	old->bytes = g_memdup2(instructions, sizeof(instructions));
+	code_map_add(jit->map, old);
+	uint32_t before = sample_at(address);
+
+	instructions[9]++;
+	g_autoptr(jit_code) successor = new_method(address, "New", clock_now());
+	uint32_t after = sample_at(address);
+	code_history_add(jit->files.history, successor);
+	jit->has_given_all_names = true;
+
+	ck_assert_str_eq(name_of(before), "Old");
+	ck_assert_str_eq(name_of(after), "New");
 }
 
 void add_tests(TCase *tests)
 {
+	tcase_add_checked_fixture(tests, begin, end);
 	tcase_add_test(tests, a_rundown_names_earlier_frames_only_in_code_that_lasts);
+	tcase_add_test(tests, a_late_jitdump_gives_no_frame_the_name_of_later_code);
+	tcase_add_test(tests, an_old_dynamic_method_loses_its_name_with_its_instructions);
 }
