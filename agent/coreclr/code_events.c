@@ -4,6 +4,8 @@
 #include "agent/coreclr/names.h"
 #include "agent/coreclr/precompiled.h"
 
+#define MAX_VERSIONS 128
+
 /* As ECMA-335 numbers them. */
 enum clause_kind { CLAUSE_CATCH, CLAUSE_FILTER, CLAUSE_FINALLY };
 
@@ -18,10 +20,11 @@ static hresult on_jit_started(struct com *self, clr_id method, int32_t may_block
 /* The runtime lists a method's first code, and then its later tiers from the newest down. */
 static struct code_range newest_code(clr_id method)
 {
-	uintptr_t starts[2];
+	/* The call fails unless all fit: the tiers, and a version for each loop left in mid-run. */
+	uintptr_t starts[MAX_VERSIONS];
 	uint32_t count = 0;
 	struct code_range range = { 0 };
-	if (COM_TRY(clr, get_code_starts, method, 0, 2, &count, starts) && count)
+	if (COM_TRY(clr, get_code_starts, method, 0, MAX_VERSIONS, &count, starts) && count)
 		COM_CALL(clr, get_code, starts[count > 1], 1, &count, &range);
 	return range;
 }

@@ -100,6 +100,17 @@ def test_attach_raises_the_runtimes_events(profd, processes, is_server):
     wait_until_it_is_as_it_was(target)
 
 
+def test_each_tier_of_a_method_has_its_own_code(profd, processes):
+    target = start_dotnet(processes, *dotnet_command("Events"))
+    recording = profd.attach(target.pid, events="jit", lossless=True)
+    ask(target, "promote")
+    profile = recording.stop()
+    methods = named(profile, "jit_done", "method")
+    addresses = [event["address"] for event, method in zip(profile.named("jit_done"), methods)
+                 if method == "Shop.Events.Tiered"]
+    assert len(set(addresses) - {0}) == len(addresses) == 3
+
+
 def test_a_pause_ends_before_the_next_begins(profd, processes, tmp_path):
     """The runtime's own sampler suspends it every millisecond, and so right after collections."""
     target = start_dotnet(processes, "taskset", "-c", min(os.sched_getaffinity(0)),

@@ -168,6 +168,25 @@ namespace Shop
             return 40;
         }
 
+        // True until the runtime has compiled it for the third time, and optimised it at last.
+        [MethodImpl(Kept)]
+        static bool Tiered(int rounds)
+        {
+            for (int i = 0; i < rounds; i++)
+                sink = null;
+            return Inlined();
+        }
+
+        [MethodImpl(MethodImplOptions.AggressiveInlining)]
+        static bool Inlined() => new StackFrame(0).GetMethod().Name == nameof(Inlined);
+
+        static int Promote()
+        {
+            while (Tiered(1))
+                Thread.Sleep(1);
+            return 3;
+        }
+
         [MethodImpl(Kept)] public static int Plugin() => 42;
 
         [MethodImpl(Kept)]
@@ -231,6 +250,7 @@ namespace Shop
             "flood" => Flood(),
             "divide" => Divide(),
             "recycle" => Recycle(),
+            "promote" => Promote(),
             "busy" => Busy(),
             "tally" => $"{rounds},{mistakes}",
             _ => throw new ArgumentException(line),
