@@ -120,7 +120,9 @@ PROGRAMS = [
             "Output files"),
     Program("qemu", tool("qemu-system-x86_64", "-sandbox", "on,obsolete=deny,spawn=deny,"
                          "elevateprivileges=deny,resourcecontrol=deny", "-nodefaults", "-nographic",
-                         "-serial", "stdio", "-no-reboot", "-boot", "reboot-timeout=0"),
+                         # The firmware's serial port would drop its last bytes now and then.
+                         "-debugcon", "stdio", "-global", "isa-debugcon.iobase=0x402",
+                         "-no-reboot", "-boot", "reboot-timeout=0"),
             "qemu-system-x86", "No bootable device"),
 
     # Runtimes with signal handlers of their own.
