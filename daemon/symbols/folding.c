@@ -53,7 +53,8 @@ uint32_t folding_count(const struct aliases *aliases, const struct folding_evide
 	g_autoptr(GHashTable) functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	for (const struct symbol *symbol = aliases->symbols;
 	     symbol < aliases->symbols + aliases->count; symbol++) {
-		if (!is_own_function(aliases, symbol, evidence))
+		if (g_str_has_suffix(symbol->name, ".localalias") ||
+		    !is_own_function(aliases, symbol, evidence))
 			continue;
 		const char *signature = demangle_function(pool->demangler, symbol->name, false).signature;
 		bool is_per_file = !is_mangled(symbol->name) || has_internal_linkage(symbol->name);

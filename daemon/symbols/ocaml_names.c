@@ -30,18 +30,28 @@ static int escaped_byte(const char *at, const char *end)
 	return g_ascii_xdigit_value(at[1]) << 4 | g_ascii_xdigit_value(at[2]);
 }
 
+/* A value's own name may hold two underscores too. Only a module's starts with a capital. */
+static const char *find_path_end(const char *symbol)
+{
+	const char *dot = strchr(symbol, '.'), *module = symbol;
+	if (dot)
+		return dot;
+	for (const char *at = symbol; (at = strstr(at + 1, "__"));)
+		if (g_ascii_isupper(at[2]))
+			module = at + 2;
+	return strstr(module, "__") ?: module;
+}
+
 void ocaml_demangle(const char *symbol, char *name)
 {
 	const char *end = symbol + ocaml_length_without_stamp(symbol, strlen(symbol));
-	/* A value's own name may hold two underscores. Only a module's starts with a capital. */
-	bool is_in_module = true;
+	const char *path_end = find_path_end(symbol);
 	for (const char *at = symbol + strlen(PREFIX); at < end;) {
 		size_t separator = *at == '.' ? 1 : g_str_has_prefix(at, "__") ? 2 : 0;
 		int byte = escaped_byte(at, end);
-		if (is_in_module && separator && at + separator < end) {
+		if (at <= path_end && separator && at + separator < end) {
 			*name++ = '.';
 			at += separator;
-			is_in_module = g_ascii_isupper(*at);
 		} else {
 			*name++ = (char)(byte ?: *at);
 			at += byte ? 3 : 1;

@@ -92,6 +92,10 @@ static void assert_name(const char *path, uint64_t address, const char *expected
 static void build(const char *compiler, const char *afterwards)
 {
 	write_file("program.cc", program);
+	/* Where it is linked in, the program's unit does not start any section. */
+	write_file("first.cc", "extern volatile int sink;\n"
+			       "static inline void step(int n) { while (n--) sink ^= n * sink; }\n"
+			       "void first(int n) { step(n); sink = 1; step(sink); }\n");
 	RUN("%s -O2 -g program.cc -o program; cp program whole; mkdir symbols;"
 	    "id=$(readelf -n program | sed -n 's/.*Build ID: //p'); %s",
 	    compiler, afterwards);
@@ -99,6 +103,7 @@ static void build(const char *compiler, const char *afterwards)
 
 #define SEPARATE "objcopy --only-keep-debug program kept; strip program;"
 #define LINK "objcopy --add-gnu-debuglink=kept program;"
+#define PACK(tool, package) tool " -o " package " *first.dwo *program.dwo; rm *.dwo;"
 
 static const char *const builds[][2] = {
 	{ "g++ -gdwarf-5", "" },
@@ -111,6 +116,12 @@ static const char *const builds[][2] = {
 	{ "g++", "objcopy --compress-debug-sections=zstd program" },
 	{ "g++ -gsplit-dwarf", "" },
 	{ "clang++ -gdwarf-5 -gsplit-dwarf", "" },
+	{ "g++ -gdwarf-4 -gsplit-dwarf", "" },
+	{ "g++ -gdwarf-4 -gsplit-dwarf first.cc", PACK("dwp", "program.dwp") },
+	{ "clang++ -gdwarf-4 -gsplit-dwarf -ffunction-sections first.cc", PACK("llvm-dwp", "program.dwp") },
+	{ "clang++ -gdwarf-5 -gsplit-dwarf first.cc", PACK("llvm-dwp", "program.dwp") },
+	{ "clang++ -gdwarf-5 -gsplit-dwarf first.cc",
+	  PACK("llvm-dwp", "packed") "objcopy --compress-debug-sections packed symbols/program.dwp" },
 	{ "g++", "cp program twin; dwz -m common program twin" },
 	{ "g++", SEPARATE LINK },
 	{ "g++ -Wl,--build-id=none", SEPARATE LINK "mkdir .debug; mv kept .debug" },
