@@ -87,18 +87,43 @@ static void chain_stems(struct symbol_origins *origins)
 	}
 }
 
-/* Of struct symbol. Clones are left out. */
+/* Unlike f.cold, these can be all that is left of a static function. */
+static bool may_stand_alone(struct symbol clone)
+{
+	const char *suffix = clone.name + symbol_stem_length(clone.name);
+	return clone.file && !g_str_has_prefix(suffix, ".cold") &&
+	       !g_str_has_prefix(suffix, ".localalias");
+}
+
+static uint32_t last_file(const GArray *symbols)
+{
+	return symbols->len ? g_array_index(symbols, struct symbol, symbols->len - 1).file : 0;
+}
+
+/* Of struct symbol: one for each function. A file's symbols follow each other. */
 static GArray *list_namesakes(struct symbol_origins *origins, const char *name)
 {
 	if (!origins->first_of_stem)
 		chain_stems(origins);
 	GArray *list = g_array_new(FALSE, FALSE, sizeof(struct symbol));
+	g_autoptr(GArray) lone_clones = g_array_new(FALSE, FALSE, sizeof(struct symbol));
+	bool has_global = false;
 	uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(origins->first_of_stem, name));
 	for (int i = 0; number && i < MAX_NAMESAKES; i++, number = origins->next[number]) {
 		struct symbol symbol = symbol_table_at(origins->table, number - 1);
-		if (!symbol_is_clone(symbol.name))
+		if (!symbol_is_clone(symbol.name)) {
 			g_array_append_val(list, symbol);
+			has_global |= !symbol.file;
+			if (symbol.file && symbol.file == last_file(lone_clones))
+				g_array_set_size(lone_clones, lone_clones->len - 1);
+		} else if (may_stand_alone(symbol) && symbol.file != last_file(list) &&
+			   symbol.file != last_file(lone_clones)) {
+			g_array_append_val(lone_clones, symbol);
+		}
 	}
+	/* The clones of a global function all lie in one file. */
+	if (!has_global || lone_clones->len > 1)
+		g_array_append_vals(list, lone_clones->data, lone_clones->len);
 	return list;
 }
 

@@ -103,7 +103,7 @@ static void build(const char *compiler, const char *afterwards)
 
 #define SEPARATE "objcopy --only-keep-debug program kept; strip program;"
 #define LINK "objcopy --add-gnu-debuglink=kept program;"
-#define PACK(tool, package) tool " -o " package " *first.dwo *program.dwo; rm *.dwo;"
+#define PACK(tool, package) tool " -o " package " *first.dwo *program.dwo; rm *.dwo; cp " package " whole.dwp;"
 
 static const char *const builds[][2] = {
 	{ "g++ -gdwarf-5", "" },

@@ -22,7 +22,7 @@ START_TEST(ada_is_demangled_and_c_beside_it_is_not)
 			       " function \"+\" (A, B : Boolean) return Boolean is (A or B);\nend Shop;\n");
 	write_file("plain.c", "int uv__run(int n) { return n + 1; }\n"
 			      "int system__call(int n) { return n + 2; }\n");
-	RUN("gcc -O2 -shared -fPIC %s shop.adb plain.c -o program", _i ? "-g" : "");
+	RUN("gcc -O2 -c -fPIC %s shop.adb plain.c; gcc -shared shop.o plain.o -o program", _i ? "-g" : "");
 	ASSERT_FUNCTIONS("program", "shop", "shop.\"+\" | shop.total | shop.total #2");
 	ASSERT_FUNCTIONS("program", "run", "uv__run");
 	ASSERT_FUNCTIONS("program", "call", "system__call");

@@ -94,12 +94,12 @@ static const char *const foldings[][2] = {
 START_TEST(folded_code_says_so_and_an_alias_does_not)
 {
 	write_file("one.c", PRELUDE "volatile int sink; int same_bb(int);\n"
-			    "APART int same_a(int n) { return sink * n; }\n"
+			    "APART int same_a(int n) { return n * n + 7; }\n"
 			    "int plain(int n) __asm__(\"plain\");\n"
 			    "APART int plain(int n) { return sink - n; }\n"
 			    "int plain_too(int) __attribute__((alias(\"plain\")));\n"
 			    "int main(int n, char **v) { return same_a(n) + same_bb(n) + plain_too(n); }\n");
-	write_file("two.c", PRELUDE "int same_bb(int n) { return sink * n; }\n");
+	write_file("two.c", PRELUDE "int same_bb(int n) { return n * n + 7; }\n");
 	RUN("%s -O2 -ffunction-sections one.c two.c -o program", foldings[_i][0]);
 	ASSERT_FUNCTIONS("program", "same", foldings[_i][1]);
 	ASSERT_FUNCTIONS("program", "plain", "plain");
