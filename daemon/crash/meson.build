@@ -7,6 +7,7 @@ daemon_sources += files(
   'dump.c',
   'faults.c',
   'hook.c',
+  'place_names.c',
   'places.c',
   'reporter.c',
   'reporter_process.c',

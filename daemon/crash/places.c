@@ -1,6 +1,7 @@
 /* Interns frames, and keeps the namer's answers with them. */
 #include "daemon/crash/places.h"
 
+#include "daemon/crash/place_names.h"
 #include "daemon/symbols/frame_resolver.h"
 
 struct places {
@@ -30,6 +31,7 @@ static gboolean is_same_place(const void *left, const void *right)
 static void place_free(void *data)
 {
 	g_free(((struct place *)data)->lines);
+	g_free(((struct place *)data)->names);
 	g_free(data);
 }
 
@@ -120,5 +122,7 @@ bool places_name(struct places *places, int64_t timeout_us, GPtrArray *notes)
 	namer_exchange_with(places->namer, take_answers, &taking);
 	bool is_done = namer_wait(places->namer, timeout_us);
 	namer_exchange_with(places->namer, take_answers, &taking);
+	if (timeout_us)
+		place_names_give(places->all, places->texts);
 	return is_done;
 }

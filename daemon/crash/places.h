@@ -14,6 +14,8 @@ struct place {
 	/* Inlined functions, innermost first, then the one that holds them. None until named. */
 	uint32_t line_count;
 	struct stream_line *lines;
+	/* For each line, its function with what tells it from its namesakes. */
+	const char **names;
 };
 
 struct places;

@@ -52,6 +52,17 @@ static void probe(struct image *image, struct image_names *names)
 	}
 }
 
+/* Stores the input as its own .dwp file, and returns the path of the program that it would serve. */
+static char *store_as_package(const uint8_t *data, size_t size)
+{
+	char *path;
+	int fd = g_file_open_tmp("profd-fuzz-XXXXXX.dwp", &path, NULL);
+	g_assert(write(fd, data, size) == (ssize_t)size);
+	close(fd);
+	*strrchr(path, '.') = '\0';
+	return path;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	g_auto(fuzz_file) file = fuzz_file_new(data, size);
@@ -63,8 +74,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	g_autoptr(demangler) demangler = demangler_new();
 	struct name_pool pool = { g_string_chunk_new(1024), demangler };
 	struct debug_search search = image_debug_search(image);
+	g_autofree char *path = store_as_package(data, size);
+	g_autofree char *package = g_strconcat(path, ".dwp", NULL);
+	search.path = path;
 	struct image_names *names = image_names_open(&search, NULL, false, &pool);
 	probe(image, names);
+	unlink(package);
 	image_names_free(names);
 	g_string_chunk_free(pool.texts);
 	image_free(image);

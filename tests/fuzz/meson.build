@@ -12,9 +12,11 @@ fuzzers = {
   'history_folder': 1000,
   'instructions': 20000,
   'nettrace': 20000,
+  'package_index': 20000,
   'ready_to_run': 5000,
   'ring_reader': 30000,
   'stream': 200,
+  'symbol_names': 10000,
 }
 
 foreach name, runs : fuzzers

@@ -18,6 +18,9 @@ template <class T> struct box {
 	}
 };
 }
+static inline int local(const long &n) { return [&] { return outside((char *)n); }(); }
+int same(long n) { return local(n) + 1; }
+int twin(long n) { return local(n) + 1; }
 int work(long n) { return __builtin_expect(n, 1) ? shape::box<long>().aligned(n) + 1 : outside(0); }
 END
 small=(-O2 -fPIC -shared -nostdlib "-Wl,-z,noseparate-code,-z,norelro,--build-id" "$sources/code.cc")
@@ -27,6 +30,22 @@ for method in zlib zlib-gnu zstd; do
 	objcopy --compress-debug-sections=$method debug_frame $method
 done
 objcopy --strip-all --add-gnu-debuglink=dwarf5 dwarf5 stripped
+gcc -g -ffunction-sections -fuse-ld=lld -Wl,--icf=all "${small[@]}" -o folded
+objcopy --only-keep-debug debug_frame "$sources/mini"
+objcopy --strip-debug "$sources/mini"
+xz "$sources/mini"
+objcopy --strip-all --add-section .gnu_debugdata="$sources/mini.xz" debug_frame mini_debug_info
+
+# The fuzzer takes each input for its own package too.
+for version in 4 5; do
+	(cd "$sources" && clang -gdwarf-$version -gsplit-dwarf "${small[@]}" -o split)
+	llvm-dwp "$sources"/*.dwo -o "$sources/package"
+	cp "$sources/split" package$version
+	for name in $(readelf -SW "$sources/package" | grep -o '[.]debug_[a-z_.]*'); do
+		objcopy --dump-section "$name=$sources/section" "$sources/package"
+		objcopy --add-section "$name=$sources/section" package$version
+	done
+done
 
 echo 'package main; func main() {}' >"$sources/main.go"
 GOCACHE=$sources/cache go build -ldflags='-s -w' -o go "$sources/main.go"

@@ -1,0 +1,122 @@
+"""Functions of one name have a row each, in every reader, and `diff` matches them across builds."""
+
+import json
+import re
+import shutil
+
+import pytest
+
+from support import WORKLOADS
+from support.exports import EXPORT_NAMES, decoded
+from support.needs import need_tools
+from support.reports import functions, parse_report
+from support.stream import stream_class
+from support.tolerance import assert_share
+
+SOURCES = WORKLOADS / "namesakes"
+UNIT = 0.04
+# The number in each function's BURN.
+UNITS = {"overload(int)": 1, "overload(double)": 2,
+         "helper (left/part.cc)": 1, "helper (right/part.cc)": 2,
+         "main::{lambda}::operator() #1": 1, "main::{lambda}::operator() #2": 2}
+ALL_UNITS = 12
+
+
+def build(workload, *flags, sources=SOURCES):
+    return workload(sources / "main.cc", sources / "left/part.cc", sources / "right/part.cc", *flags)
+
+
+def record(profd, *command, **options):
+    recording = profd.launch(*command, frequency=1999, **options)
+    recording.finish()
+    return recording.path
+
+
+def rows(report, word=""):
+    """A name that has two rows is an error."""
+    found = [row for row in report["functions"] if word in row["name"]]
+    assert len({(row["name"], row["module"]) for row in found}) == len(found)
+    return {row["name"]: row for row in found}
+
+
+def as_the_release_wrote_it(profd, path):
+    """The release had no signatures, and no name for a lambda's type."""
+    stream = stream_class().FromString(
+        profd.processes.run("zstd", "-dc", path, "-o", path.with_suffix(".raw")) and
+        path.with_suffix(".raw").read_bytes())
+    for packet in stream.packets:
+        if packet.HasField("names"):
+            for column in "signatures", "local_files", "folded_counts", "start_lines":
+                packet.names.ClearField(column)
+        if packet.HasField("definitions"):
+            strings = packet.definitions.strings
+            strings[:] = [text.replace("{lambda}", "{unnamed type}") for text in strings]
+    path.with_suffix(".old").write_bytes(stream.SerializeToString())
+    return path.with_suffix(".old")
+
+
+def changes(profd, before, after):
+    result = json.loads(profd.run("diff", "--json", before, after).stdout)
+    return {row["name"]: row["total"] for row in result["functions"]}
+
+
+def test_every_reader_shows_each_by_itself(profd, workload, tmp_path):
+    path = record(profd, build(workload), UNIT)
+    report = profd.report(path)
+    found = rows(report)
+    instances = sorted(rows(report, "instance"))
+    assert [name[-7:] for name in instances] == ["...1>()", "...2>()"]
+    assert max(map(len, instances)) < 120
+    samples = found["main"]["total_samples"]
+    for name, units in (UNITS | {instances[0]: 1, instances[1]: 2}).items():
+        assert_share(found[name]["total_samples"] / samples, units / ALL_UNITS, samples, name)
+
+    for export in EXPORT_NAMES:
+        profd.run("export", path, "-o", export)
+        assert all(name in decoded(tmp_path / export) for name in UNITS), export
+    profd.run("export", path, "-o", "part.profd", "--from", "1ms")
+    assert set(UNITS) <= set(rows(profd.report(tmp_path / "part.profd")))
+
+    for glob, expected in (("overload", {"overload(int)", "overload(double)"}),
+                           ("overload(int)", {"overload(int)"})):
+        text = profd.run("report", "--focus", glob, path).stdout
+        assert set(re.findall(r"overload\(\w+\)", text)) == expected
+
+
+def test_top(profd, processes, workload):
+    target = processes.start("sh", "-c", 'while :; do "$0" 0.005; done', build(workload))
+    text = profd.run("top", "--interval", "1s", "--duration", "1s", target.pid).stdout
+    assert "overload(int)" in text and "overload(double)" in text
+
+
+def test_dump(profd, processes, workload):
+    target = processes.start(workload("namesakes/waiting.cc"))
+    target.wait_for("ready")
+    [thread] = parse_report(profd.run("dump", "--json", target.pid).stdout)["threads"]
+    assert "wait_in(double) wait_in(int) main" in " ".join(functions(thread))
+
+
+def test_diff_across_a_rebuild_and_against_the_release(profd, workload, tmp_path):
+    """The second build is from another folder, and all its lines have moved."""
+    moved = shutil.copytree(SOURCES, tmp_path / "moved")
+    for source in moved.rglob("*.cc"):
+        source.write_text("\n" * 7 + source.read_text())
+    before = record(profd, build(workload), UNIT)
+    after = record(profd, build(workload, "-DHEAVIER=3", sources=moved), UNIT)
+
+    found = changes(profd, before, after)
+    assert all(found[name]["before"] and found[name]["after"] for name in UNITS)
+    assert [name for name in UNITS if not found[name]["is_noise"]] == ["overload(double)"]
+
+    found = changes(profd, as_the_release_wrote_it(profd, before), after)
+    assert not set(UNITS) & set(found)
+    assert found["overload"]["after"] > 2 * found["overload"]["before"] > 0
+    for name in "helper", "main::{lambda}::operator()":
+        assert found[name]["before"] and found[name]["is_noise"]
+
+
+def test_instances_in_go(profd, workload):
+    need_tools("go")
+    found = rows(profd.report(record(profd, workload("namesakes/generic.go"))), "main.work")
+    assert len([row for row in found.values() if row["self_share"] > 0.15]) == 2, list(found)
+    assert all("int" in name or "float64" in name for name in found)
