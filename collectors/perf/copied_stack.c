@@ -8,7 +8,6 @@
 void perf_attr_add_stack(struct perf_event_attr *attr, uint32_t copy_size)
 {
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-	attr->exclude_callchain_user = 1;
 	attr->sample_regs_user = registers_perf_mask();
 	attr->sample_stack_user = copy_size;
 }
@@ -28,13 +27,18 @@ void copied_stack_unwind(const struct perf_sample_start *record, struct capture 
 			 struct sample *sample)
 {
 	const uint64_t *word = (const uint64_t *)(record + 1);
-	uint64_t kernel_depth = *word++;
-	const uint64_t *kernel = word;
-	word += kernel_depth;
-	for (; kernel_depth && *kernel >= (uint64_t)PERF_CONTEXT_MAX; kernel_depth--)
+	uint64_t chain_length = *word++;
+	const uint64_t *kernel = word, *user = word;
+	word += chain_length;
+	while (user < word && *user != (uint64_t)PERF_CONTEXT_USER)
+		user++;
+	while (kernel < user && *kernel >= (uint64_t)PERF_CONTEXT_MAX)
 		kernel++;
+	uint64_t kernel_depth = user - kernel;
 
-	struct stack_memory memory = { 0 };
+	/* The user's part starts with its mark and the instruction pointer. */
+	user = MIN(user + 2, word);
+	struct stack_memory memory = { .chain = user, .chain_length = word - user };
 	if (*word++ != PERF_SAMPLE_REGS_ABI_NONE) {
 		registers_from_perf(&sample->registers, word);
 		word += REGISTER_COUNT;

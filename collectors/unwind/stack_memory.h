@@ -10,6 +10,9 @@ struct stack_memory {
 	const uint8_t *bytes;
 	/* Moves the three above onto @address. NULL where they are all that there is. */
 	bool (*fetch)(struct stack_memory *memory, uint64_t address);
+	/* The return addresses that the kernel found by frame pointers, if it has looked. */
+	const uint64_t *chain;
+	uint32_t chain_length;
 };
 
 static inline bool stack_memory_holds(const struct stack_memory *memory, uint64_t address)

@@ -5,6 +5,7 @@
 
 #include "collectors/image/image.h"
 #include "collectors/unwind/cfi.h"
+#include "collectors/unwind/go_chain.h"
 #include "collectors/unwind/go_step_x86_64.h"
 
 struct walker {
@@ -281,6 +282,9 @@ enum walk_end walk_stack(const struct walk *walk, const struct registers *start,
 	};
 	struct walker walker = first;
 	enum walk_end end = walk_once(&walker, frames, room, count);
+	if (end == WALK_UNREADABLE && walk->memory->chain_length && !walk->frame_pointers_only)
+		return go_chain_continue(walk, first.cursor.fp, &walker.cursor, frames, room,
+					 count);
 	if (end != WALK_NO_REGISTER || !walker.missed_register)
 		return end;
 	walker = first;

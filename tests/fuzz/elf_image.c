@@ -2,6 +2,7 @@
 #include <sanitizer/lsan_interface.h>
 #include <stdlib.h>
 
+#include "collectors/image/go_table.h"
 #include "collectors/image/image_source.h"
 #include "collectors/image/safe_open.h"
 #include "collectors/unwind/cfi.h"
@@ -32,10 +33,22 @@ static void step(struct image *image, struct file_address address)
 	free(row);
 }
 
+/* Their rules come from their instructions. */
+static void probe_go_switches(struct image *image, struct rule_table *table)
+{
+	static const char *const names[] = { "runtime.morestack", "runtime.asmcgocall" };
+	const struct go_table *go = image_go_table(image);
+	struct go_function function;
+	for (size_t i = 0; go && i < G_N_ELEMENTS(names); i++)
+		if (go_table_find_switch(go, names[i], &function))
+			rule_table_find(table, function.start);
+}
+
 static void probe(struct image *image, struct image_names *names)
 {
 	g_autoptr(rule_store) store = rule_store_new();
 	struct rule_table *table = rule_store_table(store, image);
+	probe_go_switches(image, table);
 	struct code code = rule_table_code(table);
 	for (uint64_t offset = 0; offset < PROBED_SIZE; offset += PROBE_STEP) {
 		struct file_address address = { image_facts(image)->code_start.value + offset };

@@ -11,9 +11,15 @@ static __attribute__((noinline)) void cWork(int turns) {
 		continue;
 }
 
+static __attribute__((noinline)) void cWorkAfterwards(void) {
+	for (volatile int i = 0; i < 60000; i++)
+		continue;
+}
+
 static __attribute__((noinline)) void cCallsBack(int depth) {
 	fromC(depth);
-	cWork(30000);
+	if (depth == 2)
+		cWorkAfterwards();
 	__asm__ volatile("");
 }
 

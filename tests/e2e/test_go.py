@@ -1,0 +1,175 @@
+"""Go's stacks across its changes of stack, and the names from its own table."""
+
+import os
+import re
+import struct
+import subprocess
+from collections import Counter
+
+import pytest
+
+from support import WORKLOADS
+from support.go import RELEASES, build_go
+from support.processes import process_state, wait_until
+from support.readers import run_pprof
+from support.reports import functions, parse_report
+from support.stream import describe
+
+MAIN = "runtime.goexit runtime.main main.main"
+TO_C = r"main._Cfunc_\w+ runtime.cgocall runtime.asmcgocall _cgo_\S+?"
+TO_GO = (r"cCallsBack\S* fromC crosscall2 runtime.cgocallback runtime.cgocallbackg "
+         r"runtime.cgocallbackg runtime.cgocallbackg1 _cgoexp_\S+ main.fromC")
+JOBS = ["grow", "statistics", "clock", "c", "callback", "fault", "yield"]
+# The stacks of go_switches.go, down to a function beyond each switch. Each word is a pattern for
+# one frame, which may be missing if the word ends in "?".
+CHAINS = {
+    "morestack": r"runtime.goexit main.grow.func1 (main.deep\s)*main.deep runtime.morestack "
+                 "runtime.newstack runtime.copystack",
+    "systemstack": rf"{MAIN} main.readStatistics runtime.ReadMemStats runtime.st\w+TheWorld? "
+                   r"runtime.systemstack \S+.func1 runtime.(readmemstats_m|st\w+TheWorldWithSema)",
+    "vdso": f"{MAIN} main.readClock time.Now time.runtimeNow? time.now",
+    "asmcgocall": f"{MAIN} main.callC {TO_C} cWork",
+    "cgocallback": f"runtime.goexit main.callBack.func1 {TO_C} {TO_GO} {TO_C} {TO_GO} main.goWork",
+    "moved stack": rf"runtime.goexit main.callBack.func1 {TO_C} cCallsBack\S* cWorkAfterwards",
+    "sigpanic": f"{MAIN} main.faults main.fault main.load runtime.sigpanic",
+    "mcall": "runtime.mcall runtime.gosched_m",
+}
+# perf copies one stack. Beyond it, only a chain of frame pointers can lead on.
+WHOLE_WITH_PERF = {"debian": {"vdso", "sigpanic", "mcall"},
+                   "newest": {"systemstack", "vdso", "asmcgocall", "mcall"}}
+# After a preemption, morestack has no goroutine.
+ROOT = re.compile(r"runtime.(goexit|mstart|mcall|rt0_go|clone)\b|"
+                  r"runtime.morestack runtime.newstack runtime.(gopreempt_m|preemptPark)")
+
+
+def follows(sample, chain):
+    """A truncated stack may lack any number of the outer frames."""
+    pattern = ""
+    for word in chain.split():
+        frame = f"({word[:-1]} )?" if word.endswith("?") else f"{word} "
+        pattern = pattern + frame if sample.whole else f"({pattern})?{frame}"
+    return re.match(pattern, " ".join(sample.functions) + " ")
+
+
+def reaches(sample, chain):
+    names = sample.functions
+    # Other goroutines' stacks grow too.
+    if "runtime.copystack" in names and sample.whole and "main.grow.func1" not in names:
+        return False
+    return any(re.fullmatch(chain.split()[-1], name) for name in names)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_each_switch_is_crossed_or_the_stack_is_truncated(sampler, release):
+    seconds = max(sampler.seconds_for(150), 0.1)
+    profile = sampler.record("env", "GOGC=off", build_go(release, "go_switches.go"), seconds,
+                             *JOBS, *JOBS)
+    false_roots = [sample for sample in profile.samples if sample.whole and sample.functions
+                   and sample.functions[0].startswith("runtime.")
+                   and not ROOT.match(" ".join(sample.functions))]
+    assert not false_roots, describe(false_roots)
+    for name, chain in CHAINS.items():
+        beyond = [sample for sample in profile.samples if reaches(sample, chain)]
+        wrong = [sample for sample in beyond if not follows(sample, chain)]
+        assert not wrong, f"{name}:\n{describe(wrong)}"
+        # Until the kernel has a file's rules, the bpf collector too has a copy of one stack.
+        later = beyond[len(beyond) // 2:]
+        assert later, name
+        if sampler.collector != "perf" or name in WHOLE_WITH_PERF[release]:
+            truncated = [sample for sample in later if not sample.whole]
+            assert len(truncated) <= 0.1 * len(later), f"{name}:\n{describe(truncated)}"
+    if sampler.collector == "bpf":
+        assert profile.under(*MAIN.split(), "main.faults", "main.fault", "main.load",
+                             "__restore_rt", "runtime.sigtramp")
+
+
+def way_to_switch(names):
+    """The first switch and its caller. Go's profiler hides morestack."""
+    kept = [name for name in names if name != "runtime.morestack"]
+    return next((pair for pair in zip(kept, kept[1:])
+                 if pair[1] in ("runtime.systemstack", "runtime.newstack")), ())
+
+
+@pytest.mark.collectors("bpf")
+def test_the_ways_to_a_switch_are_those_of_gos_own_profiler(sampler, tmp_path):
+    profile = sampler.record(build_go("debian", "go_profiled.go"), "own.pprof")
+    theirs = Counter()
+    for trace in re.split(r"-+\+-+\n", run_pprof(tmp_path / "own.pprof", "-traces", "-unit=ms"))[1:]:
+        if trace.strip():
+            time, *names = trace.replace("(inline)", "").split()
+            theirs[way_to_switch(names[::-1])] += float(time.removesuffix("ms"))
+    common = {way for way, milliseconds in theirs.items() if way and milliseconds >= 30}
+    assert {way[-1] for way in common} == {"runtime.systemstack", "runtime.newstack"}
+    assert common <= {way_to_switch(sample.functions) for sample in profile.samples if sample.whole}
+    # Its handler for SIGPROF runs on a stack of its own, wherever the signal has come.
+    assert not [sample for sample in profile.samples
+                if sample.whole and sample.functions[:1] == ["runtime.sigtramp"]]
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_dump_follows_a_wait_in_c_back_to_its_goroutine(profd, processes, release):
+    target = processes.start(build_go(release, "go_switches.go"), 1, "wait")
+    target.wait_for("waiting")
+    wait_until(lambda: {process_state(int(tid)) for tid in os.listdir(f"/proc/{target.pid}/task")}
+               == {"S"}, "all threads wait")
+    threads = parse_report(profd.run("dump", target.pid, "--json").stdout)["threads"]
+    (waiter,) = [thread for thread in threads if thread["system_call"] == "pause"]
+    assert re.match(rf"{MAIN} main.waitInC main._Cfunc_cWaits runtime.cgocall runtime.asmcgocall "
+                    r"(_cgo_\S+ )?cWaits", " ".join(functions(waiter)[::-1]))
+    assert [thread["truncated"] for thread in threads] == [None] * len(threads)
+
+
+def names_in_work(profd, program):
+    profile = profd.record(program, 0.1)
+    commonest = Counter(sample.user_frames[-1].places for sample in profile.under("main.work"))
+    return [place.function for place in commonest.most_common(1)[0][0]], profile
+
+
+@pytest.mark.parametrize("release, flags", [
+    ("debian", []), ("newest", []),
+    ("debian", ["-buildmode=pie", "-ldflags=-s -w -linkmode=external -extldflags=-fuse-ld=lld"])],
+    ids=["debian", "newest", "lld"])
+def test_inlined_calls_are_named(profd, release, flags):
+    names, profile = names_in_work(profd, build_go(release, "go_inlined.go", *flags))
+    assert names == ["main.work", "main.outer", "main.inner"] and not profile.notes
+
+
+def test_start_lines_are_those_of_the_func_keywords(profd, tmp_path):
+    _, profile = names_in_work(profd, build_go("newest", "go_inlined.go"))
+    source = (WORKLOADS / "go_inlined.go").read_text().splitlines()
+    profd.run("export", profile.path, "-o", "profile.pb.gz")
+    listed = run_pprof(tmp_path / "profile.pb.gz", "-raw")
+    for name in "work", "outer", "inner":
+        (line,) = set(re.findall(rf"main\.{name} \S+ s=(\d+)", listed))
+        assert source[int(line) - 1].startswith(f"func {name}(")
+
+
+def with_later_gofunc(program, words, copy):
+    """Go 1.27 has three more words before gofunc in its module data. The section's header is
+    pointed to a changed copy of them, so that the program still runs."""
+    contents = bytearray(program.read_bytes())
+    sections = subprocess.check_output(["readelf", "-SW", program], text=True)
+    index, offset, size = re.findall(r"(\d+)\] .go.module +\S+ +\S+ (\S+) (\S+)", sections)[0]
+    module = list(struct.unpack_from(f"<{int(size, 16) // 8}Q", contents, int(offset, 16)))
+    symbols = subprocess.check_output(["nm", program], text=True)
+    gofunc = module.index(int(re.findall(r"(\w+) . go:func.\*", symbols)[0], 16))
+    # What takes gofunc's place points into the file too, as an offset may by chance.
+    module[gofunc:gofunc] = [module[gofunc - 1]] * (40 + words - gofunc)
+    (headers,) = struct.unpack_from("<Q", contents, 40)
+    struct.pack_into("<Q", contents, headers + 64 * int(index) + 24, len(contents))
+    copy.write_bytes(contents + struct.pack(f"<{len(module)}Q", *module))
+    copy.chmod(0o755)
+    return copy
+
+
+def test_the_module_data_of_go_1_27(profd, tmp_path):
+    program = with_later_gofunc(build_go("newest", "go_inlined.go"), 3, tmp_path / "next")
+    names, profile = names_in_work(profd, program)
+    assert names == ["main.work", "main.outer", "main.inner"] and not profile.notes
+
+
+def test_module_data_of_an_unknown_layout_are_told_of(profd, tmp_path):
+    program = with_later_gofunc(build_go("newest", "go_inlined.go"), 9, tmp_path / "future")
+    names, profile = names_in_work(profd, program)
+    assert names == ["main.work", "[inlined calls left out]"]
+    assert [note for note in profile.notes if f"{program}: " in note and "unknown layout" in note]
