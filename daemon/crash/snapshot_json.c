@@ -170,7 +170,10 @@ static void describe_frame(const struct describer *describer, json_object *row,
 	const struct frame *frame = &place->frame;
 	const struct stream_line *line = place->line_count ? &place->lines[level] : NULL;
 	const char *file = line ? line->file : NULL;
-	snapshot_json_set_text(row, "function", line ? place->names[level] : NULL);
+	/* Namesakes are told apart only once all names are in. */
+	const char *function = line ? line->function : NULL;
+	snapshot_json_set_text(row, "function",
+			       line && place->names ? place->names[level] : function);
 	snapshot_json_set_text(row, "module",
 			       frame->image ? without_folder(image_facts(frame->image)->path)
 					    : NULL);
