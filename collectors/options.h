@@ -39,4 +39,6 @@ struct sampling_options {
 	bool keeps_registers;
 	/* Samples have their origin in place of their fp. Only the bpf collector knows it. */
 	bool tells_origins;
+	/* That of their cgroups, as /proc/PID/cgroup numbers it. */
+	uint32_t cgroup_hierarchy;
 };

@@ -33,13 +33,28 @@ struct cgroup_subsys_state {
 	struct cgroup_subsys_state *parent;
 };
 
+struct list_head {
+	struct list_head *next;
+};
+
+struct cgroup_root {
+	int hierarchy_id;
+};
+
 struct cgroup {
 	struct cgroup_subsys_state self;
 	struct kernfs_node *kn;
+	struct cgroup_root *root;
+};
+
+struct cgrp_cset_link {
+	struct cgroup *cgrp;
+	struct list_head cgrp_link;
 };
 
 struct css_set {
 	struct cgroup *dfl_cgrp;
+	struct list_head cgrp_links;
 };
 
 struct mm_struct {
@@ -73,10 +88,6 @@ struct sched_entity {
 
 struct sched_info {
 	unsigned long long run_delay;
-};
-
-struct list_head {
-	struct list_head *next;
 };
 
 struct signal_struct {

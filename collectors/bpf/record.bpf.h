@@ -30,12 +30,37 @@ static __always_inline void keep_kernel_frames(struct walker *walker, long size)
 	}
 }
 
+#define MOST_HIERARCHIES 24
+
+/* A css_set lists its cgroup in each hierarchy. 0 where there is none. */
+__noinline uint32_t cgroup_in_v1(uint64_t css_set)
+{
+	// NOLINTNEXTLINE(performance-no-int-to-ptr)
+	const struct list_head *head =
+		(const void *)(css_set + bpf_core_field_offset(struct css_set, cgrp_links));
+	const struct list_head *node = BPF_CORE_READ(head, next);
+#pragma nounroll
+	for (int i = 0; i < MOST_HIERARCHIES && node != head;
+	     i++, node = BPF_CORE_READ(node, next)) {
+		const struct cgrp_cset_link *link =
+			(const void *)node -
+			bpf_core_field_offset(struct cgrp_cset_link, cgrp_link);
+		if ((uint32_t)BPF_CORE_READ(link, cgrp, root, hierarchy_id) ==
+		    settings.cgroup_hierarchy)
+			return BPF_CORE_READ(link, cgrp, kn, id);
+	}
+	return 0;
+}
+
 /* After the walk, which needs the fp that this replaces. */
 static __always_inline void tell_origin(struct stack_record *record, struct task_struct *task)
 {
 	if (settings.tells_origins)
-		record->origin =
-			(struct origin){ task_owner(task), task->cgroups->dfl_cgrp->kn->id };
+		record->origin = (struct origin){ task_owner(task),
+						  settings.cgroup_hierarchy
+							  ? cgroup_in_v1((uint64_t)BPF_CORE_READ(
+								    task, cgroups))
+							  : task->cgroups->dfl_cgrp->kn->id };
 }
 
 static __always_inline void read_registers(struct walker *walker, struct task_struct *task)

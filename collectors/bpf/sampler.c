@@ -89,6 +89,7 @@ static struct sampler_settings configure(struct sampler *sampler,
 		.keeps_registers = options->keeps_registers,
 		.owner = scope->is_for_owner ? scope->owner : NO_OWNER,
 		.tells_origins = options->tells_origins,
+		.cgroup_hierarchy = options->cgroup_hierarchy,
 	};
 }
 

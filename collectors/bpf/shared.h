@@ -31,6 +31,8 @@ struct sampler_settings {
 	uint32_t visit_walker;
 	/* Unless it is NO_OWNER, only this user's threads are read, and no kernel stack. */
 	uint32_t owner;
+	/* That in which origins are told; 0 for cgroup v2. */
+	uint32_t cgroup_hierarchy;
 	bool frame_pointers_only, keeps_registers, tells_origins;
 };
 

@@ -2,17 +2,17 @@
 #include "daemon/recording/cgroup_names.h"
 
 #include <dirent.h>
+#include <fnmatch.h>
 #include <sys/stat.h>
 
 #include "collectors/clock.h"
-#include "collectors/process/scope.h"
 
 #define CONTAINER_ID_LENGTH 64
 /* Reading the tree may take this part of the time, however fast cgroups come and go. */
 #define PAUSE_FOR_EACH_READING 20
 
 struct cgroup_names {
-	/* NULL where no cgroup2 file system is mounted. */
+	/* NULL where no cgroup file system is mounted. */
 	char *mount;
 	/* The earlier reading still knows the cgroups that have just gone. */
 	GHashTable *present, *earlier;
@@ -42,15 +42,44 @@ static char *find_unit(const char *path)
 	return g_strdup(*folder && has_unit_ending(*folder) ? *folder : "");
 }
 
-/* Docker, containerd, CRI-O and Podman differ in all but the id's form. */
+/* Docker, containerd, CRI-O and Podman end a container's folder with its id, and perhaps ".scope".
+ * Other folders have an id too: that of conmon, which watches it from outside, and the units of its
+ * mounts and health checks. Returns the id, which is not terminated; or NULL. */
+static const char *container_of_folder(const char *folder)
+{
+	size_t length =
+		strlen(folder) - (g_str_has_suffix(folder, ".scope") ? strlen(".scope") : 0);
+	if (length < CONTAINER_ID_LENGTH || strstr(folder, "conmon"))
+		return NULL;
+	const char *id = folder + length - CONTAINER_ID_LENGTH;
+	return strspn(id, "0123456789abcdef") == CONTAINER_ID_LENGTH &&
+			       (id == folder || !g_ascii_isalnum(id[-1]))
+		       ? id
+		       : NULL;
+}
+
+/* The innermost, where one runs in another. */
 static char *find_container(const char *path)
 {
-	for (size_t length; *path; path += length ?: 1) {
-		length = strspn(path, "0123456789abcdef");
-		if (length == CONTAINER_ID_LENGTH)
-			return g_strndup(path, length);
+	g_auto(GStrv) folders = g_strsplit(path, "/", 0);
+	const char *id = "";
+	for (char **folder = folders; *folder; folder++)
+		id = container_of_folder(*folder) ?: id;
+	return g_strndup(id, CONTAINER_ID_LENGTH);
+}
+
+/* A user's systemd has slices below its unit. Those in a container are not the host's. */
+bool cgroup_is_in_slice(const char *path, const char *glob)
+{
+	for (const char *folder = path + (*path == '/'), *end; (end = strchr(folder, '/'));
+	     folder = end + 1) {
+		g_autofree char *name = g_strndup(folder, end - folder);
+		if (g_str_has_suffix(name, ".slice") && fnmatch(glob, name, FNM_NOESCAPE) == 0)
+			return true;
+		if (!g_str_has_suffix(name, ".slice") && !g_str_has_prefix(name, "user@"))
+			break;
 	}
-	return g_strdup("");
+	return false;
 }
 
 struct cgroup_name *cgroup_name_new(const char *path)
@@ -73,10 +102,10 @@ static GHashTable *table_new(void)
 	return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)cgroup_name_free);
 }
 
-struct cgroup_names *cgroup_names_new(void)
+struct cgroup_names *cgroup_names_new(const char *mount)
 {
 	struct cgroup_names *names = g_new(struct cgroup_names, 1);
-	*names = (struct cgroup_names){ .mount = scope_find_cgroup_mount(),
+	*names = (struct cgroup_names){ .mount = g_strdup(mount),
 					.present = table_new(),
 					.earlier = table_new(),
 					.unknown = cgroup_name_new("") };

@@ -1,6 +1,7 @@
 daemon_sources += files(
   'agent_environment.c',
   'backup.c',
+  'cgroup_hierarchy.c',
   'cgroup_names.c',
   'command.c',
   'event_sink.c',

@@ -15,10 +15,10 @@ struct origins {
 	struct cgroup_names *cgroups;
 };
 
-struct origins *origins_new(struct origin_choice choice)
+struct origins *origins_new(struct origin_choice choice, const char *cgroup_mount)
 {
 	struct origins *origins = g_new(struct origins, 1);
-	*origins = (struct origins){ choice, cgroup_names_new() };
+	*origins = (struct origins){ choice, cgroup_names_new(cgroup_mount) };
 	return origins;
 }
 
@@ -30,10 +30,8 @@ void origins_free(struct origins *origins)
 
 static bool is_in_unit(const struct cgroup_name *cgroup, const char *unit)
 {
-	if (!g_str_has_suffix(unit, ".slice"))
-		return fnmatch(unit, cgroup->unit, FNM_NOESCAPE) == 0;
-	g_autofree char *pattern = g_strconcat("*/", unit, "/*", NULL);
-	return fnmatch(pattern, cgroup->path, FNM_NOESCAPE) == 0;
+	return g_str_has_suffix(unit, ".slice") ? cgroup_is_in_slice(cgroup->path, unit)
+						: fnmatch(unit, cgroup->unit, FNM_NOESCAPE) == 0;
 }
 
 static bool is_below(const char *path, const char *top)

@@ -22,8 +22,8 @@ struct origin_choice {
 
 typedef struct origins origins;
 
-/* The lists must outlive the result. */
-struct origins *origins_new(struct origin_choice choice);
+/* The lists must outlive the result. @cgroup_mount is that of the samples' hierarchy, or NULL. */
+struct origins *origins_new(struct origin_choice choice, const char *cgroup_mount);
 void origins_free(struct origins *origins);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(origins, origins_free)
 

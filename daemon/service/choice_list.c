@@ -27,6 +27,10 @@ static const char *find_fault(enum choice_kind kind, const char *entry)
 		return "that is no unit's name.\nGive the name alone, or put the path in cgroups.";
 	if (kind == CHOICE_OF_CGROUPS && strpbrk(entry, "*?"))
 		return "it takes no globs.\nGive the cgroup above them; all below it are watched.";
+	if (kind == CHOICE_OF_CGROUPS && *entry != '0' && g_ascii_isdigit(*entry) &&
+	    entry[strspn(entry, "0123456789")] == ':')
+		return "that is a whole line of /proc/PID/cgroup.\n"
+		       "Give the path behind its second colon.";
 	if (kind == CHOICE_OF_PROGRAMS && is_path(entry) && strpbrk(strrchr(entry, '/'), "*?["))
 		return "a program is known by its name, not by its path.\n"
 		       "Give a glob for the names alone.";

@@ -25,7 +25,8 @@ BPF_TESTS = [
     "test_wall.py::test_a_survey_finds_the_thread_that_moves_among_idle_ones[bpf]",
     "test_wall.py::test_threads_that_slept_since_before_the_attach[bpf--fomit-frame-pointer]",
 ]
-GUEST_ONLY_TESTS = [f"tests/vm/in_guest{topic}.py" for topic in ("", "_cpus", "_clock")]
+GUEST_ONLY_TESTS = [f"tests/vm/in_guest{topic}.py"
+                    for topic in ("", "_cgroups", "_cpus", "_clock")]
 
 
 @pytest.mark.timeout(720)

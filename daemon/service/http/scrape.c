@@ -12,6 +12,7 @@
 #include "daemon/export/formats.h"
 #include "daemon/export/pprof.h"
 #include "daemon/profile/builder.h"
+#include "daemon/recording/cgroup_hierarchy.h"
 #include "daemon/service/control/client.h"
 #include "daemon/service/control/request.h"
 #include "daemon/service/worker/channel.h"
@@ -186,10 +187,22 @@ static gboolean gather(const struct scrape *scrape, int client, struct profile *
 	return TRUE;
 }
 
+/* Without this, the history would answer as it does for an idle unit. */
+static gboolean check_units(const struct scrape *scrape, GError **error)
+{
+	struct cgroup_hierarchy hierarchy = { 0 };
+	g_autoptr(GError) failure = NULL;
+	if (scrape->units->len &&
+	    !cgroup_hierarchy_choose(&hierarchy, true, (char *[]){ NULL }, &failure))
+		return refuse_as(UNAVAILABLE, error, "%s", failure->message);
+	g_free(hierarchy.mount);
+	return TRUE;
+}
+
 int scrape_profile(const struct scrape *scrape, int client, GError **error)
 {
 	g_autoptr(profile) profile = profile_new();
-	if (!gather(scrape, client, profile, error))
+	if (!check_units(scrape, error) || !gather(scrape, client, profile, error))
 		return -1;
 	int file = memfd_create("profd-scrape", MFD_CLOEXEC);
 	if (write_profile(scrape, profile, file, error))

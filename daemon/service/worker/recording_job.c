@@ -7,6 +7,7 @@
 #include "collectors/process/keeper.h"
 #include "collectors/process/scope.h"
 #include "collectors/ring/door.h"
+#include "daemon/recording/cgroup_hierarchy.h"
 #include "daemon/recording/cgroup_names.h"
 #include "daemon/recording/origins.h"
 #include "daemon/recording/recording.h"
@@ -157,14 +158,21 @@ static char *find_cgroup(const char *name, GError **error)
 	return found;
 }
 
-static void choose_origins(struct shift *shift, const Profd__V1__Start *start)
+static gboolean choose_origins(struct shift *shift, const Profd__V1__Start *start, GError **error)
 {
 	shift->choice = (struct origin_choice){ g_new0(char *, start->n_units + 1),
 						message_list(start->cgroups, start->n_cgroups),
 						message_list(start->programs, start->n_programs) };
 	for (size_t i = 0; i < start->n_units; i++)
 		shift->choice.units[i] = unit_name_complete(start->units[i]);
-	shift->options.origins = origins_new(shift->choice);
+	struct cgroup_hierarchy hierarchy;
+	g_autoptr(GError) failure = NULL;
+	if (!cgroup_hierarchy_choose(&hierarchy, start->n_units, shift->choice.cgroups, &failure))
+		return refuse_as(UNAVAILABLE, error, "%s", failure->message);
+	shift->options.sampling.cgroup_hierarchy = hierarchy.id;
+	shift->options.origins = origins_new(shift->choice, hierarchy.mount);
+	g_free(hierarchy.mount);
+	return TRUE;
 }
 
 static runtime_set find_runtimes(const Profd__V1__Start *start)
@@ -207,9 +215,7 @@ static gboolean take_settings(struct shift *shift, const Profd__Worker__Job *job
 		.leaves_runtimes_alone = start->leave_runtimes_alone || start->label_origins,
 		.target = start->target,
 	};
-	if (start->label_origins)
-		choose_origins(shift, start);
-	return TRUE;
+	return !start->label_origins || choose_origins(shift, start, error);
 }
 
 static pid_t start_reporter(const struct taken_crash *crash, const struct crash_options *options,
