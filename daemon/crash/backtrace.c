@@ -48,7 +48,7 @@ char *backtrace_describe_signal(json_object *object)
 	return g_string_free(text, FALSE);
 }
 
-const char *backtrace_culprit(json_object *thread)
+json_object *backtrace_culprit(json_object *thread)
 {
 	json_object *culprit = field_item(thread, "frames", 0);
 	enum code_layer highest = LAYER_PROFD;
@@ -67,7 +67,7 @@ const char *backtrace_culprit(json_object *thread)
 			culprit = frame;
 		}
 	}
-	return field_text(culprit, "function");
+	return culprit;
 }
 
 static void add_frame(GString *to, json_object *frame, int64_t number)

@@ -10,5 +10,5 @@ void backtrace_append(GString *to, json_object *report);
 /* "SIGSEGV at 0x0 (nothing is mapped there)", for a report or a crashed thread; not yet safe. */
 char *backtrace_describe_signal(json_object *object);
 
-/* The innermost function of @thread that is the user's, failing that a library's; or NULL. */
-const char *backtrace_culprit(json_object *thread);
+/* The innermost frame of @thread that is the user's, failing that a library's; or NULL. */
+json_object *backtrace_culprit(json_object *thread);

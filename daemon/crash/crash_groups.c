@@ -52,11 +52,31 @@ struct grouping {
 	json_object *groups, *unfinished;
 	/* From a hash to its group, and the offset-rich hashes that have been seen. */
 	GHashTable *by_hash, *sites;
+	/* From a hash to the function and file of its first report. */
+	GHashTable *culprits;
 };
 
 static void count_one(json_object *group, const char *key)
 {
 	set_number(group, key, field_number(group, key) + 1);
+}
+
+/* The hash cannot tell functions apart that have no name, or the same one. */
+static void set_culprit(struct grouping *grouping, json_object *group, json_object *thread)
+{
+	json_object *frame = backtrace_culprit(thread);
+	const char *hash = field_text(group, "hash"), *function = field_text(frame, "function");
+	snapshot_json_set_text(group, "function", function);
+	/* A stack runs out in any function of its recursion. */
+	if (field_flag(thread, "stack_overflow"))
+		return;
+	g_autofree char *file = g_path_get_basename(field_text(frame, "file") ?: "");
+	g_autofree char *culprit = g_strconcat(file, "/", function, NULL);
+	const char *first = g_hash_table_lookup(grouping->culprits, hash);
+	if (!first)
+		g_hash_table_insert(grouping->culprits, g_strdup(hash), g_steal_pointer(&culprit));
+	else if (!g_str_equal(first, culprit))
+		set_child(group, "mixed", json_object_new_boolean(true));
 }
 
 static void add_to_group(struct grouping *grouping, const struct crash_files *files,
@@ -71,6 +91,7 @@ static void add_to_group(struct grouping *grouping, const struct crash_files *fi
 		set_number(group, "count", 0);
 		set_number(group, "removed", 0);
 		set_number(group, "call_sites", 0);
+		set_child(group, "mixed", json_object_new_boolean(false));
 		set_time(group, "first_time", files->time);
 		set_child(group, "reports", json_object_new_array());
 	}
@@ -81,8 +102,7 @@ static void add_to_group(struct grouping *grouping, const struct crash_files *fi
 	set_time(group, "last_time", files->time);
 	snapshot_json_set_text(group, "signal", field_text(report, "signal"));
 	snapshot_json_set_text(group, "name", field_text(report, "name"));
-	snapshot_json_set_text(group, "function",
-			       backtrace_culprit(field_item(report, "threads", 0)));
+	set_culprit(grouping, group, field_item(report, "threads", 0));
 	g_autofree char *valid = g_utf8_make_valid(path, -1);
 	json_object_array_add(field(group, "reports", json_type_array),
 			      json_object_new_string(valid));
@@ -128,12 +148,15 @@ json_object *crash_groups_read(int folder, const char *path, bool by_site)
 	g_autoptr(GHashTable) by_hash =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autoptr(GHashTable) sites = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) culprits =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	struct grouping grouping = {
 		.path = path,
 		.hash_key = by_site ? "offset_rich_hash" : "offset_free_hash",
 		.groups = set_child(all, "groups", json_object_new_array()),
 		.by_hash = by_hash,
 		.sites = sites,
+		.culprits = culprits,
 	};
 	grouping.unfinished = set_child(all, "unfinished", json_object_new_array());
 	g_autoptr(crash_listing) listing = crash_folder_list(folder);
@@ -155,6 +178,7 @@ static void print_groups(json_object *all, FILE *to)
 	g_autoptr(table) table =
 		table_new(">Count|Hash|>Sites|Signal|Program|Newest report|Function");
 	uint64_t removed = 0;
+	bool has_mixed = false;
 	for (size_t i = 0; i < field_count(all, "groups"); i++) {
 		json_object *group = field_item(all, "groups", i);
 		json_object *newest =
@@ -165,10 +189,16 @@ static void print_groups(json_object *all, FILE *to)
 		table_add(table, field_text(group, "signal") ?: "?");
 		table_add(table, field_text(group, "name") ?: "?");
 		table_add(table, json_object_get_string(newest));
-		table_add(table, field_text(group, "function") ?: "?");
+		table_add_printf(table, "%s%s", field_text(group, "function") ?: "?",
+				 field_flag(group, "mixed") ? " (and others)" : "");
+		has_mixed |= field_flag(group, "mixed");
 		removed += field_number(group, "removed");
 	}
 	table_print(table, to);
+	if (has_mixed)
+		fputs("A row with several functions may hold several bugs; --by-site tells them "
+		      "apart.\n",
+		      to);
 	if (removed)
 		fprintf(to, "The counts include %s older report%s removed to make room.\n",
 			figure_count(removed).text, removed == 1 ? "" : "s");

@@ -186,7 +186,7 @@ static char *describe_in_a_line(const struct reporter *reporter)
 {
 	json_object *thread = field_item(reporter->report, "threads", 0);
 	g_autofree char *signal = backtrace_describe_signal(thread ?: reporter->report);
-	const char *function = backtrace_culprit(thread);
+	const char *function = field_text(backtrace_culprit(thread), "function");
 	return g_strdup_printf("pid %d (%s) crashed with %s%s%s.", reporter->task->pid,
 			       reporter->snapshot->process->name, signal, function ? " in " : "",
 			       function ?: "");

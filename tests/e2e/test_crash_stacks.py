@@ -198,6 +198,14 @@ def test_private_leaves_out_paths_arguments_and_messages(profd, crasher, tmp_pat
     assert "fail_fast" in functions(only_report(tmp_path)["threads"][0])
 
 
+def test_two_stripped_bugs_with_one_hash_are_marked(processes, profd, workload):
+    for way, number in ("divide", SIGFPE), ("trap", SIGILL):
+        processes.run(*with_agent(dir=FOLDER), workload("crasher.c", "-s"), way, status=-number)
+    assert [(group["count"], group["mixed"]) for group in listing(profd)["groups"]] == [(2, True)]
+    assert "(and others)" in profd.run("crashes", FOLDER).stdout
+    assert [group["mixed"] for group in listing(profd, "--by-site")["groups"]] == [False, False]
+
+
 def test_hashes(processes, profd, workload, crasher, tmp_path):
     def hashes(*command):
         processes.run(*with_agent(dir=FOLDER), *command, status=-SIGSEGV)
@@ -216,6 +224,7 @@ def test_hashes(processes, profd, workload, crasher, tmp_path):
     groups = listing(profd)["groups"]
     assert [(group["count"], group["call_sites"]) for group in groups] == [(4, 3), (2, 1), (1, 1)]
     assert (groups[0]["hash"], groups[0]["function"]) == (free, "write_null")
+    assert not any(group["mixed"] for group in groups)
     assert [group["count"] for group in listing(profd, "--by-site")["groups"]] == [2, 2, 1, 1, 1]
     assert profd.run("crashes", FOLDER).stdout.splitlines()[1].split()[:4] == [
         "4", free, "3", "SIGSEGV"]

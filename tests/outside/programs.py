@@ -127,6 +127,8 @@ PROGRAMS = [
 
     # Runtimes with signal handlers of their own.
     Program("cgo", built("cgo.go"), "cgo", "finished"),
+    Program("cgo-abort", built("cgo.go"), "cgo", "SIGABRT: abort", status=2, crashes=True,
+            environment={"ABORT": "1", "GOTRACEBACK": "none"}, varying=[r"(?s)PC=.*"]),
     Program("cgo-own-tests", cgo_tests, "go-tests", "(?m)^PASS",
             varying=[r" \([\d.]+s\)$"], full=True),
     java(8),

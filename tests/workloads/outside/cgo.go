@@ -1,4 +1,5 @@
 // Mixes Go and C: callbacks on C's threads, faults that Go recovers from, signals and a child.
+// With ABORT set, its C code aborts at the end.
 package main
 
 /*
@@ -71,4 +72,7 @@ func main() {
 	output, err := exec.Command("sh", "-c", "kill -USR1 $PPID; echo child").CombinedOutput()
 	fmt.Println(<-signals, string(output), err)
 	fmt.Println("finished")
+	if os.Getenv("ABORT") != "" {
+		C.abort()
+	}
 }
