@@ -24,6 +24,8 @@ typedef struct capture {
 	struct jit_store *jit;
 	/* Whether the kernel tells of forks, execs and mappings as they happen. */
 	bool has_process_records;
+	/* The thread whose stack is being built has crashed. */
+	bool is_at_crash;
 	/* Set by a collector whose samples are weighed by the kernel's own clocks; else NULL. */
 	struct ledger *ledger;
 	/* NULL until capture_check_total(). */

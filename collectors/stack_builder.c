@@ -109,6 +109,7 @@ enum walk_end stack_walk(struct stack_builder *builder, const struct registers *
 		.memory = memory,
 		.frame_pointers_only = capture->options->frame_pointers_only,
 		.starts_at_caller = is_caller,
+		.has_crashed = capture->is_at_crash,
 	};
 	uint32_t count;
 	enum walk_end end = walk_stack(&walk, registers, capture->frames + builder->depth,
@@ -119,6 +120,9 @@ enum walk_end stack_walk(struct stack_builder *builder, const struct registers *
 
 struct stack *stack_finish(struct stack_builder *builder, enum walk_end end)
 {
+	if (end == WALK_REACHED_ROOT && builder->depth)
+		walk_correct_root(builder->capture->rules,
+				  &builder->capture->frames[builder->depth - 1]);
 	size_t size = builder->depth * sizeof(struct frame);
 	struct stack *stack = g_rc_box_alloc(sizeof(*stack) + size);
 	*stack = (struct stack){ .end = end, .depth = builder->depth };

@@ -25,9 +25,35 @@ struct image {
 	struct go_table *go_table;
 };
 
+static bool is_marked_as_program(const struct elf_file *file, const Elf64_Phdr *dynamic)
+{
+	Elf64_Dyn entries[64];
+	size_t count = MIN(dynamic->p_filesz, sizeof(entries)) / sizeof(*entries);
+	if (!file_read_exactly(file->fd, entries, count * sizeof(*entries), dynamic->p_offset))
+		return false;
+	for (size_t i = 0; i < count; i++)
+		if (entries[i].d_tag == DT_FLAGS_1)
+			return entries[i].d_un.d_val & DF_1_PIE;
+	return false;
+}
+
+static bool is_program(const struct elf_file *file)
+{
+	if (file->header.e_type == ET_EXEC || !file->header.e_entry)
+		return file->header.e_type == ET_EXEC;
+	for (size_t i = 0; i < file->segment_count; i++) {
+		if (file->segments[i].p_type == PT_INTERP)
+			return true;
+		if (file->segments[i].p_type == PT_DYNAMIC)
+			return is_marked_as_program(file, &file->segments[i]);
+	}
+	return false;
+}
+
 static void measure_code(struct image_facts *facts, const struct elf_file *file)
 {
 	facts->entry_point.value = file->header.e_entry;
+	facts->is_program = is_program(file);
 	for (size_t i = 0; i < file->segment_count; i++) {
 		const Elf64_Phdr *segment = &file->segments[i];
 		if (!elf_segment_is_code(segment))

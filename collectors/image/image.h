@@ -30,6 +30,8 @@ struct image_facts {
 	struct file_address code_start, code_end;
 	uint64_t code_file_offset;
 	struct file_address entry_point;
+	/* It was linked to be run, so its entry point is meant. */
+	bool is_program;
 	/* Where it starts in the archive that was mapped; 0 for a file of its own. */
 	uint64_t archive_offset;
 };

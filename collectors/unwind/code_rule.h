@@ -37,6 +37,3 @@ bool code_call_before(const struct code *code, uint64_t return_address, struct i
 
 /* Whether a call returns into HotSpot's interpreter at @address. No call stands before it. */
 bool code_resumes_interpreter(const struct code *code, uint64_t address);
-
-/* Where the start-up code at a program's @entry point ends; @entry itself if it is other code. */
-uint64_t code_start_up_end(const struct code *code, uint64_t entry);

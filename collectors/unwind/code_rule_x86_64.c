@@ -8,7 +8,6 @@
 
 #define MOST_PATHS 96
 #define MOST_STEPS 4000
-#define MOST_START_UP_STEPS 32
 #define LONGEST_CALL 8
 
 /* A stack address, by the registers' values where the search began. */
@@ -270,24 +269,4 @@ bool code_resumes_interpreter(const struct code *code, uint64_t address)
 	return bytes && available >= sizeof(absolute) &&
 	       (!memcmp(bytes, absolute, sizeof(absolute)) ||
 		!memcmp(bytes, relative, sizeof(relative)));
-}
-
-uint64_t code_start_up_end(const struct code *code, uint64_t entry)
-{
-	/* Old linkers give a library an entry point too: a plain function that calls nothing. */
-	bool calls = false;
-	uint64_t end = entry;
-	struct instruction next;
-	for (unsigned i = 0; i < MOST_START_UP_STEPS && code_decode(code, end, &next); i++) {
-		if (next.kind == INSTRUCTION_RETURN || next.kind == INSTRUCTION_JUMP_IF)
-			return entry;
-		if (calls && (next.kind == INSTRUCTION_NOP || next.kind == INSTRUCTION_LANDING))
-			break;
-		end += next.size;
-		calls |= next.kind == INSTRUCTION_CALL || next.kind == INSTRUCTION_CALL_INDIRECT;
-		if (next.kind == INSTRUCTION_HALT || next.kind == INSTRUCTION_JUMP_INDIRECT ||
-		    next.kind == INSTRUCTION_JUMP)
-			break;
-	}
-	return calls ? end : entry;
 }

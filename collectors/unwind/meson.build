@@ -1,4 +1,5 @@
 collector_sources += files(
+  'bottom.c',
   'cfi_rule_x86_64.c',
   'cfi_step.c',
   'code_rule_x86_64.c',
@@ -8,6 +9,7 @@ collector_sources += files(
   'instruction_x86_64.c',
   'prologue_x86_64.c',
   'registers_x86_64.c',
+  'root_x86_64.c',
   'rule_table.c',
   'walk.c',
 )

@@ -19,12 +19,19 @@
 #define MOST_ENTRY_BYTES_FOR_A_CHUNK (512u << 10)
 #define LONGEST_ENTRY (128u << 10)
 
+#define LONGEST_START_UP (64u << 10)
+#define MOST_ENTRY_RULES 16384
+
 struct rule_table {
 	struct image *image;
 	uint64_t first_chunk, chunk_count;
 	struct rule_chunk **chunks;
-	/* The dynamic linker's entry code has no CFI to say that nothing called it. */
-	uint64_t start_up_start, start_up_end;
+	/* The code at the entry point, which nothing called; 0 until a chunk near it needs that. */
+	uint64_t start_up_end;
+	/* It is one unwind entry, which may describe a plain function. */
+	bool start_up_has_cfi;
+	/* Of struct entry_rule, by address and the stack's alignment. NULL until the first. */
+	GHashTable *entry_rules;
 	/* Where instructions are trusted over the CFI: the rules of the function last asked for. */
 	bool doubts_cfi;
 	uint64_t function_start;
@@ -54,6 +61,7 @@ static void rule_table_free(void *data)
 		g_free(table->chunks[i]);
 	g_free(table->chunks);
 	g_free(table->function);
+	g_clear_pointer(&table->entry_rules, g_hash_table_unref);
 	g_free(table);
 }
 
@@ -80,10 +88,6 @@ static struct rule_table *rule_table_new(struct image *image)
 	uint64_t size = MIN(facts->code_end.value - facts->code_start.value, MOST_CODE);
 	table->chunk_count = (size >> RULE_CHUNK_SHIFT) + 2;
 	table->chunks = g_new0(struct rule_chunk *, table->chunk_count);
-
-	struct code code = rule_table_code(table);
-	table->start_up_start = facts->entry_point.value;
-	table->start_up_end = code_start_up_end(&code, table->start_up_start);
 	return table;
 }
 
@@ -157,6 +161,37 @@ static Dwarf_Frame *find_timed_row(struct rule_table *table, struct file_address
 	return row;
 }
 
+/* Old linkers give a library an entry point too, which is a plain function. */
+static void measure_start_up(struct rule_table *table)
+{
+	const struct image_facts *facts = image_facts(table->image);
+	struct file_address entry = facts->entry_point, start, end;
+	struct code code = rule_table_code(table);
+	table->start_up_end = entry.value;
+	if (!facts->is_program && !code_starts_like_a_program(&code, entry.value))
+		return;
+	Dwarf_Frame *row = cfi_find_row(table->image, entry);
+	if (!row) {
+		table->start_up_end = code_start_up_end(&code, entry.value);
+	} else if (cfi_compact_row(row, entry, &end).kind != RULE_ROOT &&
+		   image_unwind_entry(table->image, entry, &start, &end) &&
+		   start.value == entry.value) {
+		table->start_up_end = end.value;
+		table->start_up_has_cfi = true;
+	}
+	free(row);
+}
+
+static bool is_start_up(struct rule_table *table, struct file_address address, bool has_cfi)
+{
+	uint64_t entry = image_facts(table->image)->entry_point.value;
+	if (!entry || address.value - entry >= LONGEST_START_UP)
+		return false;
+	if (!table->start_up_end)
+		measure_start_up(table);
+	return address.value < table->start_up_end && has_cfi == table->start_up_has_cfi;
+}
+
 static struct rule compile_rule(struct rule_table *table, struct file_address address,
 				struct file_address *until)
 {
@@ -170,12 +205,25 @@ static struct rule compile_rule(struct rule_table *table, struct file_address ad
 	if (row) {
 		rule = cfi_compact_row(row, address, until);
 		free(row);
-		return rule;
+		return is_start_up(table, address, true) ? (struct rule){ .kind = RULE_ROOT }
+							 : rule;
 	}
 	until->value = address.value + gap_step(table->image, address);
-	if (address.value >= table->start_up_start && address.value < table->start_up_end)
+	if (is_start_up(table, address, false))
 		rule.kind = RULE_ROOT;
 	return rule;
+}
+
+/* A root's cfa_offset is how far its frame lies behind the place at which a walk finds it. */
+static void correct_for_root(const struct root_range *root, struct file_address address,
+			     struct rule *rule, struct file_address *until)
+{
+	if (address.value < root->start) {
+		until->value = MIN(until->value, root->start);
+	} else if (address.value < root->end) {
+		*rule = (struct rule){ .kind = RULE_ROOT, .cfa_offset = root->is_lead_in };
+		until->value = root->end;
+	}
 }
 
 static struct rule_chunk *compile_chunk(struct rule_table *table, uint64_t start)
@@ -183,10 +231,14 @@ static struct rule_chunk *compile_chunk(struct rule_table *table, uint64_t start
 	struct rule rules[RULE_CHUNK_SIZE];
 	uint32_t count = 0;
 	table->entry_bytes = 0;
+	struct root_range roots[MOST_ROOT_RANGES];
+	struct code code = rule_table_code(table);
+	unsigned root_count = code_find_roots(&code, start, start + RULE_CHUNK_SIZE, roots);
 	for (uint64_t offset = 0; offset < RULE_CHUNK_SIZE;) {
-		struct file_address until;
-		struct rule rule =
-			compile_rule(table, (struct file_address){ start + offset }, &until);
+		struct file_address address = { start + offset }, until;
+		struct rule rule = compile_rule(table, address, &until);
+		for (unsigned i = 0; i < root_count; i++)
+			correct_for_root(&roots[i], address, &rule, &until);
 		rule.start = (uint16_t)offset;
 		if (count == 0 || rule_meaning(rule) != rule_meaning(rules[count - 1]))
 			rules[count++] = rule;
@@ -219,6 +271,23 @@ struct rule rule_table_find(struct rule_table *table, struct file_address addres
 		if (rule[count / 2].start <= address.value % RULE_CHUNK_SIZE)
 			rule += count / 2;
 	return *rule;
+}
+
+struct entry_rule rule_table_by_function_start(struct rule_table *table,
+					       struct file_address address, uint64_t sp)
+{
+	if (!table->entry_rules)
+		table->entry_rules = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	void *key = GSIZE_TO_POINTER(address.value << 4 | sp % 16);
+	const struct entry_rule *known = g_hash_table_lookup(table->entry_rules, key);
+	if (known)
+		return *known;
+	if (g_hash_table_size(table->entry_rules) == MOST_ENTRY_RULES)
+		g_hash_table_remove_all(table->entry_rules);
+	struct code code = rule_table_code(table);
+	struct entry_rule found = code_rule_from_function_start(&code, address.value, sp);
+	g_hash_table_insert(table->entry_rules, key, g_memdup2(&found, sizeof(found)));
+	return found;
 }
 
 /* image_code() asks the kernel whether the file has changed: too slow for each instruction. */

@@ -5,7 +5,7 @@
 #include <glib.h>
 
 #include "collectors/address.h"
-#include "collectors/unwind/code_rule.h"
+#include "collectors/unwind/root.h"
 
 struct image;
 
@@ -28,6 +28,10 @@ struct rule_table *rule_store_table(struct rule_store *store, struct image *imag
 /* The chunk that holds @address, or NULL outside the image's code. Lives as long as the table. */
 const struct rule_chunk *rule_table_chunk(struct rule_table *table, struct file_address address);
 struct rule rule_table_find(struct rule_table *table, struct file_address address);
+
+/* code_rule_from_function_start(), remembered. */
+struct entry_rule rule_table_by_function_start(struct rule_table *table,
+					       struct file_address address, uint64_t sp);
 
 /* The image's instructions and rules, by file address. Ask again for each search: only then is a
  * change to the file noticed. */

@@ -20,6 +20,12 @@ typedef bool word_reader(void *memory, uint64_t address, uint64_t *word);
 /* BPF has no indirect calls, so the reader must be known where these are compiled. */
 #define STEP_INLINE static inline __attribute__((always_inline))
 
+/* Nothing is mapped in the lowest page, nor above 2^56. */
+STEP_INLINE bool may_be_address(uint64_t word)
+{
+	return (word - 0x1000) >> 56 == 0;
+}
+
 STEP_INLINE enum walk_end step_over_signal(struct cursor *cursor, word_reader *read, void *memory)
 {
 	uint64_t fp, sp, ip;
@@ -67,6 +73,9 @@ STEP_INLINE enum walk_end step_by_rule(struct cursor *cursor, struct rule rule, 
 	}
 	if (!read(memory, cfa - 8, &ip))
 		return WALK_UNREADABLE;
+	/* The host needs this frame to tell whether it is the first of its stack. */
+	if (!may_be_address(ip))
+		return WALK_NO_MAPPING;
 	if (rule.kind == RULE_INTERPRETER &&
 	    (!read(memory, base - 8, &cfa) || cfa - base - 16 > LARGEST_GUESSED_FRAME))
 		return WALK_NO_RULE;

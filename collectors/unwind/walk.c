@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "collectors/image/image.h"
+#include "collectors/unwind/bottom.h"
 #include "collectors/unwind/cfi.h"
 #include "collectors/unwind/go_chain.h"
 #include "collectors/unwind/go_step_x86_64.h"
@@ -18,7 +19,7 @@ struct walker {
 	bool follows_all_registers, missed_register;
 };
 
-static bool has_code(const struct frame *frame)
+bool walk_frame_has_code(const struct frame *frame)
 {
 	return frame->image && !image_facts(frame->image)->problem;
 }
@@ -30,7 +31,7 @@ static struct code frame_code(const struct walker *walker, const struct frame *f
 
 struct rule walk_frame_rule(struct rule_store *rules, const struct frame *frame)
 {
-	if (!has_code(frame))
+	if (!walk_frame_has_code(frame))
 		return (struct rule){ .kind = RULE_NONE };
 	return rule_table_find(rule_store_table(rules, frame->image),
 			       (struct file_address){ frame->offset });
@@ -41,6 +42,13 @@ static void walk_correct_trampoline(struct frame *frame, struct rule rule)
 {
 	if (rule.kind == RULE_SIGNAL)
 		frame->offset++;
+}
+
+void walk_correct_root(struct rule_store *rules, struct frame *frame)
+{
+	struct rule rule = walk_frame_rule(rules, frame);
+	if (rule.kind == RULE_ROOT)
+		frame->offset += rule.cfa_offset;
 }
 
 static bool locate(const struct walker *walker, uint64_t address, struct frame *frame)
@@ -63,7 +71,7 @@ static bool may_return_to(const struct walker *walker, uint64_t ip)
 	if (!locate(walker, ip - 1, &frame))
 		return false;
 	const struct walk *walk = walker->walk;
-	if (!has_code(&frame))
+	if (!walk_frame_has_code(&frame))
 		return !walk->running_code ||
 		       walk->running_code->may_return_to(walk->locate_data, ip);
 	struct code code = frame_code(walker, &frame);
@@ -87,7 +95,7 @@ static enum walk_end step_checked(struct walker *walker, struct cursor from, str
 {
 	enum walk_end end = step_by_rule(&from, rule, stack_memory_read, walker->walk->memory);
 	if (end)
-		return end;
+		return end == WALK_NO_MAPPING ? WALK_NO_RULE : end;
 	if (!may_return_to(walker, from.ip))
 		return WALK_NO_RULE;
 	walker->cursor = from;
@@ -199,6 +207,50 @@ static struct rule rule_of_last_system_call(const struct code *code, uint64_t ip
 	return (struct rule){ .kind = RULE_NONE };
 }
 
+static bool leads_to_no_address(const struct walker *walker, struct rule rule)
+{
+	struct cursor cursor = walker->cursor;
+	return step_by_rule(&cursor, rule, stack_memory_read, walker->walk->memory) ==
+	       WALK_NO_MAPPING;
+}
+
+/* For a rule that the function's own instructions give. */
+static enum walk_end step_by_derived(struct walker *walker, const struct frame *frame,
+				     struct rule rule)
+{
+	enum walk_end end = step_checked(walker, walker->cursor, rule);
+	return end && leads_to_no_address(walker, rule) &&
+			       bottom_is_first_function(walker->walk, &walker->cursor, frame, rule)
+		       ? WALK_REACHED_ROOT
+		       : end;
+}
+
+static bool leads_to_call_of(const struct walker *walker, const struct frame *frame,
+			     struct entry_rule found)
+{
+	struct cursor cursor = walker->cursor;
+	struct frame caller;
+	if (step_by_rule(&cursor, found.rule, stack_memory_read, walker->walk->memory) ||
+	    !locate(walker, cursor.ip - 1, &caller) || caller.image != frame->image)
+		return false;
+	struct code code = frame_code(walker, frame);
+	struct instruction call;
+	return code_call_before(&code, caller.offset + 1, &call) && call.kind == INSTRUCTION_CALL &&
+	       caller.offset + 1 + call.amount == found.doubted_start;
+}
+
+/* For a function that never returns, as the outermost ones often are. */
+static enum walk_end step_by_function_start(struct walker *walker, const struct frame *frame,
+					    uint64_t address)
+{
+	struct entry_rule found =
+		rule_table_by_function_start(rule_store_table(walker->walk->rules, frame->image),
+					     (struct file_address){ address }, walker->cursor.sp);
+	if (!found.rule.kind || (found.doubted_start && !leads_to_call_of(walker, frame, found)))
+		return WALK_NO_RULE;
+	return step_by_derived(walker, frame, found.rule);
+}
+
 static enum walk_end step_without_cfi(struct walker *walker, const struct frame *frame)
 {
 	struct code code = frame_code(walker, frame);
@@ -220,8 +272,10 @@ static enum walk_end step_without_cfi(struct walker *walker, const struct frame 
 	if (derived.may_be_root && register_is_known(&walker->registers, REGISTER_AX) &&
 	    walker->registers.values[REGISTER_AX] == 0)
 		return WALK_REACHED_ROOT;
-	if (derived.rule.kind && !step_checked(walker, walker->cursor, derived.rule))
-		return WALK_GOES_ON;
+	enum walk_end end = derived.rule.kind ? step_by_derived(walker, frame, derived.rule)
+					      : step_by_function_start(walker, frame, ip);
+	if (end == WALK_GOES_ON || end == WALK_REACHED_ROOT)
+		return end;
 	return step_checked(walker, walker->cursor, frame_pointer_rule());
 }
 
@@ -234,8 +288,8 @@ static enum walk_end step(struct walker *walker, const struct frame *frame, stru
 	}
 	switch (rule.kind) {
 	case RULE_NONE:
-		return has_code(frame) ? step_without_cfi(walker, frame)
-				       : step_without_file(walker);
+		return walk_frame_has_code(frame) ? step_without_cfi(walker, frame)
+						  : step_without_file(walker);
 	case RULE_RICH:
 		return step_by_cfi(walker, frame);
 	case RULE_ROOT:
@@ -245,7 +299,27 @@ static enum walk_end step(struct walker *walker, const struct frame *frame, stru
 		return step_without_fp(walker, frame, rule);
 	if (walker->follows_all_registers && !step_by_cfi(walker, frame))
 		return WALK_GOES_ON;
-	return step_plainly(walker, rule);
+	enum walk_end end = step_plainly(walker, rule);
+	return end == WALK_NO_MAPPING &&
+			       bottom_is_first_function(walker->walk, &walker->cursor, frame, rule)
+		       ? WALK_REACHED_ROOT
+		       : end;
+}
+
+/* A return address that was planted is looked up in what lies before it: padding, which has no rule
+ * and must not be guessed at, or the end of another function, whose rule leads nowhere. */
+static enum walk_end step_unless_planted(struct walker *walker, struct frame *frame,
+					 struct rule rule)
+{
+	enum walk_end end = rule.kind ? step(walker, frame, rule) : WALK_NO_RULE;
+	if (end == WALK_GOES_ON || end == WALK_REACHED_ROOT)
+		return end;
+	if (rule.kind <= RULE_CFA_FROM_FP &&
+	    bottom_is_planted_caller(walker->walk, &walker->cursor, frame)) {
+		frame->offset++;
+		return WALK_REACHED_ROOT;
+	}
+	return rule.kind ? end : step(walker, frame, rule);
 }
 
 static enum walk_end walk_once(struct walker *walker, struct frame *frames, uint32_t room,
@@ -262,7 +336,7 @@ static enum walk_end walk_once(struct walker *walker, struct frame *frames, uint
 		struct rule rule = walk_frame_rule(walk->rules, frame);
 		enum walk_end end = walk->frame_pointers_only && rule.kind != RULE_ROOT
 					    ? step_plainly(walker, frame_pointer_rule())
-					    : step(walker, frame, rule);
+					    : step_unless_planted(walker, frame, rule);
 		if (is_caller)
 			walk_correct_trampoline(frame, rule);
 		if (end)

@@ -21,6 +21,8 @@ struct walk {
 	bool frame_pointers_only;
 	/* The walk starts at a return address: it continues one that was begun elsewhere. */
 	bool starts_at_caller;
+	/* So its stack may be smashed. */
+	bool has_crashed;
 };
 
 /* Fills @frames, innermost first, with at most @room of them, and says why it stopped. */
@@ -29,3 +31,7 @@ enum walk_end walk_stack(const struct walk *walk, const struct registers *start,
 
 /* The compact rule for @frame. Code that has no readable file has none. */
 struct rule walk_frame_rule(struct rule_store *rules, const struct frame *frame);
+bool walk_frame_has_code(const struct frame *frame);
+
+/* Moves the outermost @frame of a whole stack onto its code, where no call lies before that. */
+void walk_correct_root(struct rule_store *rules, struct frame *frame);

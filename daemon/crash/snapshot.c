@@ -170,6 +170,7 @@ static void unwind_from_nowhere(struct snapshot *snapshot, struct snapshot_threa
 void snapshot_unwind(struct snapshot *snapshot, struct snapshot_thread *thread)
 {
 	struct process_address ip = { thread->sample.registers.values[REGISTER_IP] };
+	snapshot->capture->is_at_crash = thread->has_crashed;
 	if (thread->has_crashed && !address_space_find(&snapshot->process->space, ip)) {
 		unwind_from_nowhere(snapshot, thread);
 		return;

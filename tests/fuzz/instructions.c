@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "collectors/unwind/prologue.h"
+#include "collectors/unwind/root.h"
 #include "tests/fuzz/fuzzer.h"
 
 static const uint8_t *input_bytes(void *data, uint64_t address, size_t *available)
@@ -41,5 +42,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	check(derived.rule);
 	check(derived.tail_call);
 	check(code_rule_from_nearest_prologue(&code, offset));
+	check(code_rule_from_function_start(&code, offset, choice & 8).rule);
+
+	struct root_range roots[MOST_ROOT_RANGES];
+	for (unsigned i = code_find_roots(&code, offset, input.size, roots); i--;)
+		if (roots[i].end > input.size)
+			abort();
+	if (code_start_up_end(&code, offset) > input.size)
+		abort();
 	return 0;
 }

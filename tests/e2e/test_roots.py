@@ -1,0 +1,99 @@
+"""A stack is whole where it has all its frames, whoever began it; and only there."""
+
+import json
+import re
+
+import pytest
+
+from support import WORKLOADS
+from support.needs import need_tools
+from support.roots import assert_whole
+from support.stream import describe
+
+SAMPLES = 100
+LIBC_START = r"_start \S*__libc_start_main\S* \S*__libc_start_call_main "
+
+
+def assert_stacks(profile, pattern, whole=True, leaf="work"):
+    """Each stack under `leaf` matches `pattern`, from its outermost frame to that function."""
+    samples = profile.under(leaf)
+    assert len(samples) >= 10, describe(profile.samples)
+    expected = re.compile(f"{pattern} {re.escape(leaf)}( |$)")
+    wrong = [sample for sample in samples
+             if sample.whole != whole or not expected.match(" ".join(sample.functions))]
+    assert not wrong, f"{len(wrong)} of {len(samples)} are wrong:\n{describe(wrong)}"
+
+
+WHOLE_STACKS = {
+    "context": "__start_context body",
+    "zero": "body",
+    "poison": "body",
+    "planted": "must_not_return body",
+    "raw_clone": "raw_clone body",
+    "clone_as_fork": LIBC_START + "main clone_as_fork body",
+}
+
+
+@pytest.mark.parametrize("shape", WHOLE_STACKS)
+def test_stacks_that_a_program_makes(sampler, workload, shape):
+    # Long enough for bpf to walk with rules of its own, too.
+    seconds = max(sampler.seconds_for(SAMPLES), 0.25 if sampler.collector == "bpf" else 0)
+    assert_stacks(sampler.record(workload("own_stacks.c"), shape, seconds), WHOLE_STACKS[shape])
+
+
+@pytest.mark.parametrize("shape, frames", [("smashed", "smash body"), ("wrong_cfi", "wrong_cfi")])
+def test_a_zero_that_is_no_root(sampler, workload, shape, frames):
+    profile = sampler.record(workload("own_stacks.c"), shape, sampler.seconds_for(SAMPLES))
+    assert_stacks(profile, frames, whole=False)
+
+
+def test_a_crash_that_has_wiped_the_stack_is_not_whole(profd, workload, tmp_path):
+    profd.run("record", "--crash-dir", tmp_path / "crashes", "-o", tmp_path / "out.profd", "--",
+              workload("own_stacks.c"), "overrun", 0, status=None)
+    [report] = [json.loads(path.read_text()) for path in (tmp_path / "crashes").glob("*.json")]
+    [thread] = report["threads"]
+    assert [frame["function"] for frame in thread["frames"]] == ["overrun"]
+    assert thread["truncated"]
+
+
+def test_boost_fiber(sampler, workload):
+    profile = sampler.record(workload("fiber.cc", "-lboost_context"), sampler.seconds_for(SAMPLES))
+    assert_stacks(profile, r"make_fcontext \S*fiber_entry.*")
+
+
+@pytest.mark.parametrize("flags, root", [
+    ("-static", "_start"),
+    ("-static-pie -DWITH_CFI", "_start"),
+    ("-static -DWITH_CFI -DJUMPS", "run"),
+])
+def test_start_up_code_written_by_hand(sampler, workload, flags, root):
+    profile = sampler.record(workload("own_start.S", "-nostdlib", *flags.split()), frequency=499)
+    assert_stacks(profile, f"{root} (first|second)")
+    assert profile.under("first") and profile.under("second")
+
+
+@pytest.mark.parametrize("flags, shape, frames", [
+    ("-static", "plain", r"\S+ libc_start_main_stage2 main plain body"),
+    ("-static", "thread", r"\S+ start thread_main body"),
+    # Its shared library is stripped.
+    ("-pie", "plain", r"\S+ \S+ main plain body"),
+    ("-pie", "thread", r"\S+ \S+ thread_main body"),
+])
+def test_musl(sampler, workload, flags, shape, frames):
+    need_tools("musl-gcc")
+    program = workload("own_stacks.c", flags, compiler="musl-gcc")
+    profile = sampler.record(program, shape, sampler.seconds_for(SAMPLES))
+    assert_stacks(profile, frames)
+    if shape == "plain":
+        assert_whole(profile.under("work"))
+
+
+@pytest.mark.parametrize("flags, start", [
+    ("-O2", r"\S*_FPC_PROC_START"),
+    ("-dTHREADS", r"\S+ \S*__libc_start_main\S* \S*__libc_start_call_main \S*MAIN_STUB"),
+])
+def test_free_pascal(profd, processes, tmp_path, flags, start):
+    need_tools("fpc")
+    processes.run("fpc", "-Xs-", flags, f"-FE{tmp_path}", WORKLOADS / "pascal.pas")
+    assert_stacks(profd.record(tmp_path / "pascal"), rf"{start} \S*SYSENTRY\S* main \S*OUTER",
+                  leaf="P$PASCAL_$$_WORK")
