@@ -169,11 +169,18 @@ void thread_rename(struct thread *thread, const char *name)
 	}
 }
 
+/* A thread that is held still is read as it is now. */
+static uint64_t stack_moment(const struct process *process)
+{
+	uint64_t now = clock_now();
+	return MIN(process->stack_time, now);
+}
+
 static struct file_holder holder_of(struct process *process, const struct mapping *mapping)
 {
 	struct file_holder holder = { .tid = spokesman(process),
 				      .file_offset = mapping->file_offset,
-				      .time = MIN(process->stack_time, clock_now()) };
+				      .time = stack_moment(process) };
 	read_root_through(process, holder.tid);
 	holder.root = root_folder_descriptor(process->root);
 	return holder;
@@ -200,7 +207,7 @@ static void resolve_mapping(struct process *process, struct mapping *mapping)
 		struct file_holder holder = holder_of(process, mapping);
 		if (copied_code_still_matches(mapping, &holder))
 			return;
-		address_space_move_stamp(&process->space, process->stack_time);
+		address_space_move_stamp(&process->space, holder.time);
 		mapping->stamp = process->space.stamp;
 	}
 	mapping->is_resolved = true;
@@ -222,7 +229,7 @@ struct mapping *process_locate(struct process *process, struct process_address a
 	if (!mapping)
 		return NULL;
 	if (!mapping->is_resolved ||
-	    (mapping->retry_time && process->stack_time > mapping->retry_time))
+	    (mapping->retry_time && stack_moment(process) > mapping->retry_time))
 		resolve_mapping(process, mapping);
 	*frame = (struct frame){
 		.kind = mapping->image ? FRAME_NATIVE : FRAME_JIT,
