@@ -8,6 +8,7 @@
 
 /* The heaps of large and of pinned objects follow it in the runtime's lists. */
 #define OLDEST_GENERATION 2
+#define UNKNOWN_GENERATION 255
 
 /*
  * The runtime announces that it has resumed only after it has let the next suspension in, so that
@@ -19,6 +20,8 @@ static pthread_mutex_t pause_lock = PTHREAD_MUTEX_INITIALIZER;
 /* The generations of the collections under way. Young ones run inside a background one. */
 static _Atomic int32_t running[2];
 static _Atomic unsigned running_count;
+/* Until then, an end without a start is of a collection that began before the attach. */
+static _Atomic bool has_ended_oldest;
 
 static void end_pause(void)
 {
@@ -105,10 +108,15 @@ static void raise_heap_size(void)
 
 static hresult on_gc_finished(struct com *self)
 {
-	/* Else it began before the attach, or an unannounced young one has taken its end. */
 	if (running_count) {
 		int32_t generation = running[--running_count];
+		has_ended_oldest |= generation == OLDEST_GENERATION;
 		PROFD_RAISE(gc_event, PROFD_GC_END, generation);
+	} else if (has_ended_oldest) {
+		/* A background collection has opened with a young one, which was not announced and
+		 * has taken its end. Nothing tells which generation that had. */
+		PROFD_RAISE(gc_event, PROFD_GC_START, UNKNOWN_GENERATION);
+		PROFD_RAISE(gc_event, PROFD_GC_END, UNKNOWN_GENERATION);
 	}
 	if (PROFD_ENABLED(gc_resize))
 		raise_heap_size();
@@ -137,6 +145,7 @@ void gc_events_install(any_method **table)
 {
 	pause_state = NO_PAUSE;
 	running_count = 0;
+	has_ended_oldest = false;
 	COM_IMPLEMENT(table, suspend_started);
 	COM_IMPLEMENT(table, suspend_finished);
 	COM_IMPLEMENT(table, suspend_aborted);

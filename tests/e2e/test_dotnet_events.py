@@ -11,6 +11,7 @@ from support.processes import wait_until
 from support.roots import assert_whole
 
 GC_START, GC_END, STOP_WORLD, WORLD_STARTED = 0, 5, 6, 9
+UNKNOWN_GENERATION = 255
 EVENTS = "jit,image,class,gc,exception,thread,method_free"
 
 
@@ -31,12 +32,10 @@ def check_collections(profile, counts):
     """Against GC.CollectionCount(), where a generation is collected with every older one."""
     started = [event["generation"] for event in profile.named("gc_event")
                if event["phase"] == GC_START]
-    unannounced = [count - sum(generation >= least for generation in started)
-                   for least, count in enumerate(counts)]
-    assert len(profile.named("gc_resize")) == counts[0]
-    # .NET tells only the end of a young collection that opens a background one.
-    threads = Counter(event.thread.name for event in profile.named("gc_resize"))
-    assert 0 == unannounced[2] <= unannounced[1] <= unannounced[0] <= threads[".NET BGC"]
+    assert len(started) == len(profile.named("gc_resize")) == counts[0]
+    assert started.count(2) == counts[2]
+    # .NET does not tell the generation of a young collection that opens a background one.
+    assert 0 <= counts[1] - counts[2] - started.count(1) <= started.count(UNKNOWN_GENERATION)
 
 
 def wait_until_it_is_as_it_was(target):
@@ -121,6 +120,17 @@ def test_a_pause_ends_before_the_next_begins(profd, processes, tmp_path):
     recording = profd.attach(target.pid, events="gc", lossless=True)
     after = numbers(ask(target, "race"))[0]
     assert count_pauses(recording.stop()) >= after - before >= 250
+
+
+def test_the_young_collection_that_opens_a_background_one_is_counted(profd, processes):
+    target = start_dotnet(processes, *dotnet_command("Events"), DOTNET_GCgen0size="400000")
+    before = numbers(ask(target, "collections"))
+    recording = profd.attach(target.pid, events="gc", mode="none", lossless=True)
+    after = numbers(ask(target, "age"))
+    profile = recording.stop()
+    check_collections(profile, [late - early for early, late in zip(before, after)])
+    rows = profd.report(recording.path)["gc"]["generations"]
+    assert [row["collections"] > 0 for row in rows if row["generation"] is None] == [True]
 
 
 def test_the_gc_mode_does_not_change(profd, processes):

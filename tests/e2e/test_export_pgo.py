@@ -22,7 +22,7 @@ def test_the_go_compiler_optimises_by_a_recording(profd, processes, tmp_path):
     profd.run("record", "-F", 2999, "-o", "cpu.pprof", "--", tmp_path / "off.out")
     guided = compile_with("cpu.pprof")
 
-    for action in (r"PGO devirtualizing interface call .* to \(\*square\)\.area",
+    for action in (r"PGO devirtualizing interface call .* to square\.area",
                    r"inlining call to mix\b", r"inlining call to fold\[go\.shape\.uint32\]"):
         assert re.search(action, guided) and not re.search(action, plain), (action, guided)
     assert not re.search(r"devirtualizing .*circle", guided)

@@ -6,16 +6,17 @@ import "os"
 
 type shape interface{ area(n uint32) uint32 }
 
-type square struct{ side uint32 }
+type square struct{ side, border uint32 }
 
 type circle struct{ radius uint32 }
 
 //go:noinline
 func (c *circle) area(n uint32) uint32 { return 3 * c.radius * n }
 
-func (s *square) area(n uint32) uint32 {
+// An interface calls this through a wrapper that the compiler makes, (*square).area.
+func (s square) area(n uint32) uint32 {
 	for i := 0; i < 50; i++ {
-		n = n*s.side + 1
+		n = n*s.side + s.border
 	}
 	return n
 }
@@ -49,7 +50,7 @@ func work(s shape, rounds int) (n uint32) {
 }
 
 func main() {
-	if work(&circle{2}, 1)+work(&square{3}, 1500000) == 1 {
+	if work(&circle{2}, 1)+work(square{3, 1}, 1500000) == 1 {
 		os.Exit(1)
 	}
 }

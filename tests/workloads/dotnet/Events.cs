@@ -91,6 +91,16 @@ namespace Shop
             return $"{GCSettings.LatencyMode},{GCSettings.IsServerGC},{ranInBackground}";
         }
 
+        // Survivors fill the oldest generation, so allocations start background collections.
+        static string Age()
+        {
+            var kept = new byte[40000][];
+            for (int i = 0, last = GC.CollectionCount(2) + 8; GC.CollectionCount(2) < last; i++)
+                kept[i % kept.Length] = new byte[1000];
+            GC.Collect();
+            return Collections();
+        }
+
         static int Threads()
         {
             for (int i = 0; i < 5; i++)
@@ -244,6 +254,7 @@ namespace Shop
             "collections" => Collections(),
             "collect" => Collect(),
             "race" => Race(),
+            "age" => Age(),
             "mode" => Mode(),
             "threads" => Threads(),
             "unload" => Unload(),
