@@ -45,8 +45,19 @@ void capture_check_total(struct capture *capture, struct cpu_total_options optio
 		cpu_total_new(&options, capture->options, capture->processes, capture->sink);
 }
 
+static void note_frame_pointers(struct capture *capture)
+{
+	capture->has_noted_frame_pointers = true;
+	capture_note(capture,
+		     "callers are uncertain: by frame pointers alone, a function that keeps "
+		     "none hides its caller, even in a whole stack.\n"
+		     "Leave out `--unwind fp`.");
+}
+
 void capture_drain(struct capture *capture)
 {
+	if (capture->options->frame_pointers_only && !capture->has_noted_frame_pointers)
+		note_frame_pointers(capture);
 	uint64_t now = clock_now();
 	if (capture->before_drain)
 		capture->before_drain(capture->before_drain_data, now);

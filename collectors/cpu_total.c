@@ -17,6 +17,9 @@
 #define NOTABLE_CHANCE_AT_END 2
 /* By then chance is below the notable share. Without a new balance, that share grows for ever. */
 #define PERIODS_IN_A_BALANCE 160000
+/* Of time that the samples have and the kernel's count lacks. */
+#define NOTABLE_STOLEN_SHARE 0.05
+#define NOTABLE_STOLEN_TIME (250 * MILLISECOND)
 
 struct cpu_total {
 	struct sink ledger_sink;
@@ -34,6 +37,9 @@ struct cpu_total {
 	/* Since the opening: the time of samples and losses, and the last shortfall. */
 	uint64_t told;
 	int64_t last_shortfall;
+	/* The hypervisor's count at the opening, or at the first reading. */
+	uint64_t stolen_before;
+	bool knows_stolen, has_noted_stolen;
 	/* Since the start. */
 	uint64_t missed, least_missed;
 	const char *held_cause;
@@ -121,6 +127,9 @@ void cpu_total_read(struct cpu_total *total, uint64_t now)
 {
 	if (now < total->next_reading || total->is_stopped)
 		return;
+	if (!total->knows_stolen)
+		total->stolen_before = cpu_usage_stolen();
+	total->knows_stolen = true;
 	uint64_t cost = clock_read(CLOCK_THREAD_CPUTIME_ID);
 	take_reading(total);
 	cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cost;
@@ -170,6 +179,27 @@ static void count_missed(struct cpu_total *total, uint64_t time)
 	total->missed += time;
 }
 
+/* Timers go on while a hypervisor has taken the CPU away, and the kernel's count does not. */
+static void note_stolen_time(struct cpu_total *total)
+{
+	int64_t excess = -shortfall(total);
+	if (is_wall(total) || !total->usage || !total->knows_stolen || total->has_noted_stolen ||
+	    excess < (int64_t)NOTABLE_STOLEN_TIME ||
+	    !is_notable(total, excess, NOTABLE_CHANCE_AT_END))
+		return;
+	uint64_t stolen = cpu_usage_stolen() - total->stolen_before;
+	double share = (double)MIN((uint64_t)excess, stolen) / (double)total->told;
+	if (share < NOTABLE_STOLEN_SHARE)
+		return;
+	g_autofree char *note =
+		g_strdup_printf("CPU times are too high: about %.0f%% of them is time for which "
+				"the hypervisor took "
+				"the CPU away.\nGo by the shares, or record on a less busy host.",
+				100 * share);
+	total->sink->take_note(total->sink, note);
+	total->has_noted_stolen = true;
+}
+
 void cpu_total_compare(struct cpu_total *total)
 {
 	if (!total->has_new_reading || total->is_stopped ||
@@ -185,6 +215,8 @@ void cpu_total_compare(struct cpu_total *total)
 
 	if (!is_wall(total) && used(total) > PERIODS_IN_A_BALANCE * total->period &&
 	    !is_notable(total, total->last_shortfall, NOTABLE_CHANCE_MEANWHILE)) {
+		note_stolen_time(total);
+		total->knows_stolen = false;
 		total->opening = total->reading;
 		total->told = 0;
 		total->last_shortfall = 0;
@@ -211,6 +243,7 @@ void cpu_total_settle(struct cpu_total *total)
 	if (total->options.weighing == WEIGHED_BY_LEDGER)
 		total->least_missed -= MIN(total->least_missed, total->held_count * total->period);
 	count_held(total);
+	note_stolen_time(total);
 	int64_t rest = MAX(shortfall(total), (int64_t)(total->least_missed - total->missed));
 	if (total->missed ? rest > 0 : is_notable(total, rest, NOTABLE_CHANCE_AT_END))
 		count_missed(total, (uint64_t)rest);

@@ -122,10 +122,12 @@ void address_space_map(struct address_space *space, const struct mapped_file *fi
 {
 	if (file->start.value >= file->end.value)
 		return;
-	const struct mapping *there = address_space_find(space, file->start);
+	struct mapping *there = address_space_find(space, file->start);
 	if (there && there->file.end.value >= file->end.value &&
-	    means_the_same(there, file, file_offset))
+	    means_the_same(there, file, file_offset)) {
+		there->time = MAX(there->time, file->time);
 		return;
+	}
 
 	struct mapping mapping = { .file = *file, .file_offset = file_offset, .time = time };
 	guint first = split_at(space, file->start.value), last = split_at(space, file->end.value);

@@ -9,8 +9,10 @@ struct mapping {
 	/* Its path is a GRefString, or NULL for code that has no file. */
 	struct mapped_file file;
 	uint64_t file_offset;
-	/* The address space's stamp when it came, and the time. */
-	uint64_t stamp, time;
+	/* The address space's stamp when it came. */
+	uint64_t stamp;
+	/* When it came, or a record last told of it. */
+	uint64_t time;
 
 	/* Found at the first use: the image, and what to add to an address to get a frame's offset.
 	 */

@@ -58,6 +58,16 @@ static uint64_t read_machine(const struct scope *scope)
 	return ticks * clock_tick();
 }
 
+uint64_t cpu_usage_stolen(void)
+{
+	g_autofree char *text = procfs_read(NULL, "stat");
+	char *at = text ? strchr(text, ' ') : NULL;
+	uint64_t ticks = 0;
+	for (int column = 0; at && column < 8; column++)
+		ticks = g_ascii_strtoull(at, &at, 10);
+	return ticks * clock_tick();
+}
+
 static int compare_age(const void *first, const void *second)
 {
 	const struct member *a = first, *b = second;

@@ -25,5 +25,8 @@ struct cpu_usage *cpu_usage_new(const struct scope *scope, struct process_table 
 				bool by_process);
 void cpu_usage_free(struct cpu_usage *usage);
 
+/* The time that a hypervisor has taken from all CPUs since boot. */
+uint64_t cpu_usage_stolen(void);
+
 /* May read a file for each process. */
 struct cpu_reading cpu_usage_read(struct cpu_usage *usage);

@@ -10,10 +10,10 @@
 struct evidence {
 	/* A program that is not position-independent lies where it says. */
 	bool is_demanded;
-	/* How many code segments are mapped where this load address puts them. */
+	/* How many other code segments are mapped where this load address puts them. */
 	size_t segments;
 	/* The kernel tells of no unmapping, so an earlier load of the file may still seem to be
-	 * there. This is when the oldest of those segments was mapped. */
+	 * there. This sum of the other segments' times is greater for the newer load. */
 	uint64_t time;
 	/* The mapping has no page that the segment does not need. */
 	bool fits;
@@ -64,23 +64,19 @@ static struct evidence weigh(const struct choice *choice, const Elf64_Phdr *cand
 	uint64_t start = base + candidate->p_vaddr;
 	struct evidence evidence = {
 		.is_demanded = choice->file->header.e_type == ET_EXEC && !base,
-		.time = UINT64_MAX,
 		.fits = mapping->file.start.value + PAGE > start &&
 			mapping->file.end.value < start + candidate->p_memsz + PAGE,
 	};
 	for (size_t i = 0; i < choice->file->segment_count; i++) {
 		const Elf64_Phdr *segment = &choice->file->segments[i];
-		if (!elf_segment_is_code(segment))
+		if (!elf_segment_is_code(segment) || segment == candidate)
 			continue;
-		const struct mapping *sibling =
-			segment == candidate
-				? mapping
-				: find_sibling(choice, segment, base, 0)
-					  ?: find_sibling(choice, segment, base,
-							  segment->p_filesz - 1);
+		const struct mapping *sibling = find_sibling(choice, segment, base, 0);
+		if (!sibling)
+			sibling = find_sibling(choice, segment, base, segment->p_filesz - 1);
 		if (sibling) {
 			evidence.segments++;
-			evidence.time = MIN(evidence.time, sibling->file.time);
+			evidence.time += sibling->time;
 		}
 	}
 	return evidence;

@@ -18,6 +18,8 @@
 #define MOST_TRIES 3
 /* So that no ring fills up during a long round. */
 #define DRAIN_INTERVAL MILLISECOND
+/* CPUs count as crowded where threads wait this long for one while they run for a second. */
+#define CROWDED_WAIT (250 * MILLISECOND)
 
 struct watch {
 	struct poller *poller;
@@ -39,7 +41,9 @@ struct poller {
 	GPtrArray *changed, *last_found;
 	uint64_t round, search_time, drain_time;
 	rlim_t spare_files;
-	bool was_refused;
+	/* Of all threads, since their running time last reached a second. */
+	struct thread_clocks recent;
+	bool was_refused, was_crowded;
 };
 
 gboolean poller_check(GError **error)
@@ -135,6 +139,39 @@ static bool has_run(const struct thread_schedule *before, const struct thread_sc
 	return memcmp(before, now, sizeof(*now)) != 0;
 }
 
+/* procfs does not tell where a thread is that waits for a CPU. */
+static void note_crowding(struct poller *poller)
+{
+	if (poller->hooks.is_running)
+		capture_note(
+			poller->capture,
+			"shares are uncertain: threads often waited for a CPU, and ptrace finds "
+			"them where they were preempted, which favours system calls.\n"
+			"Run with sudo, or on a less busy machine.");
+	else
+		capture_note(
+			poller->capture,
+			"the stacks of runnable time are estimates: threads often waited for a "
+			"CPU, and that time goes to the code that then ran.\n"
+			"Run with sudo to see where they waited.");
+}
+
+static void watch_for_crowding(struct poller *poller, struct thread_clocks before,
+			       struct thread_clocks now)
+{
+	/* A first reading holds the thread's whole past. */
+	if (poller->was_crowded || !before.run || now.run < before.run)
+		return;
+	poller->recent.run += now.run - before.run;
+	poller->recent.wait += now.wait - before.wait;
+	if (poller->recent.run < SECOND)
+		return;
+	poller->was_crowded = poller->recent.wait >= CROWDED_WAIT;
+	poller->recent = (struct thread_clocks){ 0 };
+	if (poller->was_crowded)
+		note_crowding(poller);
+}
+
 static void check_thread(struct poller *poller, struct thread *thread)
 {
 	struct watch *watch = g_hash_table_lookup(poller->watches, thread);
@@ -153,6 +190,7 @@ static void check_thread(struct poller *poller, struct thread *thread)
 	if (!read_schedule(watch, &schedule)) {
 		report_exit(watch);
 	} else if (!watch->stands_in_ledger || has_run(&watch->schedule, &schedule)) {
+		watch_for_crowding(poller, watch->schedule.clocks, schedule.clocks);
 		watch->schedule = schedule;
 		g_ptr_array_add(poller->changed, watch);
 		g_ptr_array_add(poller->last_found, thread);

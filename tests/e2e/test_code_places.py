@@ -8,8 +8,10 @@ import zipfile
 
 import pytest
 
+from support.host import ALICE
 from support.needs import need_tools
 from support.roots import assert_whole
+from support.service import Service
 from support.stream import describe, seconds
 
 SAMPLES = 150
@@ -163,13 +165,13 @@ def write_zip(path, members):
     return offsets
 
 
-def start_archived(processes, workload, folder, duration, launcher=b""):
+def start_archived(processes, program, workload, folder, duration, launcher=b""):
     members = [workload("archived.c", f"-DNAME={name}", "-shared", "-fPIC", "-nostdlib", linker,
                         "-Wl,-e,entry", name=f"lib{name}.so")
                for name, linker in (("first", "-fuse-ld=bfd"), ("second", "-fuse-ld=lld"))]
     (folder / "app.apk").write_bytes(launcher)
     offsets = write_zip(folder / "app.apk", members)
-    return processes.start(workload("archived.c"), duration, folder / "app.apk", *offsets)
+    return processes.start(program, duration, folder / "app.apk", *offsets)
 
 
 @pytest.mark.parametrize("is_during, has_launcher", [(False, False), (True, True)])
@@ -177,7 +179,8 @@ def test_libraries_inside_an_archive(sampler, processes, workload, tmp_path, is_
                                      has_launcher):
     need_tools("ld.lld")
     launcher = workload("archived.c").read_bytes() if has_launcher else b""
-    target = start_archived(processes, workload, tmp_path, sampler.seconds_for(SAMPLES), launcher)
+    target = start_archived(processes, workload("archived.c"), workload, tmp_path,
+                            sampler.seconds_for(SAMPLES), launcher)
     samples = record_after_change(sampler, target, ["started", "mapped"], is_during)
     inside = []
     for name in "first", "second":
@@ -187,3 +190,12 @@ def test_libraries_inside_an_archive(sampler, processes, workload, tmp_path, is_
             f"{tmp_path}/app.apk!/lib/x86_64/lib{name}.so"}
         inside += working
     assert seconds(inside) > 0.5 * seconds(samples), describe(samples)
+
+
+def test_an_archive_through_the_service(host, workload):
+    Service(host)
+    alice = host.log_in(ALICE)
+    program = host.install(workload("archived.c"))
+    target = start_archived(alice, program, workload, program.parent, 0.2)
+    samples = record_after_change(alice.profd, target, ["started", "mapped"], is_during=False)
+    assert_whole([sample for sample in samples if sample.has_chain("main", "entry", "second")])

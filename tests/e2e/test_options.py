@@ -48,6 +48,7 @@ def test_a_larger_max_depth(sampler, workload):
 def test_unwind_by_frame_pointers(sampler, workload, flags):
     profile = sampler.record(workload("spin.c", *flags), 0.1, 3, unwind="fp")
     assert profile.header.settings.unwind == "fp"
+    assert [note for note in profile.notes if note.startswith("callers are uncertain")]
 
     in_work = [sample for sample in profile.samples if sample.functions[-2:] == ["work", "burn"]]
     assert len(in_work) >= 10

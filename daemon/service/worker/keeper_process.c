@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -16,6 +17,7 @@
 #include "collectors/image/safe_open.h"
 #include "collectors/perf/perf_ring.h"
 #include "collectors/process/keeper.h"
+#include "collectors/process/procfs.h"
 #include "collectors/ring/finder.h"
 #include "daemon/service/control/wire.h"
 #include "daemon/service/worker_process.h"
@@ -62,12 +64,42 @@ static int open_without_links(int root, const char *path)
 	return fd;
 }
 
+static bool starts_with(int fd, const char magic[SELFMAG])
+{
+	char found[SELFMAG];
+	return pread(fd, found, SELFMAG, 0) == SELFMAG && !memcmp(found, magic, SELFMAG);
+}
+
+struct code_search {
+	struct stat file;
+	bool is_found;
+};
+
+static void look_for_file(void *data, const struct mapped_file *mapped, uint64_t file_offset)
+{
+	struct code_search *search = data;
+	search->is_found |=
+		mapped->inode == search->file.st_ino && mapped->device == search->file.st_dev;
+}
+
+/* Whether @fd is a zip file from which the process that @path leads through runs code. */
+static bool is_running_archive(int fd, int root, const char *path)
+{
+	struct code_search search = { .is_found = false };
+	if (root != OWN_ROOT || !keeper_is_procfs_link(path) || !starts_with(fd, "PK\3\4") ||
+	    fstat(fd, &search.file) != 0)
+		return false;
+	g_autofree char *maps =
+		procfs_read(NULL, "%ld/maps", strtol(path + strlen("/proc/"), NULL, 10));
+	procfs_parse_maps(maps, look_for_file, &search);
+	return search.is_found;
+}
+
 /* So a worker that was taken over still cannot read /etc/shadow. */
 static int open_mapped_file(int root, const char *path)
 {
 	int fd = open_without_links(root, path);
-	char magic[SELFMAG];
-	if (fd < 0 || (pread(fd, magic, SELFMAG, 0) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG)))
+	if (fd < 0 || starts_with(fd, ELFMAG) || is_running_archive(fd, root, path))
 		return fd;
 	close(fd);
 	errno = ENOEXEC;

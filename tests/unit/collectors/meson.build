@@ -6,6 +6,7 @@ unit_tests += files(
   'test_instructions.c',
   'test_kernel_version.c',
   'test_ledger.c',
+  'test_placement.c',
   'test_polling.c',
   'test_procfs.c',
   'test_stopper.c',
