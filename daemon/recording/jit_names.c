@@ -256,3 +256,16 @@ void jit_names_reset(struct jit_names *names)
 	g_hash_table_remove_all(names->mappings);
 	g_hash_table_remove_all(names->waiting);
 }
+
+bool jit_names_await_snapshot(const struct jit_names *names)
+{
+	GHashTableIter each;
+	g_hash_table_iter_init(&each, names->waiting);
+	for (void *number; g_hash_table_iter_next(&each, &number, NULL);) {
+		const struct jit_process *jit =
+			jit_store_process(names->store, GPOINTER_TO_UINT(number));
+		if (jit && jit->dialect.writes_snapshots && !jit->files.has_snapshot)
+			return true;
+	}
+	return false;
+}

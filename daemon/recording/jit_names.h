@@ -21,3 +21,6 @@ void jit_names_catch_up(struct jit_names *names);
 
 /* The stream has been reset. */
 void jit_names_reset(struct jit_names *names);
+
+/* Whether frames wait for a process's first snapshot. A reset would leave them unnamed for good. */
+bool jit_names_await_snapshot(const struct jit_names *names);

@@ -253,11 +253,15 @@ void stream_sink_clear(struct stream_sink *sink)
 	event_sink_free(sink->events);
 }
 
-static bool is_reset_due(const struct stream_writer *stream)
+static bool is_reset_due(const struct stream_sink *sink)
 {
-	size_t all = stream_definitions_size(stream), stacks = stream_stacks_size(stream);
+	size_t all = stream_definitions_size(sink->stream),
+	       stacks = stream_stacks_size(sink->stream);
+	/* Nobody asks the processes of the service's history for a snapshot. */
+	bool must_wait =
+		!sink->origins && sink->jit_names && jit_names_await_snapshot(sink->jit_names);
 	return all > MOST_DEFINITION_BYTES ||
-	       stacks > MAX(FEWEST_DROPPED_STACK_BYTES, all - stacks);
+	       (stacks > MAX(FEWEST_DROPPED_STACK_BYTES, all - stacks) && !must_wait);
 }
 
 /* Names go by frame numbers, so all of them must be written first. */
@@ -285,6 +289,6 @@ void stream_sink_catch_up(struct stream_sink *sink)
 	if (sink->jit_names)
 		jit_names_catch_up(sink->jit_names);
 	namer_exchange(sink->namer, sink->stream);
-	if (is_reset_due(sink->stream))
+	if (is_reset_due(sink))
 		stream_sink_reset(sink);
 }

@@ -131,10 +131,28 @@ START_TEST(an_old_dynamic_method_loses_its_name_with_its_instructions)
 	ck_assert_str_eq(name_of(after), "New");
 }
 
+START_TEST(many_stacks_do_not_cost_a_frame_the_name_from_a_later_snapshot)
+{
+	jit->dialect.writes_snapshots = true;
+	uint32_t early = sample_at(LASTING), stack = early;
+	for (int i = 0; i < 80000; i++)
+		stack = stream_intern_stack(stream, stack, 1);
+	uint32_t epoch = sink.epoch;
+	stream_sink_catch_up(&sink);
+	ck_assert_uint_eq(sink.epoch, epoch);
+
+	add_method(LASTING, "Main.main", 1);
+	ck_assert_str_eq(name_of(early), "Main.main");
+	jit->files.has_snapshot = true;
+	stream_sink_catch_up(&sink);
+	ck_assert_uint_gt(sink.epoch, epoch);
+}
+
 void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, begin, end);
 	tcase_add_test(tests, a_rundown_names_earlier_frames_only_in_code_that_lasts);
 	tcase_add_test(tests, a_late_jitdump_gives_no_frame_the_name_of_later_code);
+	tcase_add_test(tests, many_stacks_do_not_cost_a_frame_the_name_from_a_later_snapshot);
 	tcase_add_test(tests, an_old_dynamic_method_loses_its_name_with_its_instructions);
 }
