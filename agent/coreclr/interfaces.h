@@ -94,8 +94,14 @@ COM_METHOD(92, get_code, uintptr_t start, uint32_t room, uint32_t *count,
 COM_METHOD(7, next_threads, uint32_t room, clr_id *threads, uint32_t *count);
 
 /* IMetaDataImport. Text comes as (buffer, room, &length). */
+/* It returns nothing. */
+COM_METHOD(3, close_list, void *cursor);
 COM_METHOD(12, get_type_row, clr_token type, char16_t *name, uint32_t room, uint32_t *length,
 	   uint32_t *flags, clr_token *base);
+COM_METHOD(14, get_type_reference, clr_token type, clr_token *scope, char16_t *name, uint32_t room,
+	   uint32_t *length);
+COM_METHOD(19, list_methods_named, void **cursor, clr_token type, const char16_t *name,
+	   clr_token *methods, uint32_t room, uint32_t *count);
 COM_METHOD(28, find_field, clr_token type, const char16_t *name, const uint8_t *signature,
 	   uint32_t signature_size, clr_token *field);
 COM_METHOD(30, get_method_row, clr_token method, clr_token *type, char16_t *name, uint32_t room,

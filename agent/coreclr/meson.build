@@ -5,6 +5,7 @@ coreclr_sources = files(
   'handles.c',
   'loader_events.c',
   'names.c',
+  'parameters.c',
   'precompiled.c',
   'profiler.c',
   'thread_events.c',

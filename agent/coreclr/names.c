@@ -3,10 +3,13 @@
 
 #include <string.h>
 
+#include "agent/coreclr/parameters.h"
+
 /* In UTF-16 units. Callbacks run on the program's stacks, so the buffers stay small. */
 #define PART_LIMIT 512
 #define NESTING_LIMIT 8
 #define TYPE_ARGUMENT_LIMIT 16
+#define TYPE_DEFINITION_TABLE 2
 #define REPLACEMENT_CHARACTER 0xfffd
 
 void name_clear(struct name *name)
@@ -14,7 +17,7 @@ void name_clear(struct name *name)
 	name->text[name->length = 0] = '\0';
 }
 
-static void add(struct name *name, const char *text)
+void name_add(struct name *name, const char *text)
 {
 	size_t length = strlen(text);
 	if (length < sizeof(name->text) - name->length) {
@@ -32,7 +35,7 @@ static void add_character(struct name *name, uint32_t code)
 	for (unsigned i = tail; i; i--, code >>= 6)
 		bytes[i] = (char)(0x80 | (code & 0x3f));
 	bytes[0] = (char)(leads[tail] | code);
-	add(name, bytes);
+	name_add(name, bytes);
 }
 
 void name_add_utf16(struct name *name, const char16_t *text, size_t length)
@@ -92,8 +95,20 @@ static bool add_type(struct name *name, struct com *metadata, clr_token type, bo
 		const char *arity = keeps_arity ? NULL : strrchr(name->text + start, '`');
 		if (arity && !arity[1 + strspn(arity + 1, "0123456789")])
 			name->text[name->length = arity - name->text] = '\0';
-		add(name, count ? "+" : "");
+		name_add(name, count ? "+" : "");
 	}
+	return true;
+}
+
+bool name_add_type(struct name *name, struct com *metadata, clr_token type)
+{
+	if (type >> 24 == TYPE_DEFINITION_TABLE)
+		return add_type(name, metadata, type, true);
+	char16_t text[PART_LIMIT];
+	uint32_t length;
+	if (!COM_TRY(metadata, get_type_reference, type, NULL, text, PART_LIMIT, &length))
+		return false;
+	name_add_utf16(name, text, PART_LIMIT);
 	return true;
 }
 
@@ -106,11 +121,11 @@ static bool add_class(struct name *name, clr_id class, unsigned depth)
 	uint32_t rank;
 	if (COM_CALL(clr, get_array_shape, class, &element_type, &element, &rank) == RESULT_OK) {
 		if (!element || !add_class(name, element, depth + 1))
-			add(name, "?");
-		add(name, "[");
+			name_add(name, "?");
+		name_add(name, "[");
 		for (; rank > 1; rank--)
-			add(name, ",");
-		add(name, "]");
+			name_add(name, ",");
+		name_add(name, "]");
 		return true;
 	}
 
@@ -126,11 +141,11 @@ static bool add_class(struct name *name, clr_id class, unsigned depth)
 	bool is_named = add_type(name, metadata, type, !count);
 	COM_CALL(metadata, release);
 	for (uint32_t i = 0; i < count && i < TYPE_ARGUMENT_LIMIT; i++) {
-		add(name, i ? ", " : "<");
+		name_add(name, i ? ", " : "<");
 		if (!add_class(name, arguments[i], depth + 1))
-			add(name, "?");
+			name_add(name, "?");
 	}
-	add(name, count ? ">" : "");
+	name_add(name, count ? ">" : "");
 	return is_named;
 }
 
@@ -150,6 +165,16 @@ static bool add_dynamic_method(struct name *name, clr_id method, clr_id *module)
 	return true;
 }
 
+static bool is_overloaded(struct com *metadata, clr_token type, const char16_t *method)
+{
+	void *cursor = NULL;
+	clr_token rows[2];
+	uint32_t count = 0;
+	COM_CALL(metadata, list_methods_named, &cursor, type, method, rows, 2, &count);
+	COM_CALL(metadata, close_list, cursor);
+	return count > 1;
+}
+
 bool name_add_method(struct name *name, clr_id method, clr_id *module)
 {
 	int32_t is_dynamic = false;
@@ -163,14 +188,17 @@ bool name_add_method(struct name *name, clr_id method, clr_id *module)
 	if (!metadata)
 		return false;
 	char16_t text[PART_LIMIT];
-	uint32_t length;
+	uint32_t length, size;
+	const uint8_t *signature;
 	bool is_named = COM_TRY(metadata, get_method_row, row, &type, text, PART_LIMIT, &length,
-				NULL, NULL, NULL, NULL, NULL) &&
+				NULL, &signature, &size, NULL, NULL) &&
 			add_type(name, metadata, type, true);
-	COM_CALL(metadata, release);
 	if (is_named) {
-		add(name, ".");
+		name_add(name, ".");
 		name_add_utf16(name, text, PART_LIMIT);
+		if (is_overloaded(metadata, type, text))
+			name_add_parameters(name, metadata, signature, size);
 	}
+	COM_CALL(metadata, release);
 	return is_named;
 }

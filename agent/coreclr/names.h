@@ -13,6 +13,9 @@ struct name {
 
 void name_clear(struct name *name);
 
+/* All of @text, or none of it. */
+void name_add(struct name *name, const char *text);
+
 /* Adds up to @length units of @text, or up to its null. */
 void name_add_utf16(struct name *name, const char16_t *text, size_t length);
 
@@ -22,5 +25,7 @@ bool name_add_assembly(struct name *name, clr_id assembly);
 bool name_add_module(struct name *name, clr_id module);
 /* "Space.Outer+Inner<System.Int32>[]" */
 bool name_add_class(struct name *name, clr_id class);
-/* "Space.List`1.Add", as profd names the frames of that method. */
+/* "Space.List`1", from a definition or a reference. */
+bool name_add_type(struct name *name, struct com *metadata, clr_token type);
+/* "Space.List`1.Add", as profd names the frames of that method. An overload has its parameters. */
 bool name_add_method(struct name *name, clr_id method, clr_id *module);

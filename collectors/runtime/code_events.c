@@ -1,6 +1,7 @@
 /* Remembers each method, since its name, its lines and its code may come in any order. */
 #include "collectors/runtime/code_events.h"
 
+#include "collectors/runtime/dotnet_names.h"
 #include "collectors/runtime/jit_store.h"
 #include "collectors/runtime/target_code.h"
 
@@ -10,7 +11,7 @@
 #define VERSIONS_KEPT 4
 
 struct method {
-	char *name;
+	struct dotnet_name name;
 	uint64_t starts[VERSIONS_KEPT];
 	unsigned compilations;
 	/* Lines that wait for their code. */
@@ -28,7 +29,7 @@ struct code_events {
 static void method_free(void *data)
 {
 	struct method *method = data;
-	g_free(method->name);
+	dotnet_name_clear(&method->name);
 	g_free(method->file);
 	g_clear_pointer(&method->lines, g_array_unref);
 	g_free(method);
@@ -102,7 +103,7 @@ static void on_jit_done(struct jit_process *jit, const struct event *event)
 	code->method = event->fields[0];
 	struct method *method = find_method(jit->events, code->method, 0);
 	method->starts[method->compilations++ % VERSIONS_KEPT] = code->start;
-	jit_code_set_name(code, method->name ?: "", SIZE_MAX);
+	dotnet_name_give(&method->name, code);
 	give_lines(method, code);
 	add_code(jit, code);
 }
@@ -110,12 +111,13 @@ static void on_jit_done(struct jit_process *jit, const struct event *event)
 static void on_method_name(struct jit_process *jit, const struct event *event)
 {
 	struct method *method = find_method(jit->events, event->fields[0], event->fields[1]);
-	g_free(method->name);
-	method->name = g_strndup(event->data[1], event->fields[1]);
+	g_autofree char *text = g_strndup(event->data[1], event->fields[1]);
+	dotnet_name_clear(&method->name);
+	method->name = dotnet_name_from_agent(text);
 	for (unsigned i = 0; i < MIN(method->compilations, VERSIONS_KEPT); i++) {
 		struct jit_code *code = code_of_method(jit, event->fields[0], method->starts[i]);
 		if (code && !code->name) {
-			jit_code_set_name(code, method->name, SIZE_MAX);
+			dotnet_name_give(&method->name, code);
 			jit->version++;
 		}
 	}

@@ -44,7 +44,7 @@ void code_history_add(struct code_history *history, const struct jit_code *code)
 	    g_hash_table_size(history->regions) < MOST_REGIONS)
 		g_hash_table_add(history->regions, GSIZE_TO_POINTER(code->start >> REGION_SHIFT));
 	struct jit_code *copy = jit_code_new(code->start, code->size, code->time);
-	copy->name = g_strdup(code->name);
+	jit_code_copy_name(copy, code);
 	g_queue_push_head(&history->codes, copy);
 	for (const struct jit_code *oldest; (oldest = g_queue_peek_tail(&history->codes)) &&
 					    (history->codes.length > MOST_REMEMBERED ||
@@ -65,12 +65,12 @@ bool code_history_has_passed(const struct code_history *history, uint64_t time)
 	return history->latest_time > time;
 }
 
-const char *code_history_name(const struct code_history *history, uint64_t address, uint64_t time)
+const struct jit_code *code_history_find(const struct code_history *history, uint64_t address, uint64_t time)
 {
 	for (const GList *link = history->codes.head; link; link = link->next) {
 		const struct jit_code *code = link->data;
 		if (code->time <= time && address - code->start < code->size)
-			return code->name;
+			return code->name ? code : NULL;
 	}
 	return NULL;
 }

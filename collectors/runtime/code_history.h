@@ -22,5 +22,5 @@ bool code_history_is_unsettled(const struct code_history *history, uint64_t addr
 /* Whether the runtime has told of something that happened after @time. */
 bool code_history_has_passed(const struct code_history *history, uint64_t time);
 
-/* The name of what lay at @address at @time, or NULL. Good until the next change. */
-const char *code_history_name(const struct code_history *history, uint64_t address, uint64_t time);
+/* The named code that lay at @address at @time, or NULL. Good until the next change. */
+const struct jit_code *code_history_find(const struct code_history *history, uint64_t address, uint64_t time);

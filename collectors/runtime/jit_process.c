@@ -274,12 +274,12 @@ static uint32_t timed_stand_in(struct jit_process *jit)
 }
 
 bool jit_process_recall(const struct jit_process *jit, uint64_t address, uint64_t time,
-			const char **name)
+			const struct jit_code **code)
 {
 	if (!jit->has_given_all_names && !code_history_has_passed(jit->files.history, time) &&
 	    jit->read_time < time + LONGEST_DELAY_OF_NAMES)
 		return false;
-	*name = code_history_name(jit->files.history, address, time);
+	*code = code_history_find(jit->files.history, address, time);
 	return true;
 }
 

@@ -84,9 +84,9 @@ struct jit_code *jit_process_find(struct jit_process *jit, uint64_t address);
 struct jit_code *jit_process_find_named(struct jit_process *jit, uint64_t address);
 
 /* For a stand-in with a sample's @time: false until the runtime has had time to tell of that
- * moment. Then @name is that of the code at @address, or NULL. It is good until the next change. */
+ * moment. Then @code is the named code at @address, or NULL. It is good until the next change. */
 bool jit_process_recall(const struct jit_process *jit, uint64_t address, uint64_t time,
-			const char **name);
+			const struct jit_code **code);
 
 /* Gives @frame, which lies at @address, the code that names it. */
 void jit_process_place(struct jit_process *jit, uint64_t address, struct frame *frame);

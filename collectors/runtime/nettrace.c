@@ -4,10 +4,9 @@
 
 #include "collectors/runtime/byte_reader.h"
 #include "collectors/runtime/code_format.h"
+#include "collectors/runtime/dotnet_names.h"
 
 #define MAGIC "Nettrace\x14\0\0\0!FastSerialization.1"
-/* The class of all methods that were made at run time, which says nothing. */
-#define DYNAMIC_CLASS "dynamicClass"
 #define TRACE_OBJECT_SIZE 48
 #define LONGEST_TYPE_NAME 32
 /* The runtime writes 100 KiB at most. */
@@ -43,7 +42,7 @@ struct event_header {
 	uint64_t kind, time, size;
 };
 
-/* Followed by the type's name and the method's. */
+/* Followed by the type's name, the method's and its signature. */
 struct method_event {
 	uint64_t method, module, start;
 	uint32_t size, token, flags;
@@ -74,16 +73,12 @@ static char *take_text(struct bytes *bytes)
 	return NULL;
 }
 
-/* Without type arguments, so that a method's instances add up. */
-static char *take_method_name(struct bytes *bytes)
+static struct dotnet_name take_method_name(struct bytes *bytes)
 {
 	g_autofree char *type = take_text(bytes), *method = take_text(bytes);
-	if (!type || !method)
-		return NULL;
-	type[strcspn(type, "[")] = '\0';
-	if (!*type || g_str_equal(type, DYNAMIC_CLASS))
-		return g_steal_pointer(&method);
-	return g_strconcat(type, ".", method, NULL);
+	g_autofree char *signature = take_text(bytes);
+	return type && method ? dotnet_name_of(type, method, signature ?: "")
+			      : (struct dotnet_name){ 0 };
 }
 
 static void add_code(struct code_reading *reading, struct jit_code *code)
@@ -96,13 +91,14 @@ static void add_code(struct code_reading *reading, struct jit_code *code)
 static void read_method(struct code_reading *reading, struct bytes body, uint64_t time)
 {
 	struct method_event event;
-	g_autofree char *name =
-		bytes_take(&body, &event, sizeof(event)) ? take_method_name(&body) : NULL;
-	struct jit_code *code = name ? jit_code_new(event.start, event.size, time) : NULL;
+	if (!bytes_take(&body, &event, sizeof(event)))
+		return;
+	g_auto(dotnet_name) name = take_method_name(&body);
+	struct jit_code *code = name.name ? jit_code_new(event.start, event.size, time) : NULL;
 	if (!code)
 		return;
-	jit_code_set_name(code, name, SIZE_MAX);
-	code->can_be_freed = event.flags & IS_DYNAMIC && !g_str_has_prefix(name, "IL_STUB_");
+	dotnet_name_give(&name, code);
+	code->can_be_freed = event.flags & IS_DYNAMIC && !g_str_has_prefix(name.name, "IL_STUB_");
 	add_code(reading, code);
 }
 
@@ -121,17 +117,17 @@ static void read_unload(struct code_reading *reading, struct bytes body, uint64_
 /* The runtime has looked for a method's precompiled code. It gives 0 where there is none. */
 static void read_entry_point(struct code_reading *reading, struct bytes body, uint64_t time)
 {
-	g_autofree char *name =
-		bytes_skip(&body, sizeof(uint64_t)) ? take_method_name(&body) : NULL;
-	g_autofree char *signature = take_text(&body);
+	if (!bytes_skip(&body, sizeof(uint64_t)))
+		return;
+	g_auto(dotnet_name) name = take_method_name(&body);
 	uint64_t start;
-	if (!name || !signature || !bytes_take(&body, &start, sizeof(start)) || !start ||
+	if (!name.name || !bytes_take(&body, &start, sizeof(start)) || !start ||
 	    reading->entry_points.length >= MOST_ENTRY_POINTS)
 		return;
 	struct jit_code *code = jit_code_new(start, 1, time);
 	if (!code)
 		return;
-	jit_code_set_name(code, name, SIZE_MAX);
+	dotnet_name_give(&name, code);
 	g_queue_push_tail(&reading->entry_points, code);
 }
 

@@ -74,6 +74,9 @@ static void name_managed(struct places *places, struct place *place, const struc
 		place->lines[i] = (struct stream_line){ keep_text(places, sources[i].function),
 							keep_text(places, sources[i].file),
 							.line = sources[i].line };
+	struct stream_line *own = &place->lines[place->line_count - 1];
+	own->signature = keep_text(places, code->signature);
+	own->local_file = code->is_local_to_file ? keep_text(places, code->file) : NULL;
 }
 
 const struct place *places_add(struct places *places, const struct frame *frame)

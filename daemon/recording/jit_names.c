@@ -152,13 +152,11 @@ static void name_timed(struct jit_names *names, const struct jit_process *jit, G
 {
 	for (guint i = frames->len; i-- > 0;) {
 		struct unnamed_frame frame = g_array_index(frames, struct unnamed_frame, i);
-		const char *name;
-		if (!jit_process_recall(jit, frame.address, frame.sample_time, &name))
+		const struct jit_code *code;
+		if (!jit_process_recall(jit, frame.address, frame.sample_time, &code))
 			continue;
-		if (name)
-			stream_name_frame(names->stream, frame.id,
-					  PROFD__V1__NAME_SOURCE__NAME_SOURCE_RUNTIME,
-					  &(struct stream_line){ .function = name }, 1);
+		if (code)
+			write_name(names, frame.id, code, frame.address);
 		g_array_remove_index_fast(frames, i);
 	}
 }

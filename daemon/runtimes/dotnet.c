@@ -20,11 +20,11 @@ static gboolean prepare(struct launch *launch, char **said, GError **error)
 
 static void tidy(struct jit_code *code)
 {
-	char *name = dotnet_tidy_name(code->name);
-	if (name) {
-		g_free(code->name);
-		code->name = name;
-	}
+	g_auto(dotnet_name) name = dotnet_name_in_map(code->name);
+	/* The hash stays that of the text as it was given. */
+	uint32_t hash = code->name_hash;
+	dotnet_name_give(&name, code);
+	code->name_hash = hash;
 }
 
 const struct runtime dotnet_runtime = {

@@ -86,6 +86,7 @@ static void tidy(struct jit_code *code)
 	char *space = strchr(code->name, ' '), *bracket = strchr(code->name, '(');
 	if (!space || !bracket || bracket < space || !memchr(space, '.', bracket - space))
 		return;
+	code->signature = g_strdup(space + 1);
 	*bracket = '\0';
 	memmove(code->name, space + 1, bracket - space);
 }

@@ -23,6 +23,8 @@ struct frame_resolver {
 	bool has_opened_kernel;
 	struct kernel_printer *kernel_printer;
 	struct kernel_names *kernel_names;
+	/* Those that were loaded when the names were read. */
+	char *kernel_modules;
 };
 
 static void free_known_image(void *data)
@@ -48,6 +50,7 @@ void frame_resolver_free(struct frame_resolver *resolver)
 	g_hash_table_unref(resolver->given_notes);
 	kernel_printer_free(resolver->kernel_printer);
 	kernel_names_free(resolver->kernel_names);
+	g_free(resolver->kernel_modules);
 	g_free(resolver);
 }
 
@@ -66,18 +69,28 @@ static void add_answer(struct answers *answers, const struct question *question,
 	g_array_append_vals(answers->lines, name->lines, answer.count);
 }
 
-static void open_kernel(struct frame_resolver *resolver, struct answers *answers)
+/* Again, if a module has come or gone since the last time. */
+static void read_kernel_names(struct frame_resolver *resolver, struct answers *answers)
 {
-	resolver->has_opened_kernel = true;
-	resolver->kernel_printer = kernel_printer_open();
-	if (resolver->kernel_printer)
+	g_autofree char *earlier = resolver->kernel_modules;
+	resolver->kernel_modules = kernel_modules_read("/proc/modules");
+	if (g_strcmp0(earlier, resolver->kernel_modules) == 0)
 		return;
 	g_autoptr(GError) error = NULL;
+	kernel_names_free(resolver->kernel_names);
 	resolver->kernel_names = kernel_names_read("/proc/kallsyms", &error);
 	if (!resolver->kernel_names) {
 		g_prefix_error(&error, "kernel frames have no names: ");
 		note_once(resolver, error->message, answers);
 	}
+}
+
+static void open_kernel(struct frame_resolver *resolver, struct answers *answers)
+{
+	resolver->has_opened_kernel = true;
+	resolver->kernel_printer = kernel_printer_open();
+	if (!resolver->kernel_printer)
+		read_kernel_names(resolver, answers);
 }
 
 static const char *find_kernel_symbol(struct frame_resolver *resolver, uint64_t address,
@@ -180,6 +193,8 @@ void frame_resolver_answer(struct frame_resolver *resolver, const struct questio
 			   size_t count, struct answers *answers)
 {
 	if (!questions[0].frame.image) {
+		if (resolver->kernel_names)
+			read_kernel_names(resolver, answers);
 		for (size_t i = 0; i < count; i++)
 			answer_without_image(resolver, &questions[i], answers);
 		return;

@@ -11,5 +11,9 @@ struct kernel_names *kernel_names_read(const char *path, GError **error);
 void kernel_names_free(struct kernel_names *names);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kernel_names, kernel_names_free)
 
+/* The names and addresses in a list like /proc/modules, to be freed. The kernel's symbols change
+ * with it. */
+char *kernel_modules_read(const char *path);
+
 /* The function that holds @address, or NULL. It lives as long as @names. */
 const char *kernel_names_find(const struct kernel_names *names, uint64_t address);

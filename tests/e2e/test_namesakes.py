@@ -3,10 +3,12 @@
 import json
 import re
 import shutil
+import subprocess
 
 import pytest
 
 from support import WORKLOADS
+from support.dotnet import dotnet_command
 from support.exports import EXPORT_NAMES, decoded
 from support.needs import need_tools
 from support.reports import functions, parse_report
@@ -39,11 +41,9 @@ def rows(report, word=""):
     return {row["name"]: row for row in found}
 
 
-def as_the_release_wrote_it(profd, path):
+def as_the_release_wrote_it(path):
     """The release had no signatures, and no name for a lambda's type."""
-    stream = stream_class().FromString(
-        profd.processes.run("zstd", "-dc", path, "-o", path.with_suffix(".raw")) and
-        path.with_suffix(".raw").read_bytes())
+    stream = stream_class().FromString(subprocess.check_output(["zstd", "-dc", path]))
     for packet in stream.packets:
         if packet.HasField("names"):
             for column in "signatures", "local_files", "folded_counts", "start_lines":
@@ -79,7 +79,7 @@ def test_every_reader_shows_each_by_itself(profd, workload, tmp_path):
 
     for glob, expected in (("overload", {"overload(int)", "overload(double)"}),
                            ("overload(int)", {"overload(int)"})):
-        text = profd.run("report", "--focus", glob, path).stdout
+        text = profd.run("report", "--callers", glob, path).stdout
         assert set(re.findall(r"overload\(\w+\)", text)) == expected
 
 
@@ -106,13 +106,13 @@ def test_diff_across_a_rebuild_and_against_the_release(profd, workload, tmp_path
 
     found = changes(profd, before, after)
     assert all(found[name]["before"] and found[name]["after"] for name in UNITS)
-    assert [name for name in UNITS if not found[name]["is_noise"]] == ["overload(double)"]
+    assert [name for name in UNITS if found[name]["verdict"] != "noise"] == ["overload(double)"]
 
-    found = changes(profd, as_the_release_wrote_it(profd, before), after)
+    found = changes(profd, as_the_release_wrote_it(before), after)
     assert not set(UNITS) & set(found)
     assert found["overload"]["after"] > 2 * found["overload"]["before"] > 0
     for name in "helper", "main::{lambda}::operator()":
-        assert found[name]["before"] and found[name]["is_noise"]
+        assert found[name]["before"] and found[name]["verdict"] == "noise"
 
 
 def test_instances_in_go(profd, workload):
@@ -120,3 +120,36 @@ def test_instances_in_go(profd, workload):
     found = rows(profd.report(record(profd, workload("namesakes/generic.go"))), "main.work")
     assert len([row for row in found.values() if row["self_share"] > 0.15]) == 2, list(found)
     assert all("int" in name or "float64" in name for name in found)
+
+
+def assert_two_overloads(report, word, light, heavy):
+    found = rows(report, word)
+    assert set(found) == {light, heavy}
+    assert found[heavy]["self_samples"] > found[light]["self_samples"] > 20
+
+
+@pytest.mark.parametrize("options", [{}, {"events": "jit"}])
+def test_overloads_in_dotnet(profd, options):
+    report = profd.report(record(profd, *dotnet_command("Overloads", 0.15), **options))
+    names = ["Overloads.Work(int32)",
+             "Overloads.Work(System.Collections.Generic.List`1<string>, float64[,]&)"]
+    assert_two_overloads(report, "Overloads.Work", *names)
+    if options:
+        assert set(names) <= {row["name"] for row in report["jit"]["methods"]}
+
+
+def test_overloads_in_mono(profd, workload):
+    need_tools("mono", "mcs")
+    program = workload("dotnet/Overloads.cs", "-out:Overloads.exe", name="Overloads.exe")
+    assert_two_overloads(profd.report(record(profd, "mono", program, 0.1)), "Overloads:Work",
+                         "Overloads:Work (int)",
+                         "Overloads:Work (System.Collections.Generic.List`1<string>,double[,]&)")
+
+
+def test_overloads_in_java(profd, workload):
+    need_tools("java", "javac")
+    folder = workload("namesakes/Overloads.java", name="Overloads.class").parent
+    path = record(profd, "java", "-XX:-Inline", "-XX:TieredStopAtLevel=1", "-cp", folder,
+                  "Overloads", 0.2)
+    assert_two_overloads(profd.report(path), "Overloads.work", "Overloads.work(int)",
+                         "Overloads.work(double)")

@@ -25,8 +25,30 @@ static const struct {
 
 START_TEST(a_signature_becomes_a_type_and_a_method)
 {
-	g_autofree char *tidy = dotnet_tidy_name(cases[_i].full);
-	ck_assert_pstr_eq(tidy, cases[_i].tidy);
+	g_auto(dotnet_name) name = dotnet_name_in_map(cases[_i].full);
+	ck_assert_pstr_eq(name.name, cases[_i].tidy);
+}
+END_TEST
+
+START_TEST(every_source_spells_a_signature_alike)
+{
+	const char *expected = "A.B.Get(A.List`1<string, int32>, float64[,]&)";
+	g_auto(dotnet_name) event = dotnet_name_of(
+		"A.B", "Get", "instance void  (class A.List`1<class System.String,int32>,float64[,]&)");
+	g_auto(dotnet_name) map = dotnet_name_in_map(
+		"instance void [Lib] A.B::Get(class [Other]A.List`1<string,int32>,float64[0...,0...]&)");
+	g_auto(dotnet_name) agent = dotnet_name_from_agent(expected);
+	ck_assert_str_eq(event.signature, expected);
+	ck_assert_str_eq(map.signature, expected);
+	ck_assert_str_eq(agent.signature, expected);
+	ck_assert_str_eq(agent.name, event.name);
+}
+END_TEST
+
+START_TEST(conversions_differ_in_their_results)
+{
+	g_auto(dotnet_name) name = dotnet_name_of("A", "op_Explicit", "int32  (value class A)");
+	ck_assert_str_eq(name.signature, "A.op_Explicit(A): int32");
 }
 END_TEST
 
@@ -39,7 +61,9 @@ START_TEST(any_text_gives_nothing_or_something_shorter)
 		g_autoptr(GString) text = g_string_new(NULL);
 		for (int count = g_rand_int_range(random, 0, 12); count; count--)
 			g_string_append(text, pieces[g_rand_int(random) % G_N_ELEMENTS(pieces)]);
-		g_autofree char *exact = g_strdup(text->str), *tidy = dotnet_tidy_name(exact);
+		g_autofree char *exact = g_strdup(text->str);
+		g_auto(dotnet_name) name = dotnet_name_in_map(exact);
+		const char *tidy = name.name;
 		if (tidy && strlen(tidy) >= text->len)
 			ck_abort_msg("\"%s\" became \"%s\"", exact, tidy);
 		tidied += tidy != NULL;
@@ -51,5 +75,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, a_signature_becomes_a_type_and_a_method, 0, G_N_ELEMENTS(cases));
+	tcase_add_test(tests, every_source_spells_a_signature_alike);
+	tcase_add_test(tests, conversions_differ_in_their_results);
 	tcase_add_test(tests, any_text_gives_nothing_or_something_shorter);
 }

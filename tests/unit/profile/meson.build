@@ -1,6 +1,7 @@
 unit_tests += files(
   'cgroup_labels.c',
   'code_layers.c',
+  'namesake_rows.c',
   'random_profiles.c',
   'recent_samples.c',
   'recording_output.c',

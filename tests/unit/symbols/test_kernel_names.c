@@ -24,9 +24,21 @@ START_TEST(hidden_addresses_give_the_cure)
 	ck_assert_ptr_nonnull(strstr(error->message, "kptr_restrict"));
 }
 
+START_TEST(a_moved_module_is_a_change_and_a_new_user_is_not)
+{
+	write_file("first", "disk 4096 0 - Live 0xffffffffc0000000\n");
+	write_file("used", "disk 4096 1 raid, Live 0xffffffffc0000000\n");
+	write_file("moved", "disk 4096 0 - Live 0xffffffffc0008000\n");
+	g_autofree char *first = kernel_modules_read("first"), *used = kernel_modules_read("used");
+	g_autofree char *moved = kernel_modules_read("moved");
+	ck_assert_str_eq(first, used);
+	ck_assert_str_ne(first, moved);
+}
+
 void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, enter_scratch_folder, remove_scratch_folder);
 	tcase_add_test(tests, names_the_kernel_and_its_modules);
+	tcase_add_test(tests, a_moved_module_is_a_change_and_a_new_user_is_not);
 	tcase_add_test(tests, hidden_addresses_give_the_cure);
 }

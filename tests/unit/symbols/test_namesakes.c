@@ -84,7 +84,7 @@ START_TEST(clones_stay_with_their_function)
 
 static const char *const foldings[][2] = {
 	{ "gcc -g -fuse-ld=lld -Wl,--icf=all", "same_a (+1 folded)" },
-	{ "gcc -g -fuse-ld=gold -Wl,--icf=all", "same_a (+1 folded)" },
+	{ "gcc -g -fno-asynchronous-unwind-tables -fuse-ld=gold -Wl,--icf=all", "same_a (+1 folded)" },
 	{ "clang -g -fuse-ld=lld -Wl,--icf=all", "same_a (+1 folded)" },
 	{ "g++ -fuse-ld=lld -Wl,--icf=all", "same_a (+1 folded)" },
 	{ "g++ -g -fuse-ld=lld -Wl,--icf=all", "same_a (+1 folded)" },
