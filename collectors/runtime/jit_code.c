@@ -113,6 +113,7 @@ static size_t lines_weight(const GArray *lines)
 size_t jit_code_weight(const struct jit_code *code)
 {
 	return sizeof(*code) + (code->name ? strlen(code->name) : 0) +
+	       (code->signature ? strlen(code->signature) : 0) +
 	       (code->bytes ? code->size : 0) + lines_weight(code->lines) +
 	       lines_weight(code->call_sites);
 }

@@ -14,7 +14,8 @@ struct place {
 	/* Inlined functions, innermost first, then the one that holds them. None until named. */
 	uint32_t line_count;
 	struct stream_line *lines;
-	/* For each line, its function with what tells it from its namesakes. */
+	/* For each line, its function with what tells it from its namesakes. NULL until all
+	 * have been named. */
 	const char **names;
 };
 

@@ -135,7 +135,7 @@ def test_overloads_in_dotnet(profd, options):
              "Overloads.Work(System.Collections.Generic.List`1<string>, float64[,]&)"]
     assert_two_overloads(report, "Overloads.Work", *names)
     if options:
-        assert set(names) <= {row["name"] for row in report["jit"]["methods"]}
+        assert set(names) <= {row["method"] for row in report["compiles"]}
 
 
 def test_overloads_in_mono(profd, workload):
