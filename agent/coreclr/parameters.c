@@ -24,11 +24,11 @@ enum element {
 };
 
 static const char *const primitives[] = {
-	[0x01] = "void",    [0x02] = "bool",	   [0x03] = "wchar",	     [0x04] = "int8",
-	[0x05] = "unsigned int8", [0x06] = "int16", [0x07] = "unsigned int16", [0x08] = "int32",
-	[0x09] = "unsigned int32", [0x0a] = "int64", [0x0b] = "unsigned int64", [0x0c] = "float32",
-	[0x0d] = "float64", [0x0e] = "string",	   [0x16] = "refany",	     [0x18] = "int",
-	[0x19] = "unsigned int", [0x1c] = "object",
+	[0x01] = "void",	   [0x02] = "bool",   [0x03] = "wchar",		 [0x04] = "int8",
+	[0x05] = "unsigned int8",  [0x06] = "int16",  [0x07] = "unsigned int16", [0x08] = "int32",
+	[0x09] = "unsigned int32", [0x0a] = "int64",  [0x0b] = "unsigned int64", [0x0c] = "float32",
+	[0x0d] = "float64",	   [0x0e] = "string", [0x16] = "refany",	 [0x18] = "int",
+	[0x19] = "unsigned int",   [0x1c] = "object",
 };
 
 struct reader {

@@ -114,7 +114,8 @@ static void describe_section(struct headers *headers, size_t index, const char *
 
 static void describe_file(struct headers *headers, uint16_t machine, size_t count)
 {
-	headers->file = (Elf64_Ehdr){ .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
+	headers->file = (Elf64_Ehdr){ .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64,
+						   ELFDATA2LSB, EV_CURRENT },
 				      .e_type = ET_DYN,
 				      .e_machine = machine,
 				      .e_version = EV_CURRENT,

@@ -156,7 +156,9 @@ static void on_code_buffer(struct jit_process *jit, const struct event *event)
 	if (!code)
 		return;
 	jit_code_set_name(code, "[trampoline]", SIZE_MAX);
-	jit_code_set_name(code, event->data[3], event->fields[3]);
+	g_autofree char *text = g_strndup(event->data[3], event->fields[3]);
+	g_auto(dotnet_name) name = dotnet_name_from_agent(text);
+	dotnet_name_give(&name, code);
 	add_code(jit, code);
 }
 

@@ -65,7 +65,8 @@ bool code_history_has_passed(const struct code_history *history, uint64_t time)
 	return history->latest_time > time;
 }
 
-const struct jit_code *code_history_find(const struct code_history *history, uint64_t address, uint64_t time)
+const struct jit_code *code_history_find(const struct code_history *history, uint64_t address,
+					 uint64_t time)
 {
 	for (const GList *link = history->codes.head; link; link = link->next) {
 		const struct jit_code *code = link->data;

@@ -23,4 +23,5 @@ bool code_history_is_unsettled(const struct code_history *history, uint64_t addr
 bool code_history_has_passed(const struct code_history *history, uint64_t time);
 
 /* The named code that lay at @address at @time, or NULL. Good until the next change. */
-const struct jit_code *code_history_find(const struct code_history *history, uint64_t address, uint64_t time);
+const struct jit_code *code_history_find(const struct code_history *history, uint64_t address,
+					 uint64_t time);

@@ -1,4 +1,5 @@
-/* .NET spells a method in one way in its events and in another in its perf maps. Both become one. */
+/* .NET spells a method in one way in its events and in another in its perf maps. Both become one.
+ */
 #include "collectors/runtime/dotnet_names.h"
 
 #include <glib.h>
@@ -29,10 +30,17 @@ static bool is_in_name(char byte)
 static size_t append_respelled(GString *text, const char *at)
 {
 	static const char *const words[][2] = {
-		{ "instance ", "" },	{ "value class ", "" },	       { "valuetype ", "" },
-		{ "class ", "" },	{ "native ", "" },	       { "generic ", "" },
-		{ "0...", "" },		{ "System.String", "string" }, { "System.Object", "object" },
-		{ "uint", "unsigned int" },	{ "char", "wchar" },
+		{ "instance ", "" },
+		{ "value class ", "" },
+		{ "valuetype ", "" },
+		{ "class ", "" },
+		{ "native ", "" },
+		{ "generic ", "" },
+		{ "0...", "" },
+		{ "System.String", "string" },
+		{ "System.Object", "object" },
+		{ "uint", "unsigned int" },
+		{ "char", "wchar" },
 	};
 	for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
 		size_t length = strlen(words[i][0]);
@@ -51,7 +59,8 @@ static void append_types(GString *text, const char *at, const char *end)
 	bool is_in_array = false;
 	for (char last = ' '; at < end; last = *at++) {
 		size_t replaced = is_in_name(last) ? 0 : append_respelled(text, at);
-		const char *assembly_end = *at == '[' && last == ' ' ? memchr(at, ']', end - at) : NULL;
+		const char *assembly_end =
+			*at == '[' && last == ' ' ? memchr(at, ']', end - at) : NULL;
 		if (replaced || assembly_end) {
 			at = assembly_end ?: at + replaced - 1;
 			continue;
@@ -68,7 +77,8 @@ struct dotnet_name dotnet_name_of(const char *type, const char *method, const ch
 	int bare_length = (int)strcspn(type, "[");
 	bool has_type = bare_length && !g_str_equal(type, DYNAMIC_CLASS);
 	struct dotnet_name name = {
-		.name = has_type ? g_strdup_printf("%.*s.%s", bare_length, type, method) : g_strdup(method),
+		.name = has_type ? g_strdup_printf("%.*s.%s", bare_length, type, method)
+				 : g_strdup(method),
 	};
 	const char *close = strrchr(signature, ')');
 	const char *open = close ? find_opening(signature, close, '(') : NULL;
@@ -99,15 +109,17 @@ struct dotnet_name dotnet_name_in_map(const char *line)
 	g_autofree char *type = g_strndup(assembly_end + 2, colons - (assembly_end + 2));
 	g_autofree char *own_name = g_strndup(method, method_end - method);
 	g_autofree char *signature =
-		g_strdup_printf("%.*s%.*s", (int)(find_opening(line, assembly_end, '[') - line), line,
-				(int)(last + 1 - method_end), method_end);
+		g_strdup_printf("%.*s%.*s", (int)(find_opening(line, assembly_end, '[') - line),
+				line, (int)(last + 1 - method_end), method_end);
 	return dotnet_name_of(type, own_name, signature);
 }
 
 struct dotnet_name dotnet_name_from_agent(const char *text)
 {
 	size_t length = strlen(text);
-	const char *open = length && text[length - 1] == ')' ? find_opening(text, text + length - 1, '(') : text;
+	const char *open = length && text[length - 1] == ')'
+				   ? find_opening(text, text + length - 1, '(')
+				   : text;
 	/* Mono puts a space before the parameters, and they stay in its names. */
 	if (*open != '(' || open == text || open[-1] == ' ')
 		return (struct dotnet_name){ .name = g_strdup(text) };
@@ -125,5 +137,6 @@ void dotnet_name_give(const struct dotnet_name *name, struct jit_code *code)
 	if (!name->name || !*name->name)
 		return;
 	jit_code_set_name(code, name->name, SIZE_MAX);
-	code->signature = g_strndup(name->signature, name->signature ? strnlen(name->signature, LONGEST_JIT_NAME) : 0);
+	code->signature = g_strndup(
+		name->signature, name->signature ? strnlen(name->signature, LONGEST_JIT_NAME) : 0);
 }

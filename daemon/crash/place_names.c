@@ -22,8 +22,9 @@ static void name_run(const struct named_line *run, size_t count, GStringChunk *t
 {
 	g_autofree struct namesake *members = g_new(struct namesake, count);
 	for (size_t i = 0; i < count; i++)
-		members[i] = (struct namesake){ run[i].line->signature, run[i].line->local_file ?: "",
-						run[i].line->folded_count, .build = "" };
+		members[i] =
+			(struct namesake){ run[i].line->signature, run[i].line->local_file ?: "",
+					   run[i].line->folded_count, .build = "" };
 	distinct_names_give(run->line->function, members, count);
 	for (size_t i = 0; i < count; i++) {
 		*run[i].name = g_string_chunk_insert_const(texts, members[i].name);
@@ -38,8 +39,8 @@ void place_names_give(const GPtrArray *places, GStringChunk *texts)
 		struct place *place = places->pdata[i];
 		place->names = g_renew(const char *, place->names, place->line_count);
 		for (uint32_t level = 0; level < place->line_count; level++) {
-			struct named_line line = { (uintptr_t)place->frame.image, &place->lines[level],
-						   &place->names[level] };
+			struct named_line line = { (uintptr_t)place->frame.image,
+						   &place->lines[level], &place->names[level] };
 			*line.name = line.line->function;
 			if (line.line->signature)
 				g_array_append_val(list, line);
@@ -48,7 +49,8 @@ void place_names_give(const GPtrArray *places, GStringChunk *texts)
 	g_array_sort(list, compare_functions);
 	const struct named_line *all = (struct named_line *)list->data;
 	for (size_t start = 0, end; start < list->len; start = end) {
-		for (end = start + 1; end < list->len && !compare_functions(&all[start], &all[end]);)
+		for (end = start + 1;
+		     end < list->len && !compare_functions(&all[start], &all[end]);)
 			end++;
 		name_run(&all[start], end - start, texts);
 	}

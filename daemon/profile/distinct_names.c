@@ -196,8 +196,9 @@ static void write_signatures(struct run run)
 			size_t start = name->len - tail;
 			size_t end = closing ? (size_t)(closing - name->str) : name->len;
 			if (end - start >= SHORTEST_OMISSION)
-				g_string_insert(g_string_erase(name, (gssize)start, (gssize)(end - start)),
-						(gssize)start, "...");
+				g_string_insert(
+					g_string_erase(name, (gssize)start, (gssize)(end - start)),
+					(gssize)start, "...");
 		}
 		if (head >= kept + SHORTEST_OMISSION)
 			g_string_insert(g_string_erase(name, (gssize)kept, (gssize)(head - kept)),

@@ -29,7 +29,8 @@ struct namesakes {
 	/* A key is a path and a bare name, and a kind. Its struct group has the same number. */
 	struct key_table keys;
 	GArray *groups, *changed_groups;
-	/* A key is a build id and a function in that build. By its number, the function's one before. */
+	/* A key is a build id and a function in that build. By its number, the function's one
+	 * before. */
 	struct key_table sightings;
 	GArray *earlier_sightings;
 	/* Of struct moved_line, from the frames up to this number. */
@@ -89,8 +90,8 @@ uint32_t namesakes_add(struct profile *profile, struct profile_function function
 	function.name = function.bare_name;
 	bool is_new, is_new_in_build;
 	uint32_t id = blob_table_intern(&profile->functions, &function, sizeof(function), &is_new);
-	uint32_t sighting =
-		key_table_intern(&namesakes->sightings, (struct key){ build_id, id }, &is_new_in_build);
+	uint32_t sighting = key_table_intern(&namesakes->sightings, (struct key){ build_id, id },
+					     &is_new_in_build);
 	if (!is_new_in_build)
 		return id;
 
@@ -156,7 +157,8 @@ static bool join_equals(const struct namesakes *namesakes, const struct group *g
 {
 	g_autoptr(GHashTable) by_name = g_hash_table_new(NULL, NULL);
 	for (uint32_t id = group->last; id; id = entry_at(namesakes, id)->previous)
-		g_hash_table_insert(by_name, GUINT_TO_POINTER(entry_at(namesakes, id)->function.name),
+		g_hash_table_insert(by_name,
+				    GUINT_TO_POINTER(entry_at(namesakes, id)->function.name),
 				    GUINT_TO_POINTER(id));
 	bool has_changed = false;
 	for (uint32_t id = group->last; id; id = entry_at(namesakes, id)->previous) {
@@ -193,7 +195,8 @@ static void move_lines_back(struct profile *profile)
 {
 	struct namesakes *namesakes = profile->namesakes;
 	for (guint i = 0; i < namesakes->moved_lines->len; i++) {
-		struct moved_line line = g_array_index(namesakes->moved_lines, struct moved_line, i);
+		struct moved_line line =
+			g_array_index(namesakes->moved_lines, struct moved_line, i);
 		frame_to_change(profile, line.frame)->lines[line.index].function = line.function;
 	}
 	g_array_set_size(namesakes->moved_lines, 0);
@@ -206,7 +209,8 @@ static void move_lines(struct profile *profile)
 	while (namesakes->moved_until < blob_table_count(&profile->frames)) {
 		struct profile_frame *frame = frame_to_change(profile, ++namesakes->moved_until);
 		for (uint32_t i = 0; i < frame->line_count; i++) {
-			struct moved_line line = { namesakes->moved_until, i, frame->lines[i].function };
+			struct moved_line line = { namesakes->moved_until, i,
+						   frame->lines[i].function };
 			uint32_t same_as = entry_at(namesakes, line.function)->same_as;
 			if (!same_as)
 				continue;
@@ -222,8 +226,8 @@ void namesakes_settle(struct profile *profile)
 	bool has_changed = false;
 	for (guint i = 0; i < namesakes->changed_groups->len; i++) {
 		uint32_t number = g_array_index(namesakes->changed_groups, uint32_t, i);
-		has_changed |=
-			settle_group(profile, &g_array_index(namesakes->groups, struct group, number));
+		has_changed |= settle_group(
+			profile, &g_array_index(namesakes->groups, struct group, number));
 	}
 	g_array_set_size(namesakes->changed_groups, 0);
 	if (has_changed)
@@ -255,7 +259,8 @@ static void add_known(GHashTable *pairings, struct profile *profile, const char 
 			pairing_of(pairings, profile_string(profile, entry->function.bare_name));
 		add_members(members, profile, id, side);
 		if (!entry->same_as)
-			g_array_append_val(members, ((struct member){ profile, &entry->function, side }));
+			g_array_append_val(members,
+					   ((struct member){ profile, &entry->function, side }));
 	}
 }
 

@@ -15,7 +15,8 @@ void namesakes_free(struct namesakes *namesakes);
 const struct profile_function *namesakes_function(const struct namesakes *namesakes, uint32_t id);
 
 /* Returns the number of @function, whose name is ignored. @build_id is a string number. */
-uint32_t namesakes_add(struct profile *profile, struct profile_function function, uint32_t build_id);
+uint32_t namesakes_add(struct profile *profile, struct profile_function function,
+		       uint32_t build_id);
 
 /* Gives names to the functions that were added since the last call, and to their namesakes. */
 void namesakes_settle(struct profile *profile);

@@ -119,7 +119,8 @@ struct debug_info *debug_info_open(struct elf_file *file, struct elf_file *alter
 	const struct given_section filler = { "line", "\0\0\0", 4 };
 	if (alternate)
 		info->alternate = dwarf_sections_open_with(
-			alternate, (const char *const[]){ "str", "info", "abbrev", "line", "line_str", NULL },
+			alternate,
+			(const char *const[]){ "str", "info", "abbrev", "line", "line_str", NULL },
 			&filler);
 	if (info->alternate)
 		dwarf_setalt(info->dwarf, dwarf_sections_handle(info->alternate));
@@ -228,15 +229,16 @@ bool debug_info_find(struct debug_info *info, struct file_address address,
 			position = (struct position){ 0 };
 			break;
 		}
-		struct stream_line line = dwarf_functions_describe(info->functions, unit, entries[i]);
+		struct stream_line line =
+			dwarf_functions_describe(info->functions, unit, entries[i]);
 		if (line.function)
 			add_line(name, line, position);
 		position = position_of_call(info, unit, &entries[i]);
 	}
 	struct stream_line outermost = { 0 };
 	if (depth && symbol)
-		outermost = dwarf_functions_describe_symbol(info->functions, unit, entries[depth - 1],
-							    symbol);
+		outermost = dwarf_functions_describe_symbol(info->functions, unit,
+							    entries[depth - 1], symbol);
 	else if (depth)
 		outermost = dwarf_functions_describe(info->functions, unit, entries[depth - 1]);
 	add_line(name, outermost, position);
@@ -253,7 +255,8 @@ static void search_all_units(struct debug_info *info)
 	info->has_all_definitions = true;
 	Dwarf_Die unit;
 	uint8_t type;
-	for (Dwarf_CU *cu = NULL; dwarf_get_units(info->dwarf, cu, &cu, NULL, &type, &unit, NULL) == 0;) {
+	for (Dwarf_CU *cu = NULL;
+	     dwarf_get_units(info->dwarf, cu, &cu, NULL, &type, &unit, NULL) == 0;) {
 		if (type == DW_UT_compile)
 			definitions_add_unit(info->definitions, &unit);
 		info->has_all_definitions &= type != DW_UT_skeleton;
@@ -277,6 +280,7 @@ void debug_info_add_evidence(struct debug_info *info, struct file_address addres
 
 bool debug_info_is_unchanged(const struct debug_info *info)
 {
-	return !info || (dwarf_sections_are_unchanged(info->sections) && split_units_are_unchanged(info->split_units) &&
+	return !info || (dwarf_sections_are_unchanged(info->sections) &&
+			 split_units_are_unchanged(info->split_units) &&
 			 (!info->alternate || dwarf_sections_are_unchanged(info->alternate)));
 }

@@ -12,7 +12,7 @@ struct debug_info;
  * the result, which is NULL where @file has no DWARF. */
 struct debug_info *debug_info_open(struct elf_file *file, struct elf_file *alternate,
 				   const struct debug_search *search, struct symbol_names *symbols,
- struct name_pool *pool);
+				   struct name_pool *pool);
 void debug_info_free(struct debug_info *info);
 
 /* Fills the count and lines of @name, if it knows anything. The last line is named after @symbol,

@@ -19,7 +19,8 @@ struct description {
 	bool knows_visibility;
 };
 
-struct dwarf_functions *dwarf_functions_new(struct source_paths *paths, struct symbol_names *symbols)
+struct dwarf_functions *dwarf_functions_new(struct source_paths *paths,
+					    struct symbol_names *symbols)
 {
 	struct dwarf_functions *functions = g_new(struct dwarf_functions, 1);
 	*functions = (struct dwarf_functions){ paths->pool, paths, symbols,
@@ -90,7 +91,8 @@ static void take_name_of_body(struct dwarf_functions *functions, struct dwarf_un
 static struct stream_line name_in_cpp(struct dwarf_functions *functions, struct dwarf_unit *unit,
 				      Dwarf_Die *declaration, bool is_described)
 {
-	struct stream_line line = { .function = local_functions_name(functions->locals, declaration) };
+	struct stream_line line = { .function =
+					    local_functions_name(functions->locals, declaration) };
 	if (entry_flag(declaration, DW_AT_external))
 		line.signature = line.function;
 	else if (is_described)
@@ -127,7 +129,8 @@ static struct description read_function(struct dwarf_functions *functions, struc
 	line.start_line = entry_number(&located, DW_AT_decl_line);
 	if (is_described && (is_c || is_cpp) && !entry_flag(entry, DW_AT_external))
 		line.local_file = declaring_file(functions, unit, &located);
-	return (struct description){ line, is_described && (is_c || is_cpp || unit_is_ada(&language)) };
+	return (struct description){ line,
+				     is_described && (is_c || is_cpp || unit_is_ada(&language)) };
 }
 
 static const struct description *describe(struct dwarf_functions *functions,

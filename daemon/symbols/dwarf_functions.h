@@ -15,7 +15,8 @@ struct dwarf_unit {
 };
 
 /* The arguments must outlive the result. */
-struct dwarf_functions *dwarf_functions_new(struct source_paths *paths, struct symbol_names *symbols);
+struct dwarf_functions *dwarf_functions_new(struct source_paths *paths,
+					    struct symbol_names *symbols);
 void dwarf_functions_free(struct dwarf_functions *functions);
 
 /* All of a line but the file and the number. The function is NULL where its name lies in an

@@ -46,8 +46,8 @@ bool dwarf_package_find(const uint8_t *index, size_t size, uint64_t unit_id,
 	if (size < sizeof(header))
 		return false;
 	memcpy(&header, index, sizeof(header));
-	if ((header.version != GNU_VERSION && header.version != STANDARD_VERSION) || !header.slots ||
-	    header.columns > MAX_COLUMNS)
+	if ((header.version != GNU_VERSION && header.version != STANDARD_VERSION) ||
+	    !header.slots || header.columns > MAX_COLUMNS)
 		return false;
 	uint64_t slots_size = header.slots * (sizeof(unit_id) + sizeof(uint32_t));
 	uint64_t rows_size = (2 * (uint64_t)header.units + 1) * header.columns * sizeof(uint32_t);
@@ -65,7 +65,8 @@ bool dwarf_package_find(const uint8_t *index, size_t size, uint64_t unit_id,
 			if (word_at(cells, column) == section_codes[part])
 				shares[part] = (struct package_share){
 					word_at(cells, row * header.columns + column),
-					word_at(cells, (header.units + row) * header.columns + column)
+					word_at(cells,
+						(header.units + row) * header.columns + column)
 				};
 	return true;
 }

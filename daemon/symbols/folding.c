@@ -50,16 +50,18 @@ uint32_t folding_count(const struct aliases *aliases, const struct folding_evide
 		       struct name_pool *pool)
 {
 	/* By signature, since the variants of a constructor are one function. */
-	g_autoptr(GHashTable) functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) functions =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	for (const struct symbol *symbol = aliases->symbols;
 	     symbol < aliases->symbols + aliases->count; symbol++) {
 		if (g_str_has_suffix(symbol->name, ".localalias") ||
 		    !is_own_function(aliases, symbol, evidence))
 			continue;
-		const char *signature = demangle_function(pool->demangler, symbol->name, false).signature;
+		const char *signature =
+			demangle_function(pool->demangler, symbol->name, false).signature;
 		bool is_per_file = !is_mangled(symbol->name) || has_internal_linkage(symbol->name);
-		g_hash_table_add(functions,
-				 g_strdup_printf("%u %s", is_per_file ? symbol->file : 0, signature));
+		g_hash_table_add(functions, g_strdup_printf("%u %s", is_per_file ? symbol->file : 0,
+							    signature));
 	}
 	return MAX(g_hash_table_size(functions), 1) - 1;
 }

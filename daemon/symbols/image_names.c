@@ -126,7 +126,8 @@ static const char *go_signature(struct image_names *names, const char *name,
 	const struct symbol_function *symbol = symbol_names_find(names->symbols, function->start);
 	if (symbol)
 		return symbol->line.signature;
-	g_autofree char *text = g_strdup_printf("%s" SERIAL_MARK "%" PRIx64, name, function->start.value);
+	g_autofree char *text =
+		g_strdup_printf("%s" SERIAL_MARK "%" PRIx64, name, function->start.value);
 	return name_pool_keep_signature(names->pool, text, 0);
 }
 
@@ -145,7 +146,10 @@ static bool find_in_go_table(struct image_names *names, struct file_address addr
 			name_pool_keep(names->pool, lines[i].function ?: INLINED_CALLS_LEFT_OUT),
 			name_pool_keep(names->pool, lines[i].file), .line = lines[i].line,
 			.start_line = lines[i].start_line,
-			.signature = lines[i].function ? go_signature(names, lines[i].function, i + 1 == count ? &function : NULL) : NULL
+			.signature = lines[i].function
+					     ? go_signature(names, lines[i].function,
+							    i + 1 == count ? &function : NULL)
+					     : NULL
 		};
 	return true;
 }
@@ -179,7 +183,8 @@ static void open_debug_info(struct image_names *names)
 	struct build_id id;
 	if (!alternate && debug_file_read_alternate_link(file, &link, &id))
 		alternate = debug_file_find_alternate(&names->search, file, link, &id);
-	names->debug_info = debug_info_open(file, alternate, &names->search, names->symbols, names->pool);
+	names->debug_info =
+		debug_info_open(file, alternate, &names->search, names->symbols, names->pool);
 }
 
 static uint32_t count_folded(struct image_names *names, struct symbol_function *symbol)

@@ -102,7 +102,8 @@ static void index_bodies(struct inline_tree *tree)
 	tree->bodies = g_hash_table_new(NULL, NULL);
 	for (uint32_t i = 0; i < tree->ranges.count; i++) {
 		struct range *range = &tree->ranges.ranges[i];
-		const struct scope *scope = &g_array_index(tree->scopes, struct scope, range->value);
+		const struct scope *scope =
+			&g_array_index(tree->scopes, struct scope, range->value);
 		if (scope->caller == NO_SCOPE)
 			g_hash_table_insert(tree->bodies,
 					    entry_declaration(entry_of(tree, scope)).addr, range);

@@ -98,7 +98,8 @@ char *kernel_modules_read(const char *path)
 {
 	g_autofree char *list = NULL;
 	GString *modules = g_string_new(NULL);
-	g_auto(GStrv) lines = g_strsplit(g_file_get_contents(path, &list, NULL, NULL) ? list : "", "\n", -1);
+	g_auto(GStrv) lines =
+		g_strsplit(g_file_get_contents(path, &list, NULL, NULL) ? list : "", "\n", -1);
 	for (char **line = lines; *line; line++)
 		g_string_append_printf(modules, "%.*s%s\n", (int)strcspn(*line, " "), *line,
 				       strstr(*line, " 0x") ?: "");

@@ -79,9 +79,11 @@ static void spell_all(struct local_functions *functions, const GArray *namesakes
 	g_array_sort(list, compare_candidates);
 	struct candidate *all = (struct candidate *)list->data;
 	for (guint i = 0, serial = 0; i < list->len; i++) {
-		bool has_next = i + 1 < list->len && g_str_equal(all[i].signature, all[i + 1].signature);
+		bool has_next =
+			i + 1 < list->len && g_str_equal(all[i].signature, all[i + 1].signature);
 		serial += has_next || serial;
-		const char *kept = name_pool_keep_signature(functions->pool, all[i].signature, serial);
+		const char *kept =
+			name_pool_keep_signature(functions->pool, all[i].signature, serial);
 		g_hash_table_insert(functions->signatures, all[i].declaration, (void *)kept);
 		serial = has_next ? serial : 0;
 		g_free(all[i].signature);

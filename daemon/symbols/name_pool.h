@@ -69,6 +69,8 @@ static inline struct stream_line name_pool_keep_function(struct name_pool *pool,
 							 bool is_ada)
 {
 	struct demangled text = demangle_function(pool->demangler, symbol, is_ada);
-	return (struct stream_line){ .function = g_string_chunk_insert_const(pool->texts, text.name),
-				     .signature = name_pool_keep_signature(pool, text.signature, 0) };
+	return (struct stream_line){ .function =
+					     g_string_chunk_insert_const(pool->texts, text.name),
+				     .signature =
+					     name_pool_keep_signature(pool, text.signature, 0) };
 }

@@ -51,7 +51,8 @@ static uint32_t distance_of(const struct unit_scopes *scopes, const Dwarf_Die *e
 static void note_if_local(struct unit_scopes *scopes, Dwarf_Die *function)
 {
 	Dwarf_Attribute attribute;
-	if (dwarf_hasattr(function, DW_AT_linkage_name) || dwarf_hasattr(function, DW_AT_external) ||
+	if (dwarf_hasattr(function, DW_AT_linkage_name) ||
+	    dwarf_hasattr(function, DW_AT_external) ||
 	    dwarf_hasattr(function, DW_AT_specification) ||
 	    dwarf_hasattr(function, DW_AT_abstract_origin))
 		return;

@@ -47,7 +47,8 @@ const char *source_paths_keep_canonical(struct source_paths *paths, Dwarf_Die *u
 	const char *kept = path ? g_hash_table_lookup(paths->canonical, path) : NULL;
 	if (kept || !path)
 		return kept;
-	/* Distributions build with a relative folder, such as ./malloc. Some paths have it already. */
+	/* Distributions build with a relative folder, such as ./malloc. Some paths have it already.
+	 */
 	const char *folder = folder_of(unit);
 	bool has_folder = g_str_has_prefix(path, folder) && path[strlen(folder)] == '/';
 	g_autofree char *base = g_canonicalize_filename(has_folder ? "" : folder, "/");

@@ -71,7 +71,8 @@ static bool join(struct split_units *units, const struct dwarf_sections *file,
 	if (is_package && !dwarf_package_find(index->d_buf, index->d_size, wanted->id, shares))
 		return false;
 	struct given_section parts[PART_COUNT + 3] = {
-		[PART_COUNT] = slice("str.dwo", dwarf_sections_data(file, SECTION_STR), 0, UINT64_MAX),
+		[PART_COUNT] =
+			slice("str.dwo", dwarf_sections_data(file, SECTION_STR), 0, UINT64_MAX),
 		wanted->addresses,
 		wanted->ranges,
 	};
@@ -174,7 +175,8 @@ bool split_units_find(struct split_units *units, Dwarf_Die *skeleton, Dwarf_Die 
 	const char *name =
 		dwarf_formstring(either(skeleton, DW_AT_dwo_name, DW_AT_GNU_dwo_name, &attribute));
 	const char *folder = dwarf_formstring(dwarf_attr(skeleton, DW_AT_comp_dir, &attribute));
-	if (!name || dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, NULL, &wanted.id, NULL, NULL) != 0)
+	if (!name ||
+	    dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, NULL, &wanted.id, NULL, NULL) != 0)
 		return false;
 	wanted.addresses =
 		from_base("addr.dwo", units->addresses,
@@ -185,9 +187,10 @@ bool split_units_find(struct split_units *units, Dwarf_Die *skeleton, Dwarf_Die 
 	const struct debug_search *search = units->search;
 	g_autofree char *path =
 		g_build_filename(folder && !g_path_is_absolute(name) ? folder : "/", name, NULL);
-	bool is_found = try_packages(units, &wanted, unit) ||
-			try_path(units, search->root, path, &wanted, unit) ||
-			(search->root != OWN_ROOT && try_path(units, OWN_ROOT, path, &wanted, unit));
+	bool is_found =
+		try_packages(units, &wanted, unit) ||
+		try_path(units, search->root, path, &wanted, unit) ||
+		(search->root != OWN_ROOT && try_path(units, OWN_ROOT, path, &wanted, unit));
 	g_autofree char *base_name = g_path_get_basename(name);
 	for (const char *const *next = search->symbol_folders; !is_found && next && *next; next++) {
 		g_autofree char *in_folder = g_build_filename(*next, base_name, NULL);

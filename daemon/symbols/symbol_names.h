@@ -35,7 +35,8 @@ void symbol_names_list_aliases(struct symbol_names *names, struct file_address a
 			       struct aliases *aliases);
 
 /* The line of @function, with the local file and serial number that the table alone suggests. */
-struct stream_line symbol_names_locate(struct symbol_names *names, struct symbol_function *function);
+struct stream_line symbol_names_locate(struct symbol_names *names,
+				       struct symbol_function *function);
 
 /* As symbol_table_is_unchanged(). */
 bool symbol_names_are_unchanged(const struct symbol_names *names);

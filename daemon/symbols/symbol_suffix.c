@@ -31,7 +31,8 @@ static size_t find_suffix(const char *symbol, bool only_of_clone)
 	for (const char *dot = symbol; dot < end && (dot = memchr(dot + 1, '.', end - dot - 1));) {
 		for (size_t i = 0; dot[-1] != '.' && i < G_N_ELEMENTS(suffixes); i++) {
 			size_t size = strlen(suffixes[i].text);
-			if (size < (size_t)(end - dot) && !memcmp(dot + 1, suffixes[i].text, size) &&
+			if (size < (size_t)(end - dot) &&
+			    !memcmp(dot + 1, suffixes[i].text, size) &&
 			    (dot + 1 + size == end || dot[1 + size] == '.') &&
 			    (suffixes[i].marks_clone || !only_of_clone))
 				return dot - symbol;

@@ -52,7 +52,8 @@ static void add_functions(struct symbol_table *table, const struct elf_file *fil
 			continue;
 		bool is_local = ELF64_ST_BIND(symbol.st_info) == STB_LOCAL;
 		bool is_static = is_local && ELF64_ST_VISIBILITY(symbol.st_other) == STV_DEFAULT;
-		struct entry entry = { symbol.st_name, is_local, is_static ? table->files->len : 0 };
+		struct entry entry = { symbol.st_name, is_local,
+				       is_static ? table->files->len : 0 };
 		range_index_add(&table->functions, symbol.st_value,
 				symbol.st_value + MAX(symbol.st_size, 1), table->entries->len);
 		g_array_append_val(table->entries, entry);

@@ -65,7 +65,8 @@ static void probe(struct image *image, struct image_names *names)
 	}
 }
 
-/* Stores the input as its own .dwp file, and returns the path of the program that it would serve. */
+/* Stores the input as its own .dwp file, and returns the path of the program that it would serve.
+ */
 static char *store_as_package(const uint8_t *data, size_t size)
 {
 	char *path;

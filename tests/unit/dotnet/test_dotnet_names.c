@@ -34,9 +34,11 @@ START_TEST(every_source_spells_a_signature_alike)
 {
 	const char *expected = "A.B.Get(A.List`1<string, int32>, float64[,]&)";
 	g_auto(dotnet_name) event = dotnet_name_of(
-		"A.B", "Get", "instance void  (class A.List`1<class System.String,int32>,float64[,]&)");
-	g_auto(dotnet_name) map = dotnet_name_in_map(
-		"instance void [Lib] A.B::Get(class [Other]A.List`1<string,int32>,float64[0...,0...]&)");
+		"A.B", "Get",
+		"instance void  (class A.List`1<class System.String,int32>,float64[,]&)");
+	g_auto(dotnet_name) map =
+		dotnet_name_in_map("instance void [Lib] A.B::Get(class "
+				   "[Other]A.List`1<string,int32>,float64[0...,0...]&)");
 	g_auto(dotnet_name) agent = dotnet_name_from_agent(expected);
 	ck_assert_str_eq(event.signature, expected);
 	ck_assert_str_eq(map.signature, expected);

@@ -15,11 +15,12 @@ static uint32_t add(struct profile *profile, struct function function)
 		.signature = profile_intern_string(profile, function.signature ?: ""),
 		.local_file = profile_intern_string(profile, function.local_file ?: ""),
 	};
-	const size_t size = sizeof(struct profile_frame) + sizeof(struct profile_line) + sizeof(uint32_t);
+	const size_t size =
+		sizeof(struct profile_frame) + sizeof(struct profile_line) + sizeof(uint32_t);
 	g_autofree struct profile_frame *frame = g_malloc0(size);
 	frame->line_count = 1;
-	frame->lines[0].function =
-		namesakes_add(profile, traits, profile_intern_string(profile, function.build ?: ""));
+	frame->lines[0].function = namesakes_add(
+		profile, traits, profile_intern_string(profile, function.build ?: ""));
 	uint32_t id = blob_table_intern(&profile->frames, frame, size, NULL);
 	namesakes_settle(profile);
 	return id;
@@ -32,7 +33,8 @@ static uint32_t function_of(const struct profile *profile, uint32_t frame)
 
 static const char *name_of(const struct profile *profile, uint32_t frame)
 {
-	return profile_string(profile, profile_function(profile, function_of(profile, frame))->name);
+	return profile_string(profile,
+			      profile_function(profile, function_of(profile, frame))->name);
 }
 
 START_TEST(a_function_without_a_signature_joins_its_only_namesake)
@@ -75,11 +77,26 @@ START_TEST(a_comparison_matches_what_it_can_and_sums_the_rest)
 		struct function before, after;
 		const char *name_before, *name_after;
 	} pairs[] = {
-		{ { "changed", "changed(int)", "", "01" }, { "changed", "changed(long)", "", "02" }, "changed", "changed" },
-		{ { "unbuilt", "unbuilt(int)", "", "03" }, { "unbuilt", "unbuilt(long)", "", "03" }, "unbuilt(int)", "unbuilt(long)" },
-		{ { "hashed", "hashed #a", "", "01" }, { "hashed", "hashed #c", "", "02" }, "hashed", "hashed" },
-		{ { "hashed", "hashed #b", "", "01" }, { "hashed", "hashed #d", "", "02" }, "hashed", "hashed" },
-		{ { .name = "MANGLED" }, { "mangled", "mangled(int)", "", "02" }, "mangled", "mangled" },
+		{ { "changed", "changed(int)", "", "01" },
+		  { "changed", "changed(long)", "", "02" },
+		  "changed",
+		  "changed" },
+		{ { "unbuilt", "unbuilt(int)", "", "03" },
+		  { "unbuilt", "unbuilt(long)", "", "03" },
+		  "unbuilt(int)",
+		  "unbuilt(long)" },
+		{ { "hashed", "hashed #a", "", "01" },
+		  { "hashed", "hashed #c", "", "02" },
+		  "hashed",
+		  "hashed" },
+		{ { "hashed", "hashed #b", "", "01" },
+		  { "hashed", "hashed #d", "", "02" },
+		  "hashed",
+		  "hashed" },
+		{ { .name = "MANGLED" },
+		  { "mangled", "mangled(int)", "", "02" },
+		  "mangled",
+		  "mangled" },
 	};
 	uint32_t frames[G_N_ELEMENTS(pairs)][2];
 	for (size_t i = 0; i < G_N_ELEMENTS(pairs); i++) {
@@ -103,7 +120,8 @@ static char *random_text(GRand *random, const char *start, const char *const *pi
 
 START_TEST(functions_of_one_build_share_a_name_only_if_they_are_equal)
 {
-	static const char *const words[] = { "<", "a", "(é)", "...", ", a_name_that_is_long_enough_to_be_left_out, " };
+	static const char *const words[] = { "<", "a", "(é)", "...",
+					     ", a_name_that_is_long_enough_to_be_left_out, " };
 	static const char *const folders[] = { "a/", "b/", "aa/", "/", "c" };
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 	for (int round = 0; round < 3000; round++) {
@@ -111,10 +129,10 @@ START_TEST(functions_of_one_build_share_a_name_only_if_they_are_equal)
 		for (size_t i = 0; i < G_N_ELEMENTS(members); i++) {
 			g_autofree char *signature = random_text(random, "f", words);
 			g_autofree char *folder = random_text(random, "/", folders);
-			members[i] = (struct namesake){
-				g_strdup_printf("%s #%d", signature, g_rand_boolean(random)),
-				g_strconcat(folder, "x.c", NULL), .build = ""
-			};
+			members[i] =
+				(struct namesake){ g_strdup_printf("%s #%d", signature,
+								   g_rand_boolean(random)),
+						   g_strconcat(folder, "x.c", NULL), .build = "" };
 		}
 		distinct_names_give("f", members, G_N_ELEMENTS(members));
 		for (struct namesake *a = members; a < members + G_N_ELEMENTS(members); a++) {

@@ -20,16 +20,19 @@ static inline GHashTable *find_namesakes(struct elf_file *file, struct image_nam
 	for (uint64_t address = code->sh_addr; address < code->sh_addr + code->sh_size; address++) {
 		struct frame_name name;
 		image_names_find(names, (struct file_address){ address }, &name);
-		for (const struct stream_line *line = name.lines; line < name.lines + name.count; line++) {
+		for (const struct stream_line *line = name.lines; line < name.lines + name.count;
+		     line++) {
 			if (!strstr(line->function, word))
 				continue;
 			if (!g_hash_table_contains(groups, line->function))
-				g_hash_table_insert(groups, (void *)line->function,
-						    g_array_new(FALSE, FALSE, sizeof(struct namesake)));
+				g_hash_table_insert(
+					groups, (void *)line->function,
+					g_array_new(FALSE, FALSE, sizeof(struct namesake)));
 			struct namesake member = { line->signature, line->local_file ?: "",
 						   line->folded_count, .build = "" };
 			if (line->signature)
-				g_array_append_val(g_hash_table_lookup(groups, line->function), member);
+				g_array_append_val(g_hash_table_lookup(groups, line->function),
+						   member);
 		}
 	}
 	return groups;

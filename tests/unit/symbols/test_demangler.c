@@ -81,7 +81,8 @@ START_TEST(signatures_agree_with_cxxfilt)
 	ck_assert_uint_gt(g_strv_length(symbols), 50);
 	g_autoptr(demangler) demangler = demangler_new();
 	for (size_t i = 0; symbols[i]; i++)
-		ck_assert_str_eq(demangle_function(demangler, symbols[i], false).signature, expected[i]);
+		ck_assert_str_eq(demangle_function(demangler, symbols[i], false).signature,
+				 expected[i]);
 }
 
 START_TEST(symbols_too_long_to_demangle_keep_signatures_of_their_own)
@@ -96,7 +97,7 @@ START_TEST(symbols_too_long_to_demangle_keep_signatures_of_their_own)
 
 /* What libiberty holds when it is stopped cannot be freed. */
 const char *__lsan_default_suppressions(void); /* NOLINT(bugprone-reserved-identifier) */
-const char *__lsan_default_suppressions(void) /* NOLINT(bugprone-reserved-identifier) */
+const char *__lsan_default_suppressions(void)  /* NOLINT(bugprone-reserved-identifier) */
 {
 	return "leak:xrealloc";
 }
@@ -120,7 +121,8 @@ START_TEST(ada_that_would_overrun_libiberty_stays_as_it_is)
 	const char *symbol = "aSO__aSO__aSO__aSO__aSO__aSO";
 	g_autoptr(demangler) demangler = demangler_new();
 	ck_assert_str_eq(demangle_function(demangler, symbol, true).name, symbol);
-	ck_assert_str_eq(demangle_function(demangler, "shop__cartSO", true).name, "shop.cart'Output");
+	ck_assert_str_eq(demangle_function(demangler, "shop__cartSO", true).name,
+			 "shop.cart'Output");
 }
 
 void add_tests(TCase *tests)

@@ -103,7 +103,8 @@ static void build(const char *compiler, const char *afterwards)
 
 #define SEPARATE "objcopy --only-keep-debug program kept; strip program;"
 #define LINK "objcopy --add-gnu-debuglink=kept program;"
-#define PACK(tool, package) tool " -o " package " *first.dwo *program.dwo; rm *.dwo; cp " package " whole.dwp;"
+#define PACK(tool, package) \
+	tool " -o " package " *first.dwo *program.dwo; rm *.dwo; cp " package " whole.dwp;"
 
 static const char *const builds[][2] = {
 	{ "g++ -gdwarf-5", "" },
@@ -118,10 +119,12 @@ static const char *const builds[][2] = {
 	{ "clang++ -gdwarf-5 -gsplit-dwarf", "" },
 	{ "g++ -gdwarf-4 -gsplit-dwarf", "" },
 	{ "g++ -gdwarf-4 -gsplit-dwarf first.cc", PACK("dwp", "program.dwp") },
-	{ "clang++ -gdwarf-4 -gsplit-dwarf -ffunction-sections first.cc", PACK("llvm-dwp", "program.dwp") },
+	{ "clang++ -gdwarf-4 -gsplit-dwarf -ffunction-sections first.cc",
+	  PACK("llvm-dwp", "program.dwp") },
 	{ "clang++ -gdwarf-5 -gsplit-dwarf first.cc", PACK("llvm-dwp", "program.dwp") },
 	{ "clang++ -gdwarf-5 -gsplit-dwarf first.cc",
-	  PACK("llvm-dwp", "packed") "objcopy --compress-debug-sections packed symbols/program.dwp" },
+	  PACK("llvm-dwp",
+	       "packed") "objcopy --compress-debug-sections packed symbols/program.dwp" },
 	{ "g++", "cp program twin; dwz -m common program twin" },
 	{ "g++", SEPARATE LINK },
 	{ "g++ -Wl,--build-id=none", SEPARATE LINK "mkdir .debug; mv kept .debug" },
