@@ -220,6 +220,9 @@ struct abi_cell {
 
 /* The whole */
 
+/* A dormant agent draws its points at this interval too, so that a recording finds them ready. */
+#define ABI_DEFAULT_ALLOCATION_INTERVAL (512 << 10)
+
 enum abi_clock { ABI_CLOCK_MONOTONIC, ABI_CLOCK_CYCLES };
 
 /* What the agent has had to leave out. Each is a bit. */
@@ -234,6 +237,8 @@ enum abi_notice {
 	ABI_NOTICE_CALLS_UNSEEN = 1024,
 	ABI_NOTICE_NAMESPACE = 2048,
 	ABI_NOTICE_MANY_WAITERS = 4096,
+	ABI_NOTICE_LATE_ALLOCATOR = 8192,
+	ABI_NOTICE_ARENA_RESET = 16384,
 };
 
 struct abi_header {

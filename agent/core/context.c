@@ -102,16 +102,23 @@ void context_inherit(void)
 	mirror_all(thread->shared = take_slot(thread->tid, &thread->slot), thread);
 }
 
-/* Never cuts within a UTF-8 character. */
+/* Text that is cut ends in dots, and never within a UTF-8 character. */
 static void copy_text(char *to, size_t size, const char *text)
 {
+	static const char dots[] = "...";
 	if (!text)
 		text = "";
-	size_t length = strnlen(text, size - 1);
-	for (int i = 0; i < 3 && length == size - 1 - i && (text[length] & 0xc0) == 0x80; i++)
+	size_t length = strnlen(text, size);
+	if (length < size) {
+		memcpy(to, text, length);
+		to[length] = '\0';
+		return;
+	}
+	length = size - sizeof(dots);
+	for (int i = 0; i < 3 && (text[length] & 0xc0) == 0x80; i++)
 		length--;
 	memcpy(to, text, length);
-	to[length] = '\0';
+	memcpy(to + length, dots, sizeof(dots));
 }
 
 /* The calling thread's state. Without one, @event is counted as lost. */

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "agent/core/lookup.h"
+#include "agent/core/text.h"
 #include "agent/preload/loader_list.h"
 #include "agent/preload/sampler.h"
 
@@ -93,6 +94,20 @@ static word wrap_mi_heap_destroy(word a, word b, word c, word d, word e, word f)
 	return real_mi_heap_destroy(a, b, c, d, e, f);
 }
 
+static entry_point *real_mallctl;
+
+/* jemalloc does not tell which blocks an arena held. */
+static word wrap_mallctl(word a, word b, word c, word d, word e, word f)
+{
+	const char *rest = a ? text_after((char *)a, "arena.") : NULL;
+	if (rest) {
+		text_take_number(&rest, 10);
+		if (strcmp(rest, ".reset") == 0 || strcmp(rest, ".destroy") == 0)
+			profd_notice(ABI_NOTICE_ARENA_RESET);
+	}
+	return real_mallctl(a, b, c, d, e, f);
+}
+
 #undef CHANGES
 #undef FREES
 #define ENTRY(name)                              \
@@ -105,6 +120,7 @@ static word wrap_mi_heap_destroy(word a, word b, word c, word d, word e, word f)
 static const struct entry entries[] = {
 #include "agent/preload/entry_points.h"
 	ENTRY(mi_heap_destroy),
+	ENTRY(mallctl),
 	{ 0 },
 };
 
@@ -162,9 +178,13 @@ static void *choose_wrapper(const char *name, void *present, void *unused)
 }
 
 /* An allocator's calls of itself are counted already, so even lazy binding must not lead here. */
-static void *choose_real(const char *name, void *present, void *unused)
+static void *choose_real(const char *name, void *present, void *data)
 {
-	const struct entry *entry = find_entry(name);
+	const struct link_map *object = data;
+	/* A stub lies with the object's code, below its dynamic section. */
+	bool is_stub = object->l_addr <= (uintptr_t)present && present < (void *)object->l_ld &&
+		       present != lookup_in(object, name);
+	const struct entry *entry = is_stub ? find_entry(name) : NULL;
 	return entry ? *entry->real : present;
 }
 
@@ -178,7 +198,8 @@ static int rebind_object(struct dl_phdr_info *info, size_t size, void *has_faile
 	bool has_entry_points = is_library && is_allocator(object);
 	bool is_behind_wrappers = has_entry_points || (is_library && lookup_in(object, "malloc") ==
 									     NEXT_NAMED("malloc"));
-	rebind_references(&rebinder, is_behind_wrappers ? choose_real : choose_wrapper, NULL);
+	rebind_references(&rebinder, is_behind_wrappers ? choose_real : choose_wrapper,
+			  (void *)object);
 	for (const struct entry *entry = entries; has_entry_points && entry->name; entry++)
 		if (*entry->real)
 			rebind_definition(&rebinder, entry->name, *entry->real, entry->wrapper);
@@ -198,6 +219,13 @@ void allocators_start(void)
 		loader_list_walk(rebind_object, &has_failed);
 	if (has_failed)
 		profd_notice(ABI_NOTICE_CALLS_UNSEEN);
+}
+
+void allocators_on_load(const struct dl_phdr_info *info)
+{
+	const struct link_map *object = lookup_object(info);
+	if (object && is_allocator(object))
+		profd_notice(ABI_NOTICE_LATE_ALLOCATOR);
 }
 
 void allocators_wrap_hidden_libc(struct rebinder *rebinder)

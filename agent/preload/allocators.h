@@ -8,6 +8,9 @@
 /* Gets in front of those that the program has begun with. */
 void allocators_start(void);
 
+/* Has recordings say so if an object that was loaded later is one. Hold the loader's list. */
+void allocators_on_load(const struct dl_phdr_info *info);
+
 /* Where one of them has replaced libc's malloc(), a handle or RTLD_DEEPBIND still reaches that.
  * Gets in front of it, if @rebinder's object is libc. */
 void allocators_wrap_hidden_libc(struct rebinder *rebinder);

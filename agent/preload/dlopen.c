@@ -49,9 +49,7 @@ static int redirect_object(struct dl_phdr_info *info, size_t size, void *data)
 
 static __attribute__((noinline)) void prepare(const char *file, int flags)
 {
-	enum reach reach = flags & RTLD_DEEPBIND		      ? REACH_ALL
-			   : file && PROFD_ENABLED(native_allocation) ? REACH_ALLOCATOR
-								      : REACH_NONE;
+	enum reach reach = flags & RTLD_DEEPBIND ? REACH_ALL : file ? REACH_ALLOCATOR : REACH_NONE;
 	if (reach <= reached || next_is_sanitized)
 		return;
 	loader_list_walk(redirect_object, &reach);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <link.h>
 
+#include "agent/preload/allocators.h"
 #include "agent/preload/loader_list.h"
 #include "agent/preload/start.h"
 #include "agent/wrappers/next.h"
@@ -34,6 +35,8 @@ static int compare_image(struct dl_phdr_info *info, size_t size, void *data)
 		PROFD_RAISE(image_name, image,
 			    *info->dlpi_name ? info->dlpi_name : program_invocation_name);
 		PROFD_RAISE(image_loaded, image);
+		if (comparison->old_count)
+			allocators_on_load(info);
 	}
 	images[comparison->kept++] = image;
 	return 0;

@@ -3,6 +3,8 @@
 
 #include <profd/agent.h>
 
+#include "agent/abi/layout.h"
+
 /* How far a thread allocates between looks for a listener. */
 #define DORMANT_INTERVAL (256 << 10)
 #define LONGEST_INTERVAL (UINT64_C(1) << 40)
@@ -10,8 +12,10 @@
 /* The 64-bit mix of SplitMix. */
 static uint64_t next_random(struct byte_line *line)
 {
+	/* A new thread may have an old one's address. A dormant agent may not read the clock. */
+	static _Atomic uint64_t lines;
 	if (!line->random)
-		line->random = profd_clock() ^ (uintptr_t)line << 20;
+		line->random = (uintptr_t)line << 20 ^ ++lines * UINT64_C(0xd1342543de82ef95);
 	uint64_t value = line->random += UINT64_C(0x9e3779b97f4a7c15);
 	value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
 	value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
@@ -47,9 +51,19 @@ static uint64_t weigh(struct byte_line *line, uint64_t size, uint64_t interval)
 uint64_t byte_line_weigh(struct byte_line *line, uint64_t size, unsigned event)
 {
 	uint64_t interval = profd_allocation_interval(event);
-	if (interval)
+	line->countdown += line->withheld;
+	line->withheld = 0;
+	if (interval) {
+		/* Children of one parent would otherwise all draw the same points, and err alike.
+		 */
+		line->random ^= line->has_listened ? 0 : profd_clock() ^ (uintptr_t)line << 20;
+		line->has_listened = true;
 		return weigh(line, size, interval < LONGEST_INTERVAL ? interval : LONGEST_INTERVAL);
-	line->countdown = DORMANT_INTERVAL;
-	line->interval = 0;
+	}
+	weigh(line, size, ABI_DEFAULT_ALLOCATION_INTERVAL);
+	if (line->countdown > DORMANT_INTERVAL) {
+		line->withheld = line->countdown - DORMANT_INTERVAL;
+		line->countdown = DORMANT_INTERVAL;
+	}
 	return 0;
 }

@@ -11,11 +11,13 @@
 
 /* One thread's. It starts as zeros. */
 struct byte_line {
-	/* Bytes before the next point. */
-	uint64_t countdown;
+	/* Together, the bytes before the next point. Some are withheld only while nobody listens,
+	 * so as to look for a listener sooner. */
+	uint64_t countdown, withheld;
 	/* The present stretch's length, and its bytes from the point on. */
 	uint64_t interval, rest;
 	uint64_t random;
+	bool has_listened;
 };
 
 /* True if an allocation of @size covers no point, and so needs nothing more. */

@@ -31,7 +31,7 @@ struct listening *listening_new(const char *events)
 	listening->selected = selection_resolve(events, listening->own_catalogue);
 	listening->settings = (struct abi_settings){
 		.size = sizeof(struct abi_settings),
-		.allocation_interval = DEFAULT_ALLOCATION_INTERVAL,
+		.allocation_interval = ABI_DEFAULT_ALLOCATION_INTERVAL,
 		.stack_limit = ABI_STACK_LIMIT,
 		.unit_budget = DEFAULT_EVENT_BUFFER / ABI_UNIT_SIZE,
 	};

@@ -6,7 +6,6 @@
 #include "collectors/ring/reader.h"
 #include "collectors/ring/selection.h"
 
-#define DEFAULT_ALLOCATION_INTERVAL (512 << 10)
 #define LONGEST_ALLOCATION_INTERVAL (1u << 30)
 #define DEFAULT_EVENT_BUFFER (64 << 20)
 /* Where writers wait, a buffer that stays in the processor's cache serves them better. */

@@ -6,7 +6,8 @@ enum concern {
 	CRASHES = 2,
 	INTERCEPTED_EVENTS = 4,
 	ANY_EVENTS = 8,
-	LOCK_EVENTS = 16
+	LOCK_EVENTS = 16,
+	ALLOCATIONS = 32
 };
 
 static const struct {
@@ -48,6 +49,12 @@ static const struct {
 	{ ABI_NOTICE_NAMESPACE, INTERCEPTED_EVENTS,
 	  "loads code with dlmopen(), whose allocations and locks are missing.\nFor those, load it "
 	  "with dlopen()." },
+	{ ABI_NOTICE_LATE_ALLOCATOR, ALLOCATIONS,
+	  "loaded jemalloc, tcmalloc or mimalloc after its start, so blocks from that allocator's "
+	  "own functions are missing.\nFor those, start it with the allocator in LD_PRELOAD." },
+	{ ABI_NOTICE_ARENA_RESET, ALLOCATIONS,
+	  "has emptied a whole arena of jemalloc, whose blocks may still count as live.\nFor their "
+	  "sites, go by the allocated bytes." },
 	{ ABI_NOTICE_MANY_WAITERS, LOCK_EVENTS,
 	  "had more threads on condition variables than the agent could follow, at most 4,096, so "
 	  "some of their lock waits are missing.\nSee them with --mode wall." },
@@ -61,6 +68,7 @@ void notices_tell(struct capture *capture, const struct listening *listening, pi
 			      event_set_has(selected, EVENT_lock_contention) ||
 			      event_set_has(selected, EVENT_thread_started);
 	enum concern asked = (is_intercepted ? INTERCEPTED_EVENTS : 0) | ANY_EVENTS |
+			     (event_set_has(selected, EVENT_native_allocation) ? ALLOCATIONS : 0) |
 			     (event_set_has(selected, EVENT_lock_contention) ? LOCK_EVENTS : 0) |
 			     (selection_needs_preload(selected) ? PRELOADED_EVENTS : 0) |
 			     (listening->settings.flags & ABI_CRASH_REPORTS ? CRASHES : 0);

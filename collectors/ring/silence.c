@@ -60,8 +60,9 @@ void silence_explain(struct capture *capture, const struct event_set *selected, 
 					    "sample, lower --alloc-interval. "
 					  : "");
 	else if (met == AGENTS_HEARD && wants_allocations)
-		capture_note(capture, "no events: the command allocated too few bytes for a sample."
-				      "\nLower --alloc-interval; at 1, every allocation is one.");
+		capture_note(capture, "no events: the command allocated too few bytes for a "
+				      "sample.\nLower --alloc-interval. A heap that does not use "
+				      "malloc(), such as Go's, is not seen.");
 	else if (met != AGENTS_HEARD && wants_preload && was_started)
 		capture_note(capture, "no events: the command did not load the preload library.\n"
 				      "A static, setuid, 32-bit or musl program cannot; link it "

@@ -51,7 +51,7 @@ char *backtrace_describe_signal(json_object *object)
 json_object *backtrace_culprit(json_object *thread)
 {
 	json_object *culprit = field_item(thread, "frames", 0);
-	enum code_layer highest = LAYER_PROFD;
+	enum code_layer highest = LAYER_START;
 	for (size_t i = 0; i < field_count(thread, "frames") && highest != LAYER_USER; i++) {
 		json_object *frame = field_item(thread, "frames", i);
 		struct code_names names = { .function = field_text(frame, "function"),

@@ -129,11 +129,16 @@ static void release_all(struct allocations *state, const struct stream_event *ev
 		release(state, blocks->head->data, event->time);
 }
 
+static uint64_t size_of(const struct seen_event *seen)
+{
+	return seen->event->fields[event_type_field(seen->type, "size", FIELD_TYPE(BYTES))];
+}
+
 /* A sample stands for as many allocations of its size as make up its weight. */
 static struct stream_sample sample_of(const struct seen_event *seen)
 {
 	const uint64_t *fields = seen->event->fields;
-	uint64_t size = fields[event_type_field(seen->type, "size", FIELD_TYPE(BYTES))];
+	uint64_t size = size_of(seen);
 	uint64_t weight = fields[event_type_field(seen->type, "weight", FIELD_TYPE(BYTES))];
 	/* No allocation is as large as the address space, so that sums stay far from their limit.
 	 */
@@ -198,6 +203,7 @@ static const char *take(void *data, unsigned class, const struct seen_event *see
 	block.amount = (struct amount){ sample.count, sample.weight };
 	if (!profile_record(state->allocated.profile, block.amount))
 		return NULL;
+	scene->profile->estimating_samples += seen->is_admitted && sample.weight != size_of(seen);
 	bool is_in_time = time_window_holds(scene->window, seen->event->time);
 	if (is_in_time)
 		block.allocation = tallies_add(&state->allocated, &sample);

@@ -12,8 +12,9 @@ struct rule {
 };
 
 static const struct rule function_rules[] = {
+	{ LAYER_START, "_start __libc_start_* start_thread clone clone3 __clone __clone3" },
 	{ LAYER_PROFD, "profd_raise_*" },
-	{ LAYER_SYSTEM, "_start __libc_* malloc calloc realloc" },
+	{ LAYER_SYSTEM, "__libc_* malloc calloc realloc" },
 	{ LAYER_STANDARD, "std::* __gnu_cxx::* __gthread_* __cxa_* __cxxabiv1::* __rust_* __rdl_* "
 			  "__rg_* __rustc::* __rustc[* rust_panic rust_begin_unwind _cgo_* x_cgo_* "
 			  "crosscall*" },

@@ -5,9 +5,11 @@
 #include <stdbool.h>
 
 enum code_layer {
+	/* What starts a program or a thread, and so is in every stack. */
+	LAYER_START,
 	/* profd's own. */
 	LAYER_PROFD,
-	/* The C library, the loader, allocators, and the code that starts a program. */
+	/* The C library, the loader and allocators. */
 	LAYER_SYSTEM,
 	/* The standard libraries of C++, Rust and Go. */
 	LAYER_STANDARD,

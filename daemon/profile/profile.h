@@ -154,6 +154,8 @@ typedef struct profile {
 	GArray *event_counts;
 	struct statistics spans, counters, exception_types;
 	uint64_t unfinished_waits;
+	/* The sampled allocations that stand for more bytes than their own. */
+	uint64_t estimating_samples;
 	struct runtime_summary *runtime;
 
 	/* Set only in a redaction's view: texts by string number, and whether an export is to list

@@ -72,9 +72,7 @@ static struct finding judge_stack(struct site_finder *finder, uint32_t id)
 	if (!own->is_known)
 		*own = judge_frame(finder->segment,
 				   SEGMENT_ENTRY(finder->segment, frame, stack->frame));
-	bool is_marker = SEGMENT_ENTRY(finder->segment, frame, stack->frame)->kind ==
-			 PROFD__V1__FRAME_KIND__FRAME_KIND_TRUNCATED;
-	if (own->layer < callers.layer || (own->layer == LAYER_PROFD && !is_marker))
+	if (own->layer < callers.layer || own->layer == LAYER_PROFD)
 		return (struct finding){ callers.site, callers.layer, true };
 	return (struct finding){ { id, own->site.inlined_below }, own->layer, true };
 }

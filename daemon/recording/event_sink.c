@@ -7,6 +7,7 @@
 
 /* What the demangler makes of the symbol for a C++ type's name. */
 #define TYPE_NAME_WORDS "typeinfo name for "
+#define CUT_MARK "..."
 
 _Static_assert(STREAM_ROW_KEYS == 1 << ABI_STAMP_SHIFT, "a record's head is a row's");
 
@@ -124,8 +125,10 @@ static void convert_fields(struct stream_sink *sink, const struct event *event,
 			written->fields[i] /= sizeof(uint64_t);
 			written->arrays[i] = event->data[i];
 		} else if (kind > FIELD_ARRAY) {
-			char text[ABI_TEXT_LIMIT + 1];
-			event_text(event, i, text, sizeof(text));
+			char text[ABI_TEXT_LIMIT + sizeof(CUT_MARK)];
+			event_text(event, i, text, ABI_TEXT_LIMIT + 1);
+			if (event->fields[i] >= ABI_TEXT_LIMIT)
+				g_strlcat(text, CUT_MARK, sizeof(text));
 			written->fields[i] = stream_intern_string(
 				sink->stream,
 				kind == FIELD_SYMBOL ? demangled(sink->events, text) : text);

@@ -80,8 +80,10 @@ void events_add_json(json_object *report, const struct profile *profile, guint l
 	set_child(report, "spans",
 		  list_statistics(&profile->spans, limit, events_describe_durations));
 	set_child(report, "counters", list_statistics(&profile->counters, limit, describe_counter));
-	set_child(report, "allocations",
-		  describe_part(profile_part(profile, METRIC_ALLOC_BYTES), limit));
+	json_object *allocations =
+		set_child(report, "allocations",
+			  describe_part(profile_part(profile, METRIC_ALLOC_BYTES), limit));
+	set_number(allocations, "estimating_samples", profile->estimating_samples);
 	set_child(report, "live", describe_part(profile_part(profile, METRIC_LIVE_BYTES), limit));
 	json_object *locks = set_child(
 		report, "locks", describe_part(profile_part(profile, METRIC_LOCK_TIME), limit));

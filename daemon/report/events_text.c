@@ -106,6 +106,12 @@ void events_print(const struct profile *profile, guint limit, FILE *to)
 	print_counters(profile, limit, to);
 	const struct profile *live = profile_part(profile, METRIC_LIVE_BYTES);
 	print_sites(profile_part(profile, METRIC_ALLOC_BYTES), limit, to);
+	if (profile->estimating_samples)
+		fprintf(to,
+			"  Small blocks are estimated from %s sample%s; a lower --alloc-interval "
+			"takes more.\n",
+			figure_count(profile->estimating_samples).text,
+			profile->estimating_samples == 1 ? "" : "s");
 	print_sites(live, limit, to);
 	if (live->total.samples && profile_lost(profile, PROFD__V1__LOSS_UNIT__LOSS_UNIT_EVENTS))
 		fputs("  Events were lost, so some of this may have been freed. Use --lossless.\n",

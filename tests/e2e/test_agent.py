@@ -212,6 +212,13 @@ def test_process_without_an_agent_is_told_how_to_get_one(profd, processes):
     assert "only from Mono, .NET" in record.stderr and "LD_PRELOAD" not in record.stderr
 
 
+def test_text_that_was_cut_says_so(profd, workload):
+    profile = profd.record(workload("long_texts.c", *AGENT_FLAGS), mode="none")
+    assert [event["name"] for event in profile.named("span_end")] == ["s" * 63, "s" * 60 + "..."]
+    assert [event["value"] for event in profile.named("label_set")] == ["é" * 47, "é" * 46 + "..."]
+    assert [event["name"] for event in profile.named("counter")] == ["c" * 4095, "c" * 4096 + "..."]
+
+
 def test_wrong_event_options_are_named(profd):
     assert_cause_and_cure(profd.run("record", "-e", "gc,alocs", "--", "true", status=2), '"alocs"')
     assert_cause_and_cure(profd.run("record", "--alloc-interval=0", "--", "true", status=2),

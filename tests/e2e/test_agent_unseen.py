@@ -1,5 +1,6 @@
 """What a program could notice of the agent: its heap, limits, descriptors, signals and children."""
 
+import glob
 import os
 import re
 import shutil
@@ -90,6 +91,9 @@ def test_recorded_program_has_no_descriptor_yet_serves_an_attach(user):
                                   events="thread")
     pid = int(wait_until(lambda: recording.process.stdout, "the shell has started"))
     assert sorted(os.listdir(f"/proc/{pid}/fd")) == ["0", "1", "2"]
+    wait_until(lambda: any("profd-agent" in os.path.realpath(link)
+                           for link in glob.glob(f"/proc/{recording.process.pid}/fd/*")),
+               "the recording has taken the agent's memory from its socket")
     assert user.profd.attach(pid, mode="none", events="image").stop().named("image_name")
 
 

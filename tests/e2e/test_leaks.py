@@ -1,12 +1,16 @@
 """What is live is what the program holds, by whichever way it allocates and frees."""
 
+import math
 import os
 import shutil
 
 import pytest
 
+from support.agent import PRELOAD
 from support.needs import need_files
+from support.stock import PYTHON
 from support.stream import read_profile
+from support.tolerance import STANDARD_ERRORS
 
 MIB = 1 << 20
 ALLOCATORS = {"JEMALLOC": "libjemalloc.so.2", "TCMALLOC": "libtcmalloc_minimal.so.4",
@@ -97,3 +101,30 @@ def test_blocks_are_live_until_the_exec_and_not_in_a_part_after_it(profd, lifeti
     profd.run("export", profile.path, "--thread", block.thread.tid, "-o", "part.profd")
     assert read_profile(tmp_path / "part.profd").named("program_replaced")
     assert "before_exec" not in mebibytes(profd.report(tmp_path / "part.profd")["live"])
+
+
+def test_a_late_recording_misses_no_threads_first_bytes(profd, processes, lifetimes):
+    threads, interval = 600, 512 << 10
+    target = processes.start_ready("env", f"LD_PRELOAD={PRELOAD}", lifetimes, "crowd", threads)
+    recording = profd.attach(target.pid, mode="none", events="alloc", lossless=True)
+    target.send()
+    path = recording.finish().path
+
+    allocations, size = profd.report(path)["allocations"], threads * (128 << 10)
+    assert allocations["total"] == pytest.approx(
+        size, abs=STANDARD_ERRORS * math.sqrt(size * interval))
+    samples = allocations["estimating_samples"]
+    assert samples == allocations["total"] / interval
+    assert f"estimated from {samples} samples" in profd.run("report", path).stdout
+
+
+@pytest.mark.parametrize("lead, call, note", [
+    ([], "CDLL('libmimalloc.so.2')", "after its start"),
+    ([f"LD_PRELOAD={PRELOAD}:libjemalloc.so.2"],
+     "CDLL(None).mallctl(b'arena.99.reset', None, None, None, None)", "arena"),
+    ([], "CDLL(None).dlmopen(c_long(-1), b'libz.so.1', 2)", "dlmopen()"),
+], ids=["late-allocator", "arena", "dlmopen"])
+def test_a_heap_out_of_reach_has_a_note(profd, lead, call, note):
+    profile = profd.record("env", *lead, PYTHON, "-Sc", f"from ctypes import *; {call}",
+                           mode="none", events="alloc")
+    assert [note in text for text in profile.notes] == [True]

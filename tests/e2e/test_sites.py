@@ -1,5 +1,6 @@
-"""Allocations and waits are blamed on the user's code, whatever library lies between."""
+"""Allocations, waits and crashes are blamed on the user's code, whatever library lies between."""
 
+import json
 import re
 
 import pytest
@@ -61,6 +62,13 @@ def test_a_wait_is_the_users(profd, processes, workload, name):
     # Go's idle threads run nothing of the user's.
     assert {function for function in waiters
             if not re.match(r"runtime[./]|internal/", function)} == BUILDS[name][3]
+
+
+def test_a_crash_is_the_users(profd, workload):
+    profd.run("record", "--mode=none", "--crash-dir=crashes", "--", build(workload, "rust"),
+              "abort", status=None)
+    [group] = json.loads(profd.run("crashes", "--json", "crashes").stdout)["groups"]
+    assert group["function"] == "sites::give_up"
 
 
 LIBC, LIBCXX = "/lib/libc.so.6", "/lib/libstdc++.so.6"

@@ -29,12 +29,12 @@ extern "C" {
 	(__builtin_expect(__atomic_load_n(&profd_listeners[PROFD_ID_##event], __ATOMIC_RELAXED), \
 			  0) != 0)
 
-/* Spans nest in each thread, up to 30 deep. A name is cut at 63 bytes. */
+/* Spans nest in each thread, up to 30 deep. A name is cut at 63 bytes, and then ends in "...". */
 PROFD_API void profd_span_begin(const char *name);
 PROFD_API void profd_span_end(void);
 
 /* Labels all that this thread does from now on. A NULL or empty @value removes the label.
- * A thread has up to 16; a key is cut at 31 bytes and a value at 95. */
+ * A thread has up to 16; a key is cut in that way at 31 bytes, and a value at 95. */
 PROFD_API void profd_label_set(const char *key, const char *value);
 
 /* Reports the present value of a quantity, such as the length of a queue. */

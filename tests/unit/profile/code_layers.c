@@ -9,6 +9,7 @@ static const struct {
 	struct code_names names;
 } cases[] = {
 	{ LAYER_USER, { 0 } },
+	{ LAYER_START, { "start_thread", .module = "libc.so.6" } },
 	{ LAYER_PROFD, { "on_allocation", .module = "libmono-profiler-profd.so" } },
 	{ LAYER_SYSTEM, { .module = "libc.so.6" } },
 	{ LAYER_USER, { "mail_open", .module = "libc-client.so.2007e" } },

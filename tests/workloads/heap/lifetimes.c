@@ -1,4 +1,4 @@
-/* Blocks whose end is no plain free(). The first argument chooses a scene. */
+/* Blocks whose start or end is easily missed. The first argument chooses a scene. */
 #include <malloc.h>
 #include <pthread.h>
 #include <string.h>
@@ -49,6 +49,37 @@ static void *race(void *unused)
 	return NULL;
 }
 
+static pthread_barrier_t cue;
+
+FRAME void allocates_little(void)
+{
+	for (int i = 0; i < 128; i++)
+		free(last = malloc(1024));
+}
+
+static void *await_recording(void *unused)
+{
+	free(last = malloc(1));
+	pthread_barrier_wait(&cue);
+	pthread_barrier_wait(&cue);
+	allocates_little();
+	return NULL;
+}
+
+/* 128 KiB in each of many threads that are older than the recording. */
+static void crowd(int count)
+{
+	pthread_t threads[count];
+	pthread_barrier_init(&cue, NULL, count + 1);
+	for (int i = 0; i < count; i++)
+		pthread_create(&threads[i], NULL, await_recording, NULL);
+	pthread_barrier_wait(&cue);
+	await_cue("ready");
+	pthread_barrier_wait(&cue);
+	for (int i = 0; i < count; i++)
+		pthread_join(threads[i], NULL);
+}
+
 FRAME void before_exec(void)
 {
 	last = malloc(3 * MIB);
@@ -77,12 +108,12 @@ int main(int argc, char **argv)
 			pthread_create(&threads[i], NULL, race, NULL);
 		for (int i = 0; i < THREADS; i++)
 			pthread_join(threads[i], NULL);
+	} else if (strcmp(argv[1], "crowd") == 0) {
+		crowd(atoi(argv[2]));
 	} else if (strcmp(argv[1], "last") == 0) {
 		after_exec();
 	} else {
 		before_exec();
-		if (getenv("AWAIT_CUE"))
-			await_cue("ready");
 		if (strcmp(argv[1], "exec") == 0) {
 			replace(argv + 2);
 		} else if (strcmp(argv[1], "thread-exec") == 0) {

@@ -1,8 +1,9 @@
 // Allocates and waits through the standard library. Prints "ready" once its threads have started.
+// With an argument, it aborts.
 use std::collections::HashMap;
 use std::mem::forget;
 use std::sync::mpsc;
-use std::{io, ptr, thread, time};
+use std::{env, io, process, ptr, thread, time};
 
 const SIZE: usize = 2 << 20;
 
@@ -52,7 +53,15 @@ fn await_input() {
     keep(io::stdin().read_line(&mut String::new()));
 }
 
+#[inline(never)]
+fn give_up() {
+    process::abort();
+}
+
 fn main() {
+    if env::args().count() > 1 {
+        give_up();
+    }
     leak_vec();
     leak_map();
     keep(Sheet(Vec::new()).clone());
