@@ -63,7 +63,7 @@ def assert_pyroscope_takes(data: bytes) -> Any:
     assert len(profile.samples) <= PYROSCOPE_SAMPLES
     assert all(len(sample.locations) <= PYROSCOPE_DEPTH for sample in profile.samples)
     assert not any("-" in profile.strings[measure.name] for measure in profile.measures)
-    # VisitSampleSeries() in pkg/model/pprofsplit makes the series, and ValidateLabels() checks them.
+    # VisitSampleSeries() in pkg/model/pprofsplit makes the series; ValidateLabels() checks them.
     series = {frozenset((labels_of(profile, sample) | TARGET_LABELS).items())
               for sample in profile.samples}
     assert len(series) * len(profile.measures) <= PYROSCOPE_SERIES
@@ -89,7 +89,7 @@ def perfetto_slices(events: list[dict[str, Any]]) -> list[Slice]:
     """
     stacks: defaultdict[tuple[int, int], list[dict[str, Any]]] = defaultdict(list)
     slices = []
-    for event in sorted(events, key=lambda event: event["ts"]):
+    for event in sorted(events, key=lambda event: float(event["ts"])):
         stack = stacks[event["pid"], event["tid"]]
         if event["ph"] == "B":
             assert len(stack) < PERFETTO_DEPTH and event["ts"] >= 0
