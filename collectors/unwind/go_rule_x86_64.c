@@ -159,6 +159,8 @@ static struct rule rule_on_other_stack(struct image *image, const struct functio
 				       enum rule_kind kind, const struct stretch *stretch,
 				       struct rule rule)
 {
+	if (kind == RULE_ROOT)
+		return (struct rule){ .kind = RULE_ROOT };
 	bool has_frame = rule.cfa_offset > 8;
 	/* Before its call, asmcgocall is as systemstack is, unless it has stayed on one stack. */
 	if (kind == RULE_GO_C_CALL &&

@@ -94,7 +94,8 @@ def way_to_switch(names):
 def test_the_ways_to_a_switch_are_those_of_gos_own_profiler(sampler, tmp_path):
     profile = sampler.record(build_go("debian", "go_profiled.go"), "own.pprof")
     theirs = Counter()
-    for trace in re.split(r"-+\+-+\n", run_pprof(tmp_path / "own.pprof", "-traces", "-unit=ms"))[1:]:
+    traces = run_pprof(tmp_path / "own.pprof", "-traces", "-unit=ms")
+    for trace in re.split(r"-+\+-+\n", traces)[1:]:
         if trace.strip():
             time, *names = trace.replace("(inline)", "").split()
             theirs[way_to_switch(names[::-1])] += float(time.removesuffix("ms"))

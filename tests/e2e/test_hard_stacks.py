@@ -119,7 +119,9 @@ def test_a_stack_past_the_depth_limit_says_so(sampler, workload):
 @pytest.mark.parametrize("flags", [[], ["-ldflags=-s -w"]], ids=["plain", "stripped"])
 def test_go(sampler, workload, flags):
     need_tools("go")
-    profile = sampler.record(workload("goroutines.go", *flags), sampler.seconds_for(SAMPLES))
+    # A preemption's handler runs on another stack, from which perf cannot get back.
+    profile = sampler.record("env", "GODEBUG=asyncpreemptoff=1", workload("goroutines.go", *flags),
+                             sampler.seconds_for(SAMPLES))
     assert_chain(profile, "main.leaf",
                  r"runtime.goexit\S* main.main.func1( main.descend){100} main.work")
 
