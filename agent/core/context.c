@@ -106,8 +106,10 @@ void context_inherit(void)
 static void copy_text(char *to, size_t size, const char *text)
 {
 	static const char dots[] = "...";
-	if (!text)
-		text = "";
+	if (!text) {
+		*to = '\0';
+		return;
+	}
 	size_t length = strnlen(text, size);
 	if (length < size) {
 		memcpy(to, text, length);

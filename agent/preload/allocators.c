@@ -158,7 +158,8 @@ static void find_entry_points(const struct link_map *allocator)
 		lowest = (uintptr_t)real < lowest ? (uintptr_t)real : lowest;
 		highest = (uintptr_t)real > highest ? (uintptr_t)real : highest;
 	}
-	visit_heap = visit_heap ?: lookup_in(allocator, "mi_heap_visit_blocks");
+	if (!visit_heap)
+		visit_heap = lookup_in(allocator, "mi_heap_visit_blocks");
 	is_libc_hidden |= lookup_in(allocator, "malloc") == NEXT_NAMED("malloc");
 }
 
@@ -174,7 +175,7 @@ static void *choose_wrapper(const char *name, void *present, void *unused)
 {
 	bool is_near = lowest <= (uintptr_t)present && (uintptr_t)present <= highest;
 	const struct entry *entry = is_near ? find_entry(name) : NULL;
-	return entry && present == *entry->real ? entry->wrapper : present;
+	return entry && present == *entry->real ? (void *)entry->wrapper : present;
 }
 
 /* An allocator's calls of itself are counted already, so even lazy binding must not lead here. */
@@ -185,7 +186,7 @@ static void *choose_real(const char *name, void *present, void *data)
 	bool is_stub = object->l_addr <= (uintptr_t)present && present < (void *)object->l_ld &&
 		       present != lookup_in(object, name);
 	const struct entry *entry = is_stub ? find_entry(name) : NULL;
-	return entry ? *entry->real : present;
+	return entry ? (void *)*entry->real : present;
 }
 
 static int rebind_object(struct dl_phdr_info *info, size_t size, void *has_failed)

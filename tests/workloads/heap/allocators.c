@@ -23,7 +23,7 @@ void sdallocx(void *block, size_t size, int flags);
 #define own_free_sized(block, size) sdallocx(block, size, 0)
 
 /* 6 MiB. Growing in place by that much must fail. */
-FRAME void others(void)
+FRAME static void others(void)
 {
 	void *block = mallocx(6 * MIB, 0);
 	xallocx(block, too_much, 0, 0);
@@ -44,7 +44,7 @@ int tc_posix_memalign(void **block, size_t alignment, size_t size);
 #define own_free_sized tc_free_sized
 
 /* 6 MiB. */
-FRAME void others(void)
+FRAME static void others(void)
 {
 	void *block;
 	tc_deletearray_sized(tc_newarray(2 * MIB), 2 * MIB);
@@ -67,7 +67,7 @@ void mi_heap_destroy(void *heap);
 #define own_free_sized mi_free_size
 
 /* 6 MiB. */
-FRAME void others(void)
+FRAME static void others(void)
 {
 	void *heap = mi_heap_new();
 	mi_heap_calloc(heap, 2, MIB);
@@ -78,19 +78,19 @@ FRAME void others(void)
 #endif
 
 /* 2 MiB. */
-FRAME void leak(void)
+FRAME static void leak(void)
 {
 	last = own_malloc(2 * MIB);
 }
 
 /* 3 MiB. */
-FRAME void leak_by_dlsym(void)
+FRAME static void leak_by_dlsym(void)
 {
 	last = ((void *(*)(size_t, int))dlsym(RTLD_DEFAULT, OWN_MALLOC))(3 * MIB, 0);
 }
 
 /* 4 MiB. */
-FRAME void leak_after_failure(void)
+FRAME static void leak_after_failure(void)
 {
 	void *block = own_malloc(4 * MIB);
 	if (own_realloc(block, too_much) || realloc(block, too_much))
@@ -98,13 +98,13 @@ FRAME void leak_after_failure(void)
 }
 
 /* 5 MiB, from libc's heap. */
-FRAME void leak_in_libc(void)
+FRAME static void leak_in_libc(void)
 {
 	last = ((void *(*)(size_t))dlsym(dlopen("libc.so.6", RTLD_NOW), "malloc"))(5 * MIB);
 }
 
 /* 11 MiB. All are held at once, so that no new block takes the address of one that seems live. */
-FRAME void frees_all(void)
+FRAME static void frees_all(void)
 {
 	void *plain = last = malloc(2 * MIB), *sized = last = malloc(2 * MIB);
 	void *moved = own_realloc(last = malloc(2 * MIB), 3 * MIB), *own = own_malloc(2 * MIB);
@@ -115,7 +115,7 @@ FRAME void frees_all(void)
 }
 
 /* 16 MiB in small blocks, which an allocator's calls of itself must not double. */
-FRAME void small_blocks(void)
+FRAME static void small_blocks(void)
 {
 	for (int i = 0; i < 8 * 1024; i++) {
 		own_free(last = malloc(1024));

@@ -14,14 +14,14 @@
 static void *volatile last;
 static volatile size_t too_much = SIZE_MAX / 2, nothing;
 
-FRAME void survives_realloc(void)
+FRAME static void survives_realloc(void)
 {
 	void *block = malloc(2 * MIB);
 	if (realloc(block, too_much) || reallocarray(block, too_much, 4))
 		abort();
 }
 
-FRAME void freed_after_realloc(void)
+FRAME static void freed_after_realloc(void)
 {
 	void *block = malloc(2 * MIB), *other = malloc(2 * MIB);
 	last = realloc(block, too_much);
@@ -29,12 +29,12 @@ FRAME void freed_after_realloc(void)
 	last = realloc(other, nothing);
 }
 
-FRAME void *moves(void)
+FRAME static void *moves(void)
 {
 	return realloc(last = malloc(2 * MIB), 16 * MIB);
 }
 
-FRAME void keeps(void)
+FRAME static void keeps(void)
 {
 	last = malloc(2 * MIB);
 }
@@ -51,7 +51,7 @@ static void *race(void *unused)
 
 static pthread_barrier_t cue;
 
-FRAME void allocates_little(void)
+FRAME static void allocates_little(void)
 {
 	for (int i = 0; i < 128; i++)
 		free(last = malloc(1024));
@@ -69,7 +69,7 @@ static void *await_recording(void *unused)
 /* 128 KiB in each of many threads that are older than the recording. */
 static void crowd(int count)
 {
-	pthread_t threads[count];
+	pthread_t *threads = calloc(count, sizeof(*threads));
 	pthread_barrier_init(&cue, NULL, count + 1);
 	for (int i = 0; i < count; i++)
 		pthread_create(&threads[i], NULL, await_recording, NULL);
@@ -78,14 +78,15 @@ static void crowd(int count)
 	pthread_barrier_wait(&cue);
 	for (int i = 0; i < count; i++)
 		pthread_join(threads[i], NULL);
+	free(threads);
 }
 
-FRAME void before_exec(void)
+FRAME static void before_exec(void)
 {
 	last = malloc(3 * MIB);
 }
 
-FRAME void after_exec(void)
+FRAME static void after_exec(void)
 {
 	last = malloc(4 * MIB);
 }

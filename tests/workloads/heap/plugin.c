@@ -4,6 +4,13 @@
 
 #include "tests/workloads/workload.h"
 
+void plugin_leaks(void);
+void plugin_frees(void *first, void *second);
+void plugin_waits(pthread_mutex_t *held);
+const char *whose(void);
+const char *plugin_asks(void);
+void *plugin_loads(const char *name);
+
 static void *volatile last;
 static void (*volatile release)(void *) = free;
 

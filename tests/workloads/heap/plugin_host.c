@@ -9,19 +9,20 @@
 #define CALL(type, name) ((type)dlsym(plugin, name))
 
 extern void *mallocx(size_t size, int flags) __attribute__((weak));
+const char *whose(void);
 
 const char *whose(void)
 {
 	return "program";
 }
 
-FRAME void hands_over(void *plugin)
+FRAME static void hands_over(void *plugin)
 {
 	CALL(void (*)(void *, void *), "plugin_frees")(malloc(2 << 20), malloc(2 << 20));
 }
 
 /* As a foreign function interface does. */
-FRAME void frees_by_handle(void *plugin)
+FRAME static void frees_by_handle(void *plugin)
 {
 	CALL(void (*)(void *), "free")(malloc(2 << 20));
 }
