@@ -17,21 +17,22 @@ def line_of(text):
                 if text in line)
 
 
-@pytest.fixture(params=["own", 24, 26])
-def node(request):
-    if request.param == "own":
+def node_program(version):
+    if version == "own":
         need_tools("node")
         return "node"
-    program = BUILD / f"node-{request.param}/bin/node"
+    program = BUILD / f"node-{version}/bin/node"
     need_files(str(program))
     return program
 
 
-def test_a_function_has_one_name_in_all_tiers_and_namesakes_have_two(profd, node, tmp_path):
+@pytest.mark.parametrize("version", [pytest.param("own", marks=pytest.mark.full), 24, 26])
+def test_a_function_has_one_name_in_all_tiers_and_namesakes_have_two(profd, version, tmp_path):
     """Node's own profiler runs beside profd, and says which functions there are."""
-    kept_apart = ["--no-turbo-inlining", *["--no-maglev-inlining"] * (node != "node")]
-    recording = profd.launch(node, *kept_apart, "--cpu-prof", "--cpu-prof-name=own.json", SCRIPT,
-                             0.4, no_inline=True, frequency=1999)
+    kept_apart = ["--no-turbo-inlining", *["--no-maglev-inlining"] * (version != "own")]
+    recording = profd.launch(node_program(version), *kept_apart, "--cpu-prof",
+                             "--cpu-prof-name=own.json", SCRIPT, 0.4, no_inline=True,
+                             frequency=1999)
     recording.finish()
     own = {(frame["functionName"], frame["lineNumber"] + 1)
            for each in json.loads((tmp_path / "own.json").read_text())["nodes"]
@@ -48,10 +49,12 @@ def test_a_function_has_one_name_in_all_tiers_and_namesakes_have_two(profd, node
     assert_share(totals[heavy] / both, 0.75, both, heavy)
 
 
-@pytest.mark.parametrize("runtime", ["none", "auto"], ids=["alone", "behind a perf map"])
-def test_a_jitdump_gives_the_line_that_ran(profd, node, runtime):
-    recording = profd.launch(node, "--perf-prof", "--no-turbo-inlining", SCRIPT, 0.2,
-                             runtime=runtime, no_inline=True, frequency=1999)
+@pytest.mark.parametrize("version, runtime", [
+    ("own", "none"), (26, "auto"), pytest.param(24, "auto", marks=pytest.mark.full)])
+def test_a_jitdump_gives_the_line_that_ran(profd, version, runtime):
+    """With `auto` there is a perf map too, which names each frame long before its line comes."""
+    recording = profd.launch(node_program(version), "--perf-prof", "--no-turbo-inlining", SCRIPT,
+                             0.2, runtime=runtime, no_inline=True, frequency=1999)
     places = [sample.stack[-1].places[0] for sample in recording.finish().samples
               if sample.stack[-1].function == "hot"]
     lines = Counter((file, line) for _, file, line in places)

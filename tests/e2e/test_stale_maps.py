@@ -2,14 +2,17 @@
 
 import os
 import signal
+import subprocess
 import time
 from collections import Counter
 from pathlib import Path
 
 import pytest
+from google.protobuf.message import DecodeError
 
 from support.needs import need_tools
 from support.processes import wait_until
+from support.stream import parse_profile
 
 FIRST, SECOND = "Phases$First.applyAsLong", "Phases$Second.applyAsLong"
 MARK = " (stale map)"
@@ -41,9 +44,20 @@ def list_code(processes, target):
     processes.run("jcmd", "-J-Xint", "-J-Xshare:auto", target.pid, "Compiler.perfmap")
 
 
-def go_to_second(target):
-    """Returns the times before and after the change."""
+def last_watermark(recording):
+    so_far = subprocess.run(["zstd", "-dc", recording.path], capture_output=True).stdout
+    try:
+        return max(parse_profile(so_far).watermarks, default=0)
+    except DecodeError:
+        return 0
+
+
+def go_to_second(target, recording):
+    """Returns the times before and after the change. profd must first have seen the old code."""
+    target.signal(signal.SIGSTOP)
     before = time.monotonic_ns()
+    wait_until(lambda: last_watermark(recording) > before, "the samples so far are written")
+    target.signal(signal.SIGCONT)
     target.send()
     target.wait_for("running Second")
     return before, time.monotonic_ns()
@@ -66,7 +80,7 @@ def assert_addresses_changed_hands(profile, target, name, start=0, end=2**64):
 def test_a_later_map_gives_earlier_samples_no_wrong_name(profd, processes, target):
     recording = profd.attach(target.pid)
     target.wait_for_cpu(0.3)
-    before, after = go_to_second(target)
+    before, after = go_to_second(target, recording)
     target.wait_for_cpu(0.3)
     list_code(processes, target)
     profile = recording.stop()
@@ -84,7 +98,7 @@ def test_an_earlier_map_gives_later_samples_no_wrong_name(profd, processes, targ
     recording = profd.attach(target.pid)
     recording.process.wait_for("does not keep it up to date")
     target.wait_for_cpu(0.3)
-    before, after = go_to_second(target)
+    before, after = go_to_second(target, recording)
     target.wait_for_cpu(0.3)
     profile = recording.stop()
 

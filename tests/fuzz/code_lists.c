@@ -37,7 +37,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	code_reader *read = choice & 1 ? jitdump_read : perf_map_read;
 	g_autoptr(code_map) map = code_map_new(
 		&(struct code_map_owner){ use, drop, (void *)pick_runtime(choice >> 2) });
-	g_auto(code_reading) reading = { .map = map, .now = 1000, .has_header = choice & 2 };
+	g_auto(code_reading) reading = {
+		.map = map, .now = 1000, .has_header = choice & 2, .has_shifted_lines = choice & 128
+	};
 
 	for (uint64_t offset = 0, end = 0; end < input.size && !reading.problem;) {
 		end = MIN(end + piece, input.size);

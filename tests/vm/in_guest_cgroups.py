@@ -12,6 +12,9 @@ from support.workloads import build_workload
 
 OUTER, INNER = "a" * 64, "b" * 64
 NESTED = f"/docker/{OUTER}/docker/{INNER}"
+TWO_HIERARCHIES = ("for name in systemd decoy; do mkdir /sys/fs/cgroup/$name; "
+                   "mount -t cgroup -o none,name=$name none /sys/fs/cgroup/$name; done; "
+                   "mkdir -p /sys/fs/cgroup/decoy/only")
 
 assert "profd.guest" in Path("/proc/cmdline").read_text(), "run these with ./dev vm"
 
@@ -30,11 +33,9 @@ def without_v2(commands):
 
 def test_units_and_cgroups_match_under_v1(host):
     places = ["/system.slice/shop.service", NESTED, "/system.slice/other.service"]
-    service = Service(host, *without_v2(
-        "cd /sys/fs/cgroup; for name in systemd decoy; do mkdir $name; "
-        "mount -t cgroup -o none,name=$name none $name; done; "
-        f"mkdir -p decoy/only {' '.join('systemd' + place for place in places)}; cd /"),
-        units="shop", cgroups="/docker")
+    folders = " ".join(f"/sys/fs/cgroup/systemd{place}" for place in places)
+    service = Service(host, *without_v2(f"{TWO_HIERARCHIES}; mkdir -p {folders}"),
+                      units="shop", cgroups="/docker")
     spinners = [host.root.start(build_workload("spin.c"), 600) for _ in places]
     for spinner, place in zip(spinners, places):
         Path(f"/proc/{service.process.pid}/root/sys/fs/cgroup/systemd{place}/cgroup.procs"
@@ -49,11 +50,9 @@ def test_units_and_cgroups_match_under_v1(host):
 
 
 @pytest.mark.parametrize("mounts, settings, cause", [
-    ("true", {"units": "shop"}, "no units can match"),
-    ("cd /sys/fs/cgroup; for name in systemd decoy; do mkdir $name; mount -t cgroup -o "
-     "none,name=$name none $name; done; mkdir -p decoy/only; cd /",
-     {"units": "shop", "cgroups": "/only"}, "follows only /sys/fs/cgroup/systemd")],
-    ids=["no hierarchy", "two hierarchies"])
+    pytest.param("true", {"units": "shop"}, "no units can match", id="no hierarchy"),
+    pytest.param(TWO_HIERARCHIES, {"units": "shop", "cgroups": "/only"},
+                 "follows only /sys/fs/cgroup/systemd", id="two", marks=pytest.mark.full)])
 def test_a_choice_that_cannot_match_is_a_problem(host, mounts, settings, cause):
     service = Service(host, *without_v2(mounts), **settings)
     wait_until(lambda: cause in "".join(service.status().problems), "status tells of it")
