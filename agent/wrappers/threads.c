@@ -45,7 +45,8 @@ PROFD_API int thrd_create(thrd_t *thread, thrd_start_t function, void *argument)
 		return next(thread, function, argument);
 	void *start = profd_thread_prepare((void *)function, argument, stack_size_of(NULL),
 					   threads_on_start);
-	int result = next(thread, start ? (void *)profd_thread_run : function, start ?: argument);
+	int result = next(thread, start ? (void *)profd_thread_run : (void *)function,
+			  start ?: argument);
 	if (start && result != thrd_success)
 		profd_thread_abandon(start);
 	return result;
