@@ -64,6 +64,9 @@ void builder_settle(struct builder *builder)
 {
 	settle_segment(builder);
 	open_marks_finish(&builder->scene, builder->counted_until);
+	for (size_t i = 0; i < METRIC_COUNT; i++)
+		namesakes_settle(profile_part(builder->scene.profile, i));
+	namesakes_settle(builder->scene.profile);
 }
 
 static void start_segment(struct builder *builder)

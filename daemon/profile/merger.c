@@ -351,7 +351,6 @@ static void take_census(struct merger *merger)
 void merger_finish(struct merger *merger)
 {
 	take_census(merger);
-	namesakes_settle(merger->profile);
 	void *tables[] = {
 		merger->strings, merger->kernel_names, merger->mappings, merger->frames,
 		merger->stacks,	 merger->label_sets,   merger->threads,	 merger->samples

@@ -4,6 +4,9 @@
 #include "daemon/profile/distinct_names.h"
 #include "daemon/profile/profile.h"
 
+/* A small stream can pair many long signatures with many files, and each pair needs a name. */
+#define TEXT_BUDGET ((size_t)256 << 20)
+
 struct entry {
 	struct profile_function function;
 	/* The one before it in its group, or 0. */
@@ -132,8 +135,47 @@ static void add_members(GArray *members, struct profile *profile, uint32_t id, c
 	}
 }
 
-static void tell_apart(const char *bare_name, const GArray *members)
+static void give_bare_name(const char *bare_name, const GArray *members)
 {
+	const struct profile *profile = NULL;
+	for (guint i = 0, name = 0; i < members->len; i++) {
+		struct member member = g_array_index(members, struct member, i);
+		if (member.profile != profile)
+			name = profile_intern_string(member.profile, bare_name);
+		profile = member.profile;
+		member.function->name = name;
+	}
+}
+
+static size_t length_of(const struct profile *profile, uint32_t string)
+{
+	return string ? blob_table_get(&profile->strings, string)->size : 0;
+}
+
+static bool fits_budget(const GArray *members, size_t *budget)
+{
+	size_t size = 0;
+	for (guint i = 0; i < members->len; i++) {
+		struct member member = g_array_index(members, struct member, i);
+		size += length_of(member.profile, member.function->bare_name) +
+			length_of(member.profile, member.function->signature) +
+			length_of(member.profile, member.function->local_file);
+	}
+	if (size > *budget)
+		return false;
+	*budget -= size;
+	return true;
+}
+
+static void tell_apart(const char *bare_name, const GArray *members, size_t *budget)
+{
+	if (!fits_budget(members, budget)) {
+		give_bare_name(bare_name, members);
+		profile_add_note(g_array_index(members, struct member, 0).profile,
+				 "some functions of one name share a row: telling them apart needs "
+				 "over 256 MiB of text.\nRead fewer recordings at once.");
+		return;
+	}
 	g_autofree struct namesake *all = g_new(struct namesake, members->len);
 	for (guint i = 0; i < members->len; i++) {
 		struct member member = g_array_index(members, struct member, i);
@@ -174,7 +216,7 @@ static bool join_equals(const struct namesakes *namesakes, const struct group *g
 
 /* Older streams have no signatures, and terse DWARF has none for inlined calls. Such a function
  * keeps the bare name. */
-static bool settle_group(struct profile *profile, struct group *group)
+static bool settle_group(struct profile *profile, struct group *group, size_t *budget)
 {
 	g_autoptr(GArray) members = g_array_new(FALSE, FALSE, sizeof(struct member));
 	group->has_changed = false;
@@ -182,7 +224,7 @@ static bool settle_group(struct profile *profile, struct group *group)
 		if (profile_function(profile, id)->signature)
 			add_members(members, profile, id, "");
 	tell_apart(profile_string(profile, profile_function(profile, group->last)->bare_name),
-		   members);
+		   members, budget);
 	return join_equals(profile->namesakes, group);
 }
 
@@ -224,10 +266,11 @@ void namesakes_settle(struct profile *profile)
 {
 	struct namesakes *namesakes = profile->namesakes;
 	bool has_changed = false;
+	size_t budget = TEXT_BUDGET;
 	for (guint i = 0; i < namesakes->changed_groups->len; i++) {
 		uint32_t number = g_array_index(namesakes->changed_groups, uint32_t, i);
 		has_changed |= settle_group(
-			profile, &g_array_index(namesakes->groups, struct group, number));
+			profile, &g_array_index(namesakes->groups, struct group, number), &budget);
 	}
 	g_array_set_size(namesakes->changed_groups, 0);
 	if (has_changed)
@@ -281,14 +324,6 @@ static void add_unknown(GHashTable *pairings, struct profile *profile,
 	}
 }
 
-static void give_bare_name(const char *bare_name, const GArray *members)
-{
-	for (guint i = 0; i < members->len; i++) {
-		struct member member = g_array_index(members, struct member, i);
-		member.function->name = profile_intern_string(member.profile, bare_name);
-	}
-}
-
 void namesakes_align(struct profile *before, struct profile *after,
 		     const struct respeller *respeller)
 {
@@ -298,13 +333,14 @@ void namesakes_align(struct profile *before, struct profile *after,
 	add_known(pairings, after, "after");
 	add_unknown(pairings, before, respeller);
 	add_unknown(pairings, after, respeller);
+	size_t budget = TEXT_BUDGET;
 	GHashTableIter each;
 	g_hash_table_iter_init(&each, pairings);
 	for (void *name, *value; g_hash_table_iter_next(&each, &name, &value);) {
 		const GArray *members = value;
 		/* Where one has no signature, only the sums compare. Such a one came last. */
 		if (g_array_index(members, struct member, members->len - 1).function->signature)
-			tell_apart(name, members);
+			tell_apart(name, members, &budget);
 		else
 			give_bare_name(name, members);
 	}

@@ -18,7 +18,8 @@ const struct profile_function *namesakes_function(const struct namesakes *namesa
 uint32_t namesakes_add(struct profile *profile, struct profile_function function,
 		       uint32_t build_id);
 
-/* Gives names to the functions that were added since the last call, and to their namesakes. */
+/* Gives names to the functions that were added since the last call, and to their namesakes.
+ * Until then they have their bare names. */
 void namesakes_settle(struct profile *profile);
 
 struct respeller {

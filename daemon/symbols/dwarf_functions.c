@@ -3,6 +3,7 @@
 
 #include "daemon/symbols/local_functions.h"
 #include "daemon/symbols/ocaml_names.h"
+#include "daemon/symbols/spelling.h"
 
 struct dwarf_functions {
 	struct name_pool *pool;
@@ -58,17 +59,19 @@ static const char *declaring_file(struct dwarf_functions *functions, struct dwar
 					   source_path_in(&owner, &number));
 }
 
-/* Rust's older symbols have a hash in place of the generic arguments, and it differs between the
- * crates that make one instance. Closures need it still: their symbols do not number them. */
-static const char *rust_signature(struct name_pool *pool, struct stream_line line, const char *name)
+/* Rust's older symbols have a hash in place of generic arguments and of a closure's number. It
+ * changes with a crate's version, and differs between the crates that make one instance. */
+static const char *rust_signature(struct dwarf_functions *functions, Dwarf_Die *entry,
+				  struct stream_line line)
 {
-	const char *arguments = name ? strchr(name, '<') : NULL;
-	const char *hash = g_strrstr(line.signature, SERIAL_MARK);
-	if (!arguments || !hash)
-		return line.signature;
-	g_autofree char *text = g_strconcat(line.function, arguments,
-					    strstr(line.function, "{{") ? hash : NULL, NULL);
-	return name_pool_keep_signature(pool, text, 0);
+	if (strstr(line.function, "{{")) {
+		const char *path = local_functions_name(functions->locals, entry);
+		bool is_whole = strstr(path, "::{") && strlen(path) < MAX_NAME_LENGTH;
+		return is_whole ? path : line.signature;
+	}
+	const char *arguments = strchr(entry_text(entry, DW_AT_name) ?: "", '<');
+	g_autofree char *text = g_strconcat(line.function, arguments, NULL);
+	return arguments ? name_pool_keep_signature(functions->pool, text, 0) : line.signature;
 }
 
 /* A demangler spells lambdas and templates otherwise, and all copies must have one name. */
@@ -93,10 +96,14 @@ static struct stream_line name_in_cpp(struct dwarf_functions *functions, struct 
 {
 	struct stream_line line = { .function =
 					    local_functions_name(functions->locals, declaration) };
+	/* With -g1, gcc does not say where a lambda is. */
+	bool is_lambda = !is_described && is_lambda_body(declaration);
 	if (entry_flag(declaration, DW_AT_external))
 		line.signature = line.function;
-	else if (is_described)
+	else if (is_described || is_lambda)
 		line.signature = local_functions_signature(functions->locals, declaration);
+	if (is_lambda)
+		line.local_file = name_pool_keep(functions->pool, dwarf_diename(&unit->whole));
 	take_name_of_body(functions, unit, declaration, &line);
 	return line;
 }
@@ -116,7 +123,7 @@ static struct description read_function(struct dwarf_functions *functions, struc
 	if (symbol && (is_mangled(symbol) || !name)) {
 		line = name_pool_keep_function(functions->pool, symbol, false);
 		if (is_rust_symbol(symbol) && symbol[1] == 'Z')
-			line.signature = rust_signature(functions->pool, line, name);
+			line.signature = rust_signature(functions, entry, line);
 	} else if (name && (unit_is_ada(&language) || is_ocaml_symbol(name))) {
 		line = name_pool_keep_function(functions->pool, symbol ?: name, true);
 	} else if (name && is_cpp) {

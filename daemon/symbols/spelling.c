@@ -8,7 +8,7 @@
 #define MAX_CHILDREN 256
 #define MAX_SPELLED_LENGTH (64 << 10)
 
-static bool is_lambda_body(Dwarf_Die *function)
+bool is_lambda_body(Dwarf_Die *function)
 {
 	return g_str_has_prefix(dwarf_diename(function) ?: "", "operator()") &&
 	       entry_flag(function, DW_AT_artificial);

@@ -8,6 +8,8 @@
 #define LAMBDA_TYPE "{lambda}"
 #define UNNAMED_TYPE "{unnamed type}"
 
+bool is_lambda_body(Dwarf_Die *function);
+
 /* Appends the name of a function or a type, behind those of the scopes around it. */
 void spell_name(GString *text, struct scope_index *scopes, Dwarf_Die entry);
 

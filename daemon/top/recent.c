@@ -226,5 +226,6 @@ struct profile *recent_profile(const struct recent *recent, uint32_t tid)
 			profile_add_loss(profile, PROFD__V1__LOSS_UNIT__LOSS_UNIT_SAMPLES, "",
 					 slice->lost_samples);
 	}
+	namesakes_settle(profile);
 	return profile;
 }

@@ -1,6 +1,7 @@
 /* What a profile calls functions of one name, as builds and older recordings join it. */
 #include "daemon/profile/distinct_names.h"
 #include "daemon/profile/profile.h"
+#include "proto/stream_format.h"
 #include "tests/unit/suite.h"
 
 struct function {
@@ -62,6 +63,19 @@ START_TEST(a_rebuild_s_hashes_and_folders_split_no_row)
 	ck_assert_uint_eq(function_of(profile, before), function_of(profile, after));
 	ck_assert_str_eq(name_of(profile, after), "f (a.c)");
 	ck_assert_str_eq(name_of(profile, other), "f (b.c)");
+}
+
+START_TEST(a_flood_of_long_namesakes_shares_a_row_and_says_so)
+{
+	g_autoptr(profile) profile = profile_new();
+	g_autofree char *text = g_strnfill(STREAM_MAX_TEXT_SIZE, 'f');
+	struct profile_function function = { .bare_name = profile_intern_string(profile, text) };
+	function.signature = function.bare_name;
+	for (; function.folded_count < 100000; function.folded_count++)
+		namesakes_add(profile, function, 0);
+	namesakes_settle(profile);
+	ck_assert_uint_eq(profile_function(profile, 1)->name, function.bare_name);
+	ck_assert_ptr_nonnull(strstr(profile_note(profile, 1), "share a row"));
 }
 
 static char *respell(const char *name, void *data)
@@ -153,6 +167,7 @@ void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_function_without_a_signature_joins_its_only_namesake);
 	tcase_add_test(tests, a_rebuild_s_hashes_and_folders_split_no_row);
+	tcase_add_test(tests, a_flood_of_long_namesakes_shares_a_row_and_says_so);
 	tcase_add_test(tests, a_comparison_matches_what_it_can_and_sums_the_rest);
 	tcase_add_test(tests, functions_of_one_build_share_a_name_only_if_they_are_equal);
 }

@@ -56,6 +56,10 @@ START_TEST(lambdas_are_numbered_and_each_is_one_function)
 	ASSERT_FUNCTIONS("program", "::operator",
 			 "run::{lambda}::operator() #1 | run::{lambda}::operator() #2 | "
 			 "twice()::{lambda(int)#1}::operator()");
+	RUN("g++ -O2 -g1 -shared -fPIC code.cc -o program");
+	g_autofree char *names = list_functions("program", "operator()");
+	ck_assert_msg(g_regex_match_simple("^(operator\\(\\) #\\d \\| ){2}twice", names, 0, 0),
+		      "%s", names);
 }
 
 static const char *const c_builds[][2] = {
@@ -142,6 +146,16 @@ START_TEST(rust_s_instances_are_told_apart)
 	ck_assert_msg(g_regex_match_simple(rust_builds[_i][1], names, 0, 0), "%s", names);
 }
 
+START_TEST(rust_s_closures_have_their_numbers)
+{
+	write_file("code.rs", "#![no_std]\n#[no_mangle] pub fn both(to: *mut u8, n: u8) {\n"
+			      "  (|| unsafe { to.write_volatile(n) })();\n"
+			      "  (|| unsafe { to.write_volatile(n ^ 1) })() }\n");
+	RUN("RUSTC_BOOTSTRAP=1 rustc -O -g --crate-type=lib --emit=obj -Zunstable-options "
+	    "-Csymbol-mangling-version=legacy code.rs; gcc -shared code.o -o program");
+	ASSERT_FUNCTIONS("program", "closure", "code::both::{closure#0} | code::both::{closure#1}");
+}
+
 START_TEST(start_lines_are_those_of_the_source)
 {
 	write_file("code.c", PRELUDE "static INLINE void inner(void)\n{\n sink = 1;\n}\n"
@@ -175,5 +189,6 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(
 		tests, a_constructor_s_variants_and_an_allocator_s_aliases_are_not_folding, 0, 2);
 	tcase_add_loop_test(tests, rust_s_instances_are_told_apart, 0, G_N_ELEMENTS(rust_builds));
+	tcase_add_test(tests, rust_s_closures_have_their_numbers);
 	tcase_add_loop_test(tests, start_lines_are_those_of_the_source, 0, 2);
 }
