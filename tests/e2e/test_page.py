@@ -67,6 +67,7 @@ def test_zoom_back_and_reload(page, known):
     assert page.hover(2, 0.02)["name"] == "render"
 
 
+@in_both_browsers
 @pytest.mark.parametrize("text, matched", [
     ("opy", "50.00% (500 ms) in 1 function"), ("^(parse|copy)$", "90.00% (900 ms) in 2 functions"),
     ("copy(", "No match")])

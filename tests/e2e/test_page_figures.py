@@ -178,13 +178,13 @@ def assert_function(page, profd, path, view, function):
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.full)
-                                       for seed in range(1, 9))])
+                                       for seed in range(1, 20))])
 def test_the_page_is_the_report(page, profd, show, tmp_path, seed):
     chance = random.Random(seed)
     path = show(random_recording(chance, tmp_path))
     seconds = profd.report(path)["duration"] / 1e9
     compared = Counter()
-    for metric in [*UNITS, "samples", "live-bytes"] * 3:
+    for metric in [*UNITS, "samples", "live-bytes", "samples"]:
         view = random_view(chance, metric, seconds)
         print(view)
         page.go(view)

@@ -1,16 +1,20 @@
 """Finding one's way in the HTML page: search, Back, selection, long names and warnings."""
 
+import re
+
 import pytest
 from selenium.webdriver.common.keys import Keys
 
-from support.browser import in_both_browsers
 from support.made_stream import Code, MadeStream, kernel
 from support.processes import wait_until
-from support.random_recording import SignedStream
+from support.random_recording import GC_PHASES, SignedStream
 
 NAMES = ["PyObject_GetAttr", "_PyObject_GenericGetAttrWithDict", "sha256_block", "Vec::operator()",
          "Vec::operator+", "Vec::operator||", "main.(*Server).Run", "[kernel]", "generate"]
 TABLE = "std::_Hashtable<" + "std::pair<std::basic_string<char> const, Order>, " * 12 + "true>"
+# Starting Firefox once more is too dear for CI, which has its basic jobs in test_page.py.
+in_both_browsers = pytest.mark.parametrize(
+    "browser", ["chromium", pytest.param("firefox", marks=pytest.mark.full)])
 
 
 @pytest.fixture
@@ -117,6 +121,8 @@ def test_a_long_name_keeps_its_method(page, show, tmp_path):
         f"{TABLE}::_M_find_before_node": "_M_find_before_node",
         f"{TABLE}::_M_emplace<{TABLE}>": "_M_emplace",
         f"{TABLE}::operator<<": "operator<<",
+        f"__gnu_cxx::operator==<{TABLE}>": "operator==",
+        f"std::operator< <{TABLE}>": "operator<",
         f"{TABLE}::insert(...Order const&)": "insert",
         f"{TABLE}::rehash.cold": "rehash.cold",
         f"{TABLE}::each()::{{lambda(int)#1}}::operator()": "each()::{lambda(int)#1}::operator()",
@@ -240,3 +246,33 @@ def test_every_caller_of_a_recursion_is_in_the_details_and_the_graph(page, show,
     boxes = [page.hover(1, across) for across in (0.2, 0.5, 0.8, 0.97)]
     assert {box["name"]: box["Here"].split()[0] for box in boxes} == callers
     assert page.is_in_sight("#overlap")
+
+
+def test_the_noise_of_a_differential_page_follows_its_filters(page, profd, tmp_path):
+    """Four standard errors are noise among a thousand functions, and a change in a single one."""
+    for name, count in ("a", 1000), ("b", 1140):
+        stream = MadeStream()
+        stream.sample("grows", count=count, labels={"part": "one"})
+        for number in range(1000):
+            stream.sample(f"f{number}")
+        stream.save(tmp_path, name)
+    assert re.search(r"noise +app +grows", profd.run("diff", "a", "b", "-o", "diff.html").stdout)
+    assert "+14.00%, worse" in profd.run("diff", "a", "b", "--label=part=one").stdout
+    page.open(tmp_path / "diff.html")
+    assert page.hover(1, 0.1)["Here"].endswith("+14.00%, within noise")
+    page.choose("#label", "part=one")
+    assert page.hover(1, 0.1)["Here"].endswith("+14.00%")
+
+
+def test_only_pauses_that_ended_are_counted(page, show, tmp_path):
+    stream = MadeStream()
+    for pid, phases in (10, ["stop", "resume"]), (20, ["stop", "resume"]), (20, ["stop"]):
+        for phase in phases:
+            stream.event("gc_event", phase=GC_PHASES[phase], generation=0, thread=(pid, pid, "gc"))
+            stream.sample("main", count=99, thread=(pid, pid, "gc"))
+    show(stream.save(tmp_path))
+    assert page.text("#pauses") == "2 GC pauses: 200 ms, the longest 100 ms"
+    assert page.hover_strip(0.1)["GC pause"] == "100 ms"
+    assert page.hover_strip(0.9)["unfinished GC pause"] == "99.0 ms"
+    page.choose("#thread", "20/20")
+    assert page.text("#pauses") == "1 GC pause: 100 ms" and "GC pause" not in page.hover_strip(0.1)

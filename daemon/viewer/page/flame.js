@@ -20,9 +20,7 @@ const TRUNK_SHARE = 0.9;
  * @param {string} text
  */
 function showStatus(tree, fn, text) {
-  const line = makeName(tree, fn);
-  line.append(make("span", "", text));
-  part("status").replaceChildren(line);
+  part("status").replaceChildren(makeName(tree, fn), make("span", "figure", text));
 }
 
 export class Flame {

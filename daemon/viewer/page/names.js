@@ -5,16 +5,16 @@ import { make } from "./elements.js";
 const SCOPE_END = /(?<=::|[>*&] |[\w)>\]][./:])(?=[A-Za-z_~({])(?!\w+:\d)/g;
 /** The end of "run /app/main.js:3:9". */
 const PLACE = / \S+:\d+(:\d+)?$/;
-const ARGUMENTS_START = /(?<=[\w\]>])[(<]| [([]/;
-/** These have brackets that enclose nothing. */
-const OPERATOR = /\boperator ?(<=>|<<=?|>>=?|[<>]=?|->\*?|\(\)|\[\])|[-=]>/g;
+const ARGUMENTS_START = /(?<=[\w\]>])[(<]| [(<[]/;
+/** These are parts of a word, and their brackets enclose nothing. */
+const OPERATOR = /\boperator ?(<=>|<<=?|>>=?|[<>]=?|->\*?|\(\)|\[\]|[-+*/%^&|~!=,]+)|[-=]>/g;
 /** Matching may cost the square of a name's length, and a target chooses its names. */
 const LONGEST_OUTLINE = 4096;
 const LONGEST_PART = 400;
 /** A lambda, a closure or a compiler's clone, which says little without the scope before it. */
 const NAMELESS =
   /^(\{|operator ?\(\)|'lambda|\$_\d|(func\d+|cold|part|isra|constprop|llvm|lto_priv)(\.[\d.]+|\.func|$| ))/;
-const MASKED_ARGUMENTS = /(?<=\w)(<\n*>|\(\n*\)|\[\n*\])/g;
+const MASKED_ARGUMENTS = /(?<=\w|_ )(<\n*>|\(\n*\)|\[\n*\])/g;
 /** No name has one: profd spells it out. */
 const MASK = "\n";
 

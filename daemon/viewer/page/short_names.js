@@ -2,7 +2,7 @@
 // read the same, the words at which they part are kept: "std::map<…Order…>::find".
 import { replaceArguments } from "./names.js";
 
-const LONGEST_WHOLE_NAME = 100;
+const LONGEST_WHOLE_NAME = 60;
 const LONGEST_WHOLE_ARGUMENTS = 32;
 const LONGEST_KEPT_WORD = 40;
 /** Only names that start alike are compared, and only when one of them is shown. */
