@@ -49,8 +49,11 @@ class Page:
         self.driver = driver
 
     def open(self, address: Path | str) -> None:
-        self.driver.get("about:blank")
-        self.driver.get(address.as_uri() if isinstance(address, Path) else address)
+        url = address.as_uri() if isinstance(address, Path) else address
+        # Otherwise a change of the fragment alone would load nothing.
+        if "#" in url:
+            self.driver.get("about:blank")
+        self.driver.get(url)
         wait_until(self._has_loaded, "the page has loaded")
 
     def go(self, view: dict[str, Any]) -> None:
