@@ -113,7 +113,8 @@ static void add_callers(struct focused_tree *focused, struct amount *amounts, co
 	}
 	for (uint32_t position = 1; position <= tree->nodes.count; position++) {
 		uint32_t node = focused->visits[position].node;
-		if (!chosen[tree_node_function(tree, node)] || !amounts[node].weight)
+		if (!chosen[tree_node_function(tree, node)] ||
+		    (!amounts[node].weight && !amounts[node].samples))
 			continue;
 		/* One level more than is listed, which tells whether there is one. */
 		uint32_t twig = 0, caller = node;

@@ -183,22 +183,20 @@ def test_the_page_is_the_report(page, profd, show, tmp_path, seed):
     chance = random.Random(seed)
     path = show(random_recording(chance, tmp_path))
     seconds = profd.report(path)["duration"] / 1e9
-    compared = Counter()
     for metric in [*UNITS, "samples", "live-bytes", "samples"]:
-        view = random_view(chance, metric, seconds)
-        print(view)
-        page.go(view)
-        report = ask(profd, path, view)
-        if not report or not report["weight"]:
+        while True:
+            view = random_view(chance, metric, seconds)
+            print(view)
+            page.go(view)
+            report = ask(profd, path, view)
+            if report and report["weight"]:
+                break
             assert page.rows() == [] and page.is_in_sight("#nothing")
-            continue
         assert_table(page, report)
         assert_menus(page, profd, path, view)
         assert_pauses(page, profd, path, view)
         assert_function(page, profd, path, view,
                         chance.choice([row for row in report["functions"] if row["total_weight"]]))
-        compared[metric] += 1
-    assert compared.keys() == UNITS.keys()
 
 
 def growth(change, base):

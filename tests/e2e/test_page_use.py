@@ -264,6 +264,16 @@ def test_the_noise_of_a_differential_page_follows_its_filters(page, profd, tmp_p
     assert page.hover(1, 0.1)["Here"].endswith("+14.00%")
 
 
+def test_a_wait_that_never_ended_is_counted_in_its_frames(page, profd, show, tmp_path):
+    stream = MadeStream("none")
+    stream.event("lock_contention", Code(("main",), line=1), "take", lock=8)
+    stream.event("lock_acquired", lock=8, duration=500)
+    stream.event("lock_contention", Code(("main",), line=2), "take", lock=8)
+    report = profd.report(show(stream.save(tmp_path)), metric="lock-time", callers="take")
+    assert [row["samples"] for row in report["callers"]] == [2, 2]
+    assert page.hover(2, 0.5)["Lock waits"] == "2"
+
+
 def test_only_pauses_that_ended_are_counted(page, show, tmp_path):
     stream = MadeStream()
     for pid, phases in (10, ["stop", "resume"]), (20, ["stop", "resume"]), (20, ["stop"]):

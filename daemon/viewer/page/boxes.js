@@ -127,7 +127,7 @@ export class Box {
       for (let i = 0; i < callers.length; i++) {
         for (let node = callers[i] + 1; node < end[callers[i]]; node = end[node]) {
           if (functionOf[node] !== folded) {
-            if (chosen.has("total", node)) visit(node, node);
+            if (chosen.counts("total", node)) visit(node, node);
           } else if (this.parent) {
             callers.push(node);
           }
@@ -135,7 +135,7 @@ export class Box {
       }
     } else if (!this.fn) {
       for (let node = 1; node < tree.size; node++) {
-        if (chosen.has("self", node)) visit(node, node);
+        if (chosen.counts("self", node)) visit(node, node);
       }
     } else {
       for (let i = 0; i < this.nodes.length; i++) {

@@ -101,6 +101,17 @@ export class Chosen {
   }
 
   /**
+   * Whether the node counts towards a box. A lock wait that never ended does, though it has no time.
+   * @param {"self" | "total"} key
+   * @param {number} node
+   */
+  counts(key, node) {
+    return (
+      this.has(key, node) || (this.layer.metric === "lock-time" && this.samples[key][node] > 0)
+    );
+  }
+
+  /**
    * Whether a stack with weight holds the function twice.
    * @param {number} fn
    */
