@@ -19,13 +19,13 @@ extern struct next next_end[] __asm__("__stop_profd_next") __attribute__((visibi
 void next_resolve_all(void);
 
 /* The next definition of @name, or NULL. The linker gathers all these places into one array. */
-#define NEXT_NAMED(name)                                                                     \
-	({                                                                                   \
-		static struct next place                                                     \
-			__attribute__((section("profd_next"), aligned(8))) = { NULL, name }; \
-		if (unlikely(!atomic_load_explicit(&place.found, memory_order_relaxed)))     \
-			next_resolve_all();                                                  \
-		atomic_load_explicit(&place.found, memory_order_relaxed);                    \
+#define NEXT_NAMED(name)                                                                           \
+	({                                                                                         \
+		static struct next place                                                           \
+			__attribute__((section("profd_next"), aligned(8), used)) = { NULL, name }; \
+		if (unlikely(!atomic_load_explicit(&place.found, memory_order_relaxed)))           \
+			next_resolve_all();                                                        \
+		atomic_load_explicit(&place.found, memory_order_relaxed);                          \
 	})
 #define NEXT(function) ((__typeof__(&(function)))NEXT_NAMED(#function))
 
