@@ -15,6 +15,7 @@
 /* A function may come to an address only from code behind it. */
 #define FOLLOWED_PAST_ADDRESS 1024
 #define MOST_FUNCTION_STARTS 32
+#define LONGEST_UNALIGNED_FUNCTION 256
 
 #define LANDING "\xf3\x0f\x1e\xfa"
 #define SYSTEM_CALL "\x0f\x05"
@@ -318,9 +319,16 @@ struct entry_rule code_rule_from_function_start(const struct code *code, uint64_
 		g_autofree struct function_rules *rules = function_rules_derive(
 			bytes, MIN(available, offset + FOLLOWED_PAST_ADDRESS), false);
 		struct rule rule = function_rules_find(rules, offset, &first, &last);
+		bool is_clear = has_prologue(code, start);
+		/* The cold parts of many functions lie in a row, and seem to run into each other.
+		 */
+		bool may_be_cold = start % 16 && offset > LONGEST_UNALIGNED_FUNCTION;
 		if (rule.kind == RULE_CFA_FROM_FP ||
 		    (rule.kind && (sp + rule.cfa_offset) % 16 == 0))
-			return (struct entry_rule){ rule, has_prologue(code, start) ? 0 : start };
+			return (struct entry_rule){ rule, is_clear && !may_be_cold ? 0 : start };
+		/* An earlier start would lead here only past a call that never returns. */
+		if (is_clear && start % 16 == 0)
+			break;
 	}
 	return (struct entry_rule){ .rule.kind = RULE_NONE };
 }

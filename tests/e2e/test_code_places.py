@@ -122,7 +122,7 @@ def test_code_that_was_copied_in_place(sampler, processes, workload, whose, how,
 
 
 @pytest.mark.parametrize("is_during", [False, True])
-def test_other_code_in_a_files_place_gets_none_of_its_names(sampler, processes, workload, is_during):
+def test_other_code_in_a_files_place_gets_no_names(sampler, processes, workload, is_during):
     target = start_moving(processes, workload, "library", "patched", sampler.seconds_for(SAMPLES))
     samples = record_after_change(sampler, target, ["loaded", "moved"], is_during)
     assert len(samples) > SAMPLES / 4

@@ -37,10 +37,12 @@ static entry_point *load(int fd, off_t offset)
 	char *base = mmap(NULL, 1 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	for (const Elf64_Phdr *each = segments; each < segments + header->e_phnum; each++) {
 		size_t lead = each->p_vaddr % 4096;
-		if (each->p_type == PT_LOAD)
-			mmap(base + each->p_vaddr - lead, lead + each->p_filesz,
-			     PROT_READ | (each->p_flags & PF_X ? PROT_EXEC : 0),
-			     MAP_PRIVATE | MAP_FIXED, fd, offset + (off_t)(each->p_offset - lead));
+		int rights = PROT_READ | (each->p_flags & PF_X ? PROT_EXEC : 0);
+		if (each->p_type == PT_LOAD &&
+		    mmap(base + each->p_vaddr - lead, lead + each->p_filesz, rights,
+			 MAP_PRIVATE | MAP_FIXED, fd,
+			 offset + (off_t)(each->p_offset - lead)) == MAP_FAILED)
+			abort();
 	}
 	return (entry_point *)(base + header->e_entry);
 }

@@ -40,20 +40,27 @@ FRAME void OWN(work)(int64_t nanoseconds)
 		OWN(leaf)(2000000);
 }
 
+static void *map(void *start, size_t size, int rights, int flags, int fd)
+{
+	void *mapped = mmap(start, size, rights, MAP_PRIVATE | flags, fd, 0);
+	if (mapped == MAP_FAILED)
+		abort();
+	return mapped;
+}
+
 static void move_pages(char *start, size_t size, const char *how)
 {
-	int anonymous = MAP_PRIVATE | MAP_ANONYMOUS;
-	char *copy = memcpy(mmap(NULL, size, ALL_RIGHTS, anonymous, -1, 0), start, size);
+	char *copy = memcpy(map(NULL, size, ALL_RIGHTS, MAP_ANONYMOUS, -1), start, size);
 	if (!strcmp(how, "mremap")) {
 		mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start);
 	} else if (!strcmp(how, "memfd") || !strcmp(how, "file")) {
 		int fd = *how == 'm' ? memfd_create("text", 0) : fileno(tmpfile());
 		if (write(fd, copy, size) != (ssize_t)size)
 			abort();
-		mmap(start, size, ALL_RIGHTS, MAP_PRIVATE | MAP_FIXED, fd, 0);
+		map(start, size, ALL_RIGHTS, MAP_FIXED, fd);
 	} else {
 		munmap(start, size);
-		mmap(start, size, PROT_READ | PROT_WRITE, anonymous | MAP_FIXED, -1, 0);
+		map(start, size, PROT_READ | PROT_WRITE, MAP_ANONYMOUS | MAP_FIXED, -1);
 		mprotect(memcpy(start, copy, size), size, ALL_RIGHTS);
 	}
 }
@@ -61,14 +68,14 @@ static void move_pages(char *start, size_t size, const char *how)
 void OWN(move)(void *function, const char *how, bool wants_all)
 {
 	Dl_info info;
-	struct link_map *map;
-	dladdr1(function, &info, (void **)&map, RTLD_DL_LINKMAP);
+	struct link_map *loaded;
+	dladdr1(function, &info, (void **)&loaded, RTLD_DL_LINKMAP);
 	const Elf64_Ehdr *header = info.dli_fbase;
 	Elf64_Phdr segments[32];
 	size_t count = header->e_phnum;
 	memcpy(segments, (char *)header + header->e_phoff, count * sizeof(*segments));
 	for (const Elf64_Phdr *each = segments; each < segments + count; each++) {
-		uintptr_t start = map->l_addr + each->p_vaddr;
+		uintptr_t start = loaded->l_addr + each->p_vaddr;
 		uintptr_t end = (start + each->p_memsz + PAGE - 1) & -PAGE;
 		if (each->p_type == PT_LOAD && (wants_all || each->p_flags & PF_X))
 			move_pages((char *)(start & -PAGE), end - (start & -PAGE), how);
@@ -88,9 +95,9 @@ int main(int argc, char **argv)
 	void *library = dlopen(argv[1], RTLD_NOW);
 	bool is_library = !strcmp(argv[2], "library");
 	void (*move)(void *, const char *, bool) =
-		is_library ? program_move : dlsym(library, "library_move");
-	void (*work)(int64_t) = is_library ? dlsym(library, "library_work") : program_work;
-	void *leaf = is_library ? dlsym(library, "library_leaf") : program_leaf;
+		is_library ? (void *)program_move : dlsym(library, "library_move");
+	void (*work)(int64_t) = is_library ? dlsym(library, "library_work") : (void *)program_work;
+	void *leaf = is_library ? dlsym(library, "library_leaf") : (void *)program_leaf;
 
 	await_cue("loaded");
 	work(20 * MILLISECOND);

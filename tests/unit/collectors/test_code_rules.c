@@ -43,6 +43,34 @@ START_TEST(epilogues_give_the_cfa_of_the_cfi)
 }
 END_TEST
 
+START_TEST(starts_of_functions_give_the_cfa_of_the_cfi)
+{
+	g_auto(disassembly) listing = disassemble_library("libc.so.6");
+	g_autoptr(rule_store) rules = rule_store_new();
+	struct rule_table *table = rule_store_table(rules, listing.image);
+	struct code code = rule_table_code(table);
+
+	struct tally tally = { 0 };
+	for (unsigned calls = 0; disassembly_next(&listing);) {
+		if (!g_str_has_prefix(listing.text, "call") || calls++ % 5)
+			continue;
+		struct rule cfi = rule_table_find(table, (struct file_address){ listing.address });
+		if (cfi.kind != RULE_CFA_FROM_SP)
+			continue;
+		struct entry_rule found = code_rule_from_function_start(&code, listing.address,
+									-(uint64_t)cfi.cfa_offset);
+		bool is_right =
+			found.rule.kind == cfi.kind && found.rule.cfa_offset == cfi.cfa_offset;
+		tally.tried++;
+		if (found.rule.kind && !found.doubted_start)
+			++*(is_right ? &tally.right : &tally.wrong);
+	}
+	ck_assert_msg(tally.tried > 1000 && tally.right > 0.75 * tally.tried &&
+			      tally.wrong < 0.01 * tally.tried,
+		      "%u right and %u wrong of %u", tally.right, tally.wrong, tally.tried);
+}
+END_TEST
+
 /* push %rbp; mov %rsp,%rbp; push %rbx; sub $0x28,%rsp */
 #define PROLOGUE "\x55\x48\x89\xe5\x53\x48\x83\xec\x28"
 #define CALL "\xe8\x00\x10\x00\x00"
@@ -92,6 +120,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, epilogues_give_the_cfa_of_the_cfi);
+	tcase_add_test(tests, starts_of_functions_give_the_cfa_of_the_cfi);
 	tcase_add_loop_test(tests, a_frame_size_is_given_only_where_it_is_proved, 0,
 			    G_N_ELEMENTS(functions));
 }
