@@ -24,6 +24,9 @@ bool code_starts_like_a_program(const struct code *code, uint64_t entry);
 /* Where the start-up code at a program's @entry point ends, as far as that can be proved. */
 uint64_t code_start_up_end(const struct code *code, uint64_t entry);
 
+/* The size of the system call that ends at @address, if that seems to be an exit; else 0. */
+unsigned code_exit_before(const struct code *code, uint64_t address);
+
 struct entry_rule {
 	/* Of kind RULE_NONE where no start of a function leads to the address. */
 	struct rule rule;

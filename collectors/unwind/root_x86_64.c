@@ -215,6 +215,21 @@ unsigned code_find_roots(const struct code *code, uint64_t start, uint64_t end,
 	return count;
 }
 
+static bool loads_exit(const struct code *code, uint64_t address)
+{
+	enum { EXIT = 60, EXIT_GROUP = 231 };
+	return loads_number(code, address, EXIT) || loads_number(code, address, EXIT_GROUP);
+}
+
+unsigned code_exit_before(const struct code *code, uint64_t address)
+{
+	uint64_t call = address - strlen(SYSTEM_CALL);
+	for (uint64_t at = call - 16; at != call && STARTS_WITH(code, call, SYSTEM_CALL); at++)
+		if (loads_exit(code, at))
+			return strlen(SYSTEM_CALL);
+	return 0;
+}
+
 bool code_starts_like_a_program(const struct code *code, uint64_t entry)
 {
 	entry += STARTS_WITH(code, entry, LANDING) ? 4 : 0;
@@ -226,7 +241,6 @@ bool code_starts_like_a_program(const struct code *code, uint64_t entry)
  * what follows the first call counts only if it comes to an end that is no return. */
 uint64_t code_start_up_end(const struct code *code, uint64_t entry)
 {
-	enum { EXIT = 60, EXIT_GROUP = 231 };
 	uint64_t end = entry, proved = entry, furthest_branch = entry, first_callee = UINT64_MAX;
 	bool has_called = false, follows_call = false, is_exiting = false;
 	struct instruction next;
@@ -237,7 +251,7 @@ uint64_t code_start_up_end(const struct code *code, uint64_t entry)
 			return end;
 		if (next.kind == INSTRUCTION_RETURN)
 			break;
-		is_exiting |= loads_number(code, end, EXIT) || loads_number(code, end, EXIT_GROUP);
+		is_exiting |= loads_exit(code, end);
 		end += next.size;
 		proved = has_called ? proved : end;
 		follows_call = is_call(&next);

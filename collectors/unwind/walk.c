@@ -345,15 +345,29 @@ static enum walk_end walk_once(struct walker *walker, struct frame *frames, uint
 	return WALK_TOO_DEEP;
 }
 
+/* A thread in a system call stands behind it, and behind an exit may lie the next function. The
+ * instruction leaves its return address in rcx, which tells that from being in that function. */
+static void go_back_to_exit(struct walker *walker)
+{
+	struct frame frame;
+	if (walker->cursor.is_caller || !register_is_known(&walker->registers, REGISTER_CX) ||
+	    walker->registers.values[REGISTER_CX] != walker->cursor.ip ||
+	    !locate(walker, walker->cursor.ip - 1, &frame) || !walk_frame_has_code(&frame))
+		return;
+	struct code code = frame_code(walker, &frame);
+	walker->cursor.ip -= code_exit_before(&code, frame.offset + 1);
+}
+
 enum walk_end walk_stack(const struct walk *walk, const struct registers *start,
 			 struct frame *frames, uint32_t room, uint32_t *count)
 {
-	const struct walker first = {
+	struct walker first = {
 		.walk = walk,
 		.cursor = cursor_at(start, walk->starts_at_caller),
 		.go = { .g = start->values[REGISTER_R14] },
 		.registers = *start,
 	};
+	go_back_to_exit(&first);
 	struct walker walker = first;
 	enum walk_end end = walk_once(&walker, frames, room, count);
 	if (end == WALK_UNREADABLE && walk->memory->chain_length && !walk->frame_pointers_only)

@@ -23,6 +23,14 @@ BEGIN(run)
 	je 1f
 	call first
 1:	call second
+	/* mmap(0, 32 MiB, read and write, private | anonymous | populate): the exit has work to do. */
+	xor %edi, %edi
+	mov $32 << 20, %esi
+	mov $3, %edx
+	mov $0x8022, %r10d
+	xor %r9d, %r9d
+	mov $9, %eax
+	syscall
 	mov $60, %eax
 	xor %edi, %edi
 	syscall
