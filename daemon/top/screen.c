@@ -15,6 +15,7 @@
 #define KEY_ESCAPE 27
 #define ESCAPE_DELAY_MS 25
 
+/* Where the summary takes two lines, those after it are one lower. */
 enum { TITLE_LINE, SUMMARY_LINE, VIEW_LINE, HEADING_LINE, FIRST_ROW_LINE };
 
 struct screen {
@@ -42,9 +43,18 @@ static const struct listing_row *row_at(const struct screen *screen, guint index
 					 : &none;
 }
 
-static int page_height(void)
+/* The part of the summary that goes on a second line, from the start of a figure; or NULL. */
+static const char *summary_rest(const struct screen *screen)
 {
-	return MAX(LINES - FIRST_ROW_LINE - 1, 1);
+	const char *summary = screen->summary;
+	const char *comma =
+		strlen(summary) > (size_t)COLS ? g_strrstr_len(summary, COLS, ", ") : NULL;
+	return comma ? comma + strlen(", ") : NULL;
+}
+
+static int page_height(const struct screen *screen)
+{
+	return MAX(LINES - FIRST_ROW_LINE - (summary_rest(screen) ? 2 : 1), 1);
 }
 
 static void draw_line(int line, attr_t look, const char *text)
@@ -86,28 +96,34 @@ static const char *describe_keys(const struct screen *screen)
 
 static void draw(struct screen *screen)
 {
-	guint height = page_height();
+	guint height = page_height(screen);
 	guint lowest_first = MAX(screen->cursor, height) - height + 1;
 	guint highest_first = MAX(screen->rows->len, height + 1) - height;
 	screen->first_shown =
 		MAX(MIN(screen->first_shown, MIN(screen->cursor, highest_first)), lowest_first);
 
 	g_autofree char *view = describe_view(screen);
+	const char *rest = summary_rest(screen);
+	g_autofree char *summary = g_strndup(
+		screen->summary, rest ? (size_t)(rest - screen->summary) : strlen(screen->summary));
+	int shift = rest ? 1 : 0;
 	erase();
 	draw_line(TITLE_LINE, A_BOLD, screen->title ?: "");
-	draw_line(SUMMARY_LINE, A_NORMAL, screen->summary);
-	draw_line(VIEW_LINE, screen->is_paused ? A_BOLD : A_NORMAL, view);
-	draw_line(HEADING_LINE, A_BOLD | A_UNDERLINE, row_at(screen, 0)->text);
+	draw_line(SUMMARY_LINE, A_NORMAL, summary);
+	if (rest)
+		draw_line(SUMMARY_LINE + 1, A_NORMAL, rest);
+	draw_line(VIEW_LINE + shift, screen->is_paused ? A_BOLD : A_NORMAL, view);
+	draw_line(HEADING_LINE + shift, A_BOLD | A_UNDERLINE, row_at(screen, 0)->text);
 	for (guint i = 0; i < height && screen->first_shown + i < screen->rows->len; i++) {
 		guint index = screen->first_shown + i;
 		const struct listing_row *row = row_at(screen, index);
-		draw_row(FIRST_ROW_LINE + (int)i,
+		draw_row(FIRST_ROW_LINE + shift + (int)i,
 			 !row->key		   ? A_BOLD | A_UNDERLINE
 			 : index == screen->cursor ? A_REVERSE
 						   : A_NORMAL,
 			 row);
 	}
-	if (LINES > FIRST_ROW_LINE + 1)
+	if (LINES > FIRST_ROW_LINE + shift + 1)
 		draw_line(LINES - 1, screen->message ? A_BOLD : A_DIM,
 			  screen->message ?: describe_keys(screen));
 	refresh();
@@ -222,8 +238,8 @@ static bool obey_movement(struct screen *screen, int key)
 		{ 'j', 1 },
 		{ KEY_UP, -1 },
 		{ 'k', -1 },
-		{ KEY_NPAGE, page_height() },
-		{ KEY_PPAGE, -page_height() },
+		{ KEY_NPAGE, page_height(screen) },
+		{ KEY_PPAGE, -page_height(screen) },
 		{ KEY_END, MOST_ROWS },
 		{ KEY_HOME, -MOST_ROWS },
 	};

@@ -102,6 +102,13 @@ def test_shares_pause_sorting_callers_and_resizing(tmux, profd, target):
     assert assert_restored(tmux) == 0
 
 
+def test_a_narrow_screen_keeps_the_whole_quality_line(processes, profd, target):
+    tmux = Tmux(processes, columns=50)
+    start_top(tmux, profd, f"{QUICK} {target.pid}")
+    tmux.wait_until(lambda screen: re.search(r"samples,\n.* named, 0 lost.*\nFunctions by", screen),
+                    "it takes two lines")
+
+
 def test_wall_mode_and_one_thread(tmux, profd, processes, workload):
     target = processes.start(workload("sleepers.c"), 1)
     wait_until(lambda: len(os.listdir(f"/proc/{target.pid}/task")) == 2, "the sleeper is there")
