@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <libiberty/demangle.h>
 #include <setjmp.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define MAX_ALLOCATED_SIZE (1 << 20)
@@ -22,7 +23,10 @@ void *xrealloc(void *block, size_t size)
 		longjmp(current_budget->escape, 1);
 	if (current_budget)
 		current_budget->left -= size;
-	return g_realloc(block, MAX(size, 1));
+	void *moved = realloc(block, MAX(size, 1));
+	if (!moved)
+		g_error("failed to allocate %zu bytes", size);
+	return moved;
 }
 
 void *xmalloc(size_t size)

@@ -11,6 +11,7 @@ from support import WORKLOADS
 from support.dotnet import dotnet_command
 from support.exports import EXPORT_NAMES, decoded
 from support.needs import need_tools
+from support.processes import process_state, wait_until
 from support.reports import functions, parse_report
 from support.stream import stream_class
 from support.tolerance import assert_share
@@ -25,7 +26,7 @@ ALL_UNITS = 12
 
 
 def build(workload, *flags, sources=SOURCES):
-    return workload(sources / "main.cc", sources / "left/part.cc", sources / "right/part.cc", *flags)
+    return workload(sources / "main.cc", *sorted(sources.glob("*/part.cc")), *flags)
 
 
 def record(profd, *command, **options):
@@ -92,6 +93,7 @@ def test_top(profd, processes, workload):
 def test_dump(profd, processes, workload):
     target = processes.start(workload("namesakes/waiting.cc"))
     target.wait_for("ready")
+    wait_until(lambda: process_state(target.pid) == "S", "the target to wait")
     [thread] = parse_report(profd.run("dump", "--json", target.pid).stdout)["threads"]
     assert "wait_in(double) wait_in(int) main" in " ".join(functions(thread))
 

@@ -12,7 +12,7 @@ __attribute__((always_inline)) static inline double cpu_time(void)
 	return now.tv_sec + now.tv_nsec / 1e9;
 }
 
-#define BURN(units)                                                                  \
+#define BURN(units)                                                             \
 	for (double end = cpu_time() + (units)*unit_seconds; cpu_time() < end;) \
 		for (volatile int i = 0; i < 20000; i++)
 

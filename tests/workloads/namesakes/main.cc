@@ -20,7 +20,8 @@ APART void overload(double)
 	BURN(2 * HEAVIER);
 }
 
-template <class A, class B> struct pair {};
+template <class A, class B> struct pair {
+};
 template <int N> struct tree {
 	typedef pair<typename tree<N - 1>::type, typename tree<N - 1>::type> type;
 };
@@ -43,6 +44,14 @@ int main(int, char **arguments)
 	right();
 	instance<tree<10>::type, 1>();
 	instance<tree<10>::type, 2>();
-	[]() __attribute__((always_inline)) { BURN(1); }();
-	[]() __attribute__((always_inline)) { BURN(2); }();
+	[]() __attribute__((always_inline))
+	{
+		BURN(1);
+	}
+	();
+	[]() __attribute__((always_inline))
+	{
+		BURN(2);
+	}
+	();
 }
