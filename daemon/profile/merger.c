@@ -132,8 +132,8 @@ static uint32_t merge_function(struct merger *merger, const struct profile_frame
 		.module = mapping->module,
 		.kind = frame->kind,
 	};
-	if (line->function && line->signature && frame->kind != KERNEL) {
-		function.signature = merge_string(merger, line->signature);
+	if (line->function && line->signature) {
+		function.signature = merge_name(merger, frame, line->signature);
 		function.local_file = merge_string(merger, line->local_file);
 		function.folded_count = line->folded_count;
 	}

@@ -93,21 +93,34 @@ static void open_kernel(struct frame_resolver *resolver, struct answers *answers
 		read_kernel_names(resolver, answers);
 }
 
-static const char *find_kernel_symbol(struct frame_resolver *resolver, uint64_t address,
-				      struct answers *answers)
+static struct kernel_symbol find_kernel_symbol(struct frame_resolver *resolver, uint64_t address,
+					       struct answers *answers)
 {
 	/* An ordinary user of the service gets this one frame for all of the kernel. */
 	if (!address)
-		return "[kernel]";
+		return (struct kernel_symbol){ .name = "[kernel]" };
 	if (address == KERNEL_FRAMES_LEFT_OUT)
-		return "[kernel frames left out]";
+		return (struct kernel_symbol){ .name = "[kernel frames left out]" };
 	if (resolver->setup.options->kernel_printer)
-		return kernel_printer_name(resolver->setup.options->kernel_printer, address);
+		return kernel_printer_find(resolver->setup.options->kernel_printer, address);
 	if (!resolver->has_opened_kernel)
 		open_kernel(resolver, answers);
 	if (resolver->kernel_printer)
-		return kernel_printer_name(resolver->kernel_printer, address);
-	return resolver->kernel_names ? kernel_names_find(resolver->kernel_names, address) : NULL;
+		return kernel_printer_find(resolver->kernel_printer, address);
+	return resolver->kernel_names ? kernel_names_find(resolver->kernel_names, address)
+				      : (struct kernel_symbol){ 0 };
+}
+
+/* The kernel gives no source files, so its statics of one name are told apart by their modules and
+ * sizes. A clone's size says nothing of the function that it came from. */
+static struct stream_line keep_kernel_symbol(struct name_pool *pool, struct kernel_symbol symbol)
+{
+	struct stream_line line = { .function = name_pool_keep_demangled(pool, symbol.name) };
+	if (symbol.size && !strchr(symbol.name, '.')) {
+		line.signature = name_pool_keep_signature(pool, line.function, symbol.size);
+		line.local_file = name_pool_keep(pool, symbol.module);
+	}
+	return line;
 }
 
 static void answer_without_image(struct frame_resolver *resolver, const struct question *question,
@@ -120,13 +133,13 @@ static void answer_without_image(struct frame_resolver *resolver, const struct q
 		[FRAME_INTERPRETED] = "[interpreted code]",
 	};
 	const struct frame *frame = &question->frame;
-	const char *symbol = frame->kind == FRAME_KERNEL
-				     ? find_kernel_symbol(resolver, frame->offset, answers)
-				     : NULL;
+	struct kernel_symbol symbol = frame->kind == FRAME_KERNEL
+					      ? find_kernel_symbol(resolver, frame->offset, answers)
+					      : (struct kernel_symbol){ 0 };
 	struct frame_name name;
-	if (symbol)
-		frame_name_set(&name, PROFD__V1__NAME_SOURCE__NAME_SOURCE_SYMBOL_TABLE,
-			       name_pool_keep_demangled(resolver->setup.pool, symbol));
+	if (symbol.name)
+		frame_name_set_line(&name, PROFD__V1__NAME_SOURCE__NAME_SOURCE_SYMBOL_TABLE,
+				    keep_kernel_symbol(resolver->setup.pool, symbol));
 	else
 		frame_name_set(&name, PROFD__V1__NAME_SOURCE__NAME_SOURCE_NONE,
 			       made_up_names[frame->kind]);

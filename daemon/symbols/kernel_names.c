@@ -15,11 +15,12 @@
 #define NOT_CODE UINT32_MAX
 
 struct kernel_names {
+	/* Each function's name, and behind it its module's. */
 	GString *texts;
 	struct range_index functions;
 };
 
-/* A line reads "ADDRESS TYPE NAME", and for a module goes on with a tab. */
+/* A line reads "ADDRESS TYPE NAME", and for a module goes on with a tab and "[MODULE]". */
 static void add_symbol(struct kernel_names *names, struct range_index *symbols, const char *line)
 {
 	char *rest;
@@ -32,8 +33,12 @@ static void add_symbol(struct kernel_names *names, struct range_index *symbols, 
 		       !g_str_has_prefix(name, "_einittext\n");
 	range_index_add(symbols, address, address + 1,
 			is_code ? (uint32_t)names->texts->len : NOT_CODE);
-	if (is_code)
-		g_string_append_c(g_string_append_len(names->texts, name, (gssize)length), '\0');
+	if (!is_code)
+		return;
+	const char *module = name + length + strspn(name + length, "\t[");
+	g_string_append_c(g_string_append_len(names->texts, name, (gssize)length), '\0');
+	g_string_append_len(names->texts, module, (gssize)strcspn(module, "]\n"));
+	g_string_append_c(names->texts, '\0');
 }
 
 /* Of several names for one address, the kernel lists the best first. */
@@ -106,8 +111,11 @@ char *kernel_modules_read(const char *path)
 	return g_string_free(modules, FALSE);
 }
 
-const char *kernel_names_find(const struct kernel_names *names, uint64_t address)
+struct kernel_symbol kernel_names_find(const struct kernel_names *names, uint64_t address)
 {
 	const struct range *function = range_index_find(&names->functions, address);
-	return function ? names->texts->str + function->value : NULL;
+	if (!function)
+		return (struct kernel_symbol){ 0 };
+	const char *name = names->texts->str + function->value, *module = name + strlen(name) + 1;
+	return (struct kernel_symbol){ name, *module ? module : NULL, function->size };
 }

@@ -4,6 +4,12 @@
 #include <glib.h>
 #include <stdint.h>
 
+struct kernel_symbol {
+	/* The name is NULL where no function holds the address, and the module outside one. */
+	const char *name, *module;
+	uint32_t size;
+};
+
 typedef struct kernel_names kernel_names;
 
 /* Fails where the list cannot be read, or hides its addresses. */
@@ -15,5 +21,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(kernel_names, kernel_names_free)
  * with it. */
 char *kernel_modules_read(const char *path);
 
-/* The function that holds @address, or NULL. It lives as long as @names. */
-const char *kernel_names_find(const struct kernel_names *names, uint64_t address);
+/* The function that holds @address. Its texts live as long as @names. */
+struct kernel_symbol kernel_names_find(const struct kernel_names *names, uint64_t address);

@@ -1,10 +1,11 @@
-/* Runs bpf_snprintf("%ps") on demand. The program is attached to nothing. It is written out as
+/* Runs bpf_snprintf("%pS") on demand. The program is attached to nothing. It is written out as
  * instructions because profd may be built without libbpf and clang. */
 #include "daemon/symbols/kernel_printer.h"
 
 #include <glib.h>
 #include <linux/bpf.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -90,7 +91,7 @@ struct kernel_printer *kernel_printer_open(void)
 	*printer = (struct kernel_printer){ .format = create_text_map(BPF_F_RDONLY_PROG),
 					    .output = create_text_map(0),
 					    .program = -1,
-					    .text = "%ps" };
+					    .text = "%pS" };
 	if (copy_text(printer, BPF_MAP_UPDATE_ELEM, printer->format) && freeze(printer->format))
 		printer->program = load_program(printer);
 	if (printer->program < 0)
@@ -109,7 +110,7 @@ void kernel_printer_free(struct kernel_printer *printer)
 	g_free(printer);
 }
 
-const char *kernel_printer_name(struct kernel_printer *printer, uint64_t address)
+struct kernel_symbol kernel_printer_find(struct kernel_printer *printer, uint64_t address)
 {
 	union bpf_attr request;
 	cleared(&request)->test.prog_fd = (uint32_t)printer->program;
@@ -117,8 +118,13 @@ const char *kernel_printer_name(struct kernel_printer *printer, uint64_t address
 	request.test.ctx_size_in = sizeof(address);
 	if (call_bpf(BPF_PROG_TEST_RUN, &request) != 0 || (int32_t)request.test.retval <= 1 ||
 	    !copy_text(printer, BPF_MAP_LOOKUP_ELEM, printer->output))
-		return NULL;
-	/* It reads "name", "name [module]", or the address itself. */
-	*strchrnul(printer->text, ' ') = '\0';
-	return g_str_has_prefix(printer->text, "0x") ? NULL : printer->text;
+		return (struct kernel_symbol){ 0 };
+	/* It reads "name+0xOFFSET/0xSIZE", the same with " [module]", or the address itself. */
+	char *offset = strchr(printer->text, '+'), *size = strchr(printer->text, '/');
+	char *module = strchr(printer->text, '[');
+	if (!offset || !size)
+		return (struct kernel_symbol){ 0 };
+	*offset = *strchrnul(size, ']') = '\0';
+	return (struct kernel_symbol){ printer->text, module ? module + 1 : NULL,
+				       (uint32_t)strtoul(size + 1, NULL, 16) };
 }

@@ -2,7 +2,7 @@
  * where printing all of /proc/kallsyms takes it some 50 ms. */
 #pragma once
 
-#include <stdint.h>
+#include "daemon/symbols/kernel_names.h"
 
 struct kernel_printer;
 
@@ -10,5 +10,5 @@ struct kernel_printer;
 struct kernel_printer *kernel_printer_open(void);
 void kernel_printer_free(struct kernel_printer *printer);
 
-/* The function that holds @address, or NULL. It lives until the next call. */
-const char *kernel_printer_name(struct kernel_printer *printer, uint64_t address);
+/* The function that holds @address. Its texts live until the next call. */
+struct kernel_symbol kernel_printer_find(struct kernel_printer *printer, uint64_t address);

@@ -4,13 +4,14 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 
 from support import WORKLOADS
 from support.dotnet import dotnet_command
 from support.exports import EXPORT_NAMES, decoded
-from support.needs import need_tools
+from support.needs import need_root, need_tools
 from support.processes import process_state, wait_until
 from support.reports import functions, parse_report
 from support.stream import stream_class
@@ -155,3 +156,17 @@ def test_overloads_in_java(profd, workload):
                   "Overloads", 0.2)
     assert_two_overloads(profd.report(path), "Overloads.work", "Overloads.work(int)",
                          "Overloads.work(double)")
+
+
+def test_the_kernels_statics(profd):
+    """Two files of the kernel have an m_start, for a process's maps and for its mounts."""
+    need_root("to see the kernel's stacks")
+    path = record(profd, sys.executable, "-c", """if True:
+        import os, time
+        files = [os.open(f"/proc/self/{name}", os.O_RDONLY) for name in ("maps", "mounts")]
+        while time.process_time() < 1:
+            for file in files * 20:
+                os.pread(file, 1, 0)
+        """)
+    names = rows(profd.report(path, limit=1000), "m_start")
+    assert len([name for name in names if name.startswith("m_start #")]) == 2

@@ -9,11 +9,14 @@ START_TEST(names_the_kernel_and_its_modules)
 		   "ffffffff81000100 t second\nffffffff81000200 T _etext\n"
 		   "ffffffffc0000100 d table\t[disk]\nffffffffc0000000 t spin_up\t[disk]\n");
 	g_autoptr(kernel_names) names = kernel_names_read("list", NULL);
-	ck_assert_str_eq(kernel_names_find(names, 0xffffffff810000ff), "first");
-	ck_assert_str_eq(kernel_names_find(names, 0xffffffff81000100), "second");
-	ck_assert_str_eq(kernel_names_find(names, 0xffffffffc0000010), "spin_up");
-	ck_assert_ptr_null(kernel_names_find(names, 0xffffffff81000200));
-	ck_assert_ptr_null(kernel_names_find(names, 0xffffffffc0000100));
+	ck_assert_str_eq(kernel_names_find(names, 0xffffffff810000ff).name, "first");
+	ck_assert_str_eq(kernel_names_find(names, 0xffffffff81000100).name, "second");
+	ck_assert_str_eq(kernel_names_find(names, 0xffffffffc0000010).name, "spin_up");
+	ck_assert_str_eq(kernel_names_find(names, 0xffffffffc0000010).module, "disk");
+	ck_assert_ptr_null(kernel_names_find(names, 0xffffffff81000100).module);
+	ck_assert_uint_eq(kernel_names_find(names, 0xffffffff81000100).size, 0x100);
+	ck_assert_ptr_null(kernel_names_find(names, 0xffffffff81000200).name);
+	ck_assert_ptr_null(kernel_names_find(names, 0xffffffffc0000100).name);
 }
 
 START_TEST(hidden_addresses_give_the_cure)
