@@ -86,10 +86,12 @@ START_TEST(limits_of_labels_and_spans_are_counted)
 	g_autoptr(tap) tap = attach("all", getpid());
 	profd_span_end();
 	profd_label_set(NULL, "no key");
-	profd_label_set("0123456789012345678901234567890\xc3\xa9", NULL);
-	profd_label_set("012345678901234567890123456789\xc3\xa9", NULL);
+	profd_label_set("0123456789012345678901234567890", NULL);
+	profd_label_set("01234567890123456789012345678901", NULL);
+	profd_label_set("012345678901234567890123456\xc3\xa9xyz", NULL);
 	tap_expect(tap, "label_set '0123456789012345678901234567890' ''\n"
-			"label_set '012345678901234567890123456789' ''\n");
+			"label_set '0123456789012345678901234567...' ''\n"
+			"label_set '012345678901234567890123456...' ''\n");
 
 	for (int i = 0; i < ABI_LABEL_LIMIT + 2; i++)
 		profd_label_set((char[]){ 'a' + i, 0 }, "v");
