@@ -205,14 +205,33 @@ bool image_is_from_mono(const struct image *image)
 	       memmem(names, section->sh_size, only_symbol, sizeof(only_symbol));
 }
 
+/* libdw uses the search table only if its section comes before .eh_frame; gold and BOLT put it
+ * after. Without it, libdw parses and keeps every entry up to the one it wants, which stalls the
+ * drain loop in a large file. This swaps the two headers in libelf's copy. */
+static void put_search_table_first(Elf *elf, const struct elf_file *file)
+{
+	const Elf64_Shdr *entries = elf_file_section(file, ".eh_frame");
+	const Elf64_Shdr *table = elf_file_section(file, ".eh_frame_hdr");
+	if (!entries || !table || table < entries)
+		return;
+	Elf64_Shdr *first = elf64_getshdr(elf_getscn(elf, (size_t)(entries - file->sections)));
+	Elf64_Shdr *second = elf64_getshdr(elf_getscn(elf, (size_t)(table - file->sections)));
+	if (first && second) {
+		*first = *table;
+		*second = *entries;
+	}
+}
+
 Dwarf_CFI *image_eh_frame(struct image *image)
 {
 	if (!is_first_try(image, &image->tried_eh_frame))
 		return image->eh_frame;
 	/* With ELF_C_READ, libelf copies the section, so later changes to the file do no harm. */
 	image->eh_frame_owner = elf_begin(image->file->fd, ELF_C_READ, NULL);
-	if (image->eh_frame_owner)
+	if (image->eh_frame_owner) {
+		put_search_table_first(image->eh_frame_owner, image->file);
 		image->eh_frame = dwarf_getcfi_elf(image->eh_frame_owner);
+	}
 	if (!elf_file_is_unchanged(image->file))
 		g_clear_pointer(&image->eh_frame, dwarf_cfi_end);
 	return image->eh_frame;

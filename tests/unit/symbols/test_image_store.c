@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "collectors/image/image_source.h"
+#include "collectors/unwind/cfi.h"
 #include "tests/unit/image_at.h"
 #include "tests/unit/symbols/scratch.h"
 
@@ -124,6 +125,31 @@ START_TEST(debug_frame_comes_from_a_separate_compressed_file)
 	ck_assert_ptr_null(image_debug_frame(image_at(store, "old.so")));
 }
 
+static const char *const linkers[] = { "bfd", "lld", "gold" };
+
+/* Zeros in place of the first function's entry end any search that reads the entries in turn. */
+START_TEST(unwind_entries_are_found_by_the_search_table)
+{
+	write_file("two.c", "void first(void) {}\nvoid second(void) {}\n");
+	RUN("gcc -shared -nostdlib -fuse-ld=%s two.c -o two.so", linkers[_i]);
+	g_autofree char *entry =
+		shell("readelf -wf two.so | awk '$4 == \"FDE\" { print $1; exit }'");
+	g_autofree char *section =
+		shell("objdump -h two.so | awk '$2 == \".eh_frame\" { print $6 }'");
+	RUN("dd if=/dev/zero of=two.so bs=1 count=4 conv=notrunc status=none seek=%llu",
+	    strtoull(section, NULL, 16) + strtoull(entry, NULL, 16));
+
+	g_autofree char *symbol = shell("nm two.so | grep second");
+	struct file_address second = { strtoull(symbol, NULL, 16) };
+	g_autoptr(image_store) store = image_store_new((const char *const[]){ NULL });
+	g_autofree char *path = g_canonicalize_filename("two.so", NULL);
+	g_autofree Dwarf_Frame *row = cfi_find_row(image_at(store, path), second);
+	ck_assert_ptr_nonnull(row);
+	Dwarf_Addr start;
+	dwarf_frame_info(row, &start, NULL, NULL);
+	ck_assert_uint_eq(start, second.value);
+}
+
 void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, build_libraries, remove_scratch_folder);
@@ -136,4 +162,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, other_kinds_of_file_have_a_problem);
 	tcase_add_test(tests, descriptors_are_left_for_the_rest_of_profd);
 	tcase_add_test(tests, debug_frame_comes_from_a_separate_compressed_file);
+	tcase_add_loop_test(tests, unwind_entries_are_found_by_the_search_table, 0,
+			    G_N_ELEMENTS(linkers));
 }
