@@ -220,6 +220,14 @@ bool debug_info_find(struct debug_info *info, struct file_address address,
 	Dwarf_Die entries[MAX_INLINE_DEPTH + 1];
 	size_t depth = inline_tree_find(unit->tree, address, entries, G_N_ELEMENTS(entries));
 
+	struct stream_line declared = { 0 };
+	if (depth)
+		declared = dwarf_functions_describe(info->functions, unit, entries[depth - 1]);
+	struct stream_line outermost = declared;
+	if (depth && symbol)
+		outermost = dwarf_functions_describe_symbol(info->functions, unit,
+							    entries[depth - 1], symbol);
+
 	struct position position = position_at(info, unit, address);
 	name->count = 0;
 	for (size_t i = 0; i + 1 < depth; i++) {
@@ -231,16 +239,14 @@ bool debug_info_find(struct debug_info *info, struct file_address address,
 		}
 		struct stream_line line =
 			dwarf_functions_describe(info->functions, unit, entries[i]);
+		/* gcc inlines parts of a function into itself. Its symbol may be an alias. */
+		if (line.function == declared.function && line.signature == declared.signature &&
+		    line.start_line == declared.start_line && line.function != outermost.function)
+			line = outermost;
 		if (line.function)
 			add_line(name, line, position);
 		position = position_of_call(info, unit, &entries[i]);
 	}
-	struct stream_line outermost = { 0 };
-	if (depth && symbol)
-		outermost = dwarf_functions_describe_symbol(info->functions, unit,
-							    entries[depth - 1], symbol);
-	else if (depth)
-		outermost = dwarf_functions_describe(info->functions, unit, entries[depth - 1]);
 	add_line(name, outermost, position);
 	return depth || position.file;
 }

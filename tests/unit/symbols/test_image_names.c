@@ -172,6 +172,20 @@ START_TEST(stripped_code_is_not_given_to_the_symbol_before_it)
 	assert_name("lib.so", find_function("whole", "bare").start + 1, "bare");
 }
 
+/* As glibc's read, which is declared as __libc_read. */
+START_TEST(a_function_inlined_into_itself_keeps_its_alias)
+{
+	write_file("code.c",
+		   "volatile int sink;\n"
+		   "void __walk(int n) { if (n) { __walk(n - 1); sink = n; __walk(n / 2); } }\n"
+		   "void walk(int) __attribute__((alias(\"__walk\")));\n"
+		   "int main(void) {}\n");
+	RUN("gcc -O3 -g code.c -o whole");
+	struct extent code = find_function("whole", "walk");
+	g_autofree char *names = describe("whole", code.start, code.size, false, false);
+	ck_assert_msg(strstr(names, "walk walk ") && !strstr(names, "__walk"), "%.1000s", names);
+}
+
 START_TEST(the_vdso_s_local_code_is_named_after_its_entry_point)
 {
 	write_file("code.c", "__attribute__((noipa)) static int body(int n) { return n * n; }\n"
@@ -215,6 +229,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, stripped_go_agrees_with_its_dwarf, 0, 2);
 	tcase_add_loop_test(tests, another_build_s_debug_file_is_refused, 0, 2);
 	tcase_add_test(tests, stripped_code_is_not_given_to_the_symbol_before_it);
+	tcase_add_test(tests, a_function_inlined_into_itself_keeps_its_alias);
 	tcase_add_test(tests, the_vdso_s_local_code_is_named_after_its_entry_point);
 	tcase_add_loop_test(tests, plt_entries_agree_with_objdump, 0, G_N_ELEMENTS(linkers));
 	tcase_add_loop_test(tests, damaged_files_still_give_every_address_a_name, 0, 4);
