@@ -147,14 +147,15 @@ static struct stack *find_stack(struct link *link, struct thread *thread, const 
 	return unwind(link, thread->process, event);
 }
 
-static void note_unavailable(struct link *link, const struct event *event)
+static void note_unavailable(struct link *link, const struct process *process,
+			     const struct event *event)
 {
 	uint64_t id = event->fields[0];
 	if (id >= ABI_EVENT_LIMIT || !event_set_has(&link->selected, id))
 		return;
 	char reason[512];
-	capture_note(link->capture, "no %s events: %s", link->catalogue->types[id]->name,
-		     event_text(event, 1, reason, sizeof(reason)));
+	capture_note(link->capture, "no %s events from %s: %s", link->catalogue->types[id]->name,
+		     process->name, event_text(event, 1, reason, sizeof(reason)));
 }
 
 static size_t deliver_events(struct link *link, const struct run *run, struct thread *own_thread)
@@ -168,7 +169,7 @@ static size_t deliver_events(struct link *link, const struct run *run, struct th
 	if (may_relabel && (id == EVENT_span_begin || id == EVENT_label_set))
 		set_labels(thread, labels_after(thread->labels, &first));
 	if (id == EVENT_event_unavailable)
-		note_unavailable(link, &first);
+		note_unavailable(link, thread->process, &first);
 	if ((id == EVENT_native_allocation || id == EVENT_gc_allocation_sample) && !link->allocator)
 		link->allocator = thread_ref(thread);
 	code_events_take(link->capture, thread->process, &first);
