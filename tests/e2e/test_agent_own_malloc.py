@@ -15,5 +15,5 @@ def test_the_note_names_the_program(profd, tmp_path):
     profd.processes.run("gcc", tmp_path / "own.c", "-o", tmp_path / "own_malloc")
     profd.run("record", "--mode=none", "-ealloc", "-o", tmp_path / "out.profd", "--",
               "sh", "-c", '"$0"; "$0"; /bin/true', tmp_path / "own_malloc")
-    [note] = {note for note in read_profile(tmp_path / "out.profd").notes if "malloc" in note}
+    [note] = {note for note in read_profile(tmp_path / "out.profd").notes if "itself" in note}
     assert note.startswith("no native_allocation events from own_malloc: ")
