@@ -153,6 +153,7 @@ static void note_unavailable(struct link *link, const struct process *process,
 	uint64_t id = event->fields[0];
 	if (id >= ABI_EVENT_LIMIT || !event_set_has(&link->selected, id))
 		return;
+	link->has_told_unavailable = true;
 	char reason[512];
 	capture_note(link->capture, "no %s events from %s: %s", link->catalogue->types[id]->name,
 		     process->name, event_text(event, 1, reason, sizeof(reason)));

@@ -28,6 +28,8 @@ struct link {
 	/* When the last of its runs was found to be delivered. */
 	uint64_t drained_time;
 	bool has_delivered, doubts_labels;
+	/* A note says why it gives none of some selected event. */
+	bool has_told_unavailable;
 	uint64_t mappings_read_time;
 	/* From the agent's thread ids to profd's, where the two differ; else NULL. */
 	GHashTable *tids;

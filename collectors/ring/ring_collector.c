@@ -49,7 +49,7 @@ struct ring_collector {
 	/* Of struct run, in order of time from @next on. */
 	GPtrArray *runs;
 	guint next;
-	bool has_just_delivered, is_muted;
+	bool has_just_delivered, is_muted, has_told_unavailable;
 	uint64_t agent_count, event_count;
 	/* Why an agent could not be reached. Kept for the start's error, and later a note. */
 	char *refusal;
@@ -307,6 +307,7 @@ static void deliver(struct timeline_source *source)
 	g_autofree struct run *run = collector->runs->pdata[collector->next++];
 	struct agent *agent = run->owner;
 	collector->event_count += link_deliver(&agent->link, run);
+	collector->has_told_unavailable |= agent->link.has_told_unavailable;
 	agent->link.waiting--;
 	collector->has_just_delivered = true;
 }
@@ -403,7 +404,8 @@ void ring_collector_stop(struct ring_collector *collector)
 	for (guint i = 0; i < collector->agents->len; i++)
 		exec_watch(collector->agents->pdata[i], collector->listening);
 	search_finish(collector->search);
-	if (collector->was_asked && !collector->event_count && !collector->notices)
+	if (collector->was_asked && !collector->event_count && !collector->notices &&
+	    !collector->has_told_unavailable)
 		silence_explain(collector->capture, &collector->listening->selected,
 				collector->agent_count ? AGENTS_HEARD
 				: collector->refusal   ? AGENTS_REFUSED

@@ -10,10 +10,11 @@ int main(void) { return 0; }
 """
 
 
-def test_the_note_names_the_program(profd, tmp_path):
+def test_one_note_names_the_program_and_the_cause(profd, tmp_path):
     (tmp_path / "own.c").write_text(SOURCE)
     profd.processes.run("gcc", tmp_path / "own.c", "-o", tmp_path / "own_malloc")
-    profd.run("record", "--mode=none", "-ealloc", "-o", tmp_path / "out.profd", "--",
+    profd.run("record", "--mode=none", "-ealloc", "--alloc-interval=1G",
+              "-o", tmp_path / "out.profd", "--",
               "sh", "-c", '"$0"; "$0"; /bin/true', tmp_path / "own_malloc")
-    [note] = {note for note in read_profile(tmp_path / "out.profd").notes if "itself" in note}
+    [note] = set(read_profile(tmp_path / "out.profd").notes)
     assert note.startswith("no native_allocation events from own_malloc: ")
