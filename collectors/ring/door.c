@@ -14,6 +14,7 @@
 
 /* Connections that have not spoken yet. Past this, the oldest is dropped. */
 #define WAITING_LIMIT 128
+#define NAME_PREFIX "profd-"
 
 struct door {
 	/* The spare is given up to turn a knock away, which would otherwise stay pending. */
@@ -24,7 +25,7 @@ struct door {
 
 struct door *door_open(struct abi_settings *settings, GError **error)
 {
-	g_snprintf(settings->socket_name, sizeof(settings->socket_name), "profd-%08x%08x%08x",
+	g_snprintf(settings->socket_name, sizeof(settings->socket_name), NAME_PREFIX "%08x%08x%08x",
 		   g_random_int(), g_random_int(), g_random_int());
 	settings->socket_uid = geteuid();
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
@@ -130,6 +131,17 @@ void door_answer(struct door *door, announcement_handler *handler, void *data)
 			return;
 		hear_or_keep(door, connection, handler, data);
 	}
+}
+
+/* A connection is listed under its door's name until the recording has heard and closed it. Only
+ * the door itself has the flag of a socket that accepts. */
+bool door_any_is_knocked_at(pid_t pid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/net/unix", pid);
+	g_autofree char *sockets = NULL;
+	return g_file_get_contents(path, &sockets, NULL, NULL) &&
+	       g_regex_match_simple("^\\S+ \\S+ \\S+ 0+ .* @" NAME_PREFIX "[0-9a-f]{24}$", sockets,
+				    G_REGEX_MULTILINE | G_REGEX_RAW, 0);
 }
 
 bool door_has_missed(const struct door *door)

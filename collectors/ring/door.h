@@ -26,6 +26,9 @@ int door_descriptor(const struct door *door);
 /* Hands on the announcements that have arrived. Never blocks. */
 void door_answer(struct door *door, announcement_handler *handler, void *data);
 
+/* Whether some recording in the network namespace of @pid has yet to hear an announcement. */
+bool door_any_is_knocked_at(pid_t pid);
+
 /* Whether a knock has been turned away unheard, for want of descriptors. */
 bool door_has_missed(const struct door *door);
 

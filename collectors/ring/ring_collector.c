@@ -377,11 +377,12 @@ gboolean ring_collector_start(struct ring_collector *collector, struct capture *
 		search_new(capture, &(struct search_handler){ is_linked, on_found, collector });
 	collector->door_watch = capture_watch(capture, door_descriptor(collector->door));
 	timeline_add(capture->timeline, &collector->source);
-	search_run(collector->search);
-
 	const struct scope *scope = &capture->options->scope;
-	if (!collector->was_asked || collector->agent_count || scope->starts_at_exec ||
-	    scope->kind != SCOPE_PROCESSES)
+	bool needs_agent =
+		collector->was_asked && !scope->starts_at_exec && scope->kind == SCOPE_PROCESSES;
+	while (search_run(collector->search) && needs_agent && !collector->agent_count)
+		g_usleep(SEARCH_INTERVAL / (SECOND / G_USEC_PER_SEC));
+	if (!needs_agent || collector->agent_count)
 		return TRUE;
 	if (collector->refusal)
 		return collector_fail(error, "%s", collector->refusal);

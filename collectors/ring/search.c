@@ -7,6 +7,7 @@
 
 #include "collectors/clock.h"
 #include "collectors/process/keeper.h"
+#include "collectors/ring/door.h"
 #include "collectors/ring/sandbox_watch.h"
 
 /* The library is mapped a moment before its constructor has run. */
@@ -145,22 +146,32 @@ static bool is_held_off(const struct process *process)
 	return is_off;
 }
 
-static void look_into(struct search *search, struct process *process)
+/* Returns whether the agent's descriptor may be on its way to the program's own recording. */
+static bool look_into(struct search *search, struct process *process)
 {
 	struct candidate *candidate = g_hash_table_lookup(search->candidates, process);
 	if (!candidate || search->handler.is_linked(search->handler.data, process->pid))
-		return;
+		return false;
 	int fd = -1;
 	enum agent_search result = open_agent(process->pid, &fd);
+	if (result == AGENT_CLOSED && candidate->attempts < ATTEMPTS &&
+	    door_any_is_knocked_at(process->pid)) {
+		candidate->attempts++;
+		return true;
+	}
+	/* It may have arrived since. */
+	if (result == AGENT_CLOSED)
+		result = open_agent(process->pid, &fd);
 	if (result == AGENT_ABSENT && is_held_off(process))
 		result = AGENT_SANDBOXED;
 	candidate->is_explained = result != AGENT_ABSENT;
 	candidate->attempts = result == AGENT_ABSENT ? candidate->attempts + 1 : ATTEMPTS + 1;
 	if (result != AGENT_ABSENT)
 		search->handler.found(search->handler.data, process->pid, result, fd);
+	return false;
 }
 
-void search_run(struct search *search)
+bool search_run(struct search *search)
 {
 	/* The handler may change the process table. */
 	g_autoptr(GPtrArray) due = g_ptr_array_new_with_free_func((GDestroyNotify)process_unref);
@@ -169,6 +180,8 @@ void search_run(struct search *search)
 	for (void *process, *candidate; g_hash_table_iter_next(&each, &process, &candidate);)
 		if (is_due(process, candidate))
 			g_ptr_array_add(due, process_ref(process));
+	bool is_awaited = false;
 	for (guint i = 0; i < due->len; i++)
-		look_into(search, due->pdata[i]);
+		is_awaited |= look_into(search, due->pdata[i]);
+	return is_awaited;
 }

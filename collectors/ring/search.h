@@ -24,5 +24,6 @@ void search_finish(struct search *search);
 
 void search_free(struct search *search);
 
-/* Looks into the processes that have the agent's library mapped and are not linked. */
-void search_run(struct search *search);
+/* Looks into the processes that have the agent's library mapped and are not linked. Returns
+ * whether one is likely to be found by a later call, which holds for a limited number of calls. */
+bool search_run(struct search *search);
