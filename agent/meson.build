@@ -6,6 +6,7 @@ agent_sources = files(
   'core/context.c',
   'core/descriptor.c',
   'core/footprint.c',
+  'core/go_stack_x86_64.c',
   'core/lookup.c',
   'core/memory.c',
   'core/process.c',

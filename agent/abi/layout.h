@@ -49,6 +49,22 @@ struct abi_stack {
 	uint64_t size;
 };
 
+/* C code that Go has called runs on another stack than the goroutine. There a stack's bytes go on
+ * with the goroutine's, and end in this. A reader that does not know it never looks so far. */
+struct abi_goroutine {
+	/* Where Go has its record of the goroutine, and that record's first words. */
+	uint64_t g, stack_bottom, stack_top;
+	/* Of the goroutine's bytes, which lie just before. The size is a multiple of 8. */
+	uint64_t sp, size;
+	uint64_t seal;
+};
+
+/* No plain stack ends in this word, which depends on where it lies. */
+static inline uint64_t abi_goroutine_seal(const struct abi_stack *stack)
+{
+	return UINT64_C(0x8d3f6b1c95e7a249) ^ stack->registers.sp ^ stack->size << 40;
+}
+
 static inline uint64_t abi_padded(uint64_t size)
 {
 	return (size + 7) & ~UINT64_C(7);
@@ -239,6 +255,8 @@ enum abi_notice {
 	ABI_NOTICE_MANY_WAITERS = 4096,
 	ABI_NOTICE_LATE_ALLOCATOR = 8192,
 	ABI_NOTICE_ARENA_RESET = 16384,
+	ABI_NOTICE_THROWS_UNSEEN = 32768,
+	ABI_NOTICE_CONDITIONS_UNKNOWN = 65536,
 };
 
 struct abi_header {
@@ -290,6 +308,7 @@ struct abi_control {
 };
 
 _Static_assert(sizeof(struct abi_stack) == 72, "the layout is frozen");
+_Static_assert(sizeof(struct abi_goroutine) == 48, "the layout is frozen");
 _Static_assert(sizeof(struct abi_chunk) == 64, "the layout is frozen");
 _Static_assert(offsetof(struct abi_settings, events) == 64, "the layout is frozen");
 _Static_assert(offsetof(struct abi_listener, settings) == 1024, "the layout is frozen");

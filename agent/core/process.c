@@ -63,8 +63,9 @@ static void finish_start(int fd, bool is_heard)
 {
 	if (!is_heard)
 		descriptor_keep(fd);
-	system_call(SYS_close, fd);
+	/* In this order, an attach that finds no descriptor here can use the recording's. */
 	atomic_store(&agent.control->header.has_announced, true);
+	system_call(SYS_close, fd);
 }
 
 void profd_notice(enum abi_notice notice)
@@ -115,7 +116,7 @@ void agent_follow_fork(void)
 	if (!agent.control || atomic_load(&ownership->is_settled))
 		return;
 	/* Even a look at procfs could be its death. */
-	if (sandbox_may_be_unseen()) {
+	if (profd_sandbox_may_be_unseen()) {
 		atomic_store(&ownership->is_settled, true);
 		stay_in_parents_memory(ABI_LOSS_SANDBOX);
 		return;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "agent/core/chunks.h"
+#include "agent/core/go_stack.h"
 #include "agent/core/record.h"
 #include "agent/core/stack.h"
 #include "agent/core/state.h"
@@ -65,11 +66,14 @@ static inline uint64_t reserve(struct thread *thread, struct level *level, unsig
 static void write_record(struct thread *thread, struct level *level, unsigned listener,
 			 const struct record *record, const struct abi_registers *registers)
 {
-	size_t size = record->size, extent = 0;
+	size_t size = record->size, extent = 0, go_extent = 0;
+	struct abi_goroutine goroutine;
 	if (registers) {
-		extent = stack_extent(registers->sp,
-				      agent.control->listeners[listener].settings.stack_limit);
-		size += sizeof(struct abi_stack) + extent;
+		size_t limit = agent.control->listeners[listener].settings.stack_limit;
+		limit = limit < ABI_STACK_LIMIT ? limit : ABI_STACK_LIMIT;
+		extent = stack_extent(registers->sp, limit);
+		go_extent = go_stack_find(&goroutine, thread->tid, limit - extent);
+		size += sizeof(struct abi_stack) + extent + go_extent;
 	}
 	uint64_t stamp = reserve(thread, level, listener, record->event, size);
 	if (!stamp)
@@ -80,8 +84,10 @@ static void write_record(struct thread *thread, struct level *level, unsigned li
 	if (registers) {
 		struct abi_stack *stack = (struct abi_stack *)end;
 		stack->registers = *registers;
-		end = (uint8_t *)(stack + 1) +
-		      stack_copy(stack, thread->tid, registers->sp, extent);
+		stack_copy(stack, thread->tid, registers->sp, extent);
+		if (go_extent)
+			go_stack_append(stack, thread->tid, goroutine);
+		end = (uint8_t *)(stack + 1) + stack->size;
 	}
 	lane_publish(lane, end);
 }

@@ -106,7 +106,7 @@ void profd_sandbox_expect(void)
 	is_expected = true;
 }
 
-bool sandbox_may_be_unseen(void)
+bool profd_sandbox_may_be_unseen(void)
 {
 	return is_expected && !seen_count;
 }

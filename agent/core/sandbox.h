@@ -14,9 +14,6 @@ bool sandbox_start(void);
 /* From now on no call is allowed. */
 void sandbox_close(void);
 
-/* Whether the program has prepared for a filter, as an ordinary user must, and none was seen. */
-bool sandbox_may_be_unseen(void);
-
 /* In a child: looks for filters that came past the wrappers. After one, no call is allowed. */
 void sandbox_follow_fork(void);
 
@@ -40,6 +37,9 @@ PROFD_API long profd_sandbox_enter(const struct sock_fprog *filter, long number,
 
 /* Before the program gives up new privileges. */
 PROFD_API void profd_sandbox_expect(void);
+
+/* Whether the program has prepared for a filter, as an ordinary user must, and none was seen. */
+PROFD_API bool profd_sandbox_may_be_unseen(void);
 
 /* Before the calling thread loses the right to read the cycle counter. */
 PROFD_API void profd_sandbox_forbid_clock(void);

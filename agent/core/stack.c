@@ -68,8 +68,6 @@ size_t stack_extent(uint64_t sp, size_t limit)
 	uint64_t extent = to_descriptor < to_main_end ? to_descriptor : to_main_end;
 	if (extent > LARGEST_STACK)
 		extent = UNKNOWN_STACK_EXTENT;
-	if (limit > ABI_STACK_LIMIT)
-		limit = ABI_STACK_LIMIT;
 	return (extent < limit ? extent : limit) & ~UINT64_C(7);
 }
 

@@ -34,20 +34,12 @@ static const struct {
 
 #define SIGNAL_COUNT (sizeof(signals) / sizeof(signals[0]))
 
-/* What the kernel keeps of a struct sigaction. */
-struct kept_action {
-	sighandler_t handler;
-	void (*restorer)(void);
-	uint64_t mask;
-	int flags;
-};
-
 static struct watched {
 	_Atomic unsigned written;
 	/* Go passes faults in C code on to the handler that it found at its start, if any. */
 	_Atomic bool has_met_go, go_passes_on;
-	const struct kept_action *_Atomic current;
-	struct kept_action versions[VERSIONS];
+	const struct kernel_action *_Atomic current;
+	struct kernel_action versions[VERSIONS];
 } watched[SIGNAL_COUNT];
 
 /* How many of them, from the first on, are watched. */
@@ -82,10 +74,10 @@ bool signal_is_request(int number)
 
 struct sigaction action_of(int number)
 {
-	struct kept_action kept = *atomic_load(&find(number)->current);
+	struct kernel_action kept = *atomic_load(&find(number)->current);
 	struct sigaction action = { .sa_handler = kept.handler,
 				    .sa_restorer = kept.restorer,
-				    .sa_flags = kept.flags };
+				    .sa_flags = (int)kept.flags };
 	memcpy(&action.sa_mask, &kept.mask, sizeof(kept.mask));
 	return action;
 }
@@ -120,13 +112,11 @@ static void install(int number, struct sigaction action)
 
 static void keep(struct watched *entry, const struct sigaction *action)
 {
-	const struct kept_action *earlier = entry->current;
+	const struct kernel_action *earlier = entry->current;
 	if (go_handler_is(action) && !atomic_exchange(&entry->has_met_go, true))
 		entry->go_passes_on = earlier && earlier->handler != SIG_DFL;
-	struct kept_action *version = &entry->versions[entry->written++ % VERSIONS];
-	*version = (struct kept_action){ action->sa_handler, action->sa_restorer,
-					 .flags = action->sa_flags };
-	memcpy(&version->mask, &action->sa_mask, sizeof(version->mask));
+	struct kernel_action *version = &entry->versions[entry->written++ % VERSIONS];
+	*version = kernel_action_of(action);
 	atomic_store(&entry->current, version);
 }
 

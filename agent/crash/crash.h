@@ -31,6 +31,20 @@ void crash_report_failfast(const char *message, const struct abi_registers *regi
 
 /* These serve the wrappers, which the preload library has as well. */
 
+/* What the kernel keeps of a struct sigaction, as its system call lays it out. */
+struct kernel_action {
+	sighandler_t handler;
+	unsigned long flags;
+	void (*restorer)(void);
+	uint64_t mask;
+};
+
+static inline struct kernel_action kernel_action_of(const struct sigaction *action)
+{
+	return (struct kernel_action){ action->sa_handler, (unsigned)action->sa_flags,
+				       action->sa_restorer, action->sa_mask.__val[0] };
+}
+
 /* Acts as sigaction() would, for a signal that the agent handles. False for any other. */
 PROFD_API bool profd_crash_swap_action(int number, const struct sigaction *action,
 				       struct sigaction *earlier);

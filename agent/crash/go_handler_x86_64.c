@@ -32,8 +32,7 @@ static intptr_t operand_at(const uint8_t *code)
 	return operand;
 }
 
-/* How far from the thread pointer Go keeps the running goroutine; 0 for any other handler. */
-static intptr_t find_g_offset(const struct sigaction *action)
+intptr_t go_handler_g_offset(const struct sigaction *action)
 {
 	if ((action->sa_flags & GO_FLAGS) != GO_FLAGS || action->sa_handler == SIG_DFL ||
 	    action->sa_handler == SIG_IGN || !sigismember(&action->sa_mask, SIGURG))
@@ -56,12 +55,12 @@ static intptr_t find_g_offset(const struct sigaction *action)
 
 bool go_handler_is(const struct sigaction *action)
 {
-	return find_g_offset(action) != 0;
+	return go_handler_g_offset(action) != 0;
 }
 
 bool go_handler_dies_of(const struct sigaction *action, int number)
 {
-	intptr_t offset = find_g_offset(action);
+	intptr_t offset = go_handler_g_offset(action);
 	if (!offset || number == SIGILL || number == SIGTRAP)
 		return offset != 0;
 	if (number != SIGSEGV && number != SIGBUS && number != SIGFPE)

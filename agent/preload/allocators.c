@@ -108,6 +108,30 @@ static word wrap_mallctl(word a, word b, word c, word d, word e, word f)
 	return real_mallctl(a, b, c, d, e, f);
 }
 
+/* jemalloc's numbers for "arena", one arena, and what to do with it. */
+#define ARENA_PATH_LENGTH 3
+
+static int (*name_to_path)(const char *name, size_t *path, size_t *length);
+static entry_point *real_mallctlbymib;
+
+static bool is_path_of(const size_t *path, const char *name)
+{
+	size_t known[ARENA_PATH_LENGTH], length = ARENA_PATH_LENGTH;
+	return name_to_path(name, known, &length) == 0 && path[0] == known[0] &&
+	       path[2] == known[2];
+}
+
+static word wrap_mallctlbymib(word a, word b, word c, word d, word e, word f)
+{
+	word result = real_mallctlbymib(a, b, c, d, e, f);
+	if (!(int)result && b == ARENA_PATH_LENGTH && !c && !e && name_to_path &&
+	    PROFD_ENABLED(native_allocation) &&
+	    (is_path_of((size_t *)a, "arena.0.reset") ||
+	     is_path_of((size_t *)a, "arena.0.destroy")))
+		profd_notice(ABI_NOTICE_ARENA_RESET);
+	return result;
+}
+
 #undef CHANGES
 #undef FREES
 #define ENTRY(name)                              \
@@ -121,6 +145,7 @@ static const struct entry entries[] = {
 #include "agent/preload/entry_points.h"
 	ENTRY(mi_heap_destroy),
 	ENTRY(mallctl),
+	ENTRY(mallctlbymib),
 	{ 0 },
 };
 
@@ -160,6 +185,8 @@ static void find_entry_points(const struct link_map *allocator)
 	}
 	if (!visit_heap)
 		visit_heap = lookup_in(allocator, "mi_heap_visit_blocks");
+	if (!name_to_path)
+		name_to_path = lookup_in(allocator, "mallctlnametomib");
 	is_libc_hidden |= lookup_in(allocator, "malloc") == NEXT_NAMED("malloc");
 }
 

@@ -9,6 +9,7 @@
 #include <threads.h>
 
 #include "agent/core/footprint.h"
+#include "agent/preload/condition_layout.h"
 #include "agent/preload/locks.h"
 
 #define WORD_BITS 64
@@ -18,10 +19,8 @@
 /* A signal under the mutex holds it about this long, which the waiter needs to wake up anyway. */
 #define SHORTEST_WAIT 50000
 
-/* From glibc's private headers: two kinds of mutex, and the bits of a condition's __wrefs. */
+/* From glibc's private headers. Static initializers keep a mutex's layout from changing. */
 #define KIND_ROBUST_OR_INHERITING (16 | 32)
-#define WREFS_MONOTONIC 2
-#define WREFS_COUNT_SHIFT 3
 
 /* Unlike pthread_cleanup_push(), these need no C++ runtime, and a longjmp() runs the handler too.
  */
@@ -55,6 +54,15 @@ static THREAD_LOCAL struct {
 	const void *mutex;
 	uint64_t time;
 } taken;
+
+static int wrefs_index = -1;
+
+/* 0 where the layout is unknown, and so no wait is watched. */
+static unsigned wrefs_of(const pthread_cond_t *condition)
+{
+	const unsigned *words = (const unsigned *)condition;
+	return wrefs_index < 0 ? 0 : __atomic_load_n(&words[wrefs_index], __ATOMIC_RELAXED);
+}
 
 static size_t bucket_of(const void *address)
 {
@@ -141,8 +149,7 @@ void conditions_before_unlock(const pthread_mutex_t *mutex)
  * noted for. While glibc still counts every waiter, none has begun to wait for the mutex. */
 static void drop_false_starts(const pthread_cond_t *condition, unsigned count, uint64_t now)
 {
-	if (__atomic_load_n(&condition->__data.__wrefs, __ATOMIC_RELAXED) >> WREFS_COUNT_SHIFT <
-	    count)
+	if (wrefs_of(condition) >> WREFS_COUNT_SHIFT < count)
 		return;
 	struct waiter *waiter;
 	EACH_WAITER(waiter, .address = condition)
@@ -233,6 +240,10 @@ static uint64_t deadline_of(clockid_t clock, const struct timespec *until, uint6
 static bool begin_watch(struct watch *watch, const void *condition, const void *mutex,
 			clockid_t clock, const struct timespec *until)
 {
+	if (wrefs_index < 0) {
+		profd_notice(ABI_NOTICE_CONDITIONS_UNKNOWN);
+		return false;
+	}
 	conditions_before_unlock(mutex);
 	if (!take_waiter(watch)) {
 		profd_notice(ABI_NOTICE_MANY_WAITERS);
@@ -286,9 +297,7 @@ static void finish_watch(struct watch *watch, bool has_timed_out)
 
 static clockid_t clock_of(const pthread_cond_t *condition)
 {
-	return __atomic_load_n(&condition->__data.__wrefs, __ATOMIC_RELAXED) & WREFS_MONOTONIC
-		       ? CLOCK_MONOTONIC
-		       : CLOCK_REALTIME;
+	return wrefs_of(condition) & WREFS_MONOTONIC ? CLOCK_MONOTONIC : CLOCK_REALTIME;
 }
 
 /* The watch has a frame of its own, so that the wrapper ends in a tail call without it. */
@@ -365,5 +374,11 @@ static void drop_all_waiters(void)
 
 void conditions_start(void)
 {
+	struct condition_functions glibc = { locks_find_in_glibc("pthread_cond_init"),
+					     locks_find_in_glibc("pthread_cond_destroy"),
+					     locks_find_in_glibc("pthread_condattr_setclock"),
+					     locks_find_in_glibc("pthread_condattr_setpshared") };
+	if (glibc.init && glibc.destroy && glibc.set_clock && glibc.set_shared)
+		wrefs_index = condition_find_wrefs(glibc);
 	pthread_atfork(NULL, NULL, drop_all_waiters);
 }

@@ -7,14 +7,18 @@
 #include <string.h>
 
 #include "agent/core/lookup.h"
+#include "agent/core/sandbox.h"
 #include "agent/preload/allocators.h"
 #include "agent/preload/loader_list.h"
+#include "agent/preload/start.h"
 #include "agent/wrappers/next.h"
 
 /* Each includes the one before. */
 enum reach { REACH_NONE, REACH_ALLOCATOR, REACH_ALL };
 
 static _Atomic enum reach reached;
+/* Of the calling thread's last call. */
+static THREAD_LOCAL bool is_loading_deep;
 
 static bool is_of_allocator(const char *name)
 {
@@ -50,11 +54,26 @@ static int redirect_object(struct dl_phdr_info *info, size_t size, void *data)
 static __attribute__((noinline)) void prepare(const char *file, int flags)
 {
 	enum reach reach = flags & RTLD_DEEPBIND ? REACH_ALL : file ? REACH_ALLOCATOR : REACH_NONE;
+	is_loading_deep = reach == REACH_ALL;
 	if (reach <= reached || next_is_sanitized)
 		return;
+	/* The program's own call may need no mprotect(), which such a filter could kill for. */
+	if (profd_sandbox_may_be_unseen()) {
+		profd_notice(ABI_NOTICE_CALLS_UNSEEN);
+		return;
+	}
 	loader_list_walk(redirect_object, &reach);
 	if (reach > reached)
 		reached = reach;
+}
+
+/* Only the runtime that the program began with leads to the wrapper, which calls no other. */
+void dlopen_on_load(const struct dl_phdr_info *info)
+{
+	const struct link_map *object = is_loading_deep ? lookup_object(info) : NULL;
+	void *thrower = object ? lookup_for(object, "__cxa_throw") : NULL;
+	if (thrower && thrower != lookup_in(lookup_own_object(), "__cxa_throw"))
+		profd_notice(ABI_NOTICE_THROWS_UNSEEN);
 }
 
 PROFD_API void *dlopen(const char *file, int flags)

@@ -35,8 +35,10 @@ static int compare_image(struct dl_phdr_info *info, size_t size, void *data)
 		PROFD_RAISE(image_name, image,
 			    *info->dlpi_name ? info->dlpi_name : program_invocation_name);
 		PROFD_RAISE(image_loaded, image);
-		if (comparison->old_count)
+		if (comparison->old_count) {
 			allocators_on_load(info);
+			dlopen_on_load(info);
+		}
 	}
 	images[comparison->kept++] = image;
 	return 0;

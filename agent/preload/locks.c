@@ -9,7 +9,8 @@
 #include "agent/core/lookup.h"
 #include "agent/preload/conditions.h"
 
-/* The code of glibc's thread library lies between these. */
+/* glibc's thread library, and the bounds of its code. */
+static const struct link_map *glibc;
 static uintptr_t glibc_start, glibc_end;
 
 void locks_start(void)
@@ -17,8 +18,14 @@ void locks_start(void)
 	const struct link_map *object = _r_debug.r_map;
 	while (object && !lookup_in(object, "_pthread_cleanup_push"))
 		object = object->l_next;
+	glibc = object;
 	glibc_start = object ? object->l_addr : 0;
 	glibc_end = object ? (uintptr_t)object->l_ld : 0;
+}
+
+void *locks_find_in_glibc(const char *name)
+{
+	return glibc ? lookup_in(glibc, name) : NULL;
 }
 
 bool locks_are_glibcs(const void *function)

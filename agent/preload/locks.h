@@ -12,6 +12,9 @@ void locks_start(void);
  * their own making. */
 bool locks_are_glibcs(const void *function);
 
+/* glibc's own function, whoever stands in front of it; or NULL. */
+void *locks_find_in_glibc(const char *name);
+
 /* The real call may refuse such a deadline even where the lock is free. */
 static inline bool is_deadline(clockid_t clock, const struct timespec *until)
 {

@@ -1,6 +1,12 @@
 /* What each part of the preload library does as the program starts. */
 #pragma once
 
+#include <link.h>
+
+/* Has recordings say so if an object that this thread has loaded throws past the wrapper. Hold the
+ * loader's list. */
+void dlopen_on_load(const struct dl_phdr_info *info);
+
 /* Raises the events of objects that were loaded or unloaded since the last call. */
 void images_update(void);
 void malloc_start(void);

@@ -9,6 +9,7 @@
 #include "agent/core/footprint.h"
 #include "agent/core/sandbox.h"
 #include "agent/wrappers/next.h"
+#include "agent/wrappers/signals.h"
 #include "agent/wrappers/threads.h"
 
 /* libc's two take any number of words, and pass on as many as the kernel could want. */
@@ -108,6 +109,8 @@ long any_system_call(long number, long a, long b, long c, long d, long e, long f
 	if (number == SYS_prctl &&
 	    ((int)a == PR_SET_SECCOMP || (int)a == PR_SET_TSC || (int)a == PR_SET_NO_NEW_PRIVS))
 		return control_process((int)a, b, c, d, e);
+	if (number == SYS_rt_sigaction && profd_crash_is_armed())
+		return signals_swap_kernel_action((int)a, (void *)b, (void *)c, d);
 	if (number == SYS_mlockall)
 		return as_libc_returns(profd_lock_all((int)a));
 	return ((system_call_function *)NEXT_NAMED("syscall"))(number, a, b, c, d, e, f);

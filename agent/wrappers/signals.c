@@ -1,17 +1,40 @@
 /* Stands in front of the calls by which a program could hide its crash, or see the agent's handling
  * of it: those that set handlers, masks and signal stacks, and _exit(). While crash reports are
  * off, each only passes its call on. */
+#include "agent/wrappers/signals.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "agent/crash/crash.h"
+#include "agent/core/go_stack.h"
 #include "agent/wrappers/next.h"
 
 PROFD_API int sigaction(int number, const struct sigaction *action, struct sigaction *earlier)
 {
+	if (number == SIGURG && action)
+		profd_go_stack_learn(action);
 	return profd_crash_swap_action(number, action, earlier)
 		       ? 0
 		       : NEXT(sigaction)(number, action, earlier);
+}
+
+/* The call is made as it came, so that the kernel checks its arguments. A handler that is set in
+ * this way may depend on its own restorer, so the agent's takes the place of the default alone. */
+long signals_swap_kernel_action(int number, const struct kernel_action *action,
+				struct kernel_action *earlier, size_t mask_size)
+{
+	struct sigaction programs, present;
+	bool is_watched = profd_crash_swap_action(number, NULL, &programs);
+	long result = ((long (*)(long, ...))NEXT_NAMED("syscall"))(SYS_rt_sigaction, (long)number,
+								   action, earlier, mask_size);
+	if (!is_watched || result != 0)
+		return result;
+	if (earlier)
+		*earlier = kernel_action_of(&programs);
+	if (action && profd_crash_swap_action(number, NULL, &present) &&
+	    present.sa_handler == SIG_DFL)
+		profd_crash_swap_action(number, &present, NULL);
+	return 0;
 }
 
 /* Each of libc's ways to set a handler has flags of its own, so the action is taken afterwards. */

@@ -5,6 +5,7 @@
 #include "collectors/image/image.h"
 #include "collectors/process/own_id.h"
 #include "collectors/ring/labels.h"
+#include "collectors/ring/stack_copy.h"
 #include "collectors/ring/stack_x86_64.h"
 #include "collectors/runtime/code_events.h"
 #include "collectors/stack_builder.h"
@@ -117,13 +118,12 @@ static bool is_agent_frame(const struct frame *frame)
 static struct stack *unwind(struct link *link, struct process *process, const struct event *event)
 {
 	struct registers registers = registers_from_agent(&event->stack->registers);
-	struct stack_memory memory = { .start = event->stack->registers.sp,
-				       .size = event->stack->size,
-				       .bytes = (const uint8_t *)(event->stack + 1) };
+	struct stack_copy copy;
+	stack_copy_open(&copy, event->stack);
 	/* Mappings from procfs are of the same program, and at most one drain younger. */
 	uint64_t time = link->capture->has_process_records ? event->time : UINT64_MAX;
 	struct stack_builder builder = stack_begin(link->capture, process, time);
-	enum walk_end end = stack_walk(&builder, &registers, false, &memory);
+	enum walk_end end = stack_walk(&builder, &registers, false, &copy.memory);
 
 	struct frame *frames = link->capture->frames;
 	uint32_t kept = 0;

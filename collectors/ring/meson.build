@@ -23,5 +23,6 @@ collector_sources += ring_reader_sources + files(
   'sandbox_watch.c',
   'search.c',
   'silence.c',
+  'stack_copy.c',
 )
 collector_dependencies += declare_dependency(include_directories: agent_include)

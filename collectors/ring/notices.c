@@ -7,7 +7,8 @@ enum concern {
 	INTERCEPTED_EVENTS = 4,
 	ANY_EVENTS = 8,
 	LOCK_EVENTS = 16,
-	ALLOCATIONS = 32
+	ALLOCATIONS = 32,
+	THROWS = 64,
 };
 
 static const struct {
@@ -45,7 +46,7 @@ static const struct {
 	{ ABI_NOTICE_CALLS_UNSEEN, INTERCEPTED_EVENTS,
 	  "may not change its symbol tables, so calls from a plugin with RTLD_DEEPBIND, and of an "
 	  "allocator's own functions, are missing. Blocks that they free count as live.\nRun it "
-	  "without what forbids mprotect()." },
+	  "without no_new_privs, or what forbids mprotect()." },
 	{ ABI_NOTICE_NAMESPACE, INTERCEPTED_EVENTS,
 	  "loads code with dlmopen(), whose allocations and locks are missing.\nFor those, load it "
 	  "with dlopen()." },
@@ -55,6 +56,12 @@ static const struct {
 	{ ABI_NOTICE_ARENA_RESET, ALLOCATIONS,
 	  "has emptied a whole arena of jemalloc, whose blocks may still count as live.\nFor their "
 	  "sites, go by the allocated bytes." },
+	{ ABI_NOTICE_THROWS_UNSEEN, THROWS,
+	  "loaded a plugin with RTLD_DEEPBIND and a C++ runtime of its own, whose throws are "
+	  "missing.\nFor those, start it with that runtime in LD_PRELOAD." },
+	{ ABI_NOTICE_CONDITIONS_UNKNOWN, LOCK_EVENTS,
+	  "has a C library whose condition variables the agent does not know, so the waits to take "
+	  "their mutexes back are missing.\nSee them with --mode wall." },
 	{ ABI_NOTICE_MANY_WAITERS, LOCK_EVENTS,
 	  "had more threads on condition variables than the agent could follow, at most 4,096, so "
 	  "some of their lock waits are missing.\nSee them with --mode wall." },
@@ -70,6 +77,7 @@ void notices_tell(struct capture *capture, const struct listening *listening, pi
 	enum concern asked = (is_intercepted ? INTERCEPTED_EVENTS : 0) | ANY_EVENTS |
 			     (event_set_has(selected, EVENT_native_allocation) ? ALLOCATIONS : 0) |
 			     (event_set_has(selected, EVENT_lock_contention) ? LOCK_EVENTS : 0) |
+			     (event_set_has(selected, EVENT_exception_throw) ? THROWS : 0) |
 			     (selection_needs_preload(selected) ? PRELOADED_EVENTS : 0) |
 			     (listening->settings.flags & ABI_CRASH_REPORTS ? CRASHES : 0);
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)

@@ -151,3 +151,11 @@ def test_crash_keeps_its_signal(profd, confined, tmp_path, way, calls):
         assert only_report(tmp_path)["threads"][0]["frames"][0]["function"] == "crash"
     else:
         assert "no way to report a crash" in process.stderr and not report_paths(tmp_path)
+
+
+@pytest.mark.parametrize("way", [*SEEN_WAYS, "instruction"])
+def test_dlopen_makes_no_forbidden_call(profd, processes, confined, way):
+    processes.run(confined, way, "tight", "library")
+    processes.run(*DORMANT, confined, way, "tight", "library")
+    assert any("symbol tables" in note
+               for note in record(profd, confined, way, "tight", "library").notes)

@@ -1,15 +1,17 @@
 """What a program could notice of the agent: its heap, limits, descriptors, signals and children."""
 
-import glob
 import os
 import re
 import shutil
+import signal
+import threading
 
 import pytest
 
 from support.agent import AGENT_FLAGS, PRELOAD
 from support.needs import need_root, need_tools
-from support.processes import wait_until
+from support.processes import process_state, wait_until
+from support.stock import PYTHON
 from support.stream import read_profile
 
 RECORDED = ["record", "--mode=none", "-eall", "--crash-dir=crashes", "--"]
@@ -65,6 +67,31 @@ def test_plugin_of_a_c_program_keeps_its_own_operators(profd, workload, observan
     assert len(read_profile(profd.processes.folder / "profile.profd").named("exception_throw")) == 1
 
 
+@pytest.mark.parametrize("is_deep", [False, True])
+@pytest.mark.parametrize("runtime", ["", "libstdc++.so.6"])
+def test_a_plugins_throw_is_seen_or_has_a_note(profd, workload, runtime, is_deep):
+    plugin = workload("own_operators.cc", "-shared", "-fPIC")
+    script = f"import ctypes; ctypes.CDLL('{plugin}', {os.RTLD_DEEPBIND * is_deep}).work()"
+    profile = profd.record("env", f"LD_PRELOAD={PRELOAD} {runtime}", PYTHON, "-Sc", script,
+                           mode="none", events="exception")
+    is_unseen = is_deep and not runtime
+    assert len(profile.named("exception_throw")) == (0 if is_unseen else 1)
+    assert ["RTLD_DEEPBIND" in note for note in profile.notes] == [True] * is_unseen
+
+
+@pytest.mark.parametrize("verb, notes", [("reset", 1), ("destroy", 1), ("purge", 0)])
+def test_an_arena_that_is_emptied_by_its_numbers_has_a_note(profd, verb, notes):
+    script = f"""from ctypes import *
+jemalloc, arena, path = CDLL(None), c_uint(), (c_size_t * 3)()
+assert not jemalloc.mallctl(b"arenas.create", byref(arena), byref(c_size_t(4)), None, None)
+assert not jemalloc.mallctlnametomib(b"arena.0.{verb}", path, byref(c_size_t(3)))
+path[1] = arena.value
+assert not jemalloc.mallctlbymib(path, c_size_t(3), None, None, None, None)"""
+    profile = profd.record("env", f"LD_PRELOAD={PRELOAD}:libjemalloc.so.2", PYTHON, "-Sc", script,
+                           mode="none", events="alloc")
+    assert ["arena" in text for text in profile.notes] == [True] * notes
+
+
 def test_fork_beside_a_plugins_throws_leaves_the_loader_unlocked(processes, workload, observant):
     plugin = workload("own_operators.cc", "-shared", "-fPIC")
     process = processes.run("env", f"LD_PRELOAD={PRELOAD}", observant, "fork_beside_throws", plugin)
@@ -91,9 +118,18 @@ def test_recorded_program_has_no_descriptor_yet_serves_an_attach(user):
                                   events="thread")
     pid = int(wait_until(lambda: recording.process.stdout, "the shell has started"))
     assert sorted(os.listdir(f"/proc/{pid}/fd")) == ["0", "1", "2"]
-    wait_until(lambda: any("profd-agent" in os.path.realpath(link)
-                           for link in glob.glob(f"/proc/{recording.process.pid}/fd/*")),
-               "the recording has taken the agent's memory from its socket")
+    assert user.profd.attach(pid, mode="none", events="image").stop().named("image_name")
+
+
+def test_attach_waits_for_a_recording_that_has_yet_to_hear_the_agent(user):
+    user.copy_agent()
+    recording = user.profd.launch("sh", "-c", "read -r line; sh -c 'echo $$; read -r line'; :",
+                                  mode="none", events="thread")
+    recording.process.signal(signal.SIGSTOP)
+    wait_until(lambda: process_state(recording.process.pid) == "T", "the recording has stopped")
+    recording.process.send()
+    pid = int(wait_until(lambda: recording.process.stdout, "the inner shell has started"))
+    threading.Timer(0.5, recording.process.signal, [signal.SIGCONT]).start()
     assert user.profd.attach(pid, mode="none", events="image").stop().named("image_name")
 
 
@@ -160,6 +196,24 @@ def test_users_own_preload_gets_the_exec_that_was_called(processes, workload, ob
                                    "/bin/true").stdout
                      for libraries in (hooks, f"{PRELOAD}:{hooks}"))
     assert behind == alone and "own execv\n" in alone and "own execvp\n" in alone
+
+
+@pytest.mark.parametrize("order", ["{own} {profd}", "{profd} {own}", "{profd} {own} {jemalloc}"])
+def test_users_own_preload_is_called_once_after_a_deep_dlopen(processes, workload, order):
+    own = workload("heap/interposer.c", "-shared", "-fPIC")
+    script = f"""from ctypes import *
+first, libc = CDLL(None), CDLL("libc.so.6", {os.RTLD_DEEPBIND})
+for library in first, libc:
+    library.memalign(64, 64)
+    library.pthread_rwlock_wrlock(create_string_buffer(64))
+    print(c_int.in_dll(first, "interposed_calls").value)
+print([cast(first[name], c_void_p).value == cast(libc[name], c_void_p).value
+       for name in ("malloc", "memalign", "sigaction")])"""
+    libraries = [order.format(own=own, profd=preload, jemalloc="libjemalloc.so.2")
+                 for preload in ("", PRELOAD)]
+    alone, dormant = (processes.run("env", f"LD_PRELOAD={each}", PYTHON, "-Sc", script).stdout
+                      for each in libraries)
+    assert dormant == alone and alone.startswith("2\n2\n")
 
 
 def test_child_keeps_a_preload_path_that_the_loader_expands(processes, tmp_path):

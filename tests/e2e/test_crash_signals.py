@@ -15,6 +15,7 @@ from support.reports import functions
 
 # The signal, the innermost of the program's own functions, and what the message says.
 ENDINGS = {
+    "swap_and_quit": (SIGQUIT, "swap_and_quit", "SIGQUIT"),
     "quit": (SIGQUIT, "quit", "sent by kill()"),
     "break_here": (SIGTRAP, "break_here", "breakpoint instruction"),
     "call_forbidden": (SIGSYS, "call_forbidden", "forbids the system call) in getsid"),

@@ -83,6 +83,19 @@ def test_each_switch_is_crossed_or_the_stack_is_truncated(sampler, release):
                              "__restore_rt", "runtime.sigtramp")
 
 
+@pytest.mark.parametrize("release", RELEASES)
+def test_an_allocation_in_c_has_its_goroutines_stack(profd, release):
+    profile = profd.record(build_go(release, "go_allocates.go"), mode="none", events="alloc",
+                           alloc_interval="16K", lossless=True)
+    blocks = [event for event in profile.named("native_allocation") if event["size"] >= 2 << 20]
+    assert [(event.whole, event.functions[0], event.functions.count("main.work"),
+             event.functions.count("main.deep")) for event in blocks] == [
+        (True, "runtime.goexit", 1, depth) for depth in (0, 0, 501)] * 2
+    sites = profd.report(profile.path)["allocations"]["sites"]
+    assert [(site["function"], site["total"] >> 20) for site in sites[:3]] == [
+        ("main.deep", 8), ("cAllocates", 6), ("main.allocates", 4)]
+
+
 def way_to_switch(names):
     """The first switch and its caller. Go's profiler hides morestack."""
     kept = [name for name in names if name != "runtime.morestack"]

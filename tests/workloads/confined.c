@@ -4,6 +4,7 @@
  * gives up privileges past libc), or strict for strict mode.
  * LIST is `tight`, which kills for all that the scene does not need; `loose`; or
  * `no_ftruncate` or `no_prlimit`, which kill for that one call. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -77,6 +78,12 @@ static int crash(void)
 	return *nowhere; /* NOLINT(clang-analyzer-core.NullDereference) */
 }
 
+/* The loader needs no system call for a library that it has. */
+static int library(void)
+{
+	return !dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);
+}
+
 static int program(void)
 {
 	return execv(command[0], command);
@@ -89,6 +96,7 @@ static const struct scene {
 } scenes[] = {
 	{ "work", work, { END } },
 	{ "on_cue", on_cue, { SYS_read, END } },
+	{ "library", library, { END } },
 	{ "crash", crash, { END } },
 	{ "child", child, { SYS_clone, SYS_set_robust_list, SYS_wait4, END } },
 	{ "threads",

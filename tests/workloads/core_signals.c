@@ -129,6 +129,28 @@ static void show_after_exec(void)
 	wait(NULL);
 }
 
+/* As Chromium's sandbox does, which complains of a handler for SIGSYS that is not its own. */
+static void swap_by_system_call(void)
+{
+	for (size_t i = 0; i < COUNT; i++) {
+		struct {
+			sighandler_t handler;
+			unsigned long flags, restorer, mask;
+		} own = { say, SA_NODEFER, 0, 1 }, first, second;
+		syscall(SYS_rt_sigaction, numbers[i], &own, &first, sizeof(own.mask));
+		syscall(SYS_rt_sigaction, numbers[i], &first, &second, sizeof(own.mask));
+		printf("%s %lx %lx, %s %lx %lx\n", describe(first.handler), first.flags, first.mask,
+		       describe(second.handler), second.flags, second.mask);
+	}
+	fflush(stdout);
+}
+
+FRAME static void swap_and_quit(void)
+{
+	swap_by_system_call();
+	kill(getpid(), SIGQUIT);
+}
+
 static void observe(void)
 {
 	sighandler_t (*const setters[])(int, sighandler_t) = { signal, sysv_signal, ssignal,
@@ -167,7 +189,7 @@ int main(int count, char **arguments)
 		void (*run)(void);
 	} ways[] = { WAY(quit),		 WAY(await_quit), WAY(break_here), WAY(call_forbidden),
 		     WAY(use_cpu_time),	 WAY(fill_file),  WAY(quit_twice), WAY(break_and_give_up),
-		     WAY(quit_in_order), WAY(show),	  WAY(observe) };
+		     WAY(quit_in_order), WAY(show),	  WAY(observe),	   WAY(swap_and_quit) };
 	lower_limit(RLIMIT_CORE, 0);
 	for (size_t i = 0; i < sizeof(ways) / sizeof(ways[0]); i++)
 		if (strcmp(arguments[1], ways[i].name) == 0)

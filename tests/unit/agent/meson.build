@@ -17,6 +17,10 @@ test('test_seccomp', executable('test_seccomp', 'test_seccomp.c', '../../../agen
   link_with: unit_main, include_directories: root_include, dependencies: [glib, check],
   build_by_default: false))
 
+test('test_condition_layout', executable('test_condition_layout', 'test_condition_layout.c',
+  link_with: unit_main, include_directories: root_include, dependencies: [glib, threads, check],
+  build_by_default: false))
+
 # ThreadSanitizer mixes with no other sanitizer. gcc warns that it does not model fences; the agent
 # has them only around copies that it is told to leave alone.
 if get_option('b_sanitize') == 'none'
