@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "collectors/image/archive.h"
+#include "collectors/image/copy_budget.h"
 #include "collectors/image/file_contents.h"
 #include "collectors/image/image_source.h"
 #include "collectors/image/mapped_file.h"
@@ -183,6 +184,13 @@ static struct image *find_member(struct image_store *store, int archive,
 			store, mapped->path,
 			"profd has already read 1 GiB of libraries from archives.\n"
 			"Record fewer processes, or unpack the archive.");
+	if (!copy_budget_take(member.size))
+		return image_store_find_unreadable(
+			store, mapped->path,
+			"the service has no room for a copy of the library in this archive.\n"
+			"Raise memory-per-recording in profd.conf, or unpack the archive.");
+	/* A copy that proves useless counts too, or each mapping of it would cost another. */
+	store->bytes_from_archives += member.size;
 
 	const char *problem = problem_of_opening(EMFILE);
 	int copy = archive_copy_member(archive, &member);
@@ -195,10 +203,8 @@ static struct image *find_member(struct image_store *store, int archive,
 
 	g_autofree char *path = archive_member_path(archive, mapped->path, &member);
 	image = keep_file(store, file, path, holder->root, member.offset);
-	if (image_file(image)) {
-		store->bytes_from_archives += member.size;
+	if (image_file(image))
 		g_hash_table_insert(store->readable, g_steal_pointer(&key), image);
-	}
 	return image;
 }
 

@@ -1,6 +1,7 @@
 collector_dependencies += [dependency('libdeflate'), zstd]
 collector_sources += files(
   'archive.c',
+  'copy_budget.c',
   'debug_file.c',
   'dwarf_sections.c',
   'elf_file.c',

@@ -21,6 +21,8 @@ struct worker_watcher {
 struct workers {
 	GQueue all;
 	uint64_t crashes;
+	/* What each new worker may keep in copies of files. */
+	uint64_t most_copied_bytes;
 };
 
 struct worker {

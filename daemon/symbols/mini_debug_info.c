@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "collectors/image/copy_budget.h"
 #include "collectors/image/safe_open.h"
 
 #define MAX_INFLATED_SIZE (256 << 20)
@@ -38,7 +39,8 @@ static bool inflate_into(int fd, const struct file_view *packed)
 		stream.avail_out = sizeof(block);
 		outcome = lzma_code(&stream, LZMA_FINISH);
 		size_t size = sizeof(block) - stream.avail_out;
-		if (stream.total_out > allowed || write(fd, block, size) != (ssize_t)size)
+		if (stream.total_out > allowed || !copy_budget_take(size) ||
+		    write(fd, block, size) != (ssize_t)size)
 			return false;
 	}
 	return outcome == LZMA_STREAM_END;

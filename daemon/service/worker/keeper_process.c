@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -89,9 +90,17 @@ static bool is_running_archive(int fd, int root, const char *path)
 	if (root != OWN_ROOT || !keeper_is_procfs_link(path) || !starts_with(fd, "PK\3\4") ||
 	    fstat(fd, &search.file) != 0)
 		return false;
-	g_autofree char *maps =
-		procfs_read(NULL, "%ld/maps", strtol(path + strlen("/proc/"), NULL, 10));
-	procfs_parse_maps(maps, look_for_file, &search);
+	/* A line at a time: the process decides how long the file is, and no limit holds a keeper.
+	 */
+	g_autofree char *name =
+		g_strdup_printf("/proc/%ld/maps", strtol(path + strlen("/proc/"), NULL, 10));
+	FILE *maps = fopen(name, "re");
+	if (!maps)
+		return false;
+	g_autofree char *line = NULL;
+	for (size_t room = 0; !search.is_found && getline(&line, &room, maps) > 0;)
+		procfs_parse_maps(line, look_for_file, &search);
+	fclose(maps);
 	return search.is_found;
 }
 
@@ -132,6 +141,7 @@ static int start_reporter(const Profd__Worker__Job *own, const struct keeper_req
 	job.kind_case = PROFD__WORKER__JOB__KIND_CRASH;
 	job.crash = &crash;
 	job.gid = own->gid;
+	job.most_copied_bytes = own->most_copied_bytes;
 	errno = worker_start_alone(
 		&job, (struct worker_descriptors){ .crashes = CRASHES_FD, .socket = socket });
 	return -1;

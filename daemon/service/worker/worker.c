@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "collectors/bpf/bpf_collector.h"
+#include "collectors/image/copy_budget.h"
 #include "collectors/image/file_view.h"
 #include "daemon/service/control/wire.h"
 #include "daemon/service/worker/keeper_process.h"
@@ -149,6 +150,7 @@ gboolean worker_run(GError **error)
 		fcntl(fd, F_SETFD, FD_CLOEXEC);
 
 	g_autoptr(GError) failure = NULL;
+	copy_budget_limit(job->most_copied_bytes);
 	if (job->kind_case == PROFD__WORKER__JOB__KIND_START)
 		recording_job_run(job, &failure);
 	else if (job->kind_case == PROFD__WORKER__JOB__KIND_QUERY)
