@@ -6,6 +6,7 @@
 
 #include "collectors/clock.h"
 #include "collectors/kernel_settings.h"
+#include "collectors/remap_watch.h"
 #include "collectors/runtime/jit_store.h"
 #include "collectors/wall/ledger.h"
 
@@ -20,6 +21,7 @@ struct capture *capture_new(const struct sampling_options *options,
 	capture->rules = rule_store_new();
 	capture->processes = process_table_new(&options->scope, capture->images);
 	capture->jit = jit_store_new(capture);
+	capture->remaps = remap_watch_new(capture);
 	capture->deepest_kernel_stack =
 		kernel_setting("kernel/perf_event_max_stack", PERF_MAX_STACK_DEPTH);
 	capture->frames = g_new(struct frame, options->max_depth);
@@ -31,6 +33,7 @@ void capture_free(struct capture *capture)
 	g_clear_pointer(&capture->ledger, ledger_free);
 	g_clear_pointer(&capture->total, cpu_total_free);
 	g_free(capture->frames);
+	remap_watch_free(capture->remaps);
 	jit_store_free(capture->jit);
 	process_table_free(capture->processes);
 	rule_store_free(capture->rules);
@@ -63,8 +66,10 @@ void capture_drain(struct capture *capture)
 		capture->before_drain(capture->before_drain_data, now);
 	if (capture->total)
 		cpu_total_read(capture->total, now);
+	remap_watch_read(capture->remaps, now);
 	now = clock_now();
 	timeline_advance(capture->timeline, now);
+	remap_watch_compare(capture->remaps);
 	process_table_sweep(capture->processes, now);
 	jit_store_tick(capture->jit, now);
 	if (capture->after_drain)

@@ -11,6 +11,7 @@
 
 struct jit_store;
 struct ledger;
+struct remap_watch;
 
 typedef struct capture {
 	const struct sampling_options *options;
@@ -22,6 +23,7 @@ typedef struct capture {
 	struct rule_store *rules;
 	struct process_table *processes;
 	struct jit_store *jit;
+	struct remap_watch *remaps;
 	/* Whether the kernel tells of forks, execs and mappings as they happen. */
 	bool has_process_records;
 	/* The thread whose stack is being built has crashed. */

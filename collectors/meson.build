@@ -8,6 +8,7 @@ collector_sources += files(
   'descriptor_passing.c',
   'helper_process.c',
   'kernel_settings.c',
+  'remap_watch.c',
   'stack_builder.c',
 )
 subdir('bpf')

@@ -2,6 +2,7 @@
 #include "collectors/stack_builder.h"
 
 #include "collectors/image/image.h"
+#include "collectors/remap_watch.h"
 #include "collectors/runtime/jit_rules.h"
 #include "collectors/runtime/jit_store.h"
 #include "collectors/unwind/walk.h"
@@ -9,6 +10,7 @@
 struct stack_builder stack_begin(struct capture *capture, struct process *process, uint64_t time)
 {
 	process->stack_time = time;
+	remap_watch_add(capture->remaps, process, time);
 	if (process->jit && time >= process->read_time)
 		jit_store_meet(capture->jit, process, time);
 	return (struct stack_builder){

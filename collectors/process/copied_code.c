@@ -251,8 +251,7 @@ void copied_code_find(struct process *process, struct mapping *mapping,
 		mapping->image = image_store_find_unreadable(
 			process->commons->images, image_facts(search.image)->path,
 			"the process has put other memory in the place of its code, which profd "
-			"may "
-			"not read to compare them.\n"
+			"may not read to compare them.\n"
 			"Run profd itself with sudo, or start the program with `profd record`.");
 		mapping->bias = image_facts(search.image)->code_file_offset -
 				image_facts(search.image)->code_start.value - search.base;

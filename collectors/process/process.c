@@ -13,6 +13,7 @@ struct process *process_new(const struct process_commons *commons, pid_t pid, ui
 	struct process *process = g_rc_box_new0(struct process);
 	process->commons = commons;
 	process->pid = pid;
+	process->compared_time = time;
 	process->start_time = clock_since_boot(time);
 	process->threads = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)thread_unref);
 	address_space_init(&process->space, time);
@@ -103,11 +104,15 @@ static void process_set_mappings(struct process *process, char *maps, uint64_t t
 	process->is_in_doubt = false;
 }
 
+char *process_maps(const struct process *process)
+{
+	return procfs_read(NULL, "%d/task/%d/maps", process->pid, spokesman(process));
+}
+
 bool process_read_mappings(struct process *process)
 {
 	uint64_t time = clock_now();
-	g_autofree char *maps =
-		procfs_read(NULL, "%d/task/%d/maps", process->pid, spokesman(process));
+	g_autofree char *maps = process_maps(process);
 	int failure = errno;
 	char none[] = "";
 	process_set_mappings(process, maps ? maps : none, time);

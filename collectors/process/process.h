@@ -34,6 +34,9 @@ struct process {
 	struct jit_process *jit;
 	/* When the mappings were last read from procfs. They say nothing of earlier times. */
 	uint64_t read_time;
+	/* The remap watch's: when they were last compared with procfs, or the process began. */
+	uint64_t compared_time;
+	bool awaits_comparison, has_noted_remap;
 	/* When the stack that is being built for it was taken; 0 for now. */
 	uint64_t stack_time;
 	/* Records of it may have been lost, so they must be read again before they are used. */
@@ -82,6 +85,8 @@ void thread_unref(struct thread *thread);
 /* One tick that saw @thread running at @time, with its labels; the rest is the caller's to fill. */
 struct sample sample_of(struct thread *thread, uint64_t time);
 
+/* The text of its maps file, to be freed; or NULL with errno set. */
+char *process_maps(const struct process *process);
 /* Reads the mappings from procfs. False, with errno set, where that fails. */
 bool process_read_mappings(struct process *process);
 void process_read_root(struct process *process);

@@ -10,6 +10,7 @@ import pytest
 
 from support.host import ALICE
 from support.needs import need_tools
+from support.processes import wait_until
 from support.roots import assert_whole
 from support.service import Service
 from support.stream import describe, seconds
@@ -129,6 +130,42 @@ def test_other_code_in_a_files_place_gets_no_names(sampler, processes, workload,
     assert not [sample for sample in samples if "library_leaf" in sample.functions]
 
 
+@pytest.mark.collectors("bpf", "perf")
+@pytest.mark.parametrize("how", ["swapped", "mremap"])
+def test_code_that_mremap_puts_over_a_file(sampler, processes, workload, how):
+    """The kernel writes no record of that call."""
+    target = start_moving(processes, workload, "library", how, 0.8)
+    target.wait_for("loaded")
+    recording = sampler.attach(target.pid, frequency=499)
+    for cue in "moved", "done":
+        target.send()
+        target.wait_for(cue)
+    profile = recording.stop()
+    named = [sample for sample in profile.samples[-50:] if "library_leaf" in sample.functions]
+    notes = [note for note in profile.notes if "over the code of libmoved.so" in note]
+    assert (bool(named), len(notes)) == ((False, 1) if how == "swapped" else (True, 0))
+
+
+def test_copied_code_that_profd_may_not_read(host, workload):
+    Service(host, continuous="yes", frequency=499)
+    library = workload("moved_code.c", "-DLIBRARY", "-shared", "-fPIC", name="libmoved.so")
+    target = host.log_in(ALICE).start(host.install(workload("moved_code.c")),
+                                      host.install(library), "library", "unmap", 0.3)
+    target.wait_for("loaded")
+    target.send()
+    target.wait_for("moved")
+    target.send()
+    target.wait_for("done")
+    path = host.folder / "copied.profd"
+
+    def report():
+        host.root.profd.run("query", "-o", path, status=None)
+        return host.root.profd.run("report", path, status=None).stdout
+
+    wait_until(lambda: "libmoved.so: the process has put other memory in the place" in report(),
+               "the report says why the code has no names")
+
+
 def test_a_copy_that_is_overwritten_loses_its_names(sampler, processes, workload):
     target = start_moving(processes, workload, "library", "overwritten", 0.3)
     for cue in "loaded", "moved":
@@ -199,3 +236,22 @@ def test_an_archive_through_the_service(host, workload):
     target = start_archived(alice, program, workload, program.parent, 0.2)
     samples = record_after_change(alice.profd, target, ["started", "mapped"], is_during=False)
     assert_whole([sample for sample in samples if sample.has_chain("main", "entry", "second")])
+
+
+def test_the_service_copies_no_more_from_archives_than_a_recording_may_hold(host, workload):
+    Service(host, memory_per_recording="256M")
+    alice = host.log_in(ALICE)
+    program = host.install(workload("archived.c"))
+    library = bytearray(workload("archived.c", "-DNAME=first", "-shared", "-fPIC", "-nostdlib",
+                                 "-Wl,-e,entry", name="libfirst.so").read_bytes())
+    # The last section's size, so that the member reaches into a hole that costs its owner nothing.
+    struct.pack_into("<Q", library, len(library) - 32, 100 << 20)
+    bundle = program.parent / "bundle"
+    with open(bundle, "wb") as file:
+        file.write(bytes(PAGE) + library)
+        file.truncate(101 << 20)
+    target = alice.start(program, 0.2, bundle, PAGE)
+    samples = record_after_change(alice.profd, target, ["started", "mapped"], is_during=False)
+    [problem] = {frame.mapping.problem for sample in samples for frame in sample.user_frames
+                 if frame.path.startswith(str(bundle))}
+    assert "Raise memory-per-recording" in problem

@@ -4,6 +4,7 @@
  *
  * WHOSE is "program", "library", or "all" for every segment of the program. HOW is
  *   mremap, unmap, memfd, file: the way to put the copy in place
+ *   swapped:     by mremap, and the copy has other instructions when it comes
  *   patched:     the copy has other instructions from the start
  *   overwritten: it gets them after a third cue, with no system call */
 #include <dlfcn.h>
@@ -26,7 +27,7 @@
 
 void OWN(leaf)(int64_t turns);
 void OWN(work)(int64_t nanoseconds);
-void OWN(move)(void *function, const char *how, bool wants_all);
+void OWN(move)(void *leaf, const char *how, bool wants_all);
 
 FRAME void OWN(leaf)(int64_t turns)
 {
@@ -48,10 +49,18 @@ static void *map(void *start, size_t size, int rights, int flags, int fd)
 	return mapped;
 }
 
-static void move_pages(char *start, size_t size, const char *how)
+static void patch(void *leaf)
+{
+	/* 1: dec %rdi; jnz 1b; ret */
+	memcpy(leaf, "\x48\xff\xcf\x75\xfb\xc3", 6);
+}
+
+static void move_pages(char *start, size_t size, const char *how, char *leaf)
 {
 	char *copy = memcpy(map(NULL, size, ALL_RIGHTS, MAP_ANONYMOUS, -1), start, size);
-	if (!strcmp(how, "mremap")) {
+	if (!strcmp(how, "swapped"))
+		patch(copy + (leaf - start));
+	if (!strcmp(how, "mremap") || !strcmp(how, "swapped")) {
 		mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start);
 	} else if (!strcmp(how, "memfd") || !strcmp(how, "file")) {
 		int fd = *how == 'm' ? memfd_create("text", 0) : fileno(tmpfile());
@@ -65,11 +74,11 @@ static void move_pages(char *start, size_t size, const char *how)
 	}
 }
 
-void OWN(move)(void *function, const char *how, bool wants_all)
+void OWN(move)(void *leaf, const char *how, bool wants_all)
 {
 	Dl_info info;
 	struct link_map *loaded;
-	dladdr1(function, &info, (void **)&loaded, RTLD_DL_LINKMAP);
+	dladdr1(leaf, &info, (void **)&loaded, RTLD_DL_LINKMAP);
 	const Elf64_Ehdr *header = info.dli_fbase;
 	Elf64_Phdr segments[32];
 	size_t count = header->e_phnum;
@@ -78,17 +87,11 @@ void OWN(move)(void *function, const char *how, bool wants_all)
 		uintptr_t start = loaded->l_addr + each->p_vaddr;
 		uintptr_t end = (start + each->p_memsz + PAGE - 1) & -PAGE;
 		if (each->p_type == PT_LOAD && (wants_all || each->p_flags & PF_X))
-			move_pages((char *)(start & -PAGE), end - (start & -PAGE), how);
+			move_pages((char *)(start & -PAGE), end - (start & -PAGE), how, leaf);
 	}
 }
 
 #ifndef LIBRARY
-
-static void patch(void *leaf)
-{
-	/* 1: dec %rdi; jnz 1b; ret */
-	memcpy(leaf, "\x48\xff\xcf\x75\xfb\xc3", 6);
-}
 
 int main(int argc, char **argv)
 {
@@ -101,7 +104,7 @@ int main(int argc, char **argv)
 
 	await_cue("loaded");
 	work(20 * MILLISECOND);
-	move(work, argv[3], !strcmp(argv[2], "all"));
+	move(leaf, argv[3], !strcmp(argv[2], "all"));
 	if (!strcmp(argv[3], "patched"))
 		patch(leaf);
 	await_cue("moved");

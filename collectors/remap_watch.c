@@ -1,0 +1,155 @@
+/* Processes take turns, so the cost does not grow with their number. */
+#include "collectors/remap_watch.h"
+
+#include "collectors/clock.h"
+
+#define SHORTEST_INTERVAL (50 * MILLISECOND)
+/* So that the readings take 0.1% of a CPU. */
+#define INTERVAL_IN_READINGS 1000
+#define LONGEST_CREDIT SECOND
+
+struct reading {
+	struct process *process;
+	uint64_t time;
+	char *maps;
+};
+
+struct remap_watch {
+	struct capture *capture;
+	/* Of struct process and of struct reading, each with a reference to the process. */
+	GQueue waiting;
+	GArray *readings;
+	uint64_t next_reading;
+};
+
+static void reading_clear(void *data)
+{
+	struct reading *reading = data;
+	process_unref(reading->process);
+	g_free(reading->maps);
+}
+
+struct remap_watch *remap_watch_new(struct capture *capture)
+{
+	struct remap_watch *watch = g_new0(struct remap_watch, 1);
+	watch->capture = capture;
+	watch->readings = g_array_new(FALSE, FALSE, sizeof(struct reading));
+	g_array_set_clear_func(watch->readings, reading_clear);
+	return watch;
+}
+
+void remap_watch_free(struct remap_watch *watch)
+{
+	g_queue_clear_full(&watch->waiting, (GDestroyNotify)process_unref);
+	g_array_unref(watch->readings);
+	g_free(watch);
+}
+
+static uint64_t last_certain_time(const struct process *process)
+{
+	return MAX(process->compared_time, process->read_time);
+}
+
+void remap_watch_add(struct remap_watch *watch, struct process *process, uint64_t time)
+{
+	if (process->awaits_comparison || !watch->capture->has_process_records ||
+	    time < last_certain_time(process) + SHORTEST_INTERVAL)
+		return;
+	process->awaits_comparison = true;
+	g_queue_push_tail(&watch->waiting, process_ref(process));
+}
+
+void remap_watch_read(struct remap_watch *watch, uint64_t now)
+{
+	watch->next_reading = MAX(watch->next_reading, now - MIN(now, LONGEST_CREDIT));
+	while (watch->waiting.length && watch->next_reading <= now) {
+		struct reading reading = { .process = g_queue_pop_head(&watch->waiting),
+					   .time = clock_now() };
+		uint64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
+		reading.maps = reading.process->has_ended ? NULL : process_maps(reading.process);
+		watch->next_reading +=
+			(clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time) * INTERVAL_IN_READINGS;
+		g_array_append_val(watch->readings, reading);
+	}
+}
+
+static const char *file_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	return slash ? slash + 1 : path;
+}
+
+/* Records and procfs may disagree on a file's inode, as on overlayfs, or on its path. */
+static bool is_other_code(const struct mapping *old, const struct mapped_file *file,
+			  uint64_t file_offset)
+{
+	if (!old->file.path || !file->path)
+		return old->file.path != file->path;
+	return old->file.start.value - old->file_offset != file->start.value - file_offset ||
+	       (old->file.inode != file->inode &&
+		!g_str_equal(file_name(old->file.path), file_name(file->path)));
+}
+
+struct comparison {
+	struct capture *capture;
+	const struct reading *reading;
+};
+
+/* A true copy of the code has had the right names all along. */
+static void note_wrong_names(struct capture *capture, struct process *process,
+			     struct process_address place, const char *name)
+{
+	process->stack_time = clock_now();
+	if (process->has_noted_remap ||
+	    process_locate(process, place, &(struct frame){ 0 })->is_copy)
+		return;
+	process->has_noted_remap = true;
+	capture_note(capture,
+		     "some names of pid %d are uncertain: it moved other memory over the code of "
+		     "%s, which profd saw up to %.2f s later.\n"
+		     "To leave that time out, attach after the program has moved its code.",
+		     process->pid, name,
+		     (double)(process->stack_time - last_certain_time(process)) / SECOND);
+}
+
+static void compare_mapping(void *data, const struct mapped_file *file, uint64_t file_offset)
+{
+	const struct comparison *comparison = data;
+	const struct reading *reading = comparison->reading;
+	struct address_space *space = &reading->process->space;
+	const struct mapping *replaced = NULL;
+	guint first = address_space_first_past(space, file->start.value), index = first;
+	for (; index < space->mappings->len; index++) {
+		const struct mapping *old = &g_array_index(space->mappings, struct mapping, index);
+		if (old->file.start.value >= file->end.value)
+			break;
+		/* A record has told of a later time. */
+		if (old->time >= reading->time)
+			return;
+		if (is_other_code(old, file, file_offset))
+			replaced = old;
+	}
+	if (!replaced && index > first)
+		return;
+	g_autofree char *name = replaced && replaced->file.path && replaced->is_resolved
+					? g_strdup(file_name(replaced->file.path))
+					: NULL;
+	address_space_map(space, file, file_offset, reading->time);
+	if (name)
+		note_wrong_names(comparison->capture, reading->process, file->start, name);
+}
+
+void remap_watch_compare(struct remap_watch *watch)
+{
+	for (guint i = 0; i < watch->readings->len; i++) {
+		const struct reading *reading = &g_array_index(watch->readings, struct reading, i);
+		struct process *process = reading->process;
+		if (!process->has_ended && !process->is_in_doubt &&
+		    process->read_time < reading->time)
+			procfs_parse_maps(reading->maps, compare_mapping,
+					  &(struct comparison){ watch->capture, reading });
+		process->compared_time = reading->time;
+		process->awaits_comparison = false;
+	}
+	g_array_set_size(watch->readings, 0);
+}

@@ -1,0 +1,16 @@
+/* The kernel writes no record of mremap(), which can put other code in the place of a file's. So
+ * the mappings of processes that are being sampled are compared with procfs now and then. */
+#pragma once
+
+#include "collectors/capture.h"
+
+struct remap_watch *remap_watch_new(struct capture *capture);
+void remap_watch_free(struct remap_watch *watch);
+
+/* A stack of @process was taken at @time. Quick. */
+void remap_watch_add(struct remap_watch *watch, struct process *process, uint64_t time);
+
+/* Before a drain: reads the mappings that are due. */
+void remap_watch_read(struct remap_watch *watch, uint64_t now);
+/* After it, when all records up to that reading are applied: takes over what none has told. */
+void remap_watch_compare(struct remap_watch *watch);
