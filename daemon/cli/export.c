@@ -42,13 +42,16 @@ static gboolean export(struct input *input, const char *path, const char *format
 }
 
 /* Folded stacks have no place for this, and other viewers hide it. */
-static void warn_of_losses(const struct profile *profile)
+static void warn_of_doubts(const struct profile *profile)
 {
 	uint64_t lost = profile_lost_of_metric(profile);
 	if (lost)
 		message_print("the recording lost %s of its %s.\n`profd report` gives the causes.",
 			      figure_count(lost).text,
 			      profile->metric->events ? "events" : "samples");
+	if (profile_is_estimate(profile))
+		message_print("small blocks are estimated from samples.\n"
+			      "Record with a lower --alloc-interval to take more.");
 }
 
 int command_export(int argc, char **argv)
@@ -82,6 +85,6 @@ int command_export(int argc, char **argv)
 	signal(SIGXFSZ, SIG_IGN);
 	if (!export(input, path ?: "-", format, includes_arguments, &error))
 		return message_fail(error);
-	warn_of_losses(input->profile);
+	warn_of_doubts(input->profile);
 	return EXIT_DONE;
 }

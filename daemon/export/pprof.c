@@ -325,6 +325,10 @@ static GArray *make_comments(struct pprof *pprof)
 			    loss_unit_term(loss.unit).key, loss.count,
 			    profile_string(profile, loss.cause));
 	}
+	if (profile_is_estimate(profile))
+		add_comment(pprof, comments,
+			    "small blocks are estimated from %" G_GUINT64_FORMAT " samples",
+			    profile->estimating_samples);
 	if (pprof->quantum)
 		add_comment(pprof, comments,
 			    "too many stacks: those under %.3g%% were drawn by lot, so shares that "

@@ -177,6 +177,12 @@ static inline struct profile *profile_part(const struct profile *profile, enum m
 	return profile->parts[metric] ?: (struct profile *)profile;
 }
 
+/* Whether some of its weights are those of sampled blocks, which stand for others. */
+static inline bool profile_is_estimate(const struct profile *profile)
+{
+	return profile->metric->unit == UNIT_BYTES && profile->estimating_samples;
+}
+
 /* Adds to what was recorded before the filter. False, adding nothing, past the limit on sums. */
 bool profile_record(struct profile *profile, struct amount amount);
 

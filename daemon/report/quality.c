@@ -40,6 +40,8 @@ char *quality_line(const struct profile *profile)
 		g_string_append_printf(line, ", %s of %s unnamed",
 				       figure_share(self.unnamed, self.named + self.unnamed).text,
 				       self_weight_name(profile));
+	if (profile_is_estimate(profile))
+		g_string_append(line, ", small blocks estimated");
 	return g_string_free(line, FALSE);
 }
 

@@ -94,6 +94,7 @@ static void write_layer(struct page_data *data, const struct profile *recording,
 	struct profile with_losses = *profile;
 	with_losses.losses = recording->losses;
 	with_losses.loss_counts = recording->loss_counts;
+	with_losses.estimating_samples = recording->estimating_samples;
 	g_autofree char *quality = quality_line(&with_losses);
 	bool is_wall = recording->settings.mode == PROFD__V1__MODE__MODE_WALL;
 

@@ -1,5 +1,6 @@
 """What is live is what the program holds, by whichever way it allocates and frees."""
 
+import gzip
 import math
 import os
 import shutil
@@ -116,6 +117,14 @@ def test_a_late_recording_misses_no_threads_first_bytes(profd, processes, lifeti
     samples = allocations["estimating_samples"]
     assert samples == allocations["total"] / interval
     assert f"estimated from {samples} samples" in profd.run("report", path).stdout
+    for kind, mark in (("pb.gz", b"small blocks are estimated"),
+                       ("trace.json", b"small blocks estimated"),
+                       ("firefox.json", b"small blocks estimated")):
+        export = path.with_name(f"bytes.{kind}")
+        run = profd.run("export", path, "--metric=alloc-bytes", "-o", export)
+        assert "small blocks are estimated" in run.stderr
+        data = export.read_bytes()
+        assert mark in (gzip.decompress(data) if kind == "pb.gz" else data)
 
 
 @pytest.mark.parametrize("lead, call, note", [

@@ -174,6 +174,7 @@ def test_metrics_of_a_real_recording(page, profd, show):
     recording.finish()
     assert_table_is_the_report(page, profd, show(recording.path))
     page.choose("#metric", "alloc-bytes")
+    assert "small blocks estimated" in page.text("#quality")
     assert_table_is_the_report(page, profd, recording.path, "--metric=alloc-bytes")
 
 
