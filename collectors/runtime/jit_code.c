@@ -93,7 +93,7 @@ size_t jit_code_sources(const struct jit_code *code, uint64_t address,
 {
 	struct jit_line line = code->lines && code->lines->len
 				       ? *find_line(code->lines, address - code->start)
-				       : (struct jit_line){ .line = code->line };
+				       : (struct jit_line){ 0 };
 	size_t count = 0;
 	for (; line.caller;
 	     line = g_array_index(code->call_sites, struct jit_line, line.caller - 1))
@@ -113,7 +113,6 @@ static size_t lines_weight(const GArray *lines)
 size_t jit_code_weight(const struct jit_code *code)
 {
 	return sizeof(*code) + (code->name ? strlen(code->name) : 0) +
-	       (code->signature ? strlen(code->signature) : 0) +
-	       (code->bytes ? code->size : 0) + lines_weight(code->lines) +
-	       lines_weight(code->call_sites);
+	       (code->signature ? strlen(code->signature) : 0) + (code->bytes ? code->size : 0) +
+	       lines_weight(code->lines) + lines_weight(code->call_sites);
 }

@@ -78,7 +78,9 @@ static void add_frame(GString *to, json_object *frame, int64_t number)
 		g_string_append(line, " (inlined)");
 	const char *file = field_text(frame, "file"), *module = field_text(frame, "module");
 	if (file)
-		g_string_append_printf(line, " at %s:%" PRId64, file, field_number(frame, "line"));
+		g_string_append_printf(line, " at %s", file);
+	if (file && field_number(frame, "line"))
+		g_string_append_printf(line, ":%" PRId64, field_number(frame, "line"));
 	if (!field_flag(frame, "inlined"))
 		g_string_append_printf(line, "  [%s%s%s]", module ?: "", module ? "+" : "",
 				       field_text(frame, "offset") ?: "?");

@@ -18,7 +18,7 @@ static const struct rule function_rules[] = {
 	{ LAYER_STANDARD, "std::* __gnu_cxx::* __gthread_* __cxa_* __cxxabiv1::* __rust_* __rdl_* "
 			  "__rg_* __rustc::* __rustc[* rust_panic rust_begin_unwind _cgo_* x_cgo_* "
 			  "crosscall*" },
-	{ LAYER_RUNTIME, "(wrapper* (trampoline)* IL_STUB_* Interpreter StubRoutines* Builtin:* "
+	{ LAYER_RUNTIME, "(wrapper* (trampoline)* IL_STUB_* StubRoutines* Builtin:* "
 			 "BytecodeHandler:*" },
 	{ LAYER_CLASS_LIBRARY, "System.* Interop.* Interop+* Interop/* string:* object:* java.* "
 			       "jdk.* sun.*" },
@@ -35,6 +35,10 @@ static const struct rule module_rules[] = {
 			 "libnio.so libnet.so java node libnode.so*" },
 	{ LAYER_CLASS_LIBRARY, "mscorlib.dll* System.*" },
 };
+
+/* Each frame of these stands for a function that has no name, and may be the user's. */
+static const char interpreters[] =
+	"Interpreter Builtin:InterpreterEntryTrampoline* Builtins_InterpreterEntryTrampoline*";
 
 /* Where a static program waits in its C library. Each may have underscores in front. */
 static const char c_library_waits[] =
@@ -176,6 +180,8 @@ enum code_layer code_layer_of(struct code_names names)
 				     names.module ?: "", names.file ?: "", names.is_inlined };
 	if (g_str_has_prefix(names.function, "operator new"))
 		return LAYER_SYSTEM;
+	if (matches(interpreters, names.function))
+		return LAYER_USER;
 	enum code_layer by_name =
 		look_up(function_rules, G_N_ELEMENTS(function_rules), names.function);
 	enum code_layer by_module = look_up(module_rules, G_N_ELEMENTS(module_rules), names.module);

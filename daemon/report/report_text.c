@@ -60,8 +60,10 @@ static void add_line_cells(struct table *table, const struct profile *profile,
 	const char *file = profile_string(profile, rank->place.file);
 	const char *slash = strrchr(file, '/');
 	add_share(table, profile, rank->total);
-	if (*file)
+	if (*file && rank->place.line)
 		table_add_printf(table, "%s:%u", slash ? slash + 1 : file, rank->place.line);
+	else if (*file)
+		table_add_printf(table, "%s:?", slash ? slash + 1 : file);
 	else
 		table_add(table, "?");
 	add_hot_cells(table, profile, rank);

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -45,9 +46,10 @@ def test_node_under_record(profd, collector, tmp_path):
     total = sum(map(seconds, parts.values()))
     assert seconds(parts["seventy"]) / total == pytest.approx(0.7, abs=0.08)
     assert seconds(parts["twenty"]) / total == pytest.approx(0.2, abs=0.05)
-    line = SCRIPT.read_text().splitlines().index("function seventy(seconds) {") + 1
     places = [frame.places[0] for frame in parts["seventy"][0].user_frames]
-    assert ("seventy", str(SCRIPT), line) in places
+    assert ("seventy", str(SCRIPT), 0) in places, "a perf map does not tell which line ran"
+    lines = profd.run("report", "--lines", "-n", "all", recording.path).stdout
+    assert set(re.findall(r"split\.js:(\S+) +\[jit\]", lines)) == {"?"}
     assert not list(tmp_path.glob("isolate-*"))
     assert not Path(f"/tmp/perf-{profile.samples[0].process.pid}.map").exists()
 
@@ -64,6 +66,15 @@ def test_java_under_record(profd, collector, java):
     assert {frame.named for sample in profile.samples for frame in sample.stack
             if frame.function == "Interpreter"} == {False}
     assert not Path(f"/tmp/perf-{profile.samples[0].process.pid}.map").exists()
+
+
+def test_a_wait_in_interpreted_java_blames_no_other_function(profd, workload):
+    need_tools("java", "javac")
+    folder = workload("Nap.java", name="Nap.class").parent
+    recording = profd.launch("java", "-cp", folder, "Nap", mode="wall")
+    [tid] = {sample.thread.tid for sample in recording.finish().samples
+             if any(name.startswith("JVM_Sleep") for name in sample.functions)}
+    assert profd.report(recording.path, thread=tid)["waits"][0]["function"] == "Interpreter"
 
 
 def sweepers_of(recording):

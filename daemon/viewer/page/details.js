@@ -113,7 +113,7 @@ export function showDetails(scene, palette, fn, update) {
     const cell = make(
       "td",
       "name",
-      `${file.slice(slash)}:${data.places.line[place]}`,
+      `${file.slice(slash)}:${data.places.line[place] || "?"}`,
       make("span", "faint", ` ${file.slice(0, slash)}`),
     );
     cell.title = file;

@@ -9,6 +9,8 @@ static const struct {
 	struct code_names names;
 } cases[] = {
 	{ LAYER_USER, { 0 } },
+	{ LAYER_USER, { "Interpreter", .module = "[jit]" } },
+	{ LAYER_USER, { "Builtins_InterpreterEntryTrampoline", .module = "node" } },
 	{ LAYER_START, { "start_thread", .module = "libc.so.6" } },
 	{ LAYER_PROFD, { "on_allocation", .module = "libmono-profiler-profd.so" } },
 	{ LAYER_SYSTEM, { .module = "libc.so.6" } },
