@@ -4,6 +4,7 @@
 #include "daemon/cli/commands.h"
 #include "daemon/cli/input.h"
 #include "daemon/export/formats.h"
+#include "daemon/report/quality.h"
 #include "daemon/text/figures.h"
 #include "daemon/text/messages.h"
 #include "daemon/text/values.h"
@@ -17,6 +18,9 @@ static gboolean convert(struct input *input, const struct format *format, struct
 		return FALSE;
 	if (format->has_only_stacks)
 		input_suggest_metric(input);
+	/* A note may say that figures are uncertain, and this format has no place for it. */
+	if (format->write == folded_write)
+		quality_print_bare_notes(input->profile, 0, stderr);
 	return format_write(format, input->profile, encoder, error);
 }
 

@@ -50,6 +50,7 @@ static void print_side(const char *title, const struct profile *profile, FILE *t
 		figure_weight(profile, profile->total.weight).text,
 		figure_time(profile->duration).text);
 	quality_print_line(profile, to);
+	quality_print_bare_notes(profile, 10, to);
 }
 
 static void print_whole(const struct comparison *comparison, FILE *to)

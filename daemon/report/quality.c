@@ -69,6 +69,28 @@ void quality_print_notes(const struct profile *profile, uint32_t skipped, FILE *
 	}
 }
 
+void quality_print_bare_notes(const struct profile *profile, int indent, FILE *to)
+{
+	for (uint32_t id = 1; id <= profile->notes.count; id++) {
+		fprintf(to, "%*sNote: ", indent, "");
+		print_paragraph(profile_note(profile, id), indent + 6, to);
+	}
+}
+
+void quality_print_inlining(const struct profile *profile, FILE *to)
+{
+	for (uint32_t id = 1; id <= blob_table_count(&profile->frames); id++) {
+		if (profile_frame(profile, id)->source ==
+		    PROFD__V1__NAME_SOURCE__NAME_SOURCE_RUNTIME) {
+			fputs("\nA compiled method's self share includes what its runtime has "
+			      "inlined "
+			      "without telling.\n",
+			      to);
+			return;
+		}
+	}
+}
+
 void quality_print_losses(const struct profile *profile, FILE *to)
 {
 	if (!profile->losses.count)

@@ -270,6 +270,7 @@ void report_print_text(const struct profile *profile, const struct report_option
 	if (options->sort_by_total)
 		ranking_sort_by_total(places);
 	print_section(profile, options->by_line ? &lines : &functions, places, options->limit, to);
+	quality_print_inlining(profile, to);
 	g_autoptr(GArray) by_module = rank_modules(profile);
 	print_section(profile, &modules, by_module, options->limit, to);
 	g_autoptr(GArray) by_program = rank_programs(profile);

@@ -130,6 +130,7 @@ static void print_commands(const struct profile *profile, FILE *to)
 static void print_about(const struct profile *profile, FILE *to)
 {
 	report_print_heading(profile, to);
+	quality_print_inlining(profile, to);
 	quality_print_truncation(profile, to);
 	quality_print_unnamed(profile, 20, to);
 	if (profile->shows_commands)

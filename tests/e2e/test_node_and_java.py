@@ -50,6 +50,7 @@ def test_node_under_record(profd, collector, tmp_path):
     assert ("seventy", str(SCRIPT), 0) in places, "a perf map does not tell which line ran"
     lines = profd.run("report", "--lines", "-n", "all", recording.path).stdout
     assert set(re.findall(r"split\.js:(\S+) +\[jit\]", lines)) == {"?"}
+    assert "includes what its runtime has inlined" in lines
     assert not list(tmp_path.glob("isolate-*"))
     assert not Path(f"/tmp/perf-{profile.samples[0].process.pid}.map").exists()
 
