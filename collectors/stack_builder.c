@@ -46,12 +46,24 @@ enum walk_end stack_add_kernel(struct stack_builder *builder, const uint64_t *ad
 	return WALK_GOES_ON;
 }
 
+static void note_overwritten_copy(struct capture *capture, struct process *process)
+{
+	process->has_overwritten_copy = false;
+	capture_note(capture,
+		     "some names of pid %d are uncertain: it wrote over its copy of a file's code, "
+		     "and the last samples with that file's names may be of the new code.\n"
+		     "To leave that time out, attach after the program has changed its code.",
+		     process->pid);
+}
+
 static struct mapping *locate(struct stack_builder *builder, struct process_address address,
 			      struct frame *frame)
 {
 	struct process *process = builder->process;
 	struct mapping *mapping =
 		builder->knows_mappings ? process_locate(process, address, frame) : NULL;
+	if (process->has_overwritten_copy)
+		note_overwritten_copy(builder->capture, process);
 	if (mapping && !process->jit && (!frame->image || image_facts(frame->image)->problem))
 		jit_store_meet(builder->capture->jit, process, builder->time);
 	if (mapping && process->jit)

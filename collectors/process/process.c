@@ -212,6 +212,7 @@ static void resolve_mapping(struct process *process, struct mapping *mapping)
 		struct file_holder holder = holder_of(process, mapping);
 		if (copied_code_still_matches(mapping, &holder))
 			return;
+		process->has_overwritten_copy = true;
 		address_space_move_stamp(&process->space, holder.time);
 		mapping->stamp = process->space.stamp;
 	}

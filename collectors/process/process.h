@@ -37,6 +37,8 @@ struct process {
 	/* The remap watch's: when they were last compared with procfs, or the process began. */
 	uint64_t compared_time;
 	bool awaits_comparison, has_noted_remap;
+	/* A copy of a file's code was found to have been written over, and no note has said so. */
+	bool has_overwritten_copy;
 	/* When the stack that is being built for it was taken; 0 for now. */
 	uint64_t stack_time;
 	/* Records of it may have been lost, so they must be read again before they are used. */

@@ -126,6 +126,9 @@ static void set_side(json_object *parent, const char *key, const struct comparis
 	set_number(object, "lost_events",
 		   profile_lost(profile, PROFD__V1__LOSS_UNIT__LOSS_UNIT_EVENTS));
 	set_real(object, "scale", side->scale);
+	json_object *notes = set_child(object, "notes", json_object_new_array());
+	for (uint32_t id = 1; id <= profile->notes.count; id++)
+		json_object_array_add(notes, json_object_new_string(profile_note(profile, id)));
 }
 
 static json_object *describe_gate(const struct gate *gate)

@@ -175,8 +175,11 @@ def test_a_copy_that_is_overwritten_loses_its_names(sampler, processes, workload
     target.wait_for("worked")
     target.send()
     target.wait_for("done")
-    late = recording.stop().samples[-20:]
+    profile = recording.stop()
+    late = profile.samples[-20:]
     assert late and not [sample for sample in late if "library_leaf" in sample.functions]
+    was_named = bool(profile.under("library_leaf"))
+    assert any("wrote over its copy" in note for note in profile.notes) == was_named
 
 
 def test_dump_of_copied_code(profd, processes, workload):

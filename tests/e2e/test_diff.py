@@ -61,7 +61,7 @@ def test_a_side_has_the_keys_of_a_report(profd, tmp_path):
     stream.add(loss={"cause": "ring full", "count": 3})
     stream.add(loss={"unit": "LOSS_UNIT_EVENTS", "cause": "ring full", "count": 5})
     report = profd.report(stream.save(tmp_path, "a"))
-    keys = "target", "duration", "samples", "weight", "lost_samples", "lost_events"
+    keys = "target", "duration", "samples", "weight", "lost_samples", "lost_events", "notes"
     assert diff(profd, "a", "a")[0]["before"] == {"scale": 1, **{key: report[key] for key in keys}}
 
 

@@ -1,5 +1,6 @@
 """Where a collector can only estimate, the recording says so."""
 
+import json
 import os
 
 import pytest
@@ -24,4 +25,6 @@ def test_a_diff_and_folded_stacks_show_the_notes(profd, tmp_path):
     stream.end()
     path = stream.save(tmp_path)
     assert profd.run("diff", path, path).stdout.count("Note: callers are uncertain") == 2
+    after = json.loads(profd.run("diff", "--json", path, path).stdout)["after"]
+    assert after["notes"] == ["callers are uncertain"]
     assert "Note: callers are uncertain" in profd.run("export", path, "-ffolded").stderr
