@@ -15,6 +15,9 @@ static const struct rule function_rules[] = {
 	{ LAYER_START, "_start __libc_start_* start_thread clone clone3 __clone __clone3" },
 	{ LAYER_PROFD, "profd_raise_*" },
 	{ LAYER_SYSTEM, "__libc_* malloc calloc realloc" },
+	/* Go's stubs, which are the same for every system call. */
+	{ LAYER_SYSTEM, "internal/runtime/syscall* runtime/internal/syscall.* syscall.Syscall* "
+			"syscall.RawSyscall*" },
 	{ LAYER_STANDARD, "std::* __gnu_cxx::* __gthread_* __cxa_* __cxxabiv1::* __rust_* __rdl_* "
 			  "__rg_* __rustc::* __rustc[* rust_panic rust_begin_unwind _cgo_* x_cgo_* "
 			  "crosscall*" },
@@ -30,6 +33,8 @@ static const struct rule module_rules[] = {
 			"librt.so* ld-linux* ld-2.* ld-musl* [vdso] libgcc_s.so* libgomp.so* "
 			"libjemalloc.so* libtcmalloc* libmimalloc*" },
 	{ LAYER_STANDARD, "libstdc++.so* libc++.so* libc++abi.so* libstd-* libgo.so*" },
+	/* Some builds of Node.js hold this, and some load it. */
+	{ LAYER_STANDARD, "libuv.so*" },
 	{ LAYER_RUNTIME, "mono-sgen libmonosgen* libmono-* libcoreclr.so libclrjit.so libSystem.* "
 			 "libhostfxr.so libhostpolicy.so dotnet libjvm.so libjava.so libjli.so "
 			 "libnio.so libnet.so java node libnode.so*" },

@@ -5,7 +5,9 @@ import re
 
 import pytest
 
+from support import BUILD
 from support.made_stream import Code, MadeStream
+from support.needs import need_files
 from support.readers import assert_cause_and_cure, pprof_top, read_folded
 from support.threads import wait_until_blocked
 
@@ -62,6 +64,16 @@ def test_a_wait_is_the_users(profd, processes, workload, name):
     # Go's idle threads run nothing of the user's.
     assert {function for function in waiters
             if not re.match(r"runtime[./]|internal/", function)} == BUILDS[name][3]
+
+
+def test_a_wait_in_a_node_that_loads_libuv_is_the_users(profd, tmp_path):
+    node = BUILD / "node-24/bin/node"
+    need_files(str(node))
+    (tmp_path / "wait.js").write_text(
+        "function awaitChild() { require('child_process').execSync('sleep 0.5'); } awaitChild();")
+    profd.run("record", "--mode=wall", "--", node, "wait.js")
+    waits = profd.report(tmp_path / "profile.profd")["waits"]
+    assert "awaitChild" in {row["function"] for row in waits}, waits
 
 
 def test_a_crash_is_the_users(profd, workload):

@@ -42,7 +42,8 @@ static const struct {
 	{ LAYER_USER, { "<alloc::vec::Vec<fn() -> u8> as app::Save>::save", .module = "app" } },
 	{ LAYER_USER, { "<unknown>", .module = "app" } },
 
-	{ LAYER_STANDARD, { "runtime/internal/syscall.Syscall6", .file = "asm_linux_amd64.s" } },
+	{ LAYER_SYSTEM, { "runtime/internal/syscall.Syscall6", .file = "asm_linux_amd64.s" } },
+	{ LAYER_SYSTEM, { "internal/runtime/syscall/linux.Syscall6", .file = "asm_amd64.s" } },
 	{ LAYER_STANDARD, { "net/http.(*conn).serve", .file = "net/http/server.go" } },
 	{ LAYER_STANDARD, { "slices.Grow[example.com/app.Row]", .file = "slices/slices.go" } },
 	{ LAYER_STANDARD, { "golang.org/x/sys/unix.Poll", .file = "unix/syscall_linux.go" } },
@@ -52,6 +53,7 @@ static const struct {
 	{ LAYER_USER, { "go.uber.org/zap.New", .file = "zap/logger.go" } },
 	{ LAYER_USER, { "sync.part.0", .module = "app", .file = "/src/disk.c" } },
 
+	{ LAYER_STANDARD, { "uv__io_poll", .module = "libuv.so.1.0.0" } },
 	{ LAYER_RUNTIME, { "Parker::park", .module = "libjvm.so" } },
 	{ LAYER_CLASS_LIBRARY, { .function = "java.util.concurrent.locks.LockSupport.park" } },
 	{ LAYER_CLASS_LIBRARY, { "readFileSync", .file = "node:fs" } },
