@@ -98,6 +98,13 @@ SET_LIMIT(setrlimit64)
 SWAP_LIMIT(prlimit)
 SWAP_LIMIT(prlimit64)
 
+/* With an argument on the stack, clang makes no tail call unless it is told to. */
+#if __has_attribute(musttail)
+#define TAIL_CALL __attribute__((musttail))
+#else
+#define TAIL_CALL
+#endif
+
 /* It must end in a tail call, for a clone() through it returns twice, or on another stack. */
 PROFD_API system_call_function any_system_call __asm__("syscall");
 long any_system_call(long number, long a, long b, long c, long d, long e, long f)
@@ -113,5 +120,6 @@ long any_system_call(long number, long a, long b, long c, long d, long e, long f
 		return signals_swap_kernel_action((int)a, (void *)b, (void *)c, d);
 	if (number == SYS_mlockall)
 		return as_libc_returns(profd_lock_all((int)a));
-	return ((system_call_function *)NEXT_NAMED("syscall"))(number, a, b, c, d, e, f);
+	system_call_function *next = NEXT_NAMED("syscall");
+	TAIL_CALL return next(number, a, b, c, d, e, f);
 }
