@@ -91,6 +91,12 @@ def test_descriptors_that_run_out_later_are_named_in_the_summary(
     assert "`ulimit -n`" in recording.process.stderr
 
 
+# Without a limit from its start, malloc would reserve room that a later limit cannot take away.
+LIMITED_PROFD = ("prlimit", f"--as={4096 * MIB}", PROFD)
+# Each round has a long command line of its own, for which profd needs more memory.
+GROWING_ROUND = "n=$((n+1)); /usr/bin/python3 -c 'import ssl, sqlite3' $(printf %04000d $n)"
+
+
 def starve(pid):
     """Leaves enough to load profd anew, and less than it is using."""
     resource.prlimit(pid, resource.RLIMIT_AS, (36 * MIB, 36 * MIB))
@@ -99,10 +105,9 @@ def starve(pid):
 @pytest.mark.collectors("perf", "ptrace")
 def test_a_record_that_runs_out_of_memory_goes_on_as_a_wrapper(processes, collector):
     script = ("trap 'echo signalled' USR2; echo $((6*7)); "
-              "until [ -e go ]; do /usr/bin/python3 -c 'import ssl, sqlite3'; done; "
-              "read -r x; echo got$x")
-    terminal = Terminal(processes, PROFD, "record", "--collector", collector, "-F", 4999, "--",
-                        "sh", "-c", script)
+              f"until [ -e go ]; do {GROWING_ROUND}; done; read -r x; echo got$x")
+    terminal = Terminal(processes, *LIMITED_PROFD, "record", "--collector", collector, "-F", 4999,
+                        "--", "sh", "-c", script)
     profd = terminal.process.pid
     terminal.wait_for("42\r")
     command = children(profd)[0]
@@ -121,8 +126,8 @@ def test_a_record_that_runs_out_of_memory_goes_on_as_a_wrapper(processes, collec
 
 
 def test_top_gives_the_terminal_back_before_its_message(processes):
-    target = processes.start("sh", "-c", "while :; do /usr/bin/python3 -c 'import ssl'; done")
-    terminal = Terminal(processes, PROFD, "top", target.pid)
+    target = processes.start("sh", "-c", f"while :; do {GROWING_ROUND}; done")
+    terminal = Terminal(processes, *LIMITED_PROFD, "top", target.pid)
     enter_screen, leave_screen = "\x1b[?1049h", "\x1b[?1049l"
     terminal.wait_for(enter_screen)
     terminal.wait_for("Hz")
