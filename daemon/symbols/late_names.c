@@ -19,7 +19,19 @@ struct found_file {
 	struct image_names *names;
 };
 
-enum column { FRAMES, SOURCES, DEPTHS, FUNCTIONS, FILES, LINES, START_LINES, SIGNATURES, LOCAL_FILES, FOLDED_COUNTS, COLUMN_COUNT };
+enum column {
+	FRAMES,
+	SOURCES,
+	DEPTHS,
+	FUNCTIONS,
+	FILES,
+	LINES,
+	START_LINES,
+	SIGNATURES,
+	LOCAL_FILES,
+	FOLDED_COUNTS,
+	COLUMN_COUNT
+};
 
 struct late_names {
 	const char *const *symbol_folders;
