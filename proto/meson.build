@@ -22,6 +22,7 @@ proto_sources = files(
   'event_cursor.c',
   'event_packing.c',
   'key_table.c',
+  'name_batch.c',
   'sample_batch.c',
   'stream_format.c',
   'stream_reader.c',

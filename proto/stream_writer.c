@@ -7,29 +7,15 @@
 
 #include "proto/definitions.h"
 #include "proto/event_batch.h"
+#include "proto/name_batch.h"
 #include "proto/sample_batch.h"
 #include "proto/stream_format.h"
 
 #define NANOSECONDS_PER_SECOND UINT64_C(1000000000)
-/* Past these, definitions and names are written without waiting for a flush. */
+/* Past this, definitions are written without waiting for a flush. */
 #define FULL_DEFINITIONS_SIZE (256u << 10)
-#define FULL_NAME_LINES 16384u
 /* What a reader keeps for a mapping, a process or a thread, roughly. */
 #define RECORD_SIZE 128
-
-enum name_column {
-	FRAMES,
-	SOURCES,
-	DEPTHS,
-	FUNCTIONS,
-	FILES,
-	LINES,
-	START_LINES,
-	SIGNATURES,
-	LOCAL_FILES,
-	FOLDED_COUNTS,
-	NAME_COLUMN_COUNT
-};
 
 struct stream_writer {
 	packet_handler *handler;
@@ -37,8 +23,7 @@ struct stream_writer {
 	struct definitions definitions;
 	struct sample_columns *samples;
 	struct event_columns *events;
-	/* Of uint32_t. */
-	GArray *names[NAME_COLUMN_COUNT];
+	struct name_columns *names;
 	/* Of Profd__V1__Loss, which own their causes. */
 	GArray *losses;
 	/* The latest time seen, which stamps losses and notes. */
@@ -50,6 +35,11 @@ static void clear_loss(void *loss)
 	g_free(((Profd__V1__Loss *)loss)->cause);
 }
 
+static uint32_t number_string(void *stream, const char *text)
+{
+	return stream_intern_string(stream, text);
+}
+
 struct stream_writer *stream_writer_new(packet_handler *handler, void *data)
 {
 	struct stream_writer *stream = g_new0(struct stream_writer, 1);
@@ -58,8 +48,7 @@ struct stream_writer *stream_writer_new(packet_handler *handler, void *data)
 	definitions_init(&stream->definitions);
 	stream->samples = sample_columns_new(0);
 	stream->events = event_columns_new();
-	for (size_t i = 0; i < NAME_COLUMN_COUNT; i++)
-		stream->names[i] = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	stream->names = name_columns_new(number_string, stream);
 	stream->losses = g_array_new(FALSE, FALSE, sizeof(Profd__V1__Loss));
 	g_array_set_clear_func(stream->losses, clear_loss);
 	return stream;
@@ -70,8 +59,7 @@ void stream_writer_free(struct stream_writer *stream)
 	definitions_clear(&stream->definitions);
 	sample_columns_free(stream->samples);
 	event_columns_free(stream->events);
-	for (size_t i = 0; i < NAME_COLUMN_COUNT; i++)
-		g_array_unref(stream->names[i]);
+	name_columns_free(stream->names);
 	g_array_unref(stream->losses);
 	g_free(stream);
 }
@@ -232,53 +220,18 @@ size_t stream_add_rows(struct stream_writer *stream, const struct stream_rows *r
 
 static void write_names(struct stream_writer *stream)
 {
-	GArray **columns = stream->names;
-	if (!columns[FRAMES]->len)
+	Profd__V1__Names names;
+	if (!name_columns_view(stream->names, &names))
 		return;
 	write_definitions(stream);
-	Profd__V1__Names names = PROFD__V1__NAMES__INIT;
-	names.n_frames = names.n_sources = names.n_depths = columns[FRAMES]->len;
-	names.frames = (uint32_t *)columns[FRAMES]->data;
-	names.sources = (Profd__V1__NameSource *)columns[SOURCES]->data;
-	names.depths = (uint32_t *)columns[DEPTHS]->data;
-	names.n_functions = names.n_files = names.n_lines = columns[FUNCTIONS]->len;
-	names.functions = (uint32_t *)columns[FUNCTIONS]->data;
-	names.files = (uint32_t *)columns[FILES]->data;
-	names.lines = (uint32_t *)columns[LINES]->data;
-	names.n_start_lines = columns[START_LINES]->len;
-	names.start_lines = (uint32_t *)columns[START_LINES]->data;
-	names.n_signatures = names.n_local_files = names.n_folded_counts = names.n_lines;
-	names.signatures = (uint32_t *)columns[SIGNATURES]->data;
-	names.local_files = (uint32_t *)columns[LOCAL_FILES]->data;
-	names.folded_counts = (uint32_t *)columns[FOLDED_COUNTS]->data;
 	stream->handler(STREAM_PACKET(NAMES, names, &names), stream->data);
-	for (size_t i = 0; i < NAME_COLUMN_COUNT; i++)
-		g_array_set_size(columns[i], 0);
-}
-
-static void append_name(struct stream_writer *stream, enum name_column column, uint32_t value)
-{
-	g_array_append_val(stream->names[column], value);
+	name_columns_empty(stream->names);
 }
 
 void stream_name_frame(struct stream_writer *stream, uint32_t frame, Profd__V1__NameSource source,
 		       const struct stream_line *lines, size_t count)
 {
-	/* Of too long a chain, the outer end stays: it holds the function that was called. */
-	size_t depth = MIN(count, STREAM_MAX_INLINE_DEPTH);
-	append_name(stream, FRAMES, frame);
-	append_name(stream, SOURCES, source);
-	append_name(stream, DEPTHS, depth);
-	for (size_t i = count - depth; i < count; i++) {
-		append_name(stream, FUNCTIONS, stream_intern_string(stream, lines[i].function));
-		append_name(stream, FILES, stream_intern_string(stream, lines[i].file));
-		append_name(stream, LINES, lines[i].line);
-		append_name(stream, START_LINES, lines[i].start_line);
-		append_name(stream, SIGNATURES, stream_intern_string(stream, lines[i].signature));
-		append_name(stream, LOCAL_FILES, stream_intern_string(stream, lines[i].local_file));
-		append_name(stream, FOLDED_COUNTS, lines[i].folded_count);
-	}
-	if (MAX(stream->names[FRAMES]->len, stream->names[LINES]->len) >= FULL_NAME_LINES)
+	if (name_columns_add(stream->names, frame, source, lines, count))
 		write_names(stream);
 }
 

@@ -103,7 +103,7 @@ struct stream_line {
 	uint32_t start_line;
 	/* What tells it from others of its name, as the schema's Names explains; or NULL and 0. */
 	const char *signature, *local_file;
-	uint32_t folded_count;
+	uint32_t folded_count, maybe_folded_count;
 };
 
 typedef struct stream_writer stream_writer;

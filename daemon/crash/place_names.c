@@ -24,7 +24,8 @@ static void name_run(const struct named_line *run, size_t count, GStringChunk *t
 	for (size_t i = 0; i < count; i++)
 		members[i] =
 			(struct namesake){ run[i].line->signature, run[i].line->local_file ?: "",
-					   run[i].line->folded_count, .build = "" };
+					   run[i].line->folded_count,
+					   run[i].line->maybe_folded_count, .build = "" };
 	distinct_names_give(run->line->function, members, count);
 	for (size_t i = 0; i < count; i++) {
 		*run[i].name = g_string_chunk_insert_const(texts, members[i].name);

@@ -9,8 +9,8 @@
 
 /* Shorter text is shown even if all have it in common. */
 #define SHORTEST_OMISSION 32
-/* Of a name that is longer, only the start is sure to be shown. */
-#define LONGEST_KEPT_NAME 96
+/* Of a bare name that was cut already, only this much is sure to be shown. */
+#define KEPT_OF_CUT_NAME 96
 #define MOST_FOLDERS 16
 
 struct candidate {
@@ -98,16 +98,19 @@ static void split(struct run run, bool is_shown, void (*next)(struct run))
 /* Folding comes and goes with a rebuild, so all say it unless it is what parts them. */
 static void show_folding(struct run run)
 {
-	uint32_t most = 0;
+	uint32_t proven = 0, all = 0;
 	for (size_t i = 0; i < run.count; i++) {
-		uint32_t count = run.first[i].member->folded_count;
+		const struct namesake *member = run.first[i].member;
+		uint32_t count = member->folded_count + member->maybe_folded_count;
 		run.first[i].trait = count ? "folded" : "";
-		most = MAX(most, count);
+		proven = MAX(proven, member->folded_count);
+		all = MAX(all, count);
 	}
 	bool parts_them = traits_differ(run);
-	for (size_t i = 0; most && i < run.count; i++)
+	for (size_t i = 0; all && i < run.count; i++)
 		if (!parts_them || *run.first[i].trait)
-			g_string_append_printf(run.first[i].name, " (+%u folded)", most);
+			g_string_append_printf(run.first[i].name, " (+%u %sfolded)", all,
+					       all > proven ? "maybe " : "");
 }
 
 static void show_serials(struct run run)
@@ -180,12 +183,17 @@ static void measure_common_ends(struct run run, size_t *head, size_t *tail)
 		--*tail;
 }
 
+/* Nothing of the bare name is left out, or functions of different names would read alike. */
 static void write_signatures(struct run run)
 {
-	size_t head, tail;
-	measure_common_ends(run, &head, &tail);
+	const GString *bare = run.first->name;
+	size_t head = 0, tail = 0;
+	/* In List`1[int].Add(!0), the name goes on behind the type arguments. */
+	if (g_str_has_prefix(run.first->signature, bare->str) ||
+	    !is_in_word(bare->str[bare->len - 1]))
+		measure_common_ends(run, &head, &tail);
 	/* The name, and the bracket behind it. */
-	size_t kept = MIN(run.first->name->len + 1, LONGEST_KEPT_NAME);
+	size_t kept = g_str_has_suffix(bare->str, "...") ? KEPT_OF_CUT_NAME : bare->len + 1;
 	while (kept < head && is_in_word(run.first->signature[kept]) &&
 	       is_in_word(run.first->signature[kept - 1]))
 		kept++;

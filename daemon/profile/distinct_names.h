@@ -7,7 +7,7 @@
 struct namesake {
 	/* As the stream has them, and never NULL. */
 	const char *signature, *local_file;
-	uint32_t folded_count;
+	uint32_t folded_count, maybe_folded_count;
 	/* Any text that is equal for the functions of one build. */
 	const char *build;
 	/* The result, to be freed. */

@@ -104,6 +104,7 @@ static void write_name(struct excerpt *excerpt, uint32_t id)
 			.signature = segment_string(segment, line->signature),
 			.local_file = segment_string(segment, line->local_file),
 			.folded_count = line->folded_count,
+			.maybe_folded_count = line->maybe_folded_count,
 		};
 	}
 	stream_name_frame(excerpt->stream, *number_of(excerpt, FRAME, id), frame->source, lines,

@@ -136,6 +136,7 @@ static uint32_t merge_function(struct merger *merger, const struct profile_frame
 		function.signature = merge_name(merger, frame, line->signature);
 		function.local_file = merge_string(merger, line->local_file);
 		function.folded_count = line->folded_count;
+		function.maybe_folded_count = line->maybe_folded_count;
 	}
 	return namesakes_add(profile, function, mapping->build_id);
 }

@@ -107,8 +107,8 @@ uint32_t namesakes_add(struct profile *profile, struct profile_function function
 	}
 	g_array_append_val(namesakes->earlier_sightings, entry_at(namesakes, id)->last_sighting);
 	entry_at(namesakes, id)->last_sighting = sighting;
-	if (!group->has_changed &&
-	    (entry_at(namesakes, group->last)->previous || function.folded_count)) {
+	if (!group->has_changed && (entry_at(namesakes, group->last)->previous ||
+				    function.folded_count || function.maybe_folded_count)) {
 		group->has_changed = true;
 		g_array_append_val(namesakes->changed_groups, number);
 	}
@@ -183,6 +183,7 @@ static void tell_apart(const char *bare_name, const GArray *members, size_t *bud
 			.signature = profile_string(member.profile, member.function->signature),
 			.local_file = profile_string(member.profile, member.function->local_file),
 			.folded_count = member.function->folded_count,
+			.maybe_folded_count = member.function->maybe_folded_count,
 			.build = member.build,
 		};
 	}

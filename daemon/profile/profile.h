@@ -37,7 +37,7 @@ struct profile_function {
 	/* A FrameKind. */
 	uint32_t kind;
 	/* As the stream has them. Rules that know a function by name go by the bare one. */
-	uint32_t bare_name, signature, local_file, folded_count;
+	uint32_t bare_name, signature, local_file, folded_count, maybe_folded_count;
 };
 
 struct profile_line {

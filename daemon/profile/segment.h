@@ -19,7 +19,7 @@ struct segment_frame {
 struct segment_line {
 	uint32_t function, file, line;
 	uint32_t start_line;
-	uint32_t signature, local_file, folded_count;
+	uint32_t signature, local_file, folded_count, maybe_folded_count;
 };
 
 struct segment_stack {

@@ -15,6 +15,12 @@ struct folding_evidence {
 	bool is_whole;
 };
 
-/* How many functions but one lie behind @aliases. In doubt, a symbol counts as an alias. */
-uint32_t folding_count(const struct aliases *aliases, const struct folding_evidence *evidence,
-		       struct name_pool *pool);
+/* Of the functions but one that lie behind some code. */
+struct folding {
+	uint32_t proven;
+	/* Further ones, unless their symbols are aliases. */
+	uint32_t possible;
+};
+
+struct folding folding_count(const struct aliases *aliases, const struct folding_evidence *evidence,
+			     struct name_pool *pool);

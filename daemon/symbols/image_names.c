@@ -187,7 +187,8 @@ static void open_debug_info(struct image_names *names)
 		debug_info_open(file, alternate, &names->search, names->symbols, names->pool);
 }
 
-static uint32_t count_folded(struct image_names *names, struct symbol_function *symbol)
+static void count_folded(struct image_names *names, struct symbol_function *symbol,
+			 struct stream_line *line)
 {
 	if (symbol->has_aliases && !symbol->knows_folding) {
 		struct aliases aliases;
@@ -195,10 +196,11 @@ static uint32_t count_folded(struct image_names *names, struct symbol_function *
 		symbol_names_list_aliases(names->symbols, symbol->start, &aliases);
 		if (names->debug_info)
 			debug_info_add_evidence(names->debug_info, symbol->start, &evidence);
-		symbol->folded_count = folding_count(&aliases, &evidence, names->pool);
+		symbol->folding = folding_count(&aliases, &evidence, names->pool);
 		symbol->knows_folding = true;
 	}
-	return symbol->folded_count;
+	line->folded_count = symbol->folding.proven;
+	line->maybe_folded_count = symbol->folding.possible;
 }
 
 static void name_by_symbol(struct image_names *names, struct symbol_function *symbol,
@@ -206,7 +208,7 @@ static void name_by_symbol(struct image_names *names, struct symbol_function *sy
 {
 	frame_name_set_line(name, PROFD__V1__NAME_SOURCE__NAME_SOURCE_SYMBOL_TABLE,
 			    symbol_names_locate(names->symbols, symbol));
-	name->lines[0].folded_count = count_folded(names, symbol);
+	count_folded(names, symbol, &name->lines[0]);
 }
 
 /* For code that no symbol's size covers. */
@@ -263,7 +265,8 @@ void image_names_find(struct image_names *names, struct file_address address,
 	name->source = PROFD__V1__NAME_SOURCE__NAME_SOURCE_DEBUG_INFO;
 	struct stream_line *outermost = &name->lines[name->count - 1];
 	if (outermost->function) {
-		outermost->folded_count = symbol ? count_folded(names, symbol) : 0;
+		if (symbol)
+			count_folded(names, symbol, outermost);
 		return;
 	}
 	struct frame_name fallback;

@@ -4,11 +4,11 @@
 #include "collectors/image/safe_open.h"
 #include "daemon/profile/segment.h"
 #include "daemon/symbols/image_names.h"
+#include "proto/name_batch.h"
 #include "proto/stream_format.h"
 
-/* Keeps a packet far below its limit, with one more frame of the deepest kind in it. */
-#define BATCH_SIZE (1u << 20)
-#define BYTES_FOR_A_LINE 48
+/* Keeps a packet of strings far below its limit, with those of one more frame in it. */
+#define FULL_STRINGS_SIZE (1u << 20)
 
 /* A file that a recording mapped, and what this machine has for it. */
 struct found_file {
@@ -17,20 +17,6 @@ struct found_file {
 	/* NULL where there is at most a debug file. */
 	struct elf_file *file;
 	struct image_names *names;
-};
-
-enum column {
-	FRAMES,
-	SOURCES,
-	DEPTHS,
-	FUNCTIONS,
-	FILES,
-	LINES,
-	START_LINES,
-	SIGNATURES,
-	LOCAL_FILES,
-	FOLDED_COUNTS,
-	COLUMN_COUNT
 };
 
 struct late_names {
@@ -45,8 +31,8 @@ struct late_names {
 	/* The numbers of the strings added to this segment, by their place in the pool. */
 	GHashTable *string_numbers;
 	GPtrArray *new_strings;
-	GArray *columns[COLUMN_COUNT];
-	size_t batch_size;
+	size_t new_strings_size;
+	struct name_columns *columns;
 };
 
 static void free_found_file(void *data)
@@ -58,6 +44,22 @@ static void free_found_file(void *data)
 	g_free(found);
 }
 
+static uint32_t number_string(void *data, const char *text)
+{
+	struct late_names *names = data;
+	if (!text)
+		return 0;
+	uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(names->string_numbers, text));
+	if (number)
+		return number;
+	number = names->segment->strings->len + g_hash_table_size(names->string_numbers);
+	g_hash_table_insert(names->string_numbers, (void *)text, GUINT_TO_POINTER(number));
+	char *valid = g_utf8_make_valid(text, -1);
+	g_ptr_array_add(names->new_strings, valid);
+	names->new_strings_size += strlen(valid);
+	return number;
+}
+
 struct late_names *late_names_new(const char *const *symbol_folders)
 {
 	struct late_names *names = g_new(struct late_names, 1);
@@ -67,16 +69,14 @@ struct late_names *late_names_new(const char *const *symbol_folders)
 		.files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_found_file),
 		.string_numbers = g_hash_table_new(NULL, NULL),
 		.new_strings = g_ptr_array_new_with_free_func(g_free),
+		.columns = name_columns_new(number_string, names),
 	};
-	for (size_t i = 0; i < COLUMN_COUNT; i++)
-		names->columns[i] = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	return names;
 }
 
 void late_names_free(struct late_names *names)
 {
-	for (size_t i = 0; i < COLUMN_COUNT; i++)
-		g_array_unref(names->columns[i]);
+	name_columns_free(names->columns);
 	g_ptr_array_unref(names->new_strings);
 	g_hash_table_unref(names->string_numbers);
 	g_clear_pointer(&names->segment, segment_free);
@@ -128,73 +128,20 @@ static bool place_offset(const struct elf_file *file, struct file_address *addre
 	return false;
 }
 
-static uint32_t number_string(struct late_names *names, const char *text)
-{
-	if (!text)
-		return 0;
-	uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(names->string_numbers, text));
-	if (number)
-		return number;
-	number = names->segment->strings->len + g_hash_table_size(names->string_numbers);
-	g_hash_table_insert(names->string_numbers, (void *)text, GUINT_TO_POINTER(number));
-	char *valid = g_utf8_make_valid(text, -1);
-	g_ptr_array_add(names->new_strings, valid);
-	names->batch_size += strlen(valid);
-	return number;
-}
-
-static void put(struct late_names *names, enum column column, uint32_t value)
-{
-	g_array_append_val(names->columns[column], value);
-}
-
-static void add_name(struct late_names *names, uint32_t frame, const struct frame_name *name)
-{
-	put(names, FRAMES, frame);
-	put(names, SOURCES, name->source);
-	put(names, DEPTHS, name->count);
-	for (size_t i = 0; i < name->count; i++) {
-		put(names, FUNCTIONS, number_string(names, name->lines[i].function));
-		put(names, FILES, number_string(names, name->lines[i].file));
-		put(names, LINES, name->lines[i].line);
-		put(names, START_LINES, name->lines[i].start_line);
-		put(names, SIGNATURES, number_string(names, name->lines[i].signature));
-		put(names, LOCAL_FILES, number_string(names, name->lines[i].local_file));
-		put(names, FOLDED_COUNTS, name->lines[i].folded_count);
-	}
-	names->batch_size += name->count * BYTES_FOR_A_LINE;
-	names->count++;
-}
-
-#define TAKE(message, field, array) \
-	((message).n_##field = (array)->len, (message).field = (void *)(array)->data)
-
 static void write_batch(struct late_names *names, struct stream_reader *reader)
 {
-	if (!names->batch_size)
+	Profd__V1__Names batch;
+	if (!name_columns_view(names->columns, &batch))
 		return;
 	Profd__V1__Definitions definitions = PROFD__V1__DEFINITIONS__INIT;
 	definitions.n_strings = names->new_strings->len;
 	definitions.strings = (char **)names->new_strings->pdata;
 	stream_reader_insert(reader, STREAM_PACKET(DEFINITIONS, definitions, &definitions));
-
-	Profd__V1__Names batch = PROFD__V1__NAMES__INIT;
-	TAKE(batch, frames, names->columns[FRAMES]);
-	TAKE(batch, sources, names->columns[SOURCES]);
-	TAKE(batch, depths, names->columns[DEPTHS]);
-	TAKE(batch, functions, names->columns[FUNCTIONS]);
-	TAKE(batch, files, names->columns[FILES]);
-	TAKE(batch, lines, names->columns[LINES]);
-	TAKE(batch, start_lines, names->columns[START_LINES]);
-	TAKE(batch, signatures, names->columns[SIGNATURES]);
-	TAKE(batch, local_files, names->columns[LOCAL_FILES]);
-	TAKE(batch, folded_counts, names->columns[FOLDED_COUNTS]);
 	stream_reader_insert(reader, STREAM_PACKET(NAMES, names, &batch));
 
 	g_ptr_array_set_size(names->new_strings, 0);
-	for (size_t i = 0; i < COLUMN_COUNT; i++)
-		g_array_set_size(names->columns[i], 0);
-	names->batch_size = 0;
+	names->new_strings_size = 0;
+	name_columns_empty(names->columns);
 }
 
 static void name_segment(struct late_names *names, struct stream_reader *reader)
@@ -215,9 +162,11 @@ static void name_segment(struct late_names *names, struct stream_reader *reader)
 			continue;
 		struct frame_name name;
 		image_names_find(found->names, address, &name);
-		if (name.source > frame->source)
-			add_name(names, id, &name);
-		if (names->batch_size > BATCH_SIZE)
+		if (name.source <= frame->source)
+			continue;
+		names->count++;
+		if (name_columns_add(names->columns, id, name.source, name.lines, name.count) ||
+		    names->new_strings_size > FULL_STRINGS_SIZE)
 			write_batch(names, reader);
 	}
 	write_batch(names, reader);

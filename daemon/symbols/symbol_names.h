@@ -1,8 +1,7 @@
 /* What a file's symbol tables say of the function at an address. */
 #pragma once
 
-#include "daemon/symbols/name_pool.h"
-#include "daemon/symbols/symbol_table.h"
+#include "daemon/symbols/folding.h"
 
 /* Belongs to the pool's thread. */
 struct symbol_names;
@@ -17,7 +16,7 @@ struct symbol_function {
 	/* The rest is kept here for those who work it out, each at its first need. */
 	bool knows_origin, knows_folding;
 	const char *numbered_signature, *source_file;
-	uint32_t folded_count;
+	struct folding folding;
 };
 
 /* @file gives the exports and @symbol_file a .symtab. Either may be NULL. */

@@ -11,7 +11,7 @@
 struct entry {
 	/* The name is an offset into the names. */
 	uint32_t name : 31, is_local : 1;
-	uint32_t file;
+	uint32_t file : 31, is_weak : 1;
 };
 
 struct symbol_table {
@@ -52,8 +52,8 @@ static void add_functions(struct symbol_table *table, const struct elf_file *fil
 			continue;
 		bool is_local = ELF64_ST_BIND(symbol.st_info) == STB_LOCAL;
 		bool is_static = is_local && ELF64_ST_VISIBILITY(symbol.st_other) == STV_DEFAULT;
-		struct entry entry = { symbol.st_name, is_local,
-				       is_static ? table->files->len : 0 };
+		struct entry entry = { symbol.st_name, is_local, is_static ? table->files->len : 0,
+				       ELF64_ST_BIND(symbol.st_info) == STB_WEAK };
 		range_index_add(&table->functions, symbol.st_value,
 				symbol.st_value + MAX(symbol.st_size, 1), table->entries->len);
 		g_array_append_val(table->entries, entry);
@@ -125,7 +125,8 @@ struct symbol symbol_table_at(const struct symbol_table *table, uint32_t index)
 				.index = index,
 				/* GNU ld ends the last source with one that has no name. */
 				.file = *symbol_table_file(table, entry.file) ? entry.file : 0,
-				.is_local = entry.is_local };
+				.is_local = entry.is_local,
+				.is_weak = entry.is_weak };
 }
 
 /* Lower is plainer: first by leading underscores, then exported before local, then by length. */

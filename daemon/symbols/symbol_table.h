@@ -13,7 +13,7 @@ struct symbol {
 	uint32_t index;
 	/* The number of the source file that it is static in, from 1; else 0. */
 	uint32_t file;
-	bool is_local;
+	bool is_local, is_weak;
 };
 
 /* The symbols of one piece of code, the plainest first. */

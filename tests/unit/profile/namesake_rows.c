@@ -78,6 +78,27 @@ START_TEST(a_flood_of_long_namesakes_shares_a_row_and_says_so)
 	ck_assert_ptr_nonnull(strstr(profile_note(profile, 1), "share a row"));
 }
 
+START_TEST(shortened_signatures_keep_their_methods)
+{
+	g_autoptr(profile) profile = profile_new();
+	g_autofree char *scope = g_strnfill(200, 's');
+	const char *const cases[][3] = {
+		{ "Map`2.Add", "Map`2[A,@].Add(!0)", "Map`2[B,@].Add(!0)" },
+		{ "Map`2.Add", "Map`2[A,@].Add(int32)", "Map`2[A,@].Add(int64)" },
+		{ "map<@>::Add", "map<@>::Add(int)", "map<@>::Add(long)" },
+	};
+	g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
+	for (size_t i = 0; i < 3; i++) {
+		GString *text = g_string_new(cases[_i][i]);
+		g_string_replace(text, "@", scope, 0);
+		g_ptr_array_add(texts, g_string_free(text, FALSE));
+	}
+	uint32_t first =
+		add(profile, (struct function){ texts->pdata[0], .signature = texts->pdata[1] });
+	add(profile, (struct function){ texts->pdata[0], .signature = texts->pdata[2] });
+	ck_assert_str_eq(name_of(profile, first), texts->pdata[1]);
+}
+
 static char *respell(const char *name, void *data)
 {
 	return g_ascii_strdown(name, -1);
@@ -168,6 +189,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_function_without_a_signature_joins_its_only_namesake);
 	tcase_add_test(tests, a_rebuild_s_hashes_and_folders_split_no_row);
 	tcase_add_test(tests, a_flood_of_long_namesakes_shares_a_row_and_says_so);
+	tcase_add_loop_test(tests, shortened_signatures_keep_their_methods, 0, 3);
 	tcase_add_test(tests, a_comparison_matches_what_it_can_and_sums_the_rest);
 	tcase_add_test(tests, functions_of_one_build_share_a_name_only_if_they_are_equal);
 }

@@ -29,7 +29,8 @@ static inline GHashTable *find_namesakes(struct elf_file *file, struct image_nam
 					groups, (void *)line->function,
 					g_array_new(FALSE, FALSE, sizeof(struct namesake)));
 			struct namesake member = { line->signature, line->local_file ?: "",
-						   line->folded_count, .build = "" };
+						   line->folded_count, line->maybe_folded_count,
+						   .build = "" };
 			if (line->signature)
 				g_array_append_val(g_hash_table_lookup(groups, line->function),
 						   member);

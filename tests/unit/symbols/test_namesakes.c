@@ -98,7 +98,7 @@ static const char *const foldings[][2] = {
 	{ "gcc -g -fuse-ld=lld", "same_a | same_bb" },
 };
 
-START_TEST(folded_code_says_so_and_an_alias_does_not)
+START_TEST(folded_code_says_so_and_dwarf_clears_an_alias)
 {
 	write_file("one.c", PRELUDE
 		   "volatile int sink; int same_bb(int);\n"
@@ -110,7 +110,39 @@ START_TEST(folded_code_says_so_and_an_alias_does_not)
 	write_file("two.c", PRELUDE "int same_bb(int n) { return n * n + 7; }\n");
 	RUN("%s -O2 -ffunction-sections one.c two.c -o program", foldings[_i][0]);
 	ASSERT_FUNCTIONS("program", "same", foldings[_i][1]);
-	ASSERT_FUNCTIONS("program", "plain", "plain");
+	bool has_dwarf = strstr(foldings[_i][0], " -g");
+	ASSERT_FUNCTIONS("program", "plain", has_dwarf ? "plain" : "plain (+1 maybe folded)");
+}
+
+static const char *const c_foldings[][2] = {
+	{ "lld -Wl,--icf=all", "same_a (+1 maybe folded)" },
+	{ "gold -Wl,--icf=all", "same_a (+1 maybe folded)" },
+	{ "lld -Wl,--icf=all -s", "same_a (+1 maybe folded)" },
+	{ "lld", "same_a | same_bb" },
+	{ "bfd", "same_a | same_bb" },
+};
+
+START_TEST(without_dwarf_folded_c_is_marked_and_a_c_library_s_aliases_are_not)
+{
+	write_file("one.c", PRELUDE "int same_a(int n) { return n * n + 7; }\n"
+				    "int __get(int n) { return sink - n; }\n"
+				    "int get(int) __attribute__((weak, alias(\"__get\")));\n"
+				    "int get64(int) __attribute__((weak, alias(\"__get\")));\n");
+	write_file("two.c", "int same_bb(int n) { return n * n + 7; }\n");
+	RUN("gcc -O2 -shared -fPIC -fno-asynchronous-unwind-tables -ffunction-sections "
+	    "one.c two.c -o program -fuse-ld=%s; objcopy -R .comment program",
+	    c_foldings[_i][0]);
+	ASSERT_FUNCTIONS("program", "same", c_foldings[_i][1]);
+	ASSERT_FUNCTIONS("program", "get", "get");
+}
+
+START_TEST(statics_that_gcc_folded_are_marked)
+{
+	write_file("code.c", PRELUDE "APART static int same_a(int n) { return n * sink + 7; }\n"
+				     "APART static int same_bb(int n) { return n * sink + 7; }\n"
+				     "int both(int n) { return same_a(n) + same_bb(n + 1); }\n");
+	RUN("gcc -O2 -shared -fPIC code.c -o program");
+	ASSERT_FUNCTIONS("program", "same", "same_a (+1 maybe folded)");
 }
 
 START_TEST(a_constructor_s_variants_and_an_allocator_s_aliases_are_not_folding)
@@ -184,8 +216,12 @@ void add_tests(TCase *tests)
 			    G_N_ELEMENTS(cpp_builds));
 	tcase_add_test(tests, lambdas_are_numbered_and_each_is_one_function);
 	tcase_add_loop_test(tests, clones_stay_with_their_function, 0, G_N_ELEMENTS(c_builds));
-	tcase_add_loop_test(tests, folded_code_says_so_and_an_alias_does_not, 0,
+	tcase_add_loop_test(tests, folded_code_says_so_and_dwarf_clears_an_alias, 0,
 			    G_N_ELEMENTS(foldings));
+	tcase_add_loop_test(tests,
+			    without_dwarf_folded_c_is_marked_and_a_c_library_s_aliases_are_not, 0,
+			    G_N_ELEMENTS(c_foldings));
+	tcase_add_test(tests, statics_that_gcc_folded_are_marked);
 	tcase_add_loop_test(
 		tests, a_constructor_s_variants_and_an_allocator_s_aliases_are_not_folding, 0, 2);
 	tcase_add_loop_test(tests, rust_s_instances_are_told_apart, 0, G_N_ELEMENTS(rust_builds));
