@@ -73,6 +73,8 @@ COM_METHOD(26, get_assembly, clr_id assembly, uint32_t room, uint32_t *length, c
 	   clr_id *domain, clr_id *module);
 COM_METHOD(39, get_string_layout, uint32_t *room_offset, uint32_t *length_offset,
 	   uint32_t *text_offset);
+COM_METHOD(38, get_method_instance, clr_id method, uintptr_t frame, clr_id *class, clr_id *module,
+	   clr_token *token, uint32_t room, uint32_t *count, clr_id *type_arguments);
 COM_METHOD(40, get_class_layout, clr_id class, struct field_offset *fields, uint32_t room,
 	   uint32_t *count, uint32_t *size);
 COM_METHOD(41, get_class, clr_id class, clr_id *module, clr_token *token, clr_id *parent,

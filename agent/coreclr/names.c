@@ -102,17 +102,27 @@ static bool add_type(struct name *name, struct com *metadata, clr_token type, bo
 
 bool name_add_type(struct name *name, struct com *metadata, clr_token type)
 {
-	if (type >> 24 == TYPE_DEFINITION_TABLE)
-		return add_type(name, metadata, type, true);
 	char16_t text[PART_LIMIT];
 	uint32_t length;
-	if (!COM_TRY(metadata, get_type_reference, type, NULL, text, PART_LIMIT, &length))
+	if (type >> 24 == TYPE_DEFINITION_TABLE
+		    ? !COM_TRY(metadata, get_type_row, type, text, PART_LIMIT, &length, NULL, NULL)
+		    : !COM_TRY(metadata, get_type_reference, type, NULL, text, PART_LIMIT, &length))
 		return false;
 	name_add_utf16(name, text, PART_LIMIT);
 	return true;
 }
 
-static bool add_class(struct name *name, clr_id class, unsigned depth)
+/* "List<A, B>" for a class by itself, and "List`1[A,B]" in a method's name. */
+struct spelling {
+	bool keeps_arity;
+	const char *open, *comma, *close;
+};
+
+static const struct spelling as_class = { false, "<", ", ", ">" };
+static const struct spelling in_method = { true, "[", ",", "]" };
+
+static bool add_class(struct name *name, clr_id class, const struct spelling *spelling,
+		      unsigned depth)
 {
 	if (depth == NESTING_LIMIT)
 		return false;
@@ -120,7 +130,7 @@ static bool add_class(struct name *name, clr_id class, unsigned depth)
 	clr_id element = 0;
 	uint32_t rank;
 	if (COM_CALL(clr, get_array_shape, class, &element_type, &element, &rank) == RESULT_OK) {
-		if (!element || !add_class(name, element, depth + 1))
+		if (!element || !add_class(name, element, spelling, depth + 1))
 			name_add(name, "?");
 		name_add(name, "[");
 		for (; rank > 1; rank--)
@@ -138,20 +148,20 @@ static bool add_class(struct name *name, clr_id class, unsigned depth)
 	struct com *metadata = open_metadata(module);
 	if (!metadata)
 		return false;
-	bool is_named = add_type(name, metadata, type, !count);
+	bool is_named = add_type(name, metadata, type, spelling->keeps_arity || !count);
 	COM_CALL(metadata, release);
 	for (uint32_t i = 0; i < count && i < TYPE_ARGUMENT_LIMIT; i++) {
-		name_add(name, i ? ", " : "<");
-		if (!add_class(name, arguments[i], depth + 1))
+		name_add(name, i ? spelling->comma : spelling->open);
+		if (!add_class(name, arguments[i], spelling, depth + 1))
 			name_add(name, "?");
 	}
-	name_add(name, count ? ">" : "");
+	name_add(name, count ? spelling->close : "");
 	return is_named;
 }
 
 bool name_add_class(struct name *name, clr_id class)
 {
-	return add_class(name, class, 0);
+	return add_class(name, class, &as_class, 0);
 }
 
 static bool add_dynamic_method(struct name *name, clr_id method, clr_id *module)
@@ -175,6 +185,18 @@ static bool is_overloaded(struct com *metadata, clr_token type, const char16_t *
 	return count > 1;
 }
 
+/* The instance of a generic type that holds @method, or 0. Shared code has one of System.__Canon.
+ */
+static clr_id generic_owner(clr_id method)
+{
+	clr_id class = 0;
+	uint32_t count = 0;
+	if (COM_TRY(clr, get_method_instance, method, 0, &class, NULL, NULL, 0, NULL, NULL) &&
+	    class)
+		COM_CALL(clr, get_class, class, NULL, NULL, NULL, 0, &count, NULL);
+	return count ? class : 0;
+}
+
 bool name_add_method(struct name *name, clr_id method, clr_id *module)
 {
 	int32_t is_dynamic = false;
@@ -190,14 +212,19 @@ bool name_add_method(struct name *name, clr_id method, clr_id *module)
 	char16_t text[PART_LIMIT];
 	uint32_t length, size;
 	const uint8_t *signature;
+	clr_id owner = generic_owner(method);
 	bool is_named = COM_TRY(metadata, get_method_row, row, &type, text, PART_LIMIT, &length,
 				NULL, &signature, &size, NULL, NULL) &&
-			add_type(name, metadata, type, true);
+			(owner ? add_class(name, owner, &in_method, 0)
+			       : add_type(name, metadata, type, true));
 	if (is_named) {
 		name_add(name, ".");
+		const char *own_name = name->text + name->length;
 		name_add_utf16(name, text, PART_LIMIT);
-		if (is_overloaded(metadata, type, text))
-			name_add_parameters(name, metadata, signature, size);
+		bool is_conversion =
+			!strcmp(own_name, "op_Implicit") || !strcmp(own_name, "op_Explicit");
+		if (owner || is_overloaded(metadata, type, text))
+			name_add_parameters(name, metadata, signature, size, is_conversion);
 	}
 	COM_CALL(metadata, release);
 	return is_named;

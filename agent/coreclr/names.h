@@ -25,7 +25,9 @@ bool name_add_assembly(struct name *name, clr_id assembly);
 bool name_add_module(struct name *name, clr_id module);
 /* "Space.Outer+Inner<System.Int32>[]" */
 bool name_add_class(struct name *name, clr_id class);
-/* "Space.List`1", from a definition or a reference. */
+/* "Space.List`1", from a definition or a reference. As in the runtime's own signatures, a
+ * nested type is without those around it. */
 bool name_add_type(struct name *name, struct com *metadata, clr_token type);
-/* "Space.List`1.Add", as profd names the frames of that method. An overload has its parameters. */
+/* "Space.Shop.Add", as profd names the frames of that method. An overload has its parameters, and a
+ * method of a generic type is "Space.List`1[System.Int32].Add(!0)". */
 bool name_add_method(struct name *name, clr_id method, clr_id *module);

@@ -128,16 +128,19 @@ static bool add_type(struct reader *reader, unsigned depth)
 }
 
 void name_add_parameters(struct name *name, struct com *metadata, const uint8_t *signature,
-			 uint32_t size)
+			 uint32_t size, bool is_conversion)
 {
 	struct reader reader = { name, metadata, signature, signature + size };
 	if (take_number(&reader) & IS_GENERIC)
 		take_number(&reader);
 	uint32_t count = take_number(&reader);
-	/* The result's type comes first, and is not shown. */
+	/* The result's type comes first. */
+	struct reader result = reader;
 	size_t length = name->length;
 	bool is_read = add_type(&reader, 0);
 	name->text[name->length = length] = '\0';
-	if (is_read)
-		add_list(&reader, count, "(", ")", 0);
+	if (is_read && add_list(&reader, count, "(", ")", 0) && is_conversion) {
+		name_add(name, ": ");
+		add_type(&result, 0);
+	}
 }

@@ -3,6 +3,7 @@
 
 #include "agent/coreclr/names.h"
 
-/* Adds "(int32, string[])", as profd spells the signatures of frames. */
+/* Adds "(int32, string[])", as profd spells the signatures of frames. Conversions can differ in
+ * their results alone, so theirs follows, as in "(Money): int32". */
 void name_add_parameters(struct name *name, struct com *metadata, const uint8_t *signature,
-			 uint32_t size);
+			 uint32_t size, bool is_conversion);

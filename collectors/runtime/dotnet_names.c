@@ -53,7 +53,13 @@ static size_t append_respelled(GString *text, const char *at)
 	return 0;
 }
 
-/* Without assemblies and the kinds of types. */
+static void drop_last_name(GString *text)
+{
+	while (text->len && is_in_name(text->str[text->len - 1]))
+		g_string_truncate(text, text->len - 1);
+}
+
+/* Without assemblies, the kinds of types, and the "Outer/" that only a perf map has. */
 static void append_types(GString *text, const char *at, const char *end)
 {
 	bool is_in_array = false;
@@ -63,6 +69,10 @@ static void append_types(GString *text, const char *at, const char *end)
 			*at == '[' && last == ' ' ? memchr(at, ']', end - at) : NULL;
 		if (replaced || assembly_end) {
 			at = assembly_end ?: at + replaced - 1;
+			continue;
+		}
+		if (*at == '/') {
+			drop_last_name(text);
 			continue;
 		}
 		is_in_array = *at == '[' || (is_in_array && *at != ']');
@@ -114,16 +124,26 @@ struct dotnet_name dotnet_name_in_map(const char *line)
 	return dotnet_name_of(type, own_name, signature);
 }
 
+/* "List`1.Add" of "List`1[System.Int32].Add". */
+static char *without_instance(const char *text, const char *end)
+{
+	const char *close = g_strrstr_len(text, end - text, "].");
+	const char *open = close ? find_opening(text, close, '[') : NULL;
+	if (open == close)
+		return g_strndup(text, end - text);
+	return g_strdup_printf("%.*s%.*s", (int)(open - text), text, (int)(end - close - 1),
+			       close + 1);
+}
+
 struct dotnet_name dotnet_name_from_agent(const char *text)
 {
-	size_t length = strlen(text);
-	const char *open = length && text[length - 1] == ')'
-				   ? find_opening(text, text + length - 1, '(')
-				   : text;
+	const char *close = strrchr(text, ')');
+	const char *open =
+		close && (!close[1] || close[1] == ':') ? find_opening(text, close, '(') : text;
 	/* Mono puts a space before the parameters, and they stay in its names. */
 	if (*open != '(' || open == text || open[-1] == ' ')
 		return (struct dotnet_name){ .name = g_strdup(text) };
-	return (struct dotnet_name){ g_strndup(text, open - text), g_strdup(text) };
+	return (struct dotnet_name){ without_instance(text, open), g_strdup(text) };
 }
 
 void dotnet_name_clear(struct dotnet_name *name)

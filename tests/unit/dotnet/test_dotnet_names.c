@@ -47,6 +47,14 @@ START_TEST(every_source_spells_a_signature_alike)
 }
 END_TEST
 
+START_TEST(a_map_spells_a_nested_type_as_events_do)
+{
+	g_auto(dotnet_name) name = dotnet_name_in_map(
+		"void [App] A::Take(valuetype [Lib]B.List`1/Enumerator<int32>,class A/B/Inner)");
+	ck_assert_str_eq(name.signature, "A.Take(Enumerator<int32>, Inner)");
+}
+END_TEST
+
 START_TEST(conversions_differ_in_their_results)
 {
 	g_auto(dotnet_name) name = dotnet_name_of("A", "op_Explicit", "int32  (value class A)");
@@ -56,7 +64,7 @@ END_TEST
 
 START_TEST(any_text_gives_nothing_or_something_shorter)
 {
-	static const char *const pieces[] = { "::", "(", ")", "[", "]", "] ", "a", " " };
+	static const char *const pieces[] = { "::", "(", ")", "[", "]", "] ", "a", " ", "]." };
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 	unsigned tidied = 0;
 	for (unsigned round = 0; round < 200000; round++) {
@@ -65,6 +73,9 @@ START_TEST(any_text_gives_nothing_or_something_shorter)
 			g_string_append(text, pieces[g_rand_int(random) % G_N_ELEMENTS(pieces)]);
 		g_autofree char *exact = g_strdup(text->str);
 		g_auto(dotnet_name) name = dotnet_name_in_map(exact);
+		g_auto(dotnet_name) raised = dotnet_name_from_agent(exact);
+		if (strlen(raised.name) > text->len)
+			ck_abort_msg("\"%s\" became \"%s\"", exact, raised.name);
 		const char *tidy = name.name;
 		if (tidy && strlen(tidy) >= text->len)
 			ck_abort_msg("\"%s\" became \"%s\"", exact, tidy);
@@ -78,6 +89,7 @@ void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, a_signature_becomes_a_type_and_a_method, 0, G_N_ELEMENTS(cases));
 	tcase_add_test(tests, every_source_spells_a_signature_alike);
+	tcase_add_test(tests, a_map_spells_a_nested_type_as_events_do);
 	tcase_add_test(tests, conversions_differ_in_their_results);
 	tcase_add_test(tests, any_text_gives_nothing_or_something_shorter);
 }
