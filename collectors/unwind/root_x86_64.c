@@ -193,6 +193,22 @@ static const uint8_t *first_code(const struct code *code, uint64_t *start, uint6
 	return NULL;
 }
 
+/* memmem() takes short marks a byte at a time. Each mark's third byte, or its last, is rare in
+ * code. */
+static const uint8_t *find_mark(const uint8_t *at, const uint8_t *end, const char *mark)
+{
+	size_t size = strlen(mark), rare = MIN(size - 1, 2);
+	for (; (size_t)(end - at) >= size; at++) {
+		const uint8_t *found = memchr(at + rare, mark[rare], (size_t)(end - at) - size + 1);
+		if (!found)
+			return NULL;
+		at = found - rare;
+		if (memcmp(at, mark, size) == 0)
+			return at;
+	}
+	return NULL;
+}
+
 unsigned code_find_roots(const struct code *code, uint64_t start, uint64_t end,
 			 struct root_range ranges[MOST_ROOT_RANGES])
 {
@@ -206,9 +222,7 @@ unsigned code_find_roots(const struct code *code, uint64_t start, uint64_t end,
 	for (size_t i = 0; i < G_N_ELEMENTS(root_kinds); i++) {
 		const char *mark = root_kinds[i].mark;
 		for (const uint8_t *at = bytes;
-		     count + 2 <= MOST_ROOT_RANGES &&
-		     (at = memmem(at, (size_t)(last - at), mark, strlen(mark)));
-		     at++)
+		     count + 2 <= MOST_ROOT_RANGES && (at = find_mark(at, last, mark)); at++)
 			count += root_kinds[i].add(code, start + (uint64_t)(at - bytes),
 						   ranges + count);
 	}
