@@ -188,7 +188,7 @@ static struct gate judge(struct comparison *comparison, double share)
 				return (struct gate){
 					.limit = share,
 					.has_failed = true,
-					.function = tree_string(comparison->tree, function->name),
+					.function = function,
 					.is_with_callees = by_total,
 					.change = change,
 				};
@@ -201,9 +201,10 @@ static struct gate judge(struct comparison *comparison, double share)
 	};
 }
 
-static int fail_gate(const struct gate *gate)
+static int fail_gate(const struct call_tree *tree, const struct gate *gate)
 {
-	g_autofree char *name = printable_new(gate->function ?: "the whole");
+	g_autofree char *name = printable_new(
+		gate->function ? tree_string(tree, gate->function->name) : "the whole");
 	message_print("%.200s%s is worse than --fail-above %g allows: %s.", name,
 		      gate->is_with_callees ? ", with its callees," : "", 100 * gate->limit,
 		      figure_change(gate->change).text);
@@ -254,7 +255,7 @@ static int compare(struct input *input, const struct diff_request *request)
 	else if (!path_names_standard_output(request->page_path))
 		changes_print_text(comparison, request->limit, stdout);
 	int status = message_finish_output("comparison");
-	return gate.has_failed ? fail_gate(&gate) : status;
+	return gate.has_failed ? fail_gate(comparison->tree, &gate) : status;
 }
 
 int command_diff(int argc, char **argv)

@@ -3,6 +3,15 @@
 
 #include <string.h>
 
+/* The names that count a function's place in its source. One that is added renumbers the rest. */
+#define NUMBERED_NAMES                                                                             \
+	" #\\d{1,7}\\b"				      /* profd's serials, but not Rust's hashes */ \
+	"|#\\d+}|\\$_\\d|__lambda\\d"		      /* C++, Rust and D */                        \
+	"|(\\.func|\\.gowrap|\\.deferwrap|-range)\\d" /* Go */                                     \
+	"|\\$\\d+\\b"				      /* Java's lambdas and anonymous classes */   \
+	"|>[bcdm]__\\w*\\d|\\|\\d+_\\d"		      /* C# */
+#define NUMBERED_MARK " (matched by number)"
+
 struct call_tree *call_tree_new(bool has_lines)
 {
 	struct call_tree *tree = g_new0(struct call_tree, 1);
@@ -71,6 +80,7 @@ struct call_tree *call_tree_new_for_comparing(const struct profile *before,
 	g_autoptr(GHashTable) earlier = list_builds(before, NULL);
 	tree->shared_builds = list_builds(after, earlier);
 	tree->ambiguous_names = new_text_set();
+	tree->numbered_names = g_regex_new(NUMBERED_NAMES, G_REGEX_RAW, 0, NULL);
 	tree->shared_modules = list_modules(before, tree->ambiguous_names);
 	g_autoptr(GHashTable) later = list_modules(after, tree->ambiguous_names);
 	g_hash_table_foreach_remove(tree->shared_modules, is_missing_from, later);
@@ -87,6 +97,7 @@ void call_tree_free(struct call_tree *tree)
 	g_clear_pointer(&tree->shared_builds, g_hash_table_unref);
 	g_clear_pointer(&tree->shared_modules, g_hash_table_unref);
 	g_clear_pointer(&tree->ambiguous_names, g_hash_table_unref);
+	g_clear_pointer(&tree->numbered_names, g_regex_unref);
 	g_free(tree);
 }
 
@@ -122,21 +133,26 @@ static char *without_addresses(const char *name)
 	return g_string_free(g_string_append(kept, name), FALSE);
 }
 
+static bool is_in_both_sides(const struct addition *addition, const struct profile_frame *frame)
+{
+	const struct profile *profile = addition->profile;
+	return g_hash_table_contains(
+		addition->tree->shared_builds,
+		profile_string(profile, profile_mapping(profile, frame->mapping)->build_id));
+}
+
 /* A name that holds in both sides of a comparison. */
 static uint32_t lasting_name(struct addition *addition, const struct profile_frame *frame,
 			     const struct profile_function *function)
 {
 	const struct profile *profile = addition->profile;
-	const char *build =
-		profile_string(profile, profile_mapping(profile, frame->mapping)->build_id);
 	const char *module = profile_string(profile, function->module);
 	const char *name = profile_string(profile, function->name);
 	bool is_made_up = frame->source < PROFD__V1__NAME_SOURCE__NAME_SOURCE_SYMBOL_TABLE;
 	g_autofree char *lasting = NULL;
 	if (function->kind != PROFD__V1__FRAME_KIND__FRAME_KIND_NATIVE)
 		lasting = without_addresses(name);
-	else if (is_made_up && strstr(name, "+0x") &&
-		 !g_hash_table_contains(addition->tree->shared_builds, build))
+	else if (is_made_up && strstr(name, "+0x") && !is_in_both_sides(addition, frame))
 		lasting = g_strdup_printf("[%s]", module);
 	return call_tree_intern(addition->tree, lasting ?: name);
 }
@@ -152,6 +168,16 @@ static uint32_t lasting_module(struct addition *addition, const struct profile_f
 	g_autofree char *module = module_without_version(addition->profile, function->module);
 	return g_hash_table_contains(tree->shared_modules, module) ? call_tree_intern(tree, module)
 								   : 0;
+}
+
+/* The numbers of the kernel's statics are their sizes. */
+static bool is_matched_by_number(const struct addition *addition, const struct profile_frame *frame,
+				 const char *name)
+{
+	return addition->tree->shared_builds &&
+	       frame->kind != PROFD__V1__FRAME_KIND__FRAME_KIND_KERNEL &&
+	       !is_in_both_sides(addition, frame) &&
+	       g_regex_match(addition->tree->numbered_names, name, 0, NULL);
 }
 
 static uint32_t add_function(struct addition *addition, const struct profile_frame *frame,
@@ -177,6 +203,13 @@ static uint32_t add_function(struct addition *addition, const struct profile_fra
 		&is_new);
 	g_array_set_size(tree->functions, tree->function_keys.count + 1);
 	function.is_inlined = is_new || tree_function(tree, number)->is_inlined;
+	const char *name = tree_string(tree, function.name);
+	if (tree_function(tree, number)->numbered_name ||
+	    is_matched_by_number(addition, frame, name)) {
+		g_autofree char *marked = g_strconcat(name, NUMBERED_MARK, NULL);
+		function.numbered_name = function.name;
+		function.name = call_tree_intern(tree, marked);
+	}
 	*tree_function(tree, number) = function;
 	return addition->functions[id] = number;
 }

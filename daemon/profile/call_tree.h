@@ -10,6 +10,9 @@ struct tree_function {
 	uint32_t kind;
 	/* It was only ever seen inlined. */
 	bool is_inlined;
+	/* In a comparison: the name without its mark, if only a number that a rebuild can change
+	 * has matched the function. Otherwise 0. */
+	uint32_t numbered_name;
 };
 
 typedef struct call_tree {
@@ -22,6 +25,7 @@ typedef struct call_tree {
 	/* In a comparison, the modules that both sides have, and the names that a side has in
 	 * several modules. Sets of text; a module is without its version. */
 	GHashTable *shared_modules, *ambiguous_names;
+	GRegex *numbered_names;
 } call_tree;
 
 /* Without @has_lines, a place is a whole function. */

@@ -131,13 +131,19 @@ static void set_side(json_object *parent, const char *key, const struct comparis
 		json_object_array_add(notes, json_object_new_string(profile_note(profile, id)));
 }
 
-static json_object *describe_gate(const struct gate *gate)
+static const char *plain_name(const struct call_tree *tree, const struct tree_function *function)
+{
+	return tree_string(tree, function->numbered_name ?: function->name);
+}
+
+static json_object *describe_gate(const struct call_tree *tree, const struct gate *gate)
 {
 	json_object *object = json_object_new_object();
 	set_real(object, "limit", gate->limit);
 	set_child(object, "passed", allocated(json_object_new_boolean(!gate->has_failed)));
+	const struct tree_function *function = gate->function;
 	set_child(object, "function",
-		  gate->function ? allocated(json_object_new_string(gate->function)) : NULL);
+		  function ? allocated(json_object_new_string(plain_name(tree, function))) : NULL);
 	return object;
 }
 
@@ -150,7 +156,7 @@ void changes_print_json(struct comparison *comparison, const struct gate *gate, 
 	for (size_t i = 0; i < SIDE_COUNT; i++)
 		set_side(report, side_keys[i], &comparison->sides[i]);
 	set_change(report, "whole", comparison->whole);
-	set_child(report, "gate", gate ? describe_gate(gate) : NULL);
+	set_child(report, "gate", gate ? describe_gate(comparison->tree, gate) : NULL);
 
 	comparison_sort(comparison, false);
 	json_object *rows = set_child(report, "functions", json_object_new_array());
@@ -160,7 +166,9 @@ void changes_print_json(struct comparison *comparison, const struct gate *gate, 
 		const struct tree_function *function =
 			tree_function(comparison->tree, change->function);
 		json_object *row = add_row(rows);
-		set_text(row, "name", tree_string(comparison->tree, function->name));
+		set_text(row, "name", plain_name(comparison->tree, function));
+		set_child(row, "matched_by_number",
+			  allocated(json_object_new_boolean(function->numbered_name != 0)));
 		set_text(row, "module", tree_string(comparison->tree, function->module));
 		set_text(row, "kind", frame_kind_name(function->kind));
 		set_change(row, "self", change->self);

@@ -11,8 +11,8 @@ struct gate {
 	/* A share. */
 	double limit;
 	bool has_failed;
-	/* What failed it: a name that the comparison owns, or NULL for the whole. */
-	const char *function;
+	/* What failed it: a function of the comparison, or NULL for the whole. */
+	const struct tree_function *function;
 	bool is_with_callees;
 	struct change change;
 };

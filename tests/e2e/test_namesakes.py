@@ -11,6 +11,7 @@ import pytest
 from support import WORKLOADS
 from support.dotnet import dotnet_command
 from support.exports import EXPORT_NAMES, decoded
+from support.made_stream import Code, MadeStream
 from support.needs import need_root, need_tools
 from support.processes import process_state, wait_until
 from support.reports import functions, parse_report
@@ -48,7 +49,8 @@ def as_the_release_wrote_it(path):
     stream = stream_class().FromString(subprocess.check_output(["zstd", "-dc", path]))
     for packet in stream.packets:
         if packet.HasField("names"):
-            for column in "signatures", "local_files", "folded_counts", "start_lines":
+            for column in ("signatures", "local_files", "folded_counts", "maybe_folded_counts",
+                           "start_lines"):
                 packet.names.ClearField(column)
         if packet.HasField("definitions"):
             strings = packet.definitions.strings
@@ -60,6 +62,32 @@ def as_the_release_wrote_it(path):
 def changes(profd, before, after):
     result = json.loads(profd.run("diff", "--json", before, after).stdout)
     return {row["name"]: row["total"] for row in result["functions"]}
+
+
+def matched_by_number(profd, before, after):
+    result = json.loads(profd.run("diff", "--json", before, after).stdout)
+    return {row["name"] for row in result["functions"] if row["matched_by_number"]}
+
+
+def test_diff_marks_the_numbered_functions_of_each_language(profd, tmp_path):
+    numbered = {"run()::{lambda(int)#1}::operator()", "main::$_0::operator()", "app.main.__lambda2",
+                "code::both::{closure#0}", "main.main.func1", "main.run.gowrap1", "main.f-range1",
+                "Main.lambda$main$0", "Main$1.run", "P+<>c.<Main>b__0_1", "P+<Run>d__3.MoveNext",
+                "P.<Main>g__Local|0_0", "P:<Main>m__0 (int)", "Work.fun #2"}
+    others = {"work #5f1c09ab", "work #12345678", "main.function", "sha256", "Main$Inner.run"}
+    stream = MadeStream()
+    for name in sorted(numbered | others):
+        stream.sample(Code((name,), ""))
+    path = stream.save(tmp_path)
+    assert matched_by_number(profd, path, path) == numbered
+
+
+def test_folded_c_without_dwarf_is_marked(profd, workload, tmp_path):
+    need_tools("ld.lld")
+    program = workload("namesakes/folded.c", "-g0", "-ffunction-sections", "-fno-ipa-icf",
+                       "-fuse-ld=lld", "-Wl,--icf=all")
+    profd.run("export", record(profd, program), "-o", "part.profd", "--from", "1ms")
+    assert set(rows(profd.report(tmp_path / "part.profd"), "same")) == {"same_a (+1 maybe folded)"}
 
 
 def test_every_reader_shows_each_by_itself(profd, workload, tmp_path):
@@ -111,6 +139,12 @@ def test_diff_across_a_rebuild_and_against_the_release(profd, workload, tmp_path
     assert all(found[name]["before"] and found[name]["after"] for name in UNITS)
     assert [name for name in UNITS if found[name]["verdict"] != "noise"] == ["overload(double)"]
 
+    lambdas = {name for name in UNITS if "lambda" in name}
+    assert matched_by_number(profd, before, after) == lambdas
+    assert not matched_by_number(profd, before, before)
+    text = profd.run("diff", "-n", "all", before, after).stdout
+    assert set(re.findall(r"  (\S+ #\d) \(matched by number\)", text)) == lambdas
+
     found = changes(profd, as_the_release_wrote_it(before), after)
     assert not set(UNITS) & set(found)
     assert found["overload"]["after"] > 2 * found["overload"]["before"] > 0
@@ -139,6 +173,19 @@ def test_overloads_in_dotnet(profd, options):
     assert_two_overloads(report, "Overloads.Work", *names)
     if options:
         assert set(names) <= {row["method"] for row in report["compiles"]}
+
+
+def test_generic_types_in_dotnet_have_the_same_rows_with_events(profd):
+    plain, with_events = (
+        {name for name in rows(profd.report(record(profd, *dotnet_command("Generics", 0.4),
+                                                   **options), limit=1000))
+         if name.startswith(("Box`1", "Odd."))} for options in ({}, {"events": "jit"}))
+    assert sorted(plain) == sorted(with_events)
+    assert len([name for name in plain if name.startswith("Odd.")]) == 4
+    assert {name for name in plain if name.startswith("Box")} == {
+        f"Box`1[{argument}].{method}" for method in ("Work(int32)", "Work(!0[])", "Single(int32)")
+        for argument in ("System.Int32", "System.__Canon",
+                         "System.ValueTuple`2[System.Int64,System.__Canon]")}
 
 
 def test_overloads_in_mono(profd, workload):
