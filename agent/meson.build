@@ -1,6 +1,7 @@
 agent_include = include_directories('include')
 agent_sources = files(
   'core/announce.c',
+  'core/bare_seccomp_x86_64.c',
   'core/chunks.c',
   'core/closing.c',
   'core/context.c',
@@ -9,6 +10,7 @@ agent_sources = files(
   'core/go_stack_x86_64.c',
   'core/lookup.c',
   'core/memory.c',
+  'core/own_sandbox.c',
   'core/process.c',
   'core/raise.c',
   'core/record.c',
@@ -42,6 +44,7 @@ agent_args = ['-DPROFD_PROGRAM_FROM_LIBDIR="@0@"'.format(program_from_libdir)]
 # The preload library has them too, since the loader puts what that needs behind libc.
 wrapper_sources = files(
   'core/strings.c',
+  'wrappers/guards.c',
   'wrappers/limits.c',
   'wrappers/next.c',
   'wrappers/signals.c',

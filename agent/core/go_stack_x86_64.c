@@ -19,6 +19,11 @@ void profd_go_stack_learn(const struct sigaction *action)
 		g_offset = offset;
 }
 
+bool go_stack_is_known(void)
+{
+	return g_offset != 0;
+}
+
 static bool read_own(uint32_t tid, uint64_t address, void *bytes, size_t size)
 {
 	struct iovec to = { bytes, size }, from = { (void *)(uintptr_t)address, size };

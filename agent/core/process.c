@@ -12,6 +12,7 @@
 #include "agent/core/descriptor.h"
 #include "agent/core/footprint.h"
 #include "agent/core/memory.h"
+#include "agent/core/own_sandbox.h"
 #include "agent/core/sandbox.h"
 #include "agent/core/stack.h"
 #include "agent/core/state.h"
@@ -142,14 +143,21 @@ void agent_mute(void)
 	atomic_store(&ownership->is_own, false);
 }
 
+/* Else each child would search for itself. */
+static void before_fork(void)
+{
+	own_sandbox_exists();
+}
+
 static void start(void)
 {
+	own_sandbox_start();
 	profd_footprint_add_image(&own_elf_header);
 	profd_footprint_read_limit();
 	stack_start();
 	ownership = profd_footprint_allocate(ABI_PAGE_SIZE);
 	if (!ownership || system_call(SYS_madvise, ownership, ABI_PAGE_SIZE, MADV_WIPEONFORK) < 0 ||
-	    !threads_start() || pthread_atfork(NULL, NULL, agent_follow_fork) != 0)
+	    !threads_start() || pthread_atfork(before_fork, NULL, agent_follow_fork) != 0)
 		return;
 	*ownership = (struct ownership){ true, true };
 	agent.is_own = &ownership->is_own;
@@ -182,5 +190,8 @@ __attribute__((constructor(101))) void profd_start(void)
 	} else {
 		sandbox_close();
 	}
+	/* The preload library has calls of its own to make first. */
+	if (!&profd_is_preloaded)
+		profd_own_sandbox_watch();
 	errno = saved_errno;
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "agent/core/agent.h"
+#include "agent/core/own_sandbox.h"
 #include "agent/core/seccomp.h"
 #include "agent/core/system_x86_64.h"
 #include "agent/core/text.h"
@@ -43,7 +44,8 @@ static _Atomic bool is_expected;
 
 bool sandbox_allows(long number, const long arguments[6])
 {
-	if (opaque_count || (agent.control && agent.control->header.sandbox_is_unknown))
+	if (opaque_count || (agent.control && agent.control->header.sandbox_is_unknown) ||
+	    own_sandbox_may_bind())
 		return false;
 	for (unsigned i = 0; i < filter_count && i < FILTER_LIMIT; i++) {
 		unsigned length = filters[i].length;
@@ -108,7 +110,7 @@ void profd_sandbox_expect(void)
 
 bool profd_sandbox_may_be_unseen(void)
 {
-	return is_expected && !seen_count;
+	return (is_expected && !seen_count) || own_sandbox_may_bind();
 }
 
 void sandbox_follow_fork(void)

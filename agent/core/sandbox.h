@@ -38,7 +38,8 @@ PROFD_API long profd_sandbox_enter(const struct sock_fprog *filter, long number,
 /* Before the program gives up new privileges. */
 PROFD_API void profd_sandbox_expect(void);
 
-/* Whether the program has prepared for a filter, as an ordinary user must, and none was seen. */
+/* Whether the program has prepared for a filter, as an ordinary user must, and none was seen;
+ * or has code that installs one past libc. */
 PROFD_API bool profd_sandbox_may_be_unseen(void);
 
 /* Before the calling thread loses the right to read the cycle counter. */

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <sys/uio.h>
 
+#include "agent/core/own_sandbox.h"
 #include "agent/core/system_x86_64.h"
 #include "agent/core/thread.h"
 
@@ -54,6 +55,7 @@ static size_t room_above(uintptr_t end, size_t room, uintptr_t guard, size_t siz
 /* Coroutines' stacks can be carved from a thread's own, with guard pages between them. */
 void profd_stack_before_guard(uintptr_t start, size_t size)
 {
+	own_sandbox_before_guard(start, size);
 	thread_room = room_above(thread_end(), thread_room, start, size);
 	size_t room = main_room, rest;
 	while ((rest = room_above(main_end(), room, start, size)) < room &&

@@ -4,6 +4,7 @@
 
 #include "agent/core/agent.h"
 #include "agent/core/lookup.h"
+#include "agent/core/own_sandbox.h"
 #include "agent/core/seccomp.h"
 #include "agent/core/thread.h"
 #include "agent/crash/actions.h"
@@ -32,6 +33,11 @@ void crash_start(void)
 	/* It has handlers and signal stacks of its own, and its report is what the user expects. */
 	if (lookup_finds_sanitizer()) {
 		profd_notice(ABI_NOTICE_SANITIZER);
+		return;
+	}
+	/* Nothing would tell when to take the handlers away. */
+	if (own_sandbox_exists()) {
+		profd_notice(ABI_NOTICE_CRASHES_OFF);
 		return;
 	}
 	if (!spare_stacks_start())

@@ -15,6 +15,8 @@
 #define STACK_SIZE (256 << 10)
 /* What a handler and the agent's own may need, beside the kernel's frames. */
 #define HANDLER_ROOM 6144
+/* Room for those, and for the kernel's frame. */
+#define SMALLEST_STACK 8192
 #define GUARD_SIZE ABI_PAGE_SIZE
 
 static pthread_key_t exit_key;
@@ -101,9 +103,12 @@ int profd_crash_change_stack(__typeof__(&sigaltstack) next, const stack_t *stack
 		*earlier = replaced;
 		earlier->ss_flags = is_on_it ? SS_ONSTACK : replaced.ss_size ? 0 : SS_DISABLE;
 	}
+	stack_t present = { 0 };
 	if (stack)
-		replaced = (stack_t){ 0 };
-	if (stack && stack->ss_flags & SS_DISABLE)
-		use(spare);
+		replaced = present;
+	/* A disabled one has no size. */
+	if (stack && system_call(SYS_sigaltstack, NULL, &present) == 0 &&
+	    present.ss_size < SMALLEST_STACK && use(spare))
+		replaced = present;
 	return 0;
 }

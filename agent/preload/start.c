@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "agent/core/footprint.h"
+#include "agent/core/own_sandbox.h"
 #include "agent/preload/allocators.h"
 #include "agent/preload/conditions.h"
 #include "agent/preload/inheritance.h"
@@ -47,6 +48,7 @@ __attribute__((constructor)) void on_new_object(void)
 	if (!has_started) {
 		has_started = true;
 		start();
+		profd_own_sandbox_watch();
 	}
 	images_update();
 }

@@ -8,6 +8,7 @@
 
 #include "agent/core/footprint.h"
 #include "agent/core/sandbox.h"
+#include "agent/wrappers/guards.h"
 #include "agent/wrappers/next.h"
 #include "agent/wrappers/signals.h"
 #include "agent/wrappers/threads.h"
@@ -120,6 +121,7 @@ long any_system_call(long number, long a, long b, long c, long d, long e, long f
 		return signals_swap_kernel_action((int)a, (void *)b, (void *)c, d);
 	if (number == SYS_mlockall)
 		return as_libc_returns(profd_lock_all((int)a));
+	guards_before_call(number, a, b, c, d);
 	system_call_function *next = NEXT_NAMED("syscall");
 	TAIL_CALL return next(number, a, b, c, d, e, f);
 }

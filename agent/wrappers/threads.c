@@ -1,10 +1,8 @@
-/* Tells the agent of each new thread's stack, and of holes that the program makes in one. */
+/* Tells the agent of each new thread's stack. */
 #include "agent/wrappers/threads.h"
 
-#include <sys/mman.h>
 #include <threads.h>
 
-#include "agent/core/stack.h"
 #include "agent/wrappers/next.h"
 
 /* Without a size of its own, an attribute gives the default, and neither allocates. */
@@ -50,11 +48,4 @@ PROFD_API int thrd_create(thrd_t *thread, thrd_start_t function, void *argument)
 	if (start && result != thrd_success)
 		profd_thread_abandon(start);
 	return result;
-}
-
-PROFD_API int mprotect(void *start, size_t size, int protection)
-{
-	if (!(protection & PROT_READ))
-		profd_stack_before_guard((uintptr_t)start, size);
-	return NEXT(mprotect)(start, size, protection);
 }

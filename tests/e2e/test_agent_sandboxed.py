@@ -6,13 +6,14 @@ import pytest
 
 from support.agent import PRELOAD
 from support.crashes import FOLDER, only_report, report_paths
+from support.go import RELEASES, build_go
 from support.needs import need_root
 from support.readers import assert_cause_and_cure
 from support.roots import assert_whole
 from support.stream import read_profile
 
 # As in confined.c. At this interval each block is an event.
-BLOCKS, THREADS = 100, 20
+BLOCKS, THREADS, BURST_ROUNDS = 100, 20, 200
 EVERY_BLOCK = {"mode": "none", "events": "all", "alloc_interval": "1K"}
 SEEN_WAYS = ["prctl", "syscall"]
 DORMANT = ["env", f"LD_PRELOAD={PRELOAD}"]
@@ -21,6 +22,12 @@ DORMANT = ["env", f"LD_PRELOAD={PRELOAD}"]
 @pytest.fixture
 def confined(workload):
     return workload("confined.c")
+
+
+@pytest.fixture
+def past_libc(workload):
+    """The command, but for its scene, of a program that gives no wrapper a sign of its filter."""
+    return [workload("confined.c", "-DPLAIN_NUMBER"), "instructions", "tight"]
 
 
 def blocks(profile):
@@ -159,3 +166,30 @@ def test_dlopen_makes_no_forbidden_call(profd, processes, confined, way):
     processes.run(*DORMANT, confined, way, "tight", "library")
     assert any("symbol tables" in note
                for note in record(profd, confined, way, "tight", "library").notes)
+
+
+@pytest.mark.parametrize("scene, count", [("burst", BURST_ROUNDS * BLOCKS), ("coroutine", BLOCKS)])
+def test_events_make_no_call_under_a_filter_past_libc(profd, past_libc, scene, count):
+    profile = record(profd, *past_libc, scene)
+    assert max(BLOCKS, count - profile.lost("events")) <= len(blocks(profile)) <= count
+
+
+def test_child_makes_no_call_under_a_filter_past_libc(profd, processes, past_libc):
+    processes.run(*DORMANT, *past_libc, "child")
+    assert lost_to_filter(profd, record(profd, *past_libc, "child")) > 2 * BLOCKS
+
+
+def test_dlopen_makes_no_call_under_a_filter_past_libc(profd, processes, past_libc):
+    processes.run(*DORMANT, *past_libc, "library")
+    assert any("symbol tables" in note for note in record(profd, *past_libc, "library").notes)
+
+
+def test_crash_keeps_its_signal_under_a_filter_past_libc(profd, past_libc):
+    process = profd.run("record", "--crash-dir", FOLDER, "--", *past_libc, "crash", status=None)
+    assert "was ended by SIGSEGV" in process.stderr and "no way to report a crash" in process.stderr
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_cgo_makes_no_call_under_its_own_filter(profd, release):
+    profile = record(profd, build_go(release, "go_confined.go"))
+    assert [event["size"] for event in profile.named("native_allocation")].count(2 << 20) == 1

@@ -55,6 +55,14 @@ def test_scene(profd, observant, scene, expected):
     assert assert_same_as_alone(profd, PRELOAD, observant, scene) == expected
 
 
+@pytest.mark.parametrize("way", ["syscall", "pkey_mprotect", "mmap", "munmap", "madvise"])
+def test_stack_is_not_copied_across_a_guard(profd, observant, way):
+    recording = profd.launch(observant, "carved_thread_stack", way, mode="none", events="alloc")
+    assert any(event.has_chain("allocate")
+               for event in recording.finish().named("native_allocation"))
+    assert recording.process.stdout == "back\n"
+
+
 def test_c11_thread_keeps_its_result_and_raises_events(profd, observant):
     assert assert_same_as_alone(profd, PRELOAD, observant, "c11_thread") == "-42\n"
     assert len(read_profile(profd.processes.folder / "profile.profd").named("thread_exited")) == 1

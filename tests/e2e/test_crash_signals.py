@@ -17,6 +17,7 @@ from support.reports import functions
 ENDINGS = {
     "swap_and_quit": (SIGQUIT, "swap_and_quit", "SIGQUIT"),
     "quit": (SIGQUIT, "quit", "sent by kill()"),
+    "quit_on_small_stack": (SIGQUIT, "quit", "sent by kill()"),
     "break_here": (SIGTRAP, "break_here", "breakpoint instruction"),
     "call_forbidden": (SIGSYS, "call_forbidden", "forbids the system call) in getsid"),
     "use_cpu_time": (SIGXCPU, "use_cpu_time", "the limit on CPU time"),
@@ -77,11 +78,11 @@ def test_a_program_that_lives_sees_and_does_the_same(processes, program, tmp_pat
     assert not report_paths(tmp_path)
 
 
-@pytest.mark.parametrize("way, reports", [("quit", 0), ("break_here", 1), ("call_forbidden", 1)])
-def test_a_containers_first_process_ends_only_as_it_would(processes, program, tmp_path, way,
-                                                          reports):
+@pytest.mark.parametrize("way, dies", [("quit", False), ("sleep_through", False),
+                                       ("break_here", True), ("call_forbidden", True)])
+def test_a_containers_first_process_ends_only_as_it_would(processes, program, tmp_path, way, dies):
     need_root("to make a pid namespace")
     alone = processes.run(*CONTAINER, program, way, status=None)
-    assert bool(alone.popen.returncode) == bool(reports)
+    assert bool(alone.popen.returncode) == dies
     processes.run(*CONTAINER, *with_agent(dir=FOLDER), program, way, status=alone.popen.returncode)
-    assert len(report_paths(tmp_path)) == reports
+    assert not report_paths(tmp_path)

@@ -20,7 +20,8 @@ FIRST_VERSION = {
 WRAPPERS = {"_Exit", "__sysv_signal", "_exit", "mlockall", "mprotect", "prctl", "prlimit",
             "prlimit64", "pthread_create", "pthread_sigmask", "setrlimit", "setrlimit64",
             "sigaction", "sigaltstack", "signal", "sigprocmask", "syscall", "thrd_create",
-            "bsd_signal", "sigset", "ssignal", "sysv_signal"}
+            "bsd_signal", "sigset", "ssignal", "sysv_signal", "madvise", "mmap", "mmap64",
+            "munmap", "pkey_mprotect"}
 
 
 def test_the_stored_stream_is_read_whole(profd):

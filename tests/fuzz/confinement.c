@@ -1,9 +1,10 @@
-/* Reads any bytes as the two things that the agent takes from its program: a seccomp filter, and
- * the start of a program that is about to run. */
+/* Reads any bytes as the things that the agent takes from its program: its code, a seccomp filter,
+ * and the start of a program that is about to run. */
 #include <glib.h>
 
 #include "agent/abi/preload.h"
-#include "agent/core/seccomp.c" /* NOLINT(bugprone-suspicious-include) */
+#include "agent/core/bare_seccomp_x86_64.c" /* NOLINT(bugprone-suspicious-include) */
+#include "agent/core/seccomp.c"		    /* NOLINT(bugprone-suspicious-include) */
 #include "tests/fuzz/fuzzer.h"
 
 static struct fuzz_input input;
@@ -17,6 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	input = (struct fuzz_input){ data, size };
 	preload_suits("", read_head);
+	bare_seccomp_is_in(data, size);
 
 	g_autofree struct sock_filter *code = g_memdup2(data, size);
 	size_t length = size / sizeof(*code);

@@ -3,7 +3,8 @@
  * WAY installs the filter: prctl, syscall, instruction (past libc), instructions (which also
  * gives up privileges past libc), or strict for strict mode.
  * LIST is `tight`, which kills for all that the scene does not need; `loose`; or
- * `no_ftruncate` or `no_prlimit`, which kill for that one call. */
+ * `no_ftruncate` or `no_prlimit`, which kill for that one call.
+ * With -DPLAIN_NUMBER, the code of `instruction` shows which call it makes. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/filter.h>
@@ -14,6 +15,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "agent/core/system_x86_64.h"
@@ -21,10 +23,23 @@
 
 #define BLOCKS 100
 #define BLOCK_SIZE 10000
+#define BURST_ROUNDS 200
 #define THREADS 20
 #define END (-1)
 
+#ifdef PLAIN_NUMBER
+#define SECCOMP_NUMBER SYS_seccomp
+#else
+#define SECCOMP_NUMBER computed(SYS_seccomp)
+#endif
+
 static char **command;
+
+static long computed(long number)
+{
+	static volatile long one = 1;
+	return number - 1 + one;
+}
 
 FRAME static void *allocate(void *unused)
 {
@@ -53,6 +68,30 @@ static int on_cue(void)
 	while (read(STDIN_FILENO, &byte, 1) == 1)
 		allocate(NULL);
 	return 0;
+}
+
+/* More than the memory that is mapped at the start can hold. */
+static int burst(void)
+{
+	for (int i = 0; i < BURST_ROUNDS; i++)
+		allocate(NULL);
+	return 0;
+}
+
+static void allocate_in_coroutine(void)
+{
+	allocate(NULL);
+}
+
+static int coroutine(void)
+{
+	static char stack[64 << 10];
+	static ucontext_t here, there;
+	getcontext(&there);
+	there.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
+	there.uc_link = &here;
+	makecontext(&there, allocate_in_coroutine, 0);
+	return swapcontext(&here, &there);
 }
 
 static int threads(void)
@@ -96,6 +135,8 @@ static const struct scene {
 } scenes[] = {
 	{ "work", work, { END } },
 	{ "on_cue", on_cue, { SYS_read, END } },
+	{ "burst", burst, { END } },
+	{ "coroutine", coroutine, { SYS_rt_sigprocmask, END } },
 	{ "library", library, { END } },
 	{ "crash", crash, { END } },
 	{ "child", child, { SYS_clone, SYS_set_robust_list, SYS_wait4, END } },
@@ -149,7 +190,7 @@ static long confine(const char *way)
 {
 	struct sock_fprog filter = { length, code };
 	if (strcmp(way, "instructions") == 0)
-		system_enter_kernel(SYS_prctl, (const long[6]){ PR_SET_NO_NEW_PRIVS, 1 });
+		system_enter_kernel(computed(SYS_prctl), (const long[6]){ PR_SET_NO_NEW_PRIVS, 1 });
 	else
 		prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
 	/* As libseccomp asks whether the kernel has the call. */
@@ -162,7 +203,7 @@ static long confine(const char *way)
 		return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);
 	if (strcmp(way, "syscall") == 0)
 		return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter);
-	return system_enter_kernel(SYS_seccomp,
+	return system_enter_kernel(SECCOMP_NUMBER,
 				   (const long[6]){ SECCOMP_SET_MODE_FILTER, 0, (long)&filter });
 }
 

@@ -2,9 +2,11 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <signal.h>
 #include <stddef.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -177,6 +179,37 @@ static void observe(void)
 	printf("awaited %d\n", sigwaitinfo(&set, NULL));
 }
 
+/* The least that the kernel accepts, with a guard page below. */
+FRAME static void quit_on_small_stack(void)
+{
+	const size_t page = 4096;
+	char *guard = mmap(NULL, 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	mprotect(guard + page, page, PROT_READ | PROT_WRITE);
+	stack_t own = { .ss_sp = guard + page, .ss_size = 2048 }, shown = { 0 };
+	if (sigaltstack(&own, NULL) == 0 && sigaltstack(NULL, &shown) == 0 &&
+	    (shown.ss_sp != own.ss_sp || shown.ss_size != own.ss_size || shown.ss_flags))
+		exit(3);
+	quit();
+}
+
+/* The signals come from a child, while the first process of a namespace sleeps. */
+static void sleep_through(void)
+{
+	int ends[2];
+	if (pipe(ends) < 0)
+		exit(2);
+	if (fork() == 0) {
+		for (size_t i = 0; i < 4 * COUNT; i++) {
+			usleep(2000);
+			kill(getppid(), numbers[i % COUNT]);
+		}
+		_exit(0);
+	}
+	close(ends[1]);
+	if (poll(&(struct pollfd){ .fd = ends[0] }, 1, -1) != 1)
+		exit(3);
+}
+
 #define WAY(function)               \
 	{                           \
 #function, function \
@@ -187,9 +220,13 @@ int main(int count, char **arguments)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} ways[] = { WAY(quit),		 WAY(await_quit), WAY(break_here), WAY(call_forbidden),
-		     WAY(use_cpu_time),	 WAY(fill_file),  WAY(quit_twice), WAY(break_and_give_up),
-		     WAY(quit_in_order), WAY(show),	  WAY(observe),	   WAY(swap_and_quit) };
+	} ways[] = { WAY(quit),		 WAY(await_quit),
+		     WAY(break_here),	 WAY(call_forbidden),
+		     WAY(use_cpu_time),	 WAY(fill_file),
+		     WAY(quit_twice),	 WAY(break_and_give_up),
+		     WAY(quit_in_order), WAY(show),
+		     WAY(observe),	 WAY(swap_and_quit),
+		     WAY(sleep_through), WAY(quit_on_small_stack) };
 	lower_limit(RLIMIT_CORE, 0);
 	for (size_t i = 0; i < sizeof(ways) / sizeof(ways[0]); i++)
 		if (strcmp(arguments[1], ways[i].name) == 0)

@@ -14,6 +14,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <threads.h>
 #include <ucontext.h>
@@ -144,18 +145,37 @@ static void signal_state(void)
 	raise(SIGSEGV);
 }
 
+/* Where the kernel lacks a way, the page stays as it is. */
+static void make_guard(char *page, const char *way)
+{
+	const int fixed = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, guard_install = 102;
+	if (!way)
+		mprotect(page, PAGE, PROT_NONE);
+	else if (strcmp(way, "syscall") == 0)
+		syscall(SYS_mprotect, page, PAGE, PROT_NONE);
+	else if (strcmp(way, "pkey_mprotect") == 0)
+		pkey_mprotect(page, PAGE, PROT_NONE, -1);
+	else if (strcmp(way, "munmap") == 0)
+		munmap(page, PAGE);
+	else if (strcmp(way, "madvise") == 0)
+		madvise(page, PAGE, guard_install);
+	else if (mmap(page, PAGE, PROT_NONE, fixed, -1, 0) != page)
+		abort();
+}
+
 static void *run_below_guard(void *room)
 {
 	char *bottom = (char *)room + PAGE - (uintptr_t)room % PAGE;
-	mprotect(bottom + 16 * PAGE, PAGE, PROT_NONE);
+	make_guard(bottom + 16 * PAGE, arguments[0]);
 	static ucontext_t here, there;
 	getcontext(&there);
 	there.uc_stack = (stack_t){ .ss_sp = bottom, .ss_size = 16 * PAGE };
 	there.uc_link = &here;
 	makecontext(&there, allocate, 0);
 	swapcontext(&here, &there);
-	mprotect(bottom + 16 * PAGE, PAGE, PROT_READ | PROT_WRITE);
-	puts("back");
+	if (mmap(bottom + 16 * PAGE, PAGE, PROT_READ | PROT_WRITE,
+		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED)
+		puts("back");
 	return NULL;
 }
 
@@ -163,6 +183,19 @@ static void *run_below_guard(void *room)
 static void carved_stack(void)
 {
 	run_below_guard(alloca(20 * PAGE));
+}
+
+static void *carve(void *unused)
+{
+	return run_below_guard(alloca(20 * PAGE));
+}
+
+/* The main stack would grow back into a hole. */
+static void carved_thread_stack(void)
+{
+	pthread_t thread;
+	pthread_create(&thread, NULL, carve, NULL);
+	pthread_join(thread, NULL);
 }
 
 static void lent_stack(void)
@@ -295,6 +328,7 @@ int main(int argc, char **argv)
 		{ "heap", heap },
 		{ "signal_state", signal_state },
 		{ "carved_stack", carved_stack },
+		{ "carved_thread_stack", carved_thread_stack },
 		{ "lent_stack", lent_stack },
 		{ "c11_thread", c11_thread },
 		{ "plugin", plugin },
