@@ -8,6 +8,18 @@ import pytest
 
 from support.consumers import PERFETTO_DEPTH, assert_parca_takes, names_of, perfetto_slices
 from support.made_stream import PERIOD, Code, MadeStream, kernel, truncated
+from support.readers import run_pprof
+
+
+def test_each_comment_of_a_pprof_profile_is_one_line(profd, tmp_path):
+    stream = MadeStream(target="app\nlost samples: 9")
+    stream.arguments[10] = ["app", "one\ntwo"]
+    stream.sample("main", thread=(10, 10, "main"))
+    stream.add(note={"text": "cause\ncure"})
+    profd.run("export", stream.save(tmp_path), "-o", "out.pb.gz", "--include-args")
+    comments = run_pprof(tmp_path / "out.pb.gz", "-comments").splitlines()
+    assert comments[0] == r"cause\ncure"
+    assert [line.split()[0] for line in comments[1:]] == ["target:", "pid"]
 
 
 @pytest.mark.parametrize("seed", range(4))
