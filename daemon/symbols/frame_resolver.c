@@ -5,6 +5,7 @@
 #include "collectors/image/safe_open.h"
 #include "collectors/runtime/jit_code.h"
 #include "daemon/symbols/image_names.h"
+#include "daemon/symbols/kernel_modules.h"
 #include "daemon/symbols/kernel_names.h"
 #include "daemon/symbols/kernel_printer.h"
 
@@ -23,8 +24,9 @@ struct frame_resolver {
 	bool has_opened_kernel;
 	struct kernel_printer *kernel_printer;
 	struct kernel_names *kernel_names;
-	/* Those that were loaded when the names were read. */
-	char *kernel_modules;
+	struct kernel_modules *kernel_modules;
+	/* The names, in the pool, of the modules that have named a frame. */
+	GHashTable *naming_modules;
 };
 
 static void free_known_image(void *data)
@@ -41,6 +43,8 @@ struct frame_resolver *frame_resolver_new(const struct resolver_setup *setup)
 	resolver->setup = *setup;
 	resolver->images = g_hash_table_new_full(NULL, NULL, NULL, free_known_image);
 	resolver->given_notes = g_hash_table_new(NULL, NULL);
+	resolver->kernel_modules = kernel_modules_new("/sys/module");
+	resolver->naming_modules = g_hash_table_new(NULL, NULL);
 	return resolver;
 }
 
@@ -50,7 +54,8 @@ void frame_resolver_free(struct frame_resolver *resolver)
 	g_hash_table_unref(resolver->given_notes);
 	kernel_printer_free(resolver->kernel_printer);
 	kernel_names_free(resolver->kernel_names);
-	g_free(resolver->kernel_modules);
+	kernel_modules_free(resolver->kernel_modules);
+	g_hash_table_unref(resolver->naming_modules);
 	g_free(resolver);
 }
 
@@ -69,13 +74,8 @@ static void add_answer(struct answers *answers, const struct question *question,
 	g_array_append_vals(answers->lines, name->lines, answer.count);
 }
 
-/* Again, if a module has come or gone since the last time. */
 static void read_kernel_names(struct frame_resolver *resolver, struct answers *answers)
 {
-	g_autofree char *earlier = resolver->kernel_modules;
-	resolver->kernel_modules = kernel_modules_read("/proc/modules");
-	if (g_strcmp0(earlier, resolver->kernel_modules) == 0)
-		return;
 	g_autoptr(GError) error = NULL;
 	kernel_names_free(resolver->kernel_names);
 	resolver->kernel_names = kernel_names_read("/proc/kallsyms", &error);
@@ -136,6 +136,9 @@ static void answer_without_image(struct frame_resolver *resolver, const struct q
 	struct kernel_symbol symbol = frame->kind == FRAME_KERNEL
 					      ? find_kernel_symbol(resolver, frame->offset, answers)
 					      : (struct kernel_symbol){ 0 };
+	if (symbol.module)
+		g_hash_table_add(resolver->naming_modules,
+				 (void *)name_pool_keep(resolver->setup.pool, symbol.module));
 	struct frame_name name;
 	if (symbol.name)
 		frame_name_set_line(&name, PROFD__V1__NAME_SOURCE__NAME_SOURCE_SYMBOL_TABLE,
@@ -144,6 +147,23 @@ static void answer_without_image(struct frame_resolver *resolver, const struct q
 		frame_name_set(&name, PROFD__V1__NAME_SOURCE__NAME_SOURCE_NONE,
 			       made_up_names[frame->kind]);
 	add_answer(answers, question, &name);
+}
+
+static void note_replaced_modules(struct frame_resolver *resolver, struct answers *answers)
+{
+	GHashTableIter each;
+	g_hash_table_iter_init(&each, resolver->naming_modules);
+	for (void *name; g_hash_table_iter_next(&each, &name, NULL);) {
+		if (!kernel_modules_may_share_addresses(resolver->kernel_modules, name))
+			continue;
+		g_autofree char *note =
+			g_strdup_printf("the names of the kernel module %s are uncertain: modules "
+					"were unloaded and "
+					"loaded, and one may have taken the addresses of another.\n"
+					"Record again while the modules stay as they are.",
+					(char *)name);
+		note_once(resolver, note, answers);
+	}
 }
 
 static struct image_names *open_names(const struct frame_resolver *resolver,
@@ -206,10 +226,11 @@ void frame_resolver_answer(struct frame_resolver *resolver, const struct questio
 			   size_t count, struct answers *answers)
 {
 	if (!questions[0].frame.image) {
-		if (resolver->kernel_names)
+		if (kernel_modules_update(resolver->kernel_modules) && resolver->kernel_names)
 			read_kernel_names(resolver, answers);
 		for (size_t i = 0; i < count; i++)
 			answer_without_image(resolver, &questions[i], answers);
+		note_replaced_modules(resolver, answers);
 		return;
 	}
 

@@ -98,19 +98,6 @@ void kernel_names_free(struct kernel_names *names)
 	g_free(names);
 }
 
-/* A line reads "NAME SIZE USERS DEPENDENTS STATE ADDRESS". The middle changes all the time. */
-char *kernel_modules_read(const char *path)
-{
-	g_autofree char *list = NULL;
-	GString *modules = g_string_new(NULL);
-	g_auto(GStrv) lines =
-		g_strsplit(g_file_get_contents(path, &list, NULL, NULL) ? list : "", "\n", -1);
-	for (char **line = lines; *line; line++)
-		g_string_append_printf(modules, "%.*s%s\n", (int)strcspn(*line, " "), *line,
-				       strstr(*line, " 0x") ?: "");
-	return g_string_free(modules, FALSE);
-}
-
 struct kernel_symbol kernel_names_find(const struct kernel_names *names, uint64_t address)
 {
 	const struct range *function = range_index_find(&names->functions, address);

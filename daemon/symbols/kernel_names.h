@@ -17,9 +17,5 @@ struct kernel_names *kernel_names_read(const char *path, GError **error);
 void kernel_names_free(struct kernel_names *names);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(kernel_names, kernel_names_free)
 
-/* The names and addresses in a list like /proc/modules, to be freed. The kernel's symbols change
- * with it. */
-char *kernel_modules_read(const char *path);
-
 /* The function that holds @address. Its texts live as long as @names. */
 struct kernel_symbol kernel_names_find(const struct kernel_names *names, uint64_t address);

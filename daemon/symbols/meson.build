@@ -18,6 +18,7 @@ daemon_sources += files(
   'frame_resolver.c',
   'image_names.c',
   'inline_tree.c',
+  'kernel_modules.c',
   'kernel_names.c',
   'kernel_printer.c',
   'late_names.c',

@@ -1,4 +1,5 @@
-/* Reading a list in the form of /proc/kallsyms. */
+/* Reading a list in the form of /proc/kallsyms, and a folder in that of /sys/module. */
+#include "daemon/symbols/kernel_modules.h"
 #include "daemon/symbols/kernel_names.h"
 #include "tests/unit/symbols/scratch.h"
 
@@ -27,21 +28,36 @@ START_TEST(hidden_addresses_give_the_cure)
 	ck_assert_ptr_nonnull(strstr(error->message, "kptr_restrict"));
 }
 
-START_TEST(a_moved_module_is_a_change_and_a_new_user_is_not)
+START_TEST(a_module_that_is_loaded_again_may_share_addresses)
 {
-	write_file("first", "disk 4096 0 - Live 0xffffffffc0000000\n");
-	write_file("used", "disk 4096 1 raid, Live 0xffffffffc0000000\n");
-	write_file("moved", "disk 4096 0 - Live 0xffffffffc0008000\n");
-	g_autofree char *first = kernel_modules_read("first"), *used = kernel_modules_read("used");
-	g_autofree char *moved = kernel_modules_read("moved");
-	ck_assert_str_eq(first, used);
-	ck_assert_str_ne(first, moved);
+	RUN("mkdir -p modules/disk modules/net");
+	g_autoptr(kernel_modules) modules = kernel_modules_new("modules");
+	ck_assert(!kernel_modules_update(modules));
+	RUN("mv modules/disk unloaded; mkdir modules/disk");
+	ck_assert(kernel_modules_update(modules));
+	ck_assert(!kernel_modules_update(modules));
+	ck_assert(kernel_modules_may_share_addresses(modules, "disk"));
+	ck_assert(!kernel_modules_may_share_addresses(modules, "net"));
+}
+
+START_TEST(a_new_module_shares_no_addresses_until_one_has_gone)
+{
+	RUN("mkdir -p modules/disk");
+	g_autoptr(kernel_modules) modules = kernel_modules_new("modules");
+	RUN("mkdir modules/net");
+	ck_assert(kernel_modules_update(modules));
+	ck_assert(!kernel_modules_may_share_addresses(modules, "net"));
+	RUN("mv modules/disk unloaded; mkdir modules/sound");
+	ck_assert(kernel_modules_update(modules));
+	ck_assert(kernel_modules_may_share_addresses(modules, "disk"));
+	ck_assert(kernel_modules_may_share_addresses(modules, "sound"));
 }
 
 void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, enter_scratch_folder, remove_scratch_folder);
 	tcase_add_test(tests, names_the_kernel_and_its_modules);
-	tcase_add_test(tests, a_moved_module_is_a_change_and_a_new_user_is_not);
+	tcase_add_test(tests, a_module_that_is_loaded_again_may_share_addresses);
+	tcase_add_test(tests, a_new_module_shares_no_addresses_until_one_has_gone);
 	tcase_add_test(tests, hidden_addresses_give_the_cure);
 }
