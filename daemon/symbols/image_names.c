@@ -5,12 +5,21 @@
 
 #include "collectors/image/go_table.h"
 #include "collectors/image/unwind_entries.h"
+#include "collectors/unwind/root.h"
 #include "daemon/symbols/debug_info.h"
 #include "daemon/symbols/stubs.h"
 #include "daemon/symbols/symbol_names.h"
 
 /* Up to 1.20, Go's table has this in place of an instance's type arguments. */
 #define GO_ELIDED_ARGUMENTS "[...]"
+#define LONGEST_NAMED_START_UP 256
+
+/* The bytes at a file's entry point. */
+struct start_up_code {
+	uint64_t start;
+	size_t size;
+	uint8_t bytes[LONGEST_NAMED_START_UP];
+};
 
 struct image_names {
 	struct debug_search search;
@@ -211,6 +220,34 @@ static void name_by_symbol(struct image_names *names, struct symbol_function *sy
 	count_folded(names, symbol, &name->lines[0]);
 }
 
+static const uint8_t *start_up_bytes(void *data, uint64_t address, size_t *available)
+{
+	const struct start_up_code *code = data;
+	if (address - code->start >= code->size)
+		return NULL;
+	*available = code->size - (address - code->start);
+	return code->bytes + (address - code->start);
+}
+
+/* musl's _start has neither a size nor an unwind entry. Its instructions show where it ends. */
+static struct symbol_function *find_start_up_symbol(struct image_names *names,
+						    struct file_address address)
+{
+	struct file_address entry = { names->file ? names->file->header.e_entry : 0 };
+	if (!entry.value || address.value - entry.value >= LONGEST_NAMED_START_UP)
+		return NULL;
+	const Elf64_Phdr *segment = elf_file_segment(names->file, entry);
+	if (!segment)
+		return NULL;
+	struct start_up_code bytes = { .start = entry.value };
+	bytes.size = MIN(sizeof(bytes.bytes), segment->p_filesz - (entry.value - segment->p_vaddr));
+	struct code code = { .bytes = start_up_bytes, .data = &bytes };
+	if (!elf_file_read(names->file, entry, bytes.bytes, bytes.size) ||
+	    address.value >= code_start_up_end(&code, entry.value))
+		return NULL;
+	return symbol_names_find(names->symbols, entry);
+}
+
 /* For code that no symbol's size covers. */
 static void name_by_unwind_entry(struct image_names *names, struct file_address address,
 				 struct frame_name *name)
@@ -220,7 +257,11 @@ static void name_by_unwind_entry(struct image_names *names, struct file_address 
 	names->knows_unwind_entries = true;
 	const struct range *entry = range_index_find(&names->unwind_entries, address.value);
 	if (!entry) {
-		name_whole_file(names->pool, names->search.path, name);
+		struct symbol_function *start_up = find_start_up_symbol(names, address);
+		if (start_up)
+			name_by_symbol(names, start_up, name);
+		else
+			name_whole_file(names->pool, names->search.path, name);
 		return;
 	}
 

@@ -73,10 +73,10 @@ def test_start_up_code_written_by_hand(sampler, workload, flags, root):
 
 
 @pytest.mark.parametrize("flags, shape, frames", [
-    ("-static", "plain", r"\S+ libc_start_main_stage2 main plain body"),
+    ("-static", "plain", "_start libc_start_main_stage2 main plain body"),
     ("-static", "thread", r"\S+ start thread_main body"),
     # Its shared library is stripped.
-    ("-pie", "plain", r"\S+ \S+ main plain body"),
+    ("-pie", "plain", r"_start \S+ main plain body"),
     ("-pie", "thread", r"\S+ \S+ thread_main body"),
 ])
 def test_musl(sampler, workload, flags, shape, frames):
