@@ -20,6 +20,14 @@ static inline uint64_t clock_now(void)
 	return clock_read(CLOCK_MONOTONIC);
 }
 
+/* The kernel's tick, in steps of which files' times move. */
+static inline uint64_t clock_file_step(void)
+{
+	struct timespec step;
+	clock_getres(CLOCK_REALTIME_COARSE, &step);
+	return (uint64_t)step.tv_nsec;
+}
+
 /* A recent @time on CLOCK_BOOTTIME, which goes on while the machine is suspended. */
 static inline uint64_t clock_since_boot(uint64_t time)
 {

@@ -123,8 +123,10 @@ enum file_contents file_contents_check(const struct elf_file *file,
 		return CONTENTS_REPLACED;
 
 	/* A mapping follows each write to its file, so only one after the sample misleads. The
-	 * writer may have put an old mtime back, as `cp -p` does. */
-	bool has_changed = holder->time && status->st_nlink &&
-			   is_after(status->st_ctim, holder->time, CLOCK_MONOTONIC);
+	 * writer may have put an old mtime back, as `cp -p` does. A stamp is that of the last tick,
+	 * so one just before the sample may be of a write after it. */
+	bool has_changed =
+		holder->time && status->st_nlink &&
+		is_after(status->st_ctim, holder->time - clock_file_step(), CLOCK_MONOTONIC);
 	return has_changed ? CONTENTS_CHANGED_LATER : CONTENTS_AS_MAPPED;
 }

@@ -195,7 +195,8 @@ static void find_own_image(struct process *process, struct mapping *mapping)
 {
 	struct file_holder holder = holder_of(process, mapping);
 	struct image *image = image_store_find(process->commons->images, &mapping->file, &holder);
-	mapping->retry_time = image_store_may_find_later(image) ? clock_now() : 0;
+	mapping->retry_time =
+		image_store_may_find_later(image) ? holder.time + clock_file_step() : 0;
 
 	/* Runtimes keep the code that they compile in memfds, and in files that are not ELF. */
 	if (!image_facts(image)->problem) {

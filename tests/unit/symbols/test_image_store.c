@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
+#include "collectors/clock.h"
 #include "collectors/image/image_source.h"
 #include "collectors/unwind/cfi.h"
 #include "tests/unit/image_at.h"
@@ -59,8 +60,23 @@ START_TEST(a_change_with_an_old_mtime_voids_only_earlier_samples)
 	RUN("touch before; until [ tick -nt before ]; do touch tick; done; cp -p new.so old.so");
 	g_autoptr(image_store) store = image_store_new(NULL);
 	ck_assert(image_store_may_find_later(image_store_find(store, &mapped, &holder)));
+	g_usleep(2 * clock_file_step() / MICROSECOND);
 	holder.time = (uint64_t)g_get_monotonic_time() * 1000;
 	ck_assert_ptr_null(image_facts(image_store_find(store, &mapped, &holder))->problem);
+}
+
+/* The write's stamp is that of the last tick, which came before the sample. */
+START_TEST(a_write_in_the_tick_of_a_sample_voids_it)
+{
+	struct mapped_file mapped = by_inode("old.so");
+	struct stat status;
+	ck_assert_int_eq(stat("old.so", &status), 0);
+	uint64_t stamp = status.st_ctim.tv_sec * SECOND + status.st_ctim.tv_nsec -
+			 (clock_read(CLOCK_REALTIME) - clock_now());
+	struct file_holder holder = gone;
+	mapped.time = holder.time = stamp + clock_file_step() / 8;
+	g_autoptr(image_store) store = image_store_new(NULL);
+	ck_assert(image_store_may_find_later(image_store_find(store, &mapped, &holder)));
 }
 
 /* Its sections could claim all of that, at no cost to its owner. */
@@ -157,6 +173,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_replacement_is_refused_until_a_holder_has_the_file);
 	tcase_add_test(tests, a_change_with_an_old_mtime_voids_only_earlier_samples);
 	tcase_add_test(tests, an_inode_written_after_the_mapping_proves_nothing);
+	tcase_add_test(tests, a_write_in_the_tick_of_a_sample_voids_it);
 	tcase_add_test(tests, a_file_of_huge_holes_is_not_read);
 	tcase_add_test(tests, a_file_that_is_cut_reads_as_zeros);
 	tcase_add_test(tests, other_kinds_of_file_have_a_problem);
