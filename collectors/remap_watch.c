@@ -52,8 +52,9 @@ static uint64_t last_certain_time(const struct process *process)
 
 void remap_watch_add(struct remap_watch *watch, struct process *process, uint64_t time)
 {
+	uint64_t certain = last_certain_time(process);
 	if (process->awaits_comparison || !watch->capture->has_process_records ||
-	    time < last_certain_time(process) + SHORTEST_INTERVAL)
+	    (time < certain + SHORTEST_INTERVAL && process->anonymous_code_time <= certain))
 		return;
 	process->awaits_comparison = true;
 	g_queue_push_tail(&watch->waiting, process_ref(process));
@@ -139,17 +140,83 @@ static void compare_mapping(void *data, const struct mapped_file *file, uint64_t
 		note_wrong_names(comparison->capture, reading->process, file->start, name);
 }
 
+static const struct mapping *mapping_at(const struct process *process, guint index)
+{
+	return &g_array_index(process->space.mappings, struct mapping, index);
+}
+
+/* What mremap() moves into the place of code was executable before, or a record would follow. So
+ * the source shows as new code that never seems to run. */
+static bool may_have_moved(const struct process *process, const struct mapping *mapping)
+{
+	return !mapping->file.path && !mapping->is_resolved &&
+	       mapping->time > last_certain_time(process) && mapping->time <= process->stack_time;
+}
+
+/* Whether such a source has just the size of a file's code that was sampled. */
+static bool may_have_covered_file(const struct process *process)
+{
+	g_autoptr(GHashTable) sizes = g_hash_table_new(NULL, NULL);
+	for (guint i = 0; i < process->space.mappings->len; i++)
+		if (may_have_moved(process, mapping_at(process, i)))
+			g_hash_table_add(sizes, GSIZE_TO_POINTER(mapped_file_size(
+							&mapping_at(process, i)->file)));
+	for (guint i = 0; i < process->space.mappings->len; i++) {
+		const struct mapping *mapping = mapping_at(process, i);
+		if (mapping->image && mapping->file.inode &&
+		    g_hash_table_contains(sizes,
+					  GSIZE_TO_POINTER(mapped_file_size(&mapping->file))))
+			return true;
+	}
+	return false;
+}
+
+/* For a process whose mappings can be read no more. A runtime that compiles code keeps unused
+ * executable memory as a matter of course. */
+static void judge_by_records(struct capture *capture, struct process *process)
+{
+	if (process->has_noted_remap || process->jit ||
+	    process->anonymous_code_time <= last_certain_time(process) ||
+	    !may_have_covered_file(process))
+		return;
+	process->has_noted_remap = true;
+	capture_note(capture,
+		     "some names of pid %d are uncertain: it may have moved other memory over a "
+		     "file's code, and profd could not read its mappings after that.\n"
+		     "To leave that time out, attach after the program has moved its code.",
+		     process->pid);
+}
+
+/* The recording may end before their turn. */
+static void judge_ended_processes(struct remap_watch *watch)
+{
+	for (GList *link = watch->waiting.head, *next; link; link = next) {
+		struct process *process = link->data;
+		next = link->next;
+		if (!process->has_ended)
+			continue;
+		judge_by_records(watch->capture, process);
+		process->awaits_comparison = false;
+		g_queue_delete_link(&watch->waiting, link);
+		process_unref(process);
+	}
+}
+
 void remap_watch_compare(struct remap_watch *watch)
 {
 	for (guint i = 0; i < watch->readings->len; i++) {
 		const struct reading *reading = &g_array_index(watch->readings, struct reading, i);
 		struct process *process = reading->process;
-		if (!process->has_ended && !process->is_in_doubt &&
-		    process->read_time < reading->time)
+		process->awaits_comparison = false;
+		if (process->has_ended || !reading->maps || !reading->maps[0]) {
+			judge_by_records(watch->capture, process);
+			continue;
+		}
+		if (!process->is_in_doubt && process->read_time < reading->time)
 			procfs_parse_maps(reading->maps, compare_mapping,
 					  &(struct comparison){ watch->capture, reading });
 		process->compared_time = reading->time;
-		process->awaits_comparison = false;
 	}
 	g_array_set_size(watch->readings, 0);
+	judge_ended_processes(watch);
 }

@@ -36,6 +36,8 @@ struct process {
 	uint64_t read_time;
 	/* The remap watch's: when they were last compared with procfs, or the process began. */
 	uint64_t compared_time;
+	/* When a record last told of executable memory that has no file. */
+	uint64_t anonymous_code_time;
 	bool awaits_comparison, has_noted_remap;
 	/* A copy of a file's code was found to have been written over, and no note has said so. */
 	bool has_overwritten_copy;

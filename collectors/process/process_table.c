@@ -371,8 +371,11 @@ void process_table_map(struct process_table *table, pid_t pid, const struct mapp
 		       uint64_t file_offset, uint64_t time)
 {
 	struct process *process = find_followed(table, pid);
-	if (process && time >= process->read_time)
-		address_space_map(&process->space, file, file_offset, time);
+	if (!process || time < process->read_time)
+		return;
+	address_space_map(&process->space, file, file_offset, time);
+	if (!file->path)
+		process->anonymous_code_time = time;
 }
 
 void process_table_exit(struct process_table *table, pid_t pid, pid_t tid, uint64_t time)

@@ -1,6 +1,7 @@
 """Code that does not lie where the kernel's description of its mapping suggests."""
 
 import json
+import signal
 import struct
 import subprocess
 import time
@@ -10,7 +11,7 @@ import pytest
 
 from support.host import ALICE
 from support.needs import need_tools
-from support.processes import wait_until
+from support.processes import process_state, wait_until
 from support.roots import assert_whole
 from support.service import Service
 from support.stream import describe, seconds
@@ -144,6 +145,22 @@ def test_code_that_mremap_puts_over_a_file(sampler, processes, workload, how):
     named = [sample for sample in profile.samples[-50:] if "library_leaf" in sample.functions]
     notes = [note for note in profile.notes if "over the code of libmoved.so" in note]
     assert (bool(named), len(notes)) == ((False, 1) if how == "swapped" else (True, 0))
+
+
+@pytest.mark.collectors("bpf", "perf")
+def test_a_process_that_ends_just_after_its_mremap(sampler, processes, workload):
+    target = start_moving(processes, workload, "library", "swapped", 0.02)
+    target.wait_for("loaded")
+    recording = sampler.attach(target.pid, frequency=299)
+    recording.process.signal(signal.SIGSTOP)
+    wait_until(lambda: process_state(recording.process.pid) == "T", "profd has stopped")
+    for _ in "loaded", "moved", "done":
+        target.send()
+    target.wait()
+    recording.process.signal(signal.SIGCONT)
+    profile = recording.finish()
+    notes = [note for note in profile.notes if "may have moved other memory" in note]
+    assert len(notes) == 1 and notes[0].startswith(f"some names of pid {target.pid} are uncertain")
 
 
 def test_copied_code_that_profd_may_not_read(host, workload):
