@@ -117,6 +117,8 @@ static __always_inline long walk_frames(struct walk *walk, word_reader *read, wo
 	}
 	uint64_t ip = walker->cursor.ip, place = cursor_place(&walker->cursor);
 	struct rule rule = rule_for(walker, place);
+	if (rule_is_for_go(rule))
+		walker->go.thread_pointer = walk->task->thread.fsbase;
 	enum walk_end end = rule_is_for_go(rule)
 				    ? go_step(&walker->cursor, &walker->go, rule, peek, walk)
 				    : step_by_rule(&walker->cursor, rule, read, walk);

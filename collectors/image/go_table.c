@@ -2,71 +2,35 @@
  * made, because the file may change under the mapping. */
 #include "collectors/image/go_table.h"
 
-#include <string.h>
+#include <glib.h>
 
-#include "collectors/image/elf_file.h"
+#include "collectors/image/go_layout.h"
 
-#define MAGIC_GO_1_18 0xfffffff0
-#define MAGIC_GO_1_20 0xfffffff1
 #define FLAG_TOP_FRAME 1
 #define FLAG_WRITES_SP 2
-#define PCDATA_INLINE_INDEX 2
-#define FUNCDATA_INLINE_TREE 3
-
-struct header {
-	uint32_t magic;
-	uint8_t zeros[2], instruction_unit, pointer_size;
-	uint64_t function_count, file_count, text_start;
-	/* Where each part starts in the table. */
-	uint64_t names, units, files, values, functions;
-};
-
-/* Where a function's record keeps its fields. Its last four bytes hold the flags and the number
- * of funcdata; the offsets of the pcdata and then of the funcdata follow it. */
-enum { RECORD_NAME = 4, RECORD_SP = 16, RECORD_FILE = 20, RECORD_LINE = 24 };
-enum { RECORD_PCDATA_COUNT = 28, RECORD_UNIT = 32 };
-
-struct layout {
-	uint32_t record_size;
-	uint32_t call_size, call_name, call_parent_pc;
-	/* 0 where the table has none. */
-	uint32_t record_start_line, call_start_line;
-};
-
-static const struct layout go_1_18 = { 40, 20, 12, 16, 0, 0 };
-static const struct layout go_1_20 = { 44, 16, 4, 8, 36, 12 };
-
-/* Words of the runtime's moduledata. It changes with no new magic: gofunc lies here in Go 1.18, in
- * 1.20 and in 1.27. */
-enum { MODULE_TEXT = 22, MODULE_WORDS = 44 };
-static const uint8_t module_gofunc[] = { 38, 40, 43 };
 
 /* Inline trees are believed once this many inlined calls make sense in them, and none fails to. */
 #define CHECKED_CALLS 16
 #define MOST_CHECKED_FUNCTIONS 4096
 
-struct go_table {
-	struct file_view view;
-	const uint8_t *bytes;
-	size_t size;
-	struct header header;
-	const struct layout *layout;
-	/* From the symbol go:func.* on, which holds the inline trees; empty if it was not found. */
-	struct file_view funcdata;
-	bool lacks_inline_trees;
+/* Where a function's record keeps its fields, behind its address. */
+enum field {
+	FIELD_NAME = 0,
+	FIELD_SP = 12,
+	FIELD_FILE = 16,
+	FIELD_LINE = 20,
+	FIELD_PCDATA_COUNT = 24,
+	FIELD_UNIT = 28
 };
 
-static uint32_t read_word(const uint8_t *bytes, size_t size, uint64_t at)
+static uint64_t address_at(const struct go_table *table, uint64_t at)
 {
-	uint32_t word = 0;
-	if (at < size && size - at >= sizeof(word))
-		memcpy(&word, bytes + at, sizeof(word));
-	return word;
+	return go_read(table->bytes, table->size, at, table->layout->address_size);
 }
 
-static uint32_t word_at(const struct go_table *table, uint64_t at)
+static uint32_t tree_word_at(const struct go_table *table, uint64_t at)
 {
-	return read_word(table->bytes, table->size, at);
+	return (uint32_t)go_read(table->funcdata.bytes, table->funcdata.size, at, sizeof(uint32_t));
 }
 
 static const char *text_at(const struct go_table *table, uint64_t at)
@@ -74,58 +38,80 @@ static const char *text_at(const struct go_table *table, uint64_t at)
 	return at < table->size ? (const char *)table->bytes + at : NULL;
 }
 
-static bool adopt_header(struct go_table *table, size_t at)
-{
-	struct header *header = &table->header;
-	table->bytes = table->view.bytes + at;
-	table->size = table->view.size - at;
-	uint32_t magic = word_at(table, 0);
-	if ((magic != MAGIC_GO_1_18 && magic != MAGIC_GO_1_20) || table->size < sizeof(*header))
-		return false;
-	memcpy(header, table->bytes, sizeof(*header));
-	table->layout = magic == MAGIC_GO_1_18 ? &go_1_18 : &go_1_20;
-	return header->instruction_unit == 1 && header->pointer_size == 8 &&
-	       header->names < header->units && header->units <= header->files &&
-	       header->files <= header->values && header->values <= header->functions &&
-	       header->functions < table->size &&
-	       header->function_count < (table->size - header->functions) / 8;
-}
-
-void go_table_free(struct go_table *table)
-{
-	if (!table)
-		return;
-	file_view_clear(&table->view);
-	file_view_clear(&table->funcdata);
-	g_free(table);
-}
-
 /* The list of functions holds pairs of a start and a record, and one more start for the end. */
 static uint64_t function_start(const struct go_table *table, uint64_t index)
 {
-	return table->header.text_start + word_at(table, table->header.functions + 8 * index);
+	return table->text_start +
+	       address_at(table, table->functions + 2 * index * table->layout->address_size);
+}
+
+static uint32_t record_at(const struct go_table *table, uint64_t index)
+{
+	uint64_t entry = table->functions + (2 * index + 1) * table->layout->address_size;
+	return (uint32_t)(table->records + address_at(table, entry));
+}
+
+static uint32_t field_of(const struct go_table *table, uint32_t record, enum field field)
+{
+	return go_word_at(table, (uint64_t)record + table->layout->address_size + field);
+}
+
+static uint32_t last_word_of(const struct go_table *table, uint32_t record)
+{
+	return go_word_at(table, (uint64_t)record + table->layout->record_size - 4);
+}
+
+uint32_t go_table_last_words(const struct go_table *table)
+{
+	uint32_t words = 0;
+	for (uint64_t i = 0; i < MIN(table->function_count, MOST_CHECKED_FUNCTIONS); i++)
+		words |= last_word_of(table, record_at(table, i));
+	return words;
+}
+
+/* What Go would have flagged before 1.17, had it had flags. */
+static uint8_t flags_by_name(const char *name)
+{
+	static const char *const top_frames[] = { "goexit", "mstart", "rt0_go", NULL };
+	static const char *const writers_of_sp[] = { "asmcgocall",    "callCgoMmap",
+						     "callCgoMunmap", "callCgoSigaction",
+						     "cgocallback",   "cgocallback_gofunc",
+						     "clone",	      "gogo",
+						     "jmpdefer",      "mcall",
+						     "morestack",     "nanotime",
+						     "nanotime1",     "sigfwd",
+						     "systemstack",   "walltime",
+						     "walltime1",     NULL };
+	if (!g_str_has_prefix(name, "runtime."))
+		return 0;
+	name += strlen("runtime.");
+	return g_strv_contains(top_frames, name)      ? FLAG_TOP_FRAME
+	       : g_strv_contains(writers_of_sp, name) ? FLAG_WRITES_SP
+						      : 0;
 }
 
 static bool function_at(const struct go_table *table, uint64_t index, struct go_function *function)
 {
-	uint64_t functions = table->header.functions;
-	uint64_t record = functions + word_at(table, functions + 8 * index + 4);
-	uint8_t flags = word_at(table, record + table->layout->record_size - 4) >> 8;
+	uint32_t record = record_at(table, index);
+	const char *name = text_at(table, table->names + field_of(table, record, FIELD_NAME));
+	if (!name)
+		return false;
+	uint8_t flags = table->has_flags ? last_word_of(table, record) >> 8 : flags_by_name(name);
 	*function = (struct go_function){
-		.name = text_at(table, table->header.names + word_at(table, record + RECORD_NAME)),
+		.name = name,
 		.start = { function_start(table, index) },
 		.end = { function_start(table, index + 1) },
 		.is_top_frame = flags & FLAG_TOP_FRAME,
 		.switches_stack = flags & FLAG_WRITES_SP,
-		.record = (uint32_t)record,
+		.record = record,
 	};
-	return function->name != NULL;
+	return true;
 }
 
 bool go_table_find(const struct go_table *table, struct file_address address,
 		   struct go_function *function)
 {
-	uint64_t low = 0, high = table->header.function_count;
+	uint64_t low = 0, high = table->function_count;
 	if (address.value < function_start(table, low) ||
 	    address.value >= function_start(table, high))
 		return false;
@@ -142,7 +128,7 @@ bool go_table_find(const struct go_table *table, struct file_address address,
 bool go_table_find_switch(const struct go_table *table, const char *name,
 			  struct go_function *function)
 {
-	for (uint64_t i = 0; i < table->header.function_count; i++)
+	for (uint64_t i = 0; i < table->function_count; i++)
 		if (function_at(table, i, function) && function->switches_stack &&
 		    g_str_equal(function->name, name))
 			return true;
@@ -162,12 +148,11 @@ static uint32_t read_varint(const struct go_table *table, uint64_t *at)
 	return 0;
 }
 
-/* Follows the list of values that the record's @field points to. -1 where it has none. */
+/* Follows one of the function's lists of values. -1 where it has none. */
 static int32_t value_at(const struct go_table *table, const struct go_function *function,
-			uint64_t field, struct file_address address, struct file_address *until)
+			uint32_t list, struct file_address address, struct file_address *until)
 {
-	uint32_t list = word_at(table, function->record + field);
-	uint64_t at = table->header.values + list;
+	uint64_t at = table->values + list;
 	uint64_t pc = function->start.value;
 	uint32_t value = UINT32_MAX;
 	while (list) {
@@ -191,7 +176,8 @@ static int32_t value_at(const struct go_table *table, const struct go_function *
 bool go_table_frame_size(const struct go_table *table, const struct go_function *function,
 			 struct file_address address, uint32_t *size, struct file_address *until)
 {
-	int32_t value = value_at(table, function, RECORD_SP, address, until);
+	int32_t value = value_at(table, function, field_of(table, function->record, FIELD_SP),
+				 address, until);
 	*size = (uint32_t)value;
 	return value >= 0;
 }
@@ -199,12 +185,16 @@ bool go_table_frame_size(const struct go_table *table, const struct go_function 
 static struct go_line line_at(const struct go_table *table, const struct go_function *function,
 			      struct file_address address, const char *name, uint32_t start_line)
 {
-	int32_t file = value_at(table, function, RECORD_FILE, address, NULL);
-	int32_t line = value_at(table, function, RECORD_LINE, address, NULL);
+	int32_t file = value_at(table, function, field_of(table, function->record, FIELD_FILE),
+				address, NULL);
+	int32_t line = value_at(table, function, field_of(table, function->record, FIELD_LINE),
+				address, NULL);
 	if (file < 0 || line < 0)
 		return (struct go_line){ .function = name, .start_line = start_line };
-	uint64_t index = (uint64_t)word_at(table, function->record + RECORD_UNIT) + (uint32_t)file;
-	uint64_t path = table->header.files + word_at(table, table->header.units + 4 * index);
+	uint64_t index = (uint32_t)file;
+	if (table->layout->has_units)
+		index += field_of(table, function->record, FIELD_UNIT);
+	uint64_t path = table->files + go_word_at(table, table->units + 4 * index);
 	return (struct go_line){ name, text_at(table, path), (uint32_t)line, start_line };
 }
 
@@ -212,13 +202,42 @@ static struct go_line line_at(const struct go_table *table, const struct go_func
 static int32_t inline_index_at(const struct go_table *table, const struct go_function *function,
 			       struct file_address address, struct file_address *until)
 {
-	uint64_t pcdata = table->layout->record_size;
-	uint64_t pcdata_count = word_at(table, function->record + RECORD_PCDATA_COUNT);
-	uint32_t funcdata_count = word_at(table, function->record + pcdata - 4) >> 24;
-	if (pcdata_count <= PCDATA_INLINE_INDEX || funcdata_count <= FUNCDATA_INLINE_TREE)
+	const struct go_layout *layout = table->layout;
+	uint8_t funcdata_count =
+		last_word_of(table, function->record) >> layout->funcdata_count_shift;
+	if (field_of(table, function->record, FIELD_PCDATA_COUNT) <= layout->inline_index ||
+	    funcdata_count <= layout->inline_tree)
 		return -1;
-	return value_at(table, function, pcdata + sizeof(uint32_t) * PCDATA_INLINE_INDEX, address,
-			until);
+	uint64_t pcdata = (uint64_t)function->record + layout->record_size;
+	return value_at(table, function,
+			go_word_at(table, pcdata + sizeof(uint32_t) * layout->inline_index),
+			address, until);
+}
+
+static int32_t first_inline_index(const struct go_table *table, const struct go_function *function)
+{
+	struct file_address next = function->start;
+	int32_t index = inline_index_at(table, function, function->start, &next);
+	return index < 0 ? inline_index_at(table, function, next, NULL) : index;
+}
+
+static uint64_t inline_tree_of(const struct go_table *table, const struct go_function *function)
+{
+	uint64_t size = table->layout->address_size;
+	uint64_t pcdata_end =
+		(uint64_t)function->record + table->layout->record_size +
+		sizeof(uint32_t) * field_of(table, function->record, FIELD_PCDATA_COUNT);
+	uint64_t funcdata = (pcdata_end + size - 1) & -size;
+	return address_at(table, funcdata + size * table->layout->inline_tree);
+}
+
+uint64_t go_table_any_inline_tree(const struct go_table *table)
+{
+	struct go_function function;
+	for (uint64_t i = 0; i < MIN(table->function_count, MOST_CHECKED_FUNCTIONS); i++)
+		if (function_at(table, i, &function) && first_inline_index(table, &function) >= 0)
+			return inline_tree_of(table, &function);
+	return 0;
 }
 
 struct inlined_call {
@@ -228,31 +247,34 @@ struct inlined_call {
 	struct file_address site;
 };
 
+/* Since Go 1.16 a name follows the end of another. Before, names lie among the records. */
+static bool starts_name(const struct go_table *table, uint64_t at)
+{
+	if (!table->layout->has_units)
+		return at && table->bytes[at];
+	return at == table->names || !table->bytes[at - 1];
+}
+
 /* False where the funcdata hold no such call. */
 static bool read_call(const struct go_table *table, const struct go_function *function,
 		      int32_t index, struct inlined_call *call)
 {
-	const struct layout *layout = table->layout;
+	const struct go_layout *layout = table->layout;
 	const struct file_view *trees = &table->funcdata;
-	uint64_t pcdata_count = word_at(table, function->record + RECORD_PCDATA_COUNT);
-	uint64_t at = word_at(table, function->record + layout->record_size +
-					     4 * (pcdata_count + FUNCDATA_INLINE_TREE));
-	at += (uint64_t)index * layout->call_size;
-	if (at + layout->call_size > trees->size)
+	uint64_t at = inline_tree_of(table, function) - table->funcdata_start +
+		      (uint64_t)index * layout->call_size;
+	if (at >= trees->size || trees->size - at < layout->call_size)
 		return false;
-	uint64_t name =
-		table->header.names + read_word(trees->bytes, trees->size, at + layout->call_name);
+	uint64_t name = table->names + tree_word_at(table, at + layout->call_name);
 	*call = (struct inlined_call){
 		.name = text_at(table, name),
 		.site = { function->start.value +
-			  read_word(trees->bytes, trees->size, at + layout->call_parent_pc) },
+			  tree_word_at(table, at + layout->call_parent_pc) },
 	};
 	if (layout->call_start_line)
-		call->start_line =
-			read_word(trees->bytes, trees->size, at + layout->call_start_line);
-	/* A name follows the end of another, and a tree lists each call after its parent. */
-	return name < table->header.units &&
-	       (name == table->header.names || !table->bytes[name - 1]) &&
+		call->start_line = tree_word_at(table, at + layout->call_start_line);
+	/* A tree lists each call after its parent. */
+	return name < table->names_end && starts_name(table, name) &&
 	       call->site.value < function->end.value &&
 	       inline_index_at(table, function, call->site, NULL) < index;
 }
@@ -261,7 +283,7 @@ size_t go_table_lines(const struct go_table *table, const struct go_function *fu
 		      struct file_address address, struct go_line *lines, size_t capacity)
 {
 	uint32_t field = table->layout->record_start_line;
-	uint32_t start_line = field ? word_at(table, function->record + field) : 0;
+	uint32_t start_line = field ? go_word_at(table, function->record + field) : 0;
 	size_t count = 0;
 	for (int32_t index; (index = inline_index_at(table, function, address, NULL)) >= 0;) {
 		struct inlined_call call;
@@ -281,19 +303,16 @@ size_t go_table_lines(const struct go_table *table, const struct go_function *fu
 
 /* Tries the first inlined call of some functions. Zeros would pass for calls of the first function
  * of all, so the names must differ too. */
-static bool inline_trees_make_sense(const struct go_table *table)
+bool go_table_check_inline_trees(const struct go_table *table)
 {
 	unsigned checked = 0;
 	const char *last_name = NULL;
-	uint64_t count = MIN(table->header.function_count, MOST_CHECKED_FUNCTIONS);
+	uint64_t count = MIN(table->function_count, MOST_CHECKED_FUNCTIONS);
 	for (uint64_t i = 0; i < count && checked < CHECKED_CALLS; i++) {
 		struct go_function function;
 		if (!function_at(table, i, &function))
 			return false;
-		struct file_address next = function.start;
-		int32_t index = inline_index_at(table, &function, function.start, &next);
-		if (index < 0)
-			index = inline_index_at(table, &function, next, NULL);
+		int32_t index = first_inline_index(table, &function);
 		struct inlined_call call;
 		if (index < 0)
 			continue;
@@ -303,104 +322,4 @@ static bool inline_trees_make_sense(const struct go_table *table)
 		last_name = call.name;
 	}
 	return checked != 1;
-}
-
-static bool find_inline_trees(struct go_table *table, const struct elf_file *file,
-			      const uint64_t module[MODULE_WORDS])
-{
-	for (size_t i = 0; i < G_N_ELEMENTS(module_gofunc); i++) {
-		struct file_address gofunc = { module[module_gofunc[i]] };
-		const Elf64_Phdr *segment = elf_file_segment(file, gofunc);
-		if (!segment)
-			continue;
-		uint64_t skipped = gofunc.value - segment->p_vaddr;
-		if (file_view_map(&table->funcdata, file->fd, segment->p_offset + skipped,
-				  segment->p_filesz - skipped) &&
-		    inline_trees_make_sense(table))
-			return true;
-		file_view_clear(&table->funcdata);
-	}
-	return false;
-}
-
-/* The runtime's moduledata starts with the table's address, then that of its names. */
-static bool read_module(const struct go_table *table, const struct elf_file *file,
-			uint64_t table_address, uint64_t module[MODULE_WORDS])
-{
-	const size_t size = MODULE_WORDS * sizeof(*module);
-	g_auto(file_view) data = { 0 };
-	const Elf64_Shdr *section =
-		elf_file_section(file, ".go.module") ?: elf_file_section(file, ".noptrdata");
-	if (!elf_file_view_section(file, section, &data))
-		return false;
-	uint64_t start[] = { table_address, table_address + table->header.names };
-	const uint8_t *found = memmem(data.bytes, data.size, start, sizeof(start));
-	if (!found || (size_t)(data.bytes + data.size - found) < size)
-		return false;
-	memcpy(module, found, size);
-	return true;
-}
-
-/* lld leaves the pointers of a position-independent file as zeros, for the loader to fill in. */
-static bool read_relocated_module(const struct elf_file *file, uint64_t table_address,
-				  uint64_t module[MODULE_WORDS])
-{
-	g_auto(file_view) view = { 0 };
-	if (!elf_file_view_section(file, elf_file_section(file, ".rela.dyn"), &view))
-		return false;
-	uint64_t start = 0;
-	Elf64_Rela entry;
-	for (size_t at = 0; view.size - at >= sizeof(entry); at += sizeof(entry)) {
-		memcpy(&entry, view.bytes + at, sizeof(entry));
-		if (!start && (uint64_t)entry.r_addend == table_address)
-			start = entry.r_offset;
-		uint64_t word = (entry.r_offset - start) / sizeof(*module);
-		if (start && word < MODULE_WORDS)
-			module[word] = (uint64_t)entry.r_addend;
-	}
-	return start != 0;
-}
-
-static bool is_from_go(const struct elf_file *file)
-{
-	return elf_file_section(file, ".go.buildinfo") != NULL;
-}
-
-struct go_table *go_table_open(const struct elf_file *file)
-{
-	const Elf64_Shdr *section = elf_file_section(file, ".gopclntab")
-					    ?: elf_file_section(file, ".data.rel.ro.gopclntab");
-	/* A C linker merges the table into this section. */
-	if (!section && is_from_go(file))
-		section = elf_file_section(file, ".data.rel.ro");
-	if (!section)
-		return NULL;
-
-	struct go_table *table = g_new0(struct go_table, 1);
-	elf_file_view_section(file, section, &table->view);
-	for (size_t at = 0; at < table->view.size; at += sizeof(uint64_t)) {
-		if (!adopt_header(table, at))
-			continue;
-		uint64_t module[MODULE_WORDS] = { 0 };
-		if (read_module(table, file, section->sh_addr + at, module) ||
-		    read_relocated_module(file, section->sh_addr + at, module))
-			table->header.text_start = module[MODULE_TEXT];
-		table->lacks_inline_trees = !find_inline_trees(table, file, module);
-		if (table->header.text_start && elf_file_is_unchanged(file))
-			return table;
-		break;
-	}
-	go_table_free(table);
-	return NULL;
-}
-
-const char *go_table_problem(const struct go_table *table, const struct elf_file *file)
-{
-	if (!table && is_from_go(file))
-		return "its Go function table cannot be read, so stacks in it may be wrong.\n"
-		       "Build it with Go 1.18 to 1.27, or update profd.";
-	if (table && table->lacks_inline_trees)
-		return "its Go module data have an unknown layout, so inlined calls are left out.\n"
-		       "Build it with Go 1.18 to 1.27, or update profd.";
-	return NULL;
 }

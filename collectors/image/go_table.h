@@ -1,4 +1,4 @@
-/* Go's own table of functions (.gopclntab, Go 1.18 and later), which stripping leaves in place. */
+/* Go's own table of functions (.gopclntab, Go 1.2 and later), which stripping leaves in place. */
 #pragma once
 
 #include <stdbool.h>

@@ -8,6 +8,7 @@ collector_sources += files(
   'file_contents.c',
   'file_view.c',
   'go_table.c',
+  'go_table_open.c',
   'image.c',
   'image_store.c',
   'mapped_file.c',

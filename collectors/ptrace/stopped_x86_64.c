@@ -16,6 +16,7 @@ bool stopped_thread_read(pid_t tid, struct registers *registers)
 	if (ptrace(PTRACE_GETREGS, tid, 0, &saved) != 0)
 		return false;
 	registers_from_kernel(registers, (const struct pt_regs *)&saved);
+	registers->thread_pointer = saved.fs_base;
 
 	/* Most calls restart by themselves; epoll_wait() and a few others give EINTR. close() has
 	 * closed its descriptor even so, and must not run twice. */

@@ -13,8 +13,9 @@ static bool find_function(const struct frame *frame, struct go_function *functio
 
 static bool is_linked_switch(struct rule rule)
 {
-	return (rule.kind == RULE_GO_SYSTEM_STACK || rule.kind == RULE_GO_C_CALL ||
-		rule.kind == RULE_GO_FRAME_POINTER) &&
+	if (rule.kind == RULE_GO_FRAME_POINTER)
+		return rule.cfa_offset == 16;
+	return (rule.kind == RULE_GO_SYSTEM_STACK || rule.kind == RULE_GO_C_CALL) &&
 	       rule.cfa_offset > 8;
 }
 

@@ -12,6 +12,7 @@
 
 /* The runtime's functions that change stacks have at most a hundred. */
 #define MOST_INSTRUCTIONS 256
+#define LONGEST_SWITCH 1024
 
 struct known_function {
 	const char *name;
@@ -29,6 +30,8 @@ static const struct known_function switching_functions[] = {
 	{ "runtime.mcall", RULE_ROOT, true },
 	{ "runtime.clone", RULE_ROOT, true },
 	{ "gogo", RULE_GO_BETWEEN_STACKS, true },
+	{ "runtime.gogo", RULE_GO_BETWEEN_STACKS, true },
+	{ "runtime.jmpdefer", RULE_GO_BETWEEN_STACKS, true },
 	{ NULL, RULE_GO_FRAME_POINTER, false },
 };
 
@@ -111,6 +114,22 @@ static bool leaves_table(const struct function_code *code, size_t offset,
 	return before - after != (uint32_t)instruction->amount;
 }
 
+/* How far above the frame pointer the frame ends, for code before @end. Some functions keep their
+ * stack pointer in rbp across the switch, by a `mov %rsp,%rbp` behind their prologue. */
+static int32_t size_above_fp(const struct function_code *code, size_t end)
+{
+	static const uint8_t move[] = { 0x48, 0x89, 0xe5 };
+	for (size_t at = end; at >= sizeof(move); at--) {
+		struct file_address behind = { code->function.start.value + at };
+		uint32_t size;
+		if (!memcmp(code->bytes + at - sizeof(move), move, sizeof(move)) &&
+		    go_table_frame_size(code->table, &code->function, behind, &size, NULL) &&
+		    size < INT32_MAX / 2)
+			return (int32_t)size + 8;
+	}
+	return 16;
+}
+
 /* A run of instructions in which the stack pointer means one thing. */
 struct stretch {
 	size_t end;
@@ -175,6 +194,8 @@ static struct rule rule_on_other_stack(struct image *image, const struct functio
 	if (rule.kind == RULE_GO_FRAME_POINTER && !g_str_has_prefix(name, "runtime.") &&
 	    !g_str_equal(name, "time.now"))
 		return frame_pointer_rule();
+	if (rule.kind == RULE_GO_FRAME_POINTER)
+		rule.cfa_offset = size_above_fp(code, MIN(stretch->end, LONGEST_SWITCH));
 	return rule;
 }
 

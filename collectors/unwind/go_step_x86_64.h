@@ -17,15 +17,17 @@
 
 /* What a walk knows of the thread, beside its cursor. */
 struct go_thread {
-	/* r14 where the walk began, in which Go code keeps its g. Other code keeps anything there.
-	 */
+	/* r14 where the walk began, in which Go code keeps its g since 1.17. Other code keeps
+	 * anything there. */
 	uint64_t g;
+	/* Go keeps its g in the word below this address too. 0 where it is unknown. */
+	uint64_t thread_pointer;
 	/* The walk has passed the scheduler, which works for no goroutine. */
 	bool is_scheduling;
 };
 
 /* The goroutine that the thread has left for g0's stack, or 0 in @user where it has none. The
- * stack pointer proves that r14 has led to this very thread. */
+ * stack pointer proves that @g has led to this very thread. */
 STEP_INLINE bool go_find_goroutine(const struct cursor *cursor, uint64_t g, struct rule rule,
 				   word_reader *read, void *memory, uint64_t *user)
 {
@@ -55,23 +57,27 @@ STEP_INLINE enum walk_end go_step_from(struct cursor *cursor, uint64_t sp, struc
 	return WALK_GOES_ON;
 }
 
-STEP_INLINE enum walk_end go_step_by_fp(struct cursor *cursor, word_reader *read, void *memory)
+/* The frame ends @size bytes above where the frame pointer points. */
+STEP_INLINE enum walk_end go_step_by_fp(struct cursor *cursor, int32_t size, word_reader *read,
+					void *memory)
 {
 	if (!cursor->fp_is_known)
 		return WALK_NO_REGISTER;
-	return go_step_from(cursor, cursor->fp, (struct rule){ .cfa_offset = 16 }, read, memory);
+	return go_step_from(cursor, cursor->fp, (struct rule){ .cfa_offset = size }, read, memory);
 }
 
 STEP_INLINE enum walk_end go_step_from_g0(struct cursor *cursor, const struct go_thread *thread,
 					  struct rule rule, word_reader *read, void *memory)
 {
 	bool returns = rule.kind == RULE_GO_SYSTEM_STACK;
-	uint64_t user, sp, ip;
+	uint64_t g, user, sp, ip;
 	if (!returns && thread->is_scheduling)
 		return WALK_REACHED_ROOT;
 	/* The frame pointer comes second, since it stays behind if the goroutine's stack moves. */
-	if (!go_find_goroutine(cursor, thread->g, rule, read, memory, &user))
-		return returns && rule.cfa_offset > 8 ? go_step_by_fp(cursor, read, memory)
+	if (!go_find_goroutine(cursor, thread->g, rule, read, memory, &user) &&
+	    !(thread->thread_pointer && read(memory, thread->thread_pointer - 8, &g) &&
+	      go_find_goroutine(cursor, g, rule, read, memory, &user)))
+		return returns && rule.cfa_offset > 8 ? go_step_by_fp(cursor, 16, read, memory)
 						      : WALK_UNREADABLE;
 	if (!user)
 		return returns ? WALK_NO_RULE : WALK_REACHED_ROOT;
@@ -106,7 +112,7 @@ STEP_INLINE enum walk_end go_step(struct cursor *cursor, struct go_thread *threa
 	case RULE_GO_C_CALL:
 		return go_step_from_c(cursor, rule, read, memory);
 	case RULE_GO_FRAME_POINTER:
-		return go_step_by_fp(cursor, read, memory);
+		return go_step_by_fp(cursor, rule.cfa_offset, read, memory);
 	case RULE_GO_SCHEDULER:
 	case RULE_GO_INTERRUPT:
 		thread->is_scheduling |= rule.kind == RULE_GO_SCHEDULER;

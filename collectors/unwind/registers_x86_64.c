@@ -42,4 +42,5 @@ void registers_from_perf(struct registers *registers, const uint64_t values[REGI
 		registers->values[number] = values[__builtin_popcountll(before)];
 	}
 	registers->known = ALL_REGISTERS;
+	registers->thread_pointer = 0;
 }

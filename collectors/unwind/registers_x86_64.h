@@ -22,6 +22,8 @@ struct registers {
 	/* 0 where unknown. */
 	uint64_t values[REGISTER_COUNT];
 	uint32_t known;
+	/* The base of fs, or 0. Only a stopped thread gives it. */
+	uint64_t thread_pointer;
 };
 
 /* Ends with NULL. */

@@ -364,7 +364,7 @@ enum walk_end walk_stack(const struct walk *walk, const struct registers *start,
 	struct walker first = {
 		.walk = walk,
 		.cursor = cursor_at(start, walk->starts_at_caller),
-		.go = { .g = start->values[REGISTER_R14] },
+		.go = { .g = start->values[REGISTER_R14], .thread_pointer = start->thread_pointer },
 		.registers = *start,
 	};
 	go_back_to_exit(&first);

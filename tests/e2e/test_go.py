@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from support import WORKLOADS
-from support.go import RELEASES, build_go
+from support.go import OLD_RELEASES, RELEASES, build_go
 from support.processes import process_state, wait_until
 from support.readers import run_pprof
 from support.reports import functions, parse_report
@@ -34,9 +34,15 @@ CHAINS = {
     "sigpanic": f"{MAIN} main.faults main.fault main.load runtime.sigpanic",
     "mcall": "runtime.mcall runtime.gosched_m",
 }
+# Where the runtimes of old releases take other ways.
+OLD_TO_GO = (r"cCallsBack\S* fromC crosscall2 _cgoexp_\S+ runtime.cgocallback "
+             r"runtime.cgocallback_gofunc runtime.cgocallbackg runtime.cgocallbackg1 "
+             r"runtime.call32 main._cgoexpwrap_\S+ main.fromC")
+OLDEST_WAYS = {TO_GO: OLD_TO_GO, r"\S+.func1 runtime.(": r"\S+.func1? runtime.("}
+OTHER_WAYS = {"1.12": OLDEST_WAYS, "1.13": OLDEST_WAYS,
+              "1.16": {"runtime.cgocallbackg runtime.cgocallbackg ": "runtime.cgocallbackg "}}
 # perf copies one stack. Beyond it, only a chain of frame pointers can lead on.
-WHOLE_WITH_PERF = {"debian": {"vdso", "sigpanic", "mcall"},
-                   "newest": {"systemstack", "vdso", "asmcgocall", "mcall"}}
+WHOLE_WITH_PERF = {"newest": {"systemstack", "vdso", "asmcgocall", "mcall"}}
 # After a preemption, morestack has no goroutine.
 ROOT = re.compile(r"runtime.(goexit|mstart|mcall|rt0_go|clone)\b|"
                   r"runtime.morestack runtime.newstack runtime.(gopreempt_m|preemptPark)")
@@ -59,7 +65,7 @@ def reaches(sample, chain):
     return any(re.fullmatch(chain.split()[-1], name) for name in names)
 
 
-@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("release", RELEASES + OLD_RELEASES)
 def test_each_switch_is_crossed_or_the_stack_is_truncated(sampler, release):
     seconds = max(sampler.seconds_for(150), 0.1)
     profile = sampler.record("env", "GOGC=off", build_go(release, "go_switches.go"), seconds,
@@ -69,13 +75,15 @@ def test_each_switch_is_crossed_or_the_stack_is_truncated(sampler, release):
                    and not ROOT.match(" ".join(sample.functions))]
     assert not false_roots, describe(false_roots)
     for name, chain in CHAINS.items():
+        for way, other in OTHER_WAYS.get(release, {}).items():
+            chain = chain.replace(way, other)
         beyond = [sample for sample in profile.samples if reaches(sample, chain)]
         wrong = [sample for sample in beyond if not follows(sample, chain)]
         assert not wrong, f"{name}:\n{describe(wrong)}"
         # Until the kernel has a file's rules, the bpf collector too has a copy of one stack.
         later = beyond[len(beyond) // 2:]
         assert later, name
-        if sampler.collector != "perf" or name in WHOLE_WITH_PERF[release]:
+        if sampler.collector != "perf" or name in WHOLE_WITH_PERF.get(release, {"vdso", "sigpanic", "mcall"}):
             truncated = [sample for sample in later if not sample.whole]
             assert len(truncated) <= 0.1 * len(later), f"{name}:\n{describe(truncated)}"
     if sampler.collector == "bpf":
@@ -146,6 +154,34 @@ def names_in_work(profd, program):
 def test_inlined_calls_are_named(profd, release, flags):
     names, profile = names_in_work(profd, build_go(release, "go_inlined.go", *flags))
     assert names == ["main.work", "main.outer", "main.inner"] and not profile.notes
+
+
+@pytest.mark.parametrize("release", [12, 13, 16, 17])
+def test_each_old_layout_of_the_table(profd, workload, release):
+    profile = profd.record(workload("go_old_table.S", f"-DRELEASE={release}", "-nostdlib",
+                                    "-static", "-s"))
+    stacks = Counter((sample.whole, *((place.function, place.file, place.line)
+                                      for frame in sample.user_frames for place in frame.places))
+                     for sample in profile.samples)
+    assert stacks.most_common(1)[0][0] == (True, ("runtime.goexit", "root.s", 7),
+                                           ("main.work", "work.go", 20),
+                                           ("main.inner", "work.go", 30))
+    assert not profile.notes
+
+
+@pytest.mark.parametrize("release", OLD_RELEASES)
+@pytest.mark.parametrize("flags", [["-ldflags=-s -w"], ["-buildmode=pie"]], ids=["stripped", "pie"])
+def test_an_old_release_has_whole_stacks_and_the_lines_of_its_own_traceback(profd, release, flags):
+    program = build_go(release, "go_traceback.go", *flags)
+    printed = subprocess.check_output([program, "0"], text=True).splitlines()
+    profile = profd.record(program, 0.2)
+    samples = profile.under("main.spin")
+    assert len(samples) > 20 and not profile.notes
+    for sample in samples:
+        places = [f"{place.function} {os.path.basename(place.file)}:{place.line}"
+                  for frame in sample.user_frames for place in frame.places]
+        assert sample.whole and places[0].startswith("runtime.goexit ")
+        assert places[1:len(printed)] == printed[::-1][1:]
 
 
 def test_start_lines_are_those_of_the_func_keywords(profd, tmp_path):

@@ -19,7 +19,7 @@ GO_SETTINGS = {"GOCACHE": str(CACHE / "go"), "CGO_ENABLED": "1", "CC": "gcc"}
 
 def _command(compiler: str, source: Path, flags: list[str]) -> list[str]:
     if Path(compiler).name == "go":
-        return [compiler, "build", *flags, "-o", "{output}", str(source)]
+        return [compiler, "build", "-o", "{output}", *flags, str(source)]
     if compiler == "javac":
         return ["javac", "-d", ".", *flags, str(source)]
     if compiler == "mcs":

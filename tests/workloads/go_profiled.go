@@ -10,16 +10,6 @@ import (
 var kept []*int
 
 //go:noinline
-func deep(n int) int {
-	var pad [100]int
-	pad[n%100] = n
-	if n == 0 {
-		return 0
-	}
-	return deep(n-1) + pad[3]
-}
-
-//go:noinline
 func allocate() {
 	for i := 0; i < 4; i++ {
 		kept = make([]*int, 5000)

@@ -3,6 +3,7 @@
 set -euo pipefail
 sources=$(mktemp -d)
 trap 'rm -rf "$sources"' EXIT
+workloads=$(realpath "$(dirname "$0")/../../workloads")
 cd "$1"
 
 cat >"$sources/code.cc" <<'END'
@@ -49,3 +50,7 @@ done
 
 echo 'package main; func main() {}' >"$sources/main.go"
 GOCACHE=$sources/cache go build -ldflags='-s -w' -o go "$sources/main.go"
+for release in 12 13 16 17; do
+	gcc -DRELEASE=$release -nostdlib -static -s -Wl,-z,noseparate-code "$workloads/go_old_table.S" \
+		-o go1.$release
+done
