@@ -10,8 +10,8 @@ from support.stock import PYTHON
 from support.workloads import build_workload
 
 PROFD_RECORD: list[Argument] = [PROFD, "record", "--mode", "none", "-e", "alloc", "--"]
-# The two runs are short and close in cost, so they take more turns than heaptrack.
-TURNS_IN_A_ROUND = 3
+# One pair of runs varies by more than the slowdown that it measures, so it takes many turns.
+TURNS_IN_A_ROUND = 15
 
 
 def cost(*command: Argument) -> float:
