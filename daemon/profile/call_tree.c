@@ -110,7 +110,8 @@ uint32_t call_tree_intern(struct call_tree *tree, const char *text)
 struct addition {
 	struct call_tree *tree;
 	const struct profile *profile;
-	/* The tree's numbers, by the profile's; 0 until needed. */
+	/* The tree's numbers, by the profile's; 0 until needed. A function has two, the second for
+	 * the builds that both sides of a comparison have. */
 	uint32_t *strings, *functions;
 };
 
@@ -183,9 +184,11 @@ static bool is_matched_by_number(const struct addition *addition, const struct p
 static uint32_t add_function(struct addition *addition, const struct profile_frame *frame,
 			     uint32_t id)
 {
-	if (addition->functions[id])
-		return addition->functions[id];
 	struct call_tree *tree = addition->tree;
+	bool is_shared = tree->shared_builds && is_in_both_sides(addition, frame);
+	uint32_t *known = &addition->functions[2 * (size_t)id + is_shared];
+	if (*known)
+		return *known;
 	const struct profile_function *from = profile_function(addition->profile, id);
 	struct tree_function function = {
 		.name = tree->shared_builds ? lasting_name(addition, frame, from)
@@ -211,7 +214,7 @@ static uint32_t add_function(struct addition *addition, const struct profile_fra
 		function.name = call_tree_intern(tree, marked);
 	}
 	*tree_function(tree, number) = function;
-	return addition->functions[id] = number;
+	return *known = number;
 }
 
 /* Appends the places of @frame, outermost first. */
@@ -234,7 +237,7 @@ uint32_t *call_tree_add(struct call_tree *tree, const struct profile *profile)
 {
 	g_autofree uint32_t *strings = g_new0(uint32_t, blob_table_count(&profile->strings) + 1);
 	g_autofree uint32_t *functions =
-		g_new0(uint32_t, blob_table_count(&profile->functions) + 1);
+		g_new0(uint32_t, 2 * ((size_t)blob_table_count(&profile->functions) + 1));
 	struct addition addition = { tree, profile, strings, functions };
 
 	uint32_t frame_count = blob_table_count(&profile->frames);

@@ -64,8 +64,8 @@ def changes(profd, before, after):
     return {row["name"]: row["total"] for row in result["functions"]}
 
 
-def matched_by_number(profd, before, after):
-    result = json.loads(profd.run("diff", "--json", before, after).stdout)
+def matched_by_number(profd, *sides):
+    result = json.loads(profd.run("diff", "--json", *sides).stdout)
     return {row["name"] for row in result["functions"] if row["matched_by_number"]}
 
 
@@ -80,6 +80,18 @@ def test_diff_marks_the_numbered_functions_of_each_language(profd, tmp_path):
         stream.sample(Code((name,), ""))
     path = stream.save(tmp_path)
     assert matched_by_number(profd, path, path) == numbered
+
+
+def test_one_other_build_in_a_side_is_enough_for_the_mark(profd, tmp_path):
+    for build_id in "a", "b":
+        stream = MadeStream()
+        stream.sample("main.main.func1")
+        for packet in stream.message.packets:
+            for mapping in packet.definitions.mappings:
+                mapping.build_id = build_id.encode()
+        stream.save(tmp_path, build_id)
+    assert not matched_by_number(profd, "a", "vs", "a", "a")
+    assert matched_by_number(profd, "a", "vs", "a", "b") == {"main.main.func1"}
 
 
 def test_folded_c_without_dwarf_is_marked(profd, workload, tmp_path):
