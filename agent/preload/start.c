@@ -48,9 +48,10 @@ __attribute__((constructor)) void on_new_object(void)
 	if (!has_started) {
 		has_started = true;
 		start();
-		profd_own_sandbox_watch();
 	}
 	images_update();
+	/* Last, so that the start's own calls cause no search. */
+	profd_own_sandbox_watch();
 }
 
 struct listing {

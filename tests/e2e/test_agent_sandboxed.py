@@ -1,6 +1,8 @@
 """The agent in programs that a seccomp filter kills for any system call but their own."""
 
+import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -193,3 +195,13 @@ def test_crash_keeps_its_signal_under_a_filter_past_libc(profd, past_libc):
 def test_cgo_makes_no_call_under_its_own_filter(profd, release):
     profile = record(profd, build_go(release, "go_confined.go"))
     assert [event["size"] for event in profile.named("native_allocation")].count(2 << 20) == 1
+
+
+def test_start_searches_no_code(processes, workload):
+    program = workload("unused_code.c")
+
+    def mapped_kibibytes(*prefix):
+        status = Path(f"/proc/{processes.start_ready(*prefix, program).pid}/status").read_text()
+        return int(re.search(r"RssFile:\s*(\d+)", status)[1])
+
+    assert mapped_kibibytes(*DORMANT) - mapped_kibibytes() < 4 << 10
