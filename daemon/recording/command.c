@@ -8,6 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "collectors/process/procfs.h"
+#include "daemon/runtimes/sweeper.h"
+
 void inherited_state_take(struct inherited_state *state)
 {
 	sigprocmask(SIG_BLOCK, NULL, &state->blocked);
@@ -81,12 +84,33 @@ struct command *command_prepare(char **words, char **environment,
 		run_child(gate[1], words, environment, inherited, leaves_stdout_alone);
 
 	struct command *command = g_new(struct command, 1);
-	*command = (struct command){ .pid = pid, .name = words[0], .gate = gate[0] };
+	*command =
+		(struct command){ .pid = pid,
+				  .name = words[0],
+				  .gate = gate[0],
+				  .has_sweeper = g_environ_getenv(environment, SWEEPER_VARIABLE) };
 	return command;
+}
+
+/* profd's threads and helpers count toward the user's limit on tasks, which root does not have. */
+static void make_up_for_own_tasks(const struct command *command)
+{
+	struct rlimit tasks;
+	if (getuid() == 0 || prlimit(command->pid, RLIMIT_NPROC, NULL, &tasks) != 0)
+		return;
+	g_autoptr(GArray) own = procfs_list_threads(getpid());
+	for (guint i = 0, threads = own->len; i < threads; i++)
+		procfs_list_children(getpid(), g_array_index(own, pid_t, i), own);
+	/* The command is among those, and the thread that writes the output is yet to start. */
+	rlim_t others = own->len + command->has_sweeper;
+	tasks.rlim_cur += MIN(others, tasks.rlim_max - tasks.rlim_cur);
+	prlimit(command->pid, RLIMIT_NPROC, &tasks, NULL);
+	setrlimit(RLIMIT_NPROC, &(struct rlimit){ tasks.rlim_max, tasks.rlim_max });
 }
 
 gboolean command_release(struct command *command, GError **error)
 {
+	make_up_for_own_tasks(command);
 	int failure;
 	ssize_t size = send(command->gate, "", 1, MSG_NOSIGNAL);
 	if (size > 0)

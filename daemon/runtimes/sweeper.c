@@ -12,7 +12,6 @@
 #include "collectors/clock.h"
 #include "collectors/runtime/detached.h"
 
-#define VARIABLE "PROFD_SWEEPER"
 #define CHECK_INTERVAL_MS 1000
 /* After a process's exit, the recording still has to read its map. */
 #define GRACE (10 * SECOND)
@@ -88,8 +87,8 @@ static struct member *examine(struct sweeper *sweeper, pid_t pid)
 		return NULL;
 	struct invocation *invocation = invocation_read(pid, false);
 	struct member *member = NULL;
-	if (invocation &&
-	    g_strcmp0(g_environ_getenv(invocation->environment, VARIABLE), sweeper->mark) == 0) {
+	if (invocation && g_strcmp0(g_environ_getenv(invocation->environment, SWEEPER_VARIABLE),
+				    sweeper->mark) == 0) {
 		member = g_new(struct member, 1);
 		*member = (struct member){ .pid = pid,
 					   .start_time = status.start_time,
@@ -200,7 +199,7 @@ bool sweeper_start(struct launch *launch, runtime_set prepared)
 	int cause = errno;
 	close(news);
 	close(ends[0]);
-	launch->environment = g_environ_setenv(launch->environment, VARIABLE, mark, TRUE);
+	launch->environment = g_environ_setenv(launch->environment, SWEEPER_VARIABLE, mark, TRUE);
 	errno = cause;
 	return is_started;
 }

@@ -5,6 +5,8 @@
 
 #include "daemon/runtimes/runtime.h"
 
+#define SWEEPER_VARIABLE "PROFD_SWEEPER"
+
 /* Marks @launch's environment, by which the sweeper knows its processes. Before any thread starts.
  * False with errno set. */
 bool sweeper_start(struct launch *launch, runtime_set prepared);

@@ -1,6 +1,7 @@
 """Under any ulimit, profd works or says which one to raise. A command that has started finishes."""
 
 import os
+import re
 import resource
 import signal
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 from support import PROFD
 from support.host import children
 from support.processes import wait_until
+from support.stock import PYTHON
 from support.terminal import Terminal
 
 KIB, MIB = 1 << 10, 1 << 20
@@ -70,6 +72,32 @@ def test_a_low_soft_limit_on_files_is_only_the_commands(processes):
     run = processes.run("prlimit", "--nofile=4:4096", PROFD, "record", "--",
                         "sh", "-c", "ulimit -n")
     assert run.stdout == "4\n"
+
+
+FORKER = """import os, sys, time
+while sys.argv[1:] and not (os.path.exists(sys.argv[1]) and os.path.getsize(sys.argv[1])):
+    time.sleep(0.01)
+ends, count = os.pipe(), 0
+try:
+    while os.fork():
+        count += 1
+    os.close(ends[1])
+    os.read(ends[0], 1)
+except BlockingIOError:
+    print("forks:", count, flush=True)
+    os.close(ends[1])
+    for _ in range(count):
+        os.wait()"""
+
+
+@pytest.mark.parametrize("runtime", ["none", "node"])
+def test_command_can_start_as_many_tasks_as_alone(host, runtime):
+    login = host.log_in(70000 + os.getpid())
+    command = [PYTHON, "-Sc", FORKER]
+    assert run_within(login, "env", "nproc", "12:64", command) == (0, "forks: 11\n")
+    status, text = run_within(login, host.program, "nproc", "12:64",
+                              ["record", "--runtime", runtime, "--", *command, "profile.profd"])
+    assert (status, re.findall(r"forks: \d+", text)) == (0, ["forks: 11"])
 
 
 @pytest.mark.parametrize("spare", [0, 3])
