@@ -17,6 +17,7 @@ export default [
       ],
     },
   },
+  { files: ["agent/**"], languageOptions: { globals: globals.node } },
   { files: ["daemon/**"], languageOptions: { globals: globals.browser } },
   { files: ["tests/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

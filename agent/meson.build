@@ -86,6 +86,7 @@ preload_library = shared_library('profd-preload',
     'preload/malloc.c',
     'preload/musl.c',
     'preload/new.c',
+    'preload/program_head.c',
     'preload/programs.c',
     'preload/rebind.c',
     'preload/sampler.c',
@@ -119,6 +120,9 @@ shared_module('profd-coreclr', coreclr_sources + byte_line_source,
   install: true,
   install_rpath: '$ORIGIN',
 )
+
+import('fs').copyfile('node/profd-node.cjs', install: true,
+  install_dir: get_option('libdir'))
 
 install_headers('include/profd/agent.h', 'include/profd/catalogue.h', 'include/profd/crash.h',
   'include/profd/fields.h', subdir: 'profd')

@@ -9,15 +9,25 @@
 #include "agent/abi/x86_64.h"
 
 #define PRELOAD_LIBRARY "libprofd-preload.so"
+/* Set to 1, it lets static and Go programs pass the library on to programs that nobody checks. */
+#define TRUSTED_LAUNCHERS_VARIABLE "PROFD_TRUSTED_LAUNCHERS"
 /* Linkers put the loader's path near the start. */
 #define PROGRAM_HEAD_SIZE 2048
 /* As many scripts as the kernel follows to their interpreter. */
 #define DEEPEST_SCRIPT 4
 
+enum preload_fit {
+	PRELOAD_FITS,
+	/* Of another architecture or C library. */
+	PRELOAD_FOREIGN,
+	/* It has no loader to complain, but would pass the library on to any program. */
+	PRELOAD_STATIC,
+};
+
 /* Reads the start of a regular file into zeroed memory, and leaves it so where it cannot. */
 typedef void head_reader(const char *path, char head[PROGRAM_HEAD_SIZE]);
 
-static inline bool preload_suits_loader(const char *path)
+static inline bool preload_is_loader(const char *path)
 {
 	const char *name = path;
 	for (; *path; path++)
@@ -25,35 +35,38 @@ static inline bool preload_suits_loader(const char *path)
 	return strcmp(name, ABI_LOADER) == 0;
 }
 
-/* A static program has no loader to complain, and passes the library on to its children. */
-static inline bool preload_suits_elf(const char head[PROGRAM_HEAD_SIZE])
+static inline enum preload_fit preload_fit_elf(const char head[PROGRAM_HEAD_SIZE])
 {
 	Elf64_Ehdr header;
 	memcpy(&header, head, sizeof(header));
 	if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != ABI_MACHINE)
-		return false;
+		return PRELOAD_FOREIGN;
 	Elf64_Phdr segment;
-	for (size_t i = 0, at = header.e_phoff;
-	     i < header.e_phnum && at <= PROGRAM_HEAD_SIZE - sizeof(segment);
-	     i++, at += sizeof(segment)) {
+	for (size_t i = 0, at = header.e_phoff; i < header.e_phnum; i++, at += sizeof(segment)) {
+		if (at > PROGRAM_HEAD_SIZE - sizeof(segment))
+			return PRELOAD_FITS;
 		memcpy(&segment, head + at, sizeof(segment));
-		if (segment.p_type == PT_INTERP && segment.p_offset < PROGRAM_HEAD_SIZE &&
-		    segment.p_filesz < PROGRAM_HEAD_SIZE - segment.p_offset)
-			return preload_suits_loader(head + segment.p_offset);
+		if (segment.p_type != PT_INTERP)
+			continue;
+		bool is_in_head = segment.p_offset < PROGRAM_HEAD_SIZE &&
+				  segment.p_filesz < PROGRAM_HEAD_SIZE - segment.p_offset;
+		return !is_in_head || preload_is_loader(head + segment.p_offset) ? PRELOAD_FITS
+										 : PRELOAD_FOREIGN;
 	}
-	return true;
+	return PRELOAD_STATIC;
 }
 
-/* False for a program of another architecture or C library, and for a script that one runs. */
-static inline bool preload_suits(const char *path, head_reader *read_head)
+/* A script is judged by its interpreter. */
+static inline enum preload_fit preload_fit(const char *path, head_reader *read_head)
 {
 	char interpreter[256];
 	for (unsigned depth = 0; depth <= DEEPEST_SCRIPT; depth++, path = interpreter) {
-		char head[PROGRAM_HEAD_SIZE + 1] = "";
+		_Alignas(8) char head[PROGRAM_HEAD_SIZE + 1] = "";
 		read_head(path, head);
 		if (head[0] == ELFMAG0 && head[1] == ELFMAG1 && head[2] == ELFMAG2 &&
 		    head[3] == ELFMAG3)
-			return preload_suits_elf(head);
+			/* The loader, run as a program, names no loader itself. */
+			return preload_is_loader(path) ? PRELOAD_FITS : preload_fit_elf(head);
 		if (head[0] != '#' || head[1] != '!')
 			break;
 		const char *word = head + 2;
@@ -65,5 +78,5 @@ static inline bool preload_suits(const char *path, head_reader *read_head)
 			interpreter[length] = word[length];
 		interpreter[length] = '\0';
 	}
-	return true;
+	return PRELOAD_FITS;
 }

@@ -12,6 +12,7 @@
 #include "agent/core/text.h"
 #include "agent/crash/crash.h"
 
+#define STATUS_PATH "/proc/thread-self/status"
 #define FILTER_LIMIT 64
 #define CODE_LIMIT (2 * BPF_MAXINSNS)
 
@@ -25,6 +26,7 @@ static const short needed_calls[] = {
 	SYS_prctl,	   SYS_pread64,	     SYS_prlimit64,	 SYS_process_vm_readv,
 	SYS_read,	   SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn,
 	SYS_sendmsg,	   SYS_sigaltstack,  SYS_socket,	 SYS_rt_tgsigqueueinfo,
+	SYS_getdents64,	   SYS_statx,
 };
 
 static struct filter {
@@ -65,22 +67,20 @@ static void take_status_line(void *count, const char *line)
 		*(unsigned *)count = text_take_number(&value, 10);
 }
 
-static unsigned count_filters(const char *status_path)
+static unsigned count_filters(void)
 {
 	unsigned count = 0;
-	system_read_lines(status_path, take_status_line, &count);
+	system_read_lines(STATUS_PATH, take_status_line, &count);
 	return count;
 }
 
 bool sandbox_start(void)
 {
-	inherited_count = count_filters("/proc/thread-self/status");
-	const char *trusted = secure_getenv(ABI_TRUSTED_FILTERS_VARIABLE) ?: "";
-	/* What a container's first process has too was written for all kinds of programs. A
-	 * recording has said what its own container has, so any more are the program's. */
-	return inherited_count <= text_take_number(&trusted, 10) ||
-	       (!secure_getenv(ABI_ENVIRONMENT) &&
-		inherited_count <= count_filters("/proc/1/status"));
+	const char *trusted = secure_getenv(ABI_TRUSTED_FILTERS_VARIABLE);
+	/* Under a recording, the library comes only from programs whose filters it has judged. */
+	if (!system_read_lines(STATUS_PATH, take_status_line, &inherited_count))
+		return trusted || secure_getenv(ABI_ENVIRONMENT);
+	return inherited_count <= (trusted ? text_take_number(&trusted, 10) : 0);
 }
 
 void sandbox_close(void)
@@ -115,7 +115,7 @@ bool profd_sandbox_may_be_unseen(void)
 
 void sandbox_follow_fork(void)
 {
-	if (count_filters("/proc/thread-self/status") > inherited_count + seen_count)
+	if (count_filters() > inherited_count + seen_count)
 		sandbox_close();
 }
 

@@ -1,10 +1,12 @@
-/* Takes the preload library out of the environment of a program that could not load it. */
+/* Takes the preload library out of the environment of a program that could not load it, or that
+ * would pass it on unchecked. */
 #include "agent/preload/inheritance.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <paths.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,18 +16,13 @@
 #include "agent/core/sandbox.h"
 #include "agent/core/system_x86_64.h"
 #include "agent/core/text.h"
+#include "agent/preload/program_head.h"
 
 #define PRELOAD_PREFIX "LD_PRELOAD="
 #define TRUST_PREFIX ABI_TRUSTED_FILTERS_VARIABLE "="
 #define DEFAULT_PATH "/bin:/usr/bin"
 
 static const char *own_path = "";
-
-void inheritance_start(void)
-{
-	const struct link_map *own = lookup_own_object();
-	own_path = own ? own->l_name : "";
-}
 
 /* The length of the first entry of a list that colons part, and in LD_PRELOAD spaces too. */
 static size_t entry_length(const char *list, char other_separator)
@@ -60,6 +57,14 @@ static char *const *find_preload(char *const environment[])
 	return NULL;
 }
 
+static bool trusts_launchers(char *const environment[])
+{
+	for (; *environment; environment++)
+		if (strcmp(*environment, TRUSTED_LAUNCHERS_VARIABLE "=1") == 0)
+			return true;
+	return false;
+}
+
 /* @to has room for all of @variable. Returns whether any other library is left. */
 static bool copy_without_own_entries(char *to, const char *variable)
 {
@@ -80,18 +85,6 @@ static bool copy_without_own_entries(char *to, const char *variable)
 static bool is_regular(const char *path, struct stat *status)
 {
 	return system_call(SYS_newfstatat, AT_FDCWD, path, status) == 0 && S_ISREG(status->st_mode);
-}
-
-static void read_head(const char *path, char head[PROGRAM_HEAD_SIZE])
-{
-	struct stat status = { 0 };
-	long fd = is_regular(path, &status)
-			  ? system_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC)
-			  : -1;
-	if (fd < 0)
-		return;
-	system_call(SYS_read, fd, head, PROGRAM_HEAD_SIZE);
-	system_call(SYS_close, fd);
 }
 
 static bool has_character(const char *text, size_t length, char wanted)
@@ -137,8 +130,8 @@ static __attribute__((noinline)) bool is_readable(const char *path, size_t lengt
 
 /* Why the program cannot have the library, or 0. An exec may run on a stack of one page, so no
  * path gets more room than it needs. */
-static __attribute__((noinline)) enum abi_notice find_obstacle(const char *program, bool searches,
-							       const char *variable)
+static __attribute__((noinline)) enum abi_notice
+find_obstacle(const char *program, bool searches, const char *variable, char *const environment[])
 {
 	if (profd_sandbox_for_exec() < 0)
 		return ABI_NOTICE_CHILD_SANDBOXED;
@@ -159,9 +152,11 @@ static __attribute__((noinline)) enum abi_notice find_obstacle(const char *progr
 	struct stat status = { 0 };
 	/* The loader of a setuid program skips a path in silence, but not a bare name. */
 	bool is_setuid = is_regular(program, &status) && status.st_mode & (S_ISUID | S_ISGID);
-	return (is_setuid && !is_named_by_path) || !preload_suits(program, read_head)
-		       ? ABI_NOTICE_CHILD_FOREIGN
-		       : 0;
+	enum preload_fit fit = preload_fit(program, program_head_read);
+	if (fit == PRELOAD_FOREIGN || (is_setuid && !is_named_by_path))
+		return ABI_NOTICE_CHILD_FOREIGN;
+	return fit == PRELOAD_STATIC && !trusts_launchers(environment) ? ABI_NOTICE_CHILD_STATIC
+								       : 0;
 }
 
 static size_t count_variables(char *const environment[])
@@ -176,7 +171,8 @@ int inheritance_pass_on(const char *program, bool searches, char *const environm
 			program_starter *start, void *data)
 {
 	char *const *preload = program ? find_preload(environment) : NULL;
-	enum abi_notice obstacle = preload ? find_obstacle(program, searches, *preload) : 0;
+	enum abi_notice obstacle =
+		preload ? find_obstacle(program, searches, *preload, environment) : 0;
 	int filters = preload && !obstacle ? profd_sandbox_for_exec() : 0;
 	if (!obstacle && filters <= 0)
 		return start(data, environment);
@@ -201,16 +197,58 @@ int inheritance_pass_on(const char *program, bool searches, char *const environm
 }
 
 /* One store changes it, so other threads may read the environment meanwhile. */
-void inheritance_suit_shell(void)
+static void withhold_from_all(char **preload, enum abi_notice reason)
 {
 	static char others[PATH_MAX];
-	char **preload = (char **)find_preload(environ);
-	if (!preload || strlen(*preload) >= sizeof(others))
+	if (strlen(*preload) >= sizeof(others))
 		return;
-	enum abi_notice obstacle = find_obstacle(_PATH_BSHELL, false, *preload);
-	if (!obstacle)
-		return;
-	profd_notice(obstacle);
+	profd_notice(reason);
 	copy_without_own_entries(others, *preload);
 	*preload = others;
+}
+
+void inheritance_suit_shell(void)
+{
+	char **preload = (char **)find_preload(environ);
+	enum abi_notice obstacle =
+		preload ? find_obstacle(_PATH_BSHELL, false, *preload, environ) : 0;
+	if (obstacle)
+		withhold_from_all(preload, obstacle);
+}
+
+static bool has_go_note(const char *notes, size_t size)
+{
+	for (size_t at = 0; at + sizeof(ElfW(Nhdr)) + sizeof("Go") <= size;) {
+		const ElfW(Nhdr) *note = (const void *)(notes + at);
+		if (note->n_namesz == 4 && strcmp((const char *)(note + 1), "Go") == 0)
+			return true;
+		at += sizeof(*note) + ((note->n_namesz + 3UL) & -4) + ((note->n_descsz + 3UL) & -4);
+	}
+	return false;
+}
+
+/* With cgo a program exports the way into Go. Any other has a note with its build id. */
+static bool is_go(const struct link_map *program)
+{
+	const ElfW(Phdr) *segments = (const void *)getauxval(AT_PHDR);
+	for (size_t i = 0, count = getauxval(AT_PHNUM); i < count; i++)
+		if (segments[i].p_type == PT_NOTE && segments[i].p_vaddr &&
+		    has_go_note((const char *)(program->l_addr + segments[i].p_vaddr),
+				segments[i].p_memsz))
+			return true;
+	return lookup_in(program, "crosscall2");
+}
+
+void inheritance_start(void)
+{
+	const struct link_map *own = lookup_own_object(), *program = own;
+	if (!own)
+		return;
+	own_path = own->l_name;
+	while (program->l_prev)
+		program = program->l_prev;
+	/* Go starts its children past libc, with the environment that it is about to copy. */
+	char **preload = is_go(program) ? (char **)find_preload(environ) : NULL;
+	if (preload && !trusts_launchers(environ))
+		withhold_from_all(preload, ABI_NOTICE_CHILDREN_OF_GO);
 }

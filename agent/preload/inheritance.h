@@ -3,7 +3,8 @@
 
 #include <stdbool.h>
 
-/* Learns the library's own path, before the program can change its folder or its root. */
+/* Learns the library's own path, before the program can change its folder or its root. Takes
+ * the library out of a Go program's environment. Call it once the agent has started. */
 void inheritance_start(void);
 
 /* The call that starts a program, given its environment. */

@@ -20,9 +20,9 @@ static void start(void)
 {
 	next_resolve_all();
 	profd_footprint_add_image(&own_elf_header);
-	inheritance_start();
 	locks_start();
 	profd_start();
+	inheritance_start();
 	loader_list_start();
 	new_start();
 	if (next_is_sanitized) {

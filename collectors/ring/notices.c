@@ -1,6 +1,12 @@
 /* The text of each notice. */
 #include "collectors/ring/notices.h"
 
+#include "agent/abi/preload.h"
+
+#define CURE_FOR_LAUNCHERS                                                     \
+	"\nIf none of them is 32-bit, chrooted, sandboxed or another user's, " \
+	"set " TRUSTED_LAUNCHERS_VARIABLE "=1."
+
 enum concern {
 	PRELOADED_EVENTS = 1,
 	CRASHES = 2,
@@ -36,6 +42,12 @@ static const struct {
 	{ ABI_NOTICE_CHILD_FOREIGN, PRELOADED_EVENTS | CRASHES,
 	  "started a 32-bit, musl or setuid program, which gives no events or crash reports.\n"
 	  "The preload library needs a 64-bit program with glibc." },
+	{ ABI_NOTICE_CHILD_STATIC, PRELOADED_EVENTS | CRASHES,
+	  "ran a static program, which gives no events or crash reports unless you link it "
+	  "dynamically. Nor do the programs that it starts." CURE_FOR_LAUNCHERS },
+	{ ABI_NOTICE_CHILDREN_OF_GO, PRELOADED_EVENTS | CRASHES,
+	  "is a Go program, so the programs that it starts give no events or crash "
+	  "reports." CURE_FOR_LAUNCHERS },
 	{ ABI_NOTICE_CHILD_CUT_OFF, PRELOADED_EVENTS | CRASHES,
 	  "started a program that cannot read the preload library, and so gives no events or crash "
 	  "reports.\nMake profd's libraries readable at the same path, in its root and as its "

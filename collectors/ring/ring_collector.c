@@ -212,12 +212,23 @@ static void note_full_table(struct agent *agent)
 	agent->state_dropped |= agent->link.is_target ? dropped : 0;
 }
 
+static void on_child_of_go(void *data, pid_t parent)
+{
+	struct ring_collector *collector = data;
+	notices_tell(collector->capture, collector->listening, parent,
+		     ABI_NOTICE_CHILDREN_OF_GO & ~collector->notices);
+	collector->notices |= ABI_NOTICE_CHILDREN_OF_GO;
+}
+
 static void take_notices(struct agent *agent)
 {
 	struct ring_collector *collector = agent->collector;
 	uint32_t fresh = agent->link.listener->memory.control->header.notices & ~collector->notices;
 	if (!fresh || !agent->link.is_target)
 		return;
+	if (fresh & ABI_NOTICE_CHILDREN_OF_GO)
+		search_hear_of_go(collector->search, agent->link.pid);
+	fresh &= ~ABI_NOTICE_CHILDREN_OF_GO;
 	collector->notices |= fresh;
 	notices_tell(collector->capture, collector->listening, agent->link.pid, fresh);
 }
@@ -368,16 +379,24 @@ bool ring_collector_has_met_crash_handler(const struct ring_collector *collector
 	       collector->notices & (ABI_NOTICE_SANITIZER | ABI_NOTICE_CRASHES_OFF);
 }
 
+void ring_collector_expect_static_command(struct ring_collector *collector)
+{
+	collector->notices |= ABI_NOTICE_CHILD_STATIC;
+}
+
 gboolean ring_collector_start(struct ring_collector *collector, struct capture *capture,
 			      GError **error)
 {
 	collector->capture = capture;
 	collector->start_time = clock_now();
 	collector->search =
-		search_new(capture, &(struct search_handler){ is_linked, on_found, collector });
+		search_new(capture, &(struct search_handler){ is_linked, on_found, on_child_of_go,
+							      collector });
 	collector->door_watch = capture_watch(capture, door_descriptor(collector->door));
 	timeline_add(capture->timeline, &collector->source);
 	const struct scope *scope = &capture->options->scope;
+	if (collector->notices)
+		notices_tell(capture, collector->listening, scope->pids[0], collector->notices);
 	bool needs_agent =
 		collector->was_asked && !scope->starts_at_exec && scope->kind == SCOPE_PROCESSES;
 	while (search_run(collector->search) && needs_agent && !collector->agent_count)

@@ -35,6 +35,10 @@ void ring_collector_watch_crashes(struct ring_collector *collector, crash_handle
 /* Whether the agent of any target has had its signal handlers in place. */
 bool ring_collector_has_met_crash_handler(const struct ring_collector *collector);
 
+/* Before the start: the command is static, so neither it nor its children get the preload library.
+ */
+void ring_collector_expect_static_command(struct ring_collector *collector);
+
 /* After the other collector's start: attaches to the agents that are running, and feeds @capture
  * from GLib's main loop. Fails where events were asked of given pids, and none can give any. */
 gboolean ring_collector_start(struct ring_collector *collector, struct capture *capture,

@@ -28,8 +28,27 @@ struct search {
 	GHashTable *candidates;
 	/* By pid: when its last agent that was heard started. */
 	GHashTable *heard;
+	/* By pid: its enum role. */
+	GHashTable *roles;
 	bool has_missed;
 };
+
+/* The news of these come in either order. */
+enum role { ROLE_GO = 1, ROLE_PARENT = 2 };
+
+static void add_role(struct search *search, pid_t pid, enum role role)
+{
+	int roles =
+		role | GPOINTER_TO_INT(g_hash_table_lookup(search->roles, GINT_TO_POINTER(pid)));
+	g_hash_table_insert(search->roles, GINT_TO_POINTER(pid), GINT_TO_POINTER(roles));
+	if (roles == (ROLE_GO | ROLE_PARENT))
+		search->handler.child_of_go(search->handler.data, pid);
+}
+
+void search_hear_of_go(struct search *search, pid_t pid)
+{
+	add_role(search, pid, ROLE_GO);
+}
 
 static void on_found(void *data, struct process *process)
 {
@@ -76,6 +95,7 @@ static void check_heard(struct search *search, const struct process *process)
 static void on_forgotten(void *data, struct process *process)
 {
 	struct search *search = data;
+	add_role(search, process->parent_pid, ROLE_PARENT);
 	check_heard(search, process);
 	g_hash_table_remove(search->candidates, process);
 }
@@ -90,6 +110,7 @@ struct search *search_new(struct capture *capture, const struct search_handler *
 		.candidates =
 			g_hash_table_new_full(NULL, NULL, (GDestroyNotify)process_unref, g_free),
 		.heard = g_hash_table_new(NULL, NULL),
+		.roles = g_hash_table_new(NULL, NULL),
 	};
 	process_table_watch(capture->processes, &search->watcher);
 	return search;
@@ -109,6 +130,7 @@ void search_free(struct search *search)
 	process_table_unwatch(search->capture->processes, &search->watcher);
 	g_hash_table_unref(search->candidates);
 	g_hash_table_unref(search->heard);
+	g_hash_table_unref(search->roles);
 	g_free(search);
 }
 

@@ -12,12 +12,17 @@ struct search_handler {
 	bool (*is_linked)(void *data, pid_t pid);
 	/* Takes @fd over, which is valid only for AGENT_FOUND. Never called for AGENT_ABSENT. */
 	void (*found)(void *data, pid_t pid, enum agent_search result, int fd);
+	/* A process that search_hear_of_go() named has a child. */
+	void (*child_of_go)(void *data, pid_t parent);
 	void *data;
 };
 
 struct search *search_new(struct capture *capture, const struct search_handler *handler);
 /* An agent that started at @time in @pid has been heard. */
 void search_hear(struct search *search, pid_t pid, uint64_t time);
+
+/* @pid is a Go program whose children get no preload library. */
+void search_hear_of_go(struct search *search, pid_t pid);
 
 /* At the end: adds a note if a program had an agent that was never heard. */
 void search_finish(struct search *search);

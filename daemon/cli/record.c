@@ -119,7 +119,10 @@ static int record(char **argv, int *signal)
 	g_auto(GStrv) environment = make_environment(request, runtime, &changed_words, &error);
 	if (!environment)
 		return message_fail(error);
-	environment = agent_environment_suit(environment, request->words[0]);
+	bool is_static = false;
+	environment = agent_environment_suit(environment, request->words[0], &is_static);
+	if (is_static)
+		ring_collector_expect_static_command(request->options.events);
 	relay_block_signals();
 	g_autofree struct command *command =
 		command_prepare(changed_words ?: request->words, environment, &inherited,

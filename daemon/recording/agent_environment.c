@@ -117,13 +117,16 @@ static void read_head(const char *path, char head[PROGRAM_HEAD_SIZE])
 	close(fd);
 }
 
-char **agent_environment_suit(char **environment, const char *command)
+char **agent_environment_suit(char **environment, const char *command, bool *is_static)
 {
 	const char *own = g_getenv("LD_PRELOAD");
 	if (g_strcmp0(own, g_environ_getenv(environment, "LD_PRELOAD")) == 0)
 		return environment;
 	g_autofree char *program = g_find_program_in_path(command);
-	if (!program || preload_suits(program, read_head))
+	enum preload_fit fit = program ? preload_fit(program, read_head) : PRELOAD_FITS;
+	*is_static =
+		fit == PRELOAD_STATIC && g_strcmp0(g_getenv(TRUSTED_LAUNCHERS_VARIABLE), "1") != 0;
+	if (fit != PRELOAD_FOREIGN && !*is_static)
 		return environment;
 	return own ? g_environ_setenv(environment, "LD_PRELOAD", own, TRUE)
 		   : g_environ_unsetenv(environment, "LD_PRELOAD");

@@ -13,5 +13,6 @@ char *agent_library_path(const char *name, const char *build_folder, GError **er
 char **agent_environment_add(char **environment, const struct listening *listening, bool is_managed,
 			     GError **error);
 
-/* Takes the preload library out again if @command could not load it. Takes @environment over. */
-char **agent_environment_suit(char **environment, const char *command);
+/* Takes the preload library out again if @command could not load it, or would pass it on
+ * unchecked, for which it sets @is_static. Takes @environment over. */
+char **agent_environment_suit(char **environment, const char *command, bool *is_static);

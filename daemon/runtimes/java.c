@@ -1,4 +1,6 @@
 /* Java on HotSpot: the flags for names and frame pointers, and its names. */
+#include <unistd.h>
+
 #include "collectors/unwind/step_x86_64.h"
 #include "daemon/runtimes/java_attach.h"
 #include "daemon/runtimes/runtime.h"
@@ -23,9 +25,11 @@ static bool can_write_map(const struct launch *launch, const char *program, cons
 	g_autofree char *unlock = g_strconcat(prefix, "-XX:+" UNLOCK_FLAG, NULL);
 	g_autofree char *flag = g_strconcat(prefix, MAP_MARK, NULL);
 	g_autofree char *stop = g_strconcat(prefix, "-Xinternalversion", NULL);
-	return launch_probe(
-		launch, (const char *const[]){ program, unlock, flag, stop, NULL },
-		(const char *const[]){ VARIABLE "=", "JDK_JAVA_OPTIONS=", "_JAVA_OPTIONS=", NULL });
+	/* A JVM that cannot make its map says so on its standard output. */
+	return access("/tmp", W_OK) == 0 &&
+	       launch_probe(launch, (const char *const[]){ program, unlock, flag, stop, NULL },
+			    (const char *const[]){ VARIABLE "=",
+						   "JDK_JAVA_OPTIONS=", "_JAVA_OPTIONS=", NULL });
 }
 
 /* Whether what the JVM reads before its arguments may unlock the diagnostic flags. */

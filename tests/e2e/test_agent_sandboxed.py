@@ -91,7 +91,8 @@ def test_filter_that_allows_the_agent_costs_no_events(profd, confined):
 
 
 def test_program_that_starts_under_a_tight_filter_gets_no_agent(profd, processes, workload,
-                                                                confined):
+                                                                confined, monkeypatch):
+    monkeypatch.setenv("PROFD_TRUSTED_LAUNCHERS", "1")
     echo = workload("says_done.c")
     for launcher in confined, workload("confined.c", "-static"):
         command = [launcher, "prctl", "tight", "program", echo]
@@ -101,10 +102,24 @@ def test_program_that_starts_under_a_tight_filter_gets_no_agent(profd, processes
 
 def test_recorded_first_process_of_a_namespace_does_not_trust_its_filter(profd, workload):
     need_root("to make a pid namespace")
-    profile = record(profd, "unshare", "--pid", "--fork", "--mount-proc",
+    profile = record(profd, "env", "PROFD_TRUSTED_LAUNCHERS=1",
+                     "unshare", "--pid", "--fork", "--mount-proc",
                      workload("confined.c", "-static"), "prctl", "tight", "program",
                      workload("says_done.c"))
     assert any("seccomp filter" in note for note in profile.notes)
+
+
+@pytest.mark.parametrize("unshare", [
+    ["--pid", "--fork", "--mount-proc"],
+    ["--mount", "sh", "-c", 'mount -t tmpfs none /proc && exec "$@"', "sh"]])
+def test_static_launchers_filter_kills_no_child(profd, processes, workload, unshare):
+    """As the first process of its namespace, and with no procfs to count its filters in."""
+    need_root("to make namespaces")
+    command = [workload("confined.c", "-static"), "prctl", "tight", "program",
+               workload("says_done.c")]
+    assert processes.run("unshare", *unshare, *DORMANT, *command).stdout == "done\n"
+    assert any("static program" in note
+               for note in record(profd, "unshare", *unshare, *command).notes)
 
 
 def test_recording_vouches_for_its_own_filter(profd, processes, confined):

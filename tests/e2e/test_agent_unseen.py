@@ -170,8 +170,8 @@ def test_32_bit_child_prints_no_loader_error(profd, workload, observant, tmp_pat
 
 def test_musl_child_of_a_static_program_starts(profd, workload):
     need_tools("musl-gcc", "/bin/busybox")
-    assert assert_same_as_alone(profd, PRELOAD, "/bin/busybox", "env",
-                                workload("says_done.c", compiler="musl-gcc")) == "done\n"
+    assert assert_same_as_alone(profd, PRELOAD, "env", "PROFD_TRUSTED_LAUNCHERS=1", "/bin/busybox",
+                                "env", workload("says_done.c", compiler="musl-gcc")) == "done\n"
 
 
 def test_32_bit_command_prints_no_loader_error(profd, workload):
@@ -243,7 +243,9 @@ def test_child_in_another_network_namespace_is_not_missed_in_silence(profd):
 @pytest.mark.parametrize("source, scene", [("observant.c", "heap"), ("unmodified.cc", "lifetimes")])
 def test_clean_under_valgrind(profd, processes, workload, source, scene, is_listening):
     need_tools("valgrind")
-    command = ["env", f"LD_PRELOAD={PRELOAD}", "valgrind", "-q", "--error-exitcode=9",
+    # Its tools are static programs.
+    command = ["env", f"LD_PRELOAD={PRELOAD}", "PROFD_TRUSTED_LAUNCHERS=1",
+               "valgrind", "-q", "--error-exitcode=9",
                "--soname-synonyms=somalloc=nouserintercepts", "--log-file=valgrind.log",
                workload(source), scene]
     if is_listening:

@@ -176,7 +176,7 @@ def test_redis_behaves_the_same(profd, processes):
 def test_program_out_of_reach_is_explained(profd, workload):
     static = workload("malloc_loop.c", "-static")
     [note] = profd.record(static, 10, mode="none", events="alloc").notes
-    assert "did not load the preload library" in note
+    assert "static program" in note and "link it dynamically" in note
 
 
 def test_metric_that_was_not_recorded_is_explained(profd):

@@ -17,7 +17,7 @@ static void read_head(const char *path, char head[PROGRAM_HEAD_SIZE])
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	input = (struct fuzz_input){ data, size };
-	preload_suits("", read_head);
+	preload_fit("", read_head);
 	bare_seccomp_is_in(data, size);
 
 	g_autofree struct sock_filter *code = g_memdup2(data, size);

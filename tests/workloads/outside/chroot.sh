@@ -6,4 +6,5 @@ mkdir root
 ldd /bin/dash | grep -oE '/lib[^ ]*/(libc|ld-)[^ /]*' |
 	xargs cp --parents --target-directory root /bin/dash /bin/busybox
 chroot root /bin/dash -c 'echo /*; /bin/dash -c "echo child"; /bin/busybox echo static'
+/bin/busybox chroot root /bin/dash -c 'echo past libc'
 echo "finished with $?"

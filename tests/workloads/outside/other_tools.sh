@@ -6,5 +6,6 @@ fakeroot sh -c 'touch file; chown 12:34 file; stat --format %u:%g file'
 stdbuf --output=L sed 's/buffered/by line/' <<<buffered
 strace --follow-forks --output trace sh -c '/bin/echo traced; exit 4'
 echo "status $?"
-valgrind --quiet --leak-check=full --error-exitcode=9 /bin/echo simulated
+# Its tools are static programs.
+PROFD_TRUSTED_LAUNCHERS=1 valgrind --quiet --leak-check=full --error-exitcode=9 /bin/echo simulated
 echo "finished with $?"
