@@ -28,7 +28,6 @@ struct cpu_total {
 	const struct sampling_options *sampling;
 	uint64_t period;
 
-	/* NULL where there is nothing to check against. */
 	struct cpu_usage *usage;
 	struct cpu_reading reading, opening;
 	uint64_t next_reading;
@@ -91,7 +90,7 @@ struct cpu_total *cpu_total_new(const struct cpu_total_options *options,
 
 void cpu_total_free(struct cpu_total *total)
 {
-	g_clear_pointer(&total->usage, cpu_usage_free);
+	cpu_usage_free(total->usage);
 	g_free(total);
 }
 
@@ -118,8 +117,7 @@ void cpu_total_lose_at_most(struct cpu_total *total, const char *cause, uint64_t
 
 static void take_reading(struct cpu_total *total)
 {
-	if (total->usage)
-		total->reading = cpu_usage_read(total->usage);
+	total->reading = cpu_usage_read(total->usage);
 	total->has_new_reading = true;
 }
 
@@ -147,7 +145,7 @@ static void count_held(struct cpu_total *total)
 		return;
 	uint64_t most = used(total) + total->reading.doubt - total->opening.doubt;
 	uint64_t room = (most - MIN(most, total->told)) / total->period;
-	uint64_t count = total->usage ? MIN(total->held_count, MAX(room, 1)) : total->held_count;
+	uint64_t count = MIN(total->held_count, MAX(room, 1));
 	total->sink->count_loss(total->sink, LOST_SAMPLES, total->held_cause, count);
 	cpu_total_add_lost(total, count);
 	total->held_count = 0;
@@ -183,7 +181,7 @@ static void count_missed(struct cpu_total *total, uint64_t time)
 static void note_stolen_time(struct cpu_total *total)
 {
 	int64_t excess = -shortfall(total);
-	if (is_wall(total) || !total->usage || !total->knows_stolen || total->has_noted_stolen ||
+	if (is_wall(total) || !total->knows_stolen || total->has_noted_stolen ||
 	    excess < (int64_t)NOTABLE_STOLEN_TIME ||
 	    !is_notable(total, excess, NOTABLE_CHANCE_AT_END))
 		return;

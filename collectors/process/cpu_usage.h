@@ -19,8 +19,8 @@ struct cpu_reading {
 struct cpu_usage;
 
 /* @table has read @scope. Without @by_process, a cgroup's or the machine's count may be all
- * that is read, and no time is then used while known. NULL where the kernel has no count for
- * @scope. */
+ * that is read, and no time is then used while known. A scope that is for an owner counts only that
+ * user's processes. */
 struct cpu_usage *cpu_usage_new(const struct scope *scope, struct process_table *table,
 				bool by_process);
 void cpu_usage_free(struct cpu_usage *usage);

@@ -21,6 +21,8 @@
 /* The columns of a stat file, as proc(5) numbers them. */
 enum stat_column {
 	STAT_PARENT = 4,
+	STAT_GROUP,
+	STAT_SESSION,
 	STAT_FLAGS = 9,
 	STAT_USER_TIME = 14,
 	STAT_SYSTEM_TIME,
@@ -85,6 +87,8 @@ bool procfs_parse_status(const char *text, struct task_status *status)
 	*status = (struct task_status){
 		.state = name_end[2],
 		.parent = (pid_t)columns[STAT_PARENT],
+		.group = (pid_t)columns[STAT_GROUP],
+		.session = (pid_t)columns[STAT_SESSION],
 		.is_kernel_thread = columns[STAT_FLAGS] & KERNEL_THREAD_FLAG,
 		.is_forked = columns[STAT_FLAGS] & FORKED_FLAG,
 		.start_time = columns[STAT_START_TIME] * tick,
@@ -137,6 +141,13 @@ uint32_t procfs_pid_namespace(void)
 	if (stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == FIRST_PID_NAMESPACE)
 		return 0;
 	return status.st_ino;
+}
+
+pid_t procfs_last_pid(void)
+{
+	g_autofree char *load = procfs_read(NULL, "loadavg");
+	const char *last = load ? strrchr(load, ' ') : NULL;
+	return last ? (pid_t)strtol(last, NULL, 10) : 0;
 }
 
 void procfs_parse_ids(const char *text, GArray *ids)

@@ -14,7 +14,7 @@ struct task_status {
 	char name[TASK_NAME_SIZE];
 	/* The letter that ps shows. */
 	char state;
-	pid_t parent;
+	pid_t parent, group, session;
 	bool is_kernel_thread;
 	/* It has made no exec since its fork. */
 	bool is_forked;
@@ -44,6 +44,9 @@ int64_t procfs_status_number(pid_t pid, const char *key, unsigned base);
 
 /* The inode of profd's pid namespace; 0 for the first one. */
 uint32_t procfs_pid_namespace(void);
+
+/* The pid that was given out last; 0 where unknown. */
+pid_t procfs_last_pid(void);
 
 /* Arrays of pid_t, empty for what is gone. */
 GArray *procfs_list_processes(void);

@@ -11,13 +11,12 @@
 void discovery_clear(struct discovery *discovery)
 {
 	g_clear_pointer(&discovery->earlier, g_ptr_array_unref);
+	g_clear_pointer(&discovery->orphans, orphans_free);
 }
 
 static bool pids_were_given_out(struct discovery *discovery, uint64_t now)
 {
-	g_autofree char *load = procfs_read(NULL, "loadavg");
-	const char *last = load ? strrchr(load, ' ') : NULL;
-	uint64_t pid = last ? g_ascii_strtoull(last, NULL, 10) : 0;
+	pid_t pid = procfs_last_pid();
 	bool was_searching = discovery->is_searching;
 	if (!pid || pid != discovery->last_pid)
 		discovery->last_pid_time = now;
@@ -72,6 +71,9 @@ void discovery_find_changes(struct discovery *discovery, struct poller *poller)
 		discovery->last_full_search = now;
 		process_table_read_scope(table);
 	}
+
+	if (discovery->orphans)
+		orphans_find(discovery->orphans, discovery->last_pid);
 
 	g_autoptr(GPtrArray) earlier = g_steal_pointer(&discovery->earlier);
 	discovery->earlier = g_ptr_array_new_with_free_func((GDestroyNotify)thread_unref);

@@ -1,12 +1,16 @@
 /* Finds new threads, children and execs through procfs, where the kernel sends no records. */
 #pragma once
 
+#include "collectors/ptrace/orphans.h"
 #include "collectors/wall/poller.h"
 
 struct discovery {
 	struct capture *capture;
+	/* NULL unless the scope is made of pids. */
+	struct orphans *orphans;
 	/* The last pid that the kernel gave out, and when that was first seen. */
-	uint64_t last_pid, last_pid_time;
+	pid_t last_pid;
+	uint64_t last_pid_time;
 	bool is_searching;
 	uint64_t last_full_search;
 	/* The last round's changed threads, as references; or NULL. */

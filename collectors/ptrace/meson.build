@@ -1,5 +1,6 @@
 collector_sources += files(
   'discovery.c',
+  'orphans.c',
   'ptrace_collector.c',
   'stop_guard.c',
   'stopped_x86_64.c',

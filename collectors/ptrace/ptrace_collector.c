@@ -117,6 +117,8 @@ static void ptrace_start(struct collector *base, struct capture *capture)
 	struct ptrace_collector *collector = (struct ptrace_collector *)base;
 	const struct scope *scope = &capture->options->scope;
 	collector->capture = collector->discovery.capture = capture;
+	if (scope->kind == SCOPE_PROCESSES)
+		collector->discovery.orphans = orphans_new(capture);
 	process_table_read_scope(capture->processes);
 	capture_check_total(capture, (struct cpu_total_options){
 					     WEIGHED_BY_LEDGER, base->frequency,

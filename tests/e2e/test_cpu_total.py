@@ -7,10 +7,12 @@ from pathlib import Path
 import pytest
 
 from support.cpu_total import CpuTotal
+from support.host import ALICE, BOB
 from support.namespace import PidNamespace
 from support.needs import need_root
 from support.processes import cpu_seconds, process_state, wait_until
 from support.profd import Profd
+from support.service import Service
 from support.stream import seconds
 
 # Most of its time goes to processes that live for less than a millisecond.
@@ -99,3 +101,52 @@ def test_earlier_time_of_children_is_not_counted(sampler, processes, workload):
     processes.run("kill", "-KILL", child)
     wait_until(lambda: not Path(f"/proc/{child}").exists(), "the child is reaped")
     assert not recording.stop().lost("cpu_nanoseconds")
+
+
+def test_all_of_one_users_time_through_the_service_and_none_of_anothers(host_apart, workload):
+    """The service may not sample a program that its user cannot read."""
+    host = host_apart
+    Service(host)
+    alice = host.log_in(ALICE)
+    spin = host.install(workload("spin.c"))
+    closed = host.install(workload("spin.c", name="closed"))
+    closed.chmod(0o711)
+    shell = alice.start_ready("bash", "-c", "echo ready; read; "
+                              f"{spin} 0.3; {closed} 0.5; times; echo done; read")
+    total = CpuTotal()
+    recording = alice.profd.attach(all=True, socket=host.socket)
+    before = cpu_seconds(recording.process.pid)
+    stranger = host.log_in(BOB).start(spin, 600)
+    shell.send()
+    shell.wait_for("done")
+    stranger.wait_for_cpu(0.3)
+    own = cpu_seconds(recording.process.pid) - before
+    profile = recording.stop()
+    assert profile.lost("cpu_nanoseconds") > 0.3e9
+    total.check(profile, time_of(shell) + own, tolerance=0.15)
+
+
+def test_an_orphan_from_its_start(sampler, workload):
+    """Its parent is gone at once. The pipe holds the command until the orphan has ended."""
+    total = CpuTotal()
+    profile = sampler.record("sh", "-c", '("$0" 0.6 &) | cat', workload("spin.c"))
+    total.check(profile, 0.6, tolerance=0.15)
+    assert profile.under("work")
+
+
+def test_ptrace_tells_of_an_orphan_that_it_cannot_place(profd, processes, workload):
+    """The target has a session of its own, as has the orphan, which runs another program."""
+    shell = processes.start_ready(
+        "sh", "-c", 'echo ready; read -r c; setsid -f "$0" 0.5 | cat; echo done; read -r c',
+        workload("spin.c"))
+    recording = profd.attach(shell.pid, collector="ptrace", frequency=9)
+    shell.send()
+    shell.wait_for("done")
+    profile = recording.stop()
+    assert "orphans such as pid" in "".join(profile.notes) or profile.under("work")
+
+
+def test_ptrace_tells_of_orphans_that_are_shorter_than_its_period(profd, workload):
+    profile = profd.record("sh", "-c", 'for i in $(seq 50); do ("$0" 0.015 &) | cat; done',
+                           workload("spin.c"), collector="ptrace", frequency=9)
+    assert "orphans that live for about a period" in "".join(profile.notes)

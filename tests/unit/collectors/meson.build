@@ -2,6 +2,7 @@ unit_tests += files(
   'test_address_space.c',
   'test_code_rules.c',
   'test_cpu_list.c',
+  'test_cpu_usage.c',
   'test_descriptor_passing.c',
   'test_instructions.c',
   'test_kernel_version.c',
