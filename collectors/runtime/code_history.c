@@ -56,13 +56,26 @@ bool code_history_is_unsettled(const struct code_history *history, uint64_t addr
 			       const struct jit_code *code, uint64_t mapping_time, uint64_t time)
 {
 	if (code && code->name)
-		return code->time + SETTLING_TIME > time && is_reused(history, address);
+		return (code->time + SETTLING_TIME > time && is_reused(history, address)) ||
+		       (code->can_be_freed && code->first_use + SETTLING_TIME > time);
 	return mapping_time + SETTLING_TIME > time || is_reused(history, address);
 }
 
 bool code_history_has_passed(const struct code_history *history, uint64_t time)
 {
 	return history->latest_time > time;
+}
+
+bool code_history_has_ended(const struct code_history *history, const struct jit_code *code,
+			    uint64_t time)
+{
+	for (const GList *link = history->codes.head; link; link = link->next) {
+		const struct jit_code *other = link->data;
+		if (other->time > code->time && other->time <= time &&
+		    other->start < jit_code_end(code) && code->start < jit_code_end(other))
+			return true;
+	}
+	return false;
 }
 
 const struct jit_code *code_history_find(const struct code_history *history, uint64_t address,

@@ -22,6 +22,10 @@ bool code_history_is_unsettled(const struct code_history *history, uint64_t addr
 /* Whether the runtime has told of something that happened after @time. */
 bool code_history_has_passed(const struct code_history *history, uint64_t time);
 
+/* Whether @code's room was freed or given to other code by @time. */
+bool code_history_has_ended(const struct code_history *history, const struct jit_code *code,
+			    uint64_t time);
+
 /* The named code that lay at @address at @time, or NULL. Good until the next change. */
 const struct jit_code *code_history_find(const struct code_history *history, uint64_t address,
 					 uint64_t time);

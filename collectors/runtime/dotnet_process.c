@@ -9,6 +9,7 @@
 #include "collectors/clock.h"
 #include "collectors/failure.h"
 #include "collectors/image/safe_open.h"
+#include "collectors/process/keeper.h"
 #include "collectors/process/own_id.h"
 #include "collectors/process/procfs.h"
 #include "collectors/process/time_namespace.h"
@@ -38,8 +39,14 @@ struct dotnet_process *dotnet_process_open(pid_t pid, GError **error)
 	uint64_t start_ticks;
 	int root = read_start(pid, &start_ticks) ? open(root_path, O_PATH | O_CLOEXEC) : -1;
 	if (root < 0) {
-		collector_set_error(error, "cannot open %s: %s.\nRun as root, or as its user.",
-				    root_path, g_strerror(errno));
+		if (keeper_is_connected())
+			collector_set_error(
+				error, "the service's worker may not use its socket.\n"
+				       "As root, record without the service: set PROFD_SOCKET=.");
+		else
+			collector_set_error(error,
+					    "cannot open %s: %s.\nRun as root, or as its user.",
+					    root_path, g_strerror(errno));
 		return NULL;
 	}
 	struct dotnet_process *process = g_new(struct dotnet_process, 1);

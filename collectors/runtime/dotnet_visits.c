@@ -27,7 +27,7 @@ struct visit {
 	GError *names_error, *events_error;
 
 	/* The rest is the main thread's alone. */
-	bool is_away, has_names;
+	bool is_away, has_names, has_ended_early;
 	/* A reference; NULL until the capture knows it. */
 	struct process *process;
 	/* 0 until the capture forgets the process. */
@@ -112,24 +112,27 @@ static struct visit *add_visit(struct dotnet_visits *visits, pid_t pid)
 
 static void tell_of_short_life(struct dotnet_visits *visits, const struct process *process)
 {
-	if (visits->has_told_short_life || !process->jit || !process->jit->unnamed_frames)
+	if (visits->has_told_short_life || !process->jit || !process->jit->unnamed_frames ||
+	    process->jit->files.rundown)
 		return;
 	visits->has_told_short_life = true;
 	capture_note(visits->capture,
-		     ".NET in pid %d ended before it could be asked for names.\n"
+		     ".NET in pid %d ended before it could be asked for names, and so may others "
+		     "that ran for under 0.2 s.\n"
 		     "Have it run for longer, or set DOTNET_PerfMapEnabled=2 for it.",
 		     process->pid);
 }
 
 /* That a process exits in the middle of a visit is no failure of its socket. */
-static void tell(struct dotnet_visits *visits, const struct visit *visit, const char *what,
+static void tell(struct dotnet_visits *visits, struct visit *visit, const char *what,
 		 GError **error)
 {
-	if (!visit->forgotten_time && (!visit->target || dotnet_process_lives(visit->target)))
+	if (!visit->forgotten_time &&
+	    (visit->target ? dotnet_process_lives(visit->target) : procfs_live_thread(visit->pid)))
 		capture_note(visits->capture, ".NET in pid %d %s: %s", visit->pid, what,
 			     (*error)->message);
-	else if (visit->process && !visit->listing)
-		tell_of_short_life(visits, visit->process);
+	else
+		visit->has_ended_early = !visit->listing;
 	g_clear_error(error);
 }
 
@@ -144,6 +147,9 @@ static void take_results(struct dotnet_visits *visits, struct visit *visit)
 	}
 	if (visit->events_error)
 		tell(visits, visit, "gives no events", &visit->events_error);
+	/* Its samples may come only after its failure. */
+	if (visit->has_ended_early)
+		tell_of_short_life(visits, visit->process);
 	if (visit->listing && !visit->has_names)
 		dotnet_listing_give(visit->listing, jit_store_open(store, visit->process));
 	visit->has_names = true;
@@ -321,6 +327,11 @@ void dotnet_visits_finish(struct dotnet_visits *visits)
 		else if (visit->listing)
 			dotnet_listing_end(visit->listing);
 	}
+	GHashTableIter each;
+	g_hash_table_iter_init(&each, visits->others);
+	for (void *process; g_hash_table_iter_next(&each, &process, NULL);)
+		if (is_dotnet(process))
+			tell_of_short_life(visits, process);
 	uint64_t deadline = clock_now() + ENDING_PATIENCE;
 	for (guint i = 0; i < visits->visits->len; i++)
 		if (!((struct visit *)visits->visits->pdata[i])->is_away)

@@ -46,6 +46,9 @@ typedef struct jit_code {
 	struct code_print *print;
 	/* Until then, its instructions are taken to be unchanged. */
 	uint64_t check_time;
+	/* For code that can be freed: when a frame first lay in it, and last took its name at once.
+	 */
+	uint64_t first_use, last_use;
 	/* Unless it is RULE_NONE, this holds throughout. */
 	struct rule fixed_rule;
 

@@ -33,9 +33,24 @@ void jit_process_start_layer(struct jit_process *jit)
 		jit_store_retire(jit->store, g_steal_pointer(&jit->stand_in));
 }
 
+/* See is_overwritten(): it cannot tell equal instructions apart, nor read closed memory. */
+static void tell_of_late_end(struct jit_process *jit, const struct jit_code *code)
+{
+	if (!code->last_use || jit->has_told_late_end || !jit->files.history ||
+	    !code_history_has_ended(jit->files.history, code, code->last_use))
+		return;
+	jit->has_told_late_end = true;
+	capture_note(
+		jit->store->capture,
+		"names of dynamic methods in pid %d are uncertain: one was replaced unseen, and "
+		"its successor had its name for up to 0.2 s.\nGo by their callers.",
+		jit->process->pid);
+}
+
 static void on_left(void *data, struct jit_code *code)
 {
 	struct jit_process *jit = data;
+	tell_of_late_end(jit, code);
 	if (code->is_lent)
 		address_space_move_stamp(&jit->process->space, jit->now);
 	if (code->id && code->layer == jit->layer)
@@ -59,6 +74,7 @@ void jit_process_free(struct jit_process *jit)
 {
 	g_clear_handle_id(&jit->timer, g_source_remove);
 	code_files_clear(&jit->files);
+	jit->files.history = NULL;
 	g_clear_pointer(&jit->events, code_events_free);
 	code_map_free(jit->map);
 	if (jit->stand_in)
@@ -253,9 +269,16 @@ static bool is_unsettled(struct jit_process *jit, uint64_t address)
 	const struct mapping *mapping =
 		address_space_find(&jit->process->space, (struct process_address){ address });
 	struct jit_code *code = code_map_find(jit->map, address);
-	return code_history_is_unsettled(jit->files.history, address, code,
-					 mapping ? mapping->file.time : 0, jit->now) ||
-	       (code && is_overwritten(jit, code));
+	/* Instructions that were first read after the replacement are the successor's already. */
+	if (code && code->can_be_freed && !code->first_use)
+		code->first_use = jit->now;
+	if (code_history_is_unsettled(jit->files.history, address, code,
+				      mapping ? mapping->file.time : 0, jit->now) ||
+	    (code && is_overwritten(jit, code)))
+		return true;
+	if (code && code->can_be_freed)
+		code->last_use = jit->now;
+	return false;
 }
 
 static uint32_t timed_stand_in(struct jit_process *jit)
@@ -280,6 +303,11 @@ bool jit_process_recall(const struct jit_process *jit, uint64_t address, uint64_
 	    jit->read_time < time + LONGEST_DELAY_OF_NAMES)
 		return false;
 	*code = code_history_find(jit->files.history, address, time);
+	/* The history lacks old code, which still holds unless the map has heard of its end. */
+	const struct jit_code *present = code_map_find(jit->map, address);
+	if (!*code && present && present->name && present->time <= time &&
+	    !code_history_has_ended(jit->files.history, present, time))
+		*code = present;
 	return true;
 }
 

@@ -294,3 +294,24 @@ def test_a_users_program_is_named_through_the_service(host):
     assert_whole(profile.samples, 0.99)
     assert_no_frame_skipped(profile.samples)
     assert_named(profile.samples)
+
+
+def test_roots_recording_through_the_service_says_why_it_has_no_names(host, processes):
+    Service(host)
+    target = start_dotnet(processes, *dotnet_command("Chain", "small", 0))
+    profile = sample_chain(host.root.profd, target, socket=host.socket)
+    assert "the service's worker may not use its socket" in "".join(profile.notes)
+
+
+@pytest.mark.collectors("bpf", "perf")
+def test_a_child_that_ended_unasked_gets_a_note(sampler, processes):
+    """profd is stopped for all of the child's life, and ends just after it."""
+    shell = processes.start_ready("sh", "-c", 'echo ready; read -r c; "$@"; echo done; read -r c',
+                                  "sh", *dotnet_command("Chain", "small", 0.05))
+    recording = sampler.attach(shell.pid, frequency=99)
+    recording.process.signal(signal.SIGSTOP)
+    wait_until(lambda: process_state(recording.process.pid) == "T", "profd has stopped")
+    shell.send()
+    shell.wait_for("done")
+    recording.process.signal(signal.SIGCONT)
+    assert "ended before it could be asked" in "".join(recording.stop().notes)

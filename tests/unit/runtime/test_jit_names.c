@@ -110,15 +110,51 @@ START_TEST(a_late_jitdump_gives_no_frame_the_name_of_later_code)
 	ck_assert_str_eq(name_of(sample_at(LASTING)), "second");
 }
 
-START_TEST(an_old_dynamic_method_loses_its_name_with_its_instructions)
+static uint8_t instructions[16];
+
+static struct jit_code *add_old_dynamic_method(void)
 {
-	static uint8_t instructions[16];
-	uint64_t address = (uintptr_t)instructions;
 	jit_process_give_traces(jit, -1, memfd_create("loads", 0));
-	struct jit_code *old = new_method(address, "Old", 1);
+	struct jit_code *old = new_method((uintptr_t)instructions, "Old", 1);
 	old->can_be_freed = true;
 	old->bytes = g_memdup2(instructions, sizeof(instructions));
 	code_map_add(jit->map, old);
+	return old;
+}
+
+START_TEST(a_dynamic_method_that_was_replaced_before_its_first_sample_gives_no_name)
+{
+	uint64_t address = add_old_dynamic_method()->start;
+	uint32_t before = sample_at(address);
+	g_autoptr(jit_code) successor = new_method(address, "New", clock_now());
+	uint32_t after = sample_at(address);
+	code_history_add(jit->files.history, successor);
+	jit->has_given_all_names = true;
+
+	ck_assert_str_eq(name_of(before), "Old");
+	ck_assert_str_eq(name_of(after), "New");
+}
+
+START_TEST(a_successor_with_equal_instructions_gets_a_note_if_it_was_sampled)
+{
+	struct jit_code *old = add_old_dynamic_method();
+	old->first_use = 1;
+	sample_at(old->start);
+	struct jit_code *successor = new_method(old->start, "New", clock_now());
+	if (_i)
+		sample_at(old->start);
+	guint notes = sink.notes->len;
+	code_history_add(jit->files.history, successor);
+	code_map_add(jit->map, successor);
+	code_map_advance(jit->map, clock_now());
+	ck_assert_uint_eq(sink.notes->len - notes, _i);
+}
+
+START_TEST(an_old_dynamic_method_loses_its_name_with_its_instructions)
+{
+	struct jit_code *old = add_old_dynamic_method();
+	uint64_t address = old->start;
+	old->first_use = 1;
 	uint32_t before = sample_at(address);
 
 	instructions[9]++;
@@ -154,5 +190,9 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_rundown_names_earlier_frames_only_in_code_that_lasts);
 	tcase_add_test(tests, a_late_jitdump_gives_no_frame_the_name_of_later_code);
 	tcase_add_test(tests, many_stacks_do_not_cost_a_frame_the_name_from_a_later_snapshot);
+	tcase_add_test(tests,
+		       a_dynamic_method_that_was_replaced_before_its_first_sample_gives_no_name);
+	tcase_add_loop_test(
+		tests, a_successor_with_equal_instructions_gets_a_note_if_it_was_sampled, 0, 2);
 	tcase_add_test(tests, an_old_dynamic_method_loses_its_name_with_its_instructions);
 }
