@@ -184,7 +184,9 @@ static struct image *find_member(struct image_store *store, int archive,
 			store, mapped->path,
 			"profd has already read 1 GiB of libraries from archives.\n"
 			"Record fewer processes, or unpack the archive.");
-	if (!copy_budget_take(member.size))
+	struct stat status = { 0 };
+	fstat(archive, &status);
+	if (!copy_budget_take(status.st_uid, member.size))
 		return image_store_find_unreadable(
 			store, mapped->path,
 			"the service has no room for a copy of the library in this archive.\n"
@@ -201,6 +203,8 @@ static struct image *find_member(struct image_store *store, int archive,
 	if (!file)
 		return image_store_find_unreadable(store, mapped->path, problem);
 
+	/* What is unpacked from the copy counts for the same user. */
+	file->status.st_uid = status.st_uid;
 	g_autofree char *path = archive_member_path(archive, mapped->path, &member);
 	image = keep_file(store, file, path, holder->root, member.offset);
 	if (image_file(image))

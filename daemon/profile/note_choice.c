@@ -66,3 +66,10 @@ bool note_choice_keeps(const struct note_choice *choice, const char *text)
 	}
 	return false;
 }
+
+bool note_choice_has_file(const struct note_choice *choice, const char *text)
+{
+	const char *end = g_strrstr(text, ": ");
+	g_autofree char *path = end ? g_strndup(text, end - text) : NULL;
+	return path && g_hash_table_contains(choice->paths, path);
+}

@@ -15,5 +15,8 @@ void note_choice_follow(struct note_choice *choice, const Profd__V1__Packet *pac
 /* After the last of those. */
 bool note_choice_keeps(const struct note_choice *choice, const char *text);
 
+/* Stricter: whether it reads "PATH: ...", for a file of the part. */
+bool note_choice_has_file(const struct note_choice *choice, const char *text);
+
 /* The first pid that @text names, or 0. */
 uint32_t note_pid(const char *text);

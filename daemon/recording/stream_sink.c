@@ -271,6 +271,7 @@ bool stream_sink_reset(struct stream_sink *sink)
 		return false;
 	namer_exchange(sink->namer, sink->stream);
 	stream_reset(sink->stream);
+	namer_count_reset(sink->namer);
 	if (sink->jit_names)
 		jit_names_reset(sink->jit_names);
 	malloc_trim(0);

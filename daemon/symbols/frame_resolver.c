@@ -10,6 +10,7 @@
 #include "daemon/symbols/kernel_printer.h"
 
 struct known_image {
+	uint32_t resets_for_next_note;
 	struct debug_search search;
 	/* NULL where the file could not be read, or has changed. */
 	struct image_names *names;
@@ -189,11 +190,6 @@ static struct known_image *get_to_know(struct frame_resolver *resolver, struct i
 		return known;
 
 	known->names = open_names(resolver, known, NULL);
-	const char *problem = image_names_problem(known->names);
-	if (problem) {
-		g_autofree char *note = g_strdup_printf("%s: %s", known->search.path, problem);
-		note_once(resolver, note, answers);
-	}
 	if (resolver->setup.downloader && known->search.build_id->size &&
 	    image_names_lack_debug_file(known->names)) {
 		known->waiting = g_array_new(FALSE, FALSE, sizeof(struct question));
@@ -201,6 +197,20 @@ static struct known_image *get_to_know(struct frame_resolver *resolver, struct i
 		answers->downloads++;
 	}
 	return known;
+}
+
+/* After each reset anew, since the history's segments are read and deleted one by one. */
+static void note_problem(struct frame_resolver *resolver, struct known_image *known,
+			 uint32_t resets, struct answers *answers)
+{
+	if (!known->names || resets < known->resets_for_next_note)
+		return;
+	known->resets_for_next_note = resets + 1;
+	const char *problem = image_names_problem(known->names);
+	if (!problem)
+		return;
+	g_autofree char *note = g_strdup_printf("%s: %s", known->search.path, problem);
+	g_ptr_array_add(answers->notes, (void *)name_pool_keep(resolver->setup.pool, note));
 }
 
 /* False, with nothing added, where a file has changed. */
@@ -235,6 +245,7 @@ void frame_resolver_answer(struct frame_resolver *resolver, const struct questio
 	}
 
 	struct known_image *known = get_to_know(resolver, questions[0].frame.image, answers);
+	note_problem(resolver, known, questions[0].resets, answers);
 	if (known->waiting)
 		g_array_append_vals(known->waiting, questions, (guint)count);
 	if (known->names && try_to_answer(resolver, known->names, questions, count, answers))

@@ -11,6 +11,8 @@
 struct question {
 	uint32_t frame_id;
 	struct frame frame;
+	/* How often the stream had been reset. */
+	uint32_t resets;
 };
 
 struct answer {

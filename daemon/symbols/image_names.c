@@ -113,7 +113,8 @@ bool image_names_lack_debug_file(const struct image_names *names)
 
 const char *image_names_problem(const struct image_names *names)
 {
-	return names->file ? go_table_problem(names->go_table, names->file) : NULL;
+	const char *problem = names->file ? go_table_problem(names->go_table, names->file) : NULL;
+	return problem ?: symbol_names_problem(names->symbols);
 }
 
 enum name_detail image_names_detail(const struct debug_search *search)

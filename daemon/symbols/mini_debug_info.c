@@ -16,6 +16,12 @@
 /* `xz -9` needs 65 MiB. */
 #define MAX_DECODER_SIZE (80 << 20)
 #define RESERVED_DESCRIPTORS 64
+#define PROBLEM_OF_CONTENTS                                                                   \
+	"its MiniDebugInfo is damaged or too large, so only exported functions have names.\n" \
+	"Install its debug file."
+#define PROBLEM_OF_RESOURCES                                                                \
+	"its MiniDebugInfo could not be unpacked, so only exported functions have names.\n" \
+	"Raise `ulimit -n`, or free some memory."
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(lzma_stream, lzma_end)
 
@@ -28,7 +34,8 @@ static uint64_t allowed_size(size_t packed_size)
 	return MIN(size, limit.rlim_cur);
 }
 
-static bool inflate_into(int fd, const struct file_view *packed)
+/* NULL, or the problem. */
+static const char *inflate_into(int fd, const struct file_view *packed, uid_t owner)
 {
 	g_auto(lzma_stream) stream = { .next_in = packed->bytes, .avail_in = packed->size };
 	uint64_t allowed = allowed_size(packed->size);
@@ -39,23 +46,32 @@ static bool inflate_into(int fd, const struct file_view *packed)
 		stream.avail_out = sizeof(block);
 		outcome = lzma_code(&stream, LZMA_FINISH);
 		size_t size = sizeof(block) - stream.avail_out;
-		if (stream.total_out > allowed || !copy_budget_take(size) ||
-		    write(fd, block, size) != (ssize_t)size)
-			return false;
+		if (stream.total_out > allowed)
+			return PROBLEM_OF_CONTENTS;
+		if (!copy_budget_take(owner, size))
+			return "the service has no room for its MiniDebugInfo, so only exported "
+			       "functions have names.\nRaise memory-per-recording in profd.conf.";
+		if (write(fd, block, size) != (ssize_t)size)
+			return PROBLEM_OF_RESOURCES;
 	}
-	return outcome == LZMA_STREAM_END;
+	return outcome == LZMA_STREAM_END ? NULL : PROBLEM_OF_CONTENTS;
 }
 
-struct elf_file *mini_debug_info_open(const struct elf_file *file)
+struct elf_file *mini_debug_info_open(const struct elf_file *file, const char **problem)
 {
 	g_auto(file_view) packed = { 0 };
 	if (!elf_file_view_section(file, elf_file_section(file, ".gnu_debugdata"), &packed))
 		return NULL;
 	int fd = memfd_create("profd-symbols", MFD_CLOEXEC);
-	if (fd < 0)
+	*problem = fd >= 0 && may_keep_descriptor(fd, RESERVED_DESCRIPTORS)
+			   ? inflate_into(fd, &packed, file->status.st_uid)
+			   : PROBLEM_OF_RESOURCES;
+	if (*problem) {
+		if (fd >= 0)
+			close(fd);
 		return NULL;
-	if (may_keep_descriptor(fd, RESERVED_DESCRIPTORS) && inflate_into(fd, &packed))
-		return elf_file_new(fd, NULL);
-	close(fd);
-	return NULL;
+	}
+	struct elf_file *mini = elf_file_new(fd, NULL);
+	*problem = mini ? NULL : PROBLEM_OF_CONTENTS;
+	return mini;
 }

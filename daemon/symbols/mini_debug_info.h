@@ -3,5 +3,6 @@
 
 #include "collectors/image/elf_file.h"
 
-/* The ELF file that is packed in that section, or NULL. It has only what .dynsym lacks. */
-struct elf_file *mini_debug_info_open(const struct elf_file *file);
+/* The ELF file that is packed in that section, or NULL. It has only what .dynsym lacks.
+ * Where there is such a section and no result, @problem gets cause and cure, which are static. */
+struct elf_file *mini_debug_info_open(const struct elf_file *file, const char **problem);

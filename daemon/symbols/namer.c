@@ -7,6 +7,7 @@
 #define POOL_BLOCK_SIZE (32 << 10)
 
 struct namer {
+	uint32_t resets;
 	struct naming_options options;
 	pthread_t thread;
 	struct downloader *downloader;
@@ -175,7 +176,7 @@ void namer_free(struct namer *namer)
 
 void namer_ask(struct namer *namer, uint32_t frame_id, const struct frame *frame)
 {
-	struct question question = { frame_id, *frame };
+	struct question question = { frame_id, *frame, namer->resets };
 	g_array_append_val(namer->asked, question);
 }
 
@@ -221,4 +222,9 @@ bool namer_wait(struct namer *namer, int64_t timeout_us)
 	while (namer->unfinished && g_cond_wait_until(&namer->is_idle, &namer->lock, deadline))
 		continue;
 	return !namer->unfinished;
+}
+
+void namer_count_reset(struct namer *namer)
+{
+	namer->resets++;
 }

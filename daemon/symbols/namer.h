@@ -26,6 +26,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(namer, namer_free)
 /* Queues @frame under its number in the stream. Every frame gets a name, if only a made-up one. */
 void namer_ask(struct namer *namer, uint32_t frame_id, const struct frame *frame);
 
+/* The stream was reset, so a file's problem is noted again with its next frame. */
+void namer_count_reset(struct namer *namer);
+
 /* Hands the queue to the naming thread, and writes the names and notes that are ready. */
 void namer_exchange(struct namer *namer, struct stream_writer *stream);
 

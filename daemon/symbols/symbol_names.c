@@ -9,6 +9,7 @@ struct symbol_names {
 	struct elf_file *file;
 	struct symbol_table *symbols, *exports;
 	bool is_vdso, is_mini, knows_exports;
+	const char *problem;
 	/* Of the symbols; or of the exports, where there is nothing else. */
 	struct symbol_origins *origins;
 	/* Of struct symbol_function, by its start and its name in the table. */
@@ -37,7 +38,8 @@ struct symbol_names *symbol_names_open(struct elf_file *file, struct elf_file *s
 		.is_vdso = is_vdso,
 		.functions = g_hash_table_new_full(hash_function, is_same_function, g_free, NULL),
 	};
-	g_autoptr(elf_file) mini = file && !names->symbols ? mini_debug_info_open(file) : NULL;
+	g_autoptr(elf_file) mini =
+		file && !names->symbols ? mini_debug_info_open(file, &names->problem) : NULL;
 	if (mini)
 		names->symbols = symbol_table_open(mini, SHT_SYMTAB);
 	names->is_mini = mini != NULL;
@@ -52,6 +54,11 @@ void symbol_names_free(struct symbol_names *names)
 	symbol_table_free(names->exports);
 	elf_file_unref(names->file);
 	g_free(names);
+}
+
+const char *symbol_names_problem(const struct symbol_names *names)
+{
+	return names->problem;
 }
 
 bool symbol_names_have_locals(const struct symbol_names *names)

@@ -24,6 +24,9 @@ struct symbol_names *symbol_names_open(struct elf_file *file, struct elf_file *s
 				       bool is_vdso, struct name_pool *pool);
 void symbol_names_free(struct symbol_names *names);
 
+/* Why the file's MiniDebugInfo is not used, with the cure; or NULL. */
+const char *symbol_names_problem(const struct symbol_names *names);
+
 /* Whether there are more than the exports. */
 bool symbol_names_have_locals(const struct symbol_names *names);
 

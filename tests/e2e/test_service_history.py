@@ -316,3 +316,25 @@ def test_times_as_people_type_them(host, spin):
     host.root.profd.run("query", "--since", "1h", "--until", time.strftime("%T", before), status=1)
     host.root.profd.run("query", "--since", "2020-03-01 23:50", "--until", time.strftime("%T"),
                         status=1)
+
+
+def test_one_users_mini_debug_info_leaves_room_for_anothers(host, workload):
+    """Alice's files unpack to more than the 64 MiB that all may take."""
+    service = Service(host, continuous="yes", memory_per_recording="256M", frequency=499,
+                      segment_length="300ms")
+    alice, bob = host.log_in(ALICE), host.log_in(BOB)
+    program = host.install(workload("spin.c"))
+    pack = (f"objcopy --only-keep-debug {program} mini; truncate -s 4000K mini; xz -0 mini; "
+            f"strip -o 0 {program}; objcopy --add-section .gnu_debugdata=mini.xz 0")
+    alice.run("sh", "-ec", f"{pack}; for i in $(seq 17); do cp 0 $i; ./$i 0.03; done")
+    wait_until(lambda: service.query(alice).notes, "her share is used up")
+    bob.run("sh", "-ec", f"{pack}; ./0 0.1")
+    wait_until(lambda: service.query(bob).under("work"), "his program has names")
+    assert not service.query(bob).notes
+
+    count = len(segments(service))
+    wait_until(lambda: len(segments(service)) > count + 1, "the notes lie in earlier segments")
+    since = f"@{time.time()}"
+    alice.run("./17", 0.1)
+    wait_until(lambda: any("/17: the service has no room" in note
+                           for note in service.query(alice, "--since", since).notes), "it says why")

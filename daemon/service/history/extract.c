@@ -36,6 +36,8 @@ struct extraction {
 	/* What the segments cover of the query's time. */
 	uint64_t start, end;
 	GPtrArray *notes;
+	/* A set of further notes, which are given only if the excerpt has their files. */
+	GHashTable *file_notes;
 	struct note_choice *note_choice;
 	/* The first note on a segment that could not be read, or NULL. */
 	const char *trouble;
@@ -213,12 +215,17 @@ static const char *choose_samples(struct extraction *extraction,
 	return NULL;
 }
 
-/* Notes name files, which may be anyone's. */
-static void keep_note(struct extraction *extraction, const char *text)
+/* Notes name files, which may be anyone's. One on a file holds for all of its segment. */
+static void keep_note(struct extraction *extraction, const Profd__V1__Note *note)
 {
-	if (!*extraction->owner &&
-	    !g_ptr_array_find_with_equal_func(extraction->notes, text, g_str_equal, NULL))
-		g_ptr_array_add(extraction->notes, g_strdup(text));
+	bool is_in_time = place_time(extraction, &(uint64_t){ note->time });
+	if (is_in_time && !*extraction->owner) {
+		if (!g_ptr_array_find_with_equal_func(extraction->notes, note->text, g_str_equal,
+						      NULL))
+			g_ptr_array_add(extraction->notes, g_strdup(note->text));
+	} else if (note->text[0] == '/') {
+		g_hash_table_add(extraction->file_notes, g_strdup(note->text));
+	}
 }
 
 static const char *take_packet(struct extraction *extraction, const Profd__V1__Packet *packet)
@@ -247,8 +254,7 @@ static const char *take_packet(struct extraction *extraction, const Profd__V1__P
 					  packet->loss->cause, packet->loss->count);
 		break;
 	case PROFD__V1__PACKET__KIND_NOTE:
-		if (place_time(extraction, &(uint64_t){ packet->note->time }))
-			keep_note(extraction, packet->note->text);
+		keep_note(extraction, packet->note);
 		break;
 	case PROFD__V1__PACKET__KIND_RESET:
 		finish_segment(extraction);
@@ -303,6 +309,11 @@ static void end(const struct extraction *extraction)
 		if (!is_part ||
 		    note_choice_keeps(extraction->note_choice, extraction->notes->pdata[i]))
 			stream_add_note(extraction->stream, extraction->notes->pdata[i]);
+	GHashTableIter each;
+	g_hash_table_iter_init(&each, extraction->file_notes);
+	for (void *text; g_hash_table_iter_next(&each, &text, NULL);)
+		if (note_choice_has_file(extraction->note_choice, text))
+			stream_add_note(extraction->stream, text);
 	stream_end(extraction->stream, extraction->end);
 }
 
@@ -330,6 +341,7 @@ gboolean history_extract(const Profd__V1__Query *query, struct host_clock clock,
 		.stream = stream_writer_new(pass_on, &extraction),
 		.start = UINT64_MAX,
 		.notes = g_ptr_array_new_with_free_func(g_free),
+		.file_notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.note_choice = note_choice_new(),
 		.segment = segment_new(),
 		.chosen = g_array_new(FALSE, FALSE, sizeof(struct stream_sample)),
@@ -359,6 +371,7 @@ gboolean history_extract(const Profd__V1__Query *query, struct host_clock clock,
 	g_clear_pointer(&extraction.header, message_free);
 	g_array_unref(extraction.chosen);
 	g_ptr_array_unref(extraction.notes);
+	g_hash_table_unref(extraction.file_notes);
 	note_choice_free(extraction.note_choice);
 	g_ptr_array_unref(extraction.units);
 	return extraction.has_begun;

@@ -150,7 +150,10 @@ gboolean worker_run(GError **error)
 		fcntl(fd, F_SETFD, FD_CLOEXEC);
 
 	g_autoptr(GError) failure = NULL;
-	copy_budget_limit(job->most_copied_bytes);
+	bool sees_many_users = !job->is_for_owner &&
+			       job->kind_case == PROFD__WORKER__JOB__KIND_START &&
+			       !job->start->n_pids;
+	copy_budget_limit(job->most_copied_bytes, sees_many_users);
 	if (job->kind_case == PROFD__WORKER__JOB__KIND_START)
 		recording_job_run(job, &failure);
 	else if (job->kind_case == PROFD__WORKER__JOB__KIND_QUERY)
