@@ -17,7 +17,6 @@ export default [
       ],
     },
   },
-  { files: ["agent/**"], languageOptions: { globals: globals.node } },
   { files: ["daemon/**"], languageOptions: { globals: globals.browser } },
   { files: ["tests/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

@@ -121,9 +121,6 @@ shared_module('profd-coreclr', coreclr_sources + byte_line_source,
   install_rpath: '$ORIGIN',
 )
 
-import('fs').copyfile('node/profd-node.cjs', install: true,
-  install_dir: get_option('libdir'))
-
 install_headers('include/profd/agent.h', 'include/profd/catalogue.h', 'include/profd/crash.h',
   'include/profd/fields.h', subdir: 'profd')
 import('pkgconfig').generate(agent_library,

@@ -67,10 +67,10 @@ static void take_status_line(void *count, const char *line)
 		*(unsigned *)count = text_take_number(&value, 10);
 }
 
-static unsigned count_filters(void)
+static unsigned count_filters(const char *status_path)
 {
 	unsigned count = 0;
-	system_read_lines(STATUS_PATH, take_status_line, &count);
+	system_read_lines(status_path, take_status_line, &count);
 	return count;
 }
 
@@ -80,7 +80,11 @@ bool sandbox_start(void)
 	/* Under a recording, the library comes only from programs whose filters it has judged. */
 	if (!system_read_lines(STATUS_PATH, take_status_line, &inherited_count))
 		return trusted || secure_getenv(ABI_ENVIRONMENT);
-	return inherited_count <= (trusted ? text_take_number(&trusted, 10) : 0);
+	/* What a container's first process has too was written for all kinds of programs. A
+	 * recording has said what its own container has, so any more are the program's. */
+	return inherited_count <= (trusted ? text_take_number(&trusted, 10) : 0) ||
+	       (!secure_getenv(ABI_ENVIRONMENT) &&
+		inherited_count <= count_filters("/proc/1/status"));
 }
 
 void sandbox_close(void)
@@ -115,7 +119,7 @@ bool profd_sandbox_may_be_unseen(void)
 
 void sandbox_follow_fork(void)
 {
-	if (count_filters() > inherited_count + seen_count)
+	if (count_filters(STATUS_PATH) > inherited_count + seen_count)
 		sandbox_close();
 }
 

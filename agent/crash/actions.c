@@ -88,14 +88,13 @@ bool action_is_passed_on_by_go(int number)
 }
 
 /* An ignored signal has no handler, so that it interrupts nothing and stays ignored across an exec.
- * The kernel ignores what is sent to a namespace's first process too, unless that has a handler. */
+ * The kernel ignores a request to a namespace's first process too, unless that has a handler. */
 static bool needs_own_handler(int number, const struct sigaction *action)
 {
-	if (action->sa_handler == SIG_IGN)
+	if (action->sa_handler == SIG_IGN || (signal_is_request(number) && owner == 1))
 		return false;
-	if (signal_means_crash(number) || (number == SIGTRAP && go_handler_is(action)))
-		return true;
-	return owner != 1 && (action->sa_handler == SIG_DFL || action->sa_flags & SA_RESETHAND);
+	return signal_means_crash(number) || action->sa_handler == SIG_DFL ||
+	       action->sa_flags & SA_RESETHAND || (number == SIGTRAP && go_handler_is(action));
 }
 
 /* The kernel's action does all that the program's would, but for the call itself. */
@@ -199,7 +198,7 @@ void actions_follow_fork(void)
 	owner = (pid_t)system_call(SYS_getpid);
 	for (unsigned i = 0; was_first != (owner == 1) && i < watched_count; i++) {
 		struct sigaction present;
-		if (signals[i].class != CLASS_CRASH &&
+		if (signals[i].class == CLASS_REQUEST &&
 		    profd_crash_swap_action(signals[i].number, NULL, &present))
 			action_set(signals[i].number, &present);
 	}

@@ -2,17 +2,15 @@
 #include <glob.h>
 #include <unistd.h>
 
-#include "daemon/recording/agent_environment.h"
 #include "daemon/runtimes/runtime.h"
 
 #define VARIABLE "NODE_OPTIONS"
-#define HOOK "profd-node.cjs"
 /* Without the second, all interpreted functions share one frame of the interpreter. */
 #define FLAGS "--perf-basic-prof --interpreted-frames-native-stack"
 /* The space tells them from the user's own. */
 #define OWN_FLAGS "--perf-basic-prof  --interpreted-frames-native-stack"
 
-/* The one that @words name, or NULL. */
+/* The one that the command names, or else the one that a script would find. */
 static const char *find_node(char **words)
 {
 	for (char **word = words; *word && (word == words || runtime_is_wrapper(*words)); word++) {
@@ -21,78 +19,29 @@ static const char *find_node(char **words)
 		    (g_str_equal(name, "node") || g_str_equal(name, "nodejs")))
 			return *word;
 	}
-	return NULL;
-}
-
-/* The command, with the first line of the script that it runs in that script's place. */
-static char **resolve_script(char **words)
-{
-	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-	bool may_be_script = true;
-	for (char **word = words; *word; word++) {
-		g_autofree char *path = may_be_script ? g_find_program_in_path(*word) : NULL;
-		g_auto(GStrv) line = path ? runtime_script_line(path) : NULL;
-		/* A version manager's `node` is a script too, and can be tried like the real one.
-		 */
-		if (line && *line && !find_node((char *[]){ *word, NULL }))
-			g_strv_builder_addv(builder, (const char **)line);
-		else
-			g_strv_builder_add(builder, *word);
-		may_be_script &= !path || runtime_is_wrapper(*word);
-	}
-	return g_strv_builder_end(builder);
-}
-
-/* Whether the first Node.js to start is the one that profd finds, sees profd's /tmp, and may read
- * the file that keeps the flags from its children. */
-static bool is_foreseeable(const struct launch *launch, char **words)
-{
-	g_autofree char *line = g_strjoinv(" ", words);
-	g_autofree char *all =
-		g_strjoin(" ", "", line, g_environ_getenv(launch->environment, VARIABLE), NULL);
-	return find_node(words) &&
-	       !g_regex_match_simple(
-		       " PATH=|\\bunshare .*(-R|--root)|--(experimental.)?(permission|policy)", all,
-		       0, 0);
+	return "node";
 }
 
 /* A Node.js that does not know a flag refuses to start. */
-static bool takes_flags(const struct launch *launch, const char *node)
+static bool takes_flags(const struct launch *launch)
 {
-	return launch_probe(launch, (const char *const[]){ node, "--version", NULL },
+	return launch_probe(launch,
+			    (const char *const[]){ find_node(launch->words), "--version", NULL },
 			    (const char *const[]){ VARIABLE "=" FLAGS, NULL });
-}
-
-static char *flags_for_one_process(const char *hook)
-{
-	g_autoptr(GString) path = g_string_new(hook);
-	g_string_replace(path, "\\", "\\\\", 0);
-	g_string_replace(path, "\"", "\\\"", 0);
-	return g_strdup_printf(OWN_FLAGS " --require \"%s\"", path->str);
 }
 
 static gboolean prepare(struct launch *launch, char **said, GError **error)
 {
-	g_auto(GStrv) words = resolve_script(launch->words);
-	g_autofree char *hook = agent_library_path(HOOK, "agent", NULL);
 	/* V8 aborts where it cannot make its map. */
 	const char *obstacle = access("/tmp", W_OK) != 0 ? "/tmp cannot be written"
-			       : !launch->is_named && !(hook && is_foreseeable(launch, words))
-				       ? "profd cannot tell that this Node.js takes its flags; "
-					 "--runtime node adds them"
-			       : !takes_flags(launch, find_node(words) ?: "node")
-				       ? "this Node.js is too old"
-				       : NULL;
+			       : !takes_flags(launch)	 ? "this Node.js is too old"
+							 : NULL;
 	if (obstacle) {
 		*said = g_strdup_printf("JavaScript functions get no names, since %s", obstacle);
 		return TRUE;
 	}
-	g_autofree char *flags =
-		launch->is_named ? g_strdup(OWN_FLAGS) : flags_for_one_process(hook);
-	launch_add_options(launch, VARIABLE, flags);
-	*said = g_strconcat(
-		"added " FLAGS " to " VARIABLE ", for the names of JavaScript functions",
-		launch->is_named ? "" : "; its children get them with --runtime node", NULL);
+	launch_add_options(launch, VARIABLE, OWN_FLAGS);
+	*said = g_strdup("added " FLAGS " to " VARIABLE ", for the names of JavaScript functions");
 	return TRUE;
 }
 

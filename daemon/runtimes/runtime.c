@@ -86,21 +86,16 @@ static runtime_set runtimes_of_file(const char *path)
 	return index < 0 ? 0 : 1u << index;
 }
 
-char **runtime_script_line(const char *path)
+static runtime_set runtimes_of_script(const char *path)
 {
 	char line[LONGEST_SHEBANG] = "";
 	int file = open_regular_file(OWN_ROOT, path);
-	bool is_script =
-		file >= 0 && read(file, line, sizeof(line) - 1) > 0 && g_str_has_prefix(line, "#!");
-	if (file >= 0)
-		close(file);
+	if (file < 0)
+		return 0;
+	bool is_script = read(file, line, sizeof(line) - 1) > 0 && g_str_has_prefix(line, "#!");
+	close(file);
 	line[strcspn(line, "\r\n")] = '\0';
-	return g_strsplit_set(is_script ? g_strstrip(line + 2) : "", " \t", -1);
-}
-
-static runtime_set runtimes_of_script(const char *path)
-{
-	g_auto(GStrv) words = runtime_script_line(path);
+	g_auto(GStrv) words = g_strsplit_set(is_script ? line + 2 : "", " \t", -1);
 	runtime_set set = 0;
 	for (char **word = words; *word; word++)
 		set |= runtimes_of_file(*word);

@@ -68,9 +68,6 @@ bool runtime_needs_hint(const struct jit_process *jit);
 /* Whether @word names a program that runs the rest of its words as a command. */
 bool runtime_is_wrapper(const char *word);
 
-/* The words after a script's #!, and none for another file. Free them with g_strfreev(). */
-char **runtime_script_line(const char *path);
-
 /* Those that the command @words needs prepared, as far as can be told. */
 runtime_set runtimes_of_command(char **words);
 

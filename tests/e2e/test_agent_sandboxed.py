@@ -109,12 +109,9 @@ def test_recorded_first_process_of_a_namespace_does_not_trust_its_filter(profd, 
     assert any("seccomp filter" in note for note in profile.notes)
 
 
-@pytest.mark.parametrize("unshare", [
-    ["--pid", "--fork", "--mount-proc"],
-    ["--mount", "sh", "-c", 'mount -t tmpfs none /proc && exec "$@"', "sh"]])
-def test_static_launchers_filter_kills_no_child(profd, processes, workload, unshare):
-    """As the first process of its namespace, and with no procfs to count its filters in."""
-    need_root("to make namespaces")
+def test_static_launchers_filter_kills_no_child_without_procfs(profd, processes, workload):
+    need_root("to make a mount namespace")
+    unshare = ["--mount", "sh", "-c", 'mount -t tmpfs none /proc && exec "$@"', "sh"]
     command = [workload("confined.c", "-static"), "prctl", "tight", "program",
                workload("says_done.c")]
     assert processes.run("unshare", *unshare, *DORMANT, *command).stdout == "done\n"

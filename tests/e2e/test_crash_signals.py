@@ -78,11 +78,11 @@ def test_a_program_that_lives_sees_and_does_the_same(processes, program, tmp_pat
     assert not report_paths(tmp_path)
 
 
-@pytest.mark.parametrize("way, dies", [("quit", False), ("sleep_through", False),
-                                       ("break_here", True), ("call_forbidden", True)])
-def test_a_containers_first_process_ends_only_as_it_would(processes, program, tmp_path, way, dies):
+@pytest.mark.parametrize("way, reports", [("quit", 0), ("break_here", 1), ("call_forbidden", 1)])
+def test_a_containers_first_process_ends_only_as_it_would(processes, program, tmp_path, way,
+                                                          reports):
     need_root("to make a pid namespace")
     alone = processes.run(*CONTAINER, program, way, status=None)
-    assert bool(alone.popen.returncode) == dies
+    assert bool(alone.popen.returncode) == bool(reports)
     processes.run(*CONTAINER, *with_agent(dir=FOLDER), program, way, status=alone.popen.returncode)
-    assert not report_paths(tmp_path)
+    assert len(report_paths(tmp_path)) == reports

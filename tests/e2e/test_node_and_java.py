@@ -149,36 +149,6 @@ def test_java_is_silent_where_it_could_write_no_map(profd, processes):
     assert "Runtime Environment" in run.stderr and "Failed to create" not in run.stderr
 
 
-@pytest.mark.parametrize("own", [None, "--no-warnings"])
-def test_children_of_node_get_no_flags(profd, tmp_path, monkeypatch, own):
-    """One refuses them, as Node.js 10 does, and one has a read-only /tmp."""
-    need_tools("node")
-    need_root("to make /tmp read-only")
-    if own:
-        monkeypatch.setenv("NODE_OPTIONS", own)
-    script = tmp_path / "tool"
-    script.write_text("""#!/usr/bin/env node
-        console.log(require("fs").existsSync(`/tmp/perf-${process.pid}.map`));
-        require("child_process").execSync(`echo "\\${NODE_OPTIONS-None}"
-            unshare --mount sh -c 'mount -o bind,ro /tmp /tmp && node -p 6*7'`,
-            {stdio: "inherit"})""")
-    script.chmod(0o755)
-    assert profd.run("record", "--", "nice", script).stdout == f"true\n{own}\n42\n"
-
-
-@pytest.mark.parametrize("way", ["first_line", "path", "shell"])
-def test_an_old_node_behind_the_current_one_gets_no_flags(profd, tmp_path, way):
-    need_tools("node")
-    old, tool = tmp_path / "node", tmp_path / "npm"
-    old.write_text('#!/bin/sh\n[ -z "$NODE_OPTIONS" ] || exit 9\necho ran\n')
-    tool.write_text(f"#!{old}\n" if way == "first_line" else f"#!/bin/sh\n{old}\n")
-    for file in old, tool:
-        file.chmod(0o755)
-    command = ["env", f"PATH={tmp_path}", "node"] if way == "path" else [tool]
-    run = profd.run("record", "--", *command)
-    assert run.stdout == "ran\n" and "get no names" in run.stderr
-
-
 def test_short_children_of_a_script_leave_nothing(profd, tmp_path):
     """Each has a worker, and a folder that is not the command's."""
     need_tools("node")
@@ -233,7 +203,7 @@ def test_node_that_starts_node(profd):
     """Until its exec a child is a copy of node, whose end must not cost the new one its map."""
     need_tools("node")
     starter = f"for (let i = 0; i < 6; i++) child_process.spawnSync('node', ['{SCRIPT}', '0.1'])"
-    profile = profd.record("node", "-e", starter, frequency=4999, runtime="node")
+    profile = profd.record("node", "-e", starter, frequency=4999)
 
     assert not [note for note in profile.notes if "no names" in note]
     assert len({sample.process.pid for sample in profile.under("burn")}) == 6

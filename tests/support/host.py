@@ -67,7 +67,7 @@ class Host(contextlib.ExitStack):
         self.socket = self.folder / "socket"
         # Laid out as the build is, so that profd finds its libraries.
         self.program = self.install(PROFD, "daemon")
-        for name in "libprofd-agent.so.1", "libprofd-preload.so", "profd-node.cjs":
+        for name in "libprofd-agent.so.1", "libprofd-preload.so":
             self.install(LIBRARIES / name, "agent")
         self.namespace = self._make_namespace() if is_apart else None
         self.root = self.log_in(0)

@@ -28,7 +28,7 @@ class User:
         """Lays out profd and its libraries as they are built, and returns the preload library."""
         for folder in "agent", "daemon":
             (self.home / folder).mkdir()
-        for library in *LIBRARIES.glob("libprofd-*.so*"), LIBRARIES / "profd-node.cjs":
+        for library in LIBRARIES.glob("libprofd-*.so*"):
             if library.is_file():
                 shutil.copy(library, self.home / "agent")
         self.profd.program = self.profd.program.rename(self.home / "daemon" / "profd")

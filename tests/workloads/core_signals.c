@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <poll.h>
 #include <signal.h>
 #include <stddef.h>
 #include <string.h>
@@ -192,24 +191,6 @@ FRAME static void quit_on_small_stack(void)
 	quit();
 }
 
-/* The signals come from a child, while the first process of a namespace sleeps. */
-static void sleep_through(void)
-{
-	int ends[2];
-	if (pipe(ends) < 0)
-		exit(2);
-	if (fork() == 0) {
-		for (size_t i = 0; i < 4 * COUNT; i++) {
-			usleep(2000);
-			kill(getppid(), numbers[i % COUNT]);
-		}
-		_exit(0);
-	}
-	close(ends[1]);
-	if (poll(&(struct pollfd){ .fd = ends[0] }, 1, -1) != 1)
-		exit(3);
-}
-
 #define WAY(function)               \
 	{                           \
 #function, function \
@@ -220,13 +201,19 @@ int main(int count, char **arguments)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} ways[] = { WAY(quit),		 WAY(await_quit),
-		     WAY(break_here),	 WAY(call_forbidden),
-		     WAY(use_cpu_time),	 WAY(fill_file),
-		     WAY(quit_twice),	 WAY(break_and_give_up),
-		     WAY(quit_in_order), WAY(show),
-		     WAY(observe),	 WAY(swap_and_quit),
-		     WAY(sleep_through), WAY(quit_on_small_stack) };
+	} ways[] = { WAY(quit),
+		     WAY(await_quit),
+		     WAY(break_here),
+		     WAY(call_forbidden),
+		     WAY(use_cpu_time),
+		     WAY(fill_file),
+		     WAY(quit_twice),
+		     WAY(break_and_give_up),
+		     WAY(quit_in_order),
+		     WAY(show),
+		     WAY(observe),
+		     WAY(swap_and_quit),
+		     WAY(quit_on_small_stack) };
 	lower_limit(RLIMIT_CORE, 0);
 	for (size_t i = 0; i < sizeof(ways) / sizeof(ways[0]); i++)
 		if (strcmp(arguments[1], ways[i].name) == 0)
