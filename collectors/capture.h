@@ -28,7 +28,7 @@ typedef struct capture {
 	bool has_process_records;
 	/* The thread whose stack is being built has crashed. */
 	bool is_at_crash;
-	bool has_noted_frame_pointers;
+	bool has_noted_frame_pointers, has_noted_closed_mappings;
 	/* Set by a collector whose samples are weighed by the kernel's own clocks; else NULL. */
 	struct ledger *ledger;
 	/* NULL until capture_check_total(). */

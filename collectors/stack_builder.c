@@ -56,12 +56,25 @@ static void note_overwritten_copy(struct capture *capture, struct process *proce
 		     process->pid);
 }
 
+static void note_closed_mappings(struct capture *capture, const struct process *process)
+{
+	capture->has_noted_closed_mappings = true;
+	capture_note(capture,
+		     "stacks of processes such as pid %d are truncated and unnamed: profd may not "
+		     "read their mappings, as after newgrp or sg.\n"
+		     "Record with their user and group, or with sudo.",
+		     process->pid);
+}
+
 static struct mapping *locate(struct stack_builder *builder, struct process_address address,
 			      struct frame *frame)
 {
 	struct process *process = builder->process;
 	struct mapping *mapping =
 		builder->knows_mappings ? process_locate(process, address, frame) : NULL;
+	if (!mapping && process->has_closed_mappings &&
+	    !builder->capture->has_noted_closed_mappings)
+		note_closed_mappings(builder->capture, process);
 	if (process->has_overwritten_copy)
 		note_overwritten_copy(builder->capture, process);
 	if (mapping && !process->jit && (!frame->image || image_facts(frame->image)->problem))

@@ -116,6 +116,7 @@ bool process_read_mappings(struct process *process)
 	int failure = errno;
 	char none[] = "";
 	process_set_mappings(process, maps ? maps : none, time);
+	process->has_closed_mappings = !maps && failure == EACCES;
 	errno = failure;
 	return maps != NULL;
 }

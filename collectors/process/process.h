@@ -41,6 +41,8 @@ struct process {
 	bool awaits_comparison, has_noted_remap;
 	/* A copy of a file's code was found to have been written over, and no note has said so. */
 	bool has_overwritten_copy;
+	/* The kernel refused the last reading of its mappings. */
+	bool has_closed_mappings;
 	/* When the stack that is being built for it was taken; 0 for now. */
 	uint64_t stack_time;
 	/* Records of it may have been lost, so they must be read again before they are used. */

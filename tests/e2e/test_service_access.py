@@ -167,3 +167,14 @@ def test_the_state_folder_leads_nowhere_else(host_apart):
     alice = host.log_in(ALICE)
     for folder in "history", "crashes":
         assert "Permission denied" in alice.run("ls", state / folder, status=2).stderr
+
+
+def test_processes_of_ones_other_group_get_a_note(host_apart, workload):
+    host = host_apart
+    Service(host)
+    target = host.root.start("setpriv", f"--reuid={ALICE}", f"--regid={BOB}", "--clear-groups",
+                             host.install(workload("spin.c")), 600)
+    target.wait_for_cpu(0.05)
+    recording = host.log_in(ALICE).profd.attach(all=True, socket=host.socket)
+    target.wait_for_cpu(0.05)
+    assert f"pid {inner_pid(target)} are truncated and unnamed" in "".join(recording.stop().notes)
