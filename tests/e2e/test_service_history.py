@@ -124,6 +124,18 @@ def test_a_query_for_one_process_has_no_notes_on_others(host):
         "all samples are in doubt."]
 
 
+def test_a_users_query_says_whose_losses_it_counts(host):
+    stream = MadeStream()
+    stream.sample("main", labels={"uid": str(ALICE)})
+    stream.add(loss={"time": stream.time, "cause": "ring full", "count": 3})
+    stream.end()
+    plant_segment(host, stream.to_bytes())
+    service = Service(host)
+    assert not service.query(host.root, "--since", "@0").notes
+    [note] = service.query(host.log_in(ALICE), "--since", "@0").notes
+    assert "all users" in note
+
+
 def test_a_query_is_held_to_the_memory_limit(host):
     """Its client reads nothing, so the worker goes on holding 4 MB of names."""
     stream = MadeStream()

@@ -215,17 +215,29 @@ static const char *choose_samples(struct extraction *extraction,
 	return NULL;
 }
 
+static void add_note(struct extraction *extraction, const char *text)
+{
+	if (!g_ptr_array_find_with_equal_func(extraction->notes, text, g_str_equal, NULL))
+		g_ptr_array_add(extraction->notes, g_strdup(text));
+}
+
 /* Notes name files, which may be anyone's. One on a file holds for all of its segment. */
 static void keep_note(struct extraction *extraction, const Profd__V1__Note *note)
 {
 	bool is_in_time = place_time(extraction, &(uint64_t){ note->time });
-	if (is_in_time && !*extraction->owner) {
-		if (!g_ptr_array_find_with_equal_func(extraction->notes, note->text, g_str_equal,
-						      NULL))
-			g_ptr_array_add(extraction->notes, g_strdup(note->text));
-	} else if (note->text[0] == '/') {
+	if (is_in_time && !*extraction->owner)
+		add_note(extraction, note->text);
+	else if (note->text[0] == '/')
 		g_hash_table_add(extraction->file_notes, g_strdup(note->text));
-	}
+}
+
+static void keep_loss(struct extraction *extraction, const Profd__V1__Loss *loss)
+{
+	if (!place_time(extraction, &(uint64_t){ loss->time }))
+		return;
+	stream_count_loss(extraction->stream, loss->unit, loss->cause, loss->count);
+	if (*extraction->owner)
+		add_note(extraction, "the losses are those of all users, so yours may be fewer.");
 }
 
 static const char *take_packet(struct extraction *extraction, const Profd__V1__Packet *packet)
@@ -249,9 +261,7 @@ static const char *take_packet(struct extraction *extraction, const Profd__V1__P
 		place_time(extraction, &(uint64_t){ packet->end->time });
 		break;
 	case PROFD__V1__PACKET__KIND_LOSS:
-		if (place_time(extraction, &(uint64_t){ packet->loss->time }))
-			stream_count_loss(extraction->stream, packet->loss->unit,
-					  packet->loss->cause, packet->loss->count);
+		keep_loss(extraction, packet->loss);
 		break;
 	case PROFD__V1__PACKET__KIND_NOTE:
 		keep_note(extraction, packet->note);
