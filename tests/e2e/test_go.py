@@ -42,7 +42,10 @@ OLDEST_WAYS = {TO_GO: OLD_TO_GO, r"\S+.func1 runtime.(": r"\S+.func1? runtime.("
 OTHER_WAYS = {"1.12": OLDEST_WAYS, "1.13": OLDEST_WAYS,
               "1.16": {"runtime.cgocallbackg runtime.cgocallbackg ": "runtime.cgocallbackg "}}
 # perf copies one stack. Beyond it, only a chain of frame pointers can lead on.
-WHOLE_WITH_PERF = {"newest": {"systemstack", "vdso", "asmcgocall", "mcall"}}
+WHOLE_WITH_PERF = {"debian": {"vdso", "sigpanic", "mcall"},
+                   "newest": {"systemstack", "vdso", "asmcgocall", "mcall"}}
+# Up to Go 1.16 a signal returns straight into sigpanic, so the handler's samples reach it too.
+WHOLE_IN_OLD_RELEASES = {"vdso", "mcall"}
 # After a preemption, morestack has no goroutine.
 ROOT = re.compile(r"runtime.(goexit|mstart|mcall|rt0_go|clone)\b|"
                   r"runtime.morestack runtime.newstack runtime.(gopreempt_m|preemptPark)")
@@ -74,6 +77,7 @@ def test_each_switch_is_crossed_or_the_stack_is_truncated(sampler, release):
                    and sample.functions[0].startswith("runtime.")
                    and not ROOT.match(" ".join(sample.functions))]
     assert not false_roots, describe(false_roots)
+    whole_with_perf = WHOLE_WITH_PERF.get(release, WHOLE_IN_OLD_RELEASES)
     for name, chain in CHAINS.items():
         for way, other in OTHER_WAYS.get(release, {}).items():
             chain = chain.replace(way, other)
@@ -83,7 +87,7 @@ def test_each_switch_is_crossed_or_the_stack_is_truncated(sampler, release):
         # Until the kernel has a file's rules, the bpf collector too has a copy of one stack.
         later = beyond[len(beyond) // 2:]
         assert later, name
-        if sampler.collector != "perf" or name in WHOLE_WITH_PERF.get(release, {"vdso", "sigpanic", "mcall"}):
+        if sampler.collector != "perf" or name in whole_with_perf:
             truncated = [sample for sample in later if not sample.whole]
             assert len(truncated) <= 0.1 * len(later), f"{name}:\n{describe(truncated)}"
     if sampler.collector == "bpf":
