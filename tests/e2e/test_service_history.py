@@ -339,10 +339,14 @@ def test_one_users_mini_debug_info_leaves_room_for_anothers(host, workload):
     pack = (f"objcopy --only-keep-debug {program} mini; truncate -s 4000K mini; xz -0 mini; "
             f"strip -o 0 {program}; objcopy --add-section .gnu_debugdata=mini.xz 0")
     alice.run("sh", "-ec", f"{pack}; for i in $(seq 17); do cp 0 $i; ./$i 0.03; done")
-    wait_until(lambda: service.query(alice).notes, "her share is used up")
+
+    def lacks_room(login):
+        return any("has no room" in note for note in service.query(login).notes)
+
+    wait_until(lambda: lacks_room(alice), "her share is used up")
     bob.run("sh", "-ec", f"{pack}; ./0 0.1")
     wait_until(lambda: service.query(bob).under("work"), "his program has names")
-    assert not service.query(bob).notes
+    assert not lacks_room(bob)
 
     count = len(segments(service))
     wait_until(lambda: len(segments(service)) > count + 1, "the notes lie in earlier segments")
