@@ -17,6 +17,6 @@ export default [
       ],
     },
   },
-  { files: ["daemon/**"], languageOptions: { globals: globals.browser } },
+  { files: ["analysis/**"], languageOptions: { globals: globals.browser } },
   { files: ["tests/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

@@ -24,9 +24,13 @@ glib = dependency('glib-2.0', version: '>= 2.68', include_type: 'system')
 threads = dependency('threads')
 math = cc.find_library('m')
 
+# Each library may use only those that come before it. tests/lint/includes.py has the finer order.
 subdir('agent')
+subdir('base')
 subdir('proto')
+subdir('stacks')
 subdir('collectors')
+subdir('analysis')
 subdir('daemon')
 subdir('packaging')
 subdir('systemd')

@@ -4,11 +4,11 @@
 #include <glib-unix.h>
 #include <linux/perf_event.h>
 
-#include "collectors/clock.h"
+#include "base/clock.h"
 #include "collectors/kernel_settings.h"
 #include "collectors/remap_watch.h"
-#include "collectors/runtime/jit_store.h"
-#include "collectors/wall/ledger.h"
+#include "collectors/time_accounting.h"
+#include "stacks/runtimes/jit/store.h"
 
 struct capture *capture_new(const struct sampling_options *options,
 			    const char *const *symbol_folders, struct sink *sink)

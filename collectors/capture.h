@@ -4,10 +4,10 @@
 
 #include "collectors/cpu_total.h"
 #include "collectors/options.h"
-#include "collectors/process/process_table.h"
 #include "collectors/sample.h"
 #include "collectors/timeline/timeline.h"
-#include "collectors/unwind/rule_table.h"
+#include "stacks/target/process_table.h"
+#include "stacks/unwind/rule_table.h"
 
 struct jit_store;
 struct ledger;

@@ -1,8 +1,8 @@
 /* The table of collectors, and the choice among them. */
 #include "collectors/collector.h"
 
+#include "base/failure.h"
 #include "collectors/bpf/bpf_collector.h"
-#include "collectors/failure.h"
 #include "collectors/perf/none_collector.h"
 #include "collectors/perf/perf_collector.h"
 #include "collectors/ptrace/ptrace_collector.h"

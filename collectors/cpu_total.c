@@ -3,8 +3,8 @@
 
 #include <math.h>
 
-#include "collectors/clock.h"
-#include "collectors/process/cpu_usage.h"
+#include "base/clock.h"
+#include "collectors/cpu_usage.h"
 
 #define SHORTEST_INTERVAL (250 * MILLISECOND)
 /* Readings of many processes or threads are rarer, so that they take 0.1% of a CPU. */

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "collectors/options.h"
-#include "collectors/process/process_table.h"
 #include "collectors/sample.h"
+#include "stacks/target/process_table.h"
 
 enum weighing {
 	/* By timers on CPUs, whose ticks meet a thread by chance. */

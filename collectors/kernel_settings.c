@@ -6,7 +6,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "collectors/process/procfs.h"
+#include "stacks/target/procfs.h"
 
 int64_t kernel_setting(const char *name, int64_t fallback)
 {

@@ -1,30 +1,67 @@
-collector_sources = []
-collector_dependencies = [glib, threads, math, dependency('libelf'), dependency('libdw')]
-
-collector_sources += files(
+# What reads an agent's memory, which is built again for ThreadSanitizer.
+ring_reader_sources = files(
+  'agent/catalogue.c',
+  'agent/cycle_clock.c',
+  'agent/life.c',
+  'agent/listener.c',
+  'agent/reader.c',
+  'agent/replay.c',
+  'agent/run.c',
+  'agent/selection.c',
+)
+collectors_sources = ring_reader_sources + files(
   'capture.c',
   'collector.c',
   'cpu_total.c',
-  'descriptor_passing.c',
-  'helper_process.c',
+  'cpu_usage.c',
+  'exit_watch.c',
   'kernel_settings.c',
   'remap_watch.c',
-  'stack_builder.c',
+  'time_accounting.c',
+  'agent/agent_collector.c',
+  'agent/announce_socket.c',
+  'agent/closing.c',
+  'agent/code_events.c',
+  'agent/crash_offer.c',
+  'agent/exec_watch.c',
+  'agent/finder.c',
+  'agent/kept_code.c',
+  'agent/labels.c',
+  'agent/link.c',
+  'agent/notices.c',
+  'agent/sandbox_watch.c',
+  'agent/search.c',
+  'agent/silence.c',
+  'agent/stack_copy.c',
+  'perf/copied_stack.c',
+  'perf/cpu_watch.c',
+  'perf/none_collector.c',
+  'perf/perf_collector.c',
+  'perf/perf_event.c',
+  'perf/perf_ring.c',
+  'perf/process_records.c',
+  'perf/task_timers.c',
+  'perf/timer_period.c',
+  'ptrace/discovery.c',
+  'ptrace/orphans.c',
+  'ptrace/ptrace_collector.c',
+  'ptrace/stop_guard.c',
+  'ptrace/stopper.c',
+  'timeline/timeline.c',
+  'wall/poller.c',
+  'wall/rounds.c',
+  'wall/still_thread.c',
+  'wall/system_calls.c',
 )
+collectors_sources += custom_target('system_call_names.h',
+  output: 'system_call_names.h',
+  command: [find_program('wall/list_system_calls.sh'), cc.cmd_array()],
+  capture: true,
+)
+collectors_dependencies = [stacks]
 subdir('bpf')
-subdir('image')
-subdir('ring')
-subdir('perf')
-subdir('process')
-subdir('ptrace')
-subdir('runtime')
-subdir('timeline')
-subdir('unwind')
-subdir('wall')
 
 collectors = declare_dependency(
-  link_with: static_library('collectors', collector_sources,
-    include_directories: root_include, dependencies: collector_dependencies),
-  include_directories: root_include,
-  dependencies: collector_dependencies,
+  link_with: static_library('collectors', collectors_sources, dependencies: collectors_dependencies),
+  dependencies: collectors_dependencies,
 )

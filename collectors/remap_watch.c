@@ -1,7 +1,7 @@
 /* Processes take turns, so the cost does not grow with their number. */
 #include "collectors/remap_watch.h"
 
-#include "collectors/clock.h"
+#include "base/clock.h"
 
 #define SHORTEST_INTERVAL (50 * MILLISECOND)
 /* So that the readings take 0.1% of a CPU. */

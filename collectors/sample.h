@@ -3,10 +3,10 @@
 
 #include <glib.h>
 
-#include "collectors/frame.h"
+#include "arch/registers.h"
 #include "collectors/origin.h"
-#include "collectors/unwind/registers_x86_64.h"
-#include "collectors/unwind/rule.h"
+#include "stacks/frame.h"
+#include "stacks/unwind/rule.h"
 
 struct catalogue;
 struct event_set;
@@ -56,7 +56,7 @@ struct sample {
 	struct origin origin;
 };
 
-/* A run of one thread's events, as collectors/ring/run.h lays it out. */
+/* A run of one thread's events, as collectors/agent/run.h lays it out. */
 struct thread_events {
 	struct thread *thread;
 	struct labels *labels;

@@ -1,8 +1,8 @@
 protobuf_c = dependency('libprotobuf-c')
 zstd = dependency('libzstd')
 
-protoc_c = [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@',
-            '@INPUT@']
+protoc_c = [find_program('protoc-c'), '--proto_path=' + meson.current_source_dir(),
+            '--c_out=@OUTDIR@', '@PLAINNAME@']
 profd_pb = custom_target('profd.pb-c',
   input: 'profd.proto',
   output: ['profd.pb-c.c', 'profd.pb-c.h'],
@@ -29,7 +29,7 @@ proto_sources = files(
   'stream_writer.c',
 )
 
-proto_dependencies = [glib, protobuf_c, zstd]
+proto_dependencies = [base, protobuf_c, zstd]
 proto = declare_dependency(
   link_with: static_library('proto', proto_sources, profd_pb, control_pb,
     include_directories: root_include, dependencies: proto_dependencies),

@@ -6,12 +6,12 @@
 
 #include "collectors/bpf/record_ring.h"
 #include "collectors/bpf/record_stack.h"
-#include "collectors/bpf/visits.h"
+#include "collectors/bpf/thread_polls.h"
 #include "collectors/kernel_settings.h"
 #include "collectors/perf/cpu_watch.h"
-#include "collectors/perf/pace.h"
 #include "collectors/perf/perf_ring.h"
-#include "collectors/process/keeper.h"
+#include "collectors/perf/timer_period.h"
+#include "stacks/target/broker.h"
 
 struct bpf_collector {
 	struct collector base;

@@ -1,8 +1,8 @@
 /* The BPF collector of a build that has none, so that asking for it gets a reason. */
 #include <errno.h>
 
+#include "base/failure.h"
 #include "collectors/bpf/bpf_collector.h"
-#include "collectors/failure.h"
 
 static struct collector *refuse(const struct sampling_options *options, uint32_t frequency,
 				GError **error)

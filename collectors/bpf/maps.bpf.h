@@ -7,9 +7,9 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#include "arch/go_step.h"
 #include "collectors/bpf/kernel_types.bpf.h"
 #include "collectors/bpf/shared.h"
-#include "collectors/unwind/go_step_x86_64.h"
 
 #define RULE_CACHE_BITS 12
 

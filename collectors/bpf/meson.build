@@ -1,7 +1,7 @@
 libbpf = dependency('libbpf', version: '>= 1.1', required: get_option('bpf'))
 clang = find_program('clang', required: get_option('bpf'))
 if not (libbpf.found() and clang.found())
-  collector_sources += files('left_out.c')
+  collectors_sources += files('left_out.c')
   subdir_done()
 endif
 
@@ -13,25 +13,25 @@ sampler_object = custom_target('sampler.bpf.o',
   depfile: 'sampler.bpf.d',
   command: [clang, '-target', 'bpf', '-mcpu=v3', '-std=gnu11', '-O2', '-g', '-ffreestanding',
             '-Wall', get_option('werror') ? ['-Werror'] : [],
-            '-I', meson.project_source_root(),
+            '-I', meson.project_source_root(), '-I', meson.project_build_root(),
             '-idirafter', libbpf.get_variable('includedir'),
             '-idirafter', '/usr/include' / multiarch,
             '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
 )
-collector_sources += custom_target('sampler.loader.h',
+collectors_sources += custom_target('sampler.loader.h',
   input: sampler_object,
   output: 'sampler.loader.h',
   command: [executable('write_loader', 'write_loader.c', dependencies: libbpf), '@INPUT@'],
   capture: true,
 )
 
-collector_dependencies += libbpf
-collector_sources += files(
+collectors_dependencies += libbpf
+collectors_sources += files(
+  'address_rule_table.c',
   'bpf_collector.c',
-  'lender.c',
-  'place_table.c',
   'record_ring.c',
   'record_stack.c',
+  'rule_uploader.c',
   'sampler.c',
-  'visits.c',
+  'thread_polls.c',
 )

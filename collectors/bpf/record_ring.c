@@ -7,7 +7,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 
-#include "collectors/failure.h"
+#include "base/failure.h"
 #include "collectors/timeline/ring_bytes.h"
 
 #define PAGE 4096

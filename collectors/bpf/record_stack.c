@@ -3,9 +3,9 @@
 
 #include <sys/syscall.h>
 
-#include "collectors/runtime/jit_rules.h"
-#include "collectors/stack_builder.h"
-#include "collectors/unwind/walk.h"
+#include "stacks/runtimes/jit/rules.h"
+#include "stacks/stack_builder.h"
+#include "stacks/unwind/walk.h"
 
 static const uint64_t *user_places(const struct stack_record *record)
 {

@@ -1,7 +1,7 @@
 /* Makes a stack of what the BPF walk sent. */
 #pragma once
 
-#include "collectors/bpf/lender.h"
+#include "collectors/bpf/rule_uploader.h"
 #include "collectors/bpf/shared.h"
 
 /* Checks the frames that the kernel found, finishes the walk if it could not, and tells @lender

@@ -2,9 +2,9 @@
 /* Finds the rule for an address: in the walker's cache, or in the tables that the host lends. */
 #pragma once
 
-#include "collectors/bpf/lent_places.h"
+#include "arch/step.h"
+#include "collectors/bpf/address_rules.h"
 #include "collectors/bpf/maps.bpf.h"
-#include "collectors/unwind/step_x86_64.h"
 
 #define MAPPING_SEARCH_STEPS 12
 /* The host checks what was walked by outdated tables, so they need not be looked up each time. */

@@ -3,8 +3,8 @@
  * survey of those that need one. */
 #include <linux/bpf_perf_event.h>
 
+#include "collectors/bpf/changed_threads.bpf.h"
 #include "collectors/bpf/record.bpf.h"
-#include "collectors/bpf/survey.bpf.h"
 
 char licence[] SEC("license") = "Dual MIT/GPL";
 

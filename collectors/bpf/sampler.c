@@ -13,15 +13,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/failure.h"
 #include "collectors/bpf/shared.h"
-#include "collectors/clock.h"
-#include "collectors/failure.h"
 #include "collectors/kernel_settings.h"
 #include "collectors/perf/cpu_watch.h"
 #include "collectors/perf/perf_event.h"
-#include "collectors/process/procfs.h"
-#include "collectors/process/scope.h"
-#include "collectors/process/time_namespace.h"
+#include "stacks/target/procfs.h"
+#include "stacks/target/scope.h"
+#include "stacks/target/time_namespace.h"
 
 #include "collectors/bpf/sampler.loader.h"
 

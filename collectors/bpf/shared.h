@@ -5,7 +5,7 @@
 #include <asm/ptrace.h>
 
 #include "collectors/origin.h"
-#include "collectors/unwind/rule.h"
+#include "stacks/unwind/rule.h"
 
 #define STACK_PAGE 4096
 #define DEEPEST_KERNEL_STACK 127

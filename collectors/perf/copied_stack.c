@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "collectors/stack_builder.h"
+#include "stacks/stack_builder.h"
 
 void perf_attr_add_stack(struct perf_event_attr *attr, uint32_t copy_size)
 {

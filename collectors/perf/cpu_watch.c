@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "collectors/capture.h"
-#include "collectors/clock.h"
 
 #define MOST_CPUS 8192
 #define SIGN_INTERVAL (20 * MILLISECOND)

@@ -5,12 +5,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "collectors/clock.h"
+#include "base/clock.h"
 #include "collectors/perf/copied_stack.h"
 #include "collectors/perf/cpu_watch.h"
-#include "collectors/perf/pace.h"
 #include "collectors/perf/task_timers.h"
-#include "collectors/wall/ledger.h"
+#include "collectors/perf/timer_period.h"
+#include "collectors/time_accounting.h"
 #include "collectors/wall/poller.h"
 #include "collectors/wall/rounds.h"
 

@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "collectors/failure.h"
+#include "base/failure.h"
 #include "collectors/kernel_settings.h"
 
 struct perf_event_attr perf_idle_attr(void)

@@ -6,12 +6,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "collectors/failure.h"
+#include "base/failure.h"
 #include "collectors/perf/cpu_watch.h"
 #include "collectors/perf/process_records.h"
-#include "collectors/process/keeper.h"
-#include "collectors/process/time_namespace.h"
 #include "collectors/timeline/ring_bytes.h"
+#include "stacks/target/broker.h"
+#include "stacks/target/time_namespace.h"
 
 #define PAGE 4096
 #define SMALLEST_RING ((size_t)64 * 1024)

@@ -3,7 +3,7 @@
 
 #include <linux/perf_event.h>
 
-#include "collectors/process/process_table.h"
+#include "stacks/target/process_table.h"
 
 /* Passes over records of other types. */
 void process_record_apply(struct process_table *table, const struct perf_event_header *record,

@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "collectors/process/scope.h"
+#include "stacks/target/scope.h"
 
 /* A thread still missing after these was started by one that had no timer yet, each time. */
 #define MOST_PASSES 3

@@ -1,7 +1,7 @@
 /* Only a thread that has run can have started another, and only if a pid was given out. */
 #include "collectors/ptrace/discovery.h"
 
-#include "collectors/clock.h"
+#include "base/clock.h"
 
 /* For what the quick search misses, such as a child whose parent thread has exited. */
 #define FULL_SEARCH_INTERVAL SECOND

@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "collectors/clock.h"
+#include "base/clock.h"
 
 /* Past this, listing procfs is quicker than trying each pid. */
 #define MOST_PIDS_TRIED 256

@@ -8,8 +8,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "collectors/helper_process.h"
-#include "collectors/process/procfs.h"
+#include "base/helper_process.h"
+#include "stacks/target/procfs.h"
 
 #define POLL_INTERVAL_MS 20
 

@@ -9,12 +9,12 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
-#include "collectors/clock.h"
-#include "collectors/failure.h"
+#include "arch/stopped_thread.h"
+#include "base/clock.h"
+#include "base/failure.h"
 #include "collectors/kernel_settings.h"
-#include "collectors/process/scope.h"
 #include "collectors/ptrace/stop_guard.h"
-#include "collectors/ptrace/stopped_x86_64.h"
+#include "stacks/target/scope.h"
 
 #define PATIENCE_AT_THE_END (200 * MILLISECOND)
 

@@ -3,7 +3,7 @@
  * it releases the thread first. */
 #pragma once
 
-#include "collectors/process/process.h"
+#include "stacks/target/process.h"
 
 /* Called while @thread is held. */
 typedef void stop_handler(void *data, struct thread *thread, const struct registers *registers);

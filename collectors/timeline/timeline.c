@@ -1,7 +1,7 @@
 /* A merge over a heap of the sources' next records. */
 #include "collectors/timeline/timeline.h"
 
-#include "collectors/clock.h"
+#include "base/clock.h"
 
 /* A record is stamped before it is written, and a busy host may hold its writer up between. */
 #define WRITING_DELAY (50 * MILLISECOND)

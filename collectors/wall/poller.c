@@ -6,11 +6,11 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "collectors/clock.h"
-#include "collectors/failure.h"
-#include "collectors/image/safe_open.h"
-#include "collectors/stack_builder.h"
+#include "base/clock.h"
+#include "base/failure.h"
 #include "collectors/wall/still_thread.h"
+#include "stacks/stack_builder.h"
+#include "stacks/target/image/safe_open.h"
 
 /* A file that is kept open is read in a third of the time. They get this share of the limit. */
 #define KEPT_FILES_SHARE 4

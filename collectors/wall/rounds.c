@@ -4,8 +4,8 @@
 #include <glib-unix.h>
 #include <sys/timerfd.h>
 
-#include "collectors/clock.h"
-#include "collectors/wall/ledger.h"
+#include "base/clock.h"
+#include "collectors/time_accounting.h"
 
 /* The share of one CPU that the rounds may take, and of its time that a thread may be held. */
 #define LARGEST_LOAD 0.5

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "collectors/process/memory.h"
-#include "collectors/stack_builder.h"
 #include "collectors/wall/system_calls.h"
+#include "stacks/stack_builder.h"
+#include "stacks/target/memory.h"
 
 #define PAGE 4096
 #define PAGES_AT_A_TIME 2

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collectors/capture.h"
-#include "collectors/wall/ledger.h"
+#include "collectors/time_accounting.h"
 
 /* Unwinds from the registers of @sample and sets its stack, which the caller releases. */
 void still_thread_unwind(struct capture *capture, struct sample *sample);

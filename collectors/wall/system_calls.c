@@ -6,7 +6,7 @@
 #define HIGHEST_NUMBER 1023
 
 static const char *const names[HIGHEST_NUMBER + 1] = {
-#include "collectors/wall/system_call_names.h"
+#include "collectors/system_call_names.h"
 };
 
 const char *system_call_name(int64_t number)

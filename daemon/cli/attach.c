@@ -1,10 +1,10 @@
 /* profd attach: profiles processes that are running. */
-#include "collectors/process/scope.h"
+#include "base/text/messages.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/foreground.h"
 #include "daemon/cli/own_process.h"
 #include "daemon/cli/scope_options.h"
-#include "daemon/text/messages.h"
+#include "stacks/target/scope.h"
 
 /* The ptrace collector refuses such a process; the others work, but may find it standing still. */
 static void mention_debuggers(const struct recording_options *options)

@@ -5,11 +5,11 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "base/text/messages.h"
 #include "collectors/ptrace/stopper.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/relay.h"
 #include "daemon/recording/command.h"
-#include "daemon/text/messages.h"
 
 static bool parse_id(const char *text, int *id)
 {

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/text/messages.h"
 #include "collectors/collector.h"
-#include "daemon/text/messages.h"
 
 static bool may_ask(void)
 {

@@ -7,14 +7,14 @@
 #include <unistd.h>
 
 #include "agent/abi/layout.h"
+#include "base/text/messages.h"
+#include "base/text/values.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/crash_request.h"
 #include "daemon/cli/options.h"
 #include "daemon/crash/crash_folder.h"
 #include "daemon/crash/reporter.h"
 #include "daemon/crash/reporter_process.h"
-#include "daemon/text/messages.h"
-#include "daemon/text/values.h"
 
 /* It inherits the state of a crashed program, in which anything may be blocked or closed. */
 static void prepare_process(void)

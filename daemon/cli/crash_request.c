@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "agent/abi/crash.h"
+#include "base/text/figures.h"
+#include "base/text/values.h"
 #include "daemon/crash/crash_folder.h"
-#include "daemon/text/figures.h"
-#include "daemon/text/values.h"
 
 #define MOST_REPORTS_KEPT 10000
 #define KEEP_VARIABLE "PROFD_CRASH_KEEP"

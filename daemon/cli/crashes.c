@@ -4,13 +4,13 @@
 #include <unistd.h>
 
 #include "agent/abi/crash.h"
+#include "base/text/messages.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/options.h"
-#include "daemon/crash/backtrace.h"
 #include "daemon/crash/crash_groups.h"
-#include "daemon/crash/report_fields.h"
-#include "daemon/crash/snapshot_json.h"
-#include "daemon/text/messages.h"
+#include "daemon/snapshot/backtrace.h"
+#include "daemon/snapshot/report_fields.h"
+#include "daemon/snapshot/snapshot_json.h"
 
 /* The mark beside a report may have gone further than the file itself. */
 static void bring_stage_up_to_date(json_object *report, const char *path)

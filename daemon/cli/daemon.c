@@ -1,13 +1,13 @@
 /* profd daemon: runs the service. And profd worker, which only that starts. */
 #include <syslog.h>
 
+#include "base/text/messages.h"
+#include "base/text/printable.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/options.h"
-#include "daemon/service/control/client.h"
+#include "daemon/control/client.h"
 #include "daemon/service/service.h"
 #include "daemon/service/worker/worker.h"
-#include "daemon/text/messages.h"
-#include "daemon/text/printable.h"
 
 /* The journal makes an entry of each line, and reads its priority from the line's start. */
 static void log_message(const char *domain, GLogLevelFlags level, const char *text, void *data)

@@ -2,16 +2,16 @@
 #include <math.h>
 #include <signal.h>
 
+#include "analysis/export/formats.h"
+#include "analysis/report/changes.h"
+#include "analysis/viewer/page.h"
+#include "base/text/messages.h"
+#include "base/text/printable.h"
+#include "base/text/values.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/input.h"
-#include "daemon/export/formats.h"
-#include "daemon/report/changes.h"
-#include "daemon/symbols/demangler.h"
-#include "daemon/symbols/spelling.h"
-#include "daemon/text/messages.h"
-#include "daemon/text/printable.h"
-#include "daemon/text/values.h"
-#include "daemon/viewer/page.h"
+#include "stacks/symbols/demangler.h"
+#include "stacks/symbols/spelling.h"
 
 #define DEFAULT_TEXT_LIMIT 10
 #define SEPARATOR "vs"

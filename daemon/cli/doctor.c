@@ -6,11 +6,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/text/messages.h"
+#include "base/text/values.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/options.h"
 #include "daemon/cli/own_process.h"
-#include "daemon/text/messages.h"
-#include "daemon/text/values.h"
 
 static bool check_collectors_on_child(GArray *findings)
 {

@@ -1,20 +1,20 @@
 /* profd dump: shows the stack of every thread of a process. */
-#include "daemon/crash/dump.h"
+#include "daemon/snapshot/dump.h"
 
 #include <stdio.h>
 
+#include "base/text/messages.h"
+#include "base/text/values.h"
 #include "collectors/bpf/bpf_collector.h"
 #include "collectors/ptrace/ptrace_collector.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/consent.h"
 #include "daemon/cli/options.h"
 #include "daemon/cli/own_process.h"
-#include "daemon/crash/backtrace.h"
-#include "daemon/crash/report_fields.h"
-#include "daemon/crash/snapshot_json.h"
-#include "daemon/service/control/remote.h"
-#include "daemon/text/messages.h"
-#include "daemon/text/values.h"
+#include "daemon/recording/remote_recording.h"
+#include "daemon/snapshot/backtrace.h"
+#include "daemon/snapshot/report_fields.h"
+#include "daemon/snapshot/snapshot_json.h"
 
 static gboolean parse_pid(char **words, pid_t *pid, GError **error)
 {

@@ -1,13 +1,13 @@
 /* profd export: converts a recording for another tool. */
 #include <signal.h>
 
+#include "analysis/export/formats.h"
+#include "analysis/report/quality.h"
+#include "base/text/figures.h"
+#include "base/text/messages.h"
+#include "base/text/values.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/input.h"
-#include "daemon/export/formats.h"
-#include "daemon/report/quality.h"
-#include "daemon/text/figures.h"
-#include "daemon/text/messages.h"
-#include "daemon/text/values.h"
 
 static gboolean convert(struct input *input, const struct format *format, struct encoder *encoder,
 			GError **error)

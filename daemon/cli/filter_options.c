@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "daemon/text/values.h"
+#include "base/text/values.h"
 
 static gboolean refuse(const char *option, const char *value, const char *cure, GError **error)
 {

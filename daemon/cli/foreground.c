@@ -6,18 +6,18 @@
 #include <termios.h>
 
 #include "agent/abi/crash.h"
-#include "collectors/clock.h"
-#include "collectors/process/exit_watch.h"
+#include "base/clock.h"
+#include "base/text/messages.h"
+#include "base/text/values.h"
+#include "collectors/exit_watch.h"
 #include "collectors/ptrace/ptrace_collector.h"
 #include "collectors/ptrace/stopper.h"
 #include "daemon/cli/consent.h"
 #include "daemon/cli/inherited_files.h"
 #include "daemon/cli/own_process.h"
 #include "daemon/cli/progress.h"
-#include "daemon/crash/signal_names.h"
 #include "daemon/recording/window_saver.h"
-#include "daemon/text/messages.h"
-#include "daemon/text/values.h"
+#include "daemon/snapshot/signal_names.h"
 
 #define NAMING_POLL_US 50000
 #define QUIT_PATIENCE (2 * SECOND)

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/export/destination.h"
+#include "analysis/output/destination.h"
 
 /* As in /dev/fd/3, which is opened again for each save. */
 static bool is_output(int fd, const char *output)

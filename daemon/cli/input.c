@@ -3,15 +3,15 @@
 
 #include <string.h>
 
+#include "analysis/export/stream_copy.h"
+#include "analysis/report/report.h"
+#include "base/text/figures.h"
+#include "base/text/messages.h"
+#include "base/text/no_memory.h"
+#include "base/text/values.h"
 #include "daemon/cli/filter_options.h"
 #include "daemon/cli/options.h"
-#include "daemon/export/stream_copy.h"
-#include "daemon/report/report.h"
-#include "daemon/symbols/late_names.h"
-#include "daemon/text/figures.h"
-#include "daemon/text/messages.h"
-#include "daemon/text/no_memory.h"
-#include "daemon/text/values.h"
+#include "daemon/recording/late_names.h"
 
 #define DEFAULT_PATH "profile.profd"
 

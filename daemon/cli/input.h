@@ -1,8 +1,8 @@
 /* What the commands that read recordings share: the files, the filters, and the warnings. */
 #pragma once
 
-#include "daemon/export/encoder.h"
-#include "daemon/profile/builder.h"
+#include "analysis/output/encoder.h"
+#include "analysis/profile/builder.h"
 
 typedef struct input {
 	/* The recordings to add up; "-" is standard input. */

@@ -5,13 +5,13 @@
 #include <stdio.h>
 #include <sys/signalfd.h>
 
-#include "collectors/clock.h"
-#include "collectors/process/exit_watch.h"
+#include "analysis/top/listing.h"
+#include "analysis/top/screen.h"
+#include "base/clock.h"
+#include "base/text/fatal.h"
+#include "base/text/messages.h"
+#include "collectors/exit_watch.h"
 #include "daemon/cli/foreground.h"
-#include "daemon/text/fatal.h"
-#include "daemon/text/messages.h"
-#include "daemon/top/listing.h"
-#include "daemon/top/screen.h"
 
 #define MOST_HELD_NOTES 100
 #define NAMING_PATIENCE_US 2000000

@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "agent/abi/crash.h"
+#include "base/text/fatal.h"
+#include "base/text/messages.h"
 #include "daemon/cli/commands.h"
-#include "daemon/text/fatal.h"
-#include "daemon/text/messages.h"
 
 /* How many slips of the finger still earn a suggestion. */
 #define MAX_TYPOS 2

@@ -1,9 +1,9 @@
 /* Turns --calls, --call-context, --coverage and --heap-snapshot into globs and events. */
 #include "daemon/cli/managed_options.h"
 
-#include "collectors/ring/selection.h"
-#include "daemon/text/messages.h"
-#include "daemon/text/values.h"
+#include "base/text/messages.h"
+#include "base/text/values.h"
+#include "collectors/agent/selection.h"
 
 void managed_options_clear(struct managed_options *options)
 {

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "daemon/text/values.h"
+#include "base/text/values.h"
 
 /* The option that @word starts, or NULL. */
 static const GOptionEntry *find_entry(const GOptionEntry *entries, const char *word)

@@ -6,8 +6,8 @@
 #include <stdint.h>
 #include <unistd.h>
 
-#include "collectors/image/safe_open.h"
-#include "daemon/text/fatal.h"
+#include "base/text/fatal.h"
+#include "stacks/target/image/safe_open.h"
 
 #define DESCRIPTORS_TO_BEGIN 32
 #define DESCRIPTORS_TO_GO_ON 24

@@ -4,8 +4,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "collectors/clock.h"
-#include "daemon/text/figures.h"
+#include "base/clock.h"
+#include "base/text/figures.h"
 
 #define REDRAW_INTERVAL (450 * MILLISECOND)
 #define ERASE_REST_OF_LINE "\033[K"

@@ -1,15 +1,15 @@
 /* profd query: cuts a recording out of the service's history. */
 #include <unistd.h>
 
-#include "collectors/clock.h"
+#include "analysis/export/formats.h"
+#include "base/clock.h"
+#include "base/text/duration.h"
+#include "base/text/messages.h"
+#include "base/text/values.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/options.h"
-#include "daemon/export/formats.h"
+#include "daemon/control/client.h"
 #include "daemon/recording/output.h"
-#include "daemon/service/control/client.h"
-#include "daemon/text/duration.h"
-#include "daemon/text/messages.h"
-#include "daemon/text/values.h"
 
 #define DEFAULT_SINCE "10m"
 

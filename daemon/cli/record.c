@@ -1,14 +1,14 @@
 /* profd record: starts a command and profiles it. */
-#include "collectors/process/scope.h"
+#include "analysis/output/destination.h"
+#include "base/text/messages.h"
+#include "base/text/values.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/foreground.h"
 #include "daemon/cli/inherited_files.h"
 #include "daemon/cli/own_process.h"
 #include "daemon/cli/runtime_option.h"
-#include "daemon/export/destination.h"
-#include "daemon/recording/agent_environment.h"
-#include "daemon/text/messages.h"
-#include "daemon/text/values.h"
+#include "daemon/runtimes/agent_environment.h"
+#include "stacks/target/scope.h"
 
 #define LONGEST_DESCRIPTION 120
 

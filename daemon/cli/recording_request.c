@@ -1,10 +1,10 @@
 /* Turns those options' text into a recording's settings. */
 #include "daemon/cli/recording_request.h"
 
-#include "collectors/ring/selection.h"
+#include "analysis/export/formats.h"
+#include "base/text/values.h"
+#include "collectors/agent/selection.h"
 #include "daemon/cli/options.h"
-#include "daemon/export/formats.h"
-#include "daemon/text/values.h"
 
 /* The options as they were typed; NULL or FALSE where they were not. */
 typedef struct typed_options {

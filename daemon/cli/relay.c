@@ -9,11 +9,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "collectors/clock.h"
+#include "base/clock.h"
+#include "base/text/fatal.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/job_control.h"
 #include "daemon/recording/command.h"
-#include "daemon/text/fatal.h"
 
 /* The command's stops are polled for, since SIGCHLD belongs to the ptrace collector. */
 #define POLL_INTERVAL_MS 50

@@ -1,10 +1,10 @@
 /* profd report: shows where a recording's time went. */
-#include "daemon/report/report.h"
+#include "analysis/report/report.h"
 
+#include "base/text/messages.h"
+#include "base/text/values.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/input.h"
-#include "daemon/text/messages.h"
-#include "daemon/text/values.h"
 
 #define DEFAULT_TEXT_LIMIT 20
 

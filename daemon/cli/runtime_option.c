@@ -3,9 +3,9 @@
 
 #include <errno.h>
 
+#include "base/text/messages.h"
+#include "base/text/values.h"
 #include "daemon/runtimes/sweeper.h"
-#include "daemon/text/messages.h"
-#include "daemon/text/values.h"
 
 static gboolean parse(const char *typed, runtime_set recognised, runtime_set *set, GError **error)
 {

@@ -1,8 +1,8 @@
 /* Turns pids, a cgroup's name or --all into a scope. */
 #include "daemon/cli/scope_options.h"
 
-#include "collectors/process/scope.h"
-#include "daemon/text/values.h"
+#include "base/text/values.h"
+#include "stacks/target/scope.h"
 
 void scope_options_clear(struct scope_options *options)
 {

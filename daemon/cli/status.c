@@ -2,15 +2,15 @@
 #include <inttypes.h>
 #include <pwd.h>
 
-#include "collectors/clock.h"
+#include "analysis/report/json_fields.h"
+#include "base/clock.h"
+#include "base/text/figures.h"
+#include "base/text/messages.h"
+#include "base/text/printable.h"
+#include "base/text/table.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/options.h"
-#include "daemon/report/json_fields.h"
-#include "daemon/service/control/client.h"
-#include "daemon/text/figures.h"
-#include "daemon/text/messages.h"
-#include "daemon/text/printable.h"
-#include "daemon/text/table.h"
+#include "daemon/control/client.h"
 
 static void print_history(const Profd__V1__History *history)
 {

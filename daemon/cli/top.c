@@ -1,12 +1,12 @@
 /* profd top: shows the hottest functions of running processes, live. */
-#include "collectors/clock.h"
-#include "collectors/process/scope.h"
+#include "base/clock.h"
+#include "base/text/messages.h"
+#include "base/text/values.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/live_view.h"
 #include "daemon/cli/own_process.h"
 #include "daemon/cli/scope_options.h"
-#include "daemon/text/messages.h"
-#include "daemon/text/values.h"
+#include "stacks/target/scope.h"
 
 #define DEFAULT_LIMIT 20
 #define DEFAULT_WINDOW (5 * SECOND)

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/export/destination.h"
+#include "analysis/output/destination.h"
 
 #define USER_INFIX ".user."
 

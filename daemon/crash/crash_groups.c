@@ -5,12 +5,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/crash/backtrace.h"
-#include "daemon/crash/report_fields.h"
-#include "daemon/crash/snapshot_json.h"
-#include "daemon/report/json_fields.h"
-#include "daemon/text/figures.h"
-#include "daemon/text/table.h"
+#include "analysis/report/json_fields.h"
+#include "base/text/figures.h"
+#include "base/text/table.h"
+#include "daemon/snapshot/backtrace.h"
+#include "daemon/snapshot/report_fields.h"
+#include "daemon/snapshot/snapshot_json.h"
 
 static json_object *refuse(const char *name, const char *cause, const char *cure, GError **error)
 {

@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "collectors/clock.h"
+#include "base/clock.h"
 
 #define DEFAULT_REPORTS_KEPT 50
 #define DEFAULT_HOOK_TIMEOUT (10 * SECOND)

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "daemon/crash/crash_folder.h"
-#include "daemon/crash/stack_hash.h"
+#include "daemon/snapshot/stack_hash.h"
 
 #define REMOVED_FORMAT "removed-%s-%zu"
 /* The hash stands within this much of a report's start. */

@@ -4,10 +4,10 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "collectors/failure.h"
-#include "collectors/process/own_id.h"
-#include "collectors/ring/life.h"
+#include "base/failure.h"
+#include "collectors/agent/life.h"
 #include "collectors/wall/system_calls.h"
+#include "stacks/target/own_id.h"
 
 /* A fault this near the stack pointer means that the stack has run out. */
 #define STACK_REACH_BELOW 4096

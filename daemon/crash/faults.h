@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/abi/crash.h"
-#include "daemon/crash/snapshot.h"
+#include "daemon/snapshot/snapshot.h"
 
 /* Where a struct abi_crash lies: in the agent's memfd, or in /proc/PID/mem. */
 struct crash_source {

@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "agent/abi/crash.h"
-#include "collectors/clock.h"
-#include "daemon/report/json_fields.h"
-#include "daemon/text/figures.h"
+#include "analysis/report/json_fields.h"
+#include "base/clock.h"
+#include "base/text/figures.h"
 
 #define EXIT_STATUS_FOR_SIGNALS 128
 

@@ -6,16 +6,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "collectors/process/scope.h"
+#include "analysis/report/json_fields.h"
 #include "collectors/ptrace/stopper.h"
-#include "daemon/crash/backtrace.h"
 #include "daemon/crash/crash_folder.h"
 #include "daemon/crash/crash_pruning.h"
 #include "daemon/crash/hook.h"
-#include "daemon/crash/report_fields.h"
-#include "daemon/crash/snapshot_json.h"
 #include "daemon/crash/stages.h"
-#include "daemon/report/json_fields.h"
+#include "daemon/snapshot/backtrace.h"
+#include "daemon/snapshot/report_fields.h"
+#include "daemon/snapshot/snapshot_json.h"
+#include "stacks/target/scope.h"
 
 #define NAMING_PATIENCE_US (10 * G_USEC_PER_SEC)
 #define FLIGHT_PATIENCE_MS 5000

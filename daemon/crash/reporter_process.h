@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/crash/crash_options.h"
-#include "daemon/symbols/namer.h"
+#include "stacks/symbols/namer.h"
 
 /* The reporter's descriptor for the socket of struct taken_crash. */
 #define REPORTER_SOCKET 4

@@ -8,11 +8,11 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "collectors/clock.h"
+#include "analysis/output/destination.h"
+#include "analysis/report/json_fields.h"
+#include "base/clock.h"
 #include "daemon/crash/crash_folder.h"
-#include "daemon/crash/snapshot_json.h"
-#include "daemon/export/destination.h"
-#include "daemon/report/json_fields.h"
+#include "daemon/snapshot/snapshot_json.h"
 
 static const char *const stage_names[] = {
 	"setup",	  "suspend_handshake", "unmanaged_stacks",

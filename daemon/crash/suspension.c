@@ -6,8 +6,8 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "collectors/clock.h"
-#include "collectors/ptrace/stopped_x86_64.h"
+#include "arch/stopped_thread.h"
+#include "base/clock.h"
 #include "collectors/wall/still_thread.h"
 
 /* A thread stops only once it gets a CPU, and one that waits uninterruptibly does not. */

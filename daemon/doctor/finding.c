@@ -1,6 +1,6 @@
 /* Keeps the doctor's findings, and prints them in columns. */
+#include "base/text/printable.h"
 #include "daemon/doctor/doctor.h"
-#include "daemon/text/printable.h"
 
 struct finding {
 	enum verdict verdict;

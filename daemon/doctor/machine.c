@@ -9,7 +9,7 @@
 #include "collectors/bpf/bpf_collector.h"
 #include "collectors/kernel_settings.h"
 #include "daemon/doctor/doctor.h"
-#include "daemon/symbols/kernel_names.h"
+#include "stacks/symbols/kernel_names.h"
 
 /* The perf collector's ring for one CPU holds sixteen whole stack copies from this size on. */
 #define ROOMY_RING_KIB 1028

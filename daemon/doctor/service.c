@@ -1,9 +1,9 @@
 /* The doctor's check of the service. */
 #include <unistd.h>
 
+#include "daemon/control/client.h"
 #include "daemon/doctor/doctor.h"
-#include "daemon/service/control/client.h"
-#include "daemon/service/control/remote.h"
+#include "daemon/recording/remote_recording.h"
 
 /* Only a recording shows whether its worker gets a collector. It ends with its connection. */
 static bool can_sample(const char *path, GError **error)

@@ -1,10 +1,10 @@
 /* The doctor's checks of one process: access, the collectors, and its files' names. */
+#include "base/text/printable.h"
 #include "collectors/collector.h"
-#include "collectors/image/image_source.h"
-#include "collectors/process/scope.h"
 #include "daemon/doctor/doctor.h"
-#include "daemon/symbols/image_names.h"
-#include "daemon/text/printable.h"
+#include "stacks/symbols/image_names.h"
+#include "stacks/target/image/image_source.h"
+#include "stacks/target/scope.h"
 
 #define MOST_FILES_LISTED 8
 

@@ -2,7 +2,7 @@
  * file, so that a kill or a failure loses nothing. */
 #pragma once
 
-#include "daemon/export/encoder.h"
+#include "analysis/output/encoder.h"
 
 struct backup {
 	struct destination *destination;

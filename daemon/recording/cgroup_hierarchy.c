@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "collectors/failure.h"
-#include "collectors/process/procfs.h"
-#include "collectors/process/scope.h"
+#include "base/failure.h"
+#include "stacks/target/procfs.h"
+#include "stacks/target/scope.h"
 
 #define SYSTEMD_HIERARCHY "name=systemd"
 

@@ -5,7 +5,7 @@
 #include <fnmatch.h>
 #include <sys/stat.h>
 
-#include "collectors/clock.h"
+#include "base/clock.h"
 
 #define CONTAINER_ID_LENGTH 64
 /* Reading the tree may take this part of the time, however fast cgroups come and go. */

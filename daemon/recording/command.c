@@ -8,8 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "collectors/process/procfs.h"
 #include "daemon/runtimes/sweeper.h"
+#include "stacks/target/procfs.h"
 
 void inherited_state_take(struct inherited_state *state)
 {

@@ -1,9 +1,9 @@
 /* Turns an agent's records into the stream's events: text and stacks become numbers. */
 #include "daemon/recording/event_sink.h"
 
-#include "collectors/ring/labels.h"
-#include "collectors/ring/selection.h"
-#include "daemon/symbols/demangler.h"
+#include "collectors/agent/labels.h"
+#include "collectors/agent/selection.h"
+#include "stacks/symbols/demangler.h"
 
 /* What the demangler makes of the symbol for a C++ type's name. */
 #define TYPE_NAME_WORDS "typeinfo name for "

@@ -1,8 +1,8 @@
 /* Keeps the frames that still lack a name, by process. */
 #include "daemon/recording/jit_names.h"
 
-#include "collectors/clock.h"
-#include "collectors/runtime/code_print.h"
+#include "base/clock.h"
+#include "stacks/runtimes/jit/code_print.h"
 
 #define SHORTEST_CHECK_INTERVAL (100 * MILLISECOND)
 /* Checking the prints may take this part of the time, however many frames wait. */

@@ -1,8 +1,8 @@
 /* Names the frames of compiled code in the stream: at once, or when their runtime tells of them. */
 #pragma once
 
-#include "collectors/runtime/jit_store.h"
 #include "proto/stream_writer.h"
+#include "stacks/runtimes/jit/store.h"
 
 struct jit_names;
 

@@ -1,7 +1,7 @@
 /* Takes over whole tables of a batch, and builds the columns that lead to their rows anew. */
 #include "daemon/recording/name_events.h"
 
-#include "daemon/profile/events.h"
+#include "analysis/profile/events.h"
 #include "proto/stream_format.h"
 
 struct name_events {

@@ -3,9 +3,9 @@
 
 #include <fnmatch.h>
 
-#include "collectors/process/procfs.h"
-#include "collectors/ring/labels.h"
+#include "collectors/agent/labels.h"
 #include "daemon/recording/cgroup_names.h"
+#include "stacks/target/procfs.h"
 
 static const char *const own_keys[] = { HOST_LABEL, UNIT_LABEL, CONTAINER_LABEL, OWNER_LABEL,
 					NULL };

@@ -4,15 +4,15 @@
 
 #include <signal.h>
 
-#include "collectors/clock.h"
-#include "daemon/export/formats.h"
-#include "daemon/profile/builder.h"
+#include "analysis/export/formats.h"
+#include "analysis/profile/builder.h"
+#include "analysis/report/report.h"
+#include "base/clock.h"
+#include "base/text/figures.h"
+#include "base/text/printable.h"
 #include "daemon/recording/backup.h"
 #include "daemon/recording/output_spool.h"
 #include "daemon/recording/window.h"
-#include "daemon/report/report.h"
-#include "daemon/text/figures.h"
-#include "daemon/text/printable.h"
 #include "proto/stream_format.h"
 
 #define DEFAULT_FORMAT "profd"

@@ -1,7 +1,7 @@
 /* Compresses and writes the stream on a thread of its own, so that the drain waits for neither. */
 #pragma once
 
-#include "daemon/export/encoder.h"
+#include "analysis/output/encoder.h"
 
 typedef struct spool spool;
 

@@ -6,15 +6,15 @@
 #include <unistd.h>
 
 #include "agent/abi/coreclr.h"
+#include "base/clock.h"
 #include "collectors/bpf/bpf_collector.h"
-#include "collectors/clock.h"
-#include "collectors/runtime/dotnet_visits.h"
-#include "daemon/crash/crash_watch.h"
-#include "daemon/recording/agent_environment.h"
+#include "daemon/recording/crash_watch.h"
 #include "daemon/recording/jit_names.h"
+#include "daemon/recording/remote_recording.h"
 #include "daemon/recording/stream_sink.h"
+#include "daemon/runtimes/agent_environment.h"
 #include "daemon/runtimes/runtime_watch.h"
-#include "daemon/service/control/remote.h"
+#include "stacks/runtimes/dotnet/sessions.h"
 
 /* With one tick's delay on top, the stream is never more than a second behind. */
 #define FLUSH_INTERVAL (850 * MILLISECOND)

@@ -1,11 +1,11 @@
 /* One recording: a collector that feeds a stream from GLib's default main loop. */
 #pragma once
 
+#include "collectors/agent/agent_collector.h"
 #include "collectors/collector.h"
-#include "collectors/ring/ring_collector.h"
 #include "daemon/crash/crash_options.h"
 #include "daemon/runtimes/runtime.h"
-#include "daemon/symbols/namer.h"
+#include "stacks/symbols/namer.h"
 
 struct recording_options {
 	struct sampling_options sampling;

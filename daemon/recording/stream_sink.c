@@ -4,12 +4,12 @@
 #include <errno.h>
 #include <malloc.h>
 
-#include "collectors/image/image.h"
-#include "collectors/image/mapped_file.h"
-#include "collectors/process/process.h"
 #include "daemon/recording/event_sink.h"
 #include "daemon/recording/jit_names.h"
 #include "daemon/recording/origins.h"
+#include "stacks/target/image/image.h"
+#include "stacks/target/image/mapped_file.h"
+#include "stacks/target/process.h"
 
 /* Past this the stream is reset, which bounds the memory of its writer and of all its readers. */
 #define MOST_DEFINITION_BYTES ((size_t)8 << 20)

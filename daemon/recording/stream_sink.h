@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collectors/sample.h"
-#include "daemon/symbols/namer.h"
+#include "stacks/symbols/namer.h"
 
 struct stream_sink {
 	struct sink base;

@@ -6,10 +6,10 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include "collectors/clock.h"
-#include "daemon/export/stream_copy.h"
+#include "analysis/export/stream_copy.h"
+#include "base/clock.h"
+#include "base/text/figures.h"
 #include "daemon/recording/name_events.h"
-#include "daemon/text/figures.h"
 #include "proto/stream_format.h"
 
 struct entry {

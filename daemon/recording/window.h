@@ -1,7 +1,7 @@
 /* The last seconds of a stream, in bounded memory: the flight recorder. */
 #pragma once
 
-#include "daemon/export/formats.h"
+#include "analysis/export/formats.h"
 
 /* Past this many bytes of samples and events, the window is shorter than was asked. */
 #define WINDOW_BYTES ((size_t)64 << 20)

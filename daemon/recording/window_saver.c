@@ -3,8 +3,8 @@
 
 #include <stdatomic.h>
 
-#include "collectors/clock.h"
-#include "daemon/symbols/quiet_thread.h"
+#include "base/clock.h"
+#include "base/quiet_thread.h"
 
 #define POLL_MS 2
 #define NAMING_PATIENCE (WINDOW_SLACK - 500 * MILLISECOND)

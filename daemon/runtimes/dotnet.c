@@ -2,8 +2,8 @@
  * profd asks for neither, since writing them can deadlock .NET 10. See dotnet_visits.h. */
 #include <unistd.h>
 
-#include "collectors/runtime/dotnet_names.h"
 #include "daemon/runtimes/runtime.h"
+#include "stacks/runtimes/dotnet/names.h"
 
 /* `dotnet build` gives a program a launcher of any name, with this file beside it. */
 static bool is_launcher(const char *path)

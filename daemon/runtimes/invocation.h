@@ -2,7 +2,7 @@
  * profd gives its own settings a spelling that nobody types, so that they can be told apart. */
 #pragma once
 
-#include "collectors/process/process.h"
+#include "stacks/target/process.h"
 
 /* Shared as a GRcBox. */
 struct invocation {

@@ -1,7 +1,7 @@
 /* Java on HotSpot: the flags for names and frame pointers, and its names. */
 #include <unistd.h>
 
-#include "collectors/unwind/step_x86_64.h"
+#include "arch/step.h"
 #include "daemon/runtimes/java_attach.h"
 #include "daemon/runtimes/runtime.h"
 

@@ -8,9 +8,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "collectors/clock.h"
-#include "collectors/image/safe_open.h"
-#include "collectors/process/root_folder.h"
+#include "base/clock.h"
+#include "stacks/target/image/safe_open.h"
+#include "stacks/target/root_folder.h"
 
 #define CHECK_INTERVAL_MS 20
 /* The JVM's compilers wait while it writes, so it rests this many times as long. */

@@ -1,5 +1,5 @@
 /* Mono: has it load profd's module, with the options that the recording needs. */
-#include "daemon/recording/agent_environment.h"
+#include "daemon/runtimes/agent_environment.h"
 #include "daemon/runtimes/runtime.h"
 
 #define VARIABLE "MONO_ENV_OPTIONS"

@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "collectors/image/safe_open.h"
+#include "stacks/target/image/safe_open.h"
 
 /* As much of a script as the kernel reads for its first line. */
 #define LONGEST_SHEBANG 256

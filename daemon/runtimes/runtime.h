@@ -1,9 +1,9 @@
 /* The managed runtimes that profd knows. Adding one is a file and a row in runtime.c. */
 #pragma once
 
-#include "collectors/ring/listener.h"
-#include "collectors/runtime/jit_process.h"
+#include "collectors/agent/listener.h"
 #include "daemon/runtimes/invocation.h"
+#include "stacks/runtimes/jit/process.h"
 
 /* A command that `profd record` is about to start. */
 struct launch {

@@ -5,9 +5,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "collectors/image/safe_open.h"
-#include "collectors/process/root_folder.h"
-#include "collectors/runtime/jit_store.h"
+#include "stacks/runtimes/jit/store.h"
+#include "stacks/target/image/safe_open.h"
+#include "stacks/target/root_folder.h"
 
 struct runtime_watch {
 	struct capture *capture;

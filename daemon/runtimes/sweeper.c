@@ -9,8 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "collectors/clock.h"
-#include "collectors/runtime/detached.h"
+#include "base/clock.h"
+#include "base/detached_process.h"
 
 #define CHECK_INTERVAL_MS 1000
 /* After a process's exit, the recording still has to read its map. */

@@ -9,9 +9,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "collectors/process/procfs.h"
-#include "collectors/process/scope.h"
-#include "daemon/service/control/wire.h"
+#include "daemon/control/wire.h"
+#include "stacks/target/procfs.h"
+#include "stacks/target/scope.h"
 
 #define SERVICE_USER "profd-worker"
 /* Reserved, and so no one's. `nobody` will not do: other programs run as that. */

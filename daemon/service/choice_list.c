@@ -3,9 +3,9 @@
 
 #include <stdbool.h>
 
-#include "collectors/process/scope.h"
+#include "base/text/values.h"
 #include "daemon/recording/cgroup_names.h"
-#include "daemon/text/values.h"
+#include "stacks/target/scope.h"
 
 #define SEPARATORS " \t,;"
 

@@ -3,11 +3,11 @@
 
 #include <inttypes.h>
 
-#include "collectors/clock.h"
+#include "base/clock.h"
+#include "base/text/values.h"
 #include "collectors/options.h"
 #include "daemon/service/choice_list.h"
 #include "daemon/service/http/address.h"
-#include "daemon/text/values.h"
 
 #define KIB UINT64_C(1024)
 #define MIB (KIB << 10)

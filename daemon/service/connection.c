@@ -5,9 +5,9 @@
 #include <glib-unix.h>
 #include <unistd.h>
 
-#include "collectors/clock.h"
-#include "collectors/descriptor_passing.h"
-#include "daemon/service/control/request.h"
+#include "base/clock.h"
+#include "base/descriptor_passing.h"
+#include "daemon/service/control_request.h"
 
 #define TIME_TO_ASK (10 * SECOND)
 #define TIME_TO_TAKE (60 * SECOND)

@@ -1,8 +1,8 @@
 /* One client of the control socket, served from GLib's main loop without ever waiting for it. */
 #pragma once
 
+#include "daemon/control/wire.h"
 #include "daemon/service/access.h"
-#include "daemon/service/control/wire.h"
 
 struct connection;
 

@@ -1,7 +1,7 @@
 /* Restarts the continuous recording after a crash, and relieves its worker before it grows old. */
 #include "daemon/service/service_state.h"
 
-#include "collectors/clock.h"
+#include "base/clock.h"
 
 #define SHORTEST_PAUSE_MS 100
 #define LONGEST_PAUSE_MS 60000

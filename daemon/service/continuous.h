@@ -1,7 +1,7 @@
 /* Keeps the recording that feeds the history running, whatever becomes of its workers. */
 #pragma once
 
-#include "daemon/service/history/shelf.h"
+#include "daemon/service/history/segment_folder.h"
 #include "daemon/service/worker_process.h"
 
 struct service;

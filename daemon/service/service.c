@@ -8,10 +8,10 @@
 #include <sys/signalfd.h>
 #include <systemd/sd-daemon.h>
 
-#include "collectors/clock.h"
-#include "collectors/image/safe_open.h"
-#include "collectors/process/scope.h"
-#include "daemon/service/control/socket.h"
+#include "base/clock.h"
+#include "daemon/service/control_socket.h"
+#include "stacks/target/image/safe_open.h"
+#include "stacks/target/scope.h"
 
 #define TICK_MS 1000
 #define TIME_TO_STOP (5 * SECOND)

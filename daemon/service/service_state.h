@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/service/continuous.h"
-#include "daemon/service/http/listener.h"
+#include "daemon/service/http_listener.h"
 #include "daemon/service/service.h"
 #include "daemon/service/session.h"
 #include "daemon/service/state_folder.h"

@@ -4,11 +4,11 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "collectors/clock.h"
+#include "base/clock.h"
 #include "collectors/perf/perf_collector.h"
-#include "collectors/process/scope.h"
 #include "daemon/service/service_state.h"
 #include "daemon/service/subscriber.h"
+#include "stacks/target/scope.h"
 
 #define STARTERS_ALLOWANCE ((size_t)6 << 20)
 #define SUBSCRIBERS_ALLOWANCE ((size_t)1 << 20)

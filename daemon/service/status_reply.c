@@ -4,8 +4,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "collectors/clock.h"
-#include "collectors/process/procfs.h"
+#include "base/clock.h"
+#include "stacks/target/procfs.h"
 
 static uint64_t nanoseconds(struct timeval time)
 {

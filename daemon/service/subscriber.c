@@ -1,7 +1,7 @@
 /* Decides for each packet by the client's backlog. It never looks inside a worker's packet. */
 #include "daemon/service/subscriber.h"
 
-#include "collectors/clock.h"
+#include "base/clock.h"
 #include "proto/stream_format.h"
 
 /* How many allowances the packets that cannot be dropped singly may fill. */

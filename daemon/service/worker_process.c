@@ -9,11 +9,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "collectors/clock.h"
-#include "collectors/process/procfs.h"
-#include "daemon/crash/signal_names.h"
-#include "daemon/service/control/wire.h"
+#include "base/clock.h"
+#include "daemon/control/wire.h"
+#include "daemon/snapshot/signal_names.h"
 #include "proto/stream_format.h"
+#include "stacks/target/procfs.h"
 
 #define LARGEST_REPORT (STREAM_MAX_PACKET_SIZE + 16)
 #define READS_AT_ONCE 64

@@ -1,10 +1,10 @@
 /* A worker as the supervisor sees it: started, given orders, heard, and buried. */
 #pragma once
 
-#include "collectors/image/suspects.h"
+#include "daemon/job.pb-c.h"
 #include "daemon/service/access.h"
 #include "daemon/service/worker/channel.h"
-#include "daemon/service/worker/job.pb-c.h"
+#include "stacks/target/image/crash_denylist.h"
 
 struct worker;
 

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "collectors/image/archive.h"
+#include "stacks/target/image/archive.h"
 #include "tests/fuzz/fuzzer.h"
 
 #define PAGE 4096

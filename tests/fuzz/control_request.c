@@ -1,7 +1,7 @@
 /* Feeds the service's request parser, as a connection does: the length first, then the rest. */
 #include <stdlib.h>
 
-#include "daemon/service/control/request.h"
+#include "daemon/service/control_request.h"
 #include "tests/fuzz/fuzzer.h"
 
 /* What is accepted must survive the copy that a worker gets. */

@@ -1,9 +1,9 @@
 /* Prints a crash report. json-c parses it, but profd must bear any value in any field. */
 #include <fcntl.h>
 
-#include "daemon/crash/backtrace.h"
 #include "daemon/crash/crash_groups.h"
-#include "daemon/crash/report_fields.h"
+#include "daemon/snapshot/backtrace.h"
+#include "daemon/snapshot/report_fields.h"
 #include "tests/fuzz/fuzzer.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

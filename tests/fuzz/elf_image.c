@@ -2,12 +2,12 @@
 #include <sanitizer/lsan_interface.h>
 #include <stdlib.h>
 
-#include "collectors/image/go_table.h"
-#include "collectors/image/image_source.h"
-#include "collectors/image/safe_open.h"
-#include "collectors/unwind/cfi.h"
-#include "collectors/unwind/rule_table.h"
-#include "daemon/symbols/image_names.h"
+#include "stacks/symbols/image_names.h"
+#include "stacks/target/image/go_table.h"
+#include "stacks/target/image/image_source.h"
+#include "stacks/target/image/safe_open.h"
+#include "stacks/unwind/cfi.h"
+#include "stacks/unwind/rule_table.h"
 #include "tests/fuzz/fuzzer.h"
 
 /* The seeds' code fits in this, but for Go's; there it covers what a section's start describes. */

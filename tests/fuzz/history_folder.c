@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/service/history/shelf.h"
+#include "daemon/service/history/segment_folder.h"
 #include "tests/fuzz/fuzzer.h"
 
 #define MOST_FILES 16

@@ -2,8 +2,8 @@
 #include <glib.h>
 #include <stdlib.h>
 
-#include "collectors/unwind/prologue.h"
-#include "collectors/unwind/root.h"
+#include "stacks/unwind/prologue.h"
+#include "stacks/unwind/root.h"
 #include "tests/fuzz/fuzzer.h"
 
 static const uint8_t *input_bytes(void *data, uint64_t address, size_t *available)

@@ -1,5 +1,5 @@
 /* Looks for units in any bytes, as if they were the index of a .dwp file. */
-#include "daemon/symbols/dwarf_package.h"
+#include "stacks/symbols/dwarf_package.h"
 #include "tests/fuzz/fuzzer.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -3,9 +3,9 @@
 #include <sys/mman.h>
 
 #include "agent/abi/schema.h"
-#include "collectors/clock.h"
-#include "collectors/ring/labels.h"
-#include "collectors/ring/listener.h"
+#include "base/clock.h"
+#include "collectors/agent/labels.h"
+#include "collectors/agent/listener.h"
 #include "tests/fuzz/fuzzer.h"
 
 #define UNITS 4

@@ -2,9 +2,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "daemon/export/formats.h"
-#include "daemon/export/stream_copy.h"
-#include "daemon/report/report.h"
+#include "analysis/export/formats.h"
+#include "analysis/export/stream_copy.h"
+#include "analysis/report/report.h"
 #include "tests/fuzz/fuzzer.h"
 #include "tests/fuzz/message_mutator.h"
 

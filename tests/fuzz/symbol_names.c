@@ -1,7 +1,7 @@
 /* Demangles any text as each language's symbol. */
 #include <sanitizer/lsan_interface.h>
 
-#include "daemon/symbols/demangler.h"
+#include "stacks/symbols/demangler.h"
 #include "tests/fuzz/fuzzer.h"
 
 /* What D's demangler holds when it is stopped cannot be freed. */

@@ -26,7 +26,7 @@ def decoded(path: Path) -> str:
 
 
 def parse_pprof(data: bytes) -> Any:
-    classes = message_classes("daemon/export/pprof.proto")
+    classes = message_classes("analysis/export/pprof.proto")
     return classes["pprof.Profile"].FromString(gzip.decompress(data))
 
 

@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "collectors/image/image_store.h"
+#include "stacks/target/image/image_store.h"
 #include "tests/unit/suite.h"
 
 static const struct file_holder gone = { .tid = -1, .root = -1 };

@@ -6,7 +6,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
-#include "daemon/service/history/shelf.h"
+#include "daemon/service/history/segment_folder.h"
 
 #define MOST_UNWRITTEN_BYTES (4u << 20)
 /* A segment takes about this part of the history at most, and that much is kept free for it. */

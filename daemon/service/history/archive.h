@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "daemon/service/worker/job.pb-c.h"
+#include "daemon/job.pb-c.h"
 #include "proto/stream_format.h"
 
 struct archive;

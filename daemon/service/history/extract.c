@@ -5,13 +5,13 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 
-#include "collectors/clock.h"
-#include "daemon/profile/excerpt.h"
-#include "daemon/profile/note_choice.h"
+#include "analysis/profile/excerpt.h"
+#include "analysis/profile/note_choice.h"
+#include "base/clock.h"
+#include "base/text/figures.h"
 #include "daemon/recording/cgroup_names.h"
 #include "daemon/recording/origins.h"
-#include "daemon/service/history/shelf.h"
-#include "daemon/text/figures.h"
+#include "daemon/service/history/segment_folder.h"
 #include "proto/sample_batch.h"
 #include "proto/stream_format.h"
 #include "proto/stream_reader.h"

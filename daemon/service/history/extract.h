@@ -1,7 +1,7 @@
 /* Cuts one recording out of the history, reading only the segments that reach into its time. */
 #pragma once
 
-#include "daemon/service/control/wire.h"
+#include "daemon/control/wire.h"
 #include "daemon/service/history/host_clock.h"
 #include "proto/stream_writer.h"
 

@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-#include "collectors/clock.h"
-#include "collectors/process/procfs.h"
+#include "base/clock.h"
+#include "stacks/target/procfs.h"
 
 #define LONGEST_READING (100 * MICROSECOND)
 #define MOST_READINGS 100

@@ -2,7 +2,7 @@
  * clock, and an earlier one on the last setting that its own clock had. */
 #include "daemon/service/history/segment_times.h"
 
-#include "collectors/clock.h"
+#include "base/clock.h"
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 

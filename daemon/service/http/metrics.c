@@ -1,7 +1,7 @@
 /* One table of names, which dashboards depend on. */
 #include "daemon/service/http/metrics.h"
 
-#include "collectors/clock.h"
+#include "base/clock.h"
 
 GString *metrics_format(const Profd__V1__Reply *reply)
 {

@@ -1,7 +1,7 @@
 /* The service's status in Prometheus's text format. */
 #pragma once
 
-#include "daemon/service/control/wire.h"
+#include "daemon/control/wire.h"
 
 /* @reply is that to a GetStatus. */
 GString *metrics_format(const Profd__V1__Reply *reply);

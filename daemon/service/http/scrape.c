@@ -7,14 +7,14 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "collectors/clock.h"
-#include "collectors/descriptor_passing.h"
-#include "daemon/export/formats.h"
-#include "daemon/export/pprof.h"
-#include "daemon/profile/builder.h"
+#include "analysis/export/formats.h"
+#include "analysis/export/pprof.h"
+#include "analysis/profile/builder.h"
+#include "base/clock.h"
+#include "base/descriptor_passing.h"
+#include "daemon/control/client.h"
 #include "daemon/recording/cgroup_hierarchy.h"
-#include "daemon/service/control/client.h"
-#include "daemon/service/control/request.h"
+#include "daemon/service/control_request.h"
 #include "daemon/service/worker/channel.h"
 
 /* What Pyroscope takes unless it is told otherwise. The size is before compression, and the labels

@@ -1,7 +1,7 @@
 /* What the HTTP worker asks of the supervisor. Each call blocks its own thread alone. */
 #pragma once
 
-#include "daemon/service/control/wire.h"
+#include "daemon/control/wire.h"
 
 struct scrape {
 	uint64_t duration;

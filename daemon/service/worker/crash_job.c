@@ -12,14 +12,14 @@
 #include <unistd.h>
 
 #include "agent/abi/layout.h"
-#include "collectors/process/memory.h"
+#include "base/text/messages.h"
 #include "daemon/crash/crash_folder.h"
 #include "daemon/crash/crash_pruning.h"
 #include "daemon/crash/reporter.h"
+#include "daemon/service/worker/broker_process.h"
 #include "daemon/service/worker/crash_target.h"
-#include "daemon/service/worker/keeper_process.h"
 #include "daemon/service/worker/worker.h"
-#include "daemon/text/messages.h"
+#include "stacks/target/memory.h"
 
 /* Leaves this process the time to finish before the agent stops waiting. */
 #define LONGEST_REPORT ((ABI_CRASH_WAIT_SECONDS - 2) * SECOND)

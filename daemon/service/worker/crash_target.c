@@ -10,11 +10,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "collectors/image/safe_open.h"
-#include "collectors/process/procfs.h"
-#include "collectors/ring/finder.h"
+#include "collectors/agent/finder.h"
 #include "daemon/service/access.h"
-#include "daemon/service/worker/keeper_process.h"
+#include "daemon/service/worker/broker_process.h"
+#include "stacks/target/image/safe_open.h"
+#include "stacks/target/procfs.h"
 
 static int open_of_task(pid_t tid, const char *name)
 {

@@ -1,7 +1,7 @@
 /* A crashed process as root sees it: whose it is, and what its reporter may be given of it. */
 #pragma once
 
-#include "collectors/process/keeper.h"
+#include "stacks/target/broker.h"
 
 #include <sys/types.h>
 

@@ -1,11 +1,11 @@
 /* A dump in a worker: wall-clock sampling until each thread has shown its stack. It stops no thread
  * and needs no right to trace, which a worker lacks. */
-#include "collectors/clock.h"
-#include "collectors/process/scope.h"
-#include "daemon/crash/snapshot_json.h"
-#include "daemon/crash/thread_wait.h"
-#include "daemon/service/control/wire.h"
+#include "base/clock.h"
+#include "daemon/control/wire.h"
 #include "daemon/service/worker/worker.h"
+#include "daemon/snapshot/snapshot_json.h"
+#include "daemon/snapshot/thread_wait.h"
+#include "stacks/target/scope.h"
 
 #define DUMP_FREQUENCY 499
 #define DUMP_PATIENCE (2 * SECOND)

@@ -3,12 +3,12 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "collectors/clock.h"
+#include "base/clock.h"
+#include "base/text/duration.h"
+#include "base/text/values.h"
 #include "daemon/service/http/metrics.h"
 #include "daemon/service/http/scrape.h"
 #include "daemon/service/worker/worker.h"
-#include "daemon/text/duration.h"
-#include "daemon/text/values.h"
 
 #define MOST_CONNECTIONS 256u
 #define IDLE_SECONDS 10u

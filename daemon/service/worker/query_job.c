@@ -4,10 +4,10 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "collectors/clock.h"
+#include "base/clock.h"
 #include "collectors/origin.h"
 #include "daemon/service/history/extract.h"
-#include "daemon/service/history/shelf.h"
+#include "daemon/service/history/segment_folder.h"
 #include "daemon/service/worker/worker.h"
 #include "proto/stream_format.h"
 

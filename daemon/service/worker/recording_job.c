@@ -2,20 +2,20 @@
 #include <errno.h>
 #include <glib-unix.h>
 
-#include "collectors/clock.h"
-#include "collectors/image/suspects.h"
-#include "collectors/process/keeper.h"
-#include "collectors/process/scope.h"
-#include "collectors/ring/door.h"
+#include "base/clock.h"
+#include "collectors/agent/announce_socket.h"
+#include "daemon/control/wire.h"
 #include "daemon/recording/cgroup_hierarchy.h"
 #include "daemon/recording/cgroup_names.h"
 #include "daemon/recording/origins.h"
 #include "daemon/recording/recording.h"
 #include "daemon/recording/window.h"
-#include "daemon/service/control/wire.h"
 #include "daemon/service/history/archive.h"
 #include "daemon/service/worker/worker.h"
-#include "daemon/symbols/kernel_printer.h"
+#include "stacks/symbols/kernel_printer.h"
+#include "stacks/target/broker.h"
+#include "stacks/target/image/crash_denylist.h"
+#include "stacks/target/scope.h"
 
 #define NAMING_PATIENCE_US (45 * G_USEC_PER_SEC)
 #define CONTINUOUS_NAMING_PATIENCE_US (2 * G_USEC_PER_SEC)

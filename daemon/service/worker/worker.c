@@ -13,11 +13,11 @@
 #include <unistd.h>
 
 #include "collectors/bpf/bpf_collector.h"
-#include "collectors/image/copy_budget.h"
-#include "collectors/image/file_view.h"
-#include "daemon/service/control/wire.h"
-#include "daemon/service/worker/keeper_process.h"
-#include "daemon/symbols/kernel_printer.h"
+#include "daemon/control/wire.h"
+#include "daemon/service/worker/broker_process.h"
+#include "stacks/symbols/kernel_printer.h"
+#include "stacks/target/image/copy_budget.h"
+#include "stacks/target/image/file_view.h"
 
 /* When memory runs out, the kernel is to end a worker and not the supervisor. */
 #define WORKERS_OOM_SCORE "500"

@@ -6,9 +6,9 @@
 #include <stdbool.h>
 
 #include "collectors/collector.h"
+#include "daemon/job.pb-c.h"
 #include "daemon/service/worker/channel.h"
-#include "daemon/service/worker/job.pb-c.h"
-#include "daemon/symbols/namer.h"
+#include "stacks/symbols/namer.h"
 
 /* Does the job at JOB_FD. FALSE only where there is none; the supervisor hears of all else. */
 gboolean worker_run(GError **error);

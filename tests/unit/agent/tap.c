@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "collectors/ring/finder.h"
+#include "collectors/agent/finder.h"
 
 #define DIGITS 16
 

@@ -3,8 +3,8 @@
 
 #include <profd/agent.h>
 
-#include "collectors/clock.h"
-#include "collectors/ring/listener.h"
+#include "base/clock.h"
+#include "collectors/agent/listener.h"
 #include "tests/unit/suite.h"
 
 #define WRITER_LIMIT 16

@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "collectors/ring/door.h"
+#include "collectors/agent/announce_socket.h"
 #include "tests/unit/agent/tap.h"
 
 static struct tap *attach(const char *events, pid_t pid)

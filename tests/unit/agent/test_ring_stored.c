@@ -4,7 +4,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
-#include "collectors/ring/replay.h"
+#include "collectors/agent/replay.h"
 #include "tests/unit/agent/tap.h"
 
 #define STORED "tests/fixtures/agent-memory.zst"

@@ -1,5 +1,5 @@
 /* The list behind --events, as people type it. */
-#include "collectors/ring/selection.h"
+#include "collectors/agent/selection.h"
 #include "tests/unit/suite.h"
 
 static const struct {

@@ -6,11 +6,11 @@ unit_tests += files(
   'test_descriptor_passing.c',
   'test_instructions.c',
   'test_kernel_version.c',
-  'test_ledger.c',
   'test_placement.c',
   'test_polling.c',
   'test_procfs.c',
   'test_stolen_time.c',
   'test_stopper.c',
+  'test_time_accounting.c',
   'test_timeline.c',
 )

@@ -1,5 +1,5 @@
 /* Random mappings and unmappings, against a model that keeps one entry for each page. */
-#include "collectors/process/address_space.h"
+#include "stacks/target/address_space.h"
 #include "tests/unit/suite.h"
 
 #define PAGE UINT64_C(4096)

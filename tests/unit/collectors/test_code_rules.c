@@ -1,5 +1,5 @@
 /* Rules that are derived from instructions, against the CFI that the compiler wrote for them. */
-#include "collectors/unwind/rule_table.h"
+#include "stacks/unwind/rule_table.h"
 #include "tests/unit/collectors/disassembly.h"
 
 #define EVERY_NTH 23

@@ -5,8 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "collectors/clock.h"
-#include "collectors/process/cpu_usage.h"
+#include "base/clock.h"
+#include "collectors/cpu_usage.h"
 #include "tests/unit/suite.h"
 
 #define WORK (100 * MILLISECOND)

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "collectors/descriptor_passing.h"
+#include "base/descriptor_passing.h"
 #include "tests/unit/suite.h"
 
 static bool misses_next_message;

@@ -1,5 +1,5 @@
 /* The x86-64 decoder against objdump, and against bytes that are no code. */
-#include "collectors/unwind/instruction_x86_64.h"
+#include "arch/instruction.h"
 #include "tests/unit/collectors/disassembly.h"
 
 /* Between them they hold x87, SSE, AVX2 and AVX-512. */

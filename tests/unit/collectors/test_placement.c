@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "collectors/image/image_source.h"
-#include "collectors/process/placement.h"
+#include "stacks/target/image/image_source.h"
+#include "stacks/target/placement.h"
 #include "tests/unit/suite.h"
 
 #define PAGE UINT64_C(4096)

@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "collectors/clock.h"
+#include "base/clock.h"
 #include "collectors/ptrace/discovery.h"
 #include "collectors/wall/still_thread.h"
 #include "tests/unit/suite.h"

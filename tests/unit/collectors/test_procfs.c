@@ -5,8 +5,8 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "collectors/clock.h"
-#include "collectors/process/procfs.h"
+#include "base/clock.h"
+#include "stacks/target/procfs.h"
 #include "tests/unit/suite.h"
 
 static const char *const names[] = {

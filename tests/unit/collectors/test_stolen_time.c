@@ -1,8 +1,8 @@
 /* The note on stolen time. This file stands in for cpu_usage.c, since no test can make a hypervisor
  * take a CPU away. */
-#include "collectors/clock.h"
+#include "base/clock.h"
 #include "collectors/cpu_total.h"
-#include "collectors/process/cpu_usage.h"
+#include "collectors/cpu_usage.h"
 #include "tests/unit/suite.h"
 
 static struct cpu_usage {

@@ -1,5 +1,5 @@
 /* The merge of many sources, with records that are plain numbers. */
-#include "collectors/clock.h"
+#include "base/clock.h"
 #include "collectors/timeline/ring_bytes.h"
 #include "collectors/timeline/timeline.h"
 #include "tests/unit/suite.h"

@@ -1,7 +1,7 @@
 /* The short names of .NET's code. */
 #include <glib.h>
 
-#include "collectors/runtime/dotnet_names.h"
+#include "stacks/runtimes/dotnet/names.h"
 #include "tests/unit/suite.h"
 
 static const struct {

@@ -4,7 +4,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "collectors/runtime/dotnet_socket.h"
+#include "stacks/runtimes/dotnet/socket.h"
 #include "tests/unit/suite.h"
 
 #define HEADER(kind) "DOTNET_IPC_V1\0\x18\0\xff" kind "\0\0"

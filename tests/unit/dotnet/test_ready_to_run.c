@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "collectors/runtime/ready_to_run.h"
+#include "stacks/runtimes/dotnet/ready_to_run.h"
 #include "tests/unit/suite.h"
 
 #define CODE_OFFSET 0x200

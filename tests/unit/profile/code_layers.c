@@ -1,5 +1,5 @@
 /* Whose code a function is, by its name, source and module. */
-#include "daemon/profile/libraries.h"
+#include "analysis/profile/libraries.h"
 #include "tests/unit/suite.h"
 
 #define RUST_LIBRARY "/rustc/59807616e/library/"

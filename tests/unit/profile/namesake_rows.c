@@ -1,6 +1,6 @@
 /* What a profile calls functions of one name, as builds and older recordings join it. */
-#include "daemon/profile/distinct_names.h"
-#include "daemon/profile/profile.h"
+#include "analysis/profile/distinct_names.h"
+#include "analysis/profile/profile.h"
 #include "proto/stream_format.h"
 #include "tests/unit/suite.h"
 

@@ -1,10 +1,10 @@
 /* Seeded random recordings through the writer, the reader and the model, whole and damaged. */
 #include <stdlib.h>
 
-#include "daemon/export/formats.h"
-#include "daemon/export/stream_copy.h"
-#include "daemon/profile/ranking.h"
-#include "daemon/report/report.h"
+#include "analysis/export/formats.h"
+#include "analysis/export/stream_copy.h"
+#include "analysis/profile/ranking.h"
+#include "analysis/report/report.h"
 #include "tests/unit/proto/scratch.h"
 #include "tests/unit/suite.h"
 

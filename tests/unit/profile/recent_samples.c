@@ -1,6 +1,6 @@
 /* What `top` keeps of a live stream. */
-#include "daemon/profile/ranking.h"
-#include "daemon/top/recent.h"
+#include "analysis/profile/ranking.h"
+#include "analysis/top/recent.h"
 #include "proto/stream_writer.h"
 #include "tests/unit/suite.h"
 

@@ -1,10 +1,10 @@
 /* Durations and options as people type them; figures and names as people see them. */
 #include <stdbool.h>
 
+#include "base/text/duration.h"
+#include "base/text/figures.h"
+#include "base/text/printable.h"
 #include "daemon/cli/options.h"
-#include "daemon/text/duration.h"
-#include "daemon/text/figures.h"
-#include "daemon/text/printable.h"
 #include "tests/unit/suite.h"
 
 static const struct {

@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "collectors/clock.h"
-#include "collectors/image/safe_open.h"
-#include "collectors/runtime/code_file.h"
+#include "base/clock.h"
+#include "stacks/runtimes/jit/code_file.h"
+#include "stacks/target/image/safe_open.h"
 #include "tests/unit/suite.h"
 
 static struct code_map *map;

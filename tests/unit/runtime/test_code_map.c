@@ -1,5 +1,5 @@
 /* Which code an address holds, at which time. */
-#include "collectors/runtime/code_map.h"
+#include "stacks/runtimes/jit/code_map.h"
 #include "tests/unit/suite.h"
 
 static void add(struct code_map *map, uint64_t start, uint64_t size, uint64_t time,

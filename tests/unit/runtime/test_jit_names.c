@@ -2,12 +2,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "analysis/profile/segment.h"
+#include "base/clock.h"
 #include "collectors/capture.h"
-#include "collectors/clock.h"
-#include "collectors/runtime/jit_store.h"
-#include "daemon/profile/segment.h"
 #include "daemon/recording/jit_names.h"
 #include "daemon/recording/stream_sink.h"
+#include "stacks/runtimes/jit/store.h"
 #include "tests/unit/suite.h"
 
 #define LASTING 0x10000

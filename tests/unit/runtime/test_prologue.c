@@ -1,8 +1,8 @@
 /* Rules from instructions, for the frames that JIT compilers build. */
 #include <glib.h>
 
-#include "collectors/unwind/prologue.h"
-#include "collectors/unwind/step_x86_64.h"
+#include "arch/step.h"
+#include "stacks/unwind/prologue.h"
 #include "tests/unit/suite.h"
 
 /* An instruction, and what holds before it: "BASE+CFA" and the frame pointer's slot. */

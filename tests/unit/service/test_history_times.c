@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "collectors/clock.h"
-#include "daemon/service/history/shelf.h"
+#include "base/clock.h"
+#include "daemon/service/history/segment_folder.h"
 #include "tests/unit/suite.h"
 
 #define MINUTE ((int64_t)(60 * SECOND))

@@ -1,9 +1,9 @@
 /* Lists the functions that profd finds in a file, under the names that a profile would show. */
 #pragma once
 
-#include "collectors/image/safe_open.h"
-#include "daemon/profile/distinct_names.h"
-#include "daemon/symbols/image_names.h"
+#include "analysis/profile/distinct_names.h"
+#include "stacks/symbols/image_names.h"
+#include "stacks/target/image/safe_open.h"
 #include "tests/unit/symbols/scratch.h"
 
 static inline int compare_texts(const void *left, const void *right)

@@ -1,5 +1,5 @@
 /* Readable names, and names that are built to exhaust a demangler. */
-#include "daemon/symbols/demangler.h"
+#include "stacks/symbols/demangler.h"
 #include "tests/unit/symbols/scratch.h"
 
 static const char *const examples[][2] = {

@@ -1,8 +1,8 @@
 /* Names in files that the tests compile, against llvm-symbolizer, nm and objdump. */
 #include <inttypes.h>
 
-#include "collectors/image/image_source.h"
-#include "daemon/symbols/image_names.h"
+#include "stacks/symbols/image_names.h"
+#include "stacks/target/image/image_source.h"
 #include "tests/unit/image_at.h"
 #include "tests/unit/symbols/scratch.h"
 

@@ -2,9 +2,9 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
-#include "collectors/clock.h"
-#include "collectors/image/image_source.h"
-#include "collectors/unwind/cfi.h"
+#include "base/clock.h"
+#include "stacks/target/image/image_source.h"
+#include "stacks/unwind/cfi.h"
 #include "tests/unit/image_at.h"
 #include "tests/unit/symbols/scratch.h"
 

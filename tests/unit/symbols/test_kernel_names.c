@@ -1,6 +1,6 @@
 /* Reading a list in the form of /proc/kallsyms, and a folder in that of /sys/module. */
-#include "daemon/symbols/kernel_modules.h"
-#include "daemon/symbols/kernel_names.h"
+#include "stacks/symbols/kernel_modules.h"
+#include "stacks/symbols/kernel_names.h"
 #include "tests/unit/symbols/scratch.h"
 
 START_TEST(names_the_kernel_and_its_modules)

@@ -1,0 +1,275 @@
+/* Follows a stream's packets: keeps the segment, and tallies samples until it ends. */
+#include "analysis/profile/builder.h"
+
+#include "analysis/profile/events.h"
+#include "analysis/profile/held_packets.h"
+#include "analysis/profile/open_marks.h"
+#include "proto/sample_batch.h"
+
+#define DEFAULT_PERIOD 1000000
+
+struct builder {
+	/* Its window is that of the recording that is being read. */
+	struct event_scene scene;
+	size_t register_count;
+	/* The time up to which the profile's duration counts this recording. */
+	uint64_t counted_until;
+
+	struct tallies samples;
+	struct event_follower *events;
+	struct sample_totals totals;
+};
+
+static struct segment *new_segment(enum profile_detail detail)
+{
+	struct segment *segment = segment_new();
+	segment->keeps_commands = detail != PROFILE_BRIEF;
+	return segment;
+}
+
+struct builder *builder_new(struct profile *profile, const struct filter *filter,
+			    enum profile_detail detail)
+{
+	struct builder *builder = g_new(struct builder, 1);
+	*builder = (struct builder){
+		.scene = { .profile = profile,
+			   .filter = filter,
+			   .detail = detail,
+			   .segment = new_segment(detail),
+			   .open_marks = open_marks_new() },
+	};
+	profile_set_metric(profile, filter->metric);
+	tallies_init(&builder->samples, profile);
+	builder->events = event_follower_new(&builder->scene);
+	return builder;
+}
+
+void builder_free(struct builder *builder)
+{
+	event_follower_free(builder->events);
+	open_marks_free(builder->scene.open_marks);
+	tallies_clear(&builder->samples);
+	segment_free(builder->scene.segment);
+	g_free(builder);
+}
+
+static void settle_segment(struct builder *builder)
+{
+	const struct event_scene *scene = &builder->scene;
+	tallies_settle(&builder->samples, scene->segment, scene->filter, scene->detail, NULL);
+	event_follower_settle(builder->events);
+}
+
+void builder_settle(struct builder *builder)
+{
+	settle_segment(builder);
+	open_marks_finish(&builder->scene, builder->counted_until);
+	for (size_t i = 0; i < METRIC_COUNT; i++)
+		namesakes_settle(profile_part(builder->scene.profile, i));
+	namesakes_settle(builder->scene.profile);
+}
+
+static void start_segment(struct builder *builder)
+{
+	settle_segment(builder);
+	segment_free(builder->scene.segment);
+	builder->scene.segment = new_segment(builder->scene.detail);
+	event_follower_restart(builder->events);
+}
+
+static void keep_settings(struct profile *profile, const Profd__V1__Header *header,
+			  const Profd__V1__Settings *settings)
+{
+	profile->settings = (struct profile_settings){
+		.collector = profile_intern_string(profile, settings->collector),
+		.target = profile_intern_string(profile, settings->target),
+		.host = profile_intern_string(profile, header->host),
+		.architecture = profile_intern_string(profile, header->architecture),
+		.kernel_release = profile_intern_string(profile, header->kernel_release),
+		.profd_version = profile_intern_string(profile, header->profd_version),
+		.mode = settings->mode,
+		.frequency = settings->frequency,
+		.period = profile->metric->events
+				  ? 1
+				  : MIN(settings->period ?: DEFAULT_PERIOD, PROFILE_MAX_SUM),
+		.start_unix_time = header->start_unix_time,
+	};
+}
+
+static void start_chronicles(struct builder *builder, const Profd__V1__Header *header)
+{
+	struct profile *profile = builder->scene.profile;
+	for (size_t i = 0; i < METRIC_COUNT; i++)
+		chronicle_begin(&profile_part(profile, i)->chronicle, header,
+				profile->settings.start_unix_time);
+	int64_t start = chronicle_time(&profile->chronicle, builder->counted_until);
+	g_array_append_val(profile->chronicle.stretches, ((struct stretch){ start, start }));
+}
+
+static void start_recording(struct builder *builder, const Profd__V1__Header *header)
+{
+	static const Profd__V1__Settings no_settings = PROFD__V1__SETTINGS__INIT;
+	const Profd__V1__Settings *settings = header->settings ?: &no_settings;
+	struct profile *profile = builder->scene.profile;
+	open_marks_finish(&builder->scene, builder->counted_until);
+	start_segment(builder);
+	if (profile->recording_count++ == 0)
+		keep_settings(profile, header, settings);
+	else if ((uint32_t)settings->mode != profile->settings.mode)
+		profile_add_note(profile, "these recordings were made in different modes, so their "
+					  "times do not measure the same thing");
+	for (size_t i = 0; i < settings->n_event_groups; i++)
+		if (g_strcmp0(settings->event_groups[i], profile->metric->events) == 0) {
+			profile->asking_count++;
+			break;
+		}
+	builder->scene.window =
+		filter_window(builder->scene.filter, header, profile->settings.start_unix_time);
+	if (builder->scene.window.start &&
+	    header->start_unix_time < profile->settings.start_unix_time)
+		profile_add_note(profile, "--from and --to count from the first file's start, and "
+					  "leave out what another recorded before it; name the "
+					  "earliest file first");
+	builder->register_count = settings->n_register_names;
+	builder->counted_until = MAX(header->start_time, builder->scene.window.start);
+	if (builder->scene.detail == PROFILE_TIMED)
+		start_chronicles(builder, header);
+}
+
+static void pass_time(struct builder *builder, uint64_t time)
+{
+	time = MIN(time, builder->scene.window.end);
+	if (time <= builder->counted_until)
+		return;
+	uint64_t *duration = &builder->scene.profile->duration;
+	*duration += MIN(time - builder->counted_until, PROFILE_MAX_SUM - *duration);
+	builder->counted_until = time;
+	const struct chronicle *chronicle = &builder->scene.profile->chronicle;
+	if (chronicle->stretches)
+		g_array_index(chronicle->stretches, struct stretch, chronicle->stretches->len - 1)
+			.end = chronicle_time(chronicle, time);
+}
+
+static const char *add_samples(struct builder *builder, const Profd__V1__SampleBatch *batch)
+{
+	struct profile *profile = builder->scene.profile;
+	struct sample_cursor cursor;
+	if (!sample_cursor_start(&cursor, batch, builder->register_count))
+		return "a packet's columns differ in length";
+	while (sample_cursor_step(&cursor)) {
+		struct stream_sample sample = cursor.sample;
+		const char *fault = segment_check_sample(builder->scene.segment, &sample);
+		if (fault)
+			return fault;
+		pass_time(builder, sample.time);
+		if (profile->metric->events)
+			continue;
+		if (!profile_record(profile, (struct amount){ sample.count, sample.weight }))
+			return "its samples add up to more than the limit of 292 years";
+		builder->totals.samples += sample.count;
+		if (SEGMENT_ENTRY(builder->scene.segment, stack, sample.stack)->is_truncated)
+			builder->totals.truncated_samples += sample.count;
+		if (time_window_clip(builder->scene.window, &sample))
+			tallies_add(&builder->samples, &sample);
+	}
+	return NULL;
+}
+
+const char *builder_add(struct builder *builder, const Profd__V1__Packet *packet)
+{
+	switch (packet->kind_case) {
+	case PROFD__V1__PACKET__KIND_HEADER:
+		start_recording(builder, packet->header);
+		break;
+	case PROFD__V1__PACKET__KIND_DEFINITIONS:
+		return segment_define(builder->scene.segment, packet->definitions);
+	case PROFD__V1__PACKET__KIND_SAMPLE_HITS:
+		return add_samples(builder, packet->sample_hits);
+	case PROFD__V1__PACKET__KIND_EVENTS:
+		return event_follower_add(builder->events, packet->events);
+	case PROFD__V1__PACKET__KIND_NAMES:
+		return segment_name(builder->scene.segment, packet->names);
+	case PROFD__V1__PACKET__KIND_WATERMARK:
+		pass_time(builder, packet->watermark->time);
+		break;
+	case PROFD__V1__PACKET__KIND_LOSS:
+		profile_add_loss(builder->scene.profile, packet->loss->unit, packet->loss->cause,
+				 packet->loss->count);
+		if (packet->loss->unit == PROFD__V1__LOSS_UNIT__LOSS_UNIT_EVENTS)
+			open_marks_doubt(&builder->scene, packet->loss->time);
+		break;
+	case PROFD__V1__PACKET__KIND_NOTE:
+		profile_add_note(builder->scene.profile, packet->note->text);
+		break;
+	case PROFD__V1__PACKET__KIND_RESET:
+		start_segment(builder);
+		break;
+	case PROFD__V1__PACKET__KIND_END:
+		pass_time(builder, packet->end->time);
+		break;
+	default:
+		break;
+	}
+	return NULL;
+}
+
+/* With --thread, events wait for their segment's end, when threads have their last names. */
+struct reading {
+	struct builder *builder;
+	struct stream_reader *reader;
+	struct held_packets *held;
+	const char *fault;
+};
+
+static void add_unless_damaged(const Profd__V1__Packet *packet, void *data)
+{
+	struct reading *reading = data;
+	reading->fault = reading->fault ?: builder_add(reading->builder, packet);
+}
+
+/* @packet is NULL at the end. */
+static gboolean read_packet(struct reading *reading, const Profd__V1__Packet *packet,
+			    GError **error)
+{
+	Profd__V1__Packet__KindCase kind =
+		packet ? packet->kind_case : PROFD__V1__PACKET__KIND_RESET;
+	if (reading->builder->scene.filter->threads->len &&
+	    (kind == PROFD__V1__PACKET__KIND_EVENTS || kind == PROFD__V1__PACKET__KIND_LOSS))
+		return held_packets_add(reading->held, packet, error);
+	if ((kind == PROFD__V1__PACKET__KIND_HEADER || kind == PROFD__V1__PACKET__KIND_RESET) &&
+	    !held_packets_release(reading->held, add_unless_damaged, reading, error))
+		return FALSE;
+	if (packet)
+		add_unless_damaged(packet, reading);
+	if (reading->fault)
+		stream_reader_blame(reading->reader, reading->fault, error);
+	return !reading->fault;
+}
+
+gboolean builder_read(struct builder *builder, struct stream_reader *reader, GError **error)
+{
+	g_autoptr(held_packets) held = held_packets_new();
+	struct reading reading = { .builder = builder, .reader = reader, .held = held };
+	GError *failure = NULL;
+	const Profd__V1__Packet *packet;
+	do
+		packet = stream_reader_next(reader, &failure);
+	while (!failure && read_packet(&reading, packet, &failure) && packet);
+	if (failure) {
+		g_propagate_error(error, failure);
+		return FALSE;
+	}
+	builder->scene.profile->was_cut |= stream_reader_was_cut(reader);
+	builder_settle(builder);
+	return TRUE;
+}
+
+struct segment *builder_segment(struct builder *builder)
+{
+	return builder->scene.segment;
+}
+
+struct sample_totals builder_totals(const struct builder *builder)
+{
+	return builder->totals;
+}

@@ -1,0 +1,201 @@
+/* docs/viewing.md explains the model of noise; the page's noise.js has the same formula. */
+#include "analysis/profile/comparison.h"
+
+#include <math.h>
+
+#include "analysis/profile/order.h"
+
+/* Of any function of an unchanged program being called changed. */
+#define FALSE_ALARM_CHANCE 0.01
+/* A smaller growth, as a share of the whole, passes a gate however steep it is. */
+#define LEAST_GROWTH 0.01
+#define NEARLY_ALL 0.95
+
+struct estimate {
+	double weight, variance;
+};
+
+static void estimate_add(struct estimate *to, struct estimate more)
+{
+	to->weight += more.weight;
+	to->variance += more.variance;
+}
+
+static double *find_variances(const struct profile *profile)
+{
+	double *variances = g_new0(double, profile->rows.count + 1);
+	if (profile->metric->events) {
+		for (guint i = 0; i < profile->chronicle.moments->len; i++) {
+			const struct moment *moment = chronicle_moment(&profile->chronicle, i);
+			variances[moment->row] += pow((double)moment->weight, 2);
+		}
+		return variances;
+	}
+	for (uint32_t id = 1; id <= profile->rows.count; id++) {
+		struct amount amount = profile_row(profile, id).amount;
+		variances[id] = pow((double)amount.weight, 2) / (double)MAX(amount.samples, 1);
+	}
+	return variances;
+}
+
+static struct comparison_side make_side(struct call_tree *tree, const struct profile *profile)
+{
+	struct comparison_side side = { .profile = profile,
+					.nodes = call_tree_add(tree, profile),
+					.variances = find_variances(profile),
+					.scale = 1 };
+	if (profile->metric->events)
+		return side;
+	double threads = blob_table_count(&profile->threads);
+	side.capacity = MAX((double)profile->total.weight,
+			    threads * (double)profile->duration / profile->recording_count);
+	side.tick = (double)profile->settings.period;
+	return side;
+}
+
+static double find_scale(const struct profile *before, const struct profile *after,
+			 enum basis basis)
+{
+	if (basis == BASIS_RATE && before->duration)
+		return (double)after->duration / (double)before->duration;
+	if (basis == BASIS_SHARE && before->total.weight)
+		return (double)after->total.weight / (double)before->total.weight;
+	return 1;
+}
+
+static double scaled_variance(const struct comparison_side *side, struct estimate estimate)
+{
+	double missed = side->capacity > 0 ? 1 - estimate.weight / side->capacity : 1;
+	return pow(side->scale, 2) * (estimate.variance * missed +
+				      pow(estimate.weight * TIMER_ERROR, 2) + pow(side->tick, 2));
+}
+
+static struct change judge(const struct comparison *comparison, struct estimate before,
+			   struct estimate after)
+{
+	const struct comparison_side *sides = comparison->sides;
+	double variance =
+		scaled_variance(&sides[BEFORE], before) + scaled_variance(&sides[AFTER], after);
+	return (struct change){ before.weight * sides[BEFORE].scale, after.weight,
+				comparison->standard_errors * sqrt(variance) };
+}
+
+/* By function; entry 0 has the whole as its total. */
+struct function_sums {
+	struct estimate self, total;
+	/* The callee that has nearly the same samples, or 0. */
+	uint32_t heir;
+};
+
+static void find_heirs(const struct call_tree *tree, const struct estimate *below,
+		       struct function_sums *sums)
+{
+	for (uint32_t node = 1; node <= tree->nodes.count; node++) {
+		uint32_t parent = tree_node_parent(tree, node),
+			 callee = tree_node_function(tree, node);
+		struct function_sums *caller = &sums[parent ? tree_node_function(tree, parent) : 0];
+		if (caller != &sums[callee] &&
+		    below[node].weight >
+			    NEARLY_ALL * MAX(caller->total.weight, sums[callee].total.weight))
+			caller->heir = callee;
+	}
+}
+
+static struct function_sums *sum_side(const struct call_tree *tree, const struct tree_visit *visits,
+				      const struct comparison_side *side)
+{
+	struct function_sums *sums = g_new0(struct function_sums, tree->function_keys.count + 1);
+	g_autofree struct estimate *below = g_new0(struct estimate, tree->nodes.count + 1);
+	for (uint32_t id = 1; id <= side->profile->rows.count; id++) {
+		struct estimate estimate = { (double)profile_row(side->profile, id).amount.weight,
+					     side->variances[id] };
+		estimate_add(&below[side->nodes[id]], estimate);
+		estimate_add(&sums[tree_node_function(tree, side->nodes[id])].self, estimate);
+	}
+	for (uint32_t node = tree->nodes.count; node > 0; node--)
+		estimate_add(&below[tree_node_parent(tree, node)], below[node]);
+	sums[0].total = below[0];
+
+	/* A recursion counts once: where a function's last counted visit is still on the path. */
+	g_autofree uint32_t *counted = g_new0(uint32_t, tree->function_keys.count + 1);
+	g_autofree uint32_t *path = g_new0(uint32_t, tree->nodes.count + 1);
+	for (uint32_t i = 1; i <= tree->nodes.count; i++) {
+		uint32_t function = tree_node_function(tree, visits[i].node),
+			 last = counted[function];
+		path[visits[i].depth] = i;
+		if (last && visits[last].depth < visits[i].depth &&
+		    path[visits[last].depth] == last)
+			continue;
+		counted[function] = i;
+		estimate_add(&sums[function].total, below[visits[i].node]);
+	}
+	find_heirs(tree, below, sums);
+	return sums;
+}
+
+struct comparison *comparison_new(const struct profile *before, const struct profile *after,
+				  enum basis basis)
+{
+	struct comparison *comparison = g_new0(struct comparison, 1);
+	struct call_tree *tree = comparison->tree = call_tree_new_for_comparing(before, after);
+	comparison->sides[BEFORE] = make_side(tree, before);
+	comparison->sides[AFTER] = make_side(tree, after);
+	comparison->sides[BEFORE].scale = find_scale(before, after, basis);
+	comparison->basis = basis;
+	uint32_t count = tree->function_keys.count;
+	comparison->standard_errors = sqrt(2 * log(MAX(count, 1) / FALSE_ALARM_CHANCE));
+
+	g_autofree struct tree_visit *visits = call_tree_walk(tree);
+	g_autofree struct function_sums *earlier =
+		sum_side(tree, visits, &comparison->sides[BEFORE]);
+	g_autofree struct function_sums *later = sum_side(tree, visits, &comparison->sides[AFTER]);
+	comparison->whole = judge(comparison, earlier[0].total, later[0].total);
+	comparison->functions = g_array_new(FALSE, FALSE, sizeof(struct function_change));
+	for (uint32_t id = 1; id <= count; id++) {
+		struct function_change change = {
+			.function = id,
+			.self = judge(comparison, earlier[id].self, later[id].self),
+			.total = judge(comparison, earlier[id].total, later[id].total),
+			.is_mere_caller = later[id].heir && later[id].heir == earlier[id].heir,
+		};
+		if (change.total.before > 0 || change.total.after > 0)
+			g_array_append_val(comparison->functions, change);
+	}
+	return comparison;
+}
+
+void comparison_free(struct comparison *comparison)
+{
+	for (size_t i = 0; i < SIDE_COUNT; i++) {
+		g_free(comparison->sides[i].nodes);
+		g_free(comparison->sides[i].variances);
+	}
+	g_array_unref(comparison->functions);
+	call_tree_free(comparison->tree);
+	g_free(comparison);
+}
+
+static int compare_changes(const void *first, const void *second, void *by_total)
+{
+	const struct function_change *left = first, *right = second;
+	struct change a = by_total ? left->total : left->self,
+		      b = by_total ? right->total : right->self;
+	return COMPARE(change_is_noise(a), change_is_noise(b))
+		       ?: (by_total ? COMPARE(left->is_mere_caller, right->is_mere_caller) : 0)
+		       ?: COMPARE(fabs(change_size(b)), fabs(change_size(a)))
+		       ?: COMPARE(a.before, b.before) ?: COMPARE(right->function, left->function);
+}
+
+void comparison_sort(struct comparison *comparison, bool by_total)
+{
+	g_array_sort_with_data(comparison->functions, compare_changes, GINT_TO_POINTER(by_total));
+}
+
+bool comparison_exceeds(const struct comparison *comparison, struct change change, double share)
+{
+	double growth = change_size(change), whole = comparison->whole.before;
+	/* A new function has no size of its own to be measured by. */
+	return !change_is_noise(change) &&
+	       growth > share * (change.before > 0 ? change.before : whole) &&
+	       growth > MIN(share, LEAST_GROWTH) * whole;
+}

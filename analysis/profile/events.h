@@ -1,0 +1,74 @@
+/* Follows a stream's events, and hands each to the observers that sum it into the profile. */
+#pragma once
+
+#include "analysis/profile/tallies.h"
+
+/* What an observer may look at. It belongs to the builder. */
+struct event_scene {
+	struct profile *profile;
+	const struct filter *filter;
+	enum profile_detail detail;
+	struct segment *segment;
+	struct time_window window;
+	struct open_marks *open_marks;
+};
+
+/* An event whose numbers are all checked. */
+struct seen_event {
+	const struct stream_event *event;
+	const struct stream_event_type *type;
+	/* Whether it passes the filters. An observer hears the others too, since a later event may
+	 * need them. */
+	bool is_admitted;
+};
+
+/* One kind of sum over events. To add one, write its file and add a row to the table in events.c.
+ */
+struct event_observer {
+	void *(*start)(const struct event_scene *scene);
+	/* Asked once for each type that a segment defines: 0 to hear none of its events, else a
+	 * number of the observer's own, which comes back with each. Check the type's fields here.
+	 */
+	unsigned (*classify)(const struct event_scene *scene, const struct stream_event_type *type);
+	/* Returns NULL, or a few static words on what is wrong with the stream. */
+	const char *(*take)(void *state, unsigned class, const struct seen_event *seen);
+	/* The segment ends, or the profile is about to be read. May be NULL. */
+	void (*settle)(void *state);
+	void (*free)(void *state);
+};
+
+/* Whether @type is called @name and its fields begin with @count of the given types. */
+bool event_type_is(const struct stream_event_type *type, const char *name, size_t count, ...);
+#define FIELD_TYPE(name) PROFD__V1__FIELD_TYPE__FIELD_TYPE_##name
+
+/* Whether events of @type name the handle in their first field. Looks only at the fields' types. */
+bool event_type_names_handle(const struct stream_event_type *type);
+
+/* The index of the field called @name that has @field_type, or -1. */
+int event_type_field(const struct stream_event_type *type, const char *name,
+		     Profd__V1__FieldType field_type);
+
+/* A number for the process of @thread that holds across segments, from @processes. */
+uint32_t event_scene_process(const struct event_scene *scene, struct blob_table *processes,
+			     uint32_t thread);
+
+/* A mark on @thread, without its times. */
+struct mark event_scene_describe(const struct event_scene *scene, uint32_t thread,
+				 enum mark_kind kind, const char *name);
+
+/* In a timed profile, keeps the part of a mark that passes the filters, on the thread of @seen;
+ * else gives NULL. @start and @end are on the recording's clock. */
+struct mark *event_scene_mark(const struct event_scene *scene, const struct seen_event *seen,
+			      enum mark_kind kind, const char *name, uint64_t start, uint64_t end);
+
+struct event_follower;
+
+/* Borrows @scene, and follows its changes. */
+struct event_follower *event_follower_new(const struct event_scene *scene);
+void event_follower_free(struct event_follower *follower);
+
+/* Returns NULL, or a few static words on what is wrong with @batch. */
+const char *event_follower_add(struct event_follower *follower, const Profd__V1__EventBatch *batch);
+void event_follower_settle(struct event_follower *follower);
+/* After the settling: the scene has a new segment. */
+void event_follower_restart(struct event_follower *follower);

@@ -1,0 +1,34 @@
+/* Copies chosen samples and events from a segment to a writer, with the definitions that they use
+ * and no others. */
+#pragma once
+
+#include "analysis/profile/segment.h"
+
+typedef struct excerpt excerpt;
+
+/* Borrows both. @segment may grow meanwhile; @stream must not be reset. */
+struct excerpt *excerpt_new(const struct segment *segment, struct stream_writer *stream);
+void excerpt_free(struct excerpt *excerpt);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(excerpt, excerpt_free)
+
+/* For an ordinary user's part of a whole host: one frame without an address stands for each run of
+ * the kernel's, and a process has neither parent nor arguments. */
+void excerpt_limit_to_owner(struct excerpt *excerpt);
+
+/* Each takes the segment's numbers, which have been checked. */
+void excerpt_add_sample(struct excerpt *excerpt, const struct stream_sample *sample);
+void excerpt_add_event(struct excerpt *excerpt, const struct stream_event *event);
+
+/* The writer's number for the segment's thread @id. */
+uint32_t excerpt_thread(struct excerpt *excerpt, uint32_t id);
+/* The writer's number for a thread that has the process of the segment's @thread, but no id and no
+ * name. It raises what a thread that was left out did for the others. */
+uint32_t excerpt_anonymous_thread(struct excerpt *excerpt, uint32_t thread);
+/* The same as excerpt_add_event(), but raised by the writer's @thread. */
+void excerpt_add_event_as(struct excerpt *excerpt, const struct stream_event *event,
+			  uint32_t thread);
+
+/* After the segment has taken @packet: notes what it renames or defines again. */
+void excerpt_follow(struct excerpt *excerpt, const Profd__V1__Packet *packet);
+/* Writes those changes, for what has been copied. */
+void excerpt_catch_up(struct excerpt *excerpt);

@@ -1,0 +1,26 @@
+/* Carries a segment's samples into a profile, with the names that their frames have now. */
+#pragma once
+
+#include "analysis/profile/profile.h"
+#include "analysis/profile/segment.h"
+
+enum profile_detail {
+	PROFILE_WHOLE,
+	/* Whole, and with a chronicle, which takes 24 bytes for each sample. */
+	PROFILE_TIMED,
+	/* For a closing summary, in memory that grows only with the code that ran: no threads or
+	 * labels, and of a running thread's stack only the innermost frame. The totals are true. */
+	PROFILE_BRIEF,
+};
+
+typedef struct merger merger;
+
+/* @segment must not change while the merger lives. */
+struct merger *merger_new(struct profile *profile, const struct segment *segment,
+			  enum profile_detail detail);
+/* Adds @amount for the stack, thread, labels, state and system call of @sample. Returns the
+ * row. */
+uint32_t merger_add(struct merger *merger, const struct stream_sample *sample,
+		    struct amount amount);
+/* Counts the named and truncated among all that was added, and frees @merger. */
+void merger_finish(struct merger *merger);

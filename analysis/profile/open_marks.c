@@ -1,0 +1,92 @@
+/* Each is kept as a whole mark, since its segment may be gone at the end. */
+#include "analysis/profile/open_marks.h"
+
+struct open_mark {
+	struct mark mark;
+	uint64_t start;
+	bool is_open;
+};
+
+struct open_marks {
+	struct blob_table processes;
+	/* A key is a process above a tid, and a slot. Its struct open_mark has the same number. */
+	struct key_table keys;
+	GArray *slots;
+};
+
+struct open_marks *open_marks_new(void)
+{
+	struct open_marks *marks = g_new(struct open_marks, 1);
+	blob_table_init(&marks->processes);
+	key_table_init(&marks->keys);
+	marks->slots = g_array_new(FALSE, TRUE, sizeof(struct open_mark));
+	return marks;
+}
+
+void open_marks_free(struct open_marks *marks)
+{
+	blob_table_clear(&marks->processes);
+	key_table_clear(&marks->keys);
+	g_array_unref(marks->slots);
+	g_free(marks);
+}
+
+static struct open_mark *find(const struct event_scene *scene, uint32_t thread, unsigned slot)
+{
+	struct open_marks *marks = scene->open_marks;
+	uint64_t process = event_scene_process(scene, &marks->processes, thread);
+	uint32_t tid = slot == PAUSE_SLOT ? 0 : SEGMENT_ENTRY(scene->segment, thread, thread)->tid;
+	uint32_t id =
+		key_table_intern(&marks->keys, (struct key){ process << 32 | tid, slot }, NULL);
+	if (id >= marks->slots->len)
+		g_array_set_size(marks->slots, id + 1);
+	return &g_array_index(marks->slots, struct open_mark, id);
+}
+
+void open_marks_begin(const struct event_scene *scene, const struct seen_event *seen, unsigned slot,
+		      enum mark_kind kind, const char *name)
+{
+	const struct stream_event *event = seen->event;
+	if (scene->detail != PROFILE_TIMED)
+		return;
+	struct stream_sample context = { .thread = event->thread, .label_set = event->label_set };
+	struct open_mark *open = find(scene, event->thread, slot);
+	open->start = event->time;
+	open->is_open = event->time < scene->window.end &&
+			filter_admits(scene->filter, scene->segment, &context);
+	if (open->is_open)
+		open->mark = event_scene_describe(scene, event->thread, kind, name);
+}
+
+void open_marks_end(const struct event_scene *scene, const struct seen_event *seen, unsigned slot)
+{
+	if (scene->detail == PROFILE_TIMED)
+		find(scene, seen->event->thread, slot)->is_open = false;
+}
+
+void open_marks_doubt(const struct event_scene *scene, uint64_t time)
+{
+	GArray *slots = scene->open_marks->slots;
+	for (guint i = 0; time < scene->window.end && i < slots->len; i++) {
+		struct open_mark *open = &g_array_index(slots, struct open_mark, i);
+		open->is_open &= open->start >= time;
+	}
+}
+
+void open_marks_finish(const struct event_scene *scene, uint64_t end)
+{
+	GArray *slots = scene->open_marks->slots;
+	const struct chronicle *chronicle = &scene->profile->chronicle;
+	for (guint i = 0; i < slots->len; i++) {
+		struct open_mark *open = &g_array_index(slots, struct open_mark, i);
+		if (open->is_open && MAX(open->start + 1, end) > scene->window.start) {
+			uint64_t start = MAX(open->start, scene->window.start);
+			open->mark.start = chronicle_time(chronicle, start);
+			open->mark.end = chronicle_time(chronicle, MAX(start, end));
+			open->mark.is_unfinished = true;
+			g_array_append_val(chronicle->marks, open->mark);
+			scene->profile->has_marks = true;
+		}
+		open->is_open = false;
+	}
+}

@@ -1,0 +1,39 @@
+/* Sums a profile by function, line, module, program, thread, state or wait. Each ranking is a new
+ * GArray of struct rank, with the greatest self time first. */
+#pragma once
+
+#include "analysis/profile/profile.h"
+
+struct wait {
+	uint32_t state;
+	/* A string: the system call, or else the kernel function that sleeps; 0 if unknown. */
+	uint32_t call;
+	/* The innermost function of the user's, failing that a library's; 0 if there is none. */
+	uint32_t function;
+};
+
+struct rank {
+	union {
+		/* A function has no file and line here. */
+		struct profile_line place;
+		/* A thread, a state, or the string that names a module or a program. */
+		uint32_t number;
+		struct wait wait;
+	};
+	/* A place that was only ever seen inlined. */
+	bool is_inlined;
+	/* A place's total counts each sample once, however often the place is in its stack.
+	 * For all but places it equals the self time. */
+	struct amount self, total;
+};
+
+GArray *rank_functions(const struct profile *profile);
+GArray *rank_lines(const struct profile *profile);
+GArray *rank_modules(const struct profile *profile);
+/* All processes of one name are one program. */
+GArray *rank_programs(const struct profile *profile);
+GArray *rank_threads(const struct profile *profile);
+GArray *rank_states(const struct profile *profile);
+GArray *rank_waits(const struct profile *profile);
+
+void ranking_sort_by_total(GArray *ranking);

@@ -1,0 +1,116 @@
+/* Finds each stack's site, and sums by it. */
+#include "analysis/profile/sites.h"
+
+#include <string.h>
+
+#include "analysis/profile/libraries.h"
+#include "analysis/profile/order.h"
+
+struct finding {
+	struct stack_site site;
+	enum code_layer layer;
+	bool is_known;
+};
+
+struct site_finder {
+	const struct segment *segment;
+	/* By the segment's frame and by its stack. A frame's has no stack. */
+	struct finding *frames, *stacks;
+	GArray *path;
+};
+
+struct site_finder *site_finder_new(const struct segment *segment)
+{
+	struct site_finder *finder = g_new(struct site_finder, 1);
+	*finder = (struct site_finder){
+		.segment = segment,
+		.frames = g_new0(struct finding, segment->frames->len),
+		.stacks = g_new0(struct finding, segment->stacks->len),
+		.path = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+	};
+	return finder;
+}
+
+void site_finder_free(struct site_finder *finder)
+{
+	g_free(finder->frames);
+	g_free(finder->stacks);
+	g_array_unref(finder->path);
+	g_free(finder);
+}
+
+static struct finding judge_frame(const struct segment *segment, const struct segment_frame *frame)
+{
+	struct finding finding = { .is_known = true };
+	if (frame->kind == PROFD__V1__FRAME_KIND__FRAME_KIND_TRUNCATED)
+		return finding;
+	const char *path =
+		g_array_index(segment->mappings, struct stream_mapping, frame->mapping).path;
+	const char *slash = strrchr(path, '/');
+	/* Line 0 is empty, and stands for that of a frame without a name. */
+	uint32_t first = frame->line_count ? frame->first_line : 0;
+	for (uint32_t i = 0; i < MAX(frame->line_count, 1) && finding.layer != LAYER_USER; i++) {
+		const struct segment_line *line = SEGMENT_ENTRY(segment, line, first + i);
+		enum code_layer layer = code_layer_of((struct code_names){
+			segment_string(segment, line->function),
+			segment_string(segment, line->signature), slash ? slash + 1 : path,
+			segment_string(segment, line->file), i + 1 < frame->line_count });
+		if (layer > finding.layer) {
+			finding.layer = layer;
+			finding.site.inlined_below = i;
+		}
+	}
+	return finding;
+}
+
+/* That of the stack's callers is known. */
+static struct finding judge_stack(struct site_finder *finder, uint32_t id)
+{
+	const struct segment_stack *stack = SEGMENT_ENTRY(finder->segment, stack, id);
+	struct finding *own = &finder->frames[stack->frame],
+		       callers = finder->stacks[stack->parent];
+	if (!own->is_known)
+		*own = judge_frame(finder->segment,
+				   SEGMENT_ENTRY(finder->segment, frame, stack->frame));
+	if (own->layer < callers.layer || own->layer == LAYER_PROFD)
+		return (struct finding){ callers.site, callers.layer, true };
+	return (struct finding){ { id, own->site.inlined_below }, own->layer, true };
+}
+
+struct stack_site site_finder_find(struct site_finder *finder, uint32_t stack)
+{
+	g_array_set_size(finder->path, 0);
+	for (uint32_t id = stack; id && !finder->stacks[id].is_known;
+	     id = SEGMENT_ENTRY(finder->segment, stack, id)->parent)
+		g_array_append_val(finder->path, id);
+	for (guint i = finder->path->len; i-- > 0;) {
+		uint32_t id = g_array_index(finder->path, uint32_t, i);
+		finder->stacks[id] = judge_stack(finder, id);
+	}
+	return finder->stacks[stack].site;
+}
+
+static int compare_sites(const void *left, const void *right)
+{
+	const struct amount *a = &((const struct site *)left)->amount;
+	const struct amount *b = &((const struct site *)right)->amount;
+	return COMPARE(b->weight, a->weight);
+}
+
+GArray *rank_sites(const struct profile *profile)
+{
+	uint32_t function_count = blob_table_count(&profile->functions);
+	g_autofree struct amount *sums = g_new0(struct amount, function_count + 1);
+	for (uint32_t id = 1; id <= profile->rows.count; id++) {
+		struct profile_row row = profile_row(profile, id);
+		const struct profile_frame *leaf =
+			profile_frame(profile, profile_stack_frame(profile, row.stack));
+		amount_add(&sums[leaf->lines[0].function], row.amount);
+	}
+	GArray *ranking = g_array_new(FALSE, FALSE, sizeof(struct site));
+	for (uint32_t function = 1; function <= function_count; function++)
+		if (sums[function].samples)
+			g_array_append_val(ranking, ((struct site){ function, sums[function] }));
+	g_array_sort(ranking, compare_sites);
+	return ranking;
+}

@@ -1,0 +1,112 @@
+/* Interns what samples share, so that names and filters are looked at once for each kind. */
+#include "analysis/profile/tallies.h"
+
+#define STATE_BITS 3
+
+void tallies_init(struct tallies *tallies, struct profile *profile)
+{
+	tallies->profile = profile;
+	const GArray *moments = profile->chronicle.moments;
+	tallies->first_unsettled_moment = moments ? moments->len : 0;
+	key_table_init(&tallies->contexts);
+	key_table_init(&tallies->keys);
+	tallies->amounts = g_array_new(FALSE, TRUE, sizeof(struct amount));
+}
+
+void tallies_clear(struct tallies *tallies)
+{
+	key_table_clear(&tallies->contexts);
+	key_table_clear(&tallies->keys);
+	g_array_unref(tallies->amounts);
+}
+
+static struct key pack_context(const struct stream_sample *sample)
+{
+	return (struct key){ (uint64_t)sample->thread << 32 | sample->label_set,
+			     sample->system_call << STATE_BITS |
+				     MIN((uint32_t)sample->state, STATE_UNKNOWN) };
+}
+
+static struct stream_sample unpack(const struct tallies *tallies, uint32_t id)
+{
+	struct key tally = tallies->keys.keys[id];
+	struct key context = tallies->contexts.keys[tally.narrow];
+	return (struct stream_sample){ .stack = tally.wide,
+				       .thread = context.wide >> 32,
+				       .label_set = (uint32_t)context.wide,
+				       .system_call = context.narrow >> STATE_BITS,
+				       .state = context.narrow & ((1 << STATE_BITS) - 1) };
+}
+
+struct tally_place tallies_add(struct tallies *tallies, const struct stream_sample *sample)
+{
+	uint32_t context = key_table_intern(&tallies->contexts, pack_context(sample), NULL);
+	uint32_t id =
+		key_table_intern(&tallies->keys, (struct key){ sample->stack, context }, NULL);
+	if (id >= tallies->amounts->len)
+		g_array_set_size(tallies->amounts, id + 1);
+	amount_add(&g_array_index(tallies->amounts, struct amount, id),
+		   (struct amount){ sample->count, sample->weight });
+	const struct chronicle *chronicle = &tallies->profile->chronicle;
+	if (!chronicle->moments)
+		return (struct tally_place){ .id = id };
+	struct moment moment = { chronicle_time(chronicle, sample->time), sample->weight,
+				 sample->count, id };
+	g_array_append_val(chronicle->moments, moment);
+	return (struct tally_place){ .id = id, .moment = chronicle->moments->len - 1 };
+}
+
+void tallies_adjust(struct tallies *tallies, struct tally_place place, struct amount amount)
+{
+	if (!place.id)
+		return;
+	GArray *amounts = place.is_settled ? tallies->profile->amounts : tallies->amounts;
+	amount_add(&g_array_index(amounts, struct amount, place.id), amount);
+	if (place.is_settled)
+		amount_add(&tallies->profile->total, amount);
+	if (tallies->profile->chronicle.moments) {
+		struct moment *moment =
+			chronicle_moment(&tallies->profile->chronicle, place.moment);
+		moment->count += amount.samples;
+		moment->weight += amount.weight;
+	}
+}
+
+static void settle_moments(struct tallies *tallies, const uint32_t *rows)
+{
+	const struct chronicle *chronicle = &tallies->profile->chronicle;
+	for (guint i = tallies->first_unsettled_moment;
+	     chronicle->moments && i < chronicle->moments->len; i++)
+		chronicle_moment(chronicle, i)->row = rows[chronicle_moment(chronicle, i)->row];
+}
+
+void tallies_settle(struct tallies *tallies, struct segment *segment, const struct filter *filter,
+		    enum profile_detail detail, GPtrArray *places)
+{
+	if (!tallies->keys.count)
+		return;
+	/* By tally: first whether a place needs its row, then that row. */
+	g_autofree uint32_t *rows = g_new0(uint32_t, tallies->keys.count + 1);
+	for (guint i = 0; places && i < places->len; i++) {
+		const struct tally_place *place = places->pdata[i];
+		if (!place->is_settled && place->id)
+			rows[place->id] = true;
+	}
+	struct merger *merger = merger_new(tallies->profile, segment, detail);
+	for (uint32_t id = 1; id <= tallies->keys.count; id++) {
+		struct stream_sample sample = unpack(tallies, id);
+		struct amount amount = g_array_index(tallies->amounts, struct amount, id);
+		bool is_wanted = (amount.samples || amount.weight || rows[id]) &&
+				 filter_admits(filter, segment, &sample);
+		rows[id] = is_wanted ? merger_add(merger, &sample, amount) : 0;
+	}
+	merger_finish(merger);
+	settle_moments(tallies, rows);
+	for (guint i = 0; places && i < places->len; i++) {
+		struct tally_place *place = places->pdata[i];
+		if (!place->is_settled)
+			*place = (struct tally_place){ rows[place->id], true, place->moment };
+	}
+	tallies_clear(tallies);
+	tallies_init(tallies, tallies->profile);
+}

@@ -1,0 +1,150 @@
+/* The quality line, and the causes behind each of its figures. */
+#include "analysis/report/quality.h"
+
+#include <string.h>
+
+#include "analysis/profile/name_coverage.h"
+#include "base/text/figures.h"
+#include "base/text/printable.h"
+#include "base/text/table.h"
+
+/* A mapping below this share of the frames and of the self weight is not worth a line. */
+#define MIN_UNNAMED_SHARE 0.001
+
+static const char *self_weight_name(const struct profile *profile)
+{
+	static const char *const names[] = {
+		[UNIT_TIME] = "self time", [UNIT_BYTES] = "self bytes", [UNIT_COUNT] = "self count"
+	};
+	return names[profile->metric->unit];
+}
+
+char *quality_line(const struct profile *profile)
+{
+	uint64_t samples = profile->total.samples;
+	struct frame_census frames = profile_census(profile), self = census_of_self(profile);
+	const char *counted = profile->metric->counted;
+	GString *line = g_string_new(NULL);
+	g_string_printf(line, "%s %.*s, ", figure_count(samples).text,
+			(int)strlen(counted) - (samples == 1), counted);
+	if (samples)
+		g_string_append_printf(
+			line, "%s whole, %s named, ",
+			figure_share(samples - profile_truncated_samples(profile), samples).text,
+			figure_share(frames.named, frames.named + frames.unnamed).text);
+	g_string_append_printf(line, "%s lost", figure_count(profile_lost_of_metric(profile)).text);
+	uint64_t missed = profile_lost(profile, PROFD__V1__LOSS_UNIT__LOSS_UNIT_CPU_NANOSECONDS);
+	if (missed && !profile->metric->events)
+		g_string_append_printf(line, ", %s unsampled", figure_time(missed).text);
+	if (self.unnamed > 0)
+		g_string_append_printf(line, ", %s of %s unnamed",
+				       figure_share(self.unnamed, self.named + self.unnamed).text,
+				       self_weight_name(profile));
+	if (profile_is_estimate(profile))
+		g_string_append(line, ", small blocks estimated");
+	return g_string_free(line, FALSE);
+}
+
+void quality_print_line(const struct profile *profile, FILE *to)
+{
+	g_autofree char *line = quality_line(profile);
+	fprintf(to, "%s\n", line);
+}
+
+/* Ends the line with @text, whose later lines are indented by @indent. */
+static void print_paragraph(const char *text, int indent, FILE *to)
+{
+	g_auto(GStrv) lines = g_strsplit(*text ? text : " ", "\n", -1);
+	for (char **line = lines; *line; line++) {
+		g_autofree char *printable = printable_new(*line);
+		fprintf(to, "%*s%s\n", line == lines ? 0 : indent, "", printable);
+	}
+}
+
+void quality_print_notes(const struct profile *profile, uint32_t skipped, FILE *to)
+{
+	for (uint32_t id = skipped + 1; id <= profile->notes.count; id++) {
+		fputs(id == skipped + 1 ? "\nNotes\n  " : "  ", to);
+		print_paragraph(profile_note(profile, id), 4, to);
+	}
+}
+
+void quality_print_bare_notes(const struct profile *profile, int indent, FILE *to)
+{
+	for (uint32_t id = 1; id <= profile->notes.count; id++) {
+		fprintf(to, "%*sNote: ", indent, "");
+		print_paragraph(profile_note(profile, id), indent + 6, to);
+	}
+}
+
+void quality_print_inlining(const struct profile *profile, FILE *to)
+{
+	for (uint32_t id = 1; id <= blob_table_count(&profile->frames); id++) {
+		if (profile_frame(profile, id)->source ==
+		    PROFD__V1__NAME_SOURCE__NAME_SOURCE_RUNTIME) {
+			fputs("\nA compiled method's self share includes what its runtime has "
+			      "inlined "
+			      "without telling.\n",
+			      to);
+			return;
+		}
+	}
+}
+
+void quality_print_losses(const struct profile *profile, FILE *to)
+{
+	if (!profile->losses.count)
+		return;
+	g_autoptr(table) table = table_new(">Lost|What|Cause");
+	for (uint32_t id = 1; id <= profile->losses.count; id++) {
+		struct profile_loss loss = profile_loss(profile, id);
+		bool is_time = loss.unit == PROFD__V1__LOSS_UNIT__LOSS_UNIT_CPU_NANOSECONDS;
+		table_add(table, (is_time ? figure_time : figure_count)(loss.count).text);
+		table_add(table, loss_unit_term(loss.unit).text);
+		table_add(table, profile_string(profile, loss.cause));
+	}
+	fputs("\nLosses\n", to);
+	table_print(table, to);
+}
+
+void quality_print_truncation(const struct profile *profile, FILE *to)
+{
+	if (!profile_truncated_samples(profile))
+		return;
+	fputs("\nStacks that missed their root, as a share of samples\n", to);
+	for (uint32_t cause = 0; cause < TRUNCATION_COUNT; cause++) {
+		uint64_t samples = profile->truncated_samples[cause];
+		if (samples)
+			fprintf(to, "  %7s  %s\n",
+				figure_share(samples, profile->total.samples).text,
+				truncation_term(cause).text);
+	}
+}
+
+void quality_print_unnamed(const struct profile *profile, guint limit, FILE *to)
+{
+	g_autoptr(GArray) ranking = rank_unnamed_code(profile);
+	bool lacks_symbols = false;
+	for (guint i = 0; i < MIN(ranking->len, limit); i++) {
+		const struct unnamed_code *code = &g_array_index(ranking, struct unnamed_code, i);
+		if (MAX(code->share, code->self_share) < MIN_UNNAMED_SHARE)
+			break;
+		const struct profile_mapping *mapping = profile_mapping(profile, code->mapping);
+		g_autofree char *path = printable_new(profile_string(profile, mapping->path));
+		if (!i)
+			fprintf(to, "\nUnnamed code, as a share of %s and of frames\n",
+				self_weight_name(profile));
+		fprintf(to, "  %7s  %7s  %s: ", figure_share(code->self_share, 1).text,
+			figure_share(code->share, 1).text, *path ? path : "outside any known file");
+		print_paragraph(mapping->problem ? profile_string(profile, mapping->problem)
+				: g_str_equal(path, "[jit]") ? "its runtime gave no name for it"
+							     : "no symbols for these places",
+				22, to);
+		lacks_symbols |= !mapping->problem && path[0] == '/';
+	}
+	if (lacks_symbols)
+		fputs("  For names, add --symbols DIR with the debug files or unstripped programs "
+		      "in DIR,\n"
+		      "  or record again with DEBUGINFOD_URLS set.\n",
+		      to);
+}

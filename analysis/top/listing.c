@@ -1,0 +1,213 @@
+/* Columns have fixed widths, so that a table stands still while its figures change. */
+#include "analysis/top/listing.h"
+
+#include "analysis/profile/order.h"
+#include "analysis/profile/ranking.h"
+#include "analysis/report/quality.h"
+#include "base/text/figures.h"
+#include "base/text/printable.h"
+
+#define NAME_WIDTH 18
+#define OVERLAP " (recursive, so they overlap)"
+#define SHARE_FORMAT "%7s %8s "
+
+static void clear_row(void *data)
+{
+	struct listing_row *row = data;
+	g_free(row->text);
+	g_free(row->key);
+}
+
+static GArray *new_listing(void)
+{
+	GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct listing_row));
+	g_array_set_clear_func(rows, clear_row);
+	return rows;
+}
+
+/* Ends @line with a name in a column and one that may be long. Takes @line and @row's key. */
+static void add_row(GArray *rows, GString *line, const char *first, const char *last,
+		    struct listing_row row)
+{
+	g_autofree char *printable = printable_new(first);
+	size_t room = NAME_WIDTH, length = printable_fit(printable, &room);
+	g_string_append_printf(line, " %.*s%*s  ", (int)length, printable, (int)room, "");
+	row.last_column = line->len;
+	printable_append(line, last);
+	row.text = g_string_free(line, FALSE);
+	g_array_append_val(rows, row);
+}
+
+static GString *start_heading(const char *share)
+{
+	GString *line = g_string_new(NULL);
+	g_string_printf(line, SHARE_FORMAT, share, "Time");
+	return line;
+}
+
+static GString *append_share(GString *line, const struct profile *profile, uint64_t weight)
+{
+	g_string_append_printf(line, SHARE_FORMAT, figure_share(weight, profile->total.weight).text,
+			       figure_time(weight).text);
+	return line;
+}
+
+static char *function_key(const struct profile *profile, uint32_t id)
+{
+	const struct profile_function *function = profile_function(profile, id);
+	return g_strdup_printf("%u\n%s\n%s", function->kind,
+			       profile_string(profile, function->path),
+			       profile_string(profile, function->name));
+}
+
+static void add_function(GArray *rows, GString *line, const struct profile *profile, uint32_t id)
+{
+	const struct profile_function *function = profile_function(profile, id);
+	add_row(rows, line, profile_string(profile, function->module),
+		profile_string(profile, function->name),
+		(struct listing_row){ .key = function_key(profile, id) });
+}
+
+static void add_ranked_heading(GArray *rows)
+{
+	GString *line = start_heading("Self");
+	g_string_append_printf(line, SHARE_FORMAT, "Total", "Time");
+	add_row(rows, line, "Module", "Function", (struct listing_row){ 0 });
+}
+
+static void add_ranked(GArray *rows, const struct profile *profile, const struct rank *rank)
+{
+	GString *line = append_share(g_string_new(NULL), profile, rank->self.weight);
+	add_function(rows, append_share(line, profile, rank->total.weight), profile,
+		     rank->place.function);
+}
+
+GArray *list_functions(const struct profile *profile, bool by_total, guint limit)
+{
+	GArray *rows = new_listing();
+	g_autoptr(GArray) ranking = rank_functions(profile);
+	if (by_total)
+		ranking_sort_by_total(ranking);
+	add_ranked_heading(rows);
+	for (guint i = 0; i < MIN(ranking->len, limit); i++)
+		add_ranked(rows, profile, &g_array_index(ranking, struct rank, i));
+	return rows;
+}
+
+GArray *list_threads(const struct profile *profile, guint limit)
+{
+	GArray *rows = new_listing();
+	GString *line = start_heading("Share");
+	g_string_append_printf(line, "%7s %8s ", "PID", "TID");
+	add_row(rows, line, "Process", "Thread", (struct listing_row){ 0 });
+	g_autoptr(GArray) ranking = rank_threads(profile);
+	for (guint i = 0; i < MIN(ranking->len, limit); i++) {
+		const struct rank *rank = &g_array_index(ranking, struct rank, i);
+		const struct profile_thread *thread = profile_thread(profile, rank->number);
+		line = append_share(g_string_new(NULL), profile, rank->self.weight);
+		g_string_append_printf(line, "%7u %8u ", thread->pid, thread->tid);
+		char *key = g_strdup_printf("%u %u", thread->tid, thread->exec_count);
+		add_row(rows, line, profile_string(profile, thread->process_name),
+			profile_string(profile, thread->name),
+			(struct listing_row){ .key = key, .tid = thread->tid });
+	}
+	return rows;
+}
+
+struct neighbour {
+	uint32_t function;
+	/* The last row that counted, so that a recursion counts once. */
+	uint32_t row;
+	uint64_t weight;
+};
+
+static void count_neighbour(struct neighbour *all, uint32_t function, uint32_t row, uint64_t weight)
+{
+	if (function && all[function].row != row)
+		all[function] = (struct neighbour){ function, row, all[function].weight + weight };
+}
+
+/* By the rule in profile/focus.h. Returns whether a stack holds @function twice. */
+static bool find_neighbours(const struct profile *profile, uint32_t function,
+			    struct neighbour *callers, struct neighbour *callees)
+{
+	bool recurses = false;
+	for (uint32_t id = 1; id <= profile->rows.count; id++) {
+		struct profile_row row = profile_row(profile, id);
+		uint32_t callee = 0, calls = 0;
+		for (uint32_t stack = row.stack; stack;
+		     stack = profile_stack_parent(profile, stack)) {
+			const struct profile_frame *frame =
+				profile_frame(profile, profile_stack_frame(profile, stack));
+			for (uint32_t i = 0; i < frame->line_count; i++) {
+				uint32_t caller = frame->lines[i].function;
+				if (callee == function)
+					count_neighbour(callers, caller, id, row.amount.weight);
+				if (caller == function)
+					count_neighbour(callees, callee, id, row.amount.weight);
+				calls += caller == function;
+				callee = caller;
+			}
+		}
+		recurses |= calls > 1;
+	}
+	return recurses;
+}
+
+static int compare_neighbours(const void *first, const void *second)
+{
+	const struct neighbour *a = first, *b = second;
+	return COMPARE(b->weight, a->weight);
+}
+
+static void add_neighbours(GArray *rows, const struct profile *profile, const char *title,
+			   struct neighbour *all, guint limit)
+{
+	uint32_t count = blob_table_count(&profile->functions) + 1;
+	qsort(all, count, sizeof(*all), compare_neighbours);
+	while (count && !all[count - 1].weight)
+		count--;
+	g_autofree char *heading = count > limit
+					   ? g_strdup_printf("%s, %u of %u", title, limit, count)
+					   : g_strdup(title);
+	if (count)
+		add_row(rows, start_heading("Total"), "Module", heading, (struct listing_row){ 0 });
+	for (guint i = 0; i < MIN(count, limit); i++)
+		add_function(rows, append_share(g_string_new(NULL), profile, all[i].weight),
+			     profile, all[i].function);
+}
+
+GArray *list_neighbours(const struct profile *profile, const char *key, guint limit)
+{
+	GArray *rows = new_listing();
+	add_ranked_heading(rows);
+	g_autoptr(GArray) ranking = rank_functions(profile);
+	for (guint i = 0; i < ranking->len; i++) {
+		const struct rank *rank = &g_array_index(ranking, struct rank, i);
+		g_autofree char *its_key = function_key(profile, rank->place.function);
+		if (!g_str_equal(its_key, key))
+			continue;
+		uint32_t count = blob_table_count(&profile->functions) + 1;
+		g_autofree struct neighbour *callers = g_new0(struct neighbour, count);
+		g_autofree struct neighbour *callees = g_new0(struct neighbour, count);
+		bool recurses = find_neighbours(profile, rank->place.function, callers, callees);
+		add_ranked(rows, profile, rank);
+		add_neighbours(rows, profile, recurses ? "Callers" OVERLAP : "Callers", callers,
+			       limit);
+		add_neighbours(rows, profile, recurses ? "Callees" OVERLAP : "Callees", callees,
+			       limit);
+		break;
+	}
+	return rows;
+}
+
+char *listing_summary(const struct profile *profile)
+{
+	if (!profile->duration)
+		return g_strdup("Gathering samples...");
+	bool is_wall = profile->settings.mode == PROFD__V1__MODE__MODE_WALL;
+	g_autofree char *quality = quality_line(profile);
+	return g_strdup_printf("Last %s: %.2f %s; %s", figure_time(profile->duration).text,
+			       (double)profile->total.weight / (double)profile->duration,
+			       is_wall ? "threads" : "CPUs", quality);
+}

@@ -1,0 +1,11 @@
+/* What the page is told, as JSON. page/data.js has the types. */
+#pragma once
+
+#include "analysis/output/json_emitter.h"
+#include "analysis/profile/comparison.h"
+
+/* The first draws the flame graph. The second has the times, and is read after that. */
+void page_data_of_profile(const struct profile *profile, struct json_emitter *sums,
+			  struct json_emitter *times);
+void page_data_of_comparison(const struct comparison *comparison, const char *lengths,
+			     struct json_emitter *sums);

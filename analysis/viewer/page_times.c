@@ -1,0 +1,175 @@
+/* Gives the page each moment, or where there are too many, their sums in slices of time. */
+#include "analysis/viewer/page_times.h"
+
+/* A browser takes about a second for each million. */
+#define MAX_EXACT_MOMENTS 2000000
+#define MAX_SLICES 1000
+
+struct page_moment {
+	int64_t time;
+	struct amount amount;
+	/* Over how many ticks it is spread, so that a range can take a part. */
+	uint32_t ticks, row;
+	/* How much later a block was freed; 0 for all else. */
+	int64_t lifetime;
+};
+
+struct gathering {
+	int64_t grain;
+	/* Of struct page_moment. The sum for slice number N is at index N - 1. */
+	GArray *sums, *exact;
+	/* A span is a time and a lifetime. A slice is a span and a row. */
+	struct key_table spans, slices;
+};
+
+const struct profile *page_freed_blocks(const struct profile *profile, const struct profile *layer)
+{
+	if (layer->metric != &metrics[METRIC_LIVE_BYTES])
+		return NULL;
+	const struct profile *allocated = profile_part(profile, METRIC_ALLOC_BYTES);
+	return allocated->total.weight && allocated->chronicle.frees->len ? allocated : NULL;
+}
+
+/* A power of ten, in nanoseconds. A selected range starts and ends at its multiples. */
+static int64_t choose_grain(uint64_t duration, const struct profile *const *layers, size_t count)
+{
+	size_t moments = 0;
+	for (size_t i = 0; i < count; i++)
+		moments += layers[i]->chronicle.moments->len + layers[i]->chronicle.frees->len;
+	int64_t grain = 1;
+	while (moments > MAX_EXACT_MOMENTS && duration / grain > MAX_SLICES)
+		grain *= 10;
+	return grain;
+}
+
+static int64_t start_of_slice(int64_t time, int64_t grain)
+{
+	return time - (time % grain + grain) % grain;
+}
+
+static void gather(struct gathering *gathering, struct page_moment moment)
+{
+	if (gathering->grain == 1 || moment.ticks > 1) {
+		g_array_append_val(gathering->exact, moment);
+		return;
+	}
+	moment.time = start_of_slice(moment.time, gathering->grain);
+	struct key span = { moment.time, (uint32_t)(moment.lifetime / gathering->grain) };
+	struct key key = { key_table_intern(&gathering->spans, span, NULL), moment.row };
+	bool is_new;
+	uint32_t id = key_table_intern(&gathering->slices, key, &is_new);
+	if (is_new)
+		g_array_append_val(gathering->sums, moment);
+	else
+		amount_add(&g_array_index(gathering->sums, struct page_moment, id - 1).amount,
+			   moment.amount);
+}
+
+static void gather_layer(struct gathering *gathering, const struct profile *layer)
+{
+	for (guint i = 0; i < layer->chronicle.moments->len; i++) {
+		const struct moment *from = chronicle_moment(&layer->chronicle, i);
+		uint32_t ticks = layer->metric->events ? 1 : MAX(from->count, 1);
+		if (from->row && (from->count || from->weight))
+			gather(gathering, (struct page_moment){ from->time,
+								{ from->count, from->weight },
+								ticks,
+								from->row,
+								0 });
+	}
+}
+
+/* In the page, the rows of @allocated follow the @row_count rows of live bytes. */
+static void gather_freed_blocks(struct gathering *gathering, const struct profile *allocated,
+				uint32_t row_count)
+{
+	const struct chronicle *chronicle = &allocated->chronicle;
+	for (guint i = 0; i < chronicle->frees->len; i++) {
+		struct block_free freed = g_array_index(chronicle->frees, struct block_free, i);
+		const struct moment *from = chronicle_moment(chronicle, freed.moment);
+		int64_t lifetime = start_of_slice(freed.time, gathering->grain) -
+				   start_of_slice(from->time, gathering->grain);
+		if (from->row && lifetime > 0)
+			gather(gathering, (struct page_moment){ from->time,
+								{ from->count, from->weight },
+								1,
+								row_count + from->row,
+								lifetime });
+	}
+}
+
+static void write_moments(struct json_emitter *json, const struct profile *profile,
+			  const struct profile *layer, int64_t grain)
+{
+	g_autoptr(GArray) sums = g_array_new(FALSE, FALSE, sizeof(struct page_moment));
+	g_autoptr(GArray) exact = g_array_new(FALSE, FALSE, sizeof(struct page_moment));
+	struct gathering gathering = { .grain = grain, .sums = sums, .exact = exact };
+	key_table_init(&gathering.slices);
+	key_table_init(&gathering.spans);
+	gather_layer(&gathering, layer);
+	const struct profile *allocated = page_freed_blocks(profile, layer);
+	if (allocated)
+		gather_freed_blocks(&gathering, allocated, layer->rows.count);
+	key_table_clear(&gathering.slices);
+	key_table_clear(&gathering.spans);
+
+	g_array_append_vals(sums, exact->data, exact->len);
+	const struct page_moment *moments = (const void *)sums->data;
+	guint count = sums->len;
+	emit_open(json, NULL, '{');
+	EMIT_INTEGERS(json, "timeDelta", i, 0, count,
+		      moments[i].time - (i ? moments[i - 1].time : 0));
+	EMIT_INTEGERS(json, "row", i, 0, count, moments[i].row - 1);
+	EMIT_INTEGERS(json, "weight", i, 0, count, (int64_t)moments[i].amount.weight);
+	EMIT_INTEGERS(json, "samples", i, 0, count, (int64_t)moments[i].amount.samples);
+	EMIT_INTEGERS(json, "ticks", i, 0, count, moments[i].ticks);
+	if (allocated)
+		EMIT_INTEGERS(json, "lifetime", i, 0, count, moments[i].lifetime);
+	emit_close(json, '}');
+}
+
+static void write_pause(struct json_emitter *json, const struct profile *profile,
+			const struct mark *pause)
+{
+	g_autofree char *name = g_strconcat(pause->is_unfinished ? "unfinished " : "",
+					    profile_string(profile, pause->name), NULL);
+	emit_open(json, NULL, '{');
+	emit_text(json, "name", name);
+	emit_integer(json, "start", pause->start);
+	emit_integer(json, "end", pause->end);
+	emit_integer(json, "pid", pause->pid);
+	emit_integer(json, "tid", pause->tid);
+	if (pause->is_counted)
+		emit_real(json, "length", pause->value);
+	emit_close(json, '}');
+}
+
+static void write_interval(struct json_emitter *json, int64_t start, int64_t end)
+{
+	emit_open(json, NULL, '[');
+	emit_integer(json, NULL, start);
+	emit_integer(json, NULL, end);
+	emit_close(json, ']');
+}
+
+void page_times_write(struct json_emitter *json, const struct profile *profile,
+		      const struct profile *const *layers, size_t layer_count)
+{
+	const struct chronicle *chronicle = &profile->chronicle;
+	const struct stretch *stretches = (const void *)chronicle->stretches->data;
+	int64_t grain = choose_grain(profile->duration, layers, layer_count);
+	emit_open(json, NULL, '{');
+	emit_integer(json, "grain", grain);
+	EMIT_EACH(json, "stretches", i, 0, chronicle->stretches->len,
+		  write_interval(json, stretches[i].start, stretches[i].end));
+	emit_open(json, "pauses", '[');
+	for (guint i = 0; i < chronicle->marks->len; i++) {
+		const struct mark *mark = chronicle_mark(chronicle, i);
+		if (mark->kind == MARK_PAUSE)
+			write_pause(json, profile, mark);
+	}
+	emit_close(json, ']');
+	EMIT_EACH(json, "layers", i, 0, layer_count,
+		  write_moments(json, profile, layers[i], grain));
+	emit_close(json, '}');
+}

@@ -1,0 +1,21 @@
+base_sources = files(
+  'descriptor_passing.c',
+  'detached_process.c',
+  'helper_process.c',
+  'quiet_thread.c',
+  'range_index.c',
+  'text/duration.c',
+  'text/fatal.c',
+  'text/figures.c',
+  'text/messages.c',
+  'text/printable.c',
+  'text/shorten.c',
+  'text/table.c',
+  'text/values.c',
+)
+base_dependencies = [glib, threads, math, declare_dependency(include_directories: root_include)]
+
+base = declare_dependency(
+  link_with: static_library('base', base_sources, dependencies: base_dependencies),
+  dependencies: base_dependencies,
+)

@@ -1,0 +1,222 @@
+/* Gives runs their threads, labels and stacks, and lets them change labels and code. */
+#include "collectors/agent/link.h"
+
+#include "arch/agent_registers.h"
+#include "base/clock.h"
+#include "collectors/agent/code_events.h"
+#include "collectors/agent/labels.h"
+#include "collectors/agent/stack_copy.h"
+#include "stacks/stack_builder.h"
+#include "stacks/target/image/image.h"
+#include "stacks/target/own_id.h"
+
+/* Without the kernel's records, a stack that leaves known code has the mappings read again. */
+#define REREADING_INTERVAL (10 * MILLISECOND)
+#define MOST_TRANSLATED_TIDS 65536
+
+bool link_check_target(struct link *link)
+{
+	link->is_target |= process_table_find(link->capture->processes, link->pid) != NULL;
+	return link->is_target;
+}
+
+void link_read_process(struct link *link)
+{
+	struct process_table *table = link->capture->processes;
+	struct task_status status;
+	link->mappings_read_time = clock_now();
+	/* Once the agent has gone, procfs tells of another program or of none. */
+	if (!link->listener || !procfs_status(link->pid, link->pid, &status) ||
+	    !listener_has_writer(link->listener))
+		return;
+	struct process *process = process_table_thread(table, link->pid, link->pid)->process;
+	if (status.program_mark && process->program_mark != status.program_mark) {
+		process_table_exec(table, link->pid, status.name, link->mappings_read_time);
+		process = process_table_find(table, link->pid);
+		process->program_mark = status.program_mark;
+	}
+	process_read_mappings(process);
+}
+
+static void learn_tids(struct link *link)
+{
+	if (g_hash_table_size(link->tids) > MOST_TRANSLATED_TIDS)
+		g_hash_table_remove_all(link->tids);
+	g_autoptr(GArray) tids = procfs_list_threads(link->pid);
+	g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
+	GHashTableIter each;
+	g_hash_table_iter_init(&each, link->tids);
+	for (void *tid; g_hash_table_iter_next(&each, NULL, &tid);)
+		g_hash_table_add(known, tid);
+	for (guint i = 0; i < tids->len; i++) {
+		void *tid = GINT_TO_POINTER(g_array_index(tids, pid_t, i));
+		if (!g_hash_table_contains(known, tid))
+			g_hash_table_insert(
+				link->tids,
+				GINT_TO_POINTER(task_own_id(link->pid, GPOINTER_TO_INT(tid))), tid);
+	}
+}
+
+/* 0 where it cannot be known: the thread was in another pid namespace, and is gone. */
+static pid_t translate_tid(struct link *link, uint32_t own_tid)
+{
+	if (own_tid == (uint32_t)link->own_pid)
+		return link->pid;
+	if (!link->tids || !own_tid)
+		return own_tid <= INT32_MAX ? (pid_t)own_tid : 0;
+	void *key = GUINT_TO_POINTER(own_tid);
+	if (!g_hash_table_contains(link->tids, key)) {
+		learn_tids(link);
+		g_hash_table_insert(link->tids, key, g_hash_table_lookup(link->tids, key));
+	}
+	return GPOINTER_TO_INT(g_hash_table_lookup(link->tids, key));
+}
+
+/* NULL where the run's own thread is not to be had. */
+static struct thread *find_thread(struct link *link, const struct run *run)
+{
+	struct process_table *table = link->capture->processes;
+	pid_t tid = translate_tid(link, run->tid);
+	if (tid == link->pid && link->main_thread)
+		return link->main_thread;
+	const struct process *process = process_table_find(table, link->pid);
+	if (!process || !g_hash_table_contains(process->threads, GINT_TO_POINTER(tid))) {
+		if (!tid || run->kind == RUN_EARLIER)
+			return NULL;
+		/* The id may be a stranger's, through which the process must not be described. */
+		thread_describe(process_table_thread(table, link->pid, link->pid));
+	}
+	struct thread *thread = process_table_thread(table, link->pid, tid);
+	if (tid == link->pid && !link->capture->has_process_records)
+		link->main_thread = thread_ref(thread);
+	return thread;
+}
+
+static void set_labels(struct thread *thread, struct labels *labels)
+{
+	g_clear_pointer(&thread->labels, g_rc_box_release);
+	thread->labels = labels;
+}
+
+static void clear_labels(struct link *link)
+{
+	const struct process *process = process_table_find(link->capture->processes, link->pid);
+	if (!process)
+		return;
+	GHashTableIter each;
+	g_hash_table_iter_init(&each, process->threads);
+	for (void *thread; g_hash_table_iter_next(&each, NULL, &thread);)
+		set_labels(thread, NULL);
+}
+
+static bool is_agent_frame(const struct frame *frame)
+{
+	const char *name = frame->image ? strrchr(image_facts(frame->image)->path, '/') : NULL;
+	return name && g_str_has_prefix(name, "/libprofd-");
+}
+
+static struct stack *unwind(struct link *link, struct process *process, const struct event *event)
+{
+	struct registers registers = registers_from_agent(&event->stack->registers);
+	struct stack_copy copy;
+	stack_copy_open(&copy, event->stack);
+	/* Mappings from procfs are of the same program, and at most one drain younger. */
+	uint64_t time = link->capture->has_process_records ? event->time : UINT64_MAX;
+	struct stack_builder builder = stack_begin(link->capture, process, time);
+	enum walk_end end = stack_walk(&builder, &registers, false, &copy.memory);
+
+	struct frame *frames = link->capture->frames;
+	uint32_t kept = 0;
+	for (uint32_t i = 0; i < builder.depth; i++)
+		if (!is_agent_frame(&frames[i]))
+			frames[kept++] = frames[i];
+	builder.depth = kept;
+	return stack_finish(&builder, end);
+}
+
+static struct stack *find_stack(struct link *link, struct thread *thread, const struct event *event)
+{
+	struct stack *stack = unwind(link, thread->process, event);
+	if (link->capture->has_process_records || stack->end != WALK_NO_MAPPING ||
+	    clock_now() - link->mappings_read_time < REREADING_INTERVAL)
+		return stack;
+	g_rc_box_release(stack);
+	link->mappings_read_time = clock_now();
+	if (link->listener && listener_has_writer(link->listener))
+		process_read_mappings(thread->process);
+	return unwind(link, thread->process, event);
+}
+
+static void note_unavailable(struct link *link, const struct process *process,
+			     const struct event *event)
+{
+	uint64_t id = event->fields[0];
+	if (id >= ABI_EVENT_LIMIT || !event_set_has(&link->selected, id))
+		return;
+	link->has_told_unavailable = true;
+	char reason[512];
+	capture_note(link->capture, "no %s events from %s: %s", link->catalogue->types[id]->name,
+		     process->name, event_text(event, 1, reason, sizeof(reason)));
+}
+
+static size_t deliver_events(struct link *link, const struct run *run, struct thread *own_thread)
+{
+	struct thread *thread =
+		own_thread ?: process_table_thread(link->capture->processes, link->pid, link->pid);
+	struct event first;
+	run_read(run, link->catalogue, 0, &first);
+	unsigned id = first.type->id;
+	bool may_relabel = own_thread && !link->doubts_labels;
+	if (may_relabel && (id == EVENT_span_begin || id == EVENT_label_set))
+		set_labels(thread, labels_after(thread->labels, &first));
+	if (id == EVENT_event_unavailable)
+		note_unavailable(link, thread->process, &first);
+	if ((id == EVENT_native_allocation || id == EVENT_gc_allocation_sample) && !link->allocator)
+		link->allocator = thread_ref(thread);
+	code_events_take(link->capture, thread->process, &first);
+
+	g_autoptr(stack) stack = NULL;
+	if (first.type->role == EVENT_WITH_STACK && event_set_has(&link->selected, id))
+		stack = find_stack(link, thread, &first);
+	struct thread_events events = {
+		.thread = thread,
+		.labels = own_thread ? thread->labels : NULL,
+		.stack = stack,
+		.run = run,
+		.catalogue = link->catalogue,
+		.selected = &link->selected,
+	};
+	size_t count = link->capture->sink->take_events(link->capture->sink, &events);
+
+	/* A span's end still lies within it. */
+	if (may_relabel && id == EVENT_span_end)
+		set_labels(thread, labels_after(thread->labels, &first));
+	return count;
+}
+
+size_t link_deliver(struct link *link, const struct run *run)
+{
+	if (!link_check_target(link))
+		return 0;
+	/* Without the kernel's records, a new agent may be the only sign of an exec. */
+	if (!link->has_delivered)
+		clear_labels(link);
+	link->has_delivered = true;
+	if (run->kind == RUN_DOUBT) {
+		link->doubts_labels = true;
+		clear_labels(link);
+	} else if (run->kind == RUN_TRUST) {
+		link->doubts_labels = false;
+	} else if (run->kind == RUN_CONTEXT) {
+		/* What an agent left behind says nothing of the program after an exec. */
+		bool holds = !link->doubts_labels &&
+			     (run->time == link->start_time ||
+			      (link->listener && listener_has_writer(link->listener)));
+		struct thread *thread = holds ? find_thread(link, run) : NULL;
+		if (thread)
+			set_labels(thread, labels_of_context((const void *)run->words));
+	} else {
+		return deliver_events(link, run, find_thread(link, run));
+	}
+	return 0;
+}

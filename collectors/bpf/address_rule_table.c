@@ -1,0 +1,58 @@
+/* A full bucket drops an entry; the host lends it again when a stack needs it. */
+#include "collectors/bpf/address_rule_table.h"
+
+#include <glib.h>
+
+#define LENT_AROUND 192
+
+union rule_slot {
+	uint64_t bits;
+	struct rule rule;
+};
+
+/* 0 where no entry has @key. */
+static uint32_t find_entry(const uint64_t *slots, uint64_t key)
+{
+	for (uint32_t at = place_bucket(key), end = at + PLACE_BUCKET_SLOTS; at < end; at += 2)
+		if ((slots[at] ^ slots[at + 1]) == key)
+			return at;
+	return 0;
+}
+
+/* The newest entry stands first, and the oldest goes. */
+static void add(uint64_t *slots, uint64_t key, struct rule rule)
+{
+	uint32_t at = find_entry(slots, key);
+	if (!at) {
+		at = place_bucket(key);
+		for (uint32_t i = PLACE_BUCKET_SLOTS - 1; i >= 2; i--)
+			__atomic_store_n(&slots[at + i], slots[at + i - 2], __ATOMIC_RELAXED);
+	}
+	uint64_t bits = (union rule_slot){ .rule = rule }.bits;
+	__atomic_store_n(&slots[at], key ^ bits, __ATOMIC_RELAXED);
+	__atomic_store_n(&slots[at + 1], bits, __ATOMIC_RELAXED);
+}
+
+struct rule place_table_find(const uint64_t *slots, uint64_t salt, uint64_t place)
+{
+	uint32_t at =
+		find_entry(slots, place ^ salt) ?: find_entry(slots, granule_of(place) ^ salt);
+	return (union rule_slot){ at ? slots[at + 1] : 0 }.rule;
+}
+
+void place_table_add(uint64_t *slots, uint64_t salt, const struct cursor *cursor,
+		     const struct proposal *proposal)
+{
+	uint64_t place = cursor_place(cursor);
+	if (rule_meaning(place_table_find(slots, salt, place)) == rule_meaning(proposal->rule))
+		return;
+	if (!cursor->is_caller) {
+		uint64_t start = MAX(proposal->start, place - MIN(place, LENT_AROUND));
+		uint64_t end = MIN(proposal->end, place + LENT_AROUND);
+		for (uint64_t at = start + -start % PLACE_GRANULE; at + PLACE_GRANULE <= end;
+		     at += PLACE_GRANULE)
+			add(slots, granule_of(at) ^ salt, proposal->rule);
+	}
+	if (rule_meaning(place_table_find(slots, salt, place)) != rule_meaning(proposal->rule))
+		add(slots, place ^ salt, proposal->rule);
+}

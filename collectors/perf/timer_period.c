@@ -1,0 +1,114 @@
+/* Moves the timers' period, and keeps the samples' weight true to it. */
+#include "collectors/perf/timer_period.h"
+
+#include <sys/ioctl.h>
+
+#include "base/clock.h"
+#include "collectors/kernel_settings.h"
+#include "collectors/perf/perf_event.h"
+
+/* A move interrupts each CPU and restarts its timer, so moves are rare. */
+#define PERIODS_BETWEEN_MOVES 250
+#define SHORTEST_MOVE_INTERVAL (100 * MILLISECOND)
+#define CPUS_FOR_EACH_INTERVAL 16
+#define RECOVERY_FOR_EACH_MOVE 0.98
+
+/* The kernel throttles a timer that fires too often within one of its ticks. */
+static uint32_t allowed_frequency(uint32_t frequency)
+{
+	int64_t limit = kernel_setting("kernel/perf_event_max_sample_rate", INT32_MAX) * 9 / 10;
+	return (uint32_t)CLAMP(limit, 1, frequency);
+}
+
+static uint64_t offset_period(uint64_t period, bool is_above)
+{
+	double offset = g_random_double_range(0.01, 0.025);
+	return (uint64_t)((double)period * (is_above ? 1 + offset : 1 - offset));
+}
+
+uint64_t pace_pick_period(uint32_t frequency)
+{
+	return offset_period(SECOND / allowed_frequency(frequency), g_random_boolean());
+}
+
+void pace_check_frequency(struct capture *capture, uint32_t frequency)
+{
+	if (allowed_frequency(frequency) < frequency)
+		capture_note(
+			capture,
+			"the rate is lowered to %u Hz, to stay below the kernel's limit.\n"
+			"Weights stay true. Raise the sysctl kernel.perf_event_max_sample_rate.",
+			allowed_frequency(frequency));
+}
+
+static gboolean on_move(void *data);
+
+static void move(struct pace *pace)
+{
+	pace->is_above_mean = !pace->is_above_mean;
+	uint64_t period = pace->period = offset_period(pace->mean_period, pace->is_above_mean);
+	cpu_events_control(pace->timers, PERF_EVENT_IOC_PERIOD, &period);
+
+	uint64_t interval = MAX(PERIODS_BETWEEN_MOVES * pace->mean_period, SHORTEST_MOVE_INTERVAL) *
+			    (1 + pace->timers->len / CPUS_FOR_EACH_INTERVAL);
+	/* The next move throws away half a period, on average. */
+	pace->weight =
+		period + (uint64_t)((double)period * (double)period / (double)(2 * interval));
+	pace->timeout = g_timeout_add(interval / MILLISECOND, on_move, pace);
+}
+
+static gboolean on_move(void *data)
+{
+	struct pace *pace = data;
+	/* What was taken at the old period gets the old weight. */
+	capture_drain(pace->capture);
+	if (pace->must_slow_down) {
+		pace->mean_period = MIN(pace->mean_period * 2, SECOND);
+		capture_note(
+			pace->capture,
+			"profd could not keep up, and lowered the rate to %llu Hz for a while.\n"
+			"Weights stay true. A lower --frequency avoids the loss.",
+			SECOND / pace->mean_period);
+	} else {
+		uint64_t recovered = (uint64_t)((double)pace->mean_period * RECOVERY_FOR_EACH_MOVE);
+		pace->mean_period = MAX(recovered, pace->asked_period);
+	}
+	pace->must_slow_down = false;
+	move(pace);
+	return G_SOURCE_REMOVE;
+}
+
+void pace_start(struct pace *pace, struct capture *capture, GArray *timers, uint32_t frequency)
+{
+	pace_check_frequency(capture, frequency);
+	uint64_t period = SECOND / allowed_frequency(frequency);
+	*pace = (struct pace){
+		.capture = capture,
+		.timers = timers,
+		.asked_period = period,
+		.mean_period = period,
+		.is_above_mean = g_random_boolean(),
+	};
+	move(pace);
+	cpu_events_control(timers, PERF_EVENT_IOC_ENABLE, NULL);
+}
+
+void pace_stop(struct pace *pace)
+{
+	if (pace->timeout)
+		cpu_events_control(pace->timers, PERF_EVENT_IOC_DISABLE, NULL);
+	g_clear_handle_id(&pace->timeout, g_source_remove);
+}
+
+void pace_add_timer(struct pace *pace, int descriptor, int cpu)
+{
+	struct cpu_event timer = { descriptor, cpu };
+	g_array_append_val(pace->timers, timer);
+	ioctl(descriptor, PERF_EVENT_IOC_PERIOD, &pace->period);
+	ioctl(descriptor, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+void pace_slow_down(struct pace *pace)
+{
+	pace->must_slow_down = true;
+}

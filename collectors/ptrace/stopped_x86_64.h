@@ -1,9 +1,0 @@
-/* The registers of a thread in a ptrace stop. */
-#pragma once
-
-#include <sys/types.h>
-
-#include "collectors/unwind/registers_x86_64.h"
-
-/* Reads them. Where the stop has broken off a system call, it also makes that call start again. */
-bool stopped_thread_read(pid_t tid, struct registers *registers);

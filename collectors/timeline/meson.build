@@ -1,3 +1,0 @@
-collector_sources += files(
-  'timeline.c',
-)

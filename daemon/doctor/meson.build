@@ -1,6 +1,0 @@
-daemon_sources += files(
-  'finding.c',
-  'machine.c',
-  'service.c',
-  'target.c',
-)

@@ -1,0 +1,233 @@
+/* Turns a recording's options into a Start, and reads the stream that follows it. */
+#include "daemon/recording/remote_recording.h"
+
+#include <glib-unix.h>
+#include <poll.h>
+
+#include "base/clock.h"
+#include "collectors/agent/announce_socket.h"
+#include "daemon/control/client.h"
+
+#define HEADER_PATIENCE_MS 10000
+
+struct remote {
+	const char *path;
+	struct stream_writer *stream;
+	Profd__V1__Reply *reply;
+	int socket;
+	guint watch;
+	GByteArray *unread;
+	/* Between a header and its end. */
+	bool is_in_stream;
+	bool has_begun, is_closed;
+	/* The last packet, if that was a note: a service that gives up says why. */
+	char *last_words;
+};
+
+bool remote_is_wanted(const char *typed)
+{
+	const char *named = typed ?: g_getenv(SOCKET_VARIABLE);
+	return named ? *named : geteuid() != 0;
+}
+
+bool remote_failure_is_final(const char *typed, const GError *failure, char **passed_over)
+{
+	int cause = (int)strcspn(failure->message, "\n");
+	cause -= cause && failure->message[cause - 1] == '.';
+	if (!typed && !g_error_matches(failure, G_FILE_ERROR, G_FILE_ERROR_NOENT))
+		*passed_over = g_strdup_printf("the service: %.*s", cause, failure->message);
+	return typed;
+}
+
+json_object *remote_dump(const char *typed, pid_t pid, const struct naming_options *naming,
+			 bool is_private, GError **error)
+{
+	g_auto(GStrv) folders = client_absolute_paths(naming->symbol_folders);
+	Profd__V1__Dump ask = PROFD__V1__DUMP__INIT;
+	ask.pid = pid;
+	ask.is_private = is_private;
+	ask.no_inline = naming->leave_out_inlined;
+	ask.n_symbol_folders = g_strv_length(ask.symbol_folders = folders);
+	g_autoptr(Profd__V1__Reply) reply =
+		client_ask_once(client_socket_path(typed), REQUEST(DUMP, dump, &ask), error);
+	json_object *dump = reply ? json_tokener_parse(reply->dump) : NULL;
+	if (reply && !dump)
+		g_set_error(error, REFUSAL, REASON(FAILED),
+			    "the service's reply holds no dump.\nRestart the service.");
+	return dump;
+}
+
+static Profd__V1__Start describe_sampling(const struct sampling_options *sampling)
+{
+	const struct scope *scope = &sampling->scope;
+	Profd__V1__Start start = PROFD__V1__START__INIT;
+	start.n_pids = scope->pid_count;
+	start.pids = (uint32_t *)scope->pids;
+	start.cgroup = (char *)(scope->cgroup ?: "");
+	start.all = scope->kind == SCOPE_ALL;
+	start.starts_at_exec = scope->starts_at_exec;
+	start.mode = (char *)name_of_mode(sampling->mode);
+	start.frequency = sampling->frequency;
+	start.max_depth = sampling->max_depth;
+	start.frame_pointers_only = sampling->frame_pointers_only;
+	start.keep_registers = sampling->keeps_registers;
+	return start;
+}
+
+static Profd__V1__Reply *ask_to_start(int socket, const struct recording_options *options,
+				      GError **error)
+{
+	Profd__V1__Start start = describe_sampling(&options->sampling);
+	g_autofree char *target = g_utf8_make_valid(options->target, -1);
+	g_auto(GStrv) folders = client_absolute_paths(options->naming.symbol_folders);
+	start.target = target;
+	start.leave_runtimes_alone = options->leaves_runtimes_alone;
+	start.n_symbol_folders = g_strv_length(start.symbol_folders = folders);
+	start.no_inline = options->naming.leave_out_inlined;
+
+	const struct listening *listening = ring_collector_listening(options->events);
+	/* Events that were asked for are missed aloud; the default ones are not. */
+	if (options->sampling.mode == SAMPLE_NOTHING ||
+	    !g_str_equal(listening->events, DEFAULT_EVENTS))
+		start.events = listening->events;
+	start.allocation_interval = listening->settings.allocation_interval;
+
+	g_autoptr(GPtrArray) prepared = g_ptr_array_new();
+	for (int i = 0; runtimes[i]; i++)
+		if (options->prepared_runtimes >> i & 1)
+			g_ptr_array_add(prepared, (char *)runtimes[i]->name);
+	start.n_prepared_runtimes = prepared->len;
+	start.prepared_runtimes = (char **)prepared->pdata;
+
+	int door =
+		start.starts_at_exec ? door_descriptor(ring_collector_door(options->events)) : -1;
+	return client_ask(socket, REQUEST(START, start, &start), door, 0, error);
+}
+
+struct remote *remote_open(const struct recording_options *options, struct stream_writer *stream,
+			   GError **error)
+{
+	const char *path = client_socket_path(options->socket);
+	int socket = client_connect(path, error);
+	if (socket < 0)
+		return NULL;
+	g_autoptr(Profd__V1__Reply) reply = ask_to_start(socket, options, error);
+	if (reply && !reply->n_recordings)
+		g_set_error(error, REFUSAL, REASON(FAILED),
+			    "the service's reply names no recording.\nRestart the service.");
+	if (!reply || !reply->n_recordings) {
+		close(socket);
+		return NULL;
+	}
+	ring_collector_close_door(options->events);
+	struct remote *remote = g_new(struct remote, 1);
+	*remote = (struct remote){ .path = path,
+				   .stream = stream,
+				   .reply = g_steal_pointer(&reply),
+				   .socket = socket,
+				   .unread = g_byte_array_new() };
+	return remote;
+}
+
+void remote_free(struct remote *remote)
+{
+	g_clear_handle_id(&remote->watch, g_source_remove);
+	close(remote->socket);
+	message_free(remote->reply);
+	g_byte_array_unref(remote->unread);
+	g_free(remote->last_words);
+	g_free(remote);
+}
+
+char *remote_describe(const struct remote *remote)
+{
+	const Profd__V1__Recording *recording = remote->reply->recordings[0];
+	if (!recording->frequency)
+		return g_strdup("events only, through the service");
+	return g_strdup_printf("%s time at %u Hz with the %s collector, through the service",
+			       recording->mode, recording->frequency, recording->collector);
+}
+
+static void take_packet(const Profd__V1__Packet *packet, void *data)
+{
+	struct remote *remote = data;
+	g_clear_pointer(&remote->last_words, g_free);
+	if (packet->kind_case == PROFD__V1__PACKET__KIND_NOTE)
+		remote->last_words = g_strdup(packet->note->text);
+	else if (packet->kind_case == PROFD__V1__PACKET__KIND_HEADER)
+		remote->has_begun = remote->is_in_stream = true;
+	else if (packet->kind_case == PROFD__V1__PACKET__KIND_END)
+		remote->is_in_stream = false;
+	if (remote->has_begun)
+		stream_forward(remote->stream, packet);
+}
+
+/* False where nothing came in time, or ever will. */
+static bool read_within(struct remote *remote, int timeout_ms)
+{
+	if (remote->is_closed ||
+	    poll(&(struct pollfd){ remote->socket, POLLIN, 0 }, 1, timeout_ms) <= 0)
+		return false;
+	remote->is_closed =
+		!client_read_packets(remote->socket, remote->unread, take_packet, remote);
+	if (remote->is_closed)
+		g_clear_handle_id(&remote->watch, g_source_remove);
+	return !remote->is_closed;
+}
+
+static gboolean on_readable(int socket, GIOCondition condition, void *remote)
+{
+	read_within(remote, 0);
+	return G_SOURCE_CONTINUE;
+}
+
+void remote_begin(struct remote *remote)
+{
+	remote->watch = g_unix_fd_add(remote->socket, G_IO_IN | G_IO_HUP, on_readable, remote);
+	while (!remote->has_begun && remote->reply->recordings[0]->worker_pid &&
+	       read_within(remote, HEADER_PATIENCE_MS))
+		continue;
+}
+
+bool remote_is_over(const struct remote *remote)
+{
+	return remote->is_closed;
+}
+
+void remote_stop(struct remote *remote)
+{
+	if (remote->is_closed)
+		return;
+	Profd__V1__Stop stop = PROFD__V1__STOP__INIT;
+	stop.id = remote->reply->recordings[0]->id;
+	client_tell(remote->path, REQUEST(STOP, stop, &stop));
+}
+
+bool remote_wait_for_end(struct remote *remote, int64_t timeout_us)
+{
+	int64_t deadline = g_get_monotonic_time() + timeout_us;
+	while (read_within(remote, (int)(MAX(deadline - g_get_monotonic_time(), 0) / 1000)))
+		continue;
+	return remote->is_closed;
+}
+
+gboolean remote_check(const struct remote *remote, GError **error)
+{
+	if (!remote->is_closed || (remote->has_begun && !remote->is_in_stream))
+		return TRUE;
+	return refuse_as(FAILED, error, "the recording broke off: %s",
+			 remote->last_words
+				 ?: "the service has gone.\n"
+				    "See why with `journalctl -u profd`.");
+}
+
+void remote_end(struct remote *remote)
+{
+	g_clear_handle_id(&remote->watch, g_source_remove);
+	if (!remote->is_in_stream)
+		return;
+	if (!remote->last_words)
+		stream_add_note(remote->stream,
+				"the recording was ended before the service had sent all of it.");
+	stream_end(remote->stream, clock_now());
+}

@@ -1,0 +1,238 @@
+/* Opens for a worker the few kinds of file that profiling needs, and no others. */
+#include "daemon/service/worker/broker_process.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/descriptor_passing.h"
+#include "collectors/agent/finder.h"
+#include "collectors/bpf/bpf_collector.h"
+#include "collectors/perf/perf_ring.h"
+#include "daemon/control/wire.h"
+#include "daemon/service/worker_process.h"
+#include "stacks/target/broker.h"
+#include "stacks/target/image/safe_open.h"
+#include "stacks/target/procfs.h"
+
+static int open_of_task(int id, const char *name, int flags)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/%s", id, name);
+	return open(path, flags | O_CLOEXEC);
+}
+
+static int open_agent(int pid)
+{
+	int fd = -1;
+	errno = finder_open(pid, &fd);
+	return fd;
+}
+
+bool keeper_is_procfs_link(const char *path)
+{
+	if (!g_str_has_prefix(path, "/proc/"))
+		return false;
+	path += strlen("/proc/");
+	path += strspn(path, G_CSET_DIGITS);
+	if (g_str_has_prefix(path, "/map_files/"))
+		return !strchr(path + strlen("/map_files/"), '/');
+	return g_str_equal(path, "/exe");
+}
+
+/* The kernel names a mapped file by a path without links, so any link on it was planted. */
+static int open_without_links(int root, const char *path)
+{
+	if (root == OWN_ROOT && keeper_is_procfs_link(path))
+		return open_regular_file(OWN_ROOT, path);
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
+	how.resolve |= root == OWN_ROOT ? 0 : RESOLVE_IN_ROOT;
+	int place = (int)syscall(SYS_openat2, root == OWN_ROOT ? AT_FDCWD : root, path, &how,
+				 sizeof(how));
+	if (place < 0)
+		return -1;
+	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", place);
+	int fd = open_regular_file(OWN_ROOT, link), failure = errno;
+	close(place);
+	errno = failure;
+	return fd;
+}
+
+static bool starts_with(int fd, const char magic[SELFMAG])
+{
+	char found[SELFMAG];
+	return pread(fd, found, SELFMAG, 0) == SELFMAG && !memcmp(found, magic, SELFMAG);
+}
+
+struct code_search {
+	struct stat file;
+	bool is_found;
+};
+
+static void look_for_file(void *data, const struct mapped_file *mapped, uint64_t file_offset)
+{
+	struct code_search *search = data;
+	search->is_found |=
+		mapped->inode == search->file.st_ino && mapped->device == search->file.st_dev;
+}
+
+/* Whether @fd is a zip file from which the process that @path leads through runs code. */
+static bool is_running_archive(int fd, int root, const char *path)
+{
+	struct code_search search = { .is_found = false };
+	if (root != OWN_ROOT || !keeper_is_procfs_link(path) || !starts_with(fd, "PK\3\4") ||
+	    fstat(fd, &search.file) != 0)
+		return false;
+	/* A line at a time: the process decides how long the file is, and no limit holds a keeper.
+	 */
+	g_autofree char *name =
+		g_strdup_printf("/proc/%ld/maps", strtol(path + strlen("/proc/"), NULL, 10));
+	FILE *maps = fopen(name, "re");
+	if (!maps)
+		return false;
+	g_autofree char *line = NULL;
+	for (size_t room = 0; !search.is_found && getline(&line, &room, maps) > 0;)
+		procfs_parse_maps(line, look_for_file, &search);
+	fclose(maps);
+	return search.is_found;
+}
+
+/* So a worker that was taken over still cannot read /etc/shadow. */
+static int open_mapped_file(int root, const char *path)
+{
+	int fd = open_without_links(root, path);
+	if (fd < 0 || starts_with(fd, ELFMAG) || is_running_archive(fd, root, path))
+		return fd;
+	close(fd);
+	errno = ENOEXEC;
+	return -1;
+}
+
+static int open_code_list(int root, const char *path)
+{
+	g_autofree char *name = g_path_get_basename(path);
+	if (g_pattern_match_simple("perf-*.map", name) ||
+	    g_pattern_match_simple("jit-*.dump", name))
+		return open_without_links(root, path);
+	errno = EACCES;
+	return -1;
+}
+
+/* Gives no descriptor, and sets errno to 0 on success. */
+static int start_reporter(const Profd__Worker__Job *own, const struct keeper_request *request,
+			  int socket)
+{
+	if (!own->keeping || strchr(request->path, '/') ||
+	    !g_str_has_prefix(request->path, "crash-")) {
+		errno = EINVAL;
+		return -1;
+	}
+	Profd__Worker__Crash crash = PROFD__WORKER__CRASH__INIT;
+	crash.pid = request->id;
+	crash.stem = (char *)request->path;
+	Profd__Worker__Job job = PROFD__WORKER__JOB__INIT;
+	job.kind_case = PROFD__WORKER__JOB__KIND_CRASH;
+	job.crash = &crash;
+	job.gid = own->gid;
+	job.most_copied_bytes = own->most_copied_bytes;
+	errno = worker_start_alone(
+		&job, (struct worker_descriptors){ .crashes = CRASHES_FD, .socket = socket });
+	return -1;
+}
+
+int keeper_open(const struct keeper_request *request, int root)
+{
+	switch (request->errand) {
+	case KEEPER_MAPS:
+		return open_of_task(request->id, "maps", O_RDONLY);
+	case KEEPER_ROOT_FOLDER:
+		return open_of_task(request->id, "root", O_PATH | O_DIRECTORY);
+	case KEEPER_AGENT:
+		return open_agent(request->id);
+	case KEEPER_MAPPED_FILE:
+		return open_mapped_file(root, request->path);
+	case KEEPER_CODE_LIST:
+		return open_code_list(root, request->path);
+	default:
+		errno = EINVAL;
+		return -1;
+	}
+}
+
+bool keeper_answer(int socket, keeper_errand_runner *run, const void *data)
+{
+	struct keeper_request request;
+	int root;
+	ssize_t size = receive_with_descriptor(socket, &request, sizeof(request) - 1, 0, &root);
+	if (size < (ssize_t)offsetof(struct keeper_request, path))
+		return false;
+	((char *)&request)[size] = '\0';
+	int fd = run(data, &request, root), failure = errno;
+	send_with_descriptor(socket, &failure, sizeof(failure), fd);
+	if (fd >= 0)
+		close(fd);
+	if (root >= 0)
+		close(root);
+	return true;
+}
+
+struct kept_recording {
+	const Profd__Worker__Job *job;
+	const struct collector *collector;
+};
+
+static int run_errand(const void *data, const struct keeper_request *request, int root)
+{
+	const struct kept_recording *kept = data;
+	const Profd__Worker__Job *job = kept->job;
+	/* Any worker holds the like of these for the other CPUs. */
+	if (request->errand == KEEPER_CPU_RECORDS)
+		return perf_rings_open_records(request->id);
+	if (request->errand == KEEPER_CPU_TIMER)
+		return bpf_collector_open_timer(kept->collector, request->id);
+	if (job->is_for_owner) {
+		errno = EPERM;
+		return -1;
+	}
+	return request->errand == KEEPER_CRASH_REPORTER ? start_reporter(job, request, root)
+							: keeper_open(request, root);
+}
+
+static G_NORETURN void keep(int socket, const struct kept_recording *kept)
+{
+	prctl(PR_SET_NAME, "profd-keeper");
+	for (int fd = CHANNEL_FD; fd < WORKER_FD_END; fd++)
+		if (fd != CRASHES_FD)
+			close(fd);
+	signal(SIGCHLD, SIG_IGN);
+	while (keeper_answer(socket, run_errand, kept))
+		continue;
+	_exit(0);
+}
+
+gboolean keeper_start(const Profd__Worker__Job *job, const struct collector *collector,
+		      GError **error)
+{
+	int pair[2];
+	pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) == 0 ? fork() : -1;
+	if (pid < 0)
+		return refuse_as(UNAVAILABLE, error,
+				 "the service cannot start a process: %s.\n"
+				 "Try again when it is less busy.",
+				 g_strerror(errno));
+	close(pair[pid ? 1 : 0]);
+	if (!pid)
+		keep(pair[1], &(struct kept_recording){ job, collector });
+	if (job->is_for_owner)
+		keeper_connect_for_cpus(pair[0]);
+	else
+		keeper_connect(pair[0]);
+	return TRUE;
+}

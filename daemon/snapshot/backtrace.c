@@ -1,0 +1,334 @@
+/* Prints from the JSON, so that a stored report and a fresh dump read the same. */
+#include "daemon/snapshot/backtrace.h"
+
+#include <inttypes.h>
+
+#include "analysis/profile/libraries.h"
+#include "analysis/profile/terms.h"
+#include "base/text/figures.h"
+#include "base/text/printable.h"
+#include "daemon/snapshot/report_fields.h"
+#include "daemon/snapshot/signal_names.h"
+
+#define LINE_WIDTH 100
+#define LONGEST_CYCLE 16
+#define FEWEST_TURNS_FOLDED 4
+#define REGISTERS_IN_A_LINE 4
+
+/* Threads that are in the same state at the same place. */
+struct group {
+	/* Of json_object. */
+	GPtrArray *threads;
+	char *state, *stack;
+};
+
+static G_GNUC_PRINTF(2, 3) void add_line(GString *to, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	printable_append(to, text);
+	g_string_append_c(to, '\n');
+}
+
+char *backtrace_describe_signal(json_object *object)
+{
+	GString *text = g_string_new(field_text(object, "signal") ?: "unknown signal");
+	const char *address = field_text(object, "fault_address");
+	const char *meaning =
+		field_flag(object, "stack_overflow")
+			? "stack overflow"
+			: signal_code_meaning((int)field_number(object, "signal_number"),
+					      field_text(object, "signal_code"));
+	if (address)
+		g_string_append_printf(text, " at %s", address);
+	if (meaning)
+		g_string_append_printf(text, " (%s)", meaning);
+	return g_string_free(text, FALSE);
+}
+
+json_object *backtrace_culprit(json_object *thread)
+{
+	json_object *culprit = field_item(thread, "frames", 0);
+	enum code_layer highest = LAYER_START;
+	for (size_t i = 0; i < field_count(thread, "frames") && highest != LAYER_USER; i++) {
+		json_object *frame = field_item(thread, "frames", i);
+		struct code_names names = { .function = field_text(frame, "function"),
+					    .module = field_text(frame, "module"),
+					    .file = field_text(frame, "file"),
+					    .is_inlined = field_flag(frame, "inlined") };
+		/* A wild call ends where there is no code. */
+		if (!names.module && g_strcmp0(field_text(frame, "kind"), "native") == 0)
+			continue;
+		enum code_layer layer = code_layer_of(names);
+		if (layer > highest) {
+			highest = layer;
+			culprit = frame;
+		}
+	}
+	return culprit;
+}
+
+static void add_frame(GString *to, json_object *frame, int64_t number)
+{
+	g_autoptr(GString) line = g_string_new(NULL);
+	g_string_printf(line, "  #%-3" PRId64 " %s", number, field_text(frame, "function") ?: "?");
+	if (field_flag(frame, "inlined"))
+		g_string_append(line, " (inlined)");
+	const char *file = field_text(frame, "file"), *module = field_text(frame, "module");
+	if (file)
+		g_string_append_printf(line, " at %s", file);
+	if (file && field_number(frame, "line"))
+		g_string_append_printf(line, ":%" PRId64, field_number(frame, "line"));
+	if (!field_flag(frame, "inlined"))
+		g_string_append_printf(line, "  [%s%s%s]", module ?: "", module ? "+" : "",
+				       field_text(frame, "offset") ?: "?");
+	add_line(to, "%s", line->str);
+}
+
+/* How many frames from @first on repeat the @period frames before them, in whole turns. */
+static size_t count_repeats(json_object *thread, size_t first, size_t period)
+{
+	size_t end = first;
+	while (end < field_count(thread, "frames") &&
+	       json_object_equal(field_item(thread, "frames", end),
+				 field_item(thread, "frames", end - period)))
+		end++;
+	return (end - first) / period * period;
+}
+
+/* Returns how many frames from @first on it has folded into one line. */
+static size_t fold_recursion(GString *to, json_object *thread, size_t first, size_t printed)
+{
+	for (size_t period = 1; period <= MIN(printed, LONGEST_CYCLE); period++) {
+		size_t repeats = count_repeats(thread, first, period);
+		if (repeats / period < FEWEST_TURNS_FOLDED)
+			continue;
+		if (period == 1)
+			add_line(to, "       ... that frame %zu more times", repeats);
+		else
+			add_line(to, "       ... those %zu frames %zu more times", period,
+				 repeats / period);
+		return repeats;
+	}
+	return 0;
+}
+
+static void add_truncation(GString *to, const char *cause)
+{
+	for (uint32_t i = 0; cause && i < TRUNCATION_COUNT; i++)
+		if (g_str_equal(truncation_term(i).key, cause))
+			add_line(to, "       [truncated: %s]", truncation_term(i).text);
+}
+
+static char *describe_stack(json_object *thread)
+{
+	GString *text = g_string_new(NULL);
+	json_object *exception = field(thread, "managed_exception", json_type_object);
+	const char *message = field_text(exception, "message");
+	if (exception)
+		add_line(text, "  Exception %s%s%s", field_text(exception, "type") ?: "?",
+			 message && *message ? ": " : "", message ?: "");
+	for (size_t i = 0; i < field_count(thread, "kernel_frames"); i++)
+		add_line(text, "       %s  [kernel]",
+			 json_object_get_string(field_item(thread, "kernel_frames", i)) ?: "?");
+
+	uint64_t omitted = 0;
+	for (size_t i = 0, printed = 0; i < field_count(thread, "frames");) {
+		json_object *frame = field_item(thread, "frames", i);
+		uint64_t gap = field_number(frame, "omitted_before");
+		if (gap)
+			add_line(text, "       ... %s frames left out", figure_count(gap).text);
+		omitted += gap;
+		add_frame(text, frame, (int64_t)(i++ + omitted));
+		size_t folded = fold_recursion(text, thread, i, ++printed);
+		i += folded;
+		printed = folded ? 0 : printed;
+	}
+	add_truncation(text, field_text(thread, "truncated"));
+	return g_string_free(text, FALSE);
+}
+
+static char *describe_state(json_object *thread)
+{
+	const char *call = field_text(thread, "system_call");
+	if (field_flag(thread, "crashed")) {
+		g_autofree char *signal = backtrace_describe_signal(thread);
+		return g_strconcat("crashed with ", signal, call ? " in " : NULL, call, NULL);
+	}
+	return g_strconcat(field_text(thread, "state") ?: "?", call ? " in " : NULL, call, NULL);
+}
+
+static void group_free(void *data)
+{
+	struct group *group = data;
+	g_ptr_array_unref(group->threads);
+	g_free(group->state);
+	g_free(group->stack);
+	g_free(group);
+}
+
+static guint hash_group(const void *data)
+{
+	return g_str_hash(((const struct group *)data)->stack);
+}
+
+static bool has_crashed(const struct group *group)
+{
+	return field_flag(group->threads->pdata[0], "crashed");
+}
+
+static gboolean are_alike(const void *left, const void *right)
+{
+	const struct group *a = left, *b = right;
+	return !has_crashed(a) && g_str_equal(a->state, b->state) &&
+	       g_str_equal(a->stack, b->stack);
+}
+
+/* The odd one out is what a reader looks for, so the crowds come last. */
+static int compare_groups(const void *left, const void *right)
+{
+	const struct group *a = *(struct group *const *)left, *b = *(struct group *const *)right;
+	return (a->threads->len > b->threads->len) - (a->threads->len < b->threads->len);
+}
+
+static GPtrArray *group_threads(json_object *report)
+{
+	GPtrArray *groups = g_ptr_array_new_with_free_func(group_free);
+	g_autoptr(GHashTable) known = g_hash_table_new(hash_group, are_alike);
+	for (size_t i = 0; i < field_count(report, "threads"); i++) {
+		json_object *thread = field_item(report, "threads", i);
+		struct group *group = g_new(struct group, 1);
+		*group = (struct group){ g_ptr_array_new(), describe_state(thread),
+					 describe_stack(thread) };
+		g_ptr_array_add(group->threads, thread);
+		struct group *alike = g_hash_table_lookup(known, group);
+		if (alike) {
+			g_ptr_array_add(alike->threads, thread);
+			group_free(group);
+		} else {
+			g_hash_table_add(known, group);
+			g_ptr_array_add(groups, group);
+		}
+	}
+	g_ptr_array_sort(groups, compare_groups);
+	return groups;
+}
+
+/* A name stands once for a run of threads that share it. */
+static void add_members(GString *to, const GPtrArray *threads)
+{
+	g_autoptr(GString) line = g_string_new(" ");
+	for (guint i = 0; i < threads->len; i++) {
+		const char *name = field_text(threads->pdata[i], "name") ?: "";
+		const char *next =
+			i + 1 < threads->len ? field_text(threads->pdata[i + 1], "name") : NULL;
+		size_t before = line->len;
+		g_string_append_printf(line, " %" PRId64, field_number(threads->pdata[i], "tid"));
+		if (g_strcmp0(name, next) != 0)
+			g_string_append_printf(line, " \"%s\"%s", name, next ? "," : "");
+		if (line->len > LINE_WIDTH) {
+			add_line(to, "%.*s", (int)before, line->str);
+			g_string_erase(line, 1, (gssize)before - 1);
+		}
+	}
+	add_line(to, "%s", line->str);
+}
+
+static void add_registers(GString *to, json_object *registers)
+{
+	g_autoptr(GString) line = g_string_new(NULL);
+	int count = 0;
+	json_object_object_foreach(registers, name, value)
+	{
+		g_string_append_printf(line, "  %-3s %-18s", name,
+				       json_object_get_string(value) ?: "?");
+		if (++count % REGISTERS_IN_A_LINE && count < json_object_object_length(registers))
+			continue;
+		add_line(to, "%s", g_strchomp(line->str));
+		g_string_truncate(line, 0);
+	}
+}
+
+static void add_group(GString *to, const struct group *group)
+{
+	json_object *first = group->threads->pdata[0];
+	g_string_append_c(to, '\n');
+	if (group->threads->len == 1) {
+		add_line(to, "Thread %" PRId64 " \"%s\": %s", field_number(first, "tid"),
+			 field_text(first, "name") ?: "", group->state);
+	} else {
+		add_line(to, "%s threads: %s", figure_count(group->threads->len).text,
+			 group->state);
+		add_members(to, group->threads);
+	}
+	g_string_append(to, group->stack);
+	json_object *registers = field(first, "registers", json_type_object);
+	if (has_crashed(group) && registers)
+		add_registers(to, registers);
+}
+
+static void add_crash_facts(GString *to, json_object *report)
+{
+	g_autofree char *signal = backtrace_describe_signal(report);
+	add_line(to, "Crashed:   %s", signal);
+	int64_t sender = field_number(report, "sender_pid");
+	if (g_strcmp0(field_text(report, "signal_code"), "SI_TKILL") != 0 && sender)
+		add_line(to, "Sender:    pid %" PRId64, sender);
+	json_object *first = field(report, "while_handling", json_type_object);
+	if (first) {
+		g_autofree char *earlier = backtrace_describe_signal(first);
+		add_line(to, "Handling:  %s", earlier);
+	}
+	if (field_text(report, "failfast_message"))
+		add_line(to, "Fail-fast: %s", field_text(report, "failfast_message"));
+	if (field_text(report, "offset_free_hash"))
+		add_line(to, "Hashes:    %s offset-free, %s offset-rich",
+			 field_text(report, "offset_free_hash"),
+			 field_text(report, "offset_rich_hash") ?: "?");
+	if (field_text(report, "flight_recording"))
+		add_line(to, "Before it: %s", field_text(report, "flight_recording"));
+	json_object *hook = field(report, "hook", json_type_object);
+	if (hook)
+		add_line(to, "Hook:      %s", field_text(hook, "outcome") ?: "?");
+	if (g_strcmp0(field_text(report, "stage"), "done") != 0)
+		add_line(to, "Cut short: at the stage %s", field_text(report, "stage") ?: "?");
+}
+
+static void add_heading(GString *to, json_object *report)
+{
+	size_t threads = field_count(report, "threads");
+	add_line(to, "Process:   %" PRId64 " (%s), %s thread%s, %s resident",
+		 field_number(report, "pid"), field_text(report, "name") ?: "?",
+		 figure_count(threads).text, threads == 1 ? "" : "s",
+		 figure_size(field_number(field(report, "memory", json_type_object), "resident"))
+			 .text);
+	g_autoptr(GString) command = g_string_new(NULL);
+	for (size_t i = 0; i < field_count(report, "arguments"); i++)
+		g_string_append_printf(command, " %s",
+				       json_object_get_string(field_item(report, "arguments", i))
+					       ?: "");
+	if (command->len)
+		add_line(to, "Command:  %s", command->str);
+	add_line(to, "Time:      %s", field_text(report, "time") ?: "?");
+	if (g_strcmp0(field_text(report, "kind"), "crash") == 0)
+		add_crash_facts(to, report);
+}
+
+static void add_note(GString *to, const char *note)
+{
+	g_auto(GStrv) lines = g_strsplit(note ?: "", "\n", -1);
+	for (char **line = lines; *line; line++)
+		add_line(to, "%-11s%s", line == lines ? "Note:" : "", *line);
+}
+
+void backtrace_append(GString *to, json_object *report)
+{
+	add_heading(to, report);
+	for (size_t i = 0; i < field_count(report, "notes"); i++)
+		add_note(to, json_object_get_string(field_item(report, "notes", i)));
+	g_autoptr(GPtrArray) groups = group_threads(report);
+	for (guint i = 0; i < groups->len; i++)
+		add_group(to, groups->pdata[i]);
+}

@@ -1,0 +1,267 @@
+/* Reads threads into a snapshot, with the unwinder and the names that recordings use. */
+#include "daemon/snapshot/snapshot.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#include "collectors/agent/finder.h"
+#include "collectors/agent/kept_code.h"
+#include "collectors/wall/still_thread.h"
+#include "daemon/runtimes/runtime_watch.h"
+#include "stacks/target/memory.h"
+
+/* Reaches the root of an overflowed stack of the usual 8 MiB, however small its frames. */
+#define DEEPEST_WALK (1u << 20)
+
+static void take_note(struct sink *sink, const char *text)
+{
+	GPtrArray *notes = ((struct snapshot *)sink)->notes;
+	if (!g_ptr_array_find_with_equal_func(notes, text, g_str_equal, NULL))
+		g_ptr_array_add(notes, g_strdup(text));
+}
+
+static void thread_free(void *data)
+{
+	struct snapshot_thread *thread = data;
+	thread_unref(thread->sample.thread);
+	g_ptr_array_unref(thread->frames);
+	g_strfreev(thread->kernel_frames);
+	g_free(thread->exception_type);
+	g_free(thread->exception_message);
+	g_free(thread);
+}
+
+struct snapshot *snapshot_new(pid_t pid, const struct naming_options *naming)
+{
+	sigset_t child;
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	pthread_sigmask(SIG_BLOCK, &child, NULL);
+	signal(SIGCHLD, SIG_DFL);
+
+	struct snapshot *snapshot = g_new(struct snapshot, 1);
+	*snapshot = (struct snapshot){
+		.sink = { .take_note = take_note },
+		.pid = pid,
+		.sampling = { .scope = { .pids = &snapshot->pid, .pid_count = 1 },
+			      .mode = SAMPLE_NOTHING,
+			      .max_depth = DEEPEST_WALK },
+		.threads = g_ptr_array_new_with_free_func(thread_free),
+		.notes = g_ptr_array_new_with_free_func(g_free),
+		.time = g_get_real_time(),
+	};
+	snapshot->capture =
+		capture_new(&snapshot->sampling, naming->symbol_folders, &snapshot->sink);
+	snapshot->runtimes = runtime_watch_new(snapshot->capture, 0);
+	snapshot->places = places_new(naming, snapshot->capture->jit);
+	struct thread *live = process_table_thread(snapshot->capture->processes, pid,
+						   procfs_live_thread(pid) ?: pid);
+	thread_describe(live);
+	snapshot->process = process_ref(live->process);
+	return snapshot;
+}
+
+void snapshot_free(struct snapshot *snapshot)
+{
+	g_ptr_array_unref(snapshot->threads);
+	g_ptr_array_unref(snapshot->notes);
+	places_free(snapshot->places);
+	runtime_watch_free(snapshot->runtimes);
+	process_unref(snapshot->process);
+	capture_free(snapshot->capture);
+	g_free(snapshot);
+}
+
+/* No stream numbers a snapshot's threads, so their memo is free to hold their place in it. */
+struct snapshot_thread *snapshot_find_thread(const struct snapshot *snapshot, pid_t tid)
+{
+	const struct thread *known =
+		g_hash_table_lookup(snapshot->process->threads, GINT_TO_POINTER(tid));
+	return known && known->memo.id ? snapshot->threads->pdata[known->memo.id - 1] : NULL;
+}
+
+static void read_state(struct snapshot_thread *thread)
+{
+	struct thread *known = thread->sample.thread;
+	struct task_status status;
+	if (!procfs_status(known->process->pid, known->tid, &status))
+		return;
+	thread_rename(known, status.name);
+	thread->sample.state = thread_state_of(status.state);
+	if (status.state == 'Z' || status.state == 'X')
+		known->exit_time = 1;
+}
+
+struct snapshot_thread *snapshot_thread(struct snapshot *snapshot, pid_t tid)
+{
+	struct snapshot_thread *thread = snapshot_find_thread(snapshot, tid);
+	if (thread)
+		return thread;
+	struct thread *known =
+		process_table_thread(snapshot->capture->processes, snapshot->pid, tid);
+	thread = g_new(struct snapshot_thread, 1);
+	*thread = (struct snapshot_thread){
+		.sample = sample_of(thread_ref(known), 0),
+		.frames = g_ptr_array_new(),
+		.end = WALK_UNREADABLE,
+	};
+	g_ptr_array_add(snapshot->threads, thread);
+	known->memo.id = snapshot->threads->len;
+	read_state(thread);
+	return thread;
+}
+
+static void keep_stack(struct snapshot *snapshot, struct snapshot_thread *thread)
+{
+	g_autoptr(stack) stack = g_steal_pointer(&thread->sample.stack);
+	const uint32_t kept = INNER_FRAMES_KEPT + OUTER_FRAMES_KEPT;
+	thread->end = stack->end;
+	g_ptr_array_set_size(thread->frames, 0);
+	thread->omitted = stack->depth > kept ? stack->depth - kept : 0;
+	for (uint32_t i = 0; i < stack->depth - thread->omitted; i++) {
+		uint32_t level = i < INNER_FRAMES_KEPT ? i : i + thread->omitted;
+		const struct frame *frame = &stack->frames[level];
+		g_ptr_array_add(thread->frames, (void *)places_add(snapshot->places, frame));
+		const struct image_facts *facts = frame->image ? image_facts(frame->image) : NULL;
+		if (facts && facts->problem)
+			snapshot_note(snapshot, "frames in %s have no names: %s", facts->path,
+				      facts->problem);
+	}
+	places_name(snapshot->places, 0, snapshot->notes);
+}
+
+bool snapshot_read_word(const struct snapshot_thread *thread, uint64_t address, uint64_t *word)
+{
+	return process_memory_read(thread->sample.thread->tid, address, word, sizeof(*word)) ==
+	       sizeof(*word);
+}
+
+static bool follows_a_call(struct snapshot *snapshot, uint64_t address)
+{
+	struct frame frame;
+	if (!process_locate(snapshot->process, (struct process_address){ address - 1 }, &frame))
+		return false;
+	if (!frame.image || image_facts(frame.image)->problem)
+		return true;
+	struct code code = rule_table_code(rule_store_table(snapshot->capture->rules, frame.image));
+	return code_call_before(&code, frame.offset + 1, &(struct instruction){ 0 });
+}
+
+/* A call through a bad pointer has pushed its return address, and done nothing else. */
+static void unwind_from_nowhere(struct snapshot *snapshot, struct snapshot_thread *thread)
+{
+	struct sample caller = thread->sample;
+	uint64_t *registers = caller.registers.values, return_address;
+	struct frame nowhere = { .kind = FRAME_NATIVE, .offset = registers[REGISTER_IP] };
+	if (snapshot_read_word(thread, registers[REGISTER_SP], &return_address) &&
+	    follows_a_call(snapshot, return_address)) {
+		registers[REGISTER_IP] = return_address;
+		registers[REGISTER_SP] += sizeof(return_address);
+		still_thread_unwind_caller(snapshot->capture, &caller);
+		thread->sample.stack = caller.stack;
+		keep_stack(snapshot, thread);
+	} else {
+		g_ptr_array_set_size(thread->frames, 0);
+		thread->end = WALK_NO_MAPPING;
+	}
+	g_ptr_array_insert(thread->frames, 0, (void *)places_add(snapshot->places, &nowhere));
+}
+
+void snapshot_unwind(struct snapshot *snapshot, struct snapshot_thread *thread)
+{
+	struct process_address ip = { thread->sample.registers.values[REGISTER_IP] };
+	snapshot->capture->is_at_crash = thread->has_crashed;
+	if (thread->has_crashed && !address_space_find(&snapshot->process->space, ip)) {
+		unwind_from_nowhere(snapshot, thread);
+		return;
+	}
+	/* A breakpoint leaves the instruction pointer behind itself, as a call does. */
+	if (thread->signal.number == SIGTRAP && thread->signal.code == SI_KERNEL)
+		still_thread_unwind_caller(snapshot->capture, &thread->sample);
+	else
+		still_thread_unwind(snapshot->capture, &thread->sample);
+	keep_stack(snapshot, thread);
+}
+
+void snapshot_take_sample(struct snapshot *snapshot, struct snapshot_thread *thread,
+			  const struct sample *sample)
+{
+	thread->sample = *sample;
+	thread->sample.labels = NULL;
+	if (sample->state == THREAD_RUNNABLE)
+		thread->sample.state = THREAD_RUNNING;
+	/* A report has the kernel's frames apart, and by name alone. */
+	const struct stack *whole = sample->stack;
+	uint32_t first = 0;
+	while (first < whole->depth && whole->frames[first].kind == FRAME_KERNEL)
+		first++;
+	size_t size = (whole->depth - first) * sizeof(struct frame);
+	struct stack *own = thread->sample.stack = g_rc_box_alloc(sizeof(*own) + size);
+	*own = (struct stack){ .end = whole->end, .depth = whole->depth - first };
+	memcpy(own->frames, whole->frames + first, size);
+	keep_stack(snapshot, thread);
+}
+
+/* Each line reads "[<0>] function+0x1a/0x40". Only root may read them. */
+static GStrv read_kernel_frames(const struct thread *thread)
+{
+	g_autofree char *text =
+		procfs_read(NULL, "%d/task/%d/stack", thread->process->pid, thread->tid);
+	if (!text)
+		return NULL;
+	g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+		char *name = strchr(line, ' ');
+		if (name) {
+			*strchrnul(name, '+') = '\0';
+			g_strv_builder_add(names, name + 1);
+		}
+	}
+	return g_strv_builder_end(names);
+}
+
+static bool read_if_still(struct snapshot *snapshot, struct snapshot_thread *thread, int schedule)
+{
+	struct thread_schedule before = { 0 }, after = { 0 };
+	thread_schedule_read(schedule, &before);
+	read_state(thread);
+	struct sample sample = thread->sample;
+	if (sample.state == THREAD_RUNNING || still_thread_read_blocked(&sample) != BLOCKED_READ)
+		return false;
+	g_auto(GStrv) kernel_frames = read_kernel_frames(sample.thread);
+	still_thread_unwind(snapshot->capture, &sample);
+	thread_schedule_read(schedule, &after);
+	if (memcmp(&before, &after, sizeof(before)) != 0) {
+		g_rc_box_release(sample.stack);
+		return false;
+	}
+	thread->sample = sample;
+	thread->kernel_frames = g_steal_pointer(&kernel_frames);
+	keep_stack(snapshot, thread);
+	return true;
+}
+
+bool snapshot_read_blocked(struct snapshot *snapshot, struct snapshot_thread *thread)
+{
+	int schedule = thread_schedule_open(thread->sample.thread);
+	bool is_read = read_if_still(snapshot, thread, schedule);
+	if (schedule >= 0)
+		close(schedule);
+	return is_read;
+}
+
+bool snapshot_learn_managed_code(struct snapshot *snapshot, int agent_memory)
+{
+	int fd = agent_memory >= 0 ? finder_reopen(agent_memory) : -1;
+	if (fd < 0 && finder_open(snapshot->pid, &fd) != AGENT_FOUND)
+		return false;
+	return kept_code_load(snapshot->capture, snapshot->process, fd);
+}
+
+void snapshot_name(struct snapshot *snapshot, int64_t timeout_us)
+{
+	snapshot->is_named = true;
+	if (!places_name(snapshot->places, timeout_us, snapshot->notes))
+		snapshot_note(snapshot, "finding names took too long, so some frames have none.\n"
+					"Put the debug files on this machine.");
+}

@@ -1,0 +1,83 @@
+/* The threads and stacks of one process at one moment: what a dump and a crash report share. */
+#pragma once
+
+#include "collectors/capture.h"
+#include "daemon/snapshot/places.h"
+
+/* Of a stack that is deeper than both together, the middle is left out. */
+#define INNER_FRAMES_KEPT 768
+#define OUTER_FRAMES_KEPT 256
+
+struct signal_facts {
+	/* 0 for none. */
+	int number;
+	int code;
+	/* The sender's pid where it was sent, and else the address of the fault. */
+	uint64_t source;
+};
+
+struct snapshot_thread {
+	/* Its thread, state, system call and registers. The stack is below. */
+	struct sample sample;
+	/* Of const struct place, innermost first. */
+	GPtrArray *frames;
+	/* How many frames are missing behind the first INNER_FRAMES_KEPT. */
+	uint32_t omitted;
+	enum walk_end end;
+	/* Function names, innermost first; NULL where the kernel gives none. */
+	GStrv kernel_frames;
+
+	bool has_crashed, has_overflowed;
+	struct signal_facts signal;
+	/* The managed exception that it is throwing or handling, or NULL. */
+	char *exception_type, *exception_message;
+};
+
+typedef struct snapshot {
+	struct sink sink;
+	pid_t pid;
+	struct sampling_options sampling;
+	struct capture *capture;
+	struct process *process;
+	struct runtime_watch *runtimes;
+	struct places *places;
+	/* Of struct snapshot_thread. The first is the one that a crash report is about. */
+	GPtrArray *threads;
+	/* What the reader should know, each a cause and a cure. */
+	GPtrArray *notes;
+	/* The hashes need the names. */
+	bool is_named;
+	/* In microseconds since 1970. */
+	int64_t time;
+} snapshot;
+
+/* Reads the process's mappings, and no thread yet. Starts a thread, and blocks SIGCHLD. */
+struct snapshot *snapshot_new(pid_t pid, const struct naming_options *naming);
+void snapshot_free(struct snapshot *snapshot);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(snapshot, snapshot_free)
+
+/* Finds or adds a thread. A new one has its name and state, and an empty stack. */
+struct snapshot_thread *snapshot_thread(struct snapshot *snapshot, pid_t tid);
+/* NULL where it was not added. */
+struct snapshot_thread *snapshot_find_thread(const struct snapshot *snapshot, pid_t tid);
+
+bool snapshot_read_word(const struct snapshot_thread *thread, uint64_t address, uint64_t *word);
+
+/* Sets the stack of a thread that stands still, from its sample's registers. */
+void snapshot_unwind(struct snapshot *snapshot, struct snapshot_thread *thread);
+
+/* Sets all of a thread from a collector's @sample of it. */
+void snapshot_take_sample(struct snapshot *snapshot, struct snapshot_thread *thread,
+			  const struct sample *sample);
+
+/* Reads a thread that is blocked, without a stop. False where it ran, or cannot be read. */
+bool snapshot_read_blocked(struct snapshot *snapshot, struct snapshot_thread *thread);
+
+/* Asks for the code that a runtime has compiled. True where stacks that were read before must be
+ * read again. @agent_memory is the agent's memfd, or -1 to look for it. */
+bool snapshot_learn_managed_code(struct snapshot *snapshot, int agent_memory);
+
+/* Waits up to @timeout_us for the names of all frames. */
+void snapshot_name(struct snapshot *snapshot, int64_t timeout_us);
+
+#define snapshot_note(snapshot, ...) capture_note((snapshot)->capture, __VA_ARGS__)

@@ -1,0 +1,125 @@
+/* Spells a stack as a row of words, and hashes those. Stored reports hold the result, so the
+ * spelling must not change within a protocol version. */
+#include "daemon/snapshot/stack_hash.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "stacks/target/image/image.h"
+
+#define UNNAMED "somewhere in "
+
+/* Without its folder and its version: "libc" for /lib/libc.so.6. */
+static char *module_stem(const struct frame *frame)
+{
+	char *name = g_path_get_basename(frame->image ? image_facts(frame->image)->path : "");
+	char *ending = strstr(name, ".so");
+	if (ending)
+		*ending = '\0';
+	return name;
+}
+
+/* The same bug is the same with and without profd's own wrappers on the stack. */
+static void spell_place(const struct place *place, GPtrArray *free_words, GPtrArray *rich_words)
+{
+	g_autofree char *module = module_stem(&place->frame);
+	if (g_str_has_prefix(module, "libprofd-"))
+		return;
+	for (uint32_t i = 0; place->has_real_name && i < place->line_count; i++)
+		g_ptr_array_add(free_words, g_strdup(place->lines[i].function));
+	if (!place->has_real_name)
+		g_ptr_array_add(free_words, g_strconcat(UNNAMED, module, NULL));
+
+	/* Code that has no file lies somewhere else in each run. */
+	const struct stream_line *line = place->has_real_name ? &place->lines[0] : NULL;
+	uint64_t site = place->is_managed || !place->frame.image ? place->method_offset
+								 : place->frame.offset;
+	g_ptr_array_add(rich_words,
+			g_strdup_printf("%s+%" PRIx64, line ? line->function : module, site));
+}
+
+/* How deep a function has called itself depends on its input, not on the bug. */
+static void drop_repeats(GPtrArray *words)
+{
+	for (guint i = words->len; i-- > 1;)
+		if (g_str_equal(words->pdata[i], words->pdata[i - 1]) &&
+		    !g_str_has_prefix(words->pdata[i], UNNAMED))
+			g_ptr_array_remove_index(words, i);
+}
+
+static int compare_words(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* Leaves the set of who calls whom, which is the same wherever a cycle was cut. */
+static void keep_calls(GPtrArray *words)
+{
+	guint count = words->len;
+	for (guint i = 0; i + 1 < count; i++)
+		g_ptr_array_add(words, g_strconcat("call ", words->pdata[i], " from ",
+						   words->pdata[i + 1], NULL));
+	g_ptr_array_remove_range(words, 0, count);
+	g_ptr_array_sort(words, compare_words);
+	drop_repeats(words);
+}
+
+static struct stack_hash finish(GChecksum *sum)
+{
+	struct stack_hash hash;
+	g_strlcpy(hash.text, g_checksum_get_string(sum), sizeof(hash.text));
+	return hash;
+}
+
+static struct stack_hash hash_words(const GPtrArray *words)
+{
+	g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
+	for (guint i = 0; i < words->len; i++)
+		g_checksum_update(sum, words->pdata[i], (gssize)strlen(words->pdata[i]) + 1);
+	return finish(sum);
+}
+
+/* The second quarter lies clear of both ends, and of the gap in a very deep stack. */
+static bool narrow_to_recursion(const struct place *const **places, size_t *count)
+{
+	size_t first = *count / 4, end = *count / 2, turns = 0;
+	for (size_t i = first; i < end; i++)
+		turns += (*places)[i] == (*places)[first];
+	if (turns < 2)
+		return false;
+	*places += first;
+	*count = end - first;
+	return true;
+}
+
+struct stack_hashes stack_hashes_of(const struct place *const *places, size_t count,
+				    bool has_overflowed)
+{
+	bool is_recursion = has_overflowed && narrow_to_recursion(&places, &count);
+	g_autoptr(GPtrArray) free_words = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) rich_words = g_ptr_array_new_with_free_func(g_free);
+	for (size_t i = 0; i < count; i++)
+		spell_place(places[i], free_words, rich_words);
+	if (is_recursion) {
+		keep_calls(free_words);
+		keep_calls(rich_words);
+	}
+	drop_repeats(free_words);
+	return (struct stack_hashes){ hash_words(free_words), hash_words(rich_words) };
+}
+
+static int compare_hashes(const void *a, const void *b)
+{
+	return memcmp(a, b, sizeof(struct stack_hash));
+}
+
+struct stack_hash stack_hash_combine(struct stack_hash *hashes, size_t count)
+{
+	g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
+	if (count)
+		qsort(hashes, count, sizeof(*hashes), compare_hashes);
+	for (size_t i = 0; i < count; i++)
+		g_checksum_update(sum, (const guchar *)hashes[i].text, STACK_HASH_LENGTH);
+	return finish(sum);
+}

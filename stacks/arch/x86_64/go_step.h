@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Steps across the places where Go changes stacks. BPF and the host both compile this.
+ *
+ * Go calls a goroutine a g and a thread an m. Each m has one more g, its g0, on whose stack the
+ * runtime and C code run. The layouts are those of Go's runtime/runtime2.go. */
+#pragma once
+
+#include "arch/step.h"
+
+#define GO_G_STACK_TOP 8
+#define GO_G_M 48
+#define GO_G_SAVED_SP 56
+#define GO_G_SAVED_IP 64
+#define GO_M_G0 0
+/* How far a function that has just come onto g0's stack may have moved down it. */
+#define GO_SWITCH_ROOM 128
+
+/* What a walk knows of the thread, beside its cursor. */
+struct go_thread {
+	/* r14 where the walk began, in which Go code keeps its g since 1.17. Other code keeps
+	 * anything there. */
+	uint64_t g;
+	/* Go keeps its g in the word below this address too. 0 where it is unknown. */
+	uint64_t thread_pointer;
+	/* The walk has passed the scheduler, which works for no goroutine. */
+	bool is_scheduling;
+};
+
+/* The goroutine that the thread has left for g0's stack, or 0 in @user where it has none. The
+ * stack pointer proves that @g has led to this very thread. */
+STEP_INLINE bool go_find_goroutine(const struct cursor *cursor, uint64_t g, struct rule rule,
+				   word_reader *read, void *memory, uint64_t *user)
+{
+	uint64_t m, g0, g0_sp;
+	return g && rule.fp_slot && read(memory, g + GO_G_M, &m) &&
+	       read(memory, m + GO_M_G0, &g0) && read(memory, g0 + GO_G_SAVED_SP, &g0_sp) &&
+	       g0_sp - cursor->sp <= GO_SWITCH_ROOM &&
+	       read(memory, m + (uint64_t)(uint8_t)rule.fp_slot * 8, user);
+}
+
+/* Leaves a frame whose stack pointer is, or was, @sp. Go saves the caller's frame pointer at the
+ * top of every frame that has a size. */
+STEP_INLINE enum walk_end go_step_from(struct cursor *cursor, uint64_t sp, struct rule rule,
+				       word_reader *read, void *memory)
+{
+	uint64_t cfa = sp + rule.cfa_offset, ip, fp = cursor->fp;
+	bool has_frame = rule.cfa_offset > 8;
+	if (!read(memory, cfa - 8, &ip) || (has_frame && !read(memory, cfa - 16, &fp)))
+		return WALK_UNREADABLE;
+	*cursor = (struct cursor){
+		.ip = ip,
+		.sp = cfa,
+		.fp = fp,
+		.is_caller = rule.kind != RULE_GO_INTERRUPT,
+		.fp_is_known = has_frame || (cursor->fp_is_known && sp == cursor->sp),
+	};
+	return WALK_GOES_ON;
+}
+
+/* The frame ends @size bytes above where the frame pointer points. */
+STEP_INLINE enum walk_end go_step_by_fp(struct cursor *cursor, int32_t size, word_reader *read,
+					void *memory)
+{
+	if (!cursor->fp_is_known)
+		return WALK_NO_REGISTER;
+	return go_step_from(cursor, cursor->fp, (struct rule){ .cfa_offset = size }, read, memory);
+}
+
+STEP_INLINE enum walk_end go_step_from_g0(struct cursor *cursor, const struct go_thread *thread,
+					  struct rule rule, word_reader *read, void *memory)
+{
+	bool returns = rule.kind == RULE_GO_SYSTEM_STACK;
+	uint64_t g, user, sp, ip;
+	if (!returns && thread->is_scheduling)
+		return WALK_REACHED_ROOT;
+	/* The frame pointer comes second, since it stays behind if the goroutine's stack moves. */
+	if (!go_find_goroutine(cursor, thread->g, rule, read, memory, &user) &&
+	    !(thread->thread_pointer && read(memory, thread->thread_pointer - 8, &g) &&
+	      go_find_goroutine(cursor, g, rule, read, memory, &user)))
+		return returns && rule.cfa_offset > 8 ? go_step_by_fp(cursor, 16, read, memory)
+						      : WALK_UNREADABLE;
+	if (!user)
+		return returns ? WALK_NO_RULE : WALK_REACHED_ROOT;
+	if (!read(memory, user + GO_G_SAVED_SP, &sp) || !read(memory, user + GO_G_SAVED_IP, &ip))
+		return WALK_UNREADABLE;
+	if (returns)
+		return go_step_from(cursor, sp, rule, read, memory);
+	*cursor = (struct cursor){ .ip = ip, .sp = sp, .is_caller = true };
+	return WALK_GOES_ON;
+}
+
+/* A callback may move the goroutine's stack, so asmcgocall keeps the g and the depth in its stack.
+ * Where it has stayed on one stack, it keeps no g, and the stack pointer itself. */
+STEP_INLINE enum walk_end go_step_from_c(struct cursor *cursor, struct rule rule, word_reader *read,
+					 void *memory)
+{
+	uint64_t slot = cursor->sp + (uint64_t)(uint8_t)rule.fp_slot * 8, depth, g, top = 0;
+	if (!read(memory, slot, &depth) || !read(memory, slot + 8, &g) ||
+	    (g && !read(memory, g + GO_G_STACK_TOP, &top)))
+		return WALK_UNREADABLE;
+	return go_step_from(cursor, g ? top - depth : depth, rule, read, memory);
+}
+
+/* As step_by_rule(), for the kinds of which rule_is_for_go() holds. */
+STEP_INLINE enum walk_end go_step(struct cursor *cursor, struct go_thread *thread, struct rule rule,
+				  word_reader *read, void *memory)
+{
+	switch (rule.kind) {
+	case RULE_GO_SYSTEM_STACK:
+	case RULE_GO_MORE_STACK:
+		return go_step_from_g0(cursor, thread, rule, read, memory);
+	case RULE_GO_C_CALL:
+		return go_step_from_c(cursor, rule, read, memory);
+	case RULE_GO_FRAME_POINTER:
+		return go_step_by_fp(cursor, rule.cfa_offset, read, memory);
+	case RULE_GO_SCHEDULER:
+	case RULE_GO_INTERRUPT:
+		thread->is_scheduling |= rule.kind == RULE_GO_SCHEDULER;
+		return go_step_from(cursor, cursor->sp, rule, read, memory);
+	default:
+		return WALK_NO_RULE;
+	}
+}

@@ -1,0 +1,12 @@
+stacks_sources += files(
+  'cfi_rule.c',
+  'code_rule.c',
+  'frame_size.c',
+  'go_rule.c',
+  'instruction.c',
+  'prologue.c',
+  'registers.c',
+  'root.c',
+  'stopped_thread.c',
+  'stubs.c',
+)

@@ -1,0 +1,46 @@
+/* Turns the kernel's orders of registers into DWARF's. */
+#include "arch/registers.h"
+
+#include <asm/perf_regs.h>
+#include <asm/ptrace.h>
+
+const char *const register_names[REGISTER_COUNT + 1] = {
+	"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8",
+	"r9",  "r10", "r11", "r12", "r13", "r14", "r15", "rip",
+};
+
+const uint8_t system_call_registers[SYSTEM_CALL_ARGUMENTS] = {
+	REGISTER_DI, REGISTER_SI, REGISTER_DX, REGISTER_R10, REGISTER_R8, REGISTER_R9,
+};
+
+static const uint8_t perf_numbers[REGISTER_COUNT] = {
+	PERF_REG_X86_AX,  PERF_REG_X86_DX,  PERF_REG_X86_CX,  PERF_REG_X86_BX,	PERF_REG_X86_SI,
+	PERF_REG_X86_DI,  PERF_REG_X86_BP,  PERF_REG_X86_SP,  PERF_REG_X86_R8,	PERF_REG_X86_R9,
+	PERF_REG_X86_R10, PERF_REG_X86_R11, PERF_REG_X86_R12, PERF_REG_X86_R13, PERF_REG_X86_R14,
+	PERF_REG_X86_R15, PERF_REG_X86_IP,
+};
+
+void registers_from_kernel(struct registers *registers, const struct pt_regs *saved)
+{
+	*registers = (struct registers){
+		.values = { saved->rax, saved->rdx, saved->rcx, saved->rbx, saved->rsi, saved->rdi,
+			    saved->rbp, saved->rsp, saved->r8, saved->r9, saved->r10, saved->r11,
+			    saved->r12, saved->r13, saved->r14, saved->r15, saved->rip },
+		.known = ALL_REGISTERS,
+	};
+}
+
+uint64_t registers_perf_mask(void)
+{
+	return ((1u << (PERF_REG_X86_IP + 1)) - 1) | 0xffu << PERF_REG_X86_R8;
+}
+
+void registers_from_perf(struct registers *registers, const uint64_t values[REGISTER_COUNT])
+{
+	for (unsigned number = 0; number < REGISTER_COUNT; number++) {
+		uint64_t before = registers_perf_mask() & ((1u << perf_numbers[number]) - 1);
+		registers->values[number] = values[__builtin_popcountll(before)];
+	}
+	registers->known = ALL_REGISTERS;
+	registers->thread_pointer = 0;
+}

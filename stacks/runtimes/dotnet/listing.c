@@ -1,0 +1,98 @@
+/* A rundown comes only as a session ends, so a listing takes two sessions. */
+#include "stacks/runtimes/dotnet/listing.h"
+
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/failure.h"
+#include "stacks/runtimes/dotnet/event_pipe.h"
+#include "stacks/runtimes/dotnet/socket.h"
+#include "stacks/runtimes/jit/store.h"
+#include "stacks/runtimes/jit/target_code.h"
+
+/* A large program takes seconds. What comes later is still read. */
+#define RUNDOWN_PATIENCE (10 * SECOND)
+
+struct dotnet_listing {
+	/* The second may be NULL. */
+	struct dotnet_session *rundown, *loads;
+	/* See dotnet_process_open_code(). It keeps the code readable after the process's exit. */
+	int code;
+};
+
+/* The rundown's session is the first, since it alone serves a process that exits meanwhile. It ends
+ * last, so that no method falls between the two. */
+struct dotnet_listing *dotnet_listing_open(const struct dotnet_process *process, bool follows,
+					   GError **error)
+{
+	g_autoptr(dotnet_listing) listing = g_new(struct dotnet_listing, 1);
+	*listing = (struct dotnet_listing){ .code = dotnet_process_open_code(process) };
+	if (!dotnet_ping(process, error) ||
+	    !(listing->rundown = dotnet_session_open(process, DOTNET_RUNDOWN, error)))
+		return NULL;
+	g_autoptr(GError) failure = NULL;
+	if (follows)
+		listing->loads = dotnet_session_open(process, DOTNET_LOADS, &failure);
+	dotnet_session_end(listing->rundown);
+	dotnet_session_wait(listing->rundown, clock_now() + RUNDOWN_PATIENCE);
+	if (failure)
+		g_propagate_prefixed_error(error, g_steal_pointer(&failure),
+					   "for its later code, ");
+	return g_steal_pointer(&listing);
+}
+
+void dotnet_listing_free(struct dotnet_listing *listing)
+{
+	g_clear_pointer(&listing->rundown, dotnet_session_free);
+	g_clear_pointer(&listing->loads, dotnet_session_free);
+	if (listing->code >= 0)
+		close(listing->code);
+	g_free(listing);
+}
+
+void dotnet_listing_give(struct dotnet_listing *listing, struct jit_process *jit)
+{
+	target_code_give_file(jit->target, listing->code);
+	listing->code = -1;
+	jit_process_give_traces(jit, dotnet_session_trace(listing->rundown),
+				listing->loads ? dotnet_session_trace(listing->loads) : -1);
+}
+
+void dotnet_listing_end(struct dotnet_listing *listing)
+{
+	if (listing->loads)
+		dotnet_session_end(listing->loads);
+}
+
+bool dotnet_listing_finish(struct dotnet_listing *listing, uint64_t deadline,
+			   struct jit_process *jit)
+{
+	dotnet_listing_end(listing);
+	bool is_whole = !listing->loads || dotnet_session_wait(listing->loads, deadline);
+	if (!jit)
+		return is_whole;
+	jit_process_read_all(jit);
+	jit->has_given_all_names = is_whole;
+	if (listing->loads && dotnet_session_was_cut(listing->loads))
+		capture_note(jit->store->capture,
+			     "newer code of pid %d has no names: too many of them waited to be "
+			     "read.\nDo not leave profd stopped, and leave it some free memory.",
+			     jit->process->pid);
+	return is_whole;
+}
+
+gboolean dotnet_listing_load(struct capture *capture, struct process *process, GError **error)
+{
+	if (!dotnet_runs_in(process->pid))
+		return TRUE;
+	g_autoptr(dotnet_process) target = dotnet_process_open(process->pid, error);
+	if (!target)
+		return FALSE;
+	if (!dotnet_process_has_started(target))
+		return collector_fail(error, "its runtime has not finished starting, or is older "
+					     "than .NET 8.\nTry again once it runs.");
+	g_autoptr(dotnet_listing) listing = dotnet_listing_open(target, false, error);
+	if (listing)
+		dotnet_listing_give(listing, jit_store_open(capture->jit, process));
+	return listing != NULL;
+}

@@ -1,0 +1,48 @@
+/* The lists of one process's code. Its perf map and its jitdump are found inside its namespaces. */
+#pragma once
+
+#include "collectors/capture.h"
+#include "stacks/runtimes/jit/code_file.h"
+
+struct code_files {
+	struct capture *capture;
+	struct process *process;
+	struct code_map *map;
+	/* As the process knows itself, and as profd's namespace knows its user. */
+	pid_t own_pid;
+	uid_t user;
+	int64_t clock_lead;
+	/* NULL while there is none. */
+	struct code_file *perf_map, *jitdump;
+	/* What .NET has sent: the code that there was, and the code that has come since. */
+	struct code_file *rundown, *loads;
+	/* What they have lately told of; NULL without them. */
+	struct code_history *history;
+	/* The perf map lists the code of one moment: its runtime is known to write it so, or has
+	 * closed it. */
+	bool expects_snapshots, has_snapshot;
+	/* That of the perf map, which outlasts the file. */
+	uint32_t edition;
+	/* Set when the perf map or the jitdump gives an entry. */
+	bool has_news;
+	bool has_told_refusal;
+};
+
+void code_files_init(struct code_files *files, struct capture *capture, struct process *process,
+		     struct code_map *map);
+void code_files_clear(struct code_files *files);
+
+/* Closes those that the process itself wrote. */
+void code_files_close_found(struct code_files *files);
+
+/* Once. Takes over the descriptors of two nettrace streams. Either may be -1. */
+void code_files_give_traces(struct code_files *files, int rundown, int loads);
+
+/* Looks for files that are not yet open. */
+void code_files_search(struct code_files *files);
+
+/* Whether only an earlier snapshot lists @code, which has been freed since. */
+bool code_files_have_dropped(const struct code_files *files, const struct jit_code *code);
+
+/* Reads about @budget bytes of each. False where more is left. */
+bool code_files_read(struct code_files *files, size_t budget);

@@ -1,0 +1,176 @@
+/* Drives libdebuginfod. It is loaded at the first request, because it brings in curl and TLS. */
+#include "stacks/symbols/downloader.h"
+
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/quiet_thread.h"
+#include "stacks/target/image/debug_file.h"
+#include "stacks/target/image/safe_open.h"
+
+#define LIBRARY_NAME "libdebuginfod.so.1"
+/* A transfer that moves notices the end at once; one that hangs is left behind. */
+#define FAREWELL_NANOSECONDS 100000000L
+
+struct request {
+	/* Of size 0 in the request that ends the thread. */
+	struct build_id build_id;
+	void *subject;
+};
+
+/* Shared by its owner and its thread, and freed by the later of them. */
+struct downloader {
+	GAsyncQueue *requests;
+	bool has_thread;
+	pthread_t thread;
+	/* Held during the handler. */
+	GMutex lock;
+	download_handler *handler;
+	void *data;
+};
+
+struct library {
+	debuginfod_client *client;
+	typeof(debuginfod_find_debuginfo) *find_debuginfo;
+	typeof(debuginfod_end) *end;
+};
+
+static int is_ended(debuginfod_client *client, long done, long total)
+{
+	/* The callback gets nothing but the client, so it has to look up even this. */
+	void *handle = dlopen(LIBRARY_NAME, RTLD_LAZY | RTLD_NOLOAD);
+	typeof(debuginfod_get_user_data) *get_data = dlsym(handle, "debuginfod_get_user_data");
+	struct downloader *downloader = get_data(client);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&downloader->lock);
+	return downloader->handler == NULL;
+}
+
+static void load_library(struct library *library, struct downloader *downloader)
+{
+	void *handle = dlopen(LIBRARY_NAME, RTLD_LAZY);
+	if (!handle)
+		return;
+	typeof(debuginfod_begin) *begin = dlsym(handle, "debuginfod_begin");
+	typeof(debuginfod_set_progressfn) *watch = dlsym(handle, "debuginfod_set_progressfn");
+	typeof(debuginfod_set_user_data) *set_data = dlsym(handle, "debuginfod_set_user_data");
+	library->find_debuginfo = dlsym(handle, "debuginfod_find_debuginfo");
+	library->end = dlsym(handle, "debuginfod_end");
+	library->client = begin();
+	if (!library->client)
+		return;
+	set_data(library->client, downloader);
+	watch(library->client, is_ended);
+}
+
+static char *fetch(const struct library *library, const struct build_id *id, char **problem)
+{
+	char *path = NULL;
+	int fd = library->find_debuginfo(library->client, id->bytes, id->size, &path);
+	if (fd >= 0)
+		close(fd);
+	else if (fd != -ENOENT)
+		*problem = g_strdup_printf("cannot download debug files: %s.\n"
+					   "Check the servers in DEBUGINFOD_URLS, or unset it.",
+					   g_strerror(-fd));
+	return fd >= 0 ? path : NULL;
+}
+
+static struct download serve(const struct library *library, const struct request *request)
+{
+	struct download download = { .subject = request->subject };
+	if (!library->client) {
+		download.problem = g_strdup("cannot download debug files without libdebuginfod.\n"
+					    "Install libdebuginfod1, or unset DEBUGINFOD_URLS.");
+		return download;
+	}
+	download.debug_file = fetch(library, &request->build_id, &download.problem);
+	g_autoptr(elf_file) file =
+		download.debug_file ? elf_file_open(OWN_ROOT, download.debug_file) : NULL;
+	if (!file || !build_id_equal(&file->build_id, &request->build_id)) {
+		g_clear_pointer(&download.debug_file, g_free);
+		return download;
+	}
+	g_autofree char *link = NULL;
+	struct build_id alternate_id;
+	if (debug_file_read_alternate_link(file, &link, &alternate_id))
+		download.alternate = fetch(library, &alternate_id, &download.problem);
+	return download;
+}
+
+void download_clear(struct download *download)
+{
+	g_free(download->debug_file);
+	g_free(download->alternate);
+	g_free(download->problem);
+}
+
+static void clear_downloader(void *data)
+{
+	struct downloader *downloader = data;
+	g_async_queue_unref(downloader->requests);
+	g_mutex_clear(&downloader->lock);
+}
+
+static void *run(void *data)
+{
+	struct downloader *downloader = data;
+	struct library library = { 0 };
+	load_library(&library, downloader);
+	for (;;) {
+		g_autofree struct request *request = g_async_queue_pop(downloader->requests);
+		if (!request->build_id.size)
+			break;
+		struct download download = serve(&library, request);
+		G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&downloader->lock);
+		if (downloader->handler)
+			downloader->handler(&download, downloader->data);
+		else
+			download_clear(&download);
+	}
+	if (library.client)
+		library.end(library.client);
+	g_atomic_rc_box_release_full(downloader, clear_downloader);
+	return NULL;
+}
+
+struct downloader *downloader_new(download_handler *handler, void *data)
+{
+	const char *urls = g_getenv(DEBUGINFOD_URLS_ENV_VAR);
+	if (!urls || !urls[strspn(urls, " ")])
+		return NULL;
+	struct downloader *downloader = g_atomic_rc_box_new0(struct downloader);
+	downloader->requests = g_async_queue_new_full(g_free);
+	g_mutex_init(&downloader->lock);
+	downloader->handler = handler;
+	downloader->data = data;
+	return downloader;
+}
+
+void downloader_free(struct downloader *downloader)
+{
+	if (!downloader)
+		return;
+	g_mutex_lock(&downloader->lock);
+	downloader->handler = NULL;
+	g_mutex_unlock(&downloader->lock);
+	if (downloader->has_thread) {
+		g_async_queue_push_front(downloader->requests, g_new0(struct request, 1));
+		int64_t end = g_get_real_time() * 1000 + FAREWELL_NANOSECONDS;
+		struct timespec deadline = { end / 1000000000, end % 1000000000 };
+		if (pthread_timedjoin_np(downloader->thread, NULL, &deadline) != 0)
+			pthread_detach(downloader->thread);
+	}
+	g_atomic_rc_box_release_full(downloader, clear_downloader);
+}
+
+void downloader_ask(struct downloader *downloader, const struct build_id *build_id, void *subject)
+{
+	struct request request = { *build_id, subject };
+	g_async_queue_push(downloader->requests, g_memdup2(&request, sizeof(request)));
+	if (!downloader->has_thread)
+		downloader->thread = quiet_thread_start("profd-download", run,
+							g_atomic_rc_box_acquire(downloader));
+	downloader->has_thread = true;
+}

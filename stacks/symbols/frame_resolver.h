@@ -1,0 +1,55 @@
+/* The naming thread's work: names frames of every kind, and keeps each file's tables open. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "stacks/frame.h"
+#include "stacks/symbols/downloader.h"
+#include "stacks/symbols/name_pool.h"
+#include "stacks/symbols/namer.h"
+
+struct question {
+	uint32_t frame_id;
+	struct frame frame;
+	/* How often the stream had been reset. */
+	uint32_t resets;
+};
+
+struct answer {
+	uint32_t frame_id;
+	Profd__V1__NameSource source;
+	/* How many of the lines are this answer's. */
+	uint32_t count;
+};
+
+/* All texts lie in the resolver's pool. */
+struct answers {
+	GArray *answers, *lines;
+	GPtrArray *notes;
+	/* The downloads that were started for these. */
+	unsigned downloads;
+};
+
+struct resolver_setup {
+	const struct naming_options *options;
+	struct name_pool *pool;
+	/* NULL where there is no server. */
+	struct downloader *downloader;
+	/* Once set, questions are dropped. */
+	const atomic_bool *is_stopping;
+};
+
+typedef struct frame_resolver frame_resolver;
+
+/* What @setup points to must outlive the result. */
+struct frame_resolver *frame_resolver_new(const struct resolver_setup *setup);
+void frame_resolver_free(struct frame_resolver *resolver);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(frame_resolver, frame_resolver_free)
+
+/* All of @questions share one image, or have none. */
+void frame_resolver_answer(struct frame_resolver *resolver, const struct question *questions,
+			   size_t count, struct answers *answers);
+
+/* Answers again for the frames that waited for @download. */
+void frame_resolver_take_download(struct frame_resolver *resolver, const struct download *download,
+				  struct answers *answers);

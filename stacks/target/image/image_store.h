@@ -1,0 +1,57 @@
+/* Finds the very file that a target has mapped, whatever became of its path, and keeps it open. */
+#pragma once
+
+#include <glib.h>
+#include <sys/types.h>
+
+#include "stacks/target/image/image.h"
+
+/* An executable mapping as the kernel describes it. */
+struct mapped_file {
+	/* "[vdso]" for the vdso. Without the kernel's " (deleted)". */
+	const char *path;
+	dev_t device;
+	uint64_t inode;
+	/* Tells apart the files that have had this inode; 0 where unknown. */
+	uint32_t generation;
+	struct process_address start, end;
+	/* When it was mapped, on CLOCK_MONOTONIC; 0 where unknown. An inode that was written
+	 * since then proves nothing. */
+	uint64_t time;
+};
+
+static inline uint64_t mapped_file_size(const struct mapped_file *mapped)
+{
+	return mapped->end.value - mapped->start.value;
+}
+
+/* Whose mapping it is. */
+struct file_holder {
+	/* A thread of the process, live if any is. The process may be gone, and its id reused. */
+	pid_t tid;
+	/* An O_PATH descriptor of its root folder, or of its nearest known ancestor's; or -1. */
+	int root;
+	/* Where the mapping starts in the file. */
+	uint64_t file_offset;
+	/* When it was seen to run that code; 0 for now. */
+	uint64_t time;
+};
+
+typedef struct image_store image_store;
+
+/* @symbol_folders ends with NULL, or is NULL. */
+struct image_store *image_store_new(const char *const *symbol_folders);
+void image_store_free(struct image_store *store);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(image_store, image_store_free)
+
+/* Whether a later look at the same mapping may find a better image than @image. */
+bool image_store_may_find_later(const struct image *image);
+
+/* Never NULL: where no file can be proved to be @mapped, the image has a problem. Never blocks on a
+ * FIFO or a device. Quick for a file that was found before. */
+struct image *image_store_find(struct image_store *store, const struct mapped_file *mapped,
+			       const struct file_holder *holder);
+
+/* An image that stands for the file at @path, and has only @problem to tell. */
+struct image *image_store_find_unreadable(struct image_store *store, const char *path,
+					  const char *problem);

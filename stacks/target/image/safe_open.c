@@ -1,0 +1,64 @@
+/* Opens paths that a target controls. */
+#include "stacks/target/image/safe_open.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int open_place(int root, const char *path)
+{
+	if (root == OWN_ROOT)
+		return open(path, O_PATH | O_CLOEXEC);
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+	int place = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+	/* Kernels before 5.6 lack the call, seccomp filters refuse it, and a rename upsets it. */
+	if (place < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
+		return openat(root, path + strspn(path, "/"), O_PATH | O_CLOEXEC);
+	return place;
+}
+
+int open_regular_file(int root, const char *path)
+{
+	int place = open_place(root, path);
+	if (place < 0)
+		return -1;
+
+	int fd = -1;
+	int cause = ENOENT;
+	struct stat status;
+	if (fstat(place, &status) == 0 && S_ISREG(status.st_mode)) {
+		char link[48];
+		snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", place);
+		/* Without O_NONBLOCK, a lease on the file would hold us up. */
+		fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+		cause = errno;
+	}
+	close(place);
+	errno = cause;
+	return fd;
+}
+
+/* The kernel gives out the lowest free number, so @fd tells how many are in use. */
+bool may_keep_descriptor(int fd, unsigned reserve)
+{
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+		return true;
+	rlim_t spared = limit.rlim_cur / 4 < reserve ? limit.rlim_cur / 4 : reserve;
+	return (rlim_t)fd + spared < limit.rlim_cur;
+}
+
+void raise_descriptor_limit(void)
+{
+	struct rlimit files;
+	getrlimit(RLIMIT_NOFILE, &files);
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+}

@@ -1,0 +1,293 @@
+/* Reads and parses the files of /proc. */
+#include "stacks/target/procfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "stacks/target/broker.h"
+
+#define FIRST_PID_NAMESPACE 0xeffffffcu
+#define FORKED_FLAG 0x00000040
+#define KERNEL_THREAD_FLAG 0x00200000
+#define MOST_ARGUMENT_BYTES 4096
+
+/* The columns of a stat file, as proc(5) numbers them. */
+enum stat_column {
+	STAT_PARENT = 4,
+	STAT_GROUP,
+	STAT_SESSION,
+	STAT_FLAGS = 9,
+	STAT_USER_TIME = 14,
+	STAT_SYSTEM_TIME,
+	STAT_REAPED_USER_TIME,
+	STAT_REAPED_SYSTEM_TIME,
+	STAT_THREADS = 20,
+	STAT_START_TIME = 22,
+	STAT_CODE_START = 26,
+	STAT_CODE_END,
+	STAT_STACK_START,
+	STAT_COLUMNS
+};
+
+static FILE *open_file(const char *path)
+{
+	FILE *file = fopen(path, "re");
+	if (file || errno != EACCES || !keeper_is_connected() || !g_str_has_suffix(path, "/maps"))
+		return file;
+	/* The number before the name is a thread's, or a main thread's. */
+	g_autofree char *task = g_path_get_dirname(path);
+	int fd = keeper_open_of_task(KEEPER_MAPS, (int)strtol(strrchr(task, '/') + 1, NULL, 10));
+	return fd < 0 ? NULL : fdopen(fd, "r");
+}
+
+char *procfs_read(size_t *size, const char *format, ...)
+{
+	char path[128] = "/proc/";
+	va_list arguments;
+	va_start(arguments, format);
+	g_vsnprintf(path + strlen(path), sizeof(path) - strlen(path), format, arguments);
+	va_end(arguments);
+
+	/* g_file_get_contents() would lose errno, which tells "gone" from "not yours". */
+	FILE *file = open_file(path);
+	if (!file)
+		return NULL;
+	GString *text = g_string_new(NULL);
+	char block[4096];
+	for (size_t count; (count = fread(block, 1, sizeof(block), file)) > 0;)
+		g_string_append_len(text, block, (gssize)count);
+	int failure = ferror(file) ? errno : 0;
+	fclose(file);
+	if (size)
+		*size = text->len;
+	char *result = g_string_free(text, failure != 0);
+	errno = failure;
+	return result;
+}
+
+bool procfs_parse_status(const char *text, struct task_status *status)
+{
+	/* A name may hold anything, brackets too. */
+	const char *name = strchr(text, '('), *name_end = strrchr(text, ')');
+	if (!name || !name_end || name_end < name || strlen(name_end) < 4)
+		return false;
+	uint64_t columns[STAT_COLUMNS];
+	char *at = (char *)name_end + 3;
+	for (int column = STAT_PARENT; column < STAT_COLUMNS; column++)
+		columns[column] = strtoull(at, &at, 10);
+
+	uint64_t tick = SECOND / sysconf(_SC_CLK_TCK);
+	*status = (struct task_status){
+		.state = name_end[2],
+		.parent = (pid_t)columns[STAT_PARENT],
+		.group = (pid_t)columns[STAT_GROUP],
+		.session = (pid_t)columns[STAT_SESSION],
+		.is_kernel_thread = columns[STAT_FLAGS] & KERNEL_THREAD_FLAG,
+		.is_forked = columns[STAT_FLAGS] & FORKED_FLAG,
+		.start_time = columns[STAT_START_TIME] * tick,
+		.cpu_time = (columns[STAT_USER_TIME] + columns[STAT_SYSTEM_TIME]) * tick,
+		.reaped_cpu_time =
+			(columns[STAT_REAPED_USER_TIME] + columns[STAT_REAPED_SYSTEM_TIME]) * tick,
+		.threads = columns[STAT_THREADS],
+		.code_start = { columns[STAT_CODE_START] },
+		.code_end = { columns[STAT_CODE_END] },
+	};
+	if (columns[STAT_CODE_END] > 1)
+		status->program_mark = columns[STAT_CODE_END] * 31 + columns[STAT_STACK_START];
+	g_strlcpy(status->name, name + 1, MIN((size_t)(name_end - name), sizeof(status->name)));
+	return true;
+}
+
+bool procfs_status(pid_t pid, pid_t tid, struct task_status *status)
+{
+	g_autofree char *text = tid ? procfs_read(NULL, "%d/task/%d/stat", pid, tid)
+				    : procfs_read(NULL, "%d/stat", pid);
+	return text && procfs_parse_status(text, status);
+}
+
+uint64_t procfs_program_start(pid_t tid)
+{
+	/* A forked process has mappings of its parent's. Whoever adopts an orphan is older still.
+	 */
+	uint64_t start = 0;
+	struct task_status status = { .parent = (pid_t)procfs_status_number(tid, "Tgid", 10) };
+	while (status.parent > 0 && procfs_status(status.parent, status.parent, &status) &&
+	       (!start || status.start_time <= start)) {
+		start = status.start_time;
+		if (!status.is_forked)
+			break;
+	}
+	return start;
+}
+
+int64_t procfs_status_number(pid_t pid, const char *key, unsigned base)
+{
+	g_autofree char *text = procfs_read(NULL, "%d/status", pid);
+	g_autofree char *label = g_strdup_printf("\n%s:", key);
+	const char *line = text ? strstr(text, label) : NULL;
+	return line ? g_ascii_strtoll(line + strlen(label), NULL, base) : -1;
+}
+
+uint32_t procfs_pid_namespace(void)
+{
+	struct stat status;
+	if (stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == FIRST_PID_NAMESPACE)
+		return 0;
+	return status.st_ino;
+}
+
+pid_t procfs_last_pid(void)
+{
+	g_autofree char *load = procfs_read(NULL, "loadavg");
+	const char *last = load ? strrchr(load, ' ') : NULL;
+	return last ? (pid_t)strtol(last, NULL, 10) : 0;
+}
+
+void procfs_parse_ids(const char *text, GArray *ids)
+{
+	char *end;
+	for (pid_t id; id = (pid_t)strtol(text, &end, 10), end != text; text = end)
+		/* A process outside our pid namespace is listed as 0. */
+		if (id > 0)
+			g_array_append_val(ids, id);
+}
+
+static GArray *list_ids(const char *folder)
+{
+	GArray *ids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+	g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+	for (const char *name; entries && (name = g_dir_read_name(entries));)
+		procfs_parse_ids(name, ids);
+	return ids;
+}
+
+GArray *procfs_list_processes(void)
+{
+	return list_ids("/proc");
+}
+
+GArray *procfs_list_threads(pid_t pid)
+{
+	g_autofree char *folder = g_strdup_printf("/proc/%d/task", pid);
+	return list_ids(folder);
+}
+
+void procfs_list_children(pid_t pid, pid_t tid, GArray *children)
+{
+	g_autofree char *text = procfs_read(NULL, "%d/task/%d/children", pid, tid);
+	if (text)
+		procfs_parse_ids(text, children);
+}
+
+static bool is_live(pid_t pid, pid_t tid)
+{
+	struct task_status status;
+	return procfs_status(pid, tid, &status) && status.state != 'Z' && status.state != 'X';
+}
+
+pid_t procfs_live_thread(pid_t pid)
+{
+	if (is_live(pid, pid))
+		return pid;
+	g_autoptr(GArray) tids = procfs_list_threads(pid);
+	for (guint i = 0; i < tids->len; i++)
+		if (is_live(pid, g_array_index(tids, pid_t, i)))
+			return g_array_index(tids, pid_t, i);
+	return 0;
+}
+
+char **procfs_arguments(pid_t pid)
+{
+	size_t size;
+	g_autofree char *text = procfs_read(&size, "%d/cmdline", pid);
+	if (!text)
+		return NULL;
+	/* A program that rewrites its title pads it with zeros. */
+	while (size > 0 && !text[size - 1])
+		size--;
+	if (size > MOST_ARGUMENT_BYTES) {
+		size = MOST_ARGUMENT_BYTES;
+		memset(text + size - 3, '.', 3);
+	}
+	text[size] = '\0';
+	g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
+	for (size_t at = 0; at < size; at += strlen(text + at) + 1)
+		g_strv_builder_add(arguments, text + at);
+	return g_strv_builder_end(arguments);
+}
+
+char **procfs_environment(pid_t pid)
+{
+	size_t size = 0;
+	g_autofree char *text = procfs_read(&size, "%d/environ", pid);
+	g_autoptr(GStrvBuilder) variables = g_strv_builder_new();
+	for (size_t at = 0; text && at < size; at += strlen(text + at) + 1)
+		g_strv_builder_add(variables, text + at);
+	return g_strv_builder_end(variables);
+}
+
+const char *mapping_name_to_path(char *name)
+{
+	static const char deleted[] = " (deleted)";
+	if (g_str_has_suffix(name, deleted))
+		name[strlen(name) - strlen(deleted)] = '\0';
+	if (g_str_equal(name, "[vdso]"))
+		return name;
+	bool is_anonymous = name[0] != '/' || g_str_equal(name, "//anon") ||
+			    g_str_equal(name, "/dev/zero") || g_str_equal(name, "/anon_hugepage") ||
+			    g_str_has_prefix(name, "/SYSV");
+	return is_anonymous ? NULL : name;
+}
+
+/* It is the one byte that a maps file spells out. */
+static char *restore_newlines(char *name)
+{
+	for (char *at = name; (at = strstr(at, "\\012"));) {
+		*at++ = '\n';
+		memmove(at, at + 3, strlen(at + 3) + 1);
+	}
+	return name;
+}
+
+/* start-end rwxp offset major:minor inode path */
+static void parse_mapping(char *line, bool wants_data, mapping_handler *handler, void *data)
+{
+	const char *rights = strchr(line, ' ');
+	if (!rights || strnlen(rights, 6) < 6)
+		return;
+	bool is_code = rights[3] == 'x';
+	if (!is_code && !(wants_data && rights[2] == 'w' && rights[4] == 'p'))
+		return;
+	struct mapped_file file = { 0 };
+	char *at;
+	file.start.value = strtoull(line, &at, 16);
+	file.end.value = strtoull(at + 1, &at, 16);
+	uint64_t file_offset = strtoull(rights + 5, &at, 16);
+	unsigned major = strtoul(at, &at, 16);
+	if (*at != ':')
+		return;
+	file.device = makedev(major, strtoul(at + 1, &at, 16));
+	file.inode = strtoull(at, &at, 10);
+	file.path = mapping_name_to_path(restore_newlines(at + strspn(at, " ")));
+	if (is_code || file.path)
+		handler(data, &file, file_offset);
+}
+
+void procfs_parse_maps(char *maps, mapping_handler *handler, void *data)
+{
+	for (char *line; (line = strsep(&maps, "\n"));)
+		parse_mapping(line, false, handler, data);
+}
+
+void procfs_parse_maps_with_data(char *maps, mapping_handler *handler, void *data)
+{
+	for (char *line; (line = strsep(&maps, "\n"));)
+		parse_mapping(line, true, handler, data);
+}

@@ -1,0 +1,75 @@
+/* What /proc says of a process. All of it may be gone, or another's, by the time it is read. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "stacks/target/image/image_store.h"
+
+#define TASK_NAME_SIZE 16
+
+struct task_status {
+	char name[TASK_NAME_SIZE];
+	/* The letter that ps shows. */
+	char state;
+	pid_t parent, group, session;
+	bool is_kernel_thread;
+	/* It has made no exec since its fork. */
+	bool is_forked;
+	/* Nanoseconds since boot. */
+	uint64_t start_time;
+	/* Changes with an exec. 0 while one is under way, after the exit, and for a stranger. */
+	uint64_t program_mark;
+	/* In nanoseconds, to a clock tick: its own, and that of the children it has waited for. */
+	uint64_t cpu_time, reaped_cpu_time;
+	unsigned threads;
+	/* Where the exec put the program's own code. Empty for a stranger. */
+	struct process_address code_start, code_end;
+};
+
+/* The whole file at /proc/@format, or NULL with errno set. @size may be NULL. */
+char *procfs_read(size_t *size, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Of one thread, or of the whole process where @tid is 0. */
+bool procfs_status(pid_t pid, pid_t tid, struct task_status *status);
+bool procfs_parse_status(const char *text, struct task_status *status);
+
+/* A time since boot before which the process of @tid mapped nothing; 0 where it is gone. */
+uint64_t procfs_program_start(pid_t tid);
+
+/* The first number behind "@key:" in /proc/@pid/status, in @base; or -1. */
+int64_t procfs_status_number(pid_t pid, const char *key, unsigned base);
+
+/* The inode of profd's pid namespace; 0 for the first one. */
+uint32_t procfs_pid_namespace(void);
+
+/* The pid that was given out last; 0 where unknown. */
+pid_t procfs_last_pid(void);
+
+/* Arrays of pid_t, empty for what is gone. */
+GArray *procfs_list_processes(void);
+GArray *procfs_list_threads(pid_t pid);
+/* Appends the children that one thread has started. */
+void procfs_list_children(pid_t pid, pid_t tid, GArray *children);
+/* Appends the pids in @text. */
+void procfs_parse_ids(const char *text, GArray *ids);
+
+/* A thread that has not exited: the main thread, unless it went before the others. */
+pid_t procfs_live_thread(pid_t pid);
+
+/* NULL where they cannot be read. Too long a list is cut, and ends with "...". */
+char **procfs_arguments(pid_t pid);
+/* The one that it started with. Empty where it cannot be read. */
+char **procfs_environment(pid_t pid);
+
+typedef void mapping_handler(void *data, const struct mapped_file *file, uint64_t file_offset);
+
+/* Calls @handler for the executable mappings in @maps, in order. It changes the text. */
+void procfs_parse_maps(char *maps, mapping_handler *handler, void *data);
+/* The same, and for the private, writable mappings of files, as each loaded file has one. */
+void procfs_parse_maps_with_data(char *maps, mapping_handler *handler, void *data);
+
+/* The path in the kernel's @name for a mapping, which it changes; NULL where there is no file. */
+const char *mapping_name_to_path(char *name);

@@ -1,0 +1,21 @@
+/* What profd makes of one row of libdw's call frame information. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "arch/registers.h"
+#include "base/address.h"
+#include "stacks/unwind/rule.h"
+#include "stacks/unwind/stack_memory.h"
+
+struct image;
+
+/* The row for @address, from .eh_frame or else .debug_frame; or NULL. Release it with free(). */
+Dwarf_Frame *cfi_find_row(struct image *image, struct file_address address);
+
+/* @row as a compact rule, which holds from @address to just before @until. */
+struct rule cfi_compact_row(Dwarf_Frame *row, struct file_address address,
+			    struct file_address *until);
+
+/* Takes @registers to the caller's by all that @row says, or leaves them and says why not. */
+enum walk_end cfi_step(Dwarf_Frame *row, struct registers *registers, struct stack_memory *memory);

@@ -1,0 +1,381 @@
+/* Picks a way to the caller for each frame: its CFI, its instructions, else its frame pointer. */
+#include "stacks/unwind/walk.h"
+
+#include <stdlib.h>
+
+#include "arch/go_step.h"
+#include "stacks/runtimes/go/frame_chain.h"
+#include "stacks/target/image/image.h"
+#include "stacks/unwind/bottom.h"
+#include "stacks/unwind/cfi.h"
+
+struct walker {
+	const struct walk *walk;
+	struct cursor cursor;
+	struct go_thread go;
+	/* All registers of the cursor's frame, for as long as they are followed; else none. */
+	struct registers registers;
+	/* Following all registers is slow, so it is done only after a rule has asked for one. */
+	bool follows_all_registers, missed_register;
+};
+
+bool walk_frame_has_code(const struct frame *frame)
+{
+	return frame->image && !image_facts(frame->image)->problem;
+}
+
+static struct code frame_code(const struct walker *walker, const struct frame *frame)
+{
+	return rule_table_code(rule_store_table(walker->walk->rules, frame->image));
+}
+
+struct rule walk_frame_rule(struct rule_store *rules, const struct frame *frame)
+{
+	if (!walk_frame_has_code(frame))
+		return (struct rule){ .kind = RULE_NONE };
+	return rule_table_find(rule_store_table(rules, frame->image),
+			       (struct file_address){ frame->offset });
+}
+
+/* Corrects a caller's @frame where it is a signal trampoline, which nothing called. */
+static void walk_correct_trampoline(struct frame *frame, struct rule rule)
+{
+	if (rule.kind == RULE_SIGNAL)
+		frame->offset++;
+}
+
+void walk_correct_root(struct rule_store *rules, struct frame *frame)
+{
+	struct rule rule = walk_frame_rule(rules, frame);
+	if (rule.kind == RULE_ROOT)
+		frame->offset += rule.cfa_offset;
+}
+
+static bool locate(const struct walker *walker, uint64_t address, struct frame *frame)
+{
+	const struct walk *walk = walker->walk;
+	return walk->locate(walk->locate_data, (struct process_address){ address }, frame);
+}
+
+static bool is_signal_trampoline(const struct code *code, uint64_t address)
+{
+	size_t available;
+	const uint8_t *bytes = code->bytes(code->data, address, &available);
+	return bytes && code_returns_from_signal(bytes, available);
+}
+
+/* Whether @ip can be a return address, as far as the code there can be read. */
+static bool may_return_to(const struct walker *walker, uint64_t ip)
+{
+	struct frame frame;
+	if (!locate(walker, ip - 1, &frame))
+		return false;
+	const struct walk *walk = walker->walk;
+	if (!walk_frame_has_code(&frame))
+		return !walk->running_code ||
+		       walk->running_code->may_return_to(walk->locate_data, ip);
+	struct code code = frame_code(walker, &frame);
+	struct instruction call;
+	return code_call_before(&code, frame.offset + 1, &call) ||
+	       is_signal_trampoline(&code, frame.offset + 1) ||
+	       walk_frame_rule(walk->rules, &frame).kind == RULE_ROOT;
+}
+
+static enum walk_end step_plainly(struct walker *walker, struct rule rule)
+{
+	enum walk_end end =
+		step_by_rule(&walker->cursor, rule, stack_memory_read, walker->walk->memory);
+	if (!end)
+		walker->registers.known = 0;
+	return end;
+}
+
+/* For a rule that is no more than likely: takes the step only where it ends behind a call. */
+static enum walk_end step_checked(struct walker *walker, struct cursor from, struct rule rule)
+{
+	enum walk_end end = step_by_rule(&from, rule, stack_memory_read, walker->walk->memory);
+	if (end)
+		return end == WALK_NO_MAPPING ? WALK_NO_RULE : end;
+	if (!may_return_to(walker, from.ip))
+		return WALK_NO_RULE;
+	walker->cursor = from;
+	walker->registers.known = 0;
+	return WALK_GOES_ON;
+}
+
+/* Before `push %rbp`, just after it, and after `pop %rbp`, a return address is among the top words.
+ */
+static bool may_be_without_frame(const struct walker *walker)
+{
+	const struct cursor *cursor = &walker->cursor;
+	uint64_t word;
+	for (uint64_t at = cursor->sp; at <= cursor->sp + 8 && at != cursor->fp; at += 8)
+		if (!stack_memory_read(walker->walk->memory, at, &word) ||
+		    may_return_to(walker, word))
+			return true;
+	return false;
+}
+
+static enum walk_end step_by_proposals(struct walker *walker, bool has_file)
+{
+	const struct running_code *code = walker->walk->running_code;
+	void *data = walker->walk->locate_data;
+	const struct cursor from = walker->cursor;
+	enum walk_end first_end = WALK_GOES_ON;
+	struct proposal proposal;
+	for (unsigned turn = 0; code && code->propose(data, &from, has_file, &turn, &proposal);) {
+		if (proposal.may_lack_frame && may_be_without_frame(walker))
+			continue;
+		enum walk_end end = proposal.is_certain ? step_plainly(walker, proposal.rule)
+							: step_checked(walker, from, proposal.rule);
+		if (!end) {
+			code->confirm(data, &from, &proposal);
+			return WALK_GOES_ON;
+		}
+		/* The truth may lie past the copy, and then a bolder rule could only mislead. */
+		if (end == WALK_UNREADABLE && !first_end)
+			return end;
+		first_end = first_end ?: end;
+	}
+	return first_end ?: WALK_NO_RULE;
+}
+
+static enum walk_end step_without_file(struct walker *walker)
+{
+	return walker->walk->running_code
+		       ? step_by_proposals(walker, false)
+		       : step_checked(walker, walker->cursor, frame_pointer_rule());
+}
+
+static struct cursor cursor_at(const struct registers *registers, bool is_caller)
+{
+	return (struct cursor){
+		.ip = registers->values[REGISTER_IP],
+		.sp = registers->values[REGISTER_SP],
+		.fp = registers->values[REGISTER_FP],
+		.is_caller = is_caller,
+		.fp_is_known = register_is_known(registers, REGISTER_FP),
+	};
+}
+
+static enum walk_end step_by_cfi(struct walker *walker, const struct frame *frame)
+{
+	Dwarf_Frame *row = cfi_find_row(frame->image, (struct file_address){ frame->offset });
+	if (!row)
+		return WALK_NO_RULE;
+	struct registers registers = walker->registers;
+	register_set(&registers, REGISTER_IP, walker->cursor.ip);
+	register_set(&registers, REGISTER_SP, walker->cursor.sp);
+	if (walker->cursor.fp_is_known)
+		register_set(&registers, REGISTER_FP, walker->cursor.fp);
+
+	bool is_signal;
+	dwarf_frame_info(row, NULL, NULL, &is_signal);
+	enum walk_end end = cfi_step(row, &registers, walker->walk->memory);
+	free(row);
+	walker->missed_register |= end == WALK_NO_REGISTER;
+	if (!end) {
+		walker->cursor = cursor_at(&registers, !is_signal);
+		walker->registers = registers;
+	}
+	return end;
+}
+
+/* procfs gives a blocked thread's sp and ip alone, so its frame pointer must be worked out. */
+static enum walk_end step_without_fp(struct walker *walker, const struct frame *frame,
+				     struct rule rule)
+{
+	struct code code = frame_code(walker, frame);
+	struct file_address start, end;
+	uint32_t size;
+	if (!image_unwind_entry(frame->image, (struct file_address){ frame->offset }, &start,
+				&end) ||
+	    !code_frame_size(&code, start.value, end.value, frame->offset, &size))
+		return WALK_NO_REGISTER;
+	struct cursor from = walker->cursor;
+	from.fp = from.sp + size;
+	from.fp_is_known = true;
+	return step_checked(walker, from, rule) ? WALK_NO_REGISTER : WALK_GOES_ON;
+}
+
+/* A system call that is its function's last instruction leaves ip just past the function. */
+static struct rule rule_of_last_system_call(const struct code *code, uint64_t ip)
+{
+	struct instruction last;
+	if (code_decode(code, ip - 2, &last) && last.kind == INSTRUCTION_SYSTEM_CALL)
+		return code->known_rule(code->data, ip - 2);
+	return (struct rule){ .kind = RULE_NONE };
+}
+
+static bool leads_to_no_address(const struct walker *walker, struct rule rule)
+{
+	struct cursor cursor = walker->cursor;
+	return step_by_rule(&cursor, rule, stack_memory_read, walker->walk->memory) ==
+	       WALK_NO_MAPPING;
+}
+
+/* For a rule that the function's own instructions give. */
+static enum walk_end step_by_derived(struct walker *walker, const struct frame *frame,
+				     struct rule rule)
+{
+	enum walk_end end = step_checked(walker, walker->cursor, rule);
+	return end && leads_to_no_address(walker, rule) &&
+			       bottom_is_first_function(walker->walk, &walker->cursor, frame, rule)
+		       ? WALK_REACHED_ROOT
+		       : end;
+}
+
+static bool leads_to_call_of(const struct walker *walker, const struct frame *frame,
+			     struct entry_rule found)
+{
+	struct cursor cursor = walker->cursor;
+	struct frame caller;
+	if (step_by_rule(&cursor, found.rule, stack_memory_read, walker->walk->memory) ||
+	    !locate(walker, cursor.ip - 1, &caller) || caller.image != frame->image)
+		return false;
+	struct code code = frame_code(walker, frame);
+	struct instruction call;
+	return code_call_before(&code, caller.offset + 1, &call) && call.kind == INSTRUCTION_CALL &&
+	       caller.offset + 1 + call.amount == found.doubted_start;
+}
+
+/* For a function that never returns, as the outermost ones often are. */
+static enum walk_end step_by_function_start(struct walker *walker, const struct frame *frame,
+					    uint64_t address)
+{
+	struct entry_rule found =
+		rule_table_by_function_start(rule_store_table(walker->walk->rules, frame->image),
+					     (struct file_address){ address }, walker->cursor.sp);
+	if (!found.rule.kind || (found.doubted_start && !leads_to_call_of(walker, frame, found)))
+		return WALK_NO_RULE;
+	return step_by_derived(walker, frame, found.rule);
+}
+
+static enum walk_end step_without_cfi(struct walker *walker, const struct frame *frame)
+{
+	struct code code = frame_code(walker, frame);
+	uint64_t ip = frame->offset + walker->cursor.is_caller;
+	if (is_signal_trampoline(&code, ip))
+		return step_plainly(walker, (struct rule){ .kind = RULE_SIGNAL });
+	struct rule last = rule_of_last_system_call(&code, ip);
+	if (last.kind)
+		return step_plainly(walker, last);
+	if (!step_by_proposals(walker, true))
+		return WALK_GOES_ON;
+
+	/* From a caller's call, not from behind it: the search knows that it may never return. */
+	struct instruction call;
+	if (walker->cursor.is_caller && code_call_before(&code, ip, &call))
+		ip -= call.size;
+	struct derived_rule derived = code_rule_from_epilogue(&code, ip);
+	/* clone() returns 0 in the new thread. */
+	if (derived.may_be_root && register_is_known(&walker->registers, REGISTER_AX) &&
+	    walker->registers.values[REGISTER_AX] == 0)
+		return WALK_REACHED_ROOT;
+	enum walk_end end = derived.rule.kind ? step_by_derived(walker, frame, derived.rule)
+					      : step_by_function_start(walker, frame, ip);
+	if (end == WALK_GOES_ON || end == WALK_REACHED_ROOT)
+		return end;
+	return step_checked(walker, walker->cursor, frame_pointer_rule());
+}
+
+static enum walk_end step(struct walker *walker, const struct frame *frame, struct rule rule)
+{
+	if (rule_is_for_go(rule)) {
+		walker->registers.known = 0;
+		return go_step(&walker->cursor, &walker->go, rule, stack_memory_read,
+			       walker->walk->memory);
+	}
+	switch (rule.kind) {
+	case RULE_NONE:
+		return walk_frame_has_code(frame) ? step_without_cfi(walker, frame)
+						  : step_without_file(walker);
+	case RULE_RICH:
+		return step_by_cfi(walker, frame);
+	case RULE_ROOT:
+		return WALK_REACHED_ROOT;
+	}
+	if (rule.kind == RULE_CFA_FROM_FP && !walker->cursor.fp_is_known)
+		return step_without_fp(walker, frame, rule);
+	if (walker->follows_all_registers && !step_by_cfi(walker, frame))
+		return WALK_GOES_ON;
+	enum walk_end end = step_plainly(walker, rule);
+	return end == WALK_NO_MAPPING &&
+			       bottom_is_first_function(walker->walk, &walker->cursor, frame, rule)
+		       ? WALK_REACHED_ROOT
+		       : end;
+}
+
+/* A return address that was planted is looked up in what lies before it: padding, which has no rule
+ * and must not be guessed at, or the end of another function, whose rule leads nowhere. */
+static enum walk_end step_unless_planted(struct walker *walker, struct frame *frame,
+					 struct rule rule)
+{
+	enum walk_end end = rule.kind ? step(walker, frame, rule) : WALK_NO_RULE;
+	if (end == WALK_GOES_ON || end == WALK_REACHED_ROOT)
+		return end;
+	if (rule.kind <= RULE_CFA_FROM_FP &&
+	    bottom_is_planted_caller(walker->walk, &walker->cursor, frame)) {
+		frame->offset++;
+		return WALK_REACHED_ROOT;
+	}
+	return rule.kind ? end : step(walker, frame, rule);
+}
+
+static enum walk_end walk_once(struct walker *walker, struct frame *frames, uint32_t room,
+			       uint32_t *count)
+{
+	const struct walk *walk = walker->walk;
+	for (*count = 0; *count < room;) {
+		struct frame *frame = &frames[*count];
+		if (!locate(walker, cursor_place(&walker->cursor), frame))
+			return WALK_NO_MAPPING;
+		++*count;
+
+		bool is_caller = walker->cursor.is_caller;
+		struct rule rule = walk_frame_rule(walk->rules, frame);
+		enum walk_end end = walk->frame_pointers_only && rule.kind != RULE_ROOT
+					    ? step_plainly(walker, frame_pointer_rule())
+					    : step_unless_planted(walker, frame, rule);
+		if (is_caller)
+			walk_correct_trampoline(frame, rule);
+		if (end)
+			return end;
+	}
+	return WALK_TOO_DEEP;
+}
+
+/* A thread in a system call stands behind it, and behind an exit may lie the next function. The
+ * instruction leaves its return address in rcx, which tells that from being in that function. */
+static void go_back_to_exit(struct walker *walker)
+{
+	struct frame frame;
+	if (walker->cursor.is_caller || !register_is_known(&walker->registers, REGISTER_CX) ||
+	    walker->registers.values[REGISTER_CX] != walker->cursor.ip ||
+	    !locate(walker, walker->cursor.ip - 1, &frame) || !walk_frame_has_code(&frame))
+		return;
+	struct code code = frame_code(walker, &frame);
+	walker->cursor.ip -= code_exit_before(&code, frame.offset + 1);
+}
+
+enum walk_end walk_stack(const struct walk *walk, const struct registers *start,
+			 struct frame *frames, uint32_t room, uint32_t *count)
+{
+	struct walker first = {
+		.walk = walk,
+		.cursor = cursor_at(start, walk->starts_at_caller),
+		.go = { .g = start->values[REGISTER_R14], .thread_pointer = start->thread_pointer },
+		.registers = *start,
+	};
+	go_back_to_exit(&first);
+	struct walker walker = first;
+	enum walk_end end = walk_once(&walker, frames, room, count);
+	if (end == WALK_UNREADABLE && walk->memory->chain_length && !walk->frame_pointers_only)
+		return go_chain_continue(walk, first.cursor.fp, &walker.cursor, frames, room,
+					 count);
+	if (end != WALK_NO_REGISTER || !walker.missed_register)
+		return end;
+	walker = first;
+	walker.follows_all_registers = true;
+	return walk_once(&walker, frames, room, count);
+}

@@ -1,0 +1,37 @@
+/* The host's unwinder: from registers and stack bytes to frames. It does no I/O of its own. */
+#pragma once
+
+#include "arch/registers.h"
+#include "stacks/frame.h"
+#include "stacks/unwind/rule_table.h"
+#include "stacks/unwind/running_code.h"
+#include "stacks/unwind/stack_memory.h"
+
+/* The place that @address names in the walked process; false outside its code. */
+typedef bool code_locator(void *data, struct process_address address, struct frame *frame);
+
+struct walk {
+	struct rule_store *rules;
+	code_locator *locate;
+	/* Without it, code that has no file is taken to keep a frame pointer. */
+	const struct running_code *running_code;
+	/* For both. */
+	void *locate_data;
+	struct stack_memory *memory;
+	bool frame_pointers_only;
+	/* The walk starts at a return address: it continues one that was begun elsewhere. */
+	bool starts_at_caller;
+	/* So its stack may be smashed. */
+	bool has_crashed;
+};
+
+/* Fills @frames, innermost first, with at most @room of them, and says why it stopped. */
+enum walk_end walk_stack(const struct walk *walk, const struct registers *start,
+			 struct frame *frames, uint32_t room, uint32_t *count);
+
+/* The compact rule for @frame. Code that has no readable file has none. */
+struct rule walk_frame_rule(struct rule_store *rules, const struct frame *frame);
+bool walk_frame_has_code(const struct frame *frame);
+
+/* Moves the outermost @frame of a whole stack onto its code, where no call lies before that. */
+void walk_correct_root(struct rule_store *rules, struct frame *frame);
