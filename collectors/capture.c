@@ -30,7 +30,7 @@ struct capture *capture_new(const struct sampling_options *options,
 
 void capture_free(struct capture *capture)
 {
-	g_clear_pointer(&capture->ledger, ledger_free);
+	g_clear_pointer(&capture->accounting, time_accounting_free);
 	g_clear_pointer(&capture->total, cpu_total_free);
 	g_free(capture->frames);
 	remap_watch_free(capture->remaps);
@@ -94,7 +94,8 @@ uint64_t capture_settle(struct capture *capture)
 	capture_count_loss(capture, LATE_RECORDS, "written late",
 			   timeline_take_late_count(capture->timeline));
 	uint64_t watermark = timeline_watermark(capture->timeline);
-	uint64_t settled = capture->ledger ? ledger_settle(capture->ledger) : watermark;
+	uint64_t settled =
+		capture->accounting ? time_accounting_settle(capture->accounting) : watermark;
 	if (capture->total)
 		cpu_total_settle(capture->total);
 	return MIN(watermark, settled);
@@ -102,8 +103,8 @@ uint64_t capture_settle(struct capture *capture)
 
 void capture_take_running(struct capture *capture, const struct sample *sample)
 {
-	if (capture->ledger)
-		ledger_add_running(capture->ledger, sample);
+	if (capture->accounting)
+		time_accounting_add_running(capture->accounting, sample);
 	else
 		capture->sink->take_sample(capture->sink, sample);
 }

@@ -10,7 +10,7 @@
 #include "stacks/unwind/rule_table.h"
 
 struct jit_store;
-struct ledger;
+struct time_accounting;
 struct remap_watch;
 
 typedef struct capture {
@@ -30,7 +30,7 @@ typedef struct capture {
 	bool is_at_crash;
 	bool has_noted_frame_pointers, has_noted_closed_mappings;
 	/* Set by a collector whose samples are weighed by the kernel's own clocks; else NULL. */
-	struct ledger *ledger;
+	struct time_accounting *accounting;
 	/* NULL until capture_check_total(). */
 	struct cpu_total *total;
 	/* Called before and after each drain. A collector may set them. */

@@ -22,7 +22,7 @@
 #define NOTABLE_STOLEN_TIME (250 * MILLISECOND)
 
 struct cpu_total {
-	struct sink ledger_sink;
+	struct sink time_accounting_sink;
 	struct sink *sink;
 	struct cpu_total_options options;
 	const struct sampling_options *sampling;
@@ -50,7 +50,7 @@ static bool is_wall(const struct cpu_total *total)
 	return total->sampling->mode == SAMPLE_WALL_TIME;
 }
 
-static void take_from_ledger(struct sink *sink, const struct sample *sample)
+static void take_from_accounting(struct sink *sink, const struct sample *sample)
 {
 	struct cpu_total *total = (struct cpu_total *)sink;
 	if (sample->state == THREAD_RUNNING || sample->state == THREAD_RUNNABLE)
@@ -58,9 +58,9 @@ static void take_from_ledger(struct sink *sink, const struct sample *sample)
 	total->sink->take_sample(total->sink, sample);
 }
 
-/* In cpu mode the time that a ledger could not give out is part of the shortfall. */
-static void lose_from_ledger(struct sink *sink, enum loss_unit unit, const char *cause,
-			     uint64_t count)
+/* In cpu mode the time that time accounting could not give out is part of the shortfall. */
+static void lose_from_accounting(struct sink *sink, enum loss_unit unit, const char *cause,
+				 uint64_t count)
 {
 	struct cpu_total *total = (struct cpu_total *)sink;
 	if (!is_wall(total)) {
@@ -77,7 +77,8 @@ struct cpu_total *cpu_total_new(const struct cpu_total_options *options,
 {
 	struct cpu_total *total = g_new(struct cpu_total, 1);
 	*total = (struct cpu_total){
-		.ledger_sink = { .take_sample = take_from_ledger, .count_loss = lose_from_ledger },
+		.time_accounting_sink = { .take_sample = take_from_accounting,
+					  .count_loss = lose_from_accounting },
 		.sink = sink,
 		.options = *options,
 		.sampling = sampling,
@@ -106,7 +107,7 @@ void cpu_total_add_lost(struct cpu_total *total, uint64_t count)
 
 struct sink *cpu_total_sink(struct cpu_total *total)
 {
-	return &total->ledger_sink;
+	return &total->time_accounting_sink;
 }
 
 void cpu_total_lose_at_most(struct cpu_total *total, const char *cause, uint64_t count)
@@ -201,7 +202,7 @@ static void note_stolen_time(struct cpu_total *total)
 void cpu_total_compare(struct cpu_total *total)
 {
 	if (!total->has_new_reading || total->is_stopped ||
-	    total->options.weighing == WEIGHED_BY_LEDGER)
+	    total->options.weighing == WEIGHED_BY_CLOCKS)
 		return;
 	total->has_new_reading = false;
 	count_held(total);
@@ -237,8 +238,8 @@ void cpu_total_settle(struct cpu_total *total)
 	if (!total->is_stopped || total->is_settled)
 		return;
 	total->is_settled = true;
-	/* The time that a ledger could not give out includes that of the lost samples. */
-	if (total->options.weighing == WEIGHED_BY_LEDGER)
+	/* The time that time accounting could not give out includes that of the lost samples. */
+	if (total->options.weighing == WEIGHED_BY_CLOCKS)
 		total->least_missed -= MIN(total->least_missed, total->held_count * total->period);
 	count_held(total);
 	note_stolen_time(total);

@@ -11,8 +11,8 @@ enum weighing {
 	WEIGHED_BY_CPU_TIMERS,
 	/* By timers on threads. */
 	WEIGHED_BY_THREAD_TIMERS,
-	/* By a ledger, which may give out time long after it was used. */
-	WEIGHED_BY_LEDGER,
+	/* By time accounting, which may give out time long after it was used. */
+	WEIGHED_BY_CLOCKS,
 };
 
 struct cpu_total_options {
@@ -34,7 +34,7 @@ void cpu_total_free(struct cpu_total *total);
 void cpu_total_add(struct cpu_total *total, uint64_t weight);
 /* That many samples were counted as lost. */
 void cpu_total_add_lost(struct cpu_total *total, uint64_t count);
-/* For a ledger: adds up what it passes on to the recording's sink. */
+/* For time accounting: adds up what it passes on to the recording's sink. */
 struct sink *cpu_total_sink(struct cpu_total *total);
 
 /* Counts as lost no more of these than the kernel's clock leaves room for: some may have been

@@ -56,7 +56,7 @@ void lane_close(struct lane *lane)
 {
 	_Atomic uint8_t *unit = lane->unit ? atomic_exchange(&lane->unit, NULL) : NULL;
 	lane->end = NULL;
-	/* Pairs with the reader's survey: who sees this sees the chunk's last size. */
+	/* Pairs with the reader's scan: who sees this sees the chunk's last size. */
 	if (unit)
 		atomic_store_explicit(unit, ABI_UNIT_CLOSED, memory_order_release);
 }
@@ -192,7 +192,7 @@ static bool open_chunk(struct lane *lane, uint32_t tid, unsigned index, uint32_t
 	lane->chunk = chunk;
 	lane->cursor = (uint8_t *)(chunk + 1);
 	lane->unit = &listener->units[unit];
-	/* Pairs with the reader's survey: who sees this ticket sees the thread's earlier chunks. */
+	/* Pairs with the reader's scan: who sees this ticket sees the thread's earlier chunks. */
 	chunk->ticket = atomic_fetch_add(&listener->tickets, 1);
 	atomic_store_explicit(&listener->units[unit], ABI_UNIT_OPEN, memory_order_release);
 	/* Last, for a handler may leave by siglongjmp() at any step. */

@@ -14,7 +14,7 @@ static inline bool lane_has_room(const struct lane *lane, size_t size)
 static inline void lane_publish(struct lane *lane, void *end)
 {
 	lane->cursor = end;
-	/* Pairs with the reader's survey: who sees this size sees the whole record. */
+	/* Pairs with the reader's scan: who sees this size sees the whole record. */
 	atomic_store_explicit(&lane->chunk->used, lane->cursor - (uint8_t *)(lane->chunk + 1),
 			      memory_order_release);
 }

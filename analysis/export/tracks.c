@@ -1,4 +1,4 @@
-/* Deals a chronicle out to its threads. */
+/* Deals sample times out to their threads. */
 #include "analysis/export/tracks.h"
 
 #include "analysis/profile/order.h"
@@ -44,21 +44,21 @@ static int compare_tracks(const void *first, const void *second)
 
 GArray *tracks_new(const struct profile *profile)
 {
-	const struct chronicle *chronicle = &profile->chronicle;
+	const struct sample_times *sample_times = &profile->sample_times;
 	GArray *tracks = g_array_new(FALSE, FALSE, sizeof(struct track));
 	g_array_set_clear_func(tracks, clear_track);
 	g_auto(key_table) keys;
 	key_table_init(&keys);
 
-	for (guint i = 0; i < chronicle->marks->len; i++) {
-		const struct mark *mark = chronicle_mark(chronicle, i);
+	for (guint i = 0; i < sample_times->marks->len; i++) {
+		const struct mark *mark = sample_times_mark(sample_times, i);
 		struct track *track = find_track(tracks, &keys, mark->pid, mark->tid);
 		track->process_name = profile_string(profile, mark->process_name);
 		track->name = profile_string(profile, mark->thread_name);
 		g_ptr_array_add(track->marks, (void *)mark);
 	}
-	for (guint i = 0; i < chronicle->moments->len; i++) {
-		struct moment *moment = chronicle_moment(chronicle, i);
+	for (guint i = 0; i < sample_times->moments->len; i++) {
+		struct moment *moment = sample_times_moment(sample_times, i);
 		if (!moment->row || !moment->weight)
 			continue;
 		const struct profile_thread *thread =

@@ -7,7 +7,7 @@ struct track {
 	uint32_t pid, tid;
 	/* The last names that it had. They lie in the profile. */
 	const char *process_name, *name;
-	/* Pointers into the chronicle. Of two marks that start together, the longer is first. */
+	/* Pointers into the sample times. Of two marks that start together, the longer is first. */
 	GPtrArray *moments, *marks;
 };
 

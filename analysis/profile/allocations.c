@@ -29,7 +29,7 @@ struct allocations {
 	/* Of GQueue, by process. */
 	GArray *by_process;
 	/* A block has been freed that the profile had already counted. */
-	bool is_census_stale;
+	bool is_name_coverage_stale;
 };
 
 static guint hash_block(const void *data)
@@ -113,9 +113,9 @@ static void release(struct allocations *state, const struct block *key, uint64_t
 	struct amount negative = { -block->amount.samples, -block->amount.weight };
 	tallies_adjust(&state->live, block->place, negative);
 	if (block->allocation.id)
-		chronicle_free_block(&state->allocated.profile->chronicle, block->allocation.moment,
-				     time);
-	state->is_census_stale |= block->place.is_settled;
+		sample_times_free_block(&state->allocated.profile->sample_times,
+					block->allocation.moment, time);
+	state->is_name_coverage_stale |= block->place.is_settled;
 	amount_add(&state->live.profile->recorded, negative);
 	g_queue_unlink(blocks_of(state, block->process), &block->link);
 	g_hash_table_remove(state->blocks, key);
@@ -226,9 +226,9 @@ static void settle(void *data)
 		g_ptr_array_add(places, &block->place);
 	tallies_settle(&state->allocated, scene->segment, scene->filter, scene->detail, NULL);
 	tallies_settle(&state->live, scene->segment, scene->filter, scene->detail, places);
-	if (state->is_census_stale)
-		census_retake(state->live.profile);
-	state->is_census_stale = false;
+	if (state->is_name_coverage_stale)
+		name_coverage_retake(state->live.profile);
+	state->is_name_coverage_stale = false;
 }
 
 const struct event_observer allocation_observer = { start, classify, take, settle, finish };

@@ -96,14 +96,14 @@ static void keep_settings(struct profile *profile, const Profd__V1__Header *head
 	};
 }
 
-static void start_chronicles(struct builder *builder, const Profd__V1__Header *header)
+static void start_sample_times(struct builder *builder, const Profd__V1__Header *header)
 {
 	struct profile *profile = builder->scene.profile;
 	for (size_t i = 0; i < METRIC_COUNT; i++)
-		chronicle_begin(&profile_part(profile, i)->chronicle, header,
-				profile->settings.start_unix_time);
-	int64_t start = chronicle_time(&profile->chronicle, builder->counted_until);
-	g_array_append_val(profile->chronicle.stretches, ((struct stretch){ start, start }));
+		sample_times_begin(&profile_part(profile, i)->sample_times, header,
+				   profile->settings.start_unix_time);
+	int64_t start = sample_times_time(&profile->sample_times, builder->counted_until);
+	g_array_append_val(profile->sample_times.stretches, ((struct stretch){ start, start }));
 }
 
 static void start_recording(struct builder *builder, const Profd__V1__Header *header)
@@ -133,7 +133,7 @@ static void start_recording(struct builder *builder, const Profd__V1__Header *he
 	builder->register_count = settings->n_register_names;
 	builder->counted_until = MAX(header->start_time, builder->scene.window.start);
 	if (builder->scene.detail == PROFILE_TIMED)
-		start_chronicles(builder, header);
+		start_sample_times(builder, header);
 }
 
 static void pass_time(struct builder *builder, uint64_t time)
@@ -144,10 +144,11 @@ static void pass_time(struct builder *builder, uint64_t time)
 	uint64_t *duration = &builder->scene.profile->duration;
 	*duration += MIN(time - builder->counted_until, PROFILE_MAX_SUM - *duration);
 	builder->counted_until = time;
-	const struct chronicle *chronicle = &builder->scene.profile->chronicle;
-	if (chronicle->stretches)
-		g_array_index(chronicle->stretches, struct stretch, chronicle->stretches->len - 1)
-			.end = chronicle_time(chronicle, time);
+	const struct sample_times *sample_times = &builder->scene.profile->sample_times;
+	if (sample_times->stretches)
+		g_array_index(sample_times->stretches, struct stretch,
+			      sample_times->stretches->len - 1)
+			.end = sample_times_time(sample_times, time);
 }
 
 static const char *add_samples(struct builder *builder, const Profd__V1__SampleBatch *batch)

@@ -25,8 +25,9 @@ static double *find_variances(const struct profile *profile)
 {
 	double *variances = g_new0(double, profile->rows.count + 1);
 	if (profile->metric->events) {
-		for (guint i = 0; i < profile->chronicle.moments->len; i++) {
-			const struct moment *moment = chronicle_moment(&profile->chronicle, i);
+		for (guint i = 0; i < profile->sample_times.moments->len; i++) {
+			const struct moment *moment =
+				sample_times_moment(&profile->sample_times, i);
 			variances[moment->row] += pow((double)moment->weight, 2);
 		}
 		return variances;

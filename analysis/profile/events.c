@@ -105,14 +105,14 @@ struct mark *event_scene_mark(const struct event_scene *scene, const struct seen
 			      enum mark_kind kind, const char *name, uint64_t start, uint64_t end)
 {
 	struct profile *profile = scene->profile;
-	GArray *marks = profile->chronicle.marks;
+	GArray *marks = profile->sample_times.marks;
 	if (!marks || !(seen->is_admitted || ends_late(scene, seen->event, start)))
 		return NULL;
 	start = MAX(start, scene->window.start);
 	end = MIN(end, scene->window.end);
 	struct mark mark = event_scene_describe(scene, seen->event->thread, kind, name);
-	mark.start = chronicle_time(&profile->chronicle, MIN(start, end));
-	mark.end = chronicle_time(&profile->chronicle, end);
+	mark.start = sample_times_time(&profile->sample_times, MIN(start, end));
+	mark.end = sample_times_time(&profile->sample_times, end);
 	g_array_append_val(marks, mark);
 	profile->has_marks = true;
 	return &g_array_index(marks, struct mark, marks->len - 1);

@@ -332,7 +332,7 @@ uint32_t merger_add(struct merger *merger, const struct stream_sample *sample, s
 	return profile_add_row(merger->profile, &context, stack, amount);
 }
 
-static void take_census(struct merger *merger)
+static void take_name_coverage(struct merger *merger)
 {
 	struct profile *profile = merger->profile;
 	profile->truncated_samples[0] += merger->samples[0];
@@ -345,13 +345,13 @@ static void take_census(struct merger *merger)
 		merger->samples[stack->parent] += samples;
 		struct profile_frame frame;
 		merge_place(merger, SEGMENT_ENTRY(merger->segment, frame, stack->frame), &frame);
-		census_add(profile, &frame, !stack->parent, samples);
+		name_coverage_add(profile, &frame, !stack->parent, samples);
 	}
 }
 
 void merger_finish(struct merger *merger)
 {
-	take_census(merger);
+	take_name_coverage(merger);
 	void *tables[] = {
 		merger->strings, merger->kernel_names, merger->mappings, merger->frames,
 		merger->stacks,	 merger->label_sets,   merger->threads,	 merger->samples

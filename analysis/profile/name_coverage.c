@@ -10,25 +10,25 @@ static bool is_named(const struct profile_frame *frame)
 	return frame->source >= PROFD__V1__NAME_SOURCE__NAME_SOURCE_SYMBOL_TABLE;
 }
 
-void census_add(struct profile *profile, const struct profile_frame *frame, bool is_outermost,
-		uint64_t samples)
+void name_coverage_add(struct profile *profile, const struct profile_frame *frame,
+		       bool is_outermost, uint64_t samples)
 {
 	if (frame->kind == PROFD__V1__FRAME_KIND__FRAME_KIND_TRUNCATED) {
 		size_t cause = frame->offset < TRUNCATION_COUNT ? frame->offset : 0;
 		profile->truncated_samples[cause] += is_outermost ? samples : 0;
 		return;
 	}
-	if (frame->mapping >= profile->census->len)
-		g_array_set_size(profile->census, frame->mapping + 1);
-	struct frame_census *census =
-		&g_array_index(profile->census, struct frame_census, frame->mapping);
-	*(is_named(frame) ? &census->named : &census->unnamed) += samples;
+	if (frame->mapping >= profile->name_coverage->len)
+		g_array_set_size(profile->name_coverage, frame->mapping + 1);
+	struct name_coverage *name_coverage =
+		&g_array_index(profile->name_coverage, struct name_coverage, frame->mapping);
+	*(is_named(frame) ? &name_coverage->named : &name_coverage->unnamed) += samples;
 }
 
-void census_retake(struct profile *profile)
+void name_coverage_retake(struct profile *profile)
 {
 	memset(profile->truncated_samples, 0, sizeof(profile->truncated_samples));
-	g_array_set_size(profile->census, 0);
+	g_array_set_size(profile->name_coverage, 0);
 	g_autofree uint64_t *samples = g_new0(uint64_t, profile->stacks.count + 1);
 	for (uint32_t id = 1; id <= profile->rows.count; id++) {
 		struct profile_row row = profile_row(profile, id);
@@ -37,15 +37,15 @@ void census_retake(struct profile *profile)
 	for (uint32_t id = profile->stacks.count; id > 0; id--) {
 		uint32_t parent = profile_stack_parent(profile, id);
 		samples[parent] += samples[id];
-		census_add(profile, profile_frame(profile, profile_stack_frame(profile, id)),
-			   !parent, samples[id]);
+		name_coverage_add(profile, profile_frame(profile, profile_stack_frame(profile, id)),
+				  !parent, samples[id]);
 	}
 }
 
 /* Unless NULL, @unnamed_by_mapping gets that part of the weights. */
-static struct frame_census weigh_self(const struct profile *profile, double *unnamed_by_mapping)
+static struct name_coverage weigh_self(const struct profile *profile, double *unnamed_by_mapping)
 {
-	struct frame_census sum = { 0 };
+	struct name_coverage sum = { 0 };
 	for (uint32_t id = 1; id <= profile->rows.count; id++) {
 		struct profile_row row = profile_row(profile, id);
 		const struct profile_frame *frame =
@@ -59,7 +59,7 @@ static struct frame_census weigh_self(const struct profile *profile, double *unn
 	return sum;
 }
 
-struct frame_census census_of_self(const struct profile *profile)
+struct name_coverage name_coverage_of_self(const struct profile *profile)
 {
 	return weigh_self(profile, NULL);
 }
@@ -73,10 +73,12 @@ static int compare_by_share(const void *first, const void *second)
 GArray *rank_unnamed_code(const struct profile *profile)
 {
 	g_autofree double *self = g_new0(double, blob_table_count(&profile->mappings) + 1);
-	struct frame_census frames = profile_census(profile), weights = weigh_self(profile, self);
+	struct name_coverage frames = profile_name_coverage(profile),
+			     weights = weigh_self(profile, self);
 	GArray *ranking = g_array_new(FALSE, FALSE, sizeof(struct unnamed_code));
-	for (guint id = 0; id < profile->census->len; id++) {
-		double unnamed = g_array_index(profile->census, struct frame_census, id).unnamed;
+	for (guint id = 0; id < profile->name_coverage->len; id++) {
+		double unnamed =
+			g_array_index(profile->name_coverage, struct name_coverage, id).unnamed;
 		if (unnamed == 0)
 			continue;
 		struct unnamed_code code = { id, unnamed / (frames.named + frames.unnamed),

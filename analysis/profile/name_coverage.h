@@ -4,15 +4,15 @@
 #include "analysis/profile/profile.h"
 
 /* Adds @samples whose stacks hold @frame. Its lines are not read. */
-void census_add(struct profile *profile, const struct profile_frame *frame, bool is_outermost,
-		uint64_t samples);
+void name_coverage_add(struct profile *profile, const struct profile_frame *frame,
+		       bool is_outermost, uint64_t samples);
 
 /* Counts anew from the rows, after some have lost samples. Their stacks must have all callers. */
-void census_retake(struct profile *profile);
+void name_coverage_retake(struct profile *profile);
 
 /* The weights of the rows, by whether their innermost frame has a name. A few unnamed frames on
  * top of many named ones can hold all of the time. */
-struct frame_census census_of_self(const struct profile *profile);
+struct name_coverage name_coverage_of_self(const struct profile *profile);
 
 struct unnamed_code {
 	uint32_t mapping;

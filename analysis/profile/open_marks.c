@@ -76,15 +76,15 @@ void open_marks_doubt(const struct event_scene *scene, uint64_t time)
 void open_marks_finish(const struct event_scene *scene, uint64_t end)
 {
 	GArray *slots = scene->open_marks->slots;
-	const struct chronicle *chronicle = &scene->profile->chronicle;
+	const struct sample_times *sample_times = &scene->profile->sample_times;
 	for (guint i = 0; i < slots->len; i++) {
 		struct open_mark *open = &g_array_index(slots, struct open_mark, i);
 		if (open->is_open && MAX(open->start + 1, end) > scene->window.start) {
 			uint64_t start = MAX(open->start, scene->window.start);
-			open->mark.start = chronicle_time(chronicle, start);
-			open->mark.end = chronicle_time(chronicle, MAX(start, end));
+			open->mark.start = sample_times_time(sample_times, start);
+			open->mark.end = sample_times_time(sample_times, MAX(start, end));
 			open->mark.is_unfinished = true;
-			g_array_append_val(chronicle->marks, open->mark);
+			g_array_append_val(sample_times->marks, open->mark);
 			scene->profile->has_marks = true;
 		}
 		open->is_open = false;

@@ -24,5 +24,5 @@ void open_marks_begin(const struct event_scene *scene, const struct seen_event *
 void open_marks_end(const struct event_scene *scene, const struct seen_event *seen, unsigned slot);
 /* Events were lost at @time, perhaps with the ends of these. */
 void open_marks_doubt(const struct event_scene *scene, uint64_t time);
-/* Moves the rest to the chronicle, as lasting until @end. Times are on the recording's clock. */
+/* Moves the rest to the sample times, as lasting until @end. Times are on the recording's clock. */
 void open_marks_finish(const struct event_scene *scene, uint64_t end);

@@ -23,7 +23,7 @@ struct profile *profile_new(void)
 	struct profile *profile = g_new0(struct profile, 1);
 	profile->metric = &metrics[0];
 	profile->settings.period = 1;
-	profile->census = g_array_new(FALSE, TRUE, sizeof(struct frame_census));
+	profile->name_coverage = g_array_new(FALSE, TRUE, sizeof(struct name_coverage));
 	profile->amounts = g_array_new(FALSE, TRUE, sizeof(struct amount));
 	profile->loss_counts = g_array_new(FALSE, TRUE, sizeof(uint64_t));
 	profile->event_counts = g_array_new(FALSE, TRUE, sizeof(struct event_count));
@@ -49,8 +49,8 @@ void profile_free(struct profile *profile)
 	struct key_table *keys[] = KEY_TABLES(profile);
 	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
 		key_table_clear(keys[i]);
-	chronicle_clear(&profile->chronicle);
-	g_array_unref(profile->census);
+	sample_times_clear(&profile->sample_times);
+	g_array_unref(profile->name_coverage);
 	g_array_unref(profile->amounts);
 	g_array_unref(profile->loss_counts);
 	g_array_unref(profile->event_counts);
@@ -230,12 +230,13 @@ uint64_t profile_truncated_samples(const struct profile *profile)
 	return sum;
 }
 
-struct frame_census profile_census(const struct profile *profile)
+struct name_coverage profile_name_coverage(const struct profile *profile)
 {
-	struct frame_census sum = { 0 };
-	for (guint i = 0; i < profile->census->len; i++) {
-		sum.named += g_array_index(profile->census, struct frame_census, i).named;
-		sum.unnamed += g_array_index(profile->census, struct frame_census, i).unnamed;
+	struct name_coverage sum = { 0 };
+	for (guint i = 0; i < profile->name_coverage->len; i++) {
+		sum.named += g_array_index(profile->name_coverage, struct name_coverage, i).named;
+		sum.unnamed +=
+			g_array_index(profile->name_coverage, struct name_coverage, i).unnamed;
 	}
 	return sum;
 }

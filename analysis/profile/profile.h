@@ -101,7 +101,7 @@ struct profile_settings {
 };
 
 /* How often frames stand in samples, leaving out the marks of truncation. */
-struct frame_census {
+struct name_coverage {
 	double named, unnamed;
 };
 
@@ -125,8 +125,8 @@ typedef struct profile {
 	/* Before the filter. */
 	struct amount recorded;
 	uint64_t truncated_samples[TRUNCATION_COUNT];
-	/* Of struct frame_census, by mapping number; 0 holds the frames that have no mapping. */
-	GArray *census;
+	/* Of struct name_coverage, by mapping number; 0 holds the frames that have no mapping. */
+	GArray *name_coverage;
 
 	struct blob_table strings, mappings, functions, frames, threads, label_sets, contexts;
 	/* The functions as they are shown, which changes when a namesake comes. */
@@ -140,7 +140,7 @@ typedef struct profile {
 	struct key_table notes;
 	/* Of the processes that have rows: a string number and a pid. */
 	struct key_table commands;
-	struct chronicle chronicle;
+	struct sample_times sample_times;
 	/* Whether a timeline or a copy has a span or the like to show, though no event may count.
 	 */
 	bool has_marks;
@@ -220,7 +220,7 @@ uint64_t profile_lost(const struct profile *profile, Profd__V1__LossUnit unit);
 /* The lost samples, or for a metric from events the lost events. */
 uint64_t profile_lost_of_metric(const struct profile *profile);
 uint64_t profile_truncated_samples(const struct profile *profile);
-struct frame_census profile_census(const struct profile *profile);
+struct name_coverage profile_name_coverage(const struct profile *profile);
 
 /* Turns weights into the whole COUNTs of an export. It carries each remainder on, so the counts
  * add up to the same total in any order or grouping. */

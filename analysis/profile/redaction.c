@@ -58,8 +58,8 @@ static void redact_names(const struct redaction *redaction, struct profile *view
 		const struct profile_thread *thread = profile_thread(view, id);
 		key_table_intern(&pairs, (struct key){ thread->process_name, thread->name }, NULL);
 	}
-	for (guint i = 0; view->chronicle.marks && i < view->chronicle.marks->len; i++) {
-		const struct mark *mark = chronicle_mark(&view->chronicle, i);
+	for (guint i = 0; view->sample_times.marks && i < view->sample_times.marks->len; i++) {
+		const struct mark *mark = sample_times_mark(&view->sample_times, i);
 		key_table_intern(&pairs, (struct key){ mark->process_name, mark->thread_name },
 				 NULL);
 	}

@@ -46,7 +46,7 @@ struct stretch {
 	int64_t start, end;
 };
 
-struct chronicle {
+struct sample_times {
 	/* Of the structs above, in the order of the stream. NULL unless the profile is timed. */
 	GArray *moments, *frees, *marks, *stretches;
 	/* What turns a time on the clock of the recording being read into one of these. */
@@ -55,23 +55,27 @@ struct chronicle {
 
 /* Starts to keep times, or goes on with another recording. @origin is the first one's
  * start_unix_time. */
-void chronicle_begin(struct chronicle *chronicle, const Profd__V1__Header *header, uint64_t origin);
-void chronicle_clear(struct chronicle *chronicle);
+void sample_times_begin(struct sample_times *sample_times, const Profd__V1__Header *header,
+			uint64_t origin);
+void sample_times_clear(struct sample_times *sample_times);
 /* Does nothing unless the profile is timed. */
-void chronicle_free_block(struct chronicle *chronicle, guint moment, uint64_t clock_time);
+void sample_times_free_block(struct sample_times *sample_times, guint moment, uint64_t clock_time);
 
 /* Bounded, so that the difference of two cannot overflow. */
-static inline int64_t chronicle_time(const struct chronicle *chronicle, uint64_t clock_time)
+static inline int64_t sample_times_time(const struct sample_times *sample_times,
+					uint64_t clock_time)
 {
-	return (int64_t)CLAMP(chronicle->shift + clock_time, INT64_MIN / 4, INT64_MAX / 4);
+	return (int64_t)CLAMP(sample_times->shift + clock_time, INT64_MIN / 4, INT64_MAX / 4);
 }
 
-static inline struct moment *chronicle_moment(const struct chronicle *chronicle, guint index)
+static inline struct moment *sample_times_moment(const struct sample_times *sample_times,
+						 guint index)
 {
-	return &g_array_index(chronicle->moments, struct moment, index);
+	return &g_array_index(sample_times->moments, struct moment, index);
 }
 
-static inline const struct mark *chronicle_mark(const struct chronicle *chronicle, guint index)
+static inline const struct mark *sample_times_mark(const struct sample_times *sample_times,
+						   guint index)
 {
-	return &g_array_index(chronicle->marks, struct mark, index);
+	return &g_array_index(sample_times->marks, struct mark, index);
 }

@@ -6,7 +6,7 @@
 void tallies_init(struct tallies *tallies, struct profile *profile)
 {
 	tallies->profile = profile;
-	const GArray *moments = profile->chronicle.moments;
+	const GArray *moments = profile->sample_times.moments;
 	tallies->first_unsettled_moment = moments ? moments->len : 0;
 	key_table_init(&tallies->contexts);
 	key_table_init(&tallies->keys);
@@ -47,13 +47,13 @@ struct tally_place tallies_add(struct tallies *tallies, const struct stream_samp
 		g_array_set_size(tallies->amounts, id + 1);
 	amount_add(&g_array_index(tallies->amounts, struct amount, id),
 		   (struct amount){ sample->count, sample->weight });
-	const struct chronicle *chronicle = &tallies->profile->chronicle;
-	if (!chronicle->moments)
+	const struct sample_times *sample_times = &tallies->profile->sample_times;
+	if (!sample_times->moments)
 		return (struct tally_place){ .id = id };
-	struct moment moment = { chronicle_time(chronicle, sample->time), sample->weight,
+	struct moment moment = { sample_times_time(sample_times, sample->time), sample->weight,
 				 sample->count, id };
-	g_array_append_val(chronicle->moments, moment);
-	return (struct tally_place){ .id = id, .moment = chronicle->moments->len - 1 };
+	g_array_append_val(sample_times->moments, moment);
+	return (struct tally_place){ .id = id, .moment = sample_times->moments->len - 1 };
 }
 
 void tallies_adjust(struct tallies *tallies, struct tally_place place, struct amount amount)
@@ -64,9 +64,9 @@ void tallies_adjust(struct tallies *tallies, struct tally_place place, struct am
 	amount_add(&g_array_index(amounts, struct amount, place.id), amount);
 	if (place.is_settled)
 		amount_add(&tallies->profile->total, amount);
-	if (tallies->profile->chronicle.moments) {
+	if (tallies->profile->sample_times.moments) {
 		struct moment *moment =
-			chronicle_moment(&tallies->profile->chronicle, place.moment);
+			sample_times_moment(&tallies->profile->sample_times, place.moment);
 		moment->count += amount.samples;
 		moment->weight += amount.weight;
 	}
@@ -74,10 +74,11 @@ void tallies_adjust(struct tallies *tallies, struct tally_place place, struct am
 
 static void settle_moments(struct tallies *tallies, const uint32_t *rows)
 {
-	const struct chronicle *chronicle = &tallies->profile->chronicle;
+	const struct sample_times *sample_times = &tallies->profile->sample_times;
 	for (guint i = tallies->first_unsettled_moment;
-	     chronicle->moments && i < chronicle->moments->len; i++)
-		chronicle_moment(chronicle, i)->row = rows[chronicle_moment(chronicle, i)->row];
+	     sample_times->moments && i < sample_times->moments->len; i++)
+		sample_times_moment(sample_times, i)->row =
+			rows[sample_times_moment(sample_times, i)->row];
 }
 
 void tallies_settle(struct tallies *tallies, struct segment *segment, const struct filter *filter,

@@ -22,7 +22,8 @@ static const char *self_weight_name(const struct profile *profile)
 char *quality_line(const struct profile *profile)
 {
 	uint64_t samples = profile->total.samples;
-	struct frame_census frames = profile_census(profile), self = census_of_self(profile);
+	struct name_coverage frames = profile_name_coverage(profile),
+			     self = name_coverage_of_self(profile);
 	const char *counted = profile->metric->counted;
 	GString *line = g_string_new(NULL);
 	g_string_printf(line, "%s %.*s, ", figure_count(samples).text,

@@ -151,7 +151,8 @@ static void set_origin(json_object *report, const struct profile *profile)
 static void set_totals(json_object *report, const struct profile *profile)
 {
 	struct counter counter = profile_counter(profile);
-	struct frame_census frames = profile_census(profile), self = census_of_self(profile);
+	struct name_coverage frames = profile_name_coverage(profile),
+			     self = name_coverage_of_self(profile);
 	set_number(report, "samples", profile->total.samples);
 	set_number(report, "weight", profile->total.weight);
 	set_number(report, "count", counter_take(&counter, profile->total.weight));

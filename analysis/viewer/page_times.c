@@ -27,7 +27,7 @@ const struct profile *page_freed_blocks(const struct profile *profile, const str
 	if (layer->metric != &metrics[METRIC_LIVE_BYTES])
 		return NULL;
 	const struct profile *allocated = profile_part(profile, METRIC_ALLOC_BYTES);
-	return allocated->total.weight && allocated->chronicle.frees->len ? allocated : NULL;
+	return allocated->total.weight && allocated->sample_times.frees->len ? allocated : NULL;
 }
 
 /* A power of ten, in nanoseconds. A selected range starts and ends at its multiples. */
@@ -35,7 +35,8 @@ static int64_t choose_grain(uint64_t duration, const struct profile *const *laye
 {
 	size_t moments = 0;
 	for (size_t i = 0; i < count; i++)
-		moments += layers[i]->chronicle.moments->len + layers[i]->chronicle.frees->len;
+		moments +=
+			layers[i]->sample_times.moments->len + layers[i]->sample_times.frees->len;
 	int64_t grain = 1;
 	while (moments > MAX_EXACT_MOMENTS && duration / grain > MAX_SLICES)
 		grain *= 10;
@@ -67,8 +68,8 @@ static void gather(struct gathering *gathering, struct page_moment moment)
 
 static void gather_layer(struct gathering *gathering, const struct profile *layer)
 {
-	for (guint i = 0; i < layer->chronicle.moments->len; i++) {
-		const struct moment *from = chronicle_moment(&layer->chronicle, i);
+	for (guint i = 0; i < layer->sample_times.moments->len; i++) {
+		const struct moment *from = sample_times_moment(&layer->sample_times, i);
 		uint32_t ticks = layer->metric->events ? 1 : MAX(from->count, 1);
 		if (from->row && (from->count || from->weight))
 			gather(gathering, (struct page_moment){ from->time,
@@ -83,10 +84,10 @@ static void gather_layer(struct gathering *gathering, const struct profile *laye
 static void gather_freed_blocks(struct gathering *gathering, const struct profile *allocated,
 				uint32_t row_count)
 {
-	const struct chronicle *chronicle = &allocated->chronicle;
-	for (guint i = 0; i < chronicle->frees->len; i++) {
-		struct block_free freed = g_array_index(chronicle->frees, struct block_free, i);
-		const struct moment *from = chronicle_moment(chronicle, freed.moment);
+	const struct sample_times *sample_times = &allocated->sample_times;
+	for (guint i = 0; i < sample_times->frees->len; i++) {
+		struct block_free freed = g_array_index(sample_times->frees, struct block_free, i);
+		const struct moment *from = sample_times_moment(sample_times, freed.moment);
 		int64_t lifetime = start_of_slice(freed.time, gathering->grain) -
 				   start_of_slice(from->time, gathering->grain);
 		if (from->row && lifetime > 0)
@@ -155,16 +156,16 @@ static void write_interval(struct json_emitter *json, int64_t start, int64_t end
 void page_times_write(struct json_emitter *json, const struct profile *profile,
 		      const struct profile *const *layers, size_t layer_count)
 {
-	const struct chronicle *chronicle = &profile->chronicle;
-	const struct stretch *stretches = (const void *)chronicle->stretches->data;
+	const struct sample_times *sample_times = &profile->sample_times;
+	const struct stretch *stretches = (const void *)sample_times->stretches->data;
 	int64_t grain = choose_grain(profile->duration, layers, layer_count);
 	emit_open(json, NULL, '{');
 	emit_integer(json, "grain", grain);
-	EMIT_EACH(json, "stretches", i, 0, chronicle->stretches->len,
+	EMIT_EACH(json, "stretches", i, 0, sample_times->stretches->len,
 		  write_interval(json, stretches[i].start, stretches[i].end));
 	emit_open(json, "pauses", '[');
-	for (guint i = 0; i < chronicle->marks->len; i++) {
-		const struct mark *mark = chronicle_mark(chronicle, i);
+	for (guint i = 0; i < sample_times->marks->len; i++) {
+		const struct mark *mark = sample_times_mark(sample_times, i);
 		if (mark->kind == MARK_PAUSE)
 			write_pause(json, profile, mark);
 	}

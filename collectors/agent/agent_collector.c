@@ -30,19 +30,19 @@
 struct agent {
 	/* First, so that an array of agents is one of links. */
 	struct link link;
-	struct ring_collector *collector;
+	struct agent_collector *collector;
 	uint64_t since, state_dropped, sandbox_time;
 };
 
-struct ring_collector {
+struct agent_collector {
 	struct timeline_source source;
 	bool was_asked;
 	struct listening *listening;
-	struct door *door;
+	struct announce_socket *announcements;
 
 	struct capture *capture;
 	struct search *search;
-	guint door_watch, timer, interval_ms;
+	guint announce_socket_watch, timer, interval_ms;
 	uint64_t start_time, search_time;
 	/* Of struct agent. */
 	GPtrArray *agents;
@@ -86,14 +86,14 @@ static void agent_free(void *data)
 	g_free(agent);
 }
 
-static void refuse(struct ring_collector *collector, pid_t pid, const char *reason)
+static void refuse(struct agent_collector *collector, pid_t pid, const char *reason)
 {
 	g_free(collector->refusal);
 	collector->refusal = g_strdup_printf("the agent in pid %d %s", pid, reason);
 	capture_note(collector->capture, "%s", collector->refusal);
 }
 
-static bool is_new(const struct ring_collector *collector, ino_t inode)
+static bool is_new(const struct agent_collector *collector, ino_t inode)
 {
 	for (guint i = 0; i < collector->agents->len; i++) {
 		const struct agent *agent = collector->agents->pdata[i];
@@ -103,7 +103,7 @@ static bool is_new(const struct ring_collector *collector, ino_t inode)
 	return true;
 }
 
-static void look_for_crash(struct ring_collector *collector, const struct link *link)
+static void look_for_crash(struct agent_collector *collector, const struct link *link)
 {
 	if (!collector->on_crash || !link->is_target)
 		return;
@@ -112,7 +112,7 @@ static void look_for_crash(struct ring_collector *collector, const struct link *
 		collector->on_crash(collector->crash_data, link->pid, link->listener);
 }
 
-static void add_agent(struct ring_collector *collector, pid_t pid, int fd, int place,
+static void add_agent(struct agent_collector *collector, pid_t pid, int fd, int place,
 		      bool is_target)
 {
 	struct agent *agent = g_new(struct agent, 1);
@@ -156,7 +156,7 @@ static void add_agent(struct ring_collector *collector, pid_t pid, int fd, int p
 /* Without the kernel's records a short child is never seen, so its user or parent speaks for it. */
 static void on_announcement(void *data, const struct ucred *sender, int fd, int place)
 {
-	struct ring_collector *collector = data;
+	struct agent_collector *collector = data;
 	struct capture *capture = collector->capture;
 	struct task_status status;
 	bool is_target = !capture->has_process_records &&
@@ -166,11 +166,11 @@ static void on_announcement(void *data, const struct ucred *sender, int fd, int 
 	add_agent(collector, sender->pid, fd, place, is_target);
 }
 
-static void answer_door(struct ring_collector *collector)
+static void take_announcements(struct agent_collector *collector)
 {
-	bool had_missed = door_has_missed(collector->door);
-	door_answer(collector->door, on_announcement, collector);
-	if (!had_missed && door_has_missed(collector->door))
+	bool had_missed = announce_socket_has_missed(collector->announcements);
+	announce_socket_answer(collector->announcements, on_announcement, collector);
+	if (!had_missed && announce_socket_has_missed(collector->announcements))
 		capture_note(collector->capture,
 			     "some processes' events are missing: profd had no descriptors left to "
 			     "hear their agents.\nRaise the limit with `ulimit -n`.");
@@ -178,7 +178,7 @@ static void answer_door(struct ring_collector *collector)
 
 static bool is_linked(void *data, pid_t pid)
 {
-	const struct ring_collector *collector = data;
+	const struct agent_collector *collector = data;
 	for (guint i = 0; i < collector->agents->len; i++) {
 		const struct agent *agent = collector->agents->pdata[i];
 		if (agent->link.listener && agent->link.pid == pid)
@@ -189,9 +189,9 @@ static bool is_linked(void *data, pid_t pid)
 
 static void on_found(void *data, pid_t pid, enum agent_search result, int fd)
 {
-	struct ring_collector *collector = data;
+	struct agent_collector *collector = data;
 	/* An agent can be found only after its announcement, which may be waiting. */
-	answer_door(collector);
+	take_announcements(collector);
 	struct stat status;
 	if (result == AGENT_FOUND && fstat(fd, &status) == 0 && is_new(collector, status.st_ino))
 		add_agent(collector, pid, fd, -1, true);
@@ -214,7 +214,7 @@ static void note_full_table(struct agent *agent)
 
 static void on_child_of_go(void *data, pid_t parent)
 {
-	struct ring_collector *collector = data;
+	struct agent_collector *collector = data;
 	notices_tell(collector->capture, collector->listening, parent,
 		     ABI_NOTICE_CHILDREN_OF_GO & ~collector->notices);
 	collector->notices |= ABI_NOTICE_CHILDREN_OF_GO;
@@ -222,7 +222,7 @@ static void on_child_of_go(void *data, pid_t parent)
 
 static void take_notices(struct agent *agent)
 {
-	struct ring_collector *collector = agent->collector;
+	struct agent_collector *collector = agent->collector;
 	uint32_t fresh = agent->link.listener->memory.control->header.notices & ~collector->notices;
 	if (!fresh || !agent->link.is_target)
 		return;
@@ -261,7 +261,7 @@ static gboolean on_timer(void *capture)
 	return G_SOURCE_CONTINUE;
 }
 
-static void set_timer(struct ring_collector *collector, guint interval_ms)
+static void set_timer(struct agent_collector *collector, guint interval_ms)
 {
 	if (collector->interval_ms == interval_ms)
 		return;
@@ -271,11 +271,11 @@ static void set_timer(struct ring_collector *collector, guint interval_ms)
 		collector->timer = g_timeout_add(interval_ms, on_timer, collector->capture);
 }
 
-static void drain(struct ring_collector *collector)
+static void drain(struct agent_collector *collector)
 {
 	g_ptr_array_remove_range(collector->runs, 0, collector->next);
 	collector->next = 0;
-	answer_door(collector);
+	take_announcements(collector);
 	if (!collector->is_muted && clock_now() - collector->search_time > SEARCH_INTERVAL) {
 		collector->search_time = clock_now();
 		search_run(collector->search);
@@ -302,7 +302,7 @@ static void drain(struct ring_collector *collector)
 /* A peek that follows no delivery begins an advance, whose end was read from the clock before. */
 static bool peek(struct timeline_source *source, uint64_t *time)
 {
-	struct ring_collector *collector = (struct ring_collector *)source;
+	struct agent_collector *collector = (struct agent_collector *)source;
 	if (!collector->has_just_delivered)
 		drain(collector);
 	collector->has_just_delivered = false;
@@ -314,7 +314,7 @@ static bool peek(struct timeline_source *source, uint64_t *time)
 
 static void deliver(struct timeline_source *source)
 {
-	struct ring_collector *collector = (struct ring_collector *)source;
+	struct agent_collector *collector = (struct agent_collector *)source;
 	g_autofree struct run *run = collector->runs->pdata[collector->next++];
 	struct agent *agent = run->owner;
 	collector->event_count += link_deliver(&agent->link, run);
@@ -323,10 +323,10 @@ static void deliver(struct timeline_source *source)
 	collector->has_just_delivered = true;
 }
 
-struct ring_collector *ring_collector_open(const struct event_options *options, GError **error)
+struct agent_collector *agent_collector_open(const struct event_options *options, GError **error)
 {
-	g_autoptr(ring_collector) collector = g_new(struct ring_collector, 1);
-	*collector = (struct ring_collector){
+	g_autoptr(agent_collector) collector = g_new(struct agent_collector, 1);
+	*collector = (struct agent_collector){
 		.source = { peek, deliver },
 		.listening = listening_new(options->list ?: DEFAULT_EVENTS),
 		.agents = g_ptr_array_new_with_free_func(agent_free),
@@ -347,52 +347,53 @@ struct ring_collector *ring_collector_open(const struct event_options *options, 
 		listening->settings.allocation_interval = options->allocation_interval;
 	if (options->wants_crashes)
 		crash_offer_ask(listening);
-	collector->door = door_open(&listening->settings, error);
-	return collector->door ? g_steal_pointer(&collector) : NULL;
+	collector->announcements = announce_socket_open(&listening->settings, error);
+	return collector->announcements ? g_steal_pointer(&collector) : NULL;
 }
 
-struct listening *ring_collector_listening(struct ring_collector *collector)
+struct listening *agent_collector_listening(struct agent_collector *collector)
 {
 	return collector->listening;
 }
 
-struct door *ring_collector_door(struct ring_collector *collector)
+struct announce_socket *agent_collector_socket(struct agent_collector *collector)
 {
-	return collector->door;
+	return collector->announcements;
 }
 
-void ring_collector_close_door(struct ring_collector *collector)
+void agent_collector_close_socket(struct agent_collector *collector)
 {
-	g_clear_pointer(&collector->door, door_free);
+	g_clear_pointer(&collector->announcements, announce_socket_free);
 }
 
-void ring_collector_watch_crashes(struct ring_collector *collector, crash_handler *handler,
-				  void *data)
+void agent_collector_watch_crashes(struct agent_collector *collector, crash_handler *handler,
+				   void *data)
 {
 	collector->on_crash = handler;
 	collector->crash_data = data;
 }
 
-bool ring_collector_has_met_crash_handler(const struct ring_collector *collector)
+bool agent_collector_has_met_crash_handler(const struct agent_collector *collector)
 {
 	return collector->has_met_crash_handler ||
 	       collector->notices & (ABI_NOTICE_SANITIZER | ABI_NOTICE_CRASHES_OFF);
 }
 
-void ring_collector_expect_static_command(struct ring_collector *collector)
+void agent_collector_expect_static_command(struct agent_collector *collector)
 {
 	collector->notices |= ABI_NOTICE_CHILD_STATIC;
 }
 
-gboolean ring_collector_start(struct ring_collector *collector, struct capture *capture,
-			      GError **error)
+gboolean agent_collector_start(struct agent_collector *collector, struct capture *capture,
+			       GError **error)
 {
 	collector->capture = capture;
 	collector->start_time = clock_now();
 	collector->search =
 		search_new(capture, &(struct search_handler){ is_linked, on_found, on_child_of_go,
 							      collector });
-	collector->door_watch = capture_watch(capture, door_descriptor(collector->door));
+	collector->announce_socket_watch =
+		capture_watch(capture, announce_socket_descriptor(collector->announcements));
 	timeline_add(capture->timeline, &collector->source);
 	const struct scope *scope = &capture->options->scope;
 	if (collector->notices)
@@ -409,7 +410,7 @@ gboolean ring_collector_start(struct ring_collector *collector, struct capture *
 			      silence_without_agent(&collector->listening->selected));
 }
 
-void ring_collector_stop(struct ring_collector *collector)
+void agent_collector_stop(struct agent_collector *collector)
 {
 	closing_run(collector->capture, collector->agents);
 	collector->is_muted = true;
@@ -430,28 +431,28 @@ void ring_collector_stop(struct ring_collector *collector)
 				collector->agent_count ? AGENTS_HEARD
 				: collector->refusal   ? AGENTS_REFUSED
 						       : AGENTS_NONE);
-	ring_collector_leave(collector);
+	agent_collector_leave(collector);
 }
 
-void ring_collector_leave(struct ring_collector *collector)
+void agent_collector_leave(struct agent_collector *collector)
 {
 	if (!collector->capture)
 		return;
 	timeline_remove(collector->capture->timeline, &collector->source);
 	set_timer(collector, 0);
-	g_clear_handle_id(&collector->door_watch, g_source_remove);
+	g_clear_handle_id(&collector->announce_socket_watch, g_source_remove);
 	g_clear_pointer(&collector->search, search_free);
-	g_clear_pointer(&collector->door, door_free);
+	g_clear_pointer(&collector->announcements, announce_socket_free);
 	while (collector->next < collector->runs->len)
 		g_free(collector->runs->pdata[collector->next++]);
 	g_ptr_array_set_size(collector->agents, 0);
 	collector->capture = NULL;
 }
 
-void ring_collector_free(struct ring_collector *collector)
+void agent_collector_free(struct agent_collector *collector)
 {
-	ring_collector_leave(collector);
-	g_clear_pointer(&collector->door, door_free);
+	agent_collector_leave(collector);
+	g_clear_pointer(&collector->announcements, announce_socket_free);
 	g_ptr_array_unref(collector->runs);
 	g_ptr_array_unref(collector->agents);
 	listening_free(collector->listening);

@@ -16,14 +16,14 @@
 #define WAITING_LIMIT 128
 #define NAME_PREFIX "profd-"
 
-struct door {
+struct announce_socket {
 	/* The spare is given up to turn a knock away, which would otherwise stay pending. */
 	int fd, spare;
 	GQueue waiting;
 	bool has_missed;
 };
 
-struct door *door_open(struct abi_settings *settings, GError **error)
+struct announce_socket *announce_socket_open(struct abi_settings *settings, GError **error)
 {
 	g_snprintf(settings->socket_name, sizeof(settings->socket_name), NAME_PREFIX "%08x%08x%08x",
 		   g_random_int(), g_random_int(), g_random_int());
@@ -33,45 +33,47 @@ struct door *door_open(struct abi_settings *settings, GError **error)
 			g_strlcpy(address.sun_path + 1, settings->socket_name,
 				  sizeof(address.sun_path) - 1);
 
-	g_autoptr(door) door = g_new0(struct door, 1);
-	door->fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	door->spare = eventfd(0, EFD_CLOEXEC);
-	if (door->fd < 0 || bind(door->fd, (struct sockaddr *)&address, length) < 0 ||
-	    listen(door->fd, SOMAXCONN) < 0) {
+	g_autoptr(announce_socket) announcements = g_new0(struct announce_socket, 1);
+	announcements->fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	announcements->spare = eventfd(0, EFD_CLOEXEC);
+	if (announcements->fd < 0 ||
+	    bind(announcements->fd, (struct sockaddr *)&address, length) < 0 ||
+	    listen(announcements->fd, SOMAXCONN) < 0) {
 		collector_set_error(error,
 				    "cannot open the socket for agents: %s.\n"
 				    "Let profd use Unix sockets.",
 				    g_strerror(errno));
 		return NULL;
 	}
-	return g_steal_pointer(&door);
+	return g_steal_pointer(&announcements);
 }
 
-void door_free(struct door *door)
+void announce_socket_free(struct announce_socket *announcements)
 {
-	while (door->waiting.length)
-		close(GPOINTER_TO_INT(g_queue_pop_head(&door->waiting)));
-	if (door->fd >= 0)
-		close(door->fd);
-	if (door->spare >= 0)
-		close(door->spare);
-	g_free(door);
+	while (announcements->waiting.length)
+		close(GPOINTER_TO_INT(g_queue_pop_head(&announcements->waiting)));
+	if (announcements->fd >= 0)
+		close(announcements->fd);
+	if (announcements->spare >= 0)
+		close(announcements->spare);
+	g_free(announcements);
 }
 
-void door_replace(struct door *door, int fd)
+void announce_socket_replace(struct announce_socket *announcements, int fd)
 {
-	close(door->fd);
-	door->fd = fd;
+	close(announcements->fd);
+	announcements->fd = fd;
 	fcntl(fd, F_SETFL, O_NONBLOCK);
 }
 
-int door_descriptor(const struct door *door)
+int announce_socket_descriptor(const struct announce_socket *announcements)
 {
-	return door->fd;
+	return announcements->fd;
 }
 
 /* False if @connection has not spoken yet. Otherwise it is closed. */
-static bool hear(struct door *door, int connection, announcement_handler *handler, void *data)
+static bool hear(struct announce_socket *announcements, int connection,
+		 announcement_handler *handler, void *data)
 {
 	struct abi_announcement announcement = { 0 };
 	int fd;
@@ -89,7 +91,7 @@ static bool hear(struct door *door, int connection, announcement_handler *handle
 		fd = fcntl(sent, F_GET_SEALS) >= 0 ? finder_reopen(sent) : -1;
 		close(sent);
 	}
-	door->has_missed |= fd < 0 && size == sizeof(announcement);
+	announcements->has_missed |= fd < 0 && size == sizeof(announcement);
 	if (fd >= 0 && size == sizeof(announcement) && peer.pid > 0)
 		handler(data, &peer, fd, announcement.listener);
 	else if (fd >= 0)
@@ -97,45 +99,48 @@ static bool hear(struct door *door, int connection, announcement_handler *handle
 	return true;
 }
 
-static void hear_or_keep(struct door *door, int connection, announcement_handler *handler,
-			 void *data)
+static void hear_or_keep(struct announce_socket *announcements, int connection,
+			 announcement_handler *handler, void *data)
 {
-	if (!hear(door, connection, handler, data))
-		g_queue_push_tail(&door->waiting, GINT_TO_POINTER(connection));
-	if (door->waiting.length <= WAITING_LIMIT)
+	if (!hear(announcements, connection, handler, data))
+		g_queue_push_tail(&announcements->waiting, GINT_TO_POINTER(connection));
+	if (announcements->waiting.length <= WAITING_LIMIT)
 		return;
-	close(GPOINTER_TO_INT(g_queue_pop_head(&door->waiting)));
-	door->has_missed = true;
+	close(GPOINTER_TO_INT(g_queue_pop_head(&announcements->waiting)));
+	announcements->has_missed = true;
 }
 
-static void turn_away(struct door *door)
+static void turn_away(struct announce_socket *announcements)
 {
-	close(door->spare);
-	int connection = accept4(door->fd, NULL, NULL, SOCK_CLOEXEC);
-	door->has_missed |= connection >= 0;
+	close(announcements->spare);
+	int connection = accept4(announcements->fd, NULL, NULL, SOCK_CLOEXEC);
+	announcements->has_missed |= connection >= 0;
 	if (connection >= 0)
 		close(connection);
-	door->spare = eventfd(0, EFD_CLOEXEC);
+	announcements->spare = eventfd(0, EFD_CLOEXEC);
 }
 
-void door_answer(struct door *door, announcement_handler *handler, void *data)
+void announce_socket_answer(struct announce_socket *announcements, announcement_handler *handler,
+			    void *data)
 {
-	for (guint i = door->waiting.length; i > 0; i--)
-		hear_or_keep(door, GPOINTER_TO_INT(g_queue_pop_head(&door->waiting)), handler,
+	for (guint i = announcements->waiting.length; i > 0; i--)
+		hear_or_keep(announcements,
+			     GPOINTER_TO_INT(g_queue_pop_head(&announcements->waiting)), handler,
 			     data);
 	for (int i = 0; i < SOMAXCONN; i++) {
-		int connection = accept4(door->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-		if (connection < 0 && errno == EMFILE && door->spare >= 0)
-			turn_away(door);
+		int connection =
+			accept4(announcements->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+		if (connection < 0 && errno == EMFILE && announcements->spare >= 0)
+			turn_away(announcements);
 		if (connection < 0)
 			return;
-		hear_or_keep(door, connection, handler, data);
+		hear_or_keep(announcements, connection, handler, data);
 	}
 }
 
-/* A connection is listed under its door's name until the recording has heard and closed it. Only
- * the door itself has the flag of a socket that accepts. */
-bool door_any_is_knocked_at(pid_t pid)
+/* A connection is listed under its announce socket's name until the recording has heard and closed
+ * it. Only the announce socket itself has the flag of a socket that accepts. */
+bool announce_socket_any_is_pending(pid_t pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/net/unix", pid);
 	g_autofree char *sockets = NULL;
@@ -144,12 +149,12 @@ bool door_any_is_knocked_at(pid_t pid)
 				    G_REGEX_MULTILINE | G_REGEX_RAW, 0);
 }
 
-bool door_has_missed(const struct door *door)
+bool announce_socket_has_missed(const struct announce_socket *announcements)
 {
-	return door->has_missed;
+	return announcements->has_missed;
 }
 
-char *door_environment(const struct abi_settings *settings, const char *present)
+char *announce_socket_environment(const struct abi_settings *settings, const char *present)
 {
 	GString *value = g_string_new(present);
 	if (value->len)

@@ -6,31 +6,32 @@
 
 #include "agent/abi/layout.h"
 
-typedef struct door door;
+typedef struct announce_socket announce_socket;
 
 /* Anyone can knock: @sender is the kernel's word for who did. Takes @fd over. @place is as for
  * listener_open(). */
 typedef void announcement_handler(void *data, const struct ucred *sender, int fd, int place);
 
 /* Listens under a random name, which it enters in @settings. */
-struct door *door_open(struct abi_settings *settings, GError **error);
-void door_free(struct door *door);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(door, door_free)
+struct announce_socket *announce_socket_open(struct abi_settings *settings, GError **error);
+void announce_socket_free(struct announce_socket *announcements);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(announce_socket, announce_socket_free)
 
-/* Listens on @fd instead, another door's descriptor, and takes it over. */
-void door_replace(struct door *door, int fd);
+/* Listens on @fd instead, another announce socket's descriptor, and takes it over. */
+void announce_socket_replace(struct announce_socket *announcements, int fd);
 
 /* Readable when someone knocks. */
-int door_descriptor(const struct door *door);
+int announce_socket_descriptor(const struct announce_socket *announcements);
 
 /* Hands on the announcements that have arrived. Never blocks. */
-void door_answer(struct door *door, announcement_handler *handler, void *data);
+void announce_socket_answer(struct announce_socket *announcements, announcement_handler *handler,
+			    void *data);
 
 /* Whether some recording in the network namespace of @pid has yet to hear an announcement. */
-bool door_any_is_knocked_at(pid_t pid);
+bool announce_socket_any_is_pending(pid_t pid);
 
 /* Whether a knock has been turned away unheard, for want of descriptors. */
-bool door_has_missed(const struct door *door);
+bool announce_socket_has_missed(const struct announce_socket *announcements);
 
 /* The value of ABI_ENVIRONMENT that adds @settings to @present, which may be NULL. */
-char *door_environment(const struct abi_settings *settings, const char *present);
+char *announce_socket_environment(const struct abi_settings *settings, const char *present);

@@ -24,7 +24,7 @@ struct chunk_cursor {
 	uint64_t last_time;
 };
 
-struct surveyed_chunk {
+struct scanned_chunk {
 	uint64_t ticket;
 	uint32_t unit, unit_count, tid, used;
 	bool is_closed;
@@ -157,7 +157,7 @@ static const struct abi_chunk *chunk_at(const struct ring_reader *reader, uint32
 	return (const struct abi_chunk *)(reader->memory.area + abi_area_size(unit));
 }
 
-static size_t read_chunk(struct ring_reader *reader, const struct surveyed_chunk *chunk)
+static size_t read_chunk(struct ring_reader *reader, const struct scanned_chunk *chunk)
 {
 	struct chunk_cursor *cursor = &reader->cursors[chunk->unit];
 	if (chunk->used <= cursor->read)
@@ -176,7 +176,7 @@ static void make_progress(struct ring_reader *reader)
 }
 
 /* Last unit first: a reader that dies on the way leaves a shorter chunk for the next to free. */
-static void free_chunk(struct ring_reader *reader, const struct surveyed_chunk *chunk)
+static void free_chunk(struct ring_reader *reader, const struct scanned_chunk *chunk)
 {
 	reader->cursors[chunk->unit] = (struct chunk_cursor){ 0 };
 	for (uint32_t i = chunk->unit_count; i-- > 0;)
@@ -196,9 +196,9 @@ static void grant_units(struct ring_reader *reader, uint32_t held)
 	make_progress(reader);
 }
 
-static struct surveyed_chunk survey_chunk(struct ring_reader *reader, uint32_t unit, bool is_closed)
+static struct scanned_chunk scan_chunk(struct ring_reader *reader, uint32_t unit, bool is_closed)
 {
-	struct surveyed_chunk chunk = { .unit = unit, .unit_count = 1, .is_closed = is_closed };
+	struct scanned_chunk chunk = { .unit = unit, .unit_count = 1, .is_closed = is_closed };
 	while (unit + chunk.unit_count < reader->memory.unit_count &&
 	       atomic_load(&reader->listener->units[unit + chunk.unit_count]) == ABI_UNIT_TAIL)
 		chunk.unit_count++;
@@ -216,16 +216,16 @@ static struct surveyed_chunk survey_chunk(struct ring_reader *reader, uint32_t u
 
 static int compare_tickets(const void *left, const void *right)
 {
-	const struct surveyed_chunk *a = left, *b = right;
+	const struct scanned_chunk *a = left, *b = right;
 	return (a->ticket > b->ticket) - (a->ticket < b->ticket);
 }
 
-/* A chunk that was taken after the survey began waits for the next: the survey may have passed the
+/* A chunk that was taken after the scan began waits for the next: the scan may have passed the
  * one before it while that was still being written. */
-static GArray *survey(struct ring_reader *reader)
+static GArray *scan(struct ring_reader *reader)
 {
 	struct abi_listener *listener = reader->listener;
-	GArray *chunks = g_array_new(FALSE, FALSE, sizeof(struct surveyed_chunk));
+	GArray *chunks = g_array_new(FALSE, FALSE, sizeof(struct scanned_chunk));
 	uint64_t tickets = atomic_load(&listener->tickets);
 	uint32_t held = 0;
 	for (uint32_t unit = 0; unit < reader->memory.unit_count; unit++) {
@@ -238,7 +238,7 @@ static GArray *survey(struct ring_reader *reader)
 		uint8_t state = atomic_load_explicit(&listener->units[unit], memory_order_acquire);
 		if (state != ABI_UNIT_OPEN && state != ABI_UNIT_CLOSED)
 			continue;
-		struct surveyed_chunk chunk = survey_chunk(reader, unit, state == ABI_UNIT_CLOSED);
+		struct scanned_chunk chunk = scan_chunk(reader, unit, state == ABI_UNIT_CLOSED);
 		if (chunk.ticket < tickets)
 			g_array_append_val(chunks, chunk);
 		held += chunk.is_closed ? 0 : chunk.unit_count;
@@ -267,14 +267,13 @@ static void count_losses(struct ring_reader *reader)
 
 size_t ring_reader_drain(struct ring_reader *reader)
 {
-	g_autoptr(GArray) chunks = survey(reader);
-	/* After the survey, so that every stamp lies before now. */
+	g_autoptr(GArray) chunks = scan(reader);
+	/* After the scan, so that every stamp lies before now. */
 	read_clocks(reader);
 	replay_earlier(reader);
 	size_t size = 0;
 	for (guint i = 0; i < chunks->len; i++) {
-		const struct surveyed_chunk *chunk =
-			&g_array_index(chunks, struct surveyed_chunk, i);
+		const struct scanned_chunk *chunk = &g_array_index(chunks, struct scanned_chunk, i);
 		size += read_chunk(reader, chunk);
 		if (chunk->is_closed)
 			free_chunk(reader, chunk);
@@ -299,10 +298,9 @@ static void take_over(struct ring_reader *reader)
 	reader->session = atomic_fetch_add(&listener->session, 1) + 1;
 
 	/* Frees what earlier recordings have left, before any writer needs the room. */
-	g_autoptr(GArray) chunks = survey(reader);
+	g_autoptr(GArray) chunks = scan(reader);
 	for (guint i = 0; i < chunks->len; i++) {
-		const struct surveyed_chunk *chunk =
-			&g_array_index(chunks, struct surveyed_chunk, i);
+		const struct scanned_chunk *chunk = &g_array_index(chunks, struct scanned_chunk, i);
 		if (chunk->is_closed)
 			free_chunk(reader, chunk);
 	}

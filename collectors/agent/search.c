@@ -147,9 +147,9 @@ static bool is_due(const struct process *process, struct candidate *candidate)
 
 static enum agent_search open_agent(pid_t pid, int *fd)
 {
-	if (!keeper_is_connected())
+	if (!broker_is_connected())
 		return finder_open(pid, fd);
-	*fd = keeper_open_of_task(KEEPER_AGENT, pid);
+	*fd = broker_open_of_task(BROKER_AGENT, pid);
 	return *fd >= 0 ? AGENT_FOUND : (enum agent_search)MIN(errno, AGENT_FORBIDDEN);
 }
 
@@ -177,7 +177,7 @@ static bool look_into(struct search *search, struct process *process)
 	int fd = -1;
 	enum agent_search result = open_agent(process->pid, &fd);
 	if (result == AGENT_CLOSED && candidate->attempts < ATTEMPTS &&
-	    door_any_is_knocked_at(process->pid)) {
+	    announce_socket_any_is_pending(process->pid)) {
 		candidate->attempts++;
 		return true;
 	}

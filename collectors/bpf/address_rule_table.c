@@ -1,9 +1,9 @@
-/* A full bucket drops an entry; the host lends it again when a stack needs it. */
+/* A full bucket drops an entry; the host uploads it again when a stack needs it. */
 #include "collectors/bpf/address_rule_table.h"
 
 #include <glib.h>
 
-#define LENT_AROUND 192
+#define UPLOADED_AROUND 192
 
 union rule_slot {
 	uint64_t bits;
@@ -33,26 +33,28 @@ static void add(uint64_t *slots, uint64_t key, struct rule rule)
 	__atomic_store_n(&slots[at + 1], bits, __ATOMIC_RELAXED);
 }
 
-struct rule place_table_find(const uint64_t *slots, uint64_t salt, uint64_t place)
+struct rule address_rule_table_find(const uint64_t *slots, uint64_t salt, uint64_t place)
 {
 	uint32_t at =
 		find_entry(slots, place ^ salt) ?: find_entry(slots, granule_of(place) ^ salt);
 	return (union rule_slot){ at ? slots[at + 1] : 0 }.rule;
 }
 
-void place_table_add(uint64_t *slots, uint64_t salt, const struct cursor *cursor,
-		     const struct proposal *proposal)
+void address_rule_table_add(uint64_t *slots, uint64_t salt, const struct cursor *cursor,
+			    const struct proposal *proposal)
 {
 	uint64_t place = cursor_place(cursor);
-	if (rule_meaning(place_table_find(slots, salt, place)) == rule_meaning(proposal->rule))
+	if (rule_meaning(address_rule_table_find(slots, salt, place)) ==
+	    rule_meaning(proposal->rule))
 		return;
 	if (!cursor->is_caller) {
-		uint64_t start = MAX(proposal->start, place - MIN(place, LENT_AROUND));
-		uint64_t end = MIN(proposal->end, place + LENT_AROUND);
+		uint64_t start = MAX(proposal->start, place - MIN(place, UPLOADED_AROUND));
+		uint64_t end = MIN(proposal->end, place + UPLOADED_AROUND);
 		for (uint64_t at = start + -start % PLACE_GRANULE; at + PLACE_GRANULE <= end;
 		     at += PLACE_GRANULE)
 			add(slots, granule_of(at) ^ salt, proposal->rule);
 	}
-	if (rule_meaning(place_table_find(slots, salt, place)) != rule_meaning(proposal->rule))
+	if (rule_meaning(address_rule_table_find(slots, salt, place)) !=
+	    rule_meaning(proposal->rule))
 		add(slots, place ^ salt, proposal->rule);
 }

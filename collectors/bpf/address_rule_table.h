@@ -1,13 +1,13 @@
-/* The host's side of the table that lent_places.h describes. */
+/* The host's side of the table that address_rules.h describes. */
 #pragma once
 
 #include "collectors/bpf/address_rules.h"
 #include "stacks/unwind/running_code.h"
 
-/* Lends the rule at @cursor. Around an interrupted instruction it lends more of what @proposal
+/* Uploads the rule at @cursor. Around an interrupted instruction it uploads more of what @proposal
  * covers, since the next tick will hit another. */
-void place_table_add(uint64_t *slots, uint64_t salt, const struct cursor *cursor,
-		     const struct proposal *proposal);
+void address_rule_table_add(uint64_t *slots, uint64_t salt, const struct cursor *cursor,
+			    const struct proposal *proposal);
 
 /* What the kernel finds for @place. */
-struct rule place_table_find(const uint64_t *slots, uint64_t salt, uint64_t place);
+struct rule address_rule_table_find(const uint64_t *slots, uint64_t salt, uint64_t place);

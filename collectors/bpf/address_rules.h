@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The rules of code that has no CFI, which the host lends as it proves them. BPF and the host both
- * compile this.
+/* The rules of code that has no CFI, which the host uploads as it proves them. BPF and the host
+ * both compile this.
  *
  * They lie in a hash table at the start of the rule slots. A key is one address, or one granule of
  * addresses that share a rule. It is salted by process and stamp, so a new stamp voids them all.
@@ -16,7 +16,7 @@
 #define FIRST_PLACE_SLOT PLACE_BUCKET_SLOTS
 #define END_OF_PLACE_SLOTS (FIRST_PLACE_SLOT + (PLACE_BUCKET_SLOTS << PLACE_BUCKET_BITS))
 
-static inline uint64_t lending_salt(uint64_t stamp, uint64_t program)
+static inline uint64_t address_rule_salt(uint64_t stamp, uint64_t program)
 {
 	return stamp * 0xd6e8feb86659fd93ull ^ program * 0xa0761d6478bd642full;
 }

@@ -20,9 +20,9 @@ struct bpf_collector {
 	struct record_ring *ring;
 
 	struct capture *capture;
-	struct lender *lender;
-	struct visits *visits;
-	struct pace pace;
+	struct rule_uploader *uploader;
+	struct thread_polls *polls;
+	struct timer_period pacing;
 	struct cpu_watch *cpus;
 	uint64_t lost_samples;
 };
@@ -31,11 +31,11 @@ static void bpf_free(struct collector *base)
 {
 	struct bpf_collector *collector = (struct bpf_collector *)base;
 	g_clear_pointer(&collector->cpus, cpu_watch_free);
-	pace_stop(&collector->pace);
+	timer_period_stop(&collector->pacing);
 	if (collector->capture)
 		collector->capture->after_drain = NULL;
-	g_clear_pointer(&collector->visits, visits_free);
-	g_clear_pointer(&collector->lender, lender_free);
+	g_clear_pointer(&collector->polls, thread_polls_free);
+	g_clear_pointer(&collector->uploader, rule_uploader_free);
 	g_clear_pointer(&collector->ring, record_ring_free);
 	g_clear_pointer(&collector->sampler, sampler_free);
 	g_clear_pointer(&collector->process_rings, perf_rings_free);
@@ -85,7 +85,7 @@ static void take_record(void *data, const struct stack_record *record)
 	struct thread *thread = process_table_thread(capture->processes, pid, tid);
 	bool has_origin = capture->options->tells_origins;
 	if (capture->total)
-		cpu_total_add(capture->total, collector->pace.weight);
+		cpu_total_add(capture->total, collector->pacing.weight);
 	if (thread->process->is_before_command ||
 	    (has_origin && !capture->sink->admits(capture->sink, thread, record->origin)))
 		return;
@@ -93,34 +93,34 @@ static void take_record(void *data, const struct stack_record *record)
 	struct sample sample = sample_of(thread, record->time);
 	if (has_origin)
 		sample.origin = record->origin;
-	bool is_visit = record->flags & RECORD_IS_VISIT;
+	bool is_poll = record->flags & RECORD_IS_POLL;
 	g_autoptr(stack) stack = NULL;
-	if (!is_visit || !(record->flags & RECORD_ON_CPU)) {
+	if (!is_poll || !(record->flags & RECORD_ON_CPU)) {
 		sample.stack = stack =
-			record_stack(record, capture, thread->process, collector->lender);
+			record_stack(record, capture, thread->process, collector->uploader);
 		if (!(record->flags & RECORD_KERNEL_ONLY))
 			read_registers(record, !has_origin, &sample.registers);
 	}
-	if (!is_visit) {
+	if (!is_poll) {
 		sample.cpu = record->cpu;
-		sample.weight = collector->pace.weight;
+		sample.weight = collector->pacing.weight;
 		capture_take_running(capture, &sample);
-	} else if (collector->visits) {
-		visits_take(collector->visits, record, &sample);
+	} else if (collector->polls) {
+		thread_polls_take(collector->polls, record, &sample);
 	}
 }
 
 static void after_drain(void *data)
 {
 	struct bpf_collector *collector = data;
-	lender_publish(collector->lender);
+	rule_uploader_publish(collector->uploader);
 	uint64_t lost = __atomic_load_n(collector->sampler->lost_samples.words, __ATOMIC_RELAXED);
 	if (lost == collector->lost_samples)
 		return;
 	capture_count_loss(collector->capture, LOST_SAMPLES, "ring full",
 			   lost - collector->lost_samples);
 	collector->lost_samples = lost;
-	pace_slow_down(&collector->pace);
+	timer_period_slow_down(&collector->pacing);
 }
 
 int bpf_collector_open_timer(const struct collector *collector, int cpu)
@@ -141,11 +141,11 @@ static int cover_cpu(void *data, int cpu)
 		cpu_events_drop(timers, cpu);
 	if (failure || cpu_events_have(timers, cpu))
 		return failure;
-	int timer = keeper_opens_cpus() ? keeper_open_on_cpu(KEEPER_CPU_TIMER, cpu)
+	int timer = broker_opens_cpus() ? broker_open_on_cpu(BROKER_CPU_TIMER, cpu)
 					: sampler_open_timer(collector->sampler, cpu);
 	if (timer < 0)
 		return errno;
-	pace_add_timer(&collector->pace, timer, cpu);
+	timer_period_add_timer(&collector->pacing, timer, cpu);
 	return 0;
 }
 
@@ -154,8 +154,8 @@ static void bpf_start(struct collector *base, struct capture *capture)
 	struct bpf_collector *collector = (struct bpf_collector *)base;
 	struct sampler *sampler = collector->sampler;
 	collector->capture = capture;
-	collector->lender =
-		lender_new(capture, sampler->rule_slots, sampler->lent_processes_descriptor);
+	collector->uploader = rule_uploader_new(capture, sampler->rule_slots,
+						sampler->uploaded_processes_descriptor);
 	capture->after_drain = after_drain;
 	capture->after_drain_data = collector;
 
@@ -163,11 +163,11 @@ static void bpf_start(struct collector *base, struct capture *capture)
 	record_ring_start(collector->ring, capture, take_record, collector);
 	process_table_read_scope(capture->processes);
 	if (capture->options->mode == SAMPLE_WALL_TIME)
-		collector->visits = visits_start(sampler, capture, base->frequency);
-	pace_start(&collector->pace, capture, sampler->timers, base->frequency);
+		collector->polls = thread_polls_start(sampler, capture, base->frequency);
+	timer_period_start(&collector->pacing, capture, sampler->timers, base->frequency);
 	collector->cpus = cpu_watch_new(capture, cover_cpu, collector);
 	/* In wall mode the weights come from each thread's own clocks. */
-	if (!collector->visits)
+	if (!collector->polls)
 		capture_check_total(capture, (struct cpu_total_options){
 						     WEIGHED_BY_CPU_TIMERS, base->frequency,
 						     capture->options->scope.is_for_owner
@@ -182,9 +182,9 @@ static void bpf_stop(struct collector *base)
 	g_clear_pointer(&collector->cpus, cpu_watch_free);
 	if (collector->capture->total)
 		cpu_total_stop(collector->capture->total);
-	pace_stop(&collector->pace);
+	timer_period_stop(&collector->pacing);
 	capture_drain(collector->capture);
-	g_clear_pointer(&collector->visits, visits_free);
+	g_clear_pointer(&collector->polls, thread_polls_free);
 	perf_rings_finish(collector->process_rings);
 }
 

@@ -5,6 +5,6 @@
 
 extern const struct collector_type bpf_collector_type;
 
-/* For the keeper: a timer for @collector on @cpu, disabled. -1 with errno set where that fails, or
+/* For the broker: a timer for @collector on @cpu, disabled. -1 with errno set where that fails, or
  * it is another kind of collector. */
 int bpf_collector_open_timer(const struct collector *collector, int cpu);

@@ -15,14 +15,13 @@
 
 /* The first thread's stack ends where it began. Thread libraries put the others' below the TLS,
  * which starts with its own address. Go's does not, and lies among the goroutines' stacks. */
-static __always_inline uint64_t stack_size_above(const struct walk *walk, bool is_visit,
-						 uint64_t sp)
+static __always_inline uint64_t stack_size_above(const struct walk *walk, bool is_poll, uint64_t sp)
 {
 	uint64_t tls = walk->task->thread.fsbase, first_word = 0;
 	uint64_t to_start = walk->task->mm->start_stack - sp;
 	if (to_start < tls - sp)
 		return to_start;
-	read_user(walk, is_visit, &first_word, sizeof(first_word), tls);
+	read_user(walk, is_poll, &first_word, sizeof(first_word), tls);
 	return first_word == tls ? tls - sp : to_start;
 }
 
@@ -35,32 +34,32 @@ static __always_inline struct stack_pages pages_above(uint64_t sp, uint64_t size
 
 /* The stack pointer that the signal interrupted, from the frame that lies highest; or 0. This only
  * chooses what is copied: the walk finds the frame by itself. */
-static __always_inline uint64_t sp_before_signal(const struct walk *walk, bool is_visit,
+static __always_inline uint64_t sp_before_signal(const struct walk *walk, bool is_poll,
 						 uint64_t bottom, uint64_t top)
 {
 	uint64_t frame = top & -(uint64_t)SIGNAL_FRAME_ALIGNMENT, word = 0;
 	for (int i = 0; i < SIGNAL_FRAME_PLACES && word != bottom; i++) {
 		frame -= SIGNAL_FRAME_ALIGNMENT;
-		read_user(walk, is_visit, &word, sizeof(word), frame + SIGNAL_FRAME_STACK);
+		read_user(walk, is_poll, &word, sizeof(word), frame + SIGNAL_FRAME_STACK);
 	}
 	if (word != bottom)
 		return 0;
-	read_user(walk, is_visit, &word, sizeof(word), frame + SIGNAL_FRAME_SP);
+	read_user(walk, is_poll, &word, sizeof(word), frame + SIGNAL_FRAME_SP);
 	return word;
 }
 
 /* A handler on an alternate stack has its callers on another. */
-static __always_inline bool plan_two_copies(const struct walk *walk, bool is_visit)
+static __always_inline bool plan_two_copies(const struct walk *walk, bool is_poll)
 {
 	struct walker *walker = walk->walker;
 	uint64_t bottom = walk->task->sas_ss_sp, top = bottom + walk->task->sas_ss_size;
 	uint64_t sp = walker->record.sp;
 	if (walker->cursor.sp < bottom || walker->cursor.sp >= top || top - sp > LARGEST_STACK / 4)
 		return false;
-	uint64_t earlier_sp = sp_before_signal(walk, is_visit, bottom, top);
+	uint64_t earlier_sp = sp_before_signal(walk, is_poll, bottom, top);
 	if (!earlier_sp)
 		return false;
-	uint64_t size = stack_size_above(walk, is_visit, earlier_sp);
+	uint64_t size = stack_size_above(walk, is_poll, earlier_sp);
 	restart_walk(walker);
 	walker->details.copies[0] = pages_above(sp, top - sp);
 	walker->details.copies[1] =
@@ -68,10 +67,10 @@ static __always_inline bool plan_two_copies(const struct walk *walk, bool is_vis
 	return true;
 }
 
-static __always_inline void plan_one_copy(const struct walk *walk, bool is_visit)
+static __always_inline void plan_one_copy(const struct walk *walk, bool is_poll)
 {
 	struct walker *walker = walk->walker;
-	uint64_t size = stack_size_above(walk, is_visit, walker->cursor.sp);
+	uint64_t size = stack_size_above(walk, is_poll, walker->cursor.sp);
 	uint64_t walked = walker->cursor.sp - walker->record.sp;
 	/* From the top the host has all registers, and owes nothing to tables that may be stale. */
 	if (size <= LARGEST_STACK && walked <= LARGEST_STACK - size) {
@@ -84,15 +83,15 @@ static __always_inline void plan_one_copy(const struct walk *walk, bool is_visit
 		pages_above(walker->cursor.sp, size <= LARGEST_STACK ? size : BLIND_COPY);
 }
 
-static __always_inline void plan_copies(const struct walk *walk, bool is_visit)
+static __always_inline void plan_copies(const struct walk *walk, bool is_poll)
 {
-	if (!plan_two_copies(walk, is_visit))
-		plan_one_copy(walk, is_visit);
+	if (!plan_two_copies(walk, is_poll))
+		plan_one_copy(walk, is_poll);
 	walk->walker->details.cursor = walk->walker->cursor;
 }
 
 /* A page that cannot be read arrives as zeros, which no walk takes for a return address. */
-static __always_inline void copy_stacks(const struct walk *walk, bool is_visit,
+static __always_inline void copy_stacks(const struct walk *walk, bool is_poll,
 					struct bpf_dynptr *room, uint32_t offset)
 {
 	const struct stack_pages *copies = walk->walker->details.copies;
@@ -104,7 +103,7 @@ static __always_inline void copy_stacks(const struct walk *walk, bool is_visit,
 		/* A mask, because the verifier would follow both arms of a branch for each page. */
 		int64_t is_second = (int64_t)(copies[0].size - done - 1) >> 63;
 		barrier_var(is_second);
-		read_user(walk, is_visit, page, STACK_PAGE,
+		read_user(walk, is_poll, page, STACK_PAGE,
 			  copies[0].start + done + (gap & is_second));
 	}
 }

@@ -33,10 +33,10 @@ struct walker {
 	struct go_thread go;
 
 	/* The tables that were last borrowed, for whom, and when. */
-	struct lent_process process;
-	const void *borrower_mm;
-	uint64_t borrow_time;
-	uint32_t borrower_pid;
+	struct uploaded_process process;
+	const void *tables_mm;
+	uint64_t tables_time;
+	uint32_t tables_pid;
 	/* Bytes sent since the last look at the ring's backlog. */
 	uint32_t unchecked_bytes;
 	/* Sets this process's keys apart in the cache. */
@@ -63,17 +63,17 @@ struct {
 	SHARED_WORDS;
 } rule_slots SEC(".maps");
 
-/* How each waiting thread stood at its last visit. */
+/* How each waiting thread stood at its last poll. */
 struct {
 	SHARED_WORDS;
-} visit_marks SEC(".maps");
+} poll_marks SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, MOST_LENT_PROCESSES);
+	__uint(max_entries, MOST_UPLOADED_PROCESSES);
 	__type(key, uint32_t);
-	__type(value, struct lent_process);
-} lent_processes SEC(".maps");
+	__type(value, struct uploaded_process);
+} uploaded_processes SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);

@@ -127,7 +127,7 @@ static __always_inline uint64_t switch_count(struct task_struct *task)
 	return task->nvcsw + task->nivcsw;
 }
 
-/* A visited thread's stack is good only if it has not run since @switches were counted. */
+/* A polled thread's stack is good only if it has not run since @switches were counted. */
 static __always_inline bool has_run(struct task_struct *task, uint64_t switches)
 {
 	/* on_cpu falls after the count rises, so it is read first. */
@@ -139,7 +139,7 @@ static __always_inline bool has_run(struct task_struct *task, uint64_t switches)
 enum sending { SENT, NO_ROOM, THREAD_HAS_RUN };
 
 /* With a copy of the stack where the walk has not ended. */
-static __always_inline enum sending send_in_detail(const struct walk *walk, bool is_visit,
+static __always_inline enum sending send_in_detail(const struct walk *walk, bool is_poll,
 						   uint64_t switches)
 {
 	struct walker *walker = walk->walker;
@@ -150,7 +150,7 @@ static __always_inline enum sending send_in_detail(const struct walk *walk, bool
 	details->copies[0].size = details->copies[1].size = 0;
 	bool has_copy = record->end == WALK_GOES_ON;
 	if (has_copy)
-		plan_copies(walk, is_visit);
+		plan_copies(walk, is_poll);
 	tell_origin(record, walk->task);
 	uint32_t copy_size = details->copies[0].size + details->copies[1].size;
 	uint64_t backlog = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) + copy_size;
@@ -167,11 +167,11 @@ static __always_inline enum sending send_in_detail(const struct walk *walk, bool
 	bpf_dynptr_write(&room, 0, record, size, 0);
 	bpf_dynptr_write(&room, size, details, sizeof(*details), 0);
 	if (has_copy)
-		copy_stacks(walk, is_visit, &room, size + sizeof(*details));
-	if (is_visit && !(record->flags & RECORD_ON_CPU) && has_run(walk->task, switches)) {
+		copy_stacks(walk, is_poll, &room, size + sizeof(*details));
+	if (is_poll && !(record->flags & RECORD_ON_CPU) && has_run(walk->task, switches)) {
 		bpf_ringbuf_discard_dynptr(&room, BPF_RB_NO_WAKEUP);
 		return THREAD_HAS_RUN;
 	}
-	bpf_ringbuf_submit_dynptr(&room, is_visit ? BPF_RB_NO_WAKEUP : waking_flag(backlog));
+	bpf_ringbuf_submit_dynptr(&room, is_poll ? BPF_RB_NO_WAKEUP : waking_flag(backlog));
 	return SENT;
 }

@@ -36,7 +36,8 @@ static bool find_new_jit_rule(const struct stack_builder *builder, const struct 
 /* The kernel does not learn at once that code has taken other code's place. Its frames stand if
  * the true rules are the ones that it used; else only those up to the first in changed code. */
 static enum walk_end check_outdated_walk(struct stack_builder *builder,
-					 const struct stack_record *record, struct lender *lender)
+					 const struct stack_record *record,
+					 struct rule_uploader *uploader)
 {
 	struct capture *capture = builder->capture;
 	uint32_t first = builder->depth;
@@ -54,7 +55,7 @@ static enum walk_end check_outdated_walk(struct stack_builder *builder,
 		    mapping->stamp > record->stamp)
 			trusted = MIN(trusted, builder->depth);
 		else if (!rule.kind)
-			rule = lender_lent_rule(lender, builder->process, record->stamp, place);
+			rule = rule_uploader_find(uploader, builder->process, record->stamp, place);
 		hash = rule_hash(hash, rule);
 	}
 	if (builder->depth == first + record->user_depth &&
@@ -125,18 +126,20 @@ static enum walk_end add_frame_pointer_chain(struct stack_builder *builder,
 }
 
 static enum walk_end add_user_frames(struct stack_builder *builder,
-				     const struct stack_record *record, struct lender *lender)
+				     const struct stack_record *record,
+				     struct rule_uploader *uploader)
 {
 	if (builder->capture->options->frame_pointers_only)
 		return add_frame_pointer_chain(builder, record);
 
 	bool is_outdated = record->user_depth && record->stamp != builder->process->space.stamp;
 	if (record->end == WALK_GOES_ON)
-		lender_add_process(lender, builder->process, record_details(record)->program);
+		rule_uploader_add_process(uploader, builder->process,
+					  record_details(record)->program);
 	if (is_outdated || record->end == WALK_GOES_ON)
-		lender_update_process(lender, builder->process);
+		rule_uploader_update_process(uploader, builder->process);
 	enum walk_end end = is_outdated && builder->knows_mappings
-				    ? check_outdated_walk(builder, record, lender)
+				    ? check_outdated_walk(builder, record, uploader)
 				    : add_walked_frames(builder, record);
 	if (end)
 		return end;
@@ -147,12 +150,12 @@ static enum walk_end add_user_frames(struct stack_builder *builder,
 }
 
 struct stack *record_stack(const struct stack_record *record, struct capture *capture,
-			   struct process *process, struct lender *lender)
+			   struct process *process, struct rule_uploader *uploader)
 {
 	struct stack_builder builder = stack_begin(capture, process, record->time);
-	builder.passed = lender_add_place;
-	builder.proved = lender_add_rule;
-	builder.passed_data = lender;
+	builder.passed = rule_uploader_add_frame;
+	builder.proved = rule_uploader_add_rule;
+	builder.passed_data = uploader;
 
 	enum walk_end end =
 		stack_add_kernel(&builder, record_addresses(record), record->kernel_depth,
@@ -160,9 +163,9 @@ struct stack *record_stack(const struct stack_record *record, struct capture *ca
 	if (!end)
 		end = record->flags & RECORD_KERNEL_ONLY
 			      ? WALK_REACHED_ROOT
-			      : add_user_frames(&builder, record, lender);
+			      : add_user_frames(&builder, record, uploader);
 	struct stack *stack = stack_finish(&builder, end);
 	if (end == WALK_UNREADABLE)
-		lender_add_files(lender, stack);
+		rule_uploader_add_files(uploader, stack);
 	return stack;
 }

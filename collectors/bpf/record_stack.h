@@ -4,7 +4,7 @@
 #include "collectors/bpf/rule_uploader.h"
 #include "collectors/bpf/shared.h"
 
-/* Checks the frames that the kernel found, finishes the walk if it could not, and tells @lender
+/* Checks the frames that the kernel found, finishes the walk if it could not, and tells @uploader
  * what it lacked. */
 struct stack *record_stack(const struct stack_record *record, struct capture *capture,
-			   struct process *process, struct lender *lender);
+			   struct process *process, struct rule_uploader *uploader);

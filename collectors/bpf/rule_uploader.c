@@ -8,10 +8,10 @@
 #include "collectors/bpf/shared.h"
 #include "stacks/runtimes/jit/process.h"
 
-#define MOST_LENT_MAPPINGS 4096
+#define MOST_UPLOADED_MAPPINGS 4096
 #define FILLING_TIME_SLICE (4 * MILLISECOND)
 
-struct lent_file {
+struct uploaded_file {
 	struct image *image;
 	uint64_t first_address;
 	uint32_t directory, chunk_count;
@@ -20,72 +20,73 @@ struct lent_file {
 	bool is_filling;
 };
 
-struct borrower {
+struct process_upload {
 	struct process *process;
-	struct lent_process lent;
+	struct uploaded_process uploaded;
 	bool has_changed;
 };
 
-struct lender {
+struct rule_uploader {
 	struct capture *capture;
 	struct process_watcher watcher;
 	struct shared_words slots;
 	uint32_t used;
 	bool is_full;
-	int lent_processes;
-	/* Of struct lent_file by image, and of struct borrower by process. */
-	GHashTable *files, *borrowers;
-	GPtrArray *changed_borrowers;
+	int uploaded_processes;
+	/* Of struct uploaded_file by image, and of struct process_upload by process. */
+	GHashTable *files, *uploads;
+	GPtrArray *changed_uploads;
 	GQueue filling_files;
 };
 
 /* 0 where there is no room. */
-static uint32_t take_slots(struct lender *lender, uint32_t count)
+static uint32_t take_slots(struct rule_uploader *uploader, uint32_t count)
 {
-	if (count > lender->slots.count - lender->used) {
-		lender->is_full = true;
+	if (count > uploader->slots.count - uploader->used) {
+		uploader->is_full = true;
 		return 0;
 	}
-	lender->used += count;
-	return lender->used - count;
+	uploader->used += count;
+	return uploader->used - count;
 }
 
-static struct lent_file *lend_file(struct lender *lender, struct image *image)
+static struct uploaded_file *upload_file(struct rule_uploader *uploader, struct image *image)
 {
-	struct lent_file *file = g_hash_table_lookup(lender->files, image);
+	struct uploaded_file *file = g_hash_table_lookup(uploader->files, image);
 	if (file)
 		return file;
 	const struct image_facts *facts = image_facts(image);
 	uint64_t first = facts->code_start.value & -(uint64_t)RULE_CHUNK_SIZE;
 	uint64_t chunk_count = ((facts->code_end.value - first) >> RULE_CHUNK_SHIFT) + 1;
 	uint32_t directory =
-		chunk_count < lender->slots.count / 2 ? take_slots(lender, chunk_count) : 0;
+		chunk_count < uploader->slots.count / 2 ? take_slots(uploader, chunk_count) : 0;
 	if (!directory)
 		return NULL;
-	memset(&lender->slots.words[directory], 0, chunk_count * sizeof(uint64_t));
+	memset(&uploader->slots.words[directory], 0, chunk_count * sizeof(uint64_t));
 
-	file = g_new(struct lent_file, 1);
-	*file = (struct lent_file){ .image = image,
-				    .first_address = first,
-				    .directory = directory,
-				    .chunk_count = chunk_count };
-	g_hash_table_insert(lender->files, image, file);
+	file = g_new(struct uploaded_file, 1);
+	*file = (struct uploaded_file){ .image = image,
+					.first_address = first,
+					.directory = directory,
+					.chunk_count = chunk_count };
+	g_hash_table_insert(uploader->files, image, file);
 	return file;
 }
 
-static void lend_chunk(struct lender *lender, const struct lent_file *file, uint64_t index)
+static void upload_chunk(struct rule_uploader *uploader, const struct uploaded_file *file,
+			 uint64_t index)
 {
-	if (index >= file->chunk_count || lender->slots.words[file->directory + index])
+	if (index >= file->chunk_count || uploader->slots.words[file->directory + index])
 		return;
 	struct file_address address = { file->first_address + (index << RULE_CHUNK_SHIFT) };
 	const struct rule_chunk *chunk =
-		rule_table_chunk(rule_store_table(lender->capture->rules, file->image), address);
-	uint32_t first = chunk ? take_slots(lender, chunk->count) : 0;
+		rule_table_chunk(rule_store_table(uploader->capture->rules, file->image), address);
+	uint32_t first = chunk ? take_slots(uploader, chunk->count) : 0;
 	if (!first)
 		return;
-	memcpy(&lender->slots.words[first], chunk->rules, chunk->count * sizeof(struct rule));
+	memcpy(&uploader->slots.words[first], chunk->rules, chunk->count * sizeof(struct rule));
 	/* Pairs with the walk's dependent loads: who sees this entry sees the rules. */
-	__atomic_store_n(&lender->slots.words[file->directory + index],
+	__atomic_store_n(&uploader->slots.words[file->directory + index],
 			 (uint64_t)chunk->count << 32 | first, __ATOMIC_RELEASE);
 }
 
@@ -94,204 +95,210 @@ static bool has_rules(const struct image *image)
 	return image && !image_facts(image)->problem;
 }
 
-static void mark_changed(struct lender *lender, struct borrower *borrower)
+static void mark_changed(struct rule_uploader *uploader, struct process_upload *upload)
 {
-	if (borrower && !borrower->has_changed) {
-		borrower->has_changed = true;
-		g_ptr_array_add(lender->changed_borrowers, borrower);
+	if (upload && !upload->has_changed) {
+		upload->has_changed = true;
+		g_ptr_array_add(uploader->changed_uploads, upload);
 	}
 }
 
-void lender_add_process(struct lender *lender, struct process *process, uint64_t program)
+void rule_uploader_add_process(struct rule_uploader *uploader, struct process *process,
+			       uint64_t program)
 {
-	struct borrower *borrower = g_hash_table_lookup(lender->borrowers, process);
-	if (!borrower) {
-		borrower = g_new0(struct borrower, 1);
-		borrower->process = process;
-		g_hash_table_insert(lender->borrowers, process, borrower);
+	struct process_upload *upload = g_hash_table_lookup(uploader->uploads, process);
+	if (!upload) {
+		upload = g_new0(struct process_upload, 1);
+		upload->process = process;
+		g_hash_table_insert(uploader->uploads, process, upload);
 	}
-	if (borrower->lent.program != program)
-		mark_changed(lender, borrower);
-	borrower->lent.program = program;
+	if (upload->uploaded.program != program)
+		mark_changed(uploader, upload);
+	upload->uploaded.program = program;
 }
 
-void lender_update_process(struct lender *lender, struct process *process)
+void rule_uploader_update_process(struct rule_uploader *uploader, struct process *process)
 {
-	struct borrower *borrower = g_hash_table_lookup(lender->borrowers, process);
-	if (borrower && (borrower->lent.stamp != process->space.stamp ||
-			 borrower->lent.epoch != lender->slots.words[EPOCH_SLOT]))
-		mark_changed(lender, borrower);
+	struct process_upload *upload = g_hash_table_lookup(uploader->uploads, process);
+	if (upload && (upload->uploaded.stamp != process->space.stamp ||
+		       upload->uploaded.epoch != uploader->slots.words[EPOCH_SLOT]))
+		mark_changed(uploader, upload);
 }
 
-void lender_add_place(void *data, struct process *process, struct mapping *mapping,
-		      const struct frame *frame)
+void rule_uploader_add_frame(void *data, struct process *process, struct mapping *mapping,
+			     const struct frame *frame)
 {
-	struct lender *lender = data;
+	struct rule_uploader *uploader = data;
 	if (mapping->is_restless || !has_rules(frame->image))
 		return;
-	const struct lent_file *file = lend_file(lender, frame->image);
+	const struct uploaded_file *file = upload_file(uploader, frame->image);
 	if (!file)
 		return;
-	lend_chunk(lender, file, (frame->offset - file->first_address) >> RULE_CHUNK_SHIFT);
-	if (!mapping->is_lent)
-		mark_changed(lender, g_hash_table_lookup(lender->borrowers, process));
-	mapping->is_lent = true;
+	upload_chunk(uploader, file, (frame->offset - file->first_address) >> RULE_CHUNK_SHIFT);
+	if (!mapping->is_uploaded)
+		mark_changed(uploader, g_hash_table_lookup(uploader->uploads, process));
+	mapping->is_uploaded = true;
 }
 
-void lender_add_rule(void *data, struct process *process, const struct cursor *cursor,
-		     const struct proposal *proposal)
+void rule_uploader_add_rule(void *data, struct process *process, const struct cursor *cursor,
+			    const struct proposal *proposal)
 {
-	struct lender *lender = data;
-	const struct borrower *borrower = g_hash_table_lookup(lender->borrowers, process);
+	struct rule_uploader *uploader = data;
+	const struct process_upload *upload = g_hash_table_lookup(uploader->uploads, process);
 	struct process_address place = { cursor_place(cursor) };
-	if (!borrower || address_space_find(&process->space, place)->is_restless)
+	if (!upload || address_space_find(&process->space, place)->is_restless)
 		return;
 	struct jit_code *code = jit_process_find(process->jit, place.value);
 	if (code)
-		code->is_lent = true;
-	place_table_add(lender->slots.words,
-			lending_salt(process->space.stamp, borrower->lent.program), cursor,
-			proposal);
+		code->is_uploaded = true;
+	address_rule_table_add(uploader->slots.words,
+			       address_rule_salt(process->space.stamp, upload->uploaded.program),
+			       cursor, proposal);
 }
 
-struct rule lender_lent_rule(struct lender *lender, struct process *process, uint64_t stamp,
-			     uint64_t place)
+struct rule rule_uploader_find(struct rule_uploader *uploader, struct process *process,
+			       uint64_t stamp, uint64_t place)
 {
-	const struct borrower *borrower = g_hash_table_lookup(lender->borrowers, process);
-	if (!borrower)
+	const struct process_upload *upload = g_hash_table_lookup(uploader->uploads, process);
+	if (!upload)
 		return (struct rule){ .kind = RULE_NONE };
-	return place_table_find(lender->slots.words, lending_salt(stamp, borrower->lent.program),
-				place);
+	return address_rule_table_find(uploader->slots.words,
+				       address_rule_salt(stamp, upload->uploaded.program), place);
 }
 
-void lender_add_files(struct lender *lender, const struct stack *stack)
+void rule_uploader_add_files(struct rule_uploader *uploader, const struct stack *stack)
 {
 	for (uint32_t i = 0; i < stack->depth; i++) {
-		struct lent_file *file = g_hash_table_lookup(lender->files, stack->frames[i].image);
+		struct uploaded_file *file =
+			g_hash_table_lookup(uploader->files, stack->frames[i].image);
 		if (file && !file->is_filling) {
 			file->is_filling = true;
-			g_queue_push_tail(&lender->filling_files, file);
+			g_queue_push_tail(&uploader->filling_files, file);
 		}
 	}
 }
 
 /* Takes at most half of the slots, so that what is asked for always has room. */
-static void fill_files(struct lender *lender)
+static void fill_files(struct rule_uploader *uploader)
 {
 	uint64_t deadline = clock_now() + FILLING_TIME_SLICE;
-	for (struct lent_file *file; (file = g_queue_peek_head(&lender->filling_files));) {
-		if (lender->used > lender->slots.count / 2 || clock_now() > deadline)
+	for (struct uploaded_file *file; (file = g_queue_peek_head(&uploader->filling_files));) {
+		if (uploader->used > uploader->slots.count / 2 || clock_now() > deadline)
 			return;
-		lend_chunk(lender, file, file->filled++);
+		upload_chunk(uploader, file, file->filled++);
 		if (file->filled == file->chunk_count)
-			g_queue_pop_head(&lender->filling_files);
+			g_queue_pop_head(&uploader->filling_files);
 	}
 }
 
-static bool describe_mapping(struct lender *lender, const struct mapping *mapping,
-			     uint64_t slots[LENT_MAPPING_SLOTS])
+static bool describe_mapping(struct rule_uploader *uploader, const struct mapping *mapping,
+			     uint64_t slots[UPLOADED_MAPPING_SLOTS])
 {
-	const struct lent_file *file =
-		has_rules(mapping->image) ? lend_file(lender, mapping->image) : NULL;
+	const struct uploaded_file *file =
+		has_rules(mapping->image) ? upload_file(uploader, mapping->image) : NULL;
 	if (!file)
 		return false;
 	/* The walk trusts that every address has its place in the directory. */
 	uint64_t start = MAX(mapping->file.start.value, file->first_address - mapping->bias);
 	uint64_t end = MIN(mapping->file.end.value,
 			   image_facts(file->image)->code_end.value - mapping->bias);
-	slots[LENT_START] = start;
-	slots[LENT_END] = end;
-	slots[LENT_BIAS] = mapping->bias - file->first_address;
-	slots[LENT_DIRECTORY] = file->directory;
+	slots[UPLOADED_START] = start;
+	slots[UPLOADED_END] = end;
+	slots[UPLOADED_BIAS] = mapping->bias - file->first_address;
+	slots[UPLOADED_DIRECTORY] = file->directory;
 	return start < end;
 }
 
-static void publish_borrower(struct lender *lender, struct borrower *borrower)
+static void publish_upload(struct rule_uploader *uploader, struct process_upload *upload)
 {
-	const struct process *process = borrower->process;
-	borrower->has_changed = false;
+	const struct process *process = upload->process;
+	upload->has_changed = false;
 	if (process->has_ended)
 		return;
-	g_autoptr(GArray) list = g_array_new(FALSE, FALSE, LENT_MAPPING_SLOTS * sizeof(uint64_t));
-	for (guint i = 0; i < process->space.mappings->len && list->len < MOST_LENT_MAPPINGS; i++) {
+	g_autoptr(GArray) list =
+		g_array_new(FALSE, FALSE, UPLOADED_MAPPING_SLOTS * sizeof(uint64_t));
+	for (guint i = 0; i < process->space.mappings->len && list->len < MOST_UPLOADED_MAPPINGS;
+	     i++) {
 		const struct mapping *mapping =
 			&g_array_index(process->space.mappings, struct mapping, i);
-		uint64_t slots[LENT_MAPPING_SLOTS];
-		if (mapping->is_lent && mapping->is_resolved &&
-		    describe_mapping(lender, mapping, slots))
+		uint64_t slots[UPLOADED_MAPPING_SLOTS];
+		if (mapping->is_uploaded && mapping->is_resolved &&
+		    describe_mapping(uploader, mapping, slots))
 			g_array_append_vals(list, slots, 1);
 	}
-	uint32_t first = list->len ? take_slots(lender, list->len * LENT_MAPPING_SLOTS) : 0;
+	uint32_t first = list->len ? take_slots(uploader, list->len * UPLOADED_MAPPING_SLOTS) : 0;
 	if (!first) {
-		bpf_map_delete_elem(lender->lent_processes, &process->pid);
+		bpf_map_delete_elem(uploader->uploaded_processes, &process->pid);
 		return;
 	}
-	memcpy(&lender->slots.words[first], list->data,
+	memcpy(&uploader->slots.words[first], list->data,
 	       (size_t)list->len * g_array_get_element_size(list));
-	borrower->lent.stamp = process->space.stamp;
-	borrower->lent.epoch = lender->slots.words[EPOCH_SLOT];
-	borrower->lent.mappings = first;
-	borrower->lent.mapping_count = list->len;
+	upload->uploaded.stamp = process->space.stamp;
+	upload->uploaded.epoch = uploader->slots.words[EPOCH_SLOT];
+	upload->uploaded.mappings = first;
+	upload->uploaded.mapping_count = list->len;
 	/* Where the map is full, the process's stacks go on being finished here. */
-	bpf_map_update_elem(lender->lent_processes, &process->pid, &borrower->lent, BPF_ANY);
+	bpf_map_update_elem(uploader->uploaded_processes, &process->pid, &upload->uploaded,
+			    BPF_ANY);
 }
 
-static void start_epoch(struct lender *lender)
+static void start_epoch(struct rule_uploader *uploader)
 {
 	/* Pairs with rule_for(), which looks at the epoch after it has read the slots. */
-	__atomic_add_fetch(&lender->slots.words[EPOCH_SLOT], 1, __ATOMIC_SEQ_CST);
-	lender->used = END_OF_PLACE_SLOTS;
-	lender->is_full = false;
-	g_queue_clear(&lender->filling_files);
-	g_hash_table_remove_all(lender->files);
+	__atomic_add_fetch(&uploader->slots.words[EPOCH_SLOT], 1, __ATOMIC_SEQ_CST);
+	uploader->used = END_OF_PLACE_SLOTS;
+	uploader->is_full = false;
+	g_queue_clear(&uploader->filling_files);
+	g_hash_table_remove_all(uploader->files);
 }
 
-void lender_publish(struct lender *lender)
+void rule_uploader_publish(struct rule_uploader *uploader)
 {
-	if (lender->is_full)
-		start_epoch(lender);
-	for (guint i = 0; i < lender->changed_borrowers->len; i++)
-		publish_borrower(lender, lender->changed_borrowers->pdata[i]);
-	g_ptr_array_set_size(lender->changed_borrowers, 0);
-	fill_files(lender);
+	if (uploader->is_full)
+		start_epoch(uploader);
+	for (guint i = 0; i < uploader->changed_uploads->len; i++)
+		publish_upload(uploader, uploader->changed_uploads->pdata[i]);
+	g_ptr_array_set_size(uploader->changed_uploads, 0);
+	fill_files(uploader);
 }
 
 static void forget_process(void *data, struct process *process)
 {
-	struct lender *lender = data;
-	struct borrower *borrower = g_hash_table_lookup(lender->borrowers, process);
-	if (!borrower)
+	struct rule_uploader *uploader = data;
+	struct process_upload *upload = g_hash_table_lookup(uploader->uploads, process);
+	if (!upload)
 		return;
-	if (borrower->has_changed)
-		g_ptr_array_remove_fast(lender->changed_borrowers, borrower);
-	if (borrower->lent.mappings)
-		bpf_map_delete_elem(lender->lent_processes, &process->pid);
-	g_hash_table_remove(lender->borrowers, process);
+	if (upload->has_changed)
+		g_ptr_array_remove_fast(uploader->changed_uploads, upload);
+	if (upload->uploaded.mappings)
+		bpf_map_delete_elem(uploader->uploaded_processes, &process->pid);
+	g_hash_table_remove(uploader->uploads, process);
 }
 
-struct lender *lender_new(struct capture *capture, struct shared_words slots, int lent_processes)
+struct rule_uploader *rule_uploader_new(struct capture *capture, struct shared_words slots,
+					int uploaded_processes)
 {
-	struct lender *lender = g_new(struct lender, 1);
-	*lender = (struct lender){
+	struct rule_uploader *uploader = g_new(struct rule_uploader, 1);
+	*uploader = (struct rule_uploader){
 		.capture = capture,
-		.watcher = { .forgotten = forget_process, .data = lender },
+		.watcher = { .forgotten = forget_process, .data = uploader },
 		.slots = slots,
-		.lent_processes = lent_processes,
+		.uploaded_processes = uploaded_processes,
 		.files = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-		.borrowers = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-		.changed_borrowers = g_ptr_array_new(),
+		.uploads = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+		.changed_uploads = g_ptr_array_new(),
 	};
-	start_epoch(lender);
-	process_table_watch(capture->processes, &lender->watcher);
-	return lender;
+	start_epoch(uploader);
+	process_table_watch(capture->processes, &uploader->watcher);
+	return uploader;
 }
 
-void lender_free(struct lender *lender)
+void rule_uploader_free(struct rule_uploader *uploader)
 {
-	process_table_unwatch(lender->capture->processes, &lender->watcher);
-	g_queue_clear(&lender->filling_files);
-	g_ptr_array_unref(lender->changed_borrowers);
-	g_hash_table_unref(lender->borrowers);
-	g_hash_table_unref(lender->files);
-	g_free(lender);
+	process_table_unwatch(uploader->capture->processes, &uploader->watcher);
+	g_queue_clear(&uploader->filling_files);
+	g_ptr_array_unref(uploader->changed_uploads);
+	g_hash_table_unref(uploader->uploads);
+	g_hash_table_unref(uploader->files);
+	g_free(uploader);
 }

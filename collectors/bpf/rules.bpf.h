@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Finds the rule for an address: in the walker's cache, or in the tables that the host lends. */
+/* Finds the rule for an address: in the walker's cache, or in the tables that the host uploads. */
 #pragma once
 
 #include "arch/step.h"
@@ -8,7 +8,7 @@
 
 #define MAPPING_SEARCH_STEPS 12
 /* The host checks what was walked by outdated tables, so they need not be looked up each time. */
-#define BORROWING_TIME_NS 20000000
+#define TABLES_KEPT_NS 20000000
 
 static __always_inline uint64_t slot(uint32_t index)
 {
@@ -36,19 +36,19 @@ __noinline uint64_t find_rule_in_chunk(uint32_t first, uint32_t count, uint32_t 
 __noinline uint64_t find_rule(uint32_t mapping, uint32_t count, uint64_t place)
 {
 	for (int i = 0; i < MAPPING_SEARCH_STEPS && count > 1; i++, count -= count / 2) {
-		uint32_t middle = mapping + count / 2 * LENT_MAPPING_SLOTS;
-		if (slot(middle + LENT_START) <= place)
+		uint32_t middle = mapping + count / 2 * UPLOADED_MAPPING_SLOTS;
+		if (slot(middle + UPLOADED_START) <= place)
 			mapping = middle;
 	}
-	if (place < slot(mapping + LENT_START) || place >= slot(mapping + LENT_END))
+	if (place < slot(mapping + UPLOADED_START) || place >= slot(mapping + UPLOADED_END))
 		return 0;
-	uint32_t directory = slot(mapping + LENT_DIRECTORY);
-	uint64_t offset = place + slot(mapping + LENT_BIAS);
+	uint32_t directory = slot(mapping + UPLOADED_DIRECTORY);
+	uint64_t offset = place + slot(mapping + UPLOADED_BIAS);
 	uint64_t chunk = slot(directory + (offset >> RULE_CHUNK_SHIFT));
 	return chunk ? find_rule_in_chunk(chunk, chunk >> 32, offset % RULE_CHUNK_SIZE) : 0;
 }
 
-__noinline uint64_t find_lent_place(uint64_t key)
+__noinline uint64_t find_address_rule(uint64_t key)
 {
 	uint32_t bucket = place_bucket(key);
 	for (int i = 0; i < PLACE_BUCKET_SLOTS; i += 2) {
@@ -64,29 +64,30 @@ static __always_inline uint64_t program_of(struct task_struct *task)
 	return task->group_leader->start_time + task->self_exec_id;
 }
 
-static __always_inline bool borrow_tables(struct walker *walker, struct task_struct *task)
+static __always_inline bool find_tables(struct walker *walker, struct task_struct *task)
 {
 	const struct stack_record *record = &walker->record;
-	const struct lent_process *lent = bpf_map_lookup_elem(&lent_processes, &record->pid);
-	walker->borrower_pid = 0;
-	if (!lent)
+	const struct uploaded_process *uploaded =
+		bpf_map_lookup_elem(&uploaded_processes, &record->pid);
+	walker->tables_pid = 0;
+	if (!uploaded)
 		return false;
-	walker->process = *lent;
+	walker->process = *uploaded;
 	if (walker->process.program != program_of(task))
 		return false;
-	walker->borrower_pid = record->pid;
-	walker->borrower_mm = task->mm;
-	walker->borrow_time = record->time;
-	walker->salt = lending_salt(walker->process.stamp, walker->process.program);
+	walker->tables_pid = record->pid;
+	walker->tables_mm = task->mm;
+	walker->tables_time = record->time;
+	walker->salt = address_rule_salt(walker->process.stamp, walker->process.program);
 	return true;
 }
 
 static __always_inline bool have_tables(struct walker *walker, struct task_struct *task)
 {
 	const struct stack_record *record = &walker->record;
-	return (walker->borrower_pid == record->pid && walker->borrower_mm == task->mm &&
-		record->time - walker->borrow_time < BORROWING_TIME_NS) ||
-	       borrow_tables(walker, task);
+	return (walker->tables_pid == record->pid && walker->tables_mm == task->mm &&
+		record->time - walker->tables_time < TABLES_KEPT_NS) ||
+	       find_tables(walker, task);
 }
 
 static __always_inline struct cached_rule *cache_entry(struct walker *walker, uint64_t key)
@@ -103,14 +104,14 @@ static __always_inline struct rule rule_for(struct walker *walker, uint64_t plac
 	if (cached->key == key)
 		return cached->rule;
 
-	const struct lent_process *process = &walker->process;
+	const struct uploaded_process *process = &walker->process;
 	union rule_slot found = { find_rule(process->mappings, process->mapping_count, place) };
 	if (found.rule.kind == RULE_NONE)
-		found.bits =
-			find_lent_place(key) ?: find_lent_place(granule_of(place) ^ walker->salt);
+		found.bits = find_address_rule(key)
+				     ?: find_address_rule(granule_of(place) ^ walker->salt);
 	/* Pairs with start_epoch(): the slots may have been reused before or under the search. */
 	if (found.rule.kind == RULE_NONE || process->epoch != slot(EPOCH_SLOT)) {
-		walker->borrower_pid = 0;
+		walker->tables_pid = 0;
 		return (struct rule){ .kind = RULE_NONE };
 	}
 	*cached = (struct cached_rule){ key, found.rule };

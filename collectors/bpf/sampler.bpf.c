@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The BPF programs: a sample at each timer tick, the fork hook, a visit to each thread, and a
- * survey of those that need one. */
+/* The BPF programs: a sample at each timer tick, the fork hook, a poll of each thread, and a
+ * listing of those that need one. */
 #include <linux/bpf_perf_event.h>
 
 #include "collectors/bpf/changed_threads.bpf.h"
@@ -66,27 +66,27 @@ static __always_inline void walk_waiting(struct walk *walk)
 		walk_user_stack(walk, true);
 }
 
-/* Says nothing of a thread that still waits where the last visit found it. */
+/* Says nothing of a thread that still waits where the last poll found it. */
 SEC("iter.s/task")
-int on_visit(struct bpf_iter__task *context)
+int on_poll(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 	if (!task)
 		return 0;
 	uint64_t switches = switch_count(task);
 	uint32_t state = task->__state;
-	uint64_t mark = visit_mark(task->pid, switches, state);
-	uint64_t *last_mark = last_visit_mark(task->pid);
+	uint64_t mark = poll_mark(task->pid, switches, state);
+	uint64_t *last_mark = last_poll_mark(task->pid);
 	if (!last_mark || (*last_mark == mark && state))
 		return 0;
-	/* Tells the host that a thread which a survey would list was found. */
+	/* Tells the host that a thread which is listed as changed was found. */
 	char found = 0;
 	bpf_seq_write(context->meta->seq, &found, sizeof(found));
 	/* A runnable thread gets its CPU with no change to its mark. */
 	if (*last_mark == mark && !is_on_cpu(task))
 		return 0;
 
-	uint32_t pid = task_pid(task), walker_index = settings.visit_walker;
+	uint32_t pid = task_pid(task), walker_index = settings.poll_walker;
 	struct walker *walker = bpf_map_lookup_elem(&walkers, &walker_index);
 	if (!walker || task->exit_state || !is_target(task, pid))
 		return 0;
@@ -97,7 +97,7 @@ int on_visit(struct bpf_iter__task *context)
 		walker->details.wait_time = task->sched_info.run_delay;
 
 	*last_mark = 0;
-	begin_record(&walker->record, task, pid, RECORD_IS_VISIT);
+	begin_record(&walker->record, task, pid, RECORD_IS_POLL);
 	if (!is_on_cpu(task)) {
 		walk_waiting(&walk);
 		enum sending sending = send_in_detail(&walk, true, switches);
@@ -106,16 +106,16 @@ int on_visit(struct bpf_iter__task *context)
 		if (sending != THREAD_HAS_RUN)
 			return 0;
 	}
-	begin_record(&walker->record, task, pid, RECORD_IS_VISIT | RECORD_ON_CPU);
+	begin_record(&walker->record, task, pid, RECORD_IS_POLL | RECORD_ON_CPU);
 	send_in_detail(&walk, true, 0);
 	return 0;
 }
 
 SEC("iter/task")
-int on_survey(struct bpf_iter__task *context)
+int list_changed_threads(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 	if (task && is_target(task, task_pid(task)))
-		survey_process(task, context->meta->seq);
+		list_process(task, context->meta->seq);
 	return 0;
 }

@@ -64,16 +64,16 @@ static struct sampler_settings configure(struct sampler *sampler,
 	const struct scope *scope = &options->scope;
 	struct sampler_bpf *programs = sampler->programs;
 	uint32_t cpu_count = libbpf_num_possible_cpus();
-	bool visits = options->mode == SAMPLE_WALL_TIME;
+	bool polls = options->mode == SAMPLE_WALL_TIME;
 
 	sampler->ring_size = SMALLEST_RING;
 	while (sampler->ring_size < LARGEST_RING &&
 	       sampler->ring_size / RING_FOR_EACH_CPU < sampler->timers->len)
 		sampler->ring_size *= 2;
 	programs->maps.records.max_entries = sampler->ring_size;
-	programs->maps.walkers.max_entries = cpu_count + visits;
+	programs->maps.walkers.max_entries = cpu_count + polls;
 	programs->maps.targets.max_entries = HIGHEST_PID / 64;
-	programs->maps.visit_marks.max_entries = visits ? VISIT_MARKS : 1;
+	programs->maps.poll_marks.max_entries = polls ? POLL_MARKS : 1;
 	programs->maps.rule_slots.max_entries =
 		scope->kind == SCOPE_PROCESSES ? RULE_SLOTS_FOR_PROCESSES : RULE_SLOTS_FOR_HOST;
 	programs->maps.bss.max_entries = 1;
@@ -84,7 +84,7 @@ static struct sampler_settings configure(struct sampler *sampler,
 		.pid_namespace = procfs_pid_namespace(),
 		.max_depth = options->max_depth,
 		.ring_size = sampler->ring_size,
-		.visit_walker = cpu_count,
+		.poll_walker = cpu_count,
 		.frame_pointers_only = options->frame_pointers_only,
 		.keeps_registers = options->keeps_registers,
 		.owner = scope->is_for_owner ? scope->owner : NO_OWNER,
@@ -173,7 +173,7 @@ static gboolean load(struct sampler *sampler, const struct sampling_options *opt
 		programs->ctx.log_buf = (uintptr_t)log;
 	}
 	struct bpf_load_and_run_opts loader =
-		options->mode == SAMPLE_WALL_TIME ? loader_with_visits : loader_without_visits;
+		options->mode == SAMPLE_WALL_TIME ? loader_with_polls : loader_without_polls;
 	loader.ctx = &programs->ctx;
 	if (bpf_load_and_run(&loader) != 0) {
 		int failure = errno;
@@ -183,10 +183,10 @@ static gboolean load(struct sampler *sampler, const struct sampling_options *opt
 	}
 
 	sampler->ring_descriptor = programs->maps.records.map_fd;
-	sampler->lent_processes_descriptor = programs->maps.lent_processes.map_fd;
+	sampler->uploaded_processes_descriptor = programs->maps.uploaded_processes.map_fd;
 	return share(programs->maps.bss, &sampler->lost_samples, error) &&
 	       share(programs->maps.rule_slots, &sampler->rule_slots, error) &&
-	       share(programs->maps.visit_marks, &sampler->visit_marks, error);
+	       share(programs->maps.poll_marks, &sampler->poll_marks, error);
 }
 
 struct sampler *sampler_open(const struct sampling_options *options, GError **error)
@@ -241,7 +241,7 @@ void sampler_give_up_control(struct sampler *sampler)
 	struct bpf_map_desc *maps = (struct bpf_map_desc *)&programs->maps;
 	for (struct bpf_map_desc *map = maps; map < maps + sizeof(programs->maps) / sizeof(*map);
 	     map++)
-		if (map != &programs->maps.records && map != &programs->maps.lent_processes)
+		if (map != &programs->maps.records && map != &programs->maps.uploaded_processes)
 			close_descriptor(&map->map_fd);
 }
 
@@ -250,13 +250,13 @@ void sampler_free(struct sampler *sampler)
 	struct sampler_bpf *programs = sampler->programs;
 	g_array_unref(sampler->timers);
 	unshare_words(&sampler->rule_slots);
-	unshare_words(&sampler->visit_marks);
+	unshare_words(&sampler->poll_marks);
 	unshare_words(&sampler->lost_samples);
 	sampler_give_up_control(sampler);
-	close_descriptor(&programs->progs.on_visit.prog_fd);
-	close_descriptor(&programs->progs.on_survey.prog_fd);
+	close_descriptor(&programs->progs.on_poll.prog_fd);
+	close_descriptor(&programs->progs.list_changed_threads.prog_fd);
 	close_descriptor(&programs->maps.records.map_fd);
-	close_descriptor(&programs->maps.lent_processes.map_fd);
+	close_descriptor(&programs->maps.uploaded_processes.map_fd);
 	g_free(programs);
 	g_free(sampler);
 }
@@ -269,21 +269,21 @@ static int open_iterator(struct bpf_prog_desc program, union bpf_iter_link_info 
 	return MAX(link, -1);
 }
 
-int sampler_open_visits(struct sampler *sampler, pid_t pid)
+int sampler_open_polls(struct sampler *sampler, pid_t pid)
 {
-	return open_iterator(sampler->programs->progs.on_visit,
+	return open_iterator(sampler->programs->progs.on_poll,
 			     (union bpf_iter_link_info){ .task.pid = pid });
 }
 
-int sampler_open_survey(struct sampler *sampler, pid_t pid)
+int sampler_open_changed_threads(struct sampler *sampler, pid_t pid)
 {
-	return open_iterator(sampler->programs->progs.on_survey,
+	return open_iterator(sampler->programs->progs.list_changed_threads,
 			     (union bpf_iter_link_info){ .task.tid = pid });
 }
 
-bool sampler_visit(int visits)
+bool sampler_poll(int polls)
 {
-	int iterator = bpf_iter_create(visits);
+	int iterator = bpf_iter_create(polls);
 	if (iterator < 0)
 		return false;
 	bool has_found = false;
@@ -295,20 +295,20 @@ bool sampler_visit(int visits)
 	return has_found;
 }
 
-bool sampler_visit_thread(struct sampler *sampler, pid_t tid)
+bool sampler_poll_thread(struct sampler *sampler, pid_t tid)
 {
-	int link = open_iterator(sampler->programs->progs.on_visit,
+	int link = open_iterator(sampler->programs->progs.on_poll,
 				 (union bpf_iter_link_info){ .task.tid = tid });
 	if (link < 0)
 		return false;
-	bool has_found = sampler_visit(link);
+	bool has_found = sampler_poll(link);
 	close(link);
 	return has_found;
 }
 
-int sampler_survey(int survey, pid_t *tids, unsigned room)
+int sampler_list_changed_threads(int listing, pid_t *tids, unsigned room)
 {
-	int iterator = bpf_iter_create(survey);
+	int iterator = bpf_iter_create(listing);
 	if (iterator < 0)
 		return -1;
 	ssize_t size = read(iterator, tids, room * sizeof(*tids));

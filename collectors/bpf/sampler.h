@@ -18,9 +18,9 @@ typedef struct sampler {
 	GArray *timers;
 
 	/* All that the other half needs. */
-	int ring_descriptor, lent_processes_descriptor;
+	int ring_descriptor, uploaded_processes_descriptor;
 	uint32_t ring_size;
-	struct shared_words rule_slots, visit_marks, lost_samples;
+	struct shared_words rule_slots, poll_marks, lost_samples;
 } sampler;
 
 struct sampler *sampler_open(const struct sampling_options *options, GError **error);
@@ -33,18 +33,18 @@ int sampler_open_timer(const struct sampler *sampler, int cpu);
 /* Leaves this process only what the other half needs. */
 void sampler_give_up_control(struct sampler *sampler);
 
-/* The descriptor of a link that visits the threads of @pid, or of all processes for 0; or -1. */
-int sampler_open_visits(struct sampler *sampler, pid_t pid);
+/* The descriptor of a link that polls the threads of @pid, or of all processes for 0; or -1. */
+int sampler_open_polls(struct sampler *sampler, pid_t pid);
 
-/* Visits those threads once. Their records are in the ring when it returns. False if all still
+/* Polls those threads once. Their records are in the ring when it returns. False if all still
  * sleep where they did. */
-bool sampler_visit(int visits);
+bool sampler_poll(int polls);
 
 /* The same, for one thread. Linux 6.1 as first released finds only main threads. */
-bool sampler_visit_thread(struct sampler *sampler, pid_t tid);
+bool sampler_poll_thread(struct sampler *sampler, pid_t tid);
 
-/* The descriptor of a link that lists the threads of @pid that need a visit; or -1. */
-int sampler_open_survey(struct sampler *sampler, pid_t pid);
+/* The descriptor of a link that lists the threads of @pid that need a poll; or -1. */
+int sampler_open_changed_threads(struct sampler *sampler, pid_t pid);
 
 /* How many it has put into @tids; -1 where it fails, or they fill the room. */
-int sampler_survey(int survey, pid_t *tids, unsigned room);
+int sampler_list_changed_threads(int listing, pid_t *tids, unsigned room);

@@ -11,9 +11,9 @@
 #define DEEPEST_KERNEL_STACK 127
 #define DEEPEST_STACK 8192
 #define HIGHEST_PID (1u << 22)
-/* Threads whose tids differ by a multiple of this share a mark, and are unwound at each visit. */
-#define VISIT_MARKS (1u << 16)
-#define MOST_LENT_PROCESSES 4096
+/* Threads whose tids differ by a multiple of this share a mark, and are unwound at each poll. */
+#define POLL_MARKS (1u << 16)
+#define MOST_UPLOADED_PROCESSES 4096
 
 enum filter_kind { FILTER_BY_PID, FILTER_BY_CGROUP, FILTER_NOTHING };
 
@@ -27,8 +27,8 @@ struct sampler_settings {
 	uint32_t pid_namespace;
 	uint32_t max_depth;
 	uint32_t ring_size;
-	/* The walker that visits use, past those of the CPUs. */
-	uint32_t visit_walker;
+	/* The walker that polls use, past those of the CPUs. */
+	uint32_t poll_walker;
 	/* Unless it is NO_OWNER, only this user's threads are read, and no kernel stack. */
 	uint32_t owner;
 	/* That in which origins are told; 0 for cgroup v2. */
@@ -38,22 +38,22 @@ struct sampler_settings {
 
 /* The rule tables are one array of 64-bit slots, which only the host writes.
  *
- * Slot 0 holds the epoch, which rises before any slot is reused; then come those of lent_places.h.
- * A process's mappings are a sorted run of struct lent_mapping. Each leads to its file's directory,
- * with a slot for each chunk of code: 0, or the count of its rules in the high half and the slot of
- * the first in the low half. */
+ * Slot 0 holds the epoch, which rises before any slot is reused; then come those of
+ * address_rules.h. A process's mappings are a sorted run of struct uploaded_mapping. Each leads to
+ * its file's directory, with a slot for each chunk of code: 0, or the count of its rules in the
+ * high half and the slot of the first in the low half. */
 #define EPOCH_SLOT 0
 
-enum lent_mapping_slot {
-	LENT_START,
-	LENT_END,
+enum uploaded_mapping_slot {
+	UPLOADED_START,
+	UPLOADED_END,
 	/* Added to an address, gives the distance from the start of the file's first chunk. */
-	LENT_BIAS,
-	LENT_DIRECTORY,
-	LENT_MAPPING_SLOTS
+	UPLOADED_BIAS,
+	UPLOADED_DIRECTORY,
+	UPLOADED_MAPPING_SLOTS
 };
 
-struct lent_process {
+struct uploaded_process {
 	/* As in a record: the entry is void for any other program. */
 	uint64_t program;
 	/* The address space's stamp, which comes back in each record. */
@@ -63,8 +63,8 @@ struct lent_process {
 };
 
 enum record_flag {
-	/* From a visit, not from a timer. */
-	RECORD_IS_VISIT = 1,
+	/* From a poll, not from a timer. */
+	RECORD_IS_POLL = 1,
 	/* The thread has no user-mode side at this moment. */
 	RECORD_KERNEL_ONLY = 2,
 	/* The walk is to go on from the cursor; else from the registers. */
@@ -102,7 +102,7 @@ struct stack_pages {
 struct record_details {
 	/* Differs for each process and each exec. */
 	uint64_t program;
-	/* The scheduler's clocks and task_struct.__state, for a visit. */
+	/* The scheduler's clocks and task_struct.__state, for a poll. */
 	uint64_t run_time, wait_time;
 	uint32_t task_state;
 	/* The second is used where a signal has changed stacks. */

@@ -5,11 +5,13 @@
 #include "collectors/bpf/shared.h"
 #include "collectors/capture.h"
 
-struct visits;
+struct thread_polls;
 
-/* Gives @capture a ledger, and starts the rounds. */
-struct visits *visits_start(struct sampler *sampler, struct capture *capture, uint32_t frequency);
-void visits_free(struct visits *visits);
+/* Gives @capture time accounting, and starts the rounds. */
+struct thread_polls *thread_polls_start(struct sampler *sampler, struct capture *capture,
+					uint32_t frequency);
+void thread_polls_free(struct thread_polls *polls);
 
-/* Enters a visit's record in the ledger. @sample has its thread, and its stack if it waits. */
-void visits_take(struct visits *visits, const struct stack_record *record, struct sample *sample);
+/* Enters a poll's record in time accounting. @sample has its thread, and its stack if it waits. */
+void thread_polls_take(struct thread_polls *polls, const struct stack_record *record,
+		       struct sample *sample);

@@ -13,12 +13,12 @@ struct walk {
 	struct task_struct *task;
 };
 
-static __always_inline long read_user(const struct walk *walk, bool is_visit, void *to,
+static __always_inline long read_user(const struct walk *walk, bool is_poll, void *to,
 				      uint32_t size, uint64_t address)
 {
 	const void *from = (const void *)address; // NOLINT(performance-no-int-to-ptr)
-	return is_visit ? bpf_copy_from_user_task(to, size, from, walk->task, 0)
-			: bpf_probe_read_user(to, size, from);
+	return is_poll ? bpf_copy_from_user_task(to, size, from, walk->task, 0)
+		       : bpf_probe_read_user(to, size, from);
 }
 
 static __always_inline uint64_t *window_word(struct walker *walker, uint64_t address)
@@ -37,7 +37,7 @@ static __always_inline bool read_from_window(void *data, uint64_t address, uint6
 }
 
 /* A read costs far more than its bytes, so each takes all that is left of its page. */
-static __always_inline bool read_word(const struct walk *walk, bool is_visit, uint64_t address,
+static __always_inline bool read_word(const struct walk *walk, bool is_poll, uint64_t address,
 				      uint64_t *word)
 {
 	struct walker *walker = walk->walker;
@@ -46,7 +46,7 @@ static __always_inline bool read_word(const struct walk *walk, bool is_visit, ui
 	uint64_t *first = window_word(walker, address);
 	uint64_t size = STACK_PAGE - (address & (STACK_PAGE - 8));
 	walker->window_start = NO_WINDOW;
-	if (address % 8 || read_user(walk, is_visit, first, size, address))
+	if (address % 8 || read_user(walk, is_poll, first, size, address))
 		return false;
 	walker->window_start = address;
 	*word = *first;
@@ -58,7 +58,7 @@ static __always_inline bool read_in_interrupt(void *walk, uint64_t address, uint
 	return read_word(walk, false, address, word);
 }
 
-static __always_inline bool read_in_visit(void *walk, uint64_t address, uint64_t *word)
+static __always_inline bool read_in_poll(void *walk, uint64_t address, uint64_t *word)
 {
 	return read_word(walk, true, address, word);
 }
@@ -69,7 +69,7 @@ static __always_inline bool peek_in_interrupt(void *walk, uint64_t address, uint
 	return !read_user(walk, false, word, sizeof(*word), address);
 }
 
-static __always_inline bool peek_in_visit(void *walk, uint64_t address, uint64_t *word)
+static __always_inline bool peek_in_poll(void *walk, uint64_t address, uint64_t *word)
 {
 	return !read_user(walk, true, word, sizeof(*word), address);
 }
@@ -136,9 +136,9 @@ static long walk_frames_in_interrupt(uint32_t index, struct walk *walk)
 	return walk_frames(walk, read_in_interrupt, peek_in_interrupt);
 }
 
-static long walk_frames_in_visit(uint32_t index, struct walk *walk)
+static long walk_frames_in_poll(uint32_t index, struct walk *walk)
 {
-	return walk_frames(walk, read_in_visit, peek_in_visit);
+	return walk_frames(walk, read_in_poll, peek_in_poll);
 }
 
 /* The walk would wait for each cold line of the cache in turn. The last stack tells which it will
@@ -164,7 +164,7 @@ static __always_inline void restart_walk(struct walker *walker)
 	record->end = WALK_GOES_ON;
 }
 
-static __always_inline void walk_user_stack(struct walk *walk, bool is_visit)
+static __always_inline void walk_user_stack(struct walk *walk, bool is_poll)
 {
 	struct walker *walker = walk->walker;
 	restart_walk(walker);
@@ -172,6 +172,6 @@ static __always_inline void walk_user_stack(struct walk *walk, bool is_visit)
 		return;
 	walker->record.stamp = walker->process.stamp;
 	walker->window_start = NO_WINDOW;
-	bpf_loop(settings.max_depth + 1, is_visit ? walk_frames_in_visit : walk_frames_in_interrupt,
+	bpf_loop(settings.max_depth + 1, is_poll ? walk_frames_in_poll : walk_frames_in_interrupt,
 		 walk, 0);
 }

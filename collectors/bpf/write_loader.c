@@ -63,6 +63,6 @@ static bool print_loader(const char *path, const char *name, bool with_iterators
 int main(int argc, char **argv)
 {
 	puts("#include <bpf/skel_internal.h>");
-	return !(argc == 2 && print_loader(argv[1], "loader_with_visits", true) &&
-		 print_loader(argv[1], "loader_without_visits", false));
+	return !(argc == 2 && print_loader(argv[1], "loader_with_polls", true) &&
+		 print_loader(argv[1], "loader_without_polls", false));
 }

@@ -26,9 +26,10 @@ struct perf_collector {
 	/* NULL where the timers are on threads, and carry the process records themselves. */
 	struct perf_rings *process_rings;
 	uint32_t copy_size;
-	/* On each CPU where that is allowed, with the pace; else empty, and on each thread. */
+	/* On each CPU where that is allowed, with a period that moves; else empty, and on each
+	 * thread. */
 	GArray *cpu_timers;
-	struct pace pace;
+	struct timer_period pacing;
 	/* What they were opened with. The cgroup is a descriptor, or EVERY_TASK. */
 	struct perf_event_attr timer_attr;
 	int cgroup;
@@ -47,7 +48,7 @@ static void perf_free(struct collector *base)
 {
 	struct perf_collector *collector = (struct perf_collector *)base;
 	g_clear_pointer(&collector->cpus, cpu_watch_free);
-	pace_stop(&collector->pace);
+	timer_period_stop(&collector->pacing);
 	if (collector->cgroup >= 0)
 		close(collector->cgroup);
 	g_clear_pointer(&collector->rounds, rounds_free);
@@ -104,7 +105,7 @@ static gboolean open_timers(struct perf_collector *collector, const struct scope
 {
 	collector->copy_size = MIN(perf_rings_size(collector->rings) / FEWEST_SAMPLES_IN_A_RING,
 				   LARGEST_STACK_COPY);
-	collector->task_period = pace_pick_period(frequency);
+	collector->task_period = timer_period_pick(frequency);
 	struct perf_event_attr attr = perf_timer_attr(collector->task_period);
 	perf_attr_add_stack(&attr, collector->copy_size);
 	if (collector->process_rings && open_cpu_timers(collector, scope, &attr)) {
@@ -165,7 +166,7 @@ static void take_sample(void *data, const struct perf_sample_start *record, uint
 
 	struct sample sample = sample_of(thread, time);
 	sample.cpu = cpu;
-	sample.weight = collector->task_timers ? collector->task_period : collector->pace.weight;
+	sample.weight = collector->task_timers ? collector->task_period : collector->pacing.weight;
 	cpu_total_add(capture->total, sample.weight);
 	copied_stack_unwind(record, capture, &sample);
 	capture_take_running(capture, &sample);
@@ -178,14 +179,14 @@ static void lose_samples(void *data, uint64_t count)
 	/* The kernel counts whatever did not fit: other processes' samples, and process records. */
 	cpu_total_lose_at_most(collector->capture->total, "ring full", count);
 	collector->task_weight += count * collector->task_period;
-	pace_slow_down(&collector->pace);
+	timer_period_slow_down(&collector->pacing);
 }
 
 static uint64_t run_round(void *data)
 {
 	struct perf_collector *collector = data;
 	poller_find_changes(collector->poller);
-	poller_visit_changes(collector->poller);
+	poller_poll_changes(collector->poller);
 	return 0;
 }
 
@@ -201,7 +202,7 @@ static int add_cpu_timer(struct perf_collector *collector, int cpu)
 	if (failure)
 		close(timer.descriptor);
 	else
-		pace_add_timer(&collector->pace, timer.descriptor, cpu);
+		timer_period_add_timer(&collector->pacing, timer.descriptor, cpu);
 	return failure;
 }
 
@@ -251,9 +252,10 @@ static void perf_start(struct collector *base, struct capture *capture)
 	process_table_read_scope(capture->processes);
 	collector->start_time = clock_now();
 	if (collector->task_timers)
-		pace_check_frequency(capture, base->frequency);
+		timer_period_check_frequency(capture, base->frequency);
 	else
-		pace_start(&collector->pace, capture, collector->cpu_timers, base->frequency);
+		timer_period_start(&collector->pacing, capture, collector->cpu_timers,
+				   base->frequency);
 	collector->cpus = cpu_watch_new(capture, cover_cpu, collector);
 	capture_check_total(capture, (struct cpu_total_options){
 					     collector->task_timers ? WEIGHED_BY_THREAD_TIMERS
@@ -269,7 +271,8 @@ static void perf_start(struct collector *base, struct capture *capture)
 			     "Raise the limit with `ulimit -l` for up to 64 KiB.",
 			     collector->copy_size / 1024);
 	if (capture->options->mode == SAMPLE_WALL_TIME) {
-		capture->ledger = ledger_new(capture->sink, LEDGER_WALL_TIME_WITHOUT_RUNNABLE);
+		capture->accounting =
+			time_accounting_new(capture->sink, ACCOUNT_WALL_TIME_WITHOUT_RUNNABLE);
 		collector->poller = poller_new(capture, NULL);
 		collector->rounds = rounds_start(capture, base->frequency, run_round, collector);
 	}
@@ -280,14 +283,14 @@ static void perf_stop(struct collector *base)
 	struct perf_collector *collector = (struct perf_collector *)base;
 	g_clear_pointer(&collector->cpus, cpu_watch_free);
 	cpu_total_stop(collector->capture->total);
-	pace_stop(&collector->pace);
+	timer_period_stop(&collector->pacing);
 	uint64_t counted = collector->task_timers ? task_timers_stop(collector->task_timers) : 0;
 	capture_drain(collector->capture);
 	perf_rings_finish(collector->rings);
 	if (collector->process_rings)
 		perf_rings_finish(collector->process_rings);
 	g_clear_pointer(&collector->rounds, rounds_free);
-	/* In wall mode the ledger has given that time to the stacks that were seen. */
+	/* In wall mode time accounting has given that time to the stacks that were seen. */
 	if (collector->capture->options->mode == SAMPLE_CPU_TIME)
 		cpu_total_miss_at_least(collector->capture->total,
 					counted - MIN(counted, collector->task_weight));

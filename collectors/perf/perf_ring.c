@@ -157,8 +157,8 @@ int perf_rings_open_records(int cpu)
 
 static int open_owner(const struct perf_rings *rings, int cpu)
 {
-	if (rings->hears_all && keeper_opens_cpus())
-		return keeper_open_on_cpu(KEEPER_CPU_RECORDS, cpu);
+	if (rings->hears_all && broker_opens_cpus())
+		return broker_open_on_cpu(BROKER_CPU_RECORDS, cpu);
 	/* A ring on a target's own event would stop waking us when that thread exits. */
 	struct perf_event_attr attr = owner_attr(rings->size, rings->hears_all);
 	return cpu_event_open(&attr, rings->hears_all ? EVERY_TASK : 0, cpu, 0);

@@ -50,7 +50,7 @@ void perf_rings_start(struct perf_rings *rings, struct capture *capture,
  * @is_new says whether either was needed. Returns 0 or an errno. */
 int perf_rings_cover(struct perf_rings *rings, int cpu, bool *is_new);
 
-/* For the keeper: an event with the process records of @cpu; or -1 with errno set. */
+/* For the broker: an event with the process records of @cpu; or -1 with errno set. */
 int perf_rings_open_records(int cpu);
 
 /* After the last drain: counts a loss that the kernel has had no chance to report. */

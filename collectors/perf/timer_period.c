@@ -26,12 +26,12 @@ static uint64_t offset_period(uint64_t period, bool is_above)
 	return (uint64_t)((double)period * (is_above ? 1 + offset : 1 - offset));
 }
 
-uint64_t pace_pick_period(uint32_t frequency)
+uint64_t timer_period_pick(uint32_t frequency)
 {
 	return offset_period(SECOND / allowed_frequency(frequency), g_random_boolean());
 }
 
-void pace_check_frequency(struct capture *capture, uint32_t frequency)
+void timer_period_check_frequency(struct capture *capture, uint32_t frequency)
 {
 	if (allowed_frequency(frequency) < frequency)
 		capture_note(
@@ -43,72 +43,76 @@ void pace_check_frequency(struct capture *capture, uint32_t frequency)
 
 static gboolean on_move(void *data);
 
-static void move(struct pace *pace)
+static void move(struct timer_period *pacing)
 {
-	pace->is_above_mean = !pace->is_above_mean;
-	uint64_t period = pace->period = offset_period(pace->mean_period, pace->is_above_mean);
-	cpu_events_control(pace->timers, PERF_EVENT_IOC_PERIOD, &period);
+	pacing->is_above_mean = !pacing->is_above_mean;
+	uint64_t period = pacing->period =
+		offset_period(pacing->mean_period, pacing->is_above_mean);
+	cpu_events_control(pacing->timers, PERF_EVENT_IOC_PERIOD, &period);
 
-	uint64_t interval = MAX(PERIODS_BETWEEN_MOVES * pace->mean_period, SHORTEST_MOVE_INTERVAL) *
-			    (1 + pace->timers->len / CPUS_FOR_EACH_INTERVAL);
+	uint64_t interval =
+		MAX(PERIODS_BETWEEN_MOVES * pacing->mean_period, SHORTEST_MOVE_INTERVAL) *
+		(1 + pacing->timers->len / CPUS_FOR_EACH_INTERVAL);
 	/* The next move throws away half a period, on average. */
-	pace->weight =
+	pacing->weight =
 		period + (uint64_t)((double)period * (double)period / (double)(2 * interval));
-	pace->timeout = g_timeout_add(interval / MILLISECOND, on_move, pace);
+	pacing->timeout = g_timeout_add(interval / MILLISECOND, on_move, pacing);
 }
 
 static gboolean on_move(void *data)
 {
-	struct pace *pace = data;
+	struct timer_period *pacing = data;
 	/* What was taken at the old period gets the old weight. */
-	capture_drain(pace->capture);
-	if (pace->must_slow_down) {
-		pace->mean_period = MIN(pace->mean_period * 2, SECOND);
+	capture_drain(pacing->capture);
+	if (pacing->must_slow_down) {
+		pacing->mean_period = MIN(pacing->mean_period * 2, SECOND);
 		capture_note(
-			pace->capture,
+			pacing->capture,
 			"profd could not keep up, and lowered the rate to %llu Hz for a while.\n"
 			"Weights stay true. A lower --frequency avoids the loss.",
-			SECOND / pace->mean_period);
+			SECOND / pacing->mean_period);
 	} else {
-		uint64_t recovered = (uint64_t)((double)pace->mean_period * RECOVERY_FOR_EACH_MOVE);
-		pace->mean_period = MAX(recovered, pace->asked_period);
+		uint64_t recovered =
+			(uint64_t)((double)pacing->mean_period * RECOVERY_FOR_EACH_MOVE);
+		pacing->mean_period = MAX(recovered, pacing->asked_period);
 	}
-	pace->must_slow_down = false;
-	move(pace);
+	pacing->must_slow_down = false;
+	move(pacing);
 	return G_SOURCE_REMOVE;
 }
 
-void pace_start(struct pace *pace, struct capture *capture, GArray *timers, uint32_t frequency)
+void timer_period_start(struct timer_period *pacing, struct capture *capture, GArray *timers,
+			uint32_t frequency)
 {
-	pace_check_frequency(capture, frequency);
+	timer_period_check_frequency(capture, frequency);
 	uint64_t period = SECOND / allowed_frequency(frequency);
-	*pace = (struct pace){
+	*pacing = (struct timer_period){
 		.capture = capture,
 		.timers = timers,
 		.asked_period = period,
 		.mean_period = period,
 		.is_above_mean = g_random_boolean(),
 	};
-	move(pace);
+	move(pacing);
 	cpu_events_control(timers, PERF_EVENT_IOC_ENABLE, NULL);
 }
 
-void pace_stop(struct pace *pace)
+void timer_period_stop(struct timer_period *pacing)
 {
-	if (pace->timeout)
-		cpu_events_control(pace->timers, PERF_EVENT_IOC_DISABLE, NULL);
-	g_clear_handle_id(&pace->timeout, g_source_remove);
+	if (pacing->timeout)
+		cpu_events_control(pacing->timers, PERF_EVENT_IOC_DISABLE, NULL);
+	g_clear_handle_id(&pacing->timeout, g_source_remove);
 }
 
-void pace_add_timer(struct pace *pace, int descriptor, int cpu)
+void timer_period_add_timer(struct timer_period *pacing, int descriptor, int cpu)
 {
 	struct cpu_event timer = { descriptor, cpu };
-	g_array_append_val(pace->timers, timer);
-	ioctl(descriptor, PERF_EVENT_IOC_PERIOD, &pace->period);
+	g_array_append_val(pacing->timers, timer);
+	ioctl(descriptor, PERF_EVENT_IOC_PERIOD, &pacing->period);
 	ioctl(descriptor, PERF_EVENT_IOC_ENABLE, 0);
 }
 
-void pace_slow_down(struct pace *pace)
+void timer_period_slow_down(struct timer_period *pacing)
 {
-	pace->must_slow_down = true;
+	pacing->must_slow_down = true;
 }

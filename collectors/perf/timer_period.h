@@ -8,7 +8,7 @@
  */
 #define MISSED_BY_CPU_TIMERS "in ticks that were skipped"
 
-struct pace {
+struct timer_period {
 	/* The nanoseconds that a sample stands for at present. */
 	uint64_t weight;
 
@@ -20,17 +20,18 @@ struct pace {
 };
 
 /* A period near that of @frequency, and one that the kernel allows, for timers that cannot move. */
-uint64_t pace_pick_period(uint32_t frequency);
+uint64_t timer_period_pick(uint32_t frequency);
 
 /* Says so if the kernel does not allow @frequency. */
-void pace_check_frequency(struct capture *capture, uint32_t frequency);
+void timer_period_check_frequency(struct capture *capture, uint32_t frequency);
 
-/* Enables @timers, an array of struct cpu_event that must outlive the pace. */
-void pace_start(struct pace *pace, struct capture *capture, GArray *timers, uint32_t frequency);
-void pace_stop(struct pace *pace);
+/* Enables @timers, an array of struct cpu_event that must outlive @pacing. */
+void timer_period_start(struct timer_period *pacing, struct capture *capture, GArray *timers,
+			uint32_t frequency);
+void timer_period_stop(struct timer_period *pacing);
 
-/* Adds a timer to those of a pace that has started, and enables it. */
-void pace_add_timer(struct pace *pace, int descriptor, int cpu);
+/* Adds a timer to those that have started, and enables it. */
+void timer_period_add_timer(struct timer_period *pacing, int descriptor, int cpu);
 
 /* Samples were lost, so the next move lowers the rate. It comes back slowly. */
-void pace_slow_down(struct pace *pace);
+void timer_period_slow_down(struct timer_period *pacing);

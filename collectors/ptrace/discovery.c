@@ -78,7 +78,7 @@ void discovery_find_changes(struct discovery *discovery, struct poller *poller)
 	g_autoptr(GPtrArray) earlier = g_steal_pointer(&discovery->earlier);
 	discovery->earlier = g_ptr_array_new_with_free_func((GDestroyNotify)thread_unref);
 	g_autoptr(GHashTable) searched = g_hash_table_new(NULL, NULL);
-	/* One may have started another after the last round's search, and waited by its visit. */
+	/* One may have started another after the last round's search, and waited by its poll. */
 	for (guint i = 0; has_new_pids && earlier && i < earlier->len; i++)
 		find_offspring(table, earlier->pdata[i], searched);
 	const GPtrArray *changed;

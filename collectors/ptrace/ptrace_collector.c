@@ -106,7 +106,7 @@ static uint64_t run_round(void *data)
 {
 	struct ptrace_collector *collector = data;
 	discovery_find_changes(&collector->discovery, collector->poller);
-	poller_visit_changes(collector->poller);
+	poller_poll_changes(collector->poller);
 	uint64_t held = collector->longest_hold;
 	collector->longest_hold = 0;
 	return held;
@@ -121,12 +121,12 @@ static void ptrace_start(struct collector *base, struct capture *capture)
 		collector->discovery.orphans = orphans_new(capture);
 	process_table_read_scope(capture->processes);
 	capture_check_total(capture, (struct cpu_total_options){
-					     WEIGHED_BY_LEDGER, base->frequency,
+					     WEIGHED_BY_CLOCKS, base->frequency,
 					     "in short processes, or threads never seen running" });
-	capture->ledger = ledger_new(cpu_total_sink(capture->total),
-				     capture->options->mode == SAMPLE_CPU_TIME
-					     ? LEDGER_CPU_TIME
-					     : LEDGER_WALL_TIME_WITHOUT_RUNNABLE);
+	capture->accounting = time_accounting_new(cpu_total_sink(capture->total),
+						  capture->options->mode == SAMPLE_CPU_TIME
+							  ? ACCOUNT_CPU_TIME
+							  : ACCOUNT_WALL_TIME_WITHOUT_RUNNABLE);
 	collector->poller =
 		poller_new(capture, &(struct poller_hooks){ follow_thread, read_mappings_for_round,
 							    stop_running, collector });

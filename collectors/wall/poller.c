@@ -1,4 +1,4 @@
-/* Keeps what each thread's schedstat said at its last visit, and visits those where it has moved.
+/* Keeps what each thread's schedstat said at its last poll, and polls those where it has moved.
  */
 #include "collectors/wall/poller.h"
 
@@ -27,7 +27,7 @@ struct watch {
 	int kept_file;
 	struct thread_schedule schedule;
 	uint64_t start_time, round;
-	bool stands_in_ledger;
+	bool stands_in_accounting;
 };
 
 struct poller {
@@ -127,10 +127,11 @@ static void report_exit(struct watch *watch)
 {
 	const struct thread *thread = watch->thread;
 	if (errno == EMFILE || errno == ENFILE)
-		watch->stands_in_ledger = false;
+		watch->stands_in_accounting = false;
 	else if (!thread->exit_time)
 		process_table_exit(watch->poller->capture->processes, thread->process->pid,
-				   thread->tid, ledger_round_time(watch->poller->capture->ledger));
+				   thread->tid,
+				   time_accounting_round_time(watch->poller->capture->accounting));
 }
 
 /* A thread that was about to sleep may have stayed on its CPU, and then only its clock moves. */
@@ -189,7 +190,7 @@ static void check_thread(struct poller *poller, struct thread *thread)
 	struct thread_schedule schedule;
 	if (!read_schedule(watch, &schedule)) {
 		report_exit(watch);
-	} else if (!watch->stands_in_ledger || has_run(&watch->schedule, &schedule)) {
+	} else if (!watch->stands_in_accounting || has_run(&watch->schedule, &schedule)) {
 		watch_for_crowding(poller, watch->schedule.clocks, schedule.clocks);
 		watch->schedule = schedule;
 		g_ptr_array_add(poller->changed, watch);
@@ -284,7 +285,7 @@ static bool read_status(struct watch *watch, struct task_status *status)
 	       !thread->process->is_before_command;
 }
 
-static void visit(struct poller *poller, struct watch *watch)
+static void poll_thread(struct poller *poller, struct watch *watch)
 {
 	struct capture *capture = poller->capture;
 	struct sample sample;
@@ -299,14 +300,14 @@ static void visit(struct poller *poller, struct watch *watch)
 			break;
 		poller->search_time = clock_now();
 		if (tries == MOST_TRIES) {
-			/* It wakes too often to be read. Its clocks still count at the next visit.
+			/* It wakes too often to be read. Its clocks still count at the next poll.
 			 */
-			watch->stands_in_ledger = false;
+			watch->stands_in_accounting = false;
 			return;
 		}
 	}
-	watch->stands_in_ledger = sample.state != THREAD_RUNNING;
-	ledger_visit(capture->ledger, &sample, watch->schedule.clocks);
+	watch->stands_in_accounting = sample.state != THREAD_RUNNING;
+	time_accounting_poll(capture->accounting, &sample, watch->schedule.clocks);
 	g_clear_pointer(&sample.stack, g_rc_box_release);
 	if (sample.state == THREAD_RUNNING && poller->hooks.is_running)
 		poller->hooks.is_running(poller->hooks.data, watch->thread);
@@ -317,10 +318,10 @@ static gboolean has_exited(void *thread, void *watch, void *unused)
 	return ((struct thread *)thread)->exit_time != 0;
 }
 
-void poller_visit_changes(struct poller *poller)
+void poller_poll_changes(struct poller *poller)
 {
 	for (guint i = 0; i < poller->changed->len; i++)
-		visit(poller, poller->changed->pdata[i]);
+		poll_thread(poller, poller->changed->pdata[i]);
 	g_ptr_array_set_size(poller->changed, 0);
 	g_hash_table_foreach_remove(poller->watches, has_exited, NULL);
 	poller->round++;

@@ -57,7 +57,7 @@ static void review_rate(struct rounds *rounds, uint64_t now)
 	if (rate < rounds->told_rate * NOTABLE_FALL) {
 		capture_note(
 			rounds->capture,
-			"profd could not keep up, and lowered the rate of its looks at threads to "
+			"profd could not keep up, and lowered the rate of its polls of threads to "
 			"%.*f Hz.\nWeights stay true.",
 			rate < 10, rate);
 		rounds->told_rate = rate;
@@ -71,7 +71,7 @@ static gboolean on_timer(int timer, GIOCondition condition, void *data)
 	struct rounds *rounds = data;
 	capture_drain(rounds->capture);
 	uint64_t used = clock_read(CLOCK_THREAD_CPUTIME_ID);
-	ledger_begin_round(rounds->capture->ledger, clock_now());
+	time_accounting_begin_round(rounds->capture->accounting, clock_now());
 	uint64_t held = rounds->run(rounds->data);
 	used = clock_read(CLOCK_THREAD_CPUTIME_ID) - used;
 	double needed = MAX((double)used / LARGEST_LOAD, (double)held / LARGEST_HOLD);
@@ -102,14 +102,14 @@ struct rounds *rounds_start(struct capture *capture, uint32_t frequency, round_r
 	};
 	rounds->watch = g_unix_fd_add(rounds->timer, G_IO_IN, on_timer, rounds);
 	/* The first round stands for the time that it took to find the threads, too. */
-	ledger_begin_round(capture->ledger, capture->start_time);
+	time_accounting_begin_round(capture->accounting, capture->start_time);
 	schedule(rounds, now);
 	return rounds;
 }
 
 void rounds_free(struct rounds *rounds)
 {
-	ledger_close(rounds->capture->ledger, clock_now());
+	time_accounting_close(rounds->capture->accounting, clock_now());
 	g_source_remove(rounds->watch);
 	close(rounds->timer);
 	g_free(rounds);

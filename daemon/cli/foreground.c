@@ -229,7 +229,7 @@ static const char *advise_on_crash(const struct recording_options *options, int 
 		return "";
 	if (!options->crashes.folder)
 		return "\nFor a report of the crash, record it with --crash-dir DIR.";
-	if (!ring_collector_has_met_crash_handler(options->events))
+	if (!agent_collector_has_met_crash_handler(options->events))
 		return "\nThere is no crash report, since it did not load the agent. A static, "
 		       "setuid, 32-bit or musl program cannot; link it dynamically, for 64-bit "
 		       "glibc.";
@@ -284,7 +284,7 @@ static int finish(struct foreground *run)
 
 static gboolean check_format(const struct foreground *run, GError **error)
 {
-	const struct listening *listening = ring_collector_listening(run->request->options.events);
+	const struct listening *listening = agent_collector_listening(run->request->options.events);
 	return !g_str_equal(output_format(run->output)->name, "lcov") ||
 	       event_set_has(&listening->selected, EVENT_coverage_count) ||
 	       usage_fail(error, "the lcov format holds only coverage, which is off.\n"
@@ -329,7 +329,7 @@ static gboolean start(struct foreground *run, GError **error)
 	g_autofree char *how = recording_describe(run->recording);
 	message_print("sampling %s: %s", options->target, how);
 	if (crashes->folder && !run->command &&
-	    !ring_collector_has_met_crash_handler(options->events))
+	    !agent_collector_has_met_crash_handler(options->events))
 		message_print(
 			"no target has a crash handler yet, so a crash would leave no report.\n"
 			"Start the program with " ABI_CRASH_HANDLER_VARIABLE "=1, and with "

@@ -43,7 +43,7 @@ static gboolean start_sampling(struct live_view *view, GError **error)
 {
 	struct recording_options *options = &view->request->options;
 	if (!options->events &&
-	    !(options->events = ring_collector_open(&(struct event_options){ 0 }, error)))
+	    !(options->events = agent_collector_open(&(struct event_options){ 0 }, error)))
 		return FALSE;
 	view->stream = stream_writer_new(recent_add, view->recent);
 	/* Once the screen is open, no question can be asked. */
@@ -63,7 +63,7 @@ static void stop_sampling(struct live_view *view)
 		recording_stop(view->recording);
 	g_clear_pointer(&view->recording, recording_free);
 	g_clear_pointer(&view->stream, stream_writer_free);
-	g_clear_pointer(&view->request->options.events, ring_collector_free);
+	g_clear_pointer(&view->request->options.events, agent_collector_free);
 }
 
 static void show_title(struct live_view *view)

@@ -28,7 +28,7 @@ static char **make_environment(struct recording_request *request, const char *ru
 	struct recording_options *options = &request->options;
 	struct launch launch = { .words = request->words,
 				 .environment = g_get_environ(),
-				 .listening = ring_collector_listening(options->events),
+				 .listening = agent_collector_listening(options->events),
 				 .call_globs = request->managed.calls,
 				 .coverage_globs = request->managed.coverage };
 	if (!runtime && managed_options_ask_for_mono(&request->managed))
@@ -122,7 +122,7 @@ static int record(char **argv, int *signal)
 	bool is_static = false;
 	environment = agent_environment_suit(environment, request->words[0], &is_static);
 	if (is_static)
-		ring_collector_expect_static_command(request->options.events);
+		agent_collector_expect_static_command(request->options.events);
 	relay_block_signals();
 	g_autofree struct command *command =
 		command_prepare(changed_words ?: request->words, environment, &inherited,

@@ -105,11 +105,11 @@ static gboolean open_events(const struct typed_options *typed, struct recording_
 	    !value_parse_size("--alloc-interval", typed->alloc_interval,
 			      LONGEST_ALLOCATION_INTERVAL, &options.allocation_interval, error))
 		return FALSE;
-	request->options.events = ring_collector_open(&options, error);
+	request->options.events = agent_collector_open(&options, error);
 	if (!request->options.events)
 		return FALSE;
 	const struct event_set *chosen =
-		&ring_collector_listening(request->options.events)->selected;
+		&agent_collector_listening(request->options.events)->selected;
 	return !typed->alloc_interval || event_set_has(chosen, EVENT_native_allocation) ||
 	       event_set_has(chosen, EVENT_gc_allocation_sample) ||
 	       usage_fail(error, "--alloc-interval concerns allocations, which are not recorded.\n"
@@ -228,7 +228,7 @@ struct recording_request *recording_request_parse_some(GOptionContext *context,
 
 void recording_request_free(struct recording_request *request)
 {
-	g_clear_pointer(&request->options.events, ring_collector_free);
+	g_clear_pointer(&request->options.events, agent_collector_free);
 	managed_options_clear(&request->managed);
 	typed_crash_options_clear(&request->crashes);
 	g_free(request->output);

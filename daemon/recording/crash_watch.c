@@ -217,13 +217,13 @@ struct crash_watch *crash_watch_new(struct recording *recording,
 		.capture = capture,
 		.waiting = g_hash_table_new_full(NULL, NULL, NULL, waiting_crash_free),
 	};
-	ring_collector_watch_crashes(options->events, on_offer, watch);
+	agent_collector_watch_crashes(options->events, on_offer, watch);
 	return watch;
 }
 
 void crash_watch_free(struct crash_watch *watch)
 {
-	ring_collector_watch_crashes(watch->options->events, NULL, NULL);
+	agent_collector_watch_crashes(watch->options->events, NULL, NULL);
 	for (const GList *each = watch->jobs.head; each; each = each->next) {
 		struct job *job = each->data;
 		if (job->idle) {

@@ -28,7 +28,7 @@ struct recording {
 	struct capture *capture;
 	struct collector *collector;
 	struct runtime_watch *runtimes;
-	struct dotnet_visits *dotnet;
+	struct dotnet_sessions *dotnet;
 	struct crash_watch *crashes;
 	char *passed_over;
 	uint64_t start_time, flush_time, stop_time;
@@ -41,26 +41,26 @@ static gboolean open_dotnet(struct recording *recording, GError **error)
 		return TRUE;
 	/* Without the library, other targets' events can still be had. */
 	g_autofree char *profiler = selection_needs_dotnet_profiler(
-					    &ring_collector_listening(options->events)->selected)
+					    &agent_collector_listening(options->events)->selected)
 					    ? agent_library_path(CORECLR_LIBRARY, "agent", NULL)
 					    : NULL;
-	recording->dotnet = dotnet_visits_open(&options->sampling.scope, profiler, error);
+	recording->dotnet = dotnet_sessions_open(&options->sampling.scope, profiler, error);
 	return recording->dotnet != NULL;
 }
 
 static void start_dotnet(struct recording *recording)
 {
 	const struct recording_options *options = recording->options;
-	dotnet_visits_start(recording->dotnet, recording->capture);
+	dotnet_sessions_start(recording->dotnet, recording->capture);
 	if (options->sampling.scope.starts_at_exec &&
 	    runtime_set_has(options->prepared_runtimes, &dotnet_runtime))
-		dotnet_visits_expect(recording->dotnet, options->sampling.scope.pids[0]);
+		dotnet_sessions_expect(recording->dotnet, options->sampling.scope.pids[0]);
 }
 
 static void leave_runtimes(struct recording *recording)
 {
 	g_clear_pointer(&recording->runtimes, runtime_watch_free);
-	g_clear_pointer(&recording->dotnet, dotnet_visits_free);
+	g_clear_pointer(&recording->dotnet, dotnet_sessions_free);
 }
 
 static struct recording *open_local(const struct recording_options *options,
@@ -94,7 +94,7 @@ static struct recording *open_local(const struct recording_options *options,
 		if (options->crashes.folder)
 			recording->crashes =
 				crash_watch_new(recording, options, recording->capture);
-		if (ring_collector_start(options->events, recording->capture, error))
+		if (agent_collector_start(options->events, recording->capture, error))
 			return recording;
 	}
 	recording_free(recording);
@@ -138,7 +138,7 @@ void recording_free(struct recording *recording)
 		return;
 	}
 	g_clear_pointer(&recording->crashes, crash_watch_free);
-	ring_collector_leave(recording->options->events);
+	agent_collector_leave(recording->options->events);
 	collector_free(recording->collector);
 	leave_runtimes(recording);
 	stream_sink_clear(&recording->sink);
@@ -174,7 +174,7 @@ void recording_begin(struct recording *recording)
 		[SAMPLE_NOTHING] = PROFD__V1__MODE__MODE_NONE,
 	};
 	const struct recording_options *options = recording->options;
-	const struct listening *listening = ring_collector_listening(options->events);
+	const struct listening *listening = agent_collector_listening(options->events);
 	g_autofree const char **groups =
 		selection_groups(&listening->selected, listening->own_catalogue);
 	struct stream_settings settings = {
@@ -260,11 +260,11 @@ void recording_stop(struct recording *recording)
 	check_descriptors(recording);
 	g_clear_pointer(&recording->crashes, crash_watch_free);
 	recording->collector->type->stop(recording->collector);
-	ring_collector_stop(recording->options->events);
+	agent_collector_stop(recording->options->events);
 	recording->stop_time = clock_now();
 	capture_settle(recording->capture);
 	if (recording->dotnet)
-		dotnet_visits_finish(recording->dotnet);
+		dotnet_sessions_finish(recording->dotnet);
 	jit_store_finish(recording->capture->jit);
 	leave_runtimes(recording);
 	stream_sink_catch_up(&recording->sink);

@@ -13,7 +13,7 @@ struct recording_options {
 	const struct collector_type *collector;
 	struct naming_options naming;
 	/* Opened by the caller, since a command needs its socket first. Serves one recording. */
-	struct ring_collector *events;
+	struct agent_collector *events;
 	/* Those for which its command was prepared. */
 	runtime_set prepared_runtimes;
 	/* No running process is asked for its names or events. */

@@ -85,7 +85,7 @@ static Profd__V1__Reply *ask_to_start(int socket, const struct recording_options
 	start.n_symbol_folders = g_strv_length(start.symbol_folders = folders);
 	start.no_inline = options->naming.leave_out_inlined;
 
-	const struct listening *listening = ring_collector_listening(options->events);
+	const struct listening *listening = agent_collector_listening(options->events);
 	/* Events that were asked for are missed aloud; the default ones are not. */
 	if (options->sampling.mode == SAMPLE_NOTHING ||
 	    !g_str_equal(listening->events, DEFAULT_EVENTS))
@@ -99,9 +99,11 @@ static Profd__V1__Reply *ask_to_start(int socket, const struct recording_options
 	start.n_prepared_runtimes = prepared->len;
 	start.prepared_runtimes = (char **)prepared->pdata;
 
-	int door =
-		start.starts_at_exec ? door_descriptor(ring_collector_door(options->events)) : -1;
-	return client_ask(socket, REQUEST(START, start, &start), door, 0, error);
+	int announcements =
+		start.starts_at_exec
+			? announce_socket_descriptor(agent_collector_socket(options->events))
+			: -1;
+	return client_ask(socket, REQUEST(START, start, &start), announcements, 0, error);
 }
 
 struct remote *remote_open(const struct recording_options *options, struct stream_writer *stream,
@@ -119,7 +121,7 @@ struct remote *remote_open(const struct recording_options *options, struct strea
 		close(socket);
 		return NULL;
 	}
-	ring_collector_close_door(options->events);
+	agent_collector_close_socket(options->events);
 	struct remote *remote = g_new(struct remote, 1);
 	*remote = (struct remote){ .path = path,
 				   .stream = stream,

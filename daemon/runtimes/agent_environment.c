@@ -77,7 +77,7 @@ static bool names_native_event(const struct event_set *set)
 char **agent_environment_add(char **environment, const struct listening *listening, bool is_managed,
 			     GError **error)
 {
-	g_autofree char *listeners = door_environment(
+	g_autofree char *listeners = announce_socket_environment(
 		&listening->settings, g_environ_getenv(environment, ABI_ENVIRONMENT));
 	environment = g_environ_setenv(environment, ABI_ENVIRONMENT, listeners, TRUE);
 	/* profd makes the agent's system calls too, under the same filters. */

@@ -1,5 +1,5 @@
 /* .NET: how it is recognised, and the names in a perf map or jitdump that the user asked it for.
- * profd asks for neither, since writing them can deadlock .NET 10. See dotnet_visits.h. */
+ * profd asks for neither, since writing them can deadlock .NET 10. See dotnet/sessions.h. */
 #include <unistd.h>
 
 #include "daemon/runtimes/runtime.h"

@@ -8,7 +8,7 @@
 #define CONNECTIONS_FOR_EACH_RECORDING 4
 
 /* The worker of a query or a dump, which counts as a recording of its user's. */
-struct errand {
+struct answering {
 	struct service *service;
 	uid_t uid;
 };
@@ -38,20 +38,20 @@ static struct session *find_session(const struct service *service, const struct 
 	return NULL;
 }
 
-static void on_errand_ended(void *data, struct worker *worker)
+static void on_answering_ended(void *data, struct worker *worker)
 {
-	struct errand *errand = data;
+	struct answering *answering = data;
 	if (worker->failure)
 		g_warning("a query or a dump failed: %s", worker->failure->message);
-	continuous_forget_query(errand->service, worker);
-	g_free(errand);
+	continuous_forget_query(answering->service, worker);
+	g_free(answering);
 }
 
-static void on_errand_report(void *data, struct worker *worker, const struct report *report,
-			     GBytes *bytes)
+static void on_answering_report(void *data, struct worker *worker, const struct report *report,
+				GBytes *bytes)
 {
 	if (report->kind == REPORT_WANTS_FLUSH)
-		continuous_flush_for(((struct errand *)data)->service, worker);
+		continuous_flush_for(((struct answering *)data)->service, worker);
 }
 
 static gboolean check_count(const struct service *service, const struct peer *peer, GError **error)
@@ -61,8 +61,8 @@ static gboolean check_count(const struct service *service, const struct peer *pe
 		count += is_owner(peer, service->sessions->pdata[i]);
 	for (const GList *link = service->workers.all.head; link; link = link->next) {
 		const struct worker *worker = link->data;
-		count += worker->watcher.ended == on_errand_ended && worker->channel >= 0 &&
-			 ((struct errand *)worker->watcher.data)->uid == peer->credentials.uid;
+		count += worker->watcher.ended == on_answering_ended && worker->channel >= 0 &&
+			 ((struct answering *)worker->watcher.data)->uid == peer->credentials.uid;
 	}
 	return peer->standing == PEER_ADMINISTRATOR ||
 	       count < service->config->recordings_per_user ||
@@ -163,14 +163,16 @@ static gboolean hand_over(struct service *service, struct connection *connection
 	bool is_query = job->kind_case == PROFD__WORKER__JOB__KIND_QUERY;
 	job->is_for_owner = peer->standing == PEER_USER;
 	job->owner = peer->credentials.uid;
-	struct errand *errand = g_memdup2(&(struct errand){ service, job->owner }, sizeof(*errand));
+	struct answering *answering =
+		g_memdup2(&(struct answering){ service, job->owner }, sizeof(*answering));
 	struct worker_descriptors descriptors = { .history = is_query ? service->state.history : 0,
 						  .socket = connection->socket };
-	if (!worker_start(&service->workers, job,
-			  job->is_for_owner && !is_query ? peer : service->account, descriptors,
-			  (struct worker_watcher){ on_errand_report, on_errand_ended, errand },
-			  error)) {
-		g_free(errand);
+	if (!worker_start(
+		    &service->workers, job,
+		    job->is_for_owner && !is_query ? peer : service->account, descriptors,
+		    (struct worker_watcher){ on_answering_report, on_answering_ended, answering },
+		    error)) {
+		g_free(answering);
 		return FALSE;
 	}
 	connection_finish(connection);

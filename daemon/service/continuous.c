@@ -19,7 +19,7 @@
 void continuous_init(struct continuous *continuous)
 {
 	*continuous = (struct continuous){
-		.shunned = g_array_new(FALSE, FALSE, sizeof(struct suspect)),
+		.shunned = g_array_new(FALSE, FALSE, sizeof(struct file_identity)),
 		.queries = g_ptr_array_new(),
 	};
 }
@@ -81,7 +81,7 @@ void continuous_prepare(struct service *service, Profd__Worker__Keeping *keeping
 	keeping->segment_length = config->segment_length;
 	keeping->size_limit = config->history_size;
 	keeping->age_limit = config->history_age;
-	keeping->shunned_files = (ProtobufCBinaryData){ shunned->len * sizeof(struct suspect),
+	keeping->shunned_files = (ProtobufCBinaryData){ shunned->len * sizeof(struct file_identity),
 							(uint8_t *)shunned->data };
 	descriptors->history = service->state.history;
 	descriptors->crashes = config->writes_crash_reports ? service->state.crashes : 0;
@@ -99,7 +99,7 @@ void continuous_examine(struct service *service, const struct worker *ended)
 	struct continuous *continuous = &service->continuous;
 	if (clock_now() - ended->start_time > HEALTHY_TIME)
 		continuous->pause_ms = 0;
-	struct suspect file;
+	struct file_identity file;
 	if (!worker_blames(ended, &file) || continuous->shunned->len >= MOST_SHUNNED)
 		return;
 	g_array_append_val(continuous->shunned, file);
@@ -161,8 +161,8 @@ static void prune(struct service *service)
 {
 	service->continuous.pruning_time = clock_now();
 	if (service->state.history)
-		shelf_prune(service->state.history, service->config->history_size,
-			    service->config->history_age);
+		segment_folder_prune(service->state.history, service->config->history_size,
+				     service->config->history_age);
 }
 
 void continuous_configure(struct service *service)
@@ -204,12 +204,12 @@ void continuous_tick(struct service *service)
 		prune(service);
 }
 
-const struct shelf_summary *continuous_summary(struct service *service)
+const struct segment_folder_summary *continuous_summary(struct service *service)
 {
 	struct continuous *continuous = &service->continuous;
 	uint64_t start = clock_now();
 	if (service->state.history && start > continuous->summary_expiry) {
-		continuous->summary = shelf_sum_up(service->state.history);
+		continuous->summary = segment_folder_sum_up(service->state.history);
 		continuous->summary_expiry = start + PAUSE_FOR_EACH_SUMMARY * (clock_now() - start);
 	}
 	return &continuous->summary;

@@ -17,12 +17,12 @@ struct continuous {
 	char *problem;
 	guint retry, pause_ms;
 	uint64_t relief_time, pruning_time;
-	/* Of struct suspect: the files that workers crashed on. */
+	/* Of struct file_identity: the files that workers crashed on. */
 	GArray *shunned;
 	/* Of struct worker: queries that wait for the history to reach the present. */
 	GPtrArray *queries;
 
-	struct shelf_summary summary;
+	struct segment_folder_summary summary;
 	uint64_t summary_expiry;
 };
 
@@ -38,7 +38,7 @@ void continuous_tick(struct service *service);
 void continuous_flush_for(struct service *service, struct worker *query);
 void continuous_forget_query(struct service *service, struct worker *query);
 
-const struct shelf_summary *continuous_summary(struct service *service);
+const struct segment_folder_summary *continuous_summary(struct service *service);
 
 /* For its session: fills in a job, and hears what becomes of it. */
 void continuous_prepare(struct service *service, Profd__Worker__Keeping *keeping,

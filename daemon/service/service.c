@@ -20,7 +20,7 @@
 struct supervisor {
 	struct service service;
 	int socket, signals;
-	guint door_watch;
+	guint announce_socket_watch;
 	uint64_t stop_time;
 };
 
@@ -79,7 +79,7 @@ static void begin_stopping(struct supervisor *supervisor)
 	supervisor->stop_time = clock_now();
 	sd_notify(false, "STOPPING=1");
 	/* Under systemd, whoever comes now waits for the next service. */
-	g_clear_handle_id(&supervisor->door_watch, g_source_remove);
+	g_clear_handle_id(&supervisor->announce_socket_watch, g_source_remove);
 	http_listener_stop(&service->http);
 	for (guint i = service->sessions->len; i > 0; i--)
 		session_stop(service->sessions->pdata[i - 1]);
@@ -105,8 +105,8 @@ static gboolean on_knock(int socket, GIOCondition condition, void *data)
 	for (int i = 0; i < ACCEPTS_AT_ONCE; i++) {
 		int client = accept4(socket, NULL, NULL, SOCK_CLOEXEC);
 		if (client < 0 && errno != EAGAIN) {
-			/* Out of descriptors: the next tick opens the door again. */
-			supervisor->door_watch = 0;
+			/* Out of descriptors: the next tick listens again. */
+			supervisor->announce_socket_watch = 0;
 			return G_SOURCE_REMOVE;
 		}
 		if (client < 0)
@@ -117,11 +117,11 @@ static gboolean on_knock(int socket, GIOCondition condition, void *data)
 	return G_SOURCE_CONTINUE;
 }
 
-static void open_door(struct supervisor *supervisor)
+static void open_announce_socket(struct supervisor *supervisor)
 {
-	if (!supervisor->door_watch && supervisor->service.is_ready &&
+	if (!supervisor->announce_socket_watch && supervisor->service.is_ready &&
 	    !supervisor->service.is_stopping)
-		supervisor->door_watch =
+		supervisor->announce_socket_watch =
 			g_unix_fd_add(supervisor->socket, G_IO_IN, on_knock, supervisor);
 }
 
@@ -129,7 +129,7 @@ static gboolean on_tick(void *data)
 {
 	struct supervisor *supervisor = data;
 	struct service *service = &supervisor->service;
-	open_door(supervisor);
+	open_announce_socket(supervisor);
 	connections_expire(&service->connections);
 	for (guint i = 0; i < service->sessions->len; i++)
 		session_check_health(service->sessions->pdata[i]);
@@ -157,7 +157,7 @@ static gboolean tell_if_ready(struct supervisor *supervisor, GError **error)
 		return FALSE;
 	}
 	service->is_ready = true;
-	open_door(supervisor);
+	open_announce_socket(supervisor);
 	g_message("ready at %s", service->options->socket);
 	sd_notify(false, "READY=1");
 	return TRUE;
@@ -203,7 +203,7 @@ static int prepare_process(void)
 	close(spare);
 
 	raise_descriptor_limit();
-	/* A keeper outlives its parent, the worker, by a moment. */
+	/* A broker outlives its parent, the worker, by a moment. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 
 	static const int heard[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD };

@@ -65,8 +65,8 @@ static void session_free(struct session *session)
 	g_clear_pointer(&session->settings, message_free);
 	g_clear_pointer(&session->next_settings, message_free);
 	g_rc_box_release(session->owner);
-	if (session->door)
-		close(session->door);
+	if (session->announcements)
+		close(session->announcements);
 	g_free(session);
 }
 
@@ -266,7 +266,7 @@ static gboolean start_next_worker(struct session *session, const Profd__V1__Star
 	job.is_for_owner = session->owner->standing == PEER_USER;
 	job.owner = session->owner->credentials.uid;
 	Profd__Worker__Keeping keeping = PROFD__WORKER__KEEPING__INIT;
-	struct worker_descriptors descriptors = { .socket = session->door };
+	struct worker_descriptors descriptors = { .socket = session->announcements };
 	if (session->is_continuous)
 		continuous_prepare(service, job.keeping = &keeping, &descriptors);
 	session->next_worker = worker_start(
@@ -313,7 +313,7 @@ static char *describe_target(const Profd__V1__Start *settings)
 	return g_utf8_make_valid(text, -1);
 }
 
-static bool is_door(int descriptor)
+static bool is_announce_socket(int descriptor)
 {
 	int domain = 0, listens = 0;
 	getsockopt(descriptor, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){ sizeof(int) });
@@ -341,8 +341,8 @@ struct session *session_start(struct service *service, const Profd__V1__Start *s
 		.subscribers = g_ptr_array_new_with_free_func(g_free),
 	};
 	g_ptr_array_add(service->sessions, session);
-	if (asker && is_door(asker->descriptor)) {
-		session->door = asker->descriptor;
+	if (asker && is_announce_socket(asker->descriptor)) {
+		session->announcements = asker->descriptor;
 		asker->descriptor = -1;
 	}
 	Profd__V1__Start named = *settings;

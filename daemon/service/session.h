@@ -34,7 +34,7 @@ struct session {
 	GPtrArray *subscribers;
 	struct targets *targets;
 	/* The agents' socket, or 0. */
-	int door;
+	int announcements;
 	guint deadline;
 };
 

@@ -46,7 +46,7 @@ static void measure_cost(const struct service *service, Profd__V1__Status *statu
 
 static Profd__V1__History describe_history(struct service *service)
 {
-	const struct shelf_summary *summary = continuous_summary(service);
+	const struct segment_folder_summary *summary = continuous_summary(service);
 	const struct session *session = service->continuous.session;
 	Profd__V1__History history = PROFD__V1__HISTORY__INIT;
 	history.recording = session && session->worker && !service->continuous.problem;

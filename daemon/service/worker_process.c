@@ -1,4 +1,4 @@
-/* Spawns `profd worker` in a process group of its own, which its keeper shares. */
+/* Spawns `profd worker` in a process group of its own, which its broker shares. */
 #include "daemon/service/worker_process.h"
 
 #include <errno.h>
@@ -248,7 +248,7 @@ void workers_limit_memory(struct workers *set, uint64_t most)
 	}
 }
 
-bool worker_blames(const struct worker *worker, struct suspect *file)
+bool worker_blames(const struct worker *worker, struct file_identity *file)
 {
 	struct stat status;
 	return fstat(worker->job, &status) == 0 && status.st_size == sizeof(*file) &&

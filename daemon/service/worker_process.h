@@ -53,7 +53,7 @@ struct worker *worker_start(struct workers *set, Profd__Worker__Job *job,
 			    const struct peer *account, struct worker_descriptors descriptors,
 			    struct worker_watcher watcher, GError **error);
 
-/* For a keeper: starts one that nobody hears or waits for. Returns an error number. */
+/* For a broker: starts one that nobody hears or waits for. Returns an error number. */
 int worker_start_alone(const Profd__Worker__Job *job, struct worker_descriptors descriptors);
 
 void worker_order(struct worker *worker, enum order order);
@@ -72,7 +72,7 @@ void worker_limit_silence(struct worker *worker, uint64_t longest);
 void workers_limit_memory(struct workers *set, uint64_t most);
 
 /* After its end: the file that it was parsing when it crashed, if it said so. */
-bool worker_blames(const struct worker *worker, struct suspect *file);
+bool worker_blames(const struct worker *worker, struct file_identity *file);
 
 /* Call it at each SIGCHLD. */
 void workers_reap(struct workers *set);

@@ -16,7 +16,7 @@ static gboolean on_poll(void *data)
 	struct thread_wait *wait = data;
 	struct capture *capture = wait->snapshot->capture;
 	capture_drain(capture);
-	if (capture->ledger)
+	if (capture->accounting)
 		capture_settle(capture);
 	g_hash_table_foreach_remove(wait->awaited, is_done_with, wait);
 	return G_SOURCE_CONTINUE;

@@ -38,7 +38,7 @@ void address_space_inherit(struct address_space *space, const struct address_spa
 {
 	for (guint i = 0; i < parent->mappings->len; i++) {
 		struct mapping copy = mapping_copy(mapping_at(parent, i));
-		copy.is_lent = false;
+		copy.is_uploaded = false;
 		g_array_append_val(space->mappings, copy);
 	}
 }
@@ -135,11 +135,11 @@ void address_space_map(struct address_space *space, const struct mapped_file *fi
 		const struct mapping *old = mapping_at(space, i);
 		mapping.covers_file |= old->covers_file || old->is_copy;
 		if (means_the_same(old, file, file_offset)) {
-			mapping.is_lent |= old->is_lent;
+			mapping.is_uploaded |= old->is_uploaded;
 			continue;
 		}
 		mapping.covers_file |= old->file.path != NULL;
-		mapping.is_restless |= old->is_lent || old->is_restless;
+		mapping.is_restless |= old->is_uploaded || old->is_restless;
 		address_space_move_stamp(space, time);
 	}
 	g_array_remove_range(space->mappings, first, last - first);

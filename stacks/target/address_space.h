@@ -30,8 +30,9 @@ struct mapping {
 	bool is_copy;
 
 	/* A walker in the kernel was told of it, and may act on it after it is gone. */
-	bool is_lent;
-	/* It took the place of a lent one. Such a place tends to change again, so it is never lent.
+	bool is_uploaded;
+	/* It took the place of an uploaded one. Such a place tends to change again, so it is never
+	 * uploaded.
 	 */
 	bool is_restless;
 };

@@ -1,48 +1,48 @@
-/* Asks a privileged process, the keeper, to open what a worker without rights may not.
- * Outside the service there is no keeper, and profd opens everything itself. */
+/* Asks a privileged process, the broker, to open what a worker without rights may not.
+ * Outside the service there is no broker, and profd opens everything itself. */
 #pragma once
 
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The keeper opens nothing else, and checks that what it opened is of that kind. */
-enum keeper_errand {
+/* The broker opens nothing else, and checks that what it opened is of that kind. */
+enum broker_request_kind {
 	/* These take a thread's id. */
-	KEEPER_MAPS,
-	KEEPER_ROOT_FOLDER,
+	BROKER_MAPS,
+	BROKER_ROOT_FOLDER,
 	/* The error number is then an enum agent_search. */
-	KEEPER_AGENT,
+	BROKER_AGENT,
 	/* These take a path and a root, as open_regular_file() does. */
-	KEEPER_MAPPED_FILE,
+	BROKER_MAPPED_FILE,
 	/* A perf map or a jitdump. */
-	KEEPER_CODE_LIST,
+	BROKER_CODE_LIST,
 	/* Takes a pid, the report's stem for a path, and the reporter's socket for a root. */
-	KEEPER_CRASH_REPORTER,
+	BROKER_CRASH_REPORTER,
 	/* These take the number of a CPU that has come online: its process records, and the
 	 * recording's own timer. */
-	KEEPER_CPU_RECORDS,
-	KEEPER_CPU_TIMER,
+	BROKER_CPU_RECORDS,
+	BROKER_CPU_TIMER,
 };
 
 /* The root travels beside it. The answer is an int, the error number, and the descriptor. */
-struct keeper_request {
-	uint32_t errand;
+struct broker_request {
+	uint32_t kind;
 	int32_t id;
 	char path[PATH_MAX];
 };
 
 /* Once, before any thread starts. @socket is of the type SOCK_SEQPACKET. */
-void keeper_connect(int socket);
-bool keeper_is_connected(void);
-/* The same for a keeper that opens nothing but the events of CPUs. Any other does that too. */
-void keeper_connect_for_cpus(int socket);
-bool keeper_opens_cpus(void);
+void broker_connect(int socket);
+bool broker_is_connected(void);
+/* The same for a broker that opens nothing but the events of CPUs. Any other does that too. */
+void broker_connect_for_cpus(int socket);
+bool broker_opens_cpus(void);
 
 /* Each gives a descriptor, or -1 with errno set. Any thread may call them. */
-int keeper_open_of_task(enum keeper_errand errand, int id);
-int keeper_open_on_cpu(enum keeper_errand errand, int cpu);
+int broker_open_of_task(enum broker_request_kind kind, int id);
+int broker_open_on_cpu(enum broker_request_kind kind, int cpu);
 /* Has a report written of a process that waits in its crash. False with errno set. */
-bool keeper_report_crash(int pid, const char *stem, int socket);
-/* With no keeper, this is open_regular_file(). */
-int keeper_open_file(enum keeper_errand errand, int root, const char *path);
+bool broker_report_crash(int pid, const char *stem, int socket);
+/* With no broker, this is open_regular_file(). */
+int broker_open_file(enum broker_request_kind kind, int root, const char *path);

@@ -39,11 +39,11 @@ enum stat_column {
 static FILE *open_file(const char *path)
 {
 	FILE *file = fopen(path, "re");
-	if (file || errno != EACCES || !keeper_is_connected() || !g_str_has_suffix(path, "/maps"))
+	if (file || errno != EACCES || !broker_is_connected() || !g_str_has_suffix(path, "/maps"))
 		return file;
 	/* The number before the name is a thread's, or a main thread's. */
 	g_autofree char *task = g_path_get_dirname(path);
-	int fd = keeper_open_of_task(KEEPER_MAPS, (int)strtol(strrchr(task, '/') + 1, NULL, 10));
+	int fd = broker_open_of_task(BROKER_MAPS, (int)strtol(strrchr(task, '/') + 1, NULL, 10));
 	return fd < 0 ? NULL : fdopen(fd, "r");
 }
 

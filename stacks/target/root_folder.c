@@ -30,8 +30,8 @@ struct root_folder *root_folder_open(GPtrArray *folders, pid_t tid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/root", tid);
 	int descriptor = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (descriptor < 0 && errno == EACCES && keeper_is_connected())
-		descriptor = keeper_open_of_task(KEEPER_ROOT_FOLDER, tid);
+	if (descriptor < 0 && errno == EACCES && broker_is_connected())
+		descriptor = broker_open_of_task(BROKER_ROOT_FOLDER, tid);
 	if (descriptor < 0)
 		return NULL;
 	struct statx identity = { 0 };

@@ -109,7 +109,7 @@ def test_all_processes_are_ones_own_even_with_a_reused_pid(host_apart, workload)
 @pytest.mark.parametrize("asker", [ALICE, 0], ids=["user", "root"])
 @pytest.mark.parametrize("plant", ["nothing", "link", "fifo"])
 def test_a_planted_jit_map(host, workload, asker, plant):
-    """Root's recording is read through its keeper, as the history is."""
+    """Root's recording is read through its broker, as the history is."""
     Service(host)
     target = host.log_in(ALICE).start("env", f"LD_LIBRARY_PATH={host.folder}/agent",
                                       host.install(workload("toy_jit.c", *AGENT_FLAGS)), "map", 0.1)

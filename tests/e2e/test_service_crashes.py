@@ -106,19 +106,19 @@ def test_a_frame_that_leaps_into_the_guard_is_an_overflow(host, service, workloa
 
 def test_the_reporter_has_only_the_rights_of_the_programs_user(host, workload):
     """It waits for the last seconds, which a stopped worker does not save. With nothing else to
-    watch, the worker asks its keeper only for the reporter."""
+    watch, the worker asks its broker only for the reporter."""
     service = Service(host, programs="guarded_server", frequency=1)
     target = start(service, 0, host.install(workload("guarded_server.c")), ALICE)
     [worker] = service.workers()
-    [keeper] = children(worker)
-    os.kill(keeper, signal.SIGSTOP)
+    [broker] = children(worker)
+    os.kill(broker, signal.SIGSTOP)
     target.send()
     wait_until(lambda: Path(f"/proc/{worker}/syscall").read_text().startswith(f"{SYS_RECVMSG} "),
                "the worker has asked")
     os.kill(worker, signal.SIGSTOP)
-    os.kill(keeper, signal.SIGCONT)
+    os.kill(broker, signal.SIGCONT)
     wait_until(lambda: list((service.state / "crashes").glob("*.state_writer_done")), "it waits")
-    [holder] = children(keeper)
+    [holder] = children(broker)
     [reporter] = children(holder)
     status = Path(f"/proc/{reporter}/status").read_text()
     assert "Uid:" + f"\t{ALICE}" * 4 in status and f"CapPrm:\t{0:016}\n" in status

@@ -14,12 +14,12 @@
 static void check_listing(int folder)
 {
 	struct host_clock clock = host_clock_read();
-	g_autoptr(GArray) segments = shelf_list(folder, clock);
+	g_autoptr(GArray) segments = segment_folder_list(folder, clock);
 	for (guint i = 0; i < segments->len; i++) {
 		const struct segment_time *segment =
 			&g_array_index(segments, struct segment_time, i);
 		if (segment->end < segment->start ||
-		    faccessat(folder, shelf_name(segment->name).text, F_OK, 0) != 0)
+		    faccessat(folder, segment_folder_name(segment->name).text, F_OK, 0) != 0)
 			abort();
 		segment_times_find(
 			segments,
@@ -38,8 +38,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		mknodat(folder, *name, S_IFREG | 0600, 0);
 
 	check_listing(folder);
-	shelf_remove_leftovers(folder);
-	shelf_prune(folder, UINT64_MAX, size);
+	segment_folder_remove_leftovers(folder);
+	segment_folder_prune(folder, UINT64_MAX, size);
 
 	for (char **name = names; *name; name++)
 		unlinkat(folder, *name, 0);

@@ -39,7 +39,7 @@ struct archive *archive_new(int folder, const Profd__Worker__Keeping *keeping)
 				     .unwritten = g_byte_array_new(),
 				     .file = -1 };
 	ZSTD_CCtx_setParameter(archive->zstd, ZSTD_c_windowLog, WINDOW_LOG);
-	shelf_remove_leftovers(folder);
+	segment_folder_remove_leftovers(folder);
 	return archive;
 }
 
@@ -77,7 +77,7 @@ static void add_own(struct archive *archive, const Profd__V1__Packet *packet)
 static bool try_to_write(struct archive *archive)
 {
 	if (archive->file < 0)
-		archive->file = shelf_create(archive->folder, &archive->segment);
+		archive->file = segment_folder_create(archive->folder, &archive->segment);
 	if (archive->file < 0)
 		return false;
 	while (archive->unwritten->len) {
@@ -89,9 +89,9 @@ static bool try_to_write(struct archive *archive)
 		archive->written += size;
 	}
 	uint64_t name = archive->segment.name;
-	archive->has_its_name =
-		archive->has_its_name || renameat(archive->folder, shelf_unfinished_name(name).text,
-						  archive->folder, shelf_name(name).text) == 0;
+	archive->has_its_name = archive->has_its_name ||
+				renameat(archive->folder, segment_folder_unfinished_name(name).text,
+					 archive->folder, segment_folder_name(name).text) == 0;
 	return archive->has_its_name;
 }
 
@@ -110,7 +110,7 @@ static uint64_t close_segment(struct archive *archive)
 	if (archive->file >= 0)
 		close(archive->file);
 	if (!archive->has_its_name)
-		shelf_remove(archive->folder, &archive->segment);
+		segment_folder_remove(archive->folder, &archive->segment);
 	g_byte_array_set_size(archive->unwritten, 0);
 	archive->file = -1;
 	archive->is_open = archive->has_its_name = false;
@@ -130,8 +130,8 @@ static uint64_t next_segment(struct archive *archive, const Profd__V1__Header *h
 		dropped = close_segment(archive);
 	}
 	uint64_t limit = archive->keeping->size_limit;
-	shelf_prune(archive->folder, limit - limit / SEGMENTS_AT_LEAST,
-		    archive->keeping->age_limit);
+	segment_folder_prune(archive->folder, limit - limit / SEGMENTS_AT_LEAST,
+			     archive->keeping->age_limit);
 	archive->is_open = true;
 	archive->start_time = header->start_time;
 	archive->clock = clock;

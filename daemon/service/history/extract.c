@@ -291,7 +291,7 @@ static void read_segment(struct extraction *extraction, const struct segment_tim
 {
 	count_gap(extraction, segment->start, SHORTEST_GAP);
 	extraction->shift = segment_time_shift(segment);
-	struct segment_name name = shelf_name(segment->name);
+	struct segment_name name = segment_folder_name(segment->name);
 	g_autoptr(GError) error = NULL;
 	g_autoptr(stream_reader) reader = stream_reader_open(name.text, &error);
 	const char *fault = NULL;
@@ -361,7 +361,7 @@ gboolean history_extract(const Profd__V1__Query *query, struct host_clock clock,
 	for (size_t i = 0; i < query->n_units; i++)
 		g_ptr_array_add(extraction.units, unit_name_complete(query->units[i]));
 
-	g_autoptr(GArray) list = shelf_list(AT_FDCWD, clock);
+	g_autoptr(GArray) list = segment_folder_list(AT_FDCWD, clock);
 	const struct segment_time *all = (const struct segment_time *)list->data;
 	for (guint i = 0; i < list->len; i++)
 		if (all[i].start < query->until_unix_time &&

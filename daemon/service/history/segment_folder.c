@@ -24,12 +24,12 @@ static struct segment_name name_with(uint64_t start, const char *ending)
 	return name;
 }
 
-struct segment_name shelf_name(uint64_t name)
+struct segment_name segment_folder_name(uint64_t name)
 {
 	return name_with(name, ENDING);
 }
 
-struct segment_name shelf_unfinished_name(uint64_t name)
+struct segment_name segment_folder_unfinished_name(uint64_t name)
 {
 	return name_with(name, UNFINISHED_ENDING);
 }
@@ -106,7 +106,7 @@ static struct segment_time *find_name(GArray *segments, const struct segment_tim
 static struct stat examine(int folder, uint64_t name)
 {
 	struct stat status = { 0 };
-	fstatat(folder, shelf_name(name).text, &status, AT_SYMLINK_NOFOLLOW);
+	fstatat(folder, segment_folder_name(name).text, &status, AT_SYMLINK_NOFOLLOW);
 	return status;
 }
 
@@ -122,7 +122,7 @@ static uint64_t measure(void *folder, uint64_t name)
 	return length_by(&status, name);
 }
 
-GArray *shelf_list(int folder, struct host_clock clock)
+GArray *segment_folder_list(int folder, struct host_clock clock)
 {
 	/* In this order: a stamp is made before its segment, and removed after it. */
 	GArray *segments = list_with(folder, ENDING);
@@ -149,7 +149,7 @@ static uint64_t number_boot(const GArray *stamps, uint64_t boot_id)
 	return highest + 1;
 }
 
-int shelf_create(int folder, struct segment_time *segment)
+int segment_folder_create(int folder, struct segment_time *segment)
 {
 	if (!segment->boot_id) {
 		g_autoptr(GArray) stamps = list_stamps(folder);
@@ -160,22 +160,22 @@ int shelf_create(int folder, struct segment_time *segment)
 	}
 	if (mknodat(folder, stamp_name(segment).text, S_IFREG | 0640, 0) != 0 && errno != EEXIST)
 		return -1;
-	return openat(folder, shelf_unfinished_name(segment->name).text,
+	return openat(folder, segment_folder_unfinished_name(segment->name).text,
 		      O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
 }
 
-void shelf_remove(int folder, const struct segment_time *segment)
+void segment_folder_remove(int folder, const struct segment_time *segment)
 {
-	unlinkat(folder, shelf_name(segment->name).text, 0);
-	unlinkat(folder, shelf_unfinished_name(segment->name).text, 0);
+	unlinkat(folder, segment_folder_name(segment->name).text, 0);
+	unlinkat(folder, segment_folder_unfinished_name(segment->name).text, 0);
 	unlinkat(folder, stamp_name(segment).text, 0);
 }
 
-struct shelf_summary shelf_sum_up(int folder)
+struct segment_folder_summary segment_folder_sum_up(int folder)
 {
-	g_autoptr(GArray) segments = shelf_list(folder, host_clock_read());
+	g_autoptr(GArray) segments = segment_folder_list(folder, host_clock_read());
 	const struct segment_time *all = (const struct segment_time *)segments->data;
-	struct shelf_summary summary = { .segments = segments->len };
+	struct segment_folder_summary summary = { .segments = segments->len };
 	if (segments->len)
 		summary.oldest_unix_time = MAX(all[0].start, 1);
 	for (guint i = 0; i < segments->len; i++)
@@ -183,7 +183,7 @@ struct shelf_summary shelf_sum_up(int folder)
 	return summary;
 }
 
-void shelf_remove_leftovers(int folder)
+void segment_folder_remove_leftovers(int folder)
 {
 	g_autoptr(GArray) unfinished = list_with(folder, UNFINISHED_ENDING);
 	g_autoptr(GArray) stamps = list_stamps(folder);
@@ -191,21 +191,21 @@ void shelf_remove_leftovers(int folder)
 		const struct segment_time *file =
 			&g_array_index(unfinished, struct segment_time, i);
 		if (!find_name(stamps, file))
-			unlinkat(folder, shelf_unfinished_name(file->name).text, 0);
+			unlinkat(folder, segment_folder_unfinished_name(file->name).text, 0);
 	}
 	uint64_t boot_id = host_clock_boot_id(), uptime = clock_read(CLOCK_BOOTTIME);
 	for (guint i = 0; i < stamps->len; i++) {
 		const struct segment_time *stamp = &g_array_index(stamps, struct segment_time, i);
 		if (!examine(folder, stamp->name).st_nlink &&
 		    (stamp->boot_id != boot_id || stamp->uptime + LONGEST_UNFINISHED < uptime))
-			shelf_remove(folder, stamp);
+			segment_folder_remove(folder, stamp);
 	}
 }
 
-void shelf_prune(int folder, uint64_t size, uint64_t age)
+void segment_folder_prune(int folder, uint64_t size, uint64_t age)
 {
 	struct host_clock clock = host_clock_read();
-	g_autoptr(GArray) segments = shelf_list(folder, clock);
+	g_autoptr(GArray) segments = segment_folder_list(folder, clock);
 	const struct segment_time *all = (const struct segment_time *)segments->data;
 	/* Nothing goes for its age while one that was written earlier is young enough to stay. */
 	guint first_kept = segments->len;
@@ -220,5 +220,5 @@ void shelf_prune(int folder, uint64_t size, uint64_t age)
 			first_kept = i;
 	}
 	for (guint i = 0; i < first_kept; i++)
-		shelf_remove(folder, &all[i]);
+		segment_folder_remove(folder, &all[i]);
 }

@@ -36,7 +36,7 @@ static int open_agent(int pid)
 	return fd;
 }
 
-bool keeper_is_procfs_link(const char *path)
+bool broker_is_procfs_link(const char *path)
 {
 	if (!g_str_has_prefix(path, "/proc/"))
 		return false;
@@ -50,7 +50,7 @@ bool keeper_is_procfs_link(const char *path)
 /* The kernel names a mapped file by a path without links, so any link on it was planted. */
 static int open_without_links(int root, const char *path)
 {
-	if (root == OWN_ROOT && keeper_is_procfs_link(path))
+	if (root == OWN_ROOT && broker_is_procfs_link(path))
 		return open_regular_file(OWN_ROOT, path);
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
 	how.resolve |= root == OWN_ROOT ? 0 : RESOLVE_IN_ROOT;
@@ -87,10 +87,10 @@ static void look_for_file(void *data, const struct mapped_file *mapped, uint64_t
 static bool is_running_archive(int fd, int root, const char *path)
 {
 	struct code_search search = { .is_found = false };
-	if (root != OWN_ROOT || !keeper_is_procfs_link(path) || !starts_with(fd, "PK\3\4") ||
+	if (root != OWN_ROOT || !broker_is_procfs_link(path) || !starts_with(fd, "PK\3\4") ||
 	    fstat(fd, &search.file) != 0)
 		return false;
-	/* A line at a time: the process decides how long the file is, and no limit holds a keeper.
+	/* A line at a time: the process decides how long the file is, and no limit holds a broker.
 	 */
 	g_autofree char *name =
 		g_strdup_printf("/proc/%ld/maps", strtol(path + strlen("/proc/"), NULL, 10));
@@ -126,7 +126,7 @@ static int open_code_list(int root, const char *path)
 }
 
 /* Gives no descriptor, and sets errno to 0 on success. */
-static int start_reporter(const Profd__Worker__Job *own, const struct keeper_request *request,
+static int start_reporter(const Profd__Worker__Job *own, const struct broker_request *request,
 			  int socket)
 {
 	if (!own->keeping || strchr(request->path, '/') ||
@@ -147,18 +147,18 @@ static int start_reporter(const Profd__Worker__Job *own, const struct keeper_req
 	return -1;
 }
 
-int keeper_open(const struct keeper_request *request, int root)
+int broker_open(const struct broker_request *request, int root)
 {
-	switch (request->errand) {
-	case KEEPER_MAPS:
+	switch (request->kind) {
+	case BROKER_MAPS:
 		return open_of_task(request->id, "maps", O_RDONLY);
-	case KEEPER_ROOT_FOLDER:
+	case BROKER_ROOT_FOLDER:
 		return open_of_task(request->id, "root", O_PATH | O_DIRECTORY);
-	case KEEPER_AGENT:
+	case BROKER_AGENT:
 		return open_agent(request->id);
-	case KEEPER_MAPPED_FILE:
+	case BROKER_MAPPED_FILE:
 		return open_mapped_file(root, request->path);
-	case KEEPER_CODE_LIST:
+	case BROKER_CODE_LIST:
 		return open_code_list(root, request->path);
 	default:
 		errno = EINVAL;
@@ -166,12 +166,12 @@ int keeper_open(const struct keeper_request *request, int root)
 	}
 }
 
-bool keeper_answer(int socket, keeper_errand_runner *run, const void *data)
+bool broker_answer(int socket, broker_request_handler *run, const void *data)
 {
-	struct keeper_request request;
+	struct broker_request request;
 	int root;
 	ssize_t size = receive_with_descriptor(socket, &request, sizeof(request) - 1, 0, &root);
-	if (size < (ssize_t)offsetof(struct keeper_request, path))
+	if (size < (ssize_t)offsetof(struct broker_request, path))
 		return false;
 	((char *)&request)[size] = '\0';
 	int fd = run(data, &request, root), failure = errno;
@@ -188,36 +188,36 @@ struct kept_recording {
 	const struct collector *collector;
 };
 
-static int run_errand(const void *data, const struct keeper_request *request, int root)
+static int handle_request(const void *data, const struct broker_request *request, int root)
 {
 	const struct kept_recording *kept = data;
 	const Profd__Worker__Job *job = kept->job;
 	/* Any worker holds the like of these for the other CPUs. */
-	if (request->errand == KEEPER_CPU_RECORDS)
+	if (request->kind == BROKER_CPU_RECORDS)
 		return perf_rings_open_records(request->id);
-	if (request->errand == KEEPER_CPU_TIMER)
+	if (request->kind == BROKER_CPU_TIMER)
 		return bpf_collector_open_timer(kept->collector, request->id);
 	if (job->is_for_owner) {
 		errno = EPERM;
 		return -1;
 	}
-	return request->errand == KEEPER_CRASH_REPORTER ? start_reporter(job, request, root)
-							: keeper_open(request, root);
+	return request->kind == BROKER_CRASH_REPORTER ? start_reporter(job, request, root)
+						      : broker_open(request, root);
 }
 
 static G_NORETURN void keep(int socket, const struct kept_recording *kept)
 {
-	prctl(PR_SET_NAME, "profd-keeper");
+	prctl(PR_SET_NAME, "profd-broker");
 	for (int fd = CHANNEL_FD; fd < WORKER_FD_END; fd++)
 		if (fd != CRASHES_FD)
 			close(fd);
 	signal(SIGCHLD, SIG_IGN);
-	while (keeper_answer(socket, run_errand, kept))
+	while (broker_answer(socket, handle_request, kept))
 		continue;
 	_exit(0);
 }
 
-gboolean keeper_start(const Profd__Worker__Job *job, const struct collector *collector,
+gboolean broker_start(const Profd__Worker__Job *job, const struct collector *collector,
 		      GError **error)
 {
 	int pair[2];
@@ -231,8 +231,8 @@ gboolean keeper_start(const Profd__Worker__Job *job, const struct collector *col
 	if (!pid)
 		keep(pair[1], &(struct kept_recording){ job, collector });
 	if (job->is_for_owner)
-		keeper_connect_for_cpus(pair[0]);
+		broker_connect_for_cpus(pair[0]);
 	else
-		keeper_connect(pair[0]);
+		broker_connect(pair[0]);
 	return TRUE;
 }

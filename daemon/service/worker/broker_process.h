@@ -1,4 +1,4 @@
-/* The keeper: the process that stays privileged while its worker is not. It holds what decides
+/* The broker: the process that stays privileged while its worker is not. It holds what decides
  * whose stacks are read, and parses nothing. */
 #pragma once
 
@@ -10,16 +10,17 @@
 
 /* Forks it, with all that is open by now. For an ordinary user's @job it opens only a CPU's
  * events; see stacks/target/broker.h. It ends with the worker. */
-gboolean keeper_start(const Profd__Worker__Job *job, const struct collector *collector,
+gboolean broker_start(const Profd__Worker__Job *job, const struct collector *collector,
 		      GError **error);
 
-/* Each returns a descriptor, or -1 with errno set. The second opens whatever a keeper may open. */
-typedef int keeper_errand_runner(const void *data, const struct keeper_request *request, int root);
-int keeper_open(const struct keeper_request *request, int root);
+/* Each returns a descriptor, or -1 with errno set. The second opens whatever a broker may open. */
+typedef int broker_request_handler(const void *data, const struct broker_request *request,
+				   int root);
+int broker_open(const struct broker_request *request, int root);
 
 /* Waits for one request on @socket, and answers it with @run. False once the asker is gone. */
-bool keeper_answer(int socket, keeper_errand_runner *run, const void *data);
+bool broker_answer(int socket, broker_request_handler *run, const void *data);
 
 /* Whether @path is one of the kernel's own links to a mapped file, which no user can point
  * elsewhere: /proc/ID/exe or /proc/ID/map_files/RANGE. */
-bool keeper_is_procfs_link(const char *path);
+bool broker_is_procfs_link(const char *path);

@@ -7,13 +7,14 @@
 enum worker_descriptor {
 	/* A stream socket, for orders and reports. */
 	CHANNEL_FD = 3,
-	/* A memfd with the Job. A worker that crashes leaves a struct suspect in its place. */
+	/* A memfd with the Job. A worker that crashes leaves a struct file_identity in its place.
+	 */
 	JOB_FD,
 	/* Each of the rest is /dev/null where the job has none. */
 	HISTORY_FD,
 	CRASHES_FD,
-	/* The agents' door, the client of a query or a dump, the listening socket for HTTP, or a
-	   crash's notice. */
+	/* The agents' announce socket, the client of a query or a dump, the listening socket for
+	   HTTP, or a crash's notice. */
 	SOCKET_FD,
 	/* On this the HTTP worker sends connections that are to be served as the scraper's. */
 	INTRODUCTIONS_FD,

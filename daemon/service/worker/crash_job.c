@@ -1,5 +1,5 @@
 /* A crash report for the history. This process stays root: it holds the crashed threads, is the
- * keeper of the reporter, and makes room. The reporter, its child, becomes the program's user, and
+ * broker of the reporter, and makes room. The reporter, its child, becomes the program's user, and
  * reads that one process through a descriptor. */
 #include <errno.h>
 #include <fcntl.h>
@@ -39,7 +39,7 @@ static void tell(const char *text)
 	message_print("%.*s", (int)strcspn(text, "\n"), text);
 }
 
-static G_NORETURN void report_as_user(const struct crash *crash, int keeper)
+static G_NORETURN void report_as_user(const struct crash *crash, int broker)
 {
 	const struct crash_target *target = &crash->target;
 	suspension_limit_holder();
@@ -56,7 +56,7 @@ static G_NORETURN void report_as_user(const struct crash *crash, int keeper)
 		_exit(EXIT_FAILURE);
 	}
 	prctl(PR_SET_NAME, "profd-worker");
-	keeper_connect(keeper);
+	broker_connect(broker);
 	process_memory_use(target->memory);
 	reporter_run(&(struct report_task){
 		.pid = target->pid,
@@ -92,7 +92,7 @@ static void run_reporter(const struct crash *crash)
 	if (!pid)
 		report_as_user(crash, pair[1]);
 	while (await_request(pair[0], crash->deadline) &&
-	       keeper_answer(pair[0], crash_target_run_errand, &crash->target))
+	       broker_answer(pair[0], crash_target_handle_request, &crash->target))
 		continue;
 	kill(pid, SIGKILL);
 	waitpid(pid, NULL, 0);
@@ -138,7 +138,7 @@ static void report(struct crash *crash)
 
 gboolean crash_job_run(const Profd__Worker__Job *job, GError **error)
 {
-	prctl(PR_SET_NAME, "profd-keeper");
+	prctl(PR_SET_NAME, "profd-broker");
 	signal(SIGCHLD, SIG_DFL);
 	suspension_limit_holder();
 	struct crash crash = { .job = job, .deadline = clock_now() + LONGEST_REPORT };

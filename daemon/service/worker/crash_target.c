@@ -1,4 +1,4 @@
-/* Reads the target's credentials from procfs, and confines a keeper's errands to that process. */
+/* Reads the target's credentials from procfs, and confines a broker's requests to that process. */
 #include "daemon/service/worker/crash_target.h"
 
 #include <errno.h>
@@ -90,12 +90,12 @@ static int refuse(void)
 	return -1;
 }
 
-static int open_as_user(const struct crash_target *target, const struct keeper_request *request,
+static int open_as_user(const struct crash_target *target, const struct broker_request *request,
 			int root)
 {
 	setfsgid(target->gid);
 	setfsuid(target->uid);
-	int fd = keeper_open(request, root), failure = errno;
+	int fd = broker_open(request, root), failure = errno;
 	setfsuid(geteuid());
 	setfsgid(getegid());
 	errno = failure;
@@ -103,20 +103,20 @@ static int open_as_user(const struct crash_target *target, const struct keeper_r
 }
 
 static int open_for_reporter(const struct crash_target *target,
-			     const struct keeper_request *request, int root)
+			     const struct broker_request *request, int root)
 {
-	if (request->errand == KEEPER_MAPS || request->errand == KEEPER_ROOT_FOLDER)
-		return has_thread(target, request->id) ? keeper_open(request, root) : refuse();
-	if (request->errand != KEEPER_MAPPED_FILE && request->errand != KEEPER_CODE_LIST)
+	if (request->kind == BROKER_MAPS || request->kind == BROKER_ROOT_FOLDER)
+		return has_thread(target, request->id) ? broker_open(request, root) : refuse();
+	if (request->kind != BROKER_MAPPED_FILE && request->kind != BROKER_CODE_LIST)
 		return refuse();
-	if (root != OWN_ROOT || !keeper_is_procfs_link(request->path))
+	if (root != OWN_ROOT || !broker_is_procfs_link(request->path))
 		return open_as_user(target, request, root);
 	return has_thread(target, strtol(request->path + strlen("/proc/"), NULL, 10))
-		       ? keeper_open(request, root)
+		       ? broker_open(request, root)
 		       : refuse();
 }
 
-int crash_target_run_errand(const void *target, const struct keeper_request *request, int root)
+int crash_target_handle_request(const void *target, const struct broker_request *request, int root)
 {
 	int fd = open_for_reporter(target, request, root);
 	if (fd < 0 || crash_target_is_unchanged(target))

@@ -24,6 +24,6 @@ bool crash_target_open(pid_t pid, struct crash_target *target);
 /* False once the pid may be another process's, or the process has gained rights. */
 bool crash_target_is_unchanged(const struct crash_target *target);
 
-/* A keeper_errand_runner. With root's rights it opens only the target's list of mappings, its root
- * folder and the ELF files that it has mapped; all else with those of its user. */
-int crash_target_run_errand(const void *target, const struct keeper_request *request, int root);
+/* A broker_request_handler. With root's rights it opens only the target's list of mappings, its
+ * root folder and the ELF files that it has mapped; all else with those of its user. */
+int crash_target_handle_request(const void *target, const struct broker_request *request, int root);

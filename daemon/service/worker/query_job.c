@@ -45,7 +45,7 @@ static gboolean find_times(Profd__V1__Query *query, struct host_clock clock, GEr
 	};
 	struct time_window window = asked;
 	if (!asked.since_is_relative || !asked.until_is_relative) {
-		g_autoptr(GArray) segments = shelf_list(AT_FDCWD, clock);
+		g_autoptr(GArray) segments = segment_folder_list(AT_FDCWD, clock);
 		window = segment_times_find(segments, asked, clock.unix_time);
 	}
 	if (window.until > clock.unix_time + LONGEST_QUERY_WAIT_SECONDS * SECOND)

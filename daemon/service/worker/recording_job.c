@@ -40,7 +40,7 @@ static void shift_clear(struct shift *shift)
 {
 	g_clear_pointer(&shift->recording, recording_free);
 	g_clear_pointer(&shift->options.opened, collector_free);
-	g_clear_pointer(&shift->options.events, ring_collector_free);
+	g_clear_pointer(&shift->options.events, agent_collector_free);
 	g_clear_pointer(&shift->options.origins, origins_free);
 	g_clear_pointer(&shift->window, window_free);
 	g_clear_pointer(&shift->archive, archive_free);
@@ -221,7 +221,7 @@ static gboolean take_settings(struct shift *shift, const Profd__Worker__Job *job
 static pid_t start_reporter(const struct taken_crash *crash, const struct crash_options *options,
 			    const struct naming_options *naming, GError **error)
 {
-	if (keeper_report_crash(crash->pid, crash->stem, crash->socket))
+	if (broker_report_crash(crash->pid, crash->stem, crash->socket))
 		return 0;
 	g_set_error(error, REFUSAL, REASON(FAILED),
 		    "cannot start the crash reporter: %s.\nRaise the unit's TasksMax.",
@@ -245,15 +245,15 @@ static gboolean open_events(struct shift *shift, const Profd__V1__Start *start, 
 	struct event_options events = { .wants_crashes = shift->options.crashes.folder,
 					.list = *start->events ? start->events : NULL,
 					.allocation_interval = start->allocation_interval };
-	shift->options.events = ring_collector_open(&events, error);
+	shift->options.events = agent_collector_open(&events, error);
 	if (shift->options.events && worker_has(SOCKET_FD))
-		door_replace(ring_collector_door(shift->options.events), SOCKET_FD);
+		announce_socket_replace(agent_collector_socket(shift->options.events), SOCKET_FD);
 	return shift->options.events != NULL;
 }
 
 static void on_crash(int signal)
 {
-	struct suspect file = suspects_last();
+	struct file_identity file = crash_denylist_last_file();
 	ssize_t ignored G_GNUC_UNUSED = pwrite(JOB_FD, &file, sizeof(file), 0);
 	raise(signal);
 }
@@ -265,8 +265,8 @@ static void keep_history(struct shift *shift, const Profd__Worker__Keeping *keep
 		sigaction(crashes[i],
 			  &(struct sigaction){ .sa_handler = on_crash, .sa_flags = SA_RESETHAND },
 			  NULL);
-	suspects_shun((const struct suspect *)keeping->shunned_files.data,
-		      keeping->shunned_files.len / sizeof(struct suspect));
+	crash_denylist_set((const struct file_identity *)keeping->shunned_files.data,
+			   keeping->shunned_files.len / sizeof(struct file_identity));
 	signal(SIGXFSZ, SIG_IGN);
 	shift->archive = archive_new(HISTORY_FD, keeping);
 }
@@ -279,7 +279,7 @@ static void record(struct shift *shift, const char *collector)
 	guint ticks = g_timeout_add(RECORDING_TICK_MS, on_tick, shift);
 	while (!shift->is_over) {
 		/* A file that an earlier turn has read is not to blame for a crash in this one. */
-		suspects_forget();
+		crash_denylist_leave_file();
 		g_main_context_iteration(NULL, TRUE);
 	}
 	g_source_remove(orders);

@@ -115,7 +115,7 @@ struct collector *worker_open_collector(const Profd__Worker__Job *job,
 	g_autofree char *passed_over = NULL;
 	g_autoptr(collector) collector = collector_open(needs_bpf ? &bpf_collector_type : NULL,
 							sampling, &passed_over, error);
-	if (!collector || !keeper_start(job, collector, error))
+	if (!collector || !broker_start(job, collector, error))
 		return NULL;
 	if (!job->is_for_owner)
 		naming->kernel_printer = kernel_printer_open();

@@ -21,7 +21,7 @@ int worker_take_order(int timeout_ms);
 bool worker_has(enum worker_descriptor descriptor);
 /* Becomes the job's user, with no capability, no way to gain one, and undumpable. */
 gboolean worker_give_up_rights(const Profd__Worker__Job *job, GError **error);
-/* Opens the collector, leaves its controls with a keeper, and gives up the rights. May give @naming
+/* Opens the collector, leaves its controls with a broker, and gives up the rights. May give @naming
  * a kernel printer, which is the caller's to free. */
 struct collector *worker_open_collector(const Profd__Worker__Job *job,
 					const struct sampling_options *sampling,

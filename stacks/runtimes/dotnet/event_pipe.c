@@ -21,7 +21,7 @@
 /* As the relay has them. */
 enum { RUNTIME, SOCKET_PLACE, TRACE, LIFELINE, DESCRIPTOR_COUNT };
 
-struct dotnet_session {
+struct event_pipe {
 	int trace, lifeline;
 	bool was_cut;
 };
@@ -37,7 +37,7 @@ static bool keep(const void *bytes, ssize_t size)
 static void relay(void *data)
 {
 	const GByteArray *request = data;
-	struct dotnet_session_answer answer;
+	struct event_pipe_answer answer;
 	if (send(RUNTIME, request->data, request->len, MSG_NOSIGNAL) != request->len)
 		return;
 	ssize_t size = recv(RUNTIME, &answer, sizeof(answer), MSG_WAITALL);
@@ -63,13 +63,13 @@ static void relay(void *data)
 	send(LIFELINE, "!", is_cut, MSG_NOSIGNAL);
 }
 
-struct dotnet_session *dotnet_session_open(const struct dotnet_process *process,
-					   enum dotnet_session_kind kind, GError **error)
+struct event_pipe *event_pipe_open(const struct dotnet_process *process, enum event_pipe_kind kind,
+				   GError **error)
 {
 	int place, runtime = dotnet_connect(process, &place, error);
 	if (runtime < 0)
 		return NULL;
-	g_autoptr(GByteArray) request = dotnet_session_request(kind == DOTNET_RUNDOWN);
+	g_autoptr(GByteArray) request = event_pipe_request(kind == DOTNET_RUNDOWN);
 	int ends[2] = { -1, -1 }, trace = memfd_create("profd-dotnet", MFD_CLOEXEC);
 	bool has_relay = trace >= 0 &&
 			 socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 &&
@@ -79,8 +79,8 @@ struct dotnet_session *dotnet_session_open(const struct dotnet_process *process,
 	close(runtime);
 	close(place);
 	close(ends[1]);
-	g_autoptr(dotnet_session) session = g_new(struct dotnet_session, 1);
-	*session = (struct dotnet_session){ .trace = trace, .lifeline = ends[0] };
+	g_autoptr(event_pipe) session = g_new(struct event_pipe, 1);
+	*session = (struct event_pipe){ .trace = trace, .lifeline = ends[0] };
 	if (!has_relay) {
 		collector_set_error(error,
 				    "profd cannot start a process to read them: %s.\n"
@@ -91,26 +91,26 @@ struct dotnet_session *dotnet_session_open(const struct dotnet_process *process,
 	return dotnet_receive_session(session->lifeline, error) ? g_steal_pointer(&session) : NULL;
 }
 
-void dotnet_session_free(struct dotnet_session *session)
+void event_pipe_free(struct event_pipe *session)
 {
 	/* A fork of profd may hold a copy of the descriptor. */
-	dotnet_session_end(session);
+	event_pipe_end(session);
 	close(session->lifeline);
 	close(session->trace);
 	g_free(session);
 }
 
-int dotnet_session_trace(const struct dotnet_session *session)
+int event_pipe_trace(const struct event_pipe *session)
 {
 	return fcntl(session->trace, F_DUPFD_CLOEXEC, 0);
 }
 
-void dotnet_session_end(struct dotnet_session *session)
+void event_pipe_end(struct event_pipe *session)
 {
 	shutdown(session->lifeline, SHUT_WR);
 }
 
-bool dotnet_session_wait(struct dotnet_session *session, uint64_t deadline)
+bool event_pipe_wait(struct event_pipe *session, uint64_t deadline)
 {
 	struct pollfd lifeline = { session->lifeline, POLLIN, 0 };
 	int count;
@@ -123,7 +123,7 @@ bool dotnet_session_wait(struct dotnet_session *session, uint64_t deadline)
 	return count > 0;
 }
 
-bool dotnet_session_was_cut(const struct dotnet_session *session)
+bool event_pipe_was_cut(const struct event_pipe *session)
 {
 	return session->was_cut;
 }

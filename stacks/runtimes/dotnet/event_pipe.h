@@ -6,30 +6,30 @@
 
 #include "stacks/runtimes/dotnet/process.h"
 
-enum dotnet_session_kind {
+enum event_pipe_kind {
 	/* All the code that there is when the session ends, or the process does. */
 	DOTNET_RUNDOWN,
 	/* Each method as it gets code. */
 	DOTNET_LOADS,
 };
 
-typedef struct dotnet_session dotnet_session;
+typedef struct event_pipe event_pipe;
 
 /* Blocks, for a bounded time. */
-struct dotnet_session *dotnet_session_open(const struct dotnet_process *process,
-					   enum dotnet_session_kind kind, GError **error);
+struct event_pipe *event_pipe_open(const struct dotnet_process *process, enum event_pipe_kind kind,
+				   GError **error);
 /* Has the session end, and does not wait for that. */
-void dotnet_session_free(struct dotnet_session *session);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(dotnet_session, dotnet_session_free)
+void event_pipe_free(struct event_pipe *session);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(event_pipe, event_pipe_free)
 
 /* A new descriptor of the growing nettrace stream, or -1. */
-int dotnet_session_trace(const struct dotnet_session *session);
+int event_pipe_trace(const struct event_pipe *session);
 
 /* Has the runtime send what it still holds. */
-void dotnet_session_end(struct dotnet_session *session);
+void event_pipe_end(struct event_pipe *session);
 
 /* Whether the stream is complete, by @deadline on profd's clock. */
-bool dotnet_session_wait(struct dotnet_session *session, uint64_t deadline);
+bool event_pipe_wait(struct event_pipe *session, uint64_t deadline);
 
 /* After a wait that succeeded: whether the relay gave up because too much was left unread. */
-bool dotnet_session_was_cut(const struct dotnet_session *session);
+bool event_pipe_was_cut(const struct event_pipe *session);

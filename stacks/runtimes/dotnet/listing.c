@@ -15,7 +15,7 @@
 
 struct dotnet_listing {
 	/* The second may be NULL. */
-	struct dotnet_session *rundown, *loads;
+	struct event_pipe *rundown, *loads;
 	/* See dotnet_process_open_code(). It keeps the code readable after the process's exit. */
 	int code;
 };
@@ -28,13 +28,13 @@ struct dotnet_listing *dotnet_listing_open(const struct dotnet_process *process,
 	g_autoptr(dotnet_listing) listing = g_new(struct dotnet_listing, 1);
 	*listing = (struct dotnet_listing){ .code = dotnet_process_open_code(process) };
 	if (!dotnet_ping(process, error) ||
-	    !(listing->rundown = dotnet_session_open(process, DOTNET_RUNDOWN, error)))
+	    !(listing->rundown = event_pipe_open(process, DOTNET_RUNDOWN, error)))
 		return NULL;
 	g_autoptr(GError) failure = NULL;
 	if (follows)
-		listing->loads = dotnet_session_open(process, DOTNET_LOADS, &failure);
-	dotnet_session_end(listing->rundown);
-	dotnet_session_wait(listing->rundown, clock_now() + RUNDOWN_PATIENCE);
+		listing->loads = event_pipe_open(process, DOTNET_LOADS, &failure);
+	event_pipe_end(listing->rundown);
+	event_pipe_wait(listing->rundown, clock_now() + RUNDOWN_PATIENCE);
 	if (failure)
 		g_propagate_prefixed_error(error, g_steal_pointer(&failure),
 					   "for its later code, ");
@@ -43,8 +43,8 @@ struct dotnet_listing *dotnet_listing_open(const struct dotnet_process *process,
 
 void dotnet_listing_free(struct dotnet_listing *listing)
 {
-	g_clear_pointer(&listing->rundown, dotnet_session_free);
-	g_clear_pointer(&listing->loads, dotnet_session_free);
+	g_clear_pointer(&listing->rundown, event_pipe_free);
+	g_clear_pointer(&listing->loads, event_pipe_free);
 	if (listing->code >= 0)
 		close(listing->code);
 	g_free(listing);
@@ -54,26 +54,26 @@ void dotnet_listing_give(struct dotnet_listing *listing, struct jit_process *jit
 {
 	target_code_give_file(jit->target, listing->code);
 	listing->code = -1;
-	jit_process_give_traces(jit, dotnet_session_trace(listing->rundown),
-				listing->loads ? dotnet_session_trace(listing->loads) : -1);
+	jit_process_give_traces(jit, event_pipe_trace(listing->rundown),
+				listing->loads ? event_pipe_trace(listing->loads) : -1);
 }
 
 void dotnet_listing_end(struct dotnet_listing *listing)
 {
 	if (listing->loads)
-		dotnet_session_end(listing->loads);
+		event_pipe_end(listing->loads);
 }
 
 bool dotnet_listing_finish(struct dotnet_listing *listing, uint64_t deadline,
 			   struct jit_process *jit)
 {
 	dotnet_listing_end(listing);
-	bool is_whole = !listing->loads || dotnet_session_wait(listing->loads, deadline);
+	bool is_whole = !listing->loads || event_pipe_wait(listing->loads, deadline);
 	if (!jit)
 		return is_whole;
 	jit_process_read_all(jit);
 	jit->has_given_all_names = is_whole;
-	if (listing->loads && dotnet_session_was_cut(listing->loads))
+	if (listing->loads && event_pipe_was_cut(listing->loads))
 		capture_note(jit->store->capture,
 			     "newer code of pid %d has no names: too many of them waited to be "
 			     "read.\nDo not leave profd stopped, and leave it some free memory.",

@@ -39,7 +39,7 @@ struct dotnet_process *dotnet_process_open(pid_t pid, GError **error)
 	uint64_t start_ticks;
 	int root = read_start(pid, &start_ticks) ? open(root_path, O_PATH | O_CLOEXEC) : -1;
 	if (root < 0) {
-		if (keeper_is_connected())
+		if (broker_is_connected())
 			collector_set_error(
 				error, "the service's worker may not use its socket.\n"
 				       "As root, record without the service: set PROFD_SOCKET=.");

@@ -4,24 +4,24 @@
 
 #include "collectors/capture.h"
 
-typedef struct dotnet_visits dotnet_visits;
+typedef struct dotnet_sessions dotnet_sessions;
 
-/* Before sampling begins: visits the processes that @scope names, and waits some seconds at most,
+/* Before sampling begins: asks the processes that @scope names, and waits some seconds at most,
  * so that their first samples have names. @profiler is the library's path, or NULL for no events.
  * Fails only where the one process that was named can give none. */
-struct dotnet_visits *dotnet_visits_open(const struct scope *scope, const char *profiler,
-					 GError **error);
+struct dotnet_sessions *dotnet_sessions_open(const struct scope *scope, const char *profiler,
+					     GError **error);
 
 /* After the collector's start: follows @capture's processes from GLib's main loop. */
-void dotnet_visits_start(struct dotnet_visits *visits, struct capture *capture);
+void dotnet_sessions_start(struct dotnet_sessions *sessions, struct capture *capture);
 
 /* After the start: the process @command is likely to become .NET, and is asked as soon as it has.
  */
-void dotnet_visits_expect(struct dotnet_visits *visits, pid_t command);
+void dotnet_sessions_expect(struct dotnet_sessions *sessions, pid_t command);
 
 /* After the last sample: gets the last names and ends the sessions, within some seconds. */
-void dotnet_visits_finish(struct dotnet_visits *visits);
+void dotnet_sessions_finish(struct dotnet_sessions *sessions);
 
 /* Before the capture goes. */
-void dotnet_visits_free(struct dotnet_visits *visits);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(dotnet_visits, dotnet_visits_free)
+void dotnet_sessions_free(struct dotnet_sessions *sessions);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(dotnet_sessions, dotnet_sessions_free)

@@ -197,7 +197,7 @@ int dotnet_connect(const struct dotnet_process *process, int *place, GError **er
 }
 
 /* A session must name a provider. The rundown's own raises nothing before the end. */
-GByteArray *dotnet_session_request(bool is_rundown)
+GByteArray *event_pipe_request(bool is_rundown)
 {
 	GByteArray *request = request_new(COLLECT_TRACING_2);
 	add_number(request, SESSION_BUFFER_MIB);

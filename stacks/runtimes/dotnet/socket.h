@@ -11,7 +11,7 @@
 gboolean dotnet_ping(const struct dotnet_process *process, GError **error);
 
 /* What the runtime sends first on the connection of a session. Its events follow. */
-struct dotnet_session_answer {
+struct event_pipe_answer {
 	uint8_t header[20];
 	uint64_t session;
 } __attribute__((packed));
@@ -19,7 +19,7 @@ struct dotnet_session_answer {
 /* A connection, and in @place an O_PATH descriptor of the socket; or -1. */
 int dotnet_connect(const struct dotnet_process *process, int *place, GError **error);
 /* The command that opens a session: for a rundown at its end, or else for methods as they load. */
-GByteArray *dotnet_session_request(bool is_rundown);
+GByteArray *event_pipe_request(bool is_rundown);
 /* Takes the answer to that command from @fd. */
 gboolean dotnet_receive_session(int fd, GError **error);
 /* Returns the connection on which the answer will come, or -1. Takes no lock. */

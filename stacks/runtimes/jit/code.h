@@ -63,7 +63,7 @@ typedef struct jit_code {
 	/* The address space's stamp when it came. */
 	uint64_t stamp;
 	/* A walker in the kernel has some of its rules. */
-	bool is_lent;
+	bool is_uploaded;
 	/* Of the name as it was given, by which a repeated record is known. */
 	uint32_t name_hash;
 	/* Which writing of a perf map listed it last; 0 if none did. */

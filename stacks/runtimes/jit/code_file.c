@@ -226,7 +226,7 @@ static const char *find_refusal(const struct code_file_writer *writer, int descr
 
 int code_file_open(const struct code_file_writer *writer, const char *path, const char **refusal)
 {
-	int descriptor = keeper_open_file(KEEPER_CODE_LIST, writer->root, path);
+	int descriptor = broker_open_file(BROKER_CODE_LIST, writer->root, path);
 	*refusal = descriptor >= 0   ? find_refusal(writer, descriptor, path)
 		   : errno == EACCES ? "profd may not read it"
 				     : NULL;

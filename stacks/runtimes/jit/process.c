@@ -51,7 +51,7 @@ static void on_left(void *data, struct jit_code *code)
 {
 	struct jit_process *jit = data;
 	tell_of_late_end(jit, code);
-	if (code->is_lent)
+	if (code->is_uploaded)
 		address_space_move_stamp(&jit->process->space, jit->now);
 	if (code->id && code->layer == jit->layer)
 		jit_process_start_layer(jit);

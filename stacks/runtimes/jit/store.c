@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 
-/* The ledger holds stacks back for about a second. */
+/* Time accounting holds stacks back for about a second. */
 #define GRACE (4 * SECOND)
 #define TICK_INTERVAL (250 * MILLISECOND)
 

@@ -3,41 +3,41 @@
 
 #include <string.h>
 
-static _Thread_local struct suspect last;
-static const struct suspect *shunned;
+static _Thread_local struct file_identity last;
+static const struct file_identity *shunned;
 static size_t shunned_count;
 
-static struct suspect suspect_of(const struct stat *file)
+static struct file_identity identity_of(const struct stat *file)
 {
-	return (struct suspect){ file->st_dev, file->st_ino, (uint64_t)file->st_ctim.tv_sec };
+	return (struct file_identity){ file->st_dev, file->st_ino, (uint64_t)file->st_ctim.tv_sec };
 }
 
-void suspects_note(const struct stat *file)
+void crash_denylist_enter_file(const struct stat *file)
 {
-	last = suspect_of(file);
+	last = identity_of(file);
 }
 
-void suspects_forget(void)
+void crash_denylist_leave_file(void)
 {
-	last = (struct suspect){ 0 };
+	last = (struct file_identity){ 0 };
 }
 
-struct suspect suspects_last(void)
+struct file_identity crash_denylist_last_file(void)
 {
 	return last;
 }
 
-void suspects_shun(const struct suspect *files, size_t count)
+void crash_denylist_set(const struct file_identity *files, size_t count)
 {
 	shunned = files;
 	shunned_count = count;
 }
 
-bool suspects_are_shunning(const struct stat *file)
+bool crash_denylist_has(const struct stat *file)
 {
-	struct suspect suspect = suspect_of(file);
+	struct file_identity identity = identity_of(file);
 	for (size_t i = 0; i < shunned_count; i++)
-		if (memcmp(&shunned[i], &suspect, sizeof(suspect)) == 0)
+		if (memcmp(&shunned[i], &identity, sizeof(identity)) == 0)
 			return true;
 	return false;
 }

@@ -6,16 +6,16 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
-struct suspect {
+struct file_identity {
 	uint64_t device, inode, change_time;
 };
 
-void suspects_note(const struct stat *file);
-void suspects_forget(void);
+void crash_denylist_enter_file(const struct stat *file);
+void crash_denylist_leave_file(void);
 
 /* The calling thread's last file; all zeros before the first. Safe in a signal handler. */
-struct suspect suspects_last(void);
+struct file_identity crash_denylist_last_file(void);
 
 /* Once, before any thread starts. @files must outlive all use of images. */
-void suspects_shun(const struct suspect *files, size_t count);
-bool suspects_are_shunning(const struct stat *file);
+void crash_denylist_set(const struct file_identity *files, size_t count);
+bool crash_denylist_has(const struct stat *file);

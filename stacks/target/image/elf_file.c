@@ -108,13 +108,13 @@ static bool is_hollow(const struct elf_file *file)
 static const char *read_headers(struct elf_file *file)
 {
 	bool is_there = fstat(file->fd, &file->status) == 0;
-	if (suspects_are_shunning(&file->status))
+	if (crash_denylist_has(&file->status))
 		return "profd's service crashed while it was reading this file.\n"
 		       "Please report that. `systemctl reload profd` makes it try again.";
 	if (is_hollow(file))
 		return "it is a sparse file with over 1 GiB of holes.\n"
 		       "Run a copy made with `cp --sparse=never`.";
-	suspects_note(&file->status);
+	crash_denylist_enter_file(&file->status);
 	elf_version(EV_CURRENT);
 	g_autoptr(Elf) elf = elf_begin(file->fd, ELF_C_READ, NULL);
 	if (!is_there || !elf || !gelf_getehdr(elf, &file->header))
@@ -178,7 +178,7 @@ static bool same_time(struct timespec a, struct timespec b)
 
 bool elf_file_is_unchanged(const struct elf_file *file)
 {
-	suspects_note(&file->status);
+	crash_denylist_enter_file(&file->status);
 	struct stat now;
 	if (fstat(file->fd, &now) != 0 || now.st_size != file->status.st_size)
 		return false;

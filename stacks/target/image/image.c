@@ -166,7 +166,7 @@ static bool is_first_try(const struct image *image, bool *tried)
 	bool is_first = image->file && !*tried;
 	*tried = true;
 	if (image->file)
-		suspects_note(&image->file->status);
+		crash_denylist_enter_file(&image->file->status);
 	return is_first;
 }
 

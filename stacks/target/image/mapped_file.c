@@ -129,7 +129,7 @@ static int try_path(struct hunt *hunt, int root, const char *path, bool is_from_
 {
 	if (hunt->found || hunt->is_hopeless)
 		return 0;
-	int fd = keeper_open_file(KEEPER_MAPPED_FILE, root, path);
+	int fd = broker_open_file(BROKER_MAPPED_FILE, root, path);
 	if (fd < 0)
 		return errno;
 

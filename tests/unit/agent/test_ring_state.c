@@ -118,7 +118,8 @@ static void adopt(void *data, const struct ucred *sender, int fd, int place)
 START_TEST(a_child_gets_its_own_memory_and_is_heard_after_its_death)
 {
 	g_autoptr(tap) parent = tap_new("gc,thread");
-	g_autoptr(door) door = door_open(&parent->listening->settings, NULL);
+	g_autoptr(announce_socket) announcements =
+		announce_socket_open(&parent->listening->settings, NULL);
 	PROFD_RAISE(method_name, 1, "inherited");
 	PROFD_RAISE(thread_started, 5);
 	profd_label_set("request", "42");
@@ -137,7 +138,7 @@ START_TEST(a_child_gets_its_own_memory_and_is_heard_after_its_death)
 	tap_expect(parent, "gc_resize 1\ngc_resize 3\n");
 
 	g_autoptr(tap) child = tap_new("gc,thread");
-	door_answer(door, adopt, child);
+	announce_socket_answer(announcements, adopt, child);
 	ck_assert(!listener_has_writer(child->listener));
 	ck_assert(listener_has_writer(parent->listener));
 	tap_expect(child, "context request=42\nearlier method_name 1 'inherited'\ngc_resize 2\n");

@@ -84,11 +84,11 @@ static void begin(enum sampling_mode mode, unsigned more_threads)
 					     .max_depth = DEFAULT_MAX_DEPTH };
 	recording = capture_new(&options, NULL, &nowhere);
 	recording->after_drain = count_drain;
-	recording->ledger = ledger_new(&nowhere, LEDGER_WALL_TIME_WITHOUT_RUNNABLE);
-	ledger_begin_round(recording->ledger, clock_now());
+	recording->accounting = time_accounting_new(&nowhere, ACCOUNT_WALL_TIME_WITHOUT_RUNNABLE);
+	time_accounting_begin_round(recording->accounting, clock_now());
 	process_table_read_scope(recording->processes);
 	poller = poller_new(recording, NULL);
-	ledger_begin_round(recording->ledger, clock_now());
+	time_accounting_begin_round(recording->accounting, clock_now());
 }
 
 static void end(void)
@@ -109,7 +109,7 @@ START_TEST(waiting_threads_share_a_drain)
 	begin(SAMPLE_WALL_TIME, CROWD);
 	ck_assert_uint_eq(poller_find_changes(poller)->len, 1 + CROWD);
 	uint64_t start = clock_now();
-	poller_visit_changes(poller);
+	poller_poll_changes(poller);
 	ck_assert_uint_ge(drains, 1);
 	ck_assert_uint_le(drains, 1 + (clock_now() - start) / MILLISECOND);
 	ck_assert_uint_eq(poller_find_changes(poller)->len, 0);
@@ -126,7 +126,7 @@ START_TEST(threads_are_not_taken_for_dead_when_descriptors_run_short)
 		taken = dup(orders);
 
 	poller_find_changes(poller);
-	poller_visit_changes(poller);
+	poller_poll_changes(poller);
 	ck_assert_uint_eq(live_threads(), 1 + CROWD);
 	end();
 }
@@ -137,12 +137,12 @@ START_TEST(thread_started_in_the_middle_of_a_round_is_found)
 	struct discovery search = { .capture = recording };
 	discovery_find_changes(&search, poller);
 	add_threads(1);
-	poller_visit_changes(poller);
+	poller_poll_changes(poller);
 
-	ledger_begin_round(recording->ledger, clock_now());
+	time_accounting_begin_round(recording->accounting, clock_now());
 	discovery_find_changes(&search, poller);
 	ck_assert_uint_eq(live_threads(), 2);
-	poller_visit_changes(poller);
+	poller_poll_changes(poller);
 	discovery_clear(&search);
 	end();
 }

@@ -1,4 +1,4 @@
-/* The ledger, on a simulated thread whose every millisecond is known. */
+/* Time accounting, on a simulated thread whose every millisecond is known. */
 
 #include "base/clock.h"
 #include "collectors/time_accounting.h"
@@ -10,8 +10,8 @@
 
 struct simulation {
 	struct sink sink;
-	enum ledger_kind kind;
-	struct ledger *ledger;
+	enum time_accounting_kind kind;
+	struct time_accounting *accounting;
 	struct thread *thread;
 	struct stack *stack;
 	uint64_t now;
@@ -34,27 +34,27 @@ static void count_loss(struct sink *sink, enum loss_unit unit, const char *cause
 	((struct simulation *)sink)->missed += (double)count / MILLISECOND;
 }
 
-static void begin(struct simulation *run, enum ledger_kind kind)
+static void begin(struct simulation *run, enum time_accounting_kind kind)
 {
 	struct process *process = process_new(NULL, 1, START);
 	process->is_described = true;
 	*run = (struct simulation){
 		.sink = { .take_sample = take_sample, .count_loss = count_loss },
 		.kind = kind,
-		.ledger = ledger_new(&run->sink, kind),
+		.accounting = time_accounting_new(&run->sink, kind),
 		.thread = thread_new(process, 1, "simulated"),
 		.stack = g_rc_box_new0(struct stack),
 		.now = START,
 	};
 	process_unref(process);
-	ledger_begin_round(run->ledger, START);
+	time_accounting_begin_round(run->accounting, START);
 }
 
 static void end(struct simulation *run)
 {
-	ledger_close(run->ledger, run->now);
-	ledger_settle(run->ledger);
-	ledger_free(run->ledger);
+	time_accounting_close(run->accounting, run->now);
+	time_accounting_settle(run->accounting);
+	time_accounting_free(run->accounting);
 	g_rc_box_release(run->stack);
 	thread_unref(run->thread);
 }
@@ -67,15 +67,15 @@ static void spend(struct simulation *run, enum thread_state state, uint64_t time
 	run->clocks.wait += state == THREAD_RUNNABLE ? time : 0;
 }
 
-static void look(struct simulation *run, enum thread_state state)
+static void poll(struct simulation *run, enum thread_state state)
 {
-	if (state == THREAD_RUNNABLE && run->kind != LEDGER_WALL_TIME)
+	if (state == THREAD_RUNNABLE && run->kind != ACCOUNT_WALL_TIME)
 		state = THREAD_RUNNING;
 	struct sample seen = sample_of(run->thread, run->now);
 	seen.state = state;
 	seen.stack = state == THREAD_RUNNING ? NULL : run->stack;
-	ledger_begin_round(run->ledger, run->now);
-	ledger_visit(run->ledger, &seen, run->clocks);
+	time_accounting_begin_round(run->accounting, run->now);
+	time_accounting_poll(run->accounting, &seen, run->clocks);
 }
 
 static void fire_timer(struct simulation *run)
@@ -83,7 +83,7 @@ static void fire_timer(struct simulation *run)
 	struct sample sample = sample_of(run->thread, run->now);
 	sample.weight = ROUND;
 	sample.stack = run->stack;
-	ledger_add_running(run->ledger, &sample);
+	time_accounting_add_running(run->accounting, &sample);
 }
 
 static double total(const double times[STATES])
@@ -97,14 +97,14 @@ static double total(const double times[STATES])
 START_TEST(a_long_sleep_is_one_sample_for_each_settling)
 {
 	struct simulation run;
-	begin(&run, LEDGER_WALL_TIME);
+	begin(&run, ACCOUNT_WALL_TIME);
 	spend(&run, THREAD_SLEEPING, ROUND);
-	look(&run, THREAD_SLEEPING);
+	poll(&run, THREAD_SLEEPING);
 	for (int round = 2; round <= 250; round++) {
 		spend(&run, THREAD_SLEEPING, ROUND);
-		ledger_begin_round(run.ledger, run.now);
+		time_accounting_begin_round(run.accounting, run.now);
 		if (round % 100 == 0)
-			ck_assert_uint_eq(ledger_settle(run.ledger), run.now);
+			ck_assert_uint_eq(time_accounting_settle(run.accounting), run.now);
 	}
 	spend(&run, THREAD_SLEEPING, 7 * MILLISECOND);
 	end(&run);
@@ -117,33 +117,33 @@ END_TEST
 START_TEST(a_sleep_ends_with_the_exit)
 {
 	struct simulation run;
-	begin(&run, LEDGER_WALL_TIME);
+	begin(&run, ACCOUNT_WALL_TIME);
 	spend(&run, THREAD_SLEEPING, ROUND);
-	look(&run, THREAD_SLEEPING);
+	poll(&run, THREAD_SLEEPING);
 	run.thread->exit_time = START + 30 * ROUND + 1;
 	for (int round = 0; round < 80; round++)
-		ledger_begin_round(run.ledger, run.now += ROUND);
+		time_accounting_begin_round(run.accounting, run.now += ROUND);
 	end(&run);
 	ck_assert_double_eq_tol(total(run.paid), 300, 0.001);
 }
 END_TEST
 
-START_TEST(a_late_first_visit_counts_from_when_the_thread_was_known)
+START_TEST(a_late_first_poll_counts_from_when_the_thread_was_known)
 {
 	struct simulation run;
-	begin(&run, LEDGER_WALL_TIME);
+	begin(&run, ACCOUNT_WALL_TIME);
 	run.thread->known_since = START + 2 * ROUND + 1;
 	for (int round = 0; round < 9; round++)
-		ledger_begin_round(run.ledger, run.now += ROUND);
+		time_accounting_begin_round(run.accounting, run.now += ROUND);
 	spend(&run, THREAD_SLEEPING, ROUND);
-	look(&run, THREAD_SLEEPING);
+	poll(&run, THREAD_SLEEPING);
 	end(&run);
 	ck_assert_double_eq_tol(total(run.paid), 80, 0.001);
 }
 END_TEST
 
 /* As when profd shares the thread's CPU. */
-START_TEST(settlings_before_the_first_visit_lose_no_time)
+START_TEST(settlings_before_the_first_poll_lose_no_time)
 {
 	const struct {
 		uint64_t known_since;
@@ -153,33 +153,33 @@ START_TEST(settlings_before_the_first_visit_lose_no_time)
 		      { START + ROUND / 2, true, 410 },
 		      { START + 5 * ROUND / 2, false, 385 } };
 	struct simulation run;
-	begin(&run, LEDGER_WALL_TIME);
+	begin(&run, ACCOUNT_WALL_TIME);
 	run.thread->known_since = cases[_i].known_since;
 	for (int round = 1; round <= 40; round++) {
-		ledger_begin_round(run.ledger, run.now += ROUND);
+		time_accounting_begin_round(run.accounting, run.now += ROUND);
 		if (cases[_i].is_seen_by_timer && round % 2)
 			fire_timer(&run);
 		if (round % 20 == 0)
-			ledger_settle(run.ledger);
+			time_accounting_settle(run.accounting);
 	}
 	spend(&run, THREAD_SLEEPING, ROUND);
-	look(&run, THREAD_SLEEPING);
+	poll(&run, THREAD_SLEEPING);
 	end(&run);
 	ck_assert_double_eq_tol(total(run.paid), cases[_i].paid, 0.001);
 }
 END_TEST
 
-START_TEST(looks_that_preempt_do_not_make_a_thread_runnable)
+START_TEST(polls_that_preempt_do_not_make_a_thread_runnable)
 {
 	struct simulation run;
-	begin(&run, LEDGER_WALL_TIME);
+	begin(&run, ACCOUNT_WALL_TIME);
 	for (int round = 1; round <= 500; round++) {
 		spend(&run, THREAD_RUNNING, ROUND - 50 * MICROSECOND);
 		fire_timer(&run);
 		spend(&run, THREAD_RUNNABLE, 50 * MICROSECOND);
-		look(&run, THREAD_RUNNABLE);
+		poll(&run, THREAD_RUNNABLE);
 		if (round % 85 == 0)
-			ledger_settle(run.ledger);
+			time_accounting_settle(run.accounting);
 	}
 	end(&run);
 	ck_assert_double_eq_tol(total(run.paid), 5000, 1);
@@ -191,15 +191,15 @@ START_TEST(time_without_a_stack_goes_to_the_last_one_or_is_missed)
 {
 	bool was_seen = _i;
 	struct simulation run;
-	begin(&run, LEDGER_WALL_TIME_WITHOUT_RUNNABLE);
+	begin(&run, ACCOUNT_WALL_TIME_WITHOUT_RUNNABLE);
 	for (int round = 1; round <= 200; round++) {
 		spend(&run, THREAD_RUNNABLE, ROUND - MILLISECOND);
 		spend(&run, THREAD_RUNNING, MILLISECOND);
-		look(&run, THREAD_RUNNING);
+		poll(&run, THREAD_RUNNING);
 		if (was_seen && round == 3)
 			fire_timer(&run);
 		if (round % 85 == 0)
-			ledger_settle(run.ledger);
+			time_accounting_settle(run.accounting);
 	}
 	end(&run);
 	ck_assert_double_eq_tol(total(run.paid), was_seen ? 2000 : 0, 1);
@@ -210,7 +210,7 @@ END_TEST
 /* Rounds come at uneven times, and now and then profd stalls. */
 static void live_at_random(struct simulation *run, GRand *random)
 {
-	uint64_t next_look = START + ROUND, next_timer = ROUND, next_settling = START + SECOND;
+	uint64_t next_poll = START + ROUND, next_timer = ROUND, next_settling = START + SECOND;
 	while (run->now < START + 20 * SECOND) {
 		enum thread_state state = g_rand_int_range(random, 0, STATES);
 		for (int left = g_rand_int_range(random, 1, 30); left > 0; left--) {
@@ -219,15 +219,15 @@ static void live_at_random(struct simulation *run, GRand *random)
 				fire_timer(run);
 				next_timer += ROUND;
 			}
-			if (run->now >= next_look) {
-				if (run->kind != LEDGER_CPU_TIME || state <= THREAD_RUNNABLE)
-					look(run, state);
+			if (run->now >= next_poll) {
+				if (run->kind != ACCOUNT_CPU_TIME || state <= THREAD_RUNNABLE)
+					poll(run, state);
 				int gap = g_rand_int_range(random, 0, 200) ? 12 : 300;
-				next_look =
+				next_poll =
 					run->now + g_rand_int_range(random, 8, gap) * MILLISECOND;
 			}
 			if (run->now >= next_settling) {
-				ledger_settle(run->ledger);
+				time_accounting_settle(run->accounting);
 				next_settling += SECOND;
 			}
 		}
@@ -243,12 +243,12 @@ START_TEST(weights_add_up_to_the_time_in_each_state)
 	end(&run);
 
 	const double *spent = run.spent, *paid = run.paid, slack = 0.01 * total(spent);
-	if (run.kind == LEDGER_CPU_TIME)
+	if (run.kind == ACCOUNT_CPU_TIME)
 		ck_assert_double_eq_tol(total(paid), spent[THREAD_RUNNING], slack);
 	else
 		ck_assert_double_eq_tol(total(paid), total(spent), 1);
 	ck_assert_double_eq_tol(paid[THREAD_RUNNING], spent[THREAD_RUNNING], slack);
-	if (run.kind != LEDGER_CPU_TIME)
+	if (run.kind != ACCOUNT_CPU_TIME)
 		ck_assert_double_eq_tol(paid[THREAD_RUNNABLE], spent[THREAD_RUNNABLE], slack);
 }
 END_TEST
@@ -257,9 +257,9 @@ void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_long_sleep_is_one_sample_for_each_settling);
 	tcase_add_test(tests, a_sleep_ends_with_the_exit);
-	tcase_add_test(tests, a_late_first_visit_counts_from_when_the_thread_was_known);
-	tcase_add_loop_test(tests, settlings_before_the_first_visit_lose_no_time, 0, 3);
-	tcase_add_test(tests, looks_that_preempt_do_not_make_a_thread_runnable);
+	tcase_add_test(tests, a_late_first_poll_counts_from_when_the_thread_was_known);
+	tcase_add_loop_test(tests, settlings_before_the_first_poll_lose_no_time, 0, 3);
+	tcase_add_test(tests, polls_that_preempt_do_not_make_a_thread_runnable);
 	tcase_add_loop_test(tests, time_without_a_stack_goes_to_the_last_one_or_is_missed, 0, 2);
 	tcase_add_loop_test(tests, weights_add_up_to_the_time_in_each_state, 0, 30);
 }

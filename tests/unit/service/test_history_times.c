@@ -225,10 +225,10 @@ END_TEST
 
 static void finish(int folder, struct segment_time *segment)
 {
-	int file = shelf_create(folder, segment);
+	int file = segment_folder_create(folder, segment);
 	ck_assert(write(file, "x", 1) == 1 && close(file) == 0);
-	ck_assert(renameat(folder, shelf_unfinished_name(segment->name).text, folder,
-			   shelf_name(segment->name).text) == 0);
+	ck_assert(renameat(folder, segment_folder_unfinished_name(segment->name).text, folder,
+			   segment_folder_name(segment->name).text) == 0);
 }
 
 START_TEST(segments_that_start_at_one_time_are_both_kept_and_leave_no_trace)
@@ -239,15 +239,15 @@ START_TEST(segments_that_start_at_one_time_are_both_kept_and_leave_no_trace)
 	struct segment_time second = { .name = NOON, .uptime = 2 };
 	finish(folder, &first);
 	finish(folder, &second);
-	g_autoptr(GArray) both = shelf_list(folder, host_clock_read());
+	g_autoptr(GArray) both = segment_folder_list(folder, host_clock_read());
 	ck_assert_int_eq(both->len, 2);
 	assert_time(g_array_index(both, struct segment_time, 1).uptime, 2);
 
 	struct segment_time killed = { .name = 1, .boot_number = 1, .boot_id = 1 };
-	close(shelf_create(folder, &killed));
-	shelf_remove_leftovers(folder);
-	ck_assert_int_eq(shelf_sum_up(folder).segments, 2);
-	shelf_prune(folder, 0, DAY);
+	close(segment_folder_create(folder, &killed));
+	segment_folder_remove_leftovers(folder);
+	ck_assert_int_eq(segment_folder_sum_up(folder).segments, 2);
+	segment_folder_prune(folder, 0, DAY);
 	close(folder);
 	ck_assert_int_eq(g_rmdir(path), 0);
 }
@@ -261,11 +261,11 @@ START_TEST(a_stored_stamp_is_still_read)
 	int folder = open(path, O_RDONLY | O_DIRECTORY);
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
 		close(openat(folder, names[i], O_WRONLY | O_CREAT, 0600));
-	g_autoptr(GArray) segments = shelf_list(folder, host_clock_read());
+	g_autoptr(GArray) segments = segment_folder_list(folder, host_clock_read());
 	const struct segment_time *segment = &g_array_index(segments, struct segment_time, 0);
 	ck_assert(segment->boot_number == 12 && segment->boot_id == 0xabc);
 	assert_time(segment->uptime, MINUTE);
-	shelf_remove(folder, segment);
+	segment_folder_remove(folder, segment);
 	close(folder);
 	ck_assert_int_eq(g_rmdir(path), 0);
 }
