@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "base/failure.h"
-#include "stacks/target/procfs.h"
 
 static void become_helper(const char *name, int socket, size_t arguments_size)
 {
@@ -26,7 +25,8 @@ static void become_helper(const char *name, int socket, size_t arguments_size)
 pid_t helper_process_fork(const char *name, int *socket, GError **error)
 {
 	size_t arguments_size = 0;
-	g_free(procfs_read(&arguments_size, "self/cmdline"));
+	g_autofree char *arguments = NULL;
+	g_file_get_contents("/proc/self/cmdline", &arguments, &arguments_size, NULL);
 	int ends[2] = { -1, -1 };
 	pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
 	if (pid == 0) {

@@ -2,6 +2,7 @@ base_sources = files(
   'descriptor_passing.c',
   'detached_process.c',
   'helper_process.c',
+  'notes.c',
   'quiet_thread.c',
   'range_index.c',
   'text/duration.c',

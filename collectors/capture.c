@@ -10,21 +10,31 @@
 #include "collectors/time_accounting.h"
 #include "stacks/runtimes/jit/store.h"
 
+static void take_note(struct notes *notes, const char *text)
+{
+	struct sink *sink = ((struct capture *)notes)->sink;
+	sink->take_note(sink, text);
+}
+
 struct capture *capture_new(const struct sampling_options *options,
 			    const char *const *symbol_folders, struct sink *sink)
 {
 	struct capture *capture = g_new0(struct capture, 1);
+	capture->notes.take = take_note;
 	capture->options = options;
 	capture->sink = sink;
 	capture->timeline = timeline_new();
 	capture->images = image_store_new(symbol_folders);
-	capture->rules = rule_store_new();
 	capture->processes = process_table_new(&options->scope, capture->images);
-	capture->jit = jit_store_new(capture);
+	capture->stacks =
+		(struct stack_context){ .max_depth = options->max_depth,
+					.frame_pointers_only = options->frame_pointers_only,
+					.processes = capture->processes,
+					.notes = &capture->notes };
+	stack_context_init(&capture->stacks);
 	capture->remaps = remap_watch_new(capture);
 	capture->deepest_kernel_stack =
 		kernel_setting("kernel/perf_event_max_stack", PERF_MAX_STACK_DEPTH);
-	capture->frames = g_new(struct frame, options->max_depth);
 	return capture;
 }
 
@@ -32,14 +42,17 @@ void capture_free(struct capture *capture)
 {
 	g_clear_pointer(&capture->accounting, time_accounting_free);
 	g_clear_pointer(&capture->total, cpu_total_free);
-	g_free(capture->frames);
 	remap_watch_free(capture->remaps);
-	jit_store_free(capture->jit);
+	stack_context_clear(&capture->stacks);
 	process_table_free(capture->processes);
-	rule_store_free(capture->rules);
 	image_store_free(capture->images);
 	timeline_free(capture->timeline);
 	g_free(capture);
+}
+
+void capture_start(struct capture *capture, uint64_t time)
+{
+	capture->start_time = capture->stacks.jit->start_time = time;
 }
 
 void capture_check_total(struct capture *capture, struct cpu_total_options options)
@@ -71,7 +84,7 @@ void capture_drain(struct capture *capture)
 	timeline_advance(capture->timeline, now);
 	remap_watch_compare(capture->remaps);
 	process_table_sweep(capture->processes, now);
-	jit_store_tick(capture->jit, now);
+	jit_store_tick(capture->stacks.jit, now);
 	if (capture->after_drain)
 		capture->after_drain(capture->after_drain_data);
 	if (capture->total)
@@ -101,21 +114,18 @@ uint64_t capture_settle(struct capture *capture)
 	return MIN(watermark, settled);
 }
 
+struct stack *capture_build_stack(struct capture *capture, const struct thread_capture *thread)
+{
+	remap_watch_add(capture->remaps, thread->process, thread->time);
+	return stack_build(&capture->stacks, thread);
+}
+
 void capture_take_running(struct capture *capture, const struct sample *sample)
 {
 	if (capture->accounting)
 		time_accounting_add_running(capture->accounting, sample);
 	else
 		capture->sink->take_sample(capture->sink, sample);
-}
-
-void capture_note(struct capture *capture, const char *format, ...)
-{
-	va_list arguments;
-	va_start(arguments, format);
-	g_autofree char *text = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
-	capture->sink->take_note(capture->sink, text);
 }
 
 void capture_count_loss(struct capture *capture, enum loss_unit unit, const char *cause,

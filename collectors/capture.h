@@ -6,29 +6,25 @@
 #include "collectors/options.h"
 #include "collectors/sample.h"
 #include "collectors/timeline/timeline.h"
-#include "stacks/target/process_table.h"
-#include "stacks/unwind/rule_table.h"
+#include "stacks/stack_build.h"
 
-struct jit_store;
 struct time_accounting;
 struct remap_watch;
 
 typedef struct capture {
+	/* Leads to the sink. First, so that it finds the rest. */
+	struct notes notes;
 	const struct sampling_options *options;
 	struct sink *sink;
-	/* Of the recording; set before a collector starts. */
 	uint64_t start_time;
 	struct timeline *timeline;
 	struct image_store *images;
-	struct rule_store *rules;
 	struct process_table *processes;
-	struct jit_store *jit;
+	struct stack_context stacks;
 	struct remap_watch *remaps;
 	/* Whether the kernel tells of forks, execs and mappings as they happen. */
 	bool has_process_records;
-	/* The thread whose stack is being built has crashed. */
-	bool is_at_crash;
-	bool has_noted_frame_pointers, has_noted_closed_mappings;
+	bool has_noted_frame_pointers;
 	/* Set by a collector whose samples are weighed by the kernel's own clocks; else NULL. */
 	struct time_accounting *accounting;
 	/* NULL until capture_check_total(). */
@@ -40,8 +36,6 @@ typedef struct capture {
 	void *after_drain_data;
 	/* The most frames that the kernel gives of its own stack. */
 	uint32_t deepest_kernel_stack;
-	/* Room for the one stack that is being built. */
-	struct frame *frames;
 } capture;
 
 /* The arguments must outlive it. */
@@ -49,6 +43,9 @@ struct capture *capture_new(const struct sampling_options *options,
 			    const char *const *symbol_folders, struct sink *sink);
 void capture_free(struct capture *capture);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(capture, capture_free)
+
+/* Before a collector starts. */
+void capture_start(struct capture *capture, uint64_t time);
 
 /* From now on, checks the collector against the kernel's clock. The scope has been read. */
 void capture_check_total(struct capture *capture, struct cpu_total_options options);
@@ -62,9 +59,12 @@ guint capture_watch(struct capture *capture, int descriptor);
 /* Passes on all that is held back, and returns the time up to which the sink has everything. */
 uint64_t capture_settle(struct capture *capture);
 
+/* stack_build(), for a stack that goes into the recording. */
+struct stack *capture_build_stack(struct capture *capture, const struct thread_capture *thread);
+
 /* Takes a sample from a CPU timer. */
 void capture_take_running(struct capture *capture, const struct sample *sample);
 
-void capture_note(struct capture *capture, const char *format, ...) G_GNUC_PRINTF(2, 3);
+#define capture_note(capture, ...) notes_add(&(capture)->notes, __VA_ARGS__)
 void capture_count_loss(struct capture *capture, enum loss_unit unit, const char *cause,
 			uint64_t count);

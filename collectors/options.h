@@ -1,30 +1,13 @@
 /* Whom to sample, and how. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
-#include <sys/types.h>
+
+#include "stacks/target/scope.h"
 
 #define DEFAULT_MAX_DEPTH 1024
 #define LARGEST_MAX_DEPTH 8192
 #define HIGHEST_FREQUENCY 50000
-
-enum scope_kind { SCOPE_PROCESSES, SCOPE_CGROUP, SCOPE_ALL };
-
-struct scope {
-	enum scope_kind kind;
-	/* These, with all their descendants. */
-	const pid_t *pids;
-	unsigned pid_count;
-	/* The one pid is profd's own child, which counts from its exec on. */
-	bool starts_at_exec;
-	/* A folder of the cgroup2 file system; those below it count too. */
-	const char *cgroup;
-	/* Of all those, only what the user @owner may see, and nothing of the kernel. Only the bpf
-	 * collector can see to that. */
-	bool is_for_owner;
-	uid_t owner;
-};
 
 enum sampling_mode { SAMPLE_CPU_TIME, SAMPLE_WALL_TIME, SAMPLE_NOTHING };
 

@@ -1,34 +1,15 @@
 /* What collectors produce, and the sink that takes it. */
 #pragma once
 
-#include <glib.h>
-
 #include "arch/registers.h"
 #include "collectors/origin.h"
-#include "stacks/frame.h"
-#include "stacks/unwind/rule.h"
+#include "stacks/stack.h"
+#include "stacks/target/process.h"
 
 struct catalogue;
 struct event_set;
 struct labels;
 struct run;
-struct thread;
-
-/* Room for the sink to remember under which number it has written a thing. Zero at first. */
-struct sink_memo {
-	uint32_t epoch, id, version;
-};
-
-/* Immutable, and shared as a GRcBox. */
-typedef struct stack {
-	struct sink_memo memo;
-	enum walk_end end;
-	uint32_t depth;
-	/* Innermost first: the kernel's, then the program's. */
-	struct frame frames[];
-} stack;
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(stack, g_rc_box_release)
 
 enum thread_state {
 	THREAD_RUNNING,
@@ -55,6 +36,14 @@ struct sample {
 	struct registers registers;
 	struct origin origin;
 };
+
+/* One tick that saw @thread running at @time, with its labels; the rest is the caller's to fill. */
+static inline struct sample sample_of(struct thread *thread, uint64_t time)
+{
+	return (struct sample){
+		.time = time, .count = 1, .cpu = -1, .thread = thread, .labels = thread->labels
+	};
+}
 
 /* A run of one thread's events, as collectors/agent/run.h lays it out. */
 struct thread_events {

@@ -5,7 +5,7 @@
  * the clocks set each state's share of the time, and the polls divide that share among stacks. */
 #pragma once
 
-#include "stacks/target/process.h"
+#include "collectors/sample.h"
 
 enum time_accounting_kind {
 	ACCOUNT_WALL_TIME,

@@ -10,6 +10,11 @@ enum frame_kind { FRAME_NATIVE, FRAME_KERNEL, FRAME_JIT, FRAME_INTERPRETED };
 /* The offset of a kernel frame that stands for the outer ones, which the kernel has left out. */
 #define KERNEL_FRAMES_LEFT_OUT 1
 
+/* Room for the sink to remember under which number it has written a thing. Zero at first. */
+struct sink_memo {
+	uint32_t epoch, id, version;
+};
+
 struct frame {
 	/* NULL for all kinds but FRAME_NATIVE. */
 	struct image *image;

@@ -1,5 +1,6 @@
 stacks_sources = files(
-  'stack_builder.c',
+  'stack_build.c',
+  'stack_context.c',
   'runtimes/dotnet/event_pipe.c',
   'runtimes/dotnet/listing.c',
   'runtimes/dotnet/names.c',

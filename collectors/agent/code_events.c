@@ -43,7 +43,7 @@ static struct code_events *code_events_new(void)
 	return events;
 }
 
-void code_events_free(struct code_events *events)
+static void code_events_free(struct code_events *events)
 {
 	g_hash_table_unref(events->methods);
 	g_hash_table_unref(events->chunks);
@@ -201,9 +201,11 @@ void code_events_take(struct capture *capture, struct process *process, const st
 	unsigned id = event->type->id;
 	if (id >= G_N_ELEMENTS(handlers) || !handlers[id])
 		return;
-	struct jit_process *jit = jit_store_open(capture->jit, process);
-	if (!jit->events)
+	struct jit_process *jit = jit_store_open(capture->stacks.jit, process);
+	if (!jit->events) {
 		jit->events = code_events_new();
+		jit->free_events = code_events_free;
+	}
 	jit->now = event->time;
 	code_map_advance(jit->map, event->time);
 	handlers[id](jit, event);

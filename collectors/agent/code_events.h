@@ -4,9 +4,5 @@
 #include "collectors/agent/run.h"
 #include "collectors/capture.h"
 
-struct code_events;
-
 /* Takes any event that has a run to itself, and passes over those that do not concern code. */
 void code_events_take(struct capture *capture, struct process *process, const struct event *event);
-
-void code_events_free(struct code_events *events);

@@ -6,8 +6,6 @@
 #include "collectors/agent/code_events.h"
 #include "collectors/agent/labels.h"
 #include "collectors/agent/stack_copy.h"
-#include "stacks/stack_builder.h"
-#include "stacks/target/image/image.h"
 #include "stacks/target/own_id.h"
 
 /* Without the kernel's records, a stack that leaves known code has the mappings read again. */
@@ -109,29 +107,19 @@ static void clear_labels(struct link *link)
 		set_labels(thread, NULL);
 }
 
-static bool is_agent_frame(const struct frame *frame)
-{
-	const char *name = frame->image ? strrchr(image_facts(frame->image)->path, '/') : NULL;
-	return name && g_str_has_prefix(name, "/libprofd-");
-}
-
 static struct stack *unwind(struct link *link, struct process *process, const struct event *event)
 {
 	struct registers registers = registers_from_agent(&event->stack->registers);
-	struct stack_copy copy;
-	stack_copy_open(&copy, event->stack);
-	/* Mappings from procfs are of the same program, and at most one drain younger. */
-	uint64_t time = link->capture->has_process_records ? event->time : UINT64_MAX;
-	struct stack_builder builder = stack_begin(link->capture, process, time);
-	enum walk_end end = stack_walk(&builder, &registers, false, &copy.memory);
-
-	struct frame *frames = link->capture->frames;
-	uint32_t kept = 0;
-	for (uint32_t i = 0; i < builder.depth; i++)
-		if (!is_agent_frame(&frames[i]))
-			frames[kept++] = frames[i];
-	builder.depth = kept;
-	return stack_finish(&builder, end);
+	struct copied_memory copy;
+	struct thread_capture thread = {
+		.process = process,
+		/* Mappings from procfs are of the same program, and at most one drain younger. */
+		.time = link->capture->has_process_records ? event->time : CAPTURED_NOW,
+		.registers = &registers,
+		.memory = stack_copy_open(&copy, event->stack),
+		.is_in_agent = true,
+	};
+	return capture_build_stack(link->capture, &thread);
 }
 
 static struct stack *find_stack(struct link *link, struct thread *thread, const struct event *event)

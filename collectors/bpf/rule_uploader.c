@@ -79,8 +79,8 @@ static void upload_chunk(struct rule_uploader *uploader, const struct uploaded_f
 	if (index >= file->chunk_count || uploader->slots.words[file->directory + index])
 		return;
 	struct file_address address = { file->first_address + (index << RULE_CHUNK_SHIFT) };
-	const struct rule_chunk *chunk =
-		rule_table_chunk(rule_store_table(uploader->capture->rules, file->image), address);
+	const struct rule_chunk *chunk = rule_table_chunk(
+		rule_store_table(uploader->capture->stacks.rules, file->image), address);
 	uint32_t first = chunk ? take_slots(uploader, chunk->count) : 0;
 	if (!first)
 		return;
@@ -125,8 +125,8 @@ void rule_uploader_update_process(struct rule_uploader *uploader, struct process
 		mark_changed(uploader, upload);
 }
 
-void rule_uploader_add_frame(void *data, struct process *process, struct mapping *mapping,
-			     const struct frame *frame)
+static void add_frame(void *data, struct process *process, struct mapping *mapping,
+		      const struct frame *frame)
 {
 	struct rule_uploader *uploader = data;
 	if (mapping->is_restless || !has_rules(frame->image))
@@ -140,8 +140,8 @@ void rule_uploader_add_frame(void *data, struct process *process, struct mapping
 	mapping->is_uploaded = true;
 }
 
-void rule_uploader_add_rule(void *data, struct process *process, const struct cursor *cursor,
-			    const struct proposal *proposal)
+static void add_rule(void *data, struct process *process, const struct cursor *cursor,
+		     const struct proposal *proposal)
 {
 	struct rule_uploader *uploader = data;
 	const struct process_upload *upload = g_hash_table_lookup(uploader->uploads, process);
@@ -156,15 +156,17 @@ void rule_uploader_add_rule(void *data, struct process *process, const struct cu
 			       cursor, proposal);
 }
 
-struct rule rule_uploader_find(struct rule_uploader *uploader, struct process *process,
-			       uint64_t stamp, uint64_t place)
+static struct rule earlier_rule(void *data, struct process *process, uint64_t stamp, uint64_t place)
 {
+	struct rule_uploader *uploader = data;
 	const struct process_upload *upload = g_hash_table_lookup(uploader->uploads, process);
 	if (!upload)
 		return (struct rule){ .kind = RULE_NONE };
 	return address_rule_table_find(uploader->slots.words,
 				       address_rule_salt(stamp, upload->uploaded.program), place);
 }
+
+const struct walk_observer rule_uploader_observer = { add_frame, add_rule, earlier_rule };
 
 void rule_uploader_add_files(struct rule_uploader *uploader, const struct stack *stack)
 {

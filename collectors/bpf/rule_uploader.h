@@ -4,7 +4,6 @@
 
 #include "collectors/bpf/sampler.h"
 #include "collectors/capture.h"
-#include "stacks/unwind/running_code.h"
 
 struct rule_uploader;
 
@@ -20,16 +19,8 @@ void rule_uploader_add_process(struct rule_uploader *uploader, struct process *p
 /* What the kernel has of @process may be outdated. */
 void rule_uploader_update_process(struct rule_uploader *uploader, struct process *process);
 
-/* Such a stack passes through @frame. Fits a stack builder's `passed`; @data is the uploader. */
-void rule_uploader_add_frame(void *data, struct process *process, struct mapping *mapping,
-			     const struct frame *frame);
-
-/* It leaves code without CFI by @proposal. Fits a stack builder's `proved`. */
-void rule_uploader_add_rule(void *data, struct process *process, const struct cursor *cursor,
-			    const struct proposal *proposal);
-/* The rule that was uploaded for @place under @stamp, if the table still has it. */
-struct rule rule_uploader_find(struct rule_uploader *uploader, struct process *process,
-			       uint64_t stamp, uint64_t place);
+/* Learns from the walk of such a stack. Its data is the uploader. */
+extern const struct walk_observer rule_uploader_observer;
 
 /* @stack went on past its copy, so only the kernel can finish the like of it. All rules of its
  * files are then uploaded, little by little, without waiting to be asked for. */

@@ -3,24 +3,11 @@
 
 #include <errno.h>
 
-#include "stacks/stack_builder.h"
-
 void perf_attr_add_stack(struct perf_event_attr *attr, uint32_t copy_size)
 {
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	attr->sample_regs_user = registers_perf_mask();
 	attr->sample_stack_user = copy_size;
-}
-
-/* An exec or an exit has taken away the program to which the registers belong. */
-static bool is_between_programs(struct process *process, const struct registers *registers,
-				const struct stack_memory *memory)
-{
-	bool is_in_system_call = registers->values[REGISTER_AX] == (uint64_t)-ENOSYS;
-	struct process_address ip = { registers->values[REGISTER_IP] };
-	return is_in_system_call &&
-	       (memory->size == 0 ||
-		(!process->read_time && !address_space_find(&process->space, ip)));
 }
 
 void copied_stack_unwind(const struct perf_sample_start *record, struct capture *capture,
@@ -38,25 +25,32 @@ void copied_stack_unwind(const struct perf_sample_start *record, struct capture 
 
 	/* The user's part starts with its mark and the instruction pointer. */
 	user = MIN(user + 2, word);
-	struct stack_memory memory = { .chain = user, .chain_length = word - user };
+	struct addresses chain = { user, word - user };
+	struct copied_memory copy = { 0 };
 	if (*word++ != PERF_SAMPLE_REGS_ABI_NONE) {
 		registers_from_perf(&sample->registers, word);
 		word += REGISTER_COUNT;
 		uint64_t room = *word++;
-		memory.start = sample->registers.values[REGISTER_SP];
-		memory.bytes = (const uint8_t *)word;
-		memory.size = room ? word[room / sizeof(*word)] : 0;
+		copy.ranges[0] = (struct memory_range){ sample->registers.values[REGISTER_SP],
+							room ? word[room / sizeof(*word)] : 0,
+							(const uint8_t *)word };
 	}
 
 	struct process *process = sample->thread->process;
-	struct stack_builder builder = stack_begin(capture, process, sample->time);
-	enum walk_end end =
-		stack_add_kernel(&builder, kernel, kernel_depth, capture->deepest_kernel_stack);
-	bool is_kernel_only =
-		!sample->registers.values[REGISTER_IP] ||
-		(kernel_depth && is_between_programs(process, &sample->registers, &memory));
-	if (!end)
-		end = is_kernel_only ? WALK_REACHED_ROOT
-				     : stack_walk(&builder, &sample->registers, false, &memory);
-	sample->stack = stack_finish(&builder, end);
+	bool is_in_system_call =
+		kernel_depth && sample->registers.values[REGISTER_AX] == (uint64_t)-ENOSYS;
+	struct thread_capture thread = {
+		.process = process,
+		.time = sample->time,
+		.kernel = { kernel, kernel_depth },
+		.kernel_limit = capture->deepest_kernel_stack,
+		/* With no stack to copy, an exec or an exit has taken the program away. */
+		.walked.end = is_in_system_call && !copy.ranges[0].size ? WALK_REACHED_ROOT
+									: WALK_GOES_ON,
+		.registers = &sample->registers,
+		.memory = copied_memory_open(&copy),
+		.chain = chain,
+		.may_be_in_exec = is_in_system_call && !process->read_time,
+	};
+	sample->stack = capture_build_stack(capture, &thread);
 }

@@ -9,7 +9,6 @@
 #include "base/clock.h"
 #include "base/failure.h"
 #include "collectors/wall/still_thread.h"
-#include "stacks/stack_builder.h"
 #include "stacks/target/image/safe_open.h"
 
 /* A file that is kept open is read in a third of the time. They get this share of the limit. */
@@ -222,8 +221,7 @@ uint64_t poller_search_time(const struct poller *poller)
 
 static void give_up_on_stack(struct poller *poller, struct sample *sample)
 {
-	struct stack_builder nothing = stack_begin(poller->capture, sample->thread->process, 0);
-	sample->stack = stack_finish(&nothing, WALK_UNREADABLE);
+	sample->stack = stack_new(NULL, 0, WALK_UNREADABLE);
 	if (!poller->was_refused)
 		capture_note(poller->capture,
 			     "profd may not read the waiting threads of pid %d, so they have no "

@@ -7,50 +7,15 @@
 #include <unistd.h>
 
 #include "collectors/wall/system_calls.h"
-#include "stacks/stack_builder.h"
-#include "stacks/target/memory.h"
-
-#define PAGE 4096
-#define PAGES_AT_A_TIME 2
-
-struct live_memory {
-	struct stack_memory memory;
-	pid_t tid;
-	uint8_t bytes[PAGES_AT_A_TIME * PAGE];
-};
-
-static bool fetch(struct stack_memory *memory, uint64_t address)
-{
-	struct live_memory *live = (struct live_memory *)memory;
-	memory->start = address & -(uint64_t)PAGE;
-	ssize_t size =
-		process_memory_read(live->tid, memory->start, live->bytes, sizeof(live->bytes));
-	memory->size = MAX(size, 0);
-	return size > 0;
-}
-
-static void unwind(struct capture *capture, struct sample *sample, bool is_caller)
-{
-	struct live_memory live;
-	live.memory = (struct stack_memory){ .bytes = live.bytes, .fetch = fetch };
-	live.tid = sample->thread->tid;
-	struct stack_builder builder = stack_begin(capture, sample->thread->process, UINT64_MAX);
-	/* Kernel threads and io_uring's workers have no user-mode side. */
-	bool has_program = sample->registers.values[REGISTER_IP];
-	sample->stack =
-		stack_finish(&builder, has_program ? stack_walk(&builder, &sample->registers,
-								is_caller, &live.memory)
-						   : WALK_REACHED_ROOT);
-}
 
 void still_thread_unwind(struct capture *capture, struct sample *sample)
 {
-	unwind(capture, sample, false);
-}
-
-void still_thread_unwind_caller(struct capture *capture, struct sample *sample)
-{
-	unwind(capture, sample, true);
+	struct live_memory live;
+	struct thread_capture thread = { .process = sample->thread->process,
+					 .time = CAPTURED_NOW,
+					 .registers = &sample->registers,
+					 .memory = live_memory_open(&live, sample->thread->tid) };
+	sample->stack = capture_build_stack(capture, &thread);
 }
 
 enum blocked_reading still_thread_read_blocked(struct sample *sample)

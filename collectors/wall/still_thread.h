@@ -6,8 +6,6 @@
 
 /* Unwinds from the registers of @sample and sets its stack, which the caller releases. */
 void still_thread_unwind(struct capture *capture, struct sample *sample);
-/* The same, where their instruction pointer is a return address. */
-void still_thread_unwind_caller(struct capture *capture, struct sample *sample);
 
 enum blocked_reading { BLOCKED_READ, BLOCKED_IS_RUNNING, BLOCKED_REFUSED, BLOCKED_IS_GONE };
 

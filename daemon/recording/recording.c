@@ -51,7 +51,7 @@ static gboolean open_dotnet(struct recording *recording, GError **error)
 static void start_dotnet(struct recording *recording)
 {
 	const struct recording_options *options = recording->options;
-	dotnet_sessions_start(recording->dotnet, recording->capture);
+	dotnet_sessions_start(recording->dotnet, recording->capture->stacks.jit);
 	if (options->sampling.scope.starts_at_exec &&
 	    runtime_set_has(options->prepared_runtimes, &dotnet_runtime))
 		dotnet_sessions_expect(recording->dotnet, options->sampling.scope.pids[0]);
@@ -83,11 +83,12 @@ static struct recording *open_local(const struct recording_options *options,
 	recording->sink.origins = options->origins;
 	recording->capture = capture_new(&options->sampling, options->naming.symbol_folders,
 					 &recording->sink.base);
-	recording->sink.jit_names = jit_names_new(recording->capture->jit, stream);
-	recording->runtimes = runtime_watch_new(recording->capture, options->prepared_runtimes);
+	recording->sink.jit_names = jit_names_new(recording->capture->stacks.jit, stream);
+	recording->runtimes =
+		runtime_watch_new(recording->capture->stacks.jit, options->prepared_runtimes);
 	if (open_dotnet(recording, error)) {
 		recording->start_time = recording->flush_time = clock_now();
-		recording->capture->start_time = recording->start_time;
+		capture_start(recording->capture, recording->start_time);
 		collector->type->start(collector, recording->capture);
 		if (recording->dotnet)
 			start_dotnet(recording);
@@ -265,7 +266,7 @@ void recording_stop(struct recording *recording)
 	capture_settle(recording->capture);
 	if (recording->dotnet)
 		dotnet_sessions_finish(recording->dotnet);
-	jit_store_finish(recording->capture->jit);
+	jit_store_finish(recording->capture->stacks.jit);
 	leave_runtimes(recording);
 	stream_sink_catch_up(&recording->sink);
 	stream_flush(recording->sink.stream, recording->stop_time);

@@ -147,13 +147,13 @@ static void meet(struct jit_process *jit, const struct invocation *prepared)
 	if (prepared && invocation_is_prepared(prepared, VARIABLE, OWN_FLAGS))
 		java_attach_follow(jit);
 	else
-		capture_note(jit->files.capture,
-			     "the Java methods of pid %d have no names until it writes a perf map, "
-			     "which "
-			     "takes Java 16 or later.\nRun `jcmd %d Compiler.perfmap` before the "
-			     "recording "
-			     "ends, or start it under `profd record --runtime java`.",
-			     pid, pid);
+		notes_add(jit->store->notes,
+			  "the Java methods of pid %d have no names until it writes a perf map, "
+			  "which "
+			  "takes Java 16 or later.\nRun `jcmd %d Compiler.perfmap` before the "
+			  "recording "
+			  "ends, or start it under `profd record --runtime java`.",
+			  pid, pid);
 }
 
 const struct runtime java_runtime = {

@@ -93,10 +93,10 @@ static gboolean check(void *data)
 	jit_process_read_all(jit);
 	if (!follower->answer || jit_process_has_source(jit))
 		return G_SOURCE_CONTINUE;
-	capture_note(jit->files.capture,
-		     "the Java methods of pid %d have no names: it wrote no perf map when asked.\n"
-		     "Use Java 16 or later, with a /tmp that it can write.",
-		     jit->process->pid);
+	notes_add(jit->store->notes,
+		  "the Java methods of pid %d have no names: it wrote no perf map when asked.\n"
+		  "Use Java 16 or later, with a /tmp that it can write.",
+		  jit->process->pid);
 	return G_SOURCE_REMOVE;
 }
 

@@ -2,7 +2,7 @@
  * The JVM must listen already: waking its listener would take a signal. Nothing here blocks. */
 #pragma once
 
-#include "stacks/runtimes/jit/process.h"
+#include "stacks/runtimes/jit/store.h"
 
 /* Works from GLib's main loop until the process ends, or @jit goes. */
 void java_attach_follow(struct jit_process *jit);

@@ -51,12 +51,11 @@ static gboolean prepare(struct launch *launch, char **said, GError **error)
 static void meet(struct jit_process *jit, const struct invocation *prepared)
 {
 	if (!address_space_find_path(&jit->process->space, MODULE) && runtime_needs_hint(jit))
-		capture_note(
-			jit->files.capture,
-			"the managed methods of pid %d have no names: it has not loaded "
-			"profd's module.\nStart it with `mono --profile=profd`, or under `profd "
-			"record --runtime mono`.",
-			jit->process->pid);
+		notes_add(jit->store->notes,
+			  "the managed methods of pid %d have no names: it has not loaded "
+			  "profd's module.\nStart it with `mono --profile=profd`, or under `profd "
+			  "record --runtime mono`.",
+			  jit->process->pid);
 }
 
 const struct runtime mono_runtime = {

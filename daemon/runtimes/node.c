@@ -161,11 +161,11 @@ static bool is_map_ours(const struct invocation *invocation)
 static void meet(struct jit_process *jit, const struct invocation *prepared)
 {
 	if (runtime_needs_hint(jit))
-		capture_note(jit->files.capture,
-			     "the JavaScript functions of pid %d have no names: it writes no perf "
-			     "map.\nStart it with `node " FLAGS "`, or under `profd record "
-			     "--runtime node`.",
-			     jit->process->pid);
+		notes_add(jit->store->notes,
+			  "the JavaScript functions of pid %d have no names: it writes no perf "
+			  "map.\nStart it with `node " FLAGS "`, or under `profd record "
+			  "--runtime node`.",
+			  jit->process->pid);
 }
 
 const struct runtime node_runtime = {

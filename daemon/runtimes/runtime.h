@@ -3,7 +3,7 @@
 
 #include "collectors/agent/listener.h"
 #include "daemon/runtimes/invocation.h"
-#include "stacks/runtimes/jit/process.h"
+#include "stacks/runtimes/jit/store.h"
 
 /* A command that `profd record` is about to start. */
 struct launch {

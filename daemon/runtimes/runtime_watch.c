@@ -10,7 +10,7 @@
 #include "stacks/target/root_folder.h"
 
 struct runtime_watch {
-	struct capture *capture;
+	struct jit_store *store;
 	runtime_set prepared;
 	struct process_watcher watcher;
 	/* For each struct process that the process table knows, its struct invocation or NULL. */
@@ -96,7 +96,7 @@ static struct invocation *find_invocation(const struct runtime_watch *watch,
 	if (process->is_forked)
 		return invocation_ref(g_hash_table_lookup(
 			watch->processes,
-			process_table_find(watch->capture->processes, process->parent_pid)));
+			process_table_find(watch->store->table, process->parent_pid)));
 	/* A short program is gone before its exec is heard of. */
 	return invocation_read(process->pid, process->is_before_command)
 		       ?: invocation_ref(watch->handing_pid == process->pid ? watch->handed_on
@@ -133,28 +133,28 @@ static void on_forgotten(void *data, struct process *process)
 	g_hash_table_remove(watch->processes, process);
 }
 
-struct runtime_watch *runtime_watch_new(struct capture *capture, runtime_set prepared)
+struct runtime_watch *runtime_watch_new(struct jit_store *store, runtime_set prepared)
 {
 	struct runtime_watch *watch = g_new(struct runtime_watch, 1);
 	*watch = (struct runtime_watch){
-		.capture = capture,
+		.store = store,
 		.prepared = prepared,
 		.command_folder = -1,
 		.watcher = { on_found, on_forgotten, watch },
 		.processes = g_hash_table_new_full(NULL, NULL, NULL, invocation_unref),
 	};
-	capture->jit->recognise = recognise;
-	capture->jit->meet = meet;
-	capture->jit->meet_data = watch;
+	store->recognise = recognise;
+	store->meet = meet;
+	store->meet_data = watch;
 	if (runtimes_leave_files(prepared))
-		process_table_watch(capture->processes, &watch->watcher);
+		process_table_watch(store->table, &watch->watcher);
 	return watch;
 }
 
 void runtime_watch_free(struct runtime_watch *watch)
 {
-	watch->capture->jit->meet = NULL;
-	process_table_unwatch(watch->capture->processes, &watch->watcher);
+	watch->store->meet = NULL;
+	process_table_unwatch(watch->store->table, &watch->watcher);
 	g_hash_table_foreach(watch->processes, clean_up, watch);
 	g_hash_table_unref(watch->processes);
 	invocation_unref(watch->command);

@@ -133,7 +133,7 @@ static gboolean read_threads(struct snapshot *snapshot, const struct collector_t
 static void learn_dotnet_code(struct snapshot *snapshot)
 {
 	g_autoptr(GError) error = NULL;
-	if (!dotnet_listing_load(snapshot->capture, snapshot->process, &error))
+	if (!dotnet_listing_load(snapshot->capture->stacks.jit, snapshot->process, &error))
 		snapshot_note(snapshot, ".NET gives no names: %s", error->message);
 }
 

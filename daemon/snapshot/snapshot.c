@@ -52,8 +52,8 @@ struct snapshot *snapshot_new(pid_t pid, const struct naming_options *naming)
 	};
 	snapshot->capture =
 		capture_new(&snapshot->sampling, naming->symbol_folders, &snapshot->sink);
-	snapshot->runtimes = runtime_watch_new(snapshot->capture, 0);
-	snapshot->places = places_new(naming, snapshot->capture->jit);
+	snapshot->runtimes = runtime_watch_new(snapshot->capture->stacks.jit, 0);
+	snapshot->places = places_new(naming, snapshot->capture->stacks.jit);
 	struct thread *live = process_table_thread(snapshot->capture->processes, pid,
 						   procfs_live_thread(pid) ?: pid);
 	thread_describe(live);
@@ -136,50 +136,20 @@ bool snapshot_read_word(const struct snapshot_thread *thread, uint64_t address, 
 	       sizeof(*word);
 }
 
-static bool follows_a_call(struct snapshot *snapshot, uint64_t address)
-{
-	struct frame frame;
-	if (!process_locate(snapshot->process, (struct process_address){ address - 1 }, &frame))
-		return false;
-	if (!frame.image || image_facts(frame.image)->problem)
-		return true;
-	struct code code = rule_table_code(rule_store_table(snapshot->capture->rules, frame.image));
-	return code_call_before(&code, frame.offset + 1, &(struct instruction){ 0 });
-}
-
-/* A call through a bad pointer has pushed its return address, and done nothing else. */
-static void unwind_from_nowhere(struct snapshot *snapshot, struct snapshot_thread *thread)
-{
-	struct sample caller = thread->sample;
-	uint64_t *registers = caller.registers.values, return_address;
-	struct frame nowhere = { .kind = FRAME_NATIVE, .offset = registers[REGISTER_IP] };
-	if (snapshot_read_word(thread, registers[REGISTER_SP], &return_address) &&
-	    follows_a_call(snapshot, return_address)) {
-		registers[REGISTER_IP] = return_address;
-		registers[REGISTER_SP] += sizeof(return_address);
-		still_thread_unwind_caller(snapshot->capture, &caller);
-		thread->sample.stack = caller.stack;
-		keep_stack(snapshot, thread);
-	} else {
-		g_ptr_array_set_size(thread->frames, 0);
-		thread->end = WALK_NO_MAPPING;
-	}
-	g_ptr_array_insert(thread->frames, 0, (void *)places_add(snapshot->places, &nowhere));
-}
-
 void snapshot_unwind(struct snapshot *snapshot, struct snapshot_thread *thread)
 {
-	struct process_address ip = { thread->sample.registers.values[REGISTER_IP] };
-	snapshot->capture->is_at_crash = thread->has_crashed;
-	if (thread->has_crashed && !address_space_find(&snapshot->process->space, ip)) {
-		unwind_from_nowhere(snapshot, thread);
-		return;
-	}
-	/* A breakpoint leaves the instruction pointer behind itself, as a call does. */
-	if (thread->signal.number == SIGTRAP && thread->signal.code == SI_KERNEL)
-		still_thread_unwind_caller(snapshot->capture, &thread->sample);
-	else
-		still_thread_unwind(snapshot->capture, &thread->sample);
+	struct live_memory live;
+	struct thread_capture capture = {
+		.process = snapshot->process,
+		.time = CAPTURED_NOW,
+		.registers = &thread->sample.registers,
+		.memory = live_memory_open(&live, thread->sample.thread->tid),
+		/* A breakpoint leaves the instruction pointer behind itself, as a call does. */
+		.starts_at_caller =
+			thread->signal.number == SIGTRAP && thread->signal.code == SI_KERNEL,
+		.has_crashed = thread->has_crashed,
+	};
+	thread->sample.stack = stack_build(&snapshot->capture->stacks, &capture);
 	keep_stack(snapshot, thread);
 }
 
@@ -195,10 +165,7 @@ void snapshot_take_sample(struct snapshot *snapshot, struct snapshot_thread *thr
 	uint32_t first = 0;
 	while (first < whole->depth && whole->frames[first].kind == FRAME_KERNEL)
 		first++;
-	size_t size = (whole->depth - first) * sizeof(struct frame);
-	struct stack *own = thread->sample.stack = g_rc_box_alloc(sizeof(*own) + size);
-	*own = (struct stack){ .end = whole->end, .depth = whole->depth - first };
-	memcpy(own->frames, whole->frames + first, size);
+	thread->sample.stack = stack_new(whole->frames + first, whole->depth - first, whole->end);
 	keep_stack(snapshot, thread);
 }
 

@@ -63,7 +63,7 @@ void thread_wait_sample(struct thread_wait *wait, struct collector *collector)
 				    .count_loss = ignore_loss,
 				    .take_note = pass_note_on };
 	capture->sink = &wait->sink;
-	capture->start_time = clock_now();
+	capture_start(capture, clock_now());
 	collector->type->start(collector, capture);
 	thread_wait_run(wait);
 	collector->type->stop(collector);

@@ -66,13 +66,6 @@ void thread_unref(struct thread *thread)
 	g_rc_box_release_full(thread, thread_clear);
 }
 
-struct sample sample_of(struct thread *thread, uint64_t time)
-{
-	return (struct sample){
-		.time = time, .count = 1, .cpu = -1, .thread = thread, .labels = thread->labels
-	};
-}
-
 /* Once the main thread has exited, procfs tells of the process only through another. */
 static pid_t spokesman(const struct process *process)
 {

@@ -1,7 +1,7 @@
 /* A process and its threads, as they were at the timeline's present. */
 #pragma once
 
-#include "collectors/sample.h"
+#include "stacks/frame.h"
 #include "stacks/target/address_space.h"
 #include "stacks/target/procfs.h"
 
@@ -87,9 +87,6 @@ void process_unref(struct process *process);
 struct thread *thread_new(struct process *process, pid_t tid, const char *name);
 struct thread *thread_ref(struct thread *thread);
 void thread_unref(struct thread *thread);
-
-/* One tick that saw @thread running at @time, with its labels; the rest is the caller's to fill. */
-struct sample sample_of(struct thread *thread, uint64_t time);
 
 /* The text of its maps file, to be freed; or NULL with errno set. */
 char *process_maps(const struct process *process);

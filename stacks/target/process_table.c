@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "stacks/target/root_folder.h"
-#include "stacks/target/scope.h"
 
 #define LONGEST_EXIT SECOND
 #define SHORTEST_CGROUP_INTERVAL (50 * MILLISECOND)

@@ -1,8 +1,8 @@
 /* The processes of a recording, kept in step with the timeline by the kernel's records. */
 #pragma once
 
-#include "collectors/options.h"
 #include "stacks/target/process.h"
+#include "stacks/target/scope.h"
 
 /* Told when the table starts and stops to know a process. Either may be NULL. */
 struct process_watcher {

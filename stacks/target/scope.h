@@ -2,8 +2,25 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
+#include <sys/types.h>
 
-#include "collectors/options.h"
+enum scope_kind { SCOPE_PROCESSES, SCOPE_CGROUP, SCOPE_ALL };
+
+struct scope {
+	enum scope_kind kind;
+	/* These, with all their descendants. */
+	const pid_t *pids;
+	unsigned pid_count;
+	/* The one pid is profd's own child, which counts from its exec on. */
+	bool starts_at_exec;
+	/* A folder of the cgroup2 file system; those below it count too. */
+	const char *cgroup;
+	/* Of all those, only what the user @owner may see, and nothing of the kernel. Only the bpf
+	 * collector can see to that. */
+	bool is_for_owner;
+	uid_t owner;
+};
 
 /* An array of pid_t. profd itself is in it only for a scope that is not made of pids. */
 GArray *scope_list_processes(const struct scope *scope);

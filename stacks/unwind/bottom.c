@@ -40,7 +40,7 @@ static bool may_return(const struct walk *walk, const struct frame *frame, uint6
 static bool has_frames_above(const struct walk *walk, uint64_t sp)
 {
 	uint64_t word;
-	for (uint64_t up = 0; up < FAR_BYTES && stack_memory_read(walk->memory, sp + up, &word);
+	for (uint64_t up = 0; up < FAR_BYTES && target_memory_word(walk->memory, sp + up, &word);
 	     up += sizeof(word)) {
 		struct frame frame;
 		if (may_be_address(word) &&
@@ -58,7 +58,7 @@ static bool lies_in_blank_page(const struct walk *walk, uint64_t address)
 {
 	uint64_t start = address & -(uint64_t)PAGE, word;
 	for (uint64_t at = start; at < start + PAGE; at += sizeof(word))
-		if (!stack_memory_read(walk->memory, at, &word) || word)
+		if (!target_memory_word(walk->memory, at, &word) || word)
 			return false;
 	return true;
 }

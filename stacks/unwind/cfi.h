@@ -5,8 +5,8 @@
 
 #include "arch/registers.h"
 #include "base/address.h"
+#include "stacks/target/memory.h"
 #include "stacks/unwind/rule.h"
-#include "stacks/unwind/stack_memory.h"
 
 struct image;
 
@@ -18,4 +18,4 @@ struct rule cfi_compact_row(Dwarf_Frame *row, struct file_address address,
 			    struct file_address *until);
 
 /* Takes @registers to the caller's by all that @row says, or leaves them and says why not. */
-enum walk_end cfi_step(Dwarf_Frame *row, struct registers *registers, struct stack_memory *memory);
+enum walk_end cfi_step(Dwarf_Frame *row, struct registers *registers, struct target_memory *memory);

@@ -8,7 +8,7 @@
 
 struct machine {
 	const struct registers *registers;
-	struct stack_memory *memory;
+	struct target_memory *memory;
 	uint64_t cfa;
 	uint64_t stack[DEEPEST_EXPRESSION];
 	unsigned depth;
@@ -66,8 +66,8 @@ static enum walk_end operate_on_top(struct machine *machine, const Dwarf_Op *op)
 		*top += op->number;
 		return WALK_GOES_ON;
 	case DW_OP_deref:
-		return stack_memory_read(machine->memory, *top, top) ? WALK_GOES_ON
-								     : WALK_UNREADABLE;
+		return target_memory_word(machine->memory, *top, top) ? WALK_GOES_ON
+								      : WALK_UNREADABLE;
 	case DW_OP_dup:
 		return push(machine, *top);
 	}
@@ -131,7 +131,7 @@ static enum walk_end recover(struct machine *machine, Dwarf_Frame *row, int numb
 		if (end || machine->yields_value)
 			return end;
 		uint64_t slot = *value;
-		if (stack_memory_read(machine->memory, slot, value))
+		if (target_memory_word(machine->memory, slot, value))
 			return WALK_GOES_ON;
 		/* Popped by an epilogue. */
 		is_unchanged = slot < callee->values[REGISTER_SP];
@@ -144,7 +144,7 @@ static enum walk_end recover(struct machine *machine, Dwarf_Frame *row, int numb
 	return WALK_GOES_ON;
 }
 
-enum walk_end cfi_step(Dwarf_Frame *row, struct registers *registers, struct stack_memory *memory)
+enum walk_end cfi_step(Dwarf_Frame *row, struct registers *registers, struct target_memory *memory)
 {
 	struct machine machine = { .registers = registers, .memory = memory };
 	Dwarf_Op *ops;

@@ -84,7 +84,7 @@ static bool may_return_to(const struct walker *walker, uint64_t ip)
 static enum walk_end step_plainly(struct walker *walker, struct rule rule)
 {
 	enum walk_end end =
-		step_by_rule(&walker->cursor, rule, stack_memory_read, walker->walk->memory);
+		step_by_rule(&walker->cursor, rule, target_memory_word, walker->walk->memory);
 	if (!end)
 		walker->registers.known = 0;
 	return end;
@@ -93,7 +93,7 @@ static enum walk_end step_plainly(struct walker *walker, struct rule rule)
 /* For a rule that is no more than likely: takes the step only where it ends behind a call. */
 static enum walk_end step_checked(struct walker *walker, struct cursor from, struct rule rule)
 {
-	enum walk_end end = step_by_rule(&from, rule, stack_memory_read, walker->walk->memory);
+	enum walk_end end = step_by_rule(&from, rule, target_memory_word, walker->walk->memory);
 	if (end)
 		return end == WALK_NO_MAPPING ? WALK_NO_RULE : end;
 	if (!may_return_to(walker, from.ip))
@@ -110,7 +110,7 @@ static bool may_be_without_frame(const struct walker *walker)
 	const struct cursor *cursor = &walker->cursor;
 	uint64_t word;
 	for (uint64_t at = cursor->sp; at <= cursor->sp + 8 && at != cursor->fp; at += 8)
-		if (!stack_memory_read(walker->walk->memory, at, &word) ||
+		if (!target_memory_word(walker->walk->memory, at, &word) ||
 		    may_return_to(walker, word))
 			return true;
 	return false;
@@ -210,7 +210,7 @@ static struct rule rule_of_last_system_call(const struct code *code, uint64_t ip
 static bool leads_to_no_address(const struct walker *walker, struct rule rule)
 {
 	struct cursor cursor = walker->cursor;
-	return step_by_rule(&cursor, rule, stack_memory_read, walker->walk->memory) ==
+	return step_by_rule(&cursor, rule, target_memory_word, walker->walk->memory) ==
 	       WALK_NO_MAPPING;
 }
 
@@ -230,7 +230,7 @@ static bool leads_to_call_of(const struct walker *walker, const struct frame *fr
 {
 	struct cursor cursor = walker->cursor;
 	struct frame caller;
-	if (step_by_rule(&cursor, found.rule, stack_memory_read, walker->walk->memory) ||
+	if (step_by_rule(&cursor, found.rule, target_memory_word, walker->walk->memory) ||
 	    !locate(walker, cursor.ip - 1, &caller) || caller.image != frame->image)
 		return false;
 	struct code code = frame_code(walker, frame);
@@ -283,7 +283,7 @@ static enum walk_end step(struct walker *walker, const struct frame *frame, stru
 {
 	if (rule_is_for_go(rule)) {
 		walker->registers.known = 0;
-		return go_step(&walker->cursor, &walker->go, rule, stack_memory_read,
+		return go_step(&walker->cursor, &walker->go, rule, target_memory_word,
 			       walker->walk->memory);
 	}
 	switch (rule.kind) {
@@ -358,6 +358,25 @@ static void go_back_to_exit(struct walker *walker)
 	walker->cursor.ip -= code_exit_before(&code, frame.offset + 1);
 }
 
+/* A call through a bad pointer has pushed its return address, and done nothing else. */
+static enum walk_end walk_from_nowhere(const struct walk *walk, struct walker *walker,
+				       struct frame *frames, uint32_t room, uint32_t *count)
+{
+	frames[0] = (struct frame){ .kind = FRAME_NATIVE, .offset = walker->cursor.ip };
+	*count = 0;
+	enum walk_end end = WALK_NO_MAPPING;
+	struct registers registers = walker->registers;
+	if (!step_checked(walker, walker->cursor, function_entry_rule())) {
+		struct walk rest = *walk;
+		rest.starts_at_caller = true;
+		register_set(&registers, REGISTER_IP, walker->cursor.ip);
+		register_set(&registers, REGISTER_SP, walker->cursor.sp);
+		end = walk_stack(&rest, &registers, frames + 1, room - 1, count);
+	}
+	++*count;
+	return end;
+}
+
 enum walk_end walk_stack(const struct walk *walk, const struct registers *start,
 			 struct frame *frames, uint32_t room, uint32_t *count)
 {
@@ -367,10 +386,12 @@ enum walk_end walk_stack(const struct walk *walk, const struct registers *start,
 		.go = { .g = start->values[REGISTER_R14], .thread_pointer = start->thread_pointer },
 		.registers = *start,
 	};
+	if (walk->has_crashed && room && !locate(&first, cursor_place(&first.cursor), frames))
+		return walk_from_nowhere(walk, &first, frames, room, count);
 	go_back_to_exit(&first);
 	struct walker walker = first;
 	enum walk_end end = walk_once(&walker, frames, room, count);
-	if (end == WALK_UNREADABLE && walk->memory->chain_length && !walk->frame_pointers_only)
+	if (end == WALK_UNREADABLE && walk->chain.count && !walk->frame_pointers_only)
 		return go_chain_continue(walk, first.cursor.fp, &walker.cursor, frames, room,
 					 count);
 	if (end != WALK_NO_REGISTER || !walker.missed_register)

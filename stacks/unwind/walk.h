@@ -3,9 +3,14 @@
 
 #include "arch/registers.h"
 #include "stacks/frame.h"
+#include "stacks/target/memory.h"
 #include "stacks/unwind/rule_table.h"
 #include "stacks/unwind/running_code.h"
-#include "stacks/unwind/stack_memory.h"
+
+struct addresses {
+	const uint64_t *values;
+	uint32_t count;
+};
 
 /* The place that @address names in the walked process; false outside its code. */
 typedef bool code_locator(void *data, struct process_address address, struct frame *frame);
@@ -17,7 +22,9 @@ struct walk {
 	const struct running_code *running_code;
 	/* For both. */
 	void *locate_data;
-	struct stack_memory *memory;
+	struct target_memory *memory;
+	/* The return addresses that the kernel found by frame pointers, if it has looked. */
+	struct addresses chain;
 	bool frame_pointers_only;
 	/* The walk starts at a return address: it continues one that was begun elsewhere. */
 	bool starts_at_caller;

@@ -26,10 +26,10 @@ static void step(struct image *image, struct file_address address)
 	if (!row)
 		return;
 	static const uint8_t zeros[256];
-	struct stack_memory stack = { .size = sizeof(zeros), .bytes = zeros };
+	struct copied_memory stack = { .ranges[0] = { .size = sizeof(zeros), .bytes = zeros } };
 	struct registers registers = { .known = ALL_REGISTERS };
 	registers.values[REGISTER_IP] = address.value;
-	cfi_step(row, &registers, &stack);
+	cfi_step(row, &registers, copied_memory_open(&stack));
 	free(row);
 }
 

@@ -86,6 +86,11 @@ STEP_INLINE enum walk_end step_by_rule(struct cursor *cursor, struct rule rule, 
 	return WALK_GOES_ON;
 }
 
+STEP_INLINE struct rule function_entry_rule(void)
+{
+	return (struct rule){ .kind = RULE_CFA_FROM_SP, .cfa_offset = 8 };
+}
+
 STEP_INLINE struct rule frame_pointer_rule(void)
 {
 	return (struct rule){ .kind = RULE_FRAME_POINTER, .cfa_offset = 16, .fp_slot = -2 };

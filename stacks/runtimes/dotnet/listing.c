@@ -74,14 +74,14 @@ bool dotnet_listing_finish(struct dotnet_listing *listing, uint64_t deadline,
 	jit_process_read_all(jit);
 	jit->has_given_all_names = is_whole;
 	if (listing->loads && event_pipe_was_cut(listing->loads))
-		capture_note(jit->store->capture,
-			     "newer code of pid %d has no names: too many of them waited to be "
-			     "read.\nDo not leave profd stopped, and leave it some free memory.",
-			     jit->process->pid);
+		notes_add(jit->store->notes,
+			  "newer code of pid %d has no names: too many of them waited to be "
+			  "read.\nDo not leave profd stopped, and leave it some free memory.",
+			  jit->process->pid);
 	return is_whole;
 }
 
-gboolean dotnet_listing_load(struct capture *capture, struct process *process, GError **error)
+gboolean dotnet_listing_load(struct jit_store *store, struct process *process, GError **error)
 {
 	if (!dotnet_runs_in(process->pid))
 		return TRUE;
@@ -93,6 +93,6 @@ gboolean dotnet_listing_load(struct capture *capture, struct process *process, G
 					     "than .NET 8.\nTry again once it runs.");
 	g_autoptr(dotnet_listing) listing = dotnet_listing_open(target, false, error);
 	if (listing)
-		dotnet_listing_give(listing, jit_store_open(capture->jit, process));
+		dotnet_listing_give(listing, jit_store_open(store, process));
 	return listing != NULL;
 }

@@ -24,4 +24,4 @@ bool dotnet_listing_finish(struct dotnet_listing *listing, uint64_t deadline,
 			   struct jit_process *jit);
 
 /* For a dump: names the code that @process has now, if it runs .NET. Blocks. */
-gboolean dotnet_listing_load(struct capture *capture, struct process *process, GError **error);
+gboolean dotnet_listing_load(struct jit_store *store, struct process *process, GError **error);

@@ -29,9 +29,9 @@ struct session {
 
 	/* The rest is the main thread's alone. */
 	bool is_away, has_names, has_ended_early;
-	/* A reference; NULL until the capture knows it. */
+	/* A reference; NULL until the process table knows it. */
 	struct process *process;
-	/* 0 until the capture forgets the process. */
+	/* 0 until the process table forgets the process. */
 	uint64_t forgotten_time;
 };
 
@@ -44,7 +44,7 @@ struct dotnet_sessions {
 	/* Of struct session. */
 	GPtrArray *sessions;
 
-	struct capture *capture;
+	struct jit_store *store;
 	struct process_watcher watcher;
 	/* The processes that are not known as .NET's, each with its count of mappings. */
 	GHashTable *others;
@@ -117,11 +117,11 @@ static void tell_of_short_life(struct dotnet_sessions *sessions, const struct pr
 	    process->jit->files.rundown)
 		return;
 	sessions->has_told_short_life = true;
-	capture_note(sessions->capture,
-		     ".NET in pid %d ended before it could be asked for names, and so may others "
-		     "that ran for under 0.2 s.\n"
-		     "Have it run for longer, or set DOTNET_PerfMapEnabled=2 for it.",
-		     process->pid);
+	notes_add(sessions->store->notes,
+		  ".NET in pid %d ended before it could be asked for names, and so may others "
+		  "that ran for under 0.2 s.\n"
+		  "Have it run for longer, or set DOTNET_PerfMapEnabled=2 for it.",
+		  process->pid);
 }
 
 /* That a process exits in the middle of a session is no failure of its socket. */
@@ -130,8 +130,8 @@ static void tell(struct dotnet_sessions *sessions, struct session *session, cons
 {
 	if (!session->forgotten_time && (session->target ? dotnet_process_lives(session->target)
 							 : procfs_live_thread(session->pid)))
-		capture_note(sessions->capture, ".NET in pid %d %s: %s", session->pid, what,
-			     (*error)->message);
+		notes_add(sessions->store->notes, ".NET in pid %d %s: %s", session->pid, what,
+			  (*error)->message);
 	else
 		session->has_ended_early = !session->listing;
 	g_clear_error(error);
@@ -141,7 +141,7 @@ static void take_results(struct dotnet_sessions *sessions, struct session *sessi
 {
 	if (session->is_away || !session->process)
 		return;
-	struct jit_store *store = sessions->capture->jit;
+	struct jit_store *store = sessions->store;
 	if (session->names_error) {
 		jit_store_open(store, session->process)->has_refused_names = true;
 		tell(sessions, session, "gives no names", &session->names_error);
@@ -299,12 +299,12 @@ struct dotnet_sessions *dotnet_sessions_open(const struct scope *scope, const ch
 	return NULL;
 }
 
-void dotnet_sessions_start(struct dotnet_sessions *sessions, struct capture *capture)
+void dotnet_sessions_start(struct dotnet_sessions *sessions, struct jit_store *store)
 {
-	sessions->capture = capture;
-	capture->jit->asks_dotnet = true;
+	sessions->store = store;
+	store->asks_dotnet = true;
 	sessions->watcher = (struct process_watcher){ on_found, on_forgotten, sessions };
-	process_table_watch(capture->processes, &sessions->watcher);
+	process_table_watch(store->table, &sessions->watcher);
 	sessions->timer = g_timeout_add(SEARCH_INTERVAL_MS, look_around, sessions);
 	look_around(sessions);
 }
@@ -325,10 +325,10 @@ void dotnet_sessions_finish(struct dotnet_sessions *sessions)
 		struct session *session = sessions->sessions->pdata[i];
 		take_results(sessions, session);
 		if (session->is_away)
-			capture_note(sessions->capture,
-				     ".NET in pid %d had not listed its methods when the recording "
-				     "ended.\nRecord for longer.",
-				     session->pid);
+			notes_add(sessions->store->notes,
+				  ".NET in pid %d had not listed its methods when the recording "
+				  "ended.\nRecord for longer.",
+				  session->pid);
 		else if (session->listing)
 			dotnet_listing_end(session->listing);
 	}
@@ -347,8 +347,8 @@ void dotnet_sessions_free(struct dotnet_sessions *sessions)
 {
 	g_clear_handle_id(&sessions->timer, g_source_remove);
 	g_clear_handle_id(&sessions->command_timer, g_source_remove);
-	if (sessions->capture)
-		process_table_unwatch(sessions->capture->processes, &sessions->watcher);
+	if (sessions->store)
+		process_table_unwatch(sessions->store->table, &sessions->watcher);
 	sessions->is_ending = true;
 	g_thread_pool_free(sessions->pool, TRUE, TRUE);
 	g_ptr_array_unref(sessions->sessions);

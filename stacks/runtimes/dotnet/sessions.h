@@ -2,7 +2,7 @@
  * Threads of its own do the talking, so the drain never waits for a target. */
 #pragma once
 
-#include "collectors/capture.h"
+#include "stacks/runtimes/jit/store.h"
 
 typedef struct dotnet_sessions dotnet_sessions;
 
@@ -12,8 +12,8 @@ typedef struct dotnet_sessions dotnet_sessions;
 struct dotnet_sessions *dotnet_sessions_open(const struct scope *scope, const char *profiler,
 					     GError **error);
 
-/* After the collector's start: follows @capture's processes from GLib's main loop. */
-void dotnet_sessions_start(struct dotnet_sessions *sessions, struct capture *capture);
+/* After the collector's start: follows @store's processes from GLib's main loop. */
+void dotnet_sessions_start(struct dotnet_sessions *sessions, struct jit_store *store);
 
 /* After the start: the process @command is likely to become .NET, and is asked as soon as it has.
  */
@@ -22,6 +22,6 @@ void dotnet_sessions_expect(struct dotnet_sessions *sessions, pid_t command);
 /* After the last sample: gets the last names and ends the sessions, within some seconds. */
 void dotnet_sessions_finish(struct dotnet_sessions *sessions);
 
-/* Before the capture goes. */
+/* Before the store goes. */
 void dotnet_sessions_free(struct dotnet_sessions *sessions);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(dotnet_sessions, dotnet_sessions_free)

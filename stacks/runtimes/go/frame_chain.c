@@ -35,12 +35,12 @@ static bool is_link(const struct frame *frame, struct rule rule)
 }
 
 /* The chain's length where it does not pass through @fp. */
-static uint32_t find_link(struct stack_memory *memory, uint64_t first_fp, uint64_t fp)
+static uint32_t find_link(const struct walk *walk, uint64_t first_fp, uint64_t fp)
 {
 	uint32_t index = 0;
 	for (uint64_t at = first_fp; at != fp; index++)
-		if (index == memory->chain_length || !stack_memory_read(memory, at, &at))
-			return memory->chain_length;
+		if (index == walk->chain.count || !target_memory_word(walk->memory, at, &at))
+			return walk->chain.count;
 	return index;
 }
 
@@ -61,16 +61,15 @@ enum walk_end go_chain_continue(const struct walk *walk, uint64_t first_fp,
 				const struct cursor *cursor, struct frame *frames, uint32_t room,
 				uint32_t *count)
 {
-	struct stack_memory *memory = walk->memory;
 	struct rule rule = walk_frame_rule(walk->rules, &frames[*count - 1]);
 	if (!is_linked_switch(rule) || !cursor->fp_is_known)
 		return WALK_UNREADABLE;
-	uint32_t first = find_link(memory, first_fp, cursor->fp);
-	for (uint32_t i = first; i < memory->chain_length; i++) {
+	uint32_t first = find_link(walk, first_fp, cursor->fp);
+	for (uint32_t i = first; i < walk->chain.count; i++) {
 		if (*count == room)
 			return WALK_TOO_DEEP;
 		struct frame *frame = &frames[*count];
-		struct process_address place = { memory->chain[i] -
+		struct process_address place = { walk->chain.values[i] -
 						 (rule.kind != RULE_GO_INTERRUPT) };
 		if (!walk->locate(walk->locate_data, place, frame) ||
 		    (i == first && !calls(walk, frame, frame - 1)))

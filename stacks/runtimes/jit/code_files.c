@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "stacks/runtimes/jit/store.h"
 #include "stacks/target/image/safe_open.h"
 #include "stacks/target/own_id.h"
 #include "stacks/target/root_folder.h"
@@ -13,13 +14,13 @@
 /* Names from an older snapshot are marked. Java frees and reuses code within some seconds. */
 #define SNAPSHOT_LIFE (10 * SECOND)
 
-void code_files_init(struct code_files *files, struct capture *capture, struct process *process,
+void code_files_init(struct code_files *files, struct jit_store *store, struct process *process,
 		     struct code_map *map)
 {
 	/* Of a process that is gone, the likeliest thing is that it was like profd. */
 	int64_t user = process->has_ended ? -1 : procfs_status_number(process->pid, "Uid", 10);
 	*files = (struct code_files){
-		.capture = capture,
+		.store = store,
 		.process = process,
 		.map = map,
 		.own_pid = task_own_id(process->pid, process->pid) ?: process->pid,
@@ -81,10 +82,10 @@ static bool try_path(struct code_files *files, struct code_file **file, const ch
 		close(descriptor);
 	}
 	if (refusal && !files->has_told_refusal)
-		capture_note(files->capture,
-			     "%s is not used to name the code of pid %d: %s.\n"
-			     "Remove it, and have the process write its own.",
-			     path, files->process->pid, refusal);
+		notes_add(files->store->notes,
+			  "%s is not used to name the code of pid %d: %s.\n"
+			  "Remove it, and have the process write its own.",
+			  path, files->process->pid, refusal);
 	files->has_told_refusal |= refusal != NULL;
 	return is_new;
 }
@@ -101,18 +102,17 @@ static void judge_perf_map(struct code_files *files, const char *path)
 		files->expects_snapshots ||
 		(!files->process->has_ended && code_file_is_closed_in(files->perf_map, pid));
 	uint64_t age = code_file_age(files->perf_map);
-	if (!files->has_snapshot || age <= clock_now() - files->capture->start_time)
+	if (!files->has_snapshot || age <= clock_now() - files->store->start_time)
 		return;
 	reading->is_stale = age > SNAPSHOT_LIFE;
 	g_autofree char *command = g_strdup_printf("Run `jcmd %d Compiler.perfmap`", pid);
-	capture_note(
-		files->capture,
-		"%s is %.1f s old, and pid %d does not keep it up to date. Until it is written "
-		"again, newer code has no name, or a wrong one%s.\n"
-		"%s before the recording ends.",
-		path, (double)age / SECOND, pid,
-		reading->is_stale ? " that ends in" STALE_NAME_MARK : "",
-		files->expects_snapshots ? command : "Have the process write it again");
+	notes_add(files->store->notes,
+		  "%s is %.1f s old, and pid %d does not keep it up to date. Until it is written "
+		  "again, newer code has no name, or a wrong one%s.\n"
+		  "%s before the recording ends.",
+		  path, (double)age / SECOND, pid,
+		  reading->is_stale ? " that ends in" STALE_NAME_MARK : "",
+		  files->expects_snapshots ? command : "Have the process write it again");
 }
 
 bool code_files_have_dropped(const struct code_files *files, const struct jit_code *code)
@@ -148,10 +148,10 @@ static bool read_file(struct code_files *files, struct code_file *file, size_t b
 	files->has_news |= reading->has_news;
 	g_autofree char *problem = code_file_take_problem(file);
 	if (problem)
-		capture_note(files->capture,
-			     "newer code of pid %d has no names: profd stopped reading %s.\n"
-			     "Restart the process, so that it writes a new file.",
-			     files->process->pid, problem);
+		notes_add(files->store->notes,
+			  "newer code of pid %d has no names: profd stopped reading %s.\n"
+			  "Restart the process, so that it writes a new file.",
+			  files->process->pid, problem);
 	return is_done;
 }
 

@@ -1,11 +1,11 @@
 /* The lists of one process's code. Its perf map and its jitdump are found inside its namespaces. */
 #pragma once
 
-#include "collectors/capture.h"
 #include "stacks/runtimes/jit/code_file.h"
+#include "stacks/target/process.h"
 
 struct code_files {
-	struct capture *capture;
+	struct jit_store *store;
 	struct process *process;
 	struct code_map *map;
 	/* As the process knows itself, and as profd's namespace knows its user. */
@@ -28,7 +28,7 @@ struct code_files {
 	bool has_told_refusal;
 };
 
-void code_files_init(struct code_files *files, struct capture *capture, struct process *process,
+void code_files_init(struct code_files *files, struct jit_store *store, struct process *process,
 		     struct code_map *map);
 void code_files_clear(struct code_files *files);
 

@@ -2,7 +2,6 @@
 #include "stacks/runtimes/jit/process.h"
 
 #include "base/clock.h"
-#include "collectors/agent/code_events.h"
 #include "stacks/runtimes/dotnet/ready_to_run.h"
 #include "stacks/runtimes/jit/code_print.h"
 #include "stacks/runtimes/jit/store.h"
@@ -40,11 +39,10 @@ static void tell_of_late_end(struct jit_process *jit, const struct jit_code *cod
 	    !code_history_has_ended(jit->files.history, code, code->last_use))
 		return;
 	jit->has_told_late_end = true;
-	capture_note(
-		jit->store->capture,
-		"names of dynamic methods in pid %d are uncertain: one was replaced unseen, and "
-		"its successor had its name for up to 0.2 s.\nGo by their callers.",
-		jit->process->pid);
+	notes_add(jit->store->notes,
+		  "names of dynamic methods in pid %d are uncertain: one was replaced unseen, and "
+		  "its successor had its name for up to 0.2 s.\nGo by their callers.",
+		  jit->process->pid);
 }
 
 static void on_left(void *data, struct jit_code *code)
@@ -65,7 +63,7 @@ struct jit_process *jit_process_new(struct jit_store *store, struct process *pro
 	jit->process = process_ref(process);
 	jit->target = target_code_new(process);
 	jit->map = code_map_new(&(struct code_map_owner){ on_entered, on_left, jit });
-	code_files_init(&jit->files, store->capture, process, jit->map);
+	code_files_init(&jit->files, store, process, jit->map);
 	jit_process_start_layer(jit);
 	return jit;
 }
@@ -75,7 +73,8 @@ void jit_process_free(struct jit_process *jit)
 	g_clear_handle_id(&jit->timer, g_source_remove);
 	code_files_clear(&jit->files);
 	jit->files.history = NULL;
-	g_clear_pointer(&jit->events, code_events_free);
+	if (jit->events)
+		jit->free_events(jit->events);
 	code_map_free(jit->map);
 	if (jit->stand_in)
 		jit_store_retire(jit->store, jit->stand_in);
@@ -92,11 +91,10 @@ static void tell_of_budget(struct jit_process *jit)
 	if (!code_map_take_dropped(jit->map) || jit->has_told_budget)
 		return;
 	jit->has_told_budget = true;
-	capture_note(
-		jit->store->capture,
-		"pid %d lists more than %zu MiB of names for its code, so newer code has none.\n"
-		"Restart the process, so that it lists only what it uses.",
-		jit->process->pid, CODE_MAP_BUDGET >> 20);
+	notes_add(jit->store->notes,
+		  "pid %d lists more than %zu MiB of names for its code, so newer code has none.\n"
+		  "Restart the process, so that it lists only what it uses.",
+		  jit->process->pid, CODE_MAP_BUDGET >> 20);
 }
 
 static void read_files(struct jit_process *jit)
@@ -168,8 +166,7 @@ void jit_process_give_traces(struct jit_process *jit, int rundown, int loads)
  * the parent's name counts only where both have the same instructions. */
 static void inherit(struct jit_process *jit, uint64_t address)
 {
-	struct process *parent =
-		process_table_find(jit->store->capture->processes, jit->process->parent_pid);
+	struct process *parent = process_table_find(jit->store->table, jit->process->parent_pid);
 	if (!parent || parent == jit->process ||
 	    !address_space_find(&parent->space, (struct process_address){ address }))
 		return;

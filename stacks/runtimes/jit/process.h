@@ -30,8 +30,9 @@ struct jit_process {
 	struct jit_dialect dialect;
 	struct code_map *map;
 	struct code_files files;
-	/* NULL until an agent in it tells of code. */
+	/* The agent collector's: NULL until an agent in it tells of code. */
 	struct code_events *events;
+	void (*free_events)(struct code_events *events);
 	struct target_code *target;
 	/* NULL until a walk needs them. */
 	GHashTable *searches;

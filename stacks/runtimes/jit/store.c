@@ -19,23 +19,24 @@ static void on_forgotten(void *data, struct process *process)
 	jit->end_time = clock_now();
 }
 
-struct jit_store *jit_store_new(struct capture *capture)
+struct jit_store *jit_store_new(struct process_table *table, struct notes *notes)
 {
 	struct jit_store *store = g_new(struct jit_store, 1);
 	*store = (struct jit_store){
-		.capture = capture,
+		.table = table,
+		.notes = notes,
 		.watcher = { .forgotten = on_forgotten },
 		.processes =
 			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)jit_process_free),
 		.codes = g_hash_table_new(NULL, NULL),
 	};
-	process_table_watch(capture->processes, &store->watcher);
+	process_table_watch(table, &store->watcher);
 	return store;
 }
 
 void jit_store_free(struct jit_store *store)
 {
-	process_table_unwatch(store->capture->processes, &store->watcher);
+	process_table_unwatch(store->table, &store->watcher);
 	g_hash_table_unref(store->processes);
 	g_queue_clear_full(&store->retired, (GDestroyNotify)jit_code_free);
 	g_hash_table_unref(store->codes);
@@ -59,7 +60,7 @@ struct jit_process *jit_store_open(struct jit_store *store, struct process *proc
 	struct jit_process *jit = jit_process_new(store, process);
 	jit->number = new_number(store);
 	g_hash_table_insert(store->processes, GUINT_TO_POINTER(jit->number), jit);
-	if (process_table_find(store->capture->processes, process->pid) != process)
+	if (process_table_find(store->table, process->pid) != process)
 		jit->end_time = clock_now();
 	return process->jit = jit;
 }

@@ -1,10 +1,15 @@
 /* The compiled code of all of a recording's processes, and the ids by which frames refer to it. */
 #pragma once
 
+#include "base/notes.h"
 #include "stacks/runtimes/jit/process.h"
+#include "stacks/target/process_table.h"
 
 struct jit_store {
-	struct capture *capture;
+	struct process_table *table;
+	struct notes *notes;
+	/* Of the recording; 0 until it starts. */
+	uint64_t start_time;
 	/* Unless NULL, called once for each process, before the first walk through its compiled
 	 * code: the first before its files are read, and the second after. Both may set the
 	 * dialect. */
@@ -23,8 +28,8 @@ struct jit_store {
 	uint64_t tick_time;
 };
 
-struct jit_store *jit_store_new(struct capture *capture);
-/* Before the capture's process table goes. */
+struct jit_store *jit_store_new(struct process_table *table, struct notes *notes);
+/* Before the process table goes. */
 void jit_store_free(struct jit_store *store);
 
 /* What is known of @process's compiled code; at first, nothing. It is also `process->jit`, and

@@ -39,8 +39,8 @@ static void begin(void)
 	stream = stream_writer_new(take_packet, written);
 	stream_sink_init(&sink, stream, &naming, false);
 	own_capture = capture_new(&options, NULL, &sink.base);
-	sink.jit_names = jit_names_new(own_capture->jit, stream);
-	jit = jit_store_open(own_capture->jit,
+	sink.jit_names = jit_names_new(own_capture->stacks.jit, stream);
+	jit = jit_store_open(own_capture->stacks.jit,
 			     process_table_thread(own_capture->processes, pid, pid)->process);
 }
 

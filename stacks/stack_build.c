@@ -1,0 +1,245 @@
+/* Puts a stack together, innermost frame first: the kernel's frames, those that the source has
+ * walked, and then those that the walk finds. */
+#include "stacks/stack_build.h"
+
+#include "stacks/runtimes/jit/rules.h"
+#include "stacks/runtimes/jit/store.h"
+#include "stacks/target/image/image.h"
+
+struct builder {
+	struct stack_context *context;
+	const struct thread_capture *thread;
+	struct process *process;
+	struct frame *frames;
+	uint32_t depth;
+	/* False for a moment of which the mappings are not known. */
+	bool knows_mappings;
+};
+
+static uint32_t room_left(const struct builder *builder)
+{
+	return builder->context->max_depth - builder->depth;
+}
+
+static enum walk_end add_frame(struct builder *builder, enum frame_kind kind, uint64_t offset)
+{
+	if (!room_left(builder))
+		return WALK_TOO_DEEP;
+	builder->frames[builder->depth++] = (struct frame){ .kind = kind, .offset = offset };
+	return WALK_GOES_ON;
+}
+
+static enum walk_end add_kernel_frames(struct builder *builder)
+{
+	struct addresses kernel = builder->thread->kernel;
+	for (uint32_t i = 0; i < kernel.count; i++)
+		if (add_frame(builder, FRAME_KERNEL, kernel.values[i] - (i > 0)))
+			return WALK_TOO_DEEP;
+	/* The kernel does not say where it has cut a chain. An address of 0 stands for all of it.
+	 */
+	bool is_cut =
+		kernel.count && kernel.count >= builder->thread->kernel_limit && kernel.values[0];
+	return is_cut ? add_frame(builder, FRAME_KERNEL, KERNEL_FRAMES_LEFT_OUT) : WALK_GOES_ON;
+}
+
+static void note_overwritten_copy(struct notes *notes, struct process *process)
+{
+	process->has_overwritten_copy = false;
+	notes_add(notes,
+		  "some names of pid %d are uncertain: it wrote over its copy of a file's code, "
+		  "and the last samples with that file's names may be of the new code.\n"
+		  "To leave that time out, attach after the program has changed its code.",
+		  process->pid);
+}
+
+static void note_closed_mappings(struct stack_context *context, const struct process *process)
+{
+	context->has_noted_closed_mappings = true;
+	notes_add(context->notes,
+		  "stacks of processes such as pid %d are truncated and unnamed: profd may not "
+		  "read their mappings, as after newgrp or sg.\n"
+		  "Record with their user and group, or with sudo.",
+		  process->pid);
+}
+
+static struct mapping *locate(struct builder *builder, struct process_address address,
+			      struct frame *frame)
+{
+	struct process *process = builder->process;
+	struct mapping *mapping =
+		builder->knows_mappings ? process_locate(process, address, frame) : NULL;
+	if (!mapping && process->has_closed_mappings &&
+	    !builder->context->has_noted_closed_mappings)
+		note_closed_mappings(builder->context, process);
+	if (process->has_overwritten_copy)
+		note_overwritten_copy(builder->context->notes, process);
+	if (mapping && !process->jit && !walk_frame_has_code(frame))
+		jit_store_meet(builder->context->jit, process, builder->thread->time);
+	if (mapping && process->jit)
+		jit_process_place(process->jit, address.value, frame);
+	return mapping;
+}
+
+/* Returns its mapping; NULL, adding no frame, outside code. */
+static struct mapping *add_address(struct builder *builder, uint64_t address)
+{
+	if (!room_left(builder))
+		return NULL;
+	struct mapping *mapping = locate(builder, (struct process_address){ address },
+					 &builder->frames[builder->depth]);
+	builder->depth += mapping != NULL;
+	return mapping;
+}
+
+static struct rule last_rule(const struct builder *builder)
+{
+	return walk_frame_rule(builder->context->rules, &builder->frames[builder->depth - 1]);
+}
+
+/* The rule that holds in compiled code which has taken other code's place since @stamp. False
+ * where the code is as it was. */
+static bool find_new_jit_rule(struct jit_process *jit, const struct cursor *cursor, uint64_t stamp,
+			      struct rule *rule)
+{
+	const struct jit_code *code = jit ? jit_process_find(jit, cursor_place(cursor)) : NULL;
+	if (!code || code->stamp <= stamp)
+		return false;
+	struct proposal proposal;
+	if (!rule->kind && jit_rules_propose(jit, cursor, false, &(unsigned){ 0 }, &proposal))
+		*rule = proposal.rule;
+	return true;
+}
+
+/* A source does not learn at once that code has taken other code's place. Its frames stand if the
+ * true rules are the ones that it used; else only those up to the first in changed code. */
+static enum walk_end add_outdated_frames(struct builder *builder)
+{
+	const struct thread_capture *thread = builder->thread;
+	const struct walked_frames *walked = &thread->walked;
+	uint32_t trusted = UINT32_MAX, i;
+	uint64_t hash = 0;
+	for (i = 0; i < walked->addresses.count; i++) {
+		uint64_t address = walked->addresses.values[i];
+		const struct mapping *mapping = add_address(builder, address);
+		if (!mapping)
+			break;
+		struct rule rule = last_rule(builder);
+		struct cursor cursor = { .ip = address + (i > 0), .is_caller = i > 0 };
+		if (find_new_jit_rule(builder->process->jit, &cursor, walked->stamp, &rule) ||
+		    mapping->stamp > walked->stamp)
+			trusted = MIN(trusted, builder->depth);
+		else if (!rule.kind)
+			rule = thread->observer->earlier_rule(
+				thread->observer_data, builder->process, walked->stamp, address);
+		hash = rule_hash(hash, rule);
+	}
+	if (i == walked->addresses.count && (trusted == UINT32_MAX || hash == walked->rules_hash))
+		return walked->end;
+	builder->depth = MIN(builder->depth, trusted);
+	return WALK_NO_RULE;
+}
+
+static enum walk_end add_walked_frames(struct builder *builder)
+{
+	const struct walked_frames *walked = &builder->thread->walked;
+	bool is_chain = builder->context->frame_pointers_only;
+	if (walked->addresses.count && walked->stamp != builder->process->space.stamp &&
+	    builder->knows_mappings && !is_chain)
+		return add_outdated_frames(builder);
+	uint32_t count = 0;
+	while (count < walked->addresses.count &&
+	       add_address(builder, walked->addresses.values[count]))
+		count++;
+	/* A chain of frame pointers has no root of its own; it is whole if it has led to one. */
+	if (is_chain && count && last_rule(builder).kind == RULE_ROOT)
+		return WALK_REACHED_ROOT;
+	return count < walked->addresses.count ? WALK_NO_MAPPING : walked->end;
+}
+
+static bool locate_for_walk(void *data, struct process_address address, struct frame *frame)
+{
+	struct builder *builder = data;
+	const struct thread_capture *thread = builder->thread;
+	struct mapping *mapping = locate(builder, address, frame);
+	if (mapping && thread->observer)
+		thread->observer->passed(thread->observer_data, builder->process, mapping, frame);
+	return mapping != NULL;
+}
+
+static bool propose(void *data, const struct cursor *cursor, bool has_file, unsigned *turn,
+		    struct proposal *proposal)
+{
+	struct jit_process *jit = ((struct builder *)data)->process->jit;
+	return jit && jit_rules_propose(jit, cursor, has_file, turn, proposal);
+}
+
+static void confirm(void *data, const struct cursor *cursor, const struct proposal *proposal)
+{
+	const struct thread_capture *thread = ((struct builder *)data)->thread;
+	if (thread->observer)
+		thread->observer->proved(thread->observer_data, thread->process, cursor, proposal);
+}
+
+static bool may_return_to(void *data, uint64_t ip)
+{
+	struct jit_process *jit = ((struct builder *)data)->process->jit;
+	return !jit || jit_rules_may_return_to(jit, ip);
+}
+
+static enum walk_end add_walk(struct builder *builder)
+{
+	static const struct running_code running_code = { propose, confirm, may_return_to };
+	const struct thread_capture *thread = builder->thread;
+	struct walk walk = {
+		.rules = builder->context->rules,
+		.locate = locate_for_walk,
+		.running_code = &running_code,
+		.locate_data = builder,
+		.memory = thread->memory,
+		.chain = thread->chain,
+		.frame_pointers_only = builder->context->frame_pointers_only,
+		.starts_at_caller = thread->starts_at_caller,
+		.has_crashed = thread->has_crashed,
+	};
+	uint32_t count;
+	enum walk_end end = walk_stack(&walk, thread->registers, builder->frames + builder->depth,
+				       room_left(builder), &count);
+	bool is_between_programs = thread->may_be_in_exec && end == WALK_NO_MAPPING && !count &&
+				   thread->kernel.count && !thread->walked.addresses.count;
+	builder->depth += count;
+	return is_between_programs ? WALK_REACHED_ROOT : end;
+}
+
+static void drop_agent_frames(struct builder *builder)
+{
+	uint32_t kept = 0;
+	for (uint32_t i = 0; i < builder->depth; i++) {
+		const struct image *image = builder->frames[i].image;
+		const char *name = image ? strrchr(image_facts(image)->path, '/') : NULL;
+		if (!name || !g_str_has_prefix(name, "/libprofd-"))
+			builder->frames[kept++] = builder->frames[i];
+	}
+	builder->depth = kept;
+}
+
+struct stack *stack_build(struct stack_context *context, const struct thread_capture *thread)
+{
+	struct process *process = thread->process;
+	struct builder builder = { context, thread, process, context->frames,
+				   .knows_mappings = thread->time >= process->read_time };
+	process->stack_time = thread->time;
+	if (process->jit && builder.knows_mappings)
+		jit_store_meet(context->jit, process, thread->time);
+
+	enum walk_end end = add_kernel_frames(&builder) ?: add_walked_frames(&builder);
+	if (!end)
+		end = thread->registers->values[REGISTER_IP] || thread->has_crashed ||
+				      thread->walked.addresses.count
+			      ? add_walk(&builder)
+			      : WALK_REACHED_ROOT;
+	if (thread->is_in_agent)
+		drop_agent_frames(&builder);
+	if (end == WALK_REACHED_ROOT && builder.depth)
+		walk_correct_root(context->rules, &builder.frames[builder.depth - 1]);
+	return stack_new(builder.frames, builder.depth, end);
+}

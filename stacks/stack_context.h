@@ -1,0 +1,23 @@
+/* All that the stacks of one recording or snapshot are read against. It belongs to one thread. */
+#pragma once
+
+#include "base/notes.h"
+#include "stacks/target/process_table.h"
+#include "stacks/unwind/rule_table.h"
+
+struct stack_context {
+	uint32_t max_depth;
+	bool frame_pointers_only;
+	struct process_table *processes;
+	struct notes *notes;
+	bool has_noted_closed_mappings;
+
+	struct rule_store *rules;
+	struct jit_store *jit;
+	/* Room for the one stack that is being built. */
+	struct frame *frames;
+};
+
+/* Fills in the last three fields. What the others point to must outlive @context. */
+void stack_context_init(struct stack_context *context);
+void stack_context_clear(struct stack_context *context);
