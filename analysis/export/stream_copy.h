@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/output/encoder.h"
-#include "analysis/profile/builder.h"
+#include "analysis/profile/builder/builder.h"
 
 enum copy_purpose {
 	/* Nothing stays of what the filter leaves out. */

@@ -1,4 +1,4 @@
-/* Follows a stream's events, and hands each to the observers that sum it into the profile. */
+/* What an observer, which sums one kind of events into a profile, is given and must provide. */
 #pragma once
 
 #include "analysis/profile/tallies.h"
@@ -22,7 +22,8 @@ struct seen_event {
 	bool is_admitted;
 };
 
-/* One kind of sum over events. To add one, write its file and add a row to the table in events.c.
+/* One kind of sum over events. To add one, write its file and add a row to the table in
+ * builder/event_follower.c.
  */
 struct event_observer {
 	void *(*start)(const struct event_scene *scene);
@@ -60,15 +61,3 @@ struct mark event_scene_describe(const struct event_scene *scene, uint32_t threa
  * else gives NULL. @start and @end are on the recording's clock. */
 struct mark *event_scene_mark(const struct event_scene *scene, const struct seen_event *seen,
 			      enum mark_kind kind, const char *name, uint64_t start, uint64_t end);
-
-struct event_follower;
-
-/* Borrows @scene, and follows its changes. */
-struct event_follower *event_follower_new(const struct event_scene *scene);
-void event_follower_free(struct event_follower *follower);
-
-/* Returns NULL, or a few static words on what is wrong with @batch. */
-const char *event_follower_add(struct event_follower *follower, const Profd__V1__EventBatch *batch);
-void event_follower_settle(struct event_follower *follower);
-/* After the settling: the scene has a new segment. */
-void event_follower_restart(struct event_follower *follower);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "analysis/profile/order.h"
-#include "analysis/profile/runtime/summary.h"
+#include "analysis/profile/runtime_summary.h"
 
 #define BLOB_TABLES(profile)                                                             \
 	{                                                                                \

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/output/encoder.h"
-#include "analysis/profile/builder.h"
+#include "analysis/profile/builder/builder.h"
 
 typedef struct input {
 	/* The recordings to add up; "-" is standard input. */

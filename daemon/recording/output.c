@@ -5,7 +5,7 @@
 #include <signal.h>
 
 #include "analysis/export/formats.h"
-#include "analysis/profile/builder.h"
+#include "analysis/profile/builder/builder.h"
 #include "analysis/report/report.h"
 #include "base/clock.h"
 #include "base/text/figures.h"

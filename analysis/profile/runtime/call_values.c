@@ -13,18 +13,6 @@ static void value_count_free(void *data)
 	g_free(data);
 }
 
-static void slot_clear(void *data)
-{
-	g_hash_table_unref(((struct value_slot *)data)->values);
-}
-
-GArray *value_slots_new(void)
-{
-	GArray *slots = g_array_new(FALSE, FALSE, sizeof(struct value_slot));
-	g_array_set_clear_func(slots, slot_clear);
-	return slots;
-}
-
 /* @owner is whatever stands for the method. */
 static struct value_slot *find_slot(struct key_table *keys, GArray *slots, uint32_t owner,
 				    struct value_slot like)

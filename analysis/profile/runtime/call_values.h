@@ -11,19 +11,6 @@ struct value_count {
 	uint64_t count;
 };
 
-struct value_slot {
-	/* Numbers of the profile's strings. In the summary, @method is 0. */
-	uint32_t method, name;
-	/* An enum profd_call_value. */
-	uint32_t kind, index;
-	/* Of all values, whether or not they found a place in @values. */
-	uint64_t count;
-	/* From a text to its struct value_count. */
-	GHashTable *values;
-};
-
-GArray *value_slots_new(void);
-
 event_taker call_values_take;
 
 /* Of struct value_slot: those of one method together, the most often called first. */

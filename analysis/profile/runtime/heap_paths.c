@@ -153,12 +153,6 @@ struct heap_snapshot *heap_snapshot_new(struct heap_graph *graph)
 	return snapshot;
 }
 
-void heap_snapshot_free(struct heap_snapshot *snapshot)
-{
-	g_array_unref(snapshot->classes);
-	g_free(snapshot);
-}
-
 const char *heap_step_name(const struct profile *profile, uint32_t step)
 {
 	return step == HEAP_PATH_GAP

@@ -20,18 +20,8 @@ struct heap_class {
 	GArray *path;
 };
 
-struct heap_snapshot {
-	uint32_t pid;
-	/* False if some of its events were lost. */
-	bool is_whole;
-	uint64_t objects, bytes;
-	/* Of struct heap_class, the most bytes first. */
-	GArray *classes;
-};
-
 /* Leaves the pid and is_whole to the caller. */
 struct heap_snapshot *heap_snapshot_new(struct heap_graph *graph);
-void heap_snapshot_free(struct heap_snapshot *snapshot);
 
 /* The name of a step of a path. */
 const char *heap_step_name(const struct profile *profile, uint32_t step);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/profile/events.h"
-#include "analysis/profile/runtime/summary.h"
+#include "analysis/profile/runtime_summary.h"
 
 struct runtime_process {
 	uint32_t number, pid;

@@ -9,7 +9,7 @@
 
 #include "analysis/export/formats.h"
 #include "analysis/export/pprof.h"
-#include "analysis/profile/builder.h"
+#include "analysis/profile/builder/builder.h"
 #include "base/clock.h"
 #include "base/descriptor_passing.h"
 #include "daemon/control/client.h"

@@ -3,7 +3,7 @@
 #include <glib/gstdio.h>
 #include <sys/resource.h>
 
-#include "analysis/profile/builder.h"
+#include "analysis/profile/builder/builder.h"
 #include "daemon/recording/output.h"
 #include "tests/unit/proto/scratch.h"
 #include "tests/unit/suite.h"

@@ -1,10 +1,26 @@
 /* Makes and frees the summary, and ranks its methods and classes. */
-#include "analysis/profile/runtime/summary.h"
+#include "analysis/profile/runtime_summary.h"
 
 #include "analysis/profile/order.h"
 #include "analysis/profile/profile.h"
-#include "analysis/profile/runtime/call_values.h"
-#include "analysis/profile/runtime/heap_paths.h"
+
+static void slot_clear(void *data)
+{
+	g_hash_table_unref(((struct value_slot *)data)->values);
+}
+
+GArray *value_slots_new(void)
+{
+	GArray *slots = g_array_new(FALSE, FALSE, sizeof(struct value_slot));
+	g_array_set_clear_func(slots, slot_clear);
+	return slots;
+}
+
+void heap_snapshot_free(struct heap_snapshot *snapshot)
+{
+	g_array_unref(snapshot->classes);
+	g_free(snapshot);
+}
 
 struct runtime_summary *runtime_summary_new(void)
 {

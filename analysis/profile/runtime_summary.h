@@ -31,6 +31,30 @@ struct managed {
 	uint64_t sums[MANAGED_SUM_COUNT];
 };
 
+struct value_slot {
+	/* Numbers of the profile's strings. In the summary, @method is 0. */
+	uint32_t method, name;
+	/* An enum profd_call_value. */
+	uint32_t kind, index;
+	/* Of all values, whether or not they found a place in @values. */
+	uint64_t count;
+	/* From a text to its struct value_count. */
+	GHashTable *values;
+};
+
+GArray *value_slots_new(void);
+
+struct heap_snapshot {
+	uint32_t pid;
+	/* False if some of its events were lost. */
+	bool is_whole;
+	uint64_t objects, bytes;
+	/* Of struct heap_class, the most bytes first. */
+	GArray *classes;
+};
+
+void heap_snapshot_free(struct heap_snapshot *snapshot);
+
 /* The last is for pauses that collected nothing, or a generation past these. */
 #define GC_GENERATION_COUNT 5
 #define GC_OTHER (GC_GENERATION_COUNT - 1)

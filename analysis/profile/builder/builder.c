@@ -1,7 +1,7 @@
 /* Follows a stream's packets: keeps the segment, and tallies samples until it ends. */
-#include "analysis/profile/builder.h"
+#include "analysis/profile/builder/builder.h"
 
-#include "analysis/profile/events.h"
+#include "analysis/profile/builder/event_follower.h"
 #include "analysis/profile/held_packets.h"
 #include "analysis/profile/open_marks.h"
 #include "proto/sample_batch.h"
