@@ -54,6 +54,7 @@ daemon_sources = files(
   'recording/event_sink.c',
   'recording/jit_names.c',
   'recording/late_names.c',
+  'recording/local_recording.c',
   'recording/name_events.c',
   'recording/origins.c',
   'recording/output.c',

@@ -168,8 +168,7 @@ static void run_main_loop(struct foreground *run)
 			: 0,
 	};
 	run->progress.start_time = clock_now();
-	while (!run->is_over && !exit_watch_is_over(run->exits) &&
-	       !recording_is_over(run->recording)) {
+	while (!run->is_over && !exit_watch_is_over(run->exits) && !run->recording->is_over) {
 		save_if_wanted(run);
 		g_main_context_iteration(NULL, TRUE);
 	}

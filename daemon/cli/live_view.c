@@ -196,7 +196,7 @@ static bool goes_on(const struct live_view *view, struct exit_watch *exits)
 {
 	return !view->is_dismissed && !view->error && !recent_fault(view->recent) &&
 	       !ferror(stdout) && clock_now() < view->end_time && !exit_watch_is_over(exits) &&
-	       !recording_is_over(view->recording);
+	       !view->recording->is_over;
 }
 
 static void leave_screen(void *screen)

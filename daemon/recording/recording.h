@@ -36,6 +36,30 @@ struct recording_options {
 
 typedef struct recording recording;
 
+/* A recording is local or remote. The functions below say what each of these does. */
+struct recording_type {
+	void (*free)(struct recording *recording);
+	char *(*describe)(const struct recording *recording);
+	void (*begin)(struct recording *recording);
+	void (*stop)(struct recording *recording);
+	bool (*wait_for_names)(struct recording *recording, int64_t timeout_us);
+	void (*end)(struct recording *recording);
+	/* NULL where another process does that. */
+	void (*tick)(struct recording *recording);
+	void (*flush)(struct recording *recording);
+	bool (*begin_anew)(struct recording *recording);
+	/* NULL where only its owner ends it. */
+	gboolean (*check)(const struct recording *recording, GError **error);
+};
+
+struct recording {
+	const struct recording_type *type;
+	/* Why no better way was taken; or NULL. */
+	char *passed_over;
+	/* The service has ended it. */
+	bool is_over;
+};
+
 /* Starts to sample, through the service where that serves, but writes nothing yet.
  * @options and @stream must outlive the recording. */
 struct recording *recording_open(const struct recording_options *options,
@@ -47,28 +71,53 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(recording, recording_free)
 char *recording_describe(const struct recording *recording);
 
 /* Writes the header. Call it before the main loop first runs. */
-void recording_begin(struct recording *recording);
+static inline void recording_begin(struct recording *recording)
+{
+	recording->type->begin(recording);
+}
 
 /* Drains, and flushes when that is due. Call it every RECORDING_TICK_MS. */
 #define RECORDING_TICK_MS 100
-void recording_tick(struct recording *recording);
+static inline void recording_tick(struct recording *recording)
+{
+	if (recording->type->tick)
+		recording->type->tick(recording);
+}
 
 /* Brings the stream up to now, with the names that a short wait gives. */
-void recording_flush(struct recording *recording);
+static inline void recording_flush(struct recording *recording)
+{
+	if (recording->type->flush)
+		recording->type->flush(recording);
+}
 
 /* Flushes, resets, and writes a new header, so that the stream can be read from here on.
  * False while frames still wait for their names. */
-bool recording_begin_anew(struct recording *recording);
+static inline bool recording_begin_anew(struct recording *recording)
+{
+	return recording->type->begin_anew && recording->type->begin_anew(recording);
+}
 
-/* Whether the service has ended it; and FALSE where that was a failure. */
-bool recording_is_over(const struct recording *recording);
-gboolean recording_check(const struct recording *recording, GError **error);
+/* FALSE where it is over through a failure. */
+static inline gboolean recording_check(const struct recording *recording, GError **error)
+{
+	return !recording->type->check || recording->type->check(recording, error);
+}
 
 /* Takes no more samples. */
-void recording_stop(struct recording *recording);
+static inline void recording_stop(struct recording *recording)
+{
+	recording->type->stop(recording);
+}
 
 /* After the stop: waits up to @timeout_us for the last names. True once all are written. */
-bool recording_wait_for_names(struct recording *recording, int64_t timeout_us);
+static inline bool recording_wait_for_names(struct recording *recording, int64_t timeout_us)
+{
+	return recording->type->wait_for_names(recording, timeout_us);
+}
 
 /* Ends the stream, with the names that there are. */
-void recording_end(struct recording *recording);
+static inline void recording_end(struct recording *recording)
+{
+	recording->type->end(recording);
+}

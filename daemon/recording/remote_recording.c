@@ -11,6 +11,7 @@
 #define HEADER_PATIENCE_MS 10000
 
 struct remote {
+	struct recording base;
 	const char *path;
 	struct stream_writer *stream;
 	Profd__V1__Reply *reply;
@@ -19,7 +20,7 @@ struct remote {
 	GByteArray *unread;
 	/* Between a header and its end. */
 	bool is_in_stream;
-	bool has_begun, is_closed;
+	bool has_begun;
 	/* The last packet, if that was a note: a service that gives up says why. */
 	char *last_words;
 };
@@ -106,33 +107,9 @@ static Profd__V1__Reply *ask_to_start(int socket, const struct recording_options
 	return client_ask(socket, REQUEST(START, start, &start), announcements, 0, error);
 }
 
-struct remote *remote_open(const struct recording_options *options, struct stream_writer *stream,
-			   GError **error)
+static void remote_free(struct recording *base)
 {
-	const char *path = client_socket_path(options->socket);
-	int socket = client_connect(path, error);
-	if (socket < 0)
-		return NULL;
-	g_autoptr(Profd__V1__Reply) reply = ask_to_start(socket, options, error);
-	if (reply && !reply->n_recordings)
-		g_set_error(error, REFUSAL, REASON(FAILED),
-			    "the service's reply names no recording.\nRestart the service.");
-	if (!reply || !reply->n_recordings) {
-		close(socket);
-		return NULL;
-	}
-	agent_collector_close_socket(options->events);
-	struct remote *remote = g_new(struct remote, 1);
-	*remote = (struct remote){ .path = path,
-				   .stream = stream,
-				   .reply = g_steal_pointer(&reply),
-				   .socket = socket,
-				   .unread = g_byte_array_new() };
-	return remote;
-}
-
-void remote_free(struct remote *remote)
-{
+	struct remote *remote = (struct remote *)base;
 	g_clear_handle_id(&remote->watch, g_source_remove);
 	close(remote->socket);
 	message_free(remote->reply);
@@ -141,8 +118,9 @@ void remote_free(struct remote *remote)
 	g_free(remote);
 }
 
-char *remote_describe(const struct remote *remote)
+static char *remote_describe(const struct recording *base)
 {
+	const struct remote *remote = (const struct remote *)base;
 	const Profd__V1__Recording *recording = remote->reply->recordings[0];
 	if (!recording->frequency)
 		return g_strdup("events only, through the service");
@@ -167,14 +145,14 @@ static void take_packet(const Profd__V1__Packet *packet, void *data)
 /* False where nothing came in time, or ever will. */
 static bool read_within(struct remote *remote, int timeout_ms)
 {
-	if (remote->is_closed ||
+	if (remote->base.is_over ||
 	    poll(&(struct pollfd){ remote->socket, POLLIN, 0 }, 1, timeout_ms) <= 0)
 		return false;
-	remote->is_closed =
+	remote->base.is_over =
 		!client_read_packets(remote->socket, remote->unread, take_packet, remote);
-	if (remote->is_closed)
+	if (remote->base.is_over)
 		g_clear_handle_id(&remote->watch, g_source_remove);
-	return !remote->is_closed;
+	return !remote->base.is_over;
 }
 
 static gboolean on_readable(int socket, GIOCondition condition, void *remote)
@@ -183,39 +161,38 @@ static gboolean on_readable(int socket, GIOCondition condition, void *remote)
 	return G_SOURCE_CONTINUE;
 }
 
-void remote_begin(struct remote *remote)
+static void remote_begin(struct recording *base)
 {
+	struct remote *remote = (struct remote *)base;
 	remote->watch = g_unix_fd_add(remote->socket, G_IO_IN | G_IO_HUP, on_readable, remote);
 	while (!remote->has_begun && remote->reply->recordings[0]->worker_pid &&
 	       read_within(remote, HEADER_PATIENCE_MS))
 		continue;
 }
 
-bool remote_is_over(const struct remote *remote)
+static void remote_stop(struct recording *base)
 {
-	return remote->is_closed;
-}
-
-void remote_stop(struct remote *remote)
-{
-	if (remote->is_closed)
+	struct remote *remote = (struct remote *)base;
+	if (remote->base.is_over)
 		return;
 	Profd__V1__Stop stop = PROFD__V1__STOP__INIT;
 	stop.id = remote->reply->recordings[0]->id;
 	client_tell(remote->path, REQUEST(STOP, stop, &stop));
 }
 
-bool remote_wait_for_end(struct remote *remote, int64_t timeout_us)
+static bool remote_wait_for_end(struct recording *base, int64_t timeout_us)
 {
+	struct remote *remote = (struct remote *)base;
 	int64_t deadline = g_get_monotonic_time() + timeout_us;
 	while (read_within(remote, (int)(MAX(deadline - g_get_monotonic_time(), 0) / 1000)))
 		continue;
-	return remote->is_closed;
+	return remote->base.is_over;
 }
 
-gboolean remote_check(const struct remote *remote, GError **error)
+static gboolean remote_check(const struct recording *base, GError **error)
 {
-	if (!remote->is_closed || (remote->has_begun && !remote->is_in_stream))
+	const struct remote *remote = (const struct remote *)base;
+	if (!remote->base.is_over || (remote->has_begun && !remote->is_in_stream))
 		return TRUE;
 	return refuse_as(FAILED, error, "the recording broke off: %s",
 			 remote->last_words
@@ -223,8 +200,9 @@ gboolean remote_check(const struct remote *remote, GError **error)
 				    "See why with `journalctl -u profd`.");
 }
 
-void remote_end(struct remote *remote)
+static void remote_end(struct recording *base)
 {
+	struct remote *remote = (struct remote *)base;
 	g_clear_handle_id(&remote->watch, g_source_remove);
 	if (!remote->is_in_stream)
 		return;
@@ -232,4 +210,40 @@ void remote_end(struct remote *remote)
 		stream_add_note(remote->stream,
 				"the recording was ended before the service had sent all of it.");
 	stream_end(remote->stream, clock_now());
+}
+
+static const struct recording_type remote_type = {
+	.free = remote_free,
+	.describe = remote_describe,
+	.begin = remote_begin,
+	.stop = remote_stop,
+	.check = remote_check,
+	.end = remote_end,
+	.wait_for_names = remote_wait_for_end,
+};
+
+struct recording *remote_recording_open(const struct recording_options *options,
+					struct stream_writer *stream, GError **error)
+{
+	const char *path = client_socket_path(options->socket);
+	int socket = client_connect(path, error);
+	if (socket < 0)
+		return NULL;
+	g_autoptr(Profd__V1__Reply) reply = ask_to_start(socket, options, error);
+	if (reply && !reply->n_recordings)
+		g_set_error(error, REFUSAL, REASON(FAILED),
+			    "the service's reply names no recording.\nRestart the service.");
+	if (!reply || !reply->n_recordings) {
+		close(socket);
+		return NULL;
+	}
+	agent_collector_close_socket(options->events);
+	struct remote *remote = g_new(struct remote, 1);
+	*remote = (struct remote){ .base.type = &remote_type,
+				   .path = path,
+				   .stream = stream,
+				   .reply = g_steal_pointer(&reply),
+				   .socket = socket,
+				   .unread = g_byte_array_new() };
+	return &remote->base;
 }

@@ -5,8 +5,6 @@
 
 #include "daemon/recording/recording.h"
 
-struct remote;
-
 /* Whether a recording or a dump is to be asked of the service first. @typed is that of --socket. */
 bool remote_is_wanted(const char *typed);
 
@@ -18,16 +16,5 @@ bool remote_failure_is_final(const char *typed, const GError *failure, char **pa
 json_object *remote_dump(const char *typed, pid_t pid, const struct naming_options *naming,
 			 bool is_private, GError **error);
 
-/* The functions match those of a recording. */
-struct remote *remote_open(const struct recording_options *options, struct stream_writer *stream,
-			   GError **error);
-void remote_free(struct remote *remote);
-char *remote_describe(const struct remote *remote);
-void remote_begin(struct remote *remote);
-bool remote_is_over(const struct remote *remote);
-void remote_stop(struct remote *remote);
-/* True once the service has closed the stream. */
-bool remote_wait_for_end(struct remote *remote, int64_t timeout_us);
-/* False where the stream broke off before its end. */
-gboolean remote_check(const struct remote *remote, GError **error);
-void remote_end(struct remote *remote);
+struct recording *remote_recording_open(const struct recording_options *options,
+					struct stream_writer *stream, GError **error);

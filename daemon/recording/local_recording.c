@@ -1,0 +1,242 @@
+/* Joins a collector, the naming and the stream, and keeps their order at the start and the end. */
+#include "daemon/recording/local_recording.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "agent/abi/coreclr.h"
+#include "base/clock.h"
+#include "daemon/recording/crash_watch.h"
+#include "daemon/recording/jit_names.h"
+#include "daemon/recording/stream_sink.h"
+#include "daemon/runtimes/agent_environment.h"
+#include "daemon/runtimes/runtime_watch.h"
+#include "stacks/runtimes/dotnet/sessions.h"
+
+/* With one tick's delay on top, the stream is never more than a second behind. */
+#define FLUSH_INTERVAL (850 * MILLISECOND)
+#define NAMING_WAIT_BEFORE_FLUSH_US 50000
+
+struct local_recording {
+	struct recording base;
+	const struct recording_options *options;
+	struct stream_sink sink;
+	struct capture *capture;
+	struct collector *collector;
+	struct runtime_watch *runtimes;
+	struct dotnet_sessions *dotnet;
+	struct crash_watch *crashes;
+	uint64_t start_time, flush_time, stop_time;
+};
+
+static gboolean open_dotnet(struct local_recording *recording, GError **error)
+{
+	const struct recording_options *options = recording->options;
+	if (options->leaves_runtimes_alone)
+		return TRUE;
+	/* Without the library, other targets' events can still be had. */
+	g_autofree char *profiler = selection_needs_dotnet_profiler(
+					    &agent_collector_listening(options->events)->selected)
+					    ? agent_library_path(CORECLR_LIBRARY, "agent", NULL)
+					    : NULL;
+	recording->dotnet = dotnet_sessions_open(&options->sampling.scope, profiler, error);
+	return recording->dotnet != NULL;
+}
+
+static void start_dotnet(struct local_recording *recording)
+{
+	const struct recording_options *options = recording->options;
+	dotnet_sessions_start(recording->dotnet, recording->capture->stacks.jit);
+	if (options->sampling.scope.starts_at_exec &&
+	    runtime_set_has(options->prepared_runtimes, &dotnet_runtime))
+		dotnet_sessions_expect(recording->dotnet, options->sampling.scope.pids[0]);
+}
+
+static void leave_runtimes(struct local_recording *recording)
+{
+	g_clear_pointer(&recording->runtimes, runtime_watch_free);
+	g_clear_pointer(&recording->dotnet, dotnet_sessions_free);
+}
+
+static void local_free(struct recording *base)
+{
+	struct local_recording *recording = (struct local_recording *)base;
+	g_clear_pointer(&recording->crashes, crash_watch_free);
+	agent_collector_leave(recording->options->events);
+	collector_free(recording->collector);
+	leave_runtimes(recording);
+	stream_sink_clear(&recording->sink);
+	capture_free(recording->capture);
+	g_free(recording);
+}
+
+static char *local_describe(const struct recording *base)
+{
+	const struct local_recording *recording = (const struct local_recording *)base;
+	if (recording->options->sampling.mode == SAMPLE_NOTHING)
+		return g_strdup("events only");
+	return g_strdup_printf("%s time at %u Hz with the %s collector",
+			       recording->options->sampling.mode == SAMPLE_WALL_TIME ? "wall"
+										     : "cpu",
+			       recording->collector->frequency, recording->collector->type->name);
+}
+
+static void local_begin(struct recording *base)
+{
+	struct local_recording *recording = (struct local_recording *)base;
+	static const Profd__V1__Mode modes[] = {
+		[SAMPLE_CPU_TIME] = PROFD__V1__MODE__MODE_CPU,
+		[SAMPLE_WALL_TIME] = PROFD__V1__MODE__MODE_WALL,
+		[SAMPLE_NOTHING] = PROFD__V1__MODE__MODE_NONE,
+	};
+	const struct recording_options *options = recording->options;
+	const struct listening *listening = agent_collector_listening(options->events);
+	g_autofree const char **groups =
+		selection_groups(&listening->selected, listening->own_catalogue);
+	struct stream_settings settings = {
+		.collector = recording->collector->type->name,
+		.mode = modes[options->sampling.mode],
+		.frequency = recording->collector->frequency,
+		.max_depth = options->sampling.max_depth,
+		.unwind = options->sampling.frame_pointers_only ? "fp" : "auto",
+		.register_names = options->sampling.keeps_registers ? register_names : NULL,
+		.target = options->target,
+		.event_groups = groups,
+	};
+	stream_begin(recording->sink.stream, &settings, recording->start_time);
+}
+
+/* With none left, procfs cannot be read, and a process merely seems to have no mappings. */
+static void check_descriptors(struct local_recording *recording)
+{
+	int spare = open("/", O_PATH | O_CLOEXEC);
+	if (spare >= 0)
+		close(spare);
+	else if (errno == EMFILE)
+		stream_sink_note_lack_of_descriptors(&recording->sink);
+}
+
+static void local_tick(struct recording *base)
+{
+	struct local_recording *recording = (struct local_recording *)base;
+	capture_drain(recording->capture);
+	check_descriptors(recording);
+	uint64_t now = clock_now();
+	bool is_due = now - recording->flush_time >= FLUSH_INTERVAL;
+	uint64_t watermark = is_due ? capture_settle(recording->capture) : 0;
+	stream_sink_catch_up(&recording->sink);
+	if (is_due) {
+		stream_flush(recording->sink.stream, watermark);
+		recording->flush_time = now;
+	}
+}
+
+static bool local_wait_for_names(struct recording *base, int64_t timeout_us)
+{
+	struct local_recording *recording = (struct local_recording *)base;
+	bool is_done = namer_wait(recording->sink.namer, timeout_us);
+	namer_exchange(recording->sink.namer, recording->sink.stream);
+	return is_done;
+}
+
+static void local_flush(struct recording *base)
+{
+	struct local_recording *recording = (struct local_recording *)base;
+	capture_drain(recording->capture);
+	uint64_t watermark = capture_settle(recording->capture);
+	stream_sink_catch_up(&recording->sink);
+	local_wait_for_names(base, NAMING_WAIT_BEFORE_FLUSH_US);
+	stream_flush(recording->sink.stream, watermark);
+	recording->flush_time = clock_now();
+}
+
+static bool local_begin_anew(struct recording *base)
+{
+	struct local_recording *recording = (struct local_recording *)base;
+	uint64_t now = clock_now();
+	local_flush(base);
+	if (!stream_sink_reset(&recording->sink))
+		return false;
+	recording->start_time = now;
+	local_begin(base);
+	return true;
+}
+
+static void local_stop(struct recording *base)
+{
+	struct local_recording *recording = (struct local_recording *)base;
+	check_descriptors(recording);
+	g_clear_pointer(&recording->crashes, crash_watch_free);
+	recording->collector->type->stop(recording->collector);
+	agent_collector_stop(recording->options->events);
+	recording->stop_time = clock_now();
+	capture_settle(recording->capture);
+	if (recording->dotnet)
+		dotnet_sessions_finish(recording->dotnet);
+	jit_store_finish(recording->capture->stacks.jit);
+	leave_runtimes(recording);
+	stream_sink_catch_up(&recording->sink);
+	stream_flush(recording->sink.stream, recording->stop_time);
+}
+
+static void local_end(struct recording *base)
+{
+	struct local_recording *recording = (struct local_recording *)base;
+	if (!local_wait_for_names(base, 0))
+		stream_add_note(recording->sink.stream,
+				"the recording was ended before all frames had their names.");
+	stream_end(recording->sink.stream, recording->stop_time);
+}
+
+static const struct recording_type local_type = {
+	.free = local_free,
+	.describe = local_describe,
+	.begin = local_begin,
+	.tick = local_tick,
+	.flush = local_flush,
+	.begin_anew = local_begin_anew,
+	.stop = local_stop,
+	.wait_for_names = local_wait_for_names,
+	.end = local_end,
+};
+
+struct recording *local_recording_open(const struct recording_options *options,
+				       struct stream_writer *stream, GError **error)
+{
+	g_autofree char *passed_over = NULL;
+	struct collector *collector =
+		options->opened
+			?: collector_open(options->collector, &options->sampling, &passed_over,
+					  error);
+	if (!collector)
+		return NULL;
+
+	struct local_recording *recording = g_new0(struct local_recording, 1);
+	recording->base.type = &local_type;
+	recording->options = options;
+	recording->collector = collector;
+	recording->base.passed_over = g_steal_pointer(&passed_over);
+	stream_sink_init(&recording->sink, stream, &options->naming,
+			 options->sampling.keeps_registers);
+	recording->sink.origins = options->origins;
+	recording->capture = capture_new(&options->sampling, options->naming.symbol_folders,
+					 &recording->sink.base);
+	recording->sink.jit_names = jit_names_new(recording->capture->stacks.jit, stream);
+	recording->runtimes =
+		runtime_watch_new(recording->capture->stacks.jit, options->prepared_runtimes);
+	if (open_dotnet(recording, error)) {
+		recording->start_time = recording->flush_time = clock_now();
+		capture_start(recording->capture, recording->start_time);
+		collector->type->start(collector, recording->capture);
+		if (recording->dotnet)
+			start_dotnet(recording);
+		if (options->crashes.folder)
+			recording->crashes =
+				crash_watch_new(&recording->base, options, recording->capture);
+		if (agent_collector_start(options->events, recording->capture, error))
+			return &recording->base;
+	}
+	recording_free(&recording->base);
+	return NULL;
+}
