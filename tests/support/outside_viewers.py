@@ -16,8 +16,8 @@ from support.browser import Page
 from support.needs import need_tools
 from support.processes import Processes, wait_until
 
-SPEEDSCOPE = ROOT / "node_modules/speedscope/dist/release/index.html"
-FIREFOX_CLI = ROOT / "node_modules/.bin/profiler-cli"
+SPEEDSCOPE = ROOT / "tests/node_modules/speedscope/dist/release/index.html"
+FIREFOX_CLI = ROOT / "tests/node_modules/.bin/profiler-cli"
 OLDEST_NODE = 20
 # Speedscope draws with WebGL, which needs this where there is no graphics card.
 SOFTWARE_WEBGL = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
