@@ -1,0 +1,81 @@
+"""Fails on an include that points the wrong way. Takes the source files to check."""
+import re
+import sys
+from pathlib import Path
+
+# What each library may use besides itself. The agent's share is what it has in common with profd.
+USES = {
+    "agent": [],
+    "base": [],
+    "proto": ["base"],
+    "stacks": ["base", "proto", "agent/abi"],
+    "collectors": ["base", "stacks", "agent/abi"],
+    "analysis": ["base", "proto"],
+    "daemon": ["base", "proto", "stacks", "collectors", "analysis", "agent/abi"],
+}
+
+# The layers of each library, lowest first. A file is in the one with the longest match, and may
+# include only from that and from lower ones.
+LAYERS = """
+agent/include/ agent/abi/ agent/sampling/ agent/core/ agent/crash/ agent/wrappers/
+agent/preload/ agent/mono/ agent/coreclr/
+
+base/ base/text/
+
+proto/
+
+stacks/frame. stacks/unwind/rule. stacks/arch/ stacks/stack. stacks/target/ stacks/unwind/
+stacks/runtimes/ stacks/symbols/ stacks/
+
+collectors/timeline/ collectors/ collectors/wall/ collectors/perf/ collectors/bpf/
+collectors/ptrace/ collectors/agent/ collectors/collector.c
+
+analysis/profile/ analysis/profile/runtime/ analysis/profile/builder/ analysis/output/
+analysis/report/ analysis/viewer/ analysis/export/ analysis/top/
+
+daemon/control/ daemon/runtimes/ daemon/snapshot/ daemon/crash/ daemon/recording/ daemon/doctor/
+daemon/service/access. daemon/service/control_request. daemon/service/worker/channel.
+daemon/service/worker_process. daemon/service/history/ daemon/service/http/
+daemon/service/worker/ daemon/service/ daemon/cli/
+""".split()
+
+
+def layer_of(path: str) -> str:
+    return max((layer for layer in LAYERS if path.startswith(layer)), key=len, default="")
+
+
+def fault(source: str, header: str) -> str | None:
+    library = source.split("/")[0]
+    if not header.startswith(library + "/"):
+        allowed = any(header.startswith(used + "/") for used in USES[library])
+        return None if allowed else f"{library}/ may use only: {', '.join(USES[library])}"
+    own, other = layer_of(source), layer_of(header)
+    if not own:
+        return f"add its folder to LAYERS in {Path(__file__).name}"
+    # An architecture's code implements what any layer of the library declares.
+    if own == "stacks/arch/" and source.endswith(".c"):
+        return None
+    if header.startswith("stacks/arch/") and header.count("/") > 2:
+        return 'write "arch/NAME.h", so that the build chooses the architecture'
+    if other and LAYERS.index(other) > LAYERS.index(own):
+        return f"{own} lies below {other}"
+    return None
+
+
+def faults(source: str, text: str) -> list[str]:
+    found = []
+    for number, line in enumerate(text.splitlines(), 1):
+        match = re.match(r'#\s*include "([^"]+/[^"]+)"', line)
+        # What the build generates includes nothing of ours.
+        if not match or re.search(r"\.(pb-c|loader)\.h$", match[1]):
+            continue
+        why = fault(source, re.sub("^arch/", "stacks/arch/", match[1]))
+        if why:
+            found.append(f"{source}:{number}: includes {match[1]}: {why}")
+    return found
+
+
+if __name__ == "__main__":
+    sources = [name for name in sys.argv[1:] if name.split("/")[0] in USES]
+    lines = [line for name in sources for line in faults(name, Path(name).read_text())]
+    sys.exit("\n".join(lines) or None)
