@@ -6,7 +6,7 @@
 #include "daemon/cli/commands.h"
 #include "daemon/cli/options.h"
 #include "daemon/control/client.h"
-#include "daemon/service/service.h"
+#include "daemon/service/supervisor/service.h"
 #include "daemon/service/worker/worker.h"
 
 /* The journal makes an entry of each line, and reads its priority from the line's start. */

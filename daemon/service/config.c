@@ -7,7 +7,7 @@
 #include "base/text/values.h"
 #include "collectors/options.h"
 #include "daemon/service/choice_list.h"
-#include "daemon/service/http/address.h"
+#include "daemon/service/http_address.h"
 
 #define KIB UINT64_C(1024)
 #define MIB (KIB << 10)

@@ -3,7 +3,7 @@
 
 #include "daemon/job.pb-c.h"
 #include "daemon/service/access.h"
-#include "daemon/service/worker/channel.h"
+#include "daemon/service/worker_channel.h"
 #include "stacks/target/image/crash_denylist.h"
 
 struct worker;

@@ -34,9 +34,8 @@ analysis/profile/ analysis/profile/runtime/ analysis/profile/builder/ analysis/o
 analysis/report/ analysis/viewer/ analysis/export/ analysis/top/
 
 daemon/control/ daemon/runtimes/ daemon/snapshot/ daemon/crash/ daemon/recording/ daemon/doctor/
-daemon/service/access. daemon/service/control_request. daemon/service/worker/channel.
-daemon/service/worker_process. daemon/service/history/ daemon/service/http/
-daemon/service/worker/ daemon/service/ daemon/cli/
+daemon/service/ daemon/service/history/ daemon/service/http/ daemon/service/worker/
+daemon/service/supervisor/ daemon/cli/
 """.split()
 
 

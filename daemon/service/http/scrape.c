@@ -15,7 +15,7 @@
 #include "daemon/control/client.h"
 #include "daemon/recording/cgroup_hierarchy.h"
 #include "daemon/service/control_request.h"
-#include "daemon/service/worker/channel.h"
+#include "daemon/service/worker_channel.h"
 
 /* What Pyroscope takes unless it is told otherwise. The size is before compression, and the labels
  * that a scraper adds count too. Of a deeper stack it would drop the innermost frames. */

@@ -7,7 +7,7 @@
 
 #include "collectors/collector.h"
 #include "daemon/job.pb-c.h"
-#include "daemon/service/worker/channel.h"
+#include "daemon/service/worker_channel.h"
 #include "stacks/symbols/namer.h"
 
 /* Does the job at JOB_FD. FALSE only where there is none; the supervisor hears of all else. */

@@ -1,5 +1,5 @@
 /* Parses, binds and prints addresses through getaddrinfo(). */
-#include "daemon/service/http/address.h"
+#include "daemon/service/http_address.h"
 
 #include <errno.h>
 #include <netdb.h>

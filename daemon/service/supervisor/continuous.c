@@ -1,5 +1,5 @@
 /* Restarts the continuous recording after a crash, and relieves its worker before it grows old. */
-#include "daemon/service/service_state.h"
+#include "daemon/service/supervisor/service_state.h"
 
 #include "base/clock.h"
 

@@ -1,8 +1,8 @@
 /* Passes a recording's packets to one client. A slow one loses its own data, and is told. */
 #pragma once
 
-#include "daemon/service/connection.h"
-#include "daemon/service/worker/channel.h"
+#include "daemon/service/supervisor/connection.h"
+#include "daemon/service/worker_channel.h"
 
 enum subscriber_state {
 	SUBSCRIBER_AWAITS_HEADER,

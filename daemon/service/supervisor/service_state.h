@@ -1,11 +1,11 @@
 /* What the supervisor's parts share. All of it belongs to the main thread, its only one. */
 #pragma once
 
-#include "daemon/service/continuous.h"
-#include "daemon/service/http_listener.h"
-#include "daemon/service/service.h"
-#include "daemon/service/session.h"
-#include "daemon/service/state_folder.h"
+#include "daemon/service/supervisor/continuous.h"
+#include "daemon/service/supervisor/http_listener.h"
+#include "daemon/service/supervisor/service.h"
+#include "daemon/service/supervisor/session.h"
+#include "daemon/service/supervisor/state_folder.h"
 
 struct service {
 	const struct service_options *options;

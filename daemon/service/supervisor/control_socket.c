@@ -1,5 +1,5 @@
 /* Takes the socket from systemd, or binds it in place of a dead service's. */
-#include "daemon/service/control_socket.h"
+#include "daemon/service/supervisor/control_socket.h"
 
 #include <errno.h>
 #include <glib-unix.h>

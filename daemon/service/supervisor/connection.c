@@ -1,5 +1,5 @@
 /* Reads one request, and writes a queue of shared buffers. */
-#include "daemon/service/connection.h"
+#include "daemon/service/supervisor/connection.h"
 
 #include <errno.h>
 #include <glib-unix.h>

@@ -1,5 +1,5 @@
 /* Gathers the service's state, and what it costs, into a reply. */
-#include "daemon/service/service_state.h"
+#include "daemon/service/supervisor/service_state.h"
 
 #include <sys/resource.h>
 #include <unistd.h>

@@ -1,13 +1,13 @@
 /* Follows a session from its first worker to its last. */
-#include "daemon/service/session.h"
+#include "daemon/service/supervisor/session.h"
 
 #include <inttypes.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "collectors/perf/perf_collector.h"
-#include "daemon/service/service_state.h"
-#include "daemon/service/subscriber.h"
+#include "daemon/service/supervisor/service_state.h"
+#include "daemon/service/supervisor/subscriber.h"
 #include "stacks/target/scope.h"
 
 #define STARTERS_ALLOWANCE ((size_t)6 << 20)

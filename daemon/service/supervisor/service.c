@@ -1,5 +1,5 @@
 /* The supervisor's main loop: clients, signals, reloads, and systemd. */
-#include "daemon/service/service_state.h"
+#include "daemon/service/supervisor/service_state.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +9,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/clock.h"
-#include "daemon/service/control_socket.h"
+#include "daemon/service/supervisor/control_socket.h"
 #include "stacks/target/image/safe_open.h"
 #include "stacks/target/scope.h"
 

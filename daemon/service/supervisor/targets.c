@@ -1,5 +1,5 @@
 /* Watches each target's pidfd from the main loop. */
-#include "daemon/service/targets.h"
+#include "daemon/service/supervisor/targets.h"
 
 #include <glib-unix.h>
 #include <unistd.h>

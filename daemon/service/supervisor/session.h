@@ -2,8 +2,8 @@
  * second worker, which takes over once it samples; so a change that fails changes nothing. */
 #pragma once
 
-#include "daemon/service/connection.h"
-#include "daemon/service/targets.h"
+#include "daemon/service/supervisor/connection.h"
+#include "daemon/service/supervisor/targets.h"
 #include "daemon/service/worker_process.h"
 
 struct service;

@@ -1,5 +1,5 @@
 /* Makes, opens and locks the state folder. */
-#include "daemon/service/state_folder.h"
+#include "daemon/service/supervisor/state_folder.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* Answers each kind of request, within the asker's rights and limits. */
-#include "daemon/service/service_state.h"
+#include "daemon/service/supervisor/service_state.h"
 
 #include <inttypes.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 /* Starts HTTP workers, and lets their requests in as those of a scraper. */
-#include "daemon/service/http_listener.h"
+#include "daemon/service/supervisor/http_listener.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 
 #include "base/descriptor_passing.h"
-#include "daemon/service/http/address.h"
-#include "daemon/service/service_state.h"
+#include "daemon/service/http_address.h"
+#include "daemon/service/supervisor/service_state.h"
 
 #define SHORTEST_TOKEN 8
 

@@ -1,5 +1,5 @@
 /* Decides for each packet by the client's backlog. It never looks inside a worker's packet. */
-#include "daemon/service/subscriber.h"
+#include "daemon/service/supervisor/subscriber.h"
 
 #include "base/clock.h"
 #include "proto/stream_format.h"
