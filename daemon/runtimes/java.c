@@ -86,7 +86,7 @@ static void tidy(struct jit_code *code)
 {
 	code->is_interpreter = g_str_equal(code->name, "Interpreter");
 	if (code->is_interpreter)
-		code->fixed_rule = interpreter_rule();
+		code->fixed_rule = saved_sp_rule();
 	char *space = strchr(code->name, ' '), *bracket = strchr(code->name, '(');
 	if (!space || !bracket || bracket < space || !memchr(space, '.', bracket - space))
 		return;

@@ -25,8 +25,8 @@ enum rule_kind {
 	/* As RULE_CFA_FROM_SP, but fp_slot counts words up from the stack pointer, without a sign.
 	 */
 	RULE_LARGE_FRAME,
-	/* HotSpot's interpreter: a frame pointer, with the caller's stack pointer kept below it. */
-	RULE_INTERPRETER,
+	/* As RULE_FRAME_POINTER, but the caller's stack pointer is kept in the word below. */
+	RULE_SAVED_SP,
 
 	/* The rest are Go's. Their cfa_offset is that of the frame on its goroutine's stack. */
 	/* On the thread's own stack, and will return to the goroutine's or resume that. fp_slot is

@@ -54,7 +54,7 @@ STEP_INLINE enum walk_end step_by_rule(struct cursor *cursor, struct rule rule, 
 			return WALK_NO_REGISTER;
 		base = cursor->fp;
 	}
-	if ((rule.kind == RULE_FRAME_POINTER || rule.kind == RULE_INTERPRETER) &&
+	if ((rule.kind == RULE_FRAME_POINTER || rule.kind == RULE_SAVED_SP) &&
 	    (base % 8 || base - cursor->sp > LARGEST_GUESSED_FRAME))
 		return WALK_NO_RULE;
 
@@ -76,7 +76,7 @@ STEP_INLINE enum walk_end step_by_rule(struct cursor *cursor, struct rule rule, 
 	/* The host needs this frame to tell whether it is the first of its stack. */
 	if (!may_be_address(ip))
 		return WALK_NO_MAPPING;
-	if (rule.kind == RULE_INTERPRETER &&
+	if (rule.kind == RULE_SAVED_SP &&
 	    (!read(memory, base - 8, &cfa) || cfa - base - 16 > LARGEST_GUESSED_FRAME))
 		return WALK_NO_RULE;
 
@@ -96,9 +96,9 @@ STEP_INLINE struct rule frame_pointer_rule(void)
 	return (struct rule){ .kind = RULE_FRAME_POINTER, .cfa_offset = 16, .fp_slot = -2 };
 }
 
-STEP_INLINE struct rule interpreter_rule(void)
+STEP_INLINE struct rule saved_sp_rule(void)
 {
-	return (struct rule){ .kind = RULE_INTERPRETER, .cfa_offset = 16, .fp_slot = -2 };
+	return (struct rule){ .kind = RULE_SAVED_SP, .cfa_offset = 16, .fp_slot = -2 };
 }
 
 /* For a frame that keeps the caller's frame pointer @fp_offset bytes above the stack pointer. */

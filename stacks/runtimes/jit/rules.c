@@ -158,7 +158,7 @@ static void by_runtime(struct question *question, struct proposal *proposal)
 		*proposal = (struct proposal){ code->fixed_rule, code->start, jit_code_end(code),
 					       .is_certain = true };
 	else if (is_caller && code_resumes_interpreter(&bytes, question->cursor->ip))
-		proposal->rule = interpreter_rule();
+		proposal->rule = saved_sp_rule();
 }
 
 static void by_prologue(struct question *question, struct proposal *proposal)

@@ -135,7 +135,7 @@ START_TEST(large_and_interpreted_frames_find_their_slots)
 	ck_assert(!step_by_rule(&cursor, large_frame_rule(0x2000, 0x7f8), read_own_address, NULL));
 	ck_assert(cursor.sp == 0x3000 && cursor.fp == 0x18f8 && cursor.ip == 0x30f8);
 	cursor = (struct cursor){ .sp = 0x1000, .fp = 0x2000, .fp_is_known = true };
-	ck_assert(!step_by_rule(&cursor, interpreter_rule(), read_own_address, NULL));
+	ck_assert(!step_by_rule(&cursor, saved_sp_rule(), read_own_address, NULL));
 	ck_assert(cursor.sp == 0x20f8 && cursor.fp == 0x2100 && cursor.ip == 0x2108);
 }
 
