@@ -54,8 +54,11 @@ static void put_text(struct name_columns *columns, enum column column, const cha
 	put(columns, column, columns->number(columns->data, text));
 }
 
-bool name_columns_add(struct name_columns *columns, uint32_t frame, Profd__V1__NameSource source,
-		      const struct stream_line *lines, size_t count)
+_Static_assert((int)NAME_FROM_RUNTIME == PROFD__V1__NAME_SOURCE__NAME_SOURCE_RUNTIME,
+	       "a source is written as it is");
+
+bool name_columns_add(struct name_columns *columns, uint32_t frame, enum name_source source,
+		      const struct source_line *lines, size_t count)
 {
 	/* Of too long a chain, the outer end stays: it holds the function that was called. */
 	size_t depth = MIN(count, STREAM_MAX_INLINE_DEPTH);

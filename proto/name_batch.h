@@ -10,8 +10,8 @@ struct name_columns *name_columns_new(string_numberer *number, void *data);
 void name_columns_free(struct name_columns *columns);
 
 /* As stream_name_frame(). Returns whether the columns are now full enough for a packet. */
-bool name_columns_add(struct name_columns *columns, uint32_t frame, Profd__V1__NameSource source,
-		      const struct stream_line *lines, size_t count);
+bool name_columns_add(struct name_columns *columns, uint32_t frame, enum name_source source,
+		      const struct source_line *lines, size_t count);
 
 /* False if they are empty. @names points into them, and is good until they change. */
 bool name_columns_view(const struct name_columns *columns, Profd__V1__Names *names);

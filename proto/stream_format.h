@@ -25,9 +25,6 @@
 /* The writer cuts a longer text, and a longer command line. */
 #define STREAM_MAX_TEXT_SIZE (64u << 10)
 
-/* In a signature, leads the hash or serial number at its end. */
-#define SERIAL_MARK " #"
-
 /* A packet around @message that lives to the end of the block, as STREAM_PACKET(END, end, &end). */
 #define STREAM_PACKET(KIND, field, message)                                                     \
 	(&(Profd__V1__Packet){ .base = PROTOBUF_C_MESSAGE_INIT(&profd__v1__packet__descriptor), \

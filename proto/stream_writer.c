@@ -228,8 +228,8 @@ static void write_names(struct stream_writer *stream)
 	name_columns_empty(stream->names);
 }
 
-void stream_name_frame(struct stream_writer *stream, uint32_t frame, Profd__V1__NameSource source,
-		       const struct stream_line *lines, size_t count)
+void stream_name_frame(struct stream_writer *stream, uint32_t frame, enum name_source source,
+		       const struct source_line *lines, size_t count)
 {
 	if (name_columns_add(stream->names, frame, source, lines, count))
 		write_names(stream);

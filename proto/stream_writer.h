@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/names.h"
 #include "proto/profd.pb-c.h"
 
 /* Takes each finished packet, which lives only for the call.
@@ -94,18 +95,6 @@ struct stream_rows {
 	const uint64_t *end;
 };
 
-struct stream_line {
-	const char *function;
-	/* NULL and 0 where unknown. */
-	const char *file;
-	uint32_t line;
-	/* The line at which the function is declared, or 0. */
-	uint32_t start_line;
-	/* What tells it from others of its name, as the schema's Names explains; or NULL and 0. */
-	const char *signature, *local_file;
-	uint32_t folded_count, maybe_folded_count;
-};
-
 typedef struct stream_writer stream_writer;
 
 struct stream_writer *stream_writer_new(packet_handler *handler, void *data);
@@ -140,8 +129,8 @@ void stream_add_event(struct stream_writer *stream, const struct stream_event *e
 size_t stream_add_rows(struct stream_writer *stream, const struct stream_rows *rows,
 		       const uint64_t **words);
 /* @lines: the inlined functions, innermost first, then the function that holds them. */
-void stream_name_frame(struct stream_writer *stream, uint32_t frame, Profd__V1__NameSource source,
-		       const struct stream_line *lines, size_t count);
+void stream_name_frame(struct stream_writer *stream, uint32_t frame, enum name_source source,
+		       const struct source_line *lines, size_t count);
 /* Losses with one unit and cause are summed until the next flush. */
 void stream_count_loss(struct stream_writer *stream, Profd__V1__LossUnit unit, const char *cause,
 		       uint64_t count);

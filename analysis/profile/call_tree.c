@@ -149,7 +149,7 @@ static uint32_t lasting_name(struct addition *addition, const struct profile_fra
 	const struct profile *profile = addition->profile;
 	const char *module = profile_string(profile, function->module);
 	const char *name = profile_string(profile, function->name);
-	bool is_made_up = frame->source < PROFD__V1__NAME_SOURCE__NAME_SOURCE_SYMBOL_TABLE;
+	bool is_made_up = frame->source < NAME_FROM_SYMBOL_TABLE;
 	g_autofree char *lasting = NULL;
 	if (function->kind != PROFD__V1__FRAME_KIND__FRAME_KIND_NATIVE)
 		lasting = without_addresses(name);

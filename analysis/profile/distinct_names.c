@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/stream_format.h"
+#include "base/names.h"
 
 /* Shorter text is shown even if all have it in common. */
 #define SHORTEST_OMISSION 32

@@ -92,11 +92,11 @@ static void write_name(struct excerpt *excerpt, uint32_t id)
 {
 	const struct segment *segment = excerpt->segment;
 	const struct segment_frame *frame = SEGMENT_ENTRY(segment, frame, id);
-	g_autofree struct stream_line *lines = g_new(struct stream_line, frame->line_count);
+	g_autofree struct source_line *lines = g_new(struct source_line, frame->line_count);
 	for (uint32_t i = 0; i < frame->line_count; i++) {
 		const struct segment_line *line =
 			SEGMENT_ENTRY(segment, line, frame->first_line + i);
-		lines[i] = (struct stream_line){
+		lines[i] = (struct source_line){
 			.function = segment_string(segment, line->function),
 			.file = segment_string(segment, line->file),
 			.line = line->line,
@@ -123,9 +123,8 @@ static uint32_t write_hidden_frame(struct excerpt *excerpt, const struct segment
 	uint32_t number = stream_intern_frame(excerpt->stream, frame->kind,
 					      copy_mapping(excerpt, frame->mapping), 0, &is_new);
 	if (is_new)
-		stream_name_frame(excerpt->stream, number,
-				  PROFD__V1__NAME_SOURCE__NAME_SOURCE_SYMBOL_TABLE,
-				  &(struct stream_line){ .function = "[kernel]" }, 1);
+		stream_name_frame(excerpt->stream, number, NAME_FROM_SYMBOL_TABLE,
+				  &(struct source_line){ .function = "[kernel]" }, 1);
 	return number;
 }
 

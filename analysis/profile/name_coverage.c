@@ -7,7 +7,7 @@
 
 static bool is_named(const struct profile_frame *frame)
 {
-	return frame->source >= PROFD__V1__NAME_SOURCE__NAME_SOURCE_SYMBOL_TABLE;
+	return frame->source >= NAME_FROM_SYMBOL_TABLE;
 }
 
 void name_coverage_add(struct profile *profile, const struct profile_frame *frame,

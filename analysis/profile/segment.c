@@ -314,7 +314,7 @@ const char *segment_name(struct segment *segment, const Profd__V1__Names *names)
 		if (names->depths[i] > segment->lines->len - next)
 			return UNEVEN;
 		struct segment_frame *frame = SEGMENT_ENTRY(segment, frame, names->frames[i]);
-		frame->source = names->sources[i];
+		frame->source = (enum name_source)names->sources[i];
 		frame->first_line = next;
 		frame->line_count = names->depths[i];
 		next += frame->line_count;

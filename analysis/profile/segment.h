@@ -11,7 +11,7 @@ struct segment_frame {
 	uint64_t offset;
 	Profd__V1__FrameKind kind;
 	uint32_t mapping;
-	Profd__V1__NameSource source;
+	enum name_source source;
 	/* A run of the segment's lines; empty until the frame is named. */
 	uint32_t first_line, line_count;
 };

@@ -81,8 +81,7 @@ void quality_print_bare_notes(const struct profile *profile, int indent, FILE *t
 void quality_print_inlining(const struct profile *profile, FILE *to)
 {
 	for (uint32_t id = 1; id <= blob_table_count(&profile->frames); id++) {
-		if (profile_frame(profile, id)->source ==
-		    PROFD__V1__NAME_SOURCE__NAME_SOURCE_RUNTIME) {
+		if (profile_frame(profile, id)->source == NAME_FROM_RUNTIME) {
 			fputs("\nA compiled method's self share includes what its runtime has "
 			      "inlined "
 			      "without telling.\n",

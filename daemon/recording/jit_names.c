@@ -87,19 +87,17 @@ static void write_name(struct jit_names *names, uint32_t frame_id, const struct 
 		       uint64_t address)
 {
 	struct jit_line sources[DEEPEST_JIT_INLINING];
-	struct stream_line lines[DEEPEST_JIT_INLINING];
+	struct source_line lines[DEEPEST_JIT_INLINING];
 	size_t count = jit_code_sources(code, address, sources);
 	for (size_t i = 0; i < count; i++)
-		lines[i] = (struct stream_line){ .function = sources[i].function,
+		lines[i] = (struct source_line){ .function = sources[i].function,
 						 .file = sources[i].file,
 						 .line = sources[i].line };
 	lines[count - 1].start_line = code->line;
 	lines[count - 1].signature = code->signature;
 	lines[count - 1].local_file = code->is_local_to_file ? code->file : NULL;
 	stream_name_frame(names->stream, frame_id,
-			  code->is_interpreter ? PROFD__V1__NAME_SOURCE__NAME_SOURCE_NONE
-					       : PROFD__V1__NAME_SOURCE__NAME_SOURCE_RUNTIME,
-			  lines, count);
+			  code->is_interpreter ? NAME_MADE_UP : NAME_FROM_RUNTIME, lines, count);
 }
 
 static struct waiting *waiting_of(struct jit_names *names, uint32_t process)
@@ -140,8 +138,8 @@ bool jit_names_add(struct jit_names *names, uint32_t frame_id, const struct fram
 	if (code->name)
 		write_name(names, frame_id, code, address);
 	else
-		stream_name_frame(names->stream, frame_id, PROFD__V1__NAME_SOURCE__NAME_SOURCE_NONE,
-				  &(struct stream_line){ .function = UNNAMED_JIT_CODE }, 1);
+		stream_name_frame(names->stream, frame_id, NAME_MADE_UP,
+				  &(struct source_line){ .function = UNNAMED_JIT_CODE }, 1);
 	struct jit_process *jit = jit_store_process(names->store, code->process);
 	if (jit && (!code->name || code->is_stale || jit_process_awaits_lines(jit, code)))
 		wait_for_name(names, jit, frame_id, code, address);

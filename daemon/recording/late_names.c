@@ -151,7 +151,7 @@ static void name_segment(struct late_names *names, struct stream_reader *reader)
 	for (uint32_t id = 1; id < segment->frames->len; id++) {
 		const struct segment_frame *frame = SEGMENT_ENTRY(segment, frame, id);
 		if (frame->kind != PROFD__V1__FRAME_KIND__FRAME_KIND_NATIVE ||
-		    frame->source >= PROFD__V1__NAME_SOURCE__NAME_SOURCE_DEBUG_INFO)
+		    frame->source >= NAME_FROM_DEBUG_INFO)
 			continue;
 		const struct stream_mapping *mapping =
 			&g_array_index(segment->mappings, struct stream_mapping, frame->mapping);

@@ -53,7 +53,7 @@ struct snapshot *snapshot_new(pid_t pid, const struct naming_options *naming)
 	snapshot->capture =
 		capture_new(&snapshot->sampling, naming->symbol_folders, &snapshot->sink);
 	snapshot->runtimes = runtime_watch_new(snapshot->capture->stacks.jit, 0);
-	snapshot->places = places_new(naming, snapshot->capture->stacks.jit);
+	snapshot->frames = named_frames_new(naming, snapshot->capture->stacks.jit);
 	struct thread *live = process_table_thread(snapshot->capture->processes, pid,
 						   procfs_live_thread(pid) ?: pid);
 	thread_describe(live);
@@ -65,14 +65,14 @@ void snapshot_free(struct snapshot *snapshot)
 {
 	g_ptr_array_unref(snapshot->threads);
 	g_ptr_array_unref(snapshot->notes);
-	places_free(snapshot->places);
+	named_frames_free(snapshot->frames);
 	runtime_watch_free(snapshot->runtimes);
 	process_unref(snapshot->process);
 	capture_free(snapshot->capture);
 	g_free(snapshot);
 }
 
-/* No stream numbers a snapshot's threads, so their memo is free to hold their place in it. */
+/* No stream numbers a snapshot's threads, so their memo is free to hold their index. */
 struct snapshot_thread *snapshot_find_thread(const struct snapshot *snapshot, pid_t tid)
 {
 	const struct thread *known =
@@ -121,13 +121,13 @@ static void keep_stack(struct snapshot *snapshot, struct snapshot_thread *thread
 	for (uint32_t i = 0; i < stack->depth - thread->omitted; i++) {
 		uint32_t level = i < INNER_FRAMES_KEPT ? i : i + thread->omitted;
 		const struct frame *frame = &stack->frames[level];
-		g_ptr_array_add(thread->frames, (void *)places_add(snapshot->places, frame));
+		g_ptr_array_add(thread->frames, (void *)named_frames_add(snapshot->frames, frame));
 		const struct image_facts *facts = frame->image ? image_facts(frame->image) : NULL;
 		if (facts && facts->problem)
 			snapshot_note(snapshot, "frames in %s have no names: %s", facts->path,
 				      facts->problem);
 	}
-	places_name(snapshot->places, 0, snapshot->notes);
+	named_frames_name(snapshot->frames, 0, snapshot->notes);
 }
 
 bool snapshot_read_word(const struct snapshot_thread *thread, uint64_t address, uint64_t *word)
@@ -228,7 +228,7 @@ bool snapshot_learn_managed_code(struct snapshot *snapshot, int agent_memory)
 void snapshot_name(struct snapshot *snapshot, int64_t timeout_us)
 {
 	snapshot->is_named = true;
-	if (!places_name(snapshot->places, timeout_us, snapshot->notes))
+	if (!named_frames_name(snapshot->frames, timeout_us, snapshot->notes))
 		snapshot_note(snapshot, "finding names took too long, so some frames have none.\n"
 					"Put the debug files on this machine.");
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collectors/capture.h"
-#include "daemon/snapshot/places.h"
+#include "daemon/snapshot/named_frames.h"
 
 /* Of a stack that is deeper than both together, the middle is left out. */
 #define INNER_FRAMES_KEPT 768
@@ -19,7 +19,7 @@ struct signal_facts {
 struct snapshot_thread {
 	/* Its thread, state, system call and registers. The stack is below. */
 	struct sample sample;
-	/* Of const struct place, innermost first. */
+	/* Of const struct named_frame, innermost first. */
 	GPtrArray *frames;
 	/* How many frames are missing behind the first INNER_FRAMES_KEPT. */
 	uint32_t omitted;
@@ -40,7 +40,7 @@ typedef struct snapshot {
 	struct capture *capture;
 	struct process *process;
 	struct runtime_watch *runtimes;
-	struct places *places;
+	struct named_frames *frames;
 	/* Of struct snapshot_thread. The first is the one that a crash report is about. */
 	GPtrArray *threads;
 	/* What the reader should know, each a cause and a cure. */

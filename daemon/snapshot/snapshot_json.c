@@ -165,15 +165,15 @@ static json_object *describe_modules(struct describer *describer)
 }
 
 static void describe_frame(const struct describer *describer, json_object *row,
-			   const struct place *place, uint32_t level)
+			   const struct named_frame *named, uint32_t level)
 {
-	const struct frame *frame = &place->frame;
-	const struct stream_line *line = place->line_count ? &place->lines[level] : NULL;
+	const struct frame *frame = &named->frame;
+	const struct source_line *line = named->line_count ? &named->lines[level] : NULL;
 	const char *file = line ? line->file : NULL;
 	/* Namesakes are told apart only once all names are in. */
 	const char *function = line ? line->function : NULL;
 	snapshot_json_set_text(row, "function",
-			       line && place->names ? place->names[level] : function);
+			       line && named->names ? named->names[level] : function);
 	snapshot_json_set_text(row, "module",
 			       frame->image ? without_folder(image_facts(frame->image)->path)
 					    : NULL);
@@ -183,8 +183,8 @@ static void describe_frame(const struct describer *describer, json_object *row,
 	snapshot_json_set_text(row, "file", describer->is_private ? without_folder(file) : file);
 	set_child(row, "line", line && line->line ? json_object_new_uint64(line->line) : NULL);
 	set_text(row, "kind", frame_kind_name(frame->kind));
-	set_flag(row, "managed", place->is_managed || frame->kind != FRAME_NATIVE);
-	set_flag(row, "inlined", level + 1 < place->line_count);
+	set_flag(row, "managed", named->is_managed || frame->kind != FRAME_NATIVE);
+	set_flag(row, "inlined", level + 1 < named->line_count);
 }
 
 static json_object *describe_frames(const struct describer *describer,
@@ -192,10 +192,10 @@ static json_object *describe_frames(const struct describer *describer,
 {
 	json_object *frames = json_object_new_array();
 	for (guint i = 0; i < thread->frames->len; i++) {
-		const struct place *place = thread->frames->pdata[i];
-		for (uint32_t level = 0; level < MAX(place->line_count, 1); level++) {
+		const struct named_frame *named = thread->frames->pdata[i];
+		for (uint32_t level = 0; level < MAX(named->line_count, 1); level++) {
 			json_object *row = add_row(frames);
-			describe_frame(describer, row, place, level);
+			describe_frame(describer, row, named, level);
 			if (thread->omitted && i == INNER_FRAMES_KEPT && level == 0)
 				set_number(row, "omitted_before", thread->omitted);
 		}
@@ -273,7 +273,7 @@ static void describe_threads(const struct describer *describer, json_object *rep
 		if (!snapshot->is_named)
 			continue;
 		struct stack_hashes hashes =
-			stack_hashes_of((const struct place *const *)thread->frames->pdata,
+			stack_hashes_of((const struct named_frame *const *)thread->frames->pdata,
 					thread->frames->len, thread->has_overflowed);
 		set_hashes(row, &hashes);
 		free_hashes[count] = hashes.offset_free;

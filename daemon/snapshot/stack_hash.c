@@ -21,20 +21,21 @@ static char *module_stem(const struct frame *frame)
 }
 
 /* The same bug is the same with and without profd's own wrappers on the stack. */
-static void spell_place(const struct place *place, GPtrArray *free_words, GPtrArray *rich_words)
+static void spell_frame(const struct named_frame *named, GPtrArray *free_words,
+			GPtrArray *rich_words)
 {
-	g_autofree char *module = module_stem(&place->frame);
+	g_autofree char *module = module_stem(&named->frame);
 	if (g_str_has_prefix(module, "libprofd-"))
 		return;
-	for (uint32_t i = 0; place->has_real_name && i < place->line_count; i++)
-		g_ptr_array_add(free_words, g_strdup(place->lines[i].function));
-	if (!place->has_real_name)
+	for (uint32_t i = 0; named->has_real_name && i < named->line_count; i++)
+		g_ptr_array_add(free_words, g_strdup(named->lines[i].function));
+	if (!named->has_real_name)
 		g_ptr_array_add(free_words, g_strconcat(UNNAMED, module, NULL));
 
 	/* Code that has no file lies somewhere else in each run. */
-	const struct stream_line *line = place->has_real_name ? &place->lines[0] : NULL;
-	uint64_t site = place->is_managed || !place->frame.image ? place->method_offset
-								 : place->frame.offset;
+	const struct source_line *line = named->has_real_name ? &named->lines[0] : NULL;
+	uint64_t site = named->is_managed || !named->frame.image ? named->method_offset
+								 : named->frame.offset;
 	g_ptr_array_add(rich_words,
 			g_strdup_printf("%s+%" PRIx64, line ? line->function : module, site));
 }
@@ -81,26 +82,26 @@ static struct stack_hash hash_words(const GPtrArray *words)
 }
 
 /* The second quarter lies clear of both ends, and of the gap in a very deep stack. */
-static bool narrow_to_recursion(const struct place *const **places, size_t *count)
+static bool narrow_to_recursion(const struct named_frame *const **frames, size_t *count)
 {
 	size_t first = *count / 4, end = *count / 2, turns = 0;
 	for (size_t i = first; i < end; i++)
-		turns += (*places)[i] == (*places)[first];
+		turns += (*frames)[i] == (*frames)[first];
 	if (turns < 2)
 		return false;
-	*places += first;
+	*frames += first;
 	*count = end - first;
 	return true;
 }
 
-struct stack_hashes stack_hashes_of(const struct place *const *places, size_t count,
+struct stack_hashes stack_hashes_of(const struct named_frame *const *frames, size_t count,
 				    bool has_overflowed)
 {
-	bool is_recursion = has_overflowed && narrow_to_recursion(&places, &count);
+	bool is_recursion = has_overflowed && narrow_to_recursion(&frames, &count);
 	g_autoptr(GPtrArray) free_words = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GPtrArray) rich_words = g_ptr_array_new_with_free_func(g_free);
 	for (size_t i = 0; i < count; i++)
-		spell_place(places[i], free_words, rich_words);
+		spell_frame(frames[i], free_words, rich_words);
 	if (is_recursion) {
 		keep_calls(free_words);
 		keep_calls(rich_words);

@@ -1,7 +1,7 @@
 /* The two hashes by which stacks are told apart. docs/crashes.md says what goes into them. */
 #pragma once
 
-#include "daemon/snapshot/places.h"
+#include "daemon/snapshot/named_frames.h"
 
 #define STACK_HASH_LENGTH 16
 
@@ -13,9 +13,9 @@ struct stack_hashes {
 	struct stack_hash offset_free, offset_rich;
 };
 
-/* @places: innermost first. A stack that @has_overflowed counts by its recursion alone, since the
+/* @frames: innermost first. A stack that @has_overflowed counts by its recursion alone, since the
  * call at which it ran out changes from run to run. */
-struct stack_hashes stack_hashes_of(const struct place *const *places, size_t count,
+struct stack_hashes stack_hashes_of(const struct named_frame *const *frames, size_t count,
 				    bool has_overflowed);
 
 /* One hash for many, whatever their order. It sorts @hashes. */

@@ -203,7 +203,7 @@ static struct position position_of_call(struct debug_info *info, struct dwarf_un
 				  path ? (uint32_t)line : 0 };
 }
 
-static void add_line(struct frame_name *name, struct stream_line line, struct position position)
+static void add_line(struct frame_name *name, struct source_line line, struct position position)
 {
 	line.file = position.file;
 	line.line = position.line;
@@ -220,10 +220,10 @@ bool debug_info_find(struct debug_info *info, struct file_address address,
 	Dwarf_Die entries[MAX_INLINE_DEPTH + 1];
 	size_t depth = inline_tree_find(unit->tree, address, entries, G_N_ELEMENTS(entries));
 
-	struct stream_line declared = { 0 };
+	struct source_line declared = { 0 };
 	if (depth)
 		declared = dwarf_functions_describe(info->functions, unit, entries[depth - 1]);
-	struct stream_line outermost = declared;
+	struct source_line outermost = declared;
 	if (depth && symbol)
 		outermost = dwarf_functions_describe_symbol(info->functions, unit,
 							    entries[depth - 1], symbol);
@@ -233,11 +233,11 @@ bool debug_info_find(struct debug_info *info, struct file_address address,
 	for (size_t i = 0; i + 1 < depth; i++) {
 		if (depth > MAX_INLINE_DEPTH && i + 2 == MAX_INLINE_DEPTH) {
 			name->lines[name->count++] =
-				(struct stream_line){ .function = INLINED_CALLS_LEFT_OUT };
+				(struct source_line){ .function = INLINED_CALLS_LEFT_OUT };
 			position = (struct position){ 0 };
 			break;
 		}
-		struct stream_line line =
+		struct source_line line =
 			dwarf_functions_describe(info->functions, unit, entries[i]);
 		/* gcc inlines parts of a function into itself. Its symbol may be an alias. */
 		if (line.function == declared.function && line.signature == declared.signature &&

@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "proto/stream_format.h"
+#include "base/names.h"
 
 /* No name is longer, in bytes. */
 #define MAX_NAME_LENGTH 4096

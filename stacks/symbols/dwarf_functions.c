@@ -15,7 +15,7 @@ struct dwarf_functions {
 };
 
 struct description {
-	struct stream_line line;
+	struct source_line line;
 	/* Whether the lack of a local file means that it has none. */
 	bool knows_visibility;
 };
@@ -62,7 +62,7 @@ static const char *declaring_file(struct dwarf_functions *functions, struct dwar
 /* Rust's older symbols have a hash in place of generic arguments and of a closure's number. It
  * changes with a crate's version, and differs between the crates that make one instance. */
 static const char *rust_signature(struct dwarf_functions *functions, Dwarf_Die *entry,
-				  struct stream_line line)
+				  struct source_line line)
 {
 	if (strstr(line.function, "{{")) {
 		const char *path = local_functions_name(functions->locals, entry);
@@ -76,7 +76,7 @@ static const char *rust_signature(struct dwarf_functions *functions, Dwarf_Die *
 
 /* A demangler spells lambdas and templates otherwise, and all copies must have one name. */
 static void take_name_of_body(struct dwarf_functions *functions, struct dwarf_unit *unit,
-			      Dwarf_Die *declaration, struct stream_line *line)
+			      Dwarf_Die *declaration, struct source_line *line)
 {
 	struct file_address address;
 	if (!inline_tree_find_body(unit->tree, declaration, &address))
@@ -91,10 +91,10 @@ static void take_name_of_body(struct dwarf_functions *functions, struct dwarf_un
 	}
 }
 
-static struct stream_line name_in_cpp(struct dwarf_functions *functions, struct dwarf_unit *unit,
+static struct source_line name_in_cpp(struct dwarf_functions *functions, struct dwarf_unit *unit,
 				      Dwarf_Die *declaration, bool is_described)
 {
-	struct stream_line line = { .function =
+	struct source_line line = { .function =
 					    local_functions_name(functions->locals, declaration) };
 	/* With -g1, gcc does not say where a lambda is. */
 	bool is_lambda = !is_described && is_lambda_body(declaration);
@@ -119,7 +119,7 @@ static struct description read_function(struct dwarf_functions *functions, struc
 	bool is_described = dwarf_hasattr_integrate(&located, DW_AT_decl_file);
 	const char *symbol = entry_linkage_name(entry), *name = entry_text(entry, DW_AT_name);
 
-	struct stream_line line = { 0 };
+	struct source_line line = { 0 };
 	if (symbol && (is_mangled(symbol) || !name)) {
 		line = name_pool_keep_function(functions->pool, symbol, false);
 		if (is_rust_symbol(symbol) && symbol[1] == 'Z')
@@ -153,13 +153,13 @@ static const struct description *describe(struct dwarf_functions *functions,
 	return known;
 }
 
-struct stream_line dwarf_functions_describe(struct dwarf_functions *functions,
+struct source_line dwarf_functions_describe(struct dwarf_functions *functions,
 					    struct dwarf_unit *unit, Dwarf_Die entry)
 {
 	return describe(functions, unit, entry)->line;
 }
 
-struct stream_line dwarf_functions_describe_symbol(struct dwarf_functions *functions,
+struct source_line dwarf_functions_describe_symbol(struct dwarf_functions *functions,
 						   struct dwarf_unit *unit, Dwarf_Die entry,
 						   struct symbol_function *symbol)
 {
@@ -173,7 +173,7 @@ struct stream_line dwarf_functions_describe_symbol(struct dwarf_functions *funct
 
 	/* A global function's alias needs no search of the table for its namesakes. */
 	bool is_global = known->knows_visibility && !known->line.local_file;
-	struct stream_line line =
+	struct source_line line =
 		is_global ? symbol->line : symbol_names_locate(functions->symbols, symbol);
 	if (is_same && is_rust_symbol(symbol->symbol.name) && known->line.signature)
 		line.signature = known->line.signature;

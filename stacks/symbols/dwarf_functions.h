@@ -21,10 +21,10 @@ void dwarf_functions_free(struct dwarf_functions *functions);
 
 /* All of a line but the file and the number. The function is NULL where its name lies in an
  * alternate file that was not found. */
-struct stream_line dwarf_functions_describe(struct dwarf_functions *functions,
+struct source_line dwarf_functions_describe(struct dwarf_functions *functions,
 					    struct dwarf_unit *unit, Dwarf_Die entry);
 
 /* The same for code that has a @symbol, which gives the name. */
-struct stream_line dwarf_functions_describe_symbol(struct dwarf_functions *functions,
+struct source_line dwarf_functions_describe_symbol(struct dwarf_functions *functions,
 						   struct dwarf_unit *unit, Dwarf_Die entry,
 						   struct symbol_function *symbol);

@@ -114,9 +114,9 @@ static struct kernel_symbol find_kernel_symbol(struct frame_resolver *resolver, 
 
 /* The kernel gives no source files, so its statics of one name are told apart by their modules and
  * sizes. A clone's size says nothing of the function that it came from. */
-static struct stream_line keep_kernel_symbol(struct name_pool *pool, struct kernel_symbol symbol)
+static struct source_line keep_kernel_symbol(struct name_pool *pool, struct kernel_symbol symbol)
 {
-	struct stream_line line = { .function = name_pool_keep_demangled(pool, symbol.name) };
+	struct source_line line = { .function = name_pool_keep_demangled(pool, symbol.name) };
 	if (symbol.size && !strchr(symbol.name, '.')) {
 		line.signature = name_pool_keep_signature(pool, line.function, symbol.size);
 		line.local_file = name_pool_keep(pool, symbol.module);
@@ -142,11 +142,10 @@ static void answer_without_image(struct frame_resolver *resolver, const struct q
 				 (void *)name_pool_keep(resolver->setup.pool, symbol.module));
 	struct frame_name name;
 	if (symbol.name)
-		frame_name_set_line(&name, PROFD__V1__NAME_SOURCE__NAME_SOURCE_SYMBOL_TABLE,
+		frame_name_set_line(&name, NAME_FROM_SYMBOL_TABLE,
 				    keep_kernel_symbol(resolver->setup.pool, symbol));
 	else
-		frame_name_set(&name, PROFD__V1__NAME_SOURCE__NAME_SOURCE_NONE,
-			       made_up_names[frame->kind]);
+		frame_name_set(&name, NAME_MADE_UP, made_up_names[frame->kind]);
 	add_answer(answers, question, &name);
 }
 

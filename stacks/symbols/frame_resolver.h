@@ -17,7 +17,7 @@ struct question {
 
 struct answer {
 	uint32_t frame_id;
-	Profd__V1__NameSource source;
+	enum name_source source;
 	/* How many of the lines are this answer's. */
 	uint32_t count;
 };

@@ -149,10 +149,10 @@ static bool find_in_go_table(struct image_names *names, struct file_address addr
 	if (!names->go_table || !go_table_find(names->go_table, address, &function))
 		return false;
 	size_t count = go_table_lines(names->go_table, &function, address, lines, MAX_INLINE_DEPTH);
-	name->source = PROFD__V1__NAME_SOURCE__NAME_SOURCE_DEBUG_INFO;
+	name->source = NAME_FROM_DEBUG_INFO;
 	name->count = 0;
 	for (size_t i = names->leave_out_inlined ? count - 1 : 0; i < count; i++)
-		name->lines[name->count++] = (struct stream_line){
+		name->lines[name->count++] = (struct source_line){
 			name_pool_keep(names->pool, lines[i].function ?: INLINED_CALLS_LEFT_OUT),
 			name_pool_keep(names->pool, lines[i].file), .line = lines[i].line,
 			.start_line = lines[i].start_line,
@@ -175,13 +175,13 @@ static bool find_in_plt(struct image_names *names, struct file_address address,
 		symbol ? NULL : symbol_names_find(names->symbols, target.resolver);
 	if (!symbol && !resolver)
 		return false;
-	struct stream_line line =
+	struct source_line line =
 		symbol ? name_pool_keep_function(names->pool, symbol, false) : resolver->line;
 	g_autofree char *function = g_strconcat(line.function, "@plt", NULL);
 	g_autofree char *signature = g_strconcat(line.signature, "@plt", NULL);
 	line.function = name_pool_keep(names->pool, function);
 	line.signature = name_pool_keep_signature(names->pool, signature, 0);
-	frame_name_set_line(name, PROFD__V1__NAME_SOURCE__NAME_SOURCE_SYMBOL_TABLE, line);
+	frame_name_set_line(name, NAME_FROM_SYMBOL_TABLE, line);
 	return true;
 }
 
@@ -198,7 +198,7 @@ static void open_debug_info(struct image_names *names)
 }
 
 static void count_folded(struct image_names *names, struct symbol_function *symbol,
-			 struct stream_line *line)
+			 struct source_line *line)
 {
 	if (symbol->has_aliases && !symbol->knows_folding) {
 		struct aliases aliases;
@@ -216,7 +216,7 @@ static void count_folded(struct image_names *names, struct symbol_function *symb
 static void name_by_symbol(struct image_names *names, struct symbol_function *symbol,
 			   struct frame_name *name)
 {
-	frame_name_set_line(name, PROFD__V1__NAME_SOURCE__NAME_SOURCE_SYMBOL_TABLE,
+	frame_name_set_line(name, NAME_FROM_SYMBOL_TABLE,
 			    symbol_names_locate(names->symbols, symbol));
 	count_folded(names, symbol, &name->lines[0]);
 }
@@ -276,8 +276,7 @@ static void name_by_unwind_entry(struct image_names *names, struct file_address 
 	}
 	g_autofree char *file_name = g_path_get_basename(names->search.path);
 	g_autofree char *text = g_strdup_printf("%s+0x%" PRIx64, file_name, start.value);
-	frame_name_set(name, PROFD__V1__NAME_SOURCE__NAME_SOURCE_UNWIND_ENTRY,
-		       name_pool_keep(names->pool, text));
+	frame_name_set(name, NAME_FROM_UNWIND_ENTRY, name_pool_keep(names->pool, text));
 }
 
 static void name_without_dwarf(struct image_names *names, struct file_address address,
@@ -304,8 +303,8 @@ void image_names_find(struct image_names *names, struct file_address address,
 		name_without_dwarf(names, address, symbol, name);
 		return;
 	}
-	name->source = PROFD__V1__NAME_SOURCE__NAME_SOURCE_DEBUG_INFO;
-	struct stream_line *outermost = &name->lines[name->count - 1];
+	name->source = NAME_FROM_DEBUG_INFO;
+	struct source_line *outermost = &name->lines[name->count - 1];
 	if (outermost->function) {
 		if (symbol)
 			count_folded(names, symbol, outermost);
@@ -331,5 +330,5 @@ void name_whole_file(struct name_pool *pool, const char *path, struct frame_name
 {
 	g_autofree char *file_name = g_path_get_basename(path);
 	g_autofree char *text = g_strdup_printf(file_name[0] == '[' ? "%s" : "[%s]", file_name);
-	frame_name_set(name, PROFD__V1__NAME_SOURCE__NAME_SOURCE_NONE, name_pool_keep(pool, text));
+	frame_name_set(name, NAME_MADE_UP, name_pool_keep(pool, text));
 }

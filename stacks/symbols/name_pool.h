@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "proto/stream_writer.h"
+#include "base/names.h"
 #include "stacks/symbols/demangler.h"
 
 #define MAX_INLINE_DEPTH 128
@@ -17,24 +17,24 @@ struct name_pool {
 };
 
 struct frame_name {
-	Profd__V1__NameSource source;
+	enum name_source source;
 	/* As stream_name_frame() takes them. The texts lie in the pool. */
 	size_t count;
-	struct stream_line lines[MAX_INLINE_DEPTH];
+	struct source_line lines[MAX_INLINE_DEPTH];
 };
 
-static inline void frame_name_set_line(struct frame_name *name, Profd__V1__NameSource source,
-				       struct stream_line line)
+static inline void frame_name_set_line(struct frame_name *name, enum name_source source,
+				       struct source_line line)
 {
 	name->source = source;
 	name->count = 1;
 	name->lines[0] = line;
 }
 
-static inline void frame_name_set(struct frame_name *name, Profd__V1__NameSource source,
+static inline void frame_name_set(struct frame_name *name, enum name_source source,
 				  const char *function)
 {
-	frame_name_set_line(name, source, (struct stream_line){ .function = function });
+	frame_name_set_line(name, source, (struct source_line){ .function = function });
 }
 
 /* NULL for NULL. Text that is too long is cut, and ends with "...". */
@@ -65,11 +65,11 @@ static inline const char *name_pool_keep_signature(struct name_pool *pool, const
 }
 
 /* Fills the function and the signature. */
-static inline struct stream_line name_pool_keep_function(struct name_pool *pool, const char *symbol,
+static inline struct source_line name_pool_keep_function(struct name_pool *pool, const char *symbol,
 							 bool is_ada)
 {
 	struct demangled text = demangle_function(pool->demangler, symbol, is_ada);
-	return (struct stream_line){ .function =
+	return (struct source_line){ .function =
 					     g_string_chunk_insert_const(pool->texts, text.name),
 				     .signature =
 					     name_pool_keep_signature(pool, text.signature, 0) };

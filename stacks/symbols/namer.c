@@ -29,7 +29,7 @@ struct namer {
 static struct answers answers_new(void)
 {
 	return (struct answers){ .answers = g_array_new(FALSE, FALSE, sizeof(struct answer)),
-				 .lines = g_array_new(FALSE, FALSE, sizeof(struct stream_line)),
+				 .lines = g_array_new(FALSE, FALSE, sizeof(struct source_line)),
 				 .notes = g_ptr_array_new() };
 }
 
@@ -182,7 +182,7 @@ void namer_ask(struct namer *namer, uint32_t frame_id, const struct frame *frame
 
 static void write_answers(const struct answers *answers, void *stream)
 {
-	const struct stream_line *lines = (struct stream_line *)answers->lines->data;
+	const struct source_line *lines = (struct source_line *)answers->lines->data;
 	for (guint i = 0; i < answers->answers->len; i++) {
 		const struct answer *answer = &g_array_index(answers->answers, struct answer, i);
 		stream_name_frame(stream, answer->frame_id, answer->source, lines, answer->count);

@@ -80,7 +80,7 @@ void symbol_names_list_aliases(struct symbol_names *names, struct file_address a
 	symbol_table_find(names->exports, address, aliases);
 }
 
-static struct stream_line read_symbol(struct symbol_names *names, const char *symbol)
+static struct source_line read_symbol(struct symbol_names *names, const char *symbol)
 {
 	if (!names->origins)
 		names->origins = symbol_origins_new(names->symbols ?: names->exports);
@@ -108,7 +108,7 @@ struct symbol_function *symbol_names_find(struct symbol_names *names, struct fil
 	return function;
 }
 
-struct stream_line symbol_names_locate(struct symbol_names *names, struct symbol_function *function)
+struct source_line symbol_names_locate(struct symbol_names *names, struct symbol_function *function)
 {
 	if (!function->knows_origin) {
 		struct symbol_origin origin = symbol_origins_find(names->origins, function->symbol);
@@ -117,7 +117,7 @@ struct stream_line symbol_names_locate(struct symbol_names *names, struct symbol
 		function->source_file = name_pool_keep(names->pool, origin.file);
 		function->knows_origin = true;
 	}
-	return (struct stream_line){ .function = function->line.function,
+	return (struct source_line){ .function = function->line.function,
 				     .signature = function->numbered_signature,
 				     .local_file = function->source_file };
 }

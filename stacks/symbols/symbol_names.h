@@ -11,7 +11,7 @@ struct symbol_function {
 	struct file_address start;
 	bool has_aliases;
 	/* With the function and the signature. */
-	struct stream_line line;
+	struct source_line line;
 
 	/* The rest is kept here for those who work it out, each at its first need. */
 	bool knows_origin, knows_folding;
@@ -37,7 +37,7 @@ void symbol_names_list_aliases(struct symbol_names *names, struct file_address a
 			       struct aliases *aliases);
 
 /* The line of @function, with the local file and serial number that the table alone suggests. */
-struct stream_line symbol_names_locate(struct symbol_names *names,
+struct source_line symbol_names_locate(struct symbol_names *names,
 				       struct symbol_function *function);
 
 /* As symbol_table_is_unchanged(). */

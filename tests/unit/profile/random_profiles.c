@@ -24,11 +24,11 @@ static uint32_t make_frame(struct stream_writer *stream, int outer, int inner)
 	bool is_new;
 	uint32_t frame = stream_intern_frame(stream, 0, 1, outer * FUNCTION_COUNT + inner, &is_new);
 	const char names[2][2] = { { '0' + inner }, { '0' + outer } };
-	const struct stream_line lines[] = { { names[0], "a.c", .line = outer },
+	const struct source_line lines[] = { { names[0], "a.c", .line = outer },
 					     { names[1], "b.c", .line = inner } };
 	if (is_new)
-		stream_name_frame(stream, frame, PROFD__V1__NAME_SOURCE__NAME_SOURCE_DEBUG_INFO,
-				  lines, inner == outer ? 1 : 2);
+		stream_name_frame(stream, frame, NAME_FROM_DEBUG_INFO, lines,
+				  inner == outer ? 1 : 2);
 	return frame;
 }
 

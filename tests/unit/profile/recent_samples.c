@@ -64,8 +64,8 @@ START_TEST(a_late_name_reaches_earlier_samples)
 	g_autoptr(stream_writer) stream = begin(recent);
 	uint32_t frame = add_sample(stream, 0x10, TICK);
 	stream_flush(stream, TICK);
-	stream_name_frame(stream, frame, PROFD__V1__NAME_SOURCE__NAME_SOURCE_SYMBOL_TABLE,
-			  &(struct stream_line){ .function = "work" }, 1);
+	stream_name_frame(stream, frame, NAME_FROM_SYMBOL_TABLE,
+			  &(struct source_line){ .function = "work" }, 1);
 	stream_flush(stream, 2 * TICK);
 
 	g_autoptr(profile) profile = recent_profile(recent, 0);

@@ -28,8 +28,8 @@ static void add_samples(struct stream_writer *stream, int count)
 {
 	g_autoptr(GRand) chance = g_rand_new_with_seed(count);
 	uint32_t frame = stream_intern_frame(stream, 0, 0, 0x10, NULL);
-	stream_name_frame(stream, frame, PROFD__V1__NAME_SOURCE__NAME_SOURCE_SYMBOL_TABLE,
-			  &(struct stream_line){ .function = "work" }, 1);
+	stream_name_frame(stream, frame, NAME_FROM_SYMBOL_TABLE,
+			  &(struct source_line){ .function = "work" }, 1);
 	struct stream_sample sample = { .stack = stream_intern_stack(stream, 0, frame),
 					.count = 1,
 					.weight = PERIOD };

@@ -101,7 +101,7 @@ START_TEST(packets_stay_small_and_text_is_valid)
 	for (uint32_t i = 1; i <= 200000; i++) {
 		uint32_t frame = stream_intern_frame(stream, 0, 0, UINT64_MAX - i, NULL);
 		stream_intern_stack(stream, 0, frame);
-		stream_name_frame(stream, frame, 0, &(struct stream_line){ "f", .line = ~i }, 1);
+		stream_name_frame(stream, frame, 0, &(struct source_line){ "f", .line = ~i }, 1);
 		if (i % 40000)
 			continue;
 		huge[i / 40000] = 'x';

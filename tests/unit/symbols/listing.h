@@ -20,7 +20,7 @@ static inline GHashTable *find_namesakes(struct elf_file *file, struct image_nam
 	for (uint64_t address = code->sh_addr; address < code->sh_addr + code->sh_size; address++) {
 		struct frame_name name;
 		image_names_find(names, (struct file_address){ address }, &name);
-		for (const struct stream_line *line = name.lines; line < name.lines + name.count;
+		for (const struct source_line *line = name.lines; line < name.lines + name.count;
 		     line++) {
 			if (!strstr(line->function, word))
 				continue;

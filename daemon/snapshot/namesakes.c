@@ -1,5 +1,5 @@
 /* Sorts all lines by function, and names each run of namesakes. */
-#include "daemon/snapshot/place_names.h"
+#include "daemon/snapshot/namesakes.h"
 
 #include <string.h>
 
@@ -7,7 +7,7 @@
 
 struct named_line {
 	uintptr_t image;
-	const struct stream_line *line;
+	const struct source_line *line;
 	const char **name;
 };
 
@@ -33,15 +33,15 @@ static void name_run(const struct named_line *run, size_t count, GStringChunk *t
 	}
 }
 
-void place_names_give(const GPtrArray *places, GStringChunk *texts)
+void namesakes_tell_apart(const GPtrArray *frames, GStringChunk *texts)
 {
 	g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(struct named_line));
-	for (guint i = 0; i < places->len; i++) {
-		struct place *place = places->pdata[i];
-		place->names = g_renew(const char *, place->names, place->line_count);
-		for (uint32_t level = 0; level < place->line_count; level++) {
-			struct named_line line = { (uintptr_t)place->frame.image,
-						   &place->lines[level], &place->names[level] };
+	for (guint i = 0; i < frames->len; i++) {
+		struct named_frame *named = frames->pdata[i];
+		named->names = g_renew(const char *, named->names, named->line_count);
+		for (uint32_t level = 0; level < named->line_count; level++) {
+			struct named_line line = { (uintptr_t)named->frame.image,
+						   &named->lines[level], &named->names[level] };
 			*line.name = line.line->function;
 			if (line.line->signature)
 				g_array_append_val(list, line);
