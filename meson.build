@@ -20,6 +20,16 @@ add_project_arguments(
 )
 root_include = include_directories('.')
 
+# Generic code includes "arch/NAME.h" and "agent/arch/NAME.h", through links in the build folder.
+arch = host_machine.cpu_family() == 'aarch64' ? 'arm64' : host_machine.cpu_family()
+if not import('fs').is_dir('stacks/arch' / arch)
+  error('profd does not run on ' + arch + ' yet.')
+endif
+foreach link, folder : {'.': 'stacks/arch', 'agent': 'agent/arch'}
+  run_command('sh', '-c', 'mkdir -p "$1" && ln -sfn "$0" "$1/arch"',
+    meson.project_source_root() / folder / arch, meson.project_build_root() / link, check: true)
+endforeach
+
 glib = dependency('glib-2.0', version: '>= 2.68', include_type: 'system')
 threads = dependency('threads')
 math = cc.find_library('m')

@@ -83,13 +83,7 @@ stacks_sources = files(
   'unwind/walk.c',
 )
 
-# Generic code includes "arch/NAME.h", which this link in the build folder leads to.
-arch = meson.current_source_dir() / 'arch' / host_machine.cpu_family()
-if not import('fs').is_dir(arch)
-  error('profd does not run on ' + host_machine.cpu_family() + ' yet.')
-endif
-run_command('ln', '-sfn', arch, meson.project_build_root() / 'arch', check: true)
-subdir('arch' / host_machine.cpu_family())
+subdir('arch' / arch)
 
 libdeflate = dependency('libdeflate')
 stacks_dependencies = [

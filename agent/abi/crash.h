@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-#include "agent/abi/x86_64.h"
+#include "agent/arch/abi.h"
 
 /* Whoever takes a crash locks this byte of the memfd first, and keeps it while the reporter lives.
  */

@@ -12,7 +12,7 @@
 #include <stdint.h>
 
 #include "agent/abi/crash.h"
-#include "agent/abi/x86_64.h"
+#include "agent/arch/abi.h"
 
 #define ABI_MEMFD_NAME "profd-agent"
 #define ABI_MAGIC 0x31676164666f7270 /* "profdag1" */

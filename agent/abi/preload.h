@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "agent/abi/x86_64.h"
+#include "agent/arch/abi.h"
 
 #define PRELOAD_LIBRARY "libprofd-preload.so"
 /* Set to 1, it lets static and Go programs pass the library on to programs that nobody checks. */

@@ -5,9 +5,9 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "agent/arch/system.h"
 #include "agent/core/agent.h"
 #include "agent/core/sandbox.h"
-#include "agent/core/system_x86_64.h"
 #include "agent/core/text.h"
 
 /* Further ranges, which only hundreds of threads need, pass for the program's. */

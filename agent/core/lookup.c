@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "agent/abi/x86_64.h"
+#include "agent/arch/abi.h"
 #include "agent/core/system.h"
 #include "agent/core/text.h"
 

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/arch/system.h"
 #include "agent/core/agent.h"
 #include "agent/core/own_sandbox.h"
 #include "agent/core/seccomp.h"
-#include "agent/core/system_x86_64.h"
 #include "agent/core/text.h"
 #include "agent/crash/crash.h"
 

@@ -4,7 +4,7 @@
 #include <linux/seccomp.h>
 #include <stdint.h>
 
-#include "agent/core/system_x86_64.h"
+#include "agent/arch/system.h"
 
 #define DATA_WORDS (sizeof(struct seccomp_data) / sizeof(uint32_t))
 #define FIRST_ARGUMENT_WORD (offsetof(struct seccomp_data, args) / sizeof(uint32_t))

@@ -5,8 +5,8 @@
 #include <sys/resource.h>
 #include <sys/uio.h>
 
+#include "agent/arch/system.h"
 #include "agent/core/own_sandbox.h"
-#include "agent/core/system_x86_64.h"
 #include "agent/core/thread.h"
 
 /* Further than this from both known ends, the stack is a coroutine's or a signal handler's. */

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "agent/core/system_x86_64.h"
+#include "agent/arch/system.h"
 
 #define PRIVATE __attribute__((visibility("hidden")))
 /* Below this size, starting the processor's string instruction takes longer than a loop. */

@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "agent/arch/system.h"
 #include "agent/core/agent.h"
 #include "agent/core/sandbox.h"
-#include "agent/core/system_x86_64.h"
 
 /* A call that takes longer has entered the kernel, and sleeps there. */
 #define LONGEST_SETTLING (NANOSECONDS_PER_SECOND / 50)

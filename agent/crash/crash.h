@@ -7,7 +7,7 @@
 
 #include <profd/crash.h>
 
-#include "agent/abi/x86_64.h"
+#include "agent/arch/abi.h"
 
 /* Installs the handlers if the environment or a recording asks for that. */
 void crash_start(void);

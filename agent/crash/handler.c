@@ -9,10 +9,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "agent/core/system_x86_64.h"
+#include "agent/arch/signal_context.h"
+#include "agent/arch/system.h"
 #include "agent/core/thread.h"
 #include "agent/crash/actions.h"
-#include "agent/crash/context_x86_64.h"
 #include "agent/crash/crash.h"
 #include "agent/crash/go_handler.h"
 #include "agent/crash/hand_over.h"

@@ -4,11 +4,11 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
+#include "agent/arch/signal_context.h"
 #include "agent/core/agent.h"
 #include "agent/core/footprint.h"
 #include "agent/core/sandbox.h"
 #include "agent/core/thread.h"
-#include "agent/crash/context_x86_64.h"
 #include "agent/crash/crash.h"
 
 /* The program's own SA_ONSTACK handlers run here too. Only what is touched takes memory. */

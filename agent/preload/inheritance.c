@@ -11,10 +11,10 @@
 #include <unistd.h>
 
 #include "agent/abi/preload.h"
+#include "agent/arch/system.h"
 #include "agent/core/agent.h"
 #include "agent/core/lookup.h"
 #include "agent/core/sandbox.h"
-#include "agent/core/system_x86_64.h"
 #include "agent/core/text.h"
 #include "agent/preload/program_head.h"
 

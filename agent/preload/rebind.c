@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 
-#include "agent/abi/x86_64.h"
+#include "agent/arch/abi.h"
 #include "agent/core/lookup.h"
 #include "agent/core/system.h"
 

@@ -1,7 +1,7 @@
 /* Keeps the recent pairs of readings. */
 #include "collectors/agent/cycle_clock.h"
 
-#include "agent/abi/x86_64.h"
+#include "agent/arch/abi.h"
 #include "base/clock.h"
 
 /* Closer readings would give a slope that is mostly noise. */

@@ -3,8 +3,8 @@
 #include <glib.h>
 
 #include "agent/abi/preload.h"
-#include "agent/core/bare_seccomp_x86_64.c" /* NOLINT(bugprone-suspicious-include) */
-#include "agent/core/seccomp.c"		    /* NOLINT(bugprone-suspicious-include) */
+#include "agent/arch/bare_seccomp.c" /* NOLINT(bugprone-suspicious-include) */
+#include "agent/core/seccomp.c"	     /* NOLINT(bugprone-suspicious-include) */
 #include "tests/fuzz/fuzzer.h"
 
 static struct fuzz_input input;

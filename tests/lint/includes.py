@@ -3,21 +3,23 @@ import re
 import sys
 from pathlib import Path
 
-# What each library may use besides itself. The agent's share is what it has in common with profd.
+# What the agent has in common with profd.
+AGENT_SHARE = ["agent/abi/", "agent/arch/abi.h"]
+# What each library may use besides itself.
 USES = {
     "agent": [],
     "base": [],
     "proto": ["base"],
-    "stacks": ["base", "proto", "agent/abi"],
-    "collectors": ["base", "stacks", "agent/abi"],
+    "stacks": ["base", "proto", *AGENT_SHARE],
+    "collectors": ["base", "stacks", *AGENT_SHARE],
     "analysis": ["base", "proto"],
-    "daemon": ["base", "proto", "stacks", "collectors", "analysis", "agent/abi"],
+    "daemon": ["base", "proto", "stacks", "collectors", "analysis", *AGENT_SHARE],
 }
 
 # The layers of each library, lowest first. A file is in the one with the longest match, and may
 # include only from that and from lower ones.
 LAYERS = """
-agent/include/ agent/abi/ agent/sampling/ agent/core/ agent/crash/ agent/wrappers/
+agent/include/ agent/arch/abi. agent/abi/ agent/arch/ agent/sampling/ agent/core/ agent/crash/ agent/wrappers/
 agent/preload/ agent/mono/ agent/coreclr/
 
 base/ base/text/
@@ -46,16 +48,16 @@ def layer_of(path: str) -> str:
 def fault(source: str, header: str) -> str | None:
     library = source.split("/")[0]
     if not header.startswith(library + "/"):
-        allowed = any(header.startswith(used + "/") for used in USES[library])
+        allowed = any(header.startswith(used) for used in USES[library])
         return None if allowed else f"{library}/ may use only: {', '.join(USES[library])}"
     own, other = layer_of(source), layer_of(header)
     if not own:
         return f"add its folder to LAYERS in {Path(__file__).name}"
     # An architecture's code implements what any layer of the library declares.
-    if own == "stacks/arch/" and source.endswith(".c"):
+    if own.endswith("/arch/") and source.endswith(".c"):
         return None
-    if header.startswith("stacks/arch/") and header.count("/") > 2:
-        return 'write "arch/NAME.h", so that the build chooses the architecture'
+    if re.match(r"\w+/arch/\w+/", header):
+        return "leave out the architecture's name, so that the build chooses it"
     if other and LAYERS.index(other) > LAYERS.index(own):
         return f"{own} lies below {other}"
     return None

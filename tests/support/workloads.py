@@ -12,7 +12,8 @@ CACHE = BUILD / "workloads"
 COMPILERS = {".c": "gcc", ".cc": "g++", ".cs": "mcs", ".go": "go", ".java": "javac",
              ".rs": "rustc", ".S": "gcc"}
 # As distributions build: optimised, with no frame pointers. Later flags override these.
-C_FLAGS = ["-O2", "-g", "-fomit-frame-pointer", "-pthread", "-D_GNU_SOURCE", f"-I{ROOT}"]
+C_FLAGS = ["-O2", "-g", "-fomit-frame-pointer", "-pthread", "-D_GNU_SOURCE", f"-I{ROOT}",
+           f"-I{BUILD}"]
 # conda-forge's Go comes with cgo turned off.
 GO_SETTINGS = {"GOCACHE": str(CACHE / "go"), "CGO_ENABLED": "1", "CC": "gcc"}
 

@@ -18,7 +18,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#include "agent/core/system_x86_64.h"
+#include "agent/arch/system.h"
 #include "tests/workloads/workload.h"
 
 #define BLOCKS 100

@@ -1,7 +1,7 @@
 /* The registers that an agent hands over, as the unwinder takes them. */
 #pragma once
 
-#include "agent/abi/x86_64.h"
+#include "agent/arch/abi.h"
 #include "arch/registers.h"
 
 static inline struct registers registers_from_agent(const struct abi_registers *from)

@@ -18,7 +18,7 @@ test('test_seccomp', executable('test_seccomp', 'test_seccomp.c', '../../../agen
   build_by_default: false))
 
 test('test_bare_seccomp', executable('test_bare_seccomp', 'test_bare_seccomp.c',
-  '../../../agent/core/bare_seccomp_x86_64.c', link_with: unit_main,
+  '../../../agent/arch' / arch / 'bare_seccomp.c', link_with: unit_main,
   include_directories: root_include, dependencies: [glib, check], build_by_default: false))
 
 test('test_condition_layout', executable('test_condition_layout', 'test_condition_layout.c',
