@@ -7,6 +7,7 @@
 #include "analysis/profile/sample_times.h"
 #include "analysis/profile/statistics.h"
 #include "analysis/profile/terms.h"
+#include "base/names.h"
 #include "proto/blob_table.h"
 
 /* Keeps every sum, with half a period for rounding, within pprof's and JSON's signed numbers. */
