@@ -10,11 +10,12 @@
 
 void still_thread_unwind(struct capture *capture, struct sample *sample)
 {
-	struct live_memory live;
-	struct thread_capture thread = { .process = sample->thread->process,
+	struct process *process = sample->thread->process;
+	struct buffered_memory buffer;
+	struct thread_capture thread = { .process = process,
 					 .time = CAPTURED_NOW,
 					 .registers = &sample->registers,
-					 .memory = live_memory_open(&live, sample->thread->tid) };
+					 .memory = buffered_memory_open(&buffer, process->memory) };
 	sample->stack = capture_build_stack(capture, &thread);
 }
 

@@ -97,6 +97,8 @@ static gboolean set_up(struct reporter *reporter, GError **error)
 	/* Here too, since a reporter that is cut short never cleans up. */
 	make_room(reporter, 1);
 	reporter->snapshot = snapshot_new(task->pid, task->naming);
+	if (task->memory)
+		reporter->snapshot->process->memory = task->memory;
 	reporter->report =
 		snapshot_json_new(reporter->snapshot, "crash", task->options->is_private);
 	describe_crash(reporter);

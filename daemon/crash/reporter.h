@@ -8,6 +8,8 @@
 struct report_task {
 	pid_t pid;
 	struct crash_source source;
+	/* For a reporter that may not read the process itself; else NULL. */
+	struct target_memory *memory;
 	/* The agent's memfd, or -1. */
 	int agent_memory;
 	const struct crash_options *options;

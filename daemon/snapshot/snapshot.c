@@ -8,7 +8,6 @@
 #include "collectors/agent/kept_code.h"
 #include "collectors/wall/still_thread.h"
 #include "daemon/runtimes/runtime_watch.h"
-#include "stacks/target/memory.h"
 
 /* Reaches the root of an overflowed stack of the usual 8 MiB, however small its frames. */
 #define DEEPEST_WALK (1u << 20)
@@ -130,20 +129,14 @@ static void keep_stack(struct snapshot *snapshot, struct snapshot_thread *thread
 	named_frames_name(snapshot->frames, 0, snapshot->notes);
 }
 
-bool snapshot_read_word(const struct snapshot_thread *thread, uint64_t address, uint64_t *word)
-{
-	return process_memory_read(thread->sample.thread->tid, address, word, sizeof(*word)) ==
-	       sizeof(*word);
-}
-
 void snapshot_unwind(struct snapshot *snapshot, struct snapshot_thread *thread)
 {
-	struct live_memory live;
+	struct buffered_memory buffer;
 	struct thread_capture capture = {
 		.process = snapshot->process,
 		.time = CAPTURED_NOW,
 		.registers = &thread->sample.registers,
-		.memory = live_memory_open(&live, thread->sample.thread->tid),
+		.memory = buffered_memory_open(&buffer, snapshot->process->memory),
 		/* A breakpoint leaves the instruction pointer behind itself, as a call does. */
 		.starts_at_caller =
 			thread->signal.number == SIGTRAP && thread->signal.code == SI_KERNEL,

@@ -61,8 +61,6 @@ struct snapshot_thread *snapshot_thread(struct snapshot *snapshot, pid_t tid);
 /* NULL where it was not added. */
 struct snapshot_thread *snapshot_find_thread(const struct snapshot *snapshot, pid_t tid);
 
-bool snapshot_read_word(const struct snapshot_thread *thread, uint64_t address, uint64_t *word);
-
 /* Sets the stack of a thread that stands still, from its sample's registers. */
 void snapshot_unwind(struct snapshot *snapshot, struct snapshot_thread *thread);
 

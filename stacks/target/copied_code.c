@@ -87,11 +87,11 @@ static enum likeness compare_range(struct search *search, const struct elf_file 
 	unsigned breakpoints = 0;
 	for (uint64_t done = 0; done < size; done += PIECE_SIZE) {
 		size_t piece = MIN(size - done, PIECE_SIZE);
-		ssize_t got =
-			process_memory_read(search->holder->tid, address + done, running, piece);
-		search->was_refused |= got < 0 && errno == EPERM;
-		if (got != (ssize_t)piece)
+		errno = 0;
+		if (!target_memory_read(search->holder->memory, address + done, running, piece)) {
+			search->was_refused |= errno == EPERM;
 			return UNREADABLE;
+		}
 		if (!file_read_exactly(file->fd, stored, piece, offset + done) ||
 		    (memcmp(running, stored, piece) != 0 &&
 		     !differs_only_by_breakpoints(running, stored, piece, &breakpoints)))

@@ -1,27 +1,8 @@
-/* Reads copies, and live processes by process_vm_readv() or a descriptor that stands in for it. */
+/* The kinds of memory that need no process. */
 #include "stacks/target/memory.h"
 
 #include <glib.h>
-#include <sys/uio.h>
 #include <unistd.h>
-
-/* Like that right, it belongs to the whole process. */
-static int given_memory = -1;
-
-void process_memory_use(int descriptor)
-{
-	given_memory = descriptor;
-}
-
-ssize_t process_memory_read(pid_t tid, uint64_t address, void *to, size_t size)
-{
-	if (given_memory >= 0)
-		return pread(given_memory, to, size, (off_t)address);
-	struct iovec here = { to, size };
-	// NOLINTNEXTLINE(performance-no-int-to-ptr)
-	struct iovec there = { (void *)address, size };
-	return process_vm_readv(tid, &here, 1, &there, 1, 0);
-}
 
 static size_t read_window(const struct target_memory *memory, uint64_t address, void *to,
 			  size_t size)
@@ -52,23 +33,36 @@ struct target_memory *copied_memory_open(struct copied_memory *copy)
 	return &copy->memory;
 }
 
-static size_t read_live(struct target_memory *memory, uint64_t address, void *to, size_t size)
+static size_t read_buffered(struct target_memory *memory, uint64_t address, void *to, size_t size)
 {
-	struct live_memory *live = (struct live_memory *)memory;
-	const size_t half = sizeof(live->bytes) / 2;
-	if (size > half) {
-		ssize_t done = process_memory_read(live->tid, address, to, size);
-		return MAX(done, 0);
-	}
+	struct buffered_memory *buffer = (struct buffered_memory *)memory;
+	struct target_memory *source = buffer->source;
+	const size_t half = sizeof(buffer->bytes) / 2;
+	if (size > half)
+		return source->read(source, address, to, size);
 	uint64_t start = address - address % half;
-	ssize_t done = process_memory_read(live->tid, start, live->bytes, sizeof(live->bytes));
-	memory->window = (struct memory_range){ start, MAX(done, 0), live->bytes };
+	size_t done = source->read(source, start, buffer->bytes, sizeof(buffer->bytes));
+	memory->window = (struct memory_range){ start, done, buffer->bytes };
 	return read_window(memory, address, to, size);
 }
 
-struct target_memory *live_memory_open(struct live_memory *live, pid_t tid)
+struct target_memory *buffered_memory_open(struct buffered_memory *buffer,
+					   struct target_memory *source)
 {
-	live->memory = (struct target_memory){ .read = read_live };
-	live->tid = tid;
-	return &live->memory;
+	buffer->memory = (struct target_memory){ .read = read_buffered };
+	buffer->source = source;
+	return &buffer->memory;
+}
+
+static size_t read_descriptor(struct target_memory *memory, uint64_t address, void *to, size_t size)
+{
+	int descriptor = ((struct descriptor_memory *)memory)->descriptor;
+	ssize_t done = pread(descriptor, to, size, (off_t)address);
+	return MAX(done, 0);
+}
+
+struct target_memory *descriptor_memory_open(struct descriptor_memory *file, int descriptor)
+{
+	*file = (struct descriptor_memory){ { .read = read_descriptor }, descriptor };
+	return &file->memory;
 }

@@ -1,10 +1,9 @@
-/* A target's memory, wherever it lies: in a live process, which does not notice, or in a copy. */
+/* A target's memory, wherever it lies: in a live process, a copy or a core file. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
-#include <sys/types.h>
 
 struct memory_range {
 	uint64_t start, size;
@@ -25,12 +24,18 @@ static inline bool memory_range_holds(const struct memory_range *range, uint64_t
 	return range->size >= size && address - range->start <= range->size - size;
 }
 
+static inline bool target_memory_read(struct target_memory *memory, uint64_t address, void *to,
+				      size_t size)
+{
+	return memory->read(memory, address, to, size) == size;
+}
+
 /* A word_reader; @data is a struct target_memory. */
 static inline bool target_memory_word(void *data, uint64_t address, uint64_t *word)
 {
 	struct target_memory *memory = data;
 	if (!memory_range_holds(&memory->window, address, sizeof(*word)))
-		return memory->read(memory, address, word, sizeof(*word)) == sizeof(*word);
+		return target_memory_read(memory, address, word, sizeof(*word));
 	memcpy(word, memory->window.bytes + (address - memory->window.start), sizeof(*word));
 	return true;
 }
@@ -45,20 +50,20 @@ struct copied_memory {
 /* Call it once the ranges are set. */
 struct target_memory *copied_memory_open(struct copied_memory *copy);
 
-/* The memory of the process that has the thread @tid. It keeps what it has last read, so it is
- * good only while that stays the same. */
-struct live_memory {
-	struct target_memory memory;
-	pid_t tid;
-	uint8_t bytes[2 * 4096];
+/* Reads another memory in blocks, for a walk. It keeps what it has last read, so it is good only
+ * while that stays the same. */
+struct buffered_memory {
+	struct target_memory memory, *source;
+	uint8_t bytes[8 << 10];
 };
 
-struct target_memory *live_memory_open(struct live_memory *live, pid_t tid);
+struct target_memory *buffered_memory_open(struct buffered_memory *buffer,
+					   struct target_memory *source);
 
-/* Of the process that has the thread @tid. Returns the number of bytes, which is short where the
- * mapping ends; or -1 with errno set. */
-ssize_t process_memory_read(pid_t tid, uint64_t address, void *to, size_t size);
+/* A /proc/PID/mem that another has opened, for a reader without the right to trace. */
+struct descriptor_memory {
+	struct target_memory memory;
+	int descriptor;
+};
 
-/* For a process that has one target and no right to read it: all reads go to @descriptor, the
- * target's /proc/PID/mem, which another has opened. Call it once, before any thread starts. */
-void process_memory_use(int descriptor);
+struct target_memory *descriptor_memory_open(struct descriptor_memory *file, int descriptor);

@@ -1,16 +1,44 @@
-/* Processes and threads: their lives as objects, and their mappings as places. */
+/* Processes and threads: their lives as objects, their memory and their mappings. */
 #include "stacks/target/process.h"
 
 #include <errno.h>
+#include <sys/uio.h>
 
 #include "base/clock.h"
 #include "stacks/target/copied_code.h"
 #include "stacks/target/placement.h"
 #include "stacks/target/root_folder.h"
 
+/* Once the main thread has exited, the kernel shows the process only through another. */
+static pid_t live_tid(const struct process *process)
+{
+	pid_t tid = process->has_ended ? 0 : procfs_live_thread(process->pid);
+	return tid ? tid : process->pid;
+}
+
+static size_t read_live_memory(struct target_memory *memory, uint64_t address, void *to,
+			       size_t size)
+{
+	struct process *process = (struct process *)memory;
+	// NOLINTNEXTLINE(performance-no-int-to-ptr)
+	struct iovec here = { to, size }, there = { (void *)address, size };
+	errno = ESRCH;
+	if (process->has_ended)
+		return 0;
+	ssize_t done = process_vm_readv(process->pid, &here, 1, &there, 1, 0);
+	if (done < 0 && errno == ESRCH) {
+		if (!process->stand_in || !procfs_is_live(process->pid, process->stand_in))
+			process->stand_in = live_tid(process);
+		done = process_vm_readv(process->stand_in, &here, 1, &there, 1, 0);
+	}
+	return MAX(done, 0);
+}
+
 struct process *process_new(const struct process_commons *commons, pid_t pid, uint64_t time)
 {
 	struct process *process = g_rc_box_new0(struct process);
+	process->live_memory.read = read_live_memory;
+	process->memory = &process->live_memory;
 	process->commons = commons;
 	process->pid = pid;
 	process->compared_time = time;
@@ -66,13 +94,6 @@ void thread_unref(struct thread *thread)
 	g_rc_box_release_full(thread, thread_clear);
 }
 
-/* Once the main thread has exited, procfs tells of the process only through another. */
-static pid_t spokesman(const struct process *process)
-{
-	pid_t tid = process->has_ended ? 0 : procfs_live_thread(process->pid);
-	return tid ? tid : process->pid;
-}
-
 struct rereading {
 	struct address_space *space;
 	uint64_t time, done_up_to;
@@ -99,7 +120,7 @@ static void process_set_mappings(struct process *process, char *maps, uint64_t t
 
 char *process_maps(const struct process *process)
 {
-	return procfs_read(NULL, "%d/task/%d/maps", process->pid, spokesman(process));
+	return procfs_read(NULL, "%d/task/%d/maps", process->pid, live_tid(process));
 }
 
 bool process_read_mappings(struct process *process)
@@ -128,7 +149,7 @@ void process_read_root(struct process *process)
 {
 	/* This runs at each fork, and finding a live thread costs more than the rest of it. */
 	if (process->has_ended || !read_root_through(process, process->pid))
-		read_root_through(process, spokesman(process));
+		read_root_through(process, live_tid(process));
 }
 
 static void process_describe(struct process *process, pid_t tid)
@@ -177,7 +198,8 @@ static uint64_t stack_moment(const struct process *process)
 
 static struct file_holder holder_of(struct process *process, const struct mapping *mapping)
 {
-	struct file_holder holder = { .tid = spokesman(process),
+	struct file_holder holder = { .tid = live_tid(process),
+				      .memory = process->memory,
 				      .file_offset = mapping->file_offset,
 				      .time = stack_moment(process) };
 	read_root_through(process, holder.tid);

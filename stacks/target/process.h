@@ -3,6 +3,7 @@
 
 #include "stacks/frame.h"
 #include "stacks/target/address_space.h"
+#include "stacks/target/memory.h"
 #include "stacks/target/procfs.h"
 
 /* What all processes of a recording share. */
@@ -13,6 +14,11 @@ struct process_commons {
 
 /* One program in one process: an exec makes a new one. Counted by references. */
 struct process {
+	/* First, so that it finds the rest. Use `memory`. */
+	struct target_memory live_memory;
+	/* The live process's, which does not notice, unless it was given another. It keeps no
+	 * bytes. Where a read of the live one gives nothing, errno says why. */
+	struct target_memory *memory;
 	pid_t pid, parent_pid;
 	/* On CLOCK_BOOTTIME, as procfs gives it. */
 	uint64_t start_time;
@@ -63,6 +69,8 @@ struct process {
 	/* Of struct thread, by tid, while the process table knows them. */
 	GHashTable *threads;
 	unsigned live_threads;
+	/* The thread that last stood in for an exited main thread, or 0. */
+	pid_t stand_in;
 };
 
 struct thread {
@@ -98,7 +106,7 @@ void process_read_root(struct process *process);
 void thread_describe(struct thread *thread);
 void thread_rename(struct thread *thread, const char *name);
 
-/* Fills in the place that @address names, and returns its mapping; NULL outside code.
+/* Fills in the frame that @address names, and returns its mapping; NULL outside code.
  * Opens the mapping's file at the first use. */
 struct mapping *process_locate(struct process *process, struct process_address address,
 			       struct frame *frame);

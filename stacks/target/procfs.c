@@ -186,7 +186,7 @@ void procfs_list_children(pid_t pid, pid_t tid, GArray *children)
 		procfs_parse_ids(text, children);
 }
 
-static bool is_live(pid_t pid, pid_t tid)
+bool procfs_is_live(pid_t pid, pid_t tid)
 {
 	struct task_status status;
 	return procfs_status(pid, tid, &status) && status.state != 'Z' && status.state != 'X';
@@ -194,11 +194,11 @@ static bool is_live(pid_t pid, pid_t tid)
 
 pid_t procfs_live_thread(pid_t pid)
 {
-	if (is_live(pid, pid))
+	if (procfs_is_live(pid, pid))
 		return pid;
 	g_autoptr(GArray) tids = procfs_list_threads(pid);
 	for (guint i = 0; i < tids->len; i++)
-		if (is_live(pid, g_array_index(tids, pid_t, i)))
+		if (procfs_is_live(pid, g_array_index(tids, pid_t, i)))
 			return g_array_index(tids, pid_t, i);
 	return 0;
 }

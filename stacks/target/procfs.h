@@ -56,6 +56,7 @@ void procfs_list_children(pid_t pid, pid_t tid, GArray *children);
 /* Appends the pids in @text. */
 void procfs_parse_ids(const char *text, GArray *ids);
 
+bool procfs_is_live(pid_t pid, pid_t tid);
 /* A thread that has not exited: the main thread, unless it went before the others. */
 pid_t procfs_live_thread(pid_t pid);
 

@@ -19,7 +19,6 @@
 #include "daemon/service/worker/broker_process.h"
 #include "daemon/service/worker/crash_target.h"
 #include "daemon/service/worker/worker.h"
-#include "stacks/target/memory.h"
 
 /* Leaves this process the time to finish before the agent stops waiting. */
 #define LONGEST_REPORT ((ABI_CRASH_WAIT_SECONDS - 2) * SECOND)
@@ -57,10 +56,10 @@ static G_NORETURN void report_as_user(const struct crash *crash, int broker)
 	}
 	prctl(PR_SET_NAME, "profd-worker");
 	broker_connect(broker);
-	process_memory_use(target->memory);
 	reporter_run(&(struct report_task){
 		.pid = target->pid,
 		.source = crash->faults->source,
+		.memory = descriptor_memory_open(&(struct descriptor_memory){ 0 }, target->memory),
 		.agent_memory = target->agent_memory,
 		.options = &(struct crash_options){ .folder = "." },
 		.naming = &(struct naming_options){ 0 },

@@ -1,7 +1,6 @@
 /* Reads of a target's memory, and a small cache in front of them. */
 #include "stacks/runtimes/jit/target_code.h"
 
-#include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -79,20 +78,12 @@ int target_code_file(struct target_code *code, uint64_t address, uint64_t *offse
 	return code->assembly.inode == mapping->file.inode ? code->assembly.fd : -1;
 }
 
-static ssize_t read_memory(const struct process *process, uint64_t address, void *to, size_t size)
-{
-	if (process->has_ended)
-		return -1;
-	ssize_t done = process_memory_read(process->pid, address, to, size);
-	pid_t tid = done < 0 && errno == ESRCH ? procfs_live_thread(process->pid) : 0;
-	return tid ? process_memory_read(tid, address, to, size) : done;
-}
-
 static ssize_t read_some(struct target_code *code, uint64_t address, void *to, size_t size)
 {
-	ssize_t done = read_memory(code->process, address, to, size);
+	struct target_memory *memory = code->process->memory;
+	ssize_t done = (ssize_t)memory->read(memory, address, to, size);
 	uint64_t offset;
-	int fd = done < 0 ? target_code_file(code, address, &offset) : -1;
+	int fd = done ? -1 : target_code_file(code, address, &offset);
 	return fd < 0 ? done : pread(fd, to, size, (off_t)offset);
 }
 

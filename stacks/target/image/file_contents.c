@@ -27,13 +27,13 @@ static bool is_after_mapping(struct timespec stamp, const struct mapped_file *ma
 	return mapped->time && is_after(stamp, mapped->time, CLOCK_MONOTONIC);
 }
 
-static bool is_in_memory(const struct elf_file *file, pid_t tid, uint64_t address, uint64_t offset,
-			 uint64_t size)
+static bool is_in_memory(const struct elf_file *file, struct target_memory *memory,
+			 uint64_t address, uint64_t offset, uint64_t size)
 {
 	uint8_t mapped[4 * PAGE], stored[sizeof(mapped)];
 	for (uint64_t done = 0; done < size; done += sizeof(mapped)) {
 		size_t piece = MIN(size - done, sizeof(mapped));
-		if (process_memory_read(tid, address + done, mapped, piece) != (ssize_t)piece ||
+		if (!memory || !target_memory_read(memory, address + done, mapped, piece) ||
 		    !file_read_exactly(file->fd, stored, piece, offset + done) ||
 		    memcmp(mapped, stored, piece) != 0)
 			return false;
@@ -51,12 +51,12 @@ static bool is_loaded_for(const struct elf_file *file, const Elf64_Phdr *code,
 		const Elf64_Phdr *notes = &file->segments[i];
 		if (notes->p_type != PT_NOTE)
 			continue;
-		if (!is_in_memory(file, holder->tid, bias + notes->p_vaddr, notes->p_offset,
+		if (!is_in_memory(file, holder->memory, bias + notes->p_vaddr, notes->p_offset,
 				  notes->p_filesz))
 			return false;
 		has_notes = true;
 	}
-	return has_notes || is_in_memory(file, holder->tid, bias + code->p_vaddr, code->p_offset,
+	return has_notes || is_in_memory(file, holder->memory, bias + code->p_vaddr, code->p_offset,
 					 code->p_filesz);
 }
 

@@ -29,6 +29,8 @@ static inline uint64_t mapped_file_size(const struct mapped_file *mapped)
 struct file_holder {
 	/* A thread of the process, live if any is. The process may be gone, and its id reused. */
 	pid_t tid;
+	/* Or NULL. */
+	struct target_memory *memory;
 	/* An O_PATH descriptor of its root folder, or of its nearest known ancestor's; or -1. */
 	int root;
 	/* Where the mapping starts in the file. */
