@@ -21,7 +21,8 @@ sampler_object = custom_target('sampler.bpf.o',
 collectors_sources += custom_target('sampler.loader.h',
   input: sampler_object,
   output: 'sampler.loader.h',
-  command: [executable('write_loader', 'write_loader.c', dependencies: libbpf), '@INPUT@'],
+  command: [executable('link_programs', 'link_programs.c', dependencies: [glib, libbpf]),
+            '@INPUT@'],
   capture: true,
 )
 
@@ -29,6 +30,7 @@ collectors_dependencies += libbpf
 collectors_sources += files(
   'address_rule_table.c',
   'bpf_collector.c',
+  'loader.c',
   'record_ring.c',
   'record_stack.c',
   'rule_uploader.c',

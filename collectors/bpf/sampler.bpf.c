@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The BPF programs: a sample at each timer tick, the fork hook, a poll of each thread, and a
- * listing of those that need one. */
+/* The BPF programs: a sample at each timer tick, the fork hook, a poll of each thread, a
+ * listing of those that need one, and the loader's search for attach points. */
 #include <linux/bpf_perf_event.h>
 
 #include "collectors/bpf/changed_threads.bpf.h"
 #include "collectors/bpf/record.bpf.h"
-
-char licence[] SEC("license") = "Dual MIT/GPL";
 
 #define KERNEL_STACK_SIZE (DEEPEST_KERNEL_STACK * sizeof(uint64_t))
 
@@ -118,4 +116,11 @@ int list_changed_threads(struct bpf_iter__task *context)
 	if (task && is_target(task, task_pid(task)))
 		list_process(task, context->meta->seq);
 	return 0;
+}
+
+SEC("syscall")
+int find_type(const struct type_query *context)
+{
+	struct type_query query = *context;
+	return (int)bpf_btf_find_by_name_kind(query.name, sizeof(query.name), query.kind, 0);
 }

@@ -4,10 +4,8 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/version.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -15,7 +13,7 @@
 
 #include "base/clock.h"
 #include "base/failure.h"
-#include "collectors/bpf/shared.h"
+#include "collectors/bpf/loader.h"
 #include "collectors/kernel_settings.h"
 #include "collectors/perf/cpu_watch.h"
 #include "collectors/perf/perf_event.h"
@@ -23,12 +21,9 @@
 #include "stacks/target/scope.h"
 #include "stacks/target/time_namespace.h"
 
-#include "collectors/bpf/sampler.loader.h"
-
 #define SMALLEST_RING (16u << 20)
 #define LARGEST_RING (128u << 20)
 #define RING_FOR_EACH_CPU (1u << 20)
-#define DEBUG_LOG_SIZE (8u << 20)
 #define RULE_SLOTS_FOR_PROCESSES (1u << 19)
 #define RULE_SLOTS_FOR_HOST (1u << 21)
 
@@ -54,30 +49,26 @@ static uint64_t inode_of(const char *path)
 	return stat(path, &status) == 0 ? status.st_ino : 0;
 }
 
-/* Also sizes the maps. */
-static struct sampler_settings configure(struct sampler *sampler,
-					 const struct sampling_options *options)
+static void configure(struct sampler *sampler, struct loader *loader,
+		      const struct sampling_options *options)
 {
 	static const enum filter_kind filters[] = { [SCOPE_PROCESSES] = FILTER_BY_PID,
 						    [SCOPE_CGROUP] = FILTER_BY_CGROUP,
 						    [SCOPE_ALL] = FILTER_NOTHING };
 	const struct scope *scope = &options->scope;
-	struct sampler_bpf *programs = sampler->programs;
 	uint32_t cpu_count = libbpf_num_possible_cpus();
-	bool polls = options->mode == SAMPLE_WALL_TIME;
 
 	sampler->ring_size = SMALLEST_RING;
 	while (sampler->ring_size < LARGEST_RING &&
 	       sampler->ring_size / RING_FOR_EACH_CPU < sampler->timers->len)
 		sampler->ring_size *= 2;
-	programs->maps.records.max_entries = sampler->ring_size;
-	programs->maps.walkers.max_entries = cpu_count + polls;
-	programs->maps.targets.max_entries = HIGHEST_PID / 64;
-	programs->maps.poll_marks.max_entries = polls ? POLL_MARKS : 1;
-	programs->maps.rule_slots.max_entries =
+	loader->max_entries[RECORDS_MAP] = sampler->ring_size;
+	loader->max_entries[WALKERS_MAP] = cpu_count + (options->mode == SAMPLE_WALL_TIME);
+	loader->max_entries[TARGETS_MAP] = HIGHEST_PID / 64;
+	loader->max_entries[POLL_MARKS_MAP] = POLL_MARKS;
+	loader->max_entries[RULE_SLOTS_MAP] =
 		scope->kind == SCOPE_PROCESSES ? RULE_SLOTS_FOR_PROCESSES : RULE_SLOTS_FOR_HOST;
-	programs->maps.bss.max_entries = 1;
-	return (struct sampler_settings){
+	loader->settings = (struct sampler_settings){
 		.filter = filters[scope->kind],
 		.cgroup_id = scope->kind == SCOPE_CGROUP ? inode_of(scope->cgroup) : 0,
 		.clock_offset = time_namespace_offsets(getpid()).monotonic,
@@ -107,11 +98,19 @@ static gboolean refuse(const char *what, GError **error)
 		what, g_strerror(errno));
 }
 
-static gboolean share(struct bpf_map_desc map, struct shared_words *shared, GError **error)
+static gboolean load(struct loader *loader, enum sampler_program program, int *descriptor,
+		     GError **error)
 {
-	uint32_t count = map.max_entries;
+	*descriptor = loader_load(loader, program);
+	return *descriptor >= 0 || refuse("load its BPF programs", error);
+}
+
+static gboolean share(const struct loader *loader, enum sampler_map map,
+		      struct shared_words *shared, GError **error)
+{
+	uint32_t count = linked_maps[map].max_entries ?: loader->max_entries[map];
 	void *words = mmap(NULL, count * sizeof(uint64_t), PROT_READ | PROT_WRITE, MAP_SHARED,
-			   map.map_fd, 0);
+			   loader->maps[map], 0);
 	if (words == MAP_FAILED)
 		return refuse("map its BPF tables", error);
 	*shared = (struct shared_words){ words, count };
@@ -125,14 +124,18 @@ static void unshare_words(struct shared_words *shared)
 }
 
 /* The hook marks what a marked process forks, so a look that finds nothing new has found all. */
-static gboolean mark_targets(struct sampler *sampler, const struct scope *scope, GError **error)
+static gboolean mark_targets(struct sampler *sampler, struct loader *loader,
+			     const struct scope *scope, GError **error)
 {
-	struct sampler_bpf *programs = sampler->programs;
-	sampler->fork_link = bpf_raw_tracepoint_open(NULL, programs->progs.on_fork.prog_fd);
+	int program;
+	if (!load(loader, ON_FORK_PROGRAM, &program, error))
+		return FALSE;
+	sampler->fork_link = bpf_raw_tracepoint_open(NULL, program);
+	close(program);
 	if (sampler->fork_link < 0)
 		return refuse("follow forks", error);
 	struct shared_words targets = { 0 };
-	if (!share(programs->maps.targets, &targets, error))
+	if (!share(loader, TARGETS_MAP, &targets, error))
 		return FALSE;
 	for (bool found_more = true; found_more;) {
 		found_more = false;
@@ -151,42 +154,34 @@ static gboolean mark_targets(struct sampler *sampler, const struct scope *scope,
 
 static gboolean attach_timers(struct sampler *sampler, GError **error)
 {
-	int program = sampler->programs->progs.on_timer.prog_fd;
 	for (guint i = 0; i < sampler->timers->len; i++)
 		if (ioctl(g_array_index(sampler->timers, struct cpu_event, i).descriptor,
-			  PERF_EVENT_IOC_SET_BPF, program) != 0)
+			  PERF_EVENT_IOC_SET_BPF, sampler->timer_program) != 0)
 			return refuse("attach its BPF program to the timers", error);
 	return TRUE;
 }
 
-static gboolean load(struct sampler *sampler, const struct sampling_options *options,
-		     GError **error)
+static gboolean start_programs(struct sampler *sampler, const struct sampling_options *options,
+			       GError **error)
 {
-	struct sampler_bpf *programs = sampler->programs;
-	struct sampler_settings settings = configure(sampler, options);
-	programs->ctx.sz = sizeof(*programs);
-	programs->maps.rodata.initial_value = (uintptr_t)&settings;
-	g_autofree char *log = g_getenv("PROFD_DEBUG_BPF") ? g_malloc0(DEBUG_LOG_SIZE) : NULL;
-	if (log) {
-		programs->ctx.log_level = 1;
-		programs->ctx.log_size = DEBUG_LOG_SIZE;
-		programs->ctx.log_buf = (uintptr_t)log;
-	}
-	struct bpf_load_and_run_opts loader =
-		options->mode == SAMPLE_WALL_TIME ? loader_with_polls : loader_without_polls;
-	loader.ctx = &programs->ctx;
-	if (bpf_load_and_run(&loader) != 0) {
-		int failure = errno;
-		fputs(log ?: "", stderr);
-		errno = failure;
-		return refuse("load its BPF programs", error);
-	}
-
-	sampler->ring_descriptor = programs->maps.records.map_fd;
-	sampler->uploaded_processes_descriptor = programs->maps.uploaded_processes.map_fd;
-	return share(programs->maps.bss, &sampler->lost_samples, error) &&
-	       share(programs->maps.rule_slots, &sampler->rule_slots, error) &&
-	       share(programs->maps.poll_marks, &sampler->poll_marks, error);
+	g_autoptr(loader) loader = loader_new();
+	configure(sampler, loader, options);
+	if (!load(loader, ON_TIMER_PROGRAM, &sampler->timer_program, error) ||
+	    !share(loader, BSS_MAP, &sampler->lost_samples, error) ||
+	    !share(loader, RULE_SLOTS_MAP, &sampler->rule_slots, error) ||
+	    !attach_timers(sampler, error))
+		return FALSE;
+	if (options->mode == SAMPLE_WALL_TIME &&
+	    !(load(loader, ON_POLL_PROGRAM, &sampler->poll_program, error) &&
+	      load(loader, LIST_CHANGED_THREADS_PROGRAM, &sampler->listing_program, error) &&
+	      share(loader, POLL_MARKS_MAP, &sampler->poll_marks, error)))
+		return FALSE;
+	if (options->scope.kind == SCOPE_PROCESSES &&
+	    !mark_targets(sampler, loader, &options->scope, error))
+		return FALSE;
+	sampler->ring_descriptor = loader_take_map(loader, RECORDS_MAP);
+	sampler->uploaded_processes_descriptor = loader_take_map(loader, UPLOADED_PROCESSES_MAP);
+	return TRUE;
 }
 
 struct sampler *sampler_open(const struct sampling_options *options, GError **error)
@@ -194,7 +189,8 @@ struct sampler *sampler_open(const struct sampling_options *options, GError **er
 	if (!check_kernel(error))
 		return NULL;
 	g_autoptr(sampler) sampler = g_new0(struct sampler, 1);
-	sampler->programs = g_new0(struct sampler_bpf, 1);
+	sampler->timer_program = sampler->poll_program = sampler->listing_program = -1;
+	sampler->fork_link = sampler->ring_descriptor = sampler->uploaded_processes_descriptor = -1;
 	sampler->timers = cpu_events_new();
 	struct perf_event_attr attr = perf_timer_attr(SECOND);
 	g_autoptr(GArray) cpus = cpus_online();
@@ -203,20 +199,14 @@ struct sampler *sampler_open(const struct sampling_options *options, GError **er
 		perf_fail(failure, error);
 		return NULL;
 	}
-	if (!load(sampler, options, error) || !attach_timers(sampler, error))
-		return NULL;
-	if (options->scope.kind == SCOPE_PROCESSES &&
-	    !mark_targets(sampler, &options->scope, error))
-		return NULL;
-	return g_steal_pointer(&sampler);
+	return start_programs(sampler, options, error) ? g_steal_pointer(&sampler) : NULL;
 }
 
 int sampler_open_timer(const struct sampler *sampler, int cpu)
 {
 	struct perf_event_attr attr = perf_timer_attr(SECOND);
 	int timer = cpu_event_open(&attr, EVERY_TASK, cpu, 0);
-	if (timer < 0 ||
-	    ioctl(timer, PERF_EVENT_IOC_SET_BPF, sampler->programs->progs.on_timer.prog_fd) == 0)
+	if (timer < 0 || ioctl(timer, PERF_EVENT_IOC_SET_BPF, sampler->timer_program) == 0)
 		return timer;
 	int failure = errno;
 	close(timer);
@@ -224,60 +214,42 @@ int sampler_open_timer(const struct sampler *sampler, int cpu)
 	return -1;
 }
 
-/* The loader leaves 0 where it made nothing. */
-static void close_descriptor(int *descriptor)
-{
-	if (*descriptor > 0)
-		close(*descriptor);
-	*descriptor = 0;
-}
-
 void sampler_give_up_control(struct sampler *sampler)
 {
-	struct sampler_bpf *programs = sampler->programs;
 	close_descriptor(&sampler->fork_link);
-	close_descriptor(&programs->progs.on_fork.prog_fd);
-	close_descriptor(&programs->progs.on_timer.prog_fd);
-	struct bpf_map_desc *maps = (struct bpf_map_desc *)&programs->maps;
-	for (struct bpf_map_desc *map = maps; map < maps + sizeof(programs->maps) / sizeof(*map);
-	     map++)
-		if (map != &programs->maps.records && map != &programs->maps.uploaded_processes)
-			close_descriptor(&map->map_fd);
+	close_descriptor(&sampler->timer_program);
 }
 
 void sampler_free(struct sampler *sampler)
 {
-	struct sampler_bpf *programs = sampler->programs;
 	g_array_unref(sampler->timers);
 	unshare_words(&sampler->rule_slots);
 	unshare_words(&sampler->poll_marks);
 	unshare_words(&sampler->lost_samples);
 	sampler_give_up_control(sampler);
-	close_descriptor(&programs->progs.on_poll.prog_fd);
-	close_descriptor(&programs->progs.list_changed_threads.prog_fd);
-	close_descriptor(&programs->maps.records.map_fd);
-	close_descriptor(&programs->maps.uploaded_processes.map_fd);
-	g_free(programs);
+	close_descriptor(&sampler->poll_program);
+	close_descriptor(&sampler->listing_program);
+	close_descriptor(&sampler->ring_descriptor);
+	close_descriptor(&sampler->uploaded_processes_descriptor);
 	g_free(sampler);
 }
 
-static int open_iterator(struct bpf_prog_desc program, union bpf_iter_link_info whose)
+static int open_iterator(int program, union bpf_iter_link_info whose)
 {
 	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &whose,
 		    .iter_info_len = sizeof(whose));
-	int link = bpf_link_create(program.prog_fd, 0, BPF_TRACE_ITER, &options);
+	int link = bpf_link_create(program, 0, BPF_TRACE_ITER, &options);
 	return MAX(link, -1);
 }
 
 int sampler_open_polls(struct sampler *sampler, pid_t pid)
 {
-	return open_iterator(sampler->programs->progs.on_poll,
-			     (union bpf_iter_link_info){ .task.pid = pid });
+	return open_iterator(sampler->poll_program, (union bpf_iter_link_info){ .task.pid = pid });
 }
 
 int sampler_open_changed_threads(struct sampler *sampler, pid_t pid)
 {
-	return open_iterator(sampler->programs->progs.list_changed_threads,
+	return open_iterator(sampler->listing_program,
 			     (union bpf_iter_link_info){ .task.tid = pid });
 }
 
@@ -297,8 +269,8 @@ bool sampler_poll(int polls)
 
 bool sampler_poll_thread(struct sampler *sampler, pid_t tid)
 {
-	int link = open_iterator(sampler->programs->progs.on_poll,
-				 (union bpf_iter_link_info){ .task.tid = tid });
+	int link =
+		open_iterator(sampler->poll_program, (union bpf_iter_link_info){ .task.tid = tid });
 	if (link < 0)
 		return false;
 	bool has_found = sampler_poll(link);

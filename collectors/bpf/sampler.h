@@ -12,8 +12,8 @@ struct shared_words {
 };
 
 typedef struct sampler {
-	struct sampler_bpf *programs;
-	int fork_link;
+	/* Descriptors; -1 for what this recording does not use. */
+	int timer_program, poll_program, listing_program, fork_link;
 	/* Of struct cpu_event; disabled at first. */
 	GArray *timers;
 

@@ -36,6 +36,12 @@ struct sampler_settings {
 	bool frame_pointers_only, keeps_registers, tells_origins;
 };
 
+/* Asks find_type() for the id of a name in the kernel's BTF. */
+struct type_query {
+	char name[128];
+	uint32_t kind;
+};
+
 /* The rule tables are one array of 64-bit slots, which only the host writes.
  *
  * Slot 0 holds the epoch, which rises before any slot is reused; then come those of

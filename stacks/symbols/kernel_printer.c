@@ -3,12 +3,9 @@
 #include "stacks/symbols/kernel_printer.h"
 
 #include <glib.h>
-#include <linux/bpf.h>
-#include <stdbool.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+
+#include "base/bpf_call.h"
 
 /* The kernel's longest symbol, and a module's name. */
 #define TEXT_SIZE 640
@@ -18,43 +15,15 @@ struct kernel_printer {
 	char text[TEXT_SIZE];
 };
 
-/* The kernel wants zeros in all of the union, which an initialiser does not promise. */
-static union bpf_attr *cleared(union bpf_attr *request)
-{
-	return memset(request, 0, sizeof(*request));
-}
-
-static int call_bpf(int command, union bpf_attr *request)
-{
-	return (int)syscall(SYS_bpf, command, request, sizeof(*request));
-}
-
 static int create_text_map(uint32_t flags)
 {
 	union bpf_attr request;
-	cleared(&request)->map_type = BPF_MAP_TYPE_ARRAY;
+	bpf_request(&request)->map_type = BPF_MAP_TYPE_ARRAY;
 	request.key_size = sizeof(uint32_t);
 	request.value_size = TEXT_SIZE;
 	request.max_entries = 1;
 	request.map_flags = flags;
-	return call_bpf(BPF_MAP_CREATE, &request);
-}
-
-static bool copy_text(struct kernel_printer *printer, int command, int map)
-{
-	uint32_t key = 0;
-	union bpf_attr request;
-	cleared(&request)->map_fd = (uint32_t)map;
-	request.key = (uintptr_t)&key;
-	request.value = (uintptr_t)printer->text;
-	return call_bpf(command, &request) == 0;
-}
-
-static bool freeze(int map)
-{
-	union bpf_attr request;
-	cleared(&request)->map_fd = (uint32_t)map;
-	return call_bpf(BPF_MAP_FREEZE, &request) == 0;
+	return bpf_call(BPF_MAP_CREATE, &request);
 }
 
 static int load_program(const struct kernel_printer *printer)
@@ -77,12 +46,12 @@ static int load_program(const struct kernel_printer *printer)
 		{ BPF_JMP | BPF_EXIT, 0, 0, 0, 0 },
 	};
 	union bpf_attr request;
-	cleared(&request)->prog_type = BPF_PROG_TYPE_RAW_TRACEPOINT;
+	bpf_request(&request)->prog_type = BPF_PROG_TYPE_RAW_TRACEPOINT;
 	request.insns = (uintptr_t)code;
 	request.insn_cnt = G_N_ELEMENTS(code);
-	request.license = (uintptr_t) "Dual MIT/GPL";
+	request.license = (uintptr_t)BPF_LICENCE;
 	g_strlcpy(request.prog_name, "profd_names", sizeof(request.prog_name));
-	return call_bpf(BPF_PROG_LOAD, &request);
+	return bpf_call(BPF_PROG_LOAD, &request);
 }
 
 struct kernel_printer *kernel_printer_open(void)
@@ -92,7 +61,8 @@ struct kernel_printer *kernel_printer_open(void)
 					    .output = create_text_map(0),
 					    .program = -1,
 					    .text = "%pS" };
-	if (copy_text(printer, BPF_MAP_UPDATE_ELEM, printer->format) && freeze(printer->format))
+	if (bpf_call_on_value(BPF_MAP_UPDATE_ELEM, printer->format, printer->text) &&
+	    bpf_call_on_value(BPF_MAP_FREEZE, printer->format, NULL))
 		printer->program = load_program(printer);
 	if (printer->program < 0)
 		g_clear_pointer(&printer, kernel_printer_free);
@@ -112,12 +82,8 @@ void kernel_printer_free(struct kernel_printer *printer)
 
 struct kernel_symbol kernel_printer_find(struct kernel_printer *printer, uint64_t address)
 {
-	union bpf_attr request;
-	cleared(&request)->test.prog_fd = (uint32_t)printer->program;
-	request.test.ctx_in = (uintptr_t)&address;
-	request.test.ctx_size_in = sizeof(address);
-	if (call_bpf(BPF_PROG_TEST_RUN, &request) != 0 || (int32_t)request.test.retval <= 1 ||
-	    !copy_text(printer, BPF_MAP_LOOKUP_ELEM, printer->output))
+	if (bpf_run(printer->program, &address, sizeof(address)) <= 1 ||
+	    !bpf_call_on_value(BPF_MAP_LOOKUP_ELEM, printer->output, printer->text))
 		return (struct kernel_symbol){ 0 };
 	/* It reads "name+0xOFFSET/0xSIZE", the same with " [module]", or the address itself. */
 	char *offset = strchr(printer->text, '+'), *size = strchr(printer->text, '/');

@@ -1,0 +1,128 @@
+/* Makes the system calls itself, since libbpf's bpf_prog_load() takes no CO-RE records. */
+#include "collectors/bpf/loader.h"
+
+#include <linux/btf.h>
+#include <stdio.h>
+
+#include "base/bpf_call.h"
+
+#define DEBUG_LOG_SIZE (8u << 20)
+
+struct loader *loader_new(void)
+{
+	struct loader *loader = g_new(struct loader, 1);
+	*loader = (struct loader){ .maps = { [0 ... MAP_COUNT - 1] = -1 },
+				   .types = -1,
+				   .type_finder = -1 };
+	return loader;
+}
+
+void loader_free(struct loader *loader)
+{
+	for (enum sampler_map map = 0; map < MAP_COUNT; map++)
+		close_descriptor(&loader->maps[map]);
+	close_descriptor(&loader->types);
+	close_descriptor(&loader->type_finder);
+	g_free(loader);
+}
+
+static bool create_map(struct loader *loader, enum sampler_map index)
+{
+	const struct linked_map *map = &linked_maps[index];
+	union bpf_attr request;
+	bpf_request(&request)->map_type = map->type;
+	request.key_size = map->key_size;
+	request.value_size = map->value_size;
+	request.max_entries = map->max_entries ?: loader->max_entries[index];
+	request.map_flags = map->flags;
+	memcpy(request.map_name, map->name, sizeof(map->name));
+	int created = loader->maps[index] = bpf_call(BPF_MAP_CREATE, &request);
+	if (created < 0 || !map->value.size)
+		return created >= 0;
+	g_assert(index != RODATA_MAP || map->value_size == sizeof(loader->settings));
+	const void *value = index == RODATA_MAP ? (const void *)&loader->settings : map->value.data;
+	return bpf_call_on_value(BPF_MAP_UPDATE_ELEM, created, value) &&
+	       (!(map->flags & BPF_F_RDONLY_PROG) ||
+		bpf_call_on_value(BPF_MAP_FREEZE, created, NULL));
+}
+
+static bool create_maps_of(struct loader *loader, const struct linked_program *program)
+{
+	for (uint32_t at = 0; at < program->code.size; at += sizeof(struct bpf_insn)) {
+		struct bpf_insn each;
+		memcpy(&each, program->code.data + at, sizeof(each));
+		if (each.code == (BPF_LD | BPF_IMM | BPF_DW) &&
+		    (each.src_reg == BPF_PSEUDO_MAP_IDX ||
+		     each.src_reg == BPF_PSEUDO_MAP_IDX_VALUE) &&
+		    loader->maps[each.imm] < 0 && !create_map(loader, each.imm))
+			return false;
+	}
+	return true;
+}
+
+static bool load_types(struct loader *loader)
+{
+	union bpf_attr request;
+	bpf_request(&request)->btf = (uintptr_t)linked_types->data;
+	request.btf_size = linked_types->size;
+	loader->types = bpf_call(BPF_BTF_LOAD, &request);
+	return loader->types >= 0;
+}
+
+/* The id, in the kernel's BTF, of the iterator or tracepoint that @program names; or -1. */
+static int find_attach_point(struct loader *loader, const struct linked_program *program)
+{
+	bool is_iterator = program->attach_type == BPF_TRACE_ITER;
+	struct type_query query = { .kind = is_iterator ? BTF_KIND_FUNC : BTF_KIND_TYPEDEF };
+	snprintf(query.name, sizeof(query.name), "%s_%s", is_iterator ? "bpf_iter" : "btf_trace",
+		 strchr(program->section, '/') + 1);
+	if (loader->type_finder < 0)
+		loader->type_finder = loader_load(loader, FIND_TYPE_PROGRAM);
+	return loader->type_finder < 0 ? -1 : bpf_run(loader->type_finder, &query, sizeof(query));
+}
+
+int loader_load(struct loader *loader, enum sampler_program index)
+{
+	const struct linked_program *program = &linked_programs[index];
+	if ((loader->types < 0 && !load_types(loader)) || !create_maps_of(loader, program))
+		return -1;
+	int point = program->type == BPF_PROG_TYPE_TRACING ? find_attach_point(loader, program) : 0;
+	if (point < 0)
+		return -1;
+	union bpf_attr request;
+	bpf_request(&request)->prog_type = program->type;
+	memcpy(request.prog_name, program->name, sizeof(program->name));
+	request.expected_attach_type = program->attach_type;
+	request.attach_btf_id = point;
+	if (program->type == BPF_PROG_TYPE_SYSCALL || strstr(program->section, ".s/"))
+		request.prog_flags = BPF_F_SLEEPABLE;
+	request.license = (uintptr_t)BPF_LICENCE;
+	request.fd_array = (uintptr_t)loader->maps;
+	request.prog_btf_fd = loader->types;
+	request.insns = (uintptr_t)program->code.data;
+	request.insn_cnt = program->code.size / sizeof(struct bpf_insn);
+	request.func_info = (uintptr_t)program->functions.data;
+	request.func_info_rec_size = sizeof(struct bpf_func_info);
+	request.func_info_cnt = program->functions.size / request.func_info_rec_size;
+	request.line_info = (uintptr_t)program->lines.data;
+	request.line_info_rec_size = sizeof(struct bpf_line_info);
+	request.line_info_cnt = program->lines.size / request.line_info_rec_size;
+	request.core_relos = (uintptr_t)program->relocations.data;
+	request.core_relo_rec_size = sizeof(struct bpf_core_relo);
+	request.core_relo_cnt = program->relocations.size / request.core_relo_rec_size;
+	g_autofree char *log = g_getenv("PROFD_DEBUG_BPF") ? g_malloc0(DEBUG_LOG_SIZE) : NULL;
+	request.log_buf = (uintptr_t)log;
+	request.log_size = log ? DEBUG_LOG_SIZE : 0;
+	request.log_level = log != NULL;
+	int loaded = bpf_call(BPF_PROG_LOAD, &request);
+	if (loaded < 0 && log)
+		fputs(log, stderr);
+	return loaded;
+}
+
+int loader_take_map(struct loader *loader, enum sampler_map map)
+{
+	int descriptor = loader->maps[map];
+	loader->maps[map] = -1;
+	return descriptor;
+}
