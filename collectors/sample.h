@@ -1,8 +1,8 @@
 /* What collectors produce, and the sink that takes it. */
 #pragma once
 
-#include "arch/registers.h"
 #include "collectors/origin.h"
+#include "stacks/arch/registers.h"
 #include "stacks/stack.h"
 #include "stacks/target/process.h"
 

@@ -1,11 +1,11 @@
 /* Gives runs their threads, labels and stacks, and lets them change labels and code. */
 #include "collectors/agent/link.h"
 
-#include "arch/agent_registers.h"
 #include "base/clock.h"
 #include "collectors/agent/code_events.h"
 #include "collectors/agent/labels.h"
 #include "collectors/agent/stack_copy.h"
+#include "stacks/arch/registers.h"
 #include "stacks/target/own_id.h"
 
 /* Without the kernel's records, a stack that leaves known code has the mappings read again. */
@@ -109,7 +109,8 @@ static void clear_labels(struct link *link)
 
 static struct stack *unwind(struct link *link, struct process *process, const struct event *event)
 {
-	struct registers registers = registers_from_agent(&event->stack->registers);
+	struct registers registers;
+	registers_from_agent(&registers, &event->stack->registers);
 	struct copied_memory copy;
 	struct thread_capture thread = {
 		.process = process,

@@ -9,20 +9,17 @@
 #define LARGEST_STACK (LARGEST_COPY - 2 * STACK_PAGE)
 /* For a stack whose end is not known, or too far. */
 #define BLIND_COPY (128u << 10)
-/* The kernel puts a ucontext below the vector registers, which take up to 11 KiB. */
-#define SIGNAL_FRAME_ALIGNMENT 64
-#define SIGNAL_FRAME_PLACES 192
 
-/* The first thread's stack ends where it began. Thread libraries put the others' below the TLS,
- * which starts with its own address. Go's does not, and lies among the goroutines' stacks. */
+/* The first thread's stack ends where it began. Thread libraries put the others' below the TLS.
+ * Go's TLS lies among the goroutines' stacks. */
 static __always_inline uint64_t stack_size_above(const struct walk *walk, bool is_poll, uint64_t sp)
 {
-	uint64_t tls = walk->task->thread.fsbase, first_word = 0;
+	uint64_t tls = task_thread_pointer(walk->task), first_word = 0;
 	uint64_t to_start = walk->task->mm->start_stack - sp;
 	if (to_start < tls - sp)
 		return to_start;
 	read_user(walk, is_poll, &first_word, sizeof(first_word), tls);
-	return first_word == tls ? tls - sp : to_start;
+	return thread_pointer_is_from_libc(tls, first_word) ? tls - sp : to_start;
 }
 
 static __always_inline struct stack_pages pages_above(uint64_t sp, uint64_t size)
@@ -38,7 +35,7 @@ static __always_inline uint64_t sp_before_signal(const struct walk *walk, bool i
 						 uint64_t bottom, uint64_t top)
 {
 	uint64_t frame = top & -(uint64_t)SIGNAL_FRAME_ALIGNMENT, word = 0;
-	for (int i = 0; i < SIGNAL_FRAME_PLACES && word != bottom; i++) {
+	for (int i = 0; i < LARGEST_SIGNAL_FRAME / SIGNAL_FRAME_ALIGNMENT && word != bottom; i++) {
 		frame -= SIGNAL_FRAME_ALIGNMENT;
 		read_user(walk, is_poll, &word, sizeof(word), frame + SIGNAL_FRAME_STACK);
 	}

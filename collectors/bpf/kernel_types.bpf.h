@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+#include "arch/kernel.h"
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct ns_common {
@@ -76,10 +78,6 @@ struct cred {
 		uint64_t bits;
 	} cap_permitted;
 	struct user_namespace *user_ns;
-};
-
-struct thread_struct {
-	unsigned long fsbase;
 };
 
 struct sched_entity {

@@ -30,6 +30,7 @@ struct walker {
 	/* The window holds the stack from here to the end of that page. */
 	uint64_t window_start;
 	struct cursor cursor;
+	struct link_register first_link;
 	struct go_thread go;
 
 	/* The tables that were last borrowed, for whom, and when. */

@@ -67,26 +67,26 @@ static __always_inline void read_registers(struct walker *walker, struct task_st
 {
 	// NOLINTNEXTLINE(performance-no-int-to-ptr)
 	const void *saved = (const void *)bpf_task_pt_regs(task);
-	bpf_probe_read_kernel(&walker->details.registers, sizeof(struct pt_regs), saved);
+	bpf_probe_read_kernel(&walker->details.registers, sizeof(struct kernel_registers), saved);
 }
 
-static __always_inline void start_at(struct walker *walker, uint64_t ip, uint64_t sp, uint64_t fp,
-				     uint64_t r14)
+static __always_inline void start_at(struct walker *walker, const struct kernel_registers *saved)
 {
-	walker->record.ip = ip;
-	walker->record.sp = sp;
-	walker->record.fp = fp;
-	walker->go = (struct go_thread){ .g = r14 };
+	struct cursor first = cursor_from_kernel(saved);
+	walker->record.ip = first.ip;
+	walker->record.sp = first.sp;
+	walker->record.fp = first.fp;
+	walker->first_link = first.link;
+	walker->go = (struct go_thread){ .g = kernel_go_g(saved) };
 }
 
 /* For a thread that is in the kernel: starts at where it entered. */
 static __always_inline void start_at_entry(struct walker *walker, struct task_struct *task)
 {
-	const struct pt_regs *saved = &walker->details.registers;
 	read_registers(walker, task);
-	start_at(walker, saved->rip, saved->rsp, saved->rbp, saved->r14);
+	start_at(walker, &walker->details.registers);
 	/* Kernel threads, exits, execs that have no program yet, and io_uring's workers. */
-	if (!task->mm || !task->mm->end_code || !saved->rip)
+	if (!task->mm || !task->mm->end_code || !walker->record.ip)
 		walker->record.flags |= RECORD_KERNEL_ONLY;
 }
 

@@ -3,6 +3,8 @@
 
 #include <sys/syscall.h>
 
+#include "arch/step.h"
+
 /* Adds what the host needs to finish the walk. */
 static void add_details(struct thread_capture *thread, const struct stack_record *record,
 			struct registers *registers, struct copied_memory *copy)
@@ -16,15 +18,11 @@ static void add_details(struct thread_capture *thread, const struct stack_record
 						  bytes + pages[0].size },
 					} };
 	*registers = (struct registers){ 0 };
-	if (record->flags & RECORD_RESUMES) {
-		register_set(registers, REGISTER_IP, details->cursor.ip);
-		register_set(registers, REGISTER_SP, details->cursor.sp);
-		if (details->cursor.fp_is_known)
-			register_set(registers, REGISTER_FP, details->cursor.fp);
-	} else {
+	if (record->flags & RECORD_RESUMES)
+		cursor_to_registers(&details->cursor, registers);
+	else
 		registers_from_kernel(registers, &details->registers);
-	}
-	long call = (long)details->registers.orig_rax;
+	int64_t call = kernel_system_call(&details->registers);
 	thread->registers = registers;
 	thread->memory = copied_memory_open(copy);
 	thread->starts_at_caller = details->cursor.is_caller;

@@ -24,8 +24,7 @@ int on_timer(struct bpf_perf_event_data *context)
 	warm_cache(walker);
 	begin_record(record, task, pid, RECORD_ON_CPU);
 	record->cpu = cpu;
-	start_at(walker, context->regs.rip, context->regs.rsp, context->regs.rbp,
-		 context->regs.r14);
+	start_at(walker, (const struct kernel_registers *)&context->regs);
 	if ((int64_t)record->ip < 0) {
 		keep_kernel_frames(walker,
 				   bpf_get_stack(context, walker->addresses, KERNEL_STACK_SIZE, 0));

@@ -2,12 +2,12 @@
 /* What the BPF programs and the host both know: settings, rule tables and records. */
 #pragma once
 
-#include <asm/ptrace.h>
-
+#include "arch/kernel.h"
 #include "collectors/origin.h"
 #include "stacks/unwind/rule.h"
 
-#define STACK_PAGE 4096
+/* Stacks are read in pieces of this size, none of which spans two pages. */
+#define STACK_PAGE SMALLEST_PAGE
 #define DEEPEST_KERNEL_STACK 127
 #define DEEPEST_STACK 8192
 #define HIGHEST_PID (1u << 22)
@@ -114,7 +114,7 @@ struct record_details {
 	/* The second is used where a signal has changed stacks. */
 	struct stack_pages copies[2];
 	struct cursor cursor;
-	struct pt_regs registers;
+	struct kernel_registers registers;
 };
 
 static inline const uint64_t *record_addresses(const struct stack_record *record)

@@ -173,7 +173,7 @@ void thread_polls_take(struct thread_polls *polls, const struct stack_record *re
 	const struct record_details *details = record_details(record);
 	sample->state = state_of(record);
 	if (sample->stack && !(record->flags & RECORD_KERNEL_ONLY))
-		sample->system_call = system_call_name((int64_t)details->registers.orig_rax);
+		sample->system_call = system_call_name(kernel_system_call(&details->registers));
 	polls->must_see_all |= record->time < sample->thread->process->read_time;
 	time_accounting_poll(polls->capture->accounting, sample,
 			     (struct thread_clocks){ details->run_time, details->wait_time });

@@ -118,7 +118,7 @@ static __always_inline long walk_frames(struct walk *walk, word_reader *read, wo
 	uint64_t ip = walker->cursor.ip, place = cursor_place(&walker->cursor);
 	struct rule rule = rule_for(walker, place);
 	if (rule_is_for_go(rule))
-		walker->go.thread_pointer = walk->task->thread.fsbase;
+		walker->go.thread_pointer = task_thread_pointer(walk->task);
 	enum walk_end end = rule_is_for_go(rule)
 				    ? go_step(&walker->cursor, &walker->go, rule, peek, walk)
 				    : step_by_rule(&walker->cursor, rule, read, walk);
@@ -156,9 +156,8 @@ __noinline int warm_cache(struct walker *walker)
 static __always_inline void restart_walk(struct walker *walker)
 {
 	struct stack_record *record = &walker->record;
-	walker->cursor = (struct cursor){
-		.ip = record->ip, .sp = record->sp, .fp = record->fp, .fp_is_known = true
-	};
+	walker->cursor = (struct cursor){ record->ip, record->sp, record->fp, .fp_is_known = true,
+					  .link = walker->first_link };
 	record->user_depth = 0;
 	record->rules_hash = 0;
 	record->end = WALK_GOES_ON;

@@ -1,8 +1,6 @@
 /* Takes such a sample apart, in the ring, and walks the copy. */
 #include "collectors/perf/copied_stack.h"
 
-#include <errno.h>
-
 void perf_attr_add_stack(struct perf_event_attr *attr, uint32_t copy_size)
 {
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
@@ -37,8 +35,7 @@ void copied_stack_unwind(const struct perf_sample_start *record, struct capture 
 	}
 
 	struct process *process = sample->thread->process;
-	bool is_in_system_call =
-		kernel_depth && sample->registers.values[REGISTER_AX] == (uint64_t)-ENOSYS;
+	bool is_in_system_call = kernel_depth && registers_are_in_system_call(&sample->registers);
 	struct thread_capture thread = {
 		.process = process,
 		.time = sample->time,

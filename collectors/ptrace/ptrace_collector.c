@@ -3,13 +3,13 @@
 
 #include <errno.h>
 
-#include "arch/stopped_thread.h"
 #include "base/clock.h"
 #include "base/failure.h"
 #include "collectors/ptrace/discovery.h"
 #include "collectors/ptrace/stopper.h"
 #include "collectors/wall/rounds.h"
 #include "collectors/wall/still_thread.h"
+#include "stacks/arch/stopped_thread.h"
 #include "stacks/target/scope.h"
 
 /* A thread on a CPU stops well within this. Waiting for it keeps the others from queueing, held. */

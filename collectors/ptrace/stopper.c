@@ -9,11 +9,11 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
-#include "arch/stopped_thread.h"
 #include "base/clock.h"
 #include "base/failure.h"
 #include "collectors/kernel_settings.h"
 #include "collectors/ptrace/stop_guard.h"
+#include "stacks/arch/stopped_thread.h"
 #include "stacks/target/scope.h"
 
 #define PATIENCE_AT_THE_END (200 * MILLISECOND)

@@ -3,7 +3,7 @@
  * it releases the thread first. */
 #pragma once
 
-#include "arch/registers.h"
+#include "stacks/arch/registers.h"
 #include "stacks/target/process.h"
 
 /* Called while @thread is held. */

@@ -98,7 +98,8 @@ static void enter_fault(struct snapshot_thread *thread, const struct abi_fault *
 			register_set(&sample->registers, number, fault->registers[number]);
 	/* The kernel has put the number of the refused call back. */
 	if (thread->signal.number == SIGSYS && thread->signal.code > 0)
-		sample->system_call = system_call_name((int64_t)fault->registers[REGISTER_AX]);
+		sample->system_call =
+			system_call_name((int64_t)fault->registers[REGISTER_SYSTEM_CALL]);
 }
 
 /* A read would not tell: /proc/PID/mem reads guard pages too. */

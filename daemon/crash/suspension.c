@@ -6,9 +6,9 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "arch/stopped_thread.h"
 #include "base/clock.h"
 #include "collectors/wall/still_thread.h"
+#include "stacks/arch/stopped_thread.h"
 
 /* A thread stops only once it gets a CPU, and one that waits uninterruptibly does not. */
 #define STOP_PATIENCE (3 * SECOND)

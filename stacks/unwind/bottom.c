@@ -5,7 +5,6 @@
 #include "stacks/target/image/go_table.h"
 #include "stacks/target/image/image.h"
 
-#define PAGE 4096
 /* How far above the supposed bottom any caller disproves it, and how far a thread's root does. */
 #define NEAR_BYTES 256
 #define FAR_BYTES (32u << 10)
@@ -26,7 +25,7 @@ static struct code bare_code(const struct walk *walk, const struct frame *frame)
 static bool follows_call(const struct walk *walk, const struct frame *frame)
 {
 	struct code code = bare_code(walk, frame);
-	return code_call_before(&code, frame->offset + 1, &(struct instruction){ 0 });
+	return code_call_before(&code, frame->offset + 1, &(struct call){ 0 });
 }
 
 static bool may_return(const struct walk *walk, const struct frame *frame, uint64_t address)
@@ -56,8 +55,8 @@ static bool has_frames_above(const struct walk *walk, uint64_t sp)
 /* So arrives a page that the kernel could not copy. */
 static bool lies_in_blank_page(const struct walk *walk, uint64_t address)
 {
-	uint64_t start = address & -(uint64_t)PAGE, word;
-	for (uint64_t at = start; at < start + PAGE; at += sizeof(word))
+	uint64_t start = address & -(uint64_t)SMALLEST_PAGE, word;
+	for (uint64_t at = start; at < start + SMALLEST_PAGE; at += sizeof(word))
 		if (!target_memory_word(walk->memory, at, &word) || word)
 			return false;
 	return true;
@@ -70,8 +69,8 @@ bool bottom_is_planted_caller(const struct walk *walk, const struct cursor *curs
 		return false;
 	struct code code = bare_code(walk, frame);
 	size_t available;
-	const uint8_t *bytes = code.bytes(code.data, frame->offset + 1, &available);
-	return bytes && !code_returns_from_signal(bytes, available) &&
+	return code.bytes(code.data, frame->offset + 1, &available) &&
+	       !code_returns_from_signal(&code, frame->offset + 1) &&
 	       !code_resumes_interpreter(&code, frame->offset + 1) &&
 	       !may_return(walk, frame, frame->offset + 1) && !has_frames_above(walk, cursor->sp);
 }
@@ -85,11 +84,10 @@ static bool agrees_with_instructions(const struct walk *walk, const struct curso
 				     const struct frame *frame, struct rule rule)
 {
 	struct code code = bare_code(walk, frame);
-	struct instruction call = { .size = 0 };
-	uint64_t address = frame->offset + cursor->is_caller;
-	if (cursor->is_caller && !code_call_before(&code, address, &call))
+	struct call call = { .address = frame->offset };
+	if (cursor->is_caller && !code_call_before(&code, frame->offset + 1, &call))
 		return false;
-	struct rule derived = code_rule_from_epilogue(&code, address - call.size).rule;
+	struct rule derived = code_rule_from_epilogue(&code, call.address).rule;
 	return !derived.kind || frame_end(cursor, derived) == frame_end(cursor, rule);
 }
 
@@ -117,5 +115,5 @@ bool bottom_is_first_function(const struct walk *walk, const struct cursor *curs
 	return walk_frame_has_code(frame) && end - cursor->sp <= LARGEST_GUESSED_FRAME &&
 	       !is_go_code(frame) && agrees_with_instructions(walk, cursor, frame, rule) &&
 	       (!walk->has_crashed || never_returns(walk, frame)) &&
-	       !lies_in_blank_page(walk, end - 8) && !has_frames_above(walk, end);
+	       !lies_in_blank_page(walk, return_slot(end, rule)) && !has_frames_above(walk, end);
 }

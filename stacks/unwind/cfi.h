@@ -3,8 +3,8 @@
 
 #include <elfutils/libdw.h>
 
-#include "arch/registers.h"
 #include "base/address.h"
+#include "stacks/arch/registers.h"
 #include "stacks/target/memory.h"
 #include "stacks/unwind/rule.h"
 

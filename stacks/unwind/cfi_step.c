@@ -124,7 +124,7 @@ static enum walk_end recover(struct machine *machine, Dwarf_Frame *row, int numb
 	if (dwarf_frame_register(row, number, room, &ops, &count) != 0)
 		return WALK_NO_RULE;
 
-	/* The ABI says what a silent row means; libdw's own default takes rax for rbx. */
+	/* The ABI says what a silent row means; libdw's own defaults are not all right. */
 	bool is_unchanged = count == 0;
 	if (count > 0) {
 		enum walk_end end = evaluate(machine, ops, count, value);

@@ -1,7 +1,8 @@
 /* Unwind facts read from the instructions, for code whose CFI is missing or not enough. */
 #pragma once
 
-#include "arch/instruction.h"
+#include <stddef.h>
+
 #include "stacks/unwind/rule.h"
 
 /* Code to read, from a file or from anywhere else, with what is known about it already. */
@@ -12,8 +13,6 @@ struct code {
 	struct rule (*known_rule)(void *data, uint64_t address);
 	void *data;
 };
-
-bool code_decode(const struct code *code, uint64_t address, struct instruction *instruction);
 
 struct derived_rule {
 	/* Of kind RULE_NONE where no way out of the function was found. */
@@ -32,8 +31,23 @@ struct derived_rule code_rule_from_epilogue(const struct code *code, uint64_t ad
 bool code_frame_size(const struct code *code, uint64_t start, uint64_t end, uint64_t address,
 		     uint32_t *size);
 
+struct call {
+	uint64_t address;
+	/* 0 for an indirect call. */
+	uint64_t target;
+};
+
 /* The call that ends at @return_address, if one does. */
-bool code_call_before(const struct code *code, uint64_t return_address, struct instruction *call);
+bool code_call_before(const struct code *code, uint64_t return_address, struct call *call);
+
+/* The size of the system call that ends at @address, or 0. */
+unsigned code_system_call_before(const struct code *code, uint64_t address);
+
+/* Whether the trampoline through which a signal handler returns starts at @address. */
+bool code_returns_from_signal(const struct code *code, uint64_t address);
+
+/* How far it is from @address, outside any function, to where the next rule may start. */
+unsigned code_gap_step(const struct code *code, uint64_t address);
 
 /* Whether a call returns into HotSpot's interpreter at @address. No call stands before it. */
 bool code_resumes_interpreter(const struct code *code, uint64_t address);

@@ -5,11 +5,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "arch/machine.h"
+
 /* A file's rules are compiled a chunk of code at a time, when a stack first passes through it. */
 #define RULE_CHUNK_SHIFT 11
 #define RULE_CHUNK_SIZE (1u << RULE_CHUNK_SHIFT)
 
-/* The CFA is the caller's stack pointer; the return address lies just below it. */
+/* The CFA is the caller's stack pointer. Unless a kind says otherwise, the return address lies
+ * where the architecture's frames keep it. */
 enum rule_kind {
 	/* No unwind information: the host reads the instructions. */
 	RULE_NONE,
@@ -27,6 +30,10 @@ enum rule_kind {
 	RULE_LARGE_FRAME,
 	/* As RULE_FRAME_POINTER, but the caller's stack pointer is kept in the word below. */
 	RULE_SAVED_SP,
+	/* Only with a link register, and else as RULE_CFA_FROM_SP. The return address is still in
+	 * that register; or it is saved without the frame pointer, and fp_slot tells where. */
+	RULE_RETURN_IN_LINK,
+	RULE_RETURN_IN_SLOT,
 
 	/* The rest are Go's. Their cfa_offset is that of the frame on its goroutine's stack. */
 	/* On the thread's own stack, and will return to the goroutine's or resume that. fp_slot is
@@ -71,6 +78,8 @@ struct cursor {
 	/* ip is a return address, not an interrupted instruction. */
 	bool is_caller;
 	bool fp_is_known;
+	/* Known only where is_caller is false. */
+	struct link_register link;
 };
 
 /* A call may be a function's last instruction, so a caller is looked up inside that call. */

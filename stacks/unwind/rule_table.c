@@ -124,18 +124,6 @@ static bool find_rule_by_prologue(struct rule_table *table, struct file_address 
 	return true;
 }
 
-/* Gaps between functions are crossed an instruction at a time, others a byte at a time. */
-static unsigned gap_step(struct image *image, struct file_address address)
-{
-	size_t available;
-	const uint8_t *bytes = image_code(image, address, &available);
-	struct instruction next;
-	if (!bytes || !instruction_decode(bytes, available, &next) || next.kind != INSTRUCTION_NOP)
-		return 1;
-	/* The signal trampoline's CFI starts one byte before it, inside the padding. */
-	return code_returns_from_signal(bytes + next.size, available - next.size) ? 1 : next.size;
-}
-
 /* Leaves the rest of a costly entry to be looked up at each sample, and an absurd one unused. */
 static bool pass_over_entry(struct rule_table *table, struct file_address address,
 			    struct rule *rule, struct file_address *until)
@@ -208,7 +196,8 @@ static struct rule compile_rule(struct rule_table *table, struct file_address ad
 		return is_start_up(table, address, true) ? (struct rule){ .kind = RULE_ROOT }
 							 : rule;
 	}
-	until->value = address.value + gap_step(table->image, address);
+	struct code code = rule_table_code(table);
+	until->value = address.value + code_gap_step(&code, address.value);
 	if (is_start_up(table, address, false))
 		rule.kind = RULE_ROOT;
 	return rule;

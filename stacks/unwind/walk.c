@@ -57,13 +57,6 @@ static bool locate(const struct walker *walker, uint64_t address, struct frame *
 	return walk->locate(walk->locate_data, (struct process_address){ address }, frame);
 }
 
-static bool is_signal_trampoline(const struct code *code, uint64_t address)
-{
-	size_t available;
-	const uint8_t *bytes = code->bytes(code->data, address, &available);
-	return bytes && code_returns_from_signal(bytes, available);
-}
-
 /* Whether @ip can be a return address, as far as the code there can be read. */
 static bool may_return_to(const struct walker *walker, uint64_t ip)
 {
@@ -75,9 +68,9 @@ static bool may_return_to(const struct walker *walker, uint64_t ip)
 		return !walk->running_code ||
 		       walk->running_code->may_return_to(walk->locate_data, ip);
 	struct code code = frame_code(walker, &frame);
-	struct instruction call;
+	struct call call;
 	return code_call_before(&code, frame.offset + 1, &call) ||
-	       is_signal_trampoline(&code, frame.offset + 1) ||
+	       code_returns_from_signal(&code, frame.offset + 1) ||
 	       walk_frame_rule(walk->rules, &frame).kind == RULE_ROOT;
 }
 
@@ -103,17 +96,15 @@ static enum walk_end step_checked(struct walker *walker, struct cursor from, str
 	return WALK_GOES_ON;
 }
 
-/* Before `push %rbp`, just after it, and after `pop %rbp`, a return address is among the top words.
- */
 static bool may_be_without_frame(const struct walker *walker)
 {
-	const struct cursor *cursor = &walker->cursor;
-	uint64_t word;
-	for (uint64_t at = cursor->sp; at <= cursor->sp + 8 && at != cursor->fp; at += 8)
-		if (!target_memory_word(walker->walk->memory, at, &word) ||
-		    may_return_to(walker, word))
-			return true;
-	return false;
+	for (unsigned nth = 0;; nth++) {
+		uint64_t ip;
+		enum walk_end end = read_frameless_return(&walker->cursor, nth, target_memory_word,
+							  walker->walk->memory, &ip);
+		if (end || may_return_to(walker, ip))
+			return end != WALK_NO_RULE;
+	}
 }
 
 static enum walk_end step_by_proposals(struct walker *walker, bool has_file)
@@ -147,27 +138,13 @@ static enum walk_end step_without_file(struct walker *walker)
 		       : step_checked(walker, walker->cursor, frame_pointer_rule());
 }
 
-static struct cursor cursor_at(const struct registers *registers, bool is_caller)
-{
-	return (struct cursor){
-		.ip = registers->values[REGISTER_IP],
-		.sp = registers->values[REGISTER_SP],
-		.fp = registers->values[REGISTER_FP],
-		.is_caller = is_caller,
-		.fp_is_known = register_is_known(registers, REGISTER_FP),
-	};
-}
-
 static enum walk_end step_by_cfi(struct walker *walker, const struct frame *frame)
 {
 	Dwarf_Frame *row = cfi_find_row(frame->image, (struct file_address){ frame->offset });
 	if (!row)
 		return WALK_NO_RULE;
 	struct registers registers = walker->registers;
-	register_set(&registers, REGISTER_IP, walker->cursor.ip);
-	register_set(&registers, REGISTER_SP, walker->cursor.sp);
-	if (walker->cursor.fp_is_known)
-		register_set(&registers, REGISTER_FP, walker->cursor.fp);
+	cursor_to_registers(&walker->cursor, &registers);
 
 	bool is_signal;
 	dwarf_frame_info(row, NULL, NULL, &is_signal);
@@ -175,7 +152,7 @@ static enum walk_end step_by_cfi(struct walker *walker, const struct frame *fram
 	free(row);
 	walker->missed_register |= end == WALK_NO_REGISTER;
 	if (!end) {
-		walker->cursor = cursor_at(&registers, !is_signal);
+		walker->cursor = cursor_from_registers(&registers, !is_signal);
 		walker->registers = registers;
 	}
 	return end;
@@ -201,10 +178,8 @@ static enum walk_end step_without_fp(struct walker *walker, const struct frame *
 /* A system call that is its function's last instruction leaves ip just past the function. */
 static struct rule rule_of_last_system_call(const struct code *code, uint64_t ip)
 {
-	struct instruction last;
-	if (code_decode(code, ip - 2, &last) && last.kind == INSTRUCTION_SYSTEM_CALL)
-		return code->known_rule(code->data, ip - 2);
-	return (struct rule){ .kind = RULE_NONE };
+	unsigned size = code_system_call_before(code, ip);
+	return size ? code->known_rule(code->data, ip - size) : (struct rule){ .kind = RULE_NONE };
 }
 
 static bool leads_to_no_address(const struct walker *walker, struct rule rule)
@@ -234,9 +209,9 @@ static bool leads_to_call_of(const struct walker *walker, const struct frame *fr
 	    !locate(walker, cursor.ip - 1, &caller) || caller.image != frame->image)
 		return false;
 	struct code code = frame_code(walker, frame);
-	struct instruction call;
-	return code_call_before(&code, caller.offset + 1, &call) && call.kind == INSTRUCTION_CALL &&
-	       caller.offset + 1 + call.amount == found.doubted_start;
+	struct call call;
+	return code_call_before(&code, caller.offset + 1, &call) &&
+	       call.target == found.doubted_start;
 }
 
 /* For a function that never returns, as the outermost ones often are. */
@@ -255,7 +230,7 @@ static enum walk_end step_without_cfi(struct walker *walker, const struct frame 
 {
 	struct code code = frame_code(walker, frame);
 	uint64_t ip = frame->offset + walker->cursor.is_caller;
-	if (is_signal_trampoline(&code, ip))
+	if (code_returns_from_signal(&code, ip))
 		return step_plainly(walker, (struct rule){ .kind = RULE_SIGNAL });
 	struct rule last = rule_of_last_system_call(&code, ip);
 	if (last.kind)
@@ -264,13 +239,13 @@ static enum walk_end step_without_cfi(struct walker *walker, const struct frame 
 		return WALK_GOES_ON;
 
 	/* From a caller's call, not from behind it: the search knows that it may never return. */
-	struct instruction call;
+	struct call call;
 	if (walker->cursor.is_caller && code_call_before(&code, ip, &call))
-		ip -= call.size;
+		ip = call.address;
 	struct derived_rule derived = code_rule_from_epilogue(&code, ip);
 	/* clone() returns 0 in the new thread. */
-	if (derived.may_be_root && register_is_known(&walker->registers, REGISTER_AX) &&
-	    walker->registers.values[REGISTER_AX] == 0)
+	if (derived.may_be_root && register_is_known(&walker->registers, REGISTER_RESULT) &&
+	    walker->registers.values[REGISTER_RESULT] == 0)
 		return WALK_REACHED_ROOT;
 	enum walk_end end = derived.rule.kind ? step_by_derived(walker, frame, derived.rule)
 					      : step_by_function_start(walker, frame, ip);
@@ -345,20 +320,18 @@ static enum walk_end walk_once(struct walker *walker, struct frame *frames, uint
 	return WALK_TOO_DEEP;
 }
 
-/* A thread in a system call stands behind it, and behind an exit may lie the next function. The
- * instruction leaves its return address in rcx, which tells that from being in that function. */
+/* A thread in a system call stands behind it, and behind an exit may lie the next function. */
 static void go_back_to_exit(struct walker *walker)
 {
 	struct frame frame;
-	if (walker->cursor.is_caller || !register_is_known(&walker->registers, REGISTER_CX) ||
-	    walker->registers.values[REGISTER_CX] != walker->cursor.ip ||
+	if (walker->cursor.is_caller || !registers_follow_system_call(&walker->registers) ||
 	    !locate(walker, walker->cursor.ip - 1, &frame) || !walk_frame_has_code(&frame))
 		return;
 	struct code code = frame_code(walker, &frame);
 	walker->cursor.ip -= code_exit_before(&code, frame.offset + 1);
 }
 
-/* A call through a bad pointer has pushed its return address, and done nothing else. */
+/* A call through a bad pointer has left its return address, and done nothing else. */
 static enum walk_end walk_from_nowhere(const struct walk *walk, struct walker *walker,
 				       struct frame *frames, uint32_t room, uint32_t *count)
 {
@@ -369,8 +342,7 @@ static enum walk_end walk_from_nowhere(const struct walk *walk, struct walker *w
 	if (!step_checked(walker, walker->cursor, function_entry_rule())) {
 		struct walk rest = *walk;
 		rest.starts_at_caller = true;
-		register_set(&registers, REGISTER_IP, walker->cursor.ip);
-		register_set(&registers, REGISTER_SP, walker->cursor.sp);
+		cursor_to_registers(&walker->cursor, &registers);
 		end = walk_stack(&rest, &registers, frames + 1, room - 1, count);
 	}
 	++*count;
@@ -382,8 +354,9 @@ enum walk_end walk_stack(const struct walk *walk, const struct registers *start,
 {
 	struct walker first = {
 		.walk = walk,
-		.cursor = cursor_at(start, walk->starts_at_caller),
-		.go = { .g = start->values[REGISTER_R14], .thread_pointer = start->thread_pointer },
+		.cursor = cursor_from_registers(start, walk->starts_at_caller),
+		.go = { .g = start->values[REGISTER_GO_G],
+			.thread_pointer = start->thread_pointer },
 		.registers = *start,
 	};
 	if (walk->has_crashed && room && !locate(&first, cursor_place(&first.cursor), frames))

@@ -1,7 +1,7 @@
 /* The host's unwinder: from registers and stack bytes to frames. It does no I/O of its own. */
 #pragma once
 
-#include "arch/registers.h"
+#include "stacks/arch/registers.h"
 #include "stacks/frame.h"
 #include "stacks/target/memory.h"
 #include "stacks/unwind/rule_table.h"

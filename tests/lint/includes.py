@@ -26,8 +26,8 @@ base/ base/text/
 
 proto/
 
-stacks/frame. stacks/unwind/rule. stacks/arch/ stacks/stack. stacks/target/ stacks/unwind/
-stacks/runtimes/ stacks/symbols/ stacks/
+stacks/frame. stacks/arch/machine. stacks/unwind/rule. stacks/arch/ stacks/stack. stacks/target/
+stacks/unwind/ stacks/runtimes/ stacks/symbols/ stacks/
 
 collectors/timeline/ collectors/ collectors/wall/ collectors/perf/ collectors/bpf/
 collectors/ptrace/ collectors/agent/ collectors/collector.c

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <string.h>
 
+#include "arch/instruction.h"
 #include "arch/step.h"
 
 #define MOST_PATHS 96
@@ -246,16 +247,45 @@ struct derived_rule code_rule_from_epilogue(const struct code *code, uint64_t ad
 	return search.found;
 }
 
-bool code_call_before(const struct code *code, uint64_t return_address, struct instruction *call)
+bool code_call_before(const struct code *code, uint64_t return_address, struct call *call)
 {
-	if (code_decode(code, return_address - 5, call) && call->kind == INSTRUCTION_CALL &&
-	    call->size == 5)
+	struct instruction last;
+	if (code_decode(code, return_address - 5, &last) && last.kind == INSTRUCTION_CALL &&
+	    last.size == 5) {
+		*call = (struct call){ return_address - 5, return_address + last.amount };
 		return true;
-	for (unsigned size = 2; size <= LONGEST_CALL; size++)
-		if (code_decode(code, return_address - size, call) &&
-		    call->kind == INSTRUCTION_CALL_INDIRECT && call->size == size)
+	}
+	for (unsigned size = 2; size <= LONGEST_CALL; size++) {
+		*call = (struct call){ .address = return_address - size };
+		if (code_decode(code, call->address, &last) &&
+		    last.kind == INSTRUCTION_CALL_INDIRECT && last.size == size)
 			return true;
+	}
 	return false;
+}
+
+unsigned code_system_call_before(const struct code *code, uint64_t address)
+{
+	struct instruction last;
+	return code_decode(code, address - 2, &last) && last.kind == INSTRUCTION_SYSTEM_CALL ? 2
+											     : 0;
+}
+
+bool code_returns_from_signal(const struct code *code, uint64_t address)
+{
+	size_t available;
+	const uint8_t *bytes = code->bytes(code->data, address, &available);
+	return bytes && is_signal_return(bytes, available);
+}
+
+/* Padding is crossed an instruction at a time, other gaps a byte at a time. */
+unsigned code_gap_step(const struct code *code, uint64_t address)
+{
+	struct instruction next;
+	if (!code_decode(code, address, &next) || next.kind != INSTRUCTION_NOP)
+		return 1;
+	/* The signal trampoline's CFI starts one byte before it, inside the padding. */
+	return code_returns_from_signal(code, address + next.size) ? 1 : next.size;
 }
 
 bool code_resumes_interpreter(const struct code *code, uint64_t address)

@@ -1,6 +1,7 @@
 /* Works out a frame pointer from the stack pointer, for threads whose registers cannot be read. */
 #include <glib.h>
 
+#include "arch/instruction.h"
 #include "stacks/unwind/code_rule.h"
 
 #define LARGEST_FUNCTION (256 * 1024)

@@ -216,7 +216,7 @@ static bool is_signal_trampoline(struct image *image, struct file_address addres
 {
 	size_t available;
 	const uint8_t *bytes = image_code(image, address, &available);
-	return bytes && code_returns_from_signal(bytes, available);
+	return bytes && is_signal_return(bytes, available);
 }
 
 static bool find_in_function(struct image *image, struct function_code *code,

@@ -319,7 +319,7 @@ bool instruction_decode(const uint8_t *code, size_t available, struct instructio
 	return instruction->size <= limit;
 }
 
-bool code_returns_from_signal(const uint8_t *code, size_t available)
+bool is_signal_return(const uint8_t *code, size_t available)
 {
 	/* mov $SYS_rt_sigreturn, %rax; syscall */
 	static const uint8_t trampoline[] = { 0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05 };

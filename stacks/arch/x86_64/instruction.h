@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+struct code;
+
 enum instruction_kind {
 	INSTRUCTION_OTHER,
 	INSTRUCTION_NOP,
@@ -48,6 +50,6 @@ struct instruction {
 
 /* False for bytes that are no instruction, or are cut short. */
 bool instruction_decode(const uint8_t *code, size_t available, struct instruction *instruction);
+bool code_decode(const struct code *code, uint64_t address, struct instruction *instruction);
 
-/* Whether @code is the trampoline through which a signal handler returns. */
-bool code_returns_from_signal(const uint8_t *code, size_t available);
+bool is_signal_return(const uint8_t *code, size_t available);

@@ -2,6 +2,7 @@
 #include <glib.h>
 #include <string.h>
 
+#include "arch/instruction.h"
 #include "arch/step.h"
 #include "stacks/unwind/prologue.h"
 

@@ -1,8 +1,11 @@
 /* Turns the kernel's orders of registers into DWARF's. */
-#include "arch/registers.h"
+#include "stacks/arch/registers.h"
 
 #include <asm/perf_regs.h>
-#include <asm/ptrace.h>
+#include <errno.h>
+
+#include "agent/arch/abi.h"
+#include "arch/kernel.h"
 
 const char *const register_names[REGISTER_COUNT + 1] = {
 	"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8",
@@ -20,8 +23,20 @@ static const uint8_t perf_numbers[REGISTER_COUNT] = {
 	PERF_REG_X86_R15, PERF_REG_X86_IP,
 };
 
-void registers_from_kernel(struct registers *registers, const struct pt_regs *saved)
+void registers_from_agent(struct registers *registers, const struct abi_registers *from)
 {
+	*registers = (struct registers){
+		// clang-format off
+		.values = { [REGISTER_BX] = from->bx, [REGISTER_FP] = from->bp, from->sp,
+			    [REGISTER_R12] = from->r12, from->r13, from->r14, from->r15, from->ip },
+		// clang-format on
+		.known = CALLEE_SAVED_REGISTERS | 1u << REGISTER_SP | 1u << REGISTER_IP,
+	};
+}
+
+void registers_from_kernel(struct registers *registers, const struct kernel_registers *from)
+{
+	const struct pt_regs *saved = &from->all;
 	*registers = (struct registers){
 		.values = { saved->rax, saved->rdx, saved->rcx, saved->rbx, saved->rsi, saved->rdi,
 			    saved->rbp, saved->rsp, saved->r8, saved->r9, saved->r10, saved->r11,
@@ -43,4 +58,17 @@ void registers_from_perf(struct registers *registers, const uint64_t values[REGI
 	}
 	registers->known = ALL_REGISTERS;
 	registers->thread_pointer = 0;
+}
+
+/* The kernel starts each call with this result. */
+bool registers_are_in_system_call(const struct registers *registers)
+{
+	return registers->values[REGISTER_AX] == (uint64_t)-ENOSYS;
+}
+
+/* The instruction leaves its return address in rcx. */
+bool registers_follow_system_call(const struct registers *registers)
+{
+	return register_is_known(registers, REGISTER_CX) &&
+	       registers->values[REGISTER_CX] == registers->values[REGISTER_IP];
 }

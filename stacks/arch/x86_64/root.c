@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <string.h>
 
+#include "arch/instruction.h"
 #include "stacks/unwind/prologue.h"
 
 /* How far a root may lie from the bytes by which it is found. */
@@ -137,7 +138,8 @@ static unsigned add_coroutine_end(const struct code *code, uint64_t stub, struct
 {
 	struct instruction next;
 	/* With no padding, the byte before it may be where another function is found. */
-	if (code_call_before(code, stub, &next) || STARTS_WITH(code, stub - 1, "\xc3"))
+	if (code_call_before(code, stub, &(struct call){ 0 }) ||
+	    STARTS_WITH(code, stub - 1, "\xc3"))
 		return 0;
 	uint64_t end = stub;
 	for (int i = 0; i < MOST_STUB_STEPS && code_decode(code, end, &next); i++) {

@@ -2,6 +2,7 @@
 /* One step from a frame to its caller. BPF and the host both compile this. */
 #pragma once
 
+#include "stacks/arch/registers.h"
 #include "stacks/unwind/rule.h"
 
 /* Where the kernel's ucontext keeps them, from the trampoline's stack pointer. */
@@ -9,6 +10,9 @@
 #define SIGNAL_FRAME_FP 120
 #define SIGNAL_FRAME_SP 160
 #define SIGNAL_FRAME_IP 168
+/* The kernel puts it below the vector registers, which take up to 11 KiB. */
+#define SIGNAL_FRAME_ALIGNMENT 64
+#define LARGEST_SIGNAL_FRAME (12 << 10)
 
 /* Code may keep data this far below its stack pointer. */
 #define RED_ZONE_SIZE 128
@@ -24,6 +28,32 @@ typedef bool word_reader(void *memory, uint64_t address, uint64_t *word);
 STEP_INLINE bool may_be_address(uint64_t word)
 {
 	return (word - 0x1000) >> 56 == 0;
+}
+
+STEP_INLINE struct cursor cursor_from_registers(const struct registers *registers, bool is_caller)
+{
+	return (struct cursor){
+		.ip = registers->values[REGISTER_IP],
+		.sp = registers->values[REGISTER_SP],
+		.fp = registers->values[REGISTER_FP],
+		.is_caller = is_caller,
+		.fp_is_known = register_is_known(registers, REGISTER_FP),
+	};
+}
+
+/* Sets those of @registers that @cursor knows. */
+STEP_INLINE void cursor_to_registers(const struct cursor *cursor, struct registers *registers)
+{
+	register_set(registers, REGISTER_IP, cursor->ip);
+	register_set(registers, REGISTER_SP, cursor->sp);
+	if (cursor->fp_is_known)
+		register_set(registers, REGISTER_FP, cursor->fp);
+}
+
+/* Where the frame that ends at @cfa keeps its return address. */
+STEP_INLINE uint64_t return_slot(uint64_t cfa, struct rule rule)
+{
+	return cfa - 8;
 }
 
 STEP_INLINE enum walk_end step_over_signal(struct cursor *cursor, word_reader *read, void *memory)
@@ -71,7 +101,7 @@ STEP_INLINE enum walk_end step_by_rule(struct cursor *cursor, struct rule rule, 
 		else if (slot >= cursor->sp)
 			return WALK_UNREADABLE;
 	}
-	if (!read(memory, cfa - 8, &ip))
+	if (!read(memory, return_slot(cfa, rule), &ip))
 		return WALK_UNREADABLE;
 	/* The host needs this frame to tell whether it is the first of its stack. */
 	if (!may_be_address(ip))
@@ -89,6 +119,22 @@ STEP_INLINE enum walk_end step_by_rule(struct cursor *cursor, struct rule rule, 
 STEP_INLINE struct rule function_entry_rule(void)
 {
 	return (struct rule){ .kind = RULE_CFA_FROM_SP, .cfa_offset = 8 };
+}
+
+STEP_INLINE bool rule_has_no_frame(struct rule rule)
+{
+	return rule.kind == RULE_CFA_FROM_SP && rule.cfa_offset == 8;
+}
+
+/* The @nth word that may be the return address while a function has not set its frame pointer:
+ * before `push %rbp`, just after it, and after `pop %rbp`. WALK_NO_RULE after the last. */
+STEP_INLINE enum walk_end read_frameless_return(const struct cursor *cursor, unsigned nth,
+						word_reader *read, void *memory, uint64_t *ip)
+{
+	uint64_t slot = cursor->sp + nth * 8;
+	if (nth > 1 || slot == cursor->fp)
+		return WALK_NO_RULE;
+	return read(memory, slot, ip) ? WALK_GOES_ON : WALK_UNREADABLE;
 }
 
 STEP_INLINE struct rule frame_pointer_rule(void)

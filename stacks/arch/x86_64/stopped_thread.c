@@ -1,5 +1,5 @@
 /* Hides a stop from the system call that it raced with. */
-#include "arch/stopped_thread.h"
+#include "stacks/arch/stopped_thread.h"
 
 #include <errno.h>
 #include <stddef.h>
@@ -15,7 +15,8 @@ bool stopped_thread_read(pid_t tid, struct registers *registers)
 	struct user_regs_struct saved;
 	if (ptrace(PTRACE_GETREGS, tid, 0, &saved) != 0)
 		return false;
-	registers_from_kernel(registers, (const struct pt_regs *)&saved);
+	/* They begin with the layout that the kernel saves on entry. */
+	registers_from_kernel(registers, (const struct kernel_registers *)&saved);
 	registers->thread_pointer = saved.fs_base;
 
 	/* Most calls restart by themselves; epoll_wait() and a few others give EINTR. close() has

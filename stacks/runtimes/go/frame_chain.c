@@ -48,13 +48,12 @@ static uint32_t find_link(const struct walk *walk, uint64_t first_fp, uint64_t f
 static bool calls(const struct walk *walk, const struct frame *caller, const struct frame *callee)
 {
 	struct go_function function;
-	struct instruction call;
+	struct call call;
 	if (caller->image != callee->image || !find_function(callee, &function))
 		return false;
 	struct code code = rule_table_code(rule_store_table(walk->rules, caller->image));
 	return code_call_before(&code, caller->offset + 1, &call) &&
-	       call.kind == INSTRUCTION_CALL &&
-	       caller->offset + 1 + call.amount == function.start.value;
+	       call.target == function.start.value;
 }
 
 enum walk_end go_chain_continue(const struct walk *walk, uint64_t first_fp,

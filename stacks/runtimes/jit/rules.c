@@ -136,10 +136,10 @@ static struct search *search(struct question *question)
 
 	struct code code = instructions(question);
 	uint64_t ip = question->cursor->ip;
-	struct instruction call;
+	struct call call;
 	/* From a caller's call, not from behind it: the search knows that it may never return. */
 	if (question->cursor->is_caller && code_call_before(&code, ip, &call))
-		ip -= call.size;
+		ip = call.address;
 	found = g_new(struct search, 1);
 	*found = (struct search){ .forwards = code_rule_from_epilogue(&code, ip) };
 	g_hash_table_insert(jit->searches, GSIZE_TO_POINTER(question->place), found);
@@ -175,9 +175,9 @@ static void by_prologue(struct question *question, struct proposal *proposal)
 /* A caller has a frame, so a way out that finds none has strayed past a call that never returns. */
 static struct rule unless_strayed(const struct question *question, struct rule rule)
 {
-	bool has_no_frame = rule.kind == RULE_CFA_FROM_SP && rule.cfa_offset == 8;
-	return question->cursor->is_caller && has_no_frame ? (struct rule){ .kind = RULE_NONE }
-							   : rule;
+	return question->cursor->is_caller && rule_has_no_frame(rule)
+		       ? (struct rule){ .kind = RULE_NONE }
+		       : rule;
 }
 
 static void by_epilogue(struct question *question, struct proposal *proposal)
@@ -248,7 +248,7 @@ bool jit_rules_may_return_to(struct jit_process *jit, uint64_t ip)
 	struct question question = { .jit = jit, .code = find_code(jit, ip - 1) };
 	function_rules(&question);
 	struct code code = instructions(&question);
-	struct instruction call;
+	struct call call;
 	size_t available;
 	return !code.bytes(code.data, ip - 1, &available) || code_call_before(&code, ip, &call) ||
 	       code_resumes_interpreter(&code, ip);
