@@ -52,7 +52,6 @@ daemon_sources = files(
   'recording/command.c',
   'recording/crash_watch.c',
   'recording/event_sink.c',
-  'recording/jit_names.c',
   'recording/late_names.c',
   'recording/local_recording.c',
   'recording/name_events.c',

@@ -35,6 +35,7 @@ stacks_sources = files(
   'symbols/frame_resolver.c',
   'symbols/image_names.c',
   'symbols/inline_tree.c',
+  'symbols/jit_names.c',
   'symbols/kernel_modules.c',
   'symbols/kernel_names.c',
   'symbols/kernel_printer.c',
@@ -87,7 +88,7 @@ subdir('arch' / arch)
 
 libdeflate = dependency('libdeflate')
 stacks_dependencies = [
-  base, proto, libdeflate,
+  base, libdeflate,
   declare_dependency(include_directories: agent_include),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
   dependency('dl'), dependency('libdw'), dependency('libelf'), dependency('liblzma'),

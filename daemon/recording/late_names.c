@@ -28,7 +28,7 @@ struct late_names {
 	struct segment *segment;
 	uint64_t count;
 
-	/* The numbers of the strings added to this segment, by their place in the pool. */
+	/* The numbers of the strings added to this segment, by their address in the pool. */
 	GHashTable *string_numbers;
 	GPtrArray *new_strings;
 	size_t new_strings_size;
@@ -115,7 +115,7 @@ static struct found_file *find_file(struct late_names *names, const struct strea
 }
 
 /* Where the recording could not read a file, it knew only offsets into it. */
-static bool place_offset(const struct elf_file *file, struct file_address *address)
+static bool offset_to_address(const struct elf_file *file, struct file_address *address)
 {
 	for (size_t i = 0; file && i < file->segment_count; i++) {
 		const Elf64_Phdr *segment = &file->segments[i];
@@ -158,7 +158,7 @@ static void name_segment(struct late_names *names, struct stream_reader *reader)
 		struct found_file *found = files[frame->mapping] ?: find_file(names, mapping);
 		files[frame->mapping] = found;
 		struct file_address address = { frame->offset };
-		if (!found || (*mapping->problem && !place_offset(found->file, &address)))
+		if (!found || (*mapping->problem && !offset_to_address(found->file, &address)))
 			continue;
 		struct frame_name name;
 		image_names_find(found->names, address, &name);

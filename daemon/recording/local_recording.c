@@ -8,7 +8,6 @@
 #include "agent/abi/coreclr.h"
 #include "base/clock.h"
 #include "daemon/recording/crash_watch.h"
-#include "daemon/recording/jit_names.h"
 #include "daemon/recording/stream_sink.h"
 #include "daemon/runtimes/agent_environment.h"
 #include "daemon/runtimes/runtime_watch.h"
@@ -134,10 +133,7 @@ static void local_tick(struct recording *base)
 
 static bool local_wait_for_names(struct recording *base, int64_t timeout_us)
 {
-	struct local_recording *recording = (struct local_recording *)base;
-	bool is_done = namer_wait(recording->sink.namer, timeout_us);
-	namer_exchange(recording->sink.namer, recording->sink.stream);
-	return is_done;
+	return namer_deliver(((struct local_recording *)base)->sink.namer, timeout_us);
 }
 
 static void local_flush(struct recording *base)
@@ -217,12 +213,11 @@ struct recording *local_recording_open(const struct recording_options *options,
 	recording->options = options;
 	recording->collector = collector;
 	recording->base.passed_over = g_steal_pointer(&passed_over);
-	stream_sink_init(&recording->sink, stream, &options->naming,
-			 options->sampling.keeps_registers);
-	recording->sink.origins = options->origins;
 	recording->capture = capture_new(&options->sampling, options->naming.symbol_folders,
 					 &recording->sink.base);
-	recording->sink.jit_names = jit_names_new(recording->capture->stacks.jit, stream);
+	stream_sink_init(&recording->sink, stream, recording->capture->stacks.jit, &options->naming,
+			 options->sampling.keeps_registers);
+	recording->sink.origins = options->origins;
 	recording->runtimes =
 		runtime_watch_new(recording->capture->stacks.jit, options->prepared_runtimes);
 	if (open_dotnet(recording, error)) {

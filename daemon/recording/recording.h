@@ -5,6 +5,7 @@
 #include "collectors/collector.h"
 #include "daemon/crash/crash_options.h"
 #include "daemon/runtimes/runtime.h"
+#include "proto/stream_writer.h"
 #include "stacks/symbols/namer.h"
 
 struct recording_options {

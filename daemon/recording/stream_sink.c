@@ -5,8 +5,8 @@
 #include <malloc.h>
 
 #include "daemon/recording/event_sink.h"
-#include "daemon/recording/jit_names.h"
 #include "daemon/recording/origins.h"
+#include "stacks/runtimes/jit/store.h"
 #include "stacks/target/image/image.h"
 #include "stacks/target/image/mapped_file.h"
 #include "stacks/target/process.h"
@@ -16,6 +16,8 @@
 /* Stacks never stop growing, so they are dropped sooner: once they outweigh what is said again. */
 #define FEWEST_DROPPED_STACK_BYTES ((size_t)640 << 10)
 #define NAMING_WAIT_BEFORE_RESET_US 5000
+/* Sets a layer's key among the mappings apart from an image's. */
+#define LAYER_KEY ((size_t)1 << 63)
 
 struct written_frame {
 	struct frame frame;
@@ -32,7 +34,7 @@ void stream_sink_note_lack_of_descriptors(struct stream_sink *sink)
 	sink->has_lacked_descriptors = true;
 }
 
-/* Others work out a place in the file from its mapping, so each span of code gets its own. */
+/* Others work out an offset in the file from its mapping, so each span of code gets its own. */
 static uint32_t image_number(struct stream_sink *sink, const struct frame *frame)
 {
 	const struct image_facts *facts = image_facts(frame->image);
@@ -58,12 +60,28 @@ static uint32_t image_number(struct stream_sink *sink, const struct frame *frame
 	return number;
 }
 
+/* A mapping for each layer sets apart the compiled code that has shared an address. */
+static uint32_t layer_number(struct stream_sink *sink, const struct frame *frame)
+{
+	const struct jit_code *code = jit_store_code(sink->jit, frame->code);
+	if (!code)
+		return 0;
+	void *key = GSIZE_TO_POINTER(LAYER_KEY | code->layer);
+	uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(sink->mappings, key));
+	if (!number) {
+		number = stream_define_mapping(sink->stream,
+					       &(struct stream_mapping){ .path = "[jit]" });
+		g_hash_table_insert(sink->mappings, key, GUINT_TO_POINTER(number));
+	}
+	return number;
+}
+
 static uint32_t mapping_number(struct stream_sink *sink, const struct frame *frame)
 {
 	if (frame->image)
 		return image_number(sink, frame);
 	if (frame->code)
-		return jit_names_mapping(sink->jit_names, frame);
+		return layer_number(sink, frame);
 	if (frame->kind != FRAME_KERNEL)
 		return 0;
 	if (!sink->kernel_mapping)
@@ -83,7 +101,7 @@ static uint32_t frame_number(struct stream_sink *sink, const struct frame *frame
 	bool is_new;
 	uint32_t number = stream_intern_frame(sink->stream, kinds[frame->kind],
 					      mapping_number(sink, frame), frame->offset, &is_new);
-	if (is_new && !(frame->code && jit_names_add(sink->jit_names, number, frame)))
+	if (is_new)
 		namer_ask(sink->namer, number, frame);
 	return number;
 }
@@ -227,13 +245,25 @@ static bool admits(struct sink *base, const struct thread *thread, struct origin
 	return origins_admit(((struct stream_sink *)base)->origins, thread->process->name, origin);
 }
 
-void stream_sink_init(struct stream_sink *sink, struct stream_writer *stream,
+static void write_name(void *stream, const struct name_answer *answer)
+{
+	stream_name_frame(stream, answer->frame_id, answer->source, answer->lines, answer->count);
+}
+
+static void write_note(void *stream, const char *text)
+{
+	stream_add_note(stream, text);
+}
+
+void stream_sink_init(struct stream_sink *sink, struct stream_writer *stream, struct jit_store *jit,
 		      const struct naming_options *naming, bool keeps_registers)
 {
 	*sink = (struct stream_sink){
 		.base = { take_sample, count_loss, take_note, event_sink_take, admits },
 		.stream = stream,
-		.namer = namer_new(naming),
+		.jit = jit,
+		.namer = namer_new(naming, jit,
+				   (struct name_receiver){ write_name, write_note, stream }),
 		.keeps_registers = keeps_registers,
 		.epoch = 1,
 		.mappings = g_hash_table_new(NULL, NULL),
@@ -246,7 +276,6 @@ void stream_sink_init(struct stream_sink *sink, struct stream_writer *stream,
 void stream_sink_clear(struct stream_sink *sink)
 {
 	namer_free(sink->namer);
-	g_clear_pointer(&sink->jit_names, jit_names_free);
 	g_hash_table_unref(sink->mappings);
 	g_array_unref(sink->last_stack);
 	g_ptr_array_unref(sink->notes);
@@ -258,8 +287,7 @@ static bool is_reset_due(const struct stream_sink *sink)
 	size_t all = stream_definitions_size(sink->stream),
 	       stacks = stream_stacks_size(sink->stream);
 	/* Nobody asks the processes of the service's history for a snapshot. */
-	bool must_wait =
-		!sink->origins && sink->jit_names && jit_names_await_snapshot(sink->jit_names);
+	bool must_wait = !sink->origins && namer_awaits_runtime(sink->namer);
 	return all > MOST_DEFINITION_BYTES ||
 	       (stacks > MAX(FEWEST_DROPPED_STACK_BYTES, all - stacks) && !must_wait);
 }
@@ -267,13 +295,10 @@ static bool is_reset_due(const struct stream_sink *sink)
 /* Names go by frame numbers, so all of them must be written first. */
 bool stream_sink_reset(struct stream_sink *sink)
 {
-	if (!namer_wait(sink->namer, NAMING_WAIT_BEFORE_RESET_US))
+	if (!namer_deliver(sink->namer, NAMING_WAIT_BEFORE_RESET_US))
 		return false;
-	namer_exchange(sink->namer, sink->stream);
 	stream_reset(sink->stream);
-	namer_count_reset(sink->namer);
-	if (sink->jit_names)
-		jit_names_reset(sink->jit_names);
+	namer_reset(sink->namer);
 	malloc_trim(0);
 	sink->epoch++;
 	sink->kernel_mapping = 0;
@@ -287,9 +312,7 @@ void stream_sink_catch_up(struct stream_sink *sink)
 	for (guint i = 0; i < sink->notes->len; i++)
 		stream_add_note(sink->stream, sink->notes->pdata[i]);
 	g_ptr_array_set_size(sink->notes, 0);
-	if (sink->jit_names)
-		jit_names_catch_up(sink->jit_names);
-	namer_exchange(sink->namer, sink->stream);
+	namer_deliver(sink->namer, 0);
 	if (is_reset_due(sink))
 		stream_sink_reset(sink);
 }

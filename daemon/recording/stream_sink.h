@@ -2,16 +2,18 @@
 #pragma once
 
 #include "collectors/sample.h"
+#include "proto/stream_writer.h"
 #include "stacks/symbols/namer.h"
 
 struct stream_sink {
 	struct sink base;
 	struct stream_writer *stream;
+	struct jit_store *jit;
 	struct namer *namer;
 	bool keeps_registers;
 	/* Rises with each reset of the stream, which voids all numbers. */
 	uint32_t epoch;
-	/* The stream's numbers for images, by their index and span of code. */
+	/* The stream's numbers for images, by their index and span of code, and for layers. */
 	GHashTable *mappings;
 	uint32_t kernel_mapping;
 	/* The last stack that was written, outermost first. The next one tends to share its start.
@@ -21,13 +23,11 @@ struct stream_sink {
 	GPtrArray *notes;
 	bool has_lacked_descriptors;
 	struct event_sink *events;
-	/* Its owner sets this once there is a capture; the sink frees it. */
-	struct jit_names *jit_names;
 	/* Borrowed, where samples have origins; else NULL. */
 	struct origins *origins;
 };
 
-void stream_sink_init(struct stream_sink *sink, struct stream_writer *stream,
+void stream_sink_init(struct stream_sink *sink, struct stream_writer *stream, struct jit_store *jit,
 		      const struct naming_options *naming, bool keeps_registers);
 /* Before the images of its frames go. */
 void stream_sink_clear(struct stream_sink *sink);

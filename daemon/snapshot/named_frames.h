@@ -1,7 +1,7 @@
 /* The distinct frames of a snapshot, named on another thread while more stacks are read. */
 #pragma once
 
-#include "stacks/runtimes/jit/store.h"
+#include "stacks/stack_context.h"
 #include "stacks/symbols/namer.h"
 
 struct named_frame {
@@ -21,15 +21,15 @@ struct named_frame {
 
 struct named_frames;
 
-/* @jit must outlive it. */
+/* @context must outlive it. */
 struct named_frames *named_frames_new(const struct naming_options *options,
-				      const struct jit_store *jit);
+				      const struct stack_context *context);
 /* Call it before the frames' images go. */
 void named_frames_free(struct named_frames *frames);
 
 /* Lives as long as @frames. */
 const struct named_frame *named_frames_add(struct named_frames *frames, const struct frame *frame);
 
-/* Names all that was added, waiting up to @timeout_us, and adds what went wrong to @notes.
+/* Names all that was added, waiting up to @timeout_us.
  * With 0 it only sets the naming going. False where names are still to come. */
-bool named_frames_name(struct named_frames *frames, int64_t timeout_us, GPtrArray *notes);
+bool named_frames_name(struct named_frames *frames, int64_t timeout_us);

@@ -52,7 +52,7 @@ struct snapshot *snapshot_new(pid_t pid, const struct naming_options *naming)
 	snapshot->capture =
 		capture_new(&snapshot->sampling, naming->symbol_folders, &snapshot->sink);
 	snapshot->runtimes = runtime_watch_new(snapshot->capture->stacks.jit, 0);
-	snapshot->frames = named_frames_new(naming, snapshot->capture->stacks.jit);
+	snapshot->frames = named_frames_new(naming, &snapshot->capture->stacks);
 	struct thread *live = process_table_thread(snapshot->capture->processes, pid,
 						   procfs_live_thread(pid) ?: pid);
 	thread_describe(live);
@@ -126,7 +126,7 @@ static void keep_stack(struct snapshot *snapshot, struct snapshot_thread *thread
 			snapshot_note(snapshot, "frames in %s have no names: %s", facts->path,
 				      facts->problem);
 	}
-	named_frames_name(snapshot->frames, 0, snapshot->notes);
+	named_frames_name(snapshot->frames, 0);
 }
 
 void snapshot_unwind(struct snapshot *snapshot, struct snapshot_thread *thread)
@@ -221,7 +221,7 @@ bool snapshot_learn_managed_code(struct snapshot *snapshot, int agent_memory)
 void snapshot_name(struct snapshot *snapshot, int64_t timeout_us)
 {
 	snapshot->is_named = true;
-	if (!named_frames_name(snapshot->frames, timeout_us, snapshot->notes))
+	if (!named_frames_name(snapshot->frames, timeout_us))
 		snapshot_note(snapshot, "finding names took too long, so some frames have none.\n"
 					"Put the debug files on this machine.");
 }

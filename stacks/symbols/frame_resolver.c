@@ -70,9 +70,13 @@ static void note_once(struct frame_resolver *resolver, const char *text, struct 
 static void add_answer(struct answers *answers, const struct question *question,
 		       const struct frame_name *name)
 {
-	struct answer answer = { question->frame_id, name->source, (uint32_t)name->count };
-	g_array_append_val(answers->answers, answer);
-	g_array_append_vals(answers->lines, name->lines, answer.count);
+	struct name_answer answer = {
+		.frame_id = question->frame_id,
+		.source = name->source,
+		.count = (uint32_t)name->count,
+		.lines = g_memdup2(name->lines, name->count * sizeof(*name->lines)),
+	};
+	g_array_append_val(answers->names, answer);
 }
 
 static void read_kernel_names(struct frame_resolver *resolver, struct answers *answers)
@@ -218,7 +222,7 @@ static bool try_to_answer(struct frame_resolver *resolver, struct image_names *n
 {
 	if (!image_names_are_unchanged(names))
 		return false;
-	guint answer_count = answers->answers->len, line_count = answers->lines->len;
+	guint answer_count = answers->names->len;
 	struct frame_name name;
 	for (size_t i = 0; i < count && !*resolver->setup.is_stopping; i++) {
 		image_names_find(names, (struct file_address){ questions[i].frame.offset }, &name);
@@ -226,8 +230,7 @@ static bool try_to_answer(struct frame_resolver *resolver, struct image_names *n
 	}
 	if (image_names_are_unchanged(names))
 		return true;
-	g_array_set_size(answers->answers, answer_count);
-	g_array_set_size(answers->lines, line_count);
+	g_array_set_size(answers->names, answer_count);
 	return false;
 }
 

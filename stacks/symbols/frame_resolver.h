@@ -1,4 +1,5 @@
-/* The naming thread's work: names frames of every kind, and keeps each file's tables open. */
+/* The naming thread's work: names frames from files and the kernel, and keeps each file's tables
+ * open. */
 #pragma once
 
 #include <stdatomic.h>
@@ -11,23 +12,17 @@
 struct question {
 	uint32_t frame_id;
 	struct frame frame;
-	/* How often the stream had been reset. */
+	/* How often the namer had been reset. */
 	uint32_t resets;
-};
-
-struct answer {
-	uint32_t frame_id;
-	enum name_source source;
-	/* How many of the lines are this answer's. */
-	uint32_t count;
 };
 
 /* All texts lie in the resolver's pool. */
 struct answers {
-	GArray *answers, *lines;
+	/* Of struct name_answer, which own their lines. */
+	GArray *names;
 	GPtrArray *notes;
-	/* The downloads that were started for these. */
-	unsigned downloads;
+	/* How many questions or downloads these settle, and the downloads that they started. */
+	size_t finished, downloads;
 };
 
 struct resolver_setup {

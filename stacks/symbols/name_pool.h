@@ -18,7 +18,7 @@ struct name_pool {
 
 struct frame_name {
 	enum name_source source;
-	/* As stream_name_frame() takes them. The texts lie in the pool. */
+	/* As struct name_answer has them. The texts lie in the pool. */
 	size_t count;
 	struct source_line lines[MAX_INLINE_DEPTH];
 };

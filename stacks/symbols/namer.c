@@ -3,67 +3,69 @@
 
 #include "base/quiet_thread.h"
 #include "stacks/symbols/frame_resolver.h"
+#include "stacks/symbols/jit_names.h"
 
 #define POOL_BLOCK_SIZE (32 << 10)
 
+/* For the naming thread: a download, unless there are questions. */
+struct job {
+	GArray *questions;
+	struct download download;
+};
+
 struct namer {
-	uint32_t resets;
 	struct naming_options options;
 	pthread_t thread;
 	struct downloader *downloader;
 	/* The naming thread's, and freed only once the answers are. */
 	GStringChunk *texts;
-	/* The asking thread's. */
-	GArray *asked;
+	/* Of struct job, and of struct answers. */
+	GAsyncQueue *jobs, *ready;
 	atomic_bool is_stopping;
 
-	/* Guards all below. */
-	GMutex lock;
-	GCond has_work, is_idle;
-	GArray *handed, *downloaded;
-	struct answers ready;
-	/* The questions and downloads whose answers are not ready. */
+	/* The rest is the asking thread's. */
+	struct name_receiver receiver;
+	struct jit_names *jit_names;
+	GArray *asked;
+	uint32_t resets;
+	/* The questions and downloads whose answers have not been delivered. */
 	size_t unfinished;
 };
 
-static struct answers answers_new(void)
+static void job_free(void *data)
 {
-	return (struct answers){ .answers = g_array_new(FALSE, FALSE, sizeof(struct answer)),
-				 .lines = g_array_new(FALSE, FALSE, sizeof(struct source_line)),
-				 .notes = g_ptr_array_new() };
+	struct job *job = data;
+	g_clear_pointer(&job->questions, g_array_unref);
+	download_clear(&job->download);
+	g_free(job);
 }
 
-static void answers_clear(struct answers *answers)
+static void add_job(struct namer *namer, struct job job)
 {
-	g_array_unref(answers->answers);
-	g_array_unref(answers->lines);
+	g_async_queue_push(namer->jobs, g_memdup2(&job, sizeof(job)));
+}
+
+static void answer_clear(void *answer)
+{
+	g_free(((struct name_answer *)answer)->lines);
+}
+
+static struct answers *answers_new(size_t finished)
+{
+	struct answers *answers = g_new(struct answers, 1);
+	*answers = (struct answers){ .names = g_array_new(FALSE, FALSE, sizeof(struct name_answer)),
+				     .notes = g_ptr_array_new(),
+				     .finished = finished };
+	g_array_set_clear_func(answers->names, answer_clear);
+	return answers;
+}
+
+static void answers_free(void *data)
+{
+	struct answers *answers = data;
+	g_array_unref(answers->names);
 	g_ptr_array_unref(answers->notes);
-}
-
-static GArray *questions_new(void)
-{
-	return g_array_new(FALSE, FALSE, sizeof(struct question));
-}
-
-static GArray *downloads_new(void)
-{
-	GArray *downloads = g_array_new(FALSE, FALSE, sizeof(struct download));
-	g_array_set_clear_func(downloads, (GDestroyNotify)download_clear);
-	return downloads;
-}
-
-/* Takes @answers, which settle @finished questions or downloads. */
-static void publish(struct namer *namer, struct answers *answers, size_t finished)
-{
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&namer->lock);
-	g_array_append_vals(namer->ready.answers, answers->answers->data, answers->answers->len);
-	g_array_append_vals(namer->ready.lines, answers->lines->data, answers->lines->len);
-	g_ptr_array_extend(namer->ready.notes, answers->notes, NULL, NULL);
-	namer->unfinished += answers->downloads;
-	namer->unfinished -= finished;
-	if (!namer->unfinished)
-		g_cond_signal(&namer->is_idle);
-	answers_clear(answers);
+	g_free(answers);
 }
 
 static int64_t image_order(const struct question *question)
@@ -84,22 +86,10 @@ static void answer_by_image(struct namer *namer, struct frame_resolver *resolver
 		for (end = first + 1; end < batch->len; end++)
 			if (questions[end].frame.image != questions[first].frame.image)
 				break;
-		struct answers answers = answers_new();
-		frame_resolver_answer(resolver, questions + first, end - first, &answers);
-		publish(namer, &answers, end - first);
+		struct answers *answers = answers_new(end - first);
+		frame_resolver_answer(resolver, questions + first, end - first, answers);
+		g_async_queue_push(namer->ready, answers);
 	}
-}
-
-static bool take_work(struct namer *namer, GArray **questions, GArray **downloads)
-{
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&namer->lock);
-	while (!namer->is_stopping && !namer->handed->len && !namer->downloaded->len)
-		g_cond_wait(&namer->has_work, &namer->lock);
-	*questions = namer->handed;
-	*downloads = namer->downloaded;
-	namer->handed = questions_new();
-	namer->downloaded = downloads_new();
-	return !namer->is_stopping;
 }
 
 static void *run(void *data)
@@ -109,43 +99,37 @@ static void *run(void *data)
 	struct name_pool pool = { namer->texts, demangler };
 	g_autoptr(frame_resolver) resolver = frame_resolver_new(&(struct resolver_setup){
 		&namer->options, &pool, namer->downloader, &namer->is_stopping });
-	for (;;) {
-		g_autoptr(GArray) questions = NULL;
-		g_autoptr(GArray) downloads = NULL;
-		if (!take_work(namer, &questions, &downloads))
-			return NULL;
-		answer_by_image(namer, resolver, questions);
-		for (guint i = 0; i < downloads->len && !namer->is_stopping; i++) {
-			struct answers answers = answers_new();
-			frame_resolver_take_download(
-				resolver, &g_array_index(downloads, struct download, i), &answers);
-			publish(namer, &answers, 1);
+	while (!namer->is_stopping) {
+		struct job *job = g_async_queue_pop(namer->jobs);
+		if (job->questions) {
+			answer_by_image(namer, resolver, job->questions);
+		} else if (!namer->is_stopping) {
+			struct answers *answers = answers_new(1);
+			frame_resolver_take_download(resolver, &job->download, answers);
+			g_async_queue_push(namer->ready, answers);
 		}
+		job_free(job);
 	}
+	return NULL;
 }
 
-static void queue_download(const struct download *download, void *data)
+static void queue_download(const struct download *download, void *namer)
 {
-	struct namer *namer = data;
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&namer->lock);
-	g_array_append_vals(namer->downloaded, download, 1);
-	g_cond_signal(&namer->has_work);
+	add_job(namer, (struct job){ .download = *download });
 }
 
-struct namer *namer_new(const struct naming_options *options)
+struct namer *namer_new(const struct naming_options *options, struct jit_store *jit,
+			struct name_receiver receiver)
 {
 	struct namer *namer = g_new0(struct namer, 1);
 	namer->options = *options;
 	namer->options.symbol_folders =
 		(const char *const *)g_strdupv((char **)options->symbol_folders);
 	namer->texts = g_string_chunk_new(POOL_BLOCK_SIZE);
-	namer->asked = questions_new();
-	namer->handed = questions_new();
-	namer->downloaded = downloads_new();
-	namer->ready = answers_new();
-	g_mutex_init(&namer->lock);
-	g_cond_init(&namer->has_work);
-	g_cond_init(&namer->is_idle);
+	namer->jobs = g_async_queue_new_full(job_free);
+	namer->ready = g_async_queue_new_full(answers_free);
+	namer->receiver = receiver;
+	namer->jit_names = jit_names_new(jit, receiver);
 	namer->downloader = downloader_new(queue_download, namer);
 	namer->thread = quiet_thread_start("profd-names", run, namer);
 	return namer;
@@ -153,22 +137,16 @@ struct namer *namer_new(const struct naming_options *options)
 
 void namer_free(struct namer *namer)
 {
-	if (!namer)
-		return;
-	g_mutex_lock(&namer->lock);
 	namer->is_stopping = true;
-	g_cond_signal(&namer->has_work);
-	g_mutex_unlock(&namer->lock);
+	/* Wakes the thread. */
+	add_job(namer, (struct job){ 0 });
 	pthread_join(namer->thread, NULL);
 	downloader_free(namer->downloader);
 
-	g_cond_clear(&namer->is_idle);
-	g_cond_clear(&namer->has_work);
-	g_mutex_clear(&namer->lock);
-	answers_clear(&namer->ready);
-	g_array_unref(namer->downloaded);
-	g_array_unref(namer->handed);
-	g_array_unref(namer->asked);
+	jit_names_free(namer->jit_names);
+	g_async_queue_unref(namer->ready);
+	g_async_queue_unref(namer->jobs);
+	g_clear_pointer(&namer->asked, g_array_unref);
 	g_string_chunk_free(namer->texts);
 	g_strfreev((char **)namer->options.symbol_folders);
 	g_free(namer);
@@ -176,55 +154,52 @@ void namer_free(struct namer *namer)
 
 void namer_ask(struct namer *namer, uint32_t frame_id, const struct frame *frame)
 {
+	if (frame->code && jit_names_add(namer->jit_names, frame_id, frame))
+		return;
 	struct question question = { frame_id, *frame, namer->resets };
+	namer->asked = namer->asked ?: g_array_new(FALSE, FALSE, sizeof(question));
 	g_array_append_val(namer->asked, question);
+	namer->unfinished++;
 }
 
-static void write_answers(const struct answers *answers, void *stream)
+static void deliver(struct namer *namer, const struct answers *answers)
 {
-	const struct source_line *lines = (struct source_line *)answers->lines->data;
-	for (guint i = 0; i < answers->answers->len; i++) {
-		const struct answer *answer = &g_array_index(answers->answers, struct answer, i);
-		stream_name_frame(stream, answer->frame_id, answer->source, lines, answer->count);
-		lines += answer->count;
-	}
+	const struct name_receiver *receiver = &namer->receiver;
+	for (guint i = 0; i < answers->names->len; i++)
+		receiver->take_name(receiver->data,
+				    &g_array_index(answers->names, struct name_answer, i));
 	for (guint i = 0; i < answers->notes->len; i++)
-		stream_add_note(stream, answers->notes->pdata[i]);
+		receiver->take_note(receiver->data, answers->notes->pdata[i]);
+	namer->unfinished += answers->downloads;
+	namer->unfinished -= answers->finished;
 }
 
-void namer_exchange(struct namer *namer, struct stream_writer *stream)
+bool namer_deliver(struct namer *namer, int64_t timeout_us)
 {
-	namer_exchange_with(namer, write_answers, stream);
-}
-
-void namer_exchange_with(struct namer *namer, answers_handler *handler, void *data)
-{
-	g_mutex_lock(&namer->lock);
-	if (namer->asked->len) {
-		g_array_append_vals(namer->handed, namer->asked->data, namer->asked->len);
-		namer->unfinished += namer->asked->len;
-		g_cond_signal(&namer->has_work);
+	if (namer->asked)
+		add_job(namer, (struct job){ .questions = g_steal_pointer(&namer->asked) });
+	jit_names_catch_up(namer->jit_names);
+	/* GLib adds the time to what is left, which must not overflow. */
+	int64_t deadline = g_get_monotonic_time() + MIN(timeout_us, INT64_MAX / 2);
+	while (namer->unfinished) {
+		int64_t left = deadline - g_get_monotonic_time();
+		struct answers *answers = left > 0 ? g_async_queue_timeout_pop(namer->ready, left)
+						   : g_async_queue_try_pop(namer->ready);
+		if (!answers)
+			return false;
+		deliver(namer, answers);
+		answers_free(answers);
 	}
-	struct answers ready = namer->ready;
-	namer->ready = answers_new();
-	g_mutex_unlock(&namer->lock);
-
-	g_array_set_size(namer->asked, 0);
-	handler(&ready, data);
-	answers_clear(&ready);
+	return true;
 }
 
-bool namer_wait(struct namer *namer, int64_t timeout_us)
+bool namer_awaits_runtime(const struct namer *namer)
 {
-	int64_t now = g_get_monotonic_time();
-	int64_t deadline = now + MIN(timeout_us, INT64_MAX - now);
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&namer->lock);
-	while (namer->unfinished && g_cond_wait_until(&namer->is_idle, &namer->lock, deadline))
-		continue;
-	return !namer->unfinished;
+	return jit_names_await_snapshot(namer->jit_names);
 }
 
-void namer_count_reset(struct namer *namer)
+void namer_reset(struct namer *namer)
 {
 	namer->resets++;
+	jit_names_reset(namer->jit_names);
 }

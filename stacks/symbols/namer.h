@@ -1,12 +1,14 @@
-/* Names frames on a thread of its own, so that slow symbols never hold back the drain.
- * All functions here belong to one other thread, and only namer_wait() blocks. */
+/* The one way from a frame of any kind to its name. Files are read on a thread of its own, so that
+ * slow symbols never hold back the drain. All functions here belong to one other thread. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 
-#include "proto/stream_writer.h"
+#include "base/names.h"
 #include "stacks/frame.h"
+
+struct jit_store;
 
 struct naming_options {
 	/* Ends with NULL, or is NULL. */
@@ -16,28 +18,43 @@ struct naming_options {
 	struct kernel_printer *kernel_printer;
 };
 
-typedef struct namer namer;
+struct name_answer {
+	uint32_t frame_id;
+	enum name_source source;
+	/* Inlined functions, innermost first, then the one that holds them. At least one. */
+	uint32_t count;
+	struct source_line *lines;
+	/* Where a runtime has named the frame: how far into its method it lies. */
+	bool is_managed;
+	uint32_t method_offset;
+};
 
-struct namer *namer_new(const struct naming_options *options);
+/* Called from the functions below. What it is given lives only for the call. */
+struct name_receiver {
+	void (*take_name)(void *data, const struct name_answer *answer);
+	void (*take_note)(void *data, const char *text);
+	void *data;
+};
+
+struct namer;
+
+/* @jit must outlive the result. */
+struct namer *namer_new(const struct naming_options *options, struct jit_store *jit,
+			struct name_receiver receiver);
 /* Drops what is still unnamed. Call it before the frames' images go. */
 void namer_free(struct namer *namer);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(namer, namer_free)
 
-/* Queues @frame under its number in the stream. Every frame gets a name, if only a made-up one. */
+/* Has @frame named under the caller's @frame_id, and never waits. Every frame gets a name, if only
+ * a made-up one. A better one may follow, after a download or once a runtime tells of its code. */
 void namer_ask(struct namer *namer, uint32_t frame_id, const struct frame *frame);
 
-/* The stream was reset, so a file's problem is noted again with its next frame. */
-void namer_count_reset(struct namer *namer);
+/* Sets the thread to work on what was asked, and delivers the names that are ready within
+ * @timeout_us. True once the thread has nothing left to do. A download may take minutes. */
+bool namer_deliver(struct namer *namer, int64_t timeout_us);
 
-/* Hands the queue to the naming thread, and writes the names and notes that are ready. */
-void namer_exchange(struct namer *namer, struct stream_writer *stream);
+/* Whether frames wait for a runtime's first list of its code, which a reset would cost them. */
+bool namer_awaits_runtime(const struct namer *namer);
 
-/* The same, for a caller that has no stream. The texts in @answers live as long as @namer. */
-struct answers;
-typedef void answers_handler(const struct answers *answers, void *data);
-void namer_exchange_with(struct namer *namer, answers_handler *handler, void *data);
-
-/* Waits up to @timeout_us for the naming thread. True once all that it was handed is ready.
- * A frame is named at once from what this machine has, and again after a download. That may take
- * minutes, so call namer_exchange() even where this gives false. */
-bool namer_wait(struct namer *namer, int64_t timeout_us);
+/* After namer_deliver() has given true: all frame ids are void, and a file's problem is noted again
+ * with its next frame. */
+void namer_reset(struct namer *namer);

@@ -10,7 +10,7 @@ static void use(void *data, struct jit_code *code)
 	const struct runtime *runtime = data;
 	if (code->name && runtime->dialect.tidy)
 		runtime->dialect.tidy(code);
-	struct jit_line sources[DEEPEST_JIT_INLINING];
+	struct source_line sources[DEEPEST_JIT_INLINING];
 	if (!jit_code_sources(code, jit_code_end(code) - 1, sources))
 		abort();
 	if (code->bytes)

@@ -10,7 +10,7 @@ USES = {
     "agent": [],
     "base": [],
     "proto": ["base"],
-    "stacks": ["base", "proto", *AGENT_SHARE],
+    "stacks": ["base", *AGENT_SHARE],
     "collectors": ["base", "stacks", *AGENT_SHARE],
     "analysis": ["base", "proto"],
     "daemon": ["base", "proto", "stacks", "collectors", "analysis", *AGENT_SHARE],

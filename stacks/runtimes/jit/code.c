@@ -89,7 +89,7 @@ static const struct jit_line *find_line(const GArray *lines, uint64_t offset)
 }
 
 size_t jit_code_sources(const struct jit_code *code, uint64_t address,
-			struct jit_line sources[DEEPEST_JIT_INLINING])
+			struct source_line sources[DEEPEST_JIT_INLINING])
 {
 	struct jit_line line = code->lines && code->lines->len
 				       ? *find_line(code->lines, address - code->start)
@@ -98,10 +98,16 @@ size_t jit_code_sources(const struct jit_code *code, uint64_t address,
 	for (; line.caller;
 	     line = g_array_index(code->call_sites, struct jit_line, line.caller - 1))
 		if (line.function && count < DEEPEST_JIT_INLINING - 1)
-			sources[count++] = line;
-	line.function = code->name;
-	line.file = line.file ?: code->file;
-	sources[count++] = line;
+			sources[count++] =
+				(struct source_line){ line.function, line.file, .line = line.line };
+	sources[count++] = (struct source_line){
+		.function = code->name ?: UNNAMED_JIT_CODE,
+		.file = line.file ?: code->file,
+		.line = line.line,
+		.start_line = code->line,
+		.signature = code->signature,
+		.local_file = code->is_local_to_file ? code->file : NULL,
+	};
 	return count;
 }
 

@@ -3,6 +3,7 @@
 
 #include <glib.h>
 
+#include "base/names.h"
 #include "stacks/frame.h"
 #include "stacks/unwind/prologue.h"
 
@@ -18,7 +19,7 @@ struct jit_line {
 	uint32_t offset, line;
 	/* GRefStrings, or NULL for the code's own. */
 	char *file, *function;
-	/* In an inlined function, its place among the code's call sites, from 1; else 0. */
+	/* In an inlined function, its number among the code's call sites, from 1; else 0. */
 	uint32_t caller;
 };
 
@@ -108,7 +109,7 @@ void jit_code_set_lines(struct jit_code *code, GArray *lines);
  * code's own. Returns how many; a file is NULL and a line 0 where unknown. The texts are the
  * code's. */
 size_t jit_code_sources(const struct jit_code *code, uint64_t address,
-			struct jit_line sources[DEEPEST_JIT_INLINING]);
+			struct source_line sources[DEEPEST_JIT_INLINING]);
 
 /* About the memory that it takes. */
 size_t jit_code_weight(const struct jit_code *code);

@@ -146,7 +146,7 @@ START_TEST(a_dump_gives_times_lines_and_moves_however_it_arrives)
 	ck_assert_str_eq(code_at(0x1000, 29)->name, "first");
 	ck_assert_uint_eq(code_at(0x1000, 29)->bytes[15], 0x90);
 	ck_assert_str_eq(code_at(0x1000, 30)->name, "second");
-	struct jit_line sources[DEEPEST_JIT_INLINING];
+	struct source_line sources[DEEPEST_JIT_INLINING];
 	ck_assert_uint_eq(jit_code_sources(code_at(0x2009, 30), 0x2009, sources), 1);
 	ck_assert_str_eq(sources[0].function, "first");
 	ck_assert_str_eq(sources[0].file, "a.js");
@@ -178,7 +178,7 @@ START_TEST(the_lines_of_v8_are_shifted_back_or_dropped)
 	follow(jitdump_read);
 	append(dump->data, dump->len);
 
-	struct jit_line sources[DEEPEST_JIT_INLINING];
+	struct source_line sources[DEEPEST_JIT_INLINING];
 	jit_code_sources(code_at(0x1008, 10), 0x1008, sources);
 	ck_assert_uint_eq(sources[0].line, shifts[_i].line);
 }

@@ -5,7 +5,6 @@
 #include "analysis/profile/segment.h"
 #include "base/clock.h"
 #include "collectors/capture.h"
-#include "daemon/recording/jit_names.h"
 #include "daemon/recording/stream_sink.h"
 #include "stacks/runtimes/jit/store.h"
 #include "tests/unit/suite.h"
@@ -37,9 +36,8 @@ static void begin(void)
 	options.scope = (struct scope){ .pids = &pid, .pid_count = 1 };
 	written = segment_new();
 	stream = stream_writer_new(take_packet, written);
-	stream_sink_init(&sink, stream, &naming, false);
 	own_capture = capture_new(&options, NULL, &sink.base);
-	sink.jit_names = jit_names_new(own_capture->stacks.jit, stream);
+	stream_sink_init(&sink, stream, own_capture->stacks.jit, &naming, false);
 	jit = jit_store_open(own_capture->stacks.jit,
 			     process_table_thread(own_capture->processes, pid, pid)->process);
 }

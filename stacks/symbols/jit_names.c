@@ -1,8 +1,9 @@
 /* Keeps the frames that still lack a name, by process. */
-#include "daemon/recording/jit_names.h"
+#include "stacks/symbols/jit_names.h"
 
 #include "base/clock.h"
 #include "stacks/runtimes/jit/code_print.h"
+#include "stacks/runtimes/jit/store.h"
 
 #define SHORTEST_CHECK_INTERVAL (100 * MILLISECOND)
 /* Checking the prints may take this part of the time, however many frames wait. */
@@ -35,9 +36,9 @@ struct waiting {
 
 struct jit_names {
 	struct jit_store *store;
-	struct stream_writer *stream;
-	/* Of the stream's mappings by layer, and of struct waiting by process number. */
-	GHashTable *mappings, *waiting;
+	struct name_receiver receiver;
+	/* Of struct waiting, by process number. */
+	GHashTable *waiting;
 };
 
 static void unnamed_frame_clear(void *data)
@@ -53,51 +54,33 @@ static void waiting_free(void *data)
 	g_free(waiting);
 }
 
-struct jit_names *jit_names_new(struct jit_store *store, struct stream_writer *stream)
+struct jit_names *jit_names_new(struct jit_store *store, struct name_receiver receiver)
 {
 	struct jit_names *names = g_new(struct jit_names, 1);
-	*names = (struct jit_names){ store, stream, g_hash_table_new(NULL, NULL),
+	*names = (struct jit_names){ store, receiver,
 				     g_hash_table_new_full(NULL, NULL, NULL, waiting_free) };
 	return names;
 }
 
 void jit_names_free(struct jit_names *names)
 {
-	g_hash_table_unref(names->mappings);
 	g_hash_table_unref(names->waiting);
 	g_free(names);
 }
 
-uint32_t jit_names_mapping(struct jit_names *names, const struct frame *frame)
+static void deliver(struct jit_names *names, uint32_t frame_id, const struct jit_code *code,
+		    uint64_t address)
 {
-	const struct jit_code *code = jit_store_code(names->store, frame->code);
-	if (!code)
-		return 0;
-	void *layer = GUINT_TO_POINTER(code->layer);
-	uint32_t mapping = GPOINTER_TO_UINT(g_hash_table_lookup(names->mappings, layer));
-	if (!mapping) {
-		mapping = stream_define_mapping(names->stream,
-						&(struct stream_mapping){ .path = "[jit]" });
-		g_hash_table_insert(names->mappings, layer, GUINT_TO_POINTER(mapping));
-	}
-	return mapping;
-}
-
-static void write_name(struct jit_names *names, uint32_t frame_id, const struct jit_code *code,
-		       uint64_t address)
-{
-	struct jit_line sources[DEEPEST_JIT_INLINING];
 	struct source_line lines[DEEPEST_JIT_INLINING];
-	size_t count = jit_code_sources(code, address, sources);
-	for (size_t i = 0; i < count; i++)
-		lines[i] = (struct source_line){ .function = sources[i].function,
-						 .file = sources[i].file,
-						 .line = sources[i].line };
-	lines[count - 1].start_line = code->line;
-	lines[count - 1].signature = code->signature;
-	lines[count - 1].local_file = code->is_local_to_file ? code->file : NULL;
-	stream_name_frame(names->stream, frame_id,
-			  code->is_interpreter ? NAME_MADE_UP : NAME_FROM_RUNTIME, lines, count);
+	struct name_answer answer = {
+		.frame_id = frame_id,
+		.source = code->name && !code->is_interpreter ? NAME_FROM_RUNTIME : NAME_MADE_UP,
+		.count = jit_code_sources(code, address, lines),
+		.lines = lines,
+		.is_managed = code->name != NULL,
+		.method_offset = code->name ? address - code->start : 0,
+	};
+	names->receiver.take_name(names->receiver.data, &answer);
 }
 
 static struct waiting *waiting_of(struct jit_names *names, uint32_t process)
@@ -135,11 +118,7 @@ bool jit_names_add(struct jit_names *names, uint32_t frame_id, const struct fram
 	if (!code)
 		return false;
 	uint64_t address = jit_code_address_of(code, frame);
-	if (code->name)
-		write_name(names, frame_id, code, address);
-	else
-		stream_name_frame(names->stream, frame_id, NAME_MADE_UP,
-				  &(struct source_line){ .function = UNNAMED_JIT_CODE }, 1);
+	deliver(names, frame_id, code, address);
 	struct jit_process *jit = jit_store_process(names->store, code->process);
 	if (jit && (!code->name || code->is_stale || jit_process_awaits_lines(jit, code)))
 		wait_for_name(names, jit, frame_id, code, address);
@@ -154,7 +133,7 @@ static void name_timed(struct jit_names *names, const struct jit_process *jit, G
 		if (!jit_process_recall(jit, frame.address, frame.sample_time, &code))
 			continue;
 		if (code)
-			write_name(names, frame.id, code, frame.address);
+			deliver(names, frame.id, code, frame.address);
 		g_array_remove_index_fast(frames, i);
 	}
 }
@@ -192,7 +171,7 @@ static bool settle(struct jit_names *names, struct jit_process *jit, struct wait
 	if (frame->code) {
 		const struct jit_code *code = jit_store_code(names->store, frame->code);
 		if (code && code->lines)
-			write_name(names, frame->id, code, frame->address);
+			deliver(names, frame->id, code, frame->address);
 		return !code || code->lines;
 	}
 	const struct jit_code *code = jit_process_find(jit, frame->address);
@@ -203,7 +182,7 @@ static bool settle(struct jit_names *names, struct jit_process *jit, struct wait
 		return true;
 	}
 	frame->code = jit_process_find_named(jit, frame->address)->id;
-	write_name(names, frame->id, code, frame->address);
+	deliver(names, frame->id, code, frame->address);
 	return !jit_process_awaits_lines(jit, code);
 }
 
@@ -249,7 +228,6 @@ void jit_names_catch_up(struct jit_names *names)
 
 void jit_names_reset(struct jit_names *names)
 {
-	g_hash_table_remove_all(names->mappings);
 	g_hash_table_remove_all(names->waiting);
 }
 
