@@ -21,4 +21,4 @@ dpkg-buildpackage --build=binary --no-sign >../build.log 2>&1 || {
 	tail -n 50 ../build.log >&2
 	exit 1
 }
-echo "$1/profd_${version}_amd64.deb"
+echo "$1/profd_${version}_$(dpkg-architecture --query DEB_HOST_ARCH).deb"

@@ -7,7 +7,6 @@ stacks_sources = files(
   'runtimes/dotnet/nettrace.c',
   'runtimes/dotnet/process.c',
   'runtimes/dotnet/profiler.c',
-  'runtimes/dotnet/ready_to_run.c',
   'runtimes/dotnet/sessions.c',
   'runtimes/dotnet/socket.c',
   'runtimes/go/frame_chain.c',

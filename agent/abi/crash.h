@@ -60,7 +60,7 @@ struct abi_fault {
 	/* A bit for each of the registers, which are in DWARF's order. */
 	uint64_t known_registers;
 	uint64_t registers[ABI_REGISTER_COUNT];
-	uint64_t reserved[26 - ABI_REGISTER_COUNT];
+	uint64_t reserved[ABI_FAULT_SIZE / 8 - 6 - ABI_REGISTER_COUNT];
 };
 
 /* Text ends with a zero, or at the end of its room. */
@@ -86,5 +86,6 @@ struct abi_crash {
 	struct abi_exception exceptions[ABI_EXCEPTION_LIMIT];
 };
 
-_Static_assert(sizeof(struct abi_fault) == 256, "the layout is frozen");
-_Static_assert(sizeof(struct abi_crash) == 152 << 10, "the layout is frozen");
+_Static_assert(sizeof(struct abi_fault) == ABI_FAULT_SIZE, "the layout is frozen");
+_Static_assert(sizeof(struct abi_crash) == (136 << 10) + 64 * ABI_FAULT_SIZE,
+	       "the layout is frozen");

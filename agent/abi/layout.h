@@ -305,12 +305,13 @@ struct abi_control {
 	struct abi_listener listeners[ABI_LISTENER_COUNT];
 	struct abi_crash crash;
 	/* For regions that the header will announce. */
-	uint8_t reserved[616 << 10];
+	uint8_t reserved[(776 << 10) - 2 * ABI_PAGE_SIZE - sizeof(struct abi_crash)];
 	struct abi_context contexts[ABI_CONTEXT_COUNT];
 	uint8_t state[ABI_STATE_SIZE];
 };
 
-_Static_assert(sizeof(struct abi_stack) == 72, "the layout is frozen");
+_Static_assert(sizeof(struct abi_stack) == sizeof(struct abi_registers) + 8,
+	       "the layout is frozen");
 _Static_assert(sizeof(struct abi_goroutine) == 48, "the layout is frozen");
 _Static_assert(sizeof(struct abi_chunk) == 64, "the layout is frozen");
 _Static_assert(offsetof(struct abi_settings, events) == 64, "the layout is frozen");
@@ -318,7 +319,7 @@ _Static_assert(offsetof(struct abi_listener, settings) == 1024, "the layout is f
 _Static_assert(sizeof(struct abi_listener) == 16384, "the layout is frozen");
 _Static_assert(sizeof(struct abi_context) == 4096, "the layout is frozen");
 _Static_assert(sizeof(struct abi_cell) == 24, "the layout is frozen");
-_Static_assert(offsetof(struct abi_control, listeners_of) == 4096, "the layout is frozen");
+_Static_assert(offsetof(struct abi_control, listeners_of) == ABI_PAGE_SIZE, "the layout is frozen");
 _Static_assert(offsetof(struct abi_control, contexts) == 1 << 20, "the layout is frozen");
 _Static_assert(sizeof(struct abi_control) == 25 << 20, "the layout is frozen");
 

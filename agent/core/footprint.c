@@ -28,7 +28,8 @@ void *footprint_add(void *start, size_t size)
 		if (range->start || !atomic_compare_exchange_strong(
 					    &range->start, &(uintptr_t){ 0 }, (uintptr_t)start))
 			continue;
-		range->end = ((uintptr_t)start + size + ABI_PAGE_SIZE - 1) & -ABI_PAGE_SIZE;
+		range->end =
+			((uintptr_t)start + size + system_page_size() - 1) & -system_page_size();
 		break;
 	}
 	return start;
@@ -101,7 +102,7 @@ static void sweep_line(void *data, const char *line)
 	uintptr_t at = text_take_number(&line, 16);
 	line++;
 	uintptr_t end = text_take_number(&line, 16);
-	/* The vsyscall page lies in the kernel's half, and is no mapping. */
+	/* What is listed in the kernel's half is no mapping. */
 	while (at < end && at <= INTPTR_MAX) {
 		uintptr_t next = end;
 		bool is_ours = false;

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "agent/arch/abi.h"
+#include "agent/arch/system.h"
 #include "agent/core/system.h"
 #include "agent/core/text.h"
 
@@ -173,7 +173,7 @@ void lookup_withdraw(const char *prefix)
 	struct tables tables = own ? tables_of(own) : (struct tables){ 0 };
 	if (!tables.hash)
 		return;
-	uintptr_t start = (uintptr_t)tables.symbols & -ABI_PAGE_SIZE;
+	uintptr_t start = (uintptr_t)tables.symbols & -system_page_size();
 	size_t size = (uintptr_t)(tables.symbols + tables.hash[1]) - start;
 	if (system_call(SYS_mprotect, start, size, PROT_READ | PROT_WRITE) != 0)
 		return;

@@ -12,7 +12,7 @@
 #include "agent/core/record.h"
 
 #define FEWEST_UNITS 8
-#define HEAD_SIZE offsetof(struct abi_control, reserved)
+#define HEAD_SIZE ((offsetof(struct abi_control, reserved) + ABI_PAGE_SIZE - 1) & -ABI_PAGE_SIZE)
 /* Each view is eight times as long as the one before. */
 #define VIEW_SHIFT 3
 
@@ -21,7 +21,6 @@ uint8_t profd_listeners[ABI_PAGE_SIZE] __attribute__((aligned(ABI_PAGE_SIZE)));
 static struct memory own;
 
 _Static_assert(sizeof(abi_schema) <= sizeof(agent.control->schema), "the schema is too long");
-_Static_assert(HEAD_SIZE % ABI_PAGE_SIZE == 0, "it is mapped by itself");
 
 static uint64_t part_offset(unsigned part)
 {

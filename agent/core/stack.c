@@ -41,7 +41,7 @@ void stack_start(void)
 
 void stack_start_thread(size_t size)
 {
-	thread_room = size > 2 * ABI_PAGE_SIZE ? size - 2 * ABI_PAGE_SIZE : 0;
+	thread_room = size > 2 * system_page_size() ? size - 2 * system_page_size() : 0;
 }
 
 /* How much of the @room below @end lies above a guard. */
@@ -89,7 +89,7 @@ size_t stack_copy(struct abi_stack *stack, uint32_t tid, uint64_t sp, size_t siz
 	/* The kernel stops at the first page that a plain copy would have crashed on. */
 	long copied = system_call(SYS_process_vm_readv, tid, &to, 1, &from, 1, 0);
 	if (copied <= 0) {
-		size_t in_page = ABI_PAGE_SIZE - sp % ABI_PAGE_SIZE;
+		size_t in_page = system_page_size() - sp % system_page_size();
 		copied = (long)(size < in_page ? size : in_page);
 		system_copy(to.iov_base, from.iov_base, copied);
 	}

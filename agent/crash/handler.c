@@ -248,7 +248,7 @@ static bool has_room(ucontext_t *context, intptr_t shift)
 {
 	uintptr_t lowest = (uintptr_t)context_frame(context) + shift;
 	for (uintptr_t at = context_sp(context) - RED_ZONE - KERNEL_SIGSET_SIZE;;
-	     at = at - lowest > ABI_PAGE_SIZE ? at - ABI_PAGE_SIZE : lowest) {
+	     at = at - lowest > system_page_size() ? at - system_page_size() : lowest) {
 		if (set_mask(SIG_BLOCK, NULL, at) != 0)
 			return false;
 		if (at == lowest)

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "agent/arch/abi.h"
+#include "agent/arch/system.h"
 #include "agent/core/lookup.h"
 #include "agent/core/system.h"
 
@@ -20,11 +21,11 @@ static struct pages pages_around(const struct dl_phdr_info *info, uintptr_t addr
 	struct pages found = { 0 };
 	for (const ElfW(Phdr) *each = info->dlpi_phdr; each < info->dlpi_phdr + info->dlpi_phnum;
 	     each++) {
-		uintptr_t start = (info->dlpi_addr + each->p_vaddr) & -ABI_PAGE_SIZE;
+		uintptr_t start = (info->dlpi_addr + each->p_vaddr) & -system_page_size();
 		uintptr_t end = info->dlpi_addr + each->p_vaddr + each->p_memsz;
 		if (each->p_type == PT_GNU_RELRO && start <= address &&
-		    address < (end & -ABI_PAGE_SIZE))
-			return (struct pages){ start, end & -ABI_PAGE_SIZE, PROT_READ };
+		    address < (end & -system_page_size()))
+			return (struct pages){ start, end & -system_page_size(), PROT_READ };
 		if (each->p_type == PT_LOAD && start <= address && address < end)
 			found = (struct pages){ start, end,
 						PROT_READ |

@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include "agent/arch/system.h"
 #include "agent/core/footprint.h"
 #include "agent/core/sandbox.h"
 #include "agent/wrappers/guards.h"
@@ -29,7 +30,7 @@ static long as_libc_returns(long result)
 static bool is_filter(long address)
 {
 	const struct sock_fprog *filter = (const struct sock_fprog *)address;
-	return (unsigned long)address >= ABI_PAGE_SIZE && filter->filter && filter->len &&
+	return (unsigned long)address >= system_page_size() && filter->filter && filter->len &&
 	       filter->len <= BPF_MAXINSNS;
 }
 

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* On x86-64 and arm64, the kernel has the upper half. */
+/* On every architecture of ours, the kernel has the upper half. */
 static inline bool is_kernel_address(uint64_t address)
 {
 	return address >> 63;

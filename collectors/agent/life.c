@@ -24,24 +24,24 @@ static __thread pid_t registered_tid;
 
 static _Atomic uint32_t *word_of(struct life *life)
 {
-	return (_Atomic uint32_t *)((char *)life + ABI_PAGE_SIZE);
+	return (_Atomic uint32_t *)((char *)life + getpagesize());
 }
 
 static struct life *map_entry(int fd, uint64_t offset)
 {
-	char *pages = mmap(NULL, 2 * ABI_PAGE_SIZE, PROT_READ | PROT_WRITE,
-			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	size_t page = getpagesize();
+	char *pages =
+		mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (pages == MAP_FAILED)
 		return NULL;
-	if (mmap(pages + ABI_PAGE_SIZE, ABI_PAGE_SIZE, PROT_READ | PROT_WRITE,
-		 MAP_SHARED | MAP_FIXED, fd,
-		 (off_t)(offset - offset % ABI_PAGE_SIZE)) == MAP_FAILED) {
-		munmap(pages, 2 * ABI_PAGE_SIZE);
+	if (mmap(pages + page, page, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd,
+		 (off_t)(offset - offset % page)) == MAP_FAILED) {
+		munmap(pages, 2 * page);
 		return NULL;
 	}
 	/* A mapping keeps the file's locks alive, which no child of profd may do. */
-	madvise(pages, 2 * ABI_PAGE_SIZE, MADV_DONTFORK);
-	return (struct life *)(pages + offset % ABI_PAGE_SIZE);
+	madvise(pages, 2 * page, MADV_DONTFORK);
+	return (struct life *)(pages + offset % page);
 }
 
 static void link_after(struct robust_list *previous, struct robust_list *next)
@@ -56,7 +56,7 @@ static void link_after(struct robust_list *previous, struct robust_list *next)
 static void unlist(struct life *life)
 {
 	link_after(life->previous, life->entry.next);
-	munmap((char *)life - (uintptr_t)life % ABI_PAGE_SIZE, 2 * ABI_PAGE_SIZE);
+	munmap((char *)life - (uintptr_t)life % getpagesize(), 2 * getpagesize());
 }
 
 struct life *life_hold(int fd, uint64_t offset)
@@ -66,7 +66,7 @@ struct life *life_hold(int fd, uint64_t offset)
 		return NULL;
 	if (registered_tid != gettid()) {
 		registered_tid = gettid();
-		head = (struct robust_list_head){ { &head.list }, ABI_PAGE_SIZE, NULL };
+		head = (struct robust_list_head){ { &head.list }, getpagesize(), NULL };
 		syscall(SYS_set_robust_list, &head, sizeof(head));
 	}
 	link_after(&life->entry, head.list.next);

@@ -10,8 +10,6 @@
 #include "base/failure.h"
 #include "collectors/timeline/ring_bytes.h"
 
-#define PAGE 4096
-
 struct record_ring {
 	struct timeline_source source;
 	/* The ring is readable as soon as it holds anything; this, only when a program says so. */
@@ -72,9 +70,10 @@ struct record_ring *record_ring_open(int descriptor, uint32_t size, GError **err
 	struct record_ring *ring = g_new0(struct record_ring, 1);
 	ring->source = (struct timeline_source){ peek, deliver };
 	ring->waker = epoll_create1(EPOLL_CLOEXEC);
-	ring->consumed = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-	ring->produced = mmap(NULL, PAGE + (size_t)size, PROT_READ, MAP_SHARED, descriptor, PAGE);
-	ring->bytes = (struct ring_bytes){ (const uint8_t *)ring->produced + PAGE, size, NULL };
+	off_t page = getpagesize();
+	ring->consumed = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+	ring->produced = mmap(NULL, page + size, PROT_READ, MAP_SHARED, descriptor, page);
+	ring->bytes = (struct ring_bytes){ (const uint8_t *)ring->produced + page, size, NULL };
 	struct epoll_event edge = { .events = EPOLLIN | EPOLLET };
 	if (ring->consumed != MAP_FAILED && ring->produced != MAP_FAILED &&
 	    epoll_ctl(ring->waker, EPOLL_CTL_ADD, descriptor, &edge) == 0)
@@ -92,9 +91,9 @@ void record_ring_free(struct record_ring *ring)
 		timeline_remove(ring->capture->timeline, &ring->source);
 	}
 	if (ring->consumed != MAP_FAILED)
-		munmap(ring->consumed, PAGE);
+		munmap(ring->consumed, getpagesize());
 	if (ring->produced != MAP_FAILED)
-		munmap((void *)ring->produced, PAGE + ring->bytes.size);
+		munmap((void *)ring->produced, getpagesize() + ring->bytes.size);
 	close(ring->waker);
 	g_free(ring->bytes.joined);
 	g_free(ring);

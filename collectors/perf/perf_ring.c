@@ -13,7 +13,6 @@
 #include "stacks/target/broker.h"
 #include "stacks/target/time_namespace.h"
 
-#define PAGE 4096
 #define SMALLEST_RING ((size_t)64 * 1024)
 /* The ring of a CPU that comes later may be this much smaller than the others. */
 #define MOST_SHRINKING 8
@@ -124,7 +123,7 @@ static void ring_free(void *data)
 	g_clear_handle_id(&ring->watch, g_source_remove);
 	if (ring->rings->capture)
 		timeline_remove(ring->rings->capture->timeline, &ring->source);
-	munmap(ring->control, PAGE + ring->bytes.size);
+	munmap(ring->control, getpagesize() + ring->bytes.size);
 	if (ring->successor >= 0)
 		close(ring->successor);
 	close(ring->owner);
@@ -167,7 +166,8 @@ static int open_owner(const struct perf_rings *rings, int cpu)
 /* Takes @owner, unless it returns NULL. */
 static struct perf_ring *map_ring(struct perf_rings *rings, int owner, int cpu, size_t size)
 {
-	uint8_t *pages = mmap(NULL, PAGE + size, PROT_READ | PROT_WRITE, MAP_SHARED, owner, 0);
+	uint8_t *pages =
+		mmap(NULL, getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, owner, 0);
 	if (pages == MAP_FAILED)
 		return NULL;
 	struct perf_ring *ring = g_new(struct perf_ring, 1);
@@ -175,7 +175,7 @@ static struct perf_ring *map_ring(struct perf_rings *rings, int owner, int cpu, 
 		.source = { peek, deliver },
 		.rings = rings,
 		.control = (void *)pages,
-		.bytes = { .data = pages + PAGE, .size = size },
+		.bytes = { .data = pages + getpagesize(), .size = size },
 		.cpu = cpu,
 		.owner = owner,
 		.successor = -1,

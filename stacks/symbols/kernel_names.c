@@ -11,7 +11,7 @@
 
 /* A longer gap lies between modules, where code that was loaded later may be. */
 #define MAX_FUNCTION_SIZE (128 << 10)
-#define PAGE_BYTES 4096
+#define GUESSED_FUNCTION_SIZE 4096
 #define NOT_CODE UINT32_MAX
 
 struct kernel_names {
@@ -53,8 +53,9 @@ static void measure_functions(struct kernel_names *names, const struct range_ind
 						      : UINT64_MAX;
 		if (symbol->value != NOT_CODE)
 			range_index_add(&names->functions, symbol->start,
-					symbol->start +
-						(size > MAX_FUNCTION_SIZE ? PAGE_BYTES : size),
+					symbol->start + (size > MAX_FUNCTION_SIZE
+								 ? GUESSED_FUNCTION_SIZE
+								 : size),
 					symbol->value);
 	}
 	range_index_sort(&names->functions);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "arch/machine.h"
 #include "base/clock.h"
 #include "stacks/target/image/image_source.h"
 #include "stacks/target/memory.h"
@@ -13,8 +14,6 @@
 /* Each may be a copy of another part of the same file. */
 #define MOST_NEIGHBOURS 4
 #define PIECE_SIZE (64u << 10)
-/* Debuggers and uprobes write this over an instruction's first byte. */
-#define BREAKPOINT 0xcc
 #define MOST_BREAKPOINTS 64
 /* No record tells of a write to memory, so it is compared again, with up to 0.5% of a CPU. */
 #define SHORTEST_COMPARING_INTERVAL (50 * MILLISECOND)
@@ -74,7 +73,7 @@ static bool differs_only_by_breakpoints(const uint8_t *running, const uint8_t *s
 {
 	for (size_t i = 0; i < size; i++)
 		if (running[i] != stored[i] &&
-		    (running[i] != BREAKPOINT || ++*breakpoints > MOST_BREAKPOINTS))
+		    (running[i] != breakpoint_byte(i) || ++*breakpoints > MOST_BREAKPOINTS))
 			return false;
 	return true;
 }

@@ -2,9 +2,9 @@
  * for each. The kernel describes those mappings alike, so they are told apart by one another. */
 #include "stacks/target/placement.h"
 
-#include "stacks/target/image/image_source.h"
+#include <unistd.h>
 
-#define PAGE UINT64_C(4096)
+#include "stacks/target/image/image_source.h"
 
 /* What speaks for one load address, in order of weight. */
 struct evidence {
@@ -64,8 +64,8 @@ static struct evidence weigh(const struct choice *choice, const Elf64_Phdr *cand
 	uint64_t start = base + candidate->p_vaddr;
 	struct evidence evidence = {
 		.is_demanded = choice->file->header.e_type == ET_EXEC && !base,
-		.fits = mapping->file.start.value + PAGE > start &&
-			mapping->file.end.value < start + candidate->p_memsz + PAGE,
+		.fits = mapping->file.start.value + getpagesize() > start &&
+			mapping->file.end.value < start + candidate->p_memsz + getpagesize(),
 	};
 	for (size_t i = 0; i < choice->file->segment_count; i++) {
 		const Elf64_Phdr *segment = &choice->file->segments[i];

@@ -161,7 +161,7 @@ enum walk_end cfi_step(Dwarf_Frame *row, struct registers *registers, struct tar
 		return end;
 
 	struct registers caller = { 0 };
-	register_set(&caller, REGISTER_IP, value);
+	register_set(&caller, REGISTER_IP, unsigned_return_address(value));
 	register_set(&caller, REGISTER_SP, machine.cfa);
 	for (int number = 0; number < REGISTER_IP; number++)
 		if (recover(&machine, row, number, &value) == WALK_GOES_ON)

@@ -8,14 +8,19 @@
 #define ABI_LOADER "ld-linux-x86-64.so.2"
 /* The version of glibc's present condition variables. */
 #define ABI_CONDITION_VERSION "GLIBC_2.3.2"
+/* The largest page that a kernel may use, to which the shared memory is laid out. */
 #define ABI_PAGE_SIZE 4096
 /* The general registers and the instruction pointer. */
 #define ABI_REGISTER_COUNT 17
+/* Of a struct abi_fault, which holds them. */
+#define ABI_FAULT_SIZE 256
 
 /* The registers that a callee preserves: all that a walk from a call needs. */
 struct abi_registers {
 	uint64_t ip, sp, bp, bx, r12, r13, r14, r15;
 };
+
+_Static_assert(sizeof(struct abi_registers) == 64, "the layout is frozen");
 
 /* Whether a relocation of this type stores a symbol's address in a word. */
 static inline int abi_relocation_is_address(uint32_t type)

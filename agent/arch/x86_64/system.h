@@ -10,6 +10,9 @@
 #define SYSTEM_ACCESS SYS_access
 #define SYSTEM_ACCESS_CALL(path, mode) SYS_access, path, mode
 
+/* That of the running kernel. */
+#define system_page_size() 4096
+
 static inline long system_enter_kernel(long number, const long arguments[6])
 {
 	__asm__ volatile("movq 24(%4), %%r10\n\t"

@@ -3,11 +3,11 @@
 #pragma once
 
 #define MACHINE_NAME "x86-64"
+#define ELF_MACHINE EM_X86_64
 /* Every size of page that a kernel may use is a multiple of this. */
 #define SMALLEST_PAGE 4096
-/* What debuggers and uprobes write over the start of an instruction. */
-#define BREAKPOINT "\xcc"
-/* The header of Go's table of functions gives the shortest instruction's size. */
+/* What debuggers and uprobes write at @offset in code. */
+#define breakpoint_byte(offset) 0xcc
 #define SHORTEST_INSTRUCTION 1
 
 /* In the order in which DWARF numbers them, with the instruction pointer last. */
@@ -29,5 +29,9 @@ enum register_number {
 
 #define CALLEE_SAVED_REGISTERS (1u << REGISTER_BX | 1u << REGISTER_FP | 0xfu << REGISTER_R12)
 
+/* The address in a saved return address, which some processors sign. */
+#define unsigned_return_address(word) (word)
+
 /* Takes no room, since a call puts its return address on the stack. */
-struct link_register {};
+struct link_register {
+};

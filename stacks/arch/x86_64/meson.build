@@ -5,6 +5,7 @@ stacks_sources += files(
   'go_rule.c',
   'instruction.c',
   'prologue.c',
+  'ready_to_run.c',
   'registers.c',
   'root.c',
   'stopped_thread.c',

@@ -4,12 +4,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "arch/machine.h"
 #include "base/clock.h"
 #include "stacks/target/image/safe_open.h"
 #include "stacks/target/memory.h"
 #include "stacks/target/root_folder.h"
 
-#define PAGE 4096
 #define PAGE_COUNT 64
 /* Of the next page, so that an instruction on the border is whole. */
 #define OVERLAP 16
@@ -17,7 +17,7 @@
 struct page {
 	uint64_t address, read_time;
 	size_t size;
-	uint8_t bytes[PAGE + OVERLAP];
+	uint8_t bytes[SMALLEST_PAGE + OVERLAP];
 };
 
 struct open_file {
@@ -95,8 +95,8 @@ bool target_code_read(struct target_code *code, uint64_t address, void *to, size
 const uint8_t *target_code_at(struct target_code *code, uint64_t address, uint64_t time,
 			      size_t *available)
 {
-	uint64_t offset = address % PAGE, start = address - offset;
-	struct page **place = &code->pages[start / PAGE % PAGE_COUNT];
+	uint64_t offset = address % SMALLEST_PAGE, start = address - offset;
+	struct page **place = &code->pages[start / SMALLEST_PAGE % PAGE_COUNT];
 	struct page *page = *place = *place ?: g_new0(struct page, 1);
 	if (page->address != start || page->read_time < time) {
 		page->read_time = clock_now();

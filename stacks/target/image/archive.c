@@ -7,9 +7,9 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
+#include "arch/machine.h"
 #include "stacks/target/image/elf_file.h"
 
-#define PAGE UINT64_C(4096)
 /* How far into a member its code may start, and how many ELF headers may lie before it there. */
 #define FURTHEST_CODE (UINT64_C(256) << 20)
 #define MOST_HEADERS 16
@@ -77,8 +77,9 @@ bool archive_find_member(int fd, uint64_t file_offset, uint64_t size, struct arc
 	if (fstat(fd, &status) != 0 || file_offset >= (uint64_t)status.st_size)
 		return false;
 	unsigned headers = 0;
-	for (uint64_t at = file_offset & -PAGE;
-	     at && file_offset - at <= FURTHEST_CODE && headers < MOST_HEADERS; at -= PAGE) {
+	for (uint64_t at = file_offset & -SMALLEST_PAGE;
+	     at && file_offset - at <= FURTHEST_CODE && headers < MOST_HEADERS;
+	     at -= SMALLEST_PAGE) {
 		Elf64_Ehdr header;
 		if (!file_read_exactly(fd, &header, sizeof(header), at) ||
 		    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
@@ -98,7 +99,7 @@ char *archive_member_path(int fd, const char *path, const struct archive_member 
 	for (size_t distance = sizeof(struct zip_header); before && distance <= size; distance++) {
 		const struct zip_header *header = (const void *)(before + size - distance);
 		if (memcmp(header->magic, ZIP_MAGIC, sizeof(header->magic)) == 0 &&
-		    header->name_size && header->name_size < PAGE &&
+		    header->name_size && header->name_size < PATH_MAX &&
 		    sizeof(*header) + header->name_size + header->extra_size == distance) {
 			g_autofree char *name =
 				g_strndup((const char *)(header + 1), header->name_size);

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "arch/machine.h"
 #include "stacks/target/image/crash_denylist.h"
 #include "stacks/target/image/safe_open.h"
 
@@ -121,9 +122,9 @@ static const char *read_headers(struct elf_file *file)
 		return "it is not an ELF file.\n"
 		       "Only code from ELF files can be unwound and named.";
 	if (file->header.e_ident[EI_CLASS] != ELFCLASS64 ||
-	    file->header.e_ident[EI_DATA] != ELFDATA2LSB || file->header.e_machine != EM_X86_64)
+	    file->header.e_ident[EI_DATA] != ELFDATA2LSB || file->header.e_machine != ELF_MACHINE)
 		return "it holds 32-bit code, or code for another processor.\n"
-		       "Profile an x86-64 build of the program.";
+		       "Profile an " MACHINE_NAME " build of the program.";
 	copy_segments(file, elf);
 	copy_sections(file, elf);
 	find_build_id(file, elf);

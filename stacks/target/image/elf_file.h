@@ -1,4 +1,4 @@
-/* An open x86-64 ELF file with a checked copy of its headers. It never changes once it is open,
+/* An open native ELF file with a checked copy of its headers. It never changes once it is open,
  * so any thread may use it. */
 #pragma once
 

@@ -10,7 +10,6 @@
 #include "stacks/target/memory.h"
 #include "stacks/target/procfs.h"
 
-#define PAGE 4096
 /* File times and process start times move in ticks of at most this. */
 #define LONGEST_TICK (10 * MILLISECOND)
 
@@ -30,7 +29,7 @@ static bool is_after_mapping(struct timespec stamp, const struct mapped_file *ma
 static bool is_in_memory(const struct elf_file *file, struct target_memory *memory,
 			 uint64_t address, uint64_t offset, uint64_t size)
 {
-	uint8_t mapped[4 * PAGE], stored[sizeof(mapped)];
+	uint8_t mapped[16 << 10], stored[sizeof(mapped)];
 	for (uint64_t done = 0; done < size; done += sizeof(mapped)) {
 		size_t piece = MIN(size - done, sizeof(mapped));
 		if (!memory || !target_memory_read(memory, address + done, mapped, piece) ||

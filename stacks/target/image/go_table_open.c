@@ -1,4 +1,5 @@
 /* Finds Go's table and its inline trees in a file, and works out which layout they have. */
+#include "arch/machine.h"
 #include "stacks/target/image/elf_file.h"
 #include "stacks/target/image/go_layout.h"
 
@@ -7,7 +8,7 @@
 #define MAGIC_GO_1_18 0xfffffff0
 #define MAGIC_GO_1_20 0xfffffff1
 /* Behind the magic: two zeros, the unit of instructions, and the size of a pointer. */
-#define MACHINE_X86_64 0x08010000
+#define HEADER_MACHINE (SHORTEST_INSTRUCTION << 16 | sizeof(void *) << 24)
 
 /* Parts of a record's last word. Up to Go 1.11 all of it is the number of funcdata. */
 #define LAST_WORD_FLAGS 0xff00
@@ -86,7 +87,7 @@ static bool adopt_header(struct go_table *table, const struct elf_file *file, si
 {
 	struct file_view view = table->view;
 	if (go_read(view.bytes, view.size, at + sizeof(uint32_t), sizeof(uint32_t)) !=
-	    MACHINE_X86_64)
+	    HEADER_MACHINE)
 		return false;
 	*table =
 		(struct go_table){ .view = view, .bytes = view.bytes + at, .size = view.size - at };

@@ -13,6 +13,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "arch/machine.h"
 #include "stacks/target/broker.h"
 #include "stacks/target/image/archive.h"
 #include "stacks/target/image/file_contents.h"
@@ -147,7 +148,7 @@ static struct elf_file *open_vdso(const struct mapped_file *mapped, const char *
 {
 	if (mapped->start.value && mapped->start.value <= UINT32_MAX) {
 		*problem = "it belongs to a 32-bit process.\n"
-			   "Profile an x86-64 build of the program.";
+			   "Profile an " MACHINE_NAME " build of the program.";
 		return NULL;
 	}
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel hands it over as a number. */

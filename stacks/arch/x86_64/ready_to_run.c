@@ -1,4 +1,4 @@
-/* Reads a PE file's sections and its exception table. */
+/* Reads a PE file's sections and its exception table, whose rows differ by processor. */
 #include "stacks/runtimes/dotnet/ready_to_run.h"
 
 #include <stdbool.h>
