@@ -19,8 +19,8 @@ USES = {
 # The layers of each library, lowest first. A file is in the one with the longest match, and may
 # include only from that and from lower ones.
 LAYERS = """
-agent/include/ agent/arch/abi. agent/abi/ agent/arch/ agent/sampling/ agent/core/ agent/crash/ agent/wrappers/
-agent/preload/ agent/mono/ agent/coreclr/
+agent/include/ agent/arch/abi. agent/abi/ agent/arch/ agent/sampling/ agent/core/
+agent/crash/ agent/wrappers/ agent/preload/ agent/mono/ agent/coreclr/
 
 base/ base/text/
 

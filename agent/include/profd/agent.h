@@ -102,7 +102,11 @@ enum profd_event_id {
 };
 
 /* A page of its own, over which the agent maps the memory that recordings write. */
+#ifdef __x86_64__
 PROFD_API extern uint8_t profd_listeners[4096] __attribute__((aligned(4096)));
+#else
+PROFD_API extern uint8_t profd_listeners[65536] __attribute__((aligned(65536)));
+#endif
 
 /* One word for each field; text and arrays are pointers. */
 PROFD_API PROFD_WITHOUT_PLT void profd_raise_words(unsigned event, const uint64_t *words);
