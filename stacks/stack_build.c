@@ -3,7 +3,7 @@
 #include "stacks/stack_build.h"
 
 #include "stacks/runtimes/jit/rules.h"
-#include "stacks/runtimes/jit/store.h"
+#include "stacks/runtimes/watch.h"
 #include "stacks/target/image/image.h"
 
 struct builder {
@@ -74,9 +74,9 @@ static struct mapping *locate(struct builder *builder, struct process_address ad
 	if (process->has_overwritten_copy)
 		note_overwritten_copy(builder->context->notes, process);
 	if (mapping && !process->jit && !walk_frame_has_code(frame))
-		jit_store_meet(builder->context->jit, process, builder->thread->time);
+		runtime_watch_meet(builder->context->runtimes, process, builder->thread->time);
 	if (mapping && process->jit)
-		jit_process_place(process->jit, address.value, frame);
+		jit_process_locate(process->jit, address.value, frame);
 	return mapping;
 }
 
@@ -229,7 +229,7 @@ struct stack *stack_build(struct stack_context *context, const struct thread_cap
 				   .knows_mappings = thread->time >= process->read_time };
 	process->stack_time = thread->time;
 	if (process->jit && builder.knows_mappings)
-		jit_store_meet(context->jit, process, thread->time);
+		runtime_watch_meet(context->runtimes, process, thread->time);
 
 	enum walk_end end = add_kernel_frames(&builder) ?: add_walked_frames(&builder);
 	if (!end)

@@ -14,10 +14,11 @@ struct stack_context {
 
 	struct rule_store *rules;
 	struct jit_store *jit;
+	struct runtime_watch *runtimes;
 	/* Room for the one stack that is being built. */
 	struct frame *frames;
 };
 
-/* Fills in the last three fields. What the others point to must outlive @context. */
+/* Fills in the last four fields. What the others point to must outlive @context. */
 void stack_context_init(struct stack_context *context);
 void stack_context_clear(struct stack_context *context);

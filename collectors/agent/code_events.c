@@ -1,7 +1,7 @@
 /* Remembers each method, since its name, its lines and its code may come in any order. */
 #include "collectors/agent/code_events.h"
 
-#include "stacks/runtimes/dotnet/names.h"
+#include "stacks/runtimes/jit/name.h"
 #include "stacks/runtimes/jit/store.h"
 #include "stacks/runtimes/jit/target_code.h"
 
@@ -11,7 +11,7 @@
 #define VERSIONS_KEPT 4
 
 struct method {
-	struct dotnet_name name;
+	struct jit_name name;
 	uint64_t starts[VERSIONS_KEPT];
 	unsigned compilations;
 	/* Lines that wait for their code. */
@@ -29,7 +29,7 @@ struct code_events {
 static void method_free(void *data)
 {
 	struct method *method = data;
-	dotnet_name_clear(&method->name);
+	jit_name_clear(&method->name);
 	g_free(method->file);
 	g_clear_pointer(&method->lines, g_array_unref);
 	g_free(method);
@@ -103,7 +103,7 @@ static void on_jit_done(struct jit_process *jit, const struct event *event)
 	code->method = event->fields[0];
 	struct method *method = find_method(jit->events, code->method, 0);
 	method->starts[method->compilations++ % VERSIONS_KEPT] = code->start;
-	dotnet_name_give(&method->name, code);
+	jit_name_give(&method->name, code);
 	give_lines(method, code);
 	add_code(jit, code);
 }
@@ -112,12 +112,12 @@ static void on_method_name(struct jit_process *jit, const struct event *event)
 {
 	struct method *method = find_method(jit->events, event->fields[0], event->fields[1]);
 	g_autofree char *text = g_strndup(event->data[1], event->fields[1]);
-	dotnet_name_clear(&method->name);
-	method->name = dotnet_name_from_agent(text);
+	jit_name_clear(&method->name);
+	method->name = jit_name_from_agent(text);
 	for (unsigned i = 0; i < MIN(method->compilations, VERSIONS_KEPT); i++) {
 		struct jit_code *code = code_of_method(jit, event->fields[0], method->starts[i]);
 		if (code && !code->name) {
-			dotnet_name_give(&method->name, code);
+			jit_name_give(&method->name, code);
 			jit->version++;
 		}
 	}
@@ -157,8 +157,8 @@ static void on_code_buffer(struct jit_process *jit, const struct event *event)
 		return;
 	jit_code_set_name(code, "[trampoline]", SIZE_MAX);
 	g_autofree char *text = g_strndup(event->data[3], event->fields[3]);
-	g_auto(dotnet_name) name = dotnet_name_from_agent(text);
-	dotnet_name_give(&name, code);
+	g_auto(jit_name) name = jit_name_from_agent(text);
+	jit_name_give(&name, code);
 	add_code(jit, code);
 }
 

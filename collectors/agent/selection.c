@@ -40,7 +40,7 @@ static const enum event_id preloaded_events[] = {
 };
 
 /* With their companions, all that the .NET profiler raises. */
-static const enum event_id dotnet_events[] = {
+static const enum event_id profiler_events[] = {
 	EVENT_profiler_attached, EVENT_runtime_initialized, EVENT_runtime_shutdown_begin,
 	EVENT_method_name,	 EVENT_class_name,	    EVENT_image_name,
 	EVENT_assembly_name,	 EVENT_thread_name,	    EVENT_exception_type,
@@ -154,7 +154,7 @@ struct event_set selection_resolve(const char *list, const struct catalogue *cat
 
 struct event_set selection_with_state(struct event_set selected)
 {
-	if (selection_needs_dotnet_profiler(&selected))
+	if (selection_needs_profiler(&selected))
 		event_set_add(&selected, EVENT_profiler_attached);
 	for (size_t i = 0; i < G_N_ELEMENTS(state_events); i++)
 		event_set_add(&selected, state_events[i]);
@@ -166,7 +166,7 @@ bool selection_needs_preload(const struct event_set *set)
 	return has_any(set, preloaded_events, G_N_ELEMENTS(preloaded_events));
 }
 
-bool selection_needs_dotnet_profiler(const struct event_set *set)
+bool selection_needs_profiler(const struct event_set *set)
 {
-	return has_any(set, dotnet_events, G_N_ELEMENTS(dotnet_events));
+	return has_any(set, profiler_events, G_N_ELEMENTS(profiler_events));
 }

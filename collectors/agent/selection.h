@@ -37,5 +37,5 @@ struct event_set selection_with_state(struct event_set selected);
 /* Whether @set holds events that the preload library raises. */
 bool selection_needs_preload(const struct event_set *set);
 
-/* The same for the profiler library that a .NET process loads. */
-bool selection_needs_dotnet_profiler(const struct event_set *set);
+/* The same for the profiler library that a runtime loads, as .NET does. */
+bool selection_needs_profiler(const struct event_set *set);

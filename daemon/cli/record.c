@@ -2,12 +2,12 @@
 #include "analysis/output/destination.h"
 #include "base/text/messages.h"
 #include "base/text/values.h"
+#include "daemon/cli/agent_environment.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/foreground.h"
 #include "daemon/cli/inherited_files.h"
 #include "daemon/cli/own_process.h"
 #include "daemon/cli/runtime_option.h"
-#include "daemon/runtimes/agent_environment.h"
 #include "stacks/target/scope.h"
 
 #define LONGEST_DESCRIPTION 120
@@ -26,20 +26,22 @@ static char **make_environment(struct recording_request *request, const char *ru
 			       char ***changed_words, GError **error)
 {
 	struct recording_options *options = &request->options;
+	const struct listening *listening = agent_collector_listening(options->events);
 	struct launch launch = { .words = request->words,
 				 .environment = g_get_environ(),
-				 .listening = agent_collector_listening(options->events),
+				 .wants_call_events =
+					 event_set_has(&listening->selected, EVENT_method_enter),
 				 .call_globs = request->managed.calls,
 				 .coverage_globs = request->managed.coverage };
 	if (!runtime && managed_options_ask_for_mono(&request->managed))
 		runtime = "auto,mono";
-	if (runtime_option_apply(runtime, &launch, &options->prepared_runtimes, error)) {
-		options->leaves_runtimes_alone = runtime_option_is_none(runtime);
-		*changed_words = launch.changed_words;
-		return agent_environment_add(launch.environment, launch.listening,
-					     launch.runtime_raises_events, error);
-	}
-	g_strfreev(launch.changed_words);
+	options->leaves_runtimes_alone = runtime_option_is_none(runtime);
+	bool is_ready =
+		runtime_option_apply(runtime, &launch, &options->prepared_runtimes, error) &&
+		agent_environment_add(&launch, listening, error);
+	*changed_words = launch.changed_words;
+	if (is_ready)
+		return launch.environment;
 	g_strfreev(launch.environment);
 	return NULL;
 }

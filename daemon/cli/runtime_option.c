@@ -5,7 +5,7 @@
 
 #include "base/text/messages.h"
 #include "base/text/values.h"
-#include "daemon/runtimes/sweeper.h"
+#include "daemon/recording/sweeper.h"
 
 static gboolean parse(const char *typed, runtime_set recognised, runtime_set *set, GError **error)
 {
@@ -13,7 +13,8 @@ static gboolean parse(const char *typed, runtime_set recognised, runtime_set *se
 	g_array_append_val(choices, ((struct choice){ "auto", (int)recognised }));
 	g_array_append_val(choices, ((struct choice){ "none", 0 }));
 	for (int i = 0; runtimes[i]; i++)
-		g_array_append_val(choices, ((struct choice){ runtimes[i]->name, 1 << i }));
+		if (runtimes[i]->prepare)
+			g_array_append_val(choices, ((struct choice){ runtimes[i]->name, 1 << i }));
 
 	g_auto(GStrv) names = g_strsplit(typed, ",", -1);
 	*set = 0;
@@ -34,11 +35,9 @@ gboolean runtime_option_apply(const char *typed, struct launch *launch, runtime_
 	    !parse(typed ?: "auto", 0, &named, error))
 		return FALSE;
 	for (int i = 0; runtimes[i]; i++) {
-		g_autofree char *said = NULL;
 		launch->is_named = named >> i & 1;
-		if (*prepared >> i & 1 && runtimes[i]->prepare &&
-		    !runtimes[i]->prepare(launch, &said, error))
-			return FALSE;
+		bool is_wanted = *prepared >> i & 1 && runtimes[i]->prepare;
+		g_autofree char *said = is_wanted ? runtimes[i]->prepare(launch) : NULL;
 		if (said)
 			message_print("%s (--runtime none turns this off).", said);
 	}

@@ -1,7 +1,7 @@
 /* The --runtime option of `record`. */
 #pragma once
 
-#include "daemon/runtimes/runtime.h"
+#include "stacks/runtimes/table.h"
 
 /* Prepares @launch for the runtimes that @typed names, which is NULL for auto, and says so. */
 gboolean runtime_option_apply(const char *typed, struct launch *launch, runtime_set *prepared,

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "daemon/runtimes/sweeper.h"
+#include "daemon/recording/sweeper.h"
 #include "stacks/target/procfs.h"
 
 void inherited_state_take(struct inherited_state *state)

@@ -5,13 +5,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "agent/abi/coreclr.h"
 #include "base/clock.h"
 #include "daemon/recording/crash_watch.h"
 #include "daemon/recording/stream_sink.h"
-#include "daemon/runtimes/agent_environment.h"
-#include "daemon/runtimes/runtime_watch.h"
-#include "stacks/runtimes/dotnet/sessions.h"
+#include "stacks/runtimes/watch.h"
 
 /* With one tick's delay on top, the stream is never more than a second behind. */
 #define FLUSH_INTERVAL (850 * MILLISECOND)
@@ -23,40 +20,9 @@ struct local_recording {
 	struct stream_sink sink;
 	struct capture *capture;
 	struct collector *collector;
-	struct runtime_watch *runtimes;
-	struct dotnet_sessions *dotnet;
 	struct crash_watch *crashes;
 	uint64_t start_time, flush_time, stop_time;
 };
-
-static gboolean open_dotnet(struct local_recording *recording, GError **error)
-{
-	const struct recording_options *options = recording->options;
-	if (options->leaves_runtimes_alone)
-		return TRUE;
-	/* Without the library, other targets' events can still be had. */
-	g_autofree char *profiler = selection_needs_dotnet_profiler(
-					    &agent_collector_listening(options->events)->selected)
-					    ? agent_library_path(CORECLR_LIBRARY, "agent", NULL)
-					    : NULL;
-	recording->dotnet = dotnet_sessions_open(&options->sampling.scope, profiler, error);
-	return recording->dotnet != NULL;
-}
-
-static void start_dotnet(struct local_recording *recording)
-{
-	const struct recording_options *options = recording->options;
-	dotnet_sessions_start(recording->dotnet, recording->capture->stacks.jit);
-	if (options->sampling.scope.starts_at_exec &&
-	    runtime_set_has(options->prepared_runtimes, &dotnet_runtime))
-		dotnet_sessions_expect(recording->dotnet, options->sampling.scope.pids[0]);
-}
-
-static void leave_runtimes(struct local_recording *recording)
-{
-	g_clear_pointer(&recording->runtimes, runtime_watch_free);
-	g_clear_pointer(&recording->dotnet, dotnet_sessions_free);
-}
 
 static void local_free(struct recording *base)
 {
@@ -64,7 +30,6 @@ static void local_free(struct recording *base)
 	g_clear_pointer(&recording->crashes, crash_watch_free);
 	agent_collector_leave(recording->options->events);
 	collector_free(recording->collector);
-	leave_runtimes(recording);
 	stream_sink_clear(&recording->sink);
 	capture_free(recording->capture);
 	g_free(recording);
@@ -168,10 +133,7 @@ static void local_stop(struct recording *base)
 	agent_collector_stop(recording->options->events);
 	recording->stop_time = clock_now();
 	capture_settle(recording->capture);
-	if (recording->dotnet)
-		dotnet_sessions_finish(recording->dotnet);
-	jit_store_finish(recording->capture->stacks.jit);
-	leave_runtimes(recording);
+	runtime_watch_finish(recording->capture->stacks.runtimes);
 	stream_sink_catch_up(&recording->sink);
 	stream_flush(recording->sink.stream, recording->stop_time);
 }
@@ -218,14 +180,16 @@ struct recording *local_recording_open(const struct recording_options *options,
 	stream_sink_init(&recording->sink, stream, recording->capture->stacks.jit, &options->naming,
 			 options->sampling.keeps_registers);
 	recording->sink.origins = options->origins;
-	recording->runtimes =
-		runtime_watch_new(recording->capture->stacks.jit, options->prepared_runtimes);
-	if (open_dotnet(recording, error)) {
+	struct runtime_watch *watch = recording->capture->stacks.runtimes;
+	runtime_watch_expect(watch, options->prepared_runtimes);
+	bool wants_events =
+		selection_needs_profiler(&agent_collector_listening(options->events)->selected);
+	if (options->leaves_runtimes_alone ||
+	    runtime_watch_open(watch, &options->sampling.scope, wants_events, error)) {
 		recording->start_time = recording->flush_time = clock_now();
 		capture_start(recording->capture, recording->start_time);
 		collector->type->start(collector, recording->capture);
-		if (recording->dotnet)
-			start_dotnet(recording);
+		runtime_watch_start(watch);
 		if (options->crashes.folder)
 			recording->crashes =
 				crash_watch_new(&recording->base, options, recording->capture);

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "collectors/agent/agent_collector.h"
+#include "collectors/agent/listener.h"
 #include "collectors/collector.h"
 #include "daemon/crash/crash_options.h"
-#include "daemon/runtimes/runtime.h"
 #include "proto/stream_writer.h"
+#include "stacks/runtimes/table.h"
 #include "stacks/symbols/namer.h"
 
 struct recording_options {

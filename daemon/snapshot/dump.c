@@ -10,7 +10,7 @@
 #include "daemon/snapshot/report_fields.h"
 #include "daemon/snapshot/snapshot_json.h"
 #include "daemon/snapshot/thread_wait.h"
-#include "stacks/runtimes/dotnet/listing.h"
+#include "stacks/runtimes/table.h"
 #include "stacks/target/scope.h"
 
 /* The first reading of a file's unwind rules is slow enough for a thread to wake meanwhile. */
@@ -130,13 +130,6 @@ static gboolean read_threads(struct snapshot *snapshot, const struct collector_t
 	return TRUE;
 }
 
-static void learn_dotnet_code(struct snapshot *snapshot)
-{
-	g_autoptr(GError) error = NULL;
-	if (!dotnet_listing_load(snapshot->capture->stacks.jit, snapshot->process, &error))
-		snapshot_note(snapshot, ".NET gives no names: %s", error->message);
-}
-
 static bool has_a_stack(const struct snapshot *snapshot)
 {
 	for (guint i = 0; i < snapshot->threads->len; i++)
@@ -154,7 +147,9 @@ json_object *dump_take(const struct dump_options *options, GError **error)
 	g_autoptr(snapshot) snapshot = snapshot_new(pid, &options->naming);
 	g_autoptr(json_object) report = snapshot_json_new(snapshot, "dump", options->is_private);
 	snapshot_learn_managed_code(snapshot, -1);
-	learn_dotnet_code(snapshot);
+	for (int i = 0; runtimes[i]; i++)
+		if (runtimes[i]->list_code)
+			runtimes[i]->list_code(snapshot->capture->stacks.jit, snapshot->process);
 	gboolean is_read = read_threads(snapshot, options->collector, error);
 	if ((!is_read || !has_a_stack(snapshot)) && !procfs_live_thread(pid)) {
 		g_clear_error(error);

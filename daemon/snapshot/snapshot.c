@@ -7,7 +7,6 @@
 #include "collectors/agent/finder.h"
 #include "collectors/agent/kept_code.h"
 #include "collectors/wall/still_thread.h"
-#include "daemon/runtimes/runtime_watch.h"
 
 /* Reaches the root of an overflowed stack of the usual 8 MiB, however small its frames. */
 #define DEEPEST_WALK (1u << 20)
@@ -51,7 +50,6 @@ struct snapshot *snapshot_new(pid_t pid, const struct naming_options *naming)
 	};
 	snapshot->capture =
 		capture_new(&snapshot->sampling, naming->symbol_folders, &snapshot->sink);
-	snapshot->runtimes = runtime_watch_new(snapshot->capture->stacks.jit, 0);
 	snapshot->frames = named_frames_new(naming, &snapshot->capture->stacks);
 	struct thread *live = process_table_thread(snapshot->capture->processes, pid,
 						   procfs_live_thread(pid) ?: pid);
@@ -65,7 +63,6 @@ void snapshot_free(struct snapshot *snapshot)
 	g_ptr_array_unref(snapshot->threads);
 	g_ptr_array_unref(snapshot->notes);
 	named_frames_free(snapshot->frames);
-	runtime_watch_free(snapshot->runtimes);
 	process_unref(snapshot->process);
 	capture_free(snapshot->capture);
 	g_free(snapshot);

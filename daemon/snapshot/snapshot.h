@@ -39,7 +39,6 @@ typedef struct snapshot {
 	struct sampling_options sampling;
 	struct capture *capture;
 	struct process *process;
-	struct runtime_watch *runtimes;
 	struct named_frames *frames;
 	/* Of struct snapshot_thread. The first is the one that a crash report is about. */
 	GPtrArray *threads;

@@ -105,7 +105,7 @@ static void wait_for_name(struct jit_names *names, struct jit_process *jit, uint
 				       .id = frame_id,
 				       .time = jit->now,
 				       .code = code->name && !code->is_stale ? code->id : 0 };
-	if (jit->dialect.writes_snapshots && !frame.sample_time)
+	if (jit->dialect.snapshot_command && !frame.sample_time)
 		frame.print = code_print_take_around(jit->target, address);
 	struct waiting *waiting = waiting_of(names, code->process);
 	waiting->version = 0;
@@ -198,7 +198,7 @@ static void name_waiting(struct jit_names *names, struct jit_process *jit, struc
 	name_timed(names, jit, waiting->timed);
 	bool has_news = jit->version != waiting->checked_version;
 	waiting->checked_version = jit->version;
-	if (jit->dialect.writes_snapshots && (has_news || clock_now() > waiting->check_time))
+	if (jit->dialect.snapshot_command && (has_news || clock_now() > waiting->check_time))
 		drop_overwritten(jit, waiting);
 	if (waiting->version == jit->version || jit->is_behind)
 		return;
@@ -238,7 +238,7 @@ bool jit_names_await_snapshot(const struct jit_names *names)
 	for (void *number; g_hash_table_iter_next(&each, &number, NULL);) {
 		const struct jit_process *jit =
 			jit_store_process(names->store, GPOINTER_TO_UINT(number));
-		if (jit && jit->dialect.writes_snapshots && !jit->files.has_snapshot)
+		if (jit && jit->dialect.snapshot_command && !jit->files.has_snapshot)
 			return true;
 	}
 	return false;

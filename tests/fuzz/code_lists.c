@@ -1,8 +1,8 @@
 /* Reads any bytes as a perf map or a jitdump file, in pieces, and uses all the code in them. */
 #include <stdlib.h>
 
-#include "daemon/runtimes/runtime.h"
 #include "stacks/runtimes/jit/code_format.h"
+#include "stacks/runtimes/table.h"
 #include "tests/fuzz/fuzzer.h"
 
 static void use(void *data, struct jit_code *code)

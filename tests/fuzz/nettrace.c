@@ -1,7 +1,7 @@
 /* Reads any bytes as .NET's stream of events, in pieces. How it is cut must change nothing. */
 #include <stdlib.h>
 
-#include "stacks/runtimes/jit/code_format.h"
+#include "stacks/runtimes/dotnet/nettrace.h"
 #include "tests/fuzz/fuzzer.h"
 
 static void add_to_sum(void *data, struct jit_code *code)

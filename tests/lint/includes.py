@@ -27,7 +27,8 @@ base/ base/text/
 proto/
 
 stacks/frame. stacks/arch/machine. stacks/unwind/rule. stacks/arch/ stacks/stack. stacks/target/
-stacks/unwind/ stacks/runtimes/ stacks/symbols/ stacks/
+stacks/unwind/ stacks/runtimes/jit/ stacks/runtimes/invocation. stacks/runtimes/launch. stacks/runtimes/runtime.
+stacks/runtimes/ stacks/runtimes/table. stacks/runtimes/watch. stacks/symbols/ stacks/
 
 collectors/timeline/ collectors/ collectors/wall/ collectors/perf/ collectors/bpf/
 collectors/ptrace/ collectors/agent/ collectors/collector.c
@@ -35,7 +36,7 @@ collectors/ptrace/ collectors/agent/ collectors/collector.c
 analysis/profile/ analysis/profile/runtime/ analysis/profile/builder/ analysis/output/
 analysis/report/ analysis/viewer/ analysis/export/ analysis/top/
 
-daemon/control/ daemon/runtimes/ daemon/snapshot/ daemon/crash/ daemon/recording/ daemon/doctor/
+daemon/control/ daemon/snapshot/ daemon/crash/ daemon/recording/ daemon/doctor/
 daemon/service/ daemon/service/history/ daemon/service/http/ daemon/service/worker/
 daemon/service/supervisor/ daemon/cli/
 """.split()
@@ -58,6 +59,9 @@ def fault(source: str, header: str) -> str | None:
         return None
     if re.match(r"\w+/arch/\w+/", header):
         return "leave out the architecture's name, so that the build chooses it"
+    runtime = re.match("stacks/runtimes/[^/]+/", header)
+    if runtime and other == "stacks/runtimes/" and not source.startswith(runtime[0]):
+        return "reach a runtime only through its row in stacks/runtimes/table.c"
     if other and LAYERS.index(other) > LAYERS.index(own):
         return f"{own} lies below {other}"
     return None

@@ -66,18 +66,18 @@ static void relay(void *data)
 struct event_pipe *event_pipe_open(const struct dotnet_process *process, enum event_pipe_kind kind,
 				   GError **error)
 {
-	int place, runtime = dotnet_connect(process, &place, error);
+	int socket_file, runtime = dotnet_connect(process, &socket_file, error);
 	if (runtime < 0)
 		return NULL;
 	g_autoptr(GByteArray) request = event_pipe_request(kind == DOTNET_RUNDOWN);
 	int ends[2] = { -1, -1 }, trace = memfd_create("profd-dotnet", MFD_CLOEXEC);
-	bool has_relay = trace >= 0 &&
-			 socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 &&
-			 detached_start("profd-relay", (int[]){ runtime, place, trace, ends[1] },
-					DESCRIPTOR_COUNT, relay, request);
+	bool has_relay =
+		trace >= 0 && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 &&
+		detached_start("profd-relay", (int[]){ runtime, socket_file, trace, ends[1] },
+			       DESCRIPTOR_COUNT, relay, request);
 	int cause = errno;
 	close(runtime);
-	close(place);
+	close(socket_file);
 	close(ends[1]);
 	g_autoptr(event_pipe) session = g_new(struct event_pipe, 1);
 	*session = (struct event_pipe){ .trace = trace, .lifeline = ends[0] };

@@ -6,6 +6,8 @@
 #include "base/clock.h"
 #include "base/failure.h"
 #include "stacks/runtimes/dotnet/event_pipe.h"
+#include "stacks/runtimes/dotnet/nettrace.h"
+#include "stacks/runtimes/dotnet/ready_to_run.h"
 #include "stacks/runtimes/dotnet/socket.h"
 #include "stacks/runtimes/jit/store.h"
 #include "stacks/runtimes/jit/target_code.h"
@@ -54,8 +56,10 @@ void dotnet_listing_give(struct dotnet_listing *listing, struct jit_process *jit
 {
 	target_code_give_file(jit->target, listing->code);
 	listing->code = -1;
-	jit_process_give_traces(jit, event_pipe_trace(listing->rundown),
-				listing->loads ? event_pipe_trace(listing->loads) : -1);
+	int loads = listing->loads ? event_pipe_trace(listing->loads) : -1;
+	jit_process_give_traces(jit,
+				(struct code_traces){ nettrace_read, ready_to_run_find,
+						      event_pipe_trace(listing->rundown), loads });
 }
 
 void dotnet_listing_end(struct dotnet_listing *listing)
@@ -81,18 +85,19 @@ bool dotnet_listing_finish(struct dotnet_listing *listing, uint64_t deadline,
 	return is_whole;
 }
 
-gboolean dotnet_listing_load(struct jit_store *store, struct process *process, GError **error)
+void dotnet_list_code(struct jit_store *store, struct process *process)
 {
 	if (!dotnet_runs_in(process->pid))
-		return TRUE;
-	g_autoptr(dotnet_process) target = dotnet_process_open(process->pid, error);
-	if (!target)
-		return FALSE;
-	if (!dotnet_process_has_started(target))
-		return collector_fail(error, "its runtime has not finished starting, or is older "
-					     "than .NET 8.\nTry again once it runs.");
-	g_autoptr(dotnet_listing) listing = dotnet_listing_open(target, false, error);
+		return;
+	g_autoptr(GError) error = NULL;
+	g_autoptr(dotnet_process) target = dotnet_process_open(process->pid, &error);
+	if (target && !dotnet_process_has_started(target))
+		collector_set_error(&error, "its runtime has not finished starting, or is older "
+					    "than .NET 8.\nTry again once it runs.");
+	g_autoptr(dotnet_listing) listing =
+		error ? NULL : dotnet_listing_open(target, false, &error);
 	if (listing)
 		dotnet_listing_give(listing, jit_store_open(store, process));
-	return listing != NULL;
+	else
+		notes_add(store->notes, ".NET gives no names: %s", error->message);
 }

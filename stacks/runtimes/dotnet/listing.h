@@ -23,5 +23,5 @@ void dotnet_listing_end(struct dotnet_listing *listing);
 bool dotnet_listing_finish(struct dotnet_listing *listing, uint64_t deadline,
 			   struct jit_process *jit);
 
-/* For a dump: names the code that @process has now, if it runs .NET. Blocks. */
-gboolean dotnet_listing_load(struct jit_store *store, struct process *process, GError **error);
+/* As struct runtime has it. */
+void dotnet_list_code(struct jit_store *store, struct process *process);

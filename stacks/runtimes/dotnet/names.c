@@ -9,18 +9,6 @@
 /* The class of all methods that were made at run time, which says nothing. */
 #define DYNAMIC_CLASS "dynamicClass"
 
-/* The @open that matches the bracket at @close; or @close itself. */
-static const char *find_opening(const char *start, const char *close, char open)
-{
-	unsigned depth = 0;
-	for (const char *at = close; at >= start; at--) {
-		depth += *at == *close;
-		if (*at == open && --depth == 0)
-			return at;
-	}
-	return close;
-}
-
 static bool is_in_name(char byte)
 {
 	return g_ascii_isalnum(byte) || (byte && strchr("_.`+", byte)) || byte & 0x80;
@@ -82,11 +70,11 @@ static void append_types(GString *text, const char *at, const char *end)
 	}
 }
 
-struct dotnet_name dotnet_name_of(const char *type, const char *method, const char *signature)
+struct jit_name dotnet_name_of(const char *type, const char *method, const char *signature)
 {
 	int bare_length = (int)strcspn(type, "[");
 	bool has_type = bare_length && !g_str_equal(type, DYNAMIC_CLASS);
-	struct dotnet_name name = {
+	struct jit_name name = {
 		.name = has_type ? g_strdup_printf("%.*s.%s", bare_length, type, method)
 				 : g_strdup(method),
 	};
@@ -104,17 +92,17 @@ struct dotnet_name dotnet_name_of(const char *type, const char *method, const ch
 	return name;
 }
 
-struct dotnet_name dotnet_name_in_map(const char *line)
+struct jit_name dotnet_name_in_map(const char *line)
 {
 	const char *colons = strstr(line, "::");
 	const char *last = colons ? strrchr(colons, ')') : NULL;
 	if (!last || colons == line)
-		return (struct dotnet_name){ 0 };
+		return (struct jit_name){ 0 };
 	const char *method = colons + 2, *method_end = find_opening(method, last, '(');
 	const char *type_end = colons[-1] == ']' ? find_opening(line, colons - 1, '[') : colons;
 	const char *assembly_end = g_strrstr_len(line, type_end - line, "] ");
 	if (!assembly_end || method_end == last || method_end == method)
-		return (struct dotnet_name){ 0 };
+		return (struct jit_name){ 0 };
 
 	g_autofree char *type = g_strndup(assembly_end + 2, colons - (assembly_end + 2));
 	g_autofree char *own_name = g_strndup(method, method_end - method);
@@ -122,41 +110,4 @@ struct dotnet_name dotnet_name_in_map(const char *line)
 		g_strdup_printf("%.*s%.*s", (int)(find_opening(line, assembly_end, '[') - line),
 				line, (int)(last + 1 - method_end), method_end);
 	return dotnet_name_of(type, own_name, signature);
-}
-
-/* "List`1.Add" of "List`1[System.Int32].Add". */
-static char *without_instance(const char *text, const char *end)
-{
-	const char *close = g_strrstr_len(text, end - text, "].");
-	const char *open = close ? find_opening(text, close, '[') : NULL;
-	if (open == close)
-		return g_strndup(text, end - text);
-	return g_strdup_printf("%.*s%.*s", (int)(open - text), text, (int)(end - close - 1),
-			       close + 1);
-}
-
-struct dotnet_name dotnet_name_from_agent(const char *text)
-{
-	const char *close = strrchr(text, ')');
-	const char *open =
-		close && (!close[1] || close[1] == ':') ? find_opening(text, close, '(') : text;
-	/* Mono puts a space before the parameters, and they stay in its names. */
-	if (*open != '(' || open == text || open[-1] == ' ')
-		return (struct dotnet_name){ .name = g_strdup(text) };
-	return (struct dotnet_name){ without_instance(text, open), g_strdup(text) };
-}
-
-void dotnet_name_clear(struct dotnet_name *name)
-{
-	g_free(name->name);
-	g_free(name->signature);
-}
-
-void dotnet_name_give(const struct dotnet_name *name, struct jit_code *code)
-{
-	if (!name->name || !*name->name)
-		return;
-	jit_code_set_name(code, name->name, SIZE_MAX);
-	code->signature = g_strndup(
-		name->signature, name->signature ? strnlen(name->signature, LONGEST_JIT_NAME) : 0);
 }

@@ -4,7 +4,7 @@
 
 #include "base/byte_reader.h"
 #include "stacks/runtimes/dotnet/names.h"
-#include "stacks/runtimes/jit/code_format.h"
+#include "stacks/runtimes/dotnet/nettrace.h"
 
 #define MAGIC "Nettrace\x14\0\0\0!FastSerialization.1"
 #define TRACE_OBJECT_SIZE 48
@@ -73,12 +73,12 @@ static char *take_text(struct bytes *bytes)
 	return NULL;
 }
 
-static struct dotnet_name take_method_name(struct bytes *bytes)
+static struct jit_name take_method_name(struct bytes *bytes)
 {
 	g_autofree char *type = take_text(bytes), *method = take_text(bytes);
 	g_autofree char *signature = take_text(bytes);
 	return type && method ? dotnet_name_of(type, method, signature ?: "")
-			      : (struct dotnet_name){ 0 };
+			      : (struct jit_name){ 0 };
 }
 
 static void add_code(struct code_reading *reading, struct jit_code *code)
@@ -93,11 +93,11 @@ static void read_method(struct code_reading *reading, struct bytes body, uint64_
 	struct method_event event;
 	if (!bytes_take(&body, &event, sizeof(event)))
 		return;
-	g_auto(dotnet_name) name = take_method_name(&body);
+	g_auto(jit_name) name = take_method_name(&body);
 	struct jit_code *code = name.name ? jit_code_new(event.start, event.size, time) : NULL;
 	if (!code)
 		return;
-	dotnet_name_give(&name, code);
+	jit_name_give(&name, code);
 	code->can_be_freed = event.flags & IS_DYNAMIC && !g_str_has_prefix(name.name, "IL_STUB_");
 	add_code(reading, code);
 }
@@ -119,7 +119,7 @@ static void read_entry_point(struct code_reading *reading, struct bytes body, ui
 {
 	if (!bytes_skip(&body, sizeof(uint64_t)))
 		return;
-	g_auto(dotnet_name) name = take_method_name(&body);
+	g_auto(jit_name) name = take_method_name(&body);
 	uint64_t start;
 	if (!name.name || !bytes_take(&body, &start, sizeof(start)) || !start ||
 	    reading->entry_points.length >= MOST_ENTRY_POINTS)
@@ -127,7 +127,7 @@ static void read_entry_point(struct code_reading *reading, struct bytes body, ui
 	struct jit_code *code = jit_code_new(start, 1, time);
 	if (!code)
 		return;
-	dotnet_name_give(&name, code);
+	jit_name_give(&name, code);
 	g_queue_push_tail(&reading->entry_points, code);
 }
 

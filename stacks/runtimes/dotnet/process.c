@@ -89,11 +89,6 @@ const char *dotnet_process_temporary_folder(const struct dotnet_process *process
 	return folder && *folder ? folder : "/tmp";
 }
 
-int dotnet_process_open_place(const struct dotnet_process *process, const char *path)
-{
-	return open_place(process->root, path);
-}
-
 int dotnet_process_open_code(const struct dotnet_process *process)
 {
 	g_autofree char *folder = g_strdup_printf("/proc/%d/fd", process->pid);

@@ -34,9 +34,6 @@ bool dotnet_process_has_started(const struct dotnet_process *process);
 /* Where it keeps its diagnostics socket. */
 const char *dotnet_process_temporary_folder(const struct dotnet_process *process);
 
-/* An O_PATH descriptor of @path as the process sees it, or -1 with errno set. */
-int dotnet_process_open_place(const struct dotnet_process *process, const char *path);
-
 /* A descriptor of the file in memory that holds the code which it has compiled; or -1. */
 int dotnet_process_open_code(const struct dotnet_process *process);
 

@@ -10,6 +10,7 @@
 #include "agent/abi/coreclr.h"
 #include "base/failure.h"
 #include "stacks/runtimes/dotnet/socket.h"
+#include "stacks/target/image/safe_open.h"
 
 #define AGENT_LIBRARY "libprofd-agent.so.1"
 #define NOT_LOADABLE 0x8007007e
@@ -40,13 +41,13 @@ static gboolean offer(const struct dotnet_process *process, const char *path, GE
 
 static bool sees_same_file(const struct dotnet_process *process, const char *path)
 {
-	int place = dotnet_process_open_place(process, path);
-	if (place < 0)
+	int seen = open_place(process->root, path);
+	if (seen < 0)
 		return false;
 	struct stat theirs, ours;
-	bool is_same = fstat(place, &theirs) == 0 && stat(path, &ours) == 0 &&
+	bool is_same = fstat(seen, &theirs) == 0 && stat(path, &ours) == 0 &&
 		       theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
-	close(place);
+	close(seen);
 	return is_same;
 }
 
@@ -95,7 +96,7 @@ static gboolean offer_copy(const struct dotnet_process *process, const char *lib
 	g_autofree char *libraries = g_path_get_dirname(library);
 	g_autofree char *name = g_strdup_printf("profd-%08x%08x", g_random_int(), g_random_int());
 	g_autofree char *path = g_build_filename(temporary, name, CORECLR_LIBRARY, NULL);
-	int parent = dotnet_process_open_place(process, temporary);
+	int parent = open_place(process->root, temporary);
 	int folder = parent >= 0 ? make_folder(parent, name) : -1;
 	bool is_copied = folder >= 0 && copy_file(libraries, AGENT_LIBRARY, folder) &&
 			 copy_file(libraries, CORECLR_LIBRARY, folder);

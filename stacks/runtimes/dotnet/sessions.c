@@ -1,6 +1,5 @@
 /* A session goes to a thread of the pool and comes back through a queue; it has one owner at a
- * time.
- */
+ * time. */
 #include "stacks/runtimes/dotnet/sessions.h"
 
 #include "agent/abi/coreclr.h"
@@ -8,7 +7,6 @@
 #include "base/failure.h"
 #include "stacks/runtimes/dotnet/listing.h"
 #include "stacks/runtimes/dotnet/profiler.h"
-#include "stacks/runtimes/jit/store.h"
 
 #define THREAD_COUNT 4
 #define SEARCH_INTERVAL_MS 50
@@ -49,6 +47,7 @@ struct dotnet_sessions {
 	/* The processes that are not known as .NET's, each with its count of mappings. */
 	GHashTable *others;
 	guint timer, command_timer;
+	/* 0 unless it is likely to become .NET, and so is asked as soon as it has. */
 	pid_t command;
 	uint64_t command_deadline;
 };
@@ -186,7 +185,7 @@ static struct session *find_session(const struct dotnet_sessions *sessions, pid_
 	return NULL;
 }
 
-static void welcome(struct dotnet_sessions *sessions, struct process *process)
+static void add_process(struct dotnet_sessions *sessions, struct process *process)
 {
 	struct session *session =
 		find_session(sessions, process->pid) ?: add_session(sessions, process->pid);
@@ -194,7 +193,7 @@ static void welcome(struct dotnet_sessions *sessions, struct process *process)
 	take_results(sessions, session);
 }
 
-static gboolean welcome_if_dotnet(void *key, void *mapping_count, void *sessions)
+static gboolean add_if_dotnet(void *key, void *mapping_count, void *sessions)
 {
 	struct process *process = key;
 	guint *count = mapping_count;
@@ -203,11 +202,11 @@ static gboolean welcome_if_dotnet(void *key, void *mapping_count, void *sessions
 	*count = process->space.mappings->len;
 	if (!is_dotnet(process))
 		return FALSE;
-	welcome(sessions, process);
+	add_process(sessions, process);
 	return TRUE;
 }
 
-static gboolean look_around(void *data)
+static gboolean poll_sessions(void *data)
 {
 	struct dotnet_sessions *sessions = data;
 	for (struct session *session; (session = g_async_queue_try_pop(sessions->returned));)
@@ -221,11 +220,11 @@ static gboolean look_around(void *data)
 		     now > session->forgotten_time + ENDING_PATIENCE))
 			g_ptr_array_remove_index_fast(sessions->sessions, i);
 	}
-	g_hash_table_foreach_remove(sessions->others, welcome_if_dotnet, sessions);
+	g_hash_table_foreach_remove(sessions->others, add_if_dotnet, sessions);
 	return G_SOURCE_CONTINUE;
 }
 
-static gboolean look_at_command(void *data)
+static gboolean poll_command(void *data)
 {
 	struct dotnet_sessions *sessions = data;
 	if (!find_session(sessions, sessions->command) &&
@@ -272,18 +271,37 @@ static void wait_for_returns(struct dotnet_sessions *sessions)
 	}
 }
 
-struct dotnet_sessions *dotnet_sessions_open(const struct scope *scope, const char *profiler,
-					     GError **error)
+static void sessions_free(void *data)
 {
-	g_autoptr(dotnet_sessions) sessions = g_new0(struct dotnet_sessions, 1);
-	sessions->profiler = g_strdup(profiler);
+	struct dotnet_sessions *sessions = data;
+	g_clear_handle_id(&sessions->timer, g_source_remove);
+	g_clear_handle_id(&sessions->command_timer, g_source_remove);
+	if (sessions->store)
+		process_table_unwatch(sessions->store->table, &sessions->watcher);
+	sessions->is_ending = true;
+	g_thread_pool_free(sessions->pool, TRUE, TRUE);
+	g_ptr_array_unref(sessions->sessions);
+	g_hash_table_unref(sessions->others);
+	g_async_queue_unref(sessions->returned);
+	g_free(sessions->profiler);
+	g_free(sessions);
+}
+
+static void *sessions_open(const struct scope *scope, bool is_expected, bool wants_events,
+			   GError **error)
+{
+	struct dotnet_sessions *sessions = g_new0(struct dotnet_sessions, 1);
+	/* Without the library, other targets' events can still be had. */
+	sessions->profiler =
+		wants_events ? agent_library_path(CORECLR_LIBRARY, "agent", NULL) : NULL;
+	sessions->command = is_expected ? scope->pids[0] : 0;
 	sessions->is_of_command = scope->starts_at_exec;
 	sessions->pool = g_thread_pool_new(open_session, sessions, THREAD_COUNT, FALSE, NULL);
 	sessions->returned = g_async_queue_new();
 	sessions->sessions = g_ptr_array_new_with_free_func(session_free);
 	sessions->others = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	if (scope->kind != SCOPE_PROCESSES || scope->starts_at_exec)
-		return g_steal_pointer(&sessions);
+		return sessions;
 
 	for (unsigned i = 0; i < scope->pid_count; i++)
 		if (dotnet_runs_in(scope->pids[i]))
@@ -293,33 +311,31 @@ struct dotnet_sessions *dotnet_sessions_open(const struct scope *scope, const ch
 				       ? sessions->sessions->pdata[0]
 				       : NULL;
 	if (!only || only->is_away || !only->events_error)
-		return g_steal_pointer(&sessions);
+		return sessions;
 	g_propagate_prefixed_error(error, g_steal_pointer(&only->events_error),
 				   ".NET gives no events: ");
+	sessions_free(sessions);
 	return NULL;
 }
 
-void dotnet_sessions_start(struct dotnet_sessions *sessions, struct jit_store *store)
+static void sessions_start(void *data, struct jit_store *store)
 {
+	struct dotnet_sessions *sessions = data;
 	sessions->store = store;
-	store->asks_dotnet = true;
 	sessions->watcher = (struct process_watcher){ on_found, on_forgotten, sessions };
 	process_table_watch(store->table, &sessions->watcher);
-	sessions->timer = g_timeout_add(SEARCH_INTERVAL_MS, look_around, sessions);
-	look_around(sessions);
-}
-
-void dotnet_sessions_expect(struct dotnet_sessions *sessions, pid_t command)
-{
-	sessions->command = command;
+	sessions->timer = g_timeout_add(SEARCH_INTERVAL_MS, poll_sessions, sessions);
+	poll_sessions(sessions);
 	sessions->command_deadline = clock_now() + COMMAND_PATIENCE;
-	sessions->command_timer =
-		g_timeout_add(COMMAND_SEARCH_INTERVAL_MS, look_at_command, sessions);
+	if (sessions->command)
+		sessions->command_timer =
+			g_timeout_add(COMMAND_SEARCH_INTERVAL_MS, poll_command, sessions);
 }
 
-void dotnet_sessions_finish(struct dotnet_sessions *sessions)
+static void sessions_finish(void *data)
 {
-	look_around(sessions);
+	struct dotnet_sessions *sessions = data;
+	poll_sessions(sessions);
 	wait_for_returns(sessions);
 	for (guint i = 0; i < sessions->sessions->len; i++) {
 		struct session *session = sessions->sessions->pdata[i];
@@ -343,17 +359,5 @@ void dotnet_sessions_finish(struct dotnet_sessions *sessions)
 			take_last_names(sessions->sessions->pdata[i], deadline);
 }
 
-void dotnet_sessions_free(struct dotnet_sessions *sessions)
-{
-	g_clear_handle_id(&sessions->timer, g_source_remove);
-	g_clear_handle_id(&sessions->command_timer, g_source_remove);
-	if (sessions->store)
-		process_table_unwatch(sessions->store->table, &sessions->watcher);
-	sessions->is_ending = true;
-	g_thread_pool_free(sessions->pool, TRUE, TRUE);
-	g_ptr_array_unref(sessions->sessions);
-	g_hash_table_unref(sessions->others);
-	g_async_queue_unref(sessions->returned);
-	g_free(sessions->profiler);
-	g_free(sessions);
-}
+const struct runtime_client dotnet_client = { sessions_open, sessions_start, sessions_finish,
+					      sessions_free };

@@ -11,7 +11,8 @@
 #include <unistd.h>
 
 #include "base/failure.h"
-#include "stacks/runtimes/jit/code_format.h"
+#include "stacks/runtimes/dotnet/nettrace.h"
+#include "stacks/target/image/safe_open.h"
 
 #define MAGIC "DOTNET_IPC_V1"
 #define PING_SECONDS 2
@@ -47,10 +48,11 @@ struct answer {
 
 _Static_assert(sizeof(struct answer) == 24, "the protocol has no padding");
 
-static int connect_to_place(int place, unsigned seconds)
+static int connect_to_file(int socket_file, unsigned seconds)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/thread-self/fd/%d", place);
+	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/thread-self/fd/%d",
+		 socket_file);
 	struct timeval patience = { .tv_sec = seconds };
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
@@ -65,11 +67,11 @@ static int connect_to_place(int place, unsigned seconds)
 
 /* The process could make the name a link to somebody else's socket, where even a connection may
  * have an effect. So the file must be its user's. */
-static bool is_owned_by(int place, pid_t pid)
+static bool is_owned_by(int socket_file, pid_t pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d", pid);
 	struct stat file, process;
-	return fstat(place, &file) == 0 && stat(path, &process) == 0 &&
+	return fstat(socket_file, &file) == 0 && stat(path, &process) == 0 &&
 	       file.st_uid == process.st_uid;
 }
 
@@ -80,15 +82,15 @@ static bool is_served_by(int fd, pid_t pid)
 	return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.pid == pid;
 }
 
-/* Unless it fails, @place is left open. */
-static int connect_to(const struct dotnet_process *process, unsigned seconds, int *place,
+/* Unless it fails, @socket_file is left open. */
+static int connect_to(const struct dotnet_process *process, unsigned seconds, int *socket_file,
 		      GError **error)
 {
 	g_autofree char *path = g_strdup_printf("%s/dotnet-diagnostic-%d-%" PRIu64 "-socket",
 						dotnet_process_temporary_folder(process),
 						process->own_pid, process->own_start_ticks);
-	*place = dotnet_process_open_place(process, path);
-	if (*place < 0) {
+	*socket_file = open_place(process->root, path);
+	if (*socket_file < 0) {
 		collector_set_error(
 			error,
 			"its diagnostics socket %s is not there.\nStart it without "
@@ -96,12 +98,12 @@ static int connect_to(const struct dotnet_process *process, unsigned seconds, in
 			path);
 		return -1;
 	}
-	bool is_its_own = is_owned_by(*place, process->pid);
-	int fd = is_its_own ? connect_to_place(*place, seconds) : -1;
+	bool is_its_own = is_owned_by(*socket_file, process->pid);
+	int fd = is_its_own ? connect_to_file(*socket_file, seconds) : -1;
 	int cause = errno;
 	if (fd >= 0 && is_served_by(fd, process->pid))
 		return fd;
-	close(*place);
+	close(*socket_file);
 	if (fd >= 0 || !is_its_own)
 		collector_set_error(error, "%s is not its own socket.\nRestart it.", path);
 	else
@@ -176,10 +178,10 @@ static gboolean converse(const struct dotnet_process *process, GByteArray *reque
 	const struct header *header = request_finish(owned);
 	bool is_ping = header->command == PROCESS_INFO;
 	unsigned seconds = is_ping ? PING_SECONDS : COMMAND_SECONDS;
-	int place, fd = connect_to(process, seconds, &place, error);
+	int socket_file, fd = connect_to(process, seconds, &socket_file, error);
 	if (fd < 0)
 		return FALSE;
-	close(place);
+	close(socket_file);
 	send(fd, header, header->size, MSG_NOSIGNAL);
 	gboolean is_done = receive_answer(fd, seconds, !is_ping, error);
 	close(fd);
@@ -191,9 +193,9 @@ gboolean dotnet_ping(const struct dotnet_process *process, GError **error)
 	return converse(process, request_new(PROCESS_INFO), error);
 }
 
-int dotnet_connect(const struct dotnet_process *process, int *place, GError **error)
+int dotnet_connect(const struct dotnet_process *process, int *socket_file, GError **error)
 {
-	return connect_to(process, COMMAND_SECONDS, place, error);
+	return connect_to(process, COMMAND_SECONDS, socket_file, error);
 }
 
 /* A session must name a provider. The rundown's own raises nothing before the end. */
@@ -220,14 +222,14 @@ gboolean dotnet_receive_session(int fd, GError **error)
 	return receive_answer(fd, COMMAND_SECONDS, false, error);
 }
 
-int dotnet_send_stop(int place, uint64_t session)
+int dotnet_send_stop(int socket_file, uint64_t session)
 {
 	struct {
 		struct header header;
 		uint64_t session;
 	} __attribute__((packed))
 	request = { { MAGIC, sizeof(request), STOP_TRACING, 0 }, session };
-	int fd = connect_to_place(place, COMMAND_SECONDS);
+	int fd = connect_to_file(socket_file, COMMAND_SECONDS);
 	send(fd, &request, sizeof(request), MSG_NOSIGNAL);
 	return fd;
 }

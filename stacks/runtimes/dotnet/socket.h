@@ -16,14 +16,14 @@ struct event_pipe_answer {
 	uint64_t session;
 } __attribute__((packed));
 
-/* A connection, and in @place an O_PATH descriptor of the socket; or -1. */
-int dotnet_connect(const struct dotnet_process *process, int *place, GError **error);
+/* A connection, and in @socket_file an O_PATH descriptor of the socket; or -1. */
+int dotnet_connect(const struct dotnet_process *process, int *socket_file, GError **error);
 /* The command that opens a session: for a rundown at its end, or else for methods as they load. */
 GByteArray *event_pipe_request(bool is_rundown);
 /* Takes the answer to that command from @fd. */
 gboolean dotnet_receive_session(int fd, GError **error);
 /* Returns the connection on which the answer will come, or -1. Takes no lock. */
-int dotnet_send_stop(int place, uint64_t session);
+int dotnet_send_stop(int socket_file, uint64_t session);
 
 /* @path is as the process sees it. */
 gboolean dotnet_attach_profiler(const struct dotnet_process *process, const char *path,

@@ -44,20 +44,22 @@ void code_files_clear(struct code_files *files)
 	g_clear_pointer(&files->history, code_history_free);
 }
 
-static struct code_file *open_trace(struct code_files *files, int descriptor, const char *what)
+static struct code_file *open_trace(struct code_files *files, int descriptor, const char *what,
+				    code_reader *read)
 {
 	if (descriptor < 0)
 		return NULL;
-	struct code_file *trace = code_file_new(descriptor, what, nettrace_read, files->map);
+	struct code_file *trace = code_file_new(descriptor, what, read, files->map);
 	code_file_reading(trace)->history = files->history;
 	return trace;
 }
 
-void code_files_give_traces(struct code_files *files, int rundown, int loads)
+void code_files_give_traces(struct code_files *files, struct code_traces traces)
 {
 	files->history = code_history_new();
-	files->rundown = open_trace(files, rundown, "its rundown");
-	files->loads = open_trace(files, loads, "its method events");
+	files->rundown = open_trace(files, traces.rundown, "its rundown", traces.read);
+	files->loads = open_trace(files, traces.loads, "its method events", traces.read);
+	files->find_function = traces.find_function;
 }
 
 /* Returns whether it has opened a new file. */
@@ -91,28 +93,30 @@ static bool try_path(struct code_files *files, struct code_file **file, const ch
 }
 
 /* Nothing tells what the process has freed or compiled between a snapshot and its first reading. */
-static void judge_perf_map(struct code_files *files, const char *path)
+static void judge_perf_map(struct code_files *files, const char *path, const char *command)
 {
 	pid_t pid = files->process->pid;
 	struct code_reading *reading = code_file_reading(files->perf_map);
 	reading->edition = ++files->edition;
-	if (files->expects_snapshots)
+	if (command)
 		code_file_expect_rewrites(files->perf_map);
-	files->has_snapshot =
-		files->expects_snapshots ||
-		(!files->process->has_ended && code_file_is_closed_in(files->perf_map, pid));
+	files->has_snapshot = command || (!files->process->has_ended &&
+					  code_file_is_closed_in(files->perf_map, pid));
 	uint64_t age = code_file_age(files->perf_map);
 	if (!files->has_snapshot || age <= clock_now() - files->store->start_time)
 		return;
 	reading->is_stale = age > SNAPSHOT_LIFE;
-	g_autofree char *command = g_strdup_printf("Run `jcmd %d Compiler.perfmap`", pid);
+	g_autofree char *number = g_strdup_printf("%d", pid);
+	g_autoptr(GString) cure = g_string_new("Have the process write it again");
+	if (command)
+		g_string_printf(cure, "Run `%s`", command);
+	g_string_replace(cure, "PID", number, 0);
 	notes_add(files->store->notes,
 		  "%s is %.1f s old, and pid %d does not keep it up to date. Until it is written "
 		  "again, newer code has no name, or a wrong one%s.\n"
 		  "%s before the recording ends.",
 		  path, (double)age / SECOND, pid,
-		  reading->is_stale ? " that ends in" STALE_NAME_MARK : "",
-		  files->expects_snapshots ? command : "Have the process write it again");
+		  reading->is_stale ? " that ends in" STALE_NAME_MARK : "", cure->str);
 }
 
 bool code_files_have_dropped(const struct code_files *files, const struct jit_code *code)
@@ -120,13 +124,13 @@ bool code_files_have_dropped(const struct code_files *files, const struct jit_co
 	return files->has_snapshot && code->edition && code->edition != files->edition;
 }
 
-void code_files_search(struct code_files *files)
+void code_files_search(struct code_files *files, const char *snapshot_command)
 {
 	char path[64];
 	if (!files->perf_map || !code_file_is_linked(files->perf_map)) {
 		g_snprintf(path, sizeof(path), "/tmp/perf-%d.map", files->own_pid);
 		if (try_path(files, &files->perf_map, path, perf_map_read))
-			judge_perf_map(files, path);
+			judge_perf_map(files, path, snapshot_command);
 	}
 	if (!files->jitdump) {
 		g_snprintf(path, sizeof(path), "/tmp/jit-%d.dump", files->own_pid);

@@ -4,6 +4,14 @@
 #include "stacks/runtimes/jit/code_file.h"
 #include "stacks/target/process.h"
 
+/* Streams in which a runtime tells profd of its code: all that there was, and what comes. */
+struct code_traces {
+	code_reader *read;
+	function_finder *find_function;
+	/* Descriptors; either may be -1. */
+	int rundown, loads;
+};
+
 struct code_files {
 	struct jit_store *store;
 	struct process *process;
@@ -14,13 +22,14 @@ struct code_files {
 	int64_t clock_lead;
 	/* NULL while there is none. */
 	struct code_file *perf_map, *jitdump;
-	/* What .NET has sent: the code that there was, and the code that has come since. */
+	/* From struct code_traces. */
 	struct code_file *rundown, *loads;
+	function_finder *find_function;
 	/* What they have lately told of; NULL without them. */
 	struct code_history *history;
 	/* The perf map lists the code of one moment: its runtime is known to write it so, or has
 	 * closed it. */
-	bool expects_snapshots, has_snapshot;
+	bool has_snapshot;
 	/* That of the perf map, which outlasts the file. */
 	uint32_t edition;
 	/* Set when the perf map or the jitdump gives an entry. */
@@ -35,11 +44,11 @@ void code_files_clear(struct code_files *files);
 /* Closes those that the process itself wrote. */
 void code_files_close_found(struct code_files *files);
 
-/* Once. Takes over the descriptors of two nettrace streams. Either may be -1. */
-void code_files_give_traces(struct code_files *files, int rundown, int loads);
+/* Once. Takes the descriptors over. */
+void code_files_give_traces(struct code_files *files, struct code_traces traces);
 
-/* Looks for files that are not yet open. */
-void code_files_search(struct code_files *files);
+/* Looks for files that are not yet open. @snapshot_command is the dialect's. */
+void code_files_search(struct code_files *files, const char *snapshot_command);
 
 /* Whether only an earlier snapshot lists @code, which has been freed since. */
 bool code_files_have_dropped(const struct code_files *files, const struct jit_code *code);

@@ -29,7 +29,7 @@ typedef struct code_reading {
 	bool has_header, has_foreign_clock, has_shifted_lines;
 	uint64_t lines_address;
 	GArray *lines;
-	/* A nettrace stream's: how much is past, and for each kind of event what it is. */
+	/* A trace's: how much is past, and for each kind of event what it is. */
 	uint64_t position;
 	uint8_t kinds[256];
 	bool is_inside_rundown;
@@ -61,7 +61,7 @@ typedef uint64_t code_reader(struct code_reading *reading, const uint8_t *bytes,
 code_reader perf_map_read;
 /* Binary records, as perf's jitdump-specification.txt gives them. */
 code_reader jitdump_read;
-/* The events of these two providers of .NET's, as an EventPipe session sends them. */
-code_reader nettrace_read;
-#define DOTNET_PROVIDER "Microsoft-Windows-DotNETRuntime"
-#define DOTNET_RUNDOWN_PROVIDER DOTNET_PROVIDER "Rundown"
+
+/* The size of the precompiled function that holds @offset in the file @fd, and in @lead how far
+ * before that it starts. 0 where there is none. */
+typedef uint32_t function_finder(int fd, uint64_t offset, uint32_t *lead);

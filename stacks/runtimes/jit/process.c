@@ -2,7 +2,6 @@
 #include "stacks/runtimes/jit/process.h"
 
 #include "base/clock.h"
-#include "stacks/runtimes/dotnet/ready_to_run.h"
 #include "stacks/runtimes/jit/code_print.h"
 #include "stacks/runtimes/jit/store.h"
 #include "stacks/runtimes/jit/target_code.h"
@@ -102,8 +101,7 @@ static void read_files(struct jit_process *jit)
 	jit->read_time = clock_now();
 	if (jit->read_time - jit->search_time > SEARCH_INTERVAL) {
 		jit->search_time = jit->read_time;
-		jit->files.expects_snapshots = jit->dialect.writes_snapshots;
-		code_files_search(&jit->files);
+		code_files_search(&jit->files, jit->dialect.snapshot_command);
 	}
 	jit->files.has_news = false;
 	jit->is_behind = !code_files_read(&jit->files, READING_BUDGET);
@@ -126,7 +124,7 @@ static void add_entry_points(struct jit_process *jit, uint64_t time)
 			return;
 		g_queue_pop_head(waiting);
 		uint32_t lead = 0;
-		code->size = fd < 0 ? 0 : ready_to_run_find(fd, offset, &lead);
+		code->size = fd < 0 ? 0 : jit->files.find_function(fd, offset, &lead);
 		if (code->size && !lead && !code_map_newest(jit->map, code->start))
 			code_map_add(jit->map, code);
 		else
@@ -154,11 +152,11 @@ void jit_process_read_all(struct jit_process *jit)
 	code_map_advance(jit->map, UINT64_MAX);
 }
 
-void jit_process_give_traces(struct jit_process *jit, int rundown, int loads)
+void jit_process_give_traces(struct jit_process *jit, struct code_traces traces)
 {
 	/* Some earlier frames will stay unnamed, so later ones must not be the same frames. */
 	jit_process_start_layer(jit);
-	code_files_give_traces(&jit->files, rundown, loads);
+	code_files_give_traces(&jit->files, traces);
 	jit_process_read_all(jit);
 }
 
@@ -310,10 +308,11 @@ bool jit_process_recall(const struct jit_process *jit, uint64_t address, uint64_
 
 static bool awaits_names_in_files(const struct jit_process *jit)
 {
-	return jit->dialect.has_assemblies && jit->store->asks_dotnet && !jit->has_refused_names;
+	return jit->dialect.find_precompiled && jit->store->asks_runtimes &&
+	       !jit->has_refused_names;
 }
 
-void jit_process_place(struct jit_process *jit, uint64_t address, struct frame *frame)
+void jit_process_locate(struct jit_process *jit, uint64_t address, struct frame *frame)
 {
 	if (jit->files.has_snapshot)
 		drop_if_overwritten(jit, address);

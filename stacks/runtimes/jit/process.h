@@ -18,10 +18,11 @@ struct jit_dialect {
 	/* Unless NULL, sees each named piece of code before its first use. It may change the name,
 	 * the source and the fixed rule. */
 	void (*tidy)(struct jit_code *code);
-	/* It runs code out of .NET's assemblies. */
-	bool has_assemblies;
-	/* It lists its code only when asked, and reuses the room of code that it frees. */
-	bool writes_snapshots;
+	/* Unless NULL, it runs code out of files that are not ELF. */
+	function_finder *find_precompiled;
+	/* Unless NULL, it lists its code only when this asks it, and reuses the room of code that
+	 * it frees. "PID" stands for the process. */
+	const char *snapshot_command;
 };
 
 struct jit_process {
@@ -36,7 +37,7 @@ struct jit_process {
 	struct target_code *target;
 	/* NULL until a walk needs them. */
 	GHashTable *searches;
-	/* Functions in assemblies that have bounds, but no name yet. */
+	/* Precompiled functions that have bounds, but no name yet. */
 	struct code_map *precompiled;
 	uint64_t searches_time, precompiled_stamp;
 
@@ -77,7 +78,7 @@ void jit_process_catch_up(struct jit_process *jit, uint64_t time);
 void jit_process_read_all(struct jit_process *jit);
 
 /* Once: takes the descriptors as code_files_give_traces() does, and reads all that they have. */
-void jit_process_give_traces(struct jit_process *jit, int rundown, int loads);
+void jit_process_give_traces(struct jit_process *jit, struct code_traces traces);
 
 /* The code at @address, tidied; or NULL. */
 struct jit_code *jit_process_find(struct jit_process *jit, uint64_t address);
@@ -90,7 +91,7 @@ bool jit_process_recall(const struct jit_process *jit, uint64_t address, uint64_
 			const struct jit_code **code);
 
 /* Gives @frame, which lies at @address, the code that names it. */
-void jit_process_place(struct jit_process *jit, uint64_t address, struct frame *frame);
+void jit_process_locate(struct jit_process *jit, uint64_t address, struct frame *frame);
 
 /* Whether the perf map has named @code, and the jitdump may yet give its lines. V8 holds back
  * megabytes of that. */

@@ -3,7 +3,6 @@
 
 #include "arch/step.h"
 #include "base/clock.h"
-#include "stacks/runtimes/dotnet/ready_to_run.h"
 #include "stacks/runtimes/jit/target_code.h"
 #include "stacks/target/image/image.h"
 
@@ -12,7 +11,7 @@
 #define SEARCH_LIFE (5 * SECOND)
 #define MOST_SEARCHES 65536
 
-/* What following the instructions around one place has found. */
+/* What following the instructions around one address has found. */
 struct search {
 	struct derived_rule forwards;
 	struct rule backwards;
@@ -22,7 +21,7 @@ struct search {
 struct question {
 	struct jit_process *jit;
 	const struct cursor *cursor;
-	uint64_t place;
+	uint64_t address;
 	bool has_file;
 	/* NULL where nothing tells of the code there. */
 	struct jit_code *code;
@@ -101,7 +100,7 @@ static struct jit_code *find_code(struct jit_process *jit, uint64_t address)
 	struct jit_code *code = jit_process_find(jit, address);
 	if (code && code->is_freed)
 		return NULL;
-	if (code || !jit->dialect.has_assemblies)
+	if (code || !jit->dialect.find_precompiled)
 		return code;
 	if (jit->precompiled_stamp != jit->process->space.stamp)
 		g_clear_pointer(&jit->precompiled, code_map_free);
@@ -112,7 +111,7 @@ static struct jit_code *find_code(struct jit_process *jit, uint64_t address)
 	uint64_t offset;
 	uint32_t lead = 0;
 	int fd = target_code_file(jit->target, address, &offset);
-	uint32_t size = fd < 0 ? 0 : ready_to_run_find(fd, offset, &lead);
+	uint32_t size = fd < 0 ? 0 : jit->dialect.find_precompiled(fd, offset, &lead);
 	if ((code = jit_code_new(address - lead, size, 0)))
 		code_map_add(jit->precompiled, code);
 	return code_map_find(jit->precompiled, address);
@@ -130,7 +129,7 @@ static struct search *search(struct question *question)
 		jit->searches_time = MAX(jit->now, jit->process->space.stamp);
 	}
 	struct search *found =
-		g_hash_table_lookup(jit->searches, GSIZE_TO_POINTER(question->place));
+		g_hash_table_lookup(jit->searches, GSIZE_TO_POINTER(question->address));
 	if (found)
 		return found;
 
@@ -142,7 +141,7 @@ static struct search *search(struct question *question)
 		ip = call.address;
 	found = g_new(struct search, 1);
 	*found = (struct search){ .forwards = code_rule_from_epilogue(&code, ip) };
-	g_hash_table_insert(jit->searches, GSIZE_TO_POINTER(question->place), found);
+	g_hash_table_insert(jit->searches, GSIZE_TO_POINTER(question->address), found);
 	return found;
 }
 
@@ -168,7 +167,7 @@ static void by_prologue(struct question *question, struct proposal *proposal)
 		return;
 	uint64_t first = question->code->start;
 	uint32_t start, end;
-	struct rule rule = function_rules_find(rules, question->place - first, &start, &end);
+	struct rule rule = function_rules_find(rules, question->address - first, &start, &end);
 	*proposal = (struct proposal){ rule, first + start, first + end, .is_certain = false };
 }
 
@@ -204,7 +203,7 @@ static void by_nearest_prologue(struct question *question, struct proposal *prop
 	struct search *found = search(question);
 	struct code code = instructions(question);
 	if (!found->has_looked_backwards)
-		found->backwards = code_rule_from_nearest_prologue(&code, question->place);
+		found->backwards = code_rule_from_nearest_prologue(&code, question->address);
 	found->has_looked_backwards = true;
 	proposal->rule = found->backwards;
 }
@@ -215,7 +214,7 @@ static void by_nearest_prologue(struct question *question, struct proposal *prop
 static void by_frame_pointer(struct question *question, struct proposal *proposal)
 {
 	size_t available;
-	bool is_readable = bytes_for_question(question, question->place, &available);
+	bool is_readable = bytes_for_question(question, question->address, &available);
 	proposal->is_certain = always_has_frames(question);
 	proposal->may_lack_frame = !is_readable;
 	bool may_guess = question->jit->dialect.frame_pointers == FRAME_POINTERS_PERHAPS;
@@ -230,12 +229,12 @@ bool jit_rules_propose(struct jit_process *jit, const struct cursor *cursor, boo
 		by_runtime,   by_prologue,	   by_epilogue,	     by_body,
 		by_tail_call, by_nearest_prologue, by_frame_pointer,
 	};
-	uint64_t place = cursor_place(cursor);
-	struct question question = { jit, cursor, place, has_file, find_code(jit, place) };
+	uint64_t address = cursor_place(cursor);
+	struct question question = { jit, cursor, address, has_file, find_code(jit, address) };
 	if (has_file && !question.code && !always_has_frames(&question))
 		return false;
 	while (*turn < G_N_ELEMENTS(ways)) {
-		*proposal = (struct proposal){ .start = place, .end = place + 1 };
+		*proposal = (struct proposal){ .start = address, .end = address + 1 };
 		ways[(*turn)++](&question, proposal);
 		if (proposal->rule.kind)
 			return true;

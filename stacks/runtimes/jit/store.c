@@ -65,18 +65,6 @@ struct jit_process *jit_store_open(struct jit_store *store, struct process *proc
 	return process->jit = jit;
 }
 
-struct jit_process *jit_store_meet(struct jit_store *store, struct process *process, uint64_t time)
-{
-	struct jit_process *jit = jit_store_open(store, process);
-	if (!jit->is_met && store->recognise)
-		store->recognise(jit);
-	jit_process_catch_up(jit, time);
-	if (!jit->is_met && store->meet)
-		store->meet(store->meet_data, jit);
-	jit->is_met = true;
-	return jit;
-}
-
 const struct jit_code *jit_store_code(const struct jit_store *store, uint32_t id)
 {
 	return g_hash_table_lookup(store->codes, GUINT_TO_POINTER(id));

@@ -10,14 +10,8 @@ struct jit_store {
 	struct notes *notes;
 	/* Of the recording; 0 until it starts. */
 	uint64_t start_time;
-	/* Unless NULL, called once for each process, before the first walk through its compiled
-	 * code: the first before its files are read, and the second after. Both may set the
-	 * dialect. */
-	void (*recognise)(struct jit_process *jit);
-	void (*meet)(void *data, struct jit_process *jit);
-	void *meet_data;
-	/* .NET processes are asked for their names. */
-	bool asks_dotnet;
+	/* Processes are asked for their names, where their runtime can be. */
+	bool asks_runtimes;
 
 	struct process_watcher watcher;
 	/* Of struct jit_process by number, and of struct jit_code by id. */
@@ -35,8 +29,6 @@ void jit_store_free(struct jit_store *store);
 /* What is known of @process's compiled code; at first, nothing. It is also `process->jit`, and
  * lives until some seconds after the process table has forgotten the process. */
 struct jit_process *jit_store_open(struct jit_store *store, struct process *process);
-/* The same, brought to @time and ready for a walk. */
-struct jit_process *jit_store_meet(struct jit_store *store, struct process *process, uint64_t time);
 
 /* By a frame's `code`; NULL for 0, and once the code has been gone for some seconds. Code without a
  * name stands for whatever its process may yet tell of. */

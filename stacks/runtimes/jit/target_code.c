@@ -96,8 +96,8 @@ const uint8_t *target_code_at(struct target_code *code, uint64_t address, uint64
 			      size_t *available)
 {
 	uint64_t offset = address % SMALLEST_PAGE, start = address - offset;
-	struct page **place = &code->pages[start / SMALLEST_PAGE % PAGE_COUNT];
-	struct page *page = *place = *place ?: g_new0(struct page, 1);
+	struct page **slot = &code->pages[start / SMALLEST_PAGE % PAGE_COUNT];
+	struct page *page = *slot = *slot ?: g_new0(struct page, 1);
 	if (page->address != start || page->read_time < time) {
 		page->read_time = clock_now();
 		ssize_t size = read_some(code, start, page->bytes, sizeof(page->bytes));

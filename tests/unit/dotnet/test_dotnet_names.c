@@ -25,7 +25,7 @@ static const struct {
 
 START_TEST(a_signature_becomes_a_type_and_a_method)
 {
-	g_auto(dotnet_name) name = dotnet_name_in_map(cases[_i].full);
+	g_auto(jit_name) name = dotnet_name_in_map(cases[_i].full);
 	ck_assert_pstr_eq(name.name, cases[_i].tidy);
 }
 END_TEST
@@ -33,13 +33,13 @@ END_TEST
 START_TEST(every_source_spells_a_signature_alike)
 {
 	const char *expected = "A.B.Get(A.List`1<string, int32>, float64[,]&)";
-	g_auto(dotnet_name) event = dotnet_name_of(
+	g_auto(jit_name) event = dotnet_name_of(
 		"A.B", "Get",
 		"instance void  (class A.List`1<class System.String,int32>,float64[,]&)");
-	g_auto(dotnet_name) map =
+	g_auto(jit_name) map =
 		dotnet_name_in_map("instance void [Lib] A.B::Get(class "
 				   "[Other]A.List`1<string,int32>,float64[0...,0...]&)");
-	g_auto(dotnet_name) agent = dotnet_name_from_agent(expected);
+	g_auto(jit_name) agent = jit_name_from_agent(expected);
 	ck_assert_str_eq(event.signature, expected);
 	ck_assert_str_eq(map.signature, expected);
 	ck_assert_str_eq(agent.signature, expected);
@@ -49,7 +49,7 @@ END_TEST
 
 START_TEST(a_map_spells_a_nested_type_as_events_do)
 {
-	g_auto(dotnet_name) name = dotnet_name_in_map(
+	g_auto(jit_name) name = dotnet_name_in_map(
 		"void [App] A::Take(valuetype [Lib]B.List`1/Enumerator<int32>,class A/B/Inner)");
 	ck_assert_str_eq(name.signature, "A.Take(Enumerator<int32>, Inner)");
 }
@@ -57,7 +57,7 @@ END_TEST
 
 START_TEST(conversions_differ_in_their_results)
 {
-	g_auto(dotnet_name) name = dotnet_name_of("A", "op_Explicit", "int32  (value class A)");
+	g_auto(jit_name) name = dotnet_name_of("A", "op_Explicit", "int32  (value class A)");
 	ck_assert_str_eq(name.signature, "A.op_Explicit(A): int32");
 }
 END_TEST
@@ -72,8 +72,8 @@ START_TEST(any_text_gives_nothing_or_something_shorter)
 		for (int count = g_rand_int_range(random, 0, 12); count; count--)
 			g_string_append(text, pieces[g_rand_int(random) % G_N_ELEMENTS(pieces)]);
 		g_autofree char *exact = g_strdup(text->str);
-		g_auto(dotnet_name) name = dotnet_name_in_map(exact);
-		g_auto(dotnet_name) raised = dotnet_name_from_agent(exact);
+		g_auto(jit_name) name = dotnet_name_in_map(exact);
+		g_auto(jit_name) raised = jit_name_from_agent(exact);
 		if (strlen(raised.name) > text->len)
 			ck_abort_msg("\"%s\" became \"%s\"", exact, raised.name);
 		const char *tidy = name.name;

@@ -1,5 +1,5 @@
 /* .NET's stream of events, as its format's description has it, whole, cut up and damaged. */
-#include "stacks/runtimes/jit/code_format.h"
+#include "stacks/runtimes/dotnet/nettrace.h"
 #include "tests/unit/suite.h"
 
 enum kind { LOAD = 1, ENTRY_POINT, RUNDOWN_BEGIN, RUNDOWN_METHOD, RUNDOWN_END, OTHER };

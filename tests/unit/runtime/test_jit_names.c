@@ -58,7 +58,7 @@ static uint32_t sample_at(uint64_t address)
 	stack->depth = 1;
 	stack->frames[0] = (struct frame){ .kind = FRAME_JIT, .offset = address };
 	jit_process_catch_up(jit, clock_now());
-	jit_process_place(jit, address, stack->frames);
+	jit_process_locate(jit, address, stack->frames);
 	return stream_sink_stack(&sink, stack);
 }
 
@@ -89,7 +89,8 @@ static const char *name_of(uint32_t stack)
 START_TEST(a_rundown_names_earlier_frames_only_in_code_that_lasts)
 {
 	uint32_t lasting = sample_at(LASTING), early = sample_at(DYNAMIC);
-	jit_process_give_traces(jit, memfd_create("rundown", 0), -1);
+	jit_process_give_traces(
+		jit, (struct code_traces){ .rundown = memfd_create("rundown", 0), .loads = -1 });
 	add_method(LASTING, "Main", 1);
 	add_method(DYNAMIC, "Successor", 1);
 
@@ -112,7 +113,8 @@ static uint8_t instructions[16];
 
 static struct jit_code *add_old_dynamic_method(void)
 {
-	jit_process_give_traces(jit, -1, memfd_create("loads", 0));
+	jit_process_give_traces(
+		jit, (struct code_traces){ .rundown = -1, .loads = memfd_create("loads", 0) });
 	struct jit_code *old = new_method((uintptr_t)instructions, "Old", 1);
 	old->can_be_freed = true;
 	old->bytes = g_memdup2(instructions, sizeof(instructions));
@@ -167,7 +169,7 @@ START_TEST(an_old_dynamic_method_loses_its_name_with_its_instructions)
 
 START_TEST(many_stacks_do_not_cost_a_frame_the_name_from_a_later_snapshot)
 {
-	jit->dialect.writes_snapshots = true;
+	jit->dialect.snapshot_command = "list PID";
 	uint32_t early = sample_at(LASTING), stack = early;
 	for (int i = 0; i < 80000; i++)
 		stack = stream_intern_stack(stream, stack, 1);

@@ -1,5 +1,5 @@
 /* What becomes of the names that Node.js and Java give their code. */
-#include "daemon/runtimes/runtime.h"
+#include "stacks/runtimes/table.h"
 #include "tests/unit/suite.h"
 
 static const struct {
@@ -7,24 +7,24 @@ static const struct {
 	const char *given, *name, *file;
 	uint32_t line;
 } cases[] = {
-	{ &node_runtime, "JS:*parse /app/a.js:3:15", "parse", "/app/a.js", 3 },
-	{ &node_runtime, "LazyCompile:~parse /app/a.js:3", "parse", "/app/a.js", 3 },
-	{ &node_runtime, "JS:^get size /my files/a.js:4:1", "get size", "/my files/a.js", 4 },
-	{ &node_runtime, "JS:~f file:///my%20files/a.mjs:5:1", "f", "/my files/a.mjs", 5 },
-	{ &node_runtime, "JS:~ node:internal/fs:6:1", "(anonymous fs:6)", "node:internal/fs", 6 },
-	{ &node_runtime, "JS:+'hot /a.js:1:13", "hot", "/a.js", 1 },
-	{ &node_runtime, "JS:*'hot /a.js:1:13", "hot", "/a.js", 1 },
-	{ &node_runtime, "JS:o*hot /a.js:1:13", "hot", "/a.js", 1 },
-	{ &node_runtime, "JS:o+ /a.js:1:1", "(anonymous a.js:1)", "/a.js", 1 },
-	{ &node_runtime, "JS:open /a.js:2:1", "open", "/a.js", 2 },
-	{ &node_runtime, "JS:~'quoted /a.js:2:1", "'quoted", "/a.js", 2 },
-	{ &node_runtime, "JS:wasm-function[3]-3-liftoff", "wasm-function[3]", NULL, 0 },
-	{ &node_runtime, "JS:parse-3-turbofan", "parse", NULL, 0 },
-	{ &node_runtime, "Builtin:ArrayMap", "Builtin:ArrayMap", NULL, 0 },
-	{ &node_runtime, "RegExp:a b:1:2", "RegExp:a b:1:2", NULL, 0 },
-	{ &java_runtime, "long a.B.c(int, long)", "a.B.c", NULL, 0 },
-	{ &java_runtime, "a.B.c", "a.B.c", NULL, 0 },
-	{ &java_runtime, "StubRoutines (1)", "StubRoutines (1)", NULL, 0 },
+	{ &v8_runtime, "JS:*parse /app/a.js:3:15", "parse", "/app/a.js", 3 },
+	{ &v8_runtime, "LazyCompile:~parse /app/a.js:3", "parse", "/app/a.js", 3 },
+	{ &v8_runtime, "JS:^get size /my files/a.js:4:1", "get size", "/my files/a.js", 4 },
+	{ &v8_runtime, "JS:~f file:///my%20files/a.mjs:5:1", "f", "/my files/a.mjs", 5 },
+	{ &v8_runtime, "JS:~ node:internal/fs:6:1", "(anonymous fs:6)", "node:internal/fs", 6 },
+	{ &v8_runtime, "JS:+'hot /a.js:1:13", "hot", "/a.js", 1 },
+	{ &v8_runtime, "JS:*'hot /a.js:1:13", "hot", "/a.js", 1 },
+	{ &v8_runtime, "JS:o*hot /a.js:1:13", "hot", "/a.js", 1 },
+	{ &v8_runtime, "JS:o+ /a.js:1:1", "(anonymous a.js:1)", "/a.js", 1 },
+	{ &v8_runtime, "JS:open /a.js:2:1", "open", "/a.js", 2 },
+	{ &v8_runtime, "JS:~'quoted /a.js:2:1", "'quoted", "/a.js", 2 },
+	{ &v8_runtime, "JS:wasm-function[3]-3-liftoff", "wasm-function[3]", NULL, 0 },
+	{ &v8_runtime, "JS:parse-3-turbofan", "parse", NULL, 0 },
+	{ &v8_runtime, "Builtin:ArrayMap", "Builtin:ArrayMap", NULL, 0 },
+	{ &v8_runtime, "RegExp:a b:1:2", "RegExp:a b:1:2", NULL, 0 },
+	{ &hotspot_runtime, "long a.B.c(int, long)", "a.B.c", NULL, 0 },
+	{ &hotspot_runtime, "a.B.c", "a.B.c", NULL, 0 },
+	{ &hotspot_runtime, "StubRoutines (1)", "StubRoutines (1)", NULL, 0 },
 };
 
 START_TEST(a_name_is_split_into_function_and_source)

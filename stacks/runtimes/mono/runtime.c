@@ -1,6 +1,5 @@
 /* Mono: has it load profd's module, with the options that the recording needs. */
-#include "daemon/runtimes/agent_environment.h"
-#include "daemon/runtimes/runtime.h"
+#include "stacks/runtimes/runtime.h"
 
 #define VARIABLE "MONO_ENV_OPTIONS"
 #define MODULE "libmono-profiler-profd.so"
@@ -18,20 +17,16 @@ static void add_library_folder(struct launch *launch, const char *library)
 	const char *present = g_environ_getenv(launch->environment, "LD_LIBRARY_PATH");
 	g_autofree char *joined =
 		present && *present ? g_strjoin(":", present, folder, NULL) : g_strdup(folder);
-	launch->environment =
-		g_environ_setenv(launch->environment, "LD_LIBRARY_PATH", joined, TRUE);
+	launch_set(launch, "LD_LIBRARY_PATH", joined);
 }
 
 /* The module itself turns on whatever has a listener at its start. */
-static gboolean prepare(struct launch *launch, char **said, GError **error)
+static char *prepare(struct launch *launch)
 {
 	g_autofree char *module = agent_library_path(MODULE, "agent/mono", NULL);
-	if (!module) {
-		*said = g_strdup("this profd has no " MODULE
-				 ", so Mono's methods have no names and "
-				 "raise no events.\nBuild it with Mono's headers installed");
-		return TRUE;
-	}
+	if (!module)
+		return g_strdup("this profd has no " MODULE ", so Mono's methods have no names and "
+				"raise no events.\nBuild it with Mono's headers installed");
 	launch->runtime_raises_events = true;
 	add_library_folder(launch, module);
 	g_autoptr(GString) options = g_string_new("--profile=profd:lines");
@@ -40,12 +35,11 @@ static gboolean prepare(struct launch *launch, char **said, GError **error)
 	/* Precompiled code counts nothing, nor does what the interpreter inlines. */
 	if (launch->call_globs || launch->coverage_globs)
 		g_string_append(options, " -O=-aot");
-	if (event_set_has(&launch->listening->selected, EVENT_method_enter) &&
+	if (launch->wants_call_events &&
 	    g_strv_contains((const char *const *)launch->words, "--interpreter"))
 		g_string_append(options, " --interp=-inline");
-	launch_add_options(launch, VARIABLE, options->str);
-	*said = g_strdup_printf("added %s to " VARIABLE, options->str);
-	return TRUE;
+	launch_prepend(launch, VARIABLE, options->str, " ");
+	return g_strdup_printf("added %s to " VARIABLE, options->str);
 }
 
 static void meet(struct jit_process *jit, const struct invocation *prepared)

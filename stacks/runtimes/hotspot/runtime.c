@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "arch/step.h"
-#include "daemon/runtimes/java_attach.h"
-#include "daemon/runtimes/runtime.h"
+#include "stacks/runtimes/hotspot/attach.h"
+#include "stacks/runtimes/runtime.h"
 
 #define VARIABLE "JAVA_TOOL_OPTIONS"
 #define FRAME_POINTER_FLAG "PreserveFramePointer"
@@ -68,17 +68,16 @@ static char *add_arguments(struct launch *launch, int index)
 					 : "-XX:+" FRAME_POINTER_FLAG);
 }
 
-static gboolean prepare(struct launch *launch, char **said, GError **error)
+static char *prepare(struct launch *launch)
 {
 	int index = launch_find_program(launch, (const char *const[]){ "java", "javac", NULL });
 	g_autofree char *direct = index < 0 ? NULL : add_arguments(launch, index);
 	bool needs_variable = !direct || launch->is_named;
 	if (needs_variable)
-		launch_add_options(launch, VARIABLE, OWN_FLAGS);
-	*said = g_strconcat(direct ?: "", direct && needs_variable ? ", and " : "",
-			    needs_variable ? "added " FLAGS " to " VARIABLE : "",
-			    ", for Java's names and whole stacks", NULL);
-	return TRUE;
+		launch_prepend(launch, VARIABLE, OWN_FLAGS, " ");
+	return g_strconcat(direct ?: "", direct && needs_variable ? ", and " : "",
+			   needs_variable ? "added " FLAGS " to " VARIABLE : "",
+			   ", for Java's names and whole stacks", NULL);
 }
 
 /* "long a.B.c(int, long)" becomes a.B.c. */
@@ -145,18 +144,16 @@ static void meet(struct jit_process *jit, const struct invocation *prepared)
 	    (prepared && (prepared->is_before_command || count_arguments(prepared, "+" MAP_FLAG))))
 		return;
 	if (prepared && invocation_is_prepared(prepared, VARIABLE, OWN_FLAGS))
-		java_attach_follow(jit);
+		hotspot_attach_follow(jit);
 	else
 		notes_add(jit->store->notes,
 			  "the Java methods of pid %d have no names until it writes a perf map, "
-			  "which "
-			  "takes Java 16 or later.\nRun `jcmd %d Compiler.perfmap` before the "
-			  "recording "
-			  "ends, or start it under `profd record --runtime java`.",
+			  "which takes Java 16 or later.\nRun `jcmd %d Compiler.perfmap` before "
+			  "the recording ends, or start it under `profd record --runtime java`.",
 			  pid, pid);
 }
 
-const struct runtime java_runtime = {
+const struct runtime hotspot_runtime = {
 	.name = "java",
 	.programs =
 		(const char *const[]){ "java", "javac", "jshell", "ant", "mvn", "mvnw", "gradle",
@@ -164,7 +161,7 @@ const struct runtime java_runtime = {
 	.libraries = (const char *const[]){ "libjvm.so", NULL },
 	.dialect = { .frame_pointers = FRAME_POINTERS_NOT_ALWAYS,
 		     .tidy = tidy,
-		     .writes_snapshots = true },
+		     .snapshot_command = "jcmd PID Compiler.perfmap" },
 	.prepare = prepare,
 	.meet = meet,
 	.is_map_ours = is_map_ours,

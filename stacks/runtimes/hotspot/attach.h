@@ -5,4 +5,4 @@
 #include "stacks/runtimes/jit/store.h"
 
 /* Works from GLib's main loop until the process ends, or @jit goes. */
-void java_attach_follow(struct jit_process *jit);
+void hotspot_attach_follow(struct jit_process *jit);

@@ -1,5 +1,5 @@
 /* Follows /tmp, and the working folders of the command's runtimes, through inotify. */
-#include "daemon/runtimes/sweeper.h"
+#include "daemon/recording/sweeper.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -94,12 +94,11 @@ static struct member *examine(struct sweeper *sweeper, pid_t pid)
 					   .start_time = status.start_time,
 					   .folder = -1 };
 		g_hash_table_insert(sweeper->members, GINT_TO_POINTER(pid), member);
-		int index = runtime_of_pid(pid);
-		const struct runtime *runtime =
-			index >= 0 && sweeper->prepared >> index & 1 ? runtimes[index] : NULL;
+		const struct runtime *runtime = runtime_of_pid(pid);
+		bool is_prepared = runtime_set_has(sweeper->prepared, runtime);
 		member->has_own_map =
-			runtime && runtime->is_map_ours && runtime->is_map_ours(invocation);
-		if (runtime && runtime->are_logs_ours && runtime->are_logs_ours(invocation))
+			is_prepared && runtime->is_map_ours && runtime->is_map_ours(invocation);
+		if (is_prepared && runtime->are_logs_ours && runtime->are_logs_ours(invocation))
 			watch_logs(member, runtime);
 	}
 	invocation_unref(invocation);
@@ -199,7 +198,7 @@ bool sweeper_start(struct launch *launch, runtime_set prepared)
 	int cause = errno;
 	close(news);
 	close(ends[0]);
-	launch->environment = g_environ_setenv(launch->environment, SWEEPER_VARIABLE, mark, TRUE);
+	launch_set(launch, SWEEPER_VARIABLE, mark);
 	errno = cause;
 	return is_started;
 }

@@ -1,5 +1,5 @@
 /* One request at a time on HotSpot's attach socket. */
-#include "daemon/runtimes/java_attach.h"
+#include "stacks/runtimes/hotspot/attach.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -33,20 +33,21 @@ static int connect_to(const struct jit_process *jit)
 {
 	char path[64];
 	g_snprintf(path, sizeof(path), "/tmp/.java_pid%d", jit->files.own_pid);
-	int place = open_place(root_folder_descriptor(jit->process->root), path);
-	if (place < 0)
+	int socket_file = open_place(root_folder_descriptor(jit->process->root), path);
+	if (socket_file < 0)
 		return -1;
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	g_snprintf(address.sun_path, sizeof(address.sun_path), "/proc/thread-self/fd/%d", place);
+	g_snprintf(address.sun_path, sizeof(address.sun_path), "/proc/thread-self/fd/%d",
+		   socket_file);
 	struct stat file;
 	struct ucred peer;
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	bool is_its_own =
-		fstat(place, &file) == 0 && file.st_uid == jit->files.user &&
+		fstat(socket_file, &file) == 0 && file.st_uid == jit->files.user &&
 		connect(fd, &address, sizeof(address)) == 0 &&
 		getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) == 0 &&
 		peer.pid == jit->process->pid;
-	close(place);
+	close(socket_file);
 	if (is_its_own)
 		return fd;
 	close(fd);
@@ -109,7 +110,7 @@ static void follower_free(void *data)
 	g_free(follower);
 }
 
-void java_attach_follow(struct jit_process *jit)
+void hotspot_attach_follow(struct jit_process *jit)
 {
 	struct follower *follower = g_new(struct follower, 1);
 	*follower = (struct follower){ .jit = jit, .connection = -1 };

@@ -3,7 +3,7 @@
  * user's rights, and stays until the command's last process has gone, whatever becomes of profd. */
 #pragma once
 
-#include "daemon/runtimes/runtime.h"
+#include "stacks/runtimes/table.h"
 
 #define SWEEPER_VARIABLE "PROFD_SWEEPER"
 

@@ -1,17 +1,19 @@
-/* Gives each process its runtime's dialect, and removes its files as soon as they are read, in
- * containers too. The sweeper removes what this cannot. */
-#include "daemon/runtimes/runtime_watch.h"
+/* Gives each process its runtime's dialect, runs the runtimes' clients, and removes their files as
+ * soon as they are read, in containers too. The sweeper removes what this cannot. */
+#include "stacks/runtimes/watch.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "stacks/runtimes/jit/store.h"
 #include "stacks/target/image/safe_open.h"
 #include "stacks/target/root_folder.h"
 
 struct runtime_watch {
 	struct jit_store *store;
 	runtime_set prepared;
+	/* For each row of the table, its open client or NULL. */
+	void *clients[8 * sizeof(runtime_set)];
+
 	struct process_watcher watcher;
 	/* For each struct process that the process table knows, its struct invocation or NULL. */
 	GHashTable *processes;
@@ -57,37 +59,34 @@ static void remove_map(const struct runtime_watch *watch, const struct runtime *
 	close(folder);
 }
 
-static void recognise(struct jit_process *jit)
+void runtime_watch_meet(struct runtime_watch *watch, struct process *process, uint64_t time)
 {
-	int index = runtime_of_process(jit->process);
-	if (index >= 0)
-		jit->dialect = runtimes[index]->dialect;
-}
-
-static void meet(void *data, struct jit_process *jit)
-{
-	const struct runtime_watch *watch = data;
-	int index = runtime_of_process(jit->process);
-	if (index < 0)
+	struct jit_process *jit = jit_store_open(watch->store, process);
+	const struct runtime *runtime = jit->is_met ? NULL : runtime_of_process(process);
+	jit->is_met = true;
+	if (runtime)
+		jit->dialect = runtime->dialect;
+	jit_process_catch_up(jit, time);
+	if (!runtime)
 		return;
-	const struct runtime *runtime = runtimes[index];
-	bool is_prepared = watch->prepared >> index & 1;
+	bool is_prepared = runtime_set_has(watch->prepared, runtime);
 	if (is_prepared)
-		remove_logs(watch, runtime, jit->process);
+		remove_logs(watch, runtime, process);
 	if (runtime->meet)
-		runtime->meet(jit, is_prepared ? g_hash_table_lookup(watch->processes, jit->process)
-					       : NULL);
+		runtime->meet(jit,
+			      is_prepared ? g_hash_table_lookup(watch->processes, process) : NULL);
 }
 
-static void clean_up(void *process, void *unused, void *data)
+static void clean_up(void *key, void *unused, void *data)
 {
 	const struct runtime_watch *watch = data;
+	const struct process *process = key;
 	/* A mere copy has written nothing: files with its pid are those of its next program. */
-	int index = ((struct process *)process)->is_forked ? -1 : runtime_of_process(process);
-	if (index < 0 || !(watch->prepared >> index & 1))
+	const struct runtime *runtime = process->is_forked ? NULL : runtime_of_process(process);
+	if (!runtime_set_has(watch->prepared, runtime))
 		return;
-	remove_logs(watch, runtimes[index], process);
-	remove_map(watch, runtimes[index], process);
+	remove_logs(watch, runtime, process);
+	remove_map(watch, runtime, process);
 }
 
 static struct invocation *find_invocation(const struct runtime_watch *watch,
@@ -118,8 +117,8 @@ static void on_found(void *data, struct process *process)
 /* A shell, or any other program, may set what it likes for the next one. */
 static bool hands_settings_on(const struct process *process)
 {
-	return process->is_before_command || runtime_is_wrapper(process->name) ||
-	       runtime_of_process(process) >= 0;
+	return process->is_before_command || is_wrapper_program(process->name) ||
+	       runtime_of_process(process);
 }
 
 static void on_forgotten(void *data, struct process *process)
@@ -133,29 +132,68 @@ static void on_forgotten(void *data, struct process *process)
 	g_hash_table_remove(watch->processes, process);
 }
 
-struct runtime_watch *runtime_watch_new(struct jit_store *store, runtime_set prepared)
+struct runtime_watch *runtime_watch_new(struct jit_store *store)
 {
 	struct runtime_watch *watch = g_new(struct runtime_watch, 1);
 	*watch = (struct runtime_watch){
 		.store = store,
-		.prepared = prepared,
 		.command_folder = -1,
 		.watcher = { on_found, on_forgotten, watch },
 		.processes = g_hash_table_new_full(NULL, NULL, NULL, invocation_unref),
 	};
-	store->recognise = recognise;
-	store->meet = meet;
-	store->meet_data = watch;
-	if (runtimes_leave_files(prepared))
-		process_table_watch(store->table, &watch->watcher);
 	return watch;
+}
+
+void runtime_watch_expect(struct runtime_watch *watch, runtime_set prepared)
+{
+	watch->prepared = prepared;
+	if (runtimes_leave_files(prepared))
+		process_table_watch(watch->store->table, &watch->watcher);
+}
+
+gboolean runtime_watch_open(struct runtime_watch *watch, const struct scope *scope,
+			    bool wants_events, GError **error)
+{
+	watch->store->asks_runtimes = true;
+	for (int i = 0; runtimes[i]; i++) {
+		const struct runtime_client *client = runtimes[i]->client;
+		bool is_expected = scope->starts_at_exec && watch->prepared >> i & 1;
+		if (client &&
+		    !(watch->clients[i] = client->open(scope, is_expected, wants_events, error)))
+			return FALSE;
+	}
+	return TRUE;
+}
+
+void runtime_watch_start(struct runtime_watch *watch)
+{
+	for (int i = 0; runtimes[i]; i++)
+		if (watch->clients[i])
+			runtimes[i]->client->start(watch->clients[i], watch->store);
+}
+
+static void leave_processes(struct runtime_watch *watch)
+{
+	process_table_unwatch(watch->store->table, &watch->watcher);
+	g_hash_table_foreach(watch->processes, clean_up, watch);
+	g_hash_table_remove_all(watch->processes);
+	for (int i = 0; runtimes[i]; i++)
+		if (watch->clients[i])
+			runtimes[i]->client->free(g_steal_pointer(&watch->clients[i]));
+}
+
+void runtime_watch_finish(struct runtime_watch *watch)
+{
+	for (int i = 0; runtimes[i]; i++)
+		if (watch->clients[i])
+			runtimes[i]->client->finish(watch->clients[i]);
+	jit_store_finish(watch->store);
+	leave_processes(watch);
 }
 
 void runtime_watch_free(struct runtime_watch *watch)
 {
-	watch->store->meet = NULL;
-	process_table_unwatch(watch->store->table, &watch->watcher);
-	g_hash_table_foreach(watch->processes, clean_up, watch);
+	leave_processes(watch);
 	g_hash_table_unref(watch->processes);
 	invocation_unref(watch->command);
 	invocation_unref(watch->handed_on);

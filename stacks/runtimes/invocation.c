@@ -1,5 +1,5 @@
 /* Reads a process's arguments and environment, and searches them. */
-#include "daemon/runtimes/invocation.h"
+#include "stacks/runtimes/invocation.h"
 
 struct invocation *invocation_read(pid_t pid, bool is_before_command)
 {

@@ -2,7 +2,7 @@
 #include <glob.h>
 #include <unistd.h>
 
-#include "daemon/runtimes/runtime.h"
+#include "stacks/runtimes/runtime.h"
 
 #define VARIABLE "NODE_OPTIONS"
 /* Without the second, all interpreted functions share one frame of the interpreter. */
@@ -13,7 +13,7 @@
 /* The one that the command names, or else the one that a script would find. */
 static const char *find_node(char **words)
 {
-	for (char **word = words; *word && (word == words || runtime_is_wrapper(*words)); word++) {
+	for (char **word = words; *word && (word == words || is_wrapper_program(*words)); word++) {
 		g_autofree char *name = g_path_get_basename(*word);
 		if (!strchr(*word, '=') &&
 		    (g_str_equal(name, "node") || g_str_equal(name, "nodejs")))
@@ -30,19 +30,16 @@ static bool takes_flags(const struct launch *launch)
 			    (const char *const[]){ VARIABLE "=" FLAGS, NULL });
 }
 
-static gboolean prepare(struct launch *launch, char **said, GError **error)
+static char *prepare(struct launch *launch)
 {
 	/* V8 aborts where it cannot make its map. */
 	const char *obstacle = access("/tmp", W_OK) != 0 ? "/tmp cannot be written"
 			       : !takes_flags(launch)	 ? "this Node.js is too old"
 							 : NULL;
-	if (obstacle) {
-		*said = g_strdup_printf("JavaScript functions get no names, since %s", obstacle);
-		return TRUE;
-	}
-	launch_add_options(launch, VARIABLE, OWN_FLAGS);
-	*said = g_strdup("added " FLAGS " to " VARIABLE ", for the names of JavaScript functions");
-	return TRUE;
+	if (obstacle)
+		return g_strdup_printf("JavaScript functions get no names, since %s", obstacle);
+	launch_prepend(launch, VARIABLE, OWN_FLAGS, " ");
+	return g_strdup("added " FLAGS " to " VARIABLE ", for the names of JavaScript functions");
 }
 
 /* Takes ":NUMBER" off the end of @text. */
@@ -125,7 +122,7 @@ static void tidy(struct jit_code *code)
 	g_autofree char *script = g_path_get_basename(code->file ?: "");
 	code->name = *function ? g_steal_pointer(&function)
 			       : g_strdup_printf("(anonymous %s:%u)", script, code->line);
-	/* Methods have no class in their names, so only their places tell them apart. */
+	/* Methods have no class in their names, so only lines and columns tell them apart. */
 	code->signature = g_strdup_printf("%s #%u:%u", code->name, code->line, column);
 	code->is_local_to_file = true;
 }
@@ -168,7 +165,7 @@ static void meet(struct jit_process *jit, const struct invocation *prepared)
 			  jit->process->pid);
 }
 
-const struct runtime node_runtime = {
+const struct runtime v8_runtime = {
 	.name = "node",
 	.programs = (const char *const[]){ "node", "nodejs", "npm", "npx", "pnpm", "yarn", NULL },
 	.libraries = (const char *const[]){ "libnode.so*", NULL },

@@ -1,0 +1,59 @@
+/* What profd knows of one runtime. Each has a folder here, and a row in table.c. */
+#pragma once
+
+#include "stacks/runtimes/invocation.h"
+#include "stacks/runtimes/jit/store.h"
+#include "stacks/runtimes/launch.h"
+
+/* Talks to the runtime's processes for as long as a recording lasts. */
+struct runtime_client {
+	/* Before sampling begins, for some seconds at most. Returns what the others take, or NULL.
+	 * @is_expected: the scope is a command that is likely to start this runtime. */
+	void *(*open)(const struct scope *scope, bool is_expected, bool wants_events,
+		      GError **error);
+	/* After the collector's start: follows @store's processes from GLib's main loop. */
+	void (*start)(void *client, struct jit_store *store);
+	/* After the last sample: gets the last names, within some seconds. */
+	void (*finish)(void *client);
+	void (*free)(void *client);
+};
+
+/* All but the name may be zero. */
+struct runtime {
+	/* As --runtime takes it, if the runtime has a prepare(). */
+	const char *name;
+	/* Globs for the names of its programs and launchers, and of libraries that only it maps.
+	 * Each list ends with NULL. */
+	const char *const *programs, *const *libraries;
+
+	/* How its stacks are walked and named. */
+
+	struct jit_dialect dialect;
+	/* Before the first walk through a process's compiled code, once the dialect is set and the
+	 * files have been looked for. The time for a hint. @prepared is NULL unless this recording
+	 * prepared it, and knows how it was started. */
+	void (*meet)(struct jit_process *jit, const struct invocation *prepared);
+	const struct runtime_client *client;
+	/* For a dump: asks any live @process that runs it for its code. Blocks. */
+	void (*list_code)(struct jit_store *store, struct process *process);
+
+	/* What `profd record` does to a command, and undoes. */
+
+	/* For a runtime whose programs can have any name: whether the file at @path is one. */
+	bool (*is_launcher)(const char *path);
+	/* Returns what it did, for the user; or NULL. */
+	char *(*prepare)(struct launch *launch);
+	/* For any command, where events or crashes are wanted: has it load profd's profiler. */
+	void (*add_profiler)(struct launch *launch);
+	/* Whether a process writes these only because of prepare(). In doubt, they are the user's.
+	 */
+	bool (*is_map_ours)(const struct invocation *invocation);
+	bool (*are_logs_ours)(const struct invocation *invocation);
+	void (*remove_logs)(const char *folder, pid_t pid);
+};
+
+/* For meet(): whether to tell how to get names. A fork on its way to an exec needs none. */
+static inline bool runtime_needs_hint(const struct jit_process *jit)
+{
+	return !jit->process->is_forked && !jit_process_has_source(jit);
+}

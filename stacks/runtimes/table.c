@@ -1,0 +1,108 @@
+/* Tells runtimes by the names of their files. */
+#include "stacks/runtimes/table.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "stacks/target/image/safe_open.h"
+
+/* As much of a script as the kernel reads for its first line. */
+#define LONGEST_SHEBANG 256
+
+const struct runtime *const runtimes[] = {
+	&dotnet_runtime, &hotspot_runtime, &mono_runtime, &v8_runtime, NULL,
+};
+
+static bool has_file(const struct runtime *runtime, const char *path)
+{
+	return file_name_matches(runtime->programs, path) ||
+	       file_name_matches(runtime->libraries, path);
+}
+
+static const struct runtime *runtime_of_file(const char *path)
+{
+	for (int i = 0; path && runtimes[i]; i++)
+		if (has_file(runtimes[i], path))
+			return runtimes[i];
+	return NULL;
+}
+
+const struct runtime *runtime_of_process(const struct process *process)
+{
+	const GArray *mappings = process->space.mappings;
+	const struct runtime *found = NULL;
+	for (guint i = 0; !found && i < mappings->len; i++)
+		found = runtime_of_file(g_array_index(mappings, struct mapping, i).file.path);
+	return found;
+}
+
+static void on_mapping(void *data, const struct mapped_file *file, uint64_t file_offset)
+{
+	const struct runtime **found = data;
+	*found = *found ?: runtime_of_file(file->path);
+}
+
+const struct runtime *runtime_of_pid(pid_t pid)
+{
+	const struct runtime *found = NULL;
+	g_autofree char *maps = procfs_read(NULL, "%d/maps", pid);
+	if (maps)
+		procfs_parse_maps(maps, on_mapping, &found);
+	return found;
+}
+
+bool runtime_set_has(runtime_set set, const struct runtime *runtime)
+{
+	for (int i = 0; runtimes[i]; i++)
+		if (runtimes[i] == runtime)
+			return set >> i & 1;
+	return false;
+}
+
+bool runtimes_leave_files(runtime_set set)
+{
+	for (int i = 0; runtimes[i]; i++)
+		if (set >> i & 1 && runtimes[i]->is_map_ours)
+			return true;
+	return false;
+}
+
+/* The words of a script's first line; none for another file. */
+static char **read_shebang(const char *path)
+{
+	char line[LONGEST_SHEBANG] = "";
+	int file = open_regular_file(OWN_ROOT, path);
+	if (file < 0)
+		return g_new0(char *, 1);
+	bool is_script = read(file, line, sizeof(line) - 1) > 0 && g_str_has_prefix(line, "#!");
+	close(file);
+	line[strcspn(line, "\r\n")] = '\0';
+	return g_strsplit_set(is_script ? line + 2 : "", " \t", -1);
+}
+
+static runtime_set runtimes_of_program(const char *word)
+{
+	g_autofree char *path = g_find_program_in_path(word);
+	g_autofree char *real = path ? realpath(path, NULL) : NULL;
+	if (!real)
+		return 0;
+	g_auto(GStrv) shebang = read_shebang(real);
+	runtime_set set = 0;
+	for (int i = 0; runtimes[i]; i++) {
+		const struct runtime *runtime = runtimes[i];
+		bool is_its = has_file(runtime, word) || has_file(runtime, real) ||
+			      (runtime->is_launcher && runtime->is_launcher(real));
+		for (char **each = shebang; *each; each++)
+			is_its |= has_file(runtime, *each);
+		set |= (runtime_set)is_its << i;
+	}
+	return set;
+}
+
+runtime_set runtimes_of_command(char **words)
+{
+	runtime_set set = runtimes_of_program(words[0]);
+	for (char **word = words + 1; !set && is_wrapper_program(words[0]) && *word; word++)
+		set = runtimes_of_program(*word);
+	return set;
+}

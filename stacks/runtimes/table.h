@@ -1,0 +1,25 @@
+/* The table of runtimes, and how each is recognised. */
+#pragma once
+
+#include "stacks/runtimes/runtime.h"
+
+extern const struct runtime dotnet_runtime, hotspot_runtime, mono_runtime, v8_runtime;
+
+/* Ends with NULL. */
+extern const struct runtime *const runtimes[];
+
+/* A bit for each row. */
+typedef uint32_t runtime_set;
+
+/* False for NULL. */
+bool runtime_set_has(runtime_set set, const struct runtime *runtime);
+
+/* The runtime that a process runs, by its mappings; or NULL. */
+const struct runtime *runtime_of_process(const struct process *process);
+const struct runtime *runtime_of_pid(pid_t pid);
+
+/* Whether preparing any of @set makes it write files. */
+bool runtimes_leave_files(runtime_set set);
+
+/* Those that the command @words needs prepared, as far as can be told. */
+runtime_set runtimes_of_command(char **words);
