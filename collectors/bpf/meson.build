@@ -18,7 +18,7 @@ sampler_object = custom_target('sampler.bpf.o',
             '-idirafter', '/usr/include' / multiarch,
             '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
 )
-collectors_sources += custom_target('sampler.loader.h',
+sampler_tables = custom_target('sampler.loader.h',
   input: sampler_object,
   output: 'sampler.loader.h',
   command: [executable('link_programs', 'link_programs.c', dependencies: [glib, libbpf]),
@@ -27,6 +27,7 @@ collectors_sources += custom_target('sampler.loader.h',
 )
 
 collectors_dependencies += libbpf
+collectors_sources += sampler_tables
 collectors_sources += files(
   'address_rule_table.c',
   'bpf_collector.c',

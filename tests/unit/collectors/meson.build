@@ -14,3 +14,7 @@ unit_tests += files(
   'test_time_accounting.c',
   'test_timeline.c',
 )
+
+if libbpf.found() and clang.found()
+  executable('verify_programs', 'verify_programs.c', sampler_tables, dependencies: collectors)
+endif
