@@ -12,7 +12,6 @@ agent_sources = files(
   'core/lookup.c',
   'core/memory.c',
   'core/own_sandbox.c',
-  'core/process.c',
   'core/raise.c',
   'core/record.c',
   'core/sandbox.c',
@@ -27,6 +26,8 @@ agent_sources = files(
   'crash/handler.c',
   'crash/runner.c',
   'crash/spare_stack.c',
+  'setup/process.c',
+  'setup/thread.c',
 )
 
 # These libraries enter programs that were built without a sanitizer. Lazy binding would run the

@@ -30,6 +30,8 @@ struct agent {
 	_Atomic enum abi_loss loss_cause;
 	/* Reading the clock would kill the program. */
 	_Atomic bool has_no_clock;
+	/* Gives a child of fork() memory of its own, if it has none yet. Set before @control. */
+	void (*follow_fork)(void);
 };
 
 extern struct agent agent;
@@ -48,9 +50,6 @@ static inline uint64_t agent_stamp(void)
 	return clock_nanoseconds(CLOCK_MONOTONIC) - agent.clock_offset;
 }
 
-/* Gives a child of fork() memory of its own, if it has none yet. */
-void agent_follow_fork(void);
-
 /* Whether this process has shared memory to write to. */
 static inline bool agent_ready(void)
 {
@@ -58,12 +57,9 @@ static inline bool agent_ready(void)
 		return false;
 	if (likely(atomic_load_explicit(agent.is_own, memory_order_acquire)))
 		return true;
-	agent_follow_fork();
+	agent.follow_fork();
 	return atomic_load(agent.is_own);
 }
-
-/* From now on the agent reads no clock, and counts each event as lost. */
-void agent_mute(void);
 
 /* Has recordings tell their users. */
 PROFD_API void profd_notice(enum abi_notice notice);

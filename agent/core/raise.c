@@ -1,15 +1,9 @@
 /* The path of an event from its site to each listener's memory. */
-#include <stdlib.h>
-#include <string.h>
-#include <sys/uio.h>
-#include <unistd.h>
-
 #include "agent/core/chunks.h"
 #include "agent/core/go_stack.h"
 #include "agent/core/record.h"
 #include "agent/core/stack.h"
 #include "agent/core/state.h"
-#include "agent/crash/crash.h"
 
 /* The kernel puts more than this between an interrupted frame and a handler's. */
 #define SIGNAL_FRAME_SIZE 512
@@ -190,19 +184,6 @@ void profd_raise_words(unsigned event, const uint64_t *words)
 void profd_counter(const char *name, double value)
 {
 	PROFD_RAISE(counter, name, value);
-}
-
-void profd_failfast(const char *message)
-{
-	PROFD_RAISE(failfast, message);
-	if (message) {
-		struct iovec line[] = { { (void *)message, strlen(message) }, { "\n", 1 } };
-		system_call(SYS_writev, STDERR_FILENO, line, 2);
-	}
-	struct abi_registers registers;
-	abi_read_registers(&registers);
-	crash_report_failfast(message, &registers);
-	abort();
 }
 
 uint64_t profd_clock(void)

@@ -10,7 +10,6 @@
 #include "agent/core/own_sandbox.h"
 #include "agent/core/seccomp.h"
 #include "agent/core/text.h"
-#include "agent/crash/crash.h"
 
 #define STATUS_PATH "/proc/thread-self/status"
 #define FILTER_LIMIT 64
@@ -160,22 +159,8 @@ static struct filter *keep(const struct sock_fprog *filter)
 	return &filters[index];
 }
 
-void profd_sandbox_forbid_clock(void)
+long sandbox_install(const struct sock_fprog *filter, long number, const long arguments[6])
 {
-	crash_disarm();
-	agent_mute();
-}
-
-long profd_sandbox_enter(const struct sock_fprog *filter, long number, const long arguments[6])
-{
-	/* The last chance for a child that was made without fork's handlers. */
-	agent_ready();
-	if (!filter || (agent.clock != ABI_CLOCK_CYCLES &&
-			!seccomp_allows(filter->filter, filter->len, SYS_clock_gettime, NULL)))
-		profd_sandbox_forbid_clock();
-	else if (!crash_can_live_with(filter))
-		crash_disarm();
-
 	/* It can bind other threads the moment that it is installed, so it is kept before. */
 	bool is_new = !filter || !is_kept(filter);
 	struct filter *kept = filter && is_new ? keep(filter) : NULL;

@@ -29,11 +29,10 @@ bool sandbox_allows_program(void);
 /* Tells recordings how many filters are known, once there is shared memory. */
 void sandbox_publish(void);
 
-/* For the wrappers. */
-
 /* Makes the system call that installs @filter, or strict mode for NULL. */
-PROFD_API long profd_sandbox_enter(const struct sock_fprog *filter, long number,
-				   const long arguments[6]);
+long sandbox_install(const struct sock_fprog *filter, long number, const long arguments[6]);
+
+/* For the wrappers. */
 
 /* Before the program gives up new privileges. */
 PROFD_API void profd_sandbox_expect(void);
@@ -41,9 +40,6 @@ PROFD_API void profd_sandbox_expect(void);
 /* Whether the program has prepared for a filter, as an ordinary user must, and none was seen;
  * or has code that installs one past libc. */
 PROFD_API bool profd_sandbox_may_be_unseen(void);
-
-/* Before the calling thread loses the right to read the cycle counter. */
-PROFD_API void profd_sandbox_forbid_clock(void);
 
 /* For a program that this one starts: 0 if it need know nothing, -1 if the agent cannot run in it,
  * and else the number for its ABI_TRUSTED_FILTERS_VARIABLE. */

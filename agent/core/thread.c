@@ -4,22 +4,11 @@
 #include "agent/core/chunks.h"
 #include "agent/core/context.h"
 #include "agent/core/pool.h"
-#include "agent/core/stack.h"
-#include "agent/crash/crash.h"
 
 /* A thread's CPU clock holds its id, inverted, above three bits that give the kind of clock. */
 #define CLOCK_KIND_BITS 3
 
-struct start {
-	void *(*function)(void *);
-	void *argument;
-	size_t stack_size;
-	void (*on_start)(void);
-};
-
 DEFINE_POOL(threads, struct thread, 64);
-/* malloc() is not used: a free() would give each new thread an arena of its own. */
-DEFINE_POOL(starts, struct start, 256);
 
 THREAD_LOCAL struct thread *current_thread;
 static THREAD_LOCAL bool has_exited;
@@ -37,34 +26,6 @@ uint32_t profd_thread_id_of(pthread_t thread)
 uint32_t profd_thread_id(void)
 {
 	return own_id ?: (own_id = profd_thread_id_of(pthread_self()));
-}
-
-void *profd_thread_prepare(void *(*function)(void *), void *argument, size_t stack_size,
-			   void (*on_start)(void))
-{
-	/* A child that was made without fork's handlers sets itself up while it has one thread. */
-	agent_ready();
-	struct start *start = pool_take(&starts);
-	if (start)
-		*start = (struct start){ function, argument, stack_size, on_start };
-	return start;
-}
-
-void profd_thread_abandon(void *start)
-{
-	pool_give_back(&starts, start);
-}
-
-/* Ends in a tail call, so it leaves no frame under the thread's own. */
-void *profd_thread_run(void *data)
-{
-	struct start start = *(struct start *)data;
-	pool_give_back(&starts, data);
-	stack_start_thread(start.stack_size);
-	profd_crash_prepare_thread();
-	if (start.on_start)
-		start.on_start();
-	return start.function(start.argument);
 }
 
 static void thread_exit(void *thread)

@@ -68,14 +68,6 @@ bool threads_start(void);
 PROFD_API uint32_t profd_thread_id(void);
 PROFD_API uint32_t profd_thread_id_of(pthread_t thread);
 
-/* Wraps a new thread's function, so that it has its stack's bounds and its spare stack, and calls
- * @on_start, if any. Returns the argument for profd_thread_run(), or NULL. */
-PROFD_API void *profd_thread_prepare(void *(*function)(void *), void *argument, size_t stack_size,
-				     void (*on_start)(void));
-PROFD_API void *profd_thread_run(void *start);
-/* For a thread that could not be made. */
-PROFD_API void profd_thread_abandon(void *start);
-
 struct thread *thread_create(void);
 void thread_destroy(struct thread *thread);
 

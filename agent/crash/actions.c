@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/core/go_handler.h"
 #include "agent/core/lookup.h"
 #include "agent/core/system.h"
 #include "agent/crash/crash.h"
-#include "agent/crash/go_handler.h"
 
 /* A reader's copy is whole unless this many writers come by meanwhile. */
 #define VERSIONS 8

@@ -26,9 +26,6 @@ bool crash_can_live_with(const struct sock_fprog *filter);
 /* Gives the program its own actions back, for good. */
 void crash_disarm(void);
 
-/* Reports a call of profd_failfast() with these @registers, and returns. */
-void crash_report_failfast(const char *message, const struct abi_registers *registers);
-
 /* These serve the wrappers, which the preload library has as well. */
 
 /* What the kernel keeps of a struct sigaction, as its system call lays it out. */

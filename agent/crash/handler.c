@@ -7,14 +7,16 @@
 #include <link.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "agent/arch/signal_context.h"
 #include "agent/arch/system.h"
+#include "agent/core/go_handler.h"
 #include "agent/core/thread.h"
 #include "agent/crash/actions.h"
 #include "agent/crash/crash.h"
-#include "agent/crash/go_handler.h"
 #include "agent/crash/hand_over.h"
 #include "agent/crash/spare_stack.h"
 
@@ -346,7 +348,8 @@ __attribute__((destructor)) void profd_crash_before_exit(void)
 	hand_over_stand_back();
 }
 
-void crash_report_failfast(const char *message, const struct abi_registers *registers)
+static __attribute__((noinline)) void report_failfast(const char *message,
+						      const struct abi_registers *registers)
 {
 	struct abi_fault fault = {
 		.flags = ABI_FAULT_FAILFAST | ABI_FAULT_GOES_ON,
@@ -357,6 +360,19 @@ void crash_report_failfast(const char *message, const struct abi_registers *regi
 	at_call.ip = (uintptr_t)__builtin_return_address(0);
 	registers_describe(&at_call, &fault);
 	hand_over(&fault, message);
+}
+
+void profd_failfast(const char *message)
+{
+	PROFD_RAISE(failfast, message);
+	if (message) {
+		struct iovec line[] = { { (void *)message, strlen(message) }, { "\n", 1 } };
+		system_call(SYS_writev, STDERR_FILENO, line, 2);
+	}
+	struct abi_registers registers;
+	abi_read_registers(&registers);
+	report_failfast(message, &registers);
+	abort();
 }
 
 void profd_crash_guard_runtime(profd_crash_judge *judge)

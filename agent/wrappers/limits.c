@@ -9,6 +9,7 @@
 #include "agent/arch/system.h"
 #include "agent/core/footprint.h"
 #include "agent/core/sandbox.h"
+#include "agent/setup/setup.h"
 #include "agent/wrappers/guards.h"
 #include "agent/wrappers/next.h"
 #include "agent/wrappers/signals.h"

@@ -3,6 +3,7 @@
 
 #include <threads.h>
 
+#include "agent/setup/setup.h"
 #include "agent/wrappers/next.h"
 
 /* Without a size of its own, an attribute gives the default, and neither allocates. */

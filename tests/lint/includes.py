@@ -20,7 +20,7 @@ USES = {
 # include only from that and from lower ones.
 LAYERS = """
 agent/include/ agent/arch/abi. agent/abi/ agent/arch/ agent/sampling/ agent/core/
-agent/crash/ agent/wrappers/ agent/preload/ agent/mono/ agent/coreclr/
+agent/crash/ agent/setup/ agent/wrappers/ agent/preload/ agent/mono/ agent/coreclr/
 
 base/ base/text/
 

@@ -1,6 +1,6 @@
 /* Knows runtime.cgoSigtramp by its first instructions, which stripping leaves, and decides as
  * sighandler() in Go's runtime/signal_unix.go does. */
-#include "agent/crash/go_handler.h"
+#include "agent/core/go_handler.h"
 
 #include <stdint.h>
 #include <string.h>

@@ -2,8 +2,8 @@
  * records may be stale or of another layout, so the kernel does all the reading. */
 #include <sys/uio.h>
 
+#include "agent/core/go_handler.h"
 #include "agent/core/go_stack.h"
-#include "agent/crash/go_handler.h"
 
 /* The start of a g, as in Go's runtime/runtime2.go. */
 struct go_g {

@@ -1,4 +1,7 @@
-/* The agent's life in a process: its start, and its new start in each child. */
+/* The agent's life in a process: its start, its new start in each child, and what it gives up
+ * when the program confines itself. */
+#include "agent/setup/setup.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -14,6 +17,7 @@
 #include "agent/core/memory.h"
 #include "agent/core/own_sandbox.h"
 #include "agent/core/sandbox.h"
+#include "agent/core/seccomp.h"
 #include "agent/core/stack.h"
 #include "agent/core/state.h"
 #include "agent/core/text.h"
@@ -21,8 +25,6 @@
 #include "agent/crash/crash.h"
 
 #define CLOCK_SOURCE_PATH "/sys/devices/system/clocksource/clocksource0/current_clocksource"
-
-struct agent agent;
 
 /* What a fork wipes. */
 static struct ownership {
@@ -69,12 +71,6 @@ static void finish_start(int fd, bool is_heard)
 	system_call(SYS_close, fd);
 }
 
-void profd_notice(enum abi_notice notice)
-{
-	if (agent.control)
-		atomic_fetch_or(&agent.control->header.notices, notice);
-}
-
 /* The child keeps its parent's memory, only to count its losses there. */
 static void stay_in_parents_memory(enum abi_loss cause)
 {
@@ -112,7 +108,7 @@ static bool move_to_own_memory(void)
 	return true;
 }
 
-void agent_follow_fork(void)
+static void follow_fork(void)
 {
 	if (!agent.control || atomic_load(&ownership->is_settled))
 		return;
@@ -133,14 +129,28 @@ void agent_follow_fork(void)
 	errno = saved_errno;
 }
 
-void agent_mute(void)
+/* From now on the agent reads no clock, and counts each event as lost. */
+void profd_sandbox_forbid_clock(void)
 {
+	crash_disarm();
 	agent.loss_cause = ABI_LOSS_SANDBOX;
 	agent.has_no_clock = true;
 	if (!agent.control)
 		return;
 	atomic_store(&ownership->is_settled, true);
 	atomic_store(&ownership->is_own, false);
+}
+
+long profd_sandbox_enter(const struct sock_fprog *filter, long number, const long arguments[6])
+{
+	/* The last chance for a child that was made without fork's handlers. */
+	agent_ready();
+	if (!filter || (agent.clock != ABI_CLOCK_CYCLES &&
+			!seccomp_allows(filter->filter, filter->len, SYS_clock_gettime, NULL)))
+		profd_sandbox_forbid_clock();
+	else if (!crash_can_live_with(filter))
+		crash_disarm();
+	return sandbox_install(filter, number, arguments);
 }
 
 /* Else each child would search for itself. */
@@ -157,10 +167,11 @@ static void start(void)
 	stack_start();
 	ownership = profd_footprint_allocate(ABI_PAGE_SIZE);
 	if (!ownership || system_call(SYS_madvise, ownership, ABI_PAGE_SIZE, MADV_WIPEONFORK) < 0 ||
-	    !threads_start() || pthread_atfork(before_fork, NULL, agent_follow_fork) != 0)
+	    !threads_start() || pthread_atfork(before_fork, NULL, follow_fork) != 0)
 		return;
 	*ownership = (struct ownership){ true, true };
 	agent.is_own = &ownership->is_own;
+	agent.follow_fork = follow_fork;
 	system_read_lines(CLOCK_SOURCE_PATH, take_clock_source, NULL);
 	learn_clock_offset();
 	int fd = memory_create(&(struct memory){ 0 });
