@@ -27,7 +27,7 @@
 
 enum abi_crash_phase {
 	ABI_CRASH_NONE,
-	/* Offered to the recording in the place `listener`, until it or the agent swaps this out.
+	/* Offered to the recording in the slot `listener`, until it or the agent swaps this out.
 	 */
 	ABI_CRASH_PENDING,
 	ABI_CRASH_TAKEN,

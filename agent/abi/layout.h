@@ -27,7 +27,7 @@
 #define ABI_CONTEXT_COUNT 2048
 #define ABI_STATE_SIZE (16 << 20)
 
-/* An open file description's lock on byte N of the memfd holds listener N's place, and the kernel
+/* An open file description's lock on byte N of the memfd holds listener N's slot, and the kernel
  * drops it when its holder dies. The agent holds this byte for as long as it maps the memory. */
 #define ABI_OWNER_LOCK 64
 
@@ -100,7 +100,7 @@ struct abi_chunk {
 
 enum abi_phase {
 	ABI_PHASE_NONE,
-	/* The agent has set the place up, and its announcement is on the way. */
+	/* The agent has set the slot up, and its announcement is on the way. */
 	ABI_PHASE_STARTING,
 	ABI_PHASE_ATTACHING,
 	ABI_PHASE_ACTIVE,
@@ -147,21 +147,21 @@ struct abi_settings {
 /* The one message on that socket. It carries a descriptor of the memfd. */
 struct abi_announcement {
 	uint32_t size;
-	/* The place whose lock the descriptor holds, or -1. */
+	/* The slot whose lock the descriptor holds, or -1. */
 	int32_t listener;
 };
 
 #define ABI_LIFE_CLEARING 0x80000000
 
 struct abi_listener {
-	/* Written by the holder of the place. */
+	/* Written by the holder of the slot. */
 	_Atomic uint32_t phase;
 	_Atomic uint32_t session;
 	/* Writers take only units below this. */
 	_Atomic uint32_t unit_limit;
 	uint32_t reserved_0;
 	/* A robust futex of the holder's, in which the kernel sets FUTEX_OWNER_DIED. The agent
-	 * swaps that for ABI_LIFE_CLEARING while it frees the place, and no recording takes it
+	 * swaps that for ABI_LIFE_CLEARING while it frees the slot, and no recording takes it
 	 * meanwhile. */
 	_Atomic uint32_t life;
 	uint32_t reserved_1[11];
@@ -207,13 +207,13 @@ struct abi_span {
 /* One thread's labels and spans. A copy of the labels is whole if `changing` was 0 and `version`
  * did not move. Spans need no such check: the event of one that changes follows, and mends it. */
 struct abi_context {
-	/* 0 while the slot is unused. */
+	/* 0 while the context is unused. */
 	_Atomic uint32_t tid;
 	_Atomic uint32_t changing;
 	_Atomic uint32_t version;
 	_Atomic uint32_t depth;
-	/* Only in a child's first slot, which has no tid and never changes: the thread that began
-	 * with these labels and spans. */
+	/* Only in a child's first context, which has no tid and never changes: the thread that
+	 * began with these labels and spans. */
 	uint32_t heir;
 	uint32_t reserved[27];
 	struct abi_label labels[ABI_LABEL_LIMIT];

@@ -1,4 +1,4 @@
-/* Sets a listener's place up on a recording's behalf, and sends it the memfd. */
+/* Sets a listener's slot up on a recording's behalf, and sends it the memfd. */
 #include "agent/core/announce.h"
 
 #include <errno.h>
@@ -39,7 +39,7 @@ static int connect_to(const struct abi_settings *settings)
 	return result ?: -EPERM;
 }
 
-bool announce_knock(const struct abi_settings *settings)
+bool announce_wake(const struct abi_settings *settings)
 {
 	int connection = connect_to(settings);
 	if (connection >= 0)
@@ -65,7 +65,7 @@ static bool send_descriptor(int connection, int fd, int listener)
 	return system_call(SYS_sendmsg, connection, &message, MSG_NOSIGNAL) > 0;
 }
 
-static int take_place(int fd, const struct abi_settings *settings)
+static int take_slot(int fd, const struct abi_settings *settings)
 {
 	for (unsigned index = 0; index < ABI_LISTENER_COUNT; index++) {
 		if (!memory_lock(fd, index))
@@ -88,9 +88,9 @@ static bool announce(const struct abi_settings *settings, int own)
 	if (connection < 0)
 		return false;
 	/* A second description of the file, whose lock can travel to the recording and die with it.
-	 * Without procfs there is none, and the recording takes a place by itself. */
+	 * Without procfs there is none, and the recording takes a slot by itself. */
 	int fd = descriptor_reopen(own, O_RDWR);
-	int listener = fd >= 0 ? take_place(fd, settings) : -1;
+	int listener = fd >= 0 ? take_slot(fd, settings) : -1;
 	bool is_sent = send_descriptor(connection, fd >= 0 ? fd : own, listener);
 	if (!is_sent && listener >= 0) {
 		abi_listen(agent.control, listener, NULL);
@@ -128,7 +128,7 @@ bool announce_to_listeners_of(struct abi_control *parent, int fd)
 	bool is_heard = false;
 	for (unsigned index = 0; index < ABI_LISTENER_COUNT; index++) {
 		const struct abi_listener *listener = &parent->listeners[index];
-		/* Reading a hole would fill it, and places are taken from the first on. */
+		/* Reading a hole would fill it, and slots are taken from the first on. */
 		if (!atomic_load(&listener->session))
 			break;
 		struct abi_settings settings;

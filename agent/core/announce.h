@@ -11,4 +11,4 @@ bool announce_to_environment(int fd);
 bool announce_to_listeners_of(struct abi_control *parent, int fd);
 
 /* Wakes a recording sooner than its timer would. False if its socket refuses. */
-bool announce_knock(const struct abi_settings *settings);
+bool announce_wake(const struct abi_settings *settings);

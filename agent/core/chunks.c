@@ -88,7 +88,7 @@ void profd_drop_dead_listeners(void)
 {
 	if (!agent_ready())
 		return;
-	/* Reading a hole would fill it, and places are taken from the first on. */
+	/* Reading a hole would fill it, and slots are taken from the first on. */
 	const struct abi_listener *listeners = agent.control->listeners;
 	for (unsigned i = 0; i < ABI_LISTENER_COUNT && atomic_load(&listeners[i].session); i++)
 		free_if_dead(i);
@@ -272,7 +272,7 @@ uint64_t lane_renew(struct thread *thread, struct level *level, unsigned listene
 		if (stamp)
 			return stamp;
 	} while (cause == ABI_LOSS_FULL && wait_for_reader(listener, event, seen));
-	/* A recording that took the place over during the wait has missed nothing. */
+	/* A recording that took the slot over during the wait has missed nothing. */
 	if (atomic_load(session) == first_session)
 		chunks_count_loss(1U << listener, event, cause);
 	return 0;

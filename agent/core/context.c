@@ -7,7 +7,7 @@
 #include "agent/core/chunks.h"
 #include "agent/core/memory.h"
 
-static _Atomic bool slots_taken[ABI_CONTEXT_COUNT];
+static _Atomic bool contexts_taken[ABI_CONTEXT_COUNT];
 static _Atomic uint32_t slots_used;
 
 static void raise_to(_Atomic uint32_t *value, uint32_t floor)
@@ -17,22 +17,22 @@ static void raise_to(_Atomic uint32_t *value, uint32_t floor)
 		;
 }
 
-static struct abi_context *take_slot(uint32_t tid, uint32_t *slot)
+static struct abi_context *take_context(uint32_t tid, uint32_t *index)
 {
 	for (uint32_t i = 0; i < ABI_CONTEXT_COUNT; i++) {
-		if (atomic_load_explicit(&slots_taken[i], memory_order_relaxed) ||
-		    atomic_exchange(&slots_taken[i], true))
+		if (atomic_load_explicit(&contexts_taken[i], memory_order_relaxed) ||
+		    atomic_exchange(&contexts_taken[i], true))
 			continue;
 		raise_to(&slots_used, i + 1);
 		struct abi_context *contexts =
 			(void *)memory_reach(PART_CONTEXTS, (i + 1) * sizeof(*contexts));
 		if (!contexts) {
-			atomic_store(&slots_taken[i], false);
+			atomic_store(&contexts_taken[i], false);
 			break;
 		}
 		raise_to(&agent.control->header.contexts_used, i + 1);
 		atomic_store(&contexts[i].tid, tid);
-		*slot = i;
+		*index = i;
 		return &contexts[i];
 	}
 	atomic_fetch_add(&agent.control->header.state_dropped, 1);
@@ -45,7 +45,7 @@ static struct abi_context *change_begin(struct thread *thread)
 	thread->changing++;
 	if (unlikely(!thread->sought_shared)) {
 		thread->sought_shared = true;
-		thread->shared = take_slot(thread->tid, &thread->slot);
+		thread->shared = take_context(thread->tid, &thread->shared_index);
 	}
 	atomic_signal_fence(memory_order_seq_cst);
 	return thread->shared;
@@ -79,7 +79,7 @@ void context_release(struct thread *thread)
 	atomic_store(&shared->tid, 0);
 	atomic_store(&shared->depth, 0);
 	mirror_labels(shared, 0, ABI_LABEL_LIMIT, none);
-	atomic_store(&slots_taken[thread->slot], false);
+	atomic_store(&contexts_taken[thread->shared_index], false);
 }
 
 static void mirror_all(struct abi_context *shared, const struct thread *thread)
@@ -91,15 +91,15 @@ static void mirror_all(struct abi_context *shared, const struct thread *thread)
 
 void context_inherit(void)
 {
-	memset(slots_taken, 0, atomic_exchange(&slots_used, 0));
+	memset(contexts_taken, 0, atomic_exchange(&slots_used, 0));
 	struct thread *thread = current_thread;
 	if (!thread || !thread->sought_shared)
 		return;
 	/* A recording may look only after the child has changed its labels, or has exited. */
-	struct abi_context *inheritance = take_slot(0, &thread->slot);
+	struct abi_context *inheritance = take_context(0, &thread->shared_index);
 	mirror_all(inheritance, thread);
 	inheritance->heir = thread->tid;
-	mirror_all(thread->shared = take_slot(thread->tid, &thread->slot), thread);
+	mirror_all(thread->shared = take_context(thread->tid, &thread->shared_index), thread);
 }
 
 /* Text that is cut ends in dots, and never within a UTF-8 character. */
@@ -145,7 +145,7 @@ void profd_span_begin(const char *name)
 	if (!thread)
 		return;
 	struct abi_context *shared = change_begin(thread);
-	/* The place is taken first, so that a signal handler's span goes above it. */
+	/* The depth rises first, so that a signal handler's span goes above it. */
 	uint32_t index = thread->depth++;
 	atomic_signal_fence(memory_order_seq_cst);
 	if (index < ABI_SPAN_LIMIT) {
@@ -167,7 +167,7 @@ void profd_span_begin(const char *name)
 static void end_span(struct thread *thread)
 {
 	uint32_t index = thread->depth - 1;
-	/* Copied, since a signal handler may reuse the place once it is given up. */
+	/* Copied, since a signal handler may reuse the entry once it is given up. */
 	struct abi_span span;
 	uint64_t start = 0;
 	if (index < ABI_SPAN_LIMIT) {

@@ -3,7 +3,7 @@
 
 #include "agent/core/thread.h"
 
-/* Frees the exiting thread's slot in the shared memory. */
+/* Frees the exiting thread's context in the shared memory. */
 void context_release(struct thread *thread);
 
 /* In a child: the thread that forked keeps its labels and spans. */

@@ -5,7 +5,7 @@
 
 #define NUMBER_ROOM sizeof("18446744073709551615")
 
-/* Writes @number and a zero at @to, and returns the place of that zero. */
+/* Writes @number and a zero at @to, and returns the address of that zero. */
 static inline char *text_put_number(char *to, uint64_t number, unsigned base)
 {
 	char *end = to + 1;

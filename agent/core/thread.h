@@ -41,7 +41,7 @@ struct thread {
 
 	/* The mirror of what follows, for late listeners. NULL until needed, or if none is free. */
 	struct abi_context *shared;
-	uint32_t slot;
+	uint32_t shared_index;
 	bool sought_shared;
 	uint32_t changing;
 	/* May pass ABI_SPAN_LIMIT. */

@@ -21,7 +21,7 @@ struct com {
 	any_method *const *methods;
 };
 
-/* Declares the method in place @slot of its table, by the parameters that follow the object. */
+/* Declares the method at @slot of its table, by the parameters that follow the object. */
 #define COM_METHOD(slot, name, ...)  \
 	enum { name##_slot = slot }; \
 	typedef hresult name##_type(struct com *self, ##__VA_ARGS__)

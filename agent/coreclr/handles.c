@@ -27,7 +27,7 @@ static void *tree;
 static uint32_t era = 1;
 static _Atomic clr_id recent_classes[1 << RECENT_BITS];
 
-static _Atomic clr_id *recent_place(clr_id class)
+static _Atomic clr_id *recent_entry(clr_id class)
 {
 	return &recent_classes[class * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS)];
 }
@@ -107,7 +107,7 @@ static __attribute__((noinline)) void name_unless_named(enum handle_kind kind, c
 		handle->named_in = era;
 	}
 	if (kind == HANDLE_CLASS)
-		atomic_store_explicit(recent_place(id), id, memory_order_release);
+		atomic_store_explicit(recent_entry(id), id, memory_order_release);
 	pthread_mutex_unlock(&lock);
 }
 
@@ -115,7 +115,7 @@ void handle_name(enum handle_kind kind, clr_id id)
 {
 	/* Pairs with the release in name_unless_named(): who sees the class is after its name. */
 	if (kind != HANDLE_CLASS ||
-	    atomic_load_explicit(recent_place(id), memory_order_acquire) != id)
+	    atomic_load_explicit(recent_entry(id), memory_order_acquire) != id)
 		name_unless_named(kind, id);
 }
 
@@ -170,7 +170,7 @@ void handle_forget(enum handle_kind kind, clr_id id)
 	if (handle)
 		tdelete(handle, &tree, compare);
 	if (kind == HANDLE_CLASS)
-		atomic_store_explicit(recent_place(id), 0, memory_order_relaxed);
+		atomic_store_explicit(recent_entry(id), 0, memory_order_relaxed);
 	struct handle *methods = kind == HANDLE_MODULE ? remove_methods_of(id) : NULL;
 	pthread_mutex_unlock(&lock);
 

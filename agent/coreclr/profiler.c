@@ -1,5 +1,5 @@
 /* The profiler object that the runtime loads, at its start or by an attach, and that object's life.
- * It loads as a notification profiler, so it leaves the main profiler's place to others. */
+ * It loads as a notification profiler, so it leaves the role of main profiler to others. */
 #include "agent/coreclr/profiler.h"
 
 #include <pthread.h>

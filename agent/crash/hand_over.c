@@ -38,14 +38,14 @@ static bool has_died(const _Atomic uint32_t *life)
 	return atomic_load(life) & FUTEX_OWNER_DIED;
 }
 
-static bool wants_crashes(unsigned place)
+static bool wants_crashes(unsigned slot)
 {
-	const struct abi_listener *listener = &agent.control->listeners[place];
+	const struct abi_listener *listener = &agent.control->listeners[slot];
 	return atomic_load(&listener->phase) != ABI_PHASE_NONE &&
 	       listener->settings.flags & ABI_CRASH_REPORTS && !has_died(&listener->life);
 }
 
-/* ABI_LISTENER_COUNT for none. Reading a hole would fill it, and places fill from the first on. */
+/* ABI_LISTENER_COUNT for none. Reading a hole would fill it, and slots fill from the first on. */
 static unsigned find_recording(unsigned from)
 {
 	for (; from < ABI_LISTENER_COUNT && agent.control->listeners[from].session; from++)
@@ -74,21 +74,21 @@ static void admit_tracer(const struct abi_settings *settings)
 }
 
 /* False where the recording did not take it. */
-static bool offer(unsigned place, uint64_t start)
+static bool offer(unsigned slot, uint64_t start)
 {
 	struct abi_crash *crash = &agent.control->crash;
-	const struct abi_listener *listener = &agent.control->listeners[place];
+	const struct abi_listener *listener = &agent.control->listeners[slot];
 	struct abi_settings settings;
 	abi_copy_racing(&settings, &listener->settings, sizeof(settings));
 	admit_tracer(&settings);
-	crash->listener = place;
+	crash->listener = slot;
 	/* Pairs with crash_offer_take(): who sees this sees the fault. */
 	atomic_store(&crash->phase, ABI_CRASH_PENDING);
 	/* One that ended before it had heard the announcement has never held its robust futex. */
 	bool is_gone =
-		!announce_knock(&settings) && atomic_load(&listener->phase) == ABI_PHASE_STARTING;
-	while (!is_gone && atomic_load(&crash->phase) == ABI_CRASH_PENDING &&
-	       wants_crashes(place) && nap_before(start + LONGEST_OFFER))
+		!announce_wake(&settings) && atomic_load(&listener->phase) == ABI_PHASE_STARTING;
+	while (!is_gone && atomic_load(&crash->phase) == ABI_CRASH_PENDING && wants_crashes(slot) &&
+	       nap_before(start + LONGEST_OFFER))
 		continue;
 	if (atomic_compare_exchange_strong(&crash->phase, &(uint32_t){ ABI_CRASH_PENDING },
 					   ABI_CRASH_NONE))
@@ -106,8 +106,8 @@ static void have_reported(void)
 	while (discovery_deadline && !hand_over_is_wanted() && nap_before(discovery_deadline))
 		continue;
 	uint64_t start = clock_nanoseconds(CLOCK_MONOTONIC);
-	for (unsigned place = 0; (place = find_recording(place)) < ABI_LISTENER_COUNT; place++)
-		if (offer(place, start))
+	for (unsigned slot = 0; (slot = find_recording(slot)) < ABI_LISTENER_COUNT; slot++)
+		if (offer(slot, start))
 			return;
 	struct abi_crash *crash = &agent.control->crash;
 	atomic_store(&crash->phase, ABI_CRASH_TAKEN);
@@ -184,13 +184,13 @@ void hand_over_follow_fork(void)
 		hand_over_expect_recording();
 }
 
-/* A thread that exits inside a catch leaves its place taken, so a full table is written over. */
-static unsigned take_exception_place(_Atomic uint32_t *tids, uint32_t tid)
+/* A thread that exits inside a catch leaves its entry taken, so a full table is written over. */
+static unsigned take_exception_entry(_Atomic uint32_t *tids, uint32_t tid)
 {
-	for (unsigned place = 0; place < ABI_EXCEPTION_LIMIT; place++)
-		if (!atomic_load(&tids[place]) &&
-		    atomic_compare_exchange_strong(&tids[place], &(uint32_t){ 0 }, tid))
-			return place;
+	for (unsigned index = 0; index < ABI_EXCEPTION_LIMIT; index++)
+		if (!atomic_load(&tids[index]) &&
+		    atomic_compare_exchange_strong(&tids[index], &(uint32_t){ 0 }, tid))
+			return index;
 	atomic_store(&tids[tid % ABI_EXCEPTION_LIMIT], tid);
 	return tid % ABI_EXCEPTION_LIMIT;
 }
@@ -201,13 +201,13 @@ void profd_crash_set_exception(const char *type, const char *message)
 		return;
 	struct abi_crash *crash = &agent.control->crash;
 	uint32_t tid = profd_thread_id();
-	for (unsigned place = 0; place < ABI_EXCEPTION_LIMIT; place++)
-		if (atomic_load(&crash->exception_tids[place]) == tid)
-			atomic_store(&crash->exception_tids[place], 0);
+	for (unsigned index = 0; index < ABI_EXCEPTION_LIMIT; index++)
+		if (atomic_load(&crash->exception_tids[index]) == tid)
+			atomic_store(&crash->exception_tids[index], 0);
 	if (!type)
 		return;
 	struct abi_exception *exception =
-		&crash->exceptions[take_exception_place(crash->exception_tids, tid)];
+		&crash->exceptions[take_exception_entry(crash->exception_tids, tid)];
 	copy_text(exception->type, sizeof(exception->type), type);
 	copy_text(exception->message, sizeof(exception->message), message);
 }

@@ -5,7 +5,7 @@
 
 #include "agent/abi/crash.h"
 
-/* Whether a recording that has taken a place asks for crash reports. */
+/* Whether a recording that has taken a slot asks for crash reports. */
 bool hand_over_is_wanted(void);
 
 /* Has a crash at the very start wait for a recording that attaches, as the service's does. */

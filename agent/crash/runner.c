@@ -22,11 +22,11 @@
 #include "agent/crash/spare_stack.h"
 
 #define PROGRAM_VARIABLE "PROFD_PROGRAM"
-#define PROGRAM_PLACES 2
+#define PROGRAM_PATHS 2
 
 /* Read-only once it is filled, out of the reach of the bug that is to be reported. */
 static const struct plan {
-	char programs[PROGRAM_PLACES][PATH_MAX];
+	char programs[PROGRAM_PATHS][PATH_MAX];
 	char folder[PATH_MAX];
 	void *stack;
 	/* Ends with NULL, and the texts follow. */
@@ -126,7 +126,7 @@ static int run_reporter(void *unused)
 	lift_limit(RLIMIT_FSIZE);
 	setsid();
 	system_call(SYS_chdir, plan->folder);
-	for (unsigned i = 0; i < PROGRAM_PLACES; i++)
+	for (unsigned i = 0; i < PROGRAM_PATHS; i++)
 		system_call(SYS_execve, plan->programs[i], words, plan->environment);
 	system_call(SYS_write, STDERR_FILENO, complaint, sizeof(complaint) - 1);
 	return EXIT_FAILURE;

@@ -27,9 +27,9 @@ static __attribute__((noinline)) void take_sample(MonoObject *object, MonoClass 
 	PROFD_RAISE(gc_allocation_sample, HANDLE(object), name_class(class), size, weight, handle);
 
 	pthread_mutex_lock(&lock);
-	uint32_t *place = pile_add(&handles, sizeof(*place));
-	if (place)
-		*place = handle;
+	uint32_t *added = pile_add(&handles, sizeof(*added));
+	if (added)
+		*added = handle;
 	pthread_mutex_unlock(&lock);
 }
 

@@ -45,9 +45,9 @@ static THREAD_LOCAL struct pile statements;
 static void keep_instance(struct instance instance)
 {
 	pthread_mutex_lock(&lock);
-	struct instance *place = pile_add(&instances, sizeof(*place));
-	if (place)
-		*place = instance;
+	struct instance *added = pile_add(&instances, sizeof(*added));
+	if (added)
+		*added = instance;
 	pthread_mutex_unlock(&lock);
 }
 

@@ -33,21 +33,21 @@ static void raise_lines(MonoMethod *method, MonoDebugMethodInfo *symbols,
 	MonoDebugSourceLocation *first = NULL;
 	size_t count = 0;
 	for (uint32_t i = 0; lines && i < code->num_line_numbers && count < MOST_LINES; i++) {
-		MonoDebugSourceLocation *place =
+		MonoDebugSourceLocation *location =
 			mono_debug_method_lookup_location(symbols, (int)positions[i].il_offset);
-		if (!place || !place->source_file) {
-			mono_debug_free_source_location(place);
+		if (!location || !location->source_file) {
+			mono_debug_free_source_location(location);
 			continue;
 		}
 		/* The prologue belongs to the first line. */
 		uint64_t offset = first ? positions[i].code_offset : 0;
-		first = first ?: place;
-		bool is_in_file = strcmp(place->source_file, first->source_file) == 0;
-		uint32_t line = is_in_file ? place->row : 0;
+		first = first ?: location;
+		bool is_in_file = strcmp(location->source_file, first->source_file) == 0;
+		uint32_t line = is_in_file ? location->row : 0;
 		if (!count || (uint32_t)lines[count - 1] != line)
 			lines[count++] = offset << 32 | line;
-		if (place != first)
-			mono_debug_free_source_location(place);
+		if (location != first)
+			mono_debug_free_source_location(location);
 	}
 	if (count) {
 		qsort(lines, count, sizeof(*lines), compare_words);

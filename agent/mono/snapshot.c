@@ -25,9 +25,9 @@ static void name_later(MonoClass *class)
 	MonoClass **recent = &walk.recent_classes[hash_pointer(class, RECENT_CLASS_BITS)];
 	if (*recent == class)
 		return;
-	MonoClass **place = pile_add(&walk.classes, sizeof(MonoClass *));
-	if (place)
-		*place = *recent = class;
+	MonoClass **added = pile_add(&walk.classes, sizeof(MonoClass *));
+	if (added)
+		*added = *recent = class;
 }
 
 static int on_object(MonoObject *object, MonoClass *class, uintptr_t size, uintptr_t count,

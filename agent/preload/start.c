@@ -1,4 +1,4 @@
-/* The preload library's start, and its place among the loaded objects. */
+/* The preload library's start, and its rank among the loaded objects. */
 #include "agent/preload/start.h"
 
 #include <link.h>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <linux/filter.h>
+#include <stddef.h>
 
 #include <profd/agent.h>
 

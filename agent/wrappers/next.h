@@ -11,21 +11,21 @@ struct next {
 	const char *name;
 };
 
-/* All of this library's places, some with the same name. */
+/* All of this library's entries, some with the same name. */
 extern struct next next_first[] __asm__("__start_profd_next") __attribute__((visibility("hidden")));
 extern struct next next_end[] __asm__("__stop_profd_next") __attribute__((visibility("hidden")));
 
 /* Makes every look-up, the first time. It is called before the program can load anything more. */
 void next_resolve_all(void);
 
-/* The next definition of @name, or NULL. The linker gathers all these places into one array. */
+/* The next definition of @name, or NULL. The linker gathers all these entries into one array. */
 #define NEXT_NAMED(name)                                                                           \
 	({                                                                                         \
-		static struct next place                                                           \
+		static struct next entry                                                           \
 			__attribute__((section("profd_next"), aligned(8), used)) = { NULL, name }; \
-		if (unlikely(!atomic_load_explicit(&place.found, memory_order_relaxed)))           \
+		if (unlikely(!atomic_load_explicit(&entry.found, memory_order_relaxed)))           \
 			next_resolve_all();                                                        \
-		atomic_load_explicit(&place.found, memory_order_relaxed);                          \
+		atomic_load_explicit(&entry.found, memory_order_relaxed);                          \
 	})
 #define NEXT(function) ((__typeof__(&(function)))NEXT_NAMED(#function))
 

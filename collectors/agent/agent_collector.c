@@ -112,7 +112,7 @@ static void look_for_crash(struct agent_collector *collector, const struct link 
 		collector->on_crash(collector->crash_data, link->pid, link->listener);
 }
 
-static void add_agent(struct agent_collector *collector, pid_t pid, int fd, int place,
+static void add_agent(struct agent_collector *collector, pid_t pid, int fd, int slot,
 		      bool is_target)
 {
 	struct agent *agent = g_new(struct agent, 1);
@@ -123,12 +123,12 @@ static void add_agent(struct agent_collector *collector, pid_t pid, int fd, int 
 		.sandbox_time = clock_now(),
 	};
 	/* Before it has a listener, for whom it might map more memory. */
-	if (place < 0 && is_target)
+	if (slot < 0 && is_target)
 		sandbox_watch(fd, pid, true);
 	struct link *link = &agent->link;
 	g_autoptr(GError) error = NULL;
 	link->listener = listener_open(
-		fd, place, collector->listening, place >= 0 ? collector->start_time : agent->since,
+		fd, slot, collector->listening, slot >= 0 ? collector->start_time : agent->since,
 		&(struct ring_handler){ take_run, count_loss, agent }, &error);
 	if (!link->listener) {
 		if (link_check_target(link))
@@ -154,7 +154,7 @@ static void add_agent(struct agent_collector *collector, pid_t pid, int fd, int 
 }
 
 /* Without the kernel's records a short child is never seen, so its user or parent speaks for it. */
-static void on_announcement(void *data, const struct ucred *sender, int fd, int place)
+static void on_announcement(void *data, const struct ucred *sender, int fd, int slot)
 {
 	struct agent_collector *collector = data;
 	struct capture *capture = collector->capture;
@@ -163,13 +163,13 @@ static void on_announcement(void *data, const struct ucred *sender, int fd, int 
 			 (sender->uid == geteuid() ||
 			  (procfs_status(sender->pid, sender->pid, &status) &&
 			   process_table_find(capture->processes, status.parent)));
-	add_agent(collector, sender->pid, fd, place, is_target);
+	add_agent(collector, sender->pid, fd, slot, is_target);
 }
 
 static void take_announcements(struct agent_collector *collector)
 {
 	bool had_missed = announce_socket_has_missed(collector->announcements);
-	announce_socket_answer(collector->announcements, on_announcement, collector);
+	announce_socket_read(collector->announcements, on_announcement, collector);
 	if (!had_missed && announce_socket_has_missed(collector->announcements))
 		capture_note(collector->capture,
 			     "some processes' events are missing: profd had no descriptors left to "

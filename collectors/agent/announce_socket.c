@@ -17,7 +17,7 @@
 #define NAME_PREFIX "profd-"
 
 struct announce_socket {
-	/* The spare is given up to turn a knock away, which would otherwise stay pending. */
+	/* The spare is given up to refuse a connection, which would otherwise stay pending. */
 	int fd, spare;
 	GQueue waiting;
 	bool has_missed;
@@ -85,7 +85,7 @@ static bool hear(struct announce_socket *announcements, int connection,
 	getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
 	close(connection);
 
-	/* With no place held, the descriptor is the agent's own, and shares its locks. */
+	/* With no slot held, the descriptor is the agent's own, and shares its locks. */
 	if (fd >= 0 && announcement.listener < 0) {
 		int sent = fd;
 		fd = fcntl(sent, F_GET_SEALS) >= 0 ? finder_reopen(sent) : -1;
@@ -120,8 +120,8 @@ static void turn_away(struct announce_socket *announcements)
 	announcements->spare = eventfd(0, EFD_CLOEXEC);
 }
 
-void announce_socket_answer(struct announce_socket *announcements, announcement_handler *handler,
-			    void *data)
+void announce_socket_read(struct announce_socket *announcements, announcement_handler *handler,
+			  void *data)
 {
 	for (guint i = announcements->waiting.length; i > 0; i--)
 		hear_or_keep(announcements,

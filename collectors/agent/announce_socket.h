@@ -8,9 +8,9 @@
 
 typedef struct announce_socket announce_socket;
 
-/* Anyone can knock: @sender is the kernel's word for who did. Takes @fd over. @place is as for
+/* Anyone can connect: @sender is the kernel's word for who did. Takes @fd over. @slot is as for
  * listener_open(). */
-typedef void announcement_handler(void *data, const struct ucred *sender, int fd, int place);
+typedef void announcement_handler(void *data, const struct ucred *sender, int fd, int slot);
 
 /* Listens under a random name, which it enters in @settings. */
 struct announce_socket *announce_socket_open(struct abi_settings *settings, GError **error);
@@ -20,17 +20,17 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(announce_socket, announce_socket_free)
 /* Listens on @fd instead, another announce socket's descriptor, and takes it over. */
 void announce_socket_replace(struct announce_socket *announcements, int fd);
 
-/* Readable when someone knocks. */
+/* Readable when someone connects. */
 int announce_socket_descriptor(const struct announce_socket *announcements);
 
 /* Hands on the announcements that have arrived. Never blocks. */
-void announce_socket_answer(struct announce_socket *announcements, announcement_handler *handler,
-			    void *data);
+void announce_socket_read(struct announce_socket *announcements, announcement_handler *handler,
+			  void *data);
 
 /* Whether some recording in the network namespace of @pid has yet to hear an announcement. */
 bool announce_socket_any_is_pending(pid_t pid);
 
-/* Whether a knock has been turned away unheard, for want of descriptors. */
+/* Whether a connection has been closed unread, for want of descriptors. */
 bool announce_socket_has_missed(const struct announce_socket *announcements);
 
 /* The value of ABI_ENVIRONMENT that adds @settings to @present, which may be NULL. */

@@ -1,4 +1,4 @@
-/* The compiled code that an agent has kept, read once and without taking a listener's place. */
+/* The compiled code that an agent has kept, read once and without taking a listener's slot. */
 #pragma once
 
 #include "collectors/capture.h"

@@ -113,57 +113,57 @@ static struct flock lock_on(unsigned byte)
 	};
 }
 
-static bool lock_place(int fd, unsigned place)
+static bool lock_slot(int fd, unsigned slot)
 {
-	struct flock lock = lock_on(place);
+	struct flock lock = lock_on(slot);
 	return fcntl(fd, F_OFD_SETLK, &lock) == 0;
 }
 
-static void unlock_place(int fd, unsigned place)
+static void unlock_slot(int fd, unsigned slot)
 {
-	struct flock lock = lock_on(place);
+	struct flock lock = lock_on(slot);
 	lock.l_type = F_UNLCK;
 	fcntl(fd, F_OFD_SETLK, &lock);
 }
 
-static void clear_area(const struct listener *listener, unsigned place)
+static void clear_area(const struct listener *listener, unsigned slot)
 {
 	uint32_t units = listener->memory.unit_count;
 	fallocate(listener->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-		  (off_t)abi_area_offset(units, place), (off_t)abi_area_size(units));
+		  (off_t)abi_area_offset(units, slot), (off_t)abi_area_size(units));
 }
 
 /* The agent notices a dead recording only when it next needs a chunk. */
-static void free_dead_places(struct listener *listener)
+static void free_dead_slots(struct listener *listener)
 {
 	struct abi_control *control = listener->memory.control;
-	for (unsigned place = listener->memory.listener + 1; place < ABI_LISTENER_COUNT; place++) {
-		if (atomic_load(&control->listeners[place].phase) == ABI_PHASE_NONE ||
-		    !lock_place(listener->fd, place))
+	for (unsigned slot = listener->memory.listener + 1; slot < ABI_LISTENER_COUNT; slot++) {
+		if (atomic_load(&control->listeners[slot].phase) == ABI_PHASE_NONE ||
+		    !lock_slot(listener->fd, slot))
 			continue;
-		abi_listen(control, place, NULL);
-		atomic_store(&control->listeners[place].phase, ABI_PHASE_NONE);
-		clear_area(listener, place);
-		unlock_place(listener->fd, place);
+		abi_listen(control, slot, NULL);
+		atomic_store(&control->listeners[slot].phase, ABI_PHASE_NONE);
+		clear_area(listener, slot);
+		unlock_slot(listener->fd, slot);
 	}
 }
 
-static gboolean take_place(struct listener *listener, int announced, GError **error)
+static gboolean take_slot(struct listener *listener, int announced, GError **error)
 {
-	for (int place = 0; place < ABI_LISTENER_COUNT; place++) {
-		if ((announced >= 0 && announced != place) || !lock_place(listener->fd, place))
+	for (int slot = 0; slot < ABI_LISTENER_COUNT; slot++) {
+		if ((announced >= 0 && announced != slot) || !lock_slot(listener->fd, slot))
 			continue;
 		const struct abi_control *control = listener->memory.control;
 		listener->life =
-			life_hold(listener->fd, (const char *)&control->listeners[place].life -
+			life_hold(listener->fd, (const char *)&control->listeners[slot].life -
 							(const char *)control);
 		if (!listener->life) {
-			unlock_place(listener->fd, place);
+			unlock_slot(listener->fd, slot);
 			continue;
 		}
-		listener->memory.listener = place;
+		listener->memory.listener = slot;
 		if (announced < 0)
-			free_dead_places(listener);
+			free_dead_slots(listener);
 		return TRUE;
 	}
 	return collector_fail(error, "already serves %d recordings, which is its limit.\nEnd one.",
@@ -188,7 +188,7 @@ struct listener *listener_open(int fd, int announced, struct listening *listenin
 			       const struct ring_handler *handler, GError **error)
 {
 	g_autoptr(listener) listener = listener_look(fd, listening->own_catalogue, error);
-	if (!listener || !take_place(listener, announced, error))
+	if (!listener || !take_slot(listener, announced, error))
 		return NULL;
 	struct ring_memory *memory = &listener->memory;
 	memory->area = map(fd, abi_area_offset(memory->unit_count, memory->listener),
@@ -222,7 +222,7 @@ void listener_free(struct listener *listener)
 	}
 	if (listener->life) {
 		life_release(listener->life);
-		unlock_place(listener->fd, memory->listener);
+		unlock_slot(listener->fd, memory->listener);
 	}
 	if (memory->area)
 		munmap((void *)memory->area, abi_area_size(memory->unit_count));

@@ -1,4 +1,4 @@
-/* A recording's place in one agent: the checked memfd, its mappings, and the lock that holds it. */
+/* A recording's slot in one agent: the checked memfd, its mappings, and the lock that holds it. */
 #pragma once
 
 #include <sys/types.h>
@@ -37,18 +37,18 @@ typedef struct listener {
 	struct ring_reader *reader;
 } listener;
 
-/* Takes a free place in the memfd @fd, and takes @fd over. @announced is the place that the agent
+/* Takes a free slot in the memfd @fd, and takes @fd over. @announced is the slot that the agent
  * has set up and locked through @fd, or -1. The error's message reads on from "the agent ". */
 struct listener *listener_open(int fd, int announced, struct listening *listening, uint64_t since,
 			       const struct ring_handler *handler, GError **error);
 
-/* Only checks and maps the control memory: the result has no place and no reader. */
+/* Only checks and maps the control memory: the result has no slot and no reader. */
 struct listener *listener_look(int fd, struct catalogue *own, GError **error);
 
 /* Whether a process still maps the memory. After its exit or exec, one more drain gets the rest. */
 bool listener_has_writer(const struct listener *listener);
 
-/* Leaves the place, and gives its memory back to the system. */
+/* Leaves the slot, and gives its memory back to the system. */
 void listener_free(struct listener *listener);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(listener, listener_free)
 

@@ -48,7 +48,7 @@ struct ring_reader {
 	uint64_t contexts_due[ABI_CONTEXT_COUNT / 64];
 };
 
-/* Starts to listen in a place that the caller holds. With @adopt, the agent has been writing there
+/* Starts to listen in a slot that the caller holds. With @adopt, the agent has been writing there
  * since its start. No event gets a time before @since. @clock must outlive the reader. */
 struct ring_reader *ring_reader_new(const struct ring_memory *memory,
 				    const struct abi_settings *settings, bool adopt, uint64_t since,

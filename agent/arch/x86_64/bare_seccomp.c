@@ -88,8 +88,8 @@ static bool is_number_of_call(struct code code, size_t at)
 	return moves_nearby(code, at, operation, BX);
 }
 
-/* A bit for each of 16 places at which the low half of @number stands. */
-static unsigned places_of(const uint8_t *bytes, unsigned number)
+/* A bit for each of 16 offsets at which the low half of @number stands. */
+static unsigned offsets_of(const uint8_t *bytes, unsigned number)
 {
 	__m128i low = _mm_loadu_si128((const void *)bytes);
 	__m128i high = _mm_loadu_si128((const void *)(bytes + 1));
@@ -101,12 +101,12 @@ bool bare_seccomp_is_in(const uint8_t *bytes, size_t size)
 {
 	const struct code code = { bytes, size };
 	for (size_t at = 0; at < size; at += sizeof(__m128i)) {
-		unsigned places = size - at > sizeof(__m128i)
-					  ? places_of(bytes + at, SYS_seccomp) |
-						    places_of(bytes + at, SYS_prctl)
-					  : UINT16_MAX;
-		for (; places; places &= places - 1)
-			if (is_number_of_call(code, at + __builtin_ctz(places)))
+		unsigned offsets = size - at > sizeof(__m128i)
+					   ? offsets_of(bytes + at, SYS_seccomp) |
+						     offsets_of(bytes + at, SYS_prctl)
+					   : UINT16_MAX;
+		for (; offsets; offsets &= offsets - 1)
+			if (is_number_of_call(code, at + __builtin_ctz(offsets)))
 				return true;
 	}
 	return false;

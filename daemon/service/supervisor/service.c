@@ -99,7 +99,7 @@ static gboolean on_signal(int signals, GIOCondition condition, void *data)
 	return G_SOURCE_CONTINUE;
 }
 
-static gboolean on_knock(int socket, GIOCondition condition, void *data)
+static gboolean on_connection(int socket, GIOCondition condition, void *data)
 {
 	struct supervisor *supervisor = data;
 	for (int i = 0; i < ACCEPTS_AT_ONCE; i++) {
@@ -122,7 +122,7 @@ static void open_announce_socket(struct supervisor *supervisor)
 	if (!supervisor->announce_socket_watch && supervisor->service.is_ready &&
 	    !supervisor->service.is_stopping)
 		supervisor->announce_socket_watch =
-			g_unix_fd_add(supervisor->socket, G_IO_IN, on_knock, supervisor);
+			g_unix_fd_add(supervisor->socket, G_IO_IN, on_connection, supervisor);
 }
 
 static gboolean on_tick(void *data)

@@ -8,12 +8,12 @@
 #define THREADS 6
 #define EVENTS_EACH 15000
 
-static struct ring_reader *listen_in_place(struct tap *tap, unsigned place)
+static struct ring_reader *listen_in_slot(struct tap *tap, unsigned slot)
 {
 	struct ring_memory memory = {
 		.control = agent.control,
-		.area = memory_reach(PART_FIRST_AREA + place, abi_area_size(agent.unit_count)),
-		.listener = place,
+		.area = memory_reach(PART_FIRST_AREA + slot, abi_area_size(agent.unit_count)),
+		.listener = slot,
 		.unit_count = agent.unit_count,
 		.clock = agent.clock,
 		.catalogue = tap->listening->own_catalogue,
@@ -52,7 +52,7 @@ START_TEST(counts_are_exact_without_a_race)
 	g_autoptr(tap) lossless = tap_new(NUMBERED_EVENTS);
 	g_autoptr(tap) lossy = tap_new(NUMBERED_EVENTS);
 	lossless->listening->settings.flags = ABI_LOSSLESS;
-	struct ring_reader *readers[] = { listen_in_place(lossless, 0), listen_in_place(lossy, 1) };
+	struct ring_reader *readers[] = { listen_in_slot(lossless, 0), listen_in_slot(lossy, 1) };
 	uint64_t start = clock_now();
 	struct writers writers;
 	writers_start(&writers, THREADS, EVENTS_EACH);
@@ -79,7 +79,7 @@ START_TEST(listeners_come_and_go_without_a_race)
 		GThread *changers[] = { g_thread_new(NULL, change_state, NULL),
 					g_thread_new(NULL, change_state, NULL) };
 		for (int i = 0; i < 20; i++) {
-			struct ring_reader *reader = listen_in_place(tap, 0);
+			struct ring_reader *reader = listen_in_slot(tap, 0);
 			while (!ring_reader_drain(reader))
 				;
 			ring_reader_free(reader);

@@ -105,12 +105,12 @@ START_TEST(limits_of_labels_and_spans_are_counted)
 }
 END_TEST
 
-static void adopt(void *data, const struct ucred *sender, int fd, int place)
+static void adopt(void *data, const struct ucred *sender, int fd, int slot)
 {
 	struct tap *tap = data;
-	ck_assert_int_eq(place, 0);
+	ck_assert_int_eq(slot, 0);
 	ck_assert_ptr_null(tap->listener);
-	tap->listener = listener_open(fd, place, tap->listening, 1, &tap->handler, NULL);
+	tap->listener = listener_open(fd, slot, tap->listening, 1, &tap->handler, NULL);
 	ck_assert_int_eq(tap->listener->own_pid, sender->pid);
 }
 
@@ -138,7 +138,7 @@ START_TEST(a_child_gets_its_own_memory_and_is_heard_after_its_death)
 	tap_expect(parent, "gc_resize 1\ngc_resize 3\n");
 
 	g_autoptr(tap) child = tap_new("gc,thread");
-	announce_socket_answer(announcements, adopt, child);
+	announce_socket_read(announcements, adopt, child);
 	ck_assert(!listener_has_writer(child->listener));
 	ck_assert(listener_has_writer(parent->listener));
 	tap_expect(child, "context request=42\nearlier method_name 1 'inherited'\ngc_resize 2\n");

@@ -25,7 +25,7 @@ static int restore_memory(void)
 	return fd;
 }
 
-/* @announced is 0 for the place in which events wait, and -1 for a listener that comes late. */
+/* @announced is 0 for the slot in which events wait, and -1 for a listener that comes late. */
 static struct tap *listen_to_stored(int announced)
 {
 	struct tap *tap = tap_new("all");
