@@ -3,6 +3,7 @@ agent_sources = files(
   'arch' / arch / 'bare_seccomp.c',
   'arch' / arch / 'go_handler.c',
   'arch' / arch / 'go_stack.c',
+  'core/agent.c',
   'core/announce.c',
   'core/chunks.c',
   'core/closing.c',

@@ -18,16 +18,9 @@
 
 uint8_t profd_listeners[ABI_PAGE_SIZE] __attribute__((aligned(ABI_PAGE_SIZE)));
 
-struct agent agent;
 static struct memory own;
 
 _Static_assert(sizeof(abi_schema) <= sizeof(agent.control->schema), "the schema is too long");
-
-void profd_notice(enum abi_notice notice)
-{
-	if (agent.control)
-		atomic_fetch_or(&agent.control->header.notices, notice);
-}
 
 static uint64_t part_offset(unsigned part)
 {
