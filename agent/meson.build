@@ -1,5 +1,7 @@
 agent_include = include_directories('include')
 agent_sources = files(
+  # First, so that its variables lie on a page that a dormant agent writes anyway.
+  'setup/process.c',
   'arch' / arch / 'bare_seccomp.c',
   'arch' / arch / 'go_handler.c',
   'arch' / arch / 'go_stack.c',
@@ -27,7 +29,6 @@ agent_sources = files(
   'crash/handler.c',
   'crash/runner.c',
   'crash/spare_stack.c',
-  'setup/process.c',
   'setup/thread.c',
 )
 
