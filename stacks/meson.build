@@ -10,7 +10,7 @@ stacks_sources = files(
   'runtimes/dotnet/runtime.c',
   'runtimes/dotnet/sessions.c',
   'runtimes/dotnet/socket.c',
-  'runtimes/go/frame_chain.c',
+  'runtimes/go/unwinder.c',
   'runtimes/hotspot/attach.c',
   'runtimes/hotspot/runtime.c',
   'runtimes/invocation.c',
@@ -89,6 +89,7 @@ stacks_sources = files(
   'target/image/unwind_entries.c',
   'unwind/bottom.c',
   'unwind/cfi_step.c',
+  'unwind/frame_chain.c',
   'unwind/rule_table.c',
   'unwind/walk.c',
 )

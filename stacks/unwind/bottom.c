@@ -2,7 +2,6 @@
 #include "stacks/unwind/bottom.h"
 
 #include "arch/step.h"
-#include "stacks/target/image/go_table.h"
 #include "stacks/target/image/image.h"
 
 /* How far above the supposed bottom any caller disproves it, and how far a thread's root does. */
@@ -17,7 +16,7 @@ static struct rule no_rule(void *data, uint64_t address)
 /* The instructions alone, as a second opinion beside the CFI. */
 static struct code bare_code(const struct walk *walk, const struct frame *frame)
 {
-	struct code code = rule_table_code(rule_store_table(walk->rules, frame->image));
+	struct code code = walk_frame_code(walk, frame);
 	code.known_rule = no_rule;
 	return code;
 }
@@ -42,8 +41,7 @@ static bool has_frames_above(const struct walk *walk, uint64_t sp)
 	for (uint64_t up = 0; up < FAR_BYTES && target_memory_word(walk->memory, sp + up, &word);
 	     up += sizeof(word)) {
 		struct frame frame;
-		if (may_be_address(word) &&
-		    walk->locate(walk->locate_data, (struct process_address){ word - 1 }, &frame) &&
+		if (may_be_address(word) && walk_locate(walk, word - 1, &frame) &&
 		    walk_frame_has_code(&frame) &&
 		    (up < NEAR_BYTES || walk_frame_rule(walk->rules, &frame).kind == RULE_ROOT) &&
 		    follows_call(walk, &frame))
@@ -100,20 +98,13 @@ static bool never_returns(const struct walk *walk, const struct frame *frame)
 	       !may_return(walk, frame, start.value);
 }
 
-/* Go's table marks all its roots. */
-static bool is_go_code(const struct frame *frame)
-{
-	const struct go_table *table = image_go_table(frame->image);
-	return table && go_table_find(table, (struct file_address){ frame->offset },
-				      &(struct go_function){ 0 });
-}
-
 bool bottom_is_first_function(const struct walk *walk, const struct cursor *cursor,
 			      const struct frame *frame, struct rule rule)
 {
 	uint64_t end = frame_end(cursor, rule);
 	return walk_frame_has_code(frame) && end - cursor->sp <= LARGEST_GUESSED_FRAME &&
-	       !is_go_code(frame) && agrees_with_instructions(walk, cursor, frame, rule) &&
+	       !walk_frame_is_runtime_code(walk, frame) &&
+	       agrees_with_instructions(walk, cursor, frame, rule) &&
 	       (!walk->has_crashed || never_returns(walk, frame)) &&
 	       !lies_in_blank_page(walk, return_slot(end, rule)) && !has_frames_above(walk, end);
 }

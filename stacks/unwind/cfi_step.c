@@ -10,6 +10,8 @@ struct machine {
 	const struct registers *registers;
 	struct target_memory *memory;
 	uint64_t cfa;
+	/* Where the register that was last looked for is saved. */
+	uint64_t slot;
 	uint64_t stack[DEEPEST_EXPRESSION];
 	unsigned depth;
 	/* The result is the register's value, not the address that holds it. */
@@ -124,29 +126,31 @@ static enum walk_end recover(struct machine *machine, Dwarf_Frame *row, int numb
 	if (dwarf_frame_register(row, number, room, &ops, &count) != 0)
 		return WALK_NO_RULE;
 
-	/* The ABI says what a silent row means; libdw's own defaults are not all right. */
+	/* libdw gives no way to tell a silent row from its own defaults. */
 	bool is_unchanged = count == 0;
 	if (count > 0) {
 		enum walk_end end = evaluate(machine, ops, count, value);
 		if (end || machine->yields_value)
 			return end;
-		uint64_t slot = *value;
-		if (target_memory_word(machine->memory, slot, value))
+		machine->slot = *value;
+		if (target_memory_word(machine->memory, machine->slot, value))
 			return WALK_GOES_ON;
 		/* Popped by an epilogue. */
-		is_unchanged = slot < callee->values[REGISTER_SP];
+		is_unchanged = number != REGISTER_IP && machine->slot < callee->values[REGISTER_SP];
 	}
 	if (!is_unchanged)
 		return WALK_UNREADABLE;
-	if (!register_is_known(callee, number) || !(CALLEE_SAVED_REGISTERS >> number & 1))
+	if (!register_is_known(callee, number) || number == REGISTER_IP || number == REGISTER_SP)
 		return WALK_NO_REGISTER;
 	*value = callee->values[number];
 	return WALK_GOES_ON;
 }
 
-enum walk_end cfi_step(Dwarf_Frame *row, struct registers *registers, struct target_memory *memory)
+enum walk_end cfi_step(Dwarf_Frame *row, struct registers *registers, struct target_memory *memory,
+		       uint64_t *slot)
 {
 	struct machine machine = { .registers = registers, .memory = memory };
+	*slot = 0;
 	Dwarf_Op *ops;
 	size_t count;
 	if (dwarf_frame_cfa(row, &ops, &count) != 0)
@@ -157,6 +161,7 @@ enum walk_end cfi_step(Dwarf_Frame *row, struct registers *registers, struct tar
 		return end;
 	machine.cfa = value;
 	end = recover(&machine, row, dwarf_frame_info(row, NULL, NULL, NULL), &value);
+	*slot = machine.slot;
 	if (end)
 		return end;
 

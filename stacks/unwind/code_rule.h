@@ -31,6 +31,15 @@ struct derived_rule code_rule_from_epilogue(const struct code *code, uint64_t ad
 bool code_frame_size(const struct code *code, uint64_t start, uint64_t end, uint64_t address,
 		     uint32_t *size);
 
+/* A prologue that ends with sp = ((CFA - above) & mask) - below. */
+struct realignment {
+	uint64_t above, mask, below;
+	/* The first jump or call behind it. */
+	uint64_t end;
+};
+
+bool code_find_realignment(const struct code *code, uint64_t start, struct realignment *found);
+
 struct call {
 	uint64_t address;
 	/* 0 for an indirect call. */
@@ -39,6 +48,10 @@ struct call {
 
 /* The call that ends at @return_address, if one does. */
 bool code_call_before(const struct code *code, uint64_t return_address, struct call *call);
+
+/* Where the one call of @target between @start and @end returns to; 0 unless there is just one. */
+uint64_t code_find_only_call(const struct code *code, uint64_t start, uint64_t end,
+			     uint64_t target);
 
 /* The size of the system call that ends at @address, or 0. */
 unsigned code_system_call_before(const struct code *code, uint64_t address);

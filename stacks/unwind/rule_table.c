@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "stacks/runtimes/go/rule.h"
 #include "stacks/target/image/image.h"
 #include "stacks/unwind/cfi.h"
 #include "stacks/unwind/prologue.h"
@@ -24,6 +23,7 @@
 
 struct rule_table {
 	struct image *image;
+	struct runtime_unwinder runtime;
 	uint64_t first_chunk, chunk_count;
 	struct rule_chunk **chunks;
 	/* The code at the entry point, which nothing called; 0 until a chunk near it needs that. */
@@ -33,7 +33,6 @@ struct rule_table {
 	/* Of struct entry_rule, by address and the stack's alignment. NULL until the first. */
 	GHashTable *entry_rules;
 	/* Where instructions are trusted over the CFI: the rules of the function last asked for. */
-	bool doubts_cfi;
 	uint64_t function_start;
 	struct function_rules *function;
 	/* The code that the current search has seen. */
@@ -50,6 +49,7 @@ struct rule_table {
 struct rule_store {
 	/* By image index. */
 	GPtrArray *tables;
+	runtime_unwinder_finder *find_runtime;
 };
 
 static void rule_table_free(void *data)
@@ -65,10 +65,11 @@ static void rule_table_free(void *data)
 	g_free(table);
 }
 
-struct rule_store *rule_store_new(void)
+struct rule_store *rule_store_new(runtime_unwinder_finder *find_runtime)
 {
 	struct rule_store *store = g_new0(struct rule_store, 1);
 	store->tables = g_ptr_array_new_with_free_func(rule_table_free);
+	store->find_runtime = find_runtime;
 	return store;
 }
 
@@ -78,12 +79,14 @@ void rule_store_free(struct rule_store *store)
 	g_free(store);
 }
 
-static struct rule_table *rule_table_new(struct image *image)
+static struct rule_table *rule_table_new(struct image *image,
+					 const struct runtime_unwinder *runtime)
 {
 	const struct image_facts *facts = image_facts(image);
 	struct rule_table *table = g_new0(struct rule_table, 1);
 	table->image = image;
-	table->doubts_cfi = image_is_from_mono(image);
+	if (runtime)
+		table->runtime = *runtime;
 	table->first_chunk = facts->code_start.value >> RULE_CHUNK_SHIFT;
 	uint64_t size = MIN(facts->code_end.value - facts->code_start.value, MOST_CODE);
 	table->chunk_count = (size >> RULE_CHUNK_SHIFT) + 2;
@@ -97,8 +100,13 @@ struct rule_table *rule_store_table(struct rule_store *store, struct image *imag
 	if (index >= store->tables->len)
 		g_ptr_array_set_size(store->tables, (gint)index + 1);
 	if (!store->tables->pdata[index])
-		store->tables->pdata[index] = rule_table_new(image);
+		store->tables->pdata[index] = rule_table_new(image, store->find_runtime(image));
 	return store->tables->pdata[index];
+}
+
+const struct runtime_unwinder *rule_table_runtime(const struct rule_table *table)
+{
+	return &table->runtime;
 }
 
 static bool find_rule_by_prologue(struct rule_table *table, struct file_address address,
@@ -184,8 +192,9 @@ static struct rule compile_rule(struct rule_table *table, struct file_address ad
 				struct file_address *until)
 {
 	struct rule rule = { .kind = RULE_NONE };
-	if (go_rule_find(table->image, address, &rule, until) ||
-	    (table->doubts_cfi && find_rule_by_prologue(table, address, &rule, until)) ||
+	const struct runtime_unwinder *runtime = &table->runtime;
+	if ((runtime->find_rule && runtime->find_rule(table->image, address, &rule, until)) ||
+	    (runtime->doubts_cfi && find_rule_by_prologue(table, address, &rule, until)) ||
 	    pass_over_entry(table, address, &rule, until))
 		return rule;
 

@@ -4,10 +4,8 @@
 
 #include <glib.h>
 
-#include "base/address.h"
 #include "stacks/unwind/root.h"
-
-struct image;
+#include "stacks/unwind/runtime_unwinder.h"
 
 struct rule_chunk {
 	uint32_t count;
@@ -18,12 +16,14 @@ struct rule_chunk {
 struct rule_table;
 typedef struct rule_store rule_store;
 
-struct rule_store *rule_store_new(void);
+struct rule_store *rule_store_new(runtime_unwinder_finder *find_runtime);
 void rule_store_free(struct rule_store *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rule_store, rule_store_free)
 
 /* Lives as long as @store. @image must be readable. */
 struct rule_table *rule_store_table(struct rule_store *store, struct image *image);
+/* Never NULL. */
+const struct runtime_unwinder *rule_table_runtime(const struct rule_table *table);
 
 /* The chunk that holds @address, or NULL outside the image's code. Lives as long as the table. */
 const struct rule_chunk *rule_table_chunk(struct rule_table *table, struct file_address address);

@@ -3,16 +3,19 @@
 
 #include <stdlib.h>
 
-#include "arch/go_step.h"
-#include "stacks/runtimes/go/frame_chain.h"
+#include "arch/step.h"
 #include "stacks/target/image/image.h"
 #include "stacks/unwind/bottom.h"
 #include "stacks/unwind/cfi.h"
+#include "stacks/unwind/frame_chain.h"
 
 struct walker {
 	const struct walk *walk;
 	struct cursor cursor;
-	struct go_thread go;
+	const struct registers *start;
+	uint64_t runtime_state;
+	/* Where the last step by CFI has looked for the return address. */
+	uint64_t cfi_slot;
 	/* All registers of the cursor's frame, for as long as they are followed; else none. */
 	struct registers registers;
 	/* Following all registers is slow, so it is done only after a rule has asked for one. */
@@ -24,9 +27,23 @@ bool walk_frame_has_code(const struct frame *frame)
 	return frame->image && !image_facts(frame->image)->problem;
 }
 
-static struct code frame_code(const struct walker *walker, const struct frame *frame)
+struct code walk_frame_code(const struct walk *walk, const struct frame *frame)
 {
-	return rule_table_code(rule_store_table(walker->walk->rules, frame->image));
+	return rule_table_code(rule_store_table(walk->rules, frame->image));
+}
+
+const struct runtime_unwinder *walk_frame_runtime(const struct walk *walk,
+						  const struct frame *frame)
+{
+	return rule_table_runtime(rule_store_table(walk->rules, frame->image));
+}
+
+bool walk_frame_is_runtime_code(const struct walk *walk, const struct frame *frame)
+{
+	const struct runtime_unwinder *runtime = walk_frame_runtime(walk, frame);
+	struct file_address address = { frame->offset };
+	return runtime->find_rule &&
+	       runtime->find_rule(frame->image, address, &(struct rule){ 0 }, &address);
 }
 
 struct rule walk_frame_rule(struct rule_store *rules, const struct frame *frame)
@@ -51,9 +68,8 @@ void walk_correct_root(struct rule_store *rules, struct frame *frame)
 		frame->offset += rule.cfa_offset;
 }
 
-static bool locate(const struct walker *walker, uint64_t address, struct frame *frame)
+bool walk_locate(const struct walk *walk, uint64_t address, struct frame *frame)
 {
-	const struct walk *walk = walker->walk;
 	return walk->locate(walk->locate_data, (struct process_address){ address }, frame);
 }
 
@@ -61,13 +77,13 @@ static bool locate(const struct walker *walker, uint64_t address, struct frame *
 static bool may_return_to(const struct walker *walker, uint64_t ip)
 {
 	struct frame frame;
-	if (!locate(walker, ip - 1, &frame))
+	if (!walk_locate(walker->walk, ip - 1, &frame))
 		return false;
 	const struct walk *walk = walker->walk;
 	if (!walk_frame_has_code(&frame))
 		return !walk->running_code ||
 		       walk->running_code->may_return_to(walk->locate_data, ip);
-	struct code code = frame_code(walker, &frame);
+	struct code code = walk_frame_code(walker->walk, &frame);
 	struct call call;
 	return code_call_before(&code, frame.offset + 1, &call) ||
 	       code_returns_from_signal(&code, frame.offset + 1) ||
@@ -148,7 +164,7 @@ static enum walk_end step_by_cfi(struct walker *walker, const struct frame *fram
 
 	bool is_signal;
 	dwarf_frame_info(row, NULL, NULL, &is_signal);
-	enum walk_end end = cfi_step(row, &registers, walker->walk->memory);
+	enum walk_end end = cfi_step(row, &registers, walker->walk->memory, &walker->cfi_slot);
 	free(row);
 	walker->missed_register |= end == WALK_NO_REGISTER;
 	if (!end) {
@@ -158,11 +174,50 @@ static enum walk_end step_by_cfi(struct walker *walker, const struct frame *fram
 	return end;
 }
 
+/* OpenSSL's SHA-2 keeps the way to its caller just below the stack pointer, where perf copies
+ * nothing. Its prologue has left another in the realigned frame, whose address can be worked out.
+ * That one is taken if the prologue, run from there, gives this very frame. */
+static bool step_from_realigned_frame(struct walker *walker, const struct frame *frame)
+{
+	struct code code = walk_frame_code(walker->walk, frame);
+	struct file_address start, end;
+	struct realignment prologue;
+	if (!image_unwind_entry(frame->image, (struct file_address){ frame->offset }, &start,
+				&end) ||
+	    !code_find_realignment(&code, start.value, &prologue))
+		return false;
+	walker->cursor.sp += (-prologue.below - walker->cursor.sp) & ~prologue.mask;
+	uint64_t aligned = walker->cursor.sp + prologue.below;
+	return !step_by_cfi(walker, &(struct frame){ frame->image, .offset = prologue.end }) &&
+	       ((walker->cursor.sp - prologue.above) & prologue.mask) == aligned;
+}
+
+/* Assembly may keep its CFA in a register that any call is free to change, and call only helpers
+ * that spare it. So a step by registers that have come through a callee must end behind a call. */
+static enum walk_end step_by_rich_cfi(struct walker *walker, const struct frame *frame)
+{
+	const struct walker before = *walker;
+	enum walk_end end = step_by_cfi(walker, frame);
+	if (end == WALK_UNREADABLE && !before.cursor.is_caller) {
+		struct walker trial = before;
+		if (!step_from_realigned_frame(&trial, frame) ||
+		    !may_return_to(walker, trial.cursor.ip))
+			return end;
+		*walker = trial;
+		return WALK_GOES_ON;
+	}
+	if (end || !before.cursor.is_caller || !before.registers.known ||
+	    !walker->cursor.is_caller || may_return_to(walker, walker->cursor.ip))
+		return end;
+	*walker = before;
+	return WALK_NO_REGISTER;
+}
+
 /* procfs gives a blocked thread's sp and ip alone, so its frame pointer must be worked out. */
 static enum walk_end step_without_fp(struct walker *walker, const struct frame *frame,
 				     struct rule rule)
 {
-	struct code code = frame_code(walker, frame);
+	struct code code = walk_frame_code(walker->walk, frame);
 	struct file_address start, end;
 	uint32_t size;
 	if (!image_unwind_entry(frame->image, (struct file_address){ frame->offset }, &start,
@@ -206,9 +261,9 @@ static bool leads_to_call_of(const struct walker *walker, const struct frame *fr
 	struct cursor cursor = walker->cursor;
 	struct frame caller;
 	if (step_by_rule(&cursor, found.rule, target_memory_word, walker->walk->memory) ||
-	    !locate(walker, cursor.ip - 1, &caller) || caller.image != frame->image)
+	    !walk_locate(walker->walk, cursor.ip - 1, &caller) || caller.image != frame->image)
 		return false;
-	struct code code = frame_code(walker, frame);
+	struct code code = walk_frame_code(walker->walk, frame);
 	struct call call;
 	return code_call_before(&code, caller.offset + 1, &call) &&
 	       call.target == found.doubted_start;
@@ -228,7 +283,7 @@ static enum walk_end step_by_function_start(struct walker *walker, const struct 
 
 static enum walk_end step_without_cfi(struct walker *walker, const struct frame *frame)
 {
-	struct code code = frame_code(walker, frame);
+	struct code code = walk_frame_code(walker->walk, frame);
 	uint64_t ip = frame->offset + walker->cursor.is_caller;
 	if (code_returns_from_signal(&code, ip))
 		return step_plainly(walker, (struct rule){ .kind = RULE_SIGNAL });
@@ -244,7 +299,8 @@ static enum walk_end step_without_cfi(struct walker *walker, const struct frame 
 		ip = call.address;
 	struct derived_rule derived = code_rule_from_epilogue(&code, ip);
 	/* clone() returns 0 in the new thread. */
-	if (derived.may_be_root && register_is_known(&walker->registers, REGISTER_RESULT) &&
+	if (derived.may_be_root && !walker->cursor.is_caller &&
+	    register_is_known(&walker->registers, REGISTER_RESULT) &&
 	    walker->registers.values[REGISTER_RESULT] == 0)
 		return WALK_REACHED_ROOT;
 	enum walk_end end = derived.rule.kind ? step_by_derived(walker, frame, derived.rule)
@@ -258,15 +314,16 @@ static enum walk_end step(struct walker *walker, const struct frame *frame, stru
 {
 	if (rule_is_for_go(rule)) {
 		walker->registers.known = 0;
-		return go_step(&walker->cursor, &walker->go, rule, target_memory_word,
-			       walker->walk->memory);
+		return walk_frame_runtime(walker->walk, frame)
+			->step(&walker->cursor, rule, walker->walk->memory, walker->start,
+			       &walker->runtime_state);
 	}
 	switch (rule.kind) {
 	case RULE_NONE:
 		return walk_frame_has_code(frame) ? step_without_cfi(walker, frame)
 						  : step_without_file(walker);
 	case RULE_RICH:
-		return step_by_cfi(walker, frame);
+		return step_by_rich_cfi(walker, frame);
 	case RULE_ROOT:
 		return WALK_REACHED_ROOT;
 	}
@@ -303,7 +360,7 @@ static enum walk_end walk_once(struct walker *walker, struct frame *frames, uint
 	const struct walk *walk = walker->walk;
 	for (*count = 0; *count < room;) {
 		struct frame *frame = &frames[*count];
-		if (!locate(walker, cursor_place(&walker->cursor), frame))
+		if (!walk_locate(walker->walk, cursor_place(&walker->cursor), frame))
 			return WALK_NO_MAPPING;
 		++*count;
 
@@ -325,9 +382,10 @@ static void go_back_to_exit(struct walker *walker)
 {
 	struct frame frame;
 	if (walker->cursor.is_caller || !registers_follow_system_call(&walker->registers) ||
-	    !locate(walker, walker->cursor.ip - 1, &frame) || !walk_frame_has_code(&frame))
+	    !walk_locate(walker->walk, walker->cursor.ip - 1, &frame) ||
+	    !walk_frame_has_code(&frame))
 		return;
-	struct code code = frame_code(walker, &frame);
+	struct code code = walk_frame_code(walker->walk, &frame);
 	walker->cursor.ip -= code_exit_before(&code, frame.offset + 1);
 }
 
@@ -355,21 +413,21 @@ enum walk_end walk_stack(const struct walk *walk, const struct registers *start,
 	struct walker first = {
 		.walk = walk,
 		.cursor = cursor_from_registers(start, walk->starts_at_caller),
-		.go = { .g = start->values[REGISTER_GO_G],
-			.thread_pointer = start->thread_pointer },
+		.start = start,
 		.registers = *start,
 	};
-	if (walk->has_crashed && room && !locate(&first, cursor_place(&first.cursor), frames))
+	if (walk->has_crashed && room && !walk_locate(walk, cursor_place(&first.cursor), frames))
 		return walk_from_nowhere(walk, &first, frames, room, count);
 	go_back_to_exit(&first);
 	struct walker walker = first;
 	enum walk_end end = walk_once(&walker, frames, room, count);
-	if (end == WALK_UNREADABLE && walk->chain.count && !walk->frame_pointers_only)
-		return go_chain_continue(walk, first.cursor.fp, &walker.cursor, frames, room,
-					 count);
-	if (end != WALK_NO_REGISTER || !walker.missed_register)
+	if (end == WALK_NO_REGISTER && walker.missed_register) {
+		walker = first;
+		walker.follows_all_registers = true;
+		end = walk_once(&walker, frames, room, count);
+	}
+	if (end != WALK_UNREADABLE || !walk->chain.count || walk->frame_pointers_only)
 		return end;
-	walker = first;
-	walker.follows_all_registers = true;
-	return walk_once(&walker, frames, room, count);
+	return frame_chain_continue(walk, first.cursor.fp, &walker.cursor, walker.cfi_slot, frames,
+				    room, count);
 }

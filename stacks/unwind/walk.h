@@ -12,7 +12,7 @@ struct addresses {
 	uint32_t count;
 };
 
-/* The place that @address names in the walked process; false outside its code. */
+/* The frame that @address names in the walked process; false outside its code. */
 typedef bool code_locator(void *data, struct process_address address, struct frame *frame);
 
 struct walk {
@@ -39,6 +39,13 @@ enum walk_end walk_stack(const struct walk *walk, const struct registers *start,
 /* The compact rule for @frame. Code that has no readable file has none. */
 struct rule walk_frame_rule(struct rule_store *rules, const struct frame *frame);
 bool walk_frame_has_code(const struct frame *frame);
+
+/* For the parts of the walk. All but the first need a @frame that has code. */
+bool walk_locate(const struct walk *walk, uint64_t address, struct frame *frame);
+struct code walk_frame_code(const struct walk *walk, const struct frame *frame);
+const struct runtime_unwinder *walk_frame_runtime(const struct walk *walk,
+						  const struct frame *frame);
+bool walk_frame_is_runtime_code(const struct walk *walk, const struct frame *frame);
 
 /* Moves the outermost @frame of a whole stack onto its code, where no call lies before that. */
 void walk_correct_root(struct rule_store *rules, struct frame *frame);

@@ -2,6 +2,7 @@
 #include <sanitizer/lsan_interface.h>
 #include <stdlib.h>
 
+#include "stacks/runtimes/go/unwinder.h"
 #include "stacks/symbols/image_names.h"
 #include "stacks/target/image/go_table.h"
 #include "stacks/target/image/image_source.h"
@@ -29,7 +30,7 @@ static void step(struct image *image, struct file_address address)
 	struct copied_memory stack = { .ranges[0] = { .size = sizeof(zeros), .bytes = zeros } };
 	struct registers registers = { .known = ALL_REGISTERS };
 	registers.values[REGISTER_IP] = address.value;
-	cfi_step(row, &registers, copied_memory_open(&stack));
+	cfi_step(row, &registers, copied_memory_open(&stack), &(uint64_t){ 0 });
 	free(row);
 }
 
@@ -46,7 +47,7 @@ static void probe_go_switches(struct image *image, struct rule_table *table)
 
 static void probe(struct image *image, struct image_names *names)
 {
-	g_autoptr(rule_store) store = rule_store_new();
+	g_autoptr(rule_store) store = rule_store_new(go_unwinder_of);
 	struct rule_table *table = rule_store_table(store, image);
 	probe_go_switches(image, table);
 	struct code code = rule_table_code(table);

@@ -264,6 +264,21 @@ bool code_call_before(const struct code *code, uint64_t return_address, struct c
 	return false;
 }
 
+uint64_t code_find_only_call(const struct code *code, uint64_t start, uint64_t end, uint64_t target)
+{
+	uint64_t found = 0;
+	struct instruction next;
+	while (start < end && code_decode(code, start, &next)) {
+		start += next.size;
+		if (next.kind != INSTRUCTION_CALL || start + next.amount != target)
+			continue;
+		if (found)
+			return 0;
+		found = start;
+	}
+	return start < end ? 0 : found;
+}
+
 unsigned code_system_call_before(const struct code *code, uint64_t address)
 {
 	struct instruction last;

@@ -1,10 +1,11 @@
-/* Works out a frame pointer from the stack pointer, for threads whose registers cannot be read. */
+/* Works out from the instructions where the stack pointer lies in its frame. */
 #include <glib.h>
 
 #include "arch/instruction.h"
 #include "stacks/unwind/code_rule.h"
 
 #define LARGEST_FUNCTION (256 * 1024)
+#define LONGEST_PROLOGUE 1024
 #define NO_FRAME_POINTER INT64_MIN
 
 /* Both registers by their distance below the stack pointer at the function's entry. */
@@ -125,4 +126,24 @@ bool code_frame_size(const struct code *code, uint64_t start, uint64_t end, uint
 		return false;
 	*size = (uint32_t)(found->sp - found->fp);
 	return true;
+}
+
+bool code_find_realignment(const struct code *code, uint64_t start, struct realignment *found)
+{
+	struct depths depths = { .sp = 8, .fp = NO_FRAME_POINTER };
+	struct instruction next;
+	for (*found = (struct realignment){ .end = start };
+	     found->end - start < LONGEST_PROLOGUE && code_decode(code, found->end, &next);
+	     found->end += next.size) {
+		found->below = depths.sp;
+		if (next.kind >= INSTRUCTION_CALL)
+			return found->mask != 0;
+		if (apply_to_depths(&depths, &next))
+			continue;
+		if (found->mask || next.amount >= 0)
+			break;
+		*found = (struct realignment){ depths.sp, next.amount, .end = found->end };
+		depths = (struct depths){ .fp = NO_FRAME_POINTER };
+	}
+	return false;
 }

@@ -1,6 +1,6 @@
 /* Takes frame sizes from Go's table, and reads the instructions of the few functions for which
  * that is not enough. Go's runtime/asm_amd64.s has those. */
-#include "stacks/runtimes/go/rule.h"
+#include "stacks/runtimes/go/unwinder.h"
 
 #include <glib.h>
 #include <string.h>

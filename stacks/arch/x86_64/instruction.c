@@ -202,6 +202,8 @@ static struct instruction classify_wide(const struct encoding *e)
 			return make(INSTRUCTION_MOVE_SP, e->immediate);
 		if (other_is_sp && e->reg == 5 && e->immediate != INT32_MIN)
 			return make(INSTRUCTION_MOVE_SP, -e->immediate);
+		if (other_is_sp && e->reg == 4)
+			return make(INSTRUCTION_CLOBBER_SP, e->immediate);
 		writes_sp = other_is_sp && e->reg != 7;
 		break;
 	case 0x87:

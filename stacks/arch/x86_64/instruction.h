@@ -18,7 +18,8 @@ enum instruction_kind {
 	INSTRUCTION_MOVE_SP,
 	/* sp = fp + amount */
 	INSTRUCTION_SP_FROM_FP,
-	/* Gives sp a value that the instruction alone does not tell. */
+	/* Gives sp a value that the instruction alone does not tell. amount is 0, or the mask of an
+	   `and`. */
 	INSTRUCTION_CLOBBER_SP,
 	INSTRUCTION_PUSH_FP,
 	INSTRUCTION_POP_FP,

@@ -1,4 +1,5 @@
 /* Rules that are derived from instructions, against the CFI that the compiler wrote for them. */
+#include "stacks/runtimes/go/unwinder.h"
 #include "stacks/unwind/rule_table.h"
 #include "tests/unit/collectors/disassembly.h"
 
@@ -21,7 +22,7 @@ static bool is_padding(const char *text)
 START_TEST(epilogues_give_the_cfa_of_the_cfi)
 {
 	g_auto(disassembly) listing = disassemble_library("libc.so.6");
-	g_autoptr(rule_store) rules = rule_store_new();
+	g_autoptr(rule_store) rules = rule_store_new(go_unwinder_of);
 	struct rule_table *table = rule_store_table(rules, listing.image);
 	struct code blind = rule_table_code(table);
 	blind.known_rule = no_rule;
@@ -46,7 +47,7 @@ END_TEST
 START_TEST(starts_of_functions_give_the_cfa_of_the_cfi)
 {
 	g_auto(disassembly) listing = disassemble_library("libc.so.6");
-	g_autoptr(rule_store) rules = rule_store_new();
+	g_autoptr(rule_store) rules = rule_store_new(go_unwinder_of);
 	struct rule_table *table = rule_store_table(rules, listing.image);
 	struct code code = rule_table_code(table);
 
