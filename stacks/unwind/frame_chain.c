@@ -40,14 +40,14 @@ enum walk_end frame_chain_continue(const struct walk *walk, uint64_t first_fp,
 		if (rule.kind == RULE_ROOT)
 			return WALK_REACHED_ROOT;
 		struct frame callers[2];
-		if (link >= walk->chain.count ||
+		if (!rule.kind || link >= walk->chain.count ||
 		    !walk_locate(walk, walk->chain.values[link] - 1, callers))
 			return WALK_UNREADABLE;
-		unsigned proved = rule_is_for_go(rule)
-					  ? walk_frame_runtime(walk, callee)
-						    ->prove_callers(walk_frame_code(walk, callee),
-								    callee, rule, callers)
-					  : is_link(walk, callee, rule, cursor, rich_slot);
+		const struct runtime_unwinder *runtime = walk_frame_runtime(walk, callee);
+		unsigned proved = is_link(walk, callee, rule, cursor, rich_slot);
+		if (!proved && runtime->prove_callers)
+			proved = runtime->prove_callers(walk_frame_code(walk, callee), callee, rule,
+							callers);
 		if (!proved)
 			return WALK_UNREADABLE;
 		if (proved > room - *count)

@@ -15,12 +15,13 @@ struct runtime_unwinder {
 	bool (*find_rule)(struct image *image, struct file_address address, struct rule *rule,
 			  struct file_address *until);
 
-	/* The other two are for the kinds of rule that are its own. @state is 0 at first, and
-	 * lasts for the walk that began with @start. */
+	/* For the kinds of rule that are its own. @state is 0 at first, and lasts for the walk that
+	 * began with @start. */
 	enum walk_end (*step)(struct cursor *cursor, struct rule rule, struct target_memory *memory,
 			      const struct registers *start, uint64_t *state);
-	/* The frame pointer of @callee leads to @callers[0]. Makes @callers the true ones, and
-	 * returns how many those are; 0 where none is proved. @code is that of @callee's file. */
+	/* The frame pointer of @callee leads to @callers[0], which its rule does not prove to be
+	 * its caller. Makes @callers the true ones and returns how many, or 0. @code is @callee's.
+	 */
 	unsigned (*prove_callers)(struct code code, const struct frame *callee, struct rule rule,
 				  struct frame callers[2]);
 };

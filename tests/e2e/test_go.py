@@ -42,8 +42,7 @@ OLDEST_WAYS = {TO_GO: OLD_TO_GO, r"\S+.func1 runtime.(": r"\S+.func1? runtime.("
 OTHER_WAYS = {"1.12": OLDEST_WAYS, "1.13": OLDEST_WAYS,
               "1.16": {"runtime.cgocallbackg runtime.cgocallbackg ": "runtime.cgocallbackg "}}
 # perf copies one stack. Beyond it, only a chain of frame pointers can lead on.
-WHOLE_WITH_PERF = {"debian": {"vdso", "sigpanic", "mcall"},
-                   "newest": {"systemstack", "vdso", "asmcgocall", "mcall"}}
+WHOLE_WITH_PERF = {"systemstack", "vdso", "asmcgocall", "sigpanic", "mcall"}
 # Up to Go 1.16 a signal returns straight into sigpanic, so the handler's samples reach it too.
 WHOLE_IN_OLD_RELEASES = {"vdso", "mcall"}
 # After a preemption, morestack has no goroutine.
@@ -77,7 +76,7 @@ def test_each_switch_is_crossed_or_the_stack_is_truncated(sampler, release):
                    and sample.functions[0].startswith("runtime.")
                    and not ROOT.match(" ".join(sample.functions))]
     assert not false_roots, describe(false_roots)
-    whole_with_perf = WHOLE_WITH_PERF.get(release, WHOLE_IN_OLD_RELEASES)
+    whole_with_perf = WHOLE_WITH_PERF if release in RELEASES else WHOLE_IN_OLD_RELEASES
     for name, chain in CHAINS.items():
         for way, other in OTHER_WAYS.get(release, {}).items():
             chain = chain.replace(way, other)

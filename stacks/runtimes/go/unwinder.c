@@ -35,13 +35,14 @@ static unsigned prove_callers(struct code code, const struct frame *callee, stru
 	bool calls_own = call.target == own.start.value;
 	if (rule.kind == RULE_GO_FRAME_POINTER)
 		return calls_own && rule.cfa_offset == frame_pointer_rule().cfa_offset;
-	if (rule.kind != RULE_GO_SYSTEM_STACK && rule.kind != RULE_GO_C_CALL)
-		return 0;
+	bool is_switch = rule.kind == RULE_GO_SYSTEM_STACK || rule.kind == RULE_GO_C_CALL;
 	if (rule.cfa_offset != function_entry_rule().cfa_offset)
-		return calls_own;
+		return is_switch && calls_own;
+	if (!is_switch && rule.kind != RULE_CFA_FROM_SP)
+		return 0;
 
-	/* Before Go 1.21 these two have no frame, so the chain skips the function that was called.
-	 * That must have just one call of them. */
+	/* A leaf may have no frame, and before Go 1.21 those switches have none. The chain then
+	 * skips their caller, which is the function that was called. */
 	uint64_t behind =
 		code_find_only_call(&code, call.target, called.end.value, own.start.value);
 	if (!behind || !code.known_rule(code.data, behind - 1).fp_slot)
