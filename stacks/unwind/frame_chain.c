@@ -48,7 +48,10 @@ enum walk_end frame_chain_continue(const struct walk *walk, uint64_t first_fp,
 		if (!proved && runtime->prove_callers)
 			proved = runtime->prove_callers(walk_frame_code(walk, callee), callee, rule,
 							callers);
-		if (!proved)
+		/* A runtime's entry from C may have a second link, which holds no address. */
+		if (!proved ||
+		    (rule.kind == RULE_CFA_FROM_SP && !walk_frame_is_runtime_code(walk, callers) &&
+		     !walk_may_return_to(walk, walk->chain.values[link])))
 			return WALK_UNREADABLE;
 		if (proved > room - *count)
 			return WALK_TOO_DEEP;

@@ -40,6 +40,8 @@ const struct runtime_unwinder *walk_frame_runtime(const struct walk *walk,
 
 bool walk_frame_is_runtime_code(const struct walk *walk, const struct frame *frame)
 {
+	if (!walk_frame_has_code(frame))
+		return false;
 	const struct runtime_unwinder *runtime = walk_frame_runtime(walk, frame);
 	struct file_address address = { frame->offset };
 	return runtime->find_rule &&
@@ -73,17 +75,15 @@ bool walk_locate(const struct walk *walk, uint64_t address, struct frame *frame)
 	return walk->locate(walk->locate_data, (struct process_address){ address }, frame);
 }
 
-/* Whether @ip can be a return address, as far as the code there can be read. */
-static bool may_return_to(const struct walker *walker, uint64_t ip)
+bool walk_may_return_to(const struct walk *walk, uint64_t ip)
 {
 	struct frame frame;
-	if (!walk_locate(walker->walk, ip - 1, &frame))
+	if (!walk_locate(walk, ip - 1, &frame))
 		return false;
-	const struct walk *walk = walker->walk;
 	if (!walk_frame_has_code(&frame))
 		return !walk->running_code ||
 		       walk->running_code->may_return_to(walk->locate_data, ip);
-	struct code code = walk_frame_code(walker->walk, &frame);
+	struct code code = walk_frame_code(walk, &frame);
 	struct call call;
 	return code_call_before(&code, frame.offset + 1, &call) ||
 	       code_returns_from_signal(&code, frame.offset + 1) ||
@@ -105,7 +105,7 @@ static enum walk_end step_checked(struct walker *walker, struct cursor from, str
 	enum walk_end end = step_by_rule(&from, rule, target_memory_word, walker->walk->memory);
 	if (end)
 		return end == WALK_NO_MAPPING ? WALK_NO_RULE : end;
-	if (!may_return_to(walker, from.ip))
+	if (!walk_may_return_to(walker->walk, from.ip))
 		return WALK_NO_RULE;
 	walker->cursor = from;
 	walker->registers.known = 0;
@@ -118,7 +118,7 @@ static bool may_be_without_frame(const struct walker *walker)
 		uint64_t ip;
 		enum walk_end end = read_frameless_return(&walker->cursor, nth, target_memory_word,
 							  walker->walk->memory, &ip);
-		if (end || may_return_to(walker, ip))
+		if (end || walk_may_return_to(walker->walk, ip))
 			return end != WALK_NO_RULE;
 	}
 }
@@ -201,13 +201,13 @@ static enum walk_end step_by_rich_cfi(struct walker *walker, const struct frame 
 	if (end == WALK_UNREADABLE && !before.cursor.is_caller) {
 		struct walker trial = before;
 		if (!step_from_realigned_frame(&trial, frame) ||
-		    !may_return_to(walker, trial.cursor.ip))
+		    !walk_may_return_to(walker->walk, trial.cursor.ip))
 			return end;
 		*walker = trial;
 		return WALK_GOES_ON;
 	}
 	if (end || !before.cursor.is_caller || !before.registers.known ||
-	    !walker->cursor.is_caller || may_return_to(walker, walker->cursor.ip))
+	    !walker->cursor.is_caller || walk_may_return_to(walker->walk, walker->cursor.ip))
 		return end;
 	*walker = before;
 	return WALK_NO_REGISTER;

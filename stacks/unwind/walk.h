@@ -40,12 +40,14 @@ enum walk_end walk_stack(const struct walk *walk, const struct registers *start,
 struct rule walk_frame_rule(struct rule_store *rules, const struct frame *frame);
 bool walk_frame_has_code(const struct frame *frame);
 
-/* For the parts of the walk. All but the first need a @frame that has code. */
+/* For the parts of the walk. The last two need a @frame that has code. */
 bool walk_locate(const struct walk *walk, uint64_t address, struct frame *frame);
+/* Whether @ip can be a return address, as far as the code there can be read. */
+bool walk_may_return_to(const struct walk *walk, uint64_t ip);
+bool walk_frame_is_runtime_code(const struct walk *walk, const struct frame *frame);
 struct code walk_frame_code(const struct walk *walk, const struct frame *frame);
 const struct runtime_unwinder *walk_frame_runtime(const struct walk *walk,
 						  const struct frame *frame);
-bool walk_frame_is_runtime_code(const struct walk *walk, const struct frame *frame);
 
 /* Moves the outermost @frame of a whole stack onto its code, where no call lies before that. */
 void walk_correct_root(struct rule_store *rules, struct frame *frame);
