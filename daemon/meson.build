@@ -98,6 +98,7 @@ daemon_sources = files(
   'service/worker/recording_job.c',
   'service/worker/worker.c',
   'snapshot/backtrace.c',
+  'snapshot/core_dump.c',
   'snapshot/dump.c',
   'snapshot/named_frames.c',
   'snapshot/namesakes.c',
@@ -105,7 +106,6 @@ daemon_sources = files(
   'snapshot/snapshot.c',
   'snapshot/snapshot_json.c',
   'snapshot/stack_hash.c',
-  'snapshot/thread_wait.c',
 )
 daemon_sources += custom_target('job.pb-c',
   input: 'service/worker/job.proto',

@@ -39,7 +39,8 @@ _profd() {
 		COMPREPLY=($(compgen -W "$(grep -o -- '--[^=]*' <<<"$options")" -- "$cur"))
 	else
 		case ${words[1]} in
-		attach | top | dump | doctor) _pids ;;
+		attach | top | doctor) _pids ;;
+		dump) _pids; _filedir ;;
 		record) _command_offset "$COMP_CWORD" ;;
 		*) _filedir ;;
 		esac

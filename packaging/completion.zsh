@@ -17,7 +17,8 @@ if [[ $words[2] == record ]] && ((dashes < CURRENT)); then
 fi
 
 case $words[2] in
-attach | top | dump | doctor) rest=('*:pid:_pids') ;;
+attach | top | doctor) rest=('*:pid:_pids') ;;
+dump) rest=('*: : _alternative pids:pid:_pids files:core:_files') ;;
 record) rest=('*::command:_normal') ;;
 *) rest=('*:file:_files') ;;
 esac

@@ -36,12 +36,8 @@ static int print_report(int fd, const char *path, bool as_json)
 	if (!report)
 		return message_fail(error);
 	bring_stage_up_to_date(report, path);
-	g_autoptr(GString) text = g_string_new(NULL);
-	if (as_json)
-		g_string_printf(text, "%s\n", snapshot_json_spell(report));
-	else
-		backtrace_append(text, report);
-	fputs(text->str, stdout);
+	g_autofree char *text = backtrace_spell(report, as_json);
+	fputs(text, stdout);
 	return message_finish_output("report");
 }
 

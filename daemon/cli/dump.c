@@ -1,4 +1,4 @@
-/* profd dump: shows the stack of every thread of a process. */
+/* profd dump: shows the stack of every thread of a process or a core file. */
 #include "daemon/snapshot/dump.h"
 
 #include <stdio.h>
@@ -11,22 +11,41 @@
 #include "daemon/cli/consent.h"
 #include "daemon/cli/options.h"
 #include "daemon/cli/own_process.h"
+#include "daemon/control/client.h"
 #include "daemon/recording/remote_recording.h"
 #include "daemon/snapshot/backtrace.h"
 #include "daemon/snapshot/report_fields.h"
-#include "daemon/snapshot/snapshot_json.h"
 
-static gboolean parse_pid(char **words, pid_t *pid, GError **error)
+/* A number is a pid, unless only a file has that name. */
+static bool names_core(const char *word)
 {
-	g_autoptr(GArray) pids = value_parse_pids(words + (g_strcmp0(words[0], "--") == 0), error);
-	if (!pids)
-		return FALSE;
-	if (pids->len != 1)
+	guint64 pid;
+	bool is_file = g_file_test(word, G_FILE_TEST_EXISTS);
+	if (!g_ascii_string_to_unsigned(word, 10, 1, G_MAXINT, &pid, NULL))
+		return is_file || strchr(word, '/') || g_str_has_prefix(word, "core");
+	bool is_process = is_file && procfs_live_thread((pid_t)pid);
+	if (is_process)
+		message_print("%s is taken as a pid.\nFor the file, write ./%s.", word, word);
+	return is_file && !is_process;
+}
+
+static gboolean parse_target(char **words, struct dump_options *options, GError **error)
+{
+	words += g_strcmp0(words[0], "--") == 0;
+	if (words[0] && !words[1] && names_core(words[0])) {
+		options->core = words[0];
+		return TRUE;
+	}
+	g_autoptr(GArray) pids = value_parse_pids(words, NULL);
+	if (!pids && !words[1])
 		return usage_fail(error,
-				  "dump needs one pid, and got %u.\n"
-				  "Give one, as in `profd dump 1234`.",
-				  pids->len);
-	*pid = g_array_index(pids, pid_t, 0);
+				  "\"%s\" is not a pid, and no file has that name.\n"
+				  "Give a number, as `pgrep NAME` prints it, or a core file.",
+				  words[0]);
+	if (!pids || pids->len != 1)
+		return usage_fail(error, "dump needs one pid or one core file, and no program.\n"
+					 "Give one, as in `profd dump 1234` or `profd dump core`.");
+	options->pid = g_array_index(pids, pid_t, 0);
 	return TRUE;
 }
 
@@ -51,15 +70,32 @@ static json_object *take_locally(struct dump_options *options, GError **error)
 	return dump_take(options, error);
 }
 
+static json_object *ask_service(const char *socket, const struct dump_options *options,
+				GError **error)
+{
+	g_auto(GStrv) folders = client_absolute_paths(options->naming.symbol_folders);
+	Profd__V1__Dump ask = PROFD__V1__DUMP__INIT;
+	ask.pid = options->pid;
+	ask.is_private = options->is_private;
+	ask.no_inline = options->naming.leave_out_inlined;
+	ask.n_symbol_folders = g_strv_length(ask.symbol_folders = folders);
+	g_autoptr(Profd__V1__Reply) reply =
+		client_ask_once(client_socket_path(socket), REQUEST(DUMP, dump, &ask), error);
+	json_object *dump = reply ? json_tokener_parse(reply->dump) : NULL;
+	if (reply && !dump)
+		g_set_error(error, REFUSAL, REASON(FAILED),
+			    "the service's reply holds no dump.\nRestart the service.");
+	return dump;
+}
+
 static json_object *take(const char *socket, struct dump_options *options, GError **error)
 {
 	bool suits_service = !options->collector || options->collector == &bpf_collector_type;
-	if (!suits_service || !remote_is_wanted(socket))
+	if (options->core || !suits_service || !remote_is_wanted(socket))
 		return take_locally(options, error);
 	g_autoptr(GError) failure = NULL;
 	g_autofree char *refusal = NULL;
-	json_object *dump =
-		remote_dump(socket, options->pid, &options->naming, options->is_private, &failure);
+	json_object *dump = ask_service(socket, options, &failure);
 	if (dump)
 		return dump;
 	if (!remote_failure_is_final(socket, failure, &refusal))
@@ -87,8 +123,9 @@ int command_dump(int argc, char **argv)
 		SOCKET_OPTION(&socket),
 		{ 0 },
 	};
-	g_autoptr(GOptionContext) context = g_option_context_new("PID");
-	g_option_context_set_summary(context, "Show every thread's name, state and stack.");
+	g_autoptr(GOptionContext) context = g_option_context_new("PID|CORE");
+	g_option_context_set_summary(context, "Show every thread's name, state and stack,\nof a "
+					      "live process or from a core file.");
 	g_option_context_add_main_entries(context, entries, NULL);
 	g_autoptr(GError) error = NULL;
 	if (!own_process_prepare(NULL, &error))
@@ -97,19 +134,20 @@ int command_dump(int argc, char **argv)
 	struct dump_options options = { .naming = { .symbol_folders = (const char *const *)folders,
 						    .leave_out_inlined = no_inline },
 					.is_private = is_private };
-	if (!words || !parse_pid(words + 1, &options.pid, &error) ||
+	if (!words || !parse_target(words + 1, &options, &error) ||
 	    !parse_collector(collector, &options.collector, &error) ||
 	    !value_check_folders("--symbols", folders, &error))
 		return message_fail(error);
+	if (options.core && (collector || socket)) {
+		message_print("%s is for a live process, not a core file.\nLeave it out.",
+			      collector ? "--collector" : "--socket");
+		return EXIT_WRONG_USAGE;
+	}
 
 	g_autoptr(json_object) dump = take(socket, &options, &error);
 	if (!dump)
 		return message_fail(error);
-	g_autoptr(GString) text = g_string_new(NULL);
-	if (as_json)
-		g_string_printf(text, "%s\n", snapshot_json_spell(dump));
-	else
-		backtrace_append(text, dump);
-	fputs(text->str, stdout);
+	g_autofree char *text = backtrace_spell(dump, as_json);
+	fputs(text, stdout);
 	return message_finish_output("dump");
 }

@@ -24,7 +24,7 @@ static const struct command {
 	{ AWAIT_COMMAND, command_await_command, NULL },
 	{ "attach", command_attach, "Profile processes that are running" },
 	{ "top", command_top, "Show the hottest functions of a process, live" },
-	{ "dump", command_dump, "Show the stack of every thread of a process, now" },
+	{ "dump", command_dump, "Show the stack of every thread of a process or a core file" },
 	{ "report", command_report, "Show where a recording's time went" },
 	{ "export", command_export, "Convert a recording for another tool" },
 	{ "diff", command_diff, "Show what got slower between two recordings" },

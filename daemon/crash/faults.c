@@ -9,10 +9,6 @@
 #include "collectors/wall/system_calls.h"
 #include "stacks/target/own_id.h"
 
-/* A fault this near the stack pointer means that the stack has run out. */
-#define STACK_REACH_BELOW 4096
-#define STACK_REACH_ABOVE (1 << 20)
-
 _Static_assert(ABI_REGISTER_COUNT == REGISTER_COUNT, "both are in DWARF's order");
 
 #define END_TEXT(text) ((text)[sizeof(text) - 1] = '\0')
@@ -103,8 +99,10 @@ static void enter_fault(struct snapshot_thread *thread, const struct abi_fault *
 }
 
 /* A read would not tell: /proc/PID/mem reads guard pages too. */
-static bool is_in_guard(const struct thread *thread, uint64_t address)
+static bool is_in_guard(const struct sample *sample)
 {
+	const struct thread *thread = sample->thread;
+	uint64_t address = sample->registers.values[REGISTER_SP];
 	g_autofree char *maps =
 		procfs_read(NULL, "%d/task/%d/maps", thread->process->pid, thread->tid);
 	for (char *rest = maps, *line; (line = strsep(&rest, "\n")) && *line;) {
@@ -113,19 +111,6 @@ static bool is_in_guard(const struct thread *thread, uint64_t address)
 			return g_str_has_prefix(line, " -");
 	}
 	return maps != NULL;
-}
-
-/* Above the stack pointer lies the stack itself, unless a large frame has leapt off its end. */
-static bool has_overflowed(const struct snapshot_thread *thread)
-{
-	const uint64_t *registers = thread->sample.registers.values;
-	uint64_t address = thread->signal.source, sp = registers[REGISTER_SP];
-	if (thread->signal.number != SIGSEGV || thread->signal.code <= 0 ||
-	    address == registers[REGISTER_IP])
-		return false;
-	if (address < sp)
-		return sp - address <= STACK_REACH_BELOW;
-	return address - sp <= STACK_REACH_ABOVE && is_in_guard(thread->sample.thread, sp);
 }
 
 void faults_enter(struct faults *faults, struct snapshot *snapshot)
@@ -138,7 +123,7 @@ void faults_enter(struct faults *faults, struct snapshot *snapshot)
 		if (!thread)
 			continue;
 		enter_fault(thread, fault);
-		thread->has_overflowed = has_overflowed(thread);
+		thread->has_overflowed = snapshot_is_overflow(thread, is_in_guard(&thread->sample));
 	}
 	if (faults->crash.fault_count > ABI_FAULT_LIMIT)
 		snapshot_note(snapshot, "%u threads crashed, and only the first %u are marked.",

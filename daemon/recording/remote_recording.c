@@ -40,24 +40,6 @@ bool remote_failure_is_final(const char *typed, const GError *failure, char **pa
 	return typed;
 }
 
-json_object *remote_dump(const char *typed, pid_t pid, const struct naming_options *naming,
-			 bool is_private, GError **error)
-{
-	g_auto(GStrv) folders = client_absolute_paths(naming->symbol_folders);
-	Profd__V1__Dump ask = PROFD__V1__DUMP__INIT;
-	ask.pid = pid;
-	ask.is_private = is_private;
-	ask.no_inline = naming->leave_out_inlined;
-	ask.n_symbol_folders = g_strv_length(ask.symbol_folders = folders);
-	g_autoptr(Profd__V1__Reply) reply =
-		client_ask_once(client_socket_path(typed), REQUEST(DUMP, dump, &ask), error);
-	json_object *dump = reply ? json_tokener_parse(reply->dump) : NULL;
-	if (reply && !dump)
-		g_set_error(error, REFUSAL, REASON(FAILED),
-			    "the service's reply holds no dump.\nRestart the service.");
-	return dump;
-}
-
 static Profd__V1__Start describe_sampling(const struct sampling_options *sampling)
 {
 	const struct scope *scope = &sampling->scope;

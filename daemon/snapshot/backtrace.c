@@ -9,6 +9,7 @@
 #include "base/text/printable.h"
 #include "daemon/snapshot/report_fields.h"
 #include "daemon/snapshot/signal_names.h"
+#include "daemon/snapshot/snapshot_json.h"
 
 #define LINE_WIDTH 100
 #define LONGEST_CYCLE 16
@@ -226,7 +227,7 @@ static void add_members(GString *to, const GPtrArray *threads)
 			i + 1 < threads->len ? field_text(threads->pdata[i + 1], "name") : NULL;
 		size_t before = line->len;
 		g_string_append_printf(line, " %" PRId64, field_number(threads->pdata[i], "tid"));
-		if (g_strcmp0(name, next) != 0)
+		if (*name && g_strcmp0(name, next) != 0)
 			g_string_append_printf(line, " \"%s\"%s", name, next ? "," : "");
 		if (line->len > LINE_WIDTH) {
 			add_line(to, "%.*s", (int)before, line->str);
@@ -256,8 +257,9 @@ static void add_group(GString *to, const struct group *group)
 	json_object *first = group->threads->pdata[0];
 	g_string_append_c(to, '\n');
 	if (group->threads->len == 1) {
-		add_line(to, "Thread %" PRId64 " \"%s\": %s", field_number(first, "tid"),
-			 field_text(first, "name") ?: "", group->state);
+		const char *name = field_text(first, "name") ?: "";
+		add_line(to, "Thread %" PRId64 "%s%s%s: %s", field_number(first, "tid"),
+			 *name ? " \"" : "", name, *name ? "\"" : "", group->state);
 	} else {
 		add_line(to, "%s threads: %s", figure_count(group->threads->len).text,
 			 group->state);
@@ -292,18 +294,16 @@ static void add_crash_facts(GString *to, json_object *report)
 	json_object *hook = field(report, "hook", json_type_object);
 	if (hook)
 		add_line(to, "Hook:      %s", field_text(hook, "outcome") ?: "?");
-	if (g_strcmp0(field_text(report, "stage"), "done") != 0)
-		add_line(to, "Cut short: at the stage %s", field_text(report, "stage") ?: "?");
 }
 
 static void add_heading(GString *to, json_object *report)
 {
 	size_t threads = field_count(report, "threads");
-	add_line(to, "Process:   %" PRId64 " (%s), %s thread%s, %s resident",
-		 field_number(report, "pid"), field_text(report, "name") ?: "?",
-		 figure_count(threads).text, threads == 1 ? "" : "s",
-		 figure_size(field_number(field(report, "memory", json_type_object), "resident"))
-			 .text);
+	int64_t resident = field_number(field(report, "memory", json_type_object), "resident");
+	g_autofree char *memory = g_strdup_printf(", %s resident", figure_size(resident).text);
+	add_line(to, "Process:   %" PRId64 " (%s), %s thread%s%s", field_number(report, "pid"),
+		 field_text(report, "name") ?: "?", figure_count(threads).text,
+		 threads == 1 ? "" : "s", resident ? memory : "");
 	g_autoptr(GString) command = g_string_new(NULL);
 	for (size_t i = 0; i < field_count(report, "arguments"); i++)
 		g_string_append_printf(command, " %s",
@@ -312,8 +312,11 @@ static void add_heading(GString *to, json_object *report)
 	if (command->len)
 		add_line(to, "Command:  %s", command->str);
 	add_line(to, "Time:      %s", field_text(report, "time") ?: "?");
-	if (g_strcmp0(field_text(report, "kind"), "crash") == 0)
+	bool is_crash_report = g_strcmp0(field_text(report, "kind"), "crash") == 0;
+	if (is_crash_report || field_text(report, "signal"))
 		add_crash_facts(to, report);
+	if (is_crash_report && g_strcmp0(field_text(report, "stage"), "done") != 0)
+		add_line(to, "Cut short: at the stage %s", field_text(report, "stage") ?: "?");
 }
 
 static void add_note(GString *to, const char *note)
@@ -323,12 +326,16 @@ static void add_note(GString *to, const char *note)
 		add_line(to, "%-11s%s", line == lines ? "Note:" : "", *line);
 }
 
-void backtrace_append(GString *to, json_object *report)
+char *backtrace_spell(json_object *report, bool as_json)
 {
+	if (as_json)
+		return g_strconcat(snapshot_json_spell(report), "\n", NULL);
+	GString *to = g_string_new(NULL);
 	add_heading(to, report);
 	for (size_t i = 0; i < field_count(report, "notes"); i++)
 		add_note(to, json_object_get_string(field_item(report, "notes", i)));
 	g_autoptr(GPtrArray) groups = group_threads(report);
 	for (guint i = 0; i < groups->len; i++)
 		add_group(to, groups->pdata[i]);
+	return g_string_free(to, FALSE);
 }

@@ -3,9 +3,10 @@
 
 #include <glib.h>
 #include <json.h>
+#include <stdbool.h>
 
-/* @report may be anything that parsed. The result is safe for a terminal. */
-void backtrace_append(GString *to, json_object *report);
+/* @report may be anything that parsed. The text, unlike JSON, is safe for a terminal. */
+char *backtrace_spell(json_object *report, bool as_json);
 
 /* "SIGSEGV at 0x0 (nothing is mapped there)", for a report or a crashed thread; not yet safe. */
 char *backtrace_describe_signal(json_object *object);

@@ -7,9 +7,13 @@
 #include "collectors/agent/finder.h"
 #include "collectors/agent/kept_code.h"
 #include "collectors/wall/still_thread.h"
+#include "stacks/target/core/core_process.h"
 
 /* Reaches the root of an overflowed stack of the usual 8 MiB, however small its frames. */
 #define DEEPEST_WALK (1u << 20)
+/* A fault this near the stack pointer means that the stack has run out. */
+#define STACK_REACH_BELOW 4096
+#define STACK_REACH_ABOVE (1 << 20)
 
 static void take_note(struct sink *sink, const char *text)
 {
@@ -29,7 +33,7 @@ static void thread_free(void *data)
 	g_free(thread);
 }
 
-struct snapshot *snapshot_new(pid_t pid, const struct naming_options *naming)
+struct snapshot *snapshot_new_empty(pid_t pid, const struct naming_options *naming)
 {
 	sigset_t child;
 	sigemptyset(&child);
@@ -45,12 +49,19 @@ struct snapshot *snapshot_new(pid_t pid, const struct naming_options *naming)
 			      .mode = SAMPLE_NOTHING,
 			      .max_depth = DEEPEST_WALK },
 		.threads = g_ptr_array_new_with_free_func(thread_free),
+		.awaited = g_hash_table_new(NULL, NULL),
 		.notes = g_ptr_array_new_with_free_func(g_free),
 		.time = g_get_real_time(),
 	};
 	snapshot->capture =
 		capture_new(&snapshot->sampling, naming->symbol_folders, &snapshot->sink);
 	snapshot->frames = named_frames_new(naming, &snapshot->capture->stacks);
+	return snapshot;
+}
+
+struct snapshot *snapshot_new(pid_t pid, const struct naming_options *naming)
+{
+	struct snapshot *snapshot = snapshot_new_empty(pid, naming);
 	struct thread *live = process_table_thread(snapshot->capture->processes, pid,
 						   procfs_live_thread(pid) ?: pid);
 	thread_describe(live);
@@ -61,19 +72,13 @@ struct snapshot *snapshot_new(pid_t pid, const struct naming_options *naming)
 void snapshot_free(struct snapshot *snapshot)
 {
 	g_ptr_array_unref(snapshot->threads);
+	g_hash_table_unref(snapshot->awaited);
 	g_ptr_array_unref(snapshot->notes);
 	named_frames_free(snapshot->frames);
 	process_unref(snapshot->process);
+	g_clear_pointer(&snapshot->core, core_process_free);
 	capture_free(snapshot->capture);
 	g_free(snapshot);
-}
-
-/* No stream numbers a snapshot's threads, so their memo is free to hold their index. */
-struct snapshot_thread *snapshot_find_thread(const struct snapshot *snapshot, pid_t tid)
-{
-	const struct thread *known =
-		g_hash_table_lookup(snapshot->process->threads, GINT_TO_POINTER(tid));
-	return known && known->memo.id ? snapshot->threads->pdata[known->memo.id - 1] : NULL;
 }
 
 static void read_state(struct snapshot_thread *thread)
@@ -88,23 +93,40 @@ static void read_state(struct snapshot_thread *thread)
 		known->exit_time = 1;
 }
 
-struct snapshot_thread *snapshot_thread(struct snapshot *snapshot, pid_t tid)
+struct snapshot_thread *snapshot_add_thread(struct snapshot *snapshot, struct thread *known)
 {
-	struct snapshot_thread *thread = snapshot_find_thread(snapshot, tid);
-	if (thread)
-		return thread;
-	struct thread *known =
-		process_table_thread(snapshot->capture->processes, snapshot->pid, tid);
-	thread = g_new(struct snapshot_thread, 1);
+	struct snapshot_thread *thread = g_new(struct snapshot_thread, 1);
 	*thread = (struct snapshot_thread){
-		.sample = sample_of(thread_ref(known), 0),
+		.sample = sample_of(known, 0),
 		.frames = g_ptr_array_new(),
 		.end = WALK_UNREADABLE,
 	};
 	g_ptr_array_add(snapshot->threads, thread);
+	/* No stream numbers a snapshot's threads, so their memo is free to hold their index. */
 	known->memo.id = snapshot->threads->len;
-	read_state(thread);
 	return thread;
+}
+
+struct snapshot_thread *snapshot_thread(struct snapshot *snapshot, pid_t tid)
+{
+	struct thread *known =
+		process_table_thread(snapshot->capture->processes, snapshot->pid, tid);
+	if (!known->memo.id)
+		read_state(snapshot_add_thread(snapshot, thread_ref(known)));
+	return snapshot->threads->pdata[known->memo.id - 1];
+}
+
+/* Above the stack pointer lies the stack itself, unless a large frame has leapt off its end. */
+bool snapshot_is_overflow(const struct snapshot_thread *thread, bool is_in_guard)
+{
+	const uint64_t *registers = thread->sample.registers.values;
+	uint64_t address = thread->signal.source, sp = registers[REGISTER_SP];
+	if (thread->signal.number != SIGSEGV || thread->signal.code <= 0 ||
+	    address == registers[REGISTER_IP])
+		return false;
+	if (address < sp)
+		return sp - address <= STACK_REACH_BELOW;
+	return address - sp <= STACK_REACH_ABOVE && is_in_guard;
 }
 
 static void keep_stack(struct snapshot *snapshot, struct snapshot_thread *thread)

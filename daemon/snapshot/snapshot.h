@@ -39,9 +39,13 @@ typedef struct snapshot {
 	struct sampling_options sampling;
 	struct capture *capture;
 	struct process *process;
+	/* NULL for a live process. */
+	struct core_process *core;
 	struct named_frames *frames;
 	/* Of struct snapshot_thread. The first is the one that a crash report is about. */
 	GPtrArray *threads;
+	/* By id, those of them for whose stacks a dump waits. */
+	GHashTable *awaited;
 	/* What the reader should know, each a cause and a cure. */
 	GPtrArray *notes;
 	/* The hashes need the names. */
@@ -52,13 +56,19 @@ typedef struct snapshot {
 
 /* Reads the process's mappings, and no thread yet. Starts a thread, and blocks SIGCHLD. */
 struct snapshot *snapshot_new(pid_t pid, const struct naming_options *naming);
+/* The same with no process, which the caller sets. */
+struct snapshot *snapshot_new_empty(pid_t pid, const struct naming_options *naming);
 void snapshot_free(struct snapshot *snapshot);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(snapshot, snapshot_free)
 
 /* Finds or adds a thread. A new one has its name and state, and an empty stack. */
 struct snapshot_thread *snapshot_thread(struct snapshot *snapshot, pid_t tid);
-/* NULL where it was not added. */
-struct snapshot_thread *snapshot_find_thread(const struct snapshot *snapshot, pid_t tid);
+/* Takes @known, and asks procfs nothing. */
+struct snapshot_thread *snapshot_add_thread(struct snapshot *snapshot, struct thread *known);
+
+/* Whether its signal means that its stack has run out. @is_in_guard is said of its stack pointer.
+ */
+bool snapshot_is_overflow(const struct snapshot_thread *thread, bool is_in_guard);
 
 /* Sets the stack of a thread that stands still, from its sample's registers. */
 void snapshot_unwind(struct snapshot *snapshot, struct snapshot_thread *thread);

@@ -77,17 +77,14 @@ void snapshot_json_set_signal(json_object *object, const struct signal_facts *si
 static void describe_memory(json_object *memory, pid_t pid)
 {
 	static const char *const fields[][2] = {
-		{ "resident", "\nVmRSS:" },    { "peak_resident", "\nVmHWM:" },
-		{ "anonymous", "\nRssAnon:" }, { "swapped", "\nVmSwap:" },
-		{ "virtual", "\nVmSize:" },    { "peak_virtual", "\nVmPeak:" },
+		{ "resident", "VmRSS" }, { "peak_resident", "VmHWM" }, { "anonymous", "RssAnon" },
+		{ "swapped", "VmSwap" }, { "virtual", "VmSize" },      { "peak_virtual", "VmPeak" },
 	};
-	g_autofree char *status =
-		procfs_read(NULL, "%d/task/%d/status", pid, procfs_live_thread(pid));
-	for (size_t i = 0; status && i < G_N_ELEMENTS(fields); i++) {
-		const char *line = strstr(status, fields[i][1]);
-		if (line)
-			set_number(memory, fields[i][0],
-				   g_ascii_strtoull(line + strlen(fields[i][1]), NULL, 10) << 10);
+	pid_t tid = procfs_live_thread(pid);
+	for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
+		int64_t kibibytes = procfs_status_number(tid, fields[i][1], 10);
+		if (kibibytes >= 0)
+			set_number(memory, fields[i][0], kibibytes << 10);
 	}
 }
 
@@ -99,7 +96,8 @@ json_object *snapshot_json_new(const struct snapshot *snapshot, const char *kind
 	/* These come early, so that the start of a file is enough to group it. */
 	set_child(report, "offset_free_hash", NULL);
 	set_child(report, "offset_rich_hash", NULL);
-	snapshot_json_set_signal(report, &(struct signal_facts){ 0 });
+	const struct snapshot_thread *first = snapshot->core ? snapshot->threads->pdata[0] : NULL;
+	snapshot_json_set_signal(report, first ? &first->signal : &(struct signal_facts){ 0 });
 	set_child(report, "failfast_message", NULL);
 
 	g_autoptr(GDateTime) second =
@@ -113,12 +111,16 @@ json_object *snapshot_json_new(const struct snapshot *snapshot, const char *kind
 
 	struct utsname system;
 	uname(&system);
-	snapshot_json_set_text(report, "host", is_private ? NULL : system.nodename);
-	snapshot_json_set_text(report, "kernel_release", system.release);
+	snapshot_json_set_text(report, "host",
+			       is_private || snapshot->core ? NULL : system.nodename);
+	if (!snapshot->core)
+		snapshot_json_set_text(report, "kernel_release", system.release);
 	snapshot_json_set_text(report, "architecture", system.machine);
 	set_text(report, "profd_version", PROFD_VERSION);
 	set_flag(report, "private", is_private);
-	describe_memory(set_child(report, "memory", json_object_new_object()), snapshot->pid);
+	json_object *memory = set_child(report, "memory", json_object_new_object());
+	if (!snapshot->core)
+		describe_memory(memory, snapshot->pid);
 	set_child(report, "notes", json_object_new_array());
 	set_child(report, "modules", json_object_new_array());
 	set_child(report, "threads", json_object_new_array());

@@ -72,7 +72,7 @@ void runtime_watch_meet(struct runtime_watch *watch, struct process *process, ui
 	bool is_prepared = runtime_set_has(watch->prepared, runtime);
 	if (is_prepared)
 		remove_logs(watch, runtime, process);
-	if (runtime->meet)
+	if (runtime->meet && !process->finder)
 		runtime->meet(jit,
 			      is_prepared ? g_hash_table_lookup(watch->processes, process) : NULL);
 }

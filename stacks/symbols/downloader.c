@@ -33,7 +33,7 @@ struct downloader {
 
 struct library {
 	debuginfod_client *client;
-	typeof(debuginfod_find_debuginfo) *find_debuginfo;
+	typeof(debuginfod_find_debuginfo) *find;
 	typeof(debuginfod_end) *end;
 };
 
@@ -47,7 +47,7 @@ static int is_ended(debuginfod_client *client, long done, long total)
 	return downloader->handler == NULL;
 }
 
-static void load_library(struct library *library, struct downloader *downloader)
+static void load_library(struct library *library, const char *finder, struct downloader *downloader)
 {
 	void *handle = dlopen(LIBRARY_NAME, RTLD_LAZY);
 	if (!handle)
@@ -55,10 +55,10 @@ static void load_library(struct library *library, struct downloader *downloader)
 	typeof(debuginfod_begin) *begin = dlsym(handle, "debuginfod_begin");
 	typeof(debuginfod_set_progressfn) *watch = dlsym(handle, "debuginfod_set_progressfn");
 	typeof(debuginfod_set_user_data) *set_data = dlsym(handle, "debuginfod_set_user_data");
-	library->find_debuginfo = dlsym(handle, "debuginfod_find_debuginfo");
+	library->find = dlsym(handle, finder);
 	library->end = dlsym(handle, "debuginfod_end");
 	library->client = begin();
-	if (!library->client)
+	if (!library->client || !downloader)
 		return;
 	set_data(library->client, downloader);
 	watch(library->client, is_ended);
@@ -66,8 +66,13 @@ static void load_library(struct library *library, struct downloader *downloader)
 
 static char *fetch(const struct library *library, const struct build_id *id, char **problem)
 {
+	if (!library->client) {
+		*problem = g_strdup("cannot download debug files without libdebuginfod.\n"
+				    "Install libdebuginfod1, or unset DEBUGINFOD_URLS.");
+		return NULL;
+	}
 	char *path = NULL;
-	int fd = library->find_debuginfo(library->client, id->bytes, id->size, &path);
+	int fd = library->find(library->client, id->bytes, id->size, &path);
 	if (fd >= 0)
 		close(fd);
 	else if (fd != -ENOENT)
@@ -80,11 +85,6 @@ static char *fetch(const struct library *library, const struct build_id *id, cha
 static struct download serve(const struct library *library, const struct request *request)
 {
 	struct download download = { .subject = request->subject };
-	if (!library->client) {
-		download.problem = g_strdup("cannot download debug files without libdebuginfod.\n"
-					    "Install libdebuginfod1, or unset DEBUGINFOD_URLS.");
-		return download;
-	}
 	download.debug_file = fetch(library, &request->build_id, &download.problem);
 	g_autoptr(elf_file) file =
 		download.debug_file ? elf_file_open(OWN_ROOT, download.debug_file) : NULL;
@@ -117,7 +117,7 @@ static void *run(void *data)
 {
 	struct downloader *downloader = data;
 	struct library library = { 0 };
-	load_library(&library, downloader);
+	load_library(&library, "debuginfod_find_debuginfo", downloader);
 	for (;;) {
 		g_autofree struct request *request = g_async_queue_pop(downloader->requests);
 		if (!request->build_id.size)
@@ -135,10 +135,27 @@ static void *run(void *data)
 	return NULL;
 }
 
-struct downloader *downloader_new(download_handler *handler, void *data)
+static bool has_servers(void)
 {
 	const char *urls = g_getenv(DEBUGINFOD_URLS_ENV_VAR);
-	if (!urls || !urls[strspn(urls, " ")])
+	return urls && urls[strspn(urls, " ")];
+}
+
+char *downloader_fetch_file(const struct build_id *build_id, char **problem)
+{
+	if (!has_servers())
+		return NULL;
+	struct library library = { 0 };
+	load_library(&library, "debuginfod_find_executable", NULL);
+	char *path = fetch(&library, build_id, problem);
+	if (library.client)
+		library.end(library.client);
+	return path;
+}
+
+struct downloader *downloader_new(download_handler *handler, void *data)
+{
+	if (!has_servers())
 		return NULL;
 	struct downloader *downloader = g_atomic_rc_box_new0(struct downloader);
 	downloader->requests = g_async_queue_new_full(g_free);

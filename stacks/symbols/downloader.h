@@ -27,3 +27,7 @@ void downloader_free(struct downloader *downloader);
 
 /* One thread at a time. */
 void downloader_ask(struct downloader *downloader, const struct build_id *build_id, void *subject);
+
+/* Fetches the program or library itself, and blocks meanwhile. Gives a path in debuginfod's cache,
+ * or NULL. Sets @problem where a server failed. */
+char *downloader_fetch_file(const struct build_id *build_id, char **problem);

@@ -247,8 +247,8 @@ void copied_code_find(struct process *process, struct mapping *mapping,
 		return;
 	mapping->is_ambiguous = true;
 	if (search.likeness == UNREADABLE && search.was_refused) {
-		mapping->image = image_store_find_unreadable(
-			process->commons->images, image_facts(search.image)->path,
+		mapping->image = image_store_add_unreadable(
+			process->commons->images, image_facts(search.image)->path, NULL,
 			"the process has put other memory in the place of its code, which profd "
 			"may not read to compare them.\n"
 			"Run profd itself with sudo, or start the program with `profd record`.");

@@ -237,7 +237,9 @@ static void resolve_mapping(struct process *process, struct mapping *mapping)
 	mapping->is_copy = false;
 	mapping->image = NULL;
 	mapping->bias = mapping->retry_time = 0;
-	if (mapping->file.path)
+	if (mapping->file.path && process->finder)
+		process->finder->find(process->finder, mapping);
+	else if (mapping->file.path)
 		find_own_image(process, mapping);
 	if (copied_code_is_possible(process, mapping)) {
 		struct file_holder holder = holder_of(process, mapping);

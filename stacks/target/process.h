@@ -12,6 +12,11 @@ struct process_commons {
 	GPtrArray *root_folders;
 };
 
+/* Sets the image and the bias of a mapping that has a path. */
+struct image_finder {
+	void (*find)(struct image_finder *finder, struct mapping *mapping);
+};
+
 /* One program in one process: an exec makes a new one. Counted by references. */
 struct process {
 	/* First, so that it finds the rest. Use `memory`. */
@@ -34,6 +39,8 @@ struct process {
 	struct sink_memo memo;
 
 	struct address_space space;
+	/* NULL but for the process of a core file, of which procfs knows nothing. */
+	struct image_finder *finder;
 	/* NULL until some of its code may be a copy of a file's. */
 	struct loaded_files *loaded_files;
 	/* NULL until it is found to compile code as it runs. The JIT store owns it. */

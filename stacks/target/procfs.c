@@ -16,7 +16,6 @@
 #define FIRST_PID_NAMESPACE 0xeffffffcu
 #define FORKED_FLAG 0x00000040
 #define KERNEL_THREAD_FLAG 0x00200000
-#define MOST_ARGUMENT_BYTES 4096
 
 /* The columns of a stat file, as proc(5) numbers them. */
 enum stat_column {
@@ -203,12 +202,16 @@ pid_t procfs_live_thread(pid_t pid)
 	return 0;
 }
 
-char **procfs_arguments(pid_t pid)
+static char **split_at_zeros(const char *text, size_t size)
 {
-	size_t size;
-	g_autofree char *text = procfs_read(&size, "%d/cmdline", pid);
-	if (!text)
-		return NULL;
+	g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+	for (size_t at = 0; at < size; at += strlen(text + at) + 1)
+		g_strv_builder_add(words, text + at);
+	return g_strv_builder_end(words);
+}
+
+char **procfs_split_arguments(char *text, size_t size)
+{
 	/* A program that rewrites its title pads it with zeros. */
 	while (size > 0 && !text[size - 1])
 		size--;
@@ -217,20 +220,21 @@ char **procfs_arguments(pid_t pid)
 		memset(text + size - 3, '.', 3);
 	}
 	text[size] = '\0';
-	g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
-	for (size_t at = 0; at < size; at += strlen(text + at) + 1)
-		g_strv_builder_add(arguments, text + at);
-	return g_strv_builder_end(arguments);
+	return split_at_zeros(text, size);
+}
+
+char **procfs_arguments(pid_t pid)
+{
+	size_t size;
+	g_autofree char *text = procfs_read(&size, "%d/cmdline", pid);
+	return text ? procfs_split_arguments(text, size) : NULL;
 }
 
 char **procfs_environment(pid_t pid)
 {
-	size_t size = 0;
+	size_t size;
 	g_autofree char *text = procfs_read(&size, "%d/environ", pid);
-	g_autoptr(GStrvBuilder) variables = g_strv_builder_new();
-	for (size_t at = 0; text && at < size; at += strlen(text + at) + 1)
-		g_strv_builder_add(variables, text + at);
-	return g_strv_builder_end(variables);
+	return split_at_zeros(text, text ? size : 0);
 }
 
 const char *mapping_name_to_path(char *name)

@@ -9,6 +9,7 @@
 #include "stacks/target/image/image_store.h"
 
 #define TASK_NAME_SIZE 16
+#define MOST_ARGUMENT_BYTES 4096
 
 struct task_status {
 	char name[TASK_NAME_SIZE];
@@ -62,6 +63,8 @@ pid_t procfs_live_thread(pid_t pid);
 
 /* NULL where they cannot be read. Too long a list is cut, and ends with "...". */
 char **procfs_arguments(pid_t pid);
+/* The same from the @size bytes of @text, which it changes, as it does the one behind them. */
+char **procfs_split_arguments(char *text, size_t size);
 /* The one that it started with. Empty where it cannot be read. */
 char **procfs_environment(pid_t pid);
 

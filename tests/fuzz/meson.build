@@ -6,6 +6,7 @@ fuzzers = {
   'code_lists': 30000,
   'confinement': 30000,
   'control_request': 30000,
+  'core_file': 3000,
   'cpu_list': 5000,
   'crash_report': 2000,
   'elf_image': 250,

@@ -63,10 +63,14 @@ def assert_same_places(ours: list[int], gdbs: list[int]) -> None:
     assert len(ours) == len(gdbs) and all(theirs - own in (0, 1) for own, theirs in zip(ours, gdbs))
 
 
-def crash_with_core(processes: Processes, *command: Argument) -> tuple[int, Path]:
+def need_kernel_cores() -> None:
     need_tools("gdb")
     if Path("/proc/sys/kernel/core_pattern").read_text().strip() != "core":
         pytest.skip("needs kernel.core_pattern=core")
+
+
+def crash_with_core(processes: Processes, *command: Argument) -> tuple[int, Path]:
+    need_kernel_cores()
     process = processes.run(*command, status=None, preexec_fn=allow_core_files)
     (core,) = processes.folder.glob("core*")
     return process.popen.returncode, core

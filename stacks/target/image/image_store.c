@@ -113,9 +113,11 @@ static struct image *find_unchanged(const struct image_store *store, const char 
 	return image && elf_file_is_unchanged(image_file(image)) ? image : NULL;
 }
 
-static struct image *keep_problem(struct image_store *store, const char *path,
-				  const struct build_id *build_id, const char *problem)
+struct image *image_store_add_unreadable(struct image_store *store, const char *path,
+					 const struct build_id *build_id, const char *problem)
 {
+	const struct build_id none = { 0 };
+	build_id = build_id ?: &none;
 	g_autofree char *id = build_id_to_text(build_id);
 	g_autofree char *key = g_strconcat(id, " ", path, "\n", problem, NULL);
 	struct image *image = g_hash_table_lookup(store->unreadable, key);
@@ -129,15 +131,16 @@ static struct image *keep_problem(struct image_store *store, const char *path,
 	return image;
 }
 
-static struct image *keep_file(struct image_store *store, struct elf_file *file, const char *path,
-			       int root, uint64_t archive_offset)
+struct image *image_store_add(struct image_store *store, struct elf_file *file, const char *path,
+			      int root, uint64_t archive_offset)
 {
 	g_autofree char *key = inode_key(file->status.st_dev, file->status.st_ino);
 	struct image *image = find_unchanged(store, key);
 	if (image)
 		return image;
 	if (!may_keep_descriptor(file->fd, RESERVED_DESCRIPTORS))
-		return keep_problem(store, path, &file->build_id, problem_of_opening(EMFILE));
+		return image_store_add_unreadable(store, path, &file->build_id,
+						  problem_of_opening(EMFILE));
 
 	image = add_image(store, (struct image_origin){ .path = path,
 							.file = elf_file_ref(file),
@@ -150,12 +153,6 @@ static struct image *keep_file(struct image_store *store, struct elf_file *file,
 bool image_store_may_find_later(const struct image *image)
 {
 	return g_strcmp0(image_facts(image)->problem, PROBLEM_OF_LATER_CHANGE) == 0;
-}
-
-struct image *image_store_find_unreadable(struct image_store *store, const char *path,
-					  const char *problem)
-{
-	return keep_problem(store, path, &(struct build_id){ 0 }, problem);
 }
 
 /* The archive is not kept open, so the key says which contents it had. */
@@ -180,15 +177,15 @@ static struct image *find_member(struct image_store *store, int archive,
 	if (image)
 		return image;
 	if (member.size > MOST_BYTES_FROM_ARCHIVES - store->bytes_from_archives)
-		return image_store_find_unreadable(
-			store, mapped->path,
+		return image_store_add_unreadable(
+			store, mapped->path, NULL,
 			"profd has already read 1 GiB of libraries from archives.\n"
 			"Record fewer processes, or unpack the archive.");
 	struct stat status = { 0 };
 	fstat(archive, &status);
 	if (!copy_budget_take(status.st_uid, member.size))
-		return image_store_find_unreadable(
-			store, mapped->path,
+		return image_store_add_unreadable(
+			store, mapped->path, NULL,
 			"the service has no room for a copy of the library in this archive.\n"
 			"Raise memory-per-recording in profd.conf, or unpack the archive.");
 	/* A copy that proves useless counts too, or each mapping of it would cost another. */
@@ -199,14 +196,15 @@ static struct image *find_member(struct image_store *store, int archive,
 	g_autoptr(elf_file) file = copy >= 0 ? elf_file_new(copy, &problem) : NULL;
 	g_autofree char *key_after = member_key(archive, member.offset);
 	if (!g_str_equal(key, key_after))
-		return image_store_find_unreadable(store, mapped->path, PROBLEM_OF_LATER_CHANGE);
+		return image_store_add_unreadable(store, mapped->path, NULL,
+						  PROBLEM_OF_LATER_CHANGE);
 	if (!file)
-		return image_store_find_unreadable(store, mapped->path, problem);
+		return image_store_add_unreadable(store, mapped->path, NULL, problem);
 
 	/* What is unpacked from the copy counts for the same user. */
 	file->status.st_uid = status.st_uid;
 	g_autofree char *path = archive_member_path(archive, mapped->path, &member);
-	image = keep_file(store, file, path, holder->root, member.offset);
+	image = image_store_add(store, file, path, holder->root, member.offset);
 	if (image_file(image))
 		g_hash_table_insert(store->readable, g_steal_pointer(&key), image);
 	return image;
@@ -240,8 +238,8 @@ struct image *image_store_find(struct image_store *store, const struct mapped_fi
 			return image;
 	}
 	if (!file)
-		return image_store_find_unreadable(store, mapped->path, problem);
-	image = keep_file(store, file, mapped->path, holder->root, 0);
+		return image_store_add_unreadable(store, mapped->path, NULL, problem);
+	image = image_store_add(store, file, mapped->path, holder->root, 0);
 	if (image_file(image))
 		g_hash_table_insert(store->readable, g_steal_pointer(&key), image);
 	return image;

@@ -39,6 +39,7 @@ struct file_holder {
 	uint64_t time;
 };
 
+struct elf_file;
 typedef struct image_store image_store;
 
 /* @symbol_folders ends with NULL, or is NULL. */
@@ -54,6 +55,10 @@ bool image_store_may_find_later(const struct image *image);
 struct image *image_store_find(struct image_store *store, const struct mapped_file *mapped,
 			       const struct file_holder *holder);
 
-/* An image that stands for the file at @path, and has only @problem to tell. */
-struct image *image_store_find_unreadable(struct image_store *store, const char *path,
-					  const char *problem);
+/* The image of a @file that the caller has proved. Debug files are also looked for under @root. */
+struct image *image_store_add(struct image_store *store, struct elf_file *file, const char *path,
+			      int root, uint64_t archive_offset);
+/* An image that stands for the file at @path, and has only @problem to tell. @build_id may be NULL.
+ */
+struct image *image_store_add_unreadable(struct image_store *store, const char *path,
+					 const struct build_id *build_id, const char *problem);
