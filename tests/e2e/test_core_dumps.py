@@ -121,6 +121,7 @@ def test_go_is_followed_from_c_back_to_its_goroutine(profd, processes):
 def test_the_output_is_that_of_a_live_dump(profd, processes, program):
     target = start(processes, program, 3, "two words", "", "x" * 200)
     live = dump(profd, target.pid)
+    live["threads"][1:] = sorted(live["threads"][1:], key=lambda thread: thread["tid"])
     saved = dump(profd, by_gcore(processes, target))
     target.signal(signal.SIGQUIT)
     target.wait(-signal.SIGQUIT)
@@ -130,12 +131,17 @@ def test_the_output_is_that_of_a_live_dump(profd, processes, program):
     for report in saved, killed:
         for key in "kind", "pid", "name", "arguments", "modules", "notes":
             assert report[key] == live[key]
-        for thread, expected in zip(sorted(report["threads"], key=lambda each: each["tid"]),
-                                    sorted(live["threads"], key=lambda each: each["tid"]),
-                                    strict=True):
+        for thread, expected in zip(report["threads"], live["threads"], strict=True):
             for key in "tid", "state", "system_call", "frames", "truncated":
                 assert thread[key] == expected[key]
             assert thread["name"] == ("parked" if thread["tid"] == target.pid else "")
+
+
+def test_code_that_is_mapped_a_second_time(profd, processes, workload):
+    target = start(processes, workload("mapped_twice.c"))
+    for core in by_gcore(processes, target), by_kernel(processes, target):
+        assert functions(dump(profd, core)["threads"][0], "mapped_twice")[-3:] == [
+            "call", "main", "_start"]
 
 
 def test_text(profd, core):

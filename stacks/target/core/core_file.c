@@ -1,6 +1,7 @@
 /* Checks a core's headers, says what is wrong with any other file, and reads the saved memory. */
 #include "stacks/target/core/core_file.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/failure.h"
@@ -158,6 +159,13 @@ static int compare_starts(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
+static int compare_tids(const void *left, const void *right)
+{
+	pid_t a = ((const struct core_thread *)left)->tid;
+	pid_t b = ((const struct core_thread *)right)->tid;
+	return (a > b) - (a < b);
+}
+
 static gboolean read_core(struct core_file *core, GError **error)
 {
 	Elf64_Ehdr header = { 0 };
@@ -170,6 +178,8 @@ static gboolean read_core(struct core_file *core, GError **error)
 	if (!core_notes_read(core, notes.p_offset, notes.p_filesz) || !core->threads->len)
 		return collector_fail(error, "its notes are damaged, or tell of no Linux process.\n"
 					     "Give a core that Linux or gcore has written.");
+	qsort(&g_array_index(core->threads, struct core_thread, 1), core->threads->len - 1,
+	      sizeof(struct core_thread), compare_tids);
 	g_array_sort(core->segments, compare_starts);
 	g_array_sort(core->mappings, compare_starts);
 	return TRUE;

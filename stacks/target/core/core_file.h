@@ -35,7 +35,8 @@ typedef struct core_file {
 	GArray *segments, *mappings;
 	/* What the mappings' paths lie in; NULL where the core lists no files. */
 	char *file_list;
-	/* Of struct core_thread; at least one. The signal is the first one's. */
+	/* Of struct core_thread; at least one. The signal is the first one's, and the others are in
+	 * order of id. */
 	GArray *threads;
 	siginfo_t signal;
 

@@ -30,30 +30,37 @@ static struct image *open_vdso(struct core_process *dead, const struct mapped_fi
 		"the core lacks it.\nLet the kernel or gcore make the core.");
 }
 
-static struct loaded_file *find_loaded_file(const struct core_process *dead, uint64_t address)
+/* The last that starts at or before @address. */
+static guint find_mapping(const struct core_file *core, uint64_t address)
 {
 	guint low = 0;
-	for (guint high = dead->core->mappings->len; low < high;) {
+	for (guint high = core->mappings->len; high - low > 1;) {
 		guint middle = (low + high) / 2;
-		if (mapping_at(dead->core, middle)->start <= address)
-			low = middle + 1;
+		if (mapping_at(core, middle)->start <= address)
+			low = middle;
 		else
 			high = middle;
 	}
-	return low ? dead->file_of_mapping->pdata[low - 1] : NULL;
+	return low;
 }
 
 static void find_image(struct image_finder *finder, struct mapping *mapping)
 {
 	struct core_process *dead = (struct core_process *)finder;
 	const struct mapped_file *mapped = &mapping->file;
-	struct loaded_file *file = find_loaded_file(dead, mapped->start.value);
-	if (mapped->start.value == dead->core->vdso) {
+	if (g_str_equal(mapped->path, "[vdso]")) {
 		mapping->image = open_vdso(dead, mapped);
 		mapping->bias = -mapped->start.value;
-	} else if (file) {
+		return;
+	}
+	guint index = find_mapping(dead->core, mapped->start.value);
+	struct loaded_file *file = dead->file_of_mapping->pdata[index];
+	uint64_t load_address;
+	if (file) {
+		if (!loaded_file_finds_code(file, mapping_at(dead->core, index), &load_address))
+			return;
 		mapping->image = loaded_file_image(file, dead->core, &dead->search);
-		mapping->bias = -file->load_address;
+		mapping->bias = -load_address;
 	} else if (!g_str_has_prefix(mapped->path, "/memfd:")) {
 		/* As in a live process, a memfd that is no ELF file holds a runtime's code. */
 		mapping->image =
@@ -66,16 +73,26 @@ static void find_image(struct image_finder *finder, struct mapping *mapping)
 	}
 }
 
-/* A file's mappings follow the one that holds its header. */
+/* The loader's mappings of a file follow the one that holds its header. Others go by the path. */
 static void find_loaded_files(struct core_process *dead)
 {
+	g_autoptr(GHashTable) by_path = g_hash_table_new(g_str_hash, g_str_equal);
 	struct loaded_file *last = NULL;
 	for (guint i = 0; i < dead->core->mappings->len; i++) {
 		const struct core_mapping *mapping = mapping_at(dead->core, i);
-		struct loaded_file *file = last && loaded_file_has(last, mapping, 0) ? last : NULL;
-		if (!file && (file = loaded_file_read(dead->core, mapping)))
+		struct loaded_file *file = last && loaded_file_has(last, mapping) ? last : NULL;
+		if (!file && (file = loaded_file_read(dead->core, mapping))) {
 			g_ptr_array_add(dead->files, last = file);
+			g_hash_table_insert(by_path, (char *)mapping->path, file);
+		}
 		g_ptr_array_add(dead->file_of_mapping, file);
+	}
+	for (guint i = 0; i < dead->core->mappings->len; i++) {
+		const struct core_mapping *mapping = mapping_at(dead->core, i);
+		struct loaded_file *file = g_hash_table_lookup(by_path, mapping->path);
+		if (!dead->file_of_mapping->pdata[i] && file &&
+		    file->first->was_deleted == mapping->was_deleted)
+			dead->file_of_mapping->pdata[i] = file;
 	}
 }
 
@@ -87,7 +104,7 @@ static bool is_code(const struct core_process *dead, guint index)
 	const struct loaded_file *file = dead->file_of_mapping->pdata[index];
 	if (segment)
 		return segment->flags & PF_X;
-	return file ? loaded_file_has(file, mapping, PF_X) : !dead->files->len;
+	return file ? loaded_file_finds_code(file, mapping, &(uint64_t){ 0 }) : !dead->files->len;
 }
 
 static void add_code(struct core_process *dead, uint64_t start, uint64_t end, const char *path,

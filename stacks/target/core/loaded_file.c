@@ -48,18 +48,35 @@ struct loaded_file *loaded_file_read(struct core_file *core, const struct core_m
 	return NULL;
 }
 
-bool loaded_file_has(const struct loaded_file *file, const struct core_mapping *mapping,
-		     uint32_t flags)
+/* False where @mapping shows nothing of @segment. */
+static bool find_load_address(const Elf64_Phdr *segment, const struct core_mapping *mapping,
+			      uint64_t *address)
 {
-	for (uint32_t i = 0; i < file->segment_count; i++) {
-		const Elf64_Phdr *segment = &file->segments[i];
-		if ((segment->p_flags & flags) == flags &&
-		    elf_segment_is_mapped(segment, mapping->file_offset,
-					  mapping->end - mapping->start) &&
-		    elf_segment_load_address(segment, (struct process_address){ mapping->start },
-					     mapping->file_offset) == file->load_address)
+	*address = elf_segment_load_address(segment, (struct process_address){ mapping->start },
+					    mapping->file_offset);
+	return elf_segment_is_mapped(segment, mapping->file_offset, mapping->end - mapping->start);
+}
+
+bool loaded_file_has(const struct loaded_file *file, const struct core_mapping *mapping)
+{
+	uint64_t address;
+	for (uint32_t i = 0; i < file->segment_count; i++)
+		if (find_load_address(&file->segments[i], mapping, &address) &&
+		    address == file->load_address)
 			return g_str_equal(mapping->path, file->first->path);
-	}
+	return false;
+}
+
+bool loaded_file_finds_code(const struct loaded_file *file, const struct core_mapping *mapping,
+			    uint64_t *load_address)
+{
+	/* One page can hold both code and data, and is then mapped once for each. */
+	bool is_the_loaders = loaded_file_has(file, mapping);
+	for (uint32_t i = 0; i < file->segment_count; i++)
+		if (elf_segment_is_code(&file->segments[i]) &&
+		    find_load_address(&file->segments[i], mapping, load_address) &&
+		    (!is_the_loaders || *load_address == file->load_address))
+			return true;
 	return false;
 }
 

@@ -18,9 +18,13 @@ struct loaded_file {
 /* To be freed with g_free(). NULL unless @mapping starts with an ELF header. */
 struct loaded_file *loaded_file_read(struct core_file *core, const struct core_mapping *mapping);
 
-/* Whether @mapping is the loader's for a segment of @file that has all of @flags. */
-bool loaded_file_has(const struct loaded_file *file, const struct core_mapping *mapping,
-		     uint32_t flags);
+/* Whether @mapping is one that the loader made for @file. */
+bool loaded_file_has(const struct loaded_file *file, const struct core_mapping *mapping);
+
+/* Whether @mapping, which has @file's path, shows its code. If so, sets what to add to a file
+ * address to get the one in that mapping. A program may map its code a second time, as V8 does. */
+bool loaded_file_finds_code(const struct loaded_file *file, const struct core_mapping *mapping,
+			    uint64_t *load_address);
 
 /* Never NULL: where no file can be proved to be the one, the image has a problem. */
 struct image *loaded_file_image(struct loaded_file *file, struct core_file *core,
