@@ -105,7 +105,7 @@ static bool resembles_target(const struct orphans *orphans, pid_t pid, pid_t ses
 	return has_pid(orphans->sessions, session) || (its && g_strcmp0(its, targets) == 0);
 }
 
-static void look_at(struct orphans *orphans, pid_t pid)
+static void examine(struct orphans *orphans, pid_t pid)
 {
 	struct process_table *table = orphans->capture->processes;
 	const struct process *known = process_table_find(table, pid);
@@ -156,13 +156,13 @@ void orphans_find(struct orphans *orphans, pid_t last_pid)
 	bool has_wrapped = last_pid < first - 1;
 	if (!has_wrapped && last_pid - first < MOST_PIDS_TRIED) {
 		for (pid_t pid = first; pid <= last_pid; pid++)
-			look_at(orphans, pid);
+			examine(orphans, pid);
 		return;
 	}
 	g_autoptr(GArray) pids = procfs_list_processes();
 	for (guint i = 0; i < pids->len; i++) {
 		pid_t pid = g_array_index(pids, pid_t, i);
 		if (has_wrapped ? pid >= first || pid <= last_pid : pid >= first && pid <= last_pid)
-			look_at(orphans, pid);
+			examine(orphans, pid);
 	}
 }

@@ -2,7 +2,6 @@
 #include "stacks/unwind/code_rule.h"
 
 #include <glib.h>
-#include <string.h>
 
 #include "arch/instruction.h"
 #include "arch/step.h"
@@ -12,19 +11,19 @@
 #define LONGEST_CALL 8
 
 /* A stack address, by the registers' values where the search began. */
-struct place {
-	enum { PLACE_UNKNOWN, PLACE_FROM_SP, PLACE_FROM_FP } base;
+struct stack_address {
+	enum { BASE_UNKNOWN, BASE_SP, BASE_FP } base;
 	int64_t offset;
 };
 
 struct path {
 	uint64_t address;
-	struct place sp, fp;
+	struct stack_address sp, fp;
 	/* Where this path put the frame pointer that it began with. */
-	struct place fp_saved_at;
+	struct stack_address fp_saved_at;
 	/* Where it took the caller's frame pointer from; unknown while it is the one it began with.
 	 */
-	struct place fp_loaded_from;
+	struct stack_address fp_loaded_from;
 	unsigned calls_passed;
 	bool follows_call, is_done;
 };
@@ -36,37 +35,30 @@ struct search {
 	struct derived_rule found;
 };
 
-bool code_decode(const struct code *code, uint64_t address, struct instruction *instruction)
+static struct stack_address moved(struct stack_address address, int64_t by)
 {
-	size_t available;
-	const uint8_t *bytes = code->bytes(code->data, address, &available);
-	return bytes && instruction_decode(bytes, available, instruction);
+	address.offset += by;
+	return address;
 }
 
-static struct place moved(struct place place, int64_t by)
-{
-	place.offset += by;
-	return place;
-}
-
-static bool same_place(struct place a, struct place b)
+static bool same_address(struct stack_address a, struct stack_address b)
 {
 	return a.base == b.base && a.offset == b.offset;
 }
 
-static const struct place first_fp = { .base = PLACE_FROM_FP };
+static const struct stack_address first_fp = { .base = BASE_FP };
 
-static void store_fp(struct path *path, struct place at)
+static void store_fp(struct path *path, struct stack_address at)
 {
-	if (!path->fp_saved_at.base && same_place(path->fp, first_fp))
+	if (!path->fp_saved_at.base && same_address(path->fp, first_fp))
 		path->fp_saved_at = at;
 }
 
-static void load_fp(struct path *path, struct place from)
+static void load_fp(struct path *path, struct stack_address from)
 {
-	bool is_back = from.base && same_place(from, path->fp_saved_at);
-	path->fp = is_back ? first_fp : (struct place){ 0 };
-	path->fp_loaded_from = is_back ? (struct place){ 0 } : from;
+	bool is_back = from.base && same_address(from, path->fp_saved_at);
+	path->fp = is_back ? first_fp : (struct stack_address){ 0 };
+	path->fp_loaded_from = is_back ? (struct stack_address){ 0 } : from;
 }
 
 static void apply_to_stack(struct path *path, const struct instruction *instruction)
@@ -79,7 +71,7 @@ static void apply_to_stack(struct path *path, const struct instruction *instruct
 		path->sp = moved(path->fp, instruction->amount);
 		break;
 	case INSTRUCTION_CLOBBER_SP:
-		path->sp.base = PLACE_UNKNOWN;
+		path->sp.base = BASE_UNKNOWN;
 		break;
 	case INSTRUCTION_PUSH_FP:
 		path->sp.offset -= 8;
@@ -110,17 +102,17 @@ static void apply_to_stack(struct path *path, const struct instruction *instruct
 static struct rule rule_of_path(const struct path *path, int32_t cfa_offset)
 {
 	const struct rule none = { .kind = RULE_NONE };
-	struct place cfa = moved(path->sp, cfa_offset), fp = path->fp_loaded_from;
+	struct stack_address cfa = moved(path->sp, cfa_offset), fp = path->fp_loaded_from;
 	if (!cfa.base || cfa.offset < 8 || cfa.offset > INT32_MAX)
 		return none;
 	int64_t fp_slot = fp.base ? (fp.offset - cfa.offset) / 8 : 0;
 	if (fp.base && (fp.base != cfa.base || fp_slot > -2))
 		return none;
 	if (fp_slot < INT8_MIN)
-		return cfa.base == PLACE_FROM_SP ? large_frame_rule((int32_t)cfa.offset, fp.offset)
-						 : none;
+		return cfa.base == BASE_SP ? large_frame_rule((int32_t)cfa.offset, fp.offset)
+					   : none;
 	return (struct rule){
-		.kind = cfa.base == PLACE_FROM_SP ? RULE_CFA_FROM_SP : RULE_CFA_FROM_FP,
+		.kind = cfa.base == BASE_SP ? RULE_CFA_FROM_SP : RULE_CFA_FROM_FP,
 		.cfa_offset = (int32_t)cfa.offset,
 		.fp_slot = (int8_t)fp_slot,
 	};
@@ -157,16 +149,7 @@ static void branch(struct search *search, const struct path *from, uint64_t addr
 /* The first PLT entry pushes one word, above the one that its stub pushed, and then jumps. */
 static bool ends_lazy_binding_stub(const struct code *code, uint64_t jump)
 {
-	size_t available;
-	const uint8_t *push = code->bytes(code->data, jump - 6, &available);
-	return push && available >= 2 && push[0] == 0xff && push[1] == 0x35;
-}
-
-/* What follows a call that never returns is the gap before the next function, or that function. */
-static bool is_between_functions(const struct instruction *instruction)
-{
-	return instruction->kind == INSTRUCTION_LANDING ||
-	       (instruction->kind == INSTRUCTION_NOP && instruction->size > 1);
+	return STARTS_WITH(code, jump - 6, "\xff\x35");
 }
 
 static void join_known_code(struct search *search, const struct path *path, struct rule known)
@@ -236,8 +219,7 @@ static struct path *safest_open_path(struct search *search)
 struct derived_rule code_rule_from_epilogue(const struct code *code, uint64_t address)
 {
 	struct search search = { .code = code, .path_count = 1 };
-	search.paths[0] =
-		(struct path){ .address = address, .sp.base = PLACE_FROM_SP, .fp = first_fp };
+	search.paths[0] = (struct path){ .address = address, .sp.base = BASE_SP, .fp = first_fp };
 	for (struct path *path; (path = safest_open_path(&search));) {
 		if (search.found.rule.kind && path->calls_passed)
 			break;
@@ -281,16 +263,12 @@ uint64_t code_find_only_call(const struct code *code, uint64_t start, uint64_t e
 
 unsigned code_system_call_before(const struct code *code, uint64_t address)
 {
-	struct instruction last;
-	return code_decode(code, address - 2, &last) && last.kind == INSTRUCTION_SYSTEM_CALL ? 2
-											     : 0;
+	return STARTS_WITH(code, address - 2, SYSTEM_CALL) ? 2 : 0;
 }
 
 bool code_returns_from_signal(const struct code *code, uint64_t address)
 {
-	size_t available;
-	const uint8_t *bytes = code->bytes(code->data, address, &available);
-	return bytes && is_signal_return(bytes, available);
+	return STARTS_WITH(code, address, SIGNAL_RETURN);
 }
 
 /* Padding is crossed an instruction at a time, other gaps a byte at a time. */
@@ -307,11 +285,6 @@ bool code_resumes_interpreter(const struct code *code, uint64_t address)
 {
 	/* It takes back its stack pointer from -16(%rbp): as it is, or since JDK 21 as a distance.
 	 */
-	static const uint8_t absolute[] = { 0x48, 0x8b, 0x65, 0xf0, 0x48, 0xc7, 0x45, 0xf0 };
-	static const uint8_t relative[] = { 0x48, 0x8b, 0x4d, 0xf0, 0x48, 0x8d, 0x64, 0xcd };
-	size_t available;
-	const uint8_t *bytes = code->bytes(code->data, address, &available);
-	return bytes && available >= sizeof(absolute) &&
-	       (!memcmp(bytes, absolute, sizeof(absolute)) ||
-		!memcmp(bytes, relative, sizeof(relative)));
+	return STARTS_WITH(code, address, "\x48\x8b\x65\xf0\x48\xc7\x45\xf0") ||
+	       STARTS_WITH(code, address, "\x48\x8b\x4d\xf0\x48\x8d\x64\xcd");
 }

@@ -216,7 +216,8 @@ static bool is_signal_trampoline(struct image *image, struct file_address addres
 {
 	size_t available;
 	const uint8_t *bytes = image_code(image, address, &available);
-	return bytes && is_signal_return(bytes, available);
+	return bytes && available >= sizeof(SIGNAL_RETURN) - 1 &&
+	       !memcmp(bytes, SIGNAL_RETURN, sizeof(SIGNAL_RETURN) - 1);
 }
 
 static bool find_in_function(struct image *image, struct function_code *code,

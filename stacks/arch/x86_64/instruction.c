@@ -3,7 +3,8 @@
 
 #include <string.h>
 
-#define LONGEST_INSTRUCTION 15
+#include "stacks/unwind/code_rule.h"
+
 #define REX_W 8
 #define REX_R 4
 #define REX_X 2
@@ -321,9 +322,16 @@ bool instruction_decode(const uint8_t *code, size_t available, struct instructio
 	return instruction->size <= limit;
 }
 
-bool is_signal_return(const uint8_t *code, size_t available)
+bool code_decode(const struct code *code, uint64_t address, struct instruction *instruction)
 {
-	/* mov $SYS_rt_sigreturn, %rax; syscall */
-	static const uint8_t trampoline[] = { 0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05 };
-	return available >= sizeof(trampoline) && !memcmp(code, trampoline, sizeof(trampoline));
+	size_t available;
+	const uint8_t *bytes = code->bytes(code->data, address, &available);
+	return bytes && instruction_decode(bytes, available, instruction);
+}
+
+bool code_starts_with(const struct code *code, uint64_t address, const char *text, size_t size)
+{
+	size_t available;
+	const uint8_t *bytes = code->bytes(code->data, address, &available);
+	return bytes && available >= size && memcmp(bytes, text, size) == 0;
 }

@@ -5,6 +5,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define LONGEST_INSTRUCTION 15
+#define LANDING "\xf3\x0f\x1e\xfa"
+#define SYSTEM_CALL "\x0f\x05"
+/* mov $SYS_rt_sigreturn,%rax; syscall */
+#define SIGNAL_RETURN "\x48\xc7\xc0\x0f\0\0\0" SYSTEM_CALL
+
 struct code;
 
 enum instruction_kind {
@@ -35,7 +41,7 @@ enum instruction_kind {
 	INSTRUCTION_JUMP,
 	INSTRUCTION_JUMP_IF,
 	INSTRUCTION_CALL_INDIRECT,
-	/* Through a word at a fixed place, as a PLT stub does. */
+	/* Through a word at a fixed address, as a PLT stub does. */
 	INSTRUCTION_JUMP_THROUGH_SLOT,
 	INSTRUCTION_JUMP_INDIRECT,
 	INSTRUCTION_RETURN,
@@ -53,4 +59,24 @@ struct instruction {
 bool instruction_decode(const uint8_t *code, size_t available, struct instruction *instruction);
 bool code_decode(const struct code *code, uint64_t address, struct instruction *instruction);
 
-bool is_signal_return(const uint8_t *code, size_t available);
+bool code_starts_with(const struct code *code, uint64_t address, const char *text, size_t size);
+#define STARTS_WITH(code, address, text) code_starts_with(code, address, text, sizeof(text) - 1)
+
+static inline bool is_call(const struct instruction *instruction)
+{
+	return instruction->kind == INSTRUCTION_CALL ||
+	       instruction->kind == INSTRUCTION_CALL_INDIRECT;
+}
+
+static inline bool ends_flow(const struct instruction *instruction)
+{
+	return instruction->kind == INSTRUCTION_JUMP ||
+	       instruction->kind >= INSTRUCTION_JUMP_THROUGH_SLOT;
+}
+
+/* What follows a call that never returns is the gap before the next function, or that function. */
+static inline bool is_between_functions(const struct instruction *instruction)
+{
+	return instruction->kind == INSTRUCTION_LANDING ||
+	       (instruction->kind == INSTRUCTION_NOP && instruction->size > 1);
+}

@@ -2,7 +2,6 @@ stacks_sources += files(
   'cfi_rule.c',
   'code_rule.c',
   'core_thread.c',
-  'frame_size.c',
   'go_rule.c',
   'instruction.c',
   'prologue.c',

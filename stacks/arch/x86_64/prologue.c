@@ -9,8 +9,6 @@
 #define UNKNOWN INT32_MIN
 #define DEEPEST_FRAME (1 << 30)
 #define FARTHEST_PROLOGUE 1024
-/* What is read past an address, so that the instruction there is whole. */
-#define LONGEST_INSTRUCTION 15
 
 /* Depths count down from the stack pointer at the entry, where the return address lies. */
 struct state {
@@ -38,6 +36,8 @@ struct flow {
 	bool is_guessing;
 	/* A return takes down more than was built: the code is entered with a frame in place. */
 	bool is_refuted;
+	/* Somewhere sp moves by an amount that only the running program knows, as in alloca(). */
+	bool clobbers_sp;
 };
 
 static const struct state plain_frame = {
@@ -147,12 +147,13 @@ static void follow(struct flow *flow, uint32_t offset)
 	flow->states[offset].size = next.size;
 	struct state state = flow->states[offset];
 	apply(&state, &next);
+	flow->clobbers_sp |= next.kind == INSTRUCTION_CLOBBER_SP;
 	int64_t end = (int64_t)offset + next.size;
 
-	bool is_call = next.kind == INSTRUCTION_CALL || next.kind == INSTRUCTION_CALL_INDIRECT;
-	if (is_call && flow->calls_have_frames && !state.has_frame)
+	if (is_call(&next) && flow->calls_have_frames && !state.has_frame)
 		state = plain_frame;
-	if ((is_call || next.kind == INSTRUCTION_JUMP_INDIRECT) && state.sp && !flow->body.kind)
+	if ((is_call(&next) || next.kind == INSTRUCTION_JUMP_INDIRECT) && state.sp &&
+	    !flow->body.kind)
 		flow->body = rule_of(&state);
 	if (next.kind == INSTRUCTION_JUMP_INDIRECT && state.sp > 0)
 		flow->at_table_jump = state;
@@ -162,7 +163,7 @@ static void follow(struct flow *flow, uint32_t offset)
 
 	if (next.kind == INSTRUCTION_JUMP || next.kind == INSTRUCTION_JUMP_IF)
 		reach(flow, end + next.amount, state);
-	if (next.kind != INSTRUCTION_JUMP && next.kind < INSTRUCTION_JUMP_THROUGH_SLOT)
+	if (!ends_flow(&next))
 		reach(flow, end, state);
 }
 
@@ -224,6 +225,51 @@ struct function_rules *function_rules_derive(const uint8_t *bytes, uint32_t size
 	return gather_spans(&flow);
 }
 
+bool code_frame_size(const struct code *code, uint64_t start, uint64_t end, uint64_t address,
+		     uint32_t *size)
+{
+	size_t available;
+	const uint8_t *bytes = code->bytes(code->data, start, &available);
+	if (!bytes || end - start > MIN(available, LARGEST_FOLLOWED_FUNCTION) ||
+	    address - start >= end - start)
+		return false;
+	g_autofree struct state *states = g_new0(struct state, end - start);
+	g_autoptr(GArray) open = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	struct flow flow = { bytes, end - start, .states = states, .open = open };
+	follow_from(&flow, 0, (struct state){ .is_reached = true });
+	if (flow.at_table_jump.has_frame)
+		follow_table_cases(&flow);
+
+	const struct state *goal = &states[address - start], *found = goal;
+	while (found > states && !found->size)
+		found--;
+	*size = (uint32_t)found->sp - found->saved_fp;
+	return found + found->size > goal && found->has_frame && found->sp >= found->saved_fp &&
+	       !flow.clobbers_sp;
+}
+
+bool code_find_realignment(const struct code *code, uint64_t start, struct realignment *found)
+{
+	/* From the CFA, and then from the realigned stack pointer. */
+	struct state state = { .sp = 8 };
+	struct instruction next;
+	for (*found = (struct realignment){ .end = start };
+	     found->end - start < FARTHEST_PROLOGUE && code_decode(code, found->end, &next);
+	     found->end += next.size) {
+		found->below = state.sp;
+		if (next.kind >= INSTRUCTION_CALL)
+			return found->mask != 0;
+		apply(&state, &next);
+		if (state.sp != UNKNOWN)
+			continue;
+		if (found->mask || next.kind != INSTRUCTION_CLOBBER_SP || next.amount >= 0)
+			break;
+		*found = (struct realignment){ found->below, next.amount, .end = found->end };
+		state = (struct state){ .sp = 0 };
+	}
+	return false;
+}
+
 struct rule function_rules_find(const struct function_rules *rules, uint32_t offset,
 				uint32_t *start, uint32_t *end)
 {
@@ -236,7 +282,6 @@ struct rule function_rules_find(const struct function_rules *rules, uint32_t off
 	return span->rule;
 }
 
-/* push %rbp; mov %rsp,%rbp, in either encoding; or sub $N,%rsp. */
 /* As .NET has it: push %rbp, more pushes, and then a `sub` or lea N(%rsp),%rbp. */
 static bool pushes_and_sets_frame(const uint8_t *bytes)
 {
@@ -250,6 +295,7 @@ static bool pushes_and_sets_frame(const uint8_t *bytes)
 		!memcmp(bytes + at, "\x48\x83\xec", 3) || !memcmp(bytes + at, "\x48\x81\xec", 3));
 }
 
+/* That; or push %rbp; mov %rsp,%rbp, in either encoding; or sub $N,%rsp. */
 static bool looks_like_prologue(const uint8_t *bytes)
 {
 	return pushes_and_sets_frame(bytes) || !memcmp(bytes, "\x55\x48\x89\xe5", 4) ||

@@ -18,30 +18,6 @@
 #define MOST_FUNCTION_STARTS 32
 #define LONGEST_UNALIGNED_FUNCTION 256
 
-#define LANDING "\xf3\x0f\x1e\xfa"
-#define SYSTEM_CALL "\x0f\x05"
-
-#define STARTS_WITH(code, address, text) starts_with(code, address, text, sizeof(text) - 1)
-
-static bool starts_with(const struct code *code, uint64_t address, const char *text, size_t size)
-{
-	size_t available;
-	const uint8_t *bytes = code->bytes(code->data, address, &available);
-	return bytes && available >= size && memcmp(bytes, text, size) == 0;
-}
-
-static bool is_call(const struct instruction *instruction)
-{
-	return instruction->kind == INSTRUCTION_CALL ||
-	       instruction->kind == INSTRUCTION_CALL_INDIRECT;
-}
-
-static bool ends_flow(const struct instruction *instruction)
-{
-	return instruction->kind == INSTRUCTION_JUMP ||
-	       instruction->kind >= INSTRUCTION_JUMP_THROUGH_SLOT;
-}
-
 static bool is_push(const struct code *code, uint64_t address,
 		    const struct instruction *instruction)
 {
@@ -69,11 +45,11 @@ static bool loads_number(const struct code *code, uint64_t address, uint32_t num
 {
 	const char wide[] = { '\xb8', (char)number, (char)(number >> 8), 0, 0 };
 	const char narrow[] = { '\xb0', (char)number }, pushed[] = { '\x6a', (char)number };
-	return starts_with(code, address, wide, sizeof(wide)) ||
+	return code_starts_with(code, address, wide, sizeof(wide)) ||
 	       (STARTS_WITH(code, address, "\x48\xc7\xc0") &&
-		starts_with(code, address + 3, wide + 1, sizeof(wide) - 1)) ||
-	       (number <= UINT8_MAX && (starts_with(code, address, narrow, sizeof(narrow)) ||
-					starts_with(code, address, pushed, sizeof(pushed))));
+		code_starts_with(code, address + 3, wide + 1, sizeof(wide) - 1)) ||
+	       (number <= UINT8_MAX && (code_starts_with(code, address, narrow, sizeof(narrow)) ||
+					code_starts_with(code, address, pushed, sizeof(pushed))));
 }
 
 static bool may_be_clone(const struct code *code, uint64_t system_call)
@@ -239,10 +215,10 @@ static bool loads_exit(const struct code *code, uint64_t address)
 
 unsigned code_exit_before(const struct code *code, uint64_t address)
 {
-	uint64_t call = address - strlen(SYSTEM_CALL);
-	for (uint64_t at = call - 16; at != call && STARTS_WITH(code, call, SYSTEM_CALL); at++)
+	unsigned size = code_system_call_before(code, address);
+	for (uint64_t at = address - size - 16; size && at != address - size; at++)
 		if (loads_exit(code, at))
-			return strlen(SYSTEM_CALL);
+			return size;
 	return 0;
 }
 
@@ -261,9 +237,8 @@ uint64_t code_start_up_end(const struct code *code, uint64_t entry)
 	bool has_called = false, follows_call = false, is_exiting = false;
 	struct instruction next;
 	for (int i = 0; i < MOST_START_UP_STEPS && code_decode(code, end, &next); i++) {
-		bool is_padding = next.kind == INSTRUCTION_LANDING ||
-				  (next.kind == INSTRUCTION_NOP && next.size > 1);
-		if (end >= first_callee || (follows_call && is_padding && end > furthest_branch))
+		if (end >= first_callee ||
+		    (follows_call && is_between_functions(&next) && end > furthest_branch))
 			return end;
 		if (next.kind == INSTRUCTION_RETURN)
 			break;
@@ -290,8 +265,8 @@ struct function_starts {
 	unsigned count;
 };
 
-/* Decodes up to @address, and notes each place that control cannot be shown to fall into. Decoding
- * that starts inside an instruction finds its step within a few. */
+/* Decodes up to @address, and notes each address that control cannot be shown to fall into.
+ * Decoding that starts inside an instruction finds its step within a few. */
 static void list_function_starts(const struct code *code, uint64_t address,
 				 struct function_starts *starts)
 {

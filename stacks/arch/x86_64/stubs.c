@@ -3,15 +3,13 @@
 
 #include <string.h>
 
+#include "arch/instruction.h"
 #include "stacks/symbols/demangler.h"
 
 #define PLT_ENTRY_SIZE 16
 #define SHORT_PLT_ENTRY_SIZE 8
-#define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define JUMP_THROUGH_SLOT "\xff\x25"
 #define PUSH_32 0x68
-#define JUMP_32 0xe9
-#define JUMP_8 0xeb
 
 static int32_t operand_at(const uint8_t *bytes)
 {
@@ -22,7 +20,7 @@ static int32_t operand_at(const uint8_t *bytes)
 
 static size_t landing_pad_size(const uint8_t *code)
 {
-	return memcmp(code, ENDBR64, strlen(ENDBR64)) == 0 ? strlen(ENDBR64) : 0;
+	return memcmp(code, LANDING, strlen(LANDING)) == 0 ? strlen(LANDING) : 0;
 }
 
 static bool read_element(const struct elf_file *file, const Elf64_Shdr *section, size_t index,
@@ -113,11 +111,11 @@ static uint64_t jump_target(const struct elf_file *file, const Elf64_Sym *symbol
 			   MIN(symbol->st_size, sizeof(code))))
 		return 0;
 	size_t pad = landing_pad_size(code);
-	if (code[pad] == JUMP_32)
-		return symbol->st_value + pad + 5 + (uint64_t)operand_at(code + pad + 1);
-	if (code[pad] == JUMP_8)
-		return symbol->st_value + pad + 2 + (uint64_t)(int8_t)code[pad + 1];
-	return 0;
+	struct instruction jump;
+	if (!instruction_decode(code + pad, sizeof(code) - pad, &jump) ||
+	    jump.kind != INSTRUCTION_JUMP)
+		return 0;
+	return symbol->st_value + pad + jump.size + jump.amount;
 }
 
 bool stub_find_entry_point(const struct elf_file *file, struct file_address function,

@@ -93,6 +93,8 @@ static const struct function {
 	{ FUNCTION(PROLOGUE "\x48\x29\xc4", EPILOGUE), UNPROVED },
 	/* The same behind the call, in a loop that comes back to it. */
 	{ FUNCTION(PROLOGUE, "\x48\x29\xc4\x75\xf6" EPILOGUE), UNPROVED },
+	/* alloca(64) on one of two paths. */
+	{ FUNCTION(PROLOGUE "\x74\x04\x48\x83\xec\x40", EPILOGUE), UNPROVED },
 	/* Realigned: and $-64,%rsp */
 	{ FUNCTION(PROLOGUE "\x48\x83\xe4\xc0", EPILOGUE), UNPROVED },
 	/* No frame pointer. */
