@@ -101,7 +101,6 @@ daemon_sources = files(
   'snapshot/core_dump.c',
   'snapshot/dump.c',
   'snapshot/named_frames.c',
-  'snapshot/namesakes.c',
   'snapshot/signal_names.c',
   'snapshot/snapshot.c',
   'snapshot/snapshot_json.c',

@@ -4,29 +4,11 @@
 #include "analysis/profile/events.h"
 #include "proto/stream_format.h"
 
-struct name_events {
-	/* For each event type, from the first on: whether it names a handle. */
-	GArray *is_naming;
-};
-
-struct name_events *name_events_new(void)
-{
-	struct name_events *names = g_new(struct name_events, 1);
-	names->is_naming = g_array_new(FALSE, FALSE, sizeof(bool));
-	return names;
-}
-
-void name_events_free(struct name_events *names)
-{
-	g_array_unref(names->is_naming);
-	g_free(names);
-}
-
-void name_events_follow(struct name_events *names, const Profd__V1__Packet *packet)
+void name_events_follow(GArray *is_naming, const Profd__V1__Packet *packet)
 {
 	if (packet->kind_case == PROFD__V1__PACKET__KIND_HEADER ||
 	    packet->kind_case == PROFD__V1__PACKET__KIND_RESET)
-		g_array_set_size(names->is_naming, 0);
+		g_array_set_size(is_naming, 0);
 	if (packet->kind_case != PROFD__V1__PACKET__KIND_DEFINITIONS)
 		return;
 	for (size_t i = 0; i < packet->definitions->n_event_types; i++) {
@@ -35,22 +17,22 @@ void name_events_follow(struct name_events *names, const Profd__V1__Packet *pack
 								     STREAM_MAX_FIELDS) };
 		for (size_t field = 0; field < type.field_count; field++)
 			type.fields[field].type = message->fields[field]->type;
-		bool is_naming = event_type_names_handle(&type);
-		g_array_append_val(names->is_naming, is_naming);
+		bool names_handle = event_type_names_handle(&type);
+		g_array_append_val(is_naming, names_handle);
 	}
 }
 
-void name_events_extract(const struct name_events *names, const Profd__V1__EventBatch *batch,
+void name_events_extract(const GArray *is_naming, const Profd__V1__EventBatch *batch,
 			 packet_handler *handler, void *data)
 {
 	Profd__V1__EventBatch kept = PROFD__V1__EVENT_BATCH__INIT;
 	g_autofree Profd__V1__EventTable **tables = g_new(Profd__V1__EventTable *, batch->n_tables);
 	/* For each of the batch's tables: its index among those kept, plus one; or 0. */
-	g_autofree uint32_t *places = g_new0(uint32_t, batch->n_tables);
+	g_autofree uint32_t *numbers = g_new0(uint32_t, batch->n_tables);
 	for (size_t i = 0; i < batch->n_tables; i++) {
-		if (g_array_index(names->is_naming, bool, batch->tables[i]->type - 1)) {
+		if (g_array_index(is_naming, bool, batch->tables[i]->type - 1)) {
 			tables[kept.n_tables++] = batch->tables[i];
-			places[i] = kept.n_tables;
+			numbers[i] = kept.n_tables;
 		}
 	}
 	if (!kept.n_tables)
@@ -64,12 +46,12 @@ void name_events_extract(const struct name_events *names, const Profd__V1__Event
 	size_t count = 0, runs = 0;
 	for (size_t run = 0, event = 0; run < batch->n_run_lengths; run++) {
 		for (uint32_t left = batch->run_lengths[run]; left; left--, event++) {
-			uint32_t place =
-				places[batch->n_table_indexes ? batch->table_indexes[event] : 0];
+			uint32_t number =
+				numbers[batch->n_table_indexes ? batch->table_indexes[event] : 0];
 			deltas[count] =
 				(int64_t)((uint64_t)deltas[count] + batch->time_deltas[event]);
-			if (place) {
-				indexes[count++] = place - 1;
+			if (number) {
+				indexes[count++] = number - 1;
 				lengths[runs]++;
 			}
 		}

@@ -20,12 +20,11 @@ struct origin_choice {
 	char **programs;
 };
 
-typedef struct origins origins;
+struct origins;
 
 /* The lists must outlive the result. @cgroup_mount is that of the samples' hierarchy, or NULL. */
 struct origins *origins_new(struct origin_choice choice, const char *cgroup_mount);
 void origins_free(struct origins *origins);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(origins, origins_free)
 
 bool origins_admit(struct origins *origins, const char *program, struct origin origin);
 

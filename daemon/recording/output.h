@@ -10,7 +10,7 @@
 typedef struct output output;
 
 /* @path is NULL for the default and "-" for standard output; @format is NULL to go by the ending.
- * A wrong name is a G_OPTION_ERROR. Checks that the place can be written, but leaves an earlier
+ * A wrong name is a G_OPTION_ERROR. Checks that the path can be written, but leaves an earlier
  * file alone until the stream begins: a recording that cannot start destroys nothing. */
 struct output *output_open(const char *path, const char *format, GError **error);
 void output_free(struct output *output);

@@ -36,7 +36,7 @@ struct recording_options {
 	const struct window *window;
 };
 
-typedef struct recording recording;
+struct recording;
 
 /* A recording is local or remote. The functions below say what each of these does. */
 struct recording_type {
@@ -67,7 +67,6 @@ struct recording {
 struct recording *recording_open(const struct recording_options *options,
 				 struct stream_writer *stream, GError **error);
 void recording_free(struct recording *recording);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(recording, recording_free)
 
 /* "cpu time at 999 Hz with the bpf collector", and why not with a better one. */
 char *recording_describe(const struct recording *recording);

@@ -31,7 +31,8 @@ struct window {
 	struct queue batches, lasting;
 	/* The numbers of the resets among the lasting entries. */
 	GQueue resets;
-	struct name_events *names;
+	/* As name_events_follow() keeps it. */
+	GArray *is_naming;
 	/* The time up to which batches were dropped for lack of room. */
 	uint64_t overflow_time;
 };
@@ -85,7 +86,7 @@ struct window *window_new(uint64_t span)
 {
 	struct window *window = g_new0(struct window, 1);
 	window->span = span;
-	window->names = name_events_new();
+	window->is_naming = g_array_new(FALSE, FALSE, sizeof(bool));
 	return window;
 }
 
@@ -95,7 +96,7 @@ void window_free(struct window *window)
 	g_queue_clear_full(&window->batches.entries, entry_free);
 	g_queue_clear_full(&window->lasting.entries, entry_free);
 	g_queue_clear(&window->resets);
-	name_events_free(window->names);
+	g_array_unref(window->is_naming);
 	g_free(window);
 }
 
@@ -138,7 +139,7 @@ void window_add(struct window *window, const Profd__V1__Packet *packet, uint64_t
 {
 	struct entry entry = { .number = ++window->count, .time = now };
 	Profd__V1__Reset reset = PROFD__V1__RESET__INIT;
-	name_events_follow(window->names, packet);
+	name_events_follow(window->is_naming, packet);
 	switch (packet->kind_case) {
 	case PROFD__V1__PACKET__KIND_HEADER:
 	case PROFD__V1__PACKET__KIND_RESET:
@@ -156,7 +157,7 @@ void window_add(struct window *window, const Profd__V1__Packet *packet, uint64_t
 	case PROFD__V1__PACKET__KIND_WATERMARK:
 		break;
 	case PROFD__V1__PACKET__KIND_EVENTS:
-		name_events_extract(window->names, packet->events, keep_stand_in, window);
+		name_events_extract(window->is_naming, packet->events, keep_stand_in, window);
 		/* fall through */
 	case PROFD__V1__PACKET__KIND_SAMPLE_HITS:
 	case PROFD__V1__PACKET__KIND_LOSS:

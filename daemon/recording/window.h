@@ -8,12 +8,11 @@
 /* How long after its end a cut can still be made. */
 #define WINDOW_SLACK (2 * SECOND)
 
-typedef struct window window;
+struct window;
 
 /* @span is in nanoseconds. */
 struct window *window_new(uint64_t span);
 void window_free(struct window *window);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(window, window_free)
 
 /* Takes each packet of one recording, as it is written at @now. */
 void window_add(struct window *window, const Profd__V1__Packet *packet, uint64_t now);

@@ -17,7 +17,7 @@ struct launch {
 	bool runtime_raises_events;
 };
 
-/* Whether the last part of @path matches one of @globs, which ends with NULL or is NULL. */
+/* Whether the last part of @path matches one of @globs, which ends with NULL. Both take NULL. */
 bool file_name_matches(const char *const *globs, const char *path);
 
 /* Whether @word names a program that runs the rest of its words as a command. */

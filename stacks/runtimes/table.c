@@ -21,7 +21,7 @@ static bool has_file(const struct runtime *runtime, const char *path)
 
 static const struct runtime *runtime_of_file(const char *path)
 {
-	for (int i = 0; path && runtimes[i]; i++)
+	for (int i = 0; runtimes[i]; i++)
 		if (has_file(runtimes[i], path))
 			return runtimes[i];
 	return NULL;

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 #include "base/quiet_thread.h"
@@ -22,13 +23,10 @@ struct request {
 
 /* Shared by its owner and its thread, and freed by the later of them. */
 struct downloader {
-	GAsyncQueue *requests;
+	GAsyncQueue *requests, *jobs;
 	bool has_thread;
 	pthread_t thread;
-	/* Held during the handler. */
-	GMutex lock;
-	download_handler *handler;
-	void *data;
+	atomic_bool is_ended;
 };
 
 struct library {
@@ -42,9 +40,7 @@ static int is_ended(debuginfod_client *client, long done, long total)
 	/* The callback gets nothing but the client, so it has to look up even this. */
 	void *handle = dlopen(LIBRARY_NAME, RTLD_LAZY | RTLD_NOLOAD);
 	typeof(debuginfod_get_user_data) *get_data = dlsym(handle, "debuginfod_get_user_data");
-	struct downloader *downloader = get_data(client);
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&downloader->lock);
-	return downloader->handler == NULL;
+	return ((struct downloader *)get_data(client))->is_ended;
 }
 
 static void load_library(struct library *library, const char *finder, struct downloader *downloader)
@@ -82,9 +78,9 @@ static char *fetch(const struct library *library, const struct build_id *id, cha
 	return fd >= 0 ? path : NULL;
 }
 
-static struct download serve(const struct library *library, const struct request *request)
+static struct naming_job serve(const struct library *library, const struct request *request)
 {
-	struct download download = { .subject = request->subject };
+	struct naming_job download = { .subject = request->subject };
 	download.debug_file = fetch(library, &request->build_id, &download.problem);
 	g_autoptr(elf_file) file =
 		download.debug_file ? elf_file_open(OWN_ROOT, download.debug_file) : NULL;
@@ -99,18 +95,11 @@ static struct download serve(const struct library *library, const struct request
 	return download;
 }
 
-void download_clear(struct download *download)
-{
-	g_free(download->debug_file);
-	g_free(download->alternate);
-	g_free(download->problem);
-}
-
 static void clear_downloader(void *data)
 {
 	struct downloader *downloader = data;
 	g_async_queue_unref(downloader->requests);
-	g_mutex_clear(&downloader->lock);
+	g_async_queue_unref(downloader->jobs);
 }
 
 static void *run(void *data)
@@ -122,12 +111,8 @@ static void *run(void *data)
 		g_autofree struct request *request = g_async_queue_pop(downloader->requests);
 		if (!request->build_id.size)
 			break;
-		struct download download = serve(&library, request);
-		G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&downloader->lock);
-		if (downloader->handler)
-			downloader->handler(&download, downloader->data);
-		else
-			download_clear(&download);
+		struct naming_job job = serve(&library, request);
+		g_async_queue_push(downloader->jobs, g_memdup2(&job, sizeof(job)));
 	}
 	if (library.client)
 		library.end(library.client);
@@ -153,15 +138,13 @@ char *downloader_fetch_file(const struct build_id *build_id, char **problem)
 	return path;
 }
 
-struct downloader *downloader_new(download_handler *handler, void *data)
+struct downloader *downloader_new(GAsyncQueue *jobs)
 {
 	if (!has_servers())
 		return NULL;
 	struct downloader *downloader = g_atomic_rc_box_new0(struct downloader);
 	downloader->requests = g_async_queue_new_full(g_free);
-	g_mutex_init(&downloader->lock);
-	downloader->handler = handler;
-	downloader->data = data;
+	downloader->jobs = g_async_queue_ref(jobs);
 	return downloader;
 }
 
@@ -169,9 +152,7 @@ void downloader_free(struct downloader *downloader)
 {
 	if (!downloader)
 		return;
-	g_mutex_lock(&downloader->lock);
-	downloader->handler = NULL;
-	g_mutex_unlock(&downloader->lock);
+	downloader->is_ended = true;
 	if (downloader->has_thread) {
 		g_async_queue_push_front(downloader->requests, g_new0(struct request, 1));
 		int64_t end = g_get_real_time() * 1000 + FAREWELL_NANOSECONDS;

@@ -2,9 +2,13 @@
  * that a slow server holds back no other name. */
 #pragma once
 
+#include <glib.h>
+
 #include "stacks/target/image/image.h"
 
-struct download {
+/* Work for the naming thread: its owner's questions, or else a download that has ended. */
+struct naming_job {
+	GArray *questions;
 	void *subject;
 	/* Paths in debuginfod's cache, or NULL. */
 	char *debug_file, *alternate;
@@ -12,16 +16,11 @@ struct download {
 	char *problem;
 };
 
-void download_clear(struct download *download);
-
-/* Takes what @download holds. Called on the downloader's thread, once for each request, and never
- * after downloader_free(). */
-typedef void download_handler(const struct download *download, void *data);
-
 struct downloader;
 
-/* NULL where DEBUGINFOD_URLS names no server. */
-struct downloader *downloader_new(download_handler *handler, void *data);
+/* NULL where DEBUGINFOD_URLS names no server. Adds a job to @jobs for each request, and keeps a
+ * reference to that queue. */
+struct downloader *downloader_new(GAsyncQueue *jobs);
 /* Returns promptly, whatever the servers do. */
 void downloader_free(struct downloader *downloader);
 

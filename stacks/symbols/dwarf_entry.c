@@ -112,8 +112,8 @@ struct walk {
 	void *data;
 };
 
-/* Where a list of siblings ends, libdw reports the place of its final zero. Going on from there
- * saves parsing a subtree again for each level above it. Returns that place, or NULL. */
+/* Where a list of siblings ends, libdw reports the address of its final zero. Going on from there
+ * saves parsing a subtree again for each level above it. Returns that address, or NULL. */
 /* NOLINTNEXTLINE(misc-no-recursion): MAX_NESTING bounds it. */
 static uint8_t *walk_siblings(const struct walk *walk, Dwarf_Die entry, uint32_t outer, int depth)
 {

@@ -271,8 +271,8 @@ static struct elf_file *open_download(const char *path)
 	return path ? elf_file_open(OWN_ROOT, path) : NULL;
 }
 
-void frame_resolver_take_download(struct frame_resolver *resolver, const struct download *download,
-				  struct answers *answers)
+void frame_resolver_take_download(struct frame_resolver *resolver,
+				  const struct naming_job *download, struct answers *answers)
 {
 	struct known_image *known = download->subject;
 	g_autoptr(GArray) waiting = g_steal_pointer(&known->waiting);

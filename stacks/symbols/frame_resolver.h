@@ -46,5 +46,5 @@ void frame_resolver_answer(struct frame_resolver *resolver, const struct questio
 			   size_t count, struct answers *answers);
 
 /* Answers again for the frames that waited for @download. */
-void frame_resolver_take_download(struct frame_resolver *resolver, const struct download *download,
-				  struct answers *answers);
+void frame_resolver_take_download(struct frame_resolver *resolver,
+				  const struct naming_job *download, struct answers *answers);

@@ -117,7 +117,7 @@ bool jit_names_add(struct jit_names *names, uint32_t frame_id, const struct fram
 	const struct jit_code *code = jit_store_code(names->store, frame->code);
 	if (!code)
 		return false;
-	uint64_t address = jit_code_address_of(code, frame);
+	uint64_t address = frame->offset - (frame->image ? code->bias : 0);
 	deliver(names, frame_id, code, address);
 	struct jit_process *jit = jit_store_process(names->store, code->process);
 	if (jit && (!code->name || code->is_stale || jit_process_awaits_lines(jit, code)))

@@ -7,19 +7,13 @@
 
 #define POOL_BLOCK_SIZE (32 << 10)
 
-/* For the naming thread: a download, unless there are questions. */
-struct job {
-	GArray *questions;
-	struct download download;
-};
-
 struct namer {
 	struct naming_options options;
 	pthread_t thread;
 	struct downloader *downloader;
 	/* The naming thread's, and freed only once the answers are. */
 	GStringChunk *texts;
-	/* Of struct job, and of struct answers. */
+	/* Of struct naming_job, and of struct answers. */
 	GAsyncQueue *jobs, *ready;
 	atomic_bool is_stopping;
 
@@ -34,13 +28,15 @@ struct namer {
 
 static void job_free(void *data)
 {
-	struct job *job = data;
+	struct naming_job *job = data;
 	g_clear_pointer(&job->questions, g_array_unref);
-	download_clear(&job->download);
+	g_free(job->debug_file);
+	g_free(job->alternate);
+	g_free(job->problem);
 	g_free(job);
 }
 
-static void add_job(struct namer *namer, struct job job)
+static void add_job(struct namer *namer, struct naming_job job)
 {
 	g_async_queue_push(namer->jobs, g_memdup2(&job, sizeof(job)));
 }
@@ -100,22 +96,17 @@ static void *run(void *data)
 	g_autoptr(frame_resolver) resolver = frame_resolver_new(&(struct resolver_setup){
 		&namer->options, &pool, namer->downloader, &namer->is_stopping });
 	while (!namer->is_stopping) {
-		struct job *job = g_async_queue_pop(namer->jobs);
+		struct naming_job *job = g_async_queue_pop(namer->jobs);
 		if (job->questions) {
 			answer_by_image(namer, resolver, job->questions);
 		} else if (!namer->is_stopping) {
 			struct answers *answers = answers_new(1);
-			frame_resolver_take_download(resolver, &job->download, answers);
+			frame_resolver_take_download(resolver, job, answers);
 			g_async_queue_push(namer->ready, answers);
 		}
 		job_free(job);
 	}
 	return NULL;
-}
-
-static void queue_download(const struct download *download, void *namer)
-{
-	add_job(namer, (struct job){ .download = *download });
 }
 
 struct namer *namer_new(const struct naming_options *options, struct jit_store *jit,
@@ -130,7 +121,7 @@ struct namer *namer_new(const struct naming_options *options, struct jit_store *
 	namer->ready = g_async_queue_new_full(answers_free);
 	namer->receiver = receiver;
 	namer->jit_names = jit_names_new(jit, receiver);
-	namer->downloader = downloader_new(queue_download, namer);
+	namer->downloader = downloader_new(namer->jobs);
 	namer->thread = quiet_thread_start("profd-names", run, namer);
 	return namer;
 }
@@ -139,7 +130,7 @@ void namer_free(struct namer *namer)
 {
 	namer->is_stopping = true;
 	/* Wakes the thread. */
-	add_job(namer, (struct job){ 0 });
+	add_job(namer, (struct naming_job){ 0 });
 	pthread_join(namer->thread, NULL);
 	downloader_free(namer->downloader);
 
@@ -177,7 +168,7 @@ static void deliver(struct namer *namer, const struct answers *answers)
 bool namer_deliver(struct namer *namer, int64_t timeout_us)
 {
 	if (namer->asked)
-		add_job(namer, (struct job){ .questions = g_steal_pointer(&namer->asked) });
+		add_job(namer, (struct naming_job){ .questions = g_steal_pointer(&namer->asked) });
 	jit_names_catch_up(namer->jit_names);
 	/* GLib adds the time to what is left, which must not overflow. */
 	int64_t deadline = g_get_monotonic_time() + MIN(timeout_us, INT64_MAX / 2);

@@ -8,7 +8,7 @@ struct symbol_origins;
 struct symbol_origin {
 	/* The source that it is static in, or NULL. Lives as long as the table. */
 	const char *file;
-	/* Its place among those of the same name and file, from 1; 0 if it needs none. */
+	/* Its number among those of the same name and file, from 1; 0 if it needs none. */
 	uint32_t serial;
 };
 

@@ -19,7 +19,7 @@
 #define ENDING_PATIENCE_MS 60000
 
 /* As the relay has them. */
-enum { RUNTIME, SOCKET_PLACE, TRACE, LIFELINE, DESCRIPTOR_COUNT };
+enum { RUNTIME, SOCKET_FILE, TRACE, LIFELINE, DESCRIPTOR_COUNT };
 
 struct event_pipe {
 	int trace, lifeline;
@@ -55,7 +55,7 @@ static void relay(void *data)
 		is_cut = is_cut || (ends[0].revents && !keep(bytes, size));
 		if (!is_ending && (is_cut || ends[1].revents)) {
 			is_ending = true;
-			stopper = dotnet_send_stop(SOCKET_PLACE, answer.session);
+			stopper = dotnet_send_stop(SOCKET_FILE, answer.session);
 		}
 	}
 	/* An answer that nobody takes would raise SIGPIPE in the process. */
@@ -63,13 +63,13 @@ static void relay(void *data)
 	send(LIFELINE, "!", is_cut, MSG_NOSIGNAL);
 }
 
-struct event_pipe *event_pipe_open(const struct dotnet_process *process, enum event_pipe_kind kind,
+struct event_pipe *event_pipe_open(const struct dotnet_process *process, bool is_rundown,
 				   GError **error)
 {
 	int socket_file, runtime = dotnet_connect(process, &socket_file, error);
 	if (runtime < 0)
 		return NULL;
-	g_autoptr(GByteArray) request = event_pipe_request(kind == DOTNET_RUNDOWN);
+	g_autoptr(GByteArray) request = event_pipe_request(is_rundown);
 	int ends[2] = { -1, -1 }, trace = memfd_create("profd-dotnet", MFD_CLOEXEC);
 	bool has_relay =
 		trace >= 0 && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 &&

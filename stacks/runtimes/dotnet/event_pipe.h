@@ -6,17 +6,11 @@
 
 #include "stacks/runtimes/dotnet/process.h"
 
-enum event_pipe_kind {
-	/* All the code that there is when the session ends, or the process does. */
-	DOTNET_RUNDOWN,
-	/* Each method as it gets code. */
-	DOTNET_LOADS,
-};
-
 typedef struct event_pipe event_pipe;
 
-/* Blocks, for a bounded time. */
-struct event_pipe *event_pipe_open(const struct dotnet_process *process, enum event_pipe_kind kind,
+/* A rundown lists all the code that there is when the session ends, or the process does. The other
+ * kind lists each method as it gets code. Blocks, for a bounded time. */
+struct event_pipe *event_pipe_open(const struct dotnet_process *process, bool is_rundown,
 				   GError **error);
 /* Has the session end, and does not wait for that. */
 void event_pipe_free(struct event_pipe *session);

@@ -30,11 +30,11 @@ struct dotnet_listing *dotnet_listing_open(const struct dotnet_process *process,
 	g_autoptr(dotnet_listing) listing = g_new(struct dotnet_listing, 1);
 	*listing = (struct dotnet_listing){ .code = dotnet_process_open_code(process) };
 	if (!dotnet_ping(process, error) ||
-	    !(listing->rundown = event_pipe_open(process, DOTNET_RUNDOWN, error)))
+	    !(listing->rundown = event_pipe_open(process, true, error)))
 		return NULL;
 	g_autoptr(GError) failure = NULL;
 	if (follows)
-		listing->loads = event_pipe_open(process, DOTNET_LOADS, &failure);
+		listing->loads = event_pipe_open(process, false, &failure);
 	event_pipe_end(listing->rundown);
 	event_pipe_wait(listing->rundown, clock_now() + RUNDOWN_PATIENCE);
 	if (failure)

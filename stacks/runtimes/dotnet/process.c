@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/failure.h"
+#include "stacks/runtimes/launch.h"
 #include "stacks/target/broker.h"
 #include "stacks/target/image/safe_open.h"
 #include "stacks/target/own_id.h"
@@ -16,13 +17,10 @@
 
 /* The last thread that the runtime's start-up makes. */
 #define FINALIZER_THREAD ".NET Finalizer"
-#define CODE_FILE "/memfd:doublemapper"
+#define CODE_FILE "memfd:doublemapper"
 
 /* A single-file program has the runtime inside it, and shows only the file of its JIT code. */
-bool dotnet_is_marked_by(const char *path)
-{
-	return path && (g_str_has_suffix(path, "/libcoreclr.so") || g_str_equal(path, CODE_FILE));
-}
+const char *const dotnet_libraries[] = { "libcoreclr.so", CODE_FILE, NULL };
 
 static bool read_start(pid_t pid, uint64_t *ticks)
 {
@@ -96,42 +94,40 @@ int dotnet_process_open_code(const struct dotnet_process *process)
 	for (const char *number; descriptors && (number = g_dir_read_name(descriptors));) {
 		g_autofree char *link = g_build_filename(folder, number, NULL);
 		g_autofree char *target = g_file_read_link(link, NULL);
-		if (target && g_strcmp0(mapping_name_to_path(target), CODE_FILE) == 0)
+		if (target && g_strcmp0(mapping_name_to_path(target), "/" CODE_FILE) == 0)
 			return open_regular_file(OWN_ROOT, link);
 	}
 	return -1;
 }
 
 struct path_search {
-	const char *name;
+	const char *const *globs;
 	char *path;
-	bool is_marked;
 };
 
 static void on_mapping(void *data, const struct mapped_file *file, uint64_t file_offset)
 {
 	struct path_search *search = data;
-	const char *slash = file->path ? strrchr(file->path, '/') : NULL;
-	search->is_marked |= dotnet_is_marked_by(file->path);
-	if (slash && !search->path && g_strcmp0(slash + 1, search->name) == 0)
+	if (!search->path && file_name_matches(search->globs, file->path))
 		search->path = g_strdup(file->path);
 }
 
-static struct path_search search_mappings(pid_t pid, const char *name)
+static char *find_mapped(pid_t pid, const char *const *globs)
 {
-	struct path_search search = { .name = name };
+	struct path_search search = { globs, NULL };
 	g_autofree char *maps = procfs_read(NULL, "%d/maps", pid);
 	if (maps)
 		procfs_parse_maps(maps, on_mapping, &search);
-	return search;
+	return search.path;
 }
 
 char *dotnet_mapped_path(pid_t pid, const char *name)
 {
-	return search_mappings(pid, name).path;
+	return find_mapped(pid, (const char *const[]){ name, NULL });
 }
 
 bool dotnet_runs_in(pid_t pid)
 {
-	return search_mappings(pid, NULL).is_marked;
+	g_autofree char *path = find_mapped(pid, dotnet_libraries);
+	return path != NULL;
 }

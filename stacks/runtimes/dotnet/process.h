@@ -17,8 +17,8 @@ typedef struct dotnet_process {
 	char **environment;
 } dotnet_process;
 
-/* Whether a mapping of code from @path marks a .NET process. @path may be NULL. */
-bool dotnet_is_marked_by(const char *path);
+/* The files whose mappings mark a .NET process. Ends with NULL. */
+extern const char *const dotnet_libraries[];
 
 /* NULL where it is gone or closed to us. */
 struct dotnet_process *dotnet_process_open(pid_t pid, GError **error);

@@ -44,7 +44,7 @@ static void tidy(struct jit_code *code)
 const struct runtime dotnet_runtime = {
 	.name = "dotnet",
 	.programs = (const char *const[]){ "dotnet", NULL },
-	.libraries = (const char *const[]){ "libcoreclr.so", "memfd:doublemapper", NULL },
+	.libraries = dotnet_libraries,
 	.dialect = { .frame_pointers = FRAME_POINTERS_NOT_ALWAYS,
 		     .tidy = tidy,
 		     .find_precompiled = ready_to_run_find },

@@ -169,7 +169,8 @@ static bool is_dotnet(const struct process *process)
 	if (process->is_forked)
 		return false;
 	for (guint i = 0; i < process->space.mappings->len; i++)
-		if (dotnet_is_marked_by(
+		if (file_name_matches(
+			    dotnet_libraries,
 			    g_array_index(process->space.mappings, struct mapping, i).file.path))
 			return true;
 	return false;

@@ -114,12 +114,6 @@ size_t jit_code_sources(const struct jit_code *code, uint64_t address,
 /* About the memory that it takes. */
 size_t jit_code_weight(const struct jit_code *code);
 
-/* The address of a @frame that lies in it. */
-static inline uint64_t jit_code_address_of(const struct jit_code *code, const struct frame *frame)
-{
-	return frame->offset - (frame->image ? code->bias : 0);
-}
-
 static inline uint64_t jit_code_end(const struct jit_code *code)
 {
 	return code->start + code->size;

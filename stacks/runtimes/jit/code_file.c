@@ -21,7 +21,7 @@ struct code_file {
 	char *path;
 	code_reader *read;
 	struct code_reading reading;
-	bool has_told_problem, expects_rewrites;
+	bool has_told_problem;
 	/* When it had last been written, at the last reading. */
 	struct timespec write_time;
 	uint64_t offset;
@@ -51,7 +51,7 @@ void code_file_free(struct code_file *file)
 
 static bool is_rewritten(const struct code_file *file, const struct stat *status)
 {
-	if ((file->expects_rewrites || file->reading.is_stale) && file->offset &&
+	if ((file->reading.expects_rewrites || file->reading.is_stale) && file->offset &&
 	    memcmp(&status->st_mtim, &file->write_time, sizeof(file->write_time)) != 0)
 		return true;
 	uint8_t tail[TAIL_SIZE];
@@ -66,6 +66,7 @@ static void restart(struct code_file *file)
 	file->reading = (struct code_reading){ .map = file->reading.map,
 					       .since = file->reading.since,
 					       .clock_lead = file->reading.clock_lead,
+					       .expects_rewrites = file->reading.expects_rewrites,
 					       .edition = file->reading.edition + 1 };
 	file->offset = file->tail_offset = file->tail_size = 0;
 }
@@ -112,11 +113,6 @@ bool code_file_read(struct code_file *file, size_t budget)
 	}
 	file->reading.since = start_time;
 	return true;
-}
-
-void code_file_expect_rewrites(struct code_file *file)
-{
-	file->expects_rewrites = true;
 }
 
 void code_file_discard_read(struct code_file *file)

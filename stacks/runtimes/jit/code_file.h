@@ -5,20 +5,16 @@
 
 #include "stacks/runtimes/jit/code_format.h"
 
-typedef struct code_file code_file;
+struct code_file;
 
 /* Takes @descriptor over. @path is for messages. */
 struct code_file *code_file_new(int descriptor, const char *path, code_reader *read,
 				struct code_map *map);
 void code_file_free(struct code_file *file);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(code_file, code_file_free)
 
 /* Reads about @budget bytes of what is new, and starts again in a file that has been rewritten.
  * False where more is left. */
 bool code_file_read(struct code_file *file, size_t budget);
-
-/* From now on, any change to the file means that all of it has been written anew. */
-void code_file_expect_rewrites(struct code_file *file);
 
 /* How long ago it was last written, in nanoseconds. */
 uint64_t code_file_age(const struct code_file *file);

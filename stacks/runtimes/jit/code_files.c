@@ -98,8 +98,7 @@ static void judge_perf_map(struct code_files *files, const char *path, const cha
 	pid_t pid = files->process->pid;
 	struct code_reading *reading = code_file_reading(files->perf_map);
 	reading->edition = ++files->edition;
-	if (command)
-		code_file_expect_rewrites(files->perf_map);
+	reading->expects_rewrites = command != NULL;
 	files->has_snapshot = command || (!files->process->has_ended &&
 					  code_file_is_closed_in(files->perf_map, pid));
 	uint64_t age = code_file_age(files->perf_map);

@@ -22,6 +22,8 @@ typedef struct code_reading {
 
 	/* A perf map's: the rest of a line that was too long is being passed over. */
 	bool is_inside_line;
+	/* Any change to the file means that all of it has been written anew. */
+	bool expects_rewrites;
 	/* As struct jit_code has them. */
 	uint32_t edition;
 	bool is_stale;

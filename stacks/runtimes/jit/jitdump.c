@@ -65,7 +65,7 @@ static bool has_lines_of_bytecode(const struct code_reading *reading, const char
 }
 
 /* False where a line lies outside the code. V8 11 can damage a table as it writes it. */
-static bool place_lines(const struct code_reading *reading, GArray *lines, uint32_t size)
+static bool shift_lines(const struct code_reading *reading, GArray *lines, uint32_t size)
 {
 	uint32_t lowest = UINT32_MAX, highest = 0;
 	for (guint i = 0; i < lines->len; i++) {
@@ -90,13 +90,13 @@ static void read_load(struct code_reading *reading, struct bytes body, uint64_t 
 	if (code->size <= MIN(body.left, LARGEST_FOLLOWED_FUNCTION))
 		code->bytes = g_memdup2(body.at, code->size);
 	if (lines && reading->lines_address == code->start &&
-	    !has_lines_of_bytecode(reading, name) && place_lines(reading, lines, code->size))
+	    !has_lines_of_bytecode(reading, name) && shift_lines(reading, lines, code->size))
 		jit_code_set_lines(code, g_steal_pointer(&lines));
 	reading->has_news = true;
 	code_map_add(reading->map, code);
 }
 
-/* The old place keeps its name until other code takes it. */
+/* The old address keeps its name until other code takes it. */
 static void read_move(struct code_reading *reading, struct bytes body, uint64_t time)
 {
 	struct code_move move;

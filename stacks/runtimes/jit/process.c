@@ -26,7 +26,7 @@ static void on_entered(void *data, struct jit_code *code)
 
 void jit_process_start_layer(struct jit_process *jit)
 {
-	jit->layer = jit_store_new_layer(jit->store);
+	jit->layer = jit_store_new_number(jit->store);
 	if (jit->stand_in)
 		jit_store_retire(jit->store, g_steal_pointer(&jit->stand_in));
 }
@@ -283,7 +283,7 @@ static uint32_t timed_stand_in(struct jit_process *jit)
 	if (last && last->sample_time == jit->now)
 		return last->id;
 	struct jit_code *code = g_new(struct jit_code, 1);
-	*code = (struct jit_code){ .layer = jit_store_new_layer(jit->store),
+	*code = (struct jit_code){ .layer = jit_store_new_number(jit->store),
 				   .sample_time = jit->now };
 	jit_store_register(jit->store, jit, code);
 	jit->timed_stand_in = code->id;

@@ -43,14 +43,9 @@ void jit_store_free(struct jit_store *store)
 	g_free(store);
 }
 
-static uint32_t new_number(struct jit_store *store)
+uint32_t jit_store_new_number(struct jit_store *store)
 {
 	return ++store->last_number ?: ++store->last_number;
-}
-
-uint32_t jit_store_new_layer(struct jit_store *store)
-{
-	return new_number(store);
 }
 
 struct jit_process *jit_store_open(struct jit_store *store, struct process *process)
@@ -58,7 +53,7 @@ struct jit_process *jit_store_open(struct jit_store *store, struct process *proc
 	if (process->jit)
 		return process->jit;
 	struct jit_process *jit = jit_process_new(store, process);
-	jit->number = new_number(store);
+	jit->number = jit_store_new_number(store);
 	g_hash_table_insert(store->processes, GUINT_TO_POINTER(jit->number), jit);
 	if (process_table_find(store->table, process->pid) != process)
 		jit->end_time = clock_now();
@@ -78,7 +73,7 @@ struct jit_process *jit_store_process(const struct jit_store *store, uint32_t nu
 void jit_store_register(struct jit_store *store, const struct jit_process *jit,
 			struct jit_code *code)
 {
-	code->id = new_number(store);
+	code->id = jit_store_new_number(store);
 	code->process = jit->number;
 	g_hash_table_insert(store->codes, GUINT_TO_POINTER(code->id), code);
 }

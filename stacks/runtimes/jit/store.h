@@ -42,7 +42,7 @@ void jit_store_tick(struct jit_store *store, uint64_t now);
 void jit_store_finish(struct jit_store *store);
 
 /* For jit_process.c. The last takes over code that has left its map. */
-uint32_t jit_store_new_layer(struct jit_store *store);
+uint32_t jit_store_new_number(struct jit_store *store);
 void jit_store_register(struct jit_store *store, const struct jit_process *jit,
 			struct jit_code *code);
 void jit_store_retire(struct jit_store *store, struct jit_code *code);
