@@ -4,5 +4,6 @@ unit_tests += files(
   'test_image_store.c',
   'test_kernel_names.c',
   'test_languages.c',
+  'test_namer.c',
   'test_namesakes.c',
 )
