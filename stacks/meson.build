@@ -10,6 +10,7 @@ stacks_sources = files(
   'runtimes/dotnet/runtime.c',
   'runtimes/dotnet/sessions.c',
   'runtimes/dotnet/socket.c',
+  'runtimes/go/runtime.c',
   'runtimes/go/unwinder.c',
   'runtimes/hotspot/attach.c',
   'runtimes/hotspot/runtime.c',

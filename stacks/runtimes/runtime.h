@@ -4,6 +4,7 @@
 #include "stacks/runtimes/invocation.h"
 #include "stacks/runtimes/jit/store.h"
 #include "stacks/runtimes/launch.h"
+#include "stacks/unwind/runtime_unwinder.h"
 
 /* Talks to the runtime's processes for as long as a recording lasts. */
 struct runtime_client {
@@ -28,6 +29,8 @@ struct runtime {
 
 	/* How its stacks are walked and named. */
 
+	/* For its code in ELF files, and for that which it compiles as it runs. */
+	runtime_unwinder_finder *unwinder_of;
 	struct jit_dialect dialect;
 	/* Before the first walk through a process's compiled code, once the dialect is set and the
 	 * files have been looked for. The time for a hint. @prepared is NULL unless this recording

@@ -10,7 +10,7 @@
 #define LONGEST_SHEBANG 256
 
 const struct runtime *const runtimes[] = {
-	&dotnet_runtime, &hotspot_runtime, &mono_runtime, &v8_runtime, NULL,
+	&dotnet_runtime, &go_runtime, &hotspot_runtime, &mono_runtime, &v8_runtime, NULL,
 };
 
 static bool has_file(const struct runtime *runtime, const char *path)
@@ -48,6 +48,14 @@ const struct runtime *runtime_of_pid(pid_t pid)
 	g_autofree char *maps = procfs_read(NULL, "%d/maps", pid);
 	if (maps)
 		procfs_parse_maps(maps, on_mapping, &found);
+	return found;
+}
+
+const struct runtime_unwinder *runtime_unwinder_of(struct image *image)
+{
+	const struct runtime_unwinder *found = NULL;
+	for (int i = 0; !found && runtimes[i]; i++)
+		found = runtimes[i]->unwinder_of ? runtimes[i]->unwinder_of(image) : NULL;
 	return found;
 }
 

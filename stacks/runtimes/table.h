@@ -3,7 +3,7 @@
 
 #include "stacks/runtimes/runtime.h"
 
-extern const struct runtime dotnet_runtime, hotspot_runtime, mono_runtime, v8_runtime;
+extern const struct runtime dotnet_runtime, go_runtime, hotspot_runtime, mono_runtime, v8_runtime;
 
 /* Ends with NULL. */
 extern const struct runtime *const runtimes[];
@@ -17,6 +17,8 @@ bool runtime_set_has(runtime_set set, const struct runtime *runtime);
 /* The runtime that a process runs, by its mappings; or NULL. */
 const struct runtime *runtime_of_process(const struct process *process);
 const struct runtime *runtime_of_pid(pid_t pid);
+
+runtime_unwinder_finder runtime_unwinder_of;
 
 /* Whether preparing any of @set makes it write files. */
 bool runtimes_leave_files(runtime_set set);

@@ -2,7 +2,7 @@
 #include <sanitizer/lsan_interface.h>
 #include <stdlib.h>
 
-#include "stacks/runtimes/go/unwinder.h"
+#include "stacks/runtimes/table.h"
 #include "stacks/symbols/image_names.h"
 #include "stacks/target/image/go_table.h"
 #include "stacks/target/image/image_source.h"
@@ -47,7 +47,7 @@ static void probe_go_switches(struct image *image, struct rule_table *table)
 
 static void probe(struct image *image, struct image_names *names)
 {
-	g_autoptr(rule_store) store = rule_store_new(go_unwinder_of);
+	g_autoptr(rule_store) store = rule_store_new(runtime_unwinder_of);
 	struct rule_table *table = rule_store_table(store, image);
 	probe_go_switches(image, table);
 	struct code code = rule_table_code(table);

@@ -1,5 +1,7 @@
-/* Mono: has it load profd's module, with the options that the recording needs. */
+/* Mono: has it load profd's module with the recording's options, and knows its precompiled files.
+ */
 #include "stacks/runtimes/runtime.h"
+#include "stacks/target/image/image_source.h"
 
 #define VARIABLE "MONO_ENV_OPTIONS"
 #define MODULE "libmono-profiler-profd.so"
@@ -42,6 +44,22 @@ static char *prepare(struct launch *launch)
 	return g_strdup_printf("added %s to " VARIABLE, options->str);
 }
 
+/* The CFI of a file that Mono has compiled ahead of time puts each epilogue behind the prologue. */
+static const struct runtime_unwinder *unwinder_of(struct image *image)
+{
+	static const struct runtime_unwinder precompiled = { .doubts_cfi = true };
+	static const char only_symbol[] = "mono_aot_file_info";
+	const struct elf_file *file = image_file(image);
+	const Elf64_Shdr *section = file ? elf_file_section(file, ".dynstr") : NULL;
+	char names[256];
+	if (!section || section->sh_size > sizeof(names) ||
+	    !elf_file_read(file, (struct file_address){ section->sh_addr }, names,
+			   section->sh_size))
+		return NULL;
+	return memmem(names, section->sh_size, only_symbol, sizeof(only_symbol)) ? &precompiled
+										 : NULL;
+}
+
 static void meet(struct jit_process *jit, const struct invocation *prepared)
 {
 	if (!address_space_find_path(&jit->process->space, MODULE) && runtime_needs_hint(jit))
@@ -58,6 +76,7 @@ const struct runtime mono_runtime = {
 		(const char *const[]){ "mono", "mono-sgen", "mono-boehm", "mono-service", "mcs",
 				       "csharp", "xbuild", "xsp4", "nunit-console", "*.exe", NULL },
 	.libraries = (const char *const[]){ "libmonosgen-2.0.so*", "libmono-2.0.so*", NULL },
+	.unwinder_of = unwinder_of,
 	.dialect = { .frame_pointers = FRAME_POINTERS_NOT_ALWAYS },
 	.prepare = prepare,
 	.meet = meet,

@@ -194,17 +194,6 @@ bool image_unwind_entry(struct image *image, struct file_address address,
 	return true;
 }
 
-bool image_is_from_mono(const struct image *image)
-{
-	static const char only_symbol[] = "mono_aot_file_info";
-	const Elf64_Shdr *section = image->file ? elf_file_section(image->file, ".dynstr") : NULL;
-	char names[256];
-	return section && section->sh_size <= sizeof(names) &&
-	       elf_file_read(image->file, (struct file_address){ section->sh_addr }, names,
-			     section->sh_size) &&
-	       memmem(names, section->sh_size, only_symbol, sizeof(only_symbol));
-}
-
 /* libdw uses the search table only if its section comes before .eh_frame; gold and BOLT put it
  * after. Without it, libdw parses and keeps every entry up to the one it wants, which stalls the
  * drain loop in a large file. This swaps the two headers in libelf's copy. */

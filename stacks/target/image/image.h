@@ -61,9 +61,6 @@ bool image_unwind_entry(struct image *image, struct file_address address,
 /* The bytes that this entry takes in its section; 0 where there is none. */
 uint32_t image_unwind_entry_size(struct image *image, struct file_address address);
 
-/* Whether Mono compiled it ahead of time. Its CFI then puts each epilogue behind the prologue. */
-bool image_is_from_mono(const struct image *image);
-
 /* Each is NULL where the file has none, and is opened at the first call. .debug_frame may come
  * from a separate debug file on this machine; no server is asked. */
 Dwarf_CFI *image_eh_frame(struct image *image);
