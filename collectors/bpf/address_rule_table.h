@@ -9,5 +9,5 @@
 void address_rule_table_add(uint64_t *slots, uint64_t salt, const struct cursor *cursor,
 			    const struct proposal *proposal);
 
-/* What the kernel finds for @place. */
-struct rule address_rule_table_find(const uint64_t *slots, uint64_t salt, uint64_t place);
+/* What the kernel finds for @address. */
+struct rule address_rule_table_find(const uint64_t *slots, uint64_t salt, uint64_t address);

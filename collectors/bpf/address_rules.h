@@ -7,14 +7,19 @@
  * An entry is two slots: key ^ rule, and rule. One that is half written thus matches no key. */
 #pragma once
 
-#include <stdint.h>
+#include "stacks/unwind/rule.h"
 
-#define PLACE_GRANULE 16
-#define PLACE_BUCKET_BITS 13
+#define GRANULE_SIZE 16
+#define BUCKET_BITS 13
 /* A bucket fills one cache line. */
-#define PLACE_BUCKET_SLOTS 8
-#define FIRST_PLACE_SLOT PLACE_BUCKET_SLOTS
-#define END_OF_PLACE_SLOTS (FIRST_PLACE_SLOT + (PLACE_BUCKET_SLOTS << PLACE_BUCKET_BITS))
+#define BUCKET_SLOTS 8
+#define FIRST_BUCKET BUCKET_SLOTS
+#define END_OF_BUCKETS (FIRST_BUCKET + (BUCKET_SLOTS << BUCKET_BITS))
+
+union rule_slot {
+	uint64_t bits;
+	struct rule rule;
+};
 
 static inline uint64_t address_rule_salt(uint64_t stamp, uint64_t program)
 {
@@ -22,14 +27,13 @@ static inline uint64_t address_rule_salt(uint64_t stamp, uint64_t program)
 }
 
 /* No program has code in the upper half of the address space. */
-static inline uint64_t granule_of(uint64_t place)
+static inline uint64_t granule_of(uint64_t address)
 {
-	return ~(place / PLACE_GRANULE);
+	return ~(address / GRANULE_SIZE);
 }
 
-static inline uint32_t place_bucket(uint64_t key)
+static inline uint32_t bucket_of(uint64_t key)
 {
-	return FIRST_PLACE_SLOT +
-	       (uint32_t)(key * 0x9e3779b97f4a7c15ull >> (64 - PLACE_BUCKET_BITS)) *
-		       PLACE_BUCKET_SLOTS;
+	return FIRST_BUCKET +
+	       (uint32_t)(key * 0x9e3779b97f4a7c15ull >> (64 - BUCKET_BITS)) * BUCKET_SLOTS;
 }

@@ -145,10 +145,10 @@ static void add_rule(void *data, struct process *process, const struct cursor *c
 {
 	struct rule_uploader *uploader = data;
 	const struct process_upload *upload = g_hash_table_lookup(uploader->uploads, process);
-	struct process_address place = { cursor_place(cursor) };
-	if (!upload || address_space_find(&process->space, place)->is_restless)
+	struct process_address address = { cursor_place(cursor) };
+	if (!upload || address_space_find(&process->space, address)->is_restless)
 		return;
-	struct jit_code *code = jit_process_find(process->jit, place.value);
+	struct jit_code *code = jit_process_find(process->jit, address.value);
 	if (code)
 		code->is_uploaded = true;
 	address_rule_table_add(uploader->slots.words,
@@ -156,14 +156,15 @@ static void add_rule(void *data, struct process *process, const struct cursor *c
 			       cursor, proposal);
 }
 
-static struct rule earlier_rule(void *data, struct process *process, uint64_t stamp, uint64_t place)
+static struct rule earlier_rule(void *data, struct process *process, uint64_t stamp,
+				uint64_t address)
 {
 	struct rule_uploader *uploader = data;
 	const struct process_upload *upload = g_hash_table_lookup(uploader->uploads, process);
 	if (!upload)
 		return (struct rule){ .kind = RULE_NONE };
 	return address_rule_table_find(uploader->slots.words,
-				       address_rule_salt(stamp, upload->uploaded.program), place);
+				       address_rule_salt(stamp, upload->uploaded.program), address);
 }
 
 const struct walk_observer rule_uploader_observer = { add_frame, add_rule, earlier_rule };
@@ -200,7 +201,7 @@ static bool describe_mapping(struct rule_uploader *uploader, const struct mappin
 		has_rules(mapping->image) ? upload_file(uploader, mapping->image) : NULL;
 	if (!file)
 		return false;
-	/* The walk trusts that every address has its place in the directory. */
+	/* The walk trusts that every address has its slot in the directory. */
 	uint64_t start = MAX(mapping->file.start.value, file->first_address - mapping->bias);
 	uint64_t end = MIN(mapping->file.end.value,
 			   image_facts(file->image)->code_end.value - mapping->bias);
@@ -246,9 +247,9 @@ static void publish_upload(struct rule_uploader *uploader, struct process_upload
 
 static void start_epoch(struct rule_uploader *uploader)
 {
-	/* Pairs with rule_for(), which looks at the epoch after it has read the slots. */
+	/* Pairs with search_rule(), which looks at the epoch after it has read the slots. */
 	__atomic_add_fetch(&uploader->slots.words[EPOCH_SLOT], 1, __ATOMIC_SEQ_CST);
-	uploader->used = END_OF_PLACE_SLOTS;
+	uploader->used = END_OF_BUCKETS;
 	uploader->is_full = false;
 	g_queue_clear(&uploader->filling_files);
 	g_hash_table_remove_all(uploader->files);

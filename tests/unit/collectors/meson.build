@@ -16,5 +16,6 @@ unit_tests += files(
 )
 
 if libbpf.found() and clang.found()
+  unit_tests += files('test_rule_upload.c')
   executable('verify_programs', 'verify_programs.c', sampler_tables, dependencies: collectors)
 endif
