@@ -12,6 +12,7 @@ subdir('proto')
 subdir('runtime')
 subdir('service')
 subdir('symbols')
+subdir('unwind')
 
 unit_main = static_library('unit_main', 'main.c',
   include_directories: root_include, dependencies: check)

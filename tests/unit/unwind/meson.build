@@ -1,0 +1,4 @@
+unit_tests += files(
+  'test_cfi_step.c',
+  'test_walk.c',
+)
