@@ -15,7 +15,9 @@ START = r"^(_start \S+ )?\S+ "
 WITH_FRAME_POINTERS = "-fno-omit-frame-pointer"
 
 
-def assert_each_follows(samples, pattern):
+def assert_work_follows(profile, pattern):
+    """A library that work() calls may spoil the frame pointer."""
+    samples = [sample for sample in profile.samples if sample.functions[-1:] == ["work"]]
     assert samples
     wrong = [sample for sample in samples if not re.search(pattern, " ".join(sample.functions))
              or sample.whole != (sample.functions[0] == "_start")]
@@ -23,10 +25,10 @@ def assert_each_follows(samples, pattern):
 
 
 @pytest.mark.parametrize("flag, callers", [
-    (WITH_FRAME_POINTERS, START + "main outer inner"), ("-fomit-frame-pointer", "^inner")])
+    (WITH_FRAME_POINTERS, START + "main outer inner"), ("-ffixed-rbp", "^inner")])
 def test_cfi_that_leads_to_another_stack(sampler, workload, flag, callers):
     profile = sampler.record(workload("other_stack.c", flag), sampler.seconds_for(100))
-    assert_each_follows(profile.under("work"), f"{callers} switch_stack work")
+    assert_work_follows(profile, f"{callers} switch_stack work")
 
 
 @pytest.mark.parametrize("shape, chain", [
@@ -36,7 +38,7 @@ def test_frame_pointers_lead_past_the_copy(sampler, workload, shape, chain):
     """The compiler may give the leaf interrupted() no frame, and then the chain must end there."""
     profile = sampler.record(workload("hard_stacks.c", WITH_FRAME_POINTERS), shape,
                              sampler.seconds_for(100))
-    assert_each_follows(profile.under("work"), chain)
+    assert_work_follows(profile, chain)
 
 
 # The mask hides the SHA instructions, so that OpenSSL takes its AVX2 code.

@@ -89,7 +89,7 @@ def test_each_switch_is_crossed_or_the_stack_is_truncated(sampler, release):
         if sampler.collector != "perf" or name in whole_with_perf:
             truncated = [sample for sample in later if not sample.whole]
             assert len(truncated) <= 0.1 * len(later), f"{name}:\n{describe(truncated)}"
-    if sampler.collector == "bpf":
+    if sampler.collector == "bpf" or sampler.collector == "perf" and release in RELEASES:
         assert profile.under(*MAIN.split(), "main.faults", "main.fault", "main.load",
                              "__restore_rt", "runtime.sigtramp")
 
