@@ -17,7 +17,8 @@ WITH_FRAME_POINTERS = "-fno-omit-frame-pointer"
 
 def assert_work_follows(profile, pattern):
     """A library that work() calls may spoil the frame pointer."""
-    samples = [sample for sample in profile.samples if sample.functions[-1:] == ["work"]]
+    samples = [sample for sample in profile.under("work")
+               if sample.user_frames[-1].function == "work"]
     assert samples
     wrong = [sample for sample in samples if not re.search(pattern, " ".join(sample.functions))
              or sample.whole != (sample.functions[0] == "_start")]
