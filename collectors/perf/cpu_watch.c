@@ -1,4 +1,4 @@
-/* A look at each CPU interrupts it, so looks follow the kernel's device events and its suspends. */
+/* A check of a CPU interrupts it, so checks follow the kernel's device events and its suspends. */
 #include "collectors/perf/cpu_watch.h"
 
 #include <errno.h>
@@ -13,7 +13,7 @@
 #define MOST_CPUS 8192
 #define SIGN_INTERVAL (20 * MILLISECOND)
 /* For what leaves no sign, such as a suspend that was called off. */
-#define LOOK_INTERVAL SECOND
+#define CHECK_INTERVAL SECOND
 #define CPUS_FOR_EACH_INTERVAL 16
 
 struct cpu_watch {
@@ -23,7 +23,7 @@ struct cpu_watch {
 	/* The kernel's count of device events; -1 where sysfs is missing. */
 	int counter;
 	uint64_t device_events, time_suspended;
-	uint64_t next_sign, next_look;
+	uint64_t next_sign, next_check;
 	bool has_failed;
 };
 
@@ -89,23 +89,18 @@ static void cover_cpu(struct cpu_watch *watch, int cpu)
 	watch->has_failed = true;
 }
 
-static void schedule_look(struct cpu_watch *watch, const GArray *cpus, uint64_t now)
-{
-	watch->next_look = now + LOOK_INTERVAL * (1 + cpus->len / CPUS_FOR_EACH_INTERVAL);
-}
-
 static void before_drain(void *data, uint64_t now)
 {
 	struct cpu_watch *watch = data;
 	if (now < watch->next_sign)
 		return;
 	watch->next_sign = now + SIGN_INTERVAL;
-	if (!sees_sign(watch) && now < watch->next_look)
+	if (!sees_sign(watch) && now < watch->next_check)
 		return;
 	g_autoptr(GArray) cpus = cpus_online();
 	for (guint i = 0; i < cpus->len; i++)
 		cover_cpu(watch, g_array_index(cpus, int, i));
-	schedule_look(watch, cpus, now);
+	watch->next_check = now + CHECK_INTERVAL * (1 + cpus->len / CPUS_FOR_EACH_INTERVAL);
 }
 
 struct cpu_watch *cpu_watch_new(struct capture *capture, cpu_coverer *cover, void *data)

@@ -212,7 +212,7 @@ static struct rule compile_rule(struct rule_table *table, struct file_address ad
 	return rule;
 }
 
-/* A root's cfa_offset is how far its frame lies behind the place at which a walk finds it. */
+/* A root's cfa_offset is how far its frame lies behind the address at which a walk finds it. */
 static void correct_for_root(const struct root_range *root, struct file_address address,
 			     struct rule *rule, struct file_address *until)
 {

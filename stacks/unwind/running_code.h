@@ -3,7 +3,7 @@
 
 #include "stacks/unwind/rule.h"
 
-/* A rule that may hold at a place. The walk takes it only if it leads behind a call. */
+/* A rule that may hold at an address. The walk takes it only if it leads behind a call. */
 struct proposal {
 	struct rule rule;
 	/* The addresses at which the same holds. */
