@@ -8,6 +8,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/descriptor.h"
 #include "base/descriptor_passing.h"
 #include "base/failure.h"
 #include "collectors/agent/finder.h"
@@ -52,10 +53,8 @@ void announce_socket_free(struct announce_socket *announcements)
 {
 	while (announcements->waiting.length)
 		close(GPOINTER_TO_INT(g_queue_pop_head(&announcements->waiting)));
-	if (announcements->fd >= 0)
-		close(announcements->fd);
-	if (announcements->spare >= 0)
-		close(announcements->spare);
+	descriptor_close(&announcements->fd);
+	descriptor_close(&announcements->spare);
 	g_free(announcements);
 }
 
@@ -110,13 +109,12 @@ static void hear_or_keep(struct announce_socket *announcements, int connection,
 	announcements->has_missed = true;
 }
 
-static void turn_away(struct announce_socket *announcements)
+static void refuse_connection(struct announce_socket *announcements)
 {
 	close(announcements->spare);
 	int connection = accept4(announcements->fd, NULL, NULL, SOCK_CLOEXEC);
 	announcements->has_missed |= connection >= 0;
-	if (connection >= 0)
-		close(connection);
+	descriptor_close(&connection);
 	announcements->spare = eventfd(0, EFD_CLOEXEC);
 }
 
@@ -131,7 +129,7 @@ void announce_socket_read(struct announce_socket *announcements, announcement_ha
 		int connection =
 			accept4(announcements->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 		if (connection < 0 && errno == EMFILE && announcements->spare >= 0)
-			turn_away(announcements);
+			refuse_connection(announcements);
 		if (connection < 0)
 			return;
 		hear_or_keep(announcements, connection, handler, data);

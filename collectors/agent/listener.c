@@ -113,17 +113,11 @@ static struct flock lock_on(unsigned byte)
 	};
 }
 
-static bool lock_slot(int fd, unsigned slot)
+static bool set_lock(int fd, unsigned slot, short type)
 {
 	struct flock lock = lock_on(slot);
+	lock.l_type = type;
 	return fcntl(fd, F_OFD_SETLK, &lock) == 0;
-}
-
-static void unlock_slot(int fd, unsigned slot)
-{
-	struct flock lock = lock_on(slot);
-	lock.l_type = F_UNLCK;
-	fcntl(fd, F_OFD_SETLK, &lock);
 }
 
 static void clear_area(const struct listener *listener, unsigned slot)
@@ -139,26 +133,26 @@ static void free_dead_slots(struct listener *listener)
 	struct abi_control *control = listener->memory.control;
 	for (unsigned slot = listener->memory.listener + 1; slot < ABI_LISTENER_COUNT; slot++) {
 		if (atomic_load(&control->listeners[slot].phase) == ABI_PHASE_NONE ||
-		    !lock_slot(listener->fd, slot))
+		    !set_lock(listener->fd, slot, F_WRLCK))
 			continue;
 		abi_listen(control, slot, NULL);
 		atomic_store(&control->listeners[slot].phase, ABI_PHASE_NONE);
 		clear_area(listener, slot);
-		unlock_slot(listener->fd, slot);
+		set_lock(listener->fd, slot, F_UNLCK);
 	}
 }
 
 static gboolean take_slot(struct listener *listener, int announced, GError **error)
 {
 	for (int slot = 0; slot < ABI_LISTENER_COUNT; slot++) {
-		if ((announced >= 0 && announced != slot) || !lock_slot(listener->fd, slot))
+		if ((announced >= 0 && announced != slot) || !set_lock(listener->fd, slot, F_WRLCK))
 			continue;
 		const struct abi_control *control = listener->memory.control;
 		listener->life =
 			life_hold(listener->fd, (const char *)&control->listeners[slot].life -
 							(const char *)control);
 		if (!listener->life) {
-			unlock_slot(listener->fd, slot);
+			set_lock(listener->fd, slot, F_UNLCK);
 			continue;
 		}
 		listener->memory.listener = slot;
@@ -222,7 +216,7 @@ void listener_free(struct listener *listener)
 	}
 	if (listener->life) {
 		life_release(listener->life);
-		unlock_slot(listener->fd, memory->listener);
+		set_lock(listener->fd, memory->listener, F_UNLCK);
 	}
 	if (memory->area)
 		munmap((void *)memory->area, abi_area_size(memory->unit_count));

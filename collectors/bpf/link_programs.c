@@ -128,7 +128,7 @@ static void relocate(const struct object *object, struct program *program, unsig
 		code->imm = append_function(object, program, callee) - index - 1;
 }
 
-/* Returns the index of its first instruction. A function that is there already stays alone. */
+/* Returns the index of its first instruction. Each function is appended once. */
 static int append_function(const struct object *object, struct program *program,
 			   const Elf64_Sym *function)
 {

@@ -5,24 +5,27 @@
 #include <stdio.h>
 
 #include "base/bpf_call.h"
+#include "base/descriptor.h"
 
 #define DEBUG_LOG_SIZE (8u << 20)
 
 struct loader *loader_new(void)
 {
-	struct loader *loader = g_new(struct loader, 1);
-	*loader = (struct loader){ .maps = { [0 ... MAP_COUNT - 1] = -1 },
-				   .types = -1,
-				   .type_finder = -1 };
+	struct loader *loader = g_new0(struct loader, 1);
+	loader->types = loader->type_finder = -1;
+	for (enum sampler_map map = 0; map < MAP_COUNT; map++) {
+		loader->maps[map] = -1;
+		loader->max_entries[map] = linked_maps[map].max_entries;
+	}
 	return loader;
 }
 
 void loader_free(struct loader *loader)
 {
 	for (enum sampler_map map = 0; map < MAP_COUNT; map++)
-		close_descriptor(&loader->maps[map]);
-	close_descriptor(&loader->types);
-	close_descriptor(&loader->type_finder);
+		descriptor_close(&loader->maps[map]);
+	descriptor_close(&loader->types);
+	descriptor_close(&loader->type_finder);
 	g_free(loader);
 }
 
@@ -33,7 +36,7 @@ static bool create_map(struct loader *loader, enum sampler_map index)
 	bpf_request(&request)->map_type = map->type;
 	request.key_size = map->key_size;
 	request.value_size = map->value_size;
-	request.max_entries = map->max_entries ?: loader->max_entries[index];
+	request.max_entries = loader->max_entries[index];
 	request.map_flags = map->flags;
 	memcpy(request.map_name, map->name, sizeof(map->name));
 	int created = loader->maps[index] = bpf_call(BPF_MAP_CREATE, &request);

@@ -6,7 +6,6 @@
 
 #include <glib.h>
 #include <linux/bpf.h>
-#include <unistd.h>
 
 #include "collectors/bpf/shared.h"
 
@@ -34,7 +33,7 @@ struct linked_program {
 
 typedef struct loader {
 	struct sampler_settings settings;
-	/* For the maps whose source gives none. Set them before the first load. */
+	/* 0 at first for the maps whose source gives none. Set those before the first load. */
 	uint32_t max_entries[MAP_COUNT];
 	/* Descriptors, or -1. */
 	int maps[MAP_COUNT], types, type_finder;
@@ -50,10 +49,3 @@ int loader_load(struct loader *loader, enum sampler_program program);
 
 /* The descriptor becomes the caller's. Call it after the last load. */
 int loader_take_map(struct loader *loader, enum sampler_map map);
-
-static inline void close_descriptor(int *descriptor)
-{
-	if (*descriptor >= 0)
-		close(*descriptor);
-	*descriptor = -1;
-}

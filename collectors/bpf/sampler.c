@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "base/failure.h"
 #include "collectors/bpf/loader.h"
 #include "collectors/kernel_settings.h"
@@ -108,7 +109,7 @@ static gboolean load(struct loader *loader, enum sampler_program program, int *d
 static gboolean share(const struct loader *loader, enum sampler_map map,
 		      struct shared_words *shared, GError **error)
 {
-	uint32_t count = linked_maps[map].max_entries ?: loader->max_entries[map];
+	uint32_t count = loader->max_entries[map];
 	void *words = mmap(NULL, count * sizeof(uint64_t), PROT_READ | PROT_WRITE, MAP_SHARED,
 			   loader->maps[map], 0);
 	if (words == MAP_FAILED)
@@ -216,8 +217,8 @@ int sampler_open_timer(const struct sampler *sampler, int cpu)
 
 void sampler_give_up_control(struct sampler *sampler)
 {
-	close_descriptor(&sampler->fork_link);
-	close_descriptor(&sampler->timer_program);
+	descriptor_close(&sampler->fork_link);
+	descriptor_close(&sampler->timer_program);
 }
 
 void sampler_free(struct sampler *sampler)
@@ -227,10 +228,10 @@ void sampler_free(struct sampler *sampler)
 	unshare_words(&sampler->poll_marks);
 	unshare_words(&sampler->lost_samples);
 	sampler_give_up_control(sampler);
-	close_descriptor(&sampler->poll_program);
-	close_descriptor(&sampler->listing_program);
-	close_descriptor(&sampler->ring_descriptor);
-	close_descriptor(&sampler->uploaded_processes_descriptor);
+	descriptor_close(&sampler->poll_program);
+	descriptor_close(&sampler->listing_program);
+	descriptor_close(&sampler->ring_descriptor);
+	descriptor_close(&sampler->uploaded_processes_descriptor);
 	g_free(sampler);
 }
 

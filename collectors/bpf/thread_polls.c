@@ -1,8 +1,7 @@
 /* Runs the task iterator at each round, and reads the state out of its records. */
 #include "collectors/bpf/thread_polls.h"
 
-#include <unistd.h>
-
+#include "base/descriptor.h"
 #include "collectors/time_accounting.h"
 #include "collectors/wall/rounds.h"
 #include "collectors/wall/system_calls.h"
@@ -47,10 +46,8 @@ struct thread_polls {
 static void polled_process_free(void *data)
 {
 	struct polled_process *polled = data;
-	if (polled->link >= 0)
-		close(polled->link);
-	if (polled->listing >= 0)
-		close(polled->listing);
+	descriptor_close(&polled->link);
+	descriptor_close(&polled->listing);
 	g_free(polled);
 }
 
@@ -151,7 +148,7 @@ void thread_polls_free(struct thread_polls *polls)
 	rounds_free(polls->rounds);
 	process_table_unwatch(polls->capture->processes, &polls->watcher);
 	g_hash_table_unref(polls->processes);
-	close(polls->link_for_all);
+	descriptor_close(&polls->link_for_all);
 	g_free(polls);
 }
 

@@ -4,6 +4,7 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "collectors/bpf/loader.h"
 #include "stacks/target/scope.h"
@@ -33,7 +34,8 @@ static bool verify(const char *changes, enum sampler_program program)
 	g_autoptr(loader) loader = loader_new();
 	loader->settings = settings_with(changes);
 	for (enum sampler_map map = 0; map < MAP_COUNT; map++)
-		loader->max_entries[map] = map == RECORDS_MAP ? RING_SIZE : 2;
+		if (!loader->max_entries[map])
+			loader->max_entries[map] = map == RECORDS_MAP ? RING_SIZE : 2;
 	int loaded = loader_load(loader, program);
 	struct bpf_prog_info info = { 0 };
 	if (loaded < 0 || bpf_obj_get_info_by_fd(loaded, &info, &(uint32_t){ sizeof(info) }) != 0) {
