@@ -45,7 +45,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(loader, loader_free)
 
 /* The program's descriptor, which is the caller's; or -1 with errno set. With PROFD_DEBUG_BPF in
  * the environment, a failure prints the verifier's log. */
-int loader_load(struct loader *loader, enum sampler_program program);
+int loader_load(struct loader *loader, enum sampler_program index);
 
 /* The descriptor becomes the caller's. Call it after the last load. */
 int loader_take_map(struct loader *loader, enum sampler_map map);
