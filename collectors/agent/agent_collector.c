@@ -16,7 +16,6 @@
 #include "collectors/agent/sandbox_watch.h"
 #include "collectors/agent/search.h"
 #include "collectors/agent/silence.h"
-#include "stacks/target/time_namespace.h"
 
 /* Busy agents are drained often, which keeps their memory small and in the cache. */
 #define BUSY_BYTES (128 << 10)

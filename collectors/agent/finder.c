@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "agent/abi/layout.h"
-#include "stacks/target/own_id.h"
+#include "stacks/target/procfs.h"
 
 #define MEMFD_PATH "/memfd:" ABI_MEMFD_NAME " (deleted)"
 #define DEEPEST_ANCESTOR 64

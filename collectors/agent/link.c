@@ -6,7 +6,6 @@
 #include "collectors/agent/labels.h"
 #include "collectors/agent/stack_copy.h"
 #include "stacks/arch/registers.h"
-#include "stacks/target/own_id.h"
 
 /* Without the kernel's records, a stack that leaves known code has the mappings read again. */
 #define REREADING_INTERVAL (10 * MILLISECOND)

@@ -149,7 +149,7 @@ static enum agent_search open_agent(pid_t pid, int *fd)
 {
 	if (!broker_is_connected())
 		return finder_open(pid, fd);
-	*fd = broker_open_of_task(BROKER_AGENT, pid);
+	*fd = broker_open_by_id(BROKER_AGENT, pid);
 	return *fd >= 0 ? AGENT_FOUND : (enum agent_search)MIN(errno, AGENT_FORBIDDEN);
 }
 

@@ -141,7 +141,7 @@ static int cover_cpu(void *data, int cpu)
 		cpu_events_drop(timers, cpu);
 	if (failure || cpu_events_have(timers, cpu))
 		return failure;
-	int timer = broker_opens_cpus() ? broker_open_on_cpu(BROKER_CPU_TIMER, cpu)
+	int timer = broker_opens_cpus() ? broker_open_by_id(BROKER_CPU_TIMER, cpu)
 					: sampler_open_timer(collector->sampler, cpu);
 	if (timer < 0)
 		return errno;

@@ -20,7 +20,6 @@
 #include "collectors/perf/perf_event.h"
 #include "stacks/target/procfs.h"
 #include "stacks/target/scope.h"
-#include "stacks/target/time_namespace.h"
 
 #define SMALLEST_RING (16u << 20)
 #define LARGEST_RING (128u << 20)

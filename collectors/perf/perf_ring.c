@@ -11,7 +11,6 @@
 #include "collectors/perf/process_records.h"
 #include "collectors/timeline/ring_bytes.h"
 #include "stacks/target/broker.h"
-#include "stacks/target/time_namespace.h"
 
 #define SMALLEST_RING ((size_t)64 * 1024)
 /* The ring of a CPU that comes later may be this much smaller than the others. */
@@ -157,7 +156,7 @@ int perf_rings_open_records(int cpu)
 static int open_owner(const struct perf_rings *rings, int cpu)
 {
 	if (rings->hears_all && broker_opens_cpus())
-		return broker_open_on_cpu(BROKER_CPU_RECORDS, cpu);
+		return broker_open_by_id(BROKER_CPU_RECORDS, cpu);
 	/* A ring on a target's own event would stop waking us when that thread exits. */
 	struct perf_event_attr attr = owner_attr(rings->size, rings->hears_all);
 	return cpu_event_open(&attr, rings->hears_all ? EVERY_TASK : 0, cpu, 0);

@@ -40,7 +40,7 @@ struct room {
 struct bug {
 	char *hash;
 	size_t count;
-	/* The places in the listing of those that may go, oldest first. */
+	/* The indices in the listing of those that may go, oldest first. */
 	GQueue removable;
 	/* What all crashes of that user take, and those of all users with that hash. */
 	struct room *of_user, *of_hash;
@@ -79,7 +79,7 @@ static void account_for(struct usage *usage, struct bug *bug, const struct crash
 	bug->count += change;
 }
 
-static void add_crash(struct usage *usage, int folder, const struct crash_files *files, guint place)
+static void add_crash(struct usage *usage, int folder, const struct crash_files *files, guint index)
 {
 	if (faccessat(folder, files->names->pdata[0], R_OK, AT_EACCESS) != 0 && errno == EACCES)
 		return;
@@ -96,7 +96,7 @@ static void add_crash(struct usage *usage, int folder, const struct crash_files 
 	}
 	account_for(usage, bug, files, 1);
 	if (!files->is_being_written)
-		g_queue_push_tail(&bug->removable, GUINT_TO_POINTER(place));
+		g_queue_push_tail(&bug->removable, GUINT_TO_POINTER(index));
 }
 
 static bool yields_before(const struct bug *a, const struct bug *b, bool lacks_bytes)

@@ -7,7 +7,6 @@
 #include "base/failure.h"
 #include "collectors/agent/life.h"
 #include "collectors/wall/system_calls.h"
-#include "stacks/target/own_id.h"
 
 _Static_assert(ABI_REGISTER_COUNT == REGISTER_COUNT, "both are in DWARF's order");
 

@@ -24,8 +24,8 @@ static const char *const stage_names[] = {
 static const int own_faults[] = { SIGSEGV, SIGILL, SIGFPE, SIGABRT };
 
 struct stages {
-	int folder, mark;
-	char *path, *stem;
+	int folder;
+	const char *path, *stem;
 	/* One for each stage. */
 	char *mark_names[G_N_ELEMENTS(stage_names)];
 	enum stage stage;
@@ -34,22 +34,15 @@ struct stages {
 };
 
 /* A signal handler takes no argument. */
-static const struct stages *present_stages;
+static struct stages own_stages;
 
 static void mark_own_fault(int number)
 {
-	const struct stages *stages = present_stages;
+	const struct stages *stages = &own_stages;
 	for (enum stage stage = STAGE_SETUP; stage <= STAGE_DONE; stage++)
 		renameat(stages->folder, stages->mark_names[stage], stages->folder,
 			 stages->mark_names[STAGE_DOUBLE_FAULT]);
 	raise(number);
-}
-
-static void handle_own_faults(void (*handler)(int))
-{
-	struct sigaction action = { .sa_handler = handler, .sa_flags = (int)SA_RESETHAND };
-	for (size_t i = 0; i < G_N_ELEMENTS(own_faults); i++)
-		sigaction(own_faults[i], &action, NULL);
 }
 
 static gboolean fail(const struct stages *stages, int failure, GError **error)
@@ -78,39 +71,27 @@ static void add_to_timeline(struct stages *stages)
 
 struct stages *stages_begin(int folder, const char *path, const char *stem, GError **error)
 {
-	g_autoptr(stages) stages = g_new(struct stages, 1);
+	struct stages *stages = &own_stages;
 	*stages = (struct stages){
 		.folder = folder,
-		.path = g_strdup(path),
-		.stem = g_strdup(stem),
+		.path = path,
+		.stem = stem,
 		.start_time = clock_now(),
 		.timeline = json_object_new_array(),
 	};
 	for (size_t i = 0; i < G_N_ELEMENTS(stage_names); i++)
 		stages->mark_names[i] = g_strconcat(stem, STAGE_INFIX, stage_names[i], NULL);
-	stages->mark = create(stages, stages->mark_names[STAGE_SETUP]);
-	if (stages->mark < 0) {
+	int mark = create(stages, stages->mark_names[STAGE_SETUP]);
+	if (mark < 0) {
 		fail(stages, errno, error);
 		return NULL;
 	}
-	flock(stages->mark, LOCK_EX);
+	flock(mark, LOCK_EX);
 	add_to_timeline(stages);
-	present_stages = stages;
-	handle_own_faults(mark_own_fault);
-	return g_steal_pointer(&stages);
-}
-
-void stages_free(struct stages *stages)
-{
-	handle_own_faults(SIG_DFL);
-	if (stages->mark >= 0)
-		close(stages->mark);
-	for (size_t i = 0; i < G_N_ELEMENTS(stage_names); i++)
-		g_free(stages->mark_names[i]);
-	json_object_put(stages->timeline);
-	g_free(stages->path);
-	g_free(stages->stem);
-	g_free(stages);
+	struct sigaction action = { .sa_handler = mark_own_fault, .sa_flags = (int)SA_RESETHAND };
+	for (size_t i = 0; i < G_N_ELEMENTS(own_faults); i++)
+		sigaction(own_faults[i], &action, NULL);
+	return stages;
 }
 
 void stages_mark(struct stages *stages, enum stage stage)

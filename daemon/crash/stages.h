@@ -18,14 +18,12 @@ enum stage {
 	STAGE_DOUBLE_FAULT,
 };
 
-typedef struct stages stages;
+struct stages;
 
 /* Marks STAGE_SETUP in @folder, which must stay open. From now on a crash of this process marks
- * STAGE_DOUBLE_FAULT, so there is one of these at a time. @path is the folder's, for messages. */
+ * STAGE_DOUBLE_FAULT, so a process has one of these, to its end. @path is the folder's, for
+ * messages; it and @stem are not copied. */
 struct stages *stages_begin(int folder, const char *path, const char *stem, GError **error);
-/* Leaves the last mark where it is. */
-void stages_free(struct stages *stages);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(stages, stages_free)
 
 /* A mark is a new name for an empty file, so it needs no room on the disk. */
 void stages_mark(struct stages *stages, enum stage stage);

@@ -16,7 +16,7 @@
 #define FEWEST_TURNS_FOLDED 4
 #define REGISTERS_IN_A_LINE 4
 
-/* Threads that are in the same state at the same place. */
+/* Threads that have the same state and stack. */
 struct group {
 	/* Of json_object. */
 	GPtrArray *threads;

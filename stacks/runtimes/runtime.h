@@ -34,7 +34,8 @@ struct runtime {
 	struct jit_dialect dialect;
 	/* Before the first walk through a process's compiled code, once the dialect is set and the
 	 * files have been looked for. The time for a hint. @prepared is NULL unless this recording
-	 * prepared it, and knows how it was started. */
+	 * prepared it, and knows how it was started. The pid of a core's process may be a
+	 * stranger's. */
 	void (*meet)(struct jit_process *jit, const struct invocation *prepared);
 	const struct runtime_client *client;
 	/* For a dump: asks any live @process that runs it for its code. Blocks. */
@@ -58,5 +59,5 @@ struct runtime {
 /* For meet(): whether to tell how to get names. A fork on its way to an exec needs none. */
 static inline bool runtime_needs_hint(const struct jit_process *jit)
 {
-	return !jit->process->is_forked && !jit_process_has_source(jit);
+	return !jit->process->is_forked && !jit->process->finder && !jit_process_has_source(jit);
 }

@@ -51,7 +51,7 @@ static void remove_map(const struct runtime_watch *watch, const struct runtime *
 	const struct invocation *invocation = g_hash_table_lookup(watch->processes, process);
 	if (!invocation || !runtime->is_map_ours || !runtime->is_map_ours(invocation))
 		return;
-	int folder = open_place(root_folder_descriptor(process->root), "/tmp");
+	int folder = open_path(root_folder_descriptor(process->root), "/tmp");
 	if (folder < 0)
 		return;
 	g_autofree char *name = g_strdup_printf("perf-%d.map", own_pid(process));
@@ -72,7 +72,7 @@ void runtime_watch_meet(struct runtime_watch *watch, struct process *process, ui
 	bool is_prepared = runtime_set_has(watch->prepared, runtime);
 	if (is_prepared)
 		remove_logs(watch, runtime, process);
-	if (runtime->meet && !process->finder)
+	if (runtime->meet)
 		runtime->meet(jit,
 			      is_prepared ? g_hash_table_lookup(watch->processes, process) : NULL);
 }

@@ -31,7 +31,7 @@ struct mapping {
 
 	/* A walker in the kernel was told of it, and may act on it after it is gone. */
 	bool is_uploaded;
-	/* It took the place of an uploaded one. Such a place tends to change again, so it is never
+	/* It took the place of an uploaded one. Such a range tends to change again, so it is never
 	 * uploaded.
 	 */
 	bool is_restless;

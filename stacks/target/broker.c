@@ -47,14 +47,9 @@ static int ask(enum broker_request_kind kind, int id, int root, const char *path
 	return fd;
 }
 
-int broker_open_of_task(enum broker_request_kind kind, int id)
+int broker_open_by_id(enum broker_request_kind kind, int id)
 {
 	return ask(kind, id, OWN_ROOT, "");
-}
-
-int broker_open_on_cpu(enum broker_request_kind kind, int cpu)
-{
-	return ask(kind, cpu, OWN_ROOT, "");
 }
 
 int broker_open_file(enum broker_request_kind kind, int root, const char *path)

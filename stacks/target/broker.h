@@ -40,8 +40,7 @@ void broker_connect_for_cpus(int socket);
 bool broker_opens_cpus(void);
 
 /* Each gives a descriptor, or -1 with errno set. Any thread may call them. */
-int broker_open_of_task(enum broker_request_kind kind, int id);
-int broker_open_on_cpu(enum broker_request_kind kind, int cpu);
+int broker_open_by_id(enum broker_request_kind kind, int id);
 /* Has a report written of a process that waits in its crash. False with errno set. */
 bool broker_report_crash(int pid, const char *stem, int socket);
 /* With no broker, this is open_regular_file(). */

@@ -4,16 +4,14 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-#include "arch/machine.h"
 #include "base/clock.h"
+#include "stacks/target/image/file_contents.h"
 #include "stacks/target/image/image_source.h"
-#include "stacks/target/memory.h"
 
 /* How long a loader may take from unmapping the code to making its copy executable. */
 #define LONGEST_COPYING SECOND
 /* Each may be a copy of another part of the same file. */
 #define MOST_NEIGHBOURS 4
-#define PIECE_SIZE (64u << 10)
 #define MOST_BREAKPOINTS 64
 /* No record tells of a write to memory, so it is compared again, with up to 0.5% of a CPU. */
 #define SHORTEST_COMPARING_INTERVAL (50 * MILLISECOND)
@@ -24,14 +22,6 @@ struct loaded_files {
 	struct address_space space;
 	struct task_status status;
 	uint64_t read_time;
-};
-
-enum likeness {
-	/* The file has no code for that address. */
-	ELSEWHERE,
-	UNREADABLE,
-	DIFFERENT,
-	SAME,
 };
 
 struct search {
@@ -68,56 +58,27 @@ static struct loaded_files *read_loaded_files(struct process *process, pid_t tid
 	return files;
 }
 
-static bool differs_only_by_breakpoints(const uint8_t *running, const uint8_t *stored, size_t size,
-					unsigned *breakpoints)
-{
-	for (size_t i = 0; i < size; i++)
-		if (running[i] != stored[i] &&
-		    (running[i] != breakpoint_byte(i) || ++*breakpoints > MOST_BREAKPOINTS))
-			return false;
-	return true;
-}
-
-static enum likeness compare_range(struct search *search, const struct elf_file *file,
-				   uint64_t address, uint64_t offset, uint64_t size)
-{
-	g_autofree uint8_t *running = g_malloc((size_t)2 * PIECE_SIZE);
-	uint8_t *stored = running + PIECE_SIZE;
-	unsigned breakpoints = 0;
-	for (uint64_t done = 0; done < size; done += PIECE_SIZE) {
-		size_t piece = MIN(size - done, PIECE_SIZE);
-		errno = 0;
-		if (!target_memory_read(search->holder->memory, address + done, running, piece)) {
-			search->was_refused |= errno == EPERM;
-			return UNREADABLE;
-		}
-		if (!file_read_exactly(file->fd, stored, piece, offset + done) ||
-		    (memcmp(running, stored, piece) != 0 &&
-		     !differs_only_by_breakpoints(running, stored, piece, &breakpoints)))
-			return DIFFERENT;
-	}
-	return SAME;
-}
-
 /* With all the code that @file, loaded at @base, has inside the mapping. */
 static enum likeness compare(struct search *search, const struct elf_file *file, uint64_t base)
 {
-	const struct mapped_file *place = &search->mapping->file;
+	const struct mapped_file *mapped = &search->mapping->file;
 	enum likeness likeness = ELSEWHERE;
-	uint64_t done_up_to = place->start.value;
+	uint64_t done_up_to = mapped->start.value;
 	for (size_t i = 0; i < file->segment_count; i++) {
 		const Elf64_Phdr *segment = &file->segments[i];
 		uint64_t first = base + segment->p_vaddr;
-		uint64_t start = MAX(first, place->start.value);
-		uint64_t end = MIN(first + segment->p_filesz, place->end.value);
+		uint64_t start = MAX(first, mapped->start.value);
+		uint64_t end = MIN(first + segment->p_filesz, mapped->end.value);
 		if (!elf_segment_is_code(segment) || start >= end)
 			continue;
 		/* Segments are in order of address, and overlap only in a damaged file. */
 		if (start < done_up_to)
 			return DIFFERENT;
 		done_up_to = end;
-		likeness = compare_range(search, file, start, segment->p_offset + (start - first),
-					 end - start);
+		likeness = file_contents_compare(file, segment->p_offset + (start - first),
+						 search->holder->memory, start, end - start,
+						 MOST_BREAKPOINTS);
+		search->was_refused |= likeness == UNREADABLE && errno == EPERM;
 		if (likeness != SAME)
 			return likeness;
 	}
@@ -184,9 +145,9 @@ static void try_neighbours(struct search *search, const struct address_space *sp
 /* A loader may have left nothing of the program's file mapped, but the kernel remembers it. */
 static void try_program(struct search *search, const struct task_status *status)
 {
-	const struct mapped_file *place = &search->mapping->file;
-	if (place->end.value <= status->code_start.value ||
-	    place->start.value >= status->code_end.value)
+	const struct mapped_file *mapped = &search->mapping->file;
+	if (mapped->end.value <= status->code_start.value ||
+	    mapped->start.value >= status->code_end.value)
 		return;
 	g_autofree char *link = g_strdup_printf("/proc/%d/exe", search->holder->tid);
 	g_autofree char *name = g_file_read_link(link, NULL);
@@ -262,7 +223,7 @@ void copied_code_find(struct process *process, struct mapping *mapping,
 	mapping->image = search.image;
 	mapping->bias = -search.base;
 	mapping->is_copy = true;
-	/* It means what the place meant before. */
+	/* It means what its addresses meant before. */
 	mapping->is_restless = false;
 }
 

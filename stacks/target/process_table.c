@@ -1,8 +1,6 @@
 /* Follows forks, execs and exits, and falls back on procfs for what it did not see happen. */
 #include "stacks/target/process_table.h"
 
-#include <unistd.h>
-
 #include "base/clock.h"
 #include "stacks/target/root_folder.h"
 
@@ -38,7 +36,7 @@ struct process_table *process_table_new(const struct scope *scope, struct image_
 {
 	struct process_table *table = g_new0(struct process_table, 1);
 	table->scope = scope;
-	table->commons = (struct process_commons){ images, root_folders_new() };
+	table->commons = (struct process_commons){ images, g_ptr_array_new() };
 	table->processes = g_hash_table_new_full(NULL, NULL, NULL, drop_process);
 	table->watchers = g_ptr_array_new();
 	return table;
@@ -263,13 +261,6 @@ void process_table_read_scope(struct process_table *table)
 	table->next_cgroup_reading = clock_now() + table->cgroup_interval;
 }
 
-static bool thread_exists(const struct thread *thread)
-{
-	g_autofree char *path =
-		g_strdup_printf("/proc/%d/task/%d", thread->process->pid, thread->tid);
-	return access(path, F_OK) == 0;
-}
-
 /* An exec or a new process under the same pid may be among the lost records. */
 static struct process *settle_doubt(struct process_table *table, struct process *process)
 {
@@ -295,7 +286,7 @@ struct thread *process_table_thread(struct process_table *table, pid_t pid, pid_
 	if (thread)
 		return thread;
 	thread = add_thread(process, tid, "");
-	if (!thread_exists(thread))
+	if (!procfs_has_thread(pid, tid))
 		end_thread(table, thread, clock_now());
 	return thread;
 }
@@ -400,7 +391,7 @@ static void look_for_exits(struct process_table *table, uint64_t time)
 		g_hash_table_iter_init(&threads, process->threads);
 		for (struct thread *thread;
 		     g_hash_table_iter_next(&threads, NULL, (void **)&thread);)
-			if (!thread->exit_time && !thread_exists(thread))
+			if (!thread->exit_time && !procfs_has_thread(process->pid, thread->tid))
 				end_thread(table, thread, time);
 	}
 }

@@ -42,7 +42,7 @@ static FILE *open_file(const char *path)
 		return file;
 	/* The number before the name is a thread's, or a main thread's. */
 	g_autofree char *task = g_path_get_dirname(path);
-	int fd = broker_open_of_task(BROKER_MAPS, (int)strtol(strrchr(task, '/') + 1, NULL, 10));
+	int fd = broker_open_by_id(BROKER_MAPS, (int)strtol(strrchr(task, '/') + 1, NULL, 10));
 	return fd < 0 ? NULL : fdopen(fd, "r");
 }
 
@@ -185,6 +185,12 @@ void procfs_list_children(pid_t pid, pid_t tid, GArray *children)
 		procfs_parse_ids(text, children);
 }
 
+bool procfs_has_thread(pid_t pid, pid_t tid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/task/%d", pid, tid);
+	return access(path, F_OK) == 0;
+}
+
 bool procfs_is_live(pid_t pid, pid_t tid)
 {
 	struct task_status status;
@@ -294,4 +300,31 @@ void procfs_parse_maps_with_data(char *maps, mapping_handler *handler, void *dat
 {
 	for (char *line; (line = strsep(&maps, "\n"));)
 		parse_mapping(line, true, handler, data);
+}
+
+/* A line holds a clock's name, signed seconds, and nanoseconds to add to those. */
+static int64_t offset_of(const char *text, const char *clock)
+{
+	char *at = text ? strstr(text, clock) : NULL;
+	if (!at)
+		return 0;
+	int64_t seconds = g_ascii_strtoll(at + strlen(clock), &at, 10);
+	return seconds * (int64_t)SECOND + g_ascii_strtoll(at, NULL, 10);
+}
+
+struct clock_offsets time_namespace_offsets(pid_t pid)
+{
+	g_autofree char *text = procfs_read(NULL, "%d/timens_offsets", pid);
+	return (struct clock_offsets){ offset_of(text, "monotonic"), offset_of(text, "boottime") };
+}
+
+/* The last number of the NSpid line, which anyone may read. */
+pid_t task_own_id(pid_t pid, pid_t tid)
+{
+	g_autofree char *status = procfs_read(NULL, "%d/task/%d/status", pid, tid);
+	char *line = status ? strstr(status, "\nNSpid:\t") : NULL;
+	if (!line)
+		return status ? tid : 0;
+	*strchrnul(line + 1, '\n') = '\0';
+	return (pid_t)strtol(strrchr(line, '\t'), NULL, 10);
 }

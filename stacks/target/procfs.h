@@ -46,6 +46,16 @@ int64_t procfs_status_number(pid_t pid, const char *key, unsigned base);
 /* The inode of profd's pid namespace; 0 for the first one. */
 uint32_t procfs_pid_namespace(void);
 
+/* The id of thread @tid of @pid in its own pid namespace; 0 if it is gone. */
+pid_t task_own_id(pid_t pid, pid_t tid);
+
+/* Nanoseconds by which a time namespace puts a process's clocks ahead of the kernel's own, which
+ * perf and BPF stamp with. Zeros outside one, and for a process that is gone. */
+struct clock_offsets {
+	int64_t monotonic, boottime;
+};
+struct clock_offsets time_namespace_offsets(pid_t pid);
+
 /* The pid that was given out last; 0 where unknown. */
 pid_t procfs_last_pid(void);
 
@@ -57,6 +67,8 @@ void procfs_list_children(pid_t pid, pid_t tid, GArray *children);
 /* Appends the pids in @text. */
 void procfs_parse_ids(const char *text, GArray *ids);
 
+/* The first is also true of a zombie. */
+bool procfs_has_thread(pid_t pid, pid_t tid);
 bool procfs_is_live(pid_t pid, pid_t tid);
 /* A thread that has not exited: the main thread, unless it went before the others. */
 pid_t procfs_live_thread(pid_t pid);

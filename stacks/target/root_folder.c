@@ -15,11 +15,6 @@ struct root_folder {
 	int descriptor;
 };
 
-GPtrArray *root_folders_new(void)
-{
-	return g_ptr_array_new();
-}
-
 static bool same_folder(const struct statx *a, const struct statx *b)
 {
 	return a->stx_mnt_id == b->stx_mnt_id && a->stx_ino == b->stx_ino &&
@@ -31,7 +26,12 @@ struct root_folder *root_folder_open(GPtrArray *folders, pid_t tid)
 	g_autofree char *path = g_strdup_printf("/proc/%d/root", tid);
 	int descriptor = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (descriptor < 0 && errno == EACCES && broker_is_connected())
-		descriptor = broker_open_of_task(BROKER_ROOT_FOLDER, tid);
+		descriptor = broker_open_by_id(BROKER_ROOT_FOLDER, tid);
+	return root_folder_share(folders, descriptor);
+}
+
+struct root_folder *root_folder_share(GPtrArray *folders, int descriptor)
+{
 	if (descriptor < 0)
 		return NULL;
 	struct statx identity = { 0 };

@@ -7,11 +7,11 @@
 
 struct root_folder;
 
-/* The set of open folders. It must outlive them. */
-GPtrArray *root_folders_new(void);
-
-/* A reference to the root of thread @tid; NULL where it is gone or not ours to see. */
+/* A reference to the root of thread @tid; NULL where it is gone or not ours to see. @folders is
+ * the set of open ones, at first empty, and must outlive them. */
 struct root_folder *root_folder_open(GPtrArray *folders, pid_t tid);
+/* The same for @descriptor, which it takes, and which may be -1. */
+struct root_folder *root_folder_share(GPtrArray *folders, int descriptor);
 
 /* All three take NULL; the descriptor is then -1. */
 struct root_folder *root_folder_ref(struct root_folder *folder);

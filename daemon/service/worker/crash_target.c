@@ -78,12 +78,6 @@ bool crash_target_is_unchanged(const struct crash_target *target)
 	       poll(&(struct pollfd){ target->pidfd, POLLIN, 0 }, 1, 0) == 0;
 }
 
-static bool has_thread(const struct crash_target *target, long tid)
-{
-	g_autofree char *path = g_strdup_printf("/proc/%d/task/%ld", target->pid, tid);
-	return access(path, F_OK) == 0;
-}
-
 static int refuse(void)
 {
 	errno = EACCES;
@@ -106,12 +100,14 @@ static int open_for_reporter(const struct crash_target *target,
 			     const struct broker_request *request, int root)
 {
 	if (request->kind == BROKER_MAPS || request->kind == BROKER_ROOT_FOLDER)
-		return has_thread(target, request->id) ? broker_open(request, root) : refuse();
+		return procfs_has_thread(target->pid, request->id) ? broker_open(request, root)
+								   : refuse();
 	if (request->kind != BROKER_MAPPED_FILE && request->kind != BROKER_CODE_LIST)
 		return refuse();
 	if (root != OWN_ROOT || !broker_is_procfs_link(request->path))
 		return open_as_user(target, request, root);
-	return has_thread(target, strtol(request->path + strlen("/proc/"), NULL, 10))
+	return procfs_has_thread(target->pid,
+				 (pid_t)strtol(request->path + strlen("/proc/"), NULL, 10))
 		       ? broker_open(request, root)
 		       : refuse();
 }

@@ -11,9 +11,7 @@
 #include "stacks/runtimes/launch.h"
 #include "stacks/target/broker.h"
 #include "stacks/target/image/safe_open.h"
-#include "stacks/target/own_id.h"
 #include "stacks/target/procfs.h"
-#include "stacks/target/time_namespace.h"
 
 /* The last thread that the runtime's start-up makes. */
 #define FINALIZER_THREAD ".NET Finalizer"

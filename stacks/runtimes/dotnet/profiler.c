@@ -41,7 +41,7 @@ static gboolean offer(const struct dotnet_process *process, const char *path, GE
 
 static bool sees_same_file(const struct dotnet_process *process, const char *path)
 {
-	int seen = open_place(process->root, path);
+	int seen = open_path(process->root, path);
 	if (seen < 0)
 		return false;
 	struct stat theirs, ours;
@@ -96,7 +96,7 @@ static gboolean offer_copy(const struct dotnet_process *process, const char *lib
 	g_autofree char *libraries = g_path_get_dirname(library);
 	g_autofree char *name = g_strdup_printf("profd-%08x%08x", g_random_int(), g_random_int());
 	g_autofree char *path = g_build_filename(temporary, name, CORECLR_LIBRARY, NULL);
-	int parent = open_place(process->root, temporary);
+	int parent = open_path(process->root, temporary);
 	int folder = parent >= 0 ? make_folder(parent, name) : -1;
 	bool is_copied = folder >= 0 && copy_file(libraries, AGENT_LIBRARY, folder) &&
 			 copy_file(libraries, CORECLR_LIBRARY, folder);

@@ -89,7 +89,7 @@ static int connect_to(const struct dotnet_process *process, unsigned seconds, in
 	g_autofree char *path = g_strdup_printf("%s/dotnet-diagnostic-%d-%" PRIu64 "-socket",
 						dotnet_process_temporary_folder(process),
 						process->own_pid, process->own_start_ticks);
-	*socket_file = open_place(process->root, path);
+	*socket_file = open_path(process->root, path);
 	if (*socket_file < 0) {
 		collector_set_error(
 			error,

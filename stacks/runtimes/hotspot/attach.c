@@ -33,7 +33,7 @@ static int connect_to(const struct jit_process *jit)
 {
 	char path[64];
 	g_snprintf(path, sizeof(path), "/tmp/.java_pid%d", jit->files.own_pid);
-	int socket_file = open_place(root_folder_descriptor(jit->process->root), path);
+	int socket_file = open_path(root_folder_descriptor(jit->process->root), path);
 	if (socket_file < 0)
 		return -1;
 	struct sockaddr_un address = { .sun_family = AF_UNIX };

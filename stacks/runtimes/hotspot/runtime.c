@@ -109,6 +109,9 @@ static bool read_flag(pid_t pid, const char *file, bool *is_set)
 
 static bool keeps_frame_pointers(const struct process *process, bool is_prepared)
 {
+	if (process->finder)
+		return g_strv_contains((const char *const *)process->arguments,
+				       "-XX:+" FRAME_POINTER_FLAG);
 	bool is_set = false;
 	if (!read_flag(process->pid, "environ", &is_set))
 		is_set = is_prepared;

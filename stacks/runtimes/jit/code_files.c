@@ -6,9 +6,7 @@
 #include "base/clock.h"
 #include "stacks/runtimes/jit/store.h"
 #include "stacks/target/image/safe_open.h"
-#include "stacks/target/own_id.h"
 #include "stacks/target/root_folder.h"
-#include "stacks/target/time_namespace.h"
 
 #define SPARED_DESCRIPTORS 256
 /* Names from an older snapshot are marked. Java frees and reuses code within some seconds. */

@@ -43,7 +43,8 @@ static void try_path(struct hunt *hunt, int root, const char *folder, const char
 		return;
 	g_autofree char *path = g_build_filename(folder, name, NULL);
 	g_autoptr(elf_file) candidate = elf_file_open(root, path);
-	if (candidate && hunt->is_useful(candidate) && is_proved(hunt, candidate))
+	if (candidate && (!hunt->is_useful || hunt->is_useful(candidate)) &&
+	    is_proved(hunt, candidate))
 		hunt->found = g_steal_pointer(&candidate);
 }
 
@@ -137,16 +138,11 @@ bool debug_file_read_alternate_link(const struct elf_file *debug_file, char **na
 	return true;
 }
 
-static bool is_any_file(const struct elf_file *candidate)
-{
-	return true;
-}
-
 struct elf_file *debug_file_find_alternate(const struct debug_search *search,
 					   const struct elf_file *debug_file, const char *name,
 					   const struct build_id *build_id)
 {
-	struct hunt hunt = { .search = search, .build_id = build_id, .is_useful = is_any_file };
+	struct hunt hunt = { .search = search, .build_id = build_id };
 	try_build_id(&hunt);
 
 	g_autofree char *link = g_strdup_printf("/proc/thread-self/fd/%d", debug_file->fd);

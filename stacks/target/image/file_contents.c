@@ -1,15 +1,18 @@
 /* Judges a file by its times, its inode's generation and, on overlayfs, the target's memory. */
 #include "stacks/target/image/file_contents.h"
 
+#include <errno.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
 #include <sys/ioctl.h>
 #include <sys/statfs.h>
 
+#include "arch/machine.h"
 #include "base/clock.h"
 #include "stacks/target/memory.h"
 #include "stacks/target/procfs.h"
 
+#define PIECE_SIZE ((size_t)64 << 10)
 /* File times and process start times move in ticks of at most this. */
 #define LONGEST_TICK (10 * MILLISECOND)
 
@@ -26,18 +29,32 @@ static bool is_after_mapping(struct timespec stamp, const struct mapped_file *ma
 	return mapped->time && is_after(stamp, mapped->time, CLOCK_MONOTONIC);
 }
 
-static bool is_in_memory(const struct elf_file *file, struct target_memory *memory,
-			 uint64_t address, uint64_t offset, uint64_t size)
+enum likeness file_contents_compare(const struct elf_file *file, uint64_t offset,
+				    struct target_memory *memory, uint64_t address, uint64_t size,
+				    unsigned breakpoints)
 {
-	uint8_t mapped[16 << 10], stored[sizeof(mapped)];
-	for (uint64_t done = 0; done < size; done += sizeof(mapped)) {
-		size_t piece = MIN(size - done, sizeof(mapped));
-		if (!memory || !target_memory_read(memory, address + done, mapped, piece) ||
-		    !file_read_exactly(file->fd, stored, piece, offset + done) ||
-		    memcmp(mapped, stored, piece) != 0)
-			return false;
+	g_autofree uint8_t *running = g_malloc(2 * PIECE_SIZE);
+	uint8_t *stored = running + PIECE_SIZE;
+	for (uint64_t done = 0; done < size; done += PIECE_SIZE) {
+		size_t piece = MIN(size - done, PIECE_SIZE);
+		errno = 0;
+		if (!memory || !target_memory_read(memory, address + done, running, piece))
+			return UNREADABLE;
+		if (!file_read_exactly(file->fd, stored, piece, offset + done))
+			return DIFFERENT;
+		for (size_t i = memcmp(running, stored, piece) ? 0 : piece; i < piece; i++)
+			if (running[i] != stored[i] &&
+			    (running[i] != breakpoint_byte(i) || !breakpoints--))
+				return DIFFERENT;
 	}
-	return true;
+	return SAME;
+}
+
+static bool is_in_memory(const struct elf_file *file, const Elf64_Phdr *segment, uint64_t bias,
+			 const struct file_holder *holder)
+{
+	return file_contents_compare(file, segment->p_offset, holder->memory,
+				     bias + segment->p_vaddr, segment->p_filesz, 0) == SAME;
 }
 
 /* By the notes where those hold a build id; else by all the code. */
@@ -50,13 +67,11 @@ static bool is_loaded_for(const struct elf_file *file, const Elf64_Phdr *code,
 		const Elf64_Phdr *notes = &file->segments[i];
 		if (notes->p_type != PT_NOTE)
 			continue;
-		if (!is_in_memory(file, holder->memory, bias + notes->p_vaddr, notes->p_offset,
-				  notes->p_filesz))
+		if (!is_in_memory(file, notes, bias, holder))
 			return false;
 		has_notes = true;
 	}
-	return has_notes || is_in_memory(file, holder->memory, bias + code->p_vaddr, code->p_offset,
-					 code->p_filesz);
+	return has_notes || is_in_memory(file, code, bias, holder);
 }
 
 static bool is_loaded(const struct elf_file *file, const struct mapped_file *mapped,

@@ -12,6 +12,7 @@
 #include "stacks/target/image/image_source.h"
 #include "stacks/target/image/mapped_file.h"
 #include "stacks/target/image/safe_open.h"
+#include "stacks/target/root_folder.h"
 
 /* Left to the rest of profd, however many files the targets map. */
 #define RESERVED_DESCRIPTORS 128
@@ -22,8 +23,9 @@ struct image_store {
 	GPtrArray *images;
 	/* Images by every key that is known to mean them; see the functions below. */
 	GHashTable *readable, *unreadable;
-	/* Descriptors of the targets' root folders, for finding debug files later. */
-	GHashTable *roots;
+	/* The targets' root folders, for finding debug files later, and the references to them. */
+	GPtrArray *roots, *held_roots;
+	struct root_folder *own_root;
 	uint64_t bytes_from_archives;
 };
 
@@ -40,36 +42,18 @@ static char *mapped_file_key(const struct mapped_file *mapped)
 	return inode_key(mapped->device, mapped->inode);
 }
 
-/* NULL where @path cannot be examined. */
-static char *root_key(int folder, const char *path)
+/* Takes @descriptor. NULL where that is -1. */
+static struct root_folder *hold_root(struct image_store *store, int descriptor)
 {
-	struct statx status = { 0 };
-	if (statx(folder, path, AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status) != 0)
-		return NULL;
-	return g_strdup_printf("%x:%x %llu %llu", status.stx_dev_major, status.stx_dev_minor,
-			       status.stx_ino, status.stx_mnt_id);
+	struct root_folder *root = root_folder_share(store->roots, descriptor);
+	g_ptr_array_add(store->held_roots, root);
+	return root;
 }
 
-static void close_root(void *root)
+static int keep_root(struct image_store *store, int descriptor)
 {
-	if (*(int *)root != OWN_ROOT)
-		close(*(int *)root);
-	g_free(root);
-}
-
-static void add_root(struct image_store *store, const char *key, int root)
-{
-	g_hash_table_insert(store->roots, g_strdup(key), g_memdup2(&root, sizeof(root)));
-}
-
-static int keep_root(struct image_store *store, int root)
-{
-	g_autofree char *key = root >= 0 ? root_key(root, "") : NULL;
-	if (!key)
-		return OWN_ROOT;
-	if (!g_hash_table_contains(store->roots, key))
-		add_root(store, key, fcntl(root, F_DUPFD_CLOEXEC, 0));
-	return *(int *)g_hash_table_lookup(store->roots, key);
+	struct root_folder *root = hold_root(store, fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
+	return root == store->own_root ? OWN_ROOT : root_folder_descriptor(root);
 }
 
 struct image_store *image_store_new(const char *const *symbol_folders)
@@ -79,10 +63,9 @@ struct image_store *image_store_new(const char *const *symbol_folders)
 	store->images = g_ptr_array_new_with_free_func((GDestroyNotify)image_free);
 	store->readable = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	store->unreadable = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	store->roots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_root);
-	g_autofree char *own_root = root_key(AT_FDCWD, "/");
-	if (own_root)
-		add_root(store, own_root, OWN_ROOT);
+	store->roots = g_ptr_array_new();
+	store->held_roots = g_ptr_array_new_with_free_func((GDestroyNotify)root_folder_unref);
+	store->own_root = hold_root(store, open("/", O_PATH | O_CLOEXEC));
 	return store;
 }
 
@@ -93,7 +76,8 @@ void image_store_free(struct image_store *store)
 	g_ptr_array_unref(store->images);
 	g_hash_table_unref(store->readable);
 	g_hash_table_unref(store->unreadable);
-	g_hash_table_unref(store->roots);
+	g_ptr_array_unref(store->held_roots);
+	g_ptr_array_unref(store->roots);
 	g_strfreev(store->symbol_folders);
 	g_free(store);
 }

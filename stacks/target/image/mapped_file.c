@@ -57,6 +57,12 @@ static bool is_described_alike(int fd, const struct mapped_file *mapped)
 	return line && g_strstr_len(line, strchrnul(line + 1, '\n') - line, identity);
 }
 
+static bool is_on_overlay(int fd)
+{
+	struct statfs system;
+	return fstatfs(fd, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC;
+}
+
 static bool is_same_inode(int fd, const struct mapped_file *mapped, bool is_from_holder)
 {
 	struct stat status;
@@ -66,20 +72,13 @@ static bool is_same_inode(int fd, const struct mapped_file *mapped, bool is_from
 		return true;
 
 	/* The proofs below cannot tell snapshots or layers apart, so the holder must lead there. */
-	struct statfs system;
-	if (!is_from_holder || fstatfs(fd, &system) != 0)
+	if (!is_from_holder)
 		return false;
 	/* Perf's records name the layer's device, which nothing else shows since Linux 6.8. */
-	if (system.f_type == OVERLAYFS_SUPER_MAGIC && status.st_ino == mapped->inode)
+	if (is_on_overlay(fd) && status.st_ino == mapped->inode)
 		return true;
-	return (system.f_type == OVERLAYFS_SUPER_MAGIC || status.st_ino == mapped->inode) &&
+	return (is_on_overlay(fd) || status.st_ino == mapped->inode) &&
 	       is_described_alike(fd, mapped);
-}
-
-static bool is_on_overlay(int fd)
-{
-	struct statfs system;
-	return fstatfs(fd, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC;
 }
 
 static bool is_as_mapped(struct hunt *hunt, const struct elf_file *file)

@@ -11,36 +11,36 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-int open_place(int root, const char *path)
+int open_path(int root, const char *path)
 {
 	if (root == OWN_ROOT)
 		return open(path, O_PATH | O_CLOEXEC);
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
 				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-	int place = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+	int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
 	/* Kernels before 5.6 lack the call, seccomp filters refuse it, and a rename upsets it. */
-	if (place < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
+	if (handle < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
 		return openat(root, path + strspn(path, "/"), O_PATH | O_CLOEXEC);
-	return place;
+	return handle;
 }
 
 int open_regular_file(int root, const char *path)
 {
-	int place = open_place(root, path);
-	if (place < 0)
+	int handle = open_path(root, path);
+	if (handle < 0)
 		return -1;
 
 	int fd = -1;
 	int cause = ENOENT;
 	struct stat status;
-	if (fstat(place, &status) == 0 && S_ISREG(status.st_mode)) {
+	if (fstat(handle, &status) == 0 && S_ISREG(status.st_mode)) {
 		char link[48];
-		snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", place);
+		snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", handle);
 		/* Without O_NONBLOCK, a lease on the file would hold us up. */
 		fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 		cause = errno;
 	}
-	close(place);
+	close(handle);
 	errno = cause;
 	return fd;
 }

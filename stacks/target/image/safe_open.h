@@ -7,7 +7,7 @@
 #define OWN_ROOT (-1)
 
 /* An O_PATH descriptor of whatever lies at @path under @root, or -1 with errno set. */
-int open_place(int root, const char *path);
+int open_path(int root, const char *path);
 
 /* A read-only descriptor of the regular file at @path under @root, or -1 with errno set. */
 int open_regular_file(int root, const char *path);

@@ -30,11 +30,11 @@ test('test_condition_layout', executable('test_condition_layout', 'test_conditio
 if get_option('b_sanitize') == 'none'
   test('test_ring_races', executable('test_ring_races',
     'test_ring_races.c', 'tap.c', '../main.c', agent_sources, ring_reader_sources,
-    '../../../collectors/agent/finder.c', '../../../stacks/target/own_id.c',
+    '../../../collectors/agent/finder.c',
     c_args: agent_args + ['-fsanitize=thread'] + cc.get_supported_arguments('-Wno-tsan'),
     link_args: '-fsanitize=thread',
     include_directories: [root_include, agent_include],
-    dependencies: [glib, threads, check],
+    dependencies: [glib, threads, check, stacks],
     build_by_default: false,
   ), env: {'TSAN_OPTIONS': 'halt_on_error=1', 'G_SLICE': 'always-malloc'}, timeout: 120)
 endif
