@@ -1,9 +1,21 @@
-/* The registers of a thread in a ptrace stop. */
+/* The registers of a thread in a ptrace stop, or in a core file. */
 #pragma once
 
+#include <sys/procfs.h>
 #include <sys/types.h>
 
 #include "stacks/arch/registers.h"
 
 /* Reads them. Where the stop has broken off a system call, it also makes that call start again. */
 bool stopped_thread_read(pid_t tid, struct registers *registers);
+
+struct core_thread {
+	pid_t tid;
+	struct registers registers;
+	/* The call that it was in; negative for none. */
+	int64_t system_call;
+	/* The dump broke off its wait in that call. */
+	bool was_waiting;
+};
+
+struct core_thread core_thread_of(const struct elf_prstatus *status);

@@ -1,7 +1,6 @@
 stacks_sources += files(
   'cfi_rule.c',
   'code_rule.c',
-  'core_thread.c',
   'go_rule.c',
   'instruction.c',
   'prologue.c',

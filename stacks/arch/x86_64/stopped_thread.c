@@ -1,23 +1,32 @@
-/* Hides a stop from the system call that it raced with. */
+/* Both come in ptrace's order. A stop is hidden from the system call that it raced with. */
 #include "stacks/arch/stopped_thread.h"
 
 #include <errno.h>
 #include <stddef.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/user.h>
 
-/* The kernel's own: start the call again, unless a handler runs, which then sees EINTR. */
+/* The kernel's own results for a call that is to start again. With the second it does so unless a
+ * handler runs, which then sees EINTR. */
+#define ERESTARTSYS 512
 #define ERESTARTNOHAND 514
+#define ERESTART_RESTARTBLOCK 516
+
+/* They begin with the layout that the kernel saves on entry. */
+static void registers_from_ptrace(struct registers *registers, const struct user_regs_struct *saved)
+{
+	registers_from_kernel(registers, (const struct kernel_registers *)saved);
+	registers->thread_pointer = saved->fs_base;
+}
 
 bool stopped_thread_read(pid_t tid, struct registers *registers)
 {
 	struct user_regs_struct saved;
 	if (ptrace(PTRACE_GETREGS, tid, 0, &saved) != 0)
 		return false;
-	/* They begin with the layout that the kernel saves on entry. */
-	registers_from_kernel(registers, (const struct kernel_registers *)&saved);
-	registers->thread_pointer = saved.fs_base;
+	registers_from_ptrace(registers, &saved);
 
 	/* Most calls restart by themselves; epoll_wait() and a few others give EINTR. close() has
 	 * closed its descriptor even so, and must not run twice. */
@@ -26,4 +35,18 @@ bool stopped_thread_read(pid_t tid, struct registers *registers)
 		ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, rax),
 		       (long)-ERESTARTNOHAND);
 	return true;
+}
+
+struct core_thread core_thread_of(const struct elf_prstatus *status)
+{
+	struct user_regs_struct saved;
+	memcpy(&saved, status->pr_reg, sizeof(saved));
+	struct core_thread thread = { .tid = status->pr_pid,
+				      .system_call = (int64_t)saved.orig_rax };
+	registers_from_ptrace(&thread.registers, &saved);
+	uint64_t failure = -saved.rax;
+	thread.was_waiting =
+		thread.system_call >= 0 &&
+		(failure == EINTR || (failure >= ERESTARTSYS && failure <= ERESTART_RESTARTBLOCK));
+	return thread;
 }

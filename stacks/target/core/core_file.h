@@ -7,7 +7,7 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "stacks/arch/core_thread.h"
+#include "stacks/arch/stopped_thread.h"
 #include "stacks/target/memory.h"
 #include "stacks/target/procfs.h"
 
