@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 from support.agent import AGENT_FLAGS, LIBRARIES
-from support.needs import need_root
+from support.needs import need_root, need_tools
 from support.processes import wait_until
 from support.profd import SAMPLING_LINE, Recording
+from support.reports import parse_report
 from support.roots import assert_whole
 from support.stream import describe, parse_profile
 
@@ -176,3 +177,21 @@ def test_a_map_that_is_not_the_targets_names_nothing(profd, toy, flaw, cause):
         "[anonymous code]"}
     told = [note for note in profile.notes if str(map_of(target)) in note]
     assert [cause in note for note in told] == ([True] if cause else [])
+
+
+def test_a_core_takes_no_names_from_a_map_of_its_pid(profd, processes, toy):
+    """The map may be of a later time, or of another process."""
+    need_tools("gdb")
+    target = toy("map", 600)
+    target.send()
+    wait_until(lambda: "first_outer" in profd.run("dump", target.pid).stdout, "it runs its code")
+    frames = []
+
+    def has_core_in_compiled_code():
+        processes.run("gdb", "-nx", "-batch", "--readnever", "-p", target.pid, "-ex", "gcore core")
+        report = parse_report(profd.run("dump", "--json", processes.folder / "core").stdout)
+        frames[:] = [frame for frame in report["threads"][0]["frames"] if frame["kind"] == "jit"]
+        return frames
+
+    wait_until(has_core_in_compiled_code, "a core has compiled frames")
+    assert {frame["function"] for frame in frames} == {"[anonymous code]"}
