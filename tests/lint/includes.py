@@ -6,7 +6,7 @@ from pathlib import Path
 # What the agent has in common with profd.
 AGENT_SHARE = ["agent/abi/", "agent/arch/abi.h"]
 # What each library may use besides itself.
-USES = {
+USES: dict[str, list[str]] = {
     "agent": [],
     "base": [],
     "proto": ["base"],
@@ -27,8 +27,9 @@ base/ base/text/
 proto/
 
 stacks/frame. stacks/arch/machine. stacks/unwind/rule. stacks/arch/ stacks/stack. stacks/target/
-stacks/unwind/ stacks/runtimes/jit/ stacks/runtimes/invocation. stacks/runtimes/launch. stacks/runtimes/runtime.
-stacks/runtimes/ stacks/runtimes/table. stacks/runtimes/watch. stacks/symbols/ stacks/
+stacks/unwind/ stacks/runtimes/jit/ stacks/runtimes/invocation. stacks/runtimes/launch.
+stacks/runtimes/runtime. stacks/runtimes/ stacks/runtimes/table. stacks/runtimes/watch.
+stacks/symbols/ stacks/
 
 collectors/timeline/ collectors/ collectors/wall/ collectors/perf/ collectors/bpf/
 collectors/ptrace/ collectors/agent/ collectors/collector.c
