@@ -43,8 +43,9 @@ static gboolean parse_target(char **words, struct dump_options *options, GError 
 				  "Give a number, as `pgrep NAME` prints it, or a core file.",
 				  words[0]);
 	if (!pids || pids->len != 1)
-		return usage_fail(error, "dump needs one pid or one core file, and no program.\n"
-					 "Give one, as in `profd dump 1234` or `profd dump core`.");
+		return usage_fail(error, "dump needs one pid or one core file.\n"
+					 "Give one, as in `profd dump 1234` or `profd dump core`. "
+					 "A core says itself which program it is of.");
 	options->pid = g_array_index(pids, pid_t, 0);
 	return TRUE;
 }

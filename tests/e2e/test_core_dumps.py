@@ -107,6 +107,7 @@ def test_go_agrees_with_gdb_up_to_a_switch_of_stacks_and_goes_on(profd, processe
     assert report["signal"] == "SIGABRT" and "main.fail" in functions(report["threads"][0])
 
 
+@pytest.mark.full
 def test_go_is_followed_from_c_back_to_its_goroutine(profd, processes):
     target = processes.start(build_go("debian", "go_switches.go"), 1, "wait")
     target.wait_for("waiting")
@@ -142,6 +143,22 @@ def test_code_that_is_mapped_a_second_time(profd, processes, workload):
     for core in by_gcore(processes, target), by_kernel(processes, target):
         assert functions(dump(profd, core)["threads"][0], "mapped_twice")[-3:] == [
             "call", "main", "_start"]
+
+
+@pytest.mark.full
+def test_java_with_frame_pointers_has_whole_stacks_and_a_note(profd, processes, workload):
+    need_tools("java", "javac")
+    folder = workload("Parked.java", name="Parked.class").parent
+    target = start(processes, "java", "-Xmx16m", "-XX:+PreserveFramePointer", "-cp", folder,
+                   "Parked")
+    target.signal(signal.SIGABRT)
+    target.wait(-signal.SIGABRT)
+    (core,) = processes.folder.glob("core*")
+    report = dump(profd, core)
+    core.unlink()
+    (note,) = report["notes"]
+    assert "compiled at run time" in note
+    assert {thread["truncated"] for thread in report["threads"]} == {None}
 
 
 def test_text(profd, core):
@@ -298,6 +315,6 @@ def test_what_users_type(profd, processes, program, core, tmp_path):
     run = profd.run("dump", "--json", live.pid)
     assert parse_report(run.stdout)["pid"] == live.pid and f"./{live.pid}" in run.stderr
     assert "core_pattern" in profd.run("dump", "core.99", status=1).stderr
-    assert "no program" in profd.run("dump", program, core, status=2).stderr
+    assert "one core file" in profd.run("dump", program, core, status=2).stderr
     for option in "--collector=bpf", "--socket=x":
         assert "for a live process" in profd.run("dump", option, core, status=2).stderr

@@ -2,6 +2,7 @@
 #include "stacks/target/core/loaded_file.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "stacks/target/core/core_notes.h"
 #include "stacks/target/image/debug_file.h"
@@ -129,6 +130,13 @@ static int try_path(struct file_search *search, const char *path)
 	int fd = search->found ? -1 : open_regular_file(OWN_ROOT, path);
 	if (fd < 0)
 		return errno;
+	/* A core may name any file. Those of procfs claim to be empty, and some lose what is read.
+	 */
+	struct stat status;
+	if (fstat(fd, &status) != 0 || !status.st_size) {
+		close(fd);
+		return 0;
+	}
 	g_autoptr(elf_file) file = elf_file_new(fd, NULL);
 	if (file && has_code(file) &&
 	    (search->build_id.size ? build_id_equal(&search->build_id, &file->build_id)

@@ -36,7 +36,7 @@ stack = words(0x7010, 0x4002, 0, 0x2004, 1, 0x7080, 0, 0) + vector + bytes(16) +
 notes = (thread(7, 0x4001) + note(0x53494749, struct.pack("<iii116x", 11, 0, 1))
          + note(3, struct.pack("<24xI12x16s80s", 7, b"seed", b"seed ")) + note(6, vector)
          + note(0x46494c45, words(2, 4096, 0x1000, 0x2000, 0, 0x2000, 0x3000, 1)
-                + b"/bin/true\0" * 2) + thread(8, 0x5010))
+                + b"/nonexistent/seed\0" * 2) + thread(8, 0x5010))
 parts = [(4, 0, 0, notes), (1, 4, 0x1000, program), (1, 7, 0x4000, b"\x55\x48\x89\xe5\xc3"),
          (1, 5, 0x5000, program), (1, 6, 0x7000, stack)]
 segments, offset = [], 64 + 56 * len(parts)
