@@ -5,7 +5,8 @@
 #include <stdexcept>
 #include <thread>
 
-namespace parked {
+namespace parked
+{
 
 std::mutex lock;
 std::condition_variable never;

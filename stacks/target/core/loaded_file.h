@@ -28,4 +28,4 @@ bool loaded_file_finds_code(const struct loaded_file *file, const struct core_ma
 
 /* Never NULL: where no file can be proved to be the one, the image has a problem. */
 struct image *loaded_file_image(struct loaded_file *file, struct core_file *core,
-				struct core_search *search);
+				struct core_search *sources);
