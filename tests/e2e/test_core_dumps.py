@@ -98,7 +98,8 @@ def test_go_agrees_with_gdb_up_to_a_switch_of_stacks_and_goes_on(profd, processe
         assert not report["notes"] and {each["tid"] for each in report["threads"]} == set(by_gdb)
         assert sum("main.wait" in functions(thread) for thread in report["threads"]) == 3
         # A thread that runs may be in the middle of a switch.
-        for thread in filter(lambda each: each["crashed"] or each["system_call"], report["threads"]):
+        still = [each for each in report["threads"] if each["crashed"] or each["system_call"]]
+        for thread in still:
             assert thread["truncated"] is None
             names = [frame["function"] for frame in thread["frames"] if not frame["inlined"]]
             # gdb knows neither Go's switches nor its roots, and makes frames up behind them.
