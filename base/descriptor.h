@@ -9,3 +9,6 @@ static inline void descriptor_close(int *descriptor)
 		close(*descriptor);
 	*descriptor = -1;
 }
+
+/* Closes a descriptor at the end of its scope. GLib has g_autofd only from 2.76 on. */
+#define auto_close __attribute__((cleanup(descriptor_close)))

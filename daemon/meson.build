@@ -14,7 +14,6 @@ daemon_sources = files(
   'cli/export.c',
   'cli/filter_options.c',
   'cli/foreground.c',
-  'cli/inherited_files.c',
   'cli/input.c',
   'cli/job_control.c',
   'cli/live_view.c',

@@ -18,8 +18,8 @@ struct column {
 
 struct table {
 	uint32_t type, field_count, row_count, row_capacity;
-	/* Its place in the present batch plus one; 0 while it has no event there. */
-	uint32_t place;
+	/* Its number in the present batch, from 1; 0 while it has no event there. */
+	uint32_t number;
 	struct column columns[];
 };
 
@@ -124,9 +124,9 @@ static void join_run(struct event_columns *columns, uint32_t thread, uint32_t la
 
 static __attribute__((noinline)) void make_room(struct event_columns *columns, struct table *table)
 {
-	if (!table->place) {
+	if (!table->number) {
 		g_ptr_array_add(columns->used, table);
-		table->place = columns->used->len;
+		table->number = columns->used->len;
 	}
 	if (table->row_count < table->row_capacity)
 		return;
@@ -140,9 +140,9 @@ static __attribute__((noinline)) void make_room(struct event_columns *columns, s
 static inline const uint64_t *add_row(struct event_columns *columns, size_t at, struct table *table,
 				      const uint64_t *fields, size_t field_count)
 {
-	if (G_UNLIKELY(!table->place || table->row_count == table->row_capacity))
+	if (G_UNLIKELY(!table->number || table->row_count == table->row_capacity))
 		make_room(columns, table);
-	columns->table_indexes[at] = table->place - 1;
+	columns->table_indexes[at] = table->number - 1;
 	size_t row = table->row_count++;
 #pragma GCC unroll 3
 	for (size_t i = 0; i < field_count; i++)
@@ -256,7 +256,7 @@ static Profd__V1__EventTable *take_table(struct table *table, struct table_messa
 	for (uint32_t i = 0; i < table->field_count; i++)
 		take_column(&table->columns[i], table->row_count,
 			    message->pointers[i] = &message->columns[i]);
-	table->place = table->row_count = 0;
+	table->number = table->row_count = 0;
 	return &message->table;
 }
 

@@ -3,8 +3,6 @@
 
 #include "proto/stream_writer.h"
 
-typedef struct event_columns event_columns;
-
 struct event_columns *event_columns_new(void);
 void event_columns_free(struct event_columns *columns);
 

@@ -42,7 +42,7 @@ const char *event_cursor_start(struct event_cursor *cursor, const Profd__V1__Eve
 void event_cursor_clear(struct event_cursor *cursor);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(event_cursor, event_cursor_clear)
 
-/* Once @next has reached @end_of_run. False at the batch's end. */
+/* Does nothing until @next has reached @end_of_run. False at the batch's end. */
 bool event_cursor_enter_run(struct event_cursor *cursor);
 void event_cursor_read_rare_columns(struct event_cursor *cursor, struct table_cursor *table);
 
@@ -62,12 +62,4 @@ static inline void event_cursor_step_in_run(struct event_cursor *cursor)
 	}
 	if (G_UNLIKELY(table->has_rare_columns))
 		event_cursor_read_rare_columns(cursor, table);
-}
-
-static inline bool event_cursor_step(struct event_cursor *cursor)
-{
-	if (G_UNLIKELY(cursor->next == cursor->end_of_run) && !event_cursor_enter_run(cursor))
-		return false;
-	event_cursor_step_in_run(cursor);
-	return true;
 }

@@ -1,6 +1,5 @@
 /* Makes room for the worst case and writes in one pass, where protobuf-c first sizes each number.
  */
-#include "proto/event_packing.h"
 
 #include <string.h>
 

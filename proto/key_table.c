@@ -15,13 +15,13 @@ static size_t capacity(const struct key_table *table)
 
 /* A slot holds a number in its low bits, as many as index the slots. The bits above are a tag from
  * the key's hash, which saves fetching most keys that differ. */
-struct place {
+struct lookup {
 	uint32_t *slot;
 	uint32_t tag;
 };
 
 /* The slot that holds @key, or the empty one where it belongs. */
-static inline struct place find_place(const struct key_table *table, struct key key)
+static inline struct lookup look_up(const struct key_table *table, struct key key)
 {
 	uint32_t mask = slot_count(table) - 1;
 	uint64_t hash = key_table_mix(table, key.wide, key.narrow);
@@ -31,7 +31,7 @@ static inline struct place find_place(const struct key_table *table, struct key 
 		const struct key *found = &table->keys[slot & mask];
 		if (!slot || ((slot & ~mask) == tag && found->wide == key.wide &&
 			      found->narrow == key.narrow))
-			return (struct place){ &table->slots[at], tag };
+			return (struct lookup){ &table->slots[at], tag };
 	}
 }
 
@@ -43,8 +43,8 @@ static void resize(struct key_table *table, uint32_t slot_bits)
 	table->keys = g_renew(struct key, table->keys, capacity(table) + 1);
 	table->keys[0] = (struct key){ 0 };
 	for (uint32_t id = 1; id <= table->count; id++) {
-		struct place place = find_place(table, table->keys[id]);
-		*place.slot = place.tag | id;
+		struct lookup lookup = look_up(table, table->keys[id]);
+		*lookup.slot = lookup.tag | id;
 	}
 }
 
@@ -65,13 +65,13 @@ void key_table_clear(struct key_table *table)
 
 uint32_t key_table_intern(struct key_table *table, struct key key, bool *is_new)
 {
-	struct place place = find_place(table, key);
+	struct lookup lookup = look_up(table, key);
 	if (is_new)
-		*is_new = !*place.slot;
-	if (*place.slot)
-		return *place.slot ^ place.tag;
+		*is_new = !*lookup.slot;
+	if (*lookup.slot)
+		return *lookup.slot ^ lookup.tag;
 
-	*place.slot = place.tag | ++table->count;
+	*lookup.slot = lookup.tag | ++table->count;
 	table->keys[table->count] = key;
 	if (table->count == capacity(table))
 		resize(table, table->slot_bits + 1);
@@ -81,4 +81,16 @@ uint32_t key_table_intern(struct key_table *table, struct key key, bool *is_new)
 size_t key_table_size(const struct key_table *table)
 {
 	return table->count * sizeof(struct key) + slot_count(table) * sizeof(uint32_t);
+}
+
+guint key_hash(const void *key)
+{
+	const struct key *parts = key;
+	return (parts->wide + parts->narrow) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+}
+
+gboolean key_equal(const void *left, const void *right)
+{
+	const struct key *a = left, *b = right;
+	return a->wide == b->wide && a->narrow == b->narrow;
 }

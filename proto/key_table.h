@@ -40,6 +40,20 @@ static inline uint64_t key_table_mix(const struct key_table *table, uint64_t fir
 	return ((uint64_t)product ^ (uint64_t)(product >> 64)) * UINT64_C(0x9e3779b97f4a7c15);
 }
 
+/* For a GHashTable, which can also remove, whose keys begin with a struct key. */
+guint key_hash(const void *key);
+gboolean key_equal(const void *left, const void *right);
+
+/* For the array beside a table: element @id, which it first grows to hold. */
+static inline void *array_entry(GArray *array, guint id, size_t size)
+{
+	if (id >= array->len)
+		g_array_set_size(array, id + 1);
+	return array->data + id * size;
+}
+
+#define ARRAY_ENTRY(array, type, id) ((type *)array_entry(array, id, sizeof(type)))
+
 /* For a table that holds a tree: a node's key is its value (wide) and its parent (narrow). */
 static inline uint32_t key_table_intern_child(struct key_table *table, uint32_t parent,
 					      uint64_t value)

@@ -29,11 +29,6 @@ struct sample_columns *sample_columns_new(size_t register_count)
 	return columns;
 }
 
-void sample_columns_free(struct sample_columns *columns)
-{
-	g_free(columns);
-}
-
 bool sample_columns_add(struct sample_columns *columns, const struct stream_sample *sample)
 {
 	size_t at = columns->count++;

@@ -6,11 +6,8 @@
 /* Keeps a packet small, with every register kept too. */
 #define SAMPLE_BATCH_CAPACITY 4096
 
-typedef struct sample_columns sample_columns;
-
+/* For g_free(). */
 struct sample_columns *sample_columns_new(size_t register_count);
-void sample_columns_free(struct sample_columns *columns);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(sample_columns, sample_columns_free)
 
 /* True when the columns are now full, and must be taken before the next sample. */
 bool sample_columns_add(struct sample_columns *columns, const struct stream_sample *sample);

@@ -1,8 +1,6 @@
 /* Copies and sums messages, and writes one field of one that is too large to build whole. */
 #include "proto/stream_format.h"
 
-#include "proto/event_packing.h"
-
 void wire_append_message(GByteArray *bytes, uint8_t number, const ProtobufCMessage *message)
 {
 	g_assert(number < 16);

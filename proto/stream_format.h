@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 #include "proto/profd.pb-c.h"
 
@@ -35,6 +36,9 @@
 void wire_append_message(GByteArray *bytes, uint8_t number, const ProtobufCMessage *message);
 
 void stream_append_packet(GByteArray *bytes, const Profd__V1__Packet *packet);
+/* The same bytes as from protobuf-c, which is too slow for a flood of events. Does nothing and
+ * returns false unless it holds events, with no field of a later version. */
+bool event_packet_append(GByteArray *bytes, const Profd__V1__Packet *packet);
 
 /* The second frees what the first, or an unpacking, has made. */
 void *message_copy(const ProtobufCMessage *message);

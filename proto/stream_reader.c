@@ -52,11 +52,12 @@ static const struct {
 	  "Profile it with `profd record -- PROGRAM`, then name the .profd file." },
 };
 
-static void fail_as(const struct stream_reader *reader, const char *what, const char *cure,
+static bool fail_as(const struct stream_reader *reader, const char *what, const char *cure,
 		    GError **error)
 {
 	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "%s %s.\n%s", reader->name, what,
 		    cure);
+	return false;
 }
 
 static void fail_to_read(const char *name, int code, GError **error)
@@ -103,8 +104,7 @@ static bool decompress_more(struct stream_reader *reader, GError **error)
 	if (ZSTD_isError(status)) {
 		g_autofree char *what =
 			g_strdup_printf("is damaged: zstd says \"%s\"", ZSTD_getErrorName(status));
-		fail_as(reader, what, CURE_FOR_DAMAGE, error);
-		return false;
+		return fail_as(reader, what, CURE_FOR_DAMAGE, error);
 	}
 	reader->inside_zstd_frame = status != 0;
 	reader->zstd_has_more = reader->inside_zstd_frame && plain.pos == plain.size;
@@ -148,17 +148,12 @@ static bool identify(struct stream_reader *reader, GError **error)
 			return false;
 		}
 	}
-	if (!size) {
-		fail_as(reader, "is empty", "Record again, and see what the recording says.",
-			error);
-		return false;
-	}
-	for (size_t i = 0; i < G_N_ELEMENTS(foreign_files); i++) {
-		if (starts_with(reader, size, foreign_files[i].signature)) {
-			fail_as(reader, foreign_files[i].what, foreign_files[i].cure, error);
-			return false;
-		}
-	}
+	if (!size)
+		return fail_as(reader, "is empty", "Record again, and see what the recording says.",
+			       error);
+	for (size_t i = 0; i < G_N_ELEMENTS(foreign_files); i++)
+		if (starts_with(reader, size, foreign_files[i].signature))
+			return fail_as(reader, foreign_files[i].what, foreign_files[i].cure, error);
 	if (starts_with(reader, size, "\x28\xb5\x2f\xfd")) {
 		reader->zstd = ZSTD_createDCtx();
 		reader->compressed = (ZSTD_inBuffer){ reader->chunk, size, 0 };
@@ -189,19 +184,10 @@ struct stream_reader *stream_reader_open(const char *path, GError **error)
 	return identify(reader, error) ? g_steal_pointer(&reader) : NULL;
 }
 
-static void drop_packet(struct stream_reader *reader)
-{
-	if (reader->packet)
-		profd__v1__packet__free_unpacked(g_steal_pointer(&reader->packet), NULL);
-}
-
 void stream_reader_free(struct stream_reader *reader)
 {
-	drop_packet(reader);
-	while (reader->waiting.length) {
-		reader->packet = g_queue_pop_head(&reader->waiting);
-		drop_packet(reader);
-	}
+	g_clear_pointer(&reader->packet, message_free);
+	g_queue_clear_full(&reader->waiting, message_free);
 	ZSTD_freeDCtx(reader->zstd);
 	g_byte_array_unref(reader->bytes);
 	g_free(reader->name);
@@ -249,8 +235,7 @@ static bool check_header(struct stream_reader *reader, const Profd__V1__Header *
 		g_autofree char *what = g_strdup_printf(
 			"has stream version %u, and this profd reads up to version %u",
 			header->version, STREAM_VERSION);
-		fail_as(reader, what, "Read it with a newer profd.", error);
-		return false;
+		return fail_as(reader, what, "Read it with a newer profd.", error);
 	}
 	reader->was_cut |= reader->inside_recording;
 	reader->inside_recording = true;
@@ -319,7 +304,7 @@ static const Profd__V1__Packet *pass_watcher(struct stream_reader *reader)
 
 const Profd__V1__Packet *stream_reader_next(struct stream_reader *reader, GError **error)
 {
-	drop_packet(reader);
+	g_clear_pointer(&reader->packet, message_free);
 	if (reader->waiting.length)
 		return reader->packet = g_queue_pop_head(&reader->waiting);
 	GError *failure = NULL;

@@ -3,15 +3,14 @@
 
 #include <string.h>
 #include <sys/utsname.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "proto/definitions.h"
 #include "proto/event_batch.h"
 #include "proto/name_batch.h"
 #include "proto/sample_batch.h"
 #include "proto/stream_format.h"
 
-#define NANOSECONDS_PER_SECOND UINT64_C(1000000000)
 /* Past this, definitions are written without waiting for a flush. */
 #define FULL_DEFINITIONS_SIZE (256u << 10)
 /* What a reader keeps for a mapping, a process or a thread, roughly. */
@@ -57,18 +56,11 @@ struct stream_writer *stream_writer_new(packet_handler *handler, void *data)
 void stream_writer_free(struct stream_writer *stream)
 {
 	definitions_clear(&stream->definitions);
-	sample_columns_free(stream->samples);
+	g_free(stream->samples);
 	event_columns_free(stream->events);
 	name_columns_free(stream->names);
 	g_array_unref(stream->losses);
 	g_free(stream);
-}
-
-static uint64_t read_clock(clockid_t clock)
-{
-	struct timespec now;
-	clock_gettime(clock, &now);
-	return now.tv_sec * NANOSECONDS_PER_SECOND + now.tv_nsec;
 }
 
 void stream_begin(struct stream_writer *stream, const struct stream_settings *settings,
@@ -79,7 +71,7 @@ void stream_begin(struct stream_writer *stream, const struct stream_settings *se
 	message.collector = (char *)settings->collector;
 	message.mode = settings->mode;
 	message.frequency = settings->frequency;
-	message.period = settings->frequency ? NANOSECONDS_PER_SECOND / settings->frequency : 0;
+	message.period = settings->frequency ? SECOND / settings->frequency : 0;
 	message.max_depth = settings->max_depth;
 	message.unwind = (char *)settings->unwind;
 	message.register_names = (char **)settings->register_names;
@@ -88,7 +80,7 @@ void stream_begin(struct stream_writer *stream, const struct stream_settings *se
 	message.n_event_groups = message.event_groups ? g_strv_length(message.event_groups) : 0;
 	if (message.register_names) {
 		message.n_register_names = g_strv_length(message.register_names);
-		sample_columns_free(stream->samples);
+		g_free(stream->samples);
 		stream->samples = sample_columns_new(message.n_register_names);
 	}
 
@@ -105,8 +97,7 @@ void stream_begin(struct stream_writer *stream, const struct stream_settings *se
 	header.kernel_release = release;
 	header.clock = "CLOCK_MONOTONIC";
 	header.start_time = stream->time = start_time;
-	header.start_unix_time =
-		read_clock(CLOCK_REALTIME) - (read_clock(CLOCK_MONOTONIC) - start_time);
+	header.start_unix_time = clock_read(CLOCK_REALTIME) - (clock_now() - start_time);
 	header.settings = &message;
 	stream->handler(STREAM_PACKET(HEADER, header, &header), stream->data);
 }

@@ -3,44 +3,20 @@
 
 #include "analysis/profile/redaction.h"
 #include "analysis/viewer/page.h"
+#include "base/text/values.h"
 
 static const struct format formats[] = {
 	{ "profd", { ".profd" }, COMPRESSION_ZSTD, .detail = PROFILE_BRIEF },
-	{ "html",
-	  { ".html", ".htm" },
-	  COMPRESSION_NONE,
-	  .is_text = true,
-	  .detail = PROFILE_TIMED,
-	  .write = page_write },
+	{ "html", { ".html", ".htm" }, .detail = PROFILE_TIMED, .write = page_write },
 	{ "pprof",
 	  { ".pb.gz", ".pprof" },
 	  COMPRESSION_GZIP,
 	  .has_only_stacks = true,
 	  .write = pprof_write },
-	{ "folded",
-	  { ".folded" },
-	  COMPRESSION_NONE,
-	  .is_text = true,
-	  .has_only_stacks = true,
-	  .write = folded_write },
-	{ "firefox",
-	  { ".firefox.json" },
-	  COMPRESSION_NONE,
-	  .is_text = true,
-	  .detail = PROFILE_TIMED,
-	  .write = firefox_write },
-	{ "trace",
-	  { ".trace.json" },
-	  COMPRESSION_NONE,
-	  .is_text = true,
-	  .detail = PROFILE_TIMED,
-	  .write = trace_write },
-	{ "lcov",
-	  { ".lcov", ".info" },
-	  COMPRESSION_NONE,
-	  .is_text = true,
-	  .write = lcov_write,
-	  .find_lack = lcov_find_lack },
+	{ "folded", { ".folded" }, .has_only_stacks = true, .write = folded_write },
+	{ "firefox", { ".firefox.json" }, .detail = PROFILE_TIMED, .write = firefox_write },
+	{ "trace", { ".trace.json" }, .detail = PROFILE_TIMED, .write = trace_write },
+	{ "lcov", { ".lcov", ".info" }, .write = lcov_write, .find_lack = lcov_find_lack },
 };
 
 /* Whoever types one of these expects something other than the fallback. */
@@ -108,10 +84,8 @@ gboolean format_write(const struct format *format, const struct profile *profile
 		      struct encoder *encoder, GError **error)
 {
 	const char *lack = format->find_lack ? format->find_lack(profile) : NULL;
-	if (lack) {
-		g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, lack);
-		return FALSE;
-	}
+	if (lack)
+		return file_fail(G_FILE_ERROR_FAILED, error, "%s", lack);
 	g_autoptr(redaction) redaction = redaction_new(profile, format->includes_arguments);
 	format->write(redaction_profile(redaction), encoder);
 	return TRUE;
@@ -121,7 +95,8 @@ struct destination *format_open(const struct format *format, const char *path,
 				enum destination_access access, GError **error)
 {
 	g_autoptr(destination) destination = destination_open(path, access, error);
-	if (destination && !format->is_text && destination_is_terminal(destination)) {
+	if (destination && format->compression != COMPRESSION_NONE &&
+	    destination_is_terminal(destination)) {
 		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
 			    "the %s format is binary, and %s is a terminal.\n"
 			    "Pipe it to a program, or name a file with -o.",

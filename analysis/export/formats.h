@@ -11,8 +11,8 @@ struct format {
 	const char *name;
 	/* Ends with NULL. */
 	const char *endings[3];
+	/* Those with none are text. */
 	enum compression compression;
-	bool is_text;
 	/* It has no place for events, but as a metric. */
 	bool has_only_stacks;
 	/* What the profile must hold. */

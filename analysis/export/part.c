@@ -188,7 +188,7 @@ void part_start_segment(struct part *part, struct segment *segment)
 {
 	segment_keep_arguments(segment);
 	part->scene.segment = segment;
-	part->scene.excerpt = excerpt_new(segment, part->scene.stream);
+	part->scene.excerpt = excerpt_new(segment, part->scene.stream, false);
 	part_events_restart(part->events);
 }
 

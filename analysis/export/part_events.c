@@ -40,18 +40,6 @@ struct part_events {
 	struct part_calls *calls;
 };
 
-static guint hash_block(const void *data)
-{
-	const struct key *block = data;
-	return (block->wide + block->narrow) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
-}
-
-static gboolean is_same_block(const void *left, const void *right)
-{
-	const struct key *a = left, *b = right;
-	return a->wide == b->wide && a->narrow == b->narrow;
-}
-
 static void clear_handle(void *handle)
 {
 	g_clear_pointer(&((struct handle *)handle)->name, saved_event_free);
@@ -64,7 +52,7 @@ struct part_events *part_events_new(const struct part_scene *scene)
 		.scene = scene,
 		.types = g_array_new(FALSE, FALSE, sizeof(struct type_facts)),
 		.handles = g_array_new(FALSE, TRUE, sizeof(struct handle)),
-		.blocks = g_hash_table_new_full(hash_block, is_same_block, g_free, NULL),
+		.blocks = g_hash_table_new_full(key_hash, key_equal, g_free, NULL),
 		.intervals = part_intervals_new(scene),
 		.calls = part_calls_new(scene),
 	};
@@ -111,9 +99,7 @@ static struct handle *find_handle(struct part_events *events, uint32_t process, 
 	struct key key = { value, key_table_intern(&events->spaces, (struct key){ space, process },
 						   NULL) };
 	uint32_t id = key_table_intern(&events->handle_keys, key, NULL);
-	if (id >= events->handles->len)
-		g_array_set_size(events->handles, id + 1);
-	return &g_array_index(events->handles, struct handle, id);
+	return ARRAY_ENTRY(events->handles, struct handle, id);
 }
 
 static void write_name(const struct part_scene *scene, struct handle *handle, uint32_t thread)

@@ -45,12 +45,6 @@ enum interval_role interval_role_of(const struct stream_event_type *type)
 		       : INTERVAL_NONE;
 }
 
-static void free_event(void *saved)
-{
-	if (saved)
-		saved_event_free(saved);
-}
-
 static void free_thread(void *data)
 {
 	struct thread *thread = data;
@@ -82,8 +76,9 @@ static struct thread *find_thread(struct part_intervals *intervals, uint32_t pro
 	struct thread *thread = g_hash_table_lookup(intervals->threads, &key);
 	if (!thread) {
 		thread = g_new(struct thread, 1);
-		*thread = (struct thread){ .key = key,
-					   .events = g_ptr_array_new_with_free_func(free_event) };
+		*thread = (struct thread){
+			.key = key, .events = g_ptr_array_new_with_free_func(saved_event_free)
+		};
 		g_hash_table_add(intervals->threads, thread);
 	}
 	return thread;
@@ -101,7 +96,7 @@ static void save(const struct segment *segment, struct thread *thread, unsigned 
 	thread->name = g_strdup(defined->name);
 
 	g_ptr_array_set_size(thread->events, (gint)MAX(thread->events->len, slot + 1));
-	free_event(thread->events->pdata[slot]);
+	saved_event_free(thread->events->pdata[slot]);
 	thread->events->pdata[slot] = saved_event_new(seen->type, seen->event, segment);
 	thread->saved |= UINT64_C(1) << slot;
 }

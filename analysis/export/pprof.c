@@ -278,13 +278,6 @@ static void write_mappings(struct pprof *pprof)
 	}
 }
 
-static void write_locations(struct pprof *pprof)
-{
-	g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(Pprof__Line));
-	for (guint i = 0; i < pprof->frames->len; i++)
-		write_location(pprof, g_array_index(pprof->frames, uint32_t, i), lines);
-}
-
 static Pprof__Measure make_measure(struct pprof *pprof, const char *name, const char *unit)
 {
 	Pprof__Measure measure = PPROF__MEASURE__INIT;
@@ -381,7 +374,9 @@ static uint64_t write_profile(const struct profile *profile, struct pprof_limits
 	pprof_init(&pprof, profile, limits, encoder);
 	write_samples(&pprof);
 	write_mappings(&pprof);
-	write_locations(&pprof);
+	g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(Pprof__Line));
+	for (guint i = 0; i < pprof.frames->len; i++)
+		write_location(&pprof, g_array_index(pprof.frames, uint32_t, i), lines);
 	write_rest(&pprof);
 	pprof_clear(&pprof);
 	*sample_count = pprof.sample_count;

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "analysis/profile/filter.h"
-#include "proto/stream_format.h"
 
 struct labelling {
 	struct pprof_labels *labels;

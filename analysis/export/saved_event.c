@@ -41,7 +41,7 @@ struct saved_event *saved_event_new(const struct stream_event_type *type,
 void saved_event_free(void *data)
 {
 	struct saved_event *saved = data;
-	for (size_t i = 0; i < saved->field_count; i++)
+	for (size_t i = 0; saved && i < saved->field_count; i++)
 		g_free(saved->fields[i].text);
 	g_free(saved);
 }

@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/descriptor.h"
+
 #define OWN_DESCRIPTORS "/proc/self/fd"
 #define MOST_LINKS 40
 
@@ -115,9 +117,7 @@ static void discard_file(struct destination *destination)
 	if (destination->temporary_path)
 		unlink(destination->temporary_path);
 	g_clear_pointer(&destination->temporary_path, g_free);
-	if (destination->fd >= 0)
-		close(destination->fd);
-	destination->fd = -1;
+	descriptor_close(&destination->fd);
 	destination->is_nameless = false;
 }
 

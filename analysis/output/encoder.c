@@ -7,7 +7,7 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
-#include "base/text/no_memory.h"
+#include "base/text/fatal.h"
 
 #define BUFFER_SIZE (64u << 10)
 /* The lowest level that finds a whole batch again in the last second's; with smaller tables than

@@ -11,8 +11,8 @@ enum { FREED = 1, COLLECTED, REPLACED, ALLOCATED_NATIVELY, ALLOCATED_WITH_TAG, A
 #define TAG_BIT (UINT64_C(1) << 63)
 
 struct block {
-	uint64_t address;
-	uint32_t process;
+	/* Its identity and its process. */
+	struct key key;
 	struct amount amount;
 	/* Among the live bytes, and among the allocated ones. */
 	struct tally_place place, allocation;
@@ -23,7 +23,6 @@ struct block {
 struct allocations {
 	const struct event_scene *scene;
 	struct tallies allocated, live;
-	struct blob_table processes;
 	/* A set of struct block. */
 	GHashTable *blocks;
 	/* Of GQueue, by process. */
@@ -32,26 +31,13 @@ struct allocations {
 	bool is_name_coverage_stale;
 };
 
-static guint hash_block(const void *data)
-{
-	const struct block *block = data;
-	return (block->address + block->process) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
-}
-
-static gboolean is_same_block(const void *left, const void *right)
-{
-	const struct block *a = left, *b = right;
-	return a->address == b->address && a->process == b->process;
-}
-
 static void *start(const struct event_scene *scene)
 {
 	struct allocations *state = g_new0(struct allocations, 1);
 	state->scene = scene;
 	tallies_init(&state->allocated, profile_part(scene->profile, METRIC_ALLOC_BYTES));
 	tallies_init(&state->live, profile_part(scene->profile, METRIC_LIVE_BYTES));
-	blob_table_init(&state->processes);
-	state->blocks = g_hash_table_new_full(hash_block, is_same_block, g_free, NULL);
+	state->blocks = g_hash_table_new_full(key_hash, key_equal, g_free, NULL);
 	state->by_process = g_array_new(FALSE, TRUE, sizeof(GQueue));
 	return state;
 }
@@ -61,7 +47,6 @@ static void finish(void *data)
 	struct allocations *state = data;
 	tallies_clear(&state->allocated);
 	tallies_clear(&state->live);
-	blob_table_clear(&state->processes);
 	g_hash_table_unref(state->blocks);
 	g_array_unref(state->by_process);
 	g_free(state);
@@ -92,16 +77,14 @@ static unsigned classify(const struct event_scene *scene, const struct stream_ev
 
 static GQueue *blocks_of(struct allocations *state, uint32_t process)
 {
-	if (process >= state->by_process->len)
-		g_array_set_size(state->by_process, process + 1);
-	return &g_array_index(state->by_process, GQueue, process);
+	return ARRAY_ENTRY(state->by_process, GQueue, process);
 }
 
 static void keep(struct allocations *state, const struct block *block)
 {
 	struct block *kept = g_memdup2(block, sizeof(*block));
 	kept->link.data = kept;
-	g_queue_push_tail_link(blocks_of(state, kept->process), &kept->link);
+	g_queue_push_tail_link(blocks_of(state, kept->key.narrow), &kept->link);
 	g_hash_table_add(state->blocks, kept);
 }
 
@@ -117,14 +100,13 @@ static void release(struct allocations *state, const struct block *key, uint64_t
 					block->allocation.moment, time);
 	state->is_name_coverage_stale |= block->place.is_settled;
 	amount_add(&state->live.profile->recorded, negative);
-	g_queue_unlink(blocks_of(state, block->process), &block->link);
+	g_queue_unlink(blocks_of(state, block->key.narrow), &block->link);
 	g_hash_table_remove(state->blocks, key);
 }
 
 static void release_all(struct allocations *state, const struct stream_event *event)
 {
-	GQueue *blocks = blocks_of(
-		state, event_scene_process(state->scene, &state->processes, event->thread));
+	GQueue *blocks = blocks_of(state, event_scene_process(state->scene, event->thread));
 	while (blocks->head)
 		release(state, blocks->head->data, event->time);
 }
@@ -191,9 +173,9 @@ static const char *take(void *data, unsigned class, const struct seen_event *see
 			release_all(state, seen->event);
 		return NULL;
 	}
-	struct block block = { .address = is_followed ? identity_of(class, seen) : 0 };
-	if (block.address) {
-		block.process = event_scene_process(scene, &state->processes, seen->event->thread);
+	struct block block = { .key.wide = is_followed ? identity_of(class, seen) : 0 };
+	if (block.key.wide) {
+		block.key.narrow = event_scene_process(scene, seen->event->thread);
 		release(state, &block, seen->event->time);
 	}
 	if (class == FREED || class == COLLECTED)
@@ -207,7 +189,7 @@ static const char *take(void *data, unsigned class, const struct seen_event *see
 	bool is_in_time = time_window_holds(scene->window, seen->event->time);
 	if (is_in_time)
 		block.allocation = tallies_add(&state->allocated, &sample);
-	if (block.address && profile_record(state->live.profile, block.amount)) {
+	if (block.key.wide && profile_record(state->live.profile, block.amount)) {
 		if (is_in_time)
 			block.place = tallies_add(&state->live, &sample);
 		keep(state, &block);
@@ -218,14 +200,13 @@ static const char *take(void *data, unsigned class, const struct seen_event *see
 static void settle(void *data)
 {
 	struct allocations *state = data;
-	const struct event_scene *scene = state->scene;
 	g_autoptr(GPtrArray) places = g_ptr_array_new();
 	GHashTableIter each;
 	g_hash_table_iter_init(&each, state->blocks);
 	for (struct block *block; g_hash_table_iter_next(&each, (void **)&block, NULL);)
 		g_ptr_array_add(places, &block->place);
-	tallies_settle(&state->allocated, scene->segment, scene->filter, scene->detail, NULL);
-	tallies_settle(&state->live, scene->segment, scene->filter, scene->detail, places);
+	tallies_settle(&state->allocated, state->scene, NULL);
+	tallies_settle(&state->live, state->scene, places);
 	if (state->is_name_coverage_stale)
 		name_coverage_retake(state->live.profile);
 	state->is_name_coverage_stale = false;

@@ -28,14 +28,13 @@ int event_type_field(const struct stream_event_type *type, const char *name,
 	return -1;
 }
 
-uint32_t event_scene_process(const struct event_scene *scene, struct blob_table *processes,
-			     uint32_t thread)
+uint32_t event_scene_process(const struct event_scene *scene, uint32_t thread)
 {
 	const struct segment_process *process =
 		segment_process_of(scene->segment, SEGMENT_ENTRY(scene->segment, thread, thread));
 	uint64_t identity[] = { process->start_time, process->pid, process->exec_count,
 				scene->profile->recording_count };
-	return blob_table_intern(processes, identity, sizeof(identity), NULL);
+	return blob_table_intern(scene->processes, identity, sizeof(identity), NULL);
 }
 
 /* Whether what ends with @event, after the window, began early enough to reach into it. */

@@ -11,6 +11,7 @@ struct event_scene {
 	struct segment *segment;
 	struct time_window window;
 	struct open_marks *open_marks;
+	struct blob_table *processes;
 };
 
 /* An event whose numbers are all checked. */
@@ -26,6 +27,7 @@ struct seen_event {
  * builder/event_follower.c.
  */
 struct event_observer {
+	/* NULL, with the last two, for one whose only state is the scene. */
 	void *(*start)(const struct event_scene *scene);
 	/* Asked once for each type that a segment defines: 0 to hear none of its events, else a
 	 * number of the observer's own, which comes back with each. Check the type's fields here.
@@ -38,6 +40,11 @@ struct event_observer {
 	void (*free)(void *state);
 };
 
+/* Counts throws by type, and by stack into the metric exceptions. */
+extern const struct event_observer exception_observer;
+/* Reads the events of managed runtimes into a profile's runtime_summary. */
+extern const struct event_observer runtime_observer;
+
 /* Whether @type is called @name and its fields begin with @count of the given types. */
 bool event_type_is(const struct stream_event_type *type, const char *name, size_t count, ...);
 #define FIELD_TYPE(name) PROFD__V1__FIELD_TYPE__FIELD_TYPE_##name
@@ -49,9 +56,8 @@ bool event_type_names_handle(const struct stream_event_type *type);
 int event_type_field(const struct stream_event_type *type, const char *name,
 		     Profd__V1__FieldType field_type);
 
-/* A number for the process of @thread that holds across segments, from @processes. */
-uint32_t event_scene_process(const struct event_scene *scene, struct blob_table *processes,
-			     uint32_t thread);
+/* A number for the process of @thread that holds across segments. */
+uint32_t event_scene_process(const struct event_scene *scene, uint32_t thread);
 
 /* A mark on @thread, without its times. */
 struct mark event_scene_describe(const struct event_scene *scene, uint32_t thread,

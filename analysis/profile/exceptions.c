@@ -1,5 +1,5 @@
 /* A throw has its stack; the event before it has its type. */
-#include "analysis/profile/exceptions.h"
+#include "analysis/profile/events.h"
 
 enum { TYPED = 1, THROWN };
 
@@ -57,8 +57,7 @@ static const char *take(void *data, unsigned class, const struct seen_event *see
 static void settle(void *data)
 {
 	struct exceptions *state = data;
-	const struct event_scene *scene = state->scene;
-	tallies_settle(&state->tallies, scene->segment, scene->filter, scene->detail, NULL);
+	tallies_settle(&state->tallies, state->scene, NULL);
 }
 
 const struct event_observer exception_observer = { start, classify, take, settle, finish };

@@ -30,11 +30,13 @@ struct excerpt {
 	bool is_for_owner;
 };
 
-struct excerpt *excerpt_new(const struct segment *segment, struct stream_writer *stream)
+struct excerpt *excerpt_new(const struct segment *segment, struct stream_writer *stream,
+			    bool is_for_owner)
 {
 	struct excerpt *excerpt = g_new(struct excerpt, 1);
 	*excerpt = (struct excerpt){ .segment = segment,
 				     .stream = stream,
+				     .is_for_owner = is_for_owner,
 				     .path = g_array_new(FALSE, FALSE, sizeof(uint32_t)) };
 	for (size_t i = 0; i < KIND_COUNT; i++)
 		excerpt->numbers[i] = g_array_new(FALSE, TRUE, sizeof(uint32_t));
@@ -51,18 +53,10 @@ void excerpt_free(struct excerpt *excerpt)
 	g_free(excerpt);
 }
 
-void excerpt_limit_to_owner(struct excerpt *excerpt)
-{
-	excerpt->is_for_owner = true;
-}
-
 /* Valid until the next call with the same @kind. */
 static uint32_t *number_of(struct excerpt *excerpt, enum kind kind, uint32_t id)
 {
-	GArray *numbers = excerpt->numbers[kind];
-	if (id >= numbers->len)
-		g_array_set_size(numbers, id + 1);
-	return &g_array_index(numbers, uint32_t, id);
+	return ARRAY_ENTRY(excerpt->numbers[kind], uint32_t, id);
 }
 
 static uint32_t copy_string(struct excerpt *excerpt, uint32_t id)

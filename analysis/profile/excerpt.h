@@ -6,14 +6,13 @@
 
 typedef struct excerpt excerpt;
 
-/* Borrows both. @segment may grow meanwhile; @stream must not be reset. */
-struct excerpt *excerpt_new(const struct segment *segment, struct stream_writer *stream);
+/* Borrows both. @segment may grow meanwhile; @stream must not be reset.
+ * @is_for_owner makes an ordinary user's part of a whole host: one frame without an address stands
+ * for each run of the kernel's, and a process has neither parent nor arguments. */
+struct excerpt *excerpt_new(const struct segment *segment, struct stream_writer *stream,
+			    bool is_for_owner);
 void excerpt_free(struct excerpt *excerpt);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(excerpt, excerpt_free)
-
-/* For an ordinary user's part of a whole host: one frame without an address stands for each run of
- * the kernel's, and a process has neither parent nor arguments. */
-void excerpt_limit_to_owner(struct excerpt *excerpt);
 
 /* Each takes the segment's numbers, which have been checked. */
 void excerpt_add_sample(struct excerpt *excerpt, const struct stream_sample *sample);

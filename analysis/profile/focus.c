@@ -34,8 +34,7 @@ static uint32_t find_twig(struct focused_tree *focused, uint32_t parent, uint32_
 {
 	uint32_t function = tree_node_function(focused->tree, node);
 	uint32_t id = key_table_intern_child(&focused->keys, parent, function);
-	g_array_set_size(focused->twigs, focused->keys.count + 1);
-	struct branch *branch = &twig_at(focused, id)->branch;
+	struct branch *branch = &ARRAY_ENTRY(focused->twigs, struct twig, id)->branch;
 	branch->function = tree_function(focused->tree, function);
 	branch->depth = parent ? twig_at(focused, parent)->branch.depth + 1 : 0;
 	return id;

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/text/no_memory.h"
+#include "base/text/fatal.h"
 
 #define MOST_IN_MEMORY (32u << 20)
 

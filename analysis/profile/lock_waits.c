@@ -20,7 +20,6 @@ struct open_wait {
 struct lock_waits {
 	const struct event_scene *scene;
 	struct tallies tallies;
-	struct blob_table processes;
 	/* A set of struct open_wait, by thread. */
 	GHashTable *waits;
 };
@@ -30,7 +29,6 @@ static void *start(const struct event_scene *scene)
 	struct lock_waits *state = g_new(struct lock_waits, 1);
 	state->scene = scene;
 	tallies_init(&state->tallies, profile_part(scene->profile, METRIC_LOCK_TIME));
-	blob_table_init(&state->processes);
 	state->waits = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 	return state;
 }
@@ -39,7 +37,6 @@ static void finish(void *data)
 {
 	struct lock_waits *state = data;
 	tallies_clear(&state->tallies);
-	blob_table_clear(&state->processes);
 	g_hash_table_unref(state->waits);
 	g_free(state);
 }
@@ -95,7 +92,7 @@ static const char *take(void *data, unsigned class, const struct seen_event *see
 {
 	struct lock_waits *state = data;
 	const struct stream_event *event = seen->event;
-	uint64_t process = event_scene_process(state->scene, &state->processes, event->thread);
+	uint64_t process = event_scene_process(state->scene, event->thread);
 	uint64_t thread =
 		process << 32 | SEGMENT_ENTRY(state->scene->segment, thread, event->thread)->tid;
 	if (class == BEGAN) {
@@ -127,7 +124,7 @@ static void settle(void *data)
 	g_hash_table_iter_init(&each, state->waits);
 	for (struct open_wait *wait; g_hash_table_iter_next(&each, (void **)&wait, NULL);)
 		g_ptr_array_add(places, &wait->place);
-	tallies_settle(&state->tallies, scene->segment, scene->filter, scene->detail, places);
+	tallies_settle(&state->tallies, scene, places);
 	scene->profile->unfinished_waits = 0;
 	for (guint i = 0; i < places->len; i++)
 		scene->profile->unfinished_waits +=

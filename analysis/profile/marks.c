@@ -9,15 +9,6 @@
 
 enum { SPAN = 1, SPAN_BEGIN, COUNTER };
 
-static void *start(const struct event_scene *scene)
-{
-	return (void *)scene;
-}
-
-static void finish(void *data)
-{
-}
-
 bool event_type_begins_span(const struct stream_event_type *type)
 {
 	return event_type_is(type, "span_begin", 2, FIELD_TYPE(STRING), FIELD_TYPE(NUMBER));
@@ -75,4 +66,4 @@ static const char *take(void *data, unsigned class, const struct seen_event *see
 	return NULL;
 }
 
-const struct event_observer mark_observer = { start, classify, take, NULL, finish };
+const struct event_observer mark_observer = { .classify = classify, .take = take };

@@ -144,8 +144,7 @@ static uint32_t merge_function(struct merger *merger, const struct profile_frame
 static uint32_t *first_link(struct merger *merger, uint32_t mapping, uint32_t name)
 {
 	uint32_t id = key_table_intern(&merger->names, (struct key){ name, mapping }, NULL);
-	g_array_set_size(merger->first_links, merger->names.count + 1);
-	return &g_array_index(merger->first_links, uint32_t, id);
+	return ARRAY_ENTRY(merger->first_links, uint32_t, id);
 }
 
 static void link_lines(struct merger *merger)
@@ -182,16 +181,6 @@ static void merge_namesakes(struct merger *merger, uint32_t mapping,
 	}
 }
 
-static struct profile_line merge_line(struct merger *merger, const struct profile_frame *frame,
-				      const struct segment_line *line)
-{
-	return (struct profile_line){
-		.function = merge_function(merger, frame, line),
-		.file = merge_string(merger, line->file),
-		.line = line->line,
-	};
-}
-
 /* All but the lines. Where there are none, the name will be made up, whatever its source says. */
 static void merge_place(struct merger *merger, const struct segment_frame *from,
 			struct profile_frame *frame)
@@ -218,7 +207,11 @@ static uint32_t intern_frame(struct merger *merger, const struct segment_frame *
 	merge_place(merger, from, frame);
 	frame->line_count = count;
 	for (uint32_t i = 0; i < count; i++) {
-		frame->lines[i] = merge_line(merger, frame, &lines[i]);
+		frame->lines[i] = (struct profile_line){
+			.function = merge_function(merger, frame, &lines[i]),
+			.file = merge_string(merger, lines[i].file),
+			.line = lines[i].line,
+		};
 		merge_namesakes(merger, from->mapping, frame, &lines[i]);
 		profile_start_lines(frame)[i] = lines[i].start_line;
 	}

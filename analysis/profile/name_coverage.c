@@ -18,10 +18,8 @@ void name_coverage_add(struct profile *profile, const struct profile_frame *fram
 		profile->truncated_samples[cause] += is_outermost ? samples : 0;
 		return;
 	}
-	if (frame->mapping >= profile->name_coverage->len)
-		g_array_set_size(profile->name_coverage, frame->mapping + 1);
 	struct name_coverage *name_coverage =
-		&g_array_index(profile->name_coverage, struct name_coverage, frame->mapping);
+		ARRAY_ENTRY(profile->name_coverage, struct name_coverage, frame->mapping);
 	*(is_named(frame) ? &name_coverage->named : &name_coverage->unnamed) += samples;
 }
 
@@ -42,8 +40,8 @@ void name_coverage_retake(struct profile *profile)
 	}
 }
 
-/* Unless NULL, @unnamed_by_mapping gets that part of the weights. */
-static struct name_coverage weigh_self(const struct profile *profile, double *unnamed_by_mapping)
+struct name_coverage name_coverage_of_self(const struct profile *profile,
+					   double *unnamed_by_mapping)
 {
 	struct name_coverage sum = { 0 };
 	for (uint32_t id = 1; id <= profile->rows.count; id++) {
@@ -59,11 +57,6 @@ static struct name_coverage weigh_self(const struct profile *profile, double *un
 	return sum;
 }
 
-struct name_coverage name_coverage_of_self(const struct profile *profile)
-{
-	return weigh_self(profile, NULL);
-}
-
 static int compare_by_share(const void *first, const void *second)
 {
 	const struct unnamed_code *a = first, *b = second;
@@ -74,7 +67,7 @@ GArray *rank_unnamed_code(const struct profile *profile)
 {
 	g_autofree double *self = g_new0(double, blob_table_count(&profile->mappings) + 1);
 	struct name_coverage frames = profile_name_coverage(profile),
-			     weights = weigh_self(profile, self);
+			     weights = name_coverage_of_self(profile, self);
 	GArray *ranking = g_array_new(FALSE, FALSE, sizeof(struct unnamed_code));
 	for (guint id = 0; id < profile->name_coverage->len; id++) {
 		double unnamed =

@@ -11,8 +11,10 @@ void name_coverage_add(struct profile *profile, const struct profile_frame *fram
 void name_coverage_retake(struct profile *profile);
 
 /* The weights of the rows, by whether their innermost frame has a name. A few unnamed frames on
- * top of many named ones can hold all of the time. */
-struct name_coverage name_coverage_of_self(const struct profile *profile);
+ * top of many named ones can hold all of the time. Unless NULL, @unnamed_by_mapping gets that part
+ * of the weights. */
+struct name_coverage name_coverage_of_self(const struct profile *profile,
+					   double *unnamed_by_mapping);
 
 struct unnamed_code {
 	uint32_t mapping;

@@ -79,14 +79,6 @@ const struct profile_function *namesakes_function(const struct namesakes *namesa
 	return &entry_at(namesakes, id)->function;
 }
 
-static uint32_t group_of(struct namesakes *namesakes, const struct profile_function *function)
-{
-	struct key key = { (uint64_t)function->path << 32 | function->bare_name, function->kind };
-	uint32_t number = key_table_intern(&namesakes->keys, key, NULL);
-	g_array_set_size(namesakes->groups, namesakes->keys.count + 1);
-	return number;
-}
-
 uint32_t namesakes_add(struct profile *profile, struct profile_function function, uint32_t build_id)
 {
 	struct namesakes *namesakes = profile->namesakes;
@@ -98,8 +90,9 @@ uint32_t namesakes_add(struct profile *profile, struct profile_function function
 	if (!is_new_in_build)
 		return id;
 
-	uint32_t number = group_of(namesakes, &function);
-	struct group *group = &g_array_index(namesakes->groups, struct group, number);
+	struct key key = { (uint64_t)function.path << 32 | function.bare_name, function.kind };
+	uint32_t number = key_table_intern(&namesakes->keys, key, NULL);
+	struct group *group = ARRAY_ENTRY(namesakes->groups, struct group, number);
 	if (is_new) {
 		struct entry entry = { .function = function, .previous = group->last };
 		g_ptr_array_add(namesakes->entries, g_memdup2(&entry, sizeof(entry)));

@@ -4,11 +4,10 @@
 
 #include "proto/stream_writer.h"
 
-typedef struct note_choice note_choice;
+struct note_choice;
 
 struct note_choice *note_choice_new(void);
 void note_choice_free(struct note_choice *choice);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(note_choice, note_choice_free)
 
 /* Learns the part's processes and files from each packet that is written. */
 void note_choice_follow(struct note_choice *choice, const Profd__V1__Packet *packet);

@@ -8,7 +8,6 @@ struct open_mark {
 };
 
 struct open_marks {
-	struct blob_table processes;
 	/* A key is a process above a tid, and a slot. Its struct open_mark has the same number. */
 	struct key_table keys;
 	GArray *slots;
@@ -17,7 +16,6 @@ struct open_marks {
 struct open_marks *open_marks_new(void)
 {
 	struct open_marks *marks = g_new(struct open_marks, 1);
-	blob_table_init(&marks->processes);
 	key_table_init(&marks->keys);
 	marks->slots = g_array_new(FALSE, TRUE, sizeof(struct open_mark));
 	return marks;
@@ -25,7 +23,6 @@ struct open_marks *open_marks_new(void)
 
 void open_marks_free(struct open_marks *marks)
 {
-	blob_table_clear(&marks->processes);
 	key_table_clear(&marks->keys);
 	g_array_unref(marks->slots);
 	g_free(marks);
@@ -34,13 +31,11 @@ void open_marks_free(struct open_marks *marks)
 static struct open_mark *find(const struct event_scene *scene, uint32_t thread, unsigned slot)
 {
 	struct open_marks *marks = scene->open_marks;
-	uint64_t process = event_scene_process(scene, &marks->processes, thread);
+	uint64_t process = event_scene_process(scene, thread);
 	uint32_t tid = slot == PAUSE_SLOT ? 0 : SEGMENT_ENTRY(scene->segment, thread, thread)->tid;
 	uint32_t id =
 		key_table_intern(&marks->keys, (struct key){ process << 32 | tid, slot }, NULL);
-	if (id >= marks->slots->len)
-		g_array_set_size(marks->slots, id + 1);
-	return &g_array_index(marks->slots, struct open_mark, id);
+	return ARRAY_ENTRY(marks->slots, struct open_mark, id);
 }
 
 void open_marks_begin(const struct event_scene *scene, const struct seen_event *seen, unsigned slot,

@@ -5,9 +5,8 @@
 
 static int compare_by_weight(const void *left, const void *right)
 {
-	uint64_t a = ((const struct process_rank *)left)->amount.weight;
-	uint64_t b = ((const struct process_rank *)right)->amount.weight;
-	return COMPARE(b, a);
+	const struct process_rank *a = left, *b = right;
+	return COMPARE(b->amount.weight, a->amount.weight);
 }
 
 static uint32_t number_process(struct key_table *processes, const struct profile_thread *thread)
@@ -34,8 +33,7 @@ GArray *rank_processes(const struct profile *profile)
 		struct profile_row row = profile_row(profile, id);
 		const struct profile_thread *thread = profile_thread(profile, row.context->thread);
 		uint32_t index = number_process(&processes, thread) - 1;
-		g_array_set_size(ranking, processes.count);
-		struct process_rank *rank = &g_array_index(ranking, struct process_rank, index);
+		struct process_rank *rank = ARRAY_ENTRY(ranking, struct process_rank, index);
 		if (!rank->thread || rank->thread->exec_count < thread->exec_count)
 			rank->thread = thread;
 		amount_add(&rank->amount, row.amount);

@@ -91,10 +91,8 @@ uint32_t profile_intern_event(struct profile *profile, const char *name, const c
 	bool is_new;
 	uint32_t id =
 		key_table_intern(&profile->event_names, (struct key){ count.name, 0 }, &is_new);
-	if (is_new) {
-		g_array_set_size(profile->event_counts, id + 1);
-		*profile_event(profile, id) = count;
-	}
+	if (is_new)
+		*ARRAY_ENTRY(profile->event_counts, struct event_count, id) = count;
 	return id;
 }
 
@@ -136,8 +134,7 @@ uint32_t profile_add_row(struct profile *profile, const struct profile_context *
 	struct key key = { blob_table_intern(&profile->contexts, context, sizeof(*context), NULL),
 			   stack };
 	uint32_t id = key_table_intern(&profile->rows, key, NULL);
-	g_array_set_size(profile->amounts, profile->rows.count + 1);
-	amount_add(&g_array_index(profile->amounts, struct amount, id), amount);
+	amount_add(ARRAY_ENTRY(profile->amounts, struct amount, id), amount);
 	amount_add(&profile->total, amount);
 	return id;
 }
@@ -151,8 +148,7 @@ void profile_add_loss(struct profile *profile, uint32_t unit, const char *cause,
 {
 	struct key key = { profile_intern_string(profile, cause), unit };
 	uint32_t id = key_table_intern(&profile->losses, key, NULL);
-	g_array_set_size(profile->loss_counts, profile->losses.count + 1);
-	uint64_t *sum = &g_array_index(profile->loss_counts, uint64_t, id);
+	uint64_t *sum = ARRAY_ENTRY(profile->loss_counts, uint64_t, id);
 	*sum = add_without_wrapping(*sum, count);
 }
 

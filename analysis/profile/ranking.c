@@ -158,69 +158,29 @@ static GArray *rank_places(const struct profile *profile, bool by_line)
 	return tally_finish(&tally);
 }
 
-GArray *rank_functions(const struct profile *profile)
+static uint32_t number_of(const struct profile *profile, struct profile_row row,
+			  enum rank_subject by)
 {
-	return rank_places(profile, false);
+	if (by == BY_MODULE) {
+		uint32_t frame = profile_stack_frame(profile, row.stack);
+		return profile_mapping(profile, profile_frame(profile, frame)->mapping)->module;
+	}
+	if (by == BY_PROGRAM)
+		return profile_thread(profile, row.context->thread)->process_name;
+	return by == BY_THREAD ? row.context->thread : row.context->state;
 }
 
-GArray *rank_lines(const struct profile *profile)
-{
-	return rank_places(profile, true);
-}
-
-static GArray *rank_by(const struct profile *profile,
-		       uint32_t (*number_of)(const struct profile *, struct profile_row))
+static GArray *rank_numbers(const struct profile *profile, enum rank_subject by)
 {
 	struct tally tally = tally_new();
 	for (uint32_t id = 1; id <= profile->rows.count; id++) {
 		struct profile_row row = profile_row(profile, id);
 		/* A place fills the whole union, so this leaves none of the key unset. */
 		struct rank subject = { .place = { 0 } };
-		subject.number = number_of(profile, row);
+		subject.number = number_of(profile, row, by);
 		tally_add(&tally, subject, row.amount);
 	}
 	return tally_finish(&tally);
-}
-
-static uint32_t module_of(const struct profile *profile, struct profile_row row)
-{
-	uint32_t frame = profile_stack_frame(profile, row.stack);
-	return profile_mapping(profile, profile_frame(profile, frame)->mapping)->module;
-}
-
-static uint32_t program_of(const struct profile *profile, struct profile_row row)
-{
-	return profile_thread(profile, row.context->thread)->process_name;
-}
-
-static uint32_t thread_of(const struct profile *profile, struct profile_row row)
-{
-	return row.context->thread;
-}
-
-static uint32_t state_of(const struct profile *profile, struct profile_row row)
-{
-	return row.context->state;
-}
-
-GArray *rank_modules(const struct profile *profile)
-{
-	return rank_by(profile, module_of);
-}
-
-GArray *rank_programs(const struct profile *profile)
-{
-	return rank_by(profile, program_of);
-}
-
-GArray *rank_threads(const struct profile *profile)
-{
-	return rank_by(profile, thread_of);
-}
-
-GArray *rank_states(const struct profile *profile)
-{
-	return rank_by(profile, state_of);
 }
 
 /* What a stack says about a wait. */
@@ -278,7 +238,7 @@ static struct waiter *find_waiters(const struct profile *profile)
 	return waiters;
 }
 
-GArray *rank_waits(const struct profile *profile)
+static GArray *rank_waits(const struct profile *profile)
 {
 	struct tally tally = tally_new();
 	g_autofree struct waiter *waiters = NULL;
@@ -298,4 +258,11 @@ GArray *rank_waits(const struct profile *profile)
 		tally_add(&tally, (struct rank){ .wait = wait }, row.amount);
 	}
 	return tally_finish(&tally);
+}
+
+GArray *rank_profile(const struct profile *profile, enum rank_subject by)
+{
+	if (by == BY_FUNCTION || by == BY_LINE)
+		return rank_places(profile, by == BY_LINE);
+	return by == BY_WAIT ? rank_waits(profile) : rank_numbers(profile, by);
 }

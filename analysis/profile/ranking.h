@@ -27,13 +27,9 @@ struct rank {
 	struct amount self, total;
 };
 
-GArray *rank_functions(const struct profile *profile);
-GArray *rank_lines(const struct profile *profile);
-GArray *rank_modules(const struct profile *profile);
 /* All processes of one name are one program. */
-GArray *rank_programs(const struct profile *profile);
-GArray *rank_threads(const struct profile *profile);
-GArray *rank_states(const struct profile *profile);
-GArray *rank_waits(const struct profile *profile);
+enum rank_subject { BY_FUNCTION, BY_LINE, BY_MODULE, BY_PROGRAM, BY_THREAD, BY_STATE, BY_WAIT };
+
+GArray *rank_profile(const struct profile *profile, enum rank_subject by);
 
 void ranking_sort_by_total(GArray *ranking);

@@ -90,8 +90,7 @@ GArray *rank_managed(const struct profile *profile, enum managed_sum order, enum
 		if (!part->sums[order] && !part->sums[count])
 			continue;
 		uint32_t rank = key_table_intern(&names, (struct key){ .wide = part->name }, NULL);
-		g_array_set_size(ranking, names.count);
-		struct managed *whole = &g_array_index(ranking, struct managed, rank - 1);
+		struct managed *whole = ARRAY_ENTRY(ranking, struct managed, rank - 1);
 		whole->name = part->name;
 		for (unsigned sum = 0; sum < MANAGED_SUM_COUNT; sum++) {
 			sum_add(&whole->sums[sum], part->sums[sum]);

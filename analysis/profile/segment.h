@@ -49,7 +49,7 @@ struct segment_thread {
 	enum verdict verdict;
 };
 
-typedef struct segment {
+struct segment {
 	/* Valid UTF-8. */
 	GPtrArray *strings;
 	/* Of struct stream_mapping, and of the structs above. */
@@ -62,14 +62,13 @@ typedef struct segment {
 	bool keeps_commands;
 	/* Of GStrv, by process; NULL unless they are kept. */
 	GPtrArray *arguments;
-} segment;
+};
 
 #define SEGMENT_ENTRY(segment, kind, id) \
 	(&g_array_index((segment)->kind##s, struct segment_##kind, id))
 
 struct segment *segment_new(void);
 void segment_free(struct segment *segment);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(segment, segment_free)
 
 /* From now on, keeps each process's arguments whole and apart, for a copy. */
 void segment_keep_arguments(struct segment *segment);

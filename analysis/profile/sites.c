@@ -92,9 +92,8 @@ struct stack_site site_finder_find(struct site_finder *finder, uint32_t stack)
 
 static int compare_sites(const void *left, const void *right)
 {
-	const struct amount *a = &((const struct site *)left)->amount;
-	const struct amount *b = &((const struct site *)right)->amount;
-	return COMPARE(b->weight, a->weight);
+	const struct site *a = left, *b = right;
+	return COMPARE(b->amount.weight, a->amount.weight);
 }
 
 GArray *rank_sites(const struct profile *profile)

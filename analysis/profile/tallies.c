@@ -1,6 +1,8 @@
 /* Interns what samples share, so that names and filters are looked at once for each kind. */
 #include "analysis/profile/tallies.h"
 
+#include "analysis/profile/events.h"
+
 #define STATE_BITS 3
 
 void tallies_init(struct tallies *tallies, struct profile *profile)
@@ -43,9 +45,7 @@ struct tally_place tallies_add(struct tallies *tallies, const struct stream_samp
 	uint32_t context = key_table_intern(&tallies->contexts, pack_context(sample), NULL);
 	uint32_t id =
 		key_table_intern(&tallies->keys, (struct key){ sample->stack, context }, NULL);
-	if (id >= tallies->amounts->len)
-		g_array_set_size(tallies->amounts, id + 1);
-	amount_add(&g_array_index(tallies->amounts, struct amount, id),
+	amount_add(ARRAY_ENTRY(tallies->amounts, struct amount, id),
 		   (struct amount){ sample->count, sample->weight });
 	const struct sample_times *sample_times = &tallies->profile->sample_times;
 	if (!sample_times->moments)
@@ -81,8 +81,7 @@ static void settle_moments(struct tallies *tallies, const uint32_t *rows)
 			rows[sample_times_moment(sample_times, i)->row];
 }
 
-void tallies_settle(struct tallies *tallies, struct segment *segment, const struct filter *filter,
-		    enum profile_detail detail, GPtrArray *places)
+void tallies_settle(struct tallies *tallies, const struct event_scene *scene, GPtrArray *places)
 {
 	if (!tallies->keys.count)
 		return;
@@ -93,12 +92,12 @@ void tallies_settle(struct tallies *tallies, struct segment *segment, const stru
 		if (!place->is_settled && place->id)
 			rows[place->id] = true;
 	}
-	struct merger *merger = merger_new(tallies->profile, segment, detail);
+	struct merger *merger = merger_new(tallies->profile, scene->segment, scene->detail);
 	for (uint32_t id = 1; id <= tallies->keys.count; id++) {
 		struct stream_sample sample = unpack(tallies, id);
 		struct amount amount = g_array_index(tallies->amounts, struct amount, id);
 		bool is_wanted = (amount.samples || amount.weight || rows[id]) &&
-				 filter_admits(filter, segment, &sample);
+				 filter_admits(scene->filter, scene->segment, &sample);
 		rows[id] = is_wanted ? merger_add(merger, &sample, amount) : 0;
 	}
 	merger_finish(merger);

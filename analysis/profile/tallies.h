@@ -5,6 +5,8 @@
 #include "analysis/profile/filter.h"
 #include "analysis/profile/merger.h"
 
+struct event_scene;
+
 struct tallies {
 	struct profile *profile;
 	/* A tally's key is its stack and its context; its amount has the same number. */
@@ -35,5 +37,4 @@ void tallies_adjust(struct tallies *tallies, struct tally_place place, struct am
 
 /* Carries all into the profile, and starts afresh. Updates @places, which point to struct
  * tally_place, or is NULL. */
-void tallies_settle(struct tallies *tallies, struct segment *segment, const struct filter *filter,
-		    enum profile_detail detail, GPtrArray *places);
+void tallies_settle(struct tallies *tallies, const struct event_scene *scene, GPtrArray *places);

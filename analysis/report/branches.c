@@ -1,7 +1,7 @@
 /* In the table, functions that follow each other with all their weight share a row. */
 #include "analysis/report/branches.h"
 
-#include "analysis/report/weight.h"
+#include "analysis/report/report.h"
 #include "base/text/figures.h"
 #include "base/text/printable.h"
 #include "base/text/table.h"

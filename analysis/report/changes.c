@@ -5,7 +5,7 @@
 
 #include "analysis/report/json_fields.h"
 #include "analysis/report/quality.h"
-#include "analysis/report/weight.h"
+#include "analysis/report/report.h"
 #include "base/text/printable.h"
 #include "base/text/table.h"
 

@@ -1,4 +1,5 @@
-/* The report's sections on events: counts, spans, counters, allocations, locks and exceptions. */
+/* The report's sections on events: counts, spans, counters, allocations, locks, exceptions, and
+ * those of managed runtimes. */
 #pragma once
 
 #include <json.h>
@@ -9,6 +10,10 @@
 /* Those that have something to show, with at most @limit rows each. */
 void events_print(const struct profile *profile, guint limit, FILE *to);
 void events_add_json(json_object *report, const struct profile *profile, guint limit);
+
+/* Their last part: collections, allocations by class, compiles, calls, heaps and coverage. */
+void runtime_print(const struct profile *profile, guint limit, FILE *to);
+void runtime_add_json(json_object *report, const struct profile *profile, guint limit);
 
 /* Sets the total, the extremes and the percentiles. */
 void events_describe_durations(json_object *row, const struct statistic *durations);

@@ -2,7 +2,6 @@
 #include "analysis/profile/sites.h"
 #include "analysis/report/events.h"
 #include "analysis/report/json_fields.h"
-#include "analysis/report/runtime.h"
 
 static void add_counts(json_object *report, const struct profile *profile)
 {

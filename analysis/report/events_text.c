@@ -1,8 +1,7 @@
 /* The sections on events, for people. */
 #include "analysis/profile/sites.h"
 #include "analysis/report/events.h"
-#include "analysis/report/runtime.h"
-#include "analysis/report/weight.h"
+#include "analysis/report/report.h"
 #include "base/text/table.h"
 
 static void print_counts(const struct profile *profile, guint limit, FILE *to)

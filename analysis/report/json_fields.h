@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "base/text/no_memory.h"
+#include "base/text/fatal.h"
 
 /* Unlike GLib, json-c returns when it gets no memory. */
 static inline json_object *allocated(json_object *object)

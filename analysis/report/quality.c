@@ -23,7 +23,7 @@ char *quality_line(const struct profile *profile)
 {
 	uint64_t samples = profile->total.samples;
 	struct name_coverage frames = profile_name_coverage(profile),
-			     self = name_coverage_of_self(profile);
+			     self = name_coverage_of_self(profile, NULL);
 	const char *counted = profile->metric->counted;
 	GString *line = g_string_new(NULL);
 	g_string_printf(line, "%s %.*s, ", figure_count(samples).text,

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "analysis/profile/focus.h"
+#include "base/text/figures.h"
 
 #define REPORT_CURE_FOR_NO_SAMPLES "Record for longer, under load, or with a higher -F."
 
@@ -25,3 +26,12 @@ void report_print_heading(const struct profile *profile, FILE *to);
 
 /* What ends a recording: the hottest functions and the quality line. A brief profile will do. */
 void report_print_summary(const struct profile *profile, uint32_t notes_shown, FILE *to);
+
+/* A weight as people read it, in the unit of its profile's metric. */
+static inline struct figure figure_weight(const struct profile *profile, uint64_t weight)
+{
+	enum metric_unit unit = profile->metric->unit;
+	return (unit == UNIT_TIME    ? figure_time
+		: unit == UNIT_BYTES ? figure_size
+				     : figure_count)(weight);
+}

@@ -89,16 +89,16 @@ static void describe_wait(json_object *row, const struct profile *profile, const
 
 static const struct {
 	const char *key;
-	GArray *(*rank)(const struct profile *profile);
+	enum rank_subject by;
 	rank_describer *describe;
 } rankings[] = {
-	{ "functions", rank_functions, describe_function },
-	{ "lines", rank_lines, describe_line },
-	{ "modules", rank_modules, describe_name },
-	{ "programs", rank_programs, describe_name },
-	{ "threads", rank_threads, describe_thread },
-	{ "states", rank_states, describe_state },
-	{ "waits", rank_waits, describe_wait },
+	{ "functions", BY_FUNCTION, describe_function },
+	{ "lines", BY_LINE, describe_line },
+	{ "modules", BY_MODULE, describe_name },
+	{ "programs", BY_PROGRAM, describe_name },
+	{ "threads", BY_THREAD, describe_thread },
+	{ "states", BY_STATE, describe_state },
+	{ "waits", BY_WAIT, describe_wait },
 };
 
 static void set_rankings(json_object *report, const struct profile *profile,
@@ -106,7 +106,7 @@ static void set_rankings(json_object *report, const struct profile *profile,
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(rankings); i++) {
 		json_object *rows = set_child(report, rankings[i].key, json_object_new_array());
-		g_autoptr(GArray) ranking = rankings[i].rank(profile);
+		g_autoptr(GArray) ranking = rank_profile(profile, rankings[i].by);
 		if (options->sort_by_total)
 			ranking_sort_by_total(ranking);
 		for (guint row = 0; row < MIN(ranking->len, options->limit); row++)
@@ -152,7 +152,7 @@ static void set_totals(json_object *report, const struct profile *profile)
 {
 	struct counter counter = profile_counter(profile);
 	struct name_coverage frames = profile_name_coverage(profile),
-			     self = name_coverage_of_self(profile);
+			     self = name_coverage_of_self(profile, NULL);
 	set_number(report, "samples", profile->total.samples);
 	set_number(report, "weight", profile->total.weight);
 	set_number(report, "count", counter_take(&counter, profile->total.weight));

@@ -7,7 +7,6 @@
 #include "analysis/report/events.h"
 #include "analysis/report/quality.h"
 #include "analysis/report/report.h"
-#include "analysis/report/weight.h"
 #include "base/text/figures.h"
 #include "base/text/printable.h"
 #include "base/text/table.h"
@@ -214,8 +213,8 @@ static void print_waiting(const struct profile *profile, guint limit, FILE *to)
 {
 	if (profile->settings.mode != PROFD__V1__MODE__MODE_WALL || profile->metric->events)
 		return;
-	g_autoptr(GArray) by_state = rank_states(profile);
-	g_autoptr(GArray) by_wait = rank_waits(profile);
+	g_autoptr(GArray) by_state = rank_profile(profile, BY_STATE);
+	g_autoptr(GArray) by_wait = rank_profile(profile, BY_WAIT);
 	print_section(profile, &states, by_state, STATE_COUNT, to);
 	print_section(profile, &waits, by_wait, limit, to);
 }
@@ -240,7 +239,7 @@ static void print_processes(const struct profile *profile, const GArray *ranking
 static void print_processes_and_threads(const struct profile *profile, guint limit, FILE *to)
 {
 	g_autoptr(GArray) by_process = rank_processes(profile);
-	g_autoptr(GArray) by_thread = rank_threads(profile);
+	g_autoptr(GArray) by_thread = rank_profile(profile, BY_THREAD);
 	if (by_process->len > 1)
 		print_processes(profile, by_process, limit, to);
 	if (by_process->len == 1 || by_thread->len > by_process->len)
@@ -266,14 +265,14 @@ void report_print_text(const struct profile *profile, const struct report_option
 	}
 	print_waiting(profile, options->limit, to);
 
-	g_autoptr(GArray) places = options->by_line ? rank_lines(profile) : rank_functions(profile);
+	g_autoptr(GArray) places = rank_profile(profile, options->by_line ? BY_LINE : BY_FUNCTION);
 	if (options->sort_by_total)
 		ranking_sort_by_total(places);
 	print_section(profile, options->by_line ? &lines : &functions, places, options->limit, to);
 	quality_print_inlining(profile, to);
-	g_autoptr(GArray) by_module = rank_modules(profile);
+	g_autoptr(GArray) by_module = rank_profile(profile, BY_MODULE);
 	print_section(profile, &modules, by_module, options->limit, to);
-	g_autoptr(GArray) by_program = rank_programs(profile);
+	g_autoptr(GArray) by_program = rank_profile(profile, BY_PROGRAM);
 	if (by_program->len > 1)
 		print_section(profile, &programs, by_program, options->limit, to);
 	print_processes_and_threads(profile, options->limit, to);
@@ -287,7 +286,7 @@ void report_print_summary(const struct profile *profile, uint32_t notes_shown, F
 {
 	print_waiting(profile, SUMMARY_ROWS, to);
 	if (profile->settings.mode != PROFD__V1__MODE__MODE_WALL) {
-		g_autoptr(GArray) ranking = rank_functions(profile);
+		g_autoptr(GArray) ranking = rank_profile(profile, BY_FUNCTION);
 		guint hot = 0;
 		while (hot < ranking->len && g_array_index(ranking, struct rank, hot).self.weight)
 			hot++;

@@ -4,7 +4,6 @@
 #include "analysis/profile/runtime/heap_paths.h"
 #include "analysis/report/events.h"
 #include "analysis/report/json_fields.h"
-#include "analysis/report/runtime.h"
 
 static json_object *describe_gc(const struct runtime_summary *summary)
 {

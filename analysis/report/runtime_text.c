@@ -2,7 +2,7 @@
 #include "analysis/profile/runtime/call_values.h"
 #include "analysis/profile/runtime/coverage.h"
 #include "analysis/profile/runtime/heap_paths.h"
-#include "analysis/report/runtime.h"
+#include "analysis/report/events.h"
 #include "base/text/figures.h"
 #include "base/text/printable.h"
 #include "base/text/table.h"

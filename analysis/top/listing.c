@@ -85,7 +85,7 @@ static void add_ranked(GArray *rows, const struct profile *profile, const struct
 GArray *list_functions(const struct profile *profile, bool by_total, guint limit)
 {
 	GArray *rows = new_listing();
-	g_autoptr(GArray) ranking = rank_functions(profile);
+	g_autoptr(GArray) ranking = rank_profile(profile, BY_FUNCTION);
 	if (by_total)
 		ranking_sort_by_total(ranking);
 	add_ranked_heading(rows);
@@ -100,7 +100,7 @@ GArray *list_threads(const struct profile *profile, guint limit)
 	GString *line = start_heading("Share");
 	g_string_append_printf(line, "%7s %8s ", "PID", "TID");
 	add_row(rows, line, "Process", "Thread", (struct listing_row){ 0 });
-	g_autoptr(GArray) ranking = rank_threads(profile);
+	g_autoptr(GArray) ranking = rank_profile(profile, BY_THREAD);
 	for (guint i = 0; i < MIN(ranking->len, limit); i++) {
 		const struct rank *rank = &g_array_index(ranking, struct rank, i);
 		const struct profile_thread *thread = profile_thread(profile, rank->number);
@@ -181,7 +181,7 @@ GArray *list_neighbours(const struct profile *profile, const char *key, guint li
 {
 	GArray *rows = new_listing();
 	add_ranked_heading(rows);
-	g_autoptr(GArray) ranking = rank_functions(profile);
+	g_autoptr(GArray) ranking = rank_profile(profile, BY_FUNCTION);
 	for (guint i = 0; i < ranking->len; i++) {
 		const struct rank *rank = &g_array_index(ranking, struct rank, i);
 		g_autofree char *its_key = function_key(profile, rank->place.function);

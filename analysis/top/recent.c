@@ -136,8 +136,7 @@ static const char *add_samples(struct recent *recent, const Profd__V1__SampleBat
 		struct key key = { (uint64_t)sample->thread << 32 | sample->stack,
 				   MIN((uint32_t)sample->state, STATE_UNKNOWN) };
 		uint32_t id = key_table_intern(&slice->keys, key, NULL);
-		g_array_set_size(slice->amounts, slice->keys.count + 1);
-		amount_add(&g_array_index(slice->amounts, struct amount, id),
+		amount_add(ARRAY_ENTRY(slice->amounts, struct amount, id),
 			   (struct amount){ sample->count, sample->weight });
 	}
 	return NULL;

@@ -7,7 +7,7 @@
 #include "analysis/profile/redaction.h"
 #include "analysis/viewer/page_data.h"
 #include "analysis/viewer/page_parts.h"
-#include "base/text/no_memory.h"
+#include "base/text/fatal.h"
 
 #define GZIP_LEVEL 3
 #define SHA256_SIZE 32

@@ -5,7 +5,6 @@
 #include "analysis/report/quality.h"
 #include "analysis/report/report.h"
 #include "analysis/viewer/page_times.h"
-#include "analysis/viewer/page_warnings.h"
 #include "base/text/printable.h"
 
 struct page_data {

@@ -9,3 +9,10 @@ void page_data_of_profile(const struct profile *profile, struct json_emitter *su
 			  struct json_emitter *times);
 void page_data_of_comparison(const struct comparison *comparison, const char *lengths,
 			     struct json_emitter *sums);
+
+/* Each writes the array "warnings": what a command says on standard error, for a reader who has
+ * only its page. None names a file, whose path is the sender's own. */
+void page_warnings_of_profile(struct json_emitter *json, const struct profile *profile);
+/* @lengths is the command's warning of sides that differ in length, or NULL. */
+void page_warnings_of_comparison(struct json_emitter *json, const struct comparison *comparison,
+				 const char *lengths);

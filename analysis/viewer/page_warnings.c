@@ -1,5 +1,5 @@
 /* Each warning is a sentence or two of plain text. */
-#include "analysis/viewer/page_warnings.h"
+#include "analysis/viewer/page_data.h"
 
 #include "analysis/report/quality.h"
 

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/text/values.h"
+
 #define SECOND 1e9
 #define DAY (86400 * SECOND)
 #define MAX_DAYS 36500
@@ -61,18 +63,14 @@ gboolean duration_parse(const char *text, uint64_t *nanoseconds, GError **error)
 {
 	g_autofree char *lower = g_ascii_strdown(text, -1);
 	double sum = sum_terms(g_strstrip(lower));
-	if (isnan(sum)) {
-		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
-			    "\"%s\" is not a length of time.\n"
-			    "Give seconds, or a number with a unit: 30, 1.5s, 500ms, 2m, 1h.",
-			    text);
-		return FALSE;
-	}
-	if (sum > MAX_DAYS * DAY) {
-		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
-			    "\"%s\" is too long a time.\nGive at most %dd.", text, MAX_DAYS);
-		return FALSE;
-	}
+	if (isnan(sum))
+		return usage_fail(error,
+				  "\"%s\" is not a length of time.\n"
+				  "Give seconds, or a number with a unit: 30, 1.5s, 500ms, 2m, 1h.",
+				  text);
+	if (sum > MAX_DAYS * DAY)
+		return usage_fail(error, "\"%s\" is too long a time.\nGive at most %dd.", text,
+				  MAX_DAYS);
 	*nanoseconds = llround(sum);
 	return TRUE;
 }

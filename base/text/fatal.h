@@ -33,3 +33,10 @@ G_GNUC_NORETURN void fatal_exit(const char *message);
 
 /* Whether the limits leave profd @size more bytes of memory. */
 bool fatal_has_room(size_t size);
+
+/* Where the system refuses memory to a command that reads recordings. Allocates nothing. */
+G_GNUC_NORETURN static inline void exit_for_lack_of_memory(void)
+{
+	fatal_exit("profd: there is not enough memory.\n"
+		   "       Raise `ulimit -v`, or read less of a recording with --from and --to.\n");
+}

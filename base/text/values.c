@@ -9,7 +9,7 @@
 gboolean value_parse_choice(const char *option, const char *text, const struct choice *choices,
 			    int *value, GError **error)
 {
-	g_autofree char *word = g_strstrip(g_strdup(text));
+	g_autofree char *word = g_strstrip(g_strdup(text ?: choices->name));
 	g_autoptr(GString) names = g_string_new(NULL);
 	for (const struct choice *choice = choices; choice->name; choice++) {
 		if (g_ascii_strcasecmp(word, choice->name) == 0) {
@@ -49,13 +49,14 @@ gboolean value_parse_limit(const char *text, guint *limit, GError **error)
 	return TRUE;
 }
 
-gboolean value_parse_sort(const char *text, bool *by_total, GError **error)
+gboolean value_parse_either(const char *option, const char *text, const char *first,
+			    const char *second, bool *is_second, GError **error)
 {
-	static const struct choice orders[] = { { "self", false }, { "total", true }, { 0 } };
-	int value = false;
-	if (text && !value_parse_choice("--sort", text, orders, &value, error))
+	const struct choice choices[] = { { first, false }, { second, true }, { 0 } };
+	int value;
+	if (!value_parse_choice(option, text, choices, &value, error))
 		return FALSE;
-	*by_total = value;
+	*is_second = value;
 	return TRUE;
 }
 

@@ -13,9 +13,13 @@ struct choice {
 	int value;
 };
 
-/* One of @choices, which end with a NULL name, in any letter case. */
+/* One of @choices, which end with a NULL name, in any letter case. A NULL @text is the first. */
 gboolean value_parse_choice(const char *option, const char *text, const struct choice *choices,
 			    int *value, GError **error);
+
+/* The same for a choice of two. */
+gboolean value_parse_either(const char *option, const char *text, const char *first,
+			    const char *second, bool *is_second, GError **error);
 
 /* A whole number from 1 to @most. @unit, such as "Hz", may follow it; or is NULL. */
 gboolean value_parse_number(const char *option, const char *text, const char *unit, uint32_t most,
@@ -27,9 +31,6 @@ gboolean value_parse_size(const char *option, const char *text, uint64_t most, u
 
 /* The rows of --limit; G_MAXUINT for "all". */
 gboolean value_parse_limit(const char *text, guint *limit, GError **error);
-
-/* --sort self or total; @text is NULL for the first. */
-gboolean value_parse_sort(const char *text, bool *by_total, GError **error);
 
 /* As duration_parse() takes it. */
 gboolean value_parse_time(const char *option, const char *text, uint64_t *nanoseconds,
@@ -44,5 +45,7 @@ void value_add_names(GPtrArray *names, const char *list);
 /* Each must be a folder that exists. @folders may be NULL. */
 gboolean value_check_folders(const char *option, char **folders, GError **error);
 
+/* Each sets @error, and is a FALSE to return. */
+#define file_fail(code, error, ...) (g_set_error(error, G_FILE_ERROR, code, __VA_ARGS__), FALSE)
 #define usage_fail(error, ...) \
 	(g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, __VA_ARGS__), FALSE)

@@ -28,7 +28,8 @@ int command_attach(int argc, char **argv)
 	g_autoptr(GError) error = NULL;
 	if (!own_process_prepare(NULL, &error))
 		return message_fail(error);
-	g_autoptr(recording_request) request = recording_request_parse(context, NULL, argv, &error);
+	g_autoptr(recording_request) request =
+		recording_request_parse(context, NULL, NULL, argv, &error);
 	if (!request ||
 	    !scope_options_apply(&whom, "attach", request->words, &request->options, &error))
 		return message_fail(error);

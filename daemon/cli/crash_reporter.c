@@ -52,12 +52,11 @@ static gboolean parse_operands(char **words, struct report_task *task, GError **
 	g_autofree char *path =
 		g_strdup_printf("/proc/%d/task/%d/mem", task->pid, procfs_live_thread(task->pid));
 	task->source = (struct crash_source){ open(path, O_RDWR | O_CLOEXEC), address };
-	if (task->source.fd < 0)
-		g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
-			    "pid %d crashed, and its memory cannot be read: %s.\n"
-			    "Let it stay dumpable, or record it as root with --crash-dir.",
-			    task->pid, g_strerror(errno));
-	return task->source.fd >= 0;
+	return task->source.fd >= 0 ||
+	       file_fail(g_file_error_from_errno(errno), error,
+			 "pid %d crashed, and its memory cannot be read: %s.\n"
+			 "Let it stay dumpable, or record it as root with --crash-dir.",
+			 task->pid, g_strerror(errno));
 }
 
 static void tell(const char *text)

@@ -45,12 +45,6 @@ static char *read_variable(const char *name)
 	return value && *value ? g_strdup(value) : NULL;
 }
 
-static bool environment_asks_for_privacy(void)
-{
-	g_autofree char *privacy = read_variable("PROFD_CRASH_PRIVATE");
-	return privacy && !g_str_equal(privacy, "0");
-}
-
 void typed_crash_options_read_environment(struct typed_crash_options *typed)
 {
 	*typed = (struct typed_crash_options){
@@ -79,10 +73,11 @@ static gboolean parse_timeout(const char *name, const char *text, uint64_t *time
 gboolean crash_options_parse(const struct typed_crash_options *typed, struct crash_options *options,
 			     GError **error)
 {
+	g_autofree char *privacy = read_variable("PROFD_CRASH_PRIVATE");
+	bool is_private = typed->is_private || (privacy && !g_str_equal(privacy, "0"));
 	*options = (struct crash_options){ .folder = typed->folder,
 					   .hook = typed->hook,
-					   .is_private = typed->is_private ||
-							 environment_asks_for_privacy() };
+					   .is_private = is_private };
 	const char *orphan = typed->hook	   ? "--crash-hook"
 			     : typed->hook_timeout ? "--crash-hook-timeout"
 			     : typed->keep	   ? "--crash-keep"

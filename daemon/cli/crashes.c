@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "agent/abi/crash.h"
+#include "base/descriptor.h"
 #include "base/text/messages.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/options.h"
@@ -16,11 +17,10 @@
 static void bring_stage_up_to_date(json_object *report, const char *path)
 {
 	g_autofree char *parent = g_path_get_dirname(path), *name = g_path_get_basename(path);
-	int folder = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	auto_close int folder = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (folder < 0)
 		return;
 	g_autoptr(crash_listing) listing = crash_folder_list(folder);
-	close(folder);
 	for (guint i = 0; i < listing->crashes->len; i++) {
 		const struct crash_files *files = listing->crashes->pdata[i];
 		if (files->stage &&

@@ -23,7 +23,8 @@ typedef struct diff_request {
 	char *page_path, *basis_text, *limit_text, *gate_text;
 	gboolean as_json, includes_arguments;
 
-	enum basis basis;
+	/* An enum basis. */
+	int basis;
 	guint limit;
 	/* A share; negative where there is no gate. */
 	double gate;
@@ -55,17 +56,13 @@ static gboolean parse_values(struct diff_request *request, GError **error)
 	static const struct choice bases[] = {
 		{ "amount", BASIS_AMOUNT }, { "rate", BASIS_RATE }, { "share", BASIS_SHARE }, { 0 }
 	};
-	int basis = BASIS_AMOUNT;
 	request->limit = request->as_json ? G_MAXUINT : DEFAULT_TEXT_LIMIT;
 	request->gate = -1;
 	if (request->as_json && path_names_standard_output(request->page_path))
 		return usage_fail(error, "--json and the page cannot share standard output.\n"
 					 "Give -o a file's name, or leave out --json.");
-	if (request->basis_text &&
-	    !value_parse_choice("--by", request->basis_text, bases, &basis, error))
-		return FALSE;
-	request->basis = basis;
-	return (!request->limit_text ||
+	return value_parse_choice("--by", request->basis_text, bases, &request->basis, error) &&
+	       (!request->limit_text ||
 		value_parse_limit(request->limit_text, &request->limit, error)) &&
 	       (!request->gate_text || parse_gate(request->gate_text, &request->gate, error));
 }
@@ -130,28 +127,23 @@ static bool lacks_events(const struct profile *profile)
 static gboolean check_alike(const struct profile *before, const struct profile *after,
 			    const struct diff_request *request, GError **error)
 {
-	if (!before->metric->events && before->settings.mode != after->settings.mode) {
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
-			    "one side was recorded in %s mode and the other in %s mode, so their "
-			    "times measure different things.\n"
-			    "Record both with the same --mode.",
-			    mode_name(before->settings.mode), mode_name(after->settings.mode));
-		return FALSE;
-	}
+	if (!before->metric->events && before->settings.mode != after->settings.mode)
+		return file_fail(
+			G_FILE_ERROR_FAILED, error,
+			"one side was recorded in %s mode and the other in %s mode, so their "
+			"times measure different things.\n"
+			"Record both with the same --mode.",
+			mode_name(before->settings.mode), mode_name(after->settings.mode));
 	if (request->gate >= 0 && (!before->total.samples || !after->total.samples) &&
-	    !before->metric->events) {
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
-			    "--fail-above cannot judge a recording without samples.\n"
-			    "Record it again, or widen the filters.");
-		return FALSE;
-	}
-	if (request->gate >= 0 && (lacks_events(before) || lacks_events(after))) {
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
-			    "--fail-above cannot judge a recording that did not ask for %s.\n"
-			    "Record both sides with `-e %s`, or compare without --fail-above.",
-			    before->metric->counted, before->metric->events);
-		return FALSE;
-	}
+	    !before->metric->events)
+		return file_fail(G_FILE_ERROR_FAILED, error,
+				 "--fail-above cannot judge a recording without samples.\n"
+				 "Record it again, or widen the filters.");
+	if (request->gate >= 0 && (lacks_events(before) || lacks_events(after)))
+		return file_fail(G_FILE_ERROR_FAILED, error,
+				 "--fail-above cannot judge a recording that did not ask for %s.\n"
+				 "Record both sides with `-e %s`, or compare without --fail-above.",
+				 before->metric->counted, before->metric->events);
 	return TRUE;
 }
 

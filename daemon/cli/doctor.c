@@ -12,7 +12,7 @@
 #include "daemon/cli/options.h"
 #include "daemon/cli/own_process.h"
 
-static bool check_collectors_on_child(GArray *findings)
+static bool check_collectors_on_child(void)
 {
 	pid_t child = fork();
 	if (child == 0) {
@@ -21,22 +21,23 @@ static bool check_collectors_on_child(GArray *findings)
 		_exit(EXIT_DONE);
 	}
 	if (child < 0) {
-		findings_add(findings, VERDICT_FAILED, "target",
-			     "profd cannot start a process to try the collectors on.\nGive a pid.");
+		finding_print(
+			VERDICT_FAILED, "target",
+			"profd cannot start a process to try the collectors on.\nGive a pid.");
 		return false;
 	}
-	bool works = doctor_check_collectors(findings, child);
+	bool works = doctor_check_collectors(child);
 	kill(child, SIGKILL);
 	waitpid(child, NULL, 0);
 	return works;
 }
 
-static bool check_process(GArray *findings, pid_t pid, char **symbol_folders, bool is_served)
+static bool check_process(pid_t pid, char **symbol_folders, bool is_served)
 {
-	if (!doctor_check_access(findings, pid))
+	if (!doctor_check_access(pid))
 		return false;
-	bool works = doctor_check_collectors(findings, pid) || is_served;
-	doctor_check_symbols(findings, pid, (const char *const *)symbol_folders);
+	bool works = doctor_check_collectors(pid) || is_served;
+	doctor_check_symbols(pid, (const char *const *)symbol_folders);
 	return works;
 }
 
@@ -64,13 +65,10 @@ int command_doctor(int argc, char **argv)
 		return EXIT_WRONG_USAGE;
 	}
 
-	g_autoptr(GArray) findings = findings_new();
-	doctor_check_machine(findings);
-	bool is_served = doctor_check_service(findings);
-	bool works = pids->len ? check_process(findings, g_array_index(pids, pid_t, 0), folders,
-					       is_served)
-			       : check_collectors_on_child(findings) || is_served;
-	findings_print(findings, stdout);
+	doctor_check_machine();
+	bool is_served = doctor_check_service();
+	bool works = pids->len ? check_process(g_array_index(pids, pid_t, 0), folders, is_served)
+			       : check_collectors_on_child() || is_served;
 	int status = message_finish_output("findings");
 	return works ? status : EXIT_FAILED;
 }

@@ -13,7 +13,6 @@
 #include "collectors/ptrace/ptrace_collector.h"
 #include "collectors/ptrace/stopper.h"
 #include "daemon/cli/consent.h"
-#include "daemon/cli/inherited_files.h"
 #include "daemon/cli/own_process.h"
 #include "daemon/cli/progress.h"
 #include "daemon/recording/window_saver.h"

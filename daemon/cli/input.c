@@ -5,23 +5,15 @@
 
 #include "analysis/export/stream_copy.h"
 #include "analysis/report/report.h"
+#include "base/text/fatal.h"
 #include "base/text/figures.h"
 #include "base/text/messages.h"
-#include "base/text/no_memory.h"
 #include "base/text/values.h"
 #include "daemon/cli/filter_options.h"
 #include "daemon/cli/options.h"
 #include "daemon/recording/late_names.h"
 
 #define DEFAULT_PATH "profile.profd"
-
-/* With no files yet, and a filter that admits everything. */
-static struct input *input_new(void)
-{
-	struct input *input = g_new0(struct input, 1);
-	input->filter = filter_new();
-	return input;
-}
 
 void input_free(struct input *input)
 {
@@ -54,7 +46,8 @@ struct input *input_parse_operands(char **argv, const char *operands, const char
 {
 	g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL, explain_lack_of_memory,
 			  NULL);
-	g_autoptr(input) input = input_new();
+	g_autoptr(input) input = g_new0(struct input, 1);
+	input->filter = filter_new();
 	const GOptionEntry file_entries[] = {
 		{ "symbols", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &input->symbol_folders,
 		  "Name frames from the programs and debug files there", "DIR" },
@@ -158,11 +151,10 @@ static gboolean review(const struct input *input, GError **error)
 	if (profile->total.samples || has_marks ||
 	    (events ? profile_event_total(profile) : !recorded))
 		return TRUE;
-	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
-		    "the filters match none of the %s %s in %s.\n%s",
-		    figure_count(recorded ?: events).text,
-		    recorded ? profile->metric->counted : "events", name, cure_for_no_match(input));
-	return FALSE;
+	return file_fail(
+		G_FILE_ERROR_FAILED, error, "the filters match none of the %s %s in %s.\n%s",
+		figure_count(recorded ?: events).text,
+		recorded ? profile->metric->counted : "events", name, cure_for_no_match(input));
 }
 
 /* Into @builder, or else through @encoder. */
@@ -197,22 +189,17 @@ static gboolean read_files(struct input *input, struct builder *builder, struct 
 	return review(input, error);
 }
 
-static void start_profile(struct input *input)
+gboolean input_load(struct input *input, enum profile_detail detail, GError **error)
 {
 	g_clear_pointer(&input->profile, profile_free);
 	input->profile = profile_new();
-}
-
-gboolean input_load(struct input *input, enum profile_detail detail, GError **error)
-{
-	start_profile(input);
 	g_autoptr(builder) builder = builder_new(input->profile, input->filter, detail);
 	return read_files(input, builder, NULL, error);
 }
 
 gboolean input_copy(struct input *input, struct encoder *encoder, GError **error)
 {
-	start_profile(input);
+	input->profile = profile_new();
 	return read_files(input, NULL, encoder, error);
 }
 

@@ -26,7 +26,8 @@ struct input *input_parse(char **argv, const char *summary, const GOptionEntry *
 			  GError **error);
 
 /* Each reads all files into a new profile. They warn of a cut file or an empty recording, and fail
- * if the filters leave no sample. The second also copies the streams, and keeps only totals. */
+ * if the filters leave no sample. The second, for a first reading, copies the streams and keeps
+ * only totals. */
 gboolean input_load(struct input *input, enum profile_detail detail, GError **error);
 gboolean input_copy(struct input *input, struct encoder *encoder, GError **error);
 

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/descriptor.h"
 #include "daemon/recording/command.h"
 
 int job_control_stop_signal(const struct job_control *job)
@@ -15,7 +16,7 @@ int job_control_stop_signal(const struct job_control *job)
 	return news.si_code == CLD_STOPPED ? news.si_status : 0;
 }
 
-void job_control_follow_stop(const struct job_control *job, int signal)
+void job_control_follow_stop(int signal)
 {
 	sigset_t one;
 	sigemptyset(&one);
@@ -33,12 +34,8 @@ static bool is_split(const struct job_control *job)
 
 static bool move_terminal(pid_t from, pid_t to)
 {
-	int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	if (terminal < 0)
-		return false;
-	bool is_moved = tcgetpgrp(terminal) == from && tcsetpgrp(terminal, to) == 0;
-	close(terminal);
-	return is_moved;
+	auto_close int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	return terminal >= 0 && tcgetpgrp(terminal) == from && tcsetpgrp(terminal, to) == 0;
 }
 
 void job_control_share_terminal(struct job_control *job)

@@ -19,7 +19,7 @@ struct job_control {
 int job_control_stop_signal(const struct job_control *job);
 
 /* Stops profd by @signal, which must be blocked, and returns once it is continued. */
-void job_control_follow_stop(const struct job_control *job, int signal);
+void job_control_follow_stop(int signal);
 
 /* Passes on a signal for profd's group where the command has left that. */
 void job_control_extend_signal(struct job_control *job, const struct signalfd_siginfo *info);

@@ -88,8 +88,7 @@ gboolean options_parse_alone(const char *summary, const GOptionEntry *entries, c
 	g_option_context_add_main_entries(context, entries, NULL);
 	g_auto(GStrv) words = options_parse(context, entries, argv, error);
 	if (words && words[1])
-		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED,
-			    "\"%s\" is no option.\nRun `%s --help` for the options.", words[1],
-			    g_get_prgname());
-	return words && !words[1];
+		return usage_fail(error, "\"%s\" is no option.\nRun `%s --help` for the options.",
+				  words[1], g_get_prgname());
+	return words != NULL;
 }

@@ -3,6 +3,7 @@
 
 #include "analysis/export/formats.h"
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "base/text/duration.h"
 #include "base/text/messages.h"
 #include "base/text/values.h"
@@ -110,8 +111,12 @@ static void take_packet(const Profd__V1__Packet *packet, void *data)
 	receiver->has_ended = packet->kind_case == PROFD__V1__PACKET__KIND_END;
 }
 
-static gboolean receive(int socket, Profd__V1__Query *query, struct output *output, GError **error)
+static gboolean ask(const char *path, Profd__V1__Query *query, struct output *output,
+		    GError **error)
 {
+	auto_close int socket = client_connect(path, error);
+	if (socket < 0)
+		return FALSE;
 	g_autoptr(Profd__V1__Reply) reply = client_ask(socket, REQUEST(QUERY, query, query), -1,
 						       LONGEST_QUERY_WAIT_SECONDS, error);
 	if (!reply)
@@ -125,17 +130,6 @@ static gboolean receive(int socket, Profd__V1__Query *query, struct output *outp
 	       (receiver.has_ended ||
 		refuse_as(FAILED, error,
 			  "the service's answer broke off.\nSee why with `journalctl -u profd`."));
-}
-
-static gboolean ask(const char *path, Profd__V1__Query *query, struct output *output,
-		    GError **error)
-{
-	int socket = client_connect(path, error);
-	if (socket < 0)
-		return FALSE;
-	gboolean is_received = receive(socket, query, output, error);
-	close(socket);
-	return is_received;
 }
 
 int command_query(int argc, char **argv)

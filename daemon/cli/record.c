@@ -5,7 +5,6 @@
 #include "daemon/cli/agent_environment.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/foreground.h"
-#include "daemon/cli/inherited_files.h"
 #include "daemon/cli/own_process.h"
 #include "daemon/cli/runtime_option.h"
 #include "stacks/target/scope.h"
@@ -104,7 +103,7 @@ static int record(char **argv, int *signal)
 	if (!own_process_prepare(&inherited, &error))
 		return message_fail(error);
 	g_autoptr(recording_request) request =
-		recording_request_parse(context, entries, argv, &error);
+		recording_request_parse(context, entries, NULL, argv, &error);
 	if (!request)
 		return message_fail(error);
 	if (!request->words[0]) {

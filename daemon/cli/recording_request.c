@@ -34,11 +34,7 @@ static gboolean parse_mode(const char *text, enum sampling_mode *mode, GError **
 		{ "none", SAMPLE_NOTHING },   { "process", SAMPLE_CPU_TIME },
 		{ "real", SAMPLE_WALL_TIME }, { 0 },
 	};
-	int value = SAMPLE_CPU_TIME;
-	if (text && !value_parse_choice("--mode", text, modes, &value, error))
-		return FALSE;
-	*mode = value;
-	return TRUE;
+	return value_parse_choice("--mode", text, modes, (int *)mode, error);
 }
 
 static gboolean parse_collector(const char *text, const struct collector_type **type,
@@ -48,20 +44,10 @@ static gboolean parse_collector(const char *text, const struct collector_type **
 	g_array_append_val(choices, ((struct choice){ "auto", -1 }));
 	for (int i = 0; collector_types[i]; i++)
 		g_array_append_val(choices, ((struct choice){ collector_types[i]->name, i }));
-	int index = -1;
-	if (text && !value_parse_choice("--collector", text, (void *)choices->data, &index, error))
+	int index;
+	if (!value_parse_choice("--collector", text, (void *)choices->data, &index, error))
 		return FALSE;
 	*type = index < 0 ? NULL : collector_types[index];
-	return TRUE;
-}
-
-static gboolean parse_unwind(const char *text, bool *frame_pointers_only, GError **error)
-{
-	static const struct choice ways[] = { { "auto", false }, { "fp", true }, { 0 } };
-	int value = false;
-	if (text && !value_parse_choice("--unwind", text, ways, &value, error))
-		return FALSE;
-	*frame_pointers_only = value;
 	return TRUE;
 }
 
@@ -138,7 +124,8 @@ static gboolean apply(const struct typed_options *typed, struct recording_reques
 	       crash_options_parse(&request->crashes, &options->crashes, error) &&
 	       parse_mode(typed->mode, &sampling->mode, error) &&
 	       parse_collector(typed->collector, &options->collector, error) &&
-	       parse_unwind(typed->unwind, &sampling->frame_pointers_only, error) &&
+	       value_parse_either("--unwind", typed->unwind, "auto", "fp",
+				  &sampling->frame_pointers_only, error) &&
 	       value_check_folders("--symbols", request->symbol_folders, error) &&
 	       open_events(typed, request, error);
 }
@@ -151,16 +138,9 @@ static void append_entries(GArray *to, const GOptionEntry *entries, const char *
 }
 
 struct recording_request *recording_request_parse(GOptionContext *context,
-						  const GOptionEntry *own_entries, char **argv,
+						  const GOptionEntry *own_entries,
+						  const char *const *names, char **argv,
 						  GError **error)
-{
-	return recording_request_parse_some(context, own_entries, NULL, argv, error);
-}
-
-struct recording_request *recording_request_parse_some(GOptionContext *context,
-						       const GOptionEntry *own_entries,
-						       const char *const *names, char **argv,
-						       GError **error)
 {
 	g_autoptr(recording_request) request = g_new0(struct recording_request, 1);
 	g_auto(typed_options) typed = { 0 };

@@ -22,14 +22,11 @@ typedef struct recording_request {
 	GStrv words;
 } recording_request;
 
-/* Parses @argv by @context, to which it adds the shared options and @own_entries, if not NULL. */
+/* Parses @argv by @context, to which it adds the shared options and @own_entries, if not NULL.
+ * Unless @names is NULL, only the shared options of those long names are added. */
 struct recording_request *recording_request_parse(GOptionContext *context,
-						  const GOptionEntry *own_entries, char **argv,
+						  const GOptionEntry *own_entries,
+						  const char *const *names, char **argv,
 						  GError **error);
-/* The same with only those shared options whose long names are in @names. */
-struct recording_request *recording_request_parse_some(GOptionContext *context,
-						       const GOptionEntry *own_entries,
-						       const char *const *names, char **argv,
-						       GError **error);
 void recording_request_free(struct recording_request *request);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(recording_request, recording_request_free)

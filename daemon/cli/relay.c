@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/text/fatal.h"
+#include "base/text/values.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/job_control.h"
 #include "daemon/recording/command.h"
@@ -48,14 +49,6 @@ struct relay {
 	int last_signal;
 	uint64_t last_signal_time;
 };
-
-static sigset_t relayed_signals(void)
-{
-	sigset_t set;
-	sigfillset(&set);
-	sigdelset(&set, SIGCHLD);
-	return set;
-}
 
 /* profd has handlers for its own faults and for the demangler's timer, which pass the others on. */
 static bool is_handled(int number)
@@ -215,8 +208,7 @@ static bool has_news(const struct relay *relay)
 	return relay->arrivals->len || poll(sources, G_N_ELEMENTS(sources), 0) > 0;
 }
 
-/* False once it is dismissed. */
-static bool step(struct relay *relay)
+bool relay_step(struct relay *relay)
 {
 	g_mutex_lock(&relay->lock);
 	struct pollfd sources[] = { { relay->dismissal, POLLIN, 0 },
@@ -234,22 +226,17 @@ static bool step(struct relay *relay)
 	int stop = has_news(relay) ? 0 : job_control_stop_signal(&relay->job);
 	if (stop) {
 		witness_watch_command(&relay->witness);
-		job_control_follow_stop(&relay->job, stop);
+		job_control_follow_stop(stop);
 		relay_round(relay);
 	}
 	return !sources[0].revents;
-}
-
-void relay_step(struct relay *relay)
-{
-	step(relay);
 }
 
 static void *run_thread(void *data)
 {
 	struct relay *relay = data;
 	relay->thread_id = gettid();
-	while (step(relay))
+	while (relay_step(relay))
 		continue;
 	return NULL;
 }
@@ -278,7 +265,9 @@ static void pass_to_thread(void *data, const siginfo_t *info)
 struct relay *relay_new(pid_t command, struct witness witness, const sigset_t *ending,
 			bool keeps_sigusr1)
 {
-	sigset_t relayed = relayed_signals();
+	sigset_t relayed;
+	sigfillset(&relayed);
+	sigdelset(&relayed, SIGCHLD);
 	struct relay *relay = g_new(struct relay, 1);
 	*relay = (struct relay){
 		.command = command,
@@ -310,13 +299,11 @@ gboolean relay_start(struct relay *relay, GError **error)
 	pthread_attr_setsigmask_np(&attributes, &all);
 	int failure = pthread_create(&relay->thread, &attributes, run_thread, relay);
 	pthread_attr_destroy(&attributes);
-	if (failure) {
-		g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(failure),
-			    "cannot start a thread: %s.\n"
-			    "Raise `ulimit -u`, or the cgroup's limit on tasks.",
-			    g_strerror(failure));
-		return FALSE;
-	}
+	if (failure)
+		return file_fail(g_file_error_from_errno(failure), error,
+				 "cannot start a thread: %s.\n"
+				 "Raise `ulimit -u`, or the cgroup's limit on tasks.",
+				 g_strerror(failure));
 	relay->is_started = true;
 	fatal_set_hooks(&relay->hooks);
 	return TRUE;

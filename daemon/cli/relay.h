@@ -24,8 +24,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(relay, relay_free)
 /* Relays from a thread of its own, whatever the recording is busy with. Should profd fail from now
  * on, it becomes `profd await-command`, which relays until the command ends. */
 gboolean relay_start(struct relay *relay, GError **error);
-/* For a relay that is not started: waits a moment for signals, and passes them on. */
-void relay_step(struct relay *relay);
+/* For a relay that is not started: waits a moment for signals, and passes them on. False once it is
+ * being freed. */
+bool relay_step(struct relay *relay);
 
 /* Readable while there are wishes. */
 int relay_descriptor(const struct relay *relay);

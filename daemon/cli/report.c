@@ -48,7 +48,7 @@ int command_report(int argc, char **argv)
 					  .focus = { callers ?: callees, callers != NULL } };
 	if (!input || !check_focus(callers, callees, by_line, &error) ||
 	    (limit && !value_parse_limit(limit, &options.limit, &error)) ||
-	    !value_parse_sort(sort, &options.sort_by_total, &error) ||
+	    !value_parse_either("--sort", sort, "self", "total", &options.sort_by_total, &error) ||
 	    !input_load(input, PROFILE_WHOLE, &error))
 		return message_fail(error);
 

@@ -42,11 +42,9 @@ static gboolean check_one_kind(const struct scope_options *options, const char *
 gboolean scope_options_apply(struct scope_options *options, const char *command, char **words,
 			     struct recording_options *recording, GError **error)
 {
-	static const struct choice choices[] = { { "auto", false }, { "none", true }, { 0 } };
-	int is_none;
-	if (!value_parse_choice("--runtime", options->runtime ?: "auto", choices, &is_none, error))
+	if (!value_parse_either("--runtime", options->runtime, "auto", "none",
+				&recording->leaves_runtimes_alone, error))
 		return FALSE;
-	recording->leaves_runtimes_alone = is_none;
 
 	struct scope *scope = &recording->sampling.scope;
 	options->pids = value_parse_pids(words, error);

@@ -60,7 +60,7 @@ int command_top(int argc, char **argv)
 	if (!own_process_prepare(NULL, &error))
 		return message_fail(error);
 	g_autoptr(recording_request) request =
-		recording_request_parse_some(context, entries, shared_options, argv, &error);
+		recording_request_parse(context, entries, shared_options, argv, &error);
 	struct live_options options = { .interval = SECOND, .limit = DEFAULT_LIMIT };
 	if (!request || !check_mode(request, &error) ||
 	    !parse_time("--interval", interval, &options.interval, &error))
@@ -68,7 +68,7 @@ int command_top(int argc, char **argv)
 
 	options.window = MAX(DEFAULT_WINDOW, options.interval);
 	if (!parse_time("--window", window, &options.window, &error) ||
-	    !value_parse_sort(sort, &options.by_total, &error) ||
+	    !value_parse_either("--sort", sort, "self", "total", &options.by_total, &error) ||
 	    (limit && !value_parse_limit(limit, &options.limit, &error)) ||
 	    !scope_options_apply(&whom, "top", request->words, &request->options, &error))
 		return message_fail(error);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "base/descriptor_passing.h"
 #include "proto/stream_format.h"
 
@@ -150,21 +151,15 @@ Profd__V1__Reply *client_ask(int socket, const Profd__V1__Request *request, int 
 Profd__V1__Reply *client_ask_once(const char *path, const Profd__V1__Request *request,
 				  GError **error)
 {
-	int socket = client_connect(path, error);
-	if (socket < 0)
-		return NULL;
-	Profd__V1__Reply *reply = client_ask(socket, request, -1, 0, error);
-	close(socket);
-	return reply;
+	auto_close int socket = client_connect(path, error);
+	return socket < 0 ? NULL : client_ask(socket, request, -1, 0, error);
 }
 
 void client_tell(const char *path, const Profd__V1__Request *request)
 {
-	int socket = client_connect(path, NULL);
-	if (socket < 0)
-		return;
-	client_send(socket, request, -1);
-	close(socket);
+	auto_close int socket = client_connect(path, NULL);
+	if (socket >= 0)
+		client_send(socket, request, -1);
 }
 
 Profd__V1__Reply *client_get_status(const char *path, GError **error)

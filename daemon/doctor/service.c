@@ -18,7 +18,7 @@ static bool can_sample(const char *path, GError **error)
 	return reply != NULL;
 }
 
-bool doctor_check_service(GArray *findings)
+bool doctor_check_service(void)
 {
 	const char *path = client_socket_path(NULL);
 	g_autoptr(GError) error = NULL;
@@ -26,25 +26,23 @@ bool doctor_check_service(GArray *findings)
 	bool is_absent = g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_NOENT);
 	bool samples = reply && can_sample(path, &error);
 	if (!*path)
-		findings_add(findings, VERDICT_OK, "service",
-			     "not asked: " SOCKET_VARIABLE " is empty");
+		finding_print(VERDICT_OK, "service", "not asked: " SOCKET_VARIABLE " is empty");
 	else if (is_absent && geteuid() == 0)
-		findings_add(findings, VERDICT_OK, "service", "none at %s, and root needs none",
-			     path);
+		finding_print(VERDICT_OK, "service", "none at %s, and root needs none", path);
 	else if (is_absent)
-		findings_add(findings, VERDICT_LIMITED, "service",
-			     "none at %s, so this user gets the bpf collector only with sudo.\n"
-			     "Run: sudo systemctl enable --now profd",
-			     path);
+		finding_print(VERDICT_LIMITED, "service",
+			      "none at %s, so this user gets the bpf collector only with sudo.\n"
+			      "Run: sudo systemctl enable --now profd",
+			      path);
 	else if (reply && !samples)
-		findings_add(findings, VERDICT_LIMITED, "service",
-			     "the one at %s answers, but does not sample: %s", path,
-			     error->message);
+		finding_print(VERDICT_LIMITED, "service",
+			      "the one at %s answers, but does not sample: %s", path,
+			      error->message);
 	else if (!reply || reply->status->n_problems)
-		findings_add(findings, VERDICT_LIMITED, "service", "%s",
-			     reply ? reply->status->problems[0] : error->message);
+		finding_print(VERDICT_LIMITED, "service", "%s",
+			      reply ? reply->status->problems[0] : error->message);
 	else
-		findings_add(findings, VERDICT_OK, "service", "profd %s at %s serves this user",
-			     reply->status->profd_version, path);
+		finding_print(VERDICT_OK, "service", "profd %s at %s serves this user",
+			      reply->status->profd_version, path);
 	return samples && remote_is_wanted(NULL);
 }

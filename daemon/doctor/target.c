@@ -14,16 +14,16 @@ static struct sampling_options options_for(const pid_t *pid)
 					  .max_depth = DEFAULT_MAX_DEPTH };
 }
 
-bool doctor_check_access(GArray *findings, pid_t pid)
+bool doctor_check_access(pid_t pid)
 {
 	struct scope scope = options_for(&pid).scope;
 	g_autoptr(GError) error = NULL;
 	if (!scope_check(&scope, &error)) {
-		findings_add(findings, VERDICT_FAILED, "target", "%s", error->message);
+		finding_print(VERDICT_FAILED, "target", "%s", error->message);
 		return false;
 	}
 	g_autofree char *description = scope_describe(&scope);
-	findings_add(findings, VERDICT_OK, "target", "%s", description);
+	finding_print(VERDICT_OK, "target", "%s", description);
 	return true;
 }
 
@@ -37,7 +37,7 @@ static bool opens(const struct collector_type *type, pid_t pid, enum sampling_mo
 	return collector != NULL;
 }
 
-bool doctor_check_collectors(GArray *findings, pid_t pid)
+bool doctor_check_collectors(pid_t pid)
 {
 	bool has_choice = false;
 	for (const struct collector_type *const *next = collector_types; *next; next++) {
@@ -45,35 +45,33 @@ bool doctor_check_collectors(GArray *findings, pid_t pid)
 		const char *danger = type->danger ? type->danger() : NULL;
 		g_autoptr(GError) error = NULL;
 		if (danger) {
-			findings_add(findings, VERDICT_FAILED, type->name, "%s", danger);
+			finding_print(VERDICT_FAILED, type->name, "%s", danger);
 			continue;
 		}
 		if (!opens(type, pid, SAMPLE_CPU_TIME, &error)) {
-			findings_add(findings, VERDICT_FAILED, type->name, "%s", error->message);
+			finding_print(VERDICT_FAILED, type->name, "%s", error->message);
 			continue;
 		}
 		if (collector_stops_threads(type)) {
-			findings_add(findings, has_choice ? VERDICT_OK : VERDICT_LIMITED,
-				     type->name,
-				     "works, but stops threads, so auto never takes it%s",
-				     has_choice ? ""
-						: ".\nAllow stops, which can cut a long read or "
-						  "write short, with --collector ptrace.");
+			finding_print(has_choice ? VERDICT_OK : VERDICT_LIMITED, type->name,
+				      "works, but stops threads, so auto never takes it%s",
+				      has_choice ? ""
+						 : ".\nAllow stops, which can cut a long read or "
+						   "write short, with --collector ptrace.");
 			continue;
 		}
 		if (opens(type, pid, SAMPLE_WALL_TIME, &error))
-			findings_add(findings, VERDICT_OK, type->name, "works%s",
-				     has_choice ? "" : ", and is the one that auto takes");
+			finding_print(VERDICT_OK, type->name, "works%s",
+				      has_choice ? "" : ", and is the one that auto takes");
 		else
-			findings_add(findings, VERDICT_LIMITED, type->name, "in wall mode, %s",
-				     error->message);
+			finding_print(VERDICT_LIMITED, type->name, "in wall mode, %s",
+				      error->message);
 		has_choice = true;
 	}
 	return has_choice;
 }
 
-static void add_files(GArray *findings, enum verdict verdict, const GPtrArray *paths,
-		      const char *remark)
+static void add_files(enum verdict verdict, const GPtrArray *paths, const char *remark)
 {
 	if (!paths->len)
 		return;
@@ -85,7 +83,7 @@ static void add_files(GArray *findings, enum verdict verdict, const GPtrArray *p
 	}
 	if (paths->len > MOST_FILES_LISTED)
 		g_string_append_printf(list, " and %u more", paths->len - MOST_FILES_LISTED);
-	findings_add(findings, verdict, "symbols", "%s: %s", list->str, remark);
+	finding_print(verdict, "symbols", "%s: %s", list->str, remark);
 }
 
 static GPtrArray *list_images(struct process *process)
@@ -103,7 +101,7 @@ static GPtrArray *list_images(struct process *process)
 	return images;
 }
 
-static void judge_images(GArray *findings, const GPtrArray *images)
+static void judge_images(const GPtrArray *images)
 {
 	g_autoptr(GPtrArray) with_lines = g_ptr_array_new();
 	g_autoptr(GPtrArray) with_functions = g_ptr_array_new();
@@ -116,22 +114,21 @@ static void judge_images(GArray *findings, const GPtrArray *images)
 		struct debug_search search = image_debug_search(images->pdata[i]);
 		g_autofree char *path = printable_new(facts->path);
 		if (facts->problem)
-			findings_add(findings, VERDICT_FAILED, "symbols", "%s: %s", path,
-				     facts->problem);
+			finding_print(VERDICT_FAILED, "symbols", "%s: %s", path, facts->problem);
 		else
 			g_ptr_array_add(paths[image_names_detail(&search)], (void *)facts->path);
 	}
-	add_files(findings, VERDICT_OK, with_lines, "functions, lines and inlined frames");
+	add_files(VERDICT_OK, with_lines, "functions, lines and inlined frames");
 	add_files(
-		findings, VERDICT_LIMITED, with_functions,
+		VERDICT_LIMITED, with_functions,
 		"functions, but no lines.\nBuild with -g, or give debug files with --symbols DIR.");
-	add_files(findings, VERDICT_LIMITED, stripped,
+	add_files(VERDICT_LIMITED, stripped,
 		  "stripped, so only exported functions have names.\n"
 		  "Install the -dbgsym or -debuginfo packages, set DEBUGINFOD_URLS, or give "
 		  "--symbols DIR.");
 }
 
-void doctor_check_symbols(GArray *findings, pid_t pid, const char *const *symbol_folders)
+void doctor_check_symbols(pid_t pid, const char *const *symbol_folders)
 {
 	struct scope scope = options_for(&pid).scope;
 	g_autoptr(image_store) store = image_store_new(symbol_folders);
@@ -141,5 +138,5 @@ void doctor_check_symbols(GArray *findings, pid_t pid, const char *const *symbol
 	if (!process)
 		return;
 	g_autoptr(GPtrArray) images = list_images(process);
-	judge_images(findings, images);
+	judge_images(images);
 }

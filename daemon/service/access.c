@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/descriptor.h"
 #include "daemon/control/wire.h"
 #include "stacks/target/procfs.h"
 #include "stacks/target/scope.h"
@@ -154,7 +155,6 @@ int access_open_target(const struct peer *peer, pid_t pid, GError **error)
 		g_propagate_error(error, g_steal_pointer(&refusal));
 	else
 		return pidfd;
-	if (pidfd >= 0)
-		close(pidfd);
+	descriptor_close(&pidfd);
 	return -1;
 }

@@ -98,16 +98,14 @@ void config_free(struct config *config)
 	g_free(config);
 }
 
-static gboolean set_flag(const struct key *key, const char *name, const char *value, bool *flag,
-			 GError **error)
+static gboolean set_flag(const char *name, const char *value, bool *flag, GError **error)
 {
-	static const struct choice users[] = { { "group", false }, { "all", true }, { 0 } };
 	static const struct choice answers[] = {
 		{ "yes", true },  { "no", false },    { "on", true }, { "off", false },
 		{ "true", true }, { "false", false }, { 0 },
 	};
 	int choice;
-	if (!value_parse_choice(name, value, key->kind == USERS ? users : answers, &choice, error))
+	if (!value_parse_choice(name, value, answers, &choice, error))
 		return FALSE;
 	*flag = choice;
 	return TRUE;
@@ -172,8 +170,9 @@ static gboolean set(struct config *config, const struct key *key, const char *na
 	g_autofree char *bare = g_strndup(value + is_quoted, length - (is_quoted ? 2 : 0));
 	switch (key->kind) {
 	case USERS:
+		return value_parse_either(name, bare, "group", "all", field, error);
 	case YES_OR_NO:
-		return set_flag(key, name, bare, field, error);
+		return set_flag(name, bare, field, error);
 	case COUNT:
 		return value_parse_number(name, bare, NULL, 1000, field, error);
 	case HERTZ:

@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <unistd.h>
 
+#include "base/descriptor.h"
+
 typedef struct addrinfo addrinfo;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(addrinfo, freeaddrinfo)
 
@@ -79,8 +81,7 @@ int address_listen(const char *address, int predecessor, GError **error)
 		"cannot listen on %s: %s.\nSet `listen` to a free port above 1023, on an address "
 		"of this host.",
 		address, g_strerror(failure));
-	if (fd >= 0)
-		close(fd);
+	descriptor_close(&fd);
 	return -1;
 }
 

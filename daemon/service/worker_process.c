@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "daemon/control/wire.h"
 #include "daemon/snapshot/signal_names.h"
 #include "proto/stream_format.h"
@@ -89,8 +90,7 @@ static gboolean on_readable(int channel, GIOCondition condition, void *data)
 	if (got > 0 || (got < 0 && errno == EAGAIN))
 		return G_SOURCE_CONTINUE;
 	g_clear_handle_id(&worker->watch, g_source_remove);
-	close(worker->channel);
-	worker->channel = -1;
+	descriptor_close(&worker->channel);
 	if (worker->has_exited)
 		end(worker);
 	return G_SOURCE_REMOVE;
@@ -126,12 +126,12 @@ static int spawn(int channel, int job, struct worker_descriptors more, pid_t *pi
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
 	posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDOUT_FILENO);
-	/* Copies above all the places, so that no move covers a descriptor that is yet to move. */
+	/* Copies above all the slots, so that no move covers a descriptor that is yet to move. */
 	int copies[WORKER_FD_END];
-	for (int place = CHANNEL_FD; place < WORKER_FD_END; place++) {
-		int fd = given[place - CHANNEL_FD];
-		copies[place] = fd > 0 ? fcntl(fd, F_DUPFD_CLOEXEC, WORKER_FD_END) : -1;
-		posix_spawn_file_actions_adddup2(&actions, MAX(copies[place], STDIN_FILENO), place);
+	for (int slot = CHANNEL_FD; slot < WORKER_FD_END; slot++) {
+		int fd = given[slot - CHANNEL_FD];
+		copies[slot] = fd > 0 ? fcntl(fd, F_DUPFD_CLOEXEC, WORKER_FD_END) : -1;
+		posix_spawn_file_actions_adddup2(&actions, MAX(copies[slot], STDIN_FILENO), slot);
 	}
 	posix_spawn_file_actions_addclosefrom_np(&actions, WORKER_FD_END);
 
@@ -144,9 +144,8 @@ static int spawn(int channel, int job, struct worker_descriptors more, pid_t *pi
 				  (char *[]){ "profd", "worker", NULL }, environment);
 	posix_spawnattr_destroy(&attributes);
 	posix_spawn_file_actions_destroy(&actions);
-	for (int place = CHANNEL_FD; place < WORKER_FD_END; place++)
-		if (copies[place] >= 0)
-			close(copies[place]);
+	for (int slot = CHANNEL_FD; slot < WORKER_FD_END; slot++)
+		descriptor_close(&copies[slot]);
 	return failure;
 }
 
@@ -188,12 +187,8 @@ struct worker *worker_start(struct workers *set, Profd__Worker__Job *job,
 
 int worker_start_alone(const Profd__Worker__Job *job, struct worker_descriptors descriptors)
 {
-	int job_fd = store_job(job);
-	if (job_fd < 0)
-		return errno;
-	int failure = spawn(0, job_fd, descriptors, &(pid_t){ 0 });
-	close(job_fd);
-	return failure;
+	auto_close int job_fd = store_job(job);
+	return job_fd < 0 ? errno : spawn(0, job_fd, descriptors, &(pid_t){ 0 });
 }
 
 void worker_order(struct worker *worker, enum order order)

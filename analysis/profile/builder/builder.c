@@ -15,6 +15,7 @@ struct builder {
 	/* The time up to which the profile's duration counts this recording. */
 	uint64_t counted_until;
 
+	struct blob_table processes;
 	struct tallies samples;
 	struct event_follower *events;
 	struct sample_totals totals;
@@ -36,8 +37,10 @@ struct builder *builder_new(struct profile *profile, const struct filter *filter
 			   .filter = filter,
 			   .detail = detail,
 			   .segment = new_segment(detail),
-			   .open_marks = open_marks_new() },
+			   .open_marks = open_marks_new(),
+			   .processes = &builder->processes },
 	};
+	blob_table_init(&builder->processes);
 	profile_set_metric(profile, filter->metric);
 	tallies_init(&builder->samples, profile);
 	builder->events = event_follower_new(&builder->scene);
@@ -48,6 +51,7 @@ void builder_free(struct builder *builder)
 {
 	event_follower_free(builder->events);
 	open_marks_free(builder->scene.open_marks);
+	blob_table_clear(&builder->processes);
 	tallies_clear(&builder->samples);
 	segment_free(builder->scene.segment);
 	g_free(builder);
@@ -55,8 +59,7 @@ void builder_free(struct builder *builder)
 
 static void settle_segment(struct builder *builder)
 {
-	const struct event_scene *scene = &builder->scene;
-	tallies_settle(&builder->samples, scene->segment, scene->filter, scene->detail, NULL);
+	tallies_settle(&builder->samples, &builder->scene, NULL);
 	event_follower_settle(builder->events);
 }
 

@@ -4,10 +4,9 @@
 #include <string.h>
 
 #include "analysis/profile/allocations.h"
-#include "analysis/profile/exceptions.h"
+#include "analysis/profile/events.h"
 #include "analysis/profile/lock_waits.h"
 #include "analysis/profile/marks.h"
-#include "analysis/profile/runtime/observer.h"
 #include "proto/event_cursor.h"
 
 static const struct event_observer *const observers[] = {
@@ -47,14 +46,16 @@ struct event_follower *event_follower_new(const struct event_scene *scene)
 	follower->scene = scene;
 	follower->routes = g_array_new(FALSE, TRUE, sizeof(struct route));
 	for (size_t i = 0; i < OBSERVER_COUNT; i++)
-		follower->states[i] = observers[i]->start(scene);
+		follower->states[i] =
+			observers[i]->start ? observers[i]->start(scene) : (void *)scene;
 	return follower;
 }
 
 void event_follower_free(struct event_follower *follower)
 {
 	for (size_t i = 0; i < OBSERVER_COUNT; i++)
-		observers[i]->free(follower->states[i]);
+		if (observers[i]->free)
+			observers[i]->free(follower->states[i]);
 	g_array_unref(follower->routes);
 	g_free(follower);
 }
@@ -190,11 +191,9 @@ const char *event_follower_add(struct event_follower *follower, const Profd__V1_
 	const struct event_scene *scene = follower->scene;
 	const GArray *type_array = scene->segment->event_types;
 	const struct stream_event_type *types = (const void *)type_array->data;
-	for (guint type = MAX(follower->routes->len, 1); type < type_array->len; type++) {
-		g_array_set_size(follower->routes, type + 1);
-		g_array_index(follower->routes, struct route, type) =
+	for (guint type = MAX(follower->routes->len, 1); type < type_array->len; type++)
+		*ARRAY_ENTRY(follower->routes, struct route, type) =
 			make_route(follower, &types[type]);
-	}
 
 	g_auto(event_cursor) cursor;
 	const char *fault = event_cursor_start(&cursor, batch, types, type_array->len);

@@ -1,6 +1,6 @@
 /* Compiles nest within a thread. An end without a beginning tells of precompiled code, and a
  * beginning may never end: Mono has those for methods that are not IL. */
-#include "analysis/profile/runtime/compiles.h"
+#include "analysis/profile/runtime/reading.h"
 
 /* Beginnings that never ended are forgotten once there are this many. */
 #define MOST_OPEN 256

@@ -15,8 +15,7 @@ void coverage_take(struct runtime_reading *reading, const struct seen_event *see
 	struct key key = { (uint64_t)reading_string(reading, seen, 1) << 32 | fields[2],
 			   reading_find(reading, SPACE_METHOD, fields[0]) };
 	uint32_t id = key_table_intern(&summary->line_keys, key, NULL);
-	g_array_set_size(summary->line_hits, summary->line_keys.count);
-	g_array_index(summary->line_hits, uint64_t, id - 1) = MIN(fields[3], INT64_MAX);
+	*ARRAY_ENTRY(summary->line_hits, uint64_t, id - 1) = MIN(fields[3], INT64_MAX);
 }
 
 struct entry {

@@ -1,6 +1,6 @@
 /* A pause belongs to the oldest generation whose collection starts or ends within it. A concurrent
  * collection has two pauses or more. */
-#include "analysis/profile/runtime/gc_pauses.h"
+#include "analysis/profile/runtime/reading.h"
 
 #include <profd/agent.h>
 

@@ -114,7 +114,6 @@ static void sum_by_class(const struct search *search, struct heap_snapshot *snap
 						  .path = g_array_new(FALSE, FALSE,
 								      sizeof(uint32_t)) };
 			g_array_append_val(snapshot->classes, new);
-			g_array_set_size(best_paths, number);
 		}
 		struct heap_class *class =
 			&g_array_index(snapshot->classes, struct heap_class, number - 1);
@@ -125,7 +124,7 @@ static void sum_by_class(const struct search *search, struct heap_snapshot *snap
 		sum_add(&path_bytes[path], object->size);
 		if (path && path_bytes[path] > class->path_bytes) {
 			class->path_bytes = path_bytes[path];
-			g_array_index(best_paths, uint32_t, number - 1) = path;
+			*ARRAY_ENTRY(best_paths, uint32_t, number - 1) = path;
 		}
 	}
 	for (guint i = 0; i < best_paths->len; i++)

@@ -1,12 +1,11 @@
 /* Finds each event's thread, process and handles, and passes it to the file that sums its kind. */
-#include "analysis/profile/runtime/observer.h"
+#include "analysis/profile/events.h"
 
 #include "analysis/profile/runtime/call_values.h"
 #include "analysis/profile/runtime/calls.h"
-#include "analysis/profile/runtime/compiles.h"
 #include "analysis/profile/runtime/coverage.h"
-#include "analysis/profile/runtime/gc_pauses.h"
 #include "analysis/profile/runtime/heap_graph.h"
+#include "analysis/profile/runtime/reading.h"
 
 static uint32_t add_managed(struct runtime_reading *reading)
 {
@@ -118,11 +117,12 @@ static __attribute__((noinline)) struct runtime_thread *find_thread(struct runti
 {
 	const struct segment *segment = reading->scene->segment;
 	const struct segment_thread *defined = SEGMENT_ENTRY(segment, thread, in_segment);
-	uint32_t process = event_scene_process(reading->scene, &reading->process_keys, in_segment);
-	if (process > reading->processes->len) {
+	uint32_t process = event_scene_process(reading->scene, in_segment);
+	g_ptr_array_set_size(reading->processes, (gint)MAX(reading->processes->len, process));
+	if (!reading->processes->pdata[process - 1]) {
 		struct runtime_process new = { .number = process,
 					       .pid = segment_process_of(segment, defined)->pid };
-		g_ptr_array_add(reading->processes, g_memdup2(&new, sizeof(new)));
+		reading->processes->pdata[process - 1] = g_memdup2(&new, sizeof(new));
 	}
 	uint32_t thread = key_table_intern(&reading->thread_keys,
 					   (struct key){ defined->tid, process }, NULL);
@@ -172,7 +172,6 @@ static void *start(const struct event_scene *scene)
 		.threads = g_ptr_array_new_with_free_func(thread_free),
 		.managed_of_handles = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
 	};
-	blob_table_init(&reading->process_keys);
 	key_table_init(&reading->thread_keys);
 	key_table_init(&reading->handles);
 	return reading;
@@ -181,7 +180,6 @@ static void *start(const struct event_scene *scene)
 static void finish(void *data)
 {
 	struct runtime_reading *reading = data;
-	blob_table_clear(&reading->process_keys);
 	g_ptr_array_unref(reading->processes);
 	key_table_clear(&reading->thread_keys);
 	g_ptr_array_unref(reading->threads);

@@ -31,8 +31,8 @@ struct runtime_reading {
 	/* What reading_find() gave holds until this rises. Never 0. */
 	uint64_t handle_epoch;
 
-	/* The rest is the observer's. Each array goes by the numbers of the table before it. */
-	struct blob_table process_keys;
+	/* The rest is the observer's. The first goes by the scene's numbers, and has gaps; each
+	 * other array by those of the table before it. */
 	GPtrArray *processes;
 	struct key_table thread_keys;
 	GPtrArray *threads;
@@ -64,3 +64,8 @@ static inline uint32_t reading_string(const struct runtime_reading *reading,
 
 /* Takes one event, whose fields have the types that its row in observer.c lists. */
 typedef void event_taker(struct runtime_reading *reading, const struct seen_event *seen);
+
+/* Time a JIT compiler's work on each method. */
+event_taker compiles_take_begin, compiles_take_done, compiles_take_failure;
+/* Count collections, and time the pauses in which a runtime stops its threads. */
+event_taker gc_pauses_take_phase, gc_pauses_take_resize;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include "base/descriptor.h"
 #include "daemon/service/history/segment_folder.h"
 
 #define MOST_UNWRITTEN_BYTES (4u << 20)
@@ -45,8 +46,7 @@ struct archive *archive_new(int folder, const Profd__Worker__Keeping *keeping)
 
 void archive_free(struct archive *archive)
 {
-	if (archive->file >= 0)
-		close(archive->file);
+	descriptor_close(&archive->file);
 	ZSTD_freeCCtx(archive->zstd);
 	g_byte_array_unref(archive->unwritten);
 	g_free(archive);
@@ -107,12 +107,10 @@ static void flush(struct archive *archive, ZSTD_EndDirective directive)
 static uint64_t close_segment(struct archive *archive)
 {
 	flush(archive, ZSTD_e_end);
-	if (archive->file >= 0)
-		close(archive->file);
+	descriptor_close(&archive->file);
 	if (!archive->has_its_name)
 		segment_folder_remove(archive->folder, &archive->segment);
 	g_byte_array_set_size(archive->unwritten, 0);
-	archive->file = -1;
 	archive->is_open = archive->has_its_name = false;
 	archive->written = 0;
 	return archive->unwritten_samples;

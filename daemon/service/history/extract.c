@@ -94,9 +94,8 @@ static void begin(struct extraction *extraction)
 
 static void write_chosen(const struct extraction *extraction)
 {
-	g_autoptr(excerpt) excerpt = excerpt_new(extraction->segment, extraction->stream);
-	if (*extraction->owner)
-		excerpt_limit_to_owner(excerpt);
+	g_autoptr(excerpt) excerpt =
+		excerpt_new(extraction->segment, extraction->stream, *extraction->owner);
 	for (guint i = 0; i < extraction->chosen->len; i++)
 		excerpt_add_sample(excerpt,
 				   &g_array_index(extraction->chosen, struct stream_sample, i));

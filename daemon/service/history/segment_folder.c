@@ -8,10 +8,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "analysis/profile/order.h"
 #include "base/clock.h"
 
 #define ENDING ".profd"
 #define UNFINISHED_ENDING ".new"
+/* In place of an ending. */
+#define STAMPS NULL
 #define DIGITS 19
 #define BLOCK_SIZE 512
 /* While one worker relieves another, each may have an unfinished segment. */
@@ -57,10 +60,9 @@ static bool parse_stamp(const char *text, struct segment_time *segment)
 	return segment->boot_id && g_str_equal(text, stamp_name(segment).text);
 }
 
-/* With no @ending, @text must be a stamp. */
 static bool parse_name(const char *text, const char *ending, struct segment_time *segment)
 {
-	if (!ending)
+	if (ending == STAMPS)
 		return parse_stamp(text, segment);
 	segment->name = g_ascii_strtoull(text, NULL, 10);
 	return strspn(text, G_CSET_DIGITS) == DIGITS && g_str_equal(text + DIGITS, ending);
@@ -69,7 +71,7 @@ static bool parse_name(const char *text, const char *ending, struct segment_time
 static int compare_names(const void *left, const void *right)
 {
 	const struct segment_time *a = left, *b = right;
-	return (a->name > b->name) - (a->name < b->name);
+	return COMPARE(a->name, b->name);
 }
 
 /* Of struct segment_time, in the order of their names. */
@@ -88,11 +90,6 @@ static GArray *list_with(int folder, const char *ending)
 	closedir(entries);
 	g_array_sort(found, compare_names);
 	return found;
-}
-
-static GArray *list_stamps(int folder)
-{
-	return list_with(folder, NULL);
 }
 
 static struct segment_time *find_name(GArray *segments, const struct segment_time *wanted)
@@ -126,7 +123,7 @@ GArray *segment_folder_list(int folder, struct host_clock clock)
 {
 	/* In this order: a stamp is made before its segment, and removed after it. */
 	GArray *segments = list_with(folder, ENDING);
-	g_autoptr(GArray) stamps = list_stamps(folder);
+	g_autoptr(GArray) stamps = list_with(folder, STAMPS);
 	for (guint i = 0; i < segments->len; i++) {
 		struct segment_time *segment = &g_array_index(segments, struct segment_time, i);
 		*segment = *(find_name(stamps, segment) ?: segment);
@@ -152,7 +149,7 @@ static uint64_t number_boot(const GArray *stamps, uint64_t boot_id)
 int segment_folder_create(int folder, struct segment_time *segment)
 {
 	if (!segment->boot_id) {
-		g_autoptr(GArray) stamps = list_stamps(folder);
+		g_autoptr(GArray) stamps = list_with(folder, STAMPS);
 		segment->boot_id = host_clock_boot_id();
 		segment->boot_number = number_boot(stamps, segment->boot_id);
 		while (find_name(stamps, segment) || examine(folder, segment->name).st_nlink)
@@ -186,7 +183,7 @@ struct segment_folder_summary segment_folder_sum_up(int folder)
 void segment_folder_remove_leftovers(int folder)
 {
 	g_autoptr(GArray) unfinished = list_with(folder, UNFINISHED_ENDING);
-	g_autoptr(GArray) stamps = list_stamps(folder);
+	g_autoptr(GArray) stamps = list_with(folder, STAMPS);
 	for (guint i = 0; i < unfinished->len; i++) {
 		const struct segment_time *file =
 			&g_array_index(unfinished, struct segment_time, i);

@@ -2,9 +2,8 @@
  * clock, and an earlier one on the last setting that its own clock had. */
 #include "daemon/service/history/segment_times.h"
 
+#include "analysis/profile/order.h"
 #include "base/clock.h"
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 static int compare_writing_order(const void *left, const void *right)
 {

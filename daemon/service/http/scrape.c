@@ -11,6 +11,7 @@
 #include "analysis/export/pprof.h"
 #include "analysis/profile/builder/builder.h"
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "base/descriptor_passing.h"
 #include "daemon/control/client.h"
 #include "daemon/recording/cgroup_hierarchy.h"
@@ -44,14 +45,10 @@ static int connect_to_supervisor(GError **error)
 
 Profd__V1__Reply *scrape_status(GError **error)
 {
-	int socket = connect_to_supervisor(error);
-	if (socket < 0)
-		return NULL;
+	auto_close int socket = connect_to_supervisor(error);
 	Profd__V1__GetStatus ask = PROFD__V1__GET_STATUS__INIT;
-	Profd__V1__Reply *reply =
-		client_ask(socket, REQUEST(GET_STATUS, get_status, &ask), -1, 0, error);
-	close(socket);
-	return reply;
+	return socket < 0 ? NULL
+			  : client_ask(socket, REQUEST(GET_STATUS, get_status, &ask), -1, 0, error);
 }
 
 static bool is_in_history(const struct scrape *scrape, const Profd__V1__History *history)
@@ -164,7 +161,7 @@ static gboolean gather(const struct scrape *scrape, int client, struct profile *
 {
 	uint64_t now = clock_read(CLOCK_REALTIME);
 	g_autoptr(Profd__V1__Reply) state = scrape_status(error);
-	int socket = state ? connect_to_supervisor(error) : -1;
+	auto_close int socket = state ? connect_to_supervisor(error) : -1;
 	if (socket < 0)
 		return FALSE;
 	bool is_query = is_in_history(scrape, state->status->history);
@@ -174,7 +171,6 @@ static gboolean gather(const struct scrape *scrape, int client, struct profile *
 		send_start(socket, scrape);
 	g_autoptr(GError) failure = NULL;
 	read_profile(socket, client, profile, &failure);
-	close(socket);
 	/* An idle unit is no failure to a scraper. */
 	if (is_query && g_error_matches(failure, REFUSAL, REASON(NOT_FOUND))) {
 		profile->settings.start_unix_time = now;

@@ -10,7 +10,7 @@ struct scrape {
 	GArray *pids;
 	GPtrArray *units;
 	/* Even those that would make too many series in a store. */
-	int has_all_labels;
+	bool has_all_labels;
 };
 
 /* Its status has a tally and a history. */

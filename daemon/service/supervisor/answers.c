@@ -105,12 +105,10 @@ static gboolean answer_start(struct service *service, struct connection *connect
 static gboolean answer_subscribe(struct service *service, struct connection *connection,
 				 uint64_t id, GError **error)
 {
-	const struct peer *peer = connection->peer;
-	struct session *session = find_session(service, peer, id, error);
-	if (!session)
-		return FALSE;
-	session_subscribe(session, connection);
-	return TRUE;
+	struct session *session = find_session(service, connection->peer, id, error);
+	if (session)
+		session_subscribe(session, connection);
+	return session != NULL;
 }
 
 static gboolean refuse_continuous(GError **error)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "base/descriptor_passing.h"
 #include "daemon/service/control_request.h"
 
@@ -70,8 +71,7 @@ void connection_free(struct connection *connection)
 	g_queue_remove(&connection->set->all, connection);
 	g_source_remove(connection->watch);
 	close(connection->socket);
-	if (connection->descriptor >= 0)
-		close(connection->descriptor);
+	descriptor_close(&connection->descriptor);
 	g_clear_pointer(&connection->received, g_byte_array_unref);
 	g_queue_clear_full(&connection->queue, (GDestroyNotify)g_bytes_unref);
 	g_rc_box_release(connection->peer);
@@ -133,9 +133,9 @@ static bool receive(struct connection *connection)
 		ssize_t got = receive_with_descriptor(connection->socket, block,
 						      MIN((size_t)missing, sizeof(block)), 0,
 						      &descriptor);
-		if (descriptor >= 0 && connection->descriptor >= 0)
-			close(descriptor);
-		else if (descriptor >= 0)
+		if (connection->descriptor >= 0)
+			descriptor_close(&descriptor);
+		else
 			connection->descriptor = descriptor;
 		if (got <= 0)
 			return got < 0 && errno == EAGAIN;

@@ -7,6 +7,8 @@
 #include <sys/un.h>
 #include <systemd/sd-daemon.h>
 
+#include "base/descriptor.h"
+
 static int refuse(const char *path, const char *cause, GError **error)
 {
 	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
@@ -22,11 +24,9 @@ static const char *clear_place(const struct sockaddr_un *address)
 		return NULL;
 	if (!S_ISSOCK(status.st_mode))
 		return "something that is no socket lies there";
-	int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	bool is_dead = connect(probe, (const struct sockaddr *)address, sizeof(*address)) != 0 &&
-		       errno == ECONNREFUSED;
-	close(probe);
-	if (!is_dead)
+	auto_close int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	if (connect(probe, (const struct sockaddr *)address, sizeof(*address)) == 0 ||
+	    errno != ECONNREFUSED)
 		return "a service is already running there";
 	return unlink(address->sun_path) == 0 ? NULL : g_strerror(errno);
 }

@@ -6,6 +6,7 @@
 #include <glib-unix.h>
 #include <sys/stat.h>
 
+#include "base/descriptor.h"
 #include "base/descriptor_passing.h"
 #include "daemon/service/http_address.h"
 #include "daemon/service/supervisor/service_state.h"
@@ -40,8 +41,7 @@ static void http_setup_free(struct http_setup *setup)
 	if (setup->worker)
 		worker_abandon(setup->worker);
 	leave_worker(setup);
-	if (setup->socket >= 0)
-		close(setup->socket);
+	descriptor_close(&setup->socket);
 	g_free(setup->secrets.token);
 	g_free(setup->secrets.certificate);
 	g_free(setup->secrets.key);

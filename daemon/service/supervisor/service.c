@@ -152,10 +152,8 @@ static gboolean tell_if_ready(struct supervisor *supervisor, GError **error)
 	if (service->is_ready || service->continuous.is_starting || service->http.next ||
 	    service->is_stopping)
 		return TRUE;
-	if (service->http.problem) {
-		g_set_error_literal(error, REFUSAL, REASON(FAILED), service->http.problem);
-		return FALSE;
-	}
+	if (service->http.problem)
+		return refuse_as(FAILED, error, "%s", service->http.problem);
 	service->is_ready = true;
 	open_announce_socket(supervisor);
 	g_message("ready at %s", service->options->socket);

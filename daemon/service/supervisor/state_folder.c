@@ -9,15 +9,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text/values.h"
+
 #define TOKEN_BYTES 32
 
 static gboolean fail(const struct state_folder *state, const char *inside, GError **error)
 {
-	g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
-		    "cannot use %s/%s: %s.\nName a folder that you can write with --state-dir.",
-		    state->path, inside,
-		    errno == ENOTDIR ? "it is a file or a link" : g_strerror(errno));
-	return FALSE;
+	return file_fail(
+		g_file_error_from_errno(errno), error,
+		"cannot use %s/%s: %s.\nName a folder that you can write with --state-dir.",
+		state->path, inside,
+		errno == ENOTDIR ? "it is a file or a link" : g_strerror(errno));
 }
 
 static gboolean open_top(struct state_folder *state, bool makes_it, GError **error)
@@ -35,13 +37,11 @@ static gboolean open_top(struct state_folder *state, bool makes_it, GError **err
 		return TRUE;
 	}
 	close(top);
-	if (makes_it)
-		g_set_error(
-			error, G_FILE_ERROR, G_FILE_ERROR_PERM,
-			"others can write to %s, and so could forge the history.\n"
-			"Run `chown %u` and `chmod 700` on it, or name another with --state-dir.",
-			state->path, geteuid());
-	return !makes_it;
+	return !makes_it ||
+	       file_fail(G_FILE_ERROR_PERM, error,
+			 "others can write to %s, and so could forge the history.\n"
+			 "Run `chown %u` and `chmod 700` on it, or name another with --state-dir.",
+			 state->path, geteuid());
 }
 
 static gboolean open_inside(struct state_folder *state, const char *name, bool makes_it,
@@ -70,13 +70,11 @@ gboolean state_folder_open(struct state_folder *state, bool makes_it, gid_t grou
 	if (!state->top)
 		return TRUE;
 	state->is_locked = flock(state->top, LOCK_EX | LOCK_NB) == 0;
-	if (!state->is_locked && makes_it) {
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_EXIST,
-			    "another profd service uses %s.\n"
-			    "Stop that one, or name another folder with --state-dir.",
-			    state->path);
-		return FALSE;
-	}
+	if (!state->is_locked && makes_it)
+		return file_fail(G_FILE_ERROR_EXIST, error,
+				 "another profd service uses %s.\n"
+				 "Stop that one, or name another folder with --state-dir.",
+				 state->path);
 	return !state->is_locked ||
 	       (open_inside(state, "history", makes_it, group, &state->history, error) &&
 		open_inside(state, "crashes", makes_it, group, &state->crashes, error));

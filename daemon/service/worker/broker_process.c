@@ -13,6 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/descriptor.h"
 #include "base/descriptor_passing.h"
 #include "collectors/agent/finder.h"
 #include "collectors/bpf/bpf_collector.h"
@@ -23,7 +24,7 @@
 #include "stacks/target/image/safe_open.h"
 #include "stacks/target/procfs.h"
 
-static int open_of_task(int id, const char *name, int flags)
+int broker_open_of_task(int id, const char *name, int flags)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/%s", id, name);
 	return open(path, flags | O_CLOEXEC);
@@ -54,15 +55,12 @@ static int open_without_links(int root, const char *path)
 		return open_regular_file(OWN_ROOT, path);
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
 	how.resolve |= root == OWN_ROOT ? 0 : RESOLVE_IN_ROOT;
-	int place = (int)syscall(SYS_openat2, root == OWN_ROOT ? AT_FDCWD : root, path, &how,
-				 sizeof(how));
-	if (place < 0)
+	auto_close int found = (int)syscall(SYS_openat2, root == OWN_ROOT ? AT_FDCWD : root, path,
+					    &how, sizeof(how));
+	if (found < 0)
 		return -1;
-	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", place);
-	int fd = open_regular_file(OWN_ROOT, link), failure = errno;
-	close(place);
-	errno = failure;
-	return fd;
+	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", found);
+	return open_regular_file(OWN_ROOT, link);
 }
 
 static bool starts_with(int fd, const char magic[SELFMAG])
@@ -151,9 +149,9 @@ int broker_open(const struct broker_request *request, int root)
 {
 	switch (request->kind) {
 	case BROKER_MAPS:
-		return open_of_task(request->id, "maps", O_RDONLY);
+		return broker_open_of_task(request->id, "maps", O_RDONLY);
 	case BROKER_ROOT_FOLDER:
-		return open_of_task(request->id, "root", O_PATH | O_DIRECTORY);
+		return broker_open_of_task(request->id, "root", O_PATH | O_DIRECTORY);
 	case BROKER_AGENT:
 		return open_agent(request->id);
 	case BROKER_MAPPED_FILE:
@@ -176,10 +174,8 @@ bool broker_answer(int socket, broker_request_handler *run, const void *data)
 	((char *)&request)[size] = '\0';
 	int fd = run(data, &request, root), failure = errno;
 	send_with_descriptor(socket, &failure, sizeof(failure), fd);
-	if (fd >= 0)
-		close(fd);
-	if (root >= 0)
-		close(root);
+	descriptor_close(&fd);
+	descriptor_close(&root);
 	return true;
 }
 

@@ -24,3 +24,6 @@ bool broker_answer(int socket, broker_request_handler *run, const void *data);
 /* Whether @path is one of the kernel's own links to a mapped file, which no user can point
  * elsewhere: /proc/ID/exe or /proc/ID/map_files/RANGE. */
 bool broker_is_procfs_link(const char *path);
+
+/* Opens /proc/@id/@name with the rights of the caller. */
+int broker_open_of_task(int id, const char *name, int flags);

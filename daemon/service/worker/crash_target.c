@@ -10,17 +10,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/descriptor.h"
 #include "collectors/agent/finder.h"
 #include "daemon/service/access.h"
 #include "daemon/service/worker/broker_process.h"
 #include "stacks/target/image/safe_open.h"
 #include "stacks/target/procfs.h"
-
-static int open_of_task(pid_t tid, const char *name)
-{
-	g_autofree char *path = g_strdup_printf("/proc/%d/%s", tid, name);
-	return open(path, O_RDONLY | O_CLOEXEC);
-}
 
 /* The real id, or the effective one where that is root's. */
 static unsigned read_id(const char *status, const char *label)
@@ -34,7 +29,8 @@ static unsigned read_id(const char *status, const char *label)
 static uid_t find_namespace_owner(pid_t tid)
 {
 	uid_t owner = 0;
-	for (int inner = open_of_task(tid, "ns/user"), outer; inner >= 0; inner = outer) {
+	for (int inner = broker_open_of_task(tid, "ns/user", O_RDONLY), outer; inner >= 0;
+	     inner = outer) {
 		outer = ioctl(inner, NS_GET_PARENT);
 		if (outer >= 0)
 			ioctl(inner, NS_GET_OWNER_UID, &owner);
@@ -46,9 +42,7 @@ static uid_t find_namespace_owner(pid_t tid)
 static bool is_users_own(const struct crash_target *target)
 {
 	g_autoptr(peer) user = peer_new((struct ucred){ 0, target->uid, target->gid }, PEER_USER);
-	int pidfd = access_open_target(user, target->pid, NULL);
-	if (pidfd >= 0)
-		close(pidfd);
+	auto_close int pidfd = access_open_target(user, target->pid, NULL);
 	return pidfd >= 0;
 }
 
@@ -58,7 +52,7 @@ bool crash_target_open(pid_t pid, struct crash_target *target)
 		(struct crash_target){ .pid = pid, .pidfd = (int)syscall(SYS_pidfd_open, pid, 0) };
 	pid_t tid = procfs_live_thread(pid);
 	/* First, so that no exec can put more rights behind it than those that are read next. */
-	target->memory = open_of_task(tid, "mem");
+	target->memory = broker_open_of_task(tid, "mem", O_RDONLY);
 	g_autofree char *status = procfs_read(NULL, "%d/status", tid);
 	if (target->pidfd < 0 || target->memory < 0 || !status ||
 	    finder_open(pid, &target->agent_memory) != AGENT_FOUND)

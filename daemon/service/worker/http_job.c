@@ -102,9 +102,9 @@ static gboolean parse_parameter(struct scrape *scrape, const char *key, const ch
 	static const struct choice modes[] = { { "cpu", SAMPLE_CPU_TIME },
 					       { "wall", SAMPLE_WALL_TIME },
 					       { 0 } };
-	static const struct choice labels[] = { { "few", false }, { "all", true }, { 0 } };
 	if (g_str_equal(key, "labels"))
-		return value_parse_choice("labels", value, labels, &scrape->has_all_labels, error);
+		return value_parse_either("labels", value, "few", "all", &scrape->has_all_labels,
+					  error);
 	if (g_str_equal(key, "seconds"))
 		return parse_seconds(value, &scrape->duration, error);
 	if (g_str_equal(key, "mode"))

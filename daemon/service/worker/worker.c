@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/text/values.h"
 #include "collectors/bpf/bpf_collector.h"
 #include "daemon/control/wire.h"
 #include "daemon/service/worker/broker_process.h"
@@ -139,11 +140,8 @@ static Profd__Worker__Job *read_job(void)
 gboolean worker_run(GError **error)
 {
 	Profd__Worker__Job *job = read_job();
-	if (!job) {
-		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED,
-			    "only the service starts workers.\nRun `profd daemon`.");
-		return FALSE;
-	}
+	if (!job)
+		return usage_fail(error, "only the service starts workers.\nRun `profd daemon`.");
 	prctl(PR_SET_NAME, "profd-worker");
 	umask(027);
 	for (int fd = CHANNEL_FD; fd < WORKER_FD_END; fd++)

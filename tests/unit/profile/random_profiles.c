@@ -111,7 +111,7 @@ START_TEST(functions_get_their_true_self_and_total_time)
 	ck_assert_uint_eq(profile_lost(profile, 0), 6);
 	ck_assert_uint_eq(blob_table_count(&profile->threads), 1);
 
-	g_autoptr(GArray) ranking = rank_functions(profile);
+	g_autoptr(GArray) ranking = rank_profile(profile, BY_FUNCTION);
 	ck_assert_uint_eq(ranking->len, FUNCTION_COUNT + 1);
 	for (guint i = 0; i < FUNCTION_COUNT; i++) {
 		const struct rank *rank = &g_array_index(ranking, struct rank, i);

@@ -69,7 +69,7 @@ START_TEST(a_late_name_reaches_earlier_samples)
 	stream_flush(stream, 2 * TICK);
 
 	g_autoptr(profile) profile = recent_profile(recent, 0);
-	g_autoptr(GArray) ranking = rank_functions(profile);
+	g_autoptr(GArray) ranking = rank_profile(profile, BY_FUNCTION);
 	uint32_t function = g_array_index(ranking, struct rank, 0).place.function;
 	ck_assert_str_eq(profile_string(profile, profile_function(profile, function)->name),
 			 "work");

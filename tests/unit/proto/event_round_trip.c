@@ -129,8 +129,10 @@ START_TEST(every_field_of_every_event_returns)
 		g_auto(event_cursor) cursor;
 		ck_assert_pstr_eq(event_cursor_start(&cursor, packet->events, types, TYPE_COUNT),
 				  NULL);
-		while (equal < EVENT_COUNT && event_cursor_step(&cursor))
+		while (equal < EVENT_COUNT && event_cursor_enter_run(&cursor)) {
+			event_cursor_step_in_run(&cursor);
 			equal += events_equal(&cursor.event, &events[equal]);
+		}
 	}
 	ck_assert_uint_eq(equal, EVENT_COUNT);
 }

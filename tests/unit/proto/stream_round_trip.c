@@ -81,7 +81,7 @@ END_TEST
 
 START_TEST(columns_of_zeros_are_left_out)
 {
-	g_autoptr(sample_columns) columns = sample_columns_new(REGISTER_COUNT);
+	g_autofree struct sample_columns *columns = sample_columns_new(REGISTER_COUNT);
 	sample_columns_add(columns, &(struct stream_sample){ .cpu = -1 });
 	sample_columns_add(columns, &(struct stream_sample){ .cpu = -1, .stack = 7 });
 	Profd__V1__SampleBatch batch;
