@@ -80,15 +80,17 @@ static struct mapping *locate(struct builder *builder, struct process_address ad
 	return mapping;
 }
 
-/* Returns its mapping; NULL, adding no frame, outside code. */
-static struct mapping *add_address(struct builder *builder, uint64_t address)
+/* Gives the @mapping of a native frame. Outside code it adds none. */
+static enum walk_end add_raw_frame(struct builder *builder, const struct raw_frame *raw,
+				   const struct mapping **mapping)
 {
-	if (!room_left(builder))
-		return NULL;
-	struct mapping *mapping = locate(builder, (struct process_address){ address },
-					 &builder->frames[builder->depth]);
-	builder->depth += mapping != NULL;
-	return mapping;
+	*mapping = NULL;
+	if (raw->kind != FRAME_NATIVE || !room_left(builder))
+		return add_frame(builder, raw->kind, raw->object);
+	*mapping = locate(builder, (struct process_address){ raw->position },
+			  &builder->frames[builder->depth]);
+	builder->depth += *mapping != NULL;
+	return *mapping ? WALK_GOES_ON : WALK_NO_MAPPING;
 }
 
 static struct rule last_rule(const struct builder *builder)
@@ -116,25 +118,31 @@ static enum walk_end add_outdated_frames(struct builder *builder)
 {
 	const struct thread_capture *thread = builder->thread;
 	const struct walked_frames *walked = &thread->walked;
-	uint32_t trusted = UINT32_MAX, i;
+	uint32_t trusted = UINT32_MAX;
 	uint64_t hash = 0;
-	for (i = 0; i < walked->addresses.count; i++) {
-		uint64_t address = walked->addresses.values[i];
-		const struct mapping *mapping = add_address(builder, address);
+	enum walk_end end = WALK_GOES_ON;
+	bool is_caller = false;
+	struct raw_frame raw;
+	for (struct raw_frames rest = walked->frames; !end && raw_frames_take(&rest, &raw);) {
+		const struct mapping *mapping;
+		end = add_raw_frame(builder, &raw, &mapping);
 		if (!mapping)
-			break;
+			continue;
 		struct rule rule = last_rule(builder);
-		struct cursor cursor = { .ip = address + (i > 0), .is_caller = i > 0 };
+		struct cursor cursor = { .ip = raw.position + is_caller, .is_caller = is_caller };
 		if (find_new_jit_rule(builder->process->jit, &cursor, walked->stamp, &rule) ||
 		    mapping->stamp > walked->stamp)
 			trusted = MIN(trusted, builder->depth);
 		else if (!rule.kind)
-			rule = thread->observer->earlier_rule(
-				thread->observer_data, builder->process, walked->stamp, address);
+			rule = thread->observer->earlier_rule(thread->observer_data,
+							      builder->process, walked->stamp,
+							      raw.position);
 		hash = rule_hash(hash, rule);
+		is_caller = true;
 	}
-	if (i == walked->addresses.count && (trusted == UINT32_MAX || hash == walked->rules_hash))
-		return walked->end;
+	if (end != WALK_NO_MAPPING &&
+	    (trusted == UINT32_MAX || (!end && hash == walked->rules_hash)))
+		return end ?: walked->end;
 	builder->depth = MIN(builder->depth, trusted);
 	return WALK_NO_RULE;
 }
@@ -143,17 +151,19 @@ static enum walk_end add_walked_frames(struct builder *builder)
 {
 	const struct walked_frames *walked = &builder->thread->walked;
 	bool is_chain = builder->context->frame_pointers_only;
-	if (walked->addresses.count && walked->stamp != builder->process->space.stamp &&
+	if (walked->frames.size && walked->stamp != builder->process->space.stamp &&
 	    builder->knows_mappings && !is_chain)
 		return add_outdated_frames(builder);
-	uint32_t count = 0;
-	while (count < walked->addresses.count &&
-	       add_address(builder, walked->addresses.values[count]))
-		count++;
+	uint32_t first = builder->depth;
+	enum walk_end end = WALK_GOES_ON;
+	const struct mapping *mapping;
+	struct raw_frame raw;
+	for (struct raw_frames rest = walked->frames; !end && raw_frames_take(&rest, &raw);)
+		end = add_raw_frame(builder, &raw, &mapping);
 	/* A chain of frame pointers has no root of its own; it is whole if it has led to one. */
-	if (is_chain && count && last_rule(builder).kind == RULE_ROOT)
+	if (is_chain && builder->depth > first && last_rule(builder).kind == RULE_ROOT)
 		return WALK_REACHED_ROOT;
-	return count < walked->addresses.count ? WALK_NO_MAPPING : walked->end;
+	return end ?: walked->end;
 }
 
 static bool locate_for_walk(void *data, struct process_address address, struct frame *frame)
@@ -201,11 +211,15 @@ static enum walk_end add_walk(struct builder *builder)
 		.starts_at_caller = thread->starts_at_caller,
 		.has_crashed = thread->has_crashed,
 	};
+	/* In code without CFI, the source has made its last step by a rule that is only likely. */
+	if (thread->walked.frames.size && thread->starts_at_caller && !last_rule(builder).kind &&
+	    !walk_may_return_to(&walk, thread->registers->values[REGISTER_IP]))
+		return WALK_NO_RULE;
 	uint32_t count;
 	enum walk_end end = walk_stack(&walk, thread->registers, builder->frames + builder->depth,
 				       room_left(builder), &count);
 	bool is_between_programs = thread->may_be_in_exec && end == WALK_NO_MAPPING && !count &&
-				   thread->kernel.count && !thread->walked.addresses.count;
+				   thread->kernel.count && !thread->walked.frames.size;
 	builder->depth += count;
 	return is_between_programs ? WALK_REACHED_ROOT : end;
 }
@@ -234,7 +248,7 @@ struct stack *stack_build(struct stack_context *context, const struct thread_cap
 	enum walk_end end = add_kernel_frames(&builder) ?: add_walked_frames(&builder);
 	if (!end)
 		end = thread->registers->values[REGISTER_IP] || thread->has_crashed ||
-				      thread->walked.addresses.count
+				      thread->walked.frames.size
 			      ? add_walk(&builder)
 			      : WALK_REACHED_ROOT;
 	if (thread->is_in_agent)

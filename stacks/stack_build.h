@@ -1,6 +1,7 @@
 /* The one way from a thread's registers and memory to its frames. */
 #pragma once
 
+#include "stacks/raw_frame.h"
 #include "stacks/stack.h"
 #include "stacks/stack_context.h"
 #include "stacks/unwind/walk.h"
@@ -24,8 +25,7 @@ struct walk_observer {
 
 /* The innermost user frames, where the source has found them itself. */
 struct walked_frames {
-	/* Each lies inside its instruction, as a frame's offset does. */
-	struct addresses addresses;
+	struct raw_frames frames;
 	/* Why that walk stopped; WALK_GOES_ON where the registers lead on. */
 	enum walk_end end;
 	/* Of the mappings and of the rules that it used. */

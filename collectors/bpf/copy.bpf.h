@@ -1,106 +1,324 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Chooses and copies the stack bytes that the host needs to finish a walk. */
+/* Chooses and copies the memory that the host needs to finish a walk.
+ *
+ * The callers may lie on other stacks, and without rules nothing says where. So the registers and
+ * the stack are searched for pointers to stacks. That only chooses what is copied: the host's walk
+ * finds each frame by its rule. */
 #pragma once
 
 #include "collectors/bpf/walk.bpf.h"
 
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+
 #define LARGEST_COPY (1u << 20)
 /* What a copy may hold before it is rounded to pages. */
 #define LARGEST_STACK (LARGEST_COPY - 2 * STACK_PAGE)
-/* For a stack whose end is not known, or too far. */
+/* For a stack whose end is not known, or too far: the first two, and any other. */
 #define BLIND_COPY (128u << 10)
+#define SMALL_COPY (16u << 10)
+#define MOST_SEARCH_STEPS 8192
+/* For each range that is searched; far fewer in Go, whose m tells the most. */
+#define MOST_PROBES 192
+/* A smaller number is seldom an address, and a read that fails is slow. */
+#define LOWEST_STACK (4u << 20)
+/* Most programs have one stack. Until the host has found otherwise, each CPU spends only so much on
+ * a program: one for each probe and each 16 words. A search that finds a stack costs little, so
+ * that the credit lasts until the host has seen it. */
+#define SEARCH_CREDIT 1024
+#define COST_OF_A_FIND 8
 
-/* The first thread's stack ends where it began. Thread libraries put the others' below the TLS.
- * Go's TLS lies among the goroutines' stacks. */
-static __always_inline uint64_t stack_size_above(const struct walk *walk, bool is_poll, uint64_t sp)
+static __always_inline bool range_holds(const struct word_range *range, uint64_t address)
 {
-	uint64_t tls = task_thread_pointer(walk->task), first_word = 0;
-	uint64_t to_start = walk->task->mm->start_stack - sp;
-	if (to_start < tls - sp)
-		return to_start;
-	read_user(walk, is_poll, &first_word, sizeof(first_word), tls);
-	return thread_pointer_is_from_libc(tls, first_word) ? tls - sp : to_start;
+	return address >= range->start && address < range->end;
 }
 
-static __always_inline struct stack_pages pages_above(uint64_t sp, uint64_t size)
+/* 0 where it is not known, or too far. */
+__noinline uint64_t stack_end(const struct stack_search *search, uint64_t sp)
 {
-	uint64_t start = (sp - RED_ZONE_SIZE) & -(uint64_t)STACK_PAGE;
-	return (struct stack_pages){ start,
-				     (sp + size - start + STACK_PAGE) & -(uint64_t)STACK_PAGE };
-}
-
-/* The stack pointer that the signal interrupted, from the frame that lies highest; or 0. This only
- * chooses what is copied: the walk finds the frame by itself. */
-static __always_inline uint64_t sp_before_signal(const struct walk *walk, bool is_poll,
-						 uint64_t bottom, uint64_t top)
-{
-	uint64_t frame = top & -(uint64_t)SIGNAL_FRAME_ALIGNMENT, word = 0;
-	for (int i = 0; i < LARGEST_SIGNAL_FRAME / SIGNAL_FRAME_ALIGNMENT && word != bottom; i++) {
-		frame -= SIGNAL_FRAME_ALIGNMENT;
-		read_user(walk, is_poll, &word, sizeof(word), frame + SIGNAL_FRAME_STACK);
-	}
-	if (word != bottom)
+	if (!search)
 		return 0;
-	read_user(walk, is_poll, &word, sizeof(word), frame + SIGNAL_FRAME_SP);
-	return word;
+	if (range_holds(&search->alternate, sp))
+		return search->alternate.end;
+	return search->own_end - sp <= LARGEST_STACK ? search->own_end : 0;
 }
 
-/* A handler on an alternate stack has its callers on another. */
-static __always_inline bool plan_two_copies(const struct walk *walk, bool is_poll)
+__noinline uint32_t copied_size(const struct record_details *details)
+{
+	uint32_t size = 0;
+	for (int i = 0; details && i < MOST_COPIES; i++)
+		size += details->copies[i].size;
+	return size;
+}
+
+/* Copies that end alike are of one stack. The first never grows: nothing below it is in use.
+ * Returns whether more is copied now. */
+__noinline int add_copy(struct record_details *details, uint64_t start, uint64_t end)
+{
+	uint64_t room = LARGEST_COPY - copied_size(details);
+	start = (start - RED_ZONE_SIZE) & -(uint64_t)STACK_PAGE;
+	end = (end + STACK_PAGE - 1) & -(uint64_t)STACK_PAGE;
+	for (int i = 0; details && i < MOST_COPIES; i++) {
+		struct stack_pages *copy = &details->copies[i];
+		if (copy->size && copy->start + copy->size != end)
+			continue;
+		if (copy->size && (i == 0 || copy->start - start - 1 >= room))
+			break;
+		*copy = (struct stack_pages){ start, LESSER(end - start, copy->size + room) };
+		return true;
+	}
+	return false;
+}
+
+static __always_inline void add_search(struct stack_search *search, uint64_t start, uint64_t end)
+{
+	if (search->count < MOST_SEARCHES)
+		search->ranges[search->count++ % MOST_SEARCHES] = (struct word_range){ start, end };
+}
+
+/* A way to another stack lies near the outer end, if that is known. */
+__noinline int add_stack(struct walker *walker, uint64_t sp, uint64_t blind_size)
+{
+	if (!walker)
+		return 0;
+	uint64_t end = stack_end(&walker->search, sp);
+	uint64_t size = LESSER(end ? end - sp : blind_size, SMALL_COPY);
+	uint64_t start = (end ? end - size : sp) & -8ull;
+	if (add_copy(&walker->details, sp, end ?: sp + blind_size))
+		add_search(&walker->search, start, start + size);
+	return 0;
+}
+
+/* Whether only a read can tell if @word leads to a stack. If not, it does, and that is copied. */
+__noinline int is_unknown(struct walker *walker, uint64_t word)
+{
+	if (!walker)
+		return false;
+	struct stack_search *search = &walker->search;
+	for (uint32_t i = 0; i < MOST_SEARCHES && i < search->count; i++)
+		if (range_holds(&search->ranges[i], word))
+			return word == search->seeds.g;
+	if (!stack_end(search, word))
+		return true;
+	add_stack(walker, word, 0);
+	return false;
+}
+
+/* Takes the next address in the program's code out of the probe; 0 after the last. */
+__noinline uint64_t take_code_address(struct stack_search *search)
+{
+	for (int i = 0; search && i < PROBE_WORDS; i++) {
+		uint64_t word = search->probe[i];
+		if (word - search->code_start < search->code_size) {
+			search->probe[i] = 0;
+			return word;
+		}
+	}
+	return 0;
+}
+
+/* The probe holds @g, which runs on this thread. Its m leads the search to the thread's others. */
+__noinline int add_goroutine(struct walker *walker, uint64_t g)
+{
+	if (!walker)
+		return 0;
+	struct record_details *details = &walker->details;
+	struct stack_search *search = &walker->search;
+	uint64_t bottom = search->probe[0], top = search->probe[GO_G_STACK_TOP / 8];
+	uint64_t sp = search->probe[GO_G_SAVED_SP / 8], m = search->probe[GO_G_M / 8];
+	if (search->sp >= bottom && top - search->sp < LARGEST_STACK / 2 &&
+	    !stack_end(search, search->sp)) {
+		details->copies[0].size = 0;
+		add_copy(details, search->sp, top);
+		if (!search->m)
+			search->ranges[0].end = LESSER(search->ranges[0].end, top);
+	}
+	/* While its stack moves, the stack pointer may lie in the other. */
+	if (sp && (sp < bottom || sp >= top))
+		add_copy(details, sp, sp + SMALL_COPY);
+	/* The stack pointer is not saved for a signal or the vDSO, and may be lower by now. */
+	sp = sp >= bottom && sp < top ? sp : top;
+	add_copy(details, sp - LESSER(sp - bottom, SMALL_COPY),
+		 stack_end(search, sp) ?: LESSER(top, sp + BLIND_COPY));
+	add_copy(details, g, g + GO_RECORD_SIZE);
+	if (!search->m) {
+		add_copy(details, m, m + GO_RECORD_SIZE);
+		add_copy(details, walker->go.thread_pointer, walker->go.thread_pointer);
+		/* First, since pointers to other goroutines could use up the copies. */
+		add_search(search, search->ranges[0].start, search->ranges[0].end);
+		search->ranges[0] = (struct word_range){ m, m + GO_RECORD_SIZE };
+		search->index = search->offset = 0;
+	}
+	search->m = m;
+	return 0;
+}
+
+/* Whether @address is a stack pointer, by a return address near it. If not, it may lead to a record
+ * that starts with one, as with OCaml's fibers. */
+static __always_inline bool probe(struct walk *walk, bool is_poll, uint64_t address)
 {
 	struct walker *walker = walk->walker;
-	uint64_t bottom = walk->task->sas_ss_sp, top = bottom + walk->task->sas_ss_size;
-	uint64_t sp = walker->record.sp;
-	if (walker->cursor.sp < bottom || walker->cursor.sp >= top || top - sp > LARGEST_STACK / 4)
+	struct stack_search *search = &walker->search;
+	bool is_from_go =
+		address == search->seeds.g || (search->m && !search->index && search->offset);
+	bool has_probes = search->probes - search->probes_before <
+			  (search->m ? MOST_PROBES / 8 : MOST_PROBES);
+	/* Outside the heap may lie a device, which notices a read. */
+	if (!is_from_go &&
+	    !(has_probes && (search->is_switching || range_holds(&search->heap, address))))
 		return false;
-	uint64_t earlier_sp = sp_before_signal(walk, is_poll, bottom, top);
-	if (!earlier_sp)
+	search->probes++;
+	/* The next page may be missing. Linux 6.1 needs this form to bound the shorter size. */
+	uint64_t bytes, size = sizeof(search->probe);
+	if (read_user(walk, is_poll, search->probe, size, address) && -address % STACK_PAGE < size)
+		read_user(walk, is_poll, search->probe, -address % size, address);
+	if (go_is_running_g(search->probe, search->m, is_poll ? peek_in_poll : peek_in_interrupt,
+			    walk)) {
+		add_goroutine(walker, address);
 		return false;
-	uint64_t size = stack_size_above(walk, is_poll, earlier_sp);
-	restart_walk(walker);
-	walker->details.copies[0] = pages_above(sp, top - sp);
-	walker->details.copies[1] =
-		pages_above(earlier_sp, size <= LARGEST_STACK / 2 ? size : BLIND_COPY);
+	}
+	search->held_word = search->probe[0];
+	/* A stack has the odd pointer to a function, and a table the odd one that follows a call.
+	 */
+	uint64_t ip;
+	int seen = 0, calls = 0;
+	for (; seen < 3 && (ip = take_code_address(search)); seen++)
+		calls += !read_user(walk, is_poll, &bytes, sizeof(bytes), ip - sizeof(bytes)) &&
+			 may_end_in_call(bytes);
+	if (calls <= seen / 3) {
+		search->holder = address;
+		return false;
+	}
+	/* It ends, at the latest, at a page that was never touched. */
+	size = STACK_PAGE;
+	while (size < (walker->details.copies[1].size ? SMALL_COPY : BLIND_COPY) &&
+	       !read_user(walk, is_poll, &bytes, sizeof(bytes), address + size))
+		size += STACK_PAGE;
+	add_stack(walker, address, size - address % STACK_PAGE);
 	return true;
 }
 
-static __always_inline void plan_one_copy(const struct walk *walk, bool is_poll)
+/* Looks at one word: the one that the last has led to, a register, or the next of a range. */
+static __always_inline long search_word(struct walk *walk, bool is_poll)
 {
-	struct walker *walker = walk->walker;
-	uint64_t size = stack_size_above(walk, is_poll, walker->cursor.sp);
-	uint64_t walked = walker->cursor.sp - walker->record.sp;
-	/* From the top the host has all registers, and owes nothing to tables that may be stale. */
-	if (size <= LARGEST_STACK && walked <= LARGEST_STACK - size) {
-		size += walked;
-		restart_walk(walker);
-	} else if (walker->record.user_depth) {
-		walker->record.flags |= RECORD_RESUMES;
+	struct stack_search *search = &walk->walker->search;
+	uint64_t word = search->held_word, holder = search->holder;
+	search->holder = 0;
+	if (!holder && search->seeds_taken < sizeof(search->seeds) / sizeof(word)) {
+		word = ((const uint64_t *)&search->seeds)[search->seeds_taken++ % MOST_SEEDS];
+	} else if (!holder) {
+		const struct word_range *range = &search->ranges[search->index % MOST_SEARCHES];
+		bool is_inward = range->end == search->own_end;
+		uint64_t address = is_inward ? range->end - sizeof(word) - search->offset
+					     : range->start + search->offset;
+		search->offset += sizeof(word);
+		if (search->offset > range->end - range->start ||
+		    !read_word(walk, is_poll, address & -(uint64_t)STACK_PAGE, &word) ||
+		    !read_from_window(walk->walker, address, &word)) {
+			search->offset = 0;
+			search->probes_before = search->probes;
+			return ++search->index >= search->count;
+		}
 	}
-	walker->details.copies[0] =
-		pages_above(walker->cursor.sp, size <= LARGEST_STACK ? size : BLIND_COPY);
+	if (word % 8 || word < LOWEST_STACK || !may_be_address(word))
+		return 0;
+	bool is_stack = !is_unknown(walk->walker, word) || probe(walk, is_poll, word);
+	struct record_details *details = &walk->walker->details;
+	if (is_stack && holder && details->copies[1].size)
+		add_copy(details, holder, holder + sizeof(word));
+	if (holder || search->m)
+		search->holder = 0;
+	return 0;
 }
 
-static __always_inline void plan_copies(const struct walk *walk, bool is_poll)
+static long search_in_interrupt(uint32_t index, struct walk *walk)
 {
-	if (!plan_two_copies(walk, is_poll))
-		plan_one_copy(walk, is_poll);
-	walk->walker->details.cursor = walk->walker->cursor;
+	return search_word(walk, false);
+}
+
+static long search_in_poll(uint32_t index, struct walk *walk)
+{
+	return search_word(walk, true);
+}
+
+/* The first thread's stack ends where it began. Thread libraries put the others' below the TLS.
+ * Go's TLS lies among the goroutines' stacks. */
+static __always_inline void begin_search(struct walk *walk, bool is_poll)
+{
+	struct walker *walker = walk->walker;
+	struct stack_search *search = &walker->search;
+	struct task_struct *task = walk->task;
+	uint64_t tls = walker->go.thread_pointer = task_thread_pointer(task), around[2] = { 0 };
+	read_user(walk, is_poll, around, sizeof(around), tls - sizeof(*around));
+	__builtin_memset(search, 0, offsetof(struct stack_search, seeds));
+	search->seeds.g = around[0];
+	search->seeds.fp = walker->cursor.fp;
+	search->seeds.registers = walker->details.registers;
+	uint64_t first_end = task->mm->start_stack + sizeof(tls), sp = walker->cursor.sp;
+	/* A thread that has forked is the child's first. */
+	bool is_first = task->pid == task->tgid && tls - sp > LARGEST_STACK;
+	search->own_end =
+		!is_first && thread_pointer_is_from_libc(tls, around[1]) ? tls : first_end;
+	search->alternate =
+		(struct word_range){ task->sas_ss_sp, task->sas_ss_sp + task->sas_ss_size };
+	search->code_start = task->mm->start_code;
+	search->code_size = task->mm->end_code - search->code_start;
+	search->heap = (struct word_range){ task->mm->start_brk, task->mm->brk };
+	walker->window_start = NO_WINDOW;
+}
+
+static __always_inline void plan_copies(struct walk *walk, bool is_poll)
+{
+	struct walker *walker = walk->walker;
+	struct record_details *details = &walker->details;
+	struct stack_search *search = &walker->search;
+	begin_search(walk, is_poll);
+	details->cursor = walker->cursor;
+	details->go = walker->go;
+	/* From the top the host has all registers, and owes nothing to tables that may be stale. */
+	uint64_t sp = walker->cursor.sp, first_sp = walker->record.sp, end = stack_end(search, sp);
+	if (stack_end(search, first_sp) == end &&
+	    sp - first_sp <= (end ? LARGEST_STACK : SMALL_COPY))
+		sp = first_sp;
+	search->sp = sp;
+
+	uint32_t size = details->code_size = search->code_size;
+	struct searched_program *program = &search->programs[size * 0x9e3779b9u >> 24];
+	if (program->code_size != size || end != search->own_end)
+		*program = (struct searched_program){ size, SEARCH_CREDIT };
+	search->is_switching = slot(switching_slot(size)) == size;
+	add_stack(walker, sp, BLIND_COPY);
+	/* A program that is being loaded has neither heap nor goroutine. */
+	bool is_loading = end == search->own_end && search->heap.start == search->heap.end &&
+			  !search->seeds.g;
+	if (!search->is_switching && (program->credit <= 0 || is_loading))
+		return;
+	long words = bpf_loop(MOST_SEARCH_STEPS, is_poll ? search_in_poll : search_in_interrupt,
+			      walk, 0);
+	if (!search->is_switching && !search->m)
+		program->credit -= details->copies[1].size ? COST_OF_A_FIND
+							   : search->probes + (uint32_t)words / 16;
+	/* The way back to the thread's own stack may lie beyond the search. */
+	if (!end && !search->m)
+		add_copy(details, search->own_end - SMALL_COPY, search->own_end);
+}
+
+__noinline uint64_t copied_address(const struct record_details *details, uint64_t offset)
+{
+	for (int i = 0; details && i < MOST_COPIES; offset -= details->copies[i++].size)
+		if (offset < details->copies[i].size)
+			return details->copies[i].start + offset;
+	return 0;
 }
 
 /* A page that cannot be read arrives as zeros, which no walk takes for a return address. */
 static __always_inline void copy_stacks(const struct walk *walk, bool is_poll,
 					struct bpf_dynptr *room, uint32_t offset)
 {
-	const struct stack_pages *copies = walk->walker->details.copies;
-	uint64_t gap = copies[1].start - copies[0].start - copies[0].size;
 	for (uint32_t done = 0; done < LARGEST_COPY; done += STACK_PAGE) {
 		void *page = bpf_dynptr_data(room, offset + done, STACK_PAGE);
 		if (!page)
 			return;
-		/* A mask, because the verifier would follow both arms of a branch for each page. */
-		int64_t is_second = (int64_t)(copies[0].size - done - 1) >> 63;
-		barrier_var(is_second);
 		read_user(walk, is_poll, page, STACK_PAGE,
-			  copies[0].start + done + (gap & is_second));
+			  copied_address(&walk->walker->details, done));
 	}
 }

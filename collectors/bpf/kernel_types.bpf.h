@@ -60,7 +60,7 @@ struct css_set {
 };
 
 struct mm_struct {
-	unsigned long end_code, start_stack;
+	unsigned long start_code, end_code, start_brk, brk, start_stack;
 };
 
 struct user_namespace {

@@ -7,11 +7,13 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
-#include "arch/go_step.h"
 #include "collectors/bpf/kernel_types.bpf.h"
 #include "collectors/bpf/shared.h"
 
 #define RULE_CACHE_BITS 12
+#define MOST_SEARCHES 16
+#define MOST_SEEDS 64
+#define PROBE_WORDS 32
 
 /* The host counts on these being the only constant and the only variable. */
 const volatile struct sampler_settings settings;
@@ -22,6 +24,37 @@ struct cached_rule {
 	struct rule rule;
 };
 
+struct word_range {
+	uint64_t start, end;
+};
+
+/* The search for the stacks that a walk will lead to. */
+struct stack_search {
+	/* Where it has got to. */
+	uint32_t seeds_taken, count, index, offset, probes, probes_before;
+	/* Unless it is 0, the next word is held_word, which was found there. */
+	uint64_t holder;
+	/* Go's record of the thread, once it is found. */
+	uint64_t m;
+	/* It looks at these words first, then at those in the ranges. */
+	struct {
+		uint64_t g, fp;
+		struct kernel_registers registers;
+	} seeds;
+	struct word_range ranges[MOST_SEARCHES];
+	uint64_t sp, held_word, probe[PROBE_WORDS];
+	/* What the kernel knows: the thread's own stack, that for signals, and the program. */
+	uint64_t own_end;
+	struct word_range alternate, heap;
+	uint64_t code_start, code_size;
+	/* The host has found that the program switches stacks. */
+	bool is_switching;
+	struct searched_program {
+		uint32_t code_size;
+		int32_t credit;
+	} programs[256];
+};
+
 /* One walk's state. It lies in a map so that the verifier does not follow its values. An interrupt
  * finds every page and line cold, so what each sample touches lies together. */
 struct walker {
@@ -30,7 +63,6 @@ struct walker {
 	/* The window holds the stack from here to the end of that page. */
 	uint64_t window_start;
 	struct cursor cursor;
-	struct link_register first_link;
 	struct go_thread go;
 
 	/* The tables that were last borrowed, for whom, and when. */
@@ -47,6 +79,7 @@ struct walker {
 	uint64_t addresses[DEEPEST_STACK];
 	/* Last, since an instruction's own offset reaches only 32 KiB. */
 	struct cached_rule cache[1 << RULE_CACHE_BITS];
+	struct stack_search search;
 };
 
 #define SHARED_WORDS                       \

@@ -16,7 +16,7 @@ static __always_inline void begin_record(struct stack_record *record, struct tas
 	record->pid = pid;
 	record->tid = task_tid(task);
 	record->flags = flags;
-	record->kernel_depth = record->user_depth = 0;
+	record->kernel_depth = record->user_words = 0;
 	record->end = WALK_REACHED_ROOT;
 }
 
@@ -72,11 +72,10 @@ static __always_inline void read_registers(struct walker *walker, struct task_st
 
 static __always_inline void start_at(struct walker *walker, const struct kernel_registers *saved)
 {
-	struct cursor first = cursor_from_kernel(saved);
-	walker->record.ip = first.ip;
-	walker->record.sp = first.sp;
-	walker->record.fp = first.fp;
-	walker->first_link = first.link;
+	walker->cursor = cursor_from_kernel(saved);
+	walker->record.ip = walker->cursor.ip;
+	walker->record.sp = walker->cursor.sp;
+	walker->record.fp = walker->cursor.fp;
 	walker->go = (struct go_thread){ .g = kernel_go_g(saved) };
 }
 
@@ -139,7 +138,7 @@ static __always_inline bool has_run(struct task_struct *task, uint64_t switches)
 enum sending { SENT, NO_ROOM, THREAD_HAS_RUN };
 
 /* With a copy of the stack where the walk has not ended. */
-static __always_inline enum sending send_in_detail(const struct walk *walk, bool is_poll,
+static __always_inline enum sending send_in_detail(struct walk *walk, bool is_poll,
 						   uint64_t switches)
 {
 	struct walker *walker = walk->walker;
@@ -147,12 +146,12 @@ static __always_inline enum sending send_in_detail(const struct walk *walk, bool
 	struct record_details *details = &walker->details;
 	record->flags |= RECORD_HAS_DETAILS;
 	details->program = program_of(walk->task);
-	details->copies[0].size = details->copies[1].size = 0;
+	__builtin_memset(details->copies, 0, sizeof(details->copies));
 	bool has_copy = record->end == WALK_GOES_ON;
 	if (has_copy)
 		plan_copies(walk, is_poll);
 	tell_origin(record, walk->task);
-	uint32_t copy_size = details->copies[0].size + details->copies[1].size;
+	uint32_t copy_size = copied_size(details);
 	uint64_t backlog = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) + copy_size;
 	/* Copies leave room for plain records: a truncated stack is better than none. */
 	if (backlog > settings.ring_size - settings.ring_size / 8)

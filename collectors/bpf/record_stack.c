@@ -3,30 +3,57 @@
 
 #include <sys/syscall.h>
 
-#include "arch/step.h"
-
-/* Adds what the host needs to finish the walk. */
-static void add_details(struct thread_capture *thread, const struct stack_record *record,
-			struct registers *registers, struct copied_memory *copy)
+/* Goes on from where the kernel has stopped. Where that fails, its rules may have been outdated or
+ * a rule may need a register that it did not follow, so the walk starts again from the top. */
+static struct stack *finish_walk(const struct stack_record *record, struct capture *capture,
+				 struct thread_capture thread)
 {
 	const struct record_details *details = record_details(record);
-	const struct stack_pages *pages = details->copies;
-	const uint8_t *bytes = (const uint8_t *)(details + 1);
-	*copy = (struct copied_memory){ .ranges = {
-						{ pages[0].start, pages[0].size, bytes },
-						{ pages[1].start, pages[1].size,
-						  bytes + pages[0].size },
-					} };
-	*registers = (struct registers){ 0 };
-	if (record->flags & RECORD_RESUMES)
-		cursor_to_registers(&details->cursor, registers);
-	else
-		registers_from_kernel(registers, &details->registers);
+	struct registers registers = { 0 };
 	int64_t call = kernel_system_call(&details->registers);
-	thread->registers = registers;
-	thread->memory = copied_memory_open(copy);
-	thread->starts_at_caller = details->cursor.is_caller;
-	thread->may_be_in_exec = call == SYS_execve || call == SYS_execveat;
+	thread.registers = &registers;
+	thread.may_be_in_exec = call == SYS_execve || call == SYS_execveat;
+	g_autoptr(stack) resumed = NULL;
+	if (record->user_words) {
+		cursor_to_registers(&details->cursor, &registers);
+		thread.starts_at_caller = details->cursor.is_caller;
+		if (!details->go.is_scheduling) {
+			registers.values[REGISTER_GO_G] = details->go.g;
+			registers.thread_pointer = details->go.thread_pointer;
+		}
+		resumed = capture_build_stack(capture, &thread);
+		if (resumed->end == WALK_REACHED_ROOT || resumed->end == WALK_TOO_DEEP)
+			return g_steal_pointer(&resumed);
+	}
+	registers_from_kernel(&registers, &details->registers);
+	registers.thread_pointer = details->go.thread_pointer;
+	thread.walked.frames.size = 0;
+	thread.starts_at_caller = false;
+	g_autoptr(stack) again = capture_build_stack(capture, &thread);
+	bool lacked_memory =
+		resumed && again->end == WALK_UNREADABLE && again->depth < resumed->depth;
+	return lacked_memory ? g_steal_pointer(&resumed) : g_steal_pointer(&again);
+}
+
+/* Also tells @uploader if the walk has led to another stack, or may have. */
+static struct stack *finish_in_copies(const struct stack_record *record, struct capture *capture,
+				      struct thread_capture thread, struct rule_uploader *uploader)
+{
+	const struct record_details *details = record_details(record);
+	const uint8_t *bytes = (const uint8_t *)(details + 1);
+	struct copied_memory copy = { 0 };
+	_Static_assert(MOST_COPIES == G_N_ELEMENTS(copy.ranges), "each copy has a range");
+	for (int i = 0; i < MOST_COPIES; bytes += details->copies[i++].size)
+		copy.ranges[i] = (struct memory_range){ details->copies[i].start,
+							details->copies[i].size, bytes };
+	thread.memory = copied_memory_open(&copy);
+	struct stack *stack = finish_walk(record, capture, thread);
+	if (copy.has_read_others ||
+	    (stack->end == WALK_UNREADABLE &&
+	     walk_frame_rule(capture->stacks.rules, &stack->frames[stack->depth - 1]).kind >
+		     RULE_CFA_FROM_SP))
+		rule_uploader_mark_switching(uploader, details->code_size);
+	return stack;
 }
 
 struct stack *record_stack(const struct stack_record *record, struct capture *capture,
@@ -38,29 +65,28 @@ struct stack *record_stack(const struct stack_record *record, struct capture *ca
 		.time = record->time,
 		.kernel = { addresses, record->kernel_depth },
 		.kernel_limit = MIN(capture->deepest_kernel_stack, DEEPEST_KERNEL_STACK),
-		.walked = { { addresses + record->kernel_depth, record->user_depth },
+		.walked = { { addresses + record->kernel_depth, record->user_words },
 			    record->end,
 			    record->stamp,
 			    record->rules_hash },
 		.observer = &rule_uploader_observer,
 		.observer_data = uploader,
 	};
-	struct registers registers;
-	struct copied_memory copy;
 	if (record->flags & RECORD_KERNEL_ONLY) {
 		thread.walked = (struct walked_frames){ .end = WALK_REACHED_ROOT };
 	} else if (record->end == WALK_GOES_ON) {
-		add_details(&thread, record, &registers, &copy);
 		rule_uploader_add_process(uploader, process, record_details(record)->program);
 		rule_uploader_update_process(uploader, process);
-	} else if (record->end == WALK_UNREADABLE && !record->user_depth) {
+	} else if (record->end == WALK_UNREADABLE && !record->user_words) {
 		/* The ring had no room for a copy, and the walk had not left its first frame. */
-		thread.walked.addresses = (struct addresses){ &record->ip, 1 };
+		thread.walked.frames = (struct raw_frames){ &record->ip, 1 };
 		thread.walked.stamp = process->space.stamp;
-	} else if (record->user_depth && record->stamp != process->space.stamp) {
+	} else if (record->user_words && record->stamp != process->space.stamp) {
 		rule_uploader_update_process(uploader, process);
 	}
-	struct stack *stack = capture_build_stack(capture, &thread);
+	struct stack *stack = thread.walked.end
+				      ? capture_build_stack(capture, &thread)
+				      : finish_in_copies(record, capture, thread, uploader);
 	if (stack->end == WALK_UNREADABLE)
 		rule_uploader_add_files(uploader, stack);
 	return stack;

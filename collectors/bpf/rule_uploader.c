@@ -181,6 +181,11 @@ void rule_uploader_add_files(struct rule_uploader *uploader, const struct stack 
 	}
 }
 
+void rule_uploader_mark_switching(struct rule_uploader *uploader, uint32_t code_size)
+{
+	uploader->slots.words[switching_slot(code_size)] = code_size;
+}
+
 /* Takes at most half of the slots, so that what is asked for always has room. */
 static void fill_files(struct rule_uploader *uploader)
 {

@@ -26,5 +26,8 @@ extern const struct walk_observer rule_uploader_observer;
  * files are then uploaded, little by little, without waiting to be asked for. */
 void rule_uploader_add_files(struct rule_uploader *uploader, const struct stack *stack);
 
+/* The program of @code_size has callers on other stacks, so the kernel is to search for those. */
+void rule_uploader_mark_switching(struct rule_uploader *uploader, uint32_t code_size);
+
 /* Makes the changes to processes known to the kernel. */
 void rule_uploader_publish(struct rule_uploader *uploader);

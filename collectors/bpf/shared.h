@@ -2,6 +2,7 @@
 /* What the BPF programs and the host both know: settings, rule tables and records. */
 #pragma once
 
+#include "arch/go_step.h"
 #include "arch/kernel.h"
 #include "collectors/origin.h"
 #include "stacks/unwind/rule.h"
@@ -10,6 +11,7 @@
 #define STACK_PAGE SMALLEST_PAGE
 #define DEEPEST_KERNEL_STACK 127
 #define DEEPEST_STACK 8192
+#define MOST_COPIES 16
 #define HIGHEST_PID (1u << 22)
 /* Threads whose tids differ by a multiple of this share a mark, and are unwound at each poll. */
 #define POLL_MARKS (1u << 16)
@@ -44,11 +46,17 @@ struct type_query {
 
 /* The rule tables are one array of 64-bit slots, which only the host writes.
  *
- * Slot 0 holds the epoch, which rises before any slot is reused; then come those of
+ * Slot 0 holds the epoch, which rises before any slot is reused. The next seven hold the code_size
+ * of programs that switch stacks; then come those of
  * address_rules.h. A process's mappings are a sorted run of struct uploaded_mapping. Each leads to
  * its file's directory, with a slot for each chunk of code: 0, or the count of its rules in the
  * high half and the slot of the first in the low half. */
 #define EPOCH_SLOT 0
+
+static inline uint32_t switching_slot(uint32_t code_size)
+{
+	return 1 + code_size % 7;
+}
 
 enum uploaded_mapping_slot {
 	UPLOADED_START,
@@ -73,14 +81,12 @@ enum record_flag {
 	RECORD_IS_POLL = 1,
 	/* The thread has no user-mode side at this moment. */
 	RECORD_KERNEL_ONLY = 2,
-	/* The walk is to go on from the cursor; else from the registers. */
-	RECORD_RESUMES = 4,
-	RECORD_ON_CPU = 8,
-	RECORD_HAS_DETAILS = 16,
+	RECORD_ON_CPU = 4,
+	RECORD_HAS_DETAILS = 8,
 };
 
-/* Followed by the kernel's addresses and the places of the user frames; then, if it has them, by
- * its details and the copies of the stack. */
+/* Followed by the kernel's addresses and the user frames, as raw_frame.h packs them; then, if it
+ * has them, by its details and the copies of its stacks. */
 struct stack_record {
 	uint64_t time;
 	/* Of the mappings and the rules by which the frames were found. */
@@ -92,7 +98,7 @@ struct stack_record {
 		struct origin origin;
 	};
 	uint32_t pid, tid;
-	uint16_t cpu, kernel_depth, user_depth;
+	uint16_t cpu, kernel_depth, user_words;
 	/* An enum walk_end; WALK_GOES_ON where the host is to finish the walk. */
 	uint8_t end;
 	uint8_t flags;
@@ -111,9 +117,13 @@ struct record_details {
 	/* The scheduler's clocks and task_struct.__state, for a poll. */
 	uint64_t run_time, wait_time;
 	uint32_t task_state;
-	/* The second is used where a signal has changed stacks. */
-	struct stack_pages copies[2];
+	/* Tells programs apart, whichever process runs them. */
+	uint32_t code_size;
+	/* Where the walk has stopped. */
 	struct cursor cursor;
+	struct go_thread go;
+	/* The first is of the cursor's stack. */
+	struct stack_pages copies[MOST_COPIES];
 	struct kernel_registers registers;
 };
 
@@ -124,6 +134,6 @@ static inline const uint64_t *record_addresses(const struct stack_record *record
 
 static inline const struct record_details *record_details(const struct stack_record *record)
 {
-	const void *details = record_addresses(record) + record->kernel_depth + record->user_depth;
+	const void *details = record_addresses(record) + record->kernel_depth + record->user_words;
 	return record->flags & RECORD_HAS_DETAILS ? details : 0;
 }

@@ -29,6 +29,7 @@ struct polled_process {
 	int link, listing;
 	/* Listings that do not pay become rarer. */
 	unsigned rounds_without_listing, pause;
+	bool has_had_second_poll;
 };
 
 struct thread_polls {
@@ -172,6 +173,13 @@ void thread_polls_take(struct thread_polls *polls, const struct stack_record *re
 	if (sample->stack && !(record->flags & RECORD_KERNEL_ONLY))
 		sample->system_call = system_call_name(kernel_system_call(&details->registers));
 	polls->must_see_all |= record->time < sample->thread->process->read_time;
+	/* The kernel learns from a stack that went past its copies, and may do better next time. */
+	struct polled_process *polled =
+		sample->stack && sample->stack->end == WALK_UNREADABLE
+			? g_hash_table_lookup(polls->processes, sample->thread->process)
+			: NULL;
+	if (polled && !polled->has_had_second_poll)
+		polls->must_see_all = polled->has_had_second_poll = true;
 	time_accounting_poll(polls->capture->accounting, sample,
 			     (struct thread_clocks){ details->run_time, details->wait_time });
 }

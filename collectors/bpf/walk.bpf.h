@@ -76,16 +76,16 @@ static __always_inline bool peek_in_poll(void *walk, uint64_t address, uint64_t 
 
 static __always_inline uint64_t depth_of(const struct stack_record *record)
 {
-	return (uint64_t)record->kernel_depth + record->user_depth;
+	return (uint64_t)record->kernel_depth + record->user_words;
 }
 
-static __always_inline void keep_frame(struct walker *walker, uint64_t place, struct rule rule)
+static __always_inline void keep_frame(struct walker *walker, uint64_t address, struct rule rule)
 {
 	struct stack_record *record = &walker->record;
 	uint64_t depth = depth_of(record);
 	barrier_var(depth);
-	walker->addresses[depth % DEEPEST_STACK] = place;
-	record->user_depth++;
+	walker->addresses[depth % DEEPEST_STACK] = address;
+	record->user_words++;
 	record->rules_hash = rule_hash(record->rules_hash, rule);
 }
 
@@ -94,14 +94,14 @@ static __always_inline void keep_frame(struct walker *walker, uint64_t place, st
 __noinline int walk_plain_frames(struct walker *walker)
 {
 	for (int i = 0; walker && i < FRAMES_IN_A_RUN; i++) {
-		uint64_t place = cursor_place(&walker->cursor), key = place ^ walker->salt;
+		uint64_t address = cursor_place(&walker->cursor), key = address ^ walker->salt;
 		const struct cached_rule *cached = cache_entry(walker, key);
 		struct rule rule = cached->rule;
 		if (cached->key != key || depth_of(&walker->record) >= settings.max_depth ||
 		    rule.kind < RULE_CFA_FROM_SP || rule.kind > RULE_FRAME_POINTER ||
 		    step_by_rule(&walker->cursor, rule, read_from_window, walker))
 			break;
-		keep_frame(walker, place, rule);
+		keep_frame(walker, address, rule);
 	}
 	return 0;
 }
@@ -115,16 +115,16 @@ static __always_inline long walk_frames(struct walk *walk, word_reader *read, wo
 		record->end = WALK_TOO_DEEP;
 		return 1;
 	}
-	uint64_t ip = walker->cursor.ip, place = cursor_place(&walker->cursor);
-	struct rule rule = rule_for(walker, place);
-	if (rule_is_for_go(rule))
+	uint64_t ip = walker->cursor.ip, address = cursor_place(&walker->cursor);
+	struct rule rule = rule_for(walker, address);
+	if (rule_is_for_runtime(rule))
 		walker->go.thread_pointer = task_thread_pointer(walk->task);
-	enum walk_end end = rule_is_for_go(rule)
+	enum walk_end end = rule_is_for_runtime(rule)
 				    ? go_step(&walker->cursor, &walker->go, rule, peek, walk)
 				    : step_by_rule(&walker->cursor, rule, read, walk);
 	if (end != WALK_GOES_ON && end != WALK_REACHED_ROOT && !settings.frame_pointers_only)
 		return 1;
-	keep_frame(walker, rule.kind == RULE_SIGNAL ? ip : place, rule);
+	keep_frame(walker, rule.kind == RULE_SIGNAL ? ip : address, rule);
 	record->end = end;
 	if (end == WALK_GOES_ON && !settings.frame_pointers_only)
 		walk_plain_frames(walker);
@@ -153,23 +153,15 @@ __noinline int warm_cache(struct walker *walker)
 	return 0;
 }
 
-static __always_inline void restart_walk(struct walker *walker)
-{
-	struct stack_record *record = &walker->record;
-	walker->cursor = (struct cursor){ record->ip, record->sp, record->fp, .fp_is_known = true,
-					  .link = walker->first_link };
-	record->user_depth = 0;
-	record->rules_hash = 0;
-	record->end = WALK_GOES_ON;
-}
-
 static __always_inline void walk_user_stack(struct walk *walk, bool is_poll)
 {
 	struct walker *walker = walk->walker;
-	restart_walk(walker);
+	struct stack_record *record = &walker->record;
+	record->rules_hash = 0;
+	record->end = WALK_GOES_ON;
 	if (!settings.frame_pointers_only && !have_tables(walker, walk->task))
 		return;
-	walker->record.stamp = walker->process.stamp;
+	record->stamp = walker->process.stamp;
 	walker->window_start = NO_WINDOW;
 	bpf_loop(settings.max_depth + 1, is_poll ? walk_frames_in_poll : walk_frames_in_interrupt,
 		 walk, 0);

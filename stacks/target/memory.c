@@ -17,10 +17,11 @@ static size_t read_window(const struct target_memory *memory, uint64_t address, 
 
 static size_t read_copy(struct target_memory *memory, uint64_t address, void *to, size_t size)
 {
-	const struct copied_memory *copy = (struct copied_memory *)memory;
+	struct copied_memory *copy = (struct copied_memory *)memory;
 	for (size_t i = 0; i < G_N_ELEMENTS(copy->ranges); i++) {
 		if (memory_range_holds(&copy->ranges[i], address, size)) {
 			memory->window = copy->ranges[i];
+			copy->has_read_others |= i > 0;
 			break;
 		}
 	}

@@ -44,7 +44,8 @@ static inline bool target_memory_word(void *data, uint64_t address, uint64_t *wo
 struct copied_memory {
 	struct target_memory memory;
 	/* The thread's stack comes first. Those that are not needed are empty. */
-	struct memory_range ranges[3];
+	struct memory_range ranges[16];
+	bool has_read_others;
 };
 
 /* Call it once the ranges are set. */

@@ -19,7 +19,7 @@ static bool is_link(const struct walk *walk, const struct frame *frame, struct r
 		    const struct cursor *cursor, uint64_t rich_slot)
 {
 	const struct rule link = frame_pointer_rule();
-	if (rule.kind == RULE_RICH)
+	if (rule.kind == RULE_RICH || rule_is_indirect(rule))
 		return cursor && rich_slot == return_slot(cursor->fp + link.cfa_offset, link);
 	if (rule.fp_slot != link.fp_slot)
 		return false;

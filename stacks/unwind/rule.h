@@ -30,6 +30,10 @@ enum rule_kind {
 	RULE_LARGE_FRAME,
 	/* As RULE_FRAME_POINTER, but the caller's stack pointer is kept in the word below. */
 	RULE_SAVED_SP,
+	/* The CFA may lie on another stack. The high half of cfa_offset leads from the stack
+	 * pointer to a saved one, or to a pointer to that; the low half leads on from there. */
+	RULE_CFA_INDIRECT,
+	RULE_CFA_TWICE_INDIRECT,
 	/* Only with a link register, and else as RULE_CFA_FROM_SP. The return address is still in
 	 * that register; or it is saved without the frame pointer, and fp_slot tells where. */
 	RULE_RETURN_IN_LINK,
@@ -88,7 +92,12 @@ static inline uint64_t cursor_place(const struct cursor *cursor)
 	return cursor->ip - cursor->is_caller;
 }
 
-static inline bool rule_is_for_go(struct rule rule)
+static inline bool rule_is_indirect(struct rule rule)
+{
+	return rule.kind == RULE_CFA_INDIRECT || rule.kind == RULE_CFA_TWICE_INDIRECT;
+}
+
+static inline bool rule_is_for_runtime(struct rule rule)
 {
 	return rule.kind >= RULE_GO_SYSTEM_STACK;
 }

@@ -312,7 +312,7 @@ static enum walk_end step_without_cfi(struct walker *walker, const struct frame 
 
 static enum walk_end step(struct walker *walker, const struct frame *frame, struct rule rule)
 {
-	if (rule_is_for_go(rule)) {
+	if (rule_is_for_runtime(rule)) {
 		walker->registers.known = 0;
 		return walk_frame_runtime(walker->walk, frame)
 			->step(&walker->cursor, rule, walker->walk->memory, walker->start,
@@ -329,9 +329,13 @@ static enum walk_end step(struct walker *walker, const struct frame *frame, stru
 	}
 	if (rule.kind == RULE_CFA_FROM_FP && !walker->cursor.fp_is_known)
 		return step_without_fp(walker, frame, rule);
-	if (walker->follows_all_registers && !step_by_cfi(walker, frame))
+	if (walker->follows_all_registers && !step_by_cfi(walker, frame)) {
+		walker->cursor.is_caller = rule.kind != RULE_SIGNAL;
 		return WALK_GOES_ON;
+	}
 	enum walk_end end = step_plainly(walker, rule);
+	if (end == WALK_UNREADABLE && rule_is_indirect(rule))
+		return step_by_rich_cfi(walker, frame);
 	return end == WALK_NO_MAPPING &&
 			       bottom_is_first_function(walker->walk, &walker->cursor, frame, rule)
 		       ? WALK_REACHED_ROOT

@@ -83,15 +83,29 @@ def test_each_switch_is_crossed_or_the_stack_is_truncated(sampler, release):
         beyond = [sample for sample in profile.samples if reaches(sample, chain)]
         wrong = [sample for sample in beyond if not follows(sample, chain)]
         assert not wrong, f"{name}:\n{describe(wrong)}"
-        # Until the kernel has a file's rules, the bpf collector too has a copy of one stack.
-        later = beyond[len(beyond) // 2:]
-        assert later, name
+        assert beyond, name
         if sampler.collector != "perf" or name in whole_with_perf:
-            truncated = [sample for sample in later if not sample.whole]
-            assert len(truncated) <= 0.1 * len(later), f"{name}:\n{describe(truncated)}"
+            truncated = [sample for sample in beyond if not sample.whole]
+            assert len(truncated) <= 0.1 * len(beyond), f"{name}:\n{describe(truncated)}"
     if sampler.collector == "bpf" or sampler.collector == "perf" and release in RELEASES:
         assert profile.under(*MAIN.split(), "main.faults", "main.fault", "main.load",
                              "__restore_rt", "runtime.sigtramp")
+
+
+@pytest.mark.collectors("bpf")
+@pytest.mark.parametrize("mode", ["cpu", "wall"])
+@pytest.mark.parametrize("release", RELEASES)
+def test_each_switch_is_crossed_before_the_kernel_has_rules(sampler, release, mode):
+    profile = sampler.record("sh", "-c", 'for job; do GOGC=off "$0" 0.03 $job; done',
+                             build_go(release, "go_switches.go"), *JOBS, *JOBS, mode=mode,
+                             frequency=999)
+    for name, chain in CHAINS.items():
+        beyond = [sample for sample in profile.samples if reaches(sample, chain)]
+        wrong = [sample for sample in beyond if not (sample.whole and follows(sample, chain))]
+        assert not wrong, f"{name}:\n{describe(wrong)}"
+    assert profile.under("cWork") and profile.under("main.goWork")
+    handlers = profile.under("runtime.sigtramp")
+    assert all(sample.whole for sample in handlers), describe(handlers)
 
 
 @pytest.mark.parametrize("release", RELEASES)

@@ -55,6 +55,20 @@ static bool is_kernel_signal_frame(const Dwarf_Op *ops, size_t count)
 	       ops[1].atom == DW_OP_deref;
 }
 
+/* For `*(sp + A) + B` and `**(sp + A) + B`. */
+static struct rule compact_indirect_cfa(const Dwarf_Op *ops, size_t count)
+{
+	bool is_twice = count == 5 && ops[2].atom == DW_OP_plus_uconst && ops[2].number == 0 &&
+			ops[3].atom == DW_OP_deref;
+	if ((count != 3 && !is_twice) || ops[0].atom != DW_OP_breg7 || ops[0].number > INT16_MAX ||
+	    ops[1].atom != DW_OP_deref || ops[count - 1].atom != DW_OP_plus_uconst ||
+	    ops[count - 1].number > UINT16_MAX)
+		return (struct rule){ .kind = RULE_RICH };
+	return (struct rule){ .kind = is_twice ? RULE_CFA_TWICE_INDIRECT : RULE_CFA_INDIRECT,
+			      .cfa_offset =
+				      (int32_t)(ops[0].number << 16 | ops[count - 1].number) };
+}
+
 static struct rule compact_cfa(const Dwarf_Op *ops, size_t count, uint64_t address, uint64_t *until)
 {
 	unsigned push_end = plt_push_end(ops, count);
@@ -66,7 +80,7 @@ static struct rule compact_cfa(const Dwarf_Op *ops, size_t count, uint64_t addre
 	}
 	if (count != 1 || ops[0].atom != DW_OP_bregx || ops[0].number2 > INT32_MAX ||
 	    (ops[0].number != REGISTER_SP && ops[0].number != REGISTER_FP))
-		return (struct rule){ .kind = RULE_RICH };
+		return compact_indirect_cfa(ops, count);
 	return (struct rule){
 		.kind = ops[0].number == REGISTER_SP ? RULE_CFA_FROM_SP : RULE_CFA_FROM_FP,
 		.cfa_offset = (int32_t)ops[0].number2,
@@ -91,15 +105,16 @@ struct rule cfi_compact_row(Dwarf_Frame *row, struct file_address address,
 	size_t count;
 	if (dwarf_frame_cfa(row, &ops, &count) != 0)
 		return rich;
-	if (is_signal)
-		return is_kernel_signal_frame(ops, count) ? (struct rule){ .kind = RULE_SIGNAL }
-							  : rich;
+	if (is_signal && is_kernel_signal_frame(ops, count))
+		return (struct rule){ .kind = RULE_SIGNAL };
 	if (saving != SAVED_NEAR_CFA || offset != -8)
 		return rich;
 
 	struct rule rule = compact_cfa(ops, count, address.value, &until->value);
 	saving = how_saved(row, REGISTER_FP, &offset);
-	if (rule.kind == RULE_RICH || saving == SAVED_OTHERWISE)
+	/* OCaml marks plain functions that change stacks as signal frames, so that gdb goes on. */
+	if (rule.kind == RULE_RICH || saving == SAVED_OTHERWISE ||
+	    (is_signal && !rule_is_indirect(rule)))
 		return rich;
 	if (saving == SAVED_NEAR_CFA) {
 		if (offset % 8 || offset >= 0 || offset / 8 < INT8_MIN)

@@ -12,6 +12,8 @@
 #define GO_G_SAVED_SP 56
 #define GO_G_SAVED_IP 64
 #define GO_M_G0 0
+/* All that a walk reads of a g or an m lies within this. */
+#define GO_RECORD_SIZE 256
 /* How far a function that has just come onto g0's stack may have moved down it. */
 #define GO_SWITCH_ROOM 128
 
@@ -25,6 +27,18 @@ struct go_thread {
 	/* The walk has passed the scheduler, which works for no goroutine. */
 	bool is_scheduling;
 };
+
+/* Whether @words are the first of a g that runs on @known_m, or on any m if that is 0. */
+STEP_INLINE bool go_is_running_g(const uint64_t *words, uint64_t known_m, word_reader *read,
+				 void *memory)
+{
+	uint64_t bottom = words[0], m = words[GO_G_M / 8], g0, g0_m;
+	if (!may_be_address(bottom) || words[GO_G_STACK_TOP / 8] - bottom - 1024 > 1u << 30)
+		return false;
+	return known_m ? m == known_m
+		       : may_be_address(m) && read(memory, m + GO_M_G0, &g0) &&
+				 read(memory, g0 + GO_G_M, &g0_m) && g0_m == m;
+}
 
 /* The goroutine that the thread has left for g0's stack, or 0 in @user where it has none. The
  * stack pointer proves that @g has led to this very thread. */
@@ -101,7 +115,7 @@ STEP_INLINE enum walk_end go_step_from_c(struct cursor *cursor, struct rule rule
 	return go_step_from(cursor, g ? top - depth : depth, rule, read, memory);
 }
 
-/* As step_by_rule(), for the kinds of which rule_is_for_go() holds. */
+/* As step_by_rule(), for the kinds of which rule_is_for_runtime() holds. */
 STEP_INLINE enum walk_end go_step(struct cursor *cursor, struct go_thread *thread, struct rule rule,
 				  word_reader *read, void *memory)
 {

@@ -6,13 +6,9 @@
 #include "stacks/unwind/rule.h"
 
 /* Where the kernel's ucontext keeps them, from the trampoline's stack pointer. */
-#define SIGNAL_FRAME_STACK 16
 #define SIGNAL_FRAME_FP 120
 #define SIGNAL_FRAME_SP 160
 #define SIGNAL_FRAME_IP 168
-/* The kernel puts it below the vector registers, which take up to 11 KiB. */
-#define SIGNAL_FRAME_ALIGNMENT 64
-#define LARGEST_SIGNAL_FRAME (12 << 10)
 
 /* Code may keep data this far below its stack pointer. */
 #define RED_ZONE_SIZE 128
@@ -56,6 +52,13 @@ STEP_INLINE uint64_t return_slot(uint64_t cfa, struct rule rule)
 	return cfa - 8;
 }
 
+/* Whether the eight @bytes of code end in a direct call, or in one of the usual indirect ones. */
+STEP_INLINE bool may_end_in_call(uint64_t bytes)
+{
+	return (bytes >> 24 & 0xff) == 0xe8 || (bytes >> 48 & 0x38ff) == 0x10ff ||
+	       (bytes >> 40 & 0x38ff) == 0x10ff || (bytes >> 16 & 0x38ff) == 0x10ff;
+}
+
 STEP_INLINE enum walk_end step_over_signal(struct cursor *cursor, word_reader *read, void *memory)
 {
 	uint64_t fp, sp, ip;
@@ -79,7 +82,13 @@ STEP_INLINE enum walk_end step_by_rule(struct cursor *cursor, struct rule rule, 
 		return WALK_NO_RULE;
 
 	uint64_t base = cursor->sp;
-	if (rule.kind != RULE_CFA_FROM_SP && rule.kind != RULE_LARGE_FRAME) {
+	bool is_indirect = rule_is_indirect(rule);
+	if (is_indirect) {
+		if (!read(memory, base + (rule.cfa_offset >> 16), &base) ||
+		    (rule.kind == RULE_CFA_TWICE_INDIRECT && !read(memory, base, &base)))
+			return WALK_UNREADABLE;
+		rule.cfa_offset &= UINT16_MAX;
+	} else if (rule.kind != RULE_CFA_FROM_SP && rule.kind != RULE_LARGE_FRAME) {
 		if (!cursor->fp_is_known)
 			return WALK_NO_REGISTER;
 		base = cursor->fp;
@@ -105,7 +114,7 @@ STEP_INLINE enum walk_end step_by_rule(struct cursor *cursor, struct rule rule, 
 		return WALK_UNREADABLE;
 	/* The host needs this frame to tell whether it is the first of its stack. */
 	if (!may_be_address(ip))
-		return WALK_NO_MAPPING;
+		return is_indirect ? WALK_NO_RULE : WALK_NO_MAPPING;
 	if (rule.kind == RULE_SAVED_SP &&
 	    (!read(memory, base - 8, &cfa) || cfa - base - 16 > LARGEST_GUESSED_FRAME))
 		return WALK_NO_RULE;

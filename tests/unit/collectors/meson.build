@@ -9,6 +9,7 @@ unit_tests += files(
   'test_placement.c',
   'test_polling.c',
   'test_procfs.c',
+  'test_stack_build.c',
   'test_stolen_time.c',
   'test_stopper.c',
   'test_time_accounting.c',

@@ -1,0 +1,69 @@
+"""Callers that lie on other stacks, from a process's first sample on."""
+
+import re
+
+import pytest
+
+from support.go import RELEASES, build_go
+from support.stream import describe
+from support.threads import wait_until_blocked
+
+pytestmark = pytest.mark.collectors("bpf")
+
+WAYS = ["by_saved_sp", "by_record", "by_register", "by_frame_pointer"]
+
+
+def assert_all_follow(samples, chain):
+    assert samples
+    wrong = [sample for sample in samples
+             if not sample.whole or not re.search(chain, " ".join(sample.functions))]
+    assert not wrong, f"{len(wrong)} of {len(samples)} are wrong:\n{describe(wrong)}"
+
+
+def chain_of(way):
+    return f"^_start .*main {way} on_first {way} on_second {way} work"
+
+
+@pytest.mark.parametrize("mode", ["cpu", "wall"])
+@pytest.mark.parametrize("way", WAYS)
+def test_cfi_that_leads_to_other_stacks(sampler, workload, way, mode):
+    """The short processes end before the kernel has their rules, and the long one after."""
+    profile = sampler.record("sh", "-c", 'for s in 0.02 0.02 0.2; do "$@" $s; done', "sh",
+                             workload("stack_switches.c"), way, mode=mode, frequency=999)
+    assert len({sample.process.pid for sample in profile.under("work")}) == 3
+    assert_all_follow(profile.under("work"), chain_of(way))
+
+
+def test_stacks_outside_the_heap_are_searched_for_once_one_was_missed(sampler, workload):
+    """The kernel has no rule for a CFA in rbx, so each of these walks needs the copies."""
+    profile = sampler.record(workload("stack_switches.c"), "by_register", 0.6, "mapped",
+                             frequency=999)
+    samples = profile.under("work")
+    assert_all_follow(samples[len(samples) // 2:], chain_of("by_register"))
+
+
+def test_a_wait_is_polled_again_once_its_stack_was_missed(sampler, processes, workload):
+    target = processes.start(workload("stack_switches.c"), "by_register", 0, "mapped")
+    target.wait_for("waiting")
+    wait_until_blocked(target.pid)
+    profile = sampler.attach(target.pid, mode="wall", duration=0.3).finish()
+    assert_all_follow(profile.samples[-1:], chain_of("by_register"))
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_wait_on_another_stack_since_before_the_attach(sampler, processes, workload, way):
+    target = processes.start(workload("stack_switches.c"), way, 0)
+    target.wait_for("waiting")
+    wait_until_blocked(target.pid)
+    profile = sampler.attach(target.pid, mode="wall", duration=0.1).finish()
+    assert_all_follow(profile.samples, chain_of(way))
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_wait_of_go_in_c_since_before_the_attach(sampler, processes, release):
+    target = processes.start(build_go(release, "go_switches.go"), 1, "wait")
+    target.wait_for("waiting")
+    wait_until_blocked(target.pid)
+    profile = sampler.attach(target.pid, mode="wall", duration=0.1).finish()
+    assert_all_follow(profile.under("cWaits"), "^runtime.goexit .*main.main main.waitInC ")
+    assert_all_follow(profile.samples, "")
