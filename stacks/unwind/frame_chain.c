@@ -43,7 +43,8 @@ enum walk_end frame_chain_continue(const struct walk *walk, uint64_t first_fp,
 		if (!rule.kind || link >= walk->chain.count ||
 		    !walk_locate(walk, walk->chain.values[link] - 1, callers))
 			return WALK_UNREADABLE;
-		const struct runtime_unwinder *runtime = walk_frame_runtime(walk, callee);
+		const struct runtime_unwinder *runtime =
+			rule_store_runtime(walk->rules, callee->image);
 		unsigned proved = is_link(walk, callee, rule, cursor, rich_slot);
 		if (!proved && runtime->prove_callers)
 			proved = runtime->prove_callers(walk_frame_code(walk, callee), callee, rule,

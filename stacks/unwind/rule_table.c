@@ -104,9 +104,9 @@ struct rule_table *rule_store_table(struct rule_store *store, struct image *imag
 	return store->tables->pdata[index];
 }
 
-const struct runtime_unwinder *rule_table_runtime(const struct rule_table *table)
+const struct runtime_unwinder *rule_store_runtime(struct rule_store *store, struct image *image)
 {
-	return &table->runtime;
+	return &rule_store_table(store, image)->runtime;
 }
 
 static bool find_rule_by_prologue(struct rule_table *table, struct file_address address,

@@ -23,7 +23,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rule_store, rule_store_free)
 /* Lives as long as @store. @image must be readable. */
 struct rule_table *rule_store_table(struct rule_store *store, struct image *image);
 /* Never NULL. */
-const struct runtime_unwinder *rule_table_runtime(const struct rule_table *table);
+const struct runtime_unwinder *rule_store_runtime(struct rule_store *store, struct image *image);
 
 /* The chunk that holds @address, or NULL outside the image's code. Lives as long as the table. */
 const struct rule_chunk *rule_table_chunk(struct rule_table *table, struct file_address address);

@@ -32,17 +32,11 @@ struct code walk_frame_code(const struct walk *walk, const struct frame *frame)
 	return rule_table_code(rule_store_table(walk->rules, frame->image));
 }
 
-const struct runtime_unwinder *walk_frame_runtime(const struct walk *walk,
-						  const struct frame *frame)
-{
-	return rule_table_runtime(rule_store_table(walk->rules, frame->image));
-}
-
 bool walk_frame_is_runtime_code(const struct walk *walk, const struct frame *frame)
 {
 	if (!walk_frame_has_code(frame))
 		return false;
-	const struct runtime_unwinder *runtime = walk_frame_runtime(walk, frame);
+	const struct runtime_unwinder *runtime = rule_store_runtime(walk->rules, frame->image);
 	struct file_address address = { frame->offset };
 	return runtime->find_rule &&
 	       runtime->find_rule(frame->image, address, &(struct rule){ 0 }, &address);
@@ -54,13 +48,6 @@ struct rule walk_frame_rule(struct rule_store *rules, const struct frame *frame)
 		return (struct rule){ .kind = RULE_NONE };
 	return rule_table_find(rule_store_table(rules, frame->image),
 			       (struct file_address){ frame->offset });
-}
-
-/* Corrects a caller's @frame where it is a signal trampoline, which nothing called. */
-static void walk_correct_trampoline(struct frame *frame, struct rule rule)
-{
-	if (rule.kind == RULE_SIGNAL)
-		frame->offset++;
 }
 
 void walk_correct_root(struct rule_store *rules, struct frame *frame)
@@ -81,8 +68,7 @@ bool walk_may_return_to(const struct walk *walk, uint64_t ip)
 	if (!walk_locate(walk, ip - 1, &frame))
 		return false;
 	if (!walk_frame_has_code(&frame))
-		return !walk->running_code ||
-		       walk->running_code->may_return_to(walk->locate_data, ip);
+		return walk->running_code->may_return_to(walk->locate_data, ip);
 	struct code code = walk_frame_code(walk, &frame);
 	struct call call;
 	return code_call_before(&code, frame.offset + 1, &call) ||
@@ -130,7 +116,7 @@ static enum walk_end step_by_proposals(struct walker *walker, bool has_file)
 	const struct cursor from = walker->cursor;
 	enum walk_end first_end = WALK_GOES_ON;
 	struct proposal proposal;
-	for (unsigned turn = 0; code && code->propose(data, &from, has_file, &turn, &proposal);) {
+	for (unsigned turn = 0; code->propose(data, &from, has_file, &turn, &proposal);) {
 		if (proposal.may_lack_frame && may_be_without_frame(walker))
 			continue;
 		enum walk_end end = proposal.is_certain ? step_plainly(walker, proposal.rule)
@@ -145,13 +131,6 @@ static enum walk_end step_by_proposals(struct walker *walker, bool has_file)
 		first_end = first_end ?: end;
 	}
 	return first_end ?: WALK_NO_RULE;
-}
-
-static enum walk_end step_without_file(struct walker *walker)
-{
-	return walker->walk->running_code
-		       ? step_by_proposals(walker, false)
-		       : step_checked(walker, walker->cursor, frame_pointer_rule());
 }
 
 static enum walk_end step_by_cfi(struct walker *walker, const struct frame *frame)
@@ -230,29 +209,16 @@ static enum walk_end step_without_fp(struct walker *walker, const struct frame *
 	return step_checked(walker, from, rule) ? WALK_NO_REGISTER : WALK_GOES_ON;
 }
 
-/* A system call that is its function's last instruction leaves ip just past the function. */
-static struct rule rule_of_last_system_call(const struct code *code, uint64_t ip)
-{
-	unsigned size = code_system_call_before(code, ip);
-	return size ? code->known_rule(code->data, ip - size) : (struct rule){ .kind = RULE_NONE };
-}
-
-static bool leads_to_no_address(const struct walker *walker, struct rule rule)
-{
-	struct cursor cursor = walker->cursor;
-	return step_by_rule(&cursor, rule, target_memory_word, walker->walk->memory) ==
-	       WALK_NO_MAPPING;
-}
-
 /* For a rule that the function's own instructions give. */
 static enum walk_end step_by_derived(struct walker *walker, const struct frame *frame,
 				     struct rule rule)
 {
-	enum walk_end end = step_checked(walker, walker->cursor, rule);
-	return end && leads_to_no_address(walker, rule) &&
-			       bottom_is_first_function(walker->walk, &walker->cursor, frame, rule)
-		       ? WALK_REACHED_ROOT
-		       : end;
+	struct cursor from = walker->cursor;
+	if (step_by_rule(&from, rule, target_memory_word, walker->walk->memory) ==
+		    WALK_NO_MAPPING &&
+	    bottom_is_first_function(walker->walk, &walker->cursor, frame, rule))
+		return WALK_REACHED_ROOT;
+	return step_checked(walker, walker->cursor, rule);
 }
 
 static bool leads_to_call_of(const struct walker *walker, const struct frame *frame,
@@ -287,7 +253,10 @@ static enum walk_end step_without_cfi(struct walker *walker, const struct frame 
 	uint64_t ip = frame->offset + walker->cursor.is_caller;
 	if (code_returns_from_signal(&code, ip))
 		return step_plainly(walker, (struct rule){ .kind = RULE_SIGNAL });
-	struct rule last = rule_of_last_system_call(&code, ip);
+	/* A system call that is its function's last instruction leaves ip just past the function.
+	 */
+	unsigned size = code_system_call_before(&code, ip);
+	struct rule last = size ? code.known_rule(code.data, ip - size) : (struct rule){ 0 };
 	if (last.kind)
 		return step_plainly(walker, last);
 	if (!step_by_proposals(walker, true))
@@ -314,14 +283,14 @@ static enum walk_end step(struct walker *walker, const struct frame *frame, stru
 {
 	if (rule_is_for_runtime(rule)) {
 		walker->registers.known = 0;
-		return walk_frame_runtime(walker->walk, frame)
+		return rule_store_runtime(walker->walk->rules, frame->image)
 			->step(&walker->cursor, rule, walker->walk->memory, walker->start,
 			       &walker->runtime_state);
 	}
 	switch (rule.kind) {
 	case RULE_NONE:
 		return walk_frame_has_code(frame) ? step_without_cfi(walker, frame)
-						  : step_without_file(walker);
+						  : step_by_proposals(walker, false);
 	case RULE_RICH:
 		return step_by_rich_cfi(walker, frame);
 	case RULE_ROOT:
@@ -373,8 +342,8 @@ static enum walk_end walk_once(struct walker *walker, struct frame *frames, uint
 		enum walk_end end = walk->frame_pointers_only && rule.kind != RULE_ROOT
 					    ? step_plainly(walker, frame_pointer_rule())
 					    : step_unless_planted(walker, frame, rule);
-		if (is_caller)
-			walk_correct_trampoline(frame, rule);
+		/* Nothing has called a signal trampoline. */
+		frame->offset += is_caller && rule.kind == RULE_SIGNAL;
 		if (end)
 			return end;
 	}

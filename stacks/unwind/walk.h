@@ -18,7 +18,6 @@ typedef bool code_locator(void *data, struct process_address address, struct fra
 struct walk {
 	struct rule_store *rules;
 	code_locator *locate;
-	/* Without it, code that has no file is taken to keep a frame pointer. */
 	const struct running_code *running_code;
 	/* For both. */
 	void *locate_data;
@@ -40,14 +39,12 @@ enum walk_end walk_stack(const struct walk *walk, const struct registers *start,
 struct rule walk_frame_rule(struct rule_store *rules, const struct frame *frame);
 bool walk_frame_has_code(const struct frame *frame);
 
-/* For the parts of the walk. The last two need a @frame that has code. */
+/* For the parts of the walk. The last needs a @frame that has code. */
 bool walk_locate(const struct walk *walk, uint64_t address, struct frame *frame);
 /* Whether @ip can be a return address, as far as the code there can be read. */
 bool walk_may_return_to(const struct walk *walk, uint64_t ip);
 bool walk_frame_is_runtime_code(const struct walk *walk, const struct frame *frame);
 struct code walk_frame_code(const struct walk *walk, const struct frame *frame);
-const struct runtime_unwinder *walk_frame_runtime(const struct walk *walk,
-						  const struct frame *frame);
 
 /* Moves the outermost @frame of a whole stack onto its code, where no call lies before that. */
 void walk_correct_root(struct rule_store *rules, struct frame *frame);

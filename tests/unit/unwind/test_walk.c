@@ -148,6 +148,12 @@ static bool locate(void *data, struct process_address address, struct frame *fra
 	return address.value >= (uintptr_t)shapes_start && address.value < (uintptr_t)shapes_end;
 }
 
+static bool propose_nothing(void *data, const struct cursor *cursor, bool has_file, unsigned *turn,
+			    struct proposal *proposal)
+{
+	return false;
+}
+
 struct result {
 	enum walk_end end;
 	uint32_t count;
@@ -162,6 +168,7 @@ static struct result walk_copy(struct walk walk, uint64_t end, uint32_t room)
 						    (const uint8_t *)word_at(thread.sp) } } };
 	walk.rules = rules;
 	walk.locate = locate;
+	walk.running_code = &(struct running_code){ .propose = propose_nothing };
 	walk.memory = copied_memory_open(&copy);
 	struct registers registers = { .known = ALL_REGISTERS };
 	registers.values[REGISTER_IP] = thread.ip;
