@@ -103,7 +103,7 @@ static struct rule last_rule(const struct builder *builder)
 static bool find_new_jit_rule(struct jit_process *jit, const struct cursor *cursor, uint64_t stamp,
 			      struct rule *rule)
 {
-	const struct jit_code *code = jit ? jit_process_find(jit, cursor_place(cursor)) : NULL;
+	const struct jit_code *code = jit ? jit_process_find(jit, cursor_address(cursor)) : NULL;
 	if (!code || code->stamp <= stamp)
 		return false;
 	struct proposal proposal;

@@ -38,7 +38,7 @@ struct rule address_rule_table_find(const uint64_t *slots, uint64_t salt, uint64
 void address_rule_table_add(uint64_t *slots, uint64_t salt, const struct cursor *cursor,
 			    const struct proposal *proposal)
 {
-	uint64_t address = cursor_place(cursor);
+	uint64_t address = cursor_address(cursor);
 	if (rule_meaning(address_rule_table_find(slots, salt, address)) ==
 	    rule_meaning(proposal->rule))
 		return;

@@ -145,7 +145,7 @@ static void add_rule(void *data, struct process *process, const struct cursor *c
 {
 	struct rule_uploader *uploader = data;
 	const struct process_upload *upload = g_hash_table_lookup(uploader->uploads, process);
-	struct process_address address = { cursor_place(cursor) };
+	struct process_address address = { cursor_address(cursor) };
 	if (!upload || address_space_find(&process->space, address)->is_restless)
 		return;
 	struct jit_code *code = jit_process_find(process->jit, address.value);

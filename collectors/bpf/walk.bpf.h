@@ -94,7 +94,7 @@ static __always_inline void keep_frame(struct walker *walker, uint64_t address, 
 __noinline int walk_plain_frames(struct walker *walker)
 {
 	for (int i = 0; walker && i < FRAMES_IN_A_RUN; i++) {
-		uint64_t address = cursor_place(&walker->cursor), key = address ^ walker->salt;
+		uint64_t address = cursor_address(&walker->cursor), key = address ^ walker->salt;
 		const struct cached_rule *cached = cache_entry(walker, key);
 		struct rule rule = cached->rule;
 		if (cached->key != key || depth_of(&walker->record) >= settings.max_depth ||
@@ -115,7 +115,7 @@ static __always_inline long walk_frames(struct walk *walk, word_reader *read, wo
 		record->end = WALK_TOO_DEEP;
 		return 1;
 	}
-	uint64_t ip = walker->cursor.ip, address = cursor_place(&walker->cursor);
+	uint64_t ip = walker->cursor.ip, address = cursor_address(&walker->cursor);
 	struct rule rule = rule_for(walker, address);
 	if (rule_is_for_runtime(rule))
 		walker->go.thread_pointer = task_thread_pointer(walk->task);

@@ -87,7 +87,7 @@ struct cursor {
 };
 
 /* A call may be a function's last instruction, so a caller is looked up inside that call. */
-static inline uint64_t cursor_place(const struct cursor *cursor)
+static inline uint64_t cursor_address(const struct cursor *cursor)
 {
 	return cursor->ip - cursor->is_caller;
 }

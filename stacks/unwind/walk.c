@@ -333,7 +333,7 @@ static enum walk_end walk_once(struct walker *walker, struct frame *frames, uint
 	const struct walk *walk = walker->walk;
 	for (*count = 0; *count < room;) {
 		struct frame *frame = &frames[*count];
-		if (!walk_locate(walker->walk, cursor_place(&walker->cursor), frame))
+		if (!walk_locate(walker->walk, cursor_address(&walker->cursor), frame))
 			return WALK_NO_MAPPING;
 		++*count;
 
@@ -389,7 +389,7 @@ enum walk_end walk_stack(const struct walk *walk, const struct registers *start,
 		.start = start,
 		.registers = *start,
 	};
-	if (walk->has_crashed && room && !walk_locate(walk, cursor_place(&first.cursor), frames))
+	if (walk->has_crashed && room && !walk_locate(walk, cursor_address(&first.cursor), frames))
 		return walk_from_nowhere(walk, &first, frames, room, count);
 	go_back_to_exit(&first);
 	struct walker walker = first;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Steps across the places where Go changes stacks. BPF and the host both compile this.
+/* Steps across the points where Go changes stacks. BPF and the host both compile this.
  *
  * Go calls a goroutine a g and a thread an m. Each m has one more g, its g0, on whose stack the
  * runtime and C code run. The layouts are those of Go's runtime/runtime2.go. */

@@ -229,7 +229,7 @@ bool jit_rules_propose(struct jit_process *jit, const struct cursor *cursor, boo
 		by_runtime,   by_prologue,	   by_epilogue,	     by_body,
 		by_tail_call, by_nearest_prologue, by_frame_pointer,
 	};
-	uint64_t address = cursor_place(cursor);
+	uint64_t address = cursor_address(cursor);
 	struct question question = { jit, cursor, address, has_file, find_code(jit, address) };
 	if (has_file && !question.code && !always_has_frames(&question))
 		return false;
