@@ -13,7 +13,7 @@
 #define BUCKET_BITS 13
 /* A bucket fills one cache line. */
 #define BUCKET_SLOTS 8
-#define FIRST_BUCKET BUCKET_SLOTS
+#define FIRST_BUCKET (64 * BUCKET_SLOTS)
 #define END_OF_BUCKETS (FIRST_BUCKET + (BUCKET_SLOTS << BUCKET_BITS))
 
 union rule_slot {

@@ -164,7 +164,7 @@ static __always_inline bool probe(struct walk *walk, bool is_poll, uint64_t addr
 			  (search->m ? MOST_PROBES / 8 : MOST_PROBES);
 	/* Outside the heap may lie a device, which notices a read. */
 	if (!is_from_go &&
-	    !(has_probes && (search->is_switching || range_holds(&search->heap, address))))
+	    !(has_probes && (search->has_no_device || range_holds(&search->heap, address))))
 		return false;
 	search->probes++;
 	/* The next page may be missing. Linux 6.1 needs this form to bound the shorter size. */
@@ -286,6 +286,10 @@ static __always_inline void plan_copies(struct walk *walk, bool is_poll)
 	if (program->code_size != size || end != search->own_end)
 		*program = (struct searched_program){ size, SEARCH_CREDIT };
 	search->is_switching = slot(switching_slot(size)) == size;
+	const struct mm_struct *mm = walk->task->mm;
+	uint64_t mark = details->memory_mark = address_rule_salt(
+		mm->total_vm - mm->data_vm - mm->exec_vm - mm->stack_vm, details->program);
+	search->has_no_device = slot(memory_mark_slot(mark)) == mark;
 	add_stack(walker, sp, BLIND_COPY);
 	/* A program that is being loaded has neither heap nor goroutine. */
 	bool is_loading = end == search->own_end && search->heap.start == search->heap.end &&

@@ -61,6 +61,7 @@ struct css_set {
 
 struct mm_struct {
 	unsigned long start_code, end_code, start_brk, brk, start_stack;
+	unsigned long total_vm, data_vm, exec_vm, stack_vm;
 };
 
 struct user_namespace {

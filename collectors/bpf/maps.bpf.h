@@ -47,8 +47,8 @@ struct stack_search {
 	uint64_t own_end;
 	struct word_range alternate, heap;
 	uint64_t code_start, code_size;
-	/* The host has found that the program switches stacks. */
-	bool is_switching;
+	/* The host has found that the program switches stacks, and that it has no device mapped. */
+	bool is_switching, has_no_device;
 	struct searched_program {
 		uint32_t code_size;
 		int32_t credit;

@@ -48,11 +48,14 @@ static struct stack *finish_in_copies(const struct stack_record *record, struct 
 							details->copies[i].size, bytes };
 	thread.memory = copied_memory_open(&copy);
 	struct stack *stack = finish_walk(record, capture, thread);
-	if (copy.has_read_others ||
-	    (stack->end == WALK_UNREADABLE &&
-	     walk_frame_rule(capture->stacks.rules, &stack->frames[stack->depth - 1]).kind >
-		     RULE_CFA_FROM_SP))
+	bool has_missed_one =
+		stack->end == WALK_UNREADABLE &&
+		walk_frame_rule(capture->stacks.rules, &stack->frames[stack->depth - 1]).kind >
+			RULE_CFA_FROM_SP;
+	if (has_missed_one || copy.has_read_others)
 		rule_uploader_mark_switching(uploader, details->code_size);
+	if (has_missed_one)
+		rule_uploader_widen_search(uploader, thread.process, details->memory_mark);
 	return stack;
 }
 

@@ -186,6 +186,19 @@ void rule_uploader_mark_switching(struct rule_uploader *uploader, uint32_t code_
 	uploader->slots.words[switching_slot(code_size)] = code_size;
 }
 
+void rule_uploader_widen_search(struct rule_uploader *uploader, const struct process *process,
+				uint64_t mark)
+{
+	static const char device[] =
+		" (/dev/(?!zero|shm/)|/sys/|/proc/|/dmabuf|anon_inode:(?!.io_uring))";
+	/* The mark's opposite keeps a refusal, so that procfs is read once. */
+	uint64_t *slot = &uploader->slots.words[memory_mark_slot(mark)];
+	if (*slot == mark || *slot == ~mark)
+		return;
+	g_autofree char *maps = process_maps(process);
+	*slot = maps && *maps && !g_regex_match_simple(device, maps, G_REGEX_RAW, 0) ? mark : ~mark;
+}
+
 /* Takes at most half of the slots, so that what is asked for always has room. */
 static void fill_files(struct rule_uploader *uploader)
 {

@@ -29,5 +29,10 @@ void rule_uploader_add_files(struct rule_uploader *uploader, const struct stack 
 /* The program of @code_size has callers on other stacks, so the kernel is to search for those. */
 void rule_uploader_mark_switching(struct rule_uploader *uploader, uint32_t code_size);
 
+/* Lets that search read all of @process's memory while it has this @mark, unless a device is
+ * mapped. */
+void rule_uploader_widen_search(struct rule_uploader *uploader, const struct process *process,
+				uint64_t mark);
+
 /* Makes the changes to processes known to the kernel. */
 void rule_uploader_publish(struct rule_uploader *uploader);

@@ -4,6 +4,7 @@
 
 #include "arch/go_step.h"
 #include "arch/kernel.h"
+#include "collectors/bpf/address_rules.h"
 #include "collectors/origin.h"
 #include "stacks/unwind/rule.h"
 
@@ -47,15 +48,20 @@ struct type_query {
 /* The rule tables are one array of 64-bit slots, which only the host writes.
  *
  * Slot 0 holds the epoch, which rises before any slot is reused. The next seven hold the code_size
- * of programs that switch stacks; then come those of
- * address_rules.h. A process's mappings are a sorted run of struct uploaded_mapping. Each leads to
- * its file's directory, with a slot for each chunk of code: 0, or the count of its rules in the
- * high half and the slot of the first in the low half. */
+ * of programs that switch stacks, and the next ones each a memory_mark of a process that has no
+ * device mapped. Then come those of address_rules.h. A process's mappings are a sorted run of
+ * struct uploaded_mapping. Each leads to its file's directory, with a slot for each chunk of code:
+ * 0, or the count of its rules in the high half and the slot of the first in the low half. */
 #define EPOCH_SLOT 0
 
 static inline uint32_t switching_slot(uint32_t code_size)
 {
 	return 1 + code_size % 7;
+}
+
+static inline uint32_t memory_mark_slot(uint64_t mark)
+{
+	return BUCKET_SLOTS + mark % (FIRST_BUCKET - BUCKET_SLOTS);
 }
 
 enum uploaded_mapping_slot {
@@ -114,6 +120,8 @@ struct stack_pages {
 struct record_details {
 	/* Differs for each process and each exec. */
 	uint64_t program;
+	/* The same, and changes with the size of the shared mappings, such as a device's. */
+	uint64_t memory_mark;
 	/* The scheduler's clocks and task_struct.__state, for a poll. */
 	uint64_t run_time, wait_time;
 	uint32_t task_state;

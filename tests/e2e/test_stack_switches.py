@@ -5,6 +5,7 @@ import re
 import pytest
 
 from support.go import RELEASES, build_go
+from support.needs import need_root
 from support.stream import describe
 from support.threads import wait_until_blocked
 
@@ -40,6 +41,17 @@ def test_stacks_outside_the_heap_are_searched_for_once_one_was_missed(sampler, w
                              frequency=999)
     samples = profile.under("work")
     assert_all_follow(samples[len(samples) // 2:], chain_of("by_register"))
+
+
+def test_only_the_heap_is_searched_beside_a_device(sampler, workload):
+    """A plain file stands where a PCI device's registers would."""
+    need_root("to make a mount namespace")
+    script = 'mount -t tmpfs none /sys && echo >/sys/resource0 && exec "$@" /sys/resource0'
+    profile = sampler.record("unshare", "--mount", "sh", "-c", script, "sh",
+                             workload("stack_switches.c"), "by_register", 0.4, "mapped",
+                             frequency=999)
+    samples = profile.under("work")
+    assert samples and not any(sample.whole for sample in samples)
 
 
 def test_a_wait_is_polled_again_once_its_stack_was_missed(sampler, processes, workload):

@@ -1,8 +1,10 @@
-/* stack_switches WAY SECONDS [mapped]: goes from its own stack to two others and back, and works
- * there. With 0 seconds it waits there. The stacks are in the heap, unless they are to be mapped.
- * The CFI of each way is of a kind that OCaml 5's runtime has. */
+/* stack_switches WAY SECONDS [mapped [FILE]]: goes from its own stack to two others and back, and
+ * works there. With 0 seconds it waits there. The stacks are in the heap, unless they are to be
+ * mapped. It maps FILE too. The CFI of each way is of a kind that OCaml 5's runtime has. */
+#include <fcntl.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "tests/workloads/workload.h"
@@ -73,6 +75,9 @@ static FRAME void on_first(void)
 FRAME int main(int argc, char **argv)
 {
 	is_mapped = argc > 3;
+	if (argc > 4 &&
+	    mmap(NULL, 1, PROT_READ, MAP_SHARED, open(argv[4], O_RDONLY), 0) == MAP_FAILED)
+		return 1;
 	way = !strcmp(argv[1], "by_saved_sp")	? by_saved_sp
 	      : !strcmp(argv[1], "by_record")	? by_record
 	      : !strcmp(argv[1], "by_register") ? by_register
