@@ -13,9 +13,8 @@ struct kernel_registers {
 
 static inline struct cursor cursor_from_kernel(const struct kernel_registers *saved)
 {
-	return (struct cursor){
-		.ip = saved->all.rip, .sp = saved->all.rsp, .fp = saved->all.rbp, .fp_is_known = true
-	};
+	const struct pt_regs *all = &saved->all;
+	return (struct cursor){ all->rip, all->rsp, all->rbp, .fp_is_known = true };
 }
 
 static inline uint64_t kernel_go_g(const struct kernel_registers *saved)
