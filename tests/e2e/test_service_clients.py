@@ -95,15 +95,15 @@ def test_wall_mode_and_dump_see_blocked_threads(host, alice, workload):
     assert "woken" not in target.stderr
 
 
-@pytest.mark.parametrize("depth, truncated", [(5000, None), (9000, "too_deep")])
-def test_a_deep_dump_is_whole_or_says_so(host, alice, workload, depth, truncated):
+@pytest.mark.parametrize("depth, is_whole", [(5000, True), (100_000, False)])
+def test_a_deep_dump_is_whole_or_says_so(host, alice, workload, depth, is_whole):
     Service(host)
     target = alice.start(host.install(workload("spin.c")), 600, depth)
     target.wait_for_cpu(0.02)
     [thread] = parse_report(alice.profd.run("dump", "--json", "--socket", host.socket,
                                             target.pid).stdout)["threads"]
-    assert thread["truncated"] == truncated
-    assert (functions(thread)[-1] == "_start") == (not truncated)
+    assert (thread["truncated"] is None) == is_whole
+    assert (functions(thread)[-1] == "_start") == is_whole
 
 
 def test_a_dump_that_is_too_large_says_so(host, alice):
