@@ -34,7 +34,11 @@ agent_sources = files(
 
 # These libraries enter programs that were built without a sanitizer. Lazy binding would run the
 # loader inside a signal handler.
-in_target_options = ['b_sanitize=none', 'optimization=2']
+in_target = {
+  'override_options': ['b_sanitize=none', 'optimization=2'],
+  'gnu_symbol_visibility': 'hidden',
+  'install': true,
+}
 in_target_link_args = ['-Wl,-z,now', '-Wl,-z,nodelete']
 
 # The way from the installed agent to the program that it runs at a crash.
@@ -64,12 +68,11 @@ agent_library = shared_library('profd-agent',
   link_args: in_target_link_args + ['-fno-sanitize=all',
     '-Wl,--version-script=' + meson.current_source_dir() / 'core/agent.map'],
   link_depends: 'core/agent.map',
-  gnu_symbol_visibility: 'hidden',
-  override_options: in_target_options,
   dependencies: threads,
-  install: true,
+  kwargs: in_target,
 )
 agent = declare_dependency(link_with: agent_library, include_directories: agent_include)
+beside_agent = in_target + {'include_directories': root_include, 'install_rpath': '$ORIGIN'}
 
 byte_line_source = files('sampling/byte_line.c')
 
@@ -96,7 +99,6 @@ preload_library = shared_library('profd-preload',
     'preload/start.c',
     'preload/threads.c',
   ) + byte_line_source + wrapper_sources,
-  include_directories: root_include,
   c_args: wrapper_args + '-fexceptions',
   # lookup_withdraw() needs the hash style and the separate code.
   link_args: in_target_link_args + ['-fno-sanitize=all', '-Wl,--hash-style=both',
@@ -104,25 +106,18 @@ preload_library = shared_library('profd-preload',
     '-Wl,--version-script=' + meson.current_source_dir() / 'preload/preload.map',
     '-Wl,--version-script=' + meson.current_source_dir() / 'arch' / arch / 'conditions.map'],
   link_depends: ['preload/preload.map', 'arch' / arch / 'conditions.map'],
-  gnu_symbol_visibility: 'hidden',
-  override_options: in_target_options,
   dependencies: [agent, threads],
-  install: true,
-  install_rpath: '$ORIGIN',
+  kwargs: beside_agent,
 )
 
 # Unlike the others, this one is unloaded. It is built beside the agent, so that a copy of both for
 # a container looks for the agent in its own folder alone.
 subdir('coreclr')
 shared_module('profd-coreclr', coreclr_sources + byte_line_source,
-  include_directories: root_include,
   c_args: '-fno-sanitize=all',
   link_args: ['-Wl,-z,now', '-fno-sanitize=all'],
-  gnu_symbol_visibility: 'hidden',
-  override_options: in_target_options,
   dependencies: [agent, threads],
-  install: true,
-  install_rpath: '$ORIGIN',
+  kwargs: beside_agent,
 )
 
 install_headers('include/profd/agent.h', 'include/profd/catalogue.h', 'include/profd/crash.h',

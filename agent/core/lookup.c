@@ -111,6 +111,14 @@ const struct link_map *lookup_object(const struct dl_phdr_info *info)
 	return object;
 }
 
+const struct link_map *lookup_definer(const char *name)
+{
+	const struct link_map *object = _r_debug.r_map;
+	while (object && !lookup_in(object, name))
+		object = object->l_next;
+	return object;
+}
+
 const void *lookup_table(const struct link_map *object, ElfW(Sxword) tag)
 {
 	for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)

@@ -11,6 +11,9 @@ const struct link_map *lookup_own_object(void);
 /* The default version of @name in @object, failing that any other; or NULL. */
 void *lookup_in(const struct link_map *object, const char *name);
 
+/* The first object in the loader's list that defines @name, or NULL. */
+const struct link_map *lookup_definer(const char *name);
+
 typedef void symbol_visitor(const ElfW(Sym) * symbol, void *data);
 
 /* Visits each version of @name that @object defines. */

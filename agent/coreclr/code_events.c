@@ -1,4 +1,6 @@
 /* Methods as they are compiled, and the exceptions that pass through them. */
+#include <profd/crash.h>
+
 #include "agent/coreclr/crashes.h"
 #include "agent/coreclr/handles.h"
 #include "agent/coreclr/names.h"
@@ -61,8 +63,7 @@ static hresult on_dynamic_method_unloaded(struct com *self, clr_id method)
 
 static __attribute__((noinline)) void raise_exception_type(clr_id exception)
 {
-	struct name name;
-	name_clear(&name);
+	struct name name = { 0 };
 	clr_id class;
 	if (COM_TRY(clr, get_class_of_object, exception, &class))
 		name_add_class(&name, class);
@@ -95,7 +96,7 @@ static hresult on_catch_entered(struct com *self, clr_id method, clr_id exceptio
 
 static hresult on_catch_left(struct com *self)
 {
-	crashes_note_catch_end();
+	profd_crash_set_exception(NULL, NULL);
 	return RESULT_OK;
 }
 

@@ -29,8 +29,7 @@ static clr_id find_root(clr_id class, clr_id *module, clr_token *row)
 /* 0 for none: any object can be thrown. */
 static uint32_t find_message_offset(clr_id root, clr_id module, clr_token row)
 {
-	struct name name;
-	name_clear(&name);
+	struct name name = { 0 };
 	struct com *metadata;
 	if (!name_add_class(&name, root) || strcmp(name.text, "System.Exception") != 0 ||
 	    !COM_TRY(clr, get_metadata, module, 0, &(struct guid)METADATA_IMPORT_ID, &metadata))
@@ -78,15 +77,8 @@ void crashes_note_throw(clr_id exception)
 	clr_id class;
 	if (!profd_crash_is_armed() || !COM_TRY(clr, get_class_of_object, exception, &class))
 		return;
-	struct name type, message;
-	name_clear(&type);
-	name_clear(&message);
+	struct name type = { 0 }, message = { 0 };
 	add_message(&message, exception, class);
 	name_add_class(&type, class);
 	profd_crash_set_exception(type.text, message.text);
-}
-
-void crashes_note_catch_end(void)
-{
-	profd_crash_set_exception(NULL, NULL);
 }

@@ -74,8 +74,7 @@ bool handle_add(enum handle_kind kind, clr_id id)
 
 static bool raise_name(enum handle_kind kind, clr_id id, clr_id *module)
 {
-	struct name name;
-	name_clear(&name);
+	struct name name = { 0 };
 	if (kind == HANDLE_ASSEMBLY && name_add_assembly(&name, id))
 		PROFD_RAISE(assembly_name, id, name.text);
 	else if (kind == HANDLE_MODULE && name_add_module(&name, id))

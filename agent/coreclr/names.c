@@ -12,11 +12,6 @@
 #define TYPE_DEFINITION_TABLE 2
 #define REPLACEMENT_CHARACTER 0xfffd
 
-void name_clear(struct name *name)
-{
-	name->text[name->length = 0] = '\0';
-}
-
 void name_add(struct name *name, const char *text)
 {
 	size_t length = strlen(text);

@@ -5,13 +5,11 @@
 
 #include "agent/coreclr/profiler.h"
 
-/* What does not fit is cut between two characters. */
+/* Starts as zeros. What does not fit is cut between two characters. */
 struct name {
 	size_t length;
 	char text[1024];
 };
-
-void name_clear(struct name *name);
 
 /* All of @text, or none of it. */
 void name_add(struct name *name, const char *text);

@@ -20,8 +20,7 @@ static bool announce(clr_id method)
 	if (!COM_TRY(clr, get_code_starts, method, 0, 1, &count, &start) || !count || !start ||
 	    !COM_TRY(clr, get_code, start, 1, &count, &code))
 		return false;
-	struct name name;
-	name_clear(&name);
+	struct name name = { 0 };
 	clr_id module;
 	if (name_add_method(&name, method, &module))
 		PROFD_RAISE(jit_code_buffer, code.start, code.size, 0, name.text);

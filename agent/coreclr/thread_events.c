@@ -19,8 +19,7 @@ static hresult on_thread_destroyed(struct com *self, clr_id thread)
 static hresult on_thread_renamed(struct com *self, clr_id thread, uint32_t length,
 				 const char16_t *text)
 {
-	struct name name;
-	name_clear(&name);
+	struct name name = { 0 };
 	name_add_utf16(&name, text, text ? length : 0);
 	PROFD_RAISE(thread_name, thread, name.text);
 	return RESULT_OK;

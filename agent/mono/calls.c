@@ -5,13 +5,14 @@
 #include "agent/mono/method_filter.h"
 #include "agent/mono/names.h"
 
-static struct method_filter filter;
+struct method_filter calls_filter;
 static MonoProfilerCallInstrumentationFlags instrumentation;
 
 static MonoProfilerCallInstrumentationFlags choose(MonoProfiler *profiler, MonoMethod *method)
 {
-	return method_filter_admits(&filter, method) ? instrumentation
-						     : MONO_PROFILER_CALL_INSTRUMENTATION_NONE;
+	return method_filter_admits(&calls_filter, method)
+		       ? instrumentation
+		       : MONO_PROFILER_CALL_INSTRUMENTATION_NONE;
 }
 
 static void on_enter(MonoProfiler *profiler, MonoMethod *method, MonoProfilerCallContext *context)
@@ -38,13 +39,9 @@ static void on_exception_leave(MonoProfiler *profiler, MonoMethod *method, MonoO
 	PROFD_RAISE(method_exception_leave, HANDLE(method), HANDLE(exception));
 }
 
-void calls_add_glob(const char *glob)
-{
-	method_filter_add(&filter, glob);
-}
-
 void calls_start(void)
 {
+	calls_filter.event = PROFD_ID_method_enter;
 	instrumentation |= MONO_PROFILER_CALL_INSTRUMENTATION_ENTER |
 			   MONO_PROFILER_CALL_INSTRUMENTATION_LEAVE |
 			   MONO_PROFILER_CALL_INSTRUMENTATION_TAIL_CALL |
@@ -62,16 +59,4 @@ void calls_start_contexts(void)
 	mono_profiler_enable_call_context_introspection();
 	instrumentation |= MONO_PROFILER_CALL_INSTRUMENTATION_ENTER_CONTEXT |
 			   MONO_PROFILER_CALL_INSTRUMENTATION_LEAVE_CONTEXT;
-}
-
-void calls_notice_code(MonoMethod *method, const void *code)
-{
-	if (instrumentation)
-		method_filter_explain_precompiled(&filter, method, code, PROFD_ID_method_enter);
-}
-
-void calls_finish(void)
-{
-	if (instrumentation)
-		method_filter_explain_silence(&filter, PROFD_ID_method_enter);
 }

@@ -1,7 +1,5 @@
 /* Mono crashes if asked for the name of IEnumerable<char> before it has built char. So names wait
  * until the outermost load has ended, and Mono's start-up counts as one load. */
-#include "agent/mono/class_loads.h"
-
 #include <stdio.h>
 
 #include <mono/metadata/class.h>

@@ -8,9 +8,8 @@
 
 #include <mono/metadata/appdomain.h>
 
-#include "agent/mono/calls.h"
 #include "agent/mono/coverage.h"
-#include "agent/mono/module.h"
+#include "agent/mono/method_filter.h"
 #include "agent/mono/snapshot.h"
 
 #define WAITER_STACK_SIZE (256 << 10)
@@ -82,7 +81,7 @@ void closing_finish(void)
 	if (atomic_exchange(&has_finished, true))
 		return;
 	raise_sums();
-	calls_finish();
+	method_filter_explain_silence(&calls_filter);
 	coverage_finish();
 	profd_closing_answer();
 }

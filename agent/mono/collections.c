@@ -1,7 +1,5 @@
 /* Follows each collection's phases. While the world is stopped nothing here may allocate or take a
  * lock, so whatever needs a name waits until it runs again. */
-#include "agent/mono/collections.h"
-
 #include "agent/mono/allocations.h"
 #include "agent/mono/closing.h"
 #include "agent/mono/module.h"
@@ -76,11 +74,6 @@ static void on_phase(MonoProfiler *profiler, MonoProfilerGCEvent phase, uint32_t
 	}
 }
 
-static void on_resize(MonoProfiler *profiler, uintptr_t size)
-{
-	PROFD_RAISE(gc_resize, size);
-}
-
 static void on_handle_created(MonoProfiler *profiler, uint32_t handle, MonoGCHandleType kind,
 			      MonoObject *object)
 {
@@ -105,25 +98,12 @@ static void on_finalized(MonoProfiler *profiler)
 	closing_serve();
 }
 
-static void on_finalizing_object(MonoProfiler *profiler, MonoObject *object)
-{
-	PROFD_RAISE(gc_finalizing_object, HANDLE(object));
-}
-
-static void on_finalized_object(MonoProfiler *profiler, MonoObject *object)
-{
-	PROFD_RAISE(gc_finalized_object, HANDLE(object));
-}
-
 void collections_start(void)
 {
 	LISTEN(gc_event, on_phase);
-	LISTEN(gc_resize, on_resize);
 	LISTEN(gc_handle_created, on_handle_created);
 	LISTEN(gc_handle_deleted, on_handle_deleted);
 	LISTEN(gc_finalizing, on_finalizing);
 	LISTEN(gc_finalized, on_finalized);
-	LISTEN(gc_finalizing_object, on_finalizing_object);
-	LISTEN(gc_finalized_object, on_finalized_object);
 	roots_start();
 }

@@ -32,8 +32,7 @@ struct instance {
 	MonoDomain *domain;
 };
 
-static struct method_filter filter;
-static bool is_on;
+struct method_filter coverage_filter;
 static _Atomic bool has_found_lines;
 
 /* Of struct instance. They repeat. Nothing that could wait for a collection runs under the lock. */
@@ -53,7 +52,7 @@ static void keep_instance(struct instance instance)
 
 static mono_bool choose(MonoProfiler *profiler, MonoMethod *method)
 {
-	if (!method_filter_admits(&filter, method))
+	if (!method_filter_admits(&coverage_filter, method))
 		return false;
 	if (mono_method_get_context(method))
 		keep_instance((struct instance){ method, mono_domain_get() });
@@ -121,7 +120,7 @@ static void raise_assembly(void *assembly, void *unused)
 	for (int row = 1; row <= count; row++) {
 		MonoMethod *method = mono_get_method(image, MONO_TOKEN_METHOD_DEF | row, NULL);
 		if (method && mono_debug_lookup_method(method) &&
-		    method_filter_admits(&filter, method))
+		    method_filter_admits(&coverage_filter, method))
 			raise_method(method);
 	}
 }
@@ -154,38 +153,25 @@ static void raise_instances(const MonoDomain *ending)
 
 void coverage_raise(const MonoDomain *ending)
 {
-	if (!is_on)
+	if (!coverage_filter.event)
 		return;
 	mono_assembly_foreach(raise_assembly, NULL);
 	raise_instances(ending);
 	pile_clear(&statements);
 }
 
-void coverage_notice_code(MonoMethod *method, const void *code)
-{
-	if (is_on)
-		method_filter_explain_precompiled(&filter, method, code, PROFD_ID_coverage_count);
-}
-
-void coverage_add_glob(const char *glob)
-{
-	method_filter_add(&filter, glob);
-}
-
 void coverage_start(void)
 {
-	if (is_on)
+	if (coverage_filter.event)
 		return;
-	is_on = mono_profiler_enable_coverage();
+	coverage_filter.event = mono_profiler_enable_coverage() ? PROFD_ID_coverage_count : 0;
 	mono_profiler_set_coverage_filter_callback(module_handle, choose);
 }
 
 void coverage_finish(void)
 {
-	if (!is_on)
-		return;
-	method_filter_explain_silence(&filter, PROFD_ID_coverage_count);
-	if (filter.has_matched && !has_found_lines)
+	method_filter_explain_silence(&coverage_filter);
+	if (coverage_filter.has_matched && !has_found_lines)
 		PROFD_RAISE(
 			event_unavailable, PROFD_ID_coverage_count,
 			"the chosen methods have no symbols.\nCompile with -debug, and keep the "

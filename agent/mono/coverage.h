@@ -3,15 +3,11 @@
 
 #include "agent/mono/module.h"
 
-void coverage_add_glob(const char *glob);
 void coverage_start(void);
 
 /* Raises each line's count since the program's start, for methods that never ran too. The calling
  * thread must be one that Mono knows. @ending is a domain that is being unloaded, or NULL. */
 void coverage_raise(const MonoDomain *ending);
-
-/* Says so if a chosen method's @code is precompiled, and so counts nothing. */
-void coverage_notice_code(MonoMethod *method, const void *code);
 
 /* When the program ends: says so if there was nothing to count. */
 void coverage_finish(void);

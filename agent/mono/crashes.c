@@ -52,8 +52,3 @@ void crashes_note_throw(MonoObject *exception)
 	MONO_TEXT message = message_of(exception);
 	profd_crash_set_exception(type, message);
 }
-
-void crashes_note_catch(void)
-{
-	profd_crash_set_exception(NULL, NULL);
-}

@@ -8,5 +8,3 @@ void crashes_start(void);
 void crashes_end_start_up(void);
 
 void crashes_note_throw(MonoObject *exception);
-/* Mono does not tell when a catch block ends, so an exception counts until that begins. */
-void crashes_note_catch(void);

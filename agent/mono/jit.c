@@ -1,13 +1,11 @@
-/* Announces each piece of code with its name and, where there are symbols, its source lines. */
-#include "agent/mono/jit.h"
-
+/* Announces each piece of code with its name and, where there are symbols, its source lines.
+ * It does so even while nobody listens, so that a later attach can name and unwind the code. */
 #include <string.h>
 
 #include <mono/metadata/appdomain.h>
 #include <mono/metadata/mono-debug.h>
 
-#include "agent/mono/calls.h"
-#include "agent/mono/coverage.h"
+#include "agent/mono/method_filter.h"
 #include "agent/mono/names.h"
 
 /* With a file's name, this many fit a cell of the agent's state table. */
@@ -81,11 +79,6 @@ static void copy_code(const void *start, size_t size)
 			    (const void *)((const char *)start - lead));
 }
 
-static void on_jit_begin(MonoProfiler *profiler, MonoMethod *method)
-{
-	PROFD_RAISE(jit_begin, HANDLE(method));
-}
-
 static void on_jit_failed(MonoProfiler *profiler, MonoMethod *method)
 {
 	PROFD_RAISE(jit_failed, name_method(method));
@@ -100,8 +93,8 @@ static void on_jit_done(MonoProfiler *profiler, MonoMethod *method, MonoJitInfo 
 		name_method_after(method, owner);
 	if (start) {
 		look_for_lines(method, owner, start);
-		calls_notice_code(method, start);
-		coverage_notice_code(method, start);
+		method_filter_explain_precompiled(&calls_filter, method, start);
+		method_filter_explain_precompiled(&coverage_filter, method, start);
 	}
 	size_t size = start ? mono_jit_info_get_code_size(info) : 0;
 	PROFD_RAISE(jit_done, HANDLE(method), HANDLE(start), size);
@@ -151,14 +144,8 @@ static void on_begin_invoke(MonoProfiler *profiler, MonoMethod *method)
 	PROFD_RAISE(method_begin_invoke, name_method(method));
 }
 
-static void on_end_invoke(MonoProfiler *profiler, MonoMethod *method)
-{
-	PROFD_RAISE(method_end_invoke, HANDLE(method));
-}
-
 void jit_start(void)
 {
-	LISTEN(jit_begin, on_jit_begin);
 	LISTEN(jit_failed, on_jit_failed);
 	LISTEN(jit_done, on_jit_done);
 	LISTEN(jit_chunk_created, on_chunk_created);
@@ -166,5 +153,4 @@ void jit_start(void)
 	LISTEN(jit_code_buffer, on_code_buffer);
 	LISTEN(method_free, on_method_free);
 	LISTEN(method_begin_invoke, on_begin_invoke);
-	LISTEN(method_end_invoke, on_end_invoke);
 }

@@ -1,14 +1,13 @@
-/* Passes Mono's events on, with the names of their handles. */
-#include "agent/mono/lifetimes.h"
-
+/* The events that Mono has at any time and that need only passing on, with their handles' names. */
 #include <mono/metadata/assembly.h>
 #include <mono/metadata/class.h>
+#include <profd/crash.h>
 
 #include "agent/mono/coverage.h"
 #include "agent/mono/crashes.h"
 #include "agent/mono/names.h"
 
-/* The events that are no more than a handle, and have one name in Mono and in the catalogue. */
+/* The events that are no more than one word, and have one name in Mono and in the catalogue. */
 /* clang-format off */
 #define PLAIN_EVENTS(each)                        \
 	each(context_loaded, MonoAppContext *)    \
@@ -21,6 +20,11 @@
 	each(assembly_loading, MonoAssembly *)    \
 	each(assembly_unloading, MonoAssembly *)  \
 	each(assembly_unloaded, MonoAssembly *)   \
+	each(jit_begin, MonoMethod *)             \
+	each(method_end_invoke, MonoMethod *)     \
+	each(gc_resize, uintptr_t)                \
+	each(gc_finalizing_object, MonoObject *)  \
+	each(gc_finalized_object, MonoObject *)   \
 	each(monitor_contention, MonoObject *)    \
 	each(monitor_failed, MonoObject *)        \
 	each(monitor_acquired, MonoObject *)      \
@@ -93,8 +97,9 @@ static void on_exception_throw(MonoProfiler *profiler, MonoObject *exception)
 static void on_exception_clause(MonoProfiler *profiler, MonoMethod *method, uint32_t index,
 				MonoExceptionEnum kind, MonoObject *exception)
 {
+	/* Mono does not tell when a catch block ends, so an exception counts until that begins. */
 	if (kind == MONO_EXCEPTION_CLAUSE_NONE)
-		crashes_note_catch();
+		profd_crash_set_exception(NULL, NULL);
 	PROFD_RAISE(exception_clause, name_method(method), index, kind, HANDLE(exception));
 }
 

@@ -80,20 +80,20 @@ bool method_filter_admits(struct method_filter *filter, MonoMethod *method)
 	return is_wanted;
 }
 
-void method_filter_explain_silence(const struct method_filter *filter, unsigned event)
+void method_filter_explain_silence(const struct method_filter *filter)
 {
-	if (!filter->has_matched)
-		PROFD_RAISE(event_unavailable, event,
+	if (filter->event && !filter->has_matched)
+		PROFD_RAISE(event_unavailable, filter->event,
 			    "no method that ran matches the glob.\nName a method, a class or an "
 			    "assembly, as in 'Shop.Cart:Add*', 'Cart' or 'Shop.*'.");
 }
 
 void method_filter_explain_precompiled(struct method_filter *filter, MonoMethod *method,
-				       const void *code, unsigned event)
+				       const void *code)
 {
 	Dl_info image;
-	if (filter->has_met_precompiled || !method_filter_admits(filter, method) ||
-	    !dladdr(code, &image))
+	if (!filter->event || filter->has_met_precompiled ||
+	    !method_filter_admits(filter, method) || !dladdr(code, &image))
 		return;
 	filter->has_met_precompiled = true;
 	char reason[512];
@@ -101,5 +101,5 @@ void method_filter_explain_precompiled(struct method_filter *filter, MonoMethod 
 		 "from the precompiled methods in %s.\nStart Mono with -O=-aot to have them "
 		 "counted.",
 		 image.dli_fname);
-	PROFD_RAISE(event_unavailable, event, reason);
+	PROFD_RAISE(event_unavailable, filter->event, reason);
 }

@@ -9,13 +9,10 @@
 
 #include "agent/mono/allocations.h"
 #include "agent/mono/calls.h"
-#include "agent/mono/class_loads.h"
 #include "agent/mono/closing.h"
-#include "agent/mono/collections.h"
 #include "agent/mono/coverage.h"
 #include "agent/mono/crashes.h"
-#include "agent/mono/jit.h"
-#include "agent/mono/lifetimes.h"
+#include "agent/mono/method_filter.h"
 
 #define MOST_EVENTS_OF_AN_OPTION 4
 
@@ -37,7 +34,7 @@ static struct option {
 	const char *name;
 	void (*start)(void);
 	/* NULL for an option that takes no value. */
-	void (*add_glob)(const char *glob);
+	struct method_filter *filter;
 	/* The events that need it, up to a 0. */
 	unsigned events[MOST_EVENTS_OF_AN_OPTION + 1];
 	bool is_on;
@@ -47,7 +44,7 @@ static struct option {
 	  .events = { PROFD_ID_gc_allocation, PROFD_ID_gc_allocation_sample } },
 	{ .name = "calls",
 	  .start = calls_start,
-	  .add_glob = calls_add_glob,
+	  .filter = &calls_filter,
 	  .events = { PROFD_ID_method_enter, PROFD_ID_method_leave, PROFD_ID_method_tail_call,
 		      PROFD_ID_method_exception_leave } },
 	{ .name = "call-context",
@@ -56,7 +53,7 @@ static struct option {
 	{ .name = "clauses", .start = start_clauses, .events = { PROFD_ID_exception_clause } },
 	{ .name = "coverage",
 	  .start = coverage_start,
-	  .add_glob = coverage_add_glob,
+	  .filter = &coverage_filter,
 	  .events = { PROFD_ID_coverage_count } },
 	{ .name = "lines", .start = start_lines },
 };
@@ -65,11 +62,11 @@ static void read_option(char *text)
 {
 	const char *name = strsep(&text, "=");
 	for (struct option *option = options; option < options + COUNT_OF(options); option++) {
-		if (strcasecmp(name, option->name) != 0 || (text && !option->add_glob))
+		if (strcasecmp(name, option->name) != 0 || (text && !option->filter))
 			continue;
 		option->is_on = true;
 		if (text && *text)
-			option->add_glob(text);
+			method_filter_add(option->filter, text);
 		return;
 	}
 	/* The program still runs: a profiler's option is no reason to keep a service down. */
@@ -97,7 +94,7 @@ static void explain_absence(const struct option *option)
 		reason, sizeof(reason),
 		"Mono allows them only from its start.\nStart it with `mono --profile=profd:%s%s`, "
 		"or under `profd record`.",
-		option->name, option->add_glob ? "=GLOB" : "");
+		option->name, option->filter ? "=GLOB" : "");
 	PROFD_RAISE(event_unavailable, option->events[0], reason);
 }
 

@@ -38,5 +38,12 @@ static inline size_t object_aligned_size(size_t size)
 	return (size + 7) & ~(size_t)7;
 }
 
+void class_loads_start(void);
+/* Once the runtime is up, in the same thread. */
+void class_loads_end_start_up(void);
+void collections_start(void);
+void jit_start(void);
+void lifetimes_start(void);
+
 /* Mono's entry: @description is what follows --profile=. */
 __attribute__((visibility("default"))) void mono_profiler_init_profd(const char *description);

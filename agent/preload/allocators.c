@@ -165,19 +165,11 @@ static bool is_allocator(const struct link_map *object)
 	       lookup_in(object, "mi_version");
 }
 
-static bool is_first_to_define(const struct link_map *object, const char *name)
-{
-	const struct link_map *first = _r_debug.r_map;
-	while (first != object && !lookup_in(first, name))
-		first = first->l_next;
-	return first == object;
-}
-
 static void find_entry_points(const struct link_map *allocator)
 {
 	for (const struct entry *entry = entries; entry->name; entry++) {
 		void *real = lookup_in(allocator, entry->name);
-		if (!real || !is_first_to_define(allocator, entry->name))
+		if (!real || lookup_definer(entry->name) != allocator)
 			continue;
 		*entry->real = real;
 		lowest = (uintptr_t)real < lowest ? (uintptr_t)real : lowest;

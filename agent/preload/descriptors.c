@@ -8,16 +8,12 @@ static int hide(int fd)
 	return unlikely(profd_descriptor_is_ours(fd)) ? -1 : fd;
 }
 
-static int hide_first(int (*next)(int, int, long), int fd, int command, long argument)
-{
-	return next(hide(fd), command, argument);
-}
-
 #define FCNTL(name)                                                                   \
 	PROFD_API int wrap_##name(int fd, int command, long argument) __asm__(#name); \
 	int wrap_##name(int fd, int command, long argument)                           \
 	{                                                                             \
-		return hide_first(NEXT_NAMED(#name), fd, command, argument);          \
+		__typeof__(&wrap_##name) next = NEXT_NAMED(#name);                    \
+		return next(hide(fd), command, argument);                             \
 	}
 
 #define FSTAT(name)                                                                 \

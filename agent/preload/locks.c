@@ -15,12 +15,9 @@ static uintptr_t glibc_start, glibc_end;
 
 void locks_start(void)
 {
-	const struct link_map *object = _r_debug.r_map;
-	while (object && !lookup_in(object, "_pthread_cleanup_push"))
-		object = object->l_next;
-	glibc = object;
-	glibc_start = object ? object->l_addr : 0;
-	glibc_end = object ? (uintptr_t)object->l_ld : 0;
+	glibc = lookup_definer("_pthread_cleanup_push");
+	glibc_start = glibc ? glibc->l_addr : 0;
+	glibc_end = glibc ? (uintptr_t)glibc->l_ld : 0;
 }
 
 void *locks_find_in_glibc(const char *name)

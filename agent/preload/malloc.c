@@ -101,10 +101,7 @@ ALLOCATOR(pvalloc, (size_t size), (size))
 
 void malloc_start(void)
 {
-	const struct link_map *first = _r_debug.r_map;
-	while (!lookup_in(first, "malloc"))
-		first = first->l_next;
-	if (first->l_ld != _DYNAMIC)
+	if (lookup_definer("malloc")->l_ld != _DYNAMIC)
 		PROFD_RAISE(
 			event_unavailable, PROFD_ID_native_allocation,
 			"the program defines malloc itself, out of the preload library's reach. "

@@ -1,6 +1,7 @@
 /* Knows runtime.cgoSigtramp by its first instructions, which stripping leaves, and decides as
  * sighandler() in Go's runtime/signal_unix.go does. */
 #include "agent/core/go_handler.h"
+#include "agent/core/text.h"
 
 #include <stdint.h>
 #include <string.h>
@@ -17,15 +18,7 @@ struct go_g {
 	} * m;
 };
 
-static bool starts_with(const uint8_t *code, const char *bytes)
-{
-	for (; *bytes; bytes++, code++)
-		if (*code != (uint8_t)*bytes)
-			return false;
-	return true;
-}
-
-static intptr_t operand_at(const uint8_t *code)
+static intptr_t operand_at(const char *code)
 {
 	int32_t operand;
 	memcpy(&operand, code, sizeof(operand));
@@ -37,18 +30,17 @@ intptr_t go_handler_g_offset(const struct sigaction *action)
 	if ((action->sa_flags & GO_FLAGS) != GO_FLAGS || action->sa_handler == SIG_DFL ||
 	    action->sa_handler == SIG_IGN || !sigismember(&action->sa_mask, SIGURG))
 		return 0;
-	const uint8_t *code = (const uint8_t *)action->sa_sigaction;
+	const char *code = (const char *)action->sa_sigaction;
 	for (int i = 0; i < 2; i++, code += TEST_SIZE)
-		if (!starts_with(code, "\x48\x8b\x05") ||
-		    !starts_with(code + 7, "\x48\x85\xc0\x74"))
+		if (!text_after(code, "\x48\x8b\x05") || !text_after(code + 7, "\x48\x85\xc0\x74"))
 			return 0;
 	/* mov %fs:OFFSET,%rax */
-	if (starts_with(code, "\x64\x48\x8b\x04\x25"))
+	if (text_after(code, "\x64\x48\x8b\x04\x25"))
 		return operand_at(code + 5);
 	/* mov %fs:(%rcx),%rax, after mov $OFFSET,%rcx or, in a library, mov SLOT(%rip),%rcx */
-	if (starts_with(code, "\x48\xc7\xc1") && starts_with(code + 7, "\x64\x48\x8b\x01"))
+	if (text_after(code, "\x48\xc7\xc1") && text_after(code + 7, "\x64\x48\x8b\x01"))
 		return operand_at(code + 3);
-	if (starts_with(code, "\x48\x8b\x0d") && starts_with(code + 7, "\x64\x48\x8b\x01"))
+	if (text_after(code, "\x48\x8b\x0d") && text_after(code + 7, "\x64\x48\x8b\x01"))
 		return *(const intptr_t *)(code + 7 + operand_at(code + 3));
 	return 0;
 }

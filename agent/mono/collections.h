@@ -1,4 +1,0 @@
-/* The garbage collector's events. */
-#pragma once
-
-void collections_start(void);
