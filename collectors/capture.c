@@ -61,19 +61,14 @@ void capture_check_total(struct capture *capture, struct cpu_total_options optio
 		cpu_total_new(&options, capture->options, capture->processes, capture->sink);
 }
 
-static void note_frame_pointers(struct capture *capture)
-{
-	capture->has_noted_frame_pointers = true;
-	capture_note(capture,
-		     "callers are uncertain: by frame pointers alone, a function that keeps "
-		     "none hides its caller, even in a whole stack.\n"
-		     "Leave out `--unwind fp`.");
-}
-
 void capture_drain(struct capture *capture)
 {
 	if (capture->options->frame_pointers_only && !capture->has_noted_frame_pointers)
-		note_frame_pointers(capture);
+		capture_note(capture,
+			     "callers are uncertain: by frame pointers alone, a function that "
+			     "keeps none hides its caller, even in a whole stack.\n"
+			     "Leave out `--unwind fp`.");
+	capture->has_noted_frame_pointers = true;
 	uint64_t now = clock_now();
 	if (capture->before_drain)
 		capture->before_drain(capture->before_drain_data, now);
@@ -104,9 +99,9 @@ guint capture_watch(struct capture *capture, int descriptor)
 
 uint64_t capture_settle(struct capture *capture)
 {
-	capture_count_loss(capture, LATE_RECORDS, "written late",
-			   timeline_take_late_count(capture->timeline));
-	uint64_t watermark = timeline_watermark(capture->timeline);
+	capture_count_loss(capture, LATE_RECORDS, "written late", capture->timeline->late_count);
+	capture->timeline->late_count = 0;
+	uint64_t watermark = capture->timeline->watermark;
 	uint64_t settled =
 		capture->accounting ? time_accounting_settle(capture->accounting) : watermark;
 	if (capture->total)

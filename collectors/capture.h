@@ -11,7 +11,7 @@
 struct time_accounting;
 struct remap_watch;
 
-typedef struct capture {
+struct capture {
 	/* Leads to the sink. First, so that it finds the rest. */
 	struct notes notes;
 	const struct sampling_options *options;
@@ -36,13 +36,12 @@ typedef struct capture {
 	void *after_drain_data;
 	/* The most frames that the kernel gives of its own stack. */
 	uint32_t deepest_kernel_stack;
-} capture;
+};
 
 /* The arguments must outlive it. */
 struct capture *capture_new(const struct sampling_options *options,
 			    const char *const *symbol_folders, struct sink *sink);
 void capture_free(struct capture *capture);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(capture, capture_free)
 
 /* Before a collector starts. */
 void capture_start(struct capture *capture, uint64_t time);

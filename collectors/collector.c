@@ -57,11 +57,6 @@ bool collector_error_asks_for_stops(const GError *error)
 	return g_error_matches(error, COLLECTOR_ERROR, ONLY_STOPS_WORK);
 }
 
-static const char *cure_in(const char *message)
-{
-	return message + strcspn(message, "\n");
-}
-
 /* @last_cure is that of the collector that needs the fewest rights. */
 static void refuse(const struct sampling_options *options, GString *reasons, const char *last_cure,
 		   GError **error)
@@ -105,7 +100,7 @@ static struct collector *open_best(const struct sampling_options *options, char 
 		}
 		const char *message = danger ? danger : failure->message;
 		add_reason(reasons, *type, message);
-		g_string_assign(cure, cure_in(message));
+		g_string_assign(cure, strchrnul(message, '\n'));
 	}
 	refuse(options, reasons, cure->str, error);
 	return NULL;

@@ -4,6 +4,7 @@
 #include <glib-unix.h>
 #include <sys/syscall.h>
 
+#include "base/descriptor.h"
 #include "stacks/target/procfs.h"
 
 struct watched {
@@ -46,8 +47,7 @@ void exit_watch_free(struct exit_watch *watch)
 {
 	for (unsigned i = 0; i < watch->count; i++) {
 		g_clear_handle_id(&watch->each[i].source, g_source_remove);
-		if (watch->each[i].descriptor >= 0)
-			close(watch->each[i].descriptor);
+		descriptor_close(&watch->each[i].descriptor);
 	}
 	g_free(watch);
 }

@@ -32,7 +32,6 @@ collectors_sources = ring_reader_sources + files(
   'agent/sandbox_watch.c',
   'agent/search.c',
   'agent/silence.c',
-  'agent/stack_copy.c',
   'perf/copied_stack.c',
   'perf/cpu_watch.c',
   'perf/none_collector.c',

@@ -74,12 +74,6 @@ void remap_watch_read(struct remap_watch *watch, uint64_t now)
 	}
 }
 
-static const char *file_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-	return slash ? slash + 1 : path;
-}
-
 /* Records and procfs may disagree on a file's inode, as on overlayfs, or on its path. */
 static bool is_other_code(const struct mapping *old, const struct mapped_file *file,
 			  uint64_t file_offset)
@@ -88,7 +82,7 @@ static bool is_other_code(const struct mapping *old, const struct mapped_file *f
 		return old->file.path != file->path;
 	return old->file.start.value - old->file_offset != file->start.value - file_offset ||
 	       (old->file.inode != file->inode &&
-		!g_str_equal(file_name(old->file.path), file_name(file->path)));
+		!g_str_equal(basename(old->file.path), basename(file->path)));
 }
 
 struct comparison {
@@ -133,7 +127,7 @@ static void compare_mapping(void *data, const struct mapped_file *file, uint64_t
 	if (!replaced && index > first)
 		return;
 	g_autofree char *name = replaced && replaced->file.path && replaced->is_resolved
-					? g_strdup(file_name(replaced->file.path))
+					? g_strdup(basename(replaced->file.path))
 					: NULL;
 	address_space_map(space, file, file_offset, reading->time);
 	if (name)

@@ -26,13 +26,6 @@
 #define PROOF_TIME SECOND
 #define SANDBOX_INTERVAL SECOND
 
-struct agent {
-	/* First, so that an array of agents is one of links. */
-	struct link link;
-	struct agent_collector *collector;
-	uint64_t since, state_dropped, sandbox_time;
-};
-
 struct agent_collector {
 	struct timeline_source source;
 	bool was_asked;
@@ -43,7 +36,7 @@ struct agent_collector {
 	struct search *search;
 	guint announce_socket_watch, timer, interval_ms;
 	uint64_t start_time, search_time;
-	/* Of struct agent. */
+	/* Of struct link. */
 	GPtrArray *agents;
 	/* Of struct run, in order of time from @next on. */
 	GPtrArray *runs;
@@ -61,28 +54,28 @@ struct agent_collector {
 
 static void take_run(void *data, struct run *run)
 {
-	struct agent *agent = data;
-	run->owner = agent;
-	agent->link.waiting++;
-	g_ptr_array_add(agent->collector->runs, run);
+	struct link *link = data;
+	run->owner = link;
+	link->waiting++;
+	g_ptr_array_add(link->collector->runs, run);
 }
 
 static void count_loss(void *data, const char *cause, uint64_t count)
 {
-	struct agent *agent = data;
-	if (link_check_target(&agent->link))
-		capture_count_loss(agent->link.capture, LOST_EVENTS, cause, count);
+	struct link *link = data;
+	if (link_check_target(link))
+		capture_count_loss(link->capture, LOST_EVENTS, cause, count);
 }
 
-static void agent_free(void *data)
+static void link_free(void *data)
 {
-	struct agent *agent = data;
-	g_clear_pointer(&agent->link.listener, listener_free);
-	g_clear_pointer(&agent->link.catalogue, catalogue_unref);
-	g_clear_pointer(&agent->link.main_thread, thread_unref);
-	g_clear_pointer(&agent->link.allocator, thread_unref);
-	g_clear_pointer(&agent->link.tids, g_hash_table_unref);
-	g_free(agent);
+	struct link *link = data;
+	g_clear_pointer(&link->listener, listener_free);
+	g_clear_pointer(&link->catalogue, catalogue_unref);
+	g_clear_pointer(&link->main_thread, thread_unref);
+	g_clear_pointer(&link->allocator, thread_unref);
+	g_clear_pointer(&link->tids, g_hash_table_unref);
+	g_free(link);
 }
 
 static void refuse(struct agent_collector *collector, pid_t pid, const char *reason)
@@ -95,8 +88,8 @@ static void refuse(struct agent_collector *collector, pid_t pid, const char *rea
 static bool is_new(const struct agent_collector *collector, ino_t inode)
 {
 	for (guint i = 0; i < collector->agents->len; i++) {
-		const struct agent *agent = collector->agents->pdata[i];
-		if (agent->link.listener && agent->link.inode == inode)
+		const struct link *link = collector->agents->pdata[i];
+		if (link->listener && link->inode == inode)
 			return false;
 	}
 	return true;
@@ -114,25 +107,26 @@ static void look_for_crash(struct agent_collector *collector, const struct link 
 static void add_agent(struct agent_collector *collector, pid_t pid, int fd, int slot,
 		      bool is_target)
 {
-	struct agent *agent = g_new(struct agent, 1);
-	*agent = (struct agent){
-		.link = { .capture = collector->capture, .pid = pid, .is_target = is_target },
+	struct link *link = g_new(struct link, 1);
+	*link = (struct link){
 		.collector = collector,
+		.capture = collector->capture,
+		.pid = pid,
+		.is_target = is_target,
 		.since = clock_now(),
 		.sandbox_time = clock_now(),
 	};
 	/* Before it has a listener, for whom it might map more memory. */
 	if (slot < 0 && is_target)
 		sandbox_watch(fd, pid, true);
-	struct link *link = &agent->link;
 	g_autoptr(GError) error = NULL;
 	link->listener = listener_open(
-		fd, slot, collector->listening, slot >= 0 ? collector->start_time : agent->since,
-		&(struct ring_handler){ take_run, count_loss, agent }, &error);
+		fd, slot, collector->listening, slot >= 0 ? collector->start_time : link->since,
+		&(struct ring_handler){ take_run, count_loss, link }, &error);
 	if (!link->listener) {
 		if (link_check_target(link))
 			refuse(collector, pid, error->message);
-		agent_free(agent);
+		link_free(link);
 		return;
 	}
 	struct stat status;
@@ -148,7 +142,7 @@ static void add_agent(struct agent_collector *collector, pid_t pid, int fd, int 
 	if (is_target && !collector->capture->has_process_records)
 		link_read_process(link);
 	look_for_crash(collector, link);
-	g_ptr_array_add(collector->agents, agent);
+	g_ptr_array_add(collector->agents, link);
 	collector->agent_count++;
 }
 
@@ -167,9 +161,9 @@ static void on_announcement(void *data, const struct ucred *sender, int fd, int 
 
 static void take_announcements(struct agent_collector *collector)
 {
-	bool had_missed = announce_socket_has_missed(collector->announcements);
+	bool had_missed = collector->announcements->has_missed;
 	announce_socket_read(collector->announcements, on_announcement, collector);
-	if (!had_missed && announce_socket_has_missed(collector->announcements))
+	if (!had_missed && collector->announcements->has_missed)
 		capture_note(collector->capture,
 			     "some processes' events are missing: profd had no descriptors left to "
 			     "hear their agents.\nRaise the limit with `ulimit -n`.");
@@ -179,8 +173,8 @@ static bool is_linked(void *data, pid_t pid)
 {
 	const struct agent_collector *collector = data;
 	for (guint i = 0; i < collector->agents->len; i++) {
-		const struct agent *agent = collector->agents->pdata[i];
-		if (agent->link.listener && agent->link.pid == pid)
+		const struct link *link = collector->agents->pdata[i];
+		if (link->listener && link->pid == pid)
 			return true;
 	}
 	return false;
@@ -200,15 +194,16 @@ static void on_found(void *data, pid_t pid, enum agent_search result, int fd)
 		refuse(collector, pid, silence_reason(result));
 }
 
-static void note_full_table(struct agent *agent)
+static void note_full_table(struct link *link)
 {
-	uint64_t dropped = agent->link.listener->memory.control->header.state_dropped;
-	if (dropped && !agent->state_dropped && agent->link.is_target)
-		capture_note(agent->link.capture,
-			     "the state table of pid %d is full, so names, code and labels from "
-			     "before the recording may be missing.\nRecord it from its start.",
-			     agent->link.pid);
-	agent->state_dropped |= agent->link.is_target ? dropped : 0;
+	if (!link->is_target || link->has_noted_full_table ||
+	    !link->listener->memory.control->header.state_dropped)
+		return;
+	link->has_noted_full_table = true;
+	capture_note(link->capture,
+		     "the state table of pid %d is full, so names, code and labels from "
+		     "before the recording may be missing.\nRecord it from its start.",
+		     link->pid);
 }
 
 static void on_child_of_go(void *data, pid_t parent)
@@ -219,36 +214,35 @@ static void on_child_of_go(void *data, pid_t parent)
 	collector->notices |= ABI_NOTICE_CHILDREN_OF_GO;
 }
 
-static void take_notices(struct agent *agent)
+static void take_notices(struct link *link)
 {
-	struct agent_collector *collector = agent->collector;
-	uint32_t fresh = agent->link.listener->memory.control->header.notices & ~collector->notices;
-	if (!fresh || !agent->link.is_target)
+	struct agent_collector *collector = link->collector;
+	uint32_t fresh = link->listener->memory.control->header.notices & ~collector->notices;
+	if (!fresh || !link->is_target)
 		return;
 	if (fresh & ABI_NOTICE_CHILDREN_OF_GO)
-		search_hear_of_go(collector->search, agent->link.pid);
+		search_hear_of_go(collector->search, link->pid);
 	fresh &= ~ABI_NOTICE_CHILDREN_OF_GO;
 	collector->notices |= fresh;
-	notices_tell(collector->capture, collector->listening, agent->link.pid, fresh);
+	notices_tell(collector->capture, collector->listening, link->pid, fresh);
 }
 
-static size_t drain_agent(struct agent *agent)
+static size_t drain_agent(struct link *link)
 {
-	struct link *link = &agent->link;
 	if (!link->listener)
 		return 0;
-	bool is_stranger = !link_check_target(link) && clock_now() - agent->since > PROOF_TIME;
+	bool is_stranger = !link_check_target(link) && clock_now() - link->since > PROOF_TIME;
 	/* Until the timeline has reached its fork, its losses could not be counted. */
 	bool is_last = link->is_target && !listener_has_writer(link->listener);
 	link->listener->reader->holds_losses = !link->is_target;
 	size_t size = ring_reader_drain(link->listener->reader);
-	note_full_table(agent);
-	take_notices(agent);
-	if (link->is_target && clock_now() - agent->sandbox_time > SANDBOX_INTERVAL) {
-		agent->sandbox_time = clock_now();
+	note_full_table(link);
+	take_notices(link);
+	if (link->is_target && clock_now() - link->sandbox_time > SANDBOX_INTERVAL) {
+		link->sandbox_time = clock_now();
 		sandbox_watch(link->listener->fd, link->pid, false);
 	}
-	look_for_crash(agent->collector, link);
+	look_for_crash(link->collector, link);
 	if (is_last || is_stranger)
 		g_clear_pointer(&link->listener, listener_free);
 	return size;
@@ -282,10 +276,10 @@ static void drain(struct agent_collector *collector)
 
 	size_t size = 0;
 	for (guint i = 0; i < collector->agents->len;) {
-		struct agent *agent = collector->agents->pdata[i];
-		size += drain_agent(agent);
-		exec_watch(&agent->link, collector->listening);
-		if (agent->link.listener || agent->link.waiting || agent->link.allocator)
+		struct link *link = collector->agents->pdata[i];
+		size += drain_agent(link);
+		exec_watch(link, collector->listening);
+		if (link->listener || link->waiting || link->allocator)
 			i++;
 		else
 			g_ptr_array_remove_index_fast(collector->agents, i);
@@ -315,10 +309,10 @@ static void deliver(struct timeline_source *source)
 {
 	struct agent_collector *collector = (struct agent_collector *)source;
 	g_autofree struct run *run = collector->runs->pdata[collector->next++];
-	struct agent *agent = run->owner;
-	collector->event_count += link_deliver(&agent->link, run);
-	collector->has_told_unavailable |= agent->link.has_told_unavailable;
-	agent->link.waiting--;
+	struct link *link = run->owner;
+	collector->event_count += link_deliver(link, run);
+	collector->has_told_unavailable |= link->has_told_unavailable;
+	link->waiting--;
 	collector->has_just_delivered = true;
 }
 
@@ -328,7 +322,7 @@ struct agent_collector *agent_collector_open(const struct event_options *options
 	*collector = (struct agent_collector){
 		.source = { peek, deliver },
 		.listening = listening_new(options->list ?: DEFAULT_EVENTS),
-		.agents = g_ptr_array_new_with_free_func(agent_free),
+		.agents = g_ptr_array_new_with_free_func(link_free),
 		.runs = g_ptr_array_new(),
 	};
 	struct listening *listening = collector->listening;
@@ -391,8 +385,7 @@ gboolean agent_collector_start(struct agent_collector *collector, struct capture
 	collector->search =
 		search_new(capture, &(struct search_handler){ is_linked, on_found, on_child_of_go,
 							      collector });
-	collector->announce_socket_watch =
-		capture_watch(capture, announce_socket_descriptor(collector->announcements));
+	collector->announce_socket_watch = capture_watch(capture, collector->announcements->fd);
 	timeline_add(capture->timeline, &collector->source);
 	const struct scope *scope = &capture->options->scope;
 	if (collector->notices)
@@ -414,9 +407,9 @@ void agent_collector_stop(struct agent_collector *collector)
 	closing_run(collector->capture, collector->agents);
 	collector->is_muted = true;
 	for (guint i = 0; i < collector->agents->len; i++) {
-		const struct agent *agent = collector->agents->pdata[i];
-		if (agent->link.listener)
-			ring_reader_mute(agent->link.listener->reader);
+		const struct link *link = collector->agents->pdata[i];
+		if (link->listener)
+			ring_reader_mute(link->listener->reader);
 	}
 	/* The first finds the last runs, some of which lie after the end of its own advance. */
 	capture_drain(collector->capture);

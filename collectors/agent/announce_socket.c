@@ -12,17 +12,11 @@
 #include "base/descriptor_passing.h"
 #include "base/failure.h"
 #include "collectors/agent/finder.h"
+#include "stacks/target/procfs.h"
 
 /* Connections that have not spoken yet. Past this, the oldest is dropped. */
 #define WAITING_LIMIT 128
 #define NAME_PREFIX "profd-"
-
-struct announce_socket {
-	/* The spare is given up to refuse a connection, which would otherwise stay pending. */
-	int fd, spare;
-	GQueue waiting;
-	bool has_missed;
-};
 
 struct announce_socket *announce_socket_open(struct abi_settings *settings, GError **error)
 {
@@ -63,11 +57,6 @@ void announce_socket_replace(struct announce_socket *announcements, int fd)
 	close(announcements->fd);
 	announcements->fd = fd;
 	fcntl(fd, F_SETFL, O_NONBLOCK);
-}
-
-int announce_socket_descriptor(const struct announce_socket *announcements)
-{
-	return announcements->fd;
 }
 
 /* False if @connection has not spoken yet. Otherwise it is closed. */
@@ -140,16 +129,10 @@ void announce_socket_read(struct announce_socket *announcements, announcement_ha
  * it. Only the announce socket itself has the flag of a socket that accepts. */
 bool announce_socket_any_is_pending(pid_t pid)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/net/unix", pid);
-	g_autofree char *sockets = NULL;
-	return g_file_get_contents(path, &sockets, NULL, NULL) &&
+	g_autofree char *sockets = procfs_read(NULL, "%d/net/unix", pid);
+	return sockets &&
 	       g_regex_match_simple("^\\S+ \\S+ \\S+ 0+ .* @" NAME_PREFIX "[0-9a-f]{24}$", sockets,
 				    G_REGEX_MULTILINE | G_REGEX_RAW, 0);
-}
-
-bool announce_socket_has_missed(const struct announce_socket *announcements)
-{
-	return announcements->has_missed;
 }
 
 char *announce_socket_environment(const struct abi_settings *settings, const char *present)

@@ -6,7 +6,13 @@
 
 #include "agent/abi/layout.h"
 
-typedef struct announce_socket announce_socket;
+typedef struct announce_socket {
+	/* The spare is given up to refuse a connection, which would otherwise stay pending. */
+	int fd, spare;
+	GQueue waiting;
+	/* A connection has been closed unread, for want of descriptors. */
+	bool has_missed;
+} announce_socket;
 
 /* Anyone can connect: @sender is the kernel's word for who did. Takes @fd over. @slot is as for
  * listener_open(). */
@@ -20,18 +26,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(announce_socket, announce_socket_free)
 /* Listens on @fd instead, another announce socket's descriptor, and takes it over. */
 void announce_socket_replace(struct announce_socket *announcements, int fd);
 
-/* Readable when someone connects. */
-int announce_socket_descriptor(const struct announce_socket *announcements);
-
 /* Hands on the announcements that have arrived. Never blocks. */
 void announce_socket_read(struct announce_socket *announcements, announcement_handler *handler,
 			  void *data);
 
 /* Whether some recording in the network namespace of @pid has yet to hear an announcement. */
 bool announce_socket_any_is_pending(pid_t pid);
-
-/* Whether a connection has been closed unread, for want of descriptors. */
-bool announce_socket_has_missed(const struct announce_socket *announcements);
 
 /* The value of ABI_ENVIRONMENT that adds @settings to @present, which may be NULL. */
 char *announce_socket_environment(const struct abi_settings *settings, const char *present);

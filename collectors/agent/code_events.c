@@ -35,14 +35,6 @@ static void method_free(void *data)
 	g_free(method);
 }
 
-static struct code_events *code_events_new(void)
-{
-	struct code_events *events = g_new0(struct code_events, 1);
-	events->methods = g_hash_table_new_full(NULL, NULL, NULL, method_free);
-	events->chunks = g_hash_table_new(NULL, NULL);
-	return events;
-}
-
 static void code_events_free(struct code_events *events)
 {
 	g_hash_table_unref(events->methods);
@@ -203,7 +195,9 @@ void code_events_take(struct capture *capture, struct process *process, const st
 		return;
 	struct jit_process *jit = jit_store_open(capture->stacks.jit, process);
 	if (!jit->events) {
-		jit->events = code_events_new();
+		jit->events = g_new0(struct code_events, 1);
+		jit->events->methods = g_hash_table_new_full(NULL, NULL, NULL, method_free);
+		jit->events->chunks = g_hash_table_new(NULL, NULL);
 		jit->free_events = code_events_free;
 	}
 	jit->now = event->time;

@@ -10,7 +10,7 @@
 static void deliver_exec(struct link *link, const struct listening *listening, uint64_t time)
 {
 	/* The stream may have promised that nothing earlier follows. */
-	time = MAX(time, timeline_watermark(link->capture->timeline) + 1);
+	time = MAX(time, link->capture->timeline->watermark + 1);
 	g_autofree struct run *run =
 		run_new(RUN_EVENTS, 0, time, &(uint64_t){ EVENT_program_replaced }, 1);
 	struct thread_events events = { .thread = link->allocator,

@@ -71,21 +71,14 @@ static int search_descriptors(const char *task, struct sought sought, bool *is_o
 	return -1;
 }
 
-static pid_t parent_of(pid_t pid)
-{
-	g_autofree char *path = g_strdup_printf("/proc/%d/status", pid);
-	g_autofree char *status = NULL;
-	const char *line =
-		g_file_get_contents(path, &status, NULL, NULL) ? strstr(status, "\nPPid:") : NULL;
-	return line ? (pid_t)strtol(line + strlen("\nPPid:"), NULL, 10) : 0;
-}
-
 /* A program under `profd record` holds no descriptor, but that recording does. */
 static int search_ancestors(pid_t pid, struct sought sought)
 {
 	int fd = -1;
-	for (int depth = 0; fd < 0 && depth < DEEPEST_ANCESTOR && (pid = parent_of(pid)) > 1;
-	     depth++) {
+	for (int depth = 0; fd < 0 && depth < DEEPEST_ANCESTOR; depth++) {
+		pid = (pid_t)procfs_status_number(pid, "PPid", 10);
+		if (pid <= 1)
+			break;
 		g_autofree char *task = g_strdup_printf("/proc/%d", pid);
 		fd = search_descriptors(task, sought, &(bool){ false });
 	}

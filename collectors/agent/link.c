@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "collectors/agent/code_events.h"
 #include "collectors/agent/labels.h"
-#include "collectors/agent/stack_copy.h"
 #include "stacks/arch/registers.h"
 
 /* Without the kernel's records, a stack that leaves known code has the mappings read again. */
@@ -106,6 +105,28 @@ static void clear_labels(struct link *link)
 		set_labels(thread, NULL);
 }
 
+/* Parts a goroutine's stack from the thread's, where the agent has added one. @copy points into
+ * @stack, whose size has been checked, and whose bytes are untrusted. */
+static struct target_memory *open_stack(struct copied_memory *copy, const struct abi_stack *stack)
+{
+	const uint8_t *bytes = (const uint8_t *)(stack + 1);
+	*copy = (struct copied_memory){ .ranges[0] = { stack->registers.sp, stack->size, bytes } };
+	if (stack->size < sizeof(struct abi_goroutine))
+		return copied_memory_open(copy);
+	uint64_t both = stack->size - sizeof(struct abi_goroutine);
+	const struct abi_goroutine *goroutine = (const void *)(bytes + both);
+	if (goroutine->seal == abi_goroutine_seal(stack) && goroutine->size <= both) {
+		uint64_t own = copy->ranges[0].size = both - goroutine->size;
+		copy->ranges[1] =
+			(struct memory_range){ goroutine->sp, goroutine->size, bytes + own };
+		/* The bounds in the goroutine's record. */
+		copy->ranges[2] =
+			(struct memory_range){ goroutine->g, 2 * sizeof(uint64_t),
+					       (const uint8_t *)&goroutine->stack_bottom };
+	}
+	return copied_memory_open(copy);
+}
+
 static struct stack *unwind(struct link *link, struct process *process, const struct event *event)
 {
 	struct registers registers;
@@ -116,7 +137,7 @@ static struct stack *unwind(struct link *link, struct process *process, const st
 		/* Mappings from procfs are of the same program, and at most one drain younger. */
 		.time = link->capture->has_process_records ? event->time : CAPTURED_NOW,
 		.registers = &registers,
-		.memory = stack_copy_open(&copy, event->stack),
+		.memory = open_stack(&copy, event->stack),
 		.is_in_agent = true,
 	};
 	return capture_build_stack(link->capture, &thread);

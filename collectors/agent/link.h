@@ -5,6 +5,7 @@
 #include "collectors/capture.h"
 
 struct link {
+	struct agent_collector *collector;
 	struct capture *capture;
 	/* NULL once all that the agent wrote has been read. */
 	struct listener *listener;
@@ -16,8 +17,9 @@ struct link {
 	ino_t inode;
 	/* Anyone can announce an agent. Nothing counts until its process proves to be a target. */
 	bool is_target;
-	/* When the listening began. */
-	uint64_t start_time;
+	/* When the agent was met, the listening began, and its seccomp filters were last counted.
+	 */
+	uint64_t since, start_time, sandbox_time;
 	/* How many of its runs wait on the timeline. */
 	size_t waiting;
 
@@ -27,7 +29,7 @@ struct link {
 	struct thread *allocator;
 	/* When the last of its runs was found to be delivered. */
 	uint64_t drained_time;
-	bool has_delivered, doubts_labels;
+	bool has_delivered, doubts_labels, has_noted_full_table;
 	/* A note says why it gives none of some selected event. */
 	bool has_told_unavailable;
 	uint64_t mappings_read_time;

@@ -12,7 +12,7 @@
 #define LOSSLESS_EVENT_BUFFER (16 << 20)
 
 /* What a recording's listeners share. */
-typedef struct listening {
+struct listening {
 	/* The list behind --events. */
 	char *events;
 	struct catalogue *own_catalogue;
@@ -20,12 +20,11 @@ typedef struct listening {
 	struct event_set selected;
 	struct abi_settings settings;
 	struct cycle_clock clock;
-} listening;
+};
 
 /* With the default settings, which may be changed before the first listener opens. */
 struct listening *listening_new(const char *events);
 void listening_free(struct listening *listening);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(listening, listening_free)
 
 typedef struct listener {
 	int fd;

@@ -3,9 +3,9 @@
 
 #include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "collectors/agent/announce_socket.h"
 #include "collectors/agent/sandbox_watch.h"
 #include "stacks/target/broker.h"
@@ -87,8 +87,7 @@ static void check_heard(struct search *search, const struct process *process)
 	capture_note(search->capture,
 		     "pid %d (%s) loaded the agent, and ended before profd heard from it.\n"
 		     "Its events need room under `ulimit -f`, `-n` and `-v`, profd's variables and "
-		     "network namespace, and no seccomp filter "
-		     "from before its start.",
+		     "network namespace, and no seccomp filter from before its start.",
 		     process->pid, process->name);
 }
 
@@ -163,8 +162,7 @@ static bool is_held_off(const struct process *process)
 		      (status.state == 'S' ||
 		       clock_since_boot(clock_now()) - status.start_time > LONGEST_START) &&
 		      open_agent(process->pid, &fd) == AGENT_ABSENT;
-	if (fd >= 0)
-		close(fd);
+	descriptor_close(&fd);
 	return is_off;
 }
 

@@ -97,13 +97,6 @@ const char **selection_groups(const struct event_set *set, const struct catalogu
 	return (const char **)g_ptr_array_free(groups, FALSE);
 }
 
-static char *list_groups(const struct catalogue *catalogue)
-{
-	struct event_set all = selection_resolve("all", catalogue);
-	g_autofree const char **groups = selection_groups(&all, catalogue);
-	return g_strjoinv(", ", (char **)groups);
-}
-
 gboolean selection_check(const char *list, const struct catalogue *catalogue, GError **error)
 {
 	g_auto(GStrv) words = split(list);
@@ -111,7 +104,9 @@ gboolean selection_check(const char *list, const struct catalogue *catalogue, GE
 	for (char **word = words; *word; word++) {
 		if (add_matches(&set, *word, catalogue))
 			continue;
-		g_autofree char *groups = list_groups(catalogue);
+		struct event_set all = selection_resolve("all", catalogue);
+		g_autofree const char **names = selection_groups(&all, catalogue);
+		g_autofree char *groups = g_strjoinv(", ", (char **)names);
 		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
 			    "no event or group is called \"%s\".\n"
 			    "Name an event, a glob such as 'gc_*', or a group: all, %s.",

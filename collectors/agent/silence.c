@@ -9,8 +9,7 @@ const char *silence_reason(enum agent_search result)
 {
 	if (result == AGENT_SANDBOXED)
 		return "is off: the program started under a seccomp filter, which might kill it "
-		       "for "
-		       "the agent's system calls.\nIf the filter allows them, "
+		       "for the agent's system calls.\nIf the filter allows them, "
 		       "set " ABI_TRUSTED_FILTERS_VARIABLE
 		       " to the program's Seccomp_filters in /proc/PID/status.";
 	if (result == AGENT_CLOSED)
@@ -36,8 +35,8 @@ const char *silence_without_agent(const struct event_set *selected)
 	if (selection_needs_preload(selected))
 		return "Start the program with `profd record -e ...`, or with "
 		       "LD_PRELOAD=libprofd-preload.so for a later attach. For its own events, "
-		       "link "
-		       "it with `pkg-config --libs profd-agent`. Start Mono with --profile=profd.";
+		       "link it with `pkg-config --libs profd-agent`. Start Mono with "
+		       "--profile=profd.";
 	return "These events come only from Mono, .NET, or a program that raises them itself. "
 	       "Start "
 	       "Mono with --profile=profd; link a program with `pkg-config --libs profd-agent`.";

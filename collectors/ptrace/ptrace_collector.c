@@ -55,14 +55,6 @@ static bool follow_thread(void *data, struct thread *thread, const struct task_s
 	return discovery_follow(&collector->discovery, thread, status);
 }
 
-/* The code on a waiting thread's stack cannot have changed since the round saw that it waits. */
-static void read_mappings_for_round(void *data, struct thread *thread)
-{
-	struct ptrace_collector *collector = data;
-	if (thread->process->read_time < poller_search_time(collector->poller))
-		process_read_mappings(thread->process);
-}
-
 static void take_stopped(void *data, struct thread *thread, const struct registers *registers)
 {
 	struct ptrace_collector *collector = data;
@@ -127,9 +119,8 @@ static void ptrace_start(struct collector *base, struct capture *capture)
 						  capture->options->mode == SAMPLE_CPU_TIME
 							  ? ACCOUNT_CPU_TIME
 							  : ACCOUNT_WALL_TIME_WITHOUT_RUNNABLE);
-	collector->poller =
-		poller_new(capture, &(struct poller_hooks){ follow_thread, read_mappings_for_round,
-							    stop_running, collector });
+	collector->poller = poller_new(
+		capture, &(struct poller_hooks){ follow_thread, stop_running, collector });
 	collector->stopper =
 		stopper_new(scope->starts_at_exec ? scope->pids[0] : 0, take_stopped, collector);
 	collector->rounds = rounds_start(capture, base->frequency, run_round, collector);

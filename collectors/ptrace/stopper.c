@@ -14,7 +14,6 @@
 #include "collectors/kernel_settings.h"
 #include "collectors/ptrace/stop_guard.h"
 #include "stacks/arch/stopped_thread.h"
-#include "stacks/target/scope.h"
 
 #define PATIENCE_AT_THE_END (200 * MILLISECOND)
 

@@ -12,11 +12,6 @@ struct head {
 	struct timeline_source *source;
 };
 
-struct timeline {
-	GPtrArray *sources;
-	uint64_t watermark, late_count;
-};
-
 struct timeline *timeline_new(void)
 {
 	struct timeline *timeline = g_new0(struct timeline, 1);
@@ -84,16 +79,4 @@ void timeline_advance(struct timeline *timeline, uint64_t time)
 	}
 	if (time > timeline->watermark + WRITING_DELAY)
 		timeline->watermark = time - WRITING_DELAY;
-}
-
-uint64_t timeline_watermark(const struct timeline *timeline)
-{
-	return timeline->watermark;
-}
-
-uint64_t timeline_take_late_count(struct timeline *timeline)
-{
-	uint64_t count = timeline->late_count;
-	timeline->late_count = 0;
-	return count;
 }

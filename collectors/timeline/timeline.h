@@ -13,7 +13,14 @@ struct timeline_source {
 	void (*deliver)(struct timeline_source *source);
 };
 
-typedef struct timeline timeline;
+typedef struct timeline {
+	GPtrArray *sources;
+	/* The time up to which no more records are expected. */
+	uint64_t watermark;
+	/* How many came from before it all the same. They were delivered. The owner may reset it.
+	 */
+	uint64_t late_count;
+} timeline;
 
 struct timeline *timeline_new(void);
 void timeline_free(struct timeline *timeline);
@@ -27,9 +34,3 @@ void timeline_remove(struct timeline *timeline, struct timeline_source *source);
 /* Delivers every record up to @time, which the caller has read from the clock before. Whatever
  * caused one of them, such as the mapping under a sample, was written by then and comes first. */
 void timeline_advance(struct timeline *timeline, uint64_t time);
-
-/* The time up to which no more records are expected. */
-uint64_t timeline_watermark(const struct timeline *timeline);
-
-/* How many records came from before the watermark since the last call. They were delivered. */
-uint64_t timeline_take_late_count(struct timeline *timeline);

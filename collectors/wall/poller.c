@@ -32,8 +32,6 @@ struct watch {
 struct poller {
 	struct capture *capture;
 	struct poller_hooks hooks;
-	struct process_watcher watcher;
-	GHashTable *processes;
 	/* Of struct watch, by thread. */
 	GHashTable *watches;
 	/* This round's, as struct watch; and those of the last search, as struct thread. */
@@ -64,16 +62,6 @@ static void watch_free(void *data)
 	g_free(watch);
 }
 
-static void add_process(void *data, struct process *process)
-{
-	g_hash_table_add(((struct poller *)data)->processes, process);
-}
-
-static void remove_process(void *data, struct process *process)
-{
-	g_hash_table_remove(((struct poller *)data)->processes, process);
-}
-
 struct poller *poller_new(struct capture *capture, const struct poller_hooks *hooks)
 {
 	struct rlimit files;
@@ -82,25 +70,20 @@ struct poller *poller_new(struct capture *capture, const struct poller_hooks *ho
 	*poller = (struct poller){
 		.capture = capture,
 		.hooks = hooks ? *hooks : (struct poller_hooks){ 0 },
-		.watcher = { add_process, remove_process, poller },
-		.processes = g_hash_table_new(NULL, NULL),
 		.watches = g_hash_table_new_full(NULL, NULL, NULL, watch_free),
 		.changed = g_ptr_array_new(),
 		.last_found = g_ptr_array_new(),
 		.round = 1,
 		.spare_files = files.rlim_cur / KEPT_FILES_SHARE,
 	};
-	process_table_watch(capture->processes, &poller->watcher);
 	return poller;
 }
 
 void poller_free(struct poller *poller)
 {
-	process_table_unwatch(poller->capture->processes, &poller->watcher);
 	g_ptr_array_unref(poller->changed);
 	g_ptr_array_unref(poller->last_found);
 	g_hash_table_unref(poller->watches);
-	g_hash_table_unref(poller->processes);
 	g_free(poller);
 }
 
@@ -200,10 +183,10 @@ static void check_thread(struct poller *poller, struct thread *thread)
 const GPtrArray *poller_find_changes(struct poller *poller)
 {
 	g_ptr_array_set_size(poller->last_found, 0);
-	GHashTableIter processes, threads;
-	g_hash_table_iter_init(&processes, poller->processes);
-	for (struct process *process;
-	     g_hash_table_iter_next(&processes, (void **)&process, NULL);) {
+	g_autoptr(GPtrArray) processes = process_table_list(poller->capture->processes);
+	for (guint i = 0; i < processes->len; i++) {
+		const struct process *process = processes->pdata[i];
+		GHashTableIter threads;
 		g_hash_table_iter_init(&threads, process->threads);
 		for (struct thread *thread;
 		     g_hash_table_iter_next(&threads, NULL, (void **)&thread);)
@@ -212,11 +195,6 @@ const GPtrArray *poller_find_changes(struct poller *poller)
 	}
 	poller->search_time = clock_now();
 	return poller->last_found;
-}
-
-uint64_t poller_search_time(const struct poller *poller)
-{
-	return poller->search_time;
 }
 
 static void give_up_on_stack(struct poller *poller, struct sample *sample)
@@ -254,10 +232,11 @@ static bool read_waiting(struct watch *watch, struct sample *sample)
 		return false;
 	learn_labels(poller);
 	sample->labels = watch->thread->labels;
-	if (poller->hooks.needs_mappings)
-		poller->hooks.needs_mappings(poller->hooks.data, watch->thread);
-	else if (watch->thread->process->is_in_doubt)
-		process_read_mappings(watch->thread->process);
+	/* The code on a waiting thread's stack cannot have changed since the search saw it wait. */
+	struct process *process = watch->thread->process;
+	if (poller->capture->has_process_records ? process->is_in_doubt
+						 : process->read_time < poller->search_time)
+		process_read_mappings(process);
 	still_thread_unwind(poller->capture, sample);
 
 	struct thread_schedule before = watch->schedule;

@@ -8,8 +8,6 @@
 struct poller_hooks {
 	/* Each poll of a thread. False drops the poll, as after an exec. */
 	bool (*saw)(void *data, struct thread *thread, const struct task_status *status);
-	/* Its stack is about to be walked. */
-	void (*needs_mappings)(void *data, struct thread *thread);
 	/* It runs or waits to, so procfs cannot tell where it is. */
 	void (*is_running)(void *data, struct thread *thread);
 	void *data;
@@ -28,9 +26,6 @@ void poller_free(struct poller *poller);
  * those that are gone. Returns them, as struct thread, until the next call. A further call in the
  * same round finds only threads that the table has learnt of since. */
 const GPtrArray *poller_find_changes(struct poller *poller);
-
-/* Since when a waiting thread that is being polled is known not to have run. */
-uint64_t poller_search_time(const struct poller *poller);
 
 /* Enters all that were found in time accounting, and ends the round. */
 void poller_poll_changes(struct poller *poller);

@@ -82,10 +82,7 @@ static Profd__V1__Reply *ask_to_start(int socket, const struct recording_options
 	start.n_prepared_runtimes = prepared->len;
 	start.prepared_runtimes = (char **)prepared->pdata;
 
-	int announcements =
-		start.starts_at_exec
-			? announce_socket_descriptor(agent_collector_socket(options->events))
-			: -1;
+	int announcements = start.starts_at_exec ? agent_collector_socket(options->events)->fd : -1;
 	return client_ask(socket, REQUEST(START, start, &start), announcements, 0, error);
 }
 

@@ -7,13 +7,14 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/quiet_thread.h"
 #include "stacks/target/image/debug_file.h"
 #include "stacks/target/image/safe_open.h"
 
 #define LIBRARY_NAME "libdebuginfod.so.1"
 /* A transfer that moves notices the end at once; one that hangs is left behind. */
-#define FAREWELL_NANOSECONDS 100000000L
+#define FAREWELL (100 * MILLISECOND)
 
 struct request {
 	/* Of size 0 in the request that ends the thread. */
@@ -155,8 +156,7 @@ void downloader_free(struct downloader *downloader)
 	downloader->is_ended = true;
 	if (downloader->has_thread) {
 		g_async_queue_push_front(downloader->requests, g_new0(struct request, 1));
-		int64_t end = g_get_real_time() * 1000 + FAREWELL_NANOSECONDS;
-		struct timespec deadline = { end / 1000000000, end % 1000000000 };
+		struct timespec deadline = clock_timespec(clock_read(CLOCK_REALTIME) + FAREWELL);
 		if (pthread_timedjoin_np(downloader->thread, NULL, &deadline) != 0)
 			pthread_detach(downloader->thread);
 	}

@@ -6,11 +6,11 @@
 
 /* Codes that DWARF added after version 5, and that elfutils 0.188 has no names for. */
 enum {
-	LANGUAGE_CPP_17 = 0x2a,
-	LANGUAGE_CPP_20 = 0x2b,
-	LANGUAGE_C_17 = 0x2c,
-	LANGUAGE_ADA_2005 = 0x2e,
-	LANGUAGE_ADA_2012 = 0x2f,
+	CODE_CPP_17 = 0x2a,
+	CODE_CPP_20 = 0x2b,
+	CODE_C_17 = 0x2c,
+	CODE_ADA_2005 = 0x2e,
+	CODE_ADA_2012 = 0x2f,
 };
 
 const char *entry_text(Dwarf_Die *entry, unsigned attribute_name)
@@ -60,33 +60,23 @@ Dwarf_Die entry_declaration(Dwarf_Die function)
 }
 
 /* dwarf_srclang() would open the split file that a skeleton names. */
-static Dwarf_Word language_of(Dwarf_Die *unit)
+enum language unit_language(Dwarf_Die *unit)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Word code;
-	return dwarf_formudata(dwarf_attr(unit, DW_AT_language, &attribute), &code) == 0 ? code : 0;
-}
-
-bool unit_is_c(Dwarf_Die *unit)
-{
-	Dwarf_Word code = language_of(unit);
-	return code == DW_LANG_C89 || code == DW_LANG_C || code == DW_LANG_C99 ||
-	       code == DW_LANG_C11 || code == LANGUAGE_C_17;
-}
-
-bool unit_is_cpp(Dwarf_Die *unit)
-{
-	Dwarf_Word code = language_of(unit);
-	return code == DW_LANG_C_plus_plus || code == DW_LANG_C_plus_plus_03 ||
-	       code == DW_LANG_C_plus_plus_11 || code == DW_LANG_C_plus_plus_14 ||
-	       code == LANGUAGE_CPP_17 || code == LANGUAGE_CPP_20;
-}
-
-bool unit_is_ada(Dwarf_Die *unit)
-{
-	Dwarf_Word code = language_of(unit);
-	return code == DW_LANG_Ada83 || code == DW_LANG_Ada95 || code == LANGUAGE_ADA_2005 ||
-	       code == LANGUAGE_ADA_2012;
+	if (dwarf_formudata(dwarf_attr(unit, DW_AT_language, &attribute), &code) != 0)
+		return LANGUAGE_OTHER;
+	if (code == DW_LANG_C89 || code == DW_LANG_C || code == DW_LANG_C99 ||
+	    code == DW_LANG_C11 || code == CODE_C_17)
+		return LANGUAGE_C;
+	if (code == DW_LANG_C_plus_plus || code == DW_LANG_C_plus_plus_03 ||
+	    code == DW_LANG_C_plus_plus_11 || code == DW_LANG_C_plus_plus_14 ||
+	    code == CODE_CPP_17 || code == CODE_CPP_20)
+		return LANGUAGE_CPP;
+	if (code == DW_LANG_Ada83 || code == DW_LANG_Ada95 || code == CODE_ADA_2005 ||
+	    code == CODE_ADA_2012)
+		return LANGUAGE_ADA;
+	return LANGUAGE_OTHER;
 }
 
 bool tag_is_scope(int tag)

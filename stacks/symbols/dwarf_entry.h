@@ -18,9 +18,9 @@ bool entry_follow(Dwarf_Die *entry, unsigned attribute_name);
 /* The entry that all copies of a function lead back to, in the scope that declares it. */
 Dwarf_Die entry_declaration(Dwarf_Die function);
 
-bool unit_is_c(Dwarf_Die *unit);
-bool unit_is_cpp(Dwarf_Die *unit);
-bool unit_is_ada(Dwarf_Die *unit);
+enum language { LANGUAGE_OTHER, LANGUAGE_C, LANGUAGE_CPP, LANGUAGE_ADA };
+
+enum language unit_language(Dwarf_Die *unit);
 
 /* Returns whether to visit the children, who get the @context that it leaves. */
 typedef bool entry_visitor(void *data, Dwarf_Die *entry, uint32_t *context);

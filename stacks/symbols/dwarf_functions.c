@@ -38,12 +38,12 @@ void dwarf_functions_free(struct dwarf_functions *functions)
 }
 
 /* Link-time optimisation mixes languages in one unit, and dwz makes units that name none. */
-static Dwarf_Die unit_with_language(struct dwarf_unit *unit, Dwarf_Die *declaration)
+static enum language language_of(struct dwarf_unit *unit, Dwarf_Die *declaration)
 {
 	Dwarf_Die own;
-	return dwarf_diecu(declaration, &own, NULL, NULL) && dwarf_hasattr(&own, DW_AT_language)
-		       ? own
-		       : unit->whole;
+	bool is_named =
+		dwarf_diecu(declaration, &own, NULL, NULL) && dwarf_hasattr(&own, DW_AT_language);
+	return unit_language(is_named ? &own : &unit->whole);
 }
 
 static const char *declaring_file(struct dwarf_functions *functions, struct dwarf_unit *unit,
@@ -112,9 +112,9 @@ static struct description read_function(struct dwarf_functions *functions, struc
 					Dwarf_Die *entry)
 {
 	Dwarf_Die declaration = entry_declaration(*entry);
-	Dwarf_Die language = unit_with_language(unit, &declaration);
+	enum language language = language_of(unit, &declaration);
 	Dwarf_Die located = local_functions_locate(functions->locals, *entry);
-	bool is_c = unit_is_c(&language), is_cpp = unit_is_cpp(&language);
+	bool is_c = language == LANGUAGE_C, is_cpp = language == LANGUAGE_CPP;
 	/* With -gline-tables-only, clang gives a function nothing but its name. */
 	bool is_described = dwarf_hasattr_integrate(&located, DW_AT_decl_file);
 	const char *symbol = entry_linkage_name(entry), *name = entry_text(entry, DW_AT_name);
@@ -124,7 +124,7 @@ static struct description read_function(struct dwarf_functions *functions, struc
 		line = name_pool_keep_function(functions->pool, symbol, false);
 		if (is_rust_symbol(symbol) && symbol[1] == 'Z')
 			line.signature = rust_signature(functions, entry, line);
-	} else if (name && (unit_is_ada(&language) || is_ocaml_symbol(name))) {
+	} else if (name && (language == LANGUAGE_ADA || is_ocaml_symbol(name))) {
 		line = name_pool_keep_function(functions->pool, symbol ?: name, true);
 	} else if (name && is_cpp) {
 		line = name_in_cpp(functions, unit, &declaration, is_described);
@@ -136,8 +136,7 @@ static struct description read_function(struct dwarf_functions *functions, struc
 	line.start_line = entry_number(&located, DW_AT_decl_line);
 	if (is_described && (is_c || is_cpp) && !entry_flag(entry, DW_AT_external))
 		line.local_file = declaring_file(functions, unit, &located);
-	return (struct description){ line,
-				     is_described && (is_c || is_cpp || unit_is_ada(&language)) };
+	return (struct description){ line, is_described && language != LANGUAGE_OTHER };
 }
 
 static const struct description *describe(struct dwarf_functions *functions,
@@ -168,7 +167,8 @@ struct source_line dwarf_functions_describe_symbol(struct dwarf_functions *funct
 	if (is_same && known->knows_visibility && known->line.signature)
 		return known->line;
 	/* The symbol table has not shown that this is Ada. */
-	if (!is_same && known->line.function && !symbol->has_aliases && unit_is_ada(&unit->whole))
+	if (!is_same && known->line.function && !symbol->has_aliases &&
+	    unit_language(&unit->whole) == LANGUAGE_ADA)
 		return known->line;
 
 	/* A global function's alias needs no search of the table for its namesakes. */

@@ -43,18 +43,14 @@ static uint32_t add_scope(struct inline_tree *tree, Dwarf_Die *entry, uint32_t c
 static bool visit(void *tree, Dwarf_Die *entry, uint32_t *scope)
 {
 	int tag = dwarf_tag(entry);
-	switch (tag) {
-	case DW_TAG_subprogram:
-		/* Even without code, it may hold a local class or a lambda that has some. */
+	/* Even without code, a function may hold a local class or a lambda that has some. */
+	if (tag == DW_TAG_subprogram)
 		*scope = add_scope(tree, entry, NO_SCOPE);
-		return true;
-	case DW_TAG_inlined_subroutine:
-		if (*scope != NO_SCOPE)
-			*scope = add_scope(tree, entry, *scope);
-		return true;
-	default:
+	else if (tag != DW_TAG_inlined_subroutine)
 		return tag_is_scope(tag);
-	}
+	else if (*scope != NO_SCOPE)
+		*scope = add_scope(tree, entry, *scope);
+	return true;
 }
 
 struct inline_tree *inline_tree_new(Dwarf_Die *unit, uint64_t base)

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/bpf_call.h"
+#include "base/descriptor.h"
 
 /* The kernel's longest symbol, and a module's name. */
 #define TEXT_SIZE 640
@@ -73,10 +74,9 @@ void kernel_printer_free(struct kernel_printer *printer)
 {
 	if (!printer)
 		return;
-	const int descriptors[] = { printer->program, printer->output, printer->format };
-	for (size_t i = 0; i < G_N_ELEMENTS(descriptors); i++)
-		if (descriptors[i] >= 0)
-			close(descriptors[i]);
+	descriptor_close(&printer->program);
+	descriptor_close(&printer->output);
+	descriptor_close(&printer->format);
 	g_free(printer);
 }
 

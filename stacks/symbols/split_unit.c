@@ -131,17 +131,6 @@ static void open_packages(struct split_units *units)
 	}
 }
 
-static bool try_packages(struct split_units *units, const struct wanted_unit *wanted,
-			 Dwarf_Die *unit)
-{
-	if (!units->packages)
-		open_packages(units);
-	for (guint i = 0; i < units->packages->len; i++)
-		if (join(units, units->packages->pdata[i], wanted, unit))
-			return true;
-	return false;
-}
-
 static bool try_path(struct split_units *units, int root, const char *path,
 		     const struct wanted_unit *wanted, Dwarf_Die *unit)
 {
@@ -184,11 +173,15 @@ bool split_units_find(struct split_units *units, Dwarf_Die *skeleton, Dwarf_Die 
 	wanted.ranges = from_base("ranges.dwo", units->ranges,
 				  dwarf_attr(skeleton, DW_AT_GNU_ranges_base, &attribute));
 
+	if (!units->packages)
+		open_packages(units);
+	for (guint i = 0; i < units->packages->len; i++)
+		if (join(units, units->packages->pdata[i], &wanted, unit))
+			return true;
 	const struct debug_search *search = units->search;
 	g_autofree char *path =
 		g_build_filename(folder && !g_path_is_absolute(name) ? folder : "/", name, NULL);
 	bool is_found =
-		try_packages(units, &wanted, unit) ||
 		try_path(units, search->root, path, &wanted, unit) ||
 		(search->root != OWN_ROOT && try_path(units, OWN_ROOT, path, &wanted, unit));
 	g_autofree char *base_name = g_path_get_basename(name);

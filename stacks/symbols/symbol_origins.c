@@ -185,7 +185,7 @@ static void list_ada_units(struct symbol_origins *origins)
 	for (uint32_t number = 1; number <= symbol_table_file_count(origins->table); number++) {
 		const char *path = symbol_table_file(origins->table, number);
 		g_autofree char *file = g_strndup(path, strnlen(path, MAX_NAME_LENGTH));
-		const char *name = strrchr(file, '/') ? strrchr(file, '/') + 1 : file;
+		const char *name = basename(file);
 		if (g_str_has_suffix(name, ".adb") || g_str_has_suffix(name, ".ads"))
 			g_hash_table_add(origins->ada_units, g_strndup(name, strcspn(name, "-.")));
 	}

@@ -72,7 +72,7 @@ START_TEST(delivers_what_a_sort_would_and_nothing_early)
 		ck_assert_uint_eq(delivered->len, due);
 	}
 	ck_assert_uint_eq(due, sorted->len);
-	ck_assert_uint_eq(timeline_take_late_count(timeline), 0);
+	ck_assert_uint_eq(timeline->late_count, 0);
 }
 END_TEST
 
@@ -83,15 +83,14 @@ START_TEST(a_record_behind_the_watermark_is_delivered_and_counted)
 	struct list list = { { peek, deliver }, .deliveries = delivered };
 	timeline_add(timeline, &list.source);
 	timeline_advance(timeline, 10 * SECOND);
-	uint64_t watermark = timeline_watermark(timeline);
+	uint64_t watermark = timeline->watermark;
 	ck_assert(watermark > 9 * SECOND && watermark < 10 * SECOND);
 
 	list.times[list.count++] = watermark - 1;
 	list.times[list.count++] = watermark;
 	timeline_advance(timeline, 10 * SECOND);
 	ck_assert_uint_eq(delivered->len, 2);
-	ck_assert_uint_eq(timeline_take_late_count(timeline), 1);
-	ck_assert_uint_eq(timeline_take_late_count(timeline), 0);
+	ck_assert_uint_eq(timeline->late_count, 1);
 
 	list.times[list.count++] = 10 * SECOND;
 	timeline_remove(timeline, &list.source);
