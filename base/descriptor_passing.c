@@ -4,7 +4,8 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <unistd.h>
+
+#include "base/descriptor.h"
 
 ssize_t send_with_descriptor(int socket, const void *data, size_t size, int descriptor)
 {
@@ -30,8 +31,7 @@ static int take_first_descriptor(struct msghdr *message)
 		return -1;
 	int fd = -1;
 	for (size_t at = rights->cmsg_len - CMSG_LEN(0); at >= sizeof(fd); at -= sizeof(fd)) {
-		if (fd >= 0)
-			close(fd);
+		descriptor_close(&fd);
 		memcpy(&fd, CMSG_DATA(rights) + at - sizeof(fd), sizeof(fd));
 	}
 	return fd;

@@ -120,7 +120,7 @@ static void after_drain(void *data)
 	capture_count_loss(collector->capture, LOST_SAMPLES, "ring full",
 			   lost - collector->lost_samples);
 	collector->lost_samples = lost;
-	timer_period_slow_down(&collector->pacing);
+	collector->pacing.must_slow_down = true;
 }
 
 int bpf_collector_open_timer(const struct collector *collector, int cpu)

@@ -5,9 +5,9 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "collectors/capture.h"
 
 #define MOST_CPUS 8192
@@ -120,7 +120,6 @@ struct cpu_watch *cpu_watch_new(struct capture *capture, cpu_coverer *cover, voi
 void cpu_watch_free(struct cpu_watch *watch)
 {
 	watch->capture->before_drain = NULL;
-	if (watch->counter >= 0)
-		close(watch->counter);
+	descriptor_close(&watch->counter);
 	g_free(watch);
 }

@@ -3,9 +3,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "collectors/perf/copied_stack.h"
 #include "collectors/perf/cpu_watch.h"
 #include "collectors/perf/task_timers.h"
@@ -49,8 +49,7 @@ static void perf_free(struct collector *base)
 	struct perf_collector *collector = (struct perf_collector *)base;
 	g_clear_pointer(&collector->cpus, cpu_watch_free);
 	timer_period_stop(&collector->pacing);
-	if (collector->cgroup >= 0)
-		close(collector->cgroup);
+	descriptor_close(&collector->cgroup);
 	g_clear_pointer(&collector->rounds, rounds_free);
 	g_clear_pointer(&collector->poller, poller_free);
 	g_clear_pointer(&collector->task_timers, task_timers_free);
@@ -179,7 +178,7 @@ static void lose_samples(void *data, uint64_t count)
 	/* The kernel counts whatever did not fit: other processes' samples, and process records. */
 	cpu_total_lose_at_most(collector->capture->total, "ring full", count);
 	collector->task_weight += count * collector->task_period;
-	timer_period_slow_down(&collector->pacing);
+	collector->pacing.must_slow_down = true;
 }
 
 static uint64_t run_round(void *data)

@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
+#include "base/descriptor.h"
 #include "base/failure.h"
 #include "collectors/perf/cpu_watch.h"
 #include "collectors/perf/process_records.h"
@@ -123,8 +123,7 @@ static void ring_free(void *data)
 	if (ring->rings->capture)
 		timeline_remove(ring->rings->capture->timeline, &ring->source);
 	munmap(ring->control, getpagesize() + ring->bytes.size);
-	if (ring->successor >= 0)
-		close(ring->successor);
+	descriptor_close(&ring->successor);
 	close(ring->owner);
 	g_free(ring->bytes.joined);
 	g_free(ring);
@@ -299,8 +298,7 @@ static int renew_ring(struct perf_ring *ring)
 	int spare = failure ? event.descriptor : ring->successor;
 	if (!failure)
 		ring->successor = event.descriptor;
-	if (spare >= 0)
-		close(spare);
+	descriptor_close(&spare);
 	return failure;
 }
 

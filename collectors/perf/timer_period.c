@@ -111,8 +111,3 @@ void timer_period_add_timer(struct timer_period *pacing, int descriptor, int cpu
 	ioctl(descriptor, PERF_EVENT_IOC_PERIOD, &pacing->period);
 	ioctl(descriptor, PERF_EVENT_IOC_ENABLE, 0);
 }
-
-void timer_period_slow_down(struct timer_period *pacing)
-{
-	pacing->must_slow_down = true;
-}

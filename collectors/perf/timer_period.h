@@ -11,11 +11,13 @@
 struct timer_period {
 	/* The nanoseconds that a sample stands for at present. */
 	uint64_t weight;
+	/* Set it when samples were lost: the next move lowers the rate, which comes back slowly. */
+	bool must_slow_down;
 
 	struct capture *capture;
 	GArray *timers;
 	uint64_t period, asked_period, mean_period;
-	bool is_above_mean, must_slow_down;
+	bool is_above_mean;
 	guint timeout;
 };
 
@@ -32,6 +34,3 @@ void timer_period_stop(struct timer_period *pacing);
 
 /* Adds a timer to those that have started, and enables it. */
 void timer_period_add_timer(struct timer_period *pacing, int descriptor, int cpu);
-
-/* Samples were lost, so the next move lowers the rate. It comes back slowly. */
-void timer_period_slow_down(struct timer_period *pacing);

@@ -3,12 +3,12 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/helper_process.h"
+#include "base/signal_set.h"
 #include "stacks/target/procfs.h"
 
 #define POLL_INTERVAL_MS 20
@@ -35,21 +35,13 @@ static G_NORETURN void run_helper(struct stop_guard *guard, pid_t profd, pid_t t
 	_exit(0);
 }
 
-static sigset_t continue_signal(void)
-{
-	sigset_t set;
-	sigemptyset(&set);
-	sigaddset(&set, SIGCONT);
-	return set;
-}
-
 struct stop_guard *stop_guard_new(void)
 {
 	struct stop_guard *guard = mmap(NULL, sizeof(*guard), PROT_READ | PROT_WRITE,
 					MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	if (guard == MAP_FAILED)
 		g_error("cannot share a page: %s", g_strerror(errno));
-	sigset_t set = continue_signal();
+	sigset_t set = signal_set_of(SIGCONT);
 	pthread_sigmask(SIG_BLOCK, &set, NULL);
 	pid_t profd = getpid(), tracer = gettid();
 	g_autoptr(GError) error = NULL;
@@ -86,7 +78,7 @@ void stop_guard_end_hold(struct stop_guard *guard)
 	if (atomic_exchange(&guard->hold, HOLDS_NONE) != WAS_CONTINUED)
 		return;
 	/* The helper's signal is this thread's own, and comes first. Any other is the user's. */
-	sigset_t set = continue_signal(), pending;
+	sigset_t set = signal_set_of(SIGCONT), pending;
 	siginfo_t info;
 	if (sigtimedwait(&set, &info, &(struct timespec){ 0 }) == SIGCONT &&
 	    info.si_pid == guard->helper && sigpending(&pending) == 0 &&

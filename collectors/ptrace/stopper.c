@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/failure.h"
+#include "base/signal_set.h"
 #include "collectors/kernel_settings.h"
 #include "collectors/ptrace/stop_guard.h"
 #include "stacks/arch/stopped_thread.h"
@@ -31,14 +32,6 @@ struct stopper {
 
 /* For the signal handler, which runs only inside seize(). */
 static _Thread_local const struct stopper *seizing;
-
-static sigset_t child_signal(void)
-{
-	sigset_t child;
-	sigemptyset(&child);
-	sigaddset(&child, SIGCHLD);
-	return child;
-}
 
 /* False where the thread was killed while it was held: it is still traced, and must be reaped. */
 static bool detach(const siginfo_t *stop)
@@ -125,7 +118,7 @@ static void reap_dead_threads(int signal)
  * the threads that it killed. So they are reaped from inside that wait. Returns 0 or an errno. */
 static int seize(const struct stopper *stopper, pid_t tid)
 {
-	sigset_t child = child_signal();
+	sigset_t child = signal_set_of(SIGCHLD);
 	seizing = stopper;
 	pthread_sigmask(SIG_UNBLOCK, &child, NULL);
 	int failure = ptrace(PTRACE_SEIZE, tid, 0, 0) == 0 ? 0 : errno;
@@ -165,7 +158,7 @@ static gboolean on_child_signal(int descriptor, GIOCondition condition, void *st
 
 struct stopper *stopper_new(pid_t own_child, stop_handler *handler, void *data)
 {
-	sigset_t child = child_signal();
+	sigset_t child = signal_set_of(SIGCHLD);
 	struct stopper *stopper = g_new(struct stopper, 1);
 	*stopper = (struct stopper){
 		.own_child = own_child,

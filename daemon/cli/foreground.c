@@ -7,6 +7,7 @@
 
 #include "agent/abi/crash.h"
 #include "base/clock.h"
+#include "base/signal_set.h"
 #include "base/text/messages.h"
 #include "base/text/values.h"
 #include "collectors/exit_watch.h"
@@ -210,9 +211,7 @@ static bool wait_for_command(struct foreground *run, int milliseconds)
 {
 	uint64_t deadline =
 		milliseconds < 0 ? UINT64_MAX : clock_now() + milliseconds * MILLISECOND;
-	sigset_t child;
-	sigemptyset(&child);
-	sigaddset(&child, SIGCHLD);
+	sigset_t child = signal_set_of(SIGCHLD);
 	const struct timespec pause = clock_timespec(RECORDING_TICK_MS * MILLISECOND);
 	while (!command_has_ended(run->command) && clock_now() < deadline) {
 		stopper_release_latecomers(run->command->pid);

@@ -2,11 +2,11 @@
 #include "daemon/cli/job_control.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "base/signal_set.h"
 #include "daemon/recording/command.h"
 
 int job_control_stop_signal(const struct job_control *job)
@@ -18,9 +18,7 @@ int job_control_stop_signal(const struct job_control *job)
 
 void job_control_follow_stop(int signal)
 {
-	sigset_t one;
-	sigemptyset(&one);
-	sigaddset(&one, signal);
+	sigset_t one = signal_set_of(signal);
 	sigaction(signal, &(struct sigaction){ .sa_handler = SIG_DFL }, NULL);
 	raise(signal);
 	pthread_sigmask(SIG_UNBLOCK, &one, NULL);

@@ -7,9 +7,9 @@
 #include <inttypes.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "analysis/output/destination.h"
+#include "base/descriptor.h"
 
 #define USER_INFIX ".user."
 
@@ -55,8 +55,7 @@ static bool is_locked(int folder, const char *name)
 {
 	int fd = crash_folder_open_file(folder, name);
 	bool is_held = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-	if (fd >= 0)
-		close(fd);
+	descriptor_close(&fd);
 	return is_held;
 }
 

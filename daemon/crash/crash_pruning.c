@@ -7,8 +7,8 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
+#include "base/descriptor.h"
 #include "daemon/crash/crash_folder.h"
 #include "daemon/snapshot/stack_hash.h"
 
@@ -24,8 +24,7 @@ static char *read_hash(int folder, const struct crash_files *files)
 	char head[HEAD_SIZE + 1] = "";
 	int fd = crash_folder_open_file(folder, name);
 	const char *found = fd >= 0 && read(fd, head, HEAD_SIZE) > 0 ? strstr(head, key) : NULL;
-	if (fd >= 0)
-		close(fd);
+	descriptor_close(&fd);
 	const char *hash = found ? found + strlen(key) : "";
 	return g_strndup(hash, strspn(hash, "0123456789abcdef") == STACK_HASH_LENGTH
 				       ? STACK_HASH_LENGTH

@@ -2,7 +2,6 @@
 #include "daemon/crash/hook.h"
 
 #include <glib.h>
-#include <signal.h>
 #include <stdbool.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -11,6 +10,7 @@
 #include "agent/abi/crash.h"
 #include "analysis/report/json_fields.h"
 #include "base/clock.h"
+#include "base/signal_set.h"
 #include "base/text/figures.h"
 
 #define EXIT_STATUS_FOR_SIGNALS 128
@@ -29,9 +29,7 @@ static void prepare_child(void *unused)
 
 static bool await_exit(pid_t pid, uint64_t deadline, int *status)
 {
-	sigset_t child;
-	sigemptyset(&child);
-	sigaddset(&child, SIGCHLD);
+	sigset_t child = signal_set_of(SIGCHLD);
 	for (uint64_t now; waitpid(pid, status, WNOHANG) != pid;) {
 		if ((now = clock_now()) >= deadline)
 			return false;

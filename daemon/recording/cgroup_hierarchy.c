@@ -1,8 +1,6 @@
 /* Pairs the hierarchies in /proc/self/cgroup with their mounts, and looks at what they hold. */
 #include "daemon/recording/cgroup_hierarchy.h"
 
-#include <mntent.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/failure.h"
@@ -22,20 +20,6 @@ static void candidate_clear(void *data)
 	g_free(((struct candidate *)data)->hierarchy.mount);
 }
 
-/* A v1 mount has each of its controllers among its options. */
-static char *find_v1_mount(const char *controllers)
-{
-	g_autofree char *first = g_strndup(controllers, strcspn(controllers, ","));
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
-	char *folder = NULL;
-	for (const struct mntent *mount; mounts && !folder && (mount = getmntent(mounts));)
-		if (g_str_equal(mount->mnt_type, "cgroup") && hasmntopt(mount, first))
-			folder = g_strdup(mount->mnt_dir);
-	if (mounts)
-		endmntent(mounts);
-	return folder;
-}
-
 /* Of struct candidate, in order of preference. */
 static GArray *list_candidates(void)
 {
@@ -47,13 +31,15 @@ static GArray *list_candidates(void)
 		g_auto(GStrv) fields = g_strsplit(*line, ":", 3);
 		if (g_strv_length(fields) < 3 || !*fields[1])
 			continue;
+		/* A v1 mount has each of its controllers among its options. */
+		g_autofree char *controller = g_strndup(fields[1], strcspn(fields[1], ","));
 		struct candidate v1 = { { (uint32_t)g_ascii_strtoull(fields[0], NULL, 10),
-					  find_v1_mount(fields[1]) },
+					  scope_find_mount("cgroup", controller) },
 					g_str_has_suffix(fields[1], SYSTEMD_HIERARCHY) };
 		if (v1.hierarchy.mount)
 			g_array_insert_val(candidates, v1.may_have_units ? 0 : candidates->len, v1);
 	}
-	struct candidate v2 = { { 0, scope_find_cgroup_mount() }, true };
+	struct candidate v2 = { { 0, scope_find_mount("cgroup2", NULL) }, true };
 	if (v2.hierarchy.mount)
 		g_array_prepend_val(candidates, v2);
 	return candidates;

@@ -6,8 +6,9 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
+#include "base/descriptor.h"
+#include "base/signal_set.h"
 #include "daemon/recording/sweeper.h"
 #include "stacks/target/procfs.h"
 
@@ -117,8 +118,7 @@ gboolean command_release(struct command *command, GError **error)
 		size = read(command->gate, &failure, sizeof(failure));
 	if (size != 0)
 		return refuse(command->name, size > 0 ? failure : EINTR, error);
-	close(command->gate);
-	command->gate = -1;
+	descriptor_close(&command->gate);
 	return TRUE;
 }
 
@@ -154,9 +154,7 @@ void die_of_signal(int signal)
 {
 	prctl(PR_SET_DUMPABLE, 0);
 	sigaction(signal, &(struct sigaction){ .sa_handler = SIG_DFL }, NULL);
-	sigset_t one;
-	sigemptyset(&one);
-	sigaddset(&one, signal);
+	sigset_t one = signal_set_of(signal);
 	pthread_sigmask(SIG_UNBLOCK, &one, NULL);
 	raise(signal);
 }

@@ -7,9 +7,9 @@
 #include <stdio.h>
 #include <sys/inotify.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "base/detached_process.h"
 
 #define CHECK_INTERVAL_MS 1000
@@ -64,8 +64,7 @@ static void remove_map(const struct member *member)
 static void member_free(void *data)
 {
 	struct member *member = data;
-	if (member->folder >= 0)
-		close(member->folder);
+	descriptor_close(&member->folder);
 	g_free(member);
 }
 
@@ -135,8 +134,7 @@ static gboolean sweep(void *unused, void *data, void *all)
 		member->exit_time = clock_now();
 		remove_logs(NULL, member, NULL);
 		member->logger = NULL;
-		close(member->folder);
-		member->folder = -1;
+		descriptor_close(&member->folder);
 	}
 	bool is_done = member->exit_time && clock_now() > member->exit_time + GRACE;
 	if (is_done || sweeper->is_alone)

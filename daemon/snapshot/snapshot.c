@@ -1,9 +1,8 @@
 /* Reads threads into a snapshot, with the unwinder and the names that recordings use. */
 #include "daemon/snapshot/snapshot.h"
 
-#include <signal.h>
-#include <unistd.h>
-
+#include "base/descriptor.h"
+#include "base/signal_set.h"
 #include "collectors/agent/finder.h"
 #include "collectors/agent/kept_code.h"
 #include "collectors/wall/still_thread.h"
@@ -35,9 +34,7 @@ static void thread_free(void *data)
 
 struct snapshot *snapshot_new_empty(pid_t pid, const struct naming_options *naming)
 {
-	sigset_t child;
-	sigemptyset(&child);
-	sigaddset(&child, SIGCHLD);
+	sigset_t child = signal_set_of(SIGCHLD);
 	pthread_sigmask(SIG_BLOCK, &child, NULL);
 	signal(SIGCHLD, SIG_DFL);
 
@@ -224,8 +221,7 @@ bool snapshot_read_blocked(struct snapshot *snapshot, struct snapshot_thread *th
 {
 	int schedule = thread_schedule_open(thread->sample.thread);
 	bool is_read = read_if_still(snapshot, thread, schedule);
-	if (schedule >= 0)
-		close(schedule);
+	descriptor_close(&schedule);
 	return is_read;
 }
 

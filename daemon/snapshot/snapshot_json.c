@@ -51,8 +51,7 @@ static void set_flag(json_object *object, const char *key, bool flag)
 
 static const char *without_folder(const char *path)
 {
-	const char *slash = path ? strrchr(path, '/') : NULL;
-	return slash ? slash + 1 : path;
+	return path ? basename(path) : NULL;
 }
 
 void snapshot_json_set_signal(json_object *object, const struct signal_facts *signal)

@@ -6,9 +6,8 @@
 
 bool file_name_matches(const char *const *globs, const char *path)
 {
-	const char *slash = path ? strrchr(path, '/') : NULL;
 	for (; path && globs && *globs; globs++)
-		if (fnmatch(*globs, slash ? slash + 1 : path, 0) == 0)
+		if (fnmatch(*globs, basename(path), 0) == 0)
 			return true;
 	return false;
 }

@@ -46,8 +46,7 @@ const struct runtime *runtime_of_pid(pid_t pid)
 {
 	const struct runtime *found = NULL;
 	g_autofree char *maps = procfs_read(NULL, "%d/maps", pid);
-	if (maps)
-		procfs_parse_maps(maps, on_mapping, &found);
+	procfs_parse_maps(maps, on_mapping, &found);
 	return found;
 }
 

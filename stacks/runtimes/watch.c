@@ -3,8 +3,8 @@
 #include "stacks/runtimes/watch.h"
 
 #include <fcntl.h>
-#include <unistd.h>
 
+#include "base/descriptor.h"
 #include "stacks/target/image/safe_open.h"
 #include "stacks/target/root_folder.h"
 
@@ -197,7 +197,6 @@ void runtime_watch_free(struct runtime_watch *watch)
 	g_hash_table_unref(watch->processes);
 	invocation_unref(watch->command);
 	invocation_unref(watch->handed_on);
-	if (watch->command_folder >= 0)
-		close(watch->command_folder);
+	descriptor_close(&watch->command_folder);
 	g_free(watch);
 }

@@ -101,7 +101,7 @@ struct debug_info *debug_info_open(struct elf_file *file, struct elf_file *alter
 				   const struct debug_search *search, struct symbol_names *symbols,
 				   struct name_pool *pool)
 {
-	g_autoptr(dwarf_sections) sections = dwarf_sections_open(file, needed_sections);
+	g_autoptr(dwarf_sections) sections = dwarf_sections_open(file, needed_sections, NULL);
 	if (!sections || !dwarf_sections_handle(sections))
 		return NULL;
 	struct debug_info *info = g_new0(struct debug_info, 1);
@@ -118,7 +118,7 @@ struct debug_info *debug_info_open(struct elf_file *file, struct elf_file *alter
 	/* libdw takes a file of strings alone for no DWARF, so give that a line table's name. */
 	const struct given_section filler = { "line", "\0\0\0", 4 };
 	if (alternate)
-		info->alternate = dwarf_sections_open_with(
+		info->alternate = dwarf_sections_open(
 			alternate,
 			(const char *const[]){ "str", "info", "abbrev", "line", "line_str", NULL },
 			&filler);

@@ -4,8 +4,8 @@
 #include <lzma.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
+#include "base/descriptor.h"
 #include "stacks/target/image/copy_budget.h"
 #include "stacks/target/image/safe_open.h"
 
@@ -67,8 +67,7 @@ struct elf_file *mini_debug_info_open(const struct elf_file *file, const char **
 			   ? inflate_into(fd, &packed, file->status.st_uid)
 			   : PROBLEM_OF_RESOURCES;
 	if (*problem) {
-		if (fd >= 0)
-			close(fd);
+		descriptor_close(&fd);
 		return NULL;
 	}
 	struct elf_file *mini = elf_file_new(fd, NULL);

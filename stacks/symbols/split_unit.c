@@ -99,7 +99,7 @@ static bool join(struct split_units *units, const struct dwarf_sections *file,
 static struct dwarf_sections *open_sections(int root, const char *path)
 {
 	g_autoptr(elf_file) file = elf_file_open(root, path);
-	return file ? dwarf_sections_open(file, suffixes) : NULL;
+	return file ? dwarf_sections_open(file, suffixes, NULL) : NULL;
 }
 
 static void add_package(struct split_units *units, int root, const char *folder, const char *name)

@@ -52,8 +52,7 @@ static struct loaded_files *read_loaded_files(struct process *process, pid_t tid
 	files->read_time = clock_now();
 	address_space_init(&files->space, 0);
 	g_autofree char *maps = procfs_read(NULL, "%d/task/%d/maps", process->pid, tid);
-	if (maps)
-		procfs_parse_maps_with_data(maps, add_loaded_file, &files->space);
+	procfs_parse_maps_with_data(maps, add_loaded_file, &files->space);
 	procfs_status(process->pid, tid, &files->status);
 	return files;
 }

@@ -82,7 +82,7 @@ char **procfs_environment(pid_t pid);
 
 typedef void mapping_handler(void *data, const struct mapped_file *file, uint64_t file_offset);
 
-/* Calls @handler for the executable mappings in @maps, in order. It changes the text. */
+/* Calls @handler for each executable mapping, in order. It changes @maps, which may be NULL. */
 void procfs_parse_maps(char *maps, mapping_handler *handler, void *data);
 /* The same, and for the private, writable mappings of files, as each loaded file has one. */
 void procfs_parse_maps_with_data(char *maps, mapping_handler *handler, void *data);

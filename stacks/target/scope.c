@@ -188,12 +188,12 @@ static bool is_cgroup_folder(const char *path)
 	       g_file_test(path, G_FILE_TEST_IS_DIR);
 }
 
-char *scope_find_cgroup_mount(void)
+char *scope_find_mount(const char *type, const char *option)
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
 	char *folder = NULL;
 	for (const struct mntent *mount; mounts && !folder && (mount = getmntent(mounts));)
-		if (g_str_equal(mount->mnt_type, "cgroup2"))
+		if (g_str_equal(mount->mnt_type, type) && (!option || hasmntopt(mount, option)))
 			folder = g_strdup(mount->mnt_dir);
 	if (mounts)
 		endmntent(mounts);
@@ -220,7 +220,7 @@ char *scope_find_cgroup(const char *name, GError **error)
 
 char *scope_find_mounted_cgroup(const char *name, GError **error)
 {
-	g_autofree char *mount = scope_find_cgroup_mount();
+	g_autofree char *mount = scope_find_mount("cgroup2", NULL);
 	if (!mount) {
 		collector_set_error(error,
 				    "cannot find cgroup %s: no cgroup2 file system is mounted.\n"

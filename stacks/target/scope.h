@@ -38,8 +38,8 @@ char *scope_describe_tracer(pid_t pid);
  * but another that is @held: "runs with your group 5, ...", with the cure. Else NULL. */
 char *scope_describe_other_group(pid_t pid, gid_t present, const gid_t *held, size_t count);
 
-/* Where the cgroup2 file system is mounted, or NULL. */
-char *scope_find_cgroup_mount(void);
+/* Where a file system of @type is mounted, with @option unless that is NULL; or NULL. */
+char *scope_find_mount(const char *type, const char *option);
 
 /* A cgroup as /proc/PID/cgroup shows it, from that or from its folder under @mount, which is NULL
  * for the usual places. Looks at no file. */

@@ -1,9 +1,8 @@
 /* A rundown comes only as a session ends, so a listing takes two sessions. */
 #include "stacks/runtimes/dotnet/listing.h"
 
-#include <unistd.h>
-
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "base/failure.h"
 #include "stacks/runtimes/dotnet/event_pipe.h"
 #include "stacks/runtimes/dotnet/nettrace.h"
@@ -47,8 +46,7 @@ void dotnet_listing_free(struct dotnet_listing *listing)
 {
 	g_clear_pointer(&listing->rundown, event_pipe_free);
 	g_clear_pointer(&listing->loads, event_pipe_free);
-	if (listing->code >= 0)
-		close(listing->code);
+	descriptor_close(&listing->code);
 	g_free(listing);
 }
 

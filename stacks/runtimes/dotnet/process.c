@@ -114,8 +114,7 @@ static char *find_mapped(pid_t pid, const char *const *globs)
 {
 	struct path_search search = { globs, NULL };
 	g_autofree char *maps = procfs_read(NULL, "%d/maps", pid);
-	if (maps)
-		procfs_parse_maps(maps, on_mapping, &search);
+	procfs_parse_maps(maps, on_mapping, &search);
 	return search.path;
 }
 

@@ -5,9 +5,9 @@
 #include <fcntl.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "agent/abi/coreclr.h"
+#include "base/descriptor.h"
 #include "base/failure.h"
 #include "stacks/runtimes/dotnet/socket.h"
 #include "stacks/target/image/safe_open.h"
@@ -62,8 +62,7 @@ static bool copy_file(const char *from_folder, const char *name, int to_folder)
 	while (to >= 0 && (copied = sendfile(to, from, NULL, INT32_MAX)) > 0)
 		continue;
 	bool is_copied = copied == 0 && fchmod(to, 0555) == 0;
-	if (to >= 0)
-		close(to);
+	descriptor_close(&to);
 	close(from);
 	return is_copied;
 }

@@ -8,8 +8,8 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
-#include <unistd.h>
 
+#include "base/descriptor.h"
 #include "base/failure.h"
 #include "stacks/runtimes/dotnet/nettrace.h"
 #include "stacks/target/image/safe_open.h"
@@ -110,8 +110,7 @@ static int connect_to(const struct dotnet_process *process, unsigned seconds, in
 		collector_set_error(error,
 				    "cannot connect to %s: %s.\nRun as root, or as its user.", path,
 				    g_strerror(cause));
-	if (fd >= 0)
-		close(fd);
+	descriptor_close(&fd);
 	return -1;
 }
 

@@ -6,9 +6,9 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "stacks/target/image/safe_open.h"
 #include "stacks/target/root_folder.h"
 
@@ -88,8 +88,7 @@ static gboolean check(void *data)
 	}
 	if (!is_answered(follower))
 		return G_SOURCE_CONTINUE;
-	close(follower->connection);
-	follower->connection = -1;
+	descriptor_close(&follower->connection);
 	follower->next_time = now + REST_FACTOR * (now - follower->request_time);
 	jit_process_read_all(jit);
 	if (!follower->answer || jit_process_has_source(jit))
@@ -105,8 +104,7 @@ static void follower_free(void *data)
 {
 	struct follower *follower = data;
 	follower->jit->timer = 0;
-	if (follower->connection >= 0)
-		close(follower->connection);
+	descriptor_close(&follower->connection);
 	g_free(follower);
 }
 

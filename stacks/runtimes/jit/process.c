@@ -71,7 +71,6 @@ void jit_process_free(struct jit_process *jit)
 {
 	g_clear_handle_id(&jit->timer, g_source_remove);
 	code_files_clear(&jit->files);
-	jit->files.history = NULL;
 	if (jit->events)
 		jit->free_events(jit->events);
 	code_map_free(jit->map);

@@ -2,10 +2,10 @@
 #include "stacks/runtimes/jit/target_code.h"
 
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "arch/machine.h"
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "stacks/target/image/safe_open.h"
 #include "stacks/target/memory.h"
 #include "stacks/target/root_folder.h"
@@ -34,8 +34,7 @@ struct target_code {
 
 static void replace_file(struct open_file *file, int fd)
 {
-	if (file->fd >= 0)
-		close(file->fd);
+	descriptor_close(&file->fd);
 	struct stat status;
 	*file = (struct open_file){ fd, fstat(fd, &status) == 0 ? status.st_ino : 0 };
 }

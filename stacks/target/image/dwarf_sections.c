@@ -129,13 +129,8 @@ static void describe_file(struct headers *headers, uint16_t machine, size_t coun
 					     .sh_size = sizeof(headers->names) };
 }
 
-struct dwarf_sections *dwarf_sections_open(struct elf_file *file, const char *const *suffixes)
-{
-	return dwarf_sections_open_with(file, suffixes, NULL);
-}
-
-struct dwarf_sections *dwarf_sections_open_with(struct elf_file *file, const char *const *suffixes,
-						const struct given_section *given)
+struct dwarf_sections *dwarf_sections_open(struct elf_file *file, const char *const *suffixes,
+					   const struct given_section *given)
 {
 	if (!elf_file_debug_section(file, suffixes[0]))
 		return NULL;

@@ -14,11 +14,10 @@ struct given_section {
 };
 
 /* @suffixes are names without ".debug_", and end with NULL. The first section must exist.
- * NULL where it does not, or where the file is damaged. */
-struct dwarf_sections *dwarf_sections_open(struct elf_file *file, const char *const *suffixes);
-/* A copy of @given stands in if the file lacks that section. */
-struct dwarf_sections *dwarf_sections_open_with(struct elf_file *file, const char *const *suffixes,
-						const struct given_section *given);
+ * NULL where it does not, or where the file is damaged. A copy of @given, unless that is NULL,
+ * stands in if the file lacks that section. */
+struct dwarf_sections *dwarf_sections_open(struct elf_file *file, const char *const *suffixes,
+					   const struct given_section *given);
 /* Of parts of other sections, which must outlive the result. */
 struct dwarf_sections *dwarf_sections_borrow(const struct given_section *given, size_t count);
 void dwarf_sections_free(struct dwarf_sections *sections);

@@ -7,14 +7,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static size_t page_size(void)
-{
-	return (size_t)getpagesize();
-}
-
 static size_t into_page(const void *address)
 {
-	return (uintptr_t)address % page_size();
+	return (uintptr_t)address % getpagesize();
 }
 
 /* A handler gets no argument to find it by. */
@@ -26,7 +21,7 @@ static void replace_lost_page(int number, siginfo_t *info, void *context)
 	int saved_errno = errno;
 	char *page = (char *)info->si_addr - into_page(info->si_addr);
 	if (info->si_code != BUS_ADRERR ||
-	    mmap(page, page_size(), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) ==
+	    mmap(page, getpagesize(), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) ==
 		    MAP_FAILED) {
 		errno = saved_errno;
 		if (earlier_action.sa_flags & SA_SIGINFO) {
@@ -48,7 +43,8 @@ static void catch_lost_pages(void)
 
 static size_t reserved_size(size_t size)
 {
-	return (size + page_size() - 1) / page_size() * page_size() + page_size();
+	size_t page = getpagesize();
+	return (size + page - 1) / page * page + page;
 }
 
 bool file_view_reserve(struct file_view *view, size_t size)
@@ -66,14 +62,14 @@ bool file_view_place(struct file_view *view, size_t position, int fd, uint64_t o
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	pthread_once(&once, catch_lost_pages);
 
-	size_t lead = offset % page_size();
+	size_t lead = offset % getpagesize();
 	return mmap(view->bytes + position - lead, lead + size, PROT_READ, MAP_PRIVATE | MAP_FIXED,
 		    fd, (off_t)(offset - lead)) != MAP_FAILED;
 }
 
 bool file_view_map(struct file_view *view, int fd, uint64_t offset, size_t size)
 {
-	size_t lead = offset % page_size();
+	size_t lead = offset % getpagesize();
 	if (!size || !file_view_reserve(view, lead + size))
 		return false;
 	if (!file_view_place(view, lead, fd, offset, size)) {

@@ -239,8 +239,8 @@ Dwarf_CFI *image_debug_frame(struct image *image)
 						   ? elf_file_ref(image->file)
 						   : debug_file_find(&search, has_debug_frame);
 		if (file)
-			image->debug_frame =
-				dwarf_sections_open(file, (const char *const[]){ "frame", NULL });
+			image->debug_frame = dwarf_sections_open(
+				file, (const char *const[]){ "frame", NULL }, NULL);
 	}
 	return image->debug_frame ? dwarf_getcfi(dwarf_sections_handle(image->debug_frame)) : NULL;
 }

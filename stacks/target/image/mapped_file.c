@@ -11,9 +11,9 @@
 #include <sys/mman.h>
 #include <sys/statfs.h>
 #include <sys/sysmacros.h>
-#include <unistd.h>
 
 #include "arch/machine.h"
+#include "base/descriptor.h"
 #include "stacks/target/broker.h"
 #include "stacks/target/image/archive.h"
 #include "stacks/target/image/file_contents.h"
@@ -109,8 +109,7 @@ static void try_inode(struct hunt *hunt, int fd)
 			return;
 		}
 	}
-	if (outer.fd >= 0)
-		close(outer.fd);
+	descriptor_close(&outer.fd);
 	hunt->is_hopeless |= !file;
 	if (!hunt->is_hopeless && is_as_mapped(hunt, file))
 		hunt->found = g_steal_pointer(&file);
@@ -161,8 +160,7 @@ static struct elf_file *open_vdso(const struct mapped_file *mapped, const char *
 	if (fd >= 0 && write(fd, header, size) == (ssize_t)size)
 		return elf_file_new(fd, problem);
 	*problem = problem_of_opening(EMFILE);
-	if (fd >= 0)
-		close(fd);
+	descriptor_close(&fd);
 	return NULL;
 }
 

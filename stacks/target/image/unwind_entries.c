@@ -106,7 +106,7 @@ void unwind_entries_read(struct elf_file *file, struct range_index *index)
 	}
 
 	g_autoptr(dwarf_sections) debug_frame =
-		dwarf_sections_open(file, (const char *const[]){ "frame", NULL });
+		dwarf_sections_open(file, (const char *const[]){ "frame", NULL }, NULL);
 	Elf_Data *data = debug_frame ? dwarf_sections_data(debug_frame, 0) : NULL;
 	if (data)
 		add_entries(&(struct frame_section){ file, data, 0, false }, index);
