@@ -1,6 +1,7 @@
-/* A place in code, free of the process that ran it. */
+/* An address in code, free of the process that ran it. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct image;
@@ -25,3 +26,9 @@ struct frame {
 	/* The id of the compiled code that names it, as jit_store_code() takes it; or 0. */
 	uint32_t code;
 };
+
+static inline bool frame_equal(const struct frame *a, const struct frame *b)
+{
+	return a->offset == b->offset && a->image == b->image && a->kind == b->kind &&
+	       a->code == b->code;
+}

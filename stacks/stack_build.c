@@ -253,7 +253,10 @@ struct stack *stack_build(struct stack_context *context, const struct thread_cap
 			      : WALK_REACHED_ROOT;
 	if (thread->is_in_agent)
 		drop_agent_frames(&builder);
-	if (end == WALK_REACHED_ROOT && builder.depth)
-		walk_correct_root(context->rules, &builder.frames[builder.depth - 1]);
+	/* A root moves onto its own code, where no call lies before that. */
+	struct rule root = end == WALK_REACHED_ROOT && builder.depth ? last_rule(&builder)
+								     : (struct rule){ 0 };
+	if (root.kind == RULE_ROOT)
+		builder.frames[builder.depth - 1].offset += root.cfa_offset;
 	return stack_new(builder.frames, builder.depth, end);
 }

@@ -50,8 +50,11 @@ static uint32_t take_slots(struct rule_uploader *uploader, uint32_t count)
 	return uploader->used - count;
 }
 
+/* NULL where there is no readable @image, or no room. */
 static struct uploaded_file *upload_file(struct rule_uploader *uploader, struct image *image)
 {
+	if (!image || image_facts(image)->problem)
+		return NULL;
 	struct uploaded_file *file = g_hash_table_lookup(uploader->files, image);
 	if (file)
 		return file;
@@ -90,11 +93,6 @@ static void upload_chunk(struct rule_uploader *uploader, const struct uploaded_f
 			 (uint64_t)chunk->count << 32 | first, __ATOMIC_RELEASE);
 }
 
-static bool has_rules(const struct image *image)
-{
-	return image && !image_facts(image)->problem;
-}
-
 static void mark_changed(struct rule_uploader *uploader, struct process_upload *upload)
 {
 	if (upload && !upload->has_changed) {
@@ -129,9 +127,8 @@ static void add_frame(void *data, struct process *process, struct mapping *mappi
 		      const struct frame *frame)
 {
 	struct rule_uploader *uploader = data;
-	if (mapping->is_restless || !has_rules(frame->image))
-		return;
-	const struct uploaded_file *file = upload_file(uploader, frame->image);
+	const struct uploaded_file *file =
+		mapping->is_restless ? NULL : upload_file(uploader, frame->image);
 	if (!file)
 		return;
 	upload_chunk(uploader, file, (frame->offset - file->first_address) >> RULE_CHUNK_SHIFT);
@@ -215,8 +212,7 @@ static void fill_files(struct rule_uploader *uploader)
 static bool describe_mapping(struct rule_uploader *uploader, const struct mapping *mapping,
 			     uint64_t slots[UPLOADED_MAPPING_SLOTS])
 {
-	const struct uploaded_file *file =
-		has_rules(mapping->image) ? upload_file(uploader, mapping->image) : NULL;
+	const struct uploaded_file *file = upload_file(uploader, mapping->image);
 	if (!file)
 		return false;
 	/* The walk trusts that every address has its slot in the directory. */

@@ -127,11 +127,10 @@ static void unshare_words(struct shared_words *shared)
 static gboolean mark_targets(struct sampler *sampler, struct loader *loader,
 			     const struct scope *scope, GError **error)
 {
-	int program;
+	auto_close int program = -1;
 	if (!load(loader, ON_FORK_PROGRAM, &program, error))
 		return FALSE;
 	sampler->fork_link = bpf_raw_tracepoint_open(NULL, program);
-	close(program);
 	if (sampler->fork_link < 0)
 		return refuse("follow forks", error);
 	struct shared_words targets = { 0 };
@@ -232,58 +231,4 @@ void sampler_free(struct sampler *sampler)
 	descriptor_close(&sampler->ring_descriptor);
 	descriptor_close(&sampler->uploaded_processes_descriptor);
 	g_free(sampler);
-}
-
-static int open_iterator(int program, union bpf_iter_link_info whose)
-{
-	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &whose,
-		    .iter_info_len = sizeof(whose));
-	int link = bpf_link_create(program, 0, BPF_TRACE_ITER, &options);
-	return MAX(link, -1);
-}
-
-int sampler_open_polls(struct sampler *sampler, pid_t pid)
-{
-	return open_iterator(sampler->poll_program, (union bpf_iter_link_info){ .task.pid = pid });
-}
-
-int sampler_open_changed_threads(struct sampler *sampler, pid_t pid)
-{
-	return open_iterator(sampler->listing_program,
-			     (union bpf_iter_link_info){ .task.tid = pid });
-}
-
-bool sampler_poll(int polls)
-{
-	int iterator = bpf_iter_create(polls);
-	if (iterator < 0)
-		return false;
-	bool has_found = false;
-	char output[4096];
-	for (ssize_t size;
-	     (size = read(iterator, output, sizeof(output))) > 0 || (size < 0 && errno == EAGAIN);)
-		has_found |= size > 0;
-	close(iterator);
-	return has_found;
-}
-
-bool sampler_poll_thread(struct sampler *sampler, pid_t tid)
-{
-	int link =
-		open_iterator(sampler->poll_program, (union bpf_iter_link_info){ .task.tid = tid });
-	if (link < 0)
-		return false;
-	bool has_found = sampler_poll(link);
-	close(link);
-	return has_found;
-}
-
-int sampler_list_changed_threads(int listing, pid_t *tids, unsigned room)
-{
-	int iterator = bpf_iter_create(listing);
-	if (iterator < 0)
-		return -1;
-	ssize_t size = read(iterator, tids, room * sizeof(*tids));
-	close(iterator);
-	return size >= 0 && (size_t)size < room * sizeof(*tids) ? (int)(size / sizeof(*tids)) : -1;
 }

@@ -32,19 +32,3 @@ int sampler_open_timer(const struct sampler *sampler, int cpu);
 
 /* Leaves this process only what the other half needs. */
 void sampler_give_up_control(struct sampler *sampler);
-
-/* The descriptor of a link that polls the threads of @pid, or of all processes for 0; or -1. */
-int sampler_open_polls(struct sampler *sampler, pid_t pid);
-
-/* Polls those threads once. Their records are in the ring when it returns. False if all still
- * sleep where they did. */
-bool sampler_poll(int polls);
-
-/* The same, for one thread. Linux 6.1 as first released finds only main threads. */
-bool sampler_poll_thread(struct sampler *sampler, pid_t tid);
-
-/* The descriptor of a link that lists the threads of @pid that need a poll; or -1. */
-int sampler_open_changed_threads(struct sampler *sampler, pid_t pid);
-
-/* How many it has put into @tids; -1 where it fails, or they fill the room. */
-int sampler_list_changed_threads(int listing, pid_t *tids, unsigned room);

@@ -1,6 +1,9 @@
 /* Runs the task iterator at each round, and reads the state out of its records. */
 #include "collectors/bpf/thread_polls.h"
 
+#include <bpf/bpf.h>
+#include <errno.h>
+
 #include "base/descriptor.h"
 #include "collectors/time_accounting.h"
 #include "collectors/wall/rounds.h"
@@ -66,20 +69,47 @@ static void remove_process(void *data, struct process *process)
 	polls->must_see_all |= process->is_in_doubt && !process->has_ended;
 }
 
+/* A link that runs @program on the threads of @pid, on @tid alone, or with neither on all; or -1.
+ * Linux 6.1 as first released finds a @tid only if it is a main thread. */
+static int open_link(int program, pid_t pid, pid_t tid)
+{
+	union bpf_iter_link_info whose = { .task = { .tid = tid, .pid = pid } };
+	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &whose,
+		    .iter_info_len = sizeof(whose));
+	int link = bpf_link_create(program, 0, BPF_TRACE_ITER, &options);
+	return MAX(link, -1);
+}
+
+/* Their records are in the ring when it returns. False if all still sleep where they did. */
+static bool poll_threads(int link)
+{
+	auto_close int iterator = bpf_iter_create(link);
+	bool has_found = false;
+	char output[4096];
+	for (ssize_t size;
+	     (size = read(iterator, output, sizeof(output))) > 0 || (size < 0 && errno == EAGAIN);)
+		has_found |= size > 0;
+	return has_found;
+}
+
 /* Where few of many threads have changed, polls only those. False if that has not worked. */
 static bool poll_changed_threads(struct sampler *sampler, const struct process *process,
 				 struct polled_process *polled)
 {
-	pid_t tids[MOST_LISTED_THREADS];
 	if (polled->listing < 0)
-		polled->listing = sampler_open_changed_threads(sampler, process->pid);
-	int count = sampler_list_changed_threads(
-		polled->listing, tids,
-		MIN(process->live_threads / THREADS_FOR_ONE_LONE_POLL, G_N_ELEMENTS(tids)));
-	for (int i = 0; i < count; i++)
-		if (!sampler_poll_thread(sampler, tids[i]))
+		polled->listing = open_link(sampler->listing_program, 0, process->pid);
+	pid_t tids[MOST_LISTED_THREADS];
+	size_t room = MIN(process->live_threads / THREADS_FOR_ONE_LONE_POLL, G_N_ELEMENTS(tids));
+	auto_close int iterator = bpf_iter_create(polled->listing);
+	ssize_t size = read(iterator, tids, room * sizeof(*tids));
+	if (size < 0 || (size_t)size == room * sizeof(*tids))
+		return false;
+	for (size_t i = 0; i < size / sizeof(*tids); i++) {
+		auto_close int link = open_link(sampler->poll_program, 0, tids[i]);
+		if (!poll_threads(link))
 			return false;
-	return count >= 0;
+	}
+	return true;
 }
 
 static void poll_process(struct sampler *sampler, const struct process *process,
@@ -96,8 +126,8 @@ static void poll_process(struct sampler *sampler, const struct process *process,
 		polled->pause = MIN(2 * polled->pause + 1, LONGEST_LISTING_PAUSE);
 	}
 	if (polled->link < 0)
-		polled->link = sampler_open_polls(sampler, process->pid);
-	sampler_poll(polled->link);
+		polled->link = open_link(sampler->poll_program, process->pid, 0);
+	poll_threads(polled->link);
 }
 
 static void poll_each_process(struct thread_polls *polls)
@@ -122,7 +152,7 @@ static uint64_t run_round(void *data)
 	    g_hash_table_size(polls->processes) <= MOST_SEPARATE_POLLS)
 		poll_each_process(polls);
 	else
-		sampler_poll(polls->link_for_all);
+		poll_threads(polls->link_for_all);
 	capture_drain(polls->capture);
 	return 0;
 }
@@ -136,7 +166,7 @@ struct thread_polls *thread_polls_start(struct sampler *sampler, struct capture 
 		.capture = capture,
 		.watcher = { add_process, remove_process, polls },
 		.processes = g_hash_table_new_full(NULL, NULL, NULL, polled_process_free),
-		.link_for_all = sampler_open_polls(sampler, 0),
+		.link_for_all = open_link(sampler->poll_program, 0, 0),
 	};
 	process_table_watch(capture->processes, &polls->watcher);
 	capture->accounting = time_accounting_new(capture->sink, ACCOUNT_WALL_TIME);

@@ -52,12 +52,9 @@ GArray *cpus_online(void)
 	for (guint i = 0; i < cpus->len; i++)
 		CPU_SET_S(g_array_index(cpus, int, i), sizeof(set), set);
 	g_array_set_size(cpus, 0);
-	for (int cpu = 0, left = CPU_COUNT_S(sizeof(set), set); left; cpu++) {
-		if (CPU_ISSET_S(cpu, sizeof(set), set)) {
+	for (int cpu = 0, count = CPU_COUNT_S(sizeof(set), set); (int)cpus->len < count; cpu++)
+		if (CPU_ISSET_S(cpu, sizeof(set), set))
 			g_array_append_val(cpus, cpu);
-			left--;
-		}
-	}
 	return cpus;
 }
 

@@ -161,36 +161,30 @@ static int open_owner(const struct perf_rings *rings, int cpu)
 	return cpu_event_open(&attr, rings->hears_all ? EVERY_TASK : 0, cpu, 0);
 }
 
-/* Takes @owner, unless it returns NULL. */
-static struct perf_ring *map_ring(struct perf_rings *rings, int owner, int cpu, size_t size)
-{
-	uint8_t *pages =
-		mmap(NULL, getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, owner, 0);
-	if (pages == MAP_FAILED)
-		return NULL;
-	struct perf_ring *ring = g_new(struct perf_ring, 1);
-	*ring = (struct perf_ring){
-		.source = { peek, deliver },
-		.rings = rings,
-		.control = (void *)pages,
-		.bytes = { .data = pages + getpagesize(), .size = size },
-		.cpu = cpu,
-		.owner = owner,
-		.successor = -1,
-	};
-	g_ptr_array_add(rings->each, ring);
-	return ring;
-}
-
 /* Returns 0 or an errno, which is ENOSPC where too little memory may be locked. */
 static int add_ring(struct perf_rings *rings, int cpu, size_t smallest)
 {
 	int owner = open_owner(rings, cpu);
 	if (owner < 0)
 		return errno;
-	for (size_t size = rings->size; size >= smallest; size /= 2)
-		if (map_ring(rings, owner, cpu, size))
-			return 0;
+	for (size_t size = rings->size, page = getpagesize(); size >= smallest; size /= 2) {
+		uint8_t *pages =
+			mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_SHARED, owner, 0);
+		if (pages == MAP_FAILED)
+			continue;
+		struct perf_ring *ring = g_new(struct perf_ring, 1);
+		*ring = (struct perf_ring){
+			.source = { peek, deliver },
+			.rings = rings,
+			.control = (void *)pages,
+			.bytes = { .data = pages + page, .size = size },
+			.cpu = cpu,
+			.owner = owner,
+			.successor = -1,
+		};
+		g_ptr_array_add(rings->each, ring);
+		return 0;
+	}
 	close(owner);
 	return ENOSPC;
 }

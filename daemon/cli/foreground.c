@@ -315,10 +315,9 @@ static gboolean start(struct foreground *run, GError **error)
 	if (last || (crashes->folder && !crashes->is_private))
 		options->window =
 			output_keep_window(run->output, last ?: DEFAULT_FLIGHT_SPAN, last);
-	if (run->request->includes_arguments)
-		output_include_arguments(run->output);
-	if (run->request->is_lossless)
-		output_keep_all_events(run->output);
+	output_set_options(run->output, (struct output_options){
+						run->request->includes_arguments,
+						.keeps_all_events = run->request->is_lossless });
 	run->recording =
 		foreground_open_recording(options, output_stream(run->output), run->signals, error);
 	if (!run->recording)

@@ -172,9 +172,8 @@ int command_query(int argc, char **argv)
 	g_autoptr(output) output = output_open(path, format, &error);
 	if (!output)
 		return message_fail(error);
-	if (includes_arguments)
-		output_include_arguments(output);
-	output_skip_backup(output);
+	output_set_options(output,
+			   (struct output_options){ includes_arguments, .skips_backup = true });
 	query.n_pids = pids->len;
 	query.pids = (uint32_t *)pids->data;
 	query.n_units = units->len;

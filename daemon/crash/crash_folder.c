@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "analysis/output/destination.h"
+#include "analysis/profile/order.h"
 #include "base/descriptor.h"
 
 #define USER_INFIX ".user."
@@ -53,10 +54,8 @@ static void crash_files_free(void *data)
 
 static bool is_locked(int folder, const char *name)
 {
-	int fd = crash_folder_open_file(folder, name);
-	bool is_held = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-	descriptor_close(&fd);
-	return is_held;
+	auto_close int fd = crash_folder_open_file(folder, name);
+	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 }
 
 static void add_file(struct crash_files *files, int folder, const char *name, const char *ending)
@@ -101,9 +100,7 @@ static int compare_times(const void *left, const void *right, void *present)
 {
 	const struct crash_files *a = *(void *const *)left, *b = *(void *const *)right;
 	int64_t now = *(const int64_t *)present;
-	if ((a->time > now) != (b->time > now))
-		return a->time > now ? -1 : 1;
-	return a->time != b->time ? (a->time > b->time) - (a->time < b->time) : a->pid - b->pid;
+	return COMPARE(b->time > now, a->time > now) ?: COMPARE(a->time, b->time) ?: a->pid - b->pid;
 }
 
 struct crash_listing *crash_folder_list(int folder)

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "analysis/profile/order.h"
 #include "analysis/report/json_fields.h"
 #include "base/text/figures.h"
 #include "base/text/table.h"
@@ -137,9 +138,8 @@ static void add_crash(struct grouping *grouping, int folder, const struct crash_
 static int compare_counts(const void *left, const void *right)
 {
 	json_object *a = *(json_object *const *)left, *b = *(json_object *const *)right;
-	int64_t more = field_number(b, "count") - field_number(a, "count");
-	return more ? (more > 0) - (more < 0)
-		    : g_strcmp0(field_text(b, "last_time"), field_text(a, "last_time"));
+	return COMPARE(field_number(b, "count"), field_number(a, "count"))
+		       ?: g_strcmp0(field_text(b, "last_time"), field_text(a, "last_time"));
 }
 
 json_object *crash_groups_read(int folder, const char *path, bool by_site)

@@ -22,9 +22,8 @@ static char *read_hash(int folder, const struct crash_files *files)
 	static const char key[] = "\"offset_free_hash\": \"";
 	g_autofree char *name = g_strconcat(files->stem, REPORT_ENDING, NULL);
 	char head[HEAD_SIZE + 1] = "";
-	int fd = crash_folder_open_file(folder, name);
+	auto_close int fd = crash_folder_open_file(folder, name);
 	const char *found = fd >= 0 && read(fd, head, HEAD_SIZE) > 0 ? strstr(head, key) : NULL;
-	descriptor_close(&fd);
 	const char *hash = found ? found + strlen(key) : "";
 	return g_strndup(hash, strspn(hash, "0123456789abcdef") == STACK_HASH_LENGTH
 				       ? STACK_HASH_LENGTH

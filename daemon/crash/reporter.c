@@ -91,7 +91,7 @@ static void unwind_all(struct snapshot *snapshot)
 	}
 }
 
-static gboolean set_up(struct reporter *reporter, GError **error)
+static void set_up(struct reporter *reporter)
 {
 	const struct report_task *task = reporter->task;
 	/* Here too, since a reporter that is cut short never cleans up. */
@@ -109,7 +109,6 @@ static gboolean set_up(struct reporter *reporter, GError **error)
 	unwind_all(reporter->snapshot);
 	if (reporter->faults->crash.faults[0].handling.number)
 		stages_mark(reporter->stages, STAGE_DOUBLE_FAULT);
-	return TRUE;
 }
 
 /* The kernel gives such a process's files to root. */
@@ -154,7 +153,7 @@ static void enter_held(const struct reporter *reporter, const struct held_thread
 		sample->registers = held->registers;
 }
 
-static gboolean suspend(struct reporter *reporter, GError **error)
+static void suspend(struct reporter *reporter)
 {
 	struct snapshot *snapshot = reporter->snapshot;
 	note_obstacles(reporter);
@@ -166,22 +165,6 @@ static gboolean suspend(struct reporter *reporter, GError **error)
 		enter_held(reporter, &g_array_index(threads, struct held_thread, i));
 	process_read_mappings(snapshot->process);
 	faults_enter(reporter->faults, snapshot);
-	return TRUE;
-}
-
-static gboolean read_stacks(struct reporter *reporter, GError **error)
-{
-	unwind_all(reporter->snapshot);
-	save_threads(reporter, NULL);
-	return TRUE;
-}
-
-static gboolean read_managed_state(struct reporter *reporter, GError **error)
-{
-	if (snapshot_learn_managed_code(reporter->snapshot, reporter->task->agent_memory))
-		unwind_all(reporter->snapshot);
-	faults_enter_exceptions(reporter->faults, reporter->snapshot);
-	return TRUE;
 }
 
 static char *describe_in_a_line(const struct reporter *reporter)
@@ -205,27 +188,18 @@ static gboolean write_state(struct reporter *reporter, GError **error)
 	return is_saved;
 }
 
-static gboolean await_flight_recording(struct reporter *reporter, GError **error)
+static void await_flight_recording(struct reporter *reporter)
 {
 	struct pollfd notice = { .fd = reporter->task->flight_notice, .events = POLLIN };
 	g_autofree char *name = g_strconcat(reporter->task->stem, FLIGHT_ENDING, NULL);
 	if (notice.fd >= 0 && poll(&notice, 1, FLIGHT_PATIENCE_MS) >= 0 &&
 	    faccessat(reporter->folder, name, F_OK, 0) == 0)
 		set_text(reporter->report, "flight_recording", name);
-	return TRUE;
 }
 
-static gboolean write_for_hook(struct reporter *reporter, GError **error)
-{
-	return !reporter->task->options->hook ||
-	       stages_save(reporter->stages, reporter->report, error);
-}
-
-static gboolean invoke_hook(struct reporter *reporter, GError **error)
+static void invoke_hook(struct reporter *reporter)
 {
 	const struct crash_options *options = reporter->task->options;
-	if (!options->hook)
-		return TRUE;
 	uint64_t spent = MIN(clock_now() - reporter->start_time, LATEST_END_OF_HOOK);
 	uint64_t timeout =
 		MIN(options->hook_timeout ?: DEFAULT_HOOK_TIMEOUT, LATEST_END_OF_HOOK - spent);
@@ -234,53 +208,56 @@ static gboolean invoke_hook(struct reporter *reporter, GError **error)
 	set_child(reporter->report, "hook", hook_run(options->hook, path, timeout, &complaint));
 	if (complaint)
 		tell(reporter->task, complaint);
-	return TRUE;
 }
 
-static gboolean clean_up(struct reporter *reporter, GError **error)
+static void read_process(struct reporter *reporter)
 {
-	make_room(reporter, 0);
-	return TRUE;
-}
+	set_up(reporter);
+	stages_mark(reporter->stages, STAGE_SUSPEND_HANDSHAKE);
+	suspend(reporter);
 
-/* A hook may have sent the report on and removed it. */
-static gboolean finish(struct reporter *reporter, GError **error)
-{
-	if (access(reporter->path, F_OK) == 0 &&
-	    !stages_save(reporter->stages, reporter->report, error))
-		return FALSE;
-	stages_remove_mark(reporter->stages);
-	return TRUE;
-}
+	stages_mark(reporter->stages, STAGE_UNMANAGED_STACKS);
+	unwind_all(reporter->snapshot);
+	save_threads(reporter, NULL);
 
-static gboolean (*const work_of[])(struct reporter *reporter, GError **error) = {
-	[STAGE_SETUP] = set_up,
-	[STAGE_SUSPEND_HANDSHAKE] = suspend,
-	[STAGE_UNMANAGED_STACKS] = read_stacks,
-	[STAGE_MANAGED_STACKS] = read_managed_state,
-	[STAGE_STATE_WRITER] = write_state,
-	[STAGE_STATE_WRITER_DONE] = await_flight_recording,
-	[STAGE_HOOK_WRITER] = write_for_hook,
-	[STAGE_HOOK_INVOKE] = invoke_hook,
-	[STAGE_CLEANUP] = clean_up,
-	[STAGE_DONE] = finish,
-};
+	stages_mark(reporter->stages, STAGE_MANAGED_STACKS);
+	if (snapshot_learn_managed_code(reporter->snapshot, reporter->task->agent_memory))
+		unwind_all(reporter->snapshot);
+	faults_enter_exceptions(reporter->faults, reporter->snapshot);
+}
 
 static gboolean run_stages(struct reporter *reporter, GError **error)
 {
-	const char *folder = reporter->task->options->folder;
-	reporter->folder = crash_folder_open(folder, error);
+	const struct crash_options *options = reporter->task->options;
+	reporter->folder = crash_folder_open(options->folder, error);
 	if (reporter->folder < 0)
 		return FALSE;
-	reporter->stages = stages_begin(reporter->folder, folder, reporter->task->stem, error);
-	if (!reporter->stages)
+	struct stages *stages = reporter->stages =
+		stages_begin(reporter->folder, options->folder, reporter->task->stem, error);
+	if (!stages)
 		return FALSE;
-	for (enum stage stage = STAGE_SETUP; stage <= STAGE_DONE; stage++) {
-		if (stage != STAGE_SETUP)
-			stages_mark(reporter->stages, stage);
-		if (!work_of[stage](reporter, error))
-			return FALSE;
-	}
+	read_process(reporter);
+
+	stages_mark(stages, STAGE_STATE_WRITER);
+	if (!write_state(reporter, error))
+		return FALSE;
+	stages_mark(stages, STAGE_STATE_WRITER_DONE);
+	await_flight_recording(reporter);
+
+	stages_mark(stages, STAGE_HOOK_WRITER);
+	if (options->hook && !stages_save(stages, reporter->report, error))
+		return FALSE;
+	stages_mark(stages, STAGE_HOOK_INVOKE);
+	if (options->hook)
+		invoke_hook(reporter);
+
+	stages_mark(stages, STAGE_CLEANUP);
+	make_room(reporter, 0);
+	stages_mark(stages, STAGE_DONE);
+	/* A hook may have sent the report on and removed it. */
+	if (access(reporter->path, F_OK) == 0 && !stages_save(stages, reporter->report, error))
+		return FALSE;
+	stages_remove_mark(stages);
 	return TRUE;
 }
 

@@ -127,9 +127,8 @@ gboolean stages_save(struct stages *stages, json_object *report, GError **error)
 	int failure = write_whole(create(stages, temporary), text);
 	if (!failure && renameat(stages->folder, temporary, stages->folder, name) != 0)
 		failure = errno;
-	if (failure) {
-		unlinkat(stages->folder, temporary, 0);
-		return fail(stages, failure, error);
-	}
-	return TRUE;
+	if (!failure)
+		return TRUE;
+	unlinkat(stages->folder, temporary, 0);
+	return fail(stages, failure, error);
 }

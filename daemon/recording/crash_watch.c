@@ -1,19 +1,19 @@
 /* Follows each reporter through a socket: shutting it says that the last seconds are saved, and its
  * other end closes when the reporter exits. */
 #include "daemon/recording/crash_watch.h"
-#include "daemon/snapshot/signal_names.h"
 
 #include <glib-unix.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
+#include "base/descriptor.h"
 #include "collectors/agent/crash_offer.h"
 #include "daemon/crash/crash_folder.h"
 #include "daemon/crash/faults.h"
 #include "daemon/crash/reporter_process.h"
 #include "daemon/recording/window_saver.h"
+#include "daemon/snapshot/signal_names.h"
 
 /* Further crashes wait their turn, for as long as their agents do. */
 #define MOST_REPORTERS_FOR_EACH_USER 4
@@ -104,11 +104,9 @@ static gboolean on_reporter_exit(int descriptor, GIOCondition condition, void *j
 
 static void mark_missed(const struct crash_watch *watch, const char *stem)
 {
-	int folder = crash_folder_open(watch->options->crashes.folder, NULL);
-	if (folder < 0)
-		return;
-	crash_folder_mark_missed(folder, stem);
-	close(folder);
+	auto_close int folder = crash_folder_open(watch->options->crashes.folder, NULL);
+	if (folder >= 0)
+		crash_folder_mark_missed(folder, stem);
 }
 
 static void start_job(struct crash_watch *watch, struct job *job, pid_t pid, int reporters_end)

@@ -3,9 +3,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "daemon/recording/crash_watch.h"
 #include "daemon/recording/stream_sink.h"
 #include "stacks/runtimes/watch.h"
@@ -41,8 +41,7 @@ static char *local_describe(const struct recording *base)
 	if (recording->options->sampling.mode == SAMPLE_NOTHING)
 		return g_strdup("events only");
 	return g_strdup_printf("%s time at %u Hz with the %s collector",
-			       recording->options->sampling.mode == SAMPLE_WALL_TIME ? "wall"
-										     : "cpu",
+			       name_of_mode(recording->options->sampling.mode),
 			       recording->collector->frequency, recording->collector->type->name);
 }
 
@@ -74,10 +73,8 @@ static void local_begin(struct recording *base)
 /* With none left, procfs cannot be read, and a process merely seems to have no mappings. */
 static void check_descriptors(struct local_recording *recording)
 {
-	int spare = open("/", O_PATH | O_CLOEXEC);
-	if (spare >= 0)
-		close(spare);
-	else if (errno == EMFILE)
+	auto_close int spare = open("/", O_PATH | O_CLOEXEC);
+	if (spare < 0 && errno == EMFILE)
 		stream_sink_note_lack_of_descriptors(&recording->sink);
 }
 

@@ -29,6 +29,7 @@
 struct output {
 	char *path;
 	struct format format;
+	struct output_options options;
 	struct destination *destination;
 	struct encoder *encoder;
 	struct stream_writer *stream;
@@ -39,7 +40,6 @@ struct output {
 	struct spool *spool;
 	/* From the header on, for an export; NULL where it could not be made. */
 	struct backup *backup;
-	bool skips_backup;
 	/* What there is to say of the backup, and whether that has been taken. */
 	char *news;
 	bool is_news_taken;
@@ -47,7 +47,7 @@ struct output {
 	/* The part of it that is events. */
 	size_t event_bytes;
 	GError *failure;
-	bool is_finished, keeps_all_events;
+	bool is_finished;
 	/* What had been written when a wait for the output last ran out. */
 	uint64_t stalled_at;
 	uint32_t notes_taken;
@@ -81,7 +81,7 @@ static bool has_room_for_events(struct output *output)
 		}
 		if (clock_now() > deadline)
 			output->stalled_at = written;
-		if (!output->keeps_all_events || output->stalled_at == written)
+		if (!output->options.keeps_all_events || output->stalled_at == written)
 			return false;
 		g_usleep(MILLISECOND / MICROSECOND);
 	}
@@ -123,7 +123,7 @@ static void start_spool(struct output *output)
 		output->spool = spool_new(output->destination, output->encoder);
 		return;
 	}
-	if (!output->skips_backup)
+	if (!output->options.skips_backup)
 		start_backup(output);
 	if (!output->backup)
 		return;
@@ -253,19 +253,10 @@ struct stream_writer *output_stream(struct output *output)
 	return output->stream;
 }
 
-void output_include_arguments(struct output *output)
+void output_set_options(struct output *output, struct output_options options)
 {
-	output->format.includes_arguments = true;
-}
-
-void output_skip_backup(struct output *output)
-{
-	output->skips_backup = true;
-}
-
-void output_keep_all_events(struct output *output)
-{
-	output->keeps_all_events = true;
+	output->options = options;
+	output->format.includes_arguments = options.includes_arguments;
 }
 
 void output_wait_for_room(struct output *output)

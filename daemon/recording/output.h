@@ -20,14 +20,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(output, output_free)
  * backlog, samples are dropped and counted in the stream. */
 struct stream_writer *output_stream(struct output *output);
 
-/* An export is to hold the commands' arguments. */
-void output_include_arguments(struct output *output);
+struct output_options {
+	/* An export is to hold the commands' arguments. */
+	bool includes_arguments;
+	/* For a stream that can be had again: an export goes without its backup. See backup.h. */
+	bool skips_backup;
+	/* Events wait for a slow output, for as long as that takes data at all. */
+	bool keeps_all_events;
+};
 
-/* For a stream that can be had again: an export is to go without its backup. See backup.h. */
-void output_skip_backup(struct output *output);
-
-/* Makes events wait for a slow output, for as long as that takes data at all. */
-void output_keep_all_events(struct output *output);
+void output_set_options(struct output *output, struct output_options options);
 
 /* For a source that can wait: returns once the next packet will not be dropped. */
 void output_wait_for_room(struct output *output);

@@ -121,12 +121,6 @@ static uint32_t truncated_root(struct stream_sink *sink, enum walk_end end)
 	return stream_intern_stack(sink->stream, 0, frame);
 }
 
-static bool same_frame(const struct frame *a, const struct frame *b)
-{
-	return a->offset == b->offset && a->image == b->image && a->kind == b->kind &&
-	       a->code == b->code;
-}
-
 uint32_t stream_sink_stack(struct stream_sink *sink, struct stack *stack)
 {
 	if (stack->memo.epoch == sink->epoch)
@@ -140,7 +134,7 @@ uint32_t stream_sink_stack(struct stream_sink *sink, struct stack *stack)
 		const struct frame *frame = &stack->frames[stack->depth - 1 - level];
 		struct written_frame *last =
 			&g_array_index(sink->last_stack, struct written_frame, level);
-		if (level >= shared || !same_frame(frame, &last->frame)) {
+		if (level >= shared || !frame_equal(frame, &last->frame)) {
 			shared = 0;
 			last->frame = *frame;
 			last->stack = stream_intern_stack(sink->stream, number,

@@ -45,12 +45,10 @@ struct window_cut {
 
 static GBytes *pack(const Profd__V1__Packet *packet)
 {
-	GByteArray *bytes = g_byte_array_new();
+	g_autoptr(GByteArray) bytes = g_byte_array_new();
 	stream_append_packet(bytes, packet);
-	/* The array has grown by doubling. */
-	GBytes *exact = g_bytes_new(bytes->data, bytes->len);
-	g_byte_array_unref(bytes);
-	return exact;
+	/* A copy, since the array has grown by doubling. */
+	return g_bytes_new(bytes->data, bytes->len);
 }
 
 static size_t entry_size(const struct entry *entry)
@@ -65,8 +63,9 @@ static void entry_free(void *data)
 	g_free(data);
 }
 
-static void push(struct queue *queue, struct entry entry)
+static void push(struct queue *queue, struct entry entry, const Profd__V1__Packet *packet)
 {
+	entry.bytes = pack(packet);
 	queue->size += entry_size(&entry);
 	g_queue_push_tail(&queue->entries, g_memdup2(&entry, sizeof(entry)));
 }
@@ -130,9 +129,8 @@ static void keep_stand_in(const Profd__V1__Packet *packet, void *data)
 {
 	struct window *window = data;
 	if (window->lasting.size <= WINDOW_BYTES)
-		push(&window->lasting, (struct entry){ .number = window->count,
-						       .is_stand_in = true,
-						       .bytes = pack(packet) });
+		push(&window->lasting, (struct entry){ window->count, .is_stand_in = true },
+		     packet);
 }
 
 void window_add(struct window *window, const Profd__V1__Packet *packet, uint64_t now)
@@ -147,8 +145,7 @@ void window_add(struct window *window, const Profd__V1__Packet *packet, uint64_t
 			window->header = message_copy(&packet->base);
 			return;
 		}
-		entry.bytes = pack(STREAM_PACKET(RESET, reset, &reset));
-		push(&window->lasting, entry);
+		push(&window->lasting, entry, STREAM_PACKET(RESET, reset, &reset));
 		g_queue_push_tail(&window->resets, GSIZE_TO_POINTER(entry.number));
 		break;
 	case PROFD__V1__PACKET__KIND_END:
@@ -161,12 +158,10 @@ void window_add(struct window *window, const Profd__V1__Packet *packet, uint64_t
 		/* fall through */
 	case PROFD__V1__PACKET__KIND_SAMPLE_HITS:
 	case PROFD__V1__PACKET__KIND_LOSS:
-		entry.bytes = pack(packet);
-		push(&window->batches, entry);
+		push(&window->batches, entry, packet);
 		break;
 	default:
-		entry.bytes = pack(packet);
-		push(&window->lasting, entry);
+		push(&window->lasting, entry, packet);
 	}
 	expire(window, now);
 }

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "analysis/profile/libraries.h"
+#include "analysis/profile/order.h"
 #include "analysis/profile/terms.h"
 #include "base/text/figures.h"
 #include "base/text/printable.h"
@@ -15,13 +16,6 @@
 #define LONGEST_CYCLE 16
 #define FEWEST_TURNS_FOLDED 4
 #define REGISTERS_IN_A_LINE 4
-
-/* Threads that have the same state and stack. */
-struct group {
-	/* Of json_object. */
-	GPtrArray *threads;
-	char *state, *stack;
-};
 
 static G_GNUC_PRINTF(2, 3) void add_line(GString *to, const char *format, ...)
 {
@@ -161,57 +155,29 @@ static char *describe_state(json_object *thread)
 	return g_strconcat(field_text(thread, "state") ?: "?", call ? " in " : NULL, call, NULL);
 }
 
-static void group_free(void *data)
-{
-	struct group *group = data;
-	g_ptr_array_unref(group->threads);
-	g_free(group->state);
-	g_free(group->stack);
-	g_free(group);
-}
-
-static guint hash_group(const void *data)
-{
-	return g_str_hash(((const struct group *)data)->stack);
-}
-
-static bool has_crashed(const struct group *group)
-{
-	return field_flag(group->threads->pdata[0], "crashed");
-}
-
-static gboolean are_alike(const void *left, const void *right)
-{
-	const struct group *a = left, *b = right;
-	return !has_crashed(a) && g_str_equal(a->state, b->state) &&
-	       g_str_equal(a->stack, b->stack);
-}
-
 /* The odd one out is what a reader looks for, so the crowds come last. */
 static int compare_groups(const void *left, const void *right)
 {
-	const struct group *a = *(struct group *const *)left, *b = *(struct group *const *)right;
-	return (a->threads->len > b->threads->len) - (a->threads->len < b->threads->len);
+	const GPtrArray *a = *(GPtrArray *const *)left, *b = *(GPtrArray *const *)right;
+	return COMPARE(a->len, b->len);
 }
 
+/* Of arrays of the threads that have the same state and stack. A crashed one stands alone. */
 static GPtrArray *group_threads(json_object *report)
 {
-	GPtrArray *groups = g_ptr_array_new_with_free_func(group_free);
-	g_autoptr(GHashTable) known = g_hash_table_new(hash_group, are_alike);
+	GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+	g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	for (size_t i = 0; i < field_count(report, "threads"); i++) {
 		json_object *thread = field_item(report, "threads", i);
-		struct group *group = g_new(struct group, 1);
-		*group = (struct group){ g_ptr_array_new(), describe_state(thread),
-					 describe_stack(thread) };
-		g_ptr_array_add(group->threads, thread);
-		struct group *alike = g_hash_table_lookup(known, group);
-		if (alike) {
-			g_ptr_array_add(alike->threads, thread);
-			group_free(group);
-		} else {
-			g_hash_table_add(known, group);
+		g_autofree char *state = describe_state(thread), *stack = describe_stack(thread);
+		g_autofree char *key = g_strjoin("\t", stack, state, NULL);
+		GPtrArray *group = g_hash_table_lookup(known, key);
+		if (!group || field_flag(thread, "crashed")) {
+			group = g_ptr_array_new();
 			g_ptr_array_add(groups, group);
+			g_hash_table_insert(known, g_steal_pointer(&key), group);
 		}
+		g_ptr_array_add(group, thread);
 	}
 	g_ptr_array_sort(groups, compare_groups);
 	return groups;
@@ -252,22 +218,22 @@ static void add_registers(GString *to, json_object *registers)
 	}
 }
 
-static void add_group(GString *to, const struct group *group)
+static void add_group(GString *to, const GPtrArray *threads)
 {
-	json_object *first = group->threads->pdata[0];
+	json_object *first = threads->pdata[0];
+	g_autofree char *state = describe_state(first), *stack = describe_stack(first);
 	g_string_append_c(to, '\n');
-	if (group->threads->len == 1) {
+	if (threads->len == 1) {
 		const char *name = field_text(first, "name") ?: "";
 		add_line(to, "Thread %" PRId64 "%s%s%s: %s", field_number(first, "tid"),
-			 *name ? " \"" : "", name, *name ? "\"" : "", group->state);
+			 *name ? " \"" : "", name, *name ? "\"" : "", state);
 	} else {
-		add_line(to, "%s threads: %s", figure_count(group->threads->len).text,
-			 group->state);
-		add_members(to, group->threads);
+		add_line(to, "%s threads: %s", figure_count(threads->len).text, state);
+		add_members(to, threads);
 	}
-	g_string_append(to, group->stack);
+	g_string_append(to, stack);
 	json_object *registers = field(first, "registers", json_type_object);
-	if (has_crashed(group) && registers)
+	if (field_flag(first, "crashed") && registers)
 		add_registers(to, registers);
 }
 

@@ -116,25 +116,23 @@ static void take_stopped(void *snapshot, struct thread *known, const struct regi
 	g_hash_table_remove(((struct snapshot *)snapshot)->awaited, GINT_TO_POINTER(known->tid));
 }
 
-static void stop_thread(struct snapshot *snapshot, struct stopper *stopper, struct thread *thread)
-{
-	int failure = stopper_stop(stopper, thread, STOP_PATIENCE);
-	if (failure)
-		g_hash_table_remove(snapshot->awaited, GINT_TO_POINTER(thread->tid));
-	g_autofree char *tracer = failure == EPERM ? scope_describe_tracer(snapshot->pid) : NULL;
-	if (tracer)
-		snapshot_note(snapshot,
-			      "%s, so its running threads have no stacks.\nDetach that debugger.",
-			      tracer);
-}
-
 static void stop_running_threads(struct snapshot *snapshot)
 {
 	g_autoptr(stopper) stopper = stopper_new(0, take_stopped, snapshot);
 	g_autoptr(GList) threads = g_hash_table_get_values(snapshot->awaited);
-	for (const GList *each = threads; each; each = each->next)
-		stop_thread(snapshot, stopper,
-			    ((struct snapshot_thread *)each->data)->sample.thread);
+	for (const GList *each = threads; each; each = each->next) {
+		struct thread *thread = ((struct snapshot_thread *)each->data)->sample.thread;
+		int failure = stopper_stop(stopper, thread, STOP_PATIENCE);
+		if (failure)
+			g_hash_table_remove(snapshot->awaited, GINT_TO_POINTER(thread->tid));
+		g_autofree char *tracer =
+			failure == EPERM ? scope_describe_tracer(snapshot->pid) : NULL;
+		if (tracer)
+			snapshot_note(
+				snapshot,
+				"%s, so its running threads have no stacks.\nDetach that debugger.",
+				tracer);
+	}
 	/* One that was asked to stop would be found blocked in that stop. */
 	await_stacks((struct wait){ snapshot, has_exited, RUNNING_PATIENCE });
 }

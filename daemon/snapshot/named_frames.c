@@ -2,6 +2,7 @@
 #include "daemon/snapshot/named_frames.h"
 
 #include "analysis/profile/distinct_names.h"
+#include "analysis/profile/order.h"
 #include "stacks/symbols/demangler.h"
 
 struct named_frames {
@@ -21,10 +22,8 @@ static guint hash_frame(const void *data)
 
 static gboolean is_same_frame(const void *left, const void *right)
 {
-	const struct frame *a = &((const struct named_frame *)left)->frame;
-	const struct frame *b = &((const struct named_frame *)right)->frame;
-	return a->offset == b->offset && a->image == b->image && a->kind == b->kind &&
-	       a->code == b->code;
+	const struct named_frame *a = left, *b = right;
+	return frame_equal(&a->frame, &b->frame);
 }
 
 static void frame_free(void *data)
@@ -110,8 +109,7 @@ struct named_line {
 static int compare_functions(const void *left, const void *right)
 {
 	const struct named_line *a = left, *b = right;
-	return (a->image > b->image) - (a->image < b->image)
-		       ?: strcmp(a->line->function, b->line->function);
+	return COMPARE(a->image, b->image) ?: strcmp(a->line->function, b->line->function);
 }
 
 static void name_run(const struct named_line *run, size_t count, GStringChunk *texts)

@@ -196,8 +196,9 @@ static GStrv read_kernel_frames(const struct thread *thread)
 	return g_strv_builder_end(names);
 }
 
-static bool read_if_still(struct snapshot *snapshot, struct snapshot_thread *thread, int schedule)
+bool snapshot_read_blocked(struct snapshot *snapshot, struct snapshot_thread *thread)
 {
+	auto_close int schedule = thread_schedule_open(thread->sample.thread);
 	struct thread_schedule before = { 0 }, after = { 0 };
 	thread_schedule_read(schedule, &before);
 	read_state(thread);
@@ -215,14 +216,6 @@ static bool read_if_still(struct snapshot *snapshot, struct snapshot_thread *thr
 	thread->kernel_frames = g_steal_pointer(&kernel_frames);
 	keep_stack(snapshot, thread);
 	return true;
-}
-
-bool snapshot_read_blocked(struct snapshot *snapshot, struct snapshot_thread *thread)
-{
-	int schedule = thread_schedule_open(thread->sample.thread);
-	bool is_read = read_if_still(snapshot, thread, schedule);
-	descriptor_close(&schedule);
-	return is_read;
 }
 
 bool snapshot_learn_managed_code(struct snapshot *snapshot, int agent_memory)

@@ -49,6 +49,12 @@ static void set_flag(json_object *object, const char *key, bool flag)
 	set_child(object, key, json_object_new_boolean(flag));
 }
 
+static void set_hashes(json_object *object, const char *offset_free, const char *offset_rich)
+{
+	snapshot_json_set_text(object, "offset_free_hash", offset_free);
+	snapshot_json_set_text(object, "offset_rich_hash", offset_rich);
+}
+
 static const char *without_folder(const char *path)
 {
 	return path ? basename(path) : NULL;
@@ -93,8 +99,7 @@ json_object *snapshot_json_new(const struct snapshot *snapshot, const char *kind
 	set_number(report, "protocol_version", REPORT_PROTOCOL_VERSION);
 	set_text(report, "kind", kind);
 	/* These come early, so that the start of a file is enough to group it. */
-	set_child(report, "offset_free_hash", NULL);
-	set_child(report, "offset_rich_hash", NULL);
+	set_hashes(report, NULL, NULL);
 	const struct snapshot_thread *first = snapshot->core ? snapshot->threads->pdata[0] : NULL;
 	snapshot_json_set_signal(report, first ? &first->signal : &(struct signal_facts){ 0 });
 	set_child(report, "failfast_message", NULL);
@@ -223,14 +228,6 @@ static json_object *describe_exception(const struct snapshot_thread *thread, boo
 	return exception;
 }
 
-static void set_hashes(json_object *object, const struct stack_hashes *hashes)
-{
-	snapshot_json_set_text(object, "offset_free_hash",
-			       hashes ? hashes->offset_free.text : NULL);
-	snapshot_json_set_text(object, "offset_rich_hash",
-			       hashes ? hashes->offset_rich.text : NULL);
-}
-
 static void describe_thread(const struct describer *describer, json_object *row,
 			    const struct snapshot_thread *thread)
 {
@@ -245,7 +242,7 @@ static void describe_thread(const struct describer *describer, json_object *row,
 	set_text(row, "state", state_name(sample->state));
 	snapshot_json_set_text(row, "system_call", sample->system_call);
 	set_child(row, "managed_exception", describe_exception(thread, describer->is_private));
-	set_hashes(row, NULL);
+	set_hashes(row, NULL, NULL);
 	set_child(row, "registers", describe_registers(&sample->registers));
 	set_child(row, "kernel_frames", new_texts(thread->kernel_frames));
 	set_child(row, "frames", describe_frames(describer, thread));
@@ -276,18 +273,17 @@ static void describe_threads(const struct describer *describer, json_object *rep
 		struct stack_hashes hashes =
 			stack_hashes_of((const struct named_frame *const *)thread->frames->pdata,
 					thread->frames->len, thread->has_overflowed);
-		set_hashes(row, &hashes);
+		set_hashes(row, hashes.offset_free.text, hashes.offset_rich.text);
 		free_hashes[count] = hashes.offset_free;
 		rich_hashes[count++] = hashes.offset_rich;
 	}
 	if (!count)
 		return;
 	if (((const struct snapshot_thread *)snapshot->threads->pdata[0])->has_crashed)
-		set_hashes(report, &(struct stack_hashes){ free_hashes[0], rich_hashes[0] });
+		set_hashes(report, free_hashes[0].text, rich_hashes[0].text);
 	else
-		set_hashes(report,
-			   &(struct stack_hashes){ stack_hash_combine(free_hashes, count),
-						   stack_hash_combine(rich_hashes, count) });
+		set_hashes(report, stack_hash_combine(free_hashes, count).text,
+			   stack_hash_combine(rich_hashes, count).text);
 }
 
 void snapshot_json_set_threads(json_object *report, const struct snapshot *snapshot,

@@ -118,8 +118,7 @@ static int compare_hashes(const void *a, const void *b)
 struct stack_hash stack_hash_combine(struct stack_hash *hashes, size_t count)
 {
 	g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
-	if (count)
-		qsort(hashes, count, sizeof(*hashes), compare_hashes);
+	qsort(hashes, count, sizeof(*hashes), compare_hashes);
 	for (size_t i = 0; i < count; i++)
 		g_checksum_update(sum, (const guchar *)hashes[i].text, STACK_HASH_LENGTH);
 	return finish(sum);

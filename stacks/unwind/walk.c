@@ -50,13 +50,6 @@ struct rule walk_frame_rule(struct rule_store *rules, const struct frame *frame)
 			       (struct file_address){ frame->offset });
 }
 
-void walk_correct_root(struct rule_store *rules, struct frame *frame)
-{
-	struct rule rule = walk_frame_rule(rules, frame);
-	if (rule.kind == RULE_ROOT)
-		frame->offset += rule.cfa_offset;
-}
-
 bool walk_locate(const struct walk *walk, uint64_t address, struct frame *frame)
 {
 	return walk->locate(walk->locate_data, (struct process_address){ address }, frame);

@@ -45,6 +45,3 @@ bool walk_locate(const struct walk *walk, uint64_t address, struct frame *frame)
 bool walk_may_return_to(const struct walk *walk, uint64_t ip);
 bool walk_frame_is_runtime_code(const struct walk *walk, const struct frame *frame);
 struct code walk_frame_code(const struct walk *walk, const struct frame *frame);
-
-/* Moves the outermost @frame of a whole stack onto its code, where no call lies before that. */
-void walk_correct_root(struct rule_store *rules, struct frame *frame);
