@@ -57,7 +57,7 @@ bool signal_dumps_core(int number)
 {
 	static const char numbers[] = { SIGSEGV, SIGBUS, SIGILL,  SIGFPE,  SIGABRT,
 					SIGTRAP, SIGSYS, SIGQUIT, SIGXCPU, SIGXFSZ };
-	return memchr(numbers, number, sizeof(numbers)) != NULL;
+	return number > 0 && number < NSIG && memchr(numbers, number, sizeof(numbers));
 }
 
 const char *signal_code_name(int number, int code)

@@ -282,6 +282,17 @@ def test_ten_thousand_threads(profd, processes, program):
     assert "10,000 threads: sleeping in pause" in text and "truncated" not in text
 
 
+def test_a_number_that_is_no_signal_is_no_crash(profd, core):
+    data = bytearray(core.read_bytes())
+    first_note = PROGRAM_HEADER.unpack_from(data, 64)[2]
+    pr_cursig = first_note + 32
+    assert struct.unpack_from("<h", data, pr_cursig) == (signal.SIGSEGV,)
+    struct.pack_into("<h", data, pr_cursig, 256 + signal.SIGSEGV)
+    core.write_bytes(data)
+    report = dump(profd, core)
+    assert report["signal"] is None and not report["threads"][0]["crashed"]
+
+
 def test_files_that_are_no_good(profd, processes, program, core, tmp_path):
     data = core.read_bytes()
     notes = PROGRAM_HEADER.unpack_from(data, 64)
