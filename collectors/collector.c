@@ -3,9 +3,6 @@
 
 #include "base/failure.h"
 #include "collectors/bpf/bpf_collector.h"
-#include "collectors/perf/none_collector.h"
-#include "collectors/perf/perf_collector.h"
-#include "collectors/ptrace/ptrace_collector.h"
 
 #define DEFAULT_WALL_FREQUENCY 99
 /* Its code in COLLECTOR_ERROR. */

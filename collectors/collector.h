@@ -29,6 +29,14 @@ struct collector_type {
 	const char *(*danger)(void);
 };
 
+/* Samples through perf events that copy the stack, and unwinds the copies as they arrive. */
+extern const struct collector_type perf_collector_type;
+/* Samples with no more than the right to debug: reads waiting threads through procfs, and stops
+ * only those that run. */
+extern const struct collector_type ptrace_collector_type;
+/* For `--mode none`: it follows processes and their mappings, and samples nothing. */
+extern const struct collector_type none_collector_type;
+
 /* The best first. Ends with NULL. */
 extern const struct collector_type *const collector_types[];
 

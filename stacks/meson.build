@@ -1,6 +1,5 @@
 stacks_sources = files(
   'stack_build.c',
-  'stack_context.c',
   'runtimes/dotnet/event_pipe.c',
   'runtimes/dotnet/listing.c',
   'runtimes/dotnet/names.c',

@@ -145,7 +145,7 @@ static int cover_cpu(void *data, int cpu)
 					: sampler_open_timer(collector->sampler, cpu);
 	if (timer < 0)
 		return errno;
-	timer_period_add_timer(&collector->pacing, timer, cpu);
+	timer_period_add_timer(&collector->pacing, (struct cpu_event){ timer, cpu });
 	return 0;
 }
 

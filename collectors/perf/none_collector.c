@@ -1,6 +1,6 @@
 /* Gets the kernel's process records from the whole host, else from the targets' threads. With no
  * right to either, events make do with procfs. */
-#include "collectors/perf/none_collector.h"
+#include "collectors/collector.h"
 
 #include "collectors/perf/cpu_watch.h"
 #include "collectors/perf/task_timers.h"

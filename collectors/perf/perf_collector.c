@@ -1,5 +1,5 @@
 /* Joins the parts of the perf collector, with the best timers that its rights allow. */
-#include "collectors/perf/perf_collector.h"
+#include "collectors/collector.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -107,10 +107,8 @@ static gboolean open_timers(struct perf_collector *collector, const struct scope
 	collector->task_period = timer_period_pick(frequency);
 	struct perf_event_attr attr = perf_timer_attr(collector->task_period);
 	perf_attr_add_stack(&attr, collector->copy_size);
-	if (collector->process_rings && open_cpu_timers(collector, scope, &attr)) {
-		perf_rings_expect_only_samples(collector->rings);
+	if (collector->process_rings && open_cpu_timers(collector, scope, &attr))
 		return TRUE;
-	}
 	/* Timers on threads would miss the processes that join, and stay with those that leave. */
 	if (scope->kind == SCOPE_CGROUP)
 		return perf_fail(EPERM, error);
@@ -201,7 +199,7 @@ static int add_cpu_timer(struct perf_collector *collector, int cpu)
 	if (failure)
 		close(timer.descriptor);
 	else
-		timer_period_add_timer(&collector->pacing, timer.descriptor, cpu);
+		timer_period_add_timer(&collector->pacing, timer);
 	return failure;
 }
 
@@ -243,8 +241,9 @@ static void perf_start(struct collector *base, struct capture *capture)
 	collector->capture = capture;
 	if (collector->process_rings)
 		perf_rings_start(collector->process_rings, capture, NULL);
-	perf_rings_start(collector->rings, capture,
-			 &(struct perf_sample_reader){ take_sample, lose_samples, collector });
+	struct perf_sample_reader reader = { take_sample, lose_samples, collector,
+					     .has_only_samples = collector->process_rings != NULL };
+	perf_rings_start(collector->rings, capture, &reader);
 	/* Process records must flow before procfs is read. */
 	if (collector->task_timers)
 		task_timers_start(collector->task_timers);

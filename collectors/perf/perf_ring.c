@@ -42,7 +42,6 @@ struct perf_rings {
 	bool hears_all;
 	/* Turns the kernel's time into that of profd's time namespace. */
 	int64_t clock_offset;
-	bool has_only_samples;
 	struct capture *capture;
 	struct perf_sample_reader reader;
 };
@@ -85,7 +84,7 @@ static void count_lost(struct perf_rings *rings, uint64_t count)
 static void release(struct perf_ring *ring, size_t size)
 {
 	uint64_t head = read_head(ring), room = ring->bytes.size - (head - ring->tail);
-	if (room < LARGEST_PROCESS_RECORD && !ring->rings->has_only_samples)
+	if (room < LARGEST_PROCESS_RECORD && !ring->rings->reader.has_only_samples)
 		ring->choked_at = head;
 	if (room < (ring->rings->reader.take ? MIN(LARGEST_SAMPLE, ring->bytes.size / 4)
 					     : LARGEST_PROCESS_RECORD))
@@ -247,11 +246,6 @@ int perf_rings_connect(const struct perf_rings *rings, const struct cpu_event *e
 	return ioctl(event->descriptor, PERF_EVENT_IOC_SET_OUTPUT, owner) == 0 ? 0 : errno;
 }
 
-void perf_rings_expect_only_samples(struct perf_rings *rings)
-{
-	rings->has_only_samples = true;
-}
-
 static void start_ring(struct perf_ring *ring)
 {
 	timeline_add(ring->rings->capture->timeline, &ring->source);
@@ -307,7 +301,7 @@ int perf_rings_cover(struct perf_rings *rings, int cpu, bool *is_new)
 			   : add_ring(rings, cpu, MAX(SMALLEST_RING, rings->size / MOST_SHRINKING));
 	if (!ring && !failure)
 		start_ring(find_ring(rings, cpu));
-	if (failure != ENODEV && !rings->has_only_samples)
+	if (failure != ENODEV && !rings->reader.has_only_samples)
 		process_table_doubt(rings->capture->processes);
 	return failure;
 }

@@ -21,6 +21,8 @@ struct perf_sample_reader {
 	/* The kernel found a ring full. */
 	void (*lose)(void *data, uint64_t count);
 	void *data;
+	/* The rings carry samples alone, so the mappings stay certain when one is full. */
+	bool has_only_samples;
 };
 
 typedef struct perf_rings perf_rings;
@@ -38,9 +40,6 @@ GArray *perf_rings_cpus(const struct perf_rings *rings);
 
 /* Sends the records of @event to its CPU's ring, which must exist. Returns 0 or an errno. */
 int perf_rings_connect(const struct perf_rings *rings, const struct cpu_event *event);
-
-/* They will carry samples alone, so the mappings stay certain when one is full. */
-void perf_rings_expect_only_samples(struct perf_rings *rings);
 
 /* @reader is NULL where there will be no samples. */
 void perf_rings_start(struct perf_rings *rings, struct capture *capture,

@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "collectors/kernel_settings.h"
-#include "collectors/perf/perf_event.h"
 
 /* A move interrupts each CPU and restarts its timer, so moves are rare. */
 #define PERIODS_BETWEEN_MOVES 250
@@ -104,10 +103,9 @@ void timer_period_stop(struct timer_period *pacing)
 	g_clear_handle_id(&pacing->timeout, g_source_remove);
 }
 
-void timer_period_add_timer(struct timer_period *pacing, int descriptor, int cpu)
+void timer_period_add_timer(struct timer_period *pacing, struct cpu_event timer)
 {
-	struct cpu_event timer = { descriptor, cpu };
 	g_array_append_val(pacing->timers, timer);
-	ioctl(descriptor, PERF_EVENT_IOC_PERIOD, &pacing->period);
-	ioctl(descriptor, PERF_EVENT_IOC_ENABLE, 0);
+	ioctl(timer.descriptor, PERF_EVENT_IOC_PERIOD, &pacing->period);
+	ioctl(timer.descriptor, PERF_EVENT_IOC_ENABLE, 0);
 }

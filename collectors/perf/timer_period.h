@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collectors/capture.h"
+#include "collectors/perf/perf_event.h"
 
 /* A sample that takes longer than the period skips ticks, and so does a CPU that has no timer yet.
  */
@@ -33,4 +34,4 @@ void timer_period_start(struct timer_period *pacing, struct capture *capture, GA
 void timer_period_stop(struct timer_period *pacing);
 
 /* Adds a timer to those that have started, and enables it. */
-void timer_period_add_timer(struct timer_period *pacing, int descriptor, int cpu);
+void timer_period_add_timer(struct timer_period *pacing, struct cpu_event timer);

@@ -1,5 +1,5 @@
 /* Joins the parts of the ptrace collector. */
-#include "collectors/ptrace/ptrace_collector.h"
+#include "collectors/collector.h"
 
 #include <errno.h>
 

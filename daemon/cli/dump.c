@@ -6,7 +6,6 @@
 #include "base/text/messages.h"
 #include "base/text/values.h"
 #include "collectors/bpf/bpf_collector.h"
-#include "collectors/ptrace/ptrace_collector.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/consent.h"
 #include "daemon/cli/options.h"

@@ -11,7 +11,6 @@
 #include "base/text/messages.h"
 #include "base/text/values.h"
 #include "collectors/exit_watch.h"
-#include "collectors/ptrace/ptrace_collector.h"
 #include "collectors/ptrace/stopper.h"
 #include "daemon/cli/consent.h"
 #include "daemon/cli/own_process.h"
@@ -315,9 +314,9 @@ static gboolean start(struct foreground *run, GError **error)
 	if (last || (crashes->folder && !crashes->is_private))
 		options->window =
 			output_keep_window(run->output, last ?: DEFAULT_FLIGHT_SPAN, last);
-	output_set_options(run->output, (struct output_options){
-						run->request->includes_arguments,
-						.keeps_all_events = run->request->is_lossless });
+	struct output_options asked = { .includes_arguments = run->request->includes_arguments,
+					.keeps_all_events = run->request->is_lossless };
+	output_set_options(run->output, asked);
 	run->recording =
 		foreground_open_recording(options, output_stream(run->output), run->signals, error);
 	if (!run->recording)

@@ -62,3 +62,8 @@ int crash_folder_mark_user(int folder, const char *stem, uid_t user);
 
 /* Has a crash that left neither a report nor a stage listed as cut short. */
 void crash_folder_mark_missed(int folder, const char *stem);
+
+/* Removes crashes until at most @count are left, within MOST_CRASH_BYTES. Repeats of a bug go
+ * first, so a crash loop pushes out no other bug; then the oldest of the user who takes the most
+ * room. None being written goes, and those that the caller may not read neither go nor count. */
+void crash_folder_prune(int folder, uint32_t count);

@@ -1,6 +1,6 @@
-/* Sorts the crashes by user and bug, and removes one at a time from the bug that can spare it best.
- */
-#include "daemon/crash/crash_pruning.h"
+/* Keeps the folder within its limits: sorts the crashes by user and bug, and removes one at a time
+ * from the bug that can spare it best. */
+#include "daemon/crash/crash_folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +9,6 @@
 #include <sys/stat.h>
 
 #include "base/descriptor.h"
-#include "daemon/crash/crash_folder.h"
 #include "daemon/snapshot/stack_hash.h"
 
 #define REMOVED_FORMAT "removed-%s-%zu"

@@ -9,7 +9,6 @@
 #include "analysis/report/json_fields.h"
 #include "collectors/ptrace/stopper.h"
 #include "daemon/crash/crash_folder.h"
-#include "daemon/crash/crash_pruning.h"
 #include "daemon/crash/hook.h"
 #include "daemon/crash/stages.h"
 #include "daemon/snapshot/backtrace.h"

@@ -1,11 +1,12 @@
 /* Joins a collector, the naming and the stream, and keeps their order at the start and the end. */
-#include "daemon/recording/local_recording.h"
+#include "daemon/recording/recording.h"
 
 #include <errno.h>
 #include <fcntl.h>
 
 #include "base/clock.h"
 #include "base/descriptor.h"
+#include "daemon/control/wire.h"
 #include "daemon/recording/crash_watch.h"
 #include "daemon/recording/stream_sink.h"
 #include "stacks/runtimes/watch.h"

@@ -65,12 +65,6 @@ static void count_passing(struct output_progress *passed, const Profd__V1__Packe
 		passed->events += packet->events->n_time_deltas;
 }
 
-static void drop_samples(struct output *output, const Profd__V1__SampleBatch *batch)
-{
-	stream_count_loss(output->stream, PROFD__V1__LOSS_UNIT__LOSS_UNIT_SAMPLES,
-			  "output too slow", stream_count_samples(batch));
-}
-
 static bool has_room_for_events(struct output *output)
 {
 	uint64_t written = UINT64_MAX, deadline = 0;
@@ -181,7 +175,8 @@ static void take_packet(const Profd__V1__Packet *packet, void *data)
 	}
 	if (backlog > DROPPING_BACKLOG &&
 	    packet->kind_case == PROFD__V1__PACKET__KIND_SAMPLE_HITS) {
-		drop_samples(output, packet->sample_hits);
+		stream_count_loss(output->stream, PROFD__V1__LOSS_UNIT__LOSS_UNIT_SAMPLES,
+				  "output too slow", stream_count_samples(packet->sample_hits));
 		return;
 	}
 	/* The earlier events are few, and later ones cannot be read without them. */

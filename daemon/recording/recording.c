@@ -2,7 +2,6 @@
 #include "daemon/recording/recording.h"
 
 #include "collectors/bpf/bpf_collector.h"
-#include "daemon/recording/local_recording.h"
 #include "daemon/recording/remote_recording.h"
 
 static bool suits_service(const struct recording_options *options)

@@ -66,6 +66,9 @@ struct recording {
  * @options and @stream must outlive the recording. */
 struct recording *recording_open(const struct recording_options *options,
 				 struct stream_writer *stream, GError **error);
+/* The same, for one that this process makes by itself. */
+struct recording *local_recording_open(const struct recording_options *options,
+				       struct stream_writer *stream, GError **error);
 void recording_free(struct recording *recording);
 
 /* "cpu time at 999 Hz with the bpf collector", and why not with a better one. */

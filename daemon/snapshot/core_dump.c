@@ -1,5 +1,5 @@
 /* Enters each thread of a core as a crash reporter does a held one. */
-#include "daemon/snapshot/core_dump.h"
+#include "daemon/snapshot/snapshot.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/failure.h"
 #include "collectors/ptrace/stopper.h"
-#include "daemon/snapshot/core_dump.h"
 #include "daemon/snapshot/snapshot_json.h"
 #include "stacks/runtimes/table.h"
 

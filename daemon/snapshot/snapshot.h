@@ -58,6 +58,9 @@ typedef struct snapshot {
 struct snapshot *snapshot_new(pid_t pid, const struct naming_options *naming);
 /* The same with no process, which the caller sets. */
 struct snapshot *snapshot_new_empty(pid_t pid, const struct naming_options *naming);
+/* Of a core file. It has all stacks, and no names yet. Touches no live process. */
+struct snapshot *core_dump_read(const char *path, const struct naming_options *naming,
+				GError **error);
 void snapshot_free(struct snapshot *snapshot);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(snapshot, snapshot_free)
 

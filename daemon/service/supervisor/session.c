@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "collectors/perf/perf_collector.h"
+#include "collectors/collector.h"
 #include "daemon/service/supervisor/service_state.h"
 #include "daemon/service/supervisor/subscriber.h"
 #include "stacks/target/scope.h"

@@ -14,7 +14,6 @@
 #include "agent/abi/layout.h"
 #include "base/text/messages.h"
 #include "daemon/crash/crash_folder.h"
-#include "daemon/crash/crash_pruning.h"
 #include "daemon/crash/reporter.h"
 #include "daemon/service/worker/broker_process.h"
 #include "daemon/service/worker/crash_target.h"
