@@ -85,11 +85,6 @@ static bool is_other_code(const struct mapping *old, const struct mapped_file *f
 		!g_str_equal(basename(old->file.path), basename(file->path)));
 }
 
-struct comparison {
-	struct capture *capture;
-	const struct reading *reading;
-};
-
 /* A true copy of the code has had the right names all along. */
 static void note_wrong_names(struct capture *capture, struct process *process,
 			     struct process_address place, const char *name)
@@ -107,15 +102,14 @@ static void note_wrong_names(struct capture *capture, struct process *process,
 		     (double)(process->stack_time - last_certain_time(process)) / SECOND);
 }
 
-static void compare_mapping(void *data, const struct mapped_file *file, uint64_t file_offset)
+static void compare_mapping(struct capture *capture, const struct reading *reading,
+			    const struct mapped_file *file, uint64_t file_offset)
 {
-	const struct comparison *comparison = data;
-	const struct reading *reading = comparison->reading;
 	struct address_space *space = &reading->process->space;
 	const struct mapping *replaced = NULL;
 	guint first = address_space_first_past(space, file->start.value), index = first;
 	for (; index < space->mappings->len; index++) {
-		const struct mapping *old = &g_array_index(space->mappings, struct mapping, index);
+		const struct mapping *old = address_space_at(space, index);
 		if (old->file.start.value >= file->end.value)
 			break;
 		/* A record has told of a later time. */
@@ -131,12 +125,7 @@ static void compare_mapping(void *data, const struct mapped_file *file, uint64_t
 					: NULL;
 	address_space_map(space, file, file_offset, reading->time);
 	if (name)
-		note_wrong_names(comparison->capture, reading->process, file->start, name);
-}
-
-static const struct mapping *mapping_at(const struct process *process, guint index)
-{
-	return &g_array_index(process->space.mappings, struct mapping, index);
+		note_wrong_names(capture, reading->process, file->start, name);
 }
 
 /* What mremap() moves into the place of code was executable before, or a record would follow. So
@@ -152,11 +141,12 @@ static bool may_have_covered_file(const struct process *process)
 {
 	g_autoptr(GHashTable) sizes = g_hash_table_new(NULL, NULL);
 	for (guint i = 0; i < process->space.mappings->len; i++)
-		if (may_have_moved(process, mapping_at(process, i)))
-			g_hash_table_add(sizes, GSIZE_TO_POINTER(mapped_file_size(
-							&mapping_at(process, i)->file)));
+		if (may_have_moved(process, address_space_at(&process->space, i)))
+			g_hash_table_add(sizes,
+					 GSIZE_TO_POINTER(mapped_file_size(
+						 &address_space_at(&process->space, i)->file)));
 	for (guint i = 0; i < process->space.mappings->len; i++) {
-		const struct mapping *mapping = mapping_at(process, i);
+		const struct mapping *mapping = address_space_at(&process->space, i);
 		if (mapping->image && mapping->file.inode &&
 		    g_hash_table_contains(sizes,
 					  GSIZE_TO_POINTER(mapped_file_size(&mapping->file))))
@@ -207,8 +197,10 @@ void remap_watch_compare(struct remap_watch *watch)
 			continue;
 		}
 		if (!process->is_in_doubt && process->read_time < reading->time)
-			procfs_parse_maps(reading->maps, compare_mapping,
-					  &(struct comparison){ watch->capture, reading });
+			for (struct maps_reader each = { .rest = reading->maps };
+			     maps_reader_next(&each);)
+				compare_mapping(watch->capture, reading, &each.file,
+						each.file_offset);
 		process->compared_time = reading->time;
 	}
 	g_array_set_size(watch->readings, 0);

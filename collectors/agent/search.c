@@ -59,8 +59,7 @@ static void on_found(void *data, struct process *process)
 static const struct mapping *find_agent(const struct process *process)
 {
 	for (guint i = 0; i < process->space.mappings->len; i++) {
-		const struct mapping *mapping =
-			&g_array_index(process->space.mappings, struct mapping, i);
+		const struct mapping *mapping = address_space_at(&process->space, i);
 		if (mapping->file.path && strstr(mapping->file.path, "/libprofd-agent.so"))
 			return mapping;
 	}

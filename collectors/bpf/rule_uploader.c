@@ -236,8 +236,7 @@ static void publish_upload(struct rule_uploader *uploader, struct process_upload
 		g_array_new(FALSE, FALSE, UPLOADED_MAPPING_SLOTS * sizeof(uint64_t));
 	for (guint i = 0; i < process->space.mappings->len && list->len < MOST_UPLOADED_MAPPINGS;
 	     i++) {
-		const struct mapping *mapping =
-			&g_array_index(process->space.mappings, struct mapping, i);
+		const struct mapping *mapping = address_space_at(&process->space, i);
 		uint64_t slots[UPLOADED_MAPPING_SLOTS];
 		if (mapping->is_uploaded && mapping->is_resolved &&
 		    describe_mapping(uploader, mapping, slots))

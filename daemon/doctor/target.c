@@ -90,8 +90,7 @@ static GPtrArray *list_images(struct process *process)
 {
 	GPtrArray *images = g_ptr_array_new();
 	for (guint i = 0; i < process->space.mappings->len; i++) {
-		const struct mapped_file *file =
-			&g_array_index(process->space.mappings, struct mapping, i).file;
+		const struct mapped_file *file = &address_space_at(&process->space, i)->file;
 		struct frame frame;
 		if (file->path && file->path[0] == '/' &&
 		    process_locate(process, file->start, &frame) && frame.image &&

@@ -148,8 +148,7 @@ static json_object *describe_modules(struct describer *describer)
 	struct process *process = describer->snapshot->process;
 	g_autoptr(GHashTable) rows = g_hash_table_new(NULL, NULL);
 	for (guint i = 0; i < process->space.mappings->len; i++) {
-		struct mapping *mapping =
-			&g_array_index(process->space.mappings, struct mapping, i);
+		struct mapping *mapping = address_space_at(&process->space, i);
 		struct frame frame;
 		process_locate(process, mapping->file.start, &frame);
 		if (!mapping->image)

@@ -37,15 +37,3 @@ bool invocation_is_prepared(const struct invocation *invocation, const char *var
 	return invocation->is_before_command ||
 	       strstr(g_environ_getenv(invocation->environment, variable) ?: "", own);
 }
-
-bool invocation_mentions(const struct invocation *invocation, const char *variable, const char *own,
-			 const char *text)
-{
-	for (char **word = invocation->arguments; *word; word++)
-		if (strstr(*word, text))
-			return true;
-	g_autoptr(GString) value =
-		g_string_new(g_environ_getenv(invocation->environment, variable));
-	g_string_replace(value, own, "", 0);
-	return strstr(value->str, text);
-}

@@ -20,7 +20,3 @@ void invocation_unref(void *invocation);
 /* Whether @variable holds @own, the words that profd has put there. */
 bool invocation_is_prepared(const struct invocation *invocation, const char *variable,
 			    const char *own);
-
-/* Whether @text is in an argument, or in @variable outside of profd's @own words. */
-bool invocation_mentions(const struct invocation *invocation, const char *variable, const char *own,
-			 const char *text);

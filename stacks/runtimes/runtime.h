@@ -49,8 +49,7 @@ struct runtime {
 	char *(*prepare)(struct launch *launch);
 	/* For any command, where events or crashes are wanted: has it load profd's profiler. */
 	void (*add_profiler)(struct launch *launch);
-	/* Whether a process writes these only because of prepare(). In doubt, they are the user's.
-	 */
+	/* Whether only prepare() has made a process write these. In doubt, they are the user's. */
 	bool (*is_map_ours)(const struct invocation *invocation);
 	bool (*are_logs_ours)(const struct invocation *invocation);
 	void (*remove_logs)(const char *folder, pid_t pid);

@@ -2,8 +2,8 @@
 #include "stacks/runtimes/table.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
+#include "base/descriptor.h"
 #include "stacks/target/image/safe_open.h"
 
 /* As much of a script as the kernel reads for its first line. */
@@ -29,24 +29,18 @@ static const struct runtime *runtime_of_file(const char *path)
 
 const struct runtime *runtime_of_process(const struct process *process)
 {
-	const GArray *mappings = process->space.mappings;
 	const struct runtime *found = NULL;
-	for (guint i = 0; !found && i < mappings->len; i++)
-		found = runtime_of_file(g_array_index(mappings, struct mapping, i).file.path);
+	for (guint i = 0; !found && i < process->space.mappings->len; i++)
+		found = runtime_of_file(address_space_at(&process->space, i)->file.path);
 	return found;
-}
-
-static void on_mapping(void *data, const struct mapped_file *file, uint64_t file_offset)
-{
-	const struct runtime **found = data;
-	*found = *found ?: runtime_of_file(file->path);
 }
 
 const struct runtime *runtime_of_pid(pid_t pid)
 {
 	const struct runtime *found = NULL;
 	g_autofree char *maps = procfs_read(NULL, "%d/maps", pid);
-	procfs_parse_maps(maps, on_mapping, &found);
+	for (struct maps_reader each = { .rest = maps }; !found && maps_reader_next(&each);)
+		found = runtime_of_file(each.file.path);
 	return found;
 }
 
@@ -78,11 +72,9 @@ bool runtimes_leave_files(runtime_set set)
 static char **read_shebang(const char *path)
 {
 	char line[LONGEST_SHEBANG] = "";
-	int file = open_regular_file(OWN_ROOT, path);
-	if (file < 0)
-		return g_new0(char *, 1);
-	bool is_script = read(file, line, sizeof(line) - 1) > 0 && g_str_has_prefix(line, "#!");
-	close(file);
+	auto_close int file = open_regular_file(OWN_ROOT, path);
+	bool is_script =
+		file >= 0 && read(file, line, sizeof(line) - 1) > 0 && g_str_has_prefix(line, "#!");
 	line[strcspn(line, "\r\n")] = '\0';
 	return g_strsplit_set(is_script ? line + 2 : "", " \t", -1);
 }

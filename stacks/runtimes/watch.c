@@ -51,12 +51,11 @@ static void remove_map(const struct runtime_watch *watch, const struct runtime *
 	const struct invocation *invocation = g_hash_table_lookup(watch->processes, process);
 	if (!invocation || !runtime->is_map_ours || !runtime->is_map_ours(invocation))
 		return;
-	int folder = open_path(root_folder_descriptor(process->root), "/tmp");
+	auto_close int folder = open_path(root_folder_descriptor(process->root), "/tmp");
 	if (folder < 0)
 		return;
 	g_autofree char *name = g_strdup_printf("perf-%d.map", own_pid(process));
 	unlinkat(folder, name, 0);
-	close(folder);
 }
 
 void runtime_watch_meet(struct runtime_watch *watch, struct process *process, uint64_t time)

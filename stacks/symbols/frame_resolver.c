@@ -90,14 +90,6 @@ static void read_kernel_names(struct frame_resolver *resolver, struct answers *a
 	}
 }
 
-static void open_kernel(struct frame_resolver *resolver, struct answers *answers)
-{
-	resolver->has_opened_kernel = true;
-	resolver->kernel_printer = kernel_printer_open();
-	if (!resolver->kernel_printer)
-		read_kernel_names(resolver, answers);
-}
-
 static struct kernel_symbol find_kernel_symbol(struct frame_resolver *resolver, uint64_t address,
 					       struct answers *answers)
 {
@@ -108,8 +100,9 @@ static struct kernel_symbol find_kernel_symbol(struct frame_resolver *resolver, 
 		return (struct kernel_symbol){ .name = "[kernel frames left out]" };
 	if (resolver->setup.options->kernel_printer)
 		return kernel_printer_find(resolver->setup.options->kernel_printer, address);
-	if (!resolver->has_opened_kernel)
-		open_kernel(resolver, answers);
+	if (!resolver->has_opened_kernel && !(resolver->kernel_printer = kernel_printer_open()))
+		read_kernel_names(resolver, answers);
+	resolver->has_opened_kernel = true;
 	if (resolver->kernel_printer)
 		return kernel_printer_find(resolver->kernel_printer, address);
 	return resolver->kernel_names ? kernel_names_find(resolver->kernel_names, address)

@@ -8,18 +8,12 @@
 #include "stacks/symbols/symbol_names.h"
 #include "stacks/target/image/go_table.h"
 #include "stacks/target/image/unwind_entries.h"
+#include "stacks/target/memory.h"
 #include "stacks/unwind/root.h"
 
 /* Up to 1.20, Go's table has this in place of an instance's type arguments. */
 #define GO_ELIDED_ARGUMENTS "[...]"
 #define LONGEST_NAMED_START_UP 256
-
-/* The bytes at a file's entry point. */
-struct start_up_code {
-	uint64_t start;
-	size_t size;
-	uint8_t bytes[LONGEST_NAMED_START_UP];
-};
 
 struct image_names {
 	struct debug_search search;
@@ -145,22 +139,22 @@ static bool find_in_go_table(struct image_names *names, struct file_address addr
 			     struct frame_name *name)
 {
 	struct go_function function;
-	struct go_line lines[MAX_INLINE_DEPTH];
+	struct source_line lines[MAX_INLINE_DEPTH];
 	if (!names->go_table || !go_table_find(names->go_table, address, &function))
 		return false;
 	size_t count = go_table_lines(names->go_table, &function, address, lines, MAX_INLINE_DEPTH);
 	name->source = NAME_FROM_DEBUG_INFO;
 	name->count = 0;
-	for (size_t i = names->leave_out_inlined ? count - 1 : 0; i < count; i++)
-		name->lines[name->count++] = (struct source_line){
-			name_pool_keep(names->pool, lines[i].function ?: INLINED_CALLS_LEFT_OUT),
-			name_pool_keep(names->pool, lines[i].file), .line = lines[i].line,
-			.start_line = lines[i].start_line,
-			.signature = lines[i].function
-					     ? go_signature(names, lines[i].function,
-							    i + 1 == count ? &function : NULL)
-					     : NULL
-		};
+	for (size_t i = names->leave_out_inlined ? count - 1 : 0; i < count; i++) {
+		struct source_line line = lines[i];
+		if (line.function)
+			line.signature = go_signature(names, line.function,
+						      i + 1 == count ? &function : NULL);
+		line.function =
+			name_pool_keep(names->pool, line.function ?: INLINED_CALLS_LEFT_OUT);
+		line.file = name_pool_keep(names->pool, line.file);
+		name->lines[name->count++] = line;
+	}
 	return true;
 }
 
@@ -213,17 +207,9 @@ static void count_folded(struct image_names *names, struct symbol_function *symb
 	line->maybe_folded_count = symbol->folding.possible;
 }
 
-static void name_by_symbol(struct image_names *names, struct symbol_function *symbol,
-			   struct frame_name *name)
-{
-	frame_name_set_line(name, NAME_FROM_SYMBOL_TABLE,
-			    symbol_names_locate(names->symbols, symbol));
-	count_folded(names, symbol, &name->lines[0]);
-}
-
 static const uint8_t *start_up_bytes(void *data, uint64_t address, size_t *available)
 {
-	const struct start_up_code *code = data;
+	const struct memory_range *code = data;
 	if (address - code->start >= code->size)
 		return NULL;
 	*available = code->size - (address - code->start);
@@ -240,52 +226,53 @@ static struct symbol_function *find_start_up_symbol(struct image_names *names,
 	const Elf64_Phdr *segment = elf_file_segment(names->file, entry);
 	if (!segment)
 		return NULL;
-	struct start_up_code bytes = { .start = entry.value };
-	bytes.size = MIN(sizeof(bytes.bytes), segment->p_filesz - (entry.value - segment->p_vaddr));
-	struct code code = { .bytes = start_up_bytes, .data = &bytes };
-	if (!elf_file_read(names->file, entry, bytes.bytes, bytes.size) ||
+	uint8_t bytes[LONGEST_NAMED_START_UP];
+	size_t size = MIN(sizeof(bytes), segment->p_filesz - (entry.value - segment->p_vaddr));
+	struct code code = { start_up_bytes,
+			     .data = &(struct memory_range){ entry.value, size, bytes } };
+	if (!elf_file_read(names->file, entry, bytes, size) ||
 	    address.value >= code_start_up_end(&code, entry.value))
 		return NULL;
 	return symbol_names_find(names->symbols, entry);
 }
 
-/* For code that no symbol's size covers. */
-static void name_by_unwind_entry(struct image_names *names, struct file_address address,
-				 struct frame_name *name)
+static const struct range *find_unwind_entry(struct image_names *names, struct file_address address)
 {
 	if (!names->knows_unwind_entries && names->file)
 		unwind_entries_read(names->file, &names->unwind_entries);
 	names->knows_unwind_entries = true;
-	const struct range *entry = range_index_find(&names->unwind_entries, address.value);
-	if (!entry) {
-		struct symbol_function *start_up = find_start_up_symbol(names, address);
-		if (start_up)
-			name_by_symbol(names, start_up, name);
-		else
-			name_whole_file(names->pool, names->search.path, name);
-		return;
-	}
+	return range_index_find(&names->unwind_entries, address.value);
+}
 
+static struct symbol_function *find_entry_symbol(struct image_names *names,
+						 const struct range *entry)
+{
 	struct file_address start = { entry->start }, entry_point;
 	struct symbol_function *symbol = symbol_names_find(names->symbols, start);
 	if (!symbol && is_vdso(names) && stub_find_entry_point(names->file, start, &entry_point))
-		symbol = symbol_names_find(names->symbols, entry_point);
-	if (symbol) {
-		name_by_symbol(names, symbol, name);
-		return;
-	}
-	g_autofree char *file_name = g_path_get_basename(names->search.path);
-	g_autofree char *text = g_strdup_printf("%s+0x%" PRIx64, file_name, start.value);
-	frame_name_set(name, NAME_FROM_UNWIND_ENTRY, name_pool_keep(names->pool, text));
+		return symbol_names_find(names->symbols, entry_point);
+	return symbol;
 }
 
+/* @symbol is NULL for code that no symbol's size covers. */
 static void name_without_dwarf(struct image_names *names, struct file_address address,
 			       struct symbol_function *symbol, struct frame_name *name)
 {
-	if (symbol)
-		name_by_symbol(names, symbol, name);
-	else
-		name_by_unwind_entry(names, address, name);
+	const struct range *entry = symbol ? NULL : find_unwind_entry(names, address);
+	if (!symbol)
+		symbol = entry ? find_entry_symbol(names, entry)
+			       : find_start_up_symbol(names, address);
+	if (symbol) {
+		frame_name_set_line(name, NAME_FROM_SYMBOL_TABLE,
+				    symbol_names_locate(names->symbols, symbol));
+		count_folded(names, symbol, &name->lines[0]);
+	} else if (entry) {
+		g_autofree char *file_name = g_path_get_basename(names->search.path);
+		g_autofree char *text = g_strdup_printf("%s+0x%" PRIx64, file_name, entry->start);
+		frame_name_set(name, NAME_FROM_UNWIND_ENTRY, name_pool_keep(names->pool, text));
+	} else {
+		name_whole_file(names->pool, names->search.path, name);
+	}
 }
 
 void image_names_find(struct image_names *names, struct file_address address,

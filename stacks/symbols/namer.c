@@ -36,11 +36,6 @@ static void job_free(void *data)
 	g_free(job);
 }
 
-static void add_job(struct namer *namer, struct naming_job job)
-{
-	g_async_queue_push(namer->jobs, g_memdup2(&job, sizeof(job)));
-}
-
 static void answer_clear(void *answer)
 {
 	g_free(((struct name_answer *)answer)->lines);
@@ -130,7 +125,7 @@ void namer_free(struct namer *namer)
 {
 	namer->is_stopping = true;
 	/* Wakes the thread. */
-	add_job(namer, (struct naming_job){ 0 });
+	g_async_queue_push(namer->jobs, g_new0(struct naming_job, 1));
 	pthread_join(namer->thread, NULL);
 	downloader_free(namer->downloader);
 
@@ -167,8 +162,9 @@ static void deliver(struct namer *namer, const struct answers *answers)
 
 bool namer_deliver(struct namer *namer, int64_t timeout_us)
 {
-	if (namer->asked)
-		add_job(namer, (struct naming_job){ .questions = g_steal_pointer(&namer->asked) });
+	struct naming_job job = { .questions = g_steal_pointer(&namer->asked) };
+	if (job.questions)
+		g_async_queue_push(namer->jobs, g_memdup2(&job, sizeof(job)));
 	jit_names_catch_up(namer->jit_names);
 	/* GLib adds the time to what is left, which must not overflow. */
 	int64_t deadline = g_get_monotonic_time() + MIN(timeout_us, INT64_MAX / 2);

@@ -1,13 +1,6 @@
 /* A sorted array of mappings that new ones cut into. */
 #include "stacks/target/address_space.h"
 
-#include <string.h>
-
-static struct mapping *mapping_at(const struct address_space *space, guint index)
-{
-	return &g_array_index(space->mappings, struct mapping, index);
-}
-
 static void mapping_clear(void *data)
 {
 	struct mapping *mapping = data;
@@ -37,7 +30,7 @@ void address_space_clear(struct address_space *space)
 void address_space_inherit(struct address_space *space, const struct address_space *parent)
 {
 	for (guint i = 0; i < parent->mappings->len; i++) {
-		struct mapping copy = mapping_copy(mapping_at(parent, i));
+		struct mapping copy = mapping_copy(address_space_at(parent, i));
 		copy.is_uploaded = false;
 		g_array_append_val(space->mappings, copy);
 	}
@@ -48,7 +41,7 @@ guint address_space_first_past(const struct address_space *space, uint64_t addre
 	guint low = 0, high = space->mappings->len;
 	while (low < high) {
 		guint middle = (low + high) / 2;
-		if (mapping_at(space, middle)->file.end.value <= address)
+		if (address_space_at(space, middle)->file.end.value <= address)
 			low = middle + 1;
 		else
 			high = middle;
@@ -60,15 +53,15 @@ struct mapping *address_space_find(struct address_space *space, struct process_a
 {
 	guint index = address_space_first_past(space, address.value);
 	if (index == space->mappings->len ||
-	    mapping_at(space, index)->file.start.value > address.value)
+	    address_space_at(space, index)->file.start.value > address.value)
 		return NULL;
-	return mapping_at(space, index);
+	return address_space_at(space, index);
 }
 
 const char *address_space_find_path(const struct address_space *space, const char *ending)
 {
 	for (guint i = 0; i < space->mappings->len; i++) {
-		const char *path = mapping_at(space, i)->file.path;
+		const char *path = address_space_at(space, i)->file.path;
 		if (path && g_str_has_suffix(path, ending))
 			return path;
 	}
@@ -93,12 +86,13 @@ static bool means_the_same(const struct mapping *old, const struct mapped_file *
 static guint split_at(struct address_space *space, uint64_t address)
 {
 	guint index = address_space_first_past(space, address);
-	if (index == space->mappings->len || mapping_at(space, index)->file.start.value >= address)
+	if (index == space->mappings->len ||
+	    address_space_at(space, index)->file.start.value >= address)
 		return index;
-	struct mapping upper = mapping_copy(mapping_at(space, index));
+	struct mapping upper = mapping_copy(address_space_at(space, index));
 	upper.file_offset += address - upper.file.start.value;
 	upper.file.start.value = address;
-	mapping_at(space, index)->file.end.value = address;
+	address_space_at(space, index)->file.end.value = address;
 	g_array_insert_val(space->mappings, index + 1, upper);
 	return index + 1;
 }
@@ -132,7 +126,7 @@ void address_space_map(struct address_space *space, const struct mapped_file *fi
 	struct mapping mapping = { .file = *file, .file_offset = file_offset, .time = time };
 	guint first = split_at(space, file->start.value), last = split_at(space, file->end.value);
 	for (guint i = first; i < last; i++) {
-		const struct mapping *old = mapping_at(space, i);
+		const struct mapping *old = address_space_at(space, i);
 		mapping.covers_file |= old->covers_file || old->is_copy;
 		if (means_the_same(old, file, file_offset)) {
 			mapping.is_uploaded |= old->is_uploaded;

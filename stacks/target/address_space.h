@@ -14,8 +14,7 @@ struct mapping {
 	/* When it came, or a record last told of it. */
 	uint64_t time;
 
-	/* Found at the first use: the image, and what to add to an address to get a frame's offset.
-	 */
+	/* Found at the first use: the image, and what to add to an address for a frame's offset. */
 	struct image *image;
 	uint64_t bias;
 	bool is_resolved;
@@ -32,8 +31,7 @@ struct mapping {
 	/* A walker in the kernel was told of it, and may act on it after it is gone. */
 	bool is_uploaded;
 	/* It took the place of an uploaded one. Such a range tends to change again, so it is never
-	 * uploaded.
-	 */
+	 * uploaded. */
 	bool is_restless;
 };
 
@@ -44,6 +42,11 @@ struct address_space {
 	 * not move it. */
 	uint64_t stamp;
 };
+
+static inline struct mapping *address_space_at(const struct address_space *space, guint index)
+{
+	return &g_array_index(space->mappings, struct mapping, index);
+}
 
 void address_space_init(struct address_space *space, uint64_t time);
 void address_space_clear(struct address_space *space);
@@ -69,3 +72,6 @@ guint address_space_first_past(const struct address_space *space, uint64_t addre
 
 /* NULL outside code. Good until the next change. */
 struct mapping *address_space_find(struct address_space *space, struct process_address address);
+
+/* In placement.c: gives @mapping the readable @image and its bias, unless it shows no code. */
+void mapping_place(struct mapping *mapping, struct image *image, struct address_space *space);

@@ -12,20 +12,15 @@ static int broker_socket = -1;
 static bool broker_opens_files;
 static GMutex broker_lock;
 
-void broker_connect(int socket)
+void broker_connect(int socket, bool opens_files)
 {
 	broker_socket = socket;
-	broker_opens_files = true;
+	broker_opens_files = opens_files;
 }
 
 bool broker_is_connected(void)
 {
 	return broker_opens_files;
-}
-
-void broker_connect_for_cpus(int socket)
-{
-	broker_socket = socket;
 }
 
 bool broker_opens_cpus(void)

@@ -32,11 +32,10 @@ struct broker_request {
 	char path[PATH_MAX];
 };
 
-/* Once, before any thread starts. @socket is of the type SOCK_SEQPACKET. */
-void broker_connect(int socket);
+/* Once, before any thread starts. @socket is of the type SOCK_SEQPACKET. Every broker opens the
+ * events of CPUs, but only one that @opens_files counts as connected. */
+void broker_connect(int socket, bool opens_files);
 bool broker_is_connected(void);
-/* The same for a broker that opens nothing but the events of CPUs. Any other does that too. */
-void broker_connect_for_cpus(int socket);
 bool broker_opens_cpus(void);
 
 /* Each gives a descriptor, or -1 with errno set. Any thread may call them. */

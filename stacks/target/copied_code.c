@@ -41,18 +41,14 @@ void loaded_files_free(struct loaded_files *files)
 	g_free(files);
 }
 
-static void add_loaded_file(void *data, const struct mapped_file *file, uint64_t file_offset)
-{
-	address_space_map(data, file, file_offset, 0);
-}
-
 static struct loaded_files *read_loaded_files(struct process *process, pid_t tid)
 {
 	struct loaded_files *files = g_new0(struct loaded_files, 1);
 	files->read_time = clock_now();
 	address_space_init(&files->space, 0);
 	g_autofree char *maps = procfs_read(NULL, "%d/task/%d/maps", process->pid, tid);
-	procfs_parse_maps_with_data(maps, add_loaded_file, &files->space);
+	for (struct maps_reader each = { maps, .wants_data = true }; maps_reader_next(&each);)
+		address_space_map(&files->space, &each.file, each.file_offset, 0);
 	procfs_status(process->pid, tid, &files->status);
 	return files;
 }
@@ -136,7 +132,7 @@ static void try_neighbours(struct search *search, const struct address_space *sp
 	for (int i = 0; i < MOST_NEIGHBOURS; i++) {
 		index += direction;
 		if (index >= space->mappings->len ||
-		    try_neighbour(search, &g_array_index(space->mappings, struct mapping, index)))
+		    try_neighbour(search, address_space_at(space, index)))
 			return;
 	}
 }

@@ -7,8 +7,7 @@
 /* Quick. Ask once @mapping has its own image, if it has one. */
 bool copied_code_is_possible(const struct process *process, const struct mapping *mapping);
 
-/* Gives @mapping the image of the file whose code it holds, if there is one. Reads all that code.
- */
+/* Gives @mapping the image of the file whose code it holds, if any. Reads all that code. */
 void copied_code_find(struct process *process, struct mapping *mapping,
 		      const struct file_holder *holder);
 

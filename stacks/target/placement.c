@@ -1,9 +1,8 @@
 /* A page of a file can hold several code segments, as lld lays them out, and is then mapped once
  * for each. The kernel describes those mappings alike, so they are told apart by one another. */
-#include "stacks/target/placement.h"
-
 #include <unistd.h>
 
+#include "stacks/target/address_space.h"
 #include "stacks/target/image/image_source.h"
 
 /* What speaks for one load address, in order of weight. */

@@ -6,7 +6,6 @@
 
 #include "base/clock.h"
 #include "stacks/target/copied_code.h"
-#include "stacks/target/placement.h"
 #include "stacks/target/root_folder.h"
 
 /* Once the main thread has exited, the kernel shows the process only through another. */
@@ -94,30 +93,6 @@ void thread_unref(struct thread *thread)
 	g_rc_box_release_full(thread, thread_clear);
 }
 
-struct rereading {
-	struct address_space *space;
-	uint64_t time, done_up_to;
-};
-
-static void reread_mapping(void *data, const struct mapped_file *file, uint64_t file_offset)
-{
-	struct rereading *rereading = data;
-	address_space_unmap(rereading->space, rereading->done_up_to, file->start.value,
-			    rereading->time);
-	address_space_map(rereading->space, file, file_offset, rereading->time);
-	rereading->done_up_to = file->end.value;
-}
-
-/* Changes @maps, the text of a maps file. */
-static void process_set_mappings(struct process *process, char *maps, uint64_t time)
-{
-	struct rereading rereading = { .space = &process->space, .time = time };
-	procfs_parse_maps(maps, reread_mapping, &rereading);
-	address_space_unmap(&process->space, rereading.done_up_to, UINT64_MAX, time);
-	process->read_time = time;
-	process->is_in_doubt = false;
-}
-
 char *process_maps(const struct process *process)
 {
 	return procfs_read(NULL, "%d/task/%d/maps", process->pid, live_tid(process));
@@ -125,11 +100,17 @@ char *process_maps(const struct process *process)
 
 bool process_read_mappings(struct process *process)
 {
-	uint64_t time = clock_now();
+	uint64_t time = clock_now(), done_up_to = 0;
 	g_autofree char *maps = process_maps(process);
 	int failure = errno;
-	char none[] = "";
-	process_set_mappings(process, maps ? maps : none, time);
+	for (struct maps_reader each = { .rest = maps }; maps_reader_next(&each);) {
+		address_space_unmap(&process->space, done_up_to, each.file.start.value, time);
+		address_space_map(&process->space, &each.file, each.file_offset, time);
+		done_up_to = each.file.end.value;
+	}
+	address_space_unmap(&process->space, done_up_to, UINT64_MAX, time);
+	process->read_time = time;
+	process->is_in_doubt = false;
 	process->has_closed_mappings = !maps && failure == EACCES;
 	errno = failure;
 	return maps != NULL;
@@ -155,13 +136,12 @@ void process_read_root(struct process *process)
 static void process_describe(struct process *process, pid_t tid)
 {
 	process->is_described = true;
-	char **arguments = procfs_arguments(tid);
+	g_auto(GStrv) arguments = procfs_arguments(tid);
 	/* Under another name it has gone on to another program, whose arguments these are. */
 	struct task_status status;
 	if (procfs_status(process->pid, process->pid, &status) &&
 	    g_str_equal(status.name, process->name))
 		process->arguments = g_steal_pointer(&arguments);
-	g_strfreev(arguments);
 }
 
 void thread_describe(struct thread *thread)

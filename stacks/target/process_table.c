@@ -54,11 +54,9 @@ void process_table_free(struct process_table *table)
 void process_table_watch(struct process_table *table, const struct process_watcher *watcher)
 {
 	g_ptr_array_add(table->watchers, (void *)watcher);
-	GHashTableIter each;
-	g_hash_table_iter_init(&each, table->processes);
-	for (void *process; watcher->found && g_hash_table_iter_next(&each, NULL, &process);)
-		if (!((struct process *)process)->is_stranger)
-			watcher->found(watcher->data, process);
+	g_autoptr(GPtrArray) known = process_table_list(table);
+	for (guint i = 0; watcher->found && i < known->len; i++)
+		watcher->found(watcher->data, known->pdata[i]);
 }
 
 void process_table_unwatch(struct process_table *table, const struct process_watcher *watcher)
@@ -332,8 +330,7 @@ void process_table_fork(struct process_table *table, pid_t parent_pid, pid_t par
 void process_table_exec(struct process_table *table, pid_t pid, const char *name, uint64_t time)
 {
 	struct process *before = find_followed(table, pid);
-	/* A stranger may join a cgroup at any time, and from here on all its mappings will be told.
-	 */
+	/* A stranger may join a cgroup at any time, and from here on all its mappings are told. */
 	if (!before && table->scope->kind == SCOPE_PROCESSES)
 		return;
 	struct process *process = process_new(&table->commons, pid, time);

@@ -2,7 +2,6 @@
 #include "stacks/target/procfs.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -113,8 +112,7 @@ bool procfs_status(pid_t pid, pid_t tid, struct task_status *status)
 
 uint64_t procfs_program_start(pid_t tid)
 {
-	/* A forked process has mappings of its parent's. Whoever adopts an orphan is older still.
-	 */
+	/* A fork has mappings of its parent's. Whoever adopts an orphan is older still. */
 	uint64_t start = 0;
 	struct task_status status = { .parent = (pid_t)procfs_status_number(tid, "Tgid", 10) };
 	while (status.parent > 0 && procfs_status(status.parent, status.parent, &status) &&
@@ -267,39 +265,34 @@ static char *restore_newlines(char *name)
 }
 
 /* start-end rwxp offset major:minor inode path */
-static void parse_mapping(char *line, bool wants_data, mapping_handler *handler, void *data)
+static bool parse_mapping(char *line, struct maps_reader *reader)
 {
 	const char *rights = strchr(line, ' ');
 	if (!rights || strnlen(rights, 6) < 6)
-		return;
+		return false;
 	bool is_code = rights[3] == 'x';
-	if (!is_code && !(wants_data && rights[2] == 'w' && rights[4] == 'p'))
-		return;
-	struct mapped_file file = { 0 };
+	if (!is_code && !(reader->wants_data && rights[2] == 'w' && rights[4] == 'p'))
+		return false;
+	struct mapped_file *file = &reader->file;
 	char *at;
-	file.start.value = strtoull(line, &at, 16);
-	file.end.value = strtoull(at + 1, &at, 16);
-	uint64_t file_offset = strtoull(rights + 5, &at, 16);
+	file->start.value = strtoull(line, &at, 16);
+	file->end.value = strtoull(at + 1, &at, 16);
+	reader->file_offset = strtoull(rights + 5, &at, 16);
 	unsigned major = strtoul(at, &at, 16);
 	if (*at != ':')
-		return;
-	file.device = makedev(major, strtoul(at + 1, &at, 16));
-	file.inode = strtoull(at, &at, 10);
-	file.path = mapping_name_to_path(restore_newlines(at + strspn(at, " ")));
-	if (is_code || file.path)
-		handler(data, &file, file_offset);
+		return false;
+	file->device = makedev(major, strtoul(at + 1, &at, 16));
+	file->inode = strtoull(at, &at, 10);
+	file->path = mapping_name_to_path(restore_newlines(at + strspn(at, " ")));
+	return is_code || file->path;
 }
 
-void procfs_parse_maps(char *maps, mapping_handler *handler, void *data)
+bool maps_reader_next(struct maps_reader *reader)
 {
-	for (char *line; (line = strsep(&maps, "\n"));)
-		parse_mapping(line, false, handler, data);
-}
-
-void procfs_parse_maps_with_data(char *maps, mapping_handler *handler, void *data)
-{
-	for (char *line; (line = strsep(&maps, "\n"));)
-		parse_mapping(line, true, handler, data);
+	for (char *line; (line = strsep(&reader->rest, "\n"));)
+		if (parse_mapping(line, reader))
+			return true;
+	return false;
 }
 
 /* A line holds a clock's name, signed seconds, and nanoseconds to add to those. */

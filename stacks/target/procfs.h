@@ -80,12 +80,18 @@ char **procfs_split_arguments(char *text, size_t size);
 /* The one that it started with. Empty where it cannot be read. */
 char **procfs_environment(pid_t pid);
 
-typedef void mapping_handler(void *data, const struct mapped_file *file, uint64_t file_offset);
+/* Goes through the executable mappings in the text of a maps file, in order. */
+struct maps_reader {
+	/* The text, which it changes; or NULL. */
+	char *rest;
+	/* Also gives the private, writable mappings of files, as each loaded file has one. */
+	bool wants_data;
+	/* The mapping that was read last. */
+	struct mapped_file file;
+	uint64_t file_offset;
+};
 
-/* Calls @handler for each executable mapping, in order. It changes @maps, which may be NULL. */
-void procfs_parse_maps(char *maps, mapping_handler *handler, void *data);
-/* The same, and for the private, writable mappings of files, as each loaded file has one. */
-void procfs_parse_maps_with_data(char *maps, mapping_handler *handler, void *data);
+bool maps_reader_next(struct maps_reader *reader);
 
 /* The path in the kernel's @name for a mapping, which it changes; NULL where there is no file. */
 const char *mapping_name_to_path(char *name);

@@ -81,17 +81,13 @@ char *scope_describe_other_group(pid_t pid, gid_t present, const gid_t *held, si
 	return NULL;
 }
 
-static char *describe_other_group(pid_t pid)
-{
-	g_autofree gid_t *held = g_new(gid_t, NGROUPS_MAX);
-	int count = getgroups(NGROUPS_MAX, held);
-	return scope_describe_other_group(pid, getegid(), held, MAX(count, 0));
-}
-
 static gboolean refuse_stranger(pid_t pid, const char *name, GError **error)
 {
 	uid_t owner = (uid_t)procfs_status_number(pid, "Uid", 10);
-	g_autofree char *other_group = owner == geteuid() ? describe_other_group(pid) : NULL;
+	g_autofree gid_t *held = g_new(gid_t, NGROUPS_MAX);
+	int count = owner == geteuid() ? getgroups(NGROUPS_MAX, held) : 0;
+	g_autofree char *other_group =
+		scope_describe_other_group(pid, getegid(), held, MAX(count, 0));
 	if (other_group)
 		return collector_fail(error, "cannot attach to pid %d (%s): it %s", pid, name,
 				      other_group);

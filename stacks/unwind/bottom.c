@@ -92,10 +92,9 @@ static bool agrees_with_instructions(const struct walk *walk, const struct curso
 /* An overrun may have wiped all the callers, but seldom under a function that has no return. */
 static bool never_returns(const struct walk *walk, const struct frame *frame)
 {
-	struct file_address start, end;
-	return image_unwind_entry(frame->image, (struct file_address){ frame->offset }, &start,
-				  &end) &&
-	       !may_return(walk, frame, start.value);
+	const struct range *entry =
+		image_unwind_entry(frame->image, (struct file_address){ frame->offset });
+	return entry && !may_return(walk, frame, entry->start);
 }
 
 bool bottom_is_first_function(const struct walk *walk, const struct cursor *cursor,

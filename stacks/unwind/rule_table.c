@@ -112,16 +112,17 @@ const struct runtime_unwinder *rule_store_runtime(struct rule_store *store, stru
 static bool find_rule_by_prologue(struct rule_table *table, struct file_address address,
 				  struct rule *rule, struct file_address *until)
 {
-	struct file_address start, end;
-	if (!image_unwind_entry(table->image, address, &start, &end))
+	const struct range *entry = image_unwind_entry(table->image, address);
+	if (!entry)
 		return false;
+	struct file_address start = { entry->start };
 	if (!table->function || table->function_start != start.value) {
-		size_t available, size = end.value - start.value;
+		size_t available;
 		const uint8_t *bytes = image_code(table->image, start, &available);
-		if (!bytes || size > MIN(available, LARGEST_FOLLOWED_FUNCTION))
+		if (!bytes || entry->size > MIN(available, LARGEST_FOLLOWED_FUNCTION))
 			return false;
 		g_free(table->function);
-		table->function = function_rules_derive(bytes, (uint32_t)size, false);
+		table->function = function_rules_derive(bytes, entry->size, false);
 		table->function_start = start.value;
 	}
 	uint32_t first, last;
@@ -138,14 +139,17 @@ static bool pass_over_entry(struct rule_table *table, struct file_address addres
 {
 	if (table->slow_rows < SLOW_ROWS_BEFORE_SIZING)
 		return false;
-	uint32_t size = image_unwind_entry_size(table->image, address);
+	const struct range *entry = image_unwind_entry(table->image, address);
+	if (!entry)
+		return false;
+	uint32_t size = entry->value;
 	if (size <= LONGEST_ENTRY && table->entry_bytes + size <= MOST_ENTRY_BYTES_FOR_A_CHUNK) {
 		table->entry_bytes += size;
 		return false;
 	}
-	struct file_address start;
 	rule->kind = size > LONGEST_ENTRY ? RULE_NONE : RULE_RICH;
-	return image_unwind_entry(table->image, address, &start, until);
+	until->value = entry->start + entry->size;
+	return true;
 }
 
 static Dwarf_Frame *find_timed_row(struct rule_table *table, struct file_address address)
@@ -161,7 +165,8 @@ static Dwarf_Frame *find_timed_row(struct rule_table *table, struct file_address
 static void measure_start_up(struct rule_table *table)
 {
 	const struct image_facts *facts = image_facts(table->image);
-	struct file_address entry = facts->entry_point, start, end;
+	struct file_address entry = facts->entry_point, end;
+	const struct range *function;
 	struct code code = rule_table_code(table);
 	table->start_up_end = entry.value;
 	if (!facts->is_program && !code_starts_like_a_program(&code, entry.value))
@@ -170,9 +175,9 @@ static void measure_start_up(struct rule_table *table)
 	if (!row) {
 		table->start_up_end = code_start_up_end(&code, entry.value);
 	} else if (cfi_compact_row(row, entry, &end).kind != RULE_ROOT &&
-		   image_unwind_entry(table->image, entry, &start, &end) &&
-		   start.value == entry.value) {
-		table->start_up_end = end.value;
+		   (function = image_unwind_entry(table->image, entry)) &&
+		   function->start == entry.value) {
+		table->start_up_end += function->size;
 		table->start_up_has_cfi = true;
 	}
 	free(row);

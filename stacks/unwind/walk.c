@@ -152,11 +152,10 @@ static enum walk_end step_by_cfi(struct walker *walker, const struct frame *fram
 static bool step_from_realigned_frame(struct walker *walker, const struct frame *frame)
 {
 	struct code code = walk_frame_code(walker->walk, frame);
-	struct file_address start, end;
+	const struct range *entry =
+		image_unwind_entry(frame->image, (struct file_address){ frame->offset });
 	struct realignment prologue;
-	if (!image_unwind_entry(frame->image, (struct file_address){ frame->offset }, &start,
-				&end) ||
-	    !code_find_realignment(&code, start.value, &prologue))
+	if (!entry || !code_find_realignment(&code, entry->start, &prologue))
 		return false;
 	walker->cursor.sp += (-prologue.below - walker->cursor.sp) & ~prologue.mask;
 	uint64_t aligned = walker->cursor.sp + prologue.below;
@@ -190,11 +189,11 @@ static enum walk_end step_without_fp(struct walker *walker, const struct frame *
 				     struct rule rule)
 {
 	struct code code = walk_frame_code(walker->walk, frame);
-	struct file_address start, end;
+	const struct range *entry =
+		image_unwind_entry(frame->image, (struct file_address){ frame->offset });
 	uint32_t size;
-	if (!image_unwind_entry(frame->image, (struct file_address){ frame->offset }, &start,
-				&end) ||
-	    !code_frame_size(&code, start.value, end.value, frame->offset, &size))
+	if (!entry ||
+	    !code_frame_size(&code, entry->start, entry->start + entry->size, frame->offset, &size))
 		return WALK_NO_REGISTER;
 	struct cursor from = walker->cursor;
 	from.fp = from.sp + size;

@@ -84,8 +84,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct elf_file *elf = elf_file_new(dup(file.fd), NULL);
 	if (!elf)
 		return 0;
-	struct image *image = image_new(
-		&(struct image_origin){ .path = "/program", .file = elf, .root = OWN_ROOT });
+	struct image *image =
+		image_new((struct image_facts){ .path = "/program" }, elf, OWN_ROOT, NULL);
 	g_autoptr(demangler) demangler = demangler_new();
 	struct name_pool pool = { g_string_chunk_new(1024), demangler };
 	struct debug_search search = image_debug_search(image);

@@ -69,24 +69,12 @@ static bool starts_with(int fd, const char magic[SELFMAG])
 	return pread(fd, found, SELFMAG, 0) == SELFMAG && !memcmp(found, magic, SELFMAG);
 }
 
-struct code_search {
-	struct stat file;
-	bool is_found;
-};
-
-static void look_for_file(void *data, const struct mapped_file *mapped, uint64_t file_offset)
-{
-	struct code_search *search = data;
-	search->is_found |=
-		mapped->inode == search->file.st_ino && mapped->device == search->file.st_dev;
-}
-
 /* Whether @fd is a zip file from which the process that @path leads through runs code. */
 static bool is_running_archive(int fd, int root, const char *path)
 {
-	struct code_search search = { .is_found = false };
+	struct stat file;
 	if (root != OWN_ROOT || !broker_is_procfs_link(path) || !starts_with(fd, "PK\3\4") ||
-	    fstat(fd, &search.file) != 0)
+	    fstat(fd, &file) != 0)
 		return false;
 	/* A line at a time: the process decides how long the file is, and no limit holds a broker.
 	 */
@@ -96,10 +84,14 @@ static bool is_running_archive(int fd, int root, const char *path)
 	if (!maps)
 		return false;
 	g_autofree char *line = NULL;
-	for (size_t room = 0; !search.is_found && getline(&line, &room, maps) > 0;)
-		procfs_parse_maps(line, look_for_file, &search);
+	bool is_found = false;
+	for (size_t room = 0; !is_found && getline(&line, &room, maps) > 0;) {
+		struct maps_reader reader = { .rest = line };
+		is_found = maps_reader_next(&reader) && reader.file.inode == file.st_ino &&
+			   reader.file.device == file.st_dev;
+	}
 	fclose(maps);
-	return search.is_found;
+	return is_found;
 }
 
 /* So a worker that was taken over still cannot read /etc/shadow. */
@@ -226,9 +218,6 @@ gboolean broker_start(const Profd__Worker__Job *job, const struct collector *col
 	close(pair[pid ? 1 : 0]);
 	if (!pid)
 		keep(pair[1], &(struct kept_recording){ job, collector });
-	if (job->is_for_owner)
-		broker_connect_for_cpus(pair[0]);
-	else
-		broker_connect(pair[0]);
+	broker_connect(pair[0], !job->is_for_owner);
 	return TRUE;
 }

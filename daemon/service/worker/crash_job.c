@@ -54,7 +54,7 @@ static G_NORETURN void report_as_user(const struct crash *crash, int broker)
 		_exit(EXIT_FAILURE);
 	}
 	prctl(PR_SET_NAME, "profd-worker");
-	broker_connect(broker);
+	broker_connect(broker, true);
 	reporter_run(&(struct report_task){
 		.pid = target->pid,
 		.source = crash->faults->source,

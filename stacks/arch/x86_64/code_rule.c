@@ -21,8 +21,7 @@ struct path {
 	struct stack_address sp, fp;
 	/* Where this path put the frame pointer that it began with. */
 	struct stack_address fp_saved_at;
-	/* Where it took the caller's frame pointer from; unknown while it is the one it began with.
-	 */
+	/* Where it took the caller's frame pointer from; unknown while it has its first. */
 	struct stack_address fp_loaded_from;
 	unsigned calls_passed;
 	bool follows_call, is_done;
@@ -283,8 +282,7 @@ unsigned code_gap_step(const struct code *code, uint64_t address)
 
 bool code_resumes_interpreter(const struct code *code, uint64_t address)
 {
-	/* It takes back its stack pointer from -16(%rbp): as it is, or since JDK 21 as a distance.
-	 */
+	/* It takes back its stack pointer from -16(%rbp), since JDK 21 as a distance. */
 	return STARTS_WITH(code, address, "\x48\x8b\x65\xf0\x48\xc7\x45\xf0") ||
 	       STARTS_WITH(code, address, "\x48\x8b\x4d\xf0\x48\x8d\x64\xcd");
 }

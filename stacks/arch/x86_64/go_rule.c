@@ -149,16 +149,14 @@ static struct stretch find_stretch(const struct function_code *code, size_t offs
 	     count < MOST_INSTRUCTIONS &&
 	     instruction_decode(code->bytes + stretch.end, code->size - stretch.end, &next);
 	     count++) {
-		bool is_call =
-			next.kind == INSTRUCTION_CALL || next.kind == INSTRUCTION_CALL_INDIRECT;
-		if (is_call && stretch.end > offset)
+		if (is_call(&next) && stretch.end > offset)
 			return stretch;
 		bool switches = leaves_table(code, stretch.end, &next);
 		bool returns =
 			next.kind == INSTRUCTION_RETURN || next.kind == INSTRUCTION_JUMP_INDIRECT;
 		stretch.end += next.size;
-		stretch.is_at_call |= is_call;
-		if (!is_call && !switches && !returns && next.kind != INSTRUCTION_JUMP)
+		stretch.is_at_call |= is_call(&next);
+		if (!is_call(&next) && !switches && !returns && next.kind != INSTRUCTION_JUMP)
 			continue;
 		if (stretch.end > offset) {
 			stretch.is_way_out = returns;
@@ -166,7 +164,7 @@ static struct stretch find_stretch(const struct function_code *code, size_t offs
 		}
 		stretch.follows_switch |= switches;
 		stretch.follows_return |= returns;
-		stretch.is_at_call = is_call;
+		stretch.is_at_call = is_call(&next);
 	}
 	if (stretch.end > offset)
 		return stretch;

@@ -20,8 +20,7 @@ enum opcode_map { MAP_ONE_BYTE, MAP_0F, MAP_0F38, MAP_0F3A };
 struct encoding {
 	uint8_t rex, map, opcode;
 	bool is_vector, has_short_operand, has_short_address, has_repeat;
-	/* From the ModRM byte: its register, and the register or memory that is the other operand.
-	 */
+	/* From the ModRM byte: its register, and the other operand's register or memory. */
 	uint8_t reg, base;
 	bool is_memory, has_index;
 	int32_t displacement, immediate;

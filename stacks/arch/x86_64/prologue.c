@@ -30,8 +30,7 @@ struct flow {
 	struct state *states;
 	GArray *open;
 	struct rule body;
-	/* What holds at a jump whose targets lie in a table, and whether those are being guessed.
-	 */
+	/* What holds at a jump through a table, and whether its targets are being guessed. */
 	struct state at_table_jump;
 	bool is_guessing;
 	/* A return takes down more than was built: the code is entered with a frame in place. */
@@ -303,8 +302,7 @@ static bool looks_like_prologue(const uint8_t *bytes)
 	       !memcmp(bytes, "\x48\x81\xec", 3);
 }
 
-/* Fills @window, which is to end at @end, from the back. Returns where what could be read starts.
- */
+/* Fills @window, which is to end at @end, from the back. Returns where its bytes start. */
 static uint32_t read_backwards(const struct code *code, uint64_t end, uint8_t *window,
 			       uint32_t size)
 {

@@ -86,12 +86,11 @@ static uint64_t path_for_zero(const struct code *code, uint64_t address)
 
 /* A child of clone() that has no stack of its own goes on among its parent's callers. One that has
  * takes its arguments from there or marks its frame, calls its function, and exits. */
-static bool find_thread_start(const struct code *code, uint64_t system_call,
-			      struct root_range *range)
+static unsigned add_clone(const struct code *code, uint64_t system_call, struct root_range *range)
 {
 	uint64_t start = path_for_zero(code, system_call + 2), end = start;
 	if (!start || !may_be_clone(code, system_call))
-		return false;
+		return 0;
 	bool has_new_stack = false, has_called = false;
 	struct instruction next;
 	for (int i = 0; i < MOST_STUB_STEPS && code_decode(code, end, &next); i++) {
@@ -101,12 +100,12 @@ static bool find_thread_start(const struct code *code, uint64_t system_call,
 		if (has_called &&
 		    (next.kind == INSTRUCTION_SYSTEM_CALL || next.kind == INSTRUCTION_HALT)) {
 			*range = (struct root_range){ .start = start, .end = end };
-			return has_new_stack;
+			return has_new_stack ? 1 : 0;
 		}
 		if (ends_flow(&next) || next.kind == INSTRUCTION_JUMP_IF)
 			break;
 	}
-	return false;
+	return 0;
 }
 
 /* A coroutine's function is made to return to @stub, which halts in the end. */
@@ -129,11 +128,6 @@ static unsigned add_coroutine_end(const struct code *code, uint64_t stub, struct
 			break;
 	}
 	return 0;
-}
-
-static unsigned add_clone(const struct code *code, uint64_t found, struct root_range *ranges)
-{
-	return find_thread_start(code, found, ranges);
 }
 
 /* glibc's __start_context: `mov %rbx,%rsp; mov (%rsp),%rdi`. */
@@ -325,8 +319,7 @@ struct entry_rule code_rule_from_function_start(const struct code *code, uint64_
 			bytes, MIN(available, offset + FOLLOWED_PAST_ADDRESS), false);
 		struct rule rule = function_rules_find(rules, offset, &first, &last);
 		bool is_clear = has_prologue(code, start);
-		/* The cold parts of many functions lie in a row, and seem to run into each other.
-		 */
+		/* Many functions' cold parts lie in a row, and seem to run into each other. */
 		bool may_be_cold = start % 16 && offset > LONGEST_UNALIGNED_FUNCTION;
 		if (rule.kind == RULE_CFA_FROM_FP ||
 		    (rule.kind && (sp + rule.cfa_offset) % 16 == 0))

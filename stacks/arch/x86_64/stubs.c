@@ -45,9 +45,7 @@ static bool follow_relocation(const struct elf_file *file, const Elf64_Rela *rel
 	if (!names || !symbol.st_name || symbol.st_name >= names->sh_size)
 		return false;
 	size_t size = MIN(names->sh_size - symbol.st_name, MAX_NAME_LENGTH + 1);
-	target->symbol = g_malloc0(size + 1);
-	if (!file_read_exactly(file->fd, target->symbol, size, names->sh_offset + symbol.st_name))
-		g_clear_pointer(&target->symbol, g_free);
+	target->symbol = file_read_new(file->fd, size, names->sh_offset + symbol.st_name);
 	return target->symbol != NULL;
 }
 

@@ -21,11 +21,6 @@
 /* As the relay has them. */
 enum { RUNTIME, SOCKET_FILE, TRACE, LIFELINE, DESCRIPTOR_COUNT };
 
-struct event_pipe {
-	int trace, lifeline;
-	bool was_cut;
-};
-
 static bool keep(const void *bytes, ssize_t size)
 {
 	struct stat status;
@@ -121,9 +116,4 @@ bool event_pipe_wait(struct event_pipe *session, uint64_t deadline)
 	} while (count < 0 && errno == EINTR);
 	session->was_cut |= count > 0 && recv(session->lifeline, &(char){ 0 }, 1, MSG_DONTWAIT) > 0;
 	return count > 0;
-}
-
-bool event_pipe_was_cut(const struct event_pipe *session)
-{
-	return session->was_cut;
 }

@@ -6,7 +6,11 @@
 
 #include "stacks/runtimes/dotnet/process.h"
 
-typedef struct event_pipe event_pipe;
+typedef struct event_pipe {
+	int trace, lifeline;
+	/* After a wait that succeeded: the relay gave up because too much was left unread. */
+	bool was_cut;
+} event_pipe;
 
 /* A rundown lists all the code that there is when the session ends, or the process does. The other
  * kind lists each method as it gets code. Blocks, for a bounded time. */
@@ -24,6 +28,3 @@ void event_pipe_end(struct event_pipe *session);
 
 /* Whether the stream is complete, by @deadline on profd's clock. */
 bool event_pipe_wait(struct event_pipe *session, uint64_t deadline);
-
-/* After a wait that succeeded: whether the relay gave up because too much was left unread. */
-bool event_pipe_was_cut(const struct event_pipe *session);

@@ -75,7 +75,7 @@ bool dotnet_listing_finish(struct dotnet_listing *listing, uint64_t deadline,
 		return is_whole;
 	jit_process_read_all(jit);
 	jit->has_given_all_names = is_whole;
-	if (listing->loads && event_pipe_was_cut(listing->loads))
+	if (listing->loads && listing->loads->was_cut)
 		notes_add(jit->store->notes,
 			  "newer code of pid %d has no names: too many of them waited to be "
 			  "read.\nDo not leave profd stopped, and leave it some free memory.",

@@ -1,5 +1,4 @@
-/* .NET spells a method in one way in its events and in another in its perf maps. Both become one.
- */
+/* .NET spells a method differently in its events and in its perf maps. Both become one. */
 #include "stacks/runtimes/dotnet/names.h"
 
 #include <glib.h>

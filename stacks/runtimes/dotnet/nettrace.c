@@ -1,5 +1,4 @@
-/* Reads the methods out of a .NET runtime's stream of events, in version 4 of the nettrace format.
- */
+/* Reads the methods out of .NET's stream of events, in version 4 of the nettrace format. */
 #include <string.h>
 
 #include "base/byte_reader.h"
@@ -167,14 +166,6 @@ static void define_kind(struct code_reading *reading, struct bytes body)
 			reading->kinds[kind] = i + 1;
 }
 
-static void read_event(struct code_reading *reading, const struct event_header *header,
-		       struct bytes body)
-{
-	unsigned row = header->kind < sizeof(reading->kinds) ? reading->kinds[header->kind] : 0;
-	if (row)
-		events[row - 1].read(reading, body, code_reading_time(reading, header->time));
-}
-
 static bool take_event_header(struct bytes *bytes, struct event_header *header)
 {
 	uint8_t has;
@@ -202,10 +193,13 @@ static bool read_block(struct code_reading *reading, struct bytes block, bool de
 		if (!take_event_header(&block, &header) || header.size > block.left)
 			return false;
 		struct bytes body = { block.at, header.size };
+		unsigned row =
+			header.kind < sizeof(reading->kinds) ? reading->kinds[header.kind] : 0;
 		if (defines_kinds)
 			define_kind(reading, body);
-		else
-			read_event(reading, &header, body);
+		else if (row)
+			events[row - 1].read(reading, body,
+					     code_reading_time(reading, header.time));
 		bytes_skip(&block, header.size);
 	}
 	return true;

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -98,24 +97,13 @@ int dotnet_process_open_code(const struct dotnet_process *process)
 	return -1;
 }
 
-struct path_search {
-	const char *const *globs;
-	char *path;
-};
-
-static void on_mapping(void *data, const struct mapped_file *file, uint64_t file_offset)
-{
-	struct path_search *search = data;
-	if (!search->path && file_name_matches(search->globs, file->path))
-		search->path = g_strdup(file->path);
-}
-
 static char *find_mapped(pid_t pid, const char *const *globs)
 {
-	struct path_search search = { globs, NULL };
 	g_autofree char *maps = procfs_read(NULL, "%d/maps", pid);
-	procfs_parse_maps(maps, on_mapping, &search);
-	return search.path;
+	for (struct maps_reader each = { .rest = maps }; maps_reader_next(&each);)
+		if (file_name_matches(globs, each.file.path))
+			return g_strdup(each.file.path);
+	return NULL;
 }
 
 char *dotnet_mapped_path(pid_t pid, const char *name)

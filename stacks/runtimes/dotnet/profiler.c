@@ -41,30 +41,23 @@ static gboolean offer(const struct dotnet_process *process, const char *path, GE
 
 static bool sees_same_file(const struct dotnet_process *process, const char *path)
 {
-	int seen = open_path(process->root, path);
-	if (seen < 0)
-		return false;
+	auto_close int seen = open_path(process->root, path);
 	struct stat theirs, ours;
-	bool is_same = fstat(seen, &theirs) == 0 && stat(path, &ours) == 0 &&
-		       theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
-	close(seen);
-	return is_same;
+	return seen >= 0 && fstat(seen, &theirs) == 0 && stat(path, &ours) == 0 &&
+	       theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
 }
 
 static bool copy_file(const char *from_folder, const char *name, int to_folder)
 {
 	g_autofree char *path = g_build_filename(from_folder, name, NULL);
-	int from = open(path, O_RDONLY | O_CLOEXEC);
+	auto_close int from = open(path, O_RDONLY | O_CLOEXEC);
 	if (from < 0)
 		return false;
-	int to = openat(to_folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
+	auto_close int to = openat(to_folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
 	ssize_t copied = -1;
 	while (to >= 0 && (copied = sendfile(to, from, NULL, INT32_MAX)) > 0)
 		continue;
-	bool is_copied = copied == 0 && fchmod(to, 0555) == 0;
-	descriptor_close(&to);
-	close(from);
-	return is_copied;
+	return copied == 0 && fchmod(to, 0555) == 0;
 }
 
 static bool is_own_and_empty(int folder)
@@ -82,10 +75,9 @@ static int make_folder(int parent, const char *name)
 	if (mkdirat(parent, name, 0700) != 0)
 		return -1;
 	int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	if (folder < 0 || (is_own_and_empty(folder) && fchmod(folder, 0755) == 0))
-		return folder;
-	close(folder);
-	return -1;
+	if (folder >= 0 && !(is_own_and_empty(folder) && fchmod(folder, 0755) == 0))
+		descriptor_close(&folder);
+	return folder;
 }
 
 static gboolean offer_copy(const struct dotnet_process *process, const char *library,
@@ -95,36 +87,22 @@ static gboolean offer_copy(const struct dotnet_process *process, const char *lib
 	g_autofree char *libraries = g_path_get_dirname(library);
 	g_autofree char *name = g_strdup_printf("profd-%08x%08x", g_random_int(), g_random_int());
 	g_autofree char *path = g_build_filename(temporary, name, CORECLR_LIBRARY, NULL);
-	int parent = open_path(process->root, temporary);
-	int folder = parent >= 0 ? make_folder(parent, name) : -1;
+	auto_close int parent = open_path(process->root, temporary);
+	auto_close int folder = parent >= 0 ? make_folder(parent, name) : -1;
 	bool is_copied = folder >= 0 && copy_file(libraries, AGENT_LIBRARY, folder) &&
 			 copy_file(libraries, CORECLR_LIBRARY, folder);
-	g_autoptr(GError) failure = NULL;
 	if (!is_copied)
 		collector_set_error(
-			&failure, "cannot copy %s to its %s: %s.\nLet it read %s under that path.",
+			error, "cannot copy %s to its %s: %s.\nLet it read %s under that path.",
 			CORECLR_LIBRARY, temporary, g_strerror(errno), libraries);
-	else
-		offer(process, path, &failure);
+	gboolean is_taken = is_copied && offer(process, path, error);
 	if (folder >= 0) {
 		unlinkat(folder, AGENT_LIBRARY, 0);
 		unlinkat(folder, CORECLR_LIBRARY, 0);
-		close(folder);
 	}
-	if (parent >= 0) {
+	if (parent >= 0)
 		unlinkat(parent, name, AT_REMOVEDIR);
-		close(parent);
-	}
-
-	if (is_refusal(failure, NOT_LOADABLE))
-		return collector_fail(error,
-				      "it could not load %s from %s.\nThat needs a file system "
-				      "without noexec, and the C library that profd was built for.",
-				      CORECLR_LIBRARY, temporary);
-	if (!failure)
-		return TRUE;
-	g_propagate_error(error, g_steal_pointer(&failure));
-	return FALSE;
+	return is_taken;
 }
 
 gboolean dotnet_profiler_attach(const struct dotnet_process *process, const char *library,
@@ -139,8 +117,15 @@ gboolean dotnet_profiler_attach(const struct dotnet_process *process, const char
 	g_autoptr(GError) failure = NULL;
 	if (path && offer(process, path, &failure))
 		return TRUE;
-	if (!path || is_refusal(failure, NOT_LOADABLE))
-		return offer_copy(process, library, error);
+	if (is_refusal(failure, NOT_LOADABLE))
+		g_clear_error(&failure);
+	if (!failure && offer_copy(process, library, &failure))
+		return TRUE;
+	if (is_refusal(failure, NOT_LOADABLE))
+		return collector_fail(error,
+				      "it could not load %s from %s.\nThat needs a file system "
+				      "without noexec, and the C library that profd was built for.",
+				      CORECLR_LIBRARY, dotnet_process_temporary_folder(process));
 	g_propagate_error(error, g_steal_pointer(&failure));
 	return FALSE;
 }

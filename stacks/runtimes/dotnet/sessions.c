@@ -169,9 +169,8 @@ static bool is_dotnet(const struct process *process)
 	if (process->is_forked)
 		return false;
 	for (guint i = 0; i < process->space.mappings->len; i++)
-		if (file_name_matches(
-			    dotnet_libraries,
-			    g_array_index(process->space.mappings, struct mapping, i).file.path))
+		if (file_name_matches(dotnet_libraries,
+				      address_space_at(&process->space, i)->file.path))
 			return true;
 	return false;
 }
@@ -186,14 +185,6 @@ static struct session *find_session(const struct dotnet_sessions *sessions, pid_
 	return NULL;
 }
 
-static void add_process(struct dotnet_sessions *sessions, struct process *process)
-{
-	struct session *session =
-		find_session(sessions, process->pid) ?: add_session(sessions, process->pid);
-	session->process = process_ref(process);
-	take_results(sessions, session);
-}
-
 static gboolean add_if_dotnet(void *key, void *mapping_count, void *sessions)
 {
 	struct process *process = key;
@@ -203,7 +194,10 @@ static gboolean add_if_dotnet(void *key, void *mapping_count, void *sessions)
 	*count = process->space.mappings->len;
 	if (!is_dotnet(process))
 		return FALSE;
-	add_process(sessions, process);
+	struct session *session =
+		find_session(sessions, process->pid) ?: add_session(sessions, process->pid);
+	session->process = process_ref(process);
+	take_results(sessions, session);
 	return TRUE;
 }
 

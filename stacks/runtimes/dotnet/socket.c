@@ -57,12 +57,9 @@ static int connect_to_file(int socket_file, unsigned seconds)
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
 	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-	if (fd < 0 || connect(fd, &address, sizeof(address)) == 0)
-		return fd;
-	int cause = errno;
-	close(fd);
-	errno = cause;
-	return -1;
+	if (fd >= 0 && connect(fd, &address, sizeof(address)) != 0)
+		descriptor_close(&fd);
+	return fd;
 }
 
 /* The process could make the name a link to somebody else's socket, where even a connection may
@@ -135,32 +132,27 @@ static void add_text(GByteArray *request, const char *text)
 		g_byte_array_append(request, (const guint8 *)units, (length + 1) * sizeof(*units));
 }
 
-static gboolean check_answer(const struct answer *answer, bool has_result, GError **error)
+static gboolean receive_answer(int fd, unsigned seconds, bool has_result, GError **error)
 {
-	const struct header *header = &answer->header;
+	struct answer answer;
+	if (recv(fd, &answer, sizeof(answer), MSG_WAITALL) != sizeof(answer))
+		return collector_fail(error,
+				      "its diagnostics socket gave no answer within %u seconds.\n"
+				      "If it is stopped, let it go on, and attach again.",
+				      seconds);
+	const struct header *header = &answer.header;
 	if (memcmp(header->magic, MAGIC, sizeof(MAGIC)) != 0 ||
 	    (header->command != ANSWER_OK && header->command != ANSWER_ERROR))
 		return collector_fail(error, "its diagnostics socket gave an answer that is not "
 					     ".NET's.\nUse .NET 8 or later.");
-	if (header->command == ANSWER_OK && !(has_result && answer->result))
+	if (header->command == ANSWER_OK && !(has_result && answer.result))
 		return TRUE;
-	if (answer->result == UNKNOWN_COMMAND)
+	if (answer.result == UNKNOWN_COMMAND)
 		return collector_fail(error, "its runtime is too old.\nUse .NET 8 or later.");
-	g_set_error(error, DOTNET_REFUSAL, (int)answer->result,
+	g_set_error(error, DOTNET_REFUSAL, (int)answer.result,
 		    "its runtime refused, with the code 0x%08x.\nEnd other tools that trace it.",
-		    answer->result);
+		    answer.result);
 	return FALSE;
-}
-
-static gboolean receive_answer(int fd, unsigned seconds, bool has_result, GError **error)
-{
-	struct answer answer;
-	if (recv(fd, &answer, sizeof(answer), MSG_WAITALL) == sizeof(answer))
-		return check_answer(&answer, has_result, error);
-	return collector_fail(error,
-			      "its diagnostics socket gave no answer within %u seconds.\n"
-			      "If it is stopped, let it go on, and attach again.",
-			      seconds);
 }
 
 static struct header *request_finish(GByteArray *request)
@@ -177,14 +169,13 @@ static gboolean converse(const struct dotnet_process *process, GByteArray *reque
 	const struct header *header = request_finish(owned);
 	bool is_ping = header->command == PROCESS_INFO;
 	unsigned seconds = is_ping ? PING_SECONDS : COMMAND_SECONDS;
-	int socket_file, fd = connect_to(process, seconds, &socket_file, error);
+	int socket_file;
+	auto_close int fd = connect_to(process, seconds, &socket_file, error);
 	if (fd < 0)
 		return FALSE;
 	close(socket_file);
 	send(fd, header, header->size, MSG_NOSIGNAL);
-	gboolean is_done = receive_answer(fd, seconds, !is_ping, error);
-	close(fd);
-	return is_done;
+	return receive_answer(fd, seconds, !is_ping, error);
 }
 
 gboolean dotnet_ping(const struct dotnet_process *process, GError **error)

@@ -2,7 +2,6 @@
 #include "stacks/runtimes/hotspot/attach.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -27,13 +26,12 @@ struct follower {
 	char answer;
 };
 
-/* The socket must be the JVM's own: it could be a link to another, where a connection has effects.
- */
+/* The socket must be the JVM's own: a link may lead to one where a connection has effects. */
 static int connect_to(const struct jit_process *jit)
 {
 	char path[64];
 	g_snprintf(path, sizeof(path), "/tmp/.java_pid%d", jit->files.own_pid);
-	int socket_file = open_path(root_folder_descriptor(jit->process->root), path);
+	auto_close int socket_file = open_path(root_folder_descriptor(jit->process->root), path);
 	if (socket_file < 0)
 		return -1;
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
@@ -47,11 +45,9 @@ static int connect_to(const struct jit_process *jit)
 		connect(fd, &address, sizeof(address)) == 0 &&
 		getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) == 0 &&
 		peer.pid == jit->process->pid;
-	close(socket_file);
-	if (is_its_own)
-		return fd;
-	close(fd);
-	return -1;
+	if (!is_its_own)
+		descriptor_close(&fd);
+	return fd;
 }
 
 static void ask(struct follower *follower)

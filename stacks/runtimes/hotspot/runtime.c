@@ -94,8 +94,7 @@ static void tidy(struct jit_code *code)
 	memmove(code->name, space + 1, bracket - space);
 }
 
-/* Changes @is_set by each mention of the flag in a file of procfs. False where it is not to be had.
- */
+/* Changes @is_set by each mention of the flag in a file of procfs. False if that is unreadable. */
 static bool read_flag(pid_t pid, const char *file, bool *is_set)
 {
 	size_t size;

@@ -47,8 +47,7 @@ typedef struct jit_code {
 	struct code_print *print;
 	/* Until then, its instructions are taken to be unchanged. */
 	uint64_t check_time;
-	/* For code that can be freed: when a frame first lay in it, and last took its name at once.
-	 */
+	/* If it can be freed: when a frame first lay in it, and last took its name at once. */
 	uint64_t first_use, last_use;
 	/* Unless it is RULE_NONE, this holds throughout. */
 	struct rule fixed_rule;
@@ -80,8 +79,7 @@ typedef struct jit_code {
 	bool is_successor;
 	/* Other instructions have been seen in its place. */
 	bool is_overwritten;
-	/* Its runtime may free it, and says so late; or has, and this only marks the room as empty.
-	 */
+	/* Its runtime may free it, and says so late; or has, and this only marks empty room. */
 	bool can_be_freed, is_freed;
 	/* It stands for unnamed code, and was made before any rundown of .NET's had come. */
 	bool is_before_rundown;

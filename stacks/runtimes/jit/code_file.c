@@ -4,32 +4,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/sysmacros.h>
-#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "stacks/target/broker.h"
 
 #define LONGEST_FILE ((uint64_t)4 << 30)
-#define TAIL_SIZE 64
 /* A process's start and a file's time are both rounded to ticks. */
 #define CLOCK_SLACK (100 * MILLISECOND)
-
-struct code_file {
-	int descriptor;
-	char *path;
-	code_reader *read;
-	struct code_reading reading;
-	bool has_told_problem;
-	/* When it had last been written, at the last reading. */
-	struct timespec write_time;
-	uint64_t offset;
-	/* The last bytes that were taken. Where they change, the file has been rewritten. */
-	uint8_t tail[TAIL_SIZE];
-	size_t tail_size;
-	uint64_t tail_offset, discarded;
-};
 
 struct code_file *code_file_new(int descriptor, const char *path, code_reader *read,
 				struct code_map *map)
@@ -38,6 +21,7 @@ struct code_file *code_file_new(int descriptor, const char *path, code_reader *r
 	*file = (struct code_file){
 		.descriptor = descriptor, .path = g_strdup(path), .read = read, .reading.map = map
 	};
+	fstat(descriptor, &file->status);
 	return file;
 }
 
@@ -52,9 +36,9 @@ void code_file_free(struct code_file *file)
 static bool is_rewritten(const struct code_file *file, const struct stat *status)
 {
 	if ((file->reading.expects_rewrites || file->reading.is_stale) && file->offset &&
-	    memcmp(&status->st_mtim, &file->write_time, sizeof(file->write_time)) != 0)
+	    memcmp(&status->st_mtim, &file->status.st_mtim, sizeof(status->st_mtim)) != 0)
 		return true;
-	uint8_t tail[TAIL_SIZE];
+	uint8_t tail[sizeof(file->tail)];
 	return pread(file->descriptor, tail, file->tail_size, (off_t)file->tail_offset) !=
 		       (ssize_t)file->tail_size ||
 	       memcmp(tail, file->tail, file->tail_size) != 0;
@@ -81,7 +65,7 @@ static size_t read_window(struct code_file *file, uint8_t *window, size_t room)
 	uint64_t step = file->read(&file->reading, window, size);
 	size_t taken = MIN(step, (size_t)size);
 	if (taken) {
-		file->tail_size = MIN(taken, TAIL_SIZE);
+		file->tail_size = MIN(taken, sizeof(file->tail));
 		file->tail_offset = file->offset + taken - file->tail_size;
 		memcpy(file->tail, window + taken - file->tail_size, file->tail_size);
 	}
@@ -98,7 +82,7 @@ bool code_file_read(struct code_file *file, size_t budget)
 	fstat(file->descriptor, &status);
 	if (is_rewritten(file, &status))
 		restart(file);
-	file->write_time = status.st_mtim;
+	file->status = status;
 	if ((uint64_t)status.st_size > file->offset) {
 		size_t room = MIN(status.st_size - file->offset, CODE_READING_WINDOW);
 		g_autofree uint8_t *window = g_malloc(room);
@@ -123,11 +107,6 @@ void code_file_discard_read(struct code_file *file)
 	file->discarded = file->tail_offset;
 }
 
-struct code_reading *code_file_reading(struct code_file *file)
-{
-	return &file->reading;
-}
-
 char *code_file_take_problem(struct code_file *file)
 {
 	if (!file->reading.problem || file->has_told_problem)
@@ -138,9 +117,9 @@ char *code_file_take_problem(struct code_file *file)
 
 bool code_file_is(const struct code_file *file, int descriptor)
 {
-	struct stat own, other;
-	return fstat(file->descriptor, &own) == 0 && fstat(descriptor, &other) == 0 &&
-	       own.st_dev == other.st_dev && own.st_ino == other.st_ino;
+	struct stat other;
+	return fstat(descriptor, &other) == 0 && file->status.st_dev == other.st_dev &&
+	       file->status.st_ino == other.st_ino;
 }
 
 bool code_file_is_linked(const struct code_file *file)
@@ -165,10 +144,7 @@ static double age_of(const struct stat *status)
 
 uint64_t code_file_age(const struct code_file *file)
 {
-	struct stat status;
-	return fstat(file->descriptor, &status) == 0
-		       ? (uint64_t)CLAMP(age_of(&status), 0, (double)(INT64_MAX / 2))
-		       : 0;
+	return (uint64_t)CLAMP(age_of(&file->status), 0, (double)(INT64_MAX / 2));
 }
 
 static bool is_older_than(const struct stat *status, uint64_t time)
@@ -198,8 +174,7 @@ static enum use find_use(pid_t pid, const struct stat *status)
 
 bool code_file_is_closed_in(const struct code_file *file, pid_t pid)
 {
-	struct stat status;
-	return fstat(file->descriptor, &status) == 0 && find_use(pid, &status) == USE_CLOSED;
+	return find_use(pid, &file->status) == USE_CLOSED;
 }
 
 static const char *find_refusal(const struct code_file_writer *writer, int descriptor,
@@ -226,9 +201,7 @@ int code_file_open(const struct code_file_writer *writer, const char *path, cons
 	*refusal = descriptor >= 0   ? find_refusal(writer, descriptor, path)
 		   : errno == EACCES ? "profd may not read it"
 				     : NULL;
-	if (descriptor >= 0 && *refusal) {
-		close(descriptor);
-		return -1;
-	}
+	if (*refusal)
+		descriptor_close(&descriptor);
 	return descriptor;
 }

@@ -48,7 +48,7 @@ static struct code_file *open_trace(struct code_files *files, int descriptor, co
 	if (descriptor < 0)
 		return NULL;
 	struct code_file *trace = code_file_new(descriptor, what, read, files->map);
-	code_file_reading(trace)->history = files->history;
+	trace->reading.history = files->history;
 	return trace;
 }
 
@@ -94,7 +94,7 @@ static bool try_path(struct code_files *files, struct code_file **file, const ch
 static void judge_perf_map(struct code_files *files, const char *path, const char *command)
 {
 	pid_t pid = files->process->pid;
-	struct code_reading *reading = code_file_reading(files->perf_map);
+	struct code_reading *reading = &files->perf_map->reading;
 	reading->edition = ++files->edition;
 	reading->expects_rewrites = command != NULL;
 	files->has_snapshot = command || (!files->process->has_ended &&
@@ -142,11 +142,12 @@ static bool read_file(struct code_files *files, struct code_file *file, size_t b
 {
 	if (!file)
 		return true;
-	struct code_reading *reading = code_file_reading(file);
-	reading->clock_lead = files->clock_lead;
-	reading->has_news = false;
+	file->reading.clock_lead = files->clock_lead;
+	file->reading.has_news = false;
 	bool is_done = code_file_read(file, budget);
-	files->has_news |= reading->has_news;
+	files->has_news |= file->reading.has_news;
+	if (file == files->rundown || file == files->loads)
+		code_file_discard_read(file);
 	g_autofree char *problem = code_file_take_problem(file);
 	if (problem)
 		notes_add(files->store->notes,
@@ -156,21 +157,13 @@ static bool read_file(struct code_files *files, struct code_file *file, size_t b
 	return is_done;
 }
 
-static bool read_trace(struct code_files *files, struct code_file *trace, size_t budget)
-{
-	bool is_done = read_file(files, trace, budget);
-	if (trace)
-		code_file_discard_read(trace);
-	return is_done;
-}
-
 bool code_files_read(struct code_files *files, size_t budget)
 {
 	/* The jitdump's exact times then count for more than the map's rough ones. */
 	bool is_done = read_file(files, files->perf_map, budget);
 	if (files->perf_map)
-		files->edition = code_file_reading(files->perf_map)->edition;
+		files->edition = files->perf_map->reading.edition;
 	is_done &= read_file(files, files->jitdump, budget);
-	is_done &= read_trace(files, files->rundown, budget);
-	return read_trace(files, files->loads, budget) && is_done;
+	is_done &= read_file(files, files->rundown, budget);
+	return read_file(files, files->loads, budget) && is_done;
 }

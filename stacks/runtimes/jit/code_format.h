@@ -1,5 +1,4 @@
-/* The kinds of file in which runtimes list their code. Their readers do no I/O and trust nothing.
- */
+/* The formats in which runtimes list their code. Their readers do no I/O and trust nothing. */
 #pragma once
 
 #include "stacks/runtimes/jit/code_history.h"

@@ -163,9 +163,7 @@ const struct jit_code *code_map_newest(struct code_map *map, uint64_t start)
 	return code && code->start == start ? code : NULL;
 }
 
-uint64_t code_map_take_dropped(struct code_map *map)
+uint64_t code_map_dropped(const struct code_map *map)
 {
-	uint64_t dropped = map->dropped;
-	map->dropped = 0;
-	return dropped;
+	return map->dropped;
 }

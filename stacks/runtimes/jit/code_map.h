@@ -37,5 +37,5 @@ struct jit_code *code_map_find(struct code_map *map, uint64_t address);
 /* The last word on the code that starts at @start, though its time may not have come; or NULL. */
 const struct jit_code *code_map_newest(struct code_map *map, uint64_t start);
 
-/* How many pieces were dropped for the budget's sake since the last call. */
-uint64_t code_map_take_dropped(struct code_map *map);
+/* How many pieces were dropped for the budget's sake. */
+uint64_t code_map_dropped(const struct code_map *map);

@@ -50,11 +50,7 @@ struct line_entry {
 static const char *take_text(struct bytes *bytes)
 {
 	const char *text = (const char *)bytes->at;
-	size_t length = strnlen(text, bytes->left);
-	if (length == bytes->left)
-		return NULL;
-	*bytes = (struct bytes){ bytes->at + length + 1, bytes->left - length - 1 };
-	return text;
+	return bytes_skip(bytes, strnlen(text, bytes->left) + 1) ? text : NULL;
 }
 
 /* V8 gives its baseline code, which it marks as in "JS:^parse", the offsets of the bytecode. */
@@ -149,18 +145,6 @@ static void read_lines(struct code_reading *reading, struct bytes body)
 	reading->lines_address = table.start;
 }
 
-static void read_record(struct code_reading *reading, const struct record_header *header,
-			struct bytes body)
-{
-	uint64_t time = code_reading_time(reading, header->time);
-	if (header->kind == CODE_LOAD)
-		read_load(reading, body, time);
-	else if (header->kind == CODE_MOVE)
-		read_move(reading, body, time);
-	else if (header->kind == CODE_LINES)
-		read_lines(reading, body);
-}
-
 static uint64_t read_file_header(struct code_reading *reading, struct bytes bytes)
 {
 	struct file_header header;
@@ -195,7 +179,14 @@ uint64_t jitdump_read(struct code_reading *reading, const uint8_t *bytes, size_t
 		/* Of a record that is longer than the window, only the start is read. */
 		if (body_size > rest.left && (done || size < CODE_READING_WINDOW))
 			break;
-		read_record(reading, &header, (struct bytes){ rest.at, MIN(body_size, rest.left) });
+		struct bytes body = { rest.at, MIN(body_size, rest.left) };
+		uint64_t time = code_reading_time(reading, header.time);
+		if (header.kind == CODE_LOAD)
+			read_load(reading, body, time);
+		else if (header.kind == CODE_MOVE)
+			read_move(reading, body, time);
+		else if (header.kind == CODE_LINES)
+			read_lines(reading, body);
 		done += header.size;
 	}
 	return done;

@@ -86,7 +86,7 @@ void jit_process_free(struct jit_process *jit)
 
 static void tell_of_budget(struct jit_process *jit)
 {
-	if (!code_map_take_dropped(jit->map) || jit->has_told_budget)
+	if (!code_map_dropped(jit->map) || jit->has_told_budget)
 		return;
 	jit->has_told_budget = true;
 	notes_add(jit->store->notes,
@@ -114,8 +114,7 @@ static void read_files(struct jit_process *jit)
 /* The mapping of a method's assembly is known only once the timeline has passed its @time. */
 static void add_entry_points(struct jit_process *jit, uint64_t time)
 {
-	GQueue *waiting =
-		jit->files.loads ? &code_file_reading(jit->files.loads)->entry_points : NULL;
+	GQueue *waiting = jit->files.loads ? &jit->files.loads->reading.entry_points : NULL;
 	for (struct jit_code *code; waiting && (code = g_queue_peek_head(waiting));) {
 		uint64_t offset;
 		int fd = target_code_file(jit->target, code->start, &offset);

@@ -6,8 +6,7 @@
 #include "stacks/runtimes/jit/target_code.h"
 #include "stacks/target/image/image.h"
 
-/* Code that nobody tells of may be replaced unseen, so what was found in it is not kept for long.
- */
+/* Code that nobody tells of may be replaced unseen, so what was found in it soon expires. */
 #define SEARCH_LIFE (5 * SECOND)
 #define MOST_SEARCHES 65536
 
@@ -36,21 +35,17 @@ static const uint8_t *bytes_in_file(struct process *process, uint64_t address, s
 	return image_code(frame.image, (struct file_address){ frame.offset }, available);
 }
 
-static const uint8_t *bytes_in_process(struct jit_process *jit, uint64_t address, size_t *available)
-{
-	const uint8_t *bytes = bytes_in_file(jit->process, address, available);
-	return bytes ?: target_code_at(jit->target, address, jit->now, available);
-}
-
 /* Known code is read only within its bounds, so that no search runs on into the next function. */
 static const uint8_t *bytes_for_question(void *data, uint64_t address, size_t *available)
 {
 	const struct question *question = data;
+	struct jit_process *jit = question->jit;
 	const struct jit_code *code = question->code;
 	if (code && address - code->start >= code->size)
 		return NULL;
 	if (!code || !code->bytes)
-		return bytes_in_process(question->jit, address, available);
+		return bytes_in_file(jit->process, address, available)
+			       ?: target_code_at(jit->target, address, jit->now, available);
 	*available = jit_code_end(code) - address;
 	return code->bytes + (address - code->start);
 }
@@ -209,8 +204,7 @@ static void by_nearest_prologue(struct question *question, struct proposal *prop
 }
 
 /* Without the instructions, nothing shows that a function of an unknown runtime has a frame, or
- * that the innermost one has set its own up. Following the frame pointer could then skip a caller.
- */
+ * that the innermost one has set its own up. The frame pointer could then skip a caller. */
 static void by_frame_pointer(struct question *question, struct proposal *proposal)
 {
 	size_t available;

@@ -1,5 +1,4 @@
-/* Mono: has it load profd's module with the recording's options, and knows its precompiled files.
- */
+/* Mono: has it load profd's module with the recording's options; knows its precompiled files. */
 #include "stacks/runtimes/runtime.h"
 #include "stacks/target/image/image_source.h"
 

@@ -13,12 +13,10 @@
 /* The one that the command names, or else the one that a script would find. */
 static const char *find_node(char **words)
 {
-	for (char **word = words; *word && (word == words || is_wrapper_program(*words)); word++) {
-		g_autofree char *name = g_path_get_basename(*word);
+	for (char **word = words; *word && (word == words || is_wrapper_program(*words)); word++)
 		if (!strchr(*word, '=') &&
-		    (g_str_equal(name, "node") || g_str_equal(name, "nodejs")))
+		    file_name_matches((const char *const[]){ "node", "nodejs", NULL }, *word))
 			return *word;
-	}
 	return "node";
 }
 
@@ -138,9 +136,16 @@ static void remove_logs(const char *folder, pid_t pid)
 	globfree(&found);
 }
 
+/* Whether @flag is in an argument, or in the variable outside of profd's own words. */
 static bool has_flag(const struct invocation *invocation, const char *flag)
 {
-	return invocation_mentions(invocation, VARIABLE, OWN_FLAGS, flag);
+	for (char **word = invocation->arguments; *word; word++)
+		if (strstr(*word, flag))
+			return true;
+	g_autoptr(GString) value =
+		g_string_new(g_environ_getenv(invocation->environment, VARIABLE));
+	g_string_replace(value, OWN_FLAGS, "", 0);
+	return strstr(value->str, flag);
 }
 
 static bool are_logs_ours(const struct invocation *invocation)

@@ -5,9 +5,9 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
-#include <unistd.h>
 
 #include "arch/machine.h"
+#include "base/descriptor.h"
 #include "stacks/target/image/elf_file.h"
 
 /* How far into a member its code may start, and how many ELF headers may lie before it there. */
@@ -33,13 +33,6 @@ bool archive_may_hold_code(int fd, const char *path)
 	       !(is_assembly || g_str_has_prefix(path, "/memfd:"));
 }
 
-/* NULL where the table is empty or cut off. */
-static void *read_table(int fd, uint64_t offset, size_t size)
-{
-	g_autofree void *table = g_malloc(size);
-	return size && file_read_exactly(fd, table, size, offset) ? g_steal_pointer(&table) : NULL;
-}
-
 static void extend(struct archive_member *member, uint64_t offset, uint64_t size)
 {
 	member->size = MAX(member->size, offset + size);
@@ -49,8 +42,8 @@ static void extend(struct archive_member *member, uint64_t offset, uint64_t size
 static bool measure(int fd, const Elf64_Ehdr *header, uint64_t file_offset, uint64_t size,
 		    struct archive_member *member)
 {
-	g_autofree Elf64_Phdr *segments = read_table(fd, member->offset + header->e_phoff,
-						     header->e_phnum * sizeof(Elf64_Phdr));
+	g_autofree Elf64_Phdr *segments = file_read_new(fd, header->e_phnum * sizeof(Elf64_Phdr),
+							member->offset + header->e_phoff);
 	bool is_mapped = false;
 	for (size_t i = 0; segments && i < header->e_phnum; i++) {
 		is_mapped |=
@@ -62,8 +55,8 @@ static bool measure(int fd, const Elf64_Ehdr *header, uint64_t file_offset, uint
 
 	size_t table_size = header->e_shnum * sizeof(Elf64_Shdr);
 	g_autofree Elf64_Shdr *sections =
-		read_table(fd, member->offset + header->e_shoff, table_size);
-	if (sections)
+		file_read_new(fd, table_size, member->offset + header->e_shoff);
+	if (sections && table_size)
 		extend(member, header->e_shoff, table_size);
 	for (size_t i = 0; sections && i < header->e_shnum; i++)
 		if (sections[i].sh_type != SHT_NOBITS)
@@ -95,7 +88,7 @@ bool archive_find_member(int fd, uint64_t file_offset, uint64_t size, struct arc
 char *archive_member_path(int fd, const char *path, const struct archive_member *member)
 {
 	size_t size = MIN(member->offset, sizeof(struct zip_header) + (size_t)2 * UINT16_MAX);
-	g_autofree char *before = read_table(fd, member->offset - size, size);
+	g_autofree char *before = file_read_new(fd, size, member->offset - size);
 	for (size_t distance = sizeof(struct zip_header); before && distance <= size; distance++) {
 		const struct zip_header *header = (const void *)(before + size - distance);
 		if (memcmp(header->magic, ZIP_MAGIC, sizeof(header->magic)) == 0 &&
@@ -113,11 +106,8 @@ int archive_copy_member(int fd, const struct archive_member *member)
 {
 	int copy = memfd_create("member", MFD_CLOEXEC);
 	off_t at = (off_t)member->offset, end = at + (off_t)member->size;
-	while (copy >= 0 && at < end) {
-		if (TEMP_FAILURE_RETRY(sendfile(copy, fd, &at, (size_t)(end - at))) <= 0) {
-			close(copy);
-			return -1;
-		}
-	}
+	while (copy >= 0 && at < end)
+		if (TEMP_FAILURE_RETRY(sendfile(copy, fd, &at, (size_t)(end - at))) <= 0)
+			descriptor_close(&copy);
 	return copy;
 }

@@ -83,11 +83,8 @@ static char *read_link(const struct elf_file *file, const char *section_name, si
 	const Elf64_Shdr *section = file ? elf_file_section(file, section_name) : NULL;
 	if (!section || section->sh_size > PATH_MAX)
 		return NULL;
-	g_autofree char *link = g_malloc0(section->sh_size + 1);
 	*size = section->sh_size;
-	if (!file_read_exactly(file->fd, link, *size, section->sh_offset))
-		return NULL;
-	return g_steal_pointer(&link);
+	return file_read_new(file->fd, *size, section->sh_offset);
 }
 
 static void try_debug_link(struct hunt *hunt)

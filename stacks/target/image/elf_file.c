@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <gelf.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "arch/machine.h"
+#include "base/descriptor.h"
 #include "stacks/target/image/crash_denylist.h"
 #include "stacks/target/image/safe_open.h"
 
@@ -47,9 +47,8 @@ static void copy_sections(struct elf_file *file, Elf *elf)
 	const Elf64_Shdr *names = elf_file_section_at(file, names_index);
 	if (!names || names->sh_size > MAX_SECTION_NAMES_SIZE)
 		return;
-	file->section_names = g_malloc0(names->sh_size + 1);
-	if (file_read_exactly(file->fd, file->section_names, names->sh_size, names->sh_offset))
-		file->section_names_size = names->sh_size;
+	file->section_names = file_read_new(file->fd, names->sh_size, names->sh_offset);
+	file->section_names_size = file->section_names ? names->sh_size : 0;
 }
 
 static void look_for_build_id(struct elf_file *file, Elf *elf, uint64_t offset, uint64_t size,
@@ -144,11 +143,9 @@ struct elf_file *elf_file_new(int fd, const char **problem)
 struct elf_file *elf_file_open(int root, const char *path)
 {
 	int fd = open_regular_file(root, path);
-	if (fd < 0)
-		return NULL;
-	if (may_keep_descriptor(fd, RESERVED_DESCRIPTORS))
+	if (fd >= 0 && may_keep_descriptor(fd, RESERVED_DESCRIPTORS))
 		return elf_file_new(fd, NULL);
-	close(fd);
+	descriptor_close(&fd);
 	return NULL;
 }
 
@@ -172,19 +169,15 @@ void elf_file_unref(struct elf_file *file)
 		g_atomic_rc_box_release_full(file, clear_file);
 }
 
-static bool same_time(struct timespec a, struct timespec b)
-{
-	return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
-}
-
 bool elf_file_is_unchanged(const struct elf_file *file)
 {
 	crash_denylist_enter_file(&file->status);
 	struct stat now;
 	if (fstat(file->fd, &now) != 0 || now.st_size != file->status.st_size)
 		return false;
-	bool same_mtime = same_time(now.st_mtim, file->status.st_mtim);
-	if (!file->build_id.size || (same_mtime && same_time(now.st_ctim, file->status.st_ctim)))
+	bool same_mtime = !memcmp(&now.st_mtim, &file->status.st_mtim, sizeof(now.st_mtim));
+	bool same_ctime = !memcmp(&now.st_ctim, &file->status.st_ctim, sizeof(now.st_ctim));
+	if (!file->build_id.size || (same_mtime && same_ctime))
 		return same_mtime;
 
 	/* It was renamed, deleted, touched, or overwritten with its old time put back. */

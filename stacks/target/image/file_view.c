@@ -100,3 +100,9 @@ bool file_read_exactly(int fd, void *buffer, size_t size, uint64_t offset)
 	}
 	return true;
 }
+
+void *file_read_new(int fd, size_t size, uint64_t offset)
+{
+	g_autofree char *bytes = g_malloc0(size + 1);
+	return file_read_exactly(fd, bytes, size, offset) ? g_steal_pointer(&bytes) : NULL;
+}

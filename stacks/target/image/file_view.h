@@ -26,3 +26,5 @@ void file_view_clear(struct file_view *view);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(file_view, file_view_clear)
 
 bool file_read_exactly(int fd, void *buffer, size_t size, uint64_t offset);
+/* The same into new memory, with a zero behind the bytes; or NULL. */
+void *file_read_new(int fd, size_t size, uint64_t offset);

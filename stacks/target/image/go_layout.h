@@ -7,8 +7,7 @@
 #include "stacks/target/image/go_table.h"
 
 /* A function's record starts with its address. The fields of go_table.c follow, and last a word
- * with the flags and the number of funcdata. Behind the record lie the pcdata, then the funcdata.
- */
+ * with the flags and the number of funcdata. Behind it lie the pcdata, then the funcdata. */
 struct go_layout {
 	/* 8 for whole addresses; 4 for offsets from the code's start, and from go:func.*. */
 	uint8_t address_size;

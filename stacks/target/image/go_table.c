@@ -182,20 +182,22 @@ bool go_table_frame_size(const struct go_table *table, const struct go_function 
 	return value >= 0;
 }
 
-static struct go_line line_at(const struct go_table *table, const struct go_function *function,
-			      struct file_address address, const char *name, uint32_t start_line)
+static struct source_line line_at(const struct go_table *table, const struct go_function *function,
+				  struct file_address address, const char *name,
+				  uint32_t start_line)
 {
 	int32_t file = value_at(table, function, field_of(table, function->record, FIELD_FILE),
 				address, NULL);
 	int32_t line = value_at(table, function, field_of(table, function->record, FIELD_LINE),
 				address, NULL);
 	if (file < 0 || line < 0)
-		return (struct go_line){ .function = name, .start_line = start_line };
+		return (struct source_line){ .function = name, .start_line = start_line };
 	uint64_t index = (uint32_t)file;
 	if (table->layout->has_units)
 		index += field_of(table, function->record, FIELD_UNIT);
 	uint64_t path = table->files + go_word_at(table, table->units + 4 * index);
-	return (struct go_line){ name, text_at(table, path), (uint32_t)line, start_line };
+	return (struct source_line){ name, text_at(table, path), (uint32_t)line,
+				     .start_line = start_line };
 }
 
 /* Which call of the function's inline tree holds @address; -1 for the function's own code. */
@@ -280,7 +282,7 @@ static bool read_call(const struct go_table *table, const struct go_function *fu
 }
 
 size_t go_table_lines(const struct go_table *table, const struct go_function *function,
-		      struct file_address address, struct go_line *lines, size_t capacity)
+		      struct file_address address, struct source_line *lines, size_t capacity)
 {
 	uint32_t field = table->layout->record_start_line;
 	uint32_t start_line = field ? go_word_at(table, function->record + field) : 0;
@@ -289,9 +291,9 @@ size_t go_table_lines(const struct go_table *table, const struct go_function *fu
 		struct inlined_call call;
 		if (count + 1 == capacity || !read_call(table, function, index, &call)) {
 			count = MIN(count, capacity - 2);
-			lines[count] = (struct go_line){ 0 };
+			lines[count] = (struct source_line){ 0 };
 			lines[count + 1] =
-				(struct go_line){ function->name, .start_line = start_line };
+				(struct source_line){ function->name, .start_line = start_line };
 			return count + 2;
 		}
 		lines[count++] = line_at(table, function, address, call.name, call.start_line);

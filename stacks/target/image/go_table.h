@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "base/address.h"
+#include "base/names.h"
 
 struct elf_file;
 struct go_table;
@@ -17,14 +18,6 @@ struct go_function {
 	bool is_top_frame, switches_stack;
 	/* Where the function's record lies in the table. */
 	uint32_t record;
-};
-
-struct go_line {
-	/* These live as long as the table. The file is NULL where it is unknown. */
-	const char *function, *file;
-	uint32_t line;
-	/* That of the function's `func` keyword; 0 before Go 1.20. */
-	uint32_t start_line;
 };
 
 /* NULL where @file has no such table. */
@@ -49,6 +42,7 @@ bool go_table_frame_size(const struct go_table *table, const struct go_function 
 
 /* Writes the functions inlined at @address, innermost first, and last @function itself.
  * Returns how many: at least 1, and at most @capacity, which is 2 or more. Where there are more,
- * or some cannot be read, the last but one is empty, and stands for those that are left out. */
+ * or some cannot be read, the last but one is empty, and stands for those that are left out.
+ * The texts live as long as the table. Start lines came with Go 1.20. */
 size_t go_table_lines(const struct go_table *table, const struct go_function *function,
-		      struct file_address address, struct go_line *lines, size_t capacity);
+		      struct file_address address, struct source_line *lines, size_t capacity);

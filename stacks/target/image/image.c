@@ -50,14 +50,21 @@ static bool is_program(const struct elf_file *file)
 	return false;
 }
 
-static void measure_code(struct image_facts *facts, const struct elf_file *file)
+static void read_facts(struct image *image)
 {
+	const struct elf_file *file = image->file;
+	struct image_facts *facts = &image->facts;
+	facts->build_id = file->build_id;
 	facts->entry_point.value = file->header.e_entry;
 	facts->is_program = is_program(file);
 	for (size_t i = 0; i < file->segment_count; i++) {
 		const Elf64_Phdr *segment = &file->segments[i];
 		if (!elf_segment_is_code(segment))
 			continue;
+		image->has_shifted_code |=
+			facts->code_end.value &&
+			segment->p_vaddr - segment->p_offset !=
+				facts->code_start.value - facts->code_file_offset;
 		if (!facts->code_end.value || segment->p_vaddr < facts->code_start.value) {
 			facts->code_start.value = segment->p_vaddr;
 			facts->code_file_offset = segment->p_offset;
@@ -67,35 +74,15 @@ static void measure_code(struct image_facts *facts, const struct elf_file *file)
 	}
 }
 
-static bool has_shifted_code(const struct image_facts *facts, const struct elf_file *file)
+struct image *image_new(struct image_facts facts, struct elf_file *file, int root,
+			const char *const *symbol_folders)
 {
-	for (size_t i = 0; i < file->segment_count; i++) {
-		const Elf64_Phdr *segment = &file->segments[i];
-		if (elf_segment_is_code(segment) &&
-		    segment->p_vaddr - segment->p_offset !=
-			    facts->code_start.value - facts->code_file_offset)
-			return true;
-	}
-	return false;
-}
-
-struct image *image_new(const struct image_origin *origin)
-{
-	struct image *image = g_new0(struct image, 1);
-	image->file = origin->file;
-	image->root = origin->root;
-	image->symbol_folders = origin->symbol_folders;
-	image->facts.index = origin->index;
-	image->facts.path = g_strdup(origin->path);
-	if (image->file) {
-		image->facts.build_id = image->file->build_id;
-		image->facts.archive_offset = origin->archive_offset;
-		measure_code(&image->facts, image->file);
-		image->has_shifted_code = has_shifted_code(&image->facts, image->file);
-	} else {
-		image->facts.build_id = origin->build_id;
-		image->facts.problem = g_strdup(origin->problem);
-	}
+	struct image *image = g_new(struct image, 1);
+	*image = (struct image){ facts, file, root, .symbol_folders = symbol_folders };
+	image->facts.path = g_strdup(facts.path);
+	image->facts.problem = g_strdup(facts.problem);
+	if (file)
+		read_facts(image);
 	return image;
 }
 
@@ -170,28 +157,11 @@ static bool is_first_try(const struct image *image, bool *tried)
 	return is_first;
 }
 
-static const struct range *find_unwind_entry(struct image *image, struct file_address address)
+const struct range *image_unwind_entry(struct image *image, struct file_address address)
 {
 	if (is_first_try(image, &image->tried_unwind_entries))
 		unwind_entries_read(image->file, &image->unwind_entries);
 	return range_index_find(&image->unwind_entries, address.value);
-}
-
-uint32_t image_unwind_entry_size(struct image *image, struct file_address address)
-{
-	const struct range *entry = find_unwind_entry(image, address);
-	return entry ? entry->value : 0;
-}
-
-bool image_unwind_entry(struct image *image, struct file_address address,
-			struct file_address *start, struct file_address *end)
-{
-	const struct range *entry = find_unwind_entry(image, address);
-	if (!entry)
-		return false;
-	start->value = entry->start;
-	end->value = entry->start + entry->size;
-	return true;
 }
 
 /* libdw uses the search table only if its section comes before .eh_frame; gold and BOLT put it

@@ -9,6 +9,7 @@
 #include <stddef.h>
 
 #include "base/address.h"
+#include "base/range_index.h"
 
 #define BUILD_ID_MAX_SIZE 32
 
@@ -55,11 +56,9 @@ struct code_span image_code_span(const struct image *image, struct file_address 
 /* The instruction bytes at @address, with how many follow in its segment; NULL outside code. */
 const uint8_t *image_code(struct image *image, struct file_address address, size_t *available);
 
-/* The bounds of the file's own unwind entry (FDE) that holds @address. The first call reads all. */
-bool image_unwind_entry(struct image *image, struct file_address address,
-			struct file_address *start, struct file_address *end);
-/* The bytes that this entry takes in its section; 0 where there is none. */
-uint32_t image_unwind_entry_size(struct image *image, struct file_address address);
+/* The code of the file's own unwind entry (FDE) that holds @address, or NULL. Its value is the
+ * bytes that the entry takes in its section. The first call reads all. */
+const struct range *image_unwind_entry(struct image *image, struct file_address address);
 
 /* Each is NULL where the file has none, and is opened at the first call. .debug_frame may come
  * from a separate debug file on this machine; no server is asked. */

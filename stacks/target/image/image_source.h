@@ -4,21 +4,10 @@
 #include "stacks/target/image/debug_file.h"
 #include "stacks/target/image/image.h"
 
-struct image_origin {
-	uint32_t index;
-	const char *path;
-	/* The image takes this reference. NULL where there is a problem. */
-	struct elf_file *file;
-	uint64_t archive_offset;
-	/* Used only where there is no file. */
-	struct build_id build_id;
-	const char *problem;
-	/* These two must outlive the image. */
-	int root;
-	const char *const *symbol_folders;
-};
-
-struct image *image_new(const struct image_origin *origin);
+/* Copies @facts, and adds those of @file, whose reference it takes. That is NULL where there is a
+ * problem. @root and @symbol_folders must outlive the image. */
+struct image *image_new(struct image_facts facts, struct elf_file *file, int root,
+			const char *const *symbol_folders);
 void image_free(struct image *image);
 
 /* Any thread may call these. The file is NULL where the image has a problem. */

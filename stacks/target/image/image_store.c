@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <unistd.h>
 
+#include "base/descriptor.h"
 #include "stacks/target/image/archive.h"
 #include "stacks/target/image/copy_budget.h"
 #include "stacks/target/image/file_contents.h"
@@ -82,11 +82,12 @@ void image_store_free(struct image_store *store)
 	g_free(store);
 }
 
-static struct image *add_image(struct image_store *store, struct image_origin origin)
+static struct image *add_image(struct image_store *store, struct image_facts facts,
+			       struct elf_file *file, int root)
 {
-	origin.index = store->images->len;
-	origin.symbol_folders = (const char *const *)store->symbol_folders;
-	struct image *image = image_new(&origin);
+	facts.index = store->images->len;
+	struct image *image =
+		image_new(facts, file, root, (const char *const *)store->symbol_folders);
 	g_ptr_array_add(store->images, image);
 	return image;
 }
@@ -100,17 +101,15 @@ static struct image *find_unchanged(const struct image_store *store, const char 
 struct image *image_store_add_unreadable(struct image_store *store, const char *path,
 					 const struct build_id *build_id, const char *problem)
 {
-	const struct build_id none = { 0 };
-	build_id = build_id ?: &none;
-	g_autofree char *id = build_id_to_text(build_id);
+	struct image_facts facts = { .path = path, .problem = problem };
+	if (build_id)
+		facts.build_id = *build_id;
+	g_autofree char *id = build_id_to_text(&facts.build_id);
 	g_autofree char *key = g_strconcat(id, " ", path, "\n", problem, NULL);
 	struct image *image = g_hash_table_lookup(store->unreadable, key);
 	if (image)
 		return image;
-	image = add_image(store, (struct image_origin){ .path = path,
-							.build_id = *build_id,
-							.problem = problem,
-							.root = OWN_ROOT });
+	image = add_image(store, facts, NULL, OWN_ROOT);
 	g_hash_table_insert(store->unreadable, g_steal_pointer(&key), image);
 	return image;
 }
@@ -126,10 +125,8 @@ struct image *image_store_add(struct image_store *store, struct elf_file *file, 
 		return image_store_add_unreadable(store, path, &file->build_id,
 						  problem_of_opening(EMFILE));
 
-	image = add_image(store, (struct image_origin){ .path = path,
-							.file = elf_file_ref(file),
-							.archive_offset = archive_offset,
-							.root = keep_root(store, root) });
+	struct image_facts facts = { .path = path, .archive_offset = archive_offset };
+	image = add_image(store, facts, elf_file_ref(file), keep_root(store, root));
 	g_hash_table_insert(store->readable, g_steal_pointer(&key), image);
 	return image;
 }
@@ -140,13 +137,12 @@ bool image_store_may_find_later(const struct image *image)
 }
 
 /* The archive is not kept open, so the key says which contents it had. */
-static char *member_key(int archive, uint64_t offset)
+static char *member_key(int archive, uint64_t offset, struct stat *status)
 {
-	struct stat status = { 0 };
-	fstat(archive, &status);
-	return g_strdup_printf("member %jx %ju %jd.%ld %" PRIu64, (uintmax_t)status.st_dev,
-			       (uintmax_t)status.st_ino, (intmax_t)status.st_ctim.tv_sec,
-			       status.st_ctim.tv_nsec, offset);
+	fstat(archive, status);
+	return g_strdup_printf("member %jx %ju %jd.%ld %" PRIu64, (uintmax_t)status->st_dev,
+			       (uintmax_t)status->st_ino, (intmax_t)status->st_ctim.tv_sec,
+			       status->st_ctim.tv_nsec, offset);
 }
 
 /* NULL where the mapping is of no ELF file inside @archive. */
@@ -156,7 +152,8 @@ static struct image *find_member(struct image_store *store, int archive,
 	struct archive_member member;
 	if (!archive_find_member(archive, holder->file_offset, mapped_file_size(mapped), &member))
 		return NULL;
-	g_autofree char *key = member_key(archive, member.offset);
+	struct stat status = { 0 };
+	g_autofree char *key = member_key(archive, member.offset, &status);
 	struct image *image = g_hash_table_lookup(store->readable, key);
 	if (image)
 		return image;
@@ -165,8 +162,6 @@ static struct image *find_member(struct image_store *store, int archive,
 			store, mapped->path, NULL,
 			"profd has already read 1 GiB of libraries from archives.\n"
 			"Record fewer processes, or unpack the archive.");
-	struct stat status = { 0 };
-	fstat(archive, &status);
 	if (!copy_budget_take(status.st_uid, member.size))
 		return image_store_add_unreadable(
 			store, mapped->path, NULL,
@@ -178,7 +173,7 @@ static struct image *find_member(struct image_store *store, int archive,
 	const char *problem = problem_of_opening(EMFILE);
 	int copy = archive_copy_member(archive, &member);
 	g_autoptr(elf_file) file = copy >= 0 ? elf_file_new(copy, &problem) : NULL;
-	g_autofree char *key_after = member_key(archive, member.offset);
+	g_autofree char *key_after = member_key(archive, member.offset, &status);
 	if (!g_str_equal(key, key_after))
 		return image_store_add_unreadable(store, mapped->path, NULL,
 						  PROBLEM_OF_LATER_CHANGE);
@@ -213,14 +208,10 @@ struct image *image_store_find(struct image_store *store, const struct mapped_fi
 		return image;
 
 	const char *problem;
-	int archive;
+	auto_close int archive = -1;
 	g_autoptr(elf_file) file = mapped_file_open(mapped, holder, &problem, &archive);
-	if (archive >= 0) {
-		image = find_member(store, archive, mapped, holder);
-		close(archive);
-		if (image)
-			return image;
-	}
+	if (archive >= 0 && (image = find_member(store, archive, mapped, holder)))
+		return image;
 	if (!file)
 		return image_store_add_unreadable(store, mapped->path, NULL, problem);
 	image = image_store_add(store, file, mapped->path, holder->root, 0);

@@ -58,7 +58,6 @@ struct image *image_store_find(struct image_store *store, const struct mapped_fi
 /* The image of a @file that the caller has proved. Debug files are also looked for under @root. */
 struct image *image_store_add(struct image_store *store, struct elf_file *file, const char *path,
 			      int root, uint64_t archive_offset);
-/* An image that stands for the file at @path, and has only @problem to tell. @build_id may be NULL.
- */
+/* An image for the file at @path that has only @problem to tell. @build_id may be NULL. */
 struct image *image_store_add_unreadable(struct image_store *store, const char *path,
 					 const struct build_id *build_id, const char *problem);

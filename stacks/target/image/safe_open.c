@@ -9,7 +9,8 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <unistd.h>
+
+#include "base/descriptor.h"
 
 int open_path(int root, const char *path)
 {
@@ -26,23 +27,18 @@ int open_path(int root, const char *path)
 
 int open_regular_file(int root, const char *path)
 {
-	int handle = open_path(root, path);
+	auto_close int handle = open_path(root, path);
 	if (handle < 0)
 		return -1;
-
-	int fd = -1;
-	int cause = ENOENT;
 	struct stat status;
-	if (fstat(handle, &status) == 0 && S_ISREG(status.st_mode)) {
-		char link[48];
-		snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", handle);
-		/* Without O_NONBLOCK, a lease on the file would hold us up. */
-		fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-		cause = errno;
+	if (fstat(handle, &status) != 0 || !S_ISREG(status.st_mode)) {
+		errno = ENOENT;
+		return -1;
 	}
-	close(handle);
-	errno = cause;
-	return fd;
+	char link[48];
+	snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", handle);
+	/* Without O_NONBLOCK, a lease on the file would hold us up. */
+	return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
 /* The kernel gives out the lowest free number, so @fd tells how many are in use. */

@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "stacks/target/address_space.h"
 #include "stacks/target/image/image_source.h"
-#include "stacks/target/placement.h"
 #include "tests/unit/suite.h"
 
 #define PAGE UINT64_C(4096)
@@ -44,7 +44,7 @@ static struct image *make_image(GRand *random, struct headers *headers)
 	int fd = memfd_create("segments", 0);
 	ck_assert_int_eq(write(fd, headers, sizeof(*headers)), sizeof(*headers));
 	ck_assert_int_eq(ftruncate(fd, (off_t)offset), 0);
-	return image_new(&(struct image_origin){ .path = "/a.so", .file = elf_file_new(fd, NULL) });
+	return image_new((struct image_facts){ .path = "/a.so" }, elf_file_new(fd, NULL), 0, NULL);
 }
 
 static void load(struct address_space *space, const struct headers *headers, uint64_t base,

@@ -44,12 +44,13 @@ START_TEST(a_status_that_is_cut_or_long_is_read_within_bounds)
 }
 END_TEST
 
-static void describe_mapping(void *text, const struct mapped_file *file, uint64_t file_offset)
+static void describe_mappings(char *maps, GString *text)
 {
-	g_string_append_printf(text, "%lx-%lx+%lx %x:%x %lu [%s]\n", file->start.value,
-			       file->end.value, file_offset, major(file->device),
-			       minor(file->device), file->inode,
-			       file->path ? file->path : "no file");
+	for (struct maps_reader each = { .rest = maps }; maps_reader_next(&each);)
+		g_string_append_printf(text, "%lx-%lx+%lx %x:%x %lu [%s]\n", each.file.start.value,
+				       each.file.end.value, each.file_offset,
+				       major(each.file.device), minor(each.file.device),
+				       each.file.inode, each.file.path ?: "no file");
 }
 
 START_TEST(maps_give_the_code_alone)
@@ -62,7 +63,7 @@ START_TEST(maps_give_the_code_alone)
 		      "6000-7000 r-xp 00000000 00:00 0    [vdso]\n"
 		      "7000-8000 r-xp 0000";
 	g_autoptr(GString) text = g_string_new(NULL);
-	procfs_parse_maps(maps, describe_mapping, text);
+	describe_mappings(maps, text);
 	ck_assert_str_eq(text->str, "2000-3000+1000 103:1ff 11 [/my  app]\n"
 				    "3000-4000+0 0:0 0 [no file]\n"
 				    "4000-5000+0 0:1 12 [no file]\n"
@@ -88,7 +89,7 @@ START_TEST(a_mapped_file_keeps_its_name)
 	rmdir(folder);
 
 	g_autoptr(GString) text = g_string_new("\n");
-	procfs_parse_maps(maps, describe_mapping, text);
+	describe_mappings(maps, text);
 	g_autofree char *expected = g_strdup_printf(" [%s]\n", path);
 	ck_assert_msg(strstr(text->str, expected), "%s", text->str);
 	ck_assert_ptr_null(strstr(text->str, "\n1000-2000+"));

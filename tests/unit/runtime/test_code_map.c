@@ -68,7 +68,7 @@ START_TEST(past_its_budget_a_map_forgets_rather_than_lies)
 	g_array_set_size(huge->lines, CODE_MAP_BUDGET / sizeof(struct jit_line));
 	code_map_add(map, huge);
 	ck_assert_str_eq(name_at(map, 0x1000), "nothing");
-	ck_assert_uint_eq(code_map_take_dropped(map), 1);
+	ck_assert_uint_eq(code_map_dropped(map), 1);
 }
 
 START_TEST(random_changes_agree_with_an_array)
