@@ -43,13 +43,14 @@ def test_frame_pointers_lead_past_the_copy(sampler, workload, shape, chain):
 
 
 # The mask hides the SHA instructions, so that OpenSSL takes its AVX2 code.
+# Large blocks keep the set-up between them, which has other callers, under 1%.
 @pytest.mark.collectors("bpf", "perf")
 @pytest.mark.parametrize("algorithm, caller", [
     ("sha256", "EVP_Digest"), ("sha512", "EVP_Digest"), ("aes-128-gcm", "EVP_EncryptUpdate")])
 def test_openssls_assembly(sampler, algorithm, caller):
     need_tools("openssl")
     profile = sampler.record("env", "OPENSSL_ia32cap=:~0x20000000", "openssl", "speed", "-seconds",
-                             1, "-bytes", 16384, "-evp", algorithm, frequency=499)
+                             1, "-bytes", 2**20, "-evp", algorithm, frequency=499)
     start = min(sample.time for sample in profile.under(caller))
     working = [sample for sample in profile.samples if sample.time >= start]
     assert_whole(working, 0.98)
