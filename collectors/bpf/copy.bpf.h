@@ -252,7 +252,8 @@ static __always_inline void begin_search(struct walk *walk, bool is_poll)
 	__builtin_memset(search, 0, offsetof(struct stack_search, seeds));
 	search->seeds.g = around[0];
 	search->seeds.fp = walker->cursor.fp;
-	search->seeds.registers = walker->details.registers;
+	bpf_probe_read_kernel(&search->seeds.registers, sizeof(struct kernel_registers),
+			      &walker->details.registers);
 	uint64_t first_end = task->mm->start_stack + sizeof(tls), sp = walker->cursor.sp;
 	/* A thread that has forked is the child's first. */
 	bool is_first = task->pid == task->tgid && tls - sp > LARGEST_STACK;

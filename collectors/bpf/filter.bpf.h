@@ -9,6 +9,8 @@
 /* 0 for a task that profd's namespace cannot see. */
 __noinline int number_in_namespace(uint64_t address)
 {
+	if (!settings.pid_namespace)
+		return 0;
 	const struct pid *pid = (const void *)address; // NOLINT(performance-no-int-to-ptr)
 	unsigned level = BPF_CORE_READ(pid, level);
 	uint64_t numbers = address + bpf_core_field_offset(struct pid, numbers);

@@ -1,13 +1,15 @@
 /* Makes the system calls itself, since libbpf's bpf_prog_load() takes no CO-RE records. */
 #include "collectors/bpf/loader.h"
 
-#include <linux/btf.h>
+#include <bpf/btf.h>
 #include <stdio.h>
 
 #include "base/bpf_call.h"
 #include "base/descriptor.h"
 
 #define DEBUG_LOG_SIZE (8u << 20)
+/* The kernel's own mark for an instruction that it could not relocate. */
+#define NO_SUCH_HELPER 0xbad2310
 
 struct loader *loader_new(void)
 {
@@ -84,6 +86,41 @@ static int find_attach_point(struct loader *loader, const struct linked_program 
 	return loader->type_finder < 0 ? -1 : bpf_run(loader->type_finder, &query, sizeof(query));
 }
 
+/* Whether only code that @settings rule out uses the kernel's @type. */
+static bool is_ruled_out(const struct sampler_settings *settings, const char *type)
+{
+	static const char *const owners[] = { "cred", "user_namespace", "task_exec_state", NULL };
+	static const char *const pids[] = { "pid", "upid", "pid_namespace", NULL };
+	if (g_strv_contains(owners, type))
+		return settings->owner == NO_OWNER && !settings->tells_origins;
+	if (g_strv_contains(pids, type))
+		return !settings->pid_namespace;
+	return (g_str_has_prefix(type, "cgr") || g_str_equal(type, "css_set") ||
+		g_str_equal(type, "kernfs_node")) &&
+	       settings->filter != FILTER_BY_CGROUP && !settings->tells_origins;
+}
+
+/* The kernel searches all of its BTF for each type, which is a fifth of the time to load. So dead
+ * code is not relocated, but poisoned: the verifier refuses it if it lives after all. Returns how
+ * many @records are left. */
+static uint32_t drop_dead_relocations(const struct loader *loader, struct bpf_insn *code,
+				      struct bpf_core_relo *records, uint32_t count)
+{
+	struct btf *types = btf__new(linked_types->data, linked_types->size);
+	uint32_t kept = 0;
+	for (uint32_t i = 0; types && i < count; i++) {
+		uint32_t name = btf__type_by_id(types, records[i].type_id)->name_off;
+		if (is_ruled_out(&loader->settings, btf__name_by_offset(types, name)))
+			code[records[i].insn_off / sizeof(*code)] =
+				(struct bpf_insn){ .code = BPF_JMP | BPF_CALL,
+						   .imm = NO_SUCH_HELPER };
+		else
+			records[kept++] = records[i];
+	}
+	btf__free(types);
+	return types ? kept : count;
+}
+
 int loader_load(struct loader *loader, enum sampler_program index)
 {
 	const struct linked_program *program = &linked_programs[index];
@@ -92,6 +129,8 @@ int loader_load(struct loader *loader, enum sampler_program index)
 	int point = program->type == BPF_PROG_TYPE_TRACING ? find_attach_point(loader, program) : 0;
 	if (point < 0)
 		return -1;
+	g_autofree void *code = g_memdup2(program->code.data, program->code.size);
+	g_autofree void *records = g_memdup2(program->relocations.data, program->relocations.size);
 	union bpf_attr request;
 	bpf_request(&request)->prog_type = program->type;
 	memcpy(request.prog_name, program->name, sizeof(program->name));
@@ -102,7 +141,7 @@ int loader_load(struct loader *loader, enum sampler_program index)
 	request.license = (uintptr_t)BPF_LICENCE;
 	request.fd_array = (uintptr_t)loader->maps;
 	request.prog_btf_fd = loader->types;
-	request.insns = (uintptr_t)program->code.data;
+	request.insns = (uintptr_t)code;
 	request.insn_cnt = program->code.size / sizeof(struct bpf_insn);
 	request.func_info = (uintptr_t)program->functions.data;
 	request.func_info_rec_size = sizeof(struct bpf_func_info);
@@ -110,9 +149,10 @@ int loader_load(struct loader *loader, enum sampler_program index)
 	request.line_info = (uintptr_t)program->lines.data;
 	request.line_info_rec_size = sizeof(struct bpf_line_info);
 	request.line_info_cnt = program->lines.size / request.line_info_rec_size;
-	request.core_relos = (uintptr_t)program->relocations.data;
+	request.core_relos = (uintptr_t)records;
 	request.core_relo_rec_size = sizeof(struct bpf_core_relo);
-	request.core_relo_cnt = program->relocations.size / request.core_relo_rec_size;
+	request.core_relo_cnt = drop_dead_relocations(
+		loader, code, records, program->relocations.size / request.core_relo_rec_size);
 	g_autofree char *log = g_getenv("PROFD_DEBUG_BPF") ? g_malloc0(DEBUG_LOG_SIZE) : NULL;
 	request.log_buf = (uintptr_t)log;
 	request.log_size = log ? DEBUG_LOG_SIZE : 0;

@@ -59,6 +59,8 @@ static __always_inline bool is_dumpable(struct task_struct *task)
 /* The rules of ptrace, without Yama: one uid, one gid, and no capability that the user lacks. */
 __noinline int owner_of_credentials(uint64_t address)
 {
+	if (settings.owner == NO_OWNER && !settings.tells_origins)
+		return (int)NO_OWNER;
 	const struct cred *cred = (const void *)address; // NOLINT(performance-no-int-to-ptr)
 	uint32_t uid = BPF_CORE_READ(cred, uid.val), gid = BPF_CORE_READ(cred, gid.val);
 	if (BPF_CORE_READ(cred, euid.val) != uid || BPF_CORE_READ(cred, suid.val) != uid ||

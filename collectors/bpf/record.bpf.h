@@ -35,6 +35,8 @@ static __always_inline void keep_kernel_frames(struct walker *walker, long size)
 /* A css_set lists its cgroup in each hierarchy. 0 where there is none. */
 __noinline uint32_t cgroup_in_v1(uint64_t css_set)
 {
+	if (!settings.tells_origins)
+		return 0;
 	// NOLINTNEXTLINE(performance-no-int-to-ptr)
 	const struct list_head *head =
 		(const void *)(css_set + bpf_core_field_offset(struct css_set, cgrp_links));
@@ -138,7 +140,7 @@ static __always_inline bool has_run(struct task_struct *task, uint64_t switches)
 enum sending { SENT, NO_ROOM, THREAD_HAS_RUN };
 
 /* With a copy of the stack where the walk has not ended. */
-static __always_inline enum sending send_in_detail(struct walk *walk, bool is_poll,
+static __always_inline enum sending send_in_detail(struct walk *walk, bool is_poll, bool was_walked,
 						   uint64_t switches)
 {
 	struct walker *walker = walk->walker;
@@ -147,7 +149,7 @@ static __always_inline enum sending send_in_detail(struct walk *walk, bool is_po
 	record->flags |= RECORD_HAS_DETAILS;
 	details->program = program_of(walk->task);
 	__builtin_memset(details->copies, 0, sizeof(details->copies));
-	bool has_copy = record->end == WALK_GOES_ON;
+	bool has_copy = was_walked && record->end == WALK_GOES_ON;
 	if (has_copy)
 		plan_copies(walk, is_poll);
 	tell_origin(record, walk->task);

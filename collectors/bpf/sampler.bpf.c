@@ -35,7 +35,7 @@ int on_timer(struct bpf_perf_event_data *context)
 
 	if (record->end == WALK_GOES_ON || settings.keeps_registers) {
 		read_registers(walker, task);
-		if (send_in_detail(&walk, false, 0) == SENT)
+		if (send_in_detail(&walk, false, true, 0) == SENT)
 			return 0;
 		if (record->end == WALK_GOES_ON)
 			record->end = WALK_UNREADABLE;
@@ -97,14 +97,14 @@ int on_poll(struct bpf_iter__task *context)
 	begin_record(&walker->record, task, pid, RECORD_IS_POLL);
 	if (!is_on_cpu(task)) {
 		walk_waiting(&walk);
-		enum sending sending = send_in_detail(&walk, true, switches);
+		enum sending sending = send_in_detail(&walk, true, true, switches);
 		if (sending == SENT)
 			*last_mark = mark;
 		if (sending != THREAD_HAS_RUN)
 			return 0;
 	}
 	begin_record(&walker->record, task, pid, RECORD_IS_POLL | RECORD_ON_CPU);
-	send_in_detail(&walk, true, 0);
+	send_in_detail(&walk, true, false, 0);
 	return 0;
 }
 

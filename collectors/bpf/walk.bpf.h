@@ -26,30 +26,47 @@ static __always_inline uint64_t *window_word(struct walker *walker, uint64_t add
 	return &walker->window[address % STACK_PAGE / sizeof(uint64_t)];
 }
 
+static __always_inline bool window_holds(const struct walker *walker, uint64_t address)
+{
+	uint64_t start = walker->window_start;
+	return address >= start && !((address ^ start) & ~(uint64_t)(STACK_PAGE - 8));
+}
+
 static __always_inline bool read_from_window(void *data, uint64_t address, uint64_t *word)
 {
 	struct walker *walker = data;
-	uint64_t start = walker->window_start;
-	if (address < start || (address ^ start) & ~(uint64_t)(STACK_PAGE - 8))
+	if (!window_holds(walker, address))
 		return false;
 	*word = *window_word(walker, address);
 	return true;
 }
 
 /* A read costs far more than its bytes, so each takes all that is left of its page. */
+static __always_inline bool move_window(struct walker *walker, struct task_struct *task,
+					bool is_poll, uint64_t address)
+{
+	uint64_t size = STACK_PAGE - (address & (STACK_PAGE - 8));
+	bool is_read = address % 8 == 0 && !read_user(&(struct walk){ walker, task }, is_poll,
+						      window_word(walker, address), size, address);
+	walker->window_start = is_read ? address : NO_WINDOW;
+	return is_read;
+}
+
+/* A function of its own is verified once, and the time to load a program grows with its size. */
+__noinline int move_own_window(struct walker *walker, uint64_t address)
+{
+	return walker && move_window(walker, 0, false, address);
+}
+
 static __always_inline bool read_word(const struct walk *walk, bool is_poll, uint64_t address,
 				      uint64_t *word)
 {
 	struct walker *walker = walk->walker;
-	if (read_from_window(walker, address, word))
-		return true;
-	uint64_t *first = window_word(walker, address);
-	uint64_t size = STACK_PAGE - (address & (STACK_PAGE - 8));
-	walker->window_start = NO_WINDOW;
-	if (address % 8 || read_user(walk, is_poll, first, size, address))
+	if (!window_holds(walker, address) &&
+	    !(is_poll ? move_window(walker, walk->task, true, address)
+		      : move_own_window(walker, address)))
 		return false;
-	walker->window_start = address;
-	*word = *first;
+	*word = *window_word(walker, address);
 	return true;
 }
 

@@ -71,67 +71,64 @@ STEP_INLINE enum walk_end go_step_from(struct cursor *cursor, uint64_t sp, struc
 	return WALK_GOES_ON;
 }
 
-/* The frame ends @size bytes above where the frame pointer points. */
-STEP_INLINE enum walk_end go_step_by_fp(struct cursor *cursor, int32_t size, word_reader *read,
-					void *memory)
+/* Finds where the goroutine stood when the thread left it. Where the thread's records cannot be
+ * read, @rule may change to one that goes by the frame pointer. */
+STEP_INLINE enum walk_end go_leave_g0(const struct cursor *cursor, const struct go_thread *thread,
+				      struct rule *rule, word_reader *read, void *memory,
+				      uint64_t *sp, uint64_t *ip)
 {
-	if (!cursor->fp_is_known)
-		return WALK_NO_REGISTER;
-	return go_step_from(cursor, cursor->fp, (struct rule){ .cfa_offset = size }, read, memory);
-}
-
-STEP_INLINE enum walk_end go_step_from_g0(struct cursor *cursor, const struct go_thread *thread,
-					  struct rule rule, word_reader *read, void *memory)
-{
-	bool returns = rule.kind == RULE_GO_SYSTEM_STACK;
-	uint64_t g, user, sp, ip;
+	bool returns = rule->kind == RULE_GO_SYSTEM_STACK;
+	uint64_t g, user;
 	if (!returns && thread->is_scheduling)
 		return WALK_REACHED_ROOT;
 	/* The frame pointer comes second, since it stays behind if the goroutine's stack moves. */
-	if (!go_find_goroutine(cursor, thread->g, rule, read, memory, &user) &&
+	if (!go_find_goroutine(cursor, thread->g, *rule, read, memory, &user) &&
 	    !(thread->thread_pointer && read(memory, thread->thread_pointer - 8, &g) &&
-	      go_find_goroutine(cursor, g, rule, read, memory, &user)))
-		return returns && rule.cfa_offset > 8 ? go_step_by_fp(cursor, 16, read, memory)
-						      : WALK_UNREADABLE;
+	      go_find_goroutine(cursor, g, *rule, read, memory, &user))) {
+		bool has_frame = returns && rule->cfa_offset > 8;
+		*rule = (struct rule){ .kind = RULE_GO_FRAME_POINTER, .cfa_offset = 16 };
+		return has_frame ? WALK_GOES_ON : WALK_UNREADABLE;
+	}
 	if (!user)
 		return returns ? WALK_NO_RULE : WALK_REACHED_ROOT;
-	if (!read(memory, user + GO_G_SAVED_SP, &sp) || !read(memory, user + GO_G_SAVED_IP, &ip))
-		return WALK_UNREADABLE;
-	if (returns)
-		return go_step_from(cursor, sp, rule, read, memory);
-	*cursor = (struct cursor){ .ip = ip, .sp = sp, .is_caller = true };
-	return WALK_GOES_ON;
+	return read(memory, user + GO_G_SAVED_SP, sp) && read(memory, user + GO_G_SAVED_IP, ip)
+		       ? WALK_GOES_ON
+		       : WALK_UNREADABLE;
 }
 
 /* A callback may move the goroutine's stack, so asmcgocall keeps the g and the depth in its stack.
  * Where it has stayed on one stack, it keeps no g, and the stack pointer itself. */
-STEP_INLINE enum walk_end go_step_from_c(struct cursor *cursor, struct rule rule, word_reader *read,
-					 void *memory)
+STEP_INLINE enum walk_end go_leave_c(struct rule rule, word_reader *read, void *memory,
+				     uint64_t *sp)
 {
-	uint64_t slot = cursor->sp + (uint64_t)(uint8_t)rule.fp_slot * 8, depth, g, top = 0;
+	uint64_t slot = *sp + (uint64_t)(uint8_t)rule.fp_slot * 8, depth, g, top = 0;
 	if (!read(memory, slot, &depth) || !read(memory, slot + 8, &g) ||
 	    (g && !read(memory, g + GO_G_STACK_TOP, &top)))
 		return WALK_UNREADABLE;
-	return go_step_from(cursor, g ? top - depth : depth, rule, read, memory);
+	*sp = g ? top - depth : depth;
+	return WALK_GOES_ON;
 }
 
-/* As step_by_rule(), for the kinds of which rule_is_for_runtime() holds. */
+/* As step_by_rule(), for the kinds of which rule_is_for_runtime() holds. They share the last step,
+ * since the time to load a BPF program grows with its size. */
 STEP_INLINE enum walk_end go_step(struct cursor *cursor, struct go_thread *thread, struct rule rule,
 				  word_reader *read, void *memory)
 {
-	switch (rule.kind) {
-	case RULE_GO_SYSTEM_STACK:
-	case RULE_GO_MORE_STACK:
-		return go_step_from_g0(cursor, thread, rule, read, memory);
-	case RULE_GO_C_CALL:
-		return go_step_from_c(cursor, rule, read, memory);
-	case RULE_GO_FRAME_POINTER:
-		return go_step_by_fp(cursor, rule.cfa_offset, read, memory);
-	case RULE_GO_SCHEDULER:
-	case RULE_GO_INTERRUPT:
-		thread->is_scheduling |= rule.kind == RULE_GO_SCHEDULER;
-		return go_step_from(cursor, cursor->sp, rule, read, memory);
-	default:
-		return WALK_NO_RULE;
+	uint64_t sp = cursor->sp, ip = 0;
+	enum walk_end end = rule.kind >= RULE_GO_BETWEEN_STACKS ? WALK_NO_RULE : WALK_GOES_ON;
+	if (rule.kind == RULE_GO_SYSTEM_STACK || rule.kind == RULE_GO_MORE_STACK)
+		end = go_leave_g0(cursor, thread, &rule, read, memory, &sp, &ip);
+	else if (rule.kind == RULE_GO_C_CALL)
+		end = go_leave_c(rule, read, memory, &sp);
+	if (end)
+		return end;
+	if (rule.kind == RULE_GO_MORE_STACK) {
+		*cursor = (struct cursor){ .ip = ip, .sp = sp, .is_caller = true };
+		return WALK_GOES_ON;
 	}
+	bool is_by_fp = rule.kind == RULE_GO_FRAME_POINTER;
+	if (is_by_fp && !cursor->fp_is_known)
+		return WALK_NO_REGISTER;
+	thread->is_scheduling |= rule.kind == RULE_GO_SCHEDULER;
+	return go_step_from(cursor, is_by_fp ? cursor->fp : sp, rule, read, memory);
 }
