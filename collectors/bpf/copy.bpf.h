@@ -251,9 +251,6 @@ static __always_inline void begin_search(struct walk *walk, bool is_poll)
 	read_user(walk, is_poll, around, sizeof(around), tls - sizeof(*around));
 	__builtin_memset(search, 0, offsetof(struct stack_search, seeds));
 	search->seeds.g = around[0];
-	search->seeds.fp = walker->cursor.fp;
-	bpf_probe_read_kernel(&search->seeds.registers, sizeof(struct kernel_registers),
-			      &walker->details.registers);
 	uint64_t first_end = task->mm->start_stack + sizeof(tls), sp = walker->cursor.sp;
 	/* A thread that has forked is the child's first. */
 	bool is_first = task->pid == task->tgid && tls - sp > LARGEST_STACK;
@@ -286,17 +283,21 @@ static __always_inline void plan_copies(struct walk *walk, bool is_poll)
 	struct searched_program *program = &search->programs[size * 0x9e3779b9u >> 24];
 	if (program->code_size != size || end != search->own_end)
 		*program = (struct searched_program){ size, SEARCH_CREDIT };
+	details->memory_mark = 0;
 	search->is_switching = slot(switching_slot(size)) == size;
-	const struct mm_struct *mm = walk->task->mm;
-	uint64_t mark = details->memory_mark = address_rule_salt(
-		mm->total_vm - mm->data_vm - mm->exec_vm - mm->stack_vm, details->program);
-	search->has_no_device = slot(memory_mark_slot(mark)) == mark;
 	add_stack(walker, sp, BLIND_COPY);
 	/* A program that is being loaded has neither heap nor goroutine. */
 	bool is_loading = end == search->own_end && search->heap.start == search->heap.end &&
 			  !search->seeds.g;
 	if (!search->is_switching && (program->credit <= 0 || is_loading))
 		return;
+	const struct mm_struct *mm = walk->task->mm;
+	uint64_t mark = details->memory_mark = address_rule_salt(
+		mm->total_vm - mm->data_vm - mm->exec_vm - mm->stack_vm, details->program);
+	search->has_no_device = slot(memory_mark_slot(mark)) == mark;
+	search->seeds.fp = walker->cursor.fp;
+	bpf_probe_read_kernel(&search->seeds.registers, sizeof(struct kernel_registers),
+			      &walker->details.registers);
 	long words = bpf_loop(MOST_SEARCH_STEPS, is_poll ? search_in_poll : search_in_interrupt,
 			      walk, 0);
 	if (!search->is_switching && !search->m)

@@ -120,7 +120,8 @@ struct stack_pages {
 struct record_details {
 	/* Differs for each process and each exec. */
 	uint64_t program;
-	/* The same, and changes with the size of the shared mappings, such as a device's. */
+	/* The same, and changes with the size of the shared mappings, such as a device's.
+	 * 0 where there was no search. */
 	uint64_t memory_mark;
 	/* The scheduler's clocks and task_struct.__state, for a poll. */
 	uint64_t run_time, wait_time;
