@@ -83,7 +83,7 @@ static bool read_files(const struct note *note)
 		return false;
 	core->file_list = g_malloc0(note->size + 1);
 	struct bytes bytes = { (uint8_t *)core->file_list, note->size };
-	uint64_t count, unit, range[3];
+	uint64_t count = 0, unit = 0, range[3];
 	if (!take(note, core->file_list, note->size) ||
 	    !bytes_take(&bytes, &count, sizeof(count)) ||
 	    !bytes_take(&bytes, &unit, sizeof(unit)) || count > bytes.left / sizeof(range))
