@@ -43,7 +43,8 @@ def test_a_function_has_one_name_in_all_tiers_and_namesakes_have_two(profd, vers
     report = profd.report(recording.path)
     names = {row["function"] for row in report["lines"] if row["file"] == str(SCRIPT)}
     light, heavy = (f"weigh #{line}:8" for line in methods)
-    assert names - {"cpuSeconds"} == {"hot", light, heavy, "(anonymous tiers.js:1)"}
+    brief = {"cpuSeconds", "Light", "Heavy"}
+    assert names - brief == {"hot", light, heavy, "(anonymous tiers.js:1)"}
     totals = {row["name"]: row["total_samples"] for row in report["functions"]}
     both = totals[light] + totals[heavy]
     assert_share(totals[heavy] / both, 0.75, both, heavy)

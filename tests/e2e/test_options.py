@@ -46,7 +46,9 @@ def test_a_larger_max_depth(sampler, workload):
 
 @pytest.mark.parametrize("flags", [[FRAME_POINTERS, "-O0"], []], ids=["kept", "omitted"])
 def test_unwind_by_frame_pointers(sampler, workload, flags):
-    profile = sampler.record(workload("spin.c", *flags), 0.1, 3, unwind="fp")
+    """On a busy machine a thread is preempted as it reads its clock, and ptrace finds it there."""
+    program = workload("spin.c", "-DROUNDS_BETWEEN_CLOCKS=30000000", *flags)
+    profile = sampler.record(program, 0.1, 3, unwind="fp")
     assert profile.header.settings.unwind == "fp"
     assert [note for note in profile.notes if note.startswith("callers are uncertain")]
 

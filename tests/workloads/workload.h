@@ -32,12 +32,16 @@ FRAMELESS int64_t thread_cpu_time(void)
 	return clock_now(CLOCK_THREAD_CPUTIME_ID);
 }
 
+#ifndef ROUNDS_BETWEEN_CLOCKS
+#define ROUNDS_BETWEEN_CLOCKS 20000
+#endif
+
 /* Computes for at least @nanoseconds of CPU time, and returns how many it really took. */
 FRAMELESS int64_t burn(int64_t nanoseconds)
 {
 	int64_t start = thread_cpu_time(), spent;
 	do {
-		for (int i = 0; i < 20000; i++)
+		for (int i = 0; i < ROUNDS_BETWEEN_CLOCKS; i++)
 			__asm__ volatile("");
 		spent = thread_cpu_time() - start;
 	} while (spent < nanoseconds);
