@@ -97,7 +97,7 @@ def query_times(service: Service) -> Iterator[Figure]:
     service.reload()
     while service.workers():
         time.sleep(0.1)
-    real: Path = min((service.state / "history").iterdir())
+    real: Path = min((service.state / "history").glob("[0-9]*.profd"))
     start = int(real.stem)
     short = query_milliseconds(service, start)
     for minutes in range(1, WEEK_IN_MINUTES):
