@@ -154,6 +154,7 @@ uint32_t definitions_add_mapping(struct definitions *definitions,
 	message.code_end = mapping->code_end;
 	message.code_file_offset = mapping->code_file_offset;
 	message.problem = hold_text(definitions, mapping->problem);
+	message.runtime = hold_text(definitions, mapping->runtime);
 	queue(definitions, definitions->mappings, &message.base);
 	return ++definitions->mapping_count;
 }

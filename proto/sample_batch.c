@@ -18,6 +18,7 @@ struct sample_columns {
 	uint32_t system_calls[SAMPLE_BATCH_CAPACITY];
 	uint32_t label_sets[SAMPLE_BATCH_CAPACITY];
 	Profd__V1__ThreadState states[SAMPLE_BATCH_CAPACITY];
+	Profd__V1__GilState gil_states[SAMPLE_BATCH_CAPACITY];
 	uint64_t registers[];
 };
 
@@ -44,6 +45,7 @@ bool sample_columns_add(struct sample_columns *columns, const struct stream_samp
 	columns->system_calls[at] = sample->system_call;
 	columns->label_sets[at] = sample->label_set;
 	columns->states[at] = sample->state;
+	columns->gil_states[at] = sample->gil;
 	for (size_t i = 0; i < columns->register_count; i++)
 		columns->registers[at * columns->register_count + i] =
 			sample->registers ? sample->registers[i] : 0;
@@ -76,6 +78,7 @@ bool sample_columns_take(struct sample_columns *columns, Profd__V1__SampleBatch 
 	TAKE(fp_deltas, count)
 	TAKE(cpus, count)
 	TAKE(states, count)
+	TAKE(gil_states, count)
 	TAKE(system_calls, count)
 	TAKE(label_sets, count)
 	TAKE(registers, count * columns->register_count)
@@ -93,6 +96,7 @@ bool sample_cursor_start(struct sample_cursor *cursor, const Profd__V1__SampleBa
 		batch->n_weights,     batch->n_counts,	     batch->n_ip_deltas,
 		batch->n_sp_deltas,   batch->n_fp_deltas,    batch->n_cpus,
 		batch->n_states,      batch->n_system_calls, batch->n_label_sets,
+		batch->n_gil_states,
 	};
 	size_t length = 0;
 	for (size_t i = 0; i < G_N_ELEMENTS(lengths); i++) {
@@ -124,6 +128,7 @@ bool sample_cursor_step(struct sample_cursor *cursor)
 	sample->count = CELL(counts);
 	sample->cpu = (int32_t)(CELL(cpus) - 1);
 	sample->state = CELL(states);
+	sample->gil = CELL(gil_states);
 	sample->system_call = CELL(system_calls);
 	sample->label_set = CELL(label_sets);
 #undef CELL

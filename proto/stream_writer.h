@@ -31,7 +31,7 @@ struct stream_mapping {
 	const uint8_t *build_id;
 	size_t build_id_size;
 	uint64_t code_start, code_end, code_file_offset;
-	const char *problem;
+	const char *problem, *runtime;
 };
 
 struct stream_process {
@@ -53,6 +53,7 @@ struct stream_sample {
 	/* -1 where unknown. */
 	int32_t cpu;
 	Profd__V1__ThreadState state;
+	Profd__V1__GilState gil;
 	/* One for each of the settings' register names, or NULL for zeros. */
 	const uint64_t *registers;
 };

@@ -6,10 +6,14 @@
 #include "stacks/frame.h"
 #include "stacks/unwind/rule.h"
 
+/* What a thread has to do with its interpreter's global lock. */
+enum gil_state { GIL_UNKNOWN, GIL_RELEASED, GIL_HELD, GIL_AWAITED };
+
 /* Immutable, and shared as a GRcBox. */
 typedef struct stack {
 	struct sink_memo memo;
 	enum walk_end end;
+	enum gil_state gil;
 	uint32_t depth;
 	/* Innermost first: the kernel's, then the program's. */
 	struct frame frames[];

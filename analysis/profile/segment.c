@@ -25,7 +25,8 @@ struct segment *segment_new(void)
 	struct segment *segment = g_new(struct segment, 1);
 	*segment = (struct segment){
 		.strings = g_ptr_array_new(),
-		.mappings = ARRAY_WITH_NONE(stream_mapping, .path = "", .problem = ""),
+		.mappings =
+			ARRAY_WITH_NONE(stream_mapping, .path = "", .problem = "", .runtime = ""),
 		.frames = ARRAY_WITH_NONE(segment_frame, 0),
 		.lines = ARRAY_WITH_NONE(segment_line, 0),
 		.stacks = ARRAY_WITH_NONE(segment_stack, .is_truncated = true),
@@ -94,6 +95,7 @@ static void add_mapping(struct segment *segment, const Profd__V1__Mapping *messa
 		.code_end = message->code_end,
 		.code_file_offset = message->code_file_offset,
 		.problem = keep_text(segment, message->problem),
+		.runtime = keep_text(segment, message->runtime),
 	};
 	if (mapping.build_id_size)
 		mapping.build_id = (uint8_t *)keep_bytes(segment, message->build_id.data,

@@ -195,6 +195,12 @@ static void take_sample(struct sink *base, const struct sample *sample)
 		[THREAD_UNINTERRUPTIBLE] = PROFD__V1__THREAD_STATE__THREAD_STATE_UNINTERRUPTIBLE,
 		[THREAD_STOPPED] = PROFD__V1__THREAD_STATE__THREAD_STATE_STOPPED,
 	};
+	static const Profd__V1__GilState gil_states[] = {
+		[GIL_UNKNOWN] = PROFD__V1__GIL_STATE__GIL_STATE_UNKNOWN,
+		[GIL_RELEASED] = PROFD__V1__GIL_STATE__GIL_STATE_RELEASED,
+		[GIL_HELD] = PROFD__V1__GIL_STATE__GIL_STATE_HELD,
+		[GIL_AWAITED] = PROFD__V1__GIL_STATE__GIL_STATE_AWAITED,
+	};
 	struct stream_sink *sink = (struct stream_sink *)base;
 	const uint64_t *registers = sample->registers.values;
 	struct stream_sample written = {
@@ -206,6 +212,7 @@ static void take_sample(struct sink *base, const struct sample *sample)
 		.fp = registers[REGISTER_FP],
 		.cpu = sample->cpu,
 		.state = states[sample->state],
+		.gil = gil_states[sample->stack->gil],
 		.registers = sink->keeps_registers ? registers : NULL,
 	};
 	written.thread = stream_sink_thread(sink, sample->thread);

@@ -36,6 +36,7 @@ static struct stream_sample any_sample(GRand *chance, uint64_t *registers)
 		*narrow[i] = any_number(chance);
 	sample.cpu = g_rand_int_range(chance, -1, 9);
 	sample.state = g_rand_int_range(chance, 0, 5);
+	sample.gil = g_rand_int_range(chance, 0, 4);
 	sample.registers = registers;
 	return sample;
 }
@@ -43,6 +44,7 @@ static struct stream_sample any_sample(GRand *chance, uint64_t *registers)
 static bool samples_equal(const struct stream_sample *a, const struct stream_sample *b)
 {
 	return memcmp(a, b, offsetof(struct stream_sample, state)) == 0 && a->state == b->state &&
+	       a->gil == b->gil &&
 	       memcmp(a->registers, b->registers, REGISTER_COUNT * sizeof(uint64_t)) == 0;
 }
 
