@@ -10,6 +10,7 @@ from support.host import Host
 from support.needs import need_root
 from support.processes import Processes
 from support.profd import Profd, Sampler
+from support.pythons import find_python, python_parameters
 from support.user import ordinary_user
 from support.workloads import build_workload
 
@@ -33,6 +34,10 @@ def pytest_generate_tests(metafunc):
         marker = metafunc.definition.get_closest_marker("collectors")
         names = [name for name in COLLECTORS if not marker or name in marker.args]
         metafunc.parametrize("collector", names, indirect=True)
+    if "python" in metafunc.fixturenames:
+        marker = metafunc.definition.get_closest_marker("pythons")
+        pythons = python_parameters(**marker.kwargs if marker else {})
+        metafunc.parametrize("python", pythons, indirect=True)
 
 
 @pytest.fixture
@@ -41,6 +46,12 @@ def collector(request):
     if request.param == "bpf":
         need_root("to load BPF programs")
     return request.param
+
+
+@pytest.fixture
+def python(request):
+    """Runs the test once for each CPython. The `pythons` mark narrows that."""
+    return find_python(request.param)
 
 
 @pytest.fixture
