@@ -15,11 +15,14 @@ from support.profd import SAMPLING_LINE
 from support.readers import assert_cause_and_cure
 from support.stream import seconds
 from support.terminal import Terminal
-from support.threads import thread_ids, thread_states, wait_until_blocked
+from support.threads import thread_ids, thread_states, times_run, wait_until_blocked
 
 Waits = namedtuple("Waits", "count interrupted early late woken")
 MODES = ["cpu", "wall"]
 CONTROL_Z = "\x1a"
+AN_HOUR_IN_MS = 3_600_000
+# read, poll, rt_sigtimedwait, clock_nanosleep and epoll_wait.
+WAITING_CALLS = {"0", "7", "128", "230", "232"}
 
 
 def last_words(target):
@@ -46,18 +49,25 @@ def tracers(pid):
             if line.startswith("TracerPid:")}
 
 
-def test_blocked_threads_are_not_woken(sampler, processes, workload):
-    target = processes.start_ready(workload("timeouts.c"), 1000, 0)
-    wait_until_blocked(target.pid)
-    recordings = [sampler.attach(target.pid, mode=mode, frequency=499) for mode in MODES]
-    waits = waits_of(target)
+def blocked_calls(pid):
+    """The kernel names a thread's call only once the thread has left its CPU."""
+    return {Path(f"/proc/{tid}/syscall").read_text().split()[0] for tid in thread_ids(pid)
+            if process_state(tid) == "S"}
 
-    assert {sample.system_call for sample in recordings[1].finish().samples} >= {
+
+def test_blocked_threads_are_not_woken(sampler, processes, workload):
+    """No wait ends meanwhile: at its end a thread is runnable, and ptrace may rightly stop it."""
+    target = processes.start_ready(workload("timeouts.c"), AN_HOUR_IN_MS, 0)
+    wait_until(lambda: blocked_calls(target.pid) == WAITING_CALLS, "each thread is in its own call")
+    before = times_run(target.pid)
+    recordings = [sampler.attach(target.pid, mode=mode, frequency=499, duration=0.4)
+                  for mode in MODES]
+    _, wall = [recording.finish() for recording in recordings]
+
+    assert {sample.system_call for sample in wall.samples} >= {
         "epoll_wait", "poll", "clock_nanosleep", "rt_sigtimedwait"}
-    for call, wait in waits.items():
-        assert (wait.interrupted, wait.early, wait.late) == (0, 0, 0), call
-        # On its way into a second wait, a thread runs, and may be stopped.
-        assert wait.woken < wait.count, call
+    assert times_run(target.pid) == before
+    assert thread_states(target.pid) == {"S"}
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -95,13 +105,16 @@ def test_stop_and_continue(sampler, processes, workload):
 
     target.signal(signal.SIGSTOP)
     wait_until(lambda: thread_states(target.pid) == {"T"}, "all threads stay stopped")
-    used = cpu_seconds(target.pid)
 
     def has_seen_the_stop():
         return sampler.run("report", recording.path, "--state", "stopped", "--callers", "work",
                            status=None).popen.returncode == 0
 
     wait_until(has_seen_the_stop, "profd has seen the stop")
+    # Until now a thread could be on its way off the CPU, or due for a stop from before the signal.
+    wait_until_blocked(target.pid)
+    used = cpu_seconds(target.pid)
+    sampler.attach(target.pid, mode="wall", frequency=999, duration=0.1).finish()
     profile = recording.stop()
     assert (thread_states(target.pid), cpu_seconds(target.pid)) == ({"T"}, used)
     assert {sample.state for sample in profile.under("work")} >= {"stopped"}

@@ -58,11 +58,18 @@ static struct waiter {
 };
 #define WAITERS_END (waiters + sizeof(waiters) / sizeof(*waiters))
 
-static long times_blocked(void)
+static struct rusage thread_usage(void)
 {
 	struct rusage usage;
 	getrusage(RUSAGE_THREAD, &usage);
-	return usage.ru_nvcsw;
+	return usage;
+}
+
+/* A page fault can block too, on the disk or on another thread's mmap(). */
+static bool was_woken(struct rusage before, struct rusage after)
+{
+	return after.ru_nvcsw > before.ru_nvcsw + 1 &&
+	       after.ru_minflt + after.ru_majflt == before.ru_minflt + before.ru_majflt;
 }
 
 FRAME static void *alternate(void *data)
@@ -72,9 +79,9 @@ FRAME static void *alternate(void *data)
 	do {
 		burn(work);
 		int64_t delay = run_delay(), start = clock_now(CLOCK_MONOTONIC);
-		long blocked = times_blocked();
+		struct rusage before = thread_usage();
 		waiter->interrupted += waiter->wait() < 0 && errno == EINTR;
-		waiter->woken += times_blocked() > blocked + 1;
+		waiter->woken += was_woken(before, thread_usage());
 		int64_t took = clock_now(CLOCK_MONOTONIC) - start;
 		waiter->early += took < milliseconds * MILLISECOND;
 		waiter->late += took - (run_delay() - delay) > milliseconds * MILLISECOND * 3 / 2;
