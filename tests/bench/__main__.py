@@ -5,9 +5,10 @@ import os
 import platform
 import subprocess
 import sys
+from pathlib import Path
 
-from bench import (alloc, cost, crash, events, memory, mono, page, report, sample, service, startup,
-                   wall)
+from bench import (alloc, cost, crash, events, memory, mono, page, python, report, sample, service,
+                   startup, wall)
 from bench.figures import Figure, print_table
 from bench.runs import Settings, adopt_orphans
 from support.stock import STOCK_PROGRAMS
@@ -15,7 +16,7 @@ from support.stock import STOCK_PROGRAMS
 BENCHMARKS = {
     "cost": cost, "sample": sample, "startup": startup, "memory": memory, "wall": wall,
     "events": events, "alloc": alloc, "mono": mono, "crash": crash, "service": service,
-    "report": report, "page": page,
+    "python": python, "report": report, "page": page,
 }
 
 
@@ -30,6 +31,8 @@ def parse_arguments() -> tuple[list[str], Settings]:
     parser.add_argument("--programs", default=",".join(STOCK_PROGRAMS), help="(%(default)s)")
     parser.add_argument("--script-limit", type=float, default=30, metavar="SECONDS",
                         help="after which perf script is cut short (30)")
+    parser.add_argument("--earlier-profd", type=lambda path: Path(path).resolve(), metavar="PATH",
+                        help="another build, whose cost on a C program `python` compares")
     arguments = parser.parse_args()
 
     programs = arguments.programs.split(",")
@@ -39,7 +42,8 @@ def parse_arguments() -> tuple[list[str], Settings]:
     if min(arguments.seconds, arguments.rounds, arguments.script_limit) <= 0:
         parser.error("--seconds, --rounds and --script-limit must be above 0")
     return arguments.names or list(BENCHMARKS), Settings(
-        arguments.seconds, arguments.rounds, programs, arguments.script_limit)
+        arguments.seconds, arguments.rounds, programs, arguments.script_limit,
+        arguments.earlier_profd)
 
 
 def main() -> None:

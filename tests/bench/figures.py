@@ -23,8 +23,9 @@ class Figure:
         peer = ratio = target = verdict = ""
         judged = self.value
         if self.peer is not None:
-            judged = self.value / self.peer
             peer = "> " * self.peer_cut_short + self._amount(self.peer)
+        if self.peer:
+            judged = self.value / self.peer
             ratio = "< " * self.peer_cut_short + f"{judged:.3f}"
         if self.target is not None:
             target = "≤ " + (f"{self.target:.3g}" if peer else self._amount(self.target))

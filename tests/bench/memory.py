@@ -1,14 +1,16 @@
 """Peak memory with BPF maps, and its growth over a run ten times as long."""
 
 import contextlib
+import functools
 import re
 import time
 from pathlib import Path
-from typing import Iterator
+from typing import Callable, Iterator
 
 from bench.bpf import locked_bytes
 from bench.figures import Figure, progress
 from bench.runs import FREQUENCY, Settings, scratch
+from support.processes import Process, Processes
 from support.profd import Profd
 from support.stock import start_stock_program
 
@@ -27,9 +29,9 @@ def mebibytes_now(pid: int) -> float:
     return kibibytes / 1024
 
 
-def peak_mebibytes(program: str, seconds: float) -> float:
+def peak_mebibytes(name: str, start: Callable[[Processes], Process], seconds: float) -> float:
     with scratch() as processes:
-        target = start_stock_program(program, processes)
+        target = start(processes)
         recording = Profd(processes).attach(target.pid, collector="bpf", frequency=FREQUENCY,
                                             duration=seconds)
         peak = 0.0
@@ -38,14 +40,15 @@ def peak_mebibytes(program: str, seconds: float) -> float:
                 peak = max(peak, mebibytes_now(recording.process.pid))
             time.sleep(LOOK_EVERY_SECONDS)
         recording.process.wait()
-    progress(f"{program}: {peak:.1f} MiB in {seconds:g} s")
+    progress(f"{name}: {peak:.1f} MiB in {seconds:g} s")
     return peak
 
 
 def run(settings: Settings) -> Iterator[Figure]:
     for program in (name for name in PROGRAMS if name in settings.programs):
-        short = peak_mebibytes(program, settings.seconds)
-        long = peak_mebibytes(program, 10 * settings.seconds)
+        start = functools.partial(start_stock_program, program)
+        short = peak_mebibytes(program, start, settings.seconds)
+        long = peak_mebibytes(program, start, 10 * settings.seconds)
         yield Figure(f"{program}: peak memory", "MiB", short, target=64)
         yield Figure(f"{program}: peak memory ten times as long; the short run", "MiB", long,
                      short, FLAT)

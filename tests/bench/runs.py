@@ -7,6 +7,7 @@ import select
 import signal
 import subprocess
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator
@@ -14,7 +15,7 @@ from typing import Iterator
 from bench.bpf import RunTimes
 from bench.figures import progress
 from support import Argument
-from support.processes import Process, Processes
+from support.processes import Process, Processes, wait_until
 from support.profd import Profd
 from support.stock import start_stock_program
 from support.stream import read_profile
@@ -31,6 +32,7 @@ class Settings:
     rounds: int
     programs: list[str]
     script_limit: float
+    earlier_profd: Path | None
 
 
 @dataclass
@@ -66,6 +68,20 @@ def wait_for_cost(process: Process, limit: float | None = None) -> Cost:
             if pid == process.pid and status and not cost.cut_short:
                 raise RuntimeError(f"{process.command} failed:\n{process.stderr}")
     return cost
+
+
+def speed(target: Process, duration: float) -> float:
+    """Rounds of work in a nanosecond, of a workload that prints both on SIGUSR1."""
+    def ask() -> list[int]:
+        answered = len(target.stdout)
+        target.signal(signal.SIGUSR1)
+        answer = wait_until(lambda: target.stdout[answered:], "the workload answers")
+        return [int(word) for word in answer.split()]
+
+    rounds_before, start = ask()
+    time.sleep(duration)
+    rounds, end = ask()
+    return (rounds - rounds_before) / (end - start)
 
 
 def profd_cost(program: str, seconds: float, **options: Argument) -> Cost:

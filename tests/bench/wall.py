@@ -1,14 +1,12 @@
 """Wall mode on a process with one busy thread and thousands asleep."""
 
 import signal
-import time
 from statistics import median
 from typing import Iterator, NamedTuple
 
 from bench.bpf import PROG_TYPE_PERF_EVENT, RunTimes
 from bench.figures import Figure, progress
-from bench.runs import Settings, scratch, wait_for_cost
-from support.processes import Process, wait_until
+from bench.runs import Settings, scratch, speed, wait_for_cost
 from support.profd import Profd
 from support.stream import read_profile, seconds
 from support.workloads import build_workload
@@ -21,20 +19,6 @@ class Outcome(NamedTuple):
     slowdown_percent: float
     hertz: float
     kibibytes: float
-
-
-def speed(target: Process, duration: float) -> float:
-    """The busy thread's rounds of work in a nanosecond."""
-    def ask() -> list[int]:
-        answered = len(target.stdout)
-        target.signal(signal.SIGUSR1)
-        answer = wait_until(lambda: target.stdout[answered:], "the workload answers")
-        return [int(word) for word in answer.split()]
-
-    rounds_before, start = ask()
-    time.sleep(duration)
-    rounds, end = ask()
-    return (rounds - rounds_before) / (end - start)
 
 
 def measure(sleepers: int, duration: float) -> Outcome:
