@@ -26,6 +26,12 @@
  * that the credit lasts until the host has seen it. */
 #define SEARCH_CREDIT 1024
 #define COST_OF_A_FIND 8
+/* Go gives each thread a signal stack from its own heap, which starts below GO_HEAP_LIMIT. */
+#define GO_SIGNAL_STACK (32u << 10)
+#define GO_HEAP_LIMIT (1ull << 46)
+/* How far from that stack a g is taken to be in the same heap. The first lies in the program. */
+#define GO_HEAP_REACH (64ull << 30)
+#define GO_PROGRAM_REACH (1u << 30)
 
 static __always_inline bool range_holds(const struct word_range *range, uint64_t address)
 {
@@ -152,26 +158,55 @@ __noinline int add_goroutine(struct walker *walker, uint64_t g)
 	return 0;
 }
 
+static __always_inline bool is_near(uint64_t address, uint64_t other)
+{
+	return address - other + GO_HEAP_REACH < 2 * GO_HEAP_REACH;
+}
+
+/* Whether the last thread-local word is a g, by what the kernel knows. Another program has its
+ * signal stack in its data, its heap or its first stack, or among its libraries and libc's TLS. */
+static __always_inline bool is_goroutine(const struct stack_search *search, uint64_t g)
+{
+	uint64_t stack = search->alternate.start;
+	return search->alternate.end - stack == GO_SIGNAL_STACK && stack < GO_HEAP_LIMIT &&
+	       (stack < search->code_start || stack >= search->heap.end) &&
+	       !(search->libc_tls && is_near(stack, search->libc_tls)) &&
+	       (is_near(g, stack) || g - search->code_start < GO_PROGRAM_REACH);
+}
+
+enum reach { READ_NOTHING, READ_IT, READ_WHERE_IT_LEADS };
+
+/* Outside the heap and Go's records may lie a device, which notices a read. */
+__noinline int reach_of(const struct stack_search *search, uint64_t address)
+{
+	if (!search)
+		return READ_NOTHING;
+	if ((search->m && !search->index && search->offset) ||
+	    (address == search->seeds.g && is_goroutine(search, address)))
+		return READ_WHERE_IT_LEADS;
+	if (search->probes - search->probes_before >= (search->m ? MOST_PROBES / 8 : MOST_PROBES))
+		return READ_NOTHING;
+	if (search->has_no_device)
+		return READ_WHERE_IT_LEADS;
+	return range_holds(&search->heap, address) ? READ_IT : READ_NOTHING;
+}
+
 /* Whether @address is a stack pointer, by a return address near it. If not, it may lead to a record
  * that starts with one, as with OCaml's fibers. */
 static __always_inline bool probe(struct walk *walk, bool is_poll, uint64_t address)
 {
 	struct walker *walker = walk->walker;
 	struct stack_search *search = &walker->search;
-	bool is_from_go =
-		address == search->seeds.g || (search->m && !search->index && search->offset);
-	bool has_probes = search->probes - search->probes_before <
-			  (search->m ? MOST_PROBES / 8 : MOST_PROBES);
-	/* Outside the heap may lie a device, which notices a read. */
-	if (!is_from_go &&
-	    !(has_probes && (search->has_no_device || range_holds(&search->heap, address))))
+	enum reach reach = reach_of(search, address);
+	if (reach == READ_NOTHING)
 		return false;
 	search->probes++;
 	/* The next page may be missing. Linux 6.1 needs this form to bound the shorter size. */
 	uint64_t bytes, size = sizeof(search->probe);
 	if (read_user(walk, is_poll, search->probe, size, address) && -address % STACK_PAGE < size)
 		read_user(walk, is_poll, search->probe, -address % size, address);
-	if (go_is_running_g(search->probe, search->m, is_poll ? peek_in_poll : peek_in_interrupt,
+	if (reach == READ_WHERE_IT_LEADS &&
+	    go_is_running_g(search->probe, search->m, is_poll ? peek_in_poll : peek_in_interrupt,
 			    walk)) {
 		add_goroutine(walker, address);
 		return false;
@@ -195,6 +230,18 @@ static __always_inline bool probe(struct walk *walk, bool is_poll, uint64_t addr
 		size += STACK_PAGE;
 	add_stack(walker, address, size - address % STACK_PAGE);
 	return true;
+}
+
+/* A record that has led to a stack is copied too. The search goes through no second record. */
+__noinline int settle_holder(struct walker *walker, uint64_t holder, int is_stack)
+{
+	if (!walker)
+		return 0;
+	if (is_stack && holder && walker->details.copies[1].size)
+		add_copy(&walker->details, holder, holder + sizeof(holder));
+	if (holder || walker->search.m)
+		walker->search.holder = 0;
+	return 0;
 }
 
 /* Looks at one word: the one that the last has led to, a register, or the next of a range. */
@@ -222,11 +269,7 @@ static __always_inline long search_word(struct walk *walk, bool is_poll)
 	if (word % 8 || word < LOWEST_STACK || !may_be_address(word))
 		return 0;
 	bool is_stack = !is_unknown(walk->walker, word) || probe(walk, is_poll, word);
-	struct record_details *details = &walk->walker->details;
-	if (is_stack && holder && details->copies[1].size)
-		add_copy(details, holder, holder + sizeof(word));
-	if (holder || search->m)
-		search->holder = 0;
+	settle_holder(walk->walker, holder, is_stack);
 	return 0;
 }
 
@@ -254,8 +297,8 @@ static __always_inline void begin_search(struct walk *walk, bool is_poll)
 	uint64_t first_end = task->mm->start_stack + sizeof(tls), sp = walker->cursor.sp;
 	/* A thread that has forked is the child's first. */
 	bool is_first = task->pid == task->tgid && tls - sp > LARGEST_STACK;
-	search->own_end =
-		!is_first && thread_pointer_is_from_libc(tls, around[1]) ? tls : first_end;
+	search->libc_tls = thread_pointer_is_from_libc(tls, around[1]) ? tls : 0;
+	search->own_end = !is_first && search->libc_tls ? tls : first_end;
 	search->alternate =
 		(struct word_range){ task->sas_ss_sp, task->sas_ss_sp + task->sas_ss_size };
 	search->code_start = task->mm->start_code;

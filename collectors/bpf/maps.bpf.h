@@ -44,7 +44,7 @@ struct stack_search {
 	struct word_range ranges[MOST_SEARCHES];
 	uint64_t sp, held_word, probe[PROBE_WORDS];
 	/* What the kernel knows: the thread's own stack, that for signals, and the program. */
-	uint64_t own_end;
+	uint64_t own_end, libc_tls;
 	struct word_range alternate, heap;
 	uint64_t code_start, code_size;
 	/* The host has found that the program switches stacks, and that it has no device mapped. */

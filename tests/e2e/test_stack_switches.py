@@ -54,6 +54,16 @@ def test_only_the_heap_is_searched_beside_a_device(sampler, workload):
     assert samples and not any(sample.whole for sample in samples)
 
 
+@pytest.mark.parametrize("way", ["thread_local", "signal_stack", "record"])
+def test_no_pointer_is_followed_out_of_the_heap_to_find_go(sampler, processes, workload, way):
+    target = processes.start_ready(workload("unread_page.c"), way)
+    recording = sampler.attach(target.pid, mode="wall")
+    target.send()
+    assert recording.finish().under("main")
+    target.wait()
+    assert target.stdout == "ready\n0\n"
+
+
 def test_a_wait_is_polled_again_once_its_stack_was_missed(sampler, processes, workload):
     target = processes.start(workload("stack_switches.c"), "by_register", 0, "mapped")
     target.wait_for("waiting")

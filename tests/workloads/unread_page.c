@@ -1,0 +1,64 @@
+/* unread_page WAY: computes while a pointer leads to a page that stands for a device's registers,
+ * and prints how many KiB of that page were read meanwhile, by the CPU's own mark.
+ *   thread_local: the pointer is the last thread-local word, where Go keeps its g.
+ *   signal_stack: the same, with a signal stack of Go's size beside the page.
+ *   record: it lies in a record in the heap that starts like a g. */
+#include <signal.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "tests/workloads/workload.h"
+
+#define PAGE 4096
+#define SIGNAL_STACK (32 << 10)
+
+static _Thread_local void *volatile last_word;
+
+static char *map(size_t size)
+{
+	return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+}
+
+static void clear_mark(char *page)
+{
+	*page = 1;
+	FILE *marks = fopen("/proc/self/clear_refs", "w");
+	if (!marks || fputs("1", marks) < 0 || fclose(marks))
+		abort();
+	/* A read that the TLB serves would set no mark. */
+	mprotect(page, PAGE, PROT_READ);
+}
+
+static int read_mark(const char *page)
+{
+	FILE *maps = fopen("/proc/self/smaps", "r");
+	bool is_its = false;
+	for (char line[4096]; maps && fgets(line, sizeof(line), maps);) {
+		is_its |= strtoull(line, NULL, 16) == (uintptr_t)page;
+		if (is_its && !strncmp(line, "Referenced:", strlen("Referenced:")))
+			return atoi(line + strlen("Referenced:"));
+	}
+	abort();
+}
+
+int main(int argc, char **argv)
+{
+	char *page = map(PAGE);
+	void *volatile *volatile record = calloc(32, sizeof(void *));
+	if (!strcmp(argv[1], "signal_stack"))
+		sigaltstack(&(stack_t){ .ss_sp = map(SIGNAL_STACK), .ss_size = SIGNAL_STACK }, NULL);
+	if (!strcmp(argv[1], "record")) {
+		record[0] = (char *)record;
+		record[1] = (char *)record + PAGE;
+		record[6] = page;
+	} else {
+		last_word = page;
+	}
+	clear_mark(page);
+	await_cue("ready");
+	burn(50 * MILLISECOND);
+	printf("%d\n", read_mark(page));
+	return 0;
+}
