@@ -7,9 +7,26 @@ import time
 import zlib
 from pathlib import Path
 
-for path in itertools.cycle(sorted(Path(ast.__file__).parent.glob("*.py"))):
-    tree = ast.parse(path.read_bytes())
-    compile(tree, path, "exec")
-    zlib.compress(ast.dump(tree).encode())
-    if time.process_time() >= float(sys.argv[1]):
-        break
+
+def parse_file(path):
+    return ast.parse(path.read_bytes())
+
+
+def compile_tree(tree, path):
+    return compile(tree, path, "exec")
+
+
+def compress_tree(tree):
+    return zlib.compress(ast.dump(tree).encode())
+
+
+def main(seconds):
+    for path in itertools.cycle(sorted(Path(ast.__file__).parent.glob("*.py"))):
+        tree = parse_file(path)
+        compile_tree(tree, path)
+        compress_tree(tree)
+        if time.process_time() >= seconds:
+            break
+
+
+main(float(sys.argv[1]))
