@@ -48,7 +48,8 @@ int main(int argc, char **argv)
 	char *page = map(PAGE);
 	void *volatile *volatile record = calloc(32, sizeof(void *));
 	if (!strcmp(argv[1], "signal_stack"))
-		sigaltstack(&(stack_t){ .ss_sp = map(SIGNAL_STACK), .ss_size = SIGNAL_STACK }, NULL);
+		sigaltstack(&(stack_t){ .ss_sp = map(SIGNAL_STACK), .ss_size = SIGNAL_STACK },
+			    NULL);
 	if (!strcmp(argv[1], "record")) {
 		record[0] = (char *)record;
 		record[1] = (char *)record + PAGE;
