@@ -49,6 +49,7 @@ stacks_sources = files(
   'symbols/kernel_names.c',
   'symbols/kernel_printer.c',
   'symbols/local_functions.c',
+  'symbols/lost_functions.c',
   'symbols/mini_debug_info.c',
   'symbols/namer.c',
   'symbols/ocaml_names.c',

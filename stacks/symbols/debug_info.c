@@ -3,6 +3,7 @@
 
 #include "base/range_index.h"
 #include "stacks/symbols/dwarf_functions.h"
+#include "stacks/symbols/lost_functions.h"
 #include "stacks/symbols/split_unit.h"
 #include "stacks/target/image/dwarf_sections.h"
 
@@ -16,9 +17,12 @@ static const char *const needed_sections[] = { "info",	      "addr",	  "abbrev",
 enum { INFO_SECTION = 0, ADDR_SECTION = 1, RANGES_SECTION = 6 };
 
 struct unit {
+	/* First, so that it finds the rest. */
+	struct dwarf_unit entries;
 	Dwarf_Off offset;
 	bool is_read;
-	struct dwarf_unit entries;
+	/* NULL until a clone needs them. */
+	GArray *lost_functions;
 };
 
 struct debug_info {
@@ -41,6 +45,7 @@ static void free_unit(void *data)
 {
 	struct unit *unit = data;
 	inline_tree_free(unit->entries.tree);
+	g_clear_pointer(&unit->lost_functions, g_array_unref);
 	g_free(unit);
 }
 
@@ -282,6 +287,19 @@ void debug_info_add_evidence(struct debug_info *info, struct file_address addres
 		search_all_units(info);
 	evidence->definitions = info->definitions;
 	evidence->is_whole = info->has_all_definitions;
+}
+
+uint32_t debug_info_count_lost(struct debug_info *info, struct file_address address)
+{
+	struct dwarf_unit *entries = find_unit(info, address);
+	Dwarf_Die function;
+	if (!entries || !inline_tree_find(entries->tree, address, &function, 1) ||
+	    !dwarf_hasattr_integrate(&function, DW_AT_decl_file))
+		return 0;
+	struct unit *unit = (struct unit *)entries;
+	if (!unit->lost_functions)
+		unit->lost_functions = lost_functions_list(&entries->whole);
+	return lost_functions_count_like(unit->lost_functions, function);
 }
 
 bool debug_info_is_unchanged(const struct debug_info *info)

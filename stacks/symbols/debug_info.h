@@ -24,5 +24,8 @@ bool debug_info_find(struct debug_info *info, struct file_address address,
 void debug_info_add_evidence(struct debug_info *info, struct file_address address,
 			     struct folding_evidence *evidence);
 
+/* How many functions with no code of their own gcc may have folded into the one at @address. */
+uint32_t debug_info_count_lost(struct debug_info *info, struct file_address address);
+
 /* As dwarf_sections_are_unchanged(). */
 bool debug_info_is_unchanged(const struct debug_info *info);

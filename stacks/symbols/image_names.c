@@ -201,8 +201,11 @@ static void count_folded(struct image_names *names, struct symbol_function *symb
 		if (names->debug_info)
 			debug_info_add_evidence(names->debug_info, symbol->start, &evidence);
 		symbol->folding = folding_count(&aliases, &evidence, names->pool);
-		symbol->knows_folding = true;
 	}
+	if (!symbol->knows_folding && !symbol->has_aliases && names->debug_info &&
+	    (strstr(symbol->symbol.name, ".constprop") || strstr(symbol->symbol.name, ".isra")))
+		symbol->folding.possible = debug_info_count_lost(names->debug_info, symbol->start);
+	symbol->knows_folding = true;
 	line->folded_count = symbol->folding.proven;
 	line->maybe_folded_count = symbol->folding.possible;
 }

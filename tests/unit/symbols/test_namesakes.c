@@ -145,6 +145,19 @@ START_TEST(statics_that_gcc_folded_are_marked)
 	ASSERT_FUNCTIONS("program", "same", "same_a (+1 maybe folded)");
 }
 
+START_TEST(a_clone_that_took_a_folded_static_with_it_is_marked)
+{
+	write_file("code.c", PRELUDE
+		   "APART static int same_a(int n, int k) { return n * sink + k; }\n"
+		   "APART static int same_bb(int m, int k) { return m * sink + k; }\n"
+		   "APART static int other(long wide, int k) { return wide / sink + k; }\n"
+		   "int all(int n) { return same_a(n, 7) + same_bb(n + 1, 7) + other(n, 7); }\n");
+	RUN("gcc -O2 -g -shared -fPIC code.c -o program");
+	RUN("! nm program | grep same_bb && nm program | grep -q other.constprop");
+	ASSERT_FUNCTIONS("program", "same", "same_a (+1 maybe folded)");
+	ASSERT_FUNCTIONS("program", "other", "other");
+}
+
 START_TEST(a_constructor_s_variants_and_an_allocator_s_aliases_are_not_folding)
 {
 	write_file("code.cc", PRELUDE
@@ -222,6 +235,7 @@ void add_tests(TCase *tests)
 			    without_dwarf_folded_c_is_marked_and_a_c_library_s_aliases_are_not, 0,
 			    G_N_ELEMENTS(c_foldings));
 	tcase_add_test(tests, statics_that_gcc_folded_are_marked);
+	tcase_add_test(tests, a_clone_that_took_a_folded_static_with_it_is_marked);
 	tcase_add_loop_test(
 		tests, a_constructor_s_variants_and_an_allocator_s_aliases_are_not_folding, 0, 2);
 	tcase_add_loop_test(tests, rust_s_instances_are_told_apart, 0, G_N_ELEMENTS(rust_builds));
