@@ -86,6 +86,13 @@ void capture_drain(struct capture *capture)
 		cpu_total_compare(capture->total);
 }
 
+void capture_finish(struct capture *capture)
+{
+	capture_drain(capture);
+	if (remap_watch_read_last(capture->remaps))
+		capture_drain(capture);
+}
+
 static gboolean on_readable(int descriptor, GIOCondition condition, void *capture)
 {
 	capture_drain(capture);
@@ -121,6 +128,14 @@ void capture_take_running(struct capture *capture, const struct sample *sample)
 		time_accounting_add_running(capture->accounting, sample);
 	else
 		capture->sink->take_sample(capture->sink, sample);
+}
+
+void capture_take_kernel_code(struct capture *capture, const struct kernel_code *code)
+{
+	if (capture->accounting)
+		time_accounting_release(capture->accounting, code);
+	if (capture->sink->take_kernel_code)
+		capture->sink->take_kernel_code(capture->sink, code);
 }
 
 void capture_count_loss(struct capture *capture, enum loss_unit unit, const char *cause,

@@ -52,6 +52,9 @@ void capture_check_total(struct capture *capture, struct cpu_total_options optio
 /* Brings everything up to now. Not from inside a delivery. */
 void capture_drain(struct capture *capture);
 
+/* Before a collector stops: looks at what would else have had its turn after that. */
+void capture_finish(struct capture *capture);
+
 /* Drains whenever @descriptor is readable. Returns the id of a GSource. */
 guint capture_watch(struct capture *capture, int descriptor);
 
@@ -63,6 +66,8 @@ struct stack *capture_build_stack(struct capture *capture, const struct thread_c
 
 /* Takes a sample from a CPU timer. */
 void capture_take_running(struct capture *capture, const struct sample *sample);
+
+void capture_take_kernel_code(struct capture *capture, const struct kernel_code *code);
 
 #define capture_note(capture, ...) notes_add(&(capture)->notes, __VA_ARGS__)
 void capture_count_loss(struct capture *capture, enum loss_unit unit, const char *cause,

@@ -7,6 +7,8 @@
 /* So that the readings take 0.1% of a CPU. */
 #define INTERVAL_IN_READINGS 1000
 #define LONGEST_CREDIT SECOND
+/* The last readings make a recording this much longer at most. */
+#define TIME_FOR_LAST_READINGS (10 * MILLISECOND)
 
 struct reading {
 	struct process *process;
@@ -60,18 +62,36 @@ void remap_watch_add(struct remap_watch *watch, struct process *process, uint64_
 	g_queue_push_tail(&watch->waiting, process_ref(process));
 }
 
+static void read_next(struct remap_watch *watch)
+{
+	struct reading reading = { .process = g_queue_pop_head(&watch->waiting),
+				   .time = clock_now() };
+	uint64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	reading.maps = reading.process->has_ended ? NULL : process_maps(reading.process);
+	watch->next_reading +=
+		(clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time) * INTERVAL_IN_READINGS;
+	g_array_append_val(watch->readings, reading);
+}
+
 void remap_watch_read(struct remap_watch *watch, uint64_t now)
 {
 	watch->next_reading = MAX(watch->next_reading, now - MIN(now, LONGEST_CREDIT));
-	while (watch->waiting.length && watch->next_reading <= now) {
-		struct reading reading = { .process = g_queue_pop_head(&watch->waiting),
-					   .time = clock_now() };
-		uint64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
-		reading.maps = reading.process->has_ended ? NULL : process_maps(reading.process);
-		watch->next_reading +=
-			(clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time) * INTERVAL_IN_READINGS;
-		g_array_append_val(watch->readings, reading);
+	while (watch->waiting.length && watch->next_reading <= now)
+		read_next(watch);
+}
+
+bool remap_watch_read_last(struct remap_watch *watch)
+{
+	g_autoptr(GPtrArray) processes = process_table_list(watch->capture->processes);
+	for (guint i = 0; i < processes->len; i++) {
+		struct process *process = processes->pdata[i];
+		if (!process->has_ended && process->stack_time > last_certain_time(process))
+			remap_watch_add(watch, process, UINT64_MAX);
 	}
+	uint64_t end = clock_read(CLOCK_THREAD_CPUTIME_ID) + TIME_FOR_LAST_READINGS;
+	while (watch->waiting.length && clock_read(CLOCK_THREAD_CPUTIME_ID) < end)
+		read_next(watch);
+	return watch->readings->len;
 }
 
 /* Records and procfs may disagree on a file's inode, as on overlayfs, or on its path. */

@@ -12,5 +12,8 @@ void remap_watch_add(struct remap_watch *watch, struct process *process, uint64_
 
 /* Before a drain: reads the mappings that are due. */
 void remap_watch_read(struct remap_watch *watch, uint64_t now);
+/* The same at a recording's end, for all that were sampled since their last reading. True if any.
+ */
+bool remap_watch_read_last(struct remap_watch *watch);
 /* After it, when all records up to that reading are applied: takes over what none has told. */
 void remap_watch_compare(struct remap_watch *watch);

@@ -65,6 +65,13 @@ enum loss_unit {
 	MISSED_CPU_NANOSECONDS,
 };
 
+/* Code that the kernel has made at run time, such as a BPF program, comes or goes. */
+struct kernel_code {
+	uint64_t start, size;
+	/* NULL where it comes. */
+	const char *unloaded_name;
+};
+
 /* Arguments live only for the call. */
 struct sink {
 	void (*take_sample)(struct sink *sink, const struct sample *sample);
@@ -76,4 +83,6 @@ struct sink {
 	size_t (*take_events)(struct sink *sink, const struct thread_events *events);
 	/* Asked before a stack is built, where samples have origins. */
 	bool (*admits)(struct sink *sink, const struct thread *thread, struct origin origin);
+	/* Follows all earlier samples in that code. May be NULL. */
+	void (*take_kernel_code)(struct sink *sink, const struct kernel_code *code);
 };

@@ -314,6 +314,24 @@ static void pay_polls(struct time_accounting *accounting, struct account *accoun
 		forgive_old_debts(accounting, account);
 }
 
+static bool was_seen_in(const struct account *account, const struct kernel_code *code)
+{
+	for (guint i = 0; i < account->polls->len; i++) {
+		const struct stack *stack = g_array_index(account->polls, struct sample, i).stack;
+		for (uint32_t j = 0; j < stack->depth && stack->frames[j].kind == FRAME_KERNEL; j++)
+			if (stack->frames[j].offset - code->start < code->size)
+				return true;
+	}
+	return false;
+}
+
+void time_accounting_release(struct time_accounting *accounting, const struct kernel_code *code)
+{
+	for (guint i = 0; i < accounting->accounts->len; i++)
+		if (was_seen_in(accounting->accounts->pdata[i], code))
+			pay_polls(accounting, accounting->accounts->pdata[i]);
+}
+
 /* A thread that gets little of a CPU is rarely seen by a timer, yet all its time must be paid. */
 static void pay_last(struct time_accounting *accounting, struct account *account)
 {

@@ -38,6 +38,9 @@ void time_accounting_poll(struct time_accounting *accounting, const struct sampl
 /* A stack from a CPU timer, with the timer's weight. */
 void time_accounting_add_running(struct time_accounting *accounting, const struct sample *sample);
 
+/* Hands the sink what it holds of the threads that were seen in @code. */
+void time_accounting_release(struct time_accounting *accounting, const struct kernel_code *code);
+
 /* Hands the sink what it holds, and returns the time of the last round. */
 uint64_t time_accounting_settle(struct time_accounting *accounting);
 

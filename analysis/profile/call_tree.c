@@ -3,13 +3,8 @@
 
 #include <string.h>
 
-/* The names that count a function's place in its source. One that is added renumbers the rest. */
-#define NUMBERED_NAMES                                                                             \
-	" #\\d{1,7}\\b"				      /* profd's serials, but not Rust's hashes */ \
-	"|#\\d+}|\\$_\\d|__lambda\\d"		      /* C++, Rust and D */                        \
-	"|(\\.func|\\.gowrap|\\.deferwrap|-range)\\d" /* Go */                                     \
-	"|\\$\\d+\\b"				      /* Java's lambdas and anonymous classes */   \
-	"|>[bcdm]__\\w*\\d|\\|\\d+_\\d"		      /* C# */
+#include "analysis/profile/namesakes.h"
+
 #define NUMBERED_MARK " (matched by number)"
 
 struct call_tree *call_tree_new(bool has_lines)
@@ -171,7 +166,7 @@ static uint32_t lasting_module(struct addition *addition, const struct profile_f
 								   : 0;
 }
 
-/* The numbers of the kernel's statics are their sizes. */
+/* The numbers of the kernel's statics are their places. */
 static bool is_matched_by_number(const struct addition *addition, const struct profile_frame *frame,
 				 const char *name)
 {

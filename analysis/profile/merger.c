@@ -24,6 +24,8 @@ struct merger {
 	enum profile_detail detail;
 	/* The profile's numbers, by the segment's; 0 until needed. */
 	uint32_t *strings, *kernel_names, *mappings, *frames, *stacks, *label_sets, *threads;
+	/* The string that stands for the kernel's build id. */
+	uint32_t kernel_build;
 	/* By the segment's stack. */
 	uint64_t *samples;
 	GByteArray *scratch;
@@ -50,6 +52,7 @@ struct merger *merger_new(struct profile *profile, const struct segment *segment
 		.stacks = g_new0(uint32_t, segment->stacks->len),
 		.label_sets = g_new0(uint32_t, segment->label_sets->len),
 		.threads = g_new0(uint32_t, segment->threads->len),
+		.kernel_build = profile_intern_string(profile, segment->kernel_release ?: ""),
 		.samples = g_new0(uint64_t, segment->stacks->len),
 		.scratch = g_byte_array_new(),
 		.path = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
@@ -138,7 +141,8 @@ static uint32_t merge_function(struct merger *merger, const struct profile_frame
 		function.folded_count = line->folded_count;
 		function.maybe_folded_count = line->maybe_folded_count;
 	}
-	return namesakes_add(profile, function, mapping->build_id);
+	return namesakes_add(profile, function,
+			     frame->kind == KERNEL ? merger->kernel_build : mapping->build_id);
 }
 
 static uint32_t *first_link(struct merger *merger, uint32_t mapping, uint32_t name)

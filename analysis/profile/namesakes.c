@@ -7,6 +7,8 @@
 /* A small stream can pair many long signatures with many files, and each pair needs a name. */
 #define TEXT_BUDGET ((size_t)256 << 20)
 
+#define KERNEL PROFD__V1__FRAME_KIND__FRAME_KIND_KERNEL
+
 struct entry {
 	struct profile_function function;
 	/* The one before it in its group, or 0. */
@@ -17,7 +19,7 @@ struct entry {
 };
 
 struct group {
-	uint32_t last;
+	uint32_t last, first_build;
 	bool has_changed;
 };
 
@@ -40,6 +42,8 @@ struct namesakes {
 	GArray *moved_lines;
 	uint32_t moved_until;
 	bool has_joined;
+	/* NULL until a function is seen in a second build. */
+	GRegex *numbered_names;
 };
 
 struct namesakes *namesakes_new(void)
@@ -66,6 +70,7 @@ void namesakes_free(struct namesakes *namesakes)
 	key_table_clear(&namesakes->sightings);
 	g_array_unref(namesakes->earlier_sightings);
 	g_array_unref(namesakes->moved_lines);
+	g_clear_pointer(&namesakes->numbered_names, g_regex_unref);
 	g_free(namesakes);
 }
 
@@ -77,6 +82,24 @@ static struct entry *entry_at(const struct namesakes *namesakes, uint32_t id)
 const struct profile_function *namesakes_function(const struct namesakes *namesakes, uint32_t id)
 {
 	return &entry_at(namesakes, id)->function;
+}
+
+/* For a function whose name another build has too. A mark in that name would keep Go's compiler
+ * from finding it in a merged profile. */
+static void note_if_numbered(struct profile *profile, const struct profile_function *function)
+{
+	GRegex **numbered = &profile->namesakes->numbered_names;
+	*numbered = *numbered ?: g_regex_new(NUMBERED_NAMES, G_REGEX_RAW, 0, NULL);
+	const char *name = profile_string(profile, function->signature ?: function->bare_name);
+	if (function->kind == KERNEL || !g_regex_match(*numbered, name, 0, NULL))
+		return;
+	g_autofree char *note = g_strdup_printf(
+		"the rows of lambdas and other numbered functions in %.255s are uncertain: they "
+		"add "
+		"up several builds, in which one number may mean different functions.\n"
+		"Go by their callers' totals, or read one build at a time.",
+		profile_string(profile, function->module));
+	profile_add_note(profile, note);
 }
 
 uint32_t namesakes_add(struct profile *profile, struct profile_function function, uint32_t build_id)
@@ -93,6 +116,10 @@ uint32_t namesakes_add(struct profile *profile, struct profile_function function
 	struct key key = { (uint64_t)function.path << 32 | function.bare_name, function.kind };
 	uint32_t number = key_table_intern(&namesakes->keys, key, NULL);
 	struct group *group = ARRAY_ENTRY(namesakes->groups, struct group, number);
+	if (!group->last)
+		group->first_build = build_id;
+	if (build_id != group->first_build)
+		note_if_numbered(profile, &function);
 	if (is_new) {
 		struct entry entry = { .function = function, .previous = group->last };
 		g_ptr_array_add(namesakes->entries, g_memdup2(&entry, sizeof(entry)));
@@ -114,7 +141,8 @@ struct member {
 	const char *build;
 };
 
-/* Once for each build that has the function. @side stands for the build of a file without an id. */
+/* Once for each build that has the function. In a comparison, @side stands for the build of a file
+ * without an id, and for the kernel's, which may have been rebuilt under one release. */
 static void add_members(GArray *members, struct profile *profile, uint32_t id, const char *side)
 {
 	const struct namesakes *namesakes = profile->namesakes;
@@ -122,6 +150,8 @@ static void add_members(GArray *members, struct profile *profile, uint32_t id, c
 	for (uint32_t sighting = entry->last_sighting; sighting;
 	     sighting = g_array_index(namesakes->earlier_sightings, uint32_t, sighting)) {
 		uint32_t build_id = (uint32_t)namesakes->sightings.keys[sighting].wide;
+		if (*side && entry->function.kind == KERNEL)
+			build_id = 0;
 		struct member member = { profile, &entry->function,
 					 build_id ? profile_string(profile, build_id) : side };
 		g_array_append_val(members, member);

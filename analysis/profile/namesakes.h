@@ -4,6 +4,14 @@
 
 #include <stdint.h>
 
+/* The names that count a function's place in its source. One that is added renumbers the rest. */
+#define NUMBERED_NAMES                                                                             \
+	" #\\d{1,7}\\b"				      /* profd's serials, but not Rust's hashes */ \
+	"|#\\d+}|\\$_\\d|__lambda\\d"		      /* C++, Rust and D */                        \
+	"|(\\.func|\\.gowrap|\\.deferwrap|-range)\\d" /* Go */                                     \
+	"|\\$\\d+\\b"				      /* Java's lambdas and anonymous classes */   \
+	"|>[bcdm]__\\w*\\d|\\|\\d+_\\d"		      /* C# */
+
 struct profile;
 struct profile_function;
 struct namesakes;

@@ -56,6 +56,8 @@ struct segment {
 	GArray *mappings, *frames, *lines, *stacks, *labels, *label_sets, *processes, *threads;
 	/* Of struct stream_event_type. */
 	GArray *event_types;
+	/* Of the recording, or NULL. Not owned. */
+	const char *kernel_release;
 	GStringChunk *text;
 	size_t long_text_size;
 	/* Otherwise each process's command is empty. */

@@ -51,7 +51,8 @@ static struct collector *bpf_open(const struct sampling_options *options, uint32
 		collector->ring =
 			record_ring_open(sampler->ring_descriptor, sampler->ring_size, error);
 	if (collector->ring)
-		collector->process_rings = perf_rings_open(PROCESS_RING_SIZE, true, error);
+		collector->process_rings =
+			perf_rings_open(PROCESS_RING_SIZE, &options->scope, error);
 	if (collector->process_rings)
 		return &collector->base;
 	bpf_free(&collector->base);

@@ -17,13 +17,13 @@ static struct collector *none_open(const struct sampling_options *options, uint3
 				   GError **error)
 {
 	struct none_collector *collector = g_new0(struct none_collector, 1);
-	collector->rings = perf_rings_open(PROCESS_RING_SIZE, true, NULL);
+	collector->rings = perf_rings_open(PROCESS_RING_SIZE, &options->scope, NULL);
 	if (collector->rings)
 		return &collector->base;
 
 	struct perf_event_attr attr = perf_idle_attr();
 	perf_attr_add_process_records(&attr);
-	collector->rings = perf_rings_open(PROCESS_RING_SIZE, false, NULL);
+	collector->rings = perf_rings_open(PROCESS_RING_SIZE, NULL, NULL);
 	if (collector->rings)
 		collector->task_events =
 			task_timers_open(&options->scope, &attr, collector->rings, NULL);

@@ -129,8 +129,8 @@ static struct collector *perf_open(const struct sampling_options *options, uint3
 	struct perf_collector *collector = g_new0(struct perf_collector, 1);
 	collector->cpu_timers = cpu_events_new();
 	collector->cgroup = EVERY_TASK;
-	collector->process_rings = perf_rings_open(SMALL_PROCESS_RING_SIZE, true, NULL);
-	collector->rings = perf_rings_open(wanted_ring_size(frequency), false, error);
+	collector->process_rings = perf_rings_open(SMALL_PROCESS_RING_SIZE, &options->scope, NULL);
+	collector->rings = perf_rings_open(wanted_ring_size(frequency), NULL, error);
 	if (collector->rings && open_timers(collector, &options->scope, frequency, error))
 		return &collector->base;
 	perf_free(&collector->base);

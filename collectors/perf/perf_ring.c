@@ -20,6 +20,14 @@
 /* Other records end with pid and tid, time, and the event's id. */
 #define TIME_BEFORE_END 16
 
+struct kernel_symbol_record {
+	struct perf_event_header header;
+	uint64_t start;
+	uint32_t size;
+	uint16_t type, flags;
+	char name[];
+};
+
 struct perf_ring {
 	struct timeline_source source;
 	struct perf_rings *rings;
@@ -39,7 +47,7 @@ struct perf_ring {
 struct perf_rings {
 	GPtrArray *each;
 	size_t size;
-	bool hears_all;
+	bool hears_all, hears_kernel;
 	/* Turns the kernel's time into that of profd's time namespace. */
 	int64_t clock_offset;
 	struct capture *capture;
@@ -96,6 +104,14 @@ static void release(struct perf_ring *ring, size_t size)
 		process_table_doubt(ring->rings->capture->processes);
 }
 
+static void take_kernel_symbol(struct capture *capture, const struct kernel_symbol_record *record)
+{
+	bool is_unloaded = record->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+	struct kernel_code code = { record->start, record->size,
+				    is_unloaded ? record->name : NULL };
+	capture_take_kernel_code(capture, &code);
+}
+
 static void deliver(struct timeline_source *source)
 {
 	struct perf_ring *ring = (struct perf_ring *)source;
@@ -110,6 +126,8 @@ static void deliver(struct timeline_source *source)
 		count_lost(rings, words[2]);
 	else if (record->type == PERF_RECORD_THROTTLE)
 		capture_count_loss(rings->capture, LOST_SAMPLES, "throttled by the kernel", 1);
+	else if (record->type == PERF_RECORD_KSYMBOL)
+		take_kernel_symbol(rings->capture, (const void *)record);
 	else
 		process_record_apply(rings->capture->processes, record, ring->time);
 	release(ring, size);
@@ -145,19 +163,30 @@ static struct perf_event_attr owner_attr(size_t size, bool hears_all)
 	return attr;
 }
 
-int perf_rings_open_records(int cpu)
+static int open_host_records(size_t size, int cpu, bool hears_kernel)
 {
-	struct perf_event_attr attr = owner_attr(PROCESS_RING_SIZE, true);
-	return cpu_event_open(&attr, EVERY_TASK, cpu, 0);
+	struct perf_event_attr attr = owner_attr(size, true);
+	attr.ksymbol = hears_kernel;
+	int event = cpu_event_open(&attr, EVERY_TASK, cpu, 0);
+	/* Linux has those records from 5.1 on. */
+	attr.ksymbol = 0;
+	return event < 0 && errno == EINVAL ? cpu_event_open(&attr, EVERY_TASK, cpu, 0) : event;
+}
+
+int perf_rings_open_records(int cpu, bool hears_kernel)
+{
+	return open_host_records(PROCESS_RING_SIZE, cpu, hears_kernel);
 }
 
 static int open_owner(const struct perf_rings *rings, int cpu)
 {
 	if (rings->hears_all && broker_opens_cpus())
 		return broker_open_by_id(BROKER_CPU_RECORDS, cpu);
+	if (rings->hears_all)
+		return open_host_records(rings->size, cpu, rings->hears_kernel);
 	/* A ring on a target's own event would stop waking us when that thread exits. */
-	struct perf_event_attr attr = owner_attr(rings->size, rings->hears_all);
-	return cpu_event_open(&attr, rings->hears_all ? EVERY_TASK : 0, cpu, 0);
+	struct perf_event_attr attr = owner_attr(rings->size, false);
+	return cpu_event_open(&attr, 0, cpu, 0);
 }
 
 /* Returns 0 or an errno, which is ENOSPC where too little memory may be locked. */
@@ -198,14 +227,15 @@ static int add_rings(struct perf_rings *rings, const GArray *cpus)
 	return rings->each->len ? 0 : ENODEV;
 }
 
-struct perf_rings *perf_rings_open(size_t size, bool hears_all, GError **error)
+struct perf_rings *perf_rings_open(size_t size, const struct scope *scope, GError **error)
 {
 	g_autoptr(GArray) cpus = cpus_online();
 	for (; size >= SMALLEST_RING; size /= 2) {
 		g_autoptr(perf_rings) rings = g_new0(struct perf_rings, 1);
 		rings->each = g_ptr_array_new_with_free_func(ring_free);
 		rings->size = size;
-		rings->hears_all = hears_all;
+		rings->hears_all = scope != NULL;
+		rings->hears_kernel = scope && !scope->is_for_owner;
 		int failure = add_rings(rings, cpus);
 		if (!failure)
 			return g_steal_pointer(&rings);

@@ -28,8 +28,9 @@ struct perf_sample_reader {
 typedef struct perf_rings perf_rings;
 
 /* Each ring gets @size bytes, a power of two; or less, if no more memory may be locked. With
- * @hears_all they carry the process records of the whole host; else nothing but what is sent. */
-struct perf_rings *perf_rings_open(size_t size, bool hears_all, GError **error);
+ * no @scope they carry nothing but what is sent. Else they have the process records of the whole
+ * host, and, unless it is an ordinary user's, the addresses of code that the kernel makes. */
+struct perf_rings *perf_rings_open(size_t size, const struct scope *scope, GError **error);
 void perf_rings_free(struct perf_rings *rings);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(perf_rings, perf_rings_free)
 
@@ -50,7 +51,7 @@ void perf_rings_start(struct perf_rings *rings, struct capture *capture,
 int perf_rings_cover(struct perf_rings *rings, int cpu, bool *is_new);
 
 /* For the broker: an event with the process records of @cpu; or -1 with errno set. */
-int perf_rings_open_records(int cpu);
+int perf_rings_open_records(int cpu, bool hears_kernel);
 
 /* After the last drain: counts a loss that the kernel has had no chance to report. */
 void perf_rings_finish(struct perf_rings *rings);

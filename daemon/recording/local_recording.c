@@ -127,6 +127,7 @@ static void local_stop(struct recording *base)
 	struct local_recording *recording = (struct local_recording *)base;
 	check_descriptors(recording);
 	g_clear_pointer(&recording->crashes, crash_watch_free);
+	capture_finish(recording->capture);
 	recording->collector->type->stop(recording->collector);
 	agent_collector_stop(recording->options->events);
 	recording->stop_time = clock_now();

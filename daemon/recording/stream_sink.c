@@ -246,6 +246,16 @@ static bool admits(struct sink *base, const struct thread *thread, struct origin
 	return origins_admit(((struct stream_sink *)base)->origins, thread->process->name, origin);
 }
 
+/* Under a new mapping, the same addresses are other frames. */
+static void take_kernel_code(struct sink *base, const struct kernel_code *code)
+{
+	struct stream_sink *sink = (struct stream_sink *)base;
+	if (!namer_end_kernel_code(sink->namer, code->start, code->size, code->unloaded_name))
+		return;
+	sink->kernel_mapping = 0;
+	g_array_set_size(sink->last_stack, 0);
+}
+
 static void write_name(void *stream, const struct name_answer *answer)
 {
 	stream_name_frame(stream, answer->frame_id, answer->source, answer->lines, answer->count);
@@ -260,7 +270,8 @@ void stream_sink_init(struct stream_sink *sink, struct stream_writer *stream, st
 		      const struct naming_options *naming, bool keeps_registers)
 {
 	*sink = (struct stream_sink){
-		.base = { take_sample, count_loss, take_note, event_sink_take, admits },
+		.base = { take_sample, count_loss, take_note, event_sink_take, admits,
+			  take_kernel_code },
 		.stream = stream,
 		.jit = jit,
 		.namer = namer_new(naming, jit,

@@ -9,6 +9,8 @@
 /* Work for the naming thread: its owner's questions, or else a download that has ended. */
 struct naming_job {
 	GArray *questions;
+	/* Unless NULL, the answer to them all. */
+	char *kernel_name;
 	void *subject;
 	/* Paths in debuginfod's cache, or NULL. */
 	char *debug_file, *alternate;

@@ -110,12 +110,13 @@ static struct kernel_symbol find_kernel_symbol(struct frame_resolver *resolver, 
 }
 
 /* The kernel gives no source files, so its statics of one name are told apart by their modules and
- * sizes. A clone's size says nothing of the function that it came from. */
+ * places. A clone's place says nothing of the function that it came from. */
 static struct source_line keep_kernel_symbol(struct name_pool *pool, struct kernel_symbol symbol)
 {
 	struct source_line line = { .function = name_pool_keep_demangled(pool, symbol.name) };
 	if (symbol.size && !strchr(symbol.name, '.')) {
-		line.signature = name_pool_keep_signature(pool, line.function, symbol.size);
+		line.signature =
+			name_pool_keep_signature(pool, line.function, kernel_symbol_serial(symbol));
 		line.local_file = name_pool_keep(pool, symbol.module);
 	}
 	return line;
@@ -137,6 +138,14 @@ static void answer_without_image(struct frame_resolver *resolver, const struct q
 	if (symbol.module)
 		g_hash_table_add(resolver->naming_modules,
 				 (void *)name_pool_keep(resolver->setup.pool, symbol.module));
+	/* Only /proc/kallsyms gives them a module. */
+	if (g_strcmp0(symbol.module, "bpf") == 0)
+		note_once(
+			resolver,
+			"the names of BPF programs are uncertain: they are from a list that was "
+			"read once, and a later program may have taken the addresses of another.\n"
+			"Run with sudo.",
+			answers);
 	struct frame_name name;
 	if (symbol.name)
 		frame_name_set_line(&name, NAME_FROM_SYMBOL_TABLE,
@@ -144,6 +153,17 @@ static void answer_without_image(struct frame_resolver *resolver, const struct q
 	else
 		frame_name_set(&name, NAME_MADE_UP, made_up_names[frame->kind]);
 	add_answer(answers, question, &name);
+}
+
+void frame_resolver_take_kernel_name(struct frame_resolver *resolver, const struct naming_job *job,
+				     struct answers *answers)
+{
+	struct frame_name name;
+	struct kernel_symbol symbol = { .name = job->kernel_name, .size = 1 };
+	frame_name_set_line(&name, NAME_FROM_SYMBOL_TABLE,
+			    keep_kernel_symbol(resolver->setup.pool, symbol));
+	for (guint i = 0; i < job->questions->len; i++)
+		add_answer(answers, &g_array_index(job->questions, struct question, i), &name);
 }
 
 static void note_replaced_modules(struct frame_resolver *resolver, struct answers *answers)

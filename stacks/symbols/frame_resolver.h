@@ -45,6 +45,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(frame_resolver, frame_resolver_free)
 void frame_resolver_answer(struct frame_resolver *resolver, const struct question *questions,
 			   size_t count, struct answers *answers);
 
+/* Answers @job's questions with its kernel_name. */
+void frame_resolver_take_kernel_name(struct frame_resolver *resolver, const struct naming_job *job,
+				     struct answers *answers);
+
 /* Answers again for the frames that waited for @download. */
 void frame_resolver_take_download(struct frame_resolver *resolver,
 				  const struct naming_job *download, struct answers *answers);

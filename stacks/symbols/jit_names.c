@@ -8,6 +8,7 @@
 #define SHORTEST_CHECK_INTERVAL (100 * MILLISECOND)
 /* Checking the prints may take this part of the time, however many frames wait. */
 #define PAUSE_FOR_EACH_CHECK 200
+#define NOTED UINT32_MAX
 
 struct unnamed_frame {
 	uint64_t address;
@@ -39,6 +40,10 @@ struct jit_names {
 	struct name_receiver receiver;
 	/* Of struct waiting, by process number. */
 	GHashTable *waiting;
+	/* By process and signature, the token of the method that has named frames; or NOTED. */
+	GHashTable *tokens;
+	/* The ids of code that an agent has named, whose tokens come later. */
+	GHashTable *tokenless;
 };
 
 static void unnamed_frame_clear(void *data)
@@ -58,14 +63,34 @@ struct jit_names *jit_names_new(struct jit_store *store, struct name_receiver re
 {
 	struct jit_names *names = g_new(struct jit_names, 1);
 	*names = (struct jit_names){ store, receiver,
-				     g_hash_table_new_full(NULL, NULL, NULL, waiting_free) };
+				     g_hash_table_new_full(NULL, NULL, NULL, waiting_free),
+				     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+				     g_hash_table_new(NULL, NULL) };
 	return names;
 }
 
 void jit_names_free(struct jit_names *names)
 {
 	g_hash_table_unref(names->waiting);
+	g_hash_table_unref(names->tokens);
+	g_hash_table_unref(names->tokenless);
 	g_free(names);
+}
+
+/* .NET's signatures lack the outer types of parameters, and the number of type parameters. */
+static void note_shared_signature(struct jit_names *names, const struct jit_code *code)
+{
+	char *key = g_strdup_printf("%u %s", code->process, code->signature);
+	uint32_t last = GPOINTER_TO_UINT(g_hash_table_lookup(names->tokens, key));
+	bool is_shared = last && last != code->token;
+	g_hash_table_insert(names->tokens, key, GUINT_TO_POINTER(is_shared ? NOTED : code->token));
+	if (!is_shared || last == NOTED)
+		return;
+	g_autofree char *note = g_strdup_printf("the row of %s is a sum of several methods: the "
+						"runtime spells them alike.\n"
+						"Tell them apart by their callers.",
+						code->signature);
+	names->receiver.take_note(names->receiver.data, note);
 }
 
 static void deliver(struct jit_names *names, uint32_t frame_id, const struct jit_code *code,
@@ -81,6 +106,10 @@ static void deliver(struct jit_names *names, uint32_t frame_id, const struct jit
 		.method_offset = code->name ? address - code->start : 0,
 	};
 	names->receiver.take_name(names->receiver.data, &answer);
+	if (code->token && code->signature)
+		note_shared_signature(names, code);
+	else if (code->method && code->signature && code->id)
+		g_hash_table_add(names->tokenless, GUINT_TO_POINTER(code->id));
 }
 
 static struct waiting *waiting_of(struct jit_names *names, uint32_t process)
@@ -213,8 +242,18 @@ static void name_waiting(struct jit_names *names, struct jit_process *jit, struc
 		renew_layer(jit, waiting);
 }
 
+static gboolean take_late_token(void *id, void *value, void *data)
+{
+	struct jit_names *names = data;
+	const struct jit_code *code = jit_store_code(names->store, GPOINTER_TO_UINT(id));
+	if (code && code->token && code->signature)
+		note_shared_signature(names, code);
+	return !code || code->token;
+}
+
 void jit_names_catch_up(struct jit_names *names)
 {
+	g_hash_table_foreach_remove(names->tokenless, take_late_token, names);
 	GHashTableIter each;
 	g_hash_table_iter_init(&each, names->waiting);
 	for (void *number, *waiting; g_hash_table_iter_next(&each, &number, &waiting);) {
@@ -229,6 +268,8 @@ void jit_names_catch_up(struct jit_names *names)
 void jit_names_reset(struct jit_names *names)
 {
 	g_hash_table_remove_all(names->waiting);
+	g_hash_table_remove_all(names->tokens);
+	g_hash_table_remove_all(names->tokenless);
 }
 
 bool jit_names_await_snapshot(const struct jit_names *names)

@@ -7,11 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/machine.h"
 #include "base/range_index.h"
 
 /* A longer gap lies between modules, where code that was loaded later may be. */
 #define MAX_FUNCTION_SIZE (128 << 10)
 #define GUESSED_FUNCTION_SIZE 4096
+/* The kernel is loaded at a random multiple of this. */
+#define KERNEL_ALIGNMENT (2 << 20)
 #define NOT_CODE UINT32_MAX
 
 struct kernel_names {
@@ -105,5 +108,17 @@ struct kernel_symbol kernel_names_find(const struct kernel_names *names, uint64_
 	if (!function)
 		return (struct kernel_symbol){ 0 };
 	const char *name = names->texts->str + function->value, *module = name + strlen(name) + 1;
-	return (struct kernel_symbol){ name, *module ? module : NULL, function->size };
+	return (struct kernel_symbol){ name, *module ? module : NULL, function->size,
+				       function->start };
+}
+
+uint32_t kernel_symbol_serial(struct kernel_symbol symbol)
+{
+	if (!symbol.start || g_str_has_prefix(symbol.name, "bpf_prog_") ||
+	    g_str_has_prefix(symbol.name, "bpf_trampoline_") ||
+	    g_str_has_prefix(symbol.name, "bpf_dispatcher_"))
+		return 0;
+	return 1 + (uint32_t)(symbol.module
+				      ? symbol.size * SMALLEST_PAGE + symbol.start % SMALLEST_PAGE
+				      : symbol.start % KERNEL_ALIGNMENT);
 }

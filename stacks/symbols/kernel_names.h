@@ -8,7 +8,12 @@ struct kernel_symbol {
 	/* The name is NULL where no function holds the address, and the module outside one. */
 	const char *name, *module;
 	uint32_t size;
+	uint64_t start;
 };
+
+/* Tells @symbol from its namesakes in its module. It is the same after each boot, and so gives no
+ * address away. 0 for a BPF program, whose name holds a hash of its code. */
+uint32_t kernel_symbol_serial(struct kernel_symbol symbol);
 
 typedef struct kernel_names kernel_names;
 

@@ -92,5 +92,6 @@ struct kernel_symbol kernel_printer_find(struct kernel_printer *printer, uint64_
 		return (struct kernel_symbol){ 0 };
 	*offset = *strchrnul(size, ']') = '\0';
 	return (struct kernel_symbol){ printer->text, module ? module + 1 : NULL,
-				       (uint32_t)strtoul(size + 1, NULL, 16) };
+				       (uint32_t)strtoul(size + 1, NULL, 16),
+				       address - strtoul(offset + 1, NULL, 16) };
 }

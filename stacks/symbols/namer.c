@@ -20,7 +20,8 @@ struct namer {
 	/* The rest is the asking thread's. */
 	struct name_receiver receiver;
 	struct jit_names *jit_names;
-	GArray *asked;
+	/* Of struct question. The second has all since the reset whose code is the kernel's. */
+	GArray *asked, *kernel_frames;
 	uint32_t resets;
 	/* The questions and downloads whose answers have not been delivered. */
 	size_t unfinished;
@@ -30,6 +31,7 @@ static void job_free(void *data)
 {
 	struct naming_job *job = data;
 	g_clear_pointer(&job->questions, g_array_unref);
+	g_free(job->kernel_name);
 	g_free(job->debug_file);
 	g_free(job->alternate);
 	g_free(job->problem);
@@ -92,7 +94,11 @@ static void *run(void *data)
 		&namer->options, &pool, namer->downloader, &namer->is_stopping });
 	while (!namer->is_stopping) {
 		struct naming_job *job = g_async_queue_pop(namer->jobs);
-		if (job->questions) {
+		if (job->kernel_name) {
+			struct answers *answers = answers_new(job->questions->len);
+			frame_resolver_take_kernel_name(resolver, job, answers);
+			g_async_queue_push(namer->ready, answers);
+		} else if (job->questions) {
 			answer_by_image(namer, resolver, job->questions);
 		} else if (!namer->is_stopping) {
 			struct answers *answers = answers_new(1);
@@ -115,6 +121,7 @@ struct namer *namer_new(const struct naming_options *options, struct jit_store *
 	namer->jobs = g_async_queue_new_full(job_free);
 	namer->ready = g_async_queue_new_full(answers_free);
 	namer->receiver = receiver;
+	namer->kernel_frames = g_array_new(FALSE, FALSE, sizeof(struct question));
 	namer->jit_names = jit_names_new(jit, receiver);
 	namer->downloader = downloader_new(namer->jobs);
 	namer->thread = quiet_thread_start("profd-names", run, namer);
@@ -133,6 +140,7 @@ void namer_free(struct namer *namer)
 	g_async_queue_unref(namer->ready);
 	g_async_queue_unref(namer->jobs);
 	g_clear_pointer(&namer->asked, g_array_unref);
+	g_array_unref(namer->kernel_frames);
 	g_string_chunk_free(namer->texts);
 	g_strfreev((char **)namer->options.symbol_folders);
 	g_free(namer);
@@ -146,6 +154,37 @@ void namer_ask(struct namer *namer, uint32_t frame_id, const struct frame *frame
 	namer->asked = namer->asked ?: g_array_new(FALSE, FALSE, sizeof(question));
 	g_array_append_val(namer->asked, question);
 	namer->unfinished++;
+	if (frame->kind == FRAME_KERNEL)
+		g_array_append_val(namer->kernel_frames, question);
+}
+
+static void send_questions(struct namer *namer)
+{
+	struct naming_job job = { .questions = g_steal_pointer(&namer->asked) };
+	if (job.questions)
+		g_async_queue_push(namer->jobs, g_memdup2(&job, sizeof(job)));
+}
+
+bool namer_end_kernel_code(struct namer *namer, uint64_t start, uint64_t size, const char *name)
+{
+	g_autoptr(GArray) ended = g_array_new(FALSE, FALSE, sizeof(struct question));
+	for (guint i = namer->kernel_frames->len; i-- > 0;) {
+		struct question *question =
+			&g_array_index(namer->kernel_frames, struct question, i);
+		if (question->frame.offset - start >= size)
+			continue;
+		g_array_append_val(ended, *question);
+		g_array_remove_index_fast(namer->kernel_frames, i);
+	}
+	if (!ended->len || !name)
+		return ended->len;
+	/* The last name of a frame holds. */
+	send_questions(namer);
+	namer->unfinished += ended->len;
+	struct naming_job job = { .questions = g_steal_pointer(&ended),
+				  .kernel_name = g_strdup(name) };
+	g_async_queue_push(namer->jobs, g_memdup2(&job, sizeof(job)));
+	return true;
 }
 
 static void deliver(struct namer *namer, const struct answers *answers)
@@ -162,9 +201,7 @@ static void deliver(struct namer *namer, const struct answers *answers)
 
 bool namer_deliver(struct namer *namer, int64_t timeout_us)
 {
-	struct naming_job job = { .questions = g_steal_pointer(&namer->asked) };
-	if (job.questions)
-		g_async_queue_push(namer->jobs, g_memdup2(&job, sizeof(job)));
+	send_questions(namer);
 	jit_names_catch_up(namer->jit_names);
 	/* GLib adds the time to what is left, which must not overflow. */
 	int64_t deadline = g_get_monotonic_time() + MIN(timeout_us, INT64_MAX / 2);
@@ -188,5 +225,6 @@ bool namer_awaits_runtime(const struct namer *namer)
 void namer_reset(struct namer *namer)
 {
 	namer->resets++;
+	g_array_set_size(namer->kernel_frames, 0);
 	jit_names_reset(namer->jit_names);
 }

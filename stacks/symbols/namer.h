@@ -48,6 +48,11 @@ void namer_free(struct namer *namer);
  * a made-up one. A better one may follow, after a download or once a runtime tells of its code. */
 void namer_ask(struct namer *namer, uint32_t frame_id, const struct frame *frame);
 
+/* The kernel's code in a range changes hands. The frames that were asked there get @name, unless it
+ * is NULL, since the kernel may have been asked too late. True if there are any: later frames at
+ * those addresses then need new ids. */
+bool namer_end_kernel_code(struct namer *namer, uint64_t start, uint64_t size, const char *name);
+
 /* Sets the thread to work on what was asked, and delivers the names that are ready within
  * @timeout_us. True once the thread has nothing left to do. A download may take minutes. */
 bool namer_deliver(struct namer *namer, int64_t timeout_us);

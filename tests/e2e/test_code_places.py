@@ -163,6 +163,21 @@ def test_a_process_that_ends_just_after_its_mremap(sampler, processes, workload)
     assert len(notes) == 1 and notes[0].startswith(f"some names of pid {target.pid} are uncertain")
 
 
+@pytest.mark.collectors("bpf", "perf")
+def test_a_recording_that_ends_just_after_an_mremap(sampler, processes, workload):
+    target = start_moving(processes, workload, "library", "swapped", 0.02)
+    target.wait_for("loaded")
+    recording = sampler.attach(target.pid, frequency=299)
+    recording.process.signal(signal.SIGSTOP)
+    wait_until(lambda: process_state(recording.process.pid) == "T", "profd has stopped")
+    for cue in "moved", "done":
+        target.send()
+        target.wait_for(cue)
+    recording.process.signal(signal.SIGINT)
+    recording.process.signal(signal.SIGCONT)
+    assert any("over the code of libmoved.so" in note for note in recording.finish().notes)
+
+
 def test_copied_code_that_profd_may_not_read(host, workload):
     Service(host, continuous="yes", frequency=499)
     library = workload("moved_code.c", "-DLIBRARY", "-shared", "-fPIC", name="libmoved.so")

@@ -94,6 +94,41 @@ def test_one_other_build_in_a_side_is_enough_for_the_mark(profd, tmp_path):
     assert matched_by_number(profd, "a", "vs", "a", "b") == {"main.main.func1"}
 
 
+def test_a_report_over_two_builds_marks_its_numbered_functions(profd, tmp_path):
+    def notes(function, *build_ids):
+        streams = [MadeStream() for _ in build_ids]
+        for stream, build_id in zip(streams, build_ids):
+            stream.sample(function)
+            stream.end()
+            for packet in stream.message.packets:
+                for mapping in packet.definitions.mappings:
+                    mapping.build_id = build_id
+        (tmp_path / "joined").write_bytes(b"".join(stream.to_bytes() for stream in streams))
+        return profd.report(tmp_path / "joined")["notes"]
+
+    [note] = notes("main.main.func1", b"a", b"b")
+    assert "numbered functions in app are uncertain" in note
+    assert not notes("main.main.func1", b"a", b"a") and not notes("main.main", b"a", b"b")
+
+
+@pytest.mark.parametrize("releases, expected", [
+    (["6.1", "6.1"], {"show #0", "show #1"}), (["6.1", "6.2"], {"show"})])
+def test_a_kernel_function_keeps_its_row_across_an_upgrade(profd, tmp_path, releases, expected):
+    """Its number is its place, which means something only within one kernel."""
+    with open(tmp_path / "joined", "wb") as file:
+        for place, release in enumerate(releases):
+            stream = MadeStream()
+            stream.sample(Code(("show",), "[kernel]", kind="kernel"))
+            signature = stream.string(f"show #{place}")
+            stream.end()
+            stream.message.packets[0].header.kernel_release = release
+            for packet in stream.message.packets:
+                if packet.HasField("names"):
+                    packet.names.signatures.append(signature)
+            file.write(stream.to_bytes())
+    assert set(rows(profd.report(tmp_path / "joined"))) == expected
+
+
 def test_folded_c_without_dwarf_is_marked(profd, workload, tmp_path):
     need_tools("ld.lld")
     program = workload("namesakes/folded.c", "-g0", "-ffunction-sections", "-fno-ipa-icf",
@@ -198,6 +233,13 @@ def test_generic_types_in_dotnet_have_the_same_rows_with_events(profd):
         f"Box`1[{argument}].{method}" for method in ("Work(int32)", "Work(!0[])", "Single(int32)")
         for argument in ("System.Int32", "System.__Canon",
                          "System.ValueTuple`2[System.Int64,System.__Canon]")}
+
+
+@pytest.mark.parametrize("options", [{}, {"events": "jit"}])
+def test_overloads_that_dotnet_spells_alike_are_marked(profd, options):
+    report = profd.report(record(profd, *dotnet_command("Alike", 0.3), **options))
+    assert sorted(re.findall(r"the row of (Alike\S+) is a sum", " ".join(report["notes"]))) == [
+        "Alike.Run()", "Alike.Take(Inner)"]
 
 
 def test_overloads_in_mono(profd, workload):

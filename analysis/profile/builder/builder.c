@@ -75,8 +75,10 @@ void builder_settle(struct builder *builder)
 static void start_segment(struct builder *builder)
 {
 	settle_segment(builder);
+	const char *kernel_release = builder->scene.segment->kernel_release;
 	segment_free(builder->scene.segment);
 	builder->scene.segment = new_segment(builder->scene.detail);
+	builder->scene.segment->kernel_release = kernel_release;
 	event_follower_restart(builder->events);
 }
 
@@ -116,6 +118,8 @@ static void start_recording(struct builder *builder, const Profd__V1__Header *he
 	struct profile *profile = builder->scene.profile;
 	open_marks_finish(&builder->scene, builder->counted_until);
 	start_segment(builder);
+	builder->scene.segment->kernel_release =
+		profile_string(profile, profile_intern_string(profile, header->kernel_release));
 	if (profile->recording_count++ == 0)
 		keep_settings(profile, header, settings);
 	else if ((uint32_t)settings->mode != profile->settings.mode)

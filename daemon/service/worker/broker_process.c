@@ -182,7 +182,7 @@ static int handle_request(const void *data, const struct broker_request *request
 	const Profd__Worker__Job *job = kept->job;
 	/* Any worker holds the like of these for the other CPUs. */
 	if (request->kind == BROKER_CPU_RECORDS)
-		return perf_rings_open_records(request->id);
+		return perf_rings_open_records(request->id, !job->is_for_owner);
 	if (request->kind == BROKER_CPU_TIMER)
 		return bpf_collector_open_timer(kept->collector, request->id);
 	if (job->is_for_owner) {

@@ -97,6 +97,7 @@ static void read_method(struct code_reading *reading, struct bytes body, uint64_
 	if (!code)
 		return;
 	jit_name_give(&name, code);
+	code->token = event.flags & IS_DYNAMIC ? 0 : event.token;
 	code->can_be_freed = event.flags & IS_DYNAMIC && !g_str_has_prefix(name.name, "IL_STUB_");
 	add_code(reading, code);
 }

@@ -39,6 +39,8 @@ typedef struct jit_code {
 	GArray *lines, *call_sites;
 	/* An agent's handle for its method, or 0. */
 	uint64_t method;
+	/* The number of its method in the source's metadata, which instances share; or 0. */
+	uint32_t token;
 
 	/* Its instructions, and the rules that they give; each NULL until it is needed. */
 	uint8_t *bytes;

@@ -100,6 +100,9 @@ static void fill_in(struct code_map *map, struct jit_code *old, struct jit_code 
 static void enter(struct code_map *map, struct jit_code *code)
 {
 	struct jit_code *old = last_within(map, code->start, jit_code_end(code));
+	/* An agent tells of the same code, and has no tokens. */
+	if (old && old->start == code->start && old->name_hash == code->name_hash)
+		old->token = code->token = code->token ?: old->token;
 	if (old && (repeats(code, old) || old->time > code->time)) {
 		if (repeats(code, old))
 			fill_in(map, old, code);

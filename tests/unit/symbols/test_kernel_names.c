@@ -20,6 +20,25 @@ START_TEST(names_the_kernel_and_its_modules)
 	ck_assert_ptr_null(kernel_names_find(names, 0xffffffffc0000100).name);
 }
 
+static uint32_t serial_at(const char *list, uint64_t address)
+{
+	write_file("list", list);
+	g_autoptr(kernel_names) names = kernel_names_read("list", NULL);
+	return kernel_symbol_serial(kernel_names_find(names, address));
+}
+
+START_TEST(statics_of_one_name_and_size_have_serials_that_outlast_a_boot)
+{
+	const char *first = "ffffffff81001000 t show\nffffffff81002000 t show\n"
+			    "ffffffff81003000 T _etext\n";
+	const char *second = "ffffffff9a601000 t show\nffffffff9a602000 t show\n"
+			     "ffffffff9a603000 T _etext\n";
+	ck_assert_uint_ne(serial_at(first, 0xffffffff81001008),
+			  serial_at(first, 0xffffffff81002008));
+	ck_assert_uint_eq(serial_at(first, 0xffffffff81002008),
+			  serial_at(second, 0xffffffff9a602100));
+}
+
 START_TEST(hidden_addresses_give_the_cure)
 {
 	write_file("list", "0000000000000000 T first\n0000000000000000 t second\n");
@@ -57,6 +76,7 @@ void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, enter_scratch_folder, remove_scratch_folder);
 	tcase_add_test(tests, names_the_kernel_and_its_modules);
+	tcase_add_test(tests, statics_of_one_name_and_size_have_serials_that_outlast_a_boot);
 	tcase_add_test(tests, a_module_that_is_loaded_again_may_share_addresses);
 	tcase_add_test(tests, a_new_module_shares_no_addresses_until_one_has_gone);
 	tcase_add_test(tests, hidden_addresses_give_the_cure);
