@@ -2,9 +2,13 @@
  * walked, and then those that the walk finds. */
 #include "stacks/stack_build.h"
 
+#include "base/clock.h"
 #include "stacks/runtimes/jit/rules.h"
 #include "stacks/runtimes/watch.h"
 #include "stacks/target/image/image.h"
+
+/* Fewer in a second are stray samples, as in start-up code. */
+#define GUESSES_FOR_A_NOTE 10
 
 struct builder {
 	struct stack_context *context;
@@ -196,6 +200,26 @@ static bool may_return_to(void *data, uint64_t ip)
 	return !jit || jit_rules_may_return_to(jit, ip);
 }
 
+static void note_guess(void *data, const struct frame *frame)
+{
+	const struct thread_capture *thread = ((struct builder *)data)->thread;
+	struct stack_context *context = ((struct builder *)data)->context;
+	if (thread->time > context->guess_time + SECOND && thread->time != CAPTURED_NOW) {
+		context->guess_time = thread->time;
+		context->guesses = 0;
+	}
+	if (!thread->has_crashed &&
+	    (context->has_noted_guesses || ++context->guesses < GUESSES_FOR_A_NOTE))
+		return;
+	context->has_noted_guesses = true;
+	notes_add(context->notes,
+		  "callers of code such as %s+0x%" G_GINT64_MODIFIER "x are uncertain: it has no "
+		  "unwind information, and its instructions lead to no caller. profd went by the "
+		  "frame pointer, which can skip frames.\n"
+		  "Build it with -fasynchronous-unwind-tables.",
+		  basename(image_facts(frame->image)->path), frame->offset);
+}
+
 static enum walk_end add_walk(struct builder *builder)
 {
 	static const struct running_code running_code = { propose, confirm, may_return_to };
@@ -210,6 +234,7 @@ static enum walk_end add_walk(struct builder *builder)
 		.frame_pointers_only = builder->context->frame_pointers_only,
 		.starts_at_caller = thread->starts_at_caller,
 		.has_crashed = thread->has_crashed,
+		.guessed = note_guess,
 	};
 	/* In code without CFI, the source has made its last step by a rule that is only likely. */
 	if (thread->walked.frames.size && thread->starts_at_caller && !last_rule(builder).kind &&

@@ -10,7 +10,10 @@ struct stack_context {
 	bool frame_pointers_only;
 	struct process_table *processes;
 	struct notes *notes;
-	bool has_noted_closed_mappings;
+	bool has_noted_closed_mappings, has_noted_guesses;
+	/* How many callers have been guessed since that time. */
+	uint32_t guesses;
+	uint64_t guess_time;
 
 	struct rule_store *rules;
 	struct jit_store *jit;

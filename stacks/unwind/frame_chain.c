@@ -34,6 +34,9 @@ enum walk_end frame_chain_continue(const struct walk *walk, uint64_t first_fp,
 				   struct frame *frames, uint32_t room, uint32_t *count)
 {
 	uint32_t link = cursor->fp_is_known ? find_link(walk, first_fp, cursor->fp) : UINT32_MAX;
+	/* A callback may have moved the goroutine's stack. C's frame pointers then lead into the
+	 * old one, which another goroutine may have written over. */
+	bool may_be_stale = false;
 	for (;; link++, cursor = NULL) {
 		const struct frame *callee = &frames[*count - 1];
 		struct rule rule = walk_frame_rule(walk->rules, callee);
@@ -46,6 +49,10 @@ enum walk_end frame_chain_continue(const struct walk *walk, uint64_t first_fp,
 		const struct runtime_unwinder *runtime =
 			rule_store_runtime(walk->rules, callee->image);
 		unsigned proved = is_link(walk, callee, rule, cursor, rich_slot);
+		if (proved && may_be_stale && runtime->may_have_called &&
+		    !runtime->may_have_called(walk_frame_code(walk, callee), callers, callee))
+			return WALK_UNREADABLE;
+		may_be_stale |= rule.kind == RULE_GO_C_CALL;
 		if (!proved && runtime->prove_callers)
 			proved = runtime->prove_callers(walk_frame_code(walk, callee), callee, rule,
 							callers);

@@ -24,6 +24,9 @@ struct runtime_unwinder {
 	 */
 	unsigned (*prove_callers)(struct code code, const struct frame *callee, struct rule rule,
 				  struct frame callers[2]);
+	/* Whether the call in @caller can have led to @callee's function. */
+	bool (*may_have_called)(struct code code, const struct frame *caller,
+				const struct frame *callee);
 };
 
 /* NULL for a file of no such runtime. */

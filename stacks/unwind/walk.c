@@ -268,7 +268,10 @@ static enum walk_end step_without_cfi(struct walker *walker, const struct frame 
 					      : step_by_function_start(walker, frame, ip);
 	if (end == WALK_GOES_ON || end == WALK_REACHED_ROOT)
 		return end;
-	return step_checked(walker, walker->cursor, frame_pointer_rule());
+	end = step_checked(walker, walker->cursor, frame_pointer_rule());
+	if (!end && walker->walk->guessed)
+		walker->walk->guessed(walker->walk->locate_data, frame);
+	return end;
 }
 
 static enum walk_end step(struct walker *walker, const struct frame *frame, struct rule rule)

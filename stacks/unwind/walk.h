@@ -29,6 +29,8 @@ struct walk {
 	bool starts_at_caller;
 	/* So its stack may be smashed. */
 	bool has_crashed;
+	/* May be NULL. Told of a frame in a file whose caller only its frame pointer gives. */
+	void (*guessed)(void *locate_data, const struct frame *frame);
 };
 
 /* Fills @frames, innermost first, with at most @room of them, and says why it stopped. */

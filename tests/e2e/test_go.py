@@ -108,6 +108,15 @@ def test_each_switch_is_crossed_before_the_kernel_has_rules(sampler, release, mo
     assert all(sample.whole for sample in handlers), describe(handlers)
 
 
+@pytest.mark.collectors("perf")
+def test_a_stack_that_another_goroutine_has_taken_gives_no_caller(sampler):
+    profile = sampler.record(build_go(RELEASES[-1], "go_reused_stack.go"), 0.15)
+    stacks = [" ".join(sample.functions) for sample in profile.samples
+              if sample.functions[-1:] == ["workInC"]]
+    assert any("main.inner" in stack for stack in stacks), stacks
+    assert not [stack for stack in stacks if "main.other" in stack]
+
+
 @pytest.mark.parametrize("release", RELEASES)
 def test_an_allocation_in_c_has_its_goroutines_stack(profd, release):
     profile = profd.record(build_go(release, "go_allocates.go"), mode="none", events="alloc",

@@ -56,6 +56,24 @@ def test_a_crash_that_has_wiped_the_stack_is_not_whole(profd, workload, tmp_path
     assert thread["truncated"]
 
 
+GUESSED = re.compile(r"callers of code such as \S+\+0x\w+ are uncertain")
+
+
+def test_a_crash_says_where_a_frame_may_be_skipped(profd, workload, tmp_path):
+    profd.run("record", "--crash-dir", tmp_path / "crashes", "-o", tmp_path / "out.profd", "--",
+              workload("smashed_without_cfi.c", "-O0", "-fno-omit-frame-pointer"), 0, status=None)
+    [report] = [json.loads(path.read_text()) for path in (tmp_path / "crashes").glob("*.json")]
+    functions = [frame["function"] for frame in report["threads"][0]["frames"]]
+    assert functions[:3] == ["work", "smashes", "main"]
+    assert len(list(filter(GUESSED.match, report["notes"]))) == 1
+
+
+def test_a_profile_says_where_frames_may_be_skipped(profd, workload, tmp_path):
+    profd.run("record", "-o", tmp_path / "out.profd", "--",
+              workload("smashed_without_cfi.c", "-O0", "-fno-omit-frame-pointer"), 0.2, status=None)
+    assert len(list(filter(GUESSED.match, profd.report(tmp_path / "out.profd")["notes"]))) == 1
+
+
 def test_boost_fiber(sampler, workload):
     profile = sampler.record(workload("fiber.cc", "-lboost_context"), sampler.seconds_for(SAMPLES))
     assert_stacks(profile, r"make_fcontext \S*fiber_entry.*")

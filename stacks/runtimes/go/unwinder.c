@@ -52,10 +52,25 @@ static unsigned prove_callers(struct code code, const struct frame *callee, stru
 	return 2;
 }
 
+static bool may_have_called(struct code code, const struct frame *caller,
+			    const struct frame *callee)
+{
+	struct go_function own;
+	struct call call;
+	if (caller->image != callee->image ||
+	    !go_table_find(image_go_table(callee->image), (struct file_address){ callee->offset },
+			   &own))
+		return true;
+	if (!code_call_before(&code, caller->offset + 1, &call))
+		return code.known_rule(code.data, caller->offset).kind == RULE_ROOT;
+	return !call.target || call.target == own.start.value;
+}
+
 const struct runtime_unwinder *go_unwinder_of(struct image *image)
 {
 	static const struct runtime_unwinder go = { .find_rule = go_rule_find,
 						    .step = step,
-						    .prove_callers = prove_callers };
+						    .prove_callers = prove_callers,
+						    .may_have_called = may_have_called };
 	return image_go_table(image) ? &go : NULL;
 }
