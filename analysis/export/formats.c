@@ -7,7 +7,11 @@
 
 static const struct format formats[] = {
 	{ "profd", { ".profd" }, COMPRESSION_ZSTD, .detail = PROFILE_BRIEF },
-	{ "html", { ".html", ".htm" }, .detail = PROFILE_TIMED, .write = page_write },
+	{ "html",
+	  { ".html", ".htm" },
+	  .detail = PROFILE_TIMED,
+	  .write = page_write,
+	  .frames.keeps_other_views = true },
 	{ "pprof",
 	  { ".pb.gz", ".pprof" },
 	  COMPRESSION_GZIP,

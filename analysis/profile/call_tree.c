@@ -228,7 +228,7 @@ static void add_places(struct addition *addition, const struct profile_frame *fr
 	}
 }
 
-uint32_t *call_tree_add(struct call_tree *tree, const struct profile *profile)
+uint32_t *call_tree_add_stacks(struct call_tree *tree, const struct profile *profile)
 {
 	g_autofree uint32_t *strings = g_new0(uint32_t, blob_table_count(&profile->strings) + 1);
 	g_autofree uint32_t *functions =
@@ -243,7 +243,7 @@ uint32_t *call_tree_add(struct call_tree *tree, const struct profile *profile)
 		ends[id] = places->len;
 	}
 
-	g_autofree uint32_t *by_stack = g_new0(uint32_t, profile->stacks.count + 1);
+	uint32_t *by_stack = g_new0(uint32_t, profile->stacks.count + 1);
 	for (uint32_t id = 1; id <= profile->stacks.count; id++) {
 		uint32_t frame = profile_stack_frame(profile, id);
 		uint32_t node = by_stack[profile_stack_parent(profile, id)];
@@ -252,7 +252,12 @@ uint32_t *call_tree_add(struct call_tree *tree, const struct profile *profile)
 						      g_array_index(places, uint32_t, i));
 		by_stack[id] = node;
 	}
+	return by_stack;
+}
 
+uint32_t *call_tree_add(struct call_tree *tree, const struct profile *profile)
+{
+	g_autofree uint32_t *by_stack = call_tree_add_stacks(tree, profile);
 	uint32_t *by_row = g_new0(uint32_t, profile->rows.count + 1);
 	for (uint32_t id = 1; id <= profile->rows.count; id++)
 		by_row[id] = by_stack[profile_row(profile, id).stack];

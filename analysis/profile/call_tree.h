@@ -38,6 +38,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(call_tree, call_tree_free)
 
 /* Returns the node of each of @profile's rows, by the row's number. To be freed. */
 uint32_t *call_tree_add(struct call_tree *tree, const struct profile *profile);
+/* The same by stack. Adding a profile again changes nothing. */
+uint32_t *call_tree_add_stacks(struct call_tree *tree, const struct profile *profile);
 
 /* The empty string is 0. */
 uint32_t call_tree_intern(struct call_tree *tree, const char *text);

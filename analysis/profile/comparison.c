@@ -144,12 +144,17 @@ struct comparison *comparison_new(const struct profile *before, const struct pro
 	comparison->sides[BEFORE].scale = find_scale(before, after, basis);
 	comparison->basis = basis;
 	uint32_t count = tree->function_keys.count;
-	comparison->standard_errors = sqrt(2 * log(MAX(count, 1) / FALSE_ALARM_CHANCE));
 
 	g_autofree struct tree_visit *visits = call_tree_walk(tree);
 	g_autofree struct function_sums *earlier =
 		sum_side(tree, visits, &comparison->sides[BEFORE]);
 	g_autofree struct function_sums *later = sum_side(tree, visits, &comparison->sides[AFTER]);
+	/* The tree may also have functions that only another view shows. */
+	uint32_t judged = 0;
+	for (uint32_t id = 1; id <= count; id++)
+		judged += earlier[id].total.weight > 0 || later[id].total.weight > 0;
+	comparison->judged_count = MAX(judged, 1);
+	comparison->standard_errors = sqrt(2 * log(comparison->judged_count / FALSE_ALARM_CHANCE));
 	comparison->whole = judge(comparison, earlier[0].total, later[0].total);
 	comparison->functions = g_array_new(FALSE, FALSE, sizeof(struct function_change));
 	for (uint32_t id = 1; id <= count; id++) {

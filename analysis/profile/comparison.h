@@ -42,6 +42,7 @@ typedef struct comparison {
 	enum basis basis;
 	/* The standard errors that count as noise. More functions need more. */
 	double standard_errors;
+	uint32_t judged_count;
 	struct change whole;
 	/* Of struct function_change. */
 	GArray *functions;

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/profile/order.h"
+#include "analysis/profile/source_files.h"
 #include "base/names.h"
 
 /* Shorter text is shown even if all have it in common. */
@@ -113,44 +115,84 @@ static void show_folding(struct run run)
 					       all > proven ? "maybe " : "");
 }
 
+static int compare_builds_and_lines(const void *left, const void *right)
+{
+	const char *a = ((const struct candidate *)left)->serial,
+		   *b = ((const struct candidate *)right)->serial;
+	return compare_builds(left, right) ?: COMPARE(strlen(a), strlen(b)) ?: strcmp(a, b);
+}
+
+/* An edit moves a file's functions but keeps their order. So if each build has @count of them, all
+ * take the lines of the first build, which in a comparison is "after". */
+static bool match_by_order(struct run run, size_t count)
+{
+	qsort(run.first, run.count, sizeof(*run.first), compare_builds_and_lines);
+	g_autofree const char **lines = g_new0(const char *, count);
+	for (size_t i = 0, rank = 0; i < run.count; i++) {
+		struct candidate *each = &run.first[i];
+		if (i && compare_builds(each - 1, each)) {
+			if (rank + 1 != count)
+				return false;
+			rank = 0;
+		} else if (i && strcmp(each[-1].serial, each->serial) != 0) {
+			rank++;
+		}
+		each->trait = lines[rank] = lines[rank] ?: each->serial;
+		if (i + 1 == run.count && rank + 1 != count)
+			return false;
+	}
+	return true;
+}
+
 static void show_serials(struct run run)
 {
 	for (size_t i = 0; i < run.count; i++)
 		run.first[i].trait = run.first[i].serial;
 	/* If no build has all the numbers, a rebuild has changed them: only sums compare. */
-	size_t count = count_traits(run);
-	bool is_shown = count > 1 && count == count_traits_by_build(run).most;
+	size_t count = count_traits(run), most = count_traits_by_build(run).most;
+	bool is_shown =
+		most > 1 &&
+		(count == most || (run.first->member->is_interpreted && match_by_order(run, most)));
 	for (size_t i = 0; is_shown && i < run.count; i++)
-		g_string_append(run.first[i].name, run.first[i].serial);
+		g_string_append(run.first[i].name, run.first[i].trait);
 	split(run, is_shown, show_folding);
-}
-
-/* The file's name, with @folders of the folders above it. */
-static const char *end_of_path(const char *path, unsigned folders)
-{
-	for (const char *at = path + strlen(path); at > path; at--)
-		if (at[-1] == '/' && folders-- == 0)
-			return at;
-	return path;
 }
 
 static size_t count_files(struct run run, unsigned folders)
 {
-	for (size_t i = 0; i < run.count; i++)
-		run.first[i].trait = end_of_path(run.first[i].member->local_file, folders);
+	for (struct candidate *each = run.first; each < run.first + run.count; each++) {
+		const char *file = each->member->local_file;
+		each->trait = end_of_path(file, folders);
+		if (each->member->is_interpreted)
+			each->trait = MIN(each->trait, source_module_of(file));
+	}
 	return count_traits_by_build(run).sum;
+}
+
+static void write_files(struct run run)
+{
+	size_t all = count_files(run, MOST_FOLDERS);
+	for (unsigned folders = 0; count_files(run, folders) < all;)
+		folders++;
+	for (size_t i = 0; i < run.count; i++)
+		if (*run.first[i].trait)
+			g_string_append_printf(run.first[i].name, " (%s)", run.first[i].trait);
+	split(run, true, show_serials);
 }
 
 static void show_files(struct run run)
 {
-	size_t all = count_files(run, MOST_FOLDERS);
-	bool is_shown = traits_differ(run);
-	for (unsigned folders = 0; is_shown && count_files(run, folders) < all;)
-		folders++;
-	for (size_t i = 0; is_shown && i < run.count; i++)
-		if (*run.first[i].trait)
-			g_string_append_printf(run.first[i].name, " (%s)", run.first[i].trait);
-	split(run, is_shown, show_serials);
+	count_files(run, MOST_FOLDERS);
+	if (!traits_differ(run)) {
+		show_serials(run);
+	} else if (run.first->member->is_interpreted) {
+		/* Every file has a <module>. Two that share a name must not lengthen all others. */
+		for (size_t i = 0; i < run.count; i++)
+			run.first[i].trait = end_of_path(run.first[i].member->local_file, 0);
+		split(run, true, write_files);
+	} else {
+		write_files(run);
+	}
 }
 
 static bool is_in_word(char byte)

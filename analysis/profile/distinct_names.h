@@ -2,12 +2,15 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 struct namesake {
 	/* As the stream has them, and never NULL. */
 	const char *signature, *local_file;
 	uint32_t folded_count, maybe_folded_count;
+	/* Then its serial number is the line at which it starts. */
+	bool is_interpreted;
 	/* Any text that is equal for the functions of one build. */
 	const char *build;
 	/* The result, to be freed. */

@@ -109,7 +109,7 @@ bool filter_admits(const struct filter *filter, struct segment *segment,
 	if (set->verdict == VERDICT_UNKNOWN)
 		set->verdict =
 			admits_labels(filter, segment, set) ? VERDICT_ADMITTED : VERDICT_REJECTED;
-	uint32_t state = MIN((uint32_t)sample->state, STATE_UNKNOWN);
+	uint32_t state = sample_state(sample->state, sample->gil);
 	return thread->verdict == VERDICT_ADMITTED && set->verdict == VERDICT_ADMITTED &&
 	       (!filter->states || filter->states & 1u << state) &&
 	       filter_admits_pid(filter, segment_process_of(segment, thread)->pid);

@@ -1,6 +1,7 @@
 /* Chooses samples. A sample must pass each kind of test, and one of the choices within a kind. */
 #pragma once
 
+#include "analysis/profile/frame_view.h"
 #include "analysis/profile/segment.h"
 #include "analysis/profile/terms.h"
 
@@ -19,6 +20,8 @@ typedef struct filter {
 	/* Nanoseconds from the start of the first recording; 0 and UINT64_MAX set no bound. */
 	uint64_t from, to;
 	const struct metric *metric;
+	/* Leaves out no sample, and nothing of a copy. */
+	struct frame_choice frames;
 } filter;
 
 /* One that admits everything. */

@@ -5,6 +5,8 @@
 #include <glib.h>
 #include <string.h>
 
+#include "analysis/profile/source_files.h"
+
 /* Patterns with spaces between them. One that ends in a star matches as a prefix. */
 struct rule {
 	enum code_layer layer;
@@ -179,10 +181,27 @@ static enum code_layer layer_of_source(const struct code_names *names)
 	return layer_of_header(names);
 }
 
+static enum code_layer layer_of_interpreted(const struct code_names *names)
+{
+	/* A marker, such as that of a garbage collection. */
+	if (!*names->file)
+		return LAYER_START;
+	enum source_origin origin = source_origin_of(names->file);
+	if (origin != SOURCE_OWN)
+		return origin == SOURCE_PACKAGE ? LAYER_PACKAGE : LAYER_CLASS_LIBRARY;
+	/* Generated code, as of a dataclass, or a package's command, such as bin/gunicorn. */
+	bool is_command = g_str_equal(names->function, "<module>") &&
+			  matches("bin/* sbin/*", end_of_path(names->file, 1));
+	return is_command || g_str_equal(names->file, "<string>") ? LAYER_PACKAGE : LAYER_USER;
+}
+
 enum code_layer code_layer_of(struct code_names names)
 {
 	names = (struct code_names){ names.function ?: "", names.signature ?: "",
-				     names.module ?: "", names.file ?: "", names.is_inlined };
+				     names.module ?: "",   names.file ?: "",
+				     names.is_inlined,	   names.is_interpreted };
+	if (names.is_interpreted)
+		return layer_of_interpreted(&names);
 	if (g_str_has_prefix(names.function, "operator new"))
 		return LAYER_SYSTEM;
 	if (matches(interpreters, names.function))
@@ -192,4 +211,26 @@ enum code_layer code_layer_of(struct code_names names)
 	enum code_layer by_module = look_up(module_rules, G_N_ELEMENTS(module_rules), names.module);
 	enum code_layer layer = by_name == LAYER_USER ? layer_of_source(&names) : by_name;
 	return MIN(layer, by_module);
+}
+
+struct blame blame_of_frame(enum code_layer layer, bool is_interpreted, const char *path,
+			    bool holds_runtime)
+{
+	/* Extension modules, and the libraries that they load, are all in such a folder. */
+	bool is_installed =
+		holds_runtime || *path != '/' || strstr(path, "/lib/") || strstr(path, "/lib64/");
+	return (struct blame){ layer, is_interpreted && layer != LAYER_START,
+			       is_installed && !is_interpreted };
+}
+
+bool blame_follow(struct blame *stack, struct blame frame)
+{
+	/* The program that holds an interpreter only serves what that runs. */
+	if (frame.is_interpreted && !stack->is_interpreted)
+		*stack = (struct blame){ .is_interpreted = true };
+	if (frame.layer < stack->layer || frame.layer == LAYER_PROFD ||
+	    (stack->is_interpreted && frame.is_installed))
+		return false;
+	stack->layer = frame.layer;
+	return true;
 }

@@ -16,7 +16,9 @@ enum code_layer {
 	/* A virtual machine, and then its class library. */
 	LAYER_RUNTIME,
 	LAYER_CLASS_LIBRARY,
-	/* All else, with the libraries that the user chose, and code that nothing is known of. */
+	/* An interpreter's installed packages, and the scripts that start them. */
+	LAYER_PACKAGE,
+	/* All else, with other libraries that the user chose, and code that nothing is known of. */
 	LAYER_USER,
 };
 
@@ -27,7 +29,23 @@ struct code_names {
 	/* The last part of the path of the program or library. */
 	const char *module;
 	const char *file;
-	bool is_inlined;
+	bool is_inlined, is_interpreted;
 };
 
 enum code_layer code_layer_of(struct code_names names);
+
+/* What a frame says about who is to blame; or a stack, as far as it has been followed. */
+struct blame {
+	enum code_layer layer;
+	/* It is, or has, an interpreted function. */
+	bool is_interpreted;
+	/* Native code that is not the user's where an interpreter calls it. Only of a frame. */
+	bool is_installed;
+};
+
+/* For a frame whose functions' highest layer is @layer, in the file at @path. */
+struct blame blame_of_frame(enum code_layer layer, bool is_interpreted, const char *path,
+			    bool holds_runtime);
+
+/* Follows @stack, which starts as zeros at the root, into @frame. True if that takes the blame. */
+bool blame_follow(struct blame *stack, struct blame frame);

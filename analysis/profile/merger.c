@@ -7,7 +7,10 @@
 #include "analysis/profile/filter.h"
 #include "analysis/profile/kernel_addresses.h"
 #include "analysis/profile/name_coverage.h"
+#include "analysis/profile/row_views.h"
 #include "analysis/profile/sites.h"
+#include "analysis/profile/source_files.h"
+#include "analysis/profile/stack_views.h"
 
 #define TRUNCATED PROFD__V1__FRAME_KIND__FRAME_KIND_TRUNCATED
 #define TRUNCATED_NAME "[truncated]"
@@ -20,8 +23,11 @@ struct line_link {
 
 struct merger {
 	struct profile *profile;
+	struct stack_views *views;
+	/* That of the views. */
 	const struct segment *segment;
 	enum profile_detail detail;
+	enum frame_view view;
 	/* The profile's numbers, by the segment's; 0 until needed. */
 	uint32_t *strings, *kernel_names, *mappings, *frames, *stacks, *label_sets, *threads;
 	/* The string that stands for the kernel's build id. */
@@ -38,13 +44,17 @@ struct merger {
 };
 
 struct merger *merger_new(struct profile *profile, const struct segment *segment,
-			  enum profile_detail detail)
+			  enum profile_detail detail, struct frame_choice frames)
 {
+	struct stack_views *views = stack_views_new(segment, frames);
+	segment = &views->segment;
 	struct merger *merger = g_new(struct merger, 1);
 	*merger = (struct merger){
 		.profile = profile,
+		.views = views,
 		.segment = segment,
 		.detail = detail,
+		.view = frames.view,
 		.strings = g_new0(uint32_t, segment->strings->len),
 		.kernel_names = g_new0(uint32_t, segment->strings->len),
 		.mappings = g_new0(uint32_t, segment->mappings->len),
@@ -92,6 +102,7 @@ static uint32_t merge_mapping(struct merger *merger, uint32_t id)
 		.module = profile_intern_string(profile, slash ? slash + 1 : from->path),
 		.build_id = profile_intern_string(profile, build_id->str),
 		.problem = profile_intern_string(profile, from->problem),
+		.holds_runtime = *from->runtime != 0,
 	};
 	return merger->mappings[id] =
 		       blob_table_intern(&profile->mappings, &mapping, sizeof(mapping), NULL);
@@ -135,6 +146,9 @@ static uint32_t merge_function(struct merger *merger, const struct profile_frame
 		.module = mapping->module,
 		.kind = frame->kind,
 	};
+	if (frame->kind == PROFD__V1__FRAME_KIND__FRAME_KIND_INTERPRETED && line->file)
+		function.module = profile_intern_string(
+			profile, source_module_of(segment_string(merger->segment, line->file)));
 	if (line->function && line->signature) {
 		function.signature = merge_name(merger, frame, line->signature);
 		function.local_file = merge_string(merger, line->local_file);
@@ -307,26 +321,49 @@ static uint32_t merge_label_set(struct merger *merger, uint32_t id)
 							  count * sizeof(*labels), NULL);
 }
 
+/* The profile's stack for what @view shows of @id. Its frames count for @samples in the quality. */
+static uint32_t merge_view(struct merger *merger, enum frame_view view, uint32_t id,
+			   bool needs_callers, uint64_t samples)
+{
+	struct profile *profile = merger->profile;
+	id = stack_views_find(merger->views, view, id);
+	if (id == STACK_ALL_HIDDEN) {
+		uint32_t stack = profile_add_hidden_stack(profile, view);
+		name_coverage_add(profile,
+				  profile_frame(profile, profile_stack_frame(profile, stack)), true,
+				  samples);
+		return stack;
+	}
+	struct stack_site end = merger->sites ? site_finder_find(merger->sites, id)
+					      : (struct stack_site){ .stack = id };
+	merger->samples[end.stack] += samples;
+	if (!end.stack || !needs_callers)
+		return merge_child(merger, 0, end.stack);
+	return end.inlined_below ? merge_site(merger, end) : merge_stack(merger, end.stack);
+}
+
 uint32_t merger_add(struct merger *merger, const struct stream_sample *sample, struct amount amount)
 {
 	bool is_brief = merger->detail == PROFILE_BRIEF;
-	/* Whoever asked for a wait or an allocation is further out. */
-	bool needs_callers = sample->state >= PROFD__V1__THREAD_STATE__THREAD_STATE_SLEEPING ||
-			     merger->profile->metric->events;
 	struct profile_context context = {
 		.thread = merge_thread(merger, is_brief ? 0 : sample->thread),
 		.label_set = merge_label_set(merger, is_brief ? 0 : sample->label_set),
-		.state = sample->state,
+		.state = sample_state(sample->state, sample->gil),
 		.system_call = merge_string(merger, sample->system_call),
+		.gil = sample->gil,
 	};
-	struct stack_site end = merger->sites ? site_finder_find(merger->sites, sample->stack)
-					      : (struct stack_site){ .stack = sample->stack };
-	uint32_t stack = !end.stack || (is_brief && !needs_callers)
-				 ? merge_child(merger, 0, end.stack)
-			 : end.inlined_below ? merge_site(merger, end)
-					     : merge_stack(merger, end.stack);
-	merger->samples[end.stack] += amount.samples;
-	return profile_add_row(merger->profile, &context, stack, amount);
+	/* Whoever asked for a wait or an allocation is further out. */
+	bool needs_callers = !is_brief || merger->profile->metric->events ||
+			     context.state >= PROFD__V1__THREAD_STATE__THREAD_STATE_SLEEPING;
+	enum frame_view chosen = merger->view;
+	bool has_all = merger->views->has_all;
+	uint32_t stacks[VIEW_COUNT];
+	stacks[chosen] = merge_view(merger, chosen, sample->stack, needs_callers, amount.samples);
+	for (enum frame_view view = 0; has_all && view < VIEW_COUNT; view++)
+		if (view != chosen)
+			stacks[view] = merge_view(merger, view, sample->stack, needs_callers, 0);
+	return profile_add_row(merger->profile, &context, stacks[chosen], has_all ? stacks : NULL,
+			       amount);
 }
 
 static void take_name_coverage(struct merger *merger)
@@ -361,5 +398,6 @@ void merger_finish(struct merger *merger)
 	key_table_clear(&merger->names);
 	g_array_unref(merger->first_links);
 	g_array_unref(merger->links);
+	stack_views_free(merger->views);
 	g_free(merger);
 }

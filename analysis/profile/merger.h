@@ -17,8 +17,8 @@ typedef struct merger merger;
 
 /* @segment must not change while the merger lives. */
 struct merger *merger_new(struct profile *profile, const struct segment *segment,
-			  enum profile_detail detail);
-/* Adds @amount for the stack, thread, labels, state and system call of @sample. Returns the
+			  enum profile_detail detail, struct frame_choice frames);
+/* Adds @amount for the stack, thread, labels, states and system call of @sample. Returns the
  * row. */
 uint32_t merger_add(struct merger *merger, const struct stream_sample *sample,
 		    struct amount amount);

@@ -207,6 +207,8 @@ static void tell_apart(const char *bare_name, const GArray *members, size_t *bud
 			.local_file = profile_string(member.profile, member.function->local_file),
 			.folded_count = member.function->folded_count,
 			.maybe_folded_count = member.function->maybe_folded_count,
+			.is_interpreted = member.function->kind ==
+					  PROFD__V1__FRAME_KIND__FRAME_KIND_INTERPRETED,
 			.build = member.build,
 		};
 	}

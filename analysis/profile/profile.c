@@ -10,7 +10,7 @@
 	{                                                                                \
 		&(profile)->strings, &(profile)->mappings, &(profile)->functions,        \
 			&(profile)->frames, &(profile)->threads, &(profile)->label_sets, \
-			&(profile)->contexts                                             \
+			&(profile)->contexts, &(profile)->view_stacks                    \
 	}
 #define KEY_TABLES(profile)                                                                  \
 	{                                                                                    \
@@ -129,10 +129,14 @@ uint32_t profile_intern_string(struct profile *profile, const char *text)
 }
 
 uint32_t profile_add_row(struct profile *profile, const struct profile_context *context,
-			 uint32_t stack, struct amount amount)
+			 uint32_t stack, const uint32_t *view_stacks, struct amount amount)
 {
 	struct key key = { blob_table_intern(&profile->contexts, context, sizeof(*context), NULL),
 			   stack };
+	if (view_stacks)
+		key.wide |= (uint64_t)blob_table_intern(&profile->view_stacks, view_stacks,
+							VIEW_COUNT * sizeof(*view_stacks), NULL)
+			    << 32;
 	uint32_t id = key_table_intern(&profile->rows, key, NULL);
 	amount_add(ARRAY_ENTRY(profile->amounts, struct amount, id), amount);
 	amount_add(&profile->total, amount);
@@ -168,8 +172,9 @@ struct profile_row profile_row(const struct profile *profile, uint32_t id)
 {
 	struct key key = profile->rows.keys[id];
 	return (struct profile_row){
-		.stack = key.narrow,
-		.context = (const void *)blob_table_get(&profile->contexts, key.wide)->data,
+		.stack = profile->row_stacks ? profile->row_stacks[id] : key.narrow,
+		.context =
+			(const void *)blob_table_get(&profile->contexts, (uint32_t)key.wide)->data,
 		.amount = g_array_index(profile->amounts, struct amount, id),
 	};
 }

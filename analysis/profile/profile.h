@@ -3,6 +3,7 @@
  * All text is valid UTF-8, and comes from the target. */
 #pragma once
 
+#include "analysis/profile/frame_view.h"
 #include "analysis/profile/namesakes.h"
 #include "analysis/profile/sample_times.h"
 #include "analysis/profile/statistics.h"
@@ -30,10 +31,12 @@ struct profile_mapping {
 	uint64_t code_start, code_end, code_file_offset;
 	/* The module is the path's last part; the build id is in hexadecimal. */
 	uint32_t path, module, build_id, problem;
+	uint64_t holds_runtime;
 };
 
 struct profile_function {
-	/* The name is the one to show, with what tells it from its namesakes. */
+	/* The name is the one to show, with what tells it from its namesakes. An interpreted
+	 * function's module is the end of its source file's path. */
 	uint32_t name, path, module;
 	/* A FrameKind. */
 	uint32_t kind;
@@ -71,7 +74,8 @@ struct profile_label {
 
 /* All that samples can share, but for the stack. */
 struct profile_context {
-	uint32_t thread, label_set, state, system_call;
+	/* The state is as sample_state() gives it, and @gil is a GilState. */
+	uint32_t thread, label_set, state, system_call, gil;
 };
 
 struct profile_row {
@@ -114,6 +118,7 @@ struct event_count {
 
 typedef struct profile {
 	const struct metric *metric;
+	enum frame_view view;
 	struct profile_settings settings;
 	uint32_t recording_count;
 	/* Of all recordings together, within the filter's times. */
@@ -134,8 +139,15 @@ typedef struct profile {
 	struct namesakes *namesakes;
 	/* A tree whose values are frames. A caller's number is lower than its callees'. */
 	struct key_table stacks;
-	/* A row's key is its context and stack; its amount has the same number. */
+	/* A row's key is its context and stack; its amount has the same number. Above the context
+	 * stands the number of its stacks in all views, if those are kept. */
 	struct key_table rows, losses;
+	/* Each entry is an array of stacks, by view. */
+	struct blob_table view_stacks;
+	/* What `managed` shows of the rows without such an entry; 0 where no switch is needed. */
+	uint32_t unmanaged_stack;
+	/* Set only in a shallow copy that shows another view: each row's stack. */
+	const uint32_t *row_stacks;
 	GArray *amounts, *loss_counts;
 	/* The wide half of each key is a string number. */
 	struct key_table notes;
@@ -200,9 +212,9 @@ GArray *profile_rank_events(const struct profile *profile);
 
 /* Makes @text valid UTF-8. The empty string is 0. */
 uint32_t profile_intern_string(struct profile *profile, const char *text);
-/* Returns the row's number. */
+/* Returns the row's number. @view_stacks has its stack in each view, or is NULL. */
 uint32_t profile_add_row(struct profile *profile, const struct profile_context *context,
-			 uint32_t stack, struct amount amount);
+			 uint32_t stack, const uint32_t *view_stacks, struct amount amount);
 void profile_add_loss(struct profile *profile, uint32_t unit, const char *cause, uint64_t count);
 void profile_add_note(struct profile *profile, const char *text);
 /* @command is a string number. */

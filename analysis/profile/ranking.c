@@ -163,7 +163,8 @@ static uint32_t number_of(const struct profile *profile, struct profile_row row,
 {
 	if (by == BY_MODULE) {
 		uint32_t frame = profile_stack_frame(profile, row.stack);
-		return profile_mapping(profile, profile_frame(profile, frame)->mapping)->module;
+		return profile_function(profile, profile_frame(profile, frame)->lines[0].function)
+			->module;
 	}
 	if (by == BY_PROGRAM)
 		return profile_thread(profile, row.context->thread)->process_name;
@@ -187,7 +188,7 @@ static GArray *rank_numbers(const struct profile *profile, enum rank_subject by)
 struct waiter {
 	/* The innermost function of the highest layer, and the one that sleeps in the kernel. */
 	uint32_t function, kernel_function;
-	enum code_layer layer;
+	struct blame blame;
 };
 
 static struct waiter find_frame_waiter(const struct profile *profile,
@@ -204,19 +205,27 @@ static struct waiter find_frame_waiter(const struct profile *profile,
 		waiter.kernel_function = g_strstr_len(name, 64, "schedule") ? 0 : id;
 		return waiter;
 	}
-	for (uint32_t i = 0; i < frame->line_count && waiter.layer != LAYER_USER; i++) {
+	bool is_interpreted = frame->kind == PROFD__V1__FRAME_KIND__FRAME_KIND_INTERPRETED;
+	enum code_layer highest = LAYER_START;
+	for (uint32_t i = 0; i < frame->line_count && highest != LAYER_USER; i++) {
 		const struct profile_line *line = &frame->lines[i];
 		const struct profile_function *function = profile_function(profile, line->function);
 		bool is_inlined = i + 1 < frame->line_count;
-		enum code_layer layer = code_layer_of(
-			(struct code_names){ profile_string(profile, function->bare_name),
-					     profile_string(profile, function->signature),
-					     profile_string(profile, function->module),
-					     profile_string(profile, line->file), is_inlined });
+		enum code_layer layer = code_layer_of((struct code_names){
+			profile_string(profile, function->bare_name),
+			profile_string(profile, function->signature),
+			profile_string(profile, function->module),
+			profile_string(profile, line->file), is_inlined, is_interpreted });
 		/* Within a library, the function that holds the code says more than its helpers. */
-		if (layer > waiter.layer || (layer == waiter.layer && !is_inlined))
-			waiter = (struct waiter){ .function = line->function, .layer = layer };
+		if (layer > highest || (layer == highest && !is_inlined)) {
+			waiter.function = line->function;
+			highest = layer;
+		}
 	}
+	const struct profile_mapping *mapping = profile_mapping(profile, frame->mapping);
+	waiter.blame =
+		blame_of_frame(highest, is_interpreted, profile_string(profile, mapping->path),
+			       mapping->holds_runtime);
 	return waiter;
 }
 
@@ -232,7 +241,9 @@ static struct waiter *find_waiters(const struct profile *profile)
 	for (uint32_t id = 1; id <= profile->stacks.count; id++) {
 		struct waiter own = by_frame[profile_stack_frame(profile, id)];
 		struct waiter callers = waiters[profile_stack_parent(profile, id)];
-		waiters[id] = own.function && own.layer >= callers.layer ? own : callers;
+		waiters[id] = callers;
+		if (own.function && blame_follow(&waiters[id].blame, own.blame))
+			waiters[id].function = own.function;
 		waiters[id].kernel_function = own.kernel_function ?: callers.kernel_function;
 	}
 	return waiters;
@@ -253,7 +264,9 @@ static GArray *rank_waits(const struct profile *profile)
 			.call = row.context->system_call,
 			.function = waiter.function,
 		};
-		if (!wait.call && waiter.kernel_function)
+		if (wait.state == STATE_GIL)
+			wait.call = 0;
+		else if (!wait.call && waiter.kernel_function)
 			wait.call = profile_function(profile, waiter.kernel_function)->name;
 		tally_add(&tally, (struct rank){ .wait = wait }, row.amount);
 	}

@@ -6,7 +6,8 @@
 
 struct wait {
 	uint32_t state;
-	/* A string: the system call, or else the kernel function that sleeps; 0 if unknown. */
+	/* A string: the system call, or else the kernel function that sleeps; 0 if unknown,
+	 * and for the GIL. */
 	uint32_t call;
 	/* The innermost function of the user's, failing that a library's; 0 if there is none. */
 	uint32_t function;

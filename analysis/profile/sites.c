@@ -8,7 +8,7 @@
 
 struct finding {
 	struct stack_site site;
-	enum code_layer layer;
+	struct blame blame;
 	bool is_known;
 };
 
@@ -44,22 +44,26 @@ static struct finding judge_frame(const struct segment *segment, const struct se
 	struct finding finding = { .is_known = true };
 	if (frame->kind == PROFD__V1__FRAME_KIND__FRAME_KIND_TRUNCATED)
 		return finding;
-	const char *path =
-		g_array_index(segment->mappings, struct stream_mapping, frame->mapping).path;
-	const char *slash = strrchr(path, '/');
+	const struct stream_mapping *mapping =
+		&g_array_index(segment->mappings, struct stream_mapping, frame->mapping);
+	const char *slash = strrchr(mapping->path, '/');
+	bool is_interpreted = frame->kind == PROFD__V1__FRAME_KIND__FRAME_KIND_INTERPRETED;
+	enum code_layer highest = LAYER_START;
 	/* Line 0 is empty, and stands for that of a frame without a name. */
 	uint32_t first = frame->line_count ? frame->first_line : 0;
-	for (uint32_t i = 0; i < MAX(frame->line_count, 1) && finding.layer != LAYER_USER; i++) {
+	for (uint32_t i = 0; i < MAX(frame->line_count, 1) && highest != LAYER_USER; i++) {
 		const struct segment_line *line = SEGMENT_ENTRY(segment, line, first + i);
 		enum code_layer layer = code_layer_of((struct code_names){
 			segment_string(segment, line->function),
-			segment_string(segment, line->signature), slash ? slash + 1 : path,
-			segment_string(segment, line->file), i + 1 < frame->line_count });
-		if (layer > finding.layer) {
-			finding.layer = layer;
+			segment_string(segment, line->signature), slash ? slash + 1 : mapping->path,
+			segment_string(segment, line->file), i + 1 < frame->line_count,
+			is_interpreted });
+		if (layer > highest) {
+			highest = layer;
 			finding.site.inlined_below = i;
 		}
 	}
+	finding.blame = blame_of_frame(highest, is_interpreted, mapping->path, *mapping->runtime);
 	return finding;
 }
 
@@ -72,9 +76,10 @@ static struct finding judge_stack(struct site_finder *finder, uint32_t id)
 	if (!own->is_known)
 		*own = judge_frame(finder->segment,
 				   SEGMENT_ENTRY(finder->segment, frame, stack->frame));
-	if (own->layer < callers.layer || own->layer == LAYER_PROFD)
-		return (struct finding){ callers.site, callers.layer, true };
-	return (struct finding){ { id, own->site.inlined_below }, own->layer, true };
+	if (blame_follow(&callers.blame, own->blame))
+		callers.site = (struct stack_site){ id, own->site.inlined_below };
+	callers.is_known = true;
+	return callers;
 }
 
 struct stack_site site_finder_find(struct site_finder *finder, uint32_t stack)

@@ -4,6 +4,7 @@
 #include "analysis/profile/events.h"
 
 #define STATE_BITS 3
+#define GIL_BITS 2
 
 void tallies_init(struct tallies *tallies, struct profile *profile)
 {
@@ -24,8 +25,9 @@ void tallies_clear(struct tallies *tallies)
 
 static struct key pack_context(const struct stream_sample *sample)
 {
+	uint32_t gil = (uint32_t)sample->gil < 1 << GIL_BITS ? sample->gil : 0;
 	return (struct key){ (uint64_t)sample->thread << 32 | sample->label_set,
-			     sample->system_call << STATE_BITS |
+			     (sample->system_call << GIL_BITS | gil) << STATE_BITS |
 				     MIN((uint32_t)sample->state, STATE_UNKNOWN) };
 }
 
@@ -36,7 +38,8 @@ static struct stream_sample unpack(const struct tallies *tallies, uint32_t id)
 	return (struct stream_sample){ .stack = tally.wide,
 				       .thread = context.wide >> 32,
 				       .label_set = (uint32_t)context.wide,
-				       .system_call = context.narrow >> STATE_BITS,
+				       .system_call = context.narrow >> (STATE_BITS + GIL_BITS),
+				       .gil = context.narrow >> STATE_BITS & ((1 << GIL_BITS) - 1),
 				       .state = context.narrow & ((1 << STATE_BITS) - 1) };
 }
 
@@ -92,7 +95,8 @@ void tallies_settle(struct tallies *tallies, const struct event_scene *scene, GP
 		if (!place->is_settled && place->id)
 			rows[place->id] = true;
 	}
-	struct merger *merger = merger_new(tallies->profile, scene->segment, scene->detail);
+	struct merger *merger =
+		merger_new(tallies->profile, scene->segment, scene->detail, scene->filter->frames);
 	for (uint32_t id = 1; id <= tallies->keys.count; id++) {
 		struct stream_sample sample = unpack(tallies, id);
 		struct amount amount = g_array_index(tallies->amounts, struct amount, id);

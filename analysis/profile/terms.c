@@ -24,7 +24,7 @@ const struct metric metrics[] = {
 const char *state_name(uint32_t state)
 {
 	static const char *const names[] = { "running", "runnable", "sleeping", "uninterruptible",
-					     "stopped" };
+					     "stopped", "unknown",  "gil" };
 	return LOOK_UP(names, state, "unknown");
 }
 

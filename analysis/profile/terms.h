@@ -5,9 +5,11 @@
 
 #include "proto/profd.pb-c.h"
 
-/* A value from a newer writer is counted under the last state, and under the first truncation. */
+/* A value from a newer writer is counted as unknown. */
 #define STATE_UNKNOWN (PROFD__V1__THREAD_STATE__THREAD_STATE_STOPPED + 1)
-#define STATE_COUNT (STATE_UNKNOWN + 1)
+/* Only readers have this state: see sample_state(). */
+#define STATE_GIL (STATE_UNKNOWN + 1)
+#define STATE_COUNT (STATE_GIL + 1)
 #define TRUNCATION_COUNT (PROFD__V1__TRUNCATION__TRUNCATION_NO_REGISTER + 1)
 
 struct term {
@@ -16,6 +18,17 @@ struct term {
 	/* For people. */
 	const char *text;
 };
+
+/* The state under which a sample is shown. Waiting for the GIL takes a thread through sleep and the
+ * run queue every few milliseconds, and both count as that wait. */
+static inline uint32_t sample_state(uint32_t state, uint32_t gil)
+{
+	if (gil == PROFD__V1__GIL_STATE__GIL_STATE_AWAITED &&
+	    (state == PROFD__V1__THREAD_STATE__THREAD_STATE_SLEEPING ||
+	     state == PROFD__V1__THREAD_STATE__THREAD_STATE_RUNNABLE))
+		return STATE_GIL;
+	return state < STATE_UNKNOWN ? state : STATE_UNKNOWN;
+}
 
 const char *state_name(uint32_t state);
 const char *mode_name(uint32_t mode);

@@ -78,17 +78,30 @@ void quality_print_bare_notes(const struct profile *profile, int indent, FILE *t
 	}
 }
 
-void quality_print_inlining(const struct profile *profile, FILE *to)
+static bool has_runtime_names(const struct profile *profile, bool are_interpreted)
 {
 	for (uint32_t id = 1; id <= blob_table_count(&profile->frames); id++) {
-		if (profile_frame(profile, id)->source == NAME_FROM_RUNTIME) {
-			fputs("\nA compiled method's self share includes what its runtime has "
-			      "inlined "
-			      "without telling.\n",
-			      to);
-			return;
-		}
+		const struct profile_frame *frame = profile_frame(profile, id);
+		if (frame->source == NAME_FROM_RUNTIME &&
+		    (frame->kind == PROFD__V1__FRAME_KIND__FRAME_KIND_INTERPRETED) ==
+			    are_interpreted)
+			return true;
 	}
+	return false;
+}
+
+void quality_print_inlining(const struct profile *profile, FILE *to)
+{
+	if (has_runtime_names(profile, false))
+		fputs("\nA compiled method's self share includes what its runtime has inlined "
+		      "without telling.\n",
+		      to);
+	if (profile->view == VIEW_MIXED && !profile->metric->events &&
+	    has_runtime_names(profile, true))
+		fputs("\nSelf time includes the interpreter's work for a function. See that apart "
+		      "with "
+		      "--frames all.\n",
+		      to);
 }
 
 void quality_print_losses(const struct profile *profile, FILE *to)
@@ -121,6 +134,14 @@ void quality_print_truncation(const struct profile *profile, FILE *to)
 	}
 }
 
+static const char *explain_no_name(const char *path)
+{
+	if (g_str_equal(path, "[python]"))
+		return "Python's frames could not be read there";
+	return g_str_equal(path, "[jit]") ? "its runtime gave no name for it"
+					  : "no symbols for these places";
+}
+
 void quality_print_unnamed(const struct profile *profile, guint limit, FILE *to)
 {
 	g_autoptr(GArray) ranking = rank_unnamed_code(profile);
@@ -137,8 +158,7 @@ void quality_print_unnamed(const struct profile *profile, guint limit, FILE *to)
 		fprintf(to, "  %7s  %7s  %s: ", figure_share(code->self_share, 1).text,
 			figure_share(code->share, 1).text, *path ? path : "outside any known file");
 		print_paragraph(mapping->problem ? profile_string(profile, mapping->problem)
-				: g_str_equal(path, "[jit]") ? "its runtime gave no name for it"
-							     : "no symbols for these places",
+						 : explain_no_name(path),
 				22, to);
 		lacks_symbols |= !mapping->problem && path[0] == '/';
 	}

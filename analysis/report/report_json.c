@@ -4,6 +4,7 @@
 #include "analysis/profile/ranking.h"
 #include "analysis/report/branches.h"
 #include "analysis/report/events.h"
+#include "analysis/report/interpreter.h"
 #include "analysis/report/json_fields.h"
 #include "analysis/report/report.h"
 
@@ -140,6 +141,7 @@ static void set_origin(json_object *report, const struct profile *profile)
 	set_string(report, "collector", profile, settings->collector);
 	set_text(report, "mode", mode_name(settings->mode));
 	set_text(report, "metric", profile->metric->name);
+	set_text(report, "frames", frame_view_name(profile->view));
 	set_number(report, "frequency", settings->frequency);
 	set_number(report, "period", settings->period);
 	set_number(report, "start_unix_time", settings->start_unix_time);
@@ -212,6 +214,7 @@ void report_print_json(const struct profile *profile, const struct report_option
 	set_unnamed(report, profile);
 	set_rankings(report, profile, options);
 	set_processes(report, profile, options->limit);
+	interpreter_add_json(report, profile, options->limit);
 	if (options->focus.glob)
 		branches_add_json(report, profile, options);
 	print_and_free(report, to);

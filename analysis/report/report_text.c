@@ -5,6 +5,7 @@
 #include "analysis/profile/ranking.h"
 #include "analysis/report/branches.h"
 #include "analysis/report/events.h"
+#include "analysis/report/interpreter.h"
 #include "analysis/report/quality.h"
 #include "analysis/report/report.h"
 #include "base/text/figures.h"
@@ -94,7 +95,8 @@ static void add_wait_cells(struct table *table, const struct profile *profile,
 			   const struct rank *rank)
 {
 	table_add(table, state_name(rank->wait.state));
-	table_add(table, rank->wait.call ? profile_string(profile, rank->wait.call) : "?");
+	const char *nothing = rank->wait.state == STATE_GIL ? "-" : "?";
+	table_add(table, rank->wait.call ? profile_string(profile, rank->wait.call) : nothing);
 	add_function(table, profile, rank->wait.function, "");
 }
 
@@ -250,6 +252,9 @@ void report_print_heading(const struct profile *profile, FILE *to)
 {
 	print_origin(profile, to);
 	print_totals(profile, to);
+	if (profile->view != VIEW_MIXED)
+		print_field("Frames", frame_view_name(profile->view), to);
+	interpreter_print_collection(profile, to);
 	events_print_line(profile, "Events    ", to);
 	quality_print_notes(profile, 0, to);
 	quality_print_losses(profile, to);
@@ -264,6 +269,8 @@ void report_print_text(const struct profile *profile, const struct report_option
 		return;
 	}
 	print_waiting(profile, options->limit, to);
+	if (profile->settings.mode == PROFD__V1__MODE__MODE_WALL)
+		interpreter_print_gil(profile, options->limit, to);
 
 	g_autoptr(GArray) places = rank_profile(profile, options->by_line ? BY_LINE : BY_FUNCTION);
 	if (options->sort_by_total)

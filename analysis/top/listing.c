@@ -1,6 +1,8 @@
 /* Columns have fixed widths, so that a table stands still while its figures change. */
 #include "analysis/top/listing.h"
 
+#include <string.h>
+
 #include "analysis/profile/order.h"
 #include "analysis/profile/ranking.h"
 #include "analysis/report/quality.h"
@@ -63,8 +65,11 @@ static char *function_key(const struct profile *profile, uint32_t id)
 static void add_function(GArray *rows, GString *line, const struct profile *profile, uint32_t id)
 {
 	const struct profile_function *function = profile_function(profile, id);
-	add_row(rows, line, profile_string(profile, function->module),
-		profile_string(profile, function->name),
+	/* Of a source file's path, the end says most. */
+	const char *module = profile_string(profile, function->module);
+	for (const char *slash; strlen(module) > NAME_WIDTH && (slash = strchr(module, '/'));)
+		module = slash + 1;
+	add_row(rows, line, module, profile_string(profile, function->name),
 		(struct listing_row){ .key = function_key(profile, id) });
 }
 

@@ -1,6 +1,8 @@
 /* One tree of calls, and over it a layer of rows for each metric or each side of a comparison. */
 #include "analysis/viewer/page_data.h"
 
+#include "analysis/profile/name_coverage.h"
+#include "analysis/profile/row_views.h"
 #include "analysis/report/changes.h"
 #include "analysis/report/quality.h"
 #include "analysis/report/report.h"
@@ -82,6 +84,41 @@ static void write_context(struct page_data *data, const struct profile *profile,
 	emit_close(json, '}');
 }
 
+/* What differs from the layer's own view: each row's node, and the quality line. */
+static void write_view(struct page_data *data, const struct profile *profile,
+		       const uint32_t *node_of_stack, enum frame_view view)
+{
+	g_autofree uint32_t *stacks = profile_stacks_in_view(profile, view);
+	bool differs = false;
+	for (uint32_t id = 1; id <= profile->rows.count; id++)
+		differs |= stacks[id] != profile_row(profile, id).stack;
+	if (!differs)
+		return;
+	g_autoptr(GArray) coverage = g_array_new(FALSE, TRUE, sizeof(struct name_coverage));
+	struct profile viewed = *profile;
+	viewed.row_stacks = stacks;
+	viewed.name_coverage = coverage;
+	name_coverage_retake(&viewed);
+	g_autofree char *quality = quality_line(&viewed);
+
+	emit_open(data->json, frame_view_name(view), '{');
+	emit_text(data->json, "quality", quality);
+	EMIT_INTEGERS(data->json, "node", id, 1, profile->rows.count + 1,
+		      data->positions[node_of_stack[stacks[id]]]);
+	emit_close(data->json, '}');
+}
+
+static void write_views(struct page_data *data, const struct profile *profile)
+{
+	if (!profile->unmanaged_stack)
+		return;
+	g_autofree uint32_t *node_of_stack = call_tree_add_stacks(data->tree, profile);
+	emit_open(data->json, "views", '{');
+	for (enum frame_view view = 0; view < VIEW_COUNT; view++)
+		write_view(data, profile, node_of_stack, view);
+	emit_close(data->json, '}');
+}
+
 /* Leaves the layer open. @recording is the profile of which @profile is a part, or the same. */
 static void write_layer(struct page_data *data, const struct profile *recording,
 			const struct profile *profile, const uint32_t *nodes)
@@ -111,10 +148,12 @@ static void write_layer(struct page_data *data, const struct profile *recording,
 		  write_context(data, profile, id));
 	size_t end = profile->rows.count + 1;
 	EMIT_INTEGERS(json, "node", id, 1, end, data->positions[nodes[id]]);
-	EMIT_INTEGERS(json, "context", id, 1, end, (int64_t)profile->rows.keys[id].wide - 1);
+	EMIT_INTEGERS(json, "context", id, 1, end,
+		      (int64_t)(uint32_t)profile->rows.keys[id].wide - 1);
 	EMIT_INTEGERS(json, "samples", id, 1, end,
 		      (int64_t)profile_row(profile, id).amount.samples);
 	EMIT_INTEGERS(json, "weight", id, 1, end, (int64_t)profile_row(profile, id).amount.weight);
+	write_views(data, &with_losses);
 }
 
 static void print_commands(const struct profile *profile, FILE *to)
@@ -151,6 +190,7 @@ static void write_texts(struct page_data *data, const struct profile *before,
 	print_about(profile, text);
 	fclose(text);
 	emit_text(data->json, "about", about);
+	emit_text(data->json, "frames", frame_view_name(profile->view));
 	emit_integer(data->json, "noteCount",
 		     (int64_t)profile->notes.count + (before ? before->notes.count : 0));
 	const char *target = profile_string(profile, profile->settings.target);
@@ -219,6 +259,7 @@ void page_data_of_comparison(const struct comparison *comparison, const char *le
 	emit_open(sums, "comparison", '{');
 	emit_text(sums, "basis", basis_name(comparison->basis));
 	emit_real(sums, "standardErrors", comparison->standard_errors);
+	emit_integer(sums, "judgedCount", comparison->judged_count);
 	emit_real(sums, "timerError", TIMER_ERROR);
 	emit_close(sums, '}');
 	page_warnings_of_comparison(sums, comparison, lengths);

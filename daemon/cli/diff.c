@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "analysis/export/formats.h"
+#include "analysis/profile/row_views.h"
 #include "analysis/report/changes.h"
 #include "analysis/viewer/page.h"
 #include "base/text/messages.h"
@@ -229,11 +230,14 @@ static int compare(struct input *input, const struct diff_request *request)
 	if (!split_paths(input->paths, &before_paths, &after_paths, &error) ||
 	    (request->page_path && !(page = open_page(request->page_path, input, &error))))
 		return message_fail(error);
+	input->filter->frames.keeps_other_views = page != NULL;
 	g_autoptr(profile) before = load_side(input, before_paths, &error);
 	g_autoptr(profile) after = before ? load_side(input, after_paths, &error) : NULL;
 	if (!after || !check_alike(before, after, request, &error))
 		return message_fail(error);
 
+	if (profile_has_views(before) != profile_has_views(after))
+		profile_complete_views(profile_has_views(before) ? after : before);
 	g_autoptr(demangler) demangler = demangler_new();
 	namesakes_align(before, after, &(struct respeller){ respell, demangler });
 	g_autofree char *lengths = warn_of_lengths(before, after, request);

@@ -12,8 +12,12 @@
 static gboolean convert(struct input *input, const struct format *format, struct encoder *encoder,
 			GError **error)
 {
+	if (!format->write && input->filter->frames.view != VIEW_MIXED)
+		message_print("a .profd file keeps all frames.\n"
+			      "Give --frames to the command that reads it.");
 	if (!format->write)
 		return input_copy(input, encoder, error);
+	input->filter->frames.keeps_other_views = format->frames.keeps_other_views;
 	if (!input_load(input, format->detail, error))
 		return FALSE;
 	if (format->has_only_stacks)

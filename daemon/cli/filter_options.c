@@ -61,15 +61,14 @@ static gboolean take_states(const char *option, const char *value, void *data, G
 	g_autoptr(GPtrArray) items = split_list(value);
 	for (guint i = 0; i < items->len; i++) {
 		uint32_t state = 0;
-		while (state < STATE_UNKNOWN &&
+		while (state < STATE_COUNT &&
 		       g_ascii_strcasecmp(items->pdata[i], state_name(state)) != 0)
 			state++;
-		if (state == STATE_UNKNOWN)
-			return refuse(
-				option, value,
-				"Choose among running, runnable, sleeping, uninterruptible and "
-				"stopped.",
-				error);
+		if (state == STATE_UNKNOWN || state == STATE_COUNT)
+			return refuse(option, value,
+				      "Choose among running, runnable, sleeping, uninterruptible, "
+				      "stopped and gil.",
+				      error);
 		filter->states |= 1u << state;
 	}
 	return TRUE;
@@ -98,6 +97,12 @@ static gboolean take_metric(const char *option, const char *value, void *data, G
 	return TRUE;
 }
 
+static gboolean take_frames(const char *option, const char *value, void *data, GError **error)
+{
+	struct filter *filter = data;
+	return frame_view_parse(option, value, &filter->frames.view, error);
+}
+
 /* As a file name, a value comes as it was typed, whatever the locale. */
 #define FILTER(name, take, description, value)                                                   \
 	{                                                                                        \
@@ -109,12 +114,13 @@ static const GOptionEntry entries[] = {
 	FILTER("thread", take_thread, "Keep only these threads, or those whose names match",
 	       "TID,...|GLOB"),
 	FILTER("label", take_label, "Keep only samples with this label", "KEY=VALUE"),
-	FILTER("state", take_states, "Keep only running, runnable, sleeping, ... threads",
+	FILTER("state", take_states, "Keep only running, runnable, sleeping, gil, ... threads",
 	       "STATE,..."),
 	FILTER("from", take_time, "Start this long into the recording", "TIME"),
 	FILTER("to", take_time, "Stop this long into the recording", "TIME"),
 	FILTER("metric", take_metric,
 	       "samples (default), alloc-bytes, live-bytes, lock-time or exceptions", "NAME"),
+	FILTER("frames", take_frames, FRAMES_HELP, FRAMES_VALUES),
 	{ 0 },
 };
 

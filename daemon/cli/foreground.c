@@ -315,7 +315,8 @@ static gboolean start(struct foreground *run, GError **error)
 		options->window =
 			output_keep_window(run->output, last ?: DEFAULT_FLIGHT_SPAN, last);
 	struct output_options asked = { .includes_arguments = run->request->includes_arguments,
-					.keeps_all_events = run->request->is_lossless };
+					.keeps_all_events = run->request->is_lossless,
+					.view = run->request->view };
 	output_set_options(run->output, asked);
 	run->recording =
 		foreground_open_recording(options, output_stream(run->output), run->signals, error);

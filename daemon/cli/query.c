@@ -135,6 +135,7 @@ static gboolean ask(const char *path, Profd__V1__Query *query, struct output *ou
 int command_query(int argc, char **argv)
 {
 	g_autofree char *since = NULL, *until = NULL, *path = NULL, *format = NULL, *socket = NULL;
+	g_autofree char *frames = NULL;
 	g_auto(GStrv) typed_pids = NULL;
 	g_auto(GStrv) typed_units = NULL;
 	gboolean includes_arguments = FALSE;
@@ -150,14 +151,17 @@ int command_query(int argc, char **argv)
 		  "Where to write; - is standard output (default: profile.profd)", "FILE" },
 		{ "format", 'f', 0, text, &format, "What to write (default: by the file's ending)",
 		  "NAME" },
+		FRAMES_OPTION(&frames),
 		INCLUDE_ARGS_OPTION(&includes_arguments),
 		SOCKET_OPTION(&socket),
 		{ 0 },
 	};
 	g_autoptr(GError) error = NULL;
 	Profd__V1__Query query = PROFD__V1__QUERY__INIT;
+	enum frame_view view;
 	if (!options_parse_alone("Cut a recording out of the service's history.", entries, argv,
 				 &error) ||
+	    !frame_view_parse("--frames", frames, &view, &error) ||
 	    !parse_window(since, until, &query, &error))
 		return message_fail(error);
 	g_autoptr(GArray) pids = value_parse_pids(typed_pids ?: (char *[]){ NULL }, &error);
@@ -172,8 +176,8 @@ int command_query(int argc, char **argv)
 	g_autoptr(output) output = output_open(path, format, &error);
 	if (!output)
 		return message_fail(error);
-	output_set_options(output,
-			   (struct output_options){ includes_arguments, .skips_backup = true });
+	output_set_options(output, (struct output_options){ includes_arguments,
+							    .skips_backup = true, .view = view });
 	query.n_pids = pids->len;
 	query.pids = (uint32_t *)pids->data;
 	query.n_units = units->len;

@@ -9,6 +9,7 @@
 /* The options as they were typed; NULL or FALSE where they were not. */
 typedef struct typed_options {
 	char *frequency, *duration, *last, *mode, *collector, *max_depth, *unwind, *alloc_interval;
+	char *frames;
 	GStrv events;
 	gboolean registers, no_inline, lossless;
 } typed_options;
@@ -23,6 +24,7 @@ static void typed_options_clear(struct typed_options *typed)
 	g_free(typed->max_depth);
 	g_free(typed->unwind);
 	g_free(typed->alloc_interval);
+	g_free(typed->frames);
 	g_strfreev(typed->events);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(typed_options, typed_options_clear)
@@ -126,6 +128,7 @@ static gboolean apply(const struct typed_options *typed, struct recording_reques
 	       parse_collector(typed->collector, &options->collector, error) &&
 	       value_parse_either("--unwind", typed->unwind, "auto", "fp",
 				  &sampling->frame_pointers_only, error) &&
+	       frame_view_parse("--frames", typed->frames, &request->view, error) &&
 	       value_check_folders("--symbols", request->symbol_folders, error) &&
 	       open_events(typed, request, error);
 }
@@ -190,6 +193,7 @@ struct recording_request *recording_request_parse(GOptionContext *context,
 		  "Where to write; - is standard output (default: profile.profd)", "FILE" },
 		{ "format", 'f', 0, text, &request->format,
 		  "What to write (default: by the file's ending)", "NAME" },
+		FRAMES_OPTION(&typed.frames),
 		INCLUDE_ARGS_OPTION(&request->includes_arguments),
 		{ 0 },
 	};

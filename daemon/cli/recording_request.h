@@ -1,6 +1,7 @@
 /* The options that `record` and `attach` share. */
 #pragma once
 
+#include "analysis/profile/frame_view.h"
 #include "daemon/cli/crash_request.h"
 #include "daemon/cli/managed_options.h"
 #include "daemon/recording/recording.h"
@@ -16,6 +17,7 @@ typedef struct recording_request {
 	struct typed_crash_options crashes;
 	bool is_lossless;
 	gboolean includes_arguments;
+	enum frame_view view;
 	struct managed_options managed;
 	GStrv symbol_folders;
 	/* What is no option, without the command's own name. */

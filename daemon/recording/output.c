@@ -221,6 +221,7 @@ struct output *output_open(const char *path, const char *format_name, GError **e
 		.chunk = g_byte_array_new(),
 		.stalled_at = UINT64_MAX,
 	};
+	output->filter->frames = format->frames;
 	output->builder = builder_new(output->profile, output->filter, format->detail);
 	return output;
 }
@@ -252,6 +253,8 @@ void output_set_options(struct output *output, struct output_options options)
 {
 	output->options = options;
 	output->format.includes_arguments = options.includes_arguments;
+	output->format.frames.view = options.view;
+	output->filter->frames = output->format.frames;
 }
 
 void output_wait_for_room(struct output *output)

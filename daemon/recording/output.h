@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "analysis/profile/frame_view.h"
 #include "proto/stream_writer.h"
 
 typedef struct output output;
@@ -27,6 +28,8 @@ struct output_options {
 	bool skips_backup;
 	/* Events wait for a slow output, for as long as that takes data at all. */
 	bool keeps_all_events;
+	/* Of the summary and of an export. The stream keeps all frames. */
+	enum frame_view view;
 };
 
 void output_set_options(struct output *output, struct output_options options);

@@ -261,6 +261,7 @@ gboolean window_cut_write(const struct window_cut *cut, const struct format *for
 	if (!reader)
 		return FALSE;
 	g_autoptr(filter) filter = filter_new();
+	filter->frames = format->frames;
 	filter->from = 1;
 	filter->to = cut->length + 1;
 	if (!format->write)

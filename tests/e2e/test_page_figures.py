@@ -1,5 +1,6 @@
 """The page beside `profd report --json` and `profd diff --json`, under random views."""
 
+import itertools
 import json
 import random
 import re
@@ -8,11 +9,12 @@ from collections import Counter
 import pytest
 
 from support.made_stream import STATES, MadeStream
-from support.random_recording import THREADS, random_recording
+from support.random_recording import THREADS, VIEWS, random_recording
 
 UNITS = {"samples": "time", "alloc-bytes": "bytes", "live-bytes": "bytes", "lock-time": "time",
          "exceptions": "count"}
 LABELS = ["route=/a", "route=/b", "user=ann"]
+SHOWN_STATES = [*STATES[:3], "gil"]
 SMALLEST_BRANCH = 0.01
 # Hovers along the first row, and less densely along the second.
 SCAN_GRAPH = """
@@ -56,17 +58,17 @@ def cells(weight, report):
     return [share(weight, report["weight"]), amount(weight, UNITS[report["metric"]])]
 
 
-def random_view(chance, metric, seconds):
+def random_view(chance, metric, frames, seconds):
     pid, tid, _ = chance.choice(THREADS)
     # Events are a millisecond apart, so some ranges end exactly on one.
     start, end = sorted(round(chance.uniform(0, seconds), chance.choice([3, 4])) for _ in range(2))
     choices = {"thread": chance.choice([f"{pid}", f"{pid}/{tid}"]), "label": chance.choice(LABELS),
-               "state": chance.choice(STATES[:3] if metric == "samples" else STATES[:1]),
+               "state": chance.choice(SHOWN_STATES if metric == "samples" else STATES[:1]),
                "from": start, "to": end + 0.001}
     likelihood = {"from": 0.5, "to": 0.7}
-    return {"metric": metric} | {key: round(value, 4) if key in likelihood else value
-                                 for key, value in choices.items()
-                                 if chance.random() < likelihood.get(key, 0.35)}
+    return {"metric": metric, "frames": frames} | {
+        key: round(value, 4) if key in likelihood else value for key, value in choices.items()
+        if chance.random() < likelihood.get(key, 0.35)}
 
 
 def options_of(view):
@@ -117,7 +119,7 @@ def assert_menus(page, profd, path, view):
     if view["metric"] == "samples":
         report = ask(profd, path, without("state"))
         weights = Counter({row["state"]: row["weight"] for row in report["states"]})
-        assert assert_menu(page, "#state", weights, report["weight"]) == set(STATES[:3])
+        assert assert_menu(page, "#state", weights, report["weight"]) == set(SHOWN_STATES)
 
 
 def assert_pauses(page, profd, path, view):
@@ -170,7 +172,8 @@ def assert_function(page, profd, path, view, function):
         assert report[key][0]["weight"] == function["total_weight"]
         assert_branches(page, report, key)
     assert {row[2].split()[0]: row[:2] for row in page.rows(".lines")} == {
-        f"app.c:{row['line']}": cells(row["total_weight"], report) for row in report["lines"]
+        f"{row['file'].rpartition('/')[2]}:{row['line']}": cells(row["total_weight"], report)
+        for row in report["lines"]
         if row["function"] == name and row["file"] and row["total_weight"]}
     page.go(view | {"search": f"^{re.escape(name)}$"})
     assert page.text("#matched") == "{} ({}) in 1 function".format(
@@ -183,9 +186,10 @@ def test_the_page_is_the_report(page, profd, show, tmp_path, seed):
     chance = random.Random(seed)
     path = show(random_recording(chance, tmp_path))
     seconds = profd.report(path)["duration"] / 1e9
-    for metric in [*UNITS, "samples", "live-bytes", "samples"]:
+    for metric, frames in zip([*UNITS, "samples", "live-bytes", "samples"],
+                              chance.sample(VIEWS, 4) + chance.sample(VIEWS, 4)):
         while True:
-            view = random_view(chance, metric, seconds)
+            view = random_view(chance, metric, frames, seconds)
             print(view)
             page.go(view)
             report = ask(profd, path, view)
@@ -197,6 +201,21 @@ def test_the_page_is_the_report(page, profd, show, tmp_path, seed):
         assert_pauses(page, profd, path, view)
         assert_function(page, profd, path, view,
                         chance.choice([row for row in report["functions"] if row["total_weight"]]))
+
+
+@pytest.mark.parametrize("exported", ["mixed", "managed"])
+def test_the_page_has_every_view_whichever_was_exported(page, profd, tmp_path, exported):
+    path = random_recording(random.Random(exported), tmp_path)
+    profd.run("export", path, "--frames", exported, "-o", "page.html")
+    page.open(tmp_path / "page.html")
+    assert_table(page, ask(profd, path, {"frames": exported}))
+    for metric, frames in itertools.product(["samples", "live-bytes"], VIEWS):
+        page.go({"metric": metric})
+        page.choose("#frames", frames)
+        view = {"metric": metric, "frames": frames}
+        assert_table(page, ask(profd, path, view))
+        assert f"Quality   {page.text('#quality')}\n" in profd.run(
+            "report", path, *options_of(view)).stdout
 
 
 def growth(change, base):
@@ -214,7 +233,8 @@ def test_the_differential_page_is_the_diff(page, profd, tmp_path, basis):
         random_recording(chance, tmp_path, name, steps)
     profd.run("diff", "a", "b", "--by", basis, "-o", "diff.html")
     page.open(tmp_path / "diff.html")
-    for view in {}, *({"state": state, "label": chance.choice(LABELS)} for state in STATES[:3]):
+    for view in {}, *({"state": state, "label": chance.choice(LABELS), "frames": frames}
+                      for state, frames in zip(SHOWN_STATES, VIEWS)):
         page.go(view)
         diff = json.loads(profd.run("diff", "a", "b", "--by", basis, "--json",
                                     *options_of(view)).stdout)

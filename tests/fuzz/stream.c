@@ -84,7 +84,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (g_rand_int(random) % 8 == 0)
 		filter_add_label(filter, "route", "/cart");
 	const char *name = format_names[g_rand_int(random) % g_strv_length(format_names)];
-	export(file.path, filter, format_choose(name, NULL, NULL, NULL));
+	const struct format *format = format_choose(name, NULL, NULL, NULL);
+	filter->frames = format->frames;
+	if (g_rand_boolean(random))
+		filter->frames.view = g_rand_int(random) % VIEW_COUNT;
+	export(file.path, filter, format);
 	return 0;
 }
 

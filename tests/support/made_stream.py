@@ -9,8 +9,9 @@ PERIOD = 1_000_000
 START = 5_000_000_000
 MODES = {"none": 0, "cpu": 1, "wall": 2}
 STATES = ["running", "runnable", "sleeping", "uninterruptible", "stopped"]
-KINDS = {"native": 0, "kernel": 1, "truncated": 4}
-DEBUG_INFO = 3
+KINDS = {"native": 0, "kernel": 1, "jit": 2, "interpreted": 3, "truncated": 4}
+GIL_STATES = ["unknown", "released", "held", "awaited"]
+MADE_UP, DEBUG_INFO, RUNTIME = 0, 3, 4
 FIELD_TYPES = {"tag": "NUMBER", "size": "BYTES", "weight": "BYTES", "stack": "STACK",
                "lock": "ADDRESS", "method": "HANDLE", "context": "ADDRESS", "kind": "NUMBER",
                "index": "NUMBER", "name": "STRING", "value": "STRING", "title": "NAME",
@@ -26,10 +27,30 @@ class Code(NamedTuple):
     kind: str = "native"
     problem: str = ""
     offset: int | None = None
+    runtime: str = ""
+    # Of an interpreted function.
+    file: str = ""
+    start_line: int = 0
 
 
 def kernel(function: str) -> Code:
     return Code((function,), "[kernel]", 0, "kernel")
+
+
+def python(function: str, file: str = "/srv/app.py", line: int = 2, start_line: int = 1) -> Code:
+    return Code((function,), "[python]", line, "interpreted", file=file, start_line=start_line)
+
+
+def interpreter(*functions: str) -> Code:
+    return Code(functions, "/usr/bin/python3.11", 0, runtime="python")
+
+
+def jit(*functions: str) -> Code:
+    return Code(functions, "[jit]", 0, "jit")
+
+
+FRAMES_MISSING = python("[Python frames missing]", "", 0, 0)
+COLLECTION = python("[garbage collection]", "", 0, 0)
 
 
 def truncated(cause: int) -> Code:
@@ -71,8 +92,9 @@ class MadeStream:
         mapping = 0
         if code.path:
             mapping = self._define("mapping", code.path, mappings=[{
-                "path": code.path, "build_id": b"\xab\xcd", "code_start": 0x1000,
-                "code_end": 0x9000, "problem": code.problem}])
+                "path": code.path, "build_id": b"\xab\xcd" * (code.kind != "interpreted"),
+                "code_start": 0x1000, "code_end": 0x9000, "problem": code.problem,
+                "runtime": code.runtime}])
         number, is_new = self._number("frame", code)
         if is_new:
             offset = 0x1000 + number if code.offset is None else code.offset
@@ -109,7 +131,7 @@ class MadeStream:
 
     def sample(self, *frames: str | Code, count: int = 1, weight: int | None = None,
                thread: tuple[int, int, str] = (10, 10, "main"), state: str = "running",
-               call: str = "", labels: dict[str, str] | None = None) -> None:
+               call: str = "", labels: dict[str, str] | None = None, gil: str = "unknown") -> None:
         """Adds a sample of `frames`, outermost first, which ends `count` periods after the last."""
         label_set = self.label_set(labels)
         self.time += count * PERIOD
@@ -118,7 +140,7 @@ class MadeStream:
             "stacks": [self.stack(list(frames))], "counts": [count],
             "weights": [count * PERIOD if weight is None else weight],
             "states": [STATES.index(state)], "system_calls": [self.string(call)],
-            "label_sets": [label_set]})
+            "label_sets": [label_set], "gil_states": [GIL_STATES.index(gil)]})
 
     def event(self, name: str, /, *frames: str | Code,
               thread: tuple[int, int, str] = (10, 10, "main"),
@@ -144,9 +166,19 @@ class MadeStream:
             "files": [self.string("/src/app.c" if code.line else "")] * depth,
             "lines": [code.line] * depth})
 
+    def _name_interpreted(self, frame: int, code: Code) -> None:
+        (function,), file = code.functions, self.string(code.file)
+        self.add(names={
+            "frames": [frame], "sources": [MADE_UP if code == FRAMES_MISSING else RUNTIME],
+            "depths": [1], "functions": [self.string(function)], "files": [file],
+            "lines": [code.line], "start_lines": [code.start_line], "local_files": [file],
+            "signatures": [self.string(f"{function} #{code.start_line}" if file else "")]})
+
     def _write_names(self) -> None:
         for frame, code in self._to_name:
-            if code.functions:
+            if code.kind == "interpreted":
+                self._name_interpreted(frame, code)
+            elif code.functions:
                 self.name(frame, code)
         self._to_name = []
 

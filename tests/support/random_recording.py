@@ -1,14 +1,20 @@
-"""A recording with every metric, GC pauses, labels and states. Its functions are few, so that most
-stacks recurse, directly or through others."""
+"""A recording with every metric, GC pauses, labels, states and kinds of frame. Its functions are
+few, so that most stacks recurse, directly or through others."""
 
+import itertools
 import random
 from pathlib import Path
 
-from support.made_stream import PERIOD, STATES, Code, MadeStream, kernel
+from support.made_stream import (COLLECTION, FRAMES_MISSING, GIL_STATES, PERIOD, STATES, Code,
+                                 MadeStream, interpreter, jit, kernel, python, truncated)
 
 THREADS = [(10, 10, "main"), (10, 11, "worker"), (10, 12, "worker"), (20, 20, "helper")]
 LABELS = [None, {"route": "/a"}, {"route": "/b"}, {"route": "/a", "user": "ann"}]
 FUNCTIONS = ["accept", "build", "cache", "decode", "emit(int)", "emit(long)"]
+VIEWS = ["mixed", "all", "managed", "native"]
+RUNTIME_FRAMES = [python("serve"), python("serve", line=3), jit("compiled"), interpreter("eval"),
+                  interpreter("eval"), python("loads", "/lib/python3.11/json.py"), COLLECTION,
+                  FRAMES_MISSING]
 GC_PHASES = {"stop": 6, "collect": 0, "resume": 9}
 
 
@@ -22,9 +28,11 @@ class SignedStream(MadeStream):
         self.message.packets[-1].names.signatures.extend(signatures)
 
 
-def _frames(chance: random.Random) -> list[Code]:
-    return [Code(tuple(chance.choices(FUNCTIONS, k=chance.choice([1, 1, 2]))),
-                 line=chance.randint(1, 3)) for _ in range(chance.randint(1, 6))]
+def _frames(chance: random.Random, runtime_share: float) -> list[Code]:
+    return [truncated(1)] * (chance.random() < 0.05) + [
+        chance.choice(RUNTIME_FRAMES) if chance.random() < runtime_share else
+        Code(tuple(chance.choices(FUNCTIONS, k=chance.choice([1, 1, 2]))),
+             line=chance.randint(1, 3)) for _ in range(chance.randint(1, 6))]
 
 
 def random_recording(chance: random.Random, folder: Path, name: str = "profile.profd",
@@ -32,15 +40,18 @@ def random_recording(chance: random.Random, folder: Path, name: str = "profile.p
     stream = SignedStream("wall")
     waiting: set[tuple[int, int, str]] = set()
     phases: dict[int, list[int]] = {}
+    # Some segments have only native frames.
+    runtime_shares = itertools.cycle([0.5, 0.5, 0])
+    runtime_share = next(runtime_shares)
     for _ in range(steps):
         thread, labels = chance.choice(THREADS), chance.choice(LABELS)
-        frames, address = _frames(chance), chance.randrange(1, 20)
+        frames, address = _frames(chance, runtime_share), chance.randrange(1, 20)
         action = chance.choices(["sample", "allocate", "free", "lock", "throw", "gc", "reset"],
                                 [40, 20, 20, 10, 5, 10, 1])[0]
         if action == "sample":
             stream.sample(*frames, *[kernel("futex")] * chance.choice([0, 0, 1]), thread=thread,
                           count=chance.choice([1, 1, 3, 40]), state=chance.choice(STATES[:3]),
-                          labels=labels)
+                          labels=labels, gil=chance.choice(GIL_STATES))
         elif action == "allocate":
             stream.event("native_allocation", *frames, thread=thread, labels=labels, lock=address,
                          size=chance.choice([64, 4096]), weight=chance.randrange(4096, 99999))
@@ -61,4 +72,5 @@ def random_recording(chance: random.Random, folder: Path, name: str = "profile.p
                          generation=chance.randrange(2))
         else:
             stream.reset()
+            runtime_share = next(runtime_shares)
     return stream.save(folder, name)

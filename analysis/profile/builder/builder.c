@@ -4,6 +4,7 @@
 #include "analysis/profile/builder/event_follower.h"
 #include "analysis/profile/held_packets.h"
 #include "analysis/profile/open_marks.h"
+#include "analysis/profile/row_views.h"
 #include "proto/sample_batch.h"
 
 #define DEFAULT_PERIOD 1000000
@@ -67,6 +68,9 @@ void builder_settle(struct builder *builder)
 {
 	settle_segment(builder);
 	open_marks_finish(&builder->scene, builder->counted_until);
+	builder->scene.profile->view = builder->scene.filter->frames.view;
+	if (profile_has_views(builder->scene.profile))
+		profile_complete_views(builder->scene.profile);
 	for (size_t i = 0; i < METRIC_COUNT; i++)
 		namesakes_settle(profile_part(builder->scene.profile, i));
 	namesakes_settle(builder->scene.profile);

@@ -1,4 +1,5 @@
 // The header, the toolbar, the divider and the keys that work everywhere.
+import { FRAME_VIEWS } from "./data.js";
 import { byId, make, makeSwatch, part } from "./elements.js";
 import { formatCount, formatInstant } from "./figures.js";
 import { MENUS, showMenus } from "./menus.js";
@@ -75,6 +76,10 @@ export class Controls {
     const metrics = byId("metric", HTMLSelectElement);
     metrics.append(...data.layers.map(({ title, metric }) => new Option(title, metric)));
     metrics.hidden = data.layers.length < 2 || Boolean(data.comparison);
+    const frames = byId("frames", HTMLSelectElement);
+    frames.append(...[...FRAME_VIEWS].map(([value, text]) => new Option(text, value)));
+    frames.hidden = !data.layers[0].views;
+    frames.onchange = () => update({ frames: frames.value, zoom: "" });
     this.#listen();
     this.#letDividerMove();
   }

@@ -6,6 +6,7 @@
  * @typedef {object} Data
  * @property {string} target
  * @property {string} about
+ * @property {string} frames The value of --frames that the layers themselves show.
  * @property {string[]} warnings
  * @property {number} noteCount
  * @property {string[]} strings
@@ -13,7 +14,7 @@
  * @property {{function: number[], file: number[], line: number[]}} places
  * @property {{climb: number[], place: number[]}} nodes
  * @property {Layer[]} layers One for each metric, or the two sides of a comparison.
- * @property {{basis: string, standardErrors: number, timerError: number}} [comparison]
+ * @property {{basis: string, standardErrors: number, judgedCount: number, timerError: number}} [comparison]
  */
 
 /**
@@ -30,6 +31,7 @@
  * @property {number[]} context
  * @property {number[]} samples
  * @property {number[]} weight
+ * @property {Record<string, {node: number[], quality: string}>} [views] What other values of --frames change.
  * @property {boolean} [hasFreedBlocks] Its moments go on into the rows of allocated bytes.
  * @property {Record<"scale" | "capacity" | "duration" | "tick", number> & {variance: number[]}} [side]
  */
@@ -70,6 +72,24 @@
  * @typedef {Record<"timeDelta" | "row" | "weight" | "samples" | "ticks", number[]> & {lifetime?: number[]}} Moments
  */
 
+/** The values of --frames, and their texts in the menu. */
+export const FRAME_VIEWS = new Map([
+  ["mixed", "Mixed frames"],
+  ["all", "All frames"],
+  ["managed", "Managed frames"],
+  ["native", "Native frames"],
+]);
+
+/**
+ * The layer as a value of --frames shows it.
+ * @param {Layer} layer
+ * @param {string} frames
+ * @returns {Layer}
+ */
+export function inView(layer, frames) {
+  return FRAME_VIEWS.has(frames) ? { ...layer, ...layer.views?.[frames] } : layer;
+}
+
 /**
  * The JSON in an element, or null if the page has none of that name.
  * @param {string} id
@@ -94,6 +114,13 @@ export function addRowsOfFreedBlocks({ layers }) {
   const zeros = allocated.node.map(() => 0);
   live.context = live.context.concat(allocated.context.map((each) => live.contexts.length + each));
   live.contexts = live.contexts.concat(allocated.contexts);
+  for (const frames of live.views ? FRAME_VIEWS.keys() : []) {
+    const [own, more] = [live, allocated].map((layer) => inView(layer, frames));
+    live.views = {
+      ...live.views,
+      [frames]: { quality: own.quality, node: own.node.concat(more.node) },
+    };
+  }
   live.node = live.node.concat(allocated.node);
   live.samples = live.samples.concat(zeros);
   live.weight = live.weight.concat(zeros);

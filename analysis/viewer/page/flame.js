@@ -162,6 +162,8 @@ export class Flame {
         formatShare(box.weight, box.parent.weight),
       ]);
     }
+    const lines = view.inverted ? "" : tree.describeLines(box.fn, box.nodes, chosen.weights.total);
+    if (lines) facts.push(["At", lines]);
     if (box.isRecursion) facts.push(["Recursion", "Goes on from the first row"]);
     if (box.fn) facts.push(["Everywhere", chosen.describe((sums) => sums.functionTotal[box.fn])]);
     const { counted } = chosen.layer;

@@ -1,4 +1,5 @@
 // The menus of threads, labels and states. A choice's share is of what the other filters leave.
+import { FRAME_VIEWS } from "./data.js";
 import { byId } from "./elements.js";
 import { formatCount, formatShare } from "./figures.js";
 import { admitContexts } from "./scene.js";
@@ -22,7 +23,7 @@ export const MENUS = {
     "All labels",
     ({ labels }, strings) => labels.map((label) => [strings[label], strings[label]]),
   ],
-  state: ["All states", ({ state }) => [[state, state]]],
+  state: ["All states", ({ state }) => [[state, state === "gil" ? "waiting for the GIL" : state]]],
 };
 
 /**
@@ -45,10 +46,10 @@ function weighContexts({ tree, chosen: { layer, rows }, view }, id) {
  */
 function listChoices(scene, id) {
   const { strings, layers, comparison } = scene.tree.data;
-  const { layer } = scene.chosen;
+  const { layer, layerIndex } = scene.chosen;
   const weights = weighContexts(scene, id);
   // What only the other side of a comparison has is a choice too.
-  const others = comparison ? layers.filter((each) => each !== layer) : [];
+  const others = comparison ? layers.filter((_, index) => index !== layerIndex) : [];
   const all = [layer, ...others].flatMap(({ contexts }) => contexts);
   /** @type {Map<string, {text: string, weight: number, contexts: number}>} */
   const choices = new Map();
@@ -86,6 +87,9 @@ function listChoices(scene, id) {
 export function showMenus(scene) {
   const { chosen, view } = scene;
   byId("metric", HTMLSelectElement).value = chosen.layer.metric;
+  byId("frames", HTMLSelectElement).value = FRAME_VIEWS.has(view.frames)
+    ? view.frames
+    : scene.tree.data.frames;
   for (const id of /** @type {(keyof typeof MENUS)[]} */ (Object.keys(MENUS))) {
     const options = listChoices(scene, id);
     if (view[id] && !options.some(({ value }) => value === view[id]))

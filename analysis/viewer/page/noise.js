@@ -32,7 +32,7 @@ export class Comparison {
   /**
    * @param {NonNullable<import("./data.js").Data["comparison"]>} settings
    * @param {Side[]} sides
-   * @param {number} functionsLeft The share of all functions that the filters leave.
+   * @param {number} functionsLeft How many functions the view has, for each that profd judged.
    */
   constructor(settings, sides, functionsLeft) {
     this.settings = settings;

@@ -4,6 +4,8 @@
 const NAME_WITH_SIGNS = /^\[[a-z]{4}[^\]]*\]$|\(\)|\|\||\|$/i;
 /** Without any of this, a star is a glob's. */
 const REGULAR_SYNTAX = /[\\^$|+{]|[.\])]\*/;
+/** Such a search also finds the functions whose module is that file. */
+const SOURCE_FILE = /\.py$/;
 const GLOB_SIGN = /\[[^\]]+\]|\\?[^\w\s]/g;
 
 /** @param {string} text */
@@ -58,7 +60,13 @@ export function findFunctions(tree, query) {
   if (/[*?]/.test(query)) patterns.push(...compile(translateGlob(query), "i"));
   if (!isText && !isOnlyGlob) patterns.push(...compile(query, flags));
   const matches = (/** @type {string} */ name) => patterns.some((pattern) => pattern.test(name));
+  const isInFile = (/** @type {number} */ fn) =>
+    SOURCE_FILE.test(query) &&
+    (`/${tree.module(fn)}`.endsWith(`/${query}`) || (isOnlyGlob && matches(tree.module(fn))));
   return Uint8Array.from(names, (name, fn) =>
-    fn && (matches(name) || (tree.bareName(fn) !== name && matches(tree.bareName(fn)))) ? 1 : 0,
+    fn &&
+    (matches(name) || (tree.bareName(fn) !== name && matches(tree.bareName(fn))) || isInFile(fn))
+      ? 1
+      : 0,
   );
 }

@@ -1,4 +1,5 @@
 // What a view's filters and search make of the data. Every part of the page draws a scene.
+import { inView } from "./data.js";
 import { formatShare, formatWeight } from "./figures.js";
 import { Comparison } from "./noise.js";
 import { findFunctions } from "./query.js";
@@ -51,7 +52,8 @@ export class Chosen {
    * @param {import("./times.js").Times | null} times
    */
   constructor(tree, view, times) {
-    const { layers, comparison } = tree.data;
+    const { comparison } = tree.data;
+    const layers = tree.data.layers.map((layer) => inView(layer, view.frames));
     this.tree = tree;
     this.layerIndex = comparison
       ? Number(!view.before)
@@ -81,8 +83,8 @@ export class Chosen {
       };
     });
     this.bothSides = comparison ? sides.map((side) => side.weights) : [this.weights, this.weights];
-    const functionsLeft = sides.some(({ admitted }) => admitted.includes(0))
-      ? Math.max(this.listFunctions().length, 1) / Math.max(tree.functionCount - 1, 1)
+    const functionsLeft = comparison
+      ? Math.max(this.listFunctions().length, 1) / comparison.judgedCount
       : 1;
     this.comparison = comparison && new Comparison(comparison, sides, functionsLeft);
   }
@@ -181,7 +183,7 @@ export function makeScene(tree, times, view, last) {
   const keepsChoice =
     last &&
     (times === last.times || !hasRange(view)) &&
-    agree(view, last.view, "metric", "thread", "label", "state", "from", "to", "before");
+    agree(view, last.view, "metric", "frames", "thread", "label", "state", "from", "to", "before");
   const query = view.search.trim();
   return {
     tree,

@@ -99,7 +99,7 @@ export class Strip {
    * @param {import("./colours.js").Palette} palette
    */
   show(scene, palette) {
-    const keys = /** @type {const} */ (["metric", "thread", "label", "state", "search"]);
+    const keys = /** @type {const} */ (["metric", "frames", "thread", "label", "state", "search"]);
     const rangeKeys = scene.chosen.layer.hasFreedBlocks
       ? /** @type {const} */ (["from", "to"])
       : [];

@@ -2,6 +2,8 @@
 import { ShortNames } from "./short_names.js";
 
 export const KIND_NAMES = ["native", "kernel", "JIT", "interpreted", "truncated"];
+const INTERPRETED_KIND = 3;
+const MOST_LINES = 4;
 
 export class Tree {
   /** @param {import("./data.js").Data} data */
@@ -72,6 +74,26 @@ export class Tree {
   describe(fn) {
     const facts = [this.module(fn), KIND_NAMES[this.kind(fn)], this.isInlined(fn) && "inlined"];
     return facts.filter((fact) => fact && fact !== "[kernel]").join(" · ");
+  }
+
+  /**
+   * "app.py:12, 40": where the `nodes` of an interpreted function are, the heaviest line first.
+   * @param {number} fn
+   * @param {number[]} nodes
+   * @param {ArrayLike<number>} weights By node.
+   */
+  describeLines(fn, nodes, weights) {
+    if (this.kind(fn) !== INTERPRETED_KIND) return "";
+    /** @type {Map<number, number>} */
+    const sums = new Map();
+    for (const node of nodes) {
+      const line = this.data.places.line[this.data.nodes.place[node]];
+      if (line && weights[node] && this.functionOf[node] === fn)
+        sums.set(line, (sums.get(line) ?? 0) + weights[node]);
+    }
+    const lines = [...sums].sort((a, b) => b[1] - a[1]).map(([line]) => String(line));
+    if (lines.length > MOST_LINES) lines.splice(MOST_LINES, Infinity, "…");
+    return lines.length ? `${this.module(fn)}:${lines.join(", ")}` : "";
   }
 
   /** @param {number} fn */

@@ -2,6 +2,8 @@
 
 const DEFAULT_VIEW = {
   metric: "",
+  /** A value of --frames; otherwise that of the export. */
+  frames: "",
   /** "PID" or "PID/TID". */
   thread: "",
   label: "",

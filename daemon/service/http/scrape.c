@@ -110,7 +110,8 @@ static void take_packet(const Profd__V1__Packet *packet, void *data)
 	reading->has_ended = packet->kind_case == PROFD__V1__PACKET__KIND_END;
 }
 
-static gboolean read_profile(int socket, int client, struct profile *profile, GError **error)
+static gboolean read_profile(int socket, int client, enum frame_view view, struct profile *profile,
+			     GError **error)
 {
 	if (!wait_for_service(socket, client))
 		return refuse_as(FAILED, error, "the client has left.\nWait for the answer.");
@@ -118,6 +119,7 @@ static gboolean read_profile(int socket, int client, struct profile *profile, GE
 	if (!reply)
 		return FALSE;
 	g_autoptr(filter) filter = filter_new();
+	filter->frames.view = view;
 	g_autoptr(builder) builder =
 		builder_new(profile, filter, format_choose("pprof", "", NULL, NULL)->detail);
 	g_autoptr(GByteArray) unread = g_byte_array_new();
@@ -170,7 +172,7 @@ static gboolean gather(const struct scrape *scrape, int client, struct profile *
 	else
 		send_start(socket, scrape);
 	g_autoptr(GError) failure = NULL;
-	read_profile(socket, client, profile, &failure);
+	read_profile(socket, client, scrape->view, profile, &failure);
 	/* An idle unit is no failure to a scraper. */
 	if (is_query && g_error_matches(failure, REFUSAL, REASON(NOT_FOUND))) {
 		profile->settings.start_unix_time = now;

@@ -1,6 +1,7 @@
 /* What the HTTP worker asks of the supervisor. Each call blocks its own thread alone. */
 #pragma once
 
+#include "analysis/profile/frame_view.h"
 #include "daemon/control/wire.h"
 
 struct scrape {
@@ -11,6 +12,7 @@ struct scrape {
 	GPtrArray *units;
 	/* Even those that would make too many series in a store. */
 	bool has_all_labels;
+	enum frame_view view;
 };
 
 /* Its status has a tally and a history. */

@@ -105,6 +105,8 @@ static gboolean parse_parameter(struct scrape *scrape, const char *key, const ch
 	if (g_str_equal(key, "labels"))
 		return value_parse_either("labels", value, "few", "all", &scrape->has_all_labels,
 					  error);
+	if (g_str_equal(key, "frames"))
+		return frame_view_parse("frames", value, &scrape->view, error);
 	if (g_str_equal(key, "seconds"))
 		return parse_seconds(value, &scrape->duration, error);
 	if (g_str_equal(key, "mode"))
@@ -121,7 +123,7 @@ static gboolean parse_parameter(struct scrape *scrape, const char *key, const ch
 	if (!g_str_equal(key, "pid"))
 		return usage_fail(error,
 				  "there is no parameter \"%s\".\nThey are seconds, unit, pid, "
-				  "mode and labels.",
+				  "mode, frames and labels.",
 				  key);
 	g_autoptr(GArray) pids = value_parse_pids((char *[]){ (char *)value, NULL }, error);
 	if (pids)

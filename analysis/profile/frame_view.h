@@ -1,0 +1,51 @@
+/* Which frames of a stack each value of --frames shows. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum frame_view { VIEW_MIXED, VIEW_ALL, VIEW_MANAGED, VIEW_NATIVE, VIEW_COUNT };
+
+struct frame_choice {
+	enum frame_view view;
+	/* Each row is to have its stack in the other views too, for the page's switch. */
+	bool keeps_other_views;
+};
+
+const char *frame_view_name(enum frame_view view);
+/* A NULL @text is the default. A failure is a G_OPTION_ERROR. */
+gboolean frame_view_parse(const char *option, const char *text, enum frame_view *view,
+			  GError **error);
+
+#define FRAMES_HELP "Which frames to show; mixed (default) hides an interpreter's own"
+#define FRAMES_VALUES "mixed|all|managed|native"
+#define FRAMES_OPTION(text)                                                               \
+	{                                                                                 \
+		"frames", 0, 0, G_OPTION_ARG_FILENAME, (text), FRAMES_HELP, FRAMES_VALUES \
+	}
+
+enum frame_role {
+	/* The kernel's frames too. */
+	ROLE_NATIVE,
+	/* An interpreter's own code, and the code that it compiles for itself. */
+	ROLE_RUNTIME,
+	ROLE_COMPILED,
+	ROLE_INTERPRETED,
+	/* Stands for interpreted frames that could not be read. */
+	ROLE_MISSING,
+	ROLE_TRUNCATED,
+};
+
+/* @kind is a FrameKind, and @is_in_runtime tells that the frame's mapping has a runtime. The caller
+ * of an outermost frame counts as native. */
+enum frame_role frame_role_of(uint32_t kind, bool is_named, bool is_in_runtime,
+			      enum frame_role caller);
+
+static inline bool frame_role_is_managed(enum frame_role role)
+{
+	return role == ROLE_COMPILED || role == ROLE_INTERPRETED;
+}
+
+/* For a frame of a stack that has managed ones. In any other, `mixed` is `all`. */
+bool frame_view_shows(enum frame_view view, enum frame_role role);

@@ -1,0 +1,69 @@
+/* Shows the sums of profile/interpreter.h. */
+#include "analysis/report/interpreter.h"
+
+#include "analysis/profile/interpreter.h"
+#include "analysis/report/json_fields.h"
+#include "base/text/figures.h"
+#include "base/text/table.h"
+
+#define LEAST_COLLECTION_SHARE 0.01
+
+void interpreter_print_collection(const struct profile *profile, FILE *to)
+{
+	if (profile->metric->events)
+		return;
+	struct collection_time time = sum_garbage_collection(profile);
+	if (time.collecting && time.collecting >= LEAST_COLLECTION_SHARE * (double)time.running)
+		fprintf(to, "%-10s%s of the CPU time (%s) is in " GARBAGE_COLLECTION "\n", "GC",
+			figure_share(time.collecting, time.running).text,
+			figure_time(time.collecting).text);
+}
+
+void interpreter_print_gil(const struct profile *profile, guint limit, FILE *to)
+{
+	g_autoptr(GArray) ranking = rank_gil(profile);
+	if (!ranking->len)
+		return;
+	const struct gil_rank *ranks = (const void *)ranking->data;
+	bool has_unknown = false;
+	for (guint i = 0; i < MIN(ranking->len, limit); i++)
+		has_unknown |= ranks[i].unknown > 0;
+	g_autoptr(table) table =
+		table_new(has_unknown ? ">Held|>Time|>Waited|>Time|>Unknown|>PID|>TID|Thread"
+				      : ">Held|>Time|>Waited|>Time|>PID|>TID|Thread");
+	for (const struct gil_rank *rank = ranks; rank < ranks + MIN(ranking->len, limit); rank++) {
+		const struct profile_thread *thread = profile_thread(profile, rank->thread);
+		table_add(table, figure_share(rank->held, rank->whole).text);
+		table_add(table, figure_time(rank->held).text);
+		table_add(table, figure_share(rank->awaited, rank->whole).text);
+		table_add(table, figure_time(rank->awaited).text);
+		if (has_unknown)
+			table_add(table, figure_share(rank->unknown, rank->whole).text);
+		table_add_printf(table, "%u", thread->pid);
+		table_add_printf(table, "%u", thread->tid);
+		table_add(table, profile_string(profile, thread->name));
+	}
+	table_print_section("The GIL, as a share of each thread's time", table, ranking->len, limit,
+			    to);
+}
+
+void interpreter_add_json(json_object *report, const struct profile *profile, guint limit)
+{
+	json_object *rows = set_child(report, "gil", json_object_new_array());
+	g_autoptr(GArray) ranking = rank_gil(profile);
+	for (guint i = 0; i < MIN(ranking->len, limit); i++) {
+		const struct gil_rank *rank = &g_array_index(ranking, struct gil_rank, i);
+		const struct profile_thread *thread = profile_thread(profile, rank->thread);
+		json_object *row = add_row(rows);
+		set_number(row, "pid", thread->pid);
+		set_number(row, "tid", thread->tid);
+		set_text(row, "name", profile_string(profile, thread->name));
+		set_number(row, "weight", rank->whole);
+		set_number(row, "held_weight", rank->held);
+		set_share(row, "held_share", rank->held, rank->whole);
+		set_number(row, "waited_weight", rank->awaited);
+		set_share(row, "waited_share", rank->awaited, rank->whole);
+		set_number(row, "unknown_weight", rank->unknown);
+		set_share(row, "unknown_share", rank->unknown, rank->whole);
+	}
+}
