@@ -100,7 +100,7 @@ def test_a_copy_keeps_all_frames_and_the_gil(profd, tmp_path):
         "_start;Py_RunMain;eval;main;take_gil": 1}
 
 
-@pytest.mark.parametrize("command", ["report", "export", "diff", "top", "query", "record", "attach"])
+@pytest.mark.parametrize("command", "report export diff top query record attach".split())
 def test_every_reader_checks_the_value(profd, command):
     run = profd.run(command, "--frames", "python", status=2)
     assert_cause_and_cure(run, '--frames cannot be "python"')
