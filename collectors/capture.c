@@ -9,6 +9,7 @@
 #include "collectors/remap_watch.h"
 #include "collectors/time_accounting.h"
 #include "stacks/runtimes/jit/store.h"
+#include "stacks/runtimes/managed/store.h"
 
 static void take_note(struct notes *notes, const char *text)
 {
@@ -80,6 +81,7 @@ void capture_drain(struct capture *capture)
 	remap_watch_compare(capture->remaps);
 	process_table_sweep(capture->processes, now);
 	jit_store_tick(capture->stacks.jit, now);
+	managed_store_age(capture->stacks.managed);
 	if (capture->after_drain)
 		capture->after_drain(capture->after_drain_data);
 	if (capture->total)

@@ -59,7 +59,7 @@ static struct sample sample_hold(const struct sample *sample)
 static void sample_release(void *data)
 {
 	struct sample *sample = data;
-	g_clear_pointer(&sample->stack, g_rc_box_release);
+	g_clear_pointer(&sample->stack, stack_unref);
 	g_clear_pointer(&sample->labels, g_rc_box_release);
 }
 

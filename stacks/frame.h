@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 struct image;
+struct managed_function;
 
 enum frame_kind { FRAME_NATIVE, FRAME_KERNEL, FRAME_JIT, FRAME_INTERPRETED };
 
@@ -20,11 +21,22 @@ struct frame {
 	/* NULL for all kinds but FRAME_NATIVE. */
 	struct image *image;
 	/* Lies inside an instruction: a caller's is its return address less one. It is a file
-	 * address in a readable image, a file offset in another, and else the address itself. */
+	 * address in a readable image, a file offset in another, and else the address itself.
+	 * For FRAME_INTERPRETED it is a hash of the function and the line. */
 	uint64_t offset;
 	enum frame_kind kind;
-	/* The id of the compiled code that names it, as jit_store_code() takes it; or 0. */
-	uint32_t code;
+	union {
+		/* The id of the compiled code that names it, as jit_store_code() takes it; or 0. */
+		uint32_t code;
+		/* For FRAME_INTERPRETED; 0 where unknown. */
+		uint32_t line;
+	};
+	union {
+		/* For FRAME_INTERPRETED. Its stack holds a reference. */
+		struct managed_function *function;
+		/* For other user code: the low half of its stack pointer, where that is known. */
+		uint32_t sp;
+	};
 };
 
 static inline bool frame_equal(const struct frame *a, const struct frame *b)

@@ -9,23 +9,49 @@
 /* What a thread has to do with its interpreter's global lock. */
 enum gil_state { GIL_UNKNOWN, GIL_RELEASED, GIL_HELD, GIL_AWAITED };
 
-/* Immutable, and shared as a GRcBox. */
+/* Immutable, and shared as a GRcBox, which stack_unref() releases. */
 typedef struct stack {
 	struct sink_memo memo;
 	enum walk_end end;
 	enum gil_state gil;
 	uint32_t depth;
+	bool holds_functions;
 	/* Innermost first: the kernel's, then the program's. */
 	struct frame frames[];
 } stack;
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(stack, g_rc_box_release)
+static inline void stack_clear(void *data)
+{
+	struct stack *stack = data;
+	for (uint32_t i = 0; stack->holds_functions && i < stack->depth; i++)
+		if (stack->frames[i].kind == FRAME_INTERPRETED)
+			g_rc_box_release(stack->frames[i].function);
+}
 
+static inline void stack_unref(struct stack *stack)
+{
+	g_rc_box_release_full(stack, stack_clear);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(stack, stack_unref)
+
+/* None of @frames is interpreted. */
 static inline struct stack *stack_new(const struct frame *frames, uint32_t depth, enum walk_end end)
 {
 	struct stack *stack = g_rc_box_alloc(sizeof(*stack) + depth * sizeof(*frames));
 	*stack = (struct stack){ .end = end, .depth = depth };
 	if (depth)
 		memcpy(stack->frames, frames, depth * sizeof(*frames));
+	return stack;
+}
+
+static inline struct stack *stack_new_mixed(const struct frame *frames, uint32_t depth,
+					    enum walk_end end)
+{
+	struct stack *stack = stack_new(frames, depth, end);
+	stack->holds_functions = true;
+	for (uint32_t i = 0; i < depth; i++)
+		if (frames[i].kind == FRAME_INTERPRETED)
+			(void)g_rc_box_acquire(frames[i].function);
 	return stack;
 }

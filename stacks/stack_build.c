@@ -1,8 +1,9 @@
 /* Puts a stack together, innermost frame first: the kernel's frames, those that the source has
- * walked, and then those that the walk finds. */
+ * walked, and then those that the walk finds. Managed frames then go among them. */
 #include "stacks/stack_build.h"
 
 #include "base/clock.h"
+#include "stacks/managed_stack.h"
 #include "stacks/runtimes/jit/rules.h"
 #include "stacks/runtimes/watch.h"
 #include "stacks/target/image/image.h"
@@ -81,18 +82,23 @@ static struct mapping *locate(struct builder *builder, struct process_address ad
 		runtime_watch_meet(builder->context->runtimes, process, builder->thread->time);
 	if (mapping && process->jit)
 		jit_process_locate(process->jit, address.value, frame);
+	if (mapping && !mapping->has_no_runtime)
+		managed_stack_meet(builder->context, process, mapping, frame);
 	return mapping;
 }
 
-/* Gives the @mapping of a native frame. Outside code it adds none. */
-static enum walk_end add_raw_frame(struct builder *builder, const struct raw_frame *raw,
-				   const struct mapping **mapping)
+/* Gives the frame's @mapping. Outside code it adds none. */
+static enum walk_end add_walked_frame(struct builder *builder, uint32_t index,
+				      const struct mapping **mapping)
 {
+	const struct walked_frames *walked = &builder->thread->walked;
 	*mapping = NULL;
-	if (raw->kind != FRAME_NATIVE || !room_left(builder))
-		return add_frame(builder, raw->kind, raw->object);
-	*mapping = locate(builder, (struct process_address){ raw->position },
-			  &builder->frames[builder->depth]);
+	if (!room_left(builder))
+		return WALK_TOO_DEEP;
+	struct frame *frame = &builder->frames[builder->depth];
+	*mapping = locate(builder, (struct process_address){ walked->frames.values[index] }, frame);
+	if (walked->sps)
+		frame->sp = walked->sps[index];
 	builder->depth += *mapping != NULL;
 	return *mapping ? WALK_GOES_ON : WALK_NO_MAPPING;
 }
@@ -125,24 +131,20 @@ static enum walk_end add_outdated_frames(struct builder *builder)
 	uint32_t trusted = UINT32_MAX;
 	uint64_t hash = 0;
 	enum walk_end end = WALK_GOES_ON;
-	bool is_caller = false;
-	struct raw_frame raw;
-	for (struct raw_frames rest = walked->frames; !end && raw_frames_take(&rest, &raw);) {
+	for (uint32_t i = 0; i < walked->frames.count; i++) {
 		const struct mapping *mapping;
-		end = add_raw_frame(builder, &raw, &mapping);
-		if (!mapping)
-			continue;
+		if ((end = add_walked_frame(builder, i, &mapping)))
+			break;
+		uint64_t address = walked->frames.values[i];
 		struct rule rule = last_rule(builder);
-		struct cursor cursor = { .ip = raw.position + is_caller, .is_caller = is_caller };
+		struct cursor cursor = { .ip = address + (i > 0), .is_caller = i > 0 };
 		if (find_new_jit_rule(builder->process->jit, &cursor, walked->stamp, &rule) ||
 		    mapping->stamp > walked->stamp)
 			trusted = MIN(trusted, builder->depth);
 		else if (!rule.kind)
-			rule = thread->observer->earlier_rule(thread->observer_data,
-							      builder->process, walked->stamp,
-							      raw.position);
+			rule = thread->observer->earlier_rule(
+				thread->observer_data, builder->process, walked->stamp, address);
 		hash = rule_hash(hash, rule);
-		is_caller = true;
 	}
 	if (end != WALK_NO_MAPPING &&
 	    (trusted == UINT32_MAX || (!end && hash == walked->rules_hash)))
@@ -155,15 +157,14 @@ static enum walk_end add_walked_frames(struct builder *builder)
 {
 	const struct walked_frames *walked = &builder->thread->walked;
 	bool is_chain = builder->context->frame_pointers_only;
-	if (walked->frames.size && walked->stamp != builder->process->space.stamp &&
+	if (walked->frames.count && walked->stamp != builder->process->space.stamp &&
 	    builder->knows_mappings && !is_chain)
 		return add_outdated_frames(builder);
 	uint32_t first = builder->depth;
 	enum walk_end end = WALK_GOES_ON;
 	const struct mapping *mapping;
-	struct raw_frame raw;
-	for (struct raw_frames rest = walked->frames; !end && raw_frames_take(&rest, &raw);)
-		end = add_raw_frame(builder, &raw, &mapping);
+	for (uint32_t i = 0; !end && i < walked->frames.count; i++)
+		end = add_walked_frame(builder, i, &mapping);
 	/* A chain of frame pointers has no root of its own; it is whole if it has led to one. */
 	if (is_chain && builder->depth > first && last_rule(builder).kind == RULE_ROOT)
 		return WALK_REACHED_ROOT;
@@ -237,14 +238,14 @@ static enum walk_end add_walk(struct builder *builder)
 		.guessed = note_guess,
 	};
 	/* In code without CFI, the source has made its last step by a rule that is only likely. */
-	if (thread->walked.frames.size && thread->starts_at_caller && !last_rule(builder).kind &&
+	if (thread->walked.frames.count && thread->starts_at_caller && !last_rule(builder).kind &&
 	    !walk_may_return_to(&walk, thread->registers->values[REGISTER_IP]))
 		return WALK_NO_RULE;
 	uint32_t count;
 	enum walk_end end = walk_stack(&walk, thread->registers, builder->frames + builder->depth,
 				       room_left(builder), &count);
 	bool is_between_programs = thread->may_be_in_exec && end == WALK_NO_MAPPING && !count &&
-				   thread->kernel.count && !thread->walked.frames.size;
+				   thread->kernel.count && !thread->walked.frames.count;
 	builder->depth += count;
 	return is_between_programs ? WALK_REACHED_ROOT : end;
 }
@@ -273,7 +274,7 @@ struct stack *stack_build(struct stack_context *context, const struct thread_cap
 	enum walk_end end = add_kernel_frames(&builder) ?: add_walked_frames(&builder);
 	if (!end)
 		end = thread->registers->values[REGISTER_IP] || thread->has_crashed ||
-				      thread->walked.frames.size
+				      thread->walked.frames.count
 			      ? add_walk(&builder)
 			      : WALK_REACHED_ROOT;
 	if (thread->is_in_agent)
@@ -283,7 +284,9 @@ struct stack *stack_build(struct stack_context *context, const struct thread_cap
 								     : (struct rule){ 0 };
 	if (root.kind == RULE_ROOT)
 		builder.frames[builder.depth - 1].offset += root.cfa_offset;
-	return stack_new(builder.frames, builder.depth, end);
+	return process->runtime_file || thread->managed
+		       ? managed_stack_finish(context, thread, builder.depth, end)
+		       : stack_new(builder.frames, builder.depth, end);
 }
 
 void stack_context_init(struct stack_context *context)
@@ -291,12 +294,17 @@ void stack_context_init(struct stack_context *context)
 	context->rules = rule_store_new(runtime_unwinder_of);
 	context->jit = jit_store_new(context->processes, context->notes);
 	context->runtimes = runtime_watch_new(context->jit);
+	context->managed = managed_store_new(runtime_detect);
 	context->frames = g_new(struct frame, context->max_depth);
 }
 
 void stack_context_clear(struct stack_context *context)
 {
 	g_free(context->frames);
+	g_free(context->mixed_frames);
+	g_free(context->managed_walk);
+	g_free(context->managed_frames);
+	managed_store_free(context->managed);
 	runtime_watch_free(context->runtimes);
 	jit_store_free(context->jit);
 	rule_store_free(context->rules);

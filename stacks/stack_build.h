@@ -1,7 +1,7 @@
 /* The one way from a thread's registers and memory to its frames. */
 #pragma once
 
-#include "stacks/raw_frame.h"
+#include "stacks/runtimes/managed/frames.h"
 #include "stacks/stack.h"
 #include "stacks/stack_context.h"
 #include "stacks/unwind/walk.h"
@@ -25,11 +25,14 @@ struct walk_observer {
 
 /* The innermost user frames, where the source has found them itself. */
 struct walked_frames {
-	struct raw_frames frames;
+	/* Each lies inside an instruction. */
+	struct addresses frames;
 	/* Why that walk stopped; WALK_GOES_ON where the registers lead on. */
 	enum walk_end end;
 	/* Of the mappings and of the rules that it used. */
 	uint64_t stamp, rules_hash;
+	/* The low half of each one's stack pointer, where there are managed frames. */
+	const uint32_t *sps;
 };
 
 /* All that any source knows of a thread at one instant. What it does not know is zero. */
@@ -53,6 +56,19 @@ struct thread_capture {
 	bool has_crashed;
 	/* It is in the agent, whose own frames are left out. */
 	bool is_in_agent;
+
+	/* Its managed frames, where the source has read them. */
+	const struct managed_thread *managed;
+	const struct managed_frame *managed_frames;
+	/* Unless it is 0, this thread stands still, so they can be read from the process. */
+	pid_t still_tid;
+	/* Set, if given, where the source has read it with another instance than the process's, or
+	 * should have read it. */
+	bool *needs_instance;
+	/* It runs on, and this source never has them. */
+	bool cannot_take_managed;
+	/* The first of the system call in which it waits. */
+	uint64_t call_argument;
 
 	const struct walk_observer *observer;
 	void *observer_data;

@@ -10,7 +10,7 @@ struct stack_context {
 	bool frame_pointers_only;
 	struct process_table *processes;
 	struct notes *notes;
-	bool has_noted_closed_mappings, has_noted_guesses;
+	bool has_noted_closed_mappings, has_noted_guesses, has_noted_missing_frames;
 	/* How many callers have been guessed since that time. */
 	uint32_t guesses;
 	uint64_t guess_time;
@@ -18,10 +18,13 @@ struct stack_context {
 	struct rule_store *rules;
 	struct jit_store *jit;
 	struct runtime_watch *runtimes;
-	/* Room for the one stack that is being built. */
-	struct frame *frames;
+	struct managed_store *managed;
+	/* Room for the one stack that is being built. All but the first are NULL until needed. */
+	struct frame *frames, *mixed_frames;
+	struct managed_walk *managed_walk;
+	struct managed_frame *managed_frames;
 };
 
-/* Fills in the last four fields. What the others point to must outlive @context. */
+/* Fills in the fields from the rules on. What the others point to must outlive @context. */
 void stack_context_init(struct stack_context *context);
 void stack_context_clear(struct stack_context *context);

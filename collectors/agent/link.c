@@ -149,7 +149,7 @@ static struct stack *find_stack(struct link *link, struct thread *thread, const 
 	if (link->capture->has_process_records || stack->end != WALK_NO_MAPPING ||
 	    clock_now() - link->mappings_read_time < REREADING_INTERVAL)
 		return stack;
-	g_rc_box_release(stack);
+	stack_unref(stack);
 	link->mappings_read_time = clock_now();
 	if (link->listener && listener_has_writer(link->listener))
 		process_read_mappings(thread->process);

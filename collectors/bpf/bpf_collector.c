@@ -21,6 +21,7 @@ struct bpf_collector {
 
 	struct capture *capture;
 	struct rule_uploader *uploader;
+	struct managed_records *managed;
 	struct thread_polls *polls;
 	struct timer_period pacing;
 	struct cpu_watch *cpus;
@@ -35,6 +36,7 @@ static void bpf_free(struct collector *base)
 	if (collector->capture)
 		collector->capture->after_drain = NULL;
 	g_clear_pointer(&collector->polls, thread_polls_free);
+	g_clear_pointer(&collector->managed, managed_records_free);
 	g_clear_pointer(&collector->uploader, rule_uploader_free);
 	g_clear_pointer(&collector->ring, record_ring_free);
 	g_clear_pointer(&collector->sampler, sampler_free);
@@ -81,6 +83,10 @@ static void take_record(void *data, const struct stack_record *record)
 {
 	struct bpf_collector *collector = data;
 	struct capture *capture = collector->capture;
+	if (record->flags & (RECORD_IS_CODE | RECORD_IS_MANAGED)) {
+		managed_records_take(collector->managed, record);
+		return;
+	}
 	/* Inside a pid namespace, a thread gives up its number shortly before it stops running. */
 	pid_t pid = (pid_t)record->pid, tid = record->tid ? (pid_t)record->tid : pid;
 	struct thread *thread = process_table_thread(capture->processes, pid, tid);
@@ -97,8 +103,8 @@ static void take_record(void *data, const struct stack_record *record)
 	bool is_poll = record->flags & RECORD_IS_POLL;
 	g_autoptr(stack) stack = NULL;
 	if (!is_poll || !(record->flags & RECORD_ON_CPU)) {
-		sample.stack = stack =
-			record_stack(record, capture, thread->process, collector->uploader);
+		sample.stack = stack = record_stack(record, capture, thread->process,
+						    collector->uploader, collector->managed);
 		if (!(record->flags & RECORD_KERNEL_ONLY))
 			read_registers(record, !has_origin, &sample.registers);
 	}
@@ -115,6 +121,8 @@ static void after_drain(void *data)
 {
 	struct bpf_collector *collector = data;
 	rule_uploader_publish(collector->uploader);
+	if (managed_records_settle(collector->managed) && collector->polls)
+		thread_polls_see_all(collector->polls);
 	uint64_t lost = __atomic_load_n(collector->sampler->lost_samples.words, __ATOMIC_RELAXED);
 	if (lost == collector->lost_samples)
 		return;
@@ -157,12 +165,14 @@ static void bpf_start(struct collector *base, struct capture *capture)
 	collector->capture = capture;
 	collector->uploader = rule_uploader_new(capture, sampler->rule_slots,
 						sampler->uploaded_processes_descriptor);
+	collector->managed = managed_records_new(capture, sampler);
 	capture->after_drain = after_drain;
 	capture->after_drain_data = collector;
 
 	perf_rings_start(collector->process_rings, capture, NULL);
 	record_ring_start(collector->ring, capture, take_record, collector);
 	process_table_read_scope(capture->processes);
+	managed_records_tell_of_scope(collector->managed);
 	if (capture->options->mode == SAMPLE_WALL_TIME)
 		collector->polls = thread_polls_start(sampler, capture, base->frequency);
 	timer_period_start(&collector->pacing, capture, sampler->timers, base->frequency);

@@ -62,6 +62,7 @@ struct css_set {
 struct mm_struct {
 	unsigned long start_code, end_code, start_brk, brk, start_stack;
 	unsigned long total_vm, data_vm, exec_vm, stack_vm;
+	unsigned long saved_auxv[1];
 };
 
 struct user_namespace {

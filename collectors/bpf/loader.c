@@ -37,7 +37,7 @@ static bool create_map(struct loader *loader, enum sampler_map index)
 	union bpf_attr request;
 	bpf_request(&request)->map_type = map->type;
 	request.key_size = map->key_size;
-	request.value_size = map->value_size;
+	request.value_size = map->value_size + loader->added_sizes[index];
 	request.max_entries = loader->max_entries[index];
 	request.map_flags = map->flags;
 	memcpy(request.map_name, map->name, sizeof(map->name));

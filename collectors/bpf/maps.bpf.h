@@ -74,12 +74,47 @@ struct walker {
 	uint32_t unchecked_bytes;
 	/* Sets this process's keys apart in the cache. */
 	uint64_t salt;
+	/* That process has a runtime, and a frame of this walk lies in its code. */
+	bool has_runtime, is_in_runtime;
+	uint64_t runtime_start, runtime_size;
 
 	struct stack_record record;
 	uint64_t addresses[DEEPEST_STACK];
 	/* Last, since an instruction's own offset reaches only 32 KiB. */
 	struct cached_rule cache[1 << RULE_CACHE_BITS];
 	struct stack_search search;
+	/* Of the user frames, where there is a runtime. */
+	uint32_t sps[DEEPEST_STACK];
+};
+
+#define DISCOVERY_WORDS 128
+#define STATE_GUESSES_OF_CPU 128
+
+struct discovery {
+	uint64_t words[DISCOVERY_WORDS];
+	/* The start of the loader's record of it. */
+	struct {
+		uint64_t bias, name, dynamic, next;
+	} library;
+	uint64_t hashes;
+	struct gnu_hash_header {
+		uint32_t buckets, first_symbol, filter_words, filter_shift;
+	} header;
+	struct known_runtime found;
+};
+
+/* The reading of one thread's runtime. The host adds room for the deepest stack. */
+struct managed_walker {
+	struct stack_record code_record;
+	struct managed_walk walk;
+	uint64_t switches;
+	uint32_t sent_bytes;
+	bool has_ended;
+	struct state_guess {
+		uint64_t thread, state;
+	} guesses[STATE_GUESSES_OF_CPU];
+	struct discovery discovery;
+	struct managed_record frames_record;
 };
 
 #define SHARED_WORDS                       \
@@ -114,6 +149,23 @@ struct {
 	__uint(key_size, sizeof(uint32_t));
 	__uint(value_size, sizeof(struct walker));
 } walkers SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(key_size, sizeof(uint32_t));
+	__uint(value_size, sizeof(struct managed_walker));
+} managed_walkers SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__type(key, uint64_t);
+	__type(value, struct known_runtime);
+} known_runtimes SEC(".maps");
+
+/* The identities of the functions that the host has. */
+struct {
+	SHARED_WORDS;
+} sent_codes SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);

@@ -32,6 +32,7 @@ collectors_sources += files(
   'address_rule_table.c',
   'bpf_collector.c',
   'loader.c',
+  'managed_records.c',
   'record_ring.c',
   'record_stack.c',
   'rule_uploader.c',

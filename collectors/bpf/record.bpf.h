@@ -16,7 +16,7 @@ static __always_inline void begin_record(struct stack_record *record, struct tas
 	record->pid = pid;
 	record->tid = task_tid(task);
 	record->flags = flags;
-	record->kernel_depth = record->user_words = 0;
+	record->kernel_depth = record->user_depth = 0;
 	record->end = WALK_REACHED_ROOT;
 }
 

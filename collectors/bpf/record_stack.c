@@ -14,7 +14,7 @@ static struct stack *finish_walk(const struct stack_record *record, struct captu
 	thread.registers = &registers;
 	thread.may_be_in_exec = call == SYS_execve || call == SYS_execveat;
 	g_autoptr(stack) resumed = NULL;
-	if (record->user_words) {
+	if (record->user_depth) {
 		cursor_to_registers(&details->cursor, &registers);
 		thread.starts_at_caller = details->cursor.is_caller;
 		if (!details->go.is_scheduling) {
@@ -27,7 +27,7 @@ static struct stack *finish_walk(const struct stack_record *record, struct captu
 	}
 	registers_from_kernel(&registers, &details->registers);
 	registers.thread_pointer = details->go.thread_pointer;
-	thread.walked.frames.size = 0;
+	thread.walked.frames.count = 0;
 	thread.starts_at_caller = false;
 	g_autoptr(stack) again = capture_build_stack(capture, &thread);
 	bool lacked_memory =
@@ -60,31 +60,37 @@ static struct stack *finish_in_copies(const struct stack_record *record, struct 
 }
 
 struct stack *record_stack(const struct stack_record *record, struct capture *capture,
-			   struct process *process, struct rule_uploader *uploader)
+			   struct process *process, struct rule_uploader *uploader,
+			   struct managed_records *managed)
 {
+	bool needs_instance = false;
 	const uint64_t *addresses = record_addresses(record);
 	struct thread_capture thread = {
 		.process = process,
 		.time = record->time,
 		.kernel = { addresses, record->kernel_depth },
 		.kernel_limit = MIN(capture->deepest_kernel_stack, DEEPEST_KERNEL_STACK),
-		.walked = { { addresses + record->kernel_depth, record->user_words },
+		.walked = { { addresses + record->kernel_depth, record->user_depth },
 			    record->end,
 			    record->stamp,
 			    record->rules_hash },
 		.observer = &rule_uploader_observer,
 		.observer_data = uploader,
+		.needs_instance = &needs_instance,
 	};
+	managed_records_fill(managed, record, &thread);
+	if (record->flags & RECORD_IS_POLL)
+		thread.call_argument = kernel_call_argument(&record_details(record)->registers);
 	if (record->flags & RECORD_KERNEL_ONLY) {
 		thread.walked = (struct walked_frames){ .end = WALK_REACHED_ROOT };
 	} else if (record->end == WALK_GOES_ON) {
 		rule_uploader_add_process(uploader, process, record_details(record)->program);
 		rule_uploader_update_process(uploader, process);
-	} else if (record->end == WALK_UNREADABLE && !record->user_words) {
+	} else if (record->end == WALK_UNREADABLE && !record->user_depth) {
 		/* The ring had no room for a copy, and the walk had not left its first frame. */
-		thread.walked.frames = (struct raw_frames){ &record->ip, 1 };
+		thread.walked.frames = (struct addresses){ &record->ip, 1 };
 		thread.walked.stamp = process->space.stamp;
-	} else if (record->user_words && record->stamp != process->space.stamp) {
+	} else if (record->user_depth && record->stamp != process->space.stamp) {
 		rule_uploader_update_process(uploader, process);
 	}
 	struct stack *stack = thread.walked.end
@@ -92,5 +98,7 @@ struct stack *record_stack(const struct stack_record *record, struct capture *ca
 				      : finish_in_copies(record, capture, thread, uploader);
 	if (stack->end == WALK_UNREADABLE)
 		rule_uploader_add_files(uploader, stack);
+	if (needs_instance)
+		managed_records_tell(managed, process);
 	return stack;
 }

@@ -38,12 +38,11 @@ static __always_inline bool find_tables(struct walker *walker, struct task_struc
 	return true;
 }
 
-static __always_inline bool have_tables(struct walker *walker, struct task_struct *task)
+static __always_inline bool tables_are_fresh(struct walker *walker, struct task_struct *task)
 {
 	const struct stack_record *record = &walker->record;
-	return (walker->tables_pid == record->pid && walker->tables_mm == task->mm &&
-		record->time - walker->tables_time < TABLES_KEPT_NS) ||
-	       find_tables(walker, task);
+	return walker->tables_pid == record->pid && walker->tables_mm == task->mm &&
+	       record->time - walker->tables_time < TABLES_KEPT_NS;
 }
 
 static __always_inline struct cached_rule *cache_entry(struct walker *walker, uint64_t key)

@@ -18,6 +18,7 @@
 #include "collectors/kernel_settings.h"
 #include "collectors/perf/cpu_watch.h"
 #include "collectors/perf/perf_event.h"
+#include "stacks/runtimes/python/layouts.h"
 #include "stacks/target/procfs.h"
 #include "stacks/target/scope.h"
 
@@ -26,6 +27,8 @@
 #define RING_FOR_EACH_CPU (1u << 20)
 #define RULE_SLOTS_FOR_PROCESSES (1u << 19)
 #define RULE_SLOTS_FOR_HOST (1u << 21)
+#define KNOWN_RUNTIMES_FOR_PROCESSES 1024
+#define KNOWN_RUNTIMES_FOR_HOST 4096
 
 _Static_assert(DEEPEST_STACK == LARGEST_MAX_DEPTH, "a walker holds the deepest stack");
 
@@ -64,6 +67,13 @@ static void configure(struct sampler *sampler, struct loader *loader,
 		sampler->ring_size *= 2;
 	loader->max_entries[RECORDS_MAP] = sampler->ring_size;
 	loader->max_entries[WALKERS_MAP] = cpu_count + (options->mode == SAMPLE_WALL_TIME);
+	loader->max_entries[MANAGED_WALKERS_MAP] = loader->max_entries[WALKERS_MAP];
+	loader->added_sizes[MANAGED_WALKERS_MAP] =
+		options->max_depth * (sizeof(struct managed_frame) + sizeof(uint32_t));
+	loader->max_entries[KNOWN_RUNTIMES_MAP] = scope->kind == SCOPE_PROCESSES
+							  ? KNOWN_RUNTIMES_FOR_PROCESSES
+							  : KNOWN_RUNTIMES_FOR_HOST;
+	loader->max_entries[SENT_CODES_MAP] = SENT_CODES;
 	loader->max_entries[TARGETS_MAP] = HIGHEST_PID / 64;
 	loader->max_entries[POLL_MARKS_MAP] = POLL_MARKS;
 	loader->max_entries[RULE_SLOTS_MAP] =
@@ -81,7 +91,10 @@ static void configure(struct sampler *sampler, struct loader *loader,
 		.owner = scope->is_for_owner ? scope->owner : NO_OWNER,
 		.tells_origins = options->tells_origins,
 		.cgroup_hierarchy = options->cgroup_hierarchy,
+		.secret = (uint64_t)g_random_int() << 32 | g_random_int(),
+		.python.landmarks = { PYTHON_LANDMARK_HASHES },
 	};
+	memcpy(loader->settings.python.versions, python_versions, sizeof(python_versions));
 }
 
 static gboolean refuse(const char *what, GError **error)
@@ -168,6 +181,7 @@ static gboolean start_programs(struct sampler *sampler, const struct sampling_op
 	if (!load(loader, ON_TIMER_PROGRAM, &sampler->timer_program, error) ||
 	    !share(loader, BSS_MAP, &sampler->lost_samples, error) ||
 	    !share(loader, RULE_SLOTS_MAP, &sampler->rule_slots, error) ||
+	    !share(loader, SENT_CODES_MAP, &sampler->sent_codes, error) ||
 	    !attach_timers(sampler, error))
 		return FALSE;
 	if (options->mode == SAMPLE_WALL_TIME &&
@@ -180,6 +194,7 @@ static gboolean start_programs(struct sampler *sampler, const struct sampling_op
 		return FALSE;
 	sampler->ring_descriptor = loader_take_map(loader, RECORDS_MAP);
 	sampler->uploaded_processes_descriptor = loader_take_map(loader, UPLOADED_PROCESSES_MAP);
+	sampler->known_runtimes_descriptor = loader_take_map(loader, KNOWN_RUNTIMES_MAP);
 	return TRUE;
 }
 
@@ -190,6 +205,7 @@ struct sampler *sampler_open(const struct sampling_options *options, GError **er
 	g_autoptr(sampler) sampler = g_new0(struct sampler, 1);
 	sampler->timer_program = sampler->poll_program = sampler->listing_program = -1;
 	sampler->fork_link = sampler->ring_descriptor = sampler->uploaded_processes_descriptor = -1;
+	sampler->known_runtimes_descriptor = -1;
 	sampler->timers = cpu_events_new();
 	struct perf_event_attr attr = perf_timer_attr(SECOND);
 	g_autoptr(GArray) cpus = cpus_online();
@@ -224,11 +240,13 @@ void sampler_free(struct sampler *sampler)
 	g_array_unref(sampler->timers);
 	unshare_words(&sampler->rule_slots);
 	unshare_words(&sampler->poll_marks);
+	unshare_words(&sampler->sent_codes);
 	unshare_words(&sampler->lost_samples);
 	sampler_give_up_control(sampler);
 	descriptor_close(&sampler->poll_program);
 	descriptor_close(&sampler->listing_program);
 	descriptor_close(&sampler->ring_descriptor);
 	descriptor_close(&sampler->uploaded_processes_descriptor);
+	descriptor_close(&sampler->known_runtimes_descriptor);
 	g_free(sampler);
 }

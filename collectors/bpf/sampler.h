@@ -18,9 +18,9 @@ typedef struct sampler {
 	GArray *timers;
 
 	/* All that the other half needs. */
-	int ring_descriptor, uploaded_processes_descriptor;
+	int ring_descriptor, uploaded_processes_descriptor, known_runtimes_descriptor;
 	uint32_t ring_size;
-	struct shared_words rule_slots, poll_marks, lost_samples;
+	struct shared_words rule_slots, poll_marks, sent_codes, lost_samples;
 } sampler;
 
 struct sampler *sampler_open(const struct sampling_options *options, GError **error);

@@ -6,6 +6,7 @@
 #include "arch/kernel.h"
 #include "collectors/bpf/address_rules.h"
 #include "collectors/origin.h"
+#include "stacks/runtimes/python/layout.h"
 #include "stacks/unwind/rule.h"
 
 /* Stacks are read in pieces of this size, none of which spans two pages. */
@@ -17,6 +18,8 @@
 /* Threads whose tids differ by a multiple of this share a mark, and are unwound at each poll. */
 #define POLL_MARKS (1u << 16)
 #define MOST_UPLOADED_PROCESSES 4096
+/* Functions whose identities share a mark are sent again in turns. */
+#define SENT_CODES (1u << 15)
 
 enum filter_kind { FILTER_BY_PID, FILTER_BY_CGROUP, FILTER_NOTHING };
 
@@ -25,6 +28,8 @@ struct sampler_settings {
 	uint64_t cgroup_id;
 	/* Turns the kernel's time into that of profd's time namespace. */
 	int64_t clock_offset;
+	/* Goes into the identity of all managed code. */
+	uint64_t secret;
 	uint32_t filter;
 	/* The inode of profd's pid namespace; 0 for the first one. */
 	uint32_t pid_namespace;
@@ -37,6 +42,10 @@ struct sampler_settings {
 	/* That in which origins are told; 0 for cgroup v2. */
 	uint32_t cgroup_hierarchy;
 	bool frame_pointers_only, keeps_registers, tells_origins;
+	struct {
+		uint32_t landmarks[PYTHON_LANDMARK_COUNT];
+		struct python_version versions[PYTHON_VERSIONS];
+	} python;
 };
 
 /* Asks find_type() for the id of a name in the kernel's BTF. */
@@ -82,6 +91,19 @@ struct uploaded_process {
 	uint32_t mappings, mapping_count;
 };
 
+/* The host writes one under a pid. BPF writes one under a family: all forks of one exec. */
+struct known_runtime {
+	/* Without a kind where there is none that can be read. */
+	struct runtime_instance instance;
+	/* How much code the process had at the last search, and how many searches there were. */
+	uint32_t code_pages, discoveries;
+};
+
+static inline uint64_t family_key(uint64_t program_mark)
+{
+	return program_mark | 1ull << 63;
+}
+
 enum record_flag {
 	/* From a poll, not from a timer. */
 	RECORD_IS_POLL = 1,
@@ -89,10 +111,15 @@ enum record_flag {
 	RECORD_KERNEL_ONLY = 2,
 	RECORD_ON_CPU = 4,
 	RECORD_HAS_DETAILS = 8,
+	/* These come ahead of a stack's record, and start with a copy of it. The first goes on with
+	 * a struct managed_walk, cut behind its line table; the second is a struct managed_record.
+	 */
+	RECORD_IS_CODE = 16,
+	RECORD_IS_MANAGED = 32,
 };
 
-/* Followed by the kernel's addresses and the user frames, as raw_frame.h packs them; then, if it
- * has them, by its details and the copies of its stacks. */
+/* Followed by the kernel's addresses and the user's; then, if it has them, by its details
+ * and the copies of its stacks. */
 struct stack_record {
 	uint64_t time;
 	/* Of the mappings and the rules by which the frames were found. */
@@ -104,13 +131,20 @@ struct stack_record {
 		struct origin origin;
 	};
 	uint32_t pid, tid;
-	uint16_t cpu, kernel_depth, user_words;
+	uint16_t cpu, kernel_depth, user_depth;
 	/* An enum walk_end; WALK_GOES_ON where the host is to finish the walk. */
 	uint8_t end;
 	uint8_t flags;
 };
 
 _Static_assert(sizeof(struct stack_record) == 64, "each cache line costs an interrupt time");
+
+/* Followed by the low half of the stack pointer of each of the record's user frames. */
+struct managed_record {
+	struct stack_record record;
+	struct managed_thread thread;
+	struct managed_frame frames[];
+};
 
 struct stack_pages {
 	uint64_t start, size;
@@ -143,6 +177,6 @@ static inline const uint64_t *record_addresses(const struct stack_record *record
 
 static inline const struct record_details *record_details(const struct stack_record *record)
 {
-	const void *details = record_addresses(record) + record->kernel_depth + record->user_words;
+	const void *details = record_addresses(record) + record->kernel_depth + record->user_depth;
 	return record->flags & RECORD_HAS_DETAILS ? details : 0;
 }

@@ -183,6 +183,11 @@ void thread_polls_free(struct thread_polls *polls)
 	g_free(polls);
 }
 
+void thread_polls_see_all(struct thread_polls *polls)
+{
+	polls->must_see_all = true;
+}
+
 static enum thread_state state_of(const struct stack_record *record)
 {
 	uint32_t bits = record_details(record)->task_state;

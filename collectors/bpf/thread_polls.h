@@ -15,3 +15,6 @@ void thread_polls_free(struct thread_polls *polls);
 /* Enters a poll's record in time accounting. @sample has its thread, and its stack if it waits. */
 void thread_polls_take(struct thread_polls *polls, const struct stack_record *record,
 		       struct sample *sample);
+
+/* The next round reads every thread again, whether or not it has run. */
+void thread_polls_see_all(struct thread_polls *polls);

@@ -93,16 +93,21 @@ static __always_inline bool peek_in_poll(void *walk, uint64_t address, uint64_t 
 
 static __always_inline uint64_t depth_of(const struct stack_record *record)
 {
-	return (uint64_t)record->kernel_depth + record->user_words;
+	return (uint64_t)record->kernel_depth + record->user_depth;
 }
 
-static __always_inline void keep_frame(struct walker *walker, uint64_t address, struct rule rule)
+static __always_inline void keep_frame(struct walker *walker, uint64_t address, uint64_t sp,
+				       struct rule rule)
 {
 	struct stack_record *record = &walker->record;
 	uint64_t depth = depth_of(record);
 	barrier_var(depth);
 	walker->addresses[depth % DEEPEST_STACK] = address;
-	record->user_words++;
+	if (walker->has_runtime) {
+		walker->sps[record->user_depth % DEEPEST_STACK] = sp;
+		walker->is_in_runtime |= address - walker->runtime_start < walker->runtime_size;
+	}
+	record->user_depth++;
 	record->rules_hash = rule_hash(record->rules_hash, rule);
 }
 
@@ -114,11 +119,12 @@ __noinline int walk_plain_frames(struct walker *walker)
 		uint64_t address = cursor_address(&walker->cursor), key = address ^ walker->salt;
 		const struct cached_rule *cached = cache_entry(walker, key);
 		struct rule rule = cached->rule;
+		uint64_t sp = walker->cursor.sp;
 		if (cached->key != key || depth_of(&walker->record) >= settings.max_depth ||
 		    rule.kind < RULE_CFA_FROM_SP || rule.kind > RULE_FRAME_POINTER ||
 		    step_by_rule(&walker->cursor, rule, read_from_window, walker))
 			break;
-		keep_frame(walker, address, rule);
+		keep_frame(walker, address, sp, rule);
 	}
 	return 0;
 }
@@ -132,7 +138,8 @@ static __always_inline long walk_frames(struct walk *walk, word_reader *read, wo
 		record->end = WALK_TOO_DEEP;
 		return 1;
 	}
-	uint64_t ip = walker->cursor.ip, address = cursor_address(&walker->cursor);
+	uint64_t ip = walker->cursor.ip, sp = walker->cursor.sp;
+	uint64_t address = cursor_address(&walker->cursor);
 	struct rule rule = rule_for(walker, address);
 	if (rule_is_for_runtime(rule))
 		walker->go.thread_pointer = task_thread_pointer(walk->task);
@@ -141,7 +148,7 @@ static __always_inline long walk_frames(struct walk *walk, word_reader *read, wo
 				    : step_by_rule(&walker->cursor, rule, read, walk);
 	if (end != WALK_GOES_ON && end != WALK_REACHED_ROOT && !settings.frame_pointers_only)
 		return 1;
-	keep_frame(walker, rule.kind == RULE_SIGNAL ? ip : address, rule);
+	keep_frame(walker, rule.kind == RULE_SIGNAL ? ip : address, sp, rule);
 	record->end = end;
 	if (end == WALK_GOES_ON && !settings.frame_pointers_only)
 		walk_plain_frames(walker);
@@ -170,13 +177,14 @@ __noinline int warm_cache(struct walker *walker)
 	return 0;
 }
 
-static __always_inline void walk_user_stack(struct walk *walk, bool is_poll)
+static __always_inline void walk_native_frames(struct walk *walk, bool is_poll, bool has_tables)
 {
 	struct walker *walker = walk->walker;
 	struct stack_record *record = &walker->record;
 	record->rules_hash = 0;
 	record->end = WALK_GOES_ON;
-	if (!settings.frame_pointers_only && !have_tables(walker, walk->task))
+	walker->is_in_runtime = false;
+	if (!has_tables)
 		return;
 	record->stamp = walker->process.stamp;
 	walker->window_start = NO_WINDOW;

@@ -47,6 +47,7 @@ void copied_stack_unwind(const struct perf_sample_start *record, struct capture 
 		.registers = &sample->registers,
 		.memory = copied_memory_open(&copy),
 		.chain = chain,
+		.cannot_take_managed = true,
 		.may_be_in_exec = is_in_system_call && !process->read_time,
 	};
 	sample->stack = capture_build_stack(capture, &thread);

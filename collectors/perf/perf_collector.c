@@ -167,7 +167,7 @@ static void take_sample(void *data, const struct perf_sample_start *record, uint
 	cpu_total_add(capture->total, sample.weight);
 	copied_stack_unwind(record, capture, &sample);
 	capture_take_running(capture, &sample);
-	g_rc_box_release(sample.stack);
+	stack_unref(sample.stack);
 }
 
 static void lose_samples(void *data, uint64_t count)

@@ -70,7 +70,7 @@ static void take_stopped(void *data, struct thread *thread, const struct registe
 	if (sample.stack->end == WALK_REACHED_ROOT ||
 	    stopped_thread_read(thread->tid, &(struct registers){ 0 }))
 		capture_take_running(collector->capture, &sample);
-	g_rc_box_release(sample.stack);
+	stack_unref(sample.stack);
 	collector->longest_hold = MAX(collector->longest_hold, clock_now() - sample.time);
 }
 

@@ -242,7 +242,7 @@ static bool read_waiting(struct watch *watch, struct sample *sample)
 	struct thread_schedule before = watch->schedule;
 	if (read_schedule(watch, &watch->schedule) && !has_run(&before, &watch->schedule))
 		return true;
-	g_clear_pointer(&sample->stack, g_rc_box_release);
+	g_clear_pointer(&sample->stack, stack_unref);
 	return false;
 }
 
@@ -285,7 +285,7 @@ static void poll_thread(struct poller *poller, struct watch *watch)
 	}
 	watch->stands_in_accounting = sample.state != THREAD_RUNNING;
 	time_accounting_poll(capture->accounting, &sample, watch->schedule.clocks);
-	g_clear_pointer(&sample.stack, g_rc_box_release);
+	g_clear_pointer(&sample.stack, stack_unref);
 	if (sample.state == THREAD_RUNNING && poller->hooks.is_running)
 		poller->hooks.is_running(poller->hooks.data, watch->thread);
 }

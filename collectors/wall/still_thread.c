@@ -15,7 +15,10 @@ void still_thread_unwind(struct capture *capture, struct sample *sample)
 	struct thread_capture thread = { .process = process,
 					 .time = CAPTURED_NOW,
 					 .registers = &sample->registers,
-					 .memory = buffered_memory_open(&buffer, process->memory) };
+					 .memory = buffered_memory_open(&buffer, process->memory),
+					 .still_tid = sample->thread->tid };
+	if (sample->system_call)
+		thread.call_argument = sample->registers.values[system_call_registers[0]];
 	sample->stack = capture_build_stack(capture, &thread);
 }
 

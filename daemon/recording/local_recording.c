@@ -176,7 +176,7 @@ struct recording *local_recording_open(const struct recording_options *options,
 	recording->base.passed_over = g_steal_pointer(&passed_over);
 	recording->capture = capture_new(&options->sampling, options->naming.symbol_folders,
 					 &recording->sink.base);
-	stream_sink_init(&recording->sink, stream, recording->capture->stacks.jit, &options->naming,
+	stream_sink_init(&recording->sink, stream, &recording->capture->stacks, &options->naming,
 			 options->sampling.keeps_registers);
 	recording->sink.origins = options->origins;
 	struct runtime_watch *watch = recording->capture->stacks.runtimes;

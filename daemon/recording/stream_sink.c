@@ -7,6 +7,7 @@
 #include "daemon/recording/event_sink.h"
 #include "daemon/recording/origins.h"
 #include "stacks/runtimes/jit/store.h"
+#include "stacks/runtimes/managed/store.h"
 #include "stacks/target/image/image.h"
 #include "stacks/target/image/mapped_file.h"
 #include "stacks/target/process.h"
@@ -16,8 +17,8 @@
 /* Stacks never stop growing, so they are dropped sooner: once they outweigh what is said again. */
 #define FEWEST_DROPPED_STACK_BYTES ((size_t)640 << 10)
 #define NAMING_WAIT_BEFORE_RESET_US 5000
-/* Sets a layer's key among the mappings apart from an image's. */
-#define LAYER_KEY ((size_t)1 << 63)
+/* Sets a key among the mappings apart from an image's. */
+#define FILELESS_KEY ((size_t)1 << 63)
 
 struct written_frame {
 	struct frame frame;
@@ -46,6 +47,8 @@ static uint32_t image_number(struct stream_sink *sink, const struct frame *frame
 		return number;
 	if (g_strcmp0(facts->problem, problem_of_opening(EMFILE)) == 0)
 		stream_sink_note_lack_of_descriptors(sink);
+	const struct runtime_file *runtime =
+		managed_store_file(sink->stacks->managed, frame->image);
 	struct stream_mapping mapping = {
 		.path = facts->path,
 		.build_id = facts->build_id.bytes,
@@ -54,23 +57,21 @@ static uint32_t image_number(struct stream_sink *sink, const struct frame *frame
 		.code_end = span.end.value,
 		.code_file_offset = span.file_offset,
 		.problem = facts->problem,
+		.runtime = runtime ? runtime->name : NULL,
 	};
 	number = stream_define_mapping(sink->stream, &mapping);
 	g_hash_table_insert(sink->mappings, key, GUINT_TO_POINTER(number));
 	return number;
 }
 
-/* A mapping for each layer sets apart the compiled code that has shared an address. */
-static uint32_t layer_number(struct stream_sink *sink, const struct frame *frame)
+static uint32_t fileless_number(struct stream_sink *sink, enum frame_kind kind, uint32_t index,
+				const char *path)
 {
-	const struct jit_code *code = jit_store_code(sink->jit, frame->code);
-	if (!code)
-		return 0;
-	void *key = GSIZE_TO_POINTER(LAYER_KEY | code->layer);
+	void *key = GSIZE_TO_POINTER(FILELESS_KEY | (size_t)kind << 32 | index);
 	uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(sink->mappings, key));
 	if (!number) {
 		number = stream_define_mapping(sink->stream,
-					       &(struct stream_mapping){ .path = "[jit]" });
+					       &(struct stream_mapping){ .path = path });
 		g_hash_table_insert(sink->mappings, key, GUINT_TO_POINTER(number));
 	}
 	return number;
@@ -80,14 +81,16 @@ static uint32_t mapping_number(struct stream_sink *sink, const struct frame *fra
 {
 	if (frame->image)
 		return image_number(sink, frame);
-	if (frame->code)
-		return layer_number(sink, frame);
-	if (frame->kind != FRAME_KERNEL)
-		return 0;
-	if (!sink->kernel_mapping)
-		sink->kernel_mapping = stream_define_mapping(
-			sink->stream, &(struct stream_mapping){ .path = "[kernel]" });
-	return sink->kernel_mapping;
+	if (frame->kind == FRAME_KERNEL)
+		return fileless_number(sink, FRAME_KERNEL, 0, "[kernel]");
+	if (frame->kind == FRAME_INTERPRETED) {
+		const struct managed_reader *reader = frame->function->reader;
+		return fileless_number(sink, FRAME_INTERPRETED, reader->kind, reader->mapping_path);
+	}
+	/* A mapping for each layer sets apart the compiled code that has shared an address. */
+	const struct jit_code *code =
+		frame->code ? jit_store_code(sink->stacks->jit, frame->code) : NULL;
+	return code ? fileless_number(sink, FRAME_JIT, code->layer, "[jit]") : 0;
 }
 
 static uint32_t frame_number(struct stream_sink *sink, const struct frame *frame)
@@ -252,7 +255,6 @@ static void take_kernel_code(struct sink *base, const struct kernel_code *code)
 	struct stream_sink *sink = (struct stream_sink *)base;
 	if (!namer_end_kernel_code(sink->namer, code->start, code->size, code->unloaded_name))
 		return;
-	sink->kernel_mapping = 0;
 	g_array_set_size(sink->last_stack, 0);
 }
 
@@ -266,15 +268,16 @@ static void write_note(void *stream, const char *text)
 	stream_add_note(stream, text);
 }
 
-void stream_sink_init(struct stream_sink *sink, struct stream_writer *stream, struct jit_store *jit,
-		      const struct naming_options *naming, bool keeps_registers)
+void stream_sink_init(struct stream_sink *sink, struct stream_writer *stream,
+		      const struct stack_context *stacks, const struct naming_options *naming,
+		      bool keeps_registers)
 {
 	*sink = (struct stream_sink){
 		.base = { take_sample, count_loss, take_note, event_sink_take, admits,
 			  take_kernel_code },
 		.stream = stream,
-		.jit = jit,
-		.namer = namer_new(naming, jit,
+		.stacks = stacks,
+		.namer = namer_new(naming, stacks->jit,
 				   (struct name_receiver){ write_name, write_note, stream }),
 		.keeps_registers = keeps_registers,
 		.epoch = 1,
@@ -313,7 +316,6 @@ bool stream_sink_reset(struct stream_sink *sink)
 	namer_reset(sink->namer);
 	malloc_trim(0);
 	sink->epoch++;
-	sink->kernel_mapping = 0;
 	g_hash_table_remove_all(sink->mappings);
 	g_array_set_size(sink->last_stack, 0);
 	return true;

@@ -3,19 +3,19 @@
 
 #include "collectors/sample.h"
 #include "proto/stream_writer.h"
+#include "stacks/stack_context.h"
 #include "stacks/symbols/namer.h"
 
 struct stream_sink {
 	struct sink base;
 	struct stream_writer *stream;
-	struct jit_store *jit;
+	const struct stack_context *stacks;
 	struct namer *namer;
 	bool keeps_registers;
 	/* Rises with each reset of the stream, which voids all numbers. */
 	uint32_t epoch;
 	/* The stream's numbers for images, by their index and span of code, and for layers. */
 	GHashTable *mappings;
-	uint32_t kernel_mapping;
 	/* The last stack that was written, outermost first. The next one tends to share its start.
 	 */
 	GArray *last_stack;
@@ -27,8 +27,9 @@ struct stream_sink {
 	struct origins *origins;
 };
 
-void stream_sink_init(struct stream_sink *sink, struct stream_writer *stream, struct jit_store *jit,
-		      const struct naming_options *naming, bool keeps_registers);
+void stream_sink_init(struct stream_sink *sink, struct stream_writer *stream,
+		      const struct stack_context *stacks, const struct naming_options *naming,
+		      bool keeps_registers);
 /* Before the images of its frames go. */
 void stream_sink_clear(struct stream_sink *sink);
 

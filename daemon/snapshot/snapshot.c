@@ -157,6 +157,7 @@ void snapshot_unwind(struct snapshot *snapshot, struct snapshot_thread *thread)
 		.starts_at_caller =
 			thread->signal.number == SIGTRAP && thread->signal.code == SI_KERNEL,
 		.has_crashed = thread->has_crashed,
+		.still_tid = thread->sample.thread->tid,
 	};
 	thread->sample.stack = stack_build(&snapshot->capture->stacks, &capture);
 	keep_stack(snapshot, thread);
@@ -174,7 +175,8 @@ void snapshot_take_sample(struct snapshot *snapshot, struct snapshot_thread *thr
 	uint32_t first = 0;
 	while (first < whole->depth && whole->frames[first].kind == FRAME_KERNEL)
 		first++;
-	thread->sample.stack = stack_new(whole->frames + first, whole->depth - first, whole->end);
+	thread->sample.stack =
+		stack_new_mixed(whole->frames + first, whole->depth - first, whole->end);
 	keep_stack(snapshot, thread);
 }
 
@@ -209,7 +211,7 @@ bool snapshot_read_blocked(struct snapshot *snapshot, struct snapshot_thread *th
 	still_thread_unwind(snapshot->capture, &sample);
 	thread_schedule_read(schedule, &after);
 	if (memcmp(&before, &after, sizeof(before)) != 0) {
-		g_rc_box_release(sample.stack);
+		stack_unref(sample.stack);
 		return false;
 	}
 	thread->sample = sample;

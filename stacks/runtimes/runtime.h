@@ -4,6 +4,7 @@
 #include "stacks/runtimes/invocation.h"
 #include "stacks/runtimes/jit/store.h"
 #include "stacks/runtimes/launch.h"
+#include "stacks/runtimes/managed/reader.h"
 #include "stacks/unwind/runtime_unwinder.h"
 
 /* Talks to the runtime's processes for as long as a recording lasts. */
@@ -29,6 +30,10 @@ struct runtime {
 
 	/* How its stacks are walked and named. */
 
+	/* For one whose own frames are read from outside. It is told by what a file holds; the
+	 * globs only say which files to look at before any stack has passed through them. */
+	const struct managed_reader *reader;
+	const char *const *usual_files;
 	/* For its code in ELF files, and for that which it compiles as it runs. */
 	runtime_unwinder_finder *unwinder_of;
 	struct jit_dialect dialect;

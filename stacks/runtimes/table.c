@@ -10,7 +10,8 @@
 #define LONGEST_SHEBANG 256
 
 const struct runtime *const runtimes[] = {
-	&dotnet_runtime, &go_runtime, &hotspot_runtime, &mono_runtime, &v8_runtime, NULL,
+	&dotnet_runtime, &go_runtime, &hotspot_runtime, &mono_runtime, &python_runtime,
+	&v8_runtime,	 NULL,
 };
 
 static bool has_file(const struct runtime *runtime, const char *path)
@@ -50,6 +51,33 @@ const struct runtime_unwinder *runtime_unwinder_of(struct image *image)
 	for (int i = 0; !found && runtimes[i]; i++)
 		found = runtimes[i]->unwinder_of ? runtimes[i]->unwinder_of(image) : NULL;
 	return found;
+}
+
+bool runtime_detect(struct image *image, struct runtime_file *file)
+{
+	for (int i = 0; runtimes[i]; i++) {
+		file->name = runtimes[i]->name;
+		file->reader = runtimes[i]->reader;
+		if (file->reader && file->reader->detect(image, file))
+			return true;
+	}
+	return false;
+}
+
+bool runtime_may_be_in_file(const char *path)
+{
+	for (int i = 0; runtimes[i]; i++)
+		if (file_name_matches(runtimes[i]->usual_files, path))
+			return true;
+	return false;
+}
+
+const struct managed_reader *runtime_reader(enum runtime_kind kind)
+{
+	for (int i = 0; runtimes[i]; i++)
+		if (runtimes[i]->reader && runtimes[i]->reader->kind == kind)
+			return runtimes[i]->reader;
+	return NULL;
 }
 
 bool runtime_set_has(runtime_set set, const struct runtime *runtime)

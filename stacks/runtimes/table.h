@@ -3,7 +3,8 @@
 
 #include "stacks/runtimes/runtime.h"
 
-extern const struct runtime dotnet_runtime, go_runtime, hotspot_runtime, mono_runtime, v8_runtime;
+extern const struct runtime dotnet_runtime, go_runtime, hotspot_runtime, mono_runtime,
+	python_runtime, v8_runtime;
 
 /* Ends with NULL. */
 extern const struct runtime *const runtimes[];
@@ -19,6 +20,11 @@ const struct runtime *runtime_of_process(const struct process *process);
 const struct runtime *runtime_of_pid(pid_t pid);
 
 runtime_unwinder_finder runtime_unwinder_of;
+
+/* For the runtimes that have a reader. */
+bool runtime_detect(struct image *image, struct runtime_file *file);
+bool runtime_may_be_in_file(const char *path);
+const struct managed_reader *runtime_reader(enum runtime_kind kind);
 
 /* Whether preparing any of @set makes it write files. */
 bool runtimes_leave_files(runtime_set set);

@@ -129,7 +129,6 @@ static void answer_without_image(struct frame_resolver *resolver, const struct q
 		[FRAME_NATIVE] = "[unknown]",
 		[FRAME_KERNEL] = "[kernel]",
 		[FRAME_JIT] = UNNAMED_JIT_CODE,
-		[FRAME_INTERPRETED] = "[interpreted code]",
 	};
 	const struct frame *frame = &question->frame;
 	struct kernel_symbol symbol = frame->kind == FRAME_KERNEL

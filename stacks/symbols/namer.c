@@ -2,6 +2,7 @@
 #include "stacks/symbols/namer.h"
 
 #include "base/quiet_thread.h"
+#include "stacks/runtimes/managed/function.h"
 #include "stacks/symbols/frame_resolver.h"
 #include "stacks/symbols/jit_names.h"
 
@@ -146,8 +147,21 @@ void namer_free(struct namer *namer)
 	g_free(namer);
 }
 
+static void name_interpreted(struct namer *namer, uint32_t frame_id, const struct frame *frame)
+{
+	struct source_line line = frame->function->name;
+	line.line = frame->line;
+	struct name_answer answer = { frame_id, frame->function->source, 1, &line,
+				      .is_managed = line.file != NULL };
+	namer->receiver.take_name(namer->receiver.data, &answer);
+}
+
 void namer_ask(struct namer *namer, uint32_t frame_id, const struct frame *frame)
 {
+	if (frame->kind == FRAME_INTERPRETED) {
+		name_interpreted(namer, frame_id, frame);
+		return;
+	}
 	if (frame->code && jit_names_add(namer->jit_names, frame_id, frame))
 		return;
 	struct question question = { frame_id, *frame, namer->resets };

@@ -27,6 +27,8 @@ struct mapping {
 	bool covers_file;
 	/* It does: the image is of that file, not of its own. */
 	bool is_copy;
+	/* Its image is known not to hold a runtime that is read from outside. */
+	bool has_no_runtime;
 
 	/* A walker in the kernel was told of it, and may act on it after it is gone. */
 	bool is_uploaded;

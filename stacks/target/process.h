@@ -45,6 +45,10 @@ struct process {
 	struct loaded_files *loaded_files;
 	/* NULL until it is found to compile code as it runs. The JIT store owns it. */
 	struct jit_process *jit;
+	/* NULL until it is found to have a runtime that is read from outside, which the managed
+	 * store owns; and the bias of its mapping. */
+	struct runtime_file *runtime_file;
+	uint64_t runtime_bias;
 	/* When the mappings were last read from procfs. They say nothing of earlier times. */
 	uint64_t read_time;
 	/* The remap watch's: when they were last compared with procfs, or the process began. */

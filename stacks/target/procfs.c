@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "stacks/target/broker.h"
+#include "stacks/target/program_mark.h"
 
 #define FIRST_PID_NAMESPACE 0xeffffffcu
 #define FORKED_FLAG 0x00000040
@@ -98,7 +99,8 @@ bool procfs_parse_status(const char *text, struct task_status *status)
 		.code_end = { columns[STAT_CODE_END] },
 	};
 	if (columns[STAT_CODE_END] > 1)
-		status->program_mark = columns[STAT_CODE_END] * 31 + columns[STAT_STACK_START];
+		status->program_mark =
+			program_mark_of(columns[STAT_CODE_END], columns[STAT_STACK_START]);
 	g_strlcpy(status->name, name + 1, MIN((size_t)(name_end - name), sizeof(status->name)));
 	return true;
 }

@@ -53,6 +53,9 @@ bool code_call_before(const struct code *code, uint64_t return_address, struct c
 uint64_t code_find_only_call(const struct code *code, uint64_t start, uint64_t end,
 			     uint64_t target);
 
+/* The address behind the next direct jump from @address to @end, with its @target; else 0. */
+uint64_t code_next_jump(const struct code *code, uint64_t address, uint64_t end, uint64_t *target);
+
 /* The size of the system call that ends at @address, or 0. */
 unsigned code_system_call_before(const struct code *code, uint64_t address);
 

@@ -330,6 +330,7 @@ static enum walk_end walk_once(struct walker *walker, struct frame *frames, uint
 		struct frame *frame = &frames[*count];
 		if (!walk_locate(walker->walk, cursor_address(&walker->cursor), frame))
 			return WALK_NO_MAPPING;
+		frame->sp = (uint32_t)walker->cursor.sp;
 		++*count;
 
 		bool is_caller = walker->cursor.is_caller;
@@ -361,7 +362,9 @@ static void go_back_to_exit(struct walker *walker)
 static enum walk_end walk_from_nowhere(const struct walk *walk, struct walker *walker,
 				       struct frame *frames, uint32_t room, uint32_t *count)
 {
-	frames[0] = (struct frame){ .kind = FRAME_NATIVE, .offset = walker->cursor.ip };
+	frames[0] = (struct frame){ .kind = FRAME_NATIVE,
+				    .offset = walker->cursor.ip,
+				    .sp = (uint32_t)walker->cursor.sp };
 	*count = 0;
 	enum walk_end end = WALK_NO_MAPPING;
 	struct registers registers = walker->registers;

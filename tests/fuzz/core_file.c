@@ -25,7 +25,7 @@ static void build_stacks(struct core_process *dead, struct notes *notes)
 			.memory = buffered_memory_open(&buffer, dead->process->memory),
 			.has_crashed = i == 0,
 		};
-		g_rc_box_release(stack_build(&context, &thread));
+		stack_unref(stack_build(&context, &thread));
 	}
 	stack_context_clear(&context);
 }

@@ -27,9 +27,9 @@ base/ base/text/
 proto/
 
 stacks/frame. stacks/arch/machine. stacks/unwind/rule. stacks/arch/ stacks/stack. stacks/target/
-stacks/unwind/ stacks/runtimes/jit/ stacks/runtimes/invocation. stacks/runtimes/launch.
-stacks/runtimes/runtime. stacks/runtimes/ stacks/runtimes/table. stacks/runtimes/watch.
-stacks/symbols/ stacks/
+stacks/unwind/ stacks/runtimes/jit/ stacks/runtimes/managed/ stacks/runtimes/invocation.
+stacks/runtimes/launch. stacks/runtimes/runtime. stacks/runtimes/ stacks/runtimes/table.
+stacks/runtimes/watch. stacks/symbols/ stacks/
 
 collectors/timeline/ collectors/ collectors/wall/ collectors/perf/ collectors/bpf/
 collectors/ptrace/ collectors/agent/ collectors/collector.c

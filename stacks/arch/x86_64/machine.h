@@ -9,6 +9,8 @@
 /* What debuggers and uprobes write at @offset in code. */
 #define breakpoint_byte(offset) 0xcc
 #define SHORTEST_INSTRUCTION 1
+/* From its thread pointer to where glibc and musl keep a thread's id. */
+#define THREAD_ID_OFFSETS 0x2d0, 0x30
 
 /* In the order in which DWARF numbers them, with the instruction pointer last. */
 // clang-format off

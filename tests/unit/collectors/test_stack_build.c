@@ -140,21 +140,21 @@ END_TEST
 
 START_TEST(the_walk_goes_on_behind_walked_frames)
 {
-	thread.walked.frames = (struct raw_frames){ WORDS(LEAF, MIDDLE - 1) };
+	thread.walked.frames = (struct addresses){ WORDS(LEAF, MIDDLE - 1) };
 	resume_at(MIDDLE, WORDS(0, ROOT));
 	EXPECT(WALK_REACHED_ROOT, LEAF, MIDDLE - 1, MIDDLE - 1, ROOT - 1);
 	resume_at(MIDDLE, WORDS(0));
 	EXPECT(WALK_UNREADABLE, LEAF, MIDDLE - 1, MIDDLE - 1);
 	thread.walked.end = WALK_NO_RULE;
 	EXPECT(WALK_NO_RULE, LEAF, MIDDLE - 1);
-	thread.walked.frames = (struct raw_frames){ WORDS(LEAF, NOWHERE, MIDDLE - 1) };
+	thread.walked.frames = (struct addresses){ WORDS(LEAF, NOWHERE, MIDDLE - 1) };
 	EXPECT(WALK_NO_MAPPING, LEAF);
 }
 END_TEST
 
 START_TEST(a_step_without_cfi_must_have_led_behind_a_call)
 {
-	thread.walked.frames = (struct raw_frames){ WORDS(LEAF, BARE - 1) };
+	thread.walked.frames = (struct addresses){ WORDS(LEAF, BARE - 1) };
 	resume_at(MIDDLE, WORDS(0, ROOT));
 	EXPECT(WALK_REACHED_ROOT, LEAF, BARE - 1, MIDDLE - 1, ROOT - 1);
 	resume_at((uint64_t)behind_no_call, WORDS(0, ROOT));
@@ -173,56 +173,14 @@ START_TEST(cfi_leads_to_another_stack)
 }
 END_TEST
 
-START_TEST(frames_of_every_kind_survive_packing)
-{
-	g_autoptr(GRand) random = g_rand_new_with_seed(1);
-	struct raw_frame frames[100], taken;
-	uint64_t words[G_N_ELEMENTS(frames) * RAW_FRAME_WORDS];
-	struct raw_frames packed = { words, 0 };
-	for (size_t i = 0; i < G_N_ELEMENTS(frames); i++) {
-		uint64_t bits = (uint64_t)g_rand_int(random) << 32 | g_rand_int(random);
-		bool is_native = g_rand_boolean(random);
-		frames[i] =
-			is_native ? (struct raw_frame){ FRAME_NATIVE, .position = bits >> 7 }
-				  : (struct raw_frame){ FRAME_INTERPRETED, bits, ~bits, bits >> 8 };
-		uint32_t used = raw_frame_pack(frames[i], words + packed.size);
-		ck_assert_uint_eq(used, is_native ? 1 : 3);
-		packed.size += used;
-	}
-	for (size_t i = 0; i < G_N_ELEMENTS(frames); i++) {
-		ck_assert(raw_frames_take(&packed, &taken));
-		ck_assert(taken.kind == frames[i].kind && taken.object == frames[i].object &&
-			  taken.position == frames[i].position && taken.sp == frames[i].sp);
-	}
-	ck_assert(!raw_frames_take(&packed, &taken));
-}
-END_TEST
-
 static struct mapping *own_mapping(void)
 {
 	return address_space_find(&thread.process->space, (struct process_address){ LEAF });
 }
 
-START_TEST(an_interpreted_frame_keeps_its_turn)
-{
-	uint64_t words[RAW_FRAME_WORDS];
-	raw_frame_pack((struct raw_frame){ FRAME_INTERPRETED, 0xabc0, 7, STACK }, words);
-	thread.walked.frames =
-		(struct raw_frames){ WORDS(LEAF, words[0], words[1], words[2], MIDDLE - 1) };
-	resume_at(ROOT, WORDS(0));
-	/* Also where the mappings have changed since. */
-	thread.process->space.stamp += _i;
-	g_autoptr(stack) stack = stack_build(&context, &thread);
-	ck_assert_int_eq(stack->end, WALK_REACHED_ROOT);
-	ck_assert_uint_eq(stack->depth, 4);
-	ck_assert(stack->frames[1].kind == FRAME_INTERPRETED && stack->frames[1].offset == 0xabc0);
-	ck_assert_uint_eq(stack->frames[2].offset, frame_at(MIDDLE - 1).offset);
-}
-END_TEST
-
 START_TEST(an_outdated_walk_stands_where_its_rules_still_hold)
 {
-	thread.walked.frames = (struct raw_frames){ WORDS(LEAF, MIDDLE - 1) };
+	thread.walked.frames = (struct addresses){ WORDS(LEAF, MIDDLE - 1) };
 	resume_at(ROOT, WORDS(0));
 	thread.process->space.stamp++;
 	EXPECT(WALK_REACHED_ROOT, LEAF, MIDDLE - 1, ROOT - 1);
@@ -243,7 +201,7 @@ START_TEST(no_frame_is_named_by_mappings_from_a_later_time)
 	thread.kernel = (struct addresses){ WORDS(KERNEL) };
 	start_at(LEAF, WORDS(ROOT));
 	EXPECT(WALK_NO_MAPPING, KERNEL);
-	thread.walked.frames = (struct raw_frames){ WORDS(LEAF) };
+	thread.walked.frames = (struct addresses){ WORDS(LEAF) };
 	EXPECT(WALK_NO_MAPPING, KERNEL);
 }
 END_TEST
@@ -252,7 +210,7 @@ START_TEST(the_depth_limit_holds_in_every_part)
 {
 	const uint64_t all[] = { KERNEL, KERNEL + 31, LEAF, MIDDLE - 1, MIDDLE - 1, ROOT - 1 };
 	thread.kernel = (struct addresses){ WORDS(KERNEL, KERNEL + 32) };
-	thread.walked.frames = (struct raw_frames){ WORDS(LEAF, MIDDLE - 1) };
+	thread.walked.frames = (struct addresses){ WORDS(LEAF, MIDDLE - 1) };
 	resume_at(MIDDLE, WORDS(0, ROOT));
 	thread.process->space.stamp += _i;
 	for (context.max_depth = 1; context.max_depth < G_N_ELEMENTS(all); context.max_depth++)
@@ -290,7 +248,7 @@ START_TEST(the_agents_frames_are_left_out_of_its_events)
 				     .start = { 0x10000 },
 				     .end = { 0x20000 } };
 	address_space_map(&thread.process->space, &agent, 0, thread.process->space.stamp);
-	thread.walked.frames = (struct raw_frames){ WORDS(0x10010, LEAF, 0x10020, ROOT - 1) };
+	thread.walked.frames = (struct addresses){ WORDS(0x10010, LEAF, 0x10020, ROOT - 1) };
 	thread.walked.end = WALK_REACHED_ROOT;
 	EXPECT(WALK_REACHED_ROOT, 0x10010, LEAF, 0x10020, ROOT - 1);
 	thread.is_in_agent = true;
@@ -304,7 +262,7 @@ START_TEST(a_chain_of_frame_pointers_is_whole_if_it_has_led_to_a_root)
 	thread.walked =
 		(struct walked_frames){ { WORDS(LEAF, ROOT - 1, NOWHERE) }, .end = WALK_NO_RULE };
 	EXPECT(WALK_REACHED_ROOT, LEAF, ROOT - 1);
-	thread.walked.frames = (struct raw_frames){ WORDS(LEAF, MIDDLE - 1) };
+	thread.walked.frames = (struct addresses){ WORDS(LEAF, MIDDLE - 1) };
 	EXPECT(WALK_NO_RULE, LEAF, MIDDLE - 1);
 }
 END_TEST
@@ -317,8 +275,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, the_walk_goes_on_behind_walked_frames);
 	tcase_add_test(tests, a_step_without_cfi_must_have_led_behind_a_call);
 	tcase_add_test(tests, cfi_leads_to_another_stack);
-	tcase_add_test(tests, frames_of_every_kind_survive_packing);
-	tcase_add_loop_test(tests, an_interpreted_frame_keeps_its_turn, 0, 2);
 	tcase_add_test(tests, an_outdated_walk_stands_where_its_rules_still_hold);
 	tcase_add_test(tests, no_frame_is_named_by_mappings_from_a_later_time);
 	tcase_add_loop_test(tests, the_depth_limit_holds_in_every_part, 0, 2);

@@ -55,7 +55,7 @@ static void end(struct simulation *run)
 	time_accounting_close(run->accounting, run->now);
 	time_accounting_settle(run->accounting);
 	time_accounting_free(run->accounting);
-	g_rc_box_release(run->stack);
+	stack_unref(run->stack);
 	thread_unref(run->thread);
 }
 

@@ -37,7 +37,7 @@ static void begin(void)
 	written = segment_new();
 	stream = stream_writer_new(take_packet, written);
 	own_capture = capture_new(&options, NULL, &sink.base);
-	stream_sink_init(&sink, stream, own_capture->stacks.jit, &naming, false);
+	stream_sink_init(&sink, stream, &own_capture->stacks, &naming, false);
 	jit = jit_store_open(own_capture->stacks.jit,
 			     process_table_thread(own_capture->processes, pid, pid)->process);
 }

@@ -1,0 +1,146 @@
+/* Holds each CPU's last managed frames, since records of other CPUs may come in between. */
+#include "collectors/bpf/managed_records.h"
+
+#include <bpf/bpf.h>
+
+#include "base/clock.h"
+#include "stacks/managed_stack.h"
+#include "stacks/runtimes/table.h"
+
+/* The kernel may drop an entry to make room. */
+#define TOLD_AGAIN_AFTER SECOND
+
+struct managed_records {
+	struct capture *capture;
+	const struct sampler *sampler;
+	struct process_watcher watcher;
+	/* When BPF was last told of each process, as a GSIZE_TO_POINTER(). */
+	GHashTable *told;
+	bool has_news;
+	uint32_t generation;
+	/* Of struct managed_record or NULL: for polls, then for each CPU. */
+	GPtrArray *held;
+};
+
+static void forget_process(void *data, struct process *process)
+{
+	struct managed_records *records = data;
+	uint64_t key = (uint64_t)process->pid;
+	if (g_hash_table_remove(records->told, process))
+		bpf_map_delete_elem(records->sampler->known_runtimes_descriptor, &key);
+}
+
+struct managed_records *managed_records_new(struct capture *capture, const struct sampler *sampler)
+{
+	struct managed_records *records = g_new(struct managed_records, 1);
+	*records = (struct managed_records){
+		.capture = capture,
+		.sampler = sampler,
+		.watcher = { .forgotten = forget_process, .data = records },
+		.told = g_hash_table_new(NULL, NULL),
+		.held = g_ptr_array_new_with_free_func(g_free),
+	};
+	process_table_watch(capture->processes, &records->watcher);
+	return records;
+}
+
+void managed_records_free(struct managed_records *records)
+{
+	process_table_unwatch(records->capture->processes, &records->watcher);
+	g_hash_table_unref(records->told);
+	g_ptr_array_unref(records->held);
+	g_free(records);
+}
+
+static void write_entry(const struct managed_records *records, uint64_t key,
+			const struct process *process)
+{
+	struct known_runtime known = { managed_stack_instance(process), .discoveries = UINT32_MAX };
+	bpf_map_update_elem(records->sampler->known_runtimes_descriptor, &key, &known, BPF_ANY);
+}
+
+void managed_records_tell(struct managed_records *records, struct process *process)
+{
+	uint64_t now = clock_now();
+	uint64_t last = GPOINTER_TO_SIZE(g_hash_table_lookup(records->told, process));
+	if (process->has_ended || (last && now - last < TOLD_AGAIN_AFTER))
+		return;
+	g_hash_table_insert(records->told, process, GSIZE_TO_POINTER(now));
+	write_entry(records, (uint64_t)process->pid, process);
+	records->has_news |= !last;
+}
+
+void managed_records_tell_of_scope(struct managed_records *records)
+{
+	g_autoptr(GPtrArray) processes = process_table_list(records->capture->processes);
+	for (guint i = 0; i < processes->len; i++) {
+		struct process *process = processes->pdata[i];
+		struct task_status status;
+		if (!managed_stack_find_runtime(&records->capture->stacks, process))
+			continue;
+		managed_records_tell(records, process);
+		if (procfs_status(process->pid, process->pid, &status) && status.program_mark)
+			write_entry(records, family_key(status.program_mark), process);
+	}
+	records->has_news = false;
+}
+
+static guint held_index(const struct stack_record *record)
+{
+	return record->flags & RECORD_IS_POLL ? 0 : record->cpu + 1;
+}
+
+static void take_code(struct managed_records *records, const struct stack_record *record)
+{
+	const struct managed_walk *walk = (const void *)(record + 1);
+	const struct code_part *lines = &walk->code.parts[CODE_LINES];
+	size_t size = lines->width && lines->start < CODE_LINES_ROOM
+			      ? MIN(lines->size, CODE_LINES_ROOM - lines->start)
+			      : 0;
+	struct process *process = process_table_find(records->capture->processes, record->pid);
+	managed_store_add(records->capture->stacks.managed, runtime_reader(walk->instance.kind),
+			  walk, size, process ? process->memory : NULL);
+}
+
+void managed_records_take(struct managed_records *records, const struct stack_record *record)
+{
+	if (record->flags & RECORD_IS_CODE) {
+		take_code(records, record);
+		return;
+	}
+	const struct managed_record *managed = (const void *)record;
+	size_t size = sizeof(*managed) + managed->thread.count * sizeof(*managed->frames) +
+		      record->user_depth * sizeof(uint32_t);
+	guint index = held_index(record);
+	if (index >= records->held->len)
+		g_ptr_array_set_size(records->held, (gint)index + 1);
+	records->held->pdata[index] =
+		memcpy(g_realloc(records->held->pdata[index], size), record, size);
+}
+
+void managed_records_fill(struct managed_records *records, const struct stack_record *record,
+			  struct thread_capture *thread)
+{
+	guint index = held_index(record);
+	const struct managed_record *held =
+		index < records->held->len ? records->held->pdata[index] : NULL;
+	if (!held || held->record.time != record->time || held->record.tid != record->tid)
+		return;
+	thread->managed = &held->thread;
+	thread->managed_frames = held->frames;
+	if (record->user_depth)
+		thread->walked.sps = (const uint32_t *)(held->frames + held->thread.count);
+}
+
+bool managed_records_settle(struct managed_records *records)
+{
+	/* Each function that is still in use is then sent again, before the store can drop it. */
+	uint32_t generation = managed_store_generation(records->capture->stacks.managed);
+	struct shared_words sent = records->sampler->sent_codes;
+	if (generation != records->generation)
+		memset(sent.words, 0, sent.count * sizeof(*sent.words));
+	records->generation = generation;
+	bool has_news = records->has_news;
+	records->has_news = false;
+	return has_news;
+}

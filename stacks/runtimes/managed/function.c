@@ -1,0 +1,115 @@
+/* Turns a code's parts into text and spans of lines, in one block of memory. */
+#include "stacks/runtimes/managed/function.h"
+
+#include <string.h>
+
+#define REPLACEMENT_CHARACTER 0xfffd
+
+/* Its characters are code points of one, two or four bytes. NULL where it was not read. */
+static char *text_of(const struct managed_code *code, enum code_part_name name)
+{
+	const struct code_part *part = &code->parts[name];
+	uint32_t width = part->width;
+	if ((width != 1 && width != 2 && width != 4) || part->start > CODE_PART_ROOM)
+		return NULL;
+	uint32_t size = MIN(part->size, CODE_PART_ROOM - part->start);
+	GString *text = g_string_sized_new(size);
+	for (uint32_t at = 0; at + width <= size; at += width) {
+		gunichar character = 0;
+		memcpy(&character, code_part_bytes(code, name) + at, width);
+		g_string_append_unichar(text, character && g_unichar_validate(character)
+						      ? character
+						      : REPLACEMENT_CHARACTER);
+	}
+	if (size < part->size)
+		g_string_append(text, "...");
+	return g_string_free(text, FALSE);
+}
+
+static const char *keep_text(struct managed_function *function, char **room, const char *text)
+{
+	if (!text)
+		return NULL;
+	char *kept = *room;
+	*room = g_stpcpy(kept, text) + 1;
+	for (const char *at = kept; at < *room; at++)
+		function->key = identity_mix(function->key, (uint8_t)*at);
+	return kept;
+}
+
+static size_t room_for(const char *text)
+{
+	return text ? strlen(text) + 1 : 0;
+}
+
+static struct managed_function *assemble(struct managed_function head, const GArray *spans)
+{
+	const struct source_line *name = &head.name;
+	head.span_count = spans ? spans->len : 0;
+	size_t spans_size = head.span_count * sizeof(struct line_span);
+	struct managed_function *function =
+		g_rc_box_alloc(sizeof(head) + spans_size + room_for(name->function) +
+			       room_for(name->file) + room_for(name->signature));
+	*function = head;
+	if (spans_size)
+		memcpy(function->spans, spans->data, spans_size);
+	char *room = (char *)function->spans + spans_size;
+	function->name.function = keep_text(function, &room, name->function);
+	function->name.signature = keep_text(function, &room, name->signature);
+	function->name.file = function->name.local_file = keep_text(function, &room, name->file);
+	return function;
+}
+
+struct managed_function *managed_function_new(const struct managed_reader *reader, uint16_t version,
+					      const struct managed_code *code, const uint8_t *lines,
+					      size_t lines_size, uint64_t seed)
+{
+	g_autofree char *name = text_of(code, CODE_NAME), *file = text_of(code, CODE_FILE);
+	if (!name || !*name)
+		return NULL;
+	uint32_t start_line = MAX(code->first_line, 0);
+	g_autofree char *signature = g_strdup_printf("%s" SERIAL_MARK "%u", name, start_line);
+	g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(struct line_span));
+	const struct code_part *table = &code->parts[CODE_LINES];
+	if (table->width)
+		reader->decode_lines(version, lines, lines_size, lines_size == table->size,
+				     code->first_line, spans);
+	return assemble((struct managed_function){ reader,
+						   seed,
+						   { name, file, .start_line = start_line,
+						     .signature = signature },
+						   .source = NAME_FROM_RUNTIME },
+			spans);
+}
+
+struct managed_function *managed_marker_new(const struct managed_reader *reader, const char *name,
+					    enum name_source source)
+{
+	return assemble((struct managed_function){ reader, .name = { name }, .source = source },
+			NULL);
+}
+
+static uint32_t line_at(const struct managed_function *function, int32_t position)
+{
+	/* It has not begun. */
+	if (position < 0)
+		return function->name.start_line;
+	uint32_t low = 0, high = function->span_count;
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+		if (function->spans[middle].end <= (uint32_t)position)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < function->span_count ? function->spans[low].line : 0;
+}
+
+struct frame managed_function_frame(struct managed_function *function, int32_t position)
+{
+	uint32_t line = line_at(function, position);
+	return (struct frame){ .kind = FRAME_INTERPRETED,
+			       .offset = identity_mix(function->key, line),
+			       .function = function,
+			       .line = line };
+}

@@ -1,0 +1,210 @@
+/* A run of managed frames goes just inside the native frame that holds its address. Names would
+ * mislead: compilers split the main loop, and some builds have a function for each instruction. */
+#include "stacks/runtimes/managed/interleave.h"
+
+#include "stacks/runtimes/managed/main_loop.h"
+
+/* A step over more than this has led to another stack. */
+#define LARGEST_NATIVE_FRAME (1u << 20)
+#define NOWHERE UINT32_MAX
+
+struct run {
+	uint32_t first, end;
+	/* The index of the native frame that runs it; their count where the walk has missed that.
+	 */
+	uint32_t level;
+};
+
+struct placing {
+	const struct interleaving *input;
+	struct run *runs;
+	uint32_t run_count;
+	/* Frames are missing outside the last run. */
+	bool is_cut;
+
+	struct frame *frames;
+	uint32_t count, room;
+	bool is_full, lacks_frames;
+};
+
+static bool is_loop(const struct interleaving *input, uint32_t level)
+{
+	return main_loop_holds(input->file, &input->native[level]);
+}
+
+/* How many frames come before the first that repeats. */
+static uint32_t count_distinct(const struct managed_frame *frames, uint32_t count)
+{
+	/* A chain that loops has come round to its last frame before. */
+	uint32_t period = 1;
+	while (period < count && frames[count - 1 - period].address != frames[count - 1].address)
+		period++;
+	uint32_t first = 0;
+	while (first + period < count && frames[first].address != frames[first + period].address)
+		first++;
+	return MIN(first + period, count);
+}
+
+static uint32_t level_of_address(const struct interleaving *input, uint32_t address, uint32_t from)
+{
+	const struct frame *native = input->native;
+	uint32_t count = input->native_count;
+	for (uint32_t turn = 0; turn < count; turn++) {
+		uint32_t i = (from + turn) % count;
+		if (native[i].kind == FRAME_KERNEL || i + 1 == count)
+			continue;
+		uint32_t size = native[i + 1].sp - native[i].sp;
+		if (size > LARGEST_NATIVE_FRAME || address - native[i].sp >= size)
+			continue;
+		/* A chain of frame pointers may have left the runtime's frame out. */
+		return native[i].image == input->file->image || input->is_chain ? i : NOWHERE;
+	}
+	if (input->native_end == WALK_REACHED_ROOT)
+		return NOWHERE;
+	bool is_in_last = count && is_loop(input, count - 1) &&
+			  address - native[count - 1].sp < SMALLEST_PAGE;
+	return count - is_in_last;
+}
+
+static uint32_t next_loop(const struct interleaving *input, uint32_t level)
+{
+	while (level < input->native_count && !is_loop(input, level))
+		level++;
+	return level;
+}
+
+/* Where each frame of the main loop runs one managed frame: the level from which to match them. */
+static uint32_t first_loop_level(const struct interleaving *input, uint32_t frame_count)
+{
+	main_loop_find_parts(input->file, input->rules);
+	uint32_t first = next_loop(input, 0), loops = 0;
+	for (uint32_t i = first; i < input->native_count; i++)
+		loops += is_loop(input, i);
+	/* The innermost has not yet linked its frame in, or has unlinked it. */
+	bool has_spare = input->native_end == WALK_REACHED_ROOT && loops == frame_count + 1 &&
+			 input->thread->end == MANAGED_WHOLE;
+	return first + has_spare;
+}
+
+static void place_runs(struct placing *placing)
+{
+	const struct interleaving *input = placing->input;
+	const struct managed_frame *frames = input->frames;
+	uint32_t count = input->thread->count, level = 0;
+	if (input->thread->end == MANAGED_TOO_DEEP)
+		count = count_distinct(frames, count);
+	placing->is_cut = input->thread->end == MANAGED_BROKEN || count < input->thread->count;
+	if (count && frames[0].sp == IN_NEXT_LOOP)
+		level = first_loop_level(input, count);
+
+	for (uint32_t first = 0, end; first < count; first = end) {
+		for (end = first + 1; end < count && !frames[end - 1].sp;)
+			end++;
+		uint64_t sp = frames[end - 1].sp;
+		struct run run = { first, end,
+				   sp > IN_NEXT_LOOP ? level_of_address(input, (uint32_t)sp, level)
+						     : next_loop(input, level) };
+		/* It is stale, or another thread's, and so is all that it leads to. */
+		if (run.level == NOWHERE ||
+		    (run.level == input->native_count && input->native_end == WALK_REACHED_ROOT &&
+		     input->file->loop.size && !input->is_chain)) {
+			placing->is_cut = true;
+			return;
+		}
+		level = MIN(run.level + 1, input->native_count);
+		/* Only the runs of several subinterpreters can come out of order. */
+		uint32_t at = placing->run_count++;
+		for (; at && placing->runs[at - 1].level > run.level; at--)
+			placing->runs[at] = placing->runs[at - 1];
+		placing->runs[at] = run;
+	}
+}
+
+static void add(struct placing *placing, struct frame frame)
+{
+	placing->is_full |= placing->count == placing->room;
+	if (!placing->is_full)
+		placing->frames[placing->count++] = frame;
+}
+
+static void add_missing(struct placing *placing)
+{
+	const struct interleaving *input = placing->input;
+	struct managed_function *marker =
+		managed_store_marker(input->store, input->file->reader, MARKER_MISSING);
+	add(placing, managed_function_frame(marker, 0));
+	placing->lacks_frames = true;
+}
+
+static void add_run(struct placing *placing, const struct run *run)
+{
+	const struct interleaving *input = placing->input;
+	for (uint32_t i = run->first; i < run->end; i++) {
+		const struct managed_frame *frame = &input->frames[i];
+		if (!frame->identity)
+			continue;
+		struct managed_function *function =
+			managed_store_find(input->store, frame->identity);
+		if (function)
+			add(placing, managed_function_frame(function, frame->position));
+		else
+			add_missing(placing);
+	}
+}
+
+/* The level of the native frame outside which one marker stands for all that is missing. */
+static uint32_t level_of_cut(const struct placing *placing)
+{
+	const struct interleaving *input = placing->input;
+	uint32_t outermost = NOWHERE, loops = 0;
+	if (placing->run_count && !placing->is_cut)
+		return NOWHERE;
+	for (uint32_t i = 0; i < input->native_count; i++) {
+		if (is_loop(input, i)) {
+			outermost = i;
+			loops++;
+		}
+	}
+	if (placing->run_count) {
+		uint32_t last = placing->runs[placing->run_count - 1].level;
+		return outermost == NOWHERE ? last : MAX(outermost, last);
+	}
+	bool is_starting = input->thread && input->thread->end == MANAGED_WHOLE &&
+			   !placing->is_cut && loops == 1;
+	return is_starting ? NOWHERE : outermost;
+}
+
+enum walk_end interleave(const struct interleaving *input, struct frame *frames, uint32_t room,
+			 uint32_t *count, bool *lacks_frames)
+{
+	const struct managed_thread *thread = input->thread;
+	g_autofree struct run *runs = g_new(struct run, thread ? thread->count : 0);
+	struct placing placing = { input, runs, .frames = frames, .room = room };
+	if (thread)
+		place_runs(&placing);
+	bool is_too_deep = thread && thread->end == MANAGED_TOO_DEEP && !placing.is_cut;
+	uint32_t cut = level_of_cut(&placing), next = 0, loops = 0;
+
+	for (uint32_t level = 0; level <= input->native_count; level++) {
+		bool is_last = level == input->native_count;
+		bool has_run = next < placing.run_count && runs[next].level == level;
+		while (next < placing.run_count && runs[next].level == level)
+			add_run(&placing, &runs[next++]);
+		if (has_run && is_too_deep && next == placing.run_count) {
+			placing.is_full = true;
+			break;
+		}
+		/* The innermost may be between frames, and a greenlet's chain ends before the last.
+		 */
+		if (!is_last && is_loop(input, level) && loops++ && !has_run &&
+		    next < placing.run_count)
+			add_missing(&placing);
+		if (!is_last)
+			add(&placing, input->native[level]);
+		if (level == cut)
+			add_missing(&placing);
+	}
+	*count = placing.count;
+	*lacks_frames = placing.lacks_frames;
+	return placing.is_full ? WALK_TOO_DEEP : input->native_end;
+}

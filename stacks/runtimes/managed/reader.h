@@ -1,0 +1,63 @@
+/* The interface of a runtime whose own frames are read from outside. */
+#pragma once
+
+#include <glib.h>
+
+#include "stacks/runtimes/managed/frames.h"
+#include "stacks/target/image/image.h"
+
+/* A file that holds a runtime. */
+struct runtime_file {
+	const struct managed_reader *reader;
+	/* As the runtime table has it. */
+	const char *name;
+	struct image *image;
+	/* With the file's own addresses. */
+	struct runtime_instance instance;
+	/* Why its frames cannot be read; or NULL. */
+	const char *problem;
+	/* The function that runs the managed frames; empty where it is not known. */
+	struct range loop;
+	/* Of struct range: the parts that the compiler has moved out of that. NULL until needed. */
+	GArray *loop_parts;
+	bool has_noted_problem;
+};
+
+/* The positions from the end of the span before up to @end are on @line, or on none if that is 0.
+ */
+struct line_span {
+	uint32_t end, line;
+};
+
+static inline void line_spans_add(GArray *spans, uint64_t end, int64_t line)
+{
+	struct line_span span = { (uint32_t)MIN(end, INT32_MAX),
+				  line > 0 && line <= INT32_MAX ? line : 0 };
+	struct line_span *last =
+		spans->len ? &g_array_index(spans, struct line_span, spans->len - 1) : NULL;
+	if (last && last->line == span.line)
+		last->end = span.end;
+	else
+		g_array_append_val(spans, span);
+}
+
+/* Appends the spans of an untrusted line table, or of as much of its start as was read. */
+typedef void line_decoder(uint16_t version, const uint8_t *bytes, size_t size, bool is_whole,
+			  int32_t first_line, GArray *spans);
+
+struct managed_reader {
+	enum runtime_kind kind;
+	/* For people; and what stands for its frames' file of code in a stream. */
+	const char *title, *mapping_path;
+	/* Whether the readable @image holds the runtime. If so, it fills in the instance's anchor,
+	 * kind, version and layout, or else the problem; and the loop. */
+	bool (*detect)(struct image *image, struct runtime_file *file);
+
+	/* From the header that BPF compiles too. */
+	void (*begin)(struct managed_walk *walk, struct managed_source *source);
+	enum managed_step (*step)(struct managed_walk *walk, struct managed_source *source);
+	bool (*read_code)(struct managed_walk *walk, struct managed_source *source,
+			  uint64_t address);
+
+	line_decoder *decode_lines;
+};

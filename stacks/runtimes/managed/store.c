@@ -1,0 +1,212 @@
+/* Keeps functions by their identities, in two generations, so that endless code takes no more
+ * memory than a little. */
+#include "stacks/runtimes/managed/store.h"
+
+#include <string.h>
+
+#define GENERATION_BYTES (2u << 20)
+/* What a table and the allocator take for each function. */
+#define ENTRY_BYTES 64
+#define LARGEST_LINE_TABLE (4u << 20)
+
+struct managed_store {
+	runtime_detector *detect;
+	/* Of struct runtime_file or NULL, by image. */
+	GHashTable *files;
+	/* Of struct managed_function, by identity. */
+	GHashTable *young, *old;
+	size_t young_bytes;
+	uint32_t generation;
+	/* Keeps a target from choosing hashes. */
+	uint64_t seed;
+	struct managed_function *markers[RUNTIME_KINDS][MANAGED_MARKERS];
+	/* NULL until a thread is read. */
+	uint64_t *guesses;
+};
+
+static void runtime_file_free(void *data)
+{
+	struct runtime_file *file = data;
+	if (file)
+		g_clear_pointer(&file->loop_parts, g_array_unref);
+	g_free(file);
+}
+
+static GHashTable *generation_new(void)
+{
+	return g_hash_table_new_full(NULL, NULL, NULL, g_rc_box_release);
+}
+
+struct managed_store *managed_store_new(runtime_detector *detect)
+{
+	struct managed_store *store = g_new(struct managed_store, 1);
+	*store = (struct managed_store){
+		.detect = detect,
+		.files = g_hash_table_new_full(NULL, NULL, NULL, runtime_file_free),
+		.young = generation_new(),
+		.old = generation_new(),
+		.seed = (uint64_t)g_random_int() << 32 | g_random_int(),
+	};
+	return store;
+}
+
+void managed_store_free(struct managed_store *store)
+{
+	for (int kind = 0; kind < RUNTIME_KINDS; kind++)
+		for (int marker = 0; marker < MANAGED_MARKERS; marker++)
+			g_clear_pointer(&store->markers[kind][marker], g_rc_box_release);
+	g_hash_table_unref(store->files);
+	g_hash_table_unref(store->young);
+	g_hash_table_unref(store->old);
+	g_free(store->guesses);
+	g_free(store);
+}
+
+struct runtime_file *managed_store_file(struct managed_store *store, struct image *image)
+{
+	void *known;
+	if (g_hash_table_lookup_extended(store->files, image, NULL, &known))
+		return known;
+	const struct image_facts *facts = image_facts(image);
+	struct runtime_file file = {
+		.image = image,
+		.instance = { .code_start = facts->code_start.value,
+			      .code_size = facts->code_end.value - facts->code_start.value },
+	};
+	known = !facts->problem && store->detect(image, &file) ? g_memdup2(&file, sizeof(file))
+							       : NULL;
+	g_hash_table_insert(store->files, image, known);
+	return known;
+}
+
+static void keep(struct managed_store *store, uint64_t identity, struct managed_function *function)
+{
+	g_hash_table_insert(store->young, GSIZE_TO_POINTER(identity), function);
+	store->young_bytes += g_rc_box_get_size(function) + ENTRY_BYTES;
+}
+
+struct managed_function *managed_store_find(struct managed_store *store, uint64_t identity)
+{
+	void *key = GSIZE_TO_POINTER(identity);
+	void *function = g_hash_table_lookup(store->young, key);
+	if (!function && g_hash_table_steal_extended(store->old, key, NULL, &function))
+		keep(store, identity, function);
+	return function;
+}
+
+/* Whether @now is the code of which a walk has read all or some, as @earlier. */
+static bool is_same_code(const struct managed_code *earlier, const struct managed_code *now)
+{
+	for (enum code_part_name name = 0; name < CODE_PARTS; name++) {
+		const struct code_part *a = &earlier->parts[name], *b = &now->parts[name];
+		if (a->address != b->address || (a->width && a->size != b->size))
+			return false;
+		if (a->width && a->is_hashed &&
+		    (!b->is_hashed || a->start != b->start ||
+		     memcmp(code_part_bytes(earlier, name), code_part_bytes(now, name), a->size)))
+			return false;
+	}
+	return earlier->first_line == now->first_line;
+}
+
+/* BPF cannot read a page that is not in memory, and sends only so much of a line table. */
+static struct managed_function *read_again(struct managed_store *store,
+					   const struct managed_reader *reader,
+					   const struct managed_walk *walk,
+					   struct target_memory *live)
+{
+	g_autofree struct managed_walk *again = g_new0(struct managed_walk, 1);
+	again->instance = walk->instance;
+	struct managed_source source = { .memory = live };
+	if (!reader->read_code(again, &source, walk->code.address) ||
+	    !is_same_code(&walk->code, &again->code))
+		return NULL;
+	const struct code_part *table = &again->code.parts[CODE_LINES];
+	size_t size = MIN(table->size, LARGEST_LINE_TABLE);
+	g_autofree uint8_t *lines = g_malloc(size + 1);
+	if (!target_memory_read(live, table->address + table->start, lines, size))
+		return NULL;
+	return managed_function_new(reader, walk->instance.version, &again->code, lines, size,
+				    store->seed);
+}
+
+void managed_store_add(struct managed_store *store, const struct managed_reader *reader,
+		       const struct managed_walk *walk, size_t lines_size,
+		       struct target_memory *live)
+{
+	const struct managed_code *code = &walk->code;
+	if (managed_store_find(store, code->identity))
+		return;
+	bool is_whole = lines_size == code->parts[CODE_LINES].size;
+	for (enum code_part_name name = 0; name < CODE_PARTS; name++)
+		is_whole &= code->parts[name].width != 0;
+	struct managed_function *function =
+		is_whole || !live ? NULL : read_again(store, reader, walk, live);
+	if (!function)
+		function =
+			managed_function_new(reader, walk->instance.version, code,
+					     lines_size ? code_part_bytes(code, CODE_LINES) : NULL,
+					     lines_size, store->seed);
+	if (function)
+		keep(store, code->identity, function);
+}
+
+struct managed_function *managed_store_marker(struct managed_store *store,
+					      const struct managed_reader *reader,
+					      enum managed_marker marker)
+{
+	struct managed_function **kept = &store->markers[reader->kind][marker];
+	if (!*kept && marker == MARKER_COLLECTION) {
+		*kept = managed_marker_new(reader, "[garbage collection]", NAME_FROM_RUNTIME);
+	} else if (!*kept) {
+		g_autofree char *name = g_strdup_printf("[%s frames missing]", reader->title);
+		*kept = managed_marker_new(reader, name, NAME_MADE_UP);
+	}
+	return *kept;
+}
+
+void managed_store_age(struct managed_store *store)
+{
+	if (store->young_bytes < GENERATION_BYTES)
+		return;
+	g_hash_table_unref(store->old);
+	store->old = store->young;
+	store->young = generation_new();
+	store->young_bytes = 0;
+	store->generation++;
+}
+
+uint32_t managed_store_generation(const struct managed_store *store)
+{
+	return store->generation;
+}
+
+void managed_store_read_thread(struct managed_store *store, const struct managed_reader *reader,
+			       struct managed_walk *walk, struct target_memory *memory,
+			       pid_t own_tid, struct managed_frame *frames, uint32_t room)
+{
+	store->guesses = store->guesses ?: g_new0(uint64_t, STATE_GUESSES);
+	struct managed_source source = { memory, own_tid, store->guesses };
+	struct managed_thread *thread = &walk->thread;
+	walk->user_salt = store->seed;
+	walk->state = managed_guess_state(&source, walk);
+	managed_walk_start(walk);
+	reader->begin(walk, &source);
+	for (uint32_t steps = MOST_MANAGED_THREADS + 2 * room; steps; steps--) {
+		enum managed_step step = reader->step(walk, &source);
+		if (step == MANAGED_HAS_ENDED)
+			return;
+		if (step != MANAGED_HAS_FRAME)
+			continue;
+		if (thread->count == room) {
+			thread->end = MANAGED_TOO_DEEP;
+			return;
+		}
+		frames[thread->count++] = walk->frame;
+		const struct code_part *lines = &walk->code.parts[CODE_LINES];
+		if (walk->frame.identity)
+			managed_store_add(store, reader, walk, lines->is_hashed ? lines->size : 0,
+					  memory);
+	}
+	thread->end = MANAGED_BROKEN;
+}

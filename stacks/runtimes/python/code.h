@@ -1,0 +1,160 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Reads a code object, and gives it its identity. BPF and the host both compile this.
+ *
+ * Generated functions come and go at the same few addresses, with their names, so the identity is
+ * a hash of the names themselves. */
+#pragma once
+
+#include "arch/machine.h"
+#include "stacks/runtimes/python/layout.h"
+
+/* Most names lie within this much of their object, which spares them a second read. */
+#define FIRST_READ 128
+/* A longer line table is told by its start, its size and its address. */
+#define HASHED_LINES 256
+
+/* Lies in managed_walk.scratch. */
+struct python_cursor {
+	/* What was read last. */
+	union {
+		uint64_t words[PYTHON_OBJECT_ROOM / 8];
+		int32_t numbers[PYTHON_OBJECT_ROOM / 4];
+		uint8_t bytes[PYTHON_OBJECT_ROOM];
+	};
+	/* What is read next; 0 at the end of its list. */
+	uint64_t next_interpreter, state, frame;
+	uint64_t interpreter, cframe, base_frame;
+	/* The type of code objects, once one has checked out. */
+	uint64_t code_type;
+	/* Of the last code object: its threads' copies of the bytecode, and where its body starts.
+	 */
+	uint64_t copies;
+	int32_t body_start;
+	bool has_subinterpreters, is_guessing;
+};
+
+_Static_assert(sizeof(struct python_cursor) <= sizeof(((struct managed_walk *)0)->scratch),
+	       "a walk has room for the cursor");
+
+#define python_cursor(walk) ((struct python_cursor *)(walk)->scratch)
+#define python_layout(walk) ((const struct python_layout *)(walk)->instance.layout)
+
+/* A field of the object that was read last. */
+#define python_field(walk, view, name)                                              \
+	(python_cursor(walk)->view[python_layout(walk)->name % PYTHON_OBJECT_ROOM / \
+				   sizeof(python_cursor(walk)->view[0])])
+
+#define PYTHON_LESSER(a, b) ((a) < (b) ? (a) : (b))
+
+READER_INLINE bool python_read_object(struct managed_walk *walk, struct managed_source *source,
+				      uint64_t size, uint64_t address)
+{
+	return managed_read(source, python_cursor(walk)->words,
+			    PYTHON_LESSER(size, PYTHON_OBJECT_ROOM), address);
+}
+
+READER_INLINE uint64_t *code_part_room(struct managed_walk *walk, uint64_t name)
+{
+	return walk->code.words + name * (CODE_PART_ROOM / sizeof(uint64_t));
+}
+
+/* Finds the bytes of the str or bytes object in a part's room. Returns how much of it to hash. */
+PURE_READER_FUNCTION uint32_t python_measure_part(struct managed_walk *walk, uint64_t name)
+{
+	if (!walk || name >= CODE_PARTS)
+		return 0;
+	const struct python_layout *layout = python_layout(walk);
+	const uint64_t *room = code_part_room(walk, name);
+	struct code_part *part = &walk->code.parts[name];
+	uint64_t length = room[layout->object_size % FIRST_READ / 8];
+	uint64_t most = HASHED_LINES;
+	part->width = 1;
+	part->start = layout->bytes_data;
+	if (name != CODE_LINES) {
+		/* Three bits for the width, one for text that follows the header, one for ASCII. */
+		uint64_t state =
+			room[layout->text_state % FIRST_READ / 8] >> layout->text_kind_bit % 32;
+		part->width = state & 8 ? state & 7 : 0;
+		part->start = state & 16 ? layout->text_ascii_data : layout->text_compact_data;
+		most = CODE_PART_ROOM;
+	}
+	if (length >> 24)
+		part->width = 0;
+	part->size = length * part->width;
+	uint64_t end = (uint64_t)part->start + part->size;
+	part->is_hashed = part->width && end <= most;
+	return PYTHON_LESSER(end, most);
+}
+
+/* Hashes a part's room up to @end. */
+PURE_READER_FUNCTION int python_hash_part(struct managed_walk *walk, uint64_t name, uint64_t end)
+{
+	if (!walk || name >= CODE_PARTS)
+		return 0;
+	struct code_part *part = &walk->code.parts[name];
+	uint64_t *room = code_part_room(walk, name);
+	const uint64_t words = CODE_PART_ROOM / sizeof(*room);
+	if (end < CODE_PART_ROOM)
+		room[end / 8] &= ~(UINT64_MAX << end % 8 * 8);
+	uint64_t hash = identity_mix(walk->user_salt, (uint64_t)part->size << 8 | part->width);
+	uint64_t at = part->start / 8;
+	for (uint32_t turn = 0; turn < words && at * 8 < end; turn++, at++)
+		hash = identity_mix(hash, room[at % words]);
+	part->hash =
+		part->is_hashed ? hash : identity_mix(hash ^ walk->process_salt, part->address);
+	return 0;
+}
+
+READER_FUNCTION void python_read_part(struct managed_walk *walk, struct managed_source *source,
+				      uint64_t name, uint64_t address)
+{
+	struct code_part *part = &walk->code.parts[name];
+	uint64_t *room = code_part_room(walk, name);
+	part->address = address;
+	/* The next page may be missing. */
+	uint64_t size = -address % SMALLEST_PAGE;
+	bool is_read = managed_read(source, room, FIRST_READ, address);
+	if (is_read || size >= FIRST_READ)
+		size = FIRST_READ;
+	else
+		is_read = managed_read(source, room, size, address);
+	uint64_t end = python_measure_part(walk, name);
+	if (!is_read || !part->width ||
+	    (end > size &&
+	     !managed_read(source, room, PYTHON_LESSER(end, CODE_PART_ROOM), address)))
+		end = part->width = part->size = part->is_hashed = 0;
+	python_hash_part(walk, name, end);
+}
+
+/* Fills in walk->code, but for the end of a long line table. False for any other object. */
+READER_FUNCTION bool python_read_code(struct managed_walk *walk, struct managed_source *source,
+				      uint64_t address)
+{
+	const struct python_layout *layout = python_layout(walk);
+	struct python_cursor *cursor = python_cursor(walk);
+	struct managed_code *code = &walk->code;
+	if (!python_read_object(walk, source, layout->code_size, address))
+		return false;
+	uint64_t type = python_field(walk, words, object_type), size;
+	if ((type != cursor->code_type || !type) &&
+	    !(managed_read(source, &size, sizeof(size), type + layout->type_basic_size) &&
+	      size == layout->code_size))
+		return false;
+	cursor->code_type = type;
+	cursor->copies = python_field(walk, words, code_copies);
+	cursor->body_start = python_field(walk, numbers, code_first_traceable);
+	code->first_line = python_field(walk, numbers, code_first_line);
+
+	/* A caller is often in the same file, and keeps that name alive. */
+	uint64_t file = python_field(walk, words, code_file);
+	if (!code->address || file != code->parts[CODE_FILE].address)
+		python_read_part(walk, source, CODE_FILE, file);
+	python_read_part(walk, source, CODE_NAME, python_field(walk, words, code_name));
+	python_read_part(walk, source, CODE_LINES, python_field(walk, words, code_lines));
+	code->address = address;
+	uint64_t identity = (uint64_t)walk->instance.version << 32 | (uint32_t)code->first_line;
+	for (int i = 0; i < CODE_PARTS; i++)
+		identity = identity_mix(identity, code->parts[i].hash);
+	code->identity = identity | 1;
+	return true;
+}
