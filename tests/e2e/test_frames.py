@@ -1,7 +1,9 @@
 """--frames, and how the readers show an interpreter's frames, on made streams."""
 
 import json
+import random
 import re
+from collections import Counter
 
 import pytest
 
@@ -66,6 +68,32 @@ def test_mixed_is_the_default_and_named_counts_what_is_shown(profd, kinds):
                 for stack, count in STACKS["mixed"].items())
     assert profd.report(kinds)["named_share"] == pytest.approx(1 - 8 / shown)
     assert profd.report(kinds, frames="all")["named_self_share"] == pytest.approx(1 - 48 / 100)
+
+
+def shown_names(stack, view):
+    """The manual's rule, for one stack."""
+    is_managed = any(code.kind in ("jit", "interpreted") and code != FRAMES_MISSING
+                     for code in stack)
+    hides = {"all": lambda code: False, "mixed": lambda code: is_managed and code.runtime,
+             "managed": lambda code: code.kind == "native",
+             "native": lambda code: code.kind in ("jit", "interpreted")}[view]
+    return ";".join(code.functions[0] if code.functions else "[truncated]"
+                    for code in stack if not hides(code)) or f"[no {view} frames]"
+
+
+@pytest.mark.parametrize("view", ["mixed", "all", "managed", "native"])
+def test_random_stacks_follow_the_rule(profd, tmp_path, view):
+    chance, stream, expected = random.Random(view), MadeStream(), Counter()
+    pieces = [[EVAL], [python("f")], [python("g")], [COLLECTION], [FRAMES_MISSING], [native("c")],
+              [native("call"), jit("method")]]
+    for number in range(400):
+        stack = [truncated(1)] * (chance.random() < 0.2) + sum(
+            chance.choices(pieces, k=chance.randint(1, 5)), [])
+        stream.sample(*stack)
+        expected[shown_names(stack, view)] += 1
+        if number % 150 == 149:
+            stream.reset()
+    assert folded(profd, stream.save(tmp_path), "--frames", view) == expected
 
 
 def test_native_is_the_recording_without_python(profd, tmp_path):

@@ -60,6 +60,18 @@ static const struct {
 	{ LAYER_USER, { "sleep", .file = "/app/a.js" } },
 	{ LAYER_RUNTIME, { .function = "(wrapper alloc) object:AllocSmall (intptr,intptr)" } },
 	{ LAYER_CLASS_LIBRARY, { .function = "System.Collections.Generic.List`1.Add" } },
+
+	{ LAYER_USER, { "<module>", .file = "/srv/app.py", .is_interpreted = true } },
+	{ LAYER_USER, { "read", .file = "/srv/lib/python3_tools/a.py", .is_interpreted = true } },
+	{ LAYER_USER, { "main", .file = "/usr/bin/tool", .is_interpreted = true } },
+	{ LAYER_PACKAGE, { "<module>", .file = "/usr/bin/tool", .is_interpreted = true } },
+	{ LAYER_PACKAGE,
+	  { "get", .file = "/usr/lib/python3/dist-packages/a.py", .is_interpreted = true } },
+	{ LAYER_CLASS_LIBRARY,
+	  { "get", .file = "/opt/lib64/python3.13t/queue.py", .is_interpreted = true } },
+	{ LAYER_CLASS_LIBRARY,
+	  { "get", .file = "/opt/lib/python313.zip/queue.py", .is_interpreted = true } },
+	{ LAYER_START, { "[garbage collection]", .is_interpreted = true } },
 };
 
 START_TEST(a_function_has_its_layer)
