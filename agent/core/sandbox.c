@@ -25,7 +25,7 @@ static const short needed_calls[] = {
 	SYS_prctl,	   SYS_pread64,	     SYS_prlimit64,	 SYS_process_vm_readv,
 	SYS_read,	   SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn,
 	SYS_sendmsg,	   SYS_sigaltstack,  SYS_socket,	 SYS_rt_tgsigqueueinfo,
-	SYS_getdents64,	   SYS_statx,
+	SYS_getdents64,	   SYS_statx,	     SYS_pselect6,
 };
 
 static struct filter {

@@ -3,7 +3,10 @@
 #include "agent/preload/program_head.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <sys/mman.h>
 #include <sys/select.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -46,6 +49,22 @@ static int find_listed(long folder, struct scratch *scratch)
 	return -1;
 }
 
+/* select() refuses a closed descriptor inside the kernel's table, and ignores one past its end. */
+static bool is_in_table(int fd)
+{
+	size_t size = fd / CHAR_BIT + sizeof(long);
+	uint8_t *set = system_address(system_call(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
+						  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+	if (!set)
+		return false;
+	set[fd / CHAR_BIT] = 1 << fd % CHAR_BIT;
+	bool is_in = system_call(SYS_fcntl, fd, F_GETFD) >= 0 ||
+		     system_call(SYS_pselect6, fd + 1, NULL, NULL, set, &(struct timespec){ 0 }) ==
+			     -EBADF;
+	system_call(SYS_munmap, set, size);
+	return is_in;
+}
+
 static int find_descriptor(struct scratch *scratch)
 {
 	long folder =
@@ -55,7 +74,7 @@ static int find_descriptor(struct scratch *scratch)
 		system_call(SYS_close, folder);
 		return fd;
 	}
-	for (int fd = 0; fd < FD_SETSIZE; fd++)
+	for (int fd = 0; fd < INT_MAX && (fd % FD_SETSIZE || !fd || is_in_table(fd)); fd++)
 		if (may_lock(fd, scratch))
 			return fd;
 	return -1;

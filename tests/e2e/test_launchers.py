@@ -73,8 +73,10 @@ def test_loader_run_as_a_program_is_not_static(profd, workload):
                         **ALLOCATIONS).named("native_allocation")
 
 
-LOCKER = """import fcntl, os, sys
-held = open(sys.argv[1])
+LOCKER = """import fcntl, os, resource, sys
+resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
+with open(sys.argv[1]) as first:
+    held = open(os.dup2(first.fileno(), int(sys.argv[2]), inheritable=False))
 fcntl.lockf(held, fcntl.LOCK_SH)
 os.waitpid(os.posix_spawn(sys.argv[1], ["child"], os.environ), 0)
 if os.fork() == 0:
@@ -86,13 +88,13 @@ if os.fork() == 0:
 os.wait()"""
 
 
-@pytest.mark.parametrize("has_procfs", [True, False])
-def test_lock_on_a_program_outlasts_its_start(processes, workload, tmp_path, has_procfs):
+@pytest.mark.parametrize(("has_procfs", "number"), [(True, 9), (False, 9), (False, 3000)])
+def test_lock_on_a_program_outlasts_its_start(processes, workload, tmp_path, has_procfs, number):
     program = shutil.copy(workload("says_done.c", "-m32"), tmp_path)
     hiding = []
     if not has_procfs:
         need_root("to hide procfs")
         hiding = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /proc && exec "$@"', "sh"]
     process = processes.run(*hiding, "env", f"LD_PRELOAD={PRELOAD}", "PROFD_TRUSTED_FILTERS=0",
-                            PYTHON, "-Sc", LOCKER, program)
+                            PYTHON, "-Sc", LOCKER, program, number)
     assert (process.stdout, process.stderr) == ("done\nstill locked 0\n", "")
