@@ -2,7 +2,13 @@
 #include "stacks/runtimes/launch.h"
 
 #include <fnmatch.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#include "stacks/target/procfs.h"
+
+/* The command and its early children get pids among the next so many. */
+#define COMING_PIDS 256
 
 bool file_name_matches(const char *const *globs, const char *path)
 {
@@ -99,4 +105,20 @@ void launch_prepend(struct launch *launch, const char *variable, const char *val
 	g_autofree char *joined =
 		g_strjoin(separator, value, present && *present ? present : NULL, NULL);
 	launch_set(launch, variable, joined);
+}
+
+char *perf_map_obstacle(void)
+{
+	if (access("/tmp", W_OK) != 0)
+		return g_strdup("/tmp cannot be written");
+	pid_t last = procfs_last_pid();
+	for (pid_t pid = last + 1; pid <= last + COMING_PIDS; pid++) {
+		g_autofree char *path = g_strdup_printf("/tmp/perf-%d.map", pid);
+		struct stat file;
+		if (lstat(path, &file) == 0 && file.st_uid != geteuid() && !procfs_live_thread(pid))
+			return g_strdup_printf("another user's %s is in the way (run it again, or "
+					       "have that file removed)",
+					       path);
+	}
+	return NULL;
 }

@@ -36,6 +36,9 @@ int launch_find_program(const struct launch *launch, const char *const *globs);
 bool launch_probe(const struct launch *launch, const char *const *words,
 		  const char *const *settings);
 
+/* Why a command that starts now might fail to write /tmp/perf-PID.map, to be freed; or NULL. */
+char *perf_map_obstacle(void);
+
 void launch_set(struct launch *launch, const char *variable, const char *value);
 /* Puts @value before what @variable holds. Among options, the user's own then still win. */
 void launch_prepend(struct launch *launch, const char *variable, const char *value,

@@ -10,6 +10,7 @@ import pytest
 
 from support import WORKLOADS
 from support.jvm import jvm_program
+from support.namespace import CONTAINER
 from support.needs import need_root, need_tools
 from support.processes import wait_until
 from support.roots import assert_whole
@@ -147,6 +148,19 @@ def test_java_is_silent_where_it_could_write_no_map(profd, processes):
     script = 'mount -o bind,ro /tmp /tmp && exec "$0" record -o - -- java -version >/dev/null'
     run = processes.run("unshare", "--mount", "sh", "-c", script, profd.program)
     assert "Runtime Environment" in run.stderr and "Failed to create" not in run.stderr
+
+
+@pytest.mark.parametrize("command", ["node -p 7", "java -version"])
+def test_another_users_stale_maps_do_no_harm(profd, processes, command):
+    """The overlay keeps the maps out of the real /tmp. Root gives up its right to write them."""
+    need_tools(command.split()[0])
+    need_root("to make namespaces")
+    script = ("mount -t tmpfs none /mnt && mkdir /mnt/upper /mnt/work && mount -t overlay "
+              "-o lowerdir=/tmp,upperdir=/mnt/upper,workdir=/mnt/work none /tmp && cd /tmp && "
+              "maps=$(seq -f perf-%g.map 200) && touch $maps && chown nobody $maps && "
+              f'setpriv --bounding-set -dac_override "$0" record -o /dev/null -- {command}')
+    run = processes.run(*CONTAINER, "sh", "-c", script, profd.program)
+    assert "Failed to create" not in run.stdout + run.stderr
 
 
 def test_short_children_of_a_script_leave_nothing(profd, tmp_path):

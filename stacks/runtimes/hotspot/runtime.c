@@ -26,7 +26,8 @@ static bool can_write_map(const struct launch *launch, const char *program, cons
 	g_autofree char *flag = g_strconcat(prefix, MAP_MARK, NULL);
 	g_autofree char *stop = g_strconcat(prefix, "-Xinternalversion", NULL);
 	/* A JVM that cannot make its map says so on its standard output. */
-	return access("/tmp", W_OK) == 0 &&
+	g_autofree char *obstacle = perf_map_obstacle();
+	return !obstacle &&
 	       launch_probe(launch, (const char *const[]){ program, unlock, flag, stop, NULL },
 			    (const char *const[]){ VARIABLE "=",
 						   "JDK_JAVA_OPTIONS=", "_JAVA_OPTIONS=", NULL });

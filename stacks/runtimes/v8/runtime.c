@@ -31,9 +31,8 @@ static bool takes_flags(const struct launch *launch)
 static char *prepare(struct launch *launch)
 {
 	/* V8 aborts where it cannot make its map. */
-	const char *obstacle = access("/tmp", W_OK) != 0 ? "/tmp cannot be written"
-			       : !takes_flags(launch)	 ? "this Node.js is too old"
-							 : NULL;
+	g_autofree char *obstacle =
+		takes_flags(launch) ? perf_map_obstacle() : g_strdup("this Node.js is too old");
 	if (obstacle)
 		return g_strdup_printf("JavaScript functions get no names, since %s", obstacle);
 	launch_prepend(launch, VARIABLE, OWN_FLAGS, " ");
