@@ -5,6 +5,7 @@
 #include <linux/perf_event.h>
 
 #include "base/clock.h"
+#include "collectors/cpu_usage.h"
 #include "collectors/kernel_settings.h"
 #include "collectors/remap_watch.h"
 #include "collectors/time_accounting.h"
@@ -126,10 +127,12 @@ struct stack *capture_build_stack(struct capture *capture, const struct thread_c
 
 void capture_take_running(struct capture *capture, const struct sample *sample)
 {
-	if (capture->accounting)
+	if (capture->accounting) {
 		time_accounting_add_running(capture->accounting, sample);
-	else
-		capture->sink->take_sample(capture->sink, sample);
+		return;
+	}
+	cpu_usage_add_sample(sample->thread->process, sample->time, sample->weight);
+	capture->sink->take_sample(capture->sink, sample);
 }
 
 void capture_take_kernel_code(struct capture *capture, const struct kernel_code *code)

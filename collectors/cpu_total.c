@@ -238,6 +238,7 @@ void cpu_total_settle(struct cpu_total *total)
 	if (!total->is_stopped || total->is_settled)
 		return;
 	total->is_settled = true;
+	total->reading = cpu_usage_complete(total->usage);
 	/* The time that time accounting could not give out includes that of the lost samples. */
 	if (total->options.weighing == WEIGHED_BY_CLOCKS)
 		total->least_missed -= MIN(total->least_missed, total->held_count * total->period);

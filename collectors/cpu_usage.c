@@ -87,10 +87,36 @@ static void add_member(struct cpu_usage *usage, const struct process *process)
 		g_array_append_val(usage->members, member);
 }
 
-/* One that leaves the cgroup between two readings will still show in its reaper's count. */
-static void add_leaver(void *usage, struct process *process)
+void cpu_usage_hand_on(struct process_table *table, pid_t pid, pid_t parent, uint64_t time)
 {
-	if (!process->has_ended && !process->exec_time)
+	struct process *process = process_table_find(table, pid);
+	/* Old kernels give a process as its own parent. */
+	if (!process || !process->has_ended || parent == pid)
+		return;
+	struct process *reaper = process_table_find(table, parent);
+	if (!reaper || reaper->has_ended || reaper->unread.ignores_children)
+		process->unread.orphaned += process->unread.sampled;
+	else
+		cpu_usage_add_sample(reaper, time, process->unread.sampled);
+	process->unread.sampled = 0;
+}
+
+/* A member may be a zombie, whose own count is yet to be read. */
+static void count_orphan(struct cpu_usage *usage, struct process *process)
+{
+	if (!process->unread.orphaned ||
+	    g_hash_table_contains(usage->pids, GINT_TO_POINTER(process->pid)))
+		return;
+	usage->reading.used += process->unread.orphaned;
+	process->unread.orphaned = 0;
+}
+
+static void on_forgotten(void *data, struct process *process)
+{
+	struct cpu_usage *usage = data;
+	count_orphan(usage, process);
+	/* One that leaves the cgroup between two readings will still show in its reaper's count. */
+	if (usage->is_selective && !process->has_ended && !process->exec_time)
 		add_member(usage, process);
 }
 
@@ -135,6 +161,11 @@ static bool read_member(const struct cpu_usage *usage, struct member *member, ui
 	struct task_status status;
 	if (!procfs_status(member->pid, 0, &status) || status.start_time > member->start_time)
 		return false;
+	struct process *process = process_table_find(usage->table, member->pid);
+	if (process)
+		process->unread =
+			(struct unread_time){ .since = clock_now(),
+					      .ignores_children = status.ignores_children };
 	bool counts = !usage->is_selective || is_owners(usage, member->pid, status.parent);
 	if (counts && (member->was_read ? member->is_counted : began_inside(usage, &status))) {
 		*own += status.cpu_time - MIN(status.cpu_time, member->own);
@@ -202,18 +233,19 @@ struct cpu_usage *cpu_usage_new(const struct scope *scope, struct process_table 
 		.table = table,
 		.members = g_array_new(FALSE, FALSE, sizeof(struct member)),
 		.is_selective = scope->is_for_owner && scope->kind != SCOPE_PROCESSES,
-		.watcher = { .forgotten = add_leaver, .data = usage },
+		.watcher = { .forgotten = on_forgotten, .data = usage },
 		.pids = g_hash_table_new(NULL, NULL),
 		.counted = g_hash_table_new(NULL, NULL),
 		.start_time = clock_read(CLOCK_BOOTTIME),
 	};
 	/* A cgroup's count and the machine's have other users' time in them. */
-	if (usage->is_selective)
-		process_table_watch(table, &usage->watcher);
-	else if (scope->kind == SCOPE_CGROUP)
+	if (!usage->is_selective && scope->kind == SCOPE_CGROUP)
 		usage->read_whole = read_cgroup;
-	else if (!by_process && scope->kind == SCOPE_ALL && !procfs_pid_namespace())
+	else if (!usage->is_selective && !by_process && scope->kind == SCOPE_ALL &&
+		 !procfs_pid_namespace())
 		usage->read_whole = read_machine;
+	else
+		process_table_watch(table, &usage->watcher);
 	usage->has_members = by_process || !usage->read_whole;
 
 	if (usage->has_members) {
@@ -240,6 +272,16 @@ void cpu_usage_free(struct cpu_usage *usage)
 	g_free(usage);
 }
 
+struct cpu_reading cpu_usage_complete(struct cpu_usage *usage)
+{
+	if (usage->read_whole)
+		return usage->reading;
+	g_autoptr(GPtrArray) processes = process_table_list(usage->table);
+	for (guint i = 0; i < processes->len; i++)
+		count_orphan(usage, processes->pdata[i]);
+	return usage->reading;
+}
+
 struct cpu_reading cpu_usage_read(struct cpu_usage *usage)
 {
 	uint64_t before = usage->reading.used;
@@ -251,5 +293,5 @@ struct cpu_reading cpu_usage_read(struct cpu_usage *usage)
 	/* A cgroup that was removed has no count. */
 	if (usage->read_whole)
 		usage->reading.used = MAX(before, count - MIN(count, usage->first));
-	return usage->reading;
+	return cpu_usage_complete(usage);
 }

@@ -5,7 +5,8 @@
 
 /* Nanoseconds since cpu_usage_new(). */
 struct cpu_reading {
-	/* Never more than the truth, but for the rounding below. */
+	/* Never more than the truth, but for the rounding below and the chance in orphans' samples.
+	 */
 	uint64_t used;
 	/* Of that, what processes used while they were known to the table. */
 	uint64_t used_while_known;
@@ -30,3 +31,18 @@ uint64_t cpu_usage_stolen(void);
 
 /* May read a file for each process. */
 struct cpu_reading cpu_usage_read(struct cpu_usage *usage);
+
+/* The kernel's count of a process is gone once a stranger has reaped it. For its time since the
+ * last reading, its samples stand in: left out, they would hide as much loss in other processes. */
+
+static inline void cpu_usage_add_sample(struct process *process, uint64_t time, uint64_t weight)
+{
+	if (time > process->unread.since)
+		process->unread.sampled += weight;
+}
+
+/* After the table has been told that a thread of @pid, then a child of @parent, exited at @time. */
+void cpu_usage_hand_on(struct process_table *table, pid_t pid, pid_t parent, uint64_t time);
+
+/* The last reading, with the orphans whose exits have been told since. */
+struct cpu_reading cpu_usage_complete(struct cpu_usage *usage);

@@ -3,6 +3,8 @@
 
 #include <sys/sysmacros.h>
 
+#include "collectors/cpu_usage.h"
+
 struct mapping_record {
 	struct perf_event_header header;
 	int32_t pid, tid;
@@ -69,6 +71,7 @@ void process_record_apply(struct process_table *table, const struct perf_event_h
 		break;
 	case PERF_RECORD_EXIT:
 		process_table_exit(table, task->pid, task->tid, time);
+		cpu_usage_hand_on(table, task->pid, task->parent_pid, time);
 		break;
 	}
 }

@@ -105,6 +105,28 @@ static bool resembles_target(const struct orphans *orphans, pid_t pid, pid_t ses
 	return has_pid(orphans->sessions, session) || (its && g_strcmp0(its, targets) == 0);
 }
 
+/* An orphan's parent was a target, or a child of one that no search has met. */
+static bool targets_have_forked(const struct orphans *orphans)
+{
+	g_autoptr(GPtrArray) targets = process_table_list(orphans->capture->processes);
+	g_autoptr(GArray) children = g_array_new(FALSE, FALSE, sizeof(pid_t));
+	for (guint i = 0; i < targets->len && !children->len; i++) {
+		const struct process *target = targets->pdata[i];
+		struct task_status status;
+		if (!procfs_status(target->pid, 0, &status) || status.state == 'Z') {
+			if (targets->len > 1)
+				return true;
+		} else if (status.has_reaped || status.ignores_children) {
+			return true;
+		}
+		g_autoptr(GArray) tids = procfs_list_threads(target->pid);
+		for (guint thread = 0; thread < tids->len; thread++)
+			procfs_list_children(target->pid, g_array_index(tids, pid_t, thread),
+					     children);
+	}
+	return children->len;
+}
+
 static void examine(struct orphans *orphans, pid_t pid)
 {
 	struct process_table *table = orphans->capture->processes;
@@ -119,7 +141,8 @@ static void examine(struct orphans *orphans, pid_t pid)
 	    is_copy_of_target(orphans, &status)) {
 		process_table_thread(table, pid, pid);
 		g_array_append_val(orphans->newcomers, pid);
-	} else if (!orphans->has_noted && resembles_target(orphans, pid, status.session)) {
+	} else if (!orphans->has_noted && (resembles_target(orphans, pid, status.session) ||
+					   targets_have_forked(orphans))) {
 		orphans->has_noted = true;
 		capture_note(
 			orphans->capture,

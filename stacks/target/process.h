@@ -17,6 +17,16 @@ struct image_finder {
 	void (*find)(struct image_finder *finder, struct mapping *mapping);
 };
 
+/* Sampled CPU time that no reading of the kernel's count has held yet. Outlasts an exec. */
+struct unread_time {
+	/* When the process's count was last read, and whether it then ignored SIGCHLD. */
+	uint64_t since;
+	bool ignores_children;
+	/* Its own and its reaped children's; the same once it has ended with no target to reap it.
+	 */
+	uint64_t sampled, orphaned;
+};
+
 /* One program in one process: an exec makes a new one. Counted by references. */
 struct process {
 	/* First, so that it finds the rest. Use `memory`. */
@@ -74,6 +84,7 @@ struct process {
 	bool has_ended;
 	/* When it made that exec, or 0. */
 	uint64_t exec_time;
+	struct unread_time unread;
 
 	const struct process_commons *commons;
 	struct root_folder *root;

@@ -339,6 +339,7 @@ void process_table_exec(struct process_table *table, pid_t pid, const char *name
 	if (before) {
 		process->parent_pid = before->parent_pid;
 		process->start_time = before->start_time;
+		process->unread = before->unread;
 		before->exec_time = time;
 		process->exec_count = before->is_before_command ? 0 : before->exec_count + 1;
 		process->root = root_folder_ref(before->root);

@@ -2,6 +2,7 @@
 #include "stacks/target/procfs.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +24,7 @@ enum stat_column {
 	STAT_GROUP,
 	STAT_SESSION,
 	STAT_FLAGS = 9,
+	STAT_REAPED_FAULTS = 11,
 	STAT_USER_TIME = 14,
 	STAT_SYSTEM_TIME,
 	STAT_REAPED_USER_TIME,
@@ -32,6 +34,7 @@ enum stat_column {
 	STAT_CODE_START = 26,
 	STAT_CODE_END,
 	STAT_STACK_START,
+	STAT_IGNORED_SIGNALS = 33,
 	STAT_COLUMNS
 };
 
@@ -90,6 +93,8 @@ bool procfs_parse_status(const char *text, struct task_status *status)
 		.session = (pid_t)columns[STAT_SESSION],
 		.is_kernel_thread = columns[STAT_FLAGS] & KERNEL_THREAD_FLAG,
 		.is_forked = columns[STAT_FLAGS] & FORKED_FLAG,
+		.has_reaped = columns[STAT_REAPED_FAULTS],
+		.ignores_children = columns[STAT_IGNORED_SIGNALS] >> (SIGCHLD - 1) & 1,
 		.start_time = columns[STAT_START_TIME] * tick,
 		.cpu_time = (columns[STAT_USER_TIME] + columns[STAT_SYSTEM_TIME]) * tick,
 		.reaped_cpu_time =

@@ -19,6 +19,8 @@ struct task_status {
 	bool is_kernel_thread;
 	/* It has made no exec since its fork. */
 	bool is_forked;
+	/* It has waited for a child. It ignores SIGCHLD, so that its children just vanish. */
+	bool has_reaped, ignores_children;
 	/* Nanoseconds since boot. */
 	uint64_t start_time;
 	/* Changes with an exec. 0 while one is under way, after the exit, and for a stranger. */

@@ -134,11 +134,13 @@ def test_an_orphan_from_its_start(sampler, workload):
     assert profile.under("work")
 
 
-def test_ptrace_tells_of_an_orphan_that_it_cannot_place(profd, processes, workload):
+@pytest.mark.parametrize("folder", [".", "/"])
+def test_ptrace_tells_of_an_orphan_that_it_cannot_place(profd, processes, workload, folder):
     """The target has a session of its own, as has the orphan, which runs another program."""
     shell = processes.start_ready(
-        "sh", "-c", 'echo ready; read -r c; setsid -f "$0" 0.5 | cat; echo done; read -r c',
-        workload("spin.c"))
+        "sh", "-c",
+        'echo ready; read -r c; env -C "$1" setsid -f "$0" 0.5 | cat; echo done; read -r c',
+        workload("spin.c"), folder)
     recording = profd.attach(shell.pid, collector="ptrace", frequency=9)
     shell.send()
     shell.wait_for("done")

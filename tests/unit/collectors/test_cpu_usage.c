@@ -1,4 +1,5 @@
-/* One user's CPU time in a cgroup, for which a folder with a list of real processes stands in. */
+/* The CPU time of real processes: one user's in a cgroup, for which a folder with a list stands in,
+ * and that of an orphan. */
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -69,7 +70,41 @@ START_TEST(only_the_owners_time_inside_the_cgroup_counts)
 	ck_assert_double_eq_tol((double)used, _i ? 0 : WORK, _i ? 1 : 0.4 * WORK);
 }
 
+enum fate { REAPED_BY_STRANGER, LEFT_AS_ZOMBIE, REAPED_BY_TARGET, FATES };
+
+/* Its second piece of work comes after the last reading that finds it alive. */
+START_TEST(the_last_time_of_a_process_counts_once)
+{
+	pid_t pid = start_worker(), pids[] = { pid, getpid() };
+	struct scope scope = { SCOPE_PROCESSES, .pids = pids,
+			       .pid_count = 1 + (_i == REAPED_BY_TARGET) };
+	g_autoptr(image_store) images = image_store_new(NULL);
+	g_autoptr(process_table) table = process_table_new(&scope, images);
+	process_table_read_scope(table);
+	struct cpu_usage *usage = cpu_usage_new(&scope, table, false);
+	struct process *process = process_table_find(table, pid);
+
+	work(pid);
+	uint64_t early = clock_now();
+	cpu_usage_read(usage);
+	work(pid);
+	cpu_usage_add_sample(process, early, WORK);
+	cpu_usage_add_sample(process, clock_now(), WORK);
+	uint64_t end = clock_now();
+	kill(pid, SIGKILL);
+	waitid(P_PID, pid, &(siginfo_t){ 0 }, WEXITED | (_i == LEFT_AS_ZOMBIE ? WNOWAIT : 0));
+	process_table_exit(table, pid, pid, end);
+	cpu_usage_hand_on(table, pid, getpid(), end);
+	cpu_usage_complete(usage);
+	uint64_t used = cpu_usage_read(usage).used;
+
+	cpu_usage_free(usage);
+	waitpid(pid, NULL, 0);
+	ck_assert_double_eq_tol((double)used, 2 * WORK, 0.6 * WORK);
+}
+
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, only_the_owners_time_inside_the_cgroup_counts, 0, 2);
+	tcase_add_loop_test(tests, the_last_time_of_a_process_counts_once, 0, FATES);
 }

@@ -29,6 +29,11 @@ struct cpu_reading cpu_usage_read(struct cpu_usage *usage)
 	return (struct cpu_reading){ .used = usage->used, .step = 10 * MILLISECOND };
 }
 
+struct cpu_reading cpu_usage_complete(struct cpu_usage *usage)
+{
+	return cpu_usage_read(usage);
+}
+
 struct notes {
 	struct sink sink;
 	char text[512];
