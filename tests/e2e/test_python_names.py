@@ -34,7 +34,7 @@ def check_generated(recording):
     for sample in under_python(samples, "run_one", "call"):
         log = logs[sample.process.pid]
         truth = log[bisect.bisect(log, sample.time, key=lambda entry: entry.start) - 1]
-        for place in python_places(sample)[4:]:
+        for place in python_places(sample)[python_functions(sample).index("call") + 1:]:
             if place.function != MISSING:
                 assert place[:2] == (truth.function, truth.file), truth
                 assert place.line in truth.lines, truth

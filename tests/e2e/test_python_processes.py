@@ -6,6 +6,7 @@ import re
 import shutil
 import struct
 import subprocess
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -74,18 +75,24 @@ def test_damaged_memory_invents_no_frame(sampler, python):
     samples = recording.finish().under("spin_while_damaged")
     starts, damages = zip(*map(json.loads, recording.process.stdout.splitlines()))
 
-    seen = set()
-    for sample in samples:
-        damage = damages[bisect.bisect(starts, sample.time) - 1]
-        seen.add(damage)
+    def is_true(sample, damage):
+        """A file or a line may be unknown, and frames may be missing where that is marked."""
         places = [place for place in python_places(sample) if place.function != MISSING]
-        problem = f"{damage}: {describe_python([sample])}"
-        assert is_part_of([place[:2] for place in places], [place[:2] for place in truth]), problem
-        assert all(place in truth or place.line == 0 for place in places), problem
-        assert len(places) in (0, len(truth)) or MISSING in python_functions(sample), problem
-        assert damage != "nothing" or python_places(sample) == truth, problem
+        lines = {function: line for function, _, line in truth}
+        return (is_part_of([place.function for place in places], list(lines))
+                and all(place.file in (file, "") and place.line in (lines[place.function], 0)
+                        for place in places)
+                and (len(places) in (0, len(truth)) or MISSING in python_functions(sample))
+                and (damage != "nothing" or python_places(sample) == truth))
+
+    by_damage = defaultdict(list)
+    for sample in samples:
+        by_damage[damages[bisect.bisect(starts, sample.time) - 1]].append(sample)
+    wrong = [f"{damage}: {describe_python(found)}" for damage, found in by_damage.items()
+             if not all(is_true(sample, damage) for sample in found)]
+    assert not wrong, "\n".join(wrong)
     assert_whole(samples)
-    assert len(seen) > len(damages) / 2
+    assert len(by_damage) > len(damages) / 2
 
 
 def file_offset(program, symbol):
@@ -116,4 +123,4 @@ def test_unknown_version_gets_native_stacks_and_a_note(sampler, python, tmp_path
                 if is_python(frame) and frame.function != MISSING]
     assert seconds(profile.under("_PyEval_EvalFrameDefault")) > 0.02
     assert_whole(profile.under("_PyEval_EvalFrameDefault"))
-    assert len([note for note in profile.notes if "Python 3.99" in note]) == 1, profile.notes
+    assert len([note for note in profile.notes if "Python's functions are missing" in note]) == 1, profile.notes

@@ -57,7 +57,8 @@ def test_chains_that_switch_every_100_microseconds(sampler, processes, python):
 
     a, b = (len(under_python(samples, f"{letter}{CHAIN_DEPTH - 1}")) for letter in "ab")
     assert a + b > 0.8 * len(samples)
-    assert_share(a / (a + b), 0.5, a + b)
+    # The chains keep time by the wall clock, nearly in step with the timer, so no share is exact.
+    assert min(a, b) > 0.3 * len(samples)
 
 
 def test_chains_that_do_nothing_but_call_and_return(sampler, processes, python):
@@ -81,19 +82,22 @@ def test_threads_held_still(sampler, processes, python):
     truths = true_stacks(target)
     spinning = by_thread(recording.stop())
 
+    def is_spinning_at(truth, sample):
+        places = python_places(sample)
+        if sampler.collector == "perf" and not is_complete(sample):
+            return is_part_of([place[:2] for place in places if place.function != MISSING],
+                              [place[:2] for place in truth])
+        rest_of_hold = [truth[-1]._replace(line=truth[-1].line + n) for n in range(6)]
+        return sample.whole and any(places == [*truth[:-1], place] for place in rest_of_hold)
+
+    wrong = {}
     for tid, (point, truth) in truths.items():
-        for sample in distinct(blocked[tid]):
-            assert python_places(sample) == truth, f"blocked at {point}"
-            assert sample.whole, f"blocked at {point}"
-        for sample in distinct(spinning.get(tid, [])):
-            places = python_places(sample)
-            if sampler.collector == "perf" and MISSING in python_functions(sample):
-                assert is_part_of([place[:2] for place in places if place.function != MISSING],
-                                  [place[:2] for place in truth]), f"spinning at {point}"
-            else:
-                assert places[:-1] == truth[:-1], f"spinning at {point}"
-                assert places[-1][:2] == truth[-1][:2], f"spinning at {point}"
-                assert 0 <= places[-1].line - truth[-1].line <= 5, f"spinning at {point}"
+        wrong[f"blocked at {point}"] = [sample for sample in distinct(blocked[tid])
+                                        if python_places(sample) != truth or not sample.whole]
+        wrong[f"spinning at {point}"] = [sample for sample in distinct(spinning.get(tid, []))
+                                         if not is_spinning_at(truth, sample)]
+    assert not any(wrong.values()), "\n".join(
+        f"{where}: {describe_python(samples, 2)}" for where, samples in wrong.items() if samples)
     # On a busy machine, ptrace can sleep through a thread's turn.
     assert len(truths.keys() & spinning) >= len(truths) * (0.5 if sampler.collector == "ptrace"
                                                            else 1)
