@@ -29,14 +29,14 @@ static void bring_stage_up_to_date(json_object *report, const char *path)
 	}
 }
 
-static int print_report(int fd, const char *path, bool as_json)
+static int print_report(int fd, const char *path, bool as_json, enum frame_view view)
 {
 	g_autoptr(GError) error = NULL;
 	g_autoptr(json_object) report = crash_report_read(fd, path, &error);
 	if (!report)
 		return message_fail(error);
 	bring_stage_up_to_date(report, path);
-	g_autofree char *text = backtrace_spell(report, as_json);
+	g_autofree char *text = backtrace_spell(report, as_json, view);
 	fputs(text, stdout);
 	return message_finish_output("report");
 }
@@ -57,10 +57,12 @@ static int print_folder(int folder, const char *path, bool as_json, bool by_site
 int command_crashes(int argc, char **argv)
 {
 	gboolean as_json = FALSE, by_site = FALSE;
+	g_autofree char *frames = NULL;
 	const GOptionEntry entries[] = {
 		{ "by-site", 0, 0, G_OPTION_ARG_NONE, &by_site,
 		  "Tell call sites apart: group by the offset-rich hash", NULL },
 		{ "json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print one JSON object", NULL },
+		FRAMES_OPTION(&frames),
 		{ 0 },
 	};
 	g_autoptr(GOptionContext) context = g_option_context_new("[DIR|REPORT]");
@@ -70,7 +72,8 @@ int command_crashes(int argc, char **argv)
 	g_option_context_add_main_entries(context, entries, NULL);
 	g_autoptr(GError) error = NULL;
 	g_auto(GStrv) words = options_parse(context, entries, argv, &error);
-	if (!words)
+	enum frame_view view;
+	if (!words || !backtrace_parse_view(frames, as_json, &view, &error))
 		return message_fail(error);
 	char **paths = words + (g_strcmp0(words[1], "--") == 0 ? 2 : 1);
 	if (g_strv_length(paths) > 1) {
@@ -90,5 +93,5 @@ int command_crashes(int argc, char **argv)
 		return EXIT_FAILED;
 	}
 	return g_file_test(path, G_FILE_TEST_IS_DIR) ? print_folder(fd, path, as_json, by_site)
-						     : print_report(fd, path, as_json);
+						     : print_report(fd, path, as_json, view);
 }

@@ -8,6 +8,7 @@
 
 #include "base/text/messages.h"
 #include "base/text/values.h"
+#include "collectors/bpf/bpf_collector.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/options.h"
 #include "daemon/cli/own_process.h"
@@ -36,9 +37,10 @@ static bool check_process(pid_t pid, char **symbol_folders, bool is_served)
 {
 	if (!doctor_check_access(pid))
 		return false;
-	bool works = doctor_check_collectors(pid) || is_served;
-	doctor_check_symbols(pid, (const char *const *)symbol_folders);
-	return works;
+	const struct collector_type *collector = doctor_check_collectors(pid);
+	doctor_check_files(pid, (const char *const *)symbol_folders,
+			   is_served ? &bpf_collector_type : collector);
+	return collector || is_served;
 }
 
 int command_doctor(int argc, char **argv)

@@ -110,8 +110,10 @@ int command_dump(int argc, char **argv)
 	g_auto(GStrv) folders = NULL;
 	g_autofree char *socket = NULL;
 	g_autofree char *collector = NULL;
+	g_autofree char *frames = NULL;
 	const GOptionEntry entries[] = {
 		{ "json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print one JSON object", NULL },
+		FRAMES_OPTION(&frames),
 		{ "private", 0, 0, G_OPTION_ARG_NONE, &is_private,
 		  "Leave out paths, arguments and messages", NULL },
 		{ "collector", 0, 0, G_OPTION_ARG_FILENAME, &collector,
@@ -134,7 +136,9 @@ int command_dump(int argc, char **argv)
 	struct dump_options options = { .naming = { .symbol_folders = (const char *const *)folders,
 						    .leave_out_inlined = no_inline },
 					.is_private = is_private };
+	enum frame_view view;
 	if (!words || !parse_target(words + 1, &options, &error) ||
+	    !backtrace_parse_view(frames, as_json, &view, &error) ||
 	    !parse_collector(collector, &options.collector, &error) ||
 	    !value_check_folders("--symbols", folders, &error))
 		return message_fail(error);
@@ -147,7 +151,7 @@ int command_dump(int argc, char **argv)
 	g_autoptr(json_object) dump = take(socket, &options, &error);
 	if (!dump)
 		return message_fail(error);
-	g_autofree char *text = backtrace_spell(dump, as_json);
+	g_autofree char *text = backtrace_spell(dump, as_json, view);
 	fputs(text, stdout);
 	return message_finish_output("dump");
 }

@@ -67,7 +67,8 @@ static void set_culprit(struct grouping *grouping, json_object *group, json_obje
 {
 	json_object *frame = backtrace_culprit(thread);
 	const char *hash = field_text(group, "hash"), *function = field_text(frame, "function");
-	snapshot_json_set_text(group, "function", function);
+	g_autofree char *name = backtrace_name_culprit(thread);
+	snapshot_json_set_text(group, "function", name);
 	/* A stack runs out in any function of its recursion. */
 	if (field_flag(thread, "stack_overflow"))
 		return;

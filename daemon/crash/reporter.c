@@ -170,7 +170,7 @@ static char *describe_in_a_line(const struct reporter *reporter)
 {
 	json_object *thread = field_item(reporter->report, "threads", 0);
 	g_autofree char *signal = backtrace_describe_signal(thread ?: reporter->report);
-	const char *function = field_text(backtrace_culprit(thread), "function");
+	g_autofree char *function = backtrace_name_culprit(thread);
 	return g_strdup_printf("pid %d (%s) crashed with %s%s%s.", reporter->task->pid,
 			       reporter->snapshot->process->name, signal, function ? " in " : "",
 			       function ?: "");

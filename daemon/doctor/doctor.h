@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+struct collector_type;
+
 enum verdict { VERDICT_OK, VERDICT_LIMITED, VERDICT_FAILED };
 
 /* Unless all is well, the text has a cure from its second line on. */
@@ -20,8 +22,11 @@ bool doctor_check_service(void);
 /* Whether profd may attach to @pid at all. */
 bool doctor_check_access(pid_t pid);
 
-/* Opens each collector on @pid, but takes no sample. True if auto would find one. */
-bool doctor_check_collectors(pid_t pid);
+/* Opens each collector on @pid, but takes no sample. Returns the one that auto would take, or NULL.
+ */
+const struct collector_type *doctor_check_collectors(pid_t pid);
 
-/* Which names the files that @pid has mapped will give. */
-void doctor_check_symbols(pid_t pid, const char *const *symbol_folders);
+/* Which names the files that @pid has mapped will give, and whether @collector, which may be NULL,
+ * gives the frames of an interpreter among them. */
+void doctor_check_files(pid_t pid, const char *const *symbol_folders,
+			const struct collector_type *collector);

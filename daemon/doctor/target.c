@@ -1,7 +1,10 @@
-/* The doctor's checks of one process: access, the collectors, and its files' names. */
+/* The doctor's checks of one process: access, the collectors, its files' names and its interpreter.
+ */
 #include "base/text/printable.h"
-#include "collectors/collector.h"
+#include "collectors/bpf/bpf_collector.h"
 #include "daemon/doctor/doctor.h"
+#include "stacks/runtimes/managed/store.h"
+#include "stacks/runtimes/table.h"
 #include "stacks/symbols/image_names.h"
 #include "stacks/target/image/image_source.h"
 #include "stacks/target/scope.h"
@@ -37,9 +40,9 @@ static bool opens(const struct collector_type *type, pid_t pid, enum sampling_mo
 	return collector != NULL;
 }
 
-bool doctor_check_collectors(pid_t pid)
+const struct collector_type *doctor_check_collectors(pid_t pid)
 {
-	bool has_choice = false;
+	const struct collector_type *choice = NULL;
 	for (const struct collector_type *const *next = collector_types; *next; next++) {
 		const struct collector_type *type = *next;
 		const char *danger = type->danger ? type->danger() : NULL;
@@ -53,22 +56,22 @@ bool doctor_check_collectors(pid_t pid)
 			continue;
 		}
 		if (collector_stops_threads(type)) {
-			finding_print(has_choice ? VERDICT_OK : VERDICT_LIMITED, type->name,
+			finding_print(choice ? VERDICT_OK : VERDICT_LIMITED, type->name,
 				      "works, but stops threads, so auto never takes it%s",
-				      has_choice ? ""
-						 : ".\nAllow stops, which can cut a long read or "
-						   "write short, with --collector ptrace.");
+				      choice ? ""
+					     : ".\nAllow stops, which can cut a long read or "
+					       "write short, with --collector ptrace.");
 			continue;
 		}
 		if (opens(type, pid, SAMPLE_WALL_TIME, &error))
 			finding_print(VERDICT_OK, type->name, "works%s",
-				      has_choice ? "" : ", and is the one that auto takes");
+				      choice ? "" : ", and is the one that auto takes");
 		else
 			finding_print(VERDICT_LIMITED, type->name, "in wall mode, %s",
 				      error->message);
-		has_choice = true;
+		choice = choice ?: type;
 	}
-	return has_choice;
+	return choice;
 }
 
 static void add_files(enum verdict verdict, const GPtrArray *paths, const char *remark)
@@ -127,7 +130,46 @@ static void judge_images(const GPtrArray *images)
 		  "--symbols DIR.");
 }
 
-void doctor_check_symbols(pid_t pid, const char *const *symbol_folders)
+static void judge_interpreter(const struct runtime_file *file,
+			      const struct collector_type *collector)
+{
+	const struct managed_reader *reader = file->reader;
+	g_autofree char *path = printable_new(image_facts(file->image)->path);
+	if (file->problem) {
+		finding_print(VERDICT_LIMITED, reader->title,
+			      "stacks are native ones: profd cannot read %s, since %s.\n"
+			      "Use another build of it, or a later profd.",
+			      path, file->problem);
+		return;
+	}
+	g_autofree char *version = reader->spell_version(file->instance.version);
+	if (collector == &bpf_collector_type)
+		finding_print(VERDICT_OK, reader->title,
+			      "%s in %s can be read, and bpf gives its functions in every sample",
+			      version, path);
+	else
+		finding_print(VERDICT_LIMITED, reader->title,
+			      "%s in %s can be read, but %s.\n"
+			      "Run with sudo or through the service, or allow stops with "
+			      "--collector ptrace.",
+			      version, path,
+			      collector ? "perf gives its functions only for waiting threads"
+					: "auto has no collector");
+}
+
+static void judge_interpreters(const GPtrArray *images, const struct collector_type *collector)
+{
+	struct managed_store *store = managed_store_new(runtime_detect);
+	for (guint i = 0; i < images->len; i++) {
+		const struct runtime_file *file = managed_store_file(store, images->pdata[i]);
+		if (file)
+			judge_interpreter(file, collector);
+	}
+	managed_store_free(store);
+}
+
+void doctor_check_files(pid_t pid, const char *const *symbol_folders,
+			const struct collector_type *collector)
 {
 	struct scope scope = options_for(&pid).scope;
 	g_autoptr(image_store) store = image_store_new(symbol_folders);
@@ -138,4 +180,5 @@ void doctor_check_symbols(pid_t pid, const char *const *symbol_folders)
 		return;
 	g_autoptr(GPtrArray) images = list_images(process);
 	judge_images(images);
+	judge_interpreters(images, collector);
 }

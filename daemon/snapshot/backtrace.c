@@ -5,10 +5,13 @@
 
 #include "analysis/profile/libraries.h"
 #include "analysis/profile/order.h"
+#include "analysis/profile/source_files.h"
 #include "analysis/profile/terms.h"
 #include "base/text/figures.h"
 #include "base/text/printable.h"
+#include "base/text/values.h"
 #include "daemon/snapshot/report_fields.h"
+#include "daemon/snapshot/shown_frames.h"
 #include "daemon/snapshot/signal_names.h"
 #include "daemon/snapshot/snapshot_json.h"
 
@@ -43,8 +46,16 @@ char *backtrace_describe_signal(json_object *object)
 	return g_string_free(text, FALSE);
 }
 
+static bool is_interpreted(json_object *frame)
+{
+	return g_strcmp0(field_text(frame, "kind"), "interpreted") == 0;
+}
+
 json_object *backtrace_culprit(json_object *thread)
 {
+	for (size_t i = 0; i < field_count(thread, "frames"); i++)
+		if (field_flag(field_item(thread, "frames", i), "blamed"))
+			return field_item(thread, "frames", i);
 	json_object *culprit = field_item(thread, "frames", 0);
 	enum code_layer highest = LAYER_START;
 	for (size_t i = 0; i < field_count(thread, "frames") && highest != LAYER_USER; i++) {
@@ -52,7 +63,8 @@ json_object *backtrace_culprit(json_object *thread)
 		struct code_names names = { .function = field_text(frame, "function"),
 					    .module = field_text(frame, "module"),
 					    .file = field_text(frame, "file"),
-					    .is_inlined = field_flag(frame, "inlined") };
+					    .is_inlined = field_flag(frame, "inlined"),
+					    .is_interpreted = is_interpreted(frame) };
 		/* A wild call ends where there is no code. */
 		if (!names.module && g_strcmp0(field_text(frame, "kind"), "native") == 0)
 			continue;
@@ -63,6 +75,15 @@ json_object *backtrace_culprit(json_object *thread)
 		}
 	}
 	return culprit;
+}
+
+char *backtrace_name_culprit(json_object *thread)
+{
+	json_object *frame = backtrace_culprit(thread);
+	const char *function = field_text(frame, "function"), *file = field_text(frame, "file");
+	return function && file && is_interpreted(frame)
+		       ? g_strdup_printf("%s (%s)", function, source_module_of(file))
+		       : g_strdup(function);
 }
 
 static void add_frame(GString *to, json_object *frame, int64_t number)
@@ -76,28 +97,30 @@ static void add_frame(GString *to, json_object *frame, int64_t number)
 		g_string_append_printf(line, " at %s", file);
 	if (file && field_number(frame, "line"))
 		g_string_append_printf(line, ":%" PRId64, field_number(frame, "line"));
-	if (!field_flag(frame, "inlined"))
+	if (is_interpreted(frame) && file)
+		g_string_append_printf(line, "  [%s]", field_text(frame, "runtime") ?: "?");
+	else if (!is_interpreted(frame) && !field_flag(frame, "inlined"))
 		g_string_append_printf(line, "  [%s%s%s]", module ?: "", module ? "+" : "",
 				       field_text(frame, "offset") ?: "?");
 	add_line(to, "%s", line->str);
 }
 
 /* How many frames from @first on repeat the @period frames before them, in whole turns. */
-static size_t count_repeats(json_object *thread, size_t first, size_t period)
+static size_t count_repeats(const GArray *shown, size_t first, size_t period)
 {
+	const struct shown_frame *all = (const struct shown_frame *)shown->data;
 	size_t end = first;
-	while (end < field_count(thread, "frames") &&
-	       json_object_equal(field_item(thread, "frames", end),
-				 field_item(thread, "frames", end - period)))
+	while (end < shown->len && !all[end].omitted_before &&
+	       json_object_equal(all[end].frame, all[end - period].frame))
 		end++;
 	return (end - first) / period * period;
 }
 
 /* Returns how many frames from @first on it has folded into one line. */
-static size_t fold_recursion(GString *to, json_object *thread, size_t first, size_t printed)
+static size_t fold_recursion(GString *to, const GArray *shown, size_t first, size_t printed)
 {
 	for (size_t period = 1; period <= MIN(printed, LONGEST_CYCLE); period++) {
-		size_t repeats = count_repeats(thread, first, period);
+		size_t repeats = count_repeats(shown, first, period);
 		if (repeats / period < FEWEST_TURNS_FOLDED)
 			continue;
 		if (period == 1)
@@ -117,7 +140,7 @@ static void add_truncation(GString *to, const char *cause)
 			add_line(to, "       [truncated: %s]", truncation_term(i).text);
 }
 
-static char *describe_stack(json_object *thread)
+static char *describe_stack(json_object *thread, enum frame_view view)
 {
 	GString *text = g_string_new(NULL);
 	json_object *exception = field(thread, "managed_exception", json_type_object);
@@ -125,19 +148,20 @@ static char *describe_stack(json_object *thread)
 	if (exception)
 		add_line(text, "  Exception %s%s%s", field_text(exception, "type") ?: "?",
 			 message && *message ? ": " : "", message ?: "");
-	for (size_t i = 0; i < field_count(thread, "kernel_frames"); i++)
+	for (size_t i = 0; view != VIEW_MANAGED && i < field_count(thread, "kernel_frames"); i++)
 		add_line(text, "       %s  [kernel]",
 			 json_object_get_string(field_item(thread, "kernel_frames", i)) ?: "?");
 
-	uint64_t omitted = 0;
-	for (size_t i = 0, printed = 0; i < field_count(thread, "frames");) {
-		json_object *frame = field_item(thread, "frames", i);
-		uint64_t gap = field_number(frame, "omitted_before");
-		if (gap)
-			add_line(text, "       ... %s frames left out", figure_count(gap).text);
-		omitted += gap;
-		add_frame(text, frame, (int64_t)(i++ + omitted));
-		size_t folded = fold_recursion(text, thread, i, ++printed);
+	g_autoptr(GArray) shown = shown_frames_of(thread, view);
+	if (!shown->len && view == VIEW_MANAGED)
+		add_line(text, "       [no managed frames]");
+	for (size_t i = 0, printed = 0; i < shown->len;) {
+		const struct shown_frame *each = &g_array_index(shown, struct shown_frame, i++);
+		if (each->omitted_before)
+			add_line(text, "       ... %s frames left out",
+				 figure_count(each->omitted_before).text);
+		add_frame(text, each->frame, (int64_t)each->number);
+		size_t folded = fold_recursion(text, shown, i, ++printed);
 		i += folded;
 		printed = folded ? 0 : printed;
 	}
@@ -148,11 +172,20 @@ static char *describe_stack(json_object *thread)
 static char *describe_state(json_object *thread)
 {
 	const char *call = field_text(thread, "system_call");
-	if (field_flag(thread, "crashed")) {
-		g_autofree char *signal = backtrace_describe_signal(thread);
-		return g_strconcat("crashed with ", signal, call ? " in " : NULL, call, NULL);
-	}
-	return g_strconcat(field_text(thread, "state") ?: "?", call ? " in " : NULL, call, NULL);
+	const char *gil = field_text(thread, "gil") ?: "";
+	g_autofree char *signal =
+		field_flag(thread, "crashed") ? backtrace_describe_signal(thread) : NULL;
+	GString *text = g_string_new(signal ? "crashed with " : field_text(thread, "state") ?: "?");
+	g_string_append(text, signal ?: "");
+	if (call)
+		g_string_append_printf(text, " in %s", call);
+	if (g_str_equal(gil, "held"))
+		g_string_append(text, ", holding the GIL");
+	else if (g_str_equal(gil, "awaited"))
+		g_string_append(text, ", waiting for the GIL");
+	else if (signal && g_str_equal(gil, "released"))
+		g_string_append(text, ", without the GIL");
+	return g_string_free(text, FALSE);
 }
 
 /* The odd one out is what a reader looks for, so the crowds come last. */
@@ -163,13 +196,14 @@ static int compare_groups(const void *left, const void *right)
 }
 
 /* Of arrays of the threads that have the same state and stack. A crashed one stands alone. */
-static GPtrArray *group_threads(json_object *report)
+static GPtrArray *group_threads(json_object *report, enum frame_view view)
 {
 	GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
 	g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	for (size_t i = 0; i < field_count(report, "threads"); i++) {
 		json_object *thread = field_item(report, "threads", i);
-		g_autofree char *state = describe_state(thread), *stack = describe_stack(thread);
+		g_autofree char *state = describe_state(thread);
+		g_autofree char *stack = describe_stack(thread, view);
 		g_autofree char *key = g_strjoin("\t", stack, state, NULL);
 		GPtrArray *group = g_hash_table_lookup(known, key);
 		if (!group || field_flag(thread, "crashed")) {
@@ -218,10 +252,10 @@ static void add_registers(GString *to, json_object *registers)
 	}
 }
 
-static void add_group(GString *to, const GPtrArray *threads)
+static void add_group(GString *to, const GPtrArray *threads, enum frame_view view)
 {
 	json_object *first = threads->pdata[0];
-	g_autofree char *state = describe_state(first), *stack = describe_stack(first);
+	g_autofree char *state = describe_state(first), *stack = describe_stack(first, view);
 	g_string_append_c(to, '\n');
 	if (threads->len == 1) {
 		const char *name = field_text(first, "name") ?: "";
@@ -292,7 +326,16 @@ static void add_note(GString *to, const char *note)
 		add_line(to, "%-11s%s", line == lines ? "Note:" : "", *line);
 }
 
-char *backtrace_spell(json_object *report, bool as_json)
+gboolean backtrace_parse_view(const char *text, bool as_json, enum frame_view *view, GError **error)
+{
+	if (!frame_view_parse("--frames", text, view, error))
+		return FALSE;
+	return !as_json || !text || *view == VIEW_ALL ||
+	       usage_fail(error, "--frames is for the text, and --json always has all frames.\n"
+				 "Leave one of them out.");
+}
+
+char *backtrace_spell(json_object *report, bool as_json, enum frame_view view)
 {
 	if (as_json)
 		return g_strconcat(snapshot_json_spell(report), "\n", NULL);
@@ -300,8 +343,8 @@ char *backtrace_spell(json_object *report, bool as_json)
 	add_heading(to, report);
 	for (size_t i = 0; i < field_count(report, "notes"); i++)
 		add_note(to, json_object_get_string(field_item(report, "notes", i)));
-	g_autoptr(GPtrArray) groups = group_threads(report);
+	g_autoptr(GPtrArray) groups = group_threads(report, view);
 	for (guint i = 0; i < groups->len; i++)
-		add_group(to, groups->pdata[i]);
+		add_group(to, groups->pdata[i], view);
 	return g_string_free(to, FALSE);
 }

@@ -7,6 +7,7 @@
 #include "base/failure.h"
 #include "collectors/ptrace/stopper.h"
 #include "daemon/snapshot/snapshot_json.h"
+#include "stacks/runtimes/managed/reader.h"
 #include "stacks/runtimes/table.h"
 
 /* The first reading of a file's unwind rules is slow enough for a thread to wake meanwhile. */
@@ -15,6 +16,8 @@
 /* A thread is sampled, or stops, only once it gets a CPU. */
 #define RUNNING_PATIENCE (5 * SECOND)
 #define WALL_PATIENCE (2 * SECOND)
+/* For a sample with all of an interpreter's frames, or for the thread to block. */
+#define FRAMES_PATIENCE (100 * MILLISECOND)
 #define POLL_INTERVAL_MS 10
 #define SAMPLING_FREQUENCY 999
 #define NAMING_PATIENCE_US (45 * G_USEC_PER_SEC)
@@ -75,7 +78,10 @@ static void take_sample(struct sink *sink, const struct sample *sample)
 	if (!thread || sample->thread != thread->sample.thread || !sample->stack)
 		return;
 	snapshot_take_sample(snapshot, thread, sample);
-	if (thread->frames->len || !needs_frames)
+	thread->first_sample_time = thread->first_sample_time ?: sample->time;
+	bool may_get_more = thread->lacks_interpreted_frames &&
+			    sample->time < thread->first_sample_time + FRAMES_PATIENCE;
+	if ((thread->frames->len || !needs_frames) && !may_get_more)
 		g_hash_table_remove(snapshot->awaited, tid);
 }
 
@@ -136,6 +142,24 @@ static void stop_running_threads(struct snapshot *snapshot)
 	await_stacks((struct wait){ snapshot, has_exited, RUNNING_PATIENCE });
 }
 
+static gboolean has_a_sample(void *tid, void *thread, void *snapshot)
+{
+	return ((struct snapshot_thread *)thread)->first_sample_time != 0;
+}
+
+static void note_missing_frames(struct snapshot *snapshot)
+{
+	for (guint i = 0; i < snapshot->threads->len; i++) {
+		const struct snapshot_thread *thread = snapshot->threads->pdata[i];
+		if (thread->lacks_interpreted_frames && thread->sample.state == THREAD_RUNNING)
+			snapshot_note(snapshot,
+				      "%s's functions are missing where a thread was running: perf "
+				      "cannot take them.\nRun with sudo or through the service, or "
+				      "allow a stop with --collector ptrace.",
+				      snapshot->process->runtime_file->reader->title);
+	}
+}
+
 static gboolean sample_running_threads(struct snapshot *snapshot, const struct collector_type *type,
 				       GError **error)
 {
@@ -146,12 +170,18 @@ static gboolean sample_running_threads(struct snapshot *snapshot, const struct c
 	sampling.max_depth = LARGEST_MAX_DEPTH;
 	g_autofree char *passed_over = NULL;
 	struct collector *collector = collector_open(type, &sampling, &passed_over, error);
-	if (collector)
-		await_samples((struct wait){ snapshot, read_unless_running, RUNNING_PATIENCE },
-			      collector);
-	else
+	if (!collector) {
 		g_prefix_error(error, "cannot read the running threads of pid %d: ", snapshot->pid);
-	return collector != NULL;
+		return FALSE;
+	}
+	bool is_perf = collector->type == &perf_collector_type;
+	/* A note on a sample would stay when a better reading has replaced that. */
+	snapshot->capture->stacks.has_noted_missing_frames = true;
+	await_samples((struct wait){ snapshot, read_unless_running, RUNNING_PATIENCE }, collector);
+	g_hash_table_foreach_remove(snapshot->awaited, has_a_sample, NULL);
+	if (is_perf)
+		note_missing_frames(snapshot);
+	return TRUE;
 }
 
 static gboolean read_threads(struct snapshot *snapshot, const struct collector_type *type,

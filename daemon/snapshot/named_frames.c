@@ -87,9 +87,10 @@ void named_frames_free(struct named_frames *frames)
 	g_free(frames);
 }
 
-const struct named_frame *named_frames_add(struct named_frames *frames, const struct frame *frame)
+const struct named_frame *named_frames_add(struct named_frames *frames, const struct frame *frame,
+					   const char *runtime)
 {
-	struct named_frame wanted = { .frame = *frame };
+	struct named_frame wanted = { .frame = *frame, .runtime = runtime };
 	struct named_frame *named = g_hash_table_lookup(frames->known, &wanted);
 	if (named)
 		return named;
@@ -138,7 +139,8 @@ static void tell_namesakes_apart(const GPtrArray *frames, GStringChunk *texts)
 			struct named_line line = { (uintptr_t)named->frame.image,
 						   &named->lines[level], &named->names[level] };
 			*line.name = line.line->function;
-			if (line.line->signature)
+			/* An interpreted frame always has its file and line beside it. */
+			if (line.line->signature && named->frame.kind != FRAME_INTERPRETED)
 				g_array_append_val(list, line);
 		}
 	}

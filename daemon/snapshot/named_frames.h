@@ -5,7 +5,10 @@
 #include "stacks/symbols/namer.h"
 
 struct named_frame {
+	/* Its function, if it is interpreted, may have been freed. */
 	struct frame frame;
+	/* The runtime that interprets it, or whose own code it is; else NULL. */
+	const char *runtime;
 	/* False for a name that was made up from the file's name and an offset. */
 	bool has_real_name;
 	/* Where a runtime has named it: how far into its method it lies. */
@@ -27,8 +30,9 @@ struct named_frames *named_frames_new(const struct naming_options *options,
 /* Call it before the frames' images go. */
 void named_frames_free(struct named_frames *frames);
 
-/* Lives as long as @frames. */
-const struct named_frame *named_frames_add(struct named_frames *frames, const struct frame *frame);
+/* Lives as long as @frames, as must @runtime. */
+const struct named_frame *named_frames_add(struct named_frames *frames, const struct frame *frame,
+					   const char *runtime);
 
 /* Names all that was added, waiting up to @timeout_us.
  * With 0 it only sets the naming going. False where names are still to come. */

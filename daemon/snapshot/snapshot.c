@@ -6,6 +6,7 @@
 #include "collectors/agent/finder.h"
 #include "collectors/agent/kept_code.h"
 #include "collectors/wall/still_thread.h"
+#include "stacks/runtimes/managed/function.h"
 #include "stacks/target/core/core_process.h"
 
 /* Reaches the root of an overflowed stack of the usual 8 MiB, however small its frames. */
@@ -126,22 +127,59 @@ bool snapshot_is_overflow(const struct snapshot_thread *thread, bool is_in_guard
 	return address - sp <= STACK_REACH_ABOVE && is_in_guard;
 }
 
-static void keep_stack(struct snapshot *snapshot, struct snapshot_thread *thread)
+static const char *runtime_of_frame(const struct process *process, const struct stack *stack,
+				    uint32_t level)
 {
-	g_autoptr(stack) stack = g_steal_pointer(&thread->sample.stack);
-	const uint32_t kept = INNER_FRAMES_KEPT + OUTER_FRAMES_KEPT;
+	const struct frame *frame = &stack->frames[level];
+	const struct runtime_file *file = process->runtime_file;
+	/* An interpreter may compile code for itself. */
+	if (frame->kind == FRAME_JIT && level + 1 < stack->depth)
+		frame++;
+	return file && (frame->kind == FRAME_INTERPRETED || frame->image == file->image)
+		       ? file->name
+		       : NULL;
+}
+
+static void keep_frame(struct snapshot *snapshot, struct snapshot_thread *thread,
+		       const struct stack *stack, uint32_t level)
+{
+	const struct frame *frame = &stack->frames[level];
+	const char *runtime = runtime_of_frame(snapshot->process, stack, level);
+	g_ptr_array_add(thread->frames, (void *)named_frames_add(snapshot->frames, frame, runtime));
+	thread->lacks_interpreted_frames |=
+		frame->kind == FRAME_INTERPRETED && frame->function->source == NAME_MADE_UP;
+	const struct image_facts *facts = frame->image ? image_facts(frame->image) : NULL;
+	if (facts && facts->problem)
+		snapshot_note(snapshot, "frames in %s have no names: %s", facts->path,
+			      facts->problem);
+}
+
+/* Takes @stack. */
+static void keep_stack(struct snapshot *snapshot, struct snapshot_thread *thread,
+		       struct stack *stack)
+{
+	thread->sample.stack = NULL;
 	thread->end = stack->end;
+	thread->gil = stack->gil;
+	thread->lacks_interpreted_frames = false;
 	g_ptr_array_set_size(thread->frames, 0);
-	thread->omitted = stack->depth > kept ? stack->depth - kept : 0;
-	for (uint32_t i = 0; i < stack->depth - thread->omitted; i++) {
-		uint32_t level = i < INNER_FRAMES_KEPT ? i : i + thread->omitted;
-		const struct frame *frame = &stack->frames[level];
-		g_ptr_array_add(thread->frames, (void *)named_frames_add(snapshot->frames, frame));
-		const struct image_facts *facts = frame->image ? image_facts(frame->image) : NULL;
-		if (facts && facts->problem)
-			snapshot_note(snapshot, "frames in %s have no names: %s", facts->path,
-				      facts->problem);
+	memset(thread->gaps, 0, sizeof(thread->gaps));
+	uint32_t entry = 0;
+	while (entry < stack->depth && stack->frames[entry].kind != FRAME_INTERPRETED)
+		entry++;
+
+	struct frame_gap *gap = thread->gaps;
+	for (uint32_t level = 0; level < stack->depth; level++) {
+		bool is_near_entry = level + CALLEES_KEPT >= entry && level < entry + CALLERS_KEPT;
+		if (level < INNER_FRAMES_KEPT || level + OUTER_FRAMES_KEPT >= stack->depth ||
+		    is_near_entry) {
+			keep_frame(snapshot, thread, stack, level);
+			continue;
+		}
+		gap += gap->count && gap->next != thread->frames->len;
+		*gap = (struct frame_gap){ thread->frames->len, gap->count + 1 };
 	}
+	stack_unref(stack);
 	named_frames_name(snapshot->frames, 0);
 }
 
@@ -159,8 +197,10 @@ void snapshot_unwind(struct snapshot *snapshot, struct snapshot_thread *thread)
 		.has_crashed = thread->has_crashed,
 		.still_tid = thread->sample.thread->tid,
 	};
-	thread->sample.stack = stack_build(&snapshot->capture->stacks, &capture);
-	keep_stack(snapshot, thread);
+	/* One that was stopped just as it woke is in no call, and still has the argument. */
+	if (!thread->has_crashed)
+		capture.call_argument = thread->sample.registers.values[system_call_registers[0]];
+	keep_stack(snapshot, thread, stack_build(&snapshot->capture->stacks, &capture));
 }
 
 void snapshot_take_sample(struct snapshot *snapshot, struct snapshot_thread *thread,
@@ -175,9 +215,10 @@ void snapshot_take_sample(struct snapshot *snapshot, struct snapshot_thread *thr
 	uint32_t first = 0;
 	while (first < whole->depth && whole->frames[first].kind == FRAME_KERNEL)
 		first++;
-	thread->sample.stack =
+	struct stack *own =
 		stack_new_mixed(whole->frames + first, whole->depth - first, whole->end);
-	keep_stack(snapshot, thread);
+	own->gil = whole->gil;
+	keep_stack(snapshot, thread, own);
 }
 
 /* Each line reads "[<0>] function+0x1a/0x40". Only root may read them. */
@@ -216,7 +257,7 @@ bool snapshot_read_blocked(struct snapshot *snapshot, struct snapshot_thread *th
 	}
 	thread->sample = sample;
 	thread->kernel_frames = g_steal_pointer(&kernel_frames);
-	keep_stack(snapshot, thread);
+	keep_stack(snapshot, thread, sample.stack);
 	return true;
 }
 

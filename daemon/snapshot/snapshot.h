@@ -7,6 +7,16 @@
 /* Of a stack that is deeper than both together, the middle is left out. */
 #define INNER_FRAMES_KEPT 768
 #define OUTER_FRAMES_KEPT 256
+/* But these stay around the innermost interpreted frame, which shows who called native code. */
+#define CALLEES_KEPT 32
+#define CALLERS_KEPT 96
+
+/* Frames that were left out. */
+struct frame_gap {
+	/* The index of the frame that follows them. */
+	uint32_t next;
+	uint32_t count;
+};
 
 struct signal_facts {
 	/* 0 for none. */
@@ -21,9 +31,14 @@ struct snapshot_thread {
 	struct sample sample;
 	/* Of const struct named_frame, innermost first. */
 	GPtrArray *frames;
-	/* How many frames are missing behind the first INNER_FRAMES_KEPT. */
-	uint32_t omitted;
+	/* Those that are not needed have a count of 0. */
+	struct frame_gap gaps[2];
 	enum walk_end end;
+	enum gil_state gil;
+	/* A marker stands for some of its interpreted frames. */
+	bool lacks_interpreted_frames;
+	/* When a dump first had a sample of it; or 0. */
+	uint64_t first_sample_time;
 	/* Function names, innermost first; NULL where the kernel gives none. */
 	GStrv kernel_frames;
 

@@ -7,6 +7,7 @@
 
 #include "analysis/profile/terms.h"
 #include "analysis/report/json_fields.h"
+#include "daemon/snapshot/culprit.h"
 #include "daemon/snapshot/signal_names.h"
 #include "daemon/snapshot/stack_hash.h"
 #include "stacks/target/image/elf_file.h"
@@ -182,27 +183,39 @@ static void describe_frame(const struct describer *describer, json_object *row,
 	snapshot_json_set_text(row, "module",
 			       frame->image ? without_folder(image_facts(frame->image)->path)
 					    : NULL);
-	set_address(row, "offset", frame->offset);
+	bool is_interpreted = frame->kind == FRAME_INTERPRETED;
+	uint64_t offset = is_interpreted ? 0 : frame->offset;
+	set_address(row, "offset", offset);
 	const struct mapping *mapping = g_hash_table_lookup(describer->mappings, frame->image);
-	set_address(row, "address", frame->offset - (mapping ? mapping->bias : 0));
+	set_address(row, "address", offset - (mapping ? mapping->bias : 0));
 	snapshot_json_set_text(row, "file", describer->is_private ? without_folder(file) : file);
 	set_child(row, "line", line && line->line ? json_object_new_uint64(line->line) : NULL);
 	set_text(row, "kind", frame_kind_name(frame->kind));
-	set_flag(row, "managed", named->is_managed || frame->kind != FRAME_NATIVE);
+	set_flag(row, "managed",
+		 is_interpreted ? named->has_real_name
+				: named->is_managed || frame->kind != FRAME_NATIVE);
 	set_flag(row, "inlined", level + 1 < named->line_count);
+	if (named->runtime)
+		set_text(row, "runtime", named->runtime);
 }
 
 static json_object *describe_frames(const struct describer *describer,
 				    const struct snapshot_thread *thread)
 {
 	json_object *frames = json_object_new_array();
+	struct culprit culprit;
+	bool has_culprit = thread->has_crashed && culprit_find((const void *)thread->frames->pdata,
+							       thread->frames->len, &culprit);
 	for (guint i = 0; i < thread->frames->len; i++) {
 		const struct named_frame *named = thread->frames->pdata[i];
 		for (uint32_t level = 0; level < MAX(named->line_count, 1); level++) {
 			json_object *row = add_row(frames);
 			describe_frame(describer, row, named, level);
-			if (thread->omitted && i == INNER_FRAMES_KEPT && level == 0)
-				set_number(row, "omitted_before", thread->omitted);
+			if (has_culprit && i == culprit.frame && level == culprit.level)
+				set_flag(row, "blamed", true);
+			for (size_t gap = 0; !level && gap < G_N_ELEMENTS(thread->gaps); gap++)
+				if (thread->gaps[gap].count && thread->gaps[gap].next == i)
+					set_number(row, "omitted_before", thread->gaps[gap].count);
 		}
 	}
 	return frames;
@@ -240,6 +253,11 @@ static void describe_thread(const struct describer *describer, json_object *row,
 	}
 	set_text(row, "state", state_name(sample->state));
 	snapshot_json_set_text(row, "system_call", sample->system_call);
+	static const char *const gil_states[] = {
+		[GIL_RELEASED] = "released", [GIL_HELD] = "held", [GIL_AWAITED] = "awaited"
+	};
+	if (thread->gil != GIL_UNKNOWN)
+		set_text(row, "gil", gil_states[thread->gil]);
 	set_child(row, "managed_exception", describe_exception(thread, describer->is_private));
 	set_hashes(row, NULL, NULL);
 	set_child(row, "registers", describe_registers(&sample->registers));
@@ -269,9 +287,7 @@ static void describe_threads(const struct describer *describer, json_object *rep
 		describe_thread(describer, row, thread);
 		if (!snapshot->is_named)
 			continue;
-		struct stack_hashes hashes =
-			stack_hashes_of((const struct named_frame *const *)thread->frames->pdata,
-					thread->frames->len, thread->has_overflowed);
+		struct stack_hashes hashes = stack_hashes_of(thread);
 		set_hashes(row, hashes.offset_free.text, hashes.offset_rich.text);
 		free_hashes[count] = hashes.offset_free;
 		rich_hashes[count++] = hashes.offset_rich;

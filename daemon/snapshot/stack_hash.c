@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/snapshot/culprit.h"
 #include "stacks/target/image/image.h"
 
 #define UNNAMED "somewhere in "
@@ -20,10 +21,23 @@ static char *module_stem(const struct frame *frame)
 	return name;
 }
 
+/* The folder differs from machine to machine. */
+static void spell_interpreted(const struct source_line *line, GPtrArray *free_words,
+			      GPtrArray *rich_words)
+{
+	char *word = g_strconcat(line->function, " in ", basename(line->file ?: ""), NULL);
+	g_ptr_array_add(free_words, word);
+	g_ptr_array_add(rich_words, g_strdup_printf("%s:%u", word, line->line));
+}
+
 /* The same bug is the same with and without profd's own wrappers on the stack. */
 static void spell_frame(const struct named_frame *named, GPtrArray *free_words,
 			GPtrArray *rich_words)
 {
+	if (named->frame.kind == FRAME_INTERPRETED) {
+		spell_interpreted(named->lines, free_words, rich_words);
+		return;
+	}
 	g_autofree char *module = module_stem(&named->frame);
 	if (g_str_has_prefix(module, "libprofd-"))
 		return;
@@ -94,14 +108,34 @@ static bool narrow_to_recursion(const struct named_frame *const **frames, size_t
 	return true;
 }
 
-struct stack_hashes stack_hashes_of(const struct named_frame *const *frames, size_t count,
-				    bool has_overflowed)
+/* How many of a crashed thread's frames tell its bug. A fault in an extension is the same whichever
+ * interpreted function has called it. */
+static size_t count_telling(const struct named_frame *const *frames, size_t count)
 {
-	bool is_recursion = has_overflowed && narrow_to_recursion(&frames, &count);
+	struct culprit culprit;
+	if (!culprit_find(frames, count, &culprit))
+		return count;
+	return MAX(first_interpreted_frame(frames, count), culprit.frame + 1);
+}
+
+struct stack_hashes stack_hashes_of(const struct snapshot_thread *thread)
+{
+	const struct named_frame *const *frames = (const void *)thread->frames->pdata;
+	size_t count = thread->frames->len;
+	bool is_recursion = thread->has_overflowed && narrow_to_recursion(&frames, &count);
+	bool is_interpreted = first_interpreted_frame(frames, count) < count;
+	bool has_crash_site = thread->has_crashed && !is_recursion;
+	size_t telling = has_crash_site ? count_telling(frames, count) : count;
 	g_autoptr(GPtrArray) free_words = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GPtrArray) rich_words = g_ptr_array_new_with_free_func(g_free);
-	for (size_t i = 0; i < count; i++)
-		spell_frame(frames[i], free_words, rich_words);
+	g_autoptr(GPtrArray) unused = g_ptr_array_new_with_free_func(g_free);
+	for (size_t i = 0; i < count; i++) {
+		/* An interpreter makes the same call in other ways once it has warmed up. */
+		bool is_glue = is_interpreted && frames[i]->runtime &&
+			       frames[i]->frame.kind != FRAME_INTERPRETED;
+		if (!is_glue || (has_crash_site && i == 0))
+			spell_frame(frames[i], i < telling ? free_words : unused, rich_words);
+	}
 	if (is_recursion) {
 		keep_calls(free_words);
 		keep_calls(rich_words);

@@ -1,7 +1,7 @@
 /* The two hashes by which stacks are told apart. docs/crashes.md says what goes into them. */
 #pragma once
 
-#include "daemon/snapshot/named_frames.h"
+#include "daemon/snapshot/snapshot.h"
 
 #define STACK_HASH_LENGTH 16
 
@@ -13,10 +13,9 @@ struct stack_hashes {
 	struct stack_hash offset_free, offset_rich;
 };
 
-/* @frames: innermost first. A stack that @has_overflowed counts by its recursion alone, since the
- * call at which it ran out changes from run to run. */
-struct stack_hashes stack_hashes_of(const struct named_frame *const *frames, size_t count,
-				    bool has_overflowed);
+/* A stack that has overflowed counts by its recursion alone, since the call at which it ran out
+ * changes from run to run. */
+struct stack_hashes stack_hashes_of(const struct snapshot_thread *thread);
 
 /* One hash for many, whatever their order. It sorts @hashes. */
 struct stack_hash stack_hash_combine(struct stack_hash *hashes, size_t count);

@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		crash_report_read(open(file.path, O_RDONLY | O_CLOEXEC), "report", NULL);
 	if (!report)
 		return 0;
-	g_autofree char *text = backtrace_spell(report, false);
+	g_autofree char *text = backtrace_spell(report, false, size % VIEW_COUNT);
 	g_assert(g_utf8_validate(text, -1, NULL) && !strchr(text, '\033'));
 	backtrace_culprit(field_item(report, "threads", 0));
 	return 0;

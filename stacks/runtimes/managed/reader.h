@@ -52,6 +52,8 @@ struct managed_reader {
 	/* Whether the readable @image holds the runtime. If so, it fills in the instance's anchor,
 	 * kind, version and layout, or else the problem; and the loop. */
 	bool (*detect)(struct image *image, struct runtime_file *file);
+	/* An instance's version for people, with the title. To be freed. */
+	char *(*spell_version)(uint16_t version);
 
 	/* From the header that BPF compiles too. */
 	void (*begin)(struct managed_walk *walk, struct managed_source *source);

@@ -92,11 +92,19 @@ static bool detect(struct image *image, struct runtime_file *file)
 	return true;
 }
 
+static char *spell_version(uint16_t version)
+{
+	return g_strdup_printf("%sPython 3.%d",
+			       version & PYTHON_FREE_THREADED ? "free-threaded " : "",
+			       python_minor(version));
+}
+
 static const struct managed_reader reader = {
 	.kind = RUNTIME_PYTHON,
 	.title = "Python",
 	.mapping_path = "[python]",
 	.detect = detect,
+	.spell_version = spell_version,
 	.begin = python_begin,
 	.step = python_step,
 	.read_code = python_read_code,
