@@ -33,11 +33,13 @@ enum frame_role frame_role_of(uint32_t kind, bool is_named, bool is_in_runtime,
 		return is_named ? ROLE_INTERPRETED : ROLE_MISSING;
 	case PROFD__V1__FRAME_KIND__FRAME_KIND_JIT:
 		/* Python's JIT and its trampolines for perf run what its frames name already. */
-		return caller == ROLE_NATIVE || caller == ROLE_COMPILED || caller == ROLE_TRUNCATED
-			       ? ROLE_COMPILED
-			       : ROLE_RUNTIME;
+		return caller == ROLE_RUNTIME || caller == ROLE_INTERPRETED ||
+				       caller == ROLE_MISSING
+			       ? ROLE_RUNTIME
+			       : ROLE_COMPILED;
 	default:
-		return is_in_runtime ? ROLE_RUNTIME : ROLE_NATIVE;
+		/* _start stays, so that all stacks of a thread have one root. */
+		return is_in_runtime && caller != ROLE_NO_CALLER ? ROLE_RUNTIME : ROLE_NATIVE;
 	}
 }
 

@@ -26,6 +26,8 @@ gboolean frame_view_parse(const char *option, const char *text, enum frame_view 
 	}
 
 enum frame_role {
+	/* What an outermost frame has for a caller. */
+	ROLE_NO_CALLER,
 	/* The kernel's frames too. */
 	ROLE_NATIVE,
 	/* An interpreter's own code, and the code that it compiles for itself. */
@@ -37,8 +39,7 @@ enum frame_role {
 	ROLE_TRUNCATED,
 };
 
-/* @kind is a FrameKind, and @is_in_runtime tells that the frame's mapping has a runtime. The caller
- * of an outermost frame counts as native. */
+/* @kind is a FrameKind, and @is_in_runtime tells that the frame's mapping has a runtime. */
 enum frame_role frame_role_of(uint32_t kind, bool is_named, bool is_in_runtime,
 			      enum frame_role caller);
 

@@ -4,6 +4,8 @@
 #include <glib.h>
 #include <string.h>
 
+#define WIDEST_COLUMN 24
+
 const char *end_of_path(const char *path, unsigned folders)
 {
 	for (const char *at = path + strlen(path); at > path; at--)
@@ -52,4 +54,20 @@ const char *source_module_of(const char *path)
 		return installed;
 	/* Every package has an __init__.py. */
 	return end_of_path(path, g_str_has_prefix(end_of_path(path, 0), "__"));
+}
+
+char *module_for_column(const char *module)
+{
+	if (strlen(module) <= WIDEST_COLUMN)
+		return g_strdup(module);
+	const char *tag = strstr(module, ".cpython-"), *dot = strchr(module, '.'),
+		   *slash = strchr(module, '/');
+	if (tag && g_str_has_suffix(tag, ".so"))
+		return g_strdup_printf("%.*s.*.so", (int)(tag - module), module);
+	if (dot && g_str_has_prefix(module, "<frozen "))
+		return g_strdup_printf("%.*s.*>", (int)(dot - module), module);
+	const char *last = strrchr(module, '/');
+	if (slash && *module != '[' && last - slash > (ptrdiff_t)strlen("/..."))
+		return g_strdup_printf("%.*s/...%s", (int)(slash - module), module, last);
+	return g_strdup(module);
 }

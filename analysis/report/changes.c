@@ -86,7 +86,7 @@ static void print_functions(struct comparison *comparison, bool by_total, guint 
 		table_add(table, figure_scaled(comparison, change.before).text);
 		table_add(table, figure_scaled(comparison, change.after).text);
 		table_add(table, verdict(change));
-		table_add(table, tree_string(comparison->tree, function->module));
+		table_add_module(table, tree_string(comparison->tree, function->module));
 		table_add(table, tree_string(comparison->tree, function->name));
 	}
 	if (!shown)

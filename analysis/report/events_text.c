@@ -90,7 +90,7 @@ static void print_sites(const struct profile *part, guint limit, FILE *to)
 		if (part->metric->unit != UNIT_COUNT)
 			table_add(table, figure_weight(part, site->amount.weight).text);
 		table_add(table, figure_count(site->amount.samples).text);
-		table_add(table, profile_string(part, function->module));
+		table_add_module(table, profile_string(part, function->module));
 		table_add(table, profile_string(part, function->name));
 	}
 	g_autofree char *title = g_strdup_printf("%s: %s", part->metric->title,

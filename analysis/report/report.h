@@ -4,7 +4,9 @@
 #include <stdio.h>
 
 #include "analysis/profile/focus.h"
+#include "analysis/profile/source_files.h"
 #include "base/text/figures.h"
+#include "base/text/table.h"
 
 #define REPORT_CURE_FOR_NO_SAMPLES "Record for longer, under load, or with a higher -F."
 
@@ -34,4 +36,10 @@ static inline struct figure figure_weight(const struct profile *profile, uint64_
 	return (unit == UNIT_TIME    ? figure_time
 		: unit == UNIT_BYTES ? figure_size
 				     : figure_count)(weight);
+}
+
+static inline void table_add_module(struct table *table, const char *module)
+{
+	g_autofree char *text = module_for_column(module);
+	table_add(table, text);
 }

@@ -37,7 +37,7 @@ static void add_function(struct table *table, const struct profile *profile, uin
 {
 	static const struct profile_function none;
 	const struct profile_function *function = id ? profile_function(profile, id) : &none;
-	table_add(table, profile_string(profile, function->module));
+	table_add_module(table, profile_string(profile, function->module));
 	table_add_printf(table, "%s%s", profile_string(profile, function->name), suffix);
 }
 

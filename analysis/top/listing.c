@@ -5,6 +5,7 @@
 
 #include "analysis/profile/order.h"
 #include "analysis/profile/ranking.h"
+#include "analysis/profile/source_files.h"
 #include "analysis/report/quality.h"
 #include "base/text/figures.h"
 #include "base/text/printable.h"
@@ -66,7 +67,8 @@ static void add_function(GArray *rows, GString *line, const struct profile *prof
 {
 	const struct profile_function *function = profile_function(profile, id);
 	/* Of a source file's path, the end says most. */
-	const char *module = profile_string(profile, function->module);
+	g_autofree char *brief = module_for_column(profile_string(profile, function->module));
+	const char *module = brief;
 	for (const char *slash; strlen(module) > NAME_WIDTH && (slash = strchr(module, '/'));)
 		module = slash + 1;
 	add_row(rows, line, module, profile_string(profile, function->name),

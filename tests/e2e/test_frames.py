@@ -15,7 +15,7 @@ from support.readers import assert_cause_and_cure, read_folded
 STANDARD = "/usr/lib/python3.11"
 PACKAGES = "/srv/venv/lib/python3.11/site-packages"
 EVAL = interpreter("eval")
-START = [Code(("_start",), "/usr/bin/python3"), interpreter("Py_RunMain"), EVAL]
+START = [interpreter("_start"), interpreter("Py_RunMain"), EVAL]
 
 
 def native(function, path="/usr/lib/libc.so.6"):
@@ -78,7 +78,8 @@ def shown_names(stack, view):
              "managed": lambda code: code.kind == "native",
              "native": lambda code: code.kind in ("jit", "interpreted")}[view]
     return ";".join(code.functions[0] if code.functions else "[truncated]"
-                    for code in stack if not hides(code)) or f"[no {view} frames]"
+                    for depth, code in enumerate(stack)
+                    if not hides(code) or (view, depth) == ("mixed", 0)) or f"[no {view} frames]"
 
 
 @pytest.mark.parametrize("view", ["mixed", "all", "managed", "native"])
@@ -161,6 +162,16 @@ def test_a_function_has_its_file_for_a_module(profd, tmp_path):
     assert ("Cart.total #20", "/srv/cart.py", 20) in {
         (pprof.strings[each.name], pprof.strings[each.file], each.start_line)
         for each in pprof.functions}
+
+
+def test_long_modules_leave_room_for_the_function(profd, tmp_path):
+    stream = MadeStream()
+    stream.sample(native("scan", f"{STANDARD}/lib-dynload/_json.cpython-311-x86_64-linux-gnu.so"))
+    stream.sample(python("load", "<frozen importlib._bootstrap_external>"))
+    stream.sample(python("connect", f"{PACKAGES}/sqlalchemy/dialects/sqlite/base.py"))
+    text = profd.run("report", stream.save(tmp_path)).stdout
+    assert re.findall(r"ms  ([^\d ].*?) +(?:scan|load|connect)$", text, re.MULTILINE) == [
+        "_json.*.so", "<frozen importlib.*>", "sqlalchemy/.../base.py"]
 
 
 def test_diff_matches_functions_whose_lines_and_folder_have_changed(profd, tmp_path):
@@ -251,10 +262,10 @@ def test_the_heading_has_the_collectors_share_where_it_matters(profd, tmp_path, 
 
 def test_the_page_shows_files_and_lines(page, profd, show, tmp_path):
     stream = MadeStream()
-    stream.sample(EVAL, python("main", line=7), python("work", "/srv/jobs.py"), count=3)
-    stream.sample(EVAL, python("main", line=5))
+    stream.sample(*START, python("main", line=7), python("work", "/srv/jobs.py"), count=3)
+    stream.sample(*START, python("main", line=5))
     show(stream.save(tmp_path))
-    assert page.hover(1, 0.5)["At"] == "app.py:7, 5"
+    assert page.hover(2, 0.5)["At"] == "app.py:7, 5"
     page.go({"search": "jobs.py"})
     assert [row[4:] for row in page.rows()] == [["work", "jobs.py"]]
     assert page.is_in_sight("#frames")
