@@ -29,9 +29,8 @@ static __always_inline void update_runtime(const struct walk *walk, uint32_t ind
 	walker->runtime_start = managed->instance.code_start;
 	walker->runtime_size = managed->instance.code_size;
 	/* No user can make, or guess, the identity of another's code. */
-	uint64_t uid = 0;
-	if (settings.tells_origins)
-		uid = BPF_CORE_READ(walk->task->real_cred, uid.val);
+	const struct task_struct *task = walk->task;
+	uint64_t uid = settings.tells_origins ? BPF_CORE_READ(task, real_cred, uid.val) : 0;
 	managed->user_salt = identity_mix(identity_mix(settings.secret, uid), settings.secret);
 	managed->process_salt = identity_mix(program_of(walk->task), walker->record.pid);
 }
