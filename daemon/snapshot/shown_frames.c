@@ -20,7 +20,7 @@ GArray *shown_frames_of(json_object *thread, enum frame_view view)
 {
 	size_t count = field_count(thread, "frames"), first_managed = count;
 	g_autofree enum frame_role *roles = g_new(enum frame_role, count + 1);
-	roles[count] = ROLE_NATIVE;
+	roles[count] = ROLE_NO_CALLER;
 	for (size_t i = count; i-- > 0;) {
 		roles[i] = role_of(field_item(thread, "frames", i), roles[i + 1]);
 		if (frame_role_is_managed(roles[i]))
