@@ -174,6 +174,14 @@ def test_a_scrape_has_no_label_that_is_new_with_each_thread(host, workload):
     assert len({tid for _, has_pid, tid in threads("&labels=all") if has_pid}) == 51
 
 
+def test_a_scrape_has_the_chosen_frames(host, workload):
+    service = Service(host, listen=0)
+    pool = host.root.start(workload("named_threads.c"), "worker-%d", 1)
+    pool.wait_for("ready")
+    path = scrape(service, f"seconds=0.2&mode=wall&pid={inner_pid(pool)}&frames=managed")
+    assert pprof_top(path, "-sample_index=0").keys() == {"[no managed frames]"}
+
+
 def test_a_label_with_too_many_values_is_left_out_of_a_scrape(host, workload):
     service = Service(host, listen=0)
     pool = host.root.start(workload("named_threads.c"), "job%x", 600)

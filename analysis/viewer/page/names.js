@@ -1,8 +1,8 @@
 // Takes a function's name apart, so that its own name is the last thing to be cut.
 import { make } from "./elements.js";
 
-/** In "a::b", "a.b", "a/b" or after a return type, but not in "main.js:3". */
-const SCOPE_END = /(?<=::|[>*&] |[\w)>\]][./:])(?=[A-Za-z_~({])(?!\w+:\d)/g;
+/** In "a::b", "a.b", "a/b" or after a return type, but not in "main.js:3" or "f.<lambda> (a.py)". */
+const SCOPE_END = /(?<=::|(?<!\.<\n*)[>*&] |[\w)>\]][./:])(?=[A-Za-z_~({])(?!\w+:\d)/g;
 /** The end of "run /app/main.js:3:9". */
 const PLACE = / \S+:\d+(:\d+)?$/;
 const ARGUMENTS_START = /(?<=[\w\]>])[(<]| [(<[]/;
