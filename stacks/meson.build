@@ -31,7 +31,7 @@ stacks_sources = files(
   'runtimes/launch.c',
   'runtimes/managed/function.c',
   'runtimes/managed/interleave.c',
-  'runtimes/managed/main_loop.c',
+  'runtimes/managed/native_parts.c',
   'runtimes/managed/source.c',
   'runtimes/managed/store.c',
   'runtimes/mono/runtime.c',

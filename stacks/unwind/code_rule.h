@@ -55,6 +55,8 @@ uint64_t code_find_only_call(const struct code *code, uint64_t start, uint64_t e
 
 /* The address behind the next direct jump from @address to @end, with its @target; else 0. */
 uint64_t code_next_jump(const struct code *code, uint64_t address, uint64_t end, uint64_t *target);
+/* The same for a direct call. */
+uint64_t code_next_call(const struct code *code, uint64_t address, uint64_t end, uint64_t *target);
 
 /* The size of the system call that ends at @address, or 0. */
 unsigned code_system_call_before(const struct code *code, uint64_t address);

@@ -271,6 +271,17 @@ uint64_t code_next_jump(const struct code *code, uint64_t address, uint64_t end,
 	return 0;
 }
 
+uint64_t code_next_call(const struct code *code, uint64_t address, uint64_t end, uint64_t *target)
+{
+	for (struct instruction next; address < end && code_decode(code, address, &next);) {
+		address += next.size;
+		*target = address + next.amount;
+		if (next.kind == INSTRUCTION_CALL)
+			return address;
+	}
+	return 0;
+}
+
 unsigned code_system_call_before(const struct code *code, uint64_t address)
 {
 	return STARTS_WITH(code, address - 2, SYSTEM_CALL) ? 2 : 0;

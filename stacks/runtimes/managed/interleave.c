@@ -2,7 +2,7 @@
  * mislead: compilers split the main loop, and some builds have a function for each instruction. */
 #include "stacks/runtimes/managed/interleave.h"
 
-#include "stacks/runtimes/managed/main_loop.h"
+#include "stacks/runtimes/managed/native_parts.h"
 
 /* A step over more than this has led to another stack. */
 #define LARGEST_NATIVE_FRAME (1u << 20)
@@ -127,12 +127,16 @@ static void add(struct placing *placing, struct frame frame)
 		placing->frames[placing->count++] = frame;
 }
 
-static void add_missing(struct placing *placing)
+static void add_marker(struct placing *placing, enum managed_marker marker)
 {
 	const struct interleaving *input = placing->input;
-	struct managed_function *marker =
-		managed_store_marker(input->store, input->file->reader, MARKER_MISSING);
-	add(placing, managed_function_frame(marker, 0));
+	add(placing, managed_function_frame(
+			     managed_store_marker(input->store, input->file->reader, marker), 0));
+}
+
+static void add_missing(struct placing *placing)
+{
+	add_marker(placing, MARKER_MISSING);
 	placing->lacks_frames = true;
 }
 
@@ -174,6 +178,19 @@ static uint32_t level_of_cut(const struct placing *placing)
 	return is_starting ? NOWHERE : outermost;
 }
 
+/* The level of the collector's outermost frame. The runtime's flag does not tell which thread
+ * collects, and others run meanwhile. */
+static uint32_t level_of_collection(const struct interleaving *input)
+{
+	if (!input->thread || !input->thread->is_collecting)
+		return NOWHERE;
+	collector_find(input->file, input->rules);
+	for (uint32_t level = input->native_count; level-- > 0;)
+		if (collector_holds(input->file, &input->native[level]))
+			return level;
+	return NOWHERE;
+}
+
 enum walk_end interleave(const struct interleaving *input, struct frame *frames, uint32_t room,
 			 uint32_t *count, bool *lacks_frames)
 {
@@ -184,6 +201,7 @@ enum walk_end interleave(const struct interleaving *input, struct frame *frames,
 		place_runs(&placing);
 	bool is_too_deep = thread && thread->end == MANAGED_TOO_DEEP && !placing.is_cut;
 	uint32_t cut = level_of_cut(&placing), next = 0, loops = 0;
+	uint32_t collection = level_of_collection(input);
 
 	for (uint32_t level = 0; level <= input->native_count; level++) {
 		bool is_last = level == input->native_count;
@@ -201,6 +219,8 @@ enum walk_end interleave(const struct interleaving *input, struct frame *frames,
 			add_missing(&placing);
 		if (!is_last)
 			add(&placing, input->native[level]);
+		if (level == collection)
+			add_marker(&placing, MARKER_COLLECTION);
 		if (level == cut)
 			add_missing(&placing);
 	}

@@ -20,6 +20,10 @@ struct runtime_file {
 	struct range loop;
 	/* Of struct range: the parts that the compiler has moved out of that. NULL until needed. */
 	GArray *loop_parts;
+	/* A function that only starts a garbage collection; empty where none is known. */
+	struct range collector_entry;
+	/* Of struct range: the code that every collection runs under. NULL until needed. */
+	GArray *collector;
 	bool has_noted_problem;
 };
 
@@ -50,7 +54,7 @@ struct managed_reader {
 	/* For people; and what stands for its frames' file of code in a stream. */
 	const char *title, *mapping_path;
 	/* Whether the readable @image holds the runtime. If so, it fills in the instance's anchor,
-	 * kind, version and layout, or else the problem; and the loop. */
+	 * kind, version and layout, or else the problem; and the functions. */
 	bool (*detect)(struct image *image, struct runtime_file *file);
 	/* An instance's version for people, with the title. To be freed. */
 	char *(*spell_version)(uint16_t version);

@@ -27,8 +27,10 @@ struct managed_store {
 static void runtime_file_free(void *data)
 {
 	struct runtime_file *file = data;
-	if (file)
-		g_clear_pointer(&file->loop_parts, g_array_unref);
+	if (!file)
+		return;
+	g_clear_pointer(&file->loop_parts, g_array_unref);
+	g_clear_pointer(&file->collector, g_array_unref);
 	g_free(file);
 }
 

@@ -89,6 +89,8 @@ static bool detect(struct image *image, struct runtime_file *file)
 				"built with another layout";
 	if (elf_file_find_symbol(elf, "_PyEval_EvalFrameDefault", &symbol))
 		file->loop = (struct range){ symbol.st_value, .size = symbol.st_size };
+	if (elf_file_find_symbol(elf, "PyGC_Collect", &symbol))
+		file->collector_entry = (struct range){ symbol.st_value, .size = symbol.st_size };
 	return true;
 }
 
