@@ -18,7 +18,7 @@ enum { PT_DYNAMIC = 2, PT_PHDR = 6, DT_SYMTAB = 6, DT_DEBUG = 21, DT_GNU_HASH = 
 
 #define MOST_LIBRARIES 256
 /* A program whose code changes more often than this is left to the host. */
-#define MOST_DISCOVERIES 32
+#define MOST_DISCOVERIES 64
 #define LONGEST_HASH_CHAIN 16
 /* An optimiser may have put more code behind a file's data. */
 #define CODE_BEHIND_DATA (32u << 20)
@@ -62,7 +62,7 @@ __noinline uint32_t find_in_chain(const struct discovery *discovery, uint32_t ha
 }
 
 /* The index of a symbol that the present library defines, by its hash alone; or 0. */
-static __noinline uint32_t find_symbol(struct managed_source *source, uint32_t hash)
+static __always_inline uint32_t find_symbol(struct managed_source *source, uint32_t hash)
 {
 	struct discovery *discovery = &source->walker->discovery;
 	const struct gnu_hash_header *header = &discovery->header;
@@ -85,7 +85,7 @@ static __always_inline uint64_t dynamic_address(const struct discovery *discover
 }
 
 /* Stops at the library that has the anchor. */
-static long search_library(uint32_t index, struct managed_source *source)
+static __always_inline long search_library(uint32_t index, struct managed_source *source)
 {
 	struct discovery *discovery = &source->walker->discovery;
 	if (!discovery->library.next ||
@@ -109,11 +109,30 @@ static long search_library(uint32_t index, struct managed_source *source)
 	return 1;
 }
 
-static long count_landmark(uint32_t index, struct managed_source *source)
+MANAGED_CALLBACKS(search_library)
+
+static __always_inline long count_landmark(uint32_t index, struct managed_source *source)
 {
 	if (!find_symbol(source, settings.python.landmarks[index % PYTHON_LANDMARK_COUNT]))
 		return 1;
 	source->walker->discovery.found.instance.version = OLDEST_PYTHON + index;
+	return 0;
+}
+
+MANAGED_CALLBACKS(count_landmark)
+
+static long take_layout_word(uint32_t index, struct managed_source *source)
+{
+	struct discovery *discovery = &source->walker->discovery;
+	struct runtime_instance *instance = &discovery->found.instance;
+	uint64_t row = python_row(instance->version), word = index;
+	barrier_var(row);
+	barrier_var(word);
+	if (row >= PYTHON_VERSIONS || word >= PYTHON_LAYOUT_WORDS)
+		return 1;
+	const struct python_version *version = (const void *)&settings.python.versions[row];
+	instance->layout[word] = python_layout_word(version, discovery->words, word);
+	instance->kind = version->version == instance->version ? RUNTIME_PYTHON : NO_RUNTIME;
 	return 0;
 }
 
@@ -122,21 +141,12 @@ static __always_inline void identify_python(struct managed_source *source)
 	struct discovery *discovery = &source->walker->discovery;
 	struct runtime_instance *instance = &discovery->found.instance;
 	const struct python_description *description = (const void *)discovery->words;
-	bpf_loop(PYTHON_LANDMARK_COUNT, count_landmark, source, 0);
+	managed_loop(PYTHON_LANDMARK_COUNT, count_landmark, source);
 	managed_read(source, discovery->words, PYTHON_DESCRIPTION_ROOM, instance->anchor);
 	if (description->cookie == PYTHON_COOKIE)
 		instance->version =
 			python_version_of(description->hex_version, description->is_free_threaded);
-	uint32_t row = 0;
-	while (row < PYTHON_VERSIONS && settings.python.versions[row].version != instance->version)
-		row++;
-	/* So that the verifier goes through the rest once, and not for each row. */
-	discovery->words[DISCOVERY_WORDS - 1] = row;
-	barrier();
-	row = *(volatile uint64_t *)&discovery->words[DISCOVERY_WORDS - 1];
-	if (row < PYTHON_VERSIONS)
-		python_set_layout(instance, (const void *)&settings.python.versions[row],
-				  discovery->words);
+	bpf_loop(PYTHON_LAYOUT_WORDS, take_layout_word, &(struct managed_source){ source->walker }, 0);
 }
 
 /* False while the loader is at work, when its list may lack a library that is already mapped. */
@@ -159,7 +169,7 @@ static __always_inline bool discover(struct managed_source *source, const struct
 	    loader.is_changing)
 		return false;
 	discovery->library.next = loader.first;
-	bpf_loop(MOST_LIBRARIES, search_library, source, 0);
+	managed_loop(MOST_LIBRARIES, search_library, source);
 	if (discovery->found.instance.anchor)
 		identify_python(source);
 	return true;

@@ -60,7 +60,7 @@ static __always_inline void send_code_once(struct managed_source *source)
 		*sent = code->identity;
 }
 
-static long take_managed_step(uint32_t turn, struct managed_source *source)
+static __always_inline long take_managed_step(uint32_t turn, struct managed_source *source)
 {
 	struct managed_walker *walker = source->walker;
 	struct managed_walk *walk = &walker->walk;
@@ -81,6 +81,8 @@ static long take_managed_step(uint32_t turn, struct managed_source *source)
 		send_code_once(source);
 	return 0;
 }
+
+MANAGED_CALLBACKS(take_managed_step)
 
 static __always_inline void send_managed_frames(struct walker *native,
 						struct managed_walker *walker)
@@ -125,7 +127,7 @@ static __always_inline void take_managed_frames(const struct walk *walk, uint32_
 
 	managed_walk_start(managed);
 	python_begin(managed, &source);
-	bpf_loop(MOST_MANAGED_THREADS + 2 * settings.max_depth, take_managed_step, &source, 0);
+	managed_loop(MOST_MANAGED_THREADS + 2 * settings.max_depth, take_managed_step, &source);
 	if (!walker->has_ended)
 		managed->thread.end = MANAGED_BROKEN;
 	*guess = (struct state_guess){ thread, managed->state };

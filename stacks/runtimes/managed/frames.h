@@ -138,12 +138,11 @@ static inline void managed_walk_start(struct managed_walk *walk)
 struct managed_source;
 
 #ifdef __bpf__
-/* The verifier goes through a global function once, and through a static one at each call. */
-#define READER_FUNCTION static __attribute__((noinline))
+/* The time to load a program grows with its size. A global function is there once, but cannot
+ * be given a source. */
 #define PURE_READER_FUNCTION __attribute__((noinline))
 #define READER_INLINE static inline __attribute__((always_inline))
 #else
-#define READER_FUNCTION static inline
 #define PURE_READER_FUNCTION static inline
 #define READER_INLINE static inline
 #endif

@@ -105,7 +105,7 @@ PURE_READER_FUNCTION int python_hash_part(struct managed_walk *walk, uint64_t na
 	return 0;
 }
 
-READER_FUNCTION void python_read_part(struct managed_walk *walk, struct managed_source *source,
+READER_INLINE void python_read_part(struct managed_walk *walk, struct managed_source *source,
 				      uint64_t name, uint64_t address)
 {
 	struct code_part *part = &walk->code.parts[name];
@@ -127,7 +127,7 @@ READER_FUNCTION void python_read_part(struct managed_walk *walk, struct managed_
 }
 
 /* Fills in walk->code, but for the end of a long line table. False for any other object. */
-READER_FUNCTION bool python_read_code(struct managed_walk *walk, struct managed_source *source,
+READER_INLINE bool python_read_code(struct managed_walk *walk, struct managed_source *source,
 				      uint64_t address)
 {
 	const struct python_layout *layout = python_layout(walk);

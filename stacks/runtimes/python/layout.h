@@ -40,6 +40,9 @@ struct python_version {
 	struct python_layout described;
 };
 
+#define OLDEST_PYTHON 9
+/* From it on, each version also has a free-threaded row. */
+#define FIRST_DESCRIBED_PYTHON 13
 #define PYTHON_VERSIONS 10
 
 /* How that table starts. */
@@ -60,26 +63,27 @@ static inline uint16_t python_version_of(uint64_t hex_version, bool is_free_thre
 
 /* Before 3.13, the version shows in the exported symbols: each of these came with one, from 3.9
  * on. The numbers are their GNU hashes. */
-#define OLDEST_PYTHON 9
 #define PYTHON_ANCHOR "_PyRuntime"
 #define PYTHON_ANCHOR_HASH 0x88b5a111u
 #define PYTHON_LANDMARK_COUNT 4
 #define PYTHON_LANDMARKS "PyFrame_GetBack", "Py_IsNone", "Py_Version", "PyUnstable_Code_New"
 #define PYTHON_LANDMARK_HASHES 0x50aece29u, 0x47904919u, 0x0433d953u, 0x3fa0b9efu
 
-/* Fills in the layout of @instance. @table holds the start of the anchor. */
-READER_INLINE void python_set_layout(struct runtime_instance *instance,
-				     const struct python_version *version,
-				     const uint64_t table[PYTHON_DESCRIPTION_ROOM / 8])
+/* The row of the table of versions that would be @version's. */
+static inline uint32_t python_row(uint16_t version)
 {
-	const uint16_t *built_in = (const uint16_t *)&version->layout;
-	const uint16_t *described = (const uint16_t *)&version->described;
-	for (uint32_t i = 0; i < PYTHON_LAYOUT_WORDS; i++) {
-		/* With no branch, which the verifier would follow in each turn. */
-		uint64_t at = described[i], mask = (0 - at) >> 48;
-		instance->layout[i] =
-			(table[at % PYTHON_DESCRIPTION_ROOM / 8] & mask) | (built_in[i] & ~mask);
-	}
-	instance->kind = RUNTIME_PYTHON;
-	instance->version = version->version;
+	uint32_t minor = python_minor(version), row = minor - OLDEST_PYTHON;
+	return minor < FIRST_DESCRIBED_PYTHON
+		       ? row
+		       : row + minor - FIRST_DESCRIBED_PYTHON + version / PYTHON_FREE_THREADED;
+}
+
+/* One word of a layout. @table holds the start of the anchor. */
+static inline uint16_t python_layout_word(const struct python_version *version,
+					  const uint64_t table[PYTHON_DESCRIPTION_ROOM / 8],
+					  uint64_t index)
+{
+	uint16_t at = ((const uint16_t *)&version->described)[index];
+	return at ? (uint16_t)table[at % PYTHON_DESCRIPTION_ROOM / 8]
+		  : ((const uint16_t *)&version->layout)[index];
 }
