@@ -78,6 +78,8 @@ static void read_thread(struct stack_context *context, const struct thread_captu
 	walk->instance = managed_stack_instance(process);
 	walk->thread_pointer = thread->registers->thread_pointer;
 	walk->sp = thread->registers->values[REGISTER_SP];
+	uint32_t depth = input->native_count;
+	walk->stack_size = depth ? input->native[depth - 1].sp - (uint32_t)walk->sp : 0;
 	walk->process_salt = identity_mix(process->start_time + process->exec_count, process->pid);
 	pid_t own_tid = walk->thread_pointer ? 0 : task_own_id(process->pid, thread->still_tid);
 	managed_store_read_thread(context->managed, input->file->reader, walk, process->memory,

@@ -27,8 +27,10 @@ enum { PT_DYNAMIC = 2, PT_PHDR = 6, DT_SYMTAB = 6, DT_DEBUG = 21, DT_GNU_HASH = 
 __noinline uint64_t find_in_table(const struct discovery *discovery, uint32_t tag,
 				  uint32_t row_words, uint32_t column)
 {
-	uint32_t at = 0;
-	for (int i = 0; discovery && i < DISCOVERY_WORDS / 2; i++, at += row_words) {
+	/* In this form the verifier sees the bound. Without one, it goes through all code twice. */
+	for (uint64_t i = 0; discovery && i < DISCOVERY_WORDS / 2; i++) {
+		barrier_var(i);
+		uint64_t at = i * row_words;
 		uint32_t found = discovery->words[at % DISCOVERY_WORDS];
 		if (found == tag)
 			return discovery->words[(at + column) % DISCOVERY_WORDS];

@@ -121,6 +121,8 @@ static __always_inline void take_managed_frames(const struct walk *walk, uint32_
 	struct managed_walk *managed = &walker->walk;
 	managed->thread_pointer = task_thread_pointer(walk->task);
 	managed->sp = record->sp;
+	/* The first thread's stack lies above all others, and theirs each below its thread pointer. */
+	managed->stack_size = (managed->thread_pointer - record->sp) & INT64_MAX;
 	uint64_t thread = managed->process_salt + record->tid;
 	struct state_guess *guess = &walker->guesses[thread % STATE_GUESSES_OF_CPU];
 	managed->state = guess->thread == thread ? guess->state : 0;

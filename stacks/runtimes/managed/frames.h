@@ -104,7 +104,9 @@ static inline uint64_t identity_mix(uint64_t hash, uint64_t word)
 /* One walk of a thread's managed frames. */
 struct managed_walk {
 	struct runtime_instance instance;
-	uint64_t thread_pointer, sp;
+	uint64_t thread_pointer;
+	/* What is in use of the native stack, and nothing of another thread's; or a size of 0. */
+	uint64_t sp, stack_size;
 	/* Set identities apart: those of each user, and those that rest on an address. */
 	uint64_t user_salt, process_salt;
 	/* The runtime's record of the thread: a guess before the walk, or 0; the truth after it. */

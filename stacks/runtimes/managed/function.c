@@ -91,8 +91,8 @@ struct managed_function *managed_marker_new(const struct managed_reader *reader,
 
 static uint32_t line_at(const struct managed_function *function, int32_t position)
 {
-	/* It has not begun. */
-	if (position < 0)
+	/* One unit before the start, it has not begun. */
+	if (position < 0 && position >= -2)
 		return function->name.start_line;
 	uint32_t low = 0, high = function->span_count;
 	while (low < high) {

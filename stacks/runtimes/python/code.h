@@ -13,6 +13,8 @@
 /* A longer line table is told by its start, its size and its address. */
 #define HASHED_LINES 256
 
+enum python_type { CODE_TYPE, TEXT_TYPE, BYTES_TYPE };
+
 /* Lies in managed_walk.scratch. */
 struct python_cursor {
 	/* What was read last. */
@@ -24,8 +26,8 @@ struct python_cursor {
 	/* What is read next; 0 at the end of its list. */
 	uint64_t next_interpreter, state, frame;
 	uint64_t interpreter, cframe, base_frame;
-	/* The type of code objects, once one has checked out. */
-	uint64_t code_type;
+	/* Those that have checked out, by enum python_type, and in which process. */
+	uint64_t types[3], types_salt;
 	/* Of the last code object: its threads' copies of the bytecode, and where its body starts.
 	 */
 	uint64_t copies;
@@ -51,6 +53,24 @@ READER_INLINE bool python_read_object(struct managed_walk *walk, struct managed_
 {
 	return managed_read(source, python_cursor(walk)->words,
 			    PYTHON_LESSER(size, PYTHON_OBJECT_ROOM), address);
+}
+
+/* A type is told by the size of its objects, since a program may have a copy of its own. */
+READER_INLINE bool python_has_type(struct managed_walk *walk, struct managed_source *source,
+				   const uint64_t *object, enum python_type wanted)
+{
+	const struct python_layout *layout = python_layout(walk);
+	uint64_t type = object[layout->object_type % FIRST_READ / 8], size;
+	uint64_t *known = &python_cursor(walk)->types[wanted];
+	if (type == *known)
+		return type != 0;
+	managed_read(source, &size, sizeof(size), type + layout->type_basic_size);
+	if (size != (wanted == CODE_TYPE   ? layout->code_size
+		     : wanted == TEXT_TYPE ? layout->text_compact_data + sizeof(void *)
+					   : layout->bytes_data + 1u))
+		return false;
+	*known = type;
+	return true;
 }
 
 READER_INLINE uint64_t *code_part_room(struct managed_walk *walk, uint64_t name)
@@ -111,15 +131,13 @@ READER_INLINE void python_read_part(struct managed_walk *walk, struct managed_so
 	struct code_part *part = &walk->code.parts[name];
 	uint64_t *room = code_part_room(walk, name);
 	part->address = address;
-	/* The next page may be missing. */
-	uint64_t size = -address % SMALLEST_PAGE;
-	bool is_read = managed_read(source, room, FIRST_READ, address);
-	if (is_read || size >= FIRST_READ)
-		size = FIRST_READ;
-	else
-		is_read = managed_read(source, room, size, address);
+	/* The next page may be missing, unless the header reaches into it. */
+	uint64_t size = PYTHON_LESSER(SMALLEST_PAGE - address % SMALLEST_PAGE, FIRST_READ);
+	if (size < python_layout(walk)->bytes_data + 8u)
+		size = (python_layout(walk)->bytes_data + 8u) % FIRST_READ;
+	managed_read(source, room, size, address);
 	uint64_t end = python_measure_part(walk, name);
-	if (!is_read || !part->width ||
+	if (!python_has_type(walk, source, room, name == CODE_LINES ? BYTES_TYPE : TEXT_TYPE) ||
 	    (end > size &&
 	     !managed_read(source, room, PYTHON_LESSER(end, CODE_PART_ROOM), address)))
 		end = part->width = part->size = part->is_hashed = 0;
@@ -133,14 +151,9 @@ READER_INLINE bool python_read_code(struct managed_walk *walk, struct managed_so
 	const struct python_layout *layout = python_layout(walk);
 	struct python_cursor *cursor = python_cursor(walk);
 	struct managed_code *code = &walk->code;
-	if (!python_read_object(walk, source, layout->code_size, address))
+	if (!python_read_object(walk, source, layout->code_size, address) ||
+	    !python_has_type(walk, source, cursor->words, CODE_TYPE))
 		return false;
-	uint64_t type = python_field(walk, words, object_type), size;
-	if ((type != cursor->code_type || !type) &&
-	    !(managed_read(source, &size, sizeof(size), type + layout->type_basic_size) &&
-	      size == layout->code_size))
-		return false;
-	cursor->code_type = type;
 	cursor->copies = python_field(walk, words, code_copies);
 	cursor->body_start = python_field(walk, numbers, code_first_traceable);
 	code->first_line = python_field(walk, numbers, code_first_line);

@@ -35,8 +35,11 @@ READER_INLINE void python_begin(struct managed_walk *walk, struct managed_source
 	struct python_cursor *cursor = python_cursor(walk);
 	cursor->next_interpreter = python_read_word(
 		source, walk->instance.anchor + python_layout(walk)->runtime_interpreters);
-	cursor->state = cursor->frame = cursor->code_type = walk->code.address = 0;
+	cursor->state = cursor->frame = walk->code.address = 0;
 	cursor->has_subinterpreters = false;
+	if (cursor->types_salt != walk->process_salt)
+		cursor->types[0] = cursor->types[1] = cursor->types[2] = 0;
+	cursor->types_salt = walk->process_salt;
 }
 
 READER_INLINE uint64_t python_first_state(struct managed_walk *walk, struct managed_source *source)
@@ -65,9 +68,8 @@ READER_INLINE bool python_is_own_state(struct managed_walk *walk, struct managed
 		return false;
 	/* Before 3.12, any thread may run a subinterpreter in the state of the one that made it. */
 	uint64_t cframe = python_field(walk, words, state_cframe);
-	if (cursor->has_subinterpreters && python_layout(walk)->state_cframe &&
-	    walk->thread_pointer && cframe - state >= LARGEST_STATE)
-		return cframe >= walk->sp && cframe - walk->sp < walk->thread_pointer - walk->sp;
+	if (cursor->has_subinterpreters && python_layout(walk)->state_cframe && walk->stack_size && cframe - state >= LARGEST_STATE)
+		return cframe - walk->sp < walk->stack_size;
 	return managed_is_own_thread(source, walk, state, python_field(walk, words, state_thread));
 }
 
@@ -124,13 +126,18 @@ READER_INLINE void python_take_state(struct managed_walk *walk, struct managed_s
 }
 
 /* 3.11 keeps a cframe for each run, and that of the next run knows this one's caller too. */
-READER_INLINE bool python_leave_cframe(struct managed_walk *walk, struct managed_source *source)
+READER_INLINE bool python_leave_cframe(struct managed_walk *walk, struct managed_source *source,
+				       uint8_t owner)
 {
 	const struct python_layout *layout = python_layout(walk);
 	struct python_cursor *cursor = python_cursor(walk);
+	uint64_t next = python_read_word(source, cursor->cframe + layout->cframe_previous);
+	/* throw() links a generator in with no run of its own, and with the mark of its last one. */
+	if (python_read_word(source, next + layout->cframe_frame) != cursor->frame)
+		return owner == OWNED_BY_GENERATOR;
 	walk->frame.sp = cursor->cframe;
-	cursor->cframe = python_read_word(source, cursor->cframe + layout->cframe_previous);
-	return python_read_word(source, cursor->cframe + layout->cframe_frame) == cursor->frame;
+	cursor->cframe = next;
+	return true;
 }
 
 /* For the frame that was read last. Its position counts bytes of bytecode. */
@@ -179,7 +186,7 @@ READER_INLINE enum managed_step python_take_frame(struct managed_walk *walk,
 	if (owner >= OWNED_BY_C)
 		walk->frame.sp = address;
 	if (owner > LAST_OWNER || (owner < OWNED_BY_C && !python_take_code(walk, source, owner)) ||
-	    (is_entry && !python_leave_cframe(walk, source)))
+	    (is_entry && !python_leave_cframe(walk, source, owner)))
 		return python_give_up(walk);
 	if (!cursor->frame && !walk->frame.sp) {
 		python_give_up(walk);
