@@ -13,6 +13,8 @@ typedef struct collector {
 struct collector_type {
 	const char *name;
 	uint32_t default_cpu_frequency;
+	/* It cannot take those of a running thread. */
+	bool lacks_managed_frames;
 	/* Gets from the kernel all that decides whose stack is read. Samples nothing yet.
 	 * @options must outlive the collector. */
 	struct collector *(*open)(const struct sampling_options *options, uint32_t frequency,

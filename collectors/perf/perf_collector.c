@@ -296,6 +296,7 @@ static void perf_stop(struct collector *base)
 
 const struct collector_type perf_collector_type = {
 	.name = "perf",
+	.lacks_managed_frames = true,
 	.default_cpu_frequency = 999,
 	.open = perf_open,
 	.start = perf_start,

@@ -121,6 +121,10 @@ static gboolean apply(const struct typed_options *typed, struct recording_reques
 	if (typed->max_depth && !value_parse_number("--max-depth", typed->max_depth, NULL,
 						    LARGEST_MAX_DEPTH, &sampling->max_depth, error))
 		return FALSE;
+	if (!frame_view_parse("--frames", typed->frames, &request->view, error))
+		return FALSE;
+	options->naming.wants_runtime_in_detail =
+		request->view == VIEW_ALL || request->view == VIEW_NATIVE;
 	return parse_duration("--duration", typed->duration, &request->duration, error) &&
 	       parse_duration("--last", typed->last, &request->last, error) &&
 	       crash_options_parse(&request->crashes, &options->crashes, error) &&
@@ -128,7 +132,6 @@ static gboolean apply(const struct typed_options *typed, struct recording_reques
 	       parse_collector(typed->collector, &options->collector, error) &&
 	       value_parse_either("--unwind", typed->unwind, "auto", "fp",
 				  &sampling->frame_pointers_only, error) &&
-	       frame_view_parse("--frames", typed->frames, &request->view, error) &&
 	       value_check_folders("--symbols", request->symbol_folders, error) &&
 	       open_events(typed, request, error);
 }

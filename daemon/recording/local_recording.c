@@ -179,6 +179,8 @@ struct recording *local_recording_open(const struct recording_options *options,
 	stream_sink_init(&recording->sink, stream, &recording->capture->stacks, &options->naming,
 			 options->sampling.keeps_registers);
 	recording->sink.origins = options->origins;
+	recording->sink.spares_runtimes =
+		!options->naming.wants_runtime_in_detail && !collector->type->lacks_managed_frames;
 	struct runtime_watch *watch = recording->capture->stacks.runtimes;
 	runtime_watch_expect(watch, options->prepared_runtimes);
 	bool wants_events =

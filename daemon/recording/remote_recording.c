@@ -67,6 +67,7 @@ static Profd__V1__Reply *ask_to_start(int socket, const struct recording_options
 	start.leave_runtimes_alone = options->leaves_runtimes_alone;
 	start.n_symbol_folders = g_strv_length(start.symbol_folders = folders);
 	start.no_inline = options->naming.leave_out_inlined;
+	start.runtime_in_detail = options->naming.wants_runtime_in_detail;
 
 	const struct listening *listening = agent_collector_listening(options->events);
 	/* Events that were asked for are missed aloud; the default ones are not. */

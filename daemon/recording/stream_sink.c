@@ -49,6 +49,8 @@ static uint32_t image_number(struct stream_sink *sink, const struct frame *frame
 		stream_sink_note_lack_of_descriptors(sink);
 	const struct runtime_file *runtime =
 		managed_store_file(sink->stacks->managed, frame->image);
+	if (runtime && !runtime->problem && sink->spares_runtimes)
+		namer_leave_out_inlined(sink->namer, frame->image);
 	struct stream_mapping mapping = {
 		.path = facts->path,
 		.build_id = facts->build_id.bytes,

@@ -12,6 +12,8 @@ struct stream_sink {
 	const struct stack_context *stacks;
 	struct namer *namer;
 	bool keeps_registers;
+	/* The files of runtimes are named by their symbols alone. */
+	bool spares_runtimes;
 	/* Rises with each reset of the stream, which voids all numbers. */
 	uint32_t epoch;
 	/* The stream's numbers for images, by their index and span of code, and for layers. */

@@ -12,6 +12,7 @@
 struct known_image {
 	uint32_t resets_for_next_note;
 	struct debug_search search;
+	bool leaves_out_inlined;
 	/* NULL where the file could not be read, or has changed. */
 	struct image_names *names;
 	/* The questions to answer again after a download; NULL where none is under way. */
@@ -186,19 +187,22 @@ static struct image_names *open_names(const struct frame_resolver *resolver,
 				      const struct known_image *known,
 				      const struct downloaded_files *downloaded)
 {
-	return image_names_open(&known->search, downloaded,
-				resolver->setup.options->leave_out_inlined, resolver->setup.pool);
+	return image_names_open(&known->search, downloaded, known->leaves_out_inlined,
+				resolver->setup.pool);
 }
 
-static struct known_image *get_to_know(struct frame_resolver *resolver, struct image *image,
-				       struct answers *answers)
+static struct known_image *get_to_know(struct frame_resolver *resolver,
+				       const struct question *question, struct answers *answers)
 {
+	struct image *image = question->frame.image;
 	struct known_image *known = g_hash_table_lookup(resolver->images, image);
 	if (known)
 		return known;
 	known = g_new0(struct known_image, 1);
 	g_hash_table_insert(resolver->images, image, known);
 	known->search = image_debug_search(image);
+	known->leaves_out_inlined =
+		question->leaves_out_inlined || resolver->setup.options->leave_out_inlined;
 	if (resolver->setup.options->symbol_folders)
 		known->search.symbol_folders = resolver->setup.options->symbol_folders;
 	if (!known->search.file)
@@ -258,7 +262,7 @@ void frame_resolver_answer(struct frame_resolver *resolver, const struct questio
 		return;
 	}
 
-	struct known_image *known = get_to_know(resolver, questions[0].frame.image, answers);
+	struct known_image *known = get_to_know(resolver, &questions[0], answers);
 	note_problem(resolver, known, questions[0].resets, answers);
 	if (known->waiting)
 		g_array_append_vals(known->waiting, questions, (guint)count);

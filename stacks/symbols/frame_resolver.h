@@ -14,6 +14,8 @@ struct question {
 	struct frame frame;
 	/* How often the namer had been reset. */
 	uint32_t resets;
+	/* As the option, for this frame's image alone. */
+	bool leaves_out_inlined;
 };
 
 /* All texts lie in the resolver's pool. */

@@ -23,6 +23,8 @@ struct namer {
 	struct jit_names *jit_names;
 	/* Of struct question. The second has all since the reset whose code is the kernel's. */
 	GArray *asked, *kernel_frames;
+	/* The images of namer_leave_out_inlined(). */
+	GPtrArray *plain_images;
 	uint32_t resets;
 	/* The questions and downloads whose answers have not been delivered. */
 	size_t unfinished;
@@ -122,6 +124,7 @@ struct namer *namer_new(const struct naming_options *options, struct jit_store *
 	namer->jobs = g_async_queue_new_full(job_free);
 	namer->ready = g_async_queue_new_full(answers_free);
 	namer->receiver = receiver;
+	namer->plain_images = g_ptr_array_new();
 	namer->kernel_frames = g_array_new(FALSE, FALSE, sizeof(struct question));
 	namer->jit_names = jit_names_new(jit, receiver);
 	namer->downloader = downloader_new(namer->jobs);
@@ -142,9 +145,16 @@ void namer_free(struct namer *namer)
 	g_async_queue_unref(namer->jobs);
 	g_clear_pointer(&namer->asked, g_array_unref);
 	g_array_unref(namer->kernel_frames);
+	g_ptr_array_unref(namer->plain_images);
 	g_string_chunk_free(namer->texts);
 	g_strfreev((char **)namer->options.symbol_folders);
 	g_free(namer);
+}
+
+void namer_leave_out_inlined(struct namer *namer, struct image *image)
+{
+	if (!g_ptr_array_find(namer->plain_images, image, NULL))
+		g_ptr_array_add(namer->plain_images, image);
 }
 
 static void name_interpreted(struct namer *namer, uint32_t frame_id, const struct frame *frame)
@@ -164,7 +174,8 @@ void namer_ask(struct namer *namer, uint32_t frame_id, const struct frame *frame
 	}
 	if (frame->code && jit_names_add(namer->jit_names, frame_id, frame))
 		return;
-	struct question question = { frame_id, *frame, namer->resets };
+	struct question question = { frame_id, *frame, .resets = namer->resets };
+	question.leaves_out_inlined = g_ptr_array_find(namer->plain_images, frame->image, NULL);
 	namer->asked = namer->asked ?: g_array_new(FALSE, FALSE, sizeof(question));
 	g_array_append_val(namer->asked, question);
 	namer->unfinished++;

@@ -14,6 +14,10 @@ struct naming_options {
 	/* Ends with NULL, or is NULL. */
 	const char *const *symbol_folders;
 	bool leave_out_inlined;
+	/* Unless it is set, a recording that has a runtime's own frames names the runtime's native
+	 * ones by their symbols alone: its DWARF costs more than all the rest, for hidden frames.
+	 */
+	bool wants_runtime_in_detail;
 	/* Borrowed from one who opened it while it had the right; or NULL. */
 	struct kernel_printer *kernel_printer;
 };
@@ -43,6 +47,9 @@ struct namer *namer_new(const struct naming_options *options, struct jit_store *
 			struct name_receiver receiver);
 /* Drops what is still unnamed. Call it before the frames' images go. */
 void namer_free(struct namer *namer);
+
+/* Before its first frame is asked for: @image gets no inlined frames and no lines. */
+void namer_leave_out_inlined(struct namer *namer, struct image *image);
 
 /* Has @frame named under the caller's @frame_id, and never waits. Every frame gets a name, if only
  * a made-up one. A better one may follow, after a download or once a runtime tells of its code. */

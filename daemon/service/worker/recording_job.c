@@ -210,6 +210,7 @@ static gboolean take_settings(struct shift *shift, const Profd__Worker__Job *job
 		.naming = {
 			.symbol_folders = (const char *const *)message_list(start->symbol_folders, start->n_symbol_folders),
 			.leave_out_inlined = start->no_inline,
+			.wants_runtime_in_detail = start->runtime_in_detail,
 		},
 		.prepared_runtimes = find_runtimes(start),
 		.leaves_runtimes_alone = start->leave_runtimes_alone || start->label_origins,

@@ -57,6 +57,8 @@ struct managed_thread {
 	bool holds_lock;
 	/* Some thread is collecting garbage. */
 	bool is_collecting;
+	/* Nothing proves that another thread has not borrowed its state. */
+	bool may_be_anothers;
 };
 
 enum code_part_name { CODE_NAME, CODE_FILE, CODE_LINES, CODE_PARTS };

@@ -73,41 +73,47 @@ static uint32_t next_loop(const struct interleaving *input, uint32_t level)
 	return level;
 }
 
-/* Where each frame of the main loop runs one managed frame: the level from which to match them. */
-static uint32_t first_loop_level(const struct interleaving *input, uint32_t frame_count)
+/* For a runtime in which each frame of the main loop runs one managed frame. */
+static void pair_with_loops(struct placing *placing, uint32_t count)
 {
+	const struct interleaving *input = placing->input;
 	main_loop_find_parts(input->file, input->rules);
-	uint32_t first = next_loop(input, 0), loops = 0;
-	for (uint32_t i = first; i < input->native_count; i++)
+	uint32_t level = next_loop(input, 0), loops = 0;
+	for (uint32_t i = level; i < input->native_count; i++)
 		loops += is_loop(input, i);
+	bool has_all_loops = input->native_end == WALK_REACHED_ROOT && !input->is_chain;
+	if (has_all_loops && (!loops || (loops < count && input->thread->may_be_anothers))) {
+		placing->is_cut = true;
+		return;
+	}
 	/* The innermost has not yet linked its frame in, or has unlinked it. */
-	bool has_spare = input->native_end == WALK_REACHED_ROOT && loops == frame_count + 1 &&
-			 input->thread->end == MANAGED_WHOLE;
-	return first + has_spare;
+	if (has_all_loops && loops == count + 1 && !placing->is_cut)
+		level = next_loop(input, level + 1);
+	for (uint32_t i = 0; i < count; i++) {
+		placing->runs[placing->run_count++] = (struct run){ i, i + 1, level };
+		uint32_t next = next_loop(input, MIN(level + 1, input->native_count));
+		/* A generator that is thrown into has no loop of its own. */
+		if (next < input->native_count || !has_all_loops)
+			level = next;
+	}
 }
 
-static void place_runs(struct placing *placing)
+static void place_by_addresses(struct placing *placing, uint32_t count)
 {
 	const struct interleaving *input = placing->input;
 	const struct managed_frame *frames = input->frames;
-	uint32_t count = input->thread->count, level = 0;
-	if (input->thread->end == MANAGED_TOO_DEEP)
-		count = count_distinct(frames, count);
-	placing->is_cut = input->thread->end == MANAGED_BROKEN || count < input->thread->count;
-	if (count && frames[0].sp == IN_NEXT_LOOP)
-		level = first_loop_level(input, count);
-
-	for (uint32_t first = 0, end; first < count; first = end) {
+	for (uint32_t first = 0, end, level = 0; first < count; first = end) {
 		for (end = first + 1; end < count && !frames[end - 1].sp;)
 			end++;
 		uint64_t sp = frames[end - 1].sp;
+		/* A run that leads nowhere may be of frames that have returned. */
+		if (!sp && placing->is_cut)
+			return;
 		struct run run = { first, end,
-				   sp > IN_NEXT_LOOP ? level_of_address(input, (uint32_t)sp, level)
-						     : next_loop(input, level) };
+				   sp ? level_of_address(input, (uint32_t)sp, level)
+				      : next_loop(input, level) };
 		/* It is stale, or another thread's, and so is all that it leads to. */
-		if (run.level == NOWHERE ||
-		    (run.level == input->native_count && input->native_end == WALK_REACHED_ROOT &&
-		     input->file->loop.size && !input->is_chain)) {
+		if (run.level == NOWHERE) {
 			placing->is_cut = true;
 			return;
 		}
@@ -118,6 +124,19 @@ static void place_runs(struct placing *placing)
 			placing->runs[at] = placing->runs[at - 1];
 		placing->runs[at] = run;
 	}
+}
+
+static void place_runs(struct placing *placing)
+{
+	const struct interleaving *input = placing->input;
+	uint32_t count = input->thread->count;
+	if (input->thread->end == MANAGED_TOO_DEEP)
+		count = count_distinct(input->frames, count);
+	placing->is_cut = input->thread->end == MANAGED_BROKEN || count < input->thread->count;
+	if (count && input->frames[0].sp == IN_NEXT_LOOP)
+		pair_with_loops(placing, count);
+	else
+		place_by_addresses(placing, count);
 }
 
 static void add(struct placing *placing, struct frame frame)
@@ -156,26 +175,38 @@ static void add_run(struct placing *placing, const struct run *run)
 	}
 }
 
+/* A fiber's chain ends at its own root, though it runs on top of the frames that started it. */
+static bool starts_fiber(const struct interleaving *input, uint32_t level)
+{
+	const struct image *image = input->native[level].image;
+	const char *library = input->file->reader->fiber_library;
+	return image && image != input->file->image && library &&
+	       strstr(image_facts(image)->path, library);
+}
+
 /* The level of the native frame outside which one marker stands for all that is missing. */
 static uint32_t level_of_cut(const struct placing *placing)
 {
 	const struct interleaving *input = placing->input;
-	uint32_t outermost = NOWHERE, loops = 0;
-	if (placing->run_count && !placing->is_cut)
-		return NOWHERE;
-	for (uint32_t i = 0; i < input->native_count; i++) {
+	uint32_t last = placing->run_count ? placing->runs[placing->run_count - 1].level : NOWHERE;
+	uint32_t first = placing->run_count ? last + 1 : 0;
+	uint32_t cut = placing->is_cut ? last : NOWHERE, loops = 0;
+	for (uint32_t i = first; i < input->native_count; i++) {
 		if (is_loop(input, i)) {
-			outermost = i;
+			cut = i;
 			loops++;
 		}
 	}
-	if (placing->run_count) {
-		uint32_t last = placing->runs[placing->run_count - 1].level;
-		return outermost == NOWHERE ? last : MAX(outermost, last);
+	if (placing->is_cut || !loops || !input->thread || input->thread->end != MANAGED_WHOLE)
+		return cut;
+	/* One loop may be between frames. */
+	for (uint32_t level = first, spare = !placing->run_count; level <= cut; level++) {
+		if (starts_fiber(input, level))
+			break;
+		if (is_loop(input, level) && !spare--)
+			return cut;
 	}
-	bool is_starting = input->thread && input->thread->end == MANAGED_WHOLE &&
-			   !placing->is_cut && loops == 1;
-	return is_starting ? NOWHERE : outermost;
+	return NOWHERE;
 }
 
 /* The level of the collector's outermost frame. The runtime's flag does not tell which thread
@@ -212,8 +243,7 @@ enum walk_end interleave(const struct interleaving *input, struct frame *frames,
 			placing.is_full = true;
 			break;
 		}
-		/* The innermost may be between frames, and a greenlet's chain ends before the last.
-		 */
+		/* The innermost may be between frames. */
 		if (!is_last && is_loop(input, level) && loops++ && !has_run &&
 		    next < placing.run_count)
 			add_missing(&placing);

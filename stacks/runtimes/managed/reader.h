@@ -53,6 +53,8 @@ struct managed_reader {
 	enum runtime_kind kind;
 	/* For people; and what stands for its frames' file of code in a stream. */
 	const char *title, *mapping_path;
+	/* Part of the path of a library that switches between chains of frames; or NULL. */
+	const char *fiber_library;
 	/* Whether the readable @image holds the runtime. If so, it fills in the instance's anchor,
 	 * kind, version and layout, or else the problem; and the functions. */
 	bool (*detect)(struct image *image, struct runtime_file *file);

@@ -106,6 +106,7 @@ static const struct managed_reader reader = {
 	.kind = RUNTIME_PYTHON,
 	.title = "Python",
 	.mapping_path = "[python]",
+	.fiber_library = "/_greenlet.",
 	.detect = detect,
 	.spell_version = spell_version,
 	.begin = python_begin,

@@ -68,7 +68,8 @@ READER_INLINE bool python_is_own_state(struct managed_walk *walk, struct managed
 		return false;
 	/* Before 3.12, any thread may run a subinterpreter in the state of the one that made it. */
 	uint64_t cframe = python_field(walk, words, state_cframe);
-	if (cursor->has_subinterpreters && python_layout(walk)->state_cframe && walk->stack_size && cframe - state >= LARGEST_STATE)
+	if (cursor->has_subinterpreters && python_layout(walk)->state_cframe && walk->stack_size &&
+	    cframe - state >= LARGEST_STATE)
 		return cframe - walk->sp < walk->stack_size;
 	return managed_is_own_thread(source, walk, state, python_field(walk, words, state_thread));
 }
@@ -105,6 +106,7 @@ READER_INLINE void python_take_state(struct managed_walk *walk, struct managed_s
 	cursor->state = python_field(walk, words, state_next);
 	if (python_is_own_state(walk, source, state)) {
 		walk->thread.end = MANAGED_WHOLE;
+		walk->thread.may_be_anothers = cursor->has_subinterpreters;
 		cursor->cframe = python_field(walk, words, state_cframe);
 		cursor->base_frame =
 			layout->state_base_frame ? python_field(walk, words, state_base_frame) : 0;
@@ -132,7 +134,8 @@ READER_INLINE bool python_leave_cframe(struct managed_walk *walk, struct managed
 	const struct python_layout *layout = python_layout(walk);
 	struct python_cursor *cursor = python_cursor(walk);
 	uint64_t next = python_read_word(source, cursor->cframe + layout->cframe_previous);
-	/* throw() links a generator in with no run of its own, and with the mark of its last one. */
+	/* throw() links a generator in with no run of its own, and with the mark of its last one.
+	 */
 	if (python_read_word(source, next + layout->cframe_frame) != cursor->frame)
 		return owner == OWNED_BY_GENERATOR;
 	walk->frame.sp = cursor->cframe;
