@@ -85,8 +85,8 @@ struct managed_function *managed_function_new(const struct managed_reader *reade
 struct managed_function *managed_marker_new(const struct managed_reader *reader, const char *name,
 					    enum name_source source)
 {
-	return assemble((struct managed_function){ reader, .name = { name }, .source = source },
-			NULL);
+	return assemble(
+		(struct managed_function){ reader, .name.function = name, .source = source }, NULL);
 }
 
 static uint32_t line_at(const struct managed_function *function, int32_t position)

@@ -6,6 +6,7 @@
 
 /* A step over more than this has led to another stack. */
 #define LARGEST_NATIVE_FRAME (1u << 20)
+#define LOOP_PROLOGUE 128u
 #define NOWHERE UINT32_MAX
 
 struct run {
@@ -77,7 +78,6 @@ static uint32_t next_loop(const struct interleaving *input, uint32_t level)
 static void pair_with_loops(struct placing *placing, uint32_t count)
 {
 	const struct interleaving *input = placing->input;
-	main_loop_find_parts(input->file, input->rules);
 	uint32_t level = next_loop(input, 0), loops = 0;
 	for (uint32_t i = level; i < input->native_count; i++)
 		loops += is_loop(input, i);
@@ -96,6 +96,16 @@ static void pair_with_loops(struct placing *placing, uint32_t count)
 		if (next < input->native_count || !has_all_loops)
 			level = next;
 	}
+}
+
+/* A loop may link its run in before it fills it, which then holds the frames of an earlier call. */
+static bool is_entering(const struct interleaving *input, uint32_t level)
+{
+	const struct frame *native = input->native;
+	return level < input->native_count && (!level || native[level - 1].kind == FRAME_KERNEL) &&
+	       native[level].image == input->file->image &&
+	       native[level].offset - input->file->loop.start <
+		       MIN(input->file->loop.size, LOOP_PROLOGUE);
 }
 
 static void place_by_addresses(struct placing *placing, uint32_t count)
@@ -118,6 +128,8 @@ static void place_by_addresses(struct placing *placing, uint32_t count)
 			return;
 		}
 		level = MIN(run.level + 1, input->native_count);
+		if (is_entering(input, run.level))
+			continue;
 		/* Only the runs of several subinterpreters can come out of order. */
 		uint32_t at = placing->run_count++;
 		for (; at && placing->runs[at - 1].level > run.level; at--)
@@ -228,6 +240,7 @@ enum walk_end interleave(const struct interleaving *input, struct frame *frames,
 	const struct managed_thread *thread = input->thread;
 	g_autofree struct run *runs = g_new(struct run, thread ? thread->count : 0);
 	struct placing placing = { input, runs, .frames = frames, .room = room };
+	main_loop_find_parts(input->file, input->rules);
 	if (thread)
 		place_runs(&placing);
 	bool is_too_deep = thread && thread->end == MANAGED_TOO_DEEP && !placing.is_cut;
