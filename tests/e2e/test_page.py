@@ -34,12 +34,14 @@ def assert_table_is_the_report(page, profd, path, *filters):
     text = profd.run("report", path, "-n", "all", *filters).stdout
     table = text.split("\nFunctions\n")[1].split("\n\n")[0].split("\n")[1:]
     reported = [re.split(r"  +", line.strip()) for line in table]
-    expected = {(row[5], row[4]): row[:4] for row in reported}
     page.run("document.getElementById('table-panel').scrollTop = 1e9")
     shown = {(row[4], row[5]): row[:4] for row in page.rows()}
-    assert len(shown) >= min(len(expected), 60)
-    for key, figures in shown.items():
-        assert figures == [re.sub("^0 ns$", "0", each) for each in expected[key]], key
+    assert len(shown) >= min(len(reported), 60)
+    for (function, module), figures in shown.items():
+        # The report shortens a long module, with "*" or "..." for its middle.
+        (row,) = (row for row in reported if row[5] == function and re.fullmatch(
+            ".*".join(map(re.escape, re.split(r"\*|\.\.\.", row[4]))), module))
+        assert figures == [re.sub("^0 ns$", "0", each) for each in row[:4]], (function, module)
     return text
 
 
