@@ -100,6 +100,7 @@ daemon_sources = files(
   'snapshot/core_dump.c',
   'snapshot/culprit.c',
   'snapshot/dump.c',
+  'snapshot/gil_holders.c',
   'snapshot/named_frames.c',
   'snapshot/shown_frames.c',
   'snapshot/signal_names.c',

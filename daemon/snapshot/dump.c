@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/failure.h"
 #include "collectors/ptrace/stopper.h"
+#include "daemon/snapshot/gil_holders.h"
 #include "daemon/snapshot/snapshot_json.h"
 #include "stacks/runtimes/managed/reader.h"
 #include "stacks/runtimes/table.h"
@@ -16,8 +17,9 @@
 /* A thread is sampled, or stops, only once it gets a CPU. */
 #define RUNNING_PATIENCE (5 * SECOND)
 #define WALL_PATIENCE (2 * SECOND)
-/* For a sample with all of an interpreter's frames, or for the thread to block. */
-#define FRAMES_PATIENCE (100 * MILLISECOND)
+/* For a stack that tells more than a thread's first: one with all of an interpreter's frames, or
+ * with the GIL. */
+#define BETTER_STACK_PATIENCE (100 * MILLISECOND)
 #define POLL_INTERVAL_MS 10
 #define SAMPLING_FREQUENCY 999
 #define NAMING_PATIENCE_US (45 * G_USEC_PER_SEC)
@@ -46,6 +48,19 @@ static gboolean has_exited(void *tid, void *thread, void *snapshot)
 static gboolean read_unless_running(void *tid, void *thread, void *snapshot)
 {
 	return has_exited(tid, thread, snapshot) || snapshot_read_blocked(snapshot, thread);
+}
+
+/* Threads that take turns with the GIL are mostly found waiting, which would look like a deadlock.
+ */
+static gboolean read_unless_due_to_run(void *tid, void *data, void *snapshot)
+{
+	struct snapshot_thread *thread = data;
+	if (!read_unless_running(tid, thread, snapshot))
+		return FALSE;
+	uint64_t now = clock_now();
+	thread->first_stack_time = thread->first_stack_time ?: now;
+	return thread->gil != GIL_AWAITED || gil_holders_count(snapshot) ||
+	       now > thread->first_stack_time + BETTER_STACK_PATIENCE;
 }
 
 static gboolean on_poll(void *data)
@@ -78,9 +93,9 @@ static void take_sample(struct sink *sink, const struct sample *sample)
 	if (!thread || sample->thread != thread->sample.thread || !sample->stack)
 		return;
 	snapshot_take_sample(snapshot, thread, sample);
-	thread->first_sample_time = thread->first_sample_time ?: sample->time;
+	thread->first_stack_time = thread->first_stack_time ?: sample->time;
 	bool may_get_more = thread->lacks_interpreted_frames &&
-			    sample->time < thread->first_sample_time + FRAMES_PATIENCE;
+			    sample->time < thread->first_stack_time + BETTER_STACK_PATIENCE;
 	if ((thread->frames->len || !needs_frames) && !may_get_more)
 		g_hash_table_remove(snapshot->awaited, tid);
 }
@@ -142,9 +157,9 @@ static void stop_running_threads(struct snapshot *snapshot)
 	await_stacks((struct wait){ snapshot, has_exited, RUNNING_PATIENCE });
 }
 
-static gboolean has_a_sample(void *tid, void *thread, void *snapshot)
+static gboolean has_had_a_stack(void *tid, void *thread, void *snapshot)
 {
-	return ((struct snapshot_thread *)thread)->first_sample_time != 0;
+	return ((struct snapshot_thread *)thread)->first_stack_time != 0;
 }
 
 static void note_missing_frames(struct snapshot *snapshot)
@@ -177,8 +192,11 @@ static gboolean sample_running_threads(struct snapshot *snapshot, const struct c
 	bool is_perf = collector->type == &perf_collector_type;
 	/* A note on a sample would stay when a better reading has replaced that. */
 	snapshot->capture->stacks.has_noted_missing_frames = true;
-	await_samples((struct wait){ snapshot, read_unless_running, RUNNING_PATIENCE }, collector);
-	g_hash_table_foreach_remove(snapshot->awaited, has_a_sample, NULL);
+	await_samples((struct wait){ snapshot,
+				     is_perf ? read_unless_running : read_unless_due_to_run,
+				     RUNNING_PATIENCE },
+		      collector);
+	g_hash_table_foreach_remove(snapshot->awaited, has_had_a_stack, NULL);
 	if (is_perf)
 		note_missing_frames(snapshot);
 	return TRUE;
@@ -201,6 +219,7 @@ static gboolean read_threads(struct snapshot *snapshot, const struct collector_t
 			      "some running threads have no stacks: they got no CPU, or stayed in "
 			      "the kernel, which only root can sample.\n"
 			      "Try again with sudo, or allow a stop with --collector ptrace.");
+	gil_holders_reread(snapshot);
 	return TRUE;
 }
 
@@ -254,6 +273,8 @@ json_object *dump_take(const struct dump_options *options, GError **error)
 				   : read_live(options, error);
 	if (!snapshot)
 		return NULL;
+	if (!options->core)
+		gil_holders_note(snapshot);
 	json_object *report = snapshot_json_new(snapshot, "dump", options->is_private);
 	snapshot_name(snapshot, NAMING_PATIENCE_US);
 	snapshot_json_set_threads(report, snapshot, options->is_private);

@@ -37,8 +37,8 @@ struct snapshot_thread {
 	enum gil_state gil;
 	/* A marker stands for some of its interpreted frames. */
 	bool lacks_interpreted_frames;
-	/* When a dump first had a sample of it; or 0. */
-	uint64_t first_sample_time;
+	/* When a dump first had a stack of it while it waited for samples; or 0. */
+	uint64_t first_stack_time;
 	/* Function names, innermost first; NULL where the kernel gives none. */
 	GStrv kernel_frames;
 

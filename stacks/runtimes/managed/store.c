@@ -194,6 +194,7 @@ void managed_store_read_thread(struct managed_store *store, const struct managed
 	walk->state = managed_guess_state(&source, walk);
 	managed_walk_start(walk);
 	reader->begin(walk, &source);
+	uint32_t mark = 0;
 	for (uint32_t steps = MOST_MANAGED_THREADS + 2 * room; steps; steps--) {
 		enum managed_step step = reader->step(walk, &source);
 		if (step == MANAGED_HAS_ENDED)
@@ -205,6 +206,13 @@ void managed_store_read_thread(struct managed_store *store, const struct managed
 			return;
 		}
 		frames[thread->count++] = walk->frame;
+		/* A chain that loops comes back to a mark that moves at each power of two. */
+		if (thread->count > 1 && walk->frame.address == mark) {
+			thread->end = MANAGED_TOO_DEEP;
+			return;
+		}
+		if (!(thread->count & (thread->count - 1)))
+			mark = walk->frame.address;
 		const struct code_part *lines = &walk->code.parts[CODE_LINES];
 		if (walk->frame.identity)
 			managed_store_add(store, reader, walk, lines->is_hashed ? lines->size : 0,
