@@ -39,8 +39,8 @@ def contend():
 
 
 def is_reading(role, pipe):
-    with open(f"/proc/self/task/{tids[role]}/syscall") as call:
-        return call.read().split()[1:2] == [hex(pipe[0])]
+    with open(f"/proc/self/task/{tids[role]}/syscall", "rb") as call:
+        return call.read().split()[1:2] == [hex(pipe[0]).encode()]
 
 
 def spin(write):

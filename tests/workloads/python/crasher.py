@@ -74,6 +74,17 @@ def scribbled():
     faults.scribble(main.__code__)
 
 
+def word_at(address):
+    return ctypes.c_size_t.from_address(address).value
+
+
+def looped():
+    """From 3.11 a frame object's second field points to the interpreter's own frame."""
+    own, caller = (word_at(id(frame) + object.__basicsize__ + 8) if sys.version_info >= (3, 11)
+                   else id(frame) for frame in (sys._getframe(), sys._getframe(1)))
+    faults.link_to_itself(own, next(at for at in range(0, 256, 8) if word_at(own + at) == caller))
+
+
 def stand_by(arrived):
     os.write(arrived, b".")
     os.read(os.pipe()[0], 1)

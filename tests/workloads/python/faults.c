@@ -47,11 +47,23 @@ static PyObject *scribble(PyObject *module, PyObject *object)
 	Py_RETURN_NONE;
 }
 
+/* First makes the word at an offset in a structure point to that structure. */
+static PyObject *link_to_itself(PyObject *module, PyObject *arguments)
+{
+	unsigned long address, offset;
+	if (!PyArg_ParseTuple(arguments, "kk", &address, &offset))
+		return NULL;
+	*(volatile unsigned long *)(address + offset) = address;
+	write_null();
+	Py_RETURN_NONE;
+}
+
 static PyMethodDef methods[] = {
 	{ "write_if", write_if, METH_O, NULL },
 	{ "read_without_gil", read_without_gil, METH_NOARGS, NULL },
 	{ "overflow", overflow, METH_NOARGS, NULL },
 	{ "scribble", scribble, METH_O, NULL },
+	{ "link_to_itself", link_to_itself, METH_VARARGS, NULL },
 	{ NULL, NULL, 0, NULL },
 };
 
