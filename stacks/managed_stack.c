@@ -1,6 +1,9 @@
 /* Finds a process's runtime, checks or reads a thread's managed frames, and adds them. */
 #include "stacks/managed_stack.h"
 
+#include <linux/futex.h>
+
+#include "stacks/runtimes/jit/process.h"
 #include "stacks/runtimes/managed/interleave.h"
 #include "stacks/runtimes/table.h"
 
@@ -50,6 +53,33 @@ bool managed_stack_find_runtime(struct stack_context *context, struct process *p
 	return process->runtime_file != NULL;
 }
 
+bool managed_stack_propose(struct stack_context *context, const struct thread_capture *thread,
+			   const struct cursor *cursor, struct proposal *proposal)
+{
+	struct process *process = thread->process;
+	if (!process->jit->has_sought_interpreter)
+		managed_stack_find_runtime(context, process);
+	process->jit->has_sought_interpreter = true;
+	struct runtime_file *file = process->runtime_file;
+	struct own_code_question question = { file, process, context->rules, thread->memory,
+					      cursor };
+	return file && !file->problem && file->reader->propose_rule &&
+	       file->reader->propose_rule(&question, proposal);
+}
+
+/* Code that the runtime itself calls is its own. */
+static void name_own_code(struct process *process, struct frame *frames, uint32_t depth)
+{
+	const struct runtime_file *file = process->runtime_file;
+	bool is_own = false;
+	for (uint32_t i = depth; file->reader->own_code_name && i-- > 0;)
+		if (frames[i].kind != FRAME_JIT)
+			is_own = frames[i].image == file->image;
+		else if (is_own)
+			jit_process_claim_frame(process->jit, file->reader->own_code_name,
+						&frames[i]);
+}
+
 /* A walk may end before it reaches the runtime, whose code lies just below its anchor. */
 static void meet_at_anchor(struct stack_context *context, struct process *process, uint64_t anchor)
 {
@@ -88,12 +118,21 @@ static void read_thread(struct stack_context *context, const struct thread_captu
 	input->frames = context->managed_frames;
 }
 
+/* Only futex() is given an address in the lock. A thread that wakes another often loses its CPU in
+ * that call, with the lock just taken or released. */
+static bool awaits_lock(const struct managed_thread *managed, const struct registers *call)
+{
+	return call &&
+	       call->values[system_call_registers[0]] - managed->lock_start < managed->lock_size &&
+	       ((int)call->values[system_call_registers[1]] & FUTEX_CMD_MASK) != FUTEX_WAKE;
+}
+
 static enum gil_state gil_state_of(const struct managed_thread *managed,
 				   const struct thread_capture *thread)
 {
 	if (!managed || !managed->lock_size)
 		return GIL_UNKNOWN;
-	if (thread->call_argument - managed->lock_start < managed->lock_size)
+	if (awaits_lock(managed, thread->call))
 		return GIL_AWAITED;
 	return managed->holds_lock ? GIL_HELD : GIL_RELEASED;
 }
@@ -121,6 +160,8 @@ struct stack *managed_stack_finish(struct stack_context *context,
 	if (!file || (!is_in_runtime && end == WALK_REACHED_ROOT && !context->frame_pointers_only))
 		return stack_new(context->frames, depth, end);
 
+	if (process->jit)
+		name_own_code(process, context->frames, depth);
 	struct interleaving input = { context->managed,
 				      context->rules,
 				      file,

@@ -14,6 +14,10 @@ bool managed_stack_find_runtime(struct stack_context *context, struct process *p
 /* For a process that has. One that cannot be read has no kind. */
 struct runtime_instance managed_stack_instance(const struct process *process);
 
+/* A rule for code without a file, if the process's runtime has made that for itself. */
+bool managed_stack_propose(struct stack_context *context, const struct thread_capture *thread,
+			   const struct cursor *cursor, struct proposal *proposal);
+
 /* The stack of @depth native frames, which lie in the context's room, and of the managed ones. */
 struct stack *managed_stack_finish(struct stack_context *context,
 				   const struct thread_capture *thread, uint32_t depth,

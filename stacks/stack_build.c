@@ -184,8 +184,20 @@ static bool locate_for_walk(void *data, struct process_address address, struct f
 static bool propose(void *data, const struct cursor *cursor, bool has_file, unsigned *turn,
 		    struct proposal *proposal)
 {
-	struct jit_process *jit = ((struct builder *)data)->process->jit;
-	return jit && jit_rules_propose(jit, cursor, has_file, turn, proposal);
+	struct builder *builder = data;
+	struct jit_process *jit = builder->process->jit;
+	if (!jit)
+		return false;
+	if (!*turn) {
+		*turn = 1;
+		if (!has_file &&
+		    managed_stack_propose(builder->context, builder->thread, cursor, proposal))
+			return true;
+	}
+	unsigned jit_turn = *turn - 1;
+	bool has_rule = jit_rules_propose(jit, cursor, has_file, &jit_turn, proposal);
+	*turn = jit_turn + 1;
+	return has_rule;
 }
 
 static void confirm(void *data, const struct cursor *cursor, const struct proposal *proposal)

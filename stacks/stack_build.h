@@ -67,8 +67,8 @@ struct thread_capture {
 	bool *needs_instance;
 	/* It runs on, and this source never has them. */
 	bool cannot_take_managed;
-	/* The first of the system call in which it waits. */
-	uint64_t call_argument;
+	/* The registers with which it has made a system call, if it is in one. */
+	const struct registers *call;
 
 	const struct walk_observer *observer;
 	void *observer_data;

@@ -79,8 +79,12 @@ struct stack *record_stack(const struct stack_record *record, struct capture *ca
 		.needs_instance = &needs_instance,
 	};
 	managed_records_fill(managed, record, &thread);
-	if (record->flags & RECORD_IS_POLL)
-		thread.call_argument = kernel_call_argument(&record_details(record)->registers);
+	struct registers call;
+	if (record->flags & RECORD_IS_POLL &&
+	    kernel_system_call(&record_details(record)->registers) >= 0) {
+		registers_from_kernel(&call, &record_details(record)->registers);
+		thread.call = &call;
+	}
 	if (record->flags & RECORD_KERNEL_ONLY) {
 		thread.walked = (struct walked_frames){ .end = WALK_REACHED_ROOT };
 	} else if (record->end == WALK_GOES_ON) {

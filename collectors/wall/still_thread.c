@@ -18,7 +18,7 @@ void still_thread_unwind(struct capture *capture, struct sample *sample)
 					 .memory = buffered_memory_open(&buffer, process->memory),
 					 .still_tid = sample->thread->tid };
 	if (sample->system_call)
-		thread.call_argument = sample->registers.values[system_call_registers[0]];
+		thread.call = &sample->registers;
 	sample->stack = capture_build_stack(capture, &thread);
 }
 

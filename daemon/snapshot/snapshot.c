@@ -199,7 +199,7 @@ void snapshot_unwind(struct snapshot *snapshot, struct snapshot_thread *thread)
 	};
 	/* One that was stopped just as it woke is in no call, and still has the argument. */
 	if (!thread->has_crashed)
-		capture.call_argument = thread->sample.registers.values[system_call_registers[0]];
+		capture.call = &thread->sample.registers;
 	keep_stack(snapshot, thread, stack_build(&snapshot->capture->stacks, &capture));
 }
 

@@ -2,6 +2,8 @@
 #include <sanitizer/lsan_interface.h>
 #include <stdlib.h>
 
+#include "stacks/runtimes/managed/native_parts.h"
+#include "stacks/runtimes/managed/store.h"
 #include "stacks/runtimes/table.h"
 #include "stacks/symbols/image_names.h"
 #include "stacks/target/image/go_table.h"
@@ -45,11 +47,23 @@ static void probe_go_switches(struct image *image, struct rule_table *table)
 			rule_table_find(table, function.start);
 }
 
+static void probe_runtime(struct image *image, struct rule_store *rules)
+{
+	struct managed_store *store = managed_store_new(runtime_detect);
+	struct runtime_file *file = managed_store_file(store, image);
+	if (file) {
+		main_loop_find_parts(file, rules);
+		collector_find(file, rules);
+	}
+	managed_store_free(store);
+}
+
 static void probe(struct image *image, struct image_names *names)
 {
 	g_autoptr(rule_store) store = rule_store_new(runtime_unwinder_of);
 	struct rule_table *table = rule_store_table(store, image);
 	probe_go_switches(image, table);
+	probe_runtime(image, store);
 	struct code code = rule_table_code(table);
 	for (uint64_t offset = 0; offset < PROBED_SIZE; offset += PROBE_STEP) {
 		struct file_address address = { image_facts(image)->code_start.value + offset };

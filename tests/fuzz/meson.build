@@ -14,6 +14,7 @@ fuzzers = {
   'instructions': 20000,
   'nettrace': 20000,
   'package_index': 20000,
+  'python_memory': 5000,
   'ready_to_run': 5000,
   'ring_reader': 30000,
   'stream': 200,

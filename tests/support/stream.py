@@ -116,6 +116,7 @@ class Sample(WithStack):
     labels: dict[str, str]
     span: str
     registers: dict[str, int]
+    gil: str
 
     def __repr__(self) -> str:
         return f"<thread {self.thread.tid} at {self.time}: ...{list(self.stack[-3:])}>"
@@ -243,16 +244,18 @@ class _Reader:
 
         names = list(self.profile.header.settings.register_names)
         values = iter(batch.registers)
-        for time, thread, stack, weight, count, ip, sp, fp, cpu, state, call, labels in zip(
+        for time, thread, stack, weight, count, ip, sp, fp, cpu, state, call, labels, gil in zip(
                 sums(batch.time_deltas), batch.threads, column(batch.stacks),
                 column(batch.weights), column(batch.counts), sums(batch.ip_deltas),
                 sums(batch.sp_deltas), sums(batch.fp_deltas), column(batch.cpus),
-                column(batch.states), column(batch.system_calls), column(batch.label_sets)):
+                column(batch.states), column(batch.system_calls), column(batch.label_sets),
+                column(batch.gil_states)):
             self.profile.samples.append(Sample(
                 time, self.processes[self.threads[thread].process], self.threads[thread],
                 self.stacks[stack], weight, count, ip, sp, fp, cpu - 1 if cpu else None,
                 enum_name("ThreadState", state), self.strings[call], self.label_sets[labels],
-                self.spans[labels], {name: next(values, 0) for name in names}))
+                self.spans[labels], {name: next(values, 0) for name in names},
+                enum_name("GilState", gil)))
 
     def _column(self, kind: str, column: Any) -> list[Any]:
         sums = [total % 2**64 for total in itertools.accumulate(column.deltas)]

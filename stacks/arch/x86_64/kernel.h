@@ -28,12 +28,6 @@ static inline int64_t kernel_system_call(const struct kernel_registers *saved)
 	return (int64_t)saved->all.orig_rax;
 }
 
-/* The first of that call; 0 if there was none. */
-static inline uint64_t kernel_call_argument(const struct kernel_registers *saved)
-{
-	return kernel_system_call(saved) < 0 ? 0 : saved->all.rdi;
-}
-
 #ifdef __bpf__
 struct thread_struct {
 	unsigned long fsbase;

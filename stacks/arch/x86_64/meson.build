@@ -4,6 +4,7 @@ stacks_sources += files(
   'go_rule.c',
   'instruction.c',
   'prologue.c',
+  'python_code.c',
   'ready_to_run.c',
   'registers.c',
   'root.c',

@@ -76,6 +76,8 @@ void jit_process_free(struct jit_process *jit)
 	code_map_free(jit->map);
 	if (jit->stand_in)
 		jit_store_retire(jit->store, jit->stand_in);
+	if (jit->own_code)
+		jit_store_retire(jit->store, jit->own_code);
 	target_code_free(jit->target);
 	g_clear_pointer(&jit->searches, g_hash_table_unref);
 	g_clear_pointer(&jit->precompiled, code_map_free);
@@ -331,6 +333,21 @@ void jit_process_locate(struct jit_process *jit, uint64_t address, struct frame 
 	if (!code && frame->kind == FRAME_JIT)
 		code = stand_in(jit);
 	frame->code = code ? code->id : 0;
+}
+
+void jit_process_claim_frame(struct jit_process *jit, const char *name, struct frame *frame)
+{
+	if (jit->is_behind || !jit->stand_in || frame->code != jit->stand_in->id)
+		return;
+	if (!jit->own_code) {
+		jit->own_code = g_new0(struct jit_code, 1);
+		jit->own_code->layer = jit_store_new_number(jit->store);
+		jit_code_set_name(jit->own_code, name, strlen(name));
+		jit_store_register(jit->store, jit, jit->own_code);
+	}
+	jit->unnamed_frames--;
+	frame->code = jit->own_code->id;
+	frame->offset = 0;
 }
 
 bool jit_process_has_source(const struct jit_process *jit)

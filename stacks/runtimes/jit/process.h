@@ -47,7 +47,7 @@ struct jit_process {
 	bool is_behind;
 	/* It was asked for its names, in vain; or has given the last of them. */
 	bool has_refused_names, has_given_all_names;
-	bool is_met, has_told_budget, has_told_late_end;
+	bool is_met, has_told_budget, has_told_late_end, has_sought_interpreter;
 	/* A source of the main loop that serves it, and is removed with it; or 0. */
 	guint timer;
 	/* Rises when code comes or gets its name. */
@@ -57,6 +57,8 @@ struct jit_process {
 	uint32_t number;
 	/* Stands for all code of this layer that has no name; NULL until a frame needs it. */
 	struct jit_code *stand_in;
+	/* The same for an interpreter's own code. */
+	struct jit_code *own_code;
 	/* The id of that which stands for the unsettled code of the latest sample, or 0. */
 	uint32_t timed_stand_in;
 	/* How many frames have lacked a sure name or lines. With any, files are read even without
@@ -92,6 +94,9 @@ bool jit_process_recall(const struct jit_process *jit, uint64_t address, uint64_
 
 /* Gives @frame, which lies at @address, the code that names it. */
 void jit_process_locate(struct jit_process *jit, uint64_t address, struct frame *frame);
+
+/* Unless @frame has a name, makes it the one that stands for all of an interpreter's own code. */
+void jit_process_claim_frame(struct jit_process *jit, const char *name, struct frame *frame);
 
 /* Whether the perf map has named @code, and the jitdump may yet give its lines. V8 holds back
  * megabytes of that. */

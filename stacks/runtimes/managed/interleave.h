@@ -22,5 +22,5 @@ struct interleaving {
 
 /* Fills at most @room of @frames, which borrow the store's functions. Where the native frames show
  * that managed ones are missing, it adds a marker, and sets @lacks_frames. */
-enum walk_end interleave(const struct interleaving *input, struct frame *frames, uint32_t room,
+enum walk_end interleave(const struct interleaving *given, struct frame *frames, uint32_t room,
 			 uint32_t *count, bool *lacks_frames);

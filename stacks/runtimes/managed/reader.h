@@ -20,6 +20,8 @@ struct runtime_file {
 	struct range loop;
 	/* Of struct range: the parts that the compiler has moved out of that. NULL until needed. */
 	GArray *loop_parts;
+	/* The function that calls the code which it compiles, where that is not the loop. */
+	struct range code_entry;
 	/* A function that only starts a garbage collection; empty where none is known. */
 	struct range collector_entry;
 	/* Of struct range: the code that every collection runs under. NULL until needed. */
@@ -49,6 +51,21 @@ static inline void line_spans_add(GArray *spans, uint64_t end, int64_t line)
 typedef void line_decoder(uint16_t version, const uint8_t *bytes, size_t size, bool is_whole,
 			  int32_t first_line, GArray *spans);
 
+struct cursor;
+struct proposal;
+
+/* A walk stands in code that has no file. */
+struct own_code_question {
+	struct runtime_file *file;
+	struct process *process;
+	struct rule_store *rules;
+	struct target_memory *memory;
+	const struct cursor *cursor;
+};
+
+/* False unless the runtime seems to have made that code. */
+typedef bool own_code_proposer(const struct own_code_question *question, struct proposal *proposal);
+
 struct managed_reader {
 	enum runtime_kind kind;
 	/* For people; and what stands for its frames' file of code in a stream. */
@@ -68,4 +85,11 @@ struct managed_reader {
 			  uint64_t address);
 
 	line_decoder *decode_lines;
+	/* How the file of a library starts whose coroutines take turns on the native stack, each
+	 * with a chain of frames of its own; or NULL. */
+	const char *coroutine_library;
+
+	/* For one that compiles code whose functions its frames name already; else NULL. */
+	own_code_proposer *propose_rule;
+	const char *own_code_name;
 };

@@ -1,6 +1,7 @@
 /* Recognises CPython by its symbols, whatever file holds it, and finds its layout. */
 #include "stacks/runtimes/runtime.h"
 #include "stacks/runtimes/managed/source.h"
+#include "stacks/runtimes/python/compiled_code.h"
 #include "stacks/runtimes/python/layouts.h"
 #include "stacks/runtimes/python/lines.h"
 #include "stacks/runtimes/python/walk.h"
@@ -90,6 +91,9 @@ static bool detect(struct image *image, struct runtime_file *file)
 				"built with another layout";
 	if (elf_file_find_symbol(elf, "_PyEval_EvalFrameDefault", &symbol))
 		file->loop = (struct range){ symbol.st_value, .size = symbol.st_size };
+	if (python_minor(file->instance.version) >= 15 &&
+	    elf_file_find_symbol(elf, PYTHON_JIT_ENTRY, &symbol))
+		file->code_entry = (struct range){ symbol.st_value, .size = symbol.st_size };
 	if (elf_file_find_symbol(elf, "PyGC_Collect", &symbol))
 		file->collector_entry = (struct range){ symbol.st_value, .size = symbol.st_size };
 	return true;
@@ -113,6 +117,9 @@ static const struct managed_reader reader = {
 	.step = python_step,
 	.read_code = python_read_code,
 	.decode_lines = python_decode_lines,
+	.coroutine_library = "_greenlet.",
+	.propose_rule = python_propose_rule,
+	.own_code_name = "[Python JIT code]",
 };
 
 const struct runtime python_runtime = {

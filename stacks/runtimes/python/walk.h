@@ -91,7 +91,8 @@ READER_INLINE void python_read_gil(struct managed_walk *walk, struct managed_sou
 	if (!python_read_object(walk, source, layout->gil_locked + sizeof(int32_t), gil) ||
 	    (walk->instance.version & PYTHON_FREE_THREADED && !cursor->numbers[0]))
 		return;
-	thread->lock_start = thread->lock_start ?: gil;
+	/* That of the innermost frame's interpreter. */
+	thread->lock_start = thread->count ? thread->lock_start : gil;
 	thread->lock_size = layout->gil_size;
 	thread->holds_lock |= python_field(walk, numbers, gil_locked) > 0 &&
 			      python_field(walk, words, gil_holder) == state;

@@ -37,6 +37,19 @@ objcopy --strip-debug "$sources/mini"
 xz "$sources/mini"
 objcopy --strip-all --add-section .gnu_debugdata="$sources/mini.xz" debug_frame mini_debug_info
 
+cat >"$sources/python.c" <<'END'
+unsigned long _PyRuntime[128] = { COOKIE, 0x030f00f0 }, Py_Version = 0x030b00f0;
+unsigned long PyCode_Type[8] = { [4] = 184 };
+extern int outside(int) __attribute__((cold));
+static __attribute__((noinline)) int collect(int n) { asm(".skip 800, 0x90"); return outside(n) + 1; }
+static __attribute__((noinline)) int wrap(int n) { return collect(n) + 1; }
+int PyGC_Collect(int n) { return wrap(n) + 1; }
+int _PyEval_EvalFrameDefault(int n) { return PyGC_Collect(n) ? outside(n) + 1 : n; }
+END
+for cookie in 0 0x7970677562656478; do
+	gcc -DCOOKIE=$cookie "${small[@]:0:5}" "$sources/python.c" -o python$cookie
+done
+
 # The fuzzer takes each input for its own package too.
 for version in 4 5; do
 	(cd "$sources" && clang -gdwarf-$version -gsplit-dwarf "${small[@]}" -o split)

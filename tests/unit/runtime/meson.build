@@ -1,6 +1,7 @@
 unit_tests += files(
   'test_code_files.c',
   'test_code_map.c',
+  'test_interleave.c',
   'test_jit_names.c',
   'test_prologue.c',
   'test_runtime_names.c',

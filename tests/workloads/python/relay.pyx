@@ -1,0 +1,3 @@
+def call(function):
+    function()
+    return 1
