@@ -28,6 +28,7 @@ collectors_sources = ring_reader_sources + files(
   'agent/kept_code.c',
   'agent/labels.c',
   'agent/link.c',
+  'agent/managed_appendix.c',
   'agent/notices.c',
   'agent/sandbox_watch.c',
   'agent/search.c',

@@ -137,6 +137,9 @@ struct abi_settings {
 	/* With ABI_CRASH_REPORTS: the recording's pid, and the inode of its pid namespace. */
 	uint32_t pid;
 	uint32_t pid_namespace;
+	/* The most frames of a runtime for one event; see managed.h. */
+	uint32_t managed_depth;
+	uint32_t reserved;
 };
 
 /* Settings in hexadecimal, with commas between those of several recordings. */
@@ -159,7 +162,8 @@ struct abi_listener {
 	_Atomic uint32_t session;
 	/* Writers take only units below this. */
 	_Atomic uint32_t unit_limit;
-	uint32_t reserved_0;
+	/* Rises when the reader may have forgotten functions, so that they are sent again. */
+	_Atomic uint32_t names_epoch;
 	/* A robust futex of the holder's, in which the kernel sets FUTEX_OWNER_DIED. The agent
 	 * swaps that for ABI_LIFE_CLEARING while it frees the slot, and no recording takes it
 	 * meanwhile. */
@@ -260,6 +264,8 @@ enum abi_notice {
 	ABI_NOTICE_ARENA_RESET = 16384,
 	ABI_NOTICE_THROWS_UNSEEN = 32768,
 	ABI_NOTICE_CONDITIONS_UNKNOWN = 65536,
+	ABI_NOTICE_PYTHON_ARENAS = 1 << 17,
+	ABI_NOTICE_PYTHON_HEAP_UNSEEN = 1 << 18,
 };
 
 struct abi_header {

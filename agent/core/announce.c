@@ -72,7 +72,9 @@ static int take_slot(int fd, const struct abi_settings *settings)
 			continue;
 		struct abi_listener *listener = &agent.control->listeners[index];
 		listener->settings = *settings;
-		listener->settings.size = sizeof(*settings);
+		/* An older recording's are shorter, and what lies behind them is not its own. */
+		if (settings->size > sizeof(*settings))
+			listener->settings.size = sizeof(*settings);
 		atomic_store(&listener->unit_limit, settings->unit_budget);
 		atomic_fetch_add(&listener->session, 1);
 		atomic_store(&listener->phase, ABI_PHASE_STARTING);

@@ -1,4 +1,5 @@
 /* The path of an event from its site to each listener's memory. */
+#include "agent/core/appendix.h"
 #include "agent/core/chunks.h"
 #include "agent/core/go_stack.h"
 #include "agent/core/record.h"
@@ -62,16 +63,24 @@ static void write_record(struct thread *thread, struct level *level, unsigned li
 {
 	size_t size = record->size, extent = 0, go_extent = 0;
 	struct abi_goroutine goroutine;
+	struct appendix *appendix = NULL;
 	if (registers) {
 		size_t limit = agent.control->listeners[listener].settings.stack_limit;
 		limit = limit < ABI_STACK_LIMIT ? limit : ABI_STACK_LIMIT;
 		extent = stack_extent(registers->sp, limit);
+		appendix = appendix_take(listener, registers->sp, extent);
+		size_t added = appendix ? appendix_size(appendix) : 0;
+		limit = limit < ABI_STACK_LIMIT - added ? limit : ABI_STACK_LIMIT - added;
+		extent = extent < limit ? extent : limit;
 		go_extent = go_stack_find(&goroutine, thread->tid, limit - extent);
-		size += sizeof(struct abi_stack) + extent + go_extent;
+		size += sizeof(struct abi_stack) + extent + go_extent + added;
 	}
 	uint64_t stamp = reserve(thread, level, listener, record->event, size);
-	if (!stamp)
+	if (!stamp) {
+		if (appendix)
+			appendix_give_back(appendix, false);
 		return;
+	}
 	struct lane *lane = &level->lanes[listener];
 	record_write(record, stamp, (uint64_t *)lane->cursor);
 	uint8_t *end = lane->cursor + record->size;
@@ -81,9 +90,13 @@ static void write_record(struct thread *thread, struct level *level, unsigned li
 		stack_copy(stack, thread->tid, registers->sp, extent);
 		if (go_extent)
 			go_stack_append(stack, thread->tid, goroutine);
+		if (appendix)
+			appendix_write(appendix, stack);
 		end = (uint8_t *)(stack + 1) + stack->size;
 	}
 	lane_publish(lane, end);
+	if (appendix)
+		appendix_give_back(appendix, true);
 }
 
 static __attribute__((noinline)) void raise_any(unsigned event, const uint64_t *words,

@@ -78,11 +78,16 @@ static bool lies_within(uint64_t sp, size_t size, uintptr_t end, size_t room)
 	return end - sp <= room && size <= end - sp;
 }
 
+bool stack_is_readable(uint64_t sp, size_t size)
+{
+	return lies_within(sp, size, main_end(), main_room) ||
+	       lies_within(sp, size, thread_end(), thread_room);
+}
+
 size_t stack_copy(struct abi_stack *stack, uint32_t tid, uint64_t sp, size_t size)
 {
 	struct iovec to = { stack + 1, size }, from = { (void *)(uintptr_t)sp, size };
-	if (lies_within(sp, size, main_end(), main_room) ||
-	    lies_within(sp, size, thread_end(), thread_room)) {
+	if (stack_is_readable(sp, size)) {
 		system_copy(to.iov_base, from.iov_base, size);
 		return stack->size = size;
 	}

@@ -14,5 +14,8 @@ PROFD_API void profd_stack_before_guard(uintptr_t start, size_t size);
 /* How many bytes from @sp on are worth copying, at most @limit. */
 size_t stack_extent(uint64_t sp, size_t limit);
 
+/* Whether those bytes are known to lie in the thread's own stack. */
+bool stack_is_readable(uint64_t sp, size_t size);
+
 /* Copies up to @size bytes from @sp to behind @stack. Fills in and returns how many. */
 size_t stack_copy(struct abi_stack *stack, uint32_t tid, uint64_t sp, size_t size);

@@ -11,6 +11,7 @@
 #include "agent/core/footprint.h"
 #include "agent/preload/condition_layout.h"
 #include "agent/preload/locks.h"
+#include "agent/python/interpreter.h"
 
 #define WORD_BITS 64
 #define WORD_COUNT 64
@@ -315,7 +316,8 @@ static clockid_t clock_of(const pthread_cond_t *condition)
 	int wrapper parameters                                                          \
 	{                                                                               \
 		__typeof__(&(name)) next = NEXT(name);                                  \
-		if (locks_are_traced() && locks_are_glibcs(next) && (is_valid))         \
+		if (locks_are_traced() && locks_are_glibcs(next) && (is_valid) &&       \
+		    !interpreter_anchor_holds(mutex))                                   \
 			return watch_##name arguments;                                  \
 		return next arguments;                                                  \
 	}

@@ -14,16 +14,18 @@
 #include "agent/wrappers/next.h"
 
 /* Each includes the one before. */
-enum reach { REACH_NONE, REACH_ALLOCATOR, REACH_ALL };
+enum reach { REACH_NONE, REACH_BASIC, REACH_ALL };
 
 static _Atomic enum reach reached;
 /* Of the calling thread's last call. */
 static THREAD_LOCAL bool is_loading_deep;
 
-static bool is_of_allocator(const char *name)
+/* The allocator, and the calls by which Python's ctypes can install a seccomp filter. */
+static bool is_basic(const char *name)
 {
-	static const char names[][16] = { "malloc",   "calloc",	       "realloc",	"free",
-					  "memalign", "aligned_alloc", "posix_memalign" };
+	static const char names[][16] = { "malloc",	    "calloc",	"realloc",
+					  "free",	    "memalign", "aligned_alloc",
+					  "posix_memalign", "prctl",	"syscall" };
 	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
 		if (strcmp(name, names[i]) == 0)
 			return true;
@@ -39,7 +41,7 @@ static int redirect_object(struct dl_phdr_info *info, size_t size, void *data)
 	struct rebinder rebinder = { .info = info, .object = object };
 	for (const struct next *next = next_first; next < next_end; next++) {
 		if (!next->found || (uintptr_t)next->found < object->l_addr ||
-		    (*(enum reach *)data != REACH_ALL && !is_of_allocator(next->name)))
+		    (*(enum reach *)data != REACH_ALL && !is_basic(next->name)))
 			continue;
 		void *wrapper = lookup_in(own, next->name);
 		if (wrapper)
@@ -53,7 +55,7 @@ static int redirect_object(struct dl_phdr_info *info, size_t size, void *data)
 
 static __attribute__((noinline)) void prepare(const char *file, int flags)
 {
-	enum reach reach = flags & RTLD_DEEPBIND ? REACH_ALL : file ? REACH_ALLOCATOR : REACH_NONE;
+	enum reach reach = flags & RTLD_DEEPBIND ? REACH_ALL : file ? REACH_BASIC : REACH_NONE;
 	is_loading_deep = reach == REACH_ALL;
 	if (reach <= reached || next_is_sanitized)
 		return;

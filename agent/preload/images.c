@@ -7,6 +7,8 @@
 #include "agent/preload/allocators.h"
 #include "agent/preload/loader_list.h"
 #include "agent/preload/start.h"
+#include "agent/python/events.h"
+#include "agent/python/interpreter.h"
 #include "agent/wrappers/next.h"
 
 #define IMAGE_LIMIT 8192
@@ -21,12 +23,18 @@ struct comparison {
 	size_t kept, next, old_count;
 };
 
+static void drop_image(uintptr_t image)
+{
+	interpreter_on_unload(image);
+	PROFD_RAISE(image_unloaded, image);
+}
+
 static int compare_image(struct dl_phdr_info *info, size_t size, void *data)
 {
 	struct comparison *comparison = data;
 	uintptr_t image = (uintptr_t)info->dlpi_phdr;
 	while (comparison->next < comparison->old_count && images[comparison->next] != image)
-		PROFD_RAISE(image_unloaded, images[comparison->next++]);
+		drop_image(images[comparison->next++]);
 	if (comparison->kept == IMAGE_LIMIT)
 		return 1;
 	if (comparison->next < comparison->old_count) {
@@ -35,6 +43,8 @@ static int compare_image(struct dl_phdr_info *info, size_t size, void *data)
 		PROFD_RAISE(image_name, image,
 			    *info->dlpi_name ? info->dlpi_name : program_invocation_name);
 		PROFD_RAISE(image_loaded, image);
+		if (interpreter_on_load(info))
+			python_events_start();
 		if (comparison->old_count) {
 			allocators_on_load(info);
 			dlopen_on_load(info);
@@ -52,7 +62,7 @@ static int update_under_lock(struct dl_phdr_info *info, size_t size, void *data)
 	struct comparison comparison = { .old_count = image_count };
 	NEXT(dl_iterate_phdr)(compare_image, &comparison);
 	while (comparison.next < comparison.old_count)
-		PROFD_RAISE(image_unloaded, images[comparison.next++]);
+		drop_image(images[comparison.next++]);
 	image_count = comparison.kept;
 	return 1;
 }

@@ -1,13 +1,16 @@
-/* Contended mutexes and rwlocks, of POSIX and of C11. A lock that is free costs one try and raises
- * nothing. */
+/* Contended mutexes and rwlocks, of POSIX and of C11, and Python's locks. A lock that is free costs
+ * one try and raises nothing. */
 #include "agent/preload/locks.h"
 
 #include <errno.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <threads.h>
 
 #include "agent/core/lookup.h"
 #include "agent/preload/conditions.h"
+#include "agent/python/interpreter.h"
+#include "agent/python/waits.h"
 
 /* glibc's thread library, and the bounds of its code. */
 static const struct link_map *glibc;
@@ -56,7 +59,8 @@ static int wait_end(const void *lock, enum profd_lock_kind kind, uint64_t start,
 	return acquired(lock, kind, result);
 }
 
-/* A try that fails for another reason than contention leaves the answer to the real call. */
+/* A try that fails for another reason than contention leaves the answer to the real call. The GIL's
+ * own mutex is no lock of the program's. */
 #define LOCKER(name, attempt, busy, kind, is_valid, parameters, arguments)            \
 	PROFD_API int name parameters                                                 \
 	{                                                                             \
@@ -66,7 +70,7 @@ static int wait_end(const void *lock, enum profd_lock_kind kind, uint64_t start,
 		int result = NEXT(attempt)(lock);                                     \
 		if (result == 0 || result == EOWNERDEAD || result == ENOTRECOVERABLE) \
 			return acquired(lock, kind, result);                          \
-		if (result != (busy))                                                 \
+		if (result != (busy) || interpreter_anchor_holds(lock))               \
 			return next arguments;                                        \
 		uint64_t start = wait_begin(lock, kind);                              \
 		return wait_end(lock, kind, start, next arguments);                   \
@@ -94,6 +98,37 @@ LOCKER(mtx_lock, mtx_trylock, thrd_busy, PROFD_LOCK_MUTEX, IS_GLIBCS_MTX, (mtx_t
 LOCKER(mtx_timedlock, mtx_trylock, thrd_busy, PROFD_LOCK_MUTEX,
        IS_GLIBCS_MTX && is_deadline(CLOCK_REALTIME, until),
        (mtx_t *lock, const struct timespec *until), (lock, until))
+/* clang-format on */
+
+static bool is_python_lock_wait(sem_t *semaphore)
+{
+	int value;
+	return sem_getvalue(semaphore, &value) == 0 && value <= 0 && python_waits_for_lock();
+}
+
+/* CPython's locks sleep on semaphores. Those of other code are signals as often as locks. */
+#define SEMAPHORE_WAITER(name, parameters, arguments)                                 \
+	static __attribute__((noinline)) int time_##name parameters                   \
+	{                                                                             \
+		if (!is_python_lock_wait(lock))                                       \
+			return NEXT(name) arguments;                                  \
+		uint64_t start = wait_begin(lock, PROFD_LOCK_MUTEX);                  \
+		return wait_end(lock, PROFD_LOCK_MUTEX, start, NEXT(name) arguments); \
+	}                                                                             \
+	PROFD_API int name parameters                                                 \
+	{                                                                             \
+		__typeof__(&(name)) next = NEXT(name);                                \
+		if (locks_are_traced() &&                                             \
+		    interpreter_has_code_at((uintptr_t)__builtin_return_address(0)))  \
+			return time_##name arguments;                                 \
+		return next arguments;                                                \
+	}
+
+/* clang-format off */
+SEMAPHORE_WAITER(sem_wait, (sem_t *lock), (lock))
+SEMAPHORE_WAITER(sem_timedwait, (sem_t *lock, const struct timespec *until), (lock, until))
+SEMAPHORE_WAITER(sem_clockwait, (sem_t *lock, clockid_t clock, const struct timespec *until),
+		 (lock, clock, until))
 /* clang-format on */
 
 /* glibc's mtx_t is a pthread_mutex_t. */

@@ -24,17 +24,23 @@ PROFD_API int madvise(void *start, size_t size, int advice)
 PROFD_API int munmap(void *start, size_t size)
 {
 	guards_before_call(SYS_munmap, (long)start, (long)size, 0, 0);
+	if (arena_before_unmap)
+		arena_before_unmap(start, size);
 	return NEXT(munmap)(start, size);
 }
 
-#define MAP(name)                                                                         \
-	PROFD_API __typeof__(mmap) wrap_##name __asm__(#name);                            \
-	void *wrap_##name(void *start, size_t size, int protection, int flags, int fd,    \
-			  off_t offset)                                                   \
-	{                                                                                 \
-		guards_before_call(SYS_mmap, (long)start, (long)size, protection, flags); \
-		__typeof__(&mmap) next = NEXT_NAMED(#name);                               \
-		return next(start, size, protection, flags, fd, offset);                  \
+#define MAP(name)                                                                             \
+	PROFD_API __typeof__(mmap) wrap_##name __asm__(#name);                                \
+	void *wrap_##name(void *start, size_t size, int protection, int flags, int fd,        \
+			  off_t offset)                                                       \
+	{                                                                                     \
+		guards_before_call(SYS_mmap, (long)start, (long)size, protection, flags);     \
+		__typeof__(&mmap) next = NEXT_NAMED(#name);                                   \
+		if (arena_is_asked_for &&                                                     \
+		    arena_is_asked_for(__builtin_return_address(0), size, protection, flags)) \
+			return arena_count(next(start, size, protection, flags, fd, offset),  \
+					   size);                                             \
+		return next(start, size, protection, flags, fd, offset);                      \
 	}
 
 MAP(mmap)

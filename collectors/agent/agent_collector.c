@@ -16,6 +16,7 @@
 #include "collectors/agent/sandbox_watch.h"
 #include "collectors/agent/search.h"
 #include "collectors/agent/silence.h"
+#include "stacks/runtimes/managed/store.h"
 
 /* Busy agents are drained often, which keeps their memory small and in the cache. */
 #define BUSY_BYTES (128 << 10)
@@ -25,6 +26,8 @@
 /* How long the record of an announcer's fork may take to arrive. */
 #define PROOF_TIME SECOND
 #define SANDBOX_INTERVAL SECOND
+/* Any Python has one of these, which is no reason for a lack of events. */
+#define ROUTINE_NOTICES (ABI_NOTICE_PYTHON_ARENAS | ABI_NOTICE_PYTHON_HEAP_UNSEEN)
 
 struct agent_collector {
 	struct timeline_source source;
@@ -115,6 +118,8 @@ static void add_agent(struct agent_collector *collector, pid_t pid, int fd, int 
 		.is_target = is_target,
 		.since = clock_now(),
 		.sandbox_time = clock_now(),
+		.salt = (uint64_t)g_random_int() << 32 | g_random_int(),
+		.names_generation = managed_store_generation(collector->capture->stacks.managed),
 	};
 	/* Before it has a listener, for whom it might map more memory. */
 	if (slot < 0 && is_target)
@@ -235,6 +240,7 @@ static size_t drain_agent(struct link *link)
 	/* Until the timeline has reached its fork, its losses could not be counted. */
 	bool is_last = link->is_target && !listener_has_writer(link->listener);
 	link->listener->reader->holds_losses = !link->is_target;
+	link_renew_names(link);
 	size_t size = ring_reader_drain(link->listener->reader);
 	note_full_table(link);
 	take_notices(link);
@@ -338,6 +344,7 @@ struct agent_collector *agent_collector_open(const struct event_options *options
 	}
 	if (options->allocation_interval)
 		listening->settings.allocation_interval = options->allocation_interval;
+	listening->settings.managed_depth = options->max_depth;
 	if (options->wants_crashes)
 		crash_offer_ask(listening);
 	collector->announcements = announce_socket_open(&listening->settings, error);
@@ -417,8 +424,8 @@ void agent_collector_stop(struct agent_collector *collector)
 	for (guint i = 0; i < collector->agents->len; i++)
 		exec_watch(collector->agents->pdata[i], collector->listening);
 	search_finish(collector->search);
-	if (collector->was_asked && !collector->event_count && !collector->notices &&
-	    !collector->has_told_unavailable)
+	if (collector->was_asked && !collector->event_count &&
+	    !(collector->notices & ~ROUTINE_NOTICES) && !collector->has_told_unavailable)
 		silence_explain(collector->capture, &collector->listening->selected,
 				collector->agent_count ? AGENTS_HEARD
 				: collector->refusal   ? AGENTS_REFUSED

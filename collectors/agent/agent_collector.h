@@ -9,6 +9,8 @@ struct event_options {
 	bool is_lossless, wants_crashes;
 	/* In bytes; 0 for the default. */
 	uint64_t allocation_interval;
+	/* The most frames of a runtime that an agent takes for one event. */
+	uint32_t max_depth;
 };
 
 typedef struct agent_collector agent_collector;

@@ -1,9 +1,12 @@
 /* Gives runs their threads, labels and stacks, and lets them change labels and code. */
 #include "collectors/agent/link.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "collectors/agent/code_events.h"
 #include "collectors/agent/labels.h"
+#include "collectors/agent/managed_appendix.h"
 #include "stacks/arch/registers.h"
 
 /* Without the kernel's records, a stack that leaves known code has the mappings read again. */
@@ -32,6 +35,15 @@ void link_read_process(struct link *link)
 		process->program_mark = status.program_mark;
 	}
 	process_read_mappings(process);
+}
+
+void link_renew_names(struct link *link)
+{
+	uint32_t generation = managed_store_generation(link->capture->stacks.managed);
+	if (link->lacks_names || generation != link->names_generation)
+		ring_reader_ask_for_names(link->listener->reader);
+	link->names_generation = generation;
+	link->lacks_names = false;
 }
 
 static void learn_tids(struct link *link)
@@ -106,10 +118,10 @@ static void clear_labels(struct link *link)
 }
 
 /* Parts a goroutine's stack from the thread's, where the agent has added one. @copy points into
- * @stack, whose size has been checked, and whose bytes are untrusted. */
-static struct target_memory *open_stack(struct copied_memory *copy, const struct abi_stack *stack)
+ * @bytes, which are untrusted. The size in @stack has been checked. */
+static struct target_memory *open_stack(struct copied_memory *copy, const struct abi_stack *stack,
+					const uint8_t *bytes)
 {
-	const uint8_t *bytes = (const uint8_t *)(stack + 1);
 	*copy = (struct copied_memory){ .ranges[0] = { stack->registers.sp, stack->size, bytes } };
 	if (stack->size < sizeof(struct abi_goroutine))
 		return copied_memory_open(copy);
@@ -131,16 +143,25 @@ static struct stack *unwind(struct link *link, struct process *process, const st
 {
 	struct registers registers;
 	registers_from_agent(&registers, &event->stack->registers);
+	struct managed_appendix managed;
+	bool has_managed = managed_appendix_read(&managed, event->stack,
+						 link->capture->stacks.managed, link->salt);
+	link->lacks_names |= managed.lacks_names;
+	struct abi_stack native = { event->stack->registers, managed.stack_size };
 	struct copied_memory copy;
 	struct thread_capture thread = {
 		.process = process,
 		/* Mappings from procfs are of the same program, and at most one drain younger. */
 		.time = link->capture->has_process_records ? event->time : CAPTURED_NOW,
 		.registers = &registers,
-		.memory = open_stack(&copy, event->stack),
+		.memory = open_stack(&copy, &native, (const uint8_t *)(event->stack + 1)),
 		.is_in_agent = true,
+		.managed = has_managed ? &managed.thread : NULL,
+		.managed_frames = managed.frames,
 	};
-	return capture_build_stack(link->capture, &thread);
+	struct stack *stack = capture_build_stack(link->capture, &thread);
+	managed_appendix_clear(&managed);
+	return stack;
 }
 
 static struct stack *find_stack(struct link *link, struct thread *thread, const struct event *event)
@@ -154,6 +175,18 @@ static struct stack *find_stack(struct link *link, struct thread *thread, const 
 	if (link->listener && listener_has_writer(link->listener))
 		process_read_mappings(thread->process);
 	return unwind(link, thread->process, event);
+}
+
+/* Python's SimpleQueue sleeps on a lock while it is empty. The agent cannot tell that from a wait
+ * for a lock, since it has no Python function of its own. */
+static bool waits_in_queue(const struct stack *stack)
+{
+	for (uint32_t i = 0; i < stack->depth && stack->frames[i].kind != FRAME_INTERPRETED; i++) {
+		const struct image *image = stack->frames[i].image;
+		if (image && strstr(image_facts(image)->path, "/lib-dynload/_queue.cpython-"))
+			return true;
+	}
+	return false;
 }
 
 static void note_unavailable(struct link *link, const struct process *process,
@@ -187,6 +220,8 @@ static size_t deliver_events(struct link *link, const struct run *run, struct th
 	g_autoptr(stack) stack = NULL;
 	if (first.type->role == EVENT_WITH_STACK && event_set_has(&link->selected, id))
 		stack = find_stack(link, thread, &first);
+	if (id == EVENT_lock_contention && stack && waits_in_queue(stack))
+		return 0;
 	struct thread_events events = {
 		.thread = thread,
 		.labels = own_thread ? thread->labels : NULL,

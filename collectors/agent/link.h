@@ -35,6 +35,12 @@ struct link {
 	uint64_t mappings_read_time;
 	/* From the agent's thread ids to profd's, where the two differ; else NULL. */
 	GHashTable *tids;
+	/* A secret that keeps its functions apart from all others in the store. */
+	uint64_t salt;
+	/* The store's generation when it was last asked for names; and whether a frame has lacked
+	 * its names since. */
+	uint32_t names_generation;
+	bool lacks_names;
 	/* For closing.c. */
 	struct {
 		bool is_awaited;
@@ -48,6 +54,9 @@ bool link_check_target(struct link *link);
 
 /* Where the kernel sends no records: brings the process up to date from procfs. */
 void link_read_process(struct link *link);
+
+/* Before each drain: has the agent name its functions again, before the store can drop them. */
+void link_renew_names(struct link *link);
 
 /* Returns how many events it gave to the sink. */
 size_t link_deliver(struct link *link, const struct run *run);

@@ -68,6 +68,14 @@ static const struct {
 	{ ABI_NOTICE_ARENA_RESET, ALLOCATIONS,
 	  "has emptied a whole arena of jemalloc, whose blocks may still count as live.\nFor their "
 	  "sites, go by the allocated bytes." },
+	{ ABI_NOTICE_PYTHON_ARENAS, ALLOCATIONS,
+	  "runs Python, whose objects of up to 512 bytes count only as the arenas that hold them, "
+	  "at "
+	  "the line that needed a new one.\nTo count each object, set PYTHONMALLOC=malloc." },
+	{ ABI_NOTICE_PYTHON_HEAP_UNSEEN, ALLOCATIONS,
+	  "runs a free-threaded Python, whose objects lie in a heap of its own and are "
+	  "missing.\nFor "
+	  "those, record a build with the GIL." },
 	{ ABI_NOTICE_THROWS_UNSEEN, THROWS,
 	  "loaded a plugin with RTLD_DEEPBIND and a C++ runtime of its own, whose throws are "
 	  "missing.\nFor those, start it with that runtime in LD_PRELOAD." },

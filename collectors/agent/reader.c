@@ -347,6 +347,11 @@ struct ring_reader *ring_reader_new(const struct ring_memory *memory,
 	return reader;
 }
 
+void ring_reader_ask_for_names(struct ring_reader *reader)
+{
+	atomic_fetch_add(&reader->listener->names_epoch, 1);
+}
+
 void ring_reader_mute(struct ring_reader *reader)
 {
 	atomic_store(&reader->listener->phase, ABI_PHASE_DETACHING);

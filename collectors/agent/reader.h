@@ -57,6 +57,9 @@ struct ring_reader *ring_reader_new(const struct ring_memory *memory,
 /* Hands on all that is published, and what was lost. Returns the bytes that it read. */
 size_t ring_reader_drain(struct ring_reader *reader);
 
+/* Has the agent send each function's names again, with its next frame. */
+void ring_reader_ask_for_names(struct ring_reader *reader);
+
 /* Stops the agent's writing. One more drain gets all that was raised before. */
 void ring_reader_mute(struct ring_reader *reader);
 

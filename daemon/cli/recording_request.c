@@ -80,6 +80,7 @@ static gboolean open_events(const struct typed_options *typed, struct recording_
 		.list = list,
 		.is_lossless = request->is_lossless,
 		.wants_crashes = request->options.crashes.folder,
+		.max_depth = request->options.sampling.max_depth,
 	};
 	/* With no samples, events are all that was asked for. */
 	if (!list && request->options.sampling.mode == SAMPLE_NOTHING)

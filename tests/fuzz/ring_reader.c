@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "collectors/agent/labels.h"
 #include "collectors/agent/listener.h"
+#include "collectors/agent/managed_appendix.h"
 #include "tests/fuzz/fuzzer.h"
 
 #define UNITS 4
@@ -18,6 +19,7 @@ struct game {
 	struct ring_memory memory;
 	struct ring_reader *reader;
 	struct labels *labels;
+	struct managed_store *store;
 };
 
 /* Behind each lies a page that cannot be read. */
@@ -39,6 +41,26 @@ static void relabel(struct game *game, struct labels *labels)
 	g_assert(strlen(labels_span(labels)) < sizeof(struct abi_span));
 }
 
+static void check_stack(struct game *game, const struct abi_stack *stack)
+{
+	/* A copy of its own, so that a read past either end is seen. */
+	g_autofree struct abi_stack *copy = g_memdup2(stack, sizeof(*stack) + stack->size);
+	struct managed_appendix appendix;
+	bool has_frames = managed_appendix_read(&appendix, copy, game->store, 1);
+	g_assert(appendix.stack_size <= stack->size && appendix.stack_size % 8 == 0);
+	for (uint32_t i = 0; has_frames && i < appendix.thread.count; i++) {
+		const struct managed_frame *frame = &appendix.frames[i];
+		struct managed_function *function =
+			managed_store_find(game->store, frame->identity);
+		g_assert(function || !frame->identity || appendix.lacks_names);
+		if (function) {
+			g_assert(g_utf8_validate(function->name.function, -1, NULL));
+			managed_function_frame(function, frame->position);
+		}
+	}
+	managed_appendix_clear(&appendix);
+}
+
 static void check_event(struct game *game, const struct event *event)
 {
 	char text[ABI_TEXT_LIMIT + 1];
@@ -46,6 +68,8 @@ static void check_event(struct game *game, const struct event *event)
 	for (unsigned i = 0; i < event->type->field_count; i++)
 		if (event->type->fields[i].kind > FIELD_ARRAY)
 			event_text(event, i, text, sizeof(text));
+	if (event->type->role == EVENT_WITH_STACK)
+		check_stack(game, event->stack);
 	unsigned id = event->type->id;
 	if (id == EVENT_label_set || id == EVENT_span_begin || id == EVENT_span_end)
 		relabel(game, labels_after(game->labels, event));
@@ -128,7 +152,57 @@ static size_t write_record(struct game *game, uint64_t *words)
 	return count * sizeof(*words);
 }
 
-static void raise_event(struct game *game)
+/* Mostly a number below @limit, and now and then any. */
+static uint32_t take_size(struct game *game, uint32_t limit)
+{
+	uint32_t size = fuzz_number(&game->input, 1);
+	return size == UINT8_MAX ? fuzz_number(&game->input, 4) : size % limit;
+}
+
+#define PART_ROOM 1100
+
+static uint8_t *write_code(struct game *game, uint8_t *at)
+{
+	struct abi_managed_code *code = (struct abi_managed_code *)at;
+	code->identity = take_size(game, 4);
+	code->first_line = (int32_t)take_size(game, 100);
+	at += sizeof(*code);
+	for (int i = 0; i < ABI_CODE_PARTS; i++) {
+		struct abi_code_part *part = &code->parts[i];
+		part->sent = take_size(game, 16);
+		part->size = part->sent + take_size(game, 2);
+		part->width = take_size(game, 5);
+		fuzz_take(&game->input, at, MIN(part->sent, 16));
+		at += abi_padded(MIN(part->sent, PART_ROOM));
+	}
+	return at;
+}
+
+/* A stack with managed frames, whose seal chance alone would never get right. */
+static size_t write_managed_stack(struct game *game, uint64_t *words)
+{
+	words[0] = EVENT_exception_throw;
+	struct abi_stack *stack = (struct abi_stack *)&words[2];
+	uint8_t *codes = (uint8_t *)(stack + 1), *at = codes;
+	for (size_t count = fuzz_number(&game->input, 1) % 3; count; count--)
+		at = write_code(game, at);
+	struct abi_managed end = { .codes_size = at - codes + take_size(game, 1),
+				   .frame_count = take_size(game, 8) };
+	for (uint32_t i = 0; i < end.frame_count % 8; i++, at += sizeof(struct abi_managed_frame)) {
+		struct abi_managed_frame *frame = (struct abi_managed_frame *)at;
+		frame->identity = take_size(game, 4);
+		frame->position = (int32_t)take_size(game, 64);
+	}
+	end.kind = RUNTIME_PYTHON + take_size(game, 1);
+	end.version = take_size(game, 16);
+	end.end = take_size(game, 5);
+	stack->size = at + sizeof(end) - codes;
+	end.seal = abi_managed_seal(stack);
+	memcpy(at, &end, sizeof(end));
+	return at + sizeof(end) - (uint8_t *)words;
+}
+
+static void append(struct game *game, size_t (*write)(struct game *, uint64_t *))
 {
 	struct abi_listener *listener = &control->listeners[0];
 	unsigned unit = fuzz_number(&game->input, 1) % UNITS;
@@ -137,8 +211,18 @@ static void raise_event(struct game *game)
 		*chunk = (struct abi_chunk){ .session = listener->session,
 					     .ticket = listener->tickets++ };
 	size_t used = chunk->used / 8 % (ABI_UNIT_SIZE / 16);
-	chunk->used = used * 8 + write_record(game, (uint64_t *)(chunk + 1) + used);
+	chunk->used = used * 8 + write(game, (uint64_t *)(chunk + 1) + used);
 	listener->units[unit] = fuzz_number(&game->input, 1) % 4 ? ABI_UNIT_OPEN : ABI_UNIT_CLOSED;
+}
+
+static void raise_event(struct game *game)
+{
+	append(game, write_record);
+}
+
+static void raise_managed_stack(struct game *game)
+{
+	append(game, write_managed_stack);
 }
 
 static void keep_event(struct game *game)
@@ -173,7 +257,7 @@ static void reset_memory(void)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static void (*const moves[])(struct game *) = {
-		raise_event, raise_event, keep_event, scribble, drain, attach,
+		raise_event, raise_event, keep_event, scribble, drain, attach, raise_managed_stack,
 	};
 	static struct listening *listening;
 	if (!listening) {
@@ -182,12 +266,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		area = map_guarded(abi_area_size(UNITS));
 	}
 	reset_memory();
-	struct game game = { .input = { data, size }, .listening = listening };
+	struct game game = { .input = { data, size },
+			     .listening = listening,
+			     .store = managed_store_new(NULL) };
 	attach(&game);
 	while (game.input.size)
 		moves[fuzz_number(&game.input, 1) % G_N_ELEMENTS(moves)](&game);
 	drain(&game);
 	detach(&game);
 	relabel(&game, NULL);
+	managed_store_free(game.store);
 	return 0;
 }

@@ -5,9 +5,12 @@ from pathlib import Path
 
 # What the agent has in common with profd.
 AGENT_SHARE = ["agent/abi/", "agent/arch/abi.h"]
+# The readers of runtimes, which need no library, and which the agent compiles too.
+READER_SHARE = ["stacks/arch/machine.h", "stacks/runtimes/managed/frames.h",
+                "stacks/runtimes/python/layouts.h", "stacks/runtimes/python/walk.h"]
 # What each library may use besides itself.
 USES: dict[str, list[str]] = {
-    "agent": [],
+    "agent": READER_SHARE,
     "base": [],
     "proto": ["base"],
     "stacks": ["base", *AGENT_SHARE],
@@ -20,7 +23,7 @@ USES: dict[str, list[str]] = {
 # include only from that and from lower ones.
 LAYERS = """
 agent/include/ agent/arch/abi. agent/abi/ agent/arch/ agent/sampling/ agent/core/
-agent/crash/ agent/setup/ agent/wrappers/ agent/preload/ agent/mono/ agent/coreclr/
+agent/crash/ agent/setup/ agent/wrappers/ agent/python/ agent/preload/ agent/mono/ agent/coreclr/
 
 base/ base/text/
 

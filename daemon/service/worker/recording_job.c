@@ -245,7 +245,8 @@ static gboolean open_events(struct shift *shift, const Profd__V1__Start *start, 
 	watch_crashes(shift);
 	struct event_options events = { .wants_crashes = shift->options.crashes.folder,
 					.list = *start->events ? start->events : NULL,
-					.allocation_interval = start->allocation_interval };
+					.allocation_interval = start->allocation_interval,
+					.max_depth = start->max_depth ?: DEFAULT_MAX_DEPTH };
 	shift->options.events = agent_collector_open(&events, error);
 	if (shift->options.events && worker_has(SOCKET_FD))
 		announce_socket_replace(agent_collector_socket(shift->options.events), SOCKET_FD);

@@ -132,6 +132,18 @@ static struct managed_function *read_again(struct managed_store *store,
 				    store->seed);
 }
 
+void managed_store_add_copy(struct managed_store *store, const struct managed_reader *reader,
+			    uint16_t version, const struct managed_code *code, const uint8_t *lines,
+			    size_t lines_size)
+{
+	if (managed_store_find(store, code->identity))
+		return;
+	struct managed_function *function =
+		managed_function_new(reader, version, code, lines, lines_size, store->seed);
+	if (function)
+		keep(store, code->identity, function);
+}
+
 void managed_store_add(struct managed_store *store, const struct managed_reader *reader,
 		       const struct managed_walk *walk, size_t lines_size,
 		       struct target_memory *live)

@@ -20,6 +20,10 @@ struct runtime_file *managed_store_file(struct managed_store *store, struct imag
 void managed_store_add(struct managed_store *store, const struct managed_reader *reader,
 		       const struct managed_walk *walk, size_t lines_size,
 		       struct target_memory *live);
+/* The same for @code that no walk has read, with the first @lines_size bytes of its table. */
+void managed_store_add_copy(struct managed_store *store, const struct managed_reader *reader,
+			    uint16_t version, const struct managed_code *code, const uint8_t *lines,
+			    size_t lines_size);
 /* NULL for code that is not known, or has no name. Good until managed_store_age(). */
 struct managed_function *managed_store_find(struct managed_store *store, uint64_t identity);
 

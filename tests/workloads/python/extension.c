@@ -1,4 +1,5 @@
-/* A Python extension module that calls back, reads in the kernel, and damages memory for a while. */
+/* A Python extension module that calls back, reads in the kernel, and damages memory for a while.
+ */
 #include <Python.h>
 #include <fcntl.h>
 #include <time.h>
@@ -39,7 +40,15 @@ static __attribute__((noinline)) void spin_while_damaged(double seconds)
 		continue;
 }
 
-/* overwrite(address, word, seconds) puts the old word back before the interpreter can see it. */
+static void allocate(void)
+{
+	static void *volatile block;
+	block = malloc(2 << 20);
+	free(block);
+}
+
+/* overwrite(address, word, seconds) puts the old word back before the interpreter can see it.
+ * With WHILE_DAMAGED=allocates or allocates-without-gil, it allocates 2 MiB meanwhile. */
 static PyObject *overwrite(PyObject *module, PyObject *arguments)
 {
 	unsigned long address, word;
@@ -48,9 +57,15 @@ static PyObject *overwrite(PyObject *module, PyObject *arguments)
 		return NULL;
 	volatile unsigned long *target = (unsigned long *)address;
 	unsigned long before = *target;
+	const char *way = getenv("WHILE_DAMAGED");
+	PyThreadState *state = way && strstr(way, "without-gil") ? PyEval_SaveThread() : NULL;
 	*target = word;
+	if (way)
+		allocate();
 	spin_while_damaged(seconds);
 	*target = before;
+	if (state)
+		PyEval_RestoreThread(state);
 	Py_RETURN_NONE;
 }
 
