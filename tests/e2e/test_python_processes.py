@@ -15,7 +15,7 @@ from support.namespace import last_descendant
 from support.needs import need_tools
 from support.pythons import (ALL, MISSING, SCRIPTS, assert_sampled, build_extension,
                              describe_python, is_part_of, is_python, line_of, python_functions,
-                             python_places, under_python)
+                             python_places, symbol_address, under_python)
 from support.roots import assert_whole
 from support.stream import seconds
 from support.threads import wait_until_blocked
@@ -96,12 +96,12 @@ def test_damaged_memory_invents_no_frame(sampler, python):
 
 
 def file_offset(program, symbol):
-    def objdump(option):
-        return subprocess.check_output(["objdump", option, program], text=True)
-
-    address, section = re.search(rf"^(\w+) .* (\.\S+)\t.* {symbol}$", objdump("-T"), re.M).groups()
-    start, offset = re.search(rf" {section} +\w+ +(\w+) +\w+ +(\w+)", objdump("-h")).groups()
-    return int(address, 16) - int(start, 16) + int(offset, 16)
+    address = symbol_address(program, symbol)
+    headers = subprocess.check_output(["readelf", "-lW", program], text=True)
+    segments = re.findall(r"LOAD +(\w+) (\w+)", headers)
+    start, offset = max((int(start, 16), int(offset, 16)) for offset, start in segments
+                        if int(start, 16) <= address)
+    return address - start + offset
 
 
 @pytest.mark.pythons(in_ci=["debian", "3.15"], only=[n for n in ALL if n not in ("3.9", "3.10")])

@@ -8,7 +8,7 @@ import pytest
 from support.pythons import (CHAIN_DEPTH, MISSING, SCRIPTS, assert_sampled, build_extension,
                              describe_python, is_complete, is_part_of, is_python, is_true_chain,
                              line_of, python_functions, python_places, start_held_still,
-                             true_stacks, under_python)
+                             symbol_address, true_stacks, under_python)
 from support.roots import assert_whole
 from support.stream import Place, describe, seconds
 from support.threads import by_thread, wait_until_blocked
@@ -44,17 +44,17 @@ def record_chains(sampler, processes, python, samples, *arguments):
     wrong = [s for s in found if is_complete(s) and not is_true_chain(python_places(s))]
     assert not wrong, describe_python(wrong)
     incomplete = [sample for sample in found if not is_complete(sample)]
-    assert len(incomplete) <= 0.001 * len(found), describe_python(incomplete)
     for sample in incomplete:
         assert len({place.file for place in python_places(sample)} & {"<a>", "<b>"}) < 2, sample
     assert_whole(found)
     assert len(found) > samples / 2
-    return found
+    return found, incomplete
 
 
 def test_chains_that_switch_every_100_microseconds(sampler, processes, python):
-    samples = record_chains(sampler, processes, python, 4000)
+    samples, incomplete = record_chains(sampler, processes, python, 4000)
 
+    assert len(incomplete) <= 0.001 * len(samples), describe_python(incomplete)
     a, b = (len(under_python(samples, f"{letter}{CHAIN_DEPTH - 1}")) for letter in "ab")
     assert a + b > 0.8 * len(samples)
     # The chains keep time by the wall clock, nearly in step with the timer, so no share is exact.
@@ -63,8 +63,13 @@ def test_chains_that_switch_every_100_microseconds(sampler, processes, python):
 
 def test_chains_that_do_nothing_but_call_and_return(sampler, processes, python):
     """Most samples find a frame half built or half gone, or the interpreter entered from C."""
-    samples = record_chains(sampler, processes, python, 3000, 0, "through-c")
+    samples, incomplete = record_chains(sampler, processes, python, 3000, 0, "through-c")
 
+    # 3.11 and 3.12 publish a call's cframe a few instructions before they fill it in.
+    loop = symbol_address(python.executable, "_PyEval_EvalFrameDefault")
+    prologue = range(loop, loop + 128) if python.version in [(3, 11), (3, 12)] else []
+    unexplained = [sample for sample in incomplete if sample.user_frames[-1].offset not in prologue]
+    assert not unexplained, describe_python(unexplained)
     assert len({len(python_places(sample)) for sample in samples}) > CHAIN_DEPTH
 
 
@@ -92,6 +97,9 @@ def test_threads_held_still(sampler, processes, python):
 
     wrong = {}
     for tid, (point, truth) in truths.items():
+        # 3.9 gives such a generator no caller, so Python's own stack lacks them too.
+        if python.version == (3, 9) and point == "generator_thrown_into":
+            truth = [Place(MISSING, "", 0), *truth]
         wrong[f"blocked at {point}"] = [sample for sample in distinct(blocked[tid])
                                         if python_places(sample) != truth or not sample.whole]
         wrong[f"spinning at {point}"] = [sample for sample in distinct(spinning.get(tid, []))
@@ -121,6 +129,11 @@ def test_max_depth_keeps_the_innermost_frames(sampler, processes, python):
             assert point != "deep" or len(callers) >= 3 and not sample.whole, sample.stack
 
 
+def shares_states(python):
+    """Any thread runs a subinterpreter in the state of its maker, and 3.9 does not tell which."""
+    return python.version == (3, 9)
+
+
 @every_collector
 @pytest.mark.pythons(in_ci=["debian", "3.15"])
 def test_threads_blocked_in_subinterpreters(sampler, processes, python):
@@ -135,8 +148,9 @@ def test_threads_blocked_in_subinterpreters(sampler, processes, python):
     for tid, samples in threads.items():
         name = "first" if tid == target.pid else "second"
         for sample in samples:
-            assert python_functions(sample)[-3:] == ["visit", "<module>", f"{name}_waits"]
-            assert is_complete(sample)
+            functions = python_functions(sample)
+            assert (is_complete(sample) and functions[-3:] == ["visit", "<module>", f"{name}_waits"]
+                    or shares_states(python) and functions == [MISSING]), functions
 
 
 def test_threads_running_in_subinterpreters(sampler, python):
@@ -149,7 +163,8 @@ def test_threads_running_in_subinterpreters(sampler, python):
     assert len(threads) == 2
     for tid, samples in threads.items():
         own, other = ("first", "second") if tid == samples[0].process.pid else ("second", "first")
-        assert_sampled(samples, 0.05, "visit", "<module>", f"{own}_spins")
+        assert_sampled(samples, 0.05, *[MISSING] if shares_states(python)
+                       else ["visit", "<module>", f"{own}_spins"])
         assert_sampled(samples, 0.05, "visit", "back_home")
         assert not under_python(samples, f"{other}_spins")
 

@@ -117,6 +117,13 @@ def line_of(script: str, text: str) -> int:
     return number
 
 
+def symbol_address(program: Path, symbol: str) -> int:
+    """Of one that the file exports."""
+    symbols = subprocess.check_output(["nm", "--dynamic", program], text=True)
+    (address,) = (line.split()[0] for line in symbols.splitlines() if line.endswith(f" {symbol}"))
+    return int(address, 16)
+
+
 def build_extension(python: Python) -> Path:
     """The folder that holds the module `extension`."""
     return build_workload("python/extension.c", "-shared", "-fPIC", "-fno-optimize-sibling-calls",
