@@ -95,8 +95,8 @@ assert not jemalloc.mallctl(b"arenas.create", byref(arena), byref(c_size_t(4)), 
 assert not jemalloc.mallctlnametomib(b"arena.0.{verb}", path, byref(c_size_t(3)))
 path[1] = arena.value
 assert not jemalloc.mallctlbymib(path, c_size_t(3), None, None, None, None)"""
-    profile = profd.record("env", f"LD_PRELOAD={PRELOAD}:libjemalloc.so.2", PYTHON, "-Sc", script,
-                           mode="none", events="alloc")
+    profile = profd.record("env", f"LD_PRELOAD={PRELOAD}:libjemalloc.so.2", "PYTHONMALLOC=malloc",
+                           PYTHON, "-Sc", script, mode="none", events="alloc")
     assert ["arena" in text for text in profile.notes] == [True] * notes
 
 

@@ -57,7 +57,8 @@ def test_frees_are_seen_among_very_many_sampled_blocks(profd):
     work = f"import os; held = [bytes({size}) for _ in range({blocks})]; del held[::2]; os._exit(0)"
     profile = profd.record(PYTHON, "-Sc", work, mode="none", events="alloc", alloc_interval="1K",
                            lossless=True)
-    assert profd.report(profile.path)["live"]["total"] == pytest.approx(blocks * size / 2, rel=0.1)
+    live = sites(profd.report(profile.path)["live"])
+    assert live["<listcomp>"] == pytest.approx(blocks * size / 2, rel=0.1)
 
 
 def test_default_interval_and_a_late_attach(profd, processes, unmodified):
