@@ -289,6 +289,17 @@ static void forgive_old_debts(const struct time_accounting *accounting, struct a
 		account->due[activity] *= limit / largest;
 }
 
+/* A thread that gets a CPU takes the GIL at once, so its stack does not tell who had that before.
+ */
+static void make_runnable(struct sample *poll)
+{
+	poll->state = THREAD_RUNNABLE;
+	if (poll->stack->gil == GIL_UNKNOWN)
+		return;
+	g_autoptr(stack) running = poll->stack;
+	poll->stack = stack_new_mixed(running->frames, running->depth, running->end);
+}
+
 static void pay_polls(struct time_accounting *accounting, struct account *account)
 {
 	if (!account->polls->len)
@@ -304,7 +315,7 @@ static void pay_polls(struct time_accounting *accounting, struct account *accoun
 			continue;
 		if (accounting->kind == ACCOUNT_WALL_TIME_WITHOUT_RUNNABLE &&
 		    poll->state == THREAD_RUNNING && account->due[RUNNABLE] > account->due[RUNNING])
-			poll->state = THREAD_RUNNABLE;
+			make_runnable(poll);
 		account->due[activity_of(poll->state)] -= (double)poll->weight;
 		accounting->sink->take_sample(accounting->sink, poll);
 	}

@@ -47,6 +47,7 @@ struct runtime_instance managed_stack_instance(const struct process *process)
 
 bool managed_stack_find_runtime(struct stack_context *context, struct process *process)
 {
+	process->has_sought_runtime = true;
 	for (guint i = 0; !process->runtime_file && i < process->space.mappings->len; i++)
 		if (runtime_may_be_in_file(address_space_at(&process->space, i)->file.path))
 			meet_mapping(context, process, i);
@@ -57,9 +58,8 @@ bool managed_stack_propose(struct stack_context *context, const struct thread_ca
 			   const struct cursor *cursor, struct proposal *proposal)
 {
 	struct process *process = thread->process;
-	if (!process->jit->has_sought_interpreter)
+	if (!process->has_sought_runtime)
 		managed_stack_find_runtime(context, process);
-	process->jit->has_sought_interpreter = true;
 	struct runtime_file *file = process->runtime_file;
 	struct own_code_question question = { file, process, context->rules, thread->memory,
 					      cursor };
@@ -67,7 +67,7 @@ bool managed_stack_propose(struct stack_context *context, const struct thread_ca
 	       file->reader->propose_rule(&question, proposal);
 }
 
-/* Code that the runtime itself calls is its own. */
+/* Code that the runtime itself calls is its own. One that lists its code may yet name it. */
 static void name_own_code(struct process *process, struct frame *frames, uint32_t depth)
 {
 	const struct runtime_file *file = process->runtime_file;
@@ -160,7 +160,7 @@ struct stack *managed_stack_finish(struct stack_context *context,
 	if (!file || (!is_in_runtime && end == WALK_REACHED_ROOT && !context->frame_pointers_only))
 		return stack_new(context->frames, depth, end);
 
-	if (process->jit)
+	if (process->jit && !jit_process_has_source(process->jit))
 		name_own_code(process, context->frames, depth);
 	struct interleaving input = { context->managed,
 				      context->rules,

@@ -296,6 +296,9 @@ struct stack *stack_build(struct stack_context *context, const struct thread_cap
 								     : (struct rule){ 0 };
 	if (root.kind == RULE_ROOT)
 		builder.frames[builder.depth - 1].offset += root.cfa_offset;
+	/* The walk may have stopped short of the runtime, as in libffi with no frame pointer. */
+	if (end != WALK_REACHED_ROOT && thread->still_tid && !process->has_sought_runtime)
+		managed_stack_find_runtime(context, process);
 	return process->runtime_file || thread->managed
 		       ? managed_stack_finish(context, thread, builder.depth, end)
 		       : stack_new(builder.frames, builder.depth, end);

@@ -59,6 +59,8 @@ struct process {
 	 * store owns; and the bias of its mapping. */
 	struct runtime_file *runtime_file;
 	uint64_t runtime_bias;
+	/* Its files' names have been searched for one. */
+	bool has_sought_runtime;
 	/* When the mappings were last read from procfs. They say nothing of earlier times. */
 	uint64_t read_time;
 	/* The remap watch's: when they were last compared with procfs, or the process began. */

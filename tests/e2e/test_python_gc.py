@@ -22,7 +22,7 @@ def test_share_agrees_with_pythons_own_clock(sampler, python):
     share = collecting_time / all_time
 
     # Python's clock leaves out half of each callback.
-    callbacks = seconds(under_python(samples, "clock") + under_python(samples, "timed.<locals>.clock"))
+    callbacks = seconds(sample for sample in samples if "clock" in names(sample))
     assert share > 0.15
     assert abs(seconds(collecting) / seconds(samples) - share) < (
         share_tolerance(share, len(samples)) + callbacks / seconds(samples))

@@ -12,6 +12,8 @@ enum {
 	GIL = 0x6000,
 	STATE = 0x6200,
 	CODE_TYPE = 0x6600,
+	TEXT_TYPE = 0x6680,
+	BYTES_TYPE = 0x6700,
 	CODES = 0x6800,
 	FRAMES = 0x7800,
 	STACK = 0x7c00,
@@ -45,6 +47,7 @@ static void put_if_there(uint64_t object, uint16_t offset, uint64_t value, size_
 
 static uint64_t put_text(const struct python_layout *layout, uint64_t at, char letter)
 {
+	put(at + layout->object_type, TEXT_TYPE, 8);
 	put(at + layout->object_size, 1, 8);
 	put(at + layout->text_state, 25u << layout->text_kind_bit, 4);
 	put(at + layout->text_ascii_data, letter, 1);
@@ -60,6 +63,7 @@ static uint64_t put_code(const struct python_layout *layout, int index)
 	put(code + layout->code_first_line, FIRST_LINE, 4);
 	put(code + layout->code_lines, lines, 8);
 	/* In each form, the first instructions are on the first line. */
+	put(lines + layout->object_type, BYTES_TYPE, 8);
 	put(lines + layout->object_size, 2, 8);
 	put(lines + layout->bytes_data, 0x84, 2);
 	return code;
@@ -109,6 +113,8 @@ static void put_interpreter(const struct python_layout *layout)
 	put(STATE + layout->state_interpreter, INTERPRETER, 8);
 	put(STATE + layout->state_thread, THREAD_POINTER, 8);
 	put(CODE_TYPE + layout->type_basic_size, layout->code_size, 8);
+	put(TEXT_TYPE + layout->type_basic_size, layout->text_compact_data + 8, 8);
+	put(BYTES_TYPE + layout->type_basic_size, layout->bytes_data + 1, 8);
 	uint64_t cframe, frame = put_frames(layout, &cframe);
 	put_if_there(STATE, layout->state_frame, frame, 8);
 	put_if_there(STATE, layout->state_cframe, cframe, 8);
@@ -205,6 +211,7 @@ static void read_thread(const struct python_version *version, unsigned choices,
 	memcpy(walk->instance.layout, &version->layout, sizeof(version->layout));
 	walk->thread_pointer = choices & 1 ? 0 : THREAD_POINTER;
 	walk->sp = STACK;
+	walk->stack_size = walk->thread_pointer ? MEMORY_END - STACK : 0;
 	struct copied_memory copy = { .ranges[0] = { ANCHOR, MEMORY_END - ANCHOR,
 						     memory + ANCHOR } };
 	uint32_t room = choices & 2 ? 1 + (choices >> 5) : MOST_FRAMES, count;

@@ -130,7 +130,9 @@ bool python_propose_rule(const struct own_code_question *question, struct propos
 		proposal->rule = rule_for_slot(cursor, slot, has_frame ? FIRST_PUSH : 0);
 		return true;
 	}
-	if (python_minor(question->file->instance.version) < FIRST_WITH_JIT)
+	/* Before that, trampolines rule the JIT out, and their names may come late. */
+	if (python_minor(question->file->instance.version) < FIRST_WITH_JIT ||
+	    (jit_process_has_source(question->process->jit) && !question->file->code_entry.size))
 		return false;
 	main_loop_find_parts(question->file, question->rules);
 	return propose_for_jit(question, proposal);

@@ -337,7 +337,7 @@ void jit_process_locate(struct jit_process *jit, uint64_t address, struct frame 
 
 void jit_process_claim_frame(struct jit_process *jit, const char *name, struct frame *frame)
 {
-	if (jit->is_behind || !jit->stand_in || frame->code != jit->stand_in->id)
+	if (!jit->stand_in || frame->code != jit->stand_in->id)
 		return;
 	if (!jit->own_code) {
 		jit->own_code = g_new0(struct jit_code, 1);

@@ -240,26 +240,18 @@ static uint32_t level_of_outermost_run(const struct interleaving *input)
 	uint64_t sp = input->frames[count - 1].sp;
 	if (sp != IN_NEXT_LOOP)
 		return level_of_address(input, (uint32_t)sp, 0);
-	main_loop_find_parts(input->file, input->rules);
 	while ((level = next_loop(input, level)) < input->native_count && --count)
 		level++;
 	return level;
 }
 
-/* Beyond the frame that has started a coroutine lies whatever has last used that stack. */
-static void end_at_coroutine(struct interleaving *input)
+/* Beyond the frame that has started a fiber lies whatever has last used that stack. */
+static void end_at_fiber(struct interleaving *input)
 {
-	const char *library = input->file->reader->coroutine_library;
-	if (!library || !input->thread || input->thread->end != MANAGED_WHOLE ||
-	    !input->thread->count)
+	if (!input->thread || input->thread->end != MANAGED_WHOLE || !input->thread->count)
 		return;
-	const struct image *last = input->file->image;
 	for (uint32_t level = level_of_outermost_run(input); level < input->native_count; level++) {
-		const struct image *image = input->native[level].image;
-		if (!image || image == last || image == input->file->image)
-			continue;
-		last = image;
-		if (strncmp(basename(image_facts(image)->path), library, strlen(library)) == 0) {
+		if (starts_fiber(input, level)) {
 			input->native_count = level + 1;
 			input->native_end = WALK_REACHED_ROOT;
 		}
@@ -270,11 +262,11 @@ enum walk_end interleave(const struct interleaving *given, struct frame *frames,
 			 uint32_t *count, bool *lacks_frames)
 {
 	struct interleaving rooted = *given, *input = &rooted;
-	end_at_coroutine(input);
+	main_loop_find_parts(input->file, input->rules);
+	end_at_fiber(input);
 	const struct managed_thread *thread = input->thread;
 	g_autofree struct run *runs = g_new(struct run, thread ? thread->count : 0);
 	struct placing placing = { input, runs, .frames = frames, .room = room };
-	main_loop_find_parts(input->file, input->rules);
 	if (thread)
 		place_runs(&placing);
 	bool is_too_deep = thread && thread->end == MANAGED_TOO_DEEP && !placing.is_cut;

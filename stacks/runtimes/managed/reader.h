@@ -85,9 +85,6 @@ struct managed_reader {
 			  uint64_t address);
 
 	line_decoder *decode_lines;
-	/* How the file of a library starts whose coroutines take turns on the native stack, each
-	 * with a chain of frames of its own; or NULL. */
-	const char *coroutine_library;
 
 	/* For one that compiles code whose functions its frames name already; else NULL. */
 	own_code_proposer *propose_rule;

@@ -117,7 +117,6 @@ static const struct managed_reader reader = {
 	.step = python_step,
 	.read_code = python_read_code,
 	.decode_lines = python_decode_lines,
-	.coroutine_library = "_greenlet.",
 	.propose_rule = python_propose_rule,
 	.own_code_name = "[Python JIT code]",
 };

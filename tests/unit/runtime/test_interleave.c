@@ -73,7 +73,8 @@ static void make(struct made_stack *made, const char *text, uint64_t sp, bool ha
 		}
 		made->native[made->input.native_count++] = (struct frame){
 			.image = *at == 'X' ? NULL : file.image,
-			.offset = (*at == 'L') * LOOP + (*at == 'C') * COLLECTOR,
+			/* Past the prologue. */
+			.offset = (*at == 'L') * LOOP + (*at == 'C') * COLLECTOR + PART_SIZE - 1,
 			.sp = (uint32_t)sp,
 		};
 		sp += NATIVE_FRAME_SIZE;
@@ -146,10 +147,14 @@ START_TEST(a_chain_that_breaks_anywhere_is_marked_and_keeps_its_order)
 		made.thread.count = g_rand_int_range(random, 0, (int)made.thread.count);
 		made.thread.end = MANAGED_BROKEN;
 
+		/* A run that has lost its outermost frame has no place. */
+		uint32_t placed = made.thread.count;
+		while (placed && !made.managed[placed - 1].sp)
+			placed--;
 		GString *expected = g_string_new(NULL);
 		uint32_t functions = 0;
 		for (const char *at = text; *at; at++)
-			if (!g_ascii_islower(*at) || functions++ < made.thread.count)
+			if (!g_ascii_islower(*at) || functions++ < placed)
 				g_string_append_c(expected, *at);
 		g_string_insert_c(expected, (gssize)expected->len - 2, '?');
 		ck_assert_str_eq(spell(&made, ROOM), expected->str);

@@ -1,5 +1,6 @@
 """compiled.py CASE SECONDS: loops that the JIT compiles. Prints whether it has."""
 
+import functools
 import opcode
 import sys
 import time
@@ -31,7 +32,7 @@ def through_c(count):
 
 
 def is_compiled(function):
-    return opcode.opmap.get("ENTER_EXECUTOR") in function.__code__._co_code_adaptive[::2]
+    return opcode.opmap.get("ENTER_EXECUTOR") in list(function.__code__._co_code_adaptive[::2])
 
 
 def steady(_):
@@ -48,6 +49,23 @@ def churn(turn):
     names = {"leaf": leaf}
     exec(f"def made():\n total = 0\n for i in range(12000):\n  {body}", names)
     names.pop("made")()
+
+
+@functools.cache
+def foreign_function():
+    """Code that Python has not made: it counts to 3,000."""
+    import ctypes
+    import mmap
+    page = mmap.mmap(-1, mmap.PAGESIZE, mmap.MAP_PRIVATE,
+                     mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
+    page.write(bytes.fromhex("b9b80b0000 ffc9 75fc c3"))
+    return ctypes.CFUNCTYPE(None)(ctypes.addressof(ctypes.c_char.from_buffer(page))), page
+
+
+def foreign(_):
+    function, _ = foreign_function()
+    for _ in range(20000):
+        function()
 
 
 def main():
