@@ -169,6 +169,8 @@ struct stack *managed_stack_finish(struct stack_context *context,
 				      depth,
 				      end,
 				      .is_chain = context->frame_pointers_only };
+	input.has_crashed_in_callee =
+		thread->has_crashed && depth && context->frames[0].image != file->image;
 	struct runtime_instance instance = managed_stack_instance(process);
 	if (given && given->anchor == instance.anchor && given->kind == instance.kind &&
 	    given->version == instance.version) {

@@ -122,7 +122,9 @@ def test_live_threads_and_both_kinds_of_core_agree_with_python(profd, processes,
             if any("omitted_before" in frame for frame in thread["frames"]):
                 found, expected = found[:20] + found[-100:], expected[:20] + expected[-100:]
             assert found == expected, point
-            assert thread["truncated"] is None and MISSING not in names(thread), point
+            # 3.9 gives a generator that is thrown into no caller.
+            is_cut = python.version == (3, 9) and point == "generator_thrown_into"
+            assert thread["truncated"] is None and (MISSING in names(thread)) == is_cut, point
 
 
 @pytest.mark.pythons(in_ci=["debian", "3.15"], only=WITH_GIL)

@@ -117,7 +117,7 @@ static void place_by_addresses(struct placing *placing, uint32_t count)
 			end++;
 		uint64_t sp = frames[end - 1].sp;
 		/* A run that leads nowhere may be of frames that have returned. */
-		if (!sp && placing->is_cut)
+		if (!sp && placing->is_cut && !input->has_crashed_in_callee)
 			return;
 		struct run run = { first, end,
 				   sp ? level_of_address(input, (uint32_t)sp, level)

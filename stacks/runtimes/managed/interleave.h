@@ -15,6 +15,8 @@ struct interleaving {
 	enum walk_end native_end;
 	/* They were found by frame pointers alone. */
 	bool is_chain;
+	/* It crashed outside the runtime's code, which has thus not left a call half made. */
+	bool has_crashed_in_callee;
 	/* NULL where the source could not read it. */
 	const struct managed_thread *thread;
 	const struct managed_frame *frames;
