@@ -7,6 +7,9 @@
 #include "collectors/bpf/record.bpf.h"
 #include "stacks/runtimes/python/walk.h"
 
+/* 34 ms */
+#define RECENT_TIME_BITS 25
+
 static __always_inline struct managed_walker *managed_walker_of(uint32_t index)
 {
 	return bpf_map_lookup_elem(&managed_walkers, &index);
@@ -77,7 +80,7 @@ static __always_inline long take_managed_step(uint32_t turn, struct managed_sour
 	}
 	walker->frames_record.frames[count] = walk->frame;
 	walk->thread.count++;
-	if (walk->frame.identity)
+	if (walk->code.address && walk->frame.identity == walk->code.identity)
 		send_code_once(source);
 	return 0;
 }
@@ -121,12 +124,16 @@ static __always_inline void take_managed_frames(const struct walk *walk, uint32_
 	struct managed_walk *managed = &walker->walk;
 	managed->thread_pointer = task_thread_pointer(walk->task);
 	managed->sp = record->sp;
-	/* The first thread's stack lies above all others, and theirs each below its thread pointer. */
+	/* The first thread's stack lies above all others, and theirs each below its thread pointer.
+	 */
 	managed->stack_size = (managed->thread_pointer - record->sp) & INT64_MAX;
 	uint64_t thread = managed->process_salt + record->tid;
 	struct state_guess *guess = &walker->guesses[thread % STATE_GUESSES_OF_CPU];
 	managed->state = guess->thread == thread ? guess->state : 0;
 
+	/* It changes often, since a new interpreter starts its numbers again, and so that a
+	 * function is soon sent again where the host needs it. */
+	managed->recent_salt = managed->process_salt + (record->time >> RECENT_TIME_BITS);
 	managed_walk_start(managed);
 	python_begin(managed, &source);
 	managed_loop(MOST_MANAGED_THREADS + 2 * settings.max_depth, take_managed_step, &source);

@@ -103,6 +103,9 @@ static inline uint64_t identity_mix(uint64_t hash, uint64_t word)
 	return hash ^ hash >> 32;
 }
 
+#define RECENT_CODES 256
+#define MANAGED_WINDOW 2048
+
 /* One walk of a thread's managed frames. */
 struct managed_walk {
 	struct runtime_instance instance;
@@ -117,9 +120,18 @@ struct managed_walk {
 	struct managed_thread thread;
 	struct managed_frame frame;
 	/* The reader's own. */
-	uint64_t scratch[48];
-	/* That of the last frame. */
+	uint64_t scratch[52];
+	/* That of the last frame, unless its identity was a recent one. Its address is 0 until one
+	 * has been read. */
 	struct managed_code code;
+
+	/* Unless it is 0, identities that were found under this salt need no names read again. */
+	uint64_t recent_salt;
+	struct recent_code {
+		uint64_t key, identity;
+	} recent[RECENT_CODES];
+	/* Memory that holds several frames. */
+	uint64_t window[MANAGED_WINDOW / sizeof(uint64_t)];
 };
 
 enum managed_step { MANAGED_GOES_ON, MANAGED_HAS_FRAME, MANAGED_HAS_ENDED };

@@ -28,6 +28,9 @@ struct python_cursor {
 	uint64_t interpreter, cframe, base_frame;
 	/* Those that have checked out, by enum python_type, and in which process. */
 	uint64_t types[3], types_salt;
+	/* The frame that was read last, and what the walk's window holds. */
+	uint64_t callee, window_start, window_size;
+	uint64_t last_code, last_identity;
 	/* Of the last code object: its threads' copies of the bytecode, and where its body starts.
 	 */
 	uint64_t copies;
@@ -126,7 +129,7 @@ PURE_READER_FUNCTION int python_hash_part(struct managed_walk *walk, uint64_t na
 }
 
 READER_INLINE void python_read_part(struct managed_walk *walk, struct managed_source *source,
-				      uint64_t name, uint64_t address)
+				    uint64_t name, uint64_t address)
 {
 	struct code_part *part = &walk->code.parts[name];
 	uint64_t *room = code_part_room(walk, name);
@@ -144,20 +147,12 @@ READER_INLINE void python_read_part(struct managed_walk *walk, struct managed_so
 	python_hash_part(walk, name, end);
 }
 
-/* Fills in walk->code, but for the end of a long line table. False for any other object. */
-READER_INLINE bool python_read_code(struct managed_walk *walk, struct managed_source *source,
-				      uint64_t address)
+/* For the code object that was read last. */
+READER_INLINE void python_read_names(struct managed_walk *walk, struct managed_source *source,
+				     uint64_t address)
 {
-	const struct python_layout *layout = python_layout(walk);
-	struct python_cursor *cursor = python_cursor(walk);
 	struct managed_code *code = &walk->code;
-	if (!python_read_object(walk, source, layout->code_size, address) ||
-	    !python_has_type(walk, source, cursor->words, CODE_TYPE))
-		return false;
-	cursor->copies = python_field(walk, words, code_copies);
-	cursor->body_start = python_field(walk, numbers, code_first_traceable);
 	code->first_line = python_field(walk, numbers, code_first_line);
-
 	/* A caller is often in the same file, and keeps that name alive. */
 	uint64_t file = python_field(walk, words, code_file);
 	if (!code->address || file != code->parts[CODE_FILE].address)
@@ -169,5 +164,31 @@ READER_INLINE bool python_read_code(struct managed_walk *walk, struct managed_so
 	for (int i = 0; i < CODE_PARTS; i++)
 		identity = identity_mix(identity, code->parts[i].hash);
 	code->identity = identity | 1;
+}
+
+/* Finds the identity, and unless that is a recent one fills in walk->code, but for the end of a
+ * long line table. False for any other object. */
+READER_INLINE bool python_read_code(struct managed_walk *walk, struct managed_source *source,
+				    uint64_t address)
+{
+	const struct python_layout *layout = python_layout(walk);
+	struct python_cursor *cursor = python_cursor(walk);
+	if (!python_read_object(walk, source, layout->code_size, address) ||
+	    !python_has_type(walk, source, cursor->words, CODE_TYPE))
+		return false;
+	cursor->copies = python_field(walk, words, code_copies);
+	cursor->body_start = python_field(walk, numbers, code_first_traceable);
+	cursor->last_code = address;
+
+	/* From 3.12 an interpreter numbers its code objects, until the numbers run out. */
+	uint32_t number = python_field(walk, numbers, code_version);
+	uint64_t key = identity_mix(identity_mix(walk->recent_salt, address), number);
+	struct recent_code *recent = &walk->recent[key % RECENT_CODES];
+	if (!walk->recent_salt || !layout->code_version || !number || cursor->has_subinterpreters ||
+	    recent->key != key) {
+		python_read_names(walk, source, address);
+		*recent = (struct recent_code){ key, walk->code.identity };
+	}
+	cursor->last_identity = recent->identity;
 	return true;
 }

@@ -24,7 +24,7 @@ struct python_layout {
 	uint16_t frame_size, frame_code, frame_previous, frame_instruction, frame_owner;
 	uint16_t frame_is_entry, frame_copy;
 	uint16_t code_size, code_name, code_file, code_lines, code_first_line;
-	uint16_t code_first_traceable, code_copies;
+	uint16_t code_first_traceable, code_version, code_copies;
 	uint16_t object_type, object_size, type_basic_size, bytes_data;
 	uint16_t text_state, text_kind_bit, text_ascii_data, text_compact_data;
 };

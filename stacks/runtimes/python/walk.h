@@ -14,6 +14,9 @@ enum python_owner { OWNED_BY_GENERATOR = 1, OWNED_BY_C = 3, LAST_OWNER = 4 };
 #define CODE_TAG 3
 /* A state that runs nothing points to a cframe inside itself. */
 #define LARGEST_STATE 1024
+/* The size of a frame that the window can hold, and the room that is left for its callers. */
+#define WINDOWED_FRAME 80
+#define WINDOW_BELOW (MANAGED_WINDOW - WINDOWED_FRAME)
 
 /* 0 where it cannot be read. */
 READER_INLINE uint64_t python_read_word(struct managed_source *source, uint64_t address)
@@ -36,6 +39,7 @@ READER_INLINE void python_begin(struct managed_walk *walk, struct managed_source
 	cursor->next_interpreter = python_read_word(
 		source, walk->instance.anchor + python_layout(walk)->runtime_interpreters);
 	cursor->state = cursor->frame = walk->code.address = 0;
+	cursor->last_code = cursor->callee = cursor->window_size = 0;
 	cursor->has_subinterpreters = false;
 	if (cursor->types_salt != walk->process_salt)
 		cursor->types[0] = cursor->types[1] = cursor->types[2] = 0;
@@ -154,9 +158,9 @@ READER_INLINE bool python_take_code(struct managed_walk *walk, struct managed_so
 	uint64_t code = python_field(walk, words, frame_code) & ~(uint64_t)CODE_TAG;
 	uint64_t instruction = python_field(walk, words, frame_instruction);
 	uint64_t copy = layout->frame_copy ? (uint32_t)python_field(walk, numbers, frame_copy) : 0;
-	if ((code != walk->code.address || !code) && !python_read_code(walk, source, code))
+	if ((code != cursor->last_code || !code) && !python_read_code(walk, source, code))
 		return false;
-	frame->identity = walk->code.identity;
+	frame->identity = cursor->last_identity;
 	if (!layout->frame_owner) {
 		/* 3.9 counts bytes, and 3.10 units. */
 		frame->position = (int32_t)((uint32_t)instruction << (layout->state_cframe != 0));
@@ -173,13 +177,36 @@ READER_INLINE bool python_take_code(struct managed_walk *walk, struct managed_so
 	return true;
 }
 
+/* A read costs far more than its bytes, and from 3.11 most frames lie just above their callers. */
+READER_INLINE bool python_read_frame(struct managed_walk *walk, struct managed_source *source,
+				     uint64_t address)
+{
+	struct python_cursor *cursor = python_cursor(walk);
+	uint64_t size = python_layout(walk)->frame_size, gap = cursor->callee - address;
+	cursor->callee = address;
+	if (address - cursor->window_start >= cursor->window_size || address % sizeof(address)) {
+		if (size > WINDOWED_FRAME || gap < WINDOWED_FRAME || gap > MANAGED_WINDOW / 2 ||
+		    address % sizeof(address))
+			return python_read_object(walk, source, size, address);
+		uint64_t below = PYTHON_LESSER(address % SMALLEST_PAGE, WINDOW_BELOW);
+		if (!managed_read(source, walk->window, below + WINDOWED_FRAME, address - below))
+			return false;
+		cursor->window_start = address - below;
+		cursor->window_size = below + 1;
+	}
+	uint64_t first =
+		PYTHON_LESSER(address - cursor->window_start, WINDOW_BELOW) / sizeof(first);
+	__builtin_memcpy(cursor->words, &walk->window[first], WINDOWED_FRAME);
+	return true;
+}
+
 READER_INLINE enum managed_step python_take_frame(struct managed_walk *walk,
 						  struct managed_source *source)
 {
 	const struct python_layout *layout = python_layout(walk);
 	struct python_cursor *cursor = python_cursor(walk);
 	uint64_t address = cursor->frame;
-	if (!python_read_object(walk, source, layout->frame_size, address))
+	if (!python_read_frame(walk, source, address))
 		return python_give_up(walk);
 	uint64_t caller = python_field(walk, words, frame_previous);
 	cursor->frame = caller == cursor->base_frame ? 0 : caller;

@@ -45,6 +45,7 @@ FIELDS: dict[str, dict[int, str]] = {
     "code_lines": {9: "AT(PyCodeObject, co_lnotab)", 10: "AT(PyCodeObject, co_linetable)"},
     "code_first_line": {9: "AT(PyCodeObject, co_firstlineno)"},
     "code_first_traceable": {11: "AT(PyCodeObject, _co_firsttraceable)"},
+    "code_version": {12: "AT(PyCodeObject, co_version)"},
     "code_copies": {14: "THREADED(AT(PyCodeObject, co_tlbc))"},
     "object_type": {9: "AT(PyObject, ob_type)"},
     "object_size": {9: "AT(PyVarObject, ob_size)"},
