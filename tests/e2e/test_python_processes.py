@@ -123,4 +123,4 @@ def test_unknown_version_gets_native_stacks_and_a_note(sampler, python, tmp_path
                 if is_python(frame) and frame.function != MISSING]
     assert seconds(profile.under("_PyEval_EvalFrameDefault")) > 0.02
     assert_whole(profile.under("_PyEval_EvalFrameDefault"))
-    assert len([note for note in profile.notes if "Python's functions are missing" in note]) == 1, profile.notes
+    assert sum("Python's functions are missing" in note for note in profile.notes) == 1

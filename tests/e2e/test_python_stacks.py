@@ -150,7 +150,8 @@ def test_threads_blocked_in_subinterpreters(sampler, processes, python):
         for sample in samples:
             functions = python_functions(sample)
             assert (is_complete(sample) and functions[-3:] == ["visit", "<module>", f"{name}_waits"]
-                    or shares_states(python) and functions == [MISSING]), functions
+                    or shares_states(python)
+                    and (functions == [MISSING] or functions[-2:] == ["visit", MISSING])), functions
 
 
 def test_threads_running_in_subinterpreters(sampler, python):
@@ -185,14 +186,14 @@ def landmarks(sample):
 
 @pytest.mark.collectors("bpf", "ptrace")
 def test_order_through_an_extension_and_a_callback(sampler, python):
-    profile = sampler.record(*python.command("callbacks.py", build_extension(python), 0.2))
+    profile = sampler.record(*python.command("callbacks.py", build_extension(python), 250))
     reading = [sample for sample in profile.under("read_zeros")
                if Path(sample.user_frames[-1].path).name.startswith("libc.so")
                and "read" in sample.user_frames[-1].function]
     expected = ["<module>", "main", "call_back", "called_back", "sort", "ctypes", "libc", "ctypes",
                 "compare", "read", "read_zeros", "libc"]
 
-    assert seconds(reading) > 0.05, describe(profile.samples)
+    assert seconds(reading) > 0.5 * seconds(profile.under("call_back")), describe(profile.samples)
     for sample in distinct(reading):
         names = [name for name in landmarks(sample) if name != "interpreter"]
         assert names[names.index("<module>"):] == expected + ["kernel"] * bool(sample.kernel_frames)

@@ -1,11 +1,12 @@
 """Goes from Python to C and back, twice, and then into the kernel.
 
-Usage: callbacks.py FOLDER_OF_THE_EXTENSION CPU_SECONDS
+Usage: callbacks.py FOLDER_OF_THE_EXTENSION ROUNDS
+
+It reads no CPU clock. A busy machine would preempt it there, and ptrace would see little else.
 """
 
 import ctypes
 import sys
-from time import thread_time as clock
 
 sys.path.append(sys.argv[1])
 import extension  # noqa: E402
@@ -30,8 +31,7 @@ def called_back():
 
 
 def main():
-    end = clock() + float(sys.argv[2])
-    while clock() < end:
+    for _ in range(int(sys.argv[2])):
         extension.call_back(called_back)
 
 
