@@ -134,6 +134,6 @@ def test_a_late_recording_misses_no_threads_first_bytes(profd, processes, lifeti
     ([], "CDLL(None).dlmopen(c_long(-1), b'libz.so.1', 2)", "dlmopen()"),
 ], ids=["late-allocator", "arena", "dlmopen"])
 def test_a_heap_out_of_reach_has_a_note(profd, lead, call, note):
-    profile = profd.record("env", *lead, PYTHON, "-Sc", f"from ctypes import *; {call}",
-                           mode="none", events="alloc")
+    profile = profd.record("env", *lead, "PYTHONMALLOC=malloc", PYTHON, "-Sc",
+                           f"from ctypes import *; {call}", mode="none", events="alloc")
     assert [note in text for text in profile.notes] == [True]

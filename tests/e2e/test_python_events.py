@@ -9,9 +9,12 @@ from pathlib import Path
 import pytest
 
 from support.agent import PRELOAD
+from support.host import ALICE
+from support.needs import need_tools
 from support.processes import wait_until
 from support.pythons import (ALL, MISSING, SCRIPTS, build_extension, is_complete, is_part_of,
                              line_of, python_functions, python_places, under_python)
+from support.service import Service
 from support.stream import Place
 from support.tolerance import STANDARD_ERRORS
 
@@ -79,6 +82,16 @@ def test_short_script_and_its_forks(profd, python):
     assert len({event.process.pid for event in [first, *children]}) == 6
     assert [python_functions(event) for event in children] == 5 * [
         ["<module>", "forks", "in_child", "block"]]
+
+
+@debians
+def test_an_ordinary_user_through_the_service(host_apart, python):
+    Service(host_apart)
+    recording = host_apart.log_in(ALICE).profd.launch(
+        python.executable, "-BES", host_apart.install(SCRIPTS / SCRIPT), "forks", events="alloc")
+    assert [python_functions(event)[-2:] for event in blocks(recording.finish())] == [
+        ["forks", "block"], *5 * [["in_child", "block"]]]
+    assert "through the service" in recording.process.stderr
 
 
 @pytest.mark.pythons(in_ci=["debian"], only=WITH_GIL)
@@ -219,3 +232,15 @@ def test_damaged_interpreter_gives_no_crash_and_no_invented_frame(profd, python,
 def test_sandbox_that_forbids_reading_gets_the_marker(profd, python, call):
     (event,) = blocks(record(profd, python, "sandboxed", call))
     assert python_functions(event) == [MISSING]
+
+
+@pytest.mark.full
+@debians
+def test_valgrind_finds_no_fault(profd, python):
+    need_tools("valgrind")
+    recording = profd.processes.start(
+        "env", "PROFD_TRUSTED_LAUNCHERS=1", "PYTHONMALLOC=malloc", profd.program, "record",
+        "--mode=none", "-eall", "--", "valgrind", "-q", "--error-exitcode=9",
+        *python.command("locks.py"))
+    recording.wait()
+    assert "take_reentrant" in sites(json.loads(profd.run("report", "--json").stdout)["locks"])

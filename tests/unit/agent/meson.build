@@ -2,7 +2,7 @@
 tap = static_library('tap', 'tap.c', dependencies: [collectors, agent, check],
   build_by_default: false)
 names = ['test_ring', 'test_ring_false', 'test_ring_readers', 'test_ring_state', 'test_ring_stored',
-  'test_selection']
+  'test_selection', 'test_managed_appendix']
 # A sanitizer's wrappers of libc would add thousands of instructions to step through.
 if get_option('b_sanitize') == 'none'
   names += 'test_ring_steps'
