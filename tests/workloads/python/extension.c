@@ -5,6 +5,8 @@
 #include <time.h>
 #include <unistd.h>
 
+PyMODINIT_FUNC PyInit_extension(void);
+
 static PyObject *call_back(PyObject *module, PyObject *callback)
 {
 	PyObject *result = PyObject_CallNoArgs(callback);

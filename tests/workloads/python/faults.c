@@ -1,6 +1,9 @@
 /* A Python extension module with bugs. ctypes can call it too. */
 #include <Python.h>
 
+void write_null(void);
+PyMODINIT_FUNC PyInit_faults(void);
+
 static int *volatile nowhere;
 
 __attribute__((noinline)) void write_null(void)
@@ -8,7 +11,7 @@ __attribute__((noinline)) void write_null(void)
 	*nowhere = 1;
 }
 
-__attribute__((noinline)) int read_null(void)
+static __attribute__((noinline)) int read_null(void)
 {
 	return *nowhere;
 }
