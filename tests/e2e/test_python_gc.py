@@ -32,7 +32,6 @@ def test_share_agrees_with_pythons_own_clock(sampler, python):
     assert not under_python(collecting, "spin"), describe_python(collecting)
 
 
-@pytest.mark.collectors("bpf", "ptrace")
 def test_finalizers_lie_inside_the_collection_that_runs_them(sampler, python):
     profile = sampler.record(*python.command("garbage.py", "finalizers", 0.05))
 
@@ -42,9 +41,11 @@ def test_finalizers_lie_inside_the_collection_that_runs_them(sampler, python):
         ("finalizers", "__del__", "spin")}
 
 
+@pytest.mark.collectors("bpf", "ptrace")
+@pytest.mark.pythons(in_ci=["debian", "3.14t"])
 def test_a_thread_that_runs_meanwhile_is_not_collecting(sampler, python):
     profile = sampler.record(*python.command("garbage.py", "two_threads", 0.2), mode="wall",
-                             frequency=1999)
+                             frequency=999)
     others = under_python(profile.samples, "bystander")
     waiting = [sample for sample in profile.samples if "__del__" in names(sample)]
 

@@ -1,9 +1,11 @@
 """Each sample says whether its thread holds the GIL, waits for it, or has released it."""
 
 import os
+from pathlib import Path
 
 import pytest
 
+from support.processes import wait_until
 from support.pythons import MISSING, python_functions, under_python
 from support.stream import seconds
 from support.threads import wait_until_blocked
@@ -23,6 +25,13 @@ def watch(sampler, target):
 
 def start(processes, python, case):
     return processes.start_ready(*python.command("gil.py", case))
+
+
+def settled(target):
+    """Its main thread needs the GIL once more, on the way to reading its input."""
+    call = Path(f"/proc/{target.pid}/syscall")
+    wait_until(lambda: call.read_text().split()[1:2] == ["0x0"], "the main thread reads")
+    return target
 
 
 def share(samples, *states):
@@ -45,7 +54,7 @@ def assert_take_turns(samples, threads):
 
 @pytest.mark.pythons(in_ci=["debian", "3.15"], only=WITH_GIL)
 def test_three_busy_threads_take_turns(sampler, processes, python):
-    samples = watch(sampler, start(processes, python, "contend"))
+    samples = watch(sampler, settled(start(processes, python, "contend")))
 
     assert_take_turns(under_python(samples, "spin"), 3)
     assert share(under_python(samples, "idle"), "released") == 1
@@ -64,7 +73,7 @@ def test_ptrace_does_not_know_of_threads_that_wait_for_a_cpu(sampler, processes,
 @pytest.mark.collectors("perf")
 @pytest.mark.pythons(only=["debian"])
 def test_perf_knows_only_of_waiting_threads(sampler, processes, python):
-    samples = watch(sampler, start(processes, python, "contend"))
+    samples = watch(sampler, settled(start(processes, python, "contend")))
 
     assert share(in_state(under_python(samples, "spin"), "sleeping"), "awaited") > 0.99
     assert share(under_python(samples, "idle"), "released") == 1
@@ -85,7 +94,7 @@ def test_a_thread_that_sleeps_with_the_gil(sampler, processes, python):
 
 @pytest.mark.pythons(in_ci=["3.9"], only=WITH_GIL)
 def test_a_thread_that_computes_without_the_gil(sampler, processes, python):
-    samples = watch(sampler, start(processes, python, "release"))
+    samples = watch(sampler, settled(start(processes, python, "release")))
 
     assert share(in_state(under_python(samples, "digest"), "running"), "released") > 0.99
     assert share(under_python(samples, "spin"), "held") > 0.95
@@ -93,7 +102,7 @@ def test_a_thread_that_computes_without_the_gil(sampler, processes, python):
 
 @FREE_THREADED
 def test_a_free_threaded_build_has_no_gil(sampler, processes, python):
-    samples = watch(sampler, start(processes, python, "contend"))
+    samples = watch(sampler, settled(start(processes, python, "contend")))
 
     assert under_python(samples, "spin")
     assert share(samples, "unknown") == 1

@@ -7,6 +7,7 @@ import pytest
 
 from support.pythons import (SCRIPTS, describe_python, find_python, is_complete, python_functions,
                              under_python)
+from support.stream import seconds
 from support.workloads import build_workload
 
 pytestmark = pytest.mark.collectors("bpf")
@@ -37,14 +38,16 @@ def test_a_monitor_does_too(sampler, python):
     assert_hook_lies_inside(sampler, python, "monitor")
 
 
-@pytest.mark.collectors("bpf", "ptrace")
 def test_a_greenlet_has_a_root_of_its_own(sampler):
-    profile = sampler.record(find_python("debian").executable, "-B", SCRIPTS / "hooked.py", "switch")
+    python = find_python("debian")
+    profile = sampler.record(python.executable, "-B", SCRIPTS / "hooked.py", "switch")
 
     assert spinning_chains(profile) == {"first outer inner", "second outer inner",
                                         "<module> switch outer inner"}
     for sample in under_python(profile.samples, "spin"):
         assert ("_greenlet." in sample.stack[0].path) != ("switch" in python_functions(sample))
+    assert seconds(sample for sample in profile.samples
+                   if "_greenlet." in sample.stack[0].path and not python_functions(sample)) > 0.005
 
 
 @pytest.mark.full

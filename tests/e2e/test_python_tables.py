@@ -46,7 +46,8 @@ def test_lines_of_the_standard_library(processes, python, decode, modules):
 
     assert len(codes) > 500
     for name, table, first_line, lines in map(json.loads, codes):
-        assert decode(python.version[1], bytes.fromhex(table), first_line, len(lines)) == lines, name
+        decoded = decode(python.version[1], bytes.fromhex(table), first_line, len(lines))
+        assert decoded == lines, name
 
 
 def parse_rows(text):

@@ -245,17 +245,42 @@ static uint32_t level_of_outermost_run(const struct interleaving *input)
 	return level;
 }
 
+static bool is_fiber_root(const struct runtime_file *file, const struct frame *frame)
+{
+	return frame->image == file->fiber_image &&
+	       frame->offset - file->fiber_root.start < file->fiber_root.size;
+}
+
+/* Only managed frames tell a fiber's start from a switch, so it is kept for fibers without any. */
+static uint32_t level_of_fiber_root(const struct interleaving *input)
+{
+	struct runtime_file *file = input->file;
+	for (uint32_t level = input->thread->count ? level_of_outermost_run(input) : 0;
+	     level < input->native_count; level++) {
+		const struct frame *frame = &input->native[level];
+		if (is_fiber_root(file, frame))
+			return level;
+		if (!input->thread->count || !starts_fiber(input, level))
+			continue;
+		const struct range *function =
+			image_unwind_entry(frame->image, (struct file_address){ frame->offset });
+		file->fiber_root = function ? *function : (struct range){ 0 };
+		file->fiber_image = frame->image;
+		return level;
+	}
+	return NOWHERE;
+}
+
 /* Beyond the frame that has started a fiber lies whatever has last used that stack. */
 static void end_at_fiber(struct interleaving *input)
 {
-	if (!input->thread || input->thread->end != MANAGED_WHOLE || !input->thread->count)
+	uint32_t root = input->thread && input->thread->end == MANAGED_WHOLE
+				? level_of_fiber_root(input)
+				: NOWHERE;
+	if (root == NOWHERE)
 		return;
-	for (uint32_t level = level_of_outermost_run(input); level < input->native_count; level++) {
-		if (starts_fiber(input, level)) {
-			input->native_count = level + 1;
-			input->native_end = WALK_REACHED_ROOT;
-		}
-	}
+	input->native_count = root + 1;
+	input->native_end = WALK_REACHED_ROOT;
 }
 
 enum walk_end interleave(const struct interleaving *given, struct frame *frames, uint32_t room,

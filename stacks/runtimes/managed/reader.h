@@ -26,6 +26,9 @@ struct runtime_file {
 	struct range collector_entry;
 	/* Of struct range: the code that every collection runs under. NULL until needed. */
 	GArray *collector;
+	/* The function that was last seen to have started a fiber, and its file; or NULL. */
+	struct range fiber_root;
+	struct image *fiber_image;
 	bool has_noted_problem;
 };
 

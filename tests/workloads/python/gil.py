@@ -23,7 +23,7 @@ def spin():
 
 
 def idle():
-    os.read(os.pipe()[0], 1)
+    os.read(0, 1)
 
 
 def contend():

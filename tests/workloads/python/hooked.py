@@ -67,6 +67,7 @@ def switch():
     descend(3, other.switch)
     sorted([other], key=lambda each: descend(6, each.switch))
     outer()
+    greenlet(sum).switch(range(5_000_000))
 
 
 def cython():
