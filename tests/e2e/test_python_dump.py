@@ -278,7 +278,7 @@ def test_top_shows_pythons_functions(profd, processes, debian):
     target = processes.start_ready(*debian.command("tenant.py", "busy"))
     top = profd.start("top", "--no-inline", "--interval=100ms", target.pid)
     top.wait_for("busy")
-    assert re.search(r"^ *100\S*% .* busy\.py +busy$", top.stdout, re.M), top.stdout
+    assert re.search(r" 100\.00% +\S+ \w+ +busy\.py +busy$", top.stdout, re.M), top.stdout
     assert "_PyEval" not in top.stdout
 
 
