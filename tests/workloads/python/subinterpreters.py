@@ -24,6 +24,7 @@ def {name}_waits():
 {name}_spins()
 {name}_waits()
 """
+both_are_back = threading.Barrier(2)
 
 
 def back_home():
@@ -34,6 +35,7 @@ def back_home():
 
 def visit(interpreter, name):
     interpreters.run_string(interpreter, SOURCE.format(name=name))
+    both_are_back.wait()
     back_home()
 
 
