@@ -38,6 +38,14 @@ static struct walker *find_free(void)
 	return NULL;
 }
 
+static void start(struct walker *walker)
+{
+	walker->steps_left = MOST_MANAGED_THREADS + 2 * walker->depth;
+	own_memory_forget(&walker->source);
+	managed_walk_start(&walker->walk);
+	python_begin(&walker->walk, &walker->source);
+}
+
 struct walker *walker_take(uint64_t sp, uint32_t depth)
 {
 	struct walker *walker = interpreter.instance.kind ? find_free() : NULL;
@@ -52,10 +60,9 @@ struct walker *walker_take(uint64_t sp, uint32_t depth)
 	walk->stack_size = (walk->thread_pointer - sp) & INT64_MAX;
 	walk->process_salt = walk->instance.anchor;
 	walk->state = own_state;
-	walker->steps_left = MOST_MANAGED_THREADS + 2 * depth;
-	own_memory_forget(&walker->source);
-	managed_walk_start(walk);
-	python_begin(walk, &walker->source);
+	walker->depth = depth;
+	walker->has_started_again = false;
+	start(walker);
 	return walker;
 }
 
@@ -74,7 +81,7 @@ static bool may_read_in_place(struct managed_walk *walk)
 	       !interpreter.is_under_valgrind;
 }
 
-bool walker_next(struct walker *walker)
+static bool find_frame(struct walker *walker)
 {
 	struct managed_walk *walk = &walker->walk;
 	while (walker->steps_left) {
@@ -86,6 +93,19 @@ bool walker_next(struct walker *walker)
 	}
 	walk->thread.end = MANAGED_BROKEN;
 	return false;
+}
+
+bool walker_next(struct walker *walker)
+{
+	if (find_frame(walker))
+		return true;
+	const struct managed_thread *thread = &walker->walk.thread;
+	if (thread->count || thread->end == MANAGED_WHOLE || walker->has_started_again)
+		return false;
+	/* The search may have been led astray by a state that was freed meanwhile. */
+	walker->has_started_again = true;
+	start(walker);
+	return find_frame(walker);
 }
 
 bool walker_knows_thread(void)

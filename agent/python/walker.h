@@ -16,7 +16,8 @@ struct walker {
 	uint64_t audience;
 
 	_Atomic bool is_taken;
-	uint32_t steps_left;
+	uint32_t depth, steps_left;
+	bool has_started_again;
 	struct managed_walk walk;
 	struct managed_source source;
 
@@ -28,7 +29,8 @@ struct walker {
 struct walker *walker_take(uint64_t sp, uint32_t depth);
 void walker_give_back(struct walker *walker);
 
-/* Leaves the next frame, and its code, in the walk. False at the end. */
+/* Leaves the next frame, and its code, in the walk, where the caller counts it. False at the end.
+ */
 bool walker_next(struct walker *walker);
 
 /* Whether an earlier walk has found frames in the calling thread. */

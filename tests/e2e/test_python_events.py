@@ -100,7 +100,7 @@ def test_generated_code_is_never_misnamed(profd, python):
     count = 9001
     events = blocks(record(profd, python, "generated", count))
     made = [event for event in events if python_functions(event)[-1] != "block"]
-    assert len(events) - len(made) == 7
+    assert len(events) - len(made) == 3
     assert [python_places(event)[-1] for event in made] == [
         Place(f"made_{number}", f"<{number} {'x' * 900}>", 2 + number % 7)
         for number in range(count)]
@@ -121,6 +121,7 @@ def test_deep_stack_is_whole_up_to_max_depth(profd, python):
     assert len(cut.user_frames) <= 101 and not cut.whole
 
 
+@pytest.mark.pythons(in_ci=["debian", "3.14t"])
 def test_threads_with_and_without_the_gil_and_past_the_end(profd, python):
     profile = record(profd, python, "threads", alloc_interval="16k")
     by_thread = {}
@@ -185,15 +186,19 @@ def test_lock_waits_are_at_the_users_lines_and_nothing_else_is(profd, python):
     lines = {"take": "with lock:  # Waits", "take_reentrant": "lock.acquire()",
              "give_up": "lock.acquire(timeout"}
     for name, most in map(str.split, recording.process.stdout.splitlines()):
-        assert 0.029e9 <= waited[name] <= int(most) * 1.001
-        (event,) = under_python(profile.named("lock_contention"), name)
+        # Python sets a deadline before the wait begins.
+        least = 0 if name == "give_up" else 0.0299e9
+        assert least < waited[name] <= int(most) * 1.001
+        # A free-threaded build may also stop a thread there, for sys._current_frames().
+        *stops, event = under_python(profile.named("lock_contention"), name)
+        assert not stops or python.config.get("Py_GIL_DISABLED")
         assert is_complete(event)
         assert python_places(event)[-1].line == line_of("locks.py", lines.pop(name))
     assert not lines
-    # The locks inside a queue or a new thread can be contended, though never for a whole nap.
     assert not [event for event in profile.named("lock_contention")
                 if {"take_gil", "drop_gil"} & set(event.functions)
                 or python_functions(event)[-1:] in (["only_sleeps"], ["wait"], ["Condition.wait"])]
+    # The locks inside a queue or a new thread can be contended too, though seldom.
     if not python.config.get("Py_GIL_DISABLED"):
         assert len(profile.named("lock_contention")) < 20
 
@@ -211,7 +216,7 @@ def test_library_that_is_loaded_unloaded_and_loaded_elsewhere(profd, workload, p
     assert all(is_part_of(["main", "allocate"], event.functions) for event in events[::2])
 
 
-@pytest.mark.pythons(in_ci=["debian", "3.9", "3.15"], only=WITH_GIL)
+@pytest.mark.pythons(in_ci=["debian", "3.15"], only=WITH_GIL)
 @pytest.mark.parametrize("way", ["allocates", "allocates-without-gil"])
 def test_damaged_interpreter_gives_no_crash_and_no_invented_frame(profd, python, way):
     recording = profd.launch("env", f"WHILE_DAMAGED={way}",

@@ -65,7 +65,7 @@ def generated(count):
         exec(compile(f"def made_{number}():{chr(10) * (1 + number % 7)} bytes({2 * MIB + number})",
                      f"<{number} {'x' * 900}>", "exec"), names)
         names.pop(f"made_{number}")()
-        if number % 1500 == 0:
+        if number % 4500 == 0:
             block()
 
 
