@@ -18,7 +18,7 @@ static struct message message_new(const char *name)
 	struct message message = {
 		.stack.size = sizeof(message) - sizeof(message.stack),
 		.code = { IDENTITY, .parts[CODE_NAME] = { 5, 5, 1 } },
-		.frame = { IDENTITY },
+		.frame.identity = IDENTITY,
 		.end = { .codes_size = name ? sizeof(message.code) + sizeof(message.name) : 0,
 			 .frame_count = 1,
 			 .kind = RUNTIME_PYTHON,
