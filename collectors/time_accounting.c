@@ -300,6 +300,33 @@ static void make_runnable(struct sample *poll)
 	poll->stack = stack_new_mixed(running->frames, running->depth, running->end);
 }
 
+static bool holds_gil(const struct sample *poll)
+{
+	return poll->stack->gil == GIL_HELD;
+}
+
+/* A poll often pushes the GIL's holder off its CPU, and then finds it runnable. So where the clocks
+ * allow less of that state than the polls have found, it is the holder's that shrinks. */
+static void shrink_runnable_holder(struct account *account, double *scale)
+{
+	double seen[2] = { 0 };
+	for (guint i = 0; i < account->polls->len; i++) {
+		const struct sample *poll = &g_array_index(account->polls, struct sample, i);
+		if (poll->state == THREAD_RUNNABLE)
+			seen[holds_gil(poll)] += (double)poll->weight;
+	}
+	if (!seen[true] || !seen[false] || *scale >= 1)
+		return;
+	double due = *scale * (seen[true] + seen[false]), others = MIN(seen[false], due);
+	*scale = others / seen[false];
+	for (guint i = 0; *scale && i < account->polls->len; i++) {
+		struct sample *poll = &g_array_index(account->polls, struct sample, i);
+		if (poll->state == THREAD_RUNNABLE && holds_gil(poll))
+			poll->weight =
+				(uint64_t)((double)poll->weight * (due - others) / seen[true]);
+	}
+}
+
 static void pay_polls(struct time_accounting *accounting, struct account *account)
 {
 	if (!account->polls->len)
@@ -307,6 +334,7 @@ static void pay_polls(struct time_accounting *accounting, struct account *accoun
 	double scales[ACTIVITIES] = { 1, 1, 1 };
 	if (account->was_polled)
 		find_scales(accounting, account, scales);
+	shrink_runnable_holder(account, &scales[RUNNABLE]);
 	for (guint i = 0; i < account->polls->len; i++) {
 		struct sample *poll = &g_array_index(account->polls, struct sample, i);
 		poll->weight =

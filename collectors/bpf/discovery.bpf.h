@@ -138,17 +138,19 @@ static long take_layout_word(uint32_t index, struct managed_source *source)
 	return 0;
 }
 
-static __always_inline void identify_python(struct managed_source *source)
+static __always_inline void find_python_layout(struct managed_source *source)
 {
 	struct discovery *discovery = &source->walker->discovery;
 	struct runtime_instance *instance = &discovery->found.instance;
 	const struct python_description *description = (const void *)discovery->words;
-	managed_loop(PYTHON_LANDMARK_COUNT, count_landmark, source);
 	managed_read(source, discovery->words, PYTHON_DESCRIPTION_ROOM, instance->anchor);
 	if (description->cookie == PYTHON_COOKIE)
 		instance->version =
 			python_version_of(description->hex_version, description->is_free_threaded);
-	bpf_loop(PYTHON_LAYOUT_WORDS, take_layout_word, &(struct managed_source){ source->walker }, 0);
+	else if (python_minor(instance->version) >= FIRST_DESCRIBED_PYTHON)
+		return;
+	bpf_loop(PYTHON_LAYOUT_WORDS, take_layout_word, &(struct managed_source){ source->walker },
+		 0);
 }
 
 /* False while the loader is at work, when its list may lack a library that is already mapped. */
@@ -173,7 +175,7 @@ static __always_inline bool discover(struct managed_source *source, const struct
 	discovery->library.next = loader.first;
 	managed_loop(MOST_LIBRARIES, search_library, source);
 	if (discovery->found.instance.anchor)
-		identify_python(source);
+		managed_loop(PYTHON_LANDMARK_COUNT, count_landmark, source);
 	return true;
 }
 
@@ -182,22 +184,34 @@ static __always_inline const struct known_runtime *find_runtime(struct managed_s
 								uint32_t pid)
 {
 	const struct mm_struct *mm = source->task->mm;
-	uint64_t own_key = pid, family = family_key(program_mark_of(mm->end_code, mm->start_stack));
-	const struct known_runtime *own = bpf_map_lookup_elem(&known_runtimes, &own_key);
-	const struct known_runtime *known = bpf_map_lookup_elem(&known_runtimes, &family);
-	if (own && !(known && known->instance.kind))
-		bpf_map_update_elem(&known_runtimes, &family, own, BPF_ANY);
-	if (own)
-		return own;
-
-	struct known_runtime *found = &source->walker->discovery.found;
+	uint64_t own = pid, family = family_key(program_mark_of(mm->end_code, mm->start_stack));
+	const struct runtime_hint *hint = bpf_map_lookup_elem(&runtime_hints, &own);
+	/* Forks may each load a library, at different addresses. */
+	uint64_t key = hint ? identity_mix(family, hint->anchor + hint->version) : family;
+	const struct known_runtime *known = bpf_map_lookup_elem(&known_runtimes, &key);
 	uint32_t code_pages = mm->exec_vm, discoveries = known ? known->discoveries : 0;
 	if (known && (known->instance.kind || known->code_pages == code_pages ||
 		      discoveries >= MOST_DISCOVERIES))
 		return known;
-	found->instance.anchor = found->instance.kind = found->instance.version = 0;
-	found->code_pages = discover(source, mm) ? code_pages : 0;
+
+	struct known_runtime *found = &source->walker->discovery.found;
+	struct runtime_instance *instance = &found->instance;
+	instance->anchor = instance->kind = instance->version = 0;
+	found->code_pages = code_pages;
 	found->discoveries = discoveries + 1;
-	bpf_map_update_elem(&known_runtimes, &family, found, BPF_ANY);
+	hint = hint ?: bpf_map_lookup_elem(&runtime_hints, &family);
+	if (hint) {
+		instance->anchor = hint->anchor;
+		instance->code_start = hint->code_start;
+		instance->code_size = hint->code_size;
+		instance->version = hint->version;
+	} else if (!discover(source, mm)) {
+		found->code_pages = 0;
+	}
+	if (instance->anchor)
+		find_python_layout(source);
+	bpf_map_update_elem(&known_runtimes, &key, found, BPF_ANY);
+	if (key != family)
+		bpf_map_update_elem(&known_runtimes, &family, found, BPF_ANY);
 	return found;
 }

@@ -48,7 +48,7 @@ static __always_inline void send_code_once(struct managed_source *source)
 		return;
 	struct code_part *lines = &code->parts[CODE_LINES];
 	uint64_t size = (uint64_t)lines->start + lines->size;
-	size = LESSER(size, CODE_LINES_ROOM);
+	size = at_most(size, CODE_LINES_ROOM);
 	if (lines->width && !lines->is_hashed &&
 	    !managed_read(source, code_part_room(&walker->walk, CODE_LINES), size, lines->address))
 		lines->width = 0;

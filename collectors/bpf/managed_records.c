@@ -7,7 +7,7 @@
 #include "stacks/managed_stack.h"
 #include "stacks/runtimes/table.h"
 
-/* The kernel may drop an entry to make room. */
+/* The map may have been full. */
 #define TOLD_AGAIN_AFTER SECOND
 
 struct managed_records {
@@ -27,7 +27,7 @@ static void forget_process(void *data, struct process *process)
 	struct managed_records *records = data;
 	uint64_t key = (uint64_t)process->pid;
 	if (g_hash_table_remove(records->told, process))
-		bpf_map_delete_elem(records->sampler->known_runtimes_descriptor, &key);
+		bpf_map_delete_elem(records->sampler->runtime_hints_descriptor, &key);
 }
 
 struct managed_records *managed_records_new(struct capture *capture, const struct sampler *sampler)
@@ -52,11 +52,13 @@ void managed_records_free(struct managed_records *records)
 	g_free(records);
 }
 
-static void write_entry(const struct managed_records *records, uint64_t key,
-			const struct process *process)
+static void write_hint(const struct managed_records *records, uint64_t key,
+		       const struct process *process)
 {
-	struct known_runtime known = { managed_stack_instance(process), .discoveries = UINT32_MAX };
-	bpf_map_update_elem(records->sampler->known_runtimes_descriptor, &key, &known, BPF_ANY);
+	struct runtime_instance instance = managed_stack_instance(process);
+	struct runtime_hint hint = { instance.anchor, instance.code_start, instance.code_size,
+				     instance.version };
+	bpf_map_update_elem(records->sampler->runtime_hints_descriptor, &key, &hint, BPF_ANY);
 }
 
 void managed_records_tell(struct managed_records *records, struct process *process)
@@ -66,7 +68,7 @@ void managed_records_tell(struct managed_records *records, struct process *proce
 	if (process->has_ended || (last && now - last < TOLD_AGAIN_AFTER))
 		return;
 	g_hash_table_insert(records->told, process, GSIZE_TO_POINTER(now));
-	write_entry(records, (uint64_t)process->pid, process);
+	write_hint(records, (uint64_t)process->pid, process);
 	records->has_news |= !last;
 }
 
@@ -80,7 +82,7 @@ void managed_records_tell_of_scope(struct managed_records *records)
 			continue;
 		managed_records_tell(records, process);
 		if (procfs_status(process->pid, process->pid, &status) && status.program_mark)
-			write_entry(records, family_key(status.program_mark), process);
+			write_hint(records, family_key(status.program_mark), process);
 	}
 	records->has_news = false;
 }

@@ -90,6 +90,13 @@ struct walker {
 #define DISCOVERY_WORDS 128
 #define STATE_GUESSES_OF_CPU 128
 
+struct known_runtime {
+	/* Without a kind where there is none that can be read. */
+	struct runtime_instance instance;
+	/* How much code the process had at the last search, and how many searches there were. */
+	uint32_t code_pages, discoveries;
+};
+
 struct discovery {
 	uint64_t words[DISCOVERY_WORDS];
 	/* The start of the loader's record of it. */
@@ -161,6 +168,14 @@ struct {
 	__type(key, uint64_t);
 	__type(value, struct known_runtime);
 } known_runtimes SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, MOST_UPLOADED_PROCESSES);
+	__type(key, uint64_t);
+	__type(value, struct runtime_hint);
+} runtime_hints SEC(".maps");
 
 /* The identities of the functions that the host has. */
 struct {

@@ -194,7 +194,7 @@ static gboolean start_programs(struct sampler *sampler, const struct sampling_op
 		return FALSE;
 	sampler->ring_descriptor = loader_take_map(loader, RECORDS_MAP);
 	sampler->uploaded_processes_descriptor = loader_take_map(loader, UPLOADED_PROCESSES_MAP);
-	sampler->known_runtimes_descriptor = loader_take_map(loader, KNOWN_RUNTIMES_MAP);
+	sampler->runtime_hints_descriptor = loader_take_map(loader, RUNTIME_HINTS_MAP);
 	return TRUE;
 }
 
@@ -205,7 +205,7 @@ struct sampler *sampler_open(const struct sampling_options *options, GError **er
 	g_autoptr(sampler) sampler = g_new0(struct sampler, 1);
 	sampler->timer_program = sampler->poll_program = sampler->listing_program = -1;
 	sampler->fork_link = sampler->ring_descriptor = sampler->uploaded_processes_descriptor = -1;
-	sampler->known_runtimes_descriptor = -1;
+	sampler->runtime_hints_descriptor = -1;
 	sampler->timers = cpu_events_new();
 	struct perf_event_attr attr = perf_timer_attr(SECOND);
 	g_autoptr(GArray) cpus = cpus_online();
@@ -247,6 +247,6 @@ void sampler_free(struct sampler *sampler)
 	descriptor_close(&sampler->listing_program);
 	descriptor_close(&sampler->ring_descriptor);
 	descriptor_close(&sampler->uploaded_processes_descriptor);
-	descriptor_close(&sampler->known_runtimes_descriptor);
+	descriptor_close(&sampler->runtime_hints_descriptor);
 	g_free(sampler);
 }

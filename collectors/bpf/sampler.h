@@ -18,7 +18,7 @@ typedef struct sampler {
 	GArray *timers;
 
 	/* All that the other half needs. */
-	int ring_descriptor, uploaded_processes_descriptor, known_runtimes_descriptor;
+	int ring_descriptor, uploaded_processes_descriptor, runtime_hints_descriptor;
 	uint32_t ring_size;
 	struct shared_words rule_slots, poll_marks, sent_codes, lost_samples;
 } sampler;

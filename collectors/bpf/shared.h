@@ -91,14 +91,15 @@ struct uploaded_process {
 	uint32_t mappings, mapping_count;
 };
 
-/* The host writes one under a pid. BPF writes one under a family: all forks of one exec. */
-struct known_runtime {
-	/* Without a kind where there is none that can be read. */
-	struct runtime_instance instance;
-	/* How much code the process had at the last search, and how many searches there were. */
-	uint32_t code_pages, discoveries;
+/* What the host says of a process's runtime, under its pid or its family. BPF finds the layout
+ * itself, so that a host without rights cannot have it copy other memory. */
+struct runtime_hint {
+	uint64_t anchor, code_start, code_size;
+	/* 0 for one that cannot be read. */
+	uint64_t version;
 };
 
+/* For all forks of one exec. */
 static inline uint64_t family_key(uint64_t program_mark)
 {
 	return program_mark | 1ull << 63;

@@ -82,7 +82,7 @@ static void pair_with_loops(struct placing *placing, uint32_t count)
 	for (uint32_t i = level; i < input->native_count; i++)
 		loops += is_loop(input, i);
 	bool has_all_loops = input->native_end == WALK_REACHED_ROOT && !input->is_chain;
-	if (has_all_loops && (!loops || (loops < count && input->thread->may_be_anothers))) {
+	if (has_all_loops && (!loops || (loops != count && input->thread->may_be_anothers))) {
 		placing->is_cut = true;
 		return;
 	}

@@ -49,13 +49,21 @@ _Static_assert(sizeof(struct python_cursor) <= sizeof(((struct managed_walk *)0)
 	(python_cursor(walk)->view[python_layout(walk)->name % PYTHON_OBJECT_ROOM / \
 				   sizeof(python_cursor(walk)->view[0])])
 
-#define PYTHON_LESSER(a, b) ((a) < (b) ? (a) : (b))
+/* Linux 6.1 sees the bound only on the very register that is used. */
+READER_INLINE uint64_t at_most(uint64_t value, uint64_t limit)
+{
+	__asm__("" : "+r"(value));
+	if (value > limit)
+		value = limit;
+	__asm__("" : "+r"(value));
+	return value;
+}
 
 READER_INLINE bool python_read_object(struct managed_walk *walk, struct managed_source *source,
 				      uint64_t size, uint64_t address)
 {
-	return managed_read(source, python_cursor(walk)->words,
-			    PYTHON_LESSER(size, PYTHON_OBJECT_ROOM), address);
+	return managed_read(source, python_cursor(walk)->words, at_most(size, PYTHON_OBJECT_ROOM),
+			    address);
 }
 
 /* A type is told by the size of its objects, since a program may have a copy of its own. */
@@ -106,7 +114,7 @@ PURE_READER_FUNCTION uint32_t python_measure_part(struct managed_walk *walk, uin
 	part->size = length * part->width;
 	uint64_t end = (uint64_t)part->start + part->size;
 	part->is_hashed = part->width && end <= most;
-	return PYTHON_LESSER(end, most);
+	return at_most(end, most);
 }
 
 /* Hashes a part's room up to @end. */
@@ -135,14 +143,13 @@ READER_INLINE void python_read_part(struct managed_walk *walk, struct managed_so
 	uint64_t *room = code_part_room(walk, name);
 	part->address = address;
 	/* The next page may be missing, unless the header reaches into it. */
-	uint64_t size = PYTHON_LESSER(SMALLEST_PAGE - address % SMALLEST_PAGE, FIRST_READ);
+	uint64_t size = at_most(SMALLEST_PAGE - address % SMALLEST_PAGE, FIRST_READ);
 	if (size < python_layout(walk)->bytes_data + 8u)
 		size = (python_layout(walk)->bytes_data + 8u) % FIRST_READ;
 	managed_read(source, room, size, address);
 	uint64_t end = python_measure_part(walk, name);
 	if (!python_has_type(walk, source, room, name == CODE_LINES ? BYTES_TYPE : TEXT_TYPE) ||
-	    (end > size &&
-	     !managed_read(source, room, PYTHON_LESSER(end, CODE_PART_ROOM), address)))
+	    (end > size && !managed_read(source, room, at_most(end, CODE_PART_ROOM), address)))
 		end = part->width = part->size = part->is_hashed = 0;
 	python_hash_part(walk, name, end);
 }

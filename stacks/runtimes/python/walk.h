@@ -188,14 +188,13 @@ READER_INLINE bool python_read_frame(struct managed_walk *walk, struct managed_s
 		if (size > WINDOWED_FRAME || gap < WINDOWED_FRAME || gap > MANAGED_WINDOW / 2 ||
 		    address % sizeof(address))
 			return python_read_object(walk, source, size, address);
-		uint64_t below = PYTHON_LESSER(address % SMALLEST_PAGE, WINDOW_BELOW);
+		uint64_t below = at_most(address % SMALLEST_PAGE, WINDOW_BELOW);
 		if (!managed_read(source, walk->window, below + WINDOWED_FRAME, address - below))
 			return false;
 		cursor->window_start = address - below;
 		cursor->window_size = below + 1;
 	}
-	uint64_t first =
-		PYTHON_LESSER(address - cursor->window_start, WINDOW_BELOW) / sizeof(first);
+	uint64_t first = at_most(address - cursor->window_start, WINDOW_BELOW) / sizeof(first);
 	__builtin_memcpy(cursor->words, &walk->window[first], WINDOWED_FRAME);
 	return true;
 }
