@@ -11,6 +11,8 @@ import sys
 sys.path.append(sys.argv[1])
 import extension  # noqa: E402
 
+LIBC = ctypes.CDLL(None)
+
 
 def read():
     extension.read_zeros()
@@ -23,7 +25,7 @@ def compare(left, right):
 
 
 def sort():
-    ctypes.CDLL(None).qsort((ctypes.c_int * 16)(), 16, 4, compare)
+    LIBC.qsort((ctypes.c_int * 16)(), 16, 4, compare)
 
 
 def called_back():
