@@ -305,25 +305,29 @@ static bool holds_gil(const struct sample *poll)
 	return poll->stack->gil == GIL_HELD;
 }
 
-/* A poll often pushes the GIL's holder off its CPU, and then finds it runnable. So where the clocks
- * allow less of that state than the polls have found, it is the holder's that shrinks. */
-static void shrink_runnable_holder(struct account *account, double *scale)
+/* A poll often pushes the GIL's holder off its CPU, and so finds it runnable too often. But polls
+ * do not change who holds it. So the time without the GIL stays as they have found it, and the holder
+ * gets the runnable time that is left. */
+static void weigh_gil_holder(struct account *account, double scales[ACTIVITIES])
 {
-	double seen[2] = { 0 };
+	double seen[2] = { 0 }, blocked = 0;
 	for (guint i = 0; i < account->polls->len; i++) {
 		const struct sample *poll = &g_array_index(account->polls, struct sample, i);
 		if (poll->state == THREAD_RUNNABLE)
 			seen[holds_gil(poll)] += (double)poll->weight;
+		else if (activity_of(poll->state) == BLOCKED && !holds_gil(poll))
+			blocked += (double)poll->weight;
 	}
-	if (!seen[true] || !seen[false] || *scale >= 1)
+	if (!seen[true] || !seen[false])
 		return;
-	double due = *scale * (seen[true] + seen[false]), others = MIN(seen[false], due);
-	*scale = others / seen[false];
-	for (guint i = 0; *scale && i < account->polls->len; i++) {
+	double due = scales[RUNNABLE] * (seen[true] + seen[false]);
+	double others = CLAMP(seen[false] + blocked * (1 - scales[BLOCKED]), 0, due);
+	double parts[2] = { others / seen[false], (due - others) / seen[true] };
+	scales[RUNNABLE] = 1;
+	for (guint i = 0; i < account->polls->len; i++) {
 		struct sample *poll = &g_array_index(account->polls, struct sample, i);
-		if (poll->state == THREAD_RUNNABLE && holds_gil(poll))
-			poll->weight =
-				(uint64_t)((double)poll->weight * (due - others) / seen[true]);
+		if (poll->state == THREAD_RUNNABLE)
+			poll->weight = (uint64_t)llround((double)poll->weight * parts[holds_gil(poll)]);
 	}
 }
 
@@ -332,9 +336,10 @@ static void pay_polls(struct time_accounting *accounting, struct account *accoun
 	if (!account->polls->len)
 		return;
 	double scales[ACTIVITIES] = { 1, 1, 1 };
-	if (account->was_polled)
+	if (account->was_polled) {
 		find_scales(accounting, account, scales);
-	shrink_runnable_holder(account, &scales[RUNNABLE]);
+		weigh_gil_holder(account, scales);
+	}
 	for (guint i = 0; i < account->polls->len; i++) {
 		struct sample *poll = &g_array_index(account->polls, struct sample, i);
 		poll->weight =
