@@ -16,6 +16,7 @@ foreach page : [
   ['guides', 'profd-guides', '7', 'four questions, worked through'],
   ['collectors', 'profd-collectors', '7', 'how profd samples, and the rights that it needs'],
   ['agent', 'profd-agent', '7', 'a program\'s own events, allocations and locks'],
+  ['python', 'profd-python', '7', 'Python\'s own functions'],
   ['runtimes', 'profd-runtimes', '7', 'Mono, .NET, Node.js and Java'],
   ['service', 'profd-service', '8', 'profiling for every user, all the time, and for a fleet'],
   ['crashes', 'profd-crashes', '7', 'crash reports and the flight recorder'],

@@ -18,8 +18,6 @@ GArray *rank_gil(const struct profile *profile)
 		struct gil_rank *rank = &all[row.context->thread];
 		rank->thread = row.context->thread;
 		rank->whole += row.amount.weight;
-		if (row.context->state == PROFD__V1__THREAD_STATE__THREAD_STATE_RUNNABLE)
-			rank->runnable += row.amount.weight;
 		if (row.context->state == STATE_GIL)
 			rank->awaited += row.amount.weight;
 		else if (row.context->gil == PROFD__V1__GIL_STATE__GIL_STATE_HELD)

@@ -9,9 +9,6 @@ struct gil_rank {
 	uint32_t thread;
 	/* All of the thread's weight, and parts of it. That which waits is the state `gil`. */
 	uint64_t whole, held, awaited, unknown;
-	/* What waited for a CPU and not for the GIL. A poll can itself take the holder's CPU, so it
-	 * finds that thread in the run queue too often. */
-	uint64_t runnable;
 };
 
 /* Of struct gil_rank, for the threads of which anything is known. Whoever held it most is first. */

@@ -7,7 +7,6 @@
 #include "base/text/table.h"
 
 #define LEAST_COLLECTION_SHARE 0.01
-#define LEAST_UNCERTAIN_SHARE 0.05
 
 void interpreter_print_collection(const struct profile *profile, FILE *to)
 {
@@ -18,19 +17,6 @@ void interpreter_print_collection(const struct profile *profile, FILE *to)
 		fprintf(to, "%-10s%s of the CPU time (%s) is in " GARBAGE_COLLECTION "\n", "GC",
 			figure_share(time.collecting, time.running).text,
 			figure_time(time.collecting).text);
-}
-
-static void print_uncertainty(const struct gil_rank *ranks, guint count, FILE *to)
-{
-	double most = 0;
-	for (guint i = 0; i < count; i++)
-		most = MAX(most, (double)ranks[i].runnable / (double)ranks[i].whole);
-	if (most >= LEAST_UNCERTAIN_SHARE)
-		fprintf(to,
-			"  Uncertain: a thread waited for a CPU for %s of its time, and too much "
-			"of "
-			"that may count as held.\n",
-			figure_share(most, 1).text);
 }
 
 void interpreter_print_gil(const struct profile *profile, guint limit, FILE *to)
@@ -59,7 +45,6 @@ void interpreter_print_gil(const struct profile *profile, guint limit, FILE *to)
 	}
 	table_print_section("The GIL, as a share of each thread's time", table, ranking->len, limit,
 			    to);
-	print_uncertainty(ranks, MIN(ranking->len, limit), to);
 }
 
 void interpreter_add_json(json_object *report, const struct profile *profile, guint limit)
@@ -80,6 +65,5 @@ void interpreter_add_json(json_object *report, const struct profile *profile, gu
 		set_share(row, "waited_share", rank->awaited, rank->whole);
 		set_number(row, "unknown_weight", rank->unknown);
 		set_share(row, "unknown_share", rank->unknown, rank->whole);
-		set_share(row, "runnable_share", rank->runnable, rank->whole);
 	}
 }

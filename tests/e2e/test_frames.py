@@ -249,15 +249,6 @@ def test_waiting_for_the_gil_is_a_state_of_its_own(profd, tmp_path):
     assert profd.report(path, state="sleeping")["samples"] == 80
 
 
-@pytest.mark.parametrize("runnable", [1, 30])
-def test_the_gil_is_uncertain_on_crowded_cpus(profd, tmp_path, runnable):
-    stream = MadeStream("wall")
-    stream.sample(USER, gil="held", count=100 - runnable)
-    stream.sample(USER, gil="held", count=runnable, state="runnable")
-    assert profd.report(stream.save(tmp_path))["gil"][0]["runnable_share"] == runnable / 100
-    assert ("Uncertain" in profd.run("report").stdout) == (runnable == 30)
-
-
 @pytest.mark.parametrize("other, line", [(150, "25.00% of the CPU time (50.0 ms)"), (9000, None)])
 def test_the_heading_has_the_collectors_share_where_it_matters(profd, tmp_path, other, line):
     stream = MadeStream("wall")

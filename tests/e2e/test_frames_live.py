@@ -55,11 +55,12 @@ def test_of_three_busy_threads_one_holds_the_gil_and_two_wait(profd, collector, 
     (idle,) = [row for row in report["gil"] if row["tid"] == target.pid]
     busy = [row for row in report["gil"] if row is not idle]
     assert (idle["held_weight"], idle["waited_weight"], len(busy)) == (0, 0, 3)
-    held, waited, uncertain = (sum(row[f"{key}_share"] for row in busy)
-                               for key in ("held", "waited", "runnable"))
-    # While the next holder waits for a CPU, nobody has it.
-    assert 0 < held < 1.2 + uncertain and waited > 1.7 - uncertain
-    assert held + waited > 2.7 - uncertain
+    held, waited = (sum(row[f"{key}_share"] for row in busy) for key in ("held", "waited"))
+    # While the next holder waits for a CPU, nobody has it; and one that has just given it up may
+    # need a CPU before it can begin to wait.
+    runnable = 3 * (profd.report("profile.profd", state="runnable")["weight"]
+                    / sum(row["weight"] for row in busy))
+    assert 0 < held < 1.2 and held + waited > 2.7 - runnable
     assert {row["function"] for row in report["waits"] if row["state"] == "gil"} == {"spin"}
 
 

@@ -47,9 +47,7 @@ def assert_take_turns(samples, threads):
     assert len({sample.thread.tid for sample in samples}) == threads
     assert share(in_state(samples, "sleeping"), "awaited") > 0.99
     assert share(in_state(samples, "running"), "held") > 0.75
-    # Only one can hold it. Of the threads that wait for a CPU, polls find the holder too often.
-    held = seconds(sample for sample in in_state(samples, "running") if sample.gil == "held")
-    assert held < 1.1 * seconds(samples) / threads
+    assert share(samples, "held") < 1.2 / threads
 
 
 @pytest.mark.pythons(in_ci=["debian", "3.15"], only=WITH_GIL)

@@ -17,7 +17,7 @@ struct simulation {
 	uint64_t now;
 	struct thread_clocks clocks;
 	/* Milliseconds: as they were, and as the sink got them. */
-	double spent[STATES], paid[STATES], missed;
+	double spent[STATES], paid[STATES], missed, held;
 	unsigned samples, ticks;
 };
 
@@ -25,6 +25,7 @@ static void take_sample(struct sink *sink, const struct sample *sample)
 {
 	struct simulation *run = (struct simulation *)sink;
 	run->paid[sample->state] += (double)sample->weight / MILLISECOND;
+	run->held += sample->stack->gil == GIL_HELD ? (double)sample->weight / MILLISECOND : 0;
 	run->samples++;
 	run->ticks += sample->count;
 }
@@ -187,6 +188,34 @@ START_TEST(polls_that_preempt_do_not_make_a_thread_runnable)
 }
 END_TEST
 
+/* In turns it runs with the GIL, sleeps for it, and waits for a CPU to take it. */
+START_TEST(polls_that_preempt_do_not_lengthen_the_hold_on_the_gil)
+{
+	struct simulation run;
+	begin(&run, ACCOUNT_WALL_TIME);
+	g_autoptr(stack) holding = stack_new(NULL, 0, WALK_REACHED_ROOT);
+	holding->gil = GIL_HELD;
+	struct stack *waiting = run.stack;
+	for (int turn = 1; turn <= 300; turn++) {
+		run.stack = holding;
+		spend(&run, THREAD_RUNNING, ROUND - 50 * MICROSECOND);
+		fire_timer(&run);
+		spend(&run, THREAD_RUNNABLE, 50 * MICROSECOND);
+		poll(&run, THREAD_RUNNABLE);
+		run.stack = waiting;
+		spend(&run, THREAD_SLEEPING, ROUND);
+		poll(&run, THREAD_SLEEPING);
+		spend(&run, THREAD_RUNNABLE, ROUND);
+		poll(&run, THREAD_RUNNABLE);
+		if (turn % 30 == 0)
+			time_accounting_settle(run.accounting);
+	}
+	end(&run);
+	ck_assert_double_eq_tol(total(run.paid), 9000, 1);
+	ck_assert_double_eq_tol(run.held, 3000, 30);
+}
+END_TEST
+
 START_TEST(time_without_a_stack_goes_to_the_last_one_or_is_missed)
 {
 	bool was_seen = _i;
@@ -260,6 +289,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_late_first_poll_counts_from_when_the_thread_was_known);
 	tcase_add_loop_test(tests, settlings_before_the_first_poll_lose_no_time, 0, 3);
 	tcase_add_test(tests, polls_that_preempt_do_not_make_a_thread_runnable);
+	tcase_add_test(tests, polls_that_preempt_do_not_lengthen_the_hold_on_the_gil);
 	tcase_add_loop_test(tests, time_without_a_stack_goes_to_the_last_one_or_is_missed, 0, 2);
 	tcase_add_loop_test(tests, weights_add_up_to_the_time_in_each_state, 0, 30);
 }
