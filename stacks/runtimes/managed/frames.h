@@ -103,7 +103,7 @@ static inline uint64_t identity_mix(uint64_t hash, uint64_t word)
 	return hash ^ hash >> 32;
 }
 
-#define RECENT_CODES 256
+#define RECENT_CODES 2048
 #define MANAGED_WINDOW 2048
 
 /* One walk of a thread's managed frames. */
@@ -125,13 +125,13 @@ struct managed_walk {
 	 * has been read. */
 	struct managed_code code;
 
+	/* Memory that holds several frames. */
+	uint64_t window[MANAGED_WINDOW / sizeof(uint64_t)];
 	/* Unless it is 0, identities that were found under this salt need no names read again. */
 	uint64_t recent_salt;
 	struct recent_code {
 		uint64_t key, identity;
 	} recent[RECENT_CODES];
-	/* Memory that holds several frames. */
-	uint64_t window[MANAGED_WINDOW / sizeof(uint64_t)];
 };
 
 enum managed_step { MANAGED_GOES_ON, MANAGED_HAS_FRAME, MANAGED_HAS_ENDED };

@@ -89,14 +89,10 @@ READER_INLINE uint64_t *code_part_room(struct managed_walk *walk, uint64_t name)
 	return walk->code.words + name * (CODE_PART_ROOM / sizeof(uint64_t));
 }
 
-/* Finds the bytes of the str or bytes object in a part's room. Returns how much of it to hash. */
-PURE_READER_FUNCTION uint32_t python_measure_part(struct managed_walk *walk, uint64_t name)
+/* Finds the bytes of the str or bytes object in @room. Returns how much of it to hash. */
+READER_INLINE uint64_t python_measure_part(const struct python_layout *layout, const uint64_t *room,
+					   uint64_t name, struct code_part *part)
 {
-	if (!walk || name >= CODE_PARTS)
-		return 0;
-	const struct python_layout *layout = python_layout(walk);
-	const uint64_t *room = code_part_room(walk, name);
-	struct code_part *part = &walk->code.parts[name];
 	uint64_t length = room[layout->object_size % FIRST_READ / 8];
 	uint64_t most = HASHED_LINES;
 	part->width = 1;
@@ -117,16 +113,23 @@ PURE_READER_FUNCTION uint32_t python_measure_part(struct managed_walk *walk, uin
 	return at_most(end, most);
 }
 
-/* Hashes a part's room up to @end. */
-PURE_READER_FUNCTION int python_hash_part(struct managed_walk *walk, uint64_t name, uint64_t end)
+/* Hashes a part of which @size bytes are in its room, or 0 where it is unreadable. If it needs more
+ * of them, it only returns how many. */
+PURE_READER_FUNCTION uint32_t python_hash_part(struct managed_walk *walk, uint64_t name,
+					       uint64_t size)
 {
 	if (!walk || name >= CODE_PARTS)
 		return 0;
 	struct code_part *part = &walk->code.parts[name];
 	uint64_t *room = code_part_room(walk, name);
+	uint64_t end = python_measure_part(python_layout(walk), room, name, part);
+	if (!size)
+		end = part->width = part->size = part->is_hashed = 0;
+	if (end > size)
+		return end;
 	const uint64_t words = CODE_PART_ROOM / sizeof(*room);
 	if (end < CODE_PART_ROOM)
-		room[end / 8] &= ~(UINT64_MAX << end % 8 * 8);
+		room[end / 8 % words] &= ~(UINT64_MAX << end % 8 * 8);
 	uint64_t hash = identity_mix(walk->user_salt, (uint64_t)part->size << 8 | part->width);
 	uint64_t at = part->start / 8;
 	for (uint32_t turn = 0; turn < words && at * 8 < end; turn++, at++)
@@ -139,19 +142,22 @@ PURE_READER_FUNCTION int python_hash_part(struct managed_walk *walk, uint64_t na
 READER_INLINE void python_read_part(struct managed_walk *walk, struct managed_source *source,
 				    uint64_t name, uint64_t address)
 {
-	struct code_part *part = &walk->code.parts[name];
 	uint64_t *room = code_part_room(walk, name);
-	part->address = address;
+	walk->code.parts[name].address = address;
 	/* The next page may be missing, unless the header reaches into it. */
-	uint64_t size = at_most(SMALLEST_PAGE - address % SMALLEST_PAGE, FIRST_READ);
-	if (size < python_layout(walk)->bytes_data + 8u)
-		size = (python_layout(walk)->bytes_data + 8u) % FIRST_READ;
+	uint64_t size = SMALLEST_PAGE - address % SMALLEST_PAGE;
+	uint64_t header = python_layout(walk)->bytes_data + sizeof(uint64_t);
+	size = at_most(size < header ? header : size, FIRST_READ);
 	managed_read(source, room, size, address);
-	uint64_t end = python_measure_part(walk, name);
-	if (!python_has_type(walk, source, room, name == CODE_LINES ? BYTES_TYPE : TEXT_TYPE) ||
-	    (end > size && !managed_read(source, room, at_most(end, CODE_PART_ROOM), address)))
-		end = part->width = part->size = part->is_hashed = 0;
-	python_hash_part(walk, name, end);
+	if (!python_has_type(walk, source, room, name == CODE_LINES ? BYTES_TYPE : TEXT_TYPE))
+		size = 0;
+	size = python_hash_part(walk, name, size);
+	if (!size)
+		return;
+	bool is_read = managed_read(source, room, at_most(size, CODE_PART_ROOM), address);
+	/* A thread that has woken may have put a longer object there. */
+	if (python_hash_part(walk, name, is_read ? size : 0))
+		python_hash_part(walk, name, 0);
 }
 
 /* For the code object that was read last. */
@@ -189,13 +195,18 @@ READER_INLINE bool python_read_code(struct managed_walk *walk, struct managed_so
 
 	/* From 3.12 an interpreter numbers its code objects, until the numbers run out. */
 	uint32_t number = python_field(walk, numbers, code_version);
-	uint64_t key = identity_mix(identity_mix(walk->recent_salt, address), number);
-	struct recent_code *recent = &walk->recent[key % RECENT_CODES];
-	if (!walk->recent_salt || !layout->code_version || !number || cursor->has_subinterpreters ||
-	    recent->key != key) {
-		python_read_names(walk, source, address);
-		*recent = (struct recent_code){ key, walk->code.identity };
+	uint64_t hash = identity_mix(identity_mix(0, address), number),
+		 key = identity_mix(hash, walk->recent_salt);
+	struct recent_code *recent = &walk->recent[hash % RECENT_CODES];
+	bool is_numbered =
+		walk->recent_salt && layout->code_version && number && !cursor->has_subinterpreters;
+	if (is_numbered && recent->key == key) {
+		cursor->last_identity = recent->identity;
+		return true;
 	}
-	cursor->last_identity = recent->identity;
+	python_read_names(walk, source, address);
+	cursor->last_identity = walk->code.identity;
+	if (is_numbered)
+		*recent = (struct recent_code){ key, walk->code.identity };
 	return true;
 }
