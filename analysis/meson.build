@@ -43,6 +43,7 @@ analysis_sources = files(
   'profile/processes.c',
   'profile/profile.c',
   'profile/ranking.c',
+  'profile/rare_functions.c',
   'profile/redaction.c',
   'profile/row_views.c',
   'profile/runtime_summary.c',

@@ -7,6 +7,7 @@
 #include "analysis/profile/filter.h"
 #include "analysis/profile/kernel_addresses.h"
 #include "analysis/profile/name_coverage.h"
+#include "analysis/profile/rare_functions.h"
 #include "analysis/profile/row_views.h"
 #include "analysis/profile/sites.h"
 #include "analysis/profile/source_files.h"
@@ -34,6 +35,8 @@ struct merger {
 	uint32_t kernel_build;
 	/* By the segment's stack. */
 	uint64_t *samples;
+	/* By the segment's frame, until it is merged; and those that are being added. */
+	uint64_t *frame_samples, new_samples;
 	GByteArray *scratch;
 	GArray *path;
 	/* NULL unless the metric is one of events. */
@@ -64,6 +67,7 @@ struct merger *merger_new(struct profile *profile, const struct segment *segment
 		.threads = g_new0(uint32_t, segment->threads->len),
 		.kernel_build = profile_intern_string(profile, segment->kernel_release ?: ""),
 		.samples = g_new0(uint64_t, segment->stacks->len),
+		.frame_samples = g_new0(uint64_t, segment->frames->len),
 		.scratch = g_byte_array_new(),
 		.path = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
 		.sites = profile->metric->events ? site_finder_new(segment) : NULL,
@@ -183,6 +187,14 @@ static void link_lines(struct merger *merger)
 	}
 }
 
+static bool is_rare(struct merger *merger, uint32_t kind, const struct segment_line *line,
+		    uint64_t samples)
+{
+	return merger->detail == PROFILE_BRIEF &&
+	       kind == PROFD__V1__FRAME_KIND__FRAME_KIND_INTERPRETED && line->file &&
+	       !rare_functions_admit(merger->profile, merger->segment, line, samples);
+}
+
 /* Also those that a filter or the metric leaves out: a function has one name in all views. */
 static void merge_namesakes(struct merger *merger, uint32_t mapping,
 			    const struct profile_frame *frame, const struct segment_line *line)
@@ -194,7 +206,9 @@ static void merge_namesakes(struct merger *merger, uint32_t mapping,
 	uint32_t *first = first_link(merger, mapping, line->function);
 	while (*first) {
 		struct line_link link = g_array_index(merger->links, struct line_link, *first);
-		merge_function(merger, frame, SEGMENT_ENTRY(merger->segment, line, link.line));
+		const struct segment_line *other = SEGMENT_ENTRY(merger->segment, line, link.line);
+		if (!is_rare(merger, frame->kind, other, 0))
+			merge_function(merger, frame, other);
 		*first = link.next;
 	}
 }
@@ -240,10 +254,16 @@ static uint32_t intern_frame(struct merger *merger, const struct segment_frame *
 static uint32_t merge_frame(struct merger *merger, uint32_t id)
 {
 	static const struct segment_frame missing = { .kind = TRUNCATED };
-	if (!merger->frames[id])
-		merger->frames[id] = intern_frame(
-			merger, id ? SEGMENT_ENTRY(merger->segment, frame, id) : &missing);
-	return merger->frames[id];
+	if (merger->frames[id])
+		return merger->frames[id];
+	const struct segment_frame *frame =
+		id ? SEGMENT_ENTRY(merger->segment, frame, id) : &missing;
+	merger->frame_samples[id] += merger->new_samples;
+	if (frame->line_count &&
+	    is_rare(merger, frame->kind, SEGMENT_ENTRY(merger->segment, line, frame->first_line),
+		    merger->frame_samples[id]))
+		return rare_functions_frame(merger->profile);
+	return merger->frames[id] = intern_frame(merger, frame);
 }
 
 static uint32_t merge_child(struct merger *merger, uint32_t parent, uint32_t stack)
@@ -345,6 +365,7 @@ static uint32_t merge_view(struct merger *merger, enum frame_view view, uint32_t
 uint32_t merger_add(struct merger *merger, const struct stream_sample *sample, struct amount amount)
 {
 	bool is_brief = merger->detail == PROFILE_BRIEF;
+	merger->new_samples = amount.samples;
 	struct profile_context context = {
 		.thread = merge_thread(merger, is_brief ? 0 : sample->thread),
 		.label_set = merge_label_set(merger, is_brief ? 0 : sample->label_set),
@@ -392,6 +413,7 @@ void merger_finish(struct merger *merger)
 	};
 	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
 		g_free(tables[i]);
+	g_free(merger->frame_samples);
 	g_byte_array_unref(merger->scratch);
 	g_array_unref(merger->path);
 	g_clear_pointer(&merger->sites, site_finder_free);

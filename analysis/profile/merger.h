@@ -8,8 +8,9 @@ enum profile_detail {
 	PROFILE_WHOLE,
 	/* Whole, and with sample times, which takes 24 bytes for each sample. */
 	PROFILE_TIMED,
-	/* For a closing summary, in memory that grows only with the code that ran: no threads or
-	 * labels, and of a running thread's stack only the innermost frame. The totals are true. */
+	/* For a closing summary, in memory that grows only with the code that ran: no threads,
+	 * labels or rare functions, and of a running thread's stack only the innermost frame. The
+	 * totals are true. */
 	PROFILE_BRIEF,
 };
 

@@ -55,6 +55,7 @@ void profile_free(struct profile *profile)
 	g_array_unref(profile->loss_counts);
 	g_array_unref(profile->event_counts);
 	namesakes_free(profile->namesakes);
+	g_clear_pointer(&profile->admitted_functions, g_hash_table_unref);
 	runtime_summary_free(profile->runtime);
 	statistics_clear(&profile->spans);
 	statistics_clear(&profile->counters);

@@ -137,6 +137,8 @@ typedef struct profile {
 	struct blob_table strings, mappings, functions, frames, threads, label_sets, contexts;
 	/* The functions as they are shown, which changes when a namesake comes. */
 	struct namesakes *namesakes;
+	/* NULL until rare_functions_admit() needs it. */
+	GHashTable *admitted_functions;
 	/* A tree whose values are frames. A caller's number is lower than its callees'. */
 	struct key_table stacks;
 	/* A row's key is its context and stack; its amount has the same number. Above the context

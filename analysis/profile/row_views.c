@@ -1,9 +1,8 @@
 /* Most profiles have no managed frame, so only the rows of segments with one keep all views. */
 #include "analysis/profile/row_views.h"
 
-uint32_t profile_add_hidden_stack(struct profile *profile, enum frame_view view)
+uint32_t profile_add_marker(struct profile *profile, const char *name)
 {
-	const char *name = view == VIEW_MANAGED ? "[no managed frames]" : "[no native frames]";
 	struct profile_function function = { .bare_name = profile_intern_string(profile, name) };
 	/* With one line, and that line's start line. */
 	size_t size = sizeof(struct profile_frame) + sizeof(struct profile_line) + sizeof(uint32_t);
@@ -11,8 +10,13 @@ uint32_t profile_add_hidden_stack(struct profile *profile, enum frame_view view)
 	frame->source = NAME_FROM_SYMBOL_TABLE;
 	frame->line_count = 1;
 	frame->lines[0].function = namesakes_add(profile, function, 0);
-	return key_table_intern_child(&profile->stacks, 0,
-				      blob_table_intern(&profile->frames, frame, size, NULL));
+	return blob_table_intern(&profile->frames, frame, size, NULL);
+}
+
+uint32_t profile_add_hidden_stack(struct profile *profile, enum frame_view view)
+{
+	const char *name = view == VIEW_MANAGED ? "[no managed frames]" : "[no native frames]";
+	return key_table_intern_child(&profile->stacks, 0, profile_add_marker(profile, name));
 }
 
 bool profile_has_views(const struct profile *profile)

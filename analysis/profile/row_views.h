@@ -3,6 +3,9 @@
 
 #include "analysis/profile/profile.h"
 
+/* Returns a frame that stands for no code. */
+uint32_t profile_add_marker(struct profile *profile, const char *name);
+
 /* The stack of one frame that stands for those of which @view shows nothing. */
 uint32_t profile_add_hidden_stack(struct profile *profile, enum frame_view view);
 /* Whether a row of @profile or of its parts has its stacks in all views. */

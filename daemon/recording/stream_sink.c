@@ -14,8 +14,11 @@
 
 /* Past this the stream is reset, which bounds the memory of its writer and of all its readers. */
 #define MOST_DEFINITION_BYTES ((size_t)8 << 20)
-/* Stacks never stop growing, so they are dropped sooner: once they outweigh what is said again. */
+/* Stacks, and an interpreter's functions, may never stop growing. So they are dropped sooner: once
+ * they outweigh what is said again. */
 #define FEWEST_DROPPED_STACK_BYTES ((size_t)640 << 10)
+/* What the writer keeps of a frame, besides its names. */
+#define FRAME_BYTES 32
 #define NAMING_WAIT_BEFORE_RESET_US 5000
 /* Sets a key among the mappings apart from an image's. */
 #define FILELESS_KEY ((size_t)1 << 63)
@@ -106,8 +109,13 @@ static uint32_t frame_number(struct stream_sink *sink, const struct frame *frame
 	bool is_new;
 	uint32_t number = stream_intern_frame(sink->stream, kinds[frame->kind],
 					      mapping_number(sink, frame), frame->offset, &is_new);
-	if (is_new)
-		namer_ask(sink->namer, number, frame);
+	if (!is_new)
+		return number;
+	size_t before = stream_definitions_size(sink->stream);
+	namer_ask(sink->namer, number, frame);
+	if (frame->kind == FRAME_INTERPRETED)
+		sink->interpreted_bytes +=
+			stream_definitions_size(sink->stream) - before + FRAME_BYTES;
 	return number;
 }
 
@@ -302,7 +310,7 @@ void stream_sink_clear(struct stream_sink *sink)
 static bool is_reset_due(const struct stream_sink *sink)
 {
 	size_t all = stream_definitions_size(sink->stream),
-	       stacks = stream_stacks_size(sink->stream);
+	       stacks = MIN(stream_stacks_size(sink->stream) + sink->interpreted_bytes, all);
 	/* Nobody asks the processes of the service's history for a snapshot. */
 	bool must_wait = !sink->origins && namer_awaits_runtime(sink->namer);
 	return all > MOST_DEFINITION_BYTES ||
@@ -318,6 +326,7 @@ bool stream_sink_reset(struct stream_sink *sink)
 	namer_reset(sink->namer);
 	malloc_trim(0);
 	sink->epoch++;
+	sink->interpreted_bytes = 0;
 	g_hash_table_remove_all(sink->mappings);
 	g_array_set_size(sink->last_stack, 0);
 	return true;

@@ -14,6 +14,8 @@ struct stream_sink {
 	bool keeps_registers;
 	/* The files of runtimes are named by their symbols alone. */
 	bool spares_runtimes;
+	/* The share of the stream's definitions that interpreted frames have. */
+	size_t interpreted_bytes;
 	/* Rises with each reset of the stream, which voids all numbers. */
 	uint32_t epoch;
 	/* The stream's numbers for images, by their index and span of code, and for layers. */

@@ -50,7 +50,7 @@ class Chains:
 def count_wrong(stacks: Iterable[tuple[list[Place], int]]) -> int:
     # The handler that tells the speed can run on top of any frame.
     return sum(count for places, count in stacks
-               if not is_true_chain([place for place in places if place.function != "print_turns"]))
+               if not is_true_chain([place for place in places if place.function != "print_times"]))
 
 
 def measure_peer(peer: Peer, seconds: int) -> Outcome:

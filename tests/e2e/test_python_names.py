@@ -97,3 +97,15 @@ def test_forked_workers(sampler, processes, python, way):
         name, other = ("odd", "even") if pid % 2 else ("even", "odd")
         assert_sampled(own, 0.03, "<module>", "main", "start_worker", name)
         assert not under_python(own, other)
+
+
+@pytest.mark.pythons(only=["debian"])
+def test_the_summary_sums_rare_functions_and_the_recording_keeps_them(sampler, processes, python):
+    target = processes.start_ready(*python.command("generated.py", "endless"))
+    recording = sampler.attach(target.pid, frequency=9999)
+    target.wait_for_cpu(2.5)
+    samples = recording.stop().samples
+
+    assert "[rare functions]" in recording.process.stderr
+    assert len({place[:2] for sample in samples for place in python_places(sample)}) > 2048
+    assert "[rare functions]" not in sampler.run("report", recording.path).stdout

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#define GENERATION_BYTES (2u << 20)
+#define GENERATION_BYTES (1u << 20)
 /* What a table and the allocator take for each function. */
 #define ENTRY_BYTES 64
 #define LARGEST_LINE_TABLE (4u << 20)

@@ -4,7 +4,8 @@ Usage: chains.py SECONDS [MICROSECONDS [through-c]]
 
 The innermost function spins for MICROSECONDS, 100 by default. With `through-c`, every other call
 passes through C code. Function number N begins on line 2N + 1 of the file "<a>" or "<b>", and
-calls on the next. SIGUSR1 prints the turns of the innermost loop so far, and the time in ns.
+calls on the next. SIGUSR1 prints the time for which the innermost loop has run so far, less its
+interruptions, and the present time, both in ns.
 """
 
 import functools
@@ -15,12 +16,12 @@ import time
 
 DEPTH = 30
 INNERMOST = """(seconds):
-    turns, end = 0, clock() + seconds
-    while clock() < end:
-        turns += 1
-    return turns
+    ran, end = 0, (last := clock()) + seconds
+    while (now := clock()) < end:
+        ran, last = ran + (now - last) * (now - last < 2e-6), now
+    return ran
 """
-turns = 0
+ran = 0
 
 
 def make_chain(letter, through_c):
@@ -34,22 +35,22 @@ def make_chain(letter, through_c):
     return names[f"{letter}0"]
 
 
-def print_turns(*_):
-    os.write(1, b"%d %d\n" % (turns, time.monotonic_ns()))
+def print_times(*_):
+    os.write(1, b"%d %d\n" % (ran * 1e9, time.monotonic_ns()))
 
 
 def switch(a, b, seconds, spin_seconds):
-    global turns
+    global ran
     end = time.process_time() + seconds
     while time.process_time() < end:
         for _ in range(20):
-            turns += a(spin_seconds)
-            turns += b(spin_seconds)
+            ran += a(spin_seconds)
+            ran += b(spin_seconds)
 
 
 def main(seconds, microseconds=100, way=""):
     chains = [make_chain(letter, way == "through-c") for letter in "ab"]
-    signal.signal(signal.SIGUSR1, print_turns)
+    signal.signal(signal.SIGUSR1, print_times)
     print("ready", flush=True)
     switch(*chains, float(seconds), float(microseconds) / 1e6)
 
