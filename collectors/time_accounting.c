@@ -306,8 +306,8 @@ static bool holds_gil(const struct sample *poll)
 }
 
 /* A poll often pushes the GIL's holder off its CPU, and so finds it runnable too often. But polls
- * do not change who holds it. So the time without the GIL stays as they have found it, and the holder
- * gets the runnable time that is left. */
+ * do not change who holds it. So the time without the GIL stays as they have found it, and the
+ * holder gets the runnable time that is left. */
 static void weigh_gil_holder(struct account *account, double scales[ACTIVITIES])
 {
 	double seen[2] = { 0 }, blocked = 0;
@@ -327,7 +327,8 @@ static void weigh_gil_holder(struct account *account, double scales[ACTIVITIES])
 	for (guint i = 0; i < account->polls->len; i++) {
 		struct sample *poll = &g_array_index(account->polls, struct sample, i);
 		if (poll->state == THREAD_RUNNABLE)
-			poll->weight = (uint64_t)llround((double)poll->weight * parts[holds_gil(poll)]);
+			poll->weight =
+				(uint64_t)llround((double)poll->weight * parts[holds_gil(poll)]);
 	}
 }
 

@@ -105,7 +105,8 @@ static void take_frames(struct walker *walker, uint32_t depth)
 		walker->frames[walk->thread.count++] =
 			(struct abi_managed_frame){ frame->identity, frame->sp, frame->position,
 						    frame->address };
-		if (frame->identity && !is_told(walker, frame->identity))
+		if (frame->identity && frame->identity == walk->code.identity &&
+		    !is_told(walker, frame->identity))
 			add_code(walker);
 	}
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "agent/python/walker.h"
+#include "stacks/runtimes/python/layout.h"
 
 /* The standard library's functions that sleep on a lock until they are signalled. */
 static const struct {
@@ -38,6 +39,18 @@ static bool is_sleeper(const struct managed_code *code)
 	return false;
 }
 
+/* A thread waits for a lock detached, which is 0. In a free-threaded build, it waits in other
+ * states while the world is being stopped. */
+static bool is_detached(struct walker *walker)
+{
+	const struct python_layout *layout = (const void *)walker->walk.instance.layout;
+	int32_t attachment = 0;
+	if (layout->state_attachment && walker->walk.state)
+		managed_read(&walker->source, &attachment, sizeof(attachment),
+			     walker->walk.state + layout->state_attachment);
+	return !attachment;
+}
+
 bool python_waits_for_lock(void)
 {
 	struct walker *walker = walker_take((uintptr_t)__builtin_frame_address(0), 1);
@@ -46,7 +59,7 @@ bool python_waits_for_lock(void)
 	bool has_frame;
 	while ((has_frame = walker_next(walker)) && !walker->walk.frame.identity)
 		continue;
-	bool is_lock = has_frame && !is_sleeper(&walker->walk.code);
+	bool is_lock = has_frame && !is_sleeper(&walker->walk.code) && is_detached(walker);
 	walker_give_back(walker);
 	return is_lock;
 }

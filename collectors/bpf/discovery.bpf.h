@@ -185,7 +185,11 @@ static __always_inline const struct known_runtime *find_runtime(struct managed_s
 {
 	const struct mm_struct *mm = source->task->mm;
 	uint64_t own = pid, family = family_key(program_mark_of(mm->end_code, mm->start_stack));
-	const struct runtime_hint *hint = bpf_map_lookup_elem(&runtime_hints, &own);
+	struct runtime_hint *hint = bpf_map_lookup_elem(&runtime_hints, &own);
+	if (hint && !hint->family)
+		hint->family = family;
+	if (hint && hint->family != family)
+		hint = 0;
 	/* Forks may each load a library, at different addresses. */
 	uint64_t key = hint ? identity_mix(family, hint->anchor + hint->version) : family;
 	const struct known_runtime *known = bpf_map_lookup_elem(&known_runtimes, &key);

@@ -7,6 +7,7 @@
 #include "collectors/bpf/record.bpf.h"
 #include "stacks/runtimes/python/walk.h"
 
+#define MOST_CODE_FOR_A_SAMPLE (2u << 20)
 /* 34 ms */
 #define RECENT_TIME_BITS 25
 
@@ -46,15 +47,13 @@ static __always_inline void send_code_once(struct managed_source *source)
 	uint64_t *sent = bpf_map_lookup_elem(&sent_codes, &index);
 	if (!sent || *sent == code->identity)
 		return;
-	struct code_part *lines = &code->parts[CODE_LINES];
+	/* The rest goes with later samples. A function that is never sent is marked as missing. */
+	if (walker->sent_bytes > MOST_CODE_FOR_A_SAMPLE ||
+	    bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) > settings.ring_size / 2)
+		return;
+	const struct code_part *lines = &code->parts[CODE_LINES];
 	uint64_t size = (uint64_t)lines->start + lines->size;
 	size = at_most(size, CODE_LINES_ROOM);
-	if (lines->width && !lines->is_hashed &&
-	    !managed_read(source, code_part_room(&walker->walk, CODE_LINES), size, lines->address))
-		lines->width = 0;
-	/* The end of the table may be of other code by now. */
-	if (source->is_poll && has_run(source->task, walker->switches))
-		return;
 	size += offsetof(struct managed_walker, walk.code.words) + CODE_LINES * CODE_PART_ROOM;
 	walker->code_record.flags |= RECORD_IS_CODE;
 	walker->sent_bytes += size;
@@ -105,9 +104,9 @@ static __always_inline void send_managed_frames(struct walker *native,
 	native->unchecked_bytes += size + walker->sent_bytes;
 }
 
-/* After the native walk. @switches are those of a polled thread. */
+/* After the native walk. */
 static __always_inline void take_managed_frames(const struct walk *walk, uint32_t index,
-						bool is_poll, uint64_t switches)
+						bool is_poll)
 {
 	struct walker *native = walk->walker;
 	const struct stack_record *record = &native->record;
@@ -119,7 +118,6 @@ static __always_inline void take_managed_frames(const struct walk *walk, uint32_
 	if (!walker)
 		return;
 	walker->code_record = walker->frames_record.record = *record;
-	walker->switches = switches;
 	walker->sent_bytes = 0;
 	struct managed_walk *managed = &walker->walk;
 	managed->thread_pointer = task_thread_pointer(walk->task);
@@ -143,8 +141,7 @@ static __always_inline void take_managed_frames(const struct walk *walk, uint32_
 	send_managed_frames(native, walker);
 }
 
-static __always_inline void walk_user_stack(struct walk *walk, uint32_t index, bool is_poll,
-					    uint64_t switches)
+static __always_inline void walk_user_stack(struct walk *walk, uint32_t index, bool is_poll)
 {
 	struct walker *walker = walk->walker;
 	bool has_tables = tables_are_fresh(walker, walk->task);
@@ -153,5 +150,5 @@ static __always_inline void walk_user_stack(struct walk *walk, uint32_t index, b
 		has_tables = settings.frame_pointers_only || find_tables(walker, walk->task);
 	}
 	walk_native_frames(walk, is_poll, has_tables);
-	take_managed_frames(walk, index, is_poll, switches);
+	take_managed_frames(walk, index, is_poll);
 }

@@ -52,13 +52,21 @@ void managed_records_free(struct managed_records *records)
 	g_free(records);
 }
 
-static void write_hint(const struct managed_records *records, uint64_t key,
-		       const struct process *process)
+/* Its other forks get the hint too where @is_for_family. */
+static void write_hint(const struct managed_records *records, const struct process *process,
+		       bool is_for_family)
 {
 	struct runtime_instance instance = managed_stack_instance(process);
+	struct task_status status;
+	bool has_mark = is_for_family && procfs_status(process->pid, process->pid, &status) &&
+			status.program_mark;
 	struct runtime_hint hint = { instance.anchor, instance.code_start, instance.code_size,
-				     instance.version };
-	bpf_map_update_elem(records->sampler->runtime_hints_descriptor, &key, &hint, BPF_ANY);
+				     instance.version,
+				     has_mark ? family_key(status.program_mark) : 0 };
+	int hints = records->sampler->runtime_hints_descriptor;
+	bpf_map_update_elem(hints, &(uint64_t){ process->pid }, &hint, BPF_ANY);
+	if (has_mark)
+		bpf_map_update_elem(hints, &hint.family, &hint, BPF_ANY);
 }
 
 void managed_records_tell(struct managed_records *records, struct process *process)
@@ -68,7 +76,7 @@ void managed_records_tell(struct managed_records *records, struct process *proce
 	if (process->has_ended || (last && now - last < TOLD_AGAIN_AFTER))
 		return;
 	g_hash_table_insert(records->told, process, GSIZE_TO_POINTER(now));
-	write_hint(records, (uint64_t)process->pid, process);
+	write_hint(records, process, false);
 	records->has_news |= !last;
 }
 
@@ -77,14 +85,11 @@ void managed_records_tell_of_scope(struct managed_records *records)
 	g_autoptr(GPtrArray) processes = process_table_list(records->capture->processes);
 	for (guint i = 0; i < processes->len; i++) {
 		struct process *process = processes->pdata[i];
-		struct task_status status;
 		if (!managed_stack_find_runtime(&records->capture->stacks, process))
 			continue;
-		managed_records_tell(records, process);
-		if (procfs_status(process->pid, process->pid, &status) && status.program_mark)
-			write_hint(records, family_key(status.program_mark), process);
+		g_hash_table_insert(records->told, process, GSIZE_TO_POINTER(clock_now()));
+		write_hint(records, process, true);
 	}
-	records->has_news = false;
 }
 
 static guint held_index(const struct stack_record *record)

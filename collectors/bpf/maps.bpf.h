@@ -114,7 +114,6 @@ struct discovery {
 struct managed_walker {
 	struct stack_record code_record;
 	struct managed_walk walk;
-	uint64_t switches;
 	uint32_t sent_bytes;
 	bool has_ended;
 	struct state_guess {

@@ -31,7 +31,7 @@ int on_timer(struct bpf_perf_event_data *context)
 		start_at_entry(walker, task);
 	}
 	if (!(record->flags & RECORD_KERNEL_ONLY))
-		walk_user_stack(&walk, cpu, false, 0);
+		walk_user_stack(&walk, cpu, false);
 
 	if (record->end == WALK_GOES_ON || settings.keeps_registers) {
 		read_registers(walker, task);
@@ -53,14 +53,14 @@ int on_fork(struct task_struct **arguments)
 	return 0;
 }
 
-static __always_inline void walk_waiting(struct walk *walk, uint64_t switches)
+static __always_inline void walk_waiting(struct walk *walk)
 {
 	struct walker *walker = walk->walker;
 	keep_kernel_frames(walker,
 			   bpf_get_task_stack(walk->task, walker->addresses, KERNEL_STACK_SIZE, 0));
 	start_at_entry(walker, walk->task);
 	if (!(walker->record.flags & RECORD_KERNEL_ONLY))
-		walk_user_stack(walk, settings.poll_walker, true, switches);
+		walk_user_stack(walk, settings.poll_walker, true);
 }
 
 /* Says nothing of a thread that still waits where the last poll found it. */
@@ -96,7 +96,7 @@ int on_poll(struct bpf_iter__task *context)
 	*last_mark = 0;
 	begin_record(&walker->record, task, pid, RECORD_IS_POLL);
 	if (!is_on_cpu(task)) {
-		walk_waiting(&walk, switches);
+		walk_waiting(&walk);
 		enum sending sending = send_in_detail(&walk, true, true, switches);
 		if (sending == SENT)
 			*last_mark = mark;

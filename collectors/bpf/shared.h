@@ -97,6 +97,8 @@ struct runtime_hint {
 	uint64_t anchor, code_start, code_size;
 	/* 0 for one that cannot be read. */
 	uint64_t version;
+	/* An exec makes it void. Where the host cannot tell, BPF fills this in at the first use. */
+	uint64_t family;
 };
 
 /* For all forks of one exec. */

@@ -69,10 +69,15 @@ static uint32_t image_number(struct stream_sink *sink, const struct frame *frame
 	return number;
 }
 
+static void *fileless_key(enum frame_kind kind, uint32_t index)
+{
+	return GSIZE_TO_POINTER(FILELESS_KEY | (size_t)kind << 32 | index);
+}
+
 static uint32_t fileless_number(struct stream_sink *sink, enum frame_kind kind, uint32_t index,
 				const char *path)
 {
-	void *key = GSIZE_TO_POINTER(FILELESS_KEY | (size_t)kind << 32 | index);
+	void *key = fileless_key(kind, index);
 	uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(sink->mappings, key));
 	if (!number) {
 		number = stream_define_mapping(sink->stream,
@@ -265,6 +270,7 @@ static void take_kernel_code(struct sink *base, const struct kernel_code *code)
 	struct stream_sink *sink = (struct stream_sink *)base;
 	if (!namer_end_kernel_code(sink->namer, code->start, code->size, code->unloaded_name))
 		return;
+	g_hash_table_remove(sink->mappings, fileless_key(FRAME_KERNEL, 0));
 	g_array_set_size(sink->last_stack, 0);
 }
 

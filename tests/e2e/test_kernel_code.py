@@ -11,7 +11,7 @@ from support.needs import need_root
 @pytest.mark.parametrize("mode", ["cpu", "wall"])
 def test_bpf_programs_that_take_turns_at_one_address(sampler, workload, mode):
     need_root("to load BPF programs")
-    profile = sampler.record(workload("bpf_turns.c"), 0.03, 6, mode=mode, frequency=999)
+    profile = sampler.record(workload("bpf_turns.c"), 0.02, 30, mode=mode, frequency=999)
     for name in "first", "second":
         samples = profile.under(f"run_{name}")
         functions = [place.function for sample in samples for frame in sample.kernel_frames

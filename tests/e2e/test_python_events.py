@@ -198,6 +198,7 @@ def test_lock_waits_are_at_the_users_lines_and_nothing_else_is(profd, python):
     assert not [event for event in profile.named("lock_contention")
                 if {"take_gil", "drop_gil"} & set(event.functions)
                 or python_functions(event)[-1:] in (["only_sleeps"], ["wait"], ["Condition.wait"])]
+    assert not under_python(profile.named("lock_contention"), "naps")
     # The locks inside a queue or a new thread can be contended too, though seldom.
     if not python.config.get("Py_GIL_DISABLED"):
         assert len(profile.named("lock_contention")) < 20

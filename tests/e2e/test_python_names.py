@@ -109,3 +109,28 @@ def test_the_summary_sums_rare_functions_and_the_recording_keeps_them(sampler, p
     assert "[rare functions]" in recording.process.stderr
     assert len({place[:2] for sample in samples for place in python_places(sample)}) > 2048
     assert "[rare functions]" not in sampler.run("report", recording.path).stdout
+
+
+def test_functions_that_differ_late_in_a_long_line_table(sampler, python):
+    recording = sampler.launch(*python.command("long_tables.py"), frequency=999)
+    samples = under_python(recording.finish().samples, "function")
+    starts, lines = zip(*(map(int, row.split()) for row in recording.process.stdout.splitlines()))
+
+    found = {(python_places(sample)[-1].line, lines[bisect.bisect(starts, sample.time) - 1])
+             for sample in samples}
+    in_loops = {pair for pair in found if pair[0] >= lines[0]}
+    assert len(in_loops) > 5 and all(seen == true for seen, true in in_loops), found
+
+
+def test_a_script_that_an_attached_python_execs(sampler, processes, python):
+    script = "import time\ndef work():\n while time.process_time() < end: pass\n" \
+             "end = time.process_time() + 0.03\nwork()"
+    target = processes.start_ready(python.executable, "-c", "import os, sys\n"
+                                   "print('ready', flush=True); input()\n"
+                                   f"os.execv(sys.executable, [sys.executable, '-c', {script!r}])")
+    recording = sampler.attach(target.pid, frequency=999)
+    target.send()
+    samples = recording.finish().samples
+
+    assert under_python(samples, "work")
+    assert sum(MISSING in python_functions(sample) for sample in samples) <= 1

@@ -70,6 +70,7 @@ def test_chains_that_do_nothing_but_call_and_return(sampler, processes, python):
     prologue = range(loop, loop + 128) if python.version in [(3, 11), (3, 12)] else []
     unexplained = [sample for sample in incomplete if sample.user_frames[-1].offset not in prologue]
     assert not unexplained, describe_python(unexplained)
+    assert len(incomplete) < 0.01 * len(samples)
     assert len({len(python_places(sample)) for sample in samples}) > CHAIN_DEPTH
 
 

@@ -103,7 +103,7 @@ static inline uint64_t identity_mix(uint64_t hash, uint64_t word)
 	return hash ^ hash >> 32;
 }
 
-#define RECENT_CODES 2048
+#define RECENT_CODES 1024
 #define MANAGED_WINDOW 2048
 
 /* One walk of a thread's managed frames. */
@@ -130,7 +130,9 @@ struct managed_walk {
 	/* Unless it is 0, identities that were found under this salt need no names read again. */
 	uint64_t recent_salt;
 	struct recent_code {
-		uint64_t key, identity;
+		/* The first holds for one walk, in which no code on the stack can be freed. */
+		uint64_t walk_key, key;
+		uint64_t identity, facts[2];
 	} recent[RECENT_CODES];
 };
 

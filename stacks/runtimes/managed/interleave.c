@@ -174,6 +174,9 @@ static void add_missing(struct placing *placing)
 static void add_run(struct placing *placing, const struct run *run)
 {
 	const struct interleaving *input = placing->input;
+	/* Compiled code stores its position only before it calls what may run other code. */
+	bool is_stale = run == placing->runs && run->level &&
+			input->native[run->level - 1].kind == FRAME_JIT;
 	for (uint32_t i = run->first; i < run->end; i++) {
 		const struct managed_frame *frame = &input->frames[i];
 		if (!frame->identity)
@@ -181,9 +184,11 @@ static void add_run(struct placing *placing, const struct run *run)
 		struct managed_function *function =
 			managed_store_find(input->store, frame->identity);
 		if (function)
-			add(placing, managed_function_frame(function, frame->position));
+			add(placing, managed_function_frame(function, is_stale ? INT32_MAX
+									       : frame->position));
 		else
 			add_missing(placing);
+		is_stale = false;
 	}
 }
 

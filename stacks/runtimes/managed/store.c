@@ -7,7 +7,10 @@
 #define GENERATION_BYTES (1u << 20)
 /* What a table and the allocator take for each function. */
 #define ENTRY_BYTES 64
-#define LARGEST_LINE_TABLE (4u << 20)
+#define LARGEST_LINE_TABLE (256u << 10)
+/* A target can make any number of functions from one table. Past this much before the store can
+ * age, they get no lines. */
+#define MOST_YOUNG_BYTES (16u << 20)
 
 struct managed_store {
 	runtime_detector *detect;
@@ -87,6 +90,11 @@ static void keep(struct managed_store *store, uint64_t identity, struct managed_
 	store->young_bytes += g_rc_box_get_size(function) + ENTRY_BYTES;
 }
 
+static bool has_room(const struct managed_store *store)
+{
+	return store->young_bytes < MOST_YOUNG_BYTES;
+}
+
 struct managed_function *managed_store_find(struct managed_store *store, uint64_t identity)
 {
 	void *key = GSIZE_TO_POINTER(identity);
@@ -125,6 +133,7 @@ static struct managed_function *read_again(struct managed_store *store,
 		return NULL;
 	const struct code_part *table = &again->code.parts[CODE_LINES];
 	size_t size = MIN(table->size, LARGEST_LINE_TABLE);
+	store->young_bytes += size;
 	g_autofree uint8_t *lines = g_malloc(size + 1);
 	if (!target_memory_read(live, table->address + table->start, lines, size))
 		return NULL;
@@ -138,8 +147,8 @@ void managed_store_add_copy(struct managed_store *store, const struct managed_re
 {
 	if (managed_store_find(store, code->identity))
 		return;
-	struct managed_function *function =
-		managed_function_new(reader, version, code, lines, lines_size, store->seed);
+	struct managed_function *function = managed_function_new(
+		reader, version, code, lines, has_room(store) ? lines_size : 0, store->seed);
 	if (function)
 		keep(store, code->identity, function);
 }
@@ -154,15 +163,15 @@ void managed_store_add(struct managed_store *store, const struct managed_reader 
 	bool is_whole = lines_size == code->parts[CODE_LINES].size;
 	for (enum code_part_name name = 0; name < CODE_PARTS; name++)
 		is_whole &= code->parts[name].width != 0;
-	struct managed_function *function =
-		is_whole || !live ? NULL : read_again(store, reader, walk, live);
-	if (!function)
-		function =
-			managed_function_new(reader, walk->instance.version, code,
-					     lines_size ? code_part_bytes(code, CODE_LINES) : NULL,
-					     lines_size, store->seed);
+	struct managed_function *function = is_whole || !live || !has_room(store)
+						    ? NULL
+						    : read_again(store, reader, walk, live);
 	if (function)
 		keep(store, code->identity, function);
+	else
+		managed_store_add_copy(store, reader, walk->instance.version, code,
+				       lines_size ? code_part_bytes(code, CODE_LINES) : NULL,
+				       lines_size);
 }
 
 struct managed_function *managed_store_marker(struct managed_store *store,

@@ -10,8 +10,7 @@
 
 /* Most names lie within this much of their object, which spares them a second read. */
 #define FIRST_READ 128
-/* A longer line table is told by its start, its size and its address. */
-#define HASHED_LINES 256
+#define PART_WORDS (CODE_PART_ROOM / sizeof(uint64_t))
 
 enum python_type { CODE_TYPE, TEXT_TYPE, BYTES_TYPE };
 
@@ -30,7 +29,8 @@ struct python_cursor {
 	uint64_t types[3], types_salt;
 	/* The frame that was read last, and what the walk's window holds. */
 	uint64_t callee, window_start, window_size;
-	uint64_t last_code, last_identity;
+	/* Differs for each walk. */
+	uint64_t walk_salt, last_identity;
 	/* Of the last code object: its threads' copies of the bytecode, and where its body starts.
 	 */
 	uint64_t copies;
@@ -86,7 +86,7 @@ READER_INLINE bool python_has_type(struct managed_walk *walk, struct managed_sou
 
 READER_INLINE uint64_t *code_part_room(struct managed_walk *walk, uint64_t name)
 {
-	return walk->code.words + name * (CODE_PART_ROOM / sizeof(uint64_t));
+	return walk->code.words + name * PART_WORDS;
 }
 
 /* Finds the bytes of the str or bytes object in @room. Returns how much of it to hash. */
@@ -94,7 +94,7 @@ READER_INLINE uint64_t python_measure_part(const struct python_layout *layout, c
 					   uint64_t name, struct code_part *part)
 {
 	uint64_t length = room[layout->object_size % FIRST_READ / 8];
-	uint64_t most = HASHED_LINES;
+	uint64_t most = CODE_LINES_ROOM;
 	part->width = 1;
 	part->start = layout->bytes_data;
 	if (name != CODE_LINES) {
@@ -113,6 +113,23 @@ READER_INLINE uint64_t python_measure_part(const struct python_layout *layout, c
 	return at_most(end, most);
 }
 
+READER_INLINE uint64_t hash_words(uint64_t hash, const uint64_t *words, uint64_t at, uint64_t size)
+{
+	for (uint32_t turn = 0; turn < PART_WORDS && at * 8 < size && at < PART_WORDS; turn++, at++)
+		hash = identity_mix(hash, words[at]);
+	return hash;
+}
+
+/* Goes on through a further PART_WORDS of the line table, which ends after @size bytes. */
+PURE_READER_FUNCTION uint64_t python_hash_more_lines(struct managed_walk *walk, uint64_t hash,
+						     uint64_t piece, uint64_t size)
+{
+	if (!walk || piece >= CODE_LINES_ROOM / CODE_PART_ROOM)
+		return 0;
+	return hash_words(hash, code_part_room(walk, CODE_LINES + piece), 0,
+			  size - piece * CODE_PART_ROOM);
+}
+
 /* Hashes a part of which @size bytes are in its room, or 0 where it is unreadable. If it needs more
  * of them, it only returns how many. */
 PURE_READER_FUNCTION uint32_t python_hash_part(struct managed_walk *walk, uint64_t name,
@@ -127,13 +144,16 @@ PURE_READER_FUNCTION uint32_t python_hash_part(struct managed_walk *walk, uint64
 		end = part->width = part->size = part->is_hashed = 0;
 	if (end > size)
 		return end;
-	const uint64_t words = CODE_PART_ROOM / sizeof(*room);
-	if (end < CODE_PART_ROOM)
-		room[end / 8 % words] &= ~(UINT64_MAX << end % 8 * 8);
+	if (end % 8)
+		room[end % CODE_LINES_ROOM / 8] &= ~(UINT64_MAX << end % 8 * 8);
 	uint64_t hash = identity_mix(walk->user_salt, (uint64_t)part->size << 8 | part->width);
-	uint64_t at = part->start / 8;
-	for (uint32_t turn = 0; turn < words && at * 8 < end; turn++, at++)
-		hash = identity_mix(hash, room[at % words]);
+	hash = hash_words(hash, room, part->start / 8, end);
+	for (uint64_t piece = 1; piece < CODE_LINES_ROOM / CODE_PART_ROOM; piece++) {
+		if (piece * CODE_PART_ROOM >= end)
+			break;
+		hash = python_hash_more_lines(walk, hash, piece, end);
+	}
+	/* What is longer still is told by its start, its size and its address. */
 	part->hash =
 		part->is_hashed ? hash : identity_mix(hash ^ walk->process_salt, part->address);
 	return 0;
@@ -154,7 +174,9 @@ READER_INLINE void python_read_part(struct managed_walk *walk, struct managed_so
 	size = python_hash_part(walk, name, size);
 	if (!size)
 		return;
-	bool is_read = managed_read(source, room, at_most(size, CODE_PART_ROOM), address);
+	bool is_read = managed_read(
+		source, room, at_most(size, name == CODE_LINES ? CODE_LINES_ROOM : CODE_PART_ROOM),
+		address);
 	/* A thread that has woken may have put a longer object there. */
 	if (python_hash_part(walk, name, is_read ? size : 0))
 		python_hash_part(walk, name, 0);
@@ -179,34 +201,36 @@ READER_INLINE void python_read_names(struct managed_walk *walk, struct managed_s
 	code->identity = identity | 1;
 }
 
-/* Finds the identity, and unless that is a recent one fills in walk->code, but for the end of a
- * long line table. False for any other object. */
+/* Finds the identity, and unless that is a recent one fills in walk->code. False for any other
+ * object. */
 READER_INLINE bool python_read_code(struct managed_walk *walk, struct managed_source *source,
 				    uint64_t address)
 {
 	const struct python_layout *layout = python_layout(walk);
 	struct python_cursor *cursor = python_cursor(walk);
-	if (!python_read_object(walk, source, layout->code_size, address) ||
-	    !python_has_type(walk, source, cursor->words, CODE_TYPE))
-		return false;
-	cursor->copies = python_field(walk, words, code_copies);
-	cursor->body_start = python_field(walk, numbers, code_first_traceable);
-	cursor->last_code = address;
-
-	/* From 3.12 an interpreter numbers its code objects, until the numbers run out. */
-	uint32_t number = python_field(walk, numbers, code_version);
-	uint64_t hash = identity_mix(identity_mix(0, address), number),
-		 key = identity_mix(hash, walk->recent_salt);
+	uint64_t hash = identity_mix(0, address), walk_key = (hash ^ cursor->walk_salt) | 1;
 	struct recent_code *recent = &walk->recent[hash % RECENT_CODES];
-	bool is_numbered =
-		walk->recent_salt && layout->code_version && number && !cursor->has_subinterpreters;
-	if (is_numbered && recent->key == key) {
-		cursor->last_identity = recent->identity;
-		return true;
+	if (recent->walk_key != walk_key) {
+		if (!python_read_object(walk, source, layout->code_size, address) ||
+		    !python_has_type(walk, source, cursor->words, CODE_TYPE))
+			return false;
+		recent->walk_key = walk_key;
+		recent->facts[0] = python_field(walk, words, code_copies);
+		recent->facts[1] = (uint32_t)python_field(walk, numbers, code_first_traceable);
+		/* From 3.12 an interpreter numbers its code objects, until the numbers run out. */
+		uint32_t number = python_field(walk, numbers, code_version);
+		uint64_t key = walk->recent_salt && layout->code_version && number &&
+					       !cursor->has_subinterpreters
+				       ? identity_mix(identity_mix(hash, number), walk->recent_salt)
+				       : walk_key;
+		if (recent->key != key) {
+			python_read_names(walk, source, address);
+			recent->key = key;
+			recent->identity = walk->code.identity;
+		}
 	}
-	python_read_names(walk, source, address);
-	cursor->last_identity = walk->code.identity;
-	if (is_numbered)
-		*recent = (struct recent_code){ key, walk->code.identity };
+	cursor->copies = recent->facts[0];
+	cursor->body_start = (int32_t)recent->facts[1];
+	cursor->last_identity = recent->identity;
 	return true;
 }

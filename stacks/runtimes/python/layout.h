@@ -19,7 +19,7 @@ struct python_layout {
 	uint16_t gc_collecting;
 	uint16_t gil_size, gil_holder, gil_locked;
 	uint16_t state_next, state_interpreter, state_thread, state_frame, state_cframe;
-	uint16_t state_base_frame;
+	uint16_t state_base_frame, state_attachment;
 	uint16_t cframe_frame, cframe_previous;
 	uint16_t frame_size, frame_code, frame_previous, frame_instruction, frame_owner;
 	uint16_t frame_is_entry, frame_copy;

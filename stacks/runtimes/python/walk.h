@@ -39,7 +39,8 @@ READER_INLINE void python_begin(struct managed_walk *walk, struct managed_source
 	cursor->next_interpreter = python_read_word(
 		source, walk->instance.anchor + python_layout(walk)->runtime_interpreters);
 	cursor->state = cursor->frame = walk->code.address = 0;
-	cursor->last_code = cursor->callee = cursor->window_size = 0;
+	cursor->walk_salt = identity_mix(cursor->walk_salt, 1);
+	cursor->callee = cursor->window_size = 0;
 	cursor->has_subinterpreters = false;
 	if (cursor->types_salt != walk->process_salt)
 		cursor->types[0] = cursor->types[1] = cursor->types[2] = 0;
@@ -158,7 +159,7 @@ READER_INLINE bool python_take_code(struct managed_walk *walk, struct managed_so
 	uint64_t code = python_field(walk, words, frame_code) & ~(uint64_t)CODE_TAG;
 	uint64_t instruction = python_field(walk, words, frame_instruction);
 	uint64_t copy = layout->frame_copy ? (uint32_t)python_field(walk, numbers, frame_copy) : 0;
-	if ((code != cursor->last_code || !code) && !python_read_code(walk, source, code))
+	if (!python_read_code(walk, source, code))
 		return false;
 	frame->identity = cursor->last_identity;
 	if (!layout->frame_owner) {

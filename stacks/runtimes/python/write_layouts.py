@@ -25,6 +25,7 @@ FIELDS: dict[str, dict[int, str]] = {
     "state_frame": {9: "AT(PyThreadState, frame)", 11: "0",
                     13: "AT(PyThreadState, current_frame)"},
     "state_cframe": {10: "AT(PyThreadState, cframe)", 13: "0"},
+    "state_attachment": {13: "THREADED(AT(PyThreadState, state))"},
     "state_base_frame": {15: "AT(PyThreadState, base_frame)"},
     "cframe_frame": {11: "AT(_PyCFrame, current_frame)", 13: "0"},
     "cframe_previous": {11: "AT(_PyCFrame, previous)", 13: "0"},

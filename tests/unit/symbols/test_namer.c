@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "collectors/capture.h"
 #include "stacks/runtimes/jit/store.h"
+#include "stacks/runtimes/managed/function.h"
 #include "stacks/symbols/namer.h"
 #include "tests/unit/suite.h"
 
@@ -82,6 +83,8 @@ static void list_method(const char *name)
 START_TEST(every_kind_of_frame_gets_a_name)
 {
 	list_method("Main.run");
+	struct managed_function *marker =
+		managed_marker_new(NULL, "[frames missing]", NAME_MADE_UP);
 	const struct {
 		struct frame frame;
 		const char *function;
@@ -92,10 +95,11 @@ START_TEST(every_kind_of_frame_gets_a_name)
 		{ compiled_frame(2 * METHOD), UNNAMED_JIT_CODE, false },
 		{ { .kind = FRAME_KERNEL }, "[kernel]", true },
 		{ { .kind = FRAME_NATIVE, .offset = 8 }, "[unknown]", false },
-		{ { .kind = FRAME_INTERPRETED }, "[interpreted code]", false },
+		{ managed_function_frame(marker, 0), "[frames missing]", false },
 	};
 	for (uint32_t i = 0; i < G_N_ELEMENTS(cases); i++)
 		namer_ask(namer, i, &cases[i].frame);
+	g_rc_box_release(marker);
 	ck_assert(namer_deliver(namer, PATIENCE_US));
 
 	for (uint32_t i = 0; i < G_N_ELEMENTS(cases); i++) {

@@ -1,6 +1,7 @@
 """Waits for locks, and prints the most nanoseconds that each wait can have taken.
 It also sleeps in every other way that Python builds from its locks, and fights over the GIL."""
 
+import gc
 import queue
 import sys
 import threading
@@ -61,6 +62,19 @@ def only_sleeps():
         time.sleep(0.005)
 
 
+def naps():
+    for _ in range(20):
+        time.sleep(0.001)
+
+
+def stop_the_world():
+    thread = threading.Thread(target=naps)
+    thread.start()
+    while thread.is_alive():
+        gc.collect()
+        time.sleep(0.001)
+
+
 def spin():
     end = time.monotonic() + 0.05
     while time.monotonic() < end:
@@ -71,6 +85,7 @@ contend(take, threading.Lock())
 contend(take_reentrant, threading.RLock())
 contend(give_up, threading.Lock())
 only_sleeps()
+stop_the_world()
 sys.setswitchinterval(1e-6)
 spinners = [threading.Thread(target=spin) for _ in range(4)]
 for spinner in spinners:
