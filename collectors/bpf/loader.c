@@ -37,7 +37,11 @@ static bool create_map(struct loader *loader, enum sampler_map index)
 	union bpf_attr request;
 	bpf_request(&request)->map_type = map->type;
 	request.key_size = map->key_size;
-	request.value_size = map->value_size + loader->added_sizes[index];
+	request.value_size = map->value_size;
+	/* Its value ends with room for the deepest stack. */
+	if (index == MANAGED_WALKERS_MAP)
+		request.value_size += loader->settings.max_depth *
+				      (sizeof(struct managed_frame) + sizeof(uint32_t));
 	request.max_entries = loader->max_entries[index];
 	request.map_flags = map->flags;
 	memcpy(request.map_name, map->name, sizeof(map->name));

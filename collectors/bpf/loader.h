@@ -35,8 +35,6 @@ typedef struct loader {
 	struct sampler_settings settings;
 	/* 0 at first for the maps whose source gives none. Set those before the first load. */
 	uint32_t max_entries[MAP_COUNT];
-	/* Added to the size of a value that ends with an array of any length. */
-	uint32_t added_sizes[MAP_COUNT];
 	/* Descriptors, or -1. */
 	int maps[MAP_COUNT], types, type_finder;
 } loader;

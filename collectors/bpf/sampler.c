@@ -68,8 +68,6 @@ static void configure(struct sampler *sampler, struct loader *loader,
 	loader->max_entries[RECORDS_MAP] = sampler->ring_size;
 	loader->max_entries[WALKERS_MAP] = cpu_count + (options->mode == SAMPLE_WALL_TIME);
 	loader->max_entries[MANAGED_WALKERS_MAP] = loader->max_entries[WALKERS_MAP];
-	loader->added_sizes[MANAGED_WALKERS_MAP] =
-		options->max_depth * (sizeof(struct managed_frame) + sizeof(uint32_t));
 	loader->max_entries[KNOWN_RUNTIMES_MAP] = scope->kind == SCOPE_PROCESSES
 							  ? KNOWN_RUNTIMES_FOR_PROCESSES
 							  : KNOWN_RUNTIMES_FOR_HOST;

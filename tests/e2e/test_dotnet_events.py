@@ -189,16 +189,17 @@ def test_a_process_may_exit_with_the_library_in_it(profd, processes):
     assert profile.named("runtime_shutdown_begin") and not profile.notes
 
 
-def test_100_rounds_on_a_busy_process(profd, processes):
+@pytest.mark.parametrize("attaches", [20, pytest.param(100, marks=pytest.mark.full)])
+def test_many_rounds_on_a_busy_process(profd, processes, attaches):
     target = start_dotnet(processes, *dotnet_command("Events"))
     ask(target, "busy")
-    for _ in range(100):
+    for _ in range(attaches):
         recording = profd.attach(target.pid, events=EVENTS, mode="none")
         assert ask(target, "throw") == "250"
         profile = recording.stop()
         assert len(profile.named("exception_throw")) >= 250 and not profile.notes
         wait_until_it_is_as_it_was(target)
     rounds, mistakes = numbers(ask(target, "tally"))
-    assert rounds > 100 and mistakes == 0
+    assert rounds > attaches and mistakes == 0
     target.popen.stdin.close()
     target.wait(0)

@@ -146,11 +146,14 @@ def test_a_large_profile_is_thinned_and_keeps_its_total(host, workload):
         assert_parca_takes(data)
         profile = assert_pyroscope_takes(data)
         count = sum(sample.values[0] for sample in profile.samples)
-        return (profile, count) if count > 18_000 else scrape_enough(length * 22_000 / count)
+        # Where the rate was lowered, one stack has several counts.
+        is_thinned = any("drawn by lot" in profile.strings[text] for text in profile.comments)
+        assert len(profile.samples) <= 16_000
+        return (profile, count) if is_thinned else scrape_enough(
+            length * 22_000 / len(profile.samples))
 
     profile, count = scrape_enough(1)
-    assert len(profile.samples) > 1000
-    assert any("drawn by lot" in profile.strings[text] for text in profile.comments)
+    assert len(profile.samples) > 1000 and count > 16_000
     assert {number for sample in profile.samples for number in sample.locations} == {
         location.id for location in profile.locations}
     start, end = profile.start_unix_time, profile.start_unix_time + profile.duration

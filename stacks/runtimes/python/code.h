@@ -115,8 +115,8 @@ READER_INLINE uint64_t python_measure_part(const struct python_layout *layout, c
 
 READER_INLINE uint64_t hash_words(uint64_t hash, const uint64_t *words, uint64_t at, uint64_t size)
 {
-	for (uint32_t turn = 0; turn < PART_WORDS && at * 8 < size && at < PART_WORDS; turn++, at++)
-		hash = identity_mix(hash, words[at]);
+	for (uint32_t turn = 0; turn < PART_WORDS && at * 8 < size; turn++, at++)
+		hash = identity_mix(hash, words[at % PART_WORDS]);
 	return hash;
 }
 
@@ -147,7 +147,7 @@ PURE_READER_FUNCTION uint32_t python_hash_part(struct managed_walk *walk, uint64
 	if (end % 8)
 		room[end % CODE_LINES_ROOM / 8] &= ~(UINT64_MAX << end % 8 * 8);
 	uint64_t hash = identity_mix(walk->user_salt, (uint64_t)part->size << 8 | part->width);
-	hash = hash_words(hash, room, part->start / 8, end);
+	hash = hash_words(hash, room, part->start / 8, at_most(end, CODE_PART_ROOM));
 	for (uint64_t piece = 1; piece < CODE_LINES_ROOM / CODE_PART_ROOM; piece++) {
 		if (piece * CODE_PART_ROOM >= end)
 			break;
