@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "agent/python/walker.h"
-#include "stacks/runtimes/python/layout.h"
+#include "stacks/runtimes/python/layouts.h"
 
 /* The standard library's functions that sleep on a lock until they are signalled. */
 static const struct {

@@ -10,7 +10,6 @@ import pytest
 from support.mono import SOURCES, build_csharp, with_module
 from support.needs import need_tools
 
-ATTACH_ROUNDS = 100
 KEPT_SESSIONS = ["System.Collections.Generic.List<Session>", "Session[]", "Session"]
 
 
@@ -206,10 +205,11 @@ def test_mono_without_the_module_is_told_how_to_load_it(profd, processes):
     assert "--profile=profd" in profd.run("attach", "-e", "gc", target.pid, status=1).stderr
 
 
-def test_many_attaches_leave_a_busy_program_correct(profd, processes):
+@pytest.mark.parametrize("attaches", [20, pytest.param(100, marks=pytest.mark.full)])
+def test_many_attaches_leave_a_busy_program_correct(profd, processes, attaches):
     target = processes.start_ready(*with_module("alloc,calls,call-context,clauses,coverage"),
                                    build_csharp("Busy"))
-    for number in range(ATTACH_ROUNDS):
+    for number in range(attaches):
         recording = profd.attach(target.pid, events="all", collector="perf", max_depth=16)
         target.wait_for_cpu(0.002)
         is_killed = number % 10 == 5
