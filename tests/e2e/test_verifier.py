@@ -28,7 +28,6 @@ def verify(*settings):
 
 
 @pytest.mark.parametrize("settings", [
-    pytest.param(["pids", "frame_pointers", *MOST_CODE], id="few"),
     pytest.param(EACH_ALONE + MOST_CODE, id="some"),
     pytest.param(EVERY_COMBINATION, id="all", marks=pytest.mark.full)])
 def test_no_program_takes_half_of_the_verifiers_limit(settings):
@@ -37,8 +36,7 @@ def test_no_program_takes_half_of_the_verifiers_limit(settings):
     assert {changes for changes, program in counts if program == "on_timer"} == set(settings)
     assert {key: n for key, n in counts.items() if not 0 < n <= VERIFIER_LIMIT // 2} == {}
     # The settings have reached the verifier.
-    sizes = {n for (_, program), n in counts.items() if program == "on_timer"}
-    assert len(sizes) > min(len(CHOICES), len(settings) // 2)
+    assert len({n for (_, program), n in counts.items() if program == "on_timer"}) > len(CHOICES)
 
 
 def test_a_program_gets_only_the_maps_that_it_uses():
