@@ -29,11 +29,7 @@ static const struct python_version *find_version(const struct link_map *object, 
 	uint16_t version = is_described
 				   ? python_version_of(start->hex_version, start->is_free_threaded)
 				   : version_by_symbols(object);
-	uint32_t row = python_row(version);
-	if (row >= PYTHON_VERSIONS || python_versions[row].version != version ||
-	    is_described != (python_minor(version) >= FIRST_DESCRIBED_PYTHON))
-		return NULL;
-	return &python_versions[row];
+	return python_find_version(version, is_described);
 }
 
 static void find_code(const struct dl_phdr_info *info, struct runtime_instance *instance)

@@ -65,14 +65,13 @@ static bool find_layout(const struct elf_file *elf, struct runtime_instance *ins
 	uint16_t version = is_described ? python_version_of(table.start.hex_version,
 							    table.start.is_free_threaded)
 					: version_by_symbols(elf);
-	uint32_t row = python_row(version);
-	if (row >= PYTHON_VERSIONS || python_versions[row].version != version ||
-	    is_described != (python_minor(version) >= FIRST_DESCRIBED_PYTHON))
+	const struct python_version *row = python_find_version(version, is_described);
+	if (!row)
 		return false;
 	instance->kind = RUNTIME_PYTHON;
 	instance->version = version;
 	for (size_t i = 0; i < PYTHON_LAYOUT_WORDS; i++)
-		instance->layout[i] = python_layout_word(&python_versions[row], table.words, i);
+		instance->layout[i] = python_layout_word(row, table.words, i);
 	const struct python_layout *layout = (const void *)instance->layout;
 	return is_plausible(layout) && matches_code_type(elf, layout);
 }
