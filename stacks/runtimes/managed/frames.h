@@ -7,7 +7,7 @@
 
 #define LAYOUT_WORDS 48
 
-enum runtime_kind { NO_RUNTIME, RUNTIME_PYTHON, RUNTIME_KINDS };
+enum runtime_kind { NO_RUNTIME, RUNTIME_PYTHON, RUNTIME_HOTSPOT, RUNTIME_V8, RUNTIME_KINDS };
 
 /* A runtime in one process. */
 struct runtime_instance {

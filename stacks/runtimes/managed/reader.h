@@ -30,6 +30,20 @@ struct runtime_file {
 	struct range fiber_root;
 	struct image *fiber_image;
 	bool has_noted_problem;
+	/* For an engine: code in the file that has no CFI, and that its reader steps through. */
+	struct range stepped_code;
+	/* The reader's own, or NULL. It is freed with g_free(). */
+	void *data;
+};
+
+/* What is known of an engine's frame, besides its names. */
+struct site_facts {
+	bool is_compiled;
+	/* It is the engine's own code, such as an adapter, and no function of the program. */
+	bool is_stub;
+	/* The engine's tables do not cover this instruction, so the inlined functions are those of
+	 * one near it. The function that holds them is certain. */
+	bool is_guess;
 };
 
 /* The positions from the end of the span before up to @end are on @line, or on none if that is 0.
@@ -80,6 +94,9 @@ struct managed_reader {
 	bool (*detect)(struct image *image, struct runtime_file *file);
 	/* An instance's version for people, with the title. To be freed. */
 	char *(*spell_version)(uint16_t version);
+
+	/* For an engine, whose frames lie on the native stack. It has none of the rest. */
+	const struct engine_reader *engine;
 
 	/* From the header that BPF compiles too. */
 	void (*begin)(struct managed_walk *walk, struct managed_source *source);

@@ -34,6 +34,7 @@ static void runtime_file_free(void *data)
 		return;
 	g_clear_pointer(&file->loop_parts, g_array_unref);
 	g_clear_pointer(&file->collector, g_array_unref);
+	g_free(file->data);
 	g_free(file);
 }
 
