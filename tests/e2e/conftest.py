@@ -7,6 +7,7 @@ import os
 import pytest
 
 from support.host import Host
+from support.java import Jvm, jvm_parameters
 from support.needs import need_root
 from support.processes import Processes
 from support.profd import Profd, Sampler
@@ -38,6 +39,10 @@ def pytest_generate_tests(metafunc):
         marker = metafunc.definition.get_closest_marker("pythons")
         pythons = python_parameters(**marker.kwargs if marker else {})
         metafunc.parametrize("python", pythons, indirect=True)
+    if "jvm" in metafunc.fixturenames:
+        marker = metafunc.definition.get_closest_marker("jvms")
+        metafunc.parametrize("jvm", jvm_parameters(**marker.kwargs if marker else {}),
+                             indirect=True)
 
 
 @pytest.fixture
@@ -52,6 +57,12 @@ def collector(request):
 def python(request):
     """Runs the test once for each CPython. The `pythons` mark narrows that."""
     return find_python(request.param)
+
+
+@pytest.fixture
+def jvm(request):
+    """Runs the test once for each JVM. The `jvms` mark narrows that."""
+    return Jvm(request.param)
 
 
 @pytest.fixture

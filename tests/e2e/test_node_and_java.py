@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import WORKLOADS
-from support.jvm import jvm_program
+from support.java import jvm_program
 from support.namespace import CONTAINER
 from support.needs import need_root, need_tools
 from support.processes import wait_until
@@ -90,8 +90,8 @@ def sweepers_of(recording):
     return found
 
 
-@pytest.fixture(params=[8, 11, "own", pytest.param(21, marks=pytest.mark.full),
-                        pytest.param(25, marks=pytest.mark.full)])
+@pytest.fixture(params=[8, 25, "own", pytest.param(21, marks=pytest.mark.full),
+                        pytest.param(11, marks=pytest.mark.full)])
 def any_java(request):
     need_tools("java")
     return "java" if request.param == "own" else jvm_program(request.param)

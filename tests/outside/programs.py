@@ -10,7 +10,7 @@ from outside.python_suite import python_tests, racing_python_tests
 from outside.sanitizers import sanitized_programs
 from support import BUILD, WORKLOADS, Argument
 from support.dotnet import dotnet_command
-from support.jvm import jvm_program
+from support.java import jvm_program
 from support.mono import build_csharp
 from support.needs import need_files, need_root, need_tools
 from support.stock import PYTHON
@@ -132,9 +132,9 @@ PROGRAMS = [
     Program("cgo-own-tests", cgo_tests, "go-tests", "(?m)^PASS",
             varying=[r" \([\d.]+s\)$"], full=True),
     java(8),
-    java(11),
+    java(11, full=True),
     java(21, full=True),
-    java(25, full=True),
+    java(25),
     Program("node", tool("node", SCRIPTS / "workers.js"), "node", "finished"),
     Program("mono", lambda: ["mono", build_csharp("Busy"), 0.1], "mono.*", "correct"),
     Program("dotnet", lambda: dotnet_command("Crashing", "unhandled"), "dotnet", "out of balance",

@@ -1,0 +1,106 @@
+"""The JVMs that the tests profile, and the Java frames of a stack."""
+
+import shutil
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Iterable, Sequence
+
+import pytest
+
+from support import BUILD, WORKLOADS, Argument
+from support.needs import need_tools
+from support.stream import Frame, Place, Sample, WithStack
+from support.workloads import build_workload
+
+# Debian's is 17. `dev` installs the others.
+DEBIAN = 17
+IN_CI = (8, 25)
+ALL = (8, 11, DEBIAN, 21, 25)
+SOURCES = WORKLOADS / "java"
+MISSING = "[Java frames missing]"
+
+
+def jvm_program(version: int, name: str = "java") -> Path:
+    """`name` is java, javac, jstack or another program of that JDK."""
+    if version == DEBIAN:
+        need_tools(name)
+        return Path(shutil.which(name) or name)
+    program = BUILD / f"jvm-{version}" / "bin" / name
+    if not program.exists():
+        pytest.skip(f"needs Java {version}, which ./dev test installs if micromamba is there")
+    return program
+
+
+def java_classes(name: str) -> Path:
+    """The class path of tests/workloads/java/NAME.java, compiled once for all versions."""
+    need_tools("javac")
+    return build_workload(SOURCES / f"{name}.java", "--release", 8, "-encoding", "UTF-8",
+                          "-Xlint:-options", "-J-XX:TieredStopAtLevel=1",
+                          name=f"{name}.class").parent
+
+
+@dataclass(frozen=True)
+class Jvm:
+    version: int
+
+    def program(self, name: str = "java") -> Path:
+        return jvm_program(self.version, name)
+
+    def command(self, name: str, *arguments: Argument,
+                flags: Sequence[str] = ()) -> list[Argument]:
+        """Runs tests/workloads/java/NAME.java."""
+        return [self.program(), *flags, "-cp", java_classes(name), name, *arguments]
+
+
+def jvm_parameters(in_ci: Sequence[int] = IN_CI, only: Sequence[int] = ALL) -> list[Any]:
+    """Those that CI leaves out are marked `full`."""
+    return [pytest.param(version, id=f"java{version}",
+                         marks=[] if version in in_ci else [pytest.mark.full]) for version in only]
+
+
+def is_java(frame: Frame) -> bool:
+    """A method's frame, a stub's, or a marker."""
+    return frame.path == "[java]"
+
+
+def java_places(sample: WithStack) -> list[Place]:
+    """The methods, inlined ones too, and the marker of missing frames; outermost first. Stubs,
+    whose names have no dot, are left out."""
+    return [place for frame in sample.stack if is_java(frame) for place in frame.places
+            if "." in place.function or place.function == MISSING]
+
+
+def java_functions(sample: WithStack) -> list[str]:
+    return [place.function for place in java_places(sample)]
+
+
+def under_java(samples: Iterable[Sample], *chain: str) -> list[Sample]:
+    """Those with these methods in a row. Native frames and stubs may lie between them."""
+    def has_chain(functions: list[str]) -> bool:
+        return any(tuple(functions[i:i + len(chain)]) == chain for i in range(len(functions)))
+
+    return [sample for sample in samples if has_chain(java_functions(sample))]
+
+
+def is_complete(sample: WithStack) -> bool:
+    """Neither native nor Java frames are marked as missing."""
+    return sample.whole and MISSING not in java_functions(sample)
+
+
+def describe_java(samples: Iterable[Sample], limit: int = 5) -> str:
+    """The commonest Java stacks and what runs inside them, for a failed assertion's message."""
+    def text(sample: Sample) -> str:
+        names = [f"{place.function}:{place.line}" for place in java_places(sample)]
+        shown = names if len(names) < 30 else [*names[:10], "...", *names[-15:]]
+        return f"{' '.join(shown)} in {sample.user_frames[-2:]}{' (cut)' * (not sample.whole)}"
+
+    return "\n".join(f"{count} x {stack}"
+                     for stack, count in Counter(map(text, samples)).most_common(limit))
+
+
+def line_of(name: str, text: str) -> int:
+    """The number of the only line of NAME.java that holds the text."""
+    lines = (SOURCES / f"{name}.java").read_text().splitlines()
+    (number,) = (number for number, line in enumerate(lines, 1) if text in line)
+    return number
