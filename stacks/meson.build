@@ -14,6 +14,7 @@ stacks_sources = files(
   'runtimes/go/unwinder.c',
   'runtimes/hotspot/attach.c',
   'runtimes/hotspot/runtime.c',
+  'runtimes/hotspot/tables.c',
   'runtimes/invocation.c',
   'runtimes/jit/code.c',
   'runtimes/jit/code_file.c',

@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What HotSpot's step says of a frame, and how naming checks it. BPF and the host both compile
+ * this, once they have defined struct engine_source. */
+#pragma once
+
+#include "stacks/runtimes/engine/walk.h"
+#include "stacks/runtimes/hotspot/layout.h"
+
+enum hotspot_frame_kind {
+	/* objects[0] is the Method, whose identity hotspot_read_method() gives. The position is the
+	 * index of a bytecode, or HOTSPOT_NO_POSITION: the method is native, or is being entered or
+	 * left. */
+	HOTSPOT_INTERPRETED,
+
+	/* For these two, objects[0] is the nmethod and objects[1] its Method, and the identity is
+	 * hotspot_nmethod_identity(). It may be a native method's wrapper or a method handle's
+	 * intrinsic, which have no PcDescs. The position counts bytes from the start of its code.
+	 */
+	/* At a return address, which has a PcDesc unless a leaf routine was called. A deoptimised
+	 * frame has the position that it had before. */
+	HOTSPOT_COMPILED_CALLER,
+	/* At an instruction that was about to run. */
+	HOTSPOT_COMPILED_INNERMOST,
+
+	/* objects[0] is a CodeBlob that is no nmethod, and objects[1] the address of its name. The
+	 * identity is hotspot_stub_identity(). The position counts bytes from the start of the
+	 * blob itself, up to the instruction or into the call. */
+	HOTSPOT_STUB,
+
+	/* The rest have no objects and no position, and hotspot_marker_identity(). */
+	/* The interpreter, between two methods. */
+	HOTSPOT_INTERPRETER,
+	/* The frames of a virtual thread that are still in the heap. */
+	HOTSPOT_FRAMES_IN_HEAP,
+};
+
+#define HOTSPOT_NO_POSITION UINT32_MAX
+
+/* No two compilations have the same id. */
+READER_INLINE uint64_t hotspot_nmethod_identity(uint64_t nmethod, uint32_t compile_id)
+{
+	return identity_mix(identity_mix(1, nmethod), compile_id) | 1;
+}
+
+READER_INLINE uint64_t hotspot_stub_identity(uint64_t blob, uint64_t name)
+{
+	return identity_mix(identity_mix(2, blob), name) | 1;
+}
+
+READER_INLINE uint64_t hotspot_marker_identity(enum hotspot_frame_kind kind)
+{
+	return identity_mix(3, kind) | 1;
+}
+
+/* 0 where it cannot be read. @size is a constant. */
+READER_INLINE uint64_t hotspot_read(struct engine_source *source, uint64_t address, uint64_t size)
+{
+	uint64_t value = 0;
+	engine_read(source, &value, size, address);
+	return value;
+}
+
+struct hotspot_method {
+	uint64_t identity, bytecodes, pool_cache;
+	uint16_t code_size, parameters, locals;
+};
+
+/* A class that is loaded where another was can have all of its addresses and sizes. But a Symbol
+ * has a random hash, and generated names differ at their ends. */
+READER_INLINE uint64_t hotspot_mix_symbol(const struct hotspot_layout *layout,
+					  struct engine_source *source, uint64_t hash,
+					  uint64_t symbol)
+{
+	uint64_t head = hotspot_read(source, symbol, 8) & layout->symbol_fixed_bits;
+	uint64_t length = head >> (layout->symbol_length * 8 & 63) & UINT16_MAX;
+	hash = identity_mix(identity_mix(hash, symbol), head);
+	if (length < 8)
+		return length ? hash : 0;
+	return identity_mix(hash,
+			    hotspot_read(source, symbol + layout->symbol_body + length - 8, 8));
+}
+
+/* False unless a Method seems to lie at @address. */
+READER_INLINE bool hotspot_read_method(const struct hotspot_layout *layout,
+				       struct engine_source *source, uint64_t address,
+				       struct hotspot_method *method)
+{
+	uint64_t fixed = hotspot_read(source, address + layout->method_const, 8);
+	uint64_t pool = hotspot_read(source, fixed + layout->const_pool, 8);
+	if (!pool || (address | fixed | pool) % 8)
+		return false;
+	/* In all versions these lie side by side, which the layout has checked. */
+	struct {
+		uint16_t code_size, name, signature, number, stack, locals, parameters;
+	} sizes;
+	engine_read(source, &sizes, sizeof(sizes), fixed + layout->const_code_size);
+	method->bytecodes = fixed + layout->const_size;
+	method->code_size = sizes.code_size;
+	method->parameters = sizes.parameters;
+	method->locals = sizes.locals;
+	uint64_t hash = identity_mix(identity_mix(address, fixed),
+				     (uint64_t)sizes.code_size << 16 | sizes.signature);
+	hash = identity_mix(hash,
+			    hotspot_read(source, pool + layout->pool_size + sizes.name * 8, 8));
+	struct {
+		uint64_t cache, holder;
+	} links;
+	engine_read(source, &links, sizeof(links), pool + layout->pool_cache);
+	method->pool_cache = links.cache;
+	hash = hotspot_mix_symbol(layout, source, hash,
+				  hotspot_read(source, links.holder + layout->class_name, 8));
+	method->identity = hash | 1;
+	return hash;
+}
