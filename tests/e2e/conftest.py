@@ -9,6 +9,7 @@ import pytest
 from support.host import Host
 from support.java import Jvm, jvm_parameters
 from support.needs import need_root
+from support.node import find_node, node_parameters
 from support.processes import Processes
 from support.profd import Profd, Sampler
 from support.pythons import find_python, python_parameters
@@ -43,6 +44,10 @@ def pytest_generate_tests(metafunc):
         marker = metafunc.definition.get_closest_marker("jvms")
         metafunc.parametrize("jvm", jvm_parameters(**marker.kwargs if marker else {}),
                              indirect=True)
+    if "node" in metafunc.fixturenames:
+        marker = metafunc.definition.get_closest_marker("nodes")
+        nodes = node_parameters(**marker.kwargs if marker else {})
+        metafunc.parametrize("node", nodes, indirect=True)
 
 
 @pytest.fixture
@@ -63,6 +68,12 @@ def python(request):
 def jvm(request):
     """Runs the test once for each JVM. The `jvms` mark narrows that."""
     return Jvm(request.param)
+
+
+@pytest.fixture
+def node(request):
+    """Runs the test once for each Node.js. The `nodes` mark narrows that."""
+    return find_node(request.param)
 
 
 @pytest.fixture

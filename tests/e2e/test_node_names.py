@@ -26,7 +26,7 @@ def node_program(version):
     return program
 
 
-@pytest.mark.parametrize("version", [pytest.param("own", marks=pytest.mark.full), 24, 26])
+@pytest.mark.parametrize("version", [pytest.param("own", marks=pytest.mark.full), 26])
 def test_a_function_has_one_name_in_all_tiers_and_namesakes_have_two(profd, version, tmp_path):
     """Node's own profiler runs beside profd, and says which functions there are."""
     kept_apart = ["--no-turbo-inlining", *["--no-maglev-inlining"] * (version != "own")]

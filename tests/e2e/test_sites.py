@@ -67,7 +67,7 @@ def test_a_wait_is_the_users(profd, processes, workload, name):
 
 
 def test_a_wait_in_a_node_that_loads_libuv_is_the_users(profd, tmp_path):
-    node = BUILD / "node-24/bin/node"
+    node = BUILD / "node-26/bin/node"
     need_files(str(node))
     (tmp_path / "wait.js").write_text(
         "function awaitChild() { require('child_process').execSync('sleep 0.5'); } awaitChild();")

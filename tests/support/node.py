@@ -1,0 +1,100 @@
+"""The versions of Node.js that the tests profile, and the JavaScript frames of a stack."""
+
+import functools
+import shutil
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Iterable, Sequence
+
+import pytest
+
+from support import BUILD, WORKLOADS, Argument
+from support.stream import Frame, Place, Sample, WithStack
+
+# `dev` has the same lists.
+IN_CI = (18, 26)
+ALL = (18, 20, 22, 24, 26)
+SCRIPTS = WORKLOADS / "node"
+MISSING = "[JavaScript frames missing]"
+
+
+@dataclass(frozen=True)
+class Node:
+    version: int
+    executable: Path
+
+    def command(self, script: str, *arguments: Argument,
+                flags: Sequence[str] = ()) -> list[Argument]:
+        """Runs a script of tests/workloads/node."""
+        return [self.executable, *flags, SCRIPTS / script, *arguments]
+
+    @property
+    def headers(self) -> Path:
+        """The folder that holds node_api.h."""
+        return self.executable.parents[1] / "include/node"
+
+
+@functools.cache
+def find_node(version: int) -> Node:
+    """The machine's own stands in for one that is not installed, if it has that version."""
+    executable = BUILD / f"node-{version}/bin/node"
+    if executable.exists():
+        return Node(version, executable.resolve())
+    own = Node(version, Path(shutil.which("node") or "/usr/bin/node").resolve())
+    header = own.headers / "node_version.h"
+    if not header.exists() or f"#define NODE_MAJOR_VERSION {version}\n" not in header.read_text():
+        pytest.skip(f"needs Node.js {version}, which ./dev test installs if micromamba is there")
+    return own
+
+
+def node_parameters(in_ci: Sequence[int] = IN_CI, only: Sequence[int] = ALL) -> list[Any]:
+    """Those that CI leaves out are marked `full`."""
+    return [pytest.param(version, marks=[] if version in in_ci else [pytest.mark.full])
+            for version in only]
+
+
+def is_javascript(frame: Frame) -> bool:
+    """A function's frame, or a marker."""
+    return frame.kind == "interpreted" and frame.path == "[javascript]"
+
+
+def javascript_places(sample: WithStack) -> list[Place]:
+    """Outermost first, with inlined functions and the marker of missing frames."""
+    return [place for frame in sample.stack if is_javascript(frame)
+            for place in frame.places or [Place("", "", 0)]]
+
+
+def javascript_functions(sample: WithStack) -> list[str]:
+    return [place.function for place in javascript_places(sample)]
+
+
+def under_javascript(samples: Iterable[Sample], *chain: str) -> list[Sample]:
+    """Those with these functions in a row. Native frames may lie between them."""
+    def has_chain(functions: list[str]) -> bool:
+        return any(tuple(functions[i:i + len(chain)]) == chain for i in range(len(functions)))
+
+    return [sample for sample in samples if has_chain(javascript_functions(sample))]
+
+
+def is_complete(sample: WithStack) -> bool:
+    """Neither native nor JavaScript frames are marked as missing."""
+    return sample.whole and MISSING not in javascript_functions(sample)
+
+
+def describe_javascript(samples: Iterable[Sample], limit: int = 5) -> str:
+    """The commonest stacks and what runs inside them, for a failed assertion's message."""
+    def text(sample: Sample) -> str:
+        names = [f"{place.function}:{place.line}" for place in javascript_places(sample)]
+        shown = names if len(names) < 20 else [*names[:4], "...", *names[-12:]]
+        return f"{' '.join(shown)} in {sample.user_frames[-2:]}{' (cut)' * (not sample.whole)}"
+
+    return "\n".join(f"{count} x {stack}"
+                     for stack, count in Counter(map(text, samples)).most_common(limit))
+
+
+def line_of(script: str, text: str) -> int:
+    """The number of the script's only line that holds the text."""
+    lines = (SCRIPTS / script).read_text().splitlines()
+    (number,) = (number for number, line in enumerate(lines, 1) if text in line)
+    return number
