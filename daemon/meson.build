@@ -61,7 +61,6 @@ daemon_sources = files(
   'recording/recording.c',
   'recording/remote_recording.c',
   'recording/stream_sink.c',
-  'recording/sweeper.c',
   'recording/window.c',
   'recording/window_saver.c',
   'service/access.c',

@@ -22,7 +22,7 @@ static char *describe_command(char **words)
 }
 
 static char **make_environment(struct recording_request *request, const char *runtime,
-			       char ***changed_words, GError **error)
+			       GError **error)
 {
 	struct recording_options *options = &request->options;
 	const struct listening *listening = agent_collector_listening(options->events);
@@ -38,7 +38,6 @@ static char **make_environment(struct recording_request *request, const char *ru
 	bool is_ready =
 		runtime_option_apply(runtime, &launch, &options->prepared_runtimes, error) &&
 		agent_environment_add(&launch, listening, error);
-	*changed_words = launch.changed_words;
 	if (is_ready)
 		return launch.environment;
 	g_strfreev(launch.environment);
@@ -116,8 +115,7 @@ static int record(char **argv, int *signal)
 	if (!output || !check_command_spared(request->words, output, &error) ||
 	    !scope_check(&request->options.sampling.scope, &error))
 		return message_fail(error);
-	g_auto(GStrv) changed_words = NULL;
-	g_auto(GStrv) environment = make_environment(request, runtime, &changed_words, &error);
+	g_auto(GStrv) environment = make_environment(request, runtime, &error);
 	if (!environment)
 		return message_fail(error);
 	bool is_static = false;
@@ -126,7 +124,7 @@ static int record(char **argv, int *signal)
 		agent_collector_expect_static_command(request->options.events);
 	relay_block_signals();
 	g_autofree struct command *command =
-		command_prepare(changed_words ?: request->words, environment, &inherited,
+		command_prepare(request->words, environment, &inherited,
 				path_names_standard_output(request->output), &error);
 	if (!command)
 		return message_fail(error);

@@ -1,11 +1,8 @@
 /* Turns a list of names into a set of runtimes, and lets each prepare the command. */
 #include "daemon/cli/runtime_option.h"
 
-#include <errno.h>
-
 #include "base/text/messages.h"
 #include "base/text/values.h"
-#include "daemon/recording/sweeper.h"
 
 static gboolean parse(const char *typed, runtime_set recognised, runtime_set *set, GError **error)
 {
@@ -13,8 +10,7 @@ static gboolean parse(const char *typed, runtime_set recognised, runtime_set *se
 	g_array_append_val(choices, ((struct choice){ "auto", (int)recognised }));
 	g_array_append_val(choices, ((struct choice){ "none", 0 }));
 	for (int i = 0; runtimes[i]; i++)
-		if (runtimes[i]->prepare)
-			g_array_append_val(choices, ((struct choice){ runtimes[i]->name, 1 << i }));
+		g_array_append_val(choices, ((struct choice){ runtimes[i]->name, 1 << i }));
 
 	g_auto(GStrv) names = g_strsplit(typed, ",", -1);
 	*set = 0;
@@ -30,21 +26,14 @@ static gboolean parse(const char *typed, runtime_set recognised, runtime_set *se
 gboolean runtime_option_apply(const char *typed, struct launch *launch, runtime_set *prepared,
 			      GError **error)
 {
-	runtime_set named;
-	if (!parse(typed ?: "auto", runtimes_of_command(launch->words), prepared, error) ||
-	    !parse(typed ?: "auto", 0, &named, error))
+	if (!parse(typed ?: "auto", runtimes_of_command(launch->words), prepared, error))
 		return FALSE;
 	for (int i = 0; runtimes[i]; i++) {
-		launch->is_named = named >> i & 1;
 		bool is_wanted = *prepared >> i & 1 && runtimes[i]->prepare;
 		g_autofree char *said = is_wanted ? runtimes[i]->prepare(launch) : NULL;
 		if (said)
 			message_print("%s (--runtime none turns this off).", said);
 	}
-	if (!sweeper_start(launch, *prepared))
-		message_print("the runtime's files may stay in /tmp: profd cannot watch it: %s.\n"
-			      "Raise fs.inotify.max_user_instances, or the limit on processes.",
-			      g_strerror(errno));
 	return TRUE;
 }
 

@@ -9,7 +9,6 @@
 
 #include "base/descriptor.h"
 #include "base/signal_set.h"
-#include "daemon/recording/sweeper.h"
 #include "stacks/target/procfs.h"
 
 void inherited_state_take(struct inherited_state *state)
@@ -85,11 +84,7 @@ struct command *command_prepare(char **words, char **environment,
 		run_child(gate[1], words, environment, inherited, leaves_stdout_alone);
 
 	struct command *command = g_new(struct command, 1);
-	*command =
-		(struct command){ .pid = pid,
-				  .name = words[0],
-				  .gate = gate[0],
-				  .has_sweeper = g_environ_getenv(environment, SWEEPER_VARIABLE) };
+	*command = (struct command){ .pid = pid, .name = words[0], .gate = gate[0] };
 	return command;
 }
 
@@ -103,7 +98,7 @@ static void make_up_for_own_tasks(const struct command *command)
 	for (guint i = 0, threads = own->len; i < threads; i++)
 		procfs_list_children(getpid(), g_array_index(own, pid_t, i), own);
 	/* The command is among those, and the thread that writes the output is yet to start. */
-	rlim_t others = own->len + command->has_sweeper;
+	rlim_t others = own->len;
 	tasks.rlim_cur += MIN(others, tasks.rlim_max - tasks.rlim_cur);
 	prlimit(command->pid, RLIMIT_NPROC, &tasks, NULL);
 	setrlimit(RLIMIT_NPROC, &(struct rlimit){ tasks.rlim_max, tasks.rlim_max });

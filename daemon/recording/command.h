@@ -26,7 +26,7 @@ typedef struct command {
 	const char *name;
 	/* The way to the held child; -1 once it is released. */
 	int gate;
-	bool has_sweeper, has_ended;
+	bool has_ended;
 	/* Once it has ended: the signal that it died of, or 0; and its status as a shell gives it.
 	 */
 	int signal, status;

@@ -2,13 +2,7 @@
 #include "stacks/runtimes/launch.h"
 
 #include <fnmatch.h>
-#include <sys/stat.h>
 #include <unistd.h>
-
-#include "stacks/target/procfs.h"
-
-/* The command and its early children get pids among the next so many. */
-#define COMING_PIDS 256
 
 bool file_name_matches(const char *const *globs, const char *path)
 {
@@ -62,37 +56,6 @@ char *agent_library_path(const char *name, const char *build_folder, GError **er
 	return NULL;
 }
 
-int launch_find_program(const struct launch *launch, const char *const *globs)
-{
-	for (int i = 0; launch->words[i]; i++) {
-		const char *word = launch->words[i];
-		bool is_setting = strchr(word, '=');
-		if (!is_setting && file_name_matches(globs, word))
-			return i;
-		/* A wrapper's option may change the folder, the root or the environment. */
-		if (*word == '-' || g_str_has_prefix(word, "PATH=") ||
-		    !(is_wrapper_program(word) || (i && (is_setting || g_ascii_isdigit(*word)))))
-			break;
-	}
-	return -1;
-}
-
-bool launch_probe(const struct launch *launch, const char *const *words,
-		  const char *const *settings)
-{
-	g_auto(GStrv) environment = g_strdupv(launch->environment);
-	for (; *settings; settings++) {
-		g_auto(GStrv) parts = g_strsplit(*settings, "=", 2);
-		environment = g_environ_setenv(environment, parts[0], parts[1], TRUE);
-	}
-	int status;
-	return !g_spawn_sync(NULL, (char **)words, environment,
-			     G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL |
-				     G_SPAWN_STDERR_TO_DEV_NULL,
-			     NULL, NULL, NULL, NULL, &status, NULL) ||
-	       status == 0;
-}
-
 void launch_set(struct launch *launch, const char *variable, const char *value)
 {
 	launch->environment = g_environ_setenv(launch->environment, variable, value, TRUE);
@@ -105,20 +68,4 @@ void launch_prepend(struct launch *launch, const char *variable, const char *val
 	g_autofree char *joined =
 		g_strjoin(separator, value, present && *present ? present : NULL, NULL);
 	launch_set(launch, variable, joined);
-}
-
-char *perf_map_obstacle(void)
-{
-	if (access("/tmp", W_OK) != 0)
-		return g_strdup("/tmp cannot be written");
-	pid_t last = procfs_last_pid();
-	for (pid_t pid = last + 1; pid <= last + COMING_PIDS; pid++) {
-		g_autofree char *path = g_strdup_printf("/tmp/perf-%d.map", pid);
-		struct stat file;
-		if (lstat(path, &file) == 0 && file.st_uid != geteuid() && !procfs_live_thread(pid))
-			return g_strdup_printf("another user's %s is in the way (run it again, or "
-					       "have that file removed)",
-					       path);
-	}
-	return NULL;
 }

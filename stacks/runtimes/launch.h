@@ -6,13 +6,11 @@
 
 struct launch {
 	char **words;
-	/* Both are owned. The first is NULL unless the command is to start with other words. */
-	char **changed_words, **environment;
+	/* Owned. */
+	char **environment;
 	/* Of --calls and --coverage, with no spaces, commas or quotes in them; or NULL. */
 	char **call_globs, **coverage_globs;
 	bool wants_call_events;
-	/* For prepare(): --runtime names this runtime, so the command's children need it too. */
-	bool is_named;
 	/* Set by a runtime whose own events the preload library would only repeat. */
 	bool runtime_raises_events;
 };
@@ -26,18 +24,6 @@ bool is_wrapper_program(const char *word);
 /* The path of one of profd's own libraries, in the build tree or under profd's install prefix,
  * wherever that has been moved. @build_folder is its folder from the build tree's root. */
 char *agent_library_path(const char *name, const char *build_folder, GError **error);
-
-/* The index of the word that certainly starts a program which one of @globs names, as profd's own
- * PATH finds it; or -1. */
-int launch_find_program(const struct launch *launch, const char *const *globs);
-
-/* Runs @words out of sight, with the command's environment but for @settings, each NAME=VALUE.
- * False where that exits with a failure. */
-bool launch_probe(const struct launch *launch, const char *const *words,
-		  const char *const *settings);
-
-/* Why a command that starts now might fail to write /tmp/perf-PID.map, to be freed; or NULL. */
-char *perf_map_obstacle(void);
 
 void launch_set(struct launch *launch, const char *variable, const char *value);
 /* Puts @value before what @variable holds. Among options, the user's own then still win. */

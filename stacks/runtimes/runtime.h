@@ -1,7 +1,6 @@
 /* What profd knows of one runtime. Each has a folder here, and a row in table.c. */
 #pragma once
 
-#include "stacks/runtimes/invocation.h"
 #include "stacks/runtimes/jit/store.h"
 #include "stacks/runtimes/launch.h"
 #include "stacks/runtimes/managed/reader.h"
@@ -22,7 +21,7 @@ struct runtime_client {
 
 /* All but the name may be zero. */
 struct runtime {
-	/* As --runtime takes it, if the runtime has a prepare(). */
+	/* As --runtime takes it. */
 	const char *name;
 	/* Globs for the names of its programs and launchers, and of libraries that only it maps.
 	 * Each list ends with NULL. */
@@ -38,15 +37,14 @@ struct runtime {
 	runtime_unwinder_finder *unwinder_of;
 	struct jit_dialect dialect;
 	/* Before the first walk through a process's compiled code, once the dialect is set and the
-	 * files have been looked for. The time for a hint. @prepared is NULL unless this recording
-	 * prepared it, and knows how it was started. The pid of a core's process may be a
+	 * files have been looked for. The time for a hint. The pid of a core's process may be a
 	 * stranger's. */
-	void (*meet)(struct jit_process *jit, const struct invocation *prepared);
+	void (*meet)(struct jit_process *jit);
 	const struct runtime_client *client;
 	/* For a dump: asks any live @process that runs it for its code. Blocks. */
 	void (*list_code)(struct jit_store *store, struct process *process);
 
-	/* What `profd record` does to a command, and undoes. */
+	/* What `profd record` does to a command. */
 
 	/* For a runtime whose programs can have any name: whether the file at @path is one. */
 	bool (*is_launcher)(const char *path);
@@ -54,14 +52,4 @@ struct runtime {
 	char *(*prepare)(struct launch *launch);
 	/* For any command, where events or crashes are wanted: has it load profd's profiler. */
 	void (*add_profiler)(struct launch *launch);
-	/* Whether only prepare() has made a process write these. In doubt, they are the user's. */
-	bool (*is_map_ours)(const struct invocation *invocation);
-	bool (*are_logs_ours)(const struct invocation *invocation);
-	void (*remove_logs)(const char *folder, pid_t pid);
 };
-
-/* For meet(): whether to tell how to get names. A fork on its way to an exec needs none. */
-static inline bool runtime_needs_hint(const struct jit_process *jit)
-{
-	return !jit->process->is_forked && !jit->process->finder && !jit_process_has_source(jit);
-}

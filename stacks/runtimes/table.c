@@ -36,15 +36,6 @@ const struct runtime *runtime_of_process(const struct process *process)
 	return found;
 }
 
-const struct runtime *runtime_of_pid(pid_t pid)
-{
-	const struct runtime *found = NULL;
-	g_autofree char *maps = procfs_read(NULL, "%d/maps", pid);
-	for (struct maps_reader each = { .rest = maps }; !found && maps_reader_next(&each);)
-		found = runtime_of_file(each.file.path);
-	return found;
-}
-
 const struct runtime_unwinder *runtime_unwinder_of(struct image *image)
 {
 	const struct runtime_unwinder *found = NULL;
@@ -78,22 +69,6 @@ const struct managed_reader *runtime_reader(enum runtime_kind kind)
 		if (runtimes[i]->reader && runtimes[i]->reader->kind == kind)
 			return runtimes[i]->reader;
 	return NULL;
-}
-
-bool runtime_set_has(runtime_set set, const struct runtime *runtime)
-{
-	for (int i = 0; runtimes[i]; i++)
-		if (runtimes[i] == runtime)
-			return set >> i & 1;
-	return false;
-}
-
-bool runtimes_leave_files(runtime_set set)
-{
-	for (int i = 0; runtimes[i]; i++)
-		if (set >> i & 1 && runtimes[i]->is_map_ours)
-			return true;
-	return false;
 }
 
 /* The words of a script's first line; none for another file. */

@@ -12,12 +12,8 @@ extern const struct runtime *const runtimes[];
 /* A bit for each row. */
 typedef uint32_t runtime_set;
 
-/* False for NULL. */
-bool runtime_set_has(runtime_set set, const struct runtime *runtime);
-
 /* The runtime that a process runs, by its mappings; or NULL. */
 const struct runtime *runtime_of_process(const struct process *process);
-const struct runtime *runtime_of_pid(pid_t pid);
 
 runtime_unwinder_finder runtime_unwinder_of;
 
@@ -25,9 +21,6 @@ runtime_unwinder_finder runtime_unwinder_of;
 bool runtime_detect(struct image *image, struct runtime_file *file);
 bool runtime_may_be_in_file(const char *path);
 const struct managed_reader *runtime_reader(enum runtime_kind kind);
-
-/* Whether preparing any of @set makes it write files. */
-bool runtimes_leave_files(runtime_set set);
 
 /* Those that the command @words needs prepared, as far as can be told. */
 runtime_set runtimes_of_command(char **words);

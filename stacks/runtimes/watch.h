@@ -18,5 +18,5 @@ void runtime_watch_expect(struct runtime_watch *watch, runtime_set prepared);
 gboolean runtime_watch_open(struct runtime_watch *watch, const struct scope *scope,
 			    bool wants_events, GError **error);
 void runtime_watch_start(struct runtime_watch *watch);
-/* Also reads what the runtimes' files still hold, and removes those that are profd's. */
+/* Also reads what the runtimes' files still hold. */
 void runtime_watch_finish(struct runtime_watch *watch);

@@ -69,7 +69,6 @@ struct jit_process *jit_process_new(struct jit_store *store, struct process *pro
 
 void jit_process_free(struct jit_process *jit)
 {
-	g_clear_handle_id(&jit->timer, g_source_remove);
 	code_files_clear(&jit->files);
 	if (jit->events)
 		jit->free_events(jit->events);

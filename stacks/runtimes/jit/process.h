@@ -48,8 +48,6 @@ struct jit_process {
 	/* It was asked for its names, in vain; or has given the last of them. */
 	bool has_refused_names, has_given_all_names;
 	bool is_met, has_told_budget, has_told_late_end;
-	/* A source of the main loop that serves it, and is removed with it; or 0. */
-	guint timer;
 	/* Rises when code comes or gets its name. */
 	uint64_t version;
 	uint32_t layer;

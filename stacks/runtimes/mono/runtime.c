@@ -59,9 +59,11 @@ static const struct runtime_unwinder *unwinder_of(struct image *image)
 										 : NULL;
 }
 
-static void meet(struct jit_process *jit, const struct invocation *prepared)
+static void meet(struct jit_process *jit)
 {
-	if (!address_space_find_path(&jit->process->space, MODULE) && runtime_needs_hint(jit))
+	/* A fork on its way to an exec needs no hint. */
+	if (!address_space_find_path(&jit->process->space, MODULE) && !jit->process->is_forked &&
+	    !jit->process->finder && !jit_process_has_source(jit))
 		notes_add(jit->store->notes,
 			  "the managed methods of pid %d have no names: it has not loaded "
 			  "profd's module.\nStart it with `mono --profile=profd`, or under `profd "
