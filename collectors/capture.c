@@ -9,6 +9,7 @@
 #include "collectors/kernel_settings.h"
 #include "collectors/remap_watch.h"
 #include "collectors/time_accounting.h"
+#include "stacks/runtimes/engine/store.h"
 #include "stacks/runtimes/jit/store.h"
 #include "stacks/runtimes/managed/store.h"
 
@@ -42,6 +43,7 @@ struct capture *capture_new(const struct sampling_options *options,
 
 void capture_free(struct capture *capture)
 {
+	g_clear_handle_id(&capture->early_drain, g_source_remove);
 	g_clear_pointer(&capture->accounting, time_accounting_free);
 	g_clear_pointer(&capture->total, cpu_total_free);
 	remap_watch_free(capture->remaps);
@@ -52,9 +54,29 @@ void capture_free(struct capture *capture)
 	g_free(capture);
 }
 
+static gboolean drain_early(void *data)
+{
+	struct capture *capture = data;
+	capture->early_drain = 0;
+	capture_drain(capture);
+	return G_SOURCE_REMOVE;
+}
+
+static void tick_engines(struct capture *capture, uint64_t now)
+{
+	uint64_t interval = engine_store_tick(capture->stacks.engines, now);
+	g_clear_handle_id(&capture->early_drain, g_source_remove);
+	if (interval && capture->may_drain_early)
+		capture->early_drain = g_timeout_add(interval / MILLISECOND, drain_early, capture);
+}
+
 void capture_start(struct capture *capture, uint64_t time)
 {
 	capture->start_time = capture->stacks.jit->start_time = time;
+	capture->may_drain_early = true;
+	if (capture->options->expects_engines)
+		engine_store_expect(capture->stacks.engines);
+	tick_engines(capture, time);
 }
 
 void capture_check_total(struct capture *capture, struct cpu_total_options options)
@@ -83,6 +105,7 @@ void capture_drain(struct capture *capture)
 	process_table_sweep(capture->processes, now);
 	jit_store_tick(capture->stacks.jit, now);
 	managed_store_age(capture->stacks.managed);
+	tick_engines(capture, now);
 	if (capture->after_drain)
 		capture->after_drain(capture->after_drain_data);
 	if (capture->total)
@@ -91,6 +114,7 @@ void capture_drain(struct capture *capture)
 
 void capture_finish(struct capture *capture)
 {
+	capture->may_drain_early = false;
 	capture_drain(capture);
 	if (remap_watch_read_last(capture->remaps))
 		capture_drain(capture);

@@ -34,6 +34,10 @@ struct capture {
 	void *before_drain_data;
 	void (*after_drain)(void *data);
 	void *after_drain_data;
+	/* The GSource of a drain that is due sooner than the usual one, or 0; and whether one may
+	 * be. */
+	guint early_drain;
+	bool may_drain_early;
 	/* The most frames that the kernel gives of its own stack. */
 	uint32_t deepest_kernel_stack;
 };

@@ -297,7 +297,8 @@ static void make_runnable(struct sample *poll)
 	if (poll->stack->gil == GIL_UNKNOWN)
 		return;
 	g_autoptr(stack) running = poll->stack;
-	poll->stack = stack_new_mixed(running->frames, running->depth, running->end);
+	poll->stack =
+		stack_hold_functions(stack_new(running->frames, running->depth, running->end));
 }
 
 static bool holds_gil(const struct sample *poll)

@@ -3,6 +3,7 @@
 
 #include <linux/futex.h>
 
+#include "stacks/runtimes/engine/store.h"
 #include "stacks/runtimes/jit/process.h"
 #include "stacks/runtimes/managed/interleave.h"
 #include "stacks/runtimes/table.h"
@@ -16,18 +17,17 @@ void managed_stack_meet(struct stack_context *context, struct process *process,
 	mapping->has_no_runtime = !file && !image_facts(frame->image)->problem;
 	if (!file)
 		return;
+	if (file->problem)
+		runtime_file_note_problem(file, file->problem, context->notes);
+	if (file->reader->engine) {
+		engine_store_add(context->engines, process, file, mapping->bias);
+		return;
+	}
 	process->runtime_file = file;
 	process->runtime_bias = mapping->bias;
-	if (file->problem && !file->has_noted_problem)
-		notes_add(
-			context->notes,
-			"%s's functions are missing, and stacks are native ones: profd cannot read "
-			"%s, since %s.\nUse another build of it, or a later profd.",
-			file->reader->title, image_facts(file->image)->path, file->problem);
-	file->has_noted_problem = true;
 }
 
-static void meet_mapping(struct stack_context *context, struct process *process, guint index)
+void managed_stack_meet_mapping(struct stack_context *context, struct process *process, guint index)
 {
 	struct frame frame;
 	struct mapping *mapping = process_locate(
@@ -50,7 +50,7 @@ bool managed_stack_find_runtime(struct stack_context *context, struct process *p
 	process->has_sought_runtime = true;
 	for (guint i = 0; !process->runtime_file && i < process->space.mappings->len; i++)
 		if (runtime_may_be_in_file(address_space_at(&process->space, i)->file.path))
-			meet_mapping(context, process, i);
+			managed_stack_meet_mapping(context, process, i);
 	return process->runtime_file != NULL;
 }
 
@@ -85,7 +85,7 @@ static void meet_at_anchor(struct stack_context *context, struct process *proces
 {
 	guint past = address_space_first_past(&process->space, anchor);
 	if (past)
-		meet_mapping(context, process, past - 1);
+		managed_stack_meet_mapping(context, process, past - 1);
 }
 
 static bool has_frame_in(const struct frame *frames, uint32_t count, const struct image *image)
@@ -189,7 +189,7 @@ struct stack *managed_stack_finish(struct stack_context *context,
 	end = interleave(&input, context->mixed_frames, context->max_depth, &depth, &lacks_frames);
 	if (lacks_frames && thread->cannot_take_managed && !context->has_noted_missing_frames)
 		note_running_thread(context, file);
-	struct stack *stack = stack_new_mixed(context->mixed_frames, depth, end);
+	struct stack *stack = stack_hold_functions(stack_new(context->mixed_frames, depth, end));
 	stack->gil = gil_state_of(input.thread, thread);
 	return stack;
 }

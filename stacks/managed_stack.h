@@ -8,6 +8,10 @@
 void managed_stack_meet(struct stack_context *context, struct process *process,
 			struct mapping *mapping, const struct frame *frame);
 
+/* The same for the mapping at @index, which it resolves. */
+void managed_stack_meet_mapping(struct stack_context *context, struct process *process,
+				guint index);
+
 /* Looks among the files of @process that have a runtime's usual names, before any stack has passed
  * through it. Returns whether it is now known to have one. */
 bool managed_stack_find_runtime(struct stack_context *context, struct process *process);

@@ -1,4 +1,5 @@
 stacks_sources = files(
+  'engine_stack.c',
   'managed_stack.c',
   'stack_build.c',
   'runtimes/dotnet/event_pipe.c',
@@ -10,6 +11,8 @@ stacks_sources = files(
   'runtimes/dotnet/runtime.c',
   'runtimes/dotnet/sessions.c',
   'runtimes/dotnet/socket.c',
+  'runtimes/engine/access.c',
+  'runtimes/engine/store.c',
   'runtimes/go/runtime.c',
   'runtimes/go/unwinder.c',
   'runtimes/hotspot/perf_map.c',
@@ -30,6 +33,7 @@ stacks_sources = files(
   'runtimes/jit/target_code.c',
   'runtimes/launch.c',
   'runtimes/managed/function.c',
+  'runtimes/managed/function_cache.c',
   'runtimes/managed/interleave.c',
   'runtimes/managed/native_parts.c',
   'runtimes/managed/source.c',

@@ -45,13 +45,12 @@ static inline struct stack *stack_new(const struct frame *frames, uint32_t depth
 	return stack;
 }
 
-static inline struct stack *stack_new_mixed(const struct frame *frames, uint32_t depth,
-					    enum walk_end end)
+/* For a new one, of which some frames are interpreted after all. */
+static inline struct stack *stack_hold_functions(struct stack *stack)
 {
-	struct stack *stack = stack_new(frames, depth, end);
+	for (uint32_t i = 0; !stack->holds_functions && i < stack->depth; i++)
+		if (stack->frames[i].kind == FRAME_INTERPRETED)
+			(void)g_rc_box_acquire(stack->frames[i].function);
 	stack->holds_functions = true;
-	for (uint32_t i = 0; i < depth; i++)
-		if (frames[i].kind == FRAME_INTERPRETED)
-			(void)g_rc_box_acquire(frames[i].function);
 	return stack;
 }

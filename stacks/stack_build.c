@@ -3,6 +3,7 @@
 #include "stacks/stack_build.h"
 
 #include "base/clock.h"
+#include "stacks/engine_stack.h"
 #include "stacks/managed_stack.h"
 #include "stacks/runtimes/jit/rules.h"
 #include "stacks/runtimes/watch.h"
@@ -19,6 +20,11 @@ struct builder {
 	uint32_t depth;
 	/* False for a moment of which the mappings are not known. */
 	bool knows_mappings;
+	struct engine_stack engine;
+	/* How many of the source's engine frames have been added, and whether the last frame was
+	 * one. */
+	uint32_t engine_count;
+	bool is_in_engine;
 };
 
 static uint32_t room_left(const struct builder *builder)
@@ -87,7 +93,12 @@ static struct mapping *locate(struct builder *builder, struct process_address ad
 	return mapping;
 }
 
-/* Gives the frame's @mapping. Outside code it adds none. */
+static bool locate_plainly(void *builder, struct process_address address, struct frame *frame)
+{
+	return locate(builder, address, frame) != NULL;
+}
+
+/* Gives the frame's @mapping, unless an engine has found it. Outside code it adds none. */
 static enum walk_end add_walked_frame(struct builder *builder, uint32_t index,
 				      const struct mapping **mapping)
 {
@@ -96,11 +107,20 @@ static enum walk_end add_walked_frame(struct builder *builder, uint32_t index,
 	if (!room_left(builder))
 		return WALK_TOO_DEEP;
 	struct frame *frame = &builder->frames[builder->depth];
-	*mapping = locate(builder, (struct process_address){ walked->frames.values[index] }, frame);
-	if (walked->sps)
+	uint64_t address = walked->frames.values[index];
+	enum walk_end end = WALK_GOES_ON;
+	builder->is_in_engine = builder->engine_count < walked->engine_count &&
+				walked->engine_frames[builder->engine_count].index == index;
+	if (builder->is_in_engine)
+		end = engine_stack_name(&builder->engine,
+					&walked->engine_frames[builder->engine_count++], address,
+					frame);
+	else if (!(*mapping = locate(builder, (struct process_address){ address }, frame)))
+		end = WALK_NO_MAPPING;
+	if (walked->sps && frame->kind != FRAME_INTERPRETED)
 		frame->sp = walked->sps[index];
-	builder->depth += *mapping != NULL;
-	return *mapping ? WALK_GOES_ON : WALK_NO_MAPPING;
+	builder->depth += !end;
+	return end;
 }
 
 static struct rule last_rule(const struct builder *builder)
@@ -135,6 +155,8 @@ static enum walk_end add_outdated_frames(struct builder *builder)
 		const struct mapping *mapping;
 		if ((end = add_walked_frame(builder, i, &mapping)))
 			break;
+		if (builder->is_in_engine)
+			continue;
 		uint64_t address = walked->frames.values[i];
 		struct rule rule = last_rule(builder);
 		struct cursor cursor = { .ip = address + (i > 0), .is_caller = i > 0 };
@@ -213,6 +235,12 @@ static bool may_return_to(void *data, uint64_t ip)
 	return !jit || jit_rules_may_return_to(jit, ip);
 }
 
+static bool step_in_engine(void *data, struct own_steps *steps)
+{
+	struct builder *builder = data;
+	return builder->engine.engine && engine_stack_step(&builder->engine, steps);
+}
+
 static void note_guess(void *data, const struct frame *frame)
 {
 	const struct thread_capture *thread = ((struct builder *)data)->thread;
@@ -235,7 +263,8 @@ static void note_guess(void *data, const struct frame *frame)
 
 static enum walk_end add_walk(struct builder *builder)
 {
-	static const struct running_code running_code = { propose, confirm, may_return_to };
+	static const struct running_code running_code = { propose, confirm, may_return_to,
+							  step_in_engine };
 	const struct thread_capture *thread = builder->thread;
 	struct walk walk = {
 		.rules = builder->context->rules,
@@ -250,7 +279,8 @@ static enum walk_end add_walk(struct builder *builder)
 		.guessed = note_guess,
 	};
 	/* In code without CFI, the source has made its last step by a rule that is only likely. */
-	if (thread->walked.frames.count && thread->starts_at_caller && !last_rule(builder).kind &&
+	if (thread->walked.frames.count && thread->starts_at_caller && !builder->is_in_engine &&
+	    !last_rule(builder).kind &&
 	    !walk_may_return_to(&walk, thread->registers->values[REGISTER_IP]))
 		return WALK_NO_RULE;
 	uint32_t count;
@@ -280,6 +310,11 @@ struct stack *stack_build(struct stack_context *context, const struct thread_cap
 	struct builder builder = { context, thread, process, context->frames,
 				   .knows_mappings = thread->time >= process->read_time };
 	process->stack_time = thread->time;
+	if (builder.knows_mappings)
+		builder.engine =
+			(struct engine_stack){ engine_stack_find(context, process, thread->time),
+					       thread, locate_plainly, &builder,
+					       thread->walked.engine_count };
 	if (process->jit && builder.knows_mappings)
 		runtime_watch_meet(context->runtimes, process, thread->time);
 
@@ -299,9 +334,10 @@ struct stack *stack_build(struct stack_context *context, const struct thread_cap
 	/* The walk may have stopped short of the runtime, as in libffi with no frame pointer. */
 	if (end != WALK_REACHED_ROOT && thread->still_tid && !process->has_sought_runtime)
 		managed_stack_find_runtime(context, process);
-	return process->runtime_file || thread->managed
-		       ? managed_stack_finish(context, thread, builder.depth, end)
-		       : stack_new(builder.frames, builder.depth, end);
+	struct stack *stack = process->runtime_file || thread->managed
+				      ? managed_stack_finish(context, thread, builder.depth, end)
+				      : stack_new(builder.frames, builder.depth, end);
+	return builder.engine.engine ? stack_hold_functions(stack) : stack;
 }
 
 void stack_context_init(struct stack_context *context)
@@ -310,6 +346,7 @@ void stack_context_init(struct stack_context *context)
 	context->jit = jit_store_new(context->processes, context->notes);
 	context->runtimes = runtime_watch_new(context->jit);
 	context->managed = managed_store_new(runtime_detect);
+	context->engines = engine_store_new(context->processes, context->managed, context->notes);
 	context->frames = g_new(struct frame, context->max_depth);
 }
 
@@ -319,6 +356,7 @@ void stack_context_clear(struct stack_context *context)
 	g_free(context->mixed_frames);
 	g_free(context->managed_walk);
 	g_free(context->managed_frames);
+	engine_store_free(context->engines);
 	managed_store_free(context->managed);
 	runtime_watch_free(context->runtimes);
 	jit_store_free(context->jit);

@@ -1,7 +1,7 @@
 /* The one way from a thread's registers and memory to its frames. */
 #pragma once
 
-#include "stacks/runtimes/managed/frames.h"
+#include "stacks/runtimes/engine/walk.h"
 #include "stacks/stack.h"
 #include "stacks/stack_context.h"
 #include "stacks/unwind/walk.h"
@@ -33,6 +33,9 @@ struct walked_frames {
 	uint64_t stamp, rules_hash;
 	/* The low half of each one's stack pointer, where there are managed frames. */
 	const uint32_t *sps;
+	/* Those that an engine's step has given, in the order of their indexes. */
+	const struct engine_frame *engine_frames;
+	uint32_t engine_count;
 };
 
 /* All that any source knows of a thread at one instant. What it does not know is zero. */

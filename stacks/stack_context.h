@@ -19,6 +19,7 @@ struct stack_context {
 	struct jit_store *jit;
 	struct runtime_watch *runtimes;
 	struct managed_store *managed;
+	struct engine_store *engines;
 	/* Room for the one stack that is being built. All but the first are NULL until needed. */
 	struct frame *frames, *mixed_frames;
 	struct managed_walk *managed_walk;

@@ -22,6 +22,7 @@ struct bpf_collector {
 	struct capture *capture;
 	struct rule_uploader *uploader;
 	struct managed_records *managed;
+	struct engine_records *engines;
 	struct thread_polls *polls;
 	struct timer_period pacing;
 	struct cpu_watch *cpus;
@@ -36,6 +37,7 @@ static void bpf_free(struct collector *base)
 	if (collector->capture)
 		collector->capture->after_drain = NULL;
 	g_clear_pointer(&collector->polls, thread_polls_free);
+	g_clear_pointer(&collector->engines, engine_records_free);
 	g_clear_pointer(&collector->managed, managed_records_free);
 	g_clear_pointer(&collector->uploader, rule_uploader_free);
 	g_clear_pointer(&collector->ring, record_ring_free);
@@ -87,6 +89,10 @@ static void take_record(void *data, const struct stack_record *record)
 		managed_records_take(collector->managed, record);
 		return;
 	}
+	if (record->flags & RECORD_IS_OF_ENGINE) {
+		engine_records_take(collector->engines, record);
+		return;
+	}
 	/* Inside a pid namespace, a thread gives up its number shortly before it stops running. */
 	pid_t pid = (pid_t)record->pid, tid = record->tid ? (pid_t)record->tid : pid;
 	struct thread *thread = process_table_thread(capture->processes, pid, tid);
@@ -103,8 +109,9 @@ static void take_record(void *data, const struct stack_record *record)
 	bool is_poll = record->flags & RECORD_IS_POLL;
 	g_autoptr(stack) stack = NULL;
 	if (!is_poll || !(record->flags & RECORD_ON_CPU)) {
-		sample.stack = stack = record_stack(record, capture, thread->process,
-						    collector->uploader, collector->managed);
+		sample.stack = stack =
+			record_stack(record, capture, thread->process, collector->uploader,
+				     collector->managed, collector->engines);
 		if (!(record->flags & RECORD_KERNEL_ONLY))
 			read_registers(record, !has_origin, &sample.registers);
 	}
@@ -121,6 +128,7 @@ static void after_drain(void *data)
 {
 	struct bpf_collector *collector = data;
 	rule_uploader_publish(collector->uploader);
+	engine_records_publish(collector->engines);
 	if (managed_records_settle(collector->managed) && collector->polls)
 		thread_polls_see_all(collector->polls);
 	uint64_t lost = __atomic_load_n(collector->sampler->lost_samples.words, __ATOMIC_RELAXED);
@@ -173,6 +181,7 @@ static void bpf_start(struct collector *base, struct capture *capture)
 	record_ring_start(collector->ring, capture, take_record, collector);
 	process_table_read_scope(capture->processes);
 	managed_records_tell_of_scope(collector->managed);
+	collector->engines = engine_records_new(capture, sampler);
 	if (capture->options->mode == SAMPLE_WALL_TIME)
 		collector->polls = thread_polls_start(sampler, capture, base->frequency);
 	timer_period_start(&collector->pacing, capture, sampler->timers, base->frequency);

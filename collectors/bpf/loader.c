@@ -2,6 +2,7 @@
 #include "collectors/bpf/loader.h"
 
 #include <bpf/btf.h>
+#include <fcntl.h>
 #include <stdio.h>
 
 #include "base/bpf_call.h"
@@ -167,9 +168,7 @@ int loader_load(struct loader *loader, enum sampler_program index)
 	return loaded;
 }
 
-int loader_take_map(struct loader *loader, enum sampler_map map)
+int loader_copy_map(struct loader *loader, enum sampler_map map)
 {
-	int descriptor = loader->maps[map];
-	loader->maps[map] = -1;
-	return descriptor;
+	return loader->maps[map] < 0 ? -1 : fcntl(loader->maps[map], F_DUPFD_CLOEXEC, 0);
 }

@@ -47,5 +47,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(loader, loader_free)
  * the environment, a failure prints the verifier's log. */
 int loader_load(struct loader *loader, enum sampler_program index);
 
-/* The descriptor becomes the caller's. Call it after the last load. */
-int loader_take_map(struct loader *loader, enum sampler_map map);
+/* A descriptor of the caller's own; -1 where no program that was loaded uses @map. */
+int loader_copy_map(struct loader *loader, enum sampler_map map);

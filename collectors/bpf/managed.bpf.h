@@ -140,15 +140,3 @@ static __always_inline void take_managed_frames(const struct walk *walk, uint32_
 	*guess = (struct state_guess){ thread, managed->state };
 	send_managed_frames(native, walker);
 }
-
-static __always_inline void walk_user_stack(struct walk *walk, uint32_t index, bool is_poll)
-{
-	struct walker *walker = walk->walker;
-	bool has_tables = tables_are_fresh(walker, walk->task);
-	if (!has_tables) {
-		update_runtime(walk, index, is_poll);
-		has_tables = settings.frame_pointers_only || find_tables(walker, walk->task);
-	}
-	walk_native_frames(walk, is_poll, has_tables);
-	take_managed_frames(walk, index, is_poll);
-}

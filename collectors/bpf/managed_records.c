@@ -1,9 +1,10 @@
-/* Holds each CPU's last managed frames, since records of other CPUs may come in between. */
+/* Tells BPF of the runtimes that it has missed, and takes their functions and frames. */
 #include "collectors/bpf/managed_records.h"
 
 #include <bpf/bpf.h>
 
 #include "base/clock.h"
+#include "collectors/bpf/held_records.h"
 #include "stacks/managed_stack.h"
 #include "stacks/runtimes/table.h"
 
@@ -18,7 +19,6 @@ struct managed_records {
 	GHashTable *told;
 	bool has_news;
 	uint32_t generation;
-	/* Of struct managed_record or NULL: for polls, then for each CPU. */
 	GPtrArray *held;
 };
 
@@ -38,7 +38,7 @@ struct managed_records *managed_records_new(struct capture *capture, const struc
 		.sampler = sampler,
 		.watcher = { .forgotten = forget_process, .data = records },
 		.told = g_hash_table_new(NULL, NULL),
-		.held = g_ptr_array_new_with_free_func(g_free),
+		.held = held_records_new(),
 	};
 	process_table_watch(capture->processes, &records->watcher);
 	return records;
@@ -92,11 +92,6 @@ void managed_records_tell_of_scope(struct managed_records *records)
 	}
 }
 
-static guint held_index(const struct stack_record *record)
-{
-	return record->flags & RECORD_IS_POLL ? 0 : record->cpu + 1;
-}
-
 static void take_code(struct managed_records *records, const struct stack_record *record)
 {
 	const struct managed_walk *walk = (const void *)(record + 1);
@@ -118,20 +113,14 @@ void managed_records_take(struct managed_records *records, const struct stack_re
 	const struct managed_record *managed = (const void *)record;
 	size_t size = sizeof(*managed) + managed->thread.count * sizeof(*managed->frames) +
 		      record->user_depth * sizeof(uint32_t);
-	guint index = held_index(record);
-	if (index >= records->held->len)
-		g_ptr_array_set_size(records->held, (gint)index + 1);
-	records->held->pdata[index] =
-		memcpy(g_realloc(records->held->pdata[index], size), record, size);
+	held_records_keep(records->held, record, size);
 }
 
 void managed_records_fill(struct managed_records *records, const struct stack_record *record,
 			  struct thread_capture *thread)
 {
-	guint index = held_index(record);
-	const struct managed_record *held =
-		index < records->held->len ? records->held->pdata[index] : NULL;
-	if (!held || held->record.time != record->time || held->record.tid != record->tid)
+	const struct managed_record *held = held_records_find(records->held, record);
+	if (!held)
 		return;
 	thread->managed = &held->thread;
 	thread->managed_frames = held->frames;

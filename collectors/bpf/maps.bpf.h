@@ -76,6 +76,7 @@ struct walker {
 	uint64_t salt;
 	/* That process has a runtime, and a frame of this walk lies in its code. */
 	bool has_runtime, is_in_runtime;
+	bool has_engine;
 	uint64_t runtime_start, runtime_size;
 
 	struct stack_record record;
@@ -121,6 +122,13 @@ struct managed_walker {
 	} guesses[STATE_GUESSES_OF_CPU];
 	struct discovery discovery;
 	struct managed_record frames_record;
+};
+
+struct engine_walker {
+	struct engine_code code;
+	struct engine_walk walk;
+	struct engine_record record;
+	struct engine_frame frames[DEEPEST_STACK];
 };
 
 #define SHARED_WORDS                       \
@@ -175,6 +183,28 @@ struct {
 	__type(key, uint64_t);
 	__type(value, struct runtime_hint);
 } runtime_hints SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(key_size, sizeof(uint32_t));
+	__uint(value_size, sizeof(struct engine_walker));
+} engine_walkers SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, MOST_UPLOADED_PROCESSES);
+	__type(key, uint32_t);
+	__type(value, struct uploaded_engine);
+} uploaded_engines SEC(".maps");
+
+/* The program that takes the timer's place, since a timer cannot be given another. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, uint32_t);
+	__type(value, uint32_t);
+} successors SEC(".maps");
 
 /* The identities of the functions that the host has. */
 struct {

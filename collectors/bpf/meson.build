@@ -31,6 +31,7 @@ collectors_sources += sampler_tables
 collectors_sources += files(
   'address_rule_table.c',
   'bpf_collector.c',
+  'engine_records.c',
   'loader.c',
   'managed_records.c',
   'record_ring.c',

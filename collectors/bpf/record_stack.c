@@ -27,7 +27,7 @@ static struct stack *finish_walk(const struct stack_record *record, struct captu
 	}
 	registers_from_kernel(&registers, &details->registers);
 	registers.thread_pointer = details->go.thread_pointer;
-	thread.walked.frames.count = 0;
+	thread.walked.frames.count = thread.walked.engine_count = 0;
 	thread.starts_at_caller = false;
 	g_autoptr(stack) again = capture_build_stack(capture, &thread);
 	bool lacked_memory =
@@ -61,7 +61,7 @@ static struct stack *finish_in_copies(const struct stack_record *record, struct 
 
 struct stack *record_stack(const struct stack_record *record, struct capture *capture,
 			   struct process *process, struct rule_uploader *uploader,
-			   struct managed_records *managed)
+			   struct managed_records *managed, struct engine_records *engines)
 {
 	bool needs_instance = false;
 	const uint64_t *addresses = record_addresses(record);
@@ -79,6 +79,7 @@ struct stack *record_stack(const struct stack_record *record, struct capture *ca
 		.needs_instance = &needs_instance,
 	};
 	managed_records_fill(managed, record, &thread);
+	engine_records_fill(engines, record, &thread);
 	struct registers call;
 	if (record->flags & RECORD_IS_POLL &&
 	    kernel_system_call(&record_details(record)->registers) >= 0) {

@@ -1,20 +1,42 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* The BPF programs: a sample at each timer tick, the fork hook, a poll of each thread, a
- * listing of those that need one, and the loader's search for attach points. */
+ * listing of those that need one, and the loader's search for attach points. The sample and the
+ * poll each come with and without the steps of engines, which take long to verify. */
 #include <linux/bpf_perf_event.h>
 
 #include "collectors/bpf/changed_threads.bpf.h"
+#include "collectors/bpf/engine.bpf.h"
 #include "collectors/bpf/managed.bpf.h"
 
 #define KERNEL_STACK_SIZE (DEEPEST_KERNEL_STACK * sizeof(uint64_t))
 
-SEC("perf_event")
-int on_timer(struct bpf_perf_event_data *context)
+static __always_inline void walk_user_stack(struct walk *walk, uint32_t index, bool is_poll,
+					    bool with_engines)
+{
+	struct walker *walker = walk->walker;
+	bool has_tables = tables_are_fresh(walker, walk->task);
+	if (!has_tables) {
+		update_runtime(walk, index, is_poll);
+		if (with_engines)
+			update_engine(walk, index);
+		has_tables = settings.frame_pointers_only || find_tables(walker, walk->task);
+	}
+	begin_native_walk(walker, has_tables);
+	if (has_tables && with_engines)
+		walk_with_engine(walk, index, is_poll);
+	else if (has_tables)
+		walk_native_frames(walk, is_poll);
+	take_managed_frames(walk, index, is_poll);
+}
+
+static __always_inline int take_sample(struct bpf_perf_event_data *context, bool with_engines)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	uint32_t pid = task_pid(task), cpu = bpf_get_smp_processor_id();
 	if (!is_target(task, pid))
 		return 0;
+	if (!with_engines)
+		bpf_tail_call(context, &successors, 0);
 	struct walker *walker = bpf_map_lookup_elem(&walkers, &cpu);
 	if (!walker)
 		return 0;
@@ -31,7 +53,7 @@ int on_timer(struct bpf_perf_event_data *context)
 		start_at_entry(walker, task);
 	}
 	if (!(record->flags & RECORD_KERNEL_ONLY))
-		walk_user_stack(&walk, cpu, false);
+		walk_user_stack(&walk, cpu, false, with_engines);
 
 	if (record->end == WALK_GOES_ON || settings.keeps_registers) {
 		read_registers(walker, task);
@@ -46,6 +68,18 @@ int on_timer(struct bpf_perf_event_data *context)
 	return 0;
 }
 
+SEC("perf_event")
+int on_timer(struct bpf_perf_event_data *context)
+{
+	return take_sample(context, false);
+}
+
+SEC("perf_event")
+int on_timer_engine(struct bpf_perf_event_data *context)
+{
+	return take_sample(context, true);
+}
+
 SEC("tp_btf/sched_process_fork")
 int on_fork(struct task_struct **arguments)
 {
@@ -53,19 +87,18 @@ int on_fork(struct task_struct **arguments)
 	return 0;
 }
 
-static __always_inline void walk_waiting(struct walk *walk)
+static __always_inline void walk_waiting(struct walk *walk, bool with_engines)
 {
 	struct walker *walker = walk->walker;
 	keep_kernel_frames(walker,
 			   bpf_get_task_stack(walk->task, walker->addresses, KERNEL_STACK_SIZE, 0));
 	start_at_entry(walker, walk->task);
 	if (!(walker->record.flags & RECORD_KERNEL_ONLY))
-		walk_user_stack(walk, settings.poll_walker, true);
+		walk_user_stack(walk, settings.poll_walker, true, with_engines);
 }
 
 /* Says nothing of a thread that still waits where the last poll found it. */
-SEC("iter.s/task")
-int on_poll(struct bpf_iter__task *context)
+static __always_inline int take_poll(struct bpf_iter__task *context, bool with_engines)
 {
 	struct task_struct *task = context->task;
 	if (!task)
@@ -96,7 +129,7 @@ int on_poll(struct bpf_iter__task *context)
 	*last_mark = 0;
 	begin_record(&walker->record, task, pid, RECORD_IS_POLL);
 	if (!is_on_cpu(task)) {
-		walk_waiting(&walk);
+		walk_waiting(&walk, with_engines);
 		enum sending sending = send_in_detail(&walk, true, true, switches);
 		if (sending == SENT)
 			*last_mark = mark;
@@ -106,6 +139,18 @@ int on_poll(struct bpf_iter__task *context)
 	begin_record(&walker->record, task, pid, RECORD_IS_POLL | RECORD_ON_CPU);
 	send_in_detail(&walk, true, false, 0);
 	return 0;
+}
+
+SEC("iter.s/task")
+int on_poll(struct bpf_iter__task *context)
+{
+	return take_poll(context, false);
+}
+
+SEC("iter.s/task")
+int on_poll_engine(struct bpf_iter__task *context)
+{
+	return take_poll(context, true);
 }
 
 SEC("iter/task")

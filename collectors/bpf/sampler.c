@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <linux/capability.h>
 #include <linux/version.h>
+#include <stdatomic.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -14,10 +15,12 @@
 #include "base/clock.h"
 #include "base/descriptor.h"
 #include "base/failure.h"
+#include "base/quiet_thread.h"
 #include "collectors/bpf/loader.h"
 #include "collectors/kernel_settings.h"
 #include "collectors/perf/cpu_watch.h"
 #include "collectors/perf/perf_event.h"
+#include "stacks/engine_stack.h"
 #include "stacks/runtimes/python/layouts.h"
 #include "stacks/target/procfs.h"
 #include "stacks/target/scope.h"
@@ -68,6 +71,7 @@ static void configure(struct sampler *sampler, struct loader *loader,
 	loader->max_entries[RECORDS_MAP] = sampler->ring_size;
 	loader->max_entries[WALKERS_MAP] = cpu_count + (options->mode == SAMPLE_WALL_TIME);
 	loader->max_entries[MANAGED_WALKERS_MAP] = loader->max_entries[WALKERS_MAP];
+	loader->max_entries[ENGINE_WALKERS_MAP] = loader->max_entries[WALKERS_MAP];
 	loader->max_entries[KNOWN_RUNTIMES_MAP] = scope->kind == SCOPE_PROCESSES
 							  ? KNOWN_RUNTIMES_FOR_PROCESSES
 							  : KNOWN_RUNTIMES_FOR_HOST;
@@ -174,25 +178,34 @@ static gboolean attach_timers(struct sampler *sampler, GError **error)
 static gboolean start_programs(struct sampler *sampler, const struct sampling_options *options,
 			       GError **error)
 {
-	g_autoptr(loader) loader = loader_new();
+	struct loader *loader = sampler->loader = loader_new();
 	configure(sampler, loader, options);
-	if (!load(loader, ON_TIMER_PROGRAM, &sampler->timer_program, error) ||
+	bool with_engines = options->expects_engines || engine_seems_in_scope(&options->scope);
+	if (!load(loader, with_engines ? ON_TIMER_ENGINE_PROGRAM : ON_TIMER_PROGRAM,
+		  &sampler->timer_program, error) ||
 	    !share(loader, BSS_MAP, &sampler->lost_samples, error) ||
 	    !share(loader, RULE_SLOTS_MAP, &sampler->rule_slots, error) ||
 	    !share(loader, SENT_CODES_MAP, &sampler->sent_codes, error) ||
 	    !attach_timers(sampler, error))
 		return FALSE;
 	if (options->mode == SAMPLE_WALL_TIME &&
-	    !(load(loader, ON_POLL_PROGRAM, &sampler->poll_program, error) &&
+	    !(load(loader, with_engines ? ON_POLL_ENGINE_PROGRAM : ON_POLL_PROGRAM,
+		   &sampler->poll_program, error) &&
 	      load(loader, LIST_CHANGED_THREADS_PROGRAM, &sampler->listing_program, error) &&
 	      share(loader, POLL_MARKS_MAP, &sampler->poll_marks, error)))
 		return FALSE;
 	if (options->scope.kind == SCOPE_PROCESSES &&
 	    !mark_targets(sampler, loader, &options->scope, error))
 		return FALSE;
-	sampler->ring_descriptor = loader_take_map(loader, RECORDS_MAP);
-	sampler->uploaded_processes_descriptor = loader_take_map(loader, UPLOADED_PROCESSES_MAP);
-	sampler->runtime_hints_descriptor = loader_take_map(loader, RUNTIME_HINTS_MAP);
+	sampler->ring_descriptor = loader_copy_map(loader, RECORDS_MAP);
+	sampler->uploaded_processes_descriptor = loader_copy_map(loader, UPLOADED_PROCESSES_MAP);
+	sampler->runtime_hints_descriptor = loader_copy_map(loader, RUNTIME_HINTS_MAP);
+	sampler->successors_descriptor = loader_copy_map(loader, SUCCESSORS_MAP);
+	if (with_engines) {
+		sampler->uploaded_engines_descriptor =
+			loader_copy_map(loader, UPLOADED_ENGINES_MAP);
+		g_clear_pointer(&sampler->loader, loader_free);
+	}
 	return TRUE;
 }
 
@@ -203,7 +216,8 @@ struct sampler *sampler_open(const struct sampling_options *options, GError **er
 	g_autoptr(sampler) sampler = g_new0(struct sampler, 1);
 	sampler->timer_program = sampler->poll_program = sampler->listing_program = -1;
 	sampler->fork_link = sampler->ring_descriptor = sampler->uploaded_processes_descriptor = -1;
-	sampler->runtime_hints_descriptor = -1;
+	sampler->runtime_hints_descriptor = sampler->uploaded_engines_descriptor = -1;
+	sampler->successors_descriptor = -1;
 	sampler->timers = cpu_events_new();
 	struct perf_event_attr attr = perf_timer_attr(SECOND);
 	g_autoptr(GArray) cpus = cpus_online();
@@ -227,8 +241,57 @@ int sampler_open_timer(const struct sampler *sampler, int cpu)
 	return -1;
 }
 
+struct late_load {
+	pthread_t thread;
+	struct loader *loader;
+	bool has_polls;
+	int timer_program, poll_program;
+	atomic_bool is_done;
+};
+
+static void *load_engines(void *data)
+{
+	struct late_load *late = data;
+	late->timer_program = loader_load(late->loader, ON_TIMER_ENGINE_PROGRAM);
+	late->poll_program =
+		late->has_polls ? loader_load(late->loader, ON_POLL_ENGINE_PROGRAM) : -1;
+	late->is_done = true;
+	return NULL;
+}
+
+static void end_loading(struct sampler *sampler)
+{
+	g_autofree struct late_load *late = g_steal_pointer(&sampler->late_load);
+	if (late) {
+		pthread_join(late->thread, NULL);
+		bpf_map_update_elem(sampler->successors_descriptor, &(uint32_t){ 0 },
+				    &late->timer_program, BPF_ANY);
+		descriptor_close(&late->timer_program);
+		sampler->uploaded_engines_descriptor =
+			loader_copy_map(sampler->loader, UPLOADED_ENGINES_MAP);
+	}
+	if (late && late->poll_program >= 0) {
+		descriptor_close(&sampler->poll_program);
+		sampler->poll_program = late->poll_program;
+	}
+	g_clear_pointer(&sampler->loader, loader_free);
+}
+
+void sampler_add_engines(struct sampler *sampler)
+{
+	if (sampler->late_load && sampler->late_load->is_done)
+		end_loading(sampler);
+	if (sampler->late_load || !sampler->loader)
+		return;
+	struct late_load *late = sampler->late_load = g_new0(struct late_load, 1);
+	late->loader = sampler->loader;
+	late->has_polls = sampler->poll_program >= 0;
+	late->thread = quiet_thread_start("bpf-loader", load_engines, late);
+}
+
 void sampler_give_up_control(struct sampler *sampler)
 {
+	end_loading(sampler);
 	descriptor_close(&sampler->fork_link);
 	descriptor_close(&sampler->timer_program);
 }
@@ -246,5 +309,7 @@ void sampler_free(struct sampler *sampler)
 	descriptor_close(&sampler->ring_descriptor);
 	descriptor_close(&sampler->uploaded_processes_descriptor);
 	descriptor_close(&sampler->runtime_hints_descriptor);
+	descriptor_close(&sampler->uploaded_engines_descriptor);
+	descriptor_close(&sampler->successors_descriptor);
 	g_free(sampler);
 }

@@ -17,8 +17,16 @@ typedef struct sampler {
 	/* Of struct cpu_event; disabled at first. */
 	GArray *timers;
 
+	/* Keeps the successor of the timer's program in place. */
+	int successors_descriptor;
+	/* NULL once nothing more is to be loaded; the second also before that has begun. */
+	struct loader *loader;
+	struct late_load *late_load;
+
 	/* All that the other half needs. */
 	int ring_descriptor, uploaded_processes_descriptor, runtime_hints_descriptor;
+	/* -1 until the programs with the steps of engines are in use. */
+	int uploaded_engines_descriptor;
 	uint32_t ring_size;
 	struct shared_words rule_slots, poll_marks, sent_codes, lost_samples;
 } sampler;
@@ -29,6 +37,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(sampler, sampler_free)
 
 /* A further timer that runs the program, disabled; or -1 with errno set. */
 int sampler_open_timer(const struct sampler *sampler, int cpu);
+
+/* Starts to load the programs with the steps of engines, on a thread; and puts them to use at a
+ * later call. Until then, or if that fails, the host finishes the walks through an engine's code.
+ */
+void sampler_add_engines(struct sampler *sampler);
 
 /* Leaves this process only what the other half needs. */
 void sampler_give_up_control(struct sampler *sampler);

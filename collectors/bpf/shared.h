@@ -6,6 +6,7 @@
 #include "arch/kernel.h"
 #include "collectors/bpf/address_rules.h"
 #include "collectors/origin.h"
+#include "stacks/runtimes/engine/code.h"
 #include "stacks/runtimes/python/layout.h"
 #include "stacks/unwind/rule.h"
 
@@ -101,6 +102,13 @@ struct runtime_hint {
 	uint64_t family;
 };
 
+struct uploaded_engine {
+	/* As in an uploaded_process. BPF fills it in at the first use. */
+	uint64_t program;
+	struct engine_instance instance;
+	struct engine_code code;
+};
+
 /* For all forks of one exec. */
 static inline uint64_t family_key(uint64_t program_mark)
 {
@@ -119,6 +127,8 @@ enum record_flag {
 	 */
 	RECORD_IS_CODE = 16,
 	RECORD_IS_MANAGED = 32,
+	/* So does a struct engine_record. */
+	RECORD_IS_OF_ENGINE = 64,
 };
 
 /* Followed by the kernel's addresses and the user's; then, if it has them, by its details
@@ -147,6 +157,12 @@ struct managed_record {
 	struct stack_record record;
 	struct managed_thread thread;
 	struct managed_frame frames[];
+};
+
+/* Followed by that many of struct engine_frame. */
+struct engine_record {
+	struct stack_record record;
+	uint64_t count;
 };
 
 struct stack_pages {

@@ -43,6 +43,8 @@ struct thread_polls {
 	/* Of struct polled_process, by process. */
 	GHashTable *processes;
 	int link_for_all;
+	/* That which the links run. */
+	int program;
 	/* Some waiting thread's stack is missing or outdated though the thread has not run. */
 	bool must_see_all;
 };
@@ -140,9 +142,25 @@ static void poll_each_process(struct thread_polls *polls)
 			poll_process(polls->sampler, process, polled);
 }
 
+static void close_link(void *process, void *polled, void *unused)
+{
+	descriptor_close(&((struct polled_process *)polled)->link);
+}
+
+static void follow_program(struct thread_polls *polls)
+{
+	if (polls->program == polls->sampler->poll_program)
+		return;
+	polls->program = polls->sampler->poll_program;
+	g_hash_table_foreach(polls->processes, close_link, NULL);
+	descriptor_close(&polls->link_for_all);
+	polls->link_for_all = open_link(polls->program, 0, 0);
+}
+
 static uint64_t run_round(void *data)
 {
 	struct thread_polls *polls = data;
+	follow_program(polls);
 	struct shared_words marks = polls->sampler->poll_marks;
 	if (polls->must_see_all)
 		memset(marks.words, 0, marks.count * sizeof(*marks.words));
@@ -166,8 +184,10 @@ struct thread_polls *thread_polls_start(struct sampler *sampler, struct capture 
 		.capture = capture,
 		.watcher = { add_process, remove_process, polls },
 		.processes = g_hash_table_new_full(NULL, NULL, NULL, polled_process_free),
-		.link_for_all = open_link(sampler->poll_program, 0, 0),
+		.link_for_all = -1,
+		.program = -1,
 	};
+	follow_program(polls);
 	process_table_watch(capture->processes, &polls->watcher);
 	capture->accounting = time_accounting_new(capture->sink, ACCOUNT_WALL_TIME);
 	polls->rounds = rounds_start(capture, frequency, run_round, polls);

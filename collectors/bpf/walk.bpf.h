@@ -96,8 +96,7 @@ static __always_inline uint64_t depth_of(const struct stack_record *record)
 	return (uint64_t)record->kernel_depth + record->user_depth;
 }
 
-static __always_inline void keep_frame(struct walker *walker, uint64_t address, uint64_t sp,
-				       struct rule rule)
+static __always_inline void keep_address(struct walker *walker, uint64_t address, uint64_t sp)
 {
 	struct stack_record *record = &walker->record;
 	uint64_t depth = depth_of(record);
@@ -108,7 +107,13 @@ static __always_inline void keep_frame(struct walker *walker, uint64_t address, 
 		walker->is_in_runtime |= address - walker->runtime_start < walker->runtime_size;
 	}
 	record->user_depth++;
-	record->rules_hash = rule_hash(record->rules_hash, rule);
+}
+
+static __always_inline void keep_frame(struct walker *walker, uint64_t address, uint64_t sp,
+				       struct rule rule)
+{
+	keep_address(walker, address, sp);
+	walker->record.rules_hash = rule_hash(walker->record.rules_hash, rule);
 }
 
 /* Most frames have a cached rule and lie in the window. They are walked with no call at all, since
@@ -177,17 +182,19 @@ __noinline int warm_cache(struct walker *walker)
 	return 0;
 }
 
-static __always_inline void walk_native_frames(struct walk *walk, bool is_poll, bool has_tables)
+static __always_inline void begin_native_walk(struct walker *walker, bool has_tables)
 {
-	struct walker *walker = walk->walker;
 	struct stack_record *record = &walker->record;
 	record->rules_hash = 0;
 	record->end = WALK_GOES_ON;
 	walker->is_in_runtime = false;
-	if (!has_tables)
-		return;
-	record->stamp = walker->process.stamp;
+	if (has_tables)
+		record->stamp = walker->process.stamp;
 	walker->window_start = NO_WINDOW;
+}
+
+static __always_inline void walk_native_frames(struct walk *walk, bool is_poll)
+{
 	bpf_loop(settings.max_depth + 1, is_poll ? walk_frames_in_poll : walk_frames_in_interrupt,
 		 walk, 0);
 }

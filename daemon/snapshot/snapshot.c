@@ -215,8 +215,8 @@ void snapshot_take_sample(struct snapshot *snapshot, struct snapshot_thread *thr
 	uint32_t first = 0;
 	while (first < whole->depth && whole->frames[first].kind == FRAME_KERNEL)
 		first++;
-	struct stack *own =
-		stack_new_mixed(whole->frames + first, whole->depth - first, whole->end);
+	struct stack *own = stack_hold_functions(
+		stack_new(whole->frames + first, whole->depth - first, whole->end));
 	own->gil = whole->gil;
 	keep_stack(snapshot, thread, own);
 }

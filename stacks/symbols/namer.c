@@ -159,10 +159,15 @@ void namer_leave_out_inlined(struct namer *namer, struct image *image)
 
 static void name_interpreted(struct namer *namer, uint32_t frame_id, const struct frame *frame)
 {
-	struct source_line line = frame->function->name;
-	line.line = frame->line;
-	struct name_answer answer = { frame_id, frame->function->source, 1, &line,
-				      .is_managed = line.file != NULL };
+	const struct managed_function *function = frame->function;
+	uint32_t count = namer->options.leave_out_inlined ? 0 : function->inlined_count;
+	struct source_line *lines = g_newa(struct source_line, count + 1);
+	for (uint32_t i = 0; i < count; i++)
+		lines[i] = function->inlined[i];
+	lines[count] = function->name;
+	lines[count].line = frame->line;
+	struct name_answer answer = { frame_id, function->source, count + 1, lines,
+				      .is_managed = function->name.file != NULL };
 	namer->receiver.take_name(namer->receiver.data, &answer);
 }
 

@@ -61,6 +61,10 @@ struct process {
 	uint64_t runtime_bias;
 	/* Its files' names have been searched for one. */
 	bool has_sought_runtime;
+	/* NULL until it is found to have an engine, which the engine store owns; and how many
+	 * mappings it had when their names were last searched for one. */
+	struct engine *engine;
+	uint32_t mappings_at_engine_search;
 	/* When the mappings were last read from procfs. They say nothing of earlier times. */
 	uint64_t read_time;
 	/* The remap watch's: when they were last compared with procfs, or the process began. */

@@ -326,8 +326,21 @@ static enum walk_end walk_once(struct walker *walker, struct frame *frames, uint
 			       uint32_t *count)
 {
 	const struct walk *walk = walker->walk;
+	bool has_taken_own_steps = false;
 	for (*count = 0; *count < room;) {
 		struct frame *frame = &frames[*count];
+		struct own_steps own = { &walker->cursor, !*count, frame, .room = room - *count };
+		/* Steps that give no frame could else go round for ever. */
+		has_taken_own_steps = !has_taken_own_steps && walk->running_code->step &&
+				      walk->running_code->step(walk->locate_data, &own);
+		if (has_taken_own_steps) {
+			*count += own.count;
+			walker->registers.known = 0;
+			if (own.end)
+				return own.end;
+			has_taken_own_steps = !own.count;
+			continue;
+		}
 		if (!walk_locate(walker->walk, cursor_address(&walker->cursor), frame))
 			return WALK_NO_MAPPING;
 		frame->sp = (uint32_t)walker->cursor.sp;
@@ -397,7 +410,7 @@ enum walk_end walk_stack(const struct walk *walk, const struct registers *start,
 		walker.follows_all_registers = true;
 		end = walk_once(&walker, frames, room, count);
 	}
-	if (end != WALK_UNREADABLE || !walk->chain.count || walk->frame_pointers_only)
+	if (end != WALK_UNREADABLE || !*count || !walk->chain.count || walk->frame_pointers_only)
 		return end;
 	return frame_chain_continue(walk, first.cursor.fp, &walker.cursor, walker.cfi_slot, frames,
 				    room, count);

@@ -17,6 +17,29 @@ static inline struct cursor cursor_from_kernel(const struct kernel_registers *sa
 	return (struct cursor){ all->rip, all->rsp, all->rbp, .fp_is_known = true };
 }
 
+static inline void kernel_register_values(const struct kernel_registers *saved,
+					  uint64_t values[REGISTER_COUNT])
+{
+	const struct pt_regs *all = &saved->all;
+	values[REGISTER_AX] = all->rax;
+	values[REGISTER_DX] = all->rdx;
+	values[REGISTER_CX] = all->rcx;
+	values[REGISTER_BX] = all->rbx;
+	values[REGISTER_SI] = all->rsi;
+	values[REGISTER_DI] = all->rdi;
+	values[REGISTER_FP] = all->rbp;
+	values[REGISTER_SP] = all->rsp;
+	values[REGISTER_R8] = all->r8;
+	values[REGISTER_R9] = all->r9;
+	values[REGISTER_R10] = all->r10;
+	values[REGISTER_R11] = all->r11;
+	values[REGISTER_R12] = all->r12;
+	values[REGISTER_R13] = all->r13;
+	values[REGISTER_R14] = all->r14;
+	values[REGISTER_R15] = all->r15;
+	values[REGISTER_IP] = all->rip;
+}
+
 static inline uint64_t kernel_go_g(const struct kernel_registers *saved)
 {
 	return saved->all.r14;

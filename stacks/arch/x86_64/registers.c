@@ -36,13 +36,8 @@ void registers_from_agent(struct registers *registers, const struct abi_register
 
 void registers_from_kernel(struct registers *registers, const struct kernel_registers *from)
 {
-	const struct pt_regs *saved = &from->all;
-	*registers = (struct registers){
-		.values = { saved->rax, saved->rdx, saved->rcx, saved->rbx, saved->rsi, saved->rdi,
-			    saved->rbp, saved->rsp, saved->r8, saved->r9, saved->r10, saved->r11,
-			    saved->r12, saved->r13, saved->r14, saved->r15, saved->rip },
-		.known = ALL_REGISTERS,
-	};
+	*registers = (struct registers){ .known = ALL_REGISTERS };
+	kernel_register_values(from, registers->values);
 }
 
 uint64_t registers_perf_mask(void)

@@ -14,7 +14,16 @@ struct engine_target {
 	uint64_t load_offset;
 	/* Keeps what it has read for a moment, so small reads are cheap. */
 	struct target_memory *memory;
+	/* For the next function; may be NULL. */
+	uint32_t *generation;
 };
+
+/* Drops what the memory has kept. Call it before the last look at an identity. */
+static inline void engine_target_refresh(const struct engine_target *target)
+{
+	if (target->generation)
+		++*target->generation;
+}
 
 enum layout_search {
 	LAYOUT_FOUND,
@@ -28,7 +37,7 @@ enum layout_search {
 /* What a frame stands for. */
 struct engine_site {
 	/* Inlined functions, innermost first, then the one that holds them. The texts are UTF-8,
-	 * and good until the next call. */
+	 * and good until the next call. A local_file stands for the line's own file. */
 	struct source_line lines[MOST_INLINED];
 	uint32_t count;
 	/* NAME_FROM_RUNTIME at first. A marker for frames that are missing has NAME_MADE_UP. */

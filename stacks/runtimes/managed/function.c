@@ -89,6 +89,46 @@ struct managed_function *managed_marker_new(const struct managed_reader *reader,
 		(struct managed_function){ reader, .name.function = name, .source = source }, NULL);
 }
 
+static struct source_line keep_line(struct managed_function *site, char **room,
+				    struct source_line line)
+{
+	bool is_local = line.local_file != NULL;
+	line.function = keep_text(site, room, line.function);
+	line.signature = keep_text(site, room, line.signature);
+	line.file = keep_text(site, room, line.file);
+	line.local_file = is_local ? line.file : NULL;
+	site->key = identity_mix(site->key, (uint64_t)line.start_line << 32 | line.line);
+	return line;
+}
+
+struct managed_function *managed_site_new(const struct managed_reader *reader,
+					  const struct source_line *lines, uint32_t count,
+					  enum name_source source, struct site_facts facts,
+					  uint64_t seed)
+{
+	size_t head_size = sizeof(struct managed_function) + (count - 1) * sizeof(*lines);
+	size_t size = head_size;
+	for (uint32_t i = 0; i < count; i++)
+		size += room_for(lines[i].function) + room_for(lines[i].signature) +
+			room_for(lines[i].file);
+	struct managed_function *site = g_rc_box_alloc(size);
+	struct source_line *inlined = (struct source_line *)(site + 1);
+	*site = (struct managed_function){
+		.reader = reader,
+		.key = identity_mix(seed,
+				    facts.is_compiled | facts.is_stub << 1 | facts.is_guess << 2),
+		.source = source,
+		.inlined = inlined,
+		.inlined_count = count - 1,
+		.facts = facts,
+	};
+	char *room = (char *)site + head_size;
+	for (uint32_t i = 0; i + 1 < count; i++)
+		inlined[i] = keep_line(site, &room, lines[i]);
+	site->name = keep_line(site, &room, lines[count - 1]);
+	return site;
+}
+
 static uint32_t line_at(const struct managed_function *function, int32_t position)
 {
 	/* One unit before the start, it has not begun. */

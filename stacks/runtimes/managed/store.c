@@ -1,12 +1,11 @@
-/* Keeps functions by their identities, in two generations, so that endless code takes no more
- * memory than a little. */
+/* Keeps files by their images, and functions by their identities. */
 #include "stacks/runtimes/managed/store.h"
 
 #include <string.h>
 
+#include "stacks/runtimes/managed/function_cache.h"
+
 #define GENERATION_BYTES (1u << 20)
-/* What a table and the allocator take for each function. */
-#define ENTRY_BYTES 64
 #define LARGEST_LINE_TABLE (256u << 10)
 /* A target can make any number of functions from one table. Past this much before the store can
  * age, they get no lines. */
@@ -16,9 +15,8 @@ struct managed_store {
 	runtime_detector *detect;
 	/* Of struct runtime_file or NULL, by image. */
 	GHashTable *files;
-	/* Of struct managed_function, by identity. */
-	GHashTable *young, *old;
-	size_t young_bytes;
+	/* By identity. */
+	struct function_cache functions;
 	uint32_t generation;
 	/* Keeps a target from choosing hashes. */
 	uint64_t seed;
@@ -38,21 +36,15 @@ static void runtime_file_free(void *data)
 	g_free(file);
 }
 
-static GHashTable *generation_new(void)
-{
-	return g_hash_table_new_full(NULL, NULL, NULL, g_rc_box_release);
-}
-
 struct managed_store *managed_store_new(runtime_detector *detect)
 {
 	struct managed_store *store = g_new(struct managed_store, 1);
 	*store = (struct managed_store){
 		.detect = detect,
 		.files = g_hash_table_new_full(NULL, NULL, NULL, runtime_file_free),
-		.young = generation_new(),
-		.old = generation_new(),
 		.seed = (uint64_t)g_random_int() << 32 | g_random_int(),
 	};
+	function_cache_init(&store->functions);
 	return store;
 }
 
@@ -62,8 +54,7 @@ void managed_store_free(struct managed_store *store)
 		for (int marker = 0; marker < MANAGED_MARKERS; marker++)
 			g_clear_pointer(&store->markers[kind][marker], g_rc_box_release);
 	g_hash_table_unref(store->files);
-	g_hash_table_unref(store->young);
-	g_hash_table_unref(store->old);
+	function_cache_clear(&store->functions);
 	g_free(store->guesses);
 	g_free(store);
 }
@@ -85,24 +76,25 @@ struct runtime_file *managed_store_file(struct managed_store *store, struct imag
 	return known;
 }
 
-static void keep(struct managed_store *store, uint64_t identity, struct managed_function *function)
+void runtime_file_note_problem(struct runtime_file *file, const char *problem, struct notes *notes)
 {
-	g_hash_table_insert(store->young, GSIZE_TO_POINTER(identity), function);
-	store->young_bytes += g_rc_box_get_size(function) + ENTRY_BYTES;
+	if (!file->has_noted_problem)
+		notes_add(
+			notes,
+			"%s's functions are missing, and stacks are native ones: profd cannot read "
+			"%s, since %s.\nUse another build of it, or a later profd.",
+			file->reader->title, image_facts(file->image)->path, problem);
+	file->has_noted_problem = true;
 }
 
 static bool has_room(const struct managed_store *store)
 {
-	return store->young_bytes < MOST_YOUNG_BYTES;
+	return store->functions.young_bytes < MOST_YOUNG_BYTES;
 }
 
 struct managed_function *managed_store_find(struct managed_store *store, uint64_t identity)
 {
-	void *key = GSIZE_TO_POINTER(identity);
-	void *function = g_hash_table_lookup(store->young, key);
-	if (!function && g_hash_table_steal_extended(store->old, key, NULL, &function))
-		keep(store, identity, function);
-	return function;
+	return function_cache_find(&store->functions, identity);
 }
 
 /* Whether @now is the code of which a walk has read all or some, as @earlier. */
@@ -134,7 +126,7 @@ static struct managed_function *read_again(struct managed_store *store,
 		return NULL;
 	const struct code_part *table = &again->code.parts[CODE_LINES];
 	size_t size = MIN(table->size, LARGEST_LINE_TABLE);
-	store->young_bytes += size;
+	store->functions.young_bytes += size;
 	g_autofree uint8_t *lines = g_malloc(size + 1);
 	if (!target_memory_read(live, table->address + table->start, lines, size))
 		return NULL;
@@ -151,7 +143,7 @@ void managed_store_add_copy(struct managed_store *store, const struct managed_re
 	struct managed_function *function = managed_function_new(
 		reader, version, code, lines, has_room(store) ? lines_size : 0, store->seed);
 	if (function)
-		keep(store, code->identity, function);
+		function_cache_add(&store->functions, code->identity, function);
 }
 
 void managed_store_add(struct managed_store *store, const struct managed_reader *reader,
@@ -168,7 +160,7 @@ void managed_store_add(struct managed_store *store, const struct managed_reader 
 						    ? NULL
 						    : read_again(store, reader, walk, live);
 	if (function)
-		keep(store, code->identity, function);
+		function_cache_add(&store->functions, code->identity, function);
 	else
 		managed_store_add_copy(store, reader, walk->instance.version, code,
 				       lines_size ? code_part_bytes(code, CODE_LINES) : NULL,
@@ -191,13 +183,7 @@ struct managed_function *managed_store_marker(struct managed_store *store,
 
 void managed_store_age(struct managed_store *store)
 {
-	if (store->young_bytes < GENERATION_BYTES)
-		return;
-	g_hash_table_unref(store->old);
-	store->old = store->young;
-	store->young = generation_new();
-	store->young_bytes = 0;
-	store->generation++;
+	store->generation += function_cache_age(&store->functions, GENERATION_BYTES);
 }
 
 uint32_t managed_store_generation(const struct managed_store *store)

@@ -1,6 +1,7 @@
 /* The runtimes' files and functions that one recording has met. It belongs to one thread. */
 #pragma once
 
+#include "base/notes.h"
 #include "stacks/runtimes/managed/function.h"
 #include "stacks/runtimes/managed/source.h"
 
@@ -14,6 +15,9 @@ void managed_store_free(struct managed_store *store);
 
 /* NULL unless @image holds a runtime. Lives as long as @store. */
 struct runtime_file *managed_store_file(struct managed_store *store, struct image *image);
+
+/* Says once for each file why it cannot be read. */
+void runtime_file_note_problem(struct runtime_file *file, const char *problem, struct notes *notes);
 
 /* Keeps the code that a walk has just read, with @lines_size bytes of its line table in their room.
  * What it lacks is read from @live, if the code is still there. */

@@ -1,0 +1,235 @@
+/* Follows each engine's layout and code, and keeps each site that it has named. */
+#include "stacks/runtimes/engine/store.h"
+
+#include "base/clock.h"
+#include "stacks/runtimes/managed/function_cache.h"
+
+#define GENERATION_BYTES (4u << 20)
+#define SEARCH_INTERVAL (2 * MILLISECOND)
+/* A frame that had no name is tried again after 2^28 ns, since a collection may have been on. */
+#define RETRY_TIME_BITS 28
+
+/* An exit takes with it all that has not been read. A walk of the host's loses more by that than a
+ * name does. Each interval holds for a while after the last of its kind. */
+#define DRAIN_FOR_WALKS (5 * MILLISECOND)
+#define HURRY_FOR_WALKS (50 * MILLISECOND)
+#define DRAIN_FOR_NAMES (20 * MILLISECOND)
+#define HURRY_FOR_NAMES (2 * SECOND)
+
+/* Engines reserve their room for code in about this size, and fill it upwards. */
+#define LARGEST_CODE_GAP (128u << 20)
+#define ROOM_FOR_NEW_CODE (16u << 20)
+
+struct engine_store {
+	struct process_table *table;
+	struct managed_store *managed;
+	struct notes *notes;
+	/* Of struct engine. */
+	GPtrArray *engines;
+	struct function_cache sites;
+	uint64_t seed;
+	/* The last tick's time, and that of the last ticks before a walk and before a naming. */
+	uint64_t time, walk_time, name_time;
+	/* NULL until needed. The second is of struct stepped_frame. */
+	struct engine_commons *commons;
+	GArray *frames;
+};
+
+static void engine_free(void *data)
+{
+	struct engine *engine = data;
+	engine_access_free(engine->access);
+	engine->process->engine = NULL;
+	process_unref(engine->process);
+	g_free(engine);
+}
+
+struct engine_store *engine_store_new(struct process_table *table, struct managed_store *managed,
+				      struct notes *notes)
+{
+	struct engine_store *store = g_new(struct engine_store, 1);
+	*store = (struct engine_store){
+		.table = table,
+		.managed = managed,
+		.notes = notes,
+		.engines = g_ptr_array_new_with_free_func(engine_free),
+		.seed = (uint64_t)g_random_int() << 32 | g_random_int(),
+		.time = clock_now(),
+		.frames = g_array_new(FALSE, FALSE, sizeof(struct stepped_frame)),
+	};
+	function_cache_init(&store->sites);
+	return store;
+}
+
+void engine_store_free(struct engine_store *store)
+{
+	g_ptr_array_unref(store->engines);
+	g_clear_pointer(&store->commons, engine_commons_free);
+	function_cache_clear(&store->sites);
+	g_array_unref(store->frames);
+	g_free(store);
+}
+
+void engine_store_add(struct engine_store *store, struct process *process,
+		      struct runtime_file *file, uint64_t bias)
+{
+	if (process->engine)
+		return;
+	store->commons = store->commons ?: engine_commons_new();
+	struct engine *engine = process->engine = g_new(struct engine, 1);
+	*engine = (struct engine){
+		.store = store,
+		.process = process_ref(process),
+		.file = file,
+		.access = engine_access_new(store->commons, file, -bias, process->memory),
+		.layout = file->problem ? LAYOUT_UNKNOWN : LAYOUT_NOT_YET,
+		.salt = (uint64_t)g_random_int() << 32 | g_random_int(),
+	};
+	g_ptr_array_add(store->engines, engine);
+	if (!file->problem && !process->is_forked)
+		engine_store_expect(store);
+}
+
+const GPtrArray *engine_store_list(const struct engine_store *store)
+{
+	return store->engines;
+}
+
+void engine_store_expect(struct engine_store *store)
+{
+	store->walk_time = store->name_time = clock_now();
+}
+
+uint64_t engine_store_tick(struct engine_store *store, uint64_t now)
+{
+	for (guint i = store->engines->len; i-- > 0;) {
+		struct process *process = ((struct engine *)store->engines->pdata[i])->process;
+		if (process_table_find(store->table, process->pid) != process)
+			g_ptr_array_remove_index_fast(store->engines, i);
+	}
+	function_cache_age(&store->sites, GENERATION_BYTES);
+	store->time = now;
+	if (store->walk_time && now < store->walk_time + HURRY_FOR_WALKS)
+		return DRAIN_FOR_WALKS;
+	return store->name_time && now < store->name_time + HURRY_FOR_NAMES ? DRAIN_FOR_NAMES : 0;
+}
+
+bool engine_is_ready(struct engine *engine)
+{
+	if (engine->layout != LAYOUT_NOT_YET || clock_now() < engine->next_search_time)
+		return engine->layout == LAYOUT_FOUND;
+	const char *problem = NULL;
+	engine->layout = engine_access_find_layout(engine->access, &engine->instance, &problem);
+	engine->next_search_time = clock_now() + SEARCH_INTERVAL;
+	if (engine->layout == LAYOUT_UNKNOWN)
+		runtime_file_note_problem(engine->file, problem, engine->store->notes);
+	if (engine->layout == LAYOUT_FOUND) {
+		engine->version++;
+		engine_update_code(engine);
+	}
+	return engine->layout == LAYOUT_FOUND;
+}
+
+static bool is_file(const struct image *image)
+{
+	return image && !image_facts(image)->problem;
+}
+
+bool engine_may_own(const struct engine *engine, const struct frame *frame)
+{
+	const struct range *stepped = &engine->file->stepped_code;
+	return !is_file(frame->image) || (frame->image == engine->file->image &&
+					  frame->offset - stepped->start < stepped->size);
+}
+
+/* What @mapping shows of the stepped code in the engine's file; or an empty range. */
+static struct engine_range stepped_part(const struct engine *engine, struct mapping *mapping)
+{
+	const struct runtime_file *file = engine->file;
+	if (file->stepped_code.size && !mapping->is_resolved &&
+	    g_strcmp0(mapping->file.path, image_facts(file->image)->path) == 0)
+		process_locate(engine->process, mapping->file.start, &(struct frame){ 0 });
+	uint64_t start = MAX(mapping->file.start.value + mapping->bias, file->stepped_code.start);
+	uint64_t end = MIN(mapping->file.end.value + mapping->bias,
+			   file->stepped_code.start + file->stepped_code.size);
+	if (mapping->image != file->image || start >= end)
+		return (struct engine_range){ 0 };
+	return (struct engine_range){ start - mapping->bias, end - start, start };
+}
+
+void engine_update_code(struct engine *engine)
+{
+	const struct address_space *space = &engine->process->space;
+	struct engine_code code = { 0 };
+	uint32_t count = 0;
+	/* The last range, while it has no file and nothing has come behind it. */
+	struct engine_range *open = NULL;
+	for (guint i = 0; i < space->mappings->len && count < ENGINE_RANGES; i++) {
+		struct mapping *mapping = address_space_at(space, i);
+		uint64_t start = mapping->file.start.value;
+		struct engine_range stepped = stepped_part(engine, mapping);
+		bool has_file =
+			mapping->is_resolved ? is_file(mapping->image) : !!mapping->file.path;
+		if (open && (has_file || start - open->start > open->size + LARGEST_CODE_GAP)) {
+			open->size = MIN(open->size, start - open->start);
+			open = NULL;
+		}
+		if (stepped.size)
+			code.ranges[count++] = stepped;
+		if (has_file)
+			continue;
+		if (!open) {
+			open = &code.ranges[count++];
+			open->start = start;
+		}
+		open->size = mapping->file.end.value + ROOM_FOR_NEW_CODE - open->start;
+	}
+	engine->version += memcmp(&code, &engine->code, sizeof(code)) != 0;
+	engine->code = code;
+}
+
+enum engine_step engine_run(struct engine *engine, struct engine_run *run,
+			    struct target_memory *stack, const struct stepped_frame **frames)
+{
+	struct engine_store *store = engine->store;
+	if (!engine_code_find(&engine->code, cursor_address(&run->cursor)))
+		engine_update_code(engine);
+	run->code = engine->code;
+	g_array_set_size(store->frames, MAX(store->frames->len, run->room));
+	*frames = (struct stepped_frame *)store->frames->data;
+	return engine_access_run(engine->access, run, stack,
+				 (struct stepped_frame *)store->frames->data);
+}
+
+void engine_hurry(struct engine *engine)
+{
+	engine->store->walk_time = engine->store->time;
+}
+
+static struct managed_function *name_anew(struct engine *engine, const struct engine_frame *raw,
+					  uint64_t key)
+{
+	struct engine_store *store = engine->store;
+	const struct managed_reader *reader = engine->file->reader;
+	uint64_t failure_key = identity_mix(identity_mix(key, raw->objects[0]),
+					    raw->objects[1] + (store->time >> RETRY_TIME_BITS));
+	struct managed_function *function = function_cache_find(&store->sites, failure_key);
+	if (function)
+		return function;
+	store->name_time = store->time;
+	const struct engine_site *site = engine_access_name(engine->access, raw);
+	function = site ? managed_site_new(reader, site->lines, site->count, site->source,
+					   site->facts, store->seed)
+			: g_rc_box_acquire(
+				  managed_store_marker(store->managed, reader, MARKER_MISSING));
+	function_cache_add(&store->sites, site ? key : failure_key, function);
+	return function;
+}
+
+struct frame engine_name(struct engine *engine, const struct engine_frame *raw)
+{
+	uint64_t key = identity_mix(identity_mix(engine->salt, raw->identity),
+				    (uint64_t)raw->kind << 32 | raw->position);
+	return managed_site_frame(function_cache_find(&engine->store->sites, key)
+					  ?: name_anew(engine, raw, key));
+}
