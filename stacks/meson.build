@@ -44,6 +44,7 @@ stacks_sources = files(
   'runtimes/python/runtime.c',
   'runtimes/table.c',
   'runtimes/v8/perf_map.c',
+  'runtimes/v8/constants.c',
   'runtimes/v8/runtime.c',
   'runtimes/watch.c',
   'symbols/allocating_demanglers.c',

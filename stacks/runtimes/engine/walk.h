@@ -38,6 +38,11 @@ struct engine_walk {
 	struct engine_instance instance;
 	/* Differs for each process. The cache outlasts a walk, and all processes share it. */
 	uint64_t salt;
+	/* The sample's time in nanoseconds, and its thread's id; 0 where unknown. */
+	uint64_t time;
+	uint32_t thread;
+	/* The thread has run on since its stack was copied. */
+	bool is_late;
 
 	/* The frame to leave. Only a step that succeeds moves it. */
 	struct cursor cursor;
