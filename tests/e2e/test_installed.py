@@ -7,9 +7,9 @@ import pytest
 
 from support import PROFD, ROOT
 from support.needs import need_tools
-from support.processes import wait_until
 from support.profd import Profd
 from support.roots import assert_whole
+from support.tmux import Tmux
 
 
 @pytest.fixture(scope="module")
@@ -74,18 +74,15 @@ SHELLS = {
 
 
 @pytest.mark.parametrize("shell", SHELLS)
-def test_completion(prefix, processes, tmp_path, shell):
-    need_tools("tmux", shell)
+def test_completion(prefix, processes, shell):
+    need_tools(shell)
     command, set_up = SHELLS[shell]
-    tmux = ["tmux", "-S", tmp_path / "tmux"]
+    tmux = Tmux(processes, columns=200, shell=command, folder=prefix)
 
     def type_and_expect(keys, text):
-        processes.run(*tmux, "send-keys", "C-u", *keys)
-        wait_until(lambda: text in processes.run(*tmux, "capture-pane", "-p").stdout, text)
+        tmux.press("C-u", *keys)
+        tmux.wait_for(text)
 
-    processes.start(*tmux, "-D")
-    wait_until((tmp_path / "tmux").exists, "tmux listens")
-    processes.run(*tmux, "new-session", "-d", "-x", 200, "-c", prefix, command)
     type_and_expect([f"PATH=$PWD/bin:$PATH; {set_up}; echo $((6 * 7))th", "Enter"], "42th")
     type_and_expect(["profd att", "Tab"], "profd attach")
     type_and_expect(["profd attach --freq", "Tab"], "profd attach --frequency")

@@ -85,7 +85,8 @@ def firefox(folder: Path) -> Iterator[Any]:
     with Processes(folder) as processes:
         process = processes.start("firefox-esr", "--headless", "--marionette", "--no-remote",
                                   "--profile", folder, env=environment)
-        wait_until(lambda: not process.running or port.exists() and port.read_text(), "it listens")
+        wait_until(lambda: not process.running or port.exists() and port.read_text(),
+                   "Firefox listens", lambda: process)
         assert process.running, process
         with socket.create_connection(("127.0.0.1", int(port.read_text()))) as connection:
             driver = webdriver.Remote(Marionette(process, connection))

@@ -46,7 +46,8 @@ def speedscope_totals(page: Page, profile: Path) -> dict[str, float]:
         rows = re.findall(r"([\d.]+)%\)\n\t\S+ \(\S+%\)\n\t(.+)",
                           page.run("return document.body.innerText"))
         return {name: float(share) / 100 for share, name in rows}
-    return wait_until(read_table, "speedscope shows a table")
+    return wait_until(read_table, "speedscope shows a table",
+                      lambda: page.run("return document.body.innerText"))
 
 
 @contextlib.contextmanager
@@ -62,10 +63,15 @@ def firefox_profiler(processes: Processes, profile: Path) -> Iterator[Callable[.
         tool, session = _need(FIREFOX_CLI), ("--session", "test")
         # Its `load` command gives the daemon half a second to start, too little on a busy machine.
         daemon = viewer.start(tool, "--daemon", profile, *session)
+        # A client that finds no metadata deletes the socket, which the daemon makes first. The
+        # daemon writes this file after both.
+        wait_until(lambda: Path(sessions, "current.txt").exists() or not daemon.running,
+                   "the Firefox Profiler's daemon has its session", lambda: daemon)
 
         def loaded() -> bool:
             status = viewer.run(tool, "status", *session, status=None)
             assert daemon.running and "load failed" not in status.stderr, (daemon, status)
             return status.popen.returncode == 0
-        wait_until(loaded, "the Firefox Profiler has loaded the profile")
+        wait_until(loaded, "the Firefox Profiler has loaded the profile",
+                   Path(sessions, "test.log").read_text)
         yield lambda *words: json.loads(viewer.run(tool, *words, *session, "--json").stdout)

@@ -17,11 +17,14 @@ T = TypeVar("T")
 PATIENCE_SECONDS = 60
 
 
-def wait_until(condition: Callable[[], T], what: str) -> T:
+def wait_until(condition: Callable[[], T], what: str,
+               seen: Callable[[], object] | None = None) -> T:
+    """A failure shows what `seen` returns then, or else the condition's last result."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (result := condition()):
         if time.monotonic() > deadline:
-            raise TimeoutError(f"gave up waiting until {what}")
+            raise TimeoutError(f"gave up waiting until {what}. Last seen:\n"
+                               f"{seen() if seen else repr(result)}")
         time.sleep(0.005)
     return result
 
@@ -47,7 +50,8 @@ def queued_seconds(tid: int) -> float:
 def wait_for_cpu(pid: int, seconds: float) -> None:
     """Waits until the process has used this much more CPU time."""
     goal = cpu_seconds(pid) + seconds
-    wait_until(lambda: cpu_seconds(pid) >= goal, f"pid {pid} has computed")
+    wait_until(lambda: cpu_seconds(pid) >= goal, f"pid {pid} has computed",
+               lambda: f"state {process_state(pid)}, {goal - cpu_seconds(pid):.3f} s to go")
 
 
 def process_state(pid: int) -> str:
@@ -102,7 +106,8 @@ class Process:
         def printed() -> bool:
             return text in self.stdout or text in self.stderr
 
-        wait_until(lambda: printed() or not self.running, f"{self.command} prints {text!r}")
+        wait_until(lambda: printed() or not self.running, f"{self.command} prints {text!r}",
+                   lambda: {"stdout": self.stdout[-2000:], "stderr": self.stderr[-2000:]})
         assert printed(), f"{self} ended without printing {text!r}"
 
     def wait_for_cpu(self, seconds: float) -> None:

@@ -90,7 +90,8 @@ class Service:
     def reload(self, expected: str = "reloaded") -> None:
         before = self.process.stderr.count(expected)
         self.process.signal(signal.SIGHUP)
-        wait_until(lambda: self.process.stderr.count(expected) > before, f"it logs {expected!r}")
+        wait_until(lambda: self.process.stderr.count(expected) > before, f"it logs {expected!r}",
+                   lambda: self.process)
 
     def connect(self, uid: int = 0) -> Connection:
         connection = Connection(self.host.socket, uid)
@@ -118,7 +119,7 @@ class Service:
             return int(self.recording(number).tally.samples)
 
         goal = count() + more
-        wait_until(lambda: count() >= goal, "samples have come")
+        wait_until(lambda: count() >= goal, "samples have come", self.status)
 
     def workers(self) -> list[int]:
         return children(self.process.pid)

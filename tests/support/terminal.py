@@ -41,4 +41,5 @@ class Terminal:
             os.dup2(null.fileno(), self._master, inheritable=False)
 
     def wait_for(self, text: str) -> None:
-        wait_until(lambda: text in self.output, f"the terminal shows {text!r}")
+        wait_until(lambda: text in self.output, f"the terminal shows {text!r}",
+                   lambda: repr(self.output))

@@ -1,6 +1,7 @@
 """A shell in a tmux server of the test's own, to see a screen as a person would."""
 
 import os
+from pathlib import Path
 from typing import Callable, TypeVar
 
 from support import Argument
@@ -11,14 +12,18 @@ T = TypeVar("T")
 
 
 class Tmux:
-    def __init__(self, processes: Processes, columns: int = 100, lines: int = 24):
+    def __init__(self, processes: Processes, columns: int = 100, lines: int = 24,
+                 shell: str = "bash --norc +o history", folder: Path | None = None):
         need_tools("tmux")
         self._processes = processes
         socket = processes.folder / "tmux"
         self._command: list[Argument] = ["tmux", "-u", "-f", "/dev/null", "-S", socket]
         processes.start(*self._command, "-D", env={**os.environ, "LC_ALL": "C.UTF-8"})
-        wait_until(socket.exists, "tmux listens")
-        self.run("new-session", "-d", "-x", columns, "-y", lines, "bash --norc +o history")
+        # The socket is there before it listens, and `new-session` would then start another server.
+        wait_until(lambda: processes.run(*self._command, "list-sessions", status=None)
+                   .popen.returncode == 0, "tmux listens")
+        self.run("new-session", "-d", "-x", columns, "-y", lines,
+                 "-c", folder or processes.folder, shell)
 
     def run(self, *words: Argument) -> str:
         return self._processes.run(*self._command, *words).stdout
@@ -34,10 +39,7 @@ class Tmux:
         return self.run("display-message", "-p", f"#{{{variable}}}").strip()
 
     def wait_until(self, condition: Callable[[str], T], what: str) -> T:
-        try:
-            return wait_until(lambda: condition(self.screen()), what)
-        except TimeoutError as error:
-            raise TimeoutError(f"{error}\n{self.screen()}") from None
+        return wait_until(lambda: condition(self.screen()), what, self.screen)
 
     def wait_for(self, text: str) -> str:
         return self.wait_until(lambda screen: screen * (text in screen), f"tmux shows {text!r}")
