@@ -11,7 +11,7 @@
 #include "agent/core/footprint.h"
 #include "agent/preload/condition_layout.h"
 #include "agent/preload/locks.h"
-#include "agent/python/interpreter.h"
+#include "agent/python/waits.h"
 
 #define WORD_BITS 64
 #define WORD_COUNT 64
@@ -317,7 +317,7 @@ static clockid_t clock_of(const pthread_cond_t *condition)
 	{                                                                               \
 		__typeof__(&(name)) next = NEXT(name);                                  \
 		if (locks_are_traced() && locks_are_glibcs(next) && (is_valid) &&       \
-		    !interpreter_anchor_holds(mutex))                                   \
+		    !python_is_gil_mutex(mutex, __builtin_return_address(0)))           \
 			return watch_##name arguments;                                  \
 		return next arguments;                                                  \
 	}

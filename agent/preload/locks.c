@@ -59,21 +59,20 @@ static int wait_end(const void *lock, enum profd_lock_kind kind, uint64_t start,
 	return acquired(lock, kind, result);
 }
 
-/* A try that fails for another reason than contention leaves the answer to the real call. The GIL's
- * own mutex is no lock of the program's. */
-#define LOCKER(name, attempt, busy, kind, is_valid, parameters, arguments)            \
-	PROFD_API int name parameters                                                 \
-	{                                                                             \
-		__typeof__(&(name)) next = NEXT(name);                                \
-		if (!locks_are_traced() || !(is_valid))                               \
-			return next arguments;                                        \
-		int result = NEXT(attempt)(lock);                                     \
-		if (result == 0 || result == EOWNERDEAD || result == ENOTRECOVERABLE) \
-			return acquired(lock, kind, result);                          \
-		if (result != (busy) || interpreter_anchor_holds(lock))               \
-			return next arguments;                                        \
-		uint64_t start = wait_begin(lock, kind);                              \
-		return wait_end(lock, kind, start, next arguments);                   \
+/* A try that fails for another reason than contention leaves the answer to the real call. */
+#define LOCKER(name, attempt, busy, kind, is_valid, parameters, arguments)                      \
+	PROFD_API int name parameters                                                           \
+	{                                                                                       \
+		__typeof__(&(name)) next = NEXT(name);                                          \
+		if (!locks_are_traced() || !(is_valid))                                         \
+			return next arguments;                                                  \
+		int result = NEXT(attempt)(lock);                                               \
+		if (result == 0 || result == EOWNERDEAD || result == ENOTRECOVERABLE)           \
+			return acquired(lock, kind, result);                                    \
+		if (result != (busy) || python_is_gil_mutex(lock, __builtin_return_address(0))) \
+			return next arguments;                                                  \
+		uint64_t start = wait_begin(lock, kind);                                        \
+		return wait_end(lock, kind, start, next arguments);                             \
 	}
 
 /* clang-format off */
@@ -103,7 +102,8 @@ LOCKER(mtx_timedlock, mtx_trylock, thrd_busy, PROFD_LOCK_MUTEX,
 static bool is_python_lock_wait(sem_t *semaphore)
 {
 	int value;
-	return sem_getvalue(semaphore, &value) == 0 && value <= 0 && python_waits_for_lock();
+	return sem_getvalue(semaphore, &value) == 0 && value <= 0 &&
+	       python_waits_for_lock(semaphore);
 }
 
 /* CPython's locks sleep on semaphores. Those of other code are signals as often as locks. */

@@ -27,7 +27,7 @@ static inline bool interpreter_has_code_at(uint64_t address)
 	return address - interpreter.instance.code_start < interpreter.instance.code_size;
 }
 
-/* The GIL lies there, with its mutex and its condition variable. */
+/* The main interpreter's GIL lies there, with its mutex and its condition variable. */
 static inline bool interpreter_anchor_holds(const void *address)
 {
 	return (uintptr_t)address - interpreter.instance.anchor < interpreter.anchor_size;

@@ -1,10 +1,20 @@
-/* Goes by the thread's innermost Python function. */
+/* Goes by the thread's innermost Python function, and by the object that it waits for. */
 #include "agent/python/waits.h"
 
+#include <stddef.h>
 #include <string.h>
 
 #include "agent/python/walker.h"
 #include "stacks/runtimes/python/layouts.h"
+
+/* From this version on, a thread sleeps on a semaphore of its own, whatever it waits for. */
+#define FIRST_PARKING_PYTHON 13
+/* The stack from here up to the method that waits is less than half of this. */
+#define SEARCHED_WORDS 128
+/* In a type object, the words from tp_name to tp_base. */
+#define NAME_TO_BASE 29
+#define MOST_BASES 16
+#define QUEUE_TYPE "_queue.SimpleQueue"
 
 /* The standard library's functions that sleep on a lock until they are signalled. */
 static const struct {
@@ -14,7 +24,6 @@ static const struct {
 	{ "/threading.py", "join" },
 	{ "/threading.py", "_wait_for_tstate_lock" },
 	{ "/threading.py", "_shutdown" },
-	{ "/concurrent/futures/thread.py", "_worker" },
 };
 
 /* A path can have characters of more than one byte, with the ASCII ones in the first. */
@@ -39,19 +48,79 @@ static bool is_sleeper(const struct managed_code *code)
 	return false;
 }
 
+static const struct python_layout *layout_of(const struct walker *walker)
+{
+	return (const void *)walker->walk.instance.layout;
+}
+
+/* 0 where it cannot be read. */
+static uint64_t read_word(struct walker *walker, uint64_t address)
+{
+	uint64_t word;
+	managed_read(&walker->source, &word, sizeof(word), address);
+	return word;
+}
+
 /* A thread waits for a lock detached, which is 0. In a free-threaded build, it waits in other
  * states while the world is being stopped. */
 static bool is_detached(struct walker *walker)
 {
-	const struct python_layout *layout = (const void *)walker->walk.instance.layout;
-	int32_t attachment = 0;
-	if (layout->state_attachment && walker->walk.state)
-		managed_read(&walker->source, &attachment, sizeof(attachment),
-			     walker->walk.state + layout->state_attachment);
-	return !attachment;
+	uint16_t attachment = layout_of(walker)->state_attachment;
+	return !attachment || !walker->walk.state ||
+	       !(uint32_t)read_word(walker, walker->walk.state + attachment);
 }
 
-bool python_waits_for_lock(void)
+/* The method that waits needs its object afterwards, so a frame between it and this one holds that.
+ * Stale words may lead to a freed object, which has no references. */
+static __attribute__((noinline)) uint64_t search_stack(struct walker *walker, uint64_t semaphore)
+{
+	uint64_t sp = (uintptr_t)__builtin_frame_address(0);
+	for (size_t i = 0; i < SEARCHED_WORDS; i++) {
+		uint64_t object = read_word(walker, sp + i * sizeof(object));
+		if (object % _Alignof(max_align_t) || object - sp < SMALLEST_PAGE ||
+		    interpreter_has_code_at(object))
+			continue;
+		if (read_word(walker, object + layout_of(walker)->object_size) == semaphore &&
+		    read_word(walker, object))
+			return object;
+	}
+	return 0;
+}
+
+/* The lock or the queue, if it is one: each keeps what is awaited right behind its header. */
+static uint64_t awaited_object(struct walker *walker, uint64_t semaphore)
+{
+	/* The parking lot's entry has the awaited address before the semaphore. */
+	if (python_minor(walker->walk.instance.version) >= FIRST_PARKING_PYTHON)
+		return read_word(walker, semaphore - sizeof(void *)) -
+		       layout_of(walker)->object_size;
+	/* Puts the callers' registers on the stack. */
+	__builtin_unwind_init();
+	uint64_t object = search_stack(walker, semaphore);
+	/* A tail call would take them off again. */
+	__asm__ volatile("");
+	return object;
+}
+
+/* An empty SimpleQueue sleeps as a lock does, and has no Python function of its own. */
+static bool is_queue_wait(struct walker *walker, uint64_t semaphore)
+{
+	const struct python_layout *layout = layout_of(walker);
+	walker->source.is_stable = false;
+	uint64_t object = awaited_object(walker, semaphore);
+	uint64_t type = read_word(walker, object + layout->object_type);
+	for (unsigned bases = 0; type && bases < MOST_BASES; bases++) {
+		uint64_t name_at = type + layout->type_basic_size - sizeof(void *);
+		char name[sizeof(QUEUE_TYPE) + 1] = "";
+		managed_read(&walker->source, name, sizeof(QUEUE_TYPE), read_word(walker, name_at));
+		if (strcmp(name, QUEUE_TYPE) == 0)
+			return true;
+		type = read_word(walker, name_at + NAME_TO_BASE * sizeof(void *));
+	}
+	return false;
+}
+
+bool python_waits_for_lock(const void *semaphore)
 {
 	struct walker *walker = walker_take((uintptr_t)__builtin_frame_address(0), 1);
 	if (!walker)
@@ -59,7 +128,29 @@ bool python_waits_for_lock(void)
 	bool has_frame;
 	while ((has_frame = walker_next(walker)) && !walker->walk.frame.identity)
 		continue;
-	bool is_lock = has_frame && !is_sleeper(&walker->walk.code) && is_detached(walker);
+	bool is_lock = has_frame && !is_sleeper(&walker->walk.code) && is_detached(walker) &&
+		       !is_queue_wait(walker, (uintptr_t)semaphore);
 	walker_give_back(walker);
 	return is_lock;
+}
+
+/* A thread takes a subinterpreter's GIL before it has a frame there, so all are tried. */
+bool python_any_gil_holds(const void *mutex)
+{
+	const struct python_layout *layout = (const void *)interpreter.instance.layout;
+	struct walker *walker = layout->interpreter_gil
+					? walker_take((uintptr_t)__builtin_frame_address(0), 0)
+					: NULL;
+	if (!walker)
+		return false;
+	bool holds = false;
+	uint64_t each =
+		read_word(walker, interpreter.instance.anchor + layout->runtime_interpreters);
+	for (size_t i = 0; each && !holds && i < MOST_MANAGED_THREADS; i++) {
+		uint64_t gil = read_word(walker, each + layout->interpreter_gil);
+		holds = (uintptr_t)mutex - gil < layout->gil_size;
+		each = read_word(walker, each + layout->interpreter_next);
+	}
+	walker_give_back(walker);
+	return holds;
 }

@@ -1,8 +1,6 @@
 /* Gives runs their threads, labels and stacks, and lets them change labels and code. */
 #include "collectors/agent/link.h"
 
-#include <string.h>
-
 #include "base/clock.h"
 #include "collectors/agent/code_events.h"
 #include "collectors/agent/labels.h"
@@ -177,18 +175,6 @@ static struct stack *find_stack(struct link *link, struct thread *thread, const 
 	return unwind(link, thread->process, event);
 }
 
-/* Python's SimpleQueue sleeps on a lock while it is empty. The agent cannot tell that from a wait
- * for a lock, since it has no Python function of its own. */
-static bool waits_in_queue(const struct stack *stack)
-{
-	for (uint32_t i = 0; i < stack->depth && stack->frames[i].kind != FRAME_INTERPRETED; i++) {
-		const struct image *image = stack->frames[i].image;
-		if (image && strstr(image_facts(image)->path, "/lib-dynload/_queue.cpython-"))
-			return true;
-	}
-	return false;
-}
-
 static void note_unavailable(struct link *link, const struct process *process,
 			     const struct event *event)
 {
@@ -220,8 +206,6 @@ static size_t deliver_events(struct link *link, const struct run *run, struct th
 	g_autoptr(stack) stack = NULL;
 	if (first.type->role == EVENT_WITH_STACK && event_set_has(&link->selected, id))
 		stack = find_stack(link, thread, &first);
-	if (id == EVENT_lock_contention && stack && waits_in_queue(stack))
-		return 0;
 	struct thread_events events = {
 		.thread = thread,
 		.labels = own_thread ? thread->labels : NULL,

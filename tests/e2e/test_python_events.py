@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 import signal
 from collections import Counter
 from pathlib import Path
@@ -202,6 +203,27 @@ def test_lock_waits_are_at_the_users_lines_and_nothing_else_is(profd, python):
     # The locks inside a queue or a new thread can be contended too, though seldom.
     if not python.config.get("Py_GIL_DISABLED"):
         assert len(profile.named("lock_contention")) < 20
+
+
+def test_an_empty_simple_queue_is_no_lock_wherever_its_code_is(profd, python, tmp_path):
+    """Some builds have the module built in, so its path must not matter."""
+    [module] = Path(python.config["DESTSHARED"]).glob("_queue.*.so")
+    shutil.copy(module, tmp_path / "elsewhere.so")
+    profile = profd.record(*python.command("empty_queues.py", "./elsewhere.so"), mode="none",
+                           events="locks", lossless=True)
+    waits = profile.named("lock_contention")
+    assert not under_python(waits, "get_nothing") and not under_python(waits, "get_one")
+    assert len(under_python(waits, "give_up_beside")) == 2
+    assert len(waits) == len(profile.named("lock_acquired") + profile.named("lock_failed"))
+
+
+@pytest.mark.pythons(in_ci=["3.15"], only=["3.12", "3.13", "3.14", "3.15"])
+def test_a_subinterpreters_own_gil_is_no_lock(profd, python):
+    profile = profd.record(*python.command("own_gil.py"), mode="none", events="locks",
+                           lossless=True)
+    waits = profile.named("lock_contention")
+    assert not under_python(waits, "fight")
+    assert len(under_python(waits, "give_up")) == 1
 
 
 # conda-forge's 3.15 has no libpython.
