@@ -101,6 +101,8 @@ bool engine_stack_step(struct engine_stack *walk, struct own_steps *steps)
 		return false;
 	struct engine_run run = {
 		.time = thread->time,
+		.thread = thread->tid,
+		.is_late = !thread->is_still,
 		.cursor = *cursor,
 		.file_address = first.image == walk->engine->file->image
 					? first.offset + cursor->is_caller
@@ -114,7 +116,7 @@ bool engine_stack_step(struct engine_stack *walk, struct own_steps *steps)
 	memcpy(run.registers, thread->registers->values, sizeof(run.registers));
 	const struct stepped_frame *found;
 	enum engine_step step = engine_run(walk->engine, &run, thread->memory, &found);
-	if (!thread->still_tid)
+	if (!thread->is_still)
 		engine_hurry(walk->engine);
 	if (step == ENGINE_FOREIGN && run.cursor.sp == cursor->sp && run.cursor.ip == cursor->ip)
 		return false;

@@ -111,7 +111,7 @@ static void read_thread(struct stack_context *context, const struct thread_captu
 	uint32_t depth = input->native_count;
 	walk->stack_size = depth ? input->native[depth - 1].sp - (uint32_t)walk->sp : 0;
 	walk->process_salt = identity_mix(process->start_time + process->exec_count, process->pid);
-	pid_t own_tid = walk->thread_pointer ? 0 : task_own_id(process->pid, thread->still_tid);
+	pid_t own_tid = walk->thread_pointer ? 0 : task_own_id(process->pid, thread->tid);
 	managed_store_read_thread(context->managed, input->file->reader, walk, process->memory,
 				  own_tid, context->managed_frames, room);
 	input->thread = &walk->thread;
@@ -176,7 +176,7 @@ struct stack *managed_stack_finish(struct stack_context *context,
 	    given->version == instance.version) {
 		input.thread = given;
 		input.frames = thread->managed_frames;
-	} else if (thread->still_tid && !file->problem) {
+	} else if (thread->is_still && !file->problem) {
 		read_thread(context, thread, &input);
 	} else if (thread->needs_instance) {
 		*thread->needs_instance = given || (is_in_runtime && !file->problem);

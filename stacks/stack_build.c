@@ -332,7 +332,7 @@ struct stack *stack_build(struct stack_context *context, const struct thread_cap
 	if (root.kind == RULE_ROOT)
 		builder.frames[builder.depth - 1].offset += root.cfa_offset;
 	/* The walk may have stopped short of the runtime, as in libffi with no frame pointer. */
-	if (end != WALK_REACHED_ROOT && thread->still_tid && !process->has_sought_runtime)
+	if (end != WALK_REACHED_ROOT && thread->is_still && !process->has_sought_runtime)
 		managed_stack_find_runtime(context, process);
 	struct stack *stack = process->runtime_file || thread->managed
 				      ? managed_stack_finish(context, thread, builder.depth, end)

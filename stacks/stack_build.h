@@ -41,6 +41,7 @@ struct walked_frames {
 /* All that any source knows of a thread at one instant. What it does not know is zero. */
 struct thread_capture {
 	struct process *process;
+	pid_t tid;
 	uint64_t time;
 	/* The kernel's instruction pointer and return addresses, and how many it gives at most. */
 	struct addresses kernel;
@@ -63,8 +64,8 @@ struct thread_capture {
 	/* Its managed frames, where the source has read them. */
 	const struct managed_thread *managed;
 	const struct managed_frame *managed_frames;
-	/* Unless it is 0, this thread stands still, so they can be read from the process. */
-	pid_t still_tid;
+	/* It stands still, so they can be read from the process. */
+	bool is_still;
 	/* Set, if given, where the source has read it with another instance than the process's, or
 	 * should have read it. */
 	bool *needs_instance;

@@ -137,7 +137,8 @@ static struct target_memory *open_stack(struct copied_memory *copy, const struct
 	return copied_memory_open(copy);
 }
 
-static struct stack *unwind(struct link *link, struct process *process, const struct event *event)
+static struct stack *unwind(struct link *link, const struct thread *owner,
+			    const struct event *event)
 {
 	struct registers registers;
 	registers_from_agent(&registers, &event->stack->registers);
@@ -148,7 +149,8 @@ static struct stack *unwind(struct link *link, struct process *process, const st
 	struct abi_stack native = { event->stack->registers, managed.stack_size };
 	struct copied_memory copy;
 	struct thread_capture thread = {
-		.process = process,
+		.process = owner->process,
+		.tid = owner->tid,
 		/* Mappings from procfs are of the same program, and at most one drain younger. */
 		.time = link->capture->has_process_records ? event->time : CAPTURED_NOW,
 		.registers = &registers,
@@ -164,7 +166,7 @@ static struct stack *unwind(struct link *link, struct process *process, const st
 
 static struct stack *find_stack(struct link *link, struct thread *thread, const struct event *event)
 {
-	struct stack *stack = unwind(link, thread->process, event);
+	struct stack *stack = unwind(link, thread, event);
 	if (link->capture->has_process_records || stack->end != WALK_NO_MAPPING ||
 	    clock_now() - link->mappings_read_time < REREADING_INTERVAL)
 		return stack;
@@ -172,7 +174,7 @@ static struct stack *find_stack(struct link *link, struct thread *thread, const 
 	link->mappings_read_time = clock_now();
 	if (link->listener && listener_has_writer(link->listener))
 		process_read_mappings(thread->process);
-	return unwind(link, thread->process, event);
+	return unwind(link, thread, event);
 }
 
 static void note_unavailable(struct link *link, const struct process *process,

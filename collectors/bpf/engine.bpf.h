@@ -150,6 +150,8 @@ static __always_inline void walk_with_engine(struct walk *native, uint32_t index
 	if (walker->has_engine) {
 		read_registers(walker, native->task);
 		kernel_register_values(&walker->details.registers, engine->walk.registers);
+		engine->walk.time = walker->record.time;
+		engine->walk.thread = walker->record.tid;
 		engine->walk.thread_pointer = task_thread_pointer(native->task);
 	}
 	bpf_loop(USUAL_ENGINE_TURNS * settings.max_depth + MOST_ENGINE_TURNS,

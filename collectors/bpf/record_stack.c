@@ -67,6 +67,7 @@ struct stack *record_stack(const struct stack_record *record, struct capture *ca
 	const uint64_t *addresses = record_addresses(record);
 	struct thread_capture thread = {
 		.process = process,
+		.tid = (pid_t)record->tid,
 		.time = record->time,
 		.kernel = { addresses, record->kernel_depth },
 		.kernel_limit = MIN(capture->deepest_kernel_stack, DEEPEST_KERNEL_STACK),

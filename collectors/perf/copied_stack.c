@@ -38,6 +38,7 @@ void copied_stack_unwind(const struct perf_sample_start *record, struct capture 
 	bool is_in_system_call = kernel_depth && registers_are_in_system_call(&sample->registers);
 	struct thread_capture thread = {
 		.process = process,
+		.tid = sample->thread->tid,
 		.time = sample->time,
 		.kernel = { kernel, kernel_depth },
 		.kernel_limit = capture->deepest_kernel_stack,

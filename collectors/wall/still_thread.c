@@ -16,7 +16,8 @@ void still_thread_unwind(struct capture *capture, struct sample *sample)
 					 .time = CAPTURED_NOW,
 					 .registers = &sample->registers,
 					 .memory = buffered_memory_open(&buffer, process->memory),
-					 .still_tid = sample->thread->tid };
+					 .tid = sample->thread->tid,
+					 .is_still = true };
 	if (sample->system_call)
 		thread.call = &sample->registers;
 	sample->stack = capture_build_stack(capture, &thread);

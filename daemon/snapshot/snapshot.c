@@ -195,7 +195,8 @@ void snapshot_unwind(struct snapshot *snapshot, struct snapshot_thread *thread)
 		.starts_at_caller =
 			thread->signal.number == SIGTRAP && thread->signal.code == SI_KERNEL,
 		.has_crashed = thread->has_crashed,
-		.still_tid = thread->sample.thread->tid,
+		.tid = thread->sample.thread->tid,
+		.is_still = true,
 	};
 	/* One that was stopped just as it woke is in no call, and still has the argument. */
 	if (!thread->has_crashed)

@@ -141,6 +141,9 @@ enum engine_step engine_access_run(struct engine_access *access, struct engine_r
 	struct engine_walk *walk = &access->commons->walk;
 	walk->instance = access->instance;
 	walk->salt = access->salt;
+	walk->time = run->time == UINT64_MAX ? 0 : run->time;
+	walk->thread = run->thread;
+	walk->is_late = run->is_late;
 	walk->cursor = run->cursor;
 	walk->file_address = run->file_address;
 	memcpy(walk->registers, run->registers, sizeof(walk->registers));
