@@ -4,6 +4,7 @@ unit_tests += files(
   'test_cpu_list.c',
   'test_cpu_usage.c',
   'test_descriptor_passing.c',
+  'test_engine_stack.c',
   'test_instructions.c',
   'test_kernel_version.c',
   'test_placement.c',
