@@ -3,6 +3,7 @@
 #pragma once
 
 #include "stacks/runtimes/engine/walk.h"
+#include "stacks/runtimes/hotspot/name_layout.h"
 
 /* It lies in engine_instance.layout, beside a version such as 8 or 25. */
 struct __attribute__((may_alias)) hotspot_layout {
@@ -12,6 +13,8 @@ struct __attribute__((may_alias)) hotspot_layout {
 	/* Offsets of fields, and sizes of types. */
 	uint16_t method_const, const_pool, const_code_size, const_size;
 	uint16_t pool_cache, pool_size, class_name, symbol_length, symbol_body;
+
+	struct hotspot_name_layout names;
 };
 
 _Static_assert(sizeof(struct hotspot_layout) <= ENGINE_LAYOUT_WORDS * sizeof(uint64_t),

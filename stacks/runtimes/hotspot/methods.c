@@ -1,0 +1,269 @@
+/* Follows a Method to its ConstMethod, constant pool, class and Symbols. */
+#include "stacks/runtimes/hotspot/methods.h"
+
+#include "stacks/runtimes/engine/source.h"
+#include "stacks/runtimes/hotspot/compressed.h"
+#include "stacks/runtimes/hotspot/frames.h"
+#include "stacks/runtimes/hotspot/spelling.h"
+
+#define MOST_KEPT_BYTES (4u << 20)
+#define LONGEST_SYMBOL 1024
+/* Most tables end within the first size. The second holds one of any method that javac makes. */
+#define USUAL_LINE_TABLE 256
+#define LARGEST_LINE_TABLE (64u << 10)
+
+struct java_method {
+	uint64_t address, identity;
+	/* While this nmethod is there, no other method can have the address. That takes one read to
+	 * check, and the identity nine. */
+	uint64_t witness, witness_identity;
+	const char *function, *signature, *file;
+	struct bytes lines;
+	uint32_t start_line, code_size;
+	char data[];
+};
+
+struct java_methods {
+	const struct hotspot *jvm;
+	/* From an address to the latest struct java_method there; and all that there are. */
+	GHashTable *by_address;
+	GPtrArray *all;
+	size_t bytes;
+	guint first_new;
+	/* For the method that is being read. */
+	GString *class, *name, *descriptor, *file, *data;
+};
+
+struct java_methods *java_methods_new(const struct hotspot *jvm)
+{
+	struct java_methods *methods = g_new(struct java_methods, 1);
+	*methods = (struct java_methods){
+		.jvm = jvm,
+		.by_address = g_hash_table_new(g_int64_hash, g_int64_equal),
+		.all = g_ptr_array_new_with_free_func(g_free),
+		.class = g_string_new(NULL),
+		.name = g_string_new(NULL),
+		.descriptor = g_string_new(NULL),
+		.file = g_string_new(NULL),
+		.data = g_string_new(NULL),
+	};
+	return methods;
+}
+
+void java_methods_free(struct java_methods *methods)
+{
+	g_hash_table_unref(methods->by_address);
+	g_ptr_array_unref(methods->all);
+	GString *texts[] = { methods->class, methods->name, methods->descriptor, methods->file,
+			     methods->data };
+	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+		g_string_free(texts[i], TRUE);
+	g_free(methods);
+}
+
+void java_methods_begin(struct java_methods *methods)
+{
+	if (methods->bytes > MOST_KEPT_BYTES) {
+		g_hash_table_remove_all(methods->by_address);
+		g_ptr_array_set_size(methods->all, 0);
+		methods->bytes = 0;
+	}
+	methods->first_new = methods->all->len;
+}
+
+void java_methods_distrust(struct java_methods *methods)
+{
+	for (guint i = methods->first_new; i < methods->all->len; i++)
+		g_hash_table_remove(methods->by_address,
+				    &((struct java_method *)methods->all->pdata[i])->address);
+}
+
+/* One that is too long ends in "...", which no name in a class file does. */
+static bool read_symbol(const struct hotspot *jvm, uint64_t symbol, GString *text)
+{
+	size_t length = hotspot_field(jvm, symbol + jvm->layout->symbol_length, 2);
+	uint8_t copy[LONGEST_SYMBOL];
+	struct bytes bytes = { copy, MIN(length, sizeof(copy)) };
+	g_string_truncate(text, 0);
+	if (!length ||
+	    !target_memory_read(jvm->target->memory, symbol + jvm->layout->symbol_body, copy,
+				bytes.left) ||
+	    !java_append_text(text, bytes, length > bytes.left))
+		return false;
+	if (length > bytes.left)
+		g_string_append(text, "...");
+	return true;
+}
+
+static bool read_constant(const struct hotspot *jvm, uint64_t pool, uint16_t index, GString *text)
+{
+	return index && index < hotspot_field(jvm, pool + jvm->layout->names.pool_length, 4) &&
+	       read_symbol(jvm, hotspot_field(jvm, pool + jvm->layout->pool_size + index * 8, 8),
+			   text);
+}
+
+static bool read_symbols(struct java_methods *methods, uint64_t fixed)
+{
+	const struct hotspot *jvm = methods->jvm;
+	const struct hotspot_layout *layout = jvm->layout;
+	uint64_t pool = hotspot_field(jvm, fixed + layout->const_pool, 8);
+	/* As in hotspot_read_method(), the class follows the cache, and the indexes the size. */
+	uint64_t class = hotspot_field(jvm, pool + layout->pool_cache + 8, 8);
+	uint32_t indexes = hotspot_field(jvm, fixed + layout->const_code_size + 2, 4);
+	uint16_t file = hotspot_field(jvm,
+				      layout->names.pool_source_file
+					      ? pool + layout->names.pool_source_file
+					      : class + layout->names.class_source_file,
+				      2);
+	/* The file is optional, and may be empty. */
+	if (!read_constant(jvm, pool, file, methods->file))
+		g_string_truncate(methods->file, 0);
+	return read_symbol(jvm, hotspot_field(jvm, class + layout->class_name, 8),
+			   methods->class) &&
+	       read_constant(jvm, pool, indexes & UINT16_MAX, methods->name) &&
+	       read_constant(jvm, pool, indexes >> 16, methods->descriptor) &&
+	       !strchr(methods->name->str, '/') && !strchr(methods->name->str, ';');
+}
+
+/* It follows the bytecodes, and nothing tells its size. */
+static void append_line_table(const struct hotspot *jvm, uint64_t fixed, uint64_t table,
+			      GString *data)
+{
+	const struct hotspot_name_layout *layout = &jvm->layout->names;
+	uint64_t end = fixed + hotspot_field(jvm, fixed + layout->const_words, 4) * 8;
+	if (end <= table ||
+	    !(hotspot_field(jvm, fixed + layout->const_flags, 2) & layout->has_lines))
+		return;
+	size_t start = data->len, size = 0;
+	for (size_t limit = USUAL_LINE_TABLE; !size && limit <= LARGEST_LINE_TABLE; limit *= 16) {
+		size_t room = MIN(limit, end - table);
+		uint8_t *copy = (uint8_t *)g_string_set_size(data, start + room)->str + start;
+		if (!target_memory_read(jvm->target->memory, table, copy, room))
+			break;
+		size = hotspot_line_table_size((struct bytes){ copy, room }, layout->lowest_byte);
+	}
+	g_string_truncate(data, start + size);
+}
+
+static void append_function(const struct java_methods *methods)
+{
+	java_append_class(methods->data, methods->class->str, methods->class->len);
+	g_string_append(g_string_append_c(methods->data, '.'), methods->name->str);
+}
+
+/* A class file has only the last part of the path. By custom, the package gives the folders. */
+static void append_file(const struct java_methods *methods)
+{
+	const char *class = methods->class->str, *slash = strrchr(class, '/');
+	if (methods->file->len && slash && !strchr(methods->file->str, '/'))
+		g_string_append_len(methods->data, class, slash + 1 - class);
+	g_string_append(methods->data, methods->file->str);
+}
+
+/* Returns where the next text starts. */
+static size_t end_text(GString *data)
+{
+	return g_string_append_c(data, '\0')->len;
+}
+
+static struct java_method *read_method(struct java_methods *methods, uint64_t address,
+				       const struct hotspot_method *found)
+{
+	const struct hotspot *jvm = methods->jvm;
+	uint64_t fixed = found->bytecodes - jvm->layout->const_size;
+	if (!read_symbols(methods, fixed))
+		return NULL;
+	GString *data = g_string_truncate(methods->data, 0);
+	append_function(methods);
+	size_t signature = end_text(data);
+	append_function(methods);
+	if (!java_append_parameters(data, methods->descriptor->str,
+				    g_str_has_suffix(methods->descriptor->str, "...")))
+		return NULL;
+	size_t file = end_text(data);
+	append_file(methods);
+	size_t lines = end_text(data);
+	append_line_table(jvm, fixed, found->bytecodes + found->code_size, data);
+
+	struct java_method *method = g_malloc(sizeof(*method) + data->len);
+	*method = (struct java_method){
+		.address = address,
+		.identity = found->identity,
+		.function = method->data,
+		.signature = method->data + signature,
+		.file = methods->file->len ? method->data + file : NULL,
+		.lines = { (uint8_t *)method->data + lines, data->len - lines },
+		.code_size = found->code_size,
+	};
+	memcpy(method->data, data->str, data->len);
+	method->start_line = hotspot_line_at(method->lines, jvm->layout->names.lowest_byte, 0);
+	g_ptr_array_add(methods->all, method);
+	methods->bytes += sizeof(*method) + data->len;
+	return method;
+}
+
+static bool identify(const struct hotspot *jvm, uint64_t address, struct hotspot_method *found)
+{
+	struct engine_source source = { .memory = jvm->target->memory };
+	return hotspot_read_method(jvm->layout, &source, address, found);
+}
+
+const struct java_method *java_method_by_identity(struct java_methods *methods, uint64_t address,
+						  uint64_t identity)
+{
+	struct java_method *method = g_hash_table_lookup(methods->by_address, &address);
+	if (method && method->identity == identity)
+		return method;
+	struct hotspot_method found;
+	if (!identify(methods->jvm, address, &found) || found.identity != identity ||
+	    !(method = read_method(methods, address, &found)))
+		return NULL;
+	engine_target_refresh(methods->jvm->target);
+	if (!identify(methods->jvm, address, &found) || found.identity != identity)
+		return NULL;
+	g_hash_table_replace(methods->by_address, &method->address, method);
+	return method;
+}
+
+static bool has_witness(const struct hotspot *jvm, const struct java_method *method,
+			const struct nmethod *nmethod)
+{
+	struct nmethod witness;
+	return method->witness_identity == nmethod->identity ||
+	       (method->witness && nmethod_read(jvm, method->witness, &witness) &&
+		witness.identity == method->witness_identity);
+}
+
+const struct java_method *java_method_in(struct java_methods *methods, uint64_t address,
+					 const struct nmethod *nmethod)
+{
+	struct java_method *method = g_hash_table_lookup(methods->by_address, &address);
+	if (!method || !has_witness(methods->jvm, method, nmethod)) {
+		struct hotspot_method found;
+		if (!identify(methods->jvm, address, &found))
+			return NULL;
+		if (!method || method->identity != found.identity)
+			method = read_method(methods, address, &found);
+		if (!method)
+			return NULL;
+		g_hash_table_replace(methods->by_address, &method->address, method);
+	}
+	method->witness = nmethod->address;
+	method->witness_identity = nmethod->identity;
+	return method;
+}
+
+bool java_method_line(const struct java_methods *methods, const struct java_method *method,
+		      uint32_t bytecode, struct source_line *line)
+{
+	bytecode = bytecode == HOTSPOT_NO_POSITION ? 0 : bytecode;
+	*line = (struct source_line){
+		.function = method->function,
+		.signature = method->signature,
+		.file = method->file,
+		.line = hotspot_line_at(method->lines, methods->jvm->layout->names.lowest_byte,
+					bytecode),
+		.start_line = method->start_line,
+	};
+	return bytecode < MAX(method->code_size, 1);
+}

@@ -1,0 +1,26 @@
+/* The names and lines of a JVM's methods, which are kept in bounded memory. */
+#pragma once
+
+#include "stacks/runtimes/hotspot/nmethod.h"
+
+struct java_methods;
+struct java_method;
+
+/* @jvm must outlive it. */
+struct java_methods *java_methods_new(const struct hotspot *jvm);
+void java_methods_free(struct java_methods *methods);
+/* Call it for each frame. The methods that were given out, and their texts, are good until then. */
+void java_methods_begin(struct java_methods *methods);
+/* Forgets those that were read for this frame, since its code has gone meanwhile. */
+void java_methods_distrust(struct java_methods *methods);
+
+/* NULL unless the Method at @address has had @identity all the while that it was read. */
+const struct java_method *java_method_by_identity(struct java_methods *methods, uint64_t address,
+						  uint64_t identity);
+/* One that @nmethod refers to; or NULL. It is right only if @nmethod is still there afterwards. */
+const struct java_method *java_method_in(struct java_methods *methods, uint64_t address,
+					 const struct nmethod *nmethod);
+
+/* False if it has no such bytecode. HOTSPOT_NO_POSITION stands for its start. */
+bool java_method_line(const struct java_methods *methods, const struct java_method *method,
+		      uint32_t bytecode, struct source_line *line);

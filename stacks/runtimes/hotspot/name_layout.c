@@ -1,0 +1,120 @@
+/* Finds in HotSpot's tables where names, lines and inlined methods are kept. */
+#include "stacks/runtimes/hotspot/name_layout.h"
+
+#include "stacks/runtimes/hotspot/tables.h"
+
+#define MUTABLE "CodeBlob::_mutable_data"
+#define IMMUTABLE "nmethod::_immutable_data"
+#define SCOPES_POINTER "CompiledMethod::_scopes_data_begin"
+
+/* For each part, the first row whose fields all exist counts. Java 25 keeps most parts apart from
+ * the code; 11 to 21 have pointers where 8 has offsets. */
+static const struct part_form {
+	enum nmethod_part_name part;
+	const char *base, *offset;
+} part_forms[] = {
+	{ NMETHOD_CODE, "CodeBlob::_code_begin", NULL },
+	{ NMETHOD_CODE, NULL, "CodeBlob::_code_offset" },
+	{ NMETHOD_CODE_END, NULL, "nmethod::_stub_offset" },
+	{ NMETHOD_METADATA, MUTABLE, "CodeBlob::_relocation_size" },
+	{ NMETHOD_METADATA, NULL, "nmethod::_metadata_offset" },
+	{ NMETHOD_METADATA_END, MUTABLE, "CodeBlob::_mutable_data_size" },
+	{ NMETHOD_METADATA_END, SCOPES_POINTER, NULL },
+	{ NMETHOD_METADATA_END, NULL, "nmethod::_scopes_data_offset" },
+	{ NMETHOD_SCOPES, IMMUTABLE, "nmethod::_scopes_data_offset" },
+	{ NMETHOD_SCOPES, SCOPES_POINTER, NULL },
+	{ NMETHOD_SCOPES, NULL, "nmethod::_scopes_data_offset" },
+	{ NMETHOD_SCOPES_END, IMMUTABLE, "nmethod::_immutable_data_size" },
+	{ NMETHOD_SCOPES_END, NULL, "nmethod::_scopes_pcs_offset" },
+	{ NMETHOD_PCS, IMMUTABLE, "nmethod::_scopes_pcs_offset" },
+	{ NMETHOD_PCS, NULL, "nmethod::_scopes_pcs_offset" },
+	{ NMETHOD_PCS_END, IMMUTABLE, "nmethod::_scopes_data_offset" },
+	{ NMETHOD_PCS_END, NULL, "nmethod::_dependencies_offset" },
+	{ NMETHOD_NULL_CHECKS, IMMUTABLE, "nmethod::_nul_chk_table_offset" },
+	{ NMETHOD_NULL_CHECKS, NULL, "nmethod::_nul_chk_table_offset" },
+	{ NMETHOD_NULL_CHECKS_END, IMMUTABLE, "nmethod::_handler_table_offset" },
+	{ NMETHOD_NULL_CHECKS_END, NULL, "nmethod::_nmethod_end_offset" },
+};
+
+static bool set(uint16_t *field, int32_t value)
+{
+	*field = value == NOT_IN_TABLES ? 0 : (uint16_t)value;
+	return value != NOT_IN_TABLES;
+}
+
+static bool set_in_nmethod(const struct hotspot_tables *tables, const char *names, size_t size,
+			   uint16_t nmethod_size, uint16_t *field)
+{
+	return set(field, hotspot_offset(tables, names)) && *field + size <= nmethod_size;
+}
+
+static bool find_part(const struct hotspot_tables *tables, const struct part_form *form,
+		      struct hotspot_name_layout *layout)
+{
+	struct nmethod_part *part = &layout->parts[form->part];
+	*part = (struct nmethod_part){ 0 };
+	if (form->base && !set_in_nmethod(tables, form->base, 8, layout->nmethod_size, &part->base))
+		return false;
+	if (!form->offset)
+		return true;
+	part->offset_size = g_strcmp0(hotspot_field_type(tables, form->offset), "u2") ? 4 : 2;
+	return set_in_nmethod(tables, form->offset, part->offset_size, layout->nmethod_size,
+			      &part->offset);
+}
+
+static bool find_nmethod(const struct hotspot_tables *tables, struct hotspot_name_layout *layout)
+{
+	if (!set(&layout->nmethod_size, hotspot_size(tables, "nmethod")) ||
+	    layout->nmethod_size > LARGEST_NMETHOD_HEADER)
+		return false;
+	unsigned found = 0;
+	for (size_t i = 0; i < G_N_ELEMENTS(part_forms); i++)
+		if (!(found >> part_forms[i].part & 1) && find_part(tables, &part_forms[i], layout))
+			found |= 1u << part_forms[i].part;
+	uint16_t size = layout->nmethod_size;
+	return found == (1u << NMETHOD_PARTS) - 1 &&
+	       set_in_nmethod(tables, "nmethod::_method CompiledMethod::_method", 8, size,
+			      &layout->nmethod_method) &&
+	       set_in_nmethod(tables, "nmethod::_compile_id", 4, size,
+			      &layout->nmethod_compile_id) &&
+	       set_in_nmethod(tables, "CodeBlob::_oop_maps", 8, size, &layout->blob_oop_maps) &&
+	       set_in_nmethod(tables, "CodeBlob::_frame_complete_offset", 2, size,
+			      &layout->nmethod_prologue) &&
+	       set(&layout->oop_map_count,
+		   hotspot_offset(tables, "ImmutableOopMapSet::_count OopMapSet::_om_count")) &&
+	       set(&layout->blob_name, hotspot_offset(tables, "CodeBlob::_name")) &&
+	       set(&layout->block_size, hotspot_size(tables, "HeapBlock")) &&
+	       set(&layout->block_is_used, hotspot_offset(tables, "HeapBlock::Header::_used")) &&
+	       layout->block_is_used < layout->block_size &&
+	       layout->block_size <= LARGEST_BLOCK_HEADER;
+}
+
+static bool find_method(const struct hotspot_tables *tables, struct hotspot_name_layout *layout)
+{
+	int64_t has_lines;
+	if (!hotspot_constant(tables,
+			      "ConstMethod::_has_linenumber_table "
+			      "ConstMethodFlags::_misc_has_linenumber_table",
+			      &has_lines))
+		return false;
+	layout->has_lines = (uint16_t)has_lines;
+	return set(&layout->const_flags,
+		   hotspot_offset(tables, "ConstMethod::_flags ConstMethod::_flags._flags")) &&
+	       set(&layout->const_words,
+		   hotspot_offset(tables, "ConstMethod::_constMethod_size")) &&
+	       set(&layout->pool_length, hotspot_offset(tables, "ConstantPool::_length")) &&
+	       (set(&layout->pool_source_file,
+		    hotspot_offset(tables, "ConstantPool::_source_file_name_index")) ||
+		set(&layout->class_source_file,
+		    hotspot_offset(tables, "InstanceKlass::_source_file_name_index")));
+}
+
+bool hotspot_find_name_layout(const struct hotspot_tables *tables, uint32_t version,
+			      struct hotspot_name_layout *layout)
+{
+	*layout = (struct hotspot_name_layout){ .lowest_byte = version >= 20 };
+	return find_nmethod(tables, layout) && find_method(tables, layout) &&
+	       hotspot_size(tables, "PcDesc") == PC_DESC_SIZE &&
+	       hotspot_offset(tables, "PcDesc::_pc_offset") == 0 &&
+	       hotspot_offset(tables, "PcDesc::_scope_decode_offset") == 4;
+}

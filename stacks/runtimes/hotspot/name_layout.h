@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What naming needs to know of one JVM, beyond what the step does. */
+#pragma once
+
+#include "stacks/runtimes/engine/walk.h"
+
+/* Where a part of an nmethod begins or ends: at the sum of up to two of its fields. */
+struct nmethod_part {
+	/* Has a pointer; or is 0, which stands for the nmethod's own address. */
+	uint16_t base;
+	/* Has an offset of @offset_size bytes, which may be none. */
+	uint16_t offset, offset_size;
+};
+
+enum nmethod_part_name {
+	NMETHOD_CODE,
+	NMETHOD_CODE_END,
+	NMETHOD_METADATA,
+	NMETHOD_METADATA_END,
+	NMETHOD_SCOPES,
+	NMETHOD_SCOPES_END,
+	NMETHOD_PCS,
+	NMETHOD_PCS_END,
+	NMETHOD_NULL_CHECKS,
+	NMETHOD_NULL_CHECKS_END,
+	NMETHOD_PARTS,
+};
+
+#define LARGEST_NMETHOD_HEADER 512
+#define LARGEST_BLOCK_HEADER 32
+#define PC_DESC_SIZE 16
+
+struct hotspot_name_layout {
+	struct nmethod_part parts[NMETHOD_PARTS];
+	/* Offsets of fields, and sizes of types. Those of an nmethod lie within its size. */
+	uint16_t block_size, block_is_used, blob_name, blob_oop_maps, oop_map_count;
+	uint16_t nmethod_size, nmethod_method, nmethod_compile_id, nmethod_prologue;
+	uint16_t const_flags, const_words, pool_length;
+	/* One of these is 0. */
+	uint16_t pool_source_file, class_source_file;
+	/* A bit of a ConstMethod's flags. */
+	uint16_t has_lines;
+	/* The lowest byte that a compressed number can have. */
+	uint16_t lowest_byte;
+};
+
+struct hotspot_tables;
+
+/* False where the tables lack something. */
+bool hotspot_find_name_layout(const struct hotspot_tables *tables, uint32_t version,
+			      struct hotspot_name_layout *layout);

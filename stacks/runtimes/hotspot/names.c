@@ -1,0 +1,140 @@
+/* Gives each kind of HotSpot's frames its methods and lines. */
+#include "stacks/runtimes/hotspot/names.h"
+
+#include "stacks/runtimes/engine/source.h"
+#include "stacks/runtimes/hotspot/frames.h"
+#include "stacks/runtimes/hotspot/methods.h"
+#include "stacks/runtimes/hotspot/nearest.h"
+#include "stacks/runtimes/hotspot/stubs.h"
+
+/* Chains of method handles are inlined deepest, and C2 stops those at this depth. */
+#define MOST_SCOPES 1024
+
+struct hotspot_names {
+	struct hotspot jvm;
+	struct java_methods *methods;
+	struct hotspot_stubs *stubs;
+	/* Of struct pc_record: those of the nmethod that is being read. */
+	GArray *records;
+};
+
+void *hotspot_names_new(const struct engine_target *target, const struct engine_instance *instance)
+{
+	struct hotspot_names *names = g_new(struct hotspot_names, 1);
+	names->jvm = (struct hotspot){ target, hotspot_layout_of(instance), instance->version };
+	names->methods = java_methods_new(&names->jvm);
+	names->stubs = hotspot_stubs_new(&names->jvm);
+	names->records = g_array_new(FALSE, FALSE, sizeof(struct pc_record));
+	return names;
+}
+
+void hotspot_names_free(void *data)
+{
+	struct hotspot_names *names = data;
+	java_methods_free(names->methods);
+	hotspot_stubs_free(names->stubs);
+	g_array_unref(names->records);
+	g_free(names);
+}
+
+static bool add_method(const struct hotspot_names *names, const struct java_method *method,
+		       uint32_t bytecode, struct engine_site *site)
+{
+	return method &&
+	       java_method_line(names->methods, method, bytecode, &site->lines[site->count++]);
+}
+
+static bool add_text(const char *text, struct engine_site *site)
+{
+	site->lines[site->count++] = (struct source_line){ .function = text };
+	return text;
+}
+
+static bool add_scopes(struct hotspot_names *names, const struct nmethod *nmethod, uint32_t offset,
+		       struct engine_site *site)
+{
+	struct scope scope = { .outer = offset };
+	for (unsigned depth = 0; scope.outer; depth++) {
+		if (depth == MOST_SCOPES ||
+		    !nmethod_read_scope(&names->jvm, nmethod, scope.outer, &scope))
+			return false;
+		/* The last line is for the method that holds the others. */
+		if (scope.outer && site->count == MOST_INLINED - 1)
+			site->lines[site->count - 1] =
+				(struct source_line){ .function = "[inlined methods]" };
+		else if (!add_method(names, java_method_in(names->methods, scope.method, nmethod),
+				     scope.bytecode, site))
+			return false;
+	}
+	return scope.method == nmethod->method;
+}
+
+/* NULL for the compiled method alone. */
+static const struct pc_record *choose_record(const struct hotspot_names *names,
+					     const struct nmethod *nmethod, uint32_t position,
+					     bool *is_guess)
+{
+	const struct pc_record *next = pc_records_from(names->records, position);
+	if (next && (uint32_t)next->position == position)
+		return next;
+	if (position <= nmethod->prologue ||
+	    nmethod->parts[NMETHOD_PCS] == nmethod->parts[NMETHOD_PCS_END])
+		return NULL;
+	/* Each of those covers the instructions up to its position. */
+	if (nmethod_is_fully_recorded(&names->jvm, nmethod, names->records))
+		return next;
+	*is_guess = true;
+	return nmethod_nearest_record(&names->jvm, nmethod, names->records, position);
+}
+
+static bool name_compiled(struct hotspot_names *names, const struct engine_frame *frame,
+			  struct engine_site *site)
+{
+	struct nmethod nmethod, again;
+	if (!nmethod_read(&names->jvm, frame->objects[0], &nmethod) ||
+	    nmethod.identity != frame->identity || nmethod.method != frame->objects[1] ||
+	    !nmethod_read_records(&names->jvm, &nmethod, names->records))
+		return false;
+	site->facts.is_compiled = true;
+	const struct pc_record *record =
+		choose_record(names, &nmethod, frame->position, &site->facts.is_guess);
+	bool is_named =
+		record ? add_scopes(names, &nmethod, record->scope, site)
+		       : add_method(names, java_method_in(names->methods, nmethod.method, &nmethod),
+				    HOTSPOT_NO_POSITION, site);
+	/* Only the prologue is known to be at the method's start. */
+	if (!record && frame->position > nmethod.prologue)
+		site->lines[0].line = 0;
+	engine_target_refresh(names->jvm.target);
+	if (is_named && nmethod_read(&names->jvm, nmethod.address, &again) &&
+	    memcmp(&nmethod, &again, sizeof(again)) == 0)
+		return true;
+	java_methods_distrust(names->methods);
+	return false;
+}
+
+bool hotspot_name(void *data, const struct engine_frame *frame, struct engine_site *site)
+{
+	struct hotspot_names *names = data;
+	java_methods_begin(names->methods);
+	switch ((enum hotspot_frame_kind)frame->kind) {
+	case HOTSPOT_INTERPRETED:
+		return add_method(
+			names,
+			java_method_by_identity(names->methods, frame->objects[0], frame->identity),
+			frame->position, site);
+	case HOTSPOT_COMPILED_CALLER:
+	case HOTSPOT_COMPILED_INNERMOST:
+		return name_compiled(names, frame, site);
+	case HOTSPOT_STUB:
+		site->facts.is_stub = true;
+		return add_text(hotspot_stub_name(names->stubs, frame), site);
+	case HOTSPOT_INTERPRETER:
+		site->facts.is_stub = true;
+		return add_text("Interpreter (call or return)", site);
+	case HOTSPOT_FRAMES_IN_HEAP:
+		site->source = NAME_MADE_UP;
+		return add_text("[Java frames in the heap]", site);
+	}
+	return false;
+}
