@@ -18,6 +18,7 @@ enum column {
 	LOCAL_FILES,
 	FOLDED_COUNTS,
 	MAYBE_FOLDED_COUNTS,
+	TRAITS,
 	COLUMN_COUNT
 };
 
@@ -56,6 +57,7 @@ static void put_text(struct name_columns *columns, enum column column, const cha
 
 _Static_assert((int)NAME_FROM_RUNTIME == PROFD__V1__NAME_SOURCE__NAME_SOURCE_RUNTIME,
 	       "a source is written as it is");
+_Static_assert((int)TRAIT_GUESS == PROFD__V1__TRAIT__TRAIT_GUESS, "and so is a trait");
 
 bool name_columns_add(struct name_columns *columns, uint32_t frame, enum name_source source,
 		      const struct source_line *lines, size_t count)
@@ -74,6 +76,7 @@ bool name_columns_add(struct name_columns *columns, uint32_t frame, enum name_so
 		put_text(columns, LOCAL_FILES, lines[i].local_file);
 		put(columns, FOLDED_COUNTS, lines[i].folded_count);
 		put(columns, MAYBE_FOLDED_COUNTS, lines[i].maybe_folded_count);
+		put(columns, TRAITS, lines[i].traits);
 	}
 	return MAX(columns->arrays[FRAMES]->len, columns->arrays[LINES]->len) >= FULL_COUNT;
 }
@@ -96,6 +99,7 @@ bool name_columns_view(const struct name_columns *columns, Profd__V1__Names *nam
 	POINT(names, local_files, arrays[LOCAL_FILES]);
 	POINT(names, folded_counts, arrays[FOLDED_COUNTS]);
 	POINT(names, maybe_folded_counts, arrays[MAYBE_FOLDED_COUNTS]);
+	POINT(names, traits, arrays[TRAITS]);
 	return names->n_frames > 0;
 }
 

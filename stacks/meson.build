@@ -2,6 +2,7 @@ stacks_sources = files(
   'engine_stack.c',
   'managed_stack.c',
   'stack_build.c',
+  'runtimes/activities.c',
   'runtimes/dotnet/event_pipe.c',
   'runtimes/dotnet/listing.c',
   'runtimes/dotnet/names.c',

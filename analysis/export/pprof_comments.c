@@ -2,6 +2,7 @@
 #include "analysis/export/pprof_comments.h"
 
 #include "analysis/export/formats.h"
+#include "analysis/report/quality.h"
 
 G_GNUC_PRINTF(2, 3)
 static void add_comment(GPtrArray *comments, const char *format, ...)
@@ -18,6 +19,9 @@ GPtrArray *pprof_comments_new(const struct profile *profile, const struct pprof_
 	GPtrArray *comments = g_ptr_array_new_with_free_func(g_free);
 	for (uint32_t id = 1; id <= profile->notes.count; id++)
 		add_comment(comments, "%s", profile_note(profile, id));
+	char *guess = quality_guess_note(profile);
+	if (guess)
+		g_ptr_array_add(comments, guess);
 	for (uint32_t id = 1; id <= profile->losses.count; id++) {
 		struct profile_loss loss = profile_loss(profile, id);
 		add_comment(comments, "lost %s: %" G_GUINT64_FORMAT " (%s)",

@@ -195,12 +195,16 @@ static uint32_t add_function(struct addition *addition, const struct profile_fra
 	function.bare_name = from->bare_name == from->name ? function.name
 							   : add_string(addition, from->bare_name);
 	uint64_t path = tree->shared_builds ? lasting_module(addition, from) : function.path;
+	/* A recording from a perf map has the same methods as compiled code. */
+	uint32_t kind = shown_kind(from->kind, frame->traits & (TRAIT_BYTECODE | TRAIT_COMPILED));
 	bool is_new;
 	uint32_t number = key_table_intern(
-		&tree->function_keys, (struct key){ path << 32 | function.name, function.kind },
+		&tree->function_keys, (struct key){ path << 32 | function.name, kind },
 		&is_new);
 	g_array_set_size(tree->functions, tree->function_keys.count + 1);
 	function.is_inlined = is_new || tree_function(tree, number)->is_inlined;
+	if (!is_new)
+		function.kind = tree_function(tree, number)->kind;
 	const char *name = tree_string(tree, function.name);
 	if (tree_function(tree, number)->numbered_name ||
 	    is_matched_by_number(addition, frame, name)) {
@@ -219,8 +223,10 @@ static void add_places(struct addition *addition, const struct profile_frame *fr
 	for (uint32_t i = frame->line_count; i-- > 0;) {
 		const struct profile_line *line = &frame->lines[i];
 		uint32_t function = add_function(addition, frame, line->function);
+		struct tree_function *seen = tree_function(tree, function);
 		if (i + 1 == frame->line_count)
-			tree_function(tree, function)->is_inlined = false;
+			seen->is_inlined = false;
+		seen->kind = shown_kind(seen->kind, frame->traits & TRAIT_COMPILED);
 		uint64_t file = tree->has_lines ? add_string(addition, line->file) : 0;
 		struct key key = { file << 32 | function, tree->has_lines ? line->line : 0 };
 		uint32_t place = key_table_intern(&tree->places, key, NULL);

@@ -7,6 +7,7 @@
 struct tree_function {
 	/* Numbers of the tree's strings. */
 	uint32_t name, bare_name, path, module;
+	/* As shown_kind() gives it. */
 	uint32_t kind;
 	/* It was only ever seen inlined. */
 	bool is_inlined;

@@ -99,6 +99,7 @@ static void write_name(struct excerpt *excerpt, uint32_t id)
 			.local_file = segment_string(segment, line->local_file),
 			.folded_count = line->folded_count,
 			.maybe_folded_count = line->maybe_folded_count,
+			.traits = line->traits,
 		};
 	}
 	stream_name_frame(excerpt->stream, *number_of(excerpt, FRAME, id), frame->source, lines,

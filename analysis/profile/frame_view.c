@@ -23,23 +23,20 @@ gboolean frame_view_parse(const char *option, const char *text, enum frame_view 
 	return value_parse_choice(option, text, views, (int *)view, error);
 }
 
-enum frame_role frame_role_of(uint32_t kind, bool is_named, bool is_in_runtime,
-			      enum frame_role caller)
+enum frame_role frame_role_of(struct frame_nature frame, bool has_caller)
 {
-	switch (kind) {
+	/* _start stays, so that all stacks of a thread have one root. */
+	if (frame.is_runtimes_own)
+		return has_caller ? ROLE_RUNTIME : ROLE_NATIVE;
+	switch (frame.kind) {
 	case PROFD__V1__FRAME_KIND__FRAME_KIND_TRUNCATED:
 		return ROLE_TRUNCATED;
 	case PROFD__V1__FRAME_KIND__FRAME_KIND_INTERPRETED:
-		return is_named ? ROLE_INTERPRETED : ROLE_MISSING;
+		return frame.is_named ? ROLE_INTERPRETED : ROLE_MISSING;
 	case PROFD__V1__FRAME_KIND__FRAME_KIND_JIT:
-		/* Python's JIT and its trampolines for perf run what its frames name already. */
-		return caller == ROLE_RUNTIME || caller == ROLE_INTERPRETED ||
-				       caller == ROLE_MISSING
-			       ? ROLE_RUNTIME
-			       : ROLE_COMPILED;
+		return ROLE_COMPILED;
 	default:
-		/* _start stays, so that all stacks of a thread have one root. */
-		return is_in_runtime && caller != ROLE_NO_CALLER ? ROLE_RUNTIME : ROLE_NATIVE;
+		return ROLE_NATIVE;
 	}
 }
 

@@ -18,7 +18,7 @@ const char *frame_view_name(enum frame_view view);
 gboolean frame_view_parse(const char *option, const char *text, enum frame_view *view,
 			  GError **error);
 
-#define FRAMES_HELP "Which frames to show; mixed (default) hides an interpreter's own"
+#define FRAMES_HELP "Which frames to show; mixed (default) hides a runtime's own"
 #define FRAMES_VALUES "mixed|all|managed|native"
 #define FRAMES_OPTION(text)                                                               \
 	{                                                                                 \
@@ -26,12 +26,11 @@ gboolean frame_view_parse(const char *option, const char *text, enum frame_view 
 	}
 
 enum frame_role {
-	/* What an outermost frame has for a caller. */
-	ROLE_NO_CALLER,
 	/* The kernel's frames too. */
 	ROLE_NATIVE,
-	/* An interpreter's own code, and the code that it compiles for itself. */
+	/* A runtime's own code, and the code that it generates for itself. */
 	ROLE_RUNTIME,
+	/* Managed: known by its address, as in .NET; or read from its runtime, as in Java. */
 	ROLE_COMPILED,
 	ROLE_INTERPRETED,
 	/* Stands for interpreted frames that could not be read. */
@@ -39,14 +38,15 @@ enum frame_role {
 	ROLE_TRUNCATED,
 };
 
-/* @kind is a FrameKind, and @is_in_runtime tells that the frame's mapping has a runtime. */
-enum frame_role frame_role_of(uint32_t kind, bool is_named, bool is_in_runtime,
-			      enum frame_role caller);
+struct frame_nature {
+	/* A FrameKind. */
+	uint32_t kind;
+	bool is_named;
+	/* It lies in a runtime's file, or in code that the runtime has generated for itself. */
+	bool is_runtimes_own;
+};
 
-static inline bool frame_role_is_managed(enum frame_role role)
-{
-	return role == ROLE_COMPILED || role == ROLE_INTERPRETED;
-}
+enum frame_role frame_role_of(struct frame_nature frame, bool has_caller);
 
-/* For a frame of a stack that has managed ones. In any other, `mixed` is `all`. */
+/* For a frame of a stack that has one of ROLE_INTERPRETED. In any other, `mixed` is `all`. */
 bool frame_view_shows(enum frame_view view, enum frame_role role);

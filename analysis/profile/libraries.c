@@ -59,6 +59,10 @@ static const char c_library_waits[] =
 	"pthread_timedjoin_np sem_wait sem_timedwait new_sem_wait* do_futex_wait* IO_* uflow "
 	"underflow fread fgets getc getchar getline getdelim";
 
+static const char jvm_libraries[] =
+	"java.* javax.* jdk.* sun.* com.sun.crypto.* com.sun.jmx.* com.sun.net.* com.sun.org.* "
+	"com.sun.proxy.* kotlin.* kotlinx.* scala.* clojure.* groovy.*";
+
 static const char rust_crates[] = "std::* core::* alloc::* hashbrown::* panic_unwind::*";
 
 /* The first part of each import path. Go's tools take such a path for no other module's. */
@@ -183,9 +187,12 @@ static enum code_layer layer_of_source(const struct code_names *names)
 
 static enum code_layer layer_of_interpreted(const struct code_names *names)
 {
-	/* A marker, such as that of a garbage collection. */
-	if (!*names->file)
+	/* A marker, such as that of a garbage collection, has its name in brackets. */
+	if (names->is_stub || (!*names->file && (!*names->function || *names->function == '[')))
 		return LAYER_START;
+	/* The JVM's go-between for a lambda is named after the class that has made it. */
+	if (matches(jvm_libraries, names->function) || strstr(names->function, "$$Lambda"))
+		return LAYER_CLASS_LIBRARY;
 	enum source_origin origin = source_origin_of(names->file);
 	if (origin != SOURCE_OWN)
 		return origin == SOURCE_PACKAGE ? LAYER_PACKAGE : LAYER_CLASS_LIBRARY;
@@ -199,7 +206,7 @@ enum code_layer code_layer_of(struct code_names names)
 {
 	names = (struct code_names){ names.function ?: "", names.signature ?: "",
 				     names.module ?: "",   names.file ?: "",
-				     names.is_inlined,	   names.is_interpreted };
+				     names.is_inlined, names.is_interpreted, names.is_stub };
 	if (names.is_interpreted)
 		return layer_of_interpreted(&names);
 	if (g_str_has_prefix(names.function, "operator new"))
@@ -218,7 +225,7 @@ struct blame blame_of_frame(enum code_layer layer, bool is_interpreted, const ch
 {
 	/* Extension modules, and the libraries that they load, are all in such a folder. */
 	bool is_installed =
-		holds_runtime || *path != '/' || strstr(path, "/lib/") || strstr(path, "/lib64/");
+		holds_runtime || *path != '/' || strstr(path, "/lib/") || strstr(path, "/lib64/") || strstr(path, "/node_modules/");
 	return (struct blame){ layer, is_interpreted && layer != LAYER_START,
 			       is_installed && !is_interpreted };
 }

@@ -16,7 +16,7 @@ enum code_layer {
 	/* A virtual machine, and then its class library. */
 	LAYER_RUNTIME,
 	LAYER_CLASS_LIBRARY,
-	/* An interpreter's installed packages, and the scripts that start them. */
+	/* Installed packages of Python and Node.js, and the scripts that start them. */
 	LAYER_PACKAGE,
 	/* All else, with other libraries that the user chose, and code that nothing is known of. */
 	LAYER_USER,
@@ -29,7 +29,7 @@ struct code_names {
 	/* The last part of the path of the program or library. */
 	const char *module;
 	const char *file;
-	bool is_inlined, is_interpreted;
+	bool is_inlined, is_interpreted, is_stub;
 };
 
 enum code_layer code_layer_of(struct code_names names);

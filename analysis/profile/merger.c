@@ -221,7 +221,8 @@ static void merge_place(struct merger *merger, const struct segment_frame *from,
 	*frame = (struct profile_frame){ .offset = is_in_kernel ? 0 : from->offset,
 					 .kind = from->kind,
 					 .mapping = merge_mapping(merger, from->mapping),
-					 .source = from->line_count ? from->source : 0 };
+					 .source = from->line_count ? MIN(from->source, UINT16_MAX) : 0,
+.traits = (uint16_t)segment_traits(merger->segment, from) };
 }
 
 static uint32_t intern_frame(struct merger *merger, const struct segment_frame *from)

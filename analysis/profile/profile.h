@@ -51,11 +51,19 @@ struct profile_line {
 struct profile_frame {
 	/* 0 in the kernel. */
 	uint64_t offset;
-	uint32_t kind, mapping, source;
+	uint32_t kind, mapping;
+	/* The traits are those of its innermost line. */
+	uint16_t source, traits;
 	/* At least 1. Innermost first: all but the last were inlined. */
 	uint32_t line_count;
 	struct profile_line lines[];
 };
+
+/* The FrameKind to show for a function of @kind. */
+static inline uint32_t shown_kind(uint32_t kind, bool was_ever_compiled)
+{
+	return was_ever_compiled ? PROFD__V1__FRAME_KIND__FRAME_KIND_JIT : kind;
+}
 
 /* For each line, that at which its function is declared, or 0. They lie behind the lines. */
 static inline uint32_t *profile_start_lines(const struct profile_frame *frame)

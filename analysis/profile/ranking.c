@@ -89,6 +89,8 @@ static struct frame_ranks find_frame_ranks(const struct profile *profile, struct
 			uint32_t index = tally_find(tally, subject);
 			if (i + 1 == frame->line_count)
 				tally_rank(tally, index)->is_inlined = false;
+			if (frame->traits & TRAIT_COMPILED)
+				tally_rank(tally, index)->is_compiled = true;
 			g_array_append_val(ranks.indexes, index);
 		}
 		ranks.starts[id + 1] = ranks.indexes->len;
@@ -148,9 +150,11 @@ static GArray *rank_places(const struct profile *profile, bool by_line)
 	struct frame_ranks ranks = find_frame_ranks(profile, &tally, by_line);
 	for (uint32_t id = 1; id <= profile->rows.count; id++) {
 		struct profile_row row = profile_row(profile, id);
-		size_t innermost = ranks.starts[profile_stack_frame(profile, row.stack)];
-		uint32_t index = g_array_index(ranks.indexes, uint32_t, innermost);
+		uint32_t frame = profile_stack_frame(profile, row.stack);
+		uint32_t index = g_array_index(ranks.indexes, uint32_t, ranks.starts[frame]);
 		amount_add(&tally_rank(&tally, index)->self, row.amount);
+		if (profile_frame(profile, frame)->traits & TRAIT_GUESS)
+			tally_rank(&tally, index)->guessed_weight += row.amount.weight;
 	}
 	add_totals(profile, &tally, ranks);
 	g_free(ranks.starts);
@@ -215,7 +219,7 @@ static struct waiter find_frame_waiter(const struct profile *profile,
 			profile_string(profile, function->bare_name),
 			profile_string(profile, function->signature),
 			profile_string(profile, function->module),
-			profile_string(profile, line->file), is_inlined, is_interpreted });
+			profile_string(profile, line->file), is_inlined, is_interpreted, frame->traits & TRAIT_STUB });
 		/* Within a library, the function that holds the code says more than its helpers. */
 		if (layer > highest || (layer == highest && !is_inlined)) {
 			waiter.function = line->function;

@@ -23,9 +23,13 @@ struct rank {
 	};
 	/* A place that was only ever seen inlined. */
 	bool is_inlined;
+	/* A place that was ever seen with TRAIT_COMPILED. */
+	bool is_compiled;
 	/* A place's total counts each sample once, however often the place is in its stack.
 	 * For all but places it equals the self time. */
 	struct amount self, total;
+	/* The part of a place's self weight that has TRAIT_GUESS. */
+	uint64_t guessed_weight;
 };
 
 /* All processes of one name are one program. */

@@ -286,7 +286,7 @@ const char *segment_name(struct segment *segment, const Profd__V1__Names *names)
 	    names->n_files != line_count || names->n_lines != line_count)
 		return UNEVEN;
 	const size_t optional[] = { names->n_start_lines, names->n_signatures, names->n_local_files,
-				    names->n_folded_counts, names->n_maybe_folded_counts };
+				    names->n_folded_counts, names->n_maybe_folded_counts, names->n_traits };
 	for (size_t i = 0; i < G_N_ELEMENTS(optional); i++)
 		if (optional[i] && optional[i] != line_count)
 			return UNEVEN;
@@ -302,6 +302,7 @@ const char *segment_name(struct segment *segment, const Profd__V1__Names *names)
 			.local_file = OPTIONAL(names, local_files, i),
 			.folded_count = OPTIONAL(names, folded_counts, i),
 			.maybe_folded_count = OPTIONAL(names, maybe_folded_counts, i),
+			.traits = OPTIONAL(names, traits, i),
 		};
 		if (MAX(line.function, line.file) >= segment->strings->len ||
 		    MAX(line.signature, line.local_file) >= segment->strings->len)

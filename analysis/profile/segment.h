@@ -20,6 +20,7 @@ struct segment_line {
 	uint32_t function, file, line;
 	uint32_t start_line;
 	uint32_t signature, local_file, folded_count, maybe_folded_count;
+	uint32_t traits;
 };
 
 struct segment_stack {
@@ -85,6 +86,13 @@ const char *segment_check_sample(const struct segment *segment, const struct str
 static inline const char *segment_string(const struct segment *segment, uint32_t id)
 {
 	return segment->strings->pdata[id];
+}
+
+/* Those of its innermost function. */
+static inline uint32_t segment_traits(const struct segment *segment,
+				      const struct segment_frame *frame)
+{
+	return frame->line_count ? SEGMENT_ENTRY(segment, line, frame->first_line)->traits : 0;
 }
 
 static inline const struct stream_event_type *segment_event_type(const struct segment *segment,

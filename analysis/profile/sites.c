@@ -57,7 +57,7 @@ static struct finding judge_frame(const struct segment *segment, const struct se
 			segment_string(segment, line->function),
 			segment_string(segment, line->signature), slash ? slash + 1 : mapping->path,
 			segment_string(segment, line->file), i + 1 < frame->line_count,
-			is_interpreted });
+			is_interpreted, line->traits & TRAIT_STUB });
 		if (layer > highest) {
 			highest = layer;
 			finding.site.inlined_below = i;

@@ -1,4 +1,4 @@
-/* Knows where Python keeps its library and its packages. */
+/* Knows where Python and Node.js keep their libraries and their packages. */
 #include "analysis/profile/source_files.h"
 
 #include <glib.h>
@@ -23,7 +23,7 @@ static const char *below(const char *path, const char *folder)
 
 static const char *below_packages(const char *path)
 {
-	return below(path, "/site-packages/") ?: below(path, "/dist-packages/");
+	return below(path, "/site-packages/") ?: below(path, "/dist-packages/") ?: below(path, "/node_modules/");
 }
 
 /* In lib/python3.13, lib64/python3.13t or lib/python313.zip. */
@@ -40,20 +40,21 @@ enum source_origin source_origin_of(const char *path)
 {
 	if (below_packages(path))
 		return SOURCE_PACKAGE;
-	return g_str_has_prefix(path, "<frozen ") || below_standard_library(path)
+	return g_str_has_prefix(path, "<frozen ") || g_str_has_prefix(path, "node:") || below_standard_library(path)
 		       ? SOURCE_STANDARD_LIBRARY
 		       : SOURCE_OWN;
 }
 
 const char *source_module_of(const char *path)
 {
-	if (*path == '<')
+	if (*path == '<' || g_str_has_prefix(path, "node:"))
 		return path;
 	const char *installed = below_packages(path) ?: below_standard_library(path);
 	if (installed && *installed)
 		return installed;
-	/* Every package has an __init__.py. */
-	return end_of_path(path, g_str_has_prefix(end_of_path(path, 0), "__"));
+	/* Every package has an __init__.py or an index.js. */
+	const char *name = end_of_path(path, 0);
+	return end_of_path(path, g_str_has_prefix(name, "__") || g_str_equal(name, "index.js"));
 }
 
 char *module_for_column(const char *module)

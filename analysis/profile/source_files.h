@@ -15,7 +15,7 @@ enum source_origin source_origin_of(const char *path);
  * file all that its import names, as in "flask/app.py". */
 const char *source_module_of(const char *path);
 
-/* @module for a column of text, to be freed. Python's long ones lose their middle, as in
+/* @module for a column of text, to be freed. Long ones lose their middle, as in
  * "_json.*.so", "<frozen importlib.*>" and "sqlalchemy/.../base.py". */
 char *module_for_column(const char *module);
 

@@ -4,7 +4,9 @@
 struct judgement {
 	/* An enum frame_role: that of the stack's innermost frame. */
 	uint8_t role;
-	bool has_managed_frame;
+	bool has_interpreted_frame;
+	/* It ends in Python, or in code that Python has compiled. */
+	bool is_in_python;
 };
 
 static bool has_managed_frames(const struct segment *segment)
@@ -26,21 +28,32 @@ static bool has_runtime(const struct segment *segment)
 	return false;
 }
 
+static struct judgement judge_stack(const struct segment *segment,
+				    const struct segment_stack *stack, struct judgement caller)
+{
+	const struct segment_frame *frame = SEGMENT_ENTRY(segment, frame, stack->frame);
+	const struct stream_mapping *mapping =
+		&g_array_index(segment->mappings, struct stream_mapping, frame->mapping);
+	/* Python's JIT and its trampolines for perf run what its frames name already. */
+	bool is_pythons_code =
+		frame->kind == PROFD__V1__FRAME_KIND__FRAME_KIND_JIT && caller.is_in_python;
+	struct frame_nature nature = {
+		frame->kind,
+		frame->line_count && frame->source >= NAME_FROM_SYMBOL_TABLE,
+		*mapping->runtime || is_pythons_code || segment_traits(segment, frame) & TRAIT_STUB,
+	};
+	enum frame_role role = frame_role_of(nature, stack->parent);
+	return (struct judgement){ role, caller.has_interpreted_frame || role == ROLE_INTERPRETED,
+				   is_pythons_code || g_str_equal(mapping->runtime, "python") ||
+					   g_str_equal(mapping->path, "[python]") };
+}
+
 static struct judgement *judge_stacks(const struct segment *segment)
 {
 	struct judgement *all = g_new0(struct judgement, segment->stacks->len);
 	for (uint32_t id = 1; id < segment->stacks->len; id++) {
 		const struct segment_stack *stack = SEGMENT_ENTRY(segment, stack, id);
-		const struct segment_frame *frame = SEGMENT_ENTRY(segment, frame, stack->frame);
-		const char *runtime =
-			g_array_index(segment->mappings, struct stream_mapping, frame->mapping)
-				.runtime;
-		struct judgement caller = all[stack->parent];
-		enum frame_role role = frame_role_of(
-			frame->kind, frame->line_count && frame->source >= NAME_FROM_SYMBOL_TABLE,
-			*runtime, caller.role);
-		all[id] = (struct judgement){ role, caller.has_managed_frame ||
-							    frame_role_is_managed(role) };
+		all[id] = judge_stack(segment, stack, all[stack->parent]);
 	}
 	return all;
 }
@@ -64,7 +77,7 @@ static uint32_t *add_view(GArray *stacks, uint32_t count, const struct judgement
 		}
 	}
 	for (uint32_t id = 1; id < count; id++) {
-		if (view == VIEW_MIXED && !judgements[id].has_managed_frame)
+		if (view == VIEW_MIXED && !judgements[id].has_interpreted_frame)
 			shown[id] = id;
 		else if (!shown[id])
 			shown[id] = STACK_ALL_HIDDEN;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/profile/name_coverage.h"
+#include "analysis/profile/runtime_time.h"
 #include "base/text/figures.h"
 #include "base/text/printable.h"
 #include "base/text/table.h"
@@ -62,19 +63,44 @@ static void print_paragraph(const char *text, int indent, FILE *to)
 	}
 }
 
+char *quality_guess_note(const struct profile *profile)
+{
+	struct guessed_weight guessed = sum_guessed_weight(profile);
+	if (!guessed.all)
+		return NULL;
+	return g_strdup_printf(
+		"for %s of the %s, the innermost inlined %s and its line are only the %s best "
+		"guess.\nThe compiled %s that holds it is certain.%s",
+		figure_share(guessed.all, profile->total.weight).text, self_weight_name(profile),
+		guessed.in_java ? "method" : "function", guessed.in_java ? "JVM's" : "runtime's",
+		guessed.in_java ? "method" : "function",
+		guessed.in_java ? "\nFor exact inlining, start Java with -XX:+UnlockDiagnosticVMOptions "
+				  "-XX:+DebugNonSafepoints."
+				: "");
+}
+
 void quality_print_notes(const struct profile *profile, uint32_t skipped, FILE *to)
 {
+	g_autofree char *guess = quality_guess_note(profile);
+	if (guess || skipped < profile->notes.count)
+		fputs("\nNotes\n", to);
 	for (uint32_t id = skipped + 1; id <= profile->notes.count; id++) {
-		fputs(id == skipped + 1 ? "\nNotes\n  " : "  ", to);
+		fputs("  ", to);
 		print_paragraph(profile_note(profile, id), 4, to);
+	}
+	if (guess) {
+		fputs("  ", to);
+		print_paragraph(guess, 4, to);
 	}
 }
 
 void quality_print_bare_notes(const struct profile *profile, int indent, FILE *to)
 {
-	for (uint32_t id = 1; id <= profile->notes.count; id++) {
+	g_autofree char *guess = quality_guess_note(profile);
+	for (uint32_t id = 1; id <= profile->notes.count + (guess != NULL); id++) {
 		fprintf(to, "%*sNote: ", indent, "");
-		print_paragraph(profile_note(profile, id), indent + 6, to);
+		print_paragraph(id > profile->notes.count ? guess : profile_note(profile, id),
+				indent + 6, to);
 	}
 }
 
@@ -98,8 +124,7 @@ void quality_print_inlining(const struct profile *profile, FILE *to)
 		      to);
 	if (profile->view == VIEW_MIXED && !profile->metric->events &&
 	    has_runtime_names(profile, true))
-		fputs("\nSelf time includes the interpreter's work for a function. See that apart "
-		      "with "
+		fputs("\nSelf time includes the runtime's work for a function. See that apart with "
 		      "--frames all.\n",
 		      to);
 }
@@ -138,6 +163,8 @@ static const char *explain_no_name(const char *path)
 {
 	if (g_str_equal(path, "[python]"))
 		return "Python's frames could not be read there";
+	if (g_str_equal(path, "[java]") || g_str_equal(path, "[javascript]"))
+		return "the runtime's frames could not be read there";
 	return g_str_equal(path, "[jit]") ? "its runtime gave no name for it"
 					  : "no symbols for these places";
 }

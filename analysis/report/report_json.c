@@ -4,7 +4,8 @@
 #include "analysis/profile/ranking.h"
 #include "analysis/report/branches.h"
 #include "analysis/report/events.h"
-#include "analysis/report/interpreter.h"
+#include "analysis/report/gil.h"
+#include "analysis/report/runtime_time.h"
 #include "analysis/report/json_fields.h"
 #include "analysis/report/report.h"
 
@@ -34,10 +35,12 @@ static void describe_place(json_object *row, const char *name_key, const struct 
 	const struct profile_function *function = profile_function(profile, rank->place.function);
 	set_string(row, name_key, profile, function->name);
 	set_string(row, "module", profile, function->module);
-	set_text(row, "kind", frame_kind_name(function->kind));
+	set_text(row, "kind", frame_kind_name(shown_kind(function->kind, rank->is_compiled)));
 	set_child(row, "inlined", json_object_new_boolean(rank->is_inlined));
 	set_amount(row, "self_", profile, rank->self);
 	set_amount(row, "total_", profile, rank->total);
+	if (rank->guessed_weight)
+		set_share(row, "guessed_share", rank->guessed_weight, profile->total.weight);
 }
 
 static void describe_function(json_object *row, const struct profile *profile,
@@ -210,11 +213,12 @@ void report_print_json(const struct profile *profile, const struct report_option
 	set_origin(report, profile);
 	set_totals(report, profile);
 	events_add_json(report, profile, options->limit);
+	runtime_time_add_json(report, profile);
 	set_causes(report, profile);
 	set_unnamed(report, profile);
 	set_rankings(report, profile, options);
 	set_processes(report, profile, options->limit);
-	interpreter_add_json(report, profile, options->limit);
+	gil_add_json(report, profile, options->limit);
 	if (options->focus.glob)
 		branches_add_json(report, profile, options);
 	print_and_free(report, to);

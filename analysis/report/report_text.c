@@ -5,9 +5,10 @@
 #include "analysis/profile/ranking.h"
 #include "analysis/report/branches.h"
 #include "analysis/report/events.h"
-#include "analysis/report/interpreter.h"
+#include "analysis/report/gil.h"
 #include "analysis/report/quality.h"
 #include "analysis/report/report.h"
+#include "analysis/report/runtime_time.h"
 #include "base/text/figures.h"
 #include "base/text/printable.h"
 #include "base/text/table.h"
@@ -254,7 +255,7 @@ void report_print_heading(const struct profile *profile, FILE *to)
 	print_totals(profile, to);
 	if (profile->view != VIEW_MIXED)
 		print_field("Frames", frame_view_name(profile->view), to);
-	interpreter_print_collection(profile, to);
+	runtime_time_print(profile, to);
 	events_print_line(profile, "Events    ", to);
 	quality_print_notes(profile, 0, to);
 	quality_print_losses(profile, to);
@@ -270,7 +271,7 @@ void report_print_text(const struct profile *profile, const struct report_option
 	}
 	print_waiting(profile, options->limit, to);
 	if (profile->settings.mode == PROFD__V1__MODE__MODE_WALL)
-		interpreter_print_gil(profile, options->limit, to);
+		gil_print(profile, options->limit, to);
 
 	g_autoptr(GArray) places = rank_profile(profile, options->by_line ? BY_LINE : BY_FUNCTION);
 	if (options->sort_by_total)

@@ -23,11 +23,21 @@ static void warn_of_cut(struct json_emitter *json, const char *subject,
 			     subject);
 }
 
+static void warn_of_guesses(struct json_emitter *json, const char *subject,
+			    const struct profile *profile)
+{
+	g_autofree char *note = quality_guess_note(profile);
+	if (note)
+		emit_warning(json, "%s has uncertain inlining: %s", subject,
+			     g_strdelimit(note, "\n", ' '));
+}
+
 static void warn_of_side(struct json_emitter *json, const char *subject,
 			 const struct profile *profile)
 {
 	const struct metric *metric = profile->metric;
 	warn_of_cut(json, subject, profile);
+	warn_of_guesses(json, subject, profile);
 	if (!profile->total.samples && profile->recorded.samples)
 		emit_warning(json, "%s has no %s that pass the filters.", subject, metric->counted);
 	else if (!profile->total.samples && metric->events && !profile->asking_count &&
@@ -47,6 +57,7 @@ void page_warnings_of_profile(struct json_emitter *json, const struct profile *p
 {
 	emit_open(json, "warnings", '[');
 	warn_of_cut(json, "The recording", profile);
+	warn_of_guesses(json, "The recording", profile);
 	emit_close(json, ']');
 }
 

@@ -6,6 +6,7 @@
 
 #include "daemon/recording/event_sink.h"
 #include "daemon/recording/origins.h"
+#include "stacks/runtimes/activities.h"
 #include "stacks/runtimes/jit/store.h"
 #include "stacks/runtimes/managed/store.h"
 #include "stacks/target/image/image.h"
@@ -204,6 +205,20 @@ uint32_t stream_sink_thread(struct stream_sink *sink, struct thread *thread)
 	return thread->memo.id;
 }
 
+static uint32_t marked_stack_number(struct stream_sink *sink, const struct sample *sample)
+{
+	struct stack *plain = sample->stack;
+	if (!sample->thread->process->engine || plain->memo.epoch == sink->epoch)
+		return stream_sink_stack(sink, plain);
+	g_autoptr(stack) marked = activities_mark(sink->activities, sample->thread, plain,
+						  sample->state >= THREAD_SLEEPING);
+	if (!marked)
+		return stream_sink_stack(sink, plain);
+	uint32_t number = stream_sink_stack(sink, marked);
+	plain->memo = marked->memo;
+	return number;
+}
+
 static void take_sample(struct sink *base, const struct sample *sample)
 {
 	static const Profd__V1__ThreadState states[] = {
@@ -234,7 +249,7 @@ static void take_sample(struct sink *base, const struct sample *sample)
 		.registers = sink->keeps_registers ? registers : NULL,
 	};
 	written.thread = stream_sink_thread(sink, sample->thread);
-	written.stack = stream_sink_stack(sink, sample->stack);
+	written.stack = marked_stack_number(sink, sample);
 	written.label_set = sink->origins ? origins_label_set(sink->origins, sink->stream, sample)
 					  : event_sink_label_set(sink, sample->labels);
 	if (sample->system_call)
@@ -301,6 +316,7 @@ void stream_sink_init(struct stream_sink *sink, struct stream_writer *stream,
 		.last_stack = g_array_new(FALSE, FALSE, sizeof(struct written_frame)),
 		.notes = g_ptr_array_new_with_free_func(g_free),
 		.events = event_sink_new(),
+		.activities = activities_new(),
 	};
 }
 
@@ -311,6 +327,7 @@ void stream_sink_clear(struct stream_sink *sink)
 	g_array_unref(sink->last_stack);
 	g_ptr_array_unref(sink->notes);
 	event_sink_free(sink->events);
+	activities_free(sink->activities);
 }
 
 static bool is_reset_due(const struct stream_sink *sink)

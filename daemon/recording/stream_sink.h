@@ -11,6 +11,7 @@ struct stream_sink {
 	struct stream_writer *stream;
 	const struct stack_context *stacks;
 	struct namer *namer;
+	struct activities *activities;
 	bool keeps_registers;
 	/* The files of runtimes are named by their symbols alone. */
 	bool spares_runtimes;

@@ -1,14 +1,19 @@
-/* A profile blames the Python function that calls an extension. A crash is the extension's own
- * fault, unless it came with Python, whose modules do what they are told. */
+/* A profile blames the managed function that calls an extension. A crash is the extension's own
+ * fault, unless it came with the runtime, whose modules do what they are told. */
 #include "daemon/snapshot/culprit.h"
 
 #include "analysis/profile/libraries.h"
 #include "stacks/target/image/image.h"
 
+bool is_interpreted_function(const struct named_frame *named)
+{
+	return named->frame.kind == FRAME_INTERPRETED && !(named->lines->traits & TRAIT_STUB);
+}
+
 size_t first_interpreted_frame(const struct named_frame *const *frames, size_t count)
 {
 	size_t first = 0;
-	while (first < count && frames[first]->frame.kind != FRAME_INTERPRETED)
+	while (first < count && !is_interpreted_function(frames[first]))
 		first++;
 	return first;
 }
@@ -45,15 +50,16 @@ bool culprit_find(const struct named_frame *const *frames, size_t count, struct 
 	}
 	enum code_layer highest = LAYER_START;
 	for (size_t i = first; i < count; i++) {
-		if (frames[i]->frame.kind != FRAME_INTERPRETED)
+		if (!is_interpreted_function(frames[i]))
 			continue;
-		enum code_layer layer =
-			code_layer_of((struct code_names){ .function = frames[i]->lines->function,
-							   .file = frames[i]->lines->file,
-							   .is_interpreted = true });
-		if (layer > highest) {
-			highest = layer;
-			*culprit = (struct culprit){ i, 0 };
+		for (uint32_t level = 0; level < frames[i]->line_count; level++) {
+			const struct source_line *line = &frames[i]->lines[level];
+			enum code_layer layer = code_layer_of((struct code_names){
+				.function = line->function, .file = line->file, .is_interpreted = true });
+			if (layer > highest) {
+				highest = layer;
+				*culprit = (struct culprit){ i, level };
+			}
 		}
 	}
 	return highest > LAYER_START;

@@ -14,5 +14,7 @@ struct culprit {
  * are named, innermost first. False where there is neither, as in any stack of a native program. */
 bool culprit_find(const struct named_frame *const *frames, size_t count, struct culprit *culprit);
 
-/* The index of the innermost interpreted frame, or @count. */
+/* False for a stub, and for native code. */
+bool is_interpreted_function(const struct named_frame *named);
+/* The index of the innermost such frame, or @count. */
 size_t first_interpreted_frame(const struct named_frame *const *frames, size_t count);

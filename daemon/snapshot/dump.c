@@ -94,7 +94,7 @@ static void take_sample(struct sink *sink, const struct sample *sample)
 		return;
 	snapshot_take_sample(snapshot, thread, sample);
 	thread->first_stack_time = thread->first_stack_time ?: sample->time;
-	bool may_get_more = thread->lacks_interpreted_frames &&
+	bool may_get_more = thread->missing_frames_of &&
 			    sample->time < thread->first_stack_time + BETTER_STACK_PATIENCE;
 	if ((thread->frames->len || !needs_frames) && !may_get_more)
 		g_hash_table_remove(snapshot->awaited, tid);
@@ -166,12 +166,12 @@ static void note_missing_frames(struct snapshot *snapshot)
 {
 	for (guint i = 0; i < snapshot->threads->len; i++) {
 		const struct snapshot_thread *thread = snapshot->threads->pdata[i];
-		if (thread->lacks_interpreted_frames && thread->sample.state == THREAD_RUNNING)
+		if (thread->missing_frames_of && thread->sample.state == THREAD_RUNNING)
 			snapshot_note(snapshot,
 				      "%s's functions are missing where a thread was running: perf "
 				      "cannot take them.\nRun with sudo or through the service, or "
 				      "allow a stop with --collector ptrace.",
-				      snapshot->process->runtime_file->reader->title);
+				      thread->missing_frames_of->title);
 	}
 }
 

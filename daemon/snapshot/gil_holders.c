@@ -30,7 +30,7 @@ void gil_holders_note(struct snapshot *snapshot)
 	bool may_hide_one = false;
 	for (guint i = 0; i < snapshot->threads->len; i++) {
 		const struct snapshot_thread *thread = snapshot->threads->pdata[i];
-		may_hide_one |= thread->lacks_interpreted_frames && thread->gil == GIL_UNKNOWN;
+		may_hide_one |= thread->missing_frames_of && thread->gil == GIL_UNKNOWN;
 	}
 	if (holders > 1 || (!holders && !may_hide_one && count_with_gil(snapshot, GIL_AWAITED)))
 		snapshot_note(snapshot,

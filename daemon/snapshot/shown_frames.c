@@ -4,26 +4,27 @@
 #include "daemon/snapshot/report_fields.h"
 #include "proto/profd.pb-c.h"
 
-static enum frame_role role_of(json_object *frame, enum frame_role caller)
+static enum frame_role role_of(json_object *frame, bool has_caller)
 {
-	const char *name = field_text(frame, "kind") ?: "";
-	bool is_managed = field_flag(frame, "managed");
-	uint32_t kind = PROFD__V1__FRAME_KIND__FRAME_KIND_NATIVE;
-	if (g_str_equal(name, "interpreted"))
-		kind = PROFD__V1__FRAME_KIND__FRAME_KIND_INTERPRETED;
-	else if (is_managed)
-		kind = PROFD__V1__FRAME_KIND__FRAME_KIND_JIT;
-	return frame_role_of(kind, is_managed, field_text(frame, "runtime"), caller);
+	bool is_interpreted = g_strcmp0(field_text(frame, "kind"), "interpreted") == 0;
+	struct frame_nature nature = { PROFD__V1__FRAME_KIND__FRAME_KIND_NATIVE,
+				       field_flag(frame, "managed") };
+	if (is_interpreted)
+		nature.kind = PROFD__V1__FRAME_KIND__FRAME_KIND_INTERPRETED;
+	else if (nature.is_named)
+		nature.kind = PROFD__V1__FRAME_KIND__FRAME_KIND_JIT;
+	nature.is_runtimes_own =
+		is_interpreted ? field_flag(frame, "stub") : field_text(frame, "runtime") != NULL;
+	return frame_role_of(nature, has_caller);
 }
 
 GArray *shown_frames_of(json_object *thread, enum frame_view view)
 {
 	size_t count = field_count(thread, "frames"), first_managed = count;
-	g_autofree enum frame_role *roles = g_new(enum frame_role, count + 1);
-	roles[count] = ROLE_NO_CALLER;
+	g_autofree enum frame_role *roles = g_new(enum frame_role, count);
 	for (size_t i = count; i-- > 0;) {
-		roles[i] = role_of(field_item(thread, "frames", i), roles[i + 1]);
-		if (frame_role_is_managed(roles[i]))
+		roles[i] = role_of(field_item(thread, "frames", i), i + 1 < count);
+		if (roles[i] == ROLE_INTERPRETED)
 			first_managed = i;
 	}
 	bool shows_all_inside =

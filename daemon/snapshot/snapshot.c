@@ -6,7 +6,8 @@
 #include "collectors/agent/finder.h"
 #include "collectors/agent/kept_code.h"
 #include "collectors/wall/still_thread.h"
-#include "stacks/runtimes/managed/function.h"
+#include "stacks/runtimes/activities.h"
+#include "stacks/runtimes/engine/store.h"
 #include "stacks/target/core/core_process.h"
 
 /* Reaches the root of an overflowed stack of the usual 8 MiB, however small its frames. */
@@ -14,6 +15,8 @@
 /* A fault this near the stack pointer means that the stack has run out. */
 #define STACK_REACH_BELOW 4096
 #define STACK_REACH_ABOVE (1 << 20)
+/* Frames of an interpreter's compiled code in a row. */
+#define DEEPEST_OWN_CODE 16
 
 static void take_note(struct sink *sink, const char *text)
 {
@@ -49,6 +52,7 @@ struct snapshot *snapshot_new_empty(pid_t pid, const struct naming_options *nami
 		.threads = g_ptr_array_new_with_free_func(thread_free),
 		.awaited = g_hash_table_new(NULL, NULL),
 		.notes = g_ptr_array_new_with_free_func(g_free),
+		.activities = activities_new(),
 		.time = g_get_real_time(),
 	};
 	snapshot->capture =
@@ -73,6 +77,7 @@ void snapshot_free(struct snapshot *snapshot)
 	g_hash_table_unref(snapshot->awaited);
 	g_ptr_array_unref(snapshot->notes);
 	named_frames_free(snapshot->frames);
+	activities_free(snapshot->activities);
 	process_unref(snapshot->process);
 	g_clear_pointer(&snapshot->core, core_process_free);
 	capture_free(snapshot->capture);
@@ -127,17 +132,25 @@ bool snapshot_is_overflow(const struct snapshot_thread *thread, bool is_in_guard
 	return address - sp <= STACK_REACH_ABOVE && is_in_guard;
 }
 
+static bool runtime_file_has(const struct runtime_file *file, const struct frame *frame)
+{
+	return frame->kind == FRAME_INTERPRETED ? frame->function->reader == file->reader
+						: frame->image == file->image;
+}
+
 static const char *runtime_of_frame(const struct process *process, const struct stack *stack,
 				    uint32_t level)
 {
 	const struct frame *frame = &stack->frames[level];
-	const struct runtime_file *file = process->runtime_file;
+	const struct runtime_file *engine = process->engine ? process->engine->file : NULL;
+	if (engine && runtime_file_has(engine, frame))
+		return engine->name;
 	/* An interpreter may compile code for itself. */
-	if (frame->kind == FRAME_JIT && level + 1 < stack->depth)
+	const struct runtime_file *file = process->runtime_file;
+	const struct frame *end = stack->frames + MIN(stack->depth, level + DEEPEST_OWN_CODE);
+	while (frame->kind == FRAME_JIT && frame + 1 < end)
 		frame++;
-	return file && (frame->kind == FRAME_INTERPRETED || frame->image == file->image)
-		       ? file->name
-		       : NULL;
+	return file && runtime_file_has(file, frame) ? file->name : NULL;
 }
 
 static void keep_frame(struct snapshot *snapshot, struct snapshot_thread *thread,
@@ -146,8 +159,8 @@ static void keep_frame(struct snapshot *snapshot, struct snapshot_thread *thread
 	const struct frame *frame = &stack->frames[level];
 	const char *runtime = runtime_of_frame(snapshot->process, stack, level);
 	g_ptr_array_add(thread->frames, (void *)named_frames_add(snapshot->frames, frame, runtime));
-	thread->lacks_interpreted_frames |=
-		frame->kind == FRAME_INTERPRETED && frame->function->source == NAME_MADE_UP;
+	if (frame->kind == FRAME_INTERPRETED && frame->function->source == NAME_MADE_UP)
+		thread->missing_frames_of = frame->function->reader;
 	const struct image_facts *facts = frame->image ? image_facts(frame->image) : NULL;
 	if (facts && facts->problem)
 		snapshot_note(snapshot, "frames in %s have no names: %s", facts->path,
@@ -158,10 +171,17 @@ static void keep_frame(struct snapshot *snapshot, struct snapshot_thread *thread
 static void keep_stack(struct snapshot *snapshot, struct snapshot_thread *thread,
 		       struct stack *stack)
 {
+	/* A crash shows the runtime's own frames, which tell its bug. */
+	struct stack *marked = thread->has_crashed ? NULL : activities_mark(snapshot->activities, thread->sample.thread, stack,
+					       thread->sample.state >= THREAD_SLEEPING);
+	if (marked) {
+		stack_unref(stack);
+		stack = marked;
+	}
 	thread->sample.stack = NULL;
 	thread->end = stack->end;
 	thread->gil = stack->gil;
-	thread->lacks_interpreted_frames = false;
+	thread->missing_frames_of = NULL;
 	g_ptr_array_set_size(thread->frames, 0);
 	memset(thread->gaps, 0, sizeof(thread->gaps));
 	uint32_t entry = 0;

@@ -35,8 +35,8 @@ struct snapshot_thread {
 	struct frame_gap gaps[2];
 	enum walk_end end;
 	enum gil_state gil;
-	/* A marker stands for some of its interpreted frames. */
-	bool lacks_interpreted_frames;
+	/* Unless it is NULL, a marker stands for some frames that this should have read. */
+	const struct managed_reader *missing_frames_of;
 	/* When a dump first had a stack of it while it waited for samples; or 0. */
 	uint64_t first_stack_time;
 	/* Function names, innermost first; NULL where the kernel gives none. */
@@ -57,6 +57,7 @@ typedef struct snapshot {
 	/* NULL for a live process. */
 	struct core_process *core;
 	struct named_frames *frames;
+	struct activities *activities;
 	/* Of struct snapshot_thread. The first is the one that a crash report is about. */
 	GPtrArray *threads;
 	/* By id, those of them for whose stacks a dump waits. */

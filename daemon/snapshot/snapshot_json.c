@@ -191,10 +191,17 @@ static void describe_frame(const struct describer *describer, json_object *row,
 	snapshot_json_set_text(row, "file", describer->is_private ? without_folder(file) : file);
 	set_child(row, "line", line && line->line ? json_object_new_uint64(line->line) : NULL);
 	set_text(row, "kind", frame_kind_name(frame->kind));
+	uint32_t traits = line ? line->traits : 0;
 	set_flag(row, "managed",
-		 is_interpreted ? named->has_real_name
+		 is_interpreted ? named->has_real_name && !(traits & TRAIT_STUB)
 				: named->is_managed || frame->kind != FRAME_NATIVE);
 	set_flag(row, "inlined", level + 1 < named->line_count);
+	if (traits & (TRAIT_BYTECODE | TRAIT_COMPILED))
+		set_flag(row, "compiled", traits & TRAIT_COMPILED);
+	if (traits & TRAIT_STUB)
+		set_flag(row, "stub", true);
+	if (traits & TRAIT_GUESS)
+		set_flag(row, "guessed", true);
 	if (named->runtime)
 		set_text(row, "runtime", named->runtime);
 }

@@ -35,7 +35,8 @@ static void spell_frame(const struct named_frame *named, GPtrArray *free_words,
 			GPtrArray *rich_words)
 {
 	if (named->frame.kind == FRAME_INTERPRETED) {
-		spell_interpreted(named->lines, free_words, rich_words);
+		for (uint32_t i = 0; i < named->line_count; i++)
+			spell_interpreted(&named->lines[i], free_words, rich_words);
 		return;
 	}
 	g_autofree char *module = module_stem(&named->frame);
@@ -130,9 +131,8 @@ struct stack_hashes stack_hashes_of(const struct snapshot_thread *thread)
 	g_autoptr(GPtrArray) rich_words = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GPtrArray) unused = g_ptr_array_new_with_free_func(g_free);
 	for (size_t i = 0; i < count; i++) {
-		/* An interpreter makes the same call in other ways once it has warmed up. */
-		bool is_glue = is_interpreted && frames[i]->runtime &&
-			       frames[i]->frame.kind != FRAME_INTERPRETED;
+		/* A runtime makes the same call in other ways once it has warmed up. */
+		bool is_glue = is_interpreted && frames[i]->runtime && !is_interpreted_function(frames[i]);
 		if (!is_glue || (has_crash_site && i == 0))
 			spell_frame(frames[i], i < telling ? free_words : unused, rich_words);
 	}

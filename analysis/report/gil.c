@@ -1,25 +1,12 @@
-/* Shows the sums of profile/interpreter.h. */
-#include "analysis/report/interpreter.h"
+/* Shows the sums of profile/gil.h. */
+#include "analysis/report/gil.h"
 
-#include "analysis/profile/interpreter.h"
+#include "analysis/profile/gil.h"
 #include "analysis/report/json_fields.h"
 #include "base/text/figures.h"
 #include "base/text/table.h"
 
-#define LEAST_COLLECTION_SHARE 0.01
-
-void interpreter_print_collection(const struct profile *profile, FILE *to)
-{
-	if (profile->metric->events)
-		return;
-	struct collection_time time = sum_garbage_collection(profile);
-	if (time.collecting && time.collecting >= LEAST_COLLECTION_SHARE * (double)time.running)
-		fprintf(to, "%-10s%s of the CPU time (%s) is in " GARBAGE_COLLECTION "\n", "GC",
-			figure_share(time.collecting, time.running).text,
-			figure_time(time.collecting).text);
-}
-
-void interpreter_print_gil(const struct profile *profile, guint limit, FILE *to)
+void gil_print(const struct profile *profile, guint limit, FILE *to)
 {
 	g_autoptr(GArray) ranking = rank_gil(profile);
 	if (!ranking->len)
@@ -47,7 +34,7 @@ void interpreter_print_gil(const struct profile *profile, guint limit, FILE *to)
 			    to);
 }
 
-void interpreter_add_json(json_object *report, const struct profile *profile, guint limit)
+void gil_add_json(json_object *report, const struct profile *profile, guint limit)
 {
 	json_object *rows = set_child(report, "gil", json_object_new_array());
 	g_autoptr(GArray) ranking = rank_gil(profile);

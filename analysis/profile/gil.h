@@ -1,9 +1,7 @@
-/* What an interpreter does besides running the program: its global lock, and its collector. */
+/* Each thread's use of an interpreter's global lock. */
 #pragma once
 
 #include "analysis/profile/profile.h"
-
-#define GARBAGE_COLLECTION "[garbage collection]"
 
 struct gil_rank {
 	uint32_t thread;
@@ -13,10 +11,3 @@ struct gil_rank {
 
 /* Of struct gil_rank, for the threads of which anything is known. Whoever held it most is first. */
 GArray *rank_gil(const struct profile *profile);
-
-struct collection_time {
-	/* Of the running threads: their weight under GARBAGE_COLLECTION, and all of it. */
-	uint64_t collecting, running;
-};
-
-struct collection_time sum_garbage_collection(const struct profile *profile);
