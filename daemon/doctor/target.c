@@ -1,9 +1,8 @@
-/* The doctor's checks of one process: access, the collectors, its files' names and its interpreter.
- */
+/* The doctor's checks of one process: access, the collectors, its files' names and its runtime. */
 #include "base/text/printable.h"
 #include "collectors/bpf/bpf_collector.h"
 #include "daemon/doctor/doctor.h"
-#include "stacks/runtimes/managed/store.h"
+#include "stacks/runtimes/engine/store.h"
 #include "stacks/runtimes/table.h"
 #include "stacks/symbols/image_names.h"
 #include "stacks/target/image/image_source.h"
@@ -130,18 +129,19 @@ static void judge_images(const GPtrArray *images)
 		  "--symbols DIR.");
 }
 
+static void print_unreadable(const struct runtime_file *file, const char *problem)
+{
+	g_autofree char *path = printable_new(image_facts(file->image)->path);
+	finding_print(VERDICT_LIMITED, file->reader->title,
+		      "stacks are native ones: profd cannot read %s, since %s.\n%s", path, problem,
+		      runtime_file_cure(file));
+}
+
 static void judge_interpreter(const struct runtime_file *file,
 			      const struct collector_type *collector)
 {
 	const struct managed_reader *reader = file->reader;
 	g_autofree char *path = printable_new(image_facts(file->image)->path);
-	if (file->problem) {
-		finding_print(VERDICT_LIMITED, reader->title,
-			      "stacks are native ones: profd cannot read %s, since %s.\n"
-			      "Use another build of it, or a later profd.",
-			      path, file->problem);
-		return;
-	}
 	g_autofree char *version = reader->spell_version(file->instance.version);
 	if (collector == &bpf_collector_type)
 		finding_print(VERDICT_OK, reader->title,
@@ -157,14 +157,57 @@ static void judge_interpreter(const struct runtime_file *file,
 					: "auto has no collector");
 }
 
-static void judge_interpreters(const GPtrArray *images, const struct collector_type *collector)
+static uint64_t size_of(const struct mapping *mapping)
+{
+	return mapping->file.end.value - mapping->file.start.value;
+}
+
+/* Of the largest mapping: V8 maps a part of its file a second time. */
+static uint64_t bias_of(struct process *process, const struct image *image)
+{
+	const struct mapping *largest = NULL;
+	for (guint i = 0; i < process->space.mappings->len; i++) {
+		const struct mapping *mapping = address_space_at(&process->space, i);
+		if (mapping->image == image && (!largest || size_of(mapping) > size_of(largest)))
+			largest = mapping;
+	}
+	return largest ? largest->bias : 0;
+}
+
+/* Its layout lies in the process, and not in the file alone. */
+static void judge_engine(struct engine *engine, const struct collector_type *collector)
+{
+	const struct managed_reader *reader = engine->file->reader;
+	g_autofree char *path = printable_new(image_facts(engine->file->image)->path);
+	struct engine_instance instance;
+	const char *problem = "it is still starting";
+	if (engine_access_find_layout(engine->access, &instance, &problem) != LAYOUT_FOUND) {
+		print_unreadable(engine->file, problem ?: "it is still starting");
+		return;
+	}
+	g_autofree char *version = reader->spell_version((uint16_t)instance.version);
+	finding_print(collector ? VERDICT_OK : VERDICT_LIMITED, reader->title,
+		      "%s in %s can be read, %s", version, path,
+		      collector ? "and needs no flag" : "but auto has no collector");
+}
+
+static void judge_runtimes(struct process_table *table, struct process *process,
+			   const GPtrArray *images, const struct collector_type *collector)
 {
 	struct managed_store *store = managed_store_new(runtime_detect);
+	struct engine_store *engines = engine_store_new(table, store, NULL);
 	for (guint i = 0; i < images->len; i++) {
-		const struct runtime_file *file = managed_store_file(store, images->pdata[i]);
-		if (file)
+		struct runtime_file *file = managed_store_file(store, images->pdata[i]);
+		if (file && file->problem)
+			print_unreadable(file, file->problem);
+		else if (file && !file->reader->engine)
 			judge_interpreter(file, collector);
+		else if (file)
+			engine_store_add(engines, process, file, bias_of(process, file->image));
 	}
+	if (process->engine)
+		judge_engine(process->engine, collector);
+	engine_store_free(engines);
 	managed_store_free(store);
 }
 
@@ -180,5 +223,5 @@ void doctor_check_files(pid_t pid, const char *const *symbol_folders,
 		return;
 	g_autoptr(GPtrArray) images = list_images(process);
 	judge_images(images);
-	judge_interpreters(images, collector);
+	judge_runtimes(table, process, images, collector);
 }

@@ -7,8 +7,8 @@
 static enum frame_role role_of(json_object *frame, bool has_caller)
 {
 	bool is_interpreted = g_strcmp0(field_text(frame, "kind"), "interpreted") == 0;
-	struct frame_nature nature = { PROFD__V1__FRAME_KIND__FRAME_KIND_NATIVE,
-				       field_flag(frame, "managed") };
+	struct frame_nature nature = { .kind = PROFD__V1__FRAME_KIND__FRAME_KIND_NATIVE,
+				       .is_named = field_flag(frame, "managed") };
 	if (is_interpreted)
 		nature.kind = PROFD__V1__FRAME_KIND__FRAME_KIND_INTERPRETED;
 	else if (nature.is_named)

@@ -71,6 +71,14 @@ const struct managed_reader *runtime_reader(enum runtime_kind kind)
 	return NULL;
 }
 
+bool runtimes_have_engine(runtime_set set)
+{
+	for (int i = 0; runtimes[i]; i++)
+		if (set >> i & 1 && runtimes[i]->reader && runtimes[i]->reader->engine)
+			return true;
+	return false;
+}
+
 /* The words of a script's first line; none for another file. */
 static char **read_shebang(const char *path)
 {

@@ -22,5 +22,7 @@ bool runtime_detect(struct image *image, struct runtime_file *file);
 bool runtime_may_be_in_file(const char *path);
 const struct managed_reader *runtime_reader(enum runtime_kind kind);
 
+bool runtimes_have_engine(runtime_set set);
+
 /* Those that the command @words needs prepared, as far as can be told. */
 runtime_set runtimes_of_command(char **words);

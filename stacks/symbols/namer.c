@@ -157,6 +157,16 @@ void namer_leave_out_inlined(struct namer *namer, struct image *image)
 		g_ptr_array_add(namer->plain_images, image);
 }
 
+static uint32_t traits_of(const struct managed_function *function)
+{
+	if (function->facts.is_stub)
+		return TRAIT_STUB;
+	if (function->facts.is_compiled)
+		return TRAIT_COMPILED;
+	bool is_marker = !function->name.file && *function->name.function == '[';
+	return function->reader->engine && !is_marker ? TRAIT_BYTECODE : 0;
+}
+
 static void name_interpreted(struct namer *namer, uint32_t frame_id, const struct frame *frame)
 {
 	const struct managed_function *function = frame->function;
@@ -166,6 +176,11 @@ static void name_interpreted(struct namer *namer, uint32_t frame_id, const struc
 		lines[i] = function->inlined[i];
 	lines[count] = function->name;
 	lines[count].line = frame->line;
+	for (uint32_t i = 0; i <= count; i++)
+		lines[i].traits = traits_of(function);
+	/* The function that holds the inlined ones is certain. */
+	if (function->facts.is_guess && !namer->options.leave_out_inlined)
+		lines[0].traits |= TRAIT_GUESS;
 	struct name_answer answer = { frame_id, function->source, count + 1, lines,
 				      .is_managed = function->name.file != NULL };
 	namer->receiver.take_name(namer->receiver.data, &answer);

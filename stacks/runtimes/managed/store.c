@@ -76,14 +76,25 @@ struct runtime_file *managed_store_file(struct managed_store *store, struct imag
 	return known;
 }
 
+const char *runtime_file_cure(const struct runtime_file *file)
+{
+	static const char *const cures[RUNTIME_KINDS] = {
+		[RUNTIME_HOTSPOT] = "Use a later profd, or run `jcmd PID Compiler.perfmap` before "
+				    "the recording ends.",
+		[RUNTIME_V8] = "Use a later profd, or start it with `node --perf-basic-prof`.",
+	};
+	return cures[file->reader->kind] ?: "Use another build of it, or a later profd.";
+}
+
 void runtime_file_note_problem(struct runtime_file *file, const char *problem, struct notes *notes)
 {
 	if (!file->has_noted_problem)
 		notes_add(
 			notes,
 			"%s's functions are missing, and stacks are native ones: profd cannot read "
-			"%s, since %s.\nUse another build of it, or a later profd.",
-			file->reader->title, image_facts(file->image)->path, problem);
+			"%s, since %s.\n%s",
+			file->reader->title, image_facts(file->image)->path, problem,
+			runtime_file_cure(file));
 	file->has_noted_problem = true;
 }
 

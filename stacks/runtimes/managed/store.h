@@ -16,6 +16,8 @@ void managed_store_free(struct managed_store *store);
 /* NULL unless @image holds a runtime. Lives as long as @store. */
 struct runtime_file *managed_store_file(struct managed_store *store, struct image *image);
 
+/* What the user can do about a file that cannot be read. */
+const char *runtime_file_cure(const struct runtime_file *file);
 /* Says once for each file why it cannot be read. */
 void runtime_file_note_problem(struct runtime_file *file, const char *problem, struct notes *notes);
 
