@@ -82,6 +82,17 @@ def is_complete(sample: WithStack) -> bool:
     return sample.whole and MISSING not in javascript_functions(sample)
 
 
+def assert_complete(samples: Sequence[Sample], share: float = 0.99) -> None:
+    """So many stacks are whole, and so many of their JavaScript frames have names."""
+    cut = [sample for sample in samples if not sample.whole]
+    assert len(cut) <= (1 - share) * len(samples), (
+        f"{len(cut)} of {len(samples)} are cut:\n{describe_javascript(cut)}")
+    names = Counter(name for sample in samples for name in javascript_functions(sample))
+    lacking = [sample for sample in samples if MISSING in javascript_functions(sample)]
+    assert names and names[MISSING] + names[""] <= (1 - share) * names.total(), (
+        f"{names[MISSING]} of {names.total()} are missing:\n{describe_javascript(lacking)}")
+
+
 def describe_javascript(samples: Iterable[Sample], limit: int = 5) -> str:
     """The commonest stacks and what runs inside them, for a failed assertion's message."""
     def text(sample: Sample) -> str:

@@ -1,6 +1,8 @@
 /* Takes the function, script and line from the names that V8 writes for perf. */
 #include "stacks/runtimes/v8/perf_map.h"
 
+#include "stacks/runtimes/v8/spelling.h"
+
 /* Takes ":NUMBER" off the end of @text. */
 static bool cut_number(char *text, uint32_t *number)
 {
@@ -58,7 +60,7 @@ static void cut_source(struct jit_code *code, char *function, uint32_t *column)
 		*column = last;
 	*space = '\0';
 	g_free(code->file);
-	code->file = g_filename_from_uri(space + 1, NULL, NULL) ?: g_strdup(space + 1);
+	code->file = v8_spell_file(space + 1);
 }
 
 /* "JS:*parse /app/a.js:3:15" becomes parse, in /app/a.js at line 3. The mark of its tier goes, so
@@ -77,11 +79,7 @@ void v8_tidy_name(struct jit_code *code)
 	uint32_t column = 0;
 	cut_source(code, function, &column);
 	g_free(code->name);
-	/* Otherwise all of them would count as one function. */
-	g_autofree char *script = g_path_get_basename(code->file ?: "");
-	code->name = *function ? g_steal_pointer(&function)
-			       : g_strdup_printf("(anonymous %s:%u)", script, code->line);
-	/* Methods have no class in their names, so only lines and columns tell them apart. */
-	code->signature = g_strdup_printf("%s #%u:%u", code->name, code->line, column);
+	code->name = v8_spell_function(function, code->file ?: "", code->line);
+	code->signature = v8_spell_signature(code->name, code->line, column);
 	code->is_local_to_file = true;
 }

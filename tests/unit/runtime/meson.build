@@ -5,4 +5,5 @@ unit_tests += files(
   'test_jit_names.c',
   'test_prologue.c',
   'test_runtime_names.c',
+  'test_v8_positions.c',
 )

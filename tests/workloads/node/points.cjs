@@ -170,7 +170,7 @@ const points = {
   endings: script("\r\n\r\r\n\n(function endings(hold) {\r\n\r hold(); })", "endings.js"),
   wide: script("\u2028\u2029\r\n(function größe名𠮷(hold) {\u2028 hold(); })", "名 é.js"),
   large: script(padding.repeat(90000) + "(function large(hold) {\n hold(); })", "large.js"),
-  sliced: script((padding + body + padding).slice(50, -100), "/some/" + "folder/".repeat(4) + how),
+  sliced: script((padding + body + padding).slice(99, -100), "/some/" + "folder/".repeat(4) + how),
   async awaited() {
     await null;
     hold();
@@ -183,6 +183,7 @@ async function main() {
   for (; rounds < end; rounds++) {
     if (rounds === WARM_ROUNDS && how !== "block") fs.writeSync(1, "ready\n");
     for (point in points) await points[point]();
+    fs.writeSync(1, "round\n");
   }
 }
 

@@ -1,0 +1,10 @@
+/* Names V8's frames, as struct engine_reader asks. */
+#pragma once
+
+#include "stacks/runtimes/v8/heap.h"
+
+/* @heap_layout belongs to the target's file, and outlives the result. */
+void *v8_names_new(const struct engine_target *target, const struct engine_instance *instance,
+		   struct v8_heap_layout *heap_layout);
+void v8_names_free(void *names);
+bool v8_name(void *names, const struct engine_frame *frame, struct engine_site *site);

@@ -1,0 +1,167 @@
+/* V8's tables, written here from random entries and decoded again; and the spelling of builtins. */
+#include "stacks/runtimes/v8/positions.h"
+#include "stacks/runtimes/v8/spelling.h"
+#include "tests/unit/suite.h"
+
+#define ROUNDS 300
+#define OPCODES 20
+
+static void put_number(GByteArray *bytes, uint64_t number)
+{
+	do {
+		uint8_t byte = (number & 0x7f) | (number > 0x7f) << 7;
+		g_byte_array_append(bytes, &byte, 1);
+	} while (number >>= 7);
+}
+
+static void put_signed(GByteArray *bytes, int64_t number)
+{
+	put_number(bytes, number < 0 ? (uint64_t)-number * 2 - 1 : (uint64_t)number * 2);
+}
+
+static int32_t of_any_size(GRand *random, int most_bits)
+{
+	return g_rand_int_range(random, 0, 1 << g_rand_int_range(random, 0, most_bits + 1));
+}
+
+static GArray *new_entries(void)
+{
+	return g_array_new(FALSE, FALSE, sizeof(struct v8_position_entry));
+}
+
+static GArray *random_entries(GRand *random, int step_bits)
+{
+	GArray *entries = new_entries();
+	struct v8_position_entry entry = { .offset = V8_FUNCTION_ENTRY };
+	for (int left = g_rand_int_range(random, 0, 60); left; left--) {
+		entry.offset += of_any_size(random, step_bits);
+		entry.position = (struct v8_position){ of_any_size(random, 30) - 1,
+						       of_any_size(random, 16) - 1 };
+		g_array_append_val(entries, entry);
+	}
+	return entries;
+}
+
+static GByteArray *encode(GRand *random, const GArray *entries, bool has_flag_bits)
+{
+	GByteArray *bytes = g_byte_array_new();
+	int64_t offset = V8_FUNCTION_ENTRY, packed = 0;
+	for (guint i = 0; i < entries->len; i++) {
+		struct v8_position_entry entry = g_array_index(entries, typeof(entry), i);
+		int64_t step = entry.offset - offset;
+		int64_t next = (entry.position.character + 1ll) << 1 |
+			       (entry.position.inlining + 1ll) << 31;
+		if (has_flag_bits)
+			put_number(bytes, step << 2 | g_rand_int_range(random, 0, 4));
+		else
+			put_signed(bytes, g_rand_boolean(random) ? step : -step - 1);
+		put_signed(bytes, next - packed);
+		offset = entry.offset;
+		packed = next;
+	}
+	return bytes;
+}
+
+static int32_t character_by_scan(const GArray *entries, int32_t offset)
+{
+	int32_t character = V8_NO_POSITION;
+	for (guint i = 0; i < entries->len; i++)
+		if (g_array_index(entries, struct v8_position_entry, i).offset <= offset)
+			character = g_array_index(entries, struct v8_position_entry, i)
+					    .position.character;
+	return character;
+}
+
+static int32_t character_at(const GArray *entries, int32_t offset)
+{
+	const struct v8_position_entry *entry =
+		v8_positions_find((void *)entries->data, entries->len, offset);
+	return entry ? entry->position.character : V8_NO_POSITION;
+}
+
+START_TEST(a_table_gives_its_entries_and_a_cut_one_no_others)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	for (int round = 0; round < ROUNDS; round++) {
+		g_autoptr(GArray) truth = random_entries(random, 20), found = new_entries();
+		g_autoptr(GByteArray) bytes = encode(random, truth, round % 2);
+		size_t size = round % 3 ? bytes->len : bytes->len * g_rand_double(random);
+		bool is_whole = v8_positions_decode(bytes->data, size, round % 2, found);
+		ck_assert(size < bytes->len ? found->len < truth->len
+					    : is_whole && found->len == truth->len);
+		for (guint i = 0; i < found->len; i++) {
+			struct v8_position_entry entry = g_array_index(truth, typeof(entry), i);
+			ck_assert_mem_eq(&g_array_index(found, typeof(entry), i), &entry,
+					 sizeof(entry));
+			for (int32_t at = entry.offset - 1; at <= entry.offset + 1; at++)
+				ck_assert_int_eq(character_at(found, at),
+						 character_by_scan(found, at));
+		}
+	}
+}
+
+START_TEST(each_byte_of_baseline_code_has_the_position_of_its_instruction)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(2);
+	uint8_t sizes[3 * OPCODES];
+	for (size_t i = 0; i < sizeof(sizes); i++)
+		sizes[i] = 1 + i % OPCODES % 4 * (1 << i / OPCODES);
+	for (int round = 0; round < ROUNDS; round++) {
+		g_autoptr(GArray) positions = random_entries(random, 4), found = new_entries();
+		g_autoptr(GArray) truth = g_array_new(FALSE, FALSE, sizeof(int32_t));
+		GByteArray *table = g_byte_array_new(), *code = g_byte_array_new();
+		for (int i = -1; i < 40; i++) {
+			int32_t character = character_by_scan(
+				positions, i < 0 ? V8_FUNCTION_ENTRY : (int32_t)code->len);
+			int32_t length = of_any_size(random, 8);
+			put_number(table, length);
+			while (length--)
+				g_array_append_val(truth, character);
+			if (i < 0)
+				continue;
+			uint8_t width = g_rand_int_range(random, 0, 3), prefix = width - 1;
+			uint8_t instruction[16] = { g_rand_int_range(random, 2, OPCODES) };
+			g_byte_array_append(code, &prefix, width > 0);
+			g_byte_array_append(code, instruction,
+					    sizes[width * OPCODES + *instruction]);
+		}
+		bool has_extra = round % 5 == 0;
+		g_byte_array_append(table, sizes, has_extra);
+		g_autoptr(GBytes) offsets = g_byte_array_free_to_bytes(table);
+		g_autoptr(GBytes) bytecode = g_byte_array_free_to_bytes(code);
+		ck_assert(v8_baseline_decode(offsets, bytecode,
+					     (struct v8_bytecode_sizes){ sizes, OPCODES },
+					     positions, found) != has_extra);
+		for (guint at = 0; at < truth->len; at++)
+			g_assert_cmpint(character_at(found, at), ==,
+					g_array_index(truth, int32_t, at));
+	}
+}
+
+START_TEST(a_builtin_is_spelt_with_its_class)
+{
+	static const char *const rows[][3] = {
+		{ "map", "ArrayMap", "Array.map" },
+		{ "replace", "StringPrototypeReplace", "String.replace" },
+		{ "get size", "MapPrototypeGetSize", "Map.get size" },
+		{ "getPrototypeOf", "ObjectGetPrototypeOf", "Object.getPrototypeOf" },
+		{ "isPrototypeOf", "ObjectPrototypeIsPrototypeOf", "Object.isPrototypeOf" },
+		{ "stringify", "JsonStringify", "JSON.stringify" },
+		{ "Promise", "PromiseConstructor", "Promise" },
+		{ "eval", "GlobalEval", "eval" },
+		{ "map", "", "map" },
+		{ "map", "\xffMap", "map" },
+		{ "", "AsyncFunctionAwaitResolveClosure", "AsyncFunctionAwaitResolveClosure" },
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
+		g_autofree char *name = v8_spell_builtin(rows[i][0], rows[i][1]);
+		ck_assert_str_eq(name, rows[i][2]);
+	}
+}
+
+void add_tests(TCase *tests)
+{
+	tcase_add_test(tests, a_table_gives_its_entries_and_a_cut_one_no_others);
+	tcase_add_test(tests, each_byte_of_baseline_code_has_the_position_of_its_instruction);
+	tcase_add_test(tests, a_builtin_is_spelt_with_its_class);
+}
