@@ -10,7 +10,9 @@ import pytest
 
 from support import BUILD, WORKLOADS, Argument
 from support.needs import need_tools
-from support.stream import Frame, Place, Sample, WithStack
+from support.processes import Process, wait_for_cpu
+from support.profd import Sampler
+from support.stream import Frame, Place, Profile, Sample, WithStack
 from support.workloads import build_workload
 
 # Debian's is 17. `dev` installs the others.
@@ -33,11 +35,13 @@ def jvm_program(version: int, name: str = "java") -> Path:
 
 
 def java_classes(name: str) -> Path:
-    """The class path of tests/workloads/java/NAME.java, compiled once for all versions."""
+    """The class path of a class in tests/workloads/java, compiled once for all versions."""
     need_tools("javac")
-    return build_workload(SOURCES / f"{name}.java", "--release", 8, "-encoding", "UTF-8",
-                          "-Xlint:-options", "-J-XX:TieredStopAtLevel=1",
-                          name=f"{name}.class").parent
+    parts = name.split(".")
+    main = build_workload(SOURCES / f"{parts[-1]}.java", SOURCES / "Harness.java", "--release", 8,
+                          "-encoding", "UTF-8", "-Xlint:-options", "-J-XX:TieredStopAtLevel=1",
+                          name=f"{'/'.join(parts)}.class")
+    return main.parents[len(parts) - 1]
 
 
 @dataclass(frozen=True)
@@ -48,9 +52,10 @@ class Jvm:
         return jvm_program(self.version, name)
 
     def command(self, name: str, *arguments: Argument,
-                flags: Sequence[str] = ()) -> list[Argument]:
-        """Runs tests/workloads/java/NAME.java."""
-        return [self.program(), *flags, "-cp", java_classes(name), name, *arguments]
+                flags: Sequence[str] = (), jars: Sequence[str] = ()) -> list[Argument]:
+        """Runs a class in tests/workloads/java."""
+        path = ":".join([str(java_classes(name)), *jars])
+        return [self.program(), *flags, "-cp", path, name, *arguments]
 
 
 def jvm_parameters(in_ci: Sequence[int] = IN_CI, only: Sequence[int] = ALL) -> list[Any]:
@@ -86,6 +91,44 @@ def under_java(samples: Iterable[Sample], *chain: str) -> list[Sample]:
 def is_complete(sample: WithStack) -> bool:
     """Neither native nor Java frames are marked as missing."""
     return sample.whole and MISSING not in java_functions(sample)
+
+
+def assert_whole_and_named(samples: Sequence[Sample]) -> None:
+    """99% of the stacks, and 99% of the frames in code that the JVM has made."""
+    cut = [sample for sample in samples if not sample.whole]
+    assert len(cut) <= 0.01 * len(samples), f"of {len(samples)}:\n{describe_java(cut, 10)}"
+
+    def is_unnamed(frame: Frame) -> bool:
+        return frame.function == MISSING or frame.kind == "jit"
+
+    made = sum(is_java(frame) or is_unnamed(frame) for sample in samples for frame in sample.stack)
+    unnamed = [sample for sample in samples for frame in sample.stack if is_unnamed(frame)]
+    assert len(unnamed) <= 0.01 * made, f"of {made}:\n{describe_java(unnamed, 10)}"
+    assert made
+
+
+def ready_pid(process: Process) -> int:
+    """Waits for Harness.announce(), in this process or one that shares its output."""
+    process.wait_for(" is ready")
+    return int(process.stdout.split(" is ready")[0].split()[-1])
+
+
+def sample_java(sampler: Sampler, how: str, command: Sequence[Argument], cpu_seconds: float,
+                **options: Argument) -> tuple[Profile, Process]:
+    """Samples until a workload has been ready for so much CPU time, and lets it end. `how` is
+    "attach" or "record". The process has the workload's output."""
+    if how == "record":
+        recording = sampler.launch(*command, **options)
+        process = recording.process
+        pid = ready_pid(process)
+    else:
+        process = sampler.processes.start(*command)
+        pid = ready_pid(process)
+        recording = sampler.attach(pid, **options)
+    wait_for_cpu(pid, cpu_seconds)
+    process.send()
+    process.wait()
+    return recording.finish(), process
 
 
 def describe_java(samples: Iterable[Sample], limit: int = 5) -> str:

@@ -1,4 +1,4 @@
-// Puts load on an H2 database in memory from two threads, until its input ends.
+// Puts load on an H2 database in memory from two threads.
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.PreparedStatement;
@@ -7,7 +7,7 @@ import java.sql.SQLException;
 import java.util.Random;
 
 public class Database {
-	static final String URL = "jdbc:h2:mem:shop";
+	static final String URL = "jdbc:h2:mem:shop;DB_CLOSE_ON_EXIT=FALSE";
 	static final int ROWS = 5000;
 	static volatile long sink;
 
@@ -35,7 +35,7 @@ public class Database {
 	static void serve(boolean writes) {
 		Random random = new Random(1);
 		try (Connection connection = DriverManager.getConnection(URL)) {
-			while (true) {
+			while (!Harness.isOver) {
 				if (writes) write(connection, random);
 				else query(connection, random);
 			}
@@ -51,8 +51,6 @@ public class Database {
 				"CREATE TABLE orders (id INT PRIMARY KEY, customer VARCHAR(20), amount INT)");
 		new Thread(() -> serve(true), "client-writer").start();
 		new Thread(() -> serve(false), "client-reader").start();
-		System.out.println("ready");
-		System.in.read();
-		Runtime.getRuntime().halt(0);
+		Harness.announce();
 	}
 }
