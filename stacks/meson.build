@@ -17,6 +17,7 @@ stacks_sources = files(
   'runtimes/go/runtime.c',
   'runtimes/go/unwinder.c',
   'runtimes/hotspot/compressed.c',
+  'runtimes/hotspot/find_layout.c',
   'runtimes/hotspot/methods.c',
   'runtimes/hotspot/name_layout.c',
   'runtimes/hotspot/names.c',

@@ -23,9 +23,13 @@ static __always_inline bool engine_read_stack(struct engine_source *source, uint
 	return read_word(source->native, source->is_poll, address, word);
 }
 
+#include "stacks/runtimes/hotspot/step.h"
+
 static __always_inline enum engine_step step_of_kind(struct engine_walk *walk,
 						     struct engine_source *source)
 {
+	if (walk->instance.kind == RUNTIME_HOTSPOT)
+		return hotspot_step(walk, source);
 	return ENGINE_FOREIGN;
 }
 

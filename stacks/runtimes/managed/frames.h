@@ -164,3 +164,13 @@ struct managed_source;
 #define PURE_READER_FUNCTION static inline
 #define READER_INLINE static inline
 #endif
+
+/* Linux 6.1 sees the bound only on the very register that is used. */
+READER_INLINE uint64_t at_most(uint64_t value, uint64_t limit)
+{
+	__asm__("" : "+r"(value));
+	if (value > limit)
+		value = limit;
+	__asm__("" : "+r"(value));
+	return value;
+}

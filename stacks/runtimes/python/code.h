@@ -49,16 +49,6 @@ _Static_assert(sizeof(struct python_cursor) <= sizeof(((struct managed_walk *)0)
 	(python_cursor(walk)->view[python_layout(walk)->name % PYTHON_OBJECT_ROOM / \
 				   sizeof(python_cursor(walk)->view[0])])
 
-/* Linux 6.1 sees the bound only on the very register that is used. */
-READER_INLINE uint64_t at_most(uint64_t value, uint64_t limit)
-{
-	__asm__("" : "+r"(value));
-	if (value > limit)
-		value = limit;
-	__asm__("" : "+r"(value));
-	return value;
-}
-
 READER_INLINE bool python_read_object(struct managed_walk *walk, struct managed_source *source,
 				      uint64_t size, uint64_t address)
 {

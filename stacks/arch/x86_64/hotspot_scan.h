@@ -1,0 +1,440 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Finds the way out of a frame of HotSpot's by following its code onward, to where it builds or
+ * removes that frame. BPF and the host both compile this. */
+#pragma once
+
+#include "arch/hotspot_decode.h"
+#include "arch/step.h"
+
+/* An interpreted frame, in words down from its frame pointer. Java 8 has no slot for the class's
+ * mirror, so its last three lie one word higher. */
+#define HOTSPOT_CALLER_SP_SLOT 1
+#define HOTSPOT_METHOD_SLOT 3
+#define HOTSPOT_POOL_CACHE_SLOT 6
+#define HOTSPOT_BYTECODE_SLOT 8
+#define HOTSPOT_FIXED_SLOTS 9
+
+#define HOTSPOT_METHOD_REGISTER REGISTER_BX
+/* It holds the caller's stack pointer until the frame has that, and then the bytecode's address. */
+#define HOTSPOT_CALLER_SP_REGISTER REGISTER_R13
+#define HOTSPOT_BYTECODE_REGISTER REGISTER_R13
+
+/* push %rax; push %rbp; mov %rsp,%rbp, then push %r13: how the interpreter begins a frame. */
+#define HOTSPOT_FRAME_START "\x50\x55\x48\x8b\xec"
+#define HOTSPOT_FRAME_START_SEQUEL "\x41\x55"
+
+enum hotspot_code_kind {
+	HOTSPOT_IN_NMETHOD,
+	/* The interpreter; and those parts of its entries that come before a frame. */
+	HOTSPOT_IN_INTERPRETER,
+	HOTSPOT_IN_METHOD_ENTRY,
+	/* Moves arguments, and with them the return address, then jumps on. */
+	HOTSPOT_IN_ADAPTER,
+	HOTSPOT_IN_STUB,
+	/* Stubs that may jump through a table while they have a frame. */
+	HOTSPOT_IN_ROUTINE,
+	/* Those that bring a virtual thread's frames back from the heap. */
+	HOTSPOT_IN_THAW,
+};
+
+enum hotspot_base { HOTSPOT_NO_BASE, HOTSPOT_FROM_SP, HOTSPOT_FROM_FP };
+
+#define HOTSPOT_NO_SLOT INT16_MIN
+#define HOTSPOT_NO_REGISTER 0xf
+#define HOTSPOT_LARGEST_FRAME 0x3fff
+
+/* Slots count words from the base. */
+struct hotspot_rule {
+	/* Without a slot, the frame pointer is the caller's already. */
+	int16_t return_slot, fp_slot, caller_sp;
+	uint8_t base;
+	/* Each an enum register_number, which takes the place of the slot. */
+	uint8_t return_register : 4, sp_register : 4;
+};
+
+struct hotspot_scan {
+	/* What is known beforehand. The blob's code counts as code.at does. */
+	uint32_t kind;
+	int32_t frame_words, blob_start, blob_end;
+	/* A call may never return, so what follows one may be another part of the method. */
+	bool has_called;
+
+	bool has_stored_fp, sets_caller_sp, has_lost_sp;
+	uint8_t base, sp_register, last_popped;
+	/* The stack pointer and its highest value, in words from the base; and how many words that
+	 * the scan has seen pushed are still there. */
+	int32_t sp, highest_sp, pushed;
+	/* Where each register has been loaded from. */
+	int16_t slots[16];
+
+	struct hotspot_rule rule;
+	struct hotspot_code code;
+};
+
+READER_INLINE uint8_t hotspot_register(uint32_t number)
+{
+	/* Only the first eight are numbered otherwise. */
+	return number < 8 ? 0x54673120 >> number * 4 & 7 : number;
+}
+
+/* For a frame of @words that ends with the frame pointer and the return address. */
+READER_INLINE struct hotspot_rule hotspot_frame_rule(enum hotspot_base base, int32_t words)
+{
+	return (struct hotspot_rule){ words - 1, words - 2,	      words,
+				      base,	 HOTSPOT_NO_REGISTER, HOTSPOT_NO_REGISTER };
+}
+
+/* Each function that ends a scan gives false. */
+
+/* The return address lies in @slot, and the caller's frame begins above it. */
+PURE_READER_FUNCTION int hotspot_end_at(struct hotspot_scan *scan, int slot)
+{
+	if (!scan || scan->has_lost_sp || slot < 0)
+		return false;
+	scan->rule = hotspot_frame_rule(scan->base, slot + 1);
+	scan->rule.fp_slot = scan->has_stored_fp ? HOTSPOT_NO_SLOT : scan->slots[X86_BP];
+	return false;
+}
+
+/* The return address is what @holder has now. */
+PURE_READER_FUNCTION int hotspot_end_in(struct hotspot_scan *scan, uint32_t holder)
+{
+	if (!scan)
+		return false;
+	int32_t slot = scan->slots[holder % 16];
+	scan->rule = hotspot_frame_rule(scan->base, slot + 1);
+	scan->rule.fp_slot = scan->slots[X86_BP];
+	scan->rule.sp_register = scan->sp_register;
+	if (slot < 0) {
+		scan->rule.return_register = hotspot_register(holder % 16);
+		scan->rule.caller_sp = 0;
+	}
+	if (!scan->has_lost_sp && scan->sp > scan->rule.caller_sp)
+		scan->rule.caller_sp = scan->sp;
+	return false;
+}
+
+READER_INLINE bool hotspot_is_bang(uint64_t word)
+{
+	/* mov %eax,-N(%rsp) */
+	return (word & 0xff000000ffffff) == 0xff000000248489;
+}
+
+/* An nmethod's frame is whole but in its prologue and epilogues, which this tells from other uses
+ * of the same instructions. False if it has ended the scan. */
+PURE_READER_FUNCTION int hotspot_watch_nmethod(struct hotspot_scan *scan)
+{
+	if (!scan)
+		return false;
+	const struct hotspot_code *code = &scan->code;
+	uint64_t word = hotspot_code_word(code, code->start);
+	uint64_t before = hotspot_code_word(code, code->start - 8);
+	uint64_t after = hotspot_code_word(code, code->at);
+	int32_t sp = scan->sp, body = (scan->frame_words - 2) * 8;
+	bool has_pushed_fp = before >> 56 == 0x55 || before >> 32 == 0xec8b4855;
+	/* With either size of immediate: add, and sub, $N,%rsp */
+	bool adds = (word & 0xfffdff) == 0xc48148, subtracts = (word & 0xfffdff) == 0xec8148;
+	if (adds && code->immediate == body && (after & 0xff) == 0x5d) {
+		scan->highest_sp = sp;
+		return false;
+	}
+	if (scan->has_called)
+		return true;
+	if ((word & 0xff) == 0x5d) {
+		if (body && before >> 32 != ((uint64_t)body << 24 | 0xc48348) &&
+		    before >> 8 != ((uint64_t)body << 24 | 0xc48148))
+			return true;
+		scan->slots[X86_BP] = sp;
+		return hotspot_end_at(scan, sp + 1);
+	}
+	if ((word & 0xff) == 0x55)
+		return (after & 0xffffff) == 0xec8b48 || (after & 0xfffdff) == 0xec8148 ||
+				       hotspot_is_bang(before >> 8)
+			       ? hotspot_end_at(scan, sp)
+			       : true;
+	if (has_pushed_fp &&
+	    ((subtracts && code->immediate == body) || (word & 0xffffff) == 0xec8b48))
+		return hotspot_end_at(scan, sp + 1);
+	/* The last is a poll, or a check of the reserved pages: cmp N(%r15),%rsp; ja or jb */
+	if (hotspot_is_bang(word) ||
+	    (subtracts && code->immediate == body + 8 && (after & 0xff3fffff) == 0x242c8948) ||
+	    ((word & 0xffffff) == 0xa73b49 && (after & 0xfaff) == 0x820f))
+		return hotspot_end_at(scan, sp);
+	return true;
+}
+
+PURE_READER_FUNCTION int hotspot_move_sp(struct hotspot_scan *scan, int bytes)
+{
+	if (!scan)
+		return false;
+	scan->sp += bytes >> 3;
+	if (bytes % 8 || (uint32_t)scan->sp + HOTSPOT_LARGEST_FRAME > 2 * HOTSPOT_LARGEST_FRAME) {
+		scan->sp = 0;
+		scan->has_lost_sp = true;
+	}
+	if (!scan->has_lost_sp && scan->sp > scan->highest_sp)
+		scan->highest_sp = scan->sp;
+	return true;
+}
+
+/* sp = fp + @bytes */
+PURE_READER_FUNCTION int hotspot_sp_from_fp(struct hotspot_scan *scan, int bytes)
+{
+	if (!scan || scan->kind <= HOTSPOT_IN_METHOD_ENTRY || scan->slots[X86_BP] >= 0)
+		return false;
+	scan->base = HOTSPOT_FROM_FP;
+	scan->has_lost_sp = scan->has_stored_fp = false;
+	scan->sp = scan->pushed = 0;
+	scan->last_popped = X86_SP;
+	hotspot_move_sp(scan, bytes);
+	/* What follows can only say it better. */
+	scan->rule = hotspot_frame_rule(HOTSPOT_FROM_FP, 2);
+	return true;
+}
+
+/* @number is stored at the top of the stack. */
+PURE_READER_FUNCTION int hotspot_store(struct hotspot_scan *scan, uint32_t number)
+{
+	if (!scan)
+		return false;
+	if (number == X86_AX && !scan->has_called &&
+	    (scan->kind == HOTSPOT_IN_METHOD_ENTRY || scan->kind == HOTSPOT_IN_ADAPTER))
+		return hotspot_end_in(scan, X86_AX);
+	return true;
+}
+
+PURE_READER_FUNCTION int hotspot_push(struct hotspot_scan *scan, uint32_t number)
+{
+	if (!scan)
+		return false;
+	if (number == X86_BP && scan->kind != HOTSPOT_IN_NMETHOD &&
+	    (hotspot_code_word(&scan->code, scan->code.at) & 0xffffff) == 0xec8b48)
+		return hotspot_end_at(scan, scan->sp + scan->pushed);
+	scan->pushed++;
+	hotspot_move_sp(scan, -8);
+	return hotspot_store(scan, number);
+}
+
+PURE_READER_FUNCTION int hotspot_pop(struct hotspot_scan *scan, uint32_t number)
+{
+	if (!scan)
+		return false;
+	if (scan->pushed) {
+		scan->pushed--;
+	} else if (!scan->has_lost_sp) {
+		scan->slots[number % 16] = scan->sp;
+		scan->last_popped = number;
+	}
+	return hotspot_move_sp(scan, 8);
+}
+
+/* A move between the registers @to and @from. */
+PURE_READER_FUNCTION int hotspot_move(struct hotspot_scan *scan, uint32_t to, uint32_t from)
+{
+	if (!scan)
+		return false;
+	const struct hotspot_code *code = &scan->code;
+	if (to == X86_R13 && from == X86_SP)
+		scan->sets_caller_sp = true;
+	if (to == X86_BP && from == X86_SP && scan->kind != HOTSPOT_IN_NMETHOD)
+		return hotspot_code_word(code, code->start - 8) >> 56 == 0x55 &&
+		       hotspot_end_at(scan, scan->sp + 1);
+	if (to != X86_SP)
+		return true;
+	if (from == X86_BP)
+		return hotspot_sp_from_fp(scan, 0);
+	/* Around its call of the JVM, an adapter aligns the stack, which takes one word. */
+	if (scan->kind == HOTSPOT_IN_ADAPTER && scan->has_called)
+		return hotspot_end_at(scan, scan->sp + 1);
+	scan->has_lost_sp = true;
+	scan->sp_register = hotspot_register(from % 16);
+	return true;
+}
+
+/* A move, or with @is_address a `lea`, between the register @number and memory. */
+PURE_READER_FUNCTION int hotspot_access(struct hotspot_scan *scan, uint32_t number, int is_address)
+{
+	if (!scan)
+		return false;
+	const struct hotspot_code *code = &scan->code;
+	bool is_plain = !(code->rex & 3), is_at_sp = is_plain && code->sib == 0x24;
+	int32_t offset = code->displacement;
+	if (code->opcode == 0x89) {
+		if (is_at_sp && number == X86_BP && scan->kind == HOTSPOT_IN_STUB &&
+		    !scan->has_called)
+			scan->has_stored_fp = true;
+		if (is_at_sp && number == X86_BP && scan->kind == HOTSPOT_IN_NMETHOD &&
+		    offset == (scan->frame_words - 2) * 8)
+			scan->has_stored_fp = true;
+		return is_at_sp && !offset ? hotspot_store(scan, number) : true;
+	}
+	if (number == X86_SP) {
+		if (is_address && is_at_sp)
+			return hotspot_move_sp(scan, offset);
+		if (is_address && is_plain && code->modrm % 8 == X86_BP && code->modrm >> 6)
+			return hotspot_sp_from_fp(scan, offset);
+		scan->has_lost_sp = true;
+	} else if (is_at_sp && is_address) {
+		scan->sets_caller_sp |= number == X86_R13;
+	} else if (is_at_sp && !offset && !scan->has_lost_sp && !scan->pushed &&
+		   (number == X86_BP || (number == X86_AX && scan->kind == HOTSPOT_IN_ADAPTER))) {
+		scan->slots[number % 16] = scan->sp;
+	}
+	return true;
+}
+
+/* Control goes elsewhere for good: to the address in the register @number, or else X86_SP. */
+PURE_READER_FUNCTION int hotspot_jump_away(struct hotspot_scan *scan, uint32_t number)
+{
+	if (!scan)
+		return false;
+	switch (scan->kind) {
+	case HOTSPOT_IN_NMETHOD:
+		return false;
+	case HOTSPOT_IN_METHOD_ENTRY:
+		return number != X86_SP && hotspot_end_in(scan, number);
+	case HOTSPOT_IN_INTERPRETER:
+		/* A return, or an exception on its way to the caller. */
+		if (number == X86_BX)
+			return hotspot_end_in(scan, X86_DX);
+		return (number == X86_R13 || number == X86_DI) && hotspot_end_in(scan, number);
+	case HOTSPOT_IN_ADAPTER:
+		return hotspot_end_at(scan, scan->sp);
+	}
+	/* A handler of exceptions takes the return address in a register. */
+	if (scan->last_popped == X86_DX && number != X86_SP)
+		return hotspot_end_in(scan, X86_DX);
+	return (scan->kind == HOTSPOT_IN_STUB || scan->last_popped == X86_BP) &&
+	       hotspot_end_at(scan, scan->sp);
+}
+
+PURE_READER_FUNCTION int hotspot_jump(struct hotspot_scan *scan)
+{
+	if (!scan)
+		return false;
+	struct hotspot_code *code = &scan->code;
+	int64_t target = (int64_t)code->at + code->immediate;
+	if (target >= code->at && target < code->end) {
+		code->at = target;
+		return true;
+	}
+	if ((target >= scan->blob_start && target < scan->blob_end) ||
+	    (scan->kind == HOTSPOT_IN_NMETHOD && scan->has_called))
+		return false;
+	/* It leaves an adapter before that has done anything. */
+	scan->sets_caller_sp = true;
+	return hotspot_end_at(scan, scan->sp);
+}
+
+/* Follows one instruction. */
+PURE_READER_FUNCTION int hotspot_follow(struct hotspot_scan *scan)
+{
+	if (!scan || !hotspot_decode(&scan->code))
+		return false;
+	if (scan->kind == HOTSPOT_IN_NMETHOD && !hotspot_watch_nmethod(scan))
+		return false;
+	const struct hotspot_code *code = &scan->code;
+	uint32_t opcode = code->opcode, group = code->modrm >> 3 & 7;
+	uint32_t reg = group | (code->rex & 4) << 1, low = (code->rex & 1) << 3;
+	uint32_t operand = code->modrm >> 6 == 3 ? code->modrm % 8 | low : 16;
+	bool may_be_elsewhere = scan->kind == HOTSPOT_IN_NMETHOD && scan->has_called;
+	if ((opcode | 7) == 0x57)
+		return hotspot_push(scan, opcode % 8 | low);
+	if ((opcode | 7) == 0x5f)
+		return hotspot_pop(scan, opcode % 8 | low);
+	if ((opcode | 2) == 0x6a || opcode == 0x9c || (opcode == 0xff && group == 6))
+		return hotspot_push(scan, X86_SP);
+	if (opcode == 0x8f || opcode == 0x9d)
+		return hotspot_pop(scan, X86_SP);
+	if ((opcode | 2) == 0x8b && operand < 16)
+		return opcode == 0x8b ? hotspot_move(scan, reg, operand)
+				      : hotspot_move(scan, operand, reg);
+	if ((opcode | 2) == 0x8b || opcode == 0x8d)
+		return code->rex & X86_WIDE ? hotspot_access(scan, reg, opcode == 0x8d) : true;
+	if ((opcode | 2) == 0x83 && operand == X86_SP && group != 7) {
+		scan->has_lost_sp |= group != 0 && group != 5;
+		return hotspot_move_sp(scan, group ? 0u - code->immediate : 0u + code->immediate);
+	}
+	/* Arithmetic between registers. */
+	if (opcode < 0x38 &&
+	    ((opcode % 8 == 3 && reg == X86_SP) || (opcode % 8 == 1 && operand == X86_SP)))
+		scan->has_lost_sp = true;
+	if (opcode == 0xc9)
+		return hotspot_sp_from_fp(scan, 0) && hotspot_pop(scan, X86_BP);
+	if (opcode == 0xc3)
+		return !may_be_elsewhere && !scan->pushed && scan->kind != HOTSPOT_IN_INTERPRETER &&
+		       hotspot_end_at(scan, scan->sp);
+	if ((opcode | 2) == 0xeb)
+		return hotspot_jump(scan);
+	if (opcode == 0xff && group == 4)
+		return hotspot_jump_away(scan, operand < 16 ? operand : X86_SP);
+	if (opcode == 0xe8 || (opcode == 0xff && group == 2)) {
+		scan->has_called = true;
+		return !may_be_elsewhere;
+	}
+	return !may_be_elsewhere || ((opcode | 15) != 0x7f && (opcode | 15) != 0x18f);
+}
+
+#define HOTSPOT_LONGEST_SCAN 64
+
+/* Sets the rule, which has no base where the code does not tell. */
+PURE_READER_FUNCTION int hotspot_scan(struct hotspot_scan *scan)
+{
+	if (!scan)
+		return 0;
+	scan->has_stored_fp = scan->sets_caller_sp = scan->has_lost_sp = false;
+	scan->sp = scan->highest_sp = scan->pushed = 0;
+	scan->base = HOTSPOT_FROM_SP;
+	scan->sp_register = HOTSPOT_NO_REGISTER;
+	scan->last_popped = X86_SP;
+	for (int i = 0; i < 16; i++)
+		scan->slots[i] = HOTSPOT_NO_SLOT;
+	scan->rule = hotspot_frame_rule(HOTSPOT_NO_BASE, 2);
+	scan->code.at = HOTSPOT_CODE_BEFORE;
+	scan->code.has_size_prefix = false;
+	/* A method handle's intrinsic only jumps on. */
+	if (scan->kind == HOTSPOT_IN_NMETHOD && scan->frame_words < 2)
+		return hotspot_end_at(scan, 0);
+	for (int i = 0; i < HOTSPOT_LONGEST_SCAN && hotspot_follow(scan); i++)
+		;
+	struct hotspot_rule *rule = &scan->rule;
+	if (scan->kind == HOTSPOT_IN_NMETHOD && !rule->base) {
+		*rule = hotspot_frame_rule(HOTSPOT_FROM_SP, scan->highest_sp + scan->frame_words);
+		if (scan->has_stored_fp)
+			rule->fp_slot = HOTSPOT_NO_SLOT;
+	} else if (scan->kind == HOTSPOT_IN_ADAPTER || scan->kind == HOTSPOT_IN_METHOD_ENTRY) {
+		if (!rule->base) {
+			*rule = hotspot_frame_rule(HOTSPOT_FROM_SP, 1);
+			rule->fp_slot = HOTSPOT_NO_SLOT;
+		}
+		rule->sp_register =
+			scan->sets_caller_sp ? HOTSPOT_NO_REGISTER : HOTSPOT_CALLER_SP_REGISTER;
+	}
+	return 0;
+}
+
+/* Whether a frame can stand at the scan's address while another runs: behind a call, or at a poll
+ * that the JVM has turned into one. */
+READER_INLINE bool hotspot_follows_call(const struct hotspot_code *code)
+{
+	return may_end_in_call(hotspot_code_word(code, HOTSPOT_CODE_BEFORE - 8));
+}
+
+READER_INLINE bool hotspot_is_at_poll(const struct hotspot_code *code)
+{
+	/* test %eax,(ANY) */
+	uint64_t word = hotspot_code_word(code, HOTSPOT_CODE_BEFORE);
+	return (word & 0xb8ff) == 0x0085 || (word & 0xb8fffe) == 0x008540;
+}
+
+/* How far from the scan's @address the call before it goes; 0 where that is not plain. */
+READER_INLINE int32_t hotspot_call_distance(const struct hotspot_code *code, uint64_t address)
+{
+	uint64_t last = hotspot_code_word(code, HOTSPOT_CODE_BEFORE - 8);
+	/* mov $N,%r10; call *%r10 */
+	if (last >> 40 == 0xd2ff41) {
+		int64_t distance = hotspot_code_word(code, HOTSPOT_CODE_BEFORE - 11) - address;
+		return distance == (int32_t)distance ? distance : 0;
+	}
+	return (last >> 24 & 0xff) == 0xe8 ? (int32_t)(last >> 32) : 0;
+}

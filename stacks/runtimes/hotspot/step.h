@@ -1,0 +1,433 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* One step from a frame in HotSpot's code cache to its caller. BPF and the host both compile this.
+ *
+ * The step looks the frame's address up, gives the frame, and proposes callers until the lookup of
+ * one proves it. */
+#pragma once
+
+#include "stacks/runtimes/hotspot/sites.h"
+
+enum hotspot_phase { HOTSPOT_FINDS_OWN, HOTSPOT_PROPOSES, HOTSPOT_PROVES };
+
+/* Ways to find a caller, in the order in which they are tried. */
+enum hotspot_attempt {
+	BY_RULE,
+	/* The frame pointer may be that of a frame further up, so the call must be of this blob. */
+	BY_FRAME_POINTER,
+	BY_FRAME_SIZE,
+	/* The first word on the stack that returns from a call of this blob. */
+	BY_SEARCH,
+};
+
+#define HOTSPOT_LONGEST_SEARCH 256
+#define HOTSPOT_SEARCHED_IN_A_TURN 8
+/* The stub through which the JVM calls Java code, around its return address. */
+#define HOTSPOT_CALL_STUB_BEFORE 256
+/* An era lasts a quarter of a second at most, for the sake of methods that are redefined. */
+#define HOTSPOT_ERA_SHIFT 28
+
+struct __attribute__((may_alias)) hotspot_state {
+	struct hotspot_lookup lookup;
+	uint32_t phase, attempt, searched;
+	/* As lookup.era, for classes. */
+	uint32_t class_era;
+	/* That of the frame to leave. */
+	struct hotspot_site own;
+	struct hotspot_rule rule;
+	struct cursor caller;
+	/* A caller that is not interpreted has this stack pointer, if it is the higher one. */
+	uint64_t given_sp;
+	/* An interpreted frame's slots. */
+	uint64_t method, pool_cache, bytecode;
+	struct hotspot_known_method known;
+};
+
+_Static_assert(sizeof(struct hotspot_state) <= sizeof(((struct engine_walk *)0)->scratch),
+	       "it fits");
+
+READER_INLINE struct hotspot_state *hotspot_state_of(struct engine_walk *walk)
+{
+	return (struct hotspot_state *)walk->scratch;
+}
+
+/* A collection spares what has run since it began, so that is still there until the next one
+ * begins. The host cannot tell in which era its sample was taken. */
+READER_INLINE void hotspot_find_eras(struct engine_walk *walk, struct engine_source *source)
+{
+	struct hotspot_state *state = hotspot_state_of(walk);
+#ifndef __bpf__
+	state->lookup.era = state->class_era = 0;
+#else
+	if (walk->steps)
+		return;
+	const struct hotspot_layout *layout = hotspot_layout_of(&walk->instance);
+	state->lookup.era = state->class_era = identity_mix(0, walk->time);
+	if (!layout->collections || !engine_read(source, &state->class_era, 4, layout->collections))
+		return;
+	state->class_era = identity_mix(walk->time >> HOTSPOT_ERA_SHIFT << 32, state->class_era);
+	if (layout->only_collections_free_code)
+		state->lookup.era = state->class_era;
+#endif
+}
+
+READER_INLINE struct engine_frame *hotspot_add_frame(struct engine_walk *walk,
+						     enum hotspot_frame_kind kind)
+{
+	struct engine_frame *frame = &walk->frames[walk->count++ % FRAMES_OF_A_STEP];
+	*frame = (struct engine_frame){ .identity = hotspot_marker_identity(kind), .kind = kind };
+	return frame;
+}
+
+READER_INLINE bool hotspot_is_in_call_stub(struct engine_walk *walk, uint64_t address)
+{
+	return hotspot_layout_of(&walk->instance)->call_stub_return - address <=
+	       HOTSPOT_CALL_STUB_BEFORE;
+}
+
+/* Gives the frame of any blob but the interpreter. @address is where it stands. */
+PURE_READER_FUNCTION int hotspot_describe_blob(struct engine_walk *walk, uint64_t address)
+{
+	if (!walk)
+		return 0;
+	struct hotspot_state *state = hotspot_state_of(walk);
+	const struct hotspot_site *own = &state->own;
+	uint64_t blob = walk->cursor.ip - own->offset;
+	bool is_caller = walk->cursor.is_caller;
+	if (hotspot_is_in_call_stub(walk, address) && (is_caller || !state->rule.base))
+		state->rule = hotspot_frame_rule(HOTSPOT_FROM_FP, 2);
+	if (own->kind == HOTSPOT_IN_NMETHOD) {
+		bool was_caller = is_caller || address != walk->cursor.ip;
+		struct engine_frame *frame = hotspot_add_frame(
+			walk, was_caller ? HOTSPOT_COMPILED_CALLER : HOTSPOT_COMPILED_INNERMOST);
+		frame->identity = hotspot_nmethod_identity(blob, own->compile_id);
+		frame->objects[0] = blob;
+		frame->objects[1] = own->object;
+		frame->position = address - blob - own->code_start;
+	} else if (!is_caller ||
+		   (own->flags & SITE_FOLLOWS_CALL && !hotspot_is_in_call_stub(walk, address))) {
+		struct engine_frame *frame = hotspot_add_frame(walk, HOTSPOT_STUB);
+		frame->identity = hotspot_stub_identity(blob, own->object);
+		frame->objects[0] = blob;
+		frame->objects[1] = own->object;
+		frame->position = own->offset - is_caller;
+	}
+	/* The outermost of a virtual thread's frames on the stack returns here, with the frame
+	 * pointer of the frame that has mounted it. */
+	if (own->kind == HOTSPOT_IN_THAW && (is_caller || !state->rule.base)) {
+		hotspot_add_frame(walk, HOTSPOT_FRAMES_IN_HEAP);
+		state->rule = hotspot_frame_rule(HOTSPOT_FROM_FP, 2);
+	}
+	return 0;
+}
+
+READER_INLINE uint64_t hotspot_method_key(struct engine_walk *walk)
+{
+	struct hotspot_state *state = hotspot_state_of(walk);
+	return identity_mix(identity_mix(walk->salt, state->method), state->class_era);
+}
+
+PURE_READER_FUNCTION int hotspot_recall_method(struct engine_walk *walk)
+{
+	if (!walk)
+		return false;
+	struct hotspot_state *state = hotspot_state_of(walk);
+	struct hotspot_known_method *known = &state->known;
+	uint64_t slot = hotspot_slot(identity_mix(walk->salt, state->method), HOTSPOT_METHODS);
+	*known = hotspot_cache_of(walk)->methods[slot];
+	return state->class_era &&
+	       known->seal == hotspot_seal(hotspot_method_key(walk), known, sizeof(*known)) &&
+	       (!state->pool_cache || state->pool_cache == known->facts.pool_cache);
+}
+
+PURE_READER_FUNCTION int hotspot_keep_method(struct engine_walk *walk)
+{
+	if (!walk)
+		return 0;
+	struct hotspot_state *state = hotspot_state_of(walk);
+	struct hotspot_known_method *known = &state->known;
+	uint64_t slot = hotspot_slot(identity_mix(walk->salt, state->method), HOTSPOT_METHODS);
+	known->seal = hotspot_seal(hotspot_method_key(walk), known, sizeof(*known));
+	hotspot_cache_of(walk)->methods[slot] = *known;
+	return 0;
+}
+
+/* A frame that is not @is_known is given with no Method, so that it shows as missing. */
+PURE_READER_FUNCTION int hotspot_describe_method(struct engine_walk *walk, int is_known)
+{
+	if (!walk)
+		return 0;
+	struct hotspot_state *state = hotspot_state_of(walk);
+	const struct hotspot_method *method = &state->known.facts;
+	struct engine_frame *frame = hotspot_add_frame(walk, HOTSPOT_INTERPRETED);
+	frame->position = HOTSPOT_NO_POSITION;
+	if (!is_known || (state->pool_cache && state->pool_cache != method->pool_cache))
+		return 0;
+	frame->identity = method->identity;
+	frame->objects[0] = state->method;
+	/* The slot is up to date only while the register serves for something else. */
+	uint64_t live = walk->registers[HOTSPOT_BYTECODE_REGISTER] - method->bytecodes;
+	uint64_t saved = state->bytecode - method->bytecodes;
+	if (walk->has_registers && state->bytecode && live < method->code_size)
+		frame->position = live;
+	else if ((walk->has_registers || walk->cursor.is_caller) && saved < method->code_size)
+		frame->position = saved;
+	return 0;
+}
+
+/* While the interpreter builds a frame, registers hold what it has not pushed yet. */
+PURE_READER_FUNCTION int hotspot_complete_slots(struct engine_walk *walk, uint64_t pushed)
+{
+	if (!walk)
+		return 0;
+	struct hotspot_state *state = hotspot_state_of(walk);
+	state->pool_cache = state->bytecode = 0;
+	if (pushed < HOTSPOT_METHOD_SLOT)
+		state->method = walk->has_registers ? walk->registers[HOTSPOT_METHOD_REGISTER] : 0;
+	if (pushed < HOTSPOT_CALLER_SP_SLOT)
+		state->given_sp =
+			walk->has_registers ? walk->registers[HOTSPOT_CALLER_SP_REGISTER] : 0;
+	return 0;
+}
+
+READER_INLINE enum engine_step hotspot_describe_interpreted(struct engine_walk *walk,
+							    struct engine_source *source)
+{
+	const struct hotspot_layout *layout = hotspot_layout_of(&walk->instance);
+	struct hotspot_state *state = hotspot_state_of(walk);
+	const struct cursor *cursor = &walk->cursor;
+	uint64_t pushed = 0, lacking = !layout->has_mirror_slot;
+	if (state->own.kind == HOTSPOT_IN_INTERPRETER) {
+		/* The method has returned, and its caller is about to go on. */
+		if (state->rule.base)
+			return ENGINE_GOES_ON;
+		if (!cursor->fp_is_known || cursor->fp - cursor->sp > LARGEST_GUESSED_FRAME)
+			return ENGINE_LOST;
+		state->rule = hotspot_frame_rule(HOTSPOT_FROM_FP, 2);
+		pushed = (cursor->fp - cursor->sp) / 8;
+		engine_read_stack(source, cursor->fp - 8 * (HOTSPOT_BYTECODE_SLOT - lacking),
+				  &state->bytecode);
+		engine_read_stack(source, cursor->fp - 8 * (HOTSPOT_POOL_CACHE_SLOT - lacking),
+				  &state->pool_cache);
+		engine_read_stack(source, cursor->fp - 8 * HOTSPOT_METHOD_SLOT, &state->method);
+		if (!engine_read_stack(source, cursor->fp - 8 * HOTSPOT_CALLER_SP_SLOT,
+				       &state->given_sp) &&
+		    pushed)
+			return ENGINE_UNREADABLE;
+	}
+	if (pushed < HOTSPOT_FIXED_SLOTS - lacking) {
+		hotspot_complete_slots(walk, pushed);
+		/* An entry that does the work itself keeps its Method nowhere while it calls. */
+		if (!state->method) {
+			hotspot_add_frame(walk, HOTSPOT_INTERPRETER);
+			return ENGINE_GOES_ON;
+		}
+	}
+	bool is_known = hotspot_recall_method(walk);
+	if (!is_known && hotspot_read_method(layout, source, state->method, &state->known.facts)) {
+		hotspot_keep_method(walk);
+		is_known = true;
+	}
+	hotspot_describe_method(walk, is_known);
+	return ENGINE_GOES_ON;
+}
+
+READER_INLINE enum engine_step hotspot_describe(struct engine_walk *walk,
+						struct engine_source *source)
+{
+	struct hotspot_state *state = hotspot_state_of(walk);
+	const struct hotspot_site *own = &state->own;
+	if (hotspot_is_interpreter(own))
+		return hotspot_describe_interpreted(walk, source);
+	uint64_t address = walk->cursor.ip;
+	if (own->flags & SITE_IS_DEOPT_HANDLER) {
+		if (!engine_read_stack(source, walk->cursor.sp + own->original_pc,
+				       &state->bytecode))
+			return ENGINE_UNREADABLE;
+		address = state->bytecode;
+		if (address - (walk->cursor.ip - own->offset) - own->code_start >
+		    own->code_end - own->code_start)
+			return ENGINE_LOST;
+	}
+	hotspot_describe_blob(walk, address);
+	return ENGINE_GOES_ON;
+}
+
+/* Whether a frame can stand at the address that was looked up while its callee runs. */
+READER_INLINE bool hotspot_may_return_to(const struct hotspot_site *site)
+{
+	if (site->flags & SITE_IS_VOID)
+		return false;
+	/* The interpreter pushes return addresses of its own, and so does a thaw. */
+	return site->kind == HOTSPOT_IN_INTERPRETER || site->kind == HOTSPOT_IN_THAW ||
+	       site->flags & (site->kind == HOTSPOT_IN_NMETHOD
+				      ? SITE_FOLLOWS_CALL | SITE_IS_POLL | SITE_IS_DEOPT_HANDLER
+				      : SITE_FOLLOWS_CALL);
+}
+
+/* The lookup is that of the cursor. False if no frame can stand there. */
+PURE_READER_FUNCTION int hotspot_take_own(struct engine_walk *walk)
+{
+	if (!walk)
+		return false;
+	struct hotspot_state *state = hotspot_state_of(walk);
+	state->own = state->lookup.site;
+	state->rule = state->own.rule;
+	state->attempt = BY_RULE;
+	state->searched = state->given_sp = 0;
+	return walk->cursor.is_caller ? hotspot_may_return_to(&state->own)
+				      : !(state->own.flags & SITE_IS_VOID);
+}
+
+/* Sets the rule of the next attempt. False if there is none. */
+PURE_READER_FUNCTION int hotspot_try_next(struct engine_walk *walk)
+{
+	if (!walk)
+		return false;
+	struct hotspot_state *state = hotspot_state_of(walk);
+	const struct cursor *cursor = &walk->cursor;
+	uint32_t words = state->own.frame_words;
+	state->phase = HOTSPOT_PROPOSES;
+	state->rule = hotspot_frame_rule(HOTSPOT_FROM_FP, 2);
+	if (hotspot_is_interpreter(&state->own))
+		return false;
+	if (state->own.kind == HOTSPOT_IN_NMETHOD || state->attempt >= BY_FRAME_SIZE ||
+	    (state->attempt == BY_FRAME_POINTER && words < 2))
+		state->attempt = BY_SEARCH;
+	else
+		state->attempt++;
+	/* While a stub saves or restores registers, it has only a part of its frame. */
+	if (state->attempt == BY_FRAME_SIZE &&
+	    (cursor->is_caller || cursor->fp - cursor->sp >= words * 8))
+		state->rule = hotspot_frame_rule(HOTSPOT_FROM_SP, words);
+	return state->searched < HOTSPOT_LONGEST_SEARCH;
+}
+
+/* Sets the rule for the next word that leads into the code cache, if one comes soon. */
+READER_INLINE bool hotspot_search(struct engine_walk *walk, struct engine_source *source)
+{
+	struct hotspot_state *state = hotspot_state_of(walk);
+	for (int i = 0; i < HOTSPOT_SEARCHED_IN_A_TURN; i++) {
+		uint64_t slot = walk->cursor.sp + 8 * state->searched++;
+		engine_read_stack(source, slot, &state->caller.ip);
+		if (!hotspot_has_code_at(hotspot_layout_of(&walk->instance), state->caller.ip))
+			continue;
+		state->rule = hotspot_frame_rule(HOTSPOT_FROM_SP, state->searched);
+		if (walk->cursor.fp - slot < LARGEST_GUESSED_FRAME || state->searched == 1)
+			state->rule.fp_slot = HOTSPOT_NO_SLOT;
+		return true;
+	}
+	return false;
+}
+
+/* Sets the caller by the rule. */
+READER_INLINE enum engine_step hotspot_propose(struct engine_walk *walk,
+					       struct engine_source *source)
+{
+	struct hotspot_state *state = hotspot_state_of(walk);
+	const struct hotspot_rule *rule = &state->rule;
+	struct cursor *caller = &state->caller;
+	uint64_t base = rule->base == HOTSPOT_FROM_FP ? walk->cursor.fp : walk->cursor.sp;
+	if (!rule->base || base - walk->cursor.sp > LARGEST_GUESSED_FRAME ||
+	    (rule->base == HOTSPOT_FROM_FP && !walk->cursor.fp_is_known))
+		return ENGINE_LOST;
+	*caller = walk->cursor;
+	caller->is_caller = true;
+	caller->sp = base + 8 * (int64_t)rule->caller_sp;
+	if (rule->sp_register != HOTSPOT_NO_REGISTER && walk->has_registers)
+		state->given_sp = walk->registers[rule->sp_register];
+	if (rule->fp_slot >= 0) {
+		if (!engine_read_stack(source, base + 8 * rule->fp_slot, &caller->fp))
+			return ENGINE_UNREADABLE;
+		caller->fp_is_known = true;
+	}
+	if (rule->return_register == HOTSPOT_NO_REGISTER)
+		return engine_read_stack(source, base + 8 * (int64_t)rule->return_slot, &caller->ip)
+			       ? ENGINE_GOES_ON
+			       : ENGINE_UNREADABLE;
+	caller->ip = walk->registers[rule->return_register];
+	return walk->has_registers ? ENGINE_GOES_ON : ENGINE_LOST;
+}
+
+/* Whether the proposed caller holds, whose address has been looked up. Then it moves the cursor. */
+PURE_READER_FUNCTION int hotspot_accept(struct engine_walk *walk)
+{
+	if (!walk)
+		return false;
+	const struct hotspot_layout *layout = hotspot_layout_of(&walk->instance);
+	struct hotspot_state *state = hotspot_state_of(walk);
+	const struct hotspot_site *own = &state->own, *site = &state->lookup.site;
+	struct cursor *caller = &state->caller;
+	uint64_t callee = caller->ip + site->call_distance - (walk->cursor.ip - own->offset);
+	if (!hotspot_has_code_at(layout, caller->ip)) {
+		/* Only stubs are called from outside. */
+		if (state->attempt != BY_RULE || !may_be_address(caller->ip) ||
+		    (own->kind != HOTSPOT_IN_STUB && own->kind != HOTSPOT_IN_ROUTINE))
+			return false;
+	} else if (!hotspot_may_return_to(site) ||
+		   ((state->attempt == BY_FRAME_POINTER || state->attempt == BY_SEARCH) &&
+		    (!site->call_distance || callee >= own->code_end))) {
+		return false;
+	} else if (site->kind == HOTSPOT_IN_INTERPRETER || site->kind == HOTSPOT_IN_THAW ||
+		   caller->ip == layout->call_stub_return) {
+		/* These go by their frame pointers alone. */
+		if (!site->rule.base && caller->fp - caller->sp > LARGEST_GUESSED_FRAME)
+			return false;
+	} else if (state->given_sp - caller->sp < LARGEST_GUESSED_FRAME) {
+		caller->sp = state->given_sp;
+	} else if (!state->given_sp && state->rule.sp_register != HOTSPOT_NO_REGISTER) {
+		return false;
+	}
+	walk->cursor = *caller;
+	return true;
+}
+
+/* Code that the host reads may have replaced that of the sample. Only its caller shows that an
+ * innermost frame is none of that. */
+READER_INLINE enum engine_step hotspot_give_up(struct engine_walk *walk)
+{
+	if (walk->is_late && !walk->cursor.is_caller)
+		walk->count = 0;
+	return ENGINE_LOST;
+}
+
+READER_INLINE enum engine_step hotspot_step(struct engine_walk *walk, struct engine_source *source)
+{
+	const struct hotspot_layout *layout = hotspot_layout_of(&walk->instance);
+	struct hotspot_state *state = hotspot_state_of(walk);
+	struct hotspot_lookup *lookup = &state->lookup;
+	if (!walk->turn) {
+		if (!hotspot_has_code_at(layout, walk->cursor.ip))
+			return ENGINE_FOREIGN;
+		hotspot_find_eras(walk, source);
+		state->phase = HOTSPOT_FINDS_OWN;
+		/* The step before has looked it up for its proof. */
+		if (!walk->steps || !lookup->era || lookup->address != walk->cursor.ip)
+			hotspot_begin_lookup(walk, walk->cursor.ip, walk->cursor.is_caller);
+	}
+	if (state->phase == HOTSPOT_FINDS_OWN && lookup->phase == LOOKUP_DONE) {
+		if (!hotspot_take_own(walk))
+			return ENGINE_LOST;
+		enum engine_step step = hotspot_describe(walk, source);
+		if (step != ENGINE_GOES_ON)
+			return step;
+		state->phase = HOTSPOT_PROPOSES;
+	}
+	if (state->phase == HOTSPOT_PROPOSES) {
+		if (state->attempt == BY_SEARCH && !hotspot_search(walk, source))
+			return hotspot_try_next(walk) ? ENGINE_GOES_ON : hotspot_give_up(walk);
+		enum engine_step step = hotspot_propose(walk, source);
+		if (step == ENGINE_UNREADABLE && state->attempt == BY_RULE)
+			return step;
+		if (step != ENGINE_GOES_ON)
+			return hotspot_try_next(walk) ? ENGINE_GOES_ON : hotspot_give_up(walk);
+		state->phase = HOTSPOT_PROVES;
+		hotspot_begin_lookup(walk, state->caller.ip, true);
+	}
+	if (lookup->phase != LOOKUP_DONE)
+		hotspot_look_up(walk, source);
+	if (state->phase != HOTSPOT_PROVES || lookup->phase != LOOKUP_DONE)
+		return walk->turn < MOST_ENGINE_TURNS - 1 ? ENGINE_GOES_ON : hotspot_give_up(walk);
+	if (hotspot_accept(walk))
+		return ENGINE_STEPPED;
+	return hotspot_try_next(walk) ? ENGINE_GOES_ON : hotspot_give_up(walk);
+}
