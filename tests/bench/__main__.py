@@ -7,8 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import (alloc, cost, crash, events, memory, mono, page, python, report, sample, service,
-                   startup, wall)
+from bench import (alloc, cost, crash, events, java, memory, mono, node, page, python, report,
+                   sample, service, startup, wall)
 from bench.figures import Figure, print_table
 from bench.runs import Settings, adopt_orphans
 from support.stock import STOCK_PROGRAMS
@@ -16,7 +16,7 @@ from support.stock import STOCK_PROGRAMS
 BENCHMARKS = {
     "cost": cost, "sample": sample, "startup": startup, "memory": memory, "wall": wall,
     "events": events, "alloc": alloc, "mono": mono, "crash": crash, "service": service,
-    "python": python, "report": report, "page": page,
+    "python": python, "java": java, "node": node, "report": report, "page": page,
 }
 
 
