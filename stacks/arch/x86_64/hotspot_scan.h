@@ -304,7 +304,8 @@ PURE_READER_FUNCTION int hotspot_jump_away(struct hotspot_scan *scan, uint32_t n
 	/* A handler of exceptions takes the return address in a register. */
 	if (scan->last_popped == X86_DX && number != X86_SP)
 		return hotspot_end_in(scan, X86_DX);
-	return (scan->kind == HOTSPOT_IN_STUB || scan->last_popped == X86_BP) &&
+	return (scan->last_popped == X86_BP ||
+		(scan->kind == HOTSPOT_IN_STUB && !scan->frame_words)) &&
 	       hotspot_end_at(scan, scan->sp);
 }
 
@@ -321,6 +322,9 @@ PURE_READER_FUNCTION int hotspot_jump(struct hotspot_scan *scan)
 	if ((target >= scan->blob_start && target < scan->blob_end) ||
 	    (scan->kind == HOTSPOT_IN_NMETHOD && scan->has_called))
 		return false;
+	/* C1's stubs keep their frames when they pass an exception on. */
+	if (scan->kind == HOTSPOT_IN_STUB)
+		return hotspot_jump_away(scan, X86_SP);
 	/* It leaves an adapter before that has done anything. */
 	scan->sets_caller_sp = true;
 	return hotspot_end_at(scan, scan->sp);
@@ -406,6 +410,8 @@ PURE_READER_FUNCTION int hotspot_scan(struct hotspot_scan *scan)
 		if (!rule->base) {
 			*rule = hotspot_frame_rule(HOTSPOT_FROM_SP, 1);
 			rule->fp_slot = HOTSPOT_NO_SLOT;
+			/* An adapter's long parts are the checks at its start. */
+			scan->sets_caller_sp |= scan->kind == HOTSPOT_IN_ADAPTER;
 		}
 		rule->sp_register =
 			scan->sets_caller_sp ? HOTSPOT_NO_REGISTER : HOTSPOT_CALLER_SP_REGISTER;

@@ -360,7 +360,7 @@ PURE_READER_FUNCTION int hotspot_accept(struct engine_walk *walk)
 	uint64_t callee = caller->ip + site->call_distance - (walk->cursor.ip - own->offset);
 	if (!hotspot_has_code_at(layout, caller->ip)) {
 		/* Only stubs are called from outside. */
-		if (state->attempt != BY_RULE || !may_be_address(caller->ip) ||
+		if (state->attempt != BY_RULE || own->frame_words || !may_be_address(caller->ip) ||
 		    (own->kind != HOTSPOT_IN_STUB && own->kind != HOTSPOT_IN_ROUTINE))
 			return false;
 	} else if (!hotspot_may_return_to(site) ||
