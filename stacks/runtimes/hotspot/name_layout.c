@@ -42,51 +42,37 @@ static bool set(uint16_t *field, int32_t value)
 	return value != NOT_IN_TABLES;
 }
 
-static bool set_in_nmethod(const struct hotspot_tables *tables, const char *names, size_t size,
-			   uint16_t nmethod_size, uint16_t *field)
+static bool set_in_header(const struct hotspot_tables *tables, const char *names, uint16_t *field)
 {
-	return set(field, hotspot_offset(tables, names)) && *field + size <= nmethod_size;
+	return set(field, hotspot_offset(tables, names)) &&
+	       *field < hotspot_size(tables, "nmethod");
 }
 
 static bool find_part(const struct hotspot_tables *tables, const struct part_form *form,
-		      struct hotspot_name_layout *layout)
+		      struct nmethod_part *part)
 {
-	struct nmethod_part *part = &layout->parts[form->part];
 	*part = (struct nmethod_part){ 0 };
-	if (form->base && !set_in_nmethod(tables, form->base, 8, layout->nmethod_size, &part->base))
+	if (form->base && !set_in_header(tables, form->base, &part->base))
 		return false;
 	if (!form->offset)
 		return true;
 	part->offset_size = g_strcmp0(hotspot_field_type(tables, form->offset), "u2") ? 4 : 2;
-	return set_in_nmethod(tables, form->offset, part->offset_size, layout->nmethod_size,
-			      &part->offset);
+	return set_in_header(tables, form->offset, &part->offset);
 }
 
 static bool find_nmethod(const struct hotspot_tables *tables, struct hotspot_name_layout *layout)
 {
-	if (!set(&layout->nmethod_size, hotspot_size(tables, "nmethod")) ||
-	    layout->nmethod_size > LARGEST_NMETHOD_HEADER)
-		return false;
 	unsigned found = 0;
-	for (size_t i = 0; i < G_N_ELEMENTS(part_forms); i++)
-		if (!(found >> part_forms[i].part & 1) && find_part(tables, &part_forms[i], layout))
-			found |= 1u << part_forms[i].part;
-	uint16_t size = layout->nmethod_size;
+	for (size_t i = 0; i < G_N_ELEMENTS(part_forms); i++) {
+		enum nmethod_part_name part = part_forms[i].part;
+		if (!(found >> part & 1) && find_part(tables, &part_forms[i], &layout->parts[part]))
+			found |= 1u << part;
+	}
 	return found == (1u << NMETHOD_PARTS) - 1 &&
-	       set_in_nmethod(tables, "nmethod::_method CompiledMethod::_method", 8, size,
-			      &layout->nmethod_method) &&
-	       set_in_nmethod(tables, "nmethod::_compile_id", 4, size,
-			      &layout->nmethod_compile_id) &&
-	       set_in_nmethod(tables, "CodeBlob::_oop_maps", 8, size, &layout->blob_oop_maps) &&
-	       set_in_nmethod(tables, "CodeBlob::_frame_complete_offset", 2, size,
-			      &layout->nmethod_prologue) &&
+	       set_in_header(tables, "CodeBlob::_oop_maps", &layout->blob_oop_maps) &&
+	       set_in_header(tables, "CodeBlob::_frame_complete_offset", &layout->blob_prologue) &&
 	       set(&layout->oop_map_count,
-		   hotspot_offset(tables, "ImmutableOopMapSet::_count OopMapSet::_om_count")) &&
-	       set(&layout->blob_name, hotspot_offset(tables, "CodeBlob::_name")) &&
-	       set(&layout->block_size, hotspot_size(tables, "HeapBlock")) &&
-	       set(&layout->block_is_used, hotspot_offset(tables, "HeapBlock::Header::_used")) &&
-	       layout->block_is_used < layout->block_size &&
-	       layout->block_size <= LARGEST_BLOCK_HEADER;
+		   hotspot_offset(tables, "ImmutableOopMapSet::_count OopMapSet::_om_count"));
 }
 
 static bool find_method(const struct hotspot_tables *tables, struct hotspot_name_layout *layout)

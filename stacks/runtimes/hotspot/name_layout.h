@@ -26,15 +26,12 @@ enum nmethod_part_name {
 	NMETHOD_PARTS,
 };
 
-#define LARGEST_NMETHOD_HEADER 512
-#define LARGEST_BLOCK_HEADER 32
 #define PC_DESC_SIZE 16
 
 struct hotspot_name_layout {
 	struct nmethod_part parts[NMETHOD_PARTS];
-	/* Offsets of fields, and sizes of types. Those of an nmethod lie within its size. */
-	uint16_t block_size, block_is_used, blob_name, blob_oop_maps, oop_map_count;
-	uint16_t nmethod_size, nmethod_method, nmethod_compile_id, nmethod_prologue;
+	/* Offsets of fields. Those of a blob lie within an nmethod's header. */
+	uint16_t blob_oop_maps, blob_prologue, oop_map_count;
 	uint16_t const_flags, const_words, pool_length;
 	/* One of these is 0. */
 	uint16_t pool_source_file, class_source_file;

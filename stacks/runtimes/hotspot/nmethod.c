@@ -20,8 +20,9 @@ static uint64_t field_at(const uint8_t *bytes, size_t size)
 
 bool nmethod_read(const struct hotspot *jvm, uint64_t address, struct nmethod *nmethod)
 {
-	const struct hotspot_name_layout *layout = &jvm->layout->names;
-	uint8_t block[LARGEST_BLOCK_HEADER + LARGEST_NMETHOD_HEADER];
+	const struct hotspot_layout *layout = jvm->layout;
+	/* The tables may place a field so that it only starts within the header. */
+	uint8_t block[HOTSPOT_LARGEST_HEADER + sizeof(uint64_t)] = { 0 };
 	/* A block that is freed keeps what it held. */
 	if (!target_memory_read(jvm->target->memory, address - layout->block_size, block,
 				layout->block_size + layout->nmethod_size) ||
@@ -33,11 +34,11 @@ bool nmethod_read(const struct hotspot *jvm, uint64_t address, struct nmethod *n
 		.identity = hotspot_nmethod_identity(
 			address, field_at(header + layout->nmethod_compile_id, 4)),
 		.method = field_at(header + layout->nmethod_method, 8),
-		.oop_maps = field_at(header + layout->blob_oop_maps, 8),
-		.prologue = (int16_t)field_at(header + layout->nmethod_prologue, 2),
+		.oop_maps = field_at(header + layout->names.blob_oop_maps, 8),
+		.prologue = (int16_t)field_at(header + layout->names.blob_prologue, 2),
 	};
 	for (size_t i = 0; i < NMETHOD_PARTS; i++) {
-		const struct nmethod_part *part = &layout->parts[i];
+		const struct nmethod_part *part = &layout->names.parts[i];
 		nmethod->parts[i] = (part->base ? field_at(header + part->base, 8) : address) +
 				    field_at(header + part->offset, part->offset_size);
 	}
@@ -62,15 +63,15 @@ bool nmethod_read_records(const struct hotspot *jvm, const struct nmethod *nmeth
 	struct pc_record *all = (struct pc_record *)records->data;
 	/* Each end has a sentinel. */
 	if (!target_memory_read(jvm->target->memory, nmethod->parts[NMETHOD_PCS], all, size) ||
-	    all[0].position != -1 || all[records->len - 1].position != INT32_MAX)
+	    all[0].position != -1 || all[0].scope || all[records->len - 1].scope)
 		return false;
 	guint count = 0;
-	for (int32_t i = 1, last = -1; all[i].position != INT32_MAX; i++) {
-		if (all[i].position <= last)
+	for (guint i = 1; i < records->len; i++) {
+		if (!all[i].scope)
+			continue;
+		if (all[i].position <= (count ? all[count - 1].position : -1))
 			return false;
-		last = all[i].position;
-		if (all[i].scope)
-			all[count++] = all[i];
+		all[count++] = all[i];
 	}
 	g_array_set_size(records, count);
 	return true;
