@@ -244,8 +244,10 @@ PURE_READER_FUNCTION int hotspot_move(struct hotspot_scan *scan, uint32_t to, ui
 	if (from == X86_BP)
 		return hotspot_sp_from_fp(scan, 0);
 	/* Around its call of the JVM, an adapter aligns the stack, which takes one word. */
-	if (scan->kind == HOTSPOT_IN_ADAPTER && scan->has_called)
+	if (scan->kind == HOTSPOT_IN_ADAPTER) {
+		scan->sets_caller_sp = true;
 		return hotspot_end_at(scan, scan->sp + 1);
+	}
 	scan->has_lost_sp = true;
 	scan->sp_register = hotspot_register(from % 16);
 	return true;
