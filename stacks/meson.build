@@ -53,6 +53,7 @@ stacks_sources = files(
   'runtimes/python/lines.c',
   'runtimes/python/runtime.c',
   'runtimes/table.c',
+  'runtimes/v8/build.c',
   'runtimes/v8/constants.c',
   'runtimes/v8/functions.c',
   'runtimes/v8/heap.c',

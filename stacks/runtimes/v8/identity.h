@@ -5,8 +5,6 @@
 
 #include "stacks/runtimes/v8/frames.h"
 
-#define V8_OBJECT_WORDS 8
-
 /* What is read of a SharedFunctionInfo. */
 struct v8_function {
 	/* Of its script's id and its number in that, which no other function of a heap ever has. */
@@ -14,7 +12,15 @@ struct v8_function {
 	/* Its bytecode or its baseline Code; and its Script, or 0 for a builtin. */
 	uint64_t data, script;
 	uint64_t words[V8_OBJECT_WORDS];
+	/* What saves reads for the next function, while the heap stays as it is. */
+	uint64_t shared_map, script_map, last_script, last_script_id;
 };
+
+/* Before the first v8_read_function(), and whenever the heap may have changed. */
+static inline void v8_function_forget(struct v8_function *function)
+{
+	function->shared_map = function->script_map = function->last_script = UINT64_MAX;
+}
 
 struct v8_code {
 	/* Tagged: the Code; its DeoptimizationData, or a baseline code's bytecode; and its table of
@@ -68,27 +74,42 @@ static inline uint64_t v8_code_identity(uint64_t function, const struct v8_code 
 #define V8_DEBUG_INFO_SHARED 8
 #define V8_DEBUG_INFO_SCRIPT 24
 
+READER_INLINE bool v8_has_type(struct engine_source *source, uint64_t map, uint16_t type,
+			       uint64_t *known_map)
+{
+	if (map != *known_map && v8_type_by_map(source, map) != type)
+		return false;
+	*known_map = map;
+	return true;
+}
+
 READER_INLINE bool v8_read_function(const struct v8_layout *layout, struct engine_source *source,
 				    uint64_t shared, struct v8_function *function)
 {
 	if (!v8_is_pointer(shared) ||
 	    !engine_read(source, function->words, sizeof(function->words), shared - 1) ||
-	    v8_type_by_map(source, function->words[0]) != layout->shared_type)
+	    !v8_has_type(source, function->words[0], layout->shared_type, &function->shared_map))
 		return false;
 	function->data = v8_word(function->words, V8_SHARED_DATA);
 	function->script = v8_word(function->words, layout->shared_script);
-	if (v8_type_by_map(source, v8_field(source, function->script, 0)) != layout->script_type) {
-		if (v8_field(source, function->script, V8_DEBUG_INFO_SHARED) != shared) {
+	if (function->script != function->last_script) {
+		if (!v8_has_type(source, v8_field(source, function->script, 0), layout->script_type,
+				 &function->script_map))
+			function->script =
+				v8_field(source, function->script, V8_DEBUG_INFO_SHARED) == shared
+					? v8_field(source, function->script, V8_DEBUG_INFO_SCRIPT)
+					: 0;
+		if (!function->script) {
 			uint64_t builtin = v8_word(function->words, layout->shared_builtin);
-			function->script = 0;
 			function->identity =
 				identity_mix(identity_mix(2, builtin),
 					     v8_word(function->words, layout->shared_name));
 			return v8_is_small_integer(builtin);
 		}
-		function->script = v8_field(source, function->script, V8_DEBUG_INFO_SCRIPT);
+		function->last_script = function->script;
+		function->last_script_id = v8_field(source, function->script, V8_SCRIPT_ID);
 	}
-	uint64_t id = v8_field(source, function->script, V8_SCRIPT_ID);
+	uint64_t id = function->last_script_id;
 	function->identity =
 		v8_function_identity(id, v8_half_word(function->words, layout->shared_literal_id));
 	return id && v8_is_small_integer(id);
@@ -103,7 +124,7 @@ READER_INLINE bool v8_read_code(const struct v8_layout *layout, struct engine_so
 	    v8_type_by_map(source, code->words[0]) != layout->stream_type)
 		return false;
 	code->object = layout->stream_code ? v8_word(code->words, layout->stream_code) : stream;
-	if (!layout->stream_has_fields &&
+	if (layout->stream_code &&
 	    (!engine_read(source, code->words, sizeof(code->words), code->object - 1) ||
 	     v8_word(code->words, layout->code_stream) != stream))
 		return false;
@@ -127,6 +148,7 @@ static inline bool v8_read_frame(const struct v8_layout *layout, struct engine_s
 				 const struct engine_frame *frame, struct v8_function *function,
 				 struct v8_code *code)
 {
+	v8_function_forget(function);
 	if (frame->kind == V8_UNKNOWN || frame->kind > V8_BUILTIN ||
 	    !v8_read_function(layout, source, frame->objects[0], function))
 		return false;

@@ -16,8 +16,7 @@ struct __attribute__((may_alias)) v8_layout {
 	/* From the start of the object that holds instructions to the first of them; and where that
 	 * object points to its Code, or 0 if it is the Code. */
 	uint16_t stream_header, stream_code;
-	/* The instructions' own object has the next four fields. Otherwise the Code has. */
-	uint16_t stream_has_fields;
+	/* Of a Code. */
 	uint16_t code_data, code_positions, code_size, code_flags;
 	/* Where a Code points to the object with its instructions; 0 if it is that. */
 	uint16_t code_stream;
@@ -28,6 +27,10 @@ struct __attribute__((may_alias)) v8_layout {
 	uint16_t shared_type, script_type, bytecode_type, stream_type, code_type;
 	/* Kinds of code. Those above the baseline's are optimised. */
 	uint16_t baseline_kind, regexp_kind;
+	/* Types of frames; 0 where there is none. */
+	uint16_t stub_frame, regexp_frame;
+	/* Interpreted and baseline frames have a slot of their own for the feedback vector. */
+	uint16_t has_feedback_slot;
 	/* A bit for each type of frame that WebAssembly's functions have. */
 	uint64_t wasm_frames;
 };
@@ -45,6 +48,12 @@ static inline const struct v8_layout *v8_layout_of(const struct engine_instance 
 #define V8_SCRIPT_ID 64
 #define V8_STRING_LENGTH 12
 #define V8_CODE_KIND_MASK 15
+
+#define V8_OBJECT_WORDS 8
+
+/* A frame's slots, in words below its frame pointer. The first holds a context, or else twice the
+ * number of the frame's type. Baseline frames have no offset, and up to 11 no sixth slot. */
+enum v8_slot { V8_TYPE = 1, V8_CLOSURE, V8_BYTECODE = 4, V8_OFFSET, V8_FEEDBACK };
 
 static inline bool v8_is_pointer(uint64_t word)
 {

@@ -82,11 +82,8 @@ static uint64_t find_bytecode(struct v8_heap *heap, uint64_t shared)
 {
 	const struct v8_layout *layout = heap->layout;
 	uint64_t data = v8_heap_field(heap, shared, V8_SHARED_DATA);
-	if (v8_heap_type(heap, data) == layout->code_type) {
-		if (layout->stream_has_fields && layout->code_stream)
-			data = v8_heap_field(heap, data, layout->code_stream);
+	if (v8_heap_type(heap, data) == layout->code_type)
 		data = v8_heap_field(heap, data, layout->code_data);
-	}
 	if (v8_heap_type(heap, data) == heap->heap_layout->interpreter_data_type)
 		data = v8_heap_field(heap, data, INTERPRETER_DATA_BYTECODE);
 	return v8_heap_type(heap, data) == layout->bytecode_type ? data : 0;

@@ -1,0 +1,276 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* One step through V8's code. All of it keeps the frame pointer, so what is left to find is whether
+ * the innermost code has a frame, and whose each frame is. BPF and the host both compile this. */
+#pragma once
+
+#include "stacks/runtimes/v8/match.h"
+
+#define V8_FRAME_TYPES 64
+#define V8_LARGEST_FRAME (16u << 20)
+
+#define V8_INSTRUCTIONS_OF_A_TURN 12
+/* Code without a file builds its frame first, and leaves it last. */
+#define V8_TURNS_IN_BUILTIN 16
+#define V8_TURNS_ELSEWHERE 2
+
+/* For another function to take over both a closure's address and an instruction's, a full
+ * collection and a compilation must come between, and those take longer than this. */
+#define V8_RECENT_NANOSECONDS 2500000
+/* Its objects may move, so a frame that stays is still read anew after 2^26 ns. */
+#define V8_RECENT_TIME_BITS 26
+
+PURE_READER_FUNCTION int v8_trace_opcode(struct engine_walk *walk)
+{
+	if (walk)
+		v8_decode_opcode(&v8_state(walk)->trace);
+	return 0;
+}
+
+PURE_READER_FUNCTION int v8_trace_operands(struct engine_walk *walk)
+{
+	if (walk)
+		v8_decode_operands(&v8_state(walk)->trace);
+	return 0;
+}
+
+PURE_READER_FUNCTION int v8_trace_instruction(struct engine_walk *walk)
+{
+	if (!walk)
+		return V8_UNDECIDED;
+	v8_trace_opcode(walk);
+	v8_trace_operands(walk);
+	return v8_run_instruction(&v8_state(walk)->trace);
+}
+
+/* As far as the bytes that have been read go. */
+PURE_READER_FUNCTION int v8_trace_some(struct engine_walk *walk)
+{
+	if (!walk)
+		return V8_UNDECIDED;
+	const struct v8_trace *trace = &v8_state(walk)->trace;
+	for (int i = 0; i < V8_INSTRUCTIONS_OF_A_TURN; i++) {
+		if (trace->path.ip - trace->bytes_address > V8_TRACE_BYTES - V8_LONGEST_INSTRUCTION)
+			break;
+		int verdict = v8_trace_instruction(walk);
+		if (verdict != V8_TRACE_GOES_ON)
+			return verdict;
+	}
+	return walk->turn + 1 < (walk->file_address ? V8_TURNS_IN_BUILTIN : V8_TURNS_ELSEWHERE)
+		       ? V8_TRACE_GOES_ON
+		       : V8_UNDECIDED;
+}
+
+READER_INLINE enum v8_stage v8_stage_trace(struct engine_walk *walk, struct engine_source *source)
+{
+	struct v8_state *state = v8_state(walk);
+	struct v8_trace *trace = &state->trace;
+	uint64_t ip = trace->bytes_address = trace->path.ip;
+	bool is_read = engine_read(source, trace->bytes, V8_TRACE_BYTES, ip) ||
+		       engine_read(source, trace->bytes,
+				   at_most(SMALLEST_PAGE - ip % SMALLEST_PAGE, V8_TRACE_BYTES), ip);
+	uint32_t verdict = state->step.verdict = is_read ? v8_trace_some(walk) : V8_UNDECIDED;
+	if (verdict == V8_TRACE_GOES_ON)
+		return V8_TRACE;
+	return verdict == V8_LACKS_FRAME || (verdict == V8_UNDECIDED && walk->file_address)
+		       ? V8_FIND_RETURN
+		       : V8_READ_FRAME;
+}
+
+/* For code that lacks a frame, or may. */
+READER_INLINE enum v8_stage v8_stage_return(struct engine_walk *walk, struct engine_source *source)
+{
+	struct v8_state *state = v8_state(walk);
+	struct v8_step *step = &state->step;
+	int32_t place = state->trace.path.top;
+	if (place == V8_NOWHERE || step->verdict == V8_UNDECIDED)
+		place = 0;
+	step->caller = walk->cursor;
+	step->caller.is_caller = true;
+	if (place >= 0) {
+		step->caller.sp += (uint64_t)place + sizeof(uint64_t);
+		engine_read_stack(source, step->caller.sp - sizeof(uint64_t), &step->caller.ip);
+	} else {
+		step->caller.ip =
+			walk->has_registers ? walk->registers[V8_IN_REGISTER(place) & 15] : 0;
+	}
+
+	bool is_handler = v8_returns_to_dispatch(walk, source, step->caller.ip);
+	if (!may_end_in_call(state->words[0])) {
+		step->takes_caller = step->verdict == V8_LACKS_FRAME;
+		if (step->takes_caller)
+			v8_give_native(walk);
+		return V8_READ_FRAME;
+	}
+	if (walk->file_address) {
+		state->is_in_handler = is_handler && walk->has_registers;
+		return is_handler ? V8_DONE : v8_give_native(walk);
+	}
+	step->lacks_frame = true;
+	step->feedback = 0;
+	step->closure = walk->has_registers ? walk->registers[V8_FUNCTION_REGISTER] : 0;
+	return V8_READ_FUNCTION;
+}
+
+/* What lies below the stack pointer is left from earlier frames. */
+READER_INLINE void v8_read_slot(struct engine_walk *walk, struct engine_source *source,
+				enum v8_slot slot, uint64_t *word)
+{
+	uint64_t address = walk->cursor.fp - slot * sizeof(*word);
+	*word = 0;
+	if (address >= walk->cursor.sp)
+		engine_read_stack(source, address, word);
+}
+
+READER_INLINE enum v8_stage v8_give_typed(struct engine_walk *walk, struct engine_source *source,
+					  uint64_t type)
+{
+	const struct v8_layout *layout = v8_layout_of(&walk->instance);
+	struct v8_state *state = v8_state(walk);
+	if (!walk->file_address && layout->wasm_frames >> type & 1)
+		return v8_give_kind(walk, V8_WASM);
+	if (!walk->file_address && type == layout->regexp_frame)
+		return v8_give_kind(walk, V8_REGEXP);
+	if (type != layout->stub_frame ||
+	    !v8_returns_to_dispatch(walk, source, state->step.caller.ip))
+		return v8_give_native(walk);
+	state->is_in_handler = walk->has_registers;
+	return V8_DONE;
+}
+
+/* Gives the frame that the step has just read, if the samples before have had it too. */
+PURE_READER_FUNCTION int v8_give_recent(struct engine_walk *walk)
+{
+	if (!walk)
+		return V8_DONE;
+	struct v8_step *step = &v8_state(walk)->step;
+	if (!walk->time || !walk->cursor.is_caller)
+		return V8_READ_FUNCTION;
+	step->recent_key = identity_mix(identity_mix(v8_key(walk, walk->cursor.ip), step->closure),
+					walk->time >> V8_RECENT_TIME_BITS);
+	struct v8_recent *recent = v8_recent_slot(walk, step->recent_key);
+	bool is_interpreted = recent->kind == V8_INTERPRETED;
+	if (recent->key != step->recent_key || walk->time - recent->time > V8_RECENT_NANOSECONDS ||
+	    (is_interpreted && recent->objects[1] != step->bytecode))
+		return V8_READ_FUNCTION;
+	recent->time = walk->time;
+	step->recent_key = 0;
+	step->shared = recent->objects[0];
+	return v8_give(walk, recent->kind, recent->identity - walk->thread % V8_THREAD_IDS,
+		       recent->objects[1],
+		       is_interpreted ? v8_bytecode_position(walk) : recent->position);
+}
+
+READER_INLINE enum v8_stage v8_stage_frame(struct engine_walk *walk, struct engine_source *source)
+{
+	struct v8_step *step = &v8_state(walk)->step;
+	uint64_t fp = walk->cursor.fp, *type = v8_state(walk)->words;
+	/* A deoptimisation takes the frame off the stack before it builds the new ones. */
+	if (fp - walk->cursor.sp - walk->cursor.is_caller > V8_LARGEST_FRAME)
+		return V8_HAS_NO_CALLER;
+	step->caller = (struct cursor){ .sp = fp + 2 * sizeof(fp),
+					.is_caller = true,
+					.fp_is_known = true };
+	if (!engine_read_stack(source, fp, &step->caller.fp) ||
+	    !engine_read_stack(source, fp + sizeof(fp), &step->caller.ip))
+		return V8_PASSES_COPY;
+	v8_read_slot(walk, source, V8_TYPE, type);
+	if (*type && *type % 2 == 0 && *type / 2 < V8_FRAME_TYPES)
+		return v8_give_typed(walk, source, *type / 2);
+	/* The regular expressions of 10 have the text there. */
+	if (*type && !v8_is_pointer(*type))
+		return walk->file_address ? V8_HAS_NO_CALLER : V8_IS_FOREIGN;
+
+	v8_read_slot(walk, source, V8_CLOSURE, &step->closure);
+	v8_read_slot(walk, source, V8_BYTECODE, &step->bytecode);
+	v8_read_slot(walk, source, V8_OFFSET, &step->offset);
+	if (walk->is_late)
+		v8_read_slot(walk, source,
+			     v8_layout_of(&walk->instance)->has_feedback_slot ? V8_FEEDBACK
+									      : V8_OFFSET,
+			     &step->feedback);
+	if (fp - walk->cursor.sp >= V8_CLOSURE * sizeof(fp))
+		return v8_give_recent(walk);
+	if (walk->file_address)
+		return v8_give_native(walk);
+	step->lacks_frame = true;
+	step->closure = walk->has_registers ? walk->registers[V8_FUNCTION_REGISTER] : 0;
+	return V8_READ_FUNCTION;
+}
+
+PURE_READER_FUNCTION int v8_begin_step(struct engine_walk *walk)
+{
+	if (!walk)
+		return 0;
+	struct v8_state *state = v8_state(walk);
+	state->step =
+		(struct v8_step){ .stage = walk->cursor.is_caller ? V8_READ_FRAME : V8_TRACE };
+	if (!walk->cursor.fp_is_known)
+		state->step.stage = V8_HAS_NO_CALLER;
+	if (!walk->cursor.is_caller) {
+		state->trace.path = (struct v8_path){ .ip = walk->cursor.ip };
+		state->trace.branch.ip = 0;
+	}
+	if (!walk->steps) {
+		v8_function_forget(&state->function);
+		state->is_in_handler = false;
+	}
+	return 0;
+}
+
+PURE_READER_FUNCTION int v8_end_turn(struct engine_walk *walk)
+{
+	if (!walk)
+		return ENGINE_LOST;
+	struct v8_state *state = v8_state(walk);
+	const struct v8_step *step = &state->step;
+	if (step->stage != V8_DONE)
+		return step->stage == V8_HAS_NO_CALLER ? ENGINE_LOST
+		       : step->stage == V8_PASSES_COPY ? ENGINE_UNREADABLE
+		       : step->stage == V8_IS_FOREIGN  ? ENGINE_FOREIGN
+						       : ENGINE_GOES_ON;
+	const struct engine_frame *frame = &walk->frames[0];
+	if (step->recent_key && walk->count == 1 && frame->objects[0])
+		*v8_recent_slot(walk, step->recent_key) = (struct v8_recent){
+			step->recent_key, walk->time,
+			frame->identity,  { frame->objects[0], frame->objects[1] },
+			frame->position,  frame->kind
+		};
+	if (walk->count)
+		state->is_in_handler = false;
+	walk->cursor = step->caller;
+	return ENGINE_STEPPED;
+}
+
+READER_INLINE enum engine_step v8_step(struct engine_walk *walk, struct engine_source *source)
+{
+	if (!walk->turn)
+		v8_begin_step(walk);
+	uint32_t *stage = &v8_state(walk)->step.stage;
+	switch (*stage) {
+	case V8_TRACE:
+		*stage = v8_stage_trace(walk, source);
+		break;
+	case V8_FIND_RETURN:
+		*stage = v8_stage_return(walk, source);
+		break;
+	case V8_READ_FRAME:
+		*stage = v8_stage_frame(walk, source);
+		break;
+	case V8_READ_FUNCTION:
+		*stage = v8_stage_function(walk, source);
+		break;
+	case V8_MATCH_BYTECODE:
+		*stage = v8_stage_bytecode(walk, source);
+		break;
+	case V8_FIND_CODE:
+		*stage = v8_stage_search(walk, source);
+		break;
+	case V8_READ_CODE:
+		*stage = v8_stage_code(walk, source);
+		break;
+	case V8_MATCH_CODE:
+		*stage = v8_stage_match(walk);
+		break;
+	}
+	return v8_end_turn(walk);
+}
