@@ -18,7 +18,7 @@ struct sampling_options {
 	uint32_t frequency;
 	uint32_t max_depth;
 	bool frame_pointers_only;
-	/* A Java or a Node.js is likely to run, or nothing could be loaded for one later. */
+	/* A Java or a Node.js is likely to run. */
 	bool expects_engines;
 	/* Without it, a sample may have only ip, sp and fp. */
 	bool keeps_registers;

@@ -7,6 +7,7 @@
 #include "stacks/managed_stack.h"
 #include "stacks/runtimes/jit/rules.h"
 #include "stacks/runtimes/watch.h"
+#include "stacks/target/closed_memory.h"
 #include "stacks/target/image/image.h"
 
 /* Fewer in a second are stray samples, as in start-up code. */
@@ -324,6 +325,8 @@ struct stack *stack_build(struct stack_context *context, const struct thread_cap
 				      thread->walked.frames.count
 			      ? add_walk(&builder)
 			      : WALK_REACHED_ROOT;
+	if (process->closed_memory)
+		closed_memory_tell_of_failure(process, context->notes);
 	if (thread->is_in_agent)
 		drop_agent_frames(&builder);
 	/* A root moves onto its own code, where no call lies before that. */

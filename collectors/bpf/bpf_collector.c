@@ -140,6 +140,19 @@ static void after_drain(void *data)
 	collector->pacing.must_slow_down = true;
 }
 
+int bpf_collector_open_for_engines(const struct collector *collector, bool wants_table)
+{
+	errno = EPERM;
+	if (collector->type != &bpf_collector_type)
+		return -1;
+	struct sampler *sampler = ((const struct bpf_collector *)collector)->sampler;
+	sampler_add_engines(sampler);
+	errno = EAGAIN;
+	return sampler->late_load ? -1
+				  : dup(wants_table ? sampler->uploaded_engines_descriptor
+						    : sampler->poll_program);
+}
+
 int bpf_collector_open_timer(const struct collector *collector, int cpu)
 {
 	if (collector->type == &bpf_collector_type)
@@ -158,8 +171,8 @@ static int cover_cpu(void *data, int cpu)
 		cpu_events_drop(timers, cpu);
 	if (failure || cpu_events_have(timers, cpu))
 		return failure;
-	int timer = broker_opens_cpus() ? broker_open_by_id(BROKER_CPU_TIMER, cpu)
-					: sampler_open_timer(collector->sampler, cpu);
+	int timer = broker_exists() ? broker_open_by_id(BROKER_CPU_TIMER, cpu)
+				    : sampler_open_timer(collector->sampler, cpu);
 	if (timer < 0)
 		return errno;
 	timer_period_add_timer(&collector->pacing, (struct cpu_event){ timer, cpu });

@@ -18,4 +18,10 @@ int bpf_collector_open_timer(const struct collector *collector, int cpu)
 	return -1;
 }
 
+int bpf_collector_open_for_engines(const struct collector *collector, bool wants_table)
+{
+	errno = EPERM;
+	return -1;
+}
+
 const struct collector_type bpf_collector_type = { .name = "bpf", .open = refuse };

@@ -22,6 +22,7 @@
 #include "collectors/perf/perf_event.h"
 #include "stacks/engine_stack.h"
 #include "stacks/runtimes/python/layouts.h"
+#include "stacks/target/broker.h"
 #include "stacks/target/procfs.h"
 #include "stacks/target/scope.h"
 
@@ -277,8 +278,23 @@ static void end_loading(struct sampler *sampler)
 	g_clear_pointer(&sampler->loader, loader_free);
 }
 
+static void take_engines_from_broker(struct sampler *sampler)
+{
+	sampler->uploaded_engines_descriptor = broker_open_by_id(BROKER_ENGINE_TABLE, 0);
+	sampler->awaits_broker = sampler->uploaded_engines_descriptor < 0 && errno == EAGAIN;
+	int program = sampler->uploaded_engines_descriptor >= 0 && sampler->poll_program >= 0
+			      ? broker_open_by_id(BROKER_POLL_PROGRAM, 0)
+			      : -1;
+	if (program < 0)
+		return;
+	descriptor_close(&sampler->poll_program);
+	sampler->poll_program = program;
+}
+
 void sampler_add_engines(struct sampler *sampler)
 {
+	if (sampler->awaits_broker)
+		take_engines_from_broker(sampler);
 	if (sampler->late_load && sampler->late_load->is_done)
 		end_loading(sampler);
 	if (sampler->late_load || !sampler->loader)
@@ -291,7 +307,9 @@ void sampler_add_engines(struct sampler *sampler)
 
 void sampler_give_up_control(struct sampler *sampler)
 {
+	sampler->awaits_broker = sampler->loader != NULL;
 	end_loading(sampler);
+	descriptor_close(&sampler->successors_descriptor);
 	descriptor_close(&sampler->fork_link);
 	descriptor_close(&sampler->timer_program);
 }
@@ -310,6 +328,5 @@ void sampler_free(struct sampler *sampler)
 	descriptor_close(&sampler->uploaded_processes_descriptor);
 	descriptor_close(&sampler->runtime_hints_descriptor);
 	descriptor_close(&sampler->uploaded_engines_descriptor);
-	descriptor_close(&sampler->successors_descriptor);
 	g_free(sampler);
 }

@@ -22,6 +22,8 @@ typedef struct sampler {
 	/* NULL once nothing more is to be loaded; the second also before that has begun. */
 	struct loader *loader;
 	struct late_load *late_load;
+	/* The loader has stayed with the service's broker, which has yet to use it. */
+	bool awaits_broker;
 
 	/* All that the other half needs. */
 	int ring_descriptor, uploaded_processes_descriptor, runtime_hints_descriptor;

@@ -180,7 +180,7 @@ int perf_rings_open_records(int cpu, bool hears_kernel)
 
 static int open_owner(const struct perf_rings *rings, int cpu)
 {
-	if (rings->hears_all && broker_opens_cpus())
+	if (rings->hears_all && broker_exists())
 		return broker_open_by_id(BROKER_CPU_RECORDS, cpu);
 	if (rings->hears_all)
 		return open_host_records(rings->size, cpu, rings->hears_kernel);

@@ -2,9 +2,12 @@
 #include "daemon/service/access.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <grp.h>
+#include <linux/nsfs.h>
 #include <poll.h>
 #include <pwd.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -157,4 +160,51 @@ int access_open_target(const struct peer *peer, pid_t pid, GError **error)
 		return pidfd;
 	descriptor_close(&pidfd);
 	return -1;
+}
+
+int access_open_memory(struct ucred user, pid_t pid)
+{
+	g_autoptr(peer) peer = peer_new(user, PEER_USER);
+	/* Before too: until its exec, a child of vfork() has the memory of its parent. */
+	auto_close int before = access_open_target(peer, pid, NULL);
+	g_autofree char *path =
+		g_strdup_printf("/proc/%d/task/%d/mem", pid, procfs_live_thread(pid));
+	int memory = before < 0 ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+	auto_close int after = memory < 0 ? -1 : access_open_target(peer, pid, NULL);
+	/* The file of a memory that an exec has replaced is empty. */
+	if (after >= 0 && pread(memory, &(char){ 0 }, 1, 0) != 0 &&
+	    poll(&(struct pollfd){ before, POLLIN, 0 }, 1, 0) == 0)
+		return memory;
+	descriptor_close(&memory);
+	errno = EPERM;
+	return -1;
+}
+
+static unsigned read_id(const char *status, const char *label)
+{
+	char *rest = strstr(status, label) + strlen(label);
+	unsigned real = strtoul(rest, &rest, 10);
+	return real ?: strtoul(rest, NULL, 10);
+}
+
+bool access_find_user(pid_t tid, struct ucred *user)
+{
+	g_autofree char *status = procfs_read(NULL, "%d/status", tid);
+	if (!status || !strstr(status, "\nGid:"))
+		return false;
+	*user = (struct ucred){ 0, read_id(status, "\nUid:"), read_id(status, "\nGid:") };
+	return true;
+}
+
+uid_t access_find_account(pid_t tid, uid_t uid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/ns/user", tid);
+	uid_t owner = 0;
+	for (int inner = open(path, O_RDONLY | O_CLOEXEC), outer; inner >= 0; inner = outer) {
+		outer = ioctl(inner, NS_GET_PARENT);
+		if (outer >= 0)
+			ioctl(inner, NS_GET_OWNER_UID, &owner);
+		close(inner);
+	}
+	return owner ?: uid;
 }

@@ -44,3 +44,12 @@ gboolean access_check_namespace(const struct peer *peer, GError **error);
 
 /* A pidfd of the very process that was checked, or -1. */
 int access_open_target(const struct peer *peer, pid_t pid, GError **error);
+
+/* /proc/@pid/mem, for reading, if @user may name that process; else -1 with errno set. */
+int access_open_memory(struct ucred user, pid_t pid);
+
+/* The real ids of @tid, or the effective ones where those are root's. False if it is gone. */
+bool access_find_user(pid_t tid, struct ucred *user);
+/* Whose share of a limit @tid takes: that of the maker of the outermost user namespace around it,
+ * who may have many uids there, or else that of its own @uid. */
+uid_t access_find_account(pid_t tid, uid_t uid);

@@ -14,7 +14,7 @@ enum worker_descriptor {
 	HISTORY_FD,
 	CRASHES_FD,
 	/* The agents' announce socket, the client of a query or a dump, the listening socket for
-	   HTTP, or a crash's notice. */
+	   HTTP, a crash's notice, or a reader's questions. */
 	SOCKET_FD,
 	/* On this the HTTP worker sends connections that are to be served as the scraper's. */
 	INTRODUCTIONS_FD,

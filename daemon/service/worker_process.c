@@ -185,10 +185,11 @@ struct worker *worker_start(struct workers *set, Profd__Worker__Job *job,
 	return worker;
 }
 
-int worker_start_alone(const Profd__Worker__Job *job, struct worker_descriptors descriptors)
+int worker_start_alone(const Profd__Worker__Job *job, struct worker_descriptors descriptors,
+		       pid_t *pid)
 {
 	auto_close int job_fd = store_job(job);
-	return job_fd < 0 ? errno : spawn(0, job_fd, descriptors, &(pid_t){ 0 });
+	return job_fd < 0 ? errno : spawn(0, job_fd, descriptors, pid);
 }
 
 void worker_order(struct worker *worker, enum order order)

@@ -54,7 +54,8 @@ struct worker *worker_start(struct workers *set, Profd__Worker__Job *job,
 			    struct worker_watcher watcher, GError **error);
 
 /* For a broker: starts one that nobody hears or waits for. Returns an error number. */
-int worker_start_alone(const Profd__Worker__Job *job, struct worker_descriptors descriptors);
+int worker_start_alone(const Profd__Worker__Job *job, struct worker_descriptors descriptors,
+		       pid_t *pid);
 
 void worker_order(struct worker *worker, enum order order);
 /* While it is held, its reports wait, and so does its end. */

@@ -23,7 +23,7 @@ bool broker_is_connected(void)
 	return broker_opens_files;
 }
 
-bool broker_opens_cpus(void)
+bool broker_exists(void)
 {
 	return broker_socket >= 0;
 }
@@ -45,6 +45,12 @@ static int ask(enum broker_request_kind kind, int id, int root, const char *path
 int broker_open_by_id(enum broker_request_kind kind, int id)
 {
 	return ask(kind, id, OWN_ROOT, "");
+}
+
+int broker_start_reader(int pid, uint64_t engine_address)
+{
+	g_autofree char *path = g_strdup_printf("%" G_GUINT64_FORMAT, engine_address);
+	return ask(BROKER_READER, pid, OWN_ROOT, path);
 }
 
 int broker_open_file(enum broker_request_kind kind, int root, const char *path)

@@ -23,6 +23,14 @@ enum broker_request_kind {
 	 * recording's own timer. */
 	BROKER_CPU_RECORDS,
 	BROKER_CPU_TIMER,
+	/* These take a pid; see closed_memory.h. The first is only for that process's own user. The
+	 * second gives a socket. Its path is an address in an engine's file, or 0, in decimal. */
+	BROKER_MEMORY,
+	BROKER_READER,
+	/* The first has the BPF programs with the steps of engines loaded, and gives their table;
+	 * EAGAIN until that is done. The second then gives the one that polls. */
+	BROKER_ENGINE_TABLE,
+	BROKER_POLL_PROGRAM,
 };
 
 /* The root travels beside it. The answer is an int, the error number, and the descriptor. */
@@ -36,10 +44,11 @@ struct broker_request {
  * events of CPUs, but only one that @opens_files counts as connected. */
 void broker_connect(int socket, bool opens_files);
 bool broker_is_connected(void);
-bool broker_opens_cpus(void);
+bool broker_exists(void);
 
 /* Each gives a descriptor, or -1 with errno set. Any thread may call them. */
 int broker_open_by_id(enum broker_request_kind kind, int id);
+int broker_start_reader(int pid, uint64_t engine_address);
 /* Has a report written of a process that waits in its crash. False with errno set. */
 bool broker_report_crash(int pid, const char *stem, int socket);
 /* With no broker, this is open_regular_file(). */

@@ -5,6 +5,7 @@
 #include <sys/uio.h>
 
 #include "base/clock.h"
+#include "stacks/target/closed_memory.h"
 #include "stacks/target/copied_code.h"
 #include "stacks/target/root_folder.h"
 
@@ -30,6 +31,8 @@ static size_t read_live_memory(struct target_memory *memory, uint64_t address, v
 			process->stand_in = live_tid(process);
 		done = process_vm_readv(process->stand_in, &here, 1, &there, 1, 0);
 	}
+	if (done < 0 && errno == EPERM)
+		return closed_memory_read(process, address, to, size);
 	return MAX(done, 0);
 }
 
@@ -60,6 +63,8 @@ static void process_clear(void *data)
 	address_space_clear(&process->space);
 	g_clear_pointer(&process->loaded_files, loaded_files_free);
 	root_folder_unref(process->root);
+	closed_memory_leave(process);
+	g_free(process->closed_memory);
 }
 
 void process_unref(struct process *process)

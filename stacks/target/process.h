@@ -94,6 +94,8 @@ struct process {
 
 	const struct process_commons *commons;
 	struct root_folder *root;
+	/* NULL but in a worker of the service. */
+	struct closed_memory *closed_memory;
 	/* Of struct thread, by tid, while the process table knows them. */
 	GHashTable *threads;
 	unsigned live_threads;

@@ -2,6 +2,7 @@
 #include "stacks/target/process_table.h"
 
 #include "base/clock.h"
+#include "stacks/target/closed_memory.h"
 #include "stacks/target/root_folder.h"
 
 #define LONGEST_EXIT SECOND
@@ -28,6 +29,7 @@ static void drop_process(void *data)
 {
 	struct process *process = data;
 	process->has_ended = true;
+	closed_memory_leave(process);
 	g_hash_table_remove_all(process->threads);
 	process_unref(process);
 }

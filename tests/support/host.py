@@ -52,7 +52,8 @@ class Login(Processes):
             return super().start(*self._identity, *command, **options)
         _bear_children_in(self.host.namespace)
         try:
-            return super().start("unshare", "--mount-proc", *self._identity, *command, **options)
+            return super().start("unshare", "--mount-proc", *self.host.mounting, *self._identity,
+                                 *command, **options)
         finally:
             _bear_children_in("/proc/self/ns/pid")
 
@@ -69,6 +70,7 @@ class Host(contextlib.ExitStack):
         self.program = self.install(PROFD, "daemon")
         for name in "libprofd-agent.so.1", "libprofd-preload.so":
             self.install(LIBRARIES / name, "agent")
+        self.mounting: list[Argument] = []
         self.namespace = self._make_namespace() if is_apart else None
         self.root = self.log_in(0)
 
@@ -84,6 +86,12 @@ class Host(contextlib.ExitStack):
         (self.folder / folder).mkdir(exist_ok=True)
         copy = self.folder / folder / file.name
         return copy if copy.exists() else Path(shutil.copy(file, copy))
+
+    def share(self, folder: Path) -> Path:
+        """The same for a folder too large to copy. Only later commands of a host apart see it."""
+        place = Path(tempfile.mkdtemp(dir=self.folder, prefix="shared-"))
+        self.mounting += ["sh", "-c", 'mount --bind "$0" "$1" && shift && exec "$@"', folder, place]
+        return place
 
     def log_in(self, uid: int, *groups: int) -> Login:
         return self.enter_context(Login(self, uid, groups))

@@ -37,8 +37,12 @@ static void measure_cost(const struct service *service, Profd__V1__Status *statu
 		const struct worker *worker = link->data;
 		if (worker->has_exited)
 			continue;
+		guint first = pids->len;
 		g_array_append_val(pids, worker->pid);
-		procfs_list_children(worker->pid, worker->pid, pids);
+		/* With its broker, and the broker's readers. */
+		for (guint i = first; i < pids->len; i++)
+			procfs_list_children(g_array_index(pids, pid_t, i),
+					     g_array_index(pids, pid_t, i), pids);
 	}
 	for (guint i = 0; i < pids->len; i++)
 		add_cost(status, g_array_index(pids, pid_t, i));

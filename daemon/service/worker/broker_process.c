@@ -19,6 +19,8 @@
 #include "collectors/bpf/bpf_collector.h"
 #include "collectors/perf/perf_ring.h"
 #include "daemon/control/wire.h"
+#include "daemon/service/access.h"
+#include "daemon/service/worker/readers.h"
 #include "daemon/service/worker_process.h"
 #include "stacks/target/broker.h"
 #include "stacks/target/image/safe_open.h"
@@ -133,7 +135,8 @@ static int start_reporter(const Profd__Worker__Job *own, const struct broker_req
 	job.gid = own->gid;
 	job.most_copied_bytes = own->most_copied_bytes;
 	errno = worker_start_alone(
-		&job, (struct worker_descriptors){ .crashes = CRASHES_FD, .socket = socket });
+		&job, (struct worker_descriptors){ .crashes = CRASHES_FD, .socket = socket },
+		&(pid_t){ 0 });
 	return -1;
 }
 
@@ -174,6 +177,7 @@ bool broker_answer(int socket, broker_request_handler *run, const void *data)
 struct kept_recording {
 	const Profd__Worker__Job *job;
 	const struct collector *collector;
+	struct readers *readers;
 };
 
 static int handle_request(const void *data, const struct broker_request *request, int root)
@@ -185,10 +189,18 @@ static int handle_request(const void *data, const struct broker_request *request
 		return perf_rings_open_records(request->id, !job->is_for_owner);
 	if (request->kind == BROKER_CPU_TIMER)
 		return bpf_collector_open_timer(kept->collector, request->id);
+	if (request->kind == BROKER_ENGINE_TABLE || request->kind == BROKER_POLL_PROGRAM)
+		return bpf_collector_open_for_engines(kept->collector,
+						      request->kind == BROKER_ENGINE_TABLE);
+	if (job->is_for_owner && request->kind == BROKER_MEMORY)
+		return access_open_memory((struct ucred){ 0, job->owner, job->gid }, request->id);
 	if (job->is_for_owner) {
 		errno = EPERM;
 		return -1;
 	}
+	if (request->kind == BROKER_READER)
+		return readers_start(kept->readers, job, request->id,
+				     strtoull(request->path, NULL, 10));
 	return request->kind == BROKER_CRASH_REPORTER ? start_reporter(job, request, root)
 						      : broker_open(request, root);
 }
@@ -217,7 +229,7 @@ gboolean broker_start(const Profd__Worker__Job *job, const struct collector *col
 				 g_strerror(errno));
 	close(pair[pid ? 1 : 0]);
 	if (!pid)
-		keep(pair[1], &(struct kept_recording){ job, collector });
+		keep(pair[1], &(struct kept_recording){ job, collector, &(struct readers){ 0 } });
 	broker_connect(pair[0], !job->is_for_owner);
 	return TRUE;
 }

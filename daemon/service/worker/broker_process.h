@@ -9,7 +9,8 @@
 #include "stacks/target/broker.h"
 
 /* Forks it, with all that is open by now. For an ordinary user's @job it opens only a CPU's
- * events; see stacks/target/broker.h. It ends with the worker. */
+ * events, the recording's own BPF objects and that user's own memory; see stacks/target/broker.h.
+ * It ends with the worker. */
 gboolean broker_start(const Profd__Worker__Job *job, const struct collector *collector,
 		      GError **error);
 

@@ -3,10 +3,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/nsfs.h>
 #include <poll.h>
 #include <sys/fsuid.h>
-#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -16,28 +14,6 @@
 #include "daemon/service/worker/broker_process.h"
 #include "stacks/target/image/safe_open.h"
 #include "stacks/target/procfs.h"
-
-/* The real id, or the effective one where that is root's. */
-static unsigned read_id(const char *status, const char *label)
-{
-	char *rest = strstr(status, label) + strlen(label);
-	unsigned real = strtoul(rest, &rest, 10);
-	return real ?: strtoul(rest, NULL, 10);
-}
-
-/* The maker of the outermost user namespace around @tid, who may have many uids in it; or 0. */
-static uid_t find_namespace_owner(pid_t tid)
-{
-	uid_t owner = 0;
-	for (int inner = broker_open_of_task(tid, "ns/user", O_RDONLY), outer; inner >= 0;
-	     inner = outer) {
-		outer = ioctl(inner, NS_GET_PARENT);
-		if (outer >= 0)
-			ioctl(inner, NS_GET_OWNER_UID, &owner);
-		close(inner);
-	}
-	return owner;
-}
 
 static bool is_users_own(const struct crash_target *target)
 {
@@ -53,13 +29,13 @@ bool crash_target_open(pid_t pid, struct crash_target *target)
 	pid_t tid = procfs_live_thread(pid);
 	/* First, so that no exec can put more rights behind it than those that are read next. */
 	target->memory = broker_open_of_task(tid, "mem", O_RDONLY);
-	g_autofree char *status = procfs_read(NULL, "%d/status", tid);
-	if (target->pidfd < 0 || target->memory < 0 || !status ||
+	struct ucred user;
+	if (target->pidfd < 0 || target->memory < 0 || !access_find_user(tid, &user) ||
 	    finder_open(pid, &target->agent_memory) != AGENT_FOUND)
 		return false;
-	target->uid = read_id(status, "\nUid:");
-	target->gid = read_id(status, "\nGid:");
-	target->account = find_namespace_owner(tid) ?: target->uid;
+	target->uid = user.uid;
+	target->gid = user.gid;
+	target->account = access_find_account(tid, user.uid);
 	target->is_users_own = is_users_own(target);
 	return crash_target_is_unchanged(target);
 }

@@ -206,6 +206,7 @@ static gboolean take_settings(struct shift *shift, const Profd__Worker__Job *job
 			.frame_pointers_only = start->frame_pointers_only,
 			.keeps_registers = start->keep_registers,
 			.tells_origins = start->label_origins,
+			.expects_engines = runtimes_have_engine(find_runtimes(start)),
 		},
 		.naming = {
 			.symbol_folders = (const char *const *)message_list(start->symbol_folders, start->n_symbol_folders),

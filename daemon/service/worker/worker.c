@@ -17,6 +17,7 @@
 #include "daemon/control/wire.h"
 #include "daemon/service/worker/broker_process.h"
 #include "stacks/symbols/kernel_printer.h"
+#include "stacks/target/closed_memory.h"
 #include "stacks/target/image/copy_budget.h"
 #include "stacks/target/image/file_view.h"
 
@@ -152,6 +153,8 @@ gboolean worker_run(GError **error)
 			       job->kind_case == PROFD__WORKER__JOB__KIND_START &&
 			       !job->start->n_pids;
 	copy_budget_limit(job->most_copied_bytes, sees_many_users);
+	if (sees_many_users)
+		closed_memory_share_time();
 	if (job->kind_case == PROFD__WORKER__JOB__KIND_START)
 		recording_job_run(job, &failure);
 	else if (job->kind_case == PROFD__WORKER__JOB__KIND_QUERY)
@@ -160,6 +163,8 @@ gboolean worker_run(GError **error)
 		dump_job_run(job, &failure);
 	else if (job->kind_case == PROFD__WORKER__JOB__KIND_CRASH)
 		crash_job_run(job, &failure);
+	else if (job->kind_case == PROFD__WORKER__JOB__KIND_READER)
+		reader_job_run(job);
 	else
 		http_job_run(job, &failure);
 	if (failure)

@@ -34,6 +34,7 @@ void worker_send_reply(GBytes *reply);
 
 gboolean crash_job_run(const Profd__Worker__Job *job, GError **error);
 gboolean dump_job_run(const Profd__Worker__Job *job, GError **error);
+G_NORETURN void reader_job_run(const Profd__Worker__Job *job);
 gboolean recording_job_run(const Profd__Worker__Job *job, GError **error);
 gboolean query_job_run(const Profd__Worker__Job *job, GError **error);
 gboolean http_job_run(const Profd__Worker__Job *job, GError **error);

@@ -2,7 +2,9 @@
 #include "stacks/runtimes/engine/store.h"
 
 #include "base/clock.h"
+#include "stacks/runtimes/engine/closed_access.h"
 #include "stacks/runtimes/managed/function_cache.h"
+#include "stacks/target/closed_memory.h"
 
 #define GENERATION_BYTES (4u << 20)
 #define SEARCH_INTERVAL (2 * MILLISECOND)
@@ -33,12 +35,14 @@ struct engine_store {
 	/* NULL until needed. The second is of struct stepped_frame. */
 	struct engine_commons *commons;
 	GArray *frames;
+	union closed_messages *messages;
 };
 
 static void engine_free(void *data)
 {
 	struct engine *engine = data;
 	engine_access_free(engine->access);
+	g_free(engine->closed);
 	engine->process->engine = NULL;
 	process_unref(engine->process);
 	g_free(engine);
@@ -67,6 +71,7 @@ void engine_store_free(struct engine_store *store)
 	g_clear_pointer(&store->commons, engine_commons_free);
 	function_cache_clear(&store->sites);
 	g_array_unref(store->frames);
+	g_free(store->messages);
 	g_free(store);
 }
 
@@ -85,6 +90,10 @@ void engine_store_add(struct engine_store *store, struct process *process,
 		.layout = file->problem ? LAYOUT_UNKNOWN : LAYOUT_NOT_YET,
 		.salt = (uint64_t)g_random_int() << 32 | g_random_int(),
 	};
+	if (closed_memory_needs_reader(process)) {
+		store->messages = store->messages ?: closed_messages_new();
+		engine->closed = closed_access_new(store->messages, process, file, bias);
+	}
 	g_ptr_array_add(store->engines, engine);
 	if (!file->problem && !process->is_forked)
 		engine_store_expect(store);
@@ -119,7 +128,10 @@ bool engine_is_ready(struct engine *engine)
 	if (engine->layout != LAYOUT_NOT_YET || clock_now() < engine->next_search_time)
 		return engine->layout == LAYOUT_FOUND;
 	const char *problem = NULL;
-	engine->layout = engine_access_find_layout(engine->access, &engine->instance, &problem);
+	engine->layout =
+		engine->closed
+			? closed_access_find_layout(engine->closed, &engine->instance, &problem)
+			: engine_access_find_layout(engine->access, &engine->instance, &problem);
 	engine->next_search_time = clock_now() + SEARCH_INTERVAL;
 	if (engine->layout == LAYOUT_UNKNOWN)
 		runtime_file_note_problem(engine->file, problem, engine->store->notes);
@@ -197,6 +209,9 @@ enum engine_step engine_run(struct engine *engine, struct engine_run *run,
 	run->code = engine->code;
 	g_array_set_size(store->frames, MAX(store->frames->len, run->room));
 	*frames = (struct stepped_frame *)store->frames->data;
+	if (engine->closed)
+		return closed_access_run(engine->closed, run, stack,
+					 (struct stepped_frame *)store->frames->data);
 	return engine_access_run(engine->access, run, stack,
 				 (struct stepped_frame *)store->frames->data);
 }
@@ -217,7 +232,8 @@ static struct managed_function *name_anew(struct engine *engine, const struct en
 	if (function)
 		return function;
 	store->name_time = store->time;
-	const struct engine_site *site = engine_access_name(engine->access, raw);
+	const struct engine_site *site = engine->closed ? closed_access_name(engine->closed, raw)
+							: engine_access_name(engine->access, raw);
 	function = site ? managed_site_new(reader, site->lines, site->count, site->source,
 					   site->facts, store->seed)
 			: g_rc_box_acquire(

@@ -14,6 +14,8 @@ struct engine {
 	struct process *process;
 	struct runtime_file *file;
 	struct engine_access *access;
+	/* Unless NULL, it stands in for that. */
+	struct closed_access *closed;
 	enum layout_search layout;
 	uint64_t next_search_time;
 	/* Sets its sites' keys apart. */

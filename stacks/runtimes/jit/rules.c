@@ -3,7 +3,9 @@
 
 #include "arch/step.h"
 #include "base/clock.h"
+#include "stacks/runtimes/jit/closed_code.h"
 #include "stacks/runtimes/jit/target_code.h"
+#include "stacks/target/closed_memory.h"
 #include "stacks/target/image/image.h"
 
 /* Code that nobody tells of may be replaced unseen, so what was found in it soon expires. */
@@ -14,7 +16,9 @@
 struct search {
 	struct derived_rule forwards;
 	struct rule backwards;
-	bool has_looked_backwards;
+	bool has_looked_forwards, has_looked_backwards;
+	/* What a reader has said of it as a return address, if that was a yes. */
+	uint8_t traits;
 };
 
 struct question {
@@ -65,6 +69,14 @@ static bool always_has_frames(const struct question *question)
 	return question->jit->dialect.frame_pointers == FRAME_POINTERS_ALWAYS;
 }
 
+/* Whether only a reader has the instructions. */
+static bool is_closed(struct question *question)
+{
+	size_t available;
+	return closed_memory_needs_reader(question->jit->process) &&
+	       !bytes_for_question(question, question->address, &available);
+}
+
 static void fetch_bytes(struct jit_process *jit, struct jit_code *code)
 {
 	size_t available;
@@ -81,7 +93,10 @@ static const struct function_rules *function_rules(struct question *question)
 	struct jit_code *code = question->code;
 	if (!code || code->size > LARGEST_FOLLOWED_FUNCTION)
 		return NULL;
-	if (!code->rules && !code->bytes)
+	if (!code->rules && is_closed(question))
+		code->rules = closed_code_function_rules(question->jit->process, code,
+							 always_has_frames(question));
+	else if (!code->rules && !code->bytes)
 		fetch_bytes(question->jit, code);
 	if (!code->rules && code->bytes)
 		code->rules =
@@ -125,25 +140,44 @@ static struct search *search(struct question *question)
 	}
 	struct search *found =
 		g_hash_table_lookup(jit->searches, GSIZE_TO_POINTER(question->address));
-	if (found)
-		return found;
-
-	struct code code = instructions(question);
-	uint64_t ip = question->cursor->ip;
-	struct call call;
-	/* From a caller's call, not from behind it: the search knows that it may never return. */
-	if (question->cursor->is_caller && code_call_before(&code, ip, &call))
-		ip = call.address;
-	found = g_new(struct search, 1);
-	*found = (struct search){ .forwards = code_rule_from_epilogue(&code, ip) };
-	g_hash_table_insert(jit->searches, GSIZE_TO_POINTER(question->address), found);
+	if (!found) {
+		found = g_new0(struct search, 1);
+		g_hash_table_insert(jit->searches, GSIZE_TO_POINTER(question->address), found);
+	}
 	return found;
+}
+
+static const struct derived_rule *search_forwards(struct question *question)
+{
+	struct search *found = search(question);
+	struct code code = instructions(question);
+	if (!found->has_looked_forwards && is_closed(question)) {
+		found->has_looked_forwards = closed_code_search_forwards(
+			question->jit->process, question->code, question->cursor, &found->forwards);
+	} else if (!found->has_looked_forwards) {
+		found->forwards = code_rule_from_site(&code, question->cursor);
+		found->has_looked_forwards = true;
+	}
+	return &found->forwards;
+}
+
+static unsigned site_traits(struct question *question)
+{
+	const struct cursor *cursor = question->cursor;
+	struct code code = instructions(question);
+	if (!is_closed(question))
+		return code_site_traits(&code, cursor);
+	struct search *found = search(question);
+	if (found->traits)
+		return cursor->is_caller ? found->traits : SITE_IS_READABLE;
+	unsigned traits = closed_code_traits(question->jit->process, question->code, cursor);
+	found->traits = traits > SITE_IS_READABLE ? traits : 0;
+	return traits;
 }
 
 static void by_runtime(struct question *question, struct proposal *proposal)
 {
 	const struct jit_code *code = question->code;
-	struct code bytes = instructions(question);
 	bool is_caller = question->cursor->is_caller;
 	proposal->is_certain = true;
 	if (is_caller && always_has_frames(question))
@@ -151,7 +185,7 @@ static void by_runtime(struct question *question, struct proposal *proposal)
 	else if (code && code->fixed_rule.kind)
 		*proposal = (struct proposal){ code->fixed_rule, code->start, jit_code_end(code),
 					       .is_certain = true };
-	else if (is_caller && code_resumes_interpreter(&bytes, question->cursor->ip))
+	else if (is_caller && site_traits(question) & SITE_RESUMES_INTERPRETER)
 		proposal->rule = saved_sp_rule();
 }
 
@@ -176,7 +210,7 @@ static struct rule unless_strayed(const struct question *question, struct rule r
 
 static void by_epilogue(struct question *question, struct proposal *proposal)
 {
-	proposal->rule = unless_strayed(question, search(question)->forwards.rule);
+	proposal->rule = unless_strayed(question, search_forwards(question)->rule);
 }
 
 static void by_body(struct question *question, struct proposal *proposal)
@@ -188,7 +222,7 @@ static void by_body(struct question *question, struct proposal *proposal)
 
 static void by_tail_call(struct question *question, struct proposal *proposal)
 {
-	proposal->rule = unless_strayed(question, search(question)->forwards.tail_call);
+	proposal->rule = unless_strayed(question, search_forwards(question)->tail_call);
 }
 
 static void by_nearest_prologue(struct question *question, struct proposal *proposal)
@@ -197,9 +231,14 @@ static void by_nearest_prologue(struct question *question, struct proposal *prop
 		return;
 	struct search *found = search(question);
 	struct code code = instructions(question);
-	if (!found->has_looked_backwards)
+	if (!found->has_looked_backwards && is_closed(question)) {
+		found->has_looked_backwards =
+			closed_code_search_backwards(question->jit->process, question->code,
+						     question->cursor, &found->backwards);
+	} else if (!found->has_looked_backwards) {
 		found->backwards = code_rule_from_nearest_prologue(&code, question->address);
-	found->has_looked_backwards = true;
+		found->has_looked_backwards = true;
+	}
 	proposal->rule = found->backwards;
 }
 
@@ -207,8 +246,7 @@ static void by_nearest_prologue(struct question *question, struct proposal *prop
  * that the innermost one has set its own up. The frame pointer could then skip a caller. */
 static void by_frame_pointer(struct question *question, struct proposal *proposal)
 {
-	size_t available;
-	bool is_readable = bytes_for_question(question, question->address, &available);
+	bool is_readable = site_traits(question) & SITE_IS_READABLE;
 	proposal->is_certain = always_has_frames(question);
 	proposal->may_lack_frame = !is_readable;
 	bool may_guess = question->jit->dialect.frame_pointers == FRAME_POINTERS_PERHAPS;
@@ -238,11 +276,9 @@ bool jit_rules_propose(struct jit_process *jit, const struct cursor *cursor, boo
 
 bool jit_rules_may_return_to(struct jit_process *jit, uint64_t ip)
 {
-	struct question question = { .jit = jit, .code = find_code(jit, ip - 1) };
+	const struct cursor cursor = { .ip = ip, .is_caller = true };
+	struct question question = { jit, &cursor, ip - 1, .code = find_code(jit, ip - 1) };
 	function_rules(&question);
-	struct code code = instructions(&question);
-	struct call call;
-	size_t available;
-	return !code.bytes(code.data, ip - 1, &available) || code_call_before(&code, ip, &call) ||
-	       code_resumes_interpreter(&code, ip);
+	/* Code that cannot be read may hold a call. */
+	return site_traits(&question) != SITE_IS_READABLE;
 }

@@ -1,0 +1,22 @@
+/* A broker's readers (stacks/target/closed_memory.h), of which no user can take all. */
+#pragma once
+
+#include <poll.h>
+#include <sys/types.h>
+
+#include "daemon/job.pb-c.h"
+
+#define MOST_READERS 256
+
+/* Starts as zeros. */
+struct readers {
+	unsigned count;
+	/* The pidfd of each that may still live, and whose share it takes. */
+	struct pollfd lives[MOST_READERS];
+	uid_t accounts[MOST_READERS];
+};
+
+/* Starts one for @pid, on behalf of the worker with @job. Gives its socket, or -1 with errno set.
+ */
+int readers_start(struct readers *readers, const Profd__Worker__Job *job, pid_t pid,
+		  uint64_t engine_address);
