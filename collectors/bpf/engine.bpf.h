@@ -24,13 +24,14 @@ static __always_inline bool engine_read_stack(struct engine_source *source, uint
 }
 
 #include "stacks/runtimes/hotspot/step.h"
+#include "stacks/runtimes/v8/step.h"
 
 static __always_inline enum engine_step step_of_kind(struct engine_walk *walk,
 						     struct engine_source *source)
 {
 	if (walk->instance.kind == RUNTIME_HOTSPOT)
 		return hotspot_step(walk, source);
-	return ENGINE_FOREIGN;
+	return v8_step(walk, source);
 }
 
 struct mixed_walk {

@@ -68,19 +68,28 @@ STEP_INLINE int32_t v8_number(const struct v8_trace *trace, uint64_t at, uint32_
 	return size == 1 ? (int8_t)number : number;
 }
 
-/* For each opcode of one byte, then for each behind 0f, a digit: 8 if it has a ModRM byte, plus the
- * size of its immediate. A table takes no branches, which BPF's verifier would have to follow. */
-// clang-format off
-static const char v8_opcode_shapes[512 + 1] =
-	"8888140088881400" "8888140088881400" "8888140088881400" "8888140088881400"
-	"0000000000000000" "0000000000000000" "000800004<190000" "1111111111111111"
-	"9<09888888888888" "0000000000000000" "0000000014000000" "1111111144444444"
-	"9920009<30200100" "8888000088888888" "1111111144010000" "0000008800000088"
-	"8888000000000800" "8888888888888888" "8888000088888888" "0000000080900000"
-	"8888888888888888" "8888888888888888" "8888888888888888" "9999888088888888"
-	"4444444444444444" "8888888888888888" "0008980000089888" "8888888888988888"
-	"8898999800000000" "8888888888888888" "8888888888888888" "8888888888888888";
-// clang-format on
+/* A shape is 8 if the opcode has a ModRM byte, plus the size of its immediate. The low half of each
+ * of @shapes is for an opcode of one byte, the high half for one behind 0f. A table spares BPF's
+ * verifier the branches, but a program can have none of its own. */
+#define V8_OPCODES 256
+#ifndef __bpf__
+static inline void v8_fill_opcode_shapes(uint8_t *shapes)
+{
+	// clang-format off
+	static const char digits[] =
+		"8888140088881400" "8888140088881400" "8888140088881400" "8888140088881400"
+		"0000000000000000" "0000000000000000" "000800004<190000" "1111111111111111"
+		"9<09888888888888" "0000000000000000" "0000000014000000" "1111111144444444"
+		"9920009<30200100" "8888000088888888" "1111111144010000" "0000008800000088"
+		"8888000000000800" "8888888888888888" "8888000088888888" "0000000080900000"
+		"8888888888888888" "8888888888888888" "8888888888888888" "9999888088888888"
+		"4444444444444444" "8888888888888888" "0008980000089888" "8888888888988888"
+		"8898999800000000" "8888888888888888" "8888888888888888" "8888888888888888";
+	// clang-format on
+	for (int i = 0; i < V8_OPCODES; i++)
+		shapes[i] = (uint8_t)((digits[i] & 15) | (digits[V8_OPCODES + i] & 15) << 4);
+}
+#endif
 
 /* Reads the prefixes and the opcode at the path's ip. */
 STEP_INLINE void v8_decode_opcode(struct v8_trace *trace)
@@ -112,10 +121,11 @@ STEP_INLINE void v8_decode_opcode(struct v8_trace *trace)
 	trace->size = (uint32_t)(at + 1 - start);
 }
 
-STEP_INLINE void v8_decode_operands(struct v8_trace *trace)
+STEP_INLINE void v8_decode_operands(struct v8_trace *trace, const uint8_t *shapes)
 {
 	uint64_t start = trace->path.ip - trace->bytes_address, at = start + trace->size;
-	uint32_t shape = v8_opcode_shapes[trace->opcode % 512] & 15, size = shape & 7;
+	uint32_t shape = shapes[trace->opcode % V8_OPCODES] >> (trace->opcode >> 6 & 4) & 15;
+	uint32_t size = shape & 7;
 	uint32_t modrm = trace->modrm = v8_byte(trace, at);
 	trace->sib = v8_byte(trace, at + 1);
 	trace->displacement = 0;

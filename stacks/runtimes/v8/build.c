@@ -137,6 +137,7 @@ const char *v8_find_layout(const struct v8_constants *constants, uint32_t versio
 		search.has_failed |=
 			v8_constant(constants, assumed[i].name, -1) != assumed[i].value;
 	*layout = (struct v8_layout){ 0 };
+	v8_fill_opcode_shapes(layout->opcode_shapes);
 	find_function_fields(&search, layout);
 	find_code_fields(&search, version, layout);
 	find_frame_types(&search, version, layout);

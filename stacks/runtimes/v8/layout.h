@@ -2,6 +2,7 @@
 /* Where a build of V8 keeps what a walk reads. BPF and the host both compile this. */
 #pragma once
 
+#include "arch/v8_code.h"
 #include "stacks/runtimes/engine/walk.h"
 
 /* An instance's version. Node.js 18 has 10.2, 20 has 11.3, 22 has 12.4, 24 has 13.6, 26 has 14.6.
@@ -33,6 +34,7 @@ struct __attribute__((may_alias)) v8_layout {
 	uint16_t has_feedback_slot;
 	/* A bit for each type of frame that WebAssembly's functions have. */
 	uint64_t wasm_frames;
+	uint8_t opcode_shapes[V8_OPCODES];
 };
 
 _Static_assert(sizeof(struct v8_layout) <= ENGINE_LAYOUT_WORDS * sizeof(uint64_t), "it must fit");

@@ -2,7 +2,6 @@
 /* What V8's step keeps between its turns, and between walks. BPF and the host both compile this. */
 #pragma once
 
-#include "arch/v8_code.h"
 #include "stacks/runtimes/v8/identity.h"
 
 enum v8_stage {

@@ -29,7 +29,8 @@ PURE_READER_FUNCTION int v8_trace_opcode(struct engine_walk *walk)
 PURE_READER_FUNCTION int v8_trace_operands(struct engine_walk *walk)
 {
 	if (walk)
-		v8_decode_operands(&v8_state(walk)->trace);
+		v8_decode_operands(&v8_state(walk)->trace,
+				   v8_layout_of(&walk->instance)->opcode_shapes);
 	return 0;
 }
 
