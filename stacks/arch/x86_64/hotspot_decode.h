@@ -11,7 +11,7 @@
 #define HOTSPOT_CODE_MASK 511
 
 /* As instructions number them. */
-enum x86_register { X86_AX, X86_DX = 2, X86_BX, X86_SP, X86_BP, X86_DI = 7, X86_R13 = 13 };
+enum x86_register { X86_AX, X86_DX = 2, X86_BX, X86_SP, X86_BP, X86_DI = 7, X86_R8, X86_R13 = 13 };
 
 #define X86_ESCAPED 0x100
 /* An opcode that has nothing to do with the stack or with jumps. */

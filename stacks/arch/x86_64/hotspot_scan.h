@@ -197,6 +197,10 @@ PURE_READER_FUNCTION int hotspot_store(struct hotspot_scan *scan, uint32_t numbe
 {
 	if (!scan)
 		return false;
+	/* Around a barrier, %rcx is saved next. */
+	uint64_t next = hotspot_code_word(&scan->code, scan->code.at);
+	if ((next & 0xff) == 0x51 || (next & 0xffffffffff) == 0x08244c8948)
+		return true;
 	if (number == X86_AX && !scan->has_called &&
 	    (scan->kind == HOTSPOT_IN_METHOD_ENTRY || scan->kind == HOTSPOT_IN_ADAPTER))
 		return hotspot_end_in(scan, X86_AX);
@@ -304,8 +308,9 @@ PURE_READER_FUNCTION int hotspot_jump_away(struct hotspot_scan *scan, uint32_t n
 		return hotspot_end_at(scan, scan->sp);
 	}
 	/* A handler of exceptions takes the return address in a register. */
-	if (scan->last_popped == X86_DX && number != X86_SP)
-		return hotspot_end_in(scan, X86_DX);
+	if (number == X86_BX || number == X86_R8 ||
+	    (scan->last_popped == X86_DX && number != X86_SP))
+		return !scan->has_lost_sp && hotspot_end_in(scan, X86_DX);
 	return (scan->last_popped == X86_BP ||
 		(scan->kind == HOTSPOT_IN_STUB && !scan->frame_words)) &&
 	       hotspot_end_at(scan, scan->sp);
@@ -358,6 +363,9 @@ PURE_READER_FUNCTION int hotspot_follow(struct hotspot_scan *scan)
 	if ((opcode | 2) == 0x8b || opcode == 0x8d)
 		return code->rex & X86_WIDE ? hotspot_access(scan, reg, opcode == 0x8d) : true;
 	if ((opcode | 2) == 0x83 && operand == X86_SP && group != 7) {
+		/* C2's stubs align a stack that is aligned already. */
+		if (group == 4 && scan->kind == HOTSPOT_IN_STUB && scan->frame_words == 2)
+			return true;
 		scan->has_lost_sp |= group != 0 && group != 5;
 		return hotspot_move_sp(scan, group ? 0u - code->immediate : 0u + code->immediate);
 	}
@@ -419,6 +427,12 @@ PURE_READER_FUNCTION int hotspot_scan(struct hotspot_scan *scan)
 			scan->sets_caller_sp ? HOTSPOT_NO_REGISTER : HOTSPOT_CALLER_SP_REGISTER;
 	}
 	return 0;
+}
+
+/* Whether the scan has come to the start or end of a function, which native code may call. */
+READER_INLINE bool hotspot_has_returned(const struct hotspot_scan *scan)
+{
+	return scan->rule.base && scan->code.opcode != 0xff && (scan->code.opcode | 2) != 0xeb;
 }
 
 /* Whether a frame can stand at the scan's address while another runs: behind a call, or at a poll

@@ -288,8 +288,16 @@ PURE_READER_FUNCTION int hotspot_try_next(struct engine_walk *walk)
 	uint32_t words = state->own.frame_words;
 	state->phase = HOTSPOT_PROPOSES;
 	state->rule = hotspot_frame_rule(HOTSPOT_FROM_FP, 2);
-	if (hotspot_is_interpreter(&state->own))
-		return false;
+	if (hotspot_is_interpreter(&state->own)) {
+		/* An entry that does the work itself leaves the return address where it was. */
+		uint64_t above = (state->given_sp - cursor->sp) / 8;
+		state->rule = hotspot_frame_rule(HOTSPOT_FROM_SP, above % HOTSPOT_LONGEST_SEARCH);
+		state->rule.fp_slot = HOTSPOT_NO_SLOT;
+		bool is_first = state->attempt == BY_RULE;
+		state->attempt = BY_FRAME_SIZE;
+		return is_first && state->own.kind == HOTSPOT_IN_METHOD_ENTRY &&
+		       above - 1 < HOTSPOT_LONGEST_SEARCH - 1;
+	}
 	if (state->own.kind == HOTSPOT_IN_NMETHOD || state->attempt >= BY_FRAME_SIZE ||
 	    (state->attempt == BY_FRAME_POINTER && words < 2))
 		state->attempt = BY_SEARCH;
@@ -361,6 +369,7 @@ PURE_READER_FUNCTION int hotspot_accept(struct engine_walk *walk)
 	if (!hotspot_has_code_at(layout, caller->ip)) {
 		/* Only stubs are called from outside. */
 		if (state->attempt != BY_RULE || own->frame_words || !may_be_address(caller->ip) ||
+		    (state->rule.base != HOTSPOT_FROM_FP && !(own->flags & SITE_IS_IN_FUNCTION)) ||
 		    (own->kind != HOTSPOT_IN_STUB && own->kind != HOTSPOT_IN_ROUTINE))
 			return false;
 	} else if (!hotspot_may_return_to(site) ||
