@@ -165,14 +165,13 @@ static char *read_function_name(struct v8_heap *heap, const struct v8_function *
 {
 	uint32_t kind = v8_half_word(raw->words, heap->heap_layout->shared_flags) & KIND_MASK;
 	uint32_t instance_kinds = heap->version < V8_VERSION(14, 0) ? 1 : 2;
-	g_autofree char *name = read_name(heap, scope->name);
-	if (!name || *name)
-		return g_steal_pointer(&name);
-	if (kind - FIRST_INITIALIZER_KIND < 2 * instance_kinds)
+	if (heap->version >= V8_VERSION(12, 0) &&
+	    kind - FIRST_INITIALIZER_KIND < 2 * instance_kinds)
 		return g_strdup(kind - FIRST_INITIALIZER_KIND < instance_kinds
 					? "<instance_members_initializer>"
 					: "<static_initializer>");
-	return read_name(heap, scope->inferred_name);
+	g_autofree char *name = read_name(heap, scope->name);
+	return name && !*name ? read_name(heap, scope->inferred_name) : g_steal_pointer(&name);
 }
 
 static struct v8_named_function *add_function(struct v8_name_cache *cache, uint64_t key,
@@ -248,6 +247,7 @@ const struct v8_named_function *v8_function_find(struct v8_heap *heap, struct v8
 {
 	struct engine_source source = { .memory = heap->target->memory };
 	struct v8_function raw;
+	v8_function_forget(&raw);
 	if (v8_heap_type(heap, shared) != heap->layout->shared_type ||
 	    !v8_read_function(heap->layout, &source, shared, &raw))
 		return NULL;
