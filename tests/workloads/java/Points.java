@@ -94,8 +94,12 @@ public class Points {
 		go(route);
 	}
 
-	static void größe_名前(Route route) {
-		go(route);
+	static void inFinally(Route route) {
+		try {
+			route.next += 0;
+		} finally {
+			go(route);
+		}
 	}
 
 	static void inHandler(Route route) {
@@ -114,7 +118,7 @@ public class Points {
 	static void take(int way, Route route) throws Throwable {
 		switch (way) {
 			case 0: overloaded(route, 5); break;
-			case 1: größe_名前(route); break;
+			case 1: inFinally(route); break;
 			case 2: new Built(route); break;
 			case 3: new WithDefault() {}.call(route); break;
 			case 4: ((Runnable) () -> go(route)).run(); break;

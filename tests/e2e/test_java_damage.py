@@ -1,0 +1,114 @@
+"""No Java frame has another method's name, whatever has become of the JVM's memory."""
+
+import bisect
+import os
+import random
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from support.java import (MISSING, describe_java, java_functions, ready_pid, sample_java)
+from support.processes import wait_until
+from support.pythons import is_part_of
+from support.threads import by_thread, thread_ids, thread_states, wait_until_blocked
+
+pytestmark = pytest.mark.collectors("bpf")
+
+
+def check_unloading(sampler, jvm, how, *flags):
+    """The code cache is small and each class is compiled at once, so that its code is reused."""
+    command = jvm.command("Unload", flags=["-Xmx32m", "-Xbatch", "-XX:ReservedCodeCacheSize=4m",
+                                           *flags])
+    profile, process = sample_java(sampler, how, command, 2)
+    numbers, starts = zip(*((number, int(time)) for number, time
+                            in re.findall(r"(\d+) starts at (\d+)", process.stdout)))
+    assert int(re.findall(r"(\d+) unloaded", process.stdout)[0]) > len(numbers) / 2
+
+    named, inlined, wrong = set(), set(), []
+    for sample in profile.samples:
+        number = numbers[bisect.bisect(starts, sample.time) - 1]
+        chain = [f"Unload$Made{number}.{name}" for name in ("run", f"outer{number}",
+                                                            f"inner{number}")]
+        functions = java_functions(sample)
+        made = [function for function in functions if re.search(r"\d{5}", function)
+                and not function.endswith(("<init>", "<clinit>"))]
+        if not made:
+            continue
+        if not is_part_of([function for function in functions if function != MISSING],
+                          ["Unload.main", "Unload.run", *chain]):
+            wrong.append(f"{number} ran at {sample.time}: {describe_java([sample])}")
+        named.add(number)
+        if len(sample.user_frames[-1].places) > 1:
+            inlined.add(number)
+    assert not wrong, "\n".join(wrong[:5])
+    assert len(named) >= 5 and inlined, describe_java(profile.samples)
+
+
+def test_classes_that_are_unloaded(sampler, jvm):
+    check_unloading(sampler, jvm, "attach")
+
+
+@pytest.mark.collectors("perf")
+@pytest.mark.jvms(in_ci=[25])
+def test_classes_that_are_unloaded_before_the_walk(sampler, jvm):
+    check_unloading(sampler, jvm, "record")
+
+
+@pytest.mark.collectors("bpf", "perf", "ptrace")
+@pytest.mark.jvms(in_ci=[], only=[17, 21, 25])
+def test_classes_that_are_unloaded_while_the_program_runs(sampler, jvm):
+    check_unloading(sampler, jvm, "record", "-XX:+UseZGC")
+
+
+def stopped_at_points(processes, jvm):
+    target = processes.start(*jvm.command("Points", 4, flags=["-Xmx32m"]))
+    wait_until_blocked(ready_pid(target))
+    target.signal(signal.SIGSTOP)
+    wait_until(lambda: thread_states(target.pid) == {"T"}, "all threads have stopped")
+    return target
+
+
+def stacks_of(sampler, target):
+    profile = sampler.attach(target.pid, mode="wall", frequency=19, duration="100ms").finish()
+    return {tid: samples[-1] for tid, samples in by_thread(profile).items()}
+
+
+def data_of(pid):
+    """The ranges of code, classes and symbols: all that is writable, but stacks and libraries."""
+    stack_pointers = [int(Path(f"/proc/{tid}/syscall").read_text().split()[-2], 16)
+                      for tid in thread_ids(pid)]
+    for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+        where, rights, *_, path = line.split(maxsplit=5)
+        start, end = (int(each, 16) for each in where.split("-"))
+        if (rights[1] + rights[3] == "wp" and (path == "0" or path.endswith(".jsa"))
+                and not any(start <= sp < end for sp in stack_pointers)):
+            yield start, end
+
+
+def scribble(pid, chance, words_apart):
+    """With bytes that are in no name, since another name would be as good as the true one."""
+    with open(f"/proc/{pid}/mem", "r+b", buffering=0) as memory:
+        for start, end in data_of(pid):
+            for _ in range((end - start) // 8 // words_apart):
+                word = bytes(chance.choices(chance.choice([b"\0", range(0xf0, 0x100)]), k=8))
+                os.pwrite(memory.fileno(), word, chance.randrange(start, end, 8))
+
+
+@pytest.mark.jvms(in_ci=[25])
+def test_scribbled_memory(sampler, processes, jvm):
+    target = stopped_at_points(processes, jvm)
+    truths = {tid: java_functions(sample) for tid, sample in stacks_of(sampler, target).items()}
+    assert sum(len(truth) > 5 for truth in truths.values()) >= 54
+
+    chance = random.Random(jvm.version)
+    for words_apart in 2000, 200:
+        scribble(target.pid, chance, words_apart)
+        stacks = stacks_of(sampler, target)
+        for tid, sample in stacks.items():
+            found = java_functions(sample)
+            assert is_part_of([name for name in found if name != MISSING], truths[tid]), (
+                describe_java([sample]), truths[tid])
+            assert found == truths[tid] or MISSING in found or not sample.whole
+    assert any(java_functions(sample) != truths[tid] for tid, sample in stacks.items())

@@ -1,0 +1,175 @@
+"""With no flag, Java's methods have their names, lines and true shares, inlined ones too."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from support.java import (assert_whole_and_named, describe_java, is_java, java_functions,
+                          java_places, line_of, ready_pid, sample_java, under_java)
+from support.stream import Place, seconds
+from support.threads import by_thread, wait_until_blocked
+from support.tolerance import assert_share
+
+pytestmark = pytest.mark.collectors("bpf")
+every_collector = pytest.mark.collectors("bpf", "perf", "ptrace")
+both_ways = pytest.mark.parametrize("how", ["attach", "record"])
+SHARES = {"seventy": 0.7, "twenty": 0.2, "ten": 0.1}
+WARM_ROUNDS = 40000
+
+
+def assert_shares(profile):
+    """Returns the samples in round()."""
+    rounds = under_java(profile.samples, "Shares.main", "Shares.round")
+    assert len(rounds) > 400, describe_java(profile.samples)
+    for name, share in SHARES.items():
+        found = under_java(rounds, "Shares.round", f"Shares.{name}", "Shares.spin")
+        assert_share(seconds(found) / seconds(rounds), share, len(rounds), name)
+        assert {java_places(sample)[1] for sample in found} == {
+            Place("Shares.round", "Shares.java", line_of("Shares", f"= {name}("))}
+    assert_whole_and_named(profile.samples)
+    return rounds
+
+
+def check_inlined_shares(sampler, jvm, how):
+    command = jvm.command("Shares", WARM_ROUNDS)
+    profile, process = sample_java(sampler, how, command, max(sampler.seconds_for(2000), 0.8))
+
+    rounds = assert_shares(profile)
+    inlined = [sample for sample in rounds if len(sample.user_frames[-1].places) >= 3]
+    assert len(inlined) > len(rounds) / 2, describe_java(rounds)
+    assert "Picked up" not in process.stderr
+
+
+@both_ways
+def test_seventy_twenty_ten_when_inlined(sampler, jvm, how):
+    check_inlined_shares(sampler, jvm, how)
+
+
+@pytest.mark.collectors("perf", "ptrace")
+@pytest.mark.jvms(in_ci=[25])
+@pytest.mark.parametrize("how", ["attach", pytest.param("record", marks=pytest.mark.full)])
+def test_seventy_twenty_ten_without_bpf(sampler, jvm, how):
+    check_inlined_shares(sampler, jvm, how)
+
+
+@pytest.mark.full
+@both_ways
+def test_each_of_ten_runs(sampler, jvm, how):
+    for _ in range(10):
+        check_inlined_shares(sampler, jvm, how)
+
+
+@pytest.mark.jvms(in_ci=[25])
+@pytest.mark.parametrize("how", [pytest.param("attach", marks=pytest.mark.full), "record"])
+def test_the_interpreter_alone(sampler, jvm, how):
+    command = jvm.command("Shares", 0, flags=["-Xint"])
+    assert_shares(sample_java(sampler, how, command, sampler.seconds_for(2000))[0])
+
+
+def check_collector(sampler, jvm, how, *flags):
+    command = jvm.command("Shares", WARM_ROUNDS // 2, "garbage", flags=["-Xmx64m", *flags])
+    profile, _ = sample_java(sampler, how, command, 1.2)
+
+    assert_shares(profile)
+    assert len(under_java(profile.samples, "Shares.litter")) > 20
+    assert {function for sample in profile.samples if sample.thread.name == "litter"
+            for function in java_functions(sample) if function.startswith("Shares.")} == {
+        "Shares.litter"}
+
+
+@pytest.mark.jvms(in_ci=[8])
+@pytest.mark.parametrize("how", ["attach", pytest.param("record", marks=pytest.mark.full)])
+def test_constant_collections_by_g1(sampler, jvm, how):
+    check_collector(sampler, jvm, how, "-XX:+UseG1GC", "-XX:+ExplicitGCInvokesConcurrent")
+
+
+@pytest.mark.jvms(only=[11, 17, 21, 25])
+@pytest.mark.parametrize("how", ["attach", pytest.param("record", marks=pytest.mark.full)])
+def test_constant_collections_by_zgc(sampler, jvm, how):
+    check_collector(sampler, jvm, how, "-XX:+UnlockExperimentalVMOptions", "-XX:+UseZGC")
+
+
+def test_spelling(sampler, jvm):
+    profile = sampler.record(*jvm.command("shop.cart.Names", 20000))
+
+    file = "shop/cart/Names.java"
+    found = {tuple(java_places(sample)[1:-1]) for sample in profile.samples
+             if java_functions(sample)[-1:] == ["shop.cart.Names.spin"]}
+    assert found == {
+        (Place("shop.cart.Names.add", file, line_of("Names", "with a number")),),
+        (Place("shop.cart.Names.add", file, line_of("Names", "with a list")),),
+        (Place("shop.cart.Names.größe_名前_𝒳", file, line_of("Names", "long größe") + 1),),
+        (Place("shop.cart.Names$Line.<init>", file, line_of("Names", "in the constructor")),),
+        (Place("shop.cart.Names$$Lambda.applyAsLong", "", 0),
+         Place("shop.cart.Names.lambda$main$0", file, line_of("Names", "x -> spin")))}
+
+    rows = {row["name"] for row in sampler.report(profile.path, limit=1000)["functions"]}
+    assert {"shop.cart.Names.add(int)", "shop.cart.Names.add(java.util.List, double[][])"} <= rows
+    copies = [sample for sample in profile.samples
+              if re.fullmatch(r"StubRoutines::\w*jbyte\w*_arraycopy\w*",
+                              "".join(sample.functions[-1:]))]
+    assert len(under_java(copies, "shop.cart.Names.main")) > max(0.9 * len(copies), 20), (
+        describe_java(copies or profile.samples, 10))
+
+
+def jstack(processes, jvm, pid):
+    """By thread id, the frames as profd spells them, but for the folders of their files."""
+    stacks = {}
+    text = processes.run(jvm.program("jstack"), "-J-XX:TieredStopAtLevel=1", pid).stdout
+    for tid, lines in re.findall(r"nid=(\w+).*\n((?:.+\n)*)", text):
+        stack = stacks[int(tid, 0)] = []
+        for name, where in re.findall(r"^\tat (.+)\((?:.*/)?(.*)\)$", lines, re.MULTILINE):
+            name = re.sub(r"(?<=\$\$Lambda)\$\d+|/\w+(?=\.)", "", name)
+            file, _, line = where.partition(":")
+            stack.insert(0, Place(name, file if line else "", int(line or 0)))
+    return stacks
+
+
+def as_jstack_has_it(sample):
+    return [Place(function, Path(file).name if line else "", line)
+            for function, file, line in java_places(sample)]
+
+
+def assert_agreement(truths, threads):
+    assert sum(bool(truth) for truth in truths.values()) > 54
+    wrong = {}
+    for tid, truth in truths.items():
+        for sample in {sample.stack: sample for sample in threads[tid]}.values() if truth else ():
+            if as_jstack_has_it(sample) != truth or not sample.whole:
+                wrong[sample.thread.name] = f"{describe_java([sample])}\n  jstack has {truth}"
+    assert not wrong, "\n".join(f"{name}: {text}" for name, text in list(wrong.items())[:3])
+
+
+def check_points(sampler, processes, jvm, seed):
+    target = processes.start(*jvm.command("Points", seed))
+    wait_until_blocked(ready_pid(target))
+    threads = by_thread(sampler.attach(target.pid, mode="wall", frequency=49,
+                                       duration="200ms").finish())
+
+    assert_agreement(jstack(processes, jvm, target.pid), threads)
+    for kind in "deoptimised", "hot":
+        assert any(is_java(frame) and len(frame.places) > 1 for samples in threads.values()
+                   for frame in samples[0].stack if samples[0].thread.name.startswith(kind)), kind
+
+
+def test_blocked_threads_agree_with_jstack(sampler, processes, jvm):
+    check_points(sampler, processes, jvm, 1)
+
+
+@pytest.mark.collectors("perf", "ptrace")
+@pytest.mark.jvms(in_ci=[8])
+def test_blocked_threads_agree_with_jstack_without_bpf(sampler, processes, jvm):
+    check_points(sampler, processes, jvm, 2)
+
+
+@every_collector
+@pytest.mark.full
+def test_blocked_threads_agree_with_jstack_under_record(sampler, processes, jvm):
+    recording = sampler.launch(*jvm.command("Points", 3), mode="wall", frequency=49)
+    pid = ready_pid(recording.process)
+    wait_until_blocked(pid)
+    truths = jstack(processes, jvm, pid)
+    threads = by_thread(recording.stop())
+
+    assert_agreement(truths, {tid: samples[-1:] for tid, samples in threads.items()})
