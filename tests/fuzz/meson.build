@@ -11,6 +11,7 @@ fuzzers = {
   'crash_report': 2000,
   'elf_image': 250,
   'history_folder': 1000,
+  'hotspot_memory': 5000,
   'instructions': 20000,
   'nettrace': 20000,
   'package_index': 20000,

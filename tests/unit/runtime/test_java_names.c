@@ -1,0 +1,133 @@
+/* A frame has its own methods or none, whenever the JVM replaces them. */
+#include "tests/unit/runtime/made_jvm.h"
+#include "tests/unit/suite.h"
+
+static struct made_jvm jvm;
+/* After so many more reads, the next generation takes the place of the first. */
+static int reads_left;
+static void *names;
+
+static size_t read_jvm(struct target_memory *memory, uint64_t address, void *to, size_t size)
+{
+	if (reads_left-- == 0)
+		make_jvm(&jvm, jvm.instance.version, 1);
+	if (address < CODE_HEAP || address >= MEMORY_END)
+		return 0;
+	size = MIN(size, MEMORY_END - address);
+	memcpy(to, made_at(&jvm, address), size);
+	return size;
+}
+
+static struct target_memory memory = { .read = read_jvm };
+static struct runtime_file file;
+static const struct engine_target target = { .file = &file, .memory = &memory };
+
+static void tear_down(void)
+{
+	g_clear_pointer(&names, hotspot_names_free);
+}
+
+static void start(uint32_t version)
+{
+	tear_down();
+	make_jvm(&jvm, version, 0);
+	reads_left = -1;
+	names = hotspot_names_new(&target, &jvm.instance);
+}
+
+/* Good until the next call. */
+static const char *name(struct engine_frame frame)
+{
+	static char result[128];
+	struct engine_site site = { 0 };
+	if (!hotspot_name(names, &frame, &site))
+		return "none";
+	g_autoptr(GString) text = g_string_new(NULL);
+	append_site(text, &site);
+	g_strlcpy(result, text->str, sizeof(result));
+	return result;
+}
+
+static struct engine_frame compiled(int generation, uint32_t position)
+{
+	return (struct engine_frame){ hotspot_nmethod_identity(NMETHOD, 1 + generation),
+				      { NMETHOD, METHOD_AT(OUTER) },
+				      position,
+				      .kind = HOTSPOT_COMPILED_INNERMOST };
+}
+
+static struct engine_frame interpreted(enum made_method method, uint32_t position)
+{
+	struct hotspot_method found;
+	ck_assert(hotspot_read_method(hotspot_layout_of(&jvm.instance),
+				      &(struct engine_source){ .memory = &memory },
+				      METHOD_AT(method), &found));
+	return (struct engine_frame){
+		found.identity, { METHOD_AT(method) }, position, .kind = HOTSPOT_INTERPRETED
+	};
+}
+
+START_TEST(test_positions)
+{
+	start(_i ? 25 : 8);
+	ck_assert_str_eq(name(compiled(0, 1)), "a.B0.outer0:11");
+	ck_assert_str_eq(name(compiled(0, BEFORE_CHECK)), "a.B0.inner0:23 a.B0.outer0:12?");
+	ck_assert_str_eq(name(compiled(0, BEFORE_CHECK + 10)), "a.B0.inner0:23 a.B0.outer0:12?");
+	ck_assert_str_eq(name(compiled(0, BEFORE_CALL)), "a.B0.outer0:15?");
+	ck_assert_str_eq(name(compiled(0, AFTER_CALL)), "a.B0.outer0:15");
+	ck_assert_str_eq(name(compiled(0, EPILOGUE)), "a.B0.outer0:0?");
+	ck_assert_str_eq(name(interpreted(MAIN, 7)), "a.B0.main0:4");
+	ck_assert_str_eq(name(interpreted(MAIN, HOTSPOT_NO_POSITION)), "a.B0.main0:1");
+	ck_assert_str_eq(name(interpreted(MAIN, 20)), "none");
+}
+
+START_TEST(test_a_null_check_has_the_record_of_its_trap)
+{
+	start(25);
+	put(&jvm, DEBUG_DATA + 96, 1, 4);
+	put(&jvm, DEBUG_DATA + 100, BEFORE_CALL | (uint64_t)TRAP << 32, 8);
+	ck_assert_str_eq(name(compiled(0, BEFORE_CALL)), "a.B0.inner0:23 a.B0.outer0:12?");
+}
+
+START_TEST(test_full_records_are_no_guess)
+{
+	start(25);
+	put(&jvm, DEBUG_DATA + 0x100, 1, 4);
+	ck_assert_str_eq(name(compiled(0, BEFORE_CHECK)), "a.B0.outer0:15");
+}
+
+START_TEST(test_freed_code_that_is_still_intact)
+{
+	start(25);
+	put(&jvm, NMETHOD - 4, false, 1);
+	ck_assert_str_eq(name(compiled(0, AFTER_CALL)), "none");
+}
+
+START_TEST(test_a_class_that_is_replaced_at_any_read)
+{
+	for (int reads = 0, is_done = false; !is_done; reads++) {
+		start(25);
+		struct engine_frame frame = _i ? compiled(0, TRAP + 5) : interpreted(INNER, 4);
+		reads_left = reads;
+		const char *found = name(frame);
+		is_done = reads_left >= 0;
+		if (is_done || strcmp(found, "none") != 0)
+			ck_assert_str_eq(found,
+					 _i ? "a.B0.inner0:23 a.B0.outer0:12" : "a.B0.inner0:23");
+
+		reads_left = -1;
+		make_jvm(&jvm, 25, 1);
+		ck_assert_str_eq(name(compiled(1, TRAP + 5)), "a.B1.inner1:23 a.B1.outer1:12");
+		ck_assert_str_eq(name(interpreted(INNER, 4)), "a.B1.inner1:23");
+	}
+}
+
+void add_tests(TCase *tests)
+{
+	tcase_add_checked_fixture(tests, NULL, tear_down);
+	tcase_add_loop_test(tests, test_positions, 0, 2);
+	tcase_add_test(tests, test_a_null_check_has_the_record_of_its_trap);
+	tcase_add_test(tests, test_full_records_are_no_guess);
+	tcase_add_test(tests, test_freed_code_that_is_still_intact);
+	tcase_add_loop_test(tests, test_a_class_that_is_replaced_at_any_read, 0, 2);
+}
