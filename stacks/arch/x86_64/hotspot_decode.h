@@ -114,7 +114,7 @@ PURE_READER_FUNCTION int hotspot_decode_opcode(struct hotspot_code *code)
 	code->opcode = size > 2 ? X86_OTHER : opcode;
 	if (map > 1)
 		return X86_MODRM | (map == 3);
-	return x86_shapes[opcode % sizeof(x86_shapes)];
+	return x86_shapes[at_most(opcode, sizeof(x86_shapes) - 1)];
 }
 
 PURE_READER_FUNCTION int hotspot_decode_operand(struct hotspot_code *code)
