@@ -19,7 +19,7 @@ static uint8_t work_of(const struct profile *profile, const struct profile_frame
 	for (uint8_t work = 0; !frame->lines[0].file && work < G_N_ELEMENTS(markers); work++)
 		if (g_str_equal(profile_string(profile, name), markers[work]))
 			return work;
-	return AS_ITS_CALLER;
+	return frame->source < NAME_FROM_SYMBOL_TABLE ? NO_WORK : AS_ITS_CALLER;
 }
 
 struct runtime_time sum_runtime_time(const struct profile *profile)

@@ -211,7 +211,9 @@ static struct markers find_markers(const struct engine_functions *functions,
 		present = range->value & ~IS_LOOP;
 		markers.list[markers.count++] = (struct marker){ level, present };
 	}
-	if (markers.count || is_asleep || inner < stack->depth || outermost == stack->depth ||
+	/* A thread begins with its parent's name, so the symbols are the better witness. */
+	bool is_settled = markers.count || (functions->ranges.count && stack->end == WALK_REACHED_ROOT);
+	if (is_settled || is_asleep || inner < stack->depth || outermost == stack->depth ||
 	    file->reader->kind != RUNTIME_HOTSPOT)
 		return markers;
 	enum activity named = look_up(hotspot_threads, thread_name);

@@ -72,9 +72,8 @@ def test_mixed_is_the_default_and_named_counts_what_is_shown(profd, kinds):
 
 def shown_names(stack, view):
     """The manual's rule, for one stack."""
-    is_managed = any(code.kind in ("jit", "interpreted") and code != FRAMES_MISSING
-                     for code in stack)
-    hides = {"all": lambda code: False, "mixed": lambda code: is_managed and code.runtime,
+    is_read = any(code.kind == "interpreted" and code != FRAMES_MISSING for code in stack)
+    hides = {"all": lambda code: False, "mixed": lambda code: is_read and code.runtime,
              "managed": lambda code: code.kind == "native",
              "native": lambda code: code.kind in ("jit", "interpreted")}[view]
     return ";".join(code.functions[0] if code.functions else "[truncated]"

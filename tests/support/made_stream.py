@@ -1,7 +1,7 @@
 """Makes streams with Python's protobuf, so that a test knows every figure in them beforehand."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Sequence
 
 from support.stream import stream_class
 
@@ -11,6 +11,7 @@ MODES = {"none": 0, "cpu": 1, "wall": 2}
 STATES = ["running", "runnable", "sleeping", "uninterruptible", "stopped"]
 KINDS = {"native": 0, "kernel": 1, "jit": 2, "interpreted": 3, "truncated": 4}
 GIL_STATES = ["unknown", "released", "held", "awaited"]
+TRAITS = {"bytecode": 1, "compiled": 2, "stub": 4, "guess": 8}
 MADE_UP, DEBUG_INFO, RUNTIME = 0, 3, 4
 FIELD_TYPES = {"tag": "NUMBER", "size": "BYTES", "weight": "BYTES", "stack": "STACK",
                "lock": "ADDRESS", "method": "HANDLE", "context": "ADDRESS", "kind": "NUMBER",
@@ -31,6 +32,7 @@ class Code(NamedTuple):
     # Of an interpreted function.
     file: str = ""
     start_line: int = 0
+    traits: tuple[str, ...] = ()
 
 
 def kernel(function: str) -> Code:
@@ -39,6 +41,19 @@ def kernel(function: str) -> Code:
 
 def python(function: str, file: str = "/srv/app.py", line: int = 2, start_line: int = 1) -> Code:
     return Code((function,), "[python]", line, "interpreted", file=file, start_line=start_line)
+
+
+def java(*methods: str, traits: Sequence[str] = ("compiled",), file: str = "CLASS.java") -> Code:
+    return Code(methods, "[java]", 2, "interpreted", file=file, traits=tuple(traits))
+
+
+def javascript(*functions: str, traits: Sequence[str] = ("compiled",),
+               file: str = "/app/main.js") -> Code:
+    return Code(functions, "[javascript]", 2, "interpreted", file=file, traits=tuple(traits))
+
+
+def marker(name: str, path: str) -> Code:
+    return Code((name,), path, 0, "interpreted")
 
 
 def interpreter(*functions: str) -> Code:
@@ -167,12 +182,18 @@ class MadeStream:
             "lines": [code.line] * depth})
 
     def _name_interpreted(self, frame: int, code: Code) -> None:
-        (function,), file = code.functions, self.string(code.file)
+        functions = code.functions[::-1]
+        depth, traits = len(functions), sum(TRAITS[name] for name in code.traits)
+        files = [self.string(code.file.replace("CLASS", name.rpartition(".")[0].split(".")[-1]))
+                 for name in functions]
         self.add(names={
-            "frames": [frame], "sources": [MADE_UP if code == FRAMES_MISSING else RUNTIME],
-            "depths": [1], "functions": [self.string(function)], "files": [file],
-            "lines": [code.line], "start_lines": [code.start_line], "local_files": [file],
-            "signatures": [self.string(f"{function} #{code.start_line}" if file else "")]})
+            "frames": [frame], "depths": [depth],
+            "sources": [MADE_UP if functions[0].endswith(" frames missing]") else RUNTIME],
+            "functions": [self.string(name) for name in functions], "files": files,
+            "lines": [code.line] * depth, "start_lines": [code.start_line] * depth,
+            "local_files": files, "traits": [traits] + [traits & ~TRAITS["guess"]] * (depth - 1),
+            "signatures": [self.string(f"{name} #{code.start_line}" if code.file else "")
+                           for name in functions]})
 
     def _write_names(self) -> None:
         for frame, code in self._to_name:
