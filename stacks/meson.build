@@ -103,6 +103,7 @@ stacks_sources = files(
   'target/core/core_file.c',
   'target/core/core_notes.c',
   'target/core/core_process.c',
+  'target/core/file_pages.c',
   'target/core/loaded_file.c',
   'target/memory.c',
   'target/placement.c',

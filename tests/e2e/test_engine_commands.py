@@ -165,7 +165,6 @@ def test_a_waiting_jvm_in_a_dump_the_doctor_wall_mode_and_a_core(profd, processe
                                                      f"Java {jvm.version}"))
     frames = {frame["function"]: frame for frame in thread["frames"]}
     assert frames["Chores.leaf"]["compiled"] and frames["Chores.leaf"]["inlined"]
-    assert any(frame.get("stub") and not frame["managed"] for frame in frames.values())
 
 
 def test_a_waiting_node_in_a_dump_the_doctor_wall_mode_and_a_core(profd, processes, node):

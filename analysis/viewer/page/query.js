@@ -5,7 +5,7 @@ const NAME_WITH_SIGNS = /^\[[a-z]{4}[^\]]*\]$|\(\)|\|\||\|$/i;
 /** Without any of this, a star is a glob's. */
 const REGULAR_SYNTAX = /[\\^$|+{]|[.\])]\*/;
 /** Such a search also finds the functions whose module is that file. */
-const SOURCE_FILE = /\.py$/;
+const SOURCE_FILE = /\.(py|java|kt|scala|[cm]?js|ts)$/;
 const GLOB_SIGN = /\[[^\]]+\]|\\?[^\w\s]/g;
 
 /** @param {string} text */

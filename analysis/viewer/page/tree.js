@@ -2,7 +2,8 @@
 import { ShortNames } from "./short_names.js";
 
 export const KIND_NAMES = ["native", "kernel", "JIT", "interpreted", "truncated"];
-const INTERPRETED_KIND = 3;
+/** JIT and interpreted. */
+const MANAGED_KINDS = [2, 3];
 const MOST_LINES = 4;
 
 export class Tree {
@@ -77,13 +78,13 @@ export class Tree {
   }
 
   /**
-   * "app.py:12, 40": where the `nodes` of an interpreted function are, the heaviest line first.
+   * "app.py:12, 40": where the `nodes` of a managed function are, the heaviest line first.
    * @param {number} fn
    * @param {number[]} nodes
    * @param {ArrayLike<number>} weights By node.
    */
   describeLines(fn, nodes, weights) {
-    if (this.kind(fn) !== INTERPRETED_KIND) return "";
+    if (!MANAGED_KINDS.includes(this.kind(fn)) || this.module(fn).startsWith("[")) return "";
     /** @type {Map<number, number>} */
     const sums = new Map();
     for (const node of nodes) {

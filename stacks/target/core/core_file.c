@@ -210,3 +210,16 @@ void core_file_free(struct core_file *core)
 	g_free(core->file_list);
 	g_free(core);
 }
+
+guint core_file_find_mapping(const struct core_file *core, uint64_t address)
+{
+	guint low = 0;
+	for (guint high = core->mappings->len; high - low > 1;) {
+		guint middle = (low + high) / 2;
+		if (g_array_index(core->mappings, struct core_mapping, middle).start <= address)
+			low = middle;
+		else
+			high = middle;
+	}
+	return low;
+}

@@ -55,3 +55,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(core_file, core_file_free)
 
 /* NULL where none holds @address. */
 const struct core_segment *core_file_segment(const struct core_file *core, uint64_t address);
+/* The index of the last mapping that starts at or before @address; or 0. */
+guint core_file_find_mapping(const struct core_file *core, uint64_t address);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "stacks/target/core/core_notes.h"
+#include "stacks/target/core/file_pages.h"
 #include "stacks/target/core/loaded_file.h"
 
 #define LARGEST_VDSO (1 << 20)
@@ -30,20 +31,6 @@ static struct image *open_vdso(struct core_process *dead, const struct mapped_fi
 		"the core lacks it.\nLet the kernel or gcore make the core.");
 }
 
-/* The last that starts at or before @address. */
-static guint find_mapping(const struct core_file *core, uint64_t address)
-{
-	guint low = 0;
-	for (guint high = core->mappings->len; high - low > 1;) {
-		guint middle = (low + high) / 2;
-		if (mapping_at(core, middle)->start <= address)
-			low = middle;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 static void find_image(struct image_finder *finder, struct mapping *mapping)
 {
 	struct core_process *dead = (struct core_process *)finder;
@@ -53,7 +40,7 @@ static void find_image(struct image_finder *finder, struct mapping *mapping)
 		mapping->bias = -mapped->start.value;
 		return;
 	}
-	guint index = find_mapping(dead->core, mapped->start.value);
+	guint index = core_file_find_mapping(dead->core, mapped->start.value);
 	struct loaded_file *file = dead->file_of_mapping->pdata[index];
 	uint64_t load_address;
 	if (file) {
@@ -147,7 +134,7 @@ struct core_process *core_process_new(struct core_file *core, const struct core_
 				       .process = process,
 				       .files = g_ptr_array_new_with_free_func(g_free),
 				       .file_of_mapping = g_ptr_array_new() };
-	process->memory = &core->memory;
+	process->memory = dead->memory = file_pages_new(dead);
 	process->finder = &dead->finder;
 	process->has_ended = process->is_described = true;
 	process->arguments = core_notes_arguments(core);
@@ -165,6 +152,7 @@ struct core_process *core_process_new(struct core_file *core, const struct core_
 void core_process_free(struct core_process *dead)
 {
 	process_unref(dead->process);
+	file_pages_free(dead->memory);
 	g_ptr_array_unref(dead->file_of_mapping);
 	g_ptr_array_unref(dead->files);
 	core_file_free(dead->core);

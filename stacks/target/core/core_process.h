@@ -24,6 +24,7 @@ typedef struct core_process {
 	/* It has ended, and its pid may be a stranger's: nothing may be asked of procfs about it.
 	 */
 	struct process *process;
+	struct target_memory *memory;
 	/* Of struct loaded_file; and for each of the core's mappings, the one it is of, or NULL. */
 	GPtrArray *files, *file_of_mapping;
 } core_process;
