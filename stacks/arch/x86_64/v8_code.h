@@ -47,9 +47,11 @@ struct v8_trace {
 		/* The register that took the latter, as instructions number it, plus one. */
 		uint8_t popped_into;
 		bool has_lost_sp;
-	} path, branch;
-	/* The branch, unless its ip is 0, is the furthest that was not taken. */
+	} path;
+	/* The furthest that was not taken, unless its ip is 0. */
+	struct v8_path branch;
 	uint64_t bytes_address;
+	bool has_called;
 	uint8_t bytes[V8_TRACE_BYTES + V8_LONGEST_INSTRUCTION];
 	/* The instruction that was last decoded. Only an opcode of one byte is below 0x100. */
 	uint32_t opcode, rex, modrm, sib, size;
@@ -200,8 +202,14 @@ STEP_INLINE enum v8_verdict v8_run_instruction(struct v8_trace *trace)
 	if (opcode == 0xc9 || (opcode == 0x5d && number == 5) || wide == 0x89ec || wide == 0x8be5 ||
 	    (wide == 0x8b6d && !trace->displacement))
 		return V8_HAS_FRAME;
-	if (opcode == 0xe8 || (opcode == 0xff && operation == 2))
-		return V8_CALLS;
+	/* The write barrier is called without a frame too, between pushes and pops. */
+	if (opcode == 0xe8 || (opcode == 0xff && operation == 2)) {
+		bool may_be_barrier =
+			!trace->has_called &&
+			(v8_byte(trace, path->ip - trace->bytes_address) & ~7u) == 0x58;
+		trace->has_called = true;
+		return may_be_barrier ? V8_TRACE_GOES_ON : V8_CALLS;
+	}
 	if (opcode == 0xcc || opcode == 0x10b || (opcode == 0xff && operation == 4))
 		return v8_take_branch(trace);
 

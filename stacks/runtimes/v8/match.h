@@ -11,7 +11,8 @@
 /* The heap's pages, which code starts on and, unless it is huge, does not leave. */
 #define V8_HEAP_PAGE (256u << 10)
 #define V8_HINT_SHIFT 7
-#define V8_HINT_MASK 0xfffffull
+#define V8_LARGEST_CODE (64u << 20)
+#define V8_HINT_MASK (2ull * V8_LARGEST_CODE - 1)
 #define V8_NO_CODE V8_HINT_MASK
 
 /* These add a frame to the step's, and end it. */
@@ -64,13 +65,24 @@ static inline bool v8_seems_interpreted(const struct v8_step *step)
 	return v8_is_pointer(step->bytecode) && step->offset && v8_is_small_integer(step->offset);
 }
 
-/* Reads the 16 bytes around @address into the state's words. */
+static inline bool v8_is_known_dispatch(struct engine_walk *walk, uint64_t address)
+{
+	return v8_cache(walk)->dispatch == identity_mix(walk->salt, address);
+}
+
+/* Where it gives false, the state's words hold the 16 bytes around @address. */
 READER_INLINE bool v8_returns_to_dispatch(struct engine_walk *walk, struct engine_source *source,
 					  uint64_t address)
 {
 	uint64_t *words = v8_state(walk)->words;
+	if (v8_is_known_dispatch(walk, address))
+		return true;
 	engine_read(source, words, 2 * sizeof(*words), address - sizeof(*words));
-	return v8_is_dispatch(words[0], words[1]);
+	bool is_dispatch = v8_is_dispatch(words[0], words[1]);
+	/* A copy of the interpreter's entry, which a flag gives each function, may be freed. */
+	if (is_dispatch && walk->file_address && address == walk->cursor.ip)
+		v8_cache(walk)->dispatch = identity_mix(walk->salt, address);
+	return is_dispatch;
 }
 
 /* Of the first words of @object. For bytecode, they hold its size and a pointer of its own. */
@@ -234,17 +246,27 @@ PURE_READER_FUNCTION int v8_search_window(struct engine_walk *walk)
 
 READER_INLINE enum v8_stage v8_stage_search(struct engine_walk *walk, struct engine_source *source)
 {
+	const struct v8_layout *layout = v8_layout_of(&walk->instance);
 	struct v8_step *step = &v8_state(walk)->step;
 	uint64_t address = cursor_address(&walk->cursor), key, *hint = v8_hint_slot(walk, &key);
 	if (!step->search_end) {
-		step->search_end = (address & -(uint64_t)V8_CODE_ALIGNMENT) -
-				   v8_layout_of(&walk->instance)->stream_header;
+		step->search_end = (address & -(uint64_t)V8_CODE_ALIGNMENT) - layout->stream_header;
 		uint64_t distance = *hint ^ (key & ~V8_HINT_MASK);
 		if (distance == V8_NO_CODE && step->lacks_frame)
 			return v8_give_without_code(walk);
 		step->start = v8_hint_base(walk) - distance;
 		if (distance < V8_NO_CODE)
 			return V8_READ_CODE;
+		/* A function points to its baseline code, which may be too large to search. */
+		if (step->has_function && v8_is_pointer(step->offset)) {
+			uint64_t code = v8_state(walk)->function.data;
+			step->start =
+				(layout->code_stream ? v8_field(source, code, layout->code_stream)
+						     : code) -
+				1 + layout->stream_header;
+			if (address - step->start < V8_LARGEST_CODE)
+				return V8_READ_CODE;
+		}
 	}
 	uint64_t offset = step->search_end % V8_SEARCH_WINDOW;
 	if ((step->search_end ^ address) < V8_HEAP_PAGE && walk->turn < MOST_ENGINE_TURNS - 12 &&

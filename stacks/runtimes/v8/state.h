@@ -8,6 +8,7 @@ enum v8_stage {
 	V8_TRACE,
 	V8_FIND_RETURN,
 	V8_READ_FRAME,
+	V8_FIND_DEOPTIMISED,
 	V8_READ_FUNCTION,
 	V8_MATCH_BYTECODE,
 	V8_FIND_CODE,
@@ -72,6 +73,8 @@ struct v8_cache {
 	} known[V8_KNOWN_CODES];
 	/* For each stretch of instructions: a hash of it, and how far below it its code starts. */
 	uint64_t hints[V8_START_HINTS];
+	/* The key of the address to which the handlers were last seen to return. */
+	uint64_t dispatch;
 	uint64_t window[V8_SEARCH_WINDOW / sizeof(uint64_t)];
 };
 

@@ -8,6 +8,9 @@
 #define V8_FRAME_TYPES 64
 #define V8_LARGEST_FRAME (16u << 20)
 
+#define V8_DEOPTIMIZER_WORDS 24
+#define V8_DEOPTIMIZER_CLOSURE 1
+
 #define V8_INSTRUCTIONS_OF_A_TURN 12
 /* Code without a file builds its frame first, and leaves it last. */
 #define V8_TURNS_IN_BUILTIN 16
@@ -72,9 +75,9 @@ READER_INLINE enum v8_stage v8_stage_trace(struct engine_walk *walk, struct engi
 	uint32_t verdict = state->step.verdict = is_read ? v8_trace_some(walk) : V8_UNDECIDED;
 	if (verdict == V8_TRACE_GOES_ON)
 		return V8_TRACE;
-	return verdict == V8_LACKS_FRAME || (verdict == V8_UNDECIDED && walk->file_address)
-		       ? V8_FIND_RETURN
-		       : V8_READ_FRAME;
+	bool may_lack_frame = verdict == V8_UNDECIDED && walk->file_address &&
+			      !walk->cursor.is_caller && !trace->has_called;
+	return verdict == V8_LACKS_FRAME || may_lack_frame ? V8_FIND_RETURN : V8_READ_FRAME;
 }
 
 /* For code that lacks a frame, or may. */
@@ -96,7 +99,7 @@ READER_INLINE enum v8_stage v8_stage_return(struct engine_walk *walk, struct eng
 	}
 
 	bool is_handler = v8_returns_to_dispatch(walk, source, step->caller.ip);
-	if (!may_end_in_call(state->words[0])) {
+	if (!is_handler && !may_end_in_call(state->words[0])) {
 		step->takes_caller = step->verdict == V8_LACKS_FRAME;
 		if (step->takes_caller)
 			v8_give_native(walk);
@@ -108,7 +111,7 @@ READER_INLINE enum v8_stage v8_stage_return(struct engine_walk *walk, struct eng
 	}
 	step->lacks_frame = true;
 	step->feedback = 0;
-	step->closure = walk->has_registers ? walk->registers[V8_FUNCTION_REGISTER] : 0;
+	step->closure = walk->registers[V8_FUNCTION_REGISTER];
 	return V8_READ_FUNCTION;
 }
 
@@ -165,8 +168,9 @@ READER_INLINE enum v8_stage v8_stage_frame(struct engine_walk *walk, struct engi
 {
 	struct v8_step *step = &v8_state(walk)->step;
 	uint64_t fp = walk->cursor.fp, *type = v8_state(walk)->words;
-	/* A deoptimisation takes the frame off the stack before it builds the new ones. */
-	if (fp - walk->cursor.sp - walk->cursor.is_caller > V8_LARGEST_FRAME)
+	if (walk->file_address && walk->cursor.is_caller && fp <= walk->cursor.sp)
+		return V8_FIND_DEOPTIMISED;
+	if (fp - walk->cursor.sp > V8_LARGEST_FRAME)
 		return V8_HAS_NO_CALLER;
 	step->caller = (struct cursor){ .sp = fp + 2 * sizeof(fp),
 					.is_caller = true,
@@ -194,8 +198,45 @@ READER_INLINE enum v8_stage v8_stage_frame(struct engine_walk *walk, struct engi
 	if (walk->file_address)
 		return v8_give_native(walk);
 	step->lacks_frame = true;
-	step->closure = walk->has_registers ? walk->registers[V8_FUNCTION_REGISTER] : 0;
+	step->closure = walk->registers[V8_FUNCTION_REGISTER];
 	return V8_READ_FUNCTION;
+}
+
+/* A Deoptimizer holds the closure, and further on where the frame ended, its caller's frame pointer
+ * and its return address. */
+PURE_READER_FUNCTION int v8_search_deoptimizer(struct engine_walk *walk, uint64_t frame_end)
+{
+	if (!walk)
+		return V8_DONE;
+	struct v8_step *step = &v8_state(walk)->step;
+	const uint64_t *words = v8_cache(walk)->window;
+	for (uint32_t i = 0; i + 2 < V8_DEOPTIMIZER_WORDS; i++) {
+		if (words[i] != frame_end || words[i + 1] - frame_end > V8_LARGEST_FRAME)
+			continue;
+		step->caller = (struct cursor){ .ip = words[i + 2],
+						.sp = frame_end,
+						.fp = words[i + 1],
+						.is_caller = true,
+						.fp_is_known = true };
+		step->closure = words[V8_DEOPTIMIZER_CLOSURE];
+		return V8_READ_FUNCTION;
+	}
+	return V8_HAS_NO_CALLER;
+}
+
+/* A deoptimisation takes the frame off the stack before it builds the new ones. Meanwhile only its
+ * own object knows the caller, and that is gone before a late walk. Its address has been pushed in
+ * the frame's place, below which the call into C++ has saved the stack pointer. */
+READER_INLINE enum v8_stage v8_stage_deoptimised(struct engine_walk *walk,
+						 struct engine_source *source)
+{
+	uint64_t *words = v8_state(walk)->words;
+	if (walk->is_late || !engine_read_stack(source, walk->cursor.sp, &words[0]) ||
+	    !engine_read_stack(source, words[0], &words[1]) ||
+	    !engine_read(source, v8_cache(walk)->window, V8_DEOPTIMIZER_WORDS * sizeof(*words),
+			 words[1]))
+		return V8_HAS_NO_CALLER;
+	return v8_search_deoptimizer(walk, words[0] + sizeof(*words));
 }
 
 PURE_READER_FUNCTION int v8_begin_step(struct engine_walk *walk)
@@ -203,11 +244,15 @@ PURE_READER_FUNCTION int v8_begin_step(struct engine_walk *walk)
 	if (!walk)
 		return 0;
 	struct v8_state *state = v8_state(walk);
-	state->step =
-		(struct v8_step){ .stage = walk->cursor.is_caller ? V8_READ_FRAME : V8_TRACE };
+	/* The innermost frame may be the write barrier's. */
+	bool may_lack_frame =
+		!walk->cursor.is_caller || (walk->steps == 1 && walk->file_address &&
+					    !v8_is_known_dispatch(walk, walk->cursor.ip));
+	state->step = (struct v8_step){ .stage = may_lack_frame ? V8_TRACE : V8_READ_FRAME };
 	if (!walk->cursor.fp_is_known)
 		state->step.stage = V8_HAS_NO_CALLER;
-	if (!walk->cursor.is_caller) {
+	if (may_lack_frame) {
+		state->trace.has_called = false;
 		state->trace.path = (struct v8_path){ .ip = walk->cursor.ip };
 		state->trace.branch.ip = 0;
 	}
@@ -256,6 +301,9 @@ READER_INLINE enum engine_step v8_step(struct engine_walk *walk, struct engine_s
 		break;
 	case V8_READ_FRAME:
 		*stage = v8_stage_frame(walk, source);
+		break;
+	case V8_FIND_DEOPTIMISED:
+		*stage = v8_stage_deoptimised(walk, source);
 		break;
 	case V8_READ_FUNCTION:
 		*stage = v8_stage_function(walk, source);
