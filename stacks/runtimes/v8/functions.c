@@ -23,6 +23,7 @@
 #define HAS_SAVED_CLASS (1 << 10)
 #define HAS_NAME (3 << 12)
 #define HAS_INFERRED_NAME (1 << 14)
+#define SCOPE_KIND_SHIFT 17
 
 /* The lowest bits of a function's flags. The kinds from this one on set the fields of a class. */
 #define KIND_MASK 31
@@ -52,6 +53,7 @@ struct v8_named_function {
 struct scope {
 	uint64_t name, inferred_name;
 	int32_t start, end;
+	uint32_t kind;
 };
 
 static bool is_oddball(struct v8_heap *heap, uint64_t object)
@@ -142,13 +144,12 @@ static bool read_scope(struct v8_heap *heap, uint64_t object, struct scope *scop
 	if (heap->version >= V8_VERSION(12, 0))
 		words += (flags & SCOPE_TYPE_MASK) == (is_new ? 5 : 3);
 	uint64_t at = SCOPE_FIXED_END + words * sizeof(at);
-	*scope = (struct scope){ 0 };
-	if (flags & HAS_NAME) {
-		scope->name = v8_heap_field(heap, object, at);
-		if (!v8_heap_integer(heap, object, at + sizeof(at), &slot))
-			return false;
-		at += 2 * sizeof(at);
-	}
+	*scope = (struct scope){ .name = v8_heap_field(heap, object, at),
+				 .kind = flags >> SCOPE_KIND_SHIFT & KIND_MASK };
+	/* Even an anonymous function has room for its name, and for its own variable's slot. */
+	if (!(flags & HAS_NAME) || !v8_heap_integer(heap, object, at + sizeof(at), &slot))
+		return false;
+	at += 2 * sizeof(at);
 	if (flags & HAS_INFERRED_NAME) {
 		scope->inferred_name = v8_heap_field(heap, object, at);
 		at += sizeof(at);
@@ -164,6 +165,8 @@ static char *read_function_name(struct v8_heap *heap, const struct v8_function *
 				const struct scope *scope)
 {
 	uint32_t kind = v8_half_word(raw->words, heap->heap_layout->shared_flags) & KIND_MASK;
+	if (kind != scope->kind && MAX(kind, scope->kind) >= FIRST_INITIALIZER_KIND)
+		return NULL;
 	uint32_t instance_kinds = heap->version < V8_VERSION(14, 0) ? 1 : 2;
 	if (heap->version >= V8_VERSION(12, 0) &&
 	    kind - FIRST_INITIALIZER_KIND < 2 * instance_kinds)
