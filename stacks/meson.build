@@ -19,6 +19,7 @@ stacks_sources = files(
   'runtimes/go/unwinder.c',
   'runtimes/hotspot/compressed.c',
   'runtimes/hotspot/find_layout.c',
+  'runtimes/hotspot/late.c',
   'runtimes/hotspot/methods.c',
   'runtimes/hotspot/name_layout.c',
   'runtimes/hotspot/names.c',

@@ -91,7 +91,7 @@ struct engine_access *engine_access_new(struct engine_commons *commons, struct r
 		.kept_memory = { .read = read_kept },
 		.memory = memory,
 		.commons = commons,
-		.target = { file, load_offset, &access->kept_memory, &commons->generation },
+		.target = { file, load_offset, &access->kept_memory, &commons->generation, memory },
 		.salt = (uint64_t)g_random_int() << 32 | g_random_int(),
 	};
 	return access;
@@ -100,6 +100,13 @@ struct engine_access *engine_access_new(struct engine_commons *commons, struct r
 static const struct engine_reader *reader_of(const struct engine_access *access)
 {
 	return access->target.file->reader->engine;
+}
+
+static void *names_of(struct engine_access *access)
+{
+	if (!access->names)
+		access->names = reader_of(access)->names_new(&access->target, &access->instance);
+	return access->names;
 }
 
 void engine_access_free(struct engine_access *access)
@@ -117,6 +124,9 @@ enum layout_search engine_access_find_layout(struct engine_access *access,
 	enum layout_search found =
 		reader_of(access)->find_layout(&access->target, &access->instance, problem);
 	*instance = access->instance;
+	/* A review needs to know how things stood before its sample. */
+	if (found == LAYOUT_FOUND && reader_of(access)->review)
+		names_of(access);
 	return found;
 }
 
@@ -132,7 +142,7 @@ static enum engine_step take_step(const struct engine_access *access, struct eng
 	return ENGINE_LOST;
 }
 
-enum engine_step engine_access_run(struct engine_access *access, struct engine_run *run,
+static enum engine_step take_steps(struct engine_access *access, struct engine_run *run,
 				   struct target_memory *stack, struct stepped_frame *frames)
 {
 	if (run->time >= access->commons->generation_time)
@@ -174,6 +184,15 @@ enum engine_step engine_access_run(struct engine_access *access, struct engine_r
 	return ENGINE_GOES_ON;
 }
 
+enum engine_step engine_access_run(struct engine_access *access, struct engine_run *run,
+				   struct target_memory *stack, struct stepped_frame *frames)
+{
+	enum engine_step step = take_steps(access, run, stack, frames);
+	if (run->is_late && run->count && reader_of(access)->review)
+		reader_of(access)->review(names_of(access), run->time, frames, run->count);
+	return step;
+}
+
 const struct engine_site *engine_access_name(struct engine_access *access,
 					     const struct engine_frame *frame)
 {
@@ -182,6 +201,5 @@ const struct engine_site *engine_access_name(struct engine_access *access,
 	memset(site, 0, sizeof(*site));
 	site->source = NAME_FROM_RUNTIME;
 	forget_lines(access->commons);
-	access->names = access->names ?: reader->names_new(&access->target, &access->instance);
-	return reader->name(access->names, frame, site) && site->count ? site : NULL;
+	return reader->name(names_of(access), frame, site) && site->count ? site : NULL;
 }

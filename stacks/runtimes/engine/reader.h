@@ -16,6 +16,8 @@ struct engine_target {
 	struct target_memory *memory;
 	/* For the next function; may be NULL. */
 	uint32_t *generation;
+	/* The same memory, of which nothing is kept. */
+	struct target_memory *fresh_memory;
 };
 
 /* Drops what the memory has kept. Call it before the last look at an identity. */
@@ -45,6 +47,8 @@ struct engine_site {
 	struct site_facts facts;
 };
 
+struct stepped_frame;
+
 struct engine_reader {
 	/* Fills in @instance's version and layout. With LAYOUT_UNKNOWN, @problem continues "profd
 	 * cannot read FILE, since". */
@@ -60,4 +64,7 @@ struct engine_reader {
 	/* False unless the objects still have @frame's identity once all has been read. Each
 	 * identity, kind and position is asked for about once. @site starts empty. */
 	bool (*name)(void *names, const struct engine_frame *frame, struct engine_site *site);
+	/* May be NULL. After a late run, makes those frames unnameable whose code may have come
+	 * since the sample's @time. */
+	void (*review)(void *names, uint64_t time, struct stepped_frame *frames, uint32_t count);
 };

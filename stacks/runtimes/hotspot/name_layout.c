@@ -98,7 +98,10 @@ static bool find_method(const struct hotspot_tables *tables, struct hotspot_name
 bool hotspot_find_name_layout(const struct hotspot_tables *tables, uint32_t version,
 			      struct hotspot_name_layout *layout)
 {
-	*layout = (struct hotspot_name_layout){ .lowest_byte = version >= 20 };
+	*layout = (struct hotspot_name_layout){
+		.counters = hotspot_static(tables, "PerfMemory::_prologue"),
+		.lowest_byte = version >= 20,
+	};
 	return find_nmethod(tables, layout) && find_method(tables, layout) &&
 	       hotspot_size(tables, "PcDesc") == PC_DESC_SIZE &&
 	       hotspot_offset(tables, "PcDesc::_pc_offset") == 0 &&

@@ -29,6 +29,8 @@ enum nmethod_part_name {
 #define PC_DESC_SIZE 16
 
 struct hotspot_name_layout {
+	/* The address of the pointer to the JVM's performance counters; or 0. */
+	uint64_t counters;
 	struct nmethod_part parts[NMETHOD_PARTS];
 	/* Offsets of fields. Those of a blob lie within an nmethod's header. */
 	uint16_t blob_oop_maps, blob_prologue, oop_map_count;

@@ -3,6 +3,7 @@
 
 #include "stacks/runtimes/engine/source.h"
 #include "stacks/runtimes/hotspot/frames.h"
+#include "stacks/runtimes/hotspot/late.h"
 #include "stacks/runtimes/hotspot/methods.h"
 #include "stacks/runtimes/hotspot/nearest.h"
 #include "stacks/runtimes/hotspot/stubs.h"
@@ -14,6 +15,7 @@ struct hotspot_names {
 	struct hotspot jvm;
 	struct java_methods *methods;
 	struct hotspot_stubs *stubs;
+	struct late_walks *late_walks;
 	/* Of struct pc_record: those of the nmethod that is being read. */
 	GArray *records;
 };
@@ -24,6 +26,7 @@ void *hotspot_names_new(const struct engine_target *target, const struct engine_
 	names->jvm = (struct hotspot){ target, hotspot_layout_of(instance), instance->version };
 	names->methods = java_methods_new(&names->jvm);
 	names->stubs = hotspot_stubs_new(&names->jvm);
+	names->late_walks = late_walks_new(&names->jvm);
 	names->records = g_array_new(FALSE, FALSE, sizeof(struct pc_record));
 	return names;
 }
@@ -33,6 +36,7 @@ void hotspot_names_free(void *data)
 	struct hotspot_names *names = data;
 	java_methods_free(names->methods);
 	hotspot_stubs_free(names->stubs);
+	late_walks_free(names->late_walks);
 	g_array_unref(names->records);
 	g_free(names);
 }
@@ -137,4 +141,10 @@ bool hotspot_name(void *data, const struct engine_frame *frame, struct engine_si
 		return add_text("[Java frames in the heap]", site);
 	}
 	return false;
+}
+
+void hotspot_review(void *data, uint64_t time, struct stepped_frame *frames, uint32_t count)
+{
+	struct hotspot_names *names = data;
+	late_walks_review(names->late_walks, time, frames, count);
 }

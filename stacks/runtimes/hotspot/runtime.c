@@ -31,6 +31,7 @@ static const struct engine_reader engine = {
 	.names_new = hotspot_names_new,
 	.names_free = hotspot_names_free,
 	.name = hotspot_name,
+	.review = hotspot_review,
 };
 
 static const struct managed_reader reader = {
