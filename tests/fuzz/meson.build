@@ -16,6 +16,7 @@ fuzzers = {
   'nettrace': 20000,
   'package_index': 20000,
   'python_memory': 5000,
+  'reader_answers': 20000,
   'ready_to_run': 5000,
   'ring_reader': 30000,
   'stream': 200,

@@ -93,6 +93,11 @@ class Host(contextlib.ExitStack):
         self.mounting += ["sh", "-c", 'mount --bind "$0" "$1" && shift && exec "$@"', folder, place]
         return place
 
+    def share_program(self, program: Path) -> Path:
+        """One that lies in the bin/ of a prefix, with all of that."""
+        return (program if program.is_relative_to("/usr")
+                else self.share(program.parents[1]) / "bin" / program.name)
+
     def log_in(self, uid: int, *groups: int) -> Login:
         return self.enter_context(Login(self, uid, groups))
 

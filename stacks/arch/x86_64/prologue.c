@@ -302,6 +302,19 @@ static bool looks_like_prologue(const uint8_t *bytes)
 	       !memcmp(bytes, "\x48\x81\xec", 3);
 }
 
+/* .NET aligns a method, and puts the address of its header before it. One that only throws has
+ * no epilogue, and may do no more than push. @before counts the bytes that lie before @bytes. */
+static bool pushes_behind_header(const uint8_t *bytes, uint32_t before, uint64_t address)
+{
+	uint64_t header;
+	if (address % 16 || before < sizeof(header) + 2 || (bytes[*bytes == 0x41] & 0xf8) != 0x50)
+		return false;
+	const uint8_t *start = bytes - sizeof(header);
+	memcpy(&header, start, sizeof(header));
+	bool is_operand = (start[-2] & 0xfe) == 0x48 && (start[-1] & 0xf8) == 0xb8;
+	return !is_operand && header % 8 == 0 && header >> 40 && !(header >> 47);
+}
+
 /* Fills @window, which is to end at @end, from the back. Returns where its bytes start. */
 static uint32_t read_backwards(const struct code *code, uint64_t end, uint8_t *window,
 			       uint32_t size)
@@ -324,7 +337,9 @@ struct rule code_rule_from_nearest_prologue(const struct code *code, uint64_t ad
 	struct rule found = { .kind = RULE_NONE };
 	/* A `sub` may be the end of a longer prologue, so the first start that leads here wins. */
 	for (uint32_t at = FARTHEST_PROLOGUE, last = first, start, end; at-- > last;) {
-		if (!looks_like_prologue(window + at))
+		if (!looks_like_prologue(window + at) &&
+		    !pushes_behind_header(window + at, at - first,
+					  address - FARTHEST_PROLOGUE + at))
 			continue;
 		g_autofree struct function_rules *rules =
 			function_rules_derive(window + at, sizeof(window) - at, false);

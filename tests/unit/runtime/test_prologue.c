@@ -123,6 +123,18 @@ START_TEST(a_frame_that_is_set_after_several_pushes_is_found)
 	ck_assert_str_eq(spell(code_rule_from_nearest_prologue(&code, bytes->len - 2)), "fp+16 -2");
 }
 
+START_TEST(a_method_that_only_pushes_and_throws_is_found_by_its_header)
+{
+	g_autoptr(GByteArray) bytes = add_hex(g_byte_array_new(), "c3cccccccccccccc"
+								  "e0fe836df87f0000"
+								  "53" CALL "cc");
+	struct code code = { .bytes = array_bytes, .data = bytes };
+	ck_assert_str_eq(spell(code_rule_from_nearest_prologue(&code, bytes->len - 2)), "sp+16 0");
+	/* The same bytes as the operand of a mov. */
+	memcpy(bytes->data + 6, "\x48\xbf", 2);
+	ck_assert_int_eq(code_rule_from_nearest_prologue(&code, bytes->len - 2).kind, RULE_NONE);
+}
+
 static bool read_own_address(void *memory, uint64_t address, uint64_t *word)
 {
 	*word = address + 0x100;
@@ -160,6 +172,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, each_instruction_has_its_rule, 0, G_N_ELEMENTS(functions));
 	tcase_add_test(tests, a_callee_may_build_the_frame);
 	tcase_add_test(tests, code_without_bounds_is_read_from_its_nearest_prologue);
+	tcase_add_test(tests, a_method_that_only_pushes_and_throws_is_found_by_its_header);
 	tcase_add_test(tests, a_frame_that_is_set_after_several_pushes_is_found);
 	tcase_add_test(tests, large_and_interpreted_frames_find_their_slots);
 	tcase_add_loop_test(tests, random_instructions_give_only_rules_that_climb, 0, 40);

@@ -1,1 +1,1 @@
-unit_tests += files('test_history_times.c')
+unit_tests += files('test_history_times.c', 'test_readers.c')
