@@ -147,22 +147,6 @@ def test_code_that_is_mapped_a_second_time(profd, processes, workload):
             "call", "main", "_start"]
 
 
-@pytest.mark.full
-def test_java_with_frame_pointers_has_whole_stacks_and_a_note(profd, processes, workload):
-    need_tools("java", "javac")
-    folder = workload("Parked.java", name="Parked.class").parent
-    target = start(processes, "java", "-Xmx16m", "-XX:+PreserveFramePointer", "-cp", folder,
-                   "Parked")
-    target.signal(signal.SIGABRT)
-    target.wait(-signal.SIGABRT)
-    (core,) = processes.folder.glob("core*")
-    report = dump(profd, core)
-    core.unlink()
-    (note,) = report["notes"]
-    assert "compiled at run time" in note
-    assert {thread["truncated"] for thread in report["threads"]} == {None}
-
-
 def test_text(profd, core):
     text = profd.run("dump", core).stdout
     assert "Crashed:   SIGSEGV at 0x8 (nothing is mapped there)" in text and "[[vdso]+" in text

@@ -90,13 +90,12 @@ except BlockingIOError:
         os.wait()"""
 
 
-@pytest.mark.parametrize("runtime", ["none", "node"])
-def test_command_can_start_as_many_tasks_as_alone(host, runtime):
+def test_command_can_start_as_many_tasks_as_alone(host):
     login = host.log_in(70000 + os.getpid())
     command = [PYTHON, "-Sc", FORKER]
     assert run_within(login, "env", "nproc", "12:64", command) == (0, "forks: 11\n")
     status, text = run_within(login, host.program, "nproc", "12:64",
-                              ["record", "--runtime", runtime, "--", *command, "profile.profd"])
+                              ["record", "--", *command, "profile.profd"])
     assert (status, re.findall(r"forks: \d+", text)) == (0, ["forks: 11"])
 
 

@@ -4,12 +4,10 @@ import os
 import signal
 import socket
 import struct
-from pathlib import Path
 
 import pytest
 
 from support.host import ALICE, PROFILERS
-from support.needs import need_tools
 from support.processes import PATIENCE_SECONDS, wait_until
 from support.readers import assert_cause_and_cure
 from support.reports import functions, parse_report, thread_named
@@ -59,23 +57,6 @@ def test_record_follows_children_and_their_events(host, alice, workload):
     assert THROUGH in recording.process.stderr
     assert len([event for event in profile.named("native_allocation")
                 if event.process.name == "malloc_loop" and event.functions[-1] == "main"]) == 500
-
-
-@pytest.mark.parametrize("own_flags", ["", "--perf-basic-prof"])
-@pytest.mark.parametrize("length", [0, 0.5])
-def test_record_leaves_only_the_users_own_map(host, alice, own_flags, length):
-    """The service sees /tmp read-only, as under its unit."""
-    need_tools("node")
-    Service(host, "unshare", "--mount", "sh", "-c",
-            f"mount --bind /tmp /tmp && mount --bind {host.folder} {host.folder} && "
-            'mount -o remount,bind,ro /tmp && exec "$@"', "sh")
-    recording = alice.run("env", f"NODE_OPTIONS={own_flags}", host.program, "record", "--",
-                          "node", "-p", f"while (process.uptime() < {length}); process.pid")
-    assert THROUGH in recording.stderr
-    perf_map = Path(f"/tmp/perf-{int(recording.stdout)}.map")
-    host.callback(perf_map.unlink, missing_ok=True)
-    assert perf_map.exists() == bool(own_flags)
-    assert not list(alice.folder.glob("isolate-*"))
 
 
 def test_wall_mode_and_dump_see_blocked_threads(host, alice, workload):

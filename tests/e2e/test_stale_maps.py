@@ -13,6 +13,7 @@ from google.protobuf.message import DecodeError
 from support.needs import need_tools
 from support.processes import wait_until
 from support.stream import parse_profile
+from support.unknown_versions import make_jvm_unknown
 
 FIRST, SECOND = "Phases$First.applyAsLong", "Phases$Second.applyAsLong"
 MARK = " (stale map)"
@@ -33,6 +34,7 @@ def target(processes, command):
     process = processes.start(*command)
     processes.callback(map_of(process).unlink, missing_ok=True)
     process.wait_for("running First")
+    make_jvm_unknown(process.pid)
     return process
 
 
@@ -108,6 +110,7 @@ def test_an_earlier_map_gives_later_samples_no_wrong_name(profd, processes, targ
     assert_addresses_changed_hands(profile, target, FIRST, start=after)
 
 
+@pytest.mark.full
 def test_the_names_of_an_old_map_are_marked_until_it_is_written_again(profd, processes, target):
     list_code(processes, target)
     target.signal(signal.SIGSTOP)

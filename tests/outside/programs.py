@@ -57,9 +57,7 @@ def java(version: int, full: bool = False) -> Program:
                                  name="Busy.class").parent
         return [jvm_program(version), "-cp", classes, "Busy"]
 
-    # The JVM prints that variable, through which `record` asks it for names.
-    return Program(f"java-{version}", command, "java", "finished", full=full,
-                   varying=[r"^Picked up JAVA_TOOL_OPTIONS: .*\n"])
+    return Program(f"java-{version}", command, "java", "finished", full=full)
 
 
 def chromium(name: str, *flags: str, full: bool = False) -> Program:

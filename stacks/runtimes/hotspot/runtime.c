@@ -45,7 +45,8 @@ static const struct managed_reader reader = {
 
 const struct runtime hotspot_runtime = {
 	.name = "java",
-	.programs = (const char *const[]){ "java", NULL },
+	.programs = (const char *const[]){ "java", "javac", "jshell", "mvn", "mvnw", "gradle",
+					   "gradlew", NULL },
 	.libraries = (const char *const[]){ "libjvm.so", NULL },
 	.reader = &reader,
 	.usual_files = (const char *const[]){ "libjvm.so", NULL },
