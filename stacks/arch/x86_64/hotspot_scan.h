@@ -19,6 +19,11 @@
 #define HOTSPOT_CALLER_SP_REGISTER REGISTER_R13
 #define HOTSPOT_BYTECODE_REGISTER REGISTER_R13
 
+/* The stub through which the JVM calls Java code: the bytes of its code before its return address
+ * and of its frame, at most and at least. */
+#define HOTSPOT_CALL_STUB_BEFORE 256
+#define HOTSPOT_CALL_STUB_FRAME 96
+
 /* push %rax; push %rbp; mov %rsp,%rbp, then push %r13: how the interpreter begins a frame. */
 #define HOTSPOT_FRAME_START "\x50\x55\x48\x8b\xec"
 #define HOTSPOT_FRAME_START_SEQUEL "\x41\x55"
@@ -433,6 +438,12 @@ PURE_READER_FUNCTION int hotspot_scan(struct hotspot_scan *scan)
 READER_INLINE bool hotspot_has_returned(const struct hotspot_scan *scan)
 {
 	return scan->rule.base && scan->code.opcode != 0xff && (scan->code.opcode | 2) != 0xeb;
+}
+
+/* Whether an nmethod's code has no frame and only leads a call on to other code. */
+READER_INLINE bool hotspot_passes_on(const struct hotspot_scan *scan)
+{
+	return scan->kind == HOTSPOT_IN_NMETHOD && scan->frame_words >= 2 && scan->rule.caller_sp == 1 && scan->code.opcode == 0xe9;
 }
 
 /* Whether a frame can stand at the scan's address while another runs: behind a call, or at a poll

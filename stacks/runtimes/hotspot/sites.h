@@ -14,6 +14,7 @@ enum hotspot_site_flag {
 	/* A deoptimised frame returns here, and keeps its own return address at original_pc. */
 	SITE_IS_DEOPT_HANDLER = 8,
 	SITE_IS_IN_FUNCTION = 16,
+	SITE_PASSES_ON = 32,
 };
 
 /* An address in the code cache. */
@@ -290,6 +291,7 @@ PURE_READER_FUNCTION int hotspot_take_code(struct engine_walk *walk)
 	site->flags |= hotspot_follows_call(&scan->code) ? SITE_FOLLOWS_CALL : 0;
 	site->flags |= hotspot_is_at_poll(&scan->code) ? SITE_IS_POLL : 0;
 	site->flags |= hotspot_has_returned(scan) ? SITE_IS_IN_FUNCTION : 0;
+	site->flags |= hotspot_passes_on(scan) ? SITE_PASSES_ON : 0;
 	return hotspot_keep_site(walk);
 }
 

@@ -21,8 +21,7 @@ enum hotspot_attempt {
 
 #define HOTSPOT_LONGEST_SEARCH 256
 #define HOTSPOT_SEARCHED_IN_A_TURN 8
-/* The stub through which the JVM calls Java code, around its return address. */
-#define HOTSPOT_CALL_STUB_BEFORE 256
+
 /* An era lasts a quarter of a second at most, for the sake of methods that are redefined. */
 #define HOTSPOT_ERA_SHIFT 28
 
@@ -93,6 +92,9 @@ PURE_READER_FUNCTION int hotspot_describe_blob(struct engine_walk *walk, uint64_
 	const struct hotspot_site *own = &state->own;
 	uint64_t blob = walk->cursor.ip - own->offset;
 	bool is_caller = walk->cursor.is_caller;
+	/* A call of the interpreter passes through a stub at the end of the caller's own nmethod. */
+	if (own->flags & SITE_PASSES_ON)
+		return 0;
 	if (hotspot_is_in_call_stub(walk, address) && (is_caller || !state->rule.base))
 		state->rule = hotspot_frame_rule(HOTSPOT_FROM_FP, 2);
 	if (own->kind == HOTSPOT_IN_NMETHOD) {
@@ -356,6 +358,21 @@ READER_INLINE enum engine_step hotspot_propose(struct engine_walk *walk,
 	return walk->has_registers ? ENGINE_GOES_ON : ENGINE_LOST;
 }
 
+/* Whether the proposed caller can be native code, which calls only stubs. */
+READER_INLINE bool hotspot_may_leave(struct engine_walk *walk)
+{
+	const struct hotspot_state *state = hotspot_state_of(walk);
+	const struct hotspot_site *own = &state->own;
+	if (own->frame_words || !may_be_address(state->caller.ip) ||
+	    (own->kind != HOTSPOT_IN_STUB && own->kind != HOTSPOT_IN_ROUTINE))
+		return false;
+	if (state->attempt == BY_RULE)
+		return state->rule.base == HOTSPOT_FROM_FP || own->flags & SITE_IS_IN_FUNCTION;
+	/* Compiled code may have left the call stub's frame pointer as it was. */
+	return state->attempt == BY_FRAME_POINTER &&
+	       walk->cursor.fp - walk->cursor.sp < HOTSPOT_CALL_STUB_FRAME;
+}
+
 /* Whether the proposed caller holds, whose address has been looked up. Then it moves the cursor. */
 PURE_READER_FUNCTION int hotspot_accept(struct engine_walk *walk)
 {
@@ -367,10 +384,7 @@ PURE_READER_FUNCTION int hotspot_accept(struct engine_walk *walk)
 	struct cursor *caller = &state->caller;
 	uint64_t callee = caller->ip + site->call_distance - (walk->cursor.ip - own->offset);
 	if (!hotspot_has_code_at(layout, caller->ip)) {
-		/* Only stubs are called from outside. */
-		if (state->attempt != BY_RULE || own->frame_words || !may_be_address(caller->ip) ||
-		    (state->rule.base != HOTSPOT_FROM_FP && !(own->flags & SITE_IS_IN_FUNCTION)) ||
-		    (own->kind != HOTSPOT_IN_STUB && own->kind != HOTSPOT_IN_ROUTINE))
+		if (!hotspot_may_leave(walk))
 			return false;
 	} else if (!hotspot_may_return_to(site) ||
 		   ((state->attempt == BY_FRAME_POINTER || state->attempt == BY_SEARCH) &&

@@ -18,6 +18,7 @@ public class Places {
     static final byte[] bytes = new byte[4096], copy = new byte[4096];
     static final Object[] objects = new Object[1 << 14], moved = new Object[64];
     static final Exception thrown = new Exception();
+    static final java.nio.ByteBuffer direct = java.nio.ByteBuffer.allocateDirect(bytes.length);
     static MessageDigest[] digests;
     static Cipher cipher;
     static Method reflected;
@@ -71,7 +72,14 @@ public class Places {
         System.arraycopy(bytes, i & 7, copy, 0, 4000);
         System.arraycopy(objects, i, moved, 0, moved.length);
     }
-    static void run_copies() { for (int i = 0; i < 200; i++) run_copies_one(i); }
+    // The JVM's own code calls the stub.
+    static void run_copies_direct() { ((java.nio.Buffer) direct).clear(); direct.put(bytes); }
+    static void run_copies() {
+        for (int i = 0; i < 200; i++) {
+            run_copies_one(i);
+            run_copies_direct();
+        }
+    }
 
     static void run_crypto_digest(int i) { digests[i % digests.length].update(bytes, 0, 256); }
     static void run_crypto_cipher() throws Exception { cipher.update(bytes, 0, 64, copy); }
@@ -166,11 +174,13 @@ public class Places {
         watcher.start();
         java.lang.management.ThreadMXBean clock =
             java.lang.management.ManagementFactory.getThreadMXBean();
+        Pause.at("ready");
         long slice = 2000000, rounds = Long.parseLong(arguments[0]) * 1000000 / slice;
         for (int i = 0; i < rounds; i++)
             for (long end = clock.getCurrentThreadCpuTime() + slice;
                  clock.getCurrentThreadCpuTime() < end;)
                 run(i % PLACES);
         isDone = true;
+        Pause.at("done");
     }
 }
