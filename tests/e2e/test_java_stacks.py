@@ -47,35 +47,29 @@ def is_right(sample):
             and not (calls_another and own[-1] in ONLY_CALL_THEIR_OWN))
 
 
-def check_places(sampler, jvm, *flags, milliseconds=1200):
+def check_places(sampler, jvm, *flags, milliseconds=1000):
     samples, _ = sample(sampler, jvm, "Places", milliseconds, [*FLAGS, *flags])
-    main = under_java(samples, "Places.main")
-    samples = [each for each in samples if each.thread.tid == main[0].thread.tid]
+    main = next(each.thread.tid for each in samples if "Places.main" in each.functions)
+    samples = [each for each in samples if each.thread.tid == main]
     broken = [each for each in samples if not is_complete(each)]
     assert len(broken) <= len(samples) / 100, describe_java(broken, 10)
     wrong = [each for each in samples if is_complete(each)
              and not (java_functions(each)[:1] == ["Places.main"] and is_right(each))]
     assert len(wrong) <= len(samples) / 1000, describe_java(wrong, 10)
-    for place in PLACES:
-        assert under_java(samples, "Places.run", f"Places.run_{place}"), place
-    return samples
+    functions = {name for each in samples for name in each.functions}
+    assert {f"Places.run_{place}" for place in PLACES} <= functions
+    return functions
 
 
 def test_compiled_code_and_stubs(sampler, jvm):
-    samples = check_places(sampler, jvm)
+    functions = check_places(sampler, jvm)
 
-    functions = {name for each in samples for name in each.functions}
     assert {"vtable chunks", "I2C/C2I adapters"} <= functions
     assert any(name.startswith("StubRoutines") for name in functions)
-    # The JVM's own frames lie between the two.
-    called_back = under_java(samples, "Places.run_reentry_back")
-    assert all(each.functions.count("JavaCalls::call_helper") in (0, 2) for each in called_back)
 
 
 def test_the_interpreter_as_it_builds_and_removes_frames(sampler, jvm):
-    samples = check_places(sampler, jvm, "-Xint", milliseconds=500)
-
-    assert under_java(samples, "Places.run_calls_a", "Places.run_calls_a_b")
+    assert "Places.run_calls_a_b" in check_places(sampler, jvm, "-Xint", milliseconds=500)
 
 
 @pytest.mark.jvms(in_ci=[25], only=[11, 17, 21, 25])

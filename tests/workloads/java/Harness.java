@@ -5,6 +5,12 @@ import java.io.IOException;
 class Harness {
 	static volatile boolean isOver;
 
+	// Prints the word, and waits for a line of input.
+	static void pause(String word) throws IOException {
+		System.out.println(word);
+		System.in.read();
+	}
+
 	static void announce() throws IOException {
 		Thread listener = new Thread("listener") {
 			public void run() {

@@ -32,8 +32,8 @@ public class Invalidated {
     public static void main(String[] arguments) throws Exception {
         Only only = new Only();
         for (int i = 0; i < 30000; i++) sink += assumes(only, 0);
-        Pause.at("ready");
+        Harness.pause("ready");
         assumes(only, Long.parseLong(arguments[0]));
-        Pause.at("done");
+        Harness.pause("done");
     }
 }

@@ -28,11 +28,11 @@ public class Mounted {
     public static void main(String[] arguments) throws Exception {
         final int rounds = Integer.parseInt(arguments[0]) / 2;
         Method start = Thread.class.getMethod("startVirtualThread", Runnable.class);
-        Pause.at("ready");
+        Harness.pause("ready");
         for (int i = 0; i < rounds; i++)
             ((Thread) start.invoke(null, new Runnable() {
                 public void run() { descend(200); }
             })).join();
-        Pause.at("done");
+        Harness.pause("done");
     }
 }

@@ -174,13 +174,13 @@ public class Places {
         watcher.start();
         java.lang.management.ThreadMXBean clock =
             java.lang.management.ManagementFactory.getThreadMXBean();
-        Pause.at("ready");
+        Harness.pause("ready");
         long slice = 2000000, rounds = Long.parseLong(arguments[0]) * 1000000 / slice;
         for (int i = 0; i < rounds; i++)
             for (long end = clock.getCurrentThreadCpuTime() + slice;
                  clock.getCurrentThreadCpuTime() < end;)
                 run(i % PLACES);
         isDone = true;
-        Pause.at("done");
+        Harness.pause("done");
     }
 }
