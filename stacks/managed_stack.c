@@ -20,7 +20,7 @@ void managed_stack_meet(struct stack_context *context, struct process *process,
 	if (file->problem)
 		runtime_file_note_problem(file, file->problem, context->notes);
 	if (file->reader->engine) {
-		engine_store_add(context->engines, process, file, mapping->bias);
+		engine_store_add(context->engines, process, file);
 		return;
 	}
 	process->runtime_file = file;

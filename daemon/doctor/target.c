@@ -157,23 +157,6 @@ static void judge_interpreter(const struct runtime_file *file,
 					: "auto has no collector");
 }
 
-static uint64_t size_of(const struct mapping *mapping)
-{
-	return mapping->file.end.value - mapping->file.start.value;
-}
-
-/* Of the largest mapping: V8 maps a part of its file a second time. */
-static uint64_t bias_of(struct process *process, const struct image *image)
-{
-	const struct mapping *largest = NULL;
-	for (guint i = 0; i < process->space.mappings->len; i++) {
-		const struct mapping *mapping = address_space_at(&process->space, i);
-		if (mapping->image == image && (!largest || size_of(mapping) > size_of(largest)))
-			largest = mapping;
-	}
-	return largest ? largest->bias : 0;
-}
-
 /* Its layout lies in the process, and not in the file alone. */
 static void judge_engine(struct engine *engine, const struct collector_type *collector)
 {
@@ -203,7 +186,7 @@ static void judge_runtimes(struct process_table *table, struct process *process,
 		else if (file && !file->reader->engine)
 			judge_interpreter(file, collector);
 		else if (file)
-			engine_store_add(engines, process, file, bias_of(process, file->image));
+			engine_store_add(engines, process, file);
 	}
 	if (process->engine)
 		judge_engine(process->engine, collector);

@@ -75,11 +75,36 @@ void engine_store_free(struct engine_store *store)
 	g_free(store);
 }
 
+static uint64_t size_of(const struct mapping *mapping)
+{
+	return mapping->file.end.value - mapping->file.start.value;
+}
+
+/* V8 maps a part of its file a second time. This resolves all of @image's mappings, if one is, and
+ * returns the bias of the largest. */
+static uint64_t resolve_mappings(struct process *process, const struct image *image)
+{
+	const struct address_space *space = &process->space;
+	const struct mapping *largest = NULL;
+	for (guint i = 0; image && !largest && i < space->mappings->len; i++)
+		if (address_space_at(space, i)->image == image)
+			largest = address_space_at(space, i);
+	for (guint i = 0; largest && i < space->mappings->len; i++) {
+		struct mapping *mapping = address_space_at(space, i);
+		if (g_strcmp0(mapping->file.path, largest->file.path) == 0)
+			process_locate(process, mapping->file.start, &(struct frame){ 0 });
+		if (mapping->image == image && size_of(mapping) > size_of(largest))
+			largest = mapping;
+	}
+	return largest ? largest->bias : 0;
+}
+
 void engine_store_add(struct engine_store *store, struct process *process,
-		      struct runtime_file *file, uint64_t bias)
+		      struct runtime_file *file)
 {
 	if (process->engine)
 		return;
+	uint64_t bias = resolve_mappings(process, file->image);
 	store->commons = store->commons ?: engine_commons_new();
 	struct engine *engine = process->engine = g_new(struct engine, 1);
 	*engine = (struct engine){
@@ -155,12 +180,9 @@ bool engine_may_own(const struct engine *engine, const struct frame *frame)
 }
 
 /* What @mapping shows of the stepped code in the engine's file; or an empty range. */
-static struct engine_range stepped_part(const struct engine *engine, struct mapping *mapping)
+static struct engine_range stepped_part(const struct engine *engine, const struct mapping *mapping)
 {
 	const struct runtime_file *file = engine->file;
-	if (file->stepped_code.size && !mapping->is_resolved &&
-	    g_strcmp0(mapping->file.path, image_facts(file->image)->path) == 0)
-		process_locate(engine->process, mapping->file.start, &(struct frame){ 0 });
 	uint64_t start = MAX(mapping->file.start.value + mapping->bias, file->stepped_code.start);
 	uint64_t end = MIN(mapping->file.end.value + mapping->bias,
 			   file->stepped_code.start + file->stepped_code.size);
@@ -172,6 +194,7 @@ static struct engine_range stepped_part(const struct engine *engine, struct mapp
 void engine_update_code(struct engine *engine)
 {
 	const struct address_space *space = &engine->process->space;
+	resolve_mappings(engine->process, engine->file->image);
 	struct engine_code code = { 0 };
 	uint32_t count = 0;
 	/* The last range, while it has no file and nothing has come behind it. */

@@ -34,9 +34,9 @@ struct engine_store *engine_store_new(struct process_table *table, struct manage
 				      struct notes *notes);
 void engine_store_free(struct engine_store *store);
 
-/* Gives @process its engine, unless it has one. @bias is that of a mapping of @file. */
+/* Gives @process its engine, unless it has one. A mapping of @file has been resolved. */
 void engine_store_add(struct engine_store *store, struct process *process,
-		      struct runtime_file *file, uint64_t bias);
+		      struct runtime_file *file);
 /* Of struct engine. Good until the next change. */
 const GPtrArray *engine_store_list(const struct engine_store *store);
 

@@ -100,7 +100,7 @@ static void set_up(void)
 	};
 	map(CODE, PAGE, NULL);
 	thread.walked.stamp = thread.process->space.stamp;
-	engine_store_add(context.engines, thread.process, &file, 0);
+	engine_store_add(context.engines, thread.process, &file);
 	strcpy(names[0], "inner");
 	strcpy(names[1], "outer");
 	namings = 0;
