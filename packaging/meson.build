@@ -13,11 +13,11 @@ endif
 man_page = find_program('man_page.sh')
 foreach page : [
   ['commands', 'profd', '1', 'sample processes and show where their time goes'],
-  ['guides', 'profd-guides', '7', 'four questions, worked through'],
+  ['guides', 'profd-guides', '7', 'five questions, worked through'],
   ['collectors', 'profd-collectors', '7', 'how profd samples, and the rights that it needs'],
   ['agent', 'profd-agent', '7', 'a program\'s own events, allocations and locks'],
   ['python', 'profd-python', '7', 'Python\'s own functions'],
-  ['runtimes', 'profd-runtimes', '7', 'Mono, .NET, Node.js and Java'],
+  ['runtimes', 'profd-runtimes', '7', 'Mono, .NET and other compiled code'],
   ['service', 'profd-service', '8', 'profiling for every user, all the time, and for a fleet'],
   ['crashes', 'profd-crashes', '7', 'crash reports and the flight recorder'],
   ['limits', 'profd-limits', '7', 'how much profd takes, and what happens past that'],

@@ -1,6 +1,8 @@
 /* Gives each process its runtime's dialect, and runs the runtimes' clients. */
 #include "stacks/runtimes/watch.h"
 
+#include "stacks/runtimes/engine/store.h"
+
 struct runtime_watch {
 	struct jit_store *store;
 	runtime_set prepared;
@@ -15,6 +17,11 @@ void runtime_watch_meet(struct runtime_watch *watch, struct process *process, ui
 	jit->is_met = true;
 	if (runtime)
 		jit->dialect = runtime->dialect;
+	/* A snapshot may be stale, and names nothing that an engine's reader does not. */
+	if (jit->dialect.snapshot_command && process->engine && engine_is_ready(process->engine)) {
+		jit->dialect.snapshot_command = NULL;
+		jit->ignores_files = true;
+	}
 	jit_process_catch_up(jit, time);
 	if (runtime && runtime->meet)
 		runtime->meet(jit);

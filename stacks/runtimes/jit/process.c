@@ -99,7 +99,7 @@ static void tell_of_budget(struct jit_process *jit)
 static void read_files(struct jit_process *jit)
 {
 	jit->read_time = clock_now();
-	if (jit->read_time - jit->search_time > SEARCH_INTERVAL) {
+	if (!jit->ignores_files && jit->read_time - jit->search_time > SEARCH_INTERVAL) {
 		jit->search_time = jit->read_time;
 		code_files_search(&jit->files, jit->dialect.snapshot_command);
 	}

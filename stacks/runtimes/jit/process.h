@@ -47,6 +47,8 @@ struct jit_process {
 	bool is_behind;
 	/* It was asked for its names, in vain; or has given the last of them. */
 	bool has_refused_names, has_given_all_names;
+	/* Its files are not looked for. */
+	bool ignores_files;
 	bool is_met, has_told_budget, has_told_late_end;
 	/* Rises when code comes or gets its name. */
 	uint64_t version;
