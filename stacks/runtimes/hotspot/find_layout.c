@@ -1,7 +1,7 @@
 /* Fills in a JVM's layout from its tables, its code heaps and its interpreter. */
 #include "stacks/runtimes/hotspot/find_layout.h"
 
-#include "arch/hotspot_scan.h"
+#include "arch/hotspot_frame.h"
 #include "stacks/runtimes/hotspot/layout.h"
 #include "stacks/runtimes/hotspot/tables.h"
 

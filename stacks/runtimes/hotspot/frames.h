@@ -62,7 +62,7 @@ READER_INLINE uint64_t hotspot_read(struct engine_source *source, uint64_t addre
 
 struct hotspot_method {
 	uint64_t identity, bytecodes, pool_cache;
-	uint16_t code_size, parameters, locals;
+	uint64_t code_size;
 };
 
 /* A class that is loaded where another was can have all of its addresses and sizes. But a Symbol
@@ -91,13 +91,12 @@ READER_INLINE bool hotspot_read_method(const struct hotspot_layout *layout,
 		return false;
 	/* In all versions these lie side by side, which the layout has checked. */
 	struct {
-		uint16_t code_size, name, signature, number, stack, locals, parameters;
+		uint16_t code_size, name, signature;
 	} sizes;
 	engine_read(source, &sizes, sizeof(sizes), fixed + layout->const_code_size);
 	method->bytecodes = fixed + layout->const_size;
 	method->code_size = sizes.code_size;
-	method->parameters = sizes.parameters;
-	method->locals = sizes.locals;
+
 	uint64_t hash = identity_mix(identity_mix(address, fixed),
 				     (uint64_t)sizes.code_size << 16 | sizes.signature);
 	hash = identity_mix(hash,

@@ -39,12 +39,19 @@ struct hotspot_known_method {
 	struct hotspot_method facts;
 };
 
+/* By when a process's count of collections had its present value. */
+struct hotspot_count {
+	uint64_t seal, time;
+};
+
+#define HOTSPOT_COUNTS 256
 #define HOTSPOT_SITES 3072
 #define HOTSPOT_METHODS 1536
 
 struct __attribute__((may_alias)) hotspot_cache {
 	struct hotspot_site sites[HOTSPOT_SITES];
 	struct hotspot_known_method methods[HOTSPOT_METHODS];
+	struct hotspot_count counts[HOTSPOT_COUNTS];
 };
 
 _Static_assert(sizeof(struct hotspot_cache) <= ENGINE_CACHE_WORDS * sizeof(uint64_t), "it fits");

@@ -5,77 +5,11 @@
  * one proves it. */
 #pragma once
 
-#include "stacks/runtimes/hotspot/sites.h"
-
-enum hotspot_phase { HOTSPOT_FINDS_OWN, HOTSPOT_PROPOSES, HOTSPOT_PROVES };
-
-/* Ways to find a caller, in the order in which they are tried. */
-enum hotspot_attempt {
-	BY_RULE,
-	/* The frame pointer may be that of a frame further up, so the call must be of this blob. */
-	BY_FRAME_POINTER,
-	BY_FRAME_SIZE,
-	/* The first word on the stack that returns from a call of this blob. */
-	BY_SEARCH,
-};
+#include "stacks/runtimes/hotspot/eras.h"
+#include "stacks/runtimes/hotspot/interpreted.h"
 
 #define HOTSPOT_LONGEST_SEARCH 256
 #define HOTSPOT_SEARCHED_IN_A_TURN 8
-
-/* An era lasts a quarter of a second at most, for the sake of methods that are redefined. */
-#define HOTSPOT_ERA_SHIFT 28
-
-struct __attribute__((may_alias)) hotspot_state {
-	struct hotspot_lookup lookup;
-	uint32_t phase, attempt, searched;
-	/* As lookup.era, for classes. */
-	uint32_t class_era;
-	/* That of the frame to leave. */
-	struct hotspot_site own;
-	struct hotspot_rule rule;
-	struct cursor caller;
-	/* A caller that is not interpreted has this stack pointer, if it is the higher one. */
-	uint64_t given_sp;
-	/* An interpreted frame's slots. */
-	uint64_t method, pool_cache, bytecode;
-	struct hotspot_known_method known;
-};
-
-_Static_assert(sizeof(struct hotspot_state) <= sizeof(((struct engine_walk *)0)->scratch),
-	       "it fits");
-
-READER_INLINE struct hotspot_state *hotspot_state_of(struct engine_walk *walk)
-{
-	return (struct hotspot_state *)walk->scratch;
-}
-
-/* A collection spares what has run since it began, so that is still there until the next one
- * begins. The host cannot tell in which era its sample was taken. */
-READER_INLINE void hotspot_find_eras(struct engine_walk *walk, struct engine_source *source)
-{
-	struct hotspot_state *state = hotspot_state_of(walk);
-#ifndef __bpf__
-	state->lookup.era = state->class_era = 0;
-#else
-	if (walk->steps)
-		return;
-	const struct hotspot_layout *layout = hotspot_layout_of(&walk->instance);
-	state->lookup.era = state->class_era = identity_mix(0, walk->time);
-	if (!layout->collections || !engine_read(source, &state->class_era, 4, layout->collections))
-		return;
-	state->class_era = identity_mix(walk->time >> HOTSPOT_ERA_SHIFT << 32, state->class_era);
-	if (layout->only_collections_free_code)
-		state->lookup.era = state->class_era;
-#endif
-}
-
-READER_INLINE struct engine_frame *hotspot_add_frame(struct engine_walk *walk,
-						     enum hotspot_frame_kind kind)
-{
-	struct engine_frame *frame = &walk->frames[walk->count++ % FRAMES_OF_A_STEP];
-	*frame = (struct engine_frame){ .identity = hotspot_marker_identity(kind), .kind = kind };
-	return frame;
-}
 
 READER_INLINE bool hotspot_is_in_call_stub(struct engine_walk *walk, uint64_t address)
 {
@@ -92,7 +26,8 @@ PURE_READER_FUNCTION int hotspot_describe_blob(struct engine_walk *walk, uint64_
 	const struct hotspot_site *own = &state->own;
 	uint64_t blob = walk->cursor.ip - own->offset;
 	bool is_caller = walk->cursor.is_caller;
-	/* A call of the interpreter passes through a stub at the end of the caller's own nmethod. */
+	/* A call of the interpreter passes through a stub at the end of the caller's own nmethod.
+	 */
 	if (own->flags & SITE_PASSES_ON)
 		return 0;
 	if (hotspot_is_in_call_stub(walk, address) && (is_caller || !state->rule.base))
@@ -120,117 +55,6 @@ PURE_READER_FUNCTION int hotspot_describe_blob(struct engine_walk *walk, uint64_
 		state->rule = hotspot_frame_rule(HOTSPOT_FROM_FP, 2);
 	}
 	return 0;
-}
-
-READER_INLINE uint64_t hotspot_method_key(struct engine_walk *walk)
-{
-	struct hotspot_state *state = hotspot_state_of(walk);
-	return identity_mix(identity_mix(walk->salt, state->method), state->class_era);
-}
-
-PURE_READER_FUNCTION int hotspot_recall_method(struct engine_walk *walk)
-{
-	if (!walk)
-		return false;
-	struct hotspot_state *state = hotspot_state_of(walk);
-	struct hotspot_known_method *known = &state->known;
-	uint64_t slot = hotspot_slot(identity_mix(walk->salt, state->method), HOTSPOT_METHODS);
-	*known = hotspot_cache_of(walk)->methods[slot];
-	return state->class_era &&
-	       known->seal == hotspot_seal(hotspot_method_key(walk), known, sizeof(*known)) &&
-	       (!state->pool_cache || state->pool_cache == known->facts.pool_cache);
-}
-
-PURE_READER_FUNCTION int hotspot_keep_method(struct engine_walk *walk)
-{
-	if (!walk)
-		return 0;
-	struct hotspot_state *state = hotspot_state_of(walk);
-	struct hotspot_known_method *known = &state->known;
-	uint64_t slot = hotspot_slot(identity_mix(walk->salt, state->method), HOTSPOT_METHODS);
-	known->seal = hotspot_seal(hotspot_method_key(walk), known, sizeof(*known));
-	hotspot_cache_of(walk)->methods[slot] = *known;
-	return 0;
-}
-
-/* A frame that is not @is_known is given with no Method, so that it shows as missing. */
-PURE_READER_FUNCTION int hotspot_describe_method(struct engine_walk *walk, int is_known)
-{
-	if (!walk)
-		return 0;
-	struct hotspot_state *state = hotspot_state_of(walk);
-	const struct hotspot_method *method = &state->known.facts;
-	struct engine_frame *frame = hotspot_add_frame(walk, HOTSPOT_INTERPRETED);
-	frame->position = HOTSPOT_NO_POSITION;
-	if (!is_known || (state->pool_cache && state->pool_cache != method->pool_cache))
-		return 0;
-	frame->identity = method->identity;
-	frame->objects[0] = state->method;
-	/* The slot is up to date only while the register serves for something else. */
-	uint64_t live = walk->registers[HOTSPOT_BYTECODE_REGISTER] - method->bytecodes;
-	uint64_t saved = state->bytecode - method->bytecodes;
-	if (walk->has_registers && state->bytecode && live < method->code_size)
-		frame->position = live;
-	else if ((walk->has_registers || walk->cursor.is_caller) && saved < method->code_size)
-		frame->position = saved;
-	return 0;
-}
-
-/* While the interpreter builds a frame, registers hold what it has not pushed yet. */
-PURE_READER_FUNCTION int hotspot_complete_slots(struct engine_walk *walk, uint64_t pushed)
-{
-	if (!walk)
-		return 0;
-	struct hotspot_state *state = hotspot_state_of(walk);
-	state->pool_cache = state->bytecode = 0;
-	if (pushed < HOTSPOT_METHOD_SLOT)
-		state->method = walk->has_registers ? walk->registers[HOTSPOT_METHOD_REGISTER] : 0;
-	if (pushed < HOTSPOT_CALLER_SP_SLOT)
-		state->given_sp =
-			walk->has_registers ? walk->registers[HOTSPOT_CALLER_SP_REGISTER] : 0;
-	return 0;
-}
-
-READER_INLINE enum engine_step hotspot_describe_interpreted(struct engine_walk *walk,
-							    struct engine_source *source)
-{
-	const struct hotspot_layout *layout = hotspot_layout_of(&walk->instance);
-	struct hotspot_state *state = hotspot_state_of(walk);
-	const struct cursor *cursor = &walk->cursor;
-	uint64_t pushed = 0, lacking = !layout->has_mirror_slot;
-	if (state->own.kind == HOTSPOT_IN_INTERPRETER) {
-		/* The method has returned, and its caller is about to go on. */
-		if (state->rule.base)
-			return ENGINE_GOES_ON;
-		if (!cursor->fp_is_known || cursor->fp - cursor->sp > LARGEST_GUESSED_FRAME)
-			return ENGINE_LOST;
-		state->rule = hotspot_frame_rule(HOTSPOT_FROM_FP, 2);
-		pushed = (cursor->fp - cursor->sp) / 8;
-		engine_read_stack(source, cursor->fp - 8 * (HOTSPOT_BYTECODE_SLOT - lacking),
-				  &state->bytecode);
-		engine_read_stack(source, cursor->fp - 8 * (HOTSPOT_POOL_CACHE_SLOT - lacking),
-				  &state->pool_cache);
-		engine_read_stack(source, cursor->fp - 8 * HOTSPOT_METHOD_SLOT, &state->method);
-		if (!engine_read_stack(source, cursor->fp - 8 * HOTSPOT_CALLER_SP_SLOT,
-				       &state->given_sp) &&
-		    pushed)
-			return ENGINE_UNREADABLE;
-	}
-	if (pushed < HOTSPOT_FIXED_SLOTS - lacking) {
-		hotspot_complete_slots(walk, pushed);
-		/* An entry that does the work itself keeps its Method nowhere while it calls. */
-		if (!state->method) {
-			hotspot_add_frame(walk, HOTSPOT_INTERPRETER);
-			return ENGINE_GOES_ON;
-		}
-	}
-	bool is_known = hotspot_recall_method(walk);
-	if (!is_known && hotspot_read_method(layout, source, state->method, &state->known.facts)) {
-		hotspot_keep_method(walk);
-		is_known = true;
-	}
-	hotspot_describe_method(walk, is_known);
-	return ENGINE_GOES_ON;
 }
 
 READER_INLINE enum engine_step hotspot_describe(struct engine_walk *walk,
@@ -423,9 +247,7 @@ READER_INLINE enum engine_step hotspot_step(struct engine_walk *walk, struct eng
 			return ENGINE_FOREIGN;
 		hotspot_find_eras(walk, source);
 		state->phase = HOTSPOT_FINDS_OWN;
-		/* The step before has looked it up for its proof. */
-		if (!walk->steps || !lookup->era || lookup->address != walk->cursor.ip)
-			hotspot_begin_lookup(walk, walk->cursor.ip, walk->cursor.is_caller);
+		hotspot_begin_lookup(walk, walk->cursor.ip, walk->cursor.is_caller);
 	}
 	if (state->phase == HOTSPOT_FINDS_OWN && lookup->phase == LOOKUP_DONE) {
 		if (!hotspot_take_own(walk))
