@@ -9,7 +9,7 @@
 #include "base/descriptor.h"
 #include "stacks/target/broker.h"
 
-/* The longest wait for one answer, and the most that an account can save up. */
+/* The longest wait for one answer. */
 #define PATIENCE SECOND
 /* An account earns one part in so many of the time that passes. */
 #define SHARE_OF_TIME 4
@@ -32,9 +32,11 @@ struct closed_memory {
 /* For each account, the time at which it will have earned back all its waits. NULL where time is
  * not shared. Like the broker, it belongs to the whole process. */
 static GHashTable *debts;
+static uint64_t most_debt = PATIENCE;
 
-void closed_memory_share_time(void)
+void closed_memory_share_time(uint64_t credit)
 {
+	most_debt = credit;
 	debts = g_hash_table_new(NULL, NULL);
 }
 
@@ -162,16 +164,16 @@ static ssize_t exchange(struct process *process, const struct msghdr *question, 
 {
 	struct closed_memory *closed = process->closed_memory;
 	uint64_t start = clock_now();
-	if (debt_of(closed->account, start) >= PATIENCE ||
-	    (closed->descriptor < 0 && !start_reader(process)))
+	if (closed->descriptor < 0 && !start_reader(process))
 		return -1;
 	uint64_t debt = debt_of(closed->account, start);
+	if (debt >= most_debt)
+		return -1;
 	ssize_t size = -1;
-	if (debt < PATIENCE &&
-	    sendmsg(closed->descriptor, question, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
+	if (sendmsg(closed->descriptor, question, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
 		descriptor_close(&closed->descriptor);
-	else if (debt < PATIENCE)
-		size = receive(closed, answer, room, start + PATIENCE - debt);
+	else
+		size = receive(closed, answer, room, clock_now() + MIN(most_debt - debt, PATIENCE));
 	charge(closed->account, start);
 	return size;
 }

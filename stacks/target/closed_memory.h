@@ -24,8 +24,9 @@ struct reader_greeting {
 	uint32_t account;
 };
 
-/* For a recording of many users: the readers of one then get only a share of its time. */
-void closed_memory_share_time(void);
+/* For a recording of many users: the readers of one then get only a share of its time, of which
+ * they can save up @credit. */
+void closed_memory_share_time(uint64_t credit);
 
 /* For a read of the live process that the kernel has refused. */
 size_t closed_memory_read(struct process *process, uint64_t address, void *to, size_t size);

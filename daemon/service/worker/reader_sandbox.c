@@ -56,11 +56,15 @@ bool reader_sandbox_enter(void)
 		ALLOW(madvise),
 		ALLOW(munmap),
 		ALLOW(futex),
+		/* AddressSanitizer ends a process in which this fails. */
+		ALLOW(sigaltstack),
 		ALLOW(rt_sigreturn),
 		ALLOW(restart_syscall),
 		ALLOW(exit_group),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
 	};
+	/* The journal is a socket, to which it could send. */
+	close(STDERR_FILENO);
 	return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
 	       prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
 		     &(struct sock_fprog){ G_N_ELEMENTS(code), code }) == 0;

@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text/values.h"
 #include "collectors/bpf/bpf_collector.h"
 #include "daemon/control/wire.h"
@@ -24,6 +25,9 @@
 /* When memory runs out, the kernel is to end a worker and not the supervisor. */
 #define WORKERS_OOM_SCORE "500"
 #define CLIENT_PATIENCE_MS 600000
+/* On a saturated host each answer waits milliseconds for a CPU, and a new process needs hundreds.
+ */
+#define READERS_CREDIT (4 * SECOND)
 
 bool worker_report(enum report_kind kind, uint64_t number, const void *data, size_t size)
 {
@@ -154,7 +158,7 @@ gboolean worker_run(GError **error)
 			       !job->start->n_pids;
 	copy_budget_limit(job->most_copied_bytes, sees_many_users);
 	if (sees_many_users)
-		closed_memory_share_time();
+		closed_memory_share_time(READERS_CREDIT);
 	if (job->kind_case == PROFD__WORKER__JOB__KIND_START)
 		recording_job_run(job, &failure);
 	else if (job->kind_case == PROFD__WORKER__JOB__KIND_QUERY)

@@ -152,7 +152,7 @@ static bool gets_answer(struct closed_access *access)
 
 START_TEST(silent_readers_of_one_account_share_one_wait)
 {
-	closed_memory_share_time();
+	closed_memory_share_time(SECOND);
 	manner = SILENT;
 	start_worker();
 	ck_assert(!gets_answer(accesses[0]));
