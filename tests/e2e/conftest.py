@@ -32,6 +32,9 @@ def pytest_addoption(parser):
 
 
 def pytest_generate_tests(metafunc):
+    if any(mark.args[0] == "collector, node" for mark in
+           metafunc.definition.iter_markers("parametrize")):
+        return
     if "collector" in metafunc.fixturenames:
         marker = metafunc.definition.get_closest_marker("collectors")
         names = [name for name in COLLECTORS if not marker or name in marker.args]

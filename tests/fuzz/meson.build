@@ -21,6 +21,7 @@ fuzzers = {
   'ring_reader': 30000,
   'stream': 200,
   'symbol_names': 10000,
+  'v8_memory': 5000,
 }
 
 foreach name, runs : fuzzers

@@ -1,6 +1,7 @@
 """The versions of Node.js that the tests profile, and the JavaScript frames of a stack."""
 
 import functools
+import itertools
 import shutil
 from collections import Counter
 from dataclasses import dataclass
@@ -52,6 +53,13 @@ def node_parameters(in_ci: Sequence[int] = IN_CI, only: Sequence[int] = ALL) -> 
     """Those that CI leaves out are marked `full`."""
     return [pytest.param(version, marks=[] if version in in_ci else [pytest.mark.full])
             for version in only]
+
+
+def with_collectors(*in_ci: tuple[str, int], collectors: Sequence[str] = ("bpf", "perf")) -> Any:
+    """A mark that gives a test `sampler` and `node` in all pairs, but only these in CI."""
+    return pytest.mark.parametrize("collector, node", [
+        pytest.param(*pair, marks=[] if pair in in_ci else [pytest.mark.full])
+        for pair in itertools.product(collectors, ALL)], indirect=True)
 
 
 def is_javascript(frame: Frame) -> bool:

@@ -1,0 +1,72 @@
+"""Node.js's frames while V8 moves and frees its objects, and where they are damaged or unknown."""
+
+import bisect
+import re
+
+import pytest
+
+from support.node import (MISSING, assert_complete, describe_javascript, javascript_functions,
+                          javascript_places, with_collectors)
+from support.unknown_versions import unknown_node
+from support.workloads import build_workload
+
+# Without it, V8 compacts its heap only now and then.
+COMPACTING = ["--expose-gc", "--compact-on-every-full-gc"]
+
+
+def generated(sample):
+    return [place for place in javascript_places(sample)
+            if re.match(r"g\d+", place.function) or re.match(r"g\d+", place.file)]
+
+
+@pytest.mark.parametrize("flags", [pytest.param([], id="plain", marks=pytest.mark.full),
+                                   pytest.param(COMPACTING, id="compacting")])
+@with_collectors(("bpf", 26), ("perf", 18))
+def test_no_frame_has_the_name_of_another_generation(sampler, node, flags):
+    recording = sampler.launch(*node.command("churn.cjs", 1.2, flags=flags))
+    profile = recording.finish()
+    starts = [int(line.split()[1]) for line in recording.process.stdout.splitlines()[1:]]
+
+    def is_true(sample):
+        number = bisect.bisect(starts, sample.time) - 1
+        places = generated(sample)
+        if "make" in javascript_functions(sample):
+            return all(place.file == f"g{number + 1}.js" for place in places)
+        levels = [int(place.function.partition("_")[2] or -1) for place in places]
+        return (all(place[:2] == (f"g{number}_{level}", f"g{number}.js")
+                    and place.line in (level + 1, 0) for level, place in zip(levels, places))
+                and (levels == list(range(len(levels))) or MISSING in javascript_functions(sample)))
+
+    wrong = [sample for sample in profile.samples if not is_true(sample)]
+    assert not wrong, describe_javascript(wrong)
+    assert len({places[0].file for sample in profile.samples if (places := generated(sample))}) > 8
+    assert_complete(profile.samples, 0.9)
+
+
+@with_collectors(("bpf", 18), ("perf", 26))
+def test_damaged_memory_invents_no_frame(sampler, node):
+    add_on = build_workload("node/scribbler.c", "-shared", "-fPIC", f"-I{node.headers}")
+    rounds = 60
+    recording = sampler.launch(*node.command("scribbler.cjs", add_on, rounds, 0.015,
+                                             flags=["--single-threaded"]))
+    samples = recording.finish().under("spin_while_damaged")
+    starts = list(map(int, recording.process.stdout.split()))
+
+    def is_true(sample):
+        victim = f"victim{bisect.bisect(starts, sample.time) - 1}"
+        return all(place[:2] == (victim, f"{victim}.js") or place.function in (MISSING, "harm")
+                   or place.function.startswith("(anonymous scribbler.cjs:1)")
+                   or place.file.startswith("node:") for place in javascript_places(sample))
+
+    wrong = [sample for sample in samples if not is_true(sample)]
+    assert not wrong, describe_javascript(wrong)
+    names = {name for sample in samples for name in javascript_functions(sample)}
+    assert MISSING in names and sum(name.startswith("victim") for name in names) > rounds / 4
+
+
+@pytest.mark.nodes(in_ci=[], only=[18, 26])
+def test_an_unknown_version_gets_no_javascript_frame_and_a_note(profd, node):
+    script = node.command("shares.cjs", 0.1)[1:]
+    profile = profd.record(*unknown_node(node.version), *script, no_inline=True)
+    assert {name for sample in profile.samples for name in javascript_functions(sample)} <= {MISSING}
+    assert sum("built with another layout" in note for note in profile.notes) == 1
