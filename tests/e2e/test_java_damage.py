@@ -9,10 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from support.java import (MISSING, describe_java, java_functions, ready_pid, sample_java)
+from support.java import MISSING, describe_java, java_functions, ready_pid, sample_java
 from support.processes import wait_until
 from support.pythons import is_part_of
 from support.threads import by_thread, thread_ids, thread_states, wait_until_blocked
+from support.unknown_versions import make_jvm_unknown
 
 pytestmark = pytest.mark.collectors("bpf")
 
@@ -60,6 +61,26 @@ def test_classes_that_are_unloaded_before_the_walk(sampler, jvm):
 @pytest.mark.jvms(in_ci=[], only=[17, 21, 25])
 def test_classes_that_are_unloaded_while_the_program_runs(sampler, jvm):
     check_unloading(sampler, jvm, "record", "-XX:+UseZGC")
+
+
+@pytest.mark.collectors("perf")
+@pytest.mark.jvms(in_ci=[], only=[8, 25])
+def test_classes_that_are_unloaded_uncounted(sampler, jvm):
+    check_unloading(sampler, jvm, "attach", "-XX:-UsePerfData")
+
+
+@pytest.mark.jvms(in_ci=[25], only=[8, 25])
+def test_an_unknown_version_gets_a_note_and_no_method(sampler, processes, jvm):
+    target = processes.start(*jvm.command("Shares", 0))
+    make_jvm_unknown(ready_pid(target))
+    recording = sampler.attach(target.pid)
+    target.wait_for_cpu(0.2)
+    profile = recording.stop()
+
+    assert sum("Java's functions are missing" in note for note in profile.notes) == 1
+    assert sum(sample.user_frames[-1].kind == "jit" for sample in profile.samples
+               if sample.user_frames) > 100
+    assert not any(map(java_functions, profile.samples)), describe_java(profile.samples)
 
 
 def stopped_at_points(processes, jvm):

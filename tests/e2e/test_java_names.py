@@ -31,19 +31,27 @@ def assert_shares(profile):
     return rounds
 
 
-def check_inlined_shares(sampler, jvm, how):
-    command = jvm.command("Shares", WARM_ROUNDS)
+def check_inlined_shares(sampler, jvm, how, *flags):
+    """Returns the share of self time that the report calls a guess."""
+    command = jvm.command("Shares", WARM_ROUNDS, flags=flags)
     profile, process = sample_java(sampler, how, command, max(sampler.seconds_for(2000), 0.8))
 
     rounds = assert_shares(profile)
     inlined = [sample for sample in rounds if len(sample.user_frames[-1].places) >= 3]
     assert len(inlined) > len(rounds) / 2, describe_java(rounds)
     assert "Picked up" not in process.stderr
+    return sampler.report(profile.path).get("guessed_share", 0)
 
 
 @both_ways
 def test_seventy_twenty_ten_when_inlined(sampler, jvm, how):
-    check_inlined_shares(sampler, jvm, how)
+    assert check_inlined_shares(sampler, jvm, how) > 0.2
+
+
+@pytest.mark.full
+def test_nothing_is_a_guess_where_the_jvm_records_all(sampler, jvm):
+    assert check_inlined_shares(sampler, jvm, "attach", "-XX:+UnlockDiagnosticVMOptions",
+                                "-XX:+DebugNonSafepoints") == 0
 
 
 @pytest.mark.collectors("perf", "ptrace")
@@ -88,6 +96,12 @@ def test_constant_collections_by_g1(sampler, jvm, how):
 @pytest.mark.parametrize("how", ["attach", pytest.param("record", marks=pytest.mark.full)])
 def test_constant_collections_by_zgc(sampler, jvm, how):
     check_collector(sampler, jvm, how, "-XX:+UnlockExperimentalVMOptions", "-XX:+UseZGC")
+
+
+@pytest.mark.jvms(in_ci=[], only=[17, 25])
+@pytest.mark.parametrize("name", ["Serial", "Parallel", "Shenandoah"])
+def test_constant_collections_by_the_others(sampler, jvm, name):
+    check_collector(sampler, jvm, "attach", f"-XX:+Use{name}GC")
 
 
 def test_spelling(sampler, jvm):

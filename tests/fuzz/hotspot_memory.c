@@ -13,7 +13,7 @@ static struct engine_walk walk;
 
 static const uint64_t areas[] = { INTERPRETER, STUB - 8,	 NMETHOD - 8, CODE, DEBUG_DATA,
 				  SEGMENT_MAP, METHOD_AT(OUTER), METHODS,     POOL, SYMBOLS,
-				  STACK,       STACK + 0x100 };
+				  STACK,       STACK + 0x100,	 COUNTERS };
 
 static uint64_t take_address(struct fuzz_input *input)
 {
@@ -67,6 +67,7 @@ static char *read_thread(unsigned choices, struct fuzz_input input)
 	struct copied_memory copy = { .ranges[0] = { CODE_HEAP, sizeof(jvm.bytes), jvm.bytes } };
 	struct engine_target target = { &(struct runtime_file){ 0 },
 					.memory = copied_memory_open(&copy) };
+	target.fresh_memory = target.memory;
 	struct engine_source source = { .stack = target.memory, .memory = target.memory };
 	void *names = reader->names_new(&target, &jvm.instance);
 	GString *stack = g_string_new(NULL);

@@ -18,6 +18,8 @@ enum {
 	SEGMENT_MAP = CODE_HEAP + 0x1000,
 	METHODS = CODE_HEAP + 0x1400,
 	POOL = CODE_HEAP + 0x1800,
+	COUNTERS = CODE_HEAP + 0x1b00,
+	UNLOADED_COUNT = COUNTERS + 0x80,
 	SYMBOLS = CODE_HEAP + 0x1c00,
 	STACK = CODE_HEAP + 0x2000,
 	MEMORY_END = CODE_HEAP + 0x2400,
@@ -65,7 +67,8 @@ static inline void put_layout(struct made_jvm *jvm, uint32_t version)
 		.blob_header_size = 20, .blob_code = 24, .blob_data = 28, .blob_frame_size = 32,
 		.nmethod_size = 136, .nmethod_method = 48, .nmethod_compile_id = 56,
 		.nmethod_deopt = 60, .nmethod_handle_deopt = 64, .nmethod_original_pc = 68,
-		.names = { .blob_oop_maps = 40, .blob_prologue = 36, .const_flags = 20,
+		.names = { .counters = COUNTERS,
+			   .blob_oop_maps = 40, .blob_prologue = 36, .const_flags = 20,
 			   .const_words = 16, .pool_length = 24, .pool_source_file = 28,
 			   .has_lines = 1, .lowest_byte = version >= 20 },
 	};
@@ -178,6 +181,14 @@ static inline void put_stack(struct made_jvm *jvm)
 	put(jvm, fp + 0x108, 0x400000, 8);
 }
 
+static inline void put_counters(struct made_jvm *jvm, int generation)
+{
+	static const uint32_t words[] = { COUNTERS + 8, [8] = 32, 1, 0x60, 20, [14] = 0x58 };
+	memcpy(made_at(jvm, COUNTERS), words, sizeof(words));
+	PUT_BYTES(jvm, COUNTERS + 60, "java.cls.unloadedClasses");
+	put(jvm, UNLOADED_COUNT, generation, 8);
+}
+
 static inline void make_jvm(struct made_jvm *jvm, uint32_t version, int generation)
 {
 	memset(jvm->bytes, 0, sizeof(jvm->bytes));
@@ -186,6 +197,7 @@ static inline void make_jvm(struct made_jvm *jvm, uint32_t version, int generati
 	put_blob(jvm, STUB, 48, "StubRoutines (1)");
 	put_nmethod(jvm, generation);
 	put_stack(jvm);
+	put_counters(jvm, generation);
 }
 
 /* As "a.B0.inner0:23 a.B0.outer0:12", with a ? behind a guess. */

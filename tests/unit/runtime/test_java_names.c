@@ -1,4 +1,6 @@
 /* A frame has its own methods or none, whenever the JVM replaces them. */
+#include "base/clock.h"
+#include "stacks/runtimes/engine/access.h"
 #include "tests/unit/runtime/made_jvm.h"
 #include "tests/unit/suite.h"
 
@@ -20,7 +22,9 @@ static size_t read_jvm(struct target_memory *memory, uint64_t address, void *to,
 
 static struct target_memory memory = { .read = read_jvm };
 static struct runtime_file file;
-static const struct engine_target target = { .file = &file, .memory = &memory };
+static const struct engine_target target = { .file = &file,
+					     .memory = &memory,
+					     .fresh_memory = &memory };
 
 static void tear_down(void)
 {
@@ -122,12 +126,34 @@ START_TEST(test_a_class_that_is_replaced_at_any_read)
 	}
 }
 
+static const char *name_late(struct engine_frame frame, uint64_t time)
+{
+	struct stepped_frame stepped = { .raw = frame };
+	hotspot_review(names, time, &stepped, 1);
+	return name(stepped.raw);
+}
+
+START_TEST(test_a_walk_after_an_unloading)
+{
+	start(25);
+	ck_assert_str_eq(name_late(interpreted(MAIN, 0), 1), "a.B0.main0:1");
+	uint64_t time = clock_now();
+	put(&jvm, UNLOADED_COUNT, 1, 8);
+	while (clock_now() == time)
+		continue;
+	ck_assert_str_eq(name_late(interpreted(MAIN, 0), time), "a.B0.main0:1");
+	ck_assert_str_eq(name_late(interpreted(INNER, 0), time), "none");
+	ck_assert_str_eq(name_late(compiled(0, AFTER_CALL), time), "none");
+	ck_assert_str_eq(name_late(interpreted(OUTER, 0), clock_now()), "a.B0.outer0:11");
+}
+
 void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, NULL, tear_down);
 	tcase_add_loop_test(tests, test_positions, 0, 2);
 	tcase_add_test(tests, test_a_null_check_has_the_record_of_its_trap);
 	tcase_add_test(tests, test_full_records_are_no_guess);
+	tcase_add_test(tests, test_a_walk_after_an_unloading);
 	tcase_add_test(tests, test_freed_code_that_is_still_intact);
 	tcase_add_loop_test(tests, test_a_class_that_is_replaced_at_any_read, 0, 2);
 }
