@@ -11,8 +11,6 @@
 #define V8_OFFSET_REGISTER REGISTER_R9
 
 #define V8_CODE_ALIGNMENT 64
-/* Baseline code starts by calling a builtin that builds its frame. That call ends within this. */
-#define V8_BASELINE_PROLOGUE 32
 
 /* Whether the interpreter's handlers return to @bytes: `mov -32(%rbp),%r12` behind `call *%rcx`. */
 STEP_INLINE bool v8_is_dispatch(uint64_t before, uint64_t bytes)
@@ -23,8 +21,6 @@ STEP_INLINE bool v8_is_dispatch(uint64_t before, uint64_t bytes)
 enum v8_verdict {
 	V8_TRACE_GOES_ON,
 	V8_HAS_FRAME,
-	/* It reaches a call, which next to all code makes from a frame. */
-	V8_CALLS,
 	/* The frame pointer is the caller's. */
 	V8_LACKS_FRAME,
 	V8_UNDECIDED,
@@ -36,6 +32,9 @@ enum v8_verdict {
 
 #define V8_TRACE_BYTES 128
 #define V8_LONGEST_INSTRUCTION 16
+/* The bytes start this far before the first instruction. */
+#define V8_TRACE_LOOKBACK 20
+#define V8_FAR_JUMP (1 << 20)
 
 struct v8_trace {
 	struct v8_path {
@@ -51,7 +50,7 @@ struct v8_trace {
 	/* The furthest that was not taken, unless its ip is 0. */
 	struct v8_path branch;
 	uint64_t bytes_address;
-	bool has_called;
+	bool has_called, is_in_builtin;
 	uint8_t bytes[V8_TRACE_BYTES + V8_LONGEST_INSTRUCTION];
 	/* The instruction that was last decoded. Only an opcode of one byte is below 0x100. */
 	uint32_t opcode, rex, modrm, sib, size;
@@ -178,11 +177,24 @@ STEP_INLINE enum v8_verdict v8_take_branch(struct v8_trace *trace)
 	return V8_TRACE_GOES_ON;
 }
 
+/* Baseline code starts by calling a builtin that builds its frame, with its bytecode in %r12. The
+ * call's target may have been moved into %r10 in between. */
+STEP_INLINE bool v8_calls_baseline_prologue(const struct v8_trace *trace)
+{
+	const uint32_t move_size = 10;
+	uint64_t at = trace->path.ip - trace->size - trace->bytes_address - move_size;
+	if ((uint16_t)v8_number(trace, at, 4) == 0xba49)
+		at -= move_size;
+	return !trace->is_in_builtin && (uint16_t)v8_number(trace, at, 4) == 0xbc49 &&
+	       trace->path.top == 0;
+}
+
 /* Runs the instruction that has been decoded. */
 STEP_INLINE enum v8_verdict v8_run_instruction(struct v8_trace *trace)
 {
 	struct v8_path *path = &trace->path;
 	uint32_t opcode = trace->opcode, modrm = trace->modrm, operation = modrm >> 3 & 7;
+	/* Of an instruction on 64 bits, unless its ModRM byte names one of r8 to r15. */
 	uint32_t wide = (trace->rex & 0xd) == 8 ? opcode << 8 | modrm : 0;
 	uint32_t number = (opcode & 7) | (trace->rex & 1) << 3;
 	path->ip += trace->size;
@@ -202,19 +214,26 @@ STEP_INLINE enum v8_verdict v8_run_instruction(struct v8_trace *trace)
 	if (opcode == 0xc9 || (opcode == 0x5d && number == 5) || wide == 0x89ec || wide == 0x8be5 ||
 	    (wide == 0x8b6d && !trace->displacement))
 		return V8_HAS_FRAME;
-	/* The write barrier is called without a frame too, between pushes and pops. */
+	/* A store into the frame. Only the interpreter's handlers make those without one of their
+	 * own. */
+	if ((wide & 0xffc7) == 0x8945 && trace->displacement < 0 && !trace->has_called)
+		return V8_HAS_FRAME;
 	if (opcode == 0xe8 || (opcode == 0xff && operation == 2)) {
+		if (v8_calls_baseline_prologue(trace))
+			return V8_LACKS_FRAME;
+		/* The write barrier is called without a frame too, between pushes and pops. */
 		bool may_be_barrier =
 			!trace->has_called &&
 			(v8_byte(trace, path->ip - trace->bytes_address) & ~7u) == 0x58;
 		trace->has_called = true;
-		return may_be_barrier ? V8_TRACE_GOES_ON : V8_CALLS;
+		return may_be_barrier ? V8_TRACE_GOES_ON : V8_HAS_FRAME;
 	}
 	if (opcode == 0xcc || opcode == 0x10b || (opcode == 0xff && operation == 4))
 		return v8_take_branch(trace);
 
 	if ((opcode & ~2u) == 0xe9) {
-		if (target < path->ip && trace->branch.ip >= path->ip)
+		/* A loop, or a way out to other code. */
+		if ((uint32_t)trace->immediate >= V8_FAR_JUMP && trace->branch.ip >= path->ip)
 			return v8_take_branch(trace);
 		path->ip = target;
 	} else if ((opcode & ~15u) == 0x70 || (opcode & ~15u) == 0x180) {
@@ -242,6 +261,12 @@ STEP_INLINE enum v8_verdict v8_run_instruction(struct v8_trace *trace)
 	} else if ((wide & 0xff38) == 0x8d20 || (wide & 0xff38) == 0x8b20 ||
 		   (wide & 0xd7f8) == 0x03e0) {
 		/* Any other lea, mov, add or sub into %rsp. */
+		path->has_lost_sp = true;
+		path->top = V8_NOWHERE;
+	} else if ((opcode & ~4u) == 0x89 && !(trace->rex & 1) && (modrm & 7) == 4 &&
+		   modrm < 0xc0 && (trace->sib & 0xc7) == 0xc4) {
+		/* A lea or a store at so many words from %rsp: the arguments are being moved, and
+		 * the return address with them. */
 		path->has_lost_sp = true;
 		path->top = V8_NOWHERE;
 	}

@@ -105,7 +105,7 @@ static void find_frame_types(struct search *search, uint32_t version, struct v8_
 	static const char *const wasm_types[] = { "frametype_WasmFrame",
 						  "frametype_WasmSegmentStartFrame" };
 	for (size_t i = 0; i < G_N_ELEMENTS(wasm_types); i++)
-		layout->wasm_frames |= 1ull << prefer(search, wasm_types[i], 0) % 64;
+		layout->wasm_frames |= 1ull << prefer(search, wasm_types[i], 0) % V8_FRAME_TYPES;
 	layout->stub_frame = need(search, "frametype_StubFrame");
 	layout->regexp_frame = prefer(search, "frametype_IrregexpFrame", 0);
 	layout->has_feedback_slot = version >= V8_VERSION(12, 0);

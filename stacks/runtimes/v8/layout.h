@@ -57,6 +57,8 @@ static inline const struct v8_layout *v8_layout_of(const struct engine_instance 
  * number of the frame's type. Baseline frames have no offset, and up to 11 no sixth slot. */
 enum v8_slot { V8_TYPE = 1, V8_CLOSURE, V8_BYTECODE = 4, V8_OFFSET, V8_FEEDBACK };
 
+#define V8_FRAME_TYPES 64
+
 static inline bool v8_is_pointer(uint64_t word)
 {
 	return (word & 7) == 1;

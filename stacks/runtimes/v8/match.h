@@ -105,7 +105,7 @@ READER_INLINE enum v8_stage v8_stage_function(struct engine_walk *walk,
 		uint64_t key = v8_key(walk, step->is_dispatch ? step->bytecode : step->start);
 		const struct v8_known *known = v8_known_slot(walk, key);
 		step->shared = known->key == key ? known->shared : 0;
-		if (!walk->is_late && state->code.shared)
+		if (!walk->is_late && step->has_code && state->code.shared)
 			step->shared = state->code.shared;
 	} else {
 		/* A closure that has been moved keeps its fields, so its map is not asked. */
@@ -169,6 +169,7 @@ READER_INLINE enum v8_stage v8_match_interpreted(struct engine_walk *walk,
 READER_INLINE enum v8_stage v8_stage_bytecode(struct engine_walk *walk,
 					      struct engine_source *source)
 {
+	const struct v8_layout *layout = v8_layout_of(&walk->instance);
 	struct v8_state *state = v8_state(walk);
 	struct v8_step *step = &state->step;
 	bool is_in_builtin = walk->file_address || step->takes_caller;
@@ -183,12 +184,22 @@ READER_INLINE enum v8_stage v8_stage_bytecode(struct engine_walk *walk,
 		return v8_give_builtin(walk, source);
 
 	bool agrees = has_script && v8_is_pointer(step->bytecode) &&
-		      v8_has_bytecode(v8_layout_of(&walk->instance), source, state->function.data,
-				      step->bytecode);
+		      v8_has_bytecode(layout, source, state->function.data, step->bytecode);
 	if (step->is_dispatch || (agrees && v8_seems_interpreted(step)))
 		return v8_match_interpreted(walk, source, agrees);
-	/* A builtin works on the frame of a compiled function. */
 	v8_give_native(walk);
+	/* What WebAssembly exports has a script too, and a builtin for its code. */
+	uint16_t type = v8_type_by_map(source, v8_field(source, state->function.data, 0));
+	if (has_script && !agrees && type != layout->code_type && type != layout->bytecode_type)
+		return V8_DONE;
+	/* So the builtin has no frame, and works on that of a compiled function. */
+	if (has_script && step->may_guess &&
+	    engine_read_stack(source, walk->cursor.sp, &state->words[0])) {
+		walk->cursor.ip = state->words[0];
+		walk->cursor.is_caller = true;
+		step->is_guess = true;
+		return V8_FIND_CODE;
+	}
 	if (agrees || (has_script && !walk->is_late))
 		return v8_give(walk, V8_FUNCTION, state->function.identity, 0, 0);
 	/* Without a third slot, the function has not started. */
@@ -207,6 +218,13 @@ static inline uint64_t v8_hint_base(const struct engine_walk *walk)
 	return cursor_address(&walk->cursor) | ((1u << V8_HINT_SHIFT) - 1);
 }
 
+/* @marker is a frame's first slot. */
+static inline bool v8_is_wasm_frame(const struct engine_walk *walk, uint64_t marker)
+{
+	return marker && marker < 2 * V8_FRAME_TYPES &&
+	       v8_layout_of(&walk->instance)->wasm_frames >> marker / 2 & 1;
+}
+
 /* No object holds the running code: it is WebAssembly's, a copy of the builtins, or was freed. */
 PURE_READER_FUNCTION int v8_give_without_code(struct engine_walk *walk)
 {
@@ -214,7 +232,9 @@ PURE_READER_FUNCTION int v8_give_without_code(struct engine_walk *walk)
 		return V8_DONE;
 	const struct v8_state *state = v8_state(walk);
 	if (state->step.lacks_frame)
-		return v8_give_native(walk);
+		return v8_is_wasm_frame(walk, state->step.caller_marker)
+			       ? v8_give_kind(walk, V8_WASM)
+			       : v8_give_native(walk);
 	if (state->step.has_function && !state->function.script)
 		return v8_give(walk, V8_BUILTIN, state->function.identity, 0, 0);
 	if (state->step.has_function && !walk->is_late)
@@ -287,14 +307,6 @@ PURE_READER_FUNCTION int v8_give_code(struct engine_walk *walk, uint32_t kind, u
 		       (uint32_t)(cursor_address(&walk->cursor) - step->start));
 }
 
-/* The one call that is made without a frame. */
-static inline bool v8_is_before_baseline_frame(struct engine_walk *walk)
-{
-	const struct v8_state *state = v8_state(walk);
-	return state->step.verdict == V8_CALLS && !state->step.lacks_frame &&
-	       state->trace.path.ip - state->step.start <= V8_BASELINE_PROLOGUE;
-}
-
 READER_INLINE enum v8_stage v8_stage_code(struct engine_walk *walk, struct engine_source *source)
 {
 	const struct v8_layout *layout = v8_layout_of(&walk->instance);
@@ -313,12 +325,6 @@ READER_INLINE enum v8_stage v8_stage_code(struct engine_walk *walk, struct engin
 
 	uint64_t *hint = v8_hint_slot(walk, &key);
 	*hint = (key & ~V8_HINT_MASK) | ((v8_hint_base(walk) - step->start) & V8_HINT_MASK);
-	if (v8_is_before_baseline_frame(walk) &&
-	    (is_known ? known->kind == V8_BASELINE : state->code.kind == layout->baseline_kind)) {
-		step->verdict = V8_LACKS_FRAME;
-		step->search_end = 0;
-		return V8_FIND_RETURN;
-	}
 	step->has_code = true;
 	return is_known ? v8_give_code(walk, known->kind, known->identity) : V8_MATCH_CODE;
 }
@@ -331,7 +337,7 @@ PURE_READER_FUNCTION int v8_stage_match(struct engine_walk *walk)
 	struct v8_state *state = v8_state(walk);
 	struct v8_step *step = &state->step;
 	const struct v8_code *code = &state->code;
-	if (code->kind < layout->baseline_kind)
+	if (code->kind < layout->baseline_kind && !step->is_guess)
 		return v8_give_kind(walk, code->kind == layout->regexp_kind ? V8_REGEXP : V8_STUB);
 	bool is_baseline = code->kind == layout->baseline_kind;
 	bool has_script = step->has_function && state->function.script;
@@ -358,5 +364,6 @@ PURE_READER_FUNCTION int v8_stage_match(struct engine_walk *walk)
 	step->witness = is_baseline	? step->witness + 1
 			: step->witness ? V8_WITNESSES
 					: V8_BY_MEMORY;
-	return step->witness < V8_WITNESSES ? V8_READ_FUNCTION : v8_give_kind(walk, V8_UNKNOWN);
+	return step->witness < V8_WITNESSES && !step->is_guess ? V8_READ_FUNCTION
+							       : v8_give_kind(walk, V8_UNKNOWN);
 }

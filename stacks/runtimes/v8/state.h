@@ -32,6 +32,8 @@ struct v8_state {
 		struct cursor caller;
 		/* The frame's slots; 0 for those that have not been pushed. */
 		uint64_t closure, bytecode, offset, feedback;
+		/* The first slot of the caller of code that lacks a frame. */
+		uint64_t caller_marker;
 		/* The function that the witness has led to. */
 		uint64_t shared;
 		/* The first instruction of the running code, or a candidate for that. */
@@ -45,6 +47,11 @@ struct v8_state {
 		bool lacks_frame;
 		/* Such code's return address is lost, so the step takes its caller's frame too. */
 		bool takes_caller;
+		/* The return address may be on top of the stack. In a frame, a stale one may be
+		 * there too. */
+		bool may_guess;
+		/* That word is being tried, in the place of the cursor's. */
+		bool is_guess;
 	} step;
 	struct v8_trace trace;
 	struct v8_function function;

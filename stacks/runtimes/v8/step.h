@@ -5,7 +5,6 @@
 
 #include "stacks/runtimes/v8/match.h"
 
-#define V8_FRAME_TYPES 64
 #define V8_LARGEST_FRAME (16u << 20)
 
 #define V8_DEOPTIMIZER_WORDS 24
@@ -14,7 +13,7 @@
 #define V8_INSTRUCTIONS_OF_A_TURN 12
 /* Code without a file builds its frame first, and leaves it last. */
 #define V8_TURNS_IN_BUILTIN 16
-#define V8_TURNS_ELSEWHERE 2
+#define V8_TURNS_ELSEWHERE 3
 
 /* For another function to take over both a closure's address and an instruction's, a full
  * collection and a compilation must come between, and those take longer than this. */
@@ -64,30 +63,54 @@ PURE_READER_FUNCTION int v8_trace_some(struct engine_walk *walk)
 		       : V8_UNDECIDED;
 }
 
+static inline enum v8_stage v8_take_caller(struct engine_walk *walk)
+{
+	v8_state(walk)->step.takes_caller = true;
+	v8_give_native(walk);
+	return V8_READ_FRAME;
+}
+
 READER_INLINE enum v8_stage v8_stage_trace(struct engine_walk *walk, struct engine_source *source)
 {
 	struct v8_state *state = v8_state(walk);
 	struct v8_trace *trace = &state->trace;
-	uint64_t ip = trace->bytes_address = trace->path.ip;
-	bool is_read = engine_read(source, trace->bytes, V8_TRACE_BYTES, ip) ||
-		       engine_read(source, trace->bytes,
-				   at_most(SMALLEST_PAGE - ip % SMALLEST_PAGE, V8_TRACE_BYTES), ip);
+	uint64_t ip = trace->path.ip;
+	trace->bytes_address = ip - V8_TRACE_LOOKBACK;
+	bool is_read = engine_read(source, trace->bytes, V8_TRACE_BYTES, trace->bytes_address);
+	if (!is_read) {
+		trace->bytes_address = ip;
+		is_read = engine_read(source, trace->bytes,
+				      at_most(SMALLEST_PAGE - ip % SMALLEST_PAGE, V8_TRACE_BYTES),
+				      ip);
+	}
 	uint32_t verdict = state->step.verdict = is_read ? v8_trace_some(walk) : V8_UNDECIDED;
 	if (verdict == V8_TRACE_GOES_ON)
 		return V8_TRACE;
-	bool may_lack_frame = verdict == V8_UNDECIDED && walk->file_address &&
-			      !walk->cursor.is_caller && !trace->has_called;
-	return verdict == V8_LACKS_FRAME || may_lack_frame ? V8_FIND_RETURN : V8_READ_FRAME;
+	if (verdict == V8_LACKS_FRAME && trace->path.top != V8_NOWHERE)
+		return V8_FIND_RETURN;
+	state->step.may_guess =
+		verdict == V8_LACKS_FRAME || (verdict == V8_UNDECIDED && !trace->has_called);
+	return verdict == V8_LACKS_FRAME ? v8_take_caller(walk) : V8_READ_FRAME;
 }
 
-/* For code that lacks a frame, or may. */
+/* For compiled code whose caller has been found. The register may hold anything by now. */
+READER_INLINE enum v8_stage v8_find_frameless(struct engine_walk *walk,
+					      struct engine_source *source)
+{
+	struct v8_step *step = &v8_state(walk)->step;
+	step->lacks_frame = true;
+	step->closure = walk->registers[V8_FUNCTION_REGISTER];
+	engine_read_stack(source, step->caller.fp - V8_TYPE * sizeof(uint64_t),
+			  &step->caller_marker);
+	return V8_READ_FUNCTION;
+}
+
+/* For code that lacks a frame. */
 READER_INLINE enum v8_stage v8_stage_return(struct engine_walk *walk, struct engine_source *source)
 {
 	struct v8_state *state = v8_state(walk);
 	struct v8_step *step = &state->step;
 	int32_t place = state->trace.path.top;
-	if (place == V8_NOWHERE || step->verdict == V8_UNDECIDED)
-		place = 0;
 	step->caller = walk->cursor;
 	step->caller.is_caller = true;
 	if (place >= 0) {
@@ -99,20 +122,13 @@ READER_INLINE enum v8_stage v8_stage_return(struct engine_walk *walk, struct eng
 	}
 
 	bool is_handler = v8_returns_to_dispatch(walk, source, step->caller.ip);
-	if (!is_handler && !may_end_in_call(state->words[0])) {
-		step->takes_caller = step->verdict == V8_LACKS_FRAME;
-		if (step->takes_caller)
-			v8_give_native(walk);
-		return V8_READ_FRAME;
-	}
+	if (!is_handler && !may_end_in_call(state->words[0]))
+		return v8_take_caller(walk);
 	if (walk->file_address) {
 		state->is_in_handler = is_handler && walk->has_registers;
 		return is_handler ? V8_DONE : v8_give_native(walk);
 	}
-	step->lacks_frame = true;
-	step->feedback = 0;
-	step->closure = walk->registers[V8_FUNCTION_REGISTER];
-	return V8_READ_FUNCTION;
+	return v8_find_frameless(walk, source);
 }
 
 /* What lies below the stack pointer is left from earlier frames. */
@@ -126,15 +142,15 @@ READER_INLINE void v8_read_slot(struct engine_walk *walk, struct engine_source *
 }
 
 READER_INLINE enum v8_stage v8_give_typed(struct engine_walk *walk, struct engine_source *source,
-					  uint64_t type)
+					  uint64_t marker)
 {
 	const struct v8_layout *layout = v8_layout_of(&walk->instance);
 	struct v8_state *state = v8_state(walk);
-	if (!walk->file_address && layout->wasm_frames >> type & 1)
+	if (!walk->file_address && v8_is_wasm_frame(walk, marker))
 		return v8_give_kind(walk, V8_WASM);
-	if (!walk->file_address && type == layout->regexp_frame)
+	if (!walk->file_address && marker / 2 == layout->regexp_frame)
 		return v8_give_kind(walk, V8_REGEXP);
-	if (type != layout->stub_frame ||
+	if (marker / 2 != layout->stub_frame ||
 	    !v8_returns_to_dispatch(walk, source, state->step.caller.ip))
 		return v8_give_native(walk);
 	state->is_in_handler = walk->has_registers;
@@ -180,7 +196,7 @@ READER_INLINE enum v8_stage v8_stage_frame(struct engine_walk *walk, struct engi
 		return V8_PASSES_COPY;
 	v8_read_slot(walk, source, V8_TYPE, type);
 	if (*type && *type % 2 == 0 && *type / 2 < V8_FRAME_TYPES)
-		return v8_give_typed(walk, source, *type / 2);
+		return v8_give_typed(walk, source, *type);
 	/* The regular expressions of 10 have the text there. */
 	if (*type && !v8_is_pointer(*type))
 		return walk->file_address ? V8_HAS_NO_CALLER : V8_IS_FOREIGN;
@@ -197,9 +213,7 @@ READER_INLINE enum v8_stage v8_stage_frame(struct engine_walk *walk, struct engi
 		return v8_give_recent(walk);
 	if (walk->file_address)
 		return v8_give_native(walk);
-	step->lacks_frame = true;
-	step->closure = walk->registers[V8_FUNCTION_REGISTER];
-	return V8_READ_FUNCTION;
+	return v8_find_frameless(walk, source);
 }
 
 /* A Deoptimizer holds the closure, and further on where the frame ended, its caller's frame pointer
@@ -253,6 +267,7 @@ PURE_READER_FUNCTION int v8_begin_step(struct engine_walk *walk)
 		state->step.stage = V8_HAS_NO_CALLER;
 	if (may_lack_frame) {
 		state->trace.has_called = false;
+		state->trace.is_in_builtin = walk->file_address;
 		state->trace.path = (struct v8_path){ .ip = walk->cursor.ip };
 		state->trace.branch.ip = 0;
 	}
