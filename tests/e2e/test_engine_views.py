@@ -87,7 +87,7 @@ def test_every_reader_says_what_is_a_guess(profd, shop, tmp_path):
 def test_the_page_has_the_guess_the_tiers_and_the_files(page, show, shop):
     show(shop)
     assert "30.00% of the self time" in page.text("#warnings") and CURE in page.text("#warnings")
-    assert page.text("#legend") == "nativeJITinterpreted"
+    assert page.text("#legend") == "nativeJITinterpretedruntime"
     page.go({"search": "Item.java"})
     assert [row[-1] for row in page.rows()] == ["Item.java"]
 

@@ -2,7 +2,7 @@
 import { KIND_NAMES } from "./tree.js";
 
 /** By kind of frame. */
-const KIND_HUES = [30, 205, 130, 270, 0];
+const KIND_HUES = [30, 205, 130, 270, 0, 0];
 const TRUNCATED_KIND = 4;
 const GOLDEN_ANGLE = 137.5;
 const GREEN_HUE = 130;

@@ -1,7 +1,10 @@
 // The tree of calls, without weights. A node's descendants are the nodes after it, up to its end.
 import { ShortNames } from "./short_names.js";
 
-export const KIND_NAMES = ["native", "kernel", "JIT", "interpreted", "truncated"];
+export const KIND_NAMES = ["native", "kernel", "JIT", "interpreted", "truncated", "runtime"];
+const LAST_KIND_OF_FRAME = 4;
+const RUNTIME_KIND = 5;
+const MARKERS = ["[garbage collection]", "[compilation]", "[VM operation]"];
 /** JIT and interpreted. */
 const MANAGED_KINDS = [2, 3];
 const MOST_LINES = 4;
@@ -60,7 +63,8 @@ export class Tree {
 
   /** @param {number} fn */
   kind(fn) {
-    return Math.min(this.data.functions.kind[fn], KIND_NAMES.length - 1);
+    const kind = Math.min(this.data.functions.kind[fn], LAST_KIND_OF_FRAME);
+    return MANAGED_KINDS.includes(kind) && MARKERS.includes(this.name(fn)) ? RUNTIME_KIND : kind;
   }
 
   /** @param {number} fn */

@@ -74,7 +74,11 @@ static bool name(void *target, const struct engine_frame *frame, struct engine_s
 	return text == frame->identity;
 }
 
-static const struct engine_reader engine_reader = { find_layout, step, names_new, g_free, name };
+static const struct engine_reader engine_reader = { .find_layout = find_layout,
+						    .step = step,
+						    .names_new = names_new,
+						    .names_free = g_free,
+						    .name = name };
 static const struct managed_reader reader = { RUNTIME_V8, "Toy", .engine = &engine_reader };
 static struct runtime_file file = { &reader, .instance.kind = RUNTIME_V8 };
 static struct scope scope = { .kind = SCOPE_ALL };

@@ -84,7 +84,7 @@ START_TEST(every_kind_of_frame_gets_a_name)
 {
 	list_method("Main.run");
 	struct managed_function *marker =
-		managed_marker_new(NULL, "[frames missing]", NAME_MADE_UP);
+		managed_marker_new(&(struct managed_reader){ 0 }, "[frames missing]", NAME_MADE_UP);
 	const struct {
 		struct frame frame;
 		const char *function;
