@@ -44,12 +44,13 @@ READER_INLINE uint8_t hotspot_register(uint32_t number)
 	return number < 8 ? 0x54673120 >> number * 4 & 7 : number;
 }
 
-/* Each function that ends a scan gives false. */
+/* Each function that ends a scan gives false. Linux 6.1 counts 32 bytes of stack for each call, so
+ * those that hotspot_follow() calls call no others. */
 
 /* The return address lies in @slot, and the caller's frame begins above it. */
-PURE_READER_FUNCTION int hotspot_end_at(struct hotspot_scan *scan, int slot)
+READER_INLINE bool hotspot_end_at(struct hotspot_scan *scan, int slot)
 {
-	if (!scan || scan->has_lost_sp || slot < 0)
+	if (scan->has_lost_sp || slot < 0)
 		return false;
 	scan->rule = hotspot_frame_rule(scan->base, slot + 1);
 	scan->rule.fp_slot = scan->has_stored_fp ? HOTSPOT_NO_SLOT : scan->slots[X86_BP];
@@ -57,10 +58,8 @@ PURE_READER_FUNCTION int hotspot_end_at(struct hotspot_scan *scan, int slot)
 }
 
 /* The return address is what @holder has now. */
-PURE_READER_FUNCTION int hotspot_end_in(struct hotspot_scan *scan, uint32_t holder)
+READER_INLINE bool hotspot_end_in(struct hotspot_scan *scan, uint32_t holder)
 {
-	if (!scan)
-		return false;
 	int32_t slot = scan->slots[holder % 16];
 	scan->rule = hotspot_frame_rule(scan->base, slot + 1);
 	scan->rule.fp_slot = scan->slots[X86_BP];
@@ -84,8 +83,8 @@ READER_INLINE bool hotspot_is_bang(uint64_t word)
  * of the same instructions. False if it has ended the scan. */
 PURE_READER_FUNCTION int hotspot_watch_nmethod(struct hotspot_scan *scan)
 {
-	if (!scan)
-		return false;
+	if (!scan || scan->kind != HOTSPOT_IN_NMETHOD)
+		return true;
 	const struct hotspot_code *code = &scan->code;
 	uint64_t word = hotspot_code_word(code, code->start);
 	uint64_t before = hotspot_code_word(code, code->start - 8);
@@ -123,10 +122,8 @@ PURE_READER_FUNCTION int hotspot_watch_nmethod(struct hotspot_scan *scan)
 	return true;
 }
 
-PURE_READER_FUNCTION int hotspot_move_sp(struct hotspot_scan *scan, int bytes)
+READER_INLINE bool hotspot_move_sp(struct hotspot_scan *scan, int bytes)
 {
-	if (!scan)
-		return false;
 	scan->sp += bytes >> 3;
 	if (bytes % 8 || (uint32_t)scan->sp + HOTSPOT_LARGEST_FRAME > 2 * HOTSPOT_LARGEST_FRAME) {
 		scan->sp = 0;
@@ -138,9 +135,9 @@ PURE_READER_FUNCTION int hotspot_move_sp(struct hotspot_scan *scan, int bytes)
 }
 
 /* sp = fp + @bytes */
-PURE_READER_FUNCTION int hotspot_sp_from_fp(struct hotspot_scan *scan, int bytes)
+READER_INLINE bool hotspot_sp_from_fp(struct hotspot_scan *scan, int bytes)
 {
-	if (!scan || scan->kind <= HOTSPOT_IN_METHOD_ENTRY || scan->slots[X86_BP] >= 0)
+	if (scan->kind <= HOTSPOT_IN_METHOD_ENTRY || scan->slots[X86_BP] >= 0)
 		return false;
 	scan->base = HOTSPOT_FROM_FP;
 	scan->has_lost_sp = scan->has_stored_fp = false;
@@ -153,10 +150,8 @@ PURE_READER_FUNCTION int hotspot_sp_from_fp(struct hotspot_scan *scan, int bytes
 }
 
 /* @number is stored at the top of the stack. */
-PURE_READER_FUNCTION int hotspot_store(struct hotspot_scan *scan, uint32_t number)
+READER_INLINE bool hotspot_store(struct hotspot_scan *scan, uint32_t number)
 {
-	if (!scan)
-		return false;
 	/* Around a barrier, %rcx is saved next. */
 	uint64_t next = hotspot_code_word(&scan->code, scan->code.at);
 	if ((next & 0xff) == 0x51 || (next & 0xffffffffff) == 0x08244c8948)
@@ -250,10 +245,8 @@ PURE_READER_FUNCTION int hotspot_access(struct hotspot_scan *scan, uint32_t numb
 }
 
 /* Control goes elsewhere for good: to the address in the register @number, or else X86_SP. */
-PURE_READER_FUNCTION int hotspot_jump_away(struct hotspot_scan *scan, uint32_t number)
+READER_INLINE bool hotspot_jump_away(struct hotspot_scan *scan, uint32_t number)
 {
-	if (!scan)
-		return false;
 	switch (scan->kind) {
 	case HOTSPOT_IN_NMETHOD:
 		return false;
@@ -297,12 +290,10 @@ PURE_READER_FUNCTION int hotspot_jump(struct hotspot_scan *scan)
 	return hotspot_end_at(scan, scan->sp);
 }
 
-/* Follows one instruction. */
+/* Follows the instruction that has been decoded. */
 PURE_READER_FUNCTION int hotspot_follow(struct hotspot_scan *scan)
 {
-	if (!scan || !hotspot_decode(&scan->code))
-		return false;
-	if (scan->kind == HOTSPOT_IN_NMETHOD && !hotspot_watch_nmethod(scan))
+	if (!scan)
 		return false;
 	const struct hotspot_code *code = &scan->code;
 	uint32_t opcode = code->opcode, group = code->modrm >> 3 & 7;
@@ -369,8 +360,10 @@ PURE_READER_FUNCTION int hotspot_scan(struct hotspot_scan *scan)
 	/* A method handle's intrinsic only jumps on. */
 	if (scan->kind == HOTSPOT_IN_NMETHOD && scan->frame_words < 2)
 		return hotspot_end_at(scan, 0);
-	for (int i = 0; i < HOTSPOT_LONGEST_SCAN && hotspot_follow(scan); i++)
-		;
+	for (int i = 0; i < HOTSPOT_LONGEST_SCAN; i++)
+		if (!hotspot_decode(&scan->code) || !hotspot_watch_nmethod(scan) ||
+		    !hotspot_follow(scan))
+			break;
 	struct hotspot_rule *rule = &scan->rule;
 	if (scan->kind == HOTSPOT_IN_NMETHOD && !rule->base) {
 		*rule = hotspot_frame_rule(HOTSPOT_FROM_SP, scan->highest_sp + scan->frame_words);

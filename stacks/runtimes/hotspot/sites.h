@@ -280,7 +280,7 @@ PURE_READER_FUNCTION int hotspot_take_name(struct hotspot_lookup *lookup)
 	return 0;
 }
 
-PURE_READER_FUNCTION int hotspot_take_code(struct engine_walk *walk)
+PURE_READER_FUNCTION int hotspot_prepare_scan(struct engine_walk *walk)
 {
 	if (!walk)
 		return 0;
@@ -292,7 +292,16 @@ PURE_READER_FUNCTION int hotspot_take_code(struct engine_walk *walk)
 	scan->blob_start = HOTSPOT_CODE_BEFORE + site->code_start - site->offset;
 	scan->blob_end = HOTSPOT_CODE_BEFORE + site->code_end - site->offset;
 	scan->has_called = lookup->is_caller || site->flags & SITE_IS_DEOPT_HANDLER;
-	hotspot_scan(scan);
+	return 0;
+}
+
+PURE_READER_FUNCTION int hotspot_take_scan(struct engine_walk *walk)
+{
+	if (!walk)
+		return 0;
+	struct hotspot_lookup *lookup = hotspot_lookup_of(walk);
+	struct hotspot_site *site = &lookup->site;
+	const struct hotspot_scan *scan = &lookup->scan;
 	site->rule = scan->rule;
 	site->call_distance = hotspot_call_distance(&scan->code, lookup->address);
 	site->flags |= hotspot_follows_call(&scan->code) ? SITE_FOLLOWS_CALL : 0;
@@ -347,8 +356,11 @@ READER_INLINE void hotspot_look_up(struct engine_walk *walk, struct engine_sourc
 	uint64_t size = HOTSPOT_CODE_BEFORE +
 			at_most(lookup->site.code_end - lookup->site.offset, HOTSPOT_CODE_AFTER);
 	code->end = size;
-	if (engine_read(source, code->bytes, size, lookup->address - HOTSPOT_CODE_BEFORE))
-		hotspot_take_code(walk);
-	else
+	if (!engine_read(source, code->bytes, size, lookup->address - HOTSPOT_CODE_BEFORE)) {
 		hotspot_find_nothing(lookup);
+		return;
+	}
+	hotspot_prepare_scan(walk);
+	hotspot_scan(&lookup->scan);
+	hotspot_take_scan(walk);
 }
