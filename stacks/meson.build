@@ -66,6 +66,8 @@ stacks_sources = files(
   'runtimes/v8/positions.c',
   'runtimes/v8/spelling.c',
   'runtimes/v8/strings.c',
+  'runtimes/v8/tables.c',
+  'runtimes/v8/translation.c',
   'runtimes/v8/runtime.c',
   'runtimes/watch.c',
   'symbols/allocating_demanglers.c',

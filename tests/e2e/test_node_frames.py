@@ -16,7 +16,7 @@ from support.threads import wait_until_blocked
 from support.tolerance import assert_share
 
 SHARES = {"heavy": 0.7, "medium": 0.2, "light": 0.1}
-POINT_COUNT = 31
+POINT_COUNT = 35
 
 
 def profile_shares(sampler, node, how, samples, *arguments):
@@ -151,6 +151,9 @@ def hold_at_points(sampler, node, how, flags=(), **options):
 def test_stacks_agree_with_error_stack(sampler, node):
     held = hold_at_points(sampler, node, "spin")
     assert under_javascript(held, "mapped", "Array.map")
+    inlining = {frame.places[0].file for sample in held for frame in sample.stack
+                if [place.function for place in frame.places] == ["caller", "callee"]}
+    assert len(inlining) == 4, "each compiler, with its code in use and given up"
 
 
 @with_collectors(("bpf", 26), collectors=["bpf", "perf", "ptrace"])

@@ -18,6 +18,16 @@ STEP_INLINE bool v8_is_dispatch(uint64_t before, uint64_t bytes)
 	return before >> 48 == 0xd1ff && (uint32_t)bytes == 0xe0658b4c;
 }
 
+/* From the start of a conditional jump at @bytes, of which @size are there, to its target; or 0. */
+STEP_INLINE int64_t v8_branch_distance(const uint8_t *bytes, uint64_t size)
+{
+	int32_t distance;
+	if (size < 2 + sizeof(distance) || bytes[0] != 0x0f || (bytes[1] & 0xf0) != 0x80)
+		return 0;
+	__builtin_memcpy(&distance, bytes + 2, sizeof(distance));
+	return (int64_t)distance + 2 + (int64_t)sizeof(distance);
+}
+
 enum v8_verdict {
 	V8_TRACE_GOES_ON,
 	V8_HAS_FRAME,

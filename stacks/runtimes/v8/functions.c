@@ -249,8 +249,8 @@ const struct v8_named_function *v8_function_find(struct v8_heap *heap, struct v8
 						 uint64_t shared)
 {
 	struct engine_source source = { .memory = heap->target->memory };
-	struct v8_function raw;
-	v8_function_forget(&raw);
+	struct v8_function raw = heap->function;
+	raw.last_script = UINT64_MAX;
 	if (v8_heap_type(heap, shared) != heap->layout->shared_type ||
 	    !v8_read_function(heap->layout, &source, shared, &raw))
 		return NULL;

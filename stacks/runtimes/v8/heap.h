@@ -3,7 +3,9 @@
 #pragma once
 
 #include "stacks/runtimes/engine/reader.h"
+#include "stacks/runtimes/engine/source.h"
 #include "stacks/runtimes/v8/constants.h"
+#include "stacks/runtimes/v8/identity.h"
 
 /* One that only the file's symbols lead to, so it may be empty. */
 struct v8_table {
@@ -40,6 +42,8 @@ struct v8_heap {
 	struct v8_heap_layout *heap_layout;
 	/* The words that were relied on since v8_heap_begin(), each after its address. */
 	GArray *words;
+	/* The last that was read. It knows some maps too. */
+	struct v8_function function;
 	/* The maps of V8's own kinds of object never move. */
 	struct {
 		uint64_t map;

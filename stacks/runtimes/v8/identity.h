@@ -148,7 +148,7 @@ static inline bool v8_read_frame(const struct v8_layout *layout, struct engine_s
 				 const struct engine_frame *frame, struct v8_function *function,
 				 struct v8_code *code)
 {
-	v8_function_forget(function);
+	function->last_script = UINT64_MAX;
 	if (frame->kind == V8_UNKNOWN || frame->kind > V8_BUILTIN ||
 	    !v8_read_function(layout, source, frame->objects[0], function))
 		return false;

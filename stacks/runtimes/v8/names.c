@@ -2,15 +2,8 @@
  * need nothing from the process, where the code may have moved or gone by then. */
 #include "stacks/runtimes/v8/names.h"
 
-#include "stacks/runtimes/engine/source.h"
-#include "stacks/runtimes/v8/functions.h"
-#include "stacks/runtimes/v8/identity.h"
-#include "stacks/runtimes/v8/positions.h"
+#include "stacks/runtimes/v8/tables.h"
 
-#define BYTECODE_POSITIONS(version) ((version) < V8_VERSION(12, 0) ? 32 : 24)
-#define INTERPRETER_DATA_BYTECODE 8
-#define OPERAND_WIDTHS 3
-#define MOST_INLINED_CALLS 4096
 /* A collection or a compilation may change a word between two looks at it. */
 #define ATTEMPTS 3
 
@@ -19,33 +12,16 @@ struct v8_names {
 	struct v8_name_cache cache;
 };
 
-struct inlined_call {
-	/* In the caller. */
-	struct v8_position position;
-	const struct v8_named_function *callee;
-};
-
+/* Its struct v8_tables, in one block. */
 struct code {
 	const struct v8_named_function *function;
-	/* The entry that also covers the slow paths, which lie behind the rest and have none. */
-	const struct v8_position_entry *last_entry;
-	struct v8_position_entry *entries;
-	uint32_t entry_count, call_count;
-	struct inlined_call calls[];
-};
-
-/* A code while it is read. */
-typedef struct draft {
-	GArray *entries, *calls;
+	const struct v8_inlined_call *calls;
+	const struct v8_position_entry *entries;
+	const int32_t *returns;
+	uint32_t call_count, entry_count, exit_count;
 	int32_t exits_start;
-} draft;
-
-static void draft_clear(struct draft *draft)
-{
-	g_array_unref(draft->entries);
-	g_array_unref(draft->calls);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(draft, draft_clear)
+	bool is_sparse;
+};
 
 void *v8_names_new(const struct engine_target *target, const struct engine_instance *instance,
 		   struct v8_heap_layout *heap_layout)
@@ -54,6 +30,7 @@ void *v8_names_new(const struct engine_target *target, const struct engine_insta
 	names->heap =
 		(struct v8_heap){ target, instance->version, v8_layout_of(instance), heap_layout,
 				  .words = g_array_new(FALSE, FALSE, 2 * sizeof(uint64_t)) };
+	v8_function_forget(&names->heap.function);
 	v8_name_cache_init(&names->cache);
 	return names;
 }
@@ -66,112 +43,39 @@ void v8_names_free(void *data)
 	g_free(names);
 }
 
-/* Leaves no entries where @table is none, or is damaged. */
-static void read_positions(struct v8_heap *heap, uint64_t table, GArray *entries)
+static size_t size_of(const GArray *array)
 {
-	g_autoptr(GBytes) bytes = v8_heap_is_byte_array(heap, table)
-					  ? v8_heap_bytes(heap, table, V8_ARRAY_START)
-					  : NULL;
-	if (bytes && !v8_positions_decode(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes),
-					  heap->version >= V8_VERSION(14, 0), entries))
-		g_array_set_size(entries, 0);
+	return (size_t)array->len * g_array_get_element_size((GArray *)array);
 }
 
-/* By way of the function, since the frame's own may have moved. 0 if it has been dropped. */
-static uint64_t find_bytecode(struct v8_heap *heap, uint64_t shared)
+static void *keep_array(char **room, const GArray *array)
 {
-	const struct v8_layout *layout = heap->layout;
-	uint64_t data = v8_heap_field(heap, shared, V8_SHARED_DATA);
-	if (v8_heap_type(heap, data) == layout->code_type)
-		data = v8_heap_field(heap, data, layout->code_data);
-	if (v8_heap_type(heap, data) == heap->heap_layout->interpreter_data_type)
-		data = v8_heap_field(heap, data, INTERPRETER_DATA_BYTECODE);
-	return v8_heap_type(heap, data) == layout->bytecode_type ? data : 0;
-}
-
-static void read_bytecode_positions(struct v8_heap *heap, uint64_t bytecode, GArray *entries)
-{
-	read_positions(heap, v8_heap_field(heap, bytecode, BYTECODE_POSITIONS(heap->version)),
-		       entries);
-}
-
-static void read_baseline(struct v8_heap *heap, uint64_t shared, const struct v8_code *raw,
-			  GArray *entries)
-{
-	uint64_t array = find_bytecode(heap, shared);
-	g_autoptr(GArray) positions = g_array_new(FALSE, FALSE, sizeof(struct v8_position_entry));
-	read_bytecode_positions(heap, array, positions);
-	if (!positions->len || !v8_heap_is_byte_array(heap, raw->positions))
-		return;
-	uint8_t sizes[OPERAND_WIDTHS * (UINT8_MAX + 1)];
-	struct range range = v8_heap_bytecode_sizes(heap);
-	g_autoptr(GBytes) table = v8_heap_bytes(heap, raw->positions, V8_ARRAY_START);
-	g_autoptr(GBytes) bytecode = v8_heap_bytes(heap, array, heap->layout->bytecode_start);
-	if (!table || !bytecode || range.size > sizeof(sizes) ||
-	    !target_memory_read(heap->target->memory, range.start, sizes, range.size) ||
-	    !v8_baseline_decode(table, bytecode,
-				(struct v8_bytecode_sizes){ sizes, range.size / OPERAND_WIDTHS },
-				positions, entries))
-		g_array_set_size(entries, 0);
-}
-
-static bool read_optimised(struct v8_names *names, uint64_t shared, const struct v8_code *raw,
-			   struct draft *draft)
-{
-	struct v8_heap *heap = &names->heap;
-	const struct v8_heap_layout *layout = heap->heap_layout;
-	read_positions(heap, raw->positions, draft->entries);
-	uint64_t literals = v8_heap_element(heap, raw->data, layout->data_literals);
-	uint64_t array = v8_heap_element(heap, raw->data, layout->data_inlinings);
-	draft->exits_start =
-		(int32_t)(v8_heap_element(heap, raw->data, layout->data_inlinings + 1) >> 32);
-	g_autoptr(GBytes) bytes = v8_heap_is_byte_array(heap, array)
-					  ? v8_heap_bytes(heap, array, V8_ARRAY_START)
-					  : NULL;
-	if (!bytes)
-		return false;
-	size_t size;
-	const struct {
-		uint64_t position;
-		/* An index among the literals; negative where the function has inlined itself. */
-		int32_t callee;
-	} *rows = g_bytes_get_data(bytes, &size);
-	if (size % sizeof(*rows) || size / sizeof(*rows) > MOST_INLINED_CALLS)
-		return false;
-	for (size_t i = 0; i < size / sizeof(*rows); i++) {
-		uint64_t callee = rows[i].callee < 0
-					  ? shared
-					  : v8_heap_element(heap, literals, rows[i].callee);
-		struct inlined_call call = { v8_position_unpack(rows[i].position),
-					     v8_function_find(heap, &names->cache, callee) };
-		/* A caller is inlined before its callees, so no chain is a circle. */
-		if (!call.callee || call.position.inlining >= (int32_t)i)
-			return false;
-		g_array_append_val(draft->calls, call);
-	}
-	return true;
+	void *kept = *room;
+	if (array->len)
+		*room = mempcpy(kept, array->data, size_of(array));
+	return kept;
 }
 
 static struct code *add_code(struct v8_names *names, uint64_t key,
-			     const struct v8_named_function *function, const struct draft *draft)
+			     const struct v8_named_function *function,
+			     const struct v8_tables *tables)
 {
-	size_t calls_size = draft->calls->len * sizeof(struct inlined_call);
-	size_t entries_size = draft->entries->len * sizeof(struct v8_position_entry);
 	struct code *code =
-		v8_name_cache_add(&names->cache, key, sizeof(*code) + calls_size + entries_size);
+		v8_name_cache_add(&names->cache, key,
+				  sizeof(*code) + size_of(tables->calls) +
+					  size_of(tables->entries) + size_of(tables->returns));
 	if (!code)
 		return NULL;
 	*code = (struct code){ .function = function,
-			       .entries = (void *)((char *)code->calls + calls_size),
-			       .entry_count = draft->entries->len,
-			       .call_count = draft->calls->len };
-	if (calls_size)
-		memcpy(code->calls, draft->calls->data, calls_size);
-	if (entries_size)
-		memcpy(code->entries, draft->entries->data, entries_size);
-	code->last_entry =
-		v8_positions_find(code->entries, code->entry_count,
-				  draft->exits_start > 0 ? draft->exits_start - 1 : INT32_MAX);
+			       .entry_count = tables->entries->len,
+			       .call_count = tables->calls->len,
+			       .exit_count = tables->returns->len,
+			       .exits_start = tables->exits_start,
+			       .is_sparse = tables->is_sparse };
+	char *room = (char *)(code + 1);
+	code->calls = keep_array(&room, tables->calls);
+	code->entries = keep_array(&room, tables->entries);
+	code->returns = keep_array(&room, tables->returns);
 	return code;
 }
 
@@ -185,24 +89,16 @@ static const struct code *read_code(struct v8_names *names, const struct engine_
 {
 	struct v8_heap *heap = &names->heap;
 	struct engine_source source = { .memory = heap->target->memory };
-	struct v8_function raw_function;
 	struct v8_code raw = { 0 };
 	uint64_t shared = frame->objects[0];
-	if (!v8_read_frame(heap->layout, &source, frame, &raw_function, &raw))
+	if (!v8_read_frame(heap->layout, &source, frame, &heap->function, &raw))
 		return NULL;
 	const struct v8_named_function *function = v8_function_find(heap, &names->cache, shared);
-	g_auto(draft) draft = { .entries =
-					g_array_new(FALSE, FALSE, sizeof(struct v8_position_entry)),
-				.calls = g_array_new(FALSE, FALSE, sizeof(struct inlined_call)) };
-	if (!function ||
-	    (frame->kind == V8_OPTIMISED && !read_optimised(names, shared, &raw, &draft)))
+	g_auto(v8_tables) tables = { 0 };
+	if (!v8_tables_read(&tables, heap, &names->cache, frame, &raw) || !function)
 		return NULL;
-	if (frame->kind == V8_BASELINE)
-		read_baseline(heap, shared, &raw, draft.entries);
-	else if (frame->kind == V8_INTERPRETED)
-		read_bytecode_positions(heap, find_bytecode(heap, shared), draft.entries);
 
-	bool awaits_positions = !draft.entries->len &&
+	bool awaits_positions = !tables.entries->len &&
 				(frame->kind == V8_BASELINE || frame->kind == V8_INTERPRETED);
 	uint64_t key = key_of(frame, awaits_positions);
 	const struct code *known = v8_name_cache_find(&names->cache, key);
@@ -212,10 +108,10 @@ static const struct code *read_code(struct v8_names *names, const struct engine_
 	}
 	struct v8_code again = { 0 };
 	if (!v8_heap_is_unchanged(heap) ||
-	    !v8_read_frame(heap->layout, &source, frame, &raw_function, &again) ||
+	    !v8_read_frame(heap->layout, &source, frame, &heap->function, &again) ||
 	    again.data != raw.data || again.positions != raw.positions)
 		return NULL;
-	return add_code(names, key, function, &draft);
+	return add_code(names, key, function, &tables);
 }
 
 static const struct code *find_code(struct v8_names *names, const struct engine_frame *frame)
@@ -233,19 +129,38 @@ static const struct code *find_code(struct v8_names *names, const struct engine_
 	return v8_name_cache_find(&names->cache, key_of(frame, true));
 }
 
+/* The offset in the call, for a frame whose code has been given up during that. */
+static int32_t before_exit(const struct code *code, uint32_t offset)
+{
+	uint32_t distance = offset + 1 - (uint32_t)code->exits_start,
+		 exit = distance / V8_EXIT_SIZE;
+	return distance % V8_EXIT_SIZE == 0 && exit < code->exit_count && code->returns[exit] > 0
+		       ? code->returns[exit] - 1
+		       : (int32_t)offset;
+}
+
+/* The last entry also covers the slow paths, which lie behind the rest and have none. */
+static bool is_guess(const struct code *code, int32_t offset)
+{
+	const struct v8_position_entry *entry =
+		v8_positions_find(code->entries, code->entry_count, offset);
+	if (!entry)
+		return code->is_sparse && code->call_count;
+	return code->is_sparse ? entry->offset != offset
+			       : entry == &code->entries[code->entry_count - 1];
+}
+
 static bool fill_site(const struct code *code, int32_t offset, struct engine_site *site)
 {
 	const struct v8_position_entry *entry =
 		v8_positions_find(code->entries, code->entry_count, offset);
 	struct v8_position position =
 		entry ? entry->position : (struct v8_position){ V8_NO_POSITION, V8_NOT_INLINED };
-	/* Before the first entry lies the prologue. */
-	site->facts.is_guess = code->call_count && entry == code->last_entry;
 	while (position.inlining != V8_NOT_INLINED) {
 		if ((uint32_t)position.inlining >= code->call_count ||
 		    site->count == MOST_INLINED - 1)
 			return false;
-		const struct inlined_call *call = &code->calls[position.inlining];
+		const struct v8_inlined_call *call = &code->calls[position.inlining];
 		site->lines[site->count++] = v8_function_line(call->callee, position.character);
 		position = call->position;
 	}
@@ -266,5 +181,9 @@ bool v8_name(void *names, const struct engine_frame *frame, struct engine_site *
 	}
 	const struct code *code = frame->kind == V8_UNKNOWN ? NULL : find_code(names, frame);
 	site->facts.is_compiled = frame->kind == V8_BASELINE || frame->kind == V8_OPTIMISED;
-	return code && fill_site(code, (int32_t)frame->position, site);
+	if (!code)
+		return false;
+	int32_t offset = before_exit(code, frame->position);
+	site->facts.is_guess = frame->kind == V8_OPTIMISED && is_guess(code, offset);
+	return fill_site(code, offset, site);
 }

@@ -1,25 +1,10 @@
 /* Decodes position tables, and the table that leads from baseline code to bytecode. */
 #include "stacks/runtimes/v8/positions.h"
 
+#include "stacks/runtimes/v8/numbers.h"
+
 /* The first two instructions only widen the operands of the one that follows. */
 #define WIDENING_PREFIXES 2
-
-struct numbers {
-	const uint8_t *at, *end;
-};
-
-/* Seven bits in each byte, the lowest first. */
-static bool take_number(struct numbers *numbers, uint64_t *number)
-{
-	*number = 0;
-	for (unsigned shift = 0; shift < 64 && numbers->at < numbers->end; shift += 7) {
-		uint8_t byte = *numbers->at++;
-		*number |= (uint64_t)(byte & 0x7f) << shift;
-		if (!(byte & 0x80))
-			return true;
-	}
-	return false;
-}
 
 struct v8_position v8_position_unpack(uint64_t packed)
 {

@@ -117,6 +117,29 @@ function script(source, options) {
   };
 }
 
+// V8 compiles `caller` on demand, with its callees inlined, and may give the code up while it runs.
+require("v8").setFlagsFromString("--allow-natives-syntax");
+function compiled(command, isGivenUp) {
+  const source = `function callee(act) {
+      return act() + 1;
+    }
+    function caller(act) {
+      const result = callee(act);
+      return result + callee(Date.now);
+    }
+    %PrepareFunctionForOptimization(callee);
+    %PrepareFunctionForOptimization(caller);
+    return function compile() {
+      %PrepareFunctionForOptimization(caller);
+      caller(Math.random), caller(Date.now);
+      %${command}(caller);
+      caller(() => (${isGivenUp} && %DeoptimizeFunction(caller), hold()));
+    };`;
+  return vm.compileFunction(source, ["hold"], { filename: `${command}${isGivenUp}.js` })(hold);
+}
+// Before 24, Maglev is turned off.
+const MAGLEV = parseInt(process.versions.node) < 24 ? "Function" : "Maglev";
+
 const emitter = new EventEmitter().on("event", function listener() {
   hold();
 });
@@ -165,6 +188,10 @@ const points = {
     for (let i = 50000; i >= 0; i--) sum += outer(i);
     return sum;
   },
+  optimised: compiled("OptimizeFunctionOnNextCall", 0),
+  deoptimised: compiled("OptimizeFunctionOnNextCall", 1),
+  maglev: compiled(`Optimize${MAGLEV}OnNextCall`, false),
+  demoted: compiled(`Optimize${MAGLEV}OnNextCall`, true),
   evaluated: () => evaluated(hold),
   offset: script("(function offset(hold) {\n hold(); })", { filename: "at.js", lineOffset: 40 }),
   endings: script("\r\n\r\r\n\n(function endings(hold) {\r\n\r hold(); })", "endings.js"),
