@@ -60,7 +60,7 @@ READER_INLINE bool hotspot_end_at(struct hotspot_scan *scan, int slot)
 /* The return address is what @holder has now. */
 READER_INLINE bool hotspot_end_in(struct hotspot_scan *scan, uint32_t holder)
 {
-	int32_t slot = scan->slots[holder % 16];
+	int32_t slot = scan->slots[at_most(holder, 15)];
 	scan->rule = hotspot_frame_rule(scan->base, slot + 1);
 	scan->rule.fp_slot = scan->slots[X86_BP];
 	scan->rule.sp_register = scan->sp_register;
@@ -181,7 +181,7 @@ PURE_READER_FUNCTION int hotspot_pop(struct hotspot_scan *scan, uint32_t number)
 	if (scan->pushed) {
 		scan->pushed--;
 	} else if (!scan->has_lost_sp) {
-		scan->slots[number % 16] = scan->sp;
+		scan->slots[at_most(number, 15)] = scan->sp;
 		scan->last_popped = number;
 	}
 	return hotspot_move_sp(scan, 8);
@@ -239,7 +239,7 @@ PURE_READER_FUNCTION int hotspot_access(struct hotspot_scan *scan, uint32_t numb
 		scan->sets_caller_sp |= number == X86_R13;
 	} else if (is_at_sp && !offset && !scan->has_lost_sp && !scan->pushed &&
 		   (number == X86_BP || (number == X86_AX && scan->kind == HOTSPOT_IN_ADAPTER))) {
-		scan->slots[number % 16] = scan->sp;
+		scan->slots[at_most(number, 15)] = scan->sp;
 	}
 	return true;
 }

@@ -262,7 +262,9 @@ PURE_READER_FUNCTION int v8_begin_step(struct engine_walk *walk)
 	bool may_lack_frame =
 		!walk->cursor.is_caller || (walk->steps == 1 && walk->file_address &&
 					    !v8_is_known_dispatch(walk, walk->cursor.ip));
-	state->step = (struct v8_step){ .stage = may_lack_frame ? V8_TRACE : V8_READ_FRAME };
+	/* A literal would be built on BPF's small stack. */
+	__builtin_memset(&state->step, 0, sizeof(state->step));
+	state->step.stage = may_lack_frame ? V8_TRACE : V8_READ_FRAME;
 	if (!walk->cursor.fp_is_known)
 		state->step.stage = V8_HAS_NO_CALLER;
 	if (may_lack_frame) {
