@@ -3,6 +3,7 @@
 #include "stacks/runtimes/v8/names.h"
 #include "stacks/runtimes/v8/positions.h"
 #include "stacks/runtimes/v8/step.h"
+#include "stacks/runtimes/v8/translation.h"
 #include "tests/fuzz/fuzzer.h"
 
 /* Where each area lies. */
@@ -43,8 +44,13 @@ enum {
 #define TYPES                                                                    \
 	.shared_type = SHARED, .script_type = SCRIPT, .bytecode_type = BYTECODE, \
 	.code_type = CODE_OBJECT, .baseline_kind = 11, .regexp_kind = 4, .stub_frame = 9
+#define NEW_FIELDS                                                                                 \
+	.function_shared = 32, .shared_builtin = 16, .shared_name = 24, .shared_script = 40,       \
+	.shared_literal_id = 60, .bytecode_start = 64, .stream_header = 32, .stream_type = STREAM, \
+	.stream_code = 8, .code_stream = 32, .code_data = 8, .code_positions = 16,                 \
+	.code_size = 56, .code_flags = 52, .data_serial = 64, .data_shared = 72,                   \
+	.data_has_wrapper = true, .has_feedback_slot = true
 
-/* The oldest and the newest differ in all that any two do. */
 static const struct version {
 	uint32_t number;
 	struct v8_layout layout;
@@ -57,14 +63,8 @@ static const struct version {
 	    .code_size = 40, .code_flags = 48, .data_serial = 56, .data_shared = 64 },
 	  2,
 	  7 },
-	{ V8_VERSION(14, 6),
-	  { TYPES, .function_shared = 32, .shared_builtin = 16, .shared_name = 24,
-	    .shared_script = 40, .shared_literal_id = 60, .bytecode_start = 64, .stream_header = 32,
-	    .stream_type = STREAM, .stream_code = 8, .code_stream = 32, .code_data = 8,
-	    .code_positions = 16, .code_size = 56, .code_flags = 52, .data_serial = 64,
-	    .data_shared = 72, .data_has_wrapper = true, .has_feedback_slot = true },
-	  3,
-	  8 },
+	{ V8_VERSION(13, 6), { TYPES, NEW_FIELDS }, 3, 8 },
+	{ V8_VERSION(14, 6), { TYPES, NEW_FIELDS }, 3, 8 },
 };
 
 static uint8_t memory[END - START];
@@ -209,19 +209,34 @@ static uint64_t put_code(struct maker *maker, uint64_t start, uint32_t kind, uin
 	return code;
 }
 
+/* One call, with its safepoint and its translation: a head, and a frame for each literal. */
+static void put_exit(struct maker *maker, uint64_t start, uint64_t data)
+{
+	static const uint8_t translation[] = { 10, 0, 4, 4, 1, 0, 2, 0, 0, 1, 0, 0, 0, 0 };
+	set(data, V8_ARRAY_START, put_bytes(maker, BYTES, translation, sizeof(translation)));
+	set(data, V8_ARRAY_START + 8 * 9, integer(0x70));
+	set(data, V8_ARRAY_START + 8 * 11, integer(1));
+	put(start + 0x84, 1 | (1ull | 1 << 4 | 1 << 7) << 32, 8);
+	put(start + 0x90, 0x40 | 1 << 8, 2);
+}
+
 static uint64_t put_optimised(struct maker *maker, uint64_t start)
 {
 	const struct v8_layout *layout = maker->layout;
 	uint64_t shared = put_function(maker, "optimised", 3);
-	uint64_t literals = put_pair(maker, OTHER, 1, put_function(maker, "inlined", 2), 0);
+	uint64_t literals = put_pair(maker, OTHER, 2, put_function(maker, "inlined", 2), shared);
 	uint64_t calls = put_bytes(maker, BYTES, (uint64_t[]){ (START_OF(3) + 2) << 1, 0 }, 16);
 	uint64_t wrapper = put_object(maker, OTHER, 16, 0),
-		 data = put_object(maker, OTHER, 112, 12);
+		 data = put_object(maker, OTHER, 136, 15);
 	set(wrapper, 8, shared);
 	set(data, layout->data_shared, layout->data_has_wrapper ? wrapper : shared);
 	set(data, V8_ARRAY_START + 8 * maker->version->data_literals, literals);
 	set(data, V8_ARRAY_START + 8 * maker->version->data_inlinings, calls);
-	put_code(maker, start, layout->baseline_kind + 1, data, put_positions(maker, 2, true));
+	bool is_translated = maker->version->number == V8_VERSION(13, 6);
+	if (is_translated)
+		put_exit(maker, start, data);
+	put_code(maker, start, layout->baseline_kind + 1, data,
+		 is_translated ? 0 : put_positions(maker, 2, true));
 	return shared;
 }
 
@@ -393,6 +408,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	unsigned choices = fuzz_number(&input, 1);
 	g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(struct v8_position_entry));
 	v8_positions_decode(input.data, input.size, choices & 1, entries);
+	struct v8_translated_frame frames[4];
+	v8_translation_decode(input.data, input.size, choices, V8_VERSION(13, 6), frames, 4);
 	read_thread(version, choices, input);
 	return 0;
 }

@@ -1,6 +1,8 @@
 /* V8's tables, written here from random entries and decoded again; and the spelling of builtins. */
+#include "stacks/runtimes/v8/layout.h"
 #include "stacks/runtimes/v8/positions.h"
 #include "stacks/runtimes/v8/spelling.h"
+#include "stacks/runtimes/v8/translation.h"
 #include "tests/unit/suite.h"
 
 #define ROUNDS 300
@@ -138,6 +140,85 @@ START_TEST(each_byte_of_baseline_code_has_the_position_of_its_instruction)
 	}
 }
 
+/* V8 13's numbers for the operations that are used here. */
+enum { FRAME = 1, BUILTIN_FRAME = 2, HEAD = 10, VALUE = 20, REPEAT = 44, SHORT_REPEAT };
+#define STEPS 40
+
+struct step {
+	uint8_t code;
+	struct v8_translated_frame frame;
+};
+
+static struct step random_step(GRand *random)
+{
+	static const uint8_t codes[] = { FRAME, BUILTIN_FRAME, VALUE, VALUE };
+	return (struct step){ codes[g_rand_int_range(random, 0, 4)],
+			      { of_any_size(random, 20) - 1, of_any_size(random, 10) } };
+}
+
+static void put_operation(GByteArray *bytes, uint8_t code, int count, int32_t first, int32_t second)
+{
+	g_byte_array_append(bytes, &code, 1);
+	for (int i = 0; i < count; i++) {
+		int32_t operand = i ? second : first;
+		put_number(bytes, (uint64_t)ABS(operand) << 1 | (operand < 0));
+	}
+}
+
+/* With @base, each run of steps that it shares is only counted. */
+static void put_translation(GByteArray *bytes, const struct step *steps, const struct step *base)
+{
+	int frames = 0;
+	for (int i = 0; i < STEPS; i++)
+		frames += steps[i].code != VALUE;
+	size_t distance = bytes->len;
+	put_operation(bytes, HEAD, 0, 0, 0);
+	put_number(bytes, distance);
+	put_number(bytes, frames << 1);
+	put_number(bytes, frames << 1);
+	for (int i = 0, run; i < STEPS; i += MAX(run, 1)) {
+		for (run = 0;
+		     base && i + run < STEPS && steps[i + run].code == base[i + run].code &&
+		     !memcmp(&steps[i + run].frame, &base[i + run].frame, sizeof(base->frame));)
+			run++;
+		uint8_t code = steps[i].code;
+		if (!run)
+			put_operation(bytes, code,
+				      code == FRAME   ? 4
+				      : code == VALUE ? 1
+						      : 3,
+				      steps[i].frame.bytecode_offset, steps[i].frame.function);
+		else
+			put_operation(bytes, i % 2 ? REPEAT : SHORT_REPEAT + run, 0, 0, 0);
+		if (run && i % 2)
+			put_number(bytes, run);
+	}
+}
+
+START_TEST(a_translation_gives_its_frames_whatever_it_shares_with_an_earlier_one)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(3);
+	for (int round = 0; round < ROUNDS; round++) {
+		struct step base[STEPS], steps[STEPS];
+		struct v8_translated_frame truth[STEPS], found[STEPS];
+		size_t count = 0;
+		for (int i = 0; i < STEPS; i++) {
+			base[i] = random_step(random);
+			steps[i] = g_rand_int_range(random, 0, 4) ? base[i] : random_step(random);
+			if (steps[i].code == FRAME)
+				truth[count++] = steps[i].frame;
+		}
+		g_autoptr(GByteArray) bytes = g_byte_array_new();
+		put_translation(bytes, base, NULL);
+		size_t start = bytes->len;
+		put_translation(bytes, steps, base);
+		ck_assert_int_eq(v8_translation_decode(bytes->data, bytes->len, start,
+						       V8_VERSION(13, 6), found, STEPS),
+				 count);
+		ck_assert_mem_eq(found, truth, count * sizeof(*truth));
+	}
+}
+
 START_TEST(a_builtin_is_spelt_with_its_class)
 {
 	static const char *const rows[][3] = {
@@ -163,5 +244,7 @@ void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_table_gives_its_entries_and_a_cut_one_no_others);
 	tcase_add_test(tests, each_byte_of_baseline_code_has_the_position_of_its_instruction);
+	tcase_add_test(tests,
+		       a_translation_gives_its_frames_whatever_it_shares_with_an_earlier_one);
 	tcase_add_test(tests, a_builtin_is_spelt_with_its_class);
 }
