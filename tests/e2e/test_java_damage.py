@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.java import MISSING, describe_java, java_functions, ready_pid, sample_java
+from support.java import MISSING, describe_java, is_complete, java_functions, ready_pid, sample_java
 from support.processes import wait_until
 from support.pythons import is_part_of
 from support.threads import by_thread, thread_ids, thread_states, wait_until_blocked
@@ -131,5 +131,6 @@ def test_scribbled_memory(sampler, processes, jvm):
             found = java_functions(sample)
             assert is_part_of([name for name in found if name != MISSING], truths[tid]), (
                 describe_java([sample]), truths[tid])
-            assert found == truths[tid] or MISSING in found or not sample.whole
+            assert (found == truths[tid] or not is_complete(sample)
+                    or any(frame.kind == "jit" for frame in sample.stack))
     assert any(java_functions(sample) != truths[tid] for tid, sample in stacks.items())

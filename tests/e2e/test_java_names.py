@@ -1,6 +1,7 @@
 """With no flag, Java's methods have their names, lines and true shares, inlined ones too."""
 
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,7 @@ pytestmark = pytest.mark.collectors("bpf")
 every_collector = pytest.mark.collectors("bpf", "perf", "ptrace")
 both_ways = pytest.mark.parametrize("how", ["attach", "record"])
 SHARES = {"seventy": 0.7, "twenty": 0.2, "ten": 0.1}
-WARM_ROUNDS = 40000
+WARM_ROUNDS = 20000
 
 
 def assert_shares(profile):
@@ -39,6 +40,8 @@ def check_inlined_shares(sampler, jvm, how, *flags):
     rounds = assert_shares(profile)
     inlined = [sample for sample in rounds if len(sample.user_frames[-1].places) >= 3]
     assert len(inlined) > len(rounds) / 2, describe_java(rounds)
+    in_main = [sample for sample in profile.samples if sample.functions[-1:] == ["Shares.main"]]
+    assert len(in_main) < 0.02 * len(rounds), describe_java(in_main)
     assert "Picked up" not in process.stderr
     return sampler.report(profile.path).get("guessed_share", 0)
 
@@ -76,7 +79,7 @@ def test_the_interpreter_alone(sampler, jvm, how):
 
 
 def check_collector(sampler, jvm, how, *flags):
-    command = jvm.command("Shares", WARM_ROUNDS // 2, "garbage", flags=["-Xmx64m", *flags])
+    command = jvm.command("Shares", WARM_ROUNDS, "garbage", flags=["-Xmx64m", *flags])
     profile, _ = sample_java(sampler, how, command, 1.2)
 
     assert_shares(profile)
@@ -184,6 +187,7 @@ def test_blocked_threads_agree_with_jstack_under_record(sampler, processes, jvm)
     pid = ready_pid(recording.process)
     wait_until_blocked(pid)
     truths = jstack(processes, jvm, pid)
-    threads = by_thread(recording.stop())
+    recording.process.signal(signal.SIGINT)
+    threads = by_thread(recording.finish(128 + signal.SIGINT))
 
     assert_agreement(truths, {tid: samples[-1:] for tid, samples in threads.items()})

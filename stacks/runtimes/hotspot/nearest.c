@@ -9,6 +9,7 @@
 /* In instructions. */
 #define FARTHEST_AHEAD 256
 #define FARTHEST_BACK 32
+#define LONGEST_LOOP 96
 #define LONGEST_TRAP 24
 /* In bytes. A shorter jump is more often a loop's exit than the way to a trap. */
 #define SHORTEST_JUMP_TO_TRAP 128
@@ -87,16 +88,22 @@ static const struct pc_record *own_record(const struct search *search, int64_t p
 	return record;
 }
 
-/* Goes once round each loop that it comes to. Returns the distance. */
-static unsigned look_ahead(const struct search *search, int64_t position,
-			   const struct pc_record **record)
+/* A record, the position of the instruction that has it, and how many lie between. */
+struct finding {
+	const struct pc_record *record;
+	int64_t position;
+	unsigned distance;
+};
+
+/* Goes once round each loop that it comes to. */
+static struct finding look_ahead(const struct search *search, int64_t position)
 {
 	int64_t start = position, last_loop_end = 0;
 	for (unsigned distance = 0; distance < FARTHEST_AHEAD; distance++) {
 		struct flow flow = decode(search, position);
-		*record = own_record(search, position, flow);
-		if (*record || flow.kind == FLOW_RETURNS)
-			return distance;
+		const struct pc_record *record = own_record(search, position, flow);
+		if (record || flow.kind == FLOW_RETURNS)
+			return (struct finding){ record, position, distance };
 		if (flow.kind == FLOW_UNKNOWN)
 			break;
 		position += flow.size;
@@ -105,27 +112,25 @@ static unsigned look_ahead(const struct search *search, int64_t position,
 		last_loop_end = loops ? position : last_loop_end;
 		position += loops || flow.kind == FLOW_JUMPS ? flow.distance : 0;
 	}
-	*record = pc_records_from(search->records, start);
-	return FARTHEST_AHEAD;
+	return (struct finding){ pc_records_from(search->records, start), -1, FARTHEST_AHEAD };
 }
 
 /* Among the @count instructions that run straight into @position. Decoding can only go forward,
  * from the record before. */
-static const struct pc_record *look_back(const struct search *search, int64_t position,
-					 unsigned count)
+static struct finding look_back(const struct search *search, int64_t position, unsigned count)
 {
 	const struct pc_record *first = (const struct pc_record *)search->records->data;
 	const struct pc_record *next =
 		pc_records_from(search->records, position) ?: first + search->records->len;
 	int64_t at = next > first ? next[-1].position : MAX(search->nmethod->prologue, 0);
 	if (position - at > LONGEST_DECODING)
-		return NULL;
+		return (struct finding){ 0 };
 	struct flow flows[FARTHEST_BACK];
 	unsigned total = 0;
 	while (at < position) {
 		struct flow flow = flows[total++ % FARTHEST_BACK] = decode(search, at);
 		if (!flow.size)
-			return NULL;
+			return (struct finding){ 0 };
 		at += flow.size;
 	}
 	for (count = at == position ? MIN(MIN(count, total), FARTHEST_BACK) : 0; count; count--) {
@@ -135,9 +140,27 @@ static const struct pc_record *look_back(const struct search *search, int64_t po
 		at -= flow.size;
 		const struct pc_record *record = own_record(search, at, flow);
 		if (record)
-			return record;
+			return (struct finding){ .record = record, .position = at };
 	}
-	return NULL;
+	return (struct finding){ 0 };
+}
+
+/* Whether a loop holds @position and @inside, but not the earlier position @outside. */
+static bool is_loop_between(const struct search *search, int64_t position, int64_t inside,
+			    int64_t outside)
+{
+	int64_t end = position;
+	for (unsigned i = 0; i < LONGEST_LOOP; i++) {
+		struct flow flow = decode(search, end);
+		if (flow.kind >= FLOW_RETURNS)
+			break;
+		end += flow.size;
+		int64_t start = end + flow.distance;
+		if ((flow.kind == FLOW_JUMPS || flow.kind == FLOW_MAY_JUMP) && outside < start &&
+		    start <= MIN(position, inside) && inside < end)
+			return true;
+	}
+	return false;
 }
 
 const struct pc_record *nmethod_nearest_record(const struct hotspot *jvm,
@@ -151,9 +174,10 @@ const struct pc_record *nmethod_nearest_record(const struct hotspot *jvm,
 	search.nmethod = nmethod;
 	search.records = records;
 	read_null_checks(&search);
-	const struct pc_record *ahead;
-	unsigned distance = look_ahead(&search, position, &ahead);
-	/* Against the full records of javac and H2, one ahead was as good as one half as far back.
-	 */
-	return look_back(&search, position, distance / 2 + 1) ?: ahead;
+	struct finding ahead = look_ahead(&search, position);
+	/* Against the JVM's full records, one ahead is as good as one that is half as far back. */
+	struct finding back = look_back(&search, position, ahead.distance / 2 + 1);
+	return back.record && !is_loop_between(&search, position, ahead.position, back.position)
+		       ? back.record
+		       : ahead.record;
 }

@@ -93,6 +93,15 @@ START_TEST(test_a_null_check_has_the_record_of_its_trap)
 	ck_assert_str_eq(name(compiled(0, BEFORE_CALL)), "a.B0.inner0:23 a.B0.outer0:12?");
 }
 
+START_TEST(test_a_loop_keeps_to_its_own_record)
+{
+	start(25);
+	const int loop = BEFORE_CHECK + 9;
+	/* jne */
+	put(&jvm, CODE + AFTER_CALL, 0x75 | (uint8_t)(loop - AFTER_CALL - 2) << 8, 2);
+	ck_assert_str_eq(name(compiled(0, loop + 1)), "a.B0.outer0:15?");
+}
+
 START_TEST(test_full_records_are_no_guess)
 {
 	start(25);
@@ -152,6 +161,7 @@ void add_tests(TCase *tests)
 	tcase_add_checked_fixture(tests, NULL, tear_down);
 	tcase_add_loop_test(tests, test_positions, 0, 2);
 	tcase_add_test(tests, test_a_null_check_has_the_record_of_its_trap);
+	tcase_add_test(tests, test_a_loop_keeps_to_its_own_record);
 	tcase_add_test(tests, test_full_records_are_no_guess);
 	tcase_add_test(tests, test_a_walk_after_an_unloading);
 	tcase_add_test(tests, test_freed_code_that_is_still_intact);

@@ -1,7 +1,7 @@
 // Spends 70%, 20% and 10% of round() under three methods, which the JIT inlines into it.
 // Arguments: the rounds before it is ready; then "garbage" for a thread that keeps the collector busy.
 public class Shares {
-	static final int UNIT = 200;
+	static int unit = 200;
 	static long state = 1;
 	static volatile Object kept;
 
@@ -14,22 +14,23 @@ public class Shares {
 		return x;
 	}
 
-	static long seventy(long x) {
-		return spin(x, 7 * UNIT);
+	static long seventy(long x, int unit) {
+		return spin(x, 7 * unit);
 	}
 
-	static long twenty(long x) {
-		return spin(x, 2 * UNIT);
+	static long twenty(long x, int unit) {
+		return spin(x, 2 * unit);
 	}
 
-	static long ten(long x) {
-		return spin(x, UNIT);
+	static long ten(long x, int unit) {
+		return spin(x, unit);
 	}
 
+	// Too long for C1 to inline, so that C2's code for it stays in use.
 	static void round() {
-		long x = seventy(state);
-		x = twenty(x);
-		state = ten(x);
+		state = seventy(state, unit);
+		state = twenty(state, unit);
+		state = ten(state, unit);
 	}
 
 	static void litter() {
