@@ -17,6 +17,8 @@ foreach page : [
   ['collectors', 'profd-collectors', '7', 'how profd samples, and the rights that it needs'],
   ['agent', 'profd-agent', '7', 'a program\'s own events, allocations and locks'],
   ['python', 'profd-python', '7', 'Python\'s own functions'],
+  ['node', 'profd-node', '7', 'JavaScript\'s own functions, in Node.js'],
+  ['java', 'profd-java', '7', 'Java\'s own methods'],
   ['runtimes', 'profd-runtimes', '7', 'Mono, .NET and other compiled code'],
   ['service', 'profd-service', '8', 'profiling for every user, all the time, and for a fleet'],
   ['crashes', 'profd-crashes', '7', 'crash reports and the flight recorder'],

@@ -199,8 +199,7 @@ static uint32_t add_function(struct addition *addition, const struct profile_fra
 	uint32_t kind = shown_kind(from->kind, frame->traits & (TRAIT_BYTECODE | TRAIT_COMPILED));
 	bool is_new;
 	uint32_t number = key_table_intern(
-		&tree->function_keys, (struct key){ path << 32 | function.name, kind },
-		&is_new);
+		&tree->function_keys, (struct key){ path << 32 | function.name, kind }, &is_new);
 	g_array_set_size(tree->functions, tree->function_keys.count + 1);
 	function.is_inlined = is_new || tree_function(tree, number)->is_inlined;
 	if (!is_new)

@@ -206,7 +206,8 @@ enum code_layer code_layer_of(struct code_names names)
 {
 	names = (struct code_names){ names.function ?: "", names.signature ?: "",
 				     names.module ?: "",   names.file ?: "",
-				     names.is_inlined, names.is_interpreted, names.is_stub };
+				     names.is_inlined,	   names.is_interpreted,
+				     names.is_stub };
 	if (names.is_interpreted)
 		return layer_of_interpreted(&names);
 	if (g_str_has_prefix(names.function, "operator new"))
@@ -224,8 +225,8 @@ struct blame blame_of_frame(enum code_layer layer, bool is_interpreted, const ch
 			    bool holds_runtime)
 {
 	/* Extension modules, and the libraries that they load, are all in such a folder. */
-	bool is_installed =
-		holds_runtime || *path != '/' || strstr(path, "/lib/") || strstr(path, "/lib64/") || strstr(path, "/node_modules/");
+	bool is_installed = holds_runtime || *path != '/' || strstr(path, "/lib/") ||
+			    strstr(path, "/lib64/") || strstr(path, "/node_modules/");
 	return (struct blame){ layer, is_interpreted && layer != LAYER_START,
 			       is_installed && !is_interpreted };
 }

@@ -218,11 +218,13 @@ static void merge_place(struct merger *merger, const struct segment_frame *from,
 			struct profile_frame *frame)
 {
 	bool is_in_kernel = from->kind == KERNEL || is_kernel_address(from->offset);
-	*frame = (struct profile_frame){ .offset = is_in_kernel ? 0 : from->offset,
-					 .kind = from->kind,
-					 .mapping = merge_mapping(merger, from->mapping),
-					 .source = from->line_count ? MIN(from->source, UINT16_MAX) : 0,
-.traits = (uint16_t)segment_traits(merger->segment, from) };
+	*frame =
+		(struct profile_frame){ .offset = is_in_kernel ? 0 : from->offset,
+					.kind = from->kind,
+					.mapping = merge_mapping(merger, from->mapping),
+					.source = from->line_count ? MIN(from->source, UINT16_MAX)
+								   : 0,
+					.traits = (uint16_t)segment_traits(merger->segment, from) };
 }
 
 static uint32_t intern_frame(struct merger *merger, const struct segment_frame *from)

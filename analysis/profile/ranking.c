@@ -215,11 +215,12 @@ static struct waiter find_frame_waiter(const struct profile *profile,
 		const struct profile_line *line = &frame->lines[i];
 		const struct profile_function *function = profile_function(profile, line->function);
 		bool is_inlined = i + 1 < frame->line_count;
-		enum code_layer layer = code_layer_of((struct code_names){
-			profile_string(profile, function->bare_name),
-			profile_string(profile, function->signature),
-			profile_string(profile, function->module),
-			profile_string(profile, line->file), is_inlined, is_interpreted, frame->traits & TRAIT_STUB });
+		enum code_layer layer = code_layer_of(
+			(struct code_names){ profile_string(profile, function->bare_name),
+					     profile_string(profile, function->signature),
+					     profile_string(profile, function->module),
+					     profile_string(profile, line->file), is_inlined,
+					     is_interpreted, frame->traits & TRAIT_STUB });
 		/* Within a library, the function that holds the code says more than its helpers. */
 		if (layer > highest || (layer == highest && !is_inlined)) {
 			waiter.function = line->function;

@@ -40,7 +40,8 @@ struct runtime_time sum_runtime_time(const struct profile *profile)
 	for (uint32_t id = 1; id <= profile->stacks.count; id++) {
 		uint32_t frame = profile_stack_frame(profile, id);
 		uint8_t callers = stacks[profile_stack_parent(profile, id)];
-		/* A library or a system call that bytecode calls runs no faster once that is compiled. */
+		/* A library or a system call that bytecode calls runs no faster once that is
+		 * compiled. */
 		if (callers == WORK_BYTECODE && profile_frame(profile, frame)->kind != INTERPRETED)
 			callers = NO_WORK;
 		stacks[id] = frames[frame] == AS_ITS_CALLER ? callers : frames[frame];

@@ -3,7 +3,13 @@
 
 #include "analysis/profile/profile.h"
 
-enum runtime_work { WORK_COLLECTION, WORK_COMPILATION, WORK_VM_OPERATION, WORK_BYTECODE, WORK_COUNT };
+enum runtime_work {
+	WORK_COLLECTION,
+	WORK_COMPILATION,
+	WORK_VM_OPERATION,
+	WORK_BYTECODE,
+	WORK_COUNT
+};
 
 struct runtime_time {
 	/* Of the running threads: all of their weight, and parts of it that do not overlap. */

@@ -285,8 +285,9 @@ const char *segment_name(struct segment *segment, const Profd__V1__Names *names)
 	if (names->n_sources != names->n_frames || names->n_depths != names->n_frames ||
 	    names->n_files != line_count || names->n_lines != line_count)
 		return UNEVEN;
-	const size_t optional[] = { names->n_start_lines, names->n_signatures, names->n_local_files,
-				    names->n_folded_counts, names->n_maybe_folded_counts, names->n_traits };
+	const size_t optional[] = { names->n_start_lines,	  names->n_signatures,
+				    names->n_local_files,	  names->n_folded_counts,
+				    names->n_maybe_folded_counts, names->n_traits };
 	for (size_t i = 0; i < G_N_ELEMENTS(optional); i++)
 		if (optional[i] && optional[i] != line_count)
 			return UNEVEN;

@@ -40,7 +40,8 @@ enum source_origin source_origin_of(const char *path)
 {
 	if (below_packages(path))
 		return SOURCE_PACKAGE;
-	return g_str_has_prefix(path, "<frozen ") || g_str_has_prefix(path, "node:") || below_standard_library(path)
+	return g_str_has_prefix(path, "<frozen ") || g_str_has_prefix(path, "node:") ||
+			       below_standard_library(path)
 		       ? SOURCE_STANDARD_LIBRARY
 		       : SOURCE_OWN;
 }

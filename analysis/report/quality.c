@@ -74,9 +74,10 @@ char *quality_guess_note(const struct profile *profile)
 		figure_share(guessed.all, profile->total.weight).text, self_weight_name(profile),
 		guessed.in_java ? "method" : "function", guessed.in_java ? "JVM's" : "runtime's",
 		guessed.in_java ? "method" : "function",
-		guessed.in_java ? "\nFor exact inlining, start Java with -XX:+UnlockDiagnosticVMOptions "
-				  "-XX:+DebugNonSafepoints."
-				: "");
+		guessed.in_java
+			? "\nFor exact inlining, start Java with -XX:+UnlockDiagnosticVMOptions "
+			  "-XX:+DebugNonSafepoints."
+			: "");
 }
 
 void quality_print_notes(const struct profile *profile, uint32_t skipped, FILE *to)

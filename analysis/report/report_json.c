@@ -5,9 +5,9 @@
 #include "analysis/report/branches.h"
 #include "analysis/report/events.h"
 #include "analysis/report/gil.h"
-#include "analysis/report/runtime_time.h"
 #include "analysis/report/json_fields.h"
 #include "analysis/report/report.h"
+#include "analysis/report/runtime_time.h"
 
 typedef void rank_describer(json_object *row, const struct profile *profile,
 			    const struct rank *rank);

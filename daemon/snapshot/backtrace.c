@@ -64,7 +64,8 @@ json_object *backtrace_culprit(json_object *thread)
 					    .module = field_text(frame, "module"),
 					    .file = field_text(frame, "file"),
 					    .is_inlined = field_flag(frame, "inlined"),
-					    .is_interpreted = is_interpreted(frame), .is_stub = field_flag(frame, "stub") };
+					    .is_interpreted = is_interpreted(frame),
+					    .is_stub = field_flag(frame, "stub") };
 		/* A wild call ends where there is no code. */
 		if (!names.module && g_strcmp0(field_text(frame, "kind"), "native") == 0)
 			continue;
@@ -91,13 +92,15 @@ static void add_frame(GString *to, json_object *frame, int64_t number)
 	g_autoptr(GString) line = g_string_new(NULL);
 	g_string_printf(line, "  #%-3" PRId64 " %s", number, field_text(frame, "function") ?: "?");
 	if (field_flag(frame, "inlined"))
-		g_string_append(line, field_flag(frame, "guessed") ? " (inlined, a guess)" : " (inlined)");
+		g_string_append(line, field_flag(frame, "guessed") ? " (inlined, a guess)"
+								   : " (inlined)");
 	const char *file = field_text(frame, "file"), *module = field_text(frame, "module");
 	if (file)
 		g_string_append_printf(line, " at %s", file);
 	if (file && field_number(frame, "line"))
 		g_string_append_printf(line, ":%" PRId64, field_number(frame, "line"));
-	if (is_interpreted(frame) && (file || field(frame, "compiled", json_type_boolean) || field_flag(frame, "stub")))
+	if (is_interpreted(frame) &&
+	    (file || field(frame, "compiled", json_type_boolean) || field_flag(frame, "stub")))
 		g_string_append_printf(line, "  [%s]", field_text(frame, "runtime") ?: "?");
 	else if (!is_interpreted(frame) && !field_flag(frame, "inlined"))
 		g_string_append_printf(line, "  [%s%s%s]", module ?: "", module ? "+" : "",

@@ -54,8 +54,10 @@ bool culprit_find(const struct named_frame *const *frames, size_t count, struct 
 			continue;
 		for (uint32_t level = 0; level < frames[i]->line_count; level++) {
 			const struct source_line *line = &frames[i]->lines[level];
-			enum code_layer layer = code_layer_of((struct code_names){
-				.function = line->function, .file = line->file, .is_interpreted = true });
+			enum code_layer layer =
+				code_layer_of((struct code_names){ .function = line->function,
+								   .file = line->file,
+								   .is_interpreted = true });
 			if (layer > highest) {
 				highest = layer;
 				*culprit = (struct culprit){ i, level };

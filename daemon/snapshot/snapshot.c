@@ -172,8 +172,11 @@ static void keep_stack(struct snapshot *snapshot, struct snapshot_thread *thread
 		       struct stack *stack)
 {
 	/* A crash shows the runtime's own frames, which tell its bug. */
-	struct stack *marked = thread->has_crashed ? NULL : activities_mark(snapshot->activities, thread->sample.thread, stack,
-					       thread->sample.state >= THREAD_SLEEPING);
+	struct stack *marked =
+		thread->has_crashed
+			? NULL
+			: activities_mark(snapshot->activities, thread->sample.thread, stack,
+					  thread->sample.state >= THREAD_SLEEPING);
 	if (marked) {
 		stack_unref(stack);
 		stack = marked;

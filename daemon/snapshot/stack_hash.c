@@ -132,7 +132,8 @@ struct stack_hashes stack_hashes_of(const struct snapshot_thread *thread)
 	g_autoptr(GPtrArray) unused = g_ptr_array_new_with_free_func(g_free);
 	for (size_t i = 0; i < count; i++) {
 		/* A runtime makes the same call in other ways once it has warmed up. */
-		bool is_glue = is_interpreted && frames[i]->runtime && !is_interpreted_function(frames[i]);
+		bool is_glue =
+			is_interpreted && frames[i]->runtime && !is_interpreted_function(frames[i]);
 		if (!is_glue || (has_crash_site && i == 0))
 			spell_frame(frames[i], i < telling ? free_words : unused, rich_words);
 	}

@@ -43,9 +43,9 @@ static const struct activity_rule hotspot_operations[] = {
 };
 
 static const struct activity_rule hotspot_threads[] = {
-	{ COLLECTION, PREFIXES("GC Thread#", "GC task thread", "Gang worker#", "G1 ", "CMS ",
-			       "ZWorker", "ZDriver", "ZDirector", "XWorker", "XDriver", "XDirector",
-			       "Shenandoah ") },
+	{ COLLECTION,
+	  PREFIXES("GC Thread#", "GC task thread", "Gang worker#", "G1 ", "CMS ", "ZWorker",
+		   "ZDriver", "ZDirector", "XWorker", "XDriver", "XDirector", "Shenandoah ") },
 	{ COMPILATION, PREFIXES("C1 Compiler", "C2 Compiler") },
 	{ VM_OPERATION, PREFIXES("VM Thread") },
 	{ 0 },
@@ -145,7 +145,8 @@ static const struct engine_functions *functions_of(struct activities *activities
 	find_functions(file, &functions->ranges);
 	range_index_sort(&functions->ranges);
 	for (int i = COLLECTION; i < ACTIVITY_COUNT; i++)
-		functions->markers[i] = managed_marker_new(file->reader, names[i], NAME_FROM_RUNTIME);
+		functions->markers[i] =
+			managed_marker_new(file->reader, names[i], NAME_FROM_RUNTIME);
 	g_hash_table_insert(activities->files, file, functions);
 	return functions;
 }
@@ -212,7 +213,8 @@ static struct markers find_markers(const struct engine_functions *functions,
 		markers.list[markers.count++] = (struct marker){ level, present };
 	}
 	/* A thread begins with its parent's name, so the symbols are the better witness. */
-	bool is_settled = markers.count || (functions->ranges.count && stack->end == WALK_REACHED_ROOT);
+	bool is_settled =
+		markers.count || (functions->ranges.count && stack->end == WALK_REACHED_ROOT);
 	if (is_settled || is_asleep || inner < stack->depth || outermost == stack->depth ||
 	    file->reader->kind != RUNTIME_HOTSPOT)
 		return markers;

@@ -49,7 +49,7 @@ def assert_threads_are_marked(samples, by_thread):
 
 
 @pytest.mark.parametrize("garbage_collector", [
-    "Serial", "G1", pytest.param("Parallel", marks=pytest.mark.full)])
+    "G1", *(pytest.param(name, marks=pytest.mark.full) for name in ("Serial", "Parallel"))])
 def test_the_jvms_own_threads_are_marked(profd, jvm, garbage_collector):
     profile = profd.record(*jvm.command("Chores", "busy", flags=[f"-XX:+Use{garbage_collector}GC"]),
                            frequency=1999)

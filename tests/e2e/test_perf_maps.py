@@ -115,7 +115,8 @@ def test_the_note_on_a_jvm_names_the_command_that_gives_names(profd, processes, 
     profile = recording.stop()
 
     frames = [frame for sample in profile.samples for frame in sample.stack if frame.kind == "jit"]
-    assert sum(frame.named or frame.function == "Interpreter" for frame in frames) > 0.9 * len(frames)
+    listed = sum(frame.named or frame.function == "Interpreter" for frame in frames)
+    assert listed > 0.9 * len(frames)
     assert not any(frame.named for frame in frames if frame.function == "Interpreter")
     # Without frame pointers few stacks can be proved, but none may claim a false root.
     assert_whole(profile.samples, whole)

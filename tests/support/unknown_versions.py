@@ -35,7 +35,8 @@ def unknown_node(version: int) -> list[Argument]:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not copy.exists():
             partial = copy.with_name("partial")
-            partial.write_bytes(library.read_bytes().replace(b"v8dbg_frametype", b"v8dbg_frametypo"))
+            partial.write_bytes(
+                library.read_bytes().replace(b"v8dbg_frametype", b"v8dbg_frametypo"))
             partial.rename(copy)
     # The loader then takes it for the library of that name.
     return ["sh", "-c", f'LD_PRELOAD="{copy}" LD_LIBRARY_PATH="{library.parent}" exec "$@"', "sh",
