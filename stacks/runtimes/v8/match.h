@@ -12,8 +12,8 @@
 #define V8_HEAP_PAGE (256u << 10)
 #define V8_HINT_SHIFT 7
 #define V8_LARGEST_CODE (64u << 20)
-#define V8_HINT_MASK (2ull * V8_LARGEST_CODE - 1)
-#define V8_NO_CODE V8_HINT_MASK
+#define V8_NO_CODE V8_LARGEST_CODE
+#define V8_NO_HINT (V8_NO_CODE + 1)
 
 /* These add a frame to the step's, and end it. */
 static inline enum v8_stage v8_give(struct engine_walk *walk, enum v8_frame_kind kind,
@@ -30,8 +30,10 @@ static inline enum v8_stage v8_give(struct engine_walk *walk, enum v8_frame_kind
 
 static inline enum v8_stage v8_give_kind(struct engine_walk *walk, enum v8_frame_kind kind)
 {
-	walk->frames[walk->count++ % FRAMES_OF_A_STEP] =
-		(struct engine_frame){ .identity = v8_identity_of_kind(kind), .kind = kind };
+	struct engine_frame *frame = &walk->frames[walk->count++ % FRAMES_OF_A_STEP];
+	__builtin_memset(frame, 0, sizeof(*frame));
+	frame->identity = v8_identity_of_kind(kind);
+	frame->kind = kind;
 	return V8_DONE;
 }
 
@@ -206,10 +208,22 @@ READER_INLINE enum v8_stage v8_stage_bytecode(struct engine_walk *walk,
 	return walk->is_late && step->bytecode ? v8_give_kind(walk, V8_UNKNOWN) : V8_DONE;
 }
 
-static inline uint64_t *v8_hint_slot(struct engine_walk *walk, uint64_t *key)
+static inline uint64_t v8_hint_key(const struct engine_walk *walk)
 {
-	*key = v8_key(walk, cursor_address(&walk->cursor) >> V8_HINT_SHIFT);
-	return &v8_cache(walk)->hints[*key % V8_START_HINTS];
+	return v8_key(walk, cursor_address(&walk->cursor) >> V8_HINT_SHIFT);
+}
+
+/* A distance, V8_NO_CODE, or V8_NO_HINT and above. */
+static inline uint64_t v8_get_hint(struct engine_walk *walk)
+{
+	uint64_t key = v8_hint_key(walk);
+	return v8_cache(walk)->hints[key % V8_START_HINTS] ^ key;
+}
+
+static inline void v8_set_hint(struct engine_walk *walk, uint64_t distance)
+{
+	uint64_t key = v8_hint_key(walk);
+	v8_cache(walk)->hints[key % V8_START_HINTS] = distance ^ key;
 }
 
 /* A hint counts from the end of its stretch. */
@@ -268,10 +282,10 @@ READER_INLINE enum v8_stage v8_stage_search(struct engine_walk *walk, struct eng
 {
 	const struct v8_layout *layout = v8_layout_of(&walk->instance);
 	struct v8_step *step = &v8_state(walk)->step;
-	uint64_t address = cursor_address(&walk->cursor), key, *hint = v8_hint_slot(walk, &key);
+	uint64_t address = cursor_address(&walk->cursor);
 	if (!step->search_end) {
 		step->search_end = (address & -(uint64_t)V8_CODE_ALIGNMENT) - layout->stream_header;
-		uint64_t distance = *hint ^ (key & ~V8_HINT_MASK);
+		uint64_t distance = v8_get_hint(walk);
 		if (distance == V8_NO_CODE && step->lacks_frame)
 			return v8_give_without_code(walk);
 		step->start = v8_hint_base(walk) - distance;
@@ -294,17 +308,19 @@ READER_INLINE enum v8_stage v8_stage_search(struct engine_walk *walk, struct eng
 			at_most(offset + sizeof(uint64_t), V8_SEARCH_WINDOW),
 			step->search_end - offset))
 		return v8_search_window(walk);
-	*hint = key | V8_NO_CODE;
+	v8_set_hint(walk, V8_NO_CODE);
 	return v8_give_without_code(walk);
 }
 
-PURE_READER_FUNCTION int v8_give_code(struct engine_walk *walk, uint32_t kind, uint64_t identity)
+/* For the known code at the step's start. */
+PURE_READER_FUNCTION int v8_give_code(struct engine_walk *walk)
 {
 	if (!walk)
 		return V8_DONE;
-	struct v8_step *step = &v8_state(walk)->step;
-	return v8_give(walk, kind, identity, step->start,
-		       (uint32_t)(cursor_address(&walk->cursor) - step->start));
+	uint64_t start = v8_state(walk)->step.start;
+	const struct v8_known *known = v8_known_slot(walk, v8_key(walk, start));
+	return v8_give(walk, known->kind, known->identity, start,
+		       (uint32_t)(cursor_address(&walk->cursor) - start));
 }
 
 READER_INLINE enum v8_stage v8_stage_code(struct engine_walk *walk, struct engine_source *source)
@@ -323,47 +339,57 @@ READER_INLINE enum v8_stage v8_stage_code(struct engine_walk *walk, struct engin
 			  offset >= state->code.size))
 		return V8_FIND_CODE;
 
-	uint64_t *hint = v8_hint_slot(walk, &key);
-	*hint = (key & ~V8_HINT_MASK) | ((v8_hint_base(walk) - step->start) & V8_HINT_MASK);
+	v8_set_hint(walk, v8_hint_base(walk) - step->start);
 	step->has_code = true;
-	return is_known ? v8_give_code(walk, known->kind, known->identity) : V8_MATCH_CODE;
+	return is_known ? v8_give_code(walk) : V8_MATCH_CODE;
 }
 
-PURE_READER_FUNCTION int v8_stage_match(struct engine_walk *walk)
+/* Whether the witness's function is that of the code. If so, the code becomes a known one. */
+PURE_READER_FUNCTION int v8_learn_code(struct engine_walk *walk)
 {
 	if (!walk)
-		return V8_DONE;
-	const struct v8_layout *layout = v8_layout_of(&walk->instance);
-	struct v8_state *state = v8_state(walk);
-	struct v8_step *step = &state->step;
+		return false;
+	const struct v8_state *state = v8_state(walk);
+	const struct v8_step *step = &state->step;
 	const struct v8_code *code = &state->code;
-	if (code->kind < layout->baseline_kind && !step->is_guess)
-		return v8_give_kind(walk, code->kind == layout->regexp_kind ? V8_REGEXP : V8_STUB);
-	bool is_baseline = code->kind == layout->baseline_kind;
-	bool has_script = step->has_function && state->function.script;
-	bool agrees = has_script && (is_baseline ? state->function.data == code->object
-						 : step->shared == code->shared);
+	bool is_baseline = code->kind == v8_layout_of(&walk->instance)->baseline_kind;
+	if (!step->has_function || !state->function.script ||
+	    (is_baseline ? state->function.data != code->object : step->shared != code->shared))
+		return false;
 	uint64_t key = v8_key(walk, step->start);
 	struct v8_known *known = v8_known_slot(walk, key);
 	uint64_t identity = v8_code_identity(state->function.identity, code);
 	/* Unless it was here before the sample, the code may have taken the place of another. */
-	if (step->witness == V8_BY_MEMORY && walk->is_late)
-		agrees &= known->print == step->print && known->identity == identity;
-	if (agrees) {
-		enum v8_frame_kind kind = is_baseline ? V8_BASELINE : V8_OPTIMISED;
-		*known = (struct v8_known){ key,	  step->print,
-					    step->shared, state->function.identity,
-					    identity,	  code->size,
-					    kind };
-		return v8_give_code(walk, kind, identity);
-	}
-	*v8_hint_slot(walk, &key) = 0;
-	if (has_script && !walk->is_late && !step->lacks_frame)
+	if (step->witness == V8_BY_MEMORY && walk->is_late &&
+	    (known->print != step->print || known->identity != identity))
+		return false;
+	known->key = key;
+	known->print = step->print;
+	known->shared = step->shared;
+	known->function = state->function.identity;
+	known->identity = identity;
+	known->size = code->size;
+	known->kind = is_baseline ? V8_BASELINE : V8_OPTIMISED;
+	return true;
+}
+
+READER_INLINE enum v8_stage v8_stage_match(struct engine_walk *walk)
+{
+	const struct v8_layout *layout = v8_layout_of(&walk->instance);
+	struct v8_state *state = v8_state(walk);
+	struct v8_step *step = &state->step;
+	uint32_t kind = state->code.kind;
+	if (kind < layout->baseline_kind && !step->is_guess)
+		return v8_give_kind(walk, kind == layout->regexp_kind ? V8_REGEXP : V8_STUB);
+	if (v8_learn_code(walk))
+		return v8_give_code(walk);
+	v8_set_hint(walk, V8_NO_HINT);
+	if (step->has_function && state->function.script && !walk->is_late && !step->lacks_frame)
 		return v8_give(walk, V8_FUNCTION, state->function.identity, 0, 0);
 	/* An optimised frame has anything in the slot of the feedback. */
-	step->witness = is_baseline	? step->witness + 1
-			: step->witness ? V8_WITNESSES
-					: V8_BY_MEMORY;
+	step->witness++;
+	if (step->witness == V8_BY_FEEDBACK && kind != layout->baseline_kind)
+		step->witness++;
 	return step->witness < V8_WITNESSES && !step->is_guess ? V8_READ_FUNCTION
 							       : v8_give_kind(walk, V8_UNKNOWN);
 }

@@ -78,7 +78,7 @@ struct v8_cache {
 		uint64_t key, print, shared, function, identity;
 		uint32_t size, kind;
 	} known[V8_KNOWN_CODES];
-	/* For each stretch of instructions: a hash of it, and how far below it its code starts. */
+	/* For each stretch of instructions: how far below its code starts, XOR its key. */
 	uint64_t hints[V8_START_HINTS];
 	/* The key of the address to which the handlers were last seen to return. */
 	uint64_t dispatch;

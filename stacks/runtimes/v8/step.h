@@ -21,6 +21,7 @@
 /* Its objects may move, so a frame that stays is still read anew after 2^26 ns. */
 #define V8_RECENT_TIME_BITS 26
 
+/* Apart, these are verified once each. Linux 6.1 has stack for only three calls below a step. */
 PURE_READER_FUNCTION int v8_trace_opcode(struct engine_walk *walk)
 {
 	if (walk)
@@ -38,11 +39,7 @@ PURE_READER_FUNCTION int v8_trace_operands(struct engine_walk *walk)
 
 PURE_READER_FUNCTION int v8_trace_instruction(struct engine_walk *walk)
 {
-	if (!walk)
-		return V8_UNDECIDED;
-	v8_trace_opcode(walk);
-	v8_trace_operands(walk);
-	return v8_run_instruction(&v8_state(walk)->trace);
+	return walk ? v8_run_instruction(&v8_state(walk)->trace) : V8_UNDECIDED;
 }
 
 /* As far as the bytes that have been read go. */
@@ -54,6 +51,8 @@ PURE_READER_FUNCTION int v8_trace_some(struct engine_walk *walk)
 	for (int i = 0; i < V8_INSTRUCTIONS_OF_A_TURN; i++) {
 		if (trace->path.ip - trace->bytes_address > V8_TRACE_BYTES - V8_LONGEST_INSTRUCTION)
 			break;
+		v8_trace_opcode(walk);
+		v8_trace_operands(walk);
 		int verdict = v8_trace_instruction(walk);
 		if (verdict != V8_TRACE_GOES_ON)
 			return verdict;
