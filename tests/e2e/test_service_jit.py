@@ -1,19 +1,22 @@
 """Compiled code through the service, with a pid namespace for the whole host. The service may read
 no other process's memory by its own rights, as under Yama."""
 
+import contextlib
+import re
 import shutil
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
 from support.dotnet import build_dotnet, dotnet_host
-from support.host import ALICE, inner_pid
+from support.host import ALICE, children, inner_pid
 from support.java import describe_java, is_complete, java_classes, under_java
 from support.mono import MODULE_FOLDER, build_csharp
 from support.needs import need_tools
 from support.node import SCRIPTS, assert_complete, javascript_functions, under_javascript
-from support.processes import wait_until
+from support.processes import wait_for_cpu, wait_until
 from support.reports import parse_report
 from support.roots import assert_whole
 from support.service import Service
@@ -145,6 +148,35 @@ def test_node(host, service, node):
         assert_share(len(under_javascript(rounds, "heavy")) / len(rounds), 0.7, len(rounds))
     assert has_chain(dump(alice, target), "measured")
     assert has_chain(crash(service, target), "measured")
+
+
+@pytest.mark.nodes(in_ci=[], only=[26])
+def test_the_broker_loads_the_engines_programs_once_a_child_needs_them(host, node):
+    service = Service(host)
+    alice = host.log_in(ALICE)
+    shell = alice.start_ready("sh", "-c", 'echo ready; read -r cue; "$@"', "sh",
+                              host.share_program(node.executable),
+                              host.install(SCRIPTS / "shares.cjs"), 600)
+    recording = alice.profd.attach(inner_pid(shell), mode="wall", frequency=199)
+    [worker] = service.workers()
+
+    def programs():
+        found = set()
+        for path in Path(f"/proc/{worker}/fdinfo").iterdir():
+            with contextlib.suppress(OSError):
+                if (text := path.read_text()) and "prog_type" in text:
+                    found |= set(re.findall(r"prog_id:\s*(\d+)", text))
+        return found
+
+    before = programs()
+    shell.send()
+    wait_until(lambda: programs() - before, "the worker polls with another program")
+    wait_until(lambda: shell.stdout.count("ready") == 2, "node is warm")
+    since = time.monotonic_ns()
+    wait_for_cpu(children(shell.pid)[0], SECONDS)
+    samples = [sample for sample in recording.stop().samples if sample.time > since]
+    assert_complete(samples)
+    assert under_javascript(samples, "measured", "rounds", "round")
 
 
 @pytest.mark.nodes(in_ci=[], only=[26])

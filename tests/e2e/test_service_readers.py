@@ -156,6 +156,20 @@ def test_an_idle_reader_ends(host, toy):
     wait_until(lambda: not Path(f"/proc/{reader}").exists(), "it has ended")
 
 
+@pytest.mark.full
+def test_one_user_gets_half_of_the_readers(host, toy):
+    service = Service(host, continuous="yes", frequency=199)
+    program = host.install(build_workload("toy_jit.c", *AGENT_FLAGS))
+    host.log_in(ALICE).start("sh", "-c", 'for i in $(seq 140); do (echo; sleep inf) | '
+                             'LD_LIBRARY_PATH="$1" "$0" silent 0.02 & done; wait', program,
+                             host.folder / "agent")
+    wait_until(lambda: "could not run" in host.root.profd.run(
+        "query", "-o", "history.profd", status=None).stderr, "one is refused")
+    [broker] = children(service.workers()[0])
+    assert len(children(broker)) == 128
+    await_reader(service, toy(host.log_in(BOB)))
+
+
 def test_a_reader_tells_nothing_of_data(host):
     """The test stands in for the broker and the worker."""
     target = host.root.start_ready("sh", "-c", "echo ready; read -r cue")

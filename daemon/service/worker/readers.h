@@ -16,7 +16,7 @@ struct readers {
 	uid_t accounts[MOST_READERS];
 };
 
-/* Starts one for @pid, on behalf of the worker with @job. Gives its socket, or -1 with errno set.
+/* Starts one for @pid, on behalf of the broker's @own job. Gives its socket, or -1 with errno set.
  */
-int readers_start(struct readers *readers, const Profd__Worker__Job *job, pid_t pid,
+int readers_start(struct readers *readers, const Profd__Worker__Job *own, pid_t pid,
 		  uint64_t engine_address);
