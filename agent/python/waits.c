@@ -94,12 +94,7 @@ static uint64_t awaited_object(struct walker *walker, uint64_t semaphore)
 	if (python_minor(walker->walk.instance.version) >= FIRST_PARKING_PYTHON)
 		return read_word(walker, semaphore - sizeof(void *)) -
 		       layout_of(walker)->object_size;
-	/* Puts the callers' registers on the stack. */
-	__builtin_unwind_init();
-	uint64_t object = search_stack(walker, semaphore);
-	/* A tail call would take them off again. */
-	__asm__ volatile("");
-	return object;
+	return search_stack(walker, semaphore);
 }
 
 /* An empty SimpleQueue sleeps as a lock does, and has no Python function of its own. */
@@ -107,6 +102,8 @@ static bool is_queue_wait(struct walker *walker, uint64_t semaphore)
 {
 	const struct python_layout *layout = layout_of(walker);
 	walker->source.is_stable = false;
+	/* Puts the callers' registers on the stack, for the search. */
+	__builtin_unwind_init();
 	uint64_t object = awaited_object(walker, semaphore);
 	uint64_t type = read_word(walker, object + layout->object_type);
 	for (unsigned bases = 0; type && bases < MOST_BASES; bases++) {
