@@ -46,6 +46,7 @@ subdir('packaging')
 subdir('systemd')
 if get_option('fuzzers')
   subdir('tests/fuzz')
-elif get_option('tests').allowed()
+endif
+if get_option('tests').allowed()
   subdir('tests/unit')
 endif

@@ -53,6 +53,16 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("node", nodes, indirect=True)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for marker in item.iter_markers("narrow"):
+            given = item.callspec.params
+            if given["collector"] in marker.args and not (
+                    marker.kwargs and marker.kwargs.items() <= given.items()):
+                item.add_marker(pytest.mark.full)
+
+
 @pytest.fixture
 def collector(request):
     """Runs the test once for each collector, or for each in its `collectors` mark."""

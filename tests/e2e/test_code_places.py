@@ -114,6 +114,7 @@ def assert_mostly(samples, *chain):
     ("library", "file", False, ""),
     ("all", "unmap", False, ""),
 ])
+@pytest.mark.narrow("ptrace", how="mremap")
 def test_code_that_was_copied_in_place(sampler, processes, workload, whose, how, is_during, flags):
     need_tools("ld.lld")
     target = start_moving(processes, workload, whose, how, sampler.seconds_for(SAMPLES),

@@ -189,7 +189,7 @@ def test_a_process_may_exit_with_the_library_in_it(profd, processes):
     assert profile.named("runtime_shutdown_begin") and not profile.notes
 
 
-@pytest.mark.parametrize("attaches", [20, pytest.param(100, marks=pytest.mark.full)])
+@pytest.mark.parametrize("attaches", [7, pytest.param(100, marks=pytest.mark.full)])
 def test_many_rounds_on_a_busy_process(profd, processes, attaches):
     target = start_dotnet(processes, *dotnet_command("Events"))
     ask(target, "busy")

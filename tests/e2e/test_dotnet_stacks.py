@@ -53,6 +53,7 @@ def sample_chain(profd, target, seconds=0.2, **options):
     return recording.stop()
 
 
+@pytest.mark.narrow("ptrace")
 def test_attach_to_a_process_with_no_settings(sampler, processes):
     target = start_dotnet(processes, *dotnet_command("Chain", "all", 0))
     profile = sample_chain(sampler, target, sampler.seconds_for(1500))

@@ -61,6 +61,7 @@ def test_a_crash_saves_what_led_up_to_it(profd, phases, tmp_path):
     assert profd.report(flight.path)["samples"] > 0
 
 
+@pytest.mark.narrow("perf")
 def test_last_is_written_on_a_signal_and_at_a_crash(sampler, phases, tmp_path):
     recording = sampler.attach(phases.pid, last=SPAN, crash_dir=FOLDER)
     let_compute(phases, SPAN + 0.1)

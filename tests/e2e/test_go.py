@@ -68,6 +68,7 @@ def reaches(sample, chain):
 
 
 @pytest.mark.parametrize("release", RELEASES + OLD_RELEASES)
+@pytest.mark.narrow("ptrace", release="newest")
 def test_each_switch_is_crossed_or_the_stack_is_truncated(sampler, release):
     seconds = max(sampler.seconds_for(150), 0.1)
     profile = sampler.record("env", "GOGC=off", build_go(release, "go_switches.go"), seconds,

@@ -46,6 +46,7 @@ def assert_chain(profile, leaf, pattern, share=0.7, whole=True):
     pytest.param("gcc", "-fno-asynchronous-unwind-tables", id="debug-frame"),
     pytest.param("gcc", "-fno-asynchronous-unwind-tables -gz", id="compressed-debug-frame"),
 ])
+@pytest.mark.narrow("ptrace", flags="-pie -fPIE")
 def test_kinds_of_file(sampler, workload, compiler, flags):
     need_tools(compiler, "ld.lld")
     program = workload("spin.c", *flags.split(), compiler=compiler)
@@ -67,6 +68,7 @@ BEYOND_PERF = {"large_frames": "large_inner", "alternate_stack": f"(interrupted 
 
 
 @pytest.mark.parametrize("shape", FRAME_CHAINS)
+@pytest.mark.narrow("ptrace", shape="large_frames")
 def test_kinds_of_frame(sampler, workload, shape):
     profile = sampler.record(workload("hard_stacks.c"), shape, sampler.seconds_for(SAMPLES))
     if sampler.collector == "perf" and shape in BEYOND_PERF:

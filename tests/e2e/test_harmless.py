@@ -152,14 +152,15 @@ def test_a_stopped_profd_holds_no_thread(profd, processes, workload, number):
     assert recording.stop().under("work")
 
 
-def test_attaches_ended_at_random_moments(sampler, processes, workload):
+@pytest.mark.parametrize("rounds", [2, pytest.param(5, marks=pytest.mark.full)])
+def test_attaches_ended_at_random_moments(sampler, processes, workload, rounds):
     """Half end while profd starts, and half while it samples."""
     targets = [processes.start_ready(workload("own_signals.c")),
                processes.start_ready(workload("timeouts.c"), 1, 50)]
     pids = [target.pid for target in targets]
     chance = random.Random(3)
     # Only ptrace touches the target, and BPF takes long to load.
-    attaches = {"ptrace": 200, "perf": 40, "bpf": 20}[sampler.collector]
+    attaches = rounds * {"ptrace": 40, "perf": 8, "bpf": 4}[sampler.collector]
     start_up = 0.0
     for number in range(attaches):
         began = time.monotonic()

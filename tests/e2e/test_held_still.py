@@ -44,6 +44,7 @@ def samples_at_stops(recording):
 
 
 @pytest.mark.parametrize("build", BUILDS)
+@pytest.mark.narrow("ptrace", build="static")
 def test_stacks_agree_with_gdb(sampler, processes, workload, build):
     need_tools("gdb", "clang", "ld.lld")
     compiler, *flags = BUILDS[build]

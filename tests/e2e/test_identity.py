@@ -220,6 +220,7 @@ def test_a_child_reuses_the_pid_of_another(collector, namespace, workload, resid
 
 
 @pytest.mark.parametrize("frequency", [199, 10])
+@pytest.mark.narrow("ptrace", frequency=10)
 def test_a_stranger_reuses_the_pid_of_a_target(collector, namespace, workload, resident, impostor,
                                                frequency):
     """At the low frequency the pid changes hands between two looks."""

@@ -9,6 +9,7 @@ from support.needs import need_root
 
 @pytest.mark.collectors("bpf", "perf")
 @pytest.mark.parametrize("mode", ["cpu", "wall"])
+@pytest.mark.narrow("perf", mode="cpu")
 def test_bpf_programs_that_take_turns_at_one_address(sampler, workload, mode):
     need_root("to load BPF programs")
     profile = sampler.record(workload("bpf_turns.c"), 0.02, 30, mode=mode, frequency=999)

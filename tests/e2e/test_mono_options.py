@@ -205,7 +205,7 @@ def test_mono_without_the_module_is_told_how_to_load_it(profd, processes):
     assert "--profile=profd" in profd.run("attach", "-e", "gc", target.pid, status=1).stderr
 
 
-@pytest.mark.parametrize("attaches", [20, pytest.param(100, marks=pytest.mark.full)])
+@pytest.mark.parametrize("attaches", [7, pytest.param(100, marks=pytest.mark.full)])
 def test_many_attaches_leave_a_busy_program_correct(profd, processes, attaches):
     target = processes.start_ready(*with_module("alloc,calls,call-context,clauses,coverage"),
                                    build_csharp("Busy"))

@@ -65,6 +65,7 @@ def test_threads_that_throw(sampler):
         "return 1 + Descend(depth - 1, throws);"}
 
 
+@pytest.mark.narrow("ptrace")
 def test_a_late_attach_knows_the_code_from_before(sampler, processes):
     target = processes.start(*with_module(), build_csharp("Busy"), 600)
     target.wait_for("ready")

@@ -45,6 +45,7 @@ def check_generated(recording):
     return Counter((pid, kind) for pid, kind, _ in seen)
 
 
+@pytest.mark.pythons(in_ci=["debian", "3.14t"])
 def test_ten_thousand_short_lived_functions(sampler, python):
     count = 10000
     seen = check_generated(sampler.launch(*python.command("generated.py", count)))

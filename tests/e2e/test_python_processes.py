@@ -64,6 +64,7 @@ def test_in_a_container(sampler, processes, python):
 
 
 @pytest.mark.collectors("bpf", "ptrace")
+@pytest.mark.narrow("ptrace", python="3.15")
 def test_damaged_memory_invents_no_frame(sampler, python):
     file = str(SCRIPTS / "scribbler.py")
     truth = [(function, file, line_of("scribbler.py", call)) for function, call in [

@@ -20,6 +20,7 @@ every_collector = pytest.mark.collectors("bpf", "perf", "ptrace")
 DEEP_ENOUGH = 8192
 
 
+@pytest.mark.pythons(in_ci=["debian", "3.15"])
 def test_seventy_twenty_ten(sampler, python):
     profile = sampler.record(*python.command("shares.py", sampler.seconds_for(4000)))
     by_function = under_python(profile.samples, "<module>", "main", "by_function")
@@ -51,6 +52,7 @@ def record_chains(sampler, processes, python, samples, *arguments):
     return found, incomplete
 
 
+@pytest.mark.pythons(in_ci=["debian", "3.14t"])
 def test_chains_that_switch_every_100_microseconds(sampler, processes, python):
     samples, incomplete = record_chains(sampler, processes, python, 4000)
 
@@ -61,6 +63,7 @@ def test_chains_that_switch_every_100_microseconds(sampler, processes, python):
     assert min(a, b) > 0.3 * len(samples)
 
 
+@pytest.mark.pythons(in_ci=["3.9", "3.15"])
 def test_chains_that_do_nothing_but_call_and_return(sampler, processes, python):
     """Most samples find a frame half built or half gone, or the interpreter entered from C."""
     samples, incomplete = record_chains(sampler, processes, python, 3000, 0, "through-c")
@@ -186,6 +189,7 @@ def landmarks(sample):
 
 
 @pytest.mark.collectors("bpf", "ptrace")
+@pytest.mark.narrow("ptrace", python="debian")
 def test_order_through_an_extension_and_a_callback(sampler, python):
     profile = sampler.record(*python.command("callbacks.py", build_extension(python), 250))
     reading = [sample for sample in profile.under("read_zeros")

@@ -98,6 +98,7 @@ def test_the_command_outlives_a_killed_profd(sampler, workload):
     assert process_state(pid) == "R"
 
 
+@pytest.mark.narrow("perf")
 def test_progress_and_control_c_on_a_terminal(processes, collector, spinner, tmp_path):
     terminal = Terminal(processes, PROFD, "attach", "--collector", collector, spinner.pid)
     terminal.wait_for(SAMPLING_LINE)
@@ -127,6 +128,7 @@ def test_the_command_may_survive_control_c(processes, collector):
 
 
 @pytest.mark.parametrize("duration", ["0.3", "0.3s", "300ms"])
+@pytest.mark.narrow("perf", "ptrace", duration="0.3")
 def test_duration_ends_an_attach(sampler, spinner, duration):
     profile = sampler.attach(spinner.pid, duration=duration).finish()
     times = [sample.time for sample in profile.samples]
@@ -147,6 +149,7 @@ def test_the_command_does_not_write_into_a_stream_on_standard_output(profd, name
     assert not process.stdout and "\na b\n" in process.stderr
 
 
+@pytest.mark.narrow("bpf")
 def test_named_samples_reach_a_pipe_while_the_recording_runs(profd, collector, processes, spinner):
     reader = processes.start("cat")
     recorder = profd.start("attach", spinner.pid, "--collector", collector, "-o", "-",
@@ -163,6 +166,7 @@ def test_named_samples_reach_a_pipe_while_the_recording_runs(profd, collector, p
     assert recorder.running
 
 
+@pytest.mark.narrow("ptrace")
 def test_installed_program(processes, collector, workload, tmp_path):
     processes.run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", tmp_path / "root")
     program, = (tmp_path / "root").rglob("bin/profd")

@@ -15,6 +15,8 @@ SECONDS = 1.5
     ("python3", "Py_RunMain"),
     ("xz", "lzma_code"),
 ])
+@pytest.mark.narrow("ptrace", name="sqlite3")
+@pytest.mark.narrow("perf", name="redis")
 def test_running_program(sampler, processes, name, main_loop):
     target = start_stock_program(name, processes)
     recording = sampler.attach(target.pid)
@@ -28,6 +30,7 @@ def test_running_program(sampler, processes, name, main_loop):
     assert target.running
 
 
+@pytest.mark.narrow("ptrace")
 def test_compiler(sampler):
     profile = sampler.record("g++", "-O2", "-c", WORKLOADS / "templates.cc", "-o", "/dev/null")
 

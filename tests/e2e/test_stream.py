@@ -90,6 +90,7 @@ def test_hostile_names_of_a_real_program_break_no_reader(sampler, processes, wor
         assert is_safe_for_a_terminal(sampler.run(*command, profile.path).stdout_bytes)
 
 
+@pytest.mark.narrow("perf", "ptrace")
 def test_a_live_client_sees_names_and_ends_the_recording(profd, collector, spinner, client):
     attach = profd.start("attach", "--collector", collector, "-o", "-", spinner.pid,
                          stdout=subprocess.PIPE)
@@ -103,6 +104,7 @@ def test_a_live_client_sees_names_and_ends_the_recording(profd, collector, spinn
     assert spinner.running
 
 
+@pytest.mark.narrow("perf")
 def test_a_killed_recording_stays_readable(sampler, spinner):
     recording = sampler.attach(spinner.pid)
     wait_until(lambda: '"work"' in sampler.run("report", "--json", recording.path,

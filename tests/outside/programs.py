@@ -6,7 +6,7 @@ from typing import Callable
 
 from outside.builds import build_go_tests, unpacked_sshd
 from outside.program import Program
-from outside.python_suite import python_tests, racing_python_tests
+from outside.python_suite import python_tests, racing_python_tests, repeated_python_tests
 from outside.sanitizers import sanitized_programs
 from support import BUILD, WORKLOADS, Argument
 from support.dotnet import dotnet_command
@@ -98,20 +98,19 @@ JOB_CONTROL = [
     ("prompt 5.", "exit 7\n"),
 ]
 
-# The longest come first, so that the short ones fill the gaps.
+# The longest come first, so that the short ones fill the gaps. One worker is given the first eighth
+# of the rows at once, so only the first four may be long.
 PROGRAMS = [
     python_tests("signal"),
     python_tests("subprocess", crashes=True),
     python_tests("faulthandler", crashes=True),
     python_tests("threading", "thread", "threadsignals", "threading_local", crashes=True),
-    python_tests("os"),
     racing_python_tests(),
+    repeated_python_tests(),
     python_tests("posix", "fork1", "wait4", "fcntl", "resource", "mmap", "pty", full=True),
     python_tests("ctypes", full=True),
 
     # Under seccomp filters.
-    chromium("chromium"),
-    chromium("chromium-setuid-sandbox", "--disable-namespace-sandbox", full=True),
     Program("sshd", sshd, "ssh|sshd", r"Permission denied \(publickey", status=255,
             as_user=True),
     Program("man", tool("man", "--local-file", BUILD / "packaging" / "profd.1"), "man|troff",
@@ -122,6 +121,8 @@ PROGRAMS = [
                          "-debugcon", "stdio", "-global", "isa-debugcon.iobase=0x402",
                          "-no-reboot", "-boot", "reboot-timeout=0"),
             "qemu-system-x86", "No bootable device"),
+    chromium("chromium"),
+    chromium("chromium-setuid-sandbox", "--disable-namespace-sandbox", full=True),
 
     # Runtimes with signal handlers of their own.
     Program("cgo", built("cgo.go"), "cgo", "finished"),
@@ -151,6 +152,7 @@ PROGRAMS = [
     *sanitized_programs(),
 
     # What a process inherits, and its children that the preload library cannot enter.
+    python_tests("os"),
     Program("git", script("git.sh", "git"), "git", "finished"),
     Program("bash-job-control", tool("bash", "--rcfile", SCRIPTS / "job_control.sh", "--noediting",
                                      "-i"),

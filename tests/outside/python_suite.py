@@ -1,7 +1,7 @@
 """Rows that run Python's own tests, from where Debian installs them."""
 
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, Iterable, Sequence
 from xml.etree import ElementTree
 
 from outside.program import Program
@@ -29,6 +29,8 @@ RACING = {
     ],
     "os": ["test_utime_current*"],
 }
+# Most of this class repeats its base with select() for poll(), which only communicate() calls.
+REPEATED = {"subprocess": ["ProcessTestCaseNoPoll.test_[!c]*", "ProcessTestCaseNoPoll.test_c[!o]*"]}
 TIMES = [r"^\d+:\d\d:\d\d load avg: [\d.]+ ", r" -- test_\w+ passed.*", r"^test_\w+ passed in .*\n",
          r"^Total duration: .*", r"^Executing <.* took [\d.]+ seconds\n"]
 
@@ -53,15 +55,21 @@ def _row(name: str, modules: Sequence[str], choice: Sequence[str], **fields: Any
                    varying=TIMES, results=_outcomes, patience_seconds=600, **fields)
 
 
-def _patterns(option: str, modules: Sequence[str]) -> list[str]:
+def _patterns(option: str, table: dict[str, list[str]], modules: Iterable[str]) -> list[str]:
     return [f"{option}=test.test_{module}*.{pattern}"
-            for module in modules for pattern in RACING.get(module, [])]
+            for module in modules for pattern in table.get(module, [])]
 
 
 def python_tests(*modules: str, **fields: Any) -> Program:
-    return _row(modules[0], modules, _patterns("--ignore", modules), **fields)
+    ignored = _patterns("--ignore", RACING, modules) + _patterns("--ignore", REPEATED, modules)
+    return _row(modules[0], modules, ignored, **fields)
 
 
 def racing_python_tests() -> Program:
-    return _row("racing", list(RACING), _patterns("--match", list(RACING)), side_by_side=False,
+    return _row("racing", list(RACING), _patterns("--match", RACING, RACING), side_by_side=False,
                 full=True)
+
+
+def repeated_python_tests() -> Program:
+    choice = _patterns("--match", REPEATED, REPEATED) + _patterns("--ignore", RACING, REPEATED)
+    return _row("repeated", list(REPEATED), choice, full=True)

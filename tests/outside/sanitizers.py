@@ -30,7 +30,7 @@ ERRORS = {"asan": "use-after-free", "lsan": "leak", "tsan": "race"}
 
 
 def sanitized(compiler: str, sanitizer: str, runtime: str, ending: str, *, cplusplus: bool = False,
-              from_shell: bool = False) -> Program:
+              from_shell: bool = False, full: bool = False) -> Program:
     """`from_shell` hides from `record` what it will run."""
     driver = CPLUSPLUS[compiler] if cplusplus else compiler
 
@@ -45,7 +45,7 @@ def sanitized(compiler: str, sanitizer: str, runtime: str, ending: str, *, cplus
 
     name = f"{sanitizer}-{driver}-{runtime}-{ending}{'-from-shell' * from_shell}"
     return Program(name, command, "sanitized", *ENDINGS[ending], varying=ADDRESSES_AND_IDS,
-                   agent_note="has a sanitizer")
+                   agent_note="has a sanitizer", full=full)
 
 
 def sanitized_programs() -> Iterator[Program]:
@@ -53,7 +53,10 @@ def sanitized_programs() -> Iterator[Program]:
         for sanitizer, error in ERRORS.items():
             if (compiler, sanitizer, runtime) in UNUSABLE:
                 continue
-            yield sanitized(compiler, sanitizer, runtime, "clean")
+            # The next two rows cover the same start and the same end.
+            yield sanitized(compiler, sanitizer, runtime, "clean",
+                            full=(compiler, sanitizer, runtime) != ("gcc", "asan", "shared"))
             yield sanitized(compiler, sanitizer, runtime, error)
             yield sanitized(compiler, sanitizer, runtime, "clean", cplusplus=True, from_shell=True)
-        yield sanitized(compiler, "asan", runtime, "null")
+        yield sanitized(compiler, "asan", runtime, "null",
+                        full=bool(RUNTIME_FLAGS[compiler, runtime]))

@@ -23,8 +23,6 @@ FREQUENCY = 199
 # Without the kernel's filter, a move between cgroups is found by the next listing.
 LONGEST_LISTING_WAIT = 1
 
-every_collector = pytest.mark.parametrize("collector", ["bpf", "perf", "ptrace"])
-
 assert "profd.guest" in Path("/proc/cmdline").read_text(), "run these with ./dev vm"
 
 
@@ -153,7 +151,7 @@ def test_cgroup(processes, spin, cgroup, tmp_path, collector, is_hybrid):
     assert_samples_of_work(profile)
 
 
-@every_collector
+@pytest.mark.parametrize("collector", ["bpf", "perf", "ptrace"])
 def test_sleepers_count_only_while_they_are_in_the_cgroup(processes, spin, cgroup, collector):
     clock = processes.start(spin, 600)
     sleeper = processes.start_ready("sh", "-c", "echo ready; read -r cue")
@@ -188,7 +186,9 @@ def test_an_ordinary_users_cgroup_needs_ptrace(user, sysctl, spin, cgroup):
     assert_samples_of_work(profile)
 
 
-@every_collector
+# tests/e2e has ptrace with --all, in a pid namespace.
+@pytest.mark.parametrize("collector", ["bpf", "perf",
+                                       pytest.param("ptrace", marks=pytest.mark.full)])
 def test_all_processes(processes, user, spin, collector):
     early = user.processes.start(user.copy(spin), 600)
     recording = Profd(processes).attach(all=True, collector=collector, frequency=FREQUENCY)

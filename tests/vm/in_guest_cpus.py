@@ -70,7 +70,8 @@ def start_shell(starter):
     return shell
 
 
-@pytest.mark.parametrize("collector, is_root", [("bpf", True), ("perf", True), ("perf", False)])
+@pytest.mark.parametrize("collector, is_root", [
+    ("bpf", True), ("perf", False), pytest.param("perf", True, marks=pytest.mark.full)])
 def test_a_cpu_is_added_and_then_returns(processes, user, sysctl, set_online, spin, collector,
                                          is_root):
     sysctl("perf_event_paranoid", 2)

@@ -32,7 +32,7 @@ GUEST_ONLY_TESTS = [f"tests/vm/in_guest{topic}.py"
 
 
 @pytest.mark.timeout(720)
-def test_debians_kernel():
+def test_debians_kernel(pytestconfig):
     """One boot serves all, because starting Python there takes longer than most tests."""
     need_tools("qemu-system-x86_64", "cpio", "/bin/busybox", "perf")
     for source in "hard_stacks.c", "known_registers.c", "late_library.c", "spin.c", "crasher.c":
@@ -40,5 +40,5 @@ def test_debians_kernel():
     build_workload("slept.c", "-shared", "-fPIC")
     assert run_in_guest([
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", sys.executable, "-m", "pytest",
-        "-p", "pytest_timeout", "--max-frequency=999",
+        "-p", "pytest_timeout", "--max-frequency=999", "-m", pytestconfig.getoption("markexpr"),
         *(f"tests/e2e/{name}" for name in BPF_TESTS), *GUEST_ONLY_TESTS]) == 0

@@ -10,7 +10,9 @@ endif
 foreach name : names
   test(name, executable(name, name + '.c', link_with: [unit_main, tap],
     dependencies: [collectors, agent, check, zstd], build_by_default: false),
-    workdir: meson.project_source_root(), timeout: 120)
+    workdir: meson.project_source_root(), timeout: 120,
+    # The longest of all, so it starts first.
+    priority: name == 'test_ring_steps' ? 1 : 0)
 endforeach
 
 test('test_seccomp', executable('test_seccomp', 'test_seccomp.c', '../../../agent/core/seccomp.c',

@@ -1,9 +1,11 @@
 /* A real writer is held, killed or interrupted at each machine instruction of a write. */
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "arch/machine.h"
 #include "tests/unit/agent/tap.h"
 
 #define FLAT_PER_CHUNK ((ABI_UNIT_SIZE - sizeof(struct abi_chunk)) / 32)
@@ -103,6 +105,65 @@ static void finish(pid_t pid)
 	ck_assert_int_eq(status, 0);
 }
 
+#define IP_OFFSET offsetof(struct user_regs_struct, rip)
+
+static long ip_of(pid_t pid)
+{
+	return ptrace(PTRACE_PEEKUSER, pid, IP_OFFSET, NULL);
+}
+
+/* The address of each step of the write. Every writer is a fork of this process. */
+static GArray *trace_write(const struct scene *scene)
+{
+	GArray *path = g_array_new(false, false, sizeof(long));
+	g_autoptr(tap) tap = tap_new(NUMBERED_EVENTS);
+	pid_t pid = begin(tap, scene);
+	do
+		g_array_append_val(path, (long){ ip_of(pid) });
+	while (!resume(pid, PTRACE_SINGLESTEP, 0));
+	kill_child(pid);
+	return path;
+}
+
+static bool is_first_visit(const long *path, unsigned step)
+{
+	for (unsigned i = 0; i < step; i++)
+		if (path[i] == path[step])
+			return false;
+	return true;
+}
+
+static bool run_to(pid_t pid, long address)
+{
+	long code = ptrace(PTRACE_PEEKTEXT, pid, address, NULL);
+	ptrace(PTRACE_POKETEXT, pid, address, (code & ~0xffL) | breakpoint_byte(0));
+	resume(pid, PTRACE_CONT, 0);
+	ptrace(PTRACE_POKETEXT, pid, address, code);
+	return ip_of(pid) == address + 1 && ptrace(PTRACE_POKEUSER, pid, IP_OFFSET, address) == 0;
+}
+
+/* Returns a writer that stands at @step, and its tap. Single steps are slow, so a breakpoint takes
+ * it most of the way. */
+static pid_t begin_at(struct tap **tap, const struct scene *scene, const GArray *steps,
+		      unsigned step)
+{
+	const long *path = (const long *)steps->data;
+	unsigned reached = step;
+	while (!is_first_visit(path, reached))
+		reached--;
+	pid_t pid = begin(*tap = tap_new(NUMBERED_EVENTS), scene);
+	/* A writer at full speed counts as busy, and so leaves out a part of the path. */
+	if (!run_to(pid, path[reached])) {
+		kill_child(pid);
+		tap_free(*tap);
+		pid = begin(*tap = tap_new(NUMBERED_EVENTS), scene);
+		reached = 0;
+	}
+	while (reached++ < step && !resume(pid, PTRACE_SINGLESTEP, 0))
+		;
+	return pid;
+}
+
 START_TEST(a_writer_stopped_at_each_step_shows_only_whole_records)
 {
 	const struct scene *scene = &scenes[_i];
@@ -178,12 +239,10 @@ END_TEST
 START_TEST(a_handler_may_raise_at_each_step)
 {
 	const struct scene *scene = &scenes[_i];
-	bool is_past_the_write = false;
-	for (unsigned steps = 0; !is_past_the_write; steps++) {
-		g_autoptr(tap) tap = tap_new(NUMBERED_EVENTS);
-		pid_t pid = begin(tap, scene);
-		for (unsigned i = 0; i < steps && !is_past_the_write; i++)
-			is_past_the_write = resume(pid, PTRACE_SINGLESTEP, 0);
+	g_autoptr(GArray) path = trace_write(scene);
+	for (unsigned step = 0; step < path->len; step++) {
+		g_autoptr(tap) tap = NULL;
+		pid_t pid = begin_at(&tap, scene, path, step);
 		kill(pid, SIGUSR1);
 		finish(pid);
 		tap_drain(tap);
@@ -196,12 +255,10 @@ END_TEST
 START_TEST(a_handler_may_fork_at_each_step)
 {
 	const struct scene *scene = &scenes[_i];
-	for (unsigned steps = 0;; steps++) {
-		g_autoptr(tap) tap = tap_new(NUMBERED_EVENTS);
-		pid_t pid = begin(tap, scene);
-		bool is_past_the_write = false;
-		for (unsigned i = 0; i < steps && !is_past_the_write; i++)
-			is_past_the_write = resume(pid, PTRACE_SINGLESTEP, 0);
+	g_autoptr(GArray) path = trace_write(scene);
+	for (unsigned step = 0; step < path->len; step++) {
+		g_autoptr(tap) tap = NULL;
+		pid_t pid = begin_at(&tap, scene, path, step);
 		/* Once the record is published, the agent's memory is not touched again. */
 		tap_drain(tap);
 		if (tap->delivered > scene->earlier) {
