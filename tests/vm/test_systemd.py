@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from support import BUILD, ROOT
+from support.agent import AGENT_FLAGS
 from support.needs import need_tools
 from support.readers import pprof_top
 from support.reports import functions, parse_report
@@ -33,6 +34,7 @@ def results(folder):
     need_tools("qemu-system-x86_64", "cpio", "/bin/busybox", "systemctl")
     for source in "spin.c", "crasher.c", "guarded_server.c":
         shutil.copy(build_workload(source), folder / "tree/usr/local/bin")
+    shutil.copy(build_workload("toy_jit.c", *AGENT_FLAGS), folder / "tree/usr/local/bin")
     status = run_in_guest([str(ROOT / "tests/vm/under_systemd.sh"), str(folder)], with_systemd=True)
     assert status == 0, (folder / "journal").read_text()
     return folder
@@ -53,10 +55,13 @@ def test_an_ordinary_user_is_served(results):
     assert functions(thread, "spin")[-4:] == ["work", "descend", "main", "_start"]
 
 
-def test_record_removes_a_runtimes_map(results):
-    assert "through the service" in (results / "record.log").read_text()
-    left = (results / "left-in-tmp").read_text()
-    assert "other-" in left and "perf-" not in left
+def test_compiled_code_is_unwound_under_yama_and_by_a_reader(results):
+    assert "through the service" in (results / "jit.log").read_text()
+    for name in "jit", "jit-history":
+        samples = read_profile(results / f"{name}.profd").under("first_inner")
+        whole = [s for s in samples
+                 if s.whole and s.has_chain("first_outer", "first_middle", "first_inner")]
+        assert len(whole) > len(samples) / 2
 
 
 def test_the_history_knows_units(results):

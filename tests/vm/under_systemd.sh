@@ -25,8 +25,6 @@ echo "user:x:61001:61001::/:/bin/sh" >>/etc/passwd
 echo "user:x:61001:" >>/etc/group
 printf '[Service]\nUser=user\nExecStart=/usr/local/bin/spin 600\n' >/etc/systemd/system/demo.service
 printf 'continuous = yes\nlisten = 7070\n' >>/etc/profd/profd.conf
-# A stand-in, known by its name: the real one is slow in the guest. It must answer --version.
-cp /usr/bin/bash /usr/local/bin/node
 echo 1 >/proc/sys/kernel/yama/ptrace_scope
 systemd-sysusers profd.conf
 systemctl daemon-reload
@@ -39,10 +37,6 @@ demo=$(systemctl show -P MainPID demo)
 as_user profd attach --no-inline -F 199 -d 0.5 -o attach.profd "$demo" 2>attach.log
 as_user profd attach --no-inline -F 199 -d 0.5 -o cgroup.profd --cgroup /system.slice 2>/dev/null
 as_user profd dump --no-inline --json "$demo" >dump.json
-# shellcheck disable=SC2016
-as_user profd record --no-inline -F 199 -o record.profd -- \
-	/usr/local/bin/node -c ': >"/tmp/perf-$$.map"; : >"/tmp/other-$$.map"' 2>record.log
-ls /tmp >left-in-tmp
 as_user profd query --unit demo -o own-history.profd 2>/dev/null
 profd query -o history.profd 2>/dev/null
 /busybox wget -q -O scraped.pb.gz \
@@ -59,6 +53,18 @@ chmod 700 /usr/local/bin/guarded_server
 await has_agent | "${with_agent[@]}" guarded_server 61001 >/dev/null || true
 stat -c %u /var/lib/profd/crashes/*.json >server-crash-owner
 cp /var/lib/profd/crashes/*.json server-crash.json
+
+mkfifo /tmp/cues
+exec {cues}<>/tmp/cues
+setpriv --reuid=61001 --regid=61001 --clear-groups toy_jit map 600 <&$cues >/dev/null &
+toy=$!
+echo >&$cues
+await pgrep -x profd-reader
+as_user profd attach --no-inline -F 199 -d 0.5 -o jit.profd $toy 2>jit.log
+since=$EPOCHREALTIME
+sleep 1
+profd query --since "@$since" --pid $toy -o jit-history.profd 2>/dev/null
+kill $toy
 
 echo "frequency = fast" >>/etc/profd/profd.conf
 systemctl reload profd 2>/dev/null || echo refused >bad-reload
