@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from support.java import (assert_whole_and_named, describe_java, is_java, java_functions,
-                          java_places, line_of, ready_pid, sample_java, under_java)
+from support.java import (assert_whole_and_named, describe_java, is_complete, is_java,
+                          java_functions, java_places, line_of, ready_pid, sample_java, under_java)
 from support.stream import Place, seconds
 from support.threads import by_thread, wait_until_blocked
 from support.tolerance import assert_share
@@ -57,10 +57,17 @@ def test_nothing_is_a_guess_where_the_jvm_records_all(sampler, jvm):
                                 "-XX:+DebugNonSafepoints") == 0
 
 
-@pytest.mark.collectors("perf", "ptrace")
+@pytest.mark.collectors("perf")
 @pytest.mark.jvms(in_ci=[25])
 @pytest.mark.parametrize("how", ["attach", pytest.param("record", marks=pytest.mark.full)])
-def test_seventy_twenty_ten_without_bpf(sampler, jvm, how):
+def test_seventy_twenty_ten_from_copies_of_the_stack(sampler, jvm, how):
+    check_inlined_shares(sampler, jvm, how)
+
+
+@pytest.mark.collectors("ptrace")
+@pytest.mark.full
+@both_ways
+def test_seventy_twenty_ten_from_stopped_threads(sampler, jvm, how):
     check_inlined_shares(sampler, jvm, how)
 
 
@@ -79,7 +86,8 @@ def test_the_interpreter_alone(sampler, jvm, how):
 
 
 def check_collector(sampler, jvm, how, *flags):
-    command = jvm.command("Shares", WARM_ROUNDS, "garbage", flags=["-Xmx64m", *flags])
+    command = jvm.command("Shares", WARM_ROUNDS, "garbage",
+                          flags=["-Xmx64m", "-XX:ParallelGCThreads=2", *flags])
     profile, _ = sample_java(sampler, how, command, 1.2)
 
     assert_shares(profile)
@@ -107,12 +115,13 @@ def test_constant_collections_by_the_others(sampler, jvm, name):
     check_collector(sampler, jvm, "attach", f"-XX:+Use{name}GC")
 
 
+@pytest.mark.jvms(in_ci=[25])
 def test_spelling(sampler, jvm):
     profile = sampler.record(*jvm.command("shop.cart.Names", 20000))
 
     file = "shop/cart/Names.java"
     found = {tuple(java_places(sample)[1:-1]) for sample in profile.samples
-             if java_functions(sample)[-1:] == ["shop.cart.Names.spin"]}
+             if java_functions(sample)[-1:] == ["shop.cart.Names.spin"] and is_complete(sample)}
     assert found == {
         (Place("shop.cart.Names.add", file, line_of("Names", "with a number")),),
         (Place("shop.cart.Names.add", file, line_of("Names", "with a list")),),

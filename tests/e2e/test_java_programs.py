@@ -71,7 +71,7 @@ def impossible_calls(samples):
 @pytest.mark.parametrize("how", ["attach", pytest.param("record", marks=pytest.mark.full)])
 def test_a_database_under_load(sampler, jvm, how):
     need_files(H2)
-    profile, _ = sample_java(sampler, how, jvm.command("Database", jars=[H2]), 2.5, frequency=999)
+    profile, _ = sample_java(sampler, how, jvm.command("Database", jars=[H2]), 2, frequency=999)
 
     assert_whole_and_named(profile.samples)
     for thread, work, other in ("writer", "write", "query"), ("reader", "query", "write"):

@@ -253,6 +253,11 @@ const struct java_method *java_method_in(struct java_methods *methods, uint64_t 
 	return method;
 }
 
+bool java_method_is_native(const struct java_method *method)
+{
+	return !method->code_size;
+}
+
 bool java_method_line(const struct java_methods *methods, const struct java_method *method,
 		      uint32_t bytecode, struct source_line *line)
 {

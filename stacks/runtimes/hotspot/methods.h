@@ -21,6 +21,8 @@ const struct java_method *java_method_by_identity(struct java_methods *methods, 
 const struct java_method *java_method_in(struct java_methods *methods, uint64_t address,
 					 const struct nmethod *nmethod);
 
+bool java_method_is_native(const struct java_method *method);
+
 /* False if it has no such bytecode. HOTSPOT_NO_POSITION stands for its start. */
 bool java_method_line(const struct java_methods *methods, const struct java_method *method,
 		      uint32_t bytecode, struct source_line *line);

@@ -73,6 +73,24 @@ static bool add_scopes(struct hotspot_names *names, const struct nmethod *nmetho
 	return scope.method == nmethod->method;
 }
 
+/* That of a native method has not even the sentinels of records. */
+static bool is_wrapper(const struct nmethod *nmethod)
+{
+	return nmethod->parts[NMETHOD_PCS] == nmethod->parts[NMETHOD_PCS_END];
+}
+
+static bool add_own_method(struct hotspot_names *names, const struct nmethod *nmethod,
+			   uint32_t position, struct engine_site *site)
+{
+	const struct java_method *method = java_method_in(names->methods, nmethod->method, nmethod);
+	if (!add_method(names, method, HOTSPOT_NO_POSITION, site))
+		return false;
+	/* Only the prologue is known to be at the method's start. */
+	if (position > nmethod->prologue)
+		site->lines[0].line = 0;
+	return !is_wrapper(nmethod) || java_method_is_native(method);
+}
+
 /* NULL for the compiled method alone. */
 static const struct pc_record *choose_record(const struct hotspot_names *names,
 					     const struct nmethod *nmethod, uint32_t position,
@@ -81,8 +99,7 @@ static const struct pc_record *choose_record(const struct hotspot_names *names,
 	const struct pc_record *next = pc_records_from(names->records, position);
 	if (next && (uint32_t)next->position == position)
 		return next;
-	if (position <= nmethod->prologue ||
-	    nmethod->parts[NMETHOD_PCS] == nmethod->parts[NMETHOD_PCS_END])
+	if (position <= nmethod->prologue || is_wrapper(nmethod))
 		return NULL;
 	/* Each of those covers the instructions up to its position. */
 	if (nmethod_is_fully_recorded(&names->jvm, nmethod, names->records))
@@ -102,13 +119,8 @@ static bool name_compiled(struct hotspot_names *names, const struct engine_frame
 	site->facts.is_compiled = true;
 	const struct pc_record *record =
 		choose_record(names, &nmethod, frame->position, &site->facts.is_guess);
-	bool is_named =
-		record ? add_scopes(names, &nmethod, record->scope, site)
-		       : add_method(names, java_method_in(names->methods, nmethod.method, &nmethod),
-				    HOTSPOT_NO_POSITION, site);
-	/* Only the prologue is known to be at the method's start. */
-	if (!record && frame->position > nmethod.prologue)
-		site->lines[0].line = 0;
+	bool is_named = record ? add_scopes(names, &nmethod, record->scope, site)
+			       : add_own_method(names, &nmethod, frame->position, site);
 	engine_target_refresh(names->jvm.target);
 	if (is_named && nmethod_read(&names->jvm, nmethod.address, &again) &&
 	    memcmp(&nmethod, &again, sizeof(again)) == 0)

@@ -43,7 +43,7 @@ bool nmethod_read(const struct hotspot *jvm, uint64_t address, struct nmethod *n
 				    field_at(header + part->offset, part->offset_size);
 	}
 	/* Before Java 20, one that outlives its class has none. */
-	return nmethod->method;
+	return nmethod->method && nmethod->parts[NMETHOD_CODE] >= address + layout->nmethod_size;
 }
 
 size_t nmethod_part_size(const struct nmethod *nmethod, enum nmethod_part_name start)
@@ -61,17 +61,16 @@ bool nmethod_read_records(const struct hotspot *jvm, const struct nmethod *nmeth
 	if (!size)
 		return true;
 	struct pc_record *all = (struct pc_record *)records->data;
-	/* Each end has a sentinel. */
+	/* Each end has a sentinel with no scope, and copies of the last may fill the array up. */
+	const struct pc_record *last = &all[records->len - 1];
 	if (!target_memory_read(jvm->target->memory, nmethod->parts[NMETHOD_PCS], all, size) ||
-	    all[0].position != -1 || all[0].scope || all[records->len - 1].scope)
+	    all[0].position != -1 || all[0].scope || last->scope || last->position <= 0)
 		return false;
 	guint count = 0;
-	for (guint i = 1; i < records->len; i++) {
-		if (!all[i].scope)
-			continue;
-		if (all[i].position <= (count ? all[count - 1].position : -1))
+	for (; all[count + 1].position != last->position; count++) {
+		if (!all[count + 1].scope || all[count + 1].position <= all[count].position)
 			return false;
-		all[count++] = all[i];
+		all[count] = all[count + 1];
 	}
 	g_array_set_size(records, count);
 	return true;

@@ -34,7 +34,7 @@ size_t nmethod_part_size(const struct nmethod *nmethod, enum nmethod_part_name s
 
 struct pc_record {
 	int32_t position;
-	/* Where its innermost scope lies among the scopes; or 0. */
+	/* Where its innermost scope lies among the scopes. */
 	uint32_t scope;
 	uint32_t unused[2];
 };

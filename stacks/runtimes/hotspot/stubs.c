@@ -103,7 +103,6 @@ const char *hotspot_stub_name(struct hotspot_stubs *stubs, const struct engine_f
 	else if (!read_name(jvm, frame->objects[1], stubs->name))
 		return NULL;
 	engine_target_refresh(jvm->target);
-	bool is_same =
-		hotspot_field(jvm, blob + jvm->layout->blob_name, 8) == frame->objects[1];
+	bool is_same = hotspot_field(jvm, blob + jvm->layout->blob_name, 8) == frame->objects[1];
 	return is_same ? stubs->name : NULL;
 }

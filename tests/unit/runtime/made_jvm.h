@@ -73,7 +73,7 @@ static inline void put_layout(struct made_jvm *jvm, uint32_t version)
 			   .has_lines = 1, .lowest_byte = version >= 20 },
 	};
 	// clang-format on
-	for (uint16_t i = 0; i < NMETHOD_PARTS; i++)
+	for (int i = 0; i < NMETHOD_PARTS; i++)
 		layout->names.parts[i] =
 			(struct nmethod_part){ i < NMETHOD_METADATA ? 0 : 72, 80 + 4 * i, 4 };
 }

@@ -109,6 +109,16 @@ START_TEST(test_full_records_are_no_guess)
 	ck_assert_str_eq(name(compiled(0, BEFORE_CHECK)), "a.B0.outer0:15");
 }
 
+/* A record, the start of the code, and the bounds of the records. */
+static const uint64_t wiped_words[] = { DEBUG_DATA + 48, NMETHOD + 80, NMETHOD + 104 };
+
+START_TEST(test_a_wiped_word_leads_to_no_guess)
+{
+	start(25);
+	put(&jvm, wiped_words[_i], 0, 8);
+	ck_assert_str_eq(name(compiled(0, AFTER_CALL)), "none");
+}
+
 START_TEST(test_freed_code_that_is_still_intact)
 {
 	start(25);
@@ -164,6 +174,8 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, test_a_loop_keeps_to_its_own_record);
 	tcase_add_test(tests, test_full_records_are_no_guess);
 	tcase_add_test(tests, test_a_walk_after_an_unloading);
+	tcase_add_loop_test(tests, test_a_wiped_word_leads_to_no_guess, 0,
+			    G_N_ELEMENTS(wiped_words));
 	tcase_add_test(tests, test_freed_code_that_is_still_intact);
 	tcase_add_loop_test(tests, test_a_class_that_is_replaced_at_any_read, 0, 2);
 }
