@@ -45,7 +45,7 @@ def test_no_frame_has_the_name_of_another_generation(sampler, node, flags):
 
 @with_collectors(("bpf", 18), ("perf", 26))
 def test_damaged_memory_invents_no_frame(sampler, node):
-    add_on = build_workload("node/scribbler.c", "-shared", "-fPIC", f"-I{node.headers}")
+    add_on = build_workload("node/scribbler.c", "-shared", "-fPIC")
     rounds = 60
     recording = sampler.launch(*node.command("scribbler.cjs", add_on, rounds, 0.015,
                                              flags=["--single-threaded"]))
@@ -68,5 +68,5 @@ def test_damaged_memory_invents_no_frame(sampler, node):
 def test_an_unknown_version_gets_no_javascript_frame_and_a_note(profd, node):
     script = node.command("shares.cjs", 0.1)[1:]
     profile = profd.record(*unknown_node(node.version), *script, no_inline=True)
-    assert {name for sample in profile.samples for name in javascript_functions(sample)} <= {MISSING}
+    assert all(set(javascript_functions(sample)) <= {MISSING} for sample in profile.samples)
     assert sum("built with another layout" in note for note in profile.notes) == 1

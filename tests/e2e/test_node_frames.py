@@ -90,7 +90,8 @@ def test_a_function_has_one_name_in_all_tiers_and_namesakes_have_two(profd, node
     script = WORKLOADS / "tiers.js"
     profile = profd.record(node.executable, "--cpu-prof", "--cpu-prof-name=own.json", script, 0.3,
                            frequency=1999)
-    frames = [each["callFrame"] for each in json.loads((tmp_path / "own.json").read_text())["nodes"]]
+    own = json.loads((tmp_path / "own.json").read_text())
+    frames = [each["callFrame"] for each in own["nodes"]]
     light, heavy = (f"weigh #{line}:{column}" for line, column in sorted(
         {(frame["lineNumber"] + 1, frame["columnNumber"] + 1) for frame in frames
          if frame["functionName"] == "weigh"}))

@@ -204,6 +204,9 @@ READER_INLINE enum v8_stage v8_stage_bytecode(struct engine_walk *walk,
 	}
 	if (agrees || (has_script && !walk->is_late))
 		return v8_give(walk, V8_FUNCTION, state->function.identity, 0, 0);
+	/* A builtin that has made a call owns its frame, even if its closure has gone. */
+	if (walk->cursor.is_caller && !step->takes_caller && !v8_seems_interpreted(step))
+		return V8_DONE;
 	/* Without a third slot, the function has not started. */
 	return walk->is_late && step->bytecode ? v8_give_kind(walk, V8_UNKNOWN) : V8_DONE;
 }

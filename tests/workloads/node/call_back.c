@@ -1,5 +1,5 @@
 /* An add-on whose call_back(function) computes for a moment, then calls the function. */
-#include <node_api.h>
+#include "tests/workloads/node/add_on.h"
 
 static napi_value call_back(napi_env env, napi_callback_info info)
 {

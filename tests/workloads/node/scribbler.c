@@ -1,11 +1,12 @@
 /* An add-on whose damage(function, seed, seconds) overwrites one word of an object that V8 reaches
  * from the function, computes for a while, and puts the word back. */
-#include <node_api.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "tests/workloads/node/add_on.h"
 
 /* These fail, where a plain access would crash. */
 static bool peek(uint64_t address, uint64_t *word)
@@ -66,9 +67,12 @@ static napi_value damage(napi_env env, napi_callback_info info)
 	/* Its SharedFunctionInfo is the fourth or fifth word. */
 	uint64_t function = *(uint64_t *)arguments[0], object = function, word;
 	uint64_t address = object - 1 + 8 * (3 + rand_r(&seed) % 2);
-	for (int depth = rand_r(&seed) % 4; depth && peek(address, &word) && is_object(word); depth--)
+	for (int depth = rand_r(&seed) % 4; depth && peek(address, &word) && is_object(word);
+	     depth--)
 		address = choose_word(object = word, &seed);
-	const uint64_t values[] = { 0xdeadbeefdeadbeef, 0x7ffffffe7ffffffe, -1, 9, object, function };
+	const uint64_t values[] = {
+		0xdeadbeefdeadbeef, 0x7ffffffe7ffffffe, -1, 9, object, function
+	};
 	bool is_damaged = peek(address, &word) && poke(address, values[rand_r(&seed) % 6]);
 	spin_while_damaged(seconds);
 	if (is_damaged)
