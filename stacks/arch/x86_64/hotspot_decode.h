@@ -3,7 +3,9 @@
  * verifier. BPF and the host both compile this. */
 #pragma once
 
-#include "stacks/runtimes/managed/frames.h"
+#include <stdbool.h>
+
+#include "stacks/arch/verifier.h"
 
 /* So much code is read before and after an address. */
 #define HOTSPOT_CODE_BEFORE 16
@@ -133,7 +135,7 @@ PURE_READER_FUNCTION int hotspot_decode_operand(struct hotspot_code *code)
 		base = word & 7;
 	}
 	if (mode == 1) {
-		code->displacement = (int8_t)(word >> 8);
+		code->displacement = (int32_t)(word << 16) >> 24;
 		code->at++;
 	} else if (mode == 2 || base == X86_BP) {
 		code->displacement = (int32_t)(word >> 8);

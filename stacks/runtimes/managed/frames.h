@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "stacks/arch/verifier.h"
+
 #define LAYOUT_WORDS 48
 
 enum runtime_kind { NO_RUNTIME, RUNTIME_PYTHON, RUNTIME_HOTSPOT, RUNTIME_V8, RUNTIME_KINDS };
@@ -154,23 +156,3 @@ static inline void managed_walk_start(struct managed_walk *walk)
  * managed_read(source, to, size, address): true if it has read all; else it leaves zeros.
  * managed_is_own_thread(source, walk, state, thread_pointer): whether a state is the thread's. */
 struct managed_source;
-
-#ifdef __bpf__
-/* The time to load a program grows with its size. A global function is there once, but cannot
- * be given a source. */
-#define PURE_READER_FUNCTION __attribute__((noinline))
-#define READER_INLINE static inline __attribute__((always_inline))
-#else
-#define PURE_READER_FUNCTION static inline
-#define READER_INLINE static inline
-#endif
-
-/* Linux 6.1 sees the bound only on the very register that is used. */
-READER_INLINE uint64_t at_most(uint64_t value, uint64_t limit)
-{
-	__asm__("" : "+r"(value));
-	if (value > limit)
-		value = limit;
-	__asm__("" : "+r"(value));
-	return value;
-}
