@@ -26,7 +26,8 @@ struct __attribute__((may_alias)) v8_layout {
 
 	/* Instance types. */
 	uint16_t shared_type, script_type, bytecode_type, stream_type, code_type;
-	/* Kinds of code. Those above the baseline's are optimised. */
+	/* Kinds of code. Those above the baseline's are optimised, and a builtin's is the one below
+	 * a regular expression's. */
 	uint16_t baseline_kind, regexp_kind;
 	/* Types of frames; 0 where there is none. */
 	uint16_t stub_frame, regexp_frame;

@@ -122,12 +122,16 @@ READER_INLINE enum v8_stage v8_stage_function(struct engine_walk *walk,
 	return step->has_code ? V8_MATCH_CODE : V8_MATCH_BYTECODE;
 }
 
-/* A function's data may be its baseline code, or another object in front of its bytecode. */
+/* A function's data may be its baseline code, an InterpreterData, or one behind the other. */
 READER_INLINE bool v8_has_bytecode(const struct v8_layout *layout, struct engine_source *source,
 				   uint64_t data, uint64_t bytecode)
 {
-	return data == bytecode || v8_field(source, data, layout->code_data) == bytecode ||
-	       v8_field(source, data, V8_INTERPRETER_DATA_BYTECODE) == bytecode;
+	if (data == bytecode)
+		return true;
+	uint64_t of_code = v8_field(source, data, layout->code_data);
+	return of_code == bytecode ||
+	       v8_field(source, data, V8_INTERPRETER_DATA_BYTECODE) == bytecode ||
+	       v8_field(source, of_code, V8_INTERPRETER_DATA_BYTECODE) == bytecode;
 }
 
 /* Closures without a name are made all the time, so a late walk could take one for another. */
@@ -177,7 +181,7 @@ READER_INLINE enum v8_stage v8_stage_bytecode(struct engine_walk *walk,
 	bool is_in_builtin = walk->file_address || step->takes_caller;
 	if (step->lacks_frame)
 		return V8_FIND_CODE;
-	if (v8_seems_interpreted(step) && walk->cursor.is_caller && !step->witness)
+	if (v8_seems_interpreted(step) && walk->cursor.is_caller && !step->is_dispatch)
 		step->is_dispatch = v8_returns_to_dispatch(walk, source, walk->cursor.ip);
 	bool has_script = step->has_function && state->function.script;
 	if (!step->is_dispatch && !is_in_builtin)
@@ -382,6 +386,12 @@ READER_INLINE enum v8_stage v8_stage_match(struct engine_walk *walk)
 	struct v8_state *state = v8_state(walk);
 	struct v8_step *step = &state->step;
 	uint32_t kind = state->code.kind;
+	/* A copy of the interpreter's entry is the only builtin on the heap. */
+	if (kind + 1 == layout->regexp_kind && v8_seems_interpreted(step) && !step->is_guess) {
+		step->has_code = false;
+		step->is_dispatch = true;
+		return V8_MATCH_BYTECODE;
+	}
 	if (kind < layout->baseline_kind && !step->is_guess)
 		return v8_give_kind(walk, kind == layout->regexp_kind ? V8_REGEXP : V8_STUB);
 	if (v8_learn_code(walk))
