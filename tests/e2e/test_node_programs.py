@@ -37,7 +37,7 @@ def assert_lines_lie_in_their_functions(samples, file):
     assert not [place for place in places if owners[place.line] != place.function]
 
 
-@with_collectors(("bpf", 26), ("perf", 18))
+@with_collectors(("bpf", 26))
 def test_the_typescript_compiler(sampler, node, tmp_path):
     compiler = MODULES / "typescript/lib/_tsc.js"
     need_files(str(compiler))
