@@ -39,6 +39,11 @@ struct frame {
 	};
 };
 
+static inline bool frame_has_sp(const struct frame *frame)
+{
+	return frame->kind == FRAME_NATIVE || frame->kind == FRAME_JIT;
+}
+
 static inline bool frame_equal(const struct frame *a, const struct frame *b)
 {
 	return a->offset == b->offset && a->image == b->image && a->kind == b->kind &&

@@ -109,6 +109,8 @@ static void read_thread(struct stack_context *context, const struct thread_captu
 	walk->thread_pointer = thread->registers->thread_pointer;
 	walk->sp = thread->registers->values[REGISTER_SP];
 	uint32_t depth = input->native_count;
+	while (depth && !frame_has_sp(&input->native[depth - 1]))
+		depth--;
 	walk->stack_size = depth ? input->native[depth - 1].sp - (uint32_t)walk->sp : 0;
 	walk->process_salt = identity_mix(process->start_time + process->exec_count, process->pid);
 	pid_t own_tid = walk->thread_pointer ? 0 : task_own_id(process->pid, thread->tid);

@@ -72,6 +72,12 @@ void engine_records_fill(struct engine_records *records, const struct stack_reco
 void engine_records_publish(struct engine_records *records)
 {
 	const GPtrArray *engines = engine_store_list(records->capture->stacks.engines);
+	if (engines->len && records->sampler->lacks_engines)
+		capture_note(records->capture,
+			     "Java's and JavaScript's stacks cost more than usual: the kernel has "
+			     "refused the BPF program that walks them, so profd walks copies.\n"
+			     "PROFD_DEBUG_BPF=1 shows the kernel's reasons.");
+	records->sampler->lacks_engines &= !engines->len;
 	for (guint i = 0; i < engines->len; i++) {
 		const struct engine *engine = engines->pdata[i];
 		struct process *process = engine->process;

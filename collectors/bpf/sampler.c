@@ -114,10 +114,12 @@ static gboolean refuse(const char *what, GError **error)
 		what, g_strerror(errno));
 }
 
+/* Unless @descriptor has one already. */
 static gboolean load(struct loader *loader, enum sampler_program program, int *descriptor,
 		     GError **error)
 {
-	*descriptor = loader_load(loader, program);
+	if (*descriptor < 0)
+		*descriptor = loader_load(loader, program);
 	return *descriptor >= 0 || refuse("load its BPF programs", error);
 }
 
@@ -176,22 +178,32 @@ static gboolean attach_timers(struct sampler *sampler, GError **error)
 	return TRUE;
 }
 
+/* A verifier that refuses the steps of engines leaves those to the host. -1 then. */
+static int load_with_engines(struct sampler *sampler, enum sampler_program program)
+{
+	int descriptor = loader_load(sampler->loader, program);
+	sampler->lacks_engines |= descriptor < 0;
+	return descriptor;
+}
+
 static gboolean start_programs(struct sampler *sampler, const struct sampling_options *options,
 			       GError **error)
 {
 	struct loader *loader = sampler->loader = loader_new();
 	configure(sampler, loader, options);
 	bool with_engines = options->expects_engines || engine_seems_in_scope(&options->scope);
-	if (!load(loader, with_engines ? ON_TIMER_ENGINE_PROGRAM : ON_TIMER_PROGRAM,
-		  &sampler->timer_program, error) ||
+	if (with_engines)
+		sampler->timer_program = load_with_engines(sampler, ON_TIMER_ENGINE_PROGRAM);
+	if (with_engines && options->mode == SAMPLE_WALL_TIME)
+		sampler->poll_program = load_with_engines(sampler, ON_POLL_ENGINE_PROGRAM);
+	if (!load(loader, ON_TIMER_PROGRAM, &sampler->timer_program, error) ||
 	    !share(loader, BSS_MAP, &sampler->lost_samples, error) ||
 	    !share(loader, RULE_SLOTS_MAP, &sampler->rule_slots, error) ||
 	    !share(loader, SENT_CODES_MAP, &sampler->sent_codes, error) ||
 	    !attach_timers(sampler, error))
 		return FALSE;
 	if (options->mode == SAMPLE_WALL_TIME &&
-	    !(load(loader, with_engines ? ON_POLL_ENGINE_PROGRAM : ON_POLL_PROGRAM,
-		   &sampler->poll_program, error) &&
+	    !(load(loader, ON_POLL_PROGRAM, &sampler->poll_program, error) &&
 	      load(loader, LIST_CHANGED_THREADS_PROGRAM, &sampler->listing_program, error) &&
 	      share(loader, POLL_MARKS_MAP, &sampler->poll_marks, error)))
 		return FALSE;
@@ -265,6 +277,8 @@ static void end_loading(struct sampler *sampler)
 	g_autofree struct late_load *late = g_steal_pointer(&sampler->late_load);
 	if (late) {
 		pthread_join(late->thread, NULL);
+		sampler->lacks_engines =
+			late->timer_program < 0 || (late->has_polls && late->poll_program < 0);
 		bpf_map_update_elem(sampler->successors_descriptor, &(uint32_t){ 0 },
 				    &late->timer_program, BPF_ANY);
 		descriptor_close(&late->timer_program);

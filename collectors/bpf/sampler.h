@@ -29,6 +29,8 @@ typedef struct sampler {
 	int ring_descriptor, uploaded_processes_descriptor, runtime_hints_descriptor;
 	/* -1 until the programs with the steps of engines are in use. */
 	int uploaded_engines_descriptor;
+	/* The kernel has refused one of those programs. */
+	bool lacks_engines;
 	uint32_t ring_size;
 	struct shared_words rule_slots, poll_marks, sent_codes, lost_samples;
 } sampler;

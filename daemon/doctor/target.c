@@ -162,6 +162,11 @@ static void judge_engine(struct engine *engine, const struct collector_type *col
 {
 	const struct managed_reader *reader = engine->file->reader;
 	g_autofree char *path = printable_new(image_facts(engine->file->image)->path);
+	if (engine_is_refused(engine)) {
+		finding_print(VERDICT_LIMITED, reader->title,
+			      "its functions are missing: " ENGINE_REFUSAL);
+		return;
+	}
 	struct engine_instance instance;
 	const char *problem = "it is still starting";
 	if (engine_access_find_layout(engine->access, &instance, &problem) != LAYOUT_FOUND) {

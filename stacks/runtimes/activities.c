@@ -8,6 +8,8 @@
 
 /* A linker may have folded a smaller function with others that do the same. */
 #define SMALLEST_FUNCTION 48
+/* The drain goes through all of it. That of Node.js has 3 MiB. */
+#define LARGEST_SYMBOL_TABLE (32u << 20)
 #define MOST_FUNCTIONS 16384
 #define MOST_MARKERS 8
 
@@ -115,7 +117,8 @@ static void find_functions(const struct runtime_file *runtime, struct range_inde
 	const Elf64_Shdr *table = elf_file_section_of_type(file, SHT_SYMTAB)
 					  ?: elf_file_section_of_type(file, SHT_DYNSYM);
 	g_auto(file_view) symbols = { 0 }, names = { 0 };
-	if (!elf_file_view_section(file, table, &symbols) ||
+	if (!table || table->sh_size > LARGEST_SYMBOL_TABLE ||
+	    !elf_file_view_section(file, table, &symbols) ||
 	    !elf_file_view_section(file, elf_file_section_at(file, table->sh_link), &names))
 		return;
 	Elf64_Sym symbol;

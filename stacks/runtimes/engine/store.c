@@ -1,6 +1,8 @@
 /* Follows each engine's layout and code, and keeps each site that it has named. */
 #include "stacks/runtimes/engine/store.h"
 
+#include <errno.h>
+
 #include "base/clock.h"
 #include "stacks/runtimes/engine/closed_access.h"
 #include "stacks/runtimes/managed/function_cache.h"
@@ -28,6 +30,7 @@ struct engine_store {
 	struct notes *notes;
 	/* Of struct engine. */
 	GPtrArray *engines;
+	bool has_noted_refusal;
 	struct function_cache sites;
 	uint64_t seed;
 	/* The last tick's time, and that of the last ticks before a walk and before a naming. */
@@ -113,6 +116,7 @@ void engine_store_add(struct engine_store *store, struct process *process,
 		.file = file,
 		.access = engine_access_new(store->commons, file, -bias, process->memory),
 		.layout = file->problem ? LAYOUT_UNKNOWN : LAYOUT_NOT_YET,
+		.code_start = file->instance.code_start - bias,
 		.salt = (uint64_t)g_random_int() << 32 | g_random_int(),
 	};
 	if (closed_memory_needs_reader(process)) {
@@ -148,10 +152,33 @@ uint64_t engine_store_tick(struct engine_store *store, uint64_t now)
 	return store->name_time && now < store->name_time + HURRY_FOR_NAMES ? DRAIN_FOR_NAMES : 0;
 }
 
+bool engine_is_refused(const struct engine *engine)
+{
+	errno = 0;
+	return !engine->closed &&
+	       !target_memory_read(engine->process->memory, engine->code_start, &(char){ 0 }, 1) &&
+	       errno == EPERM;
+}
+
+static void note_refusal(struct engine *engine)
+{
+	if (!engine->store->has_noted_refusal)
+		notes_add(
+			engine->store->notes,
+			"%s's functions are missing for processes such as pid %d: " ENGINE_REFUSAL,
+			engine->file->reader->title, engine->process->pid);
+	engine->store->has_noted_refusal = true;
+}
+
 bool engine_is_ready(struct engine *engine)
 {
 	if (engine->layout != LAYOUT_NOT_YET || clock_now() < engine->next_search_time)
 		return engine->layout == LAYOUT_FOUND;
+	if (engine_is_refused(engine)) {
+		engine->layout = LAYOUT_UNKNOWN;
+		note_refusal(engine);
+		return false;
+	}
 	const char *problem = NULL;
 	engine->layout =
 		engine->closed

@@ -16,6 +16,8 @@ struct engine {
 	struct engine_access *access;
 	/* Unless NULL, it stands in for that. */
 	struct closed_access *closed;
+	/* Where the code of that file starts in the process. */
+	uint64_t code_start;
 	enum layout_search layout;
 	uint64_t next_search_time;
 	/* Sets its sites' keys apart. */
@@ -47,6 +49,12 @@ uint64_t engine_store_tick(struct engine_store *store, uint64_t now);
 /* An engine may be about to start, and be gone before the usual next drain. */
 void engine_store_expect(struct engine_store *store);
 
+#define ENGINE_REFUSAL                                                                             \
+	"profd may not read its memory, as under Yama.\nRun with sudo or through the service, or " \
+	"start it with `profd record`."
+
+/* Whether the kernel closes its process's memory to profd. */
+bool engine_is_refused(const struct engine *engine);
 /* Whether its layout is known. Unless that is settled, it is looked for now and then. */
 bool engine_is_ready(struct engine *engine);
 /* Whether @frame, as process_locate() gives it, is in code that its reader may step through. */

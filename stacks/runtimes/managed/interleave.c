@@ -52,7 +52,7 @@ static uint32_t level_of_address(const struct interleaving *input, uint32_t addr
 	uint32_t count = input->native_count;
 	for (uint32_t turn = 0; turn < count; turn++) {
 		uint32_t i = (from + turn) % count;
-		if (native[i].kind == FRAME_KERNEL || i + 1 == count)
+		if (i + 1 == count || !frame_has_sp(&native[i]) || !frame_has_sp(&native[i + 1]))
 			continue;
 		uint32_t size = native[i + 1].sp - native[i].sp;
 		if (size > LARGEST_NATIVE_FRAME || address - native[i].sp >= size)
