@@ -18,15 +18,14 @@ from support.unknown_versions import make_jvm_unknown
 pytestmark = pytest.mark.collectors("bpf")
 
 
-def check_unloading(sampler, jvm, how, *flags):
-    """The code cache is small and each class is compiled at once, so that its code is reused."""
-    command = jvm.command("Unload", flags=["-Xmx32m", "-Xbatch", "-XX:ReservedCodeCacheSize=4m",
-                                           *flags])
-    profile, process = sample_java(sampler, how, command, 2)
+# The code cache is small and each class is compiled at once, so that its code's place is reused.
+CHURNING = ["-Xmx32m", "-Xbatch", "-XX:ReservedCodeCacheSize=4m"]
+
+
+def assert_own_names(profile, process):
+    """Returns how many classes ran, and how many were unloaded."""
     numbers, starts = zip(*((number, int(time)) for number, time
                             in re.findall(r"(\d+) starts at (\d+)", process.stdout)))
-    assert int(re.findall(r"(\d+) unloaded", process.stdout)[0]) > len(numbers) / 2
-
     named, inlined, wrong = set(), set(), []
     for sample in profile.samples:
         number = numbers[bisect.bisect(starts, sample.time) - 1]
@@ -45,8 +44,35 @@ def check_unloading(sampler, jvm, how, *flags):
             inlined.add(number)
     assert not wrong, "\n".join(wrong[:5])
     assert len(named) >= 5 and inlined, describe_java(profile.samples)
+    return len(numbers), int(re.findall(r"(\d+) unloaded", process.stdout)[0])
 
 
+def check_unloading(sampler, jvm, how, *flags):
+    command = jvm.command("Unload", flags=[*CHURNING, *flags])
+    ran, unloaded = assert_own_names(*sample_java(sampler, how, command, 2))
+    assert unloaded > ran / 2
+
+
+@pytest.mark.collectors("perf")
+def test_code_that_is_freed_before_the_walk(sampler, processes, jvm):
+    """profd is held up again and again, so that it finds other code at the samples' addresses."""
+    target = processes.start(*jvm.command("Unload", "keep", flags=CHURNING))
+    recording = sampler.attach(ready_pid(target), frequency=299)
+    target.wait_for_cpu(0.8)
+    for _ in range(5):
+        recording.process.signal(signal.SIGSTOP)
+        target.wait_for_cpu(0.2)
+        recording.process.signal(signal.SIGCONT)
+        target.wait_for_cpu(0.1)
+    profile = recording.stop()
+    target.send()
+    target.wait()
+
+    ran, unloaded = assert_own_names(profile, target)
+    assert unloaded < ran / 2
+
+
+@pytest.mark.jvms(in_ci=[8])
 def test_classes_that_are_unloaded(sampler, jvm):
     check_unloading(sampler, jvm, "attach")
 

@@ -1,19 +1,31 @@
-/* Watches the JVM's count of unloaded classes, which rises before their memory is freed. */
+/* Watches two of the JVM's counts, each of which rises before memory is freed. */
 #include "stacks/runtimes/hotspot/late.h"
 
 #include "base/clock.h"
 #include "stacks/runtimes/engine/access.h"
 #include "stacks/runtimes/engine/source.h"
 #include "stacks/runtimes/hotspot/frames.h"
+#include "stacks/target/image/elf_symbols.h"
+#include "stacks/target/image/image_source.h"
 
 #define COUNTER "java.cls.unloadedClasses"
+/* Code that has run is freed only after another marking cycle; before Java 20, another sweep. */
+#define CYCLES_SYMBOL "_ZN9CodeCache9_gc_epochE"
+#define SWEEPS_SYMBOL "_ZN14NMethodSweeper11_traversalsE"
 #define MOST_COUNTERS 4096
 #define SEEN_BITS 13
 
+struct counter {
+	/* With no address, it may change at any time. */
+	uint64_t address;
+	uint32_t value;
+	/* By when it had that value. */
+	uint64_t change_time;
+};
+
 struct late_walks {
 	const struct hotspot *jvm;
-	/* The count's address, or 0; its value, and by when it had that. */
-	uint64_t counter, count, change_time;
+	struct counter classes, code;
 	uint64_t update_time;
 	/* A later identity may take an earlier one's slot. */
 	struct seen {
@@ -30,7 +42,7 @@ struct counter_entry {
 	uint32_t size, name, unused[2], value;
 };
 
-static uint64_t find_counter(const struct hotspot *jvm)
+static uint64_t find_class_counter(const struct hotspot *jvm)
 {
 	struct target_memory *memory = jvm->target->memory;
 	uint64_t start = hotspot_field(jvm, jvm->layout->names.counters, 8);
@@ -50,16 +62,34 @@ static uint64_t find_counter(const struct hotspot *jvm)
 	return 0;
 }
 
+static uint64_t find_code_counter(const struct hotspot *jvm)
+{
+	struct image *image = jvm->target->file->image;
+	bool is_by_collections = jvm->layout->only_collections_free_code;
+	Elf64_Sym symbol;
+	if (image &&
+	    elf_file_find_symbol(image_file(image),
+				 is_by_collections ? CYCLES_SYMBOL : SWEEPS_SYMBOL, &symbol))
+		return symbol.st_value + jvm->target->load_offset;
+	return is_by_collections ? jvm->layout->collections : 0;
+}
+
+static void update_counter(const struct hotspot *jvm, struct counter *counter)
+{
+	uint32_t value = 0;
+	if (!counter->address || (target_memory_read(jvm->target->fresh_memory, counter->address,
+						     &value, sizeof(value)) &&
+				  value != counter->value)) {
+		counter->value = value;
+		counter->change_time = clock_now();
+	}
+}
+
 static void update(struct late_walks *walks)
 {
-	uint32_t count = 0;
-	bool is_read = walks->counter && target_memory_read(walks->jvm->target->fresh_memory,
-							    walks->counter, &count, sizeof(count));
+	update_counter(walks->jvm, &walks->classes);
+	update_counter(walks->jvm, &walks->code);
 	walks->update_time = clock_now();
-	if (!walks->counter || (is_read && count != walks->count)) {
-		walks->count = count;
-		walks->change_time = walks->update_time;
-	}
 }
 
 struct late_walks *late_walks_new(const struct hotspot *jvm)
@@ -67,7 +97,8 @@ struct late_walks *late_walks_new(const struct hotspot *jvm)
 	struct late_walks *walks = g_new0(struct late_walks, 1);
 	walks->jvm = jvm;
 	/* Under -XX:-UsePerfData, any collection may have unloaded a class. */
-	walks->counter = find_counter(jvm) ?: jvm->layout->collections;
+	walks->classes.address = find_class_counter(jvm) ?: jvm->layout->collections;
+	walks->code.address = find_code_counter(jvm);
 	update(walks);
 	return walks;
 }
@@ -77,12 +108,14 @@ void late_walks_free(struct late_walks *walks)
 	g_free(walks);
 }
 
-static bool was_there(struct late_walks *walks, uint64_t identity, uint64_t time)
+static bool was_there(struct late_walks *walks, const struct engine_frame *frame, uint64_t time)
 {
-	struct seen *seen = &walks->seen[identity >> (64 - SEEN_BITS)];
-	if (seen->identity != identity)
-		*seen = (struct seen){ identity, walks->update_time };
-	return time >= MIN(walks->change_time, seen->time);
+	struct seen *seen = &walks->seen[frame->identity >> (64 - SEEN_BITS)];
+	if (seen->identity != frame->identity)
+		*seen = (struct seen){ frame->identity, walks->update_time };
+	return time >= seen->time ||
+	       (time >= walks->classes.change_time &&
+		(frame->kind == HOTSPOT_INTERPRETED || time >= walks->code.change_time));
 }
 
 void late_walks_review(struct late_walks *walks, uint64_t time, struct stepped_frame *frames,
@@ -91,8 +124,7 @@ void late_walks_review(struct late_walks *walks, uint64_t time, struct stepped_f
 	update(walks);
 	for (uint32_t i = 0; i < count; i++) {
 		struct engine_frame *frame = &frames[i].raw;
-		if (frame->kind <= HOTSPOT_COMPILED_INNERMOST &&
-		    !was_there(walks, frame->identity, time))
+		if (frame->kind <= HOTSPOT_STUB && !was_there(walks, frame, time))
 			*frame = (struct engine_frame){
 				.identity = hotspot_marker_identity(HOTSPOT_INTERPRETED),
 				.kind = HOTSPOT_INTERPRETED,

@@ -1,6 +1,6 @@
 /* The host walks a copy of a stack some time after its sample. If a class has been unloaded
- * meanwhile, another of the same shape may have taken all of its addresses, and the step cannot
- * tell. So after an unloading, only the methods that had been seen before the sample count. */
+ * or code freed meanwhile, another of the same shape may have taken its addresses, and the step
+ * cannot tell. So then only what had been seen before the sample counts. */
 #pragma once
 
 #include "stacks/runtimes/hotspot/nmethod.h"

@@ -166,6 +166,21 @@ START_TEST(test_a_walk_after_an_unloading)
 	ck_assert_str_eq(name_late(interpreted(OUTER, 0), clock_now()), "a.B0.outer0:11");
 }
 
+START_TEST(test_a_walk_after_code_may_have_been_freed)
+{
+	start(25);
+	ck_assert_str_eq(name_late(compiled(0, AFTER_CALL), 1), "a.B0.outer0:15");
+	uint64_t time = clock_now();
+	put(&jvm, COLLECTIONS, 1, 4);
+	while (clock_now() == time)
+		continue;
+	ck_assert_str_eq(name_late(compiled(0, AFTER_CALL), time), "a.B0.outer0:15");
+	put_nmethod(&jvm, 1);
+	ck_assert_str_eq(name_late(compiled(1, AFTER_CALL), time), "none");
+	ck_assert_str_eq(name_late(interpreted(INNER, 0), time), "a.B0.inner0:21");
+	ck_assert_str_eq(name_late(compiled(1, AFTER_CALL), clock_now()), "a.B0.outer0:15");
+}
+
 void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, NULL, tear_down);
@@ -176,6 +191,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, test_a_walk_after_an_unloading);
 	tcase_add_loop_test(tests, test_a_wiped_word_leads_to_no_guess, 0,
 			    G_N_ELEMENTS(wiped_words));
+	tcase_add_test(tests, test_a_walk_after_code_may_have_been_freed);
 	tcase_add_test(tests, test_freed_code_that_is_still_intact);
 	tcase_add_loop_test(tests, test_a_class_that_is_replaced_at_any_read, 0, 2);
 }

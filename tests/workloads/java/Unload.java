@@ -1,9 +1,12 @@
 // Loads, compiles, runs and unloads one class after another. All have the same size, so that each
 // takes the addresses of an earlier one, and they differ only in the number in their names.
+// With the argument "keep" no class is unloaded, and only code is freed.
 // At its end it prints when each ran, and how many classes were unloaded.
 import java.io.DataInputStream;
 import java.lang.management.ManagementFactory;
 import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Random;
 
 public class Unload {
@@ -13,11 +16,12 @@ public class Unload {
 		}
 	}
 
-	static void run(String template, int number, long nanoseconds) throws Exception {
+	static Object run(String template, int number, long nanoseconds) throws Exception {
 		String bytes = template.replace("00000", Integer.toString(number));
 		Runnable made = (Runnable) new Loader().define(bytes.getBytes(StandardCharsets.ISO_8859_1))
 				.getDeclaredField("SELF").get(null);
 		for (long end = System.nanoTime() + nanoseconds; System.nanoTime() < end;) made.run();
+		return made;
 	}
 
 	public static void main(String[] arguments) throws Exception {
@@ -27,11 +31,13 @@ public class Unload {
 		file.readFully(bytes);
 		String template = new String(bytes, StandardCharsets.ISO_8859_1);
 		StringBuilder log = new StringBuilder();
+		List<Object> kept = new ArrayList<>();
 		Random random = new Random(1);
 		Harness.announce();
 		for (int number = 10000; !Harness.isOver; number++) {
 			log.append(number).append(" starts at ").append(System.nanoTime()).append('\n');
-			run(template, number, 1000000L << random.nextInt(7));
+			kept.add(run(template, number, 1000000L << random.nextInt(arguments.length > 0 ? 4 : 7)));
+			if (arguments.length == 0) kept.clear();
 			System.gc();
 		}
 		System.out.print(log);
