@@ -59,7 +59,7 @@ def fault(sample):
 def record_calls(sampler, node, *arguments, flags=(), seconds=1.6):
     """The samples of the thread that runs the script's loop, while it does. Nothing is inlined, so
     each call has its frame."""
-    add_on = build_workload("node/call_back.c", "-shared", "-fPIC", f"-I{node.headers}")
+    add_on = build_workload("node/call_back.c", "-shared", "-fPIC")
     flags = ["--no-turbo-inlining", *["--no-maglev-inlining"] * (node.version > 20), *flags]
     profile = sampler.record(*node.command(SCRIPT, add_on, seconds, *arguments, flags=flags))
     looping = [sample for sample in profile.samples if "go" in javascript_functions(sample)]

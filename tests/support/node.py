@@ -15,7 +15,7 @@ from support.stream import Frame, Place, Sample, WithStack
 
 # `dev` has the same lists.
 IN_CI = (18, 26)
-ALL = (18, 20, 22, 24, 26)
+ALL = (18, 20, 22, 24, 25, 26)
 SCRIPTS = WORKLOADS / "node"
 MISSING = "[JavaScript frames missing]"
 

@@ -6,9 +6,6 @@
 
 #include "stacks/target/image/elf_symbols.h"
 
-#define OLDEST_VERSION V8_VERSION(10, 2)
-#define NEWEST_VERSION V8_VERSION(14, 6)
-
 /* V8 has 1.3 to 2.1 MiB of them. No function comes near. */
 #define SMALLEST_BUILTINS (512u << 10)
 
@@ -88,9 +85,7 @@ static void find_code_fields(struct search *search, uint32_t version, struct v8_
 		MAX(layout->code_flags, layout->code_size) >= V8_OBJECT_WORDS * sizeof(uint64_t) ||
 		!layout->stream_header || layout->stream_header % sizeof(uint64_t);
 
-	uint16_t wrapped =
-		prefer(search, "DeoptimizationDataWrappedSharedFunctionInfoIndex", 0)
-			?: prefer(search, "DeoptimizationDataSharedFunctionInfoWrapperIndex", 0);
+	uint16_t wrapped = prefer(search, "DeoptimizationDataWrappedSharedFunctionInfoIndex", 0);
 	uint16_t serial = prefer(search, "DeoptimizationDataOptimizationIdIndex", 5);
 	layout->data_has_wrapper = wrapped != 0;
 	layout->data_serial = need(search, "class_FixedArray__data__") + serial * sizeof(uint64_t);
@@ -111,6 +106,19 @@ static void find_frame_types(struct search *search, uint32_t version, struct v8_
 	layout->has_feedback_slot = version >= V8_VERSION(12, 0);
 }
 
+/* The constants leave gaps, so a version that the tests have not met could be misread. */
+static bool is_tested(uint32_t version)
+{
+	static const uint32_t tested[] = {
+		V8_VERSION(10, 2), V8_VERSION(11, 3), V8_VERSION(12, 4),
+		V8_VERSION(13, 6), V8_VERSION(14, 1), V8_VERSION(14, 6)
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(tested); i++)
+		if (version == tested[i])
+			return true;
+	return false;
+}
+
 const char *v8_find_layout(const struct v8_constants *constants, uint32_t version,
 			   struct v8_layout *layout)
 {
@@ -128,8 +136,8 @@ const char *v8_find_layout(const struct v8_constants *constants, uint32_t versio
 		{ "off_fp_bytecode_array", -8 * V8_BYTECODE },
 		{ "off_fp_bytecode_offset", -8 * V8_OFFSET },
 	};
-	if (version < OLDEST_VERSION || version > NEWEST_VERSION)
-		return "its V8 is not that of Node.js 18 to 26";
+	if (!is_tested(version))
+		return "its V8 is not that of Node.js 18.3 or a later 18, 20, 22, 24, 25 or 26";
 	if (v8_constant(constants, "TaggedSize", 0) != sizeof(uint64_t))
 		return "its V8 was built with pointer compression";
 	struct search search = { .constants = constants };
@@ -144,15 +152,17 @@ const char *v8_find_layout(const struct v8_constants *constants, uint32_t versio
 	return search.has_failed ? "its V8 was built with another layout" : NULL;
 }
 
-/* They are the one large stretch of code that the table of unwind entries leaves out. */
+/* They are the one large stretch of .text that the table of unwind entries leaves out. The padding
+ * between sections may be larger. */
 struct range v8_find_builtins(const struct elf_file *file)
 {
 	static const uint8_t usual[] = { 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
 					 DW_EH_PE_datarel | DW_EH_PE_sdata4 };
 	const size_t header = 12;
 	const Elf64_Shdr *section = elf_file_section(file, ".eh_frame_hdr");
+	const Elf64_Shdr *text = elf_file_section(file, ".text");
 	g_auto(file_view) table = { 0 };
-	if (!elf_file_view_section(file, section, &table) || table.size < header ||
+	if (!text || !elf_file_view_section(file, section, &table) || table.size < header ||
 	    memcmp(table.bytes, usual, sizeof(usual)) != 0)
 		return (struct range){ 0 };
 
@@ -162,7 +172,10 @@ struct range v8_find_builtins(const struct elf_file *file)
 	int64_t width = 0;
 	for (size_t at = header; at + sizeof(pair) <= table.size; at += sizeof(*pair)) {
 		memcpy(pair, table.bytes + at, sizeof(pair));
-		if ((int64_t)pair[1].start - pair[0].start > width) {
+		uint64_t text_offset = section->sh_addr - text->sh_addr;
+		if ((int64_t)pair[1].start - pair[0].start > width &&
+		    text_offset + pair[0].start < text->sh_size &&
+		    text_offset + pair[1].start < text->sh_size) {
 			width = (int64_t)pair[1].start - pair[0].start;
 			widest = pair[0];
 		}

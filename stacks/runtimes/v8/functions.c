@@ -6,7 +6,6 @@
 #include "stacks/runtimes/v8/spelling.h"
 #include "stacks/runtimes/v8/strings.h"
 
-#define SCRIPT_SOURCE 8
 #define SCRIPT_NAME 16
 #define SCRIPT_LINE_OFFSET 24
 #define SCRIPT_COLUMN_OFFSET 32
@@ -88,7 +87,7 @@ static const struct script *find_script(struct v8_heap *heap, struct v8_name_cac
 	if (script)
 		return script;
 	g_autofree char *file = read_file_name(heap, object);
-	uint64_t source = v8_heap_field(heap, object, SCRIPT_SOURCE);
+	uint64_t source = v8_heap_field(heap, object, V8_SCRIPT_SOURCE);
 	struct script head = { .length = is_oddball(heap, source)
 						 ? INT32_MAX
 						 : v8_string_length(heap, source) };

@@ -7,13 +7,14 @@
 
 /* What is read of a SharedFunctionInfo. */
 struct v8_function {
-	/* Of its script's id and its number in that, which no other function of a heap ever has. */
+	/* Of its script's id and its number in that, which no other function of a heap ever has.
+	 * The length of the script's source sets apart two heaps that one thread runs. */
 	uint64_t identity;
 	/* Its bytecode or its baseline Code; and its Script, or 0 for a builtin. */
 	uint64_t data, script;
-	uint64_t words[V8_OBJECT_WORDS];
+	uint64_t words[V8_OBJECT_WORDS], script_words[V8_SCRIPT_ID / 8 + 1];
 	/* What saves reads for the next function, while the heap stays as it is. */
-	uint64_t shared_map, script_map, last_script, last_script_id;
+	uint64_t shared_map, script_map, last_script, script_identity;
 };
 
 /* Before the first v8_read_function(), and whenever the heap may have changed. */
@@ -60,11 +61,6 @@ READER_INLINE uint16_t v8_type_by_map(struct engine_source *source, uint64_t map
 	return (uint16_t)v8_field(source, map, V8_MAP_TYPE);
 }
 
-static inline uint64_t v8_function_identity(uint64_t script_id, uint32_t literal_id)
-{
-	return identity_mix(identity_mix(1, script_id), literal_id);
-}
-
 static inline uint64_t v8_code_identity(uint64_t function, const struct v8_code *code)
 {
 	return identity_mix(identity_mix(function, code->serial), code->size);
@@ -83,6 +79,26 @@ READER_INLINE bool v8_has_type(struct engine_source *source, uint64_t map, uint1
 	return true;
 }
 
+/* Turns the function's script into 0 if it has none. */
+READER_INLINE void v8_read_script(const struct v8_layout *layout, struct engine_source *source,
+				  uint64_t shared, struct v8_function *function)
+{
+	uint64_t *words = function->script_words;
+	engine_read(source, words, sizeof(function->script_words), function->script - 1);
+	if (!v8_has_type(source, words[0], layout->script_type, &function->script_map)) {
+		function->script = words[V8_DEBUG_INFO_SHARED / 8] == shared
+					   ? words[V8_DEBUG_INFO_SCRIPT / 8]
+					   : 0;
+		if (!function->script)
+			return;
+		engine_read(source, words, sizeof(function->script_words), function->script - 1);
+	}
+	uint64_t id = words[V8_SCRIPT_ID / 8];
+	uint32_t length = (uint32_t)v8_field(source, words[V8_SCRIPT_SOURCE / 8], V8_STRING_LENGTH);
+	function->last_script = function->script;
+	function->script_identity = id && v8_is_small_integer(id) ? id | length : 0;
+}
+
 READER_INLINE bool v8_read_function(const struct v8_layout *layout, struct engine_source *source,
 				    uint64_t shared, struct v8_function *function)
 {
@@ -92,27 +108,17 @@ READER_INLINE bool v8_read_function(const struct v8_layout *layout, struct engin
 		return false;
 	function->data = v8_word(function->words, V8_SHARED_DATA);
 	function->script = v8_word(function->words, layout->shared_script);
-	if (function->script != function->last_script) {
-		if (!v8_has_type(source, v8_field(source, function->script, 0), layout->script_type,
-				 &function->script_map))
-			function->script =
-				v8_field(source, function->script, V8_DEBUG_INFO_SHARED) == shared
-					? v8_field(source, function->script, V8_DEBUG_INFO_SCRIPT)
-					: 0;
-		if (!function->script) {
-			uint64_t builtin = v8_word(function->words, layout->shared_builtin);
-			function->identity =
-				identity_mix(identity_mix(2, builtin),
-					     v8_word(function->words, layout->shared_name));
-			return v8_is_small_integer(builtin);
-		}
-		function->last_script = function->script;
-		function->last_script_id = v8_field(source, function->script, V8_SCRIPT_ID);
+	if (function->script != function->last_script)
+		v8_read_script(layout, source, shared, function);
+	if (!function->script) {
+		uint64_t builtin = v8_word(function->words, layout->shared_builtin);
+		function->identity = identity_mix(identity_mix(2, builtin),
+						  v8_word(function->words, layout->shared_name));
+		return v8_is_small_integer(builtin);
 	}
-	uint64_t id = function->last_script_id;
-	function->identity =
-		v8_function_identity(id, v8_half_word(function->words, layout->shared_literal_id));
-	return id && v8_is_small_integer(id);
+	function->identity = identity_mix(identity_mix(1, function->script_identity),
+					  v8_half_word(function->words, layout->shared_literal_id));
+	return function->script_identity;
 }
 
 /* The code whose first instruction is at @start. */

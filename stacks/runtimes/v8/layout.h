@@ -5,7 +5,8 @@
 #include "arch/v8_code.h"
 #include "stacks/runtimes/engine/walk.h"
 
-/* An instance's version. Node.js 18 has 10.2, 20 has 11.3, 22 has 12.4, 24 has 13.6, 26 has 14.6.
+/* An instance's version. Node.js 18 has 10.2, 20 has 11.3, 22 has 12.4, 24 has 13.6, 25 has 14.1,
+ * 26 has 14.6.
  */
 #define V8_VERSION(major, minor) ((major)*100 + (minor))
 
@@ -48,6 +49,7 @@ static inline const struct v8_layout *v8_layout_of(const struct engine_instance 
 /* These are the same in every version. */
 #define V8_MAP_TYPE 12
 #define V8_SHARED_DATA 8
+#define V8_SCRIPT_SOURCE 8
 #define V8_SCRIPT_ID 64
 #define V8_STRING_LENGTH 12
 #define V8_CODE_KIND_MASK 15

@@ -7,6 +7,7 @@ unit_tests += files(
   'test_jit_names.c',
   'test_prologue.c',
   'test_runtime_names.c',
+  'test_v8_build.c',
   'test_v8_code.c',
   'test_v8_positions.c',
 )
