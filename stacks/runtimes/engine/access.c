@@ -189,7 +189,7 @@ enum engine_step engine_access_run(struct engine_access *access, struct engine_r
 {
 	enum engine_step step = take_steps(access, run, stack, frames);
 	if (run->is_late && run->count && reader_of(access)->review)
-		reader_of(access)->review(names_of(access), run->time, frames, run->count);
+		reader_of(access)->review(names_of(access), run->time, step, frames, run->count);
 	return step;
 }
 

@@ -26,7 +26,7 @@ struct counter {
 struct late_walks {
 	const struct hotspot *jvm;
 	struct counter classes, code;
-	uint64_t update_time;
+	uint64_t start_time, update_time;
 	/* A later identity may take an earlier one's slot. */
 	struct seen {
 		uint64_t identity, time;
@@ -100,6 +100,7 @@ struct late_walks *late_walks_new(const struct hotspot *jvm)
 	walks->classes.address = find_class_counter(jvm) ?: jvm->layout->collections;
 	walks->code.address = find_code_counter(jvm);
 	update(walks);
+	walks->start_time = walks->update_time;
 	return walks;
 }
 
@@ -108,23 +109,27 @@ void late_walks_free(struct late_walks *walks)
 	g_free(walks);
 }
 
-static bool was_there(struct late_walks *walks, const struct engine_frame *frame, uint64_t time)
+static bool was_there(struct late_walks *walks, const struct engine_frame *frame, uint64_t time,
+		      bool code_is_same)
 {
 	struct seen *seen = &walks->seen[frame->identity >> (64 - SEEN_BITS)];
 	if (seen->identity != frame->identity)
 		*seen = (struct seen){ frame->identity, walks->update_time };
-	return time >= seen->time ||
-	       (time >= walks->classes.change_time &&
-		(frame->kind == HOTSPOT_INTERPRETED || time >= walks->code.change_time));
+	return time >= seen->time || (time >= walks->classes.change_time &&
+				      (frame->kind == HOTSPOT_INTERPRETED || code_is_same));
 }
 
-void late_walks_review(struct late_walks *walks, uint64_t time, struct stepped_frame *frames,
-		       uint32_t count)
+void late_walks_review(struct late_walks *walks, uint64_t time, enum engine_step end,
+		       struct stepped_frame *frames, uint32_t count)
 {
 	update(walks);
+	/* Nothing tells whether a count's first value is new. There, a walk that has proved each
+	 * caller must do. */
+	bool code_is_same = time >= walks->code.change_time ||
+			    (walks->code.change_time <= walks->start_time && end == ENGINE_STEPPED);
 	for (uint32_t i = 0; i < count; i++) {
 		struct engine_frame *frame = &frames[i].raw;
-		if (frame->kind <= HOTSPOT_STUB && !was_there(walks, frame, time))
+		if (frame->kind <= HOTSPOT_STUB && !was_there(walks, frame, time, code_is_same))
 			*frame = (struct engine_frame){
 				.identity = hotspot_marker_identity(HOTSPOT_INTERPRETED),
 				.kind = HOTSPOT_INTERPRETED,

@@ -148,7 +148,7 @@ START_TEST(test_a_class_that_is_replaced_at_any_read)
 static const char *name_late(struct engine_frame frame, uint64_t time)
 {
 	struct stepped_frame stepped = { .raw = frame };
-	hotspot_review(names, time, &stepped, 1);
+	hotspot_review(names, time, ENGINE_STEPPED, &stepped, 1);
 	return name(stepped.raw);
 }
 
@@ -181,6 +181,17 @@ START_TEST(test_a_walk_after_code_may_have_been_freed)
 	ck_assert_str_eq(name_late(compiled(1, AFTER_CALL), clock_now()), "a.B0.outer0:15");
 }
 
+START_TEST(test_a_walk_of_a_sample_from_before_the_first_look)
+{
+	start(25);
+	put(&jvm, COLLECTIONS, 2, 4);
+	hotspot_names_free(names);
+	names = hotspot_names_new(&target, &jvm.instance);
+	struct stepped_frame stepped = { .raw = compiled(0, AFTER_CALL) };
+	hotspot_review(names, 1, _i ? ENGINE_STEPPED : ENGINE_LOST, &stepped, 1);
+	ck_assert_str_eq(name(stepped.raw), _i ? "a.B0.outer0:15" : "none");
+}
+
 void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, NULL, tear_down);
@@ -192,6 +203,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, test_a_wiped_word_leads_to_no_guess, 0,
 			    G_N_ELEMENTS(wiped_words));
 	tcase_add_test(tests, test_a_walk_after_code_may_have_been_freed);
+	tcase_add_loop_test(tests, test_a_walk_of_a_sample_from_before_the_first_look, 0, 2);
 	tcase_add_test(tests, test_freed_code_that_is_still_intact);
 	tcase_add_loop_test(tests, test_a_class_that_is_replaced_at_any_read, 0, 2);
 }
