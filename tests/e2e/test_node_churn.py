@@ -12,6 +12,18 @@ from support.workloads import build_workload
 
 # Without it, V8 compacts its heap only now and then.
 COMPACTING = ["--expose-gc", "--compact-on-every-full-gc"]
+BOTH_WAYS = pytest.mark.parametrize(
+    "how", ["record", pytest.param("attach", marks=pytest.mark.full)])
+
+
+def run_to_its_end(sampler, how, command):
+    """Gives the profile and the program's output."""
+    if how == "record":
+        recording = sampler.launch(*command)
+        return recording.finish(), recording.process.stdout
+    target = sampler.processes.start(*command)
+    target.wait_for("\n")
+    return sampler.attach(target.pid).finish(), target.stdout
 
 
 def generated(sample):
@@ -22,10 +34,11 @@ def generated(sample):
 @pytest.mark.parametrize("flags", [pytest.param([], id="plain", marks=pytest.mark.full),
                                    pytest.param(COMPACTING, id="compacting")])
 @with_collectors(("bpf", 26), ("perf", 18))
-def test_no_frame_has_the_name_of_another_generation(sampler, node, flags):
-    recording = sampler.launch(*node.command("churn.cjs", 1.2, flags=flags))
-    profile = recording.finish()
-    starts = [int(line.split()[1]) for line in recording.process.stdout.splitlines()[1:]]
+@BOTH_WAYS
+def test_no_frame_has_the_name_of_another_generation(sampler, node, flags, how):
+    seconds = 1.2 if how == "record" else 3
+    profile, output = run_to_its_end(sampler, how, node.command("churn.cjs", seconds, flags=flags))
+    starts = [int(line.split()[1]) for line in output.splitlines()[1:]]
 
     def is_true(sample):
         number = bisect.bisect(starts, sample.time) - 1
@@ -44,13 +57,14 @@ def test_no_frame_has_the_name_of_another_generation(sampler, node, flags):
 
 
 @with_collectors(("bpf", 18), ("perf", 26))
-def test_damaged_memory_invents_no_frame(sampler, node):
+@BOTH_WAYS
+def test_damaged_memory_invents_no_frame(sampler, node, how):
     add_on = build_workload("node/scribbler.c", "-shared", "-fPIC")
-    rounds = 60
-    recording = sampler.launch(*node.command("scribbler.cjs", add_on, rounds, 0.015,
-                                             flags=["--single-threaded"]))
-    samples = recording.finish().under("spin_while_damaged")
-    starts = list(map(int, recording.process.stdout.split()))
+    rounds = 60 if how == "record" else 180
+    profile, output = run_to_its_end(sampler, how, node.command(
+        "scribbler.cjs", add_on, rounds, 0.015, flags=["--single-threaded"]))
+    samples = profile.under("spin_while_damaged")
+    starts = list(map(int, output.split()))
 
     def is_true(sample):
         victim = f"victim{bisect.bisect(starts, sample.time) - 1}"

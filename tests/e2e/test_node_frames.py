@@ -157,6 +157,12 @@ def test_stacks_agree_with_error_stack(sampler, node):
     assert len(inlining) == 4, "each compiler, with its code in use and given up"
 
 
+@with_collectors()
+def test_stacks_agree_with_error_stack_under_record(sampler, node):
+    recording = sampler.launch(*node.command("points.cjs", "spin", 20))
+    assert_agreement(recording.finish().samples, recording.process.stdout)
+
+
 @with_collectors(("bpf", 26), collectors=["bpf", "perf", "ptrace"])
 def test_sleeping_stacks_agree_with_error_stack(sampler, node):
     hold_at_points(sampler, node, "sleep", mode="wall", frequency=999)

@@ -8,6 +8,7 @@ import pytest
 from support import ROOT
 from support.needs import need_files
 from support.node import assert_complete, javascript_places, under_javascript, with_collectors
+from support.processes import wait_until
 
 MODULES = ROOT / "tests/node_modules"
 PROGRAM = """
@@ -37,13 +38,24 @@ def assert_lines_lie_in_their_functions(samples, file):
     assert not [place for place in places if owners[place.line] != place.function]
 
 
+@pytest.mark.parametrize("how", ["record", pytest.param("attach", marks=pytest.mark.full)])
 @with_collectors(("bpf", 26))
-def test_the_typescript_compiler(sampler, node, tmp_path):
+def test_the_typescript_compiler(sampler, node, tmp_path, how):
     compiler = MODULES / "typescript/lib/_tsc.js"
     need_files(str(compiler))
     (tmp_path / "total.ts").write_text(PROGRAM)
-    profile = sampler.record(node.executable, compiler, "--lib", "es2022", "total.ts",
-                             frequency=999)
+    command = [node.executable, compiler, "--lib", "es2022", "total.ts"]
+    if how == "record":
+        profile = sampler.record(*command, frequency=999)
+    else:
+        # It compiles each time that the file changes.
+        target = sampler.processes.start(*command, "--watch")
+        target.wait_for("Watching for")
+        recording = sampler.attach(target.pid, frequency=999)
+        for count in range(1, 20):
+            (tmp_path / "total.ts").write_text(f"declare global {{ var v{count}: 1 }}" + PROGRAM * 30)
+            wait_until(lambda: target.stdout.count("Watching for") > count, "it has compiled")
+        profile = recording.stop()
     assert (tmp_path / "total.js").exists()
     assert_complete(profile.samples)
     assert under_javascript(profile.samples, "checkSourceElement", "checkSourceElementWorker")

@@ -10,7 +10,6 @@
 #define SCRIPT_LINE_OFFSET 24
 #define SCRIPT_COLUMN_OFFSET 32
 #define SCRIPT_SOURCE_URL(version) ((version) < V8_VERSION(11, 0) ? 104 : 112)
-#define LONGEST_SOURCE (128 << 20)
 
 #define SCOPE_FLAGS 8
 #define SCOPE_LOCAL_COUNT 24
@@ -78,6 +77,14 @@ static char *read_file_name(struct v8_heap *heap, uint64_t script)
 	return name ? v8_spell_file(*name ? name : "<anonymous>") : NULL;
 }
 
+static bool count_lines(struct v8_heap *heap, uint64_t source, int32_t length, GArray *starts)
+{
+	if (length > heap->characters_left)
+		return false;
+	heap->characters_left -= length;
+	return v8_string_find_lines(heap, source, starts);
+}
+
 static const struct script *find_script(struct v8_heap *heap, struct v8_name_cache *cache,
 					uint64_t object)
 {
@@ -95,7 +102,7 @@ static const struct script *find_script(struct v8_heap *heap, struct v8_name_cac
 	if (!file || head.length < 0 ||
 	    !v8_heap_integer(heap, object, SCRIPT_LINE_OFFSET, &head.line_offset) ||
 	    !v8_heap_integer(heap, object, SCRIPT_COLUMN_OFFSET, &head.column_offset) ||
-	    (head.length <= LONGEST_SOURCE && !v8_string_find_lines(heap, source, starts)))
+	    (head.length <= V8_LONGEST_SOURCE && !count_lines(heap, source, head.length, starts)))
 		return NULL;
 	head.line_count = starts->len;
 	size_t size = starts->len * sizeof(uint32_t);

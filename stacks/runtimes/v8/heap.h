@@ -34,6 +34,7 @@ struct v8_heap_layout {
 void v8_heap_layout_read(const struct v8_constants *constants, struct v8_heap_layout *layout);
 
 #define V8_KNOWN_MAPS 256
+#define V8_LONGEST_SOURCE (128 << 20)
 
 struct v8_heap {
 	const struct engine_target *target;
@@ -42,6 +43,8 @@ struct v8_heap {
 	struct v8_heap_layout *heap_layout;
 	/* The words that were relied on since v8_heap_begin(), each after its address. */
 	GArray *words;
+	/* How much more source the naming of one site may go through. */
+	int32_t characters_left;
 	/* The last that was read. It knows some maps too. */
 	struct v8_function function;
 	/* The maps of V8's own kinds of object never move. */

@@ -26,6 +26,7 @@ void v8_name_cache_begin(struct v8_name_cache *cache)
 		g_hash_table_remove_all(cache->blocks);
 		cache->bytes = 0;
 	}
+	cache->bytes_at_begin = cache->bytes;
 }
 
 void v8_name_cache_undo(struct v8_name_cache *cache)
@@ -33,6 +34,7 @@ void v8_name_cache_undo(struct v8_name_cache *cache)
 	for (guint i = 0; i < cache->fresh->len; i++)
 		g_hash_table_remove(cache->blocks,
 				    GSIZE_TO_POINTER(g_array_index(cache->fresh, uint64_t, i)));
+	cache->bytes = cache->bytes_at_begin;
 }
 
 void *v8_name_cache_find(const struct v8_name_cache *cache, uint64_t key)

@@ -9,7 +9,7 @@ struct v8_name_cache {
 	GHashTable *blocks;
 	/* The keys that were added since v8_name_cache_begin(). */
 	GArray *fresh;
-	size_t bytes;
+	size_t bytes, bytes_at_begin;
 };
 
 void v8_name_cache_init(struct v8_name_cache *cache);

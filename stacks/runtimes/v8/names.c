@@ -101,21 +101,17 @@ static const struct code *read_code(struct v8_names *names, const struct engine_
 	bool awaits_positions = !tables.entries->len &&
 				(frame->kind == V8_BASELINE || frame->kind == V8_INTERPRETED);
 	uint64_t key = key_of(frame, awaits_positions);
-	const struct code *known = v8_name_cache_find(&names->cache, key);
-	if (known) {
-		v8_name_cache_undo(&names->cache);
-		return known;
-	}
 	struct v8_code again = { 0 };
 	if (!v8_heap_is_unchanged(heap) ||
 	    !v8_read_frame(heap->layout, &source, frame, &heap->function, &again) ||
 	    again.data != raw.data || again.positions != raw.positions)
 		return NULL;
-	return add_code(names, key, function, &tables);
+	return v8_name_cache_find(&names->cache, key) ?: add_code(names, key, function, &tables);
 }
 
 static const struct code *find_code(struct v8_names *names, const struct engine_frame *frame)
 {
+	names->heap.characters_left = V8_LONGEST_SOURCE;
 	for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
 		v8_name_cache_begin(&names->cache);
 		v8_heap_begin(&names->heap);

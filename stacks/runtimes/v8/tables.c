@@ -187,9 +187,10 @@ static void find_uses_of_exits(const struct reading *reading, GArray *uses)
 {
 	const struct v8_tables *tables = reading->tables;
 	for (guint i = 0; i < tables->returns->len; i++) {
-		struct v8_position_entry use = { g_array_index(tables->returns, int32_t, i),
+		struct v8_position_entry use = { MAX(g_array_index(tables->returns, int32_t, i),
+						     0) - 1,
 						 { .character = (int32_t)i } };
-		if (use.offset-- > 0)
+		if (use.offset >= 0)
 			g_array_append_val(uses, use);
 	}
 	if (tables->exits_start <= 0 || tables->exits_start > LARGEST_SEARCHED_CODE)
