@@ -397,7 +397,13 @@ READER_INLINE enum v8_stage v8_stage_match(struct engine_walk *walk)
 	if (v8_learn_code(walk))
 		return v8_give_code(walk);
 	v8_set_hint(walk, V8_NO_HINT);
-	if (step->has_function && state->function.script && !walk->is_late && !step->lacks_frame)
+	/* Code that has been deoptimised since the sample may have lost its data. */
+	uint64_t key = v8_key(walk, step->start);
+	const struct v8_known *known = v8_known_slot(walk, key);
+	bool was_its = step->witness == V8_BY_CLOSURE && known->key == key &&
+		       known->function == state->function.identity;
+	if (step->has_function && state->function.script && (!walk->is_late || was_its) &&
+	    !step->lacks_frame)
 		return v8_give(walk, V8_FUNCTION, state->function.identity, 0, 0);
 	/* An optimised frame has anything in the slot of the feedback. */
 	step->witness++;
