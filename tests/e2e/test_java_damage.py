@@ -54,6 +54,7 @@ def check_unloading(sampler, jvm, how, *flags):
 
 
 @pytest.mark.collectors("perf")
+@pytest.mark.jvms(in_ci=[8])
 def test_code_that_is_freed_before_the_walk(sampler, processes, jvm):
     """profd is held up again and again, so that it finds other code at the samples' addresses."""
     target = processes.start(*jvm.command("Unload", "keep", flags=CHURNING))

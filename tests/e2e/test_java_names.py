@@ -86,6 +86,8 @@ def test_the_interpreter_alone(sampler, jvm, how):
 
 
 def check_collector(sampler, jvm, how, *flags):
+    """The small heap fills many times a second. test_java_damage.py has storms of full
+    collections, in which frames may be missing."""
     command = jvm.command("Shares", WARM_ROUNDS, "garbage",
                           flags=["-Xmx64m", "-XX:ParallelGCThreads=2", *flags])
     profile, _ = sample_java(sampler, how, command, 1.2)
@@ -100,7 +102,7 @@ def check_collector(sampler, jvm, how, *flags):
 @pytest.mark.jvms(in_ci=[8])
 @pytest.mark.parametrize("how", ["attach", pytest.param("record", marks=pytest.mark.full)])
 def test_constant_collections_by_g1(sampler, jvm, how):
-    check_collector(sampler, jvm, how, "-XX:+UseG1GC", "-XX:+ExplicitGCInvokesConcurrent")
+    check_collector(sampler, jvm, how, "-XX:+UseG1GC")
 
 
 @pytest.mark.jvms(only=[11, 17, 21, 25])

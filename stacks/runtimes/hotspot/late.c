@@ -123,10 +123,10 @@ void late_walks_review(struct late_walks *walks, uint64_t time, enum engine_step
 		       struct stepped_frame *frames, uint32_t count)
 {
 	update(walks);
-	/* Nothing tells whether a count's first value is new. There, a walk that has proved each
+	/* Nothing is known of the time before the first look. There, a walk that has proved each
 	 * caller must do. */
 	bool code_is_same = time >= walks->code.change_time ||
-			    (walks->code.change_time <= walks->start_time && end == ENGINE_STEPPED);
+			    (time < walks->start_time && end == ENGINE_STEPPED);
 	for (uint32_t i = 0; i < count; i++) {
 		struct engine_frame *frame = &frames[i].raw;
 		if (frame->kind <= HOTSPOT_STUB && !was_there(walks, frame, time, code_is_same))

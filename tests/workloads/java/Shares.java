@@ -35,10 +35,7 @@ public class Shares {
 
 	static void litter() {
 		Object[] recent = new Object[4096];
-		for (int i = 0; !Harness.isOver; i++) {
-			kept = recent[i & 4095] = new int[i & 255];
-			if (i % 100000 == 0) System.gc();
-		}
+		for (int i = 0; !Harness.isOver; i++) kept = recent[i & 4095] = new int[i & 255];
 	}
 
 	public static void main(String[] arguments) throws Exception {

@@ -36,7 +36,9 @@ public class Unload {
 		Harness.announce();
 		for (int number = 10000; !Harness.isOver; number++) {
 			log.append(number).append(" starts at ").append(System.nanoTime()).append('\n');
-			kept.add(run(template, number, 1000000L << random.nextInt(arguments.length > 0 ? 4 : 7)));
+			// A few run for long enough to be named, however late their samples are read.
+			long milliseconds = number % 6 == 0 ? 80 : 1 << random.nextInt(4);
+			kept.add(run(template, number, milliseconds * 1000000));
 			if (arguments.length == 0) kept.clear();
 			System.gc();
 		}
