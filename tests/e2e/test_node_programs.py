@@ -53,7 +53,8 @@ def test_the_typescript_compiler(sampler, node, tmp_path, how):
         target.wait_for("Watching for")
         recording = sampler.attach(target.pid, frequency=999)
         for count in range(1, 20):
-            (tmp_path / "total.ts").write_text(f"declare global {{ var v{count}: 1 }}" + PROGRAM * 30)
+            source = f"declare global {{ var v{count}: 1 }}" + PROGRAM * 30
+            (tmp_path / "total.ts").write_text(source)
             wait_until(lambda: target.stdout.count("Watching for") > count, "it has compiled")
         profile = recording.stop()
     assert (tmp_path / "total.js").exists()
