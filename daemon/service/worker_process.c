@@ -154,6 +154,7 @@ struct worker *worker_start(struct workers *set, Profd__Worker__Job *job,
 			    struct worker_watcher watcher, GError **error)
 {
 	job->most_copied_bytes = set->most_copied_bytes;
+	job->most_reader_bytes = set->most_reader_bytes;
 	job->uid = account->credentials.uid;
 	job->gid = account->credentials.gid;
 	job->n_groups = account->group_count;

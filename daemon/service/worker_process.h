@@ -22,7 +22,7 @@ struct workers {
 	GQueue all;
 	uint64_t crashes;
 	/* What each new worker may keep in copies of files. */
-	uint64_t most_copied_bytes;
+	uint64_t most_copied_bytes, most_reader_bytes;
 };
 
 struct worker {

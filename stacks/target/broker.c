@@ -53,6 +53,12 @@ int broker_start_reader(int pid, uint64_t engine_address)
 	return ask(BROKER_READER, pid, OWN_ROOT, path);
 }
 
+uint32_t broker_find_account(int pid)
+{
+	ask(BROKER_ACCOUNT, pid, OWN_ROOT, "");
+	return (uint32_t)errno;
+}
+
 int broker_open_file(enum broker_request_kind kind, int root, const char *path)
 {
 	return broker_is_connected() ? ask(kind, 0, root, path) : open_regular_file(root, path);

@@ -27,6 +27,8 @@ enum broker_request_kind {
 	 * second gives a socket. Its path is an address in an engine's file, or 0, in decimal. */
 	BROKER_MEMORY,
 	BROKER_READER,
+	/* Takes a pid. The error number is then the uid whose share its reader takes. */
+	BROKER_ACCOUNT,
 	/* The first has the BPF programs with the steps of engines loaded, and gives their table;
 	 * EAGAIN until that is done. The second then gives the one that polls. */
 	BROKER_ENGINE_TABLE,
@@ -49,6 +51,9 @@ bool broker_exists(void);
 /* Each gives a descriptor, or -1 with errno set. Any thread may call them. */
 int broker_open_by_id(enum broker_request_kind kind, int id);
 int broker_start_reader(int pid, uint64_t engine_address);
+/* See BROKER_ACCOUNT. It gives this for a process that is gone. */
+#define READER_NO_ACCOUNT UINT32_MAX
+uint32_t broker_find_account(int pid);
 /* Has a report written of a process that waits in its crash. False with errno set. */
 bool broker_report_crash(int pid, const char *stem, int socket);
 /* With no broker, this is open_regular_file(). */

@@ -132,14 +132,8 @@ void closed_memory_set_engine(struct process *process, uint64_t address)
 static bool start_reader(struct process *process)
 {
 	struct closed_memory *closed = process->closed_memory;
-	struct reader_greeting greeting;
-	if (!keep_descriptor(process, broker_start_reader(process->pid, closed->engine_address)))
-		return false;
 	closed->is_answer_due = false;
-	if (recv(closed->descriptor, &greeting, sizeof(greeting), MSG_DONTWAIT) != sizeof(greeting))
-		return false;
-	closed->account = greeting.account;
-	return true;
+	return keep_descriptor(process, broker_start_reader(process->pid, closed->engine_address));
 }
 
 /* An answer is never empty, so 0 means that the reader is gone. */
@@ -164,16 +158,17 @@ static ssize_t exchange(struct process *process, const struct msghdr *question, 
 {
 	struct closed_memory *closed = process->closed_memory;
 	uint64_t start = clock_now();
-	if (closed->descriptor < 0 && !start_reader(process))
-		return -1;
+	if (closed->descriptor < 0 && debts)
+		closed->account = broker_find_account(process->pid);
 	uint64_t debt = debt_of(closed->account, start);
 	if (debt >= most_debt)
 		return -1;
 	ssize_t size = -1;
-	if (sendmsg(closed->descriptor, question, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
-		descriptor_close(&closed->descriptor);
-	else
+	if ((closed->descriptor >= 0 || start_reader(process)) &&
+	    sendmsg(closed->descriptor, question, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0)
 		size = receive(closed, answer, room, clock_now() + MIN(most_debt - debt, PATIENCE));
+	else
+		descriptor_close(&closed->descriptor);
 	charge(closed->account, start);
 	return size;
 }

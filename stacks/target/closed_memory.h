@@ -18,12 +18,6 @@ enum reader_topic {
 	READER_ENGINE,
 };
 
-/* The broker's own message, the first on a reader's socket. */
-struct reader_greeting {
-	/* Whose share of the worker's time it takes. */
-	uint32_t account;
-};
-
 /* For a recording of many users: the readers of one then get only a share of its time, of which
  * they can save up @credit. */
 void closed_memory_share_time(uint64_t credit);

@@ -51,6 +51,8 @@ def attach(login, target, **options):
 
 
 def all_ways(service, login, target):
+    # A query returns once the history has caught up, and so has met the runtime and its reader.
+    history(service, login, target)
     yield history(service, login, target)
     yield attach(login, target)
     yield attach(login, target, mode="wall", frequency=199)

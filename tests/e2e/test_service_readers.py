@@ -6,6 +6,7 @@ import re
 import signal
 import socket
 import struct
+import threading
 import time
 from pathlib import Path
 
@@ -54,13 +55,25 @@ def memories(pid):
             if (match := re.fullmatch(r"/proc/(\d+)/(task/\d+/)?mem", name))}
 
 
+def filters(pid):
+    """A container may have one of its own."""
+    return int(status(pid)["Seccomp_filters"][0])
+
+
 def await_reader(service, target):
     def find():
         with contextlib.suppress(OSError):
             return next((reader for worker in service.workers() for broker in children(worker)
                          for reader in children(broker) if inner_pid(target) in memories(reader)
-                         and status(reader)["Seccomp"] == ["2"]), None)
+                         and filters(reader) > filters(broker)), None)
     return wait_until(find, "its reader is in the sandbox")
+
+
+def has_ended(pid):
+    try:
+        return process_state(pid) == "Z"
+    except OSError:
+        return True
 
 
 def history(service, login, target, since=None):
@@ -84,6 +97,7 @@ def test_a_reader_has_one_process_and_no_rights(host, toy):
         assert set(facts["Uid"]) == {uid or status(worker)["Uid"][0]} != {"0"}
         assert (facts["CapPrm"], facts["NoNewPrivs"], facts["Groups"]) == (["0" * 16], ["1"], [])
         assert os.stat(f"/proc/{reader}/mem").st_uid == 0, "it is dumpable"
+        assert Path(f"/proc/{reader}/oom_score_adj").read_text() == "1000\n"
         assert memories(reader) == {inner_pid(target)}
         assert "anon_inode" not in "".join([*open_files(reader),
                                             Path(f"/proc/{reader}/maps").read_text()])
@@ -98,8 +112,7 @@ def test_a_reader_has_one_process_and_no_rights(host, toy):
     reader = await_reader(service, roots)
     os.kill(reader, signal.SIGSTOP)
     service.process.signal(signal.SIGTERM)
-    wait_until(lambda: not Path(f"/proc/{reader}").exists() or process_state(reader) == "Z",
-               "it has ended with the service")
+    wait_until(lambda: has_ended(reader), "it has ended with the service")
 
 
 def test_a_users_worker_gets_only_the_memory_that_ptrace_would(host, toy):
@@ -130,6 +143,9 @@ def test_a_stopped_reader_costs_only_its_own_process_and_is_replaced(host, toy, 
         later();""")
     service.query(host.root)
     reader = await_reader(service, hers)
+    # It is killed 30 seconds after its last question, which may be before we get to that.
+    life = os.pidfd_open(reader)
+    host.callback(os.close, life)
     os.kill(reader, signal.SIGSTOP)
     since = time.time()
     hers.send()
@@ -141,9 +157,21 @@ def test_a_stopped_reader_costs_only_its_own_process_and_is_replaced(host, toy, 
     assert f"pid {inner_pid(hers)} are truncated or lack names" in "".join(
         service.query(host.root).notes)
 
-    os.kill(reader, signal.SIGKILL)
+    with contextlib.suppress(ProcessLookupError):
+        signal.pidfd_send_signal(life, signal.SIGKILL)
     wait_until(lambda: under_javascript(history(service, host.root, hers).samples, "later"),
                "another reader names it")
+
+
+@pytest.mark.full
+def test_a_query_waits_for_a_history_that_is_behind(host, toy):
+    service = Service(host, continuous="yes", frequency=99)
+    target = toy(host.log_in(ALICE))
+    [worker] = service.workers()
+    history(service, host.root, target)
+    os.kill(worker, signal.SIGSTOP)
+    threading.Timer(4, os.kill, (worker, signal.SIGCONT)).start()
+    assert history(service, host.root, target).samples
 
 
 @pytest.mark.full

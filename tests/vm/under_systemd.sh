@@ -5,11 +5,13 @@ set -euo pipefail
 grep -q profd.guest /proc/cmdline
 results=$1
 trap 'journalctl -u profd -o short-iso >"$results/journal"; cp /tmp/results/* "$results"' EXIT
+trap 'echo "line $LINENO has failed: $BASH_COMMAND"; tail -n 20 ./*.log' ERR
 mkdir -m 777 /tmp/results
 cd /tmp/results
 
 await() {
-	for _ in {1..600}; do
+	local end=$((SECONDS + 120))
+	while ((SECONDS < end)); do
 		"$@" >/dev/null 2>&1 && return
 		sleep 0.1
 	done
@@ -56,14 +58,25 @@ cp /var/lib/profd/crashes/*.json server-crash.json
 
 mkfifo /tmp/cues
 exec {cues}<>/tmp/cues
-setpriv --reuid=61001 --regid=61001 --clear-groups toy_jit map 600 <&$cues >/dev/null &
+setpriv --reuid=61001 --regid=61001 --clear-groups toy_jit map 600 <&$cues >/tmp/toy-output &
 toy=$!
+toy_ticks() {
+	local fields
+	read -ra fields </proc/$toy/stat
+	echo $((fields[13] + fields[14]))
+}
+toy_has_reached() { (($(toy_ticks) >= $1)); }
+# A reader's first answer may come too late in the guest, so a window with cut stacks is passed over.
+history_is_whole() {
+	local since=$EPOCHREALTIME
+	await toy_has_reached $(($(toy_ticks) + 100))
+	profd query --since "@$since" --pid $toy -o jit-history.profd 2>jit-history.log &&
+		grep -q first_inner jit-history.log && grep -qE ' (9.|100)\...% whole' jit-history.log
+}
+await grep -q ready /tmp/toy-output
 echo >&$cues
-await pgrep -x profd-reader
-as_user profd attach --no-inline -F 199 -d 0.5 -o jit.profd $toy 2>jit.log
-since=$EPOCHREALTIME
-sleep 1
-profd query --since "@$since" --pid $toy -o jit-history.profd 2>/dev/null
+await history_is_whole
+as_user profd attach --no-inline -F 199 -d 1 -o jit.profd $toy 2>jit.log
 kill $toy
 
 echo "frequency = fast" >>/etc/profd/profd.conf

@@ -45,6 +45,7 @@ static gboolean configure(struct service *service, GError **error)
 	g_clear_pointer(&service->config, config_free);
 	service->config = g_steal_pointer(&config);
 	service->workers.most_copied_bytes = service->config->memory_per_recording / 4;
+	service->workers.most_reader_bytes = service->config->memory_per_recording;
 	service->group = access_find_group(service->config->group);
 	if (service->group == NO_GROUP && !service->config->is_open_to_all && geteuid() == 0)
 		g_message("there is no group %s, so only root may use the service.\n"

@@ -13,6 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/descriptor.h"
 #include "base/descriptor_passing.h"
 #include "collectors/agent/finder.h"
@@ -25,6 +26,8 @@
 #include "stacks/target/broker.h"
 #include "stacks/target/image/safe_open.h"
 #include "stacks/target/procfs.h"
+
+#define READERS_CHECK_MS 500
 
 int broker_open_of_task(int id, const char *name, int flags)
 {
@@ -198,11 +201,28 @@ static int handle_request(const void *data, const struct broker_request *request
 		errno = EPERM;
 		return -1;
 	}
+	if (request->kind == BROKER_ACCOUNT) {
+		errno = (int)readers_find_account(request->id);
+		return -1;
+	}
 	if (request->kind == BROKER_READER)
 		return readers_start(kept->readers, job, request->id,
 				     strtoull(request->path, NULL, 10));
 	return request->kind == BROKER_CRASH_REPORTER ? start_reporter(job, request, root)
 						      : broker_open(request, root);
+}
+
+/* Returns when a request has come, or no reader is left. */
+static void watch_readers(int socket, const struct kept_recording *kept, uint64_t *check_time)
+{
+	while (kept->readers->count) {
+		if (clock_now() >= *check_time) {
+			readers_limit_memory(kept->readers, kept->job->most_reader_bytes);
+			*check_time = clock_now() + READERS_CHECK_MS * MILLISECOND;
+		}
+		if (poll(&(struct pollfd){ socket, POLLIN, 0 }, 1, READERS_CHECK_MS) > 0)
+			return;
+	}
 }
 
 static G_NORETURN void keep(int socket, const struct kept_recording *kept)
@@ -212,8 +232,8 @@ static G_NORETURN void keep(int socket, const struct kept_recording *kept)
 		if (fd != CRASHES_FD)
 			close(fd);
 	signal(SIGCHLD, SIG_IGN);
-	while (broker_answer(socket, handle_request, kept))
-		continue;
+	for (uint64_t check_time = 0; broker_answer(socket, handle_request, kept);)
+		watch_readers(socket, kept, &check_time);
 	_exit(0);
 }
 

@@ -11,11 +11,12 @@
 #include "daemon/service/worker/worker.h"
 #include "proto/stream_format.h"
 
-#define FLUSH_PATIENCE_MS 2000
+/* The history's worker may be seconds behind, on a busy host or while it waits for readers. */
+#define FLUSH_PATIENCE_MS 20000
 /* The timeout of poll() stands still in a suspend. */
 #define LONGEST_NAP_MS 1000
 /* A time that long ago is on the disk without asking. */
-#define SURELY_FLUSHED (3 * SECOND)
+#define SURELY_FLUSHED (FLUSH_PATIENCE_MS * MILLISECOND)
 
 struct answer {
 	GByteArray *bytes;

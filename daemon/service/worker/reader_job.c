@@ -1,5 +1,6 @@
 /* A reader (stacks/target/closed_memory.h). As root it only opens one process's memory, mappings
  * and engine. It then gives up its rights, enters a sandbox, and answers its worker. */
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -39,15 +40,24 @@ struct reader {
 
 static void read_mappings(struct reader *reader)
 {
-	g_autoptr(GString) text = g_string_new(NULL);
-	char part[4096];
-	for (ssize_t size; (size = pread(reader->maps, part, sizeof(part), (off_t)text->len)) > 0;)
-		g_string_append_len(text, part, size);
 	struct address_space *space = &reader->process->space;
 	address_space_clear(space);
 	address_space_init(space, 0);
-	for (struct maps_reader each = { .rest = text->str }; maps_reader_next(&each);)
-		address_space_map(space, &each.file, each.file_offset, 0);
+	/* A part at a time: the process decides how long the file is. */
+	g_autoptr(GString) text = g_string_new(NULL);
+	char part[4096];
+	off_t done = 0;
+	for (ssize_t size; (size = pread(reader->maps, part, sizeof(part), done)) > 0;
+	     done += size) {
+		g_string_append_len(text, part, size);
+		char *end = strrchr(text->str, '\n');
+		if (!end)
+			continue;
+		*end = '\0';
+		for (struct maps_reader each = { .rest = text->str }; maps_reader_next(&each);)
+			address_space_map(space, &each.file, each.file_offset, 0);
+		g_string_erase(text, 0, end + 1 - text->str);
+	}
 	reader->maps_time = clock_now();
 }
 
@@ -56,13 +66,23 @@ static struct mapping *find_mapping(const struct reader *reader, uint64_t addres
 	return address_space_find(&reader->process->space, (struct process_address){ address });
 }
 
-/* Rules that were derived from data would tell the worker of that data. */
-static size_t read_code(struct target_memory *memory, uint64_t address, void *to, size_t size)
+/* Rules or frames that were derived from data would tell the worker of that data. */
+static bool is_code(void *data, uint64_t address)
 {
-	struct reader *reader = (struct reader *)memory;
+	struct reader *reader = data;
 	uint64_t life = find_mapping(reader, address) ? LIFE_OF_MAPPINGS : 0;
 	if (reader->maps_time + life < reader->question_time)
 		read_mappings(reader);
+	return find_mapping(reader, address);
+}
+
+static size_t read_code(struct target_memory *memory, uint64_t address, void *to, size_t size)
+{
+	struct reader *reader = (struct reader *)memory;
+	if (!is_code(reader, address)) {
+		errno = EFAULT;
+		return 0;
+	}
 	uint64_t end = address;
 	for (const struct mapping *next;
 	     end - address < size && (next = find_mapping(reader, end));)
@@ -96,6 +116,7 @@ static void meet_engine(struct reader *reader, struct mapping *mapping, int fd)
 	reader->engine.load_offset = -mapping->bias;
 	reader->engine.access = engine_access_new(engine_commons_new(), file, -mapping->bias,
 						  &reader->memory.memory);
+	engine_access_confine(reader->engine.access, is_code, reader);
 }
 
 /* A user who may not read the process gets no hold on its reader either: that one runs as the

@@ -22,8 +22,10 @@
 #include "stacks/target/image/copy_budget.h"
 #include "stacks/target/image/file_view.h"
 
-/* When memory runs out, the kernel is to end a worker and not the supervisor. */
+/* When memory runs out, the kernel is to end a worker and not the supervisor; and a reader before
+ * any other worker. */
 #define WORKERS_OOM_SCORE "500"
+#define READERS_OOM_SCORE "1000"
 #define CLIENT_PATIENCE_MS 600000
 /* On a saturated host each answer waits milliseconds for a CPU, and a new process needs hundreds.
  */
@@ -81,18 +83,19 @@ void worker_send_reply(GBytes *reply)
 	g_bytes_unref(reply);
 }
 
-static void prefer_to_be_killed(void)
+static void prefer_to_be_killed(const char *value)
 {
 	int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
 	if (score < 0)
 		return;
-	ssize_t ignored G_GNUC_UNUSED = write(score, WORKERS_OOM_SCORE, strlen(WORKERS_OOM_SCORE));
+	ssize_t ignored G_GNUC_UNUSED = write(score, value, strlen(value));
 	close(score);
 }
 
 gboolean worker_give_up_rights(const Profd__Worker__Job *job, GError **error)
 {
-	prefer_to_be_killed();
+	bool is_reader = job->kind_case == PROFD__WORKER__JOB__KIND_READER;
+	prefer_to_be_killed(is_reader ? READERS_OOM_SCORE : WORKERS_OOM_SCORE);
 	struct __user_cap_header_struct self = { _LINUX_CAPABILITY_VERSION_3, 0 };
 	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { { 0 } };
 	bool is_user = geteuid() != 0 || (setgroups(job->n_groups, job->groups) == 0 &&

@@ -33,6 +33,9 @@ struct engine_access {
 	uint64_t salt;
 	/* NULL until needed. */
 	void *names;
+	/* NULL unless it is confined. */
+	bool (*is_code)(void *data, uint64_t address);
+	void *code_data;
 };
 
 struct engine_commons *engine_commons_new(void)
@@ -97,6 +100,13 @@ struct engine_access *engine_access_new(struct engine_commons *commons, struct r
 	return access;
 }
 
+void engine_access_confine(struct engine_access *access, bool (*is_code)(void *, uint64_t),
+			   void *data)
+{
+	access->is_code = is_code;
+	access->code_data = data;
+}
+
 static const struct engine_reader *reader_of(const struct engine_access *access)
 {
 	return access->target.file->reader->engine;
@@ -134,6 +144,8 @@ static enum engine_step take_step(const struct engine_access *access, struct eng
 				  struct engine_source *source)
 {
 	walk->count = 0;
+	if (access->is_code && !access->is_code(access->code_data, cursor_address(&walk->cursor)))
+		return ENGINE_FOREIGN;
 	for (walk->turn = 0; walk->turn < MOST_ENGINE_TURNS; walk->turn++) {
 		enum engine_step step = reader_of(access)->step(walk, source);
 		if (step != ENGINE_GOES_ON)

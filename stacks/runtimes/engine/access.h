@@ -17,6 +17,10 @@ struct engine_access *engine_access_new(struct engine_commons *commons, struct r
 					uint64_t load_offset, struct target_memory *memory);
 void engine_access_free(struct engine_access *access);
 
+/* From now on a step is taken only from an address that @is_code accepts. Others are foreign. */
+void engine_access_confine(struct engine_access *access, bool (*is_code)(void *, uint64_t),
+			   void *data);
+
 /* The other two need it to have said LAYOUT_FOUND. */
 enum layout_search engine_access_find_layout(struct engine_access *access,
 					     struct engine_instance *instance,
