@@ -274,6 +274,8 @@ static enum walk_end add_walk(struct builder *builder)
 		.locate_data = builder,
 		.memory = thread->memory,
 		.chain = thread->chain,
+		/* A JVM starts in a frame with an untouched page, and its memory is read anyway. */
+		.later_memory = builder->engine.engine ? builder->process->memory : NULL,
 		.frame_pointers_only = builder->context->frame_pointers_only,
 		.starts_at_caller = thread->starts_at_caller,
 		.has_crashed = thread->has_crashed,

@@ -2,6 +2,10 @@
 #include "stacks/unwind/frame_chain.h"
 
 #include "arch/step.h"
+#include "stacks/target/image/image.h"
+
+/* Each takes a pass over its function's instructions. */
+#define MOST_MEASURED_FRAMES 8
 
 /* Which link lies at @fp; the chain's length where it does not pass there. */
 static uint32_t find_link(const struct walk *walk, uint64_t first_fp, uint64_t fp)
@@ -29,9 +33,36 @@ static bool is_link(const struct walk *walk, const struct frame *frame, struct r
 	return rule.kind == RULE_CFA_FROM_FP && rule.cfa_offset == link.cfa_offset;
 }
 
-enum walk_end frame_chain_continue(const struct walk *walk, uint64_t first_fp,
-				   const struct cursor *cursor, uint64_t rich_slot,
-				   struct frame *frames, uint32_t room, uint32_t *count)
+/* A thread's first function may be no link. The sizes of the @count @frames, the first of which has
+ * @fp, tell where the last one's return address lay. If the root's lies there now, it did so at the
+ * sample, since a stack has only one such place and keeps it. */
+static bool find_root(const struct walk *walk, uint64_t fp, const struct frame *frames,
+		      uint32_t count, struct frame *root)
+{
+	const struct rule link = frame_pointer_rule();
+	struct rule last = walk_frame_rule(walk->rules, &frames[count - 1]);
+	if (!walk->later_memory || count < 2 || count > MOST_MEASURED_FRAMES ||
+	    last.kind != RULE_CFA_FROM_SP)
+		return false;
+	for (const struct frame *frame = frames + 1; frame < frames + count - 1; frame++) {
+		struct code code = walk_frame_code(walk, frame);
+		const struct range *entry =
+			image_unwind_entry(frame->image, (struct file_address){ frame->offset });
+		uint32_t size;
+		if (!entry || !code_frame_size(&code, entry->start, entry->start + entry->size,
+					       frame->offset, &size))
+			return false;
+		fp += link.cfa_offset + size;
+	}
+	uint64_t ip, slot = return_slot(fp + link.cfa_offset + last.cfa_offset, last);
+	return target_memory_word(walk->later_memory, slot, &ip) &&
+	       walk_locate(walk, ip - 1, root) &&
+	       walk_frame_rule(walk->rules, root).kind == RULE_ROOT && walk_may_return_to(walk, ip);
+}
+
+static enum walk_end follow_chain(const struct walk *walk, uint64_t first_fp,
+				  const struct cursor *cursor, uint64_t rich_slot,
+				  struct frame *frames, uint32_t room, uint32_t *count)
 {
 	uint32_t link = cursor->fp_is_known ? find_link(walk, first_fp, cursor->fp) : UINT32_MAX;
 	/* A callback may have moved the goroutine's stack. C's frame pointers then lead into the
@@ -66,4 +97,17 @@ enum walk_end frame_chain_continue(const struct walk *walk, uint64_t first_fp,
 		memcpy(frames + *count, callers, proved * sizeof(*callers));
 		*count += proved;
 	}
+}
+
+enum walk_end frame_chain_continue(const struct walk *walk, uint64_t first_fp,
+				   const struct cursor *cursor, uint64_t rich_slot,
+				   struct frame *frames, uint32_t room, uint32_t *count)
+{
+	uint32_t first = *count - 1;
+	enum walk_end end = follow_chain(walk, first_fp, cursor, rich_slot, frames, room, count);
+	if (end != WALK_UNREADABLE || *count == room ||
+	    !find_root(walk, cursor->fp, frames + first, *count - first, frames + *count))
+		return end;
+	++*count;
+	return WALK_REACHED_ROOT;
 }

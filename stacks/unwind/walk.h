@@ -24,6 +24,8 @@ struct walk {
 	struct target_memory *memory;
 	/* The return addresses that the kernel found by frame pointers, if it has looked. */
 	struct addresses chain;
+	/* May be NULL. The process as it is now, for the last step behind that chain. */
+	struct target_memory *later_memory;
 	bool frame_pointers_only;
 	/* The walk starts at a return address: it continues one that was begun elsewhere. */
 	bool starts_at_caller;
