@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from support.java import (SOURCES, assert_whole_and_named, describe_java, is_complete,
+from support.java import (INTERIM, SOURCES, assert_whole_and_named, describe_java, is_complete,
                           java_functions, java_places, sample_java, under_java)
 from support.needs import need_files
 
@@ -34,6 +34,18 @@ def check_javac(sampler, jvm):
 
 
 def test_javac_under_record(sampler, jvm):
+    check_javac(sampler, jvm)
+
+
+@pytest.mark.full
+@pytest.mark.collectors("perf")
+def test_javac_from_copies_of_the_stack(sampler, jvm):
+    """Java 25 starts in a frame that has an untouched page, where each copy ends."""
+    check_javac(sampler, jvm)
+
+
+@pytest.mark.jvms(only=[INTERIM])
+def test_javac_with_the_interim_layout(sampler, jvm):
     check_javac(sampler, jvm)
 
 

@@ -4,8 +4,8 @@ from itertools import accumulate
 
 import pytest
 
-from support.java import (describe_java, is_complete, java_functions, java_places, line_of,
-                          under_java)
+from support.java import (MISSING, describe_java, is_complete, java_functions, java_places,
+                          line_of, under_java)
 
 pytestmark = pytest.mark.collectors("bpf")
 PLACES = ["calls", "locks", "virtual", "interface", "adapters", "copies", "crypto", "math",
@@ -55,7 +55,7 @@ def check_places(sampler, jvm, *flags, milliseconds=1000):
     assert len(broken) <= len(samples) / 100, describe_java(broken, 10)
     wrong = [each for each in samples if is_complete(each)
              and not (java_functions(each)[:1] == ["Places.main"] and is_right(each))]
-    assert len(wrong) <= len(samples) / 1000, describe_java(wrong, 10)
+    assert not wrong, describe_java(wrong, 10)
     functions = {name for each in samples for name in each.functions}
     assert {f"Places.run_{place}" for place in PLACES} <= functions
     return functions
@@ -88,6 +88,59 @@ def test_the_first_compiler_from_copies_of_the_stack(sampler, jvm):
 @pytest.mark.parametrize("flag", ["-XX:+UseG1GC", "-Xint", "-XX:+PreserveFramePointer"])
 def test_without_bpf(sampler, jvm, flag):
     check_places(sampler, jvm, flag, milliseconds=2500)
+
+
+@pytest.mark.full
+@pytest.mark.jvms(only=[17, 25])
+@pytest.mark.parametrize("flag", ["-XX:+UseShenandoahGC", "-XX:-UseCompressedOops",
+                                  "-XX:TieredStopAtLevel=1", "-XX:+PreserveFramePointer"])
+def test_flags_that_change_the_code(sampler, jvm, flag):
+    check_places(sampler, jvm, flag)
+
+
+@pytest.mark.full
+@pytest.mark.jvms(only=[25])
+def test_compact_object_headers(sampler, jvm):
+    check_places(sampler, jvm, "-XX:+UseCompactObjectHeaders")
+
+
+@pytest.mark.full
+@pytest.mark.collectors("bpf", "perf")
+def test_a_library_that_calls_back(sampler, jvm, workload):
+    headers = jvm.program().resolve().parents[1] / "include"
+    library = workload("java/callback.c", "-shared", "-fPIC", f"-I{headers}", f"-I{headers}/linux",
+                       name="libcallback.so")
+    samples, _ = sample(sampler, jvm, "Callback", 500, [f"-Dlibrary={library}"])
+
+    turn = ["Callback.descend", "Java_Callback_descend", "Callback.back"]
+    expected = ["Callback.main", *turn, *turn, "Callback.spin"]
+    inside = [each for each in samples if "Callback.descend" in each.functions]
+    whole = [each for each in inside if is_complete(each)]
+    assert len(whole) >= 0.99 * len(inside)
+    chains = [[name for name in each.functions if name in expected] for each in whole]
+    assert expected in chains
+    assert not [chain for chain in chains if chain != expected[:len(chain)]]
+
+
+@pytest.mark.jvms(in_ci=[25])
+def test_frames_that_are_being_filled_in_have_no_names(sampler, jvm):
+    flags = ["-Xbatch", "-XX:-TieredCompilation", "-XX:PerMethodRecompilationCutoff=1",
+             "-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Traps::outer",
+             "-XX:CompileCommand=compileonly,Traps::middle",
+             "-XX:CompileCommand=compileonly,Traps::inner"]
+    samples, _ = sample(sampler, jvm, "Traps", 300, flags)
+
+    trapped = [each for each in samples if "UncommonTrapBlob" in each.functions]
+    wrong = [each for each in trapped if any("decoy" in name for name in java_functions(each))]
+    assert not wrong, describe_java(wrong)
+    filling = [each for each in trapped
+               if each.whole and "Deoptimization::unpack_frames" in each.functions]
+    assert len(filling) > 20, describe_java(samples)
+    # The JVM fills them in from the outermost one.
+    filled = ["Traps.main", "Traps.outer", "Traps.middle", MISSING]
+    for each in filling:
+        assert all(name in (right, MISSING)
+                   for name, right in zip(java_functions(each), filled, strict=True)), each
 
 
 def test_a_deoptimised_frame_keeps_its_place(sampler, jvm):

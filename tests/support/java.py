@@ -19,6 +19,8 @@ from support.workloads import build_workload
 DEBIAN = 17
 IN_CI = (8, 25)
 ALL = (8, 11, DEBIAN, 21, 25)
+# Its compiled methods have a layout of their own, which it shares only with Java 23.
+INTERIM = 24
 SOURCES = WORKLOADS / "java"
 MISSING = "[Java frames missing]"
 

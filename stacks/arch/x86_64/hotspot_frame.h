@@ -8,6 +8,7 @@
 /* An interpreted frame, in words down from its frame pointer. Java 8 has no slot for the class's
  * mirror, so its last three lie one word higher. */
 #define HOTSPOT_CALLER_SP_SLOT 1
+#define HOTSPOT_LAST_SP_SLOT 2
 #define HOTSPOT_METHOD_SLOT 3
 #define HOTSPOT_POOL_CACHE_SLOT 6
 #define HOTSPOT_BYTECODE_SLOT 8

@@ -86,6 +86,9 @@ PURE_READER_FUNCTION int hotspot_watch_nmethod(struct hotspot_scan *scan)
 	if (!scan || scan->kind != HOTSPOT_IN_NMETHOD)
 		return true;
 	const struct hotspot_code *code = &scan->code;
+	/* What an instruction means depends on the next, which may not have been read. */
+	if (code->at + 8 > code->end && scan->blob_end > (int32_t)code->end)
+		return false;
 	uint64_t word = hotspot_code_word(code, code->start);
 	uint64_t before = hotspot_code_word(code, code->start - 8);
 	uint64_t after = hotspot_code_word(code, code->at);

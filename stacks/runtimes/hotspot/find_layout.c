@@ -5,8 +5,8 @@
 #include "stacks/runtimes/hotspot/layout.h"
 #include "stacks/runtimes/hotspot/tables.h"
 
-#define OLDEST_JAVA 8
-#define NEWEST_JAVA 25
+/* The tables tell where a field is, but not what it means, so each version must have been tried. */
+#define KNOWN_VERSIONS "8, 11, 17 or 20 to 25"
 #define MOST_CODELETS 1024
 #define LARGEST_CODE_CACHE (4ull << 30)
 #define LARGEST_INTERPRETER (8 << 20)
@@ -59,14 +59,18 @@ static uint64_t read_field(struct search *search, uint64_t object, const char *n
 	return read_set(search, object + offset_of(search, names), size);
 }
 
+static bool is_known(uint32_t version)
+{
+	return version == 8 || version == 11 || version == 17 || (version >= 20 && version <= 25);
+}
+
 static void find_version(struct search *search)
 {
 	search->version = read_static(search, "Abstract_VM_Version::_vm_major_version", 4);
 	/* Until Java 9 the JVM had numbers of its own, and only one heap of code. */
 	if (hotspot_static(search->tables, "CodeCache::_heap"))
 		search->version = search->version == 25 ? 8 : 0;
-	require(search, search->version >= OLDEST_JAVA && search->version <= NEWEST_JAVA,
-		LAYOUT_UNKNOWN);
+	require(search, is_known(search->version), LAYOUT_UNKNOWN);
 	search->layout->has_mirror_slot = search->version > 8;
 	search->layout->only_collections_free_code = search->version >= 20;
 }
@@ -199,7 +203,10 @@ static void find_interpreter(struct search *search)
 	/* Since Java 10, the room that is left over goes back to the code cache. */
 	require(search, search->version < 10 || end == layout->interpreter_size, LAYOUT_NOT_YET);
 	require(search, layout->interpreter_size <= LARGEST_INTERPRETER, LAYOUT_UNKNOWN);
-	for (uint32_t i = 0, offset = 0; require(search, offset < end, LAYOUT_NOT_YET); i++) {
+	bool has_bytecodes = false;
+	for (uint32_t i = 0, offset = 0; !has_bytecodes || !layout->deopt_entries_size; i++) {
+		if (!require(search, offset < end, has_bytecodes ? LAYOUT_UNKNOWN : LAYOUT_NOT_YET))
+			return;
 		uint64_t codelet = layout->interpreter + offset;
 		uint32_t size = read_field(search, codelet, "InterpreterCodelet::_size", 4);
 		char text[32] = "";
@@ -211,9 +218,12 @@ static void find_interpreter(struct search *search)
 			     LAYOUT_UNKNOWN))
 			return;
 		/* The bytecodes come after the entries. */
-		if (g_str_equal(text, "nop"))
-			break;
-		if (strstr(text, "method entry point"))
+		has_bytecodes |= g_str_equal(text, "nop");
+		if (g_str_equal(text, "deoptimization entry points")) {
+			layout->deopt_entries_start = offset;
+			layout->deopt_entries_size = size;
+		}
+		if (!has_bytecodes && strstr(text, "method entry point"))
 			add_entry(search, offset, size, &count);
 		offset += size;
 	}
@@ -234,8 +244,8 @@ static void find_collections(struct search *search)
 enum layout_search hotspot_find_layout(const struct engine_target *target,
 				       struct engine_instance *instance, const char **problem)
 {
-	*problem = "it is not HotSpot of Java " G_STRINGIFY(OLDEST_JAVA) " to " G_STRINGIFY(
-		NEWEST_JAVA) ", or its tables describe another layout";
+	*problem = "it is not HotSpot of Java " KNOWN_VERSIONS
+		   ", or its tables describe another layout";
 	struct search search = { target->memory, .layout = (void *)instance->layout };
 	g_autoptr(hotspot_tables) tables = hotspot_tables_read(target, &search.result);
 	if (!tables)

@@ -35,7 +35,8 @@ PURE_READER_FUNCTION int hotspot_keep_method(struct engine_walk *walk)
 	return 0;
 }
 
-/* A frame that is not @is_known is given with no Method, so that it shows as missing. */
+/* A frame that is not @is_known, or not filled in yet, is given with no Method, so that it shows as
+ * missing. */
 PURE_READER_FUNCTION int hotspot_describe_method(struct engine_walk *walk, int is_known)
 {
 	if (!walk)
@@ -44,10 +45,13 @@ PURE_READER_FUNCTION int hotspot_describe_method(struct engine_walk *walk, int i
 	const struct hotspot_method *method = &state->known.facts;
 	struct engine_frame *frame = hotspot_add_frame(walk, HOTSPOT_INTERPRETED);
 	frame->position = HOTSPOT_NO_POSITION;
-	if (!is_known || (state->pool_cache && state->pool_cache != method->pool_cache))
+	if (!is_known || state->is_unpacking ||
+	    (state->pool_cache && state->pool_cache != method->pool_cache))
 		return 0;
 	frame->identity = method->identity;
 	frame->objects[0] = state->method;
+	if (state->may_lack_position)
+		return 0;
 	/* The slot is up to date only while the register serves for something else. */
 	uint64_t live = walk->registers[HOTSPOT_BYTECODE_REGISTER] - method->bytecodes;
 	uint64_t saved = state->bytecode - method->bytecodes;
@@ -56,6 +60,13 @@ PURE_READER_FUNCTION int hotspot_describe_method(struct engine_walk *walk, int i
 	else if ((walk->has_registers || walk->cursor.is_caller) && saved < method->code_size)
 		frame->position = saved;
 	return 0;
+}
+
+READER_INLINE bool hotspot_is_deopt_entry(struct engine_walk *walk, const struct hotspot_site *site)
+{
+	const struct hotspot_layout *layout = hotspot_layout_of(&walk->instance);
+	return site->kind == HOTSPOT_IN_INTERPRETER &&
+	       site->offset - layout->deopt_entries_start < layout->deopt_entries_size;
 }
 
 /* While the interpreter builds a frame, registers hold what it has not pushed yet. */
@@ -88,6 +99,13 @@ READER_INLINE enum engine_step hotspot_describe_interpreted(struct engine_walk *
 			return ENGINE_LOST;
 		state->rule = hotspot_frame_rule(HOTSPOT_FROM_FP, 2);
 		pushed = (cursor->fp - cursor->sp) / 8;
+		/* A walk that the host takes over may not have seen the stub that deoptimises. That
+		 * clears this slot, and the JVM sets it after the Method. */
+		if (cursor->is_caller && hotspot_is_deopt_entry(walk, &state->own)) {
+			engine_read_stack(source, cursor->fp - 8 * HOTSPOT_LAST_SP_SLOT,
+					  &state->method);
+			state->is_unpacking |= !state->method;
+		}
 		engine_read_stack(source, cursor->fp - 8 * (HOTSPOT_BYTECODE_SLOT - lacking),
 				  &state->bytecode);
 		engine_read_stack(source, cursor->fp - 8 * (HOTSPOT_POOL_CACHE_SLOT - lacking),

@@ -32,6 +32,8 @@ struct __attribute__((may_alias)) hotspot_layout {
 	struct {
 		uint16_t start, size;
 	} framed[HOTSPOT_FRAMED_ENTRIES];
+	/* Where the frames go on that have replaced a compiled one. */
+	uint32_t deopt_entries_start, deopt_entries_size;
 
 	uint8_t segment_shift;
 	bool has_mirror_slot;

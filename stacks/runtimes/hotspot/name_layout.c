@@ -8,7 +8,7 @@
 #define SCOPES_POINTER "CompiledMethod::_scopes_data_begin"
 
 /* For each part, the first row whose fields all exist counts. Java 25 keeps most parts apart from
- * the code; 11 to 21 have pointers where 8 has offsets. */
+ * the code, and 23 and 24 all but the metadata; 11 to 22 have pointers where 8 has offsets. */
 static const struct part_form {
 	enum nmethod_part_name part;
 	const char *base, *offset;
@@ -62,11 +62,19 @@ static bool find_part(const struct hotspot_tables *tables, const struct part_for
 
 static bool find_nmethod(const struct hotspot_tables *tables, struct hotspot_name_layout *layout)
 {
+	static const struct part_form blob_end = { .offset = "CodeBlob::_size" };
 	unsigned found = 0;
 	for (size_t i = 0; i < G_N_ELEMENTS(part_forms); i++) {
 		enum nmethod_part_name part = part_forms[i].part;
 		if (!(found >> part & 1) && find_part(tables, &part_forms[i], &layout->parts[part]))
 			found |= 1u << part;
+	}
+	/* Java 23 and 24 have the fields of Java 8 for the metadata, but mean otherwise by them. */
+	if (layout->parts[NMETHOD_SCOPES].offset && layout->parts[NMETHOD_SCOPES].base &&
+	    !layout->parts[NMETHOD_METADATA].base) {
+		layout->parts[NMETHOD_METADATA].is_in_data = true;
+		if (!find_part(tables, &blob_end, &layout->parts[NMETHOD_METADATA_END]))
+			return false;
 	}
 	return found == (1u << NMETHOD_PARTS) - 1 &&
 	       set_in_header(tables, "CodeBlob::_oop_maps", &layout->blob_oop_maps) &&

@@ -4,12 +4,15 @@
 
 #include "stacks/runtimes/engine/walk.h"
 
-/* Where a part of an nmethod begins or ends: at the sum of up to two of its fields. */
+/* Where a part of an nmethod begins or ends: at the sum of some of its fields. */
 struct nmethod_part {
 	/* Has a pointer; or is 0, which stands for the nmethod's own address. */
 	uint16_t base;
 	/* Has an offset of @offset_size bytes, which may be none. */
-	uint16_t offset, offset_size;
+	uint16_t offset;
+	uint8_t offset_size;
+	/* That offset counts from the start of the blob's data. */
+	bool is_in_data;
 };
 
 enum nmethod_part_name {

@@ -40,7 +40,8 @@ bool nmethod_read(const struct hotspot *jvm, uint64_t address, struct nmethod *n
 	for (size_t i = 0; i < NMETHOD_PARTS; i++) {
 		const struct nmethod_part *part = &layout->names.parts[i];
 		nmethod->parts[i] = (part->base ? field_at(header + part->base, 8) : address) +
-				    field_at(header + part->offset, part->offset_size);
+				    field_at(header + part->offset, part->offset_size) +
+				    field_at(header + layout->blob_data, part->is_in_data ? 4 : 0);
 	}
 	/* Before Java 20, one that outlives its class has none. */
 	return nmethod->method && nmethod->parts[NMETHOD_CODE] >= address + layout->nmethod_size;

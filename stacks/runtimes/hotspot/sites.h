@@ -15,6 +15,10 @@ enum hotspot_site_flag {
 	SITE_IS_DEOPT_HANDLER = 8,
 	SITE_IS_IN_FUNCTION = 16,
 	SITE_PASSES_ON = 32,
+	/* In a stub that replaces a compiled frame by interpreted ones. */
+	SITE_DEOPTIMISES = 64,
+	/* In the stub to which a poll's signal leads, with no return address on the stack. */
+	SITE_HANDLES_POLL = 128,
 };
 
 /* An address in the code cache. */
@@ -277,6 +281,10 @@ PURE_READER_FUNCTION int hotspot_take_name(struct hotspot_lookup *lookup)
 		lookup->site.kind = HOTSPOT_IN_THAW;
 	else if (start == HOTSPOT_TEXT("StubRout"))
 		lookup->site.kind = HOTSPOT_IN_ROUTINE;
+	else if (start == HOTSPOT_TEXT("Deoptimi") || start == HOTSPOT_TEXT("Uncommon"))
+		lookup->site.flags |= SITE_DEOPTIMISES;
+	else if (start == HOTSPOT_TEXT("Safepoin"))
+		lookup->site.flags |= SITE_HANDLES_POLL;
 	return 0;
 }
 

@@ -21,6 +21,10 @@ struct __attribute__((may_alias)) hotspot_state {
 	uint32_t phase, attempt, searched;
 	/* As lookup.era, for classes; and the count from which it comes. */
 	uint32_t class_era, collections;
+	/* The frame to leave is a stub that deoptimises, or one that this stub has pushed. */
+	bool is_unpacking;
+	/* Its callee is such a pushed frame. So it may be one that has all but its position. */
+	bool may_lack_position;
 	/* That of the frame to leave. */
 	struct hotspot_site own;
 	struct hotspot_rule rule;

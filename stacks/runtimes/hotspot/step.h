@@ -75,6 +75,9 @@ READER_INLINE enum engine_step hotspot_describe(struct engine_walk *walk,
 			return ENGINE_LOST;
 	}
 	hotspot_describe_blob(walk, address);
+	/* Except while they call, these may have an earlier call's words in place of a frame. */
+	if (own->flags & (SITE_DEOPTIMISES | SITE_HANDLES_POLL) && !walk->cursor.is_caller)
+		return ENGINE_LOST;
 	return ENGINE_GOES_ON;
 }
 
@@ -96,7 +99,16 @@ PURE_READER_FUNCTION int hotspot_take_own(struct engine_walk *walk)
 	if (!walk)
 		return false;
 	struct hotspot_state *state = hotspot_state_of(walk);
-	state->own = state->lookup.site;
+	const struct hotspot_site *site = &state->lookup.site;
+	/* The JVM fills the new frames in only once all are pushed, so until then their slots hold
+	 * those of earlier calls. The innermost one may go on anywhere in the interpreter. */
+	bool was_unpacking = walk->steps && walk->cursor.is_caller && state->is_unpacking;
+	bool is_pushed = was_unpacking &&
+			 (state->own.flags & SITE_DEOPTIMISES ? hotspot_is_interpreter(site)
+							      : hotspot_is_deopt_entry(walk, site));
+	state->may_lack_position = was_unpacking;
+	state->is_unpacking = is_pushed || site->flags & SITE_DEOPTIMISES;
+	state->own = *site;
 	state->rule = state->own.rule;
 	state->attempt = BY_RULE;
 	state->searched = state->given_sp = 0;

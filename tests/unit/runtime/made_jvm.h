@@ -76,8 +76,8 @@ static inline void put_layout(struct made_jvm *jvm, uint32_t version)
 	};
 	// clang-format on
 	for (int i = 0; i < NMETHOD_PARTS; i++)
-		layout->names.parts[i] =
-			(struct nmethod_part){ i < NMETHOD_METADATA ? 0 : 72, 80 + 4 * i, 4 };
+		layout->names.parts[i] = (struct nmethod_part){ i < NMETHOD_METADATA ? 0 : 72,
+								80 + 4 * i, 4, false };
 }
 
 static inline uint64_t put_symbol(struct made_jvm *jvm, int index, const char *text)

@@ -4,6 +4,7 @@ unit_tests += files(
   'test_interleave.c',
   'test_java_decoders.c',
   'test_java_names.c',
+  'test_java_scan.c',
   'test_jit_names.c',
   'test_prologue.c',
   'test_runtime_names.c',
