@@ -16,6 +16,9 @@ public class Invalidated {
     static void load(long milliseconds) throws Exception {
         if (milliseconds == 0) return;
         Class.forName("Invalidated$Second");
+        // Loading and compiling set the JVM looking for code to free, which costs new names.
+        spin(20);
+        Harness.pause("ready");
         spin(milliseconds);
     }
 
@@ -32,7 +35,6 @@ public class Invalidated {
     public static void main(String[] arguments) throws Exception {
         Only only = new Only();
         for (int i = 0; i < 30000; i++) sink += assumes(only, 0);
-        Harness.pause("ready");
         assumes(only, Long.parseLong(arguments[0]));
         Harness.pause("done");
     }
