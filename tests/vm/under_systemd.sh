@@ -4,8 +4,10 @@
 set -euo pipefail
 grep -q profd.guest /proc/cmdline
 results=$1
+# On a busy host, the guest can take longer than the 25 seconds for which systemctl waits.
+export SYSTEMD_BUS_TIMEOUT=120
 trap 'journalctl -u profd -o short-iso >"$results/journal"; cp /tmp/results/* "$results"' EXIT
-trap 'echo "line $LINENO has failed: $BASH_COMMAND"; tail -n 20 ./*.log' ERR
+trap 'echo "line $LINENO has failed: $BASH_COMMAND"; find . -name "*.log" -exec tail -vn 20 {} +' ERR
 mkdir -m 777 /tmp/results
 cd /tmp/results
 
@@ -76,7 +78,7 @@ history_is_whole() {
 await grep -q ready /tmp/toy-output
 echo >&$cues
 await history_is_whole
-as_user profd attach --no-inline -F 199 -d 1 -o jit.profd $toy 2>jit.log
+as_user profd attach --no-inline -F 99 -d 1 -o jit.profd $toy 2>jit.log
 kill $toy
 
 echo "frequency = fast" >>/etc/profd/profd.conf

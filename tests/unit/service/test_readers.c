@@ -206,7 +206,7 @@ START_TEST(a_confined_engine_takes_no_step_from_data)
 	engine_access_confine(access, is_in_first_frames, NULL);
 	const uint64_t chain[] = { 2, CODE + 2, 2, CODE + 100, 2, CODE + 3 };
 	struct copied_memory stack = { .ranges = { { STACK, sizeof(chain), (uint8_t *)chain } } };
-	struct engine_run run = { .code.ranges = { { CODE, 200 } },
+	struct engine_run run = { .code.ranges = { { .start = CODE, .size = 200 } },
 				  .room = 10,
 				  .cursor = { .ip = CODE + 1, .sp = STACK } };
 	for (int left = 2; left >= 0; left -= 2) {
