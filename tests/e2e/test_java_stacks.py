@@ -107,9 +107,7 @@ def test_compact_object_headers(sampler, jvm):
 @pytest.mark.full
 @pytest.mark.collectors("bpf", "perf")
 def test_a_library_that_calls_back(sampler, jvm, workload):
-    headers = jvm.program().resolve().parents[1] / "include"
-    library = workload("java/callback.c", "-shared", "-fPIC", f"-I{headers}", f"-I{headers}/linux",
-                       name="libcallback.so")
+    library = workload("java/callback.c", "-shared", "-fPIC", name="libcallback.so")
     samples, _ = sample(sampler, jvm, "Callback", 500, [f"-Dlibrary={library}"])
 
     turn = ["Callback.descend", "Java_Callback_descend", "Callback.back"]

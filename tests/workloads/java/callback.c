@@ -1,11 +1,20 @@
-/* The native method of Callback.java. */
-#include <jni.h>
+/* The native method of Callback.java. It builds without a JDK's headers. */
 
-void Java_Callback_descend(JNIEnv *java, jclass class, jint depth);
+/* JNI's table of functions, of which these are numbers 113, 141 and 228. */
+typedef const struct functions {
+	void *first[113];
+	void *(*get_static_method)(void *java, void *class, const char *name, const char *type);
+	void *second[27];
+	void (*call_static_void)(void *java, void *class, void *method, ...);
+	void *third[86];
+	unsigned char (*has_exception)(void *java);
+} * environment;
 
-void Java_Callback_descend(JNIEnv *java, jclass class, jint depth)
+void Java_Callback_descend(environment *java, void *class, int depth);
+
+void Java_Callback_descend(environment *java, void *class, int depth)
 {
-	jmethodID back = (*java)->GetStaticMethodID(java, class, "back", "(I)V");
-	(*java)->CallStaticVoidMethod(java, class, back, depth);
-	(*java)->ExceptionCheck(java);
+	void *back = (*java)->get_static_method(java, class, "back", "(I)V");
+	(*java)->call_static_void(java, class, back, depth);
+	(*java)->has_exception(java);
 }
