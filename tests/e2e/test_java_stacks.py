@@ -74,7 +74,8 @@ def test_the_interpreter_as_it_builds_and_removes_frames(sampler, jvm):
 
 @pytest.mark.jvms(in_ci=[25], only=[11, 17, 21, 25])
 def test_the_barriers_of_zgc(sampler, jvm):
-    check_places(sampler, jvm, "-XX:+UnlockExperimentalVMOptions", "-XX:+UseZGC")
+    # It collects all the time, so a copy of a stack gives no name to code that has just been made.
+    check_places(sampler, jvm, "-XX:+UnlockExperimentalVMOptions", "-XX:+UseZGC", "-DwarmUps=300")
 
 
 @pytest.mark.collectors("perf")

@@ -174,6 +174,7 @@ public class Places {
         watcher.start();
         java.lang.management.ThreadMXBean clock =
             java.lang.management.ManagementFactory.getThreadMXBean();
+        for (int i = Integer.getInteger("warmUps", 0) * PLACES; i > 0; i--) run(i % PLACES);
         Harness.pause("ready");
         long slice = 2000000, rounds = Long.parseLong(arguments[0]) * 1000000 / slice;
         for (int i = 0; i < rounds; i++)
