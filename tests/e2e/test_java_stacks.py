@@ -16,6 +16,8 @@ ONLY_CALL_THEIR_OWN = {"run", "run_calls", "run_virtual", "run_interface", "run_
 FLAGS = ["-Xmx64m", "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Places*::*",
          "-XX:CompileCommand=exclude,Places::run_adapters_slow",
          "-Dsun.reflect.inflationThreshold=2147483647", "-Djdk.reflect.useNativeAccessorOnly=true"]
+# While the JVM looks for code to free, a copy of a stack gives no name to code that is new.
+WARM = "-DwarmUps=300"
 IN_HEAP = "[Java frames in the heap]"
 
 
@@ -61,8 +63,9 @@ def check_places(sampler, jvm, *flags, milliseconds=1000):
     return functions
 
 
+@pytest.mark.jvms(in_ci=[25])
 def test_compiled_code_and_stubs(sampler, jvm):
-    functions = check_places(sampler, jvm)
+    functions = check_places(sampler, jvm, WARM)
 
     assert {"vtable chunks", "I2C/C2I adapters"} <= functions
     assert any(name.startswith("StubRoutines") for name in functions)
@@ -74,14 +77,13 @@ def test_the_interpreter_as_it_builds_and_removes_frames(sampler, jvm):
 
 @pytest.mark.jvms(in_ci=[25], only=[11, 17, 21, 25])
 def test_the_barriers_of_zgc(sampler, jvm):
-    # It collects all the time, so a copy of a stack gives no name to code that has just been made.
-    check_places(sampler, jvm, "-XX:+UnlockExperimentalVMOptions", "-XX:+UseZGC", "-DwarmUps=300")
+    check_places(sampler, jvm, "-XX:+UnlockExperimentalVMOptions", "-XX:+UseZGC", WARM)
 
 
 @pytest.mark.collectors("perf")
-@pytest.mark.jvms(in_ci=[8])
+@pytest.mark.full
 def test_the_first_compiler_from_copies_of_the_stack(sampler, jvm):
-    check_places(sampler, jvm, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
+    check_places(sampler, jvm, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", WARM)
 
 
 @pytest.mark.full
