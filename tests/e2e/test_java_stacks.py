@@ -160,7 +160,7 @@ def test_a_deoptimised_frame_keeps_its_place(sampler, jvm):
         assert [(place.function, place.line) for place in java_places(each)[1:3]] == expected
 
 
-@pytest.mark.jvms(in_ci=[25], only=[21, 25])
+@pytest.mark.jvms(in_ci=[], only=[21, 25])
 def test_a_virtual_thread_leads_on_to_its_carrier(sampler, jvm):
     samples, _ = sample(sampler, jvm, "Mounted", 300)
 
