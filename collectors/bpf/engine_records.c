@@ -79,8 +79,11 @@ void engine_records_publish(struct engine_records *records)
 			     "PROFD_DEBUG_BPF=1 shows the kernel's reasons.");
 	records->sampler->lacks_engines &= !engines->len;
 	for (guint i = 0; i < engines->len; i++) {
-		const struct engine *engine = engines->pdata[i];
+		struct engine *engine = engines->pdata[i];
 		struct process *process = engine->process;
+		/* Then BPF sends no copies, whose walks would find the layout and the new code. */
+		if (records->capture->options->frame_pointers_only && engine_is_ready(engine))
+			engine_update_code(engine);
 		if (engine->layout != LAYOUT_UNKNOWN)
 			sampler_add_engines(records->sampler);
 		int table = records->sampler->uploaded_engines_descriptor;

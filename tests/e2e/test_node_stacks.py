@@ -110,6 +110,15 @@ def test_objects_that_move_all_the_time_give_no_other_function(sampler, node):
         assert all(inner.startswith(f"{outer}_") for outer, inner in zip(ours, ours[1:])), ours
 
 
+@pytest.mark.nodes(in_ci=[26])
+@pytest.mark.collectors("bpf")
+def test_a_walk_by_frame_pointers_has_the_functions_too(sampler, node):
+    spin = """function spin() { for (let i = 0; i < 1e7; i++); }
+              while (process.cpuUsage().user < 5e5) spin();"""
+    samples = sampler.record(node.executable, "-e", spin, unwind="fp").samples
+    assert sum("spin" in javascript_functions(sample) for sample in samples) > len(samples) / 3
+
+
 @pytest.mark.full
 @pytest.mark.collectors("bpf", "perf")
 @pytest.mark.parametrize("flag", ["--no-short-builtin-calls", "--interpreted-frames-native-stack",
