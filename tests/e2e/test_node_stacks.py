@@ -74,7 +74,7 @@ def assert_true_stacks(samples, complete_share):
     complete = [sample for sample in samples if is_complete(sample)]
     wrong = [sample for sample in complete if fault(sample)]
     assert not wrong, f"{Counter(map(fault, wrong))}\n{describe_javascript(wrong)}"
-    assert len(complete) >= complete_share * len(samples), describe(
+    assert len(complete) >= complete_share * len(samples), describe_javascript(
         sample for sample in samples if not is_complete(sample))
 
 

@@ -10,8 +10,8 @@
 
 #define GENERATION_BYTES (4u << 20)
 #define SEARCH_INTERVAL (2 * MILLISECOND)
-/* A frame that had no name is tried again after 2^28 ns, since a collection may have been on. */
-#define RETRY_TIME_BITS 28
+/* A frame that had no name is tried again after 2^22 ns, since a collection may have been on. */
+#define RETRY_TIME_BITS 22
 
 /* An exit takes with it all that has not been read. A walk of the host's loses more by that than a
  * name does. Each interval holds for a while after the last of its kind. */

@@ -191,6 +191,13 @@ READER_INLINE void python_read_names(struct managed_walk *walk, struct managed_s
 	code->identity = identity | 1;
 }
 
+/* For code whose names were read, and go with no frame. The next frame of it reads them again. */
+READER_INLINE void python_forget_code(struct managed_walk *walk, uint64_t address)
+{
+	struct recent_code *recent = &walk->recent[identity_mix(0, address) % RECENT_CODES];
+	recent->walk_key = recent->key = 0;
+}
+
 /* Finds the identity, and unless that is a recent one fills in walk->code. False for any other
  * object. */
 READER_INLINE bool python_read_code(struct managed_walk *walk, struct managed_source *source,

@@ -173,8 +173,12 @@ READER_INLINE bool python_take_code(struct managed_walk *walk, struct managed_so
 	frame->position = (int32_t)(instruction - bytecode);
 	/* Python itself hides a frame that is still being set up, and its shims always are. */
 	if (owner != OWNED_BY_GENERATOR && frame->position >= -CODE_UNIT &&
-	    frame->position < (int64_t)cursor->body_start * CODE_UNIT)
+	    frame->position < (int64_t)cursor->body_start * CODE_UNIT) {
 		frame->identity = 0;
+		/* Shims are common among the callers, and never get a name. */
+		if (!walk->thread.count)
+			python_forget_code(walk, code);
+	}
 	return true;
 }
 
