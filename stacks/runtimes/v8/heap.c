@@ -72,8 +72,10 @@ bool v8_heap_integer(struct v8_heap *heap, uint64_t object, uint64_t offset, int
 	return v8_is_small_integer(word);
 }
 
-static uint16_t type_of_map(struct v8_heap *heap, uint64_t map)
+/* An object that the collector has moved has no map, and so no type. */
+uint16_t v8_heap_type(struct v8_heap *heap, uint64_t object)
 {
+	uint64_t map = v8_heap_field(heap, object, 0);
 	if (!v8_is_pointer(map) || map == UNREADABLE)
 		return V8_DAMAGED;
 	typeof(heap->maps[0]) *known = &heap->maps[map / sizeof(map) % V8_KNOWN_MAPS];
@@ -88,17 +90,6 @@ static uint16_t type_of_map(struct v8_heap *heap, uint64_t map)
 	known->map = map;
 	known->type = type;
 	return type;
-}
-
-/* An object that the collector has moved leads to its copy, and has no type, since its pointers may
- * be stale. A string keeps its type: a script's is often young, and a scavenge can last. */
-uint16_t v8_heap_type(struct v8_heap *heap, uint64_t object)
-{
-	uint64_t map = v8_heap_field(heap, object, 0);
-	if (v8_is_pointer(map))
-		return type_of_map(heap, map);
-	uint16_t type = type_of_map(heap, v8_heap_field(heap, map + 1, 0));
-	return type < V8_FIRST_NONSTRING_TYPE ? type : V8_DAMAGED;
 }
 
 uint64_t v8_heap_element(struct v8_heap *heap, uint64_t array, int32_t index)

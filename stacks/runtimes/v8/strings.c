@@ -29,8 +29,17 @@ struct part {
 /* Takes the next @count units, of @width bytes each. */
 typedef void unit_taker(void *data, const void *units, size_t count, size_t width);
 
+/* A script's strings are often young, and a scavenge can last. Meanwhile the old one leads to its
+ * copy, which may have another shape. */
+static uint64_t follow_move(struct v8_heap *heap, uint64_t string)
+{
+	uint64_t map = v8_heap_field(heap, string, 0);
+	return v8_is_pointer(map) ? string : map + 1;
+}
+
 int32_t v8_string_length(struct v8_heap *heap, uint64_t string)
 {
+	string = follow_move(heap, string);
 	if (v8_heap_type(heap, string) >= V8_FIRST_NONSTRING_TYPE)
 		return -1;
 	/* It shares its word with the hash. */
@@ -77,6 +86,7 @@ static bool read_string(struct v8_heap *heap, uint64_t string, uint32_t count, u
 		struct part part = todo[--depth];
 		if (!part.count)
 			continue;
+		part.string = follow_move(heap, part.string);
 		if ((int64_t)part.from + part.count > v8_string_length(heap, part.string))
 			return false;
 		uint16_t type = v8_heap_type(heap, part.string);
