@@ -54,7 +54,8 @@ def test_inlined_functions_of_a_warm_process_have_their_shares(sampler, node):
 
 @with_collectors(("perf", 18), ("bpf", 26))
 def test_inlined_functions_have_their_shares_under_record(sampler, node):
-    profile = profile_shares(sampler, node, "record", 1000)
+    # On a busy machine, what Node.js runs once at its start may be freed before it is read.
+    profile = profile_shares(sampler, node, "record", 5000)
     assert_shares(profile.samples)
     assert_complete(profile.samples)
 

@@ -108,7 +108,11 @@ def test_dotnet(host, service):
     # The copy lies under the mount, where the test reads its entry point.
     program = shutil.copy(dotnet_host(), host.share(dotnet_host().parent))
     target = alice.start_ready(program, host.install(assembly), "all", 0)
-    kept, own = history(service, alice, target), attach(alice, target)
+    history(service, alice, target)
+    # Both are of one time, since .NET compiles a hot method again.
+    since = f"@{time.time()}"
+    own = attach(alice, target)
+    kept = service.query(alice, "--since", since, "--pid", inner_pid(target)).samples
     assert_whole(own, 0.98)
     assert_whole(kept, 0.98)
     names = {frame.offset: frame.function for sample in own for frame in sample.user_frames
