@@ -121,12 +121,12 @@ def test_dotnet(host, service):
     checked = 0
     for sample in kept:
         called = [names.get(frame.offset) for frame in sample.user_frames]
-        if sample.whole and called[-1] in chain:
+        if sample.whole and called and called[-1] in chain:
             expected = chain[:chain.index(called[-1]) + 1]
             assert all(name in (None, wanted) for name, wanted
                        in zip(called[-len(expected):], expected)), called
             checked += 1
-    assert checked > 20
+    assert checked > 20, f"{describe(own)}\n{describe(kept)}"
 
 
 @pytest.mark.jvms(in_ci=[25])
