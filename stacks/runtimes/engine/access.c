@@ -31,8 +31,6 @@ struct engine_access {
 	struct engine_target target;
 	struct engine_instance instance;
 	uint64_t salt;
-	/* Rises to drop all that late walks have put into the step's cache. */
-	uint64_t late_era;
 	/* NULL until needed. */
 	void *names;
 	/* NULL unless it is confined. */
@@ -164,7 +162,7 @@ static enum engine_step take_steps(struct engine_access *access, struct engine_r
 	struct engine_source source = { stack, &access->kept_memory };
 	struct engine_walk *walk = &access->commons->walk;
 	walk->instance = access->instance;
-	walk->salt = identity_mix(access->salt, run->is_late ? access->late_era + 1 : 0);
+	walk->salt = access->salt;
 	walk->time = run->time == UINT64_MAX ? 0 : run->time;
 	walk->thread = run->thread;
 	walk->is_late = run->is_late;
@@ -201,20 +199,9 @@ static enum engine_step take_steps(struct engine_access *access, struct engine_r
 enum engine_step engine_access_run(struct engine_access *access, struct engine_run *run,
 				   struct target_memory *stack, struct stepped_frame *frames)
 {
-	const struct engine_reader *reader = reader_of(access);
-	if (!run->is_late || !reader->review)
-		return take_steps(access, run, stack, frames);
-	const struct engine_run start = *run;
 	enum engine_step step = take_steps(access, run, stack, frames);
-	if (!reader->review(names_of(access), run->time, step, frames, run->count))
-		return step;
-	/* What is freed stays readable for a while. So this walk may have been misled by what an
-	 * earlier one has kept, and may mislead a later one. */
-	access->late_era++;
-	*run = start;
-	step = take_steps(access, run, stack, frames);
-	reader->review(names_of(access), run->time, step, frames, run->count);
-	access->late_era++;
+	if (run->is_late && run->count && reader_of(access)->review)
+		reader_of(access)->review(names_of(access), run->time, step, frames, run->count);
 	return step;
 }
 

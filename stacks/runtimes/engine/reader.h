@@ -65,8 +65,7 @@ struct engine_reader {
 	 * identity, kind and position is asked for about once. @site starts empty. */
 	bool (*name)(void *names, const struct engine_frame *frame, struct engine_site *site);
 	/* May be NULL. After a late run, makes those frames unnameable whose code may have come
-	 * since the sample's @time. @end is what its last step has said.  True if the process may
-	 * have freed something since the sample, so that the step's cache may hold what is dead. */
-	bool (*review)(void *names, uint64_t time, enum engine_step end,
+	 * since the sample's @time. @end is what its last step has said. */
+	void (*review)(void *names, uint64_t time, enum engine_step end,
 		       struct stepped_frame *frames, uint32_t count);
 };

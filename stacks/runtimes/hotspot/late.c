@@ -119,7 +119,7 @@ static bool was_there(struct late_walks *walks, const struct engine_frame *frame
 				      (frame->kind == HOTSPOT_INTERPRETED || code_is_same));
 }
 
-bool late_walks_review(struct late_walks *walks, uint64_t time, enum engine_step end,
+void late_walks_review(struct late_walks *walks, uint64_t time, enum engine_step end,
 		       struct stepped_frame *frames, uint32_t count)
 {
 	update(walks);
@@ -135,6 +135,4 @@ bool late_walks_review(struct late_walks *walks, uint64_t time, enum engine_step
 				.kind = HOTSPOT_INTERPRETED,
 			};
 	}
-	return time < walks->classes.change_time ||
-	       (walks->jvm->layout->only_collections_free_code && time < walks->code.change_time);
 }

@@ -11,7 +11,6 @@ struct late_walks;
 struct late_walks *late_walks_new(const struct hotspot *jvm);
 void late_walks_free(struct late_walks *walks);
 
-/* Call it once a walk has read all that it needs. @time is that of its sample. Returns whether what
- * the step trusts until the next collection may have been freed since. */
-bool late_walks_review(struct late_walks *walks, uint64_t time, enum engine_step end,
+/* Call it once a walk has read all that it needs. @time is that of its sample. */
+void late_walks_review(struct late_walks *walks, uint64_t time, enum engine_step end,
 		       struct stepped_frame *frames, uint32_t count);

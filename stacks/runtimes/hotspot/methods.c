@@ -14,9 +14,9 @@
 
 struct java_method {
 	uint64_t address, identity;
-	/* While this nmethod is there, no other method can have the address. That takes one read to
-	 * check, and the identity nine. */
-	uint64_t witness, witness_identity;
+	/* The identity of the nmethod for which it was last checked. That another is still there
+	 * proves nothing: a new blob in its place can leave most of its header as it was. */
+	uint64_t checked_for;
 	const char *function, *signature, *file;
 	struct bytes lines;
 	uint32_t start_line, code_size;
@@ -225,20 +225,11 @@ const struct java_method *java_method_by_identity(struct java_methods *methods, 
 	return method;
 }
 
-static bool has_witness(const struct hotspot *jvm, const struct java_method *method,
-			const struct nmethod *nmethod)
-{
-	struct nmethod witness;
-	return method->witness_identity == nmethod->identity ||
-	       (method->witness && nmethod_read(jvm, method->witness, &witness) &&
-		witness.identity == method->witness_identity);
-}
-
 const struct java_method *java_method_in(struct java_methods *methods, uint64_t address,
 					 const struct nmethod *nmethod)
 {
 	struct java_method *method = g_hash_table_lookup(methods->by_address, &address);
-	if (!method || !has_witness(methods->jvm, method, nmethod)) {
+	if (!method || method->checked_for != nmethod->identity) {
 		struct hotspot_method found;
 		if (!identify(methods->jvm, address, &found))
 			return NULL;
@@ -248,8 +239,7 @@ const struct java_method *java_method_in(struct java_methods *methods, uint64_t 
 			return NULL;
 		g_hash_table_replace(methods->by_address, &method->address, method);
 	}
-	method->witness = nmethod->address;
-	method->witness_identity = nmethod->identity;
+	method->checked_for = nmethod->identity;
 	return method;
 }
 

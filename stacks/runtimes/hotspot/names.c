@@ -155,9 +155,9 @@ bool hotspot_name(void *data, const struct engine_frame *frame, struct engine_si
 	return false;
 }
 
-bool hotspot_review(void *data, uint64_t time, enum engine_step end, struct stepped_frame *frames,
+void hotspot_review(void *data, uint64_t time, enum engine_step end, struct stepped_frame *frames,
 		    uint32_t count)
 {
 	struct hotspot_names *names = data;
-	return late_walks_review(names->late_walks, time, end, frames, count);
+	late_walks_review(names->late_walks, time, end, frames, count);
 }
