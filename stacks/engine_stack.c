@@ -11,11 +11,8 @@
 
 static bool may_hold_engine(const char *path)
 {
-	for (int i = 0; path && runtimes[i]; i++)
-		if (runtimes[i]->reader && runtimes[i]->reader->engine &&
-		    file_name_matches(runtimes[i]->usual_files, path))
-			return true;
-	return false;
+	const struct managed_reader *reader = runtime_reader_of_name(path);
+	return reader && reader->engine;
 }
 
 bool engine_seems_in_scope(const struct scope *scope)
@@ -127,7 +124,7 @@ bool engine_stack_step(struct engine_stack *walk, struct own_steps *steps)
 		steps->end = engine_stack_name(walk, &found->raw, found->address, frame);
 		if (steps->end)
 			return true;
-		if (frame->kind != FRAME_INTERPRETED)
+		if (frame_has_sp(frame))
 			frame->sp = (uint32_t)found->sp;
 	}
 	steps->end = end_of_run(step);

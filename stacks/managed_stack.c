@@ -49,7 +49,7 @@ bool managed_stack_find_runtime(struct stack_context *context, struct process *p
 {
 	process->has_sought_runtime = true;
 	for (guint i = 0; !process->runtime_file && i < process->space.mappings->len; i++)
-		if (runtime_may_be_in_file(address_space_at(&process->space, i)->file.path))
+		if (runtime_reader_of_name(address_space_at(&process->space, i)->file.path))
 			managed_stack_meet_mapping(context, process, i);
 	return process->runtime_file != NULL;
 }

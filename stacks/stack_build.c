@@ -118,7 +118,7 @@ static enum walk_end add_walked_frame(struct builder *builder, uint32_t index,
 					frame);
 	else if (!(*mapping = locate(builder, (struct process_address){ address }, frame)))
 		end = WALK_NO_MAPPING;
-	if (walked->sps && frame->kind != FRAME_INTERPRETED)
+	if (walked->sps && frame_has_sp(frame))
 		frame->sp = walked->sps[index];
 	builder->depth += !end;
 	return end;

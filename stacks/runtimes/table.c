@@ -55,12 +55,12 @@ bool runtime_detect(struct image *image, struct runtime_file *file)
 	return false;
 }
 
-bool runtime_may_be_in_file(const char *path)
+const struct managed_reader *runtime_reader_of_name(const char *path)
 {
-	for (int i = 0; runtimes[i]; i++)
+	for (int i = 0; path && runtimes[i]; i++)
 		if (file_name_matches(runtimes[i]->usual_files, path))
-			return true;
-	return false;
+			return runtimes[i]->reader;
+	return NULL;
 }
 
 const struct managed_reader *runtime_reader(enum runtime_kind kind)

@@ -19,7 +19,8 @@ runtime_unwinder_finder runtime_unwinder_of;
 
 /* For the runtimes that have a reader. */
 bool runtime_detect(struct image *image, struct runtime_file *file);
-bool runtime_may_be_in_file(const char *path);
+/* That of the runtime whose files usually have the name of @path; or NULL. */
+const struct managed_reader *runtime_reader_of_name(const char *path);
 const struct managed_reader *runtime_reader(enum runtime_kind kind);
 
 bool runtimes_have_engine(runtime_set set);
