@@ -102,8 +102,11 @@ def test_code_that_cannot_be_read_loses_no_frame_from_a_whole_stack(sampler, pro
 def test_the_note_on_a_jvm_names_the_command_that_gives_names(profd, processes, workload, flag,
                                                               whole):
     need_tools("java", "javac", "jcmd")
+    # A perf map does not name a method where it is inlined.
     target = processes.start_ready(
-        "java", flag, "-cp", workload("Churn.java", name="Churn.class").parent, "Churn", 1000)
+        "java", flag, "-XX:CompileCommand=quiet",
+        "-XX:CompileCommand=dontinline,java.util.TreeMap::put",
+        "-cp", workload("Churn.java", name="Churn.class").parent, "Churn", 1000)
     map_of(processes, target.pid)
     make_jvm_unknown(target.pid)
     assert re.search(r"^limited +Java .*\n.*jcmd PID Compiler.perfmap",
