@@ -52,6 +52,7 @@ collectors_sources = ring_reader_sources + files(
   'wall/rounds.c',
   'wall/still_thread.c',
   'wall/system_calls.c',
+  'wall/wait_objects.c',
 )
 collectors_sources += custom_target('system_call_names.h',
   output: 'system_call_names.h',

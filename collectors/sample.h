@@ -10,6 +10,7 @@ struct catalogue;
 struct event_set;
 struct labels;
 struct run;
+struct wait_object;
 
 enum thread_state {
 	THREAD_RUNNING,
@@ -31,6 +32,8 @@ struct sample {
 	struct stack *stack;
 	/* The name of the call in which the thread waits, or NULL. Static. */
 	const char *system_call;
+	/* What that call waits on, as a GRcBox; or NULL. */
+	struct wait_object *wait_object;
 	/* The thread's labels at that time, as a GRcBox; or NULL. */
 	struct labels *labels;
 	struct registers registers;

@@ -53,6 +53,8 @@ static struct sample sample_hold(const struct sample *sample)
 	g_rc_box_acquire(sample->stack);
 	if (sample->labels)
 		g_rc_box_acquire(sample->labels);
+	if (sample->wait_object)
+		g_rc_box_acquire(sample->wait_object);
 	return *sample;
 }
 
@@ -61,6 +63,7 @@ static void sample_release(void *data)
 	struct sample *sample = data;
 	g_clear_pointer(&sample->stack, stack_unref);
 	g_clear_pointer(&sample->labels, g_rc_box_release);
+	g_clear_pointer(&sample->wait_object, g_rc_box_release);
 }
 
 static void account_free(struct account *account)

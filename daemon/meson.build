@@ -61,6 +61,7 @@ daemon_sources = files(
   'recording/recording.c',
   'recording/remote_recording.c',
   'recording/stream_sink.c',
+  'recording/wait_sink.c',
   'recording/window.c',
   'recording/window_saver.c',
   'service/access.c',

@@ -18,6 +18,7 @@ void definitions_init(struct definitions *definitions)
 		.processes = g_ptr_array_new(),
 		.threads = g_ptr_array_new(),
 		.event_types = g_ptr_array_new(),
+		.wait_objects = g_ptr_array_new(),
 		.memory = g_ptr_array_new_with_free_func(g_free),
 	};
 	blob_table_init(&definitions->strings);
@@ -38,6 +39,7 @@ void definitions_clear(struct definitions *definitions)
 	g_ptr_array_unref(definitions->processes);
 	g_ptr_array_unref(definitions->threads);
 	g_ptr_array_unref(definitions->event_types);
+	g_ptr_array_unref(definitions->wait_objects);
 	g_ptr_array_unref(definitions->memory);
 }
 
@@ -196,6 +198,20 @@ uint32_t definitions_add_thread(struct definitions *definitions, uint32_t id,
 	return message.id;
 }
 
+uint32_t definitions_add_wait_object(struct definitions *definitions, uint32_t id,
+				     const struct stream_wait_object *object)
+{
+	Profd__V1__WaitObject message = PROFD__V1__WAIT_OBJECT__INIT;
+	message.id = id ? id : ++definitions->wait_object_count;
+	message.kind = object->kind;
+	message.address = object->address;
+	message.text = hold_text(definitions, object->text);
+	message.peer = hold_text(definitions, object->peer);
+	message.peer_pid = object->peer_pid;
+	queue(definitions, definitions->wait_objects, &message.base);
+	return message.id;
+}
+
 static void take_strings(struct definitions *definitions, Profd__V1__Definitions *message)
 {
 	size_t count = blob_table_count(&definitions->strings) - definitions->written_strings;
@@ -271,12 +287,15 @@ void definitions_write(struct definitions *definitions, packet_handler *handler,
 	message.threads = (Profd__V1__Thread **)definitions->threads->pdata;
 	message.n_event_types = definitions->event_types->len;
 	message.event_types = (Profd__V1__EventType **)definitions->event_types->pdata;
+	message.n_wait_objects = definitions->wait_objects->len;
+	message.wait_objects = (Profd__V1__WaitObject **)definitions->wait_objects->pdata;
 	handler(STREAM_PACKET(DEFINITIONS, definitions, &message), data);
 
 	g_ptr_array_set_size(definitions->mappings, 0);
 	g_ptr_array_set_size(definitions->processes, 0);
 	g_ptr_array_set_size(definitions->threads, 0);
 	g_ptr_array_set_size(definitions->event_types, 0);
+	g_ptr_array_set_size(definitions->wait_objects, 0);
 	g_ptr_array_set_size(definitions->memory, 0);
 	definitions->waiting_bytes = 0;
 }

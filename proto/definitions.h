@@ -7,12 +7,12 @@
 struct definitions {
 	struct blob_table strings, label_sets, event_type_keys;
 	struct key_table frames, stacks;
-	uint32_t mapping_count, process_count, thread_count;
+	uint32_t mapping_count, process_count, thread_count, wait_object_count;
 
 	/* How many entries of each table have been written. */
 	uint32_t written_strings, written_label_sets, written_frames, written_stacks;
 	/* Messages that wait to be written, and the memory behind them. */
-	GPtrArray *mappings, *processes, *threads, *event_types, *memory;
+	GPtrArray *mappings, *processes, *threads, *event_types, *wait_objects, *memory;
 	/* At least the bytes that waiting strings and messages will take in a packet. */
 	size_t waiting_bytes;
 };
@@ -37,6 +37,8 @@ uint32_t definitions_add_process(struct definitions *definitions, uint32_t id,
 				 const struct stream_process *process);
 uint32_t definitions_add_thread(struct definitions *definitions, uint32_t id,
 				const struct stream_thread *thread);
+uint32_t definitions_add_wait_object(struct definitions *definitions, uint32_t id,
+				     const struct stream_wait_object *object);
 
 /* At least the size of the packet that definitions_write() would make; 0 if nothing waits. */
 static inline size_t definitions_waiting_size(const struct definitions *definitions)

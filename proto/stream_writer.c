@@ -166,6 +166,12 @@ uint32_t stream_define_thread(struct stream_writer *stream, uint32_t id,
 	return defined(stream, definitions_add_thread(&stream->definitions, id, thread));
 }
 
+uint32_t stream_define_wait_object(struct stream_writer *stream, uint32_t id,
+				   const struct stream_wait_object *object)
+{
+	return defined(stream, definitions_add_wait_object(&stream->definitions, id, object));
+}
+
 static void write_samples(struct stream_writer *stream)
 {
 	write_definitions(stream);
@@ -294,7 +300,8 @@ void stream_forward(struct stream_writer *stream, const Profd__V1__Packet *packe
 size_t stream_definitions_size(const struct stream_writer *stream)
 {
 	const struct definitions *all = &stream->definitions;
-	size_t records = (size_t)all->mapping_count + all->process_count + all->thread_count;
+	size_t records = (size_t)all->mapping_count + all->process_count + all->thread_count +
+			 all->wait_object_count;
 	return blob_table_size(&all->strings) + blob_table_size(&all->label_sets) +
 	       blob_table_size(&all->event_type_keys) + key_table_size(&all->frames) +
 	       stream_stacks_size(stream) + records * RECORD_SIZE;

@@ -47,9 +47,17 @@ struct stream_thread {
 	const char *name;
 };
 
+struct stream_wait_object {
+	Profd__V1__WaitKind kind;
+	uint64_t address;
+	const char *text, *peer;
+	uint32_t peer_pid;
+};
+
 struct stream_sample {
 	uint64_t time, weight, ip, sp, fp;
 	uint32_t thread, stack, count, system_call, label_set;
+	uint32_t wait_object;
 	/* -1 where unknown. */
 	int32_t cpu;
 	Profd__V1__ThreadState state;
@@ -122,6 +130,8 @@ uint32_t stream_define_process(struct stream_writer *stream, uint32_t id,
 			       const struct stream_process *process);
 uint32_t stream_define_thread(struct stream_writer *stream, uint32_t id,
 			      const struct stream_thread *thread);
+uint32_t stream_define_wait_object(struct stream_writer *stream, uint32_t id,
+				   const struct stream_wait_object *object);
 
 void stream_add_sample(struct stream_writer *stream, const struct stream_sample *sample);
 void stream_add_event(struct stream_writer *stream, const struct stream_event *event);

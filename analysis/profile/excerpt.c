@@ -16,6 +16,7 @@ enum kind {
 	THREAD,
 	ANONYMOUS,
 	TYPE,
+	WAIT_OBJECT,
 	KIND_COUNT
 };
 
@@ -224,6 +225,18 @@ uint32_t excerpt_anonymous_thread(struct excerpt *excerpt, uint32_t thread)
 	return *number;
 }
 
+static uint32_t write_wait_object(struct excerpt *excerpt, uint32_t id)
+{
+	uint32_t *number = number_of(excerpt, WAIT_OBJECT, id);
+	return *number = stream_define_wait_object(excerpt->stream, *number,
+						   segment_wait_object(excerpt->segment, id));
+}
+
+static uint32_t copy_wait_object(struct excerpt *excerpt, uint32_t id)
+{
+	return id ? *number_of(excerpt, WAIT_OBJECT, id) ?: write_wait_object(excerpt, id) : 0;
+}
+
 void excerpt_add_sample(struct excerpt *excerpt, const struct stream_sample *sample)
 {
 	struct stream_sample copy = *sample;
@@ -231,6 +244,7 @@ void excerpt_add_sample(struct excerpt *excerpt, const struct stream_sample *sam
 	copy.stack = copy_stack(excerpt, sample->stack);
 	copy.label_set = copy_label_set(excerpt, sample->label_set);
 	copy.system_call = copy_string(excerpt, sample->system_call);
+	copy.wait_object = copy_wait_object(excerpt, sample->wait_object);
 	stream_add_sample(excerpt->stream, &copy);
 }
 
@@ -277,6 +291,8 @@ void excerpt_follow(struct excerpt *excerpt, const Profd__V1__Packet *packet)
 		note_change(excerpt, PROCESS, packet->definitions->processes[i]->id);
 	for (size_t i = 0; i < packet->definitions->n_threads; i++)
 		note_change(excerpt, THREAD, packet->definitions->threads[i]->id);
+	for (size_t i = 0; i < packet->definitions->n_wait_objects; i++)
+		note_change(excerpt, WAIT_OBJECT, packet->definitions->wait_objects[i]->id);
 }
 
 void excerpt_catch_up(struct excerpt *excerpt)
@@ -289,6 +305,8 @@ void excerpt_catch_up(struct excerpt *excerpt)
 			write_name(excerpt, change.wide);
 		else if (change.narrow == PROCESS)
 			write_process(excerpt, change.wide);
+		else if (change.narrow == WAIT_OBJECT)
+			write_wait_object(excerpt, change.wide);
 		else
 			write_thread(excerpt, change.wide);
 	}

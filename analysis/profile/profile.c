@@ -6,11 +6,11 @@
 #include "analysis/profile/order.h"
 #include "analysis/profile/runtime_summary.h"
 
-#define BLOB_TABLES(profile)                                                             \
-	{                                                                                \
-		&(profile)->strings, &(profile)->mappings, &(profile)->functions,        \
-			&(profile)->frames, &(profile)->threads, &(profile)->label_sets, \
-			&(profile)->contexts, &(profile)->view_stacks                    \
+#define BLOB_TABLES(profile)                                                                    \
+	{                                                                                       \
+		&(profile)->strings, &(profile)->mappings, &(profile)->functions,               \
+			&(profile)->frames, &(profile)->threads, &(profile)->label_sets,        \
+			&(profile)->contexts, &(profile)->view_stacks, &(profile)->wait_objects \
 	}
 #define KEY_TABLES(profile)                                                                  \
 	{                                                                                    \

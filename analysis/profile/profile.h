@@ -80,10 +80,17 @@ struct profile_label {
 	uint32_t key, value;
 };
 
+struct profile_wait_object {
+	/* A WaitKind; its name in full; and the part of that which an export may share. */
+	uint32_t kind, name, shared_name;
+};
+
 /* All that samples can share, but for the stack. */
 struct profile_context {
 	/* The state is as sample_state() gives it, and @gil is a GilState. */
 	uint32_t thread, label_set, state, system_call, gil;
+	/* What it waits on, as a struct profile_wait_object; or 0. */
+	uint32_t wait_object;
 };
 
 struct profile_row {
@@ -143,6 +150,7 @@ typedef struct profile {
 	GArray *name_coverage;
 
 	struct blob_table strings, mappings, functions, frames, threads, label_sets, contexts;
+	struct blob_table wait_objects;
 	/* The functions as they are shown, which changes when a namesake comes. */
 	struct namesakes *namesakes;
 	/* NULL until rare_functions_admit() needs it. */

@@ -35,6 +35,7 @@ struct segment *segment_new(void)
 		.processes = ARRAY_WITH_NONE(segment_process, .name = "", .command = ""),
 		.threads = ARRAY_WITH_NONE(segment_thread, .name = ""),
 		.event_types = ARRAY_WITH_NONE(stream_event_type, .name = "", .group = ""),
+		.wait_objects = ARRAY_WITH_NONE(stream_wait_object, .text = "", .peer = ""),
 		.text = g_string_chunk_new(16384),
 	};
 	g_ptr_array_add(segment->strings, "");
@@ -43,9 +44,10 @@ struct segment *segment_new(void)
 
 void segment_free(struct segment *segment)
 {
-	GArray *arrays[] = { segment->mappings,	 segment->frames,  segment->lines,
-			     segment->stacks,	 segment->labels,  segment->label_sets,
-			     segment->processes, segment->threads, segment->event_types };
+	GArray *arrays[] = { segment->mappings,	   segment->frames,  segment->lines,
+			     segment->stacks,	   segment->labels,  segment->label_sets,
+			     segment->processes,   segment->threads, segment->event_types,
+			     segment->wait_objects };
 	for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
 		g_array_unref(arrays[i]);
 	g_ptr_array_unref(segment->strings);
@@ -224,6 +226,19 @@ static const char *add_thread(struct segment *segment, const Profd__V1__Thread *
 	return NULL;
 }
 
+static const char *add_wait_object(struct segment *segment, const Profd__V1__WaitObject *message)
+{
+	if (!claim(segment->wait_objects, message->id))
+		return "a wait object's number is out of order";
+	g_array_index(segment->wait_objects, struct stream_wait_object, message->id) =
+		(struct stream_wait_object){ .kind = message->kind,
+					     .address = message->address,
+					     .text = keep_text(segment, message->text),
+					     .peer = keep_text(segment, message->peer),
+					     .peer_pid = message->peer_pid };
+	return NULL;
+}
+
 static const char *add_event_type(struct segment *segment, const Profd__V1__EventType *message)
 {
 	if (message->n_fields > STREAM_MAX_FIELDS)
@@ -249,7 +264,7 @@ static const char *check_size(const struct segment *segment)
 				  segment->frames->len,	    segment->lines->len,
 				  segment->stacks->len,	    segment->labels->len,
 				  segment->label_sets->len, segment->processes->len,
-				  segment->threads->len };
+				  segment->threads->len,    segment->wait_objects->len };
 	for (size_t i = 0; i < G_N_ELEMENTS(lengths); i++)
 		if (lengths[i] > STREAM_MAX_DEFINITIONS)
 			return "it passes the limit of 67,108,864 definitions between two resets";
@@ -273,6 +288,8 @@ const char *segment_define(struct segment *segment, const Profd__V1__Definitions
 		fault = add_thread(segment, definitions->threads[i]);
 	for (size_t i = 0; !fault && i < definitions->n_event_types; i++)
 		fault = add_event_type(segment, definitions->event_types[i]);
+	for (size_t i = 0; !fault && i < definitions->n_wait_objects; i++)
+		fault = add_wait_object(segment, definitions->wait_objects[i]);
 	return fault ?: check_size(segment);
 }
 
@@ -334,6 +351,8 @@ const char *segment_check_sample(const struct segment *segment, const struct str
 		return UNDEFINED("a thread");
 	if (sample->label_set >= segment->label_sets->len)
 		return UNDEFINED("a label set");
+	if (sample->wait_object >= segment->wait_objects->len)
+		return UNDEFINED("a wait object");
 	if (sample->system_call >= segment->strings->len)
 		return UNDEFINED("a string");
 	return NULL;

@@ -57,6 +57,8 @@ struct segment {
 	GArray *mappings, *frames, *lines, *stacks, *labels, *label_sets, *processes, *threads;
 	/* Of struct stream_event_type. */
 	GArray *event_types;
+	/* Of struct stream_wait_object. */
+	GArray *wait_objects;
 	/* Of the recording, or NULL. Not owned. */
 	const char *kernel_release;
 	GStringChunk *text;
@@ -99,6 +101,13 @@ static inline const struct stream_event_type *segment_event_type(const struct se
 								 uint32_t id)
 {
 	return &g_array_index(segment->event_types, struct stream_event_type, id);
+}
+
+/* For 0, one of no kind, with address 0 and empty texts. */
+static inline const struct stream_wait_object *segment_wait_object(const struct segment *segment,
+								   uint32_t id)
+{
+	return &g_array_index(segment->wait_objects, struct stream_wait_object, id);
 }
 
 static inline const struct segment_process *segment_process_of(const struct segment *segment,

@@ -35,7 +35,8 @@ static struct stream_sample unpack(const struct tallies *tallies, uint32_t id)
 {
 	struct key tally = tallies->keys.keys[id];
 	struct key context = tallies->contexts.keys[tally.narrow];
-	return (struct stream_sample){ .stack = tally.wide,
+	return (struct stream_sample){ .stack = (uint32_t)tally.wide,
+				       .wait_object = tally.wide >> 32,
 				       .thread = context.wide >> 32,
 				       .label_set = (uint32_t)context.wide,
 				       .system_call = context.narrow >> (STATE_BITS + GIL_BITS),
@@ -46,8 +47,9 @@ static struct stream_sample unpack(const struct tallies *tallies, uint32_t id)
 struct tally_place tallies_add(struct tallies *tallies, const struct stream_sample *sample)
 {
 	uint32_t context = key_table_intern(&tallies->contexts, pack_context(sample), NULL);
-	uint32_t id =
-		key_table_intern(&tallies->keys, (struct key){ sample->stack, context }, NULL);
+	uint32_t id = key_table_intern(
+		&tallies->keys,
+		(struct key){ (uint64_t)sample->wait_object << 32 | sample->stack, context }, NULL);
 	amount_add(ARRAY_ENTRY(tallies->amounts, struct amount, id),
 		   (struct amount){ sample->count, sample->weight });
 	const struct sample_times *sample_times = &tallies->profile->sample_times;

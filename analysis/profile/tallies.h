@@ -9,7 +9,7 @@ struct event_scene;
 
 struct tallies {
 	struct profile *profile;
-	/* A tally's key is its stack and its context; its amount has the same number. */
+	/* A tally's key is its wait object, stack and context; its amount has the same number. */
 	struct key_table contexts, keys;
 	GArray *amounts;
 	/* The profile's moments from here on have a tally's number for their row. */

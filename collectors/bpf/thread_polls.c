@@ -8,6 +8,7 @@
 #include "collectors/time_accounting.h"
 #include "collectors/wall/rounds.h"
 #include "collectors/wall/system_calls.h"
+#include "collectors/wall/wait_objects.h"
 
 /* Past this many processes, one pass over all of the host's threads is cheaper than one for each.
  */
@@ -235,6 +236,8 @@ void thread_polls_take(struct thread_polls *polls, const struct stack_record *re
 			: NULL;
 	if (polled && !polled->has_had_second_poll)
 		polls->must_see_all = polled->has_had_second_poll = true;
+	sample->wait_object = wait_objects_find(sample);
 	time_accounting_poll(polls->capture->accounting, sample,
 			     (struct thread_clocks){ details->run_time, details->wait_time });
+	g_clear_pointer(&sample->wait_object, g_rc_box_release);
 }

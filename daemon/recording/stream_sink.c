@@ -6,6 +6,7 @@
 
 #include "daemon/recording/event_sink.h"
 #include "daemon/recording/origins.h"
+#include "daemon/recording/wait_sink.h"
 #include "stacks/runtimes/activities.h"
 #include "stacks/runtimes/jit/store.h"
 #include "stacks/runtimes/managed/store.h"
@@ -254,6 +255,7 @@ static void take_sample(struct sink *base, const struct sample *sample)
 					  : event_sink_label_set(sink, sample->labels);
 	if (sample->system_call)
 		written.system_call = stream_intern_string(sink->stream, sample->system_call);
+	written.wait_object = wait_sink_number(sink, sample->wait_object);
 	stream_add_sample(sink->stream, &written);
 }
 
