@@ -155,6 +155,8 @@ uint32_t definitions_add_mapping(struct definitions *definitions,
 	message.code_start = mapping->code_start;
 	message.code_end = mapping->code_end;
 	message.code_file_offset = mapping->code_file_offset;
+	message.file_size = mapping->file_size;
+	message.file_time = mapping->file_time;
 	message.problem = hold_text(definitions, mapping->problem);
 	message.runtime = hold_text(definitions, mapping->runtime);
 	queue(definitions, definitions->mappings, &message.base);

@@ -32,6 +32,7 @@ struct stream_mapping {
 	size_t build_id_size;
 	uint64_t code_start, code_end, code_file_offset;
 	const char *problem, *runtime;
+	uint64_t file_size, file_time;
 };
 
 struct stream_process {

@@ -91,7 +91,9 @@ gboolean format_write(const struct format *format, const struct profile *profile
 	if (lack)
 		return file_fail(G_FILE_ERROR_FAILED, error, "%s", lack);
 	g_autoptr(redaction) redaction = redaction_new(profile, format->includes_arguments);
-	format->write(redaction_profile(redaction), encoder);
+	struct profile view = *redaction_profile(redaction);
+	view.finder = format->finder;
+	format->write(&view, encoder);
 	return TRUE;
 }
 

@@ -23,6 +23,8 @@ struct format {
 	const char *(*find_lack)(const struct profile *profile);
 	/* False in the table. A command that was given --include-args sets it in a copy. */
 	bool includes_arguments;
+	/* NULL in the table. A command that was given --include-source or --open sets it. */
+	struct code_finder *finder;
 	/* The view is the default in the table. A command sets that of --frames in a copy. */
 	struct frame_choice frames;
 };

@@ -102,6 +102,8 @@ static uint32_t merge_mapping(struct merger *merger, uint32_t id)
 		.code_start = is_in_kernel ? 0 : from->code_start,
 		.code_end = is_in_kernel ? 0 : from->code_end,
 		.code_file_offset = from->code_file_offset,
+		.file_size = from->file_size,
+		.file_time = from->file_time,
 		.path = profile_intern_string(profile, from->path),
 		.module = profile_intern_string(profile, slash ? slash + 1 : from->path),
 		.build_id = profile_intern_string(profile, build_id->str),

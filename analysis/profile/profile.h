@@ -32,6 +32,8 @@ struct profile_mapping {
 	/* The module is the path's last part; the build id is in hexadecimal. */
 	uint32_t path, module, build_id, problem;
 	uint64_t holds_runtime;
+	/* As the stream has them: only where there is no build id. */
+	uint64_t file_size, file_time;
 };
 
 struct profile_function {
@@ -117,7 +119,8 @@ struct profile_settings {
 	uint32_t mode, frequency;
 	/* Never 0. */
 	uint64_t period;
-	uint64_t start_unix_time;
+	/* One instant: on the header's clock, and since 1970. */
+	uint64_t start_time, start_unix_time;
 };
 
 /* How often frames stand in samples, leaving out the marks of truncation. */
@@ -193,6 +196,8 @@ typedef struct profile {
 	 * the commands. */
 	GHashTable *replaced_strings;
 	bool shows_commands;
+	/* Set only in the view of an export that is to hold source text. */
+	struct code_finder *finder;
 } profile;
 
 struct profile *profile_new(void);

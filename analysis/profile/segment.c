@@ -96,6 +96,8 @@ static void add_mapping(struct segment *segment, const Profd__V1__Mapping *messa
 		.code_start = message->code_start,
 		.code_end = message->code_end,
 		.code_file_offset = message->code_file_offset,
+		.file_size = message->file_size,
+		.file_time = message->file_time,
 		.problem = keep_text(segment, message->problem),
 		.runtime = keep_text(segment, message->runtime),
 	};

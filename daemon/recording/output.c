@@ -253,6 +253,7 @@ void output_set_options(struct output *output, struct output_options options)
 {
 	output->options = options;
 	output->format.includes_arguments = options.includes_arguments;
+	output->format.finder = options.finder;
 	output->format.frames.view = options.view;
 	output->filter->frames = output->format.frames;
 }

@@ -30,6 +30,8 @@ struct output_options {
 	bool keeps_all_events;
 	/* Of the summary and of an export. The stream keeps all frames. */
 	enum frame_view view;
+	/* Gives a page its source text, and outlives the output; or NULL. */
+	struct code_finder *finder;
 };
 
 void output_set_options(struct output *output, struct output_options options);

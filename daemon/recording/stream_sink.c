@@ -10,7 +10,7 @@
 #include "stacks/runtimes/activities.h"
 #include "stacks/runtimes/jit/store.h"
 #include "stacks/runtimes/managed/store.h"
-#include "stacks/target/image/image.h"
+#include "stacks/target/image/image_source.h"
 #include "stacks/target/image/mapped_file.h"
 #include "stacks/target/process.h"
 
@@ -66,6 +66,11 @@ static uint32_t image_number(struct stream_sink *sink, const struct frame *frame
 		.problem = facts->problem,
 		.runtime = runtime ? runtime->name : NULL,
 	};
+	const struct elf_file *file = image_file(frame->image);
+	if (file && !facts->build_id.size) {
+		mapping.file_size = (uint64_t)file->status.st_size;
+		mapping.file_time = (uint64_t)file->status.st_mtime;
+	}
 	number = stream_define_mapping(sink->stream, &mapping);
 	g_hash_table_insert(sink->mappings, key, GUINT_TO_POINTER(number));
 	return number;

@@ -101,6 +101,7 @@ static void keep_settings(struct profile *profile, const Profd__V1__Header *head
 		.period = profile->metric->events
 				  ? 1
 				  : MIN(settings->period ?: DEFAULT_PERIOD, PROFILE_MAX_SUM),
+		.start_time = header->start_time,
 		.start_unix_time = header->start_unix_time,
 	};
 }
