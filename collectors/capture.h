@@ -27,6 +27,8 @@ struct capture {
 	bool has_noted_frame_pointers;
 	/* Set by a collector whose samples are weighed by the kernel's own clocks; else NULL. */
 	struct time_accounting *accounting;
+	/* NULL unless tasks are sampled. */
+	struct task_sampler *tasks;
 	/* NULL until capture_check_total(). */
 	struct cpu_total *total;
 	/* Called before and after each drain. A collector may set them. */

@@ -18,6 +18,8 @@ struct sampling_options {
 	uint32_t frequency;
 	uint32_t max_depth;
 	bool frame_pointers_only;
+	/* In wall mode, also the goroutines and asyncio tasks that no thread is running. */
+	bool reads_tasks;
 	/* A Java or a Node.js is likely to run. */
 	bool expects_engines;
 	/* Without it, a sample may have only ip, sp and fp. */

@@ -38,6 +38,8 @@ struct sample {
 	struct labels *labels;
 	struct registers registers;
 	struct origin origin;
+	/* Where its thread holds tasks: for how many of them the weight stands. */
+	uint32_t task_count;
 };
 
 /* One tick that saw @thread running at @time, with its labels; the rest is the caller's to fill. */

@@ -196,6 +196,7 @@ uint32_t definitions_add_thread(struct definitions *definitions, uint32_t id,
 	message.process = thread->process;
 	message.tid = thread->tid;
 	message.name = hold_text(definitions, thread->name);
+	message.holds_tasks = thread->holds_tasks;
 	queue(definitions, definitions->threads, &message.base);
 	return message.id;
 }

@@ -17,6 +17,7 @@ struct sample_columns {
 	uint32_t cpus[SAMPLE_BATCH_CAPACITY];
 	uint32_t system_calls[SAMPLE_BATCH_CAPACITY];
 	uint32_t wait_objects[SAMPLE_BATCH_CAPACITY];
+	uint32_t task_counts[SAMPLE_BATCH_CAPACITY];
 	uint32_t label_sets[SAMPLE_BATCH_CAPACITY];
 	Profd__V1__ThreadState states[SAMPLE_BATCH_CAPACITY];
 	Profd__V1__GilState gil_states[SAMPLE_BATCH_CAPACITY];
@@ -45,6 +46,7 @@ bool sample_columns_add(struct sample_columns *columns, const struct stream_samp
 	columns->cpus[at] = (uint32_t)sample->cpu + 1;
 	columns->system_calls[at] = sample->system_call;
 	columns->wait_objects[at] = sample->wait_object;
+	columns->task_counts[at] = sample->task_count;
 	columns->label_sets[at] = sample->label_set;
 	columns->states[at] = sample->state;
 	columns->gil_states[at] = sample->gil;
@@ -83,6 +85,7 @@ bool sample_columns_take(struct sample_columns *columns, Profd__V1__SampleBatch 
 	TAKE(gil_states, count)
 	TAKE(system_calls, count)
 	TAKE(wait_objects, count)
+	TAKE(task_counts, count)
 	TAKE(label_sets, count)
 	TAKE(registers, count * columns->register_count)
 #undef TAKE
@@ -99,7 +102,7 @@ bool sample_cursor_start(struct sample_cursor *cursor, const Profd__V1__SampleBa
 		batch->n_weights,     batch->n_counts,	     batch->n_ip_deltas,
 		batch->n_sp_deltas,   batch->n_fp_deltas,    batch->n_cpus,
 		batch->n_states,      batch->n_system_calls, batch->n_label_sets,
-		batch->n_gil_states,  batch->n_wait_objects,
+		batch->n_gil_states,  batch->n_wait_objects, batch->n_task_counts,
 	};
 	size_t length = 0;
 	for (size_t i = 0; i < G_N_ELEMENTS(lengths); i++) {
@@ -134,6 +137,7 @@ bool sample_cursor_step(struct sample_cursor *cursor)
 	sample->gil = CELL(gil_states);
 	sample->system_call = CELL(system_calls);
 	sample->wait_object = CELL(wait_objects);
+	sample->task_count = CELL(task_counts);
 	sample->label_set = CELL(label_sets);
 #undef CELL
 	sample->registers =

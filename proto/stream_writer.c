@@ -76,6 +76,7 @@ void stream_begin(struct stream_writer *stream, const struct stream_settings *se
 	message.unwind = (char *)settings->unwind;
 	message.register_names = (char **)settings->register_names;
 	message.target = target;
+	message.tasks = settings->has_tasks;
 	message.event_groups = (char **)settings->event_groups;
 	message.n_event_groups = message.event_groups ? g_strv_length(message.event_groups) : 0;
 	if (message.register_names) {

@@ -24,6 +24,7 @@ struct stream_settings {
 	const char *target;
 	/* Ends with NULL, or is NULL. */
 	const char *const *event_groups;
+	bool has_tasks;
 };
 
 struct stream_mapping {
@@ -46,6 +47,7 @@ struct stream_process {
 struct stream_thread {
 	uint32_t process, tid;
 	const char *name;
+	bool holds_tasks;
 };
 
 struct stream_wait_object {
@@ -59,6 +61,8 @@ struct stream_sample {
 	uint64_t time, weight, ip, sp, fp;
 	uint32_t thread, stack, count, system_call, label_set;
 	uint32_t wait_object;
+	/* How many tasks it stands for; 0 for a thread's. */
+	uint32_t task_count;
 	/* -1 where unknown. */
 	int32_t cpu;
 	Profd__V1__ThreadState state;

@@ -108,7 +108,7 @@ static void write_saved(struct part_intervals *intervals, struct thread *thread)
 		return;
 	struct stream_thread definition = { stream_define_process(scene->stream, 0,
 								  &thread->process),
-					    (uint32_t)thread->key, thread->name };
+					    (uint32_t)thread->key, .name = thread->name };
 	uint32_t number = stream_define_thread(scene->stream, 0, &definition);
 	for (unsigned slot = 0; slot < thread->events->len; slot++)
 		if (thread->saved >> slot & 1)

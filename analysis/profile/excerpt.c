@@ -203,8 +203,8 @@ static uint32_t copy_process(struct excerpt *excerpt, uint32_t id)
 static uint32_t write_thread(struct excerpt *excerpt, uint32_t id)
 {
 	const struct segment_thread *from = SEGMENT_ENTRY(excerpt->segment, thread, id);
-	struct stream_thread thread = { copy_process(excerpt, from->process), from->tid,
-					from->name };
+	struct stream_thread thread = { copy_process(excerpt, from->process), from->tid, from->name,
+					from->holds_tasks };
 	uint32_t *number = number_of(excerpt, THREAD, id);
 	return *number = stream_define_thread(excerpt->stream, *number, &thread);
 }

@@ -153,7 +153,7 @@ bool time_window_clip(struct time_window window, struct stream_sample *sample)
 	if (sample->count <= 1)
 		return time_window_holds(window, sample->time);
 
-	uint64_t step = MAX(sample->weight / sample->count, 1);
+	uint64_t step = MAX(sample->weight / MAX(sample->task_count, 1) / sample->count, 1);
 	uint64_t since_start = ticks_since(sample, step, window.start);
 	uint64_t since_end = ticks_since(sample, step, window.end);
 	if (since_start <= since_end)

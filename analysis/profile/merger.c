@@ -318,6 +318,7 @@ static uint32_t merge_thread(struct merger *merger, uint32_t id)
 		.process_name = profile_intern_string(profile, process_name),
 		.command = profile_intern_string(profile, process->command),
 		.tid = from->tid,
+		.holds_tasks = from->holds_tasks,
 		.name = profile_intern_string(profile, from->name),
 	};
 	profile_add_command(profile, thread.pid, thread.command);

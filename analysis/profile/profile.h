@@ -76,6 +76,8 @@ static inline uint32_t *profile_start_lines(const struct profile_frame *frame)
 struct profile_thread {
 	uint64_t process_start_time;
 	uint32_t pid, exec_count, process_name, command, tid, name;
+	/* It stands for goroutines or asyncio tasks that no thread was running. */
+	uint64_t holds_tasks;
 };
 
 struct profile_label {
@@ -117,6 +119,7 @@ struct profile_command {
 struct profile_settings {
 	uint32_t collector, target, host, architecture, kernel_release, profd_version;
 	uint32_t mode, frequency;
+	bool has_tasks;
 	/* Never 0. */
 	uint64_t period;
 	/* One instant: on the header's clock, and since 1970. */
@@ -298,6 +301,11 @@ static inline const struct profile_thread *profile_thread(const struct profile *
 							  uint32_t id)
 {
 	return (const void *)blob_table_get(&profile->threads, id)->data;
+}
+
+static inline bool profile_row_is_of_tasks(const struct profile *profile, struct profile_row row)
+{
+	return row.context->thread && profile_thread(profile, row.context->thread)->holds_tasks;
 }
 
 static inline uint32_t profile_stack_frame(const struct profile *profile, uint32_t stack)

@@ -224,6 +224,7 @@ static const char *add_thread(struct segment *segment, const Profd__V1__Thread *
 	*SEGMENT_ENTRY(segment, thread, message->id) =
 		(struct segment_thread){ .process = message->process,
 					 .tid = message->tid,
+					 .holds_tasks = message->holds_tasks,
 					 .name = keep_text(segment, message->name) };
 	return NULL;
 }

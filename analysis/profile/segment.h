@@ -48,6 +48,7 @@ struct segment_thread {
 	uint32_t process, tid;
 	const char *name;
 	enum verdict verdict;
+	bool holds_tasks;
 };
 
 struct segment {

@@ -67,6 +67,7 @@ static void local_begin(struct recording *base)
 		.register_names = options->sampling.keeps_registers ? register_names : NULL,
 		.target = options->target,
 		.event_groups = groups,
+		.has_tasks = options->sampling.reads_tasks,
 	};
 	stream_begin(recording->sink.stream, &settings, recording->start_time);
 }

@@ -54,6 +54,7 @@ static Profd__V1__Start describe_sampling(const struct sampling_options *samplin
 	start.max_depth = sampling->max_depth;
 	start.frame_pointers_only = sampling->frame_pointers_only;
 	start.keep_registers = sampling->keeps_registers;
+	start.tasks = sampling->reads_tasks;
 	return start;
 }
 

@@ -205,7 +205,8 @@ uint32_t stream_sink_thread(struct stream_sink *sink, struct thread *thread)
 	thread_describe(thread);
 	uint32_t process = process_number(sink, thread->process);
 	if (is_outdated(sink, &thread->memo, thread->version)) {
-		struct stream_thread definition = { process, thread->tid, thread->name };
+		struct stream_thread definition = { process, thread->tid, thread->name,
+						    thread->holds_tasks };
 		thread->memo.id = stream_define_thread(sink->stream, thread->memo.id, &definition);
 	}
 	return thread->memo.id;
@@ -246,6 +247,7 @@ static void take_sample(struct sink *base, const struct sample *sample)
 		.time = sample->time,
 		.weight = sample->weight,
 		.count = sample->count,
+		.task_count = sample->task_count,
 		.ip = registers[REGISTER_IP],
 		.sp = registers[REGISTER_SP],
 		.fp = registers[REGISTER_FP],

@@ -18,6 +18,8 @@ struct dump_options {
 	const char *core;
 	struct naming_options naming;
 	bool is_private;
+	/* Also the goroutines and asyncio tasks that no thread is running. */
+	bool reads_tasks;
 };
 
 /* The object that docs/crash-report.schema.json describes; release it with json_object_put().

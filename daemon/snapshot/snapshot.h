@@ -60,6 +60,8 @@ typedef struct snapshot {
 	struct activities *activities;
 	/* Of struct snapshot_thread. The first is the one that a crash report is about. */
 	GPtrArray *threads;
+	/* Of struct snapshot_tasks; NULL unless they were asked for. */
+	GPtrArray *tasks;
 	/* By id, those of them for whose stacks a dump waits. */
 	GHashTable *awaited;
 	/* What the reader should know, each a cause and a cure. */

@@ -43,6 +43,8 @@ struct runtime {
 	const struct runtime_client *client;
 	/* For a dump: asks any live @process that runs it for its code. Blocks. */
 	void (*list_code)(struct jit_store *store, struct process *process);
+	/* For one that has tasks of its own, which it runs on few threads. */
+	const struct task_reader_type *tasks;
 
 	/* What `profd record` does to a command. */
 

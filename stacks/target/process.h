@@ -116,6 +116,8 @@ struct thread {
 	uint64_t exit_time;
 	/* Its present labels: a GRcBox that needs no clearing, or NULL. */
 	void *labels;
+	/* It is no thread, and stands for tasks that no thread is running. Its tid is 0. */
+	bool holds_tasks;
 };
 
 struct process *process_new(const struct process_commons *commons, pid_t pid, uint64_t time);

@@ -98,6 +98,7 @@ static void keep_settings(struct profile *profile, const Profd__V1__Header *head
 		.profd_version = profile_intern_string(profile, header->profd_version),
 		.mode = settings->mode,
 		.frequency = settings->frequency,
+		.has_tasks = settings->tasks,
 		.period = profile->metric->events
 				  ? 1
 				  : MIN(settings->period ?: DEFAULT_PERIOD, PROFILE_MAX_SUM),

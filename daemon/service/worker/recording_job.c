@@ -205,6 +205,7 @@ static gboolean take_settings(struct shift *shift, const Profd__Worker__Job *job
 			.max_depth = start->max_depth ?: DEFAULT_MAX_DEPTH,
 			.frame_pointers_only = start->frame_pointers_only,
 			.keeps_registers = start->keep_registers,
+			.reads_tasks = start->tasks,
 			.tells_origins = start->label_origins,
 			.expects_engines = runtimes_have_engine(find_runtimes(start)),
 		},

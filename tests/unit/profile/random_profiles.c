@@ -80,7 +80,7 @@ static GByteArray *make_recording(GRand *chance, int samples_per_segment, struct
 		stream_define_mapping(stream, &(struct stream_mapping){ .path = "/bin/app" });
 		stream_define_process(stream, 0,
 				      &(struct stream_process){ .pid = 5, .name = "app" });
-		stream_define_thread(stream, 0, &(struct stream_thread){ 1, 5, "main" });
+		stream_define_thread(stream, 0, &(struct stream_thread){ 1, 5, .name = "main" });
 		stream_count_loss(stream, 0, "ring full", 2);
 		for (int i = 0; i < samples_per_segment; i++)
 			add_random_sample(stream, chance, truth);
