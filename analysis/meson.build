@@ -36,6 +36,7 @@ analysis_sources = files(
   'profile/marks.c',
   'profile/merger.c',
   'profile/name_coverage.c',
+  'profile/name_match.c',
   'profile/namesakes.c',
   'profile/note_choice.c',
   'profile/open_marks.c',

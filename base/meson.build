@@ -9,10 +9,13 @@ base_sources = files(
   'text/fatal.c',
   'text/figures.c',
   'text/messages.c',
+  'text/name_parts.c',
   'text/printable.c',
   'text/shorten.c',
   'text/table.c',
+  'text/typos.c',
   'text/values.c',
+  'text/wrap.c',
 )
 base_dependencies = [glib, threads, math, declare_dependency(include_directories: root_include)]
 

@@ -1,8 +1,7 @@
 /* Builds a second tree whose roots are the chosen functions, and lists it. */
 #include "analysis/profile/focus.h"
 
-#include <fnmatch.h>
-
+#include "analysis/profile/name_match.h"
 #include "analysis/profile/order.h"
 
 #define SMALLEST_BRANCH 0.01
@@ -64,21 +63,20 @@ static uint32_t *find_ends(const struct call_tree *tree, const struct tree_visit
 	return ends;
 }
 
-/* A name such as operator[] matches itself too. */
-static bool matches(const char *glob, const char *name)
-{
-	return g_str_equal(glob, name) || fnmatch(glob, name, FNM_CASEFOLD) == 0;
-}
-
 /* By function. A bare name chooses all its namesakes. */
 static bool *find_chosen(const struct call_tree *tree, const char *glob)
 {
-	bool *chosen = g_new0(bool, tree->functions->len + 1);
+	g_autofree enum name_match *matches = g_new0(enum name_match, tree->functions->len + 1);
+	enum name_match best = MATCH_OWN_NAME;
 	for (guint id = 1; id < tree->functions->len; id++) {
 		const struct tree_function *function = tree_function(tree, id);
-		chosen[id] = matches(glob, tree_string(tree, function->name)) ||
-			     matches(glob, tree_string(tree, function->bare_name));
+		matches[id] = name_match(glob, tree_string(tree, function->name),
+					 tree_string(tree, function->bare_name));
+		best = MAX(best, matches[id]);
 	}
+	bool *chosen = g_new0(bool, tree->functions->len + 1);
+	for (guint id = 1; id < tree->functions->len; id++)
+		chosen[id] = matches[id] == best;
 	return chosen;
 }
 

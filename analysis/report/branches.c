@@ -1,12 +1,16 @@
 /* In the table, functions that follow each other with all their weight share a row. */
 #include "analysis/report/branches.h"
 
+#include "analysis/profile/name_match.h"
 #include "analysis/report/report.h"
 #include "base/text/figures.h"
 #include "base/text/printable.h"
 #include "base/text/table.h"
+#include "base/text/wrap.h"
 
 #define ROW_LENGTH 72
+/* The most that the figures take. */
+#define FIGURES_WIDTH 22
 #define DEEPEST_INDENT 20
 
 static const char *title_of(struct focus focus)
@@ -27,13 +31,13 @@ static bool has_next_sibling(const GArray *branches, guint index)
 
 /* Joins the branches from @first on that fit one row, and returns the index after them. */
 static guint join_chain(const struct call_tree *tree, const GArray *branches, guint first,
-			const char *arrow, GString *row)
+			const char *arrow, size_t room, GString *row)
 {
 	const struct branch *each = &g_array_index(branches, struct branch, 0);
 	guint i = first;
 	do {
-		const char *name = tree_string(tree, each[i].function->name);
-		if (i > first && row->len + strlen(name) > ROW_LENGTH)
+		g_autofree char *name = printable_new(tree_string(tree, each[i].function->name));
+		if (i > first && printable_width(row->str) + printable_width(name) > room)
 			break;
 		g_string_append_printf(row, "%s%s", each[i].depth ? arrow : "", name);
 		i++;
@@ -74,13 +78,17 @@ void branches_print(const struct profile *profile, const struct report_options *
 	struct focus_omissions omissions;
 	g_autoptr(GArray) branches =
 		focus_branches(tree, profile, options->focus, options->limit, &omissions);
-	g_autofree char *glob = printable_new(options->focus.glob);
 	if (!branches->len && !omissions.light_roots) {
-		fprintf(to, "\nNo sampled function matches \"%s\". Try a glob, as in '*parse*'.\n",
-			glob);
+		g_autofree char *explanation = explain_no_match(profile, options->focus.glob);
+		explanation[0] = g_ascii_toupper(explanation[0]);
+		wrap_print(to, "\n", 0, "%s", explanation);
 		return;
 	}
 	g_autoptr(table) table = table_new(">Share|>Total|Function");
+	const char *arrow = options->focus.is_on_callers ? " < " : " > ";
+	/* A row of several names is never shortened. */
+	size_t taken = FIGURES_WIDTH + strlen(arrow);
+	size_t room = MIN(MAX(terminal_width(to), taken) - taken, ROW_LENGTH);
 	/* The indent of the row in which each depth last stood. */
 	g_autofree int *indents = g_new0(int, branches->len + 1);
 	for (guint first = 0, end; first < branches->len; first = end) {
@@ -89,21 +97,20 @@ void branches_print(const struct profile *profile, const struct report_options *
 			branch->depth ? MIN(indents[branch->depth - 1] + 1, DEEPEST_INDENT) : 0;
 		g_autoptr(GString) row = g_string_new(NULL);
 		g_string_printf(row, "%*s", indent, "");
-		end = join_chain(tree, branches, first,
-				 options->focus.is_on_callers ? " < " : " > ", row);
+		end = join_chain(tree, branches, first, arrow, room, row);
 		for (guint i = first; i < end; i++)
 			indents[branch->depth + i - first] = indent;
 		table_add(table, figure_share(branch->amount.weight, profile->total.weight).text);
 		table_add(table, figure_weight(profile, branch->amount.weight).text);
 		table_add(table, row->str);
 	}
-	fprintf(to, "\nThe %s of %s\n", title_of(options->focus), glob);
+	g_autofree char *glob = printable_new(options->focus.glob);
+	wrap_print(to, "\n", 0, "The %s of %s", title_of(options->focus), glob);
 	if (branches->len)
 		table_print(table, to);
 	if (shows_recursion(branches))
-		fputs("  Recursive: a sample counts once in each branch that its stack holds, so "
-		      "branches overlap.\n",
-		      to);
+		hint_print(to, "Recursive: a sample counts once in each branch that its stack "
+			       "holds, so branches overlap.");
 	print_omissions(options->focus, omissions, to);
 }
 

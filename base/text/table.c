@@ -1,23 +1,37 @@
-/* Measures cells as a terminal shows them, and pads them. */
+/* Measures cells as a terminal shows them, shares its width out among the columns, and pads. */
 #include "base/text/table.h"
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/ioctl.h>
+#include <string.h>
 
 #include "base/text/figures.h"
 #include "base/text/printable.h"
 #include "base/text/shorten.h"
+#include "base/text/wrap.h"
 
-#define GAP "  "
-/* One long cell must not push all other rows apart; it shifts only its own. */
-#define MAX_PADDED_WIDTH 36
-#define MIN_LAST_WIDTH 24
+#define GAP 2
+#define MAX_COLUMNS 16
+/* In a pipe, a longer cell does not push all other rows apart; it shifts only its own. */
+#define MAX_PADDED_WIDTH 64
+/* The widths of a column of text before the last, as a terminal's room runs out. */
+#define AMPLE_TEXT_WIDTH 36
+#define FAIR_TEXT_WIDTH 16
+#define LEAST_TEXT_WIDTH 10
+/* The last column asks for what its functions' own names need, within these bounds. */
+#define FAIR_LAST_WIDTH 36
+#define AMPLE_LAST_WIDTH 48
+/* With less, it gets a line of its own under each row. */
+#define LEAST_LAST_WIDTH 20
+#define OWN_LINE_INDENT 6
+
+struct column {
+	bool is_figure, is_optional, is_text, is_prose;
+};
 
 struct table {
 	size_t column_count;
-	/* A bit for each column. */
-	unsigned right_aligned;
+	struct column columns[MAX_COLUMNS];
 	GPtrArray *cells;
 };
 
@@ -25,11 +39,16 @@ struct table *table_new(const char *headings)
 {
 	struct table *table = g_new0(struct table, 1);
 	table->cells = g_ptr_array_new_with_free_func(g_free);
-	g_auto(GStrv) names = g_strsplit(headings, "|", -1);
+	g_auto(GStrv) names = g_strsplit(headings, "|", MAX_COLUMNS);
 	for (char **name = names; *name; name++) {
-		bool is_right = **name == '>';
-		table->right_aligned |= (unsigned)is_right << table->column_count++;
-		table_add(table, *name + is_right);
+		size_t marks = strspn(*name, ">?=~");
+		table->columns[table->column_count++] = (struct column){
+			.is_figure = memchr(*name, '>', marks),
+			.is_optional = memchr(*name, '?', marks),
+			.is_text = memchr(*name, '=', marks),
+			.is_prose = memchr(*name, '~', marks),
+		};
+		table_add(table, *name + marks);
 	}
 	return table;
 }
@@ -54,41 +73,164 @@ void table_add_printf(struct table *table, const char *format, ...)
 	table_add(table, text);
 }
 
-static size_t terminal_width(FILE *to)
+static size_t row_count(const struct table *table)
 {
-	struct winsize size;
-	return ioctl(fileno(to), TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : SIZE_MAX;
+	return table->cells->len / table->column_count;
+}
+
+static const char *cell_at(const struct table *table, size_t row, size_t column)
+{
+	return table->cells->pdata[row * table->column_count + column];
+}
+
+static bool ends_with_names(const struct table *table)
+{
+	struct column last = table->columns[table->column_count - 1];
+	return !last.is_figure && !last.is_text && !last.is_prose;
+}
+
+struct layout {
+	/* The last column's is the room that it has. */
+	size_t widths[MAX_COLUMNS];
+	bool is_left_out[MAX_COLUMNS];
+	/* Where the last column starts. */
+	size_t used;
+	bool last_has_own_line;
+};
+
+/* Gives the columns before the last their @needs, but one of text at most @widest. */
+static void lay_out(const struct table *table, const size_t *needs, size_t widest,
+		    struct layout *layout)
+{
+	layout->used = GAP;
+	for (size_t i = 0; i + 1 < table->column_count; i++) {
+		size_t most = MAX(widest, printable_width(cell_at(table, 0, i)));
+		layout->widths[i] = table->columns[i].is_figure ? needs[i] : MIN(needs[i], most);
+		layout->used += layout->is_left_out[i] ? 0 : layout->widths[i] + GAP;
+	}
+}
+
+/* Narrows the columns of text, down to @narrowest, until they end at @end or before. */
+static bool narrow(const struct table *table, const size_t *needs, size_t narrowest, size_t end,
+		   struct layout *layout)
+{
+	size_t widest = AMPLE_TEXT_WIDTH;
+	do
+		lay_out(table, needs, widest, layout);
+	while (layout->used > end && widest-- > narrowest);
+	return layout->used <= end;
+}
+
+static size_t find_wish(const struct table *table, size_t need)
+{
+	size_t wish = FAIR_LAST_WIDTH;
+	for (size_t row = 0; row < row_count(table) && ends_with_names(table); row++) {
+		const char *name = cell_at(table, row, table->column_count - 1);
+		if (strlen(name) > wish)
+			wish = CLAMP(shorten_least_room(name), wish, AMPLE_LAST_WIDTH);
+	}
+	return MIN(wish, need);
+}
+
+static struct layout fit_columns(const struct table *table, const size_t *needs, size_t limit)
+{
+	struct layout layout = { 0 };
+	size_t last = table->column_count - 1, wish = find_wish(table, needs[last]);
+	size_t end = limit - MIN(wish, limit);
+	for (size_t i = last; !narrow(table, needs, FAIR_TEXT_WIDTH, end, &layout) && i-- > 0;)
+		layout.is_left_out[i] = table->columns[i].is_optional;
+	narrow(table, needs, LEAST_TEXT_WIDTH, end, &layout);
+	if (last && layout.used + MIN(wish, LEAST_LAST_WIDTH) > limit) {
+		narrow(table, needs, LEAST_TEXT_WIDTH, limit + GAP, &layout);
+		layout.last_has_own_line = true;
+		layout.used = OWN_LINE_INDENT;
+	}
+	layout.widths[last] = MIN(needs[last], MAX(limit, layout.used + 1) - layout.used);
+	return layout;
+}
+
+static struct layout choose_layout(const struct table *table, size_t limit)
+{
+	size_t needs[MAX_COLUMNS] = { 0 }, last = table->column_count - 1;
+	for (guint i = 0; i < table->cells->len; i++) {
+		size_t *need = &needs[i % table->column_count];
+		*need = MAX(*need, printable_width(table->cells->pdata[i]));
+	}
+	if (limit != SIZE_MAX)
+		return fit_columns(table, needs, limit);
+	struct layout layout = { .widths = { 0 } };
+	lay_out(table, needs, MAX_PADDED_WIDTH, &layout);
+	layout.widths[last] = needs[last];
+	return layout;
+}
+
+/* A column's cells within @width, as new strings. */
+static GStrv fit_cells(const struct table *table, size_t column, size_t width)
+{
+	size_t count = row_count(table);
+	g_autofree const char **cells = g_new(const char *, count);
+	struct column kind = table->columns[column];
+	bool has_names = column + 1 == table->column_count;
+	for (size_t row = 0; row < count; row++) {
+		cells[row] = cell_at(table, row, column);
+		has_names |= strstr(cells[row], "::") != NULL;
+	}
+	if (kind.is_figure || kind.is_prose)
+		width = SIZE_MAX;
+	else if (has_names && !kind.is_text)
+		return shorten_all(cells, count, width);
+	GStrv fitted = g_new0(char *, count + 1);
+	for (size_t row = 0; row < count; row++) {
+		GString *text = g_string_new(NULL);
+		shorten_text_append(text, cells[row], width);
+		fitted[row] = g_string_free(text, FALSE);
+	}
+	return fitted;
+}
+
+static void append_padded(GString *line, const char *cell, size_t width, bool is_right)
+{
+	int padding = (int)(width - MIN(printable_width(cell), width));
+	g_string_append_printf(line, "%*s%s%*s", is_right ? padding : 0, "", cell,
+			       is_right ? 0 : padding, "");
+}
+
+static void print_row(const struct table *table, const struct layout *layout, GStrv *columns,
+		      size_t row, FILE *to)
+{
+	size_t last = table->column_count - 1;
+	g_autoptr(GString) line = g_string_new("  ");
+	for (size_t i = 0; i < last; i++) {
+		if (layout->is_left_out[i])
+			continue;
+		append_padded(line, columns[i][row], layout->widths[i],
+			      table->columns[i].is_figure);
+		g_string_append(line, "  ");
+	}
+	if (layout->last_has_own_line) {
+		fprintf(to, "%s\n", g_strchomp(line->str));
+		g_string_printf(line, "%*s", OWN_LINE_INDENT, "");
+	}
+	if (table->columns[last].is_prose) {
+		wrap_print(to, line->str, layout->used, "%s", columns[last][row]);
+		return;
+	}
+	append_padded(line, columns[last][row],
+		      table->columns[last].is_figure ? layout->widths[last] : 0, true);
+	fprintf(to, "%s\n", g_strchomp(line->str));
 }
 
 void table_print(const struct table *table, FILE *to)
 {
-	g_autofree size_t *widths = g_new0(size_t, table->column_count);
-	for (guint i = 0; i < table->cells->len; i++) {
-		size_t width = printable_width(table->cells->pdata[i]);
-		size_t *widest = &widths[i % table->column_count];
-		*widest = MAX(*widest, MIN(width, MAX_PADDED_WIDTH));
-	}
-
 	size_t limit = terminal_width(to);
-	g_autoptr(GString) line = g_string_new(NULL);
-	for (guint i = 0; i < table->cells->len; i++) {
-		const char *cell = table->cells->pdata[i];
-		size_t column = i % table->column_count;
-		g_string_append(line, GAP);
-		if (column + 1 < table->column_count) {
-			int padding =
-				MAX((ssize_t)widths[column] - (ssize_t)printable_width(cell), 0);
-			bool is_right = table->right_aligned >> column & 1;
-			g_string_append_printf(line, "%*s%s%*s", is_right ? padding : 0, "", cell,
-					       is_right ? 0 : padding, "");
-			continue;
-		}
-		size_t used = printable_width(line->str);
-		shorten_append(line, cell,
-			       limit > used + MIN_LAST_WIDTH ? limit - used : MIN_LAST_WIDTH);
-		fprintf(to, "%s\n", g_strchomp(line->str));
-		g_string_truncate(line, 0);
-	}
+	struct layout layout = choose_layout(table, limit);
+	GStrv columns[MAX_COLUMNS] = { 0 };
+	for (size_t i = 0; i < table->column_count; i++)
+		columns[i] = fit_cells(table, i, limit == SIZE_MAX ? SIZE_MAX : layout.widths[i]);
+	for (size_t row = 0; row < row_count(table); row++)
+		print_row(table, &layout, columns, row, to);
+	for (size_t i = 0; i < table->column_count; i++)
+		g_strfreev(columns[i]);
 }
 
 void table_print_section(const char *title, const struct table *table, guint count, guint limit,
@@ -96,9 +238,10 @@ void table_print_section(const char *title, const struct table *table, guint cou
 {
 	if (!count)
 		return;
-	fprintf(to, "\n%s", title);
 	if (count > limit)
-		fprintf(to, " (%s of %s)", figure_count(limit).text, figure_count(count).text);
-	fputc('\n', to);
+		wrap_print(to, "\n", 0, "%s (%s of %s)", title, figure_count(limit).text,
+			   figure_count(count).text);
+	else
+		wrap_print(to, "\n", 0, "%s", title);
 	table_print(table, to);
 }

@@ -6,7 +6,11 @@
 
 typedef struct table table;
 
-/* @headings are separated by '|'. One that starts with '>' is aligned to the right. */
+/* @headings are separated by '|'. Each may start with any of these marks:
+ *   >  figures, which are aligned to the right and never cut
+ *   ?  a narrow terminal may leave the column out; the rightmost of these goes first
+ *   =  text that is no function's name, such as a command or a line of source
+ *   ~  in the last column: sentences, which go on in further lines */
 struct table *table_new(const char *headings);
 void table_free(struct table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(table, table_free)
@@ -15,7 +19,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(table, table_free)
 void table_add(struct table *table, const char *text);
 void table_add_printf(struct table *table, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* On a terminal the last column is shortened to fit, so put there what may be long. */
+/* On a terminal every row is fitted to the width, and the last column comes first in that: put the
+ * function there. A pipe or a file gets all cells whole. */
 void table_print(const struct table *table, FILE *to);
 
 /* Under a title that says so if only @limit of @count rows are in it. Nothing for a count of 0. */

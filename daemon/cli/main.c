@@ -8,10 +8,9 @@
 #include "agent/abi/crash.h"
 #include "base/text/fatal.h"
 #include "base/text/messages.h"
+#include "base/text/typos.h"
 #include "daemon/cli/commands.h"
 
-/* How many slips of the finger still earn a suggestion. */
-#define MAX_TYPOS 2
 #define SMALLEST_MAPPED_BLOCK (128 << 10)
 
 static const struct command {
@@ -50,24 +49,13 @@ static void print_usage(FILE *to)
 	      to);
 }
 
-/* Whether at most @typos insertions, removals or changes turn @typed into @name. */
-static bool is_near(const char *typed, const char *name, int typos)
-{
-	while (*typed && *typed == *name)
-		typed++, name++;
-	if (!*typed && !*name)
-		return true;
-	return typos > 0 && ((*typed && is_near(typed + 1, name, typos - 1)) ||
-			     (*name && is_near(typed, name + 1, typos - 1)) ||
-			     (*typed && *name && is_near(typed + 1, name + 1, typos - 1)));
-}
-
 static int refuse_command(const char *typed)
 {
 	g_autofree char *lower = g_ascii_strdown(typed, -1);
 	for (int typos = 0; typos <= MAX_TYPOS; typos++) {
 		for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-			if (!commands[i].purpose || !is_near(lower, commands[i].name, typos))
+			if (!commands[i].purpose ||
+			    !is_within_typos(lower, commands[i].name, typos))
 				continue;
 			message_print("there is no command \"%s\".\nDid you mean `profd %s`?",
 				      typed, commands[i].name);

@@ -67,7 +67,7 @@ def test_top_has_every_caller_and_keeps_a_long_names_method(profd, processes, wo
     tmux.wait_for("PAUSED")
     tmux.press("Enter")
     screen = tmux.wait_until(lambda screen: screen * ("Esc back" in screen), "callers are shown")
-    assert re.search(r"  Tree<std::map<.*\.\.\..*::walk\n", screen)
+    assert "  Tree<...>::walk\n" in screen
     samples = int(re.search(r"([\d,]+) samples", screen)[1].replace(",", ""))
     callers = screen.partition("Callers (recursive")[2].partition("Callees")[0]
     shares = {name: float(share) / 100

@@ -5,5 +5,6 @@ unit_tests += files(
   'random_profiles.c',
   'recent_samples.c',
   'recording_output.c',
+  'short_names.c',
   'typed_and_shown.c',
 )
