@@ -24,6 +24,8 @@ struct sampling_options {
 	bool expects_engines;
 	/* Without it, a sample may have only ip, sp and fp. */
 	bool keeps_registers;
+	/* It feeds the service's history. */
+	bool is_history;
 	/* Samples have their origin in place of their fp. Only the bpf collector knows it. */
 	bool tells_origins;
 	/* That of their cgroups, as /proc/PID/cgroup numbers it. */

@@ -25,6 +25,8 @@ struct sample {
 	/* The nanoseconds that it stands for, and the ticks that saw it. */
 	uint64_t weight;
 	uint32_t count;
+	/* The first tick that saw this wait; 0 if it is the sample's only one. */
+	uint64_t wait_start;
 	/* -1 where unknown. */
 	int32_t cpu;
 	enum thread_state state;

@@ -158,6 +158,8 @@ static void close_standing(struct account *account)
 	if (standing->stack && standing->weight) {
 		struct sample poll = sample_hold(standing);
 		poll.count = MAX(poll.count, 1);
+		if (poll.wait_start >= poll.time)
+			poll.wait_start = 0;
 		g_array_append_val(account->polls, poll);
 	}
 	standing->weight = standing->count = 0;
@@ -214,11 +216,26 @@ static void open_account(const struct time_accounting *accounting, struct accoun
 		account->due[RUNNING] = MIN(account->due[RUNNING], (double)clocks.run);
 }
 
+/* A thread may be polled again though it has not run, and then its wait goes on. */
+static uint64_t find_wait_start(const struct time_accounting *accounting,
+				const struct account *account, enum thread_state state,
+				struct thread_clocks clocks)
+{
+	if (state == THREAD_RUNNING)
+		return 0;
+	if (!account->was_polled && accounting->now.round <= accounting->first_polls.round)
+		return accounting->start.time;
+	const struct sample *last = &account->standing;
+	bool goes_on = last->stack && last->state == state && clocks.run == account->clocks.run;
+	return goes_on ? last->wait_start : accounting->now.time;
+}
+
 void time_accounting_poll(struct time_accounting *accounting, const struct sample *seen,
 			  struct thread_clocks clocks)
 {
 	struct account *account = account_of(accounting, seen->thread);
 	bool is_first = !account->was_polled;
+	uint64_t wait_start = find_wait_start(accounting, account, seen->state, clocks);
 	if (!is_first) {
 		claim(account, RUNNING, clocks.run - MIN(clocks.run, account->clocks.run));
 		claim(account, RUNNABLE, clocks.wait - MIN(clocks.wait, account->clocks.wait));
@@ -234,6 +251,7 @@ void time_accounting_poll(struct time_accounting *accounting, const struct sampl
 	sample_release(&account->standing);
 	if (seen->stack) {
 		account->standing = sample_hold(seen);
+		account->standing.wait_start = wait_start;
 		account->standing.weight = account->standing.count = 0;
 	}
 	count_until(account, accounting->now);
@@ -396,6 +414,21 @@ static void pay_last(struct time_accounting *accounting, struct account *account
 	accounting->unpaid_time += account->due[RUNNING];
 	if (accounting->kind != ACCOUNT_CPU_TIME)
 		accounting->unpaid_time += account->due[RUNNABLE] + account->due[BLOCKED];
+}
+
+void time_accounting_drop(struct time_accounting *accounting, struct thread *thread)
+{
+	/* Should it enter the scope, its time counts from that round. */
+	thread->known_since = UINT64_MAX;
+	struct account *account = g_hash_table_lookup(accounting->by_thread, thread);
+	if (!account)
+		return;
+	if (account->standing.stack)
+		count_until(account, accounting->before);
+	close_standing(account);
+	pay_last(accounting, account);
+	g_ptr_array_remove(accounting->accounts, account);
+	g_hash_table_remove(accounting->by_thread, thread);
 }
 
 static void report_unpaid_time(struct time_accounting *accounting)

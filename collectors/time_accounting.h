@@ -35,6 +35,9 @@ uint64_t time_accounting_round_time(const struct time_accounting *accounting);
 void time_accounting_poll(struct time_accounting *accounting, const struct sample *seen,
 			  struct thread_clocks clocks);
 
+/* A poll has found @thread outside the scope, so it is no longer taken to wait where it did. */
+void time_accounting_drop(struct time_accounting *accounting, struct thread *thread);
+
 /* A stack from a CPU timer, with the timer's weight. */
 void time_accounting_add_running(struct time_accounting *accounting, const struct sample *sample);
 

@@ -71,6 +71,7 @@ daemon_sources = files(
   'service/http_address.c',
   'service/worker_process.c',
   'service/history/archive.c',
+  'service/history/chosen_samples.c',
   'service/history/extract.c',
   'service/history/host_clock.c',
   'service/history/segment_folder.c',

@@ -10,6 +10,7 @@ struct sample_columns {
 	int64_t ip_deltas[SAMPLE_BATCH_CAPACITY];
 	int64_t sp_deltas[SAMPLE_BATCH_CAPACITY];
 	int64_t fp_deltas[SAMPLE_BATCH_CAPACITY];
+	int64_t wait_start_deltas[SAMPLE_BATCH_CAPACITY];
 	uint64_t weights[SAMPLE_BATCH_CAPACITY];
 	uint32_t threads[SAMPLE_BATCH_CAPACITY];
 	uint32_t stacks[SAMPLE_BATCH_CAPACITY];
@@ -39,6 +40,7 @@ bool sample_columns_add(struct sample_columns *columns, const struct stream_samp
 	columns->ip_deltas[at] = (int64_t)(sample->ip - columns->last.ip);
 	columns->sp_deltas[at] = (int64_t)(sample->sp - columns->last.sp);
 	columns->fp_deltas[at] = (int64_t)(sample->fp - columns->last.fp);
+	columns->wait_start_deltas[at] = (int64_t)(sample->wait_start - columns->last.wait_start);
 	columns->weights[at] = sample->weight;
 	columns->threads[at] = sample->thread;
 	columns->stacks[at] = sample->stack;
@@ -80,6 +82,7 @@ bool sample_columns_take(struct sample_columns *columns, Profd__V1__SampleBatch 
 	TAKE(ip_deltas, count)
 	TAKE(sp_deltas, count)
 	TAKE(fp_deltas, count)
+	TAKE(wait_start_deltas, count)
 	TAKE(cpus, count)
 	TAKE(states, count)
 	TAKE(gil_states, count)
@@ -98,11 +101,14 @@ bool sample_cursor_start(struct sample_cursor *cursor, const Profd__V1__SampleBa
 			 size_t register_count)
 {
 	const size_t lengths[] = {
-		batch->n_time_deltas, batch->n_threads,	     batch->n_stacks,
-		batch->n_weights,     batch->n_counts,	     batch->n_ip_deltas,
-		batch->n_sp_deltas,   batch->n_fp_deltas,    batch->n_cpus,
-		batch->n_states,      batch->n_system_calls, batch->n_label_sets,
-		batch->n_gil_states,  batch->n_wait_objects, batch->n_task_counts,
+		batch->n_time_deltas,  batch->n_threads,
+		batch->n_stacks,       batch->n_weights,
+		batch->n_counts,       batch->n_ip_deltas,
+		batch->n_sp_deltas,    batch->n_fp_deltas,
+		batch->n_cpus,	       batch->n_states,
+		batch->n_system_calls, batch->n_label_sets,
+		batch->n_gil_states,   batch->n_wait_start_deltas,
+		batch->n_wait_objects, batch->n_task_counts,
 	};
 	size_t length = 0;
 	for (size_t i = 0; i < G_N_ELEMENTS(lengths); i++) {
@@ -128,6 +134,7 @@ bool sample_cursor_step(struct sample_cursor *cursor)
 	sample->ip += (uint64_t)CELL(ip_deltas);
 	sample->sp += (uint64_t)CELL(sp_deltas);
 	sample->fp += (uint64_t)CELL(fp_deltas);
+	sample->wait_start += (uint64_t)CELL(wait_start_deltas);
 	sample->weight = CELL(weights);
 	sample->thread = CELL(threads);
 	sample->stack = CELL(stacks);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include "base/descriptor.h"
 #include "proto/stream_format.h"
 
 #define CHUNK_SIZE (128u << 10)
@@ -22,6 +23,9 @@
 struct stream_reader {
 	int fd;
 	char *name;
+	/* How many bytes told what the input is. They are in the chunk until the next read. */
+	size_t first_size;
+	off_t start_offset;
 	/* NULL for a raw stream. */
 	ZSTD_DCtx *zstd;
 	ZSTD_inBuffer compressed;
@@ -148,6 +152,7 @@ static bool identify(struct stream_reader *reader, GError **error)
 			return false;
 		}
 	}
+	reader->first_size = size;
 	if (!size)
 		return fail_as(reader, "is empty", "Record again, and see what the recording says.",
 			       error);
@@ -193,6 +198,57 @@ void stream_reader_free(struct stream_reader *reader)
 	g_free(reader->name);
 	close(reader->fd);
 	g_free(reader);
+}
+
+static gboolean fail_to_keep(const struct stream_reader *reader, GError **error)
+{
+	g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
+		    "cannot keep %s in a temporary file in %s: %s.\n"
+		    "Set TMPDIR to a folder with room for it, or name a file.",
+		    reader->name, g_get_tmp_dir(), g_strerror(errno));
+	return FALSE;
+}
+
+static bool write_all(int file, const uint8_t *bytes, size_t size)
+{
+	for (ssize_t written; size; bytes += written, size -= written)
+		if ((written = TEMP_FAILURE_RETRY(write(file, bytes, size))) < 0)
+			return false;
+	return true;
+}
+
+gboolean stream_reader_allow_rewind(struct stream_reader *reader, GError **error)
+{
+	reader->start_offset = lseek(reader->fd, 0, SEEK_CUR) - (off_t)reader->first_size;
+	if (reader->start_offset >= 0)
+		return TRUE;
+	g_autofree char *path = g_build_filename(g_get_tmp_dir(), "profd-XXXXXX", NULL);
+	auto_close int file = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
+	if (file < 0)
+		return fail_to_keep(reader, error);
+	unlink(path);
+	GError *failure = NULL;
+	for (size_t size = reader->first_size; size; size = read_chunk(reader, &failure))
+		if (!write_all(file, reader->chunk, size))
+			return fail_to_keep(reader, error);
+	if (failure) {
+		g_propagate_error(error, failure);
+		return FALSE;
+	}
+	dup3(file, reader->fd, O_CLOEXEC);
+	reader->start_offset = 0;
+	return stream_reader_rewind(reader, error);
+}
+
+gboolean stream_reader_rewind(struct stream_reader *reader, GError **error)
+{
+	lseek(reader->fd, reader->start_offset, SEEK_SET);
+	ZSTD_freeDCtx(g_steal_pointer(&reader->zstd));
+	g_byte_array_set_size(reader->bytes, 0);
+	reader->used = reader->packet_count = 0;
+	reader->zstd_has_more = reader->inside_zstd_frame = false;
+	reader->inside_recording = reader->was_cut = false;
+	return identify(reader, error);
 }
 
 const char *stream_reader_name(const struct stream_reader *reader)

@@ -21,6 +21,11 @@ const char *stream_reader_name(const struct stream_reader *reader);
  * NULL at the end, and with @error set on a failure. */
 const Profd__V1__Packet *stream_reader_next(struct stream_reader *reader, GError **error);
 
+/* For a second reading. The first, before any packet is read, moves all that a pipe has to a
+ * temporary file. The second goes back to the start. */
+gboolean stream_reader_allow_rewind(struct stream_reader *reader, GError **error);
+gboolean stream_reader_rewind(struct stream_reader *reader, GError **error);
+
 /* Sees each packet before the reader's caller does, and then NULL for the end. */
 typedef void packet_watcher(struct stream_reader *reader, const Profd__V1__Packet *next,
 			    void *data);

@@ -59,6 +59,8 @@ struct stream_wait_object {
 
 struct stream_sample {
 	uint64_t time, weight, ip, sp, fp;
+	/* The first tick that saw this wait, or 0. */
+	uint64_t wait_start;
 	uint32_t thread, stack, count, system_call, label_set;
 	uint32_t wait_object;
 	/* How many tasks it stands for; 0 for a thread's. */

@@ -5,6 +5,7 @@
 
 #include "analysis/export/part_events.h"
 #include "analysis/profile/note_choice.h"
+#include "analysis/profile/slow_spans.h"
 #include "analysis/profile/target.h"
 #include "proto/sample_batch.h"
 #include "proto/stream_format.h"
@@ -211,9 +212,13 @@ static void add_samples(struct part *part, const Profd__V1__SampleBatch *batch)
 	sample_cursor_start(&cursor, batch, part->register_count);
 	while (sample_cursor_step(&cursor)) {
 		struct stream_sample sample = cursor.sample;
-		if (filter_admits(scene->filter, scene->segment, &sample) &&
-		    time_window_clip(scene->window, &sample))
-			excerpt_add_sample(scene->excerpt, &sample);
+		if (!filter_admits(scene->filter, scene->segment, &sample) ||
+		    !time_window_clip(scene->window, &sample))
+			continue;
+		struct slow_parts parts =
+			slow_parts_of(scene->filter->slow_spans, scene->segment, &sample);
+		while (slow_parts_step(&parts))
+			excerpt_add_sample(scene->excerpt, &parts.part);
 	}
 }
 

@@ -6,6 +6,7 @@
 #include "analysis/export/part_intervals.h"
 #include "analysis/export/saved_event.h"
 #include "analysis/profile/allocations.h"
+#include "analysis/profile/slow_spans.h"
 #include "proto/event_cursor.h"
 
 enum role { ROLE_NONE, ROLE_NAME, ROLE_ALLOCATION, ROLE_FREE, ROLE_FREE_ALL };
@@ -172,6 +173,8 @@ static void take_event(struct part_events *events, const struct stream_event *ev
 		facts->interval || facts->call == CALL_ENTER || facts->call == COMPILE_BEGIN;
 	if (event->is_earlier && !is_a_threads && !filter_takes_whole_processes(scene->filter))
 		passes = false;
+	passes = passes && slow_spans_hold(scene->filter->slow_spans, scene->segment, event->thread,
+					   event->time);
 	struct seen_event seen = { event, segment_event_type(scene->segment, event->type),
 				   passes && time_window_holds(scene->window, event->time) };
 	if (facts->role == ROLE_NAME)

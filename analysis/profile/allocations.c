@@ -186,7 +186,7 @@ static const char *take(void *data, unsigned class, const struct seen_event *see
 	if (!profile_record(state->allocated.profile, block.amount))
 		return NULL;
 	scene->profile->estimating_samples += seen->is_admitted && sample.weight != size_of(seen);
-	bool is_in_time = time_window_holds(scene->window, seen->event->time);
+	bool is_in_time = event_scene_holds(scene, seen->event);
 	if (is_in_time)
 		block.allocation = tallies_add(&state->allocated, &sample);
 	if (block.key.wide && profile_record(state->live.profile, block.amount)) {

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "analysis/profile/slow_spans.h"
+
 bool event_type_is(const struct stream_event_type *type, const char *name, size_t count, ...)
 {
 	bool is = strcmp(type->name, name) == 0 && type->field_count >= count;
@@ -37,13 +39,25 @@ uint32_t event_scene_process(const struct event_scene *scene, uint32_t thread)
 	return blob_table_intern(scene->processes, identity, sizeof(identity), NULL);
 }
 
+static bool is_in_slow_span(const struct event_scene *scene, const struct stream_event *event)
+{
+	return slow_spans_hold(scene->filter->slow_spans, scene->segment, event->thread,
+			       event->time);
+}
+
+bool event_scene_holds(const struct event_scene *scene, const struct stream_event *event)
+{
+	return time_window_holds(scene->window, event->time) && is_in_slow_span(scene, event);
+}
+
 /* Whether what ends with @event, after the window, began early enough to reach into it. */
 static bool ends_late(const struct event_scene *scene, const struct stream_event *event,
 		      uint64_t start)
 {
 	struct stream_sample context = { .thread = event->thread, .label_set = event->label_set };
 	return start < scene->window.end && scene->window.end <= event->time &&
-	       filter_admits(scene->filter, scene->segment, &context);
+	       filter_admits(scene->filter, scene->segment, &context) &&
+	       is_in_slow_span(scene, event);
 }
 
 struct mark event_scene_describe(const struct event_scene *scene, uint32_t thread,

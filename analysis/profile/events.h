@@ -59,6 +59,9 @@ int event_type_field(const struct stream_event_type *type, const char *name,
 /* A number for the process of @thread that holds across segments. */
 uint32_t event_scene_process(const struct event_scene *scene, uint32_t thread);
 
+/* Whether the time of @event passes the filters: the window, and its thread's slow spans. */
+bool event_scene_holds(const struct event_scene *scene, const struct stream_event *event);
+
 /* A mark on @thread, without its times. */
 struct mark event_scene_describe(const struct event_scene *scene, uint32_t thread,
 				 enum mark_kind kind, const char *name);

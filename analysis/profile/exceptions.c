@@ -49,7 +49,7 @@ static const char *take(void *data, unsigned class, const struct seen_event *see
 					.label_set = event->label_set,
 					.stack = event->fields[1] };
 	if (profile_record(state->tallies.profile, (struct amount){ 1, 1 }) &&
-	    time_window_holds(scene->window, event->time))
+	    event_scene_holds(scene, event))
 		tallies_add(&state->tallies, &sample);
 	return NULL;
 }

@@ -4,6 +4,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "analysis/profile/slow_spans.h"
+
 struct filter *filter_new(void)
 {
 	struct filter *filter = g_new(struct filter, 1);
@@ -23,6 +25,7 @@ void filter_free(struct filter *filter)
 	g_array_unref(filter->pids);
 	g_ptr_array_unref(filter->threads);
 	g_hash_table_unref(filter->labels);
+	g_clear_pointer(&filter->slow_spans, slow_spans_free);
 	g_free(filter);
 }
 
@@ -38,7 +41,8 @@ void filter_add_label(struct filter *filter, const char *key, const char *value)
 
 bool filter_takes_whole_processes(const struct filter *filter)
 {
-	return !filter->threads->len && !g_hash_table_size(filter->labels) && !filter->states;
+	return !filter->threads->len && !g_hash_table_size(filter->labels) && !filter->states &&
+	       !filter->slow_spans;
 }
 
 bool filter_is_empty(const struct filter *filter)
@@ -150,6 +154,8 @@ bool time_window_clip(struct time_window window, struct stream_sample *sample)
 {
 	if (!window.start && window.end == UINT64_MAX)
 		return true;
+	if (sample->wait_start)
+		sample->wait_start = MAX(sample->wait_start, window.start);
 	if (sample->count <= 1)
 		return time_window_holds(window, sample->time);
 

@@ -19,6 +19,8 @@ typedef struct filter {
 	uint32_t states;
 	/* Nanoseconds from the start of the first recording; 0 and UINT64_MAX set no bound. */
 	uint64_t from, to;
+	/* Owned. NULL unless only the time in slow spans is kept. */
+	struct slow_spans *slow_spans;
 	const struct metric *metric;
 	/* Leaves out no sample, and nothing of a copy. */
 	struct frame_choice frames;
@@ -35,7 +37,8 @@ bool filter_is_empty(const struct filter *filter);
 bool filter_takes_whole_processes(const struct filter *filter);
 
 bool filter_admits_pid(const struct filter *filter, uint32_t pid);
-/* Judges all but the time. A thread goes by the name that it has in @segment now. */
+/* Judges all but the time and the slow spans. A thread goes by the name that it has in @segment
+ * now. */
 bool filter_admits(const struct filter *filter, struct segment *segment,
 		   const struct stream_sample *sample);
 

@@ -83,7 +83,7 @@ static void begin(struct lock_waits *state, uint64_t thread, const struct seen_e
 	open_marks_begin(state->scene, seen, WAIT_SLOT, MARK_LOCK_WAIT, MARK_NAME);
 	if (!wait.is_earlier &&
 	    profile_record(state->tallies.profile, (struct amount){ .samples = 1 }) &&
-	    time_window_holds(state->scene->window, event->time))
+	    event_scene_holds(state->scene, event))
 		wait.place = tallies_add(&state->tallies, &sample);
 	g_hash_table_add(state->waits, g_memdup2(&wait, sizeof(wait)));
 }

@@ -1,6 +1,8 @@
 /* Each is kept as a whole mark, since its segment may be gone at the end. */
 #include "analysis/profile/open_marks.h"
 
+#include "analysis/profile/slow_spans.h"
+
 struct open_mark {
 	struct mark mark;
 	uint64_t start;
@@ -48,7 +50,9 @@ void open_marks_begin(const struct event_scene *scene, const struct seen_event *
 	struct open_mark *open = find(scene, event->thread, slot);
 	open->start = event->time;
 	open->is_open = event->time < scene->window.end &&
-			filter_admits(scene->filter, scene->segment, &context);
+			filter_admits(scene->filter, scene->segment, &context) &&
+			slow_spans_hold(scene->filter->slow_spans, scene->segment, event->thread,
+					event->time);
 	if (open->is_open)
 		open->mark = event_scene_describe(scene, event->thread, kind, name);
 }

@@ -37,6 +37,7 @@ GArray *rank_processes(const struct profile *profile)
 		if (!rank->thread || rank->thread->exec_count < thread->exec_count)
 			rank->thread = thread;
 		amount_add(&rank->amount, row.amount);
+		split_add_row(&rank->split, profile, row);
 	}
 	g_array_sort(ranking, compare_by_weight);
 	return ranking;

@@ -1,11 +1,12 @@
 /* Sums a profile by process, and tells processes of one program apart. */
 #pragma once
 
-#include "analysis/profile/profile.h"
+#include "analysis/profile/splits.h"
 
 struct process_rank {
 	const struct profile_thread *thread;
 	struct amount amount;
+	struct split split;
 };
 
 uint32_t count_processes(const struct profile *profile);

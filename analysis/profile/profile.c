@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/profile/order.h"
+#include "analysis/profile/outliers.h"
 #include "analysis/profile/runtime_summary.h"
 
 #define BLOB_TABLES(profile)                                                                    \
@@ -27,6 +28,8 @@ struct profile *profile_new(void)
 	profile->amounts = g_array_new(FALSE, TRUE, sizeof(struct amount));
 	profile->loss_counts = g_array_new(FALSE, TRUE, sizeof(uint64_t));
 	profile->event_counts = g_array_new(FALSE, TRUE, sizeof(struct event_count));
+	profile->slowest_spans = g_array_new(FALSE, FALSE, sizeof(struct slow_span));
+	profile->long_waits = g_array_new(FALSE, FALSE, sizeof(struct long_wait));
 	profile->namesakes = namesakes_new();
 	profile->runtime = runtime_summary_new();
 	statistics_init(&profile->spans);
@@ -54,6 +57,8 @@ void profile_free(struct profile *profile)
 	g_array_unref(profile->amounts);
 	g_array_unref(profile->loss_counts);
 	g_array_unref(profile->event_counts);
+	g_array_unref(profile->slowest_spans);
+	g_array_unref(profile->long_waits);
 	namesakes_free(profile->namesakes);
 	g_clear_pointer(&profile->admitted_functions, g_hash_table_unref);
 	runtime_summary_free(profile->runtime);

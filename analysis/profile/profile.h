@@ -190,6 +190,8 @@ typedef struct profile {
 	struct key_table event_names;
 	GArray *event_counts;
 	struct statistics spans, counters, exception_types;
+	/* Of struct slow_span and of struct long_wait: see outliers.h. */
+	GArray *slowest_spans, *long_waits;
 	uint64_t unfinished_waits;
 	/* The sampled allocations that stand for more bytes than their own. */
 	uint64_t estimating_samples;

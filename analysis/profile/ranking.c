@@ -254,6 +254,32 @@ static struct waiter *find_waiters(const struct profile *profile)
 	return waiters;
 }
 
+static struct wait wait_of(const struct profile *profile, struct profile_row row,
+			   struct waiter waiter)
+{
+	struct wait wait = {
+		.state = row.context->state,
+		.call = row.context->system_call,
+		.function = waiter.function,
+	};
+	if (wait.state == STATE_GIL || wait.state < PROFD__V1__THREAD_STATE__THREAD_STATE_SLEEPING)
+		wait.call = 0;
+	else if (!wait.call && waiter.kernel_function)
+		wait.call = profile_function(profile, waiter.kernel_function)->name;
+	return wait;
+}
+
+struct wait *find_row_waits(const struct profile *profile)
+{
+	g_autofree struct waiter *waiters = find_waiters(profile);
+	struct wait *waits = g_new0(struct wait, profile->rows.count + 1);
+	for (uint32_t id = 1; id <= profile->rows.count; id++) {
+		struct profile_row row = profile_row(profile, id);
+		waits[id] = wait_of(profile, row, waiters[row.stack]);
+	}
+	return waits;
+}
+
 static GArray *rank_waits(const struct profile *profile)
 {
 	struct tally tally = tally_new();
@@ -263,16 +289,7 @@ static GArray *rank_waits(const struct profile *profile)
 		if (row.context->state < PROFD__V1__THREAD_STATE__THREAD_STATE_SLEEPING)
 			continue;
 		waiters = waiters ?: find_waiters(profile);
-		struct waiter waiter = waiters[row.stack];
-		struct wait wait = {
-			.state = row.context->state,
-			.call = row.context->system_call,
-			.function = waiter.function,
-		};
-		if (wait.state == STATE_GIL)
-			wait.call = 0;
-		else if (!wait.call && waiter.kernel_function)
-			wait.call = profile_function(profile, waiter.kernel_function)->name;
+		struct wait wait = wait_of(profile, row, waiters[row.stack]);
 		tally_add(&tally, (struct rank){ .wait = wait }, row.amount);
 	}
 	return tally_finish(&tally);

@@ -37,4 +37,7 @@ enum rank_subject { BY_FUNCTION, BY_LINE, BY_MODULE, BY_PROGRAM, BY_THREAD, BY_S
 
 GArray *rank_profile(const struct profile *profile, enum rank_subject by);
 
+/* For g_free(). By the number of the row: where it waits, as BY_WAIT has it. */
+struct wait *find_row_waits(const struct profile *profile);
+
 void ranking_sort_by_total(GArray *ranking);

@@ -1,8 +1,7 @@
 /* Puts the clocks of several recordings on one axis. */
 #include "analysis/profile/sample_times.h"
 
-void sample_times_begin(struct sample_times *sample_times, const Profd__V1__Header *header,
-			uint64_t origin)
+void sample_times_keep(struct sample_times *sample_times)
 {
 	if (!sample_times->moments) {
 		sample_times->moments = g_array_new(FALSE, FALSE, sizeof(struct moment));
@@ -10,6 +9,11 @@ void sample_times_begin(struct sample_times *sample_times, const Profd__V1__Head
 		sample_times->marks = g_array_new(FALSE, FALSE, sizeof(struct mark));
 		sample_times->stretches = g_array_new(FALSE, FALSE, sizeof(struct stretch));
 	}
+}
+
+void sample_times_begin(struct sample_times *sample_times, const Profd__V1__Header *header,
+			uint64_t origin)
+{
 	sample_times->shift = (__int128)header->start_unix_time - origin - header->start_time;
 }
 

@@ -53,8 +53,9 @@ struct sample_times {
 	__int128 shift;
 };
 
-/* Starts to keep times, or goes on with another recording. @origin is the first one's
- * start_unix_time. */
+/* Makes the profile a timed one. */
+void sample_times_keep(struct sample_times *sample_times);
+/* Puts a recording's clock on the axis. @origin is the first one's start_unix_time. */
 void sample_times_begin(struct sample_times *sample_times, const Profd__V1__Header *header,
 			uint64_t origin);
 void sample_times_clear(struct sample_times *sample_times);

@@ -86,6 +86,14 @@ void statistics_add_duration(struct statistics *statistics, const char *name, ui
 	g_array_index(buckets, struct bucket, low).count++;
 }
 
+bool statistics_have(const struct statistics *statistics, const char *name)
+{
+	for (guint i = 0; i < statistics->each->len; i++)
+		if (g_str_equal(g_array_index(statistics->each, struct statistic, i).name, name))
+			return true;
+	return false;
+}
+
 uint64_t statistic_percentile(const struct statistic *statistic, double share)
 {
 	if (!statistic->count)

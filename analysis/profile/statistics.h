@@ -25,6 +25,9 @@ void statistics_add(struct statistics *statistics, const char *name, double valu
 /* Also keeps what percentiles need. */
 void statistics_add_duration(struct statistics *statistics, const char *name, uint64_t nanoseconds);
 
+/* Looks at each name in turn, so it is for a few. */
+bool statistics_have(const struct statistics *statistics, const char *name);
+
 /* The least duration that @share of them do not exceed, to within 0.4%; 0 if there is none. */
 uint64_t statistic_percentile(const struct statistic *statistic, double share);
 

@@ -26,6 +26,7 @@ void events_describe_durations(json_object *row, const struct statistic *duratio
 	set_number(row, "p50", statistic_percentile(durations, 0.5));
 	set_number(row, "p90", statistic_percentile(durations, 0.9));
 	set_number(row, "p99", statistic_percentile(durations, 0.99));
+	set_number(row, "p999", statistic_percentile(durations, 0.999));
 	set_number(row, "max", (uint64_t)durations->most);
 }
 

@@ -1,6 +1,7 @@
 /* The sections on events, for people. */
 #include "analysis/profile/sites.h"
 #include "analysis/report/events.h"
+#include "analysis/report/outliers.h"
 #include "analysis/report/report.h"
 #include "base/text/table.h"
 
@@ -26,7 +27,8 @@ static void print_counts(const struct profile *profile, guint limit, FILE *to)
 static void print_spans(const struct profile *profile, guint limit, FILE *to)
 {
 	g_autoptr(GArray) ranking = statistics_rank(&profile->spans);
-	g_autoptr(table) table = table_new(">Count|>Total|>Mean|>p50|>p90|>p99|>Max|Span");
+	g_autoptr(table) table =
+		table_new(">Count|>Total|?>Mean|>p50|?>p90|>p99|>p99.9|>Max|=Span");
 	for (guint i = 0; i < MIN(ranking->len, limit); i++) {
 		const struct statistic *span = &g_array_index(ranking, struct statistic, i);
 		const uint64_t times[] = {
@@ -35,6 +37,7 @@ static void print_spans(const struct profile *profile, guint limit, FILE *to)
 			statistic_percentile(span, 0.5),
 			statistic_percentile(span, 0.9),
 			statistic_percentile(span, 0.99),
+			statistic_percentile(span, 0.999),
 			(uint64_t)span->most,
 		};
 		table_add(table, figure_count(span->count).text);
@@ -102,6 +105,7 @@ void events_print(const struct profile *profile, guint limit, FILE *to)
 {
 	print_counts(profile, limit, to);
 	print_spans(profile, limit, to);
+	outliers_print_spans(profile, limit, to);
 	print_counters(profile, limit, to);
 	const struct profile *live = profile_part(profile, METRIC_LIVE_BYTES);
 	print_sites(profile_part(profile, METRIC_ALLOC_BYTES), limit, to);

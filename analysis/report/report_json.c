@@ -6,8 +6,10 @@
 #include "analysis/report/events.h"
 #include "analysis/report/gil.h"
 #include "analysis/report/json_fields.h"
+#include "analysis/report/outliers.h"
 #include "analysis/report/report.h"
 #include "analysis/report/runtime_time.h"
+#include "analysis/report/splits.h"
 
 typedef void rank_describer(json_object *row, const struct profile *profile,
 			    const struct rank *rank);
@@ -96,13 +98,9 @@ static const struct {
 	enum rank_subject by;
 	rank_describer *describe;
 } rankings[] = {
-	{ "functions", BY_FUNCTION, describe_function },
-	{ "lines", BY_LINE, describe_line },
-	{ "modules", BY_MODULE, describe_name },
-	{ "programs", BY_PROGRAM, describe_name },
-	{ "threads", BY_THREAD, describe_thread },
-	{ "states", BY_STATE, describe_state },
-	{ "waits", BY_WAIT, describe_wait },
+	{ "functions", BY_FUNCTION, describe_function }, { "lines", BY_LINE, describe_line },
+	{ "modules", BY_MODULE, describe_name },	 { "programs", BY_PROGRAM, describe_name },
+	{ "states", BY_STATE, describe_state },		 { "waits", BY_WAIT, describe_wait },
 };
 
 static void set_rankings(json_object *report, const struct profile *profile,
@@ -119,6 +117,20 @@ static void set_rankings(json_object *report, const struct profile *profile,
 	}
 }
 
+static void set_threads(json_object *report, const struct profile *profile, guint limit)
+{
+	json_object *rows = set_child(report, "threads", json_object_new_array());
+	g_autoptr(GArray) ranking = rank_profile(profile, BY_THREAD);
+	g_autofree struct split *splits = split_threads(profile);
+	for (guint i = 0; i < MIN(ranking->len, limit); i++) {
+		const struct rank *rank = &g_array_index(ranking, struct rank, i);
+		json_object *row = add_row(rows);
+		describe_thread(row, profile, rank);
+		if (profile_has_splits(profile))
+			split_describe(row, &splits[rank->number]);
+	}
+}
+
 static void set_processes(json_object *report, const struct profile *profile, guint limit)
 {
 	json_object *rows = set_child(report, "processes", json_object_new_array());
@@ -130,6 +142,8 @@ static void set_processes(json_object *report, const struct profile *profile, gu
 		set_string(row, "name", profile, rank->thread->process_name);
 		set_string(row, "command", profile, rank->thread->command);
 		set_amount(row, "", profile, rank->amount);
+		if (profile_has_splits(profile))
+			split_describe(row, &rank->split);
 	}
 }
 
@@ -217,7 +231,9 @@ void report_print_json(const struct profile *profile, const struct report_option
 	set_causes(report, profile);
 	set_unnamed(report, profile);
 	set_rankings(report, profile, options);
+	set_threads(report, profile, options->limit);
 	set_processes(report, profile, options->limit);
+	outliers_add_json(report, profile, options->limit);
 	gil_add_json(report, profile, options->limit);
 	if (options->focus.glob)
 		branches_add_json(report, profile, options);

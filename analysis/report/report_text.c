@@ -6,9 +6,11 @@
 #include "analysis/report/branches.h"
 #include "analysis/report/events.h"
 #include "analysis/report/gil.h"
+#include "analysis/report/outliers.h"
 #include "analysis/report/quality.h"
 #include "analysis/report/report.h"
 #include "analysis/report/runtime_time.h"
+#include "analysis/report/splits.h"
 #include "base/text/figures.h"
 #include "base/text/printable.h"
 #include "base/text/table.h"
@@ -238,9 +240,12 @@ static void print_processes(const struct profile *profile, const GArray *ranking
 	table_print_section("Processes", table, ranking->len, limit, to);
 }
 
-/* Where each process has one thread, the second table would repeat the first. */
+/* Where each process has one thread, the last table would repeat the one before. */
 static void print_processes_and_threads(const struct profile *profile, guint limit, FILE *to)
 {
+	g_autoptr(GArray) by_program = rank_profile(profile, BY_PROGRAM);
+	if (by_program->len > 1)
+		print_section(profile, &programs, by_program, limit, to);
 	g_autoptr(GArray) by_process = rank_processes(profile);
 	g_autoptr(GArray) by_thread = rank_profile(profile, BY_THREAD);
 	if (by_process->len > 1)
@@ -270,6 +275,7 @@ void report_print_text(const struct profile *profile, const struct report_option
 		return;
 	}
 	print_waiting(profile, options->limit, to);
+	outliers_print_waits(profile, options->limit, to);
 	if (profile->settings.mode == PROFD__V1__MODE__MODE_WALL)
 		gil_print(profile, options->limit, to);
 
@@ -280,10 +286,10 @@ void report_print_text(const struct profile *profile, const struct report_option
 	quality_print_inlining(profile, to);
 	g_autoptr(GArray) by_module = rank_profile(profile, BY_MODULE);
 	print_section(profile, &modules, by_module, options->limit, to);
-	g_autoptr(GArray) by_program = rank_profile(profile, BY_PROGRAM);
-	if (by_program->len > 1)
-		print_section(profile, &programs, by_program, options->limit, to);
-	print_processes_and_threads(profile, options->limit, to);
+	if (profile_has_splits(profile))
+		splits_print(profile, options->limit, to);
+	else
+		print_processes_and_threads(profile, options->limit, to);
 	events_print(profile, options->limit, to);
 
 	quality_print_truncation(profile, to);

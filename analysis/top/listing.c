@@ -6,6 +6,7 @@
 #include "analysis/profile/order.h"
 #include "analysis/profile/ranking.h"
 #include "analysis/profile/source_files.h"
+#include "analysis/profile/splits.h"
 #include "analysis/report/quality.h"
 #include "base/text/figures.h"
 #include "base/text/printable.h"
@@ -101,22 +102,51 @@ GArray *list_functions(const struct profile *profile, bool by_total, guint limit
 	return rows;
 }
 
-GArray *list_threads(const struct profile *profile, guint limit)
+static void add_thread_heading(GArray *rows, GString *line)
 {
-	GArray *rows = new_listing();
-	GString *line = start_heading("Share");
 	g_string_append_printf(line, "%7s %8s ", "PID", "TID");
 	add_row(rows, line, "Process", "Thread", (struct listing_row){ 0 });
+}
+
+static void add_thread(GArray *rows, GString *line, const struct profile *profile, uint32_t id)
+{
+	const struct profile_thread *thread = profile_thread(profile, id);
+	g_string_append_printf(line, "%7u %8u ", thread->pid, thread->tid);
+	char *key = g_strdup_printf("%u %u", thread->tid, thread->exec_count);
+	add_row(rows, line, profile_string(profile, thread->process_name),
+		profile_string(profile, thread->name),
+		(struct listing_row){ .key = key, .tid = thread->tid });
+}
+
+static GArray *list_splits(const struct profile *profile, guint limit)
+{
+	GArray *rows = new_listing();
+	add_thread_heading(rows, g_string_new("Running Runnable  Waiting "));
+	g_autoptr(GArray) ranking = rank_thread_splits(profile);
+	for (guint i = 0; i < MIN(ranking->len, limit); i++) {
+		const struct thread_split *rank = &g_array_index(ranking, struct thread_split, i);
+		GString *line = g_string_new(NULL);
+		for (size_t part = 0; part < SPLIT_PARTS; part++)
+			g_string_append_printf(
+				line, "%*s ", part ? 8 : 7,
+				figure_share(rank->split.weights[part], split_total(&rank->split))
+					.text);
+		add_thread(rows, line, profile, rank->thread);
+	}
+	return rows;
+}
+
+GArray *list_threads(const struct profile *profile, guint limit)
+{
+	if (profile_has_splits(profile))
+		return list_splits(profile, limit);
+	GArray *rows = new_listing();
+	add_thread_heading(rows, start_heading("Share"));
 	g_autoptr(GArray) ranking = rank_profile(profile, BY_THREAD);
 	for (guint i = 0; i < MIN(ranking->len, limit); i++) {
 		const struct rank *rank = &g_array_index(ranking, struct rank, i);
-		const struct profile_thread *thread = profile_thread(profile, rank->number);
-		line = append_share(g_string_new(NULL), profile, rank->self.weight);
-		g_string_append_printf(line, "%7u %8u ", thread->pid, thread->tid);
-		char *key = g_strdup_printf("%u %u", thread->tid, thread->exec_count);
-		add_row(rows, line, profile_string(profile, thread->process_name),
-			profile_string(profile, thread->name),
-			(struct listing_row){ .key = key, .tid = thread->tid });
+		add_thread(rows, append_share(g_string_new(NULL), profile, rank->self.weight),
+			   profile, rank->number);
 	}
 	return rows;
 }

@@ -11,6 +11,7 @@
 #include "collectors/perf/cpu_watch.h"
 #include "collectors/perf/perf_ring.h"
 #include "collectors/perf/timer_period.h"
+#include "collectors/time_accounting.h"
 #include "stacks/target/broker.h"
 
 struct bpf_collector {
@@ -99,14 +100,18 @@ static void take_record(void *data, const struct stack_record *record)
 	bool has_origin = capture->options->tells_origins;
 	if (capture->total)
 		cpu_total_add(capture->total, collector->pacing.weight);
-	if (thread->process->is_before_command ||
-	    (has_origin && !capture->sink->admits(capture->sink, thread, record->origin)))
+	if (thread->process->is_before_command)
 		return;
+	bool is_poll = record->flags & RECORD_IS_POLL;
+	if (has_origin && !capture->sink->admits(capture->sink, thread, record->origin)) {
+		if (is_poll)
+			time_accounting_drop(capture->accounting, thread);
+		return;
+	}
 
 	struct sample sample = sample_of(thread, record->time);
 	if (has_origin)
 		sample.origin = record->origin;
-	bool is_poll = record->flags & RECORD_IS_POLL;
 	g_autoptr(stack) stack = NULL;
 	if (!is_poll || !(record->flags & RECORD_ON_CPU)) {
 		sample.stack = stack =

@@ -10,6 +10,8 @@
 /* The share of one CPU that the rounds may take, and of its time that a thread may be held. */
 #define LARGEST_LOAD 0.5
 #define LARGEST_HOLD 0.2
+/* The service's history runs unattended, and for good. */
+#define LARGEST_LOAD_OF_HISTORY 0.05
 /* The first rounds load the rules and see every thread anew, so one round counts for little. */
 #define COST_SMOOTHING 0.05
 #define LARGEST_COST_JUMP 4
@@ -74,7 +76,8 @@ static gboolean on_timer(int timer, GIOCondition condition, void *data)
 	time_accounting_begin_round(rounds->capture->accounting, clock_now());
 	uint64_t held = rounds->run(rounds->data);
 	used = clock_read(CLOCK_THREAD_CPUTIME_ID) - used;
-	double needed = MAX((double)used / LARGEST_LOAD, (double)held / LARGEST_HOLD);
+	double load = rounds->capture->options->is_history ? LARGEST_LOAD_OF_HISTORY : LARGEST_LOAD;
+	double needed = MAX((double)used / load, (double)held / LARGEST_HOLD);
 	needed = MIN(needed,
 		     LARGEST_COST_JUMP * MAX(rounds->affordable_period, rounds->asked_period));
 	rounds->affordable_period += (needed - rounds->affordable_period) * COST_SMOOTHING;

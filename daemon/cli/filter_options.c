@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "analysis/profile/slow_spans.h"
 #include "base/text/values.h"
 
 static gboolean refuse(const char *option, const char *value, const char *cure, GError **error)
@@ -84,6 +85,21 @@ static gboolean take_time(const char *option, const char *value, void *data, GEr
 	       refuse(option, value, "Give a --to that is later than --from.", error);
 }
 
+/* A span's name may hold any sign, and a time holds no "=". */
+static gboolean take_slowness(const char *option, const char *value, void *data, GError **error)
+{
+	struct filter *filter = data;
+	const char *equals = strrchr(value, '=');
+	g_autofree char *name = equals ? g_utf8_make_valid(value, equals - value) : NULL;
+	uint64_t threshold;
+	if (filter->slow_spans)
+		return usage_fail(error, "%s is given twice.\nGive one time.", option);
+	if (!value_parse_time(option, equals ? equals + 1 : value, &threshold, error))
+		return FALSE;
+	filter->slow_spans = slow_spans_new(name, threshold);
+	return TRUE;
+}
+
 static gboolean take_metric(const char *option, const char *value, void *data, GError **error)
 {
 	struct filter *filter = data;
@@ -118,6 +134,8 @@ static const GOptionEntry entries[] = {
 	       "STATE,..."),
 	FILTER("from", take_time, "Start this long into the recording", "TIME"),
 	FILTER("to", take_time, "Stop this long into the recording", "TIME"),
+	FILTER("slower-than", take_slowness, "Keep only the time in spans that took longer",
+	       "[SPAN=]TIME"),
 	FILTER("metric", take_metric,
 	       "samples (default), alloc-bytes, live-bytes, lock-time or exceptions", "NAME"),
 	FILTER("frames", take_frames, FRAMES_HELP, FRAMES_VALUES),

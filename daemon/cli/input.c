@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/export/stream_copy.h"
+#include "analysis/profile/slow_spans.h"
 #include "analysis/report/report.h"
 #include "base/text/fatal.h"
 #include "base/text/figures.h"
@@ -164,9 +165,12 @@ static gboolean read_files(struct input *input, struct builder *builder, struct 
 	g_autoptr(late_names) names =
 		input->symbol_folders ? late_names_new((const char *const *)input->symbol_folders)
 				      : NULL;
+	struct slow_spans *slow_spans = input->filter->slow_spans;
+	uint64_t longest_span = 0;
 	for (char **path = input->paths; *path; path++) {
 		g_autoptr(stream_reader) reader = stream_reader_open(*path, error);
-		if (!reader)
+		if (!reader ||
+		    (slow_spans && !slow_spans_find(slow_spans, reader, &longest_span, error)))
 			return FALSE;
 		if (names)
 			late_names_serve(names, reader);
@@ -186,7 +190,8 @@ static gboolean read_files(struct input *input, struct builder *builder, struct 
 			"--symbols added no names to %s.\nIts files must have the build ids that "
 			"`profd report --json` lists under \"unnamed\".",
 			name);
-	return review(input, error);
+	return (!slow_spans || slow_spans_check(slow_spans, longest_span, name, error)) &&
+	       review(input, error);
 }
 
 gboolean input_load(struct input *input, enum profile_detail detail, GError **error)

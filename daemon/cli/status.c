@@ -22,9 +22,12 @@ static void print_history(const Profd__V1__History *history)
 		g_date_time_new_from_unix_local((int64_t)(history->oldest_unix_time / SECOND));
 	g_autofree char *since = g_date_time_format(oldest, " since %F %T");
 	printf("History:   %s, %s of %s in %u segment%s%s\n",
-	       history->recording ? "growing" : "not growing", figure_size(history->bytes).text,
-	       figure_size(history->size_limit).text, history->segments,
-	       history->segments == 1 ? "" : "s", history->segments ? since : "");
+	       !history->recording ? "not growing"
+	       : history->wall	   ? "growing in wall mode"
+				   : "growing",
+	       figure_size(history->bytes).text, figure_size(history->size_limit).text,
+	       history->segments, history->segments == 1 ? "" : "s",
+	       history->segments ? since : "");
 	printf("Crashes:   %u report%s\n", history->crash_reports,
 	       history->crash_reports == 1 ? "" : "s");
 }

@@ -247,6 +247,7 @@ static void take_sample(struct sink *base, const struct sample *sample)
 		.time = sample->time,
 		.weight = sample->weight,
 		.count = sample->count,
+		.wait_start = sample->wait_start,
 		.task_count = sample->task_count,
 		.ip = registers[REGISTER_IP],
 		.sp = registers[REGISTER_SP],

@@ -15,9 +15,13 @@
 #define LARGEST_SIZE (MIB << 30)
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define CPU_FREQUENCY 49
+/* Each tick visits every thread of the host. */
+#define WALL_FREQUENCY 9
 
 enum kind {
 	USERS,
+	MODE,
 	YES_OR_NO,
 	COUNT,
 	HERTZ,
@@ -51,6 +55,7 @@ static const struct key {
 	{ "units", UNITS, FIELD(units), 0 },
 	{ "cgroups", CGROUPS, FIELD(cgroups), 0 },
 	{ "programs", PROGRAMS, FIELD(programs), 0 },
+	{ "mode", MODE, FIELD(is_wall), 0 },
 	{ "frequency", HERTZ, FIELD(frequency), 0 },
 	{ "source-lines", YES_OR_NO, FIELD(has_lines), 0 },
 	{ "history-size", SIZE, FIELD(history_size), 64 * KIB },
@@ -74,7 +79,7 @@ static struct config *config_new(void)
 		.units = g_new0(char *, 1),
 		.cgroups = g_new0(char *, 1),
 		.programs = g_new0(char *, 1),
-		.frequency = 49,
+		.frequency = CPU_FREQUENCY,
 		.history_size = 1024 * MIB,
 		.history_age = 7 * DAY,
 		.segment_length = 60 * SECOND,
@@ -171,6 +176,8 @@ static gboolean set(struct config *config, const struct key *key, const char *na
 	switch (key->kind) {
 	case USERS:
 		return value_parse_either(name, bare, "group", "all", field, error);
+	case MODE:
+		return value_parse_either(name, bare, "cpu", "wall", field, error);
 	case YES_OR_NO:
 		return set_flag(name, bare, field, error);
 	case COUNT:
@@ -252,6 +259,8 @@ static unsigned check_together(struct config *config, const unsigned *set_in, GE
 	/* Who names what to watch wants it watched. */
 	if (!line_of(set_in, "continuous"))
 		config->is_continuous = config_chooses(config);
+	if (config->is_wall && !line_of(set_in, "frequency"))
+		config->frequency = WALL_FREQUENCY;
 	if (!config->tls_certificate == !config->tls_key)
 		return 0;
 	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
@@ -305,6 +314,9 @@ static void print_value(const struct key *key, const void *field, FILE *to)
 	switch (key->kind) {
 	case USERS:
 		fputs(*(const bool *)field ? " all" : " group", to);
+		break;
+	case MODE:
+		fputs(*(const bool *)field ? " wall" : " cpu", to);
 		break;
 	case YES_OR_NO:
 		fputs(*(const bool *)field ? " yes" : " no", to);

@@ -16,6 +16,7 @@ typedef struct config {
 	bool is_continuous;
 	/* Each ends with NULL. */
 	char **units, **cgroups, **programs;
+	bool is_wall;
 	uint32_t frequency;
 	bool has_lines;
 	uint64_t history_size, history_age, segment_length;

@@ -275,7 +275,7 @@ def test_a_generation_without_pauses_has_all_its_keys(profd, tmp_path):
     stream.event("gc_event", phase=GC_START, generation=1)
     assert profd.report(stream.save(tmp_path))["gc"]["generations"] == [{
         "generation": 1, "collections": 1,
-        **dict.fromkeys(["pauses", "total", "min", "p50", "p90", "p99", "max"], 0)}]
+        **dict.fromkeys(["pauses", "total", "min", "p50", "p90", "p99", "p999", "max"], 0)}]
 
 
 def test_unfinished_waits_obey_the_filters(profd, events_only):

@@ -23,7 +23,7 @@ static void check_listing(int folder)
 			abort();
 		segment_times_find(
 			segments,
-			(struct time_window){ .since = segment->name, .until = UINT64_MAX },
+			(struct query_times){ .since = segment->name, .until = UINT64_MAX },
 			clock.unix_time);
 	}
 }

@@ -2,9 +2,11 @@
 #include "analysis/profile/builder/builder.h"
 
 #include "analysis/profile/builder/event_follower.h"
+#include "analysis/profile/builder/wait_follower.h"
 #include "analysis/profile/held_packets.h"
 #include "analysis/profile/open_marks.h"
 #include "analysis/profile/row_views.h"
+#include "analysis/profile/slow_spans.h"
 #include "proto/sample_batch.h"
 
 #define DEFAULT_PERIOD 1000000
@@ -19,6 +21,7 @@ struct builder {
 	struct blob_table processes;
 	struct tallies samples;
 	struct event_follower *events;
+	struct wait_follower *waits;
 	struct sample_totals totals;
 };
 
@@ -45,12 +48,14 @@ struct builder *builder_new(struct profile *profile, const struct filter *filter
 	profile_set_metric(profile, filter->metric);
 	tallies_init(&builder->samples, profile);
 	builder->events = event_follower_new(&builder->scene);
+	builder->waits = wait_follower_new(&builder->scene);
 	return builder;
 }
 
 void builder_free(struct builder *builder)
 {
 	event_follower_free(builder->events);
+	wait_follower_free(builder->waits);
 	open_marks_free(builder->scene.open_marks);
 	blob_table_clear(&builder->processes);
 	tallies_clear(&builder->samples);
@@ -60,7 +65,8 @@ void builder_free(struct builder *builder)
 
 static void settle_segment(struct builder *builder)
 {
-	tallies_settle(&builder->samples, &builder->scene, NULL);
+	g_autoptr(GPtrArray) places = wait_follower_places(builder->waits);
+	tallies_settle(&builder->samples, &builder->scene, places);
 	event_follower_settle(builder->events);
 }
 
@@ -68,6 +74,7 @@ void builder_settle(struct builder *builder)
 {
 	settle_segment(builder);
 	open_marks_finish(&builder->scene, builder->counted_until);
+	wait_follower_finish(builder->waits, builder->counted_until);
 	builder->scene.profile->view = builder->scene.filter->frames.view;
 	if (profile_has_views(builder->scene.profile))
 		profile_complete_views(builder->scene.profile);
@@ -110,9 +117,15 @@ static void keep_settings(struct profile *profile, const Profd__V1__Header *head
 static void start_sample_times(struct builder *builder, const Profd__V1__Header *header)
 {
 	struct profile *profile = builder->scene.profile;
-	for (size_t i = 0; i < METRIC_COUNT; i++)
-		sample_times_begin(&profile_part(profile, i)->sample_times, header,
-				   profile->settings.start_unix_time);
+	bool is_timed = builder->scene.detail == PROFILE_TIMED;
+	for (size_t i = 0; i < METRIC_COUNT; i++) {
+		struct sample_times *times = &profile_part(profile, i)->sample_times;
+		sample_times_begin(times, header, profile->settings.start_unix_time);
+		if (is_timed)
+			sample_times_keep(times);
+	}
+	if (!is_timed)
+		return;
 	int64_t start = sample_times_time(&profile->sample_times, builder->counted_until);
 	g_array_append_val(profile->sample_times.stretches, ((struct stretch){ start, start }));
 }
@@ -145,8 +158,9 @@ static void start_recording(struct builder *builder, const Profd__V1__Header *he
 					  "earliest file first");
 	builder->register_count = settings->n_register_names;
 	builder->counted_until = MAX(header->start_time, builder->scene.window.start);
-	if (builder->scene.detail == PROFILE_TIMED)
-		start_sample_times(builder, header);
+	start_sample_times(builder, header);
+	wait_follower_begin(builder->waits, builder->counted_until, settings->period);
+	slow_spans_set_clock(builder->scene.filter->slow_spans, header);
 }
 
 static void pass_time(struct builder *builder, uint64_t time)
@@ -162,6 +176,15 @@ static void pass_time(struct builder *builder, uint64_t time)
 		g_array_index(sample_times->stretches, struct stretch,
 			      sample_times->stretches->len - 1)
 			.end = sample_times_time(sample_times, time);
+}
+
+static void tally_sample(struct builder *builder, const struct stream_sample *sample)
+{
+	const struct event_scene *scene = &builder->scene;
+	struct slow_parts parts = slow_parts_of(scene->filter->slow_spans, scene->segment, sample);
+	while (slow_parts_step(&parts))
+		wait_follower_add(builder->waits, &parts.part,
+				  tallies_add(&builder->samples, &parts.part));
 }
 
 static const char *add_samples(struct builder *builder, const Profd__V1__SampleBatch *batch)
@@ -184,7 +207,7 @@ static const char *add_samples(struct builder *builder, const Profd__V1__SampleB
 		if (SEGMENT_ENTRY(builder->scene.segment, stack, sample.stack)->is_truncated)
 			builder->totals.truncated_samples += sample.count;
 		if (time_window_clip(builder->scene.window, &sample))
-			tallies_add(&builder->samples, &sample);
+			tally_sample(builder, &sample);
 	}
 	return NULL;
 }

@@ -127,7 +127,9 @@ static bool needs_only_counting(const struct event_follower *follower,
 		if (route->has_numbers_of_the_segment || route->stops[0].take)
 			return false;
 	}
-	return !follower->scene->window.start && follower->scene->window.end == UINT64_MAX;
+	const struct event_scene *scene = follower->scene;
+	return !scene->window.start && scene->window.end == UINT64_MAX &&
+	       !scene->filter->slow_spans;
 }
 
 /* Reads no field and no time, which makes a flood cheap. */
@@ -163,6 +165,8 @@ static const char *follow_run(struct event_follower *follower, struct event_curs
 		struct route *route = &routes[cursor->event.type];
 		seen.type = &types[cursor->event.type];
 		seen.is_admitted = time_window_holds(window, cursor->event.time);
+		if (G_UNLIKELY(scene->filter->slow_spans) && seen.is_admitted)
+			seen.is_admitted = event_scene_holds(scene, seen.event);
 		route->uncounted += seen.is_admitted;
 		if (G_UNLIKELY(route->has_numbers_of_the_segment))
 			fault = check_numbers(scene->segment, &seen);

@@ -5,12 +5,13 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 
-#include "analysis/profile/excerpt.h"
+#include "analysis/profile/filter.h"
 #include "analysis/profile/note_choice.h"
 #include "base/clock.h"
 #include "base/text/figures.h"
 #include "daemon/recording/cgroup_names.h"
 #include "daemon/recording/origins.h"
+#include "daemon/service/history/chosen_samples.h"
 #include "daemon/service/history/segment_folder.h"
 #include "proto/sample_batch.h"
 #include "proto/stream_format.h"
@@ -22,6 +23,9 @@
 #define SHORTEST_GAP (100 * MILLISECOND)
 /* A growing history is never further behind. */
 #define LONGEST_UNFLUSHED SECOND
+#define OTHER_MODE                                                                               \
+	"the history changed its mode in this time, and only the later mode is given.\nAsk for " \
+	"the earlier one with --until."
 
 struct extraction {
 	const Profd__V1__Query *query;
@@ -33,6 +37,10 @@ struct extraction {
 
 	struct stream_writer *stream;
 	bool has_begun;
+	/* Those of the query's last segment. Times of another mode do not add up with its own. */
+	Profd__V1__Mode mode;
+	uint64_t period;
+	bool has_other_mode;
 	/* What the segments cover of the query's time. */
 	uint64_t start, end;
 	GPtrArray *notes;
@@ -50,7 +58,9 @@ struct extraction {
 	wall_time shift;
 	Profd__V1__Header *header;
 	struct segment *segment;
-	GArray *chosen;
+	struct chosen_samples chosen;
+	/* Up to this time an earlier worker has counted the threads' time too. */
+	uint64_t overlap_end;
 };
 
 /* The writer's header is of this moment; the samples' is of theirs. */
@@ -96,22 +106,20 @@ static void write_chosen(const struct extraction *extraction)
 {
 	g_autoptr(excerpt) excerpt =
 		excerpt_new(extraction->segment, extraction->stream, *extraction->owner);
-	for (guint i = 0; i < extraction->chosen->len; i++)
-		excerpt_add_sample(excerpt,
-				   &g_array_index(extraction->chosen, struct stream_sample, i));
+	chosen_samples_write(&extraction->chosen, excerpt);
 }
 
 /* Names come after their samples, so these are written when no more can come. */
 static void finish_segment(struct extraction *extraction)
 {
-	if (extraction->chosen->len) {
+	if (extraction->chosen.samples->len) {
 		if (extraction->has_begun)
 			stream_reset(extraction->stream);
 		else
 			begin(extraction);
 		write_chosen(extraction);
 	}
-	g_array_set_size(extraction->chosen, 0);
+	chosen_samples_empty(&extraction->chosen);
 	segment_free(extraction->segment);
 	extraction->segment = segment_new();
 }
@@ -156,20 +164,54 @@ static bool admits(const struct extraction *extraction, const struct stream_samp
 	return has_pid && set->verdict == VERDICT_ADMITTED;
 }
 
+static wall_time on_present_clock(const struct extraction *extraction, uint64_t time)
+{
+	const Profd__V1__Header *header = extraction->header;
+	return header->start_unix_time + extraction->shift + (int64_t)(time - header->start_time);
+}
+
+static bool is_of_other_mode(const struct extraction *extraction)
+{
+	return extraction->mode && extraction->header->settings->mode != extraction->mode;
+}
+
 /* Moves @time to the present clock, and tells whether the query holds it. */
 static bool place_time(struct extraction *extraction, uint64_t *time)
 {
 	const Profd__V1__Query *query = extraction->query;
-	const Profd__V1__Header *header = extraction->header;
-	wall_time start = header->start_unix_time + extraction->shift;
-	wall_time placed = start + (int64_t)(*time - header->start_time);
+	wall_time start = on_present_clock(extraction, extraction->header->start_time);
+	wall_time placed = on_present_clock(extraction, *time);
 	extraction->reach = MAX(extraction->reach, placed);
 	if (placed < query->since_unix_time)
 		return false;
+	if (is_of_other_mode(extraction)) {
+		extraction->has_other_mode = true;
+		return false;
+	}
 	*time = MIN(placed, UINT64_MAX);
 	extraction->start = MIN(extraction->start, MAX(MIN(start, placed), query->since_unix_time));
 	extraction->end = MAX(extraction->end, MIN(*time, query->until_unix_time));
 	return *time < query->until_unix_time;
+}
+
+/* Moves @sample to the present clock, and cuts a wait down to the query's time. */
+static bool place_sample(struct extraction *extraction, struct stream_sample *sample)
+{
+	const Profd__V1__Query *query = extraction->query;
+	place_time(extraction, &(uint64_t){ sample->time });
+	wall_time placed = on_present_clock(extraction, sample->time);
+	if (placed < 0 || is_of_other_mode(extraction))
+		return false;
+	uint64_t wait_start = 0;
+	if (sample->wait_start)
+		wait_start = CLAMP(on_present_clock(extraction, sample->wait_start), 1, UINT64_MAX);
+	sample->time = MIN(placed, UINT64_MAX);
+	if (!time_window_clip((struct time_window){ extraction->overlap_end, UINT64_MAX }, sample))
+		return false;
+	/* It reaches into the overlap, which shows a reader that the wait has gone on. */
+	sample->wait_start = wait_start;
+	return time_window_clip(
+		(struct time_window){ query->since_unix_time, query->until_unix_time }, sample);
 }
 
 /* No count of lost samples can stand for a time in which nobody counted. */
@@ -208,8 +250,8 @@ static const char *choose_samples(struct extraction *extraction,
 		const char *fault = segment_check_sample(extraction->segment, &sample);
 		if (fault)
 			return fault;
-		if (place_time(extraction, &sample.time) && admits(extraction, &sample))
-			g_array_append_val(extraction->chosen, sample);
+		if (place_sample(extraction, &sample) && admits(extraction, &sample))
+			chosen_samples_add(&extraction->chosen, &sample);
 	}
 	return NULL;
 }
@@ -290,6 +332,13 @@ static void read_segment(struct extraction *extraction, const struct segment_tim
 {
 	count_gap(extraction, segment->start, SHORTEST_GAP);
 	extraction->shift = segment_time_shift(segment);
+	bool has_overlap = extraction->mode == PROFD__V1__MODE__MODE_WALL &&
+			   extraction->has_begun &&
+			   extraction->reach > segment->start + SHORTEST_GAP;
+	extraction->overlap_end =
+		has_overlap ? CLAMP(MIN(extraction->reach, segment->start + LONGEST_OVERLAP), 0,
+				    UINT64_MAX)
+			    : 0;
 	struct segment_name name = segment_folder_name(segment->name);
 	g_autoptr(GError) error = NULL;
 	g_autoptr(stream_reader) reader = stream_reader_open(name.text, &error);
@@ -299,7 +348,7 @@ static void read_segment(struct extraction *extraction, const struct segment_tim
 		fault = take_packet(extraction, packet);
 	/* After a fault the definitions may be half made. */
 	if (fault)
-		g_array_set_size(extraction->chosen, 0);
+		chosen_samples_empty(&extraction->chosen);
 	finish_segment(extraction);
 	bool was_pruned = g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_NOENT);
 	if (!fault && (!error || was_pruned))
@@ -307,6 +356,39 @@ static void read_segment(struct extraction *extraction, const struct segment_tim
 	char *note = describe_trouble(name.text, error);
 	g_ptr_array_add(extraction->notes, note);
 	extraction->trouble = extraction->trouble ?: note;
+}
+
+static void learn_mode(struct extraction *extraction, const struct segment_time *segment)
+{
+	g_autoptr(stream_reader) reader =
+		stream_reader_open(segment_folder_name(segment->name).text, NULL);
+	const Profd__V1__Packet *first = reader ? stream_reader_next(reader, NULL) : NULL;
+	if (!first || !first->header->settings)
+		return;
+	extraction->mode = first->header->settings->mode;
+	extraction->period = MIN(first->header->settings->period, SECOND);
+}
+
+static void read_segments(struct extraction *extraction, const GArray *list)
+{
+	const Profd__V1__Query *query = extraction->query;
+	const struct segment_time *all = (const struct segment_time *)list->data;
+	for (guint i = list->len; i-- > 0 && !extraction->mode;)
+		if (all[i].start < query->until_unix_time)
+			learn_mode(extraction, &all[i]);
+	for (guint i = 0; i < list->len; i++)
+		if (all[i].start < query->until_unix_time &&
+		    (i + 1 == list->len ||
+		     MAX(all[i].end, all[i + 1].start) + LONGEST_OVERLAP > query->since_unix_time))
+			read_segment(extraction, &all[i]);
+
+	/* Wall time is counted up to the last tick. */
+	uint64_t lag = extraction->mode == PROFD__V1__MODE__MODE_WALL ? 2 * extraction->period : 0;
+	if (list->len && all[list->len - 1].is_of_this_boot)
+		count_gap(extraction, query->until_unix_time, LONGEST_UNFLUSHED + lag);
+	note_gaps(extraction);
+	if (extraction->has_other_mode)
+		add_note(extraction, OTHER_MODE);
 }
 
 static void end(const struct extraction *extraction)
@@ -331,12 +413,18 @@ static void explain_emptiness(const struct extraction *extraction, GError **erro
 	const Profd__V1__Query *query = extraction->query;
 	if (extraction->trouble)
 		g_set_error_literal(error, REFUSAL, REASON(FAILED), extraction->trouble);
+	else if (extraction->has_other_mode)
+		g_set_error_literal(error, REFUSAL, REASON(NOT_FOUND),
+				    "no samples match, but " OTHER_MODE);
 	else
 		g_set_error(error, REFUSAL, REASON(NOT_FOUND),
 			    "the history has no samples%s for that time%s.\n"
-			    "Only time on a CPU is kept; `profd status` shows since when.",
+			    "%s; `profd status` shows since when.",
 			    *extraction->owner ? " of your own processes" : "",
-			    query->n_pids || query->n_units ? " that match" : "");
+			    query->n_pids || query->n_units ? " that match" : "",
+			    extraction->mode == PROFD__V1__MODE__MODE_WALL
+				    ? "It keeps the watched processes"
+				    : "Only time on a CPU is kept");
 }
 
 gboolean history_extract(const Profd__V1__Query *query, struct host_clock clock, uint32_t owner,
@@ -353,24 +441,15 @@ gboolean history_extract(const Profd__V1__Query *query, struct host_clock clock,
 		.file_notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.note_choice = note_choice_new(),
 		.segment = segment_new(),
-		.chosen = g_array_new(FALSE, FALSE, sizeof(struct stream_sample)),
 	};
+	chosen_samples_init(&extraction.chosen);
 	if (owner != NO_OWNER)
 		g_snprintf(extraction.owner, sizeof(extraction.owner), "%u", owner);
 	for (size_t i = 0; i < query->n_units; i++)
 		g_ptr_array_add(extraction.units, unit_name_complete(query->units[i]));
 
 	g_autoptr(GArray) list = segment_folder_list(AT_FDCWD, clock);
-	const struct segment_time *all = (const struct segment_time *)list->data;
-	for (guint i = 0; i < list->len; i++)
-		if (all[i].start < query->until_unix_time &&
-		    (i + 1 == list->len ||
-		     MAX(all[i].end, all[i + 1].start) + LONGEST_OVERLAP > query->since_unix_time))
-			read_segment(&extraction, &all[i]);
-
-	if (list->len && all[list->len - 1].is_of_this_boot)
-		count_gap(&extraction, query->until_unix_time, LONGEST_UNFLUSHED);
-	note_gaps(&extraction);
+	read_segments(&extraction, list);
 	if (extraction.has_begun)
 		end(&extraction);
 	else
@@ -378,7 +457,7 @@ gboolean history_extract(const Profd__V1__Query *query, struct host_clock clock,
 	stream_writer_free(extraction.stream);
 	segment_free(extraction.segment);
 	g_clear_pointer(&extraction.header, message_free);
-	g_array_unref(extraction.chosen);
+	chosen_samples_clear(&extraction.chosen);
 	g_ptr_array_unref(extraction.notes);
 	g_hash_table_unref(extraction.file_notes);
 	note_choice_free(extraction.note_choice);

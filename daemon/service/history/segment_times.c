@@ -138,11 +138,11 @@ static wall_time find_until(const struct segment_time *all, guint count, wall_ti
 	return if_never_shown;
 }
 
-struct time_window segment_times_find(const GArray *segments, struct time_window asked,
+struct query_times segment_times_find(const GArray *segments, struct query_times asked,
 				      uint64_t now)
 {
 	const struct segment_time *all = (const struct segment_time *)segments->data;
-	struct time_window window = { asked.since, asked.until, true, true };
+	struct query_times window = { asked.since, asked.until, true, true };
 	/* No segment may have begun since the last step. */
 	bool is_recent = segments->len && all[segments->len - 1].is_of_this_boot &&
 			 asked.since >= all[segments->len - 1].start && asked.since <= now;

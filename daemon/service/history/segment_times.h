@@ -43,7 +43,7 @@ void segment_times_place(GArray *segments, const struct segment_placing *placing
 /* How long ago a segment that lasted @length has ended, at the least. */
 wall_time segment_times_age(const GArray *segments, guint index, uint64_t length, uint64_t now);
 
-struct time_window {
+struct query_times {
 	wall_time since, until;
 	/* Whether that time is on the present clock already. */
 	bool since_is_relative, until_is_relative;
@@ -51,5 +51,5 @@ struct time_window {
 
 /* Moves times that the clock once showed to the present clock: @asked.since to the last moment at
  * which it was shown, and @asked.until to the first one after that. */
-struct time_window segment_times_find(const GArray *segments, struct time_window asked,
+struct query_times segment_times_find(const GArray *segments, struct query_times asked,
 				      uint64_t now);

@@ -53,7 +53,7 @@ Profd__V1__Reply *scrape_status(GError **error)
 
 static bool is_in_history(const struct scrape *scrape, const Profd__V1__History *history)
 {
-	return history->recording && scrape->mode == SAMPLE_CPU_TIME &&
+	return history->recording && (scrape->mode == SAMPLE_WALL_TIME) == (bool)history->wall &&
 	       (history->whole_host || scrape->pids->len + scrape->units->len == 0) &&
 	       !request_names_a_slice((char **)scrape->units->pdata, scrape->units->len);
 }

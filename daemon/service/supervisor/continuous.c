@@ -114,6 +114,7 @@ static void start_or_change(struct service *service)
 	const struct config *config = service->config;
 	Profd__V1__Start start = PROFD__V1__START__INIT;
 	start.all = start.label_origins = true;
+	start.mode = config->is_wall ? "wall" : "cpu";
 	start.frequency = config->frequency;
 	start.events = "none";
 	start.no_inline = !config->has_lines;

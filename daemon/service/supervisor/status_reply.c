@@ -55,6 +55,7 @@ static Profd__V1__History describe_history(struct service *service)
 	Profd__V1__History history = PROFD__V1__HISTORY__INIT;
 	history.recording = session && session->worker && !service->continuous.problem;
 	history.whole_host = !config_chooses(service->config);
+	history.wall = service->config->is_wall;
 	history.segments = summary->segments;
 	history.bytes = summary->bytes;
 	history.oldest_unix_time = summary->oldest_unix_time;

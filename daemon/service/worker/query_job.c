@@ -38,13 +38,13 @@ static void take_packet(const Profd__V1__Packet *packet, void *data)
 /* Puts the times of @query on @clock. */
 static gboolean find_times(Profd__V1__Query *query, struct host_clock clock, GError **error)
 {
-	struct time_window asked = {
+	struct query_times asked = {
 		.since = query->since_unix_time,
 		.until = query->until_unix_time ?: clock.unix_time,
 		.since_is_relative = query->since_is_relative,
 		.until_is_relative = query->until_is_relative || !query->until_unix_time,
 	};
-	struct time_window window = asked;
+	struct query_times window = asked;
 	if (!asked.since_is_relative || !asked.until_is_relative) {
 		g_autoptr(GArray) segments = segment_folder_list(AT_FDCWD, clock);
 		window = segment_times_find(segments, asked, clock.unix_time);

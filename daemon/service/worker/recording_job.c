@@ -207,6 +207,7 @@ static gboolean take_settings(struct shift *shift, const Profd__Worker__Job *job
 			.keeps_registers = start->keep_registers,
 			.reads_tasks = start->tasks,
 			.tells_origins = start->label_origins,
+			.is_history = job->keeping != NULL,
 			.expects_engines = runtimes_have_engine(find_runtimes(start)),
 		},
 		.naming = {

@@ -85,8 +85,8 @@ static wall_time age_of(const struct host *host, guint index)
 static void assert_finds(const struct host *host, int64_t since, int64_t until, int64_t found_since,
 			 int64_t found_until)
 {
-	struct time_window found = segment_times_find(
-		host->segments, (struct time_window){ .since = since, .until = until },
+	struct query_times found = segment_times_find(
+		host->segments, (struct query_times){ .since = since, .until = until },
 		host->clock.unix_time);
 	assert_time(found.since, found_since);
 	assert_time(found.until, found_until);
@@ -150,9 +150,9 @@ START_TEST(a_time_means_when_the_clock_showed_it)
 	assert_finds(&host, NOON + MINUTE, moved + 12 * MINUTE, moved + MINUTE,
 		     moved + 12 * MINUTE);
 
-	struct time_window around = segment_times_find(
+	struct query_times around = segment_times_find(
 		host.segments,
-		(struct time_window){ .since = NOON - MINUTE, .until = NOON + 15 * MINUTE },
+		(struct query_times){ .since = NOON - MINUTE, .until = NOON + 15 * MINUTE },
 		host.clock.unix_time);
 	ck_assert(around.since <= moved && around.until >= moved + 10 * MINUTE);
 	ck_assert(around.until <= host.clock.unix_time);
@@ -168,7 +168,7 @@ START_TEST(a_time_that_was_shown_twice_is_the_later_unless_it_is_relative)
 	place(&host);
 	assert_finds(&host, NOON + 6 * MINUTE, NOON + 7 * MINUTE, NOON + 6 * MINUTE,
 		     NOON + 7 * MINUTE);
-	struct time_window relative = { NOON + MINUTE, NOON + 2 * MINUTE, true, true };
+	struct query_times relative = { NOON + MINUTE, NOON + 2 * MINUTE, true, true };
 	assert_time(segment_times_find(host.segments, relative, host.clock.unix_time).since,
 		    relative.since);
 }

@@ -1,0 +1,20 @@
+/* The samples that a query takes from one segment. The history tells of each waiting thread at
+ * every flush; here the samples of one wait become one, so an idle thread costs a query little. */
+#pragma once
+
+#include "analysis/profile/excerpt.h"
+
+struct chosen_samples {
+	/* Of struct stream_sample. */
+	GArray *samples;
+	/* By the segment's thread: the index of its latest wait, plus one. */
+	GArray *latest_waits;
+};
+
+void chosen_samples_init(struct chosen_samples *chosen);
+void chosen_samples_clear(struct chosen_samples *chosen);
+
+/* The numbers of @sample have been checked. */
+void chosen_samples_add(struct chosen_samples *chosen, const struct stream_sample *sample);
+void chosen_samples_write(const struct chosen_samples *chosen, struct excerpt *excerpt);
+void chosen_samples_empty(struct chosen_samples *chosen);
