@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectors/origin.h"
+#include "collectors/waker.h"
 #include "stacks/arch/registers.h"
 #include "stacks/stack.h"
 #include "stacks/target/process.h"
@@ -52,6 +53,16 @@ static inline struct sample sample_of(struct thread *thread, uint64_t time)
 	};
 }
 
+/* The end of a wait that a poll first saw at @seen_time. */
+struct wake {
+	/* These have no stacks, and the second is set only for WAKER_THREAD. */
+	struct sample woken, waker;
+	uint64_t seen_time;
+	enum waker_kind kind;
+	uint32_t outsider_pid;
+	const char *outsider_name;
+};
+
 /* A run of one thread's events, as collectors/agent/run.h lays it out. */
 struct thread_events {
 	struct thread *thread;
@@ -92,4 +103,10 @@ struct sink {
 	bool (*admits)(struct sink *sink, const struct thread *thread, struct origin origin);
 	/* Follows all earlier samples in that code. May be NULL. */
 	void (*take_kernel_code)(struct sink *sink, const struct kernel_code *code);
+	/* For blame; only the bpf collector calls these, in wall mode. The second takes a thread
+	 * that is running or runnable at the last tick. That sample has no weight, and may have no
+	 * stack. */
+	void (*take_tick)(struct sink *sink, uint64_t time);
+	void (*take_awake)(struct sink *sink, const struct sample *sample);
+	void (*take_wake)(struct sink *sink, const struct wake *wake);
 };

@@ -62,6 +62,7 @@ daemon_sources = files(
   'recording/remote_recording.c',
   'recording/stream_sink.c',
   'recording/wait_sink.c',
+  'recording/wake_sink.c',
   'recording/window.c',
   'recording/window_saver.c',
   'service/access.c',

@@ -27,6 +27,7 @@ proto_sources = files(
   'stream_format.c',
   'stream_reader.c',
   'stream_writer.c',
+  'wake_batch.c',
 )
 
 proto_dependencies = [base, protobuf_c, zstd]

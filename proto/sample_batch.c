@@ -59,7 +59,7 @@ bool sample_columns_add(struct sample_columns *columns, const struct stream_samp
 	return columns->count == SAMPLE_BATCH_CAPACITY;
 }
 
-static bool is_all_zeros(const void *column, size_t size)
+bool column_is_all_zeros(const void *column, size_t size)
 {
 	const char *bytes = column;
 	return size == 0 || (bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0);
@@ -69,10 +69,10 @@ bool sample_columns_take(struct sample_columns *columns, Profd__V1__SampleBatch 
 {
 	size_t count = columns->count;
 	profd__v1__sample_batch__init(batch);
-#define TAKE(name, length)                                                       \
-	if (!is_all_zeros(columns->name, (length) * sizeof(columns->name[0]))) { \
-		batch->name = columns->name;                                     \
-		batch->n_##name = (length);                                      \
+#define TAKE(name, length)                                                              \
+	if (!column_is_all_zeros(columns->name, (length) * sizeof(columns->name[0]))) { \
+		batch->name = columns->name;                                            \
+		batch->n_##name = (length);                                             \
 	}
 	TAKE(time_deltas, count)
 	TAKE(threads, count)

@@ -15,6 +15,9 @@ bool sample_columns_add(struct sample_columns *columns, const struct stream_samp
 /* Moves the samples to @batch, which is valid until the next one is added. False if none. */
 bool sample_columns_take(struct sample_columns *columns, Profd__V1__SampleBatch *batch);
 
+/* Such a column is left out. */
+bool column_is_all_zeros(const void *column, size_t size);
+
 struct sample_cursor {
 	/* The sample that the last step reached. Its numbers are not checked. */
 	struct stream_sample sample;

@@ -10,6 +10,7 @@
 #include "proto/name_batch.h"
 #include "proto/sample_batch.h"
 #include "proto/stream_format.h"
+#include "proto/wake_batch.h"
 
 /* Past this, definitions are written without waiting for a flush. */
 #define FULL_DEFINITIONS_SIZE (256u << 10)
@@ -21,6 +22,8 @@ struct stream_writer {
 	void *data;
 	struct definitions definitions;
 	struct sample_columns *samples;
+	/* NULL until it is needed. */
+	struct wake_columns *wakes;
 	struct event_columns *events;
 	struct name_columns *names;
 	/* Of Profd__V1__Loss, which own their causes. */
@@ -57,6 +60,7 @@ void stream_writer_free(struct stream_writer *stream)
 {
 	definitions_clear(&stream->definitions);
 	g_free(stream->samples);
+	g_clear_pointer(&stream->wakes, wake_columns_free);
 	event_columns_free(stream->events);
 	name_columns_free(stream->names);
 	g_array_unref(stream->losses);
@@ -188,6 +192,20 @@ void stream_add_sample(struct stream_writer *stream, const struct stream_sample 
 		write_samples(stream);
 }
 
+static void write_wakes(struct stream_writer *stream)
+{
+	write_definitions(stream);
+	if (stream->wakes)
+		wake_columns_write(stream->wakes, stream->handler, stream->data);
+}
+
+void stream_add_wake_entry(struct stream_writer *stream, const struct wake_entry *entry)
+{
+	stream->wakes = stream->wakes ?: wake_columns_new();
+	if (wake_columns_add(stream->wakes, entry))
+		write_wakes(stream);
+}
+
 static void write_events(struct stream_writer *stream)
 {
 	write_definitions(stream);
@@ -264,6 +282,7 @@ void stream_add_note(struct stream_writer *stream, const char *text)
 
 static void write_gathered(struct stream_writer *stream)
 {
+	write_wakes(stream);
 	write_samples(stream);
 	write_events(stream);
 	write_names(stream);

@@ -73,6 +73,22 @@ struct stream_sample {
 	const uint64_t *registers;
 };
 
+struct stream_waker {
+	Profd__V1__WakerKind kind;
+	uint32_t thread, label_set;
+	/* An outsider's. */
+	uint32_t pid, name;
+};
+
+/* One entry of a WakeBatch. */
+struct wake_entry {
+	enum { ENTRY_TICK, ENTRY_AWAKE, ENTRY_WAKE } type;
+	/* A tick has only its time; a wake also the thread that was woken, and its label set. */
+	struct stream_sample sample;
+	uint64_t time_since_seen;
+	struct stream_waker waker;
+};
+
 #define STREAM_MAX_FIELDS 16
 
 struct stream_field {
@@ -141,6 +157,7 @@ uint32_t stream_define_wait_object(struct stream_writer *stream, uint32_t id,
 				   const struct stream_wait_object *object);
 
 void stream_add_sample(struct stream_writer *stream, const struct stream_sample *sample);
+void stream_add_wake_entry(struct stream_writer *stream, const struct wake_entry *entry);
 void stream_add_event(struct stream_writer *stream, const struct stream_event *event);
 /* Adds the rows from *@words on, up to one whose key has no type. Leaves *@words behind them, and
  * returns their number. */

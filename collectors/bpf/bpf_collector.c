@@ -7,6 +7,7 @@
 #include "collectors/bpf/record_ring.h"
 #include "collectors/bpf/record_stack.h"
 #include "collectors/bpf/thread_polls.h"
+#include "collectors/bpf/wake_records.h"
 #include "collectors/kernel_settings.h"
 #include "collectors/perf/cpu_watch.h"
 #include "collectors/perf/perf_ring.h"
@@ -112,6 +113,11 @@ static void take_record(void *data, const struct stack_record *record)
 	struct sample sample = sample_of(thread, record->time);
 	if (has_origin)
 		sample.origin = record->origin;
+	bool is_for_blame = record->flags & RECORD_IS_FOR_BLAME;
+	if (is_for_blame && !(record->flags & RECORD_ON_CPU)) {
+		wake_records_take(capture, &sample, (const struct wake_record *)record);
+		return;
+	}
 	g_autoptr(stack) stack = NULL;
 	if (!is_poll || !(record->flags & RECORD_ON_CPU)) {
 		sample.stack = stack =
@@ -120,7 +126,9 @@ static void take_record(void *data, const struct stack_record *record)
 		if (!(record->flags & RECORD_KERNEL_ONLY))
 			read_registers(record, !has_origin, &sample.registers);
 	}
-	if (!is_poll) {
+	if (is_for_blame) {
+		capture->sink->take_awake(capture->sink, &sample);
+	} else if (!is_poll) {
 		sample.cpu = record->cpu;
 		sample.weight = collector->pacing.weight;
 		capture_take_running(capture, &sample);
@@ -158,10 +166,11 @@ int bpf_collector_open_for_engines(const struct collector *collector, bool wants
 						    : sampler->poll_program);
 }
 
-int bpf_collector_open_timer(const struct collector *collector, int cpu)
+int bpf_collector_open_timer(const struct collector *collector, int cpu, bool is_one_shot)
 {
 	if (collector->type == &bpf_collector_type)
-		return sampler_open_timer(((const struct bpf_collector *)collector)->sampler, cpu);
+		return sampler_open_timer(((const struct bpf_collector *)collector)->sampler, cpu,
+					  is_one_shot);
 	errno = EPERM;
 	return -1;
 }
@@ -174,10 +183,12 @@ static int cover_cpu(void *data, int cpu)
 	int failure = perf_rings_cover(collector->process_rings, cpu, &is_new);
 	if (is_new)
 		cpu_events_drop(timers, cpu);
+	if (is_new && collector->polls)
+		thread_polls_renew_cpu(collector->polls, cpu);
 	if (failure || cpu_events_have(timers, cpu))
 		return failure;
 	int timer = broker_exists() ? broker_open_by_id(BROKER_CPU_TIMER, cpu)
-				    : sampler_open_timer(collector->sampler, cpu);
+				    : sampler_open_timer(collector->sampler, cpu, false);
 	if (timer < 0)
 		return errno;
 	timer_period_add_timer(&collector->pacing, (struct cpu_event){ timer, cpu });

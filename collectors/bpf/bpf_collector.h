@@ -7,6 +7,6 @@ extern const struct collector_type bpf_collector_type;
 
 /* For the broker: a timer for @collector on @cpu, disabled. -1 with errno set where that fails, or
  * it is another kind of collector. */
-int bpf_collector_open_timer(const struct collector *collector, int cpu);
+int bpf_collector_open_timer(const struct collector *collector, int cpu, bool is_one_shot);
 /* The same for BROKER_ENGINE_TABLE, or else BROKER_POLL_PROGRAM. */
 int bpf_collector_open_for_engines(const struct collector *collector, bool wants_table);

@@ -90,13 +90,31 @@ struct sched_info {
 	unsigned long long run_delay;
 };
 
+struct sigpending {
+	struct {
+		unsigned long sig[1];
+	} signal;
+};
+
+struct thread_info {
+	uint32_t cpu;
+};
+
 struct signal_struct {
+	struct sigpending shared_pending;
 	struct list_head thread_head;
 };
 
 struct task_struct {
 	unsigned int __state; // NOLINT(bugprone-reserved-identifier)
 	int on_cpu, exit_state;
+	struct thread_info thread_info;
+	unsigned int flags, in_iowait : 1;
+	char comm[16];
+	struct sigpending pending;
+	struct {
+		unsigned long sig[1];
+	} blocked;
 	int pid, tgid;
 	struct task_struct *group_leader;
 	struct signal_struct *signal;

@@ -12,7 +12,7 @@ static struct collector *refuse(const struct sampling_options *options, uint32_t
 	return NULL;
 }
 
-int bpf_collector_open_timer(const struct collector *collector, int cpu)
+int bpf_collector_open_timer(const struct collector *collector, int cpu, bool is_one_shot)
 {
 	errno = EPERM;
 	return -1;

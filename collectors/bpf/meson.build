@@ -34,9 +34,11 @@ collectors_sources += files(
   'engine_records.c',
   'loader.c',
   'managed_records.c',
+  'one_shot_timers.c',
   'record_ring.c',
   'record_stack.c',
   'rule_uploader.c',
   'sampler.c',
   'thread_polls.c',
+  'wake_records.c',
 )

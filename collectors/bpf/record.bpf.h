@@ -54,15 +54,17 @@ __noinline uint32_t cgroup_in_v1(uint64_t css_set)
 	return 0;
 }
 
+static __always_inline uint32_t task_cgroup(struct task_struct *task)
+{
+	return settings.cgroup_hierarchy ? cgroup_in_v1((uint64_t)BPF_CORE_READ(task, cgroups))
+					 : task->cgroups->dfl_cgrp->kn->id;
+}
+
 /* After the walk, which needs the fp that this replaces. */
 static __always_inline void tell_origin(struct stack_record *record, struct task_struct *task)
 {
 	if (settings.tells_origins)
-		record->origin = (struct origin){ task_owner(task),
-						  settings.cgroup_hierarchy
-							  ? cgroup_in_v1((uint64_t)BPF_CORE_READ(
-								    task, cgroups))
-							  : task->cgroups->dfl_cgrp->kn->id };
+		record->origin = (struct origin){ task_owner(task), task_cgroup(task) };
 }
 
 static __always_inline void read_registers(struct walker *walker, struct task_struct *task)

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* The BPF programs: a sample at each timer tick, the fork hook, a poll of each thread, a
- * listing of those that need one, and the loader's search for attach points. The sample and the
- * poll each come with and without the steps of engines, which take long to verify. */
+ * listing of those that need one, the hooks of wakes.bpf.h, and the loader's search for attach
+ * points. The sample and the poll each come with and without the steps of engines, which take long
+ * to verify. */
 #include <linux/bpf_perf_event.h>
 
 #include "collectors/bpf/changed_threads.bpf.h"
 #include "collectors/bpf/engine.bpf.h"
 #include "collectors/bpf/managed.bpf.h"
+#include "collectors/bpf/wakes.bpf.h"
 
 #define KERNEL_STACK_SIZE (DEEPEST_KERNEL_STACK * sizeof(uint64_t))
 
@@ -29,22 +31,29 @@ static __always_inline void walk_user_stack(struct walk *walk, uint32_t index, b
 	take_managed_frames(walk, index, is_poll);
 }
 
-static __always_inline int take_sample(struct bpf_perf_event_data *context, bool with_engines)
+/* The kernel counts a one-shot timer as fired only if its program returns 1. */
+static __always_inline bool is_one_shot(const struct bpf_perf_event_data *context)
+{
+	return context->sample_period == ONE_SHOT_PERIOD;
+}
+
+static __always_inline void take_sample(struct bpf_perf_event_data *context, bool with_engines)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	uint32_t pid = task_pid(task), cpu = bpf_get_smp_processor_id();
 	if (!is_target(task, pid))
-		return 0;
+		return;
 	if (!with_engines)
 		bpf_tail_call(context, &successors, 0);
 	struct walker *walker = bpf_map_lookup_elem(&walkers, &cpu);
 	if (!walker)
-		return 0;
+		return;
 	struct walk walk = { walker, task };
 	struct stack_record *record = &walker->record;
 
 	warm_cache(walker);
-	begin_record(record, task, pid, RECORD_ON_CPU);
+	begin_record(record, task, pid,
+		     RECORD_ON_CPU | (is_one_shot(context) ? RECORD_IS_FOR_BLAME : 0));
 	record->cpu = cpu;
 	start_at(walker, (const struct kernel_registers *)&context->regs);
 	if ((int64_t)record->ip < 0) {
@@ -58,26 +67,27 @@ static __always_inline int take_sample(struct bpf_perf_event_data *context, bool
 	if (record->end == WALK_GOES_ON || settings.keeps_registers) {
 		read_registers(walker, task);
 		if (send_in_detail(&walk, false, true, 0) == SENT)
-			return 0;
+			return;
 		if (record->end == WALK_GOES_ON)
 			record->end = WALK_UNREADABLE;
 	}
 	tell_origin(record, task);
-	if (!send_plain(walker))
+	if (!send_plain(walker) && !(record->flags & RECORD_IS_FOR_BLAME))
 		__sync_fetch_and_add(&lost_samples, 1);
-	return 0;
 }
 
 SEC("perf_event")
 int on_timer(struct bpf_perf_event_data *context)
 {
-	return take_sample(context, false);
+	take_sample(context, false);
+	return is_one_shot(context);
 }
 
 SEC("perf_event")
 int on_timer_engine(struct bpf_perf_event_data *context)
 {
-	return take_sample(context, true);
+	take_sample(context, true);
+	return is_one_shot(context);
 }
 
 SEC("tp_btf/sched_process_fork")
@@ -97,6 +107,12 @@ static __always_inline void walk_waiting(struct walk *walk, bool with_engines)
 		walk_user_stack(walk, settings.poll_walker, true, with_engines);
 }
 
+/* A poll's output has a 0 for each thread that has changed, and its CPU plus 1 if it runs. */
+static __always_inline void tell_host(struct bpf_iter__task *context, uint16_t word)
+{
+	bpf_seq_write(context->meta->seq, &word, sizeof(word));
+}
+
 /* Says nothing of a thread that still waits where the last poll found it. */
 static __always_inline int take_poll(struct bpf_iter__task *context, bool with_engines)
 {
@@ -110,8 +126,7 @@ static __always_inline int take_poll(struct bpf_iter__task *context, bool with_e
 	if (!last_mark || (*last_mark == mark && state))
 		return 0;
 	/* Tells the host that a thread which is listed as changed was found. */
-	char found = 0;
-	bpf_seq_write(context->meta->seq, &found, sizeof(found));
+	tell_host(context, 0);
 	/* A runnable thread gets its CPU with no change to its mark. */
 	if (*last_mark == mark && !is_on_cpu(task))
 		return 0;
@@ -129,6 +144,8 @@ static __always_inline int take_poll(struct bpf_iter__task *context, bool with_e
 	*last_mark = 0;
 	begin_record(&walker->record, task, pid, RECORD_IS_POLL);
 	if (!is_on_cpu(task)) {
+		if (state)
+			mark_wait(task->pid, mark, walker->record.time);
 		walk_waiting(&walk, with_engines);
 		enum sending sending = send_in_detail(&walk, true, true, switches);
 		if (sending == SENT)
@@ -138,6 +155,7 @@ static __always_inline int take_poll(struct bpf_iter__task *context, bool with_e
 	}
 	begin_record(&walker->record, task, pid, RECORD_IS_POLL | RECORD_ON_CPU);
 	send_in_detail(&walk, true, false, 0);
+	tell_host(context, task->thread_info.cpu + 1);
 	return 0;
 }
 

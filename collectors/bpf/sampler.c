@@ -169,6 +169,29 @@ static gboolean mark_targets(struct sampler *sampler, struct loader *loader,
 	return TRUE;
 }
 
+static gboolean hook_wakes(struct sampler *sampler, struct loader *loader, GError **error)
+{
+	/* Exits come first, so that no interrupt seems to go on. */
+	static const enum sampler_program hooks[] = {
+		EXIT_HRTIMER_PROGRAM,	 EXIT_HANDLER_PROGRAM,	EXIT_SOFTIRQ_PROGRAM,
+		ENTER_HRTIMER_PROGRAM,	 ENTER_HANDLER_PROGRAM, ENTER_SOFTIRQ_PROGRAM,
+		ON_LOCAL_PACKET_PROGRAM, ON_WAKING_PROGRAM,
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(hooks); i++) {
+		const struct linked_program *hook = &linked_programs[hooks[i]];
+		auto_close int program = -1;
+		if (!load(loader, hooks[i], &program, error))
+			return FALSE;
+		bool is_typed = hook->type == BPF_PROG_TYPE_TRACING;
+		int link = bpf_raw_tracepoint_open(is_typed ? NULL : strchr(hook->section, '/') + 1,
+						   program);
+		if (link < 0)
+			return refuse("follow wake-ups", error);
+		g_array_append_val(sampler->wake_links, link);
+	}
+	return TRUE;
+}
+
 static gboolean attach_timers(struct sampler *sampler, GError **error)
 {
 	for (guint i = 0; i < sampler->timers->len; i++)
@@ -205,7 +228,8 @@ static gboolean start_programs(struct sampler *sampler, const struct sampling_op
 	if (options->mode == SAMPLE_WALL_TIME &&
 	    !(load(loader, ON_POLL_PROGRAM, &sampler->poll_program, error) &&
 	      load(loader, LIST_CHANGED_THREADS_PROGRAM, &sampler->listing_program, error) &&
-	      share(loader, POLL_MARKS_MAP, &sampler->poll_marks, error)))
+	      share(loader, POLL_MARKS_MAP, &sampler->poll_marks, error) &&
+	      hook_wakes(sampler, loader, error)))
 		return FALSE;
 	if (options->scope.kind == SCOPE_PROCESSES &&
 	    !mark_targets(sampler, loader, &options->scope, error))
@@ -231,6 +255,8 @@ struct sampler *sampler_open(const struct sampling_options *options, GError **er
 	sampler->fork_link = sampler->ring_descriptor = sampler->uploaded_processes_descriptor = -1;
 	sampler->runtime_hints_descriptor = sampler->uploaded_engines_descriptor = -1;
 	sampler->successors_descriptor = -1;
+	sampler->wake_links = g_array_new(FALSE, FALSE, sizeof(int));
+	g_array_set_clear_func(sampler->wake_links, (GDestroyNotify)descriptor_close);
 	sampler->timers = cpu_events_new();
 	struct perf_event_attr attr = perf_timer_attr(SECOND);
 	g_autoptr(GArray) cpus = cpus_online();
@@ -242,9 +268,11 @@ struct sampler *sampler_open(const struct sampling_options *options, GError **er
 	return start_programs(sampler, options, error) ? g_steal_pointer(&sampler) : NULL;
 }
 
-int sampler_open_timer(const struct sampler *sampler, int cpu)
+int sampler_open_timer(const struct sampler *sampler, int cpu, bool is_one_shot)
 {
-	struct perf_event_attr attr = perf_timer_attr(SECOND);
+	struct perf_event_attr attr = perf_timer_attr(is_one_shot ? ONE_SHOT_PERIOD : SECOND);
+	/* Or it would fire on and on while the CPU idles. */
+	attr.exclude_idle = !is_one_shot;
 	int timer = cpu_event_open(&attr, EVERY_TASK, cpu, 0);
 	if (timer < 0 || ioctl(timer, PERF_EVENT_IOC_SET_BPF, sampler->timer_program) == 0)
 		return timer;
@@ -325,6 +353,7 @@ void sampler_give_up_control(struct sampler *sampler)
 	end_loading(sampler);
 	descriptor_close(&sampler->successors_descriptor);
 	descriptor_close(&sampler->fork_link);
+	g_array_set_size(sampler->wake_links, 0);
 	descriptor_close(&sampler->timer_program);
 }
 
@@ -336,6 +365,7 @@ void sampler_free(struct sampler *sampler)
 	unshare_words(&sampler->sent_codes);
 	unshare_words(&sampler->lost_samples);
 	sampler_give_up_control(sampler);
+	g_array_unref(sampler->wake_links);
 	descriptor_close(&sampler->poll_program);
 	descriptor_close(&sampler->listing_program);
 	descriptor_close(&sampler->ring_descriptor);

@@ -14,6 +14,8 @@ struct shared_words {
 typedef struct sampler {
 	/* Descriptors; -1 for what this recording does not use. */
 	int timer_program, poll_program, listing_program, fork_link;
+	/* Of int: the links of the hooks that tell of wakes. */
+	GArray *wake_links;
 	/* Of struct cpu_event; disabled at first. */
 	GArray *timers;
 
@@ -40,7 +42,7 @@ void sampler_free(struct sampler *sampler);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sampler, sampler_free)
 
 /* A further timer that runs the program, disabled; or -1 with errno set. */
-int sampler_open_timer(const struct sampler *sampler, int cpu);
+int sampler_open_timer(const struct sampler *sampler, int cpu, bool is_one_shot);
 
 /* Starts to load the programs with the steps of engines, on a thread; and puts them to use at a
  * later call. Until then, or if that fails, the host finishes the walks through an engine's code.

@@ -6,6 +6,7 @@
 #include "arch/kernel.h"
 #include "collectors/bpf/address_rules.h"
 #include "collectors/origin.h"
+#include "collectors/waker.h"
 #include "stacks/runtimes/engine/code.h"
 #include "stacks/runtimes/python/layout.h"
 #include "stacks/unwind/rule.h"
@@ -21,6 +22,8 @@
 #define MOST_UPLOADED_PROCESSES 4096
 /* Functions whose identities share a mark are sent again in turns. */
 #define SENT_CODES (1u << 15)
+/* In nanoseconds: the kernel's shortest, and below any period of sampling. */
+#define ONE_SHOT_PERIOD 10000
 
 enum filter_kind { FILTER_BY_PID, FILTER_BY_CGROUP, FILTER_NOTHING };
 
@@ -129,6 +132,8 @@ enum record_flag {
 	RECORD_IS_MANAGED = 32,
 	/* So does a struct engine_record. */
 	RECORD_IS_OF_ENGINE = 64,
+	/* With RECORD_ON_CPU it is a one-shot timer's; otherwise a struct wake_record. */
+	RECORD_IS_FOR_BLAME = 128,
 };
 
 /* Followed by the kernel's addresses and the user's; then, if it has them, by its details
@@ -163,6 +168,16 @@ struct managed_record {
 struct engine_record {
 	struct stack_record record;
 	uint64_t count;
+};
+
+struct wake_record {
+	/* Of the thread that was woken. */
+	struct stack_record record;
+	uint64_t seen_time;
+	/* The waker's. The kind is an enum waker_kind, and the name its process's. */
+	uint32_t kind, pid, tid;
+	struct origin origin;
+	char name[16];
 };
 
 struct stack_pages {

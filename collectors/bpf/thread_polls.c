@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "base/descriptor.h"
+#include "collectors/bpf/one_shot_timers.h"
 #include "collectors/time_accounting.h"
 #include "collectors/wall/rounds.h"
 #include "collectors/wall/system_calls.h"
@@ -41,6 +42,7 @@ struct thread_polls {
 	struct capture *capture;
 	struct process_watcher watcher;
 	struct rounds *rounds;
+	struct one_shot_timers *timers;
 	/* Of struct polled_process, by process. */
 	GHashTable *processes;
 	int link_for_all;
@@ -84,23 +86,27 @@ static int open_link(int program, pid_t pid, pid_t tid)
 }
 
 /* Their records are in the ring when it returns. False if all still sleep where they did. */
-static bool poll_threads(int link)
+static bool poll_threads(struct thread_polls *polls, int link)
 {
 	auto_close int iterator = bpf_iter_create(link);
 	bool has_found = false;
-	char output[4096];
-	for (ssize_t size;
-	     (size = read(iterator, output, sizeof(output))) > 0 || (size < 0 && errno == EAGAIN);)
+	uint16_t output[2048];
+	for (ssize_t size; (size = read(iterator, output, sizeof(output))) > 0 ||
+			   (size < 0 && errno == EAGAIN);) {
 		has_found |= size > 0;
+		for (ssize_t i = 0; i < size / (ssize_t)sizeof(*output); i++)
+			if (output[i])
+				one_shot_timers_fire(polls->timers, output[i] - 1);
+	}
 	return has_found;
 }
 
 /* Where few of many threads have changed, polls only those. False if that has not worked. */
-static bool poll_changed_threads(struct sampler *sampler, const struct process *process,
+static bool poll_changed_threads(struct thread_polls *polls, const struct process *process,
 				 struct polled_process *polled)
 {
 	if (polled->listing < 0)
-		polled->listing = open_link(sampler->listing_program, 0, process->pid);
+		polled->listing = open_link(polls->sampler->listing_program, 0, process->pid);
 	pid_t tids[MOST_LISTED_THREADS];
 	size_t room = MIN(process->live_threads / THREADS_FOR_ONE_LONE_POLL, G_N_ELEMENTS(tids));
 	auto_close int iterator = bpf_iter_create(polled->listing);
@@ -108,20 +114,20 @@ static bool poll_changed_threads(struct sampler *sampler, const struct process *
 	if (size < 0 || (size_t)size == room * sizeof(*tids))
 		return false;
 	for (size_t i = 0; i < size / sizeof(*tids); i++) {
-		auto_close int link = open_link(sampler->poll_program, 0, tids[i]);
-		if (!poll_threads(link))
+		auto_close int link = open_link(polls->sampler->poll_program, 0, tids[i]);
+		if (!poll_threads(polls, link))
 			return false;
 	}
 	return true;
 }
 
-static void poll_process(struct sampler *sampler, const struct process *process,
+static void poll_process(struct thread_polls *polls, const struct process *process,
 			 struct polled_process *polled)
 {
 	if (polled->rounds_without_listing) {
 		polled->rounds_without_listing--;
 	} else if (process->live_threads >= FEWEST_THREADS_FOR_LISTING) {
-		if (poll_changed_threads(sampler, process, polled)) {
+		if (poll_changed_threads(polls, process, polled)) {
 			polled->pause /= 2;
 			return;
 		}
@@ -129,8 +135,8 @@ static void poll_process(struct sampler *sampler, const struct process *process,
 		polled->pause = MIN(2 * polled->pause + 1, LONGEST_LISTING_PAUSE);
 	}
 	if (polled->link < 0)
-		polled->link = open_link(sampler->poll_program, process->pid, 0);
-	poll_threads(polled->link);
+		polled->link = open_link(polls->sampler->poll_program, process->pid, 0);
+	poll_threads(polls, polled->link);
 }
 
 static void poll_each_process(struct thread_polls *polls)
@@ -140,7 +146,7 @@ static void poll_each_process(struct thread_polls *polls)
 	struct process *process;
 	for (void *polled; g_hash_table_iter_next(&each, (void **)&process, &polled);)
 		if (!process->has_ended)
-			poll_process(polls->sampler, process, polled);
+			poll_process(polls, process, polled);
 }
 
 static void close_link(void *process, void *polled, void *unused)
@@ -167,11 +173,13 @@ static uint64_t run_round(void *data)
 		memset(marks.words, 0, marks.count * sizeof(*marks.words));
 	polls->must_see_all = false;
 
+	struct sink *sink = polls->capture->sink;
+	sink->take_tick(sink, time_accounting_round_time(polls->capture->accounting));
 	if (polls->capture->options->scope.kind == SCOPE_PROCESSES &&
 	    g_hash_table_size(polls->processes) <= MOST_SEPARATE_POLLS)
 		poll_each_process(polls);
 	else
-		poll_threads(polls->link_for_all);
+		poll_threads(polls, polls->link_for_all);
 	capture_drain(polls->capture);
 	return 0;
 }
@@ -183,6 +191,7 @@ struct thread_polls *thread_polls_start(struct sampler *sampler, struct capture 
 	*polls = (struct thread_polls){
 		.sampler = sampler,
 		.capture = capture,
+		.timers = one_shot_timers_new(sampler),
 		.watcher = { add_process, remove_process, polls },
 		.processes = g_hash_table_new_full(NULL, NULL, NULL, polled_process_free),
 		.link_for_all = -1,
@@ -198,10 +207,16 @@ struct thread_polls *thread_polls_start(struct sampler *sampler, struct capture 
 void thread_polls_free(struct thread_polls *polls)
 {
 	rounds_free(polls->rounds);
+	one_shot_timers_free(polls->timers);
 	process_table_unwatch(polls->capture->processes, &polls->watcher);
 	g_hash_table_unref(polls->processes);
 	descriptor_close(&polls->link_for_all);
 	g_free(polls);
+}
+
+void thread_polls_renew_cpu(struct thread_polls *polls, int cpu)
+{
+	one_shot_timers_forget(polls->timers, cpu);
 }
 
 void thread_polls_see_all(struct thread_polls *polls)
@@ -226,6 +241,8 @@ void thread_polls_take(struct thread_polls *polls, const struct stack_record *re
 {
 	const struct record_details *details = record_details(record);
 	sample->state = state_of(record);
+	if (sample->state < THREAD_SLEEPING)
+		polls->capture->sink->take_awake(polls->capture->sink, sample);
 	if (sample->stack && !(record->flags & RECORD_KERNEL_ONLY))
 		sample->system_call = system_call_name(kernel_system_call(&details->registers));
 	polls->must_see_all |= record->time < sample->thread->process->read_time;

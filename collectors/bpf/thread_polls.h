@@ -16,5 +16,8 @@ void thread_polls_free(struct thread_polls *polls);
 void thread_polls_take(struct thread_polls *polls, const struct stack_record *record,
 		       struct sample *sample);
 
+/* @cpu has come online. */
+void thread_polls_renew_cpu(struct thread_polls *polls, int cpu);
+
 /* The next round reads every thread again, whether or not it has run. */
 void thread_polls_see_all(struct thread_polls *polls);

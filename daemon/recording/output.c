@@ -179,6 +179,9 @@ static void take_packet(const Profd__V1__Packet *packet, void *data)
 				  "output too slow", stream_count_samples(packet->sample_hits));
 		return;
 	}
+	/* Without them, a reader says that the wakers of that time are not known. */
+	if (backlog > DROPPING_BACKLOG && packet->kind_case == PROFD__V1__PACKET__KIND_WAKES)
+		return;
 	/* The earlier events are few, and later ones cannot be read without them. */
 	if (packet->kind_case == PROFD__V1__PACKET__KIND_EVENTS && !packet->events->earlier &&
 	    !has_room_for_events(output)) {

@@ -7,6 +7,7 @@
 #include "daemon/recording/event_sink.h"
 #include "daemon/recording/origins.h"
 #include "daemon/recording/wait_sink.h"
+#include "daemon/recording/wake_sink.h"
 #include "stacks/runtimes/activities.h"
 #include "stacks/runtimes/jit/store.h"
 #include "stacks/runtimes/managed/store.h"
@@ -226,7 +227,7 @@ static uint32_t marked_stack_number(struct stream_sink *sink, const struct sampl
 	return number;
 }
 
-static void take_sample(struct sink *base, const struct sample *sample)
+struct stream_sample stream_sink_place(struct stream_sink *sink, const struct sample *sample)
 {
 	static const Profd__V1__ThreadState states[] = {
 		[THREAD_RUNNING] = PROFD__V1__THREAD_STATE__THREAD_STATE_RUNNING,
@@ -241,24 +242,31 @@ static void take_sample(struct sink *base, const struct sample *sample)
 		[GIL_HELD] = PROFD__V1__GIL_STATE__GIL_STATE_HELD,
 		[GIL_AWAITED] = PROFD__V1__GIL_STATE__GIL_STATE_AWAITED,
 	};
+	struct stream_sample place = { .time = sample->time,
+				       .cpu = -1,
+				       .state = states[sample->state],
+				       .thread = stream_sink_thread(sink, sample->thread) };
+	if (sample->stack) {
+		place.gil = gil_states[sample->stack->gil];
+		place.stack = marked_stack_number(sink, sample);
+	}
+	return place;
+}
+
+static void take_sample(struct sink *base, const struct sample *sample)
+{
 	struct stream_sink *sink = (struct stream_sink *)base;
 	const uint64_t *registers = sample->registers.values;
-	struct stream_sample written = {
-		.time = sample->time,
-		.weight = sample->weight,
-		.count = sample->count,
-		.wait_start = sample->wait_start,
-		.task_count = sample->task_count,
-		.ip = registers[REGISTER_IP],
-		.sp = registers[REGISTER_SP],
-		.fp = registers[REGISTER_FP],
-		.cpu = sample->cpu,
-		.state = states[sample->state],
-		.gil = gil_states[sample->stack->gil],
-		.registers = sink->keeps_registers ? registers : NULL,
-	};
-	written.thread = stream_sink_thread(sink, sample->thread);
-	written.stack = marked_stack_number(sink, sample);
+	struct stream_sample written = stream_sink_place(sink, sample);
+	written.weight = sample->weight;
+	written.count = sample->count;
+	written.wait_start = sample->wait_start;
+	written.task_count = sample->task_count;
+	written.ip = registers[REGISTER_IP];
+	written.sp = registers[REGISTER_SP];
+	written.fp = registers[REGISTER_FP];
+	written.cpu = sample->cpu;
+	written.registers = sink->keeps_registers ? registers : NULL;
 	written.label_set = sink->origins ? origins_label_set(sink->origins, sink->stream, sample)
 					  : event_sink_label_set(sink, sample->labels);
 	if (sample->system_call)
@@ -315,7 +323,8 @@ void stream_sink_init(struct stream_sink *sink, struct stream_writer *stream,
 {
 	*sink = (struct stream_sink){
 		.base = { take_sample, count_loss, take_note, event_sink_take, admits,
-			  take_kernel_code },
+			  take_kernel_code, wake_sink_take_tick, wake_sink_take_awake,
+			  wake_sink_take_wake },
 		.stream = stream,
 		.stacks = stacks,
 		.namer = namer_new(naming, stacks->jit,

@@ -41,6 +41,8 @@ void stream_sink_clear(struct stream_sink *sink);
 /* The stream's numbers, good until the next stream_sink_catch_up(). */
 uint32_t stream_sink_stack(struct stream_sink *sink, struct stack *stack);
 uint32_t stream_sink_thread(struct stream_sink *sink, struct thread *thread);
+/* The time, thread, stack and states of @sample, and no more. */
+struct stream_sample stream_sink_place(struct stream_sink *sink, const struct sample *sample);
 
 /* Adds that note, the first time. */
 void stream_sink_note_lack_of_descriptors(struct stream_sink *sink);

@@ -157,6 +157,7 @@ void window_add(struct window *window, const Profd__V1__Packet *packet, uint64_t
 		name_events_extract(window->is_naming, packet->events, keep_stand_in, window);
 		/* fall through */
 	case PROFD__V1__PACKET__KIND_SAMPLE_HITS:
+	case PROFD__V1__PACKET__KIND_WAKES:
 	case PROFD__V1__PACKET__KIND_LOSS:
 		push(&window->batches, entry, packet);
 		break;

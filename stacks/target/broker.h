@@ -23,6 +23,8 @@ enum broker_request_kind {
 	 * recording's own timer. */
 	BROKER_CPU_RECORDS,
 	BROKER_CPU_TIMER,
+	/* The same for a CPU's timer that fires once. */
+	BROKER_ONE_SHOT_TIMER,
 	/* These take a pid; see closed_memory.h. The first is only for that process's own user. The
 	 * second gives a socket. Its path is an address in an engine's file, or 0, in decimal. */
 	BROKER_MEMORY,

@@ -190,8 +190,9 @@ static int handle_request(const void *data, const struct broker_request *request
 	/* Any worker holds the like of these for the other CPUs. */
 	if (request->kind == BROKER_CPU_RECORDS)
 		return perf_rings_open_records(request->id, !job->is_for_owner);
-	if (request->kind == BROKER_CPU_TIMER)
-		return bpf_collector_open_timer(kept->collector, request->id);
+	if (request->kind == BROKER_CPU_TIMER || request->kind == BROKER_ONE_SHOT_TIMER)
+		return bpf_collector_open_timer(kept->collector, request->id,
+						request->kind == BROKER_ONE_SHOT_TIMER);
 	if (request->kind == BROKER_ENGINE_TABLE || request->kind == BROKER_POLL_PROGRAM)
 		return bpf_collector_open_for_engines(kept->collector,
 						      request->kind == BROKER_ENGINE_TABLE);

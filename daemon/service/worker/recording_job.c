@@ -65,6 +65,8 @@ static enum report_kind classify(const Profd__V1__Packet *packet, uint64_t *coun
 		return REPORT_END;
 	case PROFD__V1__PACKET__KIND_SAMPLE_HITS:
 		*count = stream_count_samples(packet->sample_hits);
+		/* fall through */
+	case PROFD__V1__PACKET__KIND_WAKES:
 		return REPORT_SAMPLES;
 	case PROFD__V1__PACKET__KIND_EVENTS:
 		/* Later events cannot be read without the earlier ones. */

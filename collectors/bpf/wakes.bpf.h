@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Tells who ends a wait that a poll has seen. Any other wake-up costs one lookup. */
+#pragma once
+
+#include "collectors/bpf/changed_threads.bpf.h"
+#include "collectors/bpf/record.bpf.h"
+
+#define PF_KTHREAD 0x00200000
+
+enum softirq { TIMER_SOFTIRQ = 1, NET_TX_SOFTIRQ, NET_RX_SOFTIRQ, BLOCK_SOFTIRQ };
+
+struct sampled_wait {
+	/* A poll_mark(), and the time of the first poll that found it. */
+	uint64_t mark, seen_time;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, POLL_MARKS);
+	__type(key, uint32_t);
+	__type(value, struct sampled_wait);
+} sampled_waits SEC(".maps");
+
+/* An interrupt wakes in the name of whichever thread it has hit. The kernel's own count of
+ * interrupts is open to BPF only with CONFIG_KALLSYMS_ALL, so small hooks keep this. */
+struct interrupts {
+	/* The thread that has just sent a packet to this host, or 0. */
+	uint32_t sender;
+	/* An enum waker_kind, or 0 outside one. */
+	uint8_t softirq;
+	bool is_in_timer, is_in_handler;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, uint32_t);
+	__type(value, struct interrupts);
+} interrupts SEC(".maps");
+
+static __always_inline struct interrupts *cpu_interrupts(void)
+{
+	uint32_t first = 0;
+	return bpf_map_lookup_elem(&interrupts, &first);
+}
+
+static __always_inline struct sampled_wait *sampled_wait_of(uint32_t tid)
+{
+	uint32_t index = tid % POLL_MARKS;
+	return bpf_map_lookup_elem(&sampled_waits, &index);
+}
+
+static __always_inline void mark_wait(uint32_t tid, uint64_t mark, uint64_t time)
+{
+	struct sampled_wait *wait = sampled_wait_of(tid);
+	if (!wait || wait->mark == mark)
+		return;
+	wait->seen_time = time;
+	barrier();
+	wait->mark = mark;
+}
+
+static __always_inline enum waker_kind softirq_waker(uint32_t vector)
+{
+	if (vector == NET_TX_SOFTIRQ || vector == NET_RX_SOFTIRQ)
+		return WAKER_NETWORK;
+	return vector == TIMER_SOFTIRQ	 ? WAKER_TIMER
+	       : vector == BLOCK_SOFTIRQ ? WAKER_DISK
+					 : WAKER_INTERRUPT;
+}
+
+static __always_inline bool has_signal(struct task_struct *task)
+{
+	return (task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0]) &
+	       ~task->blocked.sig[0];
+}
+
+static __always_inline enum waker_kind kind_of_waker(struct task_struct *waker,
+						     struct task_struct *task)
+{
+	const struct interrupts *now = cpu_interrupts();
+	if (!now)
+		return WAKER_UNKNOWN;
+	/* A local packet is received in a softirq that runs as its sender leaves the kernel. */
+	bool is_delivering = now->softirq == WAKER_NETWORK && now->sender == (uint32_t)waker->pid;
+	enum waker_kind kind = now->is_in_timer			? WAKER_TIMER
+			       : now->is_in_handler		? WAKER_INTERRUPT
+			       : now->softirq && !is_delivering ? now->softirq
+								: WAKER_THREAD;
+	if (kind == WAKER_THREAD && !waker->pid)
+		kind = now->softirq ?: WAKER_INTERRUPT;
+	bool is_kernels = kind != WAKER_THREAD || waker->flags & PF_KTHREAD;
+	if (is_kernels && BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
+		return WAKER_DISK;
+	return kind == WAKER_TIMER && has_signal(task) ? WAKER_ALARM : kind;
+}
+
+static __always_inline void name_waker(struct wake_record *wake, struct task_struct *waker)
+{
+	/* An exiting child wakes its parent after it has given up its memory. */
+	uint32_t owner = NO_OWNER;
+	if (settings.owner != NO_OWNER || settings.tells_origins)
+		owner = waker->mm ? task_owner(waker)
+				  : owner_of_credentials((uint64_t)BPF_CORE_READ(waker, real_cred));
+	uint32_t pid = task_pid(waker);
+	if (!pid || (settings.owner != NO_OWNER && owner != settings.owner)) {
+		wake->kind = WAKER_UNKNOWN;
+		return;
+	}
+	wake->pid = pid;
+	bpf_core_read_str(wake->name, sizeof(wake->name), &waker->group_leader->comm);
+	if (!is_in_scope(waker, pid)) {
+		wake->kind = WAKER_OUTSIDER;
+		return;
+	}
+	wake->tid = task_tid(waker);
+	if (settings.tells_origins)
+		wake->origin = (struct origin){ owner, task_cgroup(waker) };
+}
+
+static __always_inline void tell_waker(struct task_struct *task)
+{
+	struct sampled_wait *wait = sampled_wait_of(task->pid);
+	if (!wait || wait->mark != poll_mark(task->pid, switch_count(task), task->__state))
+		return;
+	/* Its next wait has the same mark until it leaves the CPU. */
+	wait->mark = 0;
+	struct wake_record *wake = bpf_ringbuf_reserve(&records, sizeof(*wake), 0);
+	if (!wake)
+		return;
+	__builtin_memset(wake, 0, sizeof(*wake));
+	begin_record(&wake->record, task, task_pid(task), RECORD_IS_FOR_BLAME);
+	tell_origin(&wake->record, task);
+	wake->seen_time = wait->seen_time;
+	struct task_struct *waker = bpf_get_current_task_btf();
+	wake->kind = kind_of_waker(waker, task);
+	if (wake->kind == WAKER_THREAD)
+		name_waker(wake, waker);
+	bpf_ringbuf_submit(wake, BPF_RB_NO_WAKEUP);
+}
+
+SEC("tp_btf/sched_waking")
+int on_waking(struct task_struct **arguments)
+{
+	tell_waker(arguments[0]);
+	return 0;
+}
+
+#define INTERRUPT_HOOK(name, tracepoint, change)           \
+	SEC("raw_tp/" #tracepoint)                         \
+	int name(const uint64_t *arguments)                \
+	{                                                  \
+		struct interrupts *now = cpu_interrupts(); \
+		if (now)                                   \
+			(change);                          \
+		return 0;                                  \
+	}
+
+static __always_inline void leave_softirq(struct interrupts *now)
+{
+	if (now->softirq == WAKER_NETWORK)
+		now->sender = 0;
+	now->softirq = 0;
+}
+
+static __always_inline void note_sender(struct interrupts *now)
+{
+	if (!now->softirq && !now->is_in_timer && !now->is_in_handler)
+		now->sender = (uint32_t)bpf_get_current_pid_tgid();
+}
+
+INTERRUPT_HOOK(enter_hrtimer, hrtimer_expire_entry, now->is_in_timer = true)
+INTERRUPT_HOOK(exit_hrtimer, hrtimer_expire_exit, now->is_in_timer = false)
+INTERRUPT_HOOK(enter_handler, irq_handler_entry, now->is_in_handler = true)
+INTERRUPT_HOOK(exit_handler, irq_handler_exit, now->is_in_handler = false)
+INTERRUPT_HOOK(enter_softirq, softirq_entry, now->softirq = softirq_waker(arguments[0]))
+INTERRUPT_HOOK(exit_softirq, softirq_exit, leave_softirq(now))
+INTERRUPT_HOOK(on_local_packet, netif_rx, note_sender(now))
