@@ -1,6 +1,8 @@
 base_sources = files(
+  'account.c',
   'descriptor_passing.c',
   'detached_process.c',
+  'guarded_path.c',
   'helper_process.c',
   'notes.c',
   'quiet_thread.c',

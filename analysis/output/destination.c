@@ -10,18 +10,22 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/account.h"
 #include "base/descriptor.h"
+#include "base/guarded_path.h"
 
 #define OWN_DESCRIPTORS "/proc/self/fd"
-#define MOST_LINKS 40
+#define DIRECT_FLAGS (O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY)
 
 struct destination {
 	char *name;
 	/* NULL for what is written directly. */
 	char *path, *old_path;
+	/* While there is a file: the folder that it was made in. */
+	int folder;
 	/* From a file's creation until it is published, it has no name or else this one. */
 	bool is_nameless;
-	char *temporary_path;
+	char *temporary_name;
 	enum destination_access access;
 	bool is_live, keeps_all_earlier;
 	/* The file that had the name when it was opened, and later the one that was created. */
@@ -43,6 +47,7 @@ static const struct {
 	{ ENOENT, "its folder does not exist",
 	  "Make the folder, or choose another place with -o." },
 	{ EISDIR, "it is a folder", "Give -o the name of a file." },
+	{ EPLANTED, PLANTED_CAUSE, PLANTED_CURE },
 };
 
 static gboolean fail(const char *name, int code, GError **error)
@@ -60,42 +65,41 @@ static gboolean fail(const char *name, int code, GError **error)
 	return FALSE;
 }
 
-void give_to_sudo_user(int fd)
+static const char *last_part(const char *path)
 {
-	guint64 user, group;
-	if (geteuid() != 0 ||
-	    !g_ascii_string_to_unsigned(g_getenv("SUDO_UID") ?: "", 10, 0, G_MAXINT, &user, NULL) ||
-	    !g_ascii_string_to_unsigned(g_getenv("SUDO_GID") ?: "", 10, 0, G_MAXINT, &group, NULL))
-		return;
-	/* On a file system without owners the recording is still worth having. */
-	int ignored G_GNUC_UNUSED = fchown(fd, user, group);
+	const char *slash = strrchr(path, '/');
+	return slash ? slash + 1 : path;
 }
 
-static char *temporary_path_beside(const char *path, const char *ending)
+static char *temporary_name_new(void)
 {
-	g_autofree char *folder = g_path_get_dirname(path);
-	return g_strconcat(folder, "/.profd-", ending, NULL);
+	g_autofree char *ending = g_uuid_string_random();
+	return g_strconcat(".profd-", ending, NULL);
 }
 
 /* A file without a name goes with profd, however that ends. Some file systems, such as NFS, have
  * none; and naming one takes procfs. */
 static gboolean create_file(struct destination *destination, GError **error)
 {
-	bool is_private = destination->access == DESTINATION_PRIVATE;
-	int mode = is_private ? 0600 : 0666;
+	int mode = destination->access == DESTINATION_PRIVATE ? 0600 : 0666;
 	g_autofree char *folder = g_path_get_dirname(destination->path);
+	descriptor_close(&destination->folder);
+	destination->folder = guarded_path_open_folder(folder, false);
+	if (destination->folder < 0)
+		return fail(destination->name, errno, error);
 	if (access(OWN_DESCRIPTORS, X_OK) == 0)
-		destination->fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+		destination->fd =
+			openat(destination->folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
 	destination->is_nameless = destination->fd >= 0;
 	if (!destination->is_nameless) {
-		g_autofree char *path = temporary_path_beside(destination->path, "XXXXXX");
-		destination->fd = g_mkstemp_full(path, O_WRONLY | O_CLOEXEC, mode);
+		g_autofree char *name = temporary_name_new();
+		destination->fd = openat(destination->folder, name,
+					 O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 		if (destination->fd < 0)
 			return fail(destination->name, errno, error);
-		destination->temporary_path = g_steal_pointer(&path);
+		destination->temporary_name = g_steal_pointer(&name);
 	}
-	if (is_private)
-		give_to_sudo_user(destination->fd);
+	give_to_sudo_user(destination->fd);
 	return TRUE;
 }
 
@@ -103,21 +107,21 @@ static gboolean create_file(struct destination *destination, GError **error)
 static gboolean give_temporary_name(struct destination *destination, GError **error)
 {
 	g_autofree char *link = g_strdup_printf(OWN_DESCRIPTORS "/%d", destination->fd);
-	g_autofree char *ending = g_uuid_string_random();
-	g_autofree char *path = temporary_path_beside(destination->path, ending);
-	if (linkat(AT_FDCWD, link, AT_FDCWD, path, AT_SYMLINK_FOLLOW) < 0)
+	g_autofree char *name = temporary_name_new();
+	if (linkat(AT_FDCWD, link, destination->folder, name, AT_SYMLINK_FOLLOW) < 0)
 		return fail(destination->name, errno, error);
 	destination->is_nameless = false;
-	destination->temporary_path = g_steal_pointer(&path);
+	destination->temporary_name = g_steal_pointer(&name);
 	return TRUE;
 }
 
 static void discard_file(struct destination *destination)
 {
-	if (destination->temporary_path)
-		unlink(destination->temporary_path);
-	g_clear_pointer(&destination->temporary_path, g_free);
+	if (destination->temporary_name)
+		unlinkat(destination->folder, destination->temporary_name, 0);
+	g_clear_pointer(&destination->temporary_name, g_free);
 	descriptor_close(&destination->fd);
+	descriptor_close(&destination->folder);
 	destination->is_nameless = false;
 }
 
@@ -144,38 +148,35 @@ static bool names_a_descriptor(const char *path)
 	       g_pattern_match_simple("/proc/*/fd/*", path);
 }
 
-/* Where links lead from @path, though nothing lies there yet. */
-static char *follow_links(const char *path)
+/* What @name is may change after it was looked at, so the open file is what counts. */
+static gboolean open_device(struct destination *destination, int folder, const char *name,
+			    GError **error)
 {
-	char *place = g_strdup(path);
-	for (int i = 0; i < MOST_LINKS; i++) {
-		g_autofree char *target = g_file_read_link(place, NULL);
-		if (!target)
-			break;
-		g_autofree char *folder = g_path_get_dirname(place);
-		g_free(place);
-		place = g_path_is_absolute(target) ? g_strdup(target)
-						   : g_build_filename(folder, target, NULL);
-	}
-	return place;
+	struct stat status;
+	if (!adopt(destination, openat(folder, name, DIRECT_FLAGS | O_NOFOLLOW), error))
+		return FALSE;
+	return (fstat(destination->fd, &status) == 0 && !S_ISREG(status.st_mode)) ||
+	       fail(destination->name, EEXIST, error);
 }
 
 static gboolean open_path(struct destination *destination, const char *path, GError **error)
 {
-	struct stat status;
-	bool exists = stat(path, &status) == 0;
-	if (!exists && errno != ENOENT)
-		return fail(path, errno, error);
-	if (names_a_descriptor(path) || (exists && !S_ISREG(status.st_mode)))
-		return adopt(destination, open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY),
-			     error);
-
+	if (names_a_descriptor(path))
+		return adopt(destination, open(path, DIRECT_FLAGS), error);
 	/* A link stays a link: the file behind it is the one that is replaced. */
-	destination->path = exists ? realpath(path, NULL) : follow_links(path);
-	if (!destination->path)
+	g_autofree char *resolved = NULL;
+	auto_close int folder = guarded_path_find_file(path, &resolved);
+	if (folder < 0)
 		return fail(path, errno, error);
-	if (exists)
+	if (names_a_descriptor(resolved))
+		return adopt(destination, openat(folder, last_part(resolved), DIRECT_FLAGS), error);
+	struct stat status;
+	if (fstatat(folder, last_part(resolved), &status, AT_SYMLINK_NOFOLLOW) == 0) {
+		if (!S_ISREG(status.st_mode))
+			return open_device(destination, folder, last_part(resolved), error);
 		destination->known_file = status;
+	}
+	destination->path = g_steal_pointer(&resolved);
 	destination->old_path = g_strconcat(destination->path, ".old", NULL);
 	/* Made again when there is something to write, so that a kill leaves no litter. */
 	gboolean can_write = create_file(destination, error);
@@ -198,6 +199,7 @@ struct destination *destination_open(const char *path, enum destination_access a
 		(struct destination){ .name = g_strdup(is_standard ? "standard output" : path),
 				      .access = access,
 				      .is_live = is_standard,
+				      .folder = -1,
 				      .fd = -1 };
 	gboolean is_open =
 		is_standard ? adopt(destination, fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3), error)
@@ -206,12 +208,12 @@ struct destination *destination_open(const char *path, enum destination_access a
 }
 
 /* Not all file systems have RENAME_NOREPLACE, and not all have links. */
-static int rename_to_free_name(const char *from, const char *to)
+static int rename_to_free_name(int folder, const char *from, const char *to)
 {
-	int result = renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE);
+	int result = renameat2(folder, from, folder, to, RENAME_NOREPLACE);
 	if (result == 0 || errno != EINVAL)
 		return result;
-	return link(from, to) ?: unlink(from);
+	return linkat(folder, from, folder, to, 0) ?: unlinkat(folder, from, 0);
 }
 
 struct destination *destination_create(const char *stem, const char *ending, GError **error)
@@ -220,12 +222,15 @@ struct destination *destination_create(const char *stem, const char *ending, GEr
 	*destination = (struct destination){ .name = g_strconcat(stem, ending, NULL),
 					     .path = g_strconcat(stem, ending, NULL),
 					     .access = DESTINATION_PRIVATE,
+					     .folder = -1,
 					     .fd = -1 };
 	if (!create_file(destination, error) ||
 	    (destination->is_nameless && !give_temporary_name(destination, error)))
 		return NULL;
 	for (unsigned number = 2;
-	     rename_to_free_name(destination->temporary_path, destination->path) < 0; number++) {
+	     rename_to_free_name(destination->folder, destination->temporary_name,
+				 last_part(destination->path)) < 0;
+	     number++) {
 		if (errno != EEXIST) {
 			fail(destination->path, errno, error);
 			return NULL;
@@ -233,7 +238,7 @@ struct destination *destination_create(const char *stem, const char *ending, GEr
 		g_free(destination->path);
 		destination->path = g_strdup_printf("%s.%u%s", stem, number, ending);
 	}
-	g_clear_pointer(&destination->temporary_path, g_free);
+	g_clear_pointer(&destination->temporary_name, g_free);
 	g_free(destination->name);
 	destination->name = g_strdup(destination->path);
 	fstat(destination->fd, &destination->known_file);
@@ -312,19 +317,21 @@ void destination_keep_all_earlier(struct destination *destination)
 
 static gboolean move_earlier_file(const struct destination *destination, GError **error)
 {
+	int folder = destination->folder;
+	const char *name = last_part(destination->path), *old = last_part(destination->old_path);
 	struct stat earlier;
-	if (lstat(destination->path, &earlier) < 0)
+	if (fstatat(folder, name, &earlier, AT_SYMLINK_NOFOLLOW) < 0)
 		return TRUE;
 	bool keeps_all =
 		destination->keeps_all_earlier || !is_same_file(&earlier, &destination->known_file);
 	for (unsigned number = 1; keeps_all; number++) {
 		g_autofree char *path = g_strdup_printf("%s.%u", destination->old_path, number);
-		if (rename_to_free_name(destination->old_path, path) == 0 || errno == ENOENT)
+		if (rename_to_free_name(folder, old, last_part(path)) == 0 || errno == ENOENT)
 			break;
 		if (errno != EEXIST)
 			return fail(path, errno, error);
 	}
-	return rename(destination->path, destination->old_path) == 0 || errno == ENOENT ||
+	return renameat(folder, name, folder, old) == 0 || errno == ENOENT ||
 	       fail(destination->old_path, errno, error);
 }
 
@@ -334,13 +341,14 @@ gboolean destination_publish(struct destination *destination, GError **error)
 		return FALSE;
 	if (destination->is_nameless && !give_temporary_name(destination, error))
 		return FALSE;
-	if (!destination->temporary_path)
+	if (!destination->temporary_name)
 		return TRUE;
 	if (!move_earlier_file(destination, error))
 		return FALSE;
-	if (rename(destination->temporary_path, destination->path) < 0)
+	if (renameat(destination->folder, destination->temporary_name, destination->folder,
+		     last_part(destination->path)) < 0)
 		return fail(destination->name, errno, error);
-	g_clear_pointer(&destination->temporary_path, g_free);
+	g_clear_pointer(&destination->temporary_name, g_free);
 	return TRUE;
 }
 
@@ -359,8 +367,11 @@ gboolean destination_close(struct destination *destination, GError **error)
 
 void destination_remove(struct destination *destination)
 {
+	g_autofree char *place = g_path_get_dirname(destination->path);
+	auto_close int folder = guarded_path_open_folder(place, false);
+	const char *name = last_part(destination->path);
 	struct stat status;
-	if (lstat(destination->path, &status) == 0 &&
+	if (folder >= 0 && fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
 	    is_same_file(&status, &destination->known_file))
-		unlink(destination->path);
+		unlinkat(folder, name, 0);
 }

@@ -6,9 +6,10 @@
 #include <glib.h>
 #include <stdbool.h>
 
+/* Under sudo, a file's owner is the user who ran that. */
 enum destination_access {
 	DESTINATION_BY_UMASK,
-	/* Only for its owner, who under sudo is the user who ran sudo. */
+	/* Only for its owner. */
 	DESTINATION_PRIVATE,
 };
 
@@ -50,6 +51,3 @@ void destination_remove(struct destination *destination);
 
 /* "-", /dev/stdout and the like. @path may be NULL. */
 bool path_names_standard_output(const char *path);
-
-/* Under sudo, makes the user who ran it the owner of the file behind @fd. */
-void give_to_sudo_user(int fd);

@@ -9,6 +9,7 @@
 #include "base/text/messages.h"
 #include "base/text/printable.h"
 #include "base/text/values.h"
+#include "daemon/cli/browser.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/input.h"
 #include "stacks/symbols/demangler.h"
@@ -22,7 +23,7 @@
 typedef struct diff_request {
 	/* As typed. */
 	char *page_path, *basis_text, *limit_text, *gate_text;
-	gboolean as_json, includes_arguments;
+	gboolean as_json, includes_arguments, opens;
 
 	/* An enum basis. */
 	int basis;
@@ -88,8 +89,10 @@ static gboolean split_paths(char **paths, GStrv *before, GStrv *after, GError **
 	return TRUE;
 }
 
-static struct destination *open_page(const char *path, const struct input *input, GError **error)
+static struct destination *open_page(const struct diff_request *request, const struct input *input,
+				     GError **error)
 {
+	const char *path = request->page_path;
 	const struct format *format = format_choose(NULL, path, "html", NULL);
 	if (!format || format->write != page_write) {
 		(void)usage_fail(error,
@@ -99,7 +102,8 @@ static struct destination *open_page(const char *path, const struct input *input
 		return NULL;
 	}
 	g_autoptr(destination) destination = format_open(format, path, DESTINATION_BY_UMASK, error);
-	return destination && input_check_spared(input, destination, error)
+	return destination && input_check_spared(input, destination, error) &&
+			       (!request->opens || browser_check_output(format, destination, error))
 		       ? g_steal_pointer(&destination)
 		       : NULL;
 }
@@ -228,9 +232,9 @@ static int compare(struct input *input, const struct diff_request *request)
 	g_auto(GStrv) after_paths = NULL;
 	g_autoptr(destination) page = NULL;
 	if (!split_paths(input->paths, &before_paths, &after_paths, &error) ||
-	    (request->page_path && !(page = open_page(request->page_path, input, &error))))
+	    (request->page_path && !(page = open_page(request, input, &error))))
 		return message_fail(error);
-	input->filter->frames.keeps_other_views = page != NULL;
+	input->filter->frames.keeps_other_views = page || request->opens;
 	g_autoptr(profile) before = load_side(input, before_paths, &error);
 	g_autoptr(profile) after = before ? load_side(input, after_paths, &error) : NULL;
 	if (!after || !check_alike(before, after, request, &error))
@@ -242,8 +246,11 @@ static int compare(struct input *input, const struct diff_request *request)
 	namesakes_align(before, after, &(struct respeller){ respell, demangler });
 	g_autofree char *lengths = warn_of_lengths(before, after, request);
 	g_autoptr(comparison) comparison = comparison_new(before, after, request->basis);
-	if (page && !write_page(comparison, request->includes_arguments, lengths, page, &error))
+	if ((request->opens && !page && !(page = browser_create_page(&error))) ||
+	    (page && !write_page(comparison, request->includes_arguments, lengths, page, &error)))
 		return message_fail(error);
+	if (request->opens)
+		browser_show(destination_name(page));
 	bool has_gate = request->gate >= 0;
 	struct gate gate = has_gate ? judge(comparison, request->gate) : (struct gate){ 0 };
 	if (request->as_json)
@@ -261,6 +268,7 @@ int command_diff(int argc, char **argv)
 	const GOptionEntry entries[] = {
 		{ "output", 'o', 0, text, &request.page_path,
 		  "Also write a differential flame graph", "FILE.html" },
+		OPEN_OPTION(&request.opens),
 		INCLUDE_ARGS_OPTION(&request.includes_arguments),
 		{ "fail-above", 0, 0, text, &request.gate_text,
 		  "Exit with 1 if the whole or a function grew by more", "PERCENT" },

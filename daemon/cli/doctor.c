@@ -12,6 +12,7 @@
 #include "daemon/cli/commands.h"
 #include "daemon/cli/options.h"
 #include "daemon/cli/own_process.h"
+#include "daemon/cli/process_names.h"
 
 static bool check_collectors_on_child(void)
 {
@@ -46,12 +47,14 @@ static bool check_process(pid_t pid, char **symbol_folders, bool is_served)
 int command_doctor(int argc, char **argv)
 {
 	g_auto(GStrv) folders = NULL;
+	g_auto(GStrv) listed = NULL;
 	const GOptionEntry entries[] = {
+		PID_OPTION(&listed),
 		{ "symbols", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &folders,
 		  "Also look for debug files here", "DIR" },
 		{ 0 },
 	};
-	g_autoptr(GOptionContext) context = g_option_context_new("[PID]");
+	g_autoptr(GOptionContext) context = g_option_context_new("[PID|NAME]");
 	g_option_context_set_summary(context, "Say what works on this machine, or on one process, "
 					      "and what mends the rest.");
 	g_option_context_add_main_entries(context, entries, NULL);
@@ -59,7 +62,8 @@ int command_doctor(int argc, char **argv)
 	if (!own_process_prepare(NULL, &error))
 		return message_fail(error);
 	g_auto(GStrv) words = options_parse(context, entries, argv, &error);
-	g_autoptr(GArray) pids = words ? value_parse_pids(words + 1, &error) : NULL;
+	g_autoptr(GArray) pids =
+		words ? process_names_resolve(words + 1, listed, false, &error) : NULL;
 	if (!pids || !value_check_folders("--symbols", folders, &error))
 		return message_fail(error);
 	if (pids->len > 1) {

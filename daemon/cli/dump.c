@@ -10,39 +10,42 @@
 #include "daemon/cli/consent.h"
 #include "daemon/cli/options.h"
 #include "daemon/cli/own_process.h"
+#include "daemon/cli/process_names.h"
 #include "daemon/control/client.h"
 #include "daemon/recording/remote_recording.h"
 #include "daemon/snapshot/backtrace.h"
 #include "daemon/snapshot/report_fields.h"
 
-/* A number is a pid, unless only a file has that name. */
+/* A number is a pid, unless only a file has that name. A name is a process's, unless there is a
+ * file of that name which could be a core: no program and no folder. */
 static bool names_core(const char *word)
 {
 	guint64 pid;
 	bool is_file = g_file_test(word, G_FILE_TEST_EXISTS);
 	if (!g_ascii_string_to_unsigned(word, 10, 1, G_MAXINT, &pid, NULL))
-		return is_file || strchr(word, '/') || g_str_has_prefix(word, "core");
+		return (is_file && !g_file_test(word, G_FILE_TEST_IS_EXECUTABLE)) ||
+		       ((is_file || strchr(word, '/') || g_str_has_prefix(word, "core")) &&
+			!process_name_is_running(word));
 	bool is_process = is_file && procfs_live_thread((pid_t)pid);
 	if (is_process)
 		message_print("%s is taken as a pid.\nFor the file, write ./%s.", word, word);
 	return is_file && !is_process;
 }
 
-static gboolean parse_target(char **words, struct dump_options *options, GError **error)
+static gboolean parse_target(char **words, char **listed, struct dump_options *options,
+			     GError **error)
 {
 	words += g_strcmp0(words[0], "--") == 0;
-	if (words[0] && !words[1] && names_core(words[0])) {
+	if (!listed && words[0] && !words[1] && names_core(words[0])) {
 		options->core = words[0];
 		return TRUE;
 	}
-	g_autoptr(GArray) pids = value_parse_pids(words, NULL);
-	if (!pids && !words[1])
-		return usage_fail(error,
-				  "\"%s\" is not a pid, and no file has that name.\n"
-				  "Give a number, as `pgrep NAME` prints it, or a core file.",
-				  words[0]);
+	bool is_one = g_strv_length(words) + (listed ? g_strv_length(listed) : 0) == 1;
+	g_autoptr(GArray) pids = is_one ? process_names_resolve(words, listed, false, error) : NULL;
+	if (is_one && !pids)
+		return FALSE;
 	if (!pids || pids->len != 1)
-		return usage_fail(error, "dump needs one pid or one core file.\n"
+		return usage_fail(error, "dump needs one pid, one name or one core file.\n"
 					 "Give one, as in `profd dump 1234` or `profd dump core`. "
 					 "A core says itself which program it is of.");
 	options->pid = g_array_index(pids, pid_t, 0);
@@ -111,7 +114,9 @@ int command_dump(int argc, char **argv)
 	g_autofree char *socket = NULL;
 	g_autofree char *collector = NULL;
 	g_autofree char *frames = NULL;
+	g_auto(GStrv) listed = NULL;
 	const GOptionEntry entries[] = {
+		PID_OPTION(&listed),
 		{ "json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print one JSON object", NULL },
 		FRAMES_OPTION(&frames),
 		{ "private", 0, 0, G_OPTION_ARG_NONE, &is_private,
@@ -125,7 +130,7 @@ int command_dump(int argc, char **argv)
 		SOCKET_OPTION(&socket),
 		{ 0 },
 	};
-	g_autoptr(GOptionContext) context = g_option_context_new("PID|CORE");
+	g_autoptr(GOptionContext) context = g_option_context_new("PID|NAME|CORE");
 	g_option_context_set_summary(context, "Show every thread's name, state and stack,\nof a "
 					      "live process or from a core file.");
 	g_option_context_add_main_entries(context, entries, NULL);
@@ -137,7 +142,7 @@ int command_dump(int argc, char **argv)
 						    .leave_out_inlined = no_inline },
 					.is_private = is_private };
 	enum frame_view view;
-	if (!words || !parse_target(words + 1, &options, &error) ||
+	if (!words || !parse_target(words + 1, listed, &options, &error) ||
 	    !backtrace_parse_view(frames, as_json, &view, &error) ||
 	    !parse_collector(collector, &options.collector, &error) ||
 	    !value_check_folders("--symbols", folders, &error))

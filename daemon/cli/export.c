@@ -6,6 +6,7 @@
 #include "base/text/figures.h"
 #include "base/text/messages.h"
 #include "base/text/values.h"
+#include "daemon/cli/browser.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/input.h"
 
@@ -29,7 +30,7 @@ static gboolean convert(struct input *input, const struct format *format, struct
 }
 
 static gboolean export(struct input *input, const char *path, const char *format_name,
-		       bool includes_arguments, GError **error)
+		       bool includes_arguments, bool opens, GError **error)
 {
 	const struct format *format = format_choose(format_name, path, NULL, error);
 	if (!format)
@@ -41,12 +42,22 @@ static gboolean export(struct input *input, const char *path, const char *format
 	/* A copy holds all that made its recording private. */
 	g_autoptr(destination) destination = format_open(
 		format, path, format->write ? DESTINATION_BY_UMASK : DESTINATION_PRIVATE, error);
-	if (!destination || !input_check_spared(input, destination, error))
+	if (!destination || !input_check_spared(input, destination, error) ||
+	    (opens && !browser_check_output(format, destination, error)))
 		return FALSE;
 	g_autoptr(encoder) encoder = format_new_encoder(format, destination);
 	struct format chosen = *format;
 	chosen.includes_arguments = includes_arguments;
 	return convert(input, &chosen, encoder, error) && encoder_finish(encoder, error);
+}
+
+static int show(struct input *input, const char *path, const char *format_name,
+		bool includes_arguments)
+{
+	struct format written = *format_choose(format_name, path, NULL, NULL);
+	written.includes_arguments = includes_arguments;
+	written.frames.view = input->filter->frames.view;
+	return browser_show_output(path, &written);
 }
 
 /* Folded stacks have no place for this, and other viewers hide it. */
@@ -66,13 +77,14 @@ int command_export(int argc, char **argv)
 {
 	g_autofree char *path = NULL;
 	g_autofree char *format = NULL;
-	gboolean includes_arguments = FALSE;
+	gboolean includes_arguments = FALSE, opens = FALSE;
 	g_autofree char *formats = format_list_names();
 	g_autofree char *about_format = g_strconcat(formats, " (default: by OUT's ending)", NULL);
 	const GOptionEntry entries[] = {
 		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &path,
 		  "Where to write; - is standard output", "OUT" },
 		{ "format", 'f', 0, G_OPTION_ARG_FILENAME, &format, about_format, "NAME" },
+		OPEN_OPTION(&opens),
 		INCLUDE_ARGS_OPTION(&includes_arguments),
 		{ 0 },
 	};
@@ -81,7 +93,8 @@ int command_export(int argc, char **argv)
 		input_parse(argv, "Convert a recording for another tool.", entries, &error);
 	if (!input)
 		return message_fail(error);
-	if (!format && (!path || path_names_standard_output(path))) {
+	bool needs_no_name = opens && !path && (!format || g_ascii_strcasecmp(format, "html") == 0);
+	if (!needs_no_name && !format && (!path || path_names_standard_output(path))) {
 		message_print(
 			"export needs to know what to write.\n"
 			"Give -o OUT, as in -o profile.pb.gz, or -f FORMAT for standard output.");
@@ -91,8 +104,11 @@ int command_export(int argc, char **argv)
 	/* A failed write then gets a message, and its temporary file is removed. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	if (!export(input, path ?: "-", format, includes_arguments, &error))
+	if (needs_no_name
+		    ? !input_load_for_page(input, &error) ||
+			      !browser_show_profile(input->profile, includes_arguments, &error)
+		    : !export(input, path ?: "-", format, includes_arguments, opens, &error))
 		return message_fail(error);
 	warn_of_doubts(input->profile);
-	return EXIT_DONE;
+	return opens && path ? show(input, path, format, includes_arguments) : EXIT_DONE;
 }

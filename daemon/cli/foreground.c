@@ -12,6 +12,7 @@
 #include "base/text/values.h"
 #include "collectors/exit_watch.h"
 #include "collectors/ptrace/stopper.h"
+#include "daemon/cli/browser.h"
 #include "daemon/cli/consent.h"
 #include "daemon/cli/own_process.h"
 #include "daemon/cli/progress.h"
@@ -273,6 +274,8 @@ static int finish(struct foreground *run)
 		continue;
 	output_print_summary(run->output, stderr);
 	int status = breakage ? message_fail(breakage) : EXIT_DONE;
+	if (run->request->opens && !status)
+		status = browser_show_output(output_path(run->output), output_format(run->output));
 	if (run->command)
 		see_command_out(run);
 	return status;
@@ -280,6 +283,9 @@ static int finish(struct foreground *run)
 
 static gboolean check_format(const struct foreground *run, GError **error)
 {
+	if (run->request->opens && !browser_check_output(output_format(run->output),
+							 output_destination(run->output), error))
+		return FALSE;
 	const struct listening *listening = agent_collector_listening(run->request->options.events);
 	return !g_str_equal(output_format(run->output)->name, "lcov") ||
 	       event_set_has(&listening->selected, EVENT_coverage_count) ||

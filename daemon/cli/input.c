@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "analysis/export/formats.h"
 #include "analysis/export/stream_copy.h"
 #include "analysis/profile/slow_spans.h"
 #include "analysis/report/report.h"
@@ -76,10 +77,27 @@ struct input *input_parse(char **argv, const char *summary, const GOptionEntry *
 			    "\nFILE is " DEFAULT_PATH
 			    " unless given; - is standard input. Several are added up.",
 			    NULL);
-	struct input *input = input_parse_operands(argv, "[FILE...]", about, entries, error);
-	if (input && !input->paths)
-		input->paths = g_strdupv((char *[]){ DEFAULT_PATH, NULL });
-	return input;
+	g_auto(GStrv) named = NULL;
+	g_autoptr(GArray) all = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
+	for (; entries->long_name; entries++)
+		g_array_append_vals(all, entries, 1);
+	g_array_append_val(all,
+			   ((GOptionEntry){ "input", 'i', 0, G_OPTION_ARG_FILENAME_ARRAY, &named,
+					    "Read this file, as if it were an operand", "FILE" }));
+	g_autoptr(input) input =
+		input_parse_operands(argv, "[FILE...]", about, (void *)all->data, error);
+	if (!input)
+		return NULL;
+	g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
+	char **lists[] = { named, input->paths };
+	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+		for (char **path = lists[i]; path && *path; path++)
+			g_strv_builder_add(paths, *path);
+	if (!named && !input->paths)
+		g_strv_builder_add(paths, DEFAULT_PATH);
+	g_strfreev(input->paths);
+	input->paths = g_strv_builder_end(paths);
+	return check_standard_input(input->paths, error) ? g_steal_pointer(&input) : NULL;
 }
 
 static const char *cure_for_no_match(const struct input *input)
@@ -200,6 +218,13 @@ gboolean input_load(struct input *input, enum profile_detail detail, GError **er
 	input->profile = profile_new();
 	g_autoptr(builder) builder = builder_new(input->profile, input->filter, detail);
 	return read_files(input, builder, NULL, error);
+}
+
+gboolean input_load_for_page(struct input *input, GError **error)
+{
+	const struct format *page = format_choose("html", NULL, NULL, NULL);
+	input->filter->frames.keeps_other_views = page->frames.keeps_other_views;
+	return input_load(input, page->detail, error);
 }
 
 gboolean input_copy(struct input *input, struct encoder *encoder, GError **error)

@@ -30,6 +30,8 @@ struct input *input_parse(char **argv, const char *summary, const GOptionEntry *
  * only totals. */
 gboolean input_load(struct input *input, enum profile_detail detail, GError **error);
 gboolean input_copy(struct input *input, struct encoder *encoder, GError **error);
+/* input_load() with all that the html format shows. */
+gboolean input_load_for_page(struct input *input, GError **error);
 
 /* For a view of stacks alone: warns if what was loaded has events, but no samples to show. */
 void input_suggest_metric(const struct input *input);

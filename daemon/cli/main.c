@@ -10,6 +10,7 @@
 #include "base/text/messages.h"
 #include "base/text/typos.h"
 #include "daemon/cli/commands.h"
+#include "daemon/cli/foreign_options.h"
 
 #define SMALLEST_MAPPED_BLOCK (128 << 10)
 
@@ -52,7 +53,8 @@ static void print_usage(FILE *to)
 static int refuse_command(const char *typed)
 {
 	g_autofree char *lower = g_ascii_strdown(typed, -1);
-	for (int typos = 0; typos <= MAX_TYPOS; typos++) {
+	const char *cure = foreign_command_cure(lower);
+	for (int typos = 0; !cure && typos <= MAX_TYPOS; typos++) {
 		for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
 			if (!commands[i].purpose ||
 			    !is_within_typos(lower, commands[i].name, typos))
@@ -62,7 +64,8 @@ static int refuse_command(const char *typed)
 			return EXIT_WRONG_USAGE;
 		}
 	}
-	message_print("there is no command \"%s\".\nRun `profd --help` for the list.", typed);
+	message_print("there is no command \"%s\".\n%s", typed,
+		      cure ?: "Run `profd --help` for the list.");
 	return EXIT_WRONG_USAGE;
 }
 

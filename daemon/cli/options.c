@@ -5,6 +5,9 @@
 #include <string.h>
 
 #include "base/text/values.h"
+#include "daemon/cli/foreign_options.h"
+
+#define UNKNOWN_OPTION "Unknown option "
 
 /* The option that @word starts, or NULL. */
 static const GOptionEntry *find_entry(const GOptionEntry *entries, const char *word)
@@ -40,7 +43,14 @@ static GStrv unglue(const GOptionEntry *entries, char **argv, bool stops_at_oper
 	g_autoptr(GStrvBuilder) words = g_strv_builder_new();
 	g_strv_builder_add(words, *argv++);
 	for (; *argv && strcmp(*argv, "--") != 0 && (**argv == '-' || !stops_at_operand); argv++) {
-		const char *word = *argv;
+		g_autofree char *word = g_strdup(*argv);
+		/* As in -agF99. */
+		for (const GOptionEntry *flag; (flag = find_entry(entries, word)) &&
+					       !needs_value(flag) && word[1] != '-' &&
+					       g_ascii_isalpha(word[2]);) {
+			g_strv_builder_add(words, (char[]){ '-', word[1], '\0' });
+			memmove(word + 1, word + 2, strlen(word + 1));
+		}
 		bool has_value = needs_value(find_entry(entries, word));
 		if (has_value && word[1] != '-' && word[2]) {
 			g_strv_builder_add(words, (char[]){ '-', word[1], '\0' });
@@ -62,8 +72,13 @@ static GStrv unglue(const GOptionEntry *entries, char **argv, bool stops_at_oper
 GStrv options_parse(GOptionContext *context, const GOptionEntry *entries, char **argv,
 		    GError **error)
 {
-	g_auto(GStrv) words =
-		unglue(entries, argv, g_option_context_get_strict_posix(context), error);
+	g_autoptr(GArray) known = g_array_sized_new(TRUE, TRUE, sizeof(GOptionEntry), 1);
+	foreign_options_append(known);
+	g_option_context_add_main_entries(context, (void *)known->data, NULL);
+	for (; entries->long_name; entries++)
+		g_array_append_vals(known, entries, 1);
+	g_auto(GStrv) words = unglue((void *)known->data, argv,
+				     g_option_context_get_strict_posix(context), error);
 	if (!words)
 		return NULL;
 	g_autoptr(GError) failure = NULL;
@@ -74,9 +89,14 @@ GStrv options_parse(GOptionContext *context, const GOptionEntry *entries, char *
 		g_propagate_error(error, g_steal_pointer(&failure));
 		return NULL;
 	}
+	const char *cure = g_str_has_prefix(failure->message, UNKNOWN_OPTION)
+				   ? foreign_option_cure(failure->message + strlen(UNKNOWN_OPTION))
+				   : NULL;
+	g_autofree char *help =
+		g_strdup_printf("Run `%s --help` for the options.", g_get_prgname());
 	failure->message[0] = g_ascii_tolower(failure->message[0]);
-	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED,
-		    "%s.\nRun `%s --help` for the options.", failure->message, g_get_prgname());
+	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED, "%s.\n%s", failure->message,
+		    cure ?: help);
 	return NULL;
 }
 

@@ -7,6 +7,7 @@
 #include "base/text/duration.h"
 #include "base/text/messages.h"
 #include "base/text/values.h"
+#include "daemon/cli/browser.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/options.h"
 #include "daemon/control/client.h"
@@ -138,7 +139,7 @@ int command_query(int argc, char **argv)
 	g_autofree char *frames = NULL;
 	g_auto(GStrv) typed_pids = NULL;
 	g_auto(GStrv) typed_units = NULL;
-	gboolean includes_arguments = FALSE;
+	gboolean includes_arguments = FALSE, opens = FALSE;
 	const GOptionArg text = G_OPTION_ARG_FILENAME, texts = G_OPTION_ARG_FILENAME_ARRAY;
 	const GOptionEntry entries[] = {
 		{ "since", 0, 0, text, &since,
@@ -151,6 +152,7 @@ int command_query(int argc, char **argv)
 		  "Where to write; - is standard output (default: profile.profd)", "FILE" },
 		{ "format", 'f', 0, text, &format, "What to write (default: by the file's ending)",
 		  "NAME" },
+		OPEN_OPTION(&opens),
 		FRAMES_OPTION(&frames),
 		INCLUDE_ARGS_OPTION(&includes_arguments),
 		SOCKET_OPTION(&socket),
@@ -174,7 +176,8 @@ int command_query(int argc, char **argv)
 	    !check_filled("--unit", typed_units, units->len, &error))
 		return message_fail(error);
 	g_autoptr(output) output = output_open(path, format, &error);
-	if (!output)
+	if (!output || (opens && !browser_check_output(output_format(output),
+						       output_destination(output), &error)))
 		return message_fail(error);
 	output_set_options(output, (struct output_options){ includes_arguments,
 							    .skips_backup = true, .view = view });
@@ -185,5 +188,5 @@ int command_query(int argc, char **argv)
 	if (!ask(client_socket_path(socket), &query, output, &error))
 		return message_fail(error);
 	output_print_summary(output, stderr);
-	return EXIT_DONE;
+	return opens ? browser_show_output(output_path(output), output_format(output)) : EXIT_DONE;
 }

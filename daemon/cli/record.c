@@ -1,8 +1,10 @@
 /* profd record: starts a command and profiles it. */
 #include "analysis/output/destination.h"
+#include "base/account.h"
 #include "base/text/messages.h"
 #include "base/text/values.h"
 #include "daemon/cli/agent_environment.h"
+#include "daemon/cli/attach.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/foreground.h"
 #include "daemon/cli/own_process.h"
@@ -22,7 +24,7 @@ static char *describe_command(char **words)
 }
 
 static char **make_environment(struct recording_request *request, const char *runtime,
-			       GError **error)
+			       const struct account *user, GError **error)
 {
 	struct recording_options *options = &request->options;
 	const struct listening *listening = agent_collector_listening(options->events);
@@ -32,6 +34,8 @@ static char **make_environment(struct recording_request *request, const char *ru
 					 event_set_has(&listening->selected, EVENT_method_enter),
 				 .call_globs = request->managed.calls,
 				 .coverage_globs = request->managed.coverage };
+	if (user)
+		launch.environment = account_adapt_environment(user, launch.environment);
 	if (!runtime && managed_options_ask_for_mono(&request->managed))
 		runtime = "auto,mono";
 	options->leaves_runtimes_alone = runtime_option_is_none(runtime);
@@ -84,19 +88,58 @@ static int record_command(struct recording_request *request, struct output *outp
 	return foreground_record(request, output, command, relay);
 }
 
+/* Leaves *@user NULL where the command is to run as profd does. */
+static gboolean find_user(const char *name, struct account **user, GError **error)
+{
+	if (!name)
+		return TRUE;
+	g_autoptr(account) found = account_find(name);
+	if (!found)
+		return usage_fail(error,
+				  "--user cannot be \"%s\": there is no such user.\n"
+				  "Give a name or a number that `getent passwd` knows.",
+				  name);
+	if (geteuid() == 0)
+		*user = g_steal_pointer(&found);
+	return !found || found->uid == geteuid() ||
+	       file_fail(G_FILE_ERROR_PERM, error,
+			 "only root can run a command as %s.\nRun with sudo.", name);
+}
+
+/* perf samples running processes for as long as a command runs, which is nearly always `sleep`. */
+static int record_running(struct recording_request *request, struct scope_options *whom,
+			  const char *user_name)
+{
+	if (!user_name && (!request->words[0] || attach_words_are_sleep(request->words)))
+		return attach_run(request, whom);
+	message_print("record either starts a command or samples what is running, not both.\n"
+		      "Leave out %s; or run `profd attach -d TIME` with it, beside the command.",
+		      whom->all	     ? "-a"
+		      : whom->cgroup ? "--cgroup"
+				     : "-p");
+	return EXIT_WRONG_USAGE;
+}
+
 /* Sets @signal where profd is to die of one. */
 static int record(char **argv, int *signal)
 {
-	g_autofree char *runtime = NULL;
+	g_auto(scope_options) whom = { 0 };
+	g_autofree char *user_name = NULL;
 	const GOptionEntry entries[] = {
-		{ "runtime", 0, 0, G_OPTION_ARG_FILENAME, &runtime,
+		{ "runtime", 0, 0, G_OPTION_ARG_FILENAME, &whom.runtime,
 		  "Runtimes to prepare the command for (default: auto; none adds no flags)",
 		  "LIST" },
+		{ "user", 0, 0, G_OPTION_ARG_FILENAME, &user_name, "Run the command as this user",
+		  "NAME" },
+		SCOPE_OPTIONS(&whom),
 		{ 0 },
 	};
 	g_autoptr(GOptionContext) context = g_option_context_new("-- COMMAND...");
-	g_option_context_set_summary(context, "Start a command and profile it, with its children. "
-					      "Exits with the command's status.");
+	g_option_context_set_summary(
+		context,
+		"Start a command and profile it, with its children. "
+		"Exits with the command's status.\n"
+		"With -p, -a or --cgroup it is `attach`, and `-- sleep 10` gives the duration.");
 	g_option_context_set_strict_posix(context, TRUE);
 	g_autoptr(GError) error = NULL;
 	struct inherited_state inherited;
@@ -106,17 +149,22 @@ static int record(char **argv, int *signal)
 		recording_request_parse(context, entries, NULL, argv, &error);
 	if (!request)
 		return message_fail(error);
+	if (scope_options_are_given(&whom))
+		return record_running(request, &whom, user_name);
 	if (!request->words[0]) {
 		message_print("record needs a command.\nGive one, as in `profd record -- make`, or "
 			      "profile a running process with `profd attach PID`.");
 		return EXIT_WRONG_USAGE;
 	}
 
+	g_autoptr(account) user = NULL;
+	if (!find_user(user_name, &user, &error))
+		return message_fail(error);
 	g_autoptr(output) output = output_open(request->output, request->format, &error);
 	if (!output || !check_command_spared(request->words, output, &error) ||
 	    !scope_check(&request->options.sampling.scope, &error))
 		return message_fail(error);
-	g_auto(GStrv) environment = make_environment(request, runtime, &error);
+	g_auto(GStrv) environment = make_environment(request, whom.runtime, user, &error);
 	if (!environment)
 		return message_fail(error);
 	bool is_static = false;
@@ -125,7 +173,7 @@ static int record(char **argv, int *signal)
 		agent_collector_expect_static_command(request->options.events);
 	relay_block_signals();
 	g_autofree struct command *command =
-		command_prepare(request->words, environment, &inherited,
+		command_prepare(request->words, environment, &inherited, user,
 				path_names_standard_output(request->output), &error);
 	if (!command)
 		return message_fail(error);

@@ -4,6 +4,7 @@
 #include "analysis/export/formats.h"
 #include "base/text/values.h"
 #include "collectors/agent/selection.h"
+#include "daemon/cli/browser.h"
 #include "daemon/cli/options.h"
 
 /* The options as they were typed; NULL or FALSE where they were not. */
@@ -70,6 +71,11 @@ static gboolean open_events(const struct typed_options *typed, struct recording_
 			    GError **error)
 {
 	g_autofree char *list = typed->events ? g_strjoinv(",", typed->events) : NULL;
+	if (list && g_regex_match_simple("^((cpu-)?cycles|(cpu|task)-clock)(:\\w+)?$", list, 0, 0))
+		return usage_fail(error,
+				  "--events cannot be \"%s\", which is perf's name for CPU time.\n"
+				  "Leave it out: profd samples that by default.",
+				  list);
 	if (!managed_options_check(&request->managed, error))
 		return FALSE;
 	managed_options_add_events(&request->managed, &list);
@@ -197,6 +203,7 @@ struct recording_request *recording_request_parse(GOptionContext *context,
 		  "Where to write; - is standard output (default: profile.profd)", "FILE" },
 		{ "format", 'f', 0, text, &request->format,
 		  "What to write (default: by the file's ending)", "NAME" },
+		OPEN_OPTION(&request->opens),
 		FRAMES_OPTION(&typed.frames),
 		INCLUDE_ARGS_OPTION(&request->includes_arguments),
 		{ 0 },

@@ -3,6 +3,7 @@
 
 #include "base/text/messages.h"
 #include "base/text/values.h"
+#include "daemon/cli/browser.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/input.h"
 
@@ -20,7 +21,7 @@ static gboolean check_focus(const char *callers, const char *callees, bool by_li
 
 int command_report(int argc, char **argv)
 {
-	gboolean as_json = FALSE, by_line = FALSE;
+	gboolean as_json = FALSE, by_line = FALSE, opens = FALSE;
 	g_autofree char *limit = NULL;
 	g_autofree char *sort = NULL;
 	g_autofree char *callers = NULL;
@@ -38,6 +39,7 @@ int command_report(int argc, char **argv)
 		  "Rows in each table, or levels in a tree (default: 20, and all in JSON)",
 		  "N|all" },
 		{ "json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print one JSON object", NULL },
+		OPEN_OPTION(&opens),
 		{ 0 },
 	};
 	g_autoptr(GError) error = NULL;
@@ -49,7 +51,9 @@ int command_report(int argc, char **argv)
 	if (!input || !check_focus(callers, callees, by_line, &error) ||
 	    (limit && !value_parse_limit(limit, &options.limit, &error)) ||
 	    !value_parse_either("--sort", sort, "self", "total", &options.sort_by_total, &error) ||
-	    !input_load(input, PROFILE_WHOLE, &error))
+	    !(opens ? input_load_for_page(input, &error)
+		    : input_load(input, PROFILE_WHOLE, &error)) ||
+	    (opens && !browser_show_profile(input->profile, false, &error)))
 		return message_fail(error);
 
 	(as_json ? report_print_json : report_print_text)(input->profile, &options, stdout);

@@ -1,4 +1,4 @@
-/* Turns pids, a cgroup's name or --all into a scope. */
+/* Turns pids, names, a cgroup's name or --all into a scope. */
 #include "daemon/cli/scope_options.h"
 
 #include "base/text/values.h"
@@ -7,23 +7,10 @@
 void scope_options_clear(struct scope_options *options)
 {
 	g_clear_pointer(&options->pids, g_array_unref);
+	g_strfreev(options->listed);
 	g_free(options->cgroup);
 	g_free(options->runtime);
 	g_free(options->folder);
-}
-
-void scope_options_add(struct scope_options *options, GOptionContext *context)
-{
-	const GOptionEntry entries[] = {
-		{ "cgroup", 0, 0, G_OPTION_ARG_FILENAME, &options->cgroup,
-		  "Profile the processes in and below a cgroup", "PATH" },
-		{ "all", 0, 0, G_OPTION_ARG_NONE, &options->all,
-		  "Profile every process that profd can see", NULL },
-		{ "runtime", 0, 0, G_OPTION_ARG_FILENAME, &options->runtime,
-		  "Whether to ask .NET for names and events (default: auto)", "auto|none" },
-		{ 0 },
-	};
-	g_option_context_add_main_entries(context, entries, NULL);
 }
 
 static gboolean check_one_kind(const struct scope_options *options, const char *command,
@@ -32,7 +19,7 @@ static gboolean check_one_kind(const struct scope_options *options, const char *
 	int kinds = (options->pids->len > 0) + (options->cgroup != NULL) + options->all;
 	if (kinds == 0)
 		return usage_fail(error,
-				  "%s needs a pid.\nGive one, as in `profd %s 1234`; "
+				  "%s needs a pid or a name.\nGive one, as in `profd %s 1234`; "
 				  "or --cgroup PATH, or --all.",
 				  command, command);
 	return kinds == 1 || usage_fail(error, "pids, --cgroup and --all exclude each other.\n"
@@ -47,7 +34,7 @@ gboolean scope_options_apply(struct scope_options *options, const char *command,
 		return FALSE;
 
 	struct scope *scope = &recording->sampling.scope;
-	options->pids = value_parse_pids(words, error);
+	options->pids = process_names_resolve(words, options->listed, true, error);
 	if (!options->pids || !check_one_kind(options, command, error))
 		return FALSE;
 	if (options->cgroup && !(options->folder = scope_find_cgroup(options->cgroup, error)))

@@ -40,8 +40,11 @@ int command_top(int argc, char **argv)
 	g_autofree char *window = NULL;
 	g_autofree char *sort = NULL;
 	g_autofree char *limit = NULL;
+	g_auto(scope_options) whom = { 0 };
 	const GOptionArg text = G_OPTION_ARG_FILENAME;
 	const GOptionEntry entries[] = {
+		SCOPE_OPTIONS(&whom),
+		SCOPE_RUNTIME_OPTION(&whom),
 		{ "interval", 0, 0, text, &interval, "Time between updates (default: 1s)", "TIME" },
 		{ "window", 0, 0, text, &window,
 		  "How far back the figures look (default: 5s, or the interval)", "TIME" },
@@ -51,11 +54,9 @@ int command_top(int argc, char **argv)
 		  "N|all" },
 		{ 0 },
 	};
-	g_autoptr(GOptionContext) context = g_option_context_new("PID...");
+	g_autoptr(GOptionContext) context = g_option_context_new("PID|NAME...");
 	g_option_context_set_summary(context, "Show the hottest functions of running processes, "
 					      "live.\nWithout a terminal, print snapshots.");
-	g_auto(scope_options) whom = { 0 };
-	scope_options_add(&whom, context);
 	g_autoptr(GError) error = NULL;
 	if (!own_process_prepare(NULL, &error))
 		return message_fail(error);

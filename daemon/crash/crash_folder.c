@@ -8,25 +8,26 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "analysis/output/destination.h"
 #include "analysis/profile/order.h"
+#include "base/account.h"
 #include "base/descriptor.h"
+#include "base/guarded_path.h"
 
 #define USER_INFIX ".user."
 
 int crash_folder_open(const char *path, GError **error)
 {
-	bool is_new = access(path, F_OK) != 0;
-	int folder = g_mkdir_with_parents(path, 0700) == 0 && access(path, W_OK) == 0
-			     ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+	auto_close int found = guarded_path_open_folder(path, true);
+	int folder = found >= 0 && faccessat(found, ".", W_OK, 0) == 0
+			     ? openat(found, ".", O_RDONLY | O_CLOEXEC)
 			     : -1;
+	int cause = errno;
 	if (folder < 0)
-		g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
-			    "cannot write crash reports in %s: %s.\n"
-			    "Choose a folder that you can write.",
-			    path, g_strerror(errno));
-	else if (is_new)
-		give_to_sudo_user(folder);
+		g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(cause),
+			    "cannot write crash reports in %s: %s.\n%s", path,
+			    cause == EPLANTED ? PLANTED_CAUSE : g_strerror(cause),
+			    cause == EPLANTED ? PLANTED_CURE
+					      : "Choose a folder that you can write.");
 	return folder;
 }
 
@@ -145,8 +146,10 @@ int crash_folder_mark_user(int folder, const char *stem, uid_t user)
 {
 	g_autofree char *name = g_strdup_printf("%s" USER_INFIX "%u", stem, user);
 	int mark = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (mark >= 0)
-		flock(mark, LOCK_EX);
+	if (mark < 0)
+		return -1;
+	give_to_sudo_user(mark);
+	flock(mark, LOCK_EX);
 	return mark;
 }
 

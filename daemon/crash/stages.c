@@ -8,8 +8,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "analysis/output/destination.h"
 #include "analysis/report/json_fields.h"
+#include "base/account.h"
 #include "base/clock.h"
 #include "daemon/crash/crash_folder.h"
 #include "daemon/snapshot/snapshot_json.h"

@@ -27,7 +27,8 @@ void inherited_state_take(struct inherited_state *state)
 
 /* The signals come first, so that the held child takes one as the command would. */
 static G_NORETURN void run_child(int gate, char **words, char **environment,
-				 const struct inherited_state *inherited, bool leaves_stdout_alone)
+				 const struct inherited_state *inherited,
+				 const struct account *user, bool leaves_stdout_alone)
 {
 	for (int number = 1; number < NSIG; number++)
 		signal(number, sigismember(&inherited->ignored, number) == 1 ? SIG_IGN : SIG_DFL);
@@ -39,7 +40,8 @@ static G_NORETURN void run_child(int gate, char **words, char **environment,
 		setrlimit(RLIMIT_NOFILE, &inherited->files);
 		for (size_t i = 0; i < G_N_ELEMENTS(inherited->timers); i++)
 			setitimer((int)i, &inherited->timers[i], NULL);
-		execvpe(words[0], words, environment);
+		if (!user || account_become(user))
+			execvpe(words[0], words, environment);
 		int failure = errno;
 		send(gate, &failure, sizeof(failure), MSG_NOSIGNAL);
 	}
@@ -63,8 +65,8 @@ static gboolean refuse(const char *name, int failure, GError **error)
 }
 
 struct command *command_prepare(char **words, char **environment,
-				const struct inherited_state *inherited, bool leaves_stdout_alone,
-				GError **error)
+				const struct inherited_state *inherited, const struct account *user,
+				bool leaves_stdout_alone, GError **error)
 {
 	/* The common mistake is told before anything is set up; the exec finds the others. */
 	g_autofree char *path = g_find_program_in_path(words[0]);
@@ -81,7 +83,7 @@ struct command *command_prepare(char **words, char **environment,
 	}
 	close(gate[pid == 0 ? 0 : 1]);
 	if (pid == 0)
-		run_child(gate[1], words, environment, inherited, leaves_stdout_alone);
+		run_child(gate[1], words, environment, inherited, user, leaves_stdout_alone);
 
 	struct command *command = g_new(struct command, 1);
 	*command = (struct command){ .pid = pid, .name = words[0], .gate = gate[0] };

@@ -8,6 +8,8 @@
 #include <sys/time.h>
 #include <sys/types.h>
 
+#include "base/account.h"
+
 #define EXIT_STATUS_FOR_SIGNALS 128
 
 /* What profd changes for itself, and the command must get as profd got it. */
@@ -33,10 +35,11 @@ typedef struct command {
 } command;
 
 /* Call it before profd starts a thread. With @leaves_stdout_alone the command writes to standard
- * error instead. The result is freed with g_free(), after command_reap(). */
+ * error instead. It runs as @user, unless that is NULL. The result is freed with g_free(), after
+ * command_reap(). */
 struct command *command_prepare(char **words, char **environment,
-				const struct inherited_state *inherited, bool leaves_stdout_alone,
-				GError **error);
+				const struct inherited_state *inherited, const struct account *user,
+				bool leaves_stdout_alone, GError **error);
 
 /* Lets it make its exec, and waits for that. */
 gboolean command_release(struct command *command, GError **error);

@@ -286,6 +286,11 @@ const char *output_path(const struct output *output)
 	return output->path;
 }
 
+const struct destination *output_destination(const struct output *output)
+{
+	return output->destination;
+}
+
 const struct format *output_format(const struct output *output)
 {
 	return &output->format;

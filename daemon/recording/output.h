@@ -47,6 +47,7 @@ const struct window *output_keep_window(struct output *output, uint64_t span, bo
 bool output_endangers(const struct output *output, const char *path);
 
 const char *output_path(const struct output *output);
+const struct destination *output_destination(const struct output *output);
 const struct format *output_format(const struct output *output);
 
 /* FALSE once a write has failed, as on a full disk or a closed pipe. */

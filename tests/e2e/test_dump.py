@@ -142,7 +142,7 @@ def test_a_stopped_process_stays_stopped_and_an_exited_main_thread_is_left_out(p
 @pytest.mark.parametrize("words, status, message", [
     ([], 2, "needs one pid"),
     (["12", "13"], 2, "needs one pid"),
-    (["redis"], 2, "redis"),
+    (["no-such-program"], 2, "no-such-program"),
     (["--collector", "gdb", "12"], 2, "gdb"),
     (["4194303"], 1, "no such process"),
 ])

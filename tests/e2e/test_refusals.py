@@ -101,7 +101,8 @@ def test_bad_option(profd, tmp_path, options, cause):
 
 @pytest.mark.parametrize("arguments, cause", [
     ("record", "command"), ("record --", "command"),
-    ("attach", "pid"), ("attach redis", "redis"), ("attach 0", "0"), ("attach 12x", "12x"),
+    ("attach", "pid"), ("attach 0", "0"), ("attach 12x", "12x"),
+    ("attach no-such-program", "no-such-program"),
 ])
 def test_bad_target(profd, arguments, cause):
     assert_explains(profd.run(*arguments.split(), status=WRONG_USAGE), cause)
