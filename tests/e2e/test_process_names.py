@@ -40,7 +40,7 @@ def test_every_command_takes_a_name(profd, processes, name):
     assert targets(profd, f"./{name}") == [pid]
     for words in [name], ["-p", pid], [f"./{name}"]:
         assert json.loads(profd.run("dump", "--json", *words).stdout)["pid"] == pid
-    assert f"pid {pid} ({name})" in profd.run("top", "-d", "100ms", name).stdout
+    assert f"pid {pid} ({name})" in profd.run("top", "-d", "100ms", name).stderr
     assert str(pid) in profd.run("doctor", "-p", name).stdout
 
 
