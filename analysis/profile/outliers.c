@@ -47,8 +47,11 @@ GArray *rank_long_waits(const struct profile *profile)
 		struct long_wait wait = g_array_index(waits, struct long_wait, i);
 		struct wait place = row_waits[wait.row];
 		struct key kind = { (uint64_t)place.function << 32 | place.call, place.state };
+		uint32_t name =
+			place.function ? profile_function(profile, place.function)->name : 0;
 		struct ranked_wait ranked = { wait, profile_row(profile, wait.row).context,
-					      place.call, place.function };
+					      profile_string(profile, place.call),
+					      profile_string(profile, name) };
 		if (counts[key_table_intern(&kinds, kind, NULL)]++ < MOST_WAITS_OF_A_KIND)
 			g_array_append_val(ranking, ranked);
 	}

@@ -30,8 +30,8 @@ void outliers_add_span(struct profile *profile, struct slow_span span);
 struct ranked_wait {
 	struct long_wait wait;
 	const struct profile_context *context;
-	/* As in struct wait. */
-	uint32_t call, function;
+	/* The names of those in struct wait, or empty. They are the profile's. */
+	const char *call, *function;
 };
 
 /* Of struct ranked_wait, the longest first. A kind is a state and call in one function. */

@@ -56,12 +56,6 @@ void outliers_print_spans(const struct profile *profile, guint limit, FILE *to)
 			       "--slower-than TIME`.");
 }
 
-static const char *function_of(const struct profile *profile, const struct ranked_wait *ranked)
-{
-	return profile_string(
-		profile, ranked->function ? profile_function(profile, ranked->function)->name : 0);
-}
-
 void outliers_print_waits(const struct profile *profile, guint limit, FILE *to)
 {
 	g_autoptr(GArray) ranking = rank_long_waits(profile);
@@ -79,9 +73,8 @@ void outliers_print_waits(const struct profile *profile, guint limit, FILE *to)
 		add_range(table, wait->start, wait->end, 3);
 		table_add_printf(table, "%u", thread->tid);
 		table_add(table, profile_string(profile, thread->process_name));
-		table_add(table, ranked->call ? profile_string(profile, ranked->call)
-					      : state_name(ranked->context->state));
-		table_add(table, function_of(profile, ranked));
+		table_add(table, *ranked->call ? ranked->call : state_name(ranked->context->state));
+		table_add(table, ranked->function);
 	}
 	table_print_section("Longest waits", table, count, count, to);
 	if (has_cut)
@@ -122,8 +115,8 @@ static void add_waits(json_object *rows, const struct profile *profile, guint li
 		set_number(row, "pid", thread->pid);
 		set_number(row, "tid", thread->tid);
 		set_text(row, "state", state_name(ranked->context->state));
-		set_text(row, "call", profile_string(profile, ranked->call));
-		set_text(row, "function", function_of(profile, ranked));
+		set_text(row, "call", ranked->call);
+		set_text(row, "function", ranked->function);
 	}
 }
 

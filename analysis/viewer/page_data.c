@@ -3,6 +3,7 @@
 
 #include "analysis/profile/name_coverage.h"
 #include "analysis/profile/row_views.h"
+#include "analysis/profile/splits.h"
 #include "analysis/report/changes.h"
 #include "analysis/report/quality.h"
 #include "analysis/report/report.h"
@@ -144,6 +145,7 @@ static void write_layer(struct page_data *data, const struct profile *recording,
 	emit_text(json, "counted", profile->metric->counted);
 	emit_text(json, "quality", quality);
 	emit_boolean(json, "hasLosses", profile_lost_of_metric(&with_losses));
+	emit_boolean(json, "hasSplits", profile_has_splits(profile));
 	EMIT_EACH(json, "contexts", id, 1, blob_table_count(&profile->contexts) + 1,
 		  write_context(data, profile, id));
 	size_t end = profile->rows.count + 1;

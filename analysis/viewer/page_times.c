@@ -1,6 +1,9 @@
 /* Gives the page each moment, or where there are too many, their sums in slices of time. */
 #include "analysis/viewer/page_times.h"
 
+#include "analysis/profile/outliers.h"
+#include "base/text/printable.h"
+
 /* A browser takes about a second for each million. */
 #define MAX_EXACT_MOMENTS 2000000
 #define MAX_SLICES 1000
@@ -145,6 +148,52 @@ static void write_pause(struct json_emitter *json, const struct profile *profile
 	emit_close(json, '}');
 }
 
+/* Takes @name. */
+static void write_outlier(struct json_emitter *json, char *name, struct long_wait time,
+			  uint32_t pid, uint32_t tid)
+{
+	g_autofree char *printable = printable_new(g_strchomp(name));
+	g_free(name);
+	emit_open(json, NULL, '{');
+	emit_text(json, "name", printable);
+	emit_integer(json, "start", time.start);
+	emit_integer(json, "end", time.end);
+	emit_boolean(json, "isCut", time.is_cut);
+	emit_integer(json, "pid", pid);
+	emit_integer(json, "tid", tid);
+	emit_close(json, '}');
+}
+
+static void write_span(struct json_emitter *json, const struct profile *profile,
+		       const struct slow_span *span)
+{
+	char *name = g_strjoin(" ", profile_string(profile, span->name),
+			       profile_string(profile, span->labels), NULL);
+	write_outlier(json, name, (struct long_wait){ .start = span->start, .end = span->end },
+		      span->pid, span->tid);
+}
+
+static void write_wait(struct json_emitter *json, const struct profile *profile,
+		       const struct ranked_wait *ranked)
+{
+	const struct profile_thread *thread = profile_thread(profile, ranked->context->thread);
+	char *name =
+		g_strdup_printf("%s: %s in %s", profile_string(profile, thread->process_name),
+				*ranked->call ? ranked->call : state_name(ranked->context->state),
+				*ranked->function ? ranked->function : "?");
+	write_outlier(json, name, ranked->wait, thread->pid, thread->tid);
+}
+
+static void write_outliers(struct json_emitter *json, const struct profile *profile)
+{
+	const GArray *spans = profile->slowest_spans;
+	EMIT_EACH(json, "slowestSpans", i, 0, spans->len,
+		  write_span(json, profile, &g_array_index(spans, struct slow_span, i)));
+	g_autoptr(GArray) waits = rank_long_waits(profile);
+	EMIT_EACH(json, "longestWaits", i, 0, waits->len,
+		  write_wait(json, profile, &g_array_index(waits, struct ranked_wait, i)));
+}
+
 static void write_interval(struct json_emitter *json, int64_t start, int64_t end)
 {
 	emit_open(json, NULL, '[');
@@ -170,6 +219,7 @@ void page_times_write(struct json_emitter *json, const struct profile *profile,
 			write_pause(json, profile, mark);
 	}
 	emit_close(json, ']');
+	write_outliers(json, profile);
 	EMIT_EACH(json, "layers", i, 0, layer_count,
 		  write_moments(json, profile, layers[i], grain));
 	emit_close(json, '}');

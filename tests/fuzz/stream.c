@@ -4,6 +4,7 @@
 
 #include "analysis/export/formats.h"
 #include "analysis/export/stream_copy.h"
+#include "analysis/profile/slow_spans.h"
 #include "analysis/report/report.h"
 #include "tests/fuzz/fuzzer.h"
 #include "tests/fuzz/message_mutator.h"
@@ -48,6 +49,8 @@ static void export(const char *path, const struct filter *filter, const struct f
 	g_autoptr(destination) nowhere = destination_open("/dev/null", DESTINATION_BY_UMASK, NULL);
 	g_autoptr(encoder) encoder = encoder_new(nowhere, COMPRESSION_NONE);
 	g_autoptr(profile) profile = profile_new();
+	if (reader && filter->slow_spans)
+		g_assert(slow_spans_find(filter->slow_spans, reader, &(uint64_t){ 0 }, NULL));
 	if (reader && !format->write) {
 		copy(reader, filter, &error);
 	} else if (reader) {
@@ -88,6 +91,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	filter->frames = format->frames;
 	if (g_rand_boolean(random))
 		filter->frames.view = g_rand_int(random) % VIEW_COUNT;
+	if (g_rand_int(random) % 4 == 0)
+		filter->slow_spans = slow_spans_new(NULL, g_rand_int(random) % 1000);
 	export(file.path, filter, format);
 	return 0;
 }

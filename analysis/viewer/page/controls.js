@@ -2,6 +2,7 @@
 import { FRAME_VIEWS } from "./data.js";
 import { byId, make, makeSwatch, part } from "./elements.js";
 import { formatCount, formatInstant } from "./figures.js";
+import { hasSplits, showOutliers, showSplits } from "./lists.js";
 import { MENUS, showMenus } from "./menus.js";
 import { makeName } from "./names.js";
 import { describePauses } from "./pauses.js";
@@ -112,6 +113,8 @@ export class Controls {
         run: change({ focus: view.focus === view.selected ? 0 : view.selected, zoom: "" }),
       },
       { button: "focus", run: change({ focus: 0, zoom: "" }) },
+      { button: "splits", run: () => showSplits(this.scene, this.update) },
+      { button: "outliers", run: () => showOutliers(this.scene, this.update) },
       { button: "range", run: change(WHOLE_TIME) },
       { key: "Escape", run: change(drops.find(Boolean) || { selected: 0 }) },
       { key: "Enter", run: this.actions.zoomIn },
@@ -213,6 +216,8 @@ export class Controls {
     this.menuChoice = chosen;
     part("quality").textContent = describeQuality(scene);
     part("quality").classList.toggle("lossy", layer.hasLosses);
+    part("splits").hidden = !hasSplits(scene);
+    part("outliers").hidden = !times?.data.slowestSpans.length && !times?.data.longestWaits.length;
     showChip("focus", view.focus ? makeName(tree, view.focus) : "");
     const [from, to] = [view.from, view.to].map(
       (time) => Number.isFinite(time) && formatInstant(time),

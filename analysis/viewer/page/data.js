@@ -26,6 +26,7 @@
  * @property {string} counted
  * @property {string} quality
  * @property {boolean} hasLosses
+ * @property {boolean} hasSplits Its time divides into running, runnable and waiting.
  * @property {Context[]} contexts
  * @property {number[]} node
  * @property {number[]} context
@@ -53,7 +54,19 @@
  * @property {number} grain A range is exact only between its multiples.
  * @property {[number, number][]} stretches
  * @property {Pause[]} pauses
+ * @property {Outlier[]} slowestSpans
+ * @property {Outlier[]} longestWaits
  * @property {Moments[]} layers
+ */
+
+/**
+ * @typedef {object} Outlier
+ * @property {string} name
+ * @property {number} start
+ * @property {number} end
+ * @property {number} pid
+ * @property {number} tid
+ * @property {boolean} isCut It may be longer.
  */
 
 /**
