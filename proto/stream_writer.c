@@ -177,9 +177,16 @@ uint32_t stream_define_wait_object(struct stream_writer *stream, uint32_t id,
 	return defined(stream, definitions_add_wait_object(&stream->definitions, id, object));
 }
 
-static void write_samples(struct stream_writer *stream)
+static void write_wakes(struct stream_writer *stream)
 {
 	write_definitions(stream);
+	if (stream->wakes)
+		wake_columns_write(stream->wakes, stream->handler, stream->data);
+}
+
+static void write_samples(struct stream_writer *stream)
+{
+	write_wakes(stream);
 	Profd__V1__SampleBatch batch;
 	if (sample_columns_take(stream->samples, &batch))
 		stream->handler(STREAM_PACKET(SAMPLE_HITS, sample_hits, &batch), stream->data);
@@ -190,13 +197,6 @@ void stream_add_sample(struct stream_writer *stream, const struct stream_sample 
 	stream->time = MAX(stream->time, sample->time);
 	if (sample_columns_add(stream->samples, sample))
 		write_samples(stream);
-}
-
-static void write_wakes(struct stream_writer *stream)
-{
-	write_definitions(stream);
-	if (stream->wakes)
-		wake_columns_write(stream->wakes, stream->handler, stream->data);
 }
 
 void stream_add_wake_entry(struct stream_writer *stream, const struct wake_entry *entry)
@@ -282,7 +282,6 @@ void stream_add_note(struct stream_writer *stream, const char *text)
 
 static void write_gathered(struct stream_writer *stream)
 {
-	write_wakes(stream);
 	write_samples(stream);
 	write_events(stream);
 	write_names(stream);

@@ -9,6 +9,7 @@
 #include "analysis/profile/target.h"
 #include "proto/sample_batch.h"
 #include "proto/stream_format.h"
+#include "proto/wake_batch.h"
 
 struct part {
 	struct part_options options;
@@ -222,6 +223,36 @@ static void add_samples(struct part *part, const Profd__V1__SampleBatch *batch)
 	}
 }
 
+/* Whatever the filter's states: a wait's blame needs a waker that ran. */
+static bool admits_thread(const struct part_scene *scene, uint32_t thread, uint32_t label_set)
+{
+	struct filter filter = *scene->filter;
+	filter.states = 0;
+	return filter_admits(&filter, scene->segment,
+			     &(struct stream_sample){ .thread = thread, .label_set = label_set });
+}
+
+/* A wait that began in the part keeps its end, however late. */
+static void add_wakes(struct part *part, const Profd__V1__WakeBatch *batch)
+{
+	const struct part_scene *scene = &part->scene;
+	struct wake_cursor cursor;
+	wake_cursor_start(&cursor, batch);
+	while (wake_cursor_step(&cursor)) {
+		struct wake_entry entry = cursor.entry;
+		uint64_t time = entry.sample.time;
+		if (time < scene->window.start ||
+		    time - MIN(entry.time_since_seen, time) >= scene->window.end ||
+		    (entry.type != ENTRY_TICK &&
+		     !admits_thread(scene, entry.sample.thread, entry.sample.label_set)))
+			continue;
+		if (entry.waker.thread &&
+		    !admits_thread(scene, entry.waker.thread, entry.waker.label_set))
+			entry.waker = (struct stream_waker){ 0 };
+		excerpt_add_wake_entry(scene->excerpt, &entry);
+	}
+}
+
 /* A loss tells neither whose samples it took nor exactly when, so all stay. One from outside the
  * part's time goes to its start, where it casts no doubt on the spans that are open at its end. */
 static void add_loss(struct part *part, Profd__V1__Loss loss)
@@ -259,6 +290,9 @@ void part_add(struct part *part, const Profd__V1__Packet *packet)
 	switch (packet->kind_case) {
 	case PROFD__V1__PACKET__KIND_SAMPLE_HITS:
 		add_samples(part, packet->sample_hits);
+		break;
+	case PROFD__V1__PACKET__KIND_WAKES:
+		add_wakes(part, packet->wakes);
 		break;
 	case PROFD__V1__PACKET__KIND_EVENTS:
 		part_events_add(part->events, packet->events);

@@ -237,7 +237,8 @@ static uint32_t copy_wait_object(struct excerpt *excerpt, uint32_t id)
 	return id ? *number_of(excerpt, WAIT_OBJECT, id) ?: write_wait_object(excerpt, id) : 0;
 }
 
-void excerpt_add_sample(struct excerpt *excerpt, const struct stream_sample *sample)
+struct stream_sample excerpt_copy_sample(struct excerpt *excerpt,
+					 const struct stream_sample *sample)
 {
 	struct stream_sample copy = *sample;
 	copy.thread = excerpt_thread(excerpt, sample->thread);
@@ -245,7 +246,29 @@ void excerpt_add_sample(struct excerpt *excerpt, const struct stream_sample *sam
 	copy.label_set = copy_label_set(excerpt, sample->label_set);
 	copy.system_call = copy_string(excerpt, sample->system_call);
 	copy.wait_object = copy_wait_object(excerpt, sample->wait_object);
+	return copy;
+}
+
+void excerpt_add_sample(struct excerpt *excerpt, const struct stream_sample *sample)
+{
+	struct stream_sample copy = excerpt_copy_sample(excerpt, sample);
 	stream_add_sample(excerpt->stream, &copy);
+}
+
+struct wake_entry excerpt_copy_wake_entry(struct excerpt *excerpt, const struct wake_entry *entry)
+{
+	struct wake_entry copy = *entry;
+	copy.sample = excerpt_copy_sample(excerpt, &entry->sample);
+	copy.waker.thread = excerpt_thread(excerpt, entry->waker.thread);
+	copy.waker.label_set = copy_label_set(excerpt, entry->waker.label_set);
+	copy.waker.name = copy_string(excerpt, entry->waker.name);
+	return copy;
+}
+
+void excerpt_add_wake_entry(struct excerpt *excerpt, const struct wake_entry *entry)
+{
+	struct wake_entry copy = excerpt_copy_wake_entry(excerpt, entry);
+	stream_add_wake_entry(excerpt->stream, &copy);
 }
 
 void excerpt_add_event_as(struct excerpt *excerpt, const struct stream_event *event,

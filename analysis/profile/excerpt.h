@@ -17,6 +17,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(excerpt, excerpt_free)
 /* Each takes the segment's numbers, which have been checked. */
 void excerpt_add_sample(struct excerpt *excerpt, const struct stream_sample *sample);
 void excerpt_add_event(struct excerpt *excerpt, const struct stream_event *event);
+void excerpt_add_wake_entry(struct excerpt *excerpt, const struct wake_entry *entry);
+/* These only define what it uses, and return it with the writer's numbers. */
+struct stream_sample excerpt_copy_sample(struct excerpt *excerpt,
+					 const struct stream_sample *sample);
+struct wake_entry excerpt_copy_wake_entry(struct excerpt *excerpt, const struct wake_entry *entry);
 
 /* The writer's number for the segment's thread @id. */
 uint32_t excerpt_thread(struct excerpt *excerpt, uint32_t id);

@@ -145,7 +145,7 @@ typedef struct profile {
 	/* Of all recordings together, within the filter's times. */
 	uint64_t duration;
 	bool was_cut;
-	/* How many of the recordings asked for the events of the metric. */
+	/* How many of the recordings asked for the events of the metric, or tell of wakes. */
 	uint32_t asking_count;
 
 	struct amount total;

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "analysis/profile/blame_markers.h"
 #include "analysis/profile/libraries.h"
 #include "analysis/profile/order.h"
 
@@ -193,13 +194,15 @@ struct waiter {
 	/* The innermost function of the highest layer, and the one that sleeps in the kernel. */
 	uint32_t function, kernel_function;
 	struct blame blame;
+	/* Only of a frame: it is a marker of blame, so another thread's stack begins. */
+	bool is_marker;
 };
 
 static struct waiter find_frame_waiter(const struct profile *profile,
 				       const struct profile_frame *frame)
 {
-	struct waiter waiter = { 0 };
-	if (frame->kind == PROFD__V1__FRAME_KIND__FRAME_KIND_TRUNCATED)
+	struct waiter waiter = { .is_marker = is_blame_marker(profile, frame) };
+	if (waiter.is_marker || frame->kind == PROFD__V1__FRAME_KIND__FRAME_KIND_TRUNCATED)
 		return waiter;
 	if (frame->kind == PROFD__V1__FRAME_KIND__FRAME_KIND_KERNEL) {
 		/* Every sleep ends in the scheduler, as in schedule_timeout() or io_schedule(). */
@@ -245,6 +248,8 @@ static struct waiter *find_waiters(const struct profile *profile)
 	struct waiter *waiters = g_new0(struct waiter, profile->stacks.count + 1);
 	for (uint32_t id = 1; id <= profile->stacks.count; id++) {
 		struct waiter own = by_frame[profile_stack_frame(profile, id)];
+		if (own.is_marker)
+			continue;
 		struct waiter callers = waiters[profile_stack_parent(profile, id)];
 		waiters[id] = callers;
 		if (own.function && blame_follow(&waiters[id].blame, own.blame))
@@ -252,6 +257,15 @@ static struct waiter *find_waiters(const struct profile *profile)
 		waiters[id].kernel_function = own.kernel_function ?: callers.kernel_function;
 	}
 	return waiters;
+}
+
+uint32_t *find_own_functions(const struct profile *profile)
+{
+	g_autofree struct waiter *waiters = find_waiters(profile);
+	uint32_t *functions = g_new(uint32_t, profile->stacks.count + 1);
+	for (uint32_t id = 0; id <= profile->stacks.count; id++)
+		functions[id] = waiters[id].function;
+	return functions;
 }
 
 static struct wait wait_of(const struct profile *profile, struct profile_row row,

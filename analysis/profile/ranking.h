@@ -40,4 +40,7 @@ GArray *rank_profile(const struct profile *profile, enum rank_subject by);
 /* For g_free(). By the number of the row: where it waits, as BY_WAIT has it. */
 struct wait *find_row_waits(const struct profile *profile);
 
+/* By stack, to be freed: the function that a wait there would have. */
+uint32_t *find_own_functions(const struct profile *profile);
+
 void ranking_sort_by_total(GArray *ranking);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "proto/stream_format.h"
+#include "proto/wake_batch.h"
 
 #define UNDEFINED(what) "a packet uses " what " that was never defined"
 #define UNEVEN "a packet's columns differ in length"
@@ -359,4 +360,20 @@ const char *segment_check_sample(const struct segment *segment, const struct str
 	if (sample->system_call >= segment->strings->len)
 		return UNDEFINED("a string");
 	return NULL;
+}
+
+const char *segment_check_wakes(const struct segment *segment, const Profd__V1__WakeBatch *batch)
+{
+	struct wake_cursor cursor;
+	const char *fault = wake_cursor_start(&cursor, batch) ? NULL : UNEVEN;
+	while (!fault && wake_cursor_step(&cursor)) {
+		struct stream_waker waker = cursor.entry.waker;
+		fault = segment_check_sample(segment, &cursor.entry.sample)
+				?: segment_check_sample(
+					   segment,
+					   &(struct stream_sample){ .thread = waker.thread,
+								    .label_set = waker.label_set,
+								    .system_call = waker.name });
+	}
+	return fault;
 }

@@ -85,6 +85,7 @@ struct stream_process segment_describe_process(const struct segment *segment, ui
 const char *segment_define(struct segment *segment, const Profd__V1__Definitions *definitions);
 const char *segment_name(struct segment *segment, const Profd__V1__Names *names);
 const char *segment_check_sample(const struct segment *segment, const struct stream_sample *sample);
+const char *segment_check_wakes(const struct segment *segment, const Profd__V1__WakeBatch *batch);
 
 static inline const char *segment_string(const struct segment *segment, uint32_t id)
 {

@@ -1,6 +1,8 @@
 /* One pass over the tree of stacks for each view, since callers come before their callees. */
 #include "analysis/profile/stack_views.h"
 
+#include "analysis/profile/blame_markers.h"
+
 struct judgement {
 	/* An enum frame_role: that of the stack's innermost frame. */
 	uint8_t role;
@@ -34,6 +36,9 @@ static struct judgement judge_stack(const struct segment *segment,
 	const struct segment_frame *frame = SEGMENT_ENTRY(segment, frame, stack->frame);
 	const struct stream_mapping *mapping =
 		&g_array_index(segment->mappings, struct stream_mapping, frame->mapping);
+	/* Every view shows it, as it does the mark of truncation. */
+	if (g_str_equal(mapping->path, BLAME_MAPPING))
+		return (struct judgement){ ROLE_TRUNCATED, caller.has_interpreted_frame, false };
 	/* Python's JIT and its trampolines for perf run what its frames name already. */
 	bool is_pythons_code =
 		frame->kind == PROFD__V1__FRAME_KIND__FRAME_KIND_JIT && caller.is_in_python;

@@ -86,6 +86,12 @@ static void settle_moments(struct tallies *tallies, const uint32_t *rows)
 			rows[sample_times_moment(sample_times, i)->row];
 }
 
+void tallies_drop(struct tallies *tallies)
+{
+	g_autofree uint32_t *no_rows = g_new0(uint32_t, tallies->keys.count + 1);
+	settle_moments(tallies, no_rows);
+}
+
 void tallies_settle(struct tallies *tallies, const struct event_scene *scene, GPtrArray *places)
 {
 	if (!tallies->keys.count)

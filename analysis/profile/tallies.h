@@ -35,6 +35,9 @@ struct tally_place tallies_add(struct tallies *tallies, const struct stream_samp
 /* Adds @amount, which may be the negative of one that was added. */
 void tallies_adjust(struct tallies *tallies, struct tally_place place, struct amount amount);
 
+/* Leaves all out of the profile. */
+void tallies_drop(struct tallies *tallies);
+
 /* Carries all into the profile, and starts afresh. Updates @places, which point to struct
  * tally_place, or is NULL. */
 void tallies_settle(struct tallies *tallies, const struct event_scene *scene, GPtrArray *places);

@@ -18,6 +18,8 @@ const struct metric metrics[] = {
 	  "No thread had to wait for a mutex or a monitor. For other waits, use --mode wall." },
 	{ "exceptions", UNIT_COUNT, "Throws", "throws", "exception", "samples", "exceptions",
 	  "Nothing was thrown in C++, Mono or .NET." },
+	{ "blame", UNIT_TIME, "Blame", "samples of waits", NULL, "samples", NULL,
+	  "No thread waited." },
 	{ 0 },
 };
 

@@ -1,6 +1,7 @@
 /* The words for the stream's enums, as options take them and reports show them. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "proto/profd.pb-c.h"
@@ -42,6 +43,7 @@ enum metric_id {
 	METRIC_LIVE_BYTES,
 	METRIC_LOCK_TIME,
 	METRIC_EXCEPTIONS,
+	METRIC_BLAME,
 	METRIC_COUNT,
 };
 
@@ -53,7 +55,7 @@ struct metric {
 	enum metric_unit unit;
 	/* For people: what the weights add up to, and what is counted beside them. */
 	const char *title, *counted;
-	/* The --events that it needs; NULL for samples. */
+	/* The --events that it needs; NULL for samples and blame. */
 	const char *events;
 	/* pprof's names for the count and for the weight. */
 	const char *pprof_count, *pprof_weight;
@@ -63,3 +65,8 @@ struct metric {
 
 /* By enum metric_id. Ends with a row that has no name. The first is the default. */
 extern const struct metric metrics[];
+
+static inline bool metric_is_samples(const struct metric *metric)
+{
+	return metric == &metrics[METRIC_SAMPLES];
+}

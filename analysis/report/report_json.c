@@ -2,6 +2,7 @@
 #include "analysis/profile/name_coverage.h"
 #include "analysis/profile/processes.h"
 #include "analysis/profile/ranking.h"
+#include "analysis/report/blame.h"
 #include "analysis/report/branches.h"
 #include "analysis/report/events.h"
 #include "analysis/report/gil.h"
@@ -234,6 +235,7 @@ void report_print_json(const struct profile *profile, const struct report_option
 	set_threads(report, profile, options->limit);
 	set_processes(report, profile, options->limit);
 	outliers_add_json(report, profile, options->limit);
+	blame_add_json(report, profile, options->limit);
 	gil_add_json(report, profile, options->limit);
 	if (options->focus.glob)
 		branches_add_json(report, profile, options);

@@ -3,6 +3,7 @@
 
 #include "analysis/profile/processes.h"
 #include "analysis/profile/ranking.h"
+#include "analysis/report/blame.h"
 #include "analysis/report/branches.h"
 #include "analysis/report/events.h"
 #include "analysis/report/gil.h"
@@ -196,7 +197,7 @@ static void print_time(const struct profile *profile, FILE *to)
 
 static void print_totals(const struct profile *profile, FILE *to)
 {
-	if (profile->metric->events) {
+	if (!metric_is_samples(profile->metric)) {
 		fprintf(to, "%-10s%s: %s in %s\n", "Metric", profile->metric->name,
 			figure_weight(profile, profile->total.weight).text,
 			figure_time(profile->duration).text);
@@ -216,7 +217,8 @@ static void print_totals(const struct profile *profile, FILE *to)
 
 static void print_waiting(const struct profile *profile, guint limit, FILE *to)
 {
-	if (profile->settings.mode != PROFD__V1__MODE__MODE_WALL || profile->metric->events)
+	if (profile->settings.mode != PROFD__V1__MODE__MODE_WALL ||
+	    !metric_is_samples(profile->metric))
 		return;
 	g_autoptr(GArray) by_state = rank_profile(profile, BY_STATE);
 	g_autoptr(GArray) by_wait = rank_profile(profile, BY_WAIT);
@@ -274,6 +276,7 @@ void report_print_text(const struct profile *profile, const struct report_option
 		branches_print(profile, options, to);
 		return;
 	}
+	blame_print(profile, options->limit, to);
 	print_waiting(profile, options->limit, to);
 	outliers_print_waits(profile, options->limit, to);
 	if (profile->settings.mode == PROFD__V1__MODE__MODE_WALL)

@@ -18,7 +18,7 @@ static const struct {
 
 void runtime_time_print(const struct profile *profile, FILE *to)
 {
-	if (profile->metric->events)
+	if (!metric_is_samples(profile->metric))
 		return;
 	struct runtime_time time = sum_runtime_time(profile);
 	for (int i = 0; i < WORK_COUNT; i++)

@@ -138,9 +138,9 @@ static void write_layer(struct page_data *data, const struct profile *recording,
 	emit_open(json, NULL, '{');
 	emit_text(json, "metric", profile->metric->name);
 	emit_text(json, "title",
-		  profile->metric->events ? profile->metric->title
-		  : is_wall		  ? "Wall time"
-					  : "CPU time");
+		  !metric_is_samples(profile->metric) ? profile->metric->title
+		  : is_wall			      ? "Wall time"
+						      : "CPU time");
 	emit_text(json, "unit", units[profile->metric->unit]);
 	emit_text(json, "counted", profile->metric->counted);
 	emit_text(json, "quality", quality);

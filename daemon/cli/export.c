@@ -35,7 +35,7 @@ static gboolean export(struct input *input, const char *path, const char *format
 	const struct format *format = format_choose(format_name, path, NULL, error);
 	if (!format)
 		return FALSE;
-	if (!format->write && input->filter->metric->events)
+	if (!format->write && !metric_is_samples(input->filter->metric))
 		return usage_fail(error,
 				  "a .profd file keeps every metric, so --metric cannot choose.\n"
 				  "Give it to the command that reads the file.");

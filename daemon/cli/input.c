@@ -145,6 +145,12 @@ static void warn_of_emptiness(const struct profile *profile, const char *name)
 		message_print("%s holds no %s: all were freed, or their runtime reports no frees.\n"
 			      "See the allocations with --metric alloc-bytes.",
 			      name, metric->counted);
+	else if (metric == &metrics[METRIC_BLAME])
+		message_print("%s holds no %s.\n%s", name, metric->counted,
+			      profile->asking_count
+				      ? metric->why_none
+				      : "Blame needs `--mode wall` and the bpf collector: record "
+					"with sudo, or through the service.");
 	else if (metric->events && profile->asking_count)
 		explain_no_events(profile, name);
 	else if (metric->events)
@@ -165,8 +171,8 @@ static gboolean review(const struct input *input, GError **error)
 	if (!recorded)
 		warn_of_emptiness(profile, name);
 	/* Unless a metric asks for some of them, any event is something to show. */
-	uint64_t events = profile->metric->events ? 0 : profile->recorded_events;
-	bool has_marks = profile->has_marks && !profile->metric->events;
+	uint64_t events = metric_is_samples(profile->metric) ? profile->recorded_events : 0;
+	bool has_marks = profile->has_marks && metric_is_samples(profile->metric);
 	if (profile->total.samples || has_marks ||
 	    (events ? profile_event_total(profile) : !recorded))
 		return TRUE;
@@ -236,7 +242,8 @@ gboolean input_copy(struct input *input, struct encoder *encoder, GError **error
 void input_suggest_metric(const struct input *input)
 {
 	const struct profile *profile = input->profile;
-	if (profile->metric->events || profile->total.samples || !profile_event_total(profile))
+	if (!metric_is_samples(profile->metric) || profile->total.samples ||
+	    !profile_event_total(profile))
 		return;
 	g_autofree char *name = name_files(input->paths);
 	message_print("%s gives events but no samples%s, so there are no stacks to show.\n"

@@ -37,8 +37,8 @@ stacks/runtimes/watch. stacks/symbols/ stacks/
 collectors/timeline/ collectors/ collectors/wall/ collectors/perf/ collectors/bpf/
 collectors/ptrace/ collectors/agent/ collectors/collector.c
 
-analysis/profile/ analysis/profile/runtime/ analysis/profile/builder/ analysis/output/
-analysis/report/ analysis/viewer/ analysis/export/ analysis/top/
+analysis/profile/ analysis/profile/runtime/ analysis/profile/blame/ analysis/profile/builder/
+analysis/output/ analysis/report/ analysis/viewer/ analysis/export/ analysis/top/
 
 daemon/control/ daemon/snapshot/ daemon/crash/ daemon/recording/ daemon/doctor/
 daemon/service/ daemon/service/history/ daemon/service/http/ daemon/service/worker/

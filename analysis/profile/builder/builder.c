@@ -1,6 +1,7 @@
 /* Follows a stream's packets: keeps the segment, and tallies samples until it ends. */
 #include "analysis/profile/builder/builder.h"
 
+#include "analysis/profile/builder/blame_follower.h"
 #include "analysis/profile/builder/event_follower.h"
 #include "analysis/profile/builder/wait_follower.h"
 #include "analysis/profile/held_packets.h"
@@ -22,6 +23,7 @@ struct builder {
 	struct tallies samples;
 	struct event_follower *events;
 	struct wait_follower *waits;
+	struct blame_follower *blame;
 	struct sample_totals totals;
 };
 
@@ -49,6 +51,7 @@ struct builder *builder_new(struct profile *profile, const struct filter *filter
 	tallies_init(&builder->samples, profile);
 	builder->events = event_follower_new(&builder->scene);
 	builder->waits = wait_follower_new(&builder->scene);
+	builder->blame = blame_follower_new(&builder->scene);
 	return builder;
 }
 
@@ -56,6 +59,7 @@ void builder_free(struct builder *builder)
 {
 	event_follower_free(builder->events);
 	wait_follower_free(builder->waits);
+	blame_follower_free(builder->blame);
 	open_marks_free(builder->scene.open_marks);
 	blob_table_clear(&builder->processes);
 	tallies_clear(&builder->samples);
@@ -72,6 +76,7 @@ static void settle_segment(struct builder *builder)
 
 void builder_settle(struct builder *builder)
 {
+	blame_follower_finish(builder->blame);
 	settle_segment(builder);
 	open_marks_finish(&builder->scene, builder->counted_until);
 	wait_follower_finish(builder->waits, builder->counted_until);
@@ -86,11 +91,13 @@ void builder_settle(struct builder *builder)
 static void start_segment(struct builder *builder)
 {
 	settle_segment(builder);
+	blame_follower_end_segment(builder->blame);
 	const char *kernel_release = builder->scene.segment->kernel_release;
 	segment_free(builder->scene.segment);
 	builder->scene.segment = new_segment(builder->scene.detail);
 	builder->scene.segment->kernel_release = kernel_release;
 	event_follower_restart(builder->events);
+	blame_follower_restart(builder->blame);
 }
 
 static void keep_settings(struct profile *profile, const Profd__V1__Header *header,
@@ -136,6 +143,7 @@ static void start_recording(struct builder *builder, const Profd__V1__Header *he
 	const Profd__V1__Settings *settings = header->settings ?: &no_settings;
 	struct profile *profile = builder->scene.profile;
 	open_marks_finish(&builder->scene, builder->counted_until);
+	blame_follower_finish(builder->blame);
 	start_segment(builder);
 	builder->scene.segment->kernel_release =
 		profile_string(profile, profile_intern_string(profile, header->kernel_release));
@@ -160,6 +168,7 @@ static void start_recording(struct builder *builder, const Profd__V1__Header *he
 	builder->counted_until = MAX(header->start_time, builder->scene.window.start);
 	start_sample_times(builder, header);
 	wait_follower_begin(builder->waits, builder->counted_until, settings->period);
+	blame_follower_begin(builder->blame, settings);
 	slow_spans_set_clock(builder->scene.filter->slow_spans, header);
 }
 
@@ -182,9 +191,12 @@ static void tally_sample(struct builder *builder, const struct stream_sample *sa
 {
 	const struct event_scene *scene = &builder->scene;
 	struct slow_parts parts = slow_parts_of(scene->filter->slow_spans, scene->segment, sample);
-	while (slow_parts_step(&parts))
-		wait_follower_add(builder->waits, &parts.part,
-				  tallies_add(&builder->samples, &parts.part));
+	while (slow_parts_step(&parts)) {
+		blame_follower_count(builder->blame, &parts.part);
+		if (metric_is_samples(scene->profile->metric))
+			wait_follower_add(builder->waits, &parts.part,
+					  tallies_add(&builder->samples, &parts.part));
+	}
 }
 
 static const char *add_samples(struct builder *builder, const Profd__V1__SampleBatch *batch)
@@ -195,13 +207,13 @@ static const char *add_samples(struct builder *builder, const Profd__V1__SampleB
 		return "a packet's columns differ in length";
 	while (sample_cursor_step(&cursor)) {
 		struct stream_sample sample = cursor.sample;
-		const char *fault = segment_check_sample(builder->scene.segment, &sample);
+		const char *fault = segment_check_sample(builder->scene.segment, &sample)
+					    ?: blame_follower_see(builder->blame, &sample);
 		if (fault)
 			return fault;
 		pass_time(builder, sample.time);
-		if (profile->metric->events)
-			continue;
-		if (!profile_record(profile, (struct amount){ sample.count, sample.weight }))
+		if (metric_is_samples(profile->metric) &&
+		    !profile_record(profile, (struct amount){ sample.count, sample.weight }))
 			return "its samples add up to more than the limit of 292 years";
 		builder->totals.samples += sample.count;
 		if (SEGMENT_ENTRY(builder->scene.segment, stack, sample.stack)->is_truncated)
@@ -219,13 +231,17 @@ const char *builder_add(struct builder *builder, const Profd__V1__Packet *packet
 		start_recording(builder, packet->header);
 		break;
 	case PROFD__V1__PACKET__KIND_DEFINITIONS:
-		return segment_define(builder->scene.segment, packet->definitions);
+		return segment_define(builder->scene.segment, packet->definitions)
+			       ?: blame_follower_add(builder->blame, packet);
 	case PROFD__V1__PACKET__KIND_SAMPLE_HITS:
 		return add_samples(builder, packet->sample_hits);
 	case PROFD__V1__PACKET__KIND_EVENTS:
 		return event_follower_add(builder->events, packet->events);
 	case PROFD__V1__PACKET__KIND_NAMES:
-		return segment_name(builder->scene.segment, packet->names);
+		return segment_name(builder->scene.segment, packet->names)
+			       ?: blame_follower_add(builder->blame, packet);
+	case PROFD__V1__PACKET__KIND_WAKES:
+		return blame_follower_add(builder->blame, packet);
 	case PROFD__V1__PACKET__KIND_WATERMARK:
 		pass_time(builder, packet->watermark->time);
 		break;

@@ -43,7 +43,7 @@ function sumBars({ tree, chosen, search, view }, times, count) {
     const judged = view.from <= instants[i] && instants[i] < view.to ? view.to : Infinity;
     if (band < 0 || times.isFreed(layerIndex, i, judged)) continue;
     // A sample stands for the time before it, and a sum of samples for the slice after its time.
-    const isSpread = layer.metric === "samples" && ticks[i] === samples[i];
+    const isSpread = ["samples", "blame"].includes(layer.metric) && ticks[i] === samples[i];
     const isSlice = times.data.grain > 1 && ticks[i] === 1;
     const start = count * times.positionOf(instants[i] - (isSpread && !isSlice ? weight[i] : 0));
     const end = count * times.positionOf(instants[i] + (isSlice ? times.data.grain : 0));

@@ -1,0 +1,105 @@
+/* Has a log only while there is something to log. */
+#include "analysis/profile/builder/blame_follower.h"
+
+#include "analysis/profile/blame/chains.h"
+
+struct blame_follower {
+	const struct event_scene *scene;
+	bool may_have_wakes;
+	/* NULL before the first packet of wakes. */
+	struct wait_log *log;
+};
+
+struct blame_follower *blame_follower_new(const struct event_scene *scene)
+{
+	struct blame_follower *follower = g_new0(struct blame_follower, 1);
+	follower->scene = scene;
+	return follower;
+}
+
+void blame_follower_free(struct blame_follower *follower)
+{
+	g_clear_pointer(&follower->log, wait_log_free);
+	g_free(follower);
+}
+
+void blame_follower_begin(struct blame_follower *follower, const Profd__V1__Settings *settings)
+{
+	/* The log grows with the recording's length, which a summary's memory must not. */
+	follower->may_have_wakes = settings->mode == PROFD__V1__MODE__MODE_WALL &&
+				   follower->scene->detail != PROFILE_BRIEF;
+	blame_follower_restart(follower);
+}
+
+void blame_follower_end_segment(struct blame_follower *follower)
+{
+	if (follower->log)
+		wait_log_end_segment(follower->log);
+}
+
+void blame_follower_restart(struct blame_follower *follower)
+{
+	if (follower->may_have_wakes)
+		segment_keep_arguments(follower->scene->segment);
+	if (follower->log)
+		wait_log_start_segment(follower->log, follower->scene->segment);
+}
+
+void blame_follower_finish(struct blame_follower *follower)
+{
+	follower->may_have_wakes = false;
+	if (!follower->log)
+		return;
+	wait_log_end_segment(follower->log);
+	chains_add(follower->log, follower->scene);
+	g_clear_pointer(&follower->log, wait_log_free);
+}
+
+static bool sample_is_threads_wait(const struct segment *segment,
+				   const struct stream_sample *sample)
+{
+	uint32_t state = sample_state(sample->state, sample->gil);
+	return state >= PROFD__V1__THREAD_STATE__THREAD_STATE_SLEEPING && state != STATE_UNKNOWN &&
+	       !SEGMENT_ENTRY(segment, thread, sample->thread)->holds_tasks;
+}
+
+const char *blame_follower_see(struct blame_follower *follower, const struct stream_sample *sample)
+{
+	if (!follower->log || !sample_is_threads_wait(follower->scene->segment, sample))
+		return NULL;
+	wait_log_see(follower->log, sample);
+	return profile_record(profile_part(follower->scene->profile, METRIC_BLAME),
+			      (struct amount){ sample->count, sample->weight })
+		       ? NULL
+		       : "its waits add up to more than the limit of 292 years";
+}
+
+void blame_follower_count(struct blame_follower *follower, const struct stream_sample *sample)
+{
+	if (follower->log && sample_is_threads_wait(follower->scene->segment, sample))
+		wait_log_count(follower->log, sample);
+}
+
+static void start_log(struct blame_follower *follower)
+{
+	const struct event_scene *scene = follower->scene;
+	profile_part(scene->profile, METRIC_BLAME)->asking_count++;
+	follower->log = wait_log_new(scene->segment->kernel_release);
+	wait_log_start_segment(follower->log, scene->segment);
+}
+
+const char *blame_follower_add(struct blame_follower *follower, const Profd__V1__Packet *packet)
+{
+	if (packet->kind_case != PROFD__V1__PACKET__KIND_WAKES) {
+		if (follower->log)
+			wait_log_follow(follower->log, packet);
+		return NULL;
+	}
+	const char *fault = segment_check_wakes(follower->scene->segment, packet->wakes);
+	if (fault || !follower->may_have_wakes)
+		return fault;
+	if (!follower->log)
+		start_log(follower);
+	wait_log_add_wakes(follower->log, packet->wakes);
+	return NULL;
+}
