@@ -20,6 +20,8 @@
 /* Of time that the samples have and the kernel's count lacks. */
 #define NOTABLE_STOLEN_SHARE 0.05
 #define NOTABLE_STOLEN_TIME (250 * MILLISECOND)
+/* No sample of perf's takes this long. */
+#define SHORTEST_SAFE_PERIOD (100 * MICROSECOND)
 
 struct cpu_total {
 	struct sink time_accounting_sink;
@@ -199,6 +201,19 @@ static void note_stolen_time(struct cpu_total *total)
 	total->has_noted_stolen = true;
 }
 
+static void note_unchecked_time(struct cpu_total *total)
+{
+	if (!total->options.is_blind_to_skips || total->period >= SHORTEST_SAFE_PERIOD ||
+	    !is_notable(total, (int64_t)total->reading.unchecked, 0))
+		return;
+	g_autofree char *note = g_strdup_printf(
+		"CPU times may be too low: ticks are skipped at this rate, and %.2f s of samples "
+		"are of processes that were gone before their count was read.\n"
+		"Use -F 10000 or less, or --collector bpf.",
+		(double)total->reading.unchecked / SECOND);
+	total->sink->take_note(total->sink, note);
+}
+
 void cpu_total_compare(struct cpu_total *total)
 {
 	if (!total->has_new_reading || total->is_stopped ||
@@ -244,6 +259,7 @@ void cpu_total_settle(struct cpu_total *total)
 		total->least_missed -= MIN(total->least_missed, total->held_count * total->period);
 	count_held(total);
 	note_stolen_time(total);
+	note_unchecked_time(total);
 	int64_t rest = MAX(shortfall(total), (int64_t)(total->least_missed - total->missed));
 	if (total->missed ? rest > 0 : is_notable(total, rest, NOTABLE_CHANCE_AT_END))
 		count_missed(total, (uint64_t)rest);

@@ -20,6 +20,8 @@ struct cpu_total_options {
 	uint32_t frequency;
 	/* Where this collector misses time. Static. */
 	const char *cause;
+	/* Nothing but the kernel's count shows that a tick was skipped. */
+	bool is_blind_to_skips;
 };
 
 struct cpu_total;

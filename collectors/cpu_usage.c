@@ -108,6 +108,7 @@ static void count_orphan(struct cpu_usage *usage, struct process *process)
 	    g_hash_table_contains(usage->pids, GINT_TO_POINTER(process->pid)))
 		return;
 	usage->reading.used += process->unread.orphaned;
+	usage->reading.unchecked += process->unread.orphaned;
 	process->unread.orphaned = 0;
 }
 

@@ -10,6 +10,8 @@ struct cpu_reading {
 	uint64_t used;
 	/* Of that, what processes used while they were known to the table. */
 	uint64_t used_while_known;
+	/* Of the first, what orphans' samples stand in for. */
+	uint64_t unchecked;
 	/* What may be missing, since a process has ended and no process of the scope reaped it. */
 	uint64_t doubt;
 	/* The count moves in steps of this, and a sampled one is itself a matter of chance. */
@@ -33,7 +35,8 @@ uint64_t cpu_usage_stolen(void);
 struct cpu_reading cpu_usage_read(struct cpu_usage *usage);
 
 /* The kernel's count of a process is gone once a stranger has reaped it. For its time since the
- * last reading, its samples stand in: left out, they would hide as much loss in other processes. */
+ * last reading, its samples stand in: left out, they would hide as much loss in other processes.
+ * So do the ticks that it is known to have skipped. */
 
 static inline void cpu_usage_add_sample(struct process *process, uint64_t time, uint64_t weight)
 {

@@ -8,6 +8,7 @@
 #include "collectors/bpf/record_stack.h"
 #include "collectors/bpf/thread_polls.h"
 #include "collectors/bpf/wake_records.h"
+#include "collectors/cpu_usage.h"
 #include "collectors/kernel_settings.h"
 #include "collectors/perf/cpu_watch.h"
 #include "collectors/perf/perf_ring.h"
@@ -83,6 +84,13 @@ static void read_registers(const struct stack_record *record, bool has_fp,
 		register_set(registers, REGISTER_FP, record->fp);
 }
 
+/* A tick that falls due while the last is still being served is never made up for. */
+static uint64_t skipped_time(const struct stack_record *record, uint64_t period)
+{
+	uint64_t ticks = ((uint64_t)record->gap * GAP_UNIT + period / 2) / period;
+	return (MAX(ticks, 1) - 1) * period;
+}
+
 static void take_record(void *data, const struct stack_record *record)
 {
 	struct bpf_collector *collector = data;
@@ -131,6 +139,8 @@ static void take_record(void *data, const struct stack_record *record)
 	} else if (!is_poll) {
 		sample.cpu = record->cpu;
 		sample.weight = collector->pacing.weight;
+		cpu_usage_add_sample(thread->process, sample.time,
+				     skipped_time(record, sample.weight));
 		capture_take_running(capture, &sample);
 	} else if (collector->polls) {
 		thread_polls_take(collector->polls, record, &sample);
@@ -217,9 +227,10 @@ static void bpf_start(struct collector *base, struct capture *capture)
 	collector->cpus = cpu_watch_new(capture, cover_cpu, collector);
 	/* In wall mode the weights come from each thread's own clocks. */
 	if (!collector->polls)
-		capture_check_total(capture, (struct cpu_total_options){
-						     WEIGHED_BY_CPU_TIMERS, base->frequency,
-						     capture->options->scope.is_for_owner
+		capture_check_total(capture,
+				    (struct cpu_total_options){
+					    WEIGHED_BY_CPU_TIMERS, base->frequency,
+					    .cause = capture->options->scope.is_for_owner
 							     ? MISSED_BY_CPU_TIMERS
 							     ", or in programs with other rights"
 							     : MISSED_BY_CPU_TIMERS });

@@ -307,12 +307,61 @@ static __always_inline void begin_search(struct walk *walk, bool is_poll)
 	walker->window_start = NO_WINDOW;
 }
 
+static long take_mapping_end(struct task_struct *task, struct vm_area_struct *mapping,
+			     uint64_t *end)
+{
+	*end = mapping->vm_end;
+	return 0;
+}
+
+/* In the running thread. 0 while its mappings are being changed. */
+__noinline uint64_t mapping_end(uint64_t address)
+{
+	uint64_t end = 0;
+	bpf_find_vma(bpf_get_current_task_btf(), address, take_mapping_end, &end, 0);
+	return end;
+}
+
+/* Whether the mapping above the stack at @sp may be any, as for a coroutine. A process's first
+ * thread may be on one that only happens to lie just below its TLS. */
+static __always_inline bool may_border_on_device(const struct stack_search *search,
+						 struct task_struct *task, uint64_t sp)
+{
+	uint64_t end = stack_end(search, sp);
+	return (!end || (end == search->libc_tls && task->pid == task->tgid)) &&
+	       (sp < search->code_start || sp >= search->heap.end) &&
+	       !is_goroutine(search, search->seeds.g);
+}
+
+/* Sets how far a copy of the cursor's stack may go if its end is not known. A poll cannot ask the
+ * kernel: bpf_find_vma() takes no reference to another task's mm. */
+static __always_inline void limit_copy(struct walk *walk, bool is_poll)
+{
+	struct walker *walker = walk->walker;
+	struct stack_search *search = &walker->search;
+	uint64_t sp = walker->cursor.sp;
+	search->limit = UINT64_MAX;
+	walker->details.is_cautious = false;
+	if (search->has_no_device || !may_border_on_device(search, walk->task, sp))
+		return;
+	uint64_t end = is_poll ? 0 : mapping_end(sp);
+	walker->details.is_cautious = !end;
+	search->limit = end ?: (sp | (STACK_PAGE - 1)) + 1;
+	if (stack_end(search, sp) > search->limit)
+		search->own_end = walk->task->mm->start_stack + sizeof(sp);
+}
+
 static __always_inline void plan_copies(struct walk *walk, bool is_poll)
 {
 	struct walker *walker = walk->walker;
 	struct record_details *details = &walker->details;
 	struct stack_search *search = &walker->search;
 	begin_search(walk, is_poll);
+	const struct mm_struct *mm = walk->task->mm;
+	uint64_t mark = details->memory_mark = address_rule_salt(
+		mm->total_vm - mm->data_vm - mm->exec_vm - mm->stack_vm, details->program);
+	search->has_no_device = slot(memory_mark_slot(mark)) == mark;
+	limit_copy(walk, is_poll);
 	details->cursor = walker->cursor;
 	details->go = walker->go;
 	/* From the top the host has all registers, and owes nothing to tables that may be stale. */
@@ -326,18 +375,13 @@ static __always_inline void plan_copies(struct walk *walk, bool is_poll)
 	struct searched_program *program = &search->programs[size * 0x9e3779b9u >> 24];
 	if (program->code_size != size || end != search->own_end)
 		*program = (struct searched_program){ size, SEARCH_CREDIT };
-	details->memory_mark = 0;
 	search->is_switching = slot(switching_slot(size)) == size;
-	add_stack(walker, sp, BLIND_COPY);
+	add_stack(walker, sp, LESSER(search->limit - sp, BLIND_COPY));
 	/* A program that is being loaded has neither heap nor goroutine. */
 	bool is_loading = end == search->own_end && search->heap.start == search->heap.end &&
 			  !search->seeds.g;
 	if (!search->is_switching && (program->credit <= 0 || is_loading))
 		return;
-	const struct mm_struct *mm = walk->task->mm;
-	uint64_t mark = details->memory_mark = address_rule_salt(
-		mm->total_vm - mm->data_vm - mm->exec_vm - mm->stack_vm, details->program);
-	search->has_no_device = slot(memory_mark_slot(mark)) == mark;
 	search->seeds.fp = walker->cursor.fp;
 	bpf_probe_read_kernel(&search->seeds.registers, sizeof(struct kernel_registers),
 			      &walker->details.registers);

@@ -133,6 +133,11 @@ struct task_struct {
 
 #pragma clang attribute pop
 
+/* It has always begun so, and a relocation would cost each start a search of the kernel's BTF. */
+struct vm_area_struct {
+	unsigned long vm_start, vm_end;
+};
+
 struct bpf_iter_meta {
 	struct seq_file *seq;
 };

@@ -42,7 +42,7 @@ struct stack_search {
 		struct kernel_registers registers;
 	} seeds;
 	struct word_range ranges[MOST_SEARCHES];
-	uint64_t sp, held_word, probe[PROBE_WORDS];
+	uint64_t sp, limit, held_word, probe[PROBE_WORDS];
 	/* What the kernel knows: the thread's own stack, that for signals, and the program. */
 	uint64_t own_end, libc_tls;
 	struct word_range alternate, heap;
@@ -72,6 +72,8 @@ struct walker {
 	uint32_t tables_pid;
 	/* Bytes sent since the last look at the ring's backlog. */
 	uint32_t unchecked_bytes;
+	/* Stays the same while the last sample's thread keeps this CPU. */
+	uint64_t turn;
 	/* Sets this process's keys apart in the cache. */
 	uint64_t salt;
 	/* That process has a runtime, and a frame of this walk lies in its code. */

@@ -139,6 +139,15 @@ static __always_inline bool has_run(struct task_struct *task, uint64_t switches)
 	return is_running || switch_count(task) != switches;
 }
 
+static __always_inline void tell_gap(struct walker *walker, struct task_struct *task,
+				     uint64_t last_time)
+{
+	uint64_t turn = switch_count(task) << 32 | (uint32_t)task->pid;
+	uint64_t gap = turn == walker->turn ? walker->record.time - last_time : 0;
+	walker->turn = turn;
+	walker->record.gap = LESSER((gap + GAP_UNIT / 2) / GAP_UNIT, UINT8_MAX);
+}
+
 enum sending { SENT, NO_ROOM, THREAD_HAS_RUN };
 
 /* With a copy of the stack where the walk has not ended. */

@@ -54,7 +54,7 @@ static struct stack *finish_in_copies(const struct stack_record *record, struct 
 			RULE_CFA_FROM_SP;
 	if (has_missed_one || copy.has_read_others)
 		rule_uploader_mark_switching(uploader, details->code_size);
-	if (has_missed_one && details->memory_mark)
+	if (has_missed_one || (details->is_cautious && stack->end == WALK_UNREADABLE))
 		rule_uploader_widen_search(uploader, thread.process, details->memory_mark);
 	return stack;
 }

@@ -52,8 +52,10 @@ static __always_inline void take_sample(struct bpf_perf_event_data *context, boo
 	struct stack_record *record = &walker->record;
 
 	warm_cache(walker);
+	uint64_t last_time = record->time;
 	begin_record(record, task, pid,
 		     RECORD_ON_CPU | (is_one_shot(context) ? RECORD_IS_FOR_BLAME : 0));
+	tell_gap(walker, task, last_time);
 	record->cpu = cpu;
 	start_at(walker, (const struct kernel_registers *)&context->regs);
 	if ((int64_t)record->ip < 0) {

@@ -16,6 +16,8 @@
 #define DEEPEST_KERNEL_STACK 127
 #define DEEPEST_STACK 8192
 #define MOST_COPIES 16
+/* In nanoseconds; less than the shortest period. */
+#define GAP_UNIT 16384
 #define HIGHEST_PID (1u << 22)
 /* Threads whose tids differ by a multiple of this share a mark, and are unwound at each poll. */
 #define POLL_MARKS (1u << 16)
@@ -149,7 +151,10 @@ struct stack_record {
 		struct origin origin;
 	};
 	uint32_t pid, tid;
-	uint16_t cpu, kernel_depth, user_depth;
+	uint16_t cpu, user_depth;
+	uint8_t kernel_depth;
+	/* In GAP_UNITs since this CPU's last sample, if the thread has run all along; else 0. */
+	uint8_t gap;
 	/* An enum walk_end; WALK_GOES_ON where the host is to finish the walk. */
 	uint8_t end;
 	uint8_t flags;
@@ -188,9 +193,10 @@ struct stack_pages {
 struct record_details {
 	/* Differs for each process and each exec. */
 	uint64_t program;
-	/* The same, and changes with the size of the shared mappings, such as a device's.
-	 * 0 where there was no search. */
+	/* The same, and changes with the size of the shared mappings, such as a device's. */
 	uint64_t memory_mark;
+	/* The first copy ends with its page, lest it run into a device's mapping. */
+	bool is_cautious;
 	/* The scheduler's clocks and task_struct.__state, for a poll. */
 	uint64_t run_time, wait_time;
 	uint32_t task_state;

@@ -258,7 +258,8 @@ static void perf_start(struct collector *base, struct capture *capture)
 	capture_check_total(capture, (struct cpu_total_options){
 					     collector->task_timers ? WEIGHED_BY_THREAD_TIMERS
 								    : WEIGHED_BY_CPU_TIMERS,
-					     base->frequency, cause_of_missed_time(collector) });
+					     base->frequency, cause_of_missed_time(collector),
+					     .is_blind_to_skips = !collector->task_timers });
 
 	if (collector->task_timers && capture->options->scope.kind == SCOPE_ALL)
 		capture_note(capture, "only this user's present processes and their children are "

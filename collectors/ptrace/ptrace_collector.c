@@ -112,9 +112,10 @@ static void ptrace_start(struct collector *base, struct capture *capture)
 	if (scope->kind == SCOPE_PROCESSES)
 		collector->discovery.orphans = orphans_new(capture);
 	process_table_read_scope(capture->processes);
-	capture_check_total(capture, (struct cpu_total_options){
-					     WEIGHED_BY_CLOCKS, base->frequency,
-					     "in short processes, or threads never seen running" });
+	capture_check_total(capture,
+			    (struct cpu_total_options){
+				    WEIGHED_BY_CLOCKS, base->frequency,
+				    .cause = "in short processes, or threads never seen running" });
 	capture->accounting = time_accounting_new(cpu_total_sink(capture->total),
 						  capture->options->mode == SAMPLE_CPU_TIME
 							  ? ACCOUNT_CPU_TIME

@@ -94,7 +94,9 @@ static void take_sample(struct sink *sink, const struct sample *sample)
 		return;
 	snapshot_take_sample(snapshot, thread, sample);
 	thread->first_stack_time = thread->first_stack_time ?: sample->time;
-	bool may_get_more = thread->missing_frames_of &&
+	/* The kernel learns from a poll that went past its copy. */
+	bool is_cut = needs_frames && sample->stack->end == WALK_UNREADABLE;
+	bool may_get_more = (thread->missing_frames_of || is_cut) &&
 			    sample->time < thread->first_stack_time + BETTER_STACK_PATIENCE;
 	if ((thread->frames->len || !needs_frames) && !may_get_more)
 		g_hash_table_remove(snapshot->awaited, tid);

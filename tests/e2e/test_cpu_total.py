@@ -29,6 +29,12 @@ def time_of(process):
                for minutes, rest in re.findall(r"(\d+)m([\d.]+)s", process.stdout))
 
 
+def told_by(report):
+    each = {"samples": report["period"], "cpu_nanoseconds": 1}
+    lost = sum(row["count"] * each.get(row["unit"], 0) for row in report["losses"])
+    return (report["weight"] + lost) / 1e9
+
+
 def test_short_processes(sampler):
     total = CpuTotal()
     recording = sampler.launch(*timed(SHORT_PROCESSES))
@@ -64,10 +70,22 @@ def test_a_sample_that_outlasts_the_period(sampler, workload):
     total = CpuTotal()
     recording = sampler.launch(*timed(f"{workload('spin.c')} 0.4 1000"), frequency=50000)
     recording.process.wait()
+    total.check_seconds(told_by(sampler.report(recording.path)), time_of(recording.process))
+
+
+@pytest.mark.collectors("bpf", "perf")
+def test_samples_that_outlast_the_period_in_orphans(sampler, workload):
+    """Each is gone before its count can be read."""
+    total = CpuTotal()
+    orphan = f"{workload('spin.c')} 0.1 1000; times"
+    recording = sampler.launch(*timed(f"for i in 1 2 3 4; do ( ({orphan}) &) | cat; done"),
+                               frequency=50000)
+    recording.process.wait()
     report = sampler.report(recording.path)
-    each = {"samples": report["period"], "cpu_nanoseconds": 1}
-    lost = sum(row["count"] * each.get(row["unit"], 0) for row in report["losses"])
-    total.check_seconds((report["weight"] + lost) / 1e9, time_of(recording.process))
+    if sampler.collector == "bpf":
+        total.check_seconds(told_by(report), time_of(recording.process), tolerance=0.15)
+    else:
+        assert any(note.startswith("CPU times may be too low") for note in report["notes"])
 
 
 def test_a_full_ring_loses_no_more_than_the_target_had(profd, processes, workload):

@@ -15,6 +15,7 @@ from support.roots import assert_whole
 from support.service import Service, status_of
 from support.stream import read_profile, seconds
 from support.tolerance import assert_share
+from support.threads import wait_until_blocked
 
 THROUGH = "with the bpf collector, through the service"
 
@@ -85,6 +86,16 @@ def test_a_deep_dump_is_whole_or_says_so(host, alice, workload, depth, is_whole)
                                             target.pid).stdout)["threads"]
     assert (thread["truncated"] is None) == is_whole
     assert (functions(thread)[-1] == "_start") == is_whole
+
+
+def test_a_dump_of_a_waiting_coroutine_is_whole(host, alice, workload):
+    Service(host)
+    target = alice.start_ready("sh", "-c", 'echo >plain; exec "$0" coroutine plain',
+                               host.install(workload("unread_page.c")))
+    wait_until_blocked(target.pid)
+    [thread] = parse_report(alice.profd.run("dump", "--json", "--socket", host.socket,
+                                            target.pid).stdout)["threads"]
+    assert thread["truncated"] is None and functions(thread)[-2:] == ["work", "__start_context"]
 
 
 def test_a_dump_that_is_too_large_says_so(host, alice):

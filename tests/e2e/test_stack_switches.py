@@ -64,6 +64,28 @@ def test_no_pointer_is_followed_out_of_the_heap_to_find_go(sampler, processes, w
     assert target.stdout == "ready\n0\n"
 
 
+@pytest.mark.parametrize("mode", ["cpu", "wall"])
+def test_a_coroutines_copy_ends_below_a_device(sampler, processes, workload, mode):
+    need_root("to make a mount namespace")
+    script = 'mount -t tmpfs none /sys && echo >/sys/resource0 && exec "$@" /sys/resource0'
+    target = processes.start_ready("unshare", "--mount", "sh", "-c", script, "sh",
+                                   workload("unread_page.c"), "coroutine")
+    wait_until_blocked(target.pid)
+    recording = sampler.attach(target.pid, mode=mode, frequency=999)
+    target.send()
+    assert any(sample.whole for sample in recording.finish().under("work"))
+    target.wait()
+    assert target.stdout == "ready\n0\n"
+
+
+def test_a_deep_wait_of_a_coroutine_is_whole(sampler, processes, workload, tmp_path):
+    (tmp_path / "plain").write_text("\n")
+    target = processes.start_ready(workload("unread_page.c"), "coroutine", tmp_path / "plain")
+    wait_until_blocked(target.pid)
+    profile = sampler.attach(target.pid, mode="wall", duration=0.3).finish()
+    assert_all_follow(profile.samples[-1:], "^__start_context work ")
+
+
 def test_a_wait_is_polled_again_once_its_stack_was_missed(sampler, processes, workload):
     target = processes.start(workload("stack_switches.c"), "by_register", 0, "mapped")
     target.wait_for("waiting")

@@ -2,17 +2,22 @@
  * and prints how many KiB of that page were read meanwhile, by the CPU's own mark.
  *   thread_local: the pointer is the last thread-local word, where Go keeps its g.
  *   signal_stack: the same, with a signal stack of Go's size beside the page.
- *   record: it lies in a record in the heap that starts like a g. */
+ *   record: it lies in a record in the heap that starts like a g.
+ *   coroutine FILE: no pointer leads there, but the page, which is FILE's, lies just above the
+ *   stack of a coroutine that waits and computes. */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "tests/workloads/workload.h"
 
 #define PAGE 4096
 #define SIGNAL_STACK (32 << 10)
+#define COROUTINE_STACK (64 << 10)
 
 static _Thread_local void *volatile last_word;
 
@@ -43,8 +48,35 @@ static int read_mark(const char *page)
 	abort();
 }
 
+FRAME static void work(void)
+{
+	char room[3 * PAGE];
+	memset(room, 1, sizeof(room));
+	__asm__ volatile("" : : "r"(room) : "memory");
+	await_cue("ready");
+	burn(50 * MILLISECOND);
+}
+
+static int run_below(const char *path)
+{
+	static ucontext_t here, there;
+	char *stack = mmap(NULL, COROUTINE_STACK + PAGE, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *page = mmap(stack + COROUTINE_STACK, PAGE, PROT_READ | PROT_WRITE,
+			  MAP_SHARED | MAP_FIXED, open(path, O_RDWR), 0);
+	clear_mark(page);
+	getcontext(&there);
+	there.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = COROUTINE_STACK };
+	there.uc_link = &here;
+	makecontext(&there, work, 0);
+	swapcontext(&here, &there);
+	return printf("%d\n", read_mark(page)) < 0;
+}
+
 int main(int argc, char **argv)
 {
+	if (!strcmp(argv[1], "coroutine"))
+		return run_below(argv[2]);
 	char *page = map(PAGE);
 	void *volatile *volatile record = calloc(32, sizeof(void *));
 	if (!strcmp(argv[1], "signal_stack"))
