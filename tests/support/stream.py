@@ -295,6 +295,9 @@ class _Reader:
                 name, time, self.processes[thread.process], thread, fields, stack,
                 self.label_sets[labels], self.spans[labels], batch.earlier))
 
+    def on_wakes(self, batch: Any) -> None:
+        """They carry no weight. support/blame.py reads what profd makes of them."""
+
     def on_watermark(self, watermark: Any) -> None:
         self.profile.watermarks.append(watermark.time)
 
