@@ -78,6 +78,7 @@ daemon_sources = files(
   'service/history/chosen_samples.c',
   'service/history/extract.c',
   'service/history/host_clock.c',
+  'service/history/query_choice.c',
   'service/history/segment_folder.c',
   'service/history/segment_times.c',
   'service/http/metrics.c',

@@ -227,9 +227,13 @@ uint32_t excerpt_anonymous_thread(struct excerpt *excerpt, uint32_t thread)
 
 static uint32_t write_wait_object(struct excerpt *excerpt, uint32_t id)
 {
+	struct stream_wait_object object = *segment_wait_object(excerpt->segment, id);
+	if (excerpt->is_for_owner) {
+		object.peer = "";
+		object.peer_pid = 0;
+	}
 	uint32_t *number = number_of(excerpt, WAIT_OBJECT, id);
-	return *number = stream_define_wait_object(excerpt->stream, *number,
-						   segment_wait_object(excerpt->segment, id));
+	return *number = stream_define_wait_object(excerpt->stream, *number, &object);
 }
 
 static uint32_t copy_wait_object(struct excerpt *excerpt, uint32_t id)

@@ -8,7 +8,8 @@ typedef struct excerpt excerpt;
 
 /* Borrows both. @segment may grow meanwhile; @stream must not be reset.
  * @is_for_owner makes an ordinary user's part of a whole host: one frame without an address stands
- * for each run of the kernel's, and a process has neither parent nor arguments. */
+ * for each run of the kernel's, a process has neither parent nor arguments, and a wait has no peer,
+ * which may be another's process. */
 struct excerpt *excerpt_new(const struct segment *segment, struct stream_writer *stream,
 			    bool is_for_owner);
 void excerpt_free(struct excerpt *excerpt);

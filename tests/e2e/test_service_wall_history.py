@@ -1,5 +1,7 @@
 """The history in wall mode, with a pid namespace for the whole host."""
 
+import os
+import shutil
 import signal
 import time
 
@@ -8,7 +10,7 @@ import pytest
 from support.host import ALICE, BOB, inner_pid
 from support.processes import process_state, wait_until
 from support.service import Service, status_of
-from support.stream import seconds
+from support.stream import seconds, stream_class
 from support.threads import by_thread
 
 CONTINUOUS = 1
@@ -88,6 +90,51 @@ def test_a_stall_is_found_across_segments_and_workers(host, workload):
     wait = host.root.profd.report(profile.path)["longest_waits"][0]
     assert (wait["pid"], wait["state"], wait["cut"]) == (inner_pid(target), "stopped", False)
     assert wait["duration"] / 1e9 == pytest.approx(continued - stopped, rel=0.2)
+
+
+def test_a_query_names_a_locks_holder(host, workload):
+    alice = host.log_in(ALICE)
+    convoy = alice.start_ready(host.install(workload("convoy.c")), "sleeps")
+    service = Service(host, programs="convoy", mode="wall", frequency=FREQUENCY,
+                      segment_length="600ms")
+    _, profile = let_pass(service, alice, 2.5)
+    assert convoy.running
+    report = host.root.profd.report(profile.path, metric="blame", thread="waiter")
+    times = {row["name"]: row["total_weight"] for row in report["functions"]}
+    assert times["work_with_lock"] > 0.8 * times["wait_for_lock"]
+    assert "work_without_lock" not in times
+
+
+@pytest.mark.parametrize("watched", ["cat bobs_secret", "cat"])
+def test_a_user_learns_nothing_of_anothers_waker(host, watched):
+    alice, bob = host.log_in(ALICE), host.log_in(BOB)
+    pipe = host.folder / "pipe"
+    os.mkfifo(pipe)
+    pipe.chmod(0o666)
+    reader = alice.start("cat", pipe)
+    writer = bob.start(shutil.copy("/bin/dash", host.folder / "bobs_secret"), "-c",
+                       f"while read line; do echo $line; done > {pipe}")
+    service = Service(host, programs=watched, mode="wall", frequency=FREQUENCY)
+    for number in range(4):
+        let_pass(service, host.root, 0.2)
+        writer.send(f"line{number}")
+        reader.wait_for(f"line{number}")
+
+    def wakers(login, *options):
+        report = host.root.profd.report(service.query(login, *options).path, metric="blame",
+                                        pid=inner_pid(reader))
+        return {(row["chain"][0]["kind"], row["chain"][0]["name"]) for row in report["blame"]}
+
+    assert any("bobs_secret" in name for _, name in wakers(host.root))
+    assert ("outsider", f"bobs_secret (pid {inner_pid(writer)}), not recorded") in wakers(
+        host.root, "--pid", inner_pid(reader))
+    assert {kind for kind, _ in wakers(alice)} - {"still_waiting"} == {"unknown"}
+    answer = service.open(ALICE, query={}).read_rest()
+    assert b"bobs_secret" not in answer
+    for packet in stream_class().FromString(answer).packets:
+        assert not packet.wakes.outsider_pids and not packet.wakes.waker_threads
+        assert {process.pid for process in packet.definitions.processes} <= {inner_pid(reader)}
+        assert not any(waited.peer_pid for waited in packet.definitions.wait_objects)
 
 
 def test_a_thread_counts_only_while_it_is_watched(host):

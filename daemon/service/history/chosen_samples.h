@@ -1,4 +1,4 @@
-/* The samples that a query takes from one segment. The history tells of each waiting thread at
+/* The samples and wakes that a query takes from one segment. The history tells of each waiting thread at
  * every flush; here the samples of one wait become one, so an idle thread costs a query little. */
 #pragma once
 
@@ -9,6 +9,9 @@ struct chosen_samples {
 	GArray *samples;
 	/* By the segment's thread: the index of its latest wait, plus one. */
 	GArray *latest_waits;
+	/* Of struct wake_entry; and whether any of those is the end of a wait. */
+	GArray *entries;
+	bool has_wakes;
 };
 
 void chosen_samples_init(struct chosen_samples *chosen);
@@ -16,5 +19,9 @@ void chosen_samples_clear(struct chosen_samples *chosen);
 
 /* The numbers of @sample have been checked. */
 void chosen_samples_add(struct chosen_samples *chosen, const struct stream_sample *sample);
-void chosen_samples_write(const struct chosen_samples *chosen, struct excerpt *excerpt);
+/* An outsider that still has its thread's number gets that one's pid and name when it is written. */
+void chosen_samples_add_entry(struct chosen_samples *chosen, const struct wake_entry *entry);
+/* @is_for_owner is as in excerpt_new(). */
+void chosen_samples_write(const struct chosen_samples *chosen, const struct segment *segment,
+			  struct stream_writer *stream, bool is_for_owner);
 void chosen_samples_empty(struct chosen_samples *chosen);

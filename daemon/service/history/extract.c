@@ -3,19 +3,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 
 #include "analysis/profile/filter.h"
 #include "analysis/profile/note_choice.h"
 #include "base/clock.h"
 #include "base/text/figures.h"
-#include "daemon/recording/cgroup_names.h"
-#include "daemon/recording/origins.h"
 #include "daemon/service/history/chosen_samples.h"
+#include "daemon/service/history/query_choice.h"
 #include "daemon/service/history/segment_folder.h"
 #include "proto/sample_batch.h"
 #include "proto/stream_format.h"
 #include "proto/stream_reader.h"
+#include "proto/wake_batch.h"
 
 /* While one worker relieves another, both write. */
 #define LONGEST_OVERLAP (2 * SECOND)
@@ -29,9 +28,7 @@
 
 struct extraction {
 	const Profd__V1__Query *query;
-	/* As the label has it; empty for one who may see all. */
-	char owner[16];
-	GPtrArray *units;
+	struct query_choice choice;
 	packet_handler *handler;
 	void *data;
 
@@ -61,6 +58,8 @@ struct extraction {
 	struct chosen_samples chosen;
 	/* Up to this time an earlier worker has counted the threads' time too. */
 	uint64_t overlap_end;
+	/* It begins after the query's time, and is read only to learn who ended its waits. */
+	bool is_later;
 };
 
 /* The writer's header is of this moment; the samples' is of theirs. */
@@ -86,12 +85,12 @@ static void begin(struct extraction *extraction)
 	const Profd__V1__Query *query = extraction->query;
 	for (size_t i = 0; i < query->n_pids; i++)
 		g_string_append_printf(target, "pid %u, ", query->pids[i]);
-	for (guint i = 0; i < extraction->units->len; i++)
-		g_string_append_printf(target, "%s, ", (char *)extraction->units->pdata[i]);
+	for (guint i = 0; i < extraction->choice.units->len; i++)
+		g_string_append_printf(target, "%s, ", (char *)extraction->choice.units->pdata[i]);
 	if (g_str_has_suffix(target->str, ", "))
 		g_string_truncate(target, target->len - 2);
 	else
-		g_string_append(target, *extraction->owner ? "your processes" : recorded->target);
+		g_string_append(target, *extraction->choice.owner ? "your processes" : recorded->target);
 	struct stream_settings settings = { .collector = recorded->collector,
 					    .mode = recorded->mode,
 					    .frequency = recorded->frequency,
@@ -102,66 +101,19 @@ static void begin(struct extraction *extraction)
 	extraction->has_begun = true;
 }
 
-static void write_chosen(const struct extraction *extraction)
-{
-	g_autoptr(excerpt) excerpt =
-		excerpt_new(extraction->segment, extraction->stream, *extraction->owner);
-	chosen_samples_write(&extraction->chosen, excerpt);
-}
-
 /* Names come after their samples, so these are written when no more can come. */
 static void finish_segment(struct extraction *extraction)
 {
-	if (extraction->chosen.samples->len) {
+	if (extraction->chosen.samples->len || (extraction->has_begun && extraction->chosen.has_wakes)) {
 		if (extraction->has_begun)
 			stream_reset(extraction->stream);
 		else
 			begin(extraction);
-		write_chosen(extraction);
+		chosen_samples_write(&extraction->chosen, extraction->segment, extraction->stream, *extraction->choice.owner);
 	}
 	chosen_samples_empty(&extraction->chosen);
 	segment_free(extraction->segment);
 	extraction->segment = segment_new();
-}
-
-static const char *label_value(const struct segment *segment, const struct segment_label_set *set,
-			       const char *key)
-{
-	for (uint32_t i = 0; i < set->label_count; i++) {
-		const struct segment_label *label =
-			SEGMENT_ENTRY(segment, label, set->first_label + i);
-		if (g_str_equal(segment_string(segment, label->key), key))
-			return segment_string(segment, label->value);
-	}
-	return "";
-}
-
-static bool admits_labels(const struct extraction *extraction, const struct segment_label_set *set)
-{
-	const struct segment *segment = extraction->segment;
-	if (*extraction->owner &&
-	    !g_str_equal(label_value(segment, set, OWNER_LABEL), extraction->owner))
-		return false;
-	const char *unit = label_value(segment, set, UNIT_LABEL);
-	for (guint i = 0; i < extraction->units->len; i++)
-		if (fnmatch(extraction->units->pdata[i], unit, FNM_NOESCAPE) == 0)
-			return true;
-	return !extraction->units->len;
-}
-
-static bool admits(const struct extraction *extraction, const struct stream_sample *sample)
-{
-	struct segment *segment = extraction->segment;
-	struct segment_label_set *set = SEGMENT_ENTRY(segment, label_set, sample->label_set);
-	if (set->verdict == VERDICT_UNKNOWN)
-		set->verdict = admits_labels(extraction, set) ? VERDICT_ADMITTED : VERDICT_REJECTED;
-	const Profd__V1__Query *query = extraction->query;
-	uint32_t pid =
-		segment_process_of(segment, SEGMENT_ENTRY(segment, thread, sample->thread))->pid;
-	bool has_pid = !query->n_pids;
-	for (size_t i = 0; i < query->n_pids; i++)
-		has_pid |= query->pids[i] == pid;
-	return has_pid && set->verdict == VERDICT_ADMITTED;
 }
 
 static wall_time on_present_clock(const struct extraction *extraction, uint64_t time)
@@ -178,6 +130,8 @@ static bool is_of_other_mode(const struct extraction *extraction)
 /* Moves @time to the present clock, and tells whether the query holds it. */
 static bool place_time(struct extraction *extraction, uint64_t *time)
 {
+	if (extraction->is_later)
+		return false;
 	const Profd__V1__Query *query = extraction->query;
 	wall_time start = on_present_clock(extraction, extraction->header->start_time);
 	wall_time placed = on_present_clock(extraction, *time);
@@ -238,6 +192,12 @@ static void note_gaps(struct extraction *extraction)
 				extraction->gap_count == 1 ? "" : "s"));
 }
 
+static bool admits(const struct extraction *extraction, const struct stream_sample *sample)
+{
+	return query_choice_admits(&extraction->choice, extraction->segment, sample->thread,
+				   sample->label_set);
+}
+
 static const char *choose_samples(struct extraction *extraction,
 				  const Profd__V1__SampleBatch *batch)
 {
@@ -256,6 +216,30 @@ static const char *choose_samples(struct extraction *extraction,
 	return NULL;
 }
 
+/* The end of a wait belongs to the query if any of that wait does. */
+static const char *choose_wakes(struct extraction *extraction, const Profd__V1__WakeBatch *batch)
+{
+	const char *fault = segment_check_wakes(extraction->segment, batch);
+	if (fault || is_of_other_mode(extraction))
+		return fault;
+	const Profd__V1__Query *query = extraction->query;
+	struct wake_cursor cursor;
+	wake_cursor_start(&cursor, batch);
+	while (wake_cursor_step(&cursor)) {
+		struct wake_entry entry = cursor.entry;
+		wall_time time = on_present_clock(extraction, entry.sample.time);
+		if (time < MAX(query->since_unix_time, extraction->overlap_end) ||
+		    time - entry.time_since_seen >= query->until_unix_time ||
+		    (entry.type != ENTRY_TICK && !admits(extraction, &entry.sample)))
+			continue;
+		entry.sample.time = MIN(time, UINT64_MAX);
+		entry.sample.registers = NULL;
+		query_choice_limit_waker(&extraction->choice, extraction->segment, &entry.waker);
+		chosen_samples_add_entry(&extraction->chosen, &entry);
+	}
+	return NULL;
+}
+
 static void add_note(struct extraction *extraction, const char *text)
 {
 	if (!g_ptr_array_find_with_equal_func(extraction->notes, text, g_str_equal, NULL))
@@ -266,7 +250,7 @@ static void add_note(struct extraction *extraction, const char *text)
 static void keep_note(struct extraction *extraction, const Profd__V1__Note *note)
 {
 	bool is_in_time = place_time(extraction, &(uint64_t){ note->time });
-	if (is_in_time && !*extraction->owner)
+	if (is_in_time && !*extraction->choice.owner)
 		add_note(extraction, note->text);
 	else if (note->text[0] == '/')
 		g_hash_table_add(extraction->file_notes, g_strdup(note->text));
@@ -277,7 +261,7 @@ static void keep_loss(struct extraction *extraction, const Profd__V1__Loss *loss
 	if (!place_time(extraction, &(uint64_t){ loss->time }))
 		return;
 	stream_count_loss(extraction->stream, loss->unit, loss->cause, loss->count);
-	if (*extraction->owner)
+	if (*extraction->choice.owner)
 		add_note(extraction, "the losses are those of all users, so yours may be fewer.");
 }
 
@@ -295,6 +279,8 @@ static const char *take_packet(struct extraction *extraction, const Profd__V1__P
 		return segment_name(extraction->segment, packet->names);
 	case PROFD__V1__PACKET__KIND_SAMPLE_HITS:
 		return choose_samples(extraction, packet->sample_hits);
+	case PROFD__V1__PACKET__KIND_WAKES:
+		return choose_wakes(extraction, packet->wakes);
 	case PROFD__V1__PACKET__KIND_WATERMARK:
 		place_time(extraction, &(uint64_t){ packet->watermark->time });
 		break;
@@ -330,7 +316,9 @@ static char *describe_trouble(const char *name, const GError *error)
 /* A cut segment is the one being written, or one whose writer was killed; neither is news. */
 static void read_segment(struct extraction *extraction, const struct segment_time *segment)
 {
-	count_gap(extraction, segment->start, SHORTEST_GAP);
+	extraction->is_later = segment->start >= extraction->query->until_unix_time;
+	if (!extraction->is_later)
+		count_gap(extraction, segment->start, SHORTEST_GAP);
 	extraction->shift = segment_time_shift(segment);
 	bool has_overlap = extraction->mode == PROFD__V1__MODE__MODE_WALL &&
 			   extraction->has_begun &&
@@ -373,17 +361,22 @@ static void read_segments(struct extraction *extraction, const GArray *list)
 {
 	const Profd__V1__Query *query = extraction->query;
 	const struct segment_time *all = (const struct segment_time *)list->data;
-	for (guint i = list->len; i-- > 0 && !extraction->mode;)
-		if (all[i].start < query->until_unix_time)
-			learn_mode(extraction, &all[i]);
-	for (guint i = 0; i < list->len; i++)
+	guint count = list->len;
+	while (count && all[count - 1].start >= query->until_unix_time)
+		count--;
+	for (guint i = count; i-- > 0 && !extraction->mode;)
+		learn_mode(extraction, &all[i]);
+	for (guint i = 0; i < count; i++)
 		if (all[i].start < query->until_unix_time &&
 		    (i + 1 == list->len ||
 		     MAX(all[i].end, all[i + 1].start) + LONGEST_OVERLAP > query->since_unix_time))
 			read_segment(extraction, &all[i]);
+	bool is_wall = extraction->mode == PROFD__V1__MODE__MODE_WALL;
+	if (is_wall && extraction->has_begun && count < list->len)
+		read_segment(extraction, &all[count]);
 
 	/* Wall time is counted up to the last tick. */
-	uint64_t lag = extraction->mode == PROFD__V1__MODE__MODE_WALL ? 2 * extraction->period : 0;
+	uint64_t lag = is_wall ? 2 * extraction->period : 0;
 	if (list->len && all[list->len - 1].is_of_this_boot)
 		count_gap(extraction, query->until_unix_time, LONGEST_UNFLUSHED + lag);
 	note_gaps(extraction);
@@ -420,7 +413,7 @@ static void explain_emptiness(const struct extraction *extraction, GError **erro
 		g_set_error(error, REFUSAL, REASON(NOT_FOUND),
 			    "the history has no samples%s for that time%s.\n"
 			    "%s; `profd status` shows since when.",
-			    *extraction->owner ? " of your own processes" : "",
+			    *extraction->choice.owner ? " of your own processes" : "",
 			    query->n_pids || query->n_units ? " that match" : "",
 			    extraction->mode == PROFD__V1__MODE__MODE_WALL
 				    ? "It keeps the watched processes"
@@ -432,7 +425,6 @@ gboolean history_extract(const Profd__V1__Query *query, struct host_clock clock,
 {
 	struct extraction extraction = {
 		.query = query,
-		.units = g_ptr_array_new_with_free_func(g_free),
 		.handler = handler,
 		.data = data,
 		.stream = stream_writer_new(pass_on, &extraction),
@@ -443,10 +435,7 @@ gboolean history_extract(const Profd__V1__Query *query, struct host_clock clock,
 		.segment = segment_new(),
 	};
 	chosen_samples_init(&extraction.chosen);
-	if (owner != NO_OWNER)
-		g_snprintf(extraction.owner, sizeof(extraction.owner), "%u", owner);
-	for (size_t i = 0; i < query->n_units; i++)
-		g_ptr_array_add(extraction.units, unit_name_complete(query->units[i]));
+	query_choice_init(&extraction.choice, query, owner);
 
 	g_autoptr(GArray) list = segment_folder_list(AT_FDCWD, clock);
 	read_segments(&extraction, list);
@@ -461,6 +450,6 @@ gboolean history_extract(const Profd__V1__Query *query, struct host_clock clock,
 	g_ptr_array_unref(extraction.notes);
 	g_hash_table_unref(extraction.file_notes);
 	note_choice_free(extraction.note_choice);
-	g_ptr_array_unref(extraction.units);
+	query_choice_clear(&extraction.choice);
 	return extraction.has_begun;
 }
