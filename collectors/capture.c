@@ -8,6 +8,7 @@
 #include "collectors/cpu_usage.h"
 #include "collectors/kernel_settings.h"
 #include "collectors/remap_watch.h"
+#include "collectors/task_sampler.h"
 #include "collectors/time_accounting.h"
 #include "stacks/runtimes/engine/store.h"
 #include "stacks/runtimes/jit/store.h"
@@ -45,6 +46,7 @@ void capture_free(struct capture *capture)
 {
 	g_clear_handle_id(&capture->early_drain, g_source_remove);
 	g_clear_pointer(&capture->accounting, time_accounting_free);
+	g_clear_pointer(&capture->tasks, task_sampler_free);
 	g_clear_pointer(&capture->total, cpu_total_free);
 	remap_watch_free(capture->remaps);
 	stack_context_clear(&capture->stacks);
@@ -74,6 +76,8 @@ void capture_start(struct capture *capture, uint64_t time)
 {
 	capture->start_time = capture->stacks.jit->start_time = time;
 	capture->may_drain_early = true;
+	if (capture->options->reads_tasks && capture->options->mode == SAMPLE_WALL_TIME)
+		capture->tasks = task_sampler_new(capture);
 	if (capture->options->expects_engines)
 		engine_store_expect(capture->stacks.engines);
 	tick_engines(capture, time);
@@ -138,6 +142,8 @@ uint64_t capture_settle(struct capture *capture)
 	uint64_t watermark = capture->timeline->watermark;
 	uint64_t settled =
 		capture->accounting ? time_accounting_settle(capture->accounting) : watermark;
+	if (capture->tasks)
+		task_sampler_settle(capture->tasks, settled);
 	if (capture->total)
 		cpu_total_settle(capture->total);
 	return MIN(watermark, settled);

@@ -17,6 +17,7 @@ collectors_sources = ring_reader_sources + files(
   'exit_watch.c',
   'kernel_settings.c',
   'remap_watch.c',
+  'task_sampler.c',
   'time_accounting.c',
   'agent/agent_collector.c',
   'agent/announce_socket.c',

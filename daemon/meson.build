@@ -116,6 +116,7 @@ daemon_sources = files(
   'snapshot/snapshot.c',
   'snapshot/snapshot_json.c',
   'snapshot/stack_hash.c',
+  'snapshot/tasks.c',
 )
 daemon_sources += custom_target('job.pb-c',
   input: 'service/worker/job.proto',

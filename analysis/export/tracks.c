@@ -63,6 +63,9 @@ GArray *tracks_new(const struct profile *profile)
 			continue;
 		const struct profile_thread *thread =
 			profile_thread(profile, profile_row(profile, moment->row).context->thread);
+		/* A track has one stack at a time. */
+		if (thread->holds_tasks)
+			continue;
 		struct track *track = find_track(tracks, &keys, thread->pid, thread->tid);
 		track->process_name = profile_string(profile, thread->process_name);
 		track->name = profile_string(profile, thread->name);

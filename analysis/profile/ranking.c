@@ -300,7 +300,8 @@ static GArray *rank_waits(const struct profile *profile)
 	g_autofree struct waiter *waiters = NULL;
 	for (uint32_t id = 1; id <= profile->rows.count; id++) {
 		struct profile_row row = profile_row(profile, id);
-		if (row.context->state < PROFD__V1__THREAD_STATE__THREAD_STATE_SLEEPING)
+		if (row.context->state < PROFD__V1__THREAD_STATE__THREAD_STATE_SLEEPING ||
+		    profile_row_is_of_tasks(profile, row))
 			continue;
 		waiters = waiters ?: find_waiters(profile);
 		struct wait wait = wait_of(profile, row, waiters[row.stack]);

@@ -11,6 +11,7 @@
 #include "analysis/report/report.h"
 #include "analysis/report/runtime_time.h"
 #include "analysis/report/splits.h"
+#include "analysis/report/tasks.h"
 
 typedef void rank_describer(json_object *row, const struct profile *profile,
 			    const struct rank *rank);
@@ -237,6 +238,7 @@ void report_print_json(const struct profile *profile, const struct report_option
 	outliers_add_json(report, profile, options->limit);
 	blame_add_json(report, profile, options->limit);
 	gil_add_json(report, profile, options->limit);
+	tasks_add_json(report, profile, options->limit);
 	if (options->focus.glob)
 		branches_add_json(report, profile, options);
 	print_and_free(report, to);

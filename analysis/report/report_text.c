@@ -4,6 +4,7 @@
 #include "analysis/profile/processes.h"
 #include "analysis/profile/ranking.h"
 #include "analysis/report/blame.h"
+#include "analysis/profile/task_waits.h"
 #include "analysis/report/branches.h"
 #include "analysis/report/events.h"
 #include "analysis/report/gil.h"
@@ -12,6 +13,7 @@
 #include "analysis/report/report.h"
 #include "analysis/report/runtime_time.h"
 #include "analysis/report/splits.h"
+#include "analysis/report/tasks.h"
 #include "base/text/figures.h"
 #include "base/text/printable.h"
 #include "base/text/table.h"
@@ -187,10 +189,15 @@ static void print_time(const struct profile *profile, FILE *to)
 {
 	bool is_wall = profile->settings.mode == PROFD__V1__MODE__MODE_WALL;
 	uint32_t processes = count_processes(profile);
+	uint64_t of_tasks = profile_task_weight(profile);
 	fprintf(to, "%-10s%s of %s time in %s", "Time", figure_time(profile->total.weight).text,
-		is_wall ? "thread" : "CPU", figure_time(profile->duration).text);
+		of_tasks  ? "thread and task"
+		: is_wall ? "thread"
+			  : "CPU",
+		figure_time(profile->duration).text);
 	if (profile->duration)
-		fprintf(to, " (%.2f %s)", (double)profile->total.weight / profile->duration,
+		fprintf(to, " (%.2f %s)",
+			(double)(profile->total.weight - of_tasks) / profile->duration,
 			is_wall ? "threads" : "CPUs");
 	fprintf(to, ", %s process%s\n", figure_count(processes).text, processes == 1 ? "" : "es");
 }
@@ -222,8 +229,10 @@ static void print_waiting(const struct profile *profile, guint limit, FILE *to)
 		return;
 	g_autoptr(GArray) by_state = rank_profile(profile, BY_STATE);
 	g_autoptr(GArray) by_wait = rank_profile(profile, BY_WAIT);
+	tasks_print(profile, limit, to);
 	print_section(profile, &states, by_state, STATE_COUNT, to);
 	print_section(profile, &waits, by_wait, limit, to);
+	tasks_print_hint(profile, to);
 }
 
 static void print_processes(const struct profile *profile, const GArray *ranking, guint limit,

@@ -6,6 +6,7 @@
 
 /* A browser takes about a second for each million. */
 #define MAX_EXACT_MOMENTS 2000000
+#define PIECES_OF_TASKS 16
 #define MAX_SLICES 1000
 
 struct page_moment {
@@ -69,12 +70,31 @@ static void gather(struct gathering *gathering, struct page_moment moment)
 			   moment.amount);
 }
 
+/* The page would spread a moment over as long as its weight, which here is that of many tasks. */
+static void gather_tasks(struct gathering *gathering, const struct profile *layer,
+			 const struct moment *from)
+{
+	uint32_t pieces = CLAMP(from->count, 1, PIECES_OF_TASKS);
+	int64_t step = (int64_t)MIN((double)layer->settings.period * from->count,
+				    (double)MIN(layer->duration, INT64_MAX / 4)) /
+		       pieces;
+	struct amount left = { from->count, from->weight };
+	for (uint32_t piece = pieces; piece > 0; piece--) {
+		struct amount part = { left.samples / piece, left.weight / piece };
+		left = (struct amount){ left.samples - part.samples, left.weight - part.weight };
+		gather(gathering, (struct page_moment){ from->time - step * (piece - 1), part, 1,
+							from->row, 0 });
+	}
+}
+
 static void gather_layer(struct gathering *gathering, const struct profile *layer)
 {
 	for (guint i = 0; i < layer->sample_times.moments->len; i++) {
 		const struct moment *from = sample_times_moment(&layer->sample_times, i);
 		uint32_t ticks = layer->metric->events ? 1 : MAX(from->count, 1);
-		if (from->row && (from->count || from->weight))
+		if (from->row && profile_row_is_of_tasks(layer, profile_row(layer, from->row)))
+			gather_tasks(gathering, layer, from);
+		else if (from->row && (from->count || from->weight))
 			gather(gathering, (struct page_moment){ from->time,
 								{ from->count, from->weight },
 								ticks,

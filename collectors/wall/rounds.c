@@ -5,6 +5,7 @@
 #include <sys/timerfd.h>
 
 #include "base/clock.h"
+#include "collectors/task_sampler.h"
 #include "collectors/time_accounting.h"
 
 /* The share of one CPU that the rounds may take, and of its time that a thread may be held. */
@@ -81,6 +82,10 @@ static gboolean on_timer(int timer, GIOCondition condition, void *data)
 	needed = MIN(needed,
 		     LARGEST_COST_JUMP * MAX(rounds->affordable_period, rounds->asked_period));
 	rounds->affordable_period += (needed - rounds->affordable_period) * COST_SMOOTHING;
+	/* They have a budget of their own, so a million of them do not slow the threads' polls. */
+	if (rounds->capture->tasks)
+		task_sampler_poll(rounds->capture->tasks,
+				  time_accounting_round_time(rounds->capture->accounting));
 
 	uint64_t now = clock_now();
 	review_rate(rounds, now);

@@ -80,6 +80,7 @@ static json_object *ask_service(const char *socket, const struct dump_options *o
 	Profd__V1__Dump ask = PROFD__V1__DUMP__INIT;
 	ask.pid = options->pid;
 	ask.is_private = options->is_private;
+	ask.tasks = options->reads_tasks;
 	ask.no_inline = options->naming.leave_out_inlined;
 	ask.n_symbol_folders = g_strv_length(ask.symbol_folders = folders);
 	g_autoptr(Profd__V1__Reply) reply =
@@ -109,7 +110,7 @@ static json_object *take(const char *socket, struct dump_options *options, GErro
 
 int command_dump(int argc, char **argv)
 {
-	gboolean as_json = FALSE, is_private = FALSE, no_inline = FALSE;
+	gboolean as_json = FALSE, is_private = FALSE, no_inline = FALSE, tasks = FALSE;
 	g_auto(GStrv) folders = NULL;
 	g_autofree char *socket = NULL;
 	g_autofree char *collector = NULL;
@@ -118,6 +119,8 @@ int command_dump(int argc, char **argv)
 	const GOptionEntry entries[] = {
 		PID_OPTION(&listed),
 		{ "json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print one JSON object", NULL },
+		{ "tasks", 0, 0, G_OPTION_ARG_NONE, &tasks,
+		  "Also waiting goroutines and asyncio tasks", NULL },
 		FRAMES_OPTION(&frames),
 		{ "private", 0, 0, G_OPTION_ARG_NONE, &is_private,
 		  "Leave out paths, arguments and messages", NULL },
@@ -140,7 +143,8 @@ int command_dump(int argc, char **argv)
 	g_auto(GStrv) words = options_parse(context, entries, argv, &error);
 	struct dump_options options = { .naming = { .symbol_folders = (const char *const *)folders,
 						    .leave_out_inlined = no_inline },
-					.is_private = is_private };
+					.is_private = is_private,
+					.reads_tasks = tasks };
 	enum frame_view view;
 	if (!words || !parse_target(words + 1, listed, &options, &error) ||
 	    !backtrace_parse_view(frames, as_json, &view, &error) ||

@@ -12,7 +12,7 @@ typedef struct typed_options {
 	char *frequency, *duration, *last, *mode, *collector, *max_depth, *unwind, *alloc_interval;
 	char *frames;
 	GStrv events;
-	gboolean registers, no_inline, lossless;
+	gboolean tasks, registers, no_inline, lossless;
 } typed_options;
 
 static void typed_options_clear(struct typed_options *typed)
@@ -38,6 +38,13 @@ static gboolean parse_mode(const char *text, enum sampling_mode *mode, GError **
 		{ "real", SAMPLE_WALL_TIME }, { 0 },
 	};
 	return value_parse_choice("--mode", text, modes, (int *)mode, error);
+}
+
+static gboolean check_tasks(const struct sampling_options *sampling, GError **error)
+{
+	return !sampling->reads_tasks || sampling->mode == SAMPLE_WALL_TIME ||
+	       usage_fail(error, "--tasks shows tasks that wait, which only wall mode samples.\n"
+				 "Leave out --mode, or give --mode wall.");
 }
 
 static gboolean parse_collector(const char *text, const struct collector_type **type,
@@ -119,6 +126,7 @@ static gboolean apply(const struct typed_options *typed, struct recording_reques
 	options->socket = request->socket;
 	sampling->max_depth = DEFAULT_MAX_DEPTH;
 	sampling->keeps_registers = typed->registers;
+	sampling->reads_tasks = typed->tasks;
 	options->naming.leave_out_inlined = typed->no_inline;
 	options->naming.symbol_folders = (const char *const *)request->symbol_folders;
 
@@ -135,7 +143,11 @@ static gboolean apply(const struct typed_options *typed, struct recording_reques
 	return parse_duration("--duration", typed->duration, &request->duration, error) &&
 	       parse_duration("--last", typed->last, &request->last, error) &&
 	       crash_options_parse(&request->crashes, &options->crashes, error) &&
-	       parse_mode(typed->mode, &sampling->mode, error) &&
+	       parse_mode(typed->mode
+				  ?: typed->tasks ? "wall"
+						  : NULL,
+			  &sampling->mode, error) &&
+	       check_tasks(sampling, error) &&
 	       parse_collector(typed->collector, &options->collector, error) &&
 	       value_parse_either("--unwind", typed->unwind, "auto", "fp",
 				  &sampling->frame_pointers_only, error) &&
@@ -167,6 +179,8 @@ struct recording_request *recording_request_parse(GOptionContext *context,
 		  "Keep only so much of the end; SIGUSR1 writes it at once", "TIME" },
 		{ "mode", 0, 0, text, &typed.mode,
 		  "Time on a CPU (default), all elapsed time, or events only", "cpu|wall|none" },
+		{ "tasks", 0, 0, G_OPTION_ARG_NONE, &typed.tasks,
+		  "Also waiting goroutines and asyncio tasks; implies --mode wall", NULL },
 		{ "events", 'e', 0, G_OPTION_ARG_FILENAME_ARRAY, &typed.events,
 		  "Events, globs and groups: alloc, locks, gc, all, ... (default: " DEFAULT_EVENTS
 		  ")",

@@ -19,6 +19,7 @@
 #define LONGEST_CYCLE 16
 #define FEWEST_TURNS_FOLDED 4
 #define REGISTERS_IN_A_LINE 4
+#define TASKS_NAMED 8
 
 static G_GNUC_PRINTF(2, 3) void add_line(GString *to, const char *format, ...)
 {
@@ -274,6 +275,41 @@ static void add_group(GString *to, const GPtrArray *threads, enum frame_view vie
 		add_registers(to, registers);
 }
 
+static void append_task(GString *to, json_object *task)
+{
+	if (field_number(task, "id"))
+		g_string_append_printf(to, " %" PRId64, field_number(task, "id"));
+	if (field_text(task, "name"))
+		g_string_append_printf(to, " \"%s\"", field_text(task, "name"));
+	if (field_text(task, "awaits"))
+		g_string_append_printf(to, " (awaits \"%s\")", field_text(task, "awaits"));
+}
+
+static void add_tasks(GString *to, json_object *group, enum frame_view view)
+{
+	int64_t count = field_number(group, "count");
+	const char *kind = field_text(group, "kind") ?: "task",
+		   *reason = field_text(group, "reason");
+	g_autoptr(GString) members = g_string_new(NULL);
+	size_t named = 0;
+	for (; named < MIN(field_count(group, "members"), TASKS_NAMED) &&
+	       members->len < LINE_WIDTH / 2;
+	     named++)
+		append_task(members, field_item(group, "members", named));
+	g_autofree char *state = g_strconcat(field_text(group, "state") ?: "?",
+					     reason ? " in " : NULL, reason, NULL);
+	g_string_append_c(to, '\n');
+	if (count == 1)
+		add_line(to, "%s%s: %s", g_str_equal(kind, "goroutine") ? "Goroutine" : "Task",
+			 members->str, state);
+	else
+		add_line(to, "%s %ss: %s", figure_count(count).text, kind, state);
+	if (count > 1 && members->len)
+		add_line(to, " %s%s", members->str, (int64_t)named < count ? " ..." : "");
+	g_autofree char *stack = describe_stack(group, view);
+	g_string_append(to, stack);
+}
+
 static void add_crash_facts(GString *to, json_object *report)
 {
 	g_autofree char *signal = backtrace_describe_signal(report);
@@ -346,6 +382,9 @@ char *backtrace_spell(json_object *report, bool as_json, enum frame_view view)
 	add_heading(to, report);
 	for (size_t i = 0; i < field_count(report, "notes"); i++)
 		add_note(to, json_object_get_string(field_item(report, "notes", i)));
+	/* They come first, since most threads of such a program only wait for one to run. */
+	for (size_t i = 0; i < field_count(report, "tasks"); i++)
+		add_tasks(to, field_item(report, "tasks", i), view);
 	g_autoptr(GPtrArray) groups = group_threads(report, view);
 	for (guint i = 0; i < groups->len; i++)
 		add_group(to, groups->pdata[i], view);

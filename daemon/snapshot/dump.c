@@ -8,6 +8,7 @@
 #include "collectors/ptrace/stopper.h"
 #include "daemon/snapshot/gil_holders.h"
 #include "daemon/snapshot/snapshot_json.h"
+#include "daemon/snapshot/tasks.h"
 #include "stacks/runtimes/managed/reader.h"
 #include "stacks/runtimes/table.h"
 
@@ -277,6 +278,8 @@ json_object *dump_take(const struct dump_options *options, GError **error)
 		return NULL;
 	if (!options->core)
 		gil_holders_note(snapshot);
+	if (options->reads_tasks)
+		snapshot_read_tasks(snapshot);
 	json_object *report = snapshot_json_new(snapshot, "dump", options->is_private);
 	snapshot_name(snapshot, NAMING_PATIENCE_US);
 	snapshot_json_set_threads(report, snapshot, options->is_private);

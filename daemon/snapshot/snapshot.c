@@ -74,6 +74,7 @@ struct snapshot *snapshot_new(pid_t pid, const struct naming_options *naming)
 void snapshot_free(struct snapshot *snapshot)
 {
 	g_ptr_array_unref(snapshot->threads);
+	g_clear_pointer(&snapshot->tasks, g_ptr_array_unref);
 	g_hash_table_unref(snapshot->awaited);
 	g_ptr_array_unref(snapshot->notes);
 	named_frames_free(snapshot->frames);

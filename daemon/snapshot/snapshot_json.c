@@ -10,7 +10,11 @@
 #include "daemon/snapshot/culprit.h"
 #include "daemon/snapshot/signal_names.h"
 #include "daemon/snapshot/stack_hash.h"
+#include "daemon/snapshot/tasks.h"
 #include "stacks/target/image/elf_file.h"
+
+/* Of one group. More would take a gigabyte, and tell nothing. */
+#define MOST_LISTED_TASKS 10000
 
 struct describer {
 	const struct snapshot *snapshot;
@@ -247,6 +251,17 @@ static json_object *describe_exception(const struct snapshot_thread *thread, boo
 	return exception;
 }
 
+static void describe_stack(const struct describer *describer, json_object *row,
+			   const struct snapshot_thread *thread)
+{
+	set_child(row, "frames", describe_frames(describer, thread));
+	/* The stream's causes of truncation are the walk's, counted from the same first one. */
+	uint32_t cause = thread->end - WALK_NO_RULE + PROFD__V1__TRUNCATION__TRUNCATION_NO_RULE;
+	snapshot_json_set_text(row, "truncated",
+			       thread->end == WALK_REACHED_ROOT ? NULL
+								: truncation_term(cause).key);
+}
+
 static void describe_thread(const struct describer *describer, json_object *row,
 			    const struct snapshot_thread *thread)
 {
@@ -269,12 +284,7 @@ static void describe_thread(const struct describer *describer, json_object *row,
 	set_hashes(row, NULL, NULL);
 	set_child(row, "registers", describe_registers(&sample->registers));
 	set_child(row, "kernel_frames", new_texts(thread->kernel_frames));
-	set_child(row, "frames", describe_frames(describer, thread));
-	/* The stream's causes of truncation are the walk's, counted from the same first one. */
-	uint32_t cause = thread->end - WALK_NO_RULE + PROFD__V1__TRUNCATION__TRUNCATION_NO_RULE;
-	snapshot_json_set_text(row, "truncated",
-			       thread->end == WALK_REACHED_ROOT ? NULL
-								: truncation_term(cause).key);
+	describe_stack(describer, row, thread);
 }
 
 static void describe_threads(const struct describer *describer, json_object *report)
@@ -308,6 +318,29 @@ static void describe_threads(const struct describer *describer, json_object *rep
 			   stack_hash_combine(rich_hashes, count).text);
 }
 
+static void describe_tasks(const struct describer *describer, json_object *row,
+			   const struct snapshot_tasks *tasks)
+{
+	set_text(row, "kind", tasks->kind);
+	set_text(row, "state", state_name(tasks->common.sample.state));
+	snapshot_json_set_text(row, "reason", tasks->reason);
+	set_number(row, "count", tasks->members->len);
+	describe_stack(describer, row, &tasks->common);
+	json_object *members = set_child(row, "members", json_object_new_array());
+	for (guint i = 0; i < MIN(tasks->members->len, MOST_LISTED_TASKS); i++) {
+		const struct listed_task *task =
+			&g_array_index(tasks->members, struct listed_task, i);
+		json_object *member = add_row(members);
+		if (task->id)
+			set_number(member, "id", task->id);
+		/* A program may name a task after the request that it serves. */
+		if (task->name && !describer->is_private)
+			snapshot_json_set_text(member, "name", task->name);
+		if (task->awaited && !describer->is_private)
+			snapshot_json_set_text(member, "awaits", task->awaited);
+	}
+}
+
 void snapshot_json_set_threads(json_object *report, const struct snapshot *snapshot,
 			       bool is_private)
 {
@@ -315,6 +348,10 @@ void snapshot_json_set_threads(json_object *report, const struct snapshot *snaps
 	struct describer describer = { snapshot, is_private, mappings };
 	set_child(report, "modules", describe_modules(&describer));
 	describe_threads(&describer, report);
+	json_object *groups =
+		snapshot->tasks ? set_child(report, "tasks", json_object_new_array()) : NULL;
+	for (guint i = 0; groups && i < snapshot->tasks->len; i++)
+		describe_tasks(&describer, add_row(groups), snapshot->tasks->pdata[i]);
 
 	json_object *notes = set_child(report, "notes", json_object_new_array());
 	for (guint i = 0; i < snapshot->notes->len; i++)

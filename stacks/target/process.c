@@ -153,7 +153,7 @@ void thread_describe(struct thread *thread)
 {
 	struct process *process = thread->process;
 	if (!process->is_described)
-		process_describe(process, thread->tid);
+		process_describe(process, thread->tid ?: process->pid);
 	if (thread->name[0])
 		return;
 	struct task_status status;

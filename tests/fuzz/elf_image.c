@@ -43,7 +43,7 @@ static void probe_go_switches(struct image *image, struct rule_table *table)
 	const struct go_table *go = image_go_table(image);
 	struct go_function function;
 	for (size_t i = 0; go && i < G_N_ELEMENTS(names); i++)
-		if (go_table_find_switch(go, names[i], &function))
+		if (go_table_find_named(go, names[i], true, &function))
 			rule_table_find(table, function.start);
 }
 

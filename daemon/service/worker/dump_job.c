@@ -13,7 +13,8 @@ gboolean dump_job_run(const Profd__Worker__Job *job, GError **error)
 	struct dump_options options = { .pid = (pid_t)ask->pid,
 					.naming = { .symbol_folders = (const char *const *)folders,
 						    .leave_out_inlined = ask->no_inline },
-					.is_private = ask->is_private };
+					.is_private = ask->is_private,
+					.reads_tasks = ask->tasks };
 	options.sampling = &(struct sampling_options){
 		.scope = { .pids = &options.pid,
 			   .pid_count = 1,

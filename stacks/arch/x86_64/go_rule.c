@@ -80,7 +80,7 @@ static const uint8_t *bytes_after(const struct function_code *code, const char *
 static int8_t find_goroutine_slot(struct image *image, const struct go_table *table)
 {
 	struct function_code code = { .table = table };
-	if (!go_table_find_switch(table, "runtime.systemstack", &code.function) ||
+	if (!go_table_find_named(table, "runtime.systemstack", true, &code.function) ||
 	    !read_code(image, &code))
 		return 0;
 	uint32_t offset = 0;

@@ -1,6 +1,7 @@
 /* Recognises CPython by its symbols, whatever file holds it, and finds its layout. */
 #include "stacks/runtimes/runtime.h"
 #include "stacks/runtimes/managed/source.h"
+#include "stacks/runtimes/python/asyncio.h"
 #include "stacks/runtimes/python/compiled_code.h"
 #include "stacks/runtimes/python/layouts.h"
 #include "stacks/runtimes/python/lines.h"
@@ -124,4 +125,5 @@ const struct runtime python_runtime = {
 	.name = "python",
 	.usual_files = (const char *const[]){ "python*", "libpython*", NULL },
 	.reader = &reader,
+	.tasks = &asyncio_reader,
 };

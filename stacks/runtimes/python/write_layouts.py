@@ -1,4 +1,5 @@
-"""write_layouts.py PYTHON...: prints layouts.c, from the headers of each interpreter.
+"""write_layouts.py [--tasks] PYTHON...: prints layouts.c, or task_layouts.c, from the headers of
+each interpreter.
 
 Give one of each minor version. From 3.13, its headers also give the free-threaded layout."""
 import subprocess
@@ -90,6 +91,53 @@ DESCRIBED: dict[str, dict[int, str]] = {
     "text_ascii_data": {13: "unicode_object.asciiobject_size"},
 }
 
+# The same two for struct python_task_layout.
+TASK_FIELDS: dict[str, dict[int, str]] = {
+    "interpreter_modules": {9: "AT(PyInterpreterState, modules)",
+                            12: "AT(PyInterpreterState, imports.modules)"},
+    "type_name": {9: "AT(PyTypeObject, tp_name)"},
+    "type_flags": {9: "AT(PyTypeObject, tp_flags)"},
+    "type_base": {9: "AT(PyTypeObject, tp_base)"},
+    "type_dict_offset": {9: "AT(PyTypeObject, tp_dictoffset)"},
+    "type_cached_keys": {9: "AT(PyHeapTypeObject, ht_cached_keys)"},
+    "dict_used": {9: "AT(PyDictObject, ma_used)"},
+    "dict_keys": {9: "AT(PyDictObject, ma_keys)"},
+    "dict_values": {9: "AT(PyDictObject, ma_values)"},
+    # Before 3.11, the header of a dict's keys is not installed.
+    "keys_size": {9: "8", 11: "AT(PyDictKeysObject, dk_log2_index_bytes)"},
+    "keys_kind": {11: "AT(PyDictKeysObject, dk_kind)"},
+    "keys_count": {9: "32", 11: "AT(PyDictKeysObject, dk_nentries)"},
+    "keys_indices": {9: "40", 11: "AT(PyDictKeysObject, dk_indices)"},
+    "values_start": {11: "AT(PyDictValues, values)"},
+    "dict_before": {11: "24", 13: "-MANAGED_DICT_OFFSET"},
+    "set_mask": {9: "AT(PySetObject, mask)"},
+    "set_table": {9: "AT(PySetObject, table)"},
+    "int_digits": {12: "AT(PyLongObject, long_value.ob_digit)"},
+    "generator_frame": {9: "AT(PyGenObject, gi_frame)", 11: "AT(PyGenObject, gi_iframe)"},
+    "generator_state": {9: "AT(PyGenObject, gi_running)", 10: "AT(PyFrameObject, f_state)",
+                        11: "AT(PyGenObject, gi_frame_state)"},
+    "state_created": {10: "(uint8_t)FRAME_CREATED"},
+    "state_executing": {10: "(uint8_t)FRAME_EXECUTING"},
+    "frame_stack": {9: "AT(PyFrameObject, f_valuestack)", 11: "0"},
+    "frame_stack_top": {9: "AT(PyFrameObject, f_stacktop)", 10: "AT(PyFrameObject, f_stackdepth)",
+                        11: "AT(_PyInterpreterFrame, stacktop)",
+                        14: "AT(_PyInterpreterFrame, stackpointer)"},
+    "code_bytecode": {9: "AT(PyCodeObject, co_code)", 11: "0"},
+}
+
+TASK_DESCRIBED: dict[str, dict[int, str]] = {
+    "interpreter_modules": {13: "interpreter_state.imports_modules"},
+    "type_name": {13: "type_object.tp_name"},
+    "type_flags": {13: "type_object.tp_flags"},
+    "dict_keys": {13: "dict_object.ma_keys"},
+    "dict_values": {13: "dict_object.ma_values"},
+    "set_mask": {14: "set_object.mask"},
+    "set_table": {14: "set_object.table"},
+    "generator_frame": {14: "gen_object.gi_iframe"},
+    "generator_state": {14: "gen_object.gi_frame_state"},
+    "frame_stack_top": {14: "interpreter_frame.stackpointer"},
+}
+
 PROBE = r"""
 #define Py_BUILD_CORE
 #include <Python.h>
@@ -97,7 +145,11 @@ PROBE = r"""
 #include <internal/pycore_interp.h>
 #include <internal/pycore_runtime.h>
 #if PY_MINOR_VERSION >= 11
+#include <internal/pycore_dict.h>
 #include <internal/pycore_frame.h>
+#endif
+#if PY_MINOR_VERSION >= 13
+#include <internal/pycore_object.h>
 #endif
 #if PY_MINOR_VERSION >= 14
 #include <internal/pycore_interpframe_structs.h>
@@ -124,10 +176,10 @@ static size_t kind_bit(void)
 
 HEAD = """\
 /* write_layouts.py has made this from CPython's headers. */
-#include "stacks/runtimes/python/layouts.h"
+#include "stacks/runtimes/python/{0}layouts.h"
 
 // clang-format off
-const struct python_version python_versions[PYTHON_VERSIONS] = {"""
+const struct python_{0}version python_{0}versions[PYTHON_VERSIONS] = {{"""
 
 
 def output(*command: str, text: str | None = None) -> str:
@@ -141,7 +193,7 @@ def of_version(table: dict[str, dict[int, str]], minor: int) -> dict[str, str]:
 
 
 def members(values: dict[str, str], flags: list[str]) -> str:
-    """The initialiser of a struct python_layout."""
+    """The initialiser of a layout."""
     prints = "".join(f'printf("%zu ", (size_t)({value}));' for value in values.values())
     with tempfile.TemporaryDirectory() as folder:
         output("cc", *flags, "-w", "-xc", "-", "-o", f"{folder}/probe",
@@ -153,22 +205,27 @@ def members(values: dict[str, str], flags: list[str]) -> str:
     return "{ " + "\n\t    ".join(lines).replace("=", " = ") + " }"
 
 
-def row(minor: int, include: str, is_free_threaded: bool) -> str:
+def row(minor: int, include: str, is_free_threaded: bool, for_tasks: bool) -> str:
+    fields, members_described = (TASK_FIELDS, TASK_DESCRIBED) if for_tasks else (FIELDS, DESCRIBED)
     flags = ["-I", include, "-I", f"{include}/internal", "-I", f"{include}/internal/mimalloc"]
     flags += ["-DPy_GIL_DISABLED"] * is_free_threaded
     described = {field: f"AT(_Py_DebugOffsets, {member})"
-                 for field, member in of_version(DESCRIBED, minor).items()}
+                 for field, member in of_version(members_described, minor).items()}
     return (f"\t{{ {minor}{' | PYTHON_FREE_THREADED' * is_free_threaded},\n"
-            f"\t  {members(of_version(FIELDS, minor), flags)},\n"
+            f"\t  {members(of_version(fields, minor), flags)},\n"
             f"\t  {members(described, flags)} }},")
 
 
-def rows(python: str) -> list[str]:
+def rows(python: str, for_tasks: bool) -> list[str]:
     ask = "import sys, sysconfig; print(sys.version_info.minor, sysconfig.get_path('include'))"
     number, include = output(python, "-c", ask).rstrip("\n").split(" ", 1)
     minor = int(number)
-    return [row(minor, include, False)] + ([row(minor, include, True)] if minor >= 13 else [])
+    return [row(minor, include, is_free_threaded, for_tasks)
+            for is_free_threaded in ([False, True] if minor >= 13 else [False])]
 
 
 if __name__ == "__main__":
-    print(HEAD, *(each for python in sys.argv[1:] for each in rows(python)), "};", sep="\n")
+    tasks = sys.argv[1] == "--tasks"
+    print(HEAD.format("task_" * tasks),
+          *(each for python in sys.argv[1 + tasks:] for each in rows(python, tasks)), "};",
+          sep="\n")

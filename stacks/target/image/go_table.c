@@ -125,11 +125,12 @@ bool go_table_find(const struct go_table *table, struct file_address address,
 	return function_at(table, low, function);
 }
 
-bool go_table_find_switch(const struct go_table *table, const char *name,
-			  struct go_function *function)
+bool go_table_find_named(const struct go_table *table, const char *name, bool switches_stack,
+			 struct go_function *function)
 {
 	for (uint64_t i = 0; i < table->function_count; i++)
-		if (function_at(table, i, function) && function->switches_stack &&
+		if (function_at(table, i, function) &&
+		    (function->switches_stack || !switches_stack) &&
 		    g_str_equal(function->name, name))
 			return true;
 	return false;

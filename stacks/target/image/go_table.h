@@ -31,9 +31,10 @@ const char *go_table_problem(const struct go_table *table, const struct elf_file
 bool go_table_find(const struct go_table *table, struct file_address address,
 		   struct go_function *function);
 
-/* The function of this @name among those that switch stacks. Goes through the whole table. */
-bool go_table_find_switch(const struct go_table *table, const char *name,
-			  struct go_function *function);
+/* The first function of this @name; with @switches_stack, among those that do. Goes through the
+ * whole table. */
+bool go_table_find_named(const struct go_table *table, const char *name, bool switches_stack,
+			 struct go_function *function);
 
 /* The bytes between the stack pointer and the return address at @address, and the first address
  * at which that changes. */
