@@ -326,6 +326,17 @@ static uint32_t merge_thread(struct merger *merger, uint32_t id)
 		       blob_table_intern(&profile->threads, &thread, sizeof(thread), NULL);
 }
 
+/* A brief profile only tells threads from each kind of task. */
+static uint32_t merge_kind_of_thread(struct merger *merger, uint32_t id)
+{
+	const struct segment_thread *from = SEGMENT_ENTRY(merger->segment, thread, id);
+	if (!from->holds_tasks)
+		return merge_thread(merger, 0);
+	struct profile_thread kind = { .name = profile_intern_string(merger->profile, from->name),
+				       .holds_tasks = true };
+	return blob_table_intern(&merger->profile->threads, &kind, sizeof(kind), NULL);
+}
+
 static uint32_t merge_label_set(struct merger *merger, uint32_t id)
 {
 	const struct segment_label_set *set = SEGMENT_ENTRY(merger->segment, label_set, id);
@@ -373,7 +384,8 @@ uint32_t merger_add(struct merger *merger, const struct stream_sample *sample, s
 	bool is_brief = merger->detail == PROFILE_BRIEF;
 	merger->new_samples = amount.samples;
 	struct profile_context context = {
-		.thread = merge_thread(merger, is_brief ? 0 : sample->thread),
+		.thread = is_brief ? merge_kind_of_thread(merger, sample->thread)
+				   : merge_thread(merger, sample->thread),
 		.label_set = merge_label_set(merger, is_brief ? 0 : sample->label_set),
 		.state = sample_state(sample->state, sample->gil),
 		.system_call = merge_string(merger, sample->system_call),

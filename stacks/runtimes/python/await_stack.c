@@ -136,7 +136,8 @@ const char *await_reason(const struct stack *stack, const struct await_chain *ch
 		if (!name->file || !strstr(name->file, "/asyncio/") ||
 		    strstr(name->file, "-packages/"))
 			break;
-		reason = name->function;
+		/* `async with lock` is better known as Lock.acquire. */
+		reason = reason && g_str_has_suffix(name->function, "__") ? reason : name->function;
 	}
 	if (reason || !*chain->waiter_type)
 		return reason;
