@@ -1,6 +1,12 @@
 # All but main(), so that tests link the real logic.
 daemon_sources = files(
+  'annotate/binary.c',
+  'annotate/binary_search.c',
+  'annotate/local_finder.c',
+  'annotate/source_file.c',
+  'annotate/source_search.c',
   'cli/agent_environment.c',
+  'cli/annotate.c',
   'cli/attach.c',
   'cli/await_command.c',
   'cli/browser.c',
@@ -31,6 +37,7 @@ daemon_sources = files(
   'cli/report.c',
   'cli/runtime_option.c',
   'cli/scope_options.c',
+  'cli/source_options.c',
   'cli/status.c',
   'cli/top.c',
   'cli/witness.c',

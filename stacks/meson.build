@@ -85,6 +85,7 @@ stacks_sources = files(
   'symbols/debug_info.c',
   'symbols/definitions.c',
   'symbols/demangler.c',
+  'symbols/disassembler.c',
   'symbols/downloader.c',
   'symbols/dwarf_entry.c',
   'symbols/dwarf_functions.c',
@@ -103,6 +104,7 @@ stacks_sources = files(
   'symbols/namer.c',
   'symbols/ocaml_names.c',
   'symbols/scope_index.c',
+  'symbols/source_checksum.c',
   'symbols/source_paths.c',
   'symbols/spelling.c',
   'symbols/split_unit.c',
@@ -159,7 +161,8 @@ stacks_dependencies = [
   declare_dependency(include_directories: agent_include),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
   dependency('dl'), dependency('libdw'), dependency('libelf'), dependency('liblzma'),
-  # libdebuginfod is loaded only when it is needed, so its header is all that the build takes.
+  # These two are loaded only when they are needed, so their headers are all that the build takes.
+  dependency('capstone', include_type: 'system').partial_dependency(compile_args: true),
   dependency('libdebuginfod').partial_dependency(compile_args: true, includes: true),
 ]
 

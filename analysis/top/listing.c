@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "analysis/annotation/rows.h"
 #include "analysis/profile/order.h"
 #include "analysis/profile/ranking.h"
 #include "analysis/profile/source_files.h"
@@ -12,6 +13,7 @@
 #include "base/text/printable.h"
 
 #define NAME_WIDTH 18
+#define SENTENCE_WIDTH 79
 #define OVERLAP " (recursive, so they overlap)"
 #define SHARE_FORMAT "%7s %8s "
 
@@ -214,16 +216,25 @@ static void add_neighbours(GArray *rows, const struct profile *profile, const ch
 			     profile, all[i].function);
 }
 
+static const struct rank *find_rank(const struct profile *profile, const GArray *ranking,
+				    const char *key)
+{
+	for (guint i = 0; i < ranking->len; i++) {
+		const struct rank *rank = &g_array_index(ranking, struct rank, i);
+		g_autofree char *its_key = function_key(profile, rank->place.function);
+		if (g_str_equal(its_key, key))
+			return rank;
+	}
+	return NULL;
+}
+
 GArray *list_neighbours(const struct profile *profile, const char *key, guint limit)
 {
 	GArray *rows = new_listing();
 	add_ranked_heading(rows);
 	g_autoptr(GArray) ranking = rank_profile(profile, BY_FUNCTION);
-	for (guint i = 0; i < ranking->len; i++) {
-		const struct rank *rank = &g_array_index(ranking, struct rank, i);
-		g_autofree char *its_key = function_key(profile, rank->place.function);
-		if (!g_str_equal(its_key, key))
-			continue;
+	const struct rank *rank = find_rank(profile, ranking, key);
+	if (rank) {
 		uint32_t count = blob_table_count(&profile->functions) + 1;
 		g_autofree struct neighbour *callers = g_new0(struct neighbour, count);
 		g_autofree struct neighbour *callees = g_new0(struct neighbour, count);
@@ -233,8 +244,60 @@ GArray *list_neighbours(const struct profile *profile, const char *key, guint li
 			       limit);
 		add_neighbours(rows, profile, recurses ? "Callees" OVERLAP : "Callees", callees,
 			       limit);
-		break;
 	}
+	return rows;
+}
+
+/* Takes @text, which the screen cuts at its end. */
+static void add_text(GArray *rows, char *text, const char *key)
+{
+	struct listing_row row = { text, strlen(text), .key = g_strdup(key) };
+	g_array_append_val(rows, row);
+}
+
+static void add_sentences(GArray *rows, const char *text)
+{
+	g_autofree char *line = g_strdelimit(g_strdup(text), "\n", ' ');
+	g_autofree char *printable = printable_new(line);
+	for (const char *rest = printable; *rest; rest += *rest == ' ') {
+		size_t length = printable_fit(rest, &(size_t){ SENTENCE_WIDTH });
+		const char *space = rest[length] ? memrchr(rest, ' ', length + 1) : NULL;
+		length = space ? (size_t)(space - rest) : length;
+		add_text(rows, g_strndup(rest, length), rest);
+		rest += length;
+	}
+}
+
+GArray *list_message(const char *text)
+{
+	GArray *rows = new_listing();
+	add_text(rows, g_strdup(text), NULL);
+	return rows;
+}
+
+GArray *list_annotation(const struct profile *profile, const char *key, struct code_finder *finder)
+{
+	g_autoptr(GArray) ranking = rank_profile(profile, BY_FUNCTION);
+	const struct rank *rank = find_rank(profile, ranking, key);
+	if (!rank)
+		return list_message("This function has no recent samples.");
+	g_autoptr(annotator) annotator = annotator_new(profile, profile, finder);
+	g_autoptr(annotation) annotation = annotation_new(annotator, rank->place.function);
+	annotation_weigh(annotation);
+	g_autoptr(GArray) listed = annotation_list_rows(annotation, false);
+	g_autoptr(GPtrArray) notes = annotation_list_notes(annotation);
+
+	g_autofree char *name = printable_new(
+		profile_string(profile, profile_function(profile, rank->place.function)->name));
+	g_autofree char *heading = g_strconcat(ROW_FIGURES_HEADING, name, NULL);
+	GArray *rows = list_message(heading);
+	for (guint i = 0; i < notes->len; i++)
+		add_sentences(rows, notes->pdata[i]);
+	for (guint i = 0; i < listed->len; i++) {
+		const struct annotation_row *row = &g_array_index(listed, struct annotation_row, i);
+		add_text(rows, annotation_spell_row(annotation, row), row->text);
+	}
+	add_sentences(rows, annotation_legend(annotation) ?: "");
 	return rows;
 }
 

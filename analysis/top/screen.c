@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "analysis/top/annotating.h"
 #include "analysis/top/listing.h"
 #include "base/text/printable.h"
 #include "base/text/shorten.h"
@@ -29,6 +30,9 @@ struct screen {
 	uint32_t tid;
 	/* The keys of the functions that were opened, one from the other. The last is shown. */
 	GPtrArray *trail;
+	/* The key of the function whose lines are shown, in front of all that; or NULL. */
+	char *annotated;
+	struct annotating *annotating;
 
 	/* Indexes of rows. Row 0 is the heading, which does not scroll. */
 	guint cursor, first_shown;
@@ -76,7 +80,7 @@ static void draw_row(int line, attr_t look, const struct listing_row *row)
 static char *describe_view(const struct screen *screen)
 {
 	GString *text = g_string_new(screen->is_paused ? "PAUSED  " : "");
-	g_string_append(text, screen->shows_threads ? "Threads"
+	g_string_append(text, screen->annotated ? "Lines and instructions" : screen->shows_threads ? "Threads"
 			      : screen->trail->len  ? "Callers and callees"
 			      : screen->by_total    ? "Functions by total time"
 						    : "Functions by self time");
@@ -87,11 +91,13 @@ static char *describe_view(const struct screen *screen)
 
 static const char *describe_keys(const struct screen *screen)
 {
+	if (screen->annotated)
+		return "q quit  Esc back  s sort  t threads  p pause  m cpu/wall";
 	if (screen->shows_threads)
 		return "q quit  Enter this thread alone  Esc back  p pause  m cpu/wall";
 	if (screen->trail->len || screen->tid)
-		return "q quit  Enter callers  Esc back  s sort  t threads  p pause  m cpu/wall";
-	return "q quit  Enter callers  s sort  t threads  p pause  m cpu/wall";
+		return "q quit  Enter callers  a lines  Esc back  s sort  t threads  p pause  m cpu/wall";
+	return "q quit  Enter callers  a lines  s sort  t threads  p pause  m cpu/wall";
 }
 
 static void draw(struct screen *screen)
@@ -144,14 +150,11 @@ static bool is_followed(const struct screen *screen, guint index)
 	return screen->followed && g_strcmp0(row_at(screen, index)->key, screen->followed) == 0;
 }
 
-void screen_update(struct screen *screen)
+/* Takes @rows. */
+static void show_rows(struct screen *screen, GArray *rows)
 {
-	g_autoptr(profile) profile =
-		recent_profile(screen->recent, screen->shows_threads ? 0 : screen->tid);
-	g_free(screen->summary);
-	screen->summary = listing_summary(profile);
 	g_clear_pointer(&screen->rows, g_array_unref);
-	screen->rows = make_rows(screen, profile);
+	screen->rows = rows;
 
 	/* A function can be both a caller and a callee, so a cursor that is right stays. */
 	for (guint i = 1; i < screen->rows->len && !is_followed(screen, screen->cursor); i++)
@@ -162,8 +165,32 @@ void screen_update(struct screen *screen)
 	draw(screen);
 }
 
-struct screen *screen_open(struct recent *recent, bool by_total)
+static void take_annotation(void *data, const char *key, GArray *rows)
 {
+	struct screen *screen = data;
+	if (g_strcmp0(key, screen->annotated) == 0)
+		show_rows(screen, rows);
+	else
+		g_array_unref(rows);
+}
+
+void screen_update(struct screen *screen)
+{
+	g_autoptr(profile) profile =
+		recent_profile(screen->recent, screen->shows_threads ? 0 : screen->tid);
+	g_free(screen->summary);
+	screen->summary = listing_summary(profile);
+	if (!screen->annotated) {
+		show_rows(screen, make_rows(screen, profile));
+		return;
+	}
+	annotating_ask(screen->annotating, g_steal_pointer(&profile), screen->annotated);
+	draw(screen);
+}
+
+struct screen *screen_open(struct recent *recent, bool by_total, struct code_finder *finder)
+{
+	g_autoptr(code_finder) held = finder;
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) ||
 	    g_strcmp0(g_getenv("TERM"), "dumb") == 0)
 		return NULL;
@@ -181,7 +208,8 @@ struct screen *screen_open(struct recent *recent, bool by_total)
 	*screen = (struct screen){ .terminal = terminal,
 				   .recent = recent,
 				   .by_total = by_total,
-				   .trail = g_ptr_array_new_with_free_func(g_free) };
+				   .trail = g_ptr_array_new_with_free_func(g_free),
+ .annotating = annotating_new(g_steal_pointer(&held), take_annotation, screen) };
 	screen_update(screen);
 	return screen;
 }
@@ -192,6 +220,8 @@ void screen_free(struct screen *screen)
 	delscreen(screen->terminal);
 	g_array_unref(screen->rows);
 	g_ptr_array_unref(screen->trail);
+	annotating_free(screen->annotating);
+	g_free(screen->annotated);
 	g_free(screen->title);
 	g_free(screen->summary);
 	g_free(screen->message);
@@ -240,8 +270,8 @@ static bool obey_movement(struct screen *screen, int key)
 		{ 'k', -1 },
 		{ KEY_NPAGE, page_height(screen) },
 		{ KEY_PPAGE, -page_height(screen) },
-		{ KEY_END, MOST_ROWS },
-		{ KEY_HOME, -MOST_ROWS },
+		{ KEY_END, (int)screen->rows->len },
+		{ KEY_HOME, -(int)screen->rows->len },
 	};
 	for (size_t i = 0; i < G_N_ELEMENTS(moves); i++) {
 		if (moves[i].key == key) {
@@ -255,7 +285,7 @@ static bool obey_movement(struct screen *screen, int key)
 static void open_row(struct screen *screen)
 {
 	const struct listing_row *row = row_at(screen, screen->cursor);
-	if (!row->key || (!screen->shows_threads && screen->trail->len && screen->cursor == 1))
+	if (!row->key || screen->annotated || (!screen->shows_threads && screen->trail->len && screen->cursor == 1))
 		return;
 	if (screen->shows_threads) {
 		screen->tid = row->tid;
@@ -267,10 +297,22 @@ static void open_row(struct screen *screen)
 	follow(screen, NULL);
 }
 
+static void annotate_row(struct screen *screen)
+{
+	const char *key = row_at(screen, screen->cursor)->key;
+	if (!key || screen->annotated || screen->shows_threads)
+		return;
+	screen->annotated = g_strdup(key);
+	follow(screen, NULL);
+	show_rows(screen, list_message("Reading its files..."));
+}
+
 static void go_back(struct screen *screen)
 {
 	follow(screen, NULL);
-	if (screen->shows_threads)
+	if (screen->annotated)
+		follow(screen, g_steal_pointer(&screen->annotated));
+	else if (screen->shows_threads)
 		screen->shows_threads = false;
 	else if (screen->trail->len)
 		follow(screen, g_ptr_array_steal_index(screen->trail, screen->trail->len - 1));
@@ -296,13 +338,18 @@ static enum screen_wish obey(struct screen *screen, int key)
 	case ' ':
 		pause_samples(screen, !screen->is_paused);
 		break;
+	case 'a':
+		annotate_row(screen);
+		break;
 	case 's':
+		g_clear_pointer(&screen->annotated, g_free);
 		screen->by_total = !screen->by_total;
 		screen->shows_threads = false;
 		g_ptr_array_set_size(screen->trail, 0);
 		follow(screen, NULL);
 		break;
 	case 't':
+		g_clear_pointer(&screen->annotated, g_free);
 		screen->shows_threads = !screen->shows_threads;
 		follow(screen, NULL);
 		break;

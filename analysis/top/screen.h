@@ -1,12 +1,14 @@
 /* The terminal side of `profd top`: what is shown, and the keys that change it. */
 #pragma once
 
+#include "analysis/annotation/code_finder.h"
 #include "analysis/top/recent.h"
 
 typedef struct screen screen;
 
-/* Takes over the terminal. NULL where standard input and output are none that can be drawn on. */
-struct screen *screen_open(struct recent *recent, bool by_total);
+/* Takes over the terminal. NULL where standard input and output are none that can be drawn on.
+ * Either way it takes @finder. */
+struct screen *screen_open(struct recent *recent, bool by_total, struct code_finder *finder);
 /* Gives the terminal back as it was. */
 void screen_free(struct screen *screen);
 

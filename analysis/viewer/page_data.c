@@ -7,6 +7,7 @@
 #include "analysis/report/changes.h"
 #include "analysis/report/quality.h"
 #include "analysis/report/report.h"
+#include "analysis/viewer/page_source.h"
 #include "analysis/viewer/page_times.h"
 #include "base/text/printable.h"
 
@@ -156,6 +157,8 @@ static void write_layer(struct page_data *data, const struct profile *recording,
 		      (int64_t)profile_row(profile, id).amount.samples);
 	EMIT_INTEGERS(json, "weight", id, 1, end, (int64_t)profile_row(profile, id).amount.weight);
 	write_views(data, &with_losses);
+	if (recording->finder)
+		page_source_write(json, data->tree, recording, profile);
 }
 
 static void print_commands(const struct profile *profile, FILE *to)

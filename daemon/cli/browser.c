@@ -137,7 +137,7 @@ void browser_show(const char *path)
 		      error->message, path);
 }
 
-gboolean browser_show_profile(const struct profile *profile, bool includes_arguments,
+gboolean browser_show_profile(const struct profile *profile, bool includes_arguments, struct code_finder *finder,
 			      GError **error)
 {
 	g_autoptr(destination) page = browser_create_page(error);
@@ -145,6 +145,7 @@ gboolean browser_show_profile(const struct profile *profile, bool includes_argum
 		return FALSE;
 	struct format format = *format_choose("html", NULL, NULL, NULL);
 	format.includes_arguments = includes_arguments;
+	format.finder = finder;
 	g_autoptr(encoder) encoder = format_new_encoder(&format, page);
 	if (!format_write(&format, profile, encoder, error) || !encoder_finish(encoder, error))
 		return FALSE;
@@ -152,7 +153,13 @@ gboolean browser_show_profile(const struct profile *profile, bool includes_argum
 	return TRUE;
 }
 
-int browser_show_output(const char *path, const struct format *format)
+static void add_folders(GStrvBuilder *builder, const char *option, char **folders)
+{
+	for (; folders && *folders; folders++)
+		g_strv_builder_add_many(builder, option, *folders, NULL);
+}
+
+int browser_show_output(const char *path, const struct format *format, const struct source_options *source)
 {
 	if (format->write) {
 		browser_show(path);
@@ -163,6 +170,8 @@ int browser_show_output(const char *path, const struct format *format)
 				frame_view_name(format->frames.view), NULL);
 	if (format->includes_arguments)
 		g_strv_builder_add(builder, "--include-args");
+	add_folders(builder, "--source", source->folders);
+	add_folders(builder, "--symbols", source->symbol_folders);
 	g_strv_builder_add_many(builder, "--", path, NULL);
 	g_auto(GStrv) words = g_strv_builder_end(builder);
 	return command_export((int)g_strv_length(words), words);

@@ -10,6 +10,7 @@ int command_attach(int argc, char **argv);
 int command_top(int argc, char **argv);
 int command_dump(int argc, char **argv);
 int command_report(int argc, char **argv);
+int command_annotate(int argc, char **argv);
 int command_export(int argc, char **argv);
 int command_diff(int argc, char **argv);
 int command_doctor(int argc, char **argv);

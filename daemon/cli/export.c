@@ -29,12 +29,9 @@ static gboolean convert(struct input *input, const struct format *format, struct
 	return format_write(format, input->profile, encoder, error);
 }
 
-static gboolean export(struct input *input, const char *path, const char *format_name,
-		       bool includes_arguments, bool opens, GError **error)
+static gboolean export(struct input *input, const char *path, const struct format *format,
+		       bool opens, GError **error)
 {
-	const struct format *format = format_choose(format_name, path, NULL, error);
-	if (!format)
-		return FALSE;
 	if (!format->write && !metric_is_samples(input->filter->metric))
 		return usage_fail(error,
 				  "a .profd file keeps every metric, so --metric cannot choose.\n"
@@ -46,18 +43,7 @@ static gboolean export(struct input *input, const char *path, const char *format
 	    (opens && !browser_check_output(format, destination, error)))
 		return FALSE;
 	g_autoptr(encoder) encoder = format_new_encoder(format, destination);
-	struct format chosen = *format;
-	chosen.includes_arguments = includes_arguments;
-	return convert(input, &chosen, encoder, error) && encoder_finish(encoder, error);
-}
-
-static int show(struct input *input, const char *path, const char *format_name,
-		bool includes_arguments)
-{
-	struct format written = *format_choose(format_name, path, NULL, NULL);
-	written.includes_arguments = includes_arguments;
-	written.frames.view = input->filter->frames.view;
-	return browser_show_output(path, &written);
+	return convert(input, format, encoder, error) && encoder_finish(encoder, error);
 }
 
 /* Folded stacks have no place for this, and other viewers hide it. */
@@ -78,6 +64,7 @@ int command_export(int argc, char **argv)
 	g_autofree char *path = NULL;
 	g_autofree char *format = NULL;
 	gboolean includes_arguments = FALSE, opens = FALSE;
+	g_auto(source_options) source = { 0 };
 	g_autofree char *formats = format_list_names();
 	g_autofree char *about_format = g_strconcat(formats, " (default: by OUT's ending)", NULL);
 	const GOptionEntry entries[] = {
@@ -86,6 +73,8 @@ int command_export(int argc, char **argv)
 		{ "format", 'f', 0, G_OPTION_ARG_FILENAME, &format, about_format, "NAME" },
 		OPEN_OPTION(&opens),
 		INCLUDE_ARGS_OPTION(&includes_arguments),
+		INCLUDE_SOURCE_OPTION(&source.is_included),
+		SOURCE_OPTION(&source.folders),
 		{ 0 },
 	};
 	g_autoptr(GError) error = NULL;
@@ -101,14 +90,23 @@ int command_export(int argc, char **argv)
 		return EXIT_WRONG_USAGE;
 	}
 
+	const struct format *known = format_choose(needs_no_name ? "html" : format, path ?: "-", NULL, &error);
+	if (!known || !source_options_apply(&source, known, opens, input->symbol_folders, &error))
+		return message_fail(error);
+	struct format chosen = *known;
+	chosen.includes_arguments = includes_arguments;
+	chosen.finder = source.finder;
+	chosen.frames.view = input->filter->frames.view;
+	input->needs_code = source.finder != NULL;
+
 	/* A failed write then gets a message, and its temporary file is removed. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	if (needs_no_name
 		    ? !input_load_for_page(input, &error) ||
-			      !browser_show_profile(input->profile, includes_arguments, &error)
-		    : !export(input, path ?: "-", format, includes_arguments, opens, &error))
+			      !browser_show_profile(input->profile, includes_arguments, source.finder, &error)
+		    : !export(input, path ?: "-", &chosen, opens, &error))
 		return message_fail(error);
 	warn_of_doubts(input->profile);
-	return opens && path ? show(input, path, format, includes_arguments) : EXIT_DONE;
+	return opens && path ? browser_show_output(path, &chosen, &source) : EXIT_DONE;
 }

@@ -15,7 +15,6 @@
 #include "daemon/cli/options.h"
 #include "daemon/recording/late_names.h"
 
-#define DEFAULT_PATH "profile.profd"
 
 void input_free(struct input *input)
 {
@@ -74,7 +73,7 @@ struct input *input_parse(char **argv, const char *summary, const GOptionEntry *
 {
 	g_autofree char *about =
 		g_strconcat(summary,
-			    "\nFILE is " DEFAULT_PATH
+			    "\nFILE is " DEFAULT_RECORDING
 			    " unless given; - is standard input. Several are added up.",
 			    NULL);
 	g_auto(GStrv) named = NULL;
@@ -82,8 +81,7 @@ struct input *input_parse(char **argv, const char *summary, const GOptionEntry *
 	for (; entries->long_name; entries++)
 		g_array_append_vals(all, entries, 1);
 	g_array_append_val(all,
-			   ((GOptionEntry){ "input", 'i', 0, G_OPTION_ARG_FILENAME_ARRAY, &named,
-					    "Read this file, as if it were an operand", "FILE" }));
+			   ((GOptionEntry)INPUT_OPTION(&named)));
 	g_autoptr(input) input =
 		input_parse_operands(argv, "[FILE...]", about, (void *)all->data, error);
 	if (!input)
@@ -94,7 +92,7 @@ struct input *input_parse(char **argv, const char *summary, const GOptionEntry *
 		for (char **path = lists[i]; path && *path; path++)
 			g_strv_builder_add(paths, *path);
 	if (!named && !input->paths)
-		g_strv_builder_add(paths, DEFAULT_PATH);
+		g_strv_builder_add(paths, DEFAULT_RECORDING);
 	g_strfreev(input->paths);
 	input->paths = g_strv_builder_end(paths);
 	return check_standard_input(input->paths, error) ? g_steal_pointer(&input) : NULL;
@@ -209,7 +207,7 @@ static gboolean read_files(struct input *input, struct builder *builder, struct 
 				      stream_reader_name(reader));
 	}
 	g_autofree char *name = name_files(input->paths);
-	if (names && !late_names_count(names))
+	if (names && !late_names_count(names) && !input->needs_code)
 		message_print(
 			"--symbols added no names to %s.\nIts files must have the build ids that "
 			"`profd report --json` lists under \"unnamed\".",
@@ -230,6 +228,7 @@ gboolean input_load_for_page(struct input *input, GError **error)
 {
 	const struct format *page = format_choose("html", NULL, NULL, NULL);
 	input->filter->frames.keeps_other_views = page->frames.keeps_other_views;
+	input->needs_code = true;
 	return input_load(input, page->detail, error);
 }
 

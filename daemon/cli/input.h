@@ -4,12 +4,18 @@
 #include "analysis/output/encoder.h"
 #include "analysis/profile/builder/builder.h"
 
+#define DEFAULT_RECORDING "profile.profd"
+
+#define INPUT_OPTION(paths) { "input", 'i', 0, G_OPTION_ARG_FILENAME_ARRAY, (paths), "Read this file, as if it were an operand", "FILE" }
+
 typedef struct input {
 	/* The recordings to add up; "-" is standard input. */
 	GStrv paths;
 	struct filter *filter;
 	/* NULL unless frames are to be named anew. */
 	GStrv symbol_folders;
+	/* Those folders are also searched for instructions, so they need add no name. */
+	bool needs_code;
 	/* What was last read. */
 	struct profile *profile;
 } input;

@@ -11,6 +11,7 @@
 #include "base/text/fatal.h"
 #include "base/text/messages.h"
 #include "collectors/exit_watch.h"
+#include "daemon/annotate/local_finder.h"
 #include "daemon/cli/foreground.h"
 
 #define MOST_HELD_NOTES 100
@@ -206,7 +207,8 @@ static void leave_screen(void *screen)
 
 static void run_main_loop(struct live_view *view, struct exit_watch *exits, const int signals[2])
 {
-	view->screen = screen_open(view->recent, view->options->by_total);
+	view->screen = screen_open(view->recent, view->options->by_total,
+ local_finder_new(view->request->symbol_folders, view->request->source.folders));
 	const struct fatal_hooks hooks = { .before_message = leave_screen, .data = view->screen };
 	fatal_set_hooks(view->screen ? &hooks : NULL);
 	g_autofree char *title = describe(view);

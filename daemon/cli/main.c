@@ -26,6 +26,7 @@ static const struct command {
 	{ "top", command_top, "Show the hottest functions of a process, live" },
 	{ "dump", command_dump, "Show the stack of every thread of a process or a core file" },
 	{ "report", command_report, "Show where a recording's time went" },
+	{ "annotate", command_annotate, "Show the hot lines and instructions of a function" },
 	{ "export", command_export, "Convert a recording for another tool" },
 	{ "diff", command_diff, "Show what got slower between two recordings" },
 	{ "daemon", command_daemon, "Run the service" },

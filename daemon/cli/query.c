@@ -140,6 +140,7 @@ int command_query(int argc, char **argv)
 	g_auto(GStrv) typed_pids = NULL;
 	g_auto(GStrv) typed_units = NULL;
 	gboolean includes_arguments = FALSE, opens = FALSE;
+	g_auto(source_options) source = { 0 };
 	const GOptionArg text = G_OPTION_ARG_FILENAME, texts = G_OPTION_ARG_FILENAME_ARRAY;
 	const GOptionEntry entries[] = {
 		{ "since", 0, 0, text, &since,
@@ -155,6 +156,8 @@ int command_query(int argc, char **argv)
 		OPEN_OPTION(&opens),
 		FRAMES_OPTION(&frames),
 		INCLUDE_ARGS_OPTION(&includes_arguments),
+		INCLUDE_SOURCE_OPTION(&source.is_included),
+		SOURCE_OPTION(&source.folders),
 		SOCKET_OPTION(&socket),
 		{ 0 },
 	};
@@ -177,10 +180,11 @@ int command_query(int argc, char **argv)
 		return message_fail(error);
 	g_autoptr(output) output = output_open(path, format, &error);
 	if (!output || (opens && !browser_check_output(output_format(output),
-						       output_destination(output), &error)))
+						       output_destination(output), &error)) ||
+ !source_options_apply(&source, output_format(output), opens, NULL, &error))
 		return message_fail(error);
 	output_set_options(output, (struct output_options){ includes_arguments,
-							    .skips_backup = true, .view = view });
+							    .skips_backup = true, .view = view, .finder = source.finder });
 	query.n_pids = pids->len;
 	query.pids = (uint32_t *)pids->data;
 	query.n_units = units->len;
@@ -188,5 +192,5 @@ int command_query(int argc, char **argv)
 	if (!ask(client_socket_path(socket), &query, output, &error))
 		return message_fail(error);
 	output_print_summary(output, stderr);
-	return opens ? browser_show_output(output_path(output), output_format(output)) : EXIT_DONE;
+	return opens ? browser_show_output(output_path(output), output_format(output), &source) : EXIT_DONE;
 }

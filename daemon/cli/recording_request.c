@@ -152,6 +152,7 @@ static gboolean apply(const struct typed_options *typed, struct recording_reques
 	       value_parse_either("--unwind", typed->unwind, "auto", "fp",
 				  &sampling->frame_pointers_only, error) &&
 	       value_check_folders("--symbols", request->symbol_folders, error) &&
+	       value_check_folders("--source", request->source.folders, error) &&
 	       open_events(typed, request, error);
 }
 
@@ -220,6 +221,8 @@ struct recording_request *recording_request_parse(GOptionContext *context,
 		OPEN_OPTION(&request->opens),
 		FRAMES_OPTION(&typed.frames),
 		INCLUDE_ARGS_OPTION(&request->includes_arguments),
+		INCLUDE_SOURCE_OPTION(&request->source.is_included),
+		SOURCE_OPTION(&request->source.folders),
 		{ 0 },
 	};
 	g_autofree GOptionEntry *crash_entries = crash_entries_new(&request->crashes);
@@ -244,6 +247,7 @@ void recording_request_free(struct recording_request *request)
 	g_free(request->format);
 	g_free(request->socket);
 	g_strfreev(request->symbol_folders);
+	source_options_clear(&request->source);
 	g_strfreev(request->words);
 	g_free(request);
 }

@@ -4,6 +4,7 @@
 #include "analysis/profile/frame_view.h"
 #include "daemon/cli/crash_request.h"
 #include "daemon/cli/managed_options.h"
+#include "daemon/cli/source_options.h"
 #include "daemon/recording/recording.h"
 
 typedef struct recording_request {
@@ -20,6 +21,7 @@ typedef struct recording_request {
 	enum frame_view view;
 	struct managed_options managed;
 	GStrv symbol_folders;
+	struct source_options source;
 	/* What is no option, without the command's own name. */
 	GStrv words;
 } recording_request;

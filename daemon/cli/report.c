@@ -22,6 +22,7 @@ static gboolean check_focus(const char *callers, const char *callees, bool by_li
 int command_report(int argc, char **argv)
 {
 	gboolean as_json = FALSE, by_line = FALSE, opens = FALSE;
+	g_auto(source_options) source = { 0 };
 	g_autofree char *limit = NULL;
 	g_autofree char *sort = NULL;
 	g_autofree char *callers = NULL;
@@ -40,6 +41,7 @@ int command_report(int argc, char **argv)
 		  "N|all" },
 		{ "json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print one JSON object", NULL },
 		OPEN_OPTION(&opens),
+		SOURCE_OPTION(&source.folders),
 		{ 0 },
 	};
 	g_autoptr(GError) error = NULL;
@@ -51,9 +53,10 @@ int command_report(int argc, char **argv)
 	if (!input || !check_focus(callers, callees, by_line, &error) ||
 	    (limit && !value_parse_limit(limit, &options.limit, &error)) ||
 	    !value_parse_either("--sort", sort, "self", "total", &options.sort_by_total, &error) ||
+	    !source_options_apply(&source, format_choose("html", NULL, NULL, NULL), opens, input->symbol_folders, &error) ||
 	    !(opens ? input_load_for_page(input, &error)
 		    : input_load(input, PROFILE_WHOLE, &error)) ||
-	    (opens && !browser_show_profile(input->profile, false, &error)))
+	    (opens && !browser_show_profile(input->profile, false, source.finder, &error)))
 		return message_fail(error);
 
 	(as_json ? report_print_json : report_print_text)(input->profile, &options, stdout);

@@ -13,6 +13,7 @@
 #include "stacks/runtimes/managed/store.h"
 #include "stacks/target/image/image_source.h"
 #include "stacks/target/image/mapped_file.h"
+#include "stacks/target/image/safe_open.h"
 #include "stacks/target/process.h"
 
 /* Past this the stream is reset, which bounds the memory of its writer and of all its readers. */
@@ -70,7 +71,7 @@ static uint32_t image_number(struct stream_sink *sink, const struct frame *frame
 	const struct elf_file *file = image_file(frame->image);
 	if (file && !facts->build_id.size) {
 		mapping.file_size = (uint64_t)file->status.st_size;
-		mapping.file_time = (uint64_t)file->status.st_mtime;
+		mapping.file_time = time_of_change(&file->status);
 	}
 	number = stream_define_mapping(sink->stream, &mapping);
 	g_hash_table_insert(sink->mappings, key, GUINT_TO_POINTER(number));

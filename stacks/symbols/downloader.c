@@ -33,6 +33,7 @@ struct downloader {
 struct library {
 	debuginfod_client *client;
 	typeof(debuginfod_find_debuginfo) *find;
+	typeof(debuginfod_find_source) *find_source;
 	typeof(debuginfod_end) *end;
 };
 
@@ -53,6 +54,7 @@ static void load_library(struct library *library, const char *finder, struct dow
 	typeof(debuginfod_set_progressfn) *watch = dlsym(handle, "debuginfod_set_progressfn");
 	typeof(debuginfod_set_user_data) *set_data = dlsym(handle, "debuginfod_set_user_data");
 	library->find = dlsym(handle, finder);
+	library->find_source = dlsym(handle, "debuginfod_find_source");
 	library->end = dlsym(handle, "debuginfod_end");
 	library->client = begin();
 	if (!library->client || !downloader)
@@ -61,7 +63,9 @@ static void load_library(struct library *library, const char *finder, struct dow
 	watch(library->client, is_ended);
 }
 
-static char *fetch(const struct library *library, const struct build_id *id, char **problem)
+/* The library's own kind of file, unless a @source is named. */
+static char *fetch(const struct library *library, const struct build_id *id, const char *source,
+ char **problem)
 {
 	if (!library->client) {
 		*problem = g_strdup("cannot download debug files without libdebuginfod.\n"
@@ -69,7 +73,7 @@ static char *fetch(const struct library *library, const struct build_id *id, cha
 		return NULL;
 	}
 	char *path = NULL;
-	int fd = library->find(library->client, id->bytes, id->size, &path);
+	int fd = source ? library->find_source(library->client, id->bytes, id->size, source, &path) : library->find(library->client, id->bytes, id->size, &path);
 	if (fd >= 0)
 		close(fd);
 	else if (fd != -ENOENT)
@@ -82,7 +86,7 @@ static char *fetch(const struct library *library, const struct build_id *id, cha
 static struct naming_job serve(const struct library *library, const struct request *request)
 {
 	struct naming_job download = { .subject = request->subject };
-	download.debug_file = fetch(library, &request->build_id, &download.problem);
+	download.debug_file = fetch(library, &request->build_id, NULL, &download.problem);
 	g_autoptr(elf_file) file =
 		download.debug_file ? elf_file_open(OWN_ROOT, download.debug_file) : NULL;
 	if (!file || !build_id_equal(&file->build_id, &request->build_id)) {
@@ -92,7 +96,7 @@ static struct naming_job serve(const struct library *library, const struct reque
 	g_autofree char *link = NULL;
 	struct build_id alternate_id;
 	if (debug_file_read_alternate_link(file, &link, &alternate_id))
-		download.alternate = fetch(library, &alternate_id, &download.problem);
+		download.alternate = fetch(library, &alternate_id, NULL, &download.problem);
 	return download;
 }
 
@@ -127,16 +131,38 @@ static bool has_servers(void)
 	return urls && urls[strspn(urls, " ")];
 }
 
-char *downloader_fetch_file(const struct build_id *build_id, char **problem)
+static char *fetch_now(const struct build_id *build_id, const char *source, char **problem)
 {
 	if (!has_servers())
 		return NULL;
 	struct library library = { 0 };
 	load_library(&library, "debuginfod_find_executable", NULL);
-	char *path = fetch(&library, build_id, problem);
+	char *path = fetch(&library, build_id, source, problem);
 	if (library.client)
 		library.end(library.client);
 	return path;
+}
+
+char *downloader_fetch_file(const struct build_id *build_id, char **problem)
+{
+	return fetch_now(build_id, NULL, problem);
+}
+
+char *downloader_fetch_source(const struct build_id *build_id, const char *path, char **problem)
+{
+	return fetch_now(build_id, path, problem);
+}
+
+struct naming_job downloader_fetch_debug_files(const struct build_id *build_id)
+{
+	if (!has_servers())
+		return (struct naming_job){ 0 };
+	struct library library = { 0 };
+	load_library(&library, "debuginfod_find_debuginfo", NULL);
+	struct naming_job download = serve(&library, &(struct request){ .build_id = *build_id });
+	if (library.client)
+		library.end(library.client);
+	return download;
 }
 
 struct downloader *downloader_new(GAsyncQueue *jobs)

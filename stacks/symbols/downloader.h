@@ -29,6 +29,8 @@ void downloader_free(struct downloader *downloader);
 /* One thread at a time. */
 void downloader_ask(struct downloader *downloader, const struct build_id *build_id, void *subject);
 
-/* Fetches the program or library itself, and blocks meanwhile. Gives a path in debuginfod's cache,
- * or NULL. Sets @problem where a server failed. */
+/* These block. The first two fetch the program or library itself, and its source file at @path.
+ * They give a path in debuginfod's cache, or NULL, and set @problem where a server failed. */
 char *downloader_fetch_file(const struct build_id *build_id, char **problem);
+char *downloader_fetch_source(const struct build_id *build_id, const char *path, char **problem);
+struct naming_job downloader_fetch_debug_files(const struct build_id *build_id);

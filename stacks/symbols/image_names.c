@@ -309,6 +309,27 @@ void image_names_find(struct image_names *names, struct file_address address,
 		name->source = fallback.source;
 }
 
+bool image_names_find_bounds(struct image_names *names, struct file_address address,
+			     struct range *bounds)
+{
+	struct go_function function;
+	if (names->go_table && go_table_find(names->go_table, address, &function)) {
+		*bounds = (struct range){ function.start.value,
+					  .size = function.end.value - function.start.value };
+		return true;
+	}
+	struct aliases aliases;
+	symbol_names_list_aliases(names->symbols, address, &aliases);
+	if (aliases.count && aliases.size > 1) {
+		*bounds = (struct range){ aliases.start.value, .size = aliases.size };
+		return true;
+	}
+	const struct range *entry = find_unwind_entry(names, address);
+	if (entry)
+		*bounds = *entry;
+	return entry != NULL;
+}
+
 bool image_names_are_unchanged(const struct image_names *names)
 {
 	return (!names->file || elf_file_is_unchanged(names->file)) &&

@@ -35,6 +35,10 @@ enum name_detail image_names_detail(const struct debug_search *search);
 void image_names_find(struct image_names *names, struct file_address address,
 		      struct frame_name *name);
 
+/* Where the function that holds @address lies. False where nothing tells. */
+bool image_names_find_bounds(struct image_names *names, struct file_address address,
+			     struct range *bounds);
+
 /* False once a file was written to: the names found since the last call are then void. */
 bool image_names_are_unchanged(const struct image_names *names);
 

@@ -38,9 +38,10 @@ collectors/timeline/ collectors/ collectors/wall/ collectors/perf/ collectors/bp
 collectors/ptrace/ collectors/agent/ collectors/collector.c
 
 analysis/profile/ analysis/profile/runtime/ analysis/profile/blame/ analysis/profile/builder/
-analysis/output/ analysis/report/ analysis/viewer/ analysis/export/ analysis/top/
+analysis/output/ analysis/report/ analysis/annotation/ analysis/viewer/ analysis/export/
+analysis/top/
 
-daemon/control/ daemon/snapshot/ daemon/crash/ daemon/recording/ daemon/doctor/
+daemon/annotate/ daemon/control/ daemon/snapshot/ daemon/crash/ daemon/recording/ daemon/doctor/
 daemon/service/ daemon/service/history/ daemon/service/http/ daemon/service/worker/
 daemon/service/supervisor/ daemon/cli/
 """.split()

@@ -33,6 +33,7 @@
  * @property {number[]} samples
  * @property {number[]} weight
  * @property {Record<string, {node: number[], quality: string}>} [views] What other values of --frames change.
+ * @property {import("./source.js").Source} [source] Only with --include-source or --open.
  * @property {boolean} [hasFreedBlocks] Its moments go on into the rows of allocated bytes.
  * @property {Record<"scale" | "capacity" | "duration" | "tick", number> & {variance: number[]}} [side]
  */

@@ -1,6 +1,7 @@
 // The selected function's callers, callees and lines.
 import { make, makeFacts, part } from "./elements.js";
 import { formatCount } from "./figures.js";
+import { makeListing } from "./source.js";
 import { pickNodes } from "./sums.js";
 import { makeFigureCells, makeNameCell, rankOf } from "./table.js";
 
@@ -60,14 +61,22 @@ function makeSection(scene, title, groups, finishRow) {
  * @param {import("./scene.js").Scene} scene
  * @param {number} fn
  * @param {import("./view.js").Update} update
+ * @param {HTMLElement | null} listing
  */
-function makeHeading({ tree, chosen }, fn, update) {
+function makeHeading({ tree, chosen }, fn, update, listing) {
   const buttons = [false, true].map((inverted) => {
     const button = make("button", "", inverted ? "Callers" : "Callees");
     button.title = `A graph of only its ${inverted ? "callers" : "callees"}`;
     button.onclick = () => update({ focus: fn, selected: fn, inverted, zoom: "" });
     return button;
   });
+  const hottest = listing?.querySelector(".hottest");
+  if (hottest) {
+    const button = make("button", "", "Source");
+    button.title = "Its hottest line";
+    button.onclick = () => hottest.scrollIntoView({ block: "center" });
+    buttons.push(button);
+  }
   const self = chosen.describe((sums) => sums.functionSelf[fn]);
   const total = chosen.describe((sums) => sums.functionTotal[fn]);
   return [
@@ -122,9 +131,10 @@ export function showDetails(scene, palette, fn, update) {
   const lineOf = (/** @type {number} */ node) =>
     data.places.file[data.nodes.place[node]] ? data.nodes.place[node] : 0;
 
+  const listing = makeListing(scene, fn);
   const hadFocus = panel.matches(":focus-within");
   panel.replaceChildren(
-    ...makeHeading(scene, fn, update),
+    ...makeHeading(scene, fn, update, listing),
     scene.chosen.recurses(fn)
       ? make(
           "p",
@@ -145,6 +155,7 @@ export function showDetails(scene, palette, fn, update) {
       linkFunction,
     ),
     makeSection(scene, "Lines", groupNodes(scene, nodes, lineOf), nameLine),
+    listing ?? "",
     scene.tree.shortName(fn) === name ? "" : make("p", "faint whole-name", name),
   );
   panel.scrollTop = 0;

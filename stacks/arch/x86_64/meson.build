@@ -1,6 +1,7 @@
 stacks_sources += files(
   'cfi_rule.c',
   'code_rule.c',
+  'disassembly.c',
   'go_references.c',
   'go_rule.c',
   'instruction.c',

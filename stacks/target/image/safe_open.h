@@ -2,6 +2,9 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
 
 /* Stands for profd's own root and working folder. */
 #define OWN_ROOT (-1)
@@ -17,3 +20,9 @@ bool may_keep_descriptor(int fd, unsigned reserve);
 
 /* To the most that is allowed. */
 void raise_descriptor_limit(void);
+
+/* When a file was last written, in nanoseconds since 1970. */
+static inline uint64_t time_of_change(const struct stat *status)
+{
+	return (uint64_t)status->st_mtim.tv_sec * SECOND + (uint64_t)status->st_mtim.tv_nsec;
+}
