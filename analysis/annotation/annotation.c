@@ -50,7 +50,8 @@ struct code_origin annotator_origin(const struct annotator *annotator, uint32_t 
 	const struct profile_thread *thread = profile_thread(profile, annotator->threads[frame_id]);
 	origin.pid = thread->pid;
 	origin.process_start_time = thread->process_start_time;
-	/* A process's clock also counts the time in which the machine slept, so this can be late. */
+	/* A process's clock also counts the time in which the machine slept, so this can be late.
+	 */
 	if (origin.process_start_time && recording->recording_count == 1 &&
 	    settings->start_time < LONGEST_UPTIME)
 		origin.start_unix_time = MIN(settings->start_unix_time - settings->start_time +
@@ -89,11 +90,12 @@ void places_of_frame(const struct annotation *annotation, uint32_t frame_id, GAr
 	for (guint i = 0; i < places->len; i++) {
 		const struct profile_line *line = &frame->lines[i];
 		uint32_t name = profile_function(profile, line->function)->bare_name;
-		g_array_index(places, struct code_place, i) = (struct code_place){
-			line->function == annotation->function ? NULL : profile_string(profile, name),
-			profile_string(profile, line->file), line->line,
-			profile_start_lines(frame)[i]
-		};
+		g_array_index(places, struct code_place, i) =
+			(struct code_place){ line->function == annotation->function
+						     ? NULL
+						     : profile_string(profile, name),
+					     profile_string(profile, line->file), line->line,
+					     profile_start_lines(frame)[i] };
 	}
 }
 
@@ -117,9 +119,9 @@ void places_of_instruction(const struct annotation *annotation,
 	for (guint i = 0; i < count; i++) {
 		const struct source_line *line = &instruction->lines[i];
 		bool is_own = i + 1 == count || is_annotated(annotation, line);
-		g_array_index(places, struct code_place, i) = (struct code_place){
-			is_own ? NULL : line->function, line->file ?: "", line->line, line->start_line
-		};
+		g_array_index(places, struct code_place, i) =
+			(struct code_place){ is_own ? NULL : line->function, line->file ?: "",
+					     line->line, line->start_line };
 	}
 }
 
@@ -135,19 +137,21 @@ static void add_sites(struct annotation *annotation)
 		g_array_append_val(annotation->sites, ((struct annotation_site){ .frame = id }));
 		const struct profile_mapping *mapping = profile_mapping(profile, frame->mapping);
 		first = first ?: mapping;
-		has_several_builds |=
-			mapping->build_id != first->build_id || mapping->file_time != first->file_time;
+		has_several_builds |= mapping->build_id != first->build_id ||
+				      mapping->file_time != first->file_time;
 		has_guesses |= frame->traits & TRAIT_GUESS;
 	}
 	if (has_several_builds)
-		annotation_add_note(annotation,
-				    g_strdup("these lines add up several builds, in which one number "
-					     "may mean different lines.\nRead one build at a time."));
+		annotation_add_note(
+			annotation,
+			g_strdup("these lines add up several builds, in which one number "
+				 "may mean different lines.\nRead one build at a time."));
 	if (has_guesses)
-		annotation_add_note(annotation,
-				    g_strdup("the runtime knows the lines of only some compiled "
-					     "instructions.\nA sample elsewhere counts for a line near "
-					     "its own."));
+		annotation_add_note(
+			annotation,
+			g_strdup("the runtime knows the lines of only some compiled "
+				 "instructions.\nA sample elsewhere counts for a line near "
+				 "its own."));
 }
 
 struct annotation *annotation_new(struct annotator *annotator, uint32_t function)
@@ -219,9 +223,9 @@ static void count_totals(struct annotation *annotation, const struct annotation_
 			 uint32_t stack, uint64_t weight)
 {
 	for (uint32_t i = 0; i < site->total_cell_count; i++) {
-		struct annotation_cell *cell = annotation_cell(
-			annotation,
-			g_array_index(annotation->total_cells, uint32_t, site->first_total_cell + i));
+		struct annotation_cell *cell =
+			annotation_cell(annotation, g_array_index(annotation->total_cells, uint32_t,
+								  site->first_total_cell + i));
 		cell->total += cell->last_stack == stack ? 0 : weight;
 		cell->last_stack = stack;
 	}

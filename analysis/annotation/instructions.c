@@ -75,7 +75,8 @@ static GPtrArray *find_parts(struct annotation *annotation)
 		}
 		const struct profile_frame *frame =
 			profile_frame(annotation->profile, frame_of(annotation, site));
-		part->is_host |= frame->lines[frame->line_count - 1].function == annotation->function;
+		part->is_host |=
+			frame->lines[frame->line_count - 1].function == annotation->function;
 		g_array_append_val(part->hits, ((struct hit){ frame->offset, site }));
 	}
 	g_ptr_array_sort(parts, compare_parts);

@@ -33,7 +33,8 @@ static uint32_t add_line(struct line_table *table, struct code_place place, uint
 	bool is_new;
 	uint32_t id = key_table_intern(&table->lines, (struct key){ group, place.line }, &is_new);
 	if (is_new) {
-		struct annotated_line line = { place, group, annotation_add_cell(annotation), frame };
+		struct annotated_line line = { place, group, annotation_add_cell(annotation),
+					       frame };
 		g_array_append_val(annotation->lines, line);
 	}
 	return line_at(annotation, id - 1)->cell;

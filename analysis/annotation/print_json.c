@@ -55,7 +55,8 @@ static void add_instructions(json_object *rows, const struct annotation *annotat
 		const struct annotated_instruction *instruction =
 			&g_array_index(annotation->instructions, struct annotated_instruction, i);
 		json_object *row = add_row(rows);
-		g_autofree char *address = g_strdup_printf("0x%" PRIx64, instruction->found->address);
+		g_autofree char *address =
+			g_strdup_printf("0x%" PRIx64, instruction->found->address);
 		set_text(row, "address", address);
 		set_printable(row, "text", instruction->found->text);
 		set_flag(row, "jump_target", instruction->found->is_jump_target);

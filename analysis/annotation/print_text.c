@@ -55,7 +55,8 @@ static void print_skid(const struct annotation *annotation, FILE *to)
 	if (hot->found->is_jump_target || hot->starts_part || hot->follows_other_code ||
 	    !before->innermost.line || before->innermost.line == hot->innermost.line)
 		return;
-	field_print(to, "Skid", "%s of Self lands right after `%s`, and may belong to its line, %s:%u",
+	field_print(to, "Skid",
+		    "%s of Self lands right after `%s`, and may belong to its line, %s:%u",
 		    figure_share(most, annotation->self.weight).text, before->found->text,
 		    end_of_path(before->innermost.file, 0), before->innermost.line);
 }

@@ -46,7 +46,8 @@ static void leave_out(struct listing *listing, uint32_t id)
 	listing->gap_length++;
 	listing->gap.self += cell->self;
 	/* In a recursion, and along inlined calls, totals overlap. */
-	listing->gap.total = MIN(listing->gap.total + cell->total, listing->annotation->total.weight);
+	listing->gap.total =
+		MIN(listing->gap.total + cell->total, listing->annotation->total.weight);
 }
 
 static void close_gap(struct listing *listing, const char *what, bool has_total)
@@ -88,7 +89,8 @@ static bool *choose(const struct listing *listing, const uint32_t *cells, size_t
 	for (size_t i = 0; i < count; i++) {
 		is_shown[i] |= listing->is_whole || (context && count <= SHORT_LISTING);
 		if (shares[i] > 0 && shares[i] >= MIN(LEAST_SHARE, greatest / 10))
-			for (size_t near = i - MIN(i, context); near <= i + context && near < count;)
+			for (size_t near = i - MIN(i, context);
+			     near <= i + context && near < count;)
 				is_shown[near++] = true;
 	}
 	/* A gap of one saves no row. */
@@ -106,7 +108,8 @@ static void append_without_tabs(GString *row, const char *text)
 		else
 			g_string_append_printf(
 				row, "%*s",
-				(int)(TAB_WIDTH - printable_width(row->str + start) % TAB_WIDTH), "");
+				(int)(TAB_WIDTH - printable_width(row->str + start) % TAB_WIDTH),
+				"");
 	}
 }
 
@@ -198,13 +201,14 @@ static void add_code_title(struct listing *listing, const struct annotated_instr
 	add_row(listing, ROW_TITLE, 0, text);
 }
 
-static void add_instruction(struct listing *listing, const struct annotated_instruction *instruction,
+static void add_instruction(struct listing *listing,
+			    const struct annotated_instruction *instruction,
 			    const struct annotated_instruction *last)
 {
 	if (instruction->follows_other_code && last && last == instruction - 1)
 		add_row(listing, ROW_GAP, 0, g_string_new("    ... other code"));
-	bool has_lines = instruction->own.line || instruction->inlined_cell ||
-			 (last && last->own.line);
+	bool has_lines =
+		instruction->own.line || instruction->inlined_cell || (last && last->own.line);
 	if (has_lines && (!last || last->own_cell != instruction->own_cell))
 		add_place(listing, &instruction->own, instruction->frame, instruction->own_cell,
 			  false);
@@ -246,7 +250,8 @@ static void add_instructions(struct listing *listing, const struct annotated_ins
 GArray *annotation_list_rows(struct annotation *annotation, bool is_whole)
 {
 	struct listing listing = { annotation, is_whole,
-				   .rows = g_array_new(FALSE, FALSE, sizeof(struct annotation_row)) };
+				   .rows = g_array_new(FALSE, FALSE,
+						       sizeof(struct annotation_row)) };
 	g_array_set_clear_func(listing.rows, clear_row);
 	const struct annotated_line *lines = (void *)annotation->lines->data;
 	size_t own_count = 0;
@@ -266,10 +271,10 @@ const char *annotation_legend(const struct annotation *annotation)
 {
 	if (!annotation->instructions->len)
 		return NULL;
-	return annotation->profile->metric->events
-		       ? JUMP_LEGEND
-		       : JUMP_LEGEND " Samples skid: a slow instruction's time usually shows on the "
-				     "one that runs after it, and so may show on the next line.";
+	return annotation->profile->metric->events ? JUMP_LEGEND
+						   : JUMP_LEGEND
+		       " Samples skid: a slow instruction's time usually shows on the "
+		       "one that runs after it, and so may show on the next line.";
 }
 
 char *annotation_spell_row(const struct annotation *annotation, const struct annotation_row *row)

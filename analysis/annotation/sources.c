@@ -11,8 +11,9 @@
 
 static const char *raw_line(const struct annotated_source *source, uint32_t line)
 {
-	return source && line - 1 < source->found->lines->len ? source->found->lines->pdata[line - 1]
-							      : NULL;
+	return source && line - 1 < source->found->lines->len
+		       ? source->found->lines->pdata[line - 1]
+		       : NULL;
 }
 
 /* A function of Python's starts at its first decorator, or else at the line that names it. */
@@ -50,7 +51,8 @@ const struct annotated_source *annotation_source(struct annotation *annotation,
 	if (!source) {
 		struct code_finder *finder = annotation->annotator->finder;
 		struct code_origin origin = annotator_origin(annotation->annotator, frame);
-		const struct found_source *found = finder->find_source(finder, &origin, place->file);
+		const struct found_source *found =
+			finder->find_source(finder, &origin, place->file);
 		source = g_new(struct annotated_source, 1);
 		*source = (struct annotated_source){ place->file, found, found->problem,
 						     found->state == SOURCE_CHANGED };
@@ -108,15 +110,15 @@ GPtrArray *annotation_list_notes(const struct annotation *annotation)
 	if (annotation->lines->len || (notes->len && !annotation->instructions->len))
 		return notes;
 	uint32_t kind = profile_function(annotation->profile, annotation->function)->kind;
-	const char *lack =
-		annotation->instructions->len
-			? "its file has no debug information, and so no lines.\n"
-			  "Build with -g, install its debug package, or give --symbols."
-		: kind == PROFD__V1__FRAME_KIND__FRAME_KIND_KERNEL
-			? "the kernel's functions are known only by name.\n"
-			  "Annotate the function that has called the kernel."
-			: "the recording has no lines of this function, and no file holds its code.\n"
-			  "Annotate one of its callers.";
+	const char *lack = annotation->instructions->len
+				   ? "its file has no debug information, and so no lines.\n"
+				     "Build with -g, install its debug package, or give --symbols."
+			   : kind == PROFD__V1__FRAME_KIND__FRAME_KIND_KERNEL
+				   ? "the kernel's functions are known only by name.\n"
+				     "Annotate the function that has called the kernel."
+				   : "the recording has no lines of this function, and no file "
+				     "holds its code.\n"
+				     "Annotate one of its callers.";
 	g_ptr_array_add(notes, g_strdup(lack));
 	return notes;
 }

@@ -80,10 +80,11 @@ static void draw_row(int line, attr_t look, const struct listing_row *row)
 static char *describe_view(const struct screen *screen)
 {
 	GString *text = g_string_new(screen->is_paused ? "PAUSED  " : "");
-	g_string_append(text, screen->annotated ? "Lines and instructions" : screen->shows_threads ? "Threads"
-			      : screen->trail->len  ? "Callers and callees"
-			      : screen->by_total    ? "Functions by total time"
-						    : "Functions by self time");
+	g_string_append(text, screen->annotated	      ? "Lines and instructions"
+			      : screen->shows_threads ? "Threads"
+			      : screen->trail->len    ? "Callers and callees"
+			      : screen->by_total      ? "Functions by total time"
+						      : "Functions by self time");
 	if (screen->tid && !screen->shows_threads)
 		g_string_append_printf(text, ", in thread %u", screen->tid);
 	return g_string_free(text, FALSE);
@@ -96,7 +97,8 @@ static const char *describe_keys(const struct screen *screen)
 	if (screen->shows_threads)
 		return "q quit  Enter this thread alone  Esc back  p pause  m cpu/wall";
 	if (screen->trail->len || screen->tid)
-		return "q quit  Enter callers  a lines  Esc back  s sort  t threads  p pause  m cpu/wall";
+		return "q quit  Enter callers  a lines  Esc back  s sort  t threads  p pause  m "
+		       "cpu/wall";
 	return "q quit  Enter callers  a lines  s sort  t threads  p pause  m cpu/wall";
 }
 
@@ -209,7 +211,8 @@ struct screen *screen_open(struct recent *recent, bool by_total, struct code_fin
 				   .recent = recent,
 				   .by_total = by_total,
 				   .trail = g_ptr_array_new_with_free_func(g_free),
- .annotating = annotating_new(g_steal_pointer(&held), take_annotation, screen) };
+				   .annotating = annotating_new(g_steal_pointer(&held),
+								take_annotation, screen) };
 	screen_update(screen);
 	return screen;
 }
@@ -285,7 +288,8 @@ static bool obey_movement(struct screen *screen, int key)
 static void open_row(struct screen *screen)
 {
 	const struct listing_row *row = row_at(screen, screen->cursor);
-	if (!row->key || screen->annotated || (!screen->shows_threads && screen->trail->len && screen->cursor == 1))
+	if (!row->key || screen->annotated ||
+	    (!screen->shows_threads && screen->trail->len && screen->cursor == 1))
 		return;
 	if (screen->shows_threads) {
 		screen->tid = row->tid;

@@ -13,7 +13,8 @@ static void write_stacks(struct json_emitter *json, const struct profile *profil
 {
 	size_t end = profile->stacks.count + 1;
 	EMIT_INTEGERS(json, "frame", id, 0, end, id ? profile_stack_frame(profile, id) : 0);
-	EMIT_INTEGERS(json, "distance", id, 0, end, id ? id - profile_stack_parent(profile, id) : 0);
+	EMIT_INTEGERS(json, "distance", id, 0, end,
+		      id ? id - profile_stack_parent(profile, id) : 0);
 	end = profile->rows.count + 1;
 	EMIT_INTEGERS(json, "stack", id, 1, end, profile_row(profile, id).stack);
 	emit_open(json, "views", '{');

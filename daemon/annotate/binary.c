@@ -41,8 +41,8 @@ static struct build_id parse_build_id(const char *text)
 {
 	struct build_id id = { 0 };
 	for (; text[0] && text[1] && id.size < BUILD_ID_MAX_SIZE; text += 2)
-		id.bytes[id.size++] =
-			(uint8_t)(g_ascii_xdigit_value(text[0]) * 16 + g_ascii_xdigit_value(text[1]));
+		id.bytes[id.size++] = (uint8_t)(g_ascii_xdigit_value(text[0]) * 16 +
+						g_ascii_xdigit_value(text[1]));
 	return *text ? (struct build_id){ 0 } : id;
 }
 

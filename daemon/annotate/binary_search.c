@@ -64,15 +64,17 @@ static char *explain(const struct code_origin *origin, bool is_other_build)
 	const char *cause =
 		is_other_build ? "the file there is another build" : "it cannot be opened here";
 	if (*origin->build_id)
-		return g_strdup_printf("%s.\nGive --symbols a folder that has build id %.64s, or set "
-				       "DEBUGINFOD_URLS.",
-				       cause, origin->build_id);
+		return g_strdup_printf(
+			"%s.\nGive --symbols a folder that has build id %.64s, or set "
+			"DEBUGINFOD_URLS.",
+			cause, origin->build_id);
 	if (!origin->file_size)
 		return g_strdup("it has no build id, and the recording holds no other proof of its "
 				"build.\nRecord again.");
-	return g_strdup_printf("%s.\nIt has no build id, so give --symbols a folder with a copy that "
-			       "has kept its time, as by `cp -p`.",
-			       cause);
+	return g_strdup_printf(
+		"%s.\nIt has no build id, so give --symbols a folder with a copy that "
+		"has kept its time, as by `cp -p`.",
+		cause);
 }
 
 struct elf_file *binary_search(const struct code_origin *origin, const struct debug_search *search,

@@ -15,7 +15,7 @@
 
 /* Of the languages that profd names lines of. Keys, settings and shell scripts have none of them.
  */
-#define SOURCE_ENDINGS                                                                       \
+#define SOURCE_ENDINGS                                                                         \
 	" c h i cc cp cpp cxx c++ hh hpp hxx h++ tcc ipp tpp txx inl inc def ixx cppm cu cuh " \
 	"m mm s asm y yy ypp l ll lex rl re gperf go rs zig d di nim swift cr v odin jl hs "   \
 	"ml mli mll mly adb ads pas pp f for f77 f90 f95 f03 f08 py pyw pyx pxd pxi java kt "  \

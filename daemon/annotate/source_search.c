@@ -23,9 +23,10 @@ static const char *find_change(const struct source_search *search, GBytes *text,
 {
 	uint64_t latest = search->latest_time ?: UINT64_MAX;
 	if (!search->binary)
-		return time > latest ? "has changed since the program started, to judge by its time, "
-				       "so its text may not be what ran." CURE
-				     : NULL;
+		return time > latest
+			       ? "has changed since the program started, to judge by its time, "
+				 "so its text may not be what ran." CURE
+			       : NULL;
 	struct bytes bytes;
 	bytes.at = g_bytes_get_data(text, &bytes.left);
 	enum checksum_verdict verdict = binary_check_source(search->binary, search->path, bytes);
@@ -33,7 +34,8 @@ static const char *find_change(const struct source_search *search, GBytes *text,
 		return "has changed since the build, which holds another checksum of it." CURE;
 	latest = MIN(latest, binary_build_time(search->binary) ?: UINT64_MAX);
 	return verdict == CHECKSUM_UNKNOWN && time > latest
-		       ? "has changed since the build, to judge by its time, so its text may not be "
+		       ? "has changed since the build, to judge by its time, so its text may not "
+			 "be "
 			 "what ran." CURE
 		       : NULL;
 }
@@ -51,7 +53,8 @@ static void try_place(struct hunt *hunt, struct source_place place)
 		return;
 	}
 	/* A server has the file by its build id, so its time says nothing. */
-	const char *change = find_change(hunt->search, text, place.trust == TRUST_SERVER ? 0 : time);
+	const char *change =
+		find_change(hunt->search, text, place.trust == TRUST_SERVER ? 0 : time);
 	if (change && best->state == SOURCE_CHANGED)
 		return;
 	g_free(best->path);
@@ -64,8 +67,9 @@ static void try_place(struct hunt *hunt, struct source_place place)
 static void try_below(struct hunt *hunt, const char *folder, const char *end,
 		      enum source_trust trust)
 {
-	static const char *const roots[] = { "",	      "src",	       "src/main/java",
-					     "src/test/java", "src/main/kotlin", "src/main/scala" };
+	static const char *const roots[] = {
+		"", "src", "src/main/java", "src/test/java", "src/main/kotlin", "src/main/scala"
+	};
 	size_t count = g_path_is_absolute(hunt->search->path) ? 1 : G_N_ELEMENTS(roots);
 	for (size_t i = 0; i < count; i++) {
 		g_autofree char *path = g_build_filename(folder, roots[i], end, NULL);
@@ -75,7 +79,7 @@ static void try_below(struct hunt *hunt, const char *folder, const char *end,
 
 static bool belongs_to_library(const char *path)
 {
-	static const char *const folders[] = { "/usr/include/", "/usr/lib/",	    "/rustc/",
+	static const char *const folders[] = { "/usr/include/", "/usr/lib/",	     "/rustc/",
 					       "/rust/deps/",	"/.cargo/registry/", "/pkg/mod/" };
 	for (size_t i = 0; i < G_N_ELEMENTS(folders); i++)
 		if (strstr(path, folders[i]))
@@ -111,8 +115,8 @@ static void try_own_path(struct hunt *hunt)
 						       .trust = TRUST_RECORDING });
 	/* What a runtime has read under its own root is not the host's file of that name. */
 	if (search->binary || hunt->best->state == SOURCE_MISSING)
-		try_place(hunt,
-			  (struct source_place){ OWN_ROOT, search->path, .trust = TRUST_RECORDING });
+		try_place(hunt, (struct source_place){ OWN_ROOT, search->path,
+						       .trust = TRUST_RECORDING });
 }
 
 static void try_server(struct hunt *hunt)
@@ -122,8 +126,10 @@ static void try_server(struct hunt *hunt)
 	    !binary_build_id(search->binary)->size || !g_path_is_absolute(search->path))
 		return;
 	g_autofree char *failure = NULL;
-	g_autofree char *path = *search->has_server_failed ? NULL :
-		downloader_fetch_source(binary_build_id(search->binary), search->path, &failure);
+	g_autofree char *path = *search->has_server_failed
+					? NULL
+					: downloader_fetch_source(binary_build_id(search->binary),
+								  search->path, &failure);
 	*search->has_server_failed |= failure != NULL;
 	if (path)
 		try_place(hunt, (struct source_place){ OWN_ROOT, path, .trust = TRUST_SERVER });

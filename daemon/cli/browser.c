@@ -137,8 +137,8 @@ void browser_show(const char *path)
 		      error->message, path);
 }
 
-gboolean browser_show_profile(const struct profile *profile, bool includes_arguments, struct code_finder *finder,
-			      GError **error)
+gboolean browser_show_profile(const struct profile *profile, bool includes_arguments,
+			      struct code_finder *finder, GError **error)
 {
 	g_autoptr(destination) page = browser_create_page(error);
 	if (!page)
@@ -159,7 +159,8 @@ static void add_folders(GStrvBuilder *builder, const char *option, char **folder
 		g_strv_builder_add_many(builder, option, *folders, NULL);
 }
 
-int browser_show_output(const char *path, const struct format *format, const struct source_options *source)
+int browser_show_output(const char *path, const struct format *format,
+			const struct source_options *source)
 {
 	if (format->write) {
 		browser_show(path);

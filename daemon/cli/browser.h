@@ -22,8 +22,9 @@ void browser_show(const char *path);
 
 /* Writes @profile's page to a file of browser_create_page(), and shows it. The profile must have
  * been read with what the html format asks for. */
-gboolean browser_show_profile(const struct profile *profile, bool includes_arguments, struct code_finder *finder,
-			      GError **error);
+gboolean browser_show_profile(const struct profile *profile, bool includes_arguments,
+			      struct code_finder *finder, GError **error);
 
 /* For a finished output that browser_check_output() has passed. Returns an enum exit_status. */
-int browser_show_output(const char *path, const struct format *format, const struct source_options *source);
+int browser_show_output(const char *path, const struct format *format,
+			const struct source_options *source);

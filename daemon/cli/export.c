@@ -90,7 +90,8 @@ int command_export(int argc, char **argv)
 		return EXIT_WRONG_USAGE;
 	}
 
-	const struct format *known = format_choose(needs_no_name ? "html" : format, path ?: "-", NULL, &error);
+	const struct format *known =
+		format_choose(needs_no_name ? "html" : format, path ?: "-", NULL, &error);
 	if (!known || !source_options_apply(&source, known, opens, input->symbol_folders, &error))
 		return message_fail(error);
 	struct format chosen = *known;
@@ -102,10 +103,10 @@ int command_export(int argc, char **argv)
 	/* A failed write then gets a message, and its temporary file is removed. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	if (needs_no_name
-		    ? !input_load_for_page(input, &error) ||
-			      !browser_show_profile(input->profile, includes_arguments, source.finder, &error)
-		    : !export(input, path ?: "-", &chosen, opens, &error))
+	if (needs_no_name ? !input_load_for_page(input, &error) ||
+				    !browser_show_profile(input->profile, includes_arguments,
+							  source.finder, &error)
+			  : !export(input, path ?: "-", &chosen, opens, &error))
 		return message_fail(error);
 	warn_of_doubts(input->profile);
 	return opens && path ? browser_show_output(path, &chosen, &source) : EXIT_DONE;

@@ -275,7 +275,8 @@ static int finish(struct foreground *run)
 	output_print_summary(run->output, stderr);
 	int status = breakage ? message_fail(breakage) : EXIT_DONE;
 	if (run->request->opens && !status)
-		status = browser_show_output(output_path(run->output), output_format(run->output), &run->request->source);
+		status = browser_show_output(output_path(run->output), output_format(run->output),
+					     &run->request->source);
 	if (run->command)
 		see_command_out(run);
 	return status;
@@ -286,7 +287,8 @@ static gboolean check_format(const struct foreground *run, GError **error)
 	if (run->request->opens && !browser_check_output(output_format(run->output),
 							 output_destination(run->output), error))
 		return FALSE;
-	if (!source_options_apply(&run->request->source, output_format(run->output), run->request->opens, run->request->symbol_folders, error))
+	if (!source_options_apply(&run->request->source, output_format(run->output),
+				  run->request->opens, run->request->symbol_folders, error))
 		return FALSE;
 	const struct listening *listening = agent_collector_listening(run->request->options.events);
 	return !g_str_equal(output_format(run->output)->name, "lcov") ||
@@ -325,7 +327,7 @@ static gboolean start(struct foreground *run, GError **error)
 	struct output_options asked = { .includes_arguments = run->request->includes_arguments,
 					.keeps_all_events = run->request->is_lossless,
 					.view = run->request->view,
- .finder = run->request->source.finder };
+					.finder = run->request->source.finder };
 	output_set_options(run->output, asked);
 	run->recording =
 		foreground_open_recording(options, output_stream(run->output), run->signals, error);

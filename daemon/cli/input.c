@@ -15,7 +15,6 @@
 #include "daemon/cli/options.h"
 #include "daemon/recording/late_names.h"
 
-
 void input_free(struct input *input)
 {
 	g_clear_pointer(&input->profile, profile_free);
@@ -80,8 +79,7 @@ struct input *input_parse(char **argv, const char *summary, const GOptionEntry *
 	g_autoptr(GArray) all = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
 	for (; entries->long_name; entries++)
 		g_array_append_vals(all, entries, 1);
-	g_array_append_val(all,
-			   ((GOptionEntry)INPUT_OPTION(&named)));
+	g_array_append_val(all, ((GOptionEntry)INPUT_OPTION(&named)));
 	g_autoptr(input) input =
 		input_parse_operands(argv, "[FILE...]", about, (void *)all->data, error);
 	if (!input)

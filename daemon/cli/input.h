@@ -6,7 +6,11 @@
 
 #define DEFAULT_RECORDING "profile.profd"
 
-#define INPUT_OPTION(paths) { "input", 'i', 0, G_OPTION_ARG_FILENAME_ARRAY, (paths), "Read this file, as if it were an operand", "FILE" }
+#define INPUT_OPTION(paths)                                                \
+	{                                                                  \
+		"input", 'i', 0, G_OPTION_ARG_FILENAME_ARRAY, (paths),     \
+			"Read this file, as if it were an operand", "FILE" \
+	}
 
 typedef struct input {
 	/* The recordings to add up; "-" is standard input. */

@@ -207,8 +207,9 @@ static void leave_screen(void *screen)
 
 static void run_main_loop(struct live_view *view, struct exit_watch *exits, const int signals[2])
 {
-	view->screen = screen_open(view->recent, view->options->by_total,
- local_finder_new(view->request->symbol_folders, view->request->source.folders));
+	view->screen = screen_open(
+		view->recent, view->options->by_total,
+		local_finder_new(view->request->symbol_folders, view->request->source.folders));
 	const struct fatal_hooks hooks = { .before_message = leave_screen, .data = view->screen };
 	fatal_set_hooks(view->screen ? &hooks : NULL);
 	g_autofree char *title = describe(view);

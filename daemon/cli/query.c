@@ -179,12 +179,14 @@ int command_query(int argc, char **argv)
 	    !check_filled("--unit", typed_units, units->len, &error))
 		return message_fail(error);
 	g_autoptr(output) output = output_open(path, format, &error);
-	if (!output || (opens && !browser_check_output(output_format(output),
-						       output_destination(output), &error)) ||
- !source_options_apply(&source, output_format(output), opens, NULL, &error))
+	if (!output ||
+	    (opens &&
+	     !browser_check_output(output_format(output), output_destination(output), &error)) ||
+	    !source_options_apply(&source, output_format(output), opens, NULL, &error))
 		return message_fail(error);
-	output_set_options(output, (struct output_options){ includes_arguments,
-							    .skips_backup = true, .view = view, .finder = source.finder });
+	output_set_options(output,
+			   (struct output_options){ includes_arguments, .skips_backup = true,
+						    .view = view, .finder = source.finder });
 	query.n_pids = pids->len;
 	query.pids = (uint32_t *)pids->data;
 	query.n_units = units->len;
@@ -192,5 +194,6 @@ int command_query(int argc, char **argv)
 	if (!ask(client_socket_path(socket), &query, output, &error))
 		return message_fail(error);
 	output_print_summary(output, stderr);
-	return opens ? browser_show_output(output_path(output), output_format(output), &source) : EXIT_DONE;
+	return opens ? browser_show_output(output_path(output), output_format(output), &source)
+		     : EXIT_DONE;
 }

@@ -53,7 +53,8 @@ int command_report(int argc, char **argv)
 	if (!input || !check_focus(callers, callees, by_line, &error) ||
 	    (limit && !value_parse_limit(limit, &options.limit, &error)) ||
 	    !value_parse_either("--sort", sort, "self", "total", &options.sort_by_total, &error) ||
-	    !source_options_apply(&source, format_choose("html", NULL, NULL, NULL), opens, input->symbol_folders, &error) ||
+	    !source_options_apply(&source, format_choose("html", NULL, NULL, NULL), opens,
+				  input->symbol_folders, &error) ||
 	    !(opens ? input_load_for_page(input, &error)
 		    : input_load(input, PROFILE_WHOLE, &error)) ||
 	    (opens && !browser_show_profile(input->profile, false, source.finder, &error)))

@@ -6,8 +6,8 @@
 #include "base/text/values.h"
 #include "daemon/annotate/local_finder.h"
 
-gboolean source_options_apply(struct source_options *options, const struct format *format, bool opens,
-			      char **symbol_folders, GError **error)
+gboolean source_options_apply(struct source_options *options, const struct format *format,
+			      bool opens, char **symbol_folders, GError **error)
 {
 	bool is_wanted = options->is_included || opens;
 	options->symbol_folders = symbol_folders;

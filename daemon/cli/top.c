@@ -16,7 +16,8 @@
 /* Those of `attach` that bear on samples. */
 static const char *const shared_options[] = { "frequency", "duration", "mode",	  "collector",
 					      "max-depth", "unwind",   "symbols", "no-inline",
-					      "socket",	   "frames", "tasks", "source",   NULL };
+					      "socket",	   "frames",   "tasks",	  "source",
+					      NULL };
 
 static gboolean parse_time(const char *option, const char *text, uint64_t *time, GError **error)
 {

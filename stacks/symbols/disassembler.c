@@ -33,9 +33,9 @@ struct disassembler *disassembler_open(const char **problem)
 		return NULL;
 	set_option(handle, CS_OPT_SYNTAX, choice.syntax);
 	struct disassembler *disassembler = g_new(struct disassembler, 1);
-	*disassembler = (struct disassembler){ handle, allocate(handle),
-					       dlsym(library, "cs_disasm_iter"),
-					       dlsym(library, "cs_free"), dlsym(library, "cs_close") };
+	*disassembler =
+		(struct disassembler){ handle, allocate(handle), dlsym(library, "cs_disasm_iter"),
+				       dlsym(library, "cs_free"), dlsym(library, "cs_close") };
 	*problem = NULL;
 	return disassembler;
 }

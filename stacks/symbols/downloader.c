@@ -65,7 +65,7 @@ static void load_library(struct library *library, const char *finder, struct dow
 
 /* The library's own kind of file, unless a @source is named. */
 static char *fetch(const struct library *library, const struct build_id *id, const char *source,
- char **problem)
+		   char **problem)
 {
 	if (!library->client) {
 		*problem = g_strdup("cannot download debug files without libdebuginfod.\n"
@@ -73,7 +73,8 @@ static char *fetch(const struct library *library, const struct build_id *id, con
 		return NULL;
 	}
 	char *path = NULL;
-	int fd = source ? library->find_source(library->client, id->bytes, id->size, source, &path) : library->find(library->client, id->bytes, id->size, &path);
+	int fd = source ? library->find_source(library->client, id->bytes, id->size, source, &path)
+			: library->find(library->client, id->bytes, id->size, &path);
 	if (fd >= 0)
 		close(fd);
 	else if (fd != -ENOENT)
