@@ -91,9 +91,7 @@ struct sched_info {
 };
 
 struct sigpending {
-	struct {
-		unsigned long sig[1];
-	} signal;
+	struct list_head list;
 };
 
 struct thread_info {
@@ -112,9 +110,6 @@ struct task_struct {
 	unsigned int flags, in_iowait : 1;
 	char comm[16];
 	struct sigpending pending;
-	struct {
-		unsigned long sig[1];
-	} blocked;
 	int pid, tgid;
 	struct task_struct *group_leader;
 	struct signal_struct *signal;

@@ -69,10 +69,12 @@ static __always_inline enum waker_kind softirq_waker(uint32_t vector)
 					 : WAKER_INTERRUPT;
 }
 
+/* By the queues, since a signalfd's reader is woken before the signal's bit is set. */
 static __always_inline bool has_signal(struct task_struct *task)
 {
-	return (task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0]) &
-	       ~task->blocked.sig[0];
+	const struct list_head *own = task->pending.list.next;
+	const struct list_head *shared = task->signal->shared_pending.list.next;
+	return own->next != own || shared->next != shared;
 }
 
 static __always_inline enum waker_kind kind_of_waker(struct task_struct *waker,

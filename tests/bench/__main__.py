@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import (alloc, cost, crash, events, java, memory, mono, node, page, python, report,
+from bench import (alloc, blame, cost, crash, events, java, memory, mono, node, page, python, report,
                    sample, service, startup, wall)
 from bench.figures import Figure, print_table
 from bench.runs import Settings, adopt_orphans
@@ -15,6 +15,7 @@ from support.stock import STOCK_PROGRAMS
 
 BENCHMARKS = {
     "cost": cost, "sample": sample, "startup": startup, "memory": memory, "wall": wall,
+    "blame": blame,
     "events": events, "alloc": alloc, "mono": mono, "crash": crash, "service": service,
     "python": python, "java": java, "node": node, "report": report, "page": page,
 }

@@ -51,7 +51,7 @@ def typical(sleepers: int, duration: float, rounds: int) -> Outcome:
 def run(settings: Settings) -> Iterator[Figure]:
     thousand = typical(1000, settings.seconds, settings.rounds)
     yield Figure("1,000 sleepers: rate kept; asked for", "Hz", thousand.hertz, FREQUENCY)
-    yield Figure("1,000 sleepers: share of one core", "%", thousand.core_percent, target=10)
+    yield Figure("1,000 sleepers: share of one core", "%", thousand.core_percent, target=3)
     yield Figure("1,000 sleepers: the busy thread's loss", "%", thousand.slowdown_percent, target=2)
     yield Figure("1,000 sleepers: file size; a run a fifth as long", "KiB", thousand.kibibytes,
                  measure(1000, settings.seconds / 5).kibibytes)

@@ -7,6 +7,8 @@
 
 #define NEARLY_ALL 0.9
 #define LEAST_CALLEE_SHARE 0.25
+#define MOST_WAIT_HELPERS 3
+#define SEVERAL_CALLERS UINT32_MAX
 
 /* How one function stands in the stacks of one rank's link. Function 0 stands for all of them. */
 struct presence {
@@ -18,6 +20,8 @@ struct ranker {
 	const struct profile *profile;
 	/* By stack: the stack that ends in its innermost marker, or 0; and find_own_functions(). */
 	uint32_t *markers, *functions;
+	/* By function, for the innermost ones of waits: its only caller, or SEVERAL_CALLERS. */
+	GArray *callers;
 	struct blob_table subjects;
 	GArray *ranks;
 	/* A key is a link's number, as link_number() gives it, and a function. */
@@ -72,9 +76,37 @@ static void gather_path(struct ranker *ranker, uint32_t stack)
 	}
 }
 
-static void add_presences(struct ranker *ranker, uint64_t link, uint32_t stack, uint32_t row)
+static void find_callers(struct ranker *ranker)
+{
+	for (uint32_t id = 1; id <= ranker->profile->stacks.count; id++) {
+		if (ranker->markers[id] != id)
+			continue;
+		gather_path(ranker, profile_stack_parent(ranker->profile, id));
+		const uint32_t *path = (const void *)ranker->path->data;
+		for (guint i = 0; i < MOST_WAIT_HELPERS && i + 1 < ranker->path->len; i++) {
+			uint32_t *caller = ARRAY_ENTRY(ranker->callers, uint32_t, path[i]);
+			*caller =
+				!*caller || *caller == path[i + 1] ? path[i + 1] : SEVERAL_CALLERS;
+		}
+	}
+}
+
+/* A server may wait for everything in one function of its own. Such helpers, which waits reach from
+ * several callers, say nothing. */
+static void gather_path_of_wait(struct ranker *ranker, uint32_t stack)
 {
 	gather_path(ranker, stack);
+	guint count = 0;
+	while (count < MOST_WAIT_HELPERS && count + 1 < ranker->path->len &&
+	       *ARRAY_ENTRY(ranker->callers, uint32_t,
+			    g_array_index(ranker->path, uint32_t, count)) == SEVERAL_CALLERS)
+		count++;
+	g_array_remove_range(ranker->path, 0, count);
+}
+
+/* Of the functions in the path. */
+static void add_presences(struct ranker *ranker, uint64_t link, uint32_t row)
+{
 	double weight = (double)profile_row(ranker->profile, row).amount.weight;
 	guint count = ranker->path->len;
 	if (count)
@@ -100,9 +132,12 @@ static void add_row(struct ranker *ranker, uint32_t id)
 	     stack = profile_stack_parent(profile, ranker->markers[stack]))
 		ends[length++] = stack;
 	const struct profile_thread *thread = profile_thread(profile, row.context->thread);
+	gather_path_of_wait(ranker, stack);
 	struct blame_rank subject = { .process_name = thread->process_name,
 				      .thread_name = thread->name,
-				      .function = ranker->functions[stack],
+				      .function = ranker->path->len
+							  ? g_array_index(ranker->path, uint32_t, 0)
+							  : 0,
 				      .length = length };
 	uint32_t tids[LONGEST_CHAIN];
 	for (uint32_t i = 0; i < length; i++) {
@@ -120,7 +155,8 @@ static void add_row(struct ranker *ranker, uint32_t id)
 	amount_add(&rank->amount, row.amount);
 	for (uint32_t i = 0; i < length; i++) {
 		rank->chain[i].tid = is_new || rank->chain[i].tid == tids[i] ? tids[i] : 0;
-		add_presences(ranker, link_number(index, i), ends[length - 1 - i], id);
+		(i + 1 < length ? gather_path_of_wait : gather_path)(ranker, ends[length - 1 - i]);
+		add_presences(ranker, link_number(index, i), id);
 	}
 }
 
@@ -172,11 +208,13 @@ GArray *rank_blame(const struct profile *blame)
 		.markers = find_last_markers(blame),
 		.functions = find_own_functions(blame),
 		.ranks = g_array_new(FALSE, FALSE, sizeof(struct blame_rank)),
+		.callers = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
 		.presences = g_array_new(FALSE, TRUE, sizeof(struct presence)),
 		.path = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
 	};
 	blob_table_init(&ranker.subjects);
 	key_table_init(&ranker.keys);
+	find_callers(&ranker);
 	for (uint32_t id = 1; id <= blame->rows.count; id++)
 		add_row(&ranker, id);
 	offer_each(&ranker, offer_function);
@@ -185,6 +223,7 @@ GArray *rank_blame(const struct profile *blame)
 	g_free(ranker.functions);
 	blob_table_clear(&ranker.subjects);
 	key_table_clear(&ranker.keys);
+	g_array_unref(ranker.callers);
 	g_array_unref(ranker.presences);
 	g_array_unref(ranker.path);
 	g_array_sort(ranker.ranks, compare_by_time);

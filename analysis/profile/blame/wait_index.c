@@ -182,13 +182,14 @@ static void find_ends(struct wait_index *index)
 				!end->wake && end->last_tick == index->tick_count - 1;
 			continue;
 		}
-		/* A handler, such as PostgreSQL's check for deadlocks, can take a tick. */
-		if (end->last_tick == NO_TICK || end[1].first_tick > end->last_tick + 2)
-			continue;
-		if (end->wake && end->wake->waker.kind == WAKER(ALARM) &&
-		    next->stack == wait->stack && (end[1].wake || end[1].outlasts_recording))
+		/* As after PostgreSQL's check for deadlocks. */
+		bool goes_on = end->wake && end->wake->waker.kind == WAKER(ALARM) &&
+			       next->stack == wait->stack &&
+			       (end[1].wake || end[1].outlasts_recording);
+		if (goes_on)
 			end->wake = end[1].wake;
-		end->outlasts_recording = !end->wake && end[1].outlasts_recording;
+		end->outlasts_recording = !end->wake && end[1].outlasts_recording &&
+					  (goes_on || end[1].first_tick <= end->last_tick + 1);
 	}
 }
 
