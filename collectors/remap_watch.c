@@ -2,6 +2,7 @@
 #include "collectors/remap_watch.h"
 
 #include "base/clock.h"
+#include "stacks/target/image/image_source.h"
 
 #define SHORTEST_INTERVAL (50 * MILLISECOND)
 /* So that the readings take 0.1% of a CPU. */
@@ -122,6 +123,32 @@ static void note_wrong_names(struct capture *capture, struct process *process,
 		     (double)(process->stack_time - last_certain_time(process)) / SECOND);
 }
 
+/* A mapping follows each write to its file. */
+static void check_file(struct capture *capture, struct process *process, struct mapping *mapping)
+{
+	const struct elf_file *file =
+		mapping->image && !mapping->is_copy ? image_file(mapping->image) : NULL;
+	if (!file || elf_file_is_unchanged(file))
+		return;
+	if (!process->has_noted_remap)
+		capture_note(capture,
+			     "some names of pid %d are uncertain: %s was overwritten while it ran, "
+			     "and the last samples with the old names may be of the new code.\n"
+			     "Replace a file that is in use by renaming another to it.",
+			     process->pid, basename(mapping->file.path));
+	process->has_noted_remap = true;
+	address_space_move_stamp(&process->space, clock_now());
+	mapping->stamp = process->space.stamp;
+	mapping->image = NULL;
+	mapping->is_resolved = false;
+}
+
+void remap_watch_check_files(struct remap_watch *watch, struct process *process)
+{
+	for (guint i = 0; i < process->space.mappings->len; i++)
+		check_file(watch->capture, process, address_space_at(&process->space, i));
+}
+
 static void compare_mapping(struct capture *capture, const struct reading *reading,
 			    const struct mapped_file *file, uint64_t file_offset)
 {
@@ -129,7 +156,7 @@ static void compare_mapping(struct capture *capture, const struct reading *readi
 	const struct mapping *replaced = NULL;
 	guint first = address_space_first_past(space, file->start.value), index = first;
 	for (; index < space->mappings->len; index++) {
-		const struct mapping *old = address_space_at(space, index);
+		struct mapping *old = address_space_at(space, index);
 		if (old->file.start.value >= file->end.value)
 			break;
 		/* A record has told of a later time. */
@@ -137,6 +164,8 @@ static void compare_mapping(struct capture *capture, const struct reading *readi
 			return;
 		if (is_other_code(old, file, file_offset))
 			replaced = old;
+		else
+			check_file(capture, reading->process, old);
 	}
 	if (!replaced && index > first)
 		return;

@@ -1,5 +1,6 @@
 /* The kernel writes no record of mremap(), which can put other code in the place of a file's. So
- * the mappings of processes that are being sampled are compared with procfs now and then. */
+ * the mappings of processes that are being sampled are compared with procfs now and then, and
+ * their files with what they held when they were opened. */
 #pragma once
 
 #include "collectors/capture.h"
@@ -17,3 +18,6 @@ void remap_watch_read(struct remap_watch *watch, uint64_t now);
 bool remap_watch_read_last(struct remap_watch *watch);
 /* After it, when all records up to that reading are applied: takes over what none has told. */
 void remap_watch_compare(struct remap_watch *watch);
+
+/* For a collector that has just read the mappings itself. */
+void remap_watch_check_files(struct remap_watch *watch, struct process *process);

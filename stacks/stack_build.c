@@ -250,8 +250,9 @@ static void note_guess(void *data, const struct frame *frame)
 		context->guess_time = thread->time;
 		context->guesses = 0;
 	}
-	if (!thread->has_crashed &&
-	    (context->has_noted_guesses || ++context->guesses < GUESSES_FOR_A_NOTE))
+	/* One stack of a waiting thread stands for all of its wait. */
+	if (!thread->has_crashed && (context->has_noted_guesses ||
+				     (!thread->call && ++context->guesses < GUESSES_FOR_A_NOTE)))
 		return;
 	context->has_noted_guesses = true;
 	notes_add(context->notes,
@@ -260,6 +261,19 @@ static void note_guess(void *data, const struct frame *frame)
 		  "frame pointer, which can skip frames.\n"
 		  "Build it with -fasynchronous-unwind-tables.",
 		  basename(image_facts(frame->image)->path), frame->offset);
+}
+
+static void note_old_stack(void *data, const struct frame *frame)
+{
+	struct stack_context *context = ((struct builder *)data)->context;
+	if (context->has_noted_old_stacks)
+		return;
+	context->has_noted_old_stacks = true;
+	notes_add(context->notes,
+		  "the Go callers of C code in %s are uncertain: a callback can move a goroutine's "
+		  "stack, and perf may then find another goroutine's callers in the old one.\n"
+		  "Record with sudo or through the service, for the bpf collector.",
+		  basename(image_facts(frame->image)->path));
 }
 
 static enum walk_end add_walk(struct builder *builder)
@@ -280,6 +294,7 @@ static enum walk_end add_walk(struct builder *builder)
 		.starts_at_caller = thread->starts_at_caller,
 		.has_crashed = thread->has_crashed,
 		.guessed = note_guess,
+		.doubted = note_old_stack,
 	};
 	/* In code without CFI, the source has made its last step by a rule that is only likely. */
 	if (thread->walked.frames.count && thread->starts_at_caller && !builder->is_in_engine &&

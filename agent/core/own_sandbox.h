@@ -1,8 +1,9 @@
-/* Whether the program's executable holds code that installs a seccomp filter past libc. No wrapper
+/* Whether the program holds code that installs a seccomp filter past libc. No wrapper
  * sees that code run, so such a program counts as confined from its start. The search is made
  * once, at the first need. All of this is safe in a signal handler. */
 #pragma once
 
+#include <link.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -11,6 +12,9 @@
 
 /* Learns where the code lies. */
 void own_sandbox_start(void);
+
+/* Before the agent's start: has a library searched too. It must never be unloaded. */
+PROFD_API void profd_own_sandbox_add(const struct dl_phdr_info *library);
 
 /* From now on the program's code may have run. */
 PROFD_API void profd_own_sandbox_watch(void);

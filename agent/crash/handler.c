@@ -140,8 +140,10 @@ static void crash(int number, siginfo_t *info, ucontext_t *context, const struct
 	/* The first process of a pid namespace dies only of a signal from its own instruction. */
 	struct abi_signal signal = describe(number, info);
 	bool is_first = getpid() == 1;
-	if (is_first && !is_from_instruction(signal) && !is_from_abort(signal, context))
+	if (is_first && !is_from_instruction(signal) && !is_from_abort(signal, context)) {
+		profd_notice(ABI_NOTICE_IGNORED_SIGNAL);
 		return;
+	}
 	report(signal, context, handling, 0);
 	action_restore_default(number);
 	send_again(number, info);

@@ -245,6 +245,8 @@ static bool begin_watch(struct watch *watch, const void *condition, const void *
 		profd_notice(ABI_NOTICE_CONDITIONS_UNKNOWN);
 		return false;
 	}
+	if (wrefs_of(condition) & WREFS_SHARED)
+		profd_notice(ABI_NOTICE_SHARED_CONDITION);
 	conditions_before_unlock(mutex);
 	if (!take_waiter(watch)) {
 		profd_notice(ABI_NOTICE_MANY_WAITERS);

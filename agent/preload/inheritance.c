@@ -6,7 +6,6 @@
 #include <limits.h>
 #include <paths.h>
 #include <stdlib.h>
-#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -23,6 +22,7 @@
 #define DEFAULT_PATH "/bin:/usr/bin"
 
 static const char *own_path = "";
+static char **first_environment;
 
 /* The length of the first entry of a list that colons part, and in LD_PRELOAD spaces too. */
 static size_t entry_length(const char *list, char other_separator)
@@ -227,28 +227,32 @@ static bool has_go_note(const char *notes, size_t size)
 	return false;
 }
 
-/* With cgo a program exports the way into Go. Any other has a note with its build id. */
-static bool is_go(const struct link_map *program)
+/* With cgo an object exports the way into Go. Any other has a note with its build id. */
+static bool is_go(const struct dl_phdr_info *info)
 {
-	const ElfW(Phdr) *segments = (const void *)getauxval(AT_PHDR);
-	for (size_t i = 0, count = getauxval(AT_PHNUM); i < count; i++)
+	const ElfW(Phdr) *segments = info->dlpi_phdr;
+	for (size_t i = 0; i < info->dlpi_phnum; i++)
 		if (segments[i].p_type == PT_NOTE && segments[i].p_vaddr &&
-		    has_go_note((const char *)(program->l_addr + segments[i].p_vaddr),
+		    has_go_note((const char *)(info->dlpi_addr + segments[i].p_vaddr),
 				segments[i].p_memsz))
 			return true;
-	return lookup_in(program, "crosscall2");
+	const struct link_map *object = lookup_object(info);
+	return object && lookup_in(object, "crosscall2");
 }
 
 void inheritance_start(void)
 {
-	const struct link_map *own = lookup_own_object(), *program = own;
+	const struct link_map *own = lookup_own_object();
 	if (!own)
 		return;
 	own_path = own->l_name;
-	while (program->l_prev)
-		program = program->l_prev;
-	/* Go starts its children past libc, with the environment that it is about to copy. */
-	char **preload = is_go(program) ? (char **)find_preload(environ) : NULL;
-	if (preload && !trusts_launchers(environ))
+	first_environment = environ;
+}
+
+/* Go starts its children past libc, with a copy of the environment that the process began with. */
+void inheritance_on_load(const struct dl_phdr_info *info)
+{
+	char **preload = (char **)find_preload(first_environment);
+	if (preload && !trusts_launchers(first_environment) && is_go(info))
 		withhold_from_all(preload, ABI_NOTICE_CHILDREN_OF_GO);
 }

@@ -1,11 +1,14 @@
 /* What a new program is to inherit of profd. Nothing here allocates, so it serves after vfork(). */
 #pragma once
 
+#include <link.h>
 #include <stdbool.h>
 
-/* Learns the library's own path, before the program can change its folder or its root. Takes
- * the library out of a Go program's environment. Call it once the agent has started. */
+/* Learns the library's own path, before the program can change its folder or its root. */
 void inheritance_start(void);
+
+/* Before an object's constructors: takes the library out of the environment if it is Go's. */
+void inheritance_on_load(const struct dl_phdr_info *info);
 
 /* The call that starts a program, given its environment. */
 typedef int program_starter(void *data, char *const environment[]);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "agent/core/footprint.h"
+#include "agent/core/lookup.h"
 #include "agent/core/own_sandbox.h"
 #include "agent/preload/allocators.h"
 #include "agent/preload/conditions.h"
@@ -16,11 +17,23 @@
 PROFD_API extern const bool profd_is_preloaded;
 const bool profd_is_preloaded = true;
 
+/* libc, the loader and profd's own libraries are known to install no filter by themselves. */
+static int add_to_search(struct dl_phdr_info *info, size_t size, void *unused)
+{
+	const struct link_map *object = lookup_object(info);
+	if (object && object->l_prev && object != lookup_own_object() &&
+	    !lookup_in(object, "profd_start") && !lookup_in(object, "gnu_get_libc_version") &&
+	    info->dlpi_addr != _r_debug.r_ldbase)
+		profd_own_sandbox_add(info);
+	return 0;
+}
+
 static void start(void)
 {
 	next_resolve_all();
 	profd_footprint_add_image(&own_elf_header);
 	locks_start();
+	NEXT(dl_iterate_phdr)(add_to_search, NULL);
 	profd_start();
 	inheritance_start();
 	loader_list_start();

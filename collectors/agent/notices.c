@@ -46,7 +46,7 @@ static const struct {
 	  "ran a static program, which gives no events or crash reports unless you link it "
 	  "dynamically. Nor do the programs that it starts." CURE_FOR_LAUNCHERS },
 	{ ABI_NOTICE_CHILDREN_OF_GO, PRELOADED_EVENTS | CRASHES,
-	  "is a Go program, so the programs that it starts give no events or crash "
+	  "runs Go code, so the programs that it starts give no events or crash "
 	  "reports." CURE_FOR_LAUNCHERS },
 	{ ABI_NOTICE_CHILD_CUT_OFF, PRELOADED_EVENTS | CRASHES,
 	  "started a program that cannot read the preload library, and so gives no events or crash "
@@ -82,6 +82,14 @@ static const struct {
 	{ ABI_NOTICE_CONDITIONS_UNKNOWN, LOCK_EVENTS,
 	  "has a C library whose condition variables the agent does not know, so the waits to take "
 	  "their mutexes back are missing.\nSee them with --mode wall." },
+	{ ABI_NOTICE_SHARED_CONDITION, LOCK_EVENTS,
+	  "waits on a condition variable that is shared between processes. Where another one "
+	  "signals or unlocks, the wait to take the mutex back is missing.\nSee it with --mode "
+	  "wall." },
+	{ ABI_NOTICE_IGNORED_SIGNAL, CRASHES,
+	  "was sent a crash's signal, which the first process of a namespace ignores. The crash "
+	  "handler may have made a waiting call return EINTR.\nStart it under an init, such as "
+	  "tini." },
 	{ ABI_NOTICE_MANY_WAITERS, LOCK_EVENTS,
 	  "had more threads on condition variables than the agent could follow, at most 4,096, so "
 	  "some of their lock waits are missing.\nSee them with --mode wall." },

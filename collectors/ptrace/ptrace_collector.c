@@ -7,6 +7,7 @@
 #include "base/failure.h"
 #include "collectors/ptrace/discovery.h"
 #include "collectors/ptrace/stopper.h"
+#include "collectors/remap_watch.h"
 #include "collectors/wall/rounds.h"
 #include "collectors/wall/still_thread.h"
 #include "stacks/arch/stopped_thread.h"
@@ -65,6 +66,7 @@ static void take_stopped(void *data, struct thread *thread, const struct registe
 	sample.registers = *registers;
 	/* Read now, they are those under this very stack, however often libraries change places. */
 	process_read_mappings(thread->process);
+	remap_watch_check_files(collector->capture->remaps, thread->process);
 	still_thread_unwind(collector->capture, &sample);
 	/* A thread that is killed while held takes its memory along. Its time still counts. */
 	if (sample.stack->end == WALK_REACHED_ROOT ||

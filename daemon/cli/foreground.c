@@ -16,6 +16,7 @@
 #include "daemon/cli/consent.h"
 #include "daemon/cli/own_process.h"
 #include "daemon/cli/progress.h"
+#include "daemon/crash/crash_folder.h"
 #include "daemon/recording/window_saver.h"
 #include "daemon/snapshot/signal_names.h"
 
@@ -220,7 +221,7 @@ static bool wait_for_command(struct foreground *run, int milliseconds)
 	return run->command->has_ended;
 }
 
-static const char *advise_on_crash(const struct recording_options *options, int signal)
+static const char *advise_on_crash(const struct recording_options *options, pid_t pid, int signal)
 {
 	if (!signal_dumps_core(signal))
 		return "";
@@ -230,6 +231,10 @@ static const char *advise_on_crash(const struct recording_options *options, int 
 		return "\nThere is no crash report, since it did not load the agent. A static, "
 		       "setuid, 32-bit or musl program cannot; link it dynamically, for 64-bit "
 		       "glibc.";
+	/* A hook may have taken it away. */
+	if (!options->crashes.hook && !crash_folder_has_crash_of(options->crashes.folder, pid))
+		return "\nThere is no crash report. No handler runs for a signal that is blocked, "
+		       "or where a seccomp filter kills; read its core dump with `profd dump`.";
 	return "";
 }
 
@@ -245,7 +250,8 @@ static void see_command_out(struct foreground *run)
 	if (signal && signal != SIGINT) {
 		g_autofree char *name = signal_name(signal);
 		message_print("%s was ended by %s (%s).%s", command->name, name,
-			      g_strsignal(signal), advise_on_crash(&run->request->options, signal));
+			      g_strsignal(signal),
+			      advise_on_crash(&run->request->options, command->pid, signal));
 	}
 }
 
@@ -341,6 +347,11 @@ static gboolean start(struct foreground *run, GError **error)
 			"no target has a crash handler yet, so a crash would leave no report.\n"
 			"Start the program with " ABI_CRASH_HANDLER_VARIABLE "=1, and with "
 			"LD_PRELOAD=libprofd-preload.so unless it has the agent.");
+	unsigned tasks = run->command ? command_make_up_for_own_tasks(run->command) : 0;
+	if (tasks)
+		message_print("%s can start %u tasks fewer than alone, since profd's own count "
+			      "toward `ulimit -u`.\nLower only the soft limit: `ulimit -Su`.",
+			      run->command->name, tasks);
 	if (run->command && !command_release(run->command, error))
 		return FALSE;
 	if (run->command)

@@ -36,6 +36,16 @@ char *crash_stem_new(pid_t pid)
 	return g_strdup_printf("crash-%d-%" PRId64, pid, g_get_real_time() / 1000);
 }
 
+bool crash_folder_has_crash_of(const char *path, pid_t pid)
+{
+	g_autofree char *prefix = g_strdup_printf("crash-%d-", pid);
+	g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+	for (const char *name; folder && (name = g_dir_read_name(folder));)
+		if (g_str_has_prefix(name, prefix))
+			return true;
+	return false;
+}
+
 int crash_folder_open_file(int folder, const char *name)
 {
 	struct stat status;

@@ -53,6 +53,9 @@ struct crash_listing *crash_folder_list(int folder);
 void crash_listing_free(struct crash_listing *listing);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(crash_listing, crash_listing_free)
 
+/* Whether the folder at @path has a report, or the beginning of one, of @pid. */
+bool crash_folder_has_crash_of(const char *path, pid_t pid);
+
 /* Opens a regular file for reading, without following a link or waiting for a FIFO; or -1. */
 int crash_folder_open_file(int folder, const char *name);
 

@@ -90,25 +90,24 @@ struct command *command_prepare(char **words, char **environment,
 	return command;
 }
 
-/* profd's threads and helpers count toward the user's limit on tasks, which root does not have. */
-static void make_up_for_own_tasks(const struct command *command)
+unsigned command_make_up_for_own_tasks(const struct command *command)
 {
 	struct rlimit tasks;
 	if (getuid() == 0 || prlimit(command->pid, RLIMIT_NPROC, NULL, &tasks) != 0)
-		return;
+		return 0;
 	g_autoptr(GArray) own = procfs_list_threads(getpid());
 	for (guint i = 0, threads = own->len; i < threads; i++)
 		procfs_list_children(getpid(), g_array_index(own, pid_t, i), own);
 	/* The command is among those, and the thread that writes the output is yet to start. */
-	rlim_t others = own->len;
-	tasks.rlim_cur += MIN(others, tasks.rlim_max - tasks.rlim_cur);
+	rlim_t added = MIN(own->len, tasks.rlim_max - tasks.rlim_cur), lacking = own->len - added;
+	tasks.rlim_cur += added;
 	prlimit(command->pid, RLIMIT_NPROC, &tasks, NULL);
 	setrlimit(RLIMIT_NPROC, &(struct rlimit){ tasks.rlim_max, tasks.rlim_max });
+	return lacking * 100 >= tasks.rlim_max ? (unsigned)lacking : 0;
 }
 
 gboolean command_release(struct command *command, GError **error)
 {
-	make_up_for_own_tasks(command);
 	int failure;
 	ssize_t size = send(command->gate, "", 1, MSG_NOSIGNAL);
 	if (size > 0)

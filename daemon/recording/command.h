@@ -41,6 +41,10 @@ struct command *command_prepare(char **words, char **environment,
 				const struct inherited_state *inherited, const struct account *user,
 				bool leaves_stdout_alone, GError **error);
 
+/* Raises its limit on tasks by profd's own threads and helpers, which count toward that. Returns
+ * for how many the hard limit has no room, if they are a hundredth of it or more. */
+unsigned command_make_up_for_own_tasks(const struct command *command);
+
 /* Lets it make its exec, and waits for that. */
 gboolean command_release(struct command *command, GError **error);
 

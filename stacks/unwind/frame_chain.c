@@ -83,6 +83,9 @@ static enum walk_end follow_chain(const struct walk *walk, uint64_t first_fp,
 		if (proved && may_be_stale && runtime->may_have_called &&
 		    !runtime->may_have_called(walk_frame_code(walk, callee), callers, callee))
 			return WALK_UNREADABLE;
+		if (proved && may_be_stale && walk->doubted && runtime->may_move_under_c &&
+		    runtime->may_move_under_c(callee->image))
+			walk->doubted(walk->locate_data, callee);
 		may_be_stale |= rule.kind == RULE_GO_C_CALL;
 		if (!proved && runtime->prove_callers)
 			proved = runtime->prove_callers(walk_frame_code(walk, callee), callee, rule,

@@ -27,6 +27,8 @@ struct runtime_unwinder {
 	/* Whether the call in @caller can have led to @callee's function. */
 	bool (*may_have_called)(struct code code, const struct frame *caller,
 				const struct frame *callee);
+	/* Whether a stack of @image's can move while C code runs on top of it. */
+	bool (*may_move_under_c)(struct image *image);
 };
 
 /* NULL for a file of no such runtime. */

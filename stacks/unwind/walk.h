@@ -33,6 +33,8 @@ struct walk {
 	bool has_crashed;
 	/* May be NULL. Told of a frame in a file whose caller only its frame pointer gives. */
 	void (*guessed)(void *locate_data, const struct frame *frame);
+	/* May be NULL. Told of a frame whose callers the chain may have taken from an old stack. */
+	void (*doubted)(void *locate_data, const struct frame *frame);
 };
 
 /* Fills @frames, innermost first, with at most @room of them, and says why it stopped. */

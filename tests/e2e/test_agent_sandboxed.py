@@ -26,10 +26,14 @@ def confined(workload):
     return workload("confined.c")
 
 
-@pytest.fixture
-def past_libc(workload):
+@pytest.fixture(params=["program", "library"])
+def past_libc(workload, request):
     """The command, but for its scene, of a program that gives no wrapper a sign of its filter."""
-    return [workload("confined.c", "-DPLAIN_NUMBER"), "instructions", "tight"]
+    if request.param == "program":
+        return [workload("confined.c", "-DPLAIN_NUMBER"), "instructions", "tight"]
+    library = workload("confined.c", "-DPLAIN_NUMBER", "-shared", "-fPIC", "-Wl,-z,now",
+                       name="libconfined.so")
+    return [workload(library, compiler="gcc", name="confined"), "instructions", "tight"]
 
 
 def blocks(profile):

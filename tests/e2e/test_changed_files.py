@@ -7,7 +7,7 @@ import pytest
 
 from support.needs import need_root
 from support.processes import process_state, wait_until
-from support.stream import describe
+from support.stream import describe, parse_profile
 
 OVERLAY = ("mkdir top merged; mount -t tmpfs none top; mkdir top/upper top/work;"
            "mount -t overlay none -o lowerdir=lower,upperdir=top/upper,workdir=top/work merged;")
@@ -79,6 +79,29 @@ def test_a_program_is_changed_before_profd_opens_it(sampler, processes, workload
     assert [frame for sample in profile.samples for frame in sample.user_frames
             if frame.path == str(program)]
     assert not profile.under("toil")
+
+
+def test_a_library_that_is_overwritten_while_it_runs(sampler, processes, workload, tmp_path):
+    """The two have the same instructions, so the program lives."""
+    old, new = (workload("taking_turns.c", "-shared", "-fPIC", "-g0", f"-DNAME={name}",
+                         "-DFRAME_SIZE=200", f"-Wl,--build-id=0x{name.encode().hex()}",
+                         name="lib.so") for name in ("first", "other"))
+    library = shutil.copy(old, tmp_path)
+    target = processes.start("env", f"LD_PRELOAD={library}", workload("taking_turns.c"), 100000,
+                             library, library)
+    target.wait_for_cpu(0.02)
+    live = sampler.start("attach", target.pid, "--collector", sampler.collector, "-F", 499,
+                         "-o", "-")
+    wait_until(lambda: b"entry" in live.stdout_bytes, "the stream names the library's code")
+    with open(library, "r+b") as file:
+        file.write(new.read_bytes())
+    wait_until(lambda: b"lib.so was overwritten while it ran" in live.stdout_bytes, "it is noted")
+    target.wait_for_cpu(0.1)
+    live.signal(signal.SIGINT)
+    live.wait()
+    profile = parse_profile(live.stdout_bytes)
+    assert profile.under("entry", "first") and profile.under("entry", "other")
+    assert not [sample for sample in profile.samples[-20:] if "first" in sample.functions]
 
 
 @pytest.mark.collectors("bpf", "perf")

@@ -86,3 +86,16 @@ def test_a_containers_first_process_ends_only_as_it_would(processes, program, tm
     assert bool(alone.popen.returncode) == bool(reports)
     processes.run(*CONTAINER, *with_agent(dir=FOLDER), program, way, status=alone.popen.returncode)
     assert len(report_paths(tmp_path)) == reports
+
+
+def test_a_signal_that_a_first_process_would_not_have_felt_is_noted(profd, program):
+    need_root("to make a pid namespace")
+    profile = profd.record(*CONTAINER, program, "send_trap", crash_dir=FOLDER)
+    assert sum("return EINTR" in note for note in profile.notes) == 1
+
+
+@pytest.mark.parametrize("way, has_report", [("break_here", True), ("break_while_blocked", False)])
+def test_a_crash_without_a_report_is_told_of(profd, program, tmp_path, way, has_report):
+    run = profd.run("record", "--crash-dir", FOLDER, "--", program, way, status=-SIGTRAP)
+    assert bool(report_paths(tmp_path)) == has_report
+    assert ("There is no crash report" in run.stderr) != has_report

@@ -116,6 +116,14 @@ def test_a_stack_that_another_goroutine_has_taken_gives_no_caller(sampler):
               if sample.functions[-1:] == ["workInC"]]
     assert any("main.inner" in stack for stack in stacks), stacks
     assert not [stack for stack in stacks if "main.other" in stack]
+    assert len([note for note in profile.notes if note.startswith("the Go callers of C")]) == 1
+
+
+@pytest.mark.collectors("perf")
+def test_callers_of_c_that_cannot_call_back_are_certain(sampler):
+    profile = sampler.record(build_go(RELEASES[-1], "go_calls_c.go"))
+    assert any("main.main" in sample.functions for sample in profile.under("workInC"))
+    assert not profile.notes
 
 
 @pytest.mark.parametrize("release", RELEASES)

@@ -8,7 +8,7 @@ import pytest
 
 from support.agent import AGENT_FLAGS, LIBRARIES
 from support.needs import need_root, need_tools
-from support.processes import wait_until
+from support.processes import process_state, wait_until
 from support.profd import SAMPLING_LINE, Recording
 from support.reports import parse_report
 from support.roots import assert_whole
@@ -82,6 +82,19 @@ def test_addresses_change_hands(sampler, toy, way):
             ("toy.src", 0)}
     if sampler.collector != "ptrace" and os.geteuid() == 0:
         assert any(sample.kernel_frames for sample in profile.under("second_middle", "back_in_c"))
+
+
+@pytest.mark.collectors("perf")
+@pytest.mark.parametrize("way, notes", [("map", 1), ("jitdump", 0)])
+def test_code_that_is_replaced_between_two_readings(sampler, toy, way, notes):
+    target = toy(way, 0.02)
+    recording = sampler.attach(target.pid, frequency=499)
+    recording.process.signal(signal.SIGSTOP)
+    wait_until(lambda: process_state(recording.process.pid) == "T", "profd has stopped")
+    run_until(target, "between")
+    run_until(target, "done")
+    recording.process.signal(signal.SIGCONT)
+    assert sum("its perf map has no times" in note for note in recording.stop().notes) == notes
 
 
 def test_code_that_nobody_tells_of_is_unwound_and_named_late(sampler, toy):

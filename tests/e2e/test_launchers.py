@@ -38,6 +38,14 @@ def test_32_bit_child_prints_no_loader_error(profd, workload, launcher):
     assert_quiet_and_noted(profd, *launcher, workload("says_done.c", "-m32"))
 
 
+def test_32_bit_child_of_a_go_library_prints_no_loader_error(profd, workload, monkeypatch):
+    monkeypatch.setenv("PROGRAM", str(workload("says_done.c", "-m32")))
+    library = build_go("newest", "go_library.go", "-buildmode=c-shared")
+    # A new variable moves libc's environment away from the one that Go reads.
+    script = f"import ctypes, os; os.putenv('NEW', '1'); ctypes.CDLL('{library}').launch()"
+    assert_quiet_and_noted(profd, PYTHON, "-Sc", script)
+
+
 def test_chrooted_child_prints_no_loader_error(profd, processes, workload, tmp_path):
     need_root("to call chroot")
     need_tools("/bin/busybox")

@@ -97,6 +97,14 @@ def test_command_can_start_as_many_tasks_as_alone(host):
     status, text = run_within(login, host.program, "nproc", "12:64",
                               ["record", "--", *command, "profile.profd"])
     assert (status, re.findall(r"forks: \d+", text)) == (0, ["forks: 11"])
+    assert "ulimit" not in text
+
+
+def test_tasks_that_a_hard_limit_takes_from_the_command_are_told_of(host):
+    _, text = run_within(host.log_in(70000 + os.getpid()), host.program, "nproc", "12:12",
+                         ["record", "--", PYTHON, "-Sc", FORKER, "profile.profd"])
+    fewer, forks = re.search(r"(?s)can start (\d+) tasks fewer.*forks: (\d+)", text).groups()
+    assert int(fewer) + int(forks) == 11
 
 
 @pytest.mark.parametrize("spare", [0, 3])

@@ -9,6 +9,7 @@ from support import WORKLOADS
 from support.needs import need_tools
 from support.roots import assert_whole
 from support.stream import describe
+from support.threads import wait_until_blocked
 
 SAMPLES = 100
 LIBC_START = r"_start \S*__libc_start_main\S* \S*__libc_start_call_main "
@@ -72,6 +73,16 @@ def test_a_profile_says_where_frames_may_be_skipped(profd, workload, tmp_path):
     profd.run("record", "-o", tmp_path / "out.profd", "--",
               workload("smashed_without_cfi.c", "-O0", "-fno-omit-frame-pointer"), 0.2, status=None)
     assert len(list(filter(GUESSED.match, profd.report(tmp_path / "out.profd")["notes"]))) == 1
+
+
+@pytest.mark.collectors("bpf")
+def test_one_wait_is_enough_to_say_so(sampler, processes, workload):
+    target = processes.start(workload("smashed_without_cfi.c", "-O0", "-fno-omit-frame-pointer"),
+                             -1)
+    wait_until_blocked(target.pid)
+    profile = sampler.attach(target.pid, mode="wall", duration=0.05).finish()
+    assert profile.under("main", "smashes", "work")
+    assert len(list(filter(GUESSED.match, profile.notes))) == 1
 
 
 def test_boost_fiber(sampler, workload):

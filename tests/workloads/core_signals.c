@@ -32,6 +32,19 @@ FRAME static void quit(void)
 	kill(getpid(), SIGQUIT);
 }
 
+static void send_trap(void)
+{
+	kill(getpid(), SIGTRAP);
+}
+
+static void break_while_blocked(void)
+{
+	sigset_t all;
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, NULL);
+	__asm__ volatile("int3");
+}
+
 FRAME static void await_quit(void)
 {
 	await_cue("ready");
@@ -203,6 +216,8 @@ int main(int count, char **arguments)
 		void (*run)(void);
 	} ways[] = { WAY(quit),
 		     WAY(await_quit),
+		     WAY(send_trap),
+		     WAY(break_while_blocked),
 		     WAY(break_here),
 		     WAY(call_forbidden),
 		     WAY(use_cpu_time),

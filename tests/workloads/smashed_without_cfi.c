@@ -1,8 +1,10 @@
 /* smashed_without_cfi SECONDS: main calls `skipped`, which calls `smashes`. That has no unwind
  * information and no frame pointer, and wipes its return address. The frame pointer then leads
- * past `skipped`, to main. It works for that much CPU time, and crashes. */
+ * past `skipped`, to main. It works for that much CPU time, waits for a line of input if that is
+ * negative, and crashes. */
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 static double seconds;
 
@@ -14,6 +16,8 @@ void work(void)
 	while ((double)clock() < seconds * CLOCKS_PER_SEC)
 		for (volatile int i = 0; i < 100000; i++)
 			;
+	if (seconds < 0 && read(STDIN_FILENO, &(char){ 0 }, 1) < 0)
+		return;
 	*(volatile int *)8 = 0;
 }
 

@@ -66,11 +66,17 @@ static bool may_have_called(struct code code, const struct frame *caller,
 	return !call.target || call.target == own.start.value;
 }
 
+static bool may_move_under_c(struct image *image)
+{
+	return go_table_has_callbacks(image_go_table(image));
+}
+
 const struct runtime_unwinder *go_unwinder_of(struct image *image)
 {
 	static const struct runtime_unwinder go = { .find_rule = go_rule_find,
 						    .step = step,
 						    .prove_callers = prove_callers,
-						    .may_have_called = may_have_called };
+						    .may_have_called = may_have_called,
+						    .may_move_under_c = may_move_under_c };
 	return image_go_table(image) ? &go : NULL;
 }

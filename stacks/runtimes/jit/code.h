@@ -28,6 +28,8 @@ typedef struct jit_code {
 	uint32_t size;
 	/* When it was compiled; or, where that is unknown, a time before that. */
 	uint64_t time;
+	/* In the second case, a time after that; else 0. */
+	uint64_t latest_time;
 	/* NULL while unknown. */
 	char *name;
 	/* What tells it from others of that name, as the stream's schema explains; or NULL. */

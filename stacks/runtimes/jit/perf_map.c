@@ -42,6 +42,7 @@ static void read_line(struct code_reading *reading, struct text line)
 	if (!code)
 		return;
 	jit_code_set_name(code, line.at, line.end - line.at);
+	code->latest_time = reading->now;
 	code->edition = reading->edition;
 	code->is_stale = reading->is_stale;
 	reading->has_news = true;

@@ -311,6 +311,21 @@ static bool awaits_names_in_files(const struct jit_process *jit)
 	       !jit->has_refused_names;
 }
 
+/* A perf map does not say when its code took other code's place. A snapshot's is checked. */
+static void tell_of_early_start(struct jit_process *jit, const struct jit_code *code)
+{
+	if (!code->is_successor || jit->now >= code->latest_time || jit->has_told_early_start ||
+	    jit->files.has_snapshot || jit->files.jitdump)
+		return;
+	jit->has_told_early_start = true;
+	notes_add(jit->store->notes,
+		  "some names of pid %d are uncertain: its perf map has no times, so replaced code "
+		  "may have its successor's name for its last %.2f s.\n"
+		  "Have the runtime write a jitdump.",
+		  jit->process->pid,
+		  (double)(code->latest_time - MAX(code->time, jit->store->start_time)) / SECOND);
+}
+
 void jit_process_locate(struct jit_process *jit, uint64_t address, struct frame *frame)
 {
 	if (jit->files.has_snapshot)
@@ -327,6 +342,8 @@ void jit_process_locate(struct jit_process *jit, uint64_t address, struct frame 
 	    image_facts(frame->image)->problem)
 		*frame = (struct frame){ .kind = FRAME_JIT, .offset = address };
 	jit->unnamed_frames += code && (code->is_stale || jit_process_awaits_lines(jit, code));
+	if (code)
+		tell_of_early_start(jit, code);
 	if (code && frame->image)
 		code->bias = frame->offset - address;
 	if (!code && frame->kind == FRAME_JIT)

@@ -49,7 +49,7 @@ struct jit_process {
 	bool has_refused_names, has_given_all_names;
 	/* Its files are not looked for. */
 	bool ignores_files;
-	bool is_met, has_told_budget, has_told_late_end;
+	bool is_met, has_told_budget, has_told_late_end, has_told_early_start;
 	/* Rises when code comes or gets its name. */
 	uint64_t version;
 	uint32_t layer;

@@ -36,7 +36,7 @@ struct go_table {
 	 * `funcdata_start`, as records give it. */
 	struct file_view funcdata;
 	uint64_t funcdata_start;
-	bool lacks_inline_trees;
+	bool lacks_inline_trees, has_callbacks;
 };
 
 /* A number of @width bytes, or 0 past the end. */

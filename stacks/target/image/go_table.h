@@ -27,6 +27,9 @@ void go_table_free(struct go_table *table);
 /* Cause and cure where Go built @file, and its @table is NULL or has not checked out; else NULL. */
 const char *go_table_problem(const struct go_table *table, const struct elf_file *file);
 
+/* Whether C code can call any of its functions. */
+bool go_table_has_callbacks(const struct go_table *table);
+
 /* The function that holds @address. Reads only, so any thread may call these. */
 bool go_table_find(const struct go_table *table, struct file_address address,
 		   struct go_function *function);

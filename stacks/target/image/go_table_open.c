@@ -195,6 +195,12 @@ void go_table_free(struct go_table *table)
 	g_free(table);
 }
 
+static bool has_in_a_name(const struct go_table *table, const char *part)
+{
+	return memmem(table->bytes + table->names, table->names_end - table->names, part,
+		      strlen(part));
+}
+
 struct go_table *go_table_open(const struct elf_file *file)
 {
 	const Elf64_Shdr *section = elf_file_section(file, ".gopclntab")
@@ -213,12 +219,20 @@ struct go_table *go_table_open(const struct elf_file *file)
 		bool is_placed = table->layout->address_size == sizeof(uint64_t)
 					 ? place_by_addresses(table, file)
 					 : place_by_module(table, file, section->sh_addr + at);
+		/* As cgo names an exported function, and purego the entry of its callbacks. */
+		table->has_callbacks =
+			has_in_a_name(table, "_cgoexp_") || has_in_a_name(table, "callbackasm");
 		if (is_placed && elf_file_is_unchanged(file))
 			return table;
 		break;
 	}
 	go_table_free(table);
 	return NULL;
+}
+
+bool go_table_has_callbacks(const struct go_table *table)
+{
+	return table->has_callbacks;
 }
 
 const char *go_table_problem(const struct go_table *table, const struct elf_file *file)
