@@ -46,7 +46,8 @@ GArray *rank_long_waits(const struct profile *profile)
 	for (guint i = 0; i < waits->len && ranking->len < MOST_OUTLIERS; i++) {
 		struct long_wait wait = g_array_index(waits, struct long_wait, i);
 		struct wait place = row_waits[wait.row];
-		struct key kind = { (uint64_t)place.function << 32 | place.call, place.state };
+		struct key kind = { (uint64_t)place.function << 32 | place.call,
+				    place.state << 1 | wait.is_cut };
 		uint32_t name =
 			place.function ? profile_function(profile, place.function)->name : 0;
 		struct ranked_wait ranked = { wait, profile_row(profile, wait.row).context,

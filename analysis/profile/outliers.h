@@ -34,5 +34,6 @@ struct ranked_wait {
 	const char *call, *function;
 };
 
-/* Of struct ranked_wait, the longest first. A kind is a state and call in one function. */
+/* Of struct ranked_wait, the longest first. A kind is a state and call in one function. Cut waits,
+ * which are often idle ones, are kinds of their own. */
 GArray *rank_long_waits(const struct profile *profile);

@@ -54,10 +54,10 @@ def start_mixture(processes: Processes) -> None:
         start_stock_program(name, processes).send()
 
 
-def steady_cost(settings: Settings) -> Iterator[Figure]:
+def steady_cost(settings: Settings, mode: str) -> Iterator[Figure]:
     with Host(is_apart=True) as host, RunTimes() as bpf:
         start_mixture(host.log_in(0))
-        service = Service(host, continuous="yes")
+        service = Service(host, continuous="yes", mode=mode)
         bpf.watch(processes_of(service)[-1])
         time.sleep(settings.seconds)
         first, bpf_before, peak = service.status(), bpf.seconds(), 0.0
@@ -70,9 +70,13 @@ def steady_cost(settings: Settings) -> Iterator[Figure]:
                  f"{in_bpf:.3f} s in BPF, over {elapsed:.0f} s; "
                  f"{last.tally.samples - first.tally.samples} samples, "
                  f"{last.tally.lost_samples} lost; {last.history.bytes} bytes")
-    yield Figure("service, 200 processes: share of the machine", "%",
-                 100 * (own + in_bpf) / elapsed / last.cpu_count, target=0.5)
-    yield Figure("service, 200 processes: peak memory", "MiB", peak, target=100)
+    name = "service, 200 processes" if mode == "cpu" else "service in wall mode, 200 processes"
+    yield Figure(f"{name}: share of the machine", "%",
+                 100 * (own + in_bpf) / elapsed / last.cpu_count,
+                 target=0.5 if mode == "cpu" else None)
+    yield Figure(f"{name}: peak memory", "MiB", peak, target=100 if mode == "cpu" else None)
+    yield Figure(f"{name}: history for each hour", "MiB",
+                 (last.history.bytes - first.history.bytes) / 2**20 * 3600 / elapsed)
 
 
 def run_short_processes(service: Service, count: int) -> tuple[float, int]:
@@ -121,5 +125,6 @@ def churn_and_queries() -> Iterator[Figure]:
 
 
 def run(settings: Settings) -> Iterator[Figure]:
-    yield from steady_cost(settings)
+    yield from steady_cost(settings, "cpu")
+    yield from steady_cost(settings, "wall")
     yield from churn_and_queries()
