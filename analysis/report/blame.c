@@ -92,6 +92,9 @@ void blame_print(const struct profile *profile, guint limit, FILE *to)
 	table_print_section("Who was waited for", table, count, limit, to);
 	if (ranking->len && !count)
 		fputs("\nNo thread is known to have waited for another.\n", to);
+	if (!ranking->len && blame != profile && blame->recorded.samples &&
+	    profile->total.weight == profile->recorded.weight)
+		fputs("\n`profd report` says who was waited for.\n", to);
 	print_rest(by_kind, blame->total.weight, to);
 }
 

@@ -3,8 +3,8 @@
 
 #include "analysis/profile/processes.h"
 #include "analysis/profile/ranking.h"
-#include "analysis/report/blame.h"
 #include "analysis/profile/task_waits.h"
+#include "analysis/report/blame.h"
 #include "analysis/report/branches.h"
 #include "analysis/report/events.h"
 #include "analysis/report/gil.h"
@@ -310,6 +310,7 @@ void report_print_text(const struct profile *profile, const struct report_option
 
 void report_print_summary(const struct profile *profile, uint32_t notes_shown, FILE *to)
 {
+	blame_print(profile, SUMMARY_ROWS, to);
 	print_waiting(profile, SUMMARY_ROWS, to);
 	if (profile->settings.mode != PROFD__V1__MODE__MODE_WALL) {
 		g_autoptr(GArray) ranking = rank_profile(profile, BY_FUNCTION);

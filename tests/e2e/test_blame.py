@@ -1,9 +1,10 @@
 """Blame on real processes: each wait is continued by what the thread that it waited for did."""
 
+import os
 import re
-import signal
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -16,16 +17,20 @@ from support.readers import assert_cause_and_cure, pprof_top
 from support.service import Service
 from support.stock import PYTHON, start_redis_server
 from support.stream import read_profile
-from support.threads import wait_until_blocked
+from support.threads import thread_ids, wait_until_blocked
 
 pytestmark = pytest.mark.collectors("bpf")
 WALL = {"mode": "wall", "frequency": 499}
 
 
-def record_rounds(profd, target, rounds=12):
-    recording = profd.attach(target.pid, **WALL)
+def wait_for_rounds(target, rounds):
     goal = target.stdout.count("round") + rounds
     wait_until(lambda: target.stdout.count("round") >= goal, "the rounds are done")
+
+
+def record_rounds(profd, target, rounds=12):
+    recording = profd.attach(target.pid, **WALL)
+    wait_for_rounds(target, rounds)
     recording.stop()
     return recording.path
 
@@ -82,6 +87,22 @@ def test_a_chain_of_three_leads_to_its_end_in_every_view(sampler, processes, wor
     show(path)
     page.choose("#metric", "blame")
     assert any("[waits for thread holder]" in row for row in page.rows())
+
+
+def test_a_running_waker_has_its_stack(sampler, processes, workload):
+    """With a CPU to itself no poll can read it, and the sampling timer is too slow to."""
+    target = processes.start_ready(workload("convoy.c"), "computes")
+    holder = next(tid for tid in thread_ids(target.pid)
+                  if Path(f"/proc/{tid}/comm").read_text() == "holder\n")
+    *others, own = sorted(os.sched_getaffinity(0))
+    for tid in thread_ids(target.pid):
+        os.sched_setaffinity(tid, {own} if tid == holder else others or {own})
+    recording = sampler.attach(target.pid, mode="wall")
+    os.sched_setaffinity(recording.process.pid, others or {own})
+    wait_for_rounds(target, 12)
+    recording.stop()
+    assert_holder_is_blamed(read_blame(sampler, recording.path))
+    assert re.search(r"waiter +wait_for_lock +holder", recording.process.stderr)
 
 
 def test_the_slow_stage_of_a_pipeline_is_named(sampler, processes):
@@ -146,7 +167,7 @@ def test_the_query_that_holds_a_row_lock_is_named(collector, host_apart):
     assert row["chain"][0]["function"] == "pg_sleep", row
 
 
-def test_interrupts_are_named_by_their_kind(sampler, processes, tmp_path):
+def test_interrupts_are_named_by_their_kind(sampler, processes):
     """A busy loop shares each CPU, and must not be taken for the waker when an interrupt hits it."""
     script = ("import os, time\n"
               "file = os.open('file', os.O_WRONLY | os.O_CREAT | os.O_DSYNC)\n"
@@ -199,7 +220,6 @@ def test_through_the_service_a_user_sees_only_their_own_waker(collector, host, w
         blame.assert_share(0.8, "", rf"secretname \(pid {waker.pid}\), not recorded")
         convoy = alice.start_ready(host.install(workload("convoy.c")), "computes")
         assert_holder_is_blamed(read_blame(alice.profd, record_rounds(alice.profd, convoy)))
-        convoy.signal(signal.SIGKILL)
     else:
         blame.assert_share(1, "", "waker not known")
         assert b"secretname" not in subprocess.check_output(["zstd", "-dc", path])

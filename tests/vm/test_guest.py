@@ -12,6 +12,8 @@ from vm.guest import run_in_guest
 # collector asks of the kernel. Total weight is not among them: the guest counts the time in which
 # the host did not run it as CPU time.
 BPF_TESTS = [
+    "test_blame.py::test_a_convoy_blames_the_holder[bpf-convoy.c-sleeps]",
+    "test_blame.py::test_a_running_waker_has_its_stack[bpf]",
     "test_following.py::test_children_that_were_there_before_the_attach[bpf]",
     "test_hard_stacks.py::test_exec_wrappers[bpf]",
     "test_hard_stacks.py::test_a_thousand_frames_of_recursion[bpf]",
@@ -35,7 +37,8 @@ GUEST_ONLY_TESTS = [f"tests/vm/in_guest{topic}.py"
 def test_debians_kernel(pytestconfig):
     """One boot serves all, because starting Python there takes longer than most tests."""
     need_tools("qemu-system-x86_64", "cpio", "/bin/busybox", "perf")
-    for source in "hard_stacks.c", "known_registers.c", "late_library.c", "spin.c", "crasher.c":
+    for source in ("hard_stacks.c", "known_registers.c", "late_library.c", "spin.c", "crasher.c",
+                   "convoy.c"):
         build_workload(source)
     build_workload("slept.c", "-shared", "-fPIC")
     assert run_in_guest([

@@ -214,6 +214,9 @@ static bool settle(struct chains *chains, const struct event_scene *scene)
 		return false;
 	struct event_scene own = *scene;
 	own.segment = chains->log->segment;
+	/* The table of blame needs threads, and the log of a summary is small. */
+	if (own.detail == PROFILE_BRIEF)
+		own.detail = PROFILE_WHOLE;
 	tallies_settle(&chains->tallies, &own, NULL);
 	return true;
 }

@@ -138,3 +138,10 @@ bool wait_log_flush(struct wait_log *log)
 	stream_flush(log->writer, 0);
 	return !log->fault;
 }
+
+size_t wait_log_size(const struct wait_log *log)
+{
+	size_t entries = (size_t)log->ticks->len + log->waits->len + log->awake->len +
+			 log->wakes->len + log->counted->len;
+	return entries * sizeof(struct thread_sample) + stream_definitions_size(log->writer);
+}

@@ -65,4 +65,7 @@ void wait_log_add_wakes(struct wait_log *log, const Profd__V1__WakeBatch *batch)
 /* False if the log's segment has passed one of a segment's limits, and is of no use. */
 bool wait_log_flush(struct wait_log *log);
 
+/* In bytes, roughly. */
+size_t wait_log_size(const struct wait_log *log);
+
 struct stream_sample wait_log_counted(const struct wait_log *log, guint index);

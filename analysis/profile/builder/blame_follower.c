@@ -3,6 +3,10 @@
 
 #include "analysis/profile/blame/chains.h"
 
+/* The log grows with a recording's length. A closing summary's memory must not, so past this size
+ * it does without blame. */
+#define LARGEST_BRIEF_LOG ((size_t)2 << 20)
+
 struct blame_follower {
 	const struct event_scene *scene;
 	bool may_have_wakes;
@@ -25,9 +29,7 @@ void blame_follower_free(struct blame_follower *follower)
 
 void blame_follower_begin(struct blame_follower *follower, const Profd__V1__Settings *settings)
 {
-	/* The log grows with the recording's length, which a summary's memory must not. */
-	follower->may_have_wakes = settings->mode == PROFD__V1__MODE__MODE_WALL &&
-				   follower->scene->detail != PROFILE_BRIEF;
+	follower->may_have_wakes = settings->mode == PROFD__V1__MODE__MODE_WALL;
 	blame_follower_restart(follower);
 }
 
@@ -101,5 +103,10 @@ const char *blame_follower_add(struct blame_follower *follower, const Profd__V1_
 	if (!follower->log)
 		start_log(follower);
 	wait_log_add_wakes(follower->log, packet->wakes);
+	if (follower->scene->detail == PROFILE_BRIEF &&
+	    wait_log_size(follower->log) > LARGEST_BRIEF_LOG) {
+		g_clear_pointer(&follower->log, wait_log_free);
+		follower->may_have_wakes = false;
+	}
 	return NULL;
 }
