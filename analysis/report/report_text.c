@@ -229,7 +229,6 @@ static void print_waiting(const struct profile *profile, guint limit, FILE *to)
 		return;
 	g_autoptr(GArray) by_state = rank_profile(profile, BY_STATE);
 	g_autoptr(GArray) by_wait = rank_profile(profile, BY_WAIT);
-	tasks_print(profile, limit, to);
 	print_section(profile, &states, by_state, STATE_COUNT, to);
 	print_section(profile, &waits, by_wait, limit, to);
 	tasks_print_hint(profile, to);
@@ -285,6 +284,7 @@ void report_print_text(const struct profile *profile, const struct report_option
 		branches_print(profile, options, to);
 		return;
 	}
+	tasks_print(profile, options->limit, to);
 	blame_print(profile, options->limit, to);
 	print_waiting(profile, options->limit, to);
 	outliers_print_waits(profile, options->limit, to);
@@ -310,6 +310,7 @@ void report_print_text(const struct profile *profile, const struct report_option
 
 void report_print_summary(const struct profile *profile, uint32_t notes_shown, FILE *to)
 {
+	tasks_print(profile, SUMMARY_ROWS, to);
 	blame_print(profile, SUMMARY_ROWS, to);
 	print_waiting(profile, SUMMARY_ROWS, to);
 	if (profile->settings.mode != PROFD__V1__MODE__MODE_WALL) {

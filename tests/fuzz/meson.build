@@ -3,6 +3,7 @@
 # and a dictionary NAME.dict.
 fuzzers = {
   'archive': 3000,
+  'asyncio_tasks': 1000,
   'code_lists': 30000,
   'confinement': 30000,
   'control_request': 30000,
@@ -10,6 +11,7 @@ fuzzers = {
   'cpu_list': 5000,
   'crash_report': 2000,
   'elf_image': 250,
+  'goroutines': 1000,
   'history_folder': 1000,
   'hotspot_memory': 5000,
   'instructions': 20000,
@@ -26,6 +28,7 @@ fuzzers = {
 
 foreach name, runs : fuzzers
   program = executable(name, name + '.c', dependencies: daemon, link_args: '-fsanitize=fuzzer',
+    c_args: '-DWORKLOADS="@0@"'.format(meson.project_source_root() / 'tests/workloads'),
     build_by_default: false)
   test('fuzz_' + name, find_program('run.sh'), timeout: 180,
     args: [program, '-seed=1', '-runs=@0@'.format(runs), '-verbosity=0'])

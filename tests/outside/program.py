@@ -31,6 +31,8 @@ class Program:
     agent_note: str = ""
     # Whether some process crashes. There must be a report then, and only then.
     crashes: bool = False
+    # Whether goroutines or asyncio tasks of that process wait for some 50 ms.
+    has_tasks: bool = False
     # False for a program that races against the clock.
     side_by_side: bool = True
     # A run that takes longer has hung.

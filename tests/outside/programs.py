@@ -110,6 +110,14 @@ PROGRAMS = [
     python_tests("posix", "fork1", "wait4", "fcntl", "resource", "mmap", "pty", full=True),
     python_tests("ctypes", full=True),
 
+    # With tasks that are read while they change.
+    Program("asyncio", lambda: [PYTHON, "-m", "unittest", "-v", "test.test_asyncio.test_queues",
+                                "test.test_asyncio.test_server"], "python3", "(?m)^OK",
+            varying=[r" in [\d.]+s$", r"^Executing <.* took [\d.]+ seconds\n"], has_tasks=True),
+    Program("gofmt", tool("gofmt", "-l", "/usr/share/go-1.19/src/cmd/gofmt/testdata/import.input",
+                          "/usr/share/go-1.19/src/net/http"), "gofmt", "import.input",
+            has_tasks=True),
+
     # Under seccomp filters.
     Program("sshd", sshd, "ssh|sshd", r"Permission denied \(publickey", status=255,
             as_user=True),

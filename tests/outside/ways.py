@@ -47,6 +47,13 @@ def _assert_samples(program: Program, folder: Path) -> None:
     _assert_some("samples", read_profile(folder / RECORDING).samples, program)
 
 
+def _assert_samples_and_tasks(program: Program, folder: Path) -> None:
+    samples = read_profile(folder / RECORDING).samples
+    _assert_some("samples", [each for each in samples if not each.task_count], program)
+    if program.has_tasks:
+        _assert_some("tasks", [each for each in samples if each.task_count], program)
+
+
 def _assert_events(program: Program, folder: Path) -> None:
     profile = read_profile(folder / RECORDING)
     if program.agent_note:
@@ -81,7 +88,7 @@ class Way:
 ALONE = Way("alone")
 WAYS = [
     Way("record", [], afterwards=_assert_samples),
-    Way("wall", ["--mode", "wall"], afterwards=_assert_samples),
+    Way("wall", ["--mode", "wall", "--tasks"], afterwards=_assert_samples_and_tasks),
     Way("events", ["-e", "all"], afterwards=_assert_events),
     Way("crash-dir", ["--crash-dir", f"../{CRASHES}"], while_running=_is_armed,
         afterwards=_assert_reports),

@@ -26,7 +26,9 @@ def parse_report(text: str) -> Any:
     # The validator needs a millisecond for each frame.
     threads = [thread | {"frames": thread["frames"][:_FRAMES_CHECKED]}
                for thread in report["threads"][:8]]
-    _VALIDATOR.validate(report | {"threads": threads})
+    tasks = [group | {"frames": group["frames"][:4], "members": group["members"][:4]}
+             for group in report.get("tasks", [])[:16]]
+    _VALIDATOR.validate(report | {"threads": threads, "tasks": tasks})
     return report
 
 

@@ -117,6 +117,8 @@ class Sample(WithStack):
     span: str
     registers: dict[str, int]
     gil: str
+    # How many goroutines or asyncio tasks it stands for; 0 for a thread's.
+    task_count: int = 0
 
     def __repr__(self) -> str:
         return f"<thread {self.thread.tid} at {self.time}: ...{list(self.stack[-3:])}>"
@@ -244,6 +246,7 @@ class _Reader:
 
         names = list(self.profile.header.settings.register_names)
         values = iter(batch.registers)
+        task_counts = iter(column(batch.task_counts))
         for time, thread, stack, weight, count, ip, sp, fp, cpu, state, call, labels, gil in zip(
                 sums(batch.time_deltas), batch.threads, column(batch.stacks),
                 column(batch.weights), column(batch.counts), sums(batch.ip_deltas),
@@ -255,7 +258,7 @@ class _Reader:
                 self.stacks[stack], weight, count, ip, sp, fp, cpu - 1 if cpu else None,
                 enum_name("ThreadState", state), self.strings[call], self.label_sets[labels],
                 self.spans[labels], {name: next(values, 0) for name in names},
-                enum_name("GilState", gil)))
+                enum_name("GilState", gil), task_count=next(task_counts)))
 
     def _column(self, kind: str, column: Any) -> list[Any]:
         sums = [total % 2**64 for total in itertools.accumulate(column.deltas)]

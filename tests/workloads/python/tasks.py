@@ -110,7 +110,9 @@ async def park_each_kind():
     woken.set_result(0)
     kept.append(asyncio.create_task(sleeper(), name="new"))
 
-    others = asyncio.all_tasks() - {asyncio.current_task()} | asyncio.all_tasks(other)
+    # From 3.14, tasks that are written in Python are in a list of their own.
+    in_python = getattr(asyncio.tasks, "_py_all_tasks", set)()
+    others = asyncio.all_tasks() - {asyncio.current_task()} | asyncio.all_tasks(other) | in_python
     print(json.dumps({"chains": {id(task): chain_of(task.get_coro()) for task in others},
                       "addresses": [id(each) for task in others for each in (task, task.get_coro())]
                       }))
