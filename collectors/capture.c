@@ -78,7 +78,7 @@ void capture_start(struct capture *capture, uint64_t time)
 	capture->may_drain_early = true;
 	if (capture->options->reads_tasks && capture->options->mode == SAMPLE_WALL_TIME)
 		capture->tasks = task_sampler_new(capture);
-	if (capture->options->expects_engines)
+	if (capture->options->expected_engines)
 		engine_store_expect(capture->stacks.engines);
 	tick_engines(capture, time);
 }

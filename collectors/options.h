@@ -20,8 +20,8 @@ struct sampling_options {
 	bool frame_pointers_only;
 	/* In wall mode, also the goroutines and asyncio tasks that no thread is running. */
 	bool reads_tasks;
-	/* A Java or a Node.js is likely to run. */
-	bool expects_engines;
+	/* An engine_set: those that are likely to run. */
+	uint32_t expected_engines;
 	/* Without it, a sample may have only ip, sp and fp. */
 	bool keeps_registers;
 	/* It feeds the service's history. */

@@ -9,21 +9,21 @@
  * that it is read. Its frames are those of its parent's thread. */
 #define LONGEST_WAY_TO_EXEC SECOND
 
-static bool may_hold_engine(const char *path)
+static engine_set engine_of_name(const char *path)
 {
 	const struct managed_reader *reader = runtime_reader_of_name(path);
-	return reader && reader->engine;
+	return reader && reader->engine ? 1u << reader->kind : 0;
 }
 
-bool engine_seems_in_scope(const struct scope *scope)
+engine_set engines_in_scope(const struct scope *scope)
 {
+	engine_set found = 0;
 	for (unsigned i = 0; !scope->starts_at_exec && i < scope->pid_count; i++) {
 		g_autofree char *maps = procfs_read(NULL, "%d/maps", scope->pids[i]);
 		for (struct maps_reader each = { .rest = maps }; maps_reader_next(&each);)
-			if (may_hold_engine(each.file.path))
-				return true;
+			found |= engine_of_name(each.file.path);
 	}
-	return false;
+	return found;
 }
 
 static struct engine *find_own(struct stack_context *context, struct process *process)
@@ -34,7 +34,7 @@ static struct engine *find_own(struct stack_context *context, struct process *pr
 	process->mappings_at_engine_search = space->mappings->len;
 	for (guint i = 0; !process->engine && i < space->mappings->len; i++)
 		if (!address_space_at(space, i)->has_no_runtime &&
-		    may_hold_engine(address_space_at(space, i)->file.path))
+		    engine_of_name(address_space_at(space, i)->file.path))
 			managed_stack_meet_mapping(context, process, i);
 	return process->engine;
 }
@@ -50,33 +50,35 @@ struct engine *engine_stack_find(struct stack_context *context, struct process *
 	return parent && parent->engine && parent->engine->file == own->file ? parent->engine : own;
 }
 
-/* A library may have been loaded where the engine's code was expected. */
-static enum walk_end check_address(const struct engine_stack *walk, uint64_t address)
+void engine_stack_prepare(struct stack_context *context, const struct scope *scope)
 {
-	struct frame frame;
-	if (!process_locate(walk->thread->process, (struct process_address){ address }, &frame))
-		return WALK_NO_MAPPING;
-	if (engine_may_own(walk->engine, &frame))
-		return WALK_GOES_ON;
-	engine_update_code(walk->engine);
-	return WALK_NO_RULE;
+	g_autoptr(GPtrArray) processes = process_table_list(context->processes);
+	for (guint i = 0; i < processes->len; i++) {
+		struct engine *engine = find_own(context, processes->pdata[i]);
+		if (engine && scope->kind == SCOPE_PROCESSES)
+			engine_is_ready(engine);
+	}
 }
 
 enum walk_end engine_stack_name(const struct engine_stack *walk, const struct engine_frame *raw,
 				uint64_t address, struct frame *frame)
 {
-	enum walk_end end = walk->engine && engine_is_ready(walk->engine)
-				    ? check_address(walk, address)
-				    : WALK_NO_RULE;
-	if (end)
-		return end;
-	if (raw->identity) {
-		*frame = engine_name(walk->engine, raw);
-		return WALK_GOES_ON;
+	const struct thread_capture *thread = walk->thread;
+	struct process_address where = { address };
+	if (!walk->engine || !engine_is_ready(walk->engine))
+		return WALK_NO_RULE;
+	if (raw->identity ? !process_locate(thread->process, where, frame)
+			  : !walk->locate(walk->locate_data, where, frame))
+		return WALK_NO_MAPPING;
+	/* A library may have been loaded where the engine's code was expected. */
+	if (!engine_may_own(walk->engine, frame)) {
+		engine_update_code(walk->engine);
+		return WALK_NO_RULE;
 	}
-	return walk->locate(walk->locate_data, (struct process_address){ address }, frame)
-		       ? WALK_GOES_ON
-		       : WALK_NO_MAPPING;
+	if (raw->identity)
+		*frame = engine_name(walk->engine, raw,
+				     thread->is_still ? CAPTURED_NOW : thread->time);
+	return WALK_GOES_ON;
 }
 
 static enum walk_end end_of_run(enum engine_step step)

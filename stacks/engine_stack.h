@@ -4,8 +4,12 @@
 #include "stacks/runtimes/engine/store.h"
 #include "stacks/stack_build.h"
 
-/* Whether one of the pids that @scope names has a file with an engine's usual name. */
-bool engine_seems_in_scope(const struct scope *scope);
+/* The engines whose usual files are mapped by the pids that @scope names. */
+engine_set engines_in_scope(const struct scope *scope);
+
+/* Finds the engines of the known processes. Call it before the first sample: a walk that comes late
+ * needs to know how things stood before. Of a whole host or cgroup, it reads no memory yet. */
+void engine_stack_prepare(struct stack_context *context, const struct scope *scope);
 
 /* The engine that reads @process's stack of @time; or NULL. It is looked for among the files that
  * have an engine's usual names, before any stack has passed through it. */

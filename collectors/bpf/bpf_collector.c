@@ -169,7 +169,7 @@ int bpf_collector_open_for_engines(const struct collector *collector, bool wants
 	if (collector->type != &bpf_collector_type)
 		return -1;
 	struct sampler *sampler = ((const struct bpf_collector *)collector)->sampler;
-	sampler_add_engines(sampler);
+	sampler_add_engines(sampler, ALL_ENGINES);
 	errno = EAGAIN;
 	return sampler->late_load ? -1
 				  : dup(wants_table ? sampler->uploaded_engines_descriptor

@@ -26,10 +26,11 @@ static __always_inline bool engine_read_stack(struct engine_source *source, uint
 #include "stacks/runtimes/hotspot/step.h"
 #include "stacks/runtimes/v8/step.h"
 
-static __always_inline enum engine_step step_of_kind(struct engine_walk *walk,
-						     struct engine_source *source)
+static __always_inline enum engine_step
+step_of_kind(struct engine_walk *walk, struct engine_source *source, engine_set engines)
 {
-	if (walk->instance.kind == RUNTIME_HOTSPOT)
+	if (engines == ALL_ENGINES ? walk->instance.kind == RUNTIME_HOTSPOT
+				   : engines == 1u << RUNTIME_HOTSPOT)
 		return hotspot_step(walk, source);
 	return v8_step(walk, source);
 }
@@ -45,7 +46,8 @@ static __always_inline struct engine_walker *engine_walker_of(uint32_t index)
 }
 
 /* With each look at the process's tables. */
-static __always_inline void update_engine(const struct walk *native, uint32_t index)
+static __always_inline void update_engine(const struct walk *native, uint32_t index,
+					  engine_set engines)
 {
 	struct engine_walker *engine = engine_walker_of(index);
 	struct uploaded_engine *uploaded =
@@ -54,7 +56,8 @@ static __always_inline void update_engine(const struct walk *native, uint32_t in
 	if (uploaded && !uploaded->program)
 		uploaded->program = program;
 	native->walker->has_engine = false;
-	if (!engine || !uploaded || uploaded->program != program)
+	if (!engine || !uploaded || uploaded->program != program ||
+	    !(engines >> uploaded->instance.kind % RUNTIME_KINDS & 1))
 		return;
 	native->walker->has_engine = true;
 	struct engine_walk *walk = &engine->walk;
@@ -101,13 +104,14 @@ __noinline int begin_turn(struct walker *walker, struct engine_walker *engine)
 }
 
 /* Where a step fails, the host tries it again. */
-static __always_inline long take_turn(struct mixed_walk *mixed, bool is_poll)
+static __always_inline long take_turn(struct mixed_walk *mixed, bool is_poll, engine_set engines)
 {
 	struct walker *walker = mixed->native.walker;
 	struct engine_walk *walk = &mixed->engine->walk;
 	enum engine_step step = ENGINE_FOREIGN;
 	if (begin_turn(walker, mixed->engine))
-		step = step_of_kind(walk, &(struct engine_source){ &mixed->native, is_poll });
+		step = step_of_kind(walk, &(struct engine_source){ &mixed->native, is_poll },
+				    engines);
 	if (step == ENGINE_GOES_ON)
 		return ++walk->turn >= MOST_ENGINE_TURNS;
 	if (step == ENGINE_STEPPED) {
@@ -123,12 +127,22 @@ static __always_inline long take_turn(struct mixed_walk *mixed, bool is_poll)
 
 static long take_turn_in_interrupt(uint32_t index, struct mixed_walk *mixed)
 {
-	return take_turn(mixed, false);
+	return take_turn(mixed, false, ALL_ENGINES);
 }
 
 static long take_turn_in_poll(uint32_t index, struct mixed_walk *mixed)
 {
-	return take_turn(mixed, true);
+	return take_turn(mixed, true, ALL_ENGINES);
+}
+
+static long take_turn_in_hotspot(uint32_t index, struct mixed_walk *mixed)
+{
+	return take_turn(mixed, false, 1u << RUNTIME_HOTSPOT);
+}
+
+static long take_turn_in_v8(uint32_t index, struct mixed_walk *mixed)
+{
+	return take_turn(mixed, false, 1u << RUNTIME_V8);
 }
 
 static __always_inline void send_engine_frames(struct walker *walker, struct engine_walker *engine)
@@ -144,8 +158,9 @@ static __always_inline void send_engine_frames(struct walker *walker, struct eng
 	walker->unchecked_bytes += size;
 }
 
-/* After begin_native_walk(). */
-static __always_inline void walk_with_engine(struct walk *native, uint32_t index, bool is_poll)
+/* After begin_native_walk(). @engines is a constant, and ALL_ENGINES for a poll. */
+static __always_inline void walk_with_engine(struct walk *native, uint32_t index, bool is_poll,
+					     engine_set engines)
 {
 	struct walker *walker = native->walker;
 	struct engine_walker *engine = engine_walker_of(index);
@@ -160,7 +175,10 @@ static __always_inline void walk_with_engine(struct walk *native, uint32_t index
 		engine->walk.thread_pointer = task_thread_pointer(native->task);
 	}
 	bpf_loop(USUAL_ENGINE_TURNS * settings.max_depth + MOST_ENGINE_TURNS,
-		 is_poll ? take_turn_in_poll : take_turn_in_interrupt,
+		 is_poll		       ? take_turn_in_poll
+		 : engines == ALL_ENGINES      ? take_turn_in_interrupt
+		 : engines == 1u << RUNTIME_V8 ? take_turn_in_v8
+					       : take_turn_in_hotspot,
 		 &(struct mixed_walk){ *native, engine }, 0);
 	send_engine_frames(walker, engine);
 }

@@ -33,13 +33,7 @@ struct engine_records *engine_records_new(struct capture *capture, struct sample
 		.held = held_records_new(),
 	};
 	process_table_watch(capture->processes, &records->watcher);
-	g_autoptr(GPtrArray) processes = process_table_list(capture->processes);
-	for (guint i = 0; i < processes->len; i++) {
-		struct engine *engine =
-			engine_stack_find(&capture->stacks, processes->pdata[i], CAPTURED_NOW);
-		if (engine && capture->options->scope.kind == SCOPE_PROCESSES)
-			engine_is_ready(engine);
-	}
+	engine_stack_prepare(&capture->stacks, &capture->options->scope);
 	engine_records_publish(records);
 	return records;
 }
@@ -85,7 +79,7 @@ void engine_records_publish(struct engine_records *records)
 		if (records->capture->options->frame_pointers_only && engine_is_ready(engine))
 			engine_update_code(engine);
 		if (engine->layout != LAYOUT_UNKNOWN)
-			sampler_add_engines(records->sampler);
+			sampler_add_engines(records->sampler, 1u << engine->file->reader->kind);
 		int table = records->sampler->uploaded_engines_descriptor;
 		void *version = GUINT_TO_POINTER(engine->version);
 		if (table < 0 || process->has_ended ||

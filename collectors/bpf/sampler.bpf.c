@@ -2,7 +2,7 @@
 /* The BPF programs: a sample at each timer tick, the fork hook, a poll of each thread, a
  * listing of those that need one, the hooks of wakes.bpf.h, and the loader's search for attach
  * points. The sample and the poll each come with and without the steps of engines, which take long
- * to verify. */
+ * to verify; the sample also with those of each engine alone. */
 #include <linux/bpf_perf_event.h>
 
 #include "collectors/bpf/changed_threads.bpf.h"
@@ -13,19 +13,19 @@
 #define KERNEL_STACK_SIZE (DEEPEST_KERNEL_STACK * sizeof(uint64_t))
 
 static __always_inline void walk_user_stack(struct walk *walk, uint32_t index, bool is_poll,
-					    bool with_engines)
+					    engine_set engines)
 {
 	struct walker *walker = walk->walker;
 	bool has_tables = tables_are_fresh(walker, walk->task);
 	if (!has_tables) {
 		update_runtime(walk, index, is_poll);
-		if (with_engines)
-			update_engine(walk, index);
+		if (engines)
+			update_engine(walk, index, engines);
 		has_tables = settings.frame_pointers_only || find_tables(walker, walk->task);
 	}
 	begin_native_walk(walker, has_tables);
-	if (has_tables && with_engines)
-		walk_with_engine(walk, index, is_poll);
+	if (has_tables && engines)
+		walk_with_engine(walk, index, is_poll, engines);
 	else if (has_tables)
 		walk_native_frames(walk, is_poll);
 	take_managed_frames(walk, index, is_poll);
@@ -37,13 +37,13 @@ static __always_inline bool is_one_shot(const struct bpf_perf_event_data *contex
 	return context->sample_period == ONE_SHOT_PERIOD;
 }
 
-static __always_inline void take_sample(struct bpf_perf_event_data *context, bool with_engines)
+static __always_inline void take_sample(struct bpf_perf_event_data *context, engine_set engines)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	uint32_t pid = task_pid(task), cpu = bpf_get_smp_processor_id();
 	if (!is_target(task, pid))
 		return;
-	if (!with_engines)
+	if (engines != ALL_ENGINES)
 		bpf_tail_call(context, &successors, 0);
 	struct walker *walker = bpf_map_lookup_elem(&walkers, &cpu);
 	if (!walker)
@@ -64,7 +64,7 @@ static __always_inline void take_sample(struct bpf_perf_event_data *context, boo
 		start_at_entry(walker, task);
 	}
 	if (!(record->flags & RECORD_KERNEL_ONLY))
-		walk_user_stack(&walk, cpu, false, with_engines);
+		walk_user_stack(&walk, cpu, false, engines);
 
 	if (record->end == WALK_GOES_ON || settings.keeps_registers) {
 		read_registers(walker, task);
@@ -81,14 +81,28 @@ static __always_inline void take_sample(struct bpf_perf_event_data *context, boo
 SEC("perf_event")
 int on_timer(struct bpf_perf_event_data *context)
 {
-	take_sample(context, false);
+	take_sample(context, 0);
+	return is_one_shot(context);
+}
+
+SEC("perf_event")
+int on_timer_java(struct bpf_perf_event_data *context)
+{
+	take_sample(context, 1u << RUNTIME_HOTSPOT);
+	return is_one_shot(context);
+}
+
+SEC("perf_event")
+int on_timer_v8(struct bpf_perf_event_data *context)
+{
+	take_sample(context, 1u << RUNTIME_V8);
 	return is_one_shot(context);
 }
 
 SEC("perf_event")
 int on_timer_engine(struct bpf_perf_event_data *context)
 {
-	take_sample(context, true);
+	take_sample(context, ALL_ENGINES);
 	return is_one_shot(context);
 }
 
@@ -99,14 +113,14 @@ int on_fork(struct task_struct **arguments)
 	return 0;
 }
 
-static __always_inline void walk_waiting(struct walk *walk, bool with_engines)
+static __always_inline void walk_waiting(struct walk *walk, engine_set engines)
 {
 	struct walker *walker = walk->walker;
 	keep_kernel_frames(walker,
 			   bpf_get_task_stack(walk->task, walker->addresses, KERNEL_STACK_SIZE, 0));
 	start_at_entry(walker, walk->task);
 	if (!(walker->record.flags & RECORD_KERNEL_ONLY))
-		walk_user_stack(walk, settings.poll_walker, true, with_engines);
+		walk_user_stack(walk, settings.poll_walker, true, engines);
 }
 
 /* A poll's output has a 0 for each thread that has changed, and its CPU plus 1 if it runs. */
@@ -116,7 +130,7 @@ static __always_inline void tell_host(struct bpf_iter__task *context, uint16_t w
 }
 
 /* Says nothing of a thread that still waits where the last poll found it. */
-static __always_inline int take_poll(struct bpf_iter__task *context, bool with_engines)
+static __always_inline int take_poll(struct bpf_iter__task *context, engine_set engines)
 {
 	struct task_struct *task = context->task;
 	if (!task)
@@ -148,7 +162,7 @@ static __always_inline int take_poll(struct bpf_iter__task *context, bool with_e
 	if (!is_on_cpu(task)) {
 		if (state)
 			mark_wait(task->pid, mark, walker->record.time);
-		walk_waiting(&walk, with_engines);
+		walk_waiting(&walk, engines);
 		enum sending sending = send_in_detail(&walk, true, true, switches);
 		if (sending == SENT)
 			*last_mark = mark;
@@ -164,13 +178,13 @@ static __always_inline int take_poll(struct bpf_iter__task *context, bool with_e
 SEC("iter.s/task")
 int on_poll(struct bpf_iter__task *context)
 {
-	return take_poll(context, false);
+	return take_poll(context, 0);
 }
 
 SEC("iter.s/task")
 int on_poll_engine(struct bpf_iter__task *context)
 {
-	return take_poll(context, true);
+	return take_poll(context, ALL_ENGINES);
 }
 
 SEC("iter/task")

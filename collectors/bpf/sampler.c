@@ -201,12 +201,56 @@ static gboolean attach_timers(struct sampler *sampler, GError **error)
 	return TRUE;
 }
 
-/* A verifier that refuses the steps of engines leaves those to the host. -1 then. */
-static int load_with_engines(struct sampler *sampler, enum sampler_program program)
+/* The loading of the programs with the steps of some engines. */
+struct engine_load {
+	struct loader *loader;
+	engine_set engines;
+	bool has_polls;
+	/* -1 for one that the verifier refuses, which leaves its steps to the host. */
+	int timer_program, poll_program;
+	/* For a load on a thread of its own. */
+	pthread_t thread;
+	atomic_bool is_done;
+};
+
+static void *load_engines(void *data)
 {
-	int descriptor = loader_load(sampler->loader, program);
-	sampler->lacks_engines |= descriptor < 0;
-	return descriptor;
+	static const enum sampler_program timers[] = {
+		[1u << RUNTIME_HOTSPOT] = ON_TIMER_JAVA_PROGRAM,
+		[1u << RUNTIME_V8] = ON_TIMER_V8_PROGRAM,
+		[ALL_ENGINES] = ON_TIMER_ENGINE_PROGRAM,
+	};
+	struct engine_load *load = data;
+	load->timer_program = loader_load(load->loader, timers[load->engines]);
+	load->poll_program =
+		load->has_polls ? loader_load(load->loader, ON_POLL_ENGINE_PROGRAM) : -1;
+	load->is_done = true;
+	return NULL;
+}
+
+/* Takes @descriptor, unless it is -1. */
+static void replace(int *kept, int descriptor)
+{
+	if (descriptor < 0)
+		return;
+	descriptor_close(kept);
+	*kept = descriptor;
+}
+
+static void use_engines(struct sampler *sampler, struct engine_load *load)
+{
+	sampler->engines = load->engines;
+	sampler->lacks_engines =
+		load->timer_program < 0 || (load->has_polls && load->poll_program < 0);
+	if (sampler->timer_program < 0)
+		sampler->timer_program = g_steal_fd(&load->timer_program);
+	else
+		bpf_map_update_elem(sampler->successors_descriptor, &(uint32_t){ 0 },
+				    &load->timer_program, BPF_ANY);
+	descriptor_close(&load->timer_program);
+	replace(&sampler->poll_program, load->poll_program);
+	replace(&sampler->uploaded_engines_descriptor,
+		loader_copy_map(load->loader, UPLOADED_ENGINES_MAP));
 }
 
 static gboolean start_programs(struct sampler *sampler, const struct sampling_options *options,
@@ -214,11 +258,15 @@ static gboolean start_programs(struct sampler *sampler, const struct sampling_op
 {
 	struct loader *loader = sampler->loader = loader_new();
 	configure(sampler, loader, options);
-	bool with_engines = options->expects_engines || engine_seems_in_scope(&options->scope);
-	if (with_engines)
-		sampler->timer_program = load_with_engines(sampler, ON_TIMER_ENGINE_PROGRAM);
-	if (with_engines && options->mode == SAMPLE_WALL_TIME)
-		sampler->poll_program = load_with_engines(sampler, ON_POLL_ENGINE_PROGRAM);
+	struct engine_load first = { loader,
+				     options->expected_engines | engines_in_scope(&options->scope),
+				     .has_polls = options->mode == SAMPLE_WALL_TIME };
+	if (first.engines) {
+		/* A poll has all steps or none, and shares its tables with the timer. */
+		first.engines = first.has_polls ? ALL_ENGINES : first.engines;
+		load_engines(&first);
+		use_engines(sampler, &first);
+	}
 	if (!load(loader, ON_TIMER_PROGRAM, &sampler->timer_program, error) ||
 	    !share(loader, BSS_MAP, &sampler->lost_samples, error) ||
 	    !share(loader, RULE_SLOTS_MAP, &sampler->rule_slots, error) ||
@@ -238,11 +286,8 @@ static gboolean start_programs(struct sampler *sampler, const struct sampling_op
 	sampler->uploaded_processes_descriptor = loader_copy_map(loader, UPLOADED_PROCESSES_MAP);
 	sampler->runtime_hints_descriptor = loader_copy_map(loader, RUNTIME_HINTS_MAP);
 	sampler->successors_descriptor = loader_copy_map(loader, SUCCESSORS_MAP);
-	if (with_engines) {
-		sampler->uploaded_engines_descriptor =
-			loader_copy_map(loader, UPLOADED_ENGINES_MAP);
+	if (sampler->engines == ALL_ENGINES)
 		g_clear_pointer(&sampler->loader, loader_free);
-	}
 	return TRUE;
 }
 
@@ -282,68 +327,39 @@ int sampler_open_timer(const struct sampler *sampler, int cpu, bool is_one_shot)
 	return -1;
 }
 
-struct late_load {
-	pthread_t thread;
-	struct loader *loader;
-	bool has_polls;
-	int timer_program, poll_program;
-	atomic_bool is_done;
-};
-
-static void *load_engines(void *data)
-{
-	struct late_load *late = data;
-	late->timer_program = loader_load(late->loader, ON_TIMER_ENGINE_PROGRAM);
-	late->poll_program =
-		late->has_polls ? loader_load(late->loader, ON_POLL_ENGINE_PROGRAM) : -1;
-	late->is_done = true;
-	return NULL;
-}
-
 static void end_loading(struct sampler *sampler)
 {
-	g_autofree struct late_load *late = g_steal_pointer(&sampler->late_load);
+	g_autofree struct engine_load *late = g_steal_pointer(&sampler->late_load);
 	if (late) {
 		pthread_join(late->thread, NULL);
-		sampler->lacks_engines =
-			late->timer_program < 0 || (late->has_polls && late->poll_program < 0);
-		bpf_map_update_elem(sampler->successors_descriptor, &(uint32_t){ 0 },
-				    &late->timer_program, BPF_ANY);
-		descriptor_close(&late->timer_program);
-		sampler->uploaded_engines_descriptor =
-			loader_copy_map(sampler->loader, UPLOADED_ENGINES_MAP);
-	}
-	if (late && late->poll_program >= 0) {
-		descriptor_close(&sampler->poll_program);
-		sampler->poll_program = late->poll_program;
+		use_engines(sampler, late);
 	}
 	g_clear_pointer(&sampler->loader, loader_free);
 }
 
+/* The broker does the load below for a worker. */
 static void take_engines_from_broker(struct sampler *sampler)
 {
-	sampler->uploaded_engines_descriptor = broker_open_by_id(BROKER_ENGINE_TABLE, 0);
-	sampler->awaits_broker = sampler->uploaded_engines_descriptor < 0 && errno == EAGAIN;
-	int program = sampler->uploaded_engines_descriptor >= 0 && sampler->poll_program >= 0
-			      ? broker_open_by_id(BROKER_POLL_PROGRAM, 0)
-			      : -1;
-	if (program < 0)
-		return;
-	descriptor_close(&sampler->poll_program);
-	sampler->poll_program = program;
+	int table = broker_open_by_id(BROKER_ENGINE_TABLE, 0);
+	sampler->awaits_broker = table < 0 && errno == EAGAIN;
+	replace(&sampler->uploaded_engines_descriptor, table);
+	if (table >= 0 && sampler->poll_program >= 0)
+		replace(&sampler->poll_program, broker_open_by_id(BROKER_POLL_PROGRAM, 0));
 }
 
-void sampler_add_engines(struct sampler *sampler)
+void sampler_add_engines(struct sampler *sampler, engine_set engines)
 {
-	if (sampler->awaits_broker)
-		take_engines_from_broker(sampler);
 	if (sampler->late_load && sampler->late_load->is_done)
 		end_loading(sampler);
+	if (!(engines & ~sampler->engines))
+		return;
+	if (sampler->awaits_broker)
+		take_engines_from_broker(sampler);
 	if (sampler->late_load || !sampler->loader)
 		return;
-	struct late_load *late = sampler->late_load = g_new0(struct late_load, 1);
-	late->loader = sampler->loader;
-	late->has_polls = sampler->poll_program >= 0;
+	struct engine_load *late = sampler->late_load = g_new(struct engine_load, 1);
+	*late = (struct engine_load){ sampler->loader, ALL_ENGINES,
+				      .has_polls = sampler->poll_program >= 0 };
 	late->thread = quiet_thread_start("bpf-loader", load_engines, late);
 }
 

@@ -4,6 +4,7 @@
 #include <glib.h>
 
 #include "collectors/options.h"
+#include "stacks/runtimes/engine/walk.h"
 
 /* A map's memory, shared with the programs. */
 struct shared_words {
@@ -23,7 +24,7 @@ typedef struct sampler {
 	int successors_descriptor;
 	/* NULL once nothing more is to be loaded; the second also before that has begun. */
 	struct loader *loader;
-	struct late_load *late_load;
+	struct engine_load *late_load;
 	/* The loader has stayed with the service's broker, which has yet to use it. */
 	bool awaits_broker;
 
@@ -31,6 +32,8 @@ typedef struct sampler {
 	int ring_descriptor, uploaded_processes_descriptor, runtime_hints_descriptor;
 	/* -1 until the programs with the steps of engines are in use. */
 	int uploaded_engines_descriptor;
+	/* Those whose steps the programs have, or that the kernel has refused. */
+	engine_set engines;
 	/* The kernel has refused one of those programs. */
 	bool lacks_engines;
 	uint32_t ring_size;
@@ -44,10 +47,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(sampler, sampler_free)
 /* A further timer that runs the program, disabled; or -1 with errno set. */
 int sampler_open_timer(const struct sampler *sampler, int cpu, bool is_one_shot);
 
-/* Starts to load the programs with the steps of engines, on a thread; and puts them to use at a
- * later call. Until then, or if that fails, the host finishes the walks through an engine's code.
- */
-void sampler_add_engines(struct sampler *sampler);
+/* Unless the programs have the steps of @engines, starts to load those that have all, on a thread;
+ * and puts them to use at a later call. Until then, or if that fails, the host finishes the walks
+ * through such an engine's code. */
+void sampler_add_engines(struct sampler *sampler, engine_set engines);
 
 /* Leaves this process only what the other half needs. */
 void sampler_give_up_control(struct sampler *sampler);

@@ -13,6 +13,7 @@
 #include "collectors/time_accounting.h"
 #include "collectors/wall/poller.h"
 #include "collectors/wall/rounds.h"
+#include "stacks/engine_stack.h"
 
 #define SMALLEST_WANTED_RING ((size_t)1 << 20)
 #define SMALL_PROCESS_RING_SIZE ((size_t)256 << 10)
@@ -248,6 +249,7 @@ static void perf_start(struct collector *base, struct capture *capture)
 	if (collector->task_timers)
 		task_timers_start(collector->task_timers);
 	process_table_read_scope(capture->processes);
+	engine_stack_prepare(&capture->stacks, &capture->options->scope);
 	collector->start_time = clock_now();
 	if (collector->task_timers)
 		timer_period_check_frequency(capture, base->frequency);

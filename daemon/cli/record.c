@@ -42,7 +42,7 @@ static char **make_environment(struct recording_request *request, const char *ru
 	bool is_ready =
 		runtime_option_apply(runtime, &launch, &options->prepared_runtimes, error) &&
 		agent_environment_add(&launch, listening, error);
-	options->sampling.expects_engines = runtimes_have_engine(options->prepared_runtimes);
+	options->sampling.expected_engines = runtimes_engines(options->prepared_runtimes);
 	if (is_ready)
 		return launch.environment;
 	g_strfreev(launch.environment);

@@ -71,12 +71,13 @@ const struct managed_reader *runtime_reader(enum runtime_kind kind)
 	return NULL;
 }
 
-bool runtimes_have_engine(runtime_set set)
+uint32_t runtimes_engines(runtime_set set)
 {
+	uint32_t engines = 0;
 	for (int i = 0; runtimes[i]; i++)
 		if (set >> i & 1 && runtimes[i]->reader && runtimes[i]->reader->engine)
-			return true;
-	return false;
+			engines |= 1u << runtimes[i]->reader->kind;
+	return engines;
 }
 
 /* The words of a script's first line; none for another file. */

@@ -23,7 +23,8 @@ bool runtime_detect(struct image *image, struct runtime_file *file);
 const struct managed_reader *runtime_reader_of_name(const char *path);
 const struct managed_reader *runtime_reader(enum runtime_kind kind);
 
-bool runtimes_have_engine(runtime_set set);
+/* An engine_set. */
+uint32_t runtimes_engines(runtime_set set);
 
 /* Those that the command @words needs prepared, as far as can be told. */
 runtime_set runtimes_of_command(char **words);

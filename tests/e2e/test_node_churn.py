@@ -56,6 +56,25 @@ def test_no_frame_has_the_name_of_another_generation(sampler, node, flags, how):
     assert_complete(profile.samples, 0.9)
 
 
+@with_collectors(("bpf", 26), ("perf", 26))
+@pytest.mark.parametrize("fate", ["keep", "drop"])
+def test_isolates_on_one_thread_keep_their_own_names(sampler, node, fate):
+    add_on = build_workload("node/isolates.cc", "-O0", "-g0", "-std=c++20", "-shared", "-fPIC",
+                            f"-I{node.headers}")
+    profile, output = run_to_its_end(sampler, "record",
+                                     node.command("isolates.cjs", add_on, fate, 30))
+    starts = list(map(int, output.split()))
+
+    def is_true(sample):
+        name = f"g{100 + bisect.bisect(starts, sample.time) - 1}"
+        return all(place.file == f"{name}.js" and place.function in (name, f"(anonymous {name}.js:1)")
+                   for place in generated(sample))
+
+    wrong = [sample for sample in profile.samples if not is_true(sample)]
+    assert not wrong, describe_javascript(wrong)
+    assert len({places[0].file for sample in profile.samples if (places := generated(sample))}) > 5
+
+
 @with_collectors(("bpf", 18), ("perf", 26))
 @BOTH_WAYS
 def test_damaged_memory_invents_no_frame(sampler, node, how):

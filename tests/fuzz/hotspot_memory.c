@@ -41,7 +41,7 @@ static void add_frame(const struct engine_reader *reader, void *names,
 		      const struct engine_frame *frame, GString *stack)
 {
 	struct engine_site site = { 0 };
-	if (!reader->name(names, frame, &site))
+	if (!reader->name(names, frame, 1, &site))
 		return;
 	g_assert(site.count && site.count <= MOST_INLINED);
 	for (const struct source_line *line = site.lines; line < site.lines + site.count; line++)

@@ -334,7 +334,7 @@ static void scribble(struct fuzz_input *input, int most)
 static void name_frame(void *names, const struct engine_frame *frame, GString *stack)
 {
 	struct engine_site site = { 0 };
-	if (!frame->identity || !v8_name(names, frame, &site))
+	if (!frame->identity || !v8_name(names, frame, 0, &site))
 		return;
 	g_assert(site.count && site.count <= MOST_INLINED);
 	for (const struct source_line *line = site.lines; line < site.lines + site.count; line++) {

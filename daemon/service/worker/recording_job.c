@@ -210,7 +210,7 @@ static gboolean take_settings(struct shift *shift, const Profd__Worker__Job *job
 			.reads_tasks = start->tasks,
 			.tells_origins = start->label_origins,
 			.is_history = job->keeping != NULL,
-			.expects_engines = runtimes_have_engine(find_runtimes(start)),
+			.expected_engines = runtimes_engines(find_runtimes(start)),
 		},
 		.naming = {
 			.symbol_folders = (const char *const *)message_list(start->symbol_folders, start->n_symbol_folders),

@@ -200,18 +200,24 @@ enum engine_step engine_access_run(struct engine_access *access, struct engine_r
 				   struct target_memory *stack, struct stepped_frame *frames)
 {
 	enum engine_step step = take_steps(access, run, stack, frames);
-	if (run->is_late && run->count && reader_of(access)->review)
-		reader_of(access)->review(names_of(access), run->time, step, frames, run->count);
-	return step;
+	if (!run->is_late || !run->count || !reader_of(access)->review ||
+	    reader_of(access)->review(names_of(access), run->time, frames, run->count))
+		return step;
+	run->count = 1;
+	return ENGINE_LOST;
 }
 
 const struct engine_site *engine_access_name(struct engine_access *access,
-					     const struct engine_frame *frame)
+					     const struct engine_frame *frame, uint64_t time)
 {
 	const struct engine_reader *reader = reader_of(access);
 	struct engine_site *site = &access->commons->site;
-	memset(site, 0, sizeof(*site));
+	memset(site->lines, 0, site->count * sizeof(*site->lines));
+	site->count = 0;
 	site->source = NAME_FROM_RUNTIME;
-	forget_lines(access->commons);
-	return reader->name(names_of(access), frame, site) && site->count ? site : NULL;
+	site->facts = (struct site_facts){ 0 };
+	void *names = names_of(access);
+	if (time >= access->commons->generation_time)
+		forget_lines(access->commons);
+	return reader->name(names, frame, time, site) && site->count ? site : NULL;
 }

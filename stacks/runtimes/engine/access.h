@@ -55,6 +55,7 @@ struct engine_run {
 enum engine_step engine_access_run(struct engine_access *access, struct engine_run *run,
 				   struct target_memory *stack, struct stepped_frame *frames);
 
-/* NULL where @frame's objects are no longer what they were. Good until the next call. */
+/* NULL where @frame's objects are no longer what they were at @time, which is as in a run. Good
+ * until the next call. */
 const struct engine_site *engine_access_name(struct engine_access *access,
-					     const struct engine_frame *frame);
+					     const struct engine_frame *frame, uint64_t time);

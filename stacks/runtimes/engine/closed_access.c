@@ -17,6 +17,7 @@ struct engine_question {
 	/* Differs from the reader's where the process has gone on to another program. */
 	uint64_t load_offset;
 	struct engine_frame frame;
+	uint64_t time;
 };
 
 /* Follows the question, and the stack's bytes follow it. */
@@ -252,11 +253,12 @@ enum engine_step closed_access_run(struct closed_access *access, struct engine_r
 }
 
 const struct engine_site *closed_access_name(struct closed_access *access,
-					     const struct engine_frame *frame)
+					     const struct engine_frame *frame, uint64_t time)
 {
-	ssize_t size = ask(access, (struct engine_question){ ABOUT_SITE, .frame = *frame },
-			   (struct memory_range){ 0 }, access->messages->site.bytes,
-			   sizeof(access->messages->site.bytes));
+	ssize_t size =
+		ask(access, (struct engine_question){ ABOUT_SITE, .frame = *frame, .time = time },
+		    (struct memory_range){ 0 }, access->messages->site.bytes,
+		    sizeof(access->messages->site.bytes));
 	return size > 0 && engine_site_unpack(access->messages->site.bytes, size,
 					      &access->messages->site.unpacked)
 		       ? &access->messages->site.unpacked
@@ -308,6 +310,7 @@ size_t closed_access_answer(struct served_engine *engine, const void *question, 
 		return 0;
 	if (asked.subject == ABOUT_RUN)
 		return give_run(engine, rest, answer);
-	const struct engine_site *site = engine_access_name(engine->access, &asked.frame);
+	const struct engine_site *site =
+		engine_access_name(engine->access, &asked.frame, asked.time);
 	return site ? engine_site_pack(site, answer, READER_MESSAGE_SIZE) : 0;
 }

@@ -19,7 +19,7 @@ enum layout_search closed_access_find_layout(struct closed_access *access,
 enum engine_step closed_access_run(struct closed_access *access, struct engine_run *run,
 				   struct target_memory *stack, struct stepped_frame *frames);
 const struct engine_site *closed_access_name(struct closed_access *access,
-					     const struct engine_frame *frame);
+					     const struct engine_frame *frame, uint64_t time);
 
 /* The reader's side. */
 struct served_engine {

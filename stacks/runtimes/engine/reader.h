@@ -61,11 +61,12 @@ struct engine_reader {
 	void *(*names_new)(const struct engine_target *target,
 			   const struct engine_instance *instance);
 	void (*names_free)(void *names);
-	/* False unless the objects still have @frame's identity once all has been read. Each
-	 * identity, kind and position is asked for about once. @site starts empty. */
-	bool (*name)(void *names, const struct engine_frame *frame, struct engine_site *site);
+	/* False unless the objects still have @frame's identity once all has been read. Each site
+	 * is asked for about once. The frame was on a stack at @time (UINT64_MAX: it is now), and
+	 * the target's memory has kept nothing from before then. @site starts empty. */
+	bool (*name)(void *names, const struct engine_frame *frame, uint64_t time,
+		     struct engine_site *site);
 	/* May be NULL. After a late run, makes those frames unnameable whose code may have come
-	 * since the sample's @time. @end is what its last step has said. */
-	void (*review)(void *names, uint64_t time, enum engine_step end,
-		       struct stepped_frame *frames, uint32_t count);
+	 * since the sample's @time. False if nothing proves the callers of the first. */
+	bool (*review)(void *names, uint64_t time, struct stepped_frame *frames, uint32_t count);
 };

@@ -272,18 +272,19 @@ void engine_hurry(struct engine *engine)
 }
 
 static struct managed_function *name_anew(struct engine *engine, const struct engine_frame *raw,
-					  uint64_t key)
+					  uint64_t time, uint64_t key)
 {
 	struct engine_store *store = engine->store;
 	const struct managed_reader *reader = engine->file->reader;
-	uint64_t failure_key = identity_mix(identity_mix(key, raw->objects[0]),
-					    raw->objects[1] + (store->time >> RETRY_TIME_BITS));
+	uint64_t failure_key =
+		identity_mix(key, raw->objects[1] + (store->time >> RETRY_TIME_BITS));
 	struct managed_function *function = function_cache_find(&store->sites, failure_key);
 	if (function)
 		return function;
 	store->name_time = store->time;
-	const struct engine_site *site = engine->closed ? closed_access_name(engine->closed, raw)
-							: engine_access_name(engine->access, raw);
+	const struct engine_site *site = engine->closed
+						 ? closed_access_name(engine->closed, raw, time)
+						 : engine_access_name(engine->access, raw, time);
 	function = site ? managed_site_new(reader, site->lines, site->count, site->source,
 					   site->facts, store->seed)
 			: g_rc_box_acquire(
@@ -292,10 +293,11 @@ static struct managed_function *name_anew(struct engine *engine, const struct en
 	return function;
 }
 
-struct frame engine_name(struct engine *engine, const struct engine_frame *raw)
+struct frame engine_name(struct engine *engine, const struct engine_frame *raw, uint64_t time)
 {
-	uint64_t key = identity_mix(identity_mix(engine->salt, raw->identity),
-				    (uint64_t)raw->kind << 32 | raw->position);
+	uint64_t key = identity_mix(
+		identity_mix(identity_mix(engine->salt, raw->identity), raw->objects[0]),
+		(uint64_t)raw->kind << 32 | raw->position);
 	return managed_site_frame(function_cache_find(&engine->store->sites, key)
-					  ?: name_anew(engine, raw, key));
+					  ?: name_anew(engine, raw, time, key));
 }

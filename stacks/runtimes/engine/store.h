@@ -67,6 +67,6 @@ enum engine_step engine_run(struct engine *engine, struct engine_run *run,
 			    struct target_memory *stack, const struct stepped_frame **frames);
 /* A running thread has needed such a run, so the drains follow each other soon for a while. */
 void engine_hurry(struct engine *engine);
-/* For a frame with an identity. One that cannot be named gives the marker for missing frames.
- * The result borrows a function, which is good until the next tick. */
-struct frame engine_name(struct engine *engine, const struct engine_frame *raw);
+/* For a frame with an identity, and @time as in a run. One that cannot be named gives the marker
+ * for missing frames. The result borrows a function, which is good until the next tick. */
+struct frame engine_name(struct engine *engine, const struct engine_frame *raw, uint64_t time);

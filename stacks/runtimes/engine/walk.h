@@ -8,6 +8,10 @@
 
 #define ENGINE_LAYOUT_WORDS 64
 
+/* Has the bit of each engine's enum runtime_kind. */
+typedef uint32_t engine_set;
+#define ALL_ENGINES (1u << RUNTIME_HOTSPOT | 1u << RUNTIME_V8)
+
 /* An engine in one process. */
 struct engine_instance {
 	/* An enum runtime_kind; and the version, as its reader counts. */
@@ -17,9 +21,8 @@ struct engine_instance {
 };
 
 struct engine_frame {
-	/* With the position, it settles the frame's name for as long as the process lives, so it
-	 * must never recur for other code. 0: the frame is named by its address, as a native one.
-	 */
+	/* With the position and the first object, it settles the frame's name for as long as the
+	 * process lives. 0: the frame is named by its address, as a native one. */
 	uint64_t identity;
 	/* Where naming starts. By then they may have moved, or hold something else. */
 	uint64_t objects[2];

@@ -80,6 +80,28 @@ READER_INLINE uint64_t hotspot_mix_symbol(const struct hotspot_layout *layout,
 			    hotspot_read(source, symbol + layout->symbol_body + length - 8, 8));
 }
 
+/* The index of its name among the constants; or 0. */
+READER_INLINE uint16_t hotspot_source_file(const struct hotspot_layout *layout,
+					   struct engine_source *source, uint64_t pool,
+					   uint64_t holder)
+{
+	const struct hotspot_name_layout *names = &layout->names;
+	return hotspot_read(source,
+			    names->pool_source_file ? pool + names->pool_source_file
+						    : holder + names->class_source_file,
+			    2);
+}
+
+/* Once a class is unloaded, its metadata may stay intact while some of its Symbols are reused. */
+READER_INLINE uint64_t hotspot_mix_constant(const struct hotspot_layout *layout,
+					    struct engine_source *source, uint64_t hash,
+					    uint64_t pool, uint16_t index)
+{
+	uint64_t symbol = index ? hotspot_read(source, pool + layout->pool_size + index * 8, 8) : 0;
+	uint64_t head = symbol ? hotspot_read(source, symbol, 8) & layout->symbol_fixed_bits : 0;
+	return identity_mix(identity_mix(hash, symbol), head);
+}
+
 /* False unless a Method seems to lie at @address. */
 READER_INLINE bool hotspot_read_method(const struct hotspot_layout *layout,
 				       struct engine_source *source, uint64_t address,
@@ -97,15 +119,16 @@ READER_INLINE bool hotspot_read_method(const struct hotspot_layout *layout,
 	method->bytecodes = fixed + layout->const_size;
 	method->code_size = sizes.code_size;
 
-	uint64_t hash = identity_mix(identity_mix(address, fixed),
-				     (uint64_t)sizes.code_size << 16 | sizes.signature);
-	hash = identity_mix(hash,
-			    hotspot_read(source, pool + layout->pool_size + sizes.name * 8, 8));
+	uint64_t hash = identity_mix(identity_mix(address, fixed), sizes.code_size);
+	hash = hotspot_mix_constant(layout, source, hash, pool, sizes.name);
+	hash = hotspot_mix_constant(layout, source, hash, pool, sizes.signature);
 	struct {
 		uint64_t cache, holder;
 	} links;
 	engine_read(source, &links, sizeof(links), pool + layout->pool_cache);
 	method->pool_cache = links.cache;
+	hash = hotspot_mix_constant(layout, source, hash, pool,
+				    hotspot_source_file(layout, source, pool, links.holder));
 	hash = hotspot_mix_symbol(layout, source, hash,
 				  hotspot_read(source, links.holder + layout->class_name, 8));
 	method->identity = hash | 1;

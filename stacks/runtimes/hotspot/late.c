@@ -12,6 +12,7 @@
 /* Code that has run is freed only after another marking cycle; before Java 20, another sweep. */
 #define CYCLES_SYMBOL "_ZN9CodeCache9_gc_epochE"
 #define SWEEPS_SYMBOL "_ZN14NMethodSweeper11_traversalsE"
+#define FIRST_CYCLE 2
 #define MOST_COUNTERS 4096
 #define SEEN_BITS 13
 
@@ -23,10 +24,13 @@ struct counter {
 	uint64_t change_time;
 };
 
-struct late_walks {
+struct late_reads {
 	const struct hotspot *jvm;
 	struct counter classes, code;
-	uint64_t start_time, update_time;
+	/* Of the first and the last look at the classes. */
+	uint64_t start_time, look_time;
+	bool may_redefine;
+	uint64_t redefinition_look_time;
 	/* A later identity may take an earlier one's slot. */
 	struct seen {
 		uint64_t identity, time;
@@ -62,7 +66,8 @@ static uint64_t find_class_counter(const struct hotspot *jvm)
 	return 0;
 }
 
-static uint64_t find_code_counter(const struct hotspot *jvm)
+/* With the value that it starts from. */
+static struct counter find_code_counter(const struct hotspot *jvm)
 {
 	struct image *image = jvm->target->file->image;
 	bool is_by_collections = jvm->layout->only_collections_free_code;
@@ -70,8 +75,9 @@ static uint64_t find_code_counter(const struct hotspot *jvm)
 	if (image &&
 	    elf_file_find_symbol(image_file(image),
 				 is_by_collections ? CYCLES_SYMBOL : SWEEPS_SYMBOL, &symbol))
-		return symbol.st_value + jvm->target->load_offset;
-	return is_by_collections ? jvm->layout->collections : 0;
+		return (struct counter){ symbol.st_value + jvm->target->load_offset,
+					 .value = is_by_collections ? FIRST_CYCLE : 0 };
+	return (struct counter){ .address = is_by_collections ? jvm->layout->collections : 0 };
 }
 
 static void update_counter(const struct hotspot *jvm, struct counter *counter)
@@ -85,54 +91,83 @@ static void update_counter(const struct hotspot *jvm, struct counter *counter)
 	}
 }
 
-static void update(struct late_walks *walks)
+static void look_at_classes(struct late_reads *reads)
 {
-	update_counter(walks->jvm, &walks->classes);
-	update_counter(walks->jvm, &walks->code);
-	walks->update_time = clock_now();
+	reads->look_time = clock_now();
+	update_counter(reads->jvm, &reads->classes);
 }
 
-struct late_walks *late_walks_new(const struct hotspot *jvm)
+struct late_reads *late_reads_new(const struct hotspot *jvm)
 {
-	struct late_walks *walks = g_new0(struct late_walks, 1);
-	walks->jvm = jvm;
+	struct late_reads *reads = g_new0(struct late_reads, 1);
+	reads->jvm = jvm;
 	/* Under -XX:-UsePerfData, any collection may have unloaded a class. */
-	walks->classes.address = find_class_counter(jvm) ?: jvm->layout->collections;
-	walks->code.address = find_code_counter(jvm);
-	update(walks);
-	walks->start_time = walks->update_time;
-	return walks;
+	reads->classes.address = find_class_counter(jvm) ?: jvm->layout->collections;
+	reads->code = find_code_counter(jvm);
+	reads->may_redefine = !jvm->layout->names.can_redefine;
+	look_at_classes(reads);
+	update_counter(jvm, &reads->code);
+	reads->start_time = clock_now();
+	return reads;
 }
 
-void late_walks_free(struct late_walks *walks)
+void late_reads_free(struct late_reads *reads)
 {
-	g_free(walks);
+	g_free(reads);
 }
 
-static bool was_there(struct late_walks *walks, const struct engine_frame *frame, uint64_t time,
-		      bool code_is_same)
+static bool was_there(struct late_reads *reads, const struct engine_frame *frame, uint64_t time)
 {
-	struct seen *seen = &walks->seen[frame->identity >> (64 - SEEN_BITS)];
+	struct seen *seen = &reads->seen[frame->identity >> (64 - SEEN_BITS)];
 	if (seen->identity != frame->identity)
-		*seen = (struct seen){ frame->identity, walks->update_time };
-	return time >= seen->time || (time >= walks->classes.change_time &&
-				      (frame->kind == HOTSPOT_INTERPRETED || code_is_same));
+		*seen = (struct seen){ frame->identity, reads->look_time };
+	return time >= seen->time ||
+	       (time >= reads->classes.change_time &&
+		(frame->kind == HOTSPOT_INTERPRETED || time >= reads->code.change_time));
 }
 
-void late_walks_review(struct late_walks *walks, uint64_t time, enum engine_step end,
-		       struct stepped_frame *frames, uint32_t count)
+bool late_reads_review(struct late_reads *reads, uint64_t time, struct stepped_frame *frames,
+		       uint32_t count)
 {
-	update(walks);
-	/* Nothing is known of the time before the first look. There, a walk that has proved each
-	 * caller must do. */
-	bool code_is_same = time >= walks->code.change_time ||
-			    (time < walks->start_time && end == ENGINE_STEPPED);
+	look_at_classes(reads);
+	update_counter(reads->jvm, &reads->code);
+	bool has_proof = true;
 	for (uint32_t i = 0; i < count; i++) {
 		struct engine_frame *frame = &frames[i].raw;
-		if (frame->kind <= HOTSPOT_STUB && !was_there(walks, frame, time, code_is_same))
-			*frame = (struct engine_frame){
-				.identity = hotspot_marker_identity(HOTSPOT_INTERPRETED),
-				.kind = HOTSPOT_INTERPRETED,
-			};
+		if (frame->kind > HOTSPOT_STUB || was_there(reads, frame, time))
+			continue;
+		/* Other code has a frame of another size, which may end at a stale return address.
+		 * A caller has at least been found to follow a call. */
+		has_proof &= frame->kind != HOTSPOT_COMPILED_INNERMOST || !reads->code.address;
+		*frame = (struct engine_frame){
+			.identity = hotspot_marker_identity(HOTSPOT_INTERPRETED),
+			.kind = HOTSPOT_INTERPRETED,
+		};
 	}
+	return has_proof;
+}
+
+uint64_t late_reads_class_period(struct late_reads *reads, uint64_t time)
+{
+	const struct hotspot *jvm = reads->jvm;
+	if (!reads->may_redefine && time >= reads->redefinition_look_time) {
+		reads->redefinition_look_time = clock_now();
+		uint8_t flag;
+		reads->may_redefine =
+			target_memory_read(jvm->target->fresh_memory,
+					   jvm->layout->names.can_redefine, &flag, 1) &&
+			flag;
+	}
+	/* The Methods that a redefinition has replaced are freed uncounted. */
+	if (reads->may_redefine)
+		return 0;
+	if (time >= reads->look_time)
+		look_at_classes(reads);
+	return time >= reads->classes.change_time ? reads->classes.change_time + 1 : 0;
+}
+
+bool late_reads_see_unloading(struct late_reads *reads, uint64_t time)
+{
+	look_at_classes(reads);
+	return reads->classes.address && reads->classes.change_time > MAX(time, reads->start_time);
 }

@@ -1,16 +1,24 @@
-/* The host walks a copy of a stack some time after its sample. If a class has been unloaded
- * or code freed meanwhile, another of the same shape may have taken its addresses, and the step
- * cannot tell. So then only what had been seen before the sample counts. */
+/* The host reads a JVM some time after a sample. If a class has been unloaded or code freed
+ * meanwhile, another of the same shape may have taken its addresses. This tells whether that can
+ * be. */
 #pragma once
 
 #include "stacks/runtimes/hotspot/nmethod.h"
 
-struct late_walks;
+struct late_reads;
 
 /* @jvm must outlive it. */
-struct late_walks *late_walks_new(const struct hotspot *jvm);
-void late_walks_free(struct late_walks *walks);
+struct late_reads *late_reads_new(const struct hotspot *jvm);
+void late_reads_free(struct late_reads *reads);
 
-/* Call it once a walk has read all that it needs. @time is that of its sample. */
-void late_walks_review(struct late_walks *walks, uint64_t time, enum engine_step end,
-		       struct stepped_frame *frames, uint32_t count);
+/* As engine_reader's review(). A step cannot tell code from what has replaced it, so where that may
+ * have happened, only what had been seen before the sample counts. */
+bool late_reads_review(struct late_reads *reads, uint64_t time, struct stepped_frame *frames,
+		       uint32_t count);
+
+/* A number that is the same for two times only if no Method can have been freed between them; or 0.
+ */
+uint64_t late_reads_class_period(struct late_reads *reads, uint64_t time);
+
+/* Whether classes have been seen to go between @time and now. */
+bool late_reads_see_unloading(struct late_reads *reads, uint64_t time);

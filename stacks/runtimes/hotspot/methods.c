@@ -14,8 +14,7 @@
 
 struct java_method {
 	uint64_t address, identity;
-	/* The identity of the nmethod for which it was last checked. That another is still there
-	 * proves nothing: a new blob in its place can leave most of its header as it was. */
+	/* The period in which it was last checked, or else the nmethod for which it was. */
 	uint64_t checked_for;
 	const char *function, *signature, *file;
 	struct bytes lines;
@@ -30,6 +29,10 @@ struct java_methods {
 	GPtrArray *all;
 	size_t bytes;
 	guint first_new;
+	uint64_t period;
+	/* Rises to make all checks void. */
+	uint64_t trust;
+	bool were_read;
 	/* For the method that is being read. */
 	GString *class, *name, *descriptor, *file, *data;
 };
@@ -61,7 +64,7 @@ void java_methods_free(struct java_methods *methods)
 	g_free(methods);
 }
 
-void java_methods_begin(struct java_methods *methods)
+void java_methods_begin(struct java_methods *methods, uint64_t period)
 {
 	if (methods->bytes > MOST_KEPT_BYTES) {
 		g_hash_table_remove_all(methods->by_address);
@@ -69,10 +72,18 @@ void java_methods_begin(struct java_methods *methods)
 		methods->bytes = 0;
 	}
 	methods->first_new = methods->all->len;
+	methods->period = period;
+	methods->were_read = false;
+}
+
+bool java_methods_were_read(const struct java_methods *methods)
+{
+	return methods->were_read;
 }
 
 void java_methods_distrust(struct java_methods *methods)
 {
+	methods->trust += methods->were_read;
 	for (guint i = methods->first_new; i < methods->all->len; i++)
 		g_hash_table_remove(methods->by_address,
 				    &((struct java_method *)methods->all->pdata[i])->address);
@@ -110,11 +121,8 @@ static bool read_symbols(struct java_methods *methods, uint64_t fixed)
 	/* As in hotspot_read_method(), the class follows the cache, and the indexes the size. */
 	uint64_t class = hotspot_field(jvm, pool + layout->pool_cache + 8, 8);
 	uint32_t indexes = hotspot_field(jvm, fixed + layout->const_code_size + 2, 4);
-	uint16_t file = hotspot_field(jvm,
-				      layout->names.pool_source_file
-					      ? pool + layout->names.pool_source_file
-					      : class + layout->names.class_source_file,
-				      2);
+	uint16_t file = hotspot_source_file(
+		layout, &(struct engine_source){ .memory = jvm->target->memory }, pool, class);
 	/* The file is optional, and may be empty. */
 	if (!read_constant(jvm, pool, file, methods->file))
 		g_string_truncate(methods->file, 0);
@@ -229,7 +237,9 @@ const struct java_method *java_method_in(struct java_methods *methods, uint64_t 
 					 const struct nmethod *nmethod)
 {
 	struct java_method *method = g_hash_table_lookup(methods->by_address, &address);
-	if (!method || method->checked_for != nmethod->identity) {
+	uint64_t check = identity_mix(methods->trust, methods->period ?: nmethod->identity);
+	if (!method || method->checked_for != check) {
+		methods->were_read = true;
 		struct hotspot_method found;
 		if (!identify(methods->jvm, address, &found))
 			return NULL;
@@ -239,7 +249,7 @@ const struct java_method *java_method_in(struct java_methods *methods, uint64_t 
 			return NULL;
 		g_hash_table_replace(methods->by_address, &method->address, method);
 	}
-	method->checked_for = nmethod->identity;
+	method->checked_for = check;
 	return method;
 }
 

@@ -9,8 +9,11 @@ struct java_method;
 /* @jvm must outlive it. */
 struct java_methods *java_methods_new(const struct hotspot *jvm);
 void java_methods_free(struct java_methods *methods);
-/* Call it for each frame. The methods that were given out, and their texts, are good until then. */
-void java_methods_begin(struct java_methods *methods);
+/* Call it for each frame, with its late_reads_class_period(). The methods that were given out, and
+ * their texts, are good until then. */
+void java_methods_begin(struct java_methods *methods, uint64_t period);
+/* Whether any Method has been read for this frame. */
+bool java_methods_were_read(const struct java_methods *methods);
 /* Forgets those that were read for this frame, since its code has gone meanwhile. */
 void java_methods_distrust(struct java_methods *methods);
 

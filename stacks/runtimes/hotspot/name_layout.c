@@ -92,7 +92,8 @@ static bool find_method(const struct hotspot_tables *tables, struct hotspot_name
 			      &has_lines))
 		return false;
 	layout->has_lines = (uint16_t)has_lines;
-	return set(&layout->const_flags,
+	return set(&layout->method_code, hotspot_offset(tables, "Method::_code")) &&
+	       set(&layout->const_flags,
 		   hotspot_offset(tables, "ConstMethod::_flags ConstMethod::_flags._flags")) &&
 	       set(&layout->const_words,
 		   hotspot_offset(tables, "ConstMethod::_constMethod_size")) &&
@@ -108,6 +109,8 @@ bool hotspot_find_name_layout(const struct hotspot_tables *tables, uint32_t vers
 {
 	*layout = (struct hotspot_name_layout){
 		.counters = hotspot_static(tables, "PerfMemory::_prologue"),
+		.can_redefine =
+			hotspot_static(tables, "JvmtiExport::_can_hotswap_or_post_breakpoint"),
 		.lowest_byte = version >= 20,
 	};
 	return find_nmethod(tables, layout) && find_method(tables, layout) &&

@@ -34,10 +34,12 @@ enum nmethod_part_name {
 struct hotspot_name_layout {
 	/* The address of the pointer to the JVM's performance counters; or 0. */
 	uint64_t counters;
+	/* That of a flag which is set for good before an agent can redefine a class; or 0. */
+	uint64_t can_redefine;
 	struct nmethod_part parts[NMETHOD_PARTS];
 	/* Offsets of fields. Those of a blob lie within an nmethod's header. */
 	uint16_t blob_oop_maps, blob_prologue, oop_map_count;
-	uint16_t const_flags, const_words, pool_length;
+	uint16_t method_code, const_flags, const_words, pool_length;
 	/* One of these is 0. */
 	uint16_t pool_source_file, class_source_file;
 	/* A bit of a ConstMethod's flags. */

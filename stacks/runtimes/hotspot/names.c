@@ -10,23 +10,26 @@
 
 /* Chains of method handles are inlined deepest, and C2 stops those at this depth. */
 #define MOST_SCOPES 1024
+#define HEADER_BITS 10
 
 struct hotspot_names {
 	struct hotspot jvm;
 	struct java_methods *methods;
 	struct hotspot_stubs *stubs;
-	struct late_walks *late_walks;
+	struct late_reads *late_reads;
 	/* Of struct pc_record: those of the nmethod that is being read. */
 	GArray *records;
+	/* Those that have given a name, by identity. Each saves a read for its next site. */
+	struct nmethod headers[1 << HEADER_BITS];
 };
 
 void *hotspot_names_new(const struct engine_target *target, const struct engine_instance *instance)
 {
-	struct hotspot_names *names = g_new(struct hotspot_names, 1);
+	struct hotspot_names *names = g_new0(struct hotspot_names, 1);
 	names->jvm = (struct hotspot){ target, hotspot_layout_of(instance), instance->version };
 	names->methods = java_methods_new(&names->jvm);
 	names->stubs = hotspot_stubs_new(&names->jvm);
-	names->late_walks = late_walks_new(&names->jvm);
+	names->late_reads = late_reads_new(&names->jvm);
 	names->records = g_array_new(FALSE, FALSE, sizeof(struct pc_record));
 	return names;
 }
@@ -36,7 +39,7 @@ void hotspot_names_free(void *data)
 	struct hotspot_names *names = data;
 	java_methods_free(names->methods);
 	hotspot_stubs_free(names->stubs);
-	late_walks_free(names->late_walks);
+	late_reads_free(names->late_reads);
 	g_array_unref(names->records);
 	g_free(names);
 }
@@ -108,31 +111,55 @@ static const struct pc_record *choose_record(const struct hotspot_names *names,
 	return nmethod_nearest_record(&names->jvm, nmethod, names->records, position);
 }
 
-static bool name_compiled(struct hotspot_names *names, const struct engine_frame *frame,
-			  struct engine_site *site)
+/* Whether all that has been read was @nmethod's. */
+static bool is_intact(struct hotspot_names *names, const struct nmethod *nmethod, uint64_t time)
 {
-	struct nmethod nmethod, again;
-	if (!nmethod_read(&names->jvm, frame->objects[0], &nmethod) ||
+	const struct hotspot *jvm = &names->jvm;
+	struct target_memory *memory = jvm->target->fresh_memory;
+	/* Its header may only seem to be back, and lead to a new class's Methods. No such Method
+	 * has code yet. */
+	uint64_t code;
+	if (java_methods_were_read(names->methods) &&
+	    late_reads_see_unloading(names->late_reads, time) &&
+	    !(target_memory_read(memory, nmethod->method + jvm->layout->names.method_code, &code,
+				 sizeof(code)) &&
+	      code == nmethod->address))
+		return false;
+	struct nmethod again;
+	return nmethod_read(jvm, memory, nmethod->address, &again) &&
+	       memcmp(nmethod, &again, sizeof(again)) == 0;
+}
+
+static bool name_compiled(struct hotspot_names *names, const struct engine_frame *frame,
+			  uint64_t time, struct engine_site *site)
+{
+	const struct hotspot *jvm = &names->jvm;
+	struct nmethod *kept = &names->headers[frame->identity >> (64 - HEADER_BITS)];
+	struct nmethod nmethod = *kept;
+	kept->identity = 0;
+	if ((nmethod.identity != frame->identity &&
+	     !nmethod_read(jvm, jvm->target->fresh_memory, frame->objects[0], &nmethod)) ||
 	    nmethod.identity != frame->identity || nmethod.method != frame->objects[1] ||
-	    !nmethod_read_records(&names->jvm, &nmethod, names->records))
+	    !nmethod_read_records(jvm, &nmethod, names->records))
 		return false;
 	site->facts.is_compiled = true;
 	const struct pc_record *record =
 		choose_record(names, &nmethod, frame->position, &site->facts.is_guess);
 	bool is_named = record ? add_scopes(names, &nmethod, record->scope, site)
 			       : add_own_method(names, &nmethod, frame->position, site);
-	engine_target_refresh(names->jvm.target);
-	if (is_named && nmethod_read(&names->jvm, nmethod.address, &again) &&
-	    memcmp(&nmethod, &again, sizeof(again)) == 0)
-		return true;
-	java_methods_distrust(names->methods);
-	return false;
+	if (!is_named || !is_intact(names, &nmethod, time)) {
+		java_methods_distrust(names->methods);
+		return false;
+	}
+	*kept = nmethod;
+	return true;
 }
 
-bool hotspot_name(void *data, const struct engine_frame *frame, struct engine_site *site)
+bool hotspot_name(void *data, const struct engine_frame *frame, uint64_t time,
+		  struct engine_site *site)
 {
 	struct hotspot_names *names = data;
-	java_methods_begin(names->methods);
+	java_methods_begin(names->methods, late_reads_class_period(names->late_reads, time));
 	switch ((enum hotspot_frame_kind)frame->kind) {
 	case HOTSPOT_INTERPRETED:
 		return add_method(
@@ -141,7 +168,7 @@ bool hotspot_name(void *data, const struct engine_frame *frame, struct engine_si
 			frame->position, site);
 	case HOTSPOT_COMPILED_CALLER:
 	case HOTSPOT_COMPILED_INNERMOST:
-		return name_compiled(names, frame, site);
+		return name_compiled(names, frame, time, site);
 	case HOTSPOT_STUB:
 		site->facts.is_stub = true;
 		return add_text(hotspot_stub_name(names->stubs, frame), site);
@@ -155,9 +182,8 @@ bool hotspot_name(void *data, const struct engine_frame *frame, struct engine_si
 	return false;
 }
 
-void hotspot_review(void *data, uint64_t time, enum engine_step end, struct stepped_frame *frames,
-		    uint32_t count)
+bool hotspot_review(void *data, uint64_t time, struct stepped_frame *frames, uint32_t count)
 {
 	struct hotspot_names *names = data;
-	late_walks_review(names->late_walks, time, end, frames, count);
+	return late_reads_review(names->late_reads, time, frames, count);
 }

@@ -5,6 +5,6 @@
 
 void *hotspot_names_new(const struct engine_target *target, const struct engine_instance *instance);
 void hotspot_names_free(void *data);
-bool hotspot_name(void *data, const struct engine_frame *frame, struct engine_site *site);
-void hotspot_review(void *data, uint64_t time, enum engine_step end, struct stepped_frame *frames,
-		    uint32_t count);
+bool hotspot_name(void *data, const struct engine_frame *frame, uint64_t time,
+		  struct engine_site *site);
+bool hotspot_review(void *data, uint64_t time, struct stepped_frame *frames, uint32_t count);

@@ -18,17 +18,20 @@ static uint64_t field_at(const uint8_t *bytes, size_t size)
 	return value;
 }
 
-bool nmethod_read(const struct hotspot *jvm, uint64_t address, struct nmethod *nmethod)
+bool nmethod_read(const struct hotspot *jvm, struct target_memory *memory, uint64_t address,
+		  struct nmethod *nmethod)
 {
 	const struct hotspot_layout *layout = jvm->layout;
 	/* The tables may place a field so that it only starts within the header. */
 	uint8_t block[HOTSPOT_LARGEST_HEADER + sizeof(uint64_t)] = { 0 };
 	/* A block that is freed keeps what it held. */
-	if (!target_memory_read(jvm->target->memory, address - layout->block_size, block,
+	if (!target_memory_read(memory, address - layout->block_size, block,
 				layout->block_size + layout->nmethod_size) ||
 	    block[layout->block_is_used] != true)
 		return false;
 	const uint8_t *header = block + layout->block_size;
+	if (field_at(header + layout->blob_header_size, 2) != layout->nmethod_size)
+		return false;
 	*nmethod = (struct nmethod){
 		.address = address,
 		.identity = hotspot_nmethod_identity(

@@ -26,8 +26,10 @@ struct nmethod {
 	int64_t prologue;
 };
 
-/* False once the JVM has let go of it. Until then, all of its Methods are loaded. */
-bool nmethod_read(const struct hotspot *jvm, uint64_t address, struct nmethod *nmethod);
+/* False once the JVM has let go of it. Until then, all of its Methods are loaded. But between the
+ * reuse of its block and the writing of the new header, it seems to be back. */
+bool nmethod_read(const struct hotspot *jvm, struct target_memory *memory, uint64_t address,
+		  struct nmethod *nmethod);
 
 /* @start is a part that has an end. 0 where they make no sense. */
 size_t nmethod_part_size(const struct nmethod *nmethod, enum nmethod_part_name start);

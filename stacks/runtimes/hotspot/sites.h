@@ -76,6 +76,8 @@ struct hotspot_lookup {
 	uint32_t era;
 	uint32_t phase;
 	bool is_caller;
+	/* The address may be a stale word, whose code has not run in this era. */
+	bool is_guess;
 	struct hotspot_site site;
 	/* Its bytes hold the blob's header first. */
 	struct hotspot_scan scan;
@@ -119,7 +121,7 @@ PURE_READER_FUNCTION int hotspot_keep_site(struct engine_walk *walk)
 	if (!walk)
 		return 0;
 	struct hotspot_lookup *lookup = hotspot_lookup_of(walk);
-	lookup->site.era = lookup->era;
+	lookup->site.era = lookup->is_guess ? 0 : lookup->era;
 	lookup->site.seal = hotspot_seal(lookup->key, &lookup->site, sizeof(lookup->site));
 	hotspot_cache_of(walk)->sites[hotspot_slot(lookup->key, HOTSPOT_SITES)] = lookup->site;
 	lookup->phase = LOOKUP_DONE;

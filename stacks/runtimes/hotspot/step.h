@@ -259,6 +259,7 @@ READER_INLINE enum engine_step hotspot_step(struct engine_walk *walk, struct eng
 			return ENGINE_FOREIGN;
 		hotspot_find_eras(walk, source);
 		state->phase = HOTSPOT_FINDS_OWN;
+		lookup->is_guess = false;
 		hotspot_begin_lookup(walk, walk->cursor.ip, walk->cursor.is_caller);
 	}
 	if (state->phase == HOTSPOT_FINDS_OWN && lookup->phase == LOOKUP_DONE) {
@@ -278,6 +279,7 @@ READER_INLINE enum engine_step hotspot_step(struct engine_walk *walk, struct eng
 		if (step != ENGINE_GOES_ON)
 			return hotspot_try_next(walk) ? ENGINE_GOES_ON : hotspot_give_up(walk);
 		state->phase = HOTSPOT_PROVES;
+		lookup->is_guess = state->attempt != BY_RULE;
 		hotspot_begin_lookup(walk, state->caller.ip, true);
 	}
 	if (lookup->phase != LOOKUP_DONE)

@@ -35,11 +35,31 @@ static inline uint64_t v8_identity_of_kind(enum v8_frame_kind kind)
 	return 1 + kind;
 }
 
-/* A frame's identity is that of its function or code, plus the id of its thread: each worker has a
- * heap of its own, in which the same numbers stand for other scripts. */
-#define V8_THREAD_IDS (1u << 22)
+/* Each isolate has a heap of its own, in which the same numbers stand for other scripts. Isolates
+ * that live side by side differ in the addresses of their objects. But a new one may be given the
+ * pages of one that has gone. So a frame's identity is that of its function or code, plus three
+ * marks: of its thread, and of the hashes of its script's text and name. */
+#define V8_MARK_BITS 12
+#define V8_LARGEST_MARK ((1u << V8_MARK_BITS) - 1)
 
-static inline bool v8_frame_has_identity(const struct engine_frame *frame, uint64_t identity)
+/* V8 works a hash out when it needs one, and loses it where it replaces a string. 0 for none. */
+static inline uint64_t v8_mark_of_hash(uint32_t field)
 {
-	return frame->identity - identity < V8_THREAD_IDS;
+	return field & 1 ? 0 : 1 + (field >> 2) % V8_LARGEST_MARK;
+}
+
+static inline bool v8_marks_agree(uint64_t some, uint64_t other)
+{
+	some &= V8_LARGEST_MARK;
+	other &= V8_LARGEST_MARK;
+	return some == other || !some || !other;
+}
+
+/* @marks are those of a script, as it is now. */
+static inline bool v8_frame_has_identity(const struct engine_frame *frame, uint64_t identity,
+					 uint64_t marks)
+{
+	uint64_t found = frame->identity - identity;
+	return !(found >> 3 * V8_MARK_BITS) && v8_marks_agree(found, marks) &&
+	       v8_marks_agree(found >> V8_MARK_BITS, marks >> V8_MARK_BITS);
 }

@@ -6,7 +6,6 @@
 #include "stacks/runtimes/v8/spelling.h"
 #include "stacks/runtimes/v8/strings.h"
 
-#define SCRIPT_NAME 16
 #define SCRIPT_LINE_OFFSET 24
 #define SCRIPT_COLUMN_OFFSET 32
 #define SCRIPT_SOURCE_URL(version) ((version) < V8_VERSION(11, 0) ? 104 : 112)
@@ -67,7 +66,7 @@ static char *read_name(struct v8_heap *heap, uint64_t name)
 
 static char *read_file_name(struct v8_heap *heap, uint64_t script)
 {
-	g_autofree char *name = read_name(heap, v8_heap_field(heap, script, SCRIPT_NAME));
+	g_autofree char *name = read_name(heap, v8_heap_field(heap, script, V8_SCRIPT_NAME));
 	if (name && !*name) {
 		g_free(name);
 		name = read_name(heap,
@@ -86,13 +85,16 @@ static bool count_lines(struct v8_heap *heap, uint64_t source, int32_t length, G
 }
 
 static const struct script *find_script(struct v8_heap *heap, struct v8_name_cache *cache,
-					uint64_t object)
+					const struct v8_function *raw)
 {
-	uint64_t key =
-		identity_mix(identity_mix(1, object), v8_heap_field(heap, object, V8_SCRIPT_ID));
+	uint64_t object = raw->script;
+	uint64_t key = identity_mix(
+		identity_mix(identity_mix(heap->thread_mark, object), raw->script_identity),
+		raw->marks);
 	struct script *script = v8_name_cache_find(cache, key);
 	if (script)
 		return script;
+	v8_heap_field(heap, object, V8_SCRIPT_ID);
 	g_autofree char *file = read_file_name(heap, object);
 	uint64_t source = v8_heap_field(heap, object, V8_SCRIPT_SOURCE);
 	struct script head = { .length = is_oddball(heap, source)
@@ -204,7 +206,7 @@ static const struct v8_named_function *read_function(struct v8_heap *heap,
 	if (!read_scope(heap, v8_heap_field(heap, shared, heap->layout->shared_name), &scope))
 		return NULL;
 	g_autofree char *own_name = read_function_name(heap, raw, &scope);
-	const struct script *script = own_name ? find_script(heap, cache, raw->script) : NULL;
+	const struct script *script = own_name ? find_script(heap, cache, raw) : NULL;
 	if (!script || scope.end > script->length)
 		return NULL;
 	/* The function that wraps a module's text may start before it. */
@@ -260,8 +262,9 @@ const struct v8_named_function *v8_function_find(struct v8_heap *heap, struct v8
 	if (v8_heap_type(heap, shared) != heap->layout->shared_type ||
 	    !v8_read_function(heap->layout, &source, shared, &raw))
 		return NULL;
-	/* The addresses tell the heaps of workers apart. */
-	uint64_t key = identity_mix(identity_mix(raw.identity, shared), raw.script);
+	uint64_t key = identity_mix(
+		identity_mix(identity_mix(raw.identity + raw.marks, shared), raw.script),
+		heap->thread_mark);
 	const struct v8_named_function *function = v8_name_cache_find(cache, key);
 	if (function)
 		return function;

@@ -45,6 +45,8 @@ struct v8_heap {
 	GArray *words;
 	/* How much more source the naming of one site may go through. */
 	int32_t characters_left;
+	/* That of the frame which is being named. */
+	uint64_t thread_mark;
 	/* The last that was read. It knows some maps too. */
 	struct v8_function function;
 	/* The maps of V8's own kinds of object never move. */

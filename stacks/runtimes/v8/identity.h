@@ -7,14 +7,16 @@
 
 /* What is read of a SharedFunctionInfo. */
 struct v8_function {
-	/* Of its script's id and its number in that, which no other function of a heap ever has.
-	 * The length of the script's source sets apart two heaps that one thread runs. */
+	/* Of its script's id and length, and its number in that. No other function of a heap ever
+	 * has it. */
 	uint64_t identity;
+	/* Those of its script. */
+	uint64_t marks;
 	/* Its bytecode or its baseline Code; and its Script, or 0 for a builtin. */
 	uint64_t data, script;
 	uint64_t words[V8_OBJECT_WORDS], script_words[V8_SCRIPT_ID / 8 + 1];
 	/* What saves reads for the next function, while the heap stays as it is. */
-	uint64_t shared_map, script_map, last_script, script_identity;
+	uint64_t shared_map, script_map, last_script, script_identity, script_marks;
 };
 
 /* Before the first v8_read_function(), and whenever the heap may have changed. */
@@ -94,9 +96,14 @@ READER_INLINE void v8_read_script(const struct v8_layout *layout, struct engine_
 		engine_read(source, words, sizeof(function->script_words), function->script - 1);
 	}
 	uint64_t id = words[V8_SCRIPT_ID / 8];
-	uint32_t length = (uint32_t)v8_field(source, words[V8_SCRIPT_SOURCE / 8], V8_STRING_LENGTH);
+	/* The length follows the hash. */
+	uint64_t text = v8_field(source, words[V8_SCRIPT_SOURCE / 8], V8_STRING_HASH);
+	function->script_marks =
+		v8_mark_of_hash(text) |
+		v8_mark_of_hash(v8_field(source, words[V8_SCRIPT_NAME / 8], V8_STRING_HASH))
+			<< V8_MARK_BITS;
 	function->last_script = function->script;
-	function->script_identity = id && v8_is_small_integer(id) ? id | length : 0;
+	function->script_identity = id && v8_is_small_integer(id) ? id | text >> 32 : 0;
 }
 
 READER_INLINE bool v8_read_function(const struct v8_layout *layout, struct engine_source *source,
@@ -110,6 +117,7 @@ READER_INLINE bool v8_read_function(const struct v8_layout *layout, struct engin
 	function->script = v8_word(function->words, layout->shared_script);
 	if (function->script != function->last_script)
 		v8_read_script(layout, source, shared, function);
+	function->marks = function->script ? function->script_marks : 0;
 	if (!function->script) {
 		uint64_t builtin = v8_word(function->words, layout->shared_builtin);
 		function->identity = identity_mix(identity_mix(2, builtin),
@@ -149,6 +157,19 @@ READER_INLINE bool v8_read_code(const struct v8_layout *layout, struct engine_so
 }
 
 #ifndef __bpf__
+static inline bool v8_has_code(const struct engine_frame *frame)
+{
+	return frame->kind == V8_BASELINE || frame->kind == V8_OPTIMISED;
+}
+
+/* Without its marks. */
+static inline uint64_t v8_identity_of(const struct engine_frame *frame,
+				      const struct v8_function *function,
+				      const struct v8_code *code)
+{
+	return v8_has_code(frame) ? v8_code_identity(function->identity, code) : function->identity;
+}
+
 /* Whether @frame's objects have its identity now. It fills in what the frame's kind has. */
 static inline bool v8_read_frame(const struct v8_layout *layout, struct engine_source *source,
 				 const struct engine_frame *frame, struct v8_function *function,
@@ -158,11 +179,11 @@ static inline bool v8_read_frame(const struct v8_layout *layout, struct engine_s
 	if (frame->kind == V8_UNKNOWN || frame->kind > V8_BUILTIN ||
 	    !v8_read_function(layout, source, frame->objects[0], function))
 		return false;
-	if (frame->kind != V8_BASELINE && frame->kind != V8_OPTIMISED)
-		return v8_frame_has_identity(frame, function->identity);
-	return v8_read_code(layout, source, frame->objects[1], code) &&
-	       (frame->kind == V8_BASELINE ? function->data == code->object
-					   : code->shared == frame->objects[0]) &&
-	       v8_frame_has_identity(frame, v8_code_identity(function->identity, code));
+	if (v8_has_code(frame) &&
+	    (!v8_read_code(layout, source, frame->objects[1], code) ||
+	     (frame->kind == V8_BASELINE ? function->data != code->object
+					 : code->shared != frame->objects[0])))
+		return false;
+	return v8_frame_has_identity(frame, v8_identity_of(frame, function, code), function->marks);
 }
 #endif

@@ -50,7 +50,9 @@ static inline const struct v8_layout *v8_layout_of(const struct engine_instance 
 #define V8_MAP_TYPE 12
 #define V8_SHARED_DATA 8
 #define V8_SCRIPT_SOURCE 8
+#define V8_SCRIPT_NAME 16
 #define V8_SCRIPT_ID 64
+#define V8_STRING_HASH 8
 #define V8_STRING_LENGTH 12
 #define V8_CODE_KIND_MASK 15
 

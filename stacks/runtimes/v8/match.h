@@ -20,7 +20,8 @@ static inline enum v8_stage v8_give(struct engine_walk *walk, enum v8_frame_kind
 				    uint64_t identity, uint64_t object, uint32_t position)
 {
 	walk->frames[walk->count++ % FRAMES_OF_A_STEP] = (struct engine_frame){
-		.identity = identity + walk->thread % V8_THREAD_IDS,
+		.identity = identity + v8_state(walk)->function.marks +
+			    ((uint64_t)(walk->thread & V8_LARGEST_MARK) << 2 * V8_MARK_BITS),
 		.objects = { v8_state(walk)->step.shared, object },
 		.position = position,
 		.kind = kind,

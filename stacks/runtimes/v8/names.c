@@ -82,7 +82,8 @@ static struct code *add_code(struct v8_names *names, uint64_t key,
 /* V8 makes a bytecode's table only once it needs it. Until then a code has a key of its own. */
 static uint64_t key_of(const struct engine_frame *frame, bool awaits_positions)
 {
-	return identity_mix(identity_mix(2 + awaits_positions, frame->identity), frame->kind);
+	return identity_mix(identity_mix(2 + awaits_positions, frame->identity),
+			    frame->objects[0] << 4 | frame->kind);
 }
 
 static const struct code *read_code(struct v8_names *names, const struct engine_frame *frame)
@@ -91,8 +92,12 @@ static const struct code *read_code(struct v8_names *names, const struct engine_
 	struct engine_source source = { .memory = heap->target->memory };
 	struct v8_code raw = { 0 };
 	uint64_t shared = frame->objects[0];
+	/* An object may have been made since its memory was kept. */
+	engine_target_refresh(heap->target);
 	if (!v8_read_frame(heap->layout, &source, frame, &heap->function, &raw))
 		return NULL;
+	heap->thread_mark = (frame->identity - v8_identity_of(frame, &heap->function, &raw)) >>
+			    2 * V8_MARK_BITS;
 	const struct v8_named_function *function = v8_function_find(heap, &names->cache, shared);
 	g_auto(v8_tables) tables = { 0 };
 	if (!v8_tables_read(&tables, heap, &names->cache, frame, &raw) || !function)
@@ -120,7 +125,6 @@ static const struct code *find_code(struct v8_names *names, const struct engine_
 		if (code)
 			return code;
 		v8_name_cache_undo(&names->cache);
-		engine_target_refresh(names->heap.target);
 	}
 	return v8_name_cache_find(&names->cache, key_of(frame, true));
 }
@@ -164,7 +168,7 @@ static bool fill_site(const struct code *code, int32_t offset, struct engine_sit
 	return true;
 }
 
-bool v8_name(void *names, const struct engine_frame *frame, struct engine_site *site)
+bool v8_name(void *names, const struct engine_frame *frame, uint64_t time, struct engine_site *site)
 {
 	static const char *const unnamed[] = { [V8_WASM] = "[WebAssembly]",
 					       [V8_REGEXP] = "[regular expression]",
@@ -176,7 +180,7 @@ bool v8_name(void *names, const struct engine_frame *frame, struct engine_site *
 		return true;
 	}
 	const struct code *code = frame->kind == V8_UNKNOWN ? NULL : find_code(names, frame);
-	site->facts.is_compiled = frame->kind == V8_BASELINE || frame->kind == V8_OPTIMISED;
+	site->facts.is_compiled = v8_has_code(frame);
 	if (!code)
 		return false;
 	int32_t offset = before_exit(code, frame->position);

@@ -7,4 +7,5 @@
 void *v8_names_new(const struct engine_target *target, const struct engine_instance *instance,
 		   struct v8_heap_layout *heap_layout);
 void v8_names_free(void *data);
-bool v8_name(void *names, const struct engine_frame *frame, struct engine_site *site);
+bool v8_name(void *names, const struct engine_frame *frame, uint64_t time,
+	     struct engine_site *site);

@@ -173,10 +173,13 @@ PURE_READER_FUNCTION int v8_give_recent(struct engine_walk *walk)
 		return V8_READ_FUNCTION;
 	recent->time = walk->time;
 	step->recent_key = 0;
-	step->shared = recent->objects[0];
-	return v8_give(walk, recent->kind, recent->identity - walk->thread % V8_THREAD_IDS,
-		       recent->objects[1],
-		       is_interpreted ? v8_bytecode_position(walk) : recent->position);
+	struct engine_frame *frame = &walk->frames[walk->count++ % FRAMES_OF_A_STEP];
+	frame->identity = recent->identity;
+	frame->objects[0] = recent->objects[0];
+	frame->objects[1] = recent->objects[1];
+	frame->position = is_interpreted ? v8_bytecode_position(walk) : recent->position;
+	frame->kind = recent->kind;
+	return V8_DONE;
 }
 
 READER_INLINE enum v8_stage v8_stage_frame(struct engine_walk *walk, struct engine_source *source)

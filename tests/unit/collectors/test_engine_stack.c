@@ -63,7 +63,8 @@ static void *names_new(const struct engine_target *target, const struct engine_i
 	return g_memdup2(target, sizeof(*target));
 }
 
-static bool name(void *target, const struct engine_frame *frame, struct engine_site *site)
+static bool name(void *target, const struct engine_frame *frame, uint64_t time,
+		 struct engine_site *site)
 {
 	static uint64_t text;
 	namings++;

@@ -21,6 +21,7 @@ enum {
 	COUNTERS = CODE_HEAP + 0x1b00,
 	UNLOADED_COUNT = COUNTERS + 0x80,
 	COLLECTIONS = COUNTERS + 0x90,
+	CAN_REDEFINE = COUNTERS + 0x98,
 	SYMBOLS = CODE_HEAP + 0x1c00,
 	STACK = CODE_HEAP + 0x2000,
 	MEMORY_END = CODE_HEAP + 0x2400,
@@ -69,7 +70,7 @@ static inline void put_layout(struct made_jvm *jvm, uint32_t version)
 		.blob_header_size = 20, .blob_code = 24, .blob_data = 28, .blob_frame_size = 32,
 		.nmethod_size = 136, .nmethod_method = 48, .nmethod_compile_id = 56,
 		.nmethod_deopt = 60, .nmethod_handle_deopt = 64, .nmethod_original_pc = 68,
-		.names = { .counters = COUNTERS,
+		.names = { .counters = COUNTERS, .can_redefine = CAN_REDEFINE, .method_code = 16,
 			   .blob_oop_maps = 40, .blob_prologue = 36, .const_flags = 20,
 			   .const_words = 16, .pool_length = 24, .pool_source_file = 28,
 			   .has_lines = 1, .lowest_byte = version >= 20 },
@@ -108,6 +109,7 @@ static inline void put_class(struct made_jvm *jvm, int generation)
 		g_snprintf(text, sizeof(text), "%s%d", names[i], generation);
 		put_symbol(jvm, 3 + i, text);
 		put(jvm, METHOD_AT(i) + 8, fixed, 8);
+		put(jvm, METHOD_AT(i) + 16, 0, 8);
 		put(jvm, fixed + 8, POOL, 8);
 		put(jvm, fixed + 16, 16, 4);
 		put(jvm, fixed + 20, 1, 2);
@@ -141,6 +143,7 @@ static inline void put_nmethod(struct made_jvm *jvm, int generation)
 	put(jvm, NMETHOD + 40, DEBUG_DATA + 0x100, 8);
 	put(jvm, DEBUG_DATA + 0x100, 2, 4);
 	put(jvm, NMETHOD + 48, METHOD_AT(OUTER), 8);
+	put(jvm, METHOD_AT(OUTER) + 16, NMETHOD, 8);
 	put(jvm, NMETHOD + 56, 1 + generation, 4);
 	put(jvm, NMETHOD + 72, DEBUG_DATA, 8);
 	static const uint32_t parts[] = { 0xf8, 0x1f8, 0, 16, 16, 32, 32, 96, 96, 108 };

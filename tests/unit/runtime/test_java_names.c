@@ -40,16 +40,30 @@ static void start(uint32_t version)
 }
 
 /* Good until the next call. */
-static const char *name(struct engine_frame frame)
+static const char *name_at(struct engine_frame frame, uint64_t time)
 {
 	static char result[128];
 	struct engine_site site = { 0 };
-	if (!hotspot_name(names, &frame, &site))
+	if (!hotspot_name(names, &frame, time, &site))
 		return "none";
 	g_autoptr(GString) text = g_string_new(NULL);
 	append_site(text, &site);
 	g_strlcpy(result, text->str, sizeof(result));
 	return result;
+}
+
+static const char *name(struct engine_frame frame)
+{
+	return name_at(frame, clock_now());
+}
+
+/* The time of a sample, which the clock has passed. */
+static uint64_t take_sample(void)
+{
+	uint64_t time = clock_now();
+	while (clock_now() == time)
+		continue;
+	return time;
 }
 
 static struct engine_frame compiled(int generation, uint32_t position)
@@ -145,21 +159,63 @@ START_TEST(test_a_class_that_is_replaced_at_any_read)
 	}
 }
 
+/* The constants that name INNER, and other texts of the same lengths. */
+static const struct {
+	int index;
+	const char *text;
+} reused_symbols[] = { { 1, "C.java" }, { 2, "(J)V" }, { 3 + INNER, "inner1" } };
+
+START_TEST(test_an_unloaded_class_that_has_lost_only_a_symbol)
+{
+	start(25);
+	struct engine_frame frame = interpreted(INNER, 4);
+	put(&jvm, put_symbol(&jvm, reused_symbols[_i].index, reused_symbols[_i].text) + 2, 77, 2);
+	ck_assert_str_eq(name(frame), "none");
+}
+
+/* The block of freed code is in use again, and its new header has not been written yet. */
+START_TEST(test_an_old_header_that_leads_to_a_new_class)
+{
+	start(25);
+	if (_i)
+		ck_assert_str_eq(name(compiled(0, AFTER_CALL)), "a.B0.outer0:15");
+	uint64_t time = take_sample();
+	put_class(&jvm, 1);
+	put_counters(&jvm, 1);
+	ck_assert_str_eq(name_at(compiled(0, TRAP + 5), time), "none");
+}
+
+START_TEST(test_code_that_outlives_an_unloading)
+{
+	start(25);
+	uint64_t time = take_sample();
+	put_counters(&jvm, 1);
+	ck_assert_str_eq(name_at(compiled(0, AFTER_CALL), time), "a.B0.outer0:15");
+}
+
+START_TEST(test_a_method_that_a_redefinition_has_freed)
+{
+	start(25);
+	ck_assert_str_eq(name(compiled(0, AFTER_CALL)), "a.B0.outer0:15");
+	put(&jvm, CAN_REDEFINE, true, 1);
+	put_class(&jvm, 1);
+	put_nmethod(&jvm, 1);
+	ck_assert_str_eq(name(compiled(1, AFTER_CALL)), "a.B1.outer1:15");
+}
+
 static const char *name_late(struct engine_frame frame, uint64_t time)
 {
 	struct stepped_frame stepped = { .raw = frame };
-	hotspot_review(names, time, ENGINE_STEPPED, &stepped, 1);
-	return name(stepped.raw);
+	hotspot_review(names, time, &stepped, 1);
+	return name_at(stepped.raw, time);
 }
 
 START_TEST(test_a_walk_after_an_unloading)
 {
 	start(25);
 	ck_assert_str_eq(name_late(interpreted(MAIN, 0), 1), "a.B0.main0:1");
-	uint64_t time = clock_now();
+	uint64_t time = take_sample();
 	put(&jvm, UNLOADED_COUNT, 1, 8);
-	while (clock_now() == time)
-		continue;
 	ck_assert_str_eq(name_late(interpreted(MAIN, 0), time), "a.B0.main0:1");
 	ck_assert_str_eq(name_late(interpreted(INNER, 0), time), "none");
 	ck_assert_str_eq(name_late(compiled(0, AFTER_CALL), time), "none");
@@ -170,10 +226,8 @@ START_TEST(test_a_walk_after_code_may_have_been_freed)
 {
 	start(25);
 	ck_assert_str_eq(name_late(compiled(0, AFTER_CALL), 1), "a.B0.outer0:15");
-	uint64_t time = clock_now();
+	uint64_t time = take_sample();
 	put(&jvm, COLLECTIONS, 1, 4);
-	while (clock_now() == time)
-		continue;
 	ck_assert_str_eq(name_late(compiled(0, AFTER_CALL), time), "a.B0.outer0:15");
 	put_nmethod(&jvm, 1);
 	ck_assert_str_eq(name_late(compiled(1, AFTER_CALL), time), "none");
@@ -184,11 +238,11 @@ START_TEST(test_a_walk_after_code_may_have_been_freed)
 START_TEST(test_a_walk_of_a_sample_from_before_the_first_look)
 {
 	start(25);
-	put(&jvm, COLLECTIONS, 2, 4);
+	put(&jvm, COLLECTIONS, _i ? 0 : 2, 4);
 	hotspot_names_free(names);
 	names = hotspot_names_new(&target, &jvm.instance);
 	struct stepped_frame stepped = { .raw = compiled(0, AFTER_CALL) };
-	hotspot_review(names, 1, _i ? ENGINE_STEPPED : ENGINE_LOST, &stepped, 1);
+	ck_assert_int_eq(hotspot_review(names, 1, &stepped, 1), _i);
 	ck_assert_str_eq(name(stepped.raw), _i ? "a.B0.outer0:15" : "none");
 }
 
@@ -204,6 +258,11 @@ void add_tests(TCase *tests)
 			    G_N_ELEMENTS(wiped_words));
 	tcase_add_test(tests, test_a_walk_after_code_may_have_been_freed);
 	tcase_add_loop_test(tests, test_a_walk_of_a_sample_from_before_the_first_look, 0, 2);
+	tcase_add_loop_test(tests, test_an_unloaded_class_that_has_lost_only_a_symbol, 0,
+			    G_N_ELEMENTS(reused_symbols));
+	tcase_add_loop_test(tests, test_an_old_header_that_leads_to_a_new_class, 0, 2);
+	tcase_add_test(tests, test_code_that_outlives_an_unloading);
+	tcase_add_test(tests, test_a_method_that_a_redefinition_has_freed);
 	tcase_add_test(tests, test_freed_code_that_is_still_intact);
 	tcase_add_loop_test(tests, test_a_class_that_is_replaced_at_any_read, 0, 2);
 }
