@@ -15,6 +15,7 @@ fuzzers = {
   'history_folder': 1000,
   'hotspot_memory': 5000,
   'instructions': 20000,
+  'line_tables': 20000,
   'nettrace': 20000,
   'package_index': 20000,
   'python_memory': 5000,
