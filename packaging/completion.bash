@@ -6,6 +6,12 @@ _profd_commands() { "$1" --help | sed -n '/^Commands:/,/^$/s/^  \([a-z]*\) .*/\1
 # Prints "--name=VALUE" or "--name", behind the short form where there is one.
 _profd_options() { "$1" help "$2" 2>/dev/null | sed -nE 's/^  ((-., )?--[^ ]+).*/\1/p'; }
 
+# The own names of the hottest functions in profile.profd. Only plain words get to the shell.
+_profd_functions() {
+	"$1" report --json -n 200 2>/dev/null |
+		sed -nE '/^  "functions"/,/^  \]/s/^ *"name": "(.*[:.])?([A-Za-z_][A-Za-z0-9_]*)",$/\2/p'
+}
+
 _profd_value() {
 	case $1 in
 	*'|'*) COMPREPLY=($(compgen -W "$(tr '|' '\n' <<<"$1" | grep '^[a-z]')" -- "$cur")) ;;
@@ -42,6 +48,13 @@ _profd() {
 		attach | top | doctor) _pids ;;
 		dump) _pids; _filedir ;;
 		record) _command_offset "$COMP_CWORD" ;;
+		annotate)
+			if ((cword == 2)); then
+				COMPREPLY=($(compgen -W "$(_profd_functions "$1")" -- "$cur"))
+			else
+				_filedir
+			fi
+			;;
 		*) _filedir ;;
 		esac
 	fi

@@ -16,10 +16,18 @@ if [[ $words[2] == record ]] && ((dashes < CURRENT)); then
 	return
 fi
 
+# The own names of the hottest functions in profile.profd.
+local program=$words[1]
+_profd_functions() {
+	compadd -- $($program report --json -n 200 2>/dev/null |
+		sed -nE '/^  "functions"/,/^  \]/s/^ *"name": "(.*[:.])?([A-Za-z_][A-Za-z0-9_]*)",$/\2/p')
+}
+
 case $words[2] in
 attach | top | doctor) rest=('*:pid:_pids') ;;
 dump) rest=('*: : _alternative pids:pid:_pids files:core:_files') ;;
 record) rest=('*::command:_normal') ;;
+annotate) rest=('1:function:_profd_functions' '*:file:_files') ;;
 *) rest=('*:file:_files') ;;
 esac
 local line name

@@ -25,6 +25,7 @@ foreach page : [
   ['limits', 'profd-limits', '7', 'how much profd takes, and what happens past that'],
   ['stream', 'profd-stream', '5', 'the format of profd\'s recordings'],
   ['viewing', 'profd-viewing', '7', 'flame graphs, live tables, comparisons and timelines'],
+  ['annotate', 'profd-annotate', '1', 'the hot lines and instructions of a function'],
   ['symbols', 'profd-symbols', '7', 'how profd names frames'],
 ]
   custom_target(

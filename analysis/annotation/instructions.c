@@ -1,5 +1,7 @@
 /* Gathers the pieces of code that hold a function's sites: its body, its cold part, and its copies
  * in the functions that it was inlined into. */
+#include <stdlib.h>
+
 #include "analysis/annotation/annotator.h"
 #include "analysis/profile/order.h"
 
@@ -50,6 +52,28 @@ static const struct found_code *find_code(struct annotation *annotation, uint32_
 	return code;
 }
 
+static int compare_with_instruction(const void *key, const void *element)
+{
+	uint64_t address = *(const uint64_t *)key;
+	const struct found_instruction *found = element;
+	return address < found->address ? -1 : address - found->address >= found->size;
+}
+
+/* --hide can take away the function that another was inlined into, so the file has a say too. */
+static bool is_host(const struct annotation *annotation, const struct profile_frame *frame,
+		    const struct found_code *code)
+{
+	if (frame->lines[frame->line_count - 1].function != annotation->function)
+		return false;
+	const struct found_instruction *found =
+		bsearch(&frame->offset, code->instructions->data, code->instructions->len,
+			sizeof(*found), compare_with_instruction);
+	g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(struct code_place));
+	if (found)
+		places_of_instruction(annotation, found, false, places);
+	return !found || !places->len || places->len == found->line_count;
+}
+
 static int compare_parts(const void *first, const void *second)
 {
 	const struct part *a = *(struct part *const *)first, *b = *(struct part *const *)second;
@@ -75,8 +99,7 @@ static GPtrArray *find_parts(struct annotation *annotation)
 		}
 		const struct profile_frame *frame =
 			profile_frame(annotation->profile, frame_of(annotation, site));
-		part->is_host |=
-			frame->lines[frame->line_count - 1].function == annotation->function;
+		part->is_host |= is_host(annotation, frame, code);
 		g_array_append_val(part->hits, ((struct hit){ frame->offset, site }));
 	}
 	g_ptr_array_sort(parts, compare_parts);

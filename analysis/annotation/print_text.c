@@ -87,7 +87,12 @@ void annotation_print_text(struct annotation *annotation, bool is_whole, FILE *t
 		const struct annotation_row *row = &g_array_index(rows, struct annotation_row, i);
 		g_autofree char *text = annotation_spell_row(annotation, row);
 		g_autoptr(GString) line = g_string_new(NULL);
-		shorten_text_append(line, text, width);
+		/* A path's end says most, and a line's start. */
+		if (row->kind == ROW_TITLE || printable_width(text) <= width || width < 4)
+			shorten_text_append(line, text, width);
+		else
+			g_string_printf(line, "%.*s...",
+					(int)printable_fit(text, &(size_t){ width - 3 }), text);
 		if (row->kind != ROW_TITLE)
 			fprintf(to, "%s\n", line->str);
 		else if (g_str_has_prefix(text, "Inlined"))

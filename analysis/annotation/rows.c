@@ -139,8 +139,12 @@ static void add_file_title(struct listing *listing, const struct annotated_line 
 static void add_lines(struct listing *listing, const struct annotated_line *lines, size_t count,
 		      bool are_inlined)
 {
-	g_autofree bool *is_shown =
-		choose(listing, &lines->cell, sizeof(*lines), count, are_inlined ? 0 : CONTEXT);
+	const struct annotated_source *first =
+		are_inlined ? NULL
+			    : annotation_source(listing->annotation, &lines->place, lines->frame);
+	/* Lines without text are no context. */
+	size_t context = first && first->found->lines->len ? CONTEXT : 0;
+	g_autofree bool *is_shown = choose(listing, &lines->cell, sizeof(*lines), count, context);
 	uint32_t group = 0;
 	for (size_t i = 0; i < count; i++) {
 		const struct annotated_line *line = &lines[i];
@@ -148,7 +152,7 @@ static void add_lines(struct listing *listing, const struct annotated_line *line
 			leave_out(listing, line->cell);
 			continue;
 		}
-		if (!are_inlined && (is_shown[i] || line->group != group))
+		if (context && (is_shown[i] || line->group != group))
 			close_gap(listing, "line", true);
 		if (line->group != group)
 			add_file_title(listing, line);
@@ -167,7 +171,11 @@ static void add_lines(struct listing *listing, const struct annotated_line *line
 		append_without_tabs(text, source);
 		add_row(listing, ROW_SOURCE, line->cell, text);
 	}
-	close_gap(listing, are_inlined ? "other inlined line" : "line", !are_inlined);
+	close_gap(listing,
+		  are_inlined ? "other inlined line"
+		  : context   ? "line"
+			      : "other line",
+		  !are_inlined);
 }
 
 /* The line above a run of instructions. */
@@ -220,6 +228,8 @@ static void add_instruction(struct listing *listing,
 	g_string_printf(text, "    %c %6" PRIx64 "  ", found->is_jump_target ? '>' : ' ',
 			found->address);
 	printable_append(text, found->text);
+	if (found->text[0] == '.')
+		g_string_append(text, " (unknown to Capstone)");
 	add_row(listing, ROW_INSTRUCTION, instruction->cell,
 		g_string_append(text, found->jumps_back ? " (back)" : ""));
 }

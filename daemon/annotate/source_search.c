@@ -107,7 +107,7 @@ static void try_own_path(struct hunt *hunt)
 {
 	const struct source_search *search = hunt->search;
 	if (!g_path_is_absolute(search->path)) {
-		try_below(hunt, ".", search->path, TRUST_RECORDING);
+		try_below(hunt, "", search->path, TRUST_RECORDING);
 		return;
 	}
 	if (search->root != OWN_ROOT)

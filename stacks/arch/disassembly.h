@@ -2,6 +2,7 @@
 #pragma once
 
 #include <capstone.h>
+#include <stdbool.h>
 
 struct capstone_choice {
 	cs_arch arch;
@@ -11,6 +12,9 @@ struct capstone_choice {
 };
 
 struct capstone_choice capstone_choose(void);
+
+/* Whether Capstone is known to spell this instruction wrongly. */
+bool capstone_has_erred(const cs_insn *instruction);
 
 struct instruction_outline {
 	/* 0 for bytes that are no instruction. */

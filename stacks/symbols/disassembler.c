@@ -56,7 +56,7 @@ struct disassembled disassemble(struct disassembler *disassembler, const uint8_t
 	size_t left = available;
 	bool is_known =
 		disassembler->decode(disassembler->handle, &next, &left, &address.value, decoded) &&
-		(!outline.size || decoded->size == outline.size);
+		(!outline.size || decoded->size == outline.size) && !capstone_has_erred(decoded);
 	uint8_t size = is_known ? decoded->size : outline.size ?: MIN(SHORTEST_INSTRUCTION, available);
 	g_string_assign(text, is_known ? decoded->mnemonic : ".byte");
 	if (is_known && *decoded->op_str)

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from support import PROFD, ROOT
+from support.made_stream import MadeStream
 from support.needs import need_tools
 from support.profd import Profd
 from support.roots import assert_whole
@@ -88,4 +89,8 @@ def test_completion(prefix, processes, shell):
     type_and_expect(["profd attach --freq", "Tab"], "profd attach --frequency")
     type_and_expect(["profd attach --mode w", "Tab"], "profd attach --mode wall")
     type_and_expect(["profd report incl", "Tab"], "profd report include/")
+    stream = MadeStream()
+    stream.sample("svc::validate", "$(echo valid)")
+    stream.save(prefix)
+    type_and_expect(["profd annotate val", "Tab"], "profd annotate validate")
     type_and_expect(["profd record -- sha256s", "Tab"], "profd record -- sha256sum")

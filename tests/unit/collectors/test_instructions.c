@@ -1,5 +1,6 @@
 /* The x86-64 decoder against objdump, and against bytes that are no code. */
 #include "arch/instruction.h"
+#include "stacks/symbols/disassembler.h"
 #include "tests/unit/collectors/disassembly.h"
 
 /* Between them they hold x87, SSE, AVX2 and AVX-512. */
@@ -78,8 +79,50 @@ START_TEST(never_reads_or_claims_more_than_it_was_given)
 }
 END_TEST
 
+static void list_registers(const char *text, GString *registers)
+{
+	g_string_truncate(registers, 0);
+	for (const char *at = text; *(at += strcspn(at, "%#<")) == '%'; at++)
+		g_string_append_len(registers, at, (gssize)strcspn(at, ",:){} "));
+}
+
+/* For these, the two leave out other operands, or have another order. */
+static bool has_other_spellings(const char *text)
+{
+	return text[0] == 'f' || strstr(text, "nop") || strstr(text, "xchg") ||
+	       strstr(text, "%es:");
+}
+
+START_TEST(is_spelt_with_the_registers_that_objdump_gives)
+{
+	g_auto(disassembly) listing = disassemble_library("libc.so.6");
+	const char *problem;
+	struct disassembler *disassembler = disassembler_open(&problem);
+	ck_assert_msg(disassembler, "%s", problem);
+	g_autoptr(GString) text = g_string_new(NULL);
+	g_autoptr(GString) ours = g_string_new(NULL);
+	g_autoptr(GString) theirs = g_string_new(NULL);
+	unsigned count = 0, unknown = 0;
+	for (; disassembly_next(&listing); count++) {
+		struct file_address address = { listing.address };
+		size_t available;
+		const uint8_t *code = image_code(listing.image, address, &available);
+		disassemble(disassembler, code, available, address, text);
+		list_registers(text->str, ours);
+		list_registers(listing.text, theirs);
+		if (g_str_has_prefix(text->str, ".byte"))
+			unknown++;
+		else if (!has_other_spellings(listing.text) && !g_string_equal(ours, theirs))
+			ck_abort_msg("%s is spelt %s", listing.text, text->str);
+	}
+	ck_assert_uint_lt(unknown, count / 100);
+	disassembler_free(disassembler);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, agrees_with_objdump, 0, G_N_ELEMENTS(libraries));
+	tcase_add_test(tests, is_spelt_with_the_registers_that_objdump_gives);
 	tcase_add_test(tests, never_reads_or_claims_more_than_it_was_given);
 }
