@@ -9,8 +9,9 @@
 #define BLAME_PREFIX "[waits for "
 
 #define WAKER(kind) PROFD__V1__WAKER_KIND__WAKER_KIND_##kind
-/* Only readers have this kind: the wait outlasted the recording. */
+/* Only readers have these kinds: the wait outlasted the recording; and a waker was runnable. */
 #define WAKER_NONE_YET (WAKER(INTERRUPT) + 1)
+#define WAKER_CPU (WAKER_NONE_YET + 1)
 /* A marker's offset is a multiple of this, plus its kind. Its high bits are a thread's id. */
 #define WAKER_KIND_LIMIT 16
 #define WAKER_TID_SHIFT 31

@@ -104,7 +104,7 @@ static void add_link(json_object *chain, const struct profile *blame, struct bla
 		[WAKER(THREAD)] = "thread",	    [WAKER(OUTSIDER)] = "outsider",
 		[WAKER(TIMER)] = "timer",	    [WAKER(DISK)] = "disk",
 		[WAKER(NETWORK)] = "network",	    [WAKER(INTERRUPT)] = "interrupt",
-		[WAKER_NONE_YET] = "still_waiting",
+		[WAKER_NONE_YET] = "still_waiting", [WAKER_CPU] = "cpu",
 	};
 	json_object *row = add_row(chain);
 	g_autofree char *name = waker_name(blame, link);

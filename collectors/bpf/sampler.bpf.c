@@ -123,6 +123,13 @@ static __always_inline void walk_waiting(struct walk *walk, engine_set engines)
 		walk_user_stack(walk, settings.poll_walker, true, engines);
 }
 
+/* One switch stamps the thread that leaves and the one that arrives with the same time. */
+static __always_inline bool was_displaced(struct task_struct *task)
+{
+	return !bpf_core_field_exists(task->sched_info.last_queued) ||
+	       task->sched_info.last_queued == bpf_get_current_task_btf()->sched_info.last_arrival;
+}
+
 /* A poll's output has a 0 for each thread that has changed, and its CPU plus 1 if it runs. */
 static __always_inline void tell_host(struct bpf_iter__task *context, uint16_t word)
 {
@@ -156,6 +163,7 @@ static __always_inline int take_poll(struct bpf_iter__task *context, engine_set 
 	walker->details.run_time = task->se.sum_exec_runtime;
 	if (bpf_core_field_exists(task->sched_info.run_delay))
 		walker->details.wait_time = task->sched_info.run_delay;
+	walker->details.was_displaced = was_displaced(task);
 
 	*last_mark = 0;
 	begin_record(&walker->record, task, pid, RECORD_IS_POLL);

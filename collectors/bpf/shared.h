@@ -202,6 +202,8 @@ struct record_details {
 	uint32_t task_state;
 	/* Tells programs apart, whichever process runs them. */
 	uint32_t code_size;
+	/* A poll found it runnable, and may itself have taken its CPU. */
+	bool was_displaced;
 	/* Where the walk has stopped. */
 	struct cursor cursor;
 	struct go_thread go;

@@ -236,13 +236,20 @@ static enum thread_state state_of(const struct stack_record *record)
 	return bits & TASK_UNINTERRUPTIBLE ? THREAD_UNINTERRUPTIBLE : THREAD_RUNNABLE;
 }
 
+static void tell_awake(struct sink *sink, struct sample sample, bool was_displaced)
+{
+	if (was_displaced)
+		sample.state = THREAD_RUNNING;
+	sink->take_awake(sink, &sample);
+}
+
 void thread_polls_take(struct thread_polls *polls, const struct stack_record *record,
 		       struct sample *sample)
 {
 	const struct record_details *details = record_details(record);
 	sample->state = state_of(record);
 	if (sample->state < THREAD_SLEEPING)
-		polls->capture->sink->take_awake(polls->capture->sink, sample);
+		tell_awake(polls->capture->sink, *sample, details->was_displaced);
 	if (sample->stack && !(record->flags & RECORD_KERNEL_ONLY))
 		sample->system_call = system_call_name(kernel_system_call(&details->registers));
 	polls->must_see_all |= record->time < sample->thread->process->read_time;

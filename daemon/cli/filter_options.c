@@ -137,7 +137,8 @@ static const GOptionEntry entries[] = {
 	FILTER("slower-than", take_slowness, "Keep only the time in spans that took longer",
 	       "[SPAN=]TIME"),
 	FILTER("metric", take_metric,
-	       "samples (default), alloc-bytes, live-bytes, lock-time or exceptions", "NAME"),
+	       "samples (default), blame, alloc-bytes, live-bytes, lock-time or exceptions",
+	       "NAME"),
 	FILTER("frames", take_frames, FRAMES_HELP, FRAMES_VALUES),
 	{ 0 },
 };

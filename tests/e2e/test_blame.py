@@ -4,6 +4,7 @@ import os
 import re
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -12,15 +13,21 @@ from support import BUILD
 from support.blame import read_blame
 from support.host import ALICE, BOB, inner_pid
 from support.needs import need_files
-from support.processes import wait_until
+from support.processes import queued_seconds, wait_until
 from support.readers import assert_cause_and_cure, pprof_top
 from support.service import Service
 from support.stock import PYTHON, start_redis_server
 from support.stream import read_profile
 from support.threads import thread_ids, wait_until_blocked
+from support.tolerance import assert_share
 
 pytestmark = pytest.mark.collectors("bpf")
 WALL = {"mode": "wall", "frequency": 499}
+
+
+def find_thread(pid, name):
+    return next(tid for tid in thread_ids(pid)
+                if Path(f"/proc/{tid}/comm").read_text() == name + "\n")
 
 
 def wait_for_rounds(target, rounds):
@@ -71,7 +78,7 @@ def test_a_chain_of_three_leads_to_its_end_in_every_view(sampler, processes, wor
                        "work_with_lock")
 
     first_table = sampler.run("report", path).stdout.partition("\nStates")[0]
-    assert re.search(r"waiter +wait_for_lock +middle \(\d+\) > holder \(\d+\) +"
+    assert re.search(r"waiter +wait_for_lock +middle \(\d+\) > holder \(\d+\)( > a CPU)? +"
                      r"(burn|work|work_with_lock)\b", first_table), first_table
 
     waiting = sum(sample.weight for sample in read_profile(path).samples
@@ -92,17 +99,32 @@ def test_a_chain_of_three_leads_to_its_end_in_every_view(sampler, processes, wor
 def test_a_running_waker_has_its_stack(sampler, processes, workload):
     """With a CPU to itself no poll can read it, and the sampling timer is too slow to."""
     target = processes.start_ready(workload("convoy.c"), "computes")
-    holder = next(tid for tid in thread_ids(target.pid)
-                  if Path(f"/proc/{tid}/comm").read_text() == "holder\n")
+    holder = find_thread(target.pid, "holder")
     *others, own = sorted(os.sched_getaffinity(0))
     for tid in thread_ids(target.pid):
         os.sched_setaffinity(tid, {own} if tid == holder else others or {own})
-    recording = sampler.attach(target.pid, mode="wall")
+    recording = sampler.attach(target.pid, mode="wall", frequency=99)
     os.sched_setaffinity(recording.process.pid, others or {own})
     wait_for_rounds(target, 12)
     recording.stop()
     assert_holder_is_blamed(read_blame(sampler, recording.path))
     assert re.search(r"waiter +wait_for_lock +holder", recording.process.stderr)
+
+
+def test_a_holder_that_lacks_a_cpu_says_so(sampler, processes, workload):
+    """The holder and the decoy get half of one CPU each, and profd's polls must not add to that."""
+    cpu = str(min(os.sched_getaffinity(0)))
+    target = processes.start_ready("taskset", "-c", cpu, workload("convoy.c"), "computes")
+    holder = find_thread(target.pid, "holder")
+    recording = sampler.attach(target.pid, mode="wall", frequency=99)
+    os.sched_setaffinity(recording.process.pid, {int(cpu)})
+    start = time.monotonic(), queued_seconds(holder)
+    wait_for_rounds(target, 20)
+    queued = (queued_seconds(holder) - start[1]) / (time.monotonic() - start[0])
+    recording.stop()
+    blame = read_blame(sampler, recording.path, "--thread", "waiter")
+    held = blame.count("", "holder", "work_with_lock")
+    assert_share(blame.count("", "holder", "work_with_lock", "a CPU") / held, queued, held // 3)
 
 
 def test_the_slow_stage_of_a_pipeline_is_named(sampler, processes):
@@ -112,7 +134,7 @@ def test_the_slow_stage_of_a_pipeline_is_named(sampler, processes):
     for stage in "head", "wc", "sh":
         own = [row for row in rows if row["process"] == stage]
         at_end = sum(row["weight"] for row in own
-                     if row["chain"][-1]["name"] == "xz" and row["chain"][-1]["function"])
+                     if any(link["name"] == "xz" and link["function"] for link in row["chain"]))
         assert at_end >= 0.7 * sum(row["weight"] for row in own), own
 
 

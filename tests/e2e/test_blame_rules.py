@@ -72,7 +72,8 @@ def test_each_tick_of_a_wait_gets_the_wakers_stack_of_that_tick(told):
     story.runs("b", "queued", 3, state="runnable")
     story.waits_for("b", "fsync", 6, 7, "disk")
     assert told(story, "--thread", "a") == {
-        "read b parse": 3, "read b queued": 3, "read b fsync the disk": 2, "read b": 1}
+        "read b parse": 3, "read b queued a CPU": 3, "read b fsync the disk": 2,
+        "read b": 1}
 
 
 def test_on_a_futex_the_first_waker_after_the_tick_is_blamed(told):
@@ -123,6 +124,8 @@ def test_a_wait_that_goes_on_after_an_alarm_is_one_wait(told):
 def test_the_gil_goes_by_its_holder_and_never_by_a_guess(told):
     story = Story(10)
     story.runs("b", "compute", 0, 1, 4, gil="held")
+    story.runs("b", "write", 2, 3, 5, gil="released")
+    story.runs("d", "write", 5, gil="released")
     story.waits_for("c", "sleep", 2, 3, "timer", gil="held")
     story.runs("d", "other_interpreter", 4, gil="held")
     story.waits_for("a", "take", 0, 5, "timer", gil="awaited")
@@ -189,4 +192,4 @@ def test_a_pool_of_idle_threads_takes_bounded_work_and_keeps_true_shares(profd, 
         story.waits_for(name, "idle", 0, ticks - 1, "f")
     counts = short(read_blame(profd, story.save(tmp_path)))
     assert sum(counts.values()) == 5 * ticks
-    assert counts["idle f early"] == pytest.approx(5 * ticks / 4, rel=0.001)
+    assert counts["idle f early a CPU"] == pytest.approx(5 * ticks / 4, rel=0.001)

@@ -122,15 +122,22 @@ static void add_presences(struct ranker *ranker, uint64_t link, uint32_t row)
 	}
 }
 
+static uint32_t marker_of(const struct ranker *ranker, uint32_t stack)
+{
+	return top_frame(ranker->profile, ranker->markers[stack])->lines[0].function;
+}
+
 static void add_row(struct ranker *ranker, uint32_t id)
 {
 	const struct profile *profile = ranker->profile;
 	struct profile_row row = profile_row(profile, id);
-	/* The last stack behind each marker, from the chain's end. */
+	/* The last stack behind each marker, from the chain's end. A queue of like threads counts
+	 * as the one at its head. */
 	uint32_t ends[LONGEST_CHAIN], length = 0, stack = row.stack;
 	for (; ranker->markers[stack] && length < LONGEST_CHAIN;
 	     stack = profile_stack_parent(profile, ranker->markers[stack]))
-		ends[length++] = stack;
+		if (!length || marker_of(ranker, stack) != marker_of(ranker, ends[length - 1]))
+			ends[length++] = stack;
 	const struct profile_thread *thread = profile_thread(profile, row.context->thread);
 	gather_path_of_wait(ranker, stack);
 	struct blame_rank subject = { .process_name = thread->process_name,
@@ -144,7 +151,7 @@ static void add_row(struct ranker *ranker, uint32_t id)
 		const struct profile_frame *marker =
 			top_frame(profile, ranker->markers[ends[length - 1 - i]]);
 		subject.chain[i].kind = marker->offset % WAKER_KIND_LIMIT;
-		subject.chain[i].marker = marker->lines[0].function;
+		subject.chain[i].marker = marker_of(ranker, ends[length - 1 - i]);
 		tids[i] = marker->offset >> WAKER_TID_SHIFT;
 	}
 	bool is_new;

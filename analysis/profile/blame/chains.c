@@ -41,6 +41,7 @@ static char *name_marker(const struct segment *segment, struct stream_waker wake
 		[WAKER(DISK)] = "the disk",
 		[WAKER(NETWORK)] = "the network",
 		[WAKER(INTERRUPT)] = "an interrupt",
+		[WAKER_CPU] = "a CPU",
 	};
 	if (waker.kind == WAKER(UNKNOWN))
 		return g_strdup("[waker not known]");
@@ -128,6 +129,12 @@ static uint32_t follow(struct chains *chains, const struct stream_sample *sample
 					  ? join_stacks(chains, stack, link.stack)
 					  : 0;
 		stack = longer ?: stack;
+		if (longer && link.lacks_cpu && length + 1 < LONGEST_CHAIN &&
+		    depth < STREAM_MAX_STACK_DEPTH)
+			return stream_intern_stack(
+				chains->log->writer, stack,
+				find_marker(chains, (struct stream_waker){ .kind = WAKER_CPU },
+					    waiter));
 		if (!longer || !link.wait)
 			break;
 		wait = link.wait;

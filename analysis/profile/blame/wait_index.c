@@ -102,8 +102,8 @@ uint32_t wait_index_tick(const struct wait_index *index, uint64_t time)
 		else
 			high = middle;
 	}
-	if (low < 2)
-		return low ? 0 : NO_TICK;
+	if (low < 2 || low == index->tick_count)
+		return low ? low - 1 : NO_TICK;
 	/* A slow output loses ticks. */
 	uint64_t last = index->ticks[low - 1], step = last - index->ticks[low - 2];
 	return (time - last) / LONGEST_TICK_RATIO <= step ? low - 1 : NO_TICK;
@@ -289,11 +289,9 @@ static const struct thread_sample *find_awake(const struct wait_index *index, ui
 	const struct thread_sample *awake = last_before(index->log->awake, group, end);
 	if (!awake || awake->key.time >= index->ticks[tick])
 		return awake;
-	/* A runnable thread stays where it was, unless it has waited since. */
 	const struct logged_wake *wake = last_before(index->log->wakes, group, end);
-	bool has_waited = wake && wake->key.time > awake->key.time;
-	return awake->state == PROFD__V1__THREAD_STATE__THREAD_STATE_RUNNING || has_waited ? NULL
-											   : awake;
+	bool has_waited_since = wake && wake->key.time > awake->key.time;
+	return has_waited_since ? NULL : awake;
 }
 
 static bool holds_gil(const struct wait_index *index, uint32_t thread, uint32_t tick)
@@ -347,6 +345,9 @@ static struct link link_to(const struct wait_index *index, struct stream_waker w
 	if (sample && (wait ? end_of(index, wait)->seen_time : sample->key.time) <= wake_time) {
 		link.stack = sample->stack;
 		link.wait = wait;
+		link.lacks_cpu =
+			!wait && (sample->state == PROFD__V1__THREAD_STATE__THREAD_STATE_RUNNABLE ||
+				  sample->key.time < index->ticks[tick]);
 	}
 	return link;
 }

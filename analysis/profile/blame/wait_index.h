@@ -34,6 +34,7 @@ struct link {
 	uint32_t stack;
 	/* If that thread was waiting too; else NULL. */
 	const struct thread_sample *wait;
+	bool lacks_cpu;
 };
 
 struct link wait_index_follow(const struct wait_index *index, const struct thread_sample *wait,
