@@ -7,6 +7,7 @@ base_sources = files(
   'notes.c',
   'quiet_thread.c',
   'range_index.c',
+  'text/clock_time.c',
   'text/duration.c',
   'text/fatal.c',
   'text/figures.c',

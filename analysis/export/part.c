@@ -70,12 +70,14 @@ static bool has_command_of_dropped_parent(const struct part *part,
 					  const Profd__V1__Process *process)
 {
 	const struct segment *segment = part->scene.segment;
-	if (process->exec_count || filter_admits_pid(part->scene.filter, process->parent_pid))
+	const struct filter *filter = part->scene.filter;
+	bool keeps_pid = filter_admits_pid(filter, process->parent_pid);
+	if (process->exec_count || (keeps_pid && !filter->programs->len))
 		return false;
 	for (uint32_t id = 1; id < segment->processes->len; id++) {
 		struct stream_process other = segment_describe_process(segment, id);
 		if (other.pid == process->parent_pid && has_arguments(process, other.arguments))
-			return true;
+			return !keeps_pid || !filter_admits_program(filter, other.name);
 	}
 	/* The parent may have had no sample yet. */
 	const Profd__V1__Header *header = part->header;
@@ -325,7 +327,8 @@ static bool keeps_note(const struct part *part, const Profd__V1__Note *note)
 	uint32_t pid = note_pid(note->text);
 	return part->options.keeps_target_and_notes ||
 	       note_choice_keeps(part->note_choice, note->text) ||
-	       (pid && filter_admits_pid(filter, pid) && filter_takes_whole_processes(filter) &&
+	       (pid && filter_admits_pid(filter, pid) && !filter->programs->len &&
+		filter_takes_whole_processes(filter) &&
 		time_window_holds(part->scene.window, note->time));
 }
 

@@ -16,8 +16,7 @@ struct copy {
 	struct encoder *encoder;
 	/* Of the recording that is being read; NULL where there is no filter. */
 	struct part *part;
-	/* With --thread, packets wait for their segment's end, when threads have their last names.
-	 */
+	/* With --thread or --program, packets wait for the last names, at their segment's end. */
 	struct held_packets *held;
 	GByteArray *bytes;
 };
@@ -77,7 +76,7 @@ static gboolean copy_packet(struct copy *copy, const Profd__V1__Packet *packet, 
 			part_new(&copy->options, packet->header, builder_segment(copy->builder));
 	} else if (is_reset) {
 		part_start_segment(copy->part, builder_segment(copy->builder));
-	} else if (!filter->threads->len) {
+	} else if (!filter_needs_last_names(filter)) {
 		part_add(copy->part, packet);
 	} else if (packet->kind_case != PROFD__V1__PACKET__KIND_DEFINITIONS &&
 		   packet->kind_case != PROFD__V1__PACKET__KIND_NAMES) {

@@ -4,6 +4,15 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "analysis/profile/name_match.h"
+#include "base/clock.h"
+#include "base/text/clock_time.h"
+
+/* The kernel cuts a process's name to this. */
+#define LONGEST_PROCESS_NAME 15
+/* `--from 14:00` means the same day for a recording that starts at 14:05. */
+#define CLOCK_GRACE (3600 * SECOND)
+
 #include "analysis/profile/slow_spans.h"
 
 struct filter *filter_new(void)
@@ -11,6 +20,7 @@ struct filter *filter_new(void)
 	struct filter *filter = g_new(struct filter, 1);
 	*filter = (struct filter){
 		.pids = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+		.programs = g_ptr_array_new_with_free_func(g_free),
 		.threads = g_ptr_array_new_with_free_func(g_free),
 		.labels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
 						(GDestroyNotify)g_ptr_array_unref),
@@ -23,6 +33,9 @@ struct filter *filter_new(void)
 void filter_free(struct filter *filter)
 {
 	g_array_unref(filter->pids);
+	g_ptr_array_unref(filter->programs);
+	g_free(filter->from_clock);
+	g_free(filter->to_clock);
 	g_ptr_array_unref(filter->threads);
 	g_hash_table_unref(filter->labels);
 	g_clear_pointer(&filter->slow_spans, slow_spans_free);
@@ -47,8 +60,29 @@ bool filter_takes_whole_processes(const struct filter *filter)
 
 bool filter_is_empty(const struct filter *filter)
 {
-	return !filter->pids->len && filter_takes_whole_processes(filter) && !filter->from &&
-	       filter->to == UINT64_MAX;
+	return !filter->pids->len && !filter->programs->len &&
+	       filter_takes_whole_processes(filter) && !filter_has_times(filter);
+}
+
+bool filter_needs_last_names(const struct filter *filter)
+{
+	return filter->threads->len || filter->programs->len;
+}
+
+bool filter_has_times(const struct filter *filter)
+{
+	return filter->from || filter->to != UINT64_MAX || filter->from_clock || filter->to_clock;
+}
+
+bool filter_admits_program(const struct filter *filter, const char *name)
+{
+	for (guint i = 0; i < filter->programs->len; i++) {
+		const char *choice = filter->programs->pdata[i];
+		if (glob_matches(choice, name) ||
+		    (strlen(name) == LONGEST_PROCESS_NAME && g_str_has_prefix(choice, name)))
+			return true;
+	}
+	return !filter->programs->len;
 }
 
 bool filter_admits_pid(const struct filter *filter, uint32_t pid)
@@ -109,7 +143,11 @@ bool filter_admits(const struct filter *filter, struct segment *segment,
 	struct segment_label_set *set = SEGMENT_ENTRY(segment, label_set, sample->label_set);
 	if (thread->verdict == VERDICT_UNKNOWN)
 		thread->verdict =
-			admits_thread(filter, thread) ? VERDICT_ADMITTED : VERDICT_REJECTED;
+			admits_thread(filter, thread) &&
+					filter_admits_program(
+						filter, segment_process_of(segment, thread)->name)
+				? VERDICT_ADMITTED
+				: VERDICT_REJECTED;
 	if (set->verdict == VERDICT_UNKNOWN)
 		set->verdict =
 			admits_labels(filter, segment, set) ? VERDICT_ADMITTED : VERDICT_REJECTED;
@@ -119,21 +157,43 @@ bool filter_admits(const struct filter *filter, struct segment *segment,
 	       filter_admits_pid(filter, segment_process_of(segment, thread)->pid);
 }
 
-static uint64_t on_clock(const Profd__V1__Header *header, uint64_t origin, uint64_t offset)
+uint64_t filter_earliest_clock_time(uint64_t origin)
 {
-	__int128 time = (__int128)header->start_time - header->start_unix_time + origin + offset;
+	return origin - MIN(origin, CLOCK_GRACE);
+}
+
+static uint64_t after(uint64_t origin, uint64_t offset)
+{
+	return origin + MIN(offset, UINT64_MAX - origin);
+}
+
+struct time_window filter_unix_window(const struct filter *filter, uint64_t origin)
+{
+	uint64_t earliest = filter_earliest_clock_time(origin);
+	struct time_window window = { after(origin, filter->from), after(origin, filter->to) };
+	if (filter->from_clock)
+		earliest = window.start = clock_time_resolve(filter->from_clock, earliest);
+	if (filter->to_clock)
+		window.end = clock_time_resolve(filter->to_clock, earliest);
+	return window;
+}
+
+static uint64_t on_clock(const Profd__V1__Header *header, uint64_t unix_time)
+{
+	__int128 time = (__int128)header->start_time - header->start_unix_time + unix_time;
 	return CLAMP(time, 0, UINT64_MAX);
 }
 
 struct time_window filter_window(const struct filter *filter, const Profd__V1__Header *header,
 				 uint64_t origin)
 {
+	struct time_window window = filter_unix_window(filter, origin);
 	/* A recording that began before the first one has times below 0, which --to leaves out. */
-	bool has_start =
-		filter->from || (filter->to != UINT64_MAX && header->start_unix_time < origin);
+	bool has_start = filter->from || filter->from_clock ||
+			 (filter->to != UINT64_MAX && header->start_unix_time < origin);
 	return (struct time_window){
-		.start = has_start ? on_clock(header, origin, filter->from) : 0,
-		.end = filter->to == UINT64_MAX ? UINT64_MAX : on_clock(header, origin, filter->to),
+		.start = has_start ? on_clock(header, window.start) : 0,
+		.end = window.end == UINT64_MAX ? UINT64_MAX : on_clock(header, window.end),
 	};
 }
 

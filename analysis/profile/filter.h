@@ -11,6 +11,8 @@
 typedef struct filter {
 	/* Of uint32_t. */
 	GArray *pids;
+	/* Globs for a process's name. */
+	GPtrArray *programs;
 	/* Each is a tid, or a glob for the thread's name. */
 	GPtrArray *threads;
 	/* From a key to a GPtrArray of the values that it may have. */
@@ -19,6 +21,8 @@ typedef struct filter {
 	uint32_t states;
 	/* Nanoseconds from the start of the first recording; 0 and UINT64_MAX set no bound. */
 	uint64_t from, to;
+	/* Times of day that stand in their place; or NULL. */
+	struct clock_time *from_clock, *to_clock;
 	/* Owned. NULL unless only the time in slow spans is kept. */
 	struct slow_spans *slow_spans;
 	const struct metric *metric;
@@ -33,10 +37,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(filter, filter_free)
 
 void filter_add_label(struct filter *filter, const char *key, const char *value);
 bool filter_is_empty(const struct filter *filter);
-/* Whether it chooses by pid and time at most. */
+/* Whether it chooses by process and time at most. */
 bool filter_takes_whole_processes(const struct filter *filter);
 
+/* Whether it goes by names, which are known for sure only at a segment's end. */
+bool filter_needs_last_names(const struct filter *filter);
+bool filter_has_times(const struct filter *filter);
+
 bool filter_admits_pid(const struct filter *filter, uint32_t pid);
+bool filter_admits_program(const struct filter *filter, const char *name);
 /* Judges all but the time and the slow spans. A thread goes by the name that it has in @segment
  * now. */
 bool filter_admits(const struct filter *filter, struct segment *segment,
@@ -47,7 +56,12 @@ struct time_window {
 	uint64_t start, end;
 };
 
-/* @origin is the start_unix_time of the first recording. */
+/* In each of these, @origin is the start_unix_time of the first recording. */
+
+/* A time of day without a date is the first at or after this one. */
+uint64_t filter_earliest_clock_time(uint64_t origin);
+/* The filter's times, counted from 1970. */
+struct time_window filter_unix_window(const struct filter *filter, uint64_t origin);
 struct time_window filter_window(const struct filter *filter, const Profd__V1__Header *header,
 				 uint64_t origin);
 

@@ -11,6 +11,8 @@ struct frame_choice {
 	enum frame_view view;
 	/* Each row is to have its stack in the other views too, for the page's switch. */
 	bool keeps_other_views;
+	/* What --hide leaves out of every view; or NULL. Not owned. */
+	struct hidden_names *hidden;
 };
 
 const char *frame_view_name(enum frame_view view);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "analysis/profile/filter.h"
+#include "analysis/profile/hidden_frames.h"
 #include "analysis/profile/kernel_addresses.h"
 #include "analysis/profile/name_coverage.h"
 #include "analysis/profile/rare_functions.h"
@@ -51,6 +52,8 @@ struct merger *merger_new(struct profile *profile, const struct segment *segment
 {
 	struct stack_views *views = stack_views_new(segment, frames);
 	segment = &views->segment;
+	if (frames.hidden && !profile->hidden)
+		profile->hidden = g_ptr_array_ref(frames.hidden->globs);
 	struct merger *merger = g_new(struct merger, 1);
 	*merger = (struct merger){
 		.profile = profile,
@@ -364,8 +367,12 @@ static uint32_t merge_view(struct merger *merger, enum frame_view view, uint32_t
 {
 	struct profile *profile = merger->profile;
 	id = stack_views_find(merger->views, view, id);
-	if (id == STACK_ALL_HIDDEN) {
-		uint32_t stack = profile_add_hidden_stack(profile, view);
+	if (id == STACK_ALL_HIDDEN || id == STACK_HIDDEN_BY_NAME) {
+		uint32_t stack = id == STACK_ALL_HIDDEN
+					 ? profile_add_hidden_stack(profile, view)
+					 : key_table_intern_child(
+						   &profile->stacks, 0,
+						   profile_add_marker(profile, "[hidden frames]"));
 		name_coverage_add(profile,
 				  profile_frame(profile, profile_stack_frame(profile, stack)), true,
 				  samples);

@@ -16,8 +16,7 @@
 /* Of an outline's ends, only those this short are tried: a target chooses its names. */
 #define LONGEST_END 512
 
-/* A name such as operator[] matches itself too. */
-static bool matches(const char *glob, const char *name)
+bool glob_matches(const char *glob, const char *name)
 {
 	return g_str_equal(glob, name) || fnmatch(glob, name, FNM_CASEFOLD) == 0;
 }
@@ -39,39 +38,40 @@ static bool matches_end(const char *typed, const char *outline)
 {
 	size_t length = strlen(outline);
 	for (size_t at = length - MIN(length, LONGEST_END); at < length; at++)
-		if ((!at || strchr(":./ ", outline[at - 1])) && matches(typed, outline + at))
+		if ((!at || strchr(":./ ", outline[at - 1])) && glob_matches(typed, outline + at))
 			return true;
 	return false;
 }
 
-static bool matches_own_name(const char *typed, const char *name)
+static enum name_match match_one(const char *typed, const char *name)
 {
+	if (glob_matches(typed, name))
+		return MATCH_WHOLE_NAME;
 	g_autoptr(name_parts) parts = name_parts_new(name);
 	g_autofree char *outline = outline_new(name, parts);
-	/* The body of Rust's `async fn` is a closure. */
-	char *closure = strstr(outline, "::{async_fn") ?: strstr(outline, "::{{closure}}") ?: strstr(outline, "::{closure");
+	if (glob_matches(typed, outline))
+		return MATCH_WHOLE_NAME;
 	if (matches_end(typed, outline))
-		return true;
+		return MATCH_OWN_NAME;
+	/* The body of Rust's `async fn` is a closure. */
+	char *closure = strstr(outline, "::{{closure}}") ?: strstr(outline, "::{closure");
 	if (closure) {
 		*closure = '\0';
 		if (matches_end(typed, outline))
-			return true;
+			return MATCH_OWN_NAME;
 	}
 	/* As a table shows it, with its brackets. */
 	for (size_t at = parts->length - MIN(parts->length, LONGEST_END); at <= parts->own; at++)
-		if (parts->bytes[at] & PART_START && matches(typed, name + at))
-			return true;
-	return false;
+		if (parts->bytes[at] & PART_START && glob_matches(typed, name + at))
+			return MATCH_OWN_NAME;
+	return MATCH_NONE;
 }
 
 enum name_match name_match(const char *typed, const char *name, const char *bare_name)
 {
-	if (matches(typed, name) || matches(typed, bare_name))
-		return MATCH_WHOLE_NAME;
-	return matches_own_name(typed, bare_name) ||
-			       (strcmp(name, bare_name) != 0 && matches_own_name(typed, name))
-		       ? MATCH_OWN_NAME
-		       : MATCH_NONE;
+	enum name_match match = match_one(typed, name);
+	enum name_match bare = strcmp(name, bare_name) == 0 ? match : match_one(typed, bare_name);
+	return MAX(match, bare);
 }
 
 GArray *match_functions(const struct profile *profile, const char *typed)

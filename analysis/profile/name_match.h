@@ -6,12 +6,15 @@
 /* A command takes the functions that match best. Letter case does not count. */
 enum name_match {
 	MATCH_NONE,
-	/* Without outer scopes or arguments: "validate" or "Order::validate" for
+	/* Without its outer scopes: "validate" or "Order::validate" for
 	 * "svc::Order<int>::validate(bool)". It may be a glob. */
 	MATCH_OWN_NAME,
-	/* The whole name, with or without what tells it from its namesakes; or a glob for that. */
+	/* With all its scopes, and with or without its brackets; or a glob for that. */
 	MATCH_WHOLE_NAME,
 };
+
+/* In any letter case. A text such as "operator[]" matches itself too. */
+bool glob_matches(const char *glob, const char *text);
 
 enum name_match name_match(const char *typed, const char *name, const char *bare_name);
 

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "analysis/profile/activity.h"
 #include "analysis/profile/order.h"
 #include "analysis/profile/outliers.h"
 #include "analysis/profile/runtime_summary.h"
@@ -52,6 +53,8 @@ void profile_free(struct profile *profile)
 	struct key_table *keys[] = KEY_TABLES(profile);
 	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
 		key_table_clear(keys[i]);
+	g_clear_pointer(&profile->hidden, g_ptr_array_unref);
+	g_clear_pointer(&profile->activity, activity_free);
 	sample_times_clear(&profile->sample_times);
 	g_array_unref(profile->name_coverage);
 	g_array_unref(profile->amounts);

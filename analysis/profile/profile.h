@@ -140,6 +140,8 @@ struct event_count {
 typedef struct profile {
 	const struct metric *metric;
 	enum frame_view view;
+	/* The globs of --hide, or NULL. */
+	GPtrArray *hidden;
 	struct profile_settings settings;
 	uint32_t recording_count;
 	/* Of all recordings together, within the filter's times. */
@@ -178,6 +180,10 @@ typedef struct profile {
 	/* Of the processes that have rows: a string number and a pid. */
 	struct key_table commands;
 	struct sample_times sample_times;
+	/* NULL in a brief profile, and for any metric but samples. */
+	struct activity *activity;
+	/* The filter's times since 1970, where one was given as a time of day; otherwise 0. */
+	uint64_t from_unix_time, to_unix_time;
 	/* Whether a timeline or a copy has a span or the like to show, though no event may count.
 	 */
 	bool has_marks;

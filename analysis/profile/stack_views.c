@@ -2,6 +2,7 @@
 #include "analysis/profile/stack_views.h"
 
 #include "analysis/profile/blame_markers.h"
+#include "analysis/profile/hidden_frames.h"
 
 struct judgement {
 	/* An enum frame_role: that of the stack's innermost frame. */
@@ -97,6 +98,50 @@ static bool may_hide(const struct segment *segment, bool is_managed, enum frame_
 		(view == VIEW_NATIVE || (view == VIEW_MIXED && has_runtime(segment))));
 }
 
+/* By stack: what is left of it. Adds to the stacks, frames and lines of @segment. */
+static uint32_t *hide_by_name(struct segment *segment, struct hidden_names *names)
+{
+	g_autofree uint32_t *frames = hide_frames(names, segment);
+	uint32_t count = segment->stacks->len, *left = g_new0(uint32_t, count);
+	for (uint32_t id = 1; id < count; id++) {
+		struct segment_stack stack = *SEGMENT_ENTRY(segment, stack, id);
+		uint32_t parent = left[stack.parent], frame = frames[stack.frame];
+		if (!frame) {
+			left[id] = parent;
+		} else if (parent == stack.parent && frame == stack.frame) {
+			left[id] = id;
+		} else {
+			stack.parent = parent;
+			stack.frame = frame;
+			stack.depth = SEGMENT_ENTRY(segment, stack, parent)->depth + 1;
+			left[id] = g_array_append_val(segment->stacks, stack)->len - 1;
+		}
+	}
+	return left;
+}
+
+/* After the views, which go by all frames. */
+static void apply_hiding(struct stack_views *views, uint32_t count, struct hidden_names *names)
+{
+	struct segment *segment = &views->segment;
+	if (!views->owns_stacks)
+		segment->stacks = g_array_copy(segment->stacks);
+	segment->frames = g_array_copy(segment->frames);
+	segment->lines = g_array_copy(segment->lines);
+	views->owns_stacks = views->owns_frames = true;
+	g_autofree uint32_t *left = hide_by_name(segment, names);
+	for (enum frame_view view = 0; view < VIEW_COUNT; view++) {
+		uint32_t *shown = g_new0(uint32_t, count);
+		for (uint32_t id = 1; id < count; id++) {
+			uint32_t stack = stack_views_find(views, view, id);
+			shown[id] = stack == STACK_ALL_HIDDEN ? stack
+							      : left[stack] ?: STACK_HIDDEN_BY_NAME;
+		}
+		g_free(views->stacks[view]);
+		views->stacks[view] = shown;
+	}
+}
+
 struct stack_views *stack_views_new(const struct segment *segment, struct frame_choice choice)
 {
 	bool is_managed = has_managed_frames(segment);
@@ -118,6 +163,8 @@ struct stack_views *stack_views_new(const struct segment *segment, struct frame_
 		views->stacks[view] =
 			add_view(views->segment.stacks, segment->stacks->len, judgements, view);
 	}
+	if (choice.hidden)
+		apply_hiding(views, segment->stacks->len, choice.hidden);
 	return views;
 }
 
@@ -127,5 +174,9 @@ void stack_views_free(struct stack_views *views)
 		g_free(views->stacks[view]);
 	if (views->owns_stacks)
 		g_array_unref(views->segment.stacks);
+	if (views->owns_frames) {
+		g_array_unref(views->segment.frames);
+		g_array_unref(views->segment.lines);
+	}
 	g_free(views);
 }

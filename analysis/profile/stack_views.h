@@ -1,21 +1,22 @@
-/* A segment's stacks as --frames shows them. */
+/* A segment's stacks as --frames and --hide show them. */
 #pragma once
 
 #include "analysis/profile/frame_view.h"
 #include "analysis/profile/segment.h"
 
-/* A stack of which a view shows nothing. */
+/* A stack of which a view shows nothing, and one of which --hide leaves nothing. */
 #define STACK_ALL_HIDDEN UINT32_MAX
+#define STACK_HIDDEN_BY_NAME (UINT32_MAX - 1)
 
 struct stack_views {
-	/* The same segment, but with further stacks, which lack the hidden frames. */
+	/* The same segment, but with further stacks and frames, which lack the hidden frames. */
 	struct segment segment;
 	/* Whether all views can be asked for. Rows from a segment without managed frames do not
 	 * need them: see row_views.h. */
 	bool has_all;
 	/* By view and stack; NULL for a view that is not needed, or hides nothing. */
 	uint32_t *stacks[VIEW_COUNT];
-	bool owns_stacks;
+	bool owns_stacks, owns_frames;
 };
 
 /* @segment must not change while the views live. */

@@ -8,6 +8,7 @@
 #include "analysis/report/report.h"
 #include "base/text/printable.h"
 #include "base/text/table.h"
+#include "base/text/wrap.h"
 
 static const char *const side_keys[SIDE_COUNT] = { "before", "after" };
 
@@ -46,10 +47,10 @@ static void print_side(const char *title, const struct profile *profile, FILE *t
 {
 	g_autofree char *target = printable_new(profile_string(profile, profile->settings.target));
 	g_autofree char *start = g_utf8_substring(target, 0, MIN(g_utf8_strlen(target, -1), 100));
-	fprintf(to, "%-10s%s\n%10s%s in %s; ", title, start, "",
-		figure_weight(profile, profile->total.weight).text,
-		figure_time(profile->duration).text);
-	quality_print_line(profile, to);
+	field_print(to, title, "%s", start);
+	g_autofree char *quality = quality_line(profile);
+	field_print(to, "", "%s in %s; %s", figure_weight(profile, profile->total.weight).text,
+		    figure_time(profile->duration).text, quality);
 	quality_print_bare_notes(profile, 10, to);
 }
 
@@ -70,7 +71,7 @@ static void print_functions(struct comparison *comparison, bool by_total, guint 
 {
 	comparison_sort(comparison, by_total);
 	g_autoptr(table) table =
-		table_new(">Impact|>Change|>Before|>After|Verdict|Module|Function");
+		table_new(">Impact|>Change|?>Before|?>After|Verdict|?Module|Function");
 	guint shown = 0;
 	for (guint i = 0; i < comparison->functions->len && shown < limit; i++) {
 		const struct function_change *row =

@@ -4,6 +4,7 @@
 #include "analysis/report/outliers.h"
 #include "analysis/report/report.h"
 #include "base/text/table.h"
+#include "base/text/wrap.h"
 
 static void print_counts(const struct profile *profile, guint limit, FILE *to)
 {
@@ -51,7 +52,7 @@ static void print_spans(const struct profile *profile, guint limit, FILE *to)
 static void print_counters(const struct profile *profile, guint limit, FILE *to)
 {
 	g_autoptr(GArray) ranking = statistics_rank(&profile->counters);
-	g_autoptr(table) table = table_new(">Count|>Min|>Mean|>Max|>Last|Counter");
+	g_autoptr(table) table = table_new(">Count|>Min|>Mean|>Max|>Last|=Counter");
 	for (guint i = 0; i < MIN(ranking->len, limit); i++) {
 		const struct statistic *counter = &g_array_index(ranking, struct statistic, i);
 		table_add(table, figure_count(counter->count).text);
@@ -110,15 +111,16 @@ void events_print(const struct profile *profile, guint limit, FILE *to)
 	const struct profile *live = profile_part(profile, METRIC_LIVE_BYTES);
 	print_sites(profile_part(profile, METRIC_ALLOC_BYTES), limit, to);
 	if (profile->estimating_samples)
-		fprintf(to,
-			"  Small blocks are estimated from %s sample%s; a lower --alloc-interval "
-			"takes more.\n",
-			figure_count(profile->estimating_samples).text,
-			profile->estimating_samples == 1 ? "" : "s");
+		hint_print(to,
+			   "Small blocks are estimated from %s sample%s; a lower --alloc-interval "
+			   "takes more.",
+			   figure_count(profile->estimating_samples).text,
+			   profile->estimating_samples == 1 ? "" : "s");
 	print_sites(live, limit, to);
 	if (live->total.samples && profile_lost(profile, PROFD__V1__LOSS_UNIT__LOSS_UNIT_EVENTS))
-		fputs("  Events were lost, so some of this may have been freed. Use --lossless.\n",
-		      to);
+		hint_print(
+			to,
+			"Events were lost, so some of this may have been freed. Use --lossless.");
 	print_sites(profile_part(profile, METRIC_LOCK_TIME), limit, to);
 	if (profile->unfinished_waits)
 		fprintf(to, "  Waits that had not ended, and so have no time: %s\n",

@@ -8,6 +8,7 @@
 #include "base/text/figures.h"
 #include "base/text/printable.h"
 #include "base/text/table.h"
+#include "base/text/wrap.h"
 
 /* A mapping below this share of the frames and of the self weight is not worth a line. */
 #define MIN_UNNAMED_SHARE 0.001
@@ -47,20 +48,10 @@ char *quality_line(const struct profile *profile)
 	return g_string_free(line, FALSE);
 }
 
-void quality_print_line(const struct profile *profile, FILE *to)
+void quality_print_line(const struct profile *profile, const char *lead, FILE *to)
 {
 	g_autofree char *line = quality_line(profile);
-	fprintf(to, "%s\n", line);
-}
-
-/* Ends the line with @text, whose later lines are indented by @indent. */
-static void print_paragraph(const char *text, int indent, FILE *to)
-{
-	g_auto(GStrv) lines = g_strsplit(*text ? text : " ", "\n", -1);
-	for (char **line = lines; *line; line++) {
-		g_autofree char *printable = printable_new(*line);
-		fprintf(to, "%*s%s\n", line == lines ? 0 : indent, "", printable);
-	}
+	wrap_print(to, lead, MIN(strlen(lead), FIELD_WIDTH), "%s", line);
 }
 
 char *quality_guess_note(const struct profile *profile)
@@ -85,56 +76,63 @@ void quality_print_notes(const struct profile *profile, uint32_t skipped, FILE *
 	g_autofree char *guess = quality_guess_note(profile);
 	if (guess || skipped < profile->notes.count)
 		fputs("\nNotes\n", to);
-	for (uint32_t id = skipped + 1; id <= profile->notes.count; id++) {
-		fputs("  ", to);
-		print_paragraph(profile_note(profile, id), 4, to);
-	}
-	if (guess) {
-		fputs("  ", to);
-		print_paragraph(guess, 4, to);
-	}
+	for (uint32_t id = skipped + 1; id <= profile->notes.count; id++)
+		wrap_print(to, "  ", 4, "%s", profile_note(profile, id));
+	if (guess)
+		wrap_print(to, "  ", 4, "%s", guess);
 }
 
 void quality_print_bare_notes(const struct profile *profile, int indent, FILE *to)
 {
 	g_autofree char *guess = quality_guess_note(profile);
-	for (uint32_t id = 1; id <= profile->notes.count + (guess != NULL); id++) {
-		fprintf(to, "%*sNote: ", indent, "");
-		print_paragraph(id > profile->notes.count ? guess : profile_note(profile, id),
-				indent + 6, to);
-	}
+	g_autofree char *lead = g_strdup_printf("%*sNote: ", indent, "");
+	for (uint32_t id = 1; id <= profile->notes.count + (guess != NULL); id++)
+		wrap_print(to, lead, strlen(lead), "%s",
+			   id > profile->notes.count ? guess : profile_note(profile, id));
 }
 
-static bool has_runtime_names(const struct profile *profile, bool are_interpreted)
+/* The runtime whose frames have names and are of that kind; NULL if none has any. */
+static const char *find_runtime(const struct profile *profile, bool are_interpreted)
 {
+	static const char *const titles[][2] = { { "[python]", "Python" },
+						 { "[java]", "the JVM" },
+						 { "[javascript]", "V8" } };
+	const char *found = NULL, *const any = "the runtime";
 	for (uint32_t id = 1; id <= blob_table_count(&profile->frames); id++) {
 		const struct profile_frame *frame = profile_frame(profile, id);
-		if (frame->source == NAME_FROM_RUNTIME &&
-		    (frame->kind == PROFD__V1__FRAME_KIND__FRAME_KIND_INTERPRETED) ==
+		if (frame->source != NAME_FROM_RUNTIME ||
+		    (frame->kind == PROFD__V1__FRAME_KIND__FRAME_KIND_INTERPRETED) !=
 			    are_interpreted)
-			return true;
+			continue;
+		const char *path =
+			profile_string(profile, profile_mapping(profile, frame->mapping)->path);
+		const char *title = any;
+		for (size_t i = 0; i < G_N_ELEMENTS(titles); i++)
+			title = g_str_equal(path, titles[i][0]) ? titles[i][1] : title;
+		found = !found || found == title ? title : any;
 	}
-	return false;
+	return found;
 }
 
 void quality_print_inlining(const struct profile *profile, FILE *to)
 {
-	if (has_runtime_names(profile, false))
-		fputs("\nA compiled method's self share includes what its runtime has inlined "
-		      "without telling.\n",
-		      to);
-	if (profile->view == VIEW_MIXED && !profile->metric->events &&
-	    has_runtime_names(profile, true))
-		fputs("\nSelf time includes the runtime's work for a function. See that apart with "
-		      "--frames all.\n",
-		      to);
+	if (find_runtime(profile, false))
+		wrap_print(to, "\n", 0,
+			   "A compiled method's self share includes what its runtime has inlined "
+			   "without telling.");
+	const char *runtime = find_runtime(profile, true);
+	if (profile->view == VIEW_MIXED && !profile->metric->events && runtime)
+		wrap_print(to, "\n", 0,
+			   "Self time includes %s's work for a function. See that apart with "
+			   "--frames all.",
+			   runtime);
 }
 
 void quality_print_losses(const struct profile *profile, FILE *to)
 {
 	if (!profile->losses.count)
 		return;
-	g_autoptr(table) table = table_new(">Lost|What|Cause");
+	g_autoptr(table) table = table_new(">Lost|What|~Cause");
 	for (uint32_t id = 1; id <= profile->losses.count; id++) {
 		struct profile_loss loss = profile_loss(profile, id);
 		bool is_time = loss.unit == PROFD__V1__LOSS_UNIT__LOSS_UNIT_CPU_NANOSECONDS;
@@ -150,13 +148,14 @@ void quality_print_truncation(const struct profile *profile, FILE *to)
 {
 	if (!profile_truncated_samples(profile))
 		return;
-	fputs("\nStacks that missed their root, as a share of samples\n", to);
+	wrap_print(to, "\n", 0, "Stacks that missed their root, as a share of samples");
 	for (uint32_t cause = 0; cause < TRUNCATION_COUNT; cause++) {
 		uint64_t samples = profile->truncated_samples[cause];
-		if (samples)
-			fprintf(to, "  %7s  %s\n",
-				figure_share(samples, profile->total.samples).text,
-				truncation_term(cause).text);
+		if (!samples)
+			continue;
+		g_autofree char *lead = g_strdup_printf(
+			"  %7s  ", figure_share(samples, profile->total.samples).text);
+		wrap_print(to, lead, strlen(lead), "%s", truncation_term(cause).text);
 	}
 }
 
@@ -164,8 +163,10 @@ static const char *explain_no_name(const char *path)
 {
 	if (g_str_equal(path, "[python]"))
 		return "Python's frames could not be read there";
-	if (g_str_equal(path, "[java]") || g_str_equal(path, "[javascript]"))
-		return "the runtime's frames could not be read there";
+	if (g_str_equal(path, "[java]"))
+		return "Java's frames could not be read there";
+	if (g_str_equal(path, "[javascript]"))
+		return "JavaScript's frames could not be read there";
 	return g_str_equal(path, "[jit]") ? "its runtime gave no name for it"
 					  : "no symbols for these places";
 }
@@ -181,18 +182,18 @@ void quality_print_unnamed(const struct profile *profile, guint limit, FILE *to)
 		const struct profile_mapping *mapping = profile_mapping(profile, code->mapping);
 		g_autofree char *path = printable_new(profile_string(profile, mapping->path));
 		if (!i)
-			fprintf(to, "\nUnnamed code, as a share of %s and of frames\n",
+			wrap_print(to, "\n", 0, "Unnamed code, as a share of %s and of frames",
 				self_weight_name(profile));
-		fprintf(to, "  %7s  %7s  %s: ", figure_share(code->self_share, 1).text,
-			figure_share(code->share, 1).text, *path ? path : "outside any known file");
-		print_paragraph(mapping->problem ? profile_string(profile, mapping->problem)
-						 : explain_no_name(path),
-				22, to);
+		g_autofree char *lead =
+			g_strdup_printf("  %7s  %7s  ", figure_share(code->self_share, 1).text,
+					figure_share(code->share, 1).text);
+		wrap_print(to, lead, strlen(lead) + 2, "%s: %s",
+			   *path ? path : "outside any known file",
+			   mapping->problem ? profile_string(profile, mapping->problem)
+					    : explain_no_name(path));
 		lacks_symbols |= !mapping->problem && path[0] == '/';
 	}
 	if (lacks_symbols)
-		fputs("  For names, add --symbols DIR with the debug files or unstripped programs "
-		      "in DIR,\n"
-		      "  or record again with DEBUGINFOD_URLS set.\n",
-		      to);
+		hint_print(to, "For names, add --symbols DIR with the debug files or unstripped "
+			       "programs in DIR, or record again with DEBUGINFOD_URLS set.");
 }

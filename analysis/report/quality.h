@@ -7,7 +7,7 @@
 
 /* "9,990 samples, 100.00% whole, 98.20% named, 0 lost". */
 char *quality_line(const struct profile *profile);
-void quality_print_line(const struct profile *profile, FILE *to);
+void quality_print_line(const struct profile *profile, const char *lead, FILE *to);
 /* A note on the share whose inlined functions are guesses, to be freed; NULL if there is none. The
  * functions below print it after the profile's own. */
 char *quality_guess_note(const struct profile *profile);

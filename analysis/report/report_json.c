@@ -4,6 +4,7 @@
 #include "analysis/profile/ranking.h"
 #include "analysis/report/blame.h"
 #include "analysis/report/branches.h"
+#include "analysis/report/busy_intervals.h"
 #include "analysis/report/events.h"
 #include "analysis/report/gil.h"
 #include "analysis/report/json_fields.h"
@@ -161,6 +162,9 @@ static void set_origin(json_object *report, const struct profile *profile)
 	set_text(report, "mode", mode_name(settings->mode));
 	set_text(report, "metric", profile->metric->name);
 	set_text(report, "frames", frame_view_name(profile->view));
+	json_object *hidden = set_child(report, "hidden", json_object_new_array());
+	for (guint i = 0; profile->hidden && i < profile->hidden->len; i++)
+		json_object_array_add(hidden, json_object_new_string(profile->hidden->pdata[i]));
 	set_number(report, "frequency", settings->frequency);
 	set_number(report, "period", settings->period);
 	set_number(report, "start_unix_time", settings->start_unix_time);
@@ -237,6 +241,7 @@ void report_print_json(const struct profile *profile, const struct report_option
 	set_processes(report, profile, options->limit);
 	outliers_add_json(report, profile, options->limit);
 	blame_add_json(report, profile, options->limit);
+	busy_intervals_add_json(report, profile, options->limit);
 	gil_add_json(report, profile, options->limit);
 	tasks_add_json(report, profile, options->limit);
 	if (options->focus.glob)

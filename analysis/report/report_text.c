@@ -4,8 +4,10 @@
 #include "analysis/profile/processes.h"
 #include "analysis/profile/ranking.h"
 #include "analysis/profile/task_waits.h"
+#include "analysis/profile/wrappers.h"
 #include "analysis/report/blame.h"
 #include "analysis/report/branches.h"
+#include "analysis/report/busy_intervals.h"
 #include "analysis/report/events.h"
 #include "analysis/report/gil.h"
 #include "analysis/report/outliers.h"
@@ -14,12 +16,12 @@
 #include "analysis/report/runtime_time.h"
 #include "analysis/report/splits.h"
 #include "analysis/report/tasks.h"
+#include "base/text/clock_time.h"
 #include "base/text/figures.h"
-#include "base/text/printable.h"
 #include "base/text/table.h"
+#include "base/text/wrap.h"
 
 #define SUMMARY_ROWS 10
-#define NANOSECONDS_PER_SECOND 1000000000
 /* Of a command line, in characters. */
 #define MAX_TARGET_LENGTH 300
 
@@ -108,17 +110,17 @@ static void add_wait_cells(struct table *table, const struct profile *profile,
 
 static const struct section hottest = { "Hottest functions", ">Self|>Time|Module|Function",
 					add_hot_cells };
-static const struct section functions = { "Functions", ">Self|>Time|>Total|>Time|Module|Function",
+static const struct section functions = { "Functions", ">Self|?>Time|>Total|?>Time|Module|Function",
 					  add_function_cells };
-static const struct section lines = { "Lines", ">Self|>Time|>Total|>Time|Line|Module|Function",
+static const struct section lines = { "Lines", ">Self|?>Time|>Total|?>Time|Line|?Module|Function",
 				      add_line_cells };
-static const struct section modules = { "Modules", ">Self|>Time|Module", add_name_cells };
-static const struct section programs = { "Programs", ">Share|>Time|Program", add_name_cells };
-static const struct section threads = { "Threads", ">Share|>Time|>PID|>TID|Process|Thread",
+static const struct section modules = { "Modules", ">Self|>Time|=Module", add_name_cells };
+static const struct section programs = { "Programs", ">Share|>Time|=Program", add_name_cells };
+static const struct section threads = { "Threads", ">Share|>Time|>PID|>TID|Process|=Thread",
 					add_thread_cells };
 static const struct section states = { "States", ">Share|>Time|State", add_state_cells };
-static const struct section waits = { "Where threads wait", ">Share|>Time|State|In|Module|Function",
-				      add_wait_cells };
+static const struct section waits = { "Where threads wait",
+				      ">Share|>Time|!State|In|?Module|Function", add_wait_cells };
 
 /* "Time" in @timed_headings stands for the metric's unit. */
 static struct table *new_table(const struct profile *profile, const char *timed_headings)
@@ -146,12 +148,6 @@ static void print_section(const struct profile *profile, const struct section *s
 	table_print_section(section->title, table, count, limit, to);
 }
 
-static void print_field(const char *name, const char *text, FILE *to)
-{
-	g_autofree char *printable = printable_new(text);
-	fprintf(to, "%-10s%s\n", name, printable);
-}
-
 static void print_origin(const struct profile *profile, FILE *to)
 {
 	const struct profile_settings *settings = &profile->settings;
@@ -165,19 +161,18 @@ static void print_origin(const struct profile *profile, FILE *to)
 	if (profile->recording_count > 1)
 		g_string_append_printf(text, " (the first of %u recordings)",
 				       profile->recording_count);
-	print_field("Target", text->str, to);
+	field_print(to, "Target", "%s", text->str);
 
-	g_autoptr(GDateTime) start = g_date_time_new_from_unix_local(
-		(gint64)(settings->start_unix_time / NANOSECONDS_PER_SECOND));
-	g_autofree char *date = g_date_time_format(start, "%F %T %Z");
-	g_string_printf(text, "%s on %s, ", date, profile_string(profile, settings->host));
+	g_string_printf(text, "%s on %s, ",
+			figure_clock_time(settings->start_unix_time, "%F %T %Z").text,
+			profile_string(profile, settings->host));
 	if (settings->mode == PROFD__V1__MODE__MODE_NONE)
 		g_string_append(text, "events only");
 	else
 		g_string_append_printf(
 			text, "%s mode, %s collector at %u Hz", mode_name(settings->mode),
 			profile_string(profile, settings->collector), settings->frequency);
-	print_field("Recorded", text->str, to);
+	field_print(to, "Recorded", "%s", text->str);
 }
 
 static bool has_sampled(const struct profile *profile)
@@ -190,36 +185,33 @@ static void print_time(const struct profile *profile, FILE *to)
 	bool is_wall = profile->settings.mode == PROFD__V1__MODE__MODE_WALL;
 	uint32_t processes = count_processes(profile);
 	uint64_t of_tasks = profile_task_weight(profile);
-	fprintf(to, "%-10s%s of %s time in %s", "Time", figure_time(profile->total.weight).text,
-		of_tasks  ? "thread and task"
-		: is_wall ? "thread"
-			  : "CPU",
-		figure_time(profile->duration).text);
-	if (profile->duration)
-		fprintf(to, " (%.2f %s)",
-			(double)(profile->total.weight - of_tasks) / profile->duration,
-			is_wall ? "threads" : "CPUs");
-	fprintf(to, ", %s process%s\n", figure_count(processes).text, processes == 1 ? "" : "es");
+	g_autofree char *rate = g_strdup_printf(
+		" (%.2f %s)", (double)(profile->total.weight - of_tasks) / MAX(profile->duration, 1),
+		is_wall ? "threads" : "CPUs");
+	const char *whose = of_tasks ? "thread and task" : is_wall ? "thread" : "CPU";
+	field_print(to, "Time", "%s of %s time in %s%s, %s process%s",
+		    figure_time(profile->total.weight).text, whose,
+		    figure_time(profile->duration).text, profile->duration ? rate : "",
+		    figure_count(processes).text, processes == 1 ? "" : "es");
 }
 
 static void print_totals(const struct profile *profile, FILE *to)
 {
 	if (!metric_is_samples(profile->metric)) {
-		fprintf(to, "%-10s%s: %s in %s\n", "Metric", profile->metric->name,
-			figure_weight(profile, profile->total.weight).text,
-			figure_time(profile->duration).text);
+		field_print(to, "Metric", "%s: %s in %s", profile->metric->name,
+			    figure_weight(profile, profile->total.weight).text,
+			    figure_time(profile->duration).text);
 	} else if (has_sampled(profile)) {
 		print_time(profile, to);
 	} else {
-		print_field("Time", figure_time(profile->duration).text, to);
+		field_print(to, "Time", "%s", figure_time(profile->duration).text);
 		return;
 	}
 	if (profile->total.weight != profile->recorded.weight)
-		fprintf(to, "%-10skeeps %s of the %s recorded; shares are of that part\n", "Filter",
-			figure_share(profile->total.weight, profile->recorded.weight).text,
-			figure_weight(profile, profile->recorded.weight).text);
-	fprintf(to, "%-10s", "Quality");
-	quality_print_line(profile, to);
+		field_print(to, "Filter", "keeps %s of the %s recorded; shares are of that part",
+			    figure_share(profile->total.weight, profile->recorded.weight).text,
+			    figure_weight(profile, profile->recorded.weight).text);
+	quality_print_line(profile, "Quality   ", to);
 }
 
 static void print_waiting(const struct profile *profile, guint limit, FILE *to)
@@ -239,7 +231,7 @@ static void print_processes(const struct profile *profile, const GArray *ranking
 {
 	guint count = MIN(ranking->len, limit);
 	g_auto(GStrv) commands = telling_words(profile, ranking, count);
-	g_autoptr(table) table = new_table(profile, ">Share|>Time|>PID|Process|Command");
+	g_autoptr(table) table = new_table(profile, ">Share|>Time|>PID|Process|=Command");
 	for (guint i = 0; i < count; i++) {
 		const struct process_rank *rank = &g_array_index(ranking, struct process_rank, i);
 		add_share(table, profile, rank->amount);
@@ -264,12 +256,43 @@ static void print_processes_and_threads(const struct profile *profile, guint lim
 		print_section(profile, &threads, by_thread, limit, to);
 }
 
+static void print_hidden(const struct profile *profile, FILE *to)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	for (guint i = 0; profile->hidden && i < profile->hidden->len; i++)
+		g_string_append_printf(text, "%s%s", i ? ", " : "",
+				       (char *)profile->hidden->pdata[i]);
+	if (text->len)
+		field_print(to, "Hidden", "%s", text->str);
+}
+
+static void print_places(const struct profile *profile, const struct report_options *options,
+			 FILE *to)
+{
+	g_autoptr(GArray) places = rank_profile(profile, options->by_line ? BY_LINE : BY_FUNCTION);
+	guint wrappers = 0;
+	if (options->sort_by_total)
+		ranking_sort_by_total(places);
+	if (options->sort_by_total && options->limit != G_MAXUINT)
+		wrappers = ranking_drop_wrappers(places, profile, options->by_line);
+	print_section(profile, options->by_line ? &lines : &functions, places, options->limit, to);
+	if (wrappers)
+		hint_print(to, "Wrappers left out, which only call on: %s. --limit all shows them.",
+			   figure_count(wrappers).text);
+}
+
 void report_print_heading(const struct profile *profile, FILE *to)
 {
 	print_origin(profile, to);
+	if (profile->from_unix_time)
+		field_print(to, "From", "%s",
+			    figure_clock_time(profile->from_unix_time, "%F %T").text);
+	if (profile->to_unix_time)
+		field_print(to, "To", "%s", figure_clock_time(profile->to_unix_time, "%F %T").text);
 	print_totals(profile, to);
 	if (profile->view != VIEW_MIXED)
-		print_field("Frames", frame_view_name(profile->view), to);
+		field_print(to, "Frames", "%s", frame_view_name(profile->view));
+	print_hidden(profile, to);
 	runtime_time_print(profile, to);
 	events_print_line(profile, "Events    ", to);
 	quality_print_notes(profile, 0, to);
@@ -291,10 +314,7 @@ void report_print_text(const struct profile *profile, const struct report_option
 	if (profile->settings.mode == PROFD__V1__MODE__MODE_WALL)
 		gil_print(profile, options->limit, to);
 
-	g_autoptr(GArray) places = rank_profile(profile, options->by_line ? BY_LINE : BY_FUNCTION);
-	if (options->sort_by_total)
-		ranking_sort_by_total(places);
-	print_section(profile, options->by_line ? &lines : &functions, places, options->limit, to);
+	print_places(profile, options, to);
 	quality_print_inlining(profile, to);
 	g_autoptr(GArray) by_module = rank_profile(profile, BY_MODULE);
 	print_section(profile, &modules, by_module, options->limit, to);
@@ -302,6 +322,7 @@ void report_print_text(const struct profile *profile, const struct report_option
 		splits_print(profile, options->limit, to);
 	else
 		print_processes_and_threads(profile, options->limit, to);
+	busy_intervals_print(profile, options->limit, to);
 	events_print(profile, options->limit, to);
 
 	quality_print_truncation(profile, to);
@@ -320,6 +341,7 @@ void report_print_summary(const struct profile *profile, uint32_t notes_shown, F
 			hot++;
 		print_section(profile, &hottest, g_array_set_size(ranking, hot), SUMMARY_ROWS, to);
 	}
+	busy_intervals_print(profile, SUMMARY_ROWS, to);
 	events_print(profile, SUMMARY_ROWS, to);
 	quality_print_notes(profile, notes_shown, to);
 	quality_print_losses(profile, to);
@@ -328,8 +350,8 @@ void report_print_summary(const struct profile *profile, uint32_t notes_shown, F
 	if (!has_sampled(profile))
 		return;
 	if (!profile->total.samples && !profile->recorded_events)
-		fputs("There are no samples: the target hardly ran. " REPORT_CURE_FOR_NO_SAMPLES
-		      "\n",
-		      to);
-	quality_print_line(profile, to);
+		wrap_print(
+			to, "", 0,
+			"There are no samples: the target hardly ran. " REPORT_CURE_FOR_NO_SAMPLES);
+	quality_print_line(profile, "", to);
 }

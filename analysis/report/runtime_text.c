@@ -6,6 +6,7 @@
 #include "base/text/figures.h"
 #include "base/text/printable.h"
 #include "base/text/table.h"
+#include "base/text/wrap.h"
 
 #define VALUES_IN_A_ROW 3
 /* A class with less than this share of the heap has no path shown. */
@@ -14,7 +15,7 @@
 static void warn_of_losses(const struct profile *profile, FILE *to)
 {
 	if (profile_lost(profile, PROFD__V1__LOSS_UNIT__LOSS_UNIT_EVENTS))
-		fputs("  Events were lost, so these figures are not exact. Use --lossless.\n", to);
+		hint_print(to, "Events were lost, so these figures are not exact. Use --lossless.");
 }
 
 static void print_pauses(const struct profile *profile, FILE *to)
@@ -67,7 +68,7 @@ static const struct section {
 	    { SUM_COMPILES, figure_count },
 	    { SUM_CODE_BYTES, figure_size } } },
 	{ "Calls",
-	  ">Share|>Self|>Calls|>Total|>By tail|>By throw|Method",
+	  ">Share|>Self|>Calls|>Total|?>By tail|?>By throw|Method",
 	  { { SUM_SELF_TIME, figure_time },
 	    { SUM_CALLS, figure_count },
 	    { SUM_TOTAL_TIME, figure_time },
@@ -119,7 +120,7 @@ static void print_values(const struct profile *profile, guint limit, FILE *to)
 	guint at = 0;
 	for (guint methods = 0; at < ranking->len && methods < limit; methods++) {
 		uint32_t method = slots[at].method;
-		g_autoptr(table) table = table_new("Kind|Name|Values (times)");
+		g_autoptr(table) table = table_new("Kind|Name|~Values (times)");
 		for (; at < ranking->len && slots[at].method == method; at++) {
 			table_add(table, value_slot_kind(&slots[at]));
 			if (slots[at].name)
@@ -129,7 +130,7 @@ static void print_values(const struct profile *profile, guint limit, FILE *to)
 			add_values(table, &slots[at]);
 		}
 		g_autofree char *name = printable_new(managed_name(profile, method));
-		fprintf(to, "\nValues in %s\n", name);
+		wrap_print(to, "\n", 2, "Values in %s", name);
 		table_print(table, to);
 	}
 	if (at < ranking->len)
@@ -138,9 +139,9 @@ static void print_values(const struct profile *profile, guint limit, FILE *to)
 
 static void print_path(const struct profile *profile, const struct heap_class *class, FILE *to)
 {
-	g_autoptr(GString) text = g_string_new("  ");
+	g_autoptr(GString) text = g_string_new(NULL);
 	printable_append(text, heap_step_name(profile, class->class));
-	g_string_append_printf(text, ": %s of its bytes by\n    ",
+	g_string_append_printf(text, ": %s of its bytes by\n",
 			       figure_share(class->path_bytes, class->bytes).text);
 	printable_append(text, profile_string(profile, class->holder));
 	for (guint i = 0; i < class->path->len; i++) {
@@ -148,7 +149,7 @@ static void print_path(const struct profile *profile, const struct heap_class *c
 		printable_append(text,
 				 heap_step_name(profile, g_array_index(class->path, uint32_t, i)));
 	}
-	fprintf(to, "%s\n", text->str);
+	wrap_print(to, "  ", 4, "%s", text->str);
 }
 
 static void print_heap(const struct profile *profile, const struct heap_snapshot *heap, guint limit,
@@ -168,9 +169,8 @@ static void print_heap(const struct profile *profile, const struct heap_snapshot
 				figure_size(heap->bytes).text, figure_count(heap->objects).text);
 	table_print_section(title, table, heap->classes->len, limit, to);
 	if (!heap->is_whole)
-		fputs("  Part of this snapshot was lost. Use --heap-snapshot, which waits for "
-		      "profd.\n",
-		      to);
+		hint_print(to, "Part of this snapshot was lost. Use --heap-snapshot, which waits "
+			       "for profd.");
 
 	const char *heading = "\nWhat keeps the largest classes alive\n";
 	for (guint i = 0; i < shown; i++) {
@@ -186,7 +186,7 @@ static void print_heap(const struct profile *profile, const struct heap_snapshot
 static void print_coverage(const struct profile *profile, guint limit, FILE *to)
 {
 	g_autoptr(GArray) files = coverage_by_file(profile);
-	g_autoptr(table) table = table_new(">Share|>Lines run|>Lines|>Methods run|>Methods|File");
+	g_autoptr(table) table = table_new(">Share|>Lines run|>Lines|>Methods run|>Methods|=File");
 	uint64_t lines = 0, hit_lines = 0;
 	for (guint i = 0; i < files->len; i++) {
 		const struct covered_file *file = &g_array_index(files, struct covered_file, i);

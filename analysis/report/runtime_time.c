@@ -4,6 +4,7 @@
 #include "analysis/profile/runtime_time.h"
 #include "analysis/report/json_fields.h"
 #include "base/text/figures.h"
+#include "base/text/wrap.h"
 
 #define LEAST_SHARE 0.01
 
@@ -23,9 +24,9 @@ void runtime_time_print(const struct profile *profile, FILE *to)
 	struct runtime_time time = sum_runtime_time(profile);
 	for (int i = 0; i < WORK_COUNT; i++)
 		if (time.parts[i] && time.parts[i] >= LEAST_SHARE * (double)time.running)
-			fprintf(to, "%-10s%s of the CPU time (%s) is in %s\n", works[i].label,
-				figure_share(time.parts[i], time.running).text,
-				figure_time(time.parts[i]).text, works[i].place);
+			field_print(to, works[i].label, "%s of the CPU time (%s) is in %s",
+				    figure_share(time.parts[i], time.running).text,
+				    figure_time(time.parts[i]).text, works[i].place);
 }
 
 void runtime_time_add_json(json_object *report, const struct profile *profile)

@@ -16,7 +16,7 @@ struct slice {
 
 struct recent {
 	uint64_t length, watermark;
-	enum frame_view view;
+	struct frame_choice frames;
 	/* Oldest first. The last is still being filled. */
 	GQueue slices;
 	/* That of all but the last. */
@@ -63,11 +63,11 @@ static void drop_all(struct recent *recent)
 		drop_slice(recent, recent->slices.head);
 }
 
-struct recent *recent_new(uint64_t length, enum frame_view view)
+struct recent *recent_new(uint64_t length, struct frame_choice frames)
 {
 	struct recent *recent = g_new0(struct recent, 1);
 	recent->length = length;
-	recent->view = view;
+	recent->frames = frames;
 	begin_slice(recent, segment_new());
 	return recent;
 }
@@ -221,7 +221,7 @@ struct profile *recent_profile(const struct recent *recent, uint32_t tid)
 		const struct slice *slice = link->data, *next = link->next->data;
 		merger = merger
 				 ?: merger_new(profile, slice->segment, PROFILE_WHOLE,
-					       (struct frame_choice){ .view = recent->view });
+					       recent->frames);
 		merge_slice(slice, tid, merger);
 		if (next->segment != slice->segment || !link->next->next)
 			merger_finish(g_steal_pointer(&merger));

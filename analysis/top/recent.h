@@ -6,7 +6,7 @@
 typedef struct recent recent;
 
 /* Keeps the samples of the last @length nanoseconds, rounded up to whole flushes. */
-struct recent *recent_new(uint64_t length, enum frame_view view);
+struct recent *recent_new(uint64_t length, struct frame_choice frames);
 void recent_free(struct recent *recent);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(recent, recent_free)
 

@@ -2,6 +2,7 @@
 #include "analysis/viewer/page_times.h"
 
 #include "analysis/profile/outliers.h"
+#include "base/clock.h"
 #include "base/text/printable.h"
 
 /* A browser takes about a second for each million. */
@@ -161,6 +162,8 @@ static void write_pause(struct json_emitter *json, const struct profile *profile
 	emit_text(json, "name", name);
 	emit_integer(json, "start", pause->start);
 	emit_integer(json, "end", pause->end);
+	g_autofree char *program = printable_new(profile_string(profile, pause->process_name));
+	emit_text(json, "program", program);
 	emit_integer(json, "pid", pause->pid);
 	emit_integer(json, "tid", pause->tid);
 	if (pause->is_counted)
@@ -222,6 +225,22 @@ static void write_interval(struct json_emitter *json, int64_t start, int64_t end
 	emit_close(json, ']');
 }
 
+/* The start in the exporter's zone, in which the report has its times too. */
+static void write_clock(struct json_emitter *json, uint64_t start)
+{
+	const int64_t day = INT64_C(24) * 3600;
+	g_autoptr(GDateTime) date = g_date_time_new_from_unix_local((gint64)(start / SECOND));
+	int64_t local =
+		g_date_time_to_unix(date) + g_date_time_get_utc_offset(date) / G_USEC_PER_SEC;
+	int64_t midnight = start_of_slice(local, day);
+	emit_open(json, "clock", '{');
+	emit_integer(json, "midnight", midnight);
+	emit_integer(json, "sinceMidnight",
+		     (int64_t)((local - midnight) * SECOND + start % SECOND));
+	emit_text(json, "zone", g_date_time_get_timezone_abbreviation(date));
+	emit_close(json, '}');
+}
+
 void page_times_write(struct json_emitter *json, const struct profile *profile,
 		      const struct profile *const *layers, size_t layer_count)
 {
@@ -230,6 +249,7 @@ void page_times_write(struct json_emitter *json, const struct profile *profile,
 	int64_t grain = choose_grain(profile->duration, layers, layer_count);
 	emit_open(json, NULL, '{');
 	emit_integer(json, "grain", grain);
+	write_clock(json, profile->settings.start_unix_time);
 	EMIT_EACH(json, "stretches", i, 0, sample_times->stretches->len,
 		  write_interval(json, stretches[i].start, stretches[i].end));
 	emit_open(json, "pauses", '[');

@@ -25,7 +25,7 @@ void message_print(const char *format, ...)
 
 enum exit_status message_finish_output(const char *what)
 {
-	if (fflush(stdout) == 0 && !ferror(stdout))
+	if ((fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE)
 		return EXIT_DONE;
 	message_print("cannot write the %s: %s.\nSend standard output somewhere else.", what,
 		      g_strerror(errno));
@@ -36,4 +36,10 @@ enum exit_status message_fail(const GError *error)
 {
 	message_print("%s", error->message);
 	return error->domain == G_OPTION_ERROR ? EXIT_WRONG_USAGE : EXIT_FAILED;
+}
+
+enum exit_status message_fail_unless_unread(const GError *error)
+{
+	return g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_PIPE) ? EXIT_DONE
+								       : message_fail(error);
 }

@@ -26,7 +26,7 @@
 #define OWN_LINE_INDENT 6
 
 struct column {
-	bool is_figure, is_optional, is_text, is_prose;
+	bool is_figure, is_whole, is_optional, is_text, is_prose;
 };
 
 struct table {
@@ -41,9 +41,10 @@ struct table *table_new(const char *headings)
 	table->cells = g_ptr_array_new_with_free_func(g_free);
 	g_auto(GStrv) names = g_strsplit(headings, "|", MAX_COLUMNS);
 	for (char **name = names; *name; name++) {
-		size_t marks = strspn(*name, ">?=~");
+		size_t marks = strspn(*name, ">!?=~");
 		table->columns[table->column_count++] = (struct column){
 			.is_figure = memchr(*name, '>', marks),
+			.is_whole = memchr(*name, '>', marks) || memchr(*name, '!', marks),
 			.is_optional = memchr(*name, '?', marks),
 			.is_text = memchr(*name, '=', marks),
 			.is_prose = memchr(*name, '~', marks),
@@ -86,7 +87,7 @@ static const char *cell_at(const struct table *table, size_t row, size_t column)
 static bool ends_with_names(const struct table *table)
 {
 	struct column last = table->columns[table->column_count - 1];
-	return !last.is_figure && !last.is_text && !last.is_prose;
+	return !last.is_whole && !last.is_text && !last.is_prose;
 }
 
 struct layout {
@@ -105,7 +106,7 @@ static void lay_out(const struct table *table, const size_t *needs, size_t wides
 	layout->used = GAP;
 	for (size_t i = 0; i + 1 < table->column_count; i++) {
 		size_t most = MAX(widest, printable_width(cell_at(table, 0, i)));
-		layout->widths[i] = table->columns[i].is_figure ? needs[i] : MIN(needs[i], most);
+		layout->widths[i] = table->columns[i].is_whole ? needs[i] : MIN(needs[i], most);
 		layout->used += layout->is_left_out[i] ? 0 : layout->widths[i] + GAP;
 	}
 }
@@ -175,7 +176,7 @@ static GStrv fit_cells(const struct table *table, size_t column, size_t width)
 		cells[row] = cell_at(table, row, column);
 		has_names |= strstr(cells[row], "::") != NULL;
 	}
-	if (kind.is_figure || kind.is_prose)
+	if (kind.is_whole || kind.is_prose)
 		width = SIZE_MAX;
 	else if (has_names && !kind.is_text)
 		return shorten_all(cells, count, width);
@@ -207,7 +208,7 @@ static void print_row(const struct table *table, const struct layout *layout, GS
 			      table->columns[i].is_figure);
 		g_string_append(line, "  ");
 	}
-	if (layout->last_has_own_line) {
+	if (layout->last_has_own_line && *columns[last][row]) {
 		fprintf(to, "%s\n", g_strchomp(line->str));
 		g_string_printf(line, "%*s", OWN_LINE_INDENT, "");
 	}

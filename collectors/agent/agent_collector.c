@@ -406,7 +406,7 @@ gboolean agent_collector_start(struct agent_collector *collector, struct capture
 	if (collector->refusal)
 		return collector_fail(error, "%s", collector->refusal);
 	return collector_fail(error, "it has no agent to raise events.\n%s",
-			      silence_without_agent(&collector->listening->selected));
+			      silence_without_agent(capture, &collector->listening->selected));
 }
 
 void agent_collector_stop(struct agent_collector *collector)

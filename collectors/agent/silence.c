@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "stacks/runtimes/table.h"
+
 #define CURE_FOR_UNREACHABLE "\nAttach as root, or start the program with `profd record`."
 
 const char *silence_reason(enum agent_search result)
@@ -27,19 +29,28 @@ static bool asks_only_for_io(const struct event_set *selected)
 	return memcmp(selected, &io, sizeof(io)) == 0;
 }
 
-const char *silence_without_agent(const struct event_set *selected)
+static bool runs_mono(struct capture *capture)
+{
+	g_autoptr(GPtrArray) processes = process_table_list(capture->processes);
+	for (guint i = 0; i < processes->len; i++)
+		if (runtime_of_process(processes->pdata[i]) == &mono_runtime)
+			return true;
+	return false;
+}
+
+const char *silence_without_agent(struct capture *capture, const struct event_set *selected)
 {
 	if (asks_only_for_io(selected))
 		return "The group io holds only the paths that an old Mono has remapped. For the "
 		       "time that a program waits for files and sockets, use --mode wall.";
+	if (runs_mono(capture))
+		return "Start Mono with --profile=profd, or with `profd record -e ...`.";
 	if (selection_needs_preload(selected))
 		return "Start the program with `profd record -e ...`, or with "
 		       "LD_PRELOAD=libprofd-preload.so for a later attach. For its own events, "
-		       "link it with `pkg-config --libs profd-agent`. Start Mono with "
-		       "--profile=profd.";
+		       "link it with `pkg-config --libs profd-agent`.";
 	return "These events come only from Mono, .NET, or a program that raises them itself. "
-	       "Start "
-	       "Mono with --profile=profd; link a program with `pkg-config --libs profd-agent`.";
+	       "Link such a program with `pkg-config --libs profd-agent`.";
 }
 
 void silence_explain(struct capture *capture, const struct event_set *selected, enum agents_met met)
@@ -49,7 +60,7 @@ void silence_explain(struct capture *capture, const struct event_set *selected, 
 	bool wants_allocations = event_set_has(selected, EVENT_native_allocation);
 	if (asks_only_for_io(selected))
 		capture_note(capture, "no events were raised.\n%s",
-			     silence_without_agent(selected));
+			     silence_without_agent(capture, selected));
 	else if (met == AGENTS_HEARD && wants_preload && !was_started)
 		capture_note(
 			capture,
@@ -68,5 +79,5 @@ void silence_explain(struct capture *capture, const struct event_set *selected, 
 				      "dynamically, for 64-bit glibc.");
 	else if (met == AGENTS_NONE)
 		capture_note(capture, "no events: no process had an agent to raise them.\n%s",
-			     silence_without_agent(selected));
+			     silence_without_agent(capture, selected));
 }

@@ -11,7 +11,7 @@ enum agents_met { AGENTS_NONE, AGENTS_REFUSED, AGENTS_HEARD };
 const char *silence_reason(enum agent_search result);
 
 /* How to get the @selected events from a process that has no agent. */
-const char *silence_without_agent(const struct event_set *selected);
+const char *silence_without_agent(struct capture *capture, const struct event_set *selected);
 
 /* Adds a note to the recording, unless a refusal has already said it all. */
 void silence_explain(struct capture *capture, const struct event_set *selected,

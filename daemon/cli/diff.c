@@ -240,6 +240,7 @@ static int compare(struct input *input, const struct diff_request *request)
 	if (!after || !check_alike(before, after, request, &error))
 		return message_fail(error);
 
+	input_warn_of_idle_globs(input);
 	if (profile_has_views(before) != profile_has_views(after))
 		profile_complete_views(profile_has_views(before) ? after : before);
 	g_autoptr(demangler) demangler = demangler_new();

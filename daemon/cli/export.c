@@ -13,14 +13,17 @@
 static gboolean convert(struct input *input, const struct format *format, struct encoder *encoder,
 			GError **error)
 {
-	if (!format->write && input->filter->frames.view != VIEW_MIXED)
-		message_print("a .profd file keeps all frames.\n"
-			      "Give --frames to the command that reads it.");
+	const struct frame_choice *frames = &input->filter->frames;
+	if (!format->write && (frames->view != VIEW_MIXED || frames->hidden))
+		message_print(
+			"a .profd file keeps all frames.\nGive %s to the command that reads it.",
+			frames->hidden ? "--hide" : "--frames");
 	if (!format->write)
 		return input_copy(input, encoder, error);
 	input->filter->frames.keeps_other_views = format->frames.keeps_other_views;
 	if (!input_load(input, format->detail, error))
 		return FALSE;
+	input_warn_of_idle_globs(input);
 	if (format->has_only_stacks)
 		input_suggest_metric(input);
 	/* A note may say that figures are uncertain, and this format has no place for it. */
@@ -107,7 +110,7 @@ int command_export(int argc, char **argv)
 				    !browser_show_profile(input->profile, includes_arguments,
 							  source.finder, &error)
 			  : !export(input, path ?: "-", &chosen, opens, &error))
-		return message_fail(error);
+		return message_fail_unless_unread(error);
 	warn_of_doubts(input->profile);
 	return opens && path ? browser_show_output(path, &chosen, &source) : EXIT_DONE;
 }

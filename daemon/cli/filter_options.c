@@ -3,7 +3,10 @@
 
 #include <string.h>
 
+#include "analysis/profile/hidden_frames.h"
 #include "analysis/profile/slow_spans.h"
+#include "base/text/clock_time.h"
+#include "base/text/duration.h"
 #include "base/text/values.h"
 
 static gboolean refuse(const char *option, const char *value, const char *cure, GError **error)
@@ -75,13 +78,45 @@ static gboolean take_states(const char *option, const char *value, void *data, G
 	return TRUE;
 }
 
+static gboolean take_programs(const char *option, const char *value, void *data, GError **error)
+{
+	struct filter *filter = data;
+	g_autofree char *valid = g_utf8_make_valid(value, -1);
+	if (!*g_strstrip(valid))
+		return refuse(option, value, "Give a process's name, as in nginx or 'python*'.",
+			      error);
+	/* A name may hold a comma too. */
+	g_ptr_array_add(filter->programs, g_strdup(valid));
+	g_auto(GStrv) names = g_strsplit(valid, ",", -1);
+	for (char **name = names; names[1] && *name; name++)
+		g_ptr_array_add(filter->programs, g_strdup(g_strstrip(*name)));
+	return TRUE;
+}
+
+static bool is_in_order(const struct filter *filter)
+{
+	const struct clock_time *from = filter->from_clock, *to = filter->to_clock;
+	if (from && to && from->has_date && to->has_date)
+		return clock_time_resolve(from, 0) < clock_time_resolve(to, 0);
+	return filter->from < filter->to;
+}
+
 static gboolean take_time(const char *option, const char *value, void *data, GError **error)
 {
 	struct filter *filter = data;
-	uint64_t *time = g_str_equal(option, "--from") ? &filter->from : &filter->to;
-	if (!value_parse_time(option, value, time, error))
-		return FALSE;
-	return filter->from < filter->to ||
+	bool is_start = g_str_equal(option, "--from");
+	uint64_t *time = is_start ? &filter->from : &filter->to;
+	struct clock_time **clock = is_start ? &filter->from_clock : &filter->to_clock, typed;
+	*time = is_start ? 0 : UINT64_MAX;
+	g_clear_pointer(clock, g_free);
+	if (clock_time_parse(value, &typed))
+		*clock = g_memdup2(&typed, sizeof(typed));
+	else if (!duration_parse(value, time, NULL))
+		return refuse(option, value,
+			      "Give how far into the recording, as in 1.5s or 2m; or a time, as in "
+			      "14:05:30 or \"2026-03-01 14:05\".",
+			      error);
+	return is_in_order(filter) ||
 	       refuse(option, value, "Give a --to that is later than --from.", error);
 }
 
@@ -98,6 +133,12 @@ static gboolean take_slowness(const char *option, const char *value, void *data,
 		return FALSE;
 	filter->slow_spans = slow_spans_new(name, threshold);
 	return TRUE;
+}
+
+static gboolean take_hidden(const char *option, const char *value, void *data, GError **error)
+{
+	struct filter *filter = data;
+	return hidden_names_add(&filter->frames.hidden, value, error);
 }
 
 static gboolean take_metric(const char *option, const char *value, void *data, GError **error)
@@ -127,19 +168,22 @@ static gboolean take_frames(const char *option, const char *value, void *data, G
 
 static const GOptionEntry entries[] = {
 	FILTER("pid", take_pids, "Keep only these processes", "PID,..."),
+	FILTER("program", take_programs, "Keep only the processes whose names match", "GLOB"),
 	FILTER("thread", take_thread, "Keep only these threads, or those whose names match",
 	       "TID,...|GLOB"),
 	FILTER("label", take_label, "Keep only samples with this label", "KEY=VALUE"),
 	FILTER("state", take_states, "Keep only running, runnable, sleeping, gil, ... threads",
 	       "STATE,..."),
-	FILTER("from", take_time, "Start this long into the recording", "TIME"),
-	FILTER("to", take_time, "Stop this long into the recording", "TIME"),
+	FILTER("from", take_time, "Start this long into the recording, or at a time such as 14:05",
+	       "TIME"),
+	FILTER("to", take_time, "Stop this long into the recording, or at such a time", "TIME"),
 	FILTER("slower-than", take_slowness, "Keep only the time in spans that took longer",
 	       "[SPAN=]TIME"),
 	FILTER("metric", take_metric,
 	       "samples (default), blame, alloc-bytes, live-bytes, lock-time or exceptions",
 	       "NAME"),
 	FILTER("frames", take_frames, FRAMES_HELP, FRAMES_VALUES),
+	FILTER("hide", take_hidden, HIDE_HELP, "GLOB,..."),
 	{ 0 },
 };
 

@@ -5,8 +5,10 @@
 
 #include "analysis/export/formats.h"
 #include "analysis/export/stream_copy.h"
+#include "analysis/profile/hidden_frames.h"
 #include "analysis/profile/slow_spans.h"
 #include "analysis/report/report.h"
+#include "base/text/clock_time.h"
 #include "base/text/fatal.h"
 #include "base/text/figures.h"
 #include "base/text/messages.h"
@@ -18,6 +20,7 @@
 void input_free(struct input *input)
 {
 	g_clear_pointer(&input->profile, profile_free);
+	g_clear_pointer(&input->filter->frames.hidden, hidden_names_free);
 	filter_free(input->filter);
 	g_strfreev(input->symbol_folders);
 	g_strfreev(input->paths);
@@ -105,7 +108,7 @@ static const char *cure_for_no_match(const struct input *input)
 		return "A cpu recording holds only running threads; record with --mode wall.";
 	if (filter->threads->len == 1 && strchr(filter->threads->pdata[0], ','))
 		return "A thread's name may hold a comma, so repeat --thread for each name.";
-	return "Run `profd report` without filters to see its length, pids and threads.";
+	return "Run `profd report` without filters to see its length, programs, pids and threads.";
 }
 
 static char *name_files(char **paths)
@@ -159,6 +162,29 @@ static void warn_of_emptiness(const struct profile *profile, const char *name)
 			name);
 }
 
+/* To be freed. The day and the zone that a time of day was taken for are easily another than meant.
+ */
+static char *explain_clock_times(const struct profile *profile)
+{
+	uint64_t time = profile->from_unix_time ?: profile->to_unix_time;
+	if (!time || profile->duration)
+		return NULL;
+	return g_strdup_printf(
+		"It starts at %s, and %s is %s.",
+		figure_clock_time(profile->settings.start_unix_time, "%F %T %Z").text,
+		profile->from_unix_time ? "--from" : "--to", figure_clock_time(time, "%F %T").text);
+}
+
+void input_warn_of_idle_globs(const struct input *input)
+{
+	const struct hidden_names *hidden = input->filter->frames.hidden;
+	for (guint i = 0; hidden && i < hidden->globs->len; i++)
+		if (!g_array_index(hidden->has_matched, bool, i))
+			message_print("--hide '%s' matches no function or module.\n"
+				      "A glob must match a whole name, as '*parse*' does.",
+				      (const char *)hidden->globs->pdata[i]);
+}
+
 static gboolean review(const struct input *input, GError **error)
 {
 	const struct profile *profile = input->profile;
@@ -172,10 +198,12 @@ static gboolean review(const struct input *input, GError **error)
 	if (profile->total.samples || has_marks ||
 	    (events ? profile_event_total(profile) : !recorded))
 		return TRUE;
-	return file_fail(
-		G_FILE_ERROR_FAILED, error, "the filters match none of the %s %s in %s.\n%s",
-		figure_count(recorded ?: events).text,
-		recorded ? profile->metric->counted : "events", name, cure_for_no_match(input));
+	g_autofree char *clock_times = explain_clock_times(profile);
+	return file_fail(G_FILE_ERROR_FAILED, error,
+			 "the filters match none of the %s %s in %s.\n%s",
+			 figure_count(recorded ?: events).text,
+			 recorded ? profile->metric->counted : "events", name,
+			 clock_times ?: cure_for_no_match(input));
 }
 
 /* Into @builder, or else through @encoder. */

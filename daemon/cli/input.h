@@ -45,6 +45,8 @@ gboolean input_load_for_page(struct input *input, GError **error);
 
 /* For a view of stacks alone: warns if what was loaded has events, but no samples to show. */
 void input_suggest_metric(const struct input *input);
+/* Once all is read: names each glob of --hide that hid nothing. */
+void input_warn_of_idle_globs(const struct input *input);
 
 /* Fails if writing @destination would replace one of the files. */
 gboolean input_check_spared(const struct input *input, const struct destination *destination,

@@ -264,7 +264,9 @@ int live_view_run(struct recording_request *request, const struct live_options *
 {
 	const int signals[] = { foreground_await_signals(false), take_terminal_signals() };
 	g_autoptr(exit_watch) exits = exit_watch_new(&request->options.sampling.scope);
-	g_autoptr(recent) recent = recent_new(options->window, request->view);
+	g_autoptr(recent) recent =
+		recent_new(options->window, (struct frame_choice){ .view = request->view,
+								   .hidden = options->hidden });
 	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
 	struct live_view view = {
 		.request = request,

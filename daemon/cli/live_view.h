@@ -9,6 +9,8 @@ struct live_options {
 	/* The rows of a snapshot. */
 	guint limit;
 	bool by_total;
+	/* NULL unless --hide is given. */
+	struct hidden_names *hidden;
 };
 
 /* Until the user, the duration or the targets' exit ends it. Changes @request's mode at the user's

@@ -2,8 +2,10 @@
 #include <unistd.h>
 
 #include "analysis/export/formats.h"
+#include "analysis/profile/hidden_frames.h"
 #include "base/clock.h"
 #include "base/descriptor.h"
+#include "base/text/clock_time.h"
 #include "base/text/duration.h"
 #include "base/text/messages.h"
 #include "base/text/values.h"
@@ -14,40 +16,23 @@
 #include "daemon/recording/output.h"
 
 #define DEFAULT_SINCE "10m"
+#define LONGEST_DAY (SECOND * 3600 * 25)
 
 /* "2026-03-01 14:05", which is then left in *@dated; or "14:05" for the first time after *@dated
  * that the clock showed it, and without that for the last time. */
-static GDateTime *parse_date(const char *text, GDateTime **dated)
+static uint64_t resolve_date(const struct clock_time *typed, uint64_t now, uint64_t *dated)
 {
-	g_autoptr(GDateTime) now = g_date_time_new_now_local();
-	g_autofree char *today = g_date_time_format(*dated ?: now, "%F");
-	g_autoptr(GRegex) form =
-		g_regex_new("^(\\d{4}-\\d\\d-\\d\\d)?[ t]*(?:(\\d\\d?)(:\\d\\d)(:[\\d.]+)? "
-			    "*(z|[+-][\\d:]+)?)?$",
-			    0, 0, NULL);
-	g_autoptr(GMatchInfo) match = NULL;
-	if (!*text || !g_regex_match(form, text, 0, &match))
-		return NULL;
-	g_autofree char *date = g_match_info_expand_references(match, "\\1", NULL);
-	g_autofree char *hour = g_match_info_expand_references(match, "\\2", NULL);
-	g_autofree char *minute = g_match_info_expand_references(match, "\\3", NULL);
-	g_autofree char *second = g_match_info_expand_references(match, "\\4", NULL);
-	g_autofree char *zone = g_match_info_expand_references(match, "\\U\\5", NULL);
-	g_autofree char *whole = g_strdup_printf(
-		"%sT%02d%s%s%s", *date ? date : today, (int)g_ascii_strtoll(hour, NULL, 10),
-		*minute ? minute : ":00", *second ? second : ":00", zone);
-	g_autoptr(GDateTime) time =
-		g_date_time_new_from_iso8601(whole, g_date_time_get_timezone(now));
-	if (time && !*date && *dated && g_date_time_compare(time, *dated) < 0)
-		return g_date_time_add_days(time, 1);
-	if (time && !*date && !*dated && g_date_time_compare(time, now) > 0)
-		return g_date_time_add_days(time, -1);
-	if (time && *date && !*dated)
-		*dated = g_date_time_ref(time);
-	return g_steal_pointer(&time);
+	if (typed->has_date || *dated) {
+		uint64_t time = clock_time_resolve(typed, *dated);
+		*dated = *dated ?: time;
+		return time;
+	}
+	uint64_t time = clock_time_resolve(typed, now - MIN(now, LONGEST_DAY));
+	uint64_t next = clock_time_resolve(typed, time + 1);
+	return next <= now ? next : time;
 }
 
-static gboolean parse_moment(const char *option, const char *typed, uint64_t now, GDateTime **dated,
+static gboolean parse_moment(const char *option, const char *typed, uint64_t now, uint64_t *dated,
 			     uint64_t *moment, protobuf_c_boolean *is_relative, GError **error)
 {
 	g_autofree char *lower = g_utf8_make_valid(typed, -1);
@@ -56,11 +41,11 @@ static gboolean parse_moment(const char *option, const char *typed, uint64_t now
 	if (g_str_has_suffix(lower, "ago"))
 		lower[strlen(lower) - strlen("ago")] = '\0';
 	uint64_t length = 0;
-	g_autoptr(GDateTime) date = parse_date(lower, dated);
-	*is_relative = !date && *lower != '@';
-	if (date && g_date_time_to_unix(date) > 0)
-		*moment = MIN((uint64_t)g_date_time_to_unix(date), INT64_MAX / SECOND) * SECOND +
-			  g_date_time_get_microsecond(date) * MICROSECOND;
+	struct clock_time date;
+	bool is_date = clock_time_parse(lower, &date);
+	*is_relative = !is_date && *lower != '@';
+	if (is_date)
+		*moment = resolve_date(&date, now, dated);
 	else if (*lower == '@' && duration_parse(lower + 1, &length, NULL))
 		*moment = length;
 	else if (g_str_equal(lower, "now") ||
@@ -78,7 +63,7 @@ static gboolean parse_window(const char *since, const char *until, Profd__V1__Qu
 			     GError **error)
 {
 	uint64_t now = clock_read(CLOCK_REALTIME);
-	g_autoptr(GDateTime) dated = NULL;
+	uint64_t dated = 0;
 	if (!parse_moment("--since", since ?: DEFAULT_SINCE, now, &dated, &query->since_unix_time,
 			  &query->since_is_relative, error) ||
 	    !parse_moment("--until", until ?: "now", now, &dated, &query->until_unix_time,
@@ -137,6 +122,7 @@ int command_query(int argc, char **argv)
 {
 	g_autofree char *since = NULL, *until = NULL, *path = NULL, *format = NULL, *socket = NULL;
 	g_autofree char *frames = NULL;
+	g_auto(GStrv) typed_hidden = NULL;
 	g_auto(GStrv) typed_pids = NULL;
 	g_auto(GStrv) typed_units = NULL;
 	gboolean includes_arguments = FALSE, opens = FALSE;
@@ -155,6 +141,7 @@ int command_query(int argc, char **argv)
 		  "NAME" },
 		OPEN_OPTION(&opens),
 		FRAMES_OPTION(&frames),
+		HIDE_OPTION(&typed_hidden),
 		INCLUDE_ARGS_OPTION(&includes_arguments),
 		INCLUDE_SOURCE_OPTION(&source.is_included),
 		SOURCE_OPTION(&source.folders),
@@ -164,9 +151,11 @@ int command_query(int argc, char **argv)
 	g_autoptr(GError) error = NULL;
 	Profd__V1__Query query = PROFD__V1__QUERY__INIT;
 	enum frame_view view;
+	g_autoptr(hidden_names) hidden = NULL;
 	if (!options_parse_alone("Cut a recording out of the service's history.", entries, argv,
 				 &error) ||
 	    !frame_view_parse("--frames", frames, &view, &error) ||
+	    !hidden_names_add_all(&hidden, typed_hidden, &error) ||
 	    !parse_window(since, until, &query, &error))
 		return message_fail(error);
 	g_autoptr(GArray) pids = value_parse_pids(typed_pids ?: (char *[]){ NULL }, &error);
@@ -186,13 +175,13 @@ int command_query(int argc, char **argv)
 		return message_fail(error);
 	output_set_options(output,
 			   (struct output_options){ includes_arguments, .skips_backup = true,
-						    .view = view, .finder = source.finder });
+						    .view = view, .finder = source.finder, .hidden = hidden, .has_intervals = true });
 	query.n_pids = pids->len;
 	query.pids = (uint32_t *)pids->data;
 	query.n_units = units->len;
 	query.units = (char **)units->pdata;
 	if (!ask(client_socket_path(socket), &query, output, &error))
-		return message_fail(error);
+		return message_fail_unless_unread(error);
 	output_print_summary(output, stderr);
 	return opens ? browser_show_output(output_path(output), output_format(output), &source)
 		     : EXIT_DONE;

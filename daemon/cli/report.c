@@ -60,6 +60,7 @@ int command_report(int argc, char **argv)
 	    (opens && !browser_show_profile(input->profile, false, source.finder, &error)))
 		return message_fail(error);
 
+	input_warn_of_idle_globs(input);
 	(as_json ? report_print_json : report_print_text)(input->profile, &options, stdout);
 	return message_finish_output("report");
 }

@@ -72,7 +72,7 @@ static void print_text(const Profd__V1__Reply *reply)
 	print_history(status->history);
 	printf("HTTP:      %s\n", address);
 	g_autoptr(table) table =
-		table_new(">ID|Owner|Mode|>Hz|>Samples|>Events|>Lost|>Undelivered|Target");
+		table_new(">ID|Owner|Mode|>Hz|>Samples|>Events|>Lost|>Undelivered|=Target");
 	for (size_t i = 0; i < reply->n_recordings; i++)
 		add_recording(table, reply->recordings[i]);
 	if (reply->n_recordings) {

@@ -1,4 +1,5 @@
 /* profd top: shows the hottest functions of running processes, live. */
+#include "analysis/profile/hidden_frames.h"
 #include "base/clock.h"
 #include "base/text/messages.h"
 #include "base/text/values.h"
@@ -42,6 +43,8 @@ int command_top(int argc, char **argv)
 	g_autofree char *sort = NULL;
 	g_autofree char *limit = NULL;
 	g_auto(scope_options) whom = { 0 };
+	g_auto(GStrv) typed_hidden = NULL;
+	g_autoptr(hidden_names) hidden = NULL;
 	const GOptionArg text = G_OPTION_ARG_FILENAME;
 	const GOptionEntry entries[] = {
 		SCOPE_OPTIONS(&whom),
@@ -53,6 +56,7 @@ int command_top(int argc, char **argv)
 		  "Rank by time in a function (default), or in and below it", "self|total" },
 		{ "limit", 'n', 0, text, &limit, "Rows in a plain snapshot (default: 20)",
 		  "N|all" },
+		HIDE_OPTION(&typed_hidden),
 		{ 0 },
 	};
 	g_autoptr(GOptionContext) context = g_option_context_new("PID|NAME...");
@@ -71,10 +75,12 @@ int command_top(int argc, char **argv)
 	options.window = MAX(DEFAULT_WINDOW, options.interval);
 	if (!parse_time("--window", window, &options.window, &error) ||
 	    !value_parse_either("--sort", sort, "self", "total", &options.by_total, &error) ||
+	    !hidden_names_add_all(&hidden, typed_hidden, &error) ||
 	    (limit && !value_parse_limit(limit, &options.limit, &error)) ||
 	    !scope_options_apply(&whom, "top", request->words, &request->options, &error))
 		return message_fail(error);
 	g_autofree char *target = scope_describe(&request->options.sampling.scope);
 	request->options.target = target;
+	options.hidden = hidden;
 	return live_view_run(request, &options);
 }

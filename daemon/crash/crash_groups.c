@@ -177,7 +177,7 @@ json_object *crash_groups_read(int folder, const char *path, bool by_site)
 static void print_groups(json_object *all, FILE *to)
 {
 	g_autoptr(table) table =
-		table_new(">Count|Hash|>Sites|Signal|Program|Newest report|Function");
+		table_new(">Count|!Hash|>Sites|!Signal|Program|!Newest report|Function");
 	uint64_t removed = 0;
 	bool has_mixed = false;
 	for (size_t i = 0; i < field_count(all, "groups"); i++) {
@@ -207,7 +207,7 @@ static void print_groups(json_object *all, FILE *to)
 
 static void print_unfinished(json_object *all, FILE *to)
 {
-	g_autoptr(table) table = table_new("Unfinished|Stage|>Pid|Time|Report");
+	g_autoptr(table) table = table_new("!Unfinished|Stage|>Pid|!Time|!Report");
 	for (size_t i = 0; i < field_count(all, "unfinished"); i++) {
 		json_object *row = field_item(all, "unfinished", i);
 		g_autofree char *state = g_strdelimit(g_strdup(field_text(row, "state")), "_", ' ');

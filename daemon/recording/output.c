@@ -258,7 +258,12 @@ void output_set_options(struct output *output, struct output_options options)
 	output->format.includes_arguments = options.includes_arguments;
 	output->format.finder = options.finder;
 	output->format.frames.view = options.view;
+	output->format.frames.hidden = options.hidden;
 	output->filter->frames = output->format.frames;
+	if (options.has_intervals && output->format.detail == PROFILE_BRIEF) {
+		builder_free(output->builder);
+		output->builder = builder_new(output->profile, output->filter, PROFILE_WHOLE);
+	}
 }
 
 void output_wait_for_room(struct output *output)
@@ -382,7 +387,13 @@ gboolean output_finish(struct output *output, GError **error)
 {
 	if (output->builder)
 		builder_settle(output->builder);
-	output->is_finished = write_rest(output, error) && output_check(output, error);
+	g_autoptr(GError) failure = NULL;
+	/* The reader of a finished export may stop early, as `head` does. */
+	if (!write_rest(output, &failure) &&
+	    !(output->format.write && g_error_matches(failure, G_FILE_ERROR, G_FILE_ERROR_PIPE)))
+		g_propagate_error(error, g_steal_pointer(&failure));
+	else
+		output->is_finished = output_check(output, error);
 	if (output->backup)
 		backup_finish(output->backup, output->is_finished, error);
 	return output->is_finished;

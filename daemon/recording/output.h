@@ -30,10 +30,15 @@ struct output_options {
 	bool keeps_all_events;
 	/* Of the summary and of an export. The stream keeps all frames. */
 	enum frame_view view;
+	/* The same for --hide, and outlives the output; or NULL. */
+	struct hidden_names *hidden;
+	/* The summary is to have the busiest intervals, for which all stacks are kept. */
+	bool has_intervals;
 	/* Gives a page its source text, and outlives the output; or NULL. */
 	struct code_finder *finder;
 };
 
+/* Before the stream begins. */
 void output_set_options(struct output *output, struct output_options options);
 
 /* For a source that can wait: returns once the next packet will not be dropped. */

@@ -64,7 +64,7 @@ def random_view(chance, metric, frames, seconds):
     start, end = sorted(round(chance.uniform(0, seconds), chance.choice([3, 4])) for _ in range(2))
     choices = {"thread": chance.choice([f"{pid}", f"{pid}/{tid}"]), "label": chance.choice(LABELS),
                "state": chance.choice(SHOWN_STATES if metric == "samples" else STATES[:1]),
-               "from": start, "to": end + 0.001}
+               "program": "app" if pid == 10 else "helper", "from": start, "to": end + 0.001}
     likelihood = {"from": 0.5, "to": 0.7}
     return {"metric": metric, "frames": frames} | {
         key: round(value, 4) if key in likelihood else value for key, value in choices.items()
@@ -112,6 +112,9 @@ def assert_menus(page, profd, path, view):
     for row in report["threads"]:
         weights.update(dict.fromkeys([str(row["pid"]), "{pid}/{tid}".format(**row)], row["weight"]))
     assert assert_menu(page, "#thread", weights, report["weight"]) >= {"10", "10/11", "20/20"}
+    report = ask(profd, path, without("program"))
+    weights = Counter({row["name"]: row["weight"] for row in report["programs"]})
+    assert assert_menu(page, "#program", weights, report["weight"]) == {"app", "helper"}
     weights = {label: (ask(profd, path, view | {"label": label}) or {"weight": 0})["weight"]
                for label in LABELS}
     whole = ask(profd, path, without("label"))["weight"]

@@ -1,6 +1,7 @@
 """A shell in a tmux server of the test's own, to see a screen as a person would."""
 
 import os
+import shlex
 from pathlib import Path
 from typing import Callable, TypeVar
 
@@ -43,3 +44,18 @@ class Tmux:
 
     def wait_for(self, text: str) -> str:
         return self.wait_until(lambda screen: screen * (text in screen), f"tmux shows {text!r}")
+
+
+def run_in_tmux(tmux: Tmux, columns: int, *command: Argument) -> list[str]:
+    """What `command` prints in a new window. Lines that the terminal had to wrap are joined."""
+    words = shlex.join(map(str, command))
+    window = tmux.run("new-session", "-d", "-P", "-x", columns, "-y", 1000,
+                      f"{words}; echo; echo THE END; read line").strip()
+
+    def read() -> list[str]:
+        text = tmux.run("capture-pane", "-p", "-J", "-S", "-", "-t", window)
+        return [line.rstrip() for line in text.split("\n")] if "THE END" in text else []
+
+    lines = wait_until(read, f"{words} ends")
+    tmux.run("kill-session", "-t", window)
+    return lines[:lines.index("THE END")]

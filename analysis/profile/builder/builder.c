@@ -2,6 +2,7 @@
 #include "analysis/profile/builder/builder.h"
 
 #include "analysis/profile/builder/blame_follower.h"
+#include "analysis/profile/activity.h"
 #include "analysis/profile/builder/event_follower.h"
 #include "analysis/profile/builder/wait_follower.h"
 #include "analysis/profile/held_packets.h"
@@ -18,6 +19,8 @@ struct builder {
 	size_t register_count;
 	/* The time up to which the profile's duration counts this recording. */
 	uint64_t counted_until;
+	/* Turns its times into those since 1970. */
+	uint64_t unix_shift;
 
 	struct blob_table processes;
 	struct tallies samples;
@@ -49,6 +52,8 @@ struct builder *builder_new(struct profile *profile, const struct filter *filter
 	blob_table_init(&builder->processes);
 	profile_set_metric(profile, filter->metric);
 	tallies_init(&builder->samples, profile);
+	if (detail != PROFILE_BRIEF && metric_is_samples(filter->metric) && !profile->activity)
+		profile->activity = activity_new();
 	builder->events = event_follower_new(&builder->scene);
 	builder->waits = wait_follower_new(&builder->scene);
 	builder->blame = blame_follower_new(&builder->scene);
@@ -70,7 +75,12 @@ void builder_free(struct builder *builder)
 static void settle_segment(struct builder *builder)
 {
 	g_autoptr(GPtrArray) places = wait_follower_places(builder->waits);
+	struct activity *activity = builder->scene.profile->activity;
+	if (activity)
+		activity_add_places(activity, places);
 	tallies_settle(&builder->samples, &builder->scene, places);
+	if (activity)
+		activity_settle(activity);
 	event_follower_settle(builder->events);
 }
 
@@ -137,6 +147,22 @@ static void start_sample_times(struct builder *builder, const Profd__V1__Header 
 	g_array_append_val(profile->sample_times.stretches, ((struct stretch){ start, start }));
 }
 
+static void choose_window(struct builder *builder, const Profd__V1__Header *header)
+{
+	struct profile *profile = builder->scene.profile;
+	const struct filter *filter = builder->scene.filter;
+	uint64_t origin = profile->settings.start_unix_time;
+	builder->unix_shift = header->start_unix_time - header->start_time;
+	builder->scene.window = filter_window(filter, header, origin);
+	struct time_window window = filter_unix_window(filter, origin);
+	profile->from_unix_time = filter->from_clock ? window.start : 0;
+	profile->to_unix_time = filter->to_clock ? window.end : 0;
+	if (builder->scene.window.start && !filter->from_clock && header->start_unix_time < origin)
+		profile_add_note(profile, "--from and --to count from the first file's start, and "
+					  "leave out what another recorded before it; name the "
+					  "earliest file first");
+}
+
 static void start_recording(struct builder *builder, const Profd__V1__Header *header)
 {
 	static const Profd__V1__Settings no_settings = PROFD__V1__SETTINGS__INIT;
@@ -157,13 +183,7 @@ static void start_recording(struct builder *builder, const Profd__V1__Header *he
 			profile->asking_count++;
 			break;
 		}
-	builder->scene.window =
-		filter_window(builder->scene.filter, header, profile->settings.start_unix_time);
-	if (builder->scene.window.start &&
-	    header->start_unix_time < profile->settings.start_unix_time)
-		profile_add_note(profile, "--from and --to count from the first file's start, and "
-					  "leave out what another recorded before it; name the "
-					  "earliest file first");
+	choose_window(builder, header);
 	builder->register_count = settings->n_register_names;
 	builder->counted_until = MAX(header->start_time, builder->scene.window.start);
 	start_sample_times(builder, header);
@@ -193,9 +213,13 @@ static void tally_sample(struct builder *builder, const struct stream_sample *sa
 	struct slow_parts parts = slow_parts_of(scene->filter->slow_spans, scene->segment, sample);
 	while (slow_parts_step(&parts)) {
 		blame_follower_count(builder->blame, &parts.part);
-		if (metric_is_samples(scene->profile->metric))
-			wait_follower_add(builder->waits, &parts.part,
-					  tallies_add(&builder->samples, &parts.part));
+		if (!metric_is_samples(scene->profile->metric))
+			continue;
+		struct tally_place place = tallies_add(&builder->samples, &parts.part);
+		wait_follower_add(builder->waits, &parts.part, place);
+		if (scene->profile->activity)
+			activity_add(scene->profile->activity, place, &parts.part,
+				     builder->unix_shift);
 	}
 }
 
@@ -266,7 +290,8 @@ const char *builder_add(struct builder *builder, const Profd__V1__Packet *packet
 	return NULL;
 }
 
-/* With --thread, events wait for their segment's end, when threads have their last names. */
+/* With --thread or --program, events wait for their segment's end, when threads have their last
+ * names. */
 struct reading {
 	struct builder *builder;
 	struct stream_reader *reader;
@@ -286,7 +311,7 @@ static gboolean read_packet(struct reading *reading, const Profd__V1__Packet *pa
 {
 	Profd__V1__Packet__KindCase kind =
 		packet ? packet->kind_case : PROFD__V1__PACKET__KIND_RESET;
-	if (reading->builder->scene.filter->threads->len &&
+	if (filter_needs_last_names(reading->builder->scene.filter) &&
 	    (kind == PROFD__V1__PACKET__KIND_EVENTS || kind == PROFD__V1__PACKET__KIND_LOSS))
 		return held_packets_add(reading->held, packet, error);
 	if ((kind == PROFD__V1__PACKET__KIND_HEADER || kind == PROFD__V1__PACKET__KIND_RESET) &&

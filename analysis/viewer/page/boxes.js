@@ -142,7 +142,7 @@ export class Box {
         let node = parent[this.nodes[i]];
         if (functionOf[node] === folded && !this.parent) continue;
         while (functionOf[node] === folded) node = parent[node];
-        if (node) visit(node, this.origins[i]);
+        if (node && !(view.focus && tree.isProgram(functionOf[node]))) visit(node, this.origins[i]);
       }
     }
   }

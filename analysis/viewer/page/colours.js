@@ -87,7 +87,7 @@ export class Palette {
   /** @param {number} fn */
   #mix(fn) {
     const { tree } = this;
-    if (!fn || tree.kind(fn) === TRUNCATED_KIND) return this.unchanged;
+    if (!fn || tree.isProgram(fn) || tree.kind(fn) === TRUNCATED_KIND) return this.unchanged;
     const variation = scatter(tree.name(fn));
     const hue = this.byModule
       ? (this.moduleHues.get(tree.module(fn)) ?? 0)

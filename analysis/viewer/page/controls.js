@@ -1,7 +1,7 @@
 // The header, the toolbar, the divider and the keys that work everywhere.
 import { FRAME_VIEWS } from "./data.js";
 import { byId, make, makeSwatch, part } from "./elements.js";
-import { formatCount, formatInstant } from "./figures.js";
+import { formatCount } from "./figures.js";
 import { hasSplits, showOutliers, showSplits } from "./lists.js";
 import { MENUS, showMenus } from "./menus.js";
 import { makeName } from "./names.js";
@@ -22,7 +22,7 @@ const TAKES_ENTER = "button, tr";
 function describeQuality({ tree, chosen, view }) {
   const { noteCount } = tree.data;
   const side = view.before ? "before" : "after";
-  const isFiltered = view.thread || view.label || view.state || hasRange(view);
+  const isFiltered = view.program || view.thread || view.label || view.state || hasRange(view);
   const subject = [chosen.comparison && side, isFiltered && "unfiltered"]
     .filter(Boolean)
     .join(", ");
@@ -220,7 +220,7 @@ export class Controls {
     part("outliers").hidden = !times?.data.slowestSpans.length && !times?.data.longestWaits.length;
     showChip("focus", view.focus ? makeName(tree, view.focus) : "");
     const [from, to] = [view.from, view.to].map(
-      (time) => Number.isFinite(time) && formatInstant(time),
+      (time) => Number.isFinite(time) && times?.clock.format(time),
     );
     showChip("range", times && hasRange(view) ? `${from || "start"} – ${to || "end"}` : "");
 

@@ -13,6 +13,7 @@
  * @property {Record<"name" | "bareName" | "module" | "kind" | "inlined", number[]>} functions
  * @property {{function: number[], file: number[], line: number[]}} places
  * @property {{climb: number[], place: number[]}} nodes
+ * @property {number} [firstProgram] The functions from this one on stand for programs.
  * @property {Layer[]} layers One for each metric, or the two sides of a comparison.
  * @property {{basis: string, standardErrors: number, judgedCount: number, timerError: number}} [comparison]
  */
@@ -53,6 +54,8 @@
  * Nanoseconds from the start of the first recording.
  * @typedef {object} TimeData
  * @property {number} grain A range is exact only between its multiples.
+ * @property {{midnight: number, sinceMidnight: number, zone: string}} clock The start: its local
+ * day in seconds since 1970, and its time of day.
  * @property {[number, number][]} stretches
  * @property {Pause[]} pauses
  * @property {Outlier[]} slowestSpans
@@ -75,6 +78,7 @@
  * @property {string} name
  * @property {number} start
  * @property {number} end
+ * @property {string} program
  * @property {number} pid
  * @property {number} tid
  * @property {number} [length] Before clipping; only of one that `profd report` counts.

@@ -5,6 +5,7 @@ import { addRowsOfFreedBlocks, readBlock } from "./data.js";
 import { showDetails } from "./details.js";
 import { part } from "./elements.js";
 import { Flame } from "./flame.js";
+import { addProgramRoots } from "./programs.js";
 import { agree, makeScene } from "./scene.js";
 import { Strip } from "./strip.js";
 import { FunctionTable } from "./table.js";
@@ -109,6 +110,7 @@ async function readTimes() {
 async function start() {
   const data = /** @type {import("./data.js").Data} */ (await readBlock("sums"));
   addRowsOfFreedBlocks(data);
+  addProgramRoots(data);
   const tree = new Tree(data);
   // The graph waits for the times only if it needs them.
   const earlyTimes = hasRange(readAddress()) ? await readTimes() : null;

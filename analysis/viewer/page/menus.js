@@ -1,4 +1,4 @@
-// The menus of threads, labels and states. A choice's share is of what the other filters leave.
+// The menus of programs, threads, labels and states. A choice's share is of what the other filters leave.
 import { FRAME_VIEWS } from "./data.js";
 import { byId } from "./elements.js";
 import { formatCount, formatShare } from "./figures.js";
@@ -9,9 +9,10 @@ const MOST_CHOICES = 300;
 
 /**
  * For each menu: its first entry, and the values and texts that a context counts for.
- * @type {Record<"thread" | "label" | "state", [string, (context: import("./data.js").Context, strings: string[]) => [string, string][]]>}
+ * @type {Record<"program" | "thread" | "label" | "state", [string, (context: import("./data.js").Context, strings: string[]) => [string, string][]]>}
  */
 export const MENUS = {
+  program: ["All programs", ({ process }, strings) => [[strings[process], strings[process]]]],
   thread: [
     "All threads",
     ({ pid, tid, process, thread }, strings) => [

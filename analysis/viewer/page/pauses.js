@@ -3,6 +3,14 @@ import { formatCount, formatWeight } from "./figures.js";
 import { admitsThread } from "./scene.js";
 
 /**
+ * @param {import("./view.js").View} view
+ * @param {import("./data.js").Pause} pause
+ */
+function admitsPause({ program, thread }, pause) {
+  return (!program || program === pause.program) && admitsThread(thread, pause);
+}
+
+/**
  * "12 GC pauses: 48.0 ms, the longest 9.10 ms". As in `profd report`, a pause belongs whole to the
  * instant and the thread that ended it.
  * @param {import("./scene.js").Scene} scene
@@ -12,7 +20,7 @@ export function describePauses({ times, view }) {
   if (!counted.length || (view.state && view.state !== "running")) return "";
   const lengths = counted
     .filter(({ end }) => view.from <= end && end < view.to)
-    .filter((pause) => admitsThread(view.thread, pause))
+    .filter((pause) => admitsPause(view, pause))
     .map(({ length = 0 }) => length);
   const total = lengths.reduce((sum, length) => sum + length, 0);
   const longest = lengths.reduce((most, length) => Math.max(most, length), 0);
@@ -29,8 +37,8 @@ export function describePauses({ times, view }) {
  * @param {import("./scene.js").Scene} scene
  */
 export function listPauses({ times, view }) {
-  const process = view.thread.split("/")[0];
-  return times?.data.pauses.filter((pause) => admitsThread(process, pause)) ?? [];
+  const ofProcess = { ...view, thread: view.thread.split("/")[0] };
+  return times?.data.pauses.filter((pause) => admitsPause(ofProcess, pause)) ?? [];
 }
 
 /**

@@ -53,7 +53,7 @@ function compile(source, flags) {
  */
 export function findFunctions(tree, query) {
   const flags = /\p{Lu}/u.test(query.replace(/\\./g, "")) ? "" : "i";
-  const names = tree.data.functions.name.map((_, fn) => (fn ? tree.name(fn) : ""));
+  const names = tree.data.functions.name.map((_, fn) => (fn && !tree.isProgram(fn) ? tree.name(fn) : ""));
   const patterns = compile(escapeSigns(query), flags);
   const isText = NAME_WITH_SIGNS.test(query) || names.some((name) => patterns[0]?.test(name));
   const isOnlyGlob = query.includes("*") && !REGULAR_SYNTAX.test(query);
@@ -64,7 +64,7 @@ export function findFunctions(tree, query) {
     SOURCE_FILE.test(query) &&
     (`/${tree.module(fn)}`.endsWith(`/${query}`) || (isOnlyGlob && matches(tree.module(fn))));
   return Uint8Array.from(names, (name, fn) =>
-    fn &&
+    name &&
     (matches(name) || (tree.bareName(fn) !== name && matches(tree.bareName(fn))) || isInFile(fn))
       ? 1
       : 0,

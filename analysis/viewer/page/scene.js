@@ -4,7 +4,7 @@ import { formatShare, formatWeight } from "./figures.js";
 import { Comparison } from "./noise.js";
 import { findFunctions } from "./query.js";
 import { Sums } from "./sums.js";
-import { hasRange } from "./view.js";
+import { FILTER_KEYS, hasRange } from "./view.js";
 
 /** @typedef {import("./view.js").View} View */
 /** @typedef {import("./tree.js").Tree} Tree */
@@ -31,8 +31,9 @@ export function admitsThread(choice, { pid, tid }) {
  * @param {import("./data.js").Layer} layer
  * @param {View} view
  */
-export function admitContexts(tree, layer, { thread, label, state }) {
+export function admitContexts(tree, layer, { program, thread, label, state }) {
   return Uint8Array.from(layer.contexts, (context) =>
+    (!program || program === tree.data.strings[context.process]) &&
     admitsThread(thread, context) &&
     (!state || state === context.state) &&
     (!label || context.labels.some((text) => tree.data.strings[text] === label))
@@ -126,7 +127,7 @@ export class Chosen {
   /** The functions that have weight. */
   listFunctions() {
     const functions = [];
-    for (let fn = 1; fn < this.tree.functionCount; fn++) {
+    for (let fn = 1; fn < this.tree.firstProgram; fn++) {
       if (this.bothSides.some((sums) => sums.functionTotal[fn] > 0)) functions.push(fn);
     }
     return functions;
@@ -183,7 +184,7 @@ export function makeScene(tree, times, view, last) {
   const keepsChoice =
     last &&
     (times === last.times || !hasRange(view)) &&
-    agree(view, last.view, "metric", "frames", "thread", "label", "state", "from", "to", "before");
+    agree(view, last.view, ...FILTER_KEYS, "from", "to", "before");
   const query = view.search.trim();
   return {
     tree,

@@ -1,11 +1,11 @@
 // The strip of activity over time, on which a range is selected.
 import { byId, startDrawing, styleColour } from "./elements.js";
-import { formatInstant, formatWeight } from "./figures.js";
+import { formatWeight } from "./figures.js";
 import { explainPauses, listPauses } from "./pauses.js";
 import { agree } from "./scene.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { KIND_NAMES } from "./tree.js";
-import { WHOLE_TIME, hasRange } from "./view.js";
+import { FILTER_KEYS, WHOLE_TIME, hasRange } from "./view.js";
 
 const BAR_WIDTH = 3;
 const AXIS_HEIGHT = 16;
@@ -56,15 +56,6 @@ function sumBars({ tree, chosen, search, view }, times, count) {
   return bars;
 }
 
-/**
- * The least of 1, 2, 5, 10, 20, ... that reaches `least`.
- * @param {number} least
- */
-function roundStep(least) {
-  const power = 10 ** Math.floor(Math.log10(Math.max(least, 1)));
-  return power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
-}
-
 export class Strip {
   /**
    * @param {import("./scene.js").Scene} scene
@@ -99,11 +90,10 @@ export class Strip {
    * @param {import("./colours.js").Palette} palette
    */
   show(scene, palette) {
-    const keys = /** @type {const} */ (["metric", "frames", "thread", "label", "state", "search"]);
     const rangeKeys = scene.chosen.layer.hasFreedBlocks
       ? /** @type {const} */ (["from", "to"])
       : [];
-    if (!agree(scene.view, this.scene.view, ...keys, ...rangeKeys)) this.bars = new Float64Array();
+    if (!agree(scene.view, this.scene.view, ...FILTER_KEYS, "search", ...rangeKeys)) this.bars = new Float64Array();
     this.scene = scene;
     this.palette = palette;
     this.#draw();
@@ -189,14 +179,17 @@ export class Strip {
   /** @param {CanvasRenderingContext2D} pen */
   #drawAxis(pen) {
     const { times } = this;
-    const step = roundStep((times.length * TICK_SPACING) / this.#width);
+    const { clock } = times;
+    const step = clock.stepFor((times.length * TICK_SPACING) / this.#width);
     pen.font = pen.font.replace("12px", "10px");
     pen.fillStyle = styleColour("faint");
     let free = 0;
     for (const { start, end } of times.pieces) {
-      for (let tick = Math.ceil(start / step); tick <= end / step; tick++) {
-        const x = Math.round(times.positionOf(tick * step) * this.#width);
-        const text = formatInstant(tick * step);
+      const [first, last] = [start, end].map((time) => (time + clock.shift) / step);
+      for (let tick = Math.ceil(first); tick <= last; tick++) {
+        const time = tick * step - clock.shift;
+        const x = Math.round(times.positionOf(time) * this.#width);
+        const text = clock.format(time);
         const textEnd = x + 4 + pen.measureText(text).width;
         if (x < free || textEnd > this.#width) continue;
         pen.fillRect(x, 4, 0.5, AXIS_HEIGHT - 6);
@@ -218,8 +211,9 @@ export class Strip {
       times.data.grain,
     );
     const [left, right] = edges.sort((a, b) => a - b);
+    const shift = times.data.grain > 1 ? 0 : times.clock.shift;
     const [from, to] = [left, right].map(
-      (x) => Math.round(times.timeAt(x / this.#width) / step) * step,
+      (x) => Math.round((times.timeAt(x / this.#width) + shift) / step) * step - shift,
     );
     this.update(
       {
@@ -298,7 +292,7 @@ export class Strip {
     );
     facts.push(...explainPauses(this.scene, early, late));
     const time = times.timeAt(event.offsetX / this.#width);
-    showTooltip(event, `${(time / 1e9).toFixed(3)} s`, "Drag to select a range", facts);
+    showTooltip(event, times.clock.describe(time), "Drag to select a range", facts);
   }
 
   /** @param {KeyboardEvent} event */

@@ -1,4 +1,5 @@
 // When things happened: the time axis, and the weights within a range of it.
+import { Clock } from "./clock.js";
 
 export class Times {
   /** @param {import("./data.js").TimeData} data */
@@ -26,6 +27,7 @@ export class Times {
         this.length += end - start;
       }
     }
+    this.clock = new Clock(data, (this.pieces.at(-1)?.end ?? 0) - (this.pieces[0]?.start ?? 0));
   }
 
   /**

@@ -19,6 +19,7 @@ export class Tree {
     this.shortNames = new ShortNames(data.functions.name.map((name) => data.strings[name]));
     this.size = size;
     this.functionCount = data.functions.name.length;
+    this.firstProgram = data.firstProgram ?? this.functionCount;
     const parent = (this.parent = new Uint32Array(size));
     const end = (this.end = new Uint32Array(size).fill(size));
     const functionOf = (this.functionOf = new Uint32Array(size));
@@ -36,6 +37,14 @@ export class Tree {
       functionOf[node] = functionOfPlace[place[node]];
       isOutermost[node] = onPath[functionOf[node]]++ === 0 ? 1 : 0;
     }
+  }
+
+  /**
+   * Such a root is in the graph alone: it is no function of the report, and no caller.
+   * @param {number} fn
+   */
+  isProgram(fn) {
+    return fn >= this.firstProgram;
   }
 
   /** @param {number} fn */
@@ -77,6 +86,7 @@ export class Tree {
    * @param {number} fn
    */
   describe(fn) {
+    if (this.isProgram(fn)) return "program";
     const facts = [this.module(fn), KIND_NAMES[this.kind(fn)], this.isInlined(fn) && "inlined"];
     return facts.filter((fact) => fact && fact !== "[kernel]").join(" · ");
   }

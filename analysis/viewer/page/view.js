@@ -4,6 +4,7 @@ const DEFAULT_VIEW = {
   metric: "",
   /** A value of --frames; otherwise that of the export. */
   frames: "",
+  program: "",
   /** "PID" or "PID/TID". */
   thread: "",
   label: "",
@@ -35,6 +36,9 @@ const DEFAULT_VIEW = {
  * Changes the view. A passing change, such as a typed letter, is no step for the Back button.
  * @typedef {(changes: Partial<View>, isPassing?: boolean) => void} Update
  */
+
+/** What chooses the samples and their stacks, but for the range of time. */
+export const FILTER_KEYS = /** @type {const} */ (["metric", "frames", "program", "thread", "label", "state"]);
 
 export const WHOLE_TIME = { from: -Infinity, to: Infinity };
 

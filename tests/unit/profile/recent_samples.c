@@ -28,7 +28,7 @@ static uint32_t add_sample(struct stream_writer *stream, uint64_t offset, uint64
 START_TEST(the_last_ticks_are_kept_through_resets_and_pauses)
 {
 	g_autoptr(GRand) chance = g_rand_new_with_seed(_i);
-	g_autoptr(recent) recent = recent_new(KEPT_TICKS * TICK, VIEW_MIXED);
+	g_autoptr(recent) recent = recent_new(KEPT_TICKS * TICK, (struct frame_choice){ 0 });
 	g_autoptr(stream_writer) stream = begin(recent);
 	uint64_t kept[KEPT_TICKS] = { 0 }, taken = 0;
 	for (uint64_t tick = 1; tick <= 200; tick++) {
@@ -60,7 +60,7 @@ END_TEST
 
 START_TEST(a_late_name_reaches_earlier_samples)
 {
-	g_autoptr(recent) recent = recent_new(KEPT_TICKS * TICK, VIEW_MIXED);
+	g_autoptr(recent) recent = recent_new(KEPT_TICKS * TICK, (struct frame_choice){ 0 });
 	g_autoptr(stream_writer) stream = begin(recent);
 	uint32_t frame = add_sample(stream, 0x10, TICK);
 	stream_flush(stream, TICK);
@@ -78,7 +78,7 @@ END_TEST
 
 START_TEST(losses_and_notes_are_told)
 {
-	g_autoptr(recent) recent = recent_new(TICK, VIEW_MIXED);
+	g_autoptr(recent) recent = recent_new(TICK, (struct frame_choice){ 0 });
 	g_autoptr(stream_writer) stream = begin(recent);
 	stream_count_loss(stream, PROFD__V1__LOSS_UNIT__LOSS_UNIT_SAMPLES, "full", 7);
 	stream_add_note(stream, "look");
