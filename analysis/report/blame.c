@@ -54,16 +54,14 @@ static void print_rest(const uint64_t by_kind[WAKER_KIND_LIMIT], uint64_t total,
 	} rests[] = { { WAKER(TIMER), "for timers" },
 		      { WAKER_NONE_YET, "still waiting at the end" },
 		      { WAKER(UNKNOWN), "waker not known" } };
-	const char *before = "Other waits: ";
-	for (size_t i = 0; i < G_N_ELEMENTS(rests); i++) {
-		if (!by_kind[rests[i].kind])
-			continue;
-		fprintf(to, "%s%s %s", before, figure_share(by_kind[rests[i].kind], total).text,
-			rests[i].text);
-		before = ", ";
-	}
-	if (*before == ',')
-		fputs(".\n", to);
+	g_autoptr(GString) text = g_string_new(NULL);
+	for (size_t i = 0; i < G_N_ELEMENTS(rests); i++)
+		if (by_kind[rests[i].kind])
+			g_string_append_printf(text, "%s%s %s", text->len ? ", " : "",
+					       figure_share(by_kind[rests[i].kind], total).text,
+					       rests[i].text);
+	if (text->len)
+		wrap_print(to, "", 2, "Other waits: %s.", text->str);
 }
 
 void blame_print(const struct profile *profile, guint limit, FILE *to)
@@ -72,7 +70,7 @@ void blame_print(const struct profile *profile, guint limit, FILE *to)
 	limit = blame == profile ? limit : MIN(limit, SHORT_TABLE_ROWS);
 	g_autoptr(GArray) ranking = rank_blame(blame);
 	g_autoptr(table) table =
-		table_new(">Share|?>Time|=Thread|Waits in|=For|Which is in|?Mostly in");
+		table_new(">Share|?>Time|=Thread|*Waits in|=For|*Which is in|?Mostly in");
 	uint64_t by_kind[WAKER_KIND_LIMIT] = { 0 };
 	guint count = 0;
 	for (guint i = 0; i < ranking->len; i++) {

@@ -18,6 +18,8 @@
 #define AMPLE_TEXT_WIDTH 36
 #define FAIR_TEXT_WIDTH 16
 #define LEAST_TEXT_WIDTH 10
+/* A column of functions there keeps their own names, up to this width. */
+#define FAIR_NAME_WIDTH 28
 /* The last column asks for what its functions' own names need, within these bounds. */
 #define FAIR_LAST_WIDTH 36
 #define AMPLE_LAST_WIDTH 48
@@ -26,11 +28,12 @@
 #define OWN_LINE_INDENT 6
 
 struct column {
-	bool is_figure, is_whole, is_optional, is_text, is_prose;
+	bool is_figure, is_whole, is_optional, is_text, is_prose, has_names;
 };
 
 struct table {
-	size_t column_count;
+	/* They differ only while it is printed without its last column. */
+	size_t column_count, cells_in_row;
 	struct column columns[MAX_COLUMNS];
 	GPtrArray *cells;
 };
@@ -41,16 +44,18 @@ struct table *table_new(const char *headings)
 	table->cells = g_ptr_array_new_with_free_func(g_free);
 	g_auto(GStrv) names = g_strsplit(headings, "|", MAX_COLUMNS);
 	for (char **name = names; *name; name++) {
-		size_t marks = strspn(*name, ">!?=~");
+		size_t marks = strspn(*name, ">!?*=~");
 		table->columns[table->column_count++] = (struct column){
 			.is_figure = memchr(*name, '>', marks),
 			.is_whole = memchr(*name, '>', marks) || memchr(*name, '!', marks),
 			.is_optional = memchr(*name, '?', marks),
+			.has_names = memchr(*name, '*', marks),
 			.is_text = memchr(*name, '=', marks),
 			.is_prose = memchr(*name, '~', marks),
 		};
 		table_add(table, *name + marks);
 	}
+	table->cells_in_row = table->column_count;
 	return table;
 }
 
@@ -76,18 +81,43 @@ void table_add_printf(struct table *table, const char *format, ...)
 
 static size_t row_count(const struct table *table)
 {
-	return table->cells->len / table->column_count;
+	return table->cells->len / table->cells_in_row;
 }
 
 static const char *cell_at(const struct table *table, size_t row, size_t column)
 {
-	return table->cells->pdata[row * table->column_count + column];
+	return table->cells->pdata[row * table->cells_in_row + column];
 }
 
-static bool ends_with_names(const struct table *table)
+static bool holds_names(const struct table *table, size_t column)
 {
-	struct column last = table->columns[table->column_count - 1];
-	return !last.is_whole && !last.is_text && !last.is_prose;
+	struct column kind = table->columns[column];
+	return kind.has_names || (column + 1 == table->column_count && !kind.is_whole &&
+				  !kind.is_text && !kind.is_prose);
+}
+
+/* By column: the width of its widest cell, and that below which it is of no use. */
+struct needs {
+	size_t whole[MAX_COLUMNS], least[MAX_COLUMNS];
+};
+
+static struct needs measure(const struct table *table, size_t limit)
+{
+	struct needs needs = { 0 };
+	for (size_t i = 0; i < table->column_count; i++) {
+		size_t most = i + 1 < table->column_count ? FAIR_NAME_WIDTH : AMPLE_LAST_WIDTH;
+		for (size_t row = 0; row < row_count(table); row++) {
+			const char *cell = cell_at(table, row, i);
+			size_t width = printable_width(cell), least = 0;
+			if (!row || table->columns[i].is_whole)
+				least = width;
+			else if (limit != SIZE_MAX && holds_names(table, i))
+				least = MIN(shorten_least_room(cell), most);
+			needs.whole[i] = MAX(needs.whole[i], width);
+			needs.least[i] = MAX(needs.least[i], least);
+		}
+	}
+	return needs;
 }
 
 struct layout {
@@ -100,20 +130,19 @@ struct layout {
 };
 
 /* Gives the columns before the last their @needs, but one of text at most @widest. */
-static void lay_out(const struct table *table, const size_t *needs, size_t widest,
+static void lay_out(const struct table *table, const struct needs *needs, size_t widest,
 		    struct layout *layout)
 {
 	layout->used = GAP;
 	for (size_t i = 0; i + 1 < table->column_count; i++) {
-		size_t most = MAX(widest, printable_width(cell_at(table, 0, i)));
-		layout->widths[i] = table->columns[i].is_whole ? needs[i] : MIN(needs[i], most);
+		layout->widths[i] = MIN(needs->whole[i], MAX(widest, needs->least[i]));
 		layout->used += layout->is_left_out[i] ? 0 : layout->widths[i] + GAP;
 	}
 }
 
 /* Narrows the columns of text, down to @narrowest, until they end at @end or before. */
-static bool narrow(const struct table *table, const size_t *needs, size_t narrowest, size_t end,
-		   struct layout *layout)
+static bool narrow(const struct table *table, const struct needs *needs, size_t narrowest,
+		   size_t end, struct layout *layout)
 {
 	size_t widest = AMPLE_TEXT_WIDTH;
 	do
@@ -122,21 +151,11 @@ static bool narrow(const struct table *table, const size_t *needs, size_t narrow
 	return layout->used <= end;
 }
 
-static size_t find_wish(const struct table *table, size_t need)
-{
-	size_t wish = FAIR_LAST_WIDTH;
-	for (size_t row = 0; row < row_count(table) && ends_with_names(table); row++) {
-		const char *name = cell_at(table, row, table->column_count - 1);
-		if (strlen(name) > wish)
-			wish = CLAMP(shorten_least_room(name), wish, AMPLE_LAST_WIDTH);
-	}
-	return MIN(wish, need);
-}
-
-static struct layout fit_columns(const struct table *table, const size_t *needs, size_t limit)
+static struct layout fit_columns(const struct table *table, const struct needs *needs, size_t limit)
 {
 	struct layout layout = { 0 };
-	size_t last = table->column_count - 1, wish = find_wish(table, needs[last]);
+	size_t last = table->column_count - 1,
+	       wish = MIN(MAX(needs->least[last], FAIR_LAST_WIDTH), needs->whole[last]);
 	size_t end = limit - MIN(wish, limit);
 	for (size_t i = last; !narrow(table, needs, FAIR_TEXT_WIDTH, end, &layout) && i-- > 0;)
 		layout.is_left_out[i] = table->columns[i].is_optional;
@@ -146,23 +165,25 @@ static struct layout fit_columns(const struct table *table, const size_t *needs,
 		layout.last_has_own_line = true;
 		layout.used = OWN_LINE_INDENT;
 	}
-	layout.widths[last] = MIN(needs[last], MAX(limit, layout.used + 1) - layout.used);
+	layout.widths[last] = MIN(needs->whole[last], MAX(limit, layout.used + 1) - layout.used);
 	return layout;
 }
 
-static struct layout choose_layout(const struct table *table, size_t limit)
+/* Takes the last column off @table if that may go, and would crowd the others. */
+static struct layout choose_layout(struct table *table, size_t limit)
 {
-	size_t needs[MAX_COLUMNS] = { 0 }, last = table->column_count - 1;
-	for (guint i = 0; i < table->cells->len; i++) {
-		size_t *need = &needs[i % table->column_count];
-		*need = MAX(*need, printable_width(table->cells->pdata[i]));
+	struct needs needs = measure(table, limit);
+	struct layout layout = { 0 };
+	size_t last = table->column_count - 1;
+	lay_out(table, &needs, limit == SIZE_MAX ? MAX_PADDED_WIDTH : FAIR_TEXT_WIDTH, &layout);
+	layout.widths[last] = needs.whole[last];
+	if (limit == SIZE_MAX)
+		return layout;
+	if (last && table->columns[last].is_optional && layout.used + needs.least[last] > limit) {
+		table->column_count--;
+		needs = measure(table, limit);
 	}
-	if (limit != SIZE_MAX)
-		return fit_columns(table, needs, limit);
-	struct layout layout = { .widths = { 0 } };
-	lay_out(table, needs, MAX_PADDED_WIDTH, &layout);
-	layout.widths[last] = needs[last];
-	return layout;
+	return fit_columns(table, &needs, limit);
 }
 
 /* A column's cells within @width, as new strings. */
@@ -171,7 +192,7 @@ static GStrv fit_cells(const struct table *table, size_t column, size_t width)
 	size_t count = row_count(table);
 	g_autofree const char **cells = g_new(const char *, count);
 	struct column kind = table->columns[column];
-	bool has_names = column + 1 == table->column_count;
+	bool has_names = holds_names(table, column);
 	for (size_t row = 0; row < count; row++) {
 		cells[row] = cell_at(table, row, column);
 		has_names |= strstr(cells[row], "::") != NULL;
@@ -223,8 +244,10 @@ static void print_row(const struct table *table, const struct layout *layout, GS
 
 void table_print(const struct table *table, FILE *to)
 {
+	struct table shown = *table;
 	size_t limit = terminal_width(to);
-	struct layout layout = choose_layout(table, limit);
+	struct layout layout = choose_layout(&shown, limit);
+	table = &shown;
 	GStrv columns[MAX_COLUMNS] = { 0 };
 	for (size_t i = 0; i < table->column_count; i++)
 		columns[i] = fit_cells(table, i, limit == SIZE_MAX ? SIZE_MAX : layout.widths[i]);

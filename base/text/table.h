@@ -10,6 +10,7 @@ typedef struct table table;
  *   >  figures, which are aligned to the right and never cut
  *   !  text that is of no use when cut, such as a hash or the name of a file to open
  *   ?  a narrow terminal may leave the column out; the rightmost of these goes first
+ *   *  functions, in a column before the last
  *   =  text that is no function's name, such as a command or a line of source
  *   ~  in the last column: sentences, which go on in further lines */
 struct table *table_new(const char *headings);

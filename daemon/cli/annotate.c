@@ -105,6 +105,7 @@ int command_annotate(int argc, char **argv)
 	    !input_load(input, PROFILE_WHOLE, &error))
 		return message_fail(error);
 	input_suggest_metric(input);
+	input_warn_of_idle_globs(input);
 	uint32_t function = choose_function(input->profile, typed, module, &error);
 	if (!function)
 		return message_fail(error);

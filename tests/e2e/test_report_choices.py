@@ -181,7 +181,7 @@ def test_the_page_has_programs_for_roots_and_the_clock_on_its_strip(page, profd,
     profd.run("export", "-o", "page.html", env=ZONE)
     page.open(tmp_path / "page.html")
     assert [page.hover(depth, 0.9)["name"] for depth in range(3)] == ["all", "backup", "main"]
-    assert page.hover(1, 0.1)["name"] == "app" and "75.00%" in page.hover(1, 0.1)["CPU time"]
+    assert page.hover(1, 0.1)["name"] == "app" and "75.00%" in page.hover(1, 0.1)["Here"]
     assert {row[4] for row in page.rows()} == {"main", "serve", "backup_work", "memcpy"}
     assert " · 2023-11-14 23:14:" in page.hover_strip(0.5)["name"]
     page.drag_strip(0.19, 0.6)

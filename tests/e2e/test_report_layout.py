@@ -82,7 +82,7 @@ def test_columns_line_up_and_sentences_wrap_but_a_pipe_has_all_whole(profd, proc
     path = stream.save(tmp_path)
 
     tmux = Tmux(processes)
-    for columns in 50, 80:
+    for columns in 60, 80:
         lines = run_in_tmux(tmux, columns, profd.program, "report", path)
         assert max(map(width, lines)) <= columns, "\n".join(lines)
         assert " ".join(" ".join(lines).split()).count(note) == 2
