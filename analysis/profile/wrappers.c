@@ -139,11 +139,13 @@ static struct subject *find_wrappers(const struct profile *profile, const GArray
 	return subjects;
 }
 
-/* The module and the outermost namespace, to be freed; NULL for what comes with the language. */
+/* The module and the outermost namespace, to be freed; NULL for what comes with the language, or
+ * has no name. */
 static char *owner_of(const struct profile *profile, const struct subject *subject)
 {
 	const struct profile_frame *frame = subject->frame;
-	if (!frame || frame->kind == PROFD__V1__FRAME_KIND__FRAME_KIND_KERNEL)
+	if (!frame || frame->kind == PROFD__V1__FRAME_KIND__FRAME_KIND_KERNEL ||
+	    frame->source < NAME_FROM_SYMBOL_TABLE)
 		return NULL;
 	const struct profile_function *function =
 		profile_function(profile, subject->line->function);

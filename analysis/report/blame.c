@@ -5,6 +5,7 @@
 #include "analysis/report/json_fields.h"
 #include "base/text/figures.h"
 #include "base/text/table.h"
+#include "base/text/wrap.h"
 
 /* Unless blame is the chosen metric, the table shares the first screen. */
 #define SHORT_TABLE_ROWS 5

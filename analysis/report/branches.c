@@ -29,6 +29,15 @@ static bool has_next_sibling(const GArray *branches, guint index)
 	return next < branches->len && each[next].depth == each[index].depth;
 }
 
+/* Whether the branch at @index has all the weight of its parent, which stands before it. */
+static bool continues_chain(const GArray *branches, guint index)
+{
+	const struct branch *branch = &g_array_index(branches, struct branch, index);
+	return branch->depth > branch[-1].depth &&
+	       branch->amount.weight == branch[-1].amount.weight &&
+	       !has_next_sibling(branches, index);
+}
+
 /* Joins the branches from @first on that fit one row, and returns the index after them. */
 static guint join_chain(const struct call_tree *tree, const GArray *branches, guint first,
 			const char *arrow, size_t room, GString *row)
@@ -41,9 +50,7 @@ static guint join_chain(const struct call_tree *tree, const GArray *branches, gu
 			break;
 		g_string_append_printf(row, "%s%s", each[i].depth ? arrow : "", name);
 		i++;
-	} while (i < branches->len && each[i].depth > each[i - 1].depth &&
-		 each[i].amount.weight == each[first].amount.weight &&
-		 !has_next_sibling(branches, i));
+	} while (i < branches->len && continues_chain(branches, i));
 	return i;
 }
 
@@ -91,17 +98,24 @@ void branches_print(const struct profile *profile, const struct report_options *
 	size_t room = MIN(MAX(terminal_width(to), taken) - taken, ROW_LENGTH);
 	/* The indent of the row in which each depth last stood. */
 	g_autofree int *indents = g_new0(int, branches->len + 1);
+	bool went_on = false;
 	for (guint first = 0, end; first < branches->len; first = end) {
 		const struct branch *branch = &g_array_index(branches, struct branch, first);
-		int indent =
-			branch->depth ? MIN(indents[branch->depth - 1] + 1, DEEPEST_INDENT) : 0;
+		/* A chain that is too long for a row goes on without figures, and no further in. */
+		bool goes_on = first && continues_chain(branches, first);
+		int indent = branch->depth ? indents[branch->depth - 1] + !(goes_on && went_on) : 0;
+		indent = MIN(indent, DEEPEST_INDENT);
+		went_on = goes_on;
 		g_autoptr(GString) row = g_string_new(NULL);
 		g_string_printf(row, "%*s", indent, "");
 		end = join_chain(tree, branches, first, arrow, room, row);
 		for (guint i = first; i < end; i++)
 			indents[branch->depth + i - first] = indent;
-		table_add(table, figure_share(branch->amount.weight, profile->total.weight).text);
-		table_add(table, figure_weight(profile, branch->amount.weight).text);
+		table_add(
+			table,
+			goes_on ? ""
+				: figure_share(branch->amount.weight, profile->total.weight).text);
+		table_add(table, goes_on ? "" : figure_weight(profile, branch->amount.weight).text);
 		table_add(table, row->str);
 	}
 	g_autofree char *glob = printable_new(options->focus.glob);

@@ -49,15 +49,34 @@ static bool opens_arguments(const char *name, size_t at)
 	if (!at || name[at] == '{')
 		return false;
 	/* As in "f<int>(int)", "operator<< <int>" and Rust's "f::<T>". */
-	return is_word_byte(name[at - 1]) || name[at - 1] == '>' ||
+	return is_word_byte(name[at - 1]) || is_among(name[at - 1], ">}") ||
 	       (at > 1 && name[at] == '<' &&
 		(memcmp(name + at - 2, "_ ", 2) == 0 || memcmp(name + at - 2, "::", 2) == 0));
+}
+
+static bool opens(const char *name, size_t at)
+{
+	/* The sign in "a < b" is no bracket. */
+	return is_among(name[at], "<([{") && name[at + 1] != ' ';
+}
+
+/* A long signature may have lost its middle to an ellipsis, and some opening brackets with it. */
+static size_t count_lost_brackets(const char *name)
+{
+	size_t depth = 0, lost = 0;
+	for (size_t at = 0; name[at]; at++) {
+		bool closes = is_among(name[at], ">)]}");
+		lost += closes && !depth;
+		depth = depth - (closes && depth) + opens(name, at);
+	}
+	return lost;
 }
 
 static void mark_brackets(struct name_parts *parts, const char *name)
 {
 	/* The depth outside the open list of arguments, and where that list starts; or 0. */
 	size_t depth = 0, list_depth = 0, list = 0;
+	const char *ellipsis = strstr(name, "...");
 	for (size_t at = 0; at <= parts->length; at++) {
 		depth -= depth && is_among(name[at], ">)]}");
 		if (list && (depth == list_depth || !name[at])) {
@@ -66,8 +85,9 @@ static void mark_brackets(struct name_parts *parts, const char *name)
 			list = 0;
 		}
 		parts->bytes[at] |= depth ? PART_NESTED : 0;
-		/* The sign in "a < b" is no bracket. */
-		if (!is_among(name[at], "<([{") || name[at + 1] == ' ')
+		if (name + at == ellipsis && depth)
+			depth += count_lost_brackets(name);
+		if (!opens(name, at))
 			continue;
 		if (!list && opens_arguments(name, at)) {
 			list = at + 1;

@@ -159,7 +159,10 @@ static struct layout fit_columns(const struct table *table, const struct needs *
 	size_t end = limit - MIN(wish, limit);
 	for (size_t i = last; !narrow(table, needs, FAIR_TEXT_WIDTH, end, &layout) && i-- > 0;)
 		layout.is_left_out[i] = table->columns[i].is_optional;
-	narrow(table, needs, LEAST_TEXT_WIDTH, end, &layout);
+	/* The other columns give up their fair width only for the functions' own names. */
+	size_t least = MIN(wish, MAX(needs->least[last], LEAST_LAST_WIDTH));
+	if (layout.used + least > limit)
+		narrow(table, needs, LEAST_TEXT_WIDTH, limit - MIN(least, limit), &layout);
 	if (last && layout.used + MIN(wish, LEAST_LAST_WIDTH) > limit) {
 		narrow(table, needs, LEAST_TEXT_WIDTH, limit + GAP, &layout);
 		layout.last_has_own_line = true;

@@ -35,7 +35,7 @@ def own_word(name):
     name = re.sub(r"operator[^\w ]+", "operator", name)
     while name != (shorter := re.sub(r"[<([{][^<>()[\]{}]*[>)\]}]", "", name)):
         name = shorter
-    return (re.findall(r"[A-Za-z_]\w*", re.sub(r"( const| #\d+|'lambda\d*'|\$_\d+)", "", name))
+    return (re.findall(r"[A-Za-z_]\w*", re.sub(r"( const| #\w+|'lambda\d*'|\$_\d+)", "", name))
             or [""])[-1]
 
 

@@ -1,7 +1,7 @@
 // The dialogs that list each thread's split of time, and the slowest spans and longest waits.
 // A click on a row shows its thread and time in the graph.
 import { byId, make, part } from "./elements.js";
-import { formatCount, formatInstant, formatShare, formatWeight } from "./figures.js";
+import { formatCount, formatShare, formatWeight } from "./figures.js";
 import { admitContexts, admitsThread } from "./scene.js";
 
 const MOST_LISTED = 300;
@@ -67,13 +67,13 @@ function describeSplit({ name, choice, weights }) {
 
 /**
  * @param {import("./data.js").Outlier} outlier
- * @param {number} grain
+ * @param {import("./times.js").Times} times
  * @returns {ListRow}
  */
-function describeOutlier({ name, start, end, pid, tid, isCut }, grain) {
+function describeOutlier({ name, start, end, pid, tid, isCut }, { clock, data: { grain } }) {
   const cells = [
     make("td", "figure", `${isCut ? ">" : ""}${formatWeight(end - start, "time")}`),
-    make("td", "figure", formatInstant(Math.round(start / 1e6) * 1e6)),
+    make("td", "figure", clock.format(Math.round((start + clock.shift) / 1e6) * 1e6 - clock.shift)),
     make("td", "figure", String(tid)),
     make("td", "", name),
   ];
@@ -142,7 +142,7 @@ export function showOutliers({ times, view }, update) {
       all
         .filter((each) => admitsThread(view.thread.split("/")[0], each))
         .slice(0, MOST_OUTLIERS)
-        .map((each) => describeOutlier(each, times.data.grain)),
+        .map((each) => describeOutlier(each, times)),
       update,
     );
   const { slowestSpans, longestWaits } = times.data;

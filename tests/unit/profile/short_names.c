@@ -24,6 +24,9 @@ static const struct {
 	{ HANDLER, 26, "<...Handler<T>...>::poll" },
 	{ "tokio::runtime::task::harness::poll_future::{{closure}}", 30,
 	  "...poll_future::{{closure}}" },
+	{ "poll::{closure#0}<" STRING ">", 24, "poll::{closure#0}<...>" },
+	{ "std::do_call<...task::Handle<A, B>>, core::task::poll::Poll<()>>", 20,
+	  "std::do_call<...>" },
 	{ "github.com/acme/shop/cart.(*Cart).Add", 22, "...cart.(*Cart).Add" },
 	{ "com.acme.shop.billing.Invoice.total(int)", 24, "...Invoice.total(int)" },
 	{ "render /srv/shop/views/cart/main.js:3:9", 20, "render" },
@@ -95,9 +98,10 @@ static const struct {
 	{ "operator[]", "svc::Order<int>::operator[]", MATCH_OWN_NAME },
 	{ "Handler::poll", HANDLER, MATCH_OWN_NAME },
 	{ "handle", "svc::handle::{{closure}}", MATCH_OWN_NAME },
+	{ "tokio::*", "<tokio::Task<T> as core::Future>::poll", MATCH_WHOLE_NAME },
 	{ "Cart.Add", "main.(*Cart).Add", MATCH_OWN_NAME },
 	{ "total", "com.acme.Invoice.total", MATCH_OWN_NAME },
-	{ "render", "render /srv/main.js:3:9", MATCH_OWN_NAME },
+	{ "render", "render /srv/main.js:3:9", MATCH_WHOLE_NAME },
 };
 
 START_TEST(a_function_is_found_without_its_scopes)
