@@ -2,6 +2,7 @@
 #include "collectors/remap_watch.h"
 
 #include "base/clock.h"
+#include "stacks/target/devices.h"
 #include "stacks/target/image/image_source.h"
 
 #define SHORTEST_INTERVAL (50 * MILLISECOND)
@@ -10,6 +11,7 @@
 #define LONGEST_CREDIT SECOND
 /* The last readings make a recording this much longer at most. */
 #define TIME_FOR_LAST_READINGS (10 * MILLISECOND)
+#define COPIES_KEPT 64
 
 struct reading {
 	struct process *process;
@@ -23,6 +25,12 @@ struct remap_watch {
 	GQueue waiting;
 	GArray *readings;
 	uint64_t next_reading;
+	/* Each thread's last, by its tid. */
+	struct blind_copy {
+		pid_t pid;
+		uint64_t start, end;
+	} copies[COPIES_KEPT];
+	bool has_noted_device;
 };
 
 static void reading_clear(void *data)
@@ -61,6 +69,13 @@ void remap_watch_add(struct remap_watch *watch, struct process *process, uint64_
 		return;
 	process->awaits_comparison = true;
 	g_queue_push_tail(&watch->waiting, process_ref(process));
+}
+
+void remap_watch_add_copy(struct remap_watch *watch, const struct thread *thread, uint64_t start,
+			  uint64_t size)
+{
+	watch->copies[thread->tid % COPIES_KEPT] =
+		(struct blind_copy){ thread->process->pid, start, start + size };
 }
 
 static void read_next(struct remap_watch *watch)
@@ -235,6 +250,24 @@ static void judge_ended_processes(struct remap_watch *watch)
 	}
 }
 
+static void check_copies(struct remap_watch *watch, const struct reading *reading)
+{
+	for (struct blind_copy *copy = watch->copies;
+	     copy < watch->copies + COPIES_KEPT && !watch->has_noted_device; copy++) {
+		if (copy->pid != reading->process->pid)
+			continue;
+		watch->has_noted_device = maps_have_device(reading->maps, copy->start, copy->end);
+		if (watch->has_noted_device)
+			capture_note(
+				watch->capture,
+				"the kernel's copies of a stack of pid %d run on into a "
+				"device's mapping, and the device may notice those reads.\n"
+				"Record with sudo or through the service, for the bpf collector.",
+				copy->pid);
+		copy->pid = 0;
+	}
+}
+
 void remap_watch_compare(struct remap_watch *watch)
 {
 	for (guint i = 0; i < watch->readings->len; i++) {
@@ -245,6 +278,8 @@ void remap_watch_compare(struct remap_watch *watch)
 			judge_by_records(watch->capture, process);
 			continue;
 		}
+		/* First, since the reader cuts the text into lines. */
+		check_copies(watch, reading);
 		if (!process->is_in_doubt && process->read_time < reading->time)
 			for (struct maps_reader each = { .rest = reading->maps };
 			     maps_reader_next(&each);)

@@ -11,6 +11,11 @@ void remap_watch_free(struct remap_watch *watch);
 /* A stack of @process was taken at @time. Quick. */
 void remap_watch_add(struct remap_watch *watch, struct process *process, uint64_t time);
 
+/* The kernel has copied @size bytes for such a stack, knowing nothing of its end. A note tells if
+ * the next reading shows a device there. */
+void remap_watch_add_copy(struct remap_watch *watch, const struct thread *thread, uint64_t start,
+			  uint64_t size);
+
 /* Before a drain: reads the mappings that are due. */
 void remap_watch_read(struct remap_watch *watch, uint64_t now);
 /* The same at a recording's end, for all that were sampled since their last reading. True if any.

@@ -116,6 +116,7 @@ stacks_sources = files(
   'target/broker.c',
   'target/closed_memory.c',
   'target/copied_code.c',
+  'target/devices.c',
   'target/core/core_file.c',
   'target/core/core_notes.c',
   'target/core/core_process.c',

@@ -15,7 +15,8 @@ const struct metric metrics[] = {
 	{ "live-bytes", UNIT_BYTES, "Still live at the end", "live blocks", "alloc",
 	  "inuse_objects", "inuse_space", TOO_FEW_BYTES },
 	{ "lock-time", UNIT_TIME, "Lock waits", "lock waits", "locks", "contentions", "delay",
-	  "No thread had to wait for a mutex or a monitor. For other waits, use --mode wall." },
+	  "No thread had to wait for a mutex of libc's or a monitor. For other waits, as for "
+	  "Rust's and Go's locks, use --mode wall." },
 	{ "exceptions", UNIT_COUNT, "Throws", "throws", "exception", "samples", "exceptions",
 	  "Nothing was thrown in C++, Mono or .NET." },
 	{ "blame", UNIT_TIME, "Blame", "samples of waits", NULL, "samples", NULL,

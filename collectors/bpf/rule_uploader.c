@@ -7,6 +7,7 @@
 #include "collectors/bpf/address_rule_table.h"
 #include "collectors/bpf/shared.h"
 #include "stacks/runtimes/jit/process.h"
+#include "stacks/target/devices.h"
 
 #define MOST_UPLOADED_MAPPINGS 4096
 #define FILLING_TIME_SLICE (4 * MILLISECOND)
@@ -186,14 +187,12 @@ void rule_uploader_mark_switching(struct rule_uploader *uploader, uint32_t code_
 void rule_uploader_widen_search(struct rule_uploader *uploader, const struct process *process,
 				uint64_t mark)
 {
-	static const char device[] =
-		" (/dev/(?!zero|shm/)|/sys/|/proc/|/dmabuf|anon_inode:(?!.io_uring))";
 	/* The mark's opposite keeps a refusal, so that procfs is read once. */
 	uint64_t *slot = &uploader->slots.words[memory_mark_slot(mark)];
 	if (*slot == mark || *slot == ~mark)
 		return;
 	g_autofree char *maps = process_maps(process);
-	*slot = maps && *maps && !g_regex_match_simple(device, maps, G_REGEX_RAW, 0) ? mark : ~mark;
+	*slot = maps && *maps && !maps_have_device(maps, 0, UINT64_MAX) ? mark : ~mark;
 }
 
 /* Takes at most half of the slots, so that what is asked for always has room. */

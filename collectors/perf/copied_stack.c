@@ -1,6 +1,8 @@
 /* Takes such a sample apart, in the ring, and walks the copy. */
 #include "collectors/perf/copied_stack.h"
 
+#include "collectors/remap_watch.h"
+
 void perf_attr_add_stack(struct perf_event_attr *attr, uint32_t copy_size)
 {
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
@@ -32,6 +34,8 @@ void copied_stack_unwind(const struct perf_sample_start *record, struct capture 
 		copy.ranges[0] = (struct memory_range){ sample->registers.values[REGISTER_SP],
 							room ? word[room / sizeof(*word)] : 0,
 							(const uint8_t *)word };
+		remap_watch_add_copy(capture->remaps, sample->thread, copy.ranges[0].start,
+				     copy.ranges[0].size);
 	}
 
 	struct process *process = sample->thread->process;

@@ -44,12 +44,8 @@ def test_stacks_outside_the_heap_are_searched_for_once_one_was_missed(sampler, w
 
 
 def test_only_the_heap_is_searched_beside_a_device(sampler, workload):
-    """A plain file stands where a PCI device's registers would."""
-    need_root("to make a mount namespace")
-    script = 'mount -t tmpfs none /sys && echo >/sys/resource0 && exec "$@" /sys/resource0'
-    profile = sampler.record("unshare", "--mount", "sh", "-c", script, "sh",
-                             workload("stack_switches.c"), "by_register", 0.4, "mapped",
-                             frequency=999)
+    profile = sampler.record(
+        *beside_a_device(workload("stack_switches.c"), "by_register", 0.4, "mapped"), frequency=999)
     samples = profile.under("work")
     assert samples and not any(sample.whole for sample in samples)
 
@@ -64,18 +60,35 @@ def test_no_pointer_is_followed_out_of_the_heap_to_find_go(sampler, processes, w
     assert target.stdout == "ready\n0\n"
 
 
-@pytest.mark.parametrize("mode", ["cpu", "wall"])
-def test_a_coroutines_copy_ends_below_a_device(sampler, processes, workload, mode):
+def beside_a_device(*command):
+    """Its last argument is a plain file that stands where a PCI device's registers would."""
     need_root("to make a mount namespace")
     script = 'mount -t tmpfs none /sys && echo >/sys/resource0 && exec "$@" /sys/resource0'
-    target = processes.start_ready("unshare", "--mount", "sh", "-c", script, "sh",
-                                   workload("unread_page.c"), "coroutine")
+    return "unshare", "--mount", "sh", "-c", script, "sh", *command
+
+
+@pytest.mark.parametrize("is_device", [True, False])
+def test_perfs_copy_of_a_device_has_a_note(profd, processes, workload, tmp_path, is_device):
+    (tmp_path / "plain").write_text("\n")
+    command = workload("unread_page.c"), "coroutine"
+    target = processes.start_ready(*(beside_a_device(*command) if is_device
+                                     else [*command, tmp_path / "plain"]))
+    recording = profd.attach(target.pid, collector="perf")
+    target.send()
+    target.wait_for("done")
+    assert sum("device's mapping" in note for note in recording.stop().notes) == is_device
+
+
+@pytest.mark.parametrize("mode", ["cpu", "wall"])
+def test_a_coroutines_copy_ends_below_a_device(sampler, processes, workload, mode):
+    target = processes.start_ready(*beside_a_device(workload("unread_page.c"), "coroutine"))
     wait_until_blocked(target.pid)
     recording = sampler.attach(target.pid, mode=mode, frequency=999)
     target.send()
+    target.send()
     assert any(sample.whole for sample in recording.finish().under("work"))
     target.wait()
-    assert target.stdout == "ready\n0\n"
+    assert target.stdout == "ready\ndone\n0\n"
 
 
 def test_a_deep_wait_of_a_coroutine_is_whole(sampler, processes, workload, tmp_path):

@@ -54,7 +54,8 @@ FRAME static void work(void)
 	memset(room, 1, sizeof(room));
 	__asm__ volatile("" : : "r"(room) : "memory");
 	await_cue("ready");
-	burn(50 * MILLISECOND);
+	burn(100 * MILLISECOND);
+	await_cue("done");
 }
 
 static int run_below(const char *path)
