@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Iterator
 
-from bench.bpf import RunTimes, locked_bytes
+from bench.bpf import PROG_TYPE_PERF_EVENT, RunTimes, locked_bytes
 from bench.figures import Figure, progress
 from bench.memory import FLAT, mebibytes_now
 from bench.runs import Settings
@@ -60,11 +60,13 @@ def steady_cost(settings: Settings, mode: str) -> Iterator[Figure]:
         service = Service(host, continuous="yes", mode=mode)
         bpf.watch(processes_of(service)[-1])
         time.sleep(settings.seconds)
-        first, bpf_before, peak = service.status(), bpf.seconds(), 0.0
+        # The polls run in the worker, whose CPU time has them already.
+        programs = PROG_TYPE_PERF_EVENT if mode == "wall" else None
+        first, bpf_before, peak = service.status(), bpf.seconds(programs), 0.0
         for _ in range(round(6 * settings.seconds)):
             time.sleep(1)
             peak = max(peak, mebibytes_of(service))
-        last, in_bpf = service.status(), bpf.seconds() - bpf_before
+        last, in_bpf = service.status(), bpf.seconds(programs) - bpf_before
         own, elapsed = (last.cpu_time - first.cpu_time) / 1e9, (last.uptime - first.uptime) / 1e9
         progress(f"service: {first.cpu_time / 1e9:.3f} s to start; then {own:.3f} s, and "
                  f"{in_bpf:.3f} s in BPF, over {elapsed:.0f} s; "

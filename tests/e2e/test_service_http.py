@@ -285,3 +285,12 @@ def test_a_slice_is_scraped_by_a_recording_of_its_own(host):
                   headers={"Authorization": f"Bearer {token_of(service)}"})
     wait_until(lambda: "a scrape" in [each.target for each in service.ask(list={}).recordings],
                "the scrape has a recording")
+
+
+def test_a_wall_history_serves_only_wall_scrapes(host, workload):
+    target = host.root.start_ready(host.install(workload("sleepers.c")), 1)
+    service = Service(host, listen=0, continuous="yes", mode="wall", frequency=49)
+    parameters = f"seconds=1&pid={inner_pid(target)}"
+    assert "sleeper" in pprof_top(scrape(service, f"{parameters}&mode=wall"), "-sample_index=0")
+    assert {"busy", "sleeper"} & set(
+        pprof_top(scrape(service, parameters), "-sample_index=0")) == {"busy"}

@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from support.agent import AGENT_FLAGS
+from support.agent import AGENT_FLAGS, LIBRARIES
 from support.made_stream import PERIOD, START
 from support.readers import assert_cause_and_cure, read_folded
 from support.timed_stream import TimedStream
@@ -52,6 +52,15 @@ def test_one_slow_request_in_a_thousand_is_explained_by_one_command(profd, colle
     start, end = re.search(r"Longest waits\n.*\n.*? (\S+s) +(\d+\.\d+s) +\d+ ", text).groups()
     then = profd.report(path, **{"from": start, "to": end})
     assert totals(then)["fetch_prices"] > 0.85 * then["weight"] / 1e9
+
+
+def test_a_summary_keeps_few_names_of_spans(profd):
+    script = ("import ctypes, sys\nagent = ctypes.CDLL(sys.argv[1])\nfor number in range(5000):\n"
+              "    agent.profd_span_begin(b'%d' % number)\n    agent.profd_span_end()")
+    recording = profd.launch("/usr/bin/python3", "-c", script, LIBRARIES / "libprofd-agent.so.1",
+                             mode="none", lossless=True)
+    recording.finish()
+    assert re.search(r" 4,936 .* \[other spans\]\n", recording.process.stderr)
 
 
 @pytest.fixture

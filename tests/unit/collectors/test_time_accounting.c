@@ -19,6 +19,8 @@ struct simulation {
 	/* Milliseconds: as they were, and as the sink got them. */
 	double spent[STATES], paid[STATES], missed, held;
 	unsigned samples, ticks;
+	/* Those of the first samples. */
+	uint64_t wait_starts[8];
 };
 
 static void take_sample(struct sink *sink, const struct sample *sample)
@@ -26,6 +28,8 @@ static void take_sample(struct sink *sink, const struct sample *sample)
 	struct simulation *run = (struct simulation *)sink;
 	run->paid[sample->state] += (double)sample->weight / MILLISECOND;
 	run->held += sample->stack->gil == GIL_HELD ? (double)sample->weight / MILLISECOND : 0;
+	if (run->samples < G_N_ELEMENTS(run->wait_starts))
+		run->wait_starts[run->samples] = sample->wait_start;
 	run->samples++;
 	run->ticks += sample->count;
 }
@@ -112,6 +116,24 @@ START_TEST(a_long_sleep_is_one_sample_for_each_settling)
 	ck_assert_double_eq_tol(run.paid[THREAD_SLEEPING], 2507, 0.001);
 	ck_assert_uint_eq(run.samples, 3);
 	ck_assert_uint_eq(run.ticks, 250);
+}
+END_TEST
+
+START_TEST(a_wait_keeps_its_start_until_the_thread_runs)
+{
+	struct simulation run;
+	begin(&run, ACCOUNT_WALL_TIME);
+	for (int round = 1; round <= 5; round++) {
+		uint64_t running = round == 3 || round == 4 ? MILLISECOND : 0;
+		spend(&run, THREAD_RUNNING, running);
+		spend(&run, THREAD_SLEEPING, ROUND - running);
+		poll(&run, THREAD_SLEEPING);
+	}
+	end(&run);
+	/* The third and the fourth sample are the only tick of their waits so far. */
+	const uint64_t expected[] = { START, START, 0, 0, START + 4 * ROUND };
+	ck_assert_uint_eq(run.samples, G_N_ELEMENTS(expected));
+	ck_assert_mem_eq(run.wait_starts, expected, sizeof(expected));
 }
 END_TEST
 
@@ -285,6 +307,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_long_sleep_is_one_sample_for_each_settling);
+	tcase_add_test(tests, a_wait_keeps_its_start_until_the_thread_runs);
 	tcase_add_test(tests, a_sleep_ends_with_the_exit);
 	tcase_add_test(tests, a_late_first_poll_counts_from_when_the_thread_was_known);
 	tcase_add_loop_test(tests, settlings_before_the_first_poll_lose_no_time, 0, 3);
