@@ -177,7 +177,13 @@ def test_idle_threads_take_little_room(host):
             threading.Thread(target=threading.Event().wait).start()
         print("ready", flush=True)""")
     service = Service(host, programs="python3", mode="wall")
-    let_pass(service, host.root, 2)
+
+    def is_all_defined():
+        samples = let_pass(service, host.root, 0.5)[1].samples
+        return len(samples) == 501 and all(
+            frame.places for sample in samples for frame in sample.stack)
+
+    wait_until(is_all_defined, "all threads are asleep, and their frames have names")
     [segment] = (service.state / "history").glob("*.profd")
     before = segment.stat().st_size
     _, profile = let_pass(service, host.root, 2)
