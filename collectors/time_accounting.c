@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "collectors/wait_object.h"
+
 /* Time that no poll has found a stack for is given to the other states, and paid back later. But
  * the clocks also leave out what a hypervisor took, so old debts are forgiven past this size. */
 #define MOST_ROUNDS_OWED 8
@@ -63,7 +65,7 @@ static void sample_release(void *data)
 	struct sample *sample = data;
 	g_clear_pointer(&sample->stack, stack_unref);
 	g_clear_pointer(&sample->labels, g_rc_box_release);
-	g_clear_pointer(&sample->wait_object, g_rc_box_release);
+	g_clear_pointer(&sample->wait_object, wait_object_unref);
 }
 
 static void account_free(struct account *account)

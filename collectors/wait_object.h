@@ -1,8 +1,9 @@
-/* What a thread waits on. It is a GRcBox that owns nothing else, shared by the samples of all the
- * waits on that thing. */
+/* What a thread waits on. It is a GRcBox, shared by the samples of all the waits on that thing. */
 #pragma once
 
-#include "stacks/stack.h"
+#include <glib.h>
+
+#include "stacks/frame.h"
 
 /* The numbers are the stream's. */
 enum wait_kind {
@@ -17,19 +18,40 @@ enum wait_kind {
 	WAIT_OTHER,
 };
 
-/* As a thread's name, with its final zero. */
-#define WAIT_PEER_SIZE 16
-
+/* The stream's WaitObject explains the members that it has too. */
 struct wait_object {
 	enum wait_kind kind;
-	/* A futex's, in its process. */
 	uint64_t address;
-	/* Where a futex lies in a file's data: that file, and the address that it gives to it. */
-	struct image *image;
-	uint64_t file_address;
-	/* The process at the other end; 0 and empty where unknown. */
-	uint32_t peer_pid;
-	char peer[WAIT_PEER_SIZE];
+	/* Where a futex lies in a file's data; otherwise it has no image. */
+	struct frame variable;
+	/* Each may be NULL. They are only ever added to, and the version then rises. */
+	char *text, *peer;
+	uint32_t peer_pid, version;
+	/* The same thing with another peer, which stands for it from that time on; or NULL. */
+	struct wait_object *successor;
+	uint64_t successor_time;
 	struct sink_memo memo;
-	char text[];
+	/* Set by whoever finds it or writes it. */
+	bool is_in_use;
 };
+
+void wait_object_unref(struct wait_object *object);
+
+/* Gives *@object another peer from @time on, and moves that reference to its successor. */
+void wait_object_change_peer(struct wait_object **object, const char *peer, uint32_t pid,
+			     uint64_t time);
+
+/* Since the last call. */
+static inline bool wait_object_was_in_use(struct wait_object *object)
+{
+	bool was_in_use = object->is_in_use;
+	object->is_in_use = false;
+	return was_in_use;
+}
+
+static inline struct wait_object *wait_object_at(struct wait_object *object, uint64_t time)
+{
+	while (object && object->successor && time >= object->successor_time)
+		object = object->successor;
+	return object;
+}

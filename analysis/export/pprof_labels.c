@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/profile/filter.h"
+#include "analysis/profile/wait_objects.h"
 
 struct labelling {
 	struct pprof_labels *labels;
@@ -69,7 +70,7 @@ static void add_thread(struct labelling *labelling, const struct profile_thread 
 static bool is_profds_key(const struct profile *profile, const char *key)
 {
 	static const char *const always[] = { "process", "pid", "thread", "tid", NULL };
-	static const char *const in_wall_mode[] = { "state", "syscall", NULL };
+	static const char *const in_wall_mode[] = { "state", "syscall", "waits_on", NULL };
 	return g_strv_contains(always, key) ||
 	       (profile->settings.mode == PROFD__V1__MODE__MODE_WALL &&
 		g_strv_contains(in_wall_mode, key));
@@ -112,6 +113,7 @@ static uint32_t label_context(struct labelling *labelling, const struct profile_
 	if (profile->settings.mode == PROFD__V1__MODE__MODE_WALL)
 		add_label(labelling, "state", state_name(context->state));
 	add_label(labelling, "syscall", profile_string(profile, context->system_call));
+	add_label(labelling, "waits_on", profile_wait_object_name(profile, context->wait_object));
 	size_t count;
 	const struct profile_label *own = profile_labels(profile, context->label_set, &count);
 	for (size_t i = 0; i < count; i++) {

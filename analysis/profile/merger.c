@@ -13,6 +13,7 @@
 #include "analysis/profile/sites.h"
 #include "analysis/profile/source_files.h"
 #include "analysis/profile/stack_views.h"
+#include "analysis/profile/wait_objects.h"
 
 #define TRUNCATED PROFD__V1__FRAME_KIND__FRAME_KIND_TRUNCATED
 #define TRUNCATED_NAME "[truncated]"
@@ -32,6 +33,7 @@ struct merger {
 	enum frame_view view;
 	/* The profile's numbers, by the segment's; 0 until needed. */
 	uint32_t *strings, *kernel_names, *mappings, *frames, *stacks, *label_sets, *threads;
+	uint32_t *wait_objects;
 	/* The string that stands for the kernel's build id. */
 	uint32_t kernel_build;
 	/* By the segment's stack. */
@@ -68,6 +70,7 @@ struct merger *merger_new(struct profile *profile, const struct segment *segment
 		.stacks = g_new0(uint32_t, segment->stacks->len),
 		.label_sets = g_new0(uint32_t, segment->label_sets->len),
 		.threads = g_new0(uint32_t, segment->threads->len),
+		.wait_objects = g_new0(uint32_t, segment->wait_objects->len),
 		.kernel_build = profile_intern_string(profile, segment->kernel_release ?: ""),
 		.samples = g_new0(uint64_t, segment->stacks->len),
 		.frame_samples = g_new0(uint64_t, segment->frames->len),
@@ -361,6 +364,15 @@ static uint32_t merge_label_set(struct merger *merger, uint32_t id)
 							  count * sizeof(*labels), NULL);
 }
 
+static uint32_t merge_wait_object(struct merger *merger, uint32_t id)
+{
+	if (id && !merger->wait_objects[id])
+		merger->wait_objects[id] = profile_intern_wait_object(
+			merger->profile, segment_wait_object(merger->segment, id),
+			merger->detail == PROFILE_BRIEF);
+	return merger->wait_objects[id];
+}
+
 /* The profile's stack for what @view shows of @id. Its frames count for @samples in the quality. */
 static uint32_t merge_view(struct merger *merger, enum frame_view view, uint32_t id,
 			   bool needs_callers, uint64_t samples)
@@ -397,6 +409,7 @@ uint32_t merger_add(struct merger *merger, const struct stream_sample *sample, s
 		.state = sample_state(sample->state, sample->gil),
 		.system_call = merge_string(merger, sample->system_call),
 		.gil = sample->gil,
+		.wait_object = merge_wait_object(merger, sample->wait_object),
 	};
 	/* Whoever asked for a wait or an allocation is further out. */
 	bool needs_callers = !is_brief || merger->profile->metric->events ||
@@ -439,6 +452,7 @@ void merger_finish(struct merger *merger)
 	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
 		g_free(tables[i]);
 	g_free(merger->frame_samples);
+	g_free(merger->wait_objects);
 	g_byte_array_unref(merger->scratch);
 	g_array_unref(merger->path);
 	g_clear_pointer(&merger->sites, site_finder_free);

@@ -13,6 +13,7 @@
 #include "analysis/report/runtime_time.h"
 #include "analysis/report/splits.h"
 #include "analysis/report/tasks.h"
+#include "analysis/report/waited_on.h"
 
 typedef void rank_describer(json_object *row, const struct profile *profile,
 			    const struct rank *rank);
@@ -242,6 +243,7 @@ void report_print_json(const struct profile *profile, const struct report_option
 	outliers_add_json(report, profile, options->limit);
 	blame_add_json(report, profile, options->limit);
 	busy_intervals_add_json(report, profile, options->limit);
+	waited_on_add_json(report, profile, options->limit);
 	gil_add_json(report, profile, options->limit);
 	tasks_add_json(report, profile, options->limit);
 	if (options->focus.glob)

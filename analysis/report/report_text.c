@@ -16,11 +16,13 @@
 #include "analysis/report/runtime_time.h"
 #include "analysis/report/splits.h"
 #include "analysis/report/tasks.h"
+#include "analysis/report/waited_on.h"
 #include "base/text/clock_time.h"
 #include "base/text/figures.h"
 #include "base/text/table.h"
 #include "base/text/wrap.h"
 
+#define WAITED_ON_ROWS 8
 #define SUMMARY_ROWS 10
 /* Of a command line, in characters. */
 #define MAX_TARGET_LENGTH 300
@@ -185,9 +187,10 @@ static void print_time(const struct profile *profile, FILE *to)
 	bool is_wall = profile->settings.mode == PROFD__V1__MODE__MODE_WALL;
 	uint32_t processes = count_processes(profile);
 	uint64_t of_tasks = profile_task_weight(profile);
-	g_autofree char *rate = g_strdup_printf(
-		" (%.2f %s)", (double)(profile->total.weight - of_tasks) / MAX(profile->duration, 1),
-		is_wall ? "threads" : "CPUs");
+	g_autofree char *rate = g_strdup_printf(" (%.2f %s)",
+						(double)(profile->total.weight - of_tasks) /
+							MAX(profile->duration, 1),
+						is_wall ? "threads" : "CPUs");
 	const char *whose = of_tasks ? "thread and task" : is_wall ? "thread" : "CPU";
 	field_print(to, "Time", "%s of %s time in %s%s, %s process%s",
 		    figure_time(profile->total.weight).text, whose,
@@ -223,6 +226,7 @@ static void print_waiting(const struct profile *profile, guint limit, FILE *to)
 	g_autoptr(GArray) by_wait = rank_profile(profile, BY_WAIT);
 	print_section(profile, &states, by_state, STATE_COUNT, to);
 	print_section(profile, &waits, by_wait, limit, to);
+	waited_on_print(profile, MIN(limit, WAITED_ON_ROWS), to);
 	tasks_print_hint(profile, to);
 }
 

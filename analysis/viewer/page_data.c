@@ -4,6 +4,7 @@
 #include "analysis/profile/name_coverage.h"
 #include "analysis/profile/row_views.h"
 #include "analysis/profile/splits.h"
+#include "analysis/profile/wait_objects.h"
 #include "analysis/report/changes.h"
 #include "analysis/report/quality.h"
 #include "analysis/report/report.h"
@@ -73,6 +74,10 @@ static void write_context(struct page_data *data, const struct profile *profile,
 	emit_integer(json, "process", carry(data, profile, thread->process_name));
 	emit_integer(json, "thread", carry(data, profile, thread->name));
 	emit_text(json, "state", state_name(context->state));
+	if (context->wait_object)
+		emit_integer(json, "waitsOn",
+			     call_tree_intern(data->tree, profile_wait_object_name(
+								  profile, context->wait_object)));
 	size_t count;
 	const struct profile_label *labels = profile_labels(profile, context->label_set, &count);
 	emit_open(json, "labels", '[');

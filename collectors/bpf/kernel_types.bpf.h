@@ -116,6 +116,7 @@ struct task_struct {
 	struct list_head thread_node;
 	struct pid *thread_pid;
 	struct mm_struct *mm;
+	struct files_struct *files;
 	struct css_set *cgroups;
 	const struct cred *real_cred;
 	uint64_t start_time, self_exec_id;

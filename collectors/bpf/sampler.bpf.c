@@ -8,6 +8,7 @@
 #include "collectors/bpf/changed_threads.bpf.h"
 #include "collectors/bpf/engine.bpf.h"
 #include "collectors/bpf/managed.bpf.h"
+#include "collectors/bpf/waited_file.bpf.h"
 #include "collectors/bpf/wakes.bpf.h"
 
 #define KERNEL_STACK_SIZE (DEEPEST_KERNEL_STACK * sizeof(uint64_t))
@@ -166,11 +167,13 @@ static __always_inline int take_poll(struct bpf_iter__task *context, engine_set 
 	walker->details.was_displaced = was_displaced(task);
 
 	*last_mark = 0;
+	forget_wait(walker);
 	begin_record(&walker->record, task, pid, RECORD_IS_POLL);
 	if (!is_on_cpu(task)) {
 		if (state)
 			mark_wait(task->pid, mark, walker->record.time);
 		walk_waiting(&walk, engines);
+		read_wait(walker, task);
 		enum sending sending = send_in_detail(&walk, true, true, switches);
 		if (sending == SENT)
 			*last_mark = mark;

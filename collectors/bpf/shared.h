@@ -7,6 +7,7 @@
 #include "collectors/bpf/address_rules.h"
 #include "collectors/origin.h"
 #include "collectors/waker.h"
+#include "collectors/wall/wait_call.h"
 #include "stacks/runtimes/engine/code.h"
 #include "stacks/runtimes/python/layout.h"
 #include "stacks/unwind/rule.h"
@@ -210,6 +211,9 @@ struct record_details {
 	/* The first is of the cursor's stack. */
 	struct stack_pages copies[MOST_COPIES];
 	struct kernel_registers registers;
+	/* For a poll. */
+	struct wait_call call;
+	struct descriptor_facts descriptor;
 };
 
 static inline const uint64_t *record_addresses(const struct stack_record *record)

@@ -42,6 +42,7 @@ struct thread_polls {
 	struct capture *capture;
 	struct process_watcher watcher;
 	struct rounds *rounds;
+	struct wait_objects *waits;
 	struct one_shot_timers *timers;
 	/* Of struct polled_process, by process. */
 	GHashTable *processes;
@@ -181,6 +182,7 @@ static uint64_t run_round(void *data)
 	else
 		poll_threads(polls, polls->link_for_all);
 	capture_drain(polls->capture);
+	wait_objects_tick(polls->waits);
 	return 0;
 }
 
@@ -191,6 +193,7 @@ struct thread_polls *thread_polls_start(struct sampler *sampler, struct capture 
 	*polls = (struct thread_polls){
 		.sampler = sampler,
 		.capture = capture,
+		.waits = wait_objects_new(capture->processes),
 		.timers = one_shot_timers_new(sampler),
 		.watcher = { add_process, remove_process, polls },
 		.processes = g_hash_table_new_full(NULL, NULL, NULL, polled_process_free),
@@ -207,6 +210,7 @@ struct thread_polls *thread_polls_start(struct sampler *sampler, struct capture 
 void thread_polls_free(struct thread_polls *polls)
 {
 	rounds_free(polls->rounds);
+	wait_objects_free(polls->waits);
 	one_shot_timers_free(polls->timers);
 	process_table_unwatch(polls->capture->processes, &polls->watcher);
 	g_hash_table_unref(polls->processes);
@@ -260,8 +264,8 @@ void thread_polls_take(struct thread_polls *polls, const struct stack_record *re
 			: NULL;
 	if (polled && !polled->has_had_second_poll)
 		polls->must_see_all = polled->has_had_second_poll = true;
-	sample->wait_object = wait_objects_find(sample);
+	sample->wait_object =
+		wait_objects_find(polls->waits, sample, details->call, &details->descriptor);
 	time_accounting_poll(polls->capture->accounting, sample,
 			     (struct thread_clocks){ details->run_time, details->wait_time });
-	g_clear_pointer(&sample->wait_object, g_rc_box_release);
 }

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/failure.h"
 #include "collectors/wall/still_thread.h"
+#include "collectors/wall/wait_objects.h"
 #include "stacks/target/image/safe_open.h"
 
 /* A file that is kept open is read in a third of the time. They get this share of the limit. */
@@ -32,6 +33,7 @@ struct watch {
 struct poller {
 	struct capture *capture;
 	struct poller_hooks hooks;
+	struct wait_objects *waits;
 	/* Of struct watch, by thread. */
 	GHashTable *watches;
 	/* This round's, as struct watch; and those of the last search, as struct thread. */
@@ -70,6 +72,7 @@ struct poller *poller_new(struct capture *capture, const struct poller_hooks *ho
 	*poller = (struct poller){
 		.capture = capture,
 		.hooks = hooks ? *hooks : (struct poller_hooks){ 0 },
+		.waits = wait_objects_new(capture->processes),
 		.watches = g_hash_table_new_full(NULL, NULL, NULL, watch_free),
 		.changed = g_ptr_array_new(),
 		.last_found = g_ptr_array_new(),
@@ -81,6 +84,7 @@ struct poller *poller_new(struct capture *capture, const struct poller_hooks *ho
 
 void poller_free(struct poller *poller)
 {
+	wait_objects_free(poller->waits);
 	g_ptr_array_unref(poller->changed);
 	g_ptr_array_unref(poller->last_found);
 	g_hash_table_unref(poller->watches);
@@ -238,6 +242,7 @@ static bool read_waiting(struct watch *watch, struct sample *sample)
 						 : process->read_time < poller->search_time)
 		process_read_mappings(process);
 	still_thread_unwind(poller->capture, sample);
+	sample->wait_object = wait_objects_read(poller->waits, sample);
 
 	struct thread_schedule before = watch->schedule;
 	if (read_schedule(watch, &watch->schedule) && !has_run(&before, &watch->schedule))
@@ -301,5 +306,6 @@ void poller_poll_changes(struct poller *poller)
 		poll_thread(poller, poller->changed->pdata[i]);
 	g_ptr_array_set_size(poller->changed, 0);
 	g_hash_table_foreach_remove(poller->watches, has_exited, NULL);
+	wait_objects_tick(poller->waits);
 	poller->round++;
 }

@@ -2,8 +2,11 @@
 #include "collectors/wall/system_calls.h"
 
 #include <glib.h>
+#include <stdlib.h>
+#include <string.h>
 
 #define HIGHEST_NUMBER 1023
+#define MADE_UP "syscall_"
 
 static const char *const names[HIGHEST_NUMBER + 1] = {
 #include "collectors/system_call_names.h"
@@ -16,6 +19,14 @@ const char *system_call_name(int64_t number)
 	if (names[number])
 		return names[number];
 	/* The kernel is newer than those headers. */
-	g_autofree char *name = g_strdup_printf("syscall_%d", (int)number);
+	g_autofree char *name = g_strdup_printf(MADE_UP "%d", (int)number);
 	return g_intern_string(name);
+}
+
+int64_t system_call_number(const char *name)
+{
+	for (int64_t number = 0; number <= HIGHEST_NUMBER; number++)
+		if (names[number] == name)
+			return number;
+	return strtol(name + strlen(MADE_UP), NULL, 10);
 }

@@ -5,3 +5,5 @@
 
 /* Static. NULL for a negative @number, which is the kernel's "in no system call". */
 const char *system_call_name(int64_t number);
+/* The way back, for a @name that system_call_name() has given. */
+int64_t system_call_number(const char *name);

@@ -1,14 +1,235 @@
-/* A futex is known by its address. */
+/* A thread that has not run is not polled, so this works only for those that begin a wait. */
 #include "collectors/wall/wait_objects.h"
 
-#include "collectors/wait_object.h"
+#include <inttypes.h>
 
-struct wait_object *wait_objects_find(const struct sample *sample)
+#include "base/clock.h"
+#include "collectors/wall/descriptors.h"
+#include "collectors/wall/peers.h"
+#include "collectors/wall/system_calls.h"
+#include "stacks/target/variable.h"
+
+/* Longer than samples are held back, since writing one is what shows that its wait goes on. */
+#define SWEEP_INTERVAL (5 * SECOND)
+#define MOST_OBJECTS 65536
+/* For a pid from another namespace, each child costs a look at procfs. */
+#define MOST_TRANSLATED_CHILDREN 16
+
+struct wait_objects {
+	struct process_table *processes;
+	struct process_watcher watcher;
+	/* Of struct wait_object: those that never change, as a set; and children, by pid. */
+	GHashTable *fixed, *children;
+	struct peers *peers;
+	uint64_t sweep_time;
+};
+
+static guint hash_object(const void *data)
 {
-	if (sample->state < THREAD_SLEEPING || g_strcmp0(sample->system_call, "futex") != 0)
-		return NULL;
-	struct wait_object *object = g_rc_box_alloc0(sizeof(*object) + 1);
-	object->kind = WAIT_FUTEX;
-	object->address = sample->registers.values[system_call_registers[0]];
+	const struct wait_object *object = data;
+	return g_int64_hash(&object->address) ^ (object->text ? g_str_hash(object->text) : 0);
+}
+
+static gboolean is_same_object(const void *left, const void *right)
+{
+	const struct wait_object *a = left, *b = right;
+	return a->kind == b->kind && a->address == b->address &&
+	       frame_equal(&a->variable, &b->variable) && g_strcmp0(a->text, b->text) == 0;
+}
+
+/* A parent sleeps on through its child's exec. */
+static void on_process_found(void *data, struct process *process)
+{
+	struct wait_objects *objects = data;
+	peers_doubt(objects->peers);
+	struct wait_object *child;
+	void *pid = GINT_TO_POINTER(process->pid);
+	if (!g_hash_table_steal_extended(objects->children, pid, NULL, (void **)&child))
+		return;
+	if (process->exec_count) {
+		wait_object_change_peer(&child, process->name, process->pid,
+					process->compared_time);
+		g_hash_table_insert(objects->children, pid, child);
+	} else {
+		wait_object_unref(child);
+	}
+}
+
+static void on_process_forgotten(void *data, struct process *process)
+{
+	peers_doubt(((struct wait_objects *)data)->peers);
+}
+
+struct wait_objects *wait_objects_new(struct process_table *processes)
+{
+	GDestroyNotify unref = (GDestroyNotify)wait_object_unref;
+	struct wait_objects *objects = g_new(struct wait_objects, 1);
+	*objects = (struct wait_objects){
+		.processes = processes,
+		.watcher = { on_process_found, on_process_forgotten, objects },
+		.fixed = g_hash_table_new_full(hash_object, is_same_object, NULL, unref),
+		.children = g_hash_table_new_full(NULL, NULL, NULL, unref),
+		.peers = peers_new(processes),
+		.sweep_time = clock_now(),
+	};
+	process_table_watch(processes, &objects->watcher);
+	return objects;
+}
+
+void wait_objects_free(struct wait_objects *objects)
+{
+	process_table_unwatch(objects->processes, &objects->watcher);
+	peers_free(objects->peers);
+	g_hash_table_unref(objects->fixed);
+	g_hash_table_unref(objects->children);
+	g_free(objects);
+}
+
+/* Takes the text of @wanted. */
+static struct wait_object *intern(struct wait_objects *objects, struct wait_object wanted)
+{
+	struct wait_object *object = g_hash_table_lookup(objects->fixed, &wanted);
+	if (object) {
+		g_free(wanted.text);
+		return object;
+	}
+	if (g_hash_table_size(objects->fixed) >= MOST_OBJECTS)
+		g_hash_table_remove_all(objects->fixed);
+	object = g_rc_box_dup(sizeof(wanted), &wanted);
+	g_hash_table_add(objects->fixed, object);
 	return object;
+}
+
+static struct wait_object *intern_text(struct wait_objects *objects, enum wait_kind kind,
+				       char *text)
+{
+	return intern(objects, (struct wait_object){ .kind = kind, .text = text });
+}
+
+static bool is_live_child(const struct process *process, const struct process *parent)
+{
+	return process && process->parent_pid == parent->pid && !process->has_ended;
+}
+
+/* The child with that pid in its own namespace; for 0, the only one. */
+static const struct process *find_child(struct process_table *processes,
+					const struct process *parent, pid_t pid)
+{
+	const struct process *found = process_table_find(processes, pid);
+	if (is_live_child(found, parent))
+		return found;
+	found = NULL;
+	g_autoptr(GPtrArray) all = process_table_list(processes);
+	for (guint i = 0, count = 0; i < all->len && count < MOST_TRANSLATED_CHILDREN; i++) {
+		const struct process *child = all->pdata[i];
+		if (!is_live_child(child, parent))
+			continue;
+		if (pid && task_own_id(child->pid, child->pid) == pid)
+			return child;
+		if (count++ && !pid)
+			return NULL;
+		found = child;
+	}
+	return pid ? NULL : found;
+}
+
+static struct wait_object *object_of_child(struct wait_objects *objects,
+					   const struct process *parent, pid_t pid)
+{
+	const struct process *child = find_child(objects->processes, parent, pid);
+	if (!child)
+		return intern_text(objects, WAIT_CHILD, NULL);
+	void *key = GINT_TO_POINTER(child->pid);
+	struct wait_object *object = g_hash_table_lookup(objects->children, key);
+	if (object && g_str_equal(object->peer, child->name))
+		return object;
+	object = g_rc_box_new(struct wait_object);
+	*object = (struct wait_object){ .kind = WAIT_CHILD,
+					.peer = g_strdup(child->name),
+					.peer_pid = child->pid };
+	g_hash_table_insert(objects->children, key, object);
+	return object;
+}
+
+static struct wait_object *object_of(struct wait_objects *objects, struct process *process,
+				     struct wait_call call, const struct descriptor_facts *facts)
+{
+	switch (call.subject) {
+	case ON_FUTEX:
+		return intern(objects,
+			      (struct wait_object){
+				      .kind = WAIT_FUTEX,
+				      .address = call.value,
+				      .variable = variable_locate(
+					      process, (struct process_address){ call.value }),
+			      });
+	case ON_DESCRIPTOR:
+		if (!facts->mode)
+			return NULL;
+		return peers_are_needed(facts) ? peers_find(objects->peers, facts, process->pid)
+					       : intern_text(objects, descriptor_kind(facts),
+							     descriptor_text(facts));
+	case ON_DESCRIPTORS:
+		return intern_text(objects, WAIT_SEVERAL,
+				   call.value
+					   ? g_strdup_printf("%" PRIu64 " descriptors", call.value)
+					   : g_strdup("a set of descriptors"));
+	case ON_EPOLL:
+		return intern_text(objects, WAIT_SEVERAL,
+				   g_strdup_printf("epoll set %" PRIu64, call.value));
+	case ON_CHILD:
+		return object_of_child(objects, process, (pid_t)call.value);
+	default:
+		return NULL;
+	}
+}
+
+static bool is_in_a_wait(const struct sample *sample)
+{
+	return sample->system_call &&
+	       (sample->state == THREAD_SLEEPING || sample->state == THREAD_UNINTERRUPTIBLE);
+}
+
+struct wait_object *wait_objects_find(struct wait_objects *objects, const struct sample *sample,
+				      struct wait_call call, const struct descriptor_facts *facts)
+{
+	struct wait_object *object =
+		is_in_a_wait(sample) ? object_of(objects, sample->thread->process, call, facts)
+				     : NULL;
+	if (object)
+		object->is_in_use = true;
+	return object;
+}
+
+struct wait_object *wait_objects_read(struct wait_objects *objects, const struct sample *sample)
+{
+	const uint64_t *registers = sample->registers.values;
+	if (!is_in_a_wait(sample) || !wait_call_is_native(registers[REGISTER_SP]))
+		return NULL;
+	uint64_t arguments[SYSTEM_CALL_ARGUMENTS];
+	for (int i = 0; i < SYSTEM_CALL_ARGUMENTS; i++)
+		arguments[i] = registers[system_call_registers[i]];
+	struct wait_call call = wait_call_of(system_call_number(sample->system_call), arguments,
+					     target_memory_word, sample->thread->process->memory);
+	struct descriptor_facts facts = { 0 };
+	if (call.subject == ON_DESCRIPTOR)
+		descriptor_read(sample->thread, (int)call.value, &facts);
+	return wait_objects_find(objects, sample, call, &facts);
+}
+
+static gboolean is_unused(void *key, void *object, void *unused)
+{
+	return !wait_object_was_in_use(object);
+}
+
+void wait_objects_tick(struct wait_objects *objects)
+{
+	uint64_t now = clock_now();
+	peers_tick(objects->peers, now);
+	if (now - objects->sweep_time < SWEEP_INTERVAL)
+		return;
+	objects->sweep_time = now;
+	g_hash_table_foreach_remove(objects->fixed, is_unused, NULL);
+	g_hash_table_foreach_remove(objects->children, is_unused, NULL);
+	peers_sweep(objects->peers);
 }

@@ -175,8 +175,8 @@ uint32_t stream_sink_stack(struct stream_sink *sink, struct stack *stack)
 	return number;
 }
 
-/* Whether the thing must be defined, or defined again. Leaves in @memo the id to do that under. */
-static bool is_outdated(const struct stream_sink *sink, struct sink_memo *memo, uint32_t version)
+bool stream_sink_is_outdated(const struct stream_sink *sink, struct sink_memo *memo,
+			     uint32_t version)
 {
 	if (memo->epoch == sink->epoch && memo->version == version)
 		return false;
@@ -187,7 +187,7 @@ static bool is_outdated(const struct stream_sink *sink, struct sink_memo *memo, 
 
 static uint32_t process_number(struct stream_sink *sink, struct process *process)
 {
-	if (is_outdated(sink, &process->memo, process->version)) {
+	if (stream_sink_is_outdated(sink, &process->memo, process->version)) {
 		struct stream_process definition = {
 			.pid = process->pid,
 			.parent_pid = process->parent_pid,
@@ -206,7 +206,7 @@ uint32_t stream_sink_thread(struct stream_sink *sink, struct thread *thread)
 {
 	thread_describe(thread);
 	uint32_t process = process_number(sink, thread->process);
-	if (is_outdated(sink, &thread->memo, thread->version)) {
+	if (stream_sink_is_outdated(sink, &thread->memo, thread->version)) {
 		struct stream_thread definition = { process, thread->tid, thread->name,
 						    thread->holds_tasks };
 		thread->memo.id = stream_define_thread(sink->stream, thread->memo.id, &definition);
@@ -272,7 +272,7 @@ static void take_sample(struct sink *base, const struct sample *sample)
 					  : event_sink_label_set(sink, sample->labels);
 	if (sample->system_call)
 		written.system_call = stream_intern_string(sink->stream, sample->system_call);
-	written.wait_object = wait_sink_number(sink, sample->wait_object);
+	written.wait_object = wait_sink_number(sink, sample);
 	stream_add_sample(sink->stream, &written);
 }
 
@@ -308,14 +308,17 @@ static void take_kernel_code(struct sink *base, const struct kernel_code *code)
 	g_array_set_size(sink->last_stack, 0);
 }
 
-static void write_name(void *stream, const struct name_answer *answer)
+static void write_name(void *data, const struct name_answer *answer)
 {
-	stream_name_frame(stream, answer->frame_id, answer->source, answer->lines, answer->count);
+	struct stream_sink *sink = data;
+	if (!wait_sink_take_name(sink, answer))
+		stream_name_frame(sink->stream, answer->frame_id, answer->source, answer->lines,
+				  answer->count);
 }
 
-static void write_note(void *stream, const char *text)
+static void write_note(void *sink, const char *text)
 {
-	stream_add_note(stream, text);
+	stream_add_note(((struct stream_sink *)sink)->stream, text);
 }
 
 void stream_sink_init(struct stream_sink *sink, struct stream_writer *stream,
@@ -329,10 +332,11 @@ void stream_sink_init(struct stream_sink *sink, struct stream_writer *stream,
 		.stream = stream,
 		.stacks = stacks,
 		.namer = namer_new(naming, stacks->jit,
-				   (struct name_receiver){ write_name, write_note, stream }),
+				   (struct name_receiver){ write_name, write_note, sink }),
 		.keeps_registers = keeps_registers,
 		.epoch = 1,
 		.mappings = g_hash_table_new(NULL, NULL),
+		.futex_addresses = g_hash_table_new(NULL, NULL),
 		.last_stack = g_array_new(FALSE, FALSE, sizeof(struct written_frame)),
 		.notes = g_ptr_array_new_with_free_func(g_free),
 		.events = event_sink_new(),
@@ -344,6 +348,7 @@ void stream_sink_clear(struct stream_sink *sink)
 {
 	namer_free(sink->namer);
 	g_hash_table_unref(sink->mappings);
+	g_hash_table_unref(sink->futex_addresses);
 	g_array_unref(sink->last_stack);
 	g_ptr_array_unref(sink->notes);
 	event_sink_free(sink->events);
@@ -371,6 +376,7 @@ bool stream_sink_reset(struct stream_sink *sink)
 	sink->epoch++;
 	sink->interpreted_bytes = 0;
 	g_hash_table_remove_all(sink->mappings);
+	g_hash_table_remove_all(sink->futex_addresses);
 	g_array_set_size(sink->last_stack, 0);
 	return true;
 }

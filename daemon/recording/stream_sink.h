@@ -21,6 +21,8 @@ struct stream_sink {
 	uint32_t epoch;
 	/* The stream's numbers for images, by their index and span of code, and for layers. */
 	GHashTable *mappings;
+	/* By their wait objects' numbers: those of the futexes that are being named. */
+	GHashTable *futex_addresses;
 	/* The last stack that was written, outermost first. The next one tends to share its start.
 	 */
 	GArray *last_stack;
@@ -43,6 +45,10 @@ uint32_t stream_sink_stack(struct stream_sink *sink, struct stack *stack);
 uint32_t stream_sink_thread(struct stream_sink *sink, struct thread *thread);
 /* The time, thread, stack and states of @sample, and no more. */
 struct stream_sample stream_sink_place(struct stream_sink *sink, const struct sample *sample);
+
+/* Whether the thing must be defined, or defined again. Leaves in @memo the id to do that under. */
+bool stream_sink_is_outdated(const struct stream_sink *sink, struct sink_memo *memo,
+			     uint32_t version);
 
 /* Adds that note, the first time. */
 void stream_sink_note_lack_of_descriptors(struct stream_sink *sink);

@@ -10,6 +10,7 @@
 #include "base/text/figures.h"
 #include "base/text/printable.h"
 #include "base/text/values.h"
+#include "daemon/snapshot/lock_text.h"
 #include "daemon/snapshot/report_fields.h"
 #include "daemon/snapshot/shown_frames.h"
 #include "daemon/snapshot/signal_names.h"
@@ -189,6 +190,7 @@ static char *describe_state(json_object *thread)
 		g_string_append(text, ", waiting for the GIL");
 	else if (signal && g_str_equal(gil, "released"))
 		g_string_append(text, ", without the GIL");
+	lock_text_add_state(text, thread);
 	return g_string_free(text, FALSE);
 }
 
@@ -380,6 +382,9 @@ char *backtrace_spell(json_object *report, bool as_json, enum frame_view view)
 		return g_strconcat(snapshot_json_spell(report), "\n", NULL);
 	GString *to = g_string_new(NULL);
 	add_heading(to, report);
+	g_autoptr(GPtrArray) deadlocks = lock_text_deadlocks(report);
+	for (guint i = 0; i < deadlocks->len; i++)
+		add_line(to, "%s", (const char *)deadlocks->pdata[i]);
 	for (size_t i = 0; i < field_count(report, "notes"); i++)
 		add_note(to, json_object_get_string(field_item(report, "notes", i)));
 	/* They come first, since most threads of such a program only wait for one to run. */

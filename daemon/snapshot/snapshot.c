@@ -85,9 +85,16 @@ void snapshot_free(struct snapshot *snapshot)
 	g_free(snapshot);
 }
 
-static void read_state(struct snapshot_thread *thread)
+static void read_schedule(const struct thread *thread, struct thread_schedule *schedule)
+{
+	auto_close int file = thread_schedule_open(thread);
+	thread_schedule_read(file, schedule);
+}
+
+static void read_state(struct snapshot_thread *thread, struct thread_schedule *schedule)
 {
 	struct thread *known = thread->sample.thread;
+	read_schedule(known, schedule);
 	struct task_status status;
 	if (!procfs_status(known->process->pid, known->tid, &status))
 		return;
@@ -115,8 +122,10 @@ struct snapshot_thread *snapshot_thread(struct snapshot *snapshot, pid_t tid)
 {
 	struct thread *known =
 		process_table_thread(snapshot->capture->processes, snapshot->pid, tid);
-	if (!known->memo.id)
-		read_state(snapshot_add_thread(snapshot, thread_ref(known)));
+	if (!known->memo.id) {
+		struct snapshot_thread *new = snapshot_add_thread(snapshot, thread_ref(known));
+		read_state(new, &new->schedule);
+	}
 	return snapshot->threads->pdata[known->memo.id - 1];
 }
 
@@ -168,10 +177,21 @@ static void keep_frame(struct snapshot *snapshot, struct snapshot_thread *thread
 			      facts->problem);
 }
 
+static uint32_t count_library_bytes(const struct stack *stack, uint64_t sp)
+{
+	for (const struct frame *frame = stack->frames; frame < stack->frames + stack->depth;
+	     frame++)
+		if (frame->image != stack->frames[0].image)
+			return frame_has_sp(frame) && frame->sp ? frame->sp - (uint32_t)sp : 0;
+	return 0;
+}
+
 /* Takes @stack. */
 static void keep_stack(struct snapshot *snapshot, struct snapshot_thread *thread,
 		       struct stack *stack)
 {
+	thread->library_bytes =
+		count_library_bytes(stack, thread->sample.registers.values[REGISTER_SP]);
 	/* A crash shows the runtime's own frames, which tell its bug. */
 	struct stack *marked =
 		thread->has_crashed
@@ -233,6 +253,7 @@ void snapshot_take_sample(struct snapshot *snapshot, struct snapshot_thread *thr
 {
 	thread->sample = *sample;
 	thread->sample.labels = NULL;
+	thread->sample.wait_object = NULL;
 	if (sample->state == THREAD_RUNNABLE)
 		thread->sample.state = THREAD_RUNNING;
 	/* A report has the kernel's frames apart, and by name alone. */
@@ -266,21 +287,20 @@ static GStrv read_kernel_frames(const struct thread *thread)
 
 bool snapshot_read_blocked(struct snapshot *snapshot, struct snapshot_thread *thread)
 {
-	auto_close int schedule = thread_schedule_open(thread->sample.thread);
 	struct thread_schedule before = { 0 }, after = { 0 };
-	thread_schedule_read(schedule, &before);
-	read_state(thread);
+	read_state(thread, &before);
 	struct sample sample = thread->sample;
 	if (sample.state == THREAD_RUNNING || still_thread_read_blocked(&sample) != BLOCKED_READ)
 		return false;
 	g_auto(GStrv) kernel_frames = read_kernel_frames(sample.thread);
 	still_thread_unwind(snapshot->capture, &sample);
-	thread_schedule_read(schedule, &after);
+	read_schedule(sample.thread, &after);
 	if (memcmp(&before, &after, sizeof(before)) != 0) {
 		stack_unref(sample.stack);
 		return false;
 	}
 	thread->sample = sample;
+	thread->schedule = before;
 	thread->kernel_frames = g_steal_pointer(&kernel_frames);
 	keep_stack(snapshot, thread, sample.stack);
 	return true;
@@ -297,7 +317,9 @@ bool snapshot_learn_managed_code(struct snapshot *snapshot, int agent_memory)
 void snapshot_name(struct snapshot *snapshot, int64_t timeout_us)
 {
 	snapshot->is_named = true;
+	lock_owners_read(snapshot);
 	if (!named_frames_name(snapshot->frames, timeout_us))
 		snapshot_note(snapshot, "finding names took too long, so some frames have none.\n"
 					"Put the debug files on this machine.");
+	lock_owners_confirm(snapshot);
 }

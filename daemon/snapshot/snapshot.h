@@ -2,6 +2,8 @@
 #pragma once
 
 #include "collectors/capture.h"
+#include "collectors/wall/still_thread.h"
+#include "daemon/snapshot/lock_owners.h"
 #include "daemon/snapshot/named_frames.h"
 
 /* Of a stack that is deeper than both together, the middle is left out. */
@@ -41,6 +43,12 @@ struct snapshot_thread {
 	uint64_t first_stack_time;
 	/* Function names, innermost first; NULL where the kernel gives none. */
 	GStrv kernel_frames;
+	/* From before its stack was read. */
+	struct thread_schedule schedule;
+	/* The stack that the frames of the innermost one's file take; 0 where unknown. */
+	uint32_t library_bytes;
+	/* Of no kind until the snapshot is named. */
+	struct lock_wait lock_wait;
 
 	bool has_crashed, has_overflowed;
 	struct signal_facts signal;
@@ -105,7 +113,8 @@ bool snapshot_read_blocked(struct snapshot *snapshot, struct snapshot_thread *th
  * read again. @agent_memory is the agent's memfd, or -1 to look for it. */
 bool snapshot_learn_managed_code(struct snapshot *snapshot, int agent_memory);
 
-/* Waits up to @timeout_us for the names of all frames. */
+/* Reads the locks that threads wait for, and waits up to @timeout_us for the names of all frames.
+ */
 void snapshot_name(struct snapshot *snapshot, int64_t timeout_us);
 
 #define snapshot_note(snapshot, ...) capture_note((snapshot)->capture, __VA_ARGS__)

@@ -8,6 +8,7 @@
 #include "analysis/profile/terms.h"
 #include "analysis/report/json_fields.h"
 #include "daemon/snapshot/culprit.h"
+#include "daemon/snapshot/lock_report.h"
 #include "daemon/snapshot/signal_names.h"
 #include "daemon/snapshot/stack_hash.h"
 #include "daemon/snapshot/tasks.h"
@@ -348,6 +349,7 @@ void snapshot_json_set_threads(json_object *report, const struct snapshot *snaps
 	struct describer describer = { snapshot, is_private, mappings };
 	set_child(report, "modules", describe_modules(&describer));
 	describe_threads(&describer, report);
+	lock_report_add(report, snapshot);
 	json_object *groups =
 		snapshot->tasks ? set_child(report, "tasks", json_object_new_array()) : NULL;
 	for (guint i = 0; groups && i < snapshot->tasks->len; i++)

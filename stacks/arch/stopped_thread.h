@@ -19,3 +19,6 @@ struct core_thread {
 };
 
 struct core_thread core_thread_of(const struct elf_prstatus *status);
+
+/* From the thread pointer to where glibc keeps the thread's id. */
+extern const uint32_t glibc_thread_id_offset;

@@ -6,9 +6,11 @@
 #include "stacks/symbols/debug_info.h"
 #include "stacks/symbols/stubs.h"
 #include "stacks/symbols/symbol_names.h"
+#include "stacks/symbols/variable_names.h"
 #include "stacks/target/image/go_table.h"
 #include "stacks/target/image/unwind_entries.h"
 #include "stacks/target/memory.h"
+#include "stacks/target/variable.h"
 #include "stacks/unwind/root.h"
 
 /* Up to 1.20, Go's table has this in place of an instance's type arguments. */
@@ -30,6 +32,8 @@ struct image_names {
 	struct debug_info *debug_info;
 	bool knows_unwind_entries;
 	struct range_index unwind_entries;
+	bool knows_variables;
+	struct symbol_table *variables;
 };
 
 static bool is_vdso(const struct image_names *names)
@@ -95,6 +99,7 @@ void image_names_free(struct image_names *names)
 	elf_file_unref(names->alternate);
 	elf_file_unref(names->dwarf_file);
 	symbol_names_free(names->symbols);
+	symbol_table_free(names->variables);
 	go_table_free(names->go_table);
 	elf_file_unref(names->file);
 	g_free(names);
@@ -278,10 +283,25 @@ static void name_without_dwarf(struct image_names *names, struct file_address ad
 	}
 }
 
+static bool find_variable(struct image_names *names, struct file_address address,
+			  struct frame_name *name)
+{
+	if (!elf_file_holds_variable(names->file, address))
+		return false;
+	if (!names->knows_variables) {
+		g_autoptr(elf_file) file = find_file(names, NULL, has_symbols);
+		names->variables = symbol_table_open_variables(file ?: names->file,
+							       file ? SHT_SYMTAB : SHT_DYNSYM);
+	}
+	names->knows_variables = true;
+	variable_name(names->variables, names->search.path, address, names->pool, name);
+	return true;
+}
+
 void image_names_find(struct image_names *names, struct file_address address,
 		      struct frame_name *name)
 {
-	if (find_in_go_table(names, address, name))
+	if (find_variable(names, address, name) || find_in_go_table(names, address, name))
 		return;
 	struct symbol_function *symbol = symbol_names_find(names->symbols, address);
 	if (!symbol && find_in_plt(names, address, name))
@@ -334,6 +354,7 @@ bool image_names_are_unchanged(const struct image_names *names)
 {
 	return (!names->file || elf_file_is_unchanged(names->file)) &&
 	       symbol_names_are_unchanged(names->symbols) &&
+	       symbol_table_is_unchanged(names->variables) &&
 	       debug_info_is_unchanged(names->debug_info);
 }
 

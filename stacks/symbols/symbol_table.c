@@ -37,9 +37,17 @@ static bool is_function(const struct elf_file *file, const Elf64_Sym *symbol)
 	       (file->sections[symbol->st_shndx].sh_flags & SHF_EXECINSTR);
 }
 
+static bool is_variable(const struct elf_file *file, const Elf64_Sym *symbol)
+{
+	return symbol->st_name && symbol->st_shndx != SHN_UNDEF && symbol->st_size &&
+	       ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT;
+}
+
+typedef bool symbol_filter(const struct elf_file *file, const Elf64_Sym *symbol);
+
 /* The local symbols of each object file follow the name of its source. Hidden ones were global. */
-static void add_functions(struct symbol_table *table, const struct elf_file *file,
-			  const struct file_view *symbols)
+static void add_symbols(struct symbol_table *table, const struct elf_file *file,
+			const struct file_view *symbols, symbol_filter *is_wanted)
 {
 	Elf64_Sym symbol;
 	for (size_t at = 0; at + sizeof(symbol) <= symbols->size; at += sizeof(symbol)) {
@@ -48,7 +56,7 @@ static void add_functions(struct symbol_table *table, const struct elf_file *fil
 			continue;
 		if (ELF64_ST_TYPE(symbol.st_info) == STT_FILE)
 			g_array_append_val(table->files, symbol.st_name);
-		if (!is_function(file, &symbol))
+		if (!is_wanted(file, &symbol))
 			continue;
 		bool is_local = ELF64_ST_BIND(symbol.st_info) == STB_LOCAL;
 		bool is_static = is_local && ELF64_ST_VISIBILITY(symbol.st_other) == STV_DEFAULT;
@@ -70,7 +78,8 @@ static bool load_names(struct symbol_table *table, struct elf_file *file, const 
 	return elf_file_view_section(file, names, &table->names);
 }
 
-struct symbol_table *symbol_table_open(struct elf_file *file, uint32_t type)
+static struct symbol_table *open_table(struct elf_file *file, uint32_t type,
+				       symbol_filter *is_wanted)
 {
 	const Elf64_Shdr *section = elf_file_section_of_type(file, type);
 	const Elf64_Shdr *names = section ? elf_file_section_at(file, section->sh_link) : NULL;
@@ -82,11 +91,21 @@ struct symbol_table *symbol_table_open(struct elf_file *file, uint32_t type)
 	table->entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
 	table->files = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	if (load_names(table, file, names))
-		add_functions(table, file, &symbols);
+		add_symbols(table, file, &symbols, is_wanted);
 	range_index_sort(&table->functions);
 	if (!table->functions.count || !elf_file_is_unchanged(file))
 		g_clear_pointer(&table, symbol_table_free);
 	return table;
+}
+
+struct symbol_table *symbol_table_open(struct elf_file *file, uint32_t type)
+{
+	return open_table(file, type, is_function);
+}
+
+struct symbol_table *symbol_table_open_variables(struct elf_file *file, uint32_t type)
+{
+	return open_table(file, type, is_variable);
 }
 
 void symbol_table_free(struct symbol_table *table)

@@ -1,4 +1,4 @@
-/* The functions in an ELF file's .symtab or .dynsym. */
+/* The functions, or the variables, in an ELF file's .symtab or .dynsym. */
 #pragma once
 
 #include "stacks/target/image/elf_file.h"
@@ -25,6 +25,8 @@ struct aliases {
 
 /* @type is SHT_SYMTAB or SHT_DYNSYM. NULL where @file has no such table. */
 struct symbol_table *symbol_table_open(struct elf_file *file, uint32_t type);
+/* The same, with variables in the place of functions. */
+struct symbol_table *symbol_table_open_variables(struct elf_file *file, uint32_t type);
 void symbol_table_free(struct symbol_table *table);
 
 /* Adds the symbols of the function that holds @address to @aliases, whose count is 0 or the result

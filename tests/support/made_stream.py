@@ -146,7 +146,8 @@ class MadeStream:
 
     def sample(self, *frames: str | Code, count: int = 1, weight: int | None = None,
                thread: tuple[int, int, str] = (10, 10, "main"), state: str = "running",
-               call: str = "", labels: dict[str, str] | None = None, gil: str = "unknown") -> None:
+               call: str = "", labels: dict[str, str] | None = None, gil: str = "unknown",
+               wait_object: int = 0) -> None:
         """Adds a sample of `frames`, outermost first, which ends `count` periods after the last."""
         label_set = self.label_set(labels)
         self.time += count * PERIOD
@@ -155,7 +156,8 @@ class MadeStream:
             "stacks": [self.stack(list(frames))], "counts": [count],
             "weights": [count * PERIOD if weight is None else weight],
             "states": [STATES.index(state)], "system_calls": [self.string(call)],
-            "label_sets": [label_set], "gil_states": [GIL_STATES.index(gil)]})
+            "label_sets": [label_set], "gil_states": [GIL_STATES.index(gil)],
+            "wait_objects": [wait_object] if wait_object else []})
 
     def event(self, name: str, /, *frames: str | Code,
               thread: tuple[int, int, str] = (10, 10, "main"),

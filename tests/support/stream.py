@@ -119,6 +119,8 @@ class Sample(WithStack):
     gil: str
     # How many goroutines or asyncio tasks it stands for; 0 for a thread's.
     task_count: int = 0
+    # A WaitObject, or None.
+    wait_object: Any = None
 
     def __repr__(self) -> str:
         return f"<thread {self.thread.tid} at {self.time}: ...{list(self.stack[-3:])}>"
@@ -200,6 +202,7 @@ class _Reader:
         self.event_types: list[Any] = [None]
         self.processes: dict[int, Any] = {}
         self.threads: dict[int, Any] = {}
+        self.wait_objects: dict[int, Any] = {0: None}
 
     def on_header(self, header: Any) -> None:
         assert (header.magic, header.version) == ("profd", 1)
@@ -220,7 +223,8 @@ class _Reader:
                                     in zip(labels.keys, labels.values, strict=True)})
             self.spans.append(self.strings[labels.span])
         self.event_types += new.event_types
-        for known, messages in (self.processes, new.processes), (self.threads, new.threads):
+        for known, messages in ((self.processes, new.processes), (self.threads, new.threads),
+                                (self.wait_objects, new.wait_objects)):
             for message in messages:
                 # In place, so that earlier samples see a later name.
                 known.setdefault(message.id, type(message)()).CopyFrom(message)
@@ -259,6 +263,8 @@ class _Reader:
                 enum_name("ThreadState", state), self.strings[call], self.label_sets[labels],
                 self.spans[labels], {name: next(values, 0) for name in names},
                 enum_name("GilState", gil), task_count=next(task_counts)))
+        for sample, number in zip(self.profile.samples[-size:], column(batch.wait_objects)):
+            sample.wait_object = self.wait_objects[number]
 
     def _column(self, kind: str, column: Any) -> list[Any]:
         sums = [total % 2**64 for total in itertools.accumulate(column.deltas)]

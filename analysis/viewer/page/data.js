@@ -47,6 +47,7 @@
  * @property {number} process
  * @property {number} thread
  * @property {string} state
+ * @property {number} [waitsOn] A lock, file, pipe or the like.
  * @property {number[]} labels Each reads "key=value".
  */
 

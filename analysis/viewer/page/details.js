@@ -4,6 +4,7 @@ import { formatCount } from "./figures.js";
 import { makeListing } from "./source.js";
 import { pickNodes } from "./sums.js";
 import { makeFigureCells, makeNameCell, rankOf } from "./table.js";
+import { makeWaitedOn } from "./waited_on.js";
 
 const MOST_DETAIL_ROWS = 50;
 
@@ -142,6 +143,7 @@ export function showDetails(scene, palette, fn, update) {
           "Recursive: a sample counts once for each caller and callee in its stack.",
         )
       : "",
+    makeWaitedOn(scene, nodes),
     makeSection(
       scene,
       "Callers",

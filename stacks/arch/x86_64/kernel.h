@@ -52,11 +52,21 @@ static inline int64_t kernel_system_call(const struct kernel_registers *saved)
 }
 
 #ifdef __bpf__
+static inline void kernel_call_arguments(const struct kernel_registers *saved, uint64_t first[4])
+{
+	first[0] = saved->all.rdi;
+	first[1] = saved->all.rsi;
+	first[2] = saved->all.rdx;
+	first[3] = saved->all.r10;
+}
+
 struct thread_struct {
-	unsigned long fsbase;
+	unsigned long fsbase, sp;
 } __attribute__((preserve_access_index));
 
 #define task_thread_pointer(task) ((task)->thread.fsbase)
+/* Of a thread that is off its CPU. */
+#define task_kernel_sp(task) ((task)->thread.sp)
 
 /* A thread library's block starts with its own address. Go's does not. */
 #define thread_pointer_is_from_libc(pointer, first_word) ((first_word) == (pointer))

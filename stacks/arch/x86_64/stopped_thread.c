@@ -14,6 +14,9 @@
 #define ERESTARTNOHAND 514
 #define ERESTART_RESTARTBLOCK 516
 
+/* In its struct pthread, behind a header of 704 bytes and a link. */
+const uint32_t glibc_thread_id_offset = 0x2d0;
+
 /* They begin with the layout that the kernel saves on entry. */
 static void registers_from_ptrace(struct registers *registers, const struct user_regs_struct *saved)
 {

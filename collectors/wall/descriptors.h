@@ -1,0 +1,14 @@
+/* Puts the facts of a descriptor into words, and gets them from procfs where there is no BPF. */
+#pragma once
+
+#include "collectors/wait_object.h"
+#include "collectors/wall/wait_call.h"
+#include "stacks/target/process.h"
+
+/* Of a descriptor that @thread waits on. Only if it has not run since its call was read are they
+ * that call's. A socket's have no family. False where it is not known. */
+bool descriptor_read(const struct thread *thread, int number, struct descriptor_facts *facts);
+
+enum wait_kind descriptor_kind(const struct descriptor_facts *facts);
+/* As the stream's WaitObject has it. */
+char *descriptor_text(const struct descriptor_facts *facts);
