@@ -412,7 +412,9 @@ uint32_t merger_add(struct merger *merger, const struct stream_sample *sample, s
 		.wait_object = merge_wait_object(merger, sample->wait_object),
 	};
 	/* Whoever asked for a wait or an allocation is further out. */
-	bool needs_callers = !is_brief || merger->profile->metric->events ||
+	bool needs_callers = !is_brief ||
+			     profile_thread(merger->profile, context.thread)->holds_tasks ||
+			     merger->profile->metric->events ||
 			     context.state >= PROFD__V1__THREAD_STATE__THREAD_STATE_SLEEPING;
 	enum frame_view chosen = merger->view;
 	bool has_all = merger->views->has_all;

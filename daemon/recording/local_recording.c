@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/descriptor.h"
+#include "collectors/task_sampler.h"
 #include "daemon/control/wire.h"
 #include "daemon/recording/crash_watch.h"
 #include "daemon/recording/stream_sink.h"
@@ -132,6 +133,8 @@ static void local_stop(struct recording *base)
 	recording->collector->type->stop(recording->collector);
 	agent_collector_stop(recording->options->events);
 	recording->stop_time = clock_now();
+	if (recording->capture->tasks)
+		task_sampler_settle(recording->capture->tasks, recording->stop_time);
 	capture_settle(recording->capture);
 	runtime_watch_finish(recording->capture->stacks.runtimes);
 	stream_sink_catch_up(&recording->sink);

@@ -57,7 +57,7 @@ static int compare_groups(const void *left, const void *right)
 
 static void read_set(struct snapshot *snapshot, struct task_set *set)
 {
-	set->scene.is_read_once = true;
+	set->scene.is_for_dump = true;
 	task_set_read(set);
 	if (set->scene.changing)
 		snapshot_note(snapshot,

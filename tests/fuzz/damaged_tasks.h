@@ -26,7 +26,8 @@ struct damaged_memory {
 	struct process *process;
 	struct stack_context context;
 	struct notes notes;
-	/* While they are being gathered: the addresses of the words that were read and are not 0. */
+	/* While they are being gathered: the addresses of the words that were read and are not 0.
+	 */
 	GHashTable *seen;
 	GArray *words;
 	struct change changes[MOST_CHANGES];
@@ -41,7 +42,8 @@ static inline size_t read_damaged(struct target_memory *memory, uint64_t address
 	size = live->read(live, address, to, size);
 	damaged->reads++;
 	/* Of a whole page, the reader goes on to confirm the words that count. */
-	for (size_t at = 0; damaged->seen && size % SMALLEST_PAGE && at + WORD <= size; at += WORD) {
+	for (size_t at = 0; damaged->seen && size % SMALLEST_PAGE && at + WORD <= size;
+	     at += WORD) {
 		uint64_t word = address + at;
 		if (memcmp((char *)to + at, &(uint64_t){ 0 }, WORD) != 0 &&
 		    g_hash_table_add(damaged->seen, GSIZE_TO_POINTER(word)))
@@ -67,6 +69,7 @@ static inline guint read_tasks(struct damaged_memory *damaged)
 	task_sets_find(sets, &damaged->context, damaged->process);
 	g_assert(sets->len == 1);
 	struct task_set *set = sets->pdata[0];
+	set->scene.is_for_dump = damaged->change_count % 2 == 0;
 	for (int i = 0; i < READINGS; i++)
 		task_set_read(set);
 
@@ -101,7 +104,8 @@ static inline pid_t start_stopped(const char *const *command)
 	GPid pid;
 	int input, output;
 	g_assert(g_spawn_async_with_pipes(NULL, (char **)command, NULL, G_SPAWN_DO_NOT_REAP_CHILD,
-					  end_with_parent, NULL, &pid, &input, &output, NULL, NULL));
+					  end_with_parent, NULL, &pid, &input, &output, NULL,
+					  NULL));
 	FILE *lines = fdopen(output, "r");
 	char line[256];
 	do

@@ -14,8 +14,8 @@ struct task {
 	struct task_group *group;
 	/* The last reading that found it in a list. */
 	uint64_t listed_round;
-	/* The task that it waits for, or 0. */
-	uint64_t awaited;
+	/* Only for a dump: its name, and that of the task that it awaits. */
+	char *name, *awaited;
 	/* None where it must be followed anew. */
 	struct watched_word *words;
 	uint32_t word_count;
@@ -39,8 +39,11 @@ struct asyncio_tasks {
 
 static void task_free(void *data)
 {
-	g_free(((struct task *)data)->words);
-	g_free(data);
+	struct task *task = data;
+	g_free(task->words);
+	g_free(task->name);
+	g_free(task->awaited);
+	g_free(task);
 }
 
 static bool take_listed(void *data, uint64_t address)
@@ -87,6 +90,17 @@ static void keep_words(const struct await_chain *chain, struct task *task)
 	task->words = g_memdup2(chain->words->data, task->word_count * sizeof(*task->words));
 }
 
+/* Before the chain is confirmed, which shows that both tasks still lived. */
+static void read_names(const struct await_chain *chain, struct task *task)
+{
+	g_free(task->name);
+	g_free(task->awaited);
+	task->name = python_task_name(chain->objects, task->address);
+	task->awaited = chain->waiter && chain->waits_for_task
+				? python_task_name(chain->objects, chain->waiter)
+				: NULL;
+}
+
 static bool take_chain(struct asyncio_tasks *reader, struct task *task, enum chain_end end)
 {
 	const struct await_chain *chain = &reader->chain;
@@ -95,6 +109,8 @@ static bool take_chain(struct asyncio_tasks *reader, struct task *task, enum cha
 	reader->namer = reader->namer ?: await_namer_new(reader->scene, &reader->objects);
 	g_autoptr(stack) stack =
 		end == CHAIN_UNKNOWN_LAYOUT ? NULL : await_namer_build(reader->namer, chain, end);
+	if (reader->scene->is_for_dump)
+		read_names(chain, task);
 	if (!await_chain_confirm(chain))
 		return false;
 	if (!stack) {
@@ -104,7 +120,6 @@ static bool take_chain(struct asyncio_tasks *reader, struct task *task, enum cha
 	const char *reason = await_reason(stack, chain);
 	task_move(&task->group, task_groups_find(reader->scene->groups, g_steal_pointer(&stack),
 						 !chain->waiter, reason));
-	task->awaited = chain->waits_for_task ? chain->waiter : 0;
 	keep_words(chain, task);
 	return true;
 }
@@ -131,6 +146,12 @@ static void read_task(struct asyncio_tasks *reader, struct task *task)
 	reader->scene->changing++;
 }
 
+static int compare_addresses(const void *left, const void *right)
+{
+	const struct task *a = *(void *const *)left, *b = *(void *const *)right;
+	return (a->address > b->address) - (a->address < b->address);
+}
+
 static void asyncio_read(void *data)
 {
 	struct asyncio_tasks *reader = data;
@@ -140,7 +161,12 @@ static void asyncio_read(void *data)
 		await_namer_begin_round(reader->namer);
 	page_cache_renew(&reader->cache);
 	page_cache_want_fresh(&reader->cache, false);
+	guint known = reader->tasks->len;
 	task_lists_read(reader->lists, take_listed, reader);
+	/* A set gives them in no order, and then each would miss the processor's cache. */
+	if (reader->tasks->len > known)
+		qsort(reader->tasks->pdata + known, reader->tasks->len - known, sizeof(void *),
+		      compare_addresses);
 
 	reader->words_left = MOST_WATCHED_WORDS;
 	guint kept = 0;
@@ -163,19 +189,12 @@ static void asyncio_read(void *data)
 static void asyncio_list(void *data, GArray *tasks)
 {
 	struct asyncio_tasks *reader = data;
-	page_cache_want_fresh(&reader->cache, false);
 	for (guint i = 0; i < reader->tasks->len; i++) {
 		const struct task *task = reader->tasks->pdata[i];
-		if (!task->group)
-			continue;
-		struct listed_task listed = {
-			task->group,
-			.name = await_chain_task_name(&reader->chain, task->address),
-			.awaited = task->awaited
-					   ? await_chain_task_name(&reader->chain, task->awaited)
-					   : NULL,
-		};
-		g_array_append_val(tasks, listed);
+		if (task->group)
+			g_array_append_val(
+				tasks, ((struct listed_task){ task->group, 0, g_strdup(task->name),
+							      g_strdup(task->awaited) }));
 	}
 }
 

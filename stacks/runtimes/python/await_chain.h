@@ -46,6 +46,3 @@ enum chain_end await_chain_follow(struct await_chain *chain, uint64_t task);
 /* Whether the process has all the words now. It reads them twice in one call, so that a task would
  * have to change three times within microseconds for a mix of two chains to pass. */
 bool await_chain_confirm(const struct await_chain *chain);
-
-/* The task's name, to be freed; or NULL. */
-char *await_chain_task_name(const struct await_chain *chain, uint64_t task);

@@ -251,3 +251,21 @@ uint64_t python_attribute_slot(struct python_objects *objects, struct target_mem
 				  python_word(memory, type + more->type_cached_keys), values, name)
 		      : python_dict_slot(objects, memory, dict, name);
 }
+
+char *python_task_name(struct python_objects *objects, uint64_t task)
+{
+	struct target_memory *memory = objects->live;
+	const struct object_type *type =
+		python_type_at(objects, python_word(memory, task + objects->layout->object_type));
+	uint64_t slot = type->kind == OBJECT_TASK
+				? task + type->task_coroutine + WORD
+				: python_attribute_slot(objects, memory, task, "_name");
+	uint64_t name = slot ? python_word(memory, slot) : 0;
+	if (!objects->more.int_digits || python_kind_of(objects, memory, name) != OBJECT_INT)
+		return python_text(objects, memory, name);
+	/* From 3.12 it is only a number until someone asks. That has digits of 30 bits. */
+	uint64_t digits = python_word(memory, name + objects->more.int_digits);
+	bool has_two = python_word(memory, name + objects->more.int_digits - WORD) >> 3 > 1;
+	return g_strdup_printf("Task-%" G_GUINT64_FORMAT,
+			       (uint32_t)digits | (has_two ? digits >> 32 << 30 : 0));
+}

@@ -80,3 +80,6 @@ uint64_t python_dict_slot(struct python_objects *objects, struct target_memory *
 			  uint64_t dict, const char *key);
 uint64_t python_attribute_slot(struct python_objects *objects, struct target_memory *memory,
 			       uint64_t object, const char *name);
+
+/* What get_name() would return, to be freed; or NULL. */
+char *python_task_name(struct python_objects *objects, uint64_t task);

@@ -60,7 +60,7 @@ void task_lists_free(struct task_lists *lists)
 
 static void fail(struct task_lists *lists, unsigned *failures)
 {
-	if (++*failures == PATIENCE || lists->scene->is_read_once)
+	if (++*failures == PATIENCE || lists->scene->is_for_dump)
 		lists->scene->problem = "its asyncio keeps them in an unknown layout";
 }
 

@@ -18,8 +18,9 @@ struct task_scene {
 	struct managed_store *managed;
 	struct rule_store *rules;
 	uint32_t max_depth;
-	/* There is no later reading that could find what this one misses. */
-	bool is_read_once;
+	/* It is for a dump: names are wanted, and no later reading can find what this one misses.
+	 */
+	bool is_for_dump;
 	/* As stack_build(), from the ip and the sp alone. */
 	struct stack *(*unwind)(struct task_scene *scene, const struct registers *registers,
 				bool starts_at_caller, struct target_memory *memory);
