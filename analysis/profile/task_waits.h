@@ -14,6 +14,12 @@ struct task_wait {
 /* Of struct task_wait, the longest first. */
 GArray *rank_task_waits(const struct profile *profile);
 
+/* How many waited there, on average. */
+static inline double task_wait_count(const struct profile *profile, const struct task_wait *rank)
+{
+	return profile->duration ? (double)rank->amount.weight / (double)profile->duration : 0;
+}
+
 uint64_t profile_task_weight(const struct profile *profile);
 
 /* For a recording of wall time without tasks: "goroutines" or "asyncio tasks" if its threads have

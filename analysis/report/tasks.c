@@ -18,11 +18,6 @@ static const struct profile_function *function_of(const struct profile *profile,
 	return rank->wait.function ? profile_function(profile, rank->wait.function) : &none;
 }
 
-static double average_count(const struct profile *profile, const struct task_wait *rank)
-{
-	return profile->duration ? (double)rank->amount.weight / (double)profile->duration : 0;
-}
-
 void tasks_print(const struct profile *profile, guint limit, FILE *to)
 {
 	g_autoptr(GArray) ranking = rank_task_waits(profile);
@@ -34,7 +29,7 @@ void tasks_print(const struct profile *profile, guint limit, FILE *to)
 	for (const struct task_wait *rank = ranks; rank < ranks + MIN(ranking->len, limit);
 	     rank++) {
 		kind = rank->kind == ranks->kind ? kind : "tasks";
-		double count = average_count(profile, rank);
+		double count = task_wait_count(profile, rank);
 		table_add(table, figure_share(rank->amount.weight, profile->total.weight).text);
 		if (count < MANY_TASKS)
 			table_add_printf(table, "%.2f", count);
@@ -42,8 +37,7 @@ void tasks_print(const struct profile *profile, guint limit, FILE *to)
 			table_add(table, figure_count((uint64_t)(count + 0.5)).text);
 		table_add(table, state_name(rank->wait.state));
 		table_add(table, rank->wait.call ? profile_string(profile, rank->wait.call) : "-");
-		table_add(table,
-				 profile_string(profile, function_of(profile, rank)->module));
+		table_add(table, profile_string(profile, function_of(profile, rank)->module));
 		table_add(table, profile_string(profile, function_of(profile, rank)->name));
 	}
 	g_autofree char *printable = printable_new(kind);
@@ -76,6 +70,6 @@ void tasks_add_json(json_object *report, const struct profile *profile, guint li
 			 profile_string(profile, function_of(profile, rank)->module));
 		set_number(row, "weight", rank->amount.weight);
 		set_share(row, "share", rank->amount.weight, profile->total.weight);
-		set_real(row, "average_count", average_count(profile, rank));
+		set_real(row, "average_count", task_wait_count(profile, rank));
 	}
 }

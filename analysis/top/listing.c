@@ -8,6 +8,7 @@
 #include "analysis/profile/ranking.h"
 #include "analysis/profile/source_files.h"
 #include "analysis/profile/splits.h"
+#include "analysis/profile/task_waits.h"
 #include "analysis/report/quality.h"
 #include "base/text/figures.h"
 #include "base/text/printable.h"
@@ -92,8 +93,34 @@ static void add_ranked(GArray *rows, const struct profile *profile, const struct
 		     rank->place.function);
 }
 
+static GArray *list_task_waits(const struct profile *profile, guint limit)
+{
+	GArray *rows = new_listing();
+	GString *line = g_string_new(NULL);
+	g_string_printf(line, SHARE_FORMAT " %-*s", "Share", "Count", NAME_WIDTH, "In");
+	add_row(rows, line, "Module", "Function", (struct listing_row){ 0 });
+	g_autoptr(GArray) ranking = rank_task_waits(profile);
+	for (guint i = 0; i < ranking->len && rows->len <= limit; i++) {
+		const struct task_wait *rank = &g_array_index(ranking, struct task_wait, i);
+		if (!rank->wait.function)
+			continue;
+		g_autofree char *reason =
+			printable_new(rank->wait.call ? profile_string(profile, rank->wait.call)
+						      : state_name(rank->wait.state));
+		size_t room = NAME_WIDTH, length = printable_fit(reason, &room);
+		line = g_string_new(NULL);
+		g_string_printf(line, "%7s %8.1f  %.*s%*s",
+				figure_share(rank->amount.weight, profile->total.weight).text,
+				task_wait_count(profile, rank), (int)length, reason, (int)room, "");
+		add_function(rows, line, profile, rank->wait.function);
+	}
+	return rows;
+}
+
 GArray *list_functions(const struct profile *profile, bool by_total, guint limit)
 {
+	if (!by_total && profile_task_weight(profile))
+		return list_task_waits(profile, limit);
 	GArray *rows = new_listing();
 	g_autoptr(GArray) ranking = rank_profile(profile, BY_FUNCTION);
 	if (by_total)
@@ -308,6 +335,7 @@ char *listing_summary(const struct profile *profile)
 	bool is_wall = profile->settings.mode == PROFD__V1__MODE__MODE_WALL;
 	g_autofree char *quality = quality_line(profile);
 	return g_strdup_printf("Last %s: %.2f %s; %s", figure_time(profile->duration).text,
-			       (double)profile->total.weight / (double)profile->duration,
+			       (double)(profile->total.weight - profile_task_weight(profile)) /
+				       (double)profile->duration,
 			       is_wall ? "threads" : "CPUs", quality);
 }

@@ -13,7 +13,8 @@ struct listing_row {
 	uint32_t tid;
 };
 
-/* Each is a new array of struct listing_row, whose first is a heading. */
+/* Each is a new array of struct listing_row, whose first is a heading. All parked tasks
+ * stand in one function, so where there are any, their waits take the place of self time. */
 GArray *list_functions(const struct profile *profile, bool by_total, guint limit);
 GArray *list_threads(const struct profile *profile, guint limit);
 /* The function with @key, and then its callers and its callees. */

@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "analysis/profile/task_waits.h"
 #include "analysis/top/annotating.h"
 #include "analysis/top/listing.h"
 #include "base/text/printable.h"
@@ -25,7 +26,7 @@ struct screen {
 	char *title, *summary, *message;
 	GArray *rows;
 
-	bool by_total, is_paused, shows_threads;
+	bool by_total, is_paused, shows_threads, has_tasks;
 	/* 0 for all threads. */
 	uint32_t tid;
 	/* The keys of the functions that were opened, one from the other. The last is shown. */
@@ -84,6 +85,7 @@ static char *describe_view(const struct screen *screen)
 			      : screen->shows_threads ? "Threads"
 			      : screen->trail->len    ? "Callers and callees"
 			      : screen->by_total      ? "Functions by total time"
+			      : screen->has_tasks     ? "Where tasks wait"
 						      : "Functions by self time");
 	if (screen->tid && !screen->shows_threads)
 		g_string_append_printf(text, ", in thread %u", screen->tid);
@@ -182,6 +184,7 @@ void screen_update(struct screen *screen)
 		recent_profile(screen->recent, screen->shows_threads ? 0 : screen->tid);
 	g_free(screen->summary);
 	screen->summary = listing_summary(profile);
+	screen->has_tasks = profile_task_weight(profile) > 0;
 	if (!screen->annotated) {
 		show_rows(screen, make_rows(screen, profile));
 		return;

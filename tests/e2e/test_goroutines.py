@@ -125,8 +125,8 @@ def test_record_and_top_have_them(profd, processes):
     recording = profd.launch(build_go("debian", "tasks.go", STRIPPED), "parked", 50, tasks=True)
     recording.process.wait_for("ready")
     pid = start(processes, "parked", 50).pid
-    assert "main.member" in profd.run("top", "--tasks", "-d", "300ms", "--interval", "100ms",
-                                      pid).stdout
+    shown = profd.run("top", "--tasks", "-d", "300ms", "--interval", "100ms", pid).stdout
+    assert re.search(r"Count +In .*\n.* chan receive +tasks +main.member\n", shown), shown
     recording.process.popen.stdin.close()
     assert max(each.task_count for each in recording.finish().under("main.member")) == 50
     assert re.search(r"Where goroutines wait.*\n.*\n.* main.member\n", recording.process.stderr)

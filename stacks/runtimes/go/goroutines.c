@@ -53,6 +53,7 @@ struct goroutines {
 	/* Of struct goroutine: those whose stacks are due, and those that need another try. */
 	GPtrArray *due, *again;
 	GByteArray *buffer;
+	struct parked_walker walker;
 	unsigned readings;
 };
 
@@ -253,10 +254,10 @@ static bool take_copy(struct goroutines *reader, struct goroutine *goroutine,
 		.high = seen->stack_high,
 		.copy = { pieces[1].address, pieces[1].is_read ? pieces[1].size : 0, pieces[1].to },
 	};
-	g_autoptr(stack) stack = parked_stack_walk(&parked, reader->scene);
+	g_autoptr(stack) stack = parked_stack_walk(&reader->walker, &parked);
 	if (parked.has_left_copy && !is_still_as_seen(reader, goroutine))
 		return false;
-	if (!parked_stack_is_runtimes_own(stack))
+	if (stack)
 		task_move(&goroutine->group,
 			  find_group(reader, goroutine, g_steal_pointer(&stack)));
 	return true;
@@ -336,6 +337,7 @@ static void *goroutines_open(struct task_scene *scene)
 		struct goroutines *reader = g_new(struct goroutines, 1);
 		*reader = (struct goroutines){
 			.scene = scene,
+			.walker.scene = scene,
 			.program = { mapping->image, mapping->bias, scene->process->memory },
 			.all = g_array_new(FALSE, FALSE, sizeof(struct goroutine)),
 			.due = g_ptr_array_new(),

@@ -44,15 +44,23 @@ static struct rule rule_of(struct rule_store *rules, const struct frame *frame)
 			       : (struct rule){ .kind = RULE_NONE };
 }
 
-static bool is_plausible_caller(struct rule_store *rules, const struct frame *frame,
-				const struct frame *callee)
+static const struct checked_frame *check(struct parked_walker *walker, const struct frame *frame)
 {
+	struct checked_frame *checked =
+		&walker->checked[identity_mix(0, frame->offset) % CHECKED_FRAMES];
+	if (checked->image == frame->image && checked->offset == frame->offset)
+		return checked;
+	*checked = (struct checked_frame){ frame->image, .offset = frame->offset };
 	if (!has_code(frame))
-		return false;
+		return checked;
+	struct rule_store *rules = walker->scene->rules;
 	struct code code = rule_table_code(rule_store_table(rules, frame->image));
-	return code_call_before(&code, frame->offset + 1, &(struct call){ 0 }) ||
-	       rule_of(rules, frame).kind == RULE_ROOT ||
-	       (callee && rule_of(rules, callee).kind == RULE_GO_INTERRUPT);
+	struct go_function function;
+	checked->is_behind_call = code_call_before(&code, frame->offset + 1, &(struct call){ 0 }) ||
+				  rule_of(rules, frame).kind == RULE_ROOT;
+	checked->is_in_runtime =
+		find_function(frame, &function) && g_str_has_prefix(function.name, "runtime.");
+	return checked;
 }
 
 static bool ends_well(const struct parked_stack *parked, const struct stack *stack)
@@ -68,8 +76,9 @@ static bool ends_well(const struct parked_stack *parked, const struct stack *sta
 					 parked->copy.start + parked->copy.size < parked->high);
 }
 
-struct stack *parked_stack_walk(struct parked_stack *parked, struct task_scene *scene)
+struct stack *parked_stack_walk(struct parked_walker *walker, struct parked_stack *parked)
 {
+	struct task_scene *scene = walker->scene;
 	struct frame first;
 	struct go_function function;
 	if (!memory_range_holds(&parked->copy, parked->sp, sizeof(uint64_t)) ||
@@ -85,20 +94,16 @@ struct stack *parked_stack_walk(struct parked_stack *parked, struct task_scene *
 				       parked };
 	g_autoptr(stack) stack = scene->unwind(scene, &registers, has_started, &memory.memory);
 
-	bool is_sound = ends_well(parked, stack);
-	for (uint32_t i = !has_started; is_sound && i < stack->depth; i++)
-		is_sound = stack->frames[i].kind == FRAME_INTERPRETED ||
-			   is_plausible_caller(scene->rules, &stack->frames[i],
-					       i ? &stack->frames[i - 1] : NULL);
-	return is_sound ? g_steal_pointer(&stack) : stack_new(NULL, 0, WALK_UNREADABLE);
-}
-
-bool parked_stack_is_runtimes_own(const struct stack *stack)
-{
-	struct go_function function;
-	for (uint32_t i = stack->depth; i-- > 0;)
-		if (!find_function(&stack->frames[i], &function) ||
-		    !g_str_has_prefix(function.name, "runtime."))
-			return false;
-	return stack->end == WALK_REACHED_ROOT;
+	bool is_sound = ends_well(parked, stack), is_runtimes_own = stack->end == WALK_REACHED_ROOT;
+	for (uint32_t i = 0; is_sound && i < stack->depth; i++) {
+		const struct frame *frame = &stack->frames[i];
+		const struct checked_frame *checked = check(walker, frame);
+		is_runtimes_own &= checked->is_in_runtime;
+		is_sound = checked->is_behind_call || frame->kind == FRAME_INTERPRETED ||
+			   (i ? rule_of(scene->rules, frame - 1).kind == RULE_GO_INTERRUPT
+			      : !has_started);
+	}
+	if (!is_sound)
+		return stack_new(NULL, 0, WALK_UNREADABLE);
+	return is_runtimes_own ? NULL : g_steal_pointer(&stack);
 }

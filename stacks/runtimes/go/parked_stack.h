@@ -12,8 +12,18 @@ struct parked_stack {
 	bool has_left_copy;
 };
 
-/* A stack that does not check out has no frames, and is marked as truncated. */
-struct stack *parked_stack_walk(struct parked_stack *parked, struct task_scene *scene);
+#define CHECKED_FRAMES 512
 
-/* Whether it runs nothing but the runtime. Go's own goroutine profile leaves those out too. */
-bool parked_stack_is_runtimes_own(const struct stack *stack);
+/* Remembers the frames that have checked out, since that takes longer than the walk. */
+struct parked_walker {
+	struct task_scene *scene;
+	struct checked_frame {
+		struct image *image;
+		uint64_t offset;
+		bool is_behind_call, is_in_runtime;
+	} checked[CHECKED_FRAMES];
+};
+
+/* A stack that does not check out has no frames, and is marked as truncated. NULL for one that
+ * runs nothing but the runtime, which Go's own goroutine profile leaves out too. */
+struct stack *parked_stack_walk(struct parked_walker *walker, struct parked_stack *parked);
