@@ -12,8 +12,11 @@
 #include "proto/stream_format.h"
 
 #define CHUNK_SIZE (128u << 10)
-/* Enough for every signature, and less than any header. */
-#define SIGNATURE_SIZE 8
+/* Enough for every signature and for a header's magic, and less than a recording's header. */
+#define SIGNATURE_SIZE 16
+#define ZSTD_SIGNATURE "\x28\xb5\x2f\xfd"
+/* The first field of a header. */
+#define MAGIC_FIELD "\x0a\x05" STREAM_MAGIC
 #define MAX_LENGTH_BYTES 5
 
 #define CURE_FOR_WRONG_FILE "Name a .profd file that `profd record` or `profd attach` wrote."
@@ -49,9 +52,7 @@ static const struct {
 	const char *signature, *what, *cure;
 } foreign_files[] = {
 	{ "PERFILE2", "is a perf.data file",
-	  "Read it with `perf report`, or record again with `profd record`." },
-	{ "\x1f\x8b", "is gzip data, such as a pprof profile",
-	  "Read a pprof profile with `go tool pprof`; profd reads only its own .profd files." },
+	  "Fold it with `perf script report stackcollapse > perf.folded`, and name that file." },
 	{ "\177ELF", "is a program, not a recording",
 	  "Profile it with `profd record -- PROGRAM`, then name the .profd file." },
 };
@@ -159,7 +160,7 @@ static bool identify(struct stream_reader *reader, GError **error)
 	for (size_t i = 0; i < G_N_ELEMENTS(foreign_files); i++)
 		if (starts_with(reader, size, foreign_files[i].signature))
 			return fail_as(reader, foreign_files[i].what, foreign_files[i].cure, error);
-	if (starts_with(reader, size, "\x28\xb5\x2f\xfd")) {
+	if (starts_with(reader, size, ZSTD_SIGNATURE)) {
 		reader->zstd = ZSTD_createDCtx();
 		reader->compressed = (ZSTD_inBuffer){ reader->chunk, size, 0 };
 	} else {
@@ -168,7 +169,31 @@ static bool identify(struct stream_reader *reader, GError **error)
 	return true;
 }
 
+static bool is_stream(const struct stream_reader *reader)
+{
+	return reader->zstd || (reader->chunk[0] == STREAM_PACKET_TAG &&
+				memmem(reader->chunk, MIN(reader->first_size, SIGNATURE_SIZE),
+				       MAGIC_FIELD, strlen(MAGIC_FIELD)));
+}
+
+static bool read_converted(struct stream_reader *reader, stream_converter *convert, void *data,
+			   GError **error)
+{
+	int fd = convert(reader->name, reader->fd, reader->chunk, reader->first_size, data, error);
+	if (fd < 0)
+		return false;
+	close(reader->fd);
+	reader->fd = fd;
+	return stream_reader_rewind(reader, error);
+}
+
 struct stream_reader *stream_reader_open(const char *path, GError **error)
+{
+	return stream_reader_open_any(path, NULL, NULL, error);
+}
+
+struct stream_reader *stream_reader_open_any(const char *path, stream_converter *convert,
+					     void *data, GError **error)
 {
 	bool is_standard_input = strcmp(path, "-") == 0;
 	const char *name = is_standard_input ? "standard input" : path;
@@ -186,7 +211,9 @@ struct stream_reader *stream_reader_open(const char *path, GError **error)
 		fail_as(reader, "is a terminal", "Pipe a recording in, or name a file.", error);
 		return NULL;
 	}
-	return identify(reader, error) ? g_steal_pointer(&reader) : NULL;
+	bool is_open = identify(reader, error) && (!convert || is_stream(reader) ||
+						   read_converted(reader, convert, data, error));
+	return is_open ? g_steal_pointer(&reader) : NULL;
 }
 
 void stream_reader_free(struct stream_reader *reader)

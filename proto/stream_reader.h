@@ -11,6 +11,14 @@ typedef struct stream_reader stream_reader;
 
 /* @path is "-" for standard input. */
 struct stream_reader *stream_reader_open(const char *path, GError **error);
+
+/* Makes a stream of an input that is none, of which @head has been read from @fd. Returns the
+ * descriptor of a file that holds the stream, or -1. */
+typedef int stream_converter(const char *name, int fd, const uint8_t *head, size_t head_size,
+			     void *data, GError **error);
+struct stream_reader *stream_reader_open_any(const char *path, stream_converter *convert,
+					     void *data, GError **error);
+
 void stream_reader_free(struct stream_reader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(stream_reader, stream_reader_free)
 

@@ -5,6 +5,13 @@
 #include "analysis/viewer/page.h"
 #include "base/text/values.h"
 
+static const char *find_lack_of_times(const struct profile *profile)
+{
+	return profile->foreign ? "another tool's profile has no times of samples, which a "
+				  "timeline needs.\nExport it as html, pprof or folded."
+				: NULL;
+}
+
 static const struct format formats[] = {
 	{ "profd", { ".profd" }, COMPRESSION_ZSTD, .detail = PROFILE_BRIEF },
 	{ "html",
@@ -18,8 +25,16 @@ static const struct format formats[] = {
 	  .has_only_stacks = true,
 	  .write = pprof_write },
 	{ "folded", { ".folded" }, .has_only_stacks = true, .write = folded_write },
-	{ "firefox", { ".firefox.json" }, .detail = PROFILE_TIMED, .write = firefox_write },
-	{ "trace", { ".trace.json" }, .detail = PROFILE_TIMED, .write = trace_write },
+	{ "firefox",
+	  { ".firefox.json" },
+	  .detail = PROFILE_TIMED,
+	  .write = firefox_write,
+	  .find_lack = find_lack_of_times },
+	{ "trace",
+	  { ".trace.json" },
+	  .detail = PROFILE_TIMED,
+	  .write = trace_write,
+	  .find_lack = find_lack_of_times },
 	{ "lcov", { ".lcov", ".info" }, .write = lcov_write, .find_lack = lcov_find_lack },
 };
 

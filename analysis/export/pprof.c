@@ -9,6 +9,7 @@
 #include "analysis/export/pprof_comments.h"
 #include "analysis/export/pprof_labels.h"
 #include "analysis/pprof.pb-c.h"
+#include "analysis/profile/foreign.h"
 #include "analysis/profile/redaction.h"
 #include "base/text/printable.h"
 #include "proto/stream_format.h"
@@ -157,6 +158,7 @@ static void write_samples(struct pprof *pprof)
 	struct counter counter = profile_counter(profile);
 	g_autofree uint64_t *locations = g_new(uint64_t, STREAM_MAX_STACK_DEPTH);
 	g_autoptr(GArray) labels = g_array_new(FALSE, FALSE, sizeof(Pprof__Label));
+	bool has_count = profile->metric->pprof_count;
 	struct amount pile = { 0 };
 	for (uint32_t id = 1; id <= samples.count && !encoder_has_failed(pprof->encoder); id++) {
 		struct amount amount = amounts[id];
@@ -164,15 +166,16 @@ static void write_samples(struct pprof *pprof)
 			continue;
 		find_labels(pprof, samples.keys[id].wide, labels);
 		g_autofree Pprof__Label **label_list = point_at_each(labels);
-		uint64_t count = profile->metric->events ? amount.samples
-							 : counter_take(&counter, amount.weight);
+		uint64_t count = profile->metric->events || profile->foreign
+					 ? amount.samples
+					 : counter_take(&counter, amount.weight);
 		int64_t values[] = { count, amount.weight };
 
 		Pprof__Sample sample = PPROF__SAMPLE__INIT;
 		sample.locations = locations;
 		sample.n_locations = find_locations(pprof, samples.keys[id].narrow, locations);
-		sample.n_values = G_N_ELEMENTS(values);
-		sample.values = values;
+		sample.n_values = has_count ? 2 : 1;
+		sample.values = values + !has_count;
 		sample.n_labels = labels->len;
 		sample.labels = label_list;
 		write_entry(pprof, FIELD_SAMPLES, &sample.base);
@@ -303,18 +306,14 @@ static GArray *intern_comments(struct pprof *pprof)
 static void write_rest(struct pprof *pprof)
 {
 	const struct profile_settings *settings = &pprof->profile->settings;
-	static const char *const units[] = {
-		[UNIT_TIME] = "nanoseconds", [UNIT_BYTES] = "bytes", [UNIT_COUNT] = "count"
-	};
-	const struct metric *metric = pprof->profile->metric;
-	const char *time = settings->mode == PROFD__V1__MODE__MODE_WALL ? "wall" : "cpu";
-	Pprof__Measure count = make_measure(pprof, metric->pprof_count, "count");
-	Pprof__Measure weight =
-		make_measure(pprof, metric->pprof_weight ?: time, units[metric->unit]);
+	const char *counted = pprof->profile->metric->pprof_count;
+	Pprof__Measure count = make_measure(pprof, counted ?: "", "count");
+	Pprof__Measure weight = make_measure(pprof, profile_sample_type(pprof->profile),
+					     profile_unit_name(pprof->profile));
 	g_autoptr(GArray) comments = intern_comments(pprof);
 	Pprof__Profile rest = PPROF__PROFILE__INIT;
-	rest.n_measures = 2;
-	rest.measures = (Pprof__Measure *[]){ &count, &weight };
+	rest.n_measures = counted ? 2 : 1;
+	rest.measures = (Pprof__Measure *[]){ &count, &weight } + !counted;
 	rest.start_unix_time = settings->start_unix_time;
 	rest.duration = pprof->profile->duration;
 	rest.period_measure = &weight;

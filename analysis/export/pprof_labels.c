@@ -31,7 +31,8 @@ static void add_label(struct labelling *labelling, const char *key, const char *
 static void add_number(struct labelling *labelling, const char *key, uint32_t number)
 {
 	g_autofree char *text = g_strdup_printf("%u", number);
-	add_label(labelling, key, text);
+	if (number || !labelling->profile->foreign)
+		add_label(labelling, key, text);
 }
 
 /* "pool-3-thread-17" becomes "pool-*-thread-*". The numbers in "python3.11" belong to the name. */

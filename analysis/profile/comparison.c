@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "analysis/profile/foreign.h"
 #include "analysis/profile/order.h"
 
 /* Of any function of an unchanged program being called changed. */
@@ -13,6 +14,8 @@
 
 struct estimate {
 	double weight, variance;
+	/* The sum of the squares by which the runs deviate, each scaled up to the whole side. */
+	double scatter;
 };
 
 static void estimate_add(struct estimate *to, struct estimate more)
@@ -32,20 +35,25 @@ static double *find_variances(const struct profile *profile)
 		}
 		return variances;
 	}
+	/* Another tool's counts may be scaled up, as those of a sampled heap are. */
+	double period = profile->foreign ? (double)profile->foreign->period : 0;
 	for (uint32_t id = 1; id <= profile->rows.count; id++) {
 		struct amount amount = profile_row(profile, id).amount;
-		variances[id] = pow((double)amount.weight, 2) / (double)MAX(amount.samples, 1);
+		double weight = (double)amount.weight;
+		variances[id] = weight * MAX(weight / (double)MAX(amount.samples, 1), period);
 	}
 	return variances;
 }
 
-static struct comparison_side make_side(struct call_tree *tree, const struct profile *profile)
+static struct comparison_side make_side(struct call_tree *tree, const struct profile *profile,
+					const struct runs *runs)
 {
 	struct comparison_side side = { .profile = profile,
+					.runs = runs,
 					.nodes = call_tree_add(tree, profile),
 					.variances = find_variances(profile),
 					.scale = 1 };
-	if (profile->metric->events)
+	if (profile->metric->events || profile->foreign)
 		return side;
 	double threads = blob_table_count(&profile->threads);
 	side.capacity = MAX((double)profile->total.weight,
@@ -54,14 +62,27 @@ static struct comparison_side make_side(struct call_tree *tree, const struct pro
 	return side;
 }
 
-static double find_scale(const struct profile *before, const struct profile *after,
-			 enum basis basis)
+static double find_scale(const struct comparison *comparison)
 {
-	if (basis == BASIS_RATE && before->duration)
+	const struct profile *before = comparison->sides[BEFORE].profile,
+			     *after = comparison->sides[AFTER].profile;
+	if (comparison->basis == BASIS_RATE && before->duration)
 		return (double)after->duration / (double)before->duration;
-	if (basis == BASIS_SHARE && before->total.weight)
+	if (comparison->basis == BASIS_SHARE && before->total.weight)
 		return (double)after->total.weight / (double)before->total.weight;
-	return 1;
+	return (double)comparison_run_count(comparison, AFTER) /
+	       comparison_run_count(comparison, BEFORE);
+}
+
+double comparison_share_of_run(const struct comparison *comparison, enum side side, guint index)
+{
+	const struct profile *profile = comparison->sides[side].profile;
+	const struct run *run = runs_get(comparison->sides[side].runs, index);
+	if (comparison->basis == BASIS_RATE && profile->duration)
+		return run->duration / (double)profile->duration;
+	if (comparison->basis == BASIS_SHARE && profile->total.weight)
+		return run->weight / (double)profile->total.weight;
+	return 1.0 / comparison_run_count(comparison, side);
 }
 
 static double scaled_variance(const struct comparison_side *side, struct estimate estimate)
@@ -71,14 +92,39 @@ static double scaled_variance(const struct comparison_side *side, struct estimat
 				      pow(estimate.weight * TIMER_ERROR, 2) + pow(side->tick, 2));
 }
 
+/* The square of the noise that runs add to that of sampling, whose variance is @sampling. Student's
+ * t has its tail below 1/odds beyond the bound taken here. The functions divide that chance by
+ * their shares, so that the many small ones add no false alarms. */
+static double spread_noise_squared(const struct comparison *comparison, double scatter,
+				   double sampling, double weight)
+{
+	const struct comparison_side *sides = comparison->sides;
+	double freedom = comparison_freedom(comparison);
+	if (freedom == 0)
+		return 0;
+	double variance = scatter / freedom *
+			  (1.0 / comparison_run_count(comparison, BEFORE) +
+			   1.0 / comparison_run_count(comparison, AFTER));
+	if (variance <= sampling)
+		return 0;
+	double whole = (double)sides[BEFORE].profile->total.weight * sides[BEFORE].scale +
+		       (double)sides[AFTER].profile->total.weight;
+	double odds = SPREAD_ODDS * whole / MAX(weight, 1);
+	return freedom * (pow(odds, 2 / freedom) - 1) * (variance - sampling);
+}
+
 static struct change judge(const struct comparison *comparison, struct estimate before,
 			   struct estimate after)
 {
 	const struct comparison_side *sides = comparison->sides;
 	double variance =
 		scaled_variance(&sides[BEFORE], before) + scaled_variance(&sides[AFTER], after);
-	return (struct change){ before.weight * sides[BEFORE].scale, after.weight,
-				comparison->standard_errors * sqrt(variance) };
+	struct change change = { .before = before.weight * sides[BEFORE].scale,
+				 .after = after.weight };
+	change.noise = sqrt(pow(comparison->standard_errors, 2) * variance +
+			    spread_noise_squared(comparison, before.scatter + after.scatter,
+						 variance, change.before + change.after));
+	return change;
 }
 
 /* By function; entry 0 has the whole as its total. */
@@ -102,17 +148,13 @@ static void find_heirs(const struct call_tree *tree, const struct estimate *belo
 	}
 }
 
-static struct function_sums *sum_side(const struct call_tree *tree, const struct tree_visit *visits,
-				      const struct comparison_side *side)
+/* @below has each node's own estimate, and gains those of its descendants. */
+static struct function_sums *sum_nodes(const struct call_tree *tree,
+				       const struct tree_visit *visits, struct estimate *below)
 {
 	struct function_sums *sums = g_new0(struct function_sums, tree->function_keys.count + 1);
-	g_autofree struct estimate *below = g_new0(struct estimate, tree->nodes.count + 1);
-	for (uint32_t id = 1; id <= side->profile->rows.count; id++) {
-		struct estimate estimate = { (double)profile_row(side->profile, id).amount.weight,
-					     side->variances[id] };
-		estimate_add(&below[side->nodes[id]], estimate);
-		estimate_add(&sums[tree_node_function(tree, side->nodes[id])].self, estimate);
-	}
+	for (uint32_t node = 1; node <= tree->nodes.count; node++)
+		estimate_add(&sums[tree_node_function(tree, node)].self, below[node]);
 	for (uint32_t node = tree->nodes.count; node > 0; node--)
 		estimate_add(&below[tree_node_parent(tree, node)], below[node]);
 	sums[0].total = below[0];
@@ -130,25 +172,64 @@ static struct function_sums *sum_side(const struct call_tree *tree, const struct
 		counted[function] = i;
 		estimate_add(&sums[function].total, below[visits[i].node]);
 	}
+	return sums;
+}
+
+static void add_scatter(const struct comparison *comparison, const struct tree_visit *visits,
+			enum side which, guint index, struct function_sums *sums)
+{
+	const struct call_tree *tree = comparison->tree;
+	const struct comparison_side *side = &comparison->sides[which];
+	const GArray *rows = runs_get(side->runs, index)->rows;
+	g_autofree struct estimate *below = g_new0(struct estimate, tree->nodes.count + 1);
+	for (guint i = 0; i < rows->len; i++) {
+		struct run_row row = g_array_index(rows, struct run_row, i);
+		below[side->nodes[row.row]].weight += row.weight;
+	}
+	g_autofree struct function_sums *own = sum_nodes(tree, visits, below);
+	double share = comparison_share_of_run(comparison, which, index);
+	double scale = side->scale * comparison_run_count(comparison, which);
+	for (uint32_t id = 0; id <= tree->function_keys.count; id++) {
+		struct estimate *self = &sums[id].self, *total = &sums[id].total;
+		self->scatter += pow(scale * (own[id].self.weight - share * self->weight), 2);
+		total->scatter += pow(scale * (own[id].total.weight - share * total->weight), 2);
+	}
+}
+
+static struct function_sums *sum_side(const struct comparison *comparison,
+				      const struct tree_visit *visits, enum side which)
+{
+	const struct call_tree *tree = comparison->tree;
+	const struct comparison_side *side = &comparison->sides[which];
+	g_autofree struct estimate *below = g_new0(struct estimate, tree->nodes.count + 1);
+	for (uint32_t id = 1; id <= side->profile->rows.count; id++) {
+		double weight = (double)profile_row(side->profile, id).amount.weight;
+		estimate_add(
+			&below[side->nodes[id]],
+			(struct estimate){ .weight = weight, .variance = side->variances[id] });
+	}
+	struct function_sums *sums = sum_nodes(tree, visits, below);
 	find_heirs(tree, below, sums);
+	guint run_count = comparison_run_count(comparison, which);
+	for (guint i = 0; run_count > 1 && i < run_count; i++)
+		add_scatter(comparison, visits, which, i, sums);
 	return sums;
 }
 
 struct comparison *comparison_new(const struct profile *before, const struct profile *after,
-				  enum basis basis)
+				  const struct runs *const runs[SIDE_COUNT], enum basis basis)
 {
 	struct comparison *comparison = g_new0(struct comparison, 1);
 	struct call_tree *tree = comparison->tree = call_tree_new_for_comparing(before, after);
-	comparison->sides[BEFORE] = make_side(tree, before);
-	comparison->sides[AFTER] = make_side(tree, after);
-	comparison->sides[BEFORE].scale = find_scale(before, after, basis);
+	comparison->sides[BEFORE] = make_side(tree, before, runs[BEFORE]);
+	comparison->sides[AFTER] = make_side(tree, after, runs[AFTER]);
 	comparison->basis = basis;
+	comparison->sides[BEFORE].scale = find_scale(comparison);
 	uint32_t count = tree->function_keys.count;
 
 	g_autofree struct tree_visit *visits = call_tree_walk(tree);
-	g_autofree struct function_sums *earlier =
-		sum_side(tree, visits, &comparison->sides[BEFORE]);
-	g_autofree struct function_sums *later = sum_side(tree, visits, &comparison->sides[AFTER]);
+	g_autofree struct function_sums *earlier = sum_side(comparison, visits, BEFORE);
+	g_autofree struct function_sums *later = sum_side(comparison, visits, AFTER);
 	/* The tree may also have functions that only another view shows. */
 	uint32_t judged = 0;
 	for (uint32_t id = 1; id <= count; id++)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/profile/call_tree.h"
+#include "analysis/profile/runs.h"
 
 enum side { BEFORE, AFTER, SIDE_COUNT };
 
@@ -10,9 +11,13 @@ enum basis { BASIS_AMOUNT, BASIS_RATE, BASIS_SHARE };
 
 /* The error of a timer that is right on average, as a share of what it measures. */
 #define TIMER_ERROR 0.005
+/* Sets how many standard errors of the spread between runs count as noise. With this, runs of one
+ * program pass that bound about once in a hundred times. */
+#define SPREAD_ODDS 40
 
 struct comparison_side {
 	const struct profile *profile;
+	const struct runs *runs;
 	/* By row. A variance is that of a weight whose samples came independently. */
 	uint32_t *nodes;
 	double *variances;
@@ -48,14 +53,30 @@ typedef struct comparison {
 	GArray *functions;
 } comparison;
 
-/* Borrows the profiles, which have one metric. Profiles of events must be timed. */
+/* Borrows the profiles, which have one metric, and their @runs. Profiles of events must be timed.
+ */
 struct comparison *comparison_new(const struct profile *before, const struct profile *after,
-				  enum basis basis);
+				  const struct runs *const runs[SIDE_COUNT], enum basis basis);
 void comparison_free(struct comparison *comparison);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(comparison, comparison_free)
 
 /* Changes beyond noise first, and then the greatest first; by total, mere callers wait. */
 void comparison_sort(struct comparison *comparison, bool by_total);
+
+/* The share of its side that a run would have if all runs were alike. */
+double comparison_share_of_run(const struct comparison *comparison, enum side side, guint run);
+
+static inline guint comparison_run_count(const struct comparison *comparison, enum side side)
+{
+	return comparison->sides[side].runs->each->len;
+}
+
+/* The degrees of freedom of the spread between runs; 0 where each side has one. */
+static inline guint comparison_freedom(const struct comparison *comparison)
+{
+	return comparison_run_count(comparison, BEFORE) + comparison_run_count(comparison, AFTER) -
+	       SIDE_COUNT;
+}
 
 static inline double change_size(struct change change)
 {

@@ -70,6 +70,7 @@ void profile_free(struct profile *profile)
 	statistics_clear(&profile->exception_types);
 	for (size_t i = 0; i < METRIC_COUNT; i++)
 		g_clear_pointer(&profile->parts[i], profile_free);
+	g_free(profile->foreign);
 	g_free(profile);
 }
 

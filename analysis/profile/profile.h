@@ -139,6 +139,8 @@ struct event_count {
 
 typedef struct profile {
 	const struct metric *metric;
+	/* NULL but for another tool's profile. It holds the metric. */
+	struct foreign_measure *foreign;
 	enum frame_view view;
 	/* The globs of --hide, or NULL. */
 	GPtrArray *hidden;

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "analysis/profile/foreign.h"
 #include "analysis/report/json_fields.h"
 #include "analysis/report/quality.h"
 #include "analysis/report/report.h"
@@ -49,15 +50,24 @@ static void print_side(const char *title, const struct profile *profile, FILE *t
 	g_autofree char *start = g_utf8_substring(target, 0, MIN(g_utf8_strlen(target, -1), 100));
 	field_print(to, title, "%s", start);
 	g_autofree char *quality = quality_line(profile);
-	field_print(to, "", "%s in %s; %s", figure_weight(profile, profile->total.weight).text,
-		    figure_time(profile->duration).text, quality);
+	g_autoptr(GString) total = g_string_new(NULL);
+	if (profile->foreign)
+		g_string_printf(total, "%s: ", profile->metric->name);
+	g_string_append(total, figure_weight(profile, profile->total.weight).text);
+	if (profile->duration || !profile->foreign)
+		g_string_append_printf(total, " in %s", figure_time(profile->duration).text);
+	field_print(to, "", "%s; %s", total->str, quality);
 	quality_print_bare_notes(profile, 10, to);
 }
 
 static void print_whole(const struct comparison *comparison, FILE *to)
 {
 	struct change whole = comparison->whole;
-	if (comparison->basis != BASIS_AMOUNT)
+	if (comparison_freedom(comparison))
+		field_print(to, "Runs", "%u before and %u after; the noise includes their spread",
+			    comparison_run_count(comparison, BEFORE),
+			    comparison_run_count(comparison, AFTER));
+	if (comparison->basis != BASIS_AMOUNT || comparison->sides[BEFORE].scale != 1)
 		fprintf(to, "%-10sby %s, so BEFORE counts %.3g times\n", "Compared",
 			basis_name(comparison->basis), comparison->sides[BEFORE].scale);
 	if (comparison->basis != BASIS_SHARE)
@@ -153,9 +163,13 @@ void changes_print_json(struct comparison *comparison, const struct gate *gate, 
 {
 	json_object *report = json_object_new_object();
 	set_text(report, "metric", comparison->sides[AFTER].profile->metric->name);
+	set_text(report, "unit", profile_unit_name(comparison->sides[AFTER].profile));
 	set_text(report, "by", basis_name(comparison->basis));
-	for (size_t i = 0; i < SIDE_COUNT; i++)
+	json_object *runs = set_child(report, "runs", json_object_new_object());
+	for (size_t i = 0; i < SIDE_COUNT; i++) {
+		set_number(runs, side_keys[i], comparison_run_count(comparison, i));
 		set_side(report, side_keys[i], &comparison->sides[i]);
+	}
 	set_change(report, "whole", comparison->whole);
 	set_child(report, "gate", gate ? describe_gate(comparison->tree, gate) : NULL);
 

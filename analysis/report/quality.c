@@ -5,6 +5,7 @@
 
 #include "analysis/profile/name_coverage.h"
 #include "analysis/profile/runtime_time.h"
+#include "analysis/report/foreign_text.h"
 #include "base/text/figures.h"
 #include "base/text/printable.h"
 #include "base/text/table.h"
@@ -23,6 +24,8 @@ static const char *self_weight_name(const struct profile *profile)
 
 char *quality_line(const struct profile *profile)
 {
+	if (profile->foreign)
+		return foreign_quality_line(profile);
 	uint64_t samples = profile->total.samples;
 	struct name_coverage frames = profile_name_coverage(profile),
 			     self = name_coverage_of_self(profile, NULL);

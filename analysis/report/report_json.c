@@ -1,4 +1,5 @@
 /* The report for programs. docs/commands.md lists its keys, which must never change. */
+#include "analysis/profile/foreign.h"
 #include "analysis/profile/name_coverage.h"
 #include "analysis/profile/processes.h"
 #include "analysis/profile/ranking.h"
@@ -162,6 +163,8 @@ static void set_origin(json_object *report, const struct profile *profile)
 	set_string(report, "collector", profile, settings->collector);
 	set_text(report, "mode", mode_name(settings->mode));
 	set_text(report, "metric", profile->metric->name);
+	set_text(report, "unit", profile_unit_name(profile));
+	set_text(report, "format", profile->foreign ? profile->foreign->format : "profd");
 	set_text(report, "frames", frame_view_name(profile->view));
 	json_object *hidden = set_child(report, "hidden", json_object_new_array());
 	for (guint i = 0; profile->hidden && i < profile->hidden->len; i++)

@@ -9,6 +9,7 @@
 #include "analysis/report/branches.h"
 #include "analysis/report/busy_intervals.h"
 #include "analysis/report/events.h"
+#include "analysis/report/foreign_text.h"
 #include "analysis/report/gil.h"
 #include "analysis/report/outliers.h"
 #include "analysis/report/quality.h"
@@ -164,6 +165,10 @@ static void print_origin(const struct profile *profile, FILE *to)
 		g_string_append_printf(text, " (the first of %u recordings)",
 				       profile->recording_count);
 	field_print(to, "Target", "%s", text->str);
+	if (profile->foreign) {
+		foreign_print_origin(profile, to);
+		return;
+	}
 
 	g_string_printf(text, "%s on %s, ",
 			figure_clock_time(settings->start_unix_time, "%F %T %Z").text,
@@ -200,7 +205,9 @@ static void print_time(const struct profile *profile, FILE *to)
 
 static void print_totals(const struct profile *profile, FILE *to)
 {
-	if (!metric_is_samples(profile->metric)) {
+	if (profile->foreign) {
+		foreign_print_total(profile, to);
+	} else if (!metric_is_samples(profile->metric)) {
 		field_print(to, "Metric", "%s: %s in %s", profile->metric->name,
 			    figure_weight(profile, profile->total.weight).text,
 			    figure_time(profile->duration).text);
@@ -321,10 +328,11 @@ void report_print_text(const struct profile *profile, const struct report_option
 	print_places(profile, options, to);
 	quality_print_inlining(profile, to);
 	g_autoptr(GArray) by_module = rank_profile(profile, BY_MODULE);
-	print_section(profile, &modules, by_module, options->limit, to);
+	if (profile_names_modules(profile))
+		print_section(profile, &modules, by_module, options->limit, to);
 	if (profile_has_splits(profile))
 		splits_print(profile, options->limit, to);
-	else
+	else if (profile_names_threads(profile))
 		print_processes_and_threads(profile, options->limit, to);
 	busy_intervals_print(profile, options->limit, to);
 	events_print(profile, options->limit, to);

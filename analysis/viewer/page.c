@@ -83,7 +83,7 @@ void page_write(const struct profile *profile, struct encoder *encoder)
 	g_auto(json_emitter) sums = json_emitter_start(NULL);
 	g_auto(json_emitter) times = json_emitter_start(NULL);
 	page_data_of_profile(profile, &sums, &times);
-	write_page(encoder, sums.text, times.text);
+	write_page(encoder, sums.text, profile->foreign ? NULL : times.text);
 }
 
 void page_write_comparison(const struct comparison *comparison, bool includes_arguments,

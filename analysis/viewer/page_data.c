@@ -237,11 +237,24 @@ void page_data_of_profile(const struct profile *profile, struct json_emitter *su
 		g_free(nodes[i]);
 	}
 	emit_close(sums, ']');
+	emit_boolean(sums, "hasTimes", !profile->foreign);
 	page_warnings_of_profile(sums, profile);
 	write_texts(&data, NULL, profile);
 	emit_close(sums, '}');
 	g_free(data.positions);
 	page_times_write(times, profile, layers, count);
+}
+
+static void write_run(struct json_emitter *json, const struct comparison *comparison,
+		      enum side side, guint index)
+{
+	const GArray *rows = runs_get(comparison->sides[side].runs, index)->rows;
+	emit_open(json, NULL, '{');
+	emit_real(json, "share", comparison_share_of_run(comparison, side, index));
+	EMIT_INTEGERS(json, "row", i, 0, rows->len, g_array_index(rows, struct run_row, i).row - 1);
+	EMIT_EACH(json, "weight", i, 0, rows->len,
+		  emit_real(json, NULL, g_array_index(rows, struct run_row, i).weight));
+	emit_close(json, '}');
 }
 
 void page_data_of_comparison(const struct comparison *comparison, const char *lengths,
@@ -260,6 +273,9 @@ void page_data_of_comparison(const struct comparison *comparison, const char *le
 		emit_real(sums, "duration",
 			  (double)side->profile->duration / MAX(side->profile->recording_count, 1));
 		emit_real(sums, "tick", side->tick);
+		guint run_count = comparison_run_count(comparison, i);
+		EMIT_EACH(sums, "runs", run, 0, run_count > 1 ? run_count : 0,
+			  write_run(sums, comparison, i, run));
 		EMIT_EACH(sums, "variance", id, 1, side->profile->rows.count + 1,
 			  emit_real(sums, NULL, side->variances[id]));
 		emit_close(sums, '}');
@@ -270,6 +286,7 @@ void page_data_of_comparison(const struct comparison *comparison, const char *le
 	emit_text(sums, "basis", basis_name(comparison->basis));
 	emit_real(sums, "standardErrors", comparison->standard_errors);
 	emit_integer(sums, "judgedCount", comparison->judged_count);
+	emit_real(sums, "spreadOdds", SPREAD_ODDS);
 	emit_real(sums, "timerError", TIMER_ERROR);
 	emit_close(sums, '}');
 	page_warnings_of_comparison(sums, comparison, lengths);

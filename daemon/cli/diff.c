@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "analysis/export/formats.h"
+#include "analysis/profile/foreign.h"
 #include "analysis/profile/row_views.h"
 #include "analysis/report/changes.h"
 #include "analysis/viewer/page.h"
@@ -108,8 +109,10 @@ static struct destination *open_page(const struct diff_request *request, const s
 		       : NULL;
 }
 
-static struct profile *load_side(struct input *input, char **paths, GError **error)
+static struct profile *load_side(struct input *input, char **paths, struct runs *runs,
+				 GError **error)
 {
+	input->runs = runs;
 	g_strfreev(input->paths);
 	input->paths = g_strdupv(paths);
 	if (!input_load(input, input->filter->metric->events ? PROFILE_TIMED : PROFILE_WHOLE,
@@ -129,10 +132,33 @@ static bool lacks_events(const struct profile *profile)
 	return profile->metric->events && !profile->recorded.samples;
 }
 
+/* Where a side is another tool's profile. */
+static gboolean check_measures(const struct profile *before, const struct profile *after,
+			       const struct diff_request *request, GError **error)
+{
+	if (!g_str_equal(profile_sample_type(before), profile_sample_type(after)) ||
+	    !g_str_equal(profile_unit_name(before), profile_unit_name(after)))
+		return file_fail(G_FILE_ERROR_FAILED, error,
+				 "one side measures %s (%s) and the other %s (%s).\n"
+				 "Choose one measure with --sample-type or --metric, or export "
+				 "both sides to one format.",
+				 profile_sample_type(before), profile_unit_name(before),
+				 profile_sample_type(after), profile_unit_name(after));
+	return request->basis != BASIS_RATE || (before->duration && after->duration) ||
+	       file_fail(G_FILE_ERROR_FAILED, error,
+			 "--by rate needs each side's duration, and one side's file does not give "
+			 "it.\n"
+			 "Compare --by amount or --by share.");
+}
+
 static gboolean check_alike(const struct profile *before, const struct profile *after,
 			    const struct diff_request *request, GError **error)
 {
-	if (!before->metric->events && before->settings.mode != after->settings.mode)
+	bool has_foreign = before->foreign || after->foreign;
+	if (has_foreign && !check_measures(before, after, request, error))
+		return FALSE;
+	if (!has_foreign && !before->metric->events &&
+	    before->settings.mode != after->settings.mode)
 		return file_fail(
 			G_FILE_ERROR_FAILED, error,
 			"one side was recorded in %s mode and the other in %s mode, so their "
@@ -153,17 +179,25 @@ static gboolean check_alike(const struct profile *before, const struct profile *
 }
 
 /* NULL if there is nothing to warn of. */
-static char *warn_of_lengths(const struct profile *before, const struct profile *after,
+static char *warn_of_lengths(const struct comparison *comparison,
 			     const struct diff_request *request)
 {
-	double ratio = (double)MAX(before->duration, after->duration) /
-		       (double)MAX(MIN(before->duration, after->duration), 1);
+	uint64_t lengths[SIDE_COUNT];
+	for (size_t i = 0; i < SIDE_COUNT; i++) {
+		const struct profile *profile = comparison->sides[i].profile;
+		if (profile->foreign && !profile->duration)
+			return NULL;
+		lengths[i] = profile->duration / comparison_run_count(comparison, i);
+	}
+	double ratio = (double)MAX(lengths[BEFORE], lengths[AFTER]) /
+		       (double)MAX(MIN(lengths[BEFORE], lengths[AFTER]), 1);
 	if (request->basis_text || ratio <= UNLIKE_LENGTHS)
 		return NULL;
-	char *warning = g_strdup_printf("one side lasted %s and the other %s.\nUnless both did the "
-					"same work, compare --by rate or --by share.",
-					figure_time(before->duration).text,
-					figure_time(after->duration).text);
+	char *warning =
+		g_strdup_printf("one side lasted %s and the other %s%s.\nUnless both did the "
+				"same work, compare --by rate or --by share.",
+				figure_time(lengths[BEFORE]).text, figure_time(lengths[AFTER]).text,
+				comparison_freedom(comparison) ? " a run" : "");
 	message_print("%s", warning);
 	return warning;
 }
@@ -198,13 +232,30 @@ static struct gate judge(struct comparison *comparison, double share)
 	};
 }
 
-static int fail_gate(const struct call_tree *tree, const struct gate *gate)
+/* A gate that noise has blinded must not pass in silence. */
+static void warn_of_spread(const struct comparison *comparison, double limit)
 {
+	struct change whole = comparison->whole;
+	if (comparison_freedom(comparison) && whole.before > 0 &&
+	    whole.noise > limit * whole.before)
+		message_print(
+			"these runs cannot show a growth of the whole by less than %.1f%%.\n"
+			"For a finer gate, give more or longer runs, or use a quieter machine.",
+			100 * whole.noise / whole.before);
+}
+
+static int fail_gate(const struct comparison *comparison, const struct gate *gate)
+{
+	const struct call_tree *tree = comparison->tree;
 	g_autofree char *name = printable_new(
 		gate->function ? tree_string(tree, gate->function->name) : "the whole");
-	message_print("%.200s%s is worse than --fail-above %g allows: %s.", name,
+	message_print("%.200s%s is worse than --fail-above %g allows: %s.%s", name,
 		      gate->is_with_callees ? ", with its callees," : "", 100 * gate->limit,
-		      figure_change(gate->change).text);
+		      figure_change(gate->change).text,
+		      comparison_freedom(comparison)
+			      ? ""
+			      : "\nOne run a side cannot tell that from a busy machine. If in "
+				"doubt, give five: old/*.profd " SEPARATOR " new/*.profd.");
 	return EXIT_FAILED;
 }
 
@@ -235,8 +286,11 @@ static int compare(struct input *input, const struct diff_request *request)
 	    (request->page_path && !(page = open_page(request, input, &error))))
 		return message_fail(error);
 	input->filter->frames.keeps_other_views = page || request->opens;
-	g_autoptr(profile) before = load_side(input, before_paths, &error);
-	g_autoptr(profile) after = before ? load_side(input, after_paths, &error) : NULL;
+	g_autoptr(runs) earlier_runs = runs_new();
+	g_autoptr(runs) later_runs = runs_new();
+	g_autoptr(profile) before = load_side(input, before_paths, earlier_runs, &error);
+	g_autoptr(profile) after =
+		before ? load_side(input, after_paths, later_runs, &error) : NULL;
 	if (!after || !check_alike(before, after, request, &error))
 		return message_fail(error);
 
@@ -245,8 +299,9 @@ static int compare(struct input *input, const struct diff_request *request)
 		profile_complete_views(profile_has_views(before) ? after : before);
 	g_autoptr(demangler) demangler = demangler_new();
 	namesakes_align(before, after, &(struct respeller){ respell, demangler });
-	g_autofree char *lengths = warn_of_lengths(before, after, request);
-	g_autoptr(comparison) comparison = comparison_new(before, after, request->basis);
+	g_autoptr(comparison) comparison = comparison_new(
+		before, after, (const struct runs *[]){ earlier_runs, later_runs }, request->basis);
+	g_autofree char *lengths = warn_of_lengths(comparison, request);
 	if ((request->opens && !page && !(page = browser_create_page(&error))) ||
 	    (page && !write_page(comparison, request->includes_arguments, lengths, page, &error)))
 		return message_fail(error);
@@ -259,7 +314,9 @@ static int compare(struct input *input, const struct diff_request *request)
 	else if (!path_names_standard_output(request->page_path))
 		changes_print_text(comparison, request->limit, stdout);
 	int status = message_finish_output("comparison");
-	return gate.has_failed ? fail_gate(comparison->tree, &gate) : status;
+	if (has_gate && !gate.has_failed)
+		warn_of_spread(comparison, gate.limit);
+	return gate.has_failed ? fail_gate(comparison, &gate) : status;
 }
 
 int command_diff(int argc, char **argv)
@@ -285,7 +342,9 @@ int command_diff(int argc, char **argv)
 	g_autoptr(input) input = input_parse_operands(
 		argv, "BEFORE AFTER",
 		"Show what got slower or faster. - is standard input.\n"
-		"To add up several files on a side, put the word " SEPARATOR " between the sides.",
+		"For several runs a side, put the word " SEPARATOR
+		" between the sides: a change must then\nexceed the spread between runs. A file "
+		"may also be a pprof profile or folded stacks.",
 		entries, &error);
 	if (!input || !parse_values(&request, &error))
 		return message_fail(error);

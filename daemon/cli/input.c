@@ -5,6 +5,7 @@
 
 #include "analysis/export/formats.h"
 #include "analysis/export/stream_copy.h"
+#include "analysis/import/import.h"
 #include "analysis/profile/hidden_frames.h"
 #include "analysis/profile/slow_spans.h"
 #include "analysis/report/report.h"
@@ -22,6 +23,7 @@ void input_free(struct input *input)
 	g_clear_pointer(&input->profile, profile_free);
 	g_clear_pointer(&input->filter->frames.hidden, hidden_names_free);
 	filter_free(input->filter);
+	g_free(input->sample_type);
 	g_strfreev(input->symbol_folders);
 	g_strfreev(input->paths);
 	g_free(input);
@@ -54,6 +56,8 @@ struct input *input_parse_operands(char **argv, const char *operands, const char
 	const GOptionEntry file_entries[] = {
 		{ "symbols", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &input->symbol_folders,
 		  "Name frames from the programs and debug files there", "DIR" },
+		{ "sample-type", 0, 0, G_OPTION_ARG_FILENAME, &input->sample_type,
+		  "What to measure in a pprof profile, such as alloc_space", "NAME" },
 		{ G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &input->paths, NULL,
 		  operands },
 		{ 0 },
@@ -76,7 +80,8 @@ struct input *input_parse(char **argv, const char *summary, const GOptionEntry *
 	g_autofree char *about =
 		g_strconcat(summary,
 			    "\nFILE is " DEFAULT_RECORDING
-			    " unless given; - is standard input. Several are added up.",
+			    " unless given; - is standard input. Several are added up.\n"
+			    "It is a recording, a pprof profile or a file of folded stacks.",
 			    NULL);
 	g_auto(GStrv) named = NULL;
 	g_autoptr(GArray) all = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
@@ -103,6 +108,9 @@ static const char *cure_for_no_match(const struct input *input)
 {
 	const struct filter *filter = input->filter;
 	bool wants_running = filter->states & 1u << PROFD__V1__THREAD_STATE__THREAD_STATE_RUNNING;
+	if (input->profile->foreign)
+		return "Another tool's profile has only the pids, threads and labels that the tool "
+		       "wrote.";
 	if (filter->states && !wants_running &&
 	    input->profile->settings.mode == PROFD__V1__MODE__MODE_CPU)
 		return "A cpu recording holds only running threads; record with --mode wall.";
@@ -139,8 +147,13 @@ static void explain_no_events(const struct profile *profile, const char *name)
 static void warn_of_emptiness(const struct profile *profile, const char *name)
 {
 	const struct metric *metric = profile->metric;
-	if (metric == &metrics[METRIC_LIVE_BYTES] &&
-	    profile_part(profile, METRIC_ALLOC_BYTES)->recorded.samples)
+	if (profile->foreign)
+		message_print("%s holds no %s.\n%s", name, metric->name,
+			      *profile->foreign->other_types
+				      ? "Choose another measure with --sample-type."
+				      : "Make the profile again, under load.");
+	else if (metric == &metrics[METRIC_LIVE_BYTES] &&
+		 profile_part(profile, METRIC_ALLOC_BYTES)->recorded.samples)
 		message_print("%s holds no %s: all were freed, or their runtime reports no frees.\n"
 			      "See the allocations with --metric alloc-bytes.",
 			      name, metric->counted);
@@ -206,48 +219,138 @@ static gboolean review(const struct input *input, GError **error)
 			 clock_times ?: cure_for_no_match(input));
 }
 
-/* Into @builder, or else through @encoder. */
-static gboolean read_files(struct input *input, struct builder *builder, struct encoder *encoder,
+/* One pass over the files. */
+typedef struct reading {
+	struct input *input;
+	/* For a copy; else NULL, and the first file brings the builder. */
+	struct encoder *encoder;
+	enum profile_detail detail;
+	struct builder *builder;
+	/* Another tool's profile is built as samples, whatever the metric. */
+	struct filter filter;
+	struct late_names *names;
+	uint64_t longest_span;
+	/* Of the first file. */
+	struct foreign_measure measure;
+} reading;
+
+static void reading_clear(struct reading *reading)
+{
+	g_clear_pointer(&reading->builder, builder_free);
+	g_clear_pointer(&reading->names, late_names_free);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(reading, reading_clear)
+
+static gboolean check_origin(const struct reading *reading, const char *name,
+			     const struct foreign_measure *measure, GError **error)
+{
+	const struct filter *filter = reading->input->filter;
+	const struct foreign_measure *first = &reading->measure;
+	if (!measure->format && reading->input->sample_type)
+		return usage_fail(error,
+				  "--sample-type is for pprof profiles, and %s is a recording.\n"
+				  "Choose what to measure with --metric.",
+				  name);
+	if (!g_str_equal(measure->type, first->type) || measure->unit != first->unit)
+		return file_fail(
+			G_FILE_ERROR_FAILED, error,
+			"%s (%s) and %s (%s) cannot be added up.\n"
+			"Read them one at a time, or export all to one format and sample type.",
+			reading->input->paths[0], first->format ? first->type : "a recording", name,
+			measure->format ? measure->type : "a recording");
+	if (!measure->format)
+		return TRUE;
+	if (reading->encoder)
+		return usage_fail(
+			error,
+			"%s is another tool's profile, and a .profd file holds only recordings.\n"
+			"Export it as html, pprof or folded; every reader takes it as it is.",
+			name);
+	if (!metric_is_samples(filter->metric) && !filter->metric->pprof_weight)
+		return usage_fail(
+			error,
+			"%s is another tool's profile, which has no %s.\nLeave out --metric.", name,
+			filter->metric->name);
+	return (!filter_has_times(filter) && !filter->slow_spans) ||
+	       usage_fail(error,
+			  "%s is another tool's profile, which has no times of samples.\n"
+			  "Leave out --from, --to and --slower-than.",
+			  name);
+}
+
+static gboolean build(struct reading *reading, struct stream_reader *reader, GError **error)
+{
+	struct input *input = reading->input;
+	if (!reading->builder) {
+		reading->filter = *input->filter;
+		if (reading->measure.format)
+			reading->filter.metric = &metrics[METRIC_SAMPLES];
+		reading->builder = builder_new(input->profile, &reading->filter, reading->detail);
+	}
+	if (!builder_read(reading->builder, reader, error))
+		return FALSE;
+	if (input->runs)
+		runs_add(input->runs, input->profile);
+	return TRUE;
+}
+
+static gboolean read_file(struct reading *reading, char **path, GError **error)
+{
+	struct input *input = reading->input;
+	struct slow_spans *slow_spans = input->filter->slow_spans;
+	struct foreign_measure measure;
+	g_autoptr(stream_reader) reader = import_open(
+		*path, input->sample_type ?: input->filter->metric->pprof_weight, &measure, error);
+	if (!reader)
+		return FALSE;
+	if (path == input->paths)
+		reading->measure = measure;
+	if (!check_origin(reading, stream_reader_name(reader), &measure, error) ||
+	    (slow_spans && !slow_spans_find(slow_spans, reader, &reading->longest_span, error)))
+		return FALSE;
+	if (reading->names)
+		late_names_serve(reading->names, reader);
+	if (reading->encoder ? !stream_copy(reader, input->filter, COPY_USERS_CHOICE,
+					    input->profile, reading->encoder, error)
+			     : !build(reading, reader, error))
+		return FALSE;
+	if (stream_reader_was_cut(reader))
+		message_print("%s is cut short, and was read up to its last whole packet.\n"
+			      "If it is still being recorded or copied, read it again "
+			      "afterwards.",
+			      stream_reader_name(reader));
+	return TRUE;
+}
+
+/* Into a profile of that @detail, or else through @encoder. */
+static gboolean read_files(struct input *input, enum profile_detail detail, struct encoder *encoder,
 			   GError **error)
 {
-	g_autoptr(late_names) names =
-		input->symbol_folders ? late_names_new((const char *const *)input->symbol_folders)
-				      : NULL;
-	struct slow_spans *slow_spans = input->filter->slow_spans;
-	uint64_t longest_span = 0;
-	for (char **path = input->paths; *path; path++) {
-		g_autoptr(stream_reader) reader = stream_reader_open(*path, error);
-		if (!reader ||
-		    (slow_spans && !slow_spans_find(slow_spans, reader, &longest_span, error)))
+	g_clear_pointer(&input->profile, profile_free);
+	input->profile = profile_new();
+	g_auto(reading) reading = { .input = input, .encoder = encoder, .detail = detail };
+	if (input->symbol_folders)
+		reading.names = late_names_new((const char *const *)input->symbol_folders);
+	for (char **path = input->paths; *path; path++)
+		if (!read_file(&reading, path, error))
 			return FALSE;
-		if (names)
-			late_names_serve(names, reader);
-		if (builder ? !builder_read(builder, reader, error)
-			    : !stream_copy(reader, input->filter, COPY_USERS_CHOICE, input->profile,
-					   encoder, error))
-			return FALSE;
-		if (stream_reader_was_cut(reader))
-			message_print("%s is cut short, and was read up to its last whole packet.\n"
-				      "If it is still being recorded or copied, read it again "
-				      "afterwards.",
-				      stream_reader_name(reader));
-	}
+	if (reading.measure.format)
+		profile_set_foreign(input->profile, &reading.measure);
+
 	g_autofree char *name = name_files(input->paths);
-	if (names && !late_names_count(names) && !input->needs_code)
+	if (reading.names && !late_names_count(reading.names) && !input->needs_code)
 		message_print(
 			"--symbols added no names to %s.\nIts files must have the build ids that "
 			"`profd report --json` lists under \"unnamed\".",
 			name);
-	return (!slow_spans || slow_spans_check(slow_spans, longest_span, name, error)) &&
+	struct slow_spans *slow_spans = input->filter->slow_spans;
+	return (!slow_spans || slow_spans_check(slow_spans, reading.longest_span, name, error)) &&
 	       review(input, error);
 }
 
 gboolean input_load(struct input *input, enum profile_detail detail, GError **error)
 {
-	g_clear_pointer(&input->profile, profile_free);
-	input->profile = profile_new();
-	g_autoptr(builder) builder = builder_new(input->profile, input->filter, detail);
-	return read_files(input, builder, NULL, error);
+	return read_files(input, detail, NULL, error);
 }
 
 gboolean input_load_for_page(struct input *input, GError **error)
@@ -260,8 +363,7 @@ gboolean input_load_for_page(struct input *input, GError **error)
 
 gboolean input_copy(struct input *input, struct encoder *encoder, GError **error)
 {
-	input->profile = profile_new();
-	return read_files(input, NULL, encoder, error);
+	return read_files(input, PROFILE_BRIEF, encoder, error);
 }
 
 void input_suggest_metric(const struct input *input)

@@ -3,6 +3,7 @@
 
 #include "analysis/output/encoder.h"
 #include "analysis/profile/builder/builder.h"
+#include "analysis/profile/runs.h"
 
 #define DEFAULT_RECORDING "profile.profd"
 
@@ -20,8 +21,12 @@ typedef struct input {
 	GStrv symbol_folders;
 	/* Those folders are also searched for instructions, so they need add no name. */
 	bool needs_code;
+	/* Of other tools' profiles; NULL for each file's default. */
+	char *sample_type;
 	/* What was last read. */
 	struct profile *profile;
+	/* Borrowed. Unless it is NULL, it gets a run for each file that is loaded. */
+	struct runs *runs;
 } input;
 
 void input_free(struct input *input);

@@ -374,7 +374,7 @@ BAD_FILES = {
     "is empty": lambda: b"",
     "perf.data": lambda: b"PERFILE2" + bytes(100),
     "pprof": lambda: gzip.compress(b"x"),
-    "not a profd recording": lambda: b"main;work 12\n",
+    "not a profd recording": lambda: b"main;work twelve\n",
     "is not a profd": lambda: subprocess.check_output(["zstd"], input=b"\n\x02hello"),
     "version 2": lambda: made_with(header={"magic": "profd", "version": 2}),
     "never defined": lambda: made_with(sample_hits={"stacks": [5]}),

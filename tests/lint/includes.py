@@ -39,7 +39,7 @@ collectors/ptrace/ collectors/agent/ collectors/collector.c
 
 analysis/profile/ analysis/profile/runtime/ analysis/profile/blame/ analysis/profile/builder/
 analysis/output/ analysis/report/ analysis/annotation/ analysis/viewer/ analysis/export/
-analysis/top/
+analysis/import/ analysis/top/
 
 daemon/annotate/ daemon/control/ daemon/snapshot/ daemon/crash/ daemon/recording/ daemon/doctor/
 daemon/service/ daemon/service/history/ daemon/service/http/ daemon/service/worker/

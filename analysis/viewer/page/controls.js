@@ -73,7 +73,8 @@ export class Controls {
     part("warnings").append(...data.warnings.map((text) => make("p", "", text)));
     document.body.classList.toggle("comparison", Boolean(data.comparison));
     part("sides").hidden = !data.comparison;
-    part("strip").hidden = part("colour").hidden = Boolean(data.comparison);
+    part("strip").hidden = !data.hasTimes;
+    part("colour").hidden = Boolean(data.comparison);
     const metrics = byId("metric", HTMLSelectElement);
     metrics.append(...data.layers.map(({ title, metric }) => new Option(title, metric)));
     metrics.hidden = data.layers.length < 2 || Boolean(data.comparison);
@@ -228,9 +229,12 @@ export class Controls {
       comparison && comparison.settings.basis !== "amount"
         ? `, by ${comparison.settings.basis}`
         : "";
+    // Another tool's profile may have one count and nothing else.
+    const count =
+      layer.title === layer.counted ? "" : ` in ${formatCount(chosen.sampleCount)} ${layer.counted}`;
     part("total").textContent = comparison
       ? `${layer.title}${basis}: ${comparison.describe(comparison.whole)}`
-      : `${layer.title}: ${chosen.amount(chosen.weights.whole)} in ${formatCount(chosen.sampleCount)} ${layer.counted}`;
+      : `${layer.title}: ${chosen.amount(chosen.weights.whole)}${count}`;
     part("pauses").textContent = describePauses(scene);
     this.#showSearch();
     const legend = palette.legend();

@@ -14,8 +14,9 @@
  * @property {{function: number[], file: number[], line: number[]}} places
  * @property {{climb: number[], place: number[]}} nodes
  * @property {number} [firstProgram] The functions from this one on stand for programs.
+ * @property {boolean} [hasTimes] Not in a comparison, nor for another tool's profile.
  * @property {Layer[]} layers One for each metric, or the two sides of a comparison.
- * @property {{basis: string, standardErrors: number, judgedCount: number, timerError: number}} [comparison]
+ * @property {{basis: string, standardErrors: number, judgedCount: number, timerError: number, spreadOdds: number}} [comparison]
  */
 
 /**
@@ -36,7 +37,15 @@
  * @property {Record<string, {node: number[], quality: string}>} [views] What other values of --frames change.
  * @property {import("./source.js").Source} [source] Only with --include-source or --open.
  * @property {boolean} [hasFreedBlocks] Its moments go on into the rows of allocated bytes.
- * @property {Record<"scale" | "capacity" | "duration" | "tick", number> & {variance: number[]}} [side]
+ * @property {Record<"scale" | "capacity" | "duration" | "tick", number> & {variance: number[], runs: Run[]}} [side]
+ */
+
+/**
+ * One of several files on a side of a comparison.
+ * @typedef {object} Run
+ * @property {number} share Of its side, if all runs were alike.
+ * @property {number[]} row
+ * @property {number[]} weight
  */
 
 /**

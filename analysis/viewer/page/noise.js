@@ -6,6 +6,7 @@ import { formatGrowth, formatWeight } from "./figures.js";
  * @property {import("./data.js").Layer} layer
  * @property {import("./sums.js").Sums} weights
  * @property {import("./sums.js").Sums} variances
+ * @property {{share: number, weights: import("./sums.js").Sums}[]} runs Empty for a single one.
  * @property {Uint8Array} admitted By context.
  */
 
@@ -50,6 +51,31 @@ export class Comparison {
   }
 
   /**
+   * The square of the noise that runs add to that of sampling.
+   * @param {import("./sums.js").Pick} pick
+   * @param {number} sampling Its variance.
+   * @param {number} weight Of both sides.
+   */
+  #spreadNoiseSquared(pick, sampling, weight) {
+    let [scatter, freedom, inverseCounts, whole] = [0, 0, 0, 0];
+    this.sides.forEach(({ weights, runs }, index) => {
+      const count = runs.length || 1;
+      const sum = runs.length ? pick(weights) : 0;
+      const isByShare = this.settings.basis === "share" && weights.whole;
+      for (const run of runs) {
+        const share = isByShare ? run.weights.whole / weights.whole : run.share;
+        scatter += (this.scales[index] * count * (pick(run.weights) - share * sum)) ** 2;
+      }
+      freedom += count - 1;
+      inverseCounts += 1 / count;
+      whole += weights.whole * this.scales[index];
+    });
+    const excess = freedom ? (scatter / freedom) * inverseCounts - sampling : 0;
+    const odds = (this.settings.spreadOdds * whole) / Math.max(weight, 1);
+    return excess > 0 ? freedom * (odds ** (2 / freedom) - 1) * excess : 0;
+  }
+
+  /**
    * @param {import("./sums.js").Pick} pick
    * @returns {Change}
    */
@@ -66,7 +92,8 @@ export class Comparison {
       return weight * this.scales[index];
     });
     const growth = after - before;
-    const isNoise = Math.abs(growth) <= this.standardErrors * Math.sqrt(variance);
+    const spread = this.#spreadNoiseSquared(pick, variance, before + after);
+    const isNoise = Math.abs(growth) <= Math.sqrt(this.standardErrors ** 2 * variance + spread);
     return { before, after, growth, verdict: isNoise ? "noise" : growth > 0 ? "worse" : "better" };
   }
 

@@ -81,6 +81,11 @@ export class Chosen {
         admitted,
         weights: side === layer ? this.weights : new Sums(tree, side, side.weight, admitted),
         variances: new Sums(tree, side, side.side?.variance ?? [], admitted),
+        runs: (side.side?.runs ?? []).map(({ share, row, weight }) => {
+          const column = new Float64Array(side.node.length);
+          row.forEach((number, i) => (column[number] = weight[i]));
+          return { share, weights: new Sums(tree, side, column, admitted) };
+        }),
       };
     });
     this.bothSides = comparison ? sides.map((side) => side.weights) : [this.weights, this.weights];
