@@ -5,11 +5,14 @@
 #include "analysis/profile/merger.h"
 #include "proto/sample_batch.h"
 
+#define STATE_BITS 3
+
 struct slice {
 	/* Shared with the neighbours. The last slice that has it frees it. */
 	struct segment *segment;
 	uint64_t duration, lost_samples;
-	/* A key is a thread and a stack, and a state. Its amount has the same number. */
+	/* A key is a thread and a stack, and a task's wait reason and a state. Its amount has the
+	 * same number. */
 	struct key_table keys;
 	GArray *amounts;
 };
@@ -136,7 +139,8 @@ static const char *add_samples(struct recent *recent, const Profd__V1__SampleBat
 		if (fault)
 			return fault;
 		struct key key = { (uint64_t)sample->thread << 32 | sample->stack,
-				   MIN((uint32_t)sample->state, STATE_UNKNOWN) };
+				   (sample->task_count ? sample->system_call << STATE_BITS : 0) |
+					   MIN((uint32_t)sample->state, STATE_UNKNOWN) };
 		uint32_t id = key_table_intern(&slice->keys, key, NULL);
 		amount_add(ARRAY_ENTRY(slice->amounts, struct amount, id),
 			   (struct amount){ sample->count, sample->weight });
@@ -204,7 +208,8 @@ static void merge_slice(const struct slice *slice, uint32_t tid, struct merger *
 		struct key key = slice->keys.keys[id];
 		struct stream_sample sample = { .thread = key.wide >> 32,
 						.stack = (uint32_t)key.wide,
-						.state = key.narrow };
+						.system_call = key.narrow >> STATE_BITS,
+						.state = key.narrow & ((1 << STATE_BITS) - 1) };
 		if (!tid || SEGMENT_ENTRY(slice->segment, thread, sample.thread)->tid == tid)
 			merger_add(merger, &sample,
 				   g_array_index(slice->amounts, struct amount, id));
