@@ -185,10 +185,10 @@ static struct busy_interval take_busiest(uint64_t *slots, size_t count, uint64_t
 	struct busy_interval interval = { .start = peak, .end = peak + 1 };
 	if (slots[peak] <= median)
 		return interval;
-	uint64_t half_way = median + (slots[peak] - median) / 2;
-	while (interval.start && slots[interval.start - 1] > half_way)
+	uint64_t least = median + (slots[peak] - median) / 4;
+	while (interval.start && slots[interval.start - 1] > least)
 		interval.start--;
-	while (interval.end < count && slots[interval.end] > half_way)
+	while (interval.end < count && slots[interval.end] > least)
 		interval.end++;
 	for (size_t i = interval.start; i < interval.end; i++) {
 		interval.weight += slots[i];

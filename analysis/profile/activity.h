@@ -39,5 +39,5 @@ struct busy_interval {
 };
 
 /* A new array of at most @limit, by their busiest slots. Each holds such a slot, and those around
- * it that are nearer to it than to the median. None for a recording of under five seconds. */
+ * it that rise a quarter as far above the median. None for a recording of under five seconds. */
 GArray *rank_busy_intervals(const struct profile *profile, guint limit);

@@ -21,14 +21,24 @@ bool glob_matches(const char *glob, const char *name)
 	return g_str_equal(glob, name) || fnmatch(glob, name, FNM_CASEFOLD) == 0;
 }
 
-/* "a::Cart::add" of "a::Cart<int>::add(int)", "Cart::add" of "<a::Cart as b::Basket>::add", and
- * "main.Cart.Add" of "main.(*Cart).Add". */
+/* "a::Cart::add" of "a::Cart<int>::add(int)" and of "<&mut a::Cart as b::Basket>::add", and
+ * "main.Cart.Add" of "main.(*Cart).Add". For a type without a path it has the trait's:
+ * "b::Basket::add" of "<T as b::Basket>::add". */
 static char *outline_new(const char *name, const struct name_parts *parts)
 {
+	size_t trait = 0;
+	while (*name == '<' && parts->bytes[trait + 1] & PART_NESTED &&
+	       !(parts->bytes[trait] & (PART_PATH | PART_TRAIT)))
+		trait++;
+	bool goes_by_trait = parts->bytes[trait] & PART_TRAIT;
+	uint8_t left_out = PART_ARGUMENTS | (goes_by_trait ? 0 : PART_TRAIT);
+	size_t start = goes_by_trait			 ? trait + strlen(" as ")
+		       : parts->bytes[trait] & PART_PATH ? trait
+							 : 0;
 	GString *outline = g_string_new(NULL);
-	for (size_t at = 0; at < parts->rest; at++) {
+	for (size_t at = start; at < parts->rest; at++) {
 		bool is_sign = strchr("<>()[]*&", name[at]) && at < parts->own;
-		if (!is_sign && !(parts->bytes[at] & (PART_ARGUMENTS | PART_TRAIT)))
+		if (!is_sign && !(parts->bytes[at] & left_out))
 			g_string_append_c(outline, name[at]);
 	}
 	return g_string_free(outline, FALSE);

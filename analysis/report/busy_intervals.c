@@ -55,7 +55,7 @@ void busy_intervals_print(const struct profile *profile, guint limit, FILE *to)
 	table_print_section("Busiest intervals, and what ran most in each", table, ranking->len,
 			    ranking->len, to);
 	if (ranking->len)
-		hint_print(to, "To see one alone, give its times to `profd report --from --to`.");
+		hint_print(to, "For one alone, give its times to --from and --to, or to a query.");
 }
 
 void busy_intervals_add_json(json_object *report, const struct profile *profile, guint limit)

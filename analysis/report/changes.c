@@ -81,7 +81,7 @@ static void print_functions(struct comparison *comparison, bool by_total, guint 
 {
 	comparison_sort(comparison, by_total);
 	g_autoptr(table) table =
-		table_new(">Impact|>Change|?>Before|?>After|Verdict|?Module|Function");
+		table_new(">Impact|?>Change|>Before|>After|Verdict|?Module|Function");
 	guint shown = 0;
 	for (guint i = 0; i < comparison->functions->len && shown < limit; i++) {
 		const struct function_change *row =

@@ -31,7 +31,10 @@ def rows_of(lines, title):
 
 def own_word(name):
     """The last word outside all brackets, but for those of lambdas and of a compiler's clones."""
-    name = re.sub(r"::operator\(\)|\.(llvm|cold|part|isra|constprop)\b.*|->", "", name)
+    # A namesake's signature may have lost its middle, and brackets with it.
+    if "..." in name:
+        return ""
+    name = re.sub(r"@plt|::operator\(\)|\.(llvm|cold|part|isra|constprop)\b.*|->", "", name)
     name = re.sub(r"operator[^\w ]+", "operator", name)
     while name != (shorter := re.sub(r"[<([{][^<>()[\]{}]*[>)\]}]", "", name)):
         name = shorter

@@ -124,6 +124,23 @@ def test_a_query_for_one_process_has_no_notes_on_others(host):
         "all samples are in doubt."]
 
 
+def test_a_query_ends_with_its_spikes(host):
+    stream = MadeStream()
+    for second in range(10):
+        stream.sample("main", "serve", count=100)
+        stream.sample("main", "copy", "helper", thread=(20, 20, "backup"),
+                      count=800 if second == 7 else 1)
+        stream.time += (100 if second == 7 else 899) * 10**6
+    stream.end()
+    plant_segment(host, stream.to_bytes())
+    Service(host)
+    summary = host.root.profd.run("query", "--since", "@0", "--hide", "helper").stderr
+    row = summary.partition("Busiest intervals")[2].split("\n")[2].split()
+    assert row[2:] == ["0.90", "88.89%", "backup", "88.89%", "copy"]
+    run = host.root.profd.run("report", "--from", row[0], "--to", row[1])
+    assert "900 ms of CPU time in 1.00 s" in run.stdout
+
+
 def test_a_users_query_says_whose_losses_it_counts(host):
     stream = MadeStream()
     stream.sample("main", labels={"uid": str(ALICE)})

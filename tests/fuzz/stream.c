@@ -4,6 +4,7 @@
 
 #include "analysis/export/formats.h"
 #include "analysis/export/stream_copy.h"
+#include "analysis/profile/hidden_frames.h"
 #include "analysis/profile/slow_spans.h"
 #include "analysis/report/report.h"
 #include "tests/fuzz/fuzzer.h"
@@ -17,7 +18,9 @@ static void check_error(const GError *error)
 static void print_reports(const struct profile *profile, bool by_line)
 {
 	FILE *nowhere = fopen("/dev/null", "we");
-	struct report_options options = { .limit = 20, .by_line = by_line };
+	struct report_options options = { .limit = 20,
+					  .by_line = by_line,
+					  .sort_by_total = profile->rows.count % 2 };
 	report_print_text(profile, &options, nowhere);
 	report_print_json(profile, &options, nowhere);
 	report_print_summary(profile, 0, nowhere);
@@ -93,6 +96,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		filter->frames.view = g_rand_int(random) % VIEW_COUNT;
 	if (g_rand_int(random) % 4 == 0)
 		filter->slow_spans = slow_spans_new(NULL, g_rand_int(random) % 1000);
+	if (g_rand_int(random) % 8 == 0)
+		g_ptr_array_add(filter->programs, g_strdup("*[a-p]"));
+	g_autoptr(hidden_names) hidden = NULL;
+	if (g_rand_int(random) % 4 == 0)
+		hidden_names_add(&hidden, "[a-m]*,main", NULL);
+	filter->frames.hidden = hidden;
 	export(file.path, filter, format);
 	return 0;
 }
