@@ -92,6 +92,7 @@ const char *profile_wait_object_name(const struct profile *profile, uint32_t id)
 {
 	if (!id)
 		return "";
+	/* Only the view of a redaction replaces strings. */
 	bool is_shared = profile->replaced_strings && !profile->shows_commands;
 	const struct profile_wait_object *object = object_of(profile, id);
 	return profile_string(profile, is_shared ? object->shared_name : object->name);

@@ -233,8 +233,8 @@ static void print_waiting(const struct profile *profile, guint limit, FILE *to)
 	g_autoptr(GArray) by_wait = rank_profile(profile, BY_WAIT);
 	print_section(profile, &states, by_state, STATE_COUNT, to);
 	print_section(profile, &waits, by_wait, limit, to);
-	waited_on_print(profile, MIN(limit, WAITED_ON_ROWS), to);
 	tasks_print_hint(profile, to);
+	waited_on_print(profile, MIN(limit, WAITED_ON_ROWS), to);
 }
 
 static void print_processes(const struct profile *profile, const GArray *ranking, guint limit,

@@ -14,6 +14,7 @@
 #define FAMILY_INET6 10
 #define SOCKET_DATAGRAM 2
 #define SOCKET_STATE_LISTEN 10
+#define FILE_MODE_READ 1
 #define FILE_MODE_WRITE 2
 /* The kernel keeps flags in the low bits of a call's pointer to its file. */
 #define FILE_POINTER_FLAGS 3ull
@@ -236,7 +237,9 @@ __noinline int read_descriptor(struct walker *walker, uint64_t files, uint64_t s
 		return 0;
 	facts->mode = mode ?: S_IFREG;
 	facts->inode = BPF_CORE_READ(file, f_inode, i_ino);
-	facts->is_for_writing = BPF_CORE_READ(file, f_mode) & FILE_MODE_WRITE;
+	uint32_t access = BPF_CORE_READ(file, f_mode);
+	facts->is_for_reading = access & FILE_MODE_READ;
+	facts->is_for_writing = access & FILE_MODE_WRITE;
 	if (socket)
 		read_socket(facts, socket);
 	else

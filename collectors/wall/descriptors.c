@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 /* Takes as much of @path's end as fits, and cuts it up. */
@@ -61,6 +62,28 @@ static bool fits_the_wait(const struct thread *thread, uint16_t mode)
 	return !g_str_equal(name, "wait_woken") || !S_ISFIFO(mode);
 }
 
+static void read_protocol(const char *path, struct descriptor_facts *facts)
+{
+	static const struct {
+		const char *name;
+		uint16_t family, type;
+	} protocols[] = {
+		{ "TCP", AF_INET, SOCK_STREAM }, { "TCPv6", AF_INET6, SOCK_STREAM },
+		{ "UDP", AF_INET, SOCK_DGRAM },	 { "UDPv6", AF_INET6, SOCK_DGRAM },
+		{ "UNIX", AF_UNIX, 0 },		 { "UNIX-STREAM", AF_UNIX, 0 },
+		{ "NETLINK", AF_NETLINK, 0 },
+	};
+	char name[32] = { 0 };
+	getxattr(path, "system.sockprotoname", name, sizeof(name) - 1);
+	facts->lacks_address = true;
+	for (size_t i = 0; i < G_N_ELEMENTS(protocols); i++) {
+		if (g_str_equal(name, protocols[i].name)) {
+			facts->family = protocols[i].family;
+			facts->socket_type = protocols[i].type;
+		}
+	}
+}
+
 bool descriptor_read(const struct thread *thread, int number, struct descriptor_facts *facts)
 {
 	char path[64], link[PATH_MAX];
@@ -68,20 +91,23 @@ bool descriptor_read(const struct thread *thread, int number, struct descriptor_
 		   number);
 	ssize_t size = readlink(path, link, sizeof(link) - 1);
 	struct statx file;
-	struct stat own;
 	/* The flag keeps a file server that hangs from holding profd too. */
 	if (size <= 0 ||
 	    statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &file) != 0 ||
 	    !fits_the_wait(thread, file.stx_mode))
 		return false;
 	link[size] = '\0';
-	*facts = (struct descriptor_facts){
-		.inode = file.stx_ino,
-		.mode = file.stx_mode ?: S_IFREG,
-		.is_for_writing =
-			S_ISFIFO(file.stx_mode) && lstat(path, &own) == 0 && own.st_mode & S_IWUSR,
-	};
-	if (!S_ISSOCK(facts->mode))
+	/* A link's own mode shows for what its descriptor is open. */
+	struct stat own = { 0 };
+	if (S_ISFIFO(file.stx_mode))
+		lstat(path, &own);
+	*facts = (struct descriptor_facts){ .inode = file.stx_ino,
+					    .mode = file.stx_mode ?: S_IFREG,
+					    .is_for_reading = own.st_mode & S_IRUSR,
+					    .is_for_writing = own.st_mode & S_IWUSR };
+	if (S_ISSOCK(facts->mode))
+		read_protocol(path, facts);
+	else
 		keep_name(facts, link);
 	return true;
 }

@@ -6,7 +6,7 @@
 #include "stacks/target/process.h"
 
 /* Of a descriptor that @thread waits on. Only if it has not run since its call was read are they
- * that call's. A socket's have no family. False where it is not known. */
+ * that call's. A socket's lack its address. False where it is not known. */
 bool descriptor_read(const struct thread *thread, int number, struct descriptor_facts *facts);
 
 enum wait_kind descriptor_kind(const struct descriptor_facts *facts);

@@ -24,7 +24,28 @@ struct search {
 
 bool peer_is_possible(const struct descriptor_facts *facts)
 {
-	return S_ISFIFO(facts->mode) || (facts->family == AF_UNIX && !facts->is_listening);
+	return S_ISFIFO(facts->mode) ? facts->is_for_reading != facts->is_for_writing
+				     : facts->family == AF_UNIX && !facts->is_listening;
+}
+
+bool peer_address_is_due(const struct descriptor_facts *facts)
+{
+	return facts->lacks_address &&
+	       (facts->family == AF_UNIX || facts->socket_type == SOCK_STREAM);
+}
+
+/* Either thread may have exited. */
+static bool is_still_open(const struct peer_query *query)
+{
+	const pid_t tids[] = { query->waiter.pid, query->waiter.tid };
+	for (size_t i = 0; i < G_N_ELEMENTS(tids); i++) {
+		char path[64];
+		g_snprintf(path, sizeof(path), "/proc/%d/fd/%d", tids[i], query->waiter.descriptor);
+		struct statx file;
+		if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_INO, &file) == 0)
+			return file.stx_ino == query->facts.inode;
+	}
+	return false;
 }
 
 static ino_t network_namespace(pid_t pid)
@@ -34,31 +55,38 @@ static ino_t network_namespace(pid_t pid)
 	return stat(path, &status) == 0 ? status.st_ino : 0;
 }
 
-static void complete_sockets(GArray *queries, const atomic_bool *is_stopping)
+static void check_own_ends(GArray *queries, const atomic_bool *is_stopping)
+{
+	for (guint i = 0; i < queries->len && !*is_stopping; i++) {
+		struct peer_query *query = &g_array_index(queries, struct peer_query, i);
+		query->is_closed = !is_still_open(query);
+		/* A connection has no other end until the server has accepted it. */
+		if (!query->is_closed && query->facts.family == AF_UNIX && !query->facts.peer_inode)
+			socket_tables_find_local(&query->facts);
+	}
+}
+
+static void complete_tcp_sockets(GArray *queries, int family, const atomic_bool *is_stopping)
 {
 	g_autoptr(GHashTable) wanted = g_hash_table_new(g_int64_hash, g_int64_equal);
 	struct peer_query *all = (struct peer_query *)queries->data;
-	for (guint i = 0; i < queries->len && !*is_stopping; i++) {
-		struct descriptor_facts *facts = &all[i].facts;
-		/* A connection has no other end until the server has accepted it. */
-		if (facts->family == AF_UNIX && !facts->peer_inode)
-			socket_tables_find_local(facts);
-		else if (S_ISSOCK(facts->mode) && !facts->family &&
-			 !socket_tables_find_local(facts))
-			g_hash_table_insert(wanted, &facts->inode, facts);
-	}
+	for (guint i = 0; i < queries->len; i++)
+		if (!all[i].is_closed && all[i].facts.family == family &&
+		    all[i].facts.lacks_address)
+			g_hash_table_insert(wanted, &all[i].facts.inode, &all[i].facts);
 	g_autoptr(GHashTable) namespaces = g_hash_table_new(NULL, NULL);
-	for (guint i = 0; i < queries->len && !*is_stopping; i++)
+	for (guint i = 0; i < queries->len && !*is_stopping; i++) {
+		pid_t pid = all[i].waiter.pid;
 		if (g_hash_table_contains(wanted, &all[i].facts.inode) &&
-		    g_hash_table_add(namespaces,
-				     GSIZE_TO_POINTER(network_namespace(all[i].waiter))))
-			socket_tables_find_networked(all[i].waiter, wanted);
+		    g_hash_table_add(namespaces, GSIZE_TO_POINTER(network_namespace(pid))))
+			socket_tables_find_tcp(pid, family, wanted);
+	}
 }
 
 static void want(struct search *search, struct peer_query *query)
 {
 	const struct descriptor_facts *facts = &query->facts;
-	if (!S_ISFIFO(facts->mode) && !facts->peer_inode)
+	if (query->is_closed || (!S_ISFIFO(facts->mode) && !facts->peer_inode))
 		return;
 	char *link = facts->peer_inode ? g_strdup_printf("socket:[%" PRIu64 "]", facts->peer_inode)
 		     : facts->is_anonymous ? g_strdup_printf("pipe:[%" PRIu64 "]", facts->inode)
@@ -133,7 +161,7 @@ static void drop_idle_holders(struct peer_query *query)
 {
 	for (guint i = query->holders->len; i-- > 0 && query->holders->len > 1;) {
 		pid_t pid = g_array_index(query->holders, pid_t, i);
-		if (pid == query->waiter || pid == getpid() || waits_for_a_child(pid))
+		if (pid == query->waiter.pid || pid == getpid() || waits_for_a_child(pid))
 			g_array_remove_index(query->holders, i);
 	}
 }
@@ -166,7 +194,9 @@ static char *name_holders(const GArray *holders, GHashTable *known)
 
 void peer_search_run(GArray *queries, const GArray *likely, const atomic_bool *is_stopping)
 {
-	complete_sockets(queries, is_stopping);
+	check_own_ends(queries, is_stopping);
+	complete_tcp_sockets(queries, AF_INET, is_stopping);
+	complete_tcp_sockets(queries, AF_INET6, is_stopping);
 	g_autoptr(GHashTable) wanted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
 							     (GDestroyNotify)g_ptr_array_unref);
 	g_autoptr(GHashTable) searched_pids = g_hash_table_new(NULL, NULL);

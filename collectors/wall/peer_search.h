@@ -8,13 +8,21 @@
 
 #include "collectors/wall/wait_call.h"
 
+/* Who waits, and on which of its descriptors. */
+struct waiter {
+	pid_t pid, tid;
+	int descriptor;
+};
+
 struct peer_query {
 	/* The search completes those of a socket. */
 	struct descriptor_facts facts;
-	pid_t waiter;
+	struct waiter waiter;
 	/* Unless a likely process holds the other end, all others are tried. */
 	bool may_search_far;
-	/* Of pid_t: the answer. */
+	/* The rest is the answer. First, that the waiter no longer has its own end. */
+	bool is_closed;
+	/* Of pid_t. */
 	GArray *holders;
 	/* Their programs; or NULL. */
 	char *peer;
@@ -25,3 +33,6 @@ void peer_search_run(GArray *queries, const GArray *likely, const atomic_bool *i
 
 /* Whether a process can be at its other end, as far as is known. */
 bool peer_is_possible(const struct descriptor_facts *facts);
+/* Whether it is a socket whose address a search may find. A UDP socket can have another peer for
+ * each packet, so a later look proves nothing. */
+bool peer_address_is_due(const struct descriptor_facts *facts);

@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/quiet_thread.h"
 #include "collectors/wall/descriptors.h"
-#include "collectors/wall/peer_search.h"
 #include "stacks/target/broker.h"
 
 /* Searches earn one part in so many of the time that passes, and start with some in hand. */
@@ -16,19 +15,21 @@
 #define SHORTEST_PAUSE (20 * MILLISECOND)
 #define LONGEST_PAUSE (5 * SECOND)
 /* Reading all of a host's descriptors is dear, and fails for good where the peer is another's. */
-#define MOST_FAR_SEARCHES 2
+#define MOST_FAR_SEARCHES 3
 #define MOST_TABLE_SEARCHES 3
 #define MOST_ENDS 16384
 
 struct end {
-	/* Of its inode, and of a pipe's direction. */
 	uint64_t key;
 	struct descriptor_facts facts;
-	pid_t waiter;
+	struct waiter waiter;
+	/* It is not searched for until another wait on it begins. */
+	bool is_closed;
 	struct wait_object *object;
 	/* Of pid_t, from the last search; or NULL. */
 	GArray *holders;
-	unsigned far_searches, table_searches;
+	/* Searches in a row that have found no holder; and those for a socket's address. */
+	unsigned misses, table_searches;
 };
 
 struct search {
@@ -69,17 +70,15 @@ struct peers *peers_new(struct process_table *processes)
 /* A worker that records many users may read nobody's descriptors. */
 bool peers_are_needed(const struct descriptor_facts *facts)
 {
-	return !broker_is_connected() &&
-	       (peer_is_possible(facts) || (S_ISSOCK(facts->mode) && !facts->family));
+	return !broker_is_connected() && (peer_is_possible(facts) || peer_address_is_due(facts));
 }
 
-/* The kernel counts the inodes of all pipes and sockets as one, in 32 bits. A named pipe's is only
- * unique in its file system. */
+/* Of its inode and a pipe's direction. A named pipe's inode is only unique in its file system. */
 static uint64_t key_of(const struct descriptor_facts *facts)
 {
-	uint64_t key = facts->inode << 1 | facts->is_for_writing;
 	if (!S_ISFIFO(facts->mode))
-		return key | 1;
+		return facts->inode << 2 | 2;
+	uint64_t key = facts->inode << 2 | facts->is_for_writing;
 	if (facts->is_anonymous)
 		return key;
 	g_autofree char *path = descriptor_text(facts);
@@ -89,18 +88,22 @@ static uint64_t key_of(const struct descriptor_facts *facts)
 /* A socket that listens or connects later, or to another place, is not the thing that it was. */
 static bool has_changed(const struct end *end, const struct descriptor_facts *facts)
 {
-	return facts->family && (facts->name_size != end->facts.name_size ||
-				 (facts->peer_inode && end->facts.peer_inode &&
-				  facts->peer_inode != end->facts.peer_inode));
+	return !facts->lacks_address && (facts->name_size != end->facts.name_size ||
+					 (facts->peer_inode && end->facts.peer_inode &&
+					  facts->peer_inode != end->facts.peer_inode));
 }
 
 struct wait_object *peers_find(struct peers *peers, const struct descriptor_facts *facts,
-			       pid_t waiter)
+			       struct waiter waiter)
 {
 	uint64_t key = key_of(facts);
 	struct end *end = g_hash_table_lookup(peers->ends, &key);
 	if (end && !has_changed(end, facts)) {
 		end->facts.peer_inode = facts->peer_inode ?: end->facts.peer_inode;
+		if (end->is_closed)
+			peers_doubt(peers);
+		end->waiter = waiter;
+		end->is_closed = false;
 		return end->object;
 	}
 	if (g_hash_table_size(peers->ends) >= MOST_ENDS)
@@ -139,13 +142,14 @@ static void add_query(void *key, void *value, void *data)
 {
 	struct end *end = value;
 	struct search *search = data;
-	bool is_unknown = S_ISSOCK(end->facts.mode) && !end->facts.family;
-	if (is_unknown ? end->table_searches++ >= MOST_TABLE_SEARCHES
-		       : !peer_is_possible(&end->facts))
+	if (end->is_closed ||
+	    (end->facts.lacks_address ? end->table_searches++ >= MOST_TABLE_SEARCHES
+				      : !peer_is_possible(&end->facts)))
 		return;
 	struct peer_query query = { .facts = end->facts,
 				    .waiter = end->waiter,
-				    .may_search_far = end->far_searches < MOST_FAR_SEARCHES,
+				    .may_search_far = end->misses < MOST_FAR_SEARCHES &&
+						      (!end->holders || !end->holders->len),
 				    .holders = g_array_new(FALSE, FALSE, sizeof(pid_t)) };
 	g_array_append_val(search->queries, query);
 	if (end->holders)
@@ -192,14 +196,14 @@ static void take_peer(struct end *end, const struct peer_query *query, uint64_t 
 	struct wait_object *object = end->object;
 	uint32_t pid = query->holders->len == 1 ? g_array_index(query->holders, pid_t, 0) : 0;
 	bool was_sought = S_ISFIFO(query->facts.mode) || query->facts.peer_inode;
-	end->far_searches = query->peer ? 0 : end->far_searches + was_sought;
+	end->misses = query->peer ? 0 : end->misses + was_sought;
 	bool is_other = query->peer &&
 			(g_strcmp0(query->peer, object->peer) != 0 || pid != object->peer_pid);
 	if (query->peer && !object->peer) {
 		object->peer = g_strdup(query->peer);
 		object->peer_pid = pid;
 		object->version++;
-	} else if (is_other || (object->peer && end->far_searches > 1)) {
+	} else if (is_other || (object->peer && end->misses > 1)) {
 		wait_object_change_peer(&end->object, query->peer, pid, time);
 	}
 	g_clear_pointer(&end->holders, g_array_unref);
@@ -211,7 +215,11 @@ static void take_answer(struct peers *peers, const struct peer_query *query, uin
 	struct end *end = g_hash_table_lookup(peers->ends, &(uint64_t){ key_of(&query->facts) });
 	if (!end)
 		return;
-	if (query->facts.family && !end->facts.family) {
+	if (query->is_closed) {
+		end->is_closed = memcmp(&end->waiter, &query->waiter, sizeof(end->waiter)) == 0;
+		return;
+	}
+	if (end->facts.lacks_address && !query->facts.lacks_address) {
 		end->facts = query->facts;
 		g_free(end->object->text);
 		end->object->text = descriptor_text(&query->facts);

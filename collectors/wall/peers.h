@@ -3,7 +3,7 @@
 #pragma once
 
 #include "collectors/wait_object.h"
-#include "collectors/wall/wait_call.h"
+#include "collectors/wall/peer_search.h"
 #include "stacks/target/process_table.h"
 
 struct peers;
@@ -16,7 +16,7 @@ void peers_free(struct peers *peers);
 bool peers_are_needed(const struct descriptor_facts *facts);
 /* Good until the next call of any of these. */
 struct wait_object *peers_find(struct peers *peers, const struct descriptor_facts *facts,
-			       pid_t waiter);
+			       struct waiter waiter);
 
 /* A process has come or gone, and may have taken or left an end. */
 void peers_doubt(struct peers *peers);

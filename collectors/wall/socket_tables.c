@@ -1,4 +1,4 @@
-/* sock_diag(7) for local sockets, since procfs does not give their peers; procfs for the others. */
+/* sock_diag(7) for local sockets, since procfs does not give their peers; procfs for TCP. */
 #include "collectors/wall/socket_tables.h"
 
 #include <linux/rtnetlink.h>
@@ -40,7 +40,7 @@ static bool ask_for_local(int kernel, struct descriptor_facts *facts)
 		       (ssize_t)NLMSG_LENGTH(sizeof(reply.body));
 	if (left < 0 || reply.header.nlmsg_type != SOCK_DIAG_BY_FAMILY)
 		return false;
-	facts->family = AF_UNIX;
+	facts->lacks_address = false;
 	facts->is_listening = reply.body.udiag_state == TCP_LISTEN;
 	for (struct rtattr *each = reply.attributes; RTA_OK(each, left);
 	     each = RTA_NEXT(each, left))
@@ -48,15 +48,14 @@ static bool ask_for_local(int kernel, struct descriptor_facts *facts)
 	return true;
 }
 
-bool socket_tables_find_local(struct descriptor_facts *facts)
+void socket_tables_find_local(struct descriptor_facts *facts)
 {
 	auto_close int kernel = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
 	if (!ask_for_local(kernel, facts))
-		return false;
+		return;
 	struct descriptor_facts peer = { .inode = facts->peer_inode };
 	if (peer.inode && ask_for_local(kernel, &peer) && peer.name_size)
 		memcpy(facts->name, peer.name, facts->name_size = peer.name_size);
-	return true;
 }
 
 /* As in "0100007F:1F90": the address's words, each in the machine's order, and the port. */
@@ -71,7 +70,7 @@ static void parse_endpoint(const char *text, struct descriptor_facts *facts)
 	facts->port = text[digits] ? strtoul(text + digits + 1, NULL, 16) : 0;
 }
 
-static void take_line(const char *line, uint16_t family, uint16_t type, GHashTable *wanted)
+static void take_line(const char *line, GHashTable *wanted)
 {
 	char own[48], peer[48], number[24];
 	if (sscanf(line, "%*s %47s %47s %*s %*s %*s %*s %*s %*s %23s", own, peer, number) != 3)
@@ -81,32 +80,21 @@ static void take_line(const char *line, uint16_t family, uint16_t type, GHashTab
 	if (!facts)
 		return;
 	g_hash_table_remove(wanted, &inode);
-	facts->family = family;
-	facts->socket_type = type;
+	facts->lacks_address = false;
 	parse_endpoint(peer, facts);
 	facts->is_listening = !facts->port;
 	if (facts->is_listening)
 		parse_endpoint(own, facts);
 }
 
-void socket_tables_find_networked(pid_t pid, GHashTable *wanted)
+void socket_tables_find_tcp(pid_t pid, int family, GHashTable *wanted)
 {
-	static const struct {
-		const char *name;
-		uint16_t family, type;
-	} tables[] = {
-		{ "tcp", AF_INET, SOCK_STREAM },
-		{ "tcp6", AF_INET6, SOCK_STREAM },
-		{ "udp", AF_INET, SOCK_DGRAM },
-		{ "udp6", AF_INET6, SOCK_DGRAM },
-	};
-	for (size_t i = 0; i < G_N_ELEMENTS(tables) && g_hash_table_size(wanted); i++) {
-		g_autofree char *path = g_strdup_printf("/proc/%d/net/%s", pid, tables[i].name);
-		FILE *table = fopen(path, "re");
-		if (!table)
-			continue;
-		for (char line[256]; g_hash_table_size(wanted) && fgets(line, sizeof(line), table);)
-			take_line(line, tables[i].family, tables[i].type, wanted);
-		fclose(table);
-	}
+	g_autofree char *path =
+		g_strdup_printf("/proc/%d/net/tcp%s", pid, family == AF_INET6 ? "6" : "");
+	FILE *table = fopen(path, "re");
+	if (!table)
+		return;
+	for (char line[256]; g_hash_table_size(wanted) && fgets(line, sizeof(line), table);)
+		take_line(line, wanted);
+	fclose(table);
 }

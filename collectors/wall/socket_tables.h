@@ -6,10 +6,10 @@
 
 #include "collectors/wall/wait_call.h"
 
-/* Fills in the family and all that follows from it. False unless it is a local socket in profd's
- * own network namespace. */
-bool socket_tables_find_local(struct descriptor_facts *facts);
+/* Fills in the address and the peer of a local socket, if it is in profd's own network namespace.
+ */
+void socket_tables_find_local(struct descriptor_facts *facts);
 
-/* The same for those of @wanted that are TCP or UDP sockets in the namespace of @pid, which it
- * removes. @wanted has a struct descriptor_facts under the address of its inode. */
-void socket_tables_find_networked(pid_t pid, GHashTable *wanted);
+/* Fills in the addresses of the TCP sockets of @wanted that are of @family and in the namespace of
+ * @pid. @wanted has a struct descriptor_facts under the address of its inode. */
+void socket_tables_find_tcp(pid_t pid, int family, GHashTable *wanted);

@@ -42,7 +42,9 @@ struct descriptor_facts {
 	/* The peer's; or its own, for one that listens. */
 	uint16_t port;
 	uint8_t address[16];
-	bool is_listening, is_for_writing;
+	bool is_listening, is_for_reading, is_for_writing;
+	/* Of a socket, no more than its family and type are known. */
+	bool lacks_address;
 	/* It has a name of the kernel's, and no path. */
 	bool is_anonymous;
 	bool is_name_cut;

@@ -151,9 +151,26 @@ static struct wait_object *object_of_child(struct wait_objects *objects,
 	return object;
 }
 
-static struct wait_object *object_of(struct wait_objects *objects, struct process *process,
+static struct wait_object *object_of_descriptor(struct wait_objects *objects,
+						const struct sample *sample, int descriptor,
+						struct descriptor_facts facts)
+{
+	/* A named pipe may be open for both. The call then says which end is the other. */
+	if (facts.is_for_reading && facts.is_for_writing) {
+		facts.is_for_reading = strstr(sample->system_call, "read");
+		facts.is_for_writing = strstr(sample->system_call, "write");
+	}
+	const struct thread *thread = sample->thread;
+	if (peers_are_needed(&facts))
+		return peers_find(objects->peers, &facts,
+				  (struct waiter){ thread->process->pid, thread->tid, descriptor });
+	return intern_text(objects, descriptor_kind(&facts), descriptor_text(&facts));
+}
+
+static struct wait_object *object_of(struct wait_objects *objects, const struct sample *sample,
 				     struct wait_call call, const struct descriptor_facts *facts)
 {
+	struct process *process = sample->thread->process;
 	switch (call.subject) {
 	case ON_FUTEX:
 		return intern(objects,
@@ -164,11 +181,8 @@ static struct wait_object *object_of(struct wait_objects *objects, struct proces
 					      process, (struct process_address){ call.value }),
 			      });
 	case ON_DESCRIPTOR:
-		if (!facts->mode)
-			return NULL;
-		return peers_are_needed(facts) ? peers_find(objects->peers, facts, process->pid)
-					       : intern_text(objects, descriptor_kind(facts),
-							     descriptor_text(facts));
+		return facts->mode ? object_of_descriptor(objects, sample, (int)call.value, *facts)
+				   : NULL;
 	case ON_DESCRIPTORS:
 		return intern_text(objects, WAIT_SEVERAL,
 				   call.value
@@ -194,8 +208,7 @@ struct wait_object *wait_objects_find(struct wait_objects *objects, const struct
 				      struct wait_call call, const struct descriptor_facts *facts)
 {
 	struct wait_object *object =
-		is_in_a_wait(sample) ? object_of(objects, sample->thread->process, call, facts)
-				     : NULL;
+		is_in_a_wait(sample) ? object_of(objects, sample, call, facts) : NULL;
 	if (object)
 		object->is_in_use = true;
 	return object;

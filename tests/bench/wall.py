@@ -21,9 +21,9 @@ class Outcome(NamedTuple):
     kibibytes: float
 
 
-def measure(sleepers: int, duration: float) -> Outcome:
+def measure(sleepers: int, duration: float, *way: str) -> Outcome:
     with scratch() as processes, RunTimes() as bpf:
-        target = processes.start(build_workload("sleepers.c"), sleepers)
+        target = processes.start(build_workload("sleepers.c"), sleepers, *way)
         target.wait_for("ready")
         before = speed(target, duration / 4)
         recording = Profd(processes).attach(target.pid, collector="bpf", mode="wall",
@@ -55,6 +55,10 @@ def run(settings: Settings) -> Iterator[Figure]:
     yield Figure("1,000 sleepers: the busy thread's loss", "%", thousand.slowdown_percent, target=2)
     yield Figure("1,000 sleepers: file size; a run a fifth as long", "KiB", thousand.kibibytes,
                  measure(1000, settings.seconds / 5).kibibytes)
+
+    # Each has a peer to search for.
+    readers = measure(1000, settings.seconds, "pipes")
+    yield Figure("1,000 readers of pipes: share of one core", "%", readers.core_percent, target=3)
 
     many = measure(10000, settings.seconds)
     yield Figure("10,000 sleepers: rate kept; asked for", "Hz", many.hertz, FREQUENCY)

@@ -19,11 +19,12 @@ from support.threads import times_run, wait_until_blocked
 WALL = {"mode": "wall", "frequency": 199}
 
 
-def start_waiters(processes, program, *wrapper):
+def start_waiters(processes, program, collector="bpf"):
     """Also gives what each thread waits on: kind, text and peer."""
-    target = processes.start_ready(*wrapper, program)
+    target = processes.start_ready(program)
     told = {key: int(value) for key, value in re.findall(r"(\w+) (\d+)", target.stdout)}
     tcp = ("socket", f"tcp 127.0.0.1:{told['port']}", "")
+    has_bpf = collector == "bpf"
     return target, told, {
         "queue": ("futex", "queue+0x28", ""), "heap": ("futex", "", ""),
         "file": ("file", f"{processes.folder}/secret.lock", ""),
@@ -32,7 +33,10 @@ def start_waiters(processes, program, *wrapper):
         "pipe write": ("pipe", str(told["out"]), "consumer"),
         "fifo": ("pipe", f"{processes.folder}/fifo", "producer"),
         "tcp": tcp, "poll": tcp, "select": tcp,
-        "udp": ("socket", f"udp 127.0.0.1:{told['port']}", ""),
+        "udp": ("socket", f"udp 127.0.0.1:{told['port']}" if has_bpf else "udp", ""),
+        "abstract": ("socket", f"unix @waiters-{told['abstract']}" if has_bpf else "unix", ""),
+        "fifo for both": ("pipe", f"{processes.folder}/both", "producer"),
+        "long path": ("file", ".../" + ("x" * 100 + "/") * 2 + "deep", ""),
         "accept": ("socket", f"tcp listening on 127.0.0.1:{told['port']}", ""),
         "unix": ("socket", "unix server.sock", "server"),
         "unix accept": ("socket", "unix listening on server.sock", ""),
@@ -67,11 +71,11 @@ def stop_when_named(profd, recording, *names):
     return recording.stop()
 
 
-LATE = ("queue+0x28", "(consumer)", "(server)", "udp 127", "fifo (producer)")
+LATE = ("queue+0x28", "(consumer)", "(server)", "on 127", "fifo (producer)", "both (producer)")
 
 
 def test_each_kind_of_wait(sampler, processes, workload):
-    target, told, expected = start_waiters(processes, workload("waiters.c"))
+    target, told, expected = start_waiters(processes, workload("waiters.c"), sampler.collector)
     wait_until_blocked(target.pid)
     before = times_run(target.pid)
     profile = stop_when_named(sampler, sampler.attach(target.pid, **WALL), *LATE)

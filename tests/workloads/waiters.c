@@ -116,6 +116,14 @@ static void start_sockets(void)
 	printf("server %d\n", hand_over(accept(server, NULL, NULL), "./server"));
 	start("unix", in_read, client);
 	start("unix accept", in_accept, server);
+
+	/* Its peer is not known while the connection waits to be accepted. */
+	struct sockaddr_un abstract = { AF_UNIX };
+	socklen_t size = sizeof(sa_family_t) + 1 +
+			 sprintf(abstract.sun_path + 1, "waiters-%ld", inode(server));
+	listen_at(&abstract, size);
+	printf("abstract %ld\n", inode(server));
+	start("abstract", in_read, connect_to(&abstract, size, SOCK_STREAM));
 }
 
 static void start_pipes(void)
@@ -132,6 +140,11 @@ static void start_pipes(void)
 	start("any child", in_wait, -1);
 	hand_over(open("fifo", O_RDWR), "./producer");
 	start("fifo", in_read, open("fifo", O_RDONLY));
+	if (mkfifo("both", 0600))
+		abort();
+	start("fifo for both", in_read, open("both", O_RDWR));
+	hand_over(open("both", O_WRONLY), "./producer");
+	hand_over(open("both", O_RDONLY), "./consumer");
 }
 
 static void start_others(void)
@@ -145,6 +158,13 @@ static void start_others(void)
 	start("heap", in_lock, (long)on_heap);
 	flock(open("secret.lock", O_CREAT | O_RDWR, 0600), LOCK_EX);
 	start("file", in_flock, open("secret.lock", O_RDWR));
+	char name[101] = { 0 };
+	memset(name, 'x', sizeof(name) - 1);
+	for (int i = 0; i < 3; i++)
+		if (mkdir(name, 0700) || chdir(name))
+			abort();
+	flock(open("deep", O_CREAT | O_RDWR, 0600), LOCK_EX);
+	start("long path", in_flock, open("deep", O_RDWR));
 	start("device", in_read, open("/dev/ptmx", O_RDWR | O_NOCTTY));
 	start("eventfd", in_read, eventfd(0, 0));
 	start("epoll", in_epoll, epoll);
