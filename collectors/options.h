@@ -26,6 +26,8 @@ struct sampling_options {
 	bool keeps_registers;
 	/* It feeds the service's history. */
 	bool is_history;
+	/* Nothing is wanted of blame, and the sink has no members for it. */
+	bool is_for_snapshot;
 	/* Samples have their origin in place of their fp. Only the bpf collector knows it. */
 	bool tells_origins;
 	/* That of their cgroups, as /proc/PID/cgroup numbers it. */

@@ -100,12 +100,11 @@ struct thread_info {
 
 struct signal_struct {
 	struct sigpending shared_pending;
-	struct list_head thread_head;
 };
 
 struct task_struct {
 	unsigned int __state; // NOLINT(bugprone-reserved-identifier)
-	int on_cpu, exit_state;
+	int on_cpu, on_rq, exit_state;
 	struct thread_info thread_info;
 	unsigned int flags, in_iowait : 1;
 	char comm[16];
@@ -113,7 +112,6 @@ struct task_struct {
 	int pid, tgid;
 	struct task_struct *group_leader;
 	struct signal_struct *signal;
-	struct list_head thread_node;
 	struct pid *thread_pid;
 	struct mm_struct *mm;
 	struct files_struct *files;

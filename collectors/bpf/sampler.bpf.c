@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The BPF programs: a sample at each timer tick, the fork hook, a poll of each thread, a
- * listing of those that need one, the hooks of wakes.bpf.h, and the loader's search for attach
+/* The BPF programs: a sample at each timer tick, the fork hook, a poll of each thread, the
+ * hooks of wakes.bpf.h, and the loader's search for attach
  * points. The sample and the poll each come with and without the steps of engines, which take long
  * to verify; the sample also with those of each engine alone. */
 #include <linux/bpf_perf_event.h>
 
-#include "collectors/bpf/changed_threads.bpf.h"
 #include "collectors/bpf/engine.bpf.h"
 #include "collectors/bpf/managed.bpf.h"
 #include "collectors/bpf/waited_file.bpf.h"
@@ -131,8 +130,8 @@ static __always_inline bool was_displaced(struct task_struct *task)
 	       task->sched_info.last_queued == bpf_get_current_task_btf()->sched_info.last_arrival;
 }
 
-/* A poll's output has a 0 for each thread that has changed, and its CPU plus 1 if it runs. */
-static __always_inline void tell_host(struct bpf_iter__task *context, uint16_t word)
+/* A poll's output has a 0 for each thread that was no sleeper, and its CPU plus 1 if it runs. */
+static __noinline void tell_host(struct bpf_iter__task *context, uint16_t word)
 {
 	bpf_seq_write(context->meta->seq, &word, sizeof(word));
 }
@@ -147,18 +146,19 @@ static __always_inline int take_poll(struct bpf_iter__task *context, engine_set 
 	uint32_t state = task->__state;
 	uint64_t mark = poll_mark(task->pid, switches, state);
 	uint64_t *last_mark = last_poll_mark(task->pid);
-	if (!last_mark || (*last_mark == mark && state))
+	if (!last_mark || (*last_mark == mark && state && !add_sleeper(task, mark)))
 		return 0;
-	/* Tells the host that a thread which is listed as changed was found. */
 	tell_host(context, 0);
 	/* A runnable thread gets its CPU with no change to its mark. */
-	if (*last_mark == mark && !is_on_cpu(task))
+	if (*last_mark == mark && (state || !is_on_cpu(task)))
 		return 0;
 
 	uint32_t pid = task_pid(task), walker_index = settings.poll_walker;
 	struct walker *walker = bpf_map_lookup_elem(&walkers, &walker_index);
 	if (!walker || task->exit_state || !is_target(task, pid))
 		return 0;
+	if (is_on_cpu(task))
+		tell_host(context, task->thread_info.cpu + 1);
 	struct walk walk = { walker, task };
 	walker->details.task_state = state;
 	walker->details.run_time = task->se.sum_exec_runtime;
@@ -182,7 +182,6 @@ static __always_inline int take_poll(struct bpf_iter__task *context, engine_set 
 	}
 	begin_record(&walker->record, task, pid, RECORD_IS_POLL | RECORD_ON_CPU);
 	send_in_detail(&walk, true, false, 0);
-	tell_host(context, task->thread_info.cpu + 1);
 	return 0;
 }
 
@@ -196,15 +195,6 @@ SEC("iter.s/task")
 int on_poll_engine(struct bpf_iter__task *context)
 {
 	return take_poll(context, ALL_ENGINES);
-}
-
-SEC("iter/task")
-int list_changed_threads(struct bpf_iter__task *context)
-{
-	struct task_struct *task = context->task;
-	if (task && is_target(task, task_pid(task)))
-		list_process(task, context->meta->seq);
-	return 0;
 }
 
 SEC("syscall")

@@ -78,6 +78,7 @@ static void configure(struct sampler *sampler, struct loader *loader,
 							  : KNOWN_RUNTIMES_FOR_HOST;
 	loader->max_entries[SENT_CODES_MAP] = SENT_CODES;
 	loader->max_entries[TARGETS_MAP] = HIGHEST_PID / 64;
+	loader->max_entries[SLEEPERS_MAP] = HIGHEST_PID / 64;
 	loader->max_entries[POLL_MARKS_MAP] = POLL_MARKS;
 	loader->max_entries[RULE_SLOTS_MAP] =
 		scope->kind == SCOPE_PROCESSES ? RULE_SLOTS_FOR_PROCESSES : RULE_SLOTS_FOR_HOST;
@@ -275,9 +276,9 @@ static gboolean start_programs(struct sampler *sampler, const struct sampling_op
 		return FALSE;
 	if (options->mode == SAMPLE_WALL_TIME &&
 	    !(load(loader, ON_POLL_PROGRAM, &sampler->poll_program, error) &&
-	      load(loader, LIST_CHANGED_THREADS_PROGRAM, &sampler->listing_program, error) &&
+	      share(loader, SLEEPERS_MAP, &sampler->sleepers, error) &&
 	      share(loader, POLL_MARKS_MAP, &sampler->poll_marks, error) &&
-	      hook_wakes(sampler, loader, error)))
+	      (options->is_for_snapshot || hook_wakes(sampler, loader, error))))
 		return FALSE;
 	if (options->scope.kind == SCOPE_PROCESSES &&
 	    !mark_targets(sampler, loader, &options->scope, error))
@@ -296,7 +297,7 @@ struct sampler *sampler_open(const struct sampling_options *options, GError **er
 	if (!check_kernel(error))
 		return NULL;
 	g_autoptr(sampler) sampler = g_new0(struct sampler, 1);
-	sampler->timer_program = sampler->poll_program = sampler->listing_program = -1;
+	sampler->timer_program = sampler->poll_program = -1;
 	sampler->fork_link = sampler->ring_descriptor = sampler->uploaded_processes_descriptor = -1;
 	sampler->runtime_hints_descriptor = sampler->uploaded_engines_descriptor = -1;
 	sampler->successors_descriptor = -1;
@@ -378,12 +379,12 @@ void sampler_free(struct sampler *sampler)
 	g_array_unref(sampler->timers);
 	unshare_words(&sampler->rule_slots);
 	unshare_words(&sampler->poll_marks);
+	unshare_words(&sampler->sleepers);
 	unshare_words(&sampler->sent_codes);
 	unshare_words(&sampler->lost_samples);
 	sampler_give_up_control(sampler);
 	g_array_unref(sampler->wake_links);
 	descriptor_close(&sampler->poll_program);
-	descriptor_close(&sampler->listing_program);
 	descriptor_close(&sampler->ring_descriptor);
 	descriptor_close(&sampler->uploaded_processes_descriptor);
 	descriptor_close(&sampler->runtime_hints_descriptor);

@@ -14,7 +14,7 @@ struct shared_words {
 
 typedef struct sampler {
 	/* Descriptors; -1 for what this recording does not use. */
-	int timer_program, poll_program, listing_program, fork_link;
+	int timer_program, poll_program, fork_link;
 	/* Of int: the links of the hooks that tell of wakes. */
 	GArray *wake_links;
 	/* Of struct cpu_event; disabled at first. */
@@ -37,7 +37,7 @@ typedef struct sampler {
 	/* The kernel has refused one of those programs. */
 	bool lacks_engines;
 	uint32_t ring_size;
-	struct shared_words rule_slots, poll_marks, sent_codes, lost_samples;
+	struct shared_words rule_slots, poll_marks, sleepers, sent_codes, lost_samples;
 } sampler;
 
 struct sampler *sampler_open(const struct sampling_options *options, GError **error);

@@ -14,11 +14,11 @@
 /* Past this many processes, one pass over all of the host's threads is cheaper than one for each.
  */
 #define MOST_SEPARATE_POLLS 64
-/* A poll of one thread alone costs what a listing saves on this many. */
-#define THREADS_FOR_ONE_LONE_POLL 32
-#define FEWEST_THREADS_FOR_LISTING (4 * THREADS_FOR_ONE_LONE_POLL)
-#define MOST_LISTED_THREADS 1024
-#define LONGEST_LISTING_PAUSE 63
+/* A poll of one thread alone costs as much as passing over this many sleepers. */
+#define THREADS_FOR_ONE_LONE_POLL 24
+#define MOST_LONE_POLLS 1024
+/* The freezer changes a sleeper's state with no wake. */
+#define MOST_ROUNDS_OF_LONE_POLLS 255
 
 enum task_state_bit {
 	TASK_INTERRUPTIBLE = 0x1,
@@ -30,10 +30,9 @@ enum task_state_bit {
 };
 
 struct polled_process {
-	/* Each is -1 before it is needed. */
-	int link, listing;
-	/* Listings that do not pay become rarer. */
-	unsigned rounds_without_listing, pause;
+	/* -1 before it is needed. */
+	int link;
+	unsigned rounds_of_lone_polls;
 	bool has_had_second_poll;
 };
 
@@ -43,6 +42,7 @@ struct thread_polls {
 	struct process_watcher watcher;
 	struct rounds *rounds;
 	struct wait_objects *waits;
+	/* NULL for a snapshot, which has no hook on wakes either. */
 	struct one_shot_timers *timers;
 	/* Of struct polled_process, by process. */
 	GHashTable *processes;
@@ -57,14 +57,13 @@ static void polled_process_free(void *data)
 {
 	struct polled_process *polled = data;
 	descriptor_close(&polled->link);
-	descriptor_close(&polled->listing);
 	g_free(polled);
 }
 
 static void add_process(void *data, struct process *process)
 {
 	struct polled_process *polled = g_new(struct polled_process, 1);
-	*polled = (struct polled_process){ .link = -1, .listing = -1 };
+	*polled = (struct polled_process){ .link = -1 };
 	g_hash_table_insert(((struct thread_polls *)data)->processes, process, polled);
 }
 
@@ -86,7 +85,7 @@ static int open_link(int program, pid_t pid, pid_t tid)
 	return MAX(link, -1);
 }
 
-/* Their records are in the ring when it returns. False if all still sleep where they did. */
+/* Their records are in the ring when it returns. False if all are among the sleepers. */
 static bool poll_threads(struct thread_polls *polls, int link)
 {
 	auto_close int iterator = bpf_iter_create(link);
@@ -96,25 +95,31 @@ static bool poll_threads(struct thread_polls *polls, int link)
 			   (size < 0 && errno == EAGAIN);) {
 		has_found |= size > 0;
 		for (ssize_t i = 0; i < size / (ssize_t)sizeof(*output); i++)
-			if (output[i])
+			if (output[i] && polls->timers)
 				one_shot_timers_fire(polls->timers, output[i] - 1);
 	}
 	return has_found;
 }
 
-/* Where few of many threads have changed, polls only those. False if that has not worked. */
-static bool poll_changed_threads(struct thread_polls *polls, const struct process *process,
-				 struct polled_process *polled)
+/* Where nearly all threads are sleepers, polls only the others. False if that has not worked. */
+static bool poll_woken_threads(struct thread_polls *polls, const struct process *process)
 {
-	if (polled->listing < 0)
-		polled->listing = open_link(polls->sampler->listing_program, 0, process->pid);
-	pid_t tids[MOST_LISTED_THREADS];
-	size_t room = MIN(process->live_threads / THREADS_FOR_ONE_LONE_POLL, G_N_ELEMENTS(tids));
-	auto_close int iterator = bpf_iter_create(polled->listing);
-	ssize_t size = read(iterator, tids, room * sizeof(*tids));
-	if (size < 0 || (size_t)size == room * sizeof(*tids))
-		return false;
-	for (size_t i = 0; i < size / sizeof(*tids); i++) {
+	const uint64_t *sleepers = polls->sampler->sleepers.words;
+	pid_t tids[MOST_LONE_POLLS];
+	size_t count = 0,
+	       room = MIN(process->live_threads / THREADS_FOR_ONE_LONE_POLL, MOST_LONE_POLLS);
+	GHashTableIter each;
+	g_hash_table_iter_init(&each, process->threads);
+	for (void *key, *thread; g_hash_table_iter_next(&each, &key, &thread);) {
+		uint32_t tid = GPOINTER_TO_UINT(key) % HIGHEST_PID;
+		if (__atomic_load_n(&sleepers[tid / 64], __ATOMIC_RELAXED) >> tid % 64 & 1 ||
+		    ((struct thread *)thread)->exit_time)
+			continue;
+		if (count == room)
+			return false;
+		tids[count++] = (pid_t)tid;
+	}
+	for (size_t i = 0; i < count; i++) {
 		auto_close int link = open_link(polls->sampler->poll_program, 0, tids[i]);
 		if (!poll_threads(polls, link))
 			return false;
@@ -125,16 +130,11 @@ static bool poll_changed_threads(struct thread_polls *polls, const struct proces
 static void poll_process(struct thread_polls *polls, const struct process *process,
 			 struct polled_process *polled)
 {
-	if (polled->rounds_without_listing) {
-		polled->rounds_without_listing--;
-	} else if (process->live_threads >= FEWEST_THREADS_FOR_LISTING) {
-		if (poll_changed_threads(polls, process, polled)) {
-			polled->pause /= 2;
-			return;
-		}
-		polled->rounds_without_listing = polled->pause;
-		polled->pause = MIN(2 * polled->pause + 1, LONGEST_LISTING_PAUSE);
-	}
+	if (polls->timers && !polls->must_see_all && !process->is_in_doubt &&
+	    polled->rounds_of_lone_polls++ < MOST_ROUNDS_OF_LONE_POLLS &&
+	    poll_woken_threads(polls, process))
+		return;
+	polled->rounds_of_lone_polls = 0;
 	if (polled->link < 0)
 		polled->link = open_link(polls->sampler->poll_program, process->pid, 0);
 	poll_threads(polls, polled->link);
@@ -172,15 +172,16 @@ static uint64_t run_round(void *data)
 	struct shared_words marks = polls->sampler->poll_marks;
 	if (polls->must_see_all)
 		memset(marks.words, 0, marks.count * sizeof(*marks.words));
-	polls->must_see_all = false;
 
 	struct sink *sink = polls->capture->sink;
-	sink->take_tick(sink, time_accounting_round_time(polls->capture->accounting));
+	if (polls->timers)
+		sink->take_tick(sink, time_accounting_round_time(polls->capture->accounting));
 	if (polls->capture->options->scope.kind == SCOPE_PROCESSES &&
 	    g_hash_table_size(polls->processes) <= MOST_SEPARATE_POLLS)
 		poll_each_process(polls);
 	else
 		poll_threads(polls, polls->link_for_all);
+	polls->must_see_all = false;
 	capture_drain(polls->capture);
 	wait_objects_tick(polls->waits);
 	return 0;
@@ -194,7 +195,7 @@ struct thread_polls *thread_polls_start(struct sampler *sampler, struct capture 
 		.sampler = sampler,
 		.capture = capture,
 		.waits = wait_objects_new(capture->processes),
-		.timers = one_shot_timers_new(sampler),
+		.timers = capture->options->is_for_snapshot ? NULL : one_shot_timers_new(sampler),
 		.watcher = { add_process, remove_process, polls },
 		.processes = g_hash_table_new_full(NULL, NULL, NULL, polled_process_free),
 		.link_for_all = -1,
@@ -211,7 +212,7 @@ void thread_polls_free(struct thread_polls *polls)
 {
 	rounds_free(polls->rounds);
 	wait_objects_free(polls->waits);
-	one_shot_timers_free(polls->timers);
+	g_clear_pointer(&polls->timers, one_shot_timers_free);
 	process_table_unwatch(polls->capture->processes, &polls->watcher);
 	g_hash_table_unref(polls->processes);
 	descriptor_close(&polls->link_for_all);
@@ -220,7 +221,8 @@ void thread_polls_free(struct thread_polls *polls)
 
 void thread_polls_renew_cpu(struct thread_polls *polls, int cpu)
 {
-	one_shot_timers_forget(polls->timers, cpu);
+	if (polls->timers)
+		one_shot_timers_forget(polls->timers, cpu);
 }
 
 void thread_polls_see_all(struct thread_polls *polls)
@@ -252,7 +254,7 @@ void thread_polls_take(struct thread_polls *polls, const struct stack_record *re
 {
 	const struct record_details *details = record_details(record);
 	sample->state = state_of(record);
-	if (sample->state < THREAD_SLEEPING)
+	if (sample->state < THREAD_SLEEPING && polls->timers)
 		tell_awake(polls->capture->sink, *sample, details->was_displaced);
 	if (sample->stack && !(record->flags & RECORD_KERNEL_ONLY))
 		sample->system_call = system_call_name(kernel_system_call(&details->registers));

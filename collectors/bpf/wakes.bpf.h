@@ -2,24 +2,12 @@
 /* Tells who ends a wait that a poll has seen. Any other wake-up costs one lookup. */
 #pragma once
 
-#include "collectors/bpf/changed_threads.bpf.h"
 #include "collectors/bpf/record.bpf.h"
+#include "collectors/bpf/wait_marks.bpf.h"
 
 #define PF_KTHREAD 0x00200000
 
 enum softirq { TIMER_SOFTIRQ = 1, NET_TX_SOFTIRQ, NET_RX_SOFTIRQ, BLOCK_SOFTIRQ };
-
-struct sampled_wait {
-	/* A poll_mark(), and the time of the first poll that found it. */
-	uint64_t mark, seen_time;
-};
-
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, POLL_MARKS);
-	__type(key, uint32_t);
-	__type(value, struct sampled_wait);
-} sampled_waits SEC(".maps");
 
 /* An interrupt wakes in the name of whichever thread it has hit. The kernel's own count of
  * interrupts is open to BPF only with CONFIG_KALLSYMS_ALL, so small hooks keep this. */
@@ -42,22 +30,6 @@ static __always_inline struct interrupts *cpu_interrupts(void)
 {
 	uint32_t first = 0;
 	return bpf_map_lookup_elem(&interrupts, &first);
-}
-
-static __always_inline struct sampled_wait *sampled_wait_of(uint32_t tid)
-{
-	uint32_t index = tid % POLL_MARKS;
-	return bpf_map_lookup_elem(&sampled_waits, &index);
-}
-
-static __always_inline void mark_wait(uint32_t tid, uint64_t mark, uint64_t time)
-{
-	struct sampled_wait *wait = sampled_wait_of(tid);
-	if (!wait || wait->mark == mark)
-		return;
-	wait->seen_time = time;
-	barrier();
-	wait->mark = mark;
 }
 
 static __always_inline enum waker_kind softirq_waker(uint32_t vector)
@@ -123,10 +95,13 @@ static __always_inline void name_waker(struct wake_record *wake, struct task_str
 static __always_inline void tell_waker(struct task_struct *task)
 {
 	struct sampled_wait *wait = sampled_wait_of(task->pid);
-	if (!wait || wait->mark != poll_mark(task->pid, switch_count(task), task->__state))
+	if (!wait || !wait->mark || wait->tid != (uint32_t)task->pid)
 		return;
-	/* Its next wait has the same mark until it leaves the CPU. */
+	bool is_that_wait = wait->mark == poll_mark(task->pid, switch_count(task), task->__state);
 	wait->mark = 0;
+	remove_sleeper(wait);
+	if (!is_that_wait)
+		return;
 	struct wake_record *wake = bpf_ringbuf_reserve(&records, sizeof(*wake), 0);
 	if (!wake)
 		return;

@@ -108,27 +108,11 @@ static void ignore_loss(struct sink *sink, enum loss_unit unit, const char *caus
 {
 }
 
-/* A dump has no use for what blame needs. */
-static void ignore_tick(struct sink *sink, uint64_t time)
-{
-}
-
-static void ignore_awake(struct sink *sink, const struct sample *sample)
-{
-}
-
-static void ignore_wake(struct sink *sink, const struct wake *wake)
-{
-}
-
 /* Takes @collector. */
 static void await_samples(struct wait wait, struct collector *collector)
 {
 	wait.snapshot->sink.take_sample = take_sample;
 	wait.snapshot->sink.count_loss = ignore_loss;
-	wait.snapshot->sink.take_tick = ignore_tick;
-	wait.snapshot->sink.take_awake = ignore_awake;
-	wait.snapshot->sink.take_wake = ignore_wake;
 	capture_start(wait.snapshot->capture, clock_now());
 	collector->type->start(collector, wait.snapshot->capture);
 	await_stacks(wait);

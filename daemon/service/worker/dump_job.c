@@ -24,6 +24,7 @@ gboolean dump_job_run(const Profd__Worker__Job *job, GError **error)
 		.frequency = DUMP_FREQUENCY,
 		.max_depth = LARGEST_MAX_DEPTH,
 		.keeps_registers = true,
+		.is_for_snapshot = true,
 	};
 	g_autoptr(GError) failure = NULL;
 	options.sampler = worker_open_collector(job, options.sampling, &options.naming, &failure);
