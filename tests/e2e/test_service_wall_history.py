@@ -139,7 +139,8 @@ def test_a_user_learns_nothing_of_anothers_waker(host, watched):
 
 def test_a_thread_counts_only_while_it_is_watched(host):
     script = "echo ready; read _; printf %s > /proc/$$/comm; echo renamed; read _"
-    leaving = host.root.start_ready("sh", "-c", "printf watched > /proc/$$/comm;" + script % "other")
+    leaving = host.root.start_ready("sh", "-c",
+                                    "printf watched > /proc/$$/comm;" + script % "other")
     coming = host.root.start_ready("sh", "-c", script % "watched")
     service = Service(host, programs="watched", mode="wall", frequency=FREQUENCY)
     let_pass(service, host.root, 1)

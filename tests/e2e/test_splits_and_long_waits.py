@@ -32,8 +32,8 @@ def test_the_report_splits_each_process_and_thread(profd, three_threads):
             for row in report["processes"]} == {10: [50, 20, 130], 20: [10, 0, 90]}
     text = profd.run("report", three_threads).stdout
     assert re.search(r"Processes\n.*\n +25.00% +10.00% +65.00% +200 ms +10 +app", text)
-    assert re.search(r"Threads\n +Running +Runnable +Waiting.*\n +50.00% +20.00% +30.00% .* worker\n"
-                     r".* helper\n.* main\n", text)
+    assert re.search(r"Threads\n +Running +Runnable +Waiting.*\n"
+                     r" +50.00% +20.00% +30.00% .* worker\n.* helper\n.* main\n", text)
 
 
 def test_tasks_stay_out_of_the_split(profd, tmp_path):

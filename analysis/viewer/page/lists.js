@@ -103,7 +103,9 @@ function makeList(headings, rows, update) {
     };
     return line;
   });
-  const heads = headings.map((text, i) => make("th", i + 1 < headings.length ? "figure" : "", text));
+  const heads = headings.map((text, i) =>
+    make("th", i + 1 < headings.length ? "figure" : "", text),
+  );
   const table = make("table", "", make("thead", "", make("tr", "", ...heads)));
   table.append(make("tbody", "", ...lines));
   return rows.length ? [table] : [];

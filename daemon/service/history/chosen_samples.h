@@ -1,5 +1,5 @@
-/* The samples and wakes that a query takes from one segment. The history tells of each waiting thread at
- * every flush; here the samples of one wait become one, so an idle thread costs a query little. */
+/* The samples and wakes that a query takes from one segment. The history tells of each waiting
+ * thread at every flush; here the samples of one wait become one, so idle threads cost little. */
 #pragma once
 
 #include "analysis/profile/excerpt.h"
@@ -19,7 +19,7 @@ void chosen_samples_clear(struct chosen_samples *chosen);
 
 /* The numbers of @sample have been checked. */
 void chosen_samples_add(struct chosen_samples *chosen, const struct stream_sample *sample);
-/* An outsider that still has its thread's number gets that one's pid and name when it is written. */
+/* An outsider that still has a thread's number is written with that one's pid and name. */
 void chosen_samples_add_entry(struct chosen_samples *chosen, const struct wake_entry *entry);
 /* @is_for_owner is as in excerpt_new(). */
 void chosen_samples_write(const struct chosen_samples *chosen, const struct segment *segment,

@@ -90,7 +90,8 @@ static void begin(struct extraction *extraction)
 	if (g_str_has_suffix(target->str, ", "))
 		g_string_truncate(target, target->len - 2);
 	else
-		g_string_append(target, *extraction->choice.owner ? "your processes" : recorded->target);
+		g_string_append(target,
+				*extraction->choice.owner ? "your processes" : recorded->target);
 	struct stream_settings settings = { .collector = recorded->collector,
 					    .mode = recorded->mode,
 					    .frequency = recorded->frequency,
@@ -104,12 +105,14 @@ static void begin(struct extraction *extraction)
 /* Names come after their samples, so these are written when no more can come. */
 static void finish_segment(struct extraction *extraction)
 {
-	if (extraction->chosen.samples->len || (extraction->has_begun && extraction->chosen.has_wakes)) {
+	if (extraction->chosen.samples->len ||
+	    (extraction->has_begun && extraction->chosen.has_wakes)) {
 		if (extraction->has_begun)
 			stream_reset(extraction->stream);
 		else
 			begin(extraction);
-		chosen_samples_write(&extraction->chosen, extraction->segment, extraction->stream, *extraction->choice.owner);
+		chosen_samples_write(&extraction->chosen, extraction->segment, extraction->stream,
+				     *extraction->choice.owner);
 	}
 	chosen_samples_empty(&extraction->chosen);
 	segment_free(extraction->segment);

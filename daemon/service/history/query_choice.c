@@ -70,7 +70,8 @@ bool query_choice_admits(const struct query_choice *choice, struct segment *segm
 void query_choice_limit_waker(const struct query_choice *choice, struct segment *segment,
 			      struct stream_waker *waker)
 {
-	bool is_process = waker->thread || waker->kind == PROFD__V1__WAKER_KIND__WAKER_KIND_OUTSIDER;
+	bool is_process =
+		waker->thread || waker->kind == PROFD__V1__WAKER_KIND__WAKER_KIND_OUTSIDER;
 	/* An outsider has no labels, so it is nobody's. */
 	if (is_process && !may_see(choice, segment, waker->label_set))
 		*waker = (struct stream_waker){ 0 };
