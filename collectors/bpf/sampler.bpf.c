@@ -176,7 +176,7 @@ static __always_inline int take_poll(struct bpf_iter__task *context, engine_set 
 		read_wait(walker, task);
 		enum sending sending = send_in_detail(&walk, true, true, switches);
 		if (sending == SENT)
-			*last_mark = mark;
+			keep_poll_mark(task, switches, walker->details.task_state);
 		if (sending != THREAD_HAS_RUN)
 			return 0;
 	}

@@ -57,7 +57,7 @@ static __always_inline void remove_sleeper(struct sampled_wait *wait)
 		__sync_fetch_and_and(word, ~(1ull << tid % 64));
 }
 
-/* This and add_sleeper() have frames of their own, since a poll's walk needs nearly all the stack. */
+/* These functions have frames of their own, since a poll's walk needs nearly all the stack. */
 static __noinline void mark_wait(uint32_t tid, uint64_t mark, uint64_t time)
 {
 	struct sampled_wait *wait = sampled_wait_of(tid);
@@ -70,6 +70,13 @@ static __noinline void mark_wait(uint32_t tid, uint64_t mark, uint64_t time)
 	wait->tid = tid;
 	barrier();
 	wait->mark = mark;
+}
+
+static __noinline void keep_poll_mark(struct task_struct *task, uint64_t switches, uint32_t state)
+{
+	uint64_t *mark = last_poll_mark(task->pid);
+	if (mark)
+		*mark = poll_mark(task->pid, switches, state);
 }
 
 static __always_inline bool is_queued(struct task_struct *task)
