@@ -155,6 +155,23 @@ static bool began_inside(const struct cpu_usage *usage, const struct task_status
 		is_counted(usage, status->parent));
 }
 
+static bool is_orphan(const struct cpu_usage *usage, pid_t pid, pid_t parent)
+{
+	return !is_counted(usage, parent) &&
+	       !(usage->scope->starts_at_exec && pid == usage->scope->pids[0]);
+}
+
+/* procfs rounds down by up to two ticks, which the last reading of an orphan would lose for good.
+ */
+static uint64_t exact_cpu_time(pid_t pid)
+{
+	clockid_t clock;
+	struct timespec time = { 0 };
+	if (clock_getcpuclockid(pid, &clock) == 0)
+		clock_gettime(clock, &time);
+	return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+}
+
 /* Adds to @own and @reaped what is new. False where the process is gone. */
 static bool read_member(const struct cpu_usage *usage, struct member *member, uint64_t *own,
 			uint64_t *reaped)
@@ -162,6 +179,9 @@ static bool read_member(const struct cpu_usage *usage, struct member *member, ui
 	struct task_status status;
 	if (!procfs_status(member->pid, 0, &status) || status.start_time > member->start_time)
 		return false;
+	uint64_t exact =
+		is_orphan(usage, member->pid, status.parent) ? exact_cpu_time(member->pid) : 0;
+	status.cpu_time = MAX(status.cpu_time, exact);
 	struct process *process = process_table_find(usage->table, member->pid);
 	if (process)
 		process->unread =

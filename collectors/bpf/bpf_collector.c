@@ -108,7 +108,8 @@ static void take_record(void *data, const struct stack_record *record)
 	struct thread *thread = process_table_thread(capture->processes, pid, tid);
 	bool has_origin = capture->options->tells_origins;
 	if (capture->total)
-		cpu_total_add(capture->total, collector->pacing.weight);
+		cpu_total_add(capture->total,
+			      timer_period_weight(&collector->pacing, record->time));
 	if (thread->process->is_before_command)
 		return;
 	bool is_poll = record->flags & RECORD_IS_POLL;
@@ -138,7 +139,7 @@ static void take_record(void *data, const struct stack_record *record)
 		capture->sink->take_awake(capture->sink, &sample);
 	} else if (!is_poll) {
 		sample.cpu = record->cpu;
-		sample.weight = collector->pacing.weight;
+		sample.weight = timer_period_weight(&collector->pacing, record->time);
 		cpu_usage_add_sample(thread->process, sample.time,
 				     skipped_time(record, sample.weight));
 		capture_take_running(capture, &sample);

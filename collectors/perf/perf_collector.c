@@ -164,7 +164,8 @@ static void take_sample(void *data, const struct perf_sample_start *record, uint
 
 	struct sample sample = sample_of(thread, time);
 	sample.cpu = cpu;
-	sample.weight = collector->task_timers ? collector->task_period : collector->pacing.weight;
+	sample.weight = collector->task_timers ? collector->task_period
+					       : timer_period_weight(&collector->pacing, time);
 	cpu_total_add(capture->total, sample.weight);
 	copied_stack_unwind(record, capture, &sample);
 	capture_take_running(capture, &sample);

@@ -76,6 +76,8 @@ static gboolean on_move(void *data)
 		pacing->mean_period = MAX(recovered, pacing->asked_period);
 	}
 	pacing->must_slow_down = false;
+	pacing->earlier_weight = pacing->weight;
+	pacing->move_time = clock_now();
 	move(pacing);
 	return G_SOURCE_REMOVE;
 }

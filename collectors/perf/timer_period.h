@@ -10,8 +10,8 @@
 #define MISSED_BY_CPU_TIMERS "in ticks that were skipped"
 
 struct timer_period {
-	/* The nanoseconds that a sample stands for at present. */
-	uint64_t weight;
+	/* The nanoseconds that a sample stands for since the last move, and before it. */
+	uint64_t weight, earlier_weight, move_time;
 	/* Set it when samples were lost: the next move lowers the rate, which comes back slowly. */
 	bool must_slow_down;
 
@@ -21,6 +21,12 @@ struct timer_period {
 	bool is_above_mean;
 	guint timeout;
 };
+
+/* The timers go on at the old period during the drain that comes before a move. */
+static inline uint64_t timer_period_weight(const struct timer_period *pacing, uint64_t time)
+{
+	return time < pacing->move_time ? pacing->earlier_weight : pacing->weight;
+}
 
 /* A period near that of @frequency, and one that the kernel allows, for timers that cannot move. */
 uint64_t timer_period_pick(uint32_t frequency);

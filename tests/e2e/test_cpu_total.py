@@ -75,17 +75,17 @@ def test_a_sample_that_outlasts_the_period(sampler, workload):
 
 @pytest.mark.collectors("bpf", "perf")
 def test_samples_that_outlast_the_period_in_orphans(sampler, workload):
-    """Each is gone before its count can be read."""
+    """Each is gone before its last count can be read, unless its reaper is slow."""
     total = CpuTotal()
     orphan = f"{workload('spin.c')} 0.1 1000; times"
     recording = sampler.launch(*timed(f"for i in 1 2 3 4; do ( ({orphan}) &) | cat; done"),
                                frequency=50000)
     recording.process.wait()
     report = sampler.report(recording.path)
-    if sampler.collector == "bpf":
-        total.check_seconds(told_by(report), time_of(recording.process), tolerance=0.15)
+    if any(note.startswith("CPU times may be too low") for note in report["notes"]):
+        assert sampler.collector == "perf"
     else:
-        assert any(note.startswith("CPU times may be too low") for note in report["notes"])
+        total.check_seconds(told_by(report), time_of(recording.process), tolerance=0.15)
 
 
 def test_a_full_ring_loses_no_more_than_the_target_had(profd, processes, workload):
