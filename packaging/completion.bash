@@ -12,10 +12,19 @@ _profd_functions() {
 		sed -nE '/^  "functions"/,/^  \]/s/^ *"name": "(.*[:.])?([A-Za-z_][A-Za-z0-9_]*)",$/\2/p'
 }
 
+# Pids, or after a letter names. Anyone can name a process, so only plain words get to the shell.
+_profd_processes() {
+	if [[ $cur == *[!0-9]* ]]; then
+		COMPREPLY=($(compgen -W "$(grep -hxE '[A-Za-z0-9_.+-]+' /proc/[0-9]*/comm 2>/dev/null)" -- "$cur"))
+	else
+		_pids
+	fi
+}
+
 _profd_value() {
 	case $1 in
 	*'|'*) COMPREPLY=($(compgen -W "$(tr '|' '\n' <<<"$1" | grep '^[a-z]')" -- "$cur")) ;;
-	PID*) _pids ;;
+	PID*) _profd_processes ;;
 	DIR) _filedir -d ;;
 	FILE | OUT | PATH | PROGRAM) _filedir ;;
 	esac
@@ -39,14 +48,16 @@ _profd() {
 	options=$(_profd_options "$1" "${words[1]}")
 	value=$(awk -F '(, |=)' -v name="$prev" '/=/ && ($1 == name || /, / && $2 == name) {
 		sub(/^[^=]*=/, ""); print }' <<<"$options")
-	if [[ $value ]]; then
+	if [[ $prev == --user ]]; then
+		COMPREPLY=($(compgen -u -- "$cur"))
+	elif [[ $value ]]; then
 		_profd_value "$value"
 	elif [[ $cur == -* ]]; then
 		COMPREPLY=($(compgen -W "$(grep -o -- '--[^=]*' <<<"$options")" -- "$cur"))
 	else
 		case ${words[1]} in
-		attach | top | doctor) _pids ;;
-		dump) _pids; _filedir ;;
+		attach | top | doctor) _profd_processes ;;
+		dump) _profd_processes; _filedir ;;
 		record) _command_offset "$COMP_CWORD" ;;
 		annotate)
 			if ((cword == 2)); then

@@ -24,8 +24,8 @@ _profd_functions() {
 }
 
 case $words[2] in
-attach | top | doctor) rest=('*:pid:_pids') ;;
-dump) rest=('*: : _alternative pids:pid:_pids files:core:_files') ;;
+attach | top | doctor) rest=('*: : _alternative pids:pid:_pids names:name:_process_names') ;;
+dump) rest=('*: : _alternative pids:pid:_pids names:name:_process_names files:core:_files') ;;
 record) rest=('*::command:_normal') ;;
 annotate) rest=('1:function:_profd_functions' '*:file:_files') ;;
 *) rest=('*:file:_files') ;;
@@ -37,6 +37,8 @@ for line in ${(f)"$($words[1] help $words[2] 2>/dev/null | sed -nE 's/^  (-., )?
 	line=${${line#*  }##[ ]#}
 	line="[${line//[][]/}]"
 	case $name in
+	--user=*) flags+=("--user=${line}:user:_users") ;;
+	--pid=*) flags+=("--pid=${line}:pid:_pids") ;;
 	*=*'|'*) flags+=("${name%%=*}=${line}:choice:(${${name#*=}//\|/ })") ;;
 	*=*) flags+=("${name%%=*}=${line}:${name#*=}:_files") ;;
 	*) flags+=("$name$line") ;;

@@ -34,6 +34,20 @@ static void folded_reader_clear(struct folded_reader *reader)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(folded_reader, folded_reader_clear)
 
+static gboolean refuse_line(const struct folded_reader *reader, const char *line, const char *cause,
+			    const char *cure, GError **error)
+{
+	size_t length = strlen(line);
+	bool is_long = length > QUOTED_BYTES;
+	g_autofree char *end = printable_new(line + (is_long ? length - QUOTED_BYTES : 0));
+	return file_fail(G_FILE_ERROR_INVAL, error, "%s %s: line %zu, \"%s%s\", %s.\n%s",
+			 reader->conversion->name,
+			 reader->stack_count
+				 ? "is damaged"
+				 : "is not a profd recording, a pprof profile or folded stacks",
+			 reader->line_number, is_long ? "..." : "", end, cause, cure);
+}
+
 /* py-spy writes "handle (app/views.py:12)". Cuts @text, and points @line into it. */
 static void take_place(char *text, struct source_line *line)
 {
@@ -55,6 +69,11 @@ static uint32_t define_frame(struct folded_reader *reader, const char *typed, ui
 			     GError **error)
 {
 	struct stream_writer *stream = reader->conversion->stream;
+	if (strchr(typed, '\t')) {
+		refuse_line(reader, typed, "has a tab inside a name",
+			    "Part the frames with semicolons.", error);
+		return 0;
+	}
 	if (g_str_equal(typed, "[truncated]"))
 		return stream_intern_frame(stream, PROFD__V1__FRAME_KIND__FRAME_KIND_TRUNCATED, 0,
 					   0, NULL);
@@ -90,20 +109,6 @@ static uint32_t find_frame(struct folded_reader *reader, const char *text, GErro
 	uint32_t id = blob_table_intern(&reader->texts, text, strlen(text), NULL);
 	uint32_t *frame = ARRAY_ENTRY(reader->frames, uint32_t, id);
 	return *frame = *frame ?: define_frame(reader, text, id, error);
-}
-
-static gboolean refuse_line(const struct folded_reader *reader, const char *line, const char *cause,
-			    const char *cure, GError **error)
-{
-	size_t length = strlen(line);
-	bool is_long = length > QUOTED_BYTES;
-	g_autofree char *end = printable_new(line + (is_long ? length - QUOTED_BYTES : 0));
-	return file_fail(G_FILE_ERROR_INVAL, error, "%s %s: line %zu, \"%s%s\", %s.\n%s",
-			 reader->conversion->name,
-			 reader->stack_count
-				 ? "is damaged"
-				 : "is not a profd recording, a pprof profile or folded stacks",
-			 reader->line_number, is_long ? "..." : "", end, cause, cure);
 }
 
 /* "1.000" may be a thousand, so only one or two zeros may follow a point. */

@@ -12,8 +12,8 @@ enum basis { BASIS_AMOUNT, BASIS_RATE, BASIS_SHARE };
 /* The error of a timer that is right on average, as a share of what it measures. */
 #define TIMER_ERROR 0.005
 /* Sets how many standard errors of the spread between runs count as noise. With this, runs of one
- * program pass that bound about once in a hundred times. */
-#define SPREAD_ODDS 40
+ * program seem to have grown about once in a hundred times. */
+#define SPREAD_ODDS 20
 
 struct comparison_side {
 	const struct profile *profile;

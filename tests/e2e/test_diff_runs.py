@@ -31,7 +31,7 @@ def save_runs(folder, name, runs):
 def test_five_runs_a_side_beside_a_hog(sampler, processes, workload):
     """A run's CPU time is set, to within 8% of the usual, as a busy machine would set it by chance.
     So the seed decides how far apart two sides are: at most 2 standard errors, where the gate
-    allows 3.5, and 30% more work is 7."""
+    allows 3, and 30% more work is 7."""
     processes.start(workload("spin.c"), 600)
 
     def record(factor):

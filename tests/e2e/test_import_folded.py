@@ -111,6 +111,7 @@ def test_periods_in_place_of_counts_do_not_shrink_the_noise(profd, tmp_path):
     ('line 2, "main;par"', b"main 1\nmain;par"), ("line 1", b"Stack,Count\nmain,1\n"),
     ('"b 1,234", has a count that is no plain', b"a 1\nb 1,234\n"), ("no plain", b"a 1.000\n"),
     ("no plain", b"a 0.5\n"), ("no plain", b"a -3\n"), ("no plain", b"a 1e3\n"),
+    ("tab inside a name", b"main\twork 1\n"),
     ("two numbers on each line", b"a 1 2\nb 3 4\n"), ("UTF-16", TEXT.encode("utf-16")),
     ("zero byte", b"a 1\n" * 2000 + bytes(9)), ("holds no stacks", b"\n# nothing\n"),
     ("limit of 2^52", b"a " + b"9" * 30 + b"\n"), ("limit of 131,072", b"a;" * 2**18 + b"a 1\n")],

@@ -1,6 +1,8 @@
 """What `meson install` lays out works from any prefix, with no help from the source tree."""
 
+import os
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -93,4 +95,8 @@ def test_completion(prefix, processes, shell):
     stream.sample("svc::validate", "$(echo valid)")
     stream.save(prefix)
     type_and_expect(["profd annotate val", "Tab"], "profd annotate validate")
+    name = f"n{os.getpid()}-target"
+    processes.start(shutil.copy(shutil.which("cat"), processes.folder / name))
+    type_and_expect([f"profd attach {name[:-3]}", "Tab"], f"profd attach {name}")
+    type_and_expect(["profd record --user nobo", "Tab"], "profd record --user nobody")
     type_and_expect(["profd record -- sha256s", "Tab"], "profd record -- sha256sum")
