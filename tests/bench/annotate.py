@@ -31,9 +31,9 @@ def measure(program: str, function: str, settings: Settings) -> Iterator[Figure]
                                                 duration=settings.seconds)
             # Without stacks, perf has the least to read.
             processes.run("perf", "record", "-e", "cpu-clock", "-F", FREQUENCY, "--no-bpf-event",
-                          "-p", target.pid, "--", "sleep", settings.seconds)
+                          "-o", "perf.data", "-p", target.pid, "--", "sleep", settings.seconds)
             recording.process.wait()
-        perf: list[Argument] = ["perf", "annotate", "--stdio", function]
+        perf: list[Argument] = ["perf", "annotate", "--stdio", "-i", "perf.data", function]
         commands: list[list[Argument]] = [
             [Profd(processes).program, "annotate", "--full", "--frames", "native", function,
              recording.path], perf, [*perf, "--no-source"]]
