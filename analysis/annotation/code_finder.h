@@ -27,7 +27,7 @@ struct found_instruction {
 	const struct source_line *lines;
 	uint16_t line_count;
 	uint8_t size;
-	bool is_jump_target, jumps_back;
+	bool is_jump_target, jumps_back, is_call;
 };
 
 /* One function of a binary, or one part of it. */

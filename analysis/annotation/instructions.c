@@ -37,7 +37,8 @@ static const struct found_code *find_code(struct annotation *annotation, uint32_
 	const struct profile_frame *frame = profile_frame(annotation->profile, frame_id);
 	struct code_finder *finder = annotation->annotator->finder;
 	struct code_origin origin = annotator_origin(annotation->annotator, frame_id);
-	if (!origin.is_native || !frame->mapping)
+	/* Another tool's addresses may count from anywhere. */
+	if (!origin.is_native || !frame->mapping || annotation->annotator->recording->foreign)
 		return NULL;
 	const char *problem = "the recording could not read it, and so has no addresses in it.\n"
 			      "`profd report` gives the cause.";

@@ -52,8 +52,10 @@ static void print_skid(const struct annotation *annotation, FILE *to)
 	if (!hottest || most < annotation->self.weight / 5 || annotation->profile->metric->events)
 		return;
 	const struct annotated_instruction *hot = &all[hottest], *before = hot - 1;
-	if (hot->found->is_jump_target || hot->starts_part || hot->follows_other_code ||
-	    !before->innermost.line || before->innermost.line == hot->innermost.line)
+	/* A call also has the time of a callee that is hidden. */
+	if (hot->found->is_call || hot->found->is_jump_target || hot->starts_part ||
+	    hot->follows_other_code || !before->innermost.line ||
+	    before->innermost.line == hot->innermost.line)
 		return;
 	field_print(to, "Skid",
 		    "%s of Self lands right after `%s`, and may belong to its line, %s:%u",

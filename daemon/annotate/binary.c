@@ -177,6 +177,7 @@ static void disassemble_code(struct binary *binary, const uint8_t *bytes, struct
 		else if (read.target.value)
 			append_target(binary, read.target, text);
 		instruction.size = read.size;
+		instruction.is_call = read.is_call;
 		instruction.jumps_back = stays_inside && read.target.value <= instruction.address;
 		instruction.text = name_pool_keep(&binary->tools->pool, text->str);
 		find_lines(binary, &instruction);

@@ -13,13 +13,14 @@ from support.stock import start_stock_program
 from support.workloads import build_workload
 
 # A function in each program: short with source, very long, and in a compressed debug file.
-FUNCTIONS = {"a C loop": "divide", "python3": "_PyEval_EvalFrameDefault", "sqlite3": "_int_malloc"}
+FUNCTIONS = {"a C loop": "divide", "python3": "_PyEval_EvalFrameDefault", "libc": "_int_free"}
+LOOPS = {"a C loop": "annotate/divide.c", "libc": "malloc_loop.c"}
 TURNS_IN_A_ROUND = 3
 
 
 def start(program: str, targets: Processes) -> Process:
-    if program == "a C loop":
-        return targets.start(build_workload("annotate/divide.c"), 10**12)
+    if program in LOOPS:
+        return targets.start(build_workload(LOOPS[program]), 10**12)
     return start_stock_program(program, targets)
 
 

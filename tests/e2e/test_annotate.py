@@ -102,6 +102,18 @@ def test_lines_come_from_the_file_where_the_recording_has_none(profd, workload):
     assert row_of(annotate(profd, "main"), "/* call")["total_share"] == 1
 
 
+def test_a_pprof_file_has_lines(profd, workload):
+    profd.run("record", "-o", "x.pb.gz", "--", workload("annotate/divide.c"), ROUNDS // 5)
+    annotation = annotate(profd, "main", "x.pb.gz")
+    assert row_of(annotation, "/* call")["total_share"] == 1 and not annotation["instructions"]
+
+
+def test_hiding_its_host_leaves_an_inlined_function_its_own_code(profd, workload):
+    profd.run("record", "-F", 4999, "--", workload("annotate/divide.cc"), ROUNDS // 2)
+    assert annotate(profd, "apply", "--hide", "svc::divide")["instructions"] == annotate(
+        profd, "apply")["instructions"]
+
+
 def test_stripped_code_has_instructions(profd, workload):
     profd.run("record", "--", workload("annotate/divide.c", "-s"), ROUNDS // 2)
     name = profd.report("profile.profd")["functions"][0]["name"]

@@ -130,6 +130,21 @@ def test_debuginfod_gives_the_program_and_its_source(profd, processes, record, t
     assert not has_division(annotate(profd, "divide"))
 
 
+def test_a_running_process_has_its_files_under_its_own_root(profd, processes, record, tmp_path):
+    need_root("for a mount namespace")
+    build = record()
+    build.program.parent.rename(tmp_path / "kept")
+    build.program.parent.mkdir()
+    target = processes.start("unshare", "--mount", "sh", "-ec",
+                             f"mount --bind kept project; exec {build.program} {10**12}")
+    target.wait_for_cpu(0.05)
+    recording = profd.attach(target.pid)
+    target.wait_for_cpu(0.05)
+    recording.stop()
+    annotation = annotate(profd, "divide", recording.path)
+    assert has_division(annotation) and row_of(annotation, "/* hot") and not annotation["notes"]
+
+
 def naming(tmp_path, path, line=2):
     """A stranger's recording, which says that @path is a source."""
     stream = MadeStream(start_unix_time=time.time_ns() + 10**12)
