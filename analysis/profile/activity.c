@@ -1,4 +1,4 @@
-/* Sums by second and tally until the segment ends, which takes no hashing; then by slot and row. */
+/* Sums by slot and tally until the segment ends, which takes no hashing; then by slot and row. */
 #include "analysis/profile/activity.h"
 
 #include "analysis/profile/order.h"
@@ -12,7 +12,7 @@
 
 struct entry {
 	struct tally_place place;
-	uint64_t second, weight;
+	uint64_t slot, weight;
 };
 
 struct activity *activity_new(void)
@@ -43,10 +43,60 @@ static void add_entry(struct activity *activity, struct entry entry)
 {
 	guint *latest = ARRAY_ENTRY(activity->latest_entries, guint, entry.place.id);
 	struct entry *entries = (struct entry *)activity->entries->data;
-	if (*latest && entries[*latest - 1].second == entry.second)
+	if (*latest && entries[*latest - 1].slot == entry.slot)
 		entries[*latest - 1].weight += entry.weight;
 	else
 		*latest = g_array_append_val(activity->entries, entry)->len;
+}
+
+static void add_weight(struct key_table *keys, GArray *weights, struct key key, uint64_t weight)
+{
+	uint32_t id = key_table_intern(keys, key, NULL);
+	*ARRAY_ENTRY(weights, uint64_t, id) += weight;
+}
+
+/* Each width is a multiple of those before it. */
+static uint64_t choose_width(uint64_t width, uint64_t seconds)
+{
+	static const uint64_t round_widths[] = { 2, 10, 30, 60, 300, 900, 3600 };
+	for (size_t i = 0; seconds / width > MOST_SLOTS; i++)
+		width = i < G_N_ELEMENTS(round_widths) ? MAX(round_widths[i], width) : 2 * width;
+	return width;
+}
+
+static void widen_slots(struct activity *activity, uint64_t width)
+{
+	uint64_t factor = width / activity->width;
+	activity->width = width;
+	struct key_table keys = activity->keys;
+	g_autoptr(GArray) weights = activity->weights, entries = activity->entries;
+	key_table_init(&activity->keys);
+	activity->weights = g_array_new(FALSE, TRUE, sizeof(uint64_t));
+	for (uint32_t id = 1; id <= keys.count; id++)
+		add_weight(&activity->keys, activity->weights,
+			   (struct key){ keys.keys[id].wide / factor, keys.keys[id].narrow },
+			   g_array_index(weights, uint64_t, id));
+	key_table_clear(&keys);
+	activity->entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
+	g_array_set_size(activity->latest_entries, 0);
+	for (guint i = 0; i < entries->len; i++) {
+		struct entry entry = g_array_index(entries, struct entry, i);
+		entry.slot /= factor;
+		add_entry(activity, entry);
+	}
+}
+
+static void add_second(struct activity *activity, struct tally_place place, uint64_t second,
+		       uint64_t weight)
+{
+	if (second < activity->first || second > activity->last) {
+		activity->first = MIN(activity->first, second);
+		activity->last = MAX(activity->last, second);
+		uint64_t width = choose_width(activity->width, activity->last - activity->first);
+		if (width != activity->width)
+			widen_slots(activity, width);
+	}
+	add_entry(activity, (struct entry){ place, second / activity->width, weight });
 }
 
 void activity_add(struct activity *activity, struct tally_place place,
@@ -61,38 +111,10 @@ void activity_add(struct activity *activity, struct tally_place place,
 		if (!time_window_clip((struct time_window){ 0, second * SECOND - shift }, &early) ||
 		    early.weight > left)
 			break;
-		add_entry(activity, (struct entry){ place, second, left - early.weight });
+		add_second(activity, place, second, left - early.weight);
 		left = early.weight;
 	}
-	add_entry(activity, (struct entry){ place, second, left });
-}
-
-static void add_weight(struct key_table *keys, GArray *weights, struct key key, uint64_t weight)
-{
-	uint32_t id = key_table_intern(keys, key, NULL);
-	*ARRAY_ENTRY(weights, uint64_t, id) += weight;
-}
-
-/* Each width is a multiple of those before it. */
-static void widen_slots(struct activity *activity)
-{
-	static const uint64_t round_widths[] = { 2, 10, 30, 60, 300, 900, 3600 };
-	uint64_t width = activity->width;
-	for (size_t i = 0; (activity->last - activity->first) / width > MOST_SLOTS; i++)
-		width = i < G_N_ELEMENTS(round_widths) ? MAX(round_widths[i], width) : 2 * width;
-	if (width == activity->width)
-		return;
-	struct key_table old = activity->keys;
-	g_autoptr(GArray) old_weights = activity->weights;
-	key_table_init(&activity->keys);
-	activity->weights = g_array_new(FALSE, TRUE, sizeof(uint64_t));
-	for (uint32_t id = 1; id <= old.count; id++)
-		add_weight(&activity->keys, activity->weights,
-			   (struct key){ old.keys[id].wide * activity->width / width,
-					 old.keys[id].narrow },
-			   g_array_index(old_weights, uint64_t, id));
-	key_table_clear(&old);
-	activity->width = width;
+	add_second(activity, place, second, left);
 }
 
 void activity_add_places(struct activity *activity, GPtrArray *places)
@@ -106,13 +128,7 @@ void activity_settle(struct activity *activity)
 	const struct entry *entries = (const void *)activity->entries->data;
 	guint count = activity->entries->len;
 	for (guint i = 0; i < count; i++) {
-		activity->first = MIN(activity->first, entries[i].second);
-		activity->last = MAX(activity->last, entries[i].second);
-	}
-	if (count)
-		widen_slots(activity);
-	for (guint i = 0; i < count; i++) {
-		struct key key = { entries[i].second / activity->width, entries[i].place.id };
+		struct key key = { entries[i].slot, entries[i].place.id };
 		if (key.narrow)
 			add_weight(&activity->keys, activity->weights, key, entries[i].weight);
 	}

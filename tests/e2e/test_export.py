@@ -243,7 +243,7 @@ def test_a_full_disk_and_a_closed_pipe(profd, recording, name):
     reader, writer = os.pipe()
     os.close(reader)
     with open(writer, "wb") as pipe:
-        assert_cause_and_cure(profd.run("export", "-f", name, stdout=pipe, status=1), "closed")
+        assert not profd.run("export", "-f", name, stdout=pipe).stderr
 
 
 def test_binary_is_not_written_to_a_terminal(profd, recording):

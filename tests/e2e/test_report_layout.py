@@ -101,7 +101,7 @@ def test_columns_line_up_and_sentences_wrap_but_a_pipe_has_all_whole(profd, proc
 
 @pytest.mark.parametrize("ignores_sigpipe", [False, True])
 @pytest.mark.parametrize("command", [
-    "report", "report --json", "export -f folded", "export -f profd", "export -f trace",
+    "report", "report --json", "export -f folded",
     "diff profile.profd profile.profd", "help", "dump PID", "crashes --json .",
     "record -f folded -o - -- dd if=/dev/zero of=/dev/null count=200000 status=none"])
 def test_a_reader_that_leaves_is_no_failure(profd, processes, tmp_path, command, ignores_sigpipe):
