@@ -13,7 +13,7 @@ endif
 man_page = find_program('man_page.sh')
 foreach page : [
   ['commands', 'profd', '1', 'sample processes and show where their time goes'],
-  ['guides', 'profd-guides', '7', 'five questions, worked through'],
+  ['guides', 'profd-guides', '7', 'common questions, worked through'],
   ['collectors', 'profd-collectors', '7', 'how profd samples, and the rights that it needs'],
   ['agent', 'profd-agent', '7', 'a program\'s own events, allocations and locks'],
   ['python', 'profd-python', '7', 'Python\'s own functions'],
@@ -26,6 +26,7 @@ foreach page : [
   ['stream', 'profd-stream', '5', 'the format of profd\'s recordings'],
   ['viewing', 'profd-viewing', '7', 'flame graphs, live tables, comparisons and timelines'],
   ['annotate', 'profd-annotate', '1', 'the hot lines and instructions of a function'],
+  ['other-tools', 'profd-other-tools', '7', 'pprof and folded files, and the options of perf'],
   ['symbols', 'profd-symbols', '7', 'how profd names frames'],
 ]
   custom_target(
