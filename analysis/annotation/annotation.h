@@ -12,7 +12,8 @@ struct annotation_cell {
 	uint64_t self, total;
 	/* The last stack that counted, so that a recursion counts once. */
 	uint32_t last_stack;
-	bool has_site;
+	/* A site counts for it; and of a line, that it is a site's innermost. */
+	bool has_site, is_innermost;
 };
 
 /* The line, the instruction, and the run of instructions around that. */

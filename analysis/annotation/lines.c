@@ -64,6 +64,7 @@ static void add_site(struct line_table *table, struct annotation_site *site,
 			add_line(table, g_array_index(places, struct code_place, i), site->frame);
 		add_total_cell(annotation, site, site->self_cells[0]);
 	}
+	annotation_cell(annotation, site->self_cells[0])->is_innermost = true;
 	if (!instruction)
 		return;
 	site->self_cells[1] = instruction->cell;

@@ -136,6 +136,7 @@ static void add_file_title(struct listing *listing, const struct annotated_line 
 	add_row(listing, ROW_TITLE, 0, text);
 }
 
+/* Either the function's lines in its main file, or all others, which as a rule @are_inlined. */
 static void add_lines(struct listing *listing, const struct annotated_line *lines, size_t count,
 		      bool are_inlined)
 {
@@ -148,11 +149,14 @@ static void add_lines(struct listing *listing, const struct annotated_line *line
 	uint32_t group = 0;
 	for (size_t i = 0; i < count; i++) {
 		const struct annotated_line *line = &lines[i];
-		if (are_inlined && !is_shown[i]) {
+		/* In C++ and Rust, most inlined lines only pass a call on. */
+		bool passes_on = line->place.function && !listing->is_whole &&
+				 !annotation_cell(listing->annotation, line->cell)->is_innermost;
+		if (are_inlined && (!is_shown[i] || passes_on)) {
 			leave_out(listing, line->cell);
 			continue;
 		}
-		if (context && (is_shown[i] || line->group != group))
+		if (context && is_shown[i])
 			close_gap(listing, "line", true);
 		if (line->group != group)
 			add_file_title(listing, line);
@@ -265,7 +269,8 @@ GArray *annotation_list_rows(struct annotation *annotation, bool is_whole)
 	g_array_set_clear_func(listing.rows, clear_row);
 	const struct annotated_line *lines = (void *)annotation->lines->data;
 	size_t own_count = 0;
-	while (own_count < annotation->lines->len && !lines[own_count].place.function)
+	while (own_count < annotation->lines->len && !lines->place.function &&
+	       lines[own_count].group == lines->group)
 		own_count++;
 	if (own_count)
 		add_lines(&listing, lines, own_count, false);

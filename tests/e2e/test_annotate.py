@@ -1,6 +1,7 @@
 """profd annotate beside perf annotate and objdump, on managed code, and with the filters."""
 
 import math
+import random
 import re
 import subprocess
 from pathlib import Path
@@ -181,6 +182,21 @@ def test_filters_metrics_and_recursion(profd, script, tmp_path):
     assert shares(whole, "total_share") == {2: 3 / 8, 3: 1 / 8, 4: 5 / 8}
     assert shares(annotate(profd, "work", "--thread", "helper")) == {3: 1}
     assert shares(annotate(profd, "work", "--metric", "alloc-bytes")) == {3: 3 / 4, 4: 1 / 4}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_stacks_give_the_lines_of_report(profd, tmp_path, seed):
+    chance, stream = random.Random(seed), MadeStream()
+    for _ in range(100):
+        stream.sample(*[Code(tuple(chance.choices("abc", k=chance.randint(1, 3))),
+                             line=chance.randint(1, 5)) for _ in range(chance.randint(1, 6))],
+                      count=chance.randint(1, 9))
+    report = profd.report(stream.save(tmp_path))
+    for name in "abc":
+        own = [row for row in annotate(profd, name)["lines"] if not row["inlined"]]
+        assert {row["line"]: (row["weight"], row["total_weight"]) for row in own} == {
+            row["line"]: (row["self_weight"], row["total_weight"])
+            for row in report["lines"] if row["function"] == name}
 
 
 def test_a_long_function_shows_its_warm_parts_and_loses_no_share(profd, script, tmp_path):

@@ -45,6 +45,9 @@ def test_the_page_shows_what_annotate_does(profd, page, workload, tmp_path):
     text = profd.run("annotate", "svc::divide").stdout.splitlines()
     rows = [f"{own:>7} {total:>7}  {code}".rstrip() for own, total, code in page.rows(".source")
             if own != "Self"]
+    page.find("#details h2 button:last-child").click()
+    assert page.rows("#listing") == page.rows("#details .source")
+    assert page.find("#listing .hottest").is_displayed()
     assert any("divq" in row for row in rows)
     assert rows == [line for line in text if re.match(r" {15}|[ <\d.]{6}%| {8}[ <\d.]{6}%", line)]
 
@@ -75,5 +78,6 @@ def test_top_shows_the_selected_function(profd, processes, workload):
     tmux.press("Escape")
     tmux.wait_for("Functions by self time")
     tmux.press("a", "q")
+    tmux.wait_until(lambda screen: "q quit" not in screen, "top has left the screen")
     tmux.press("echo status $?", "Enter")
     tmux.wait_for("status 0")

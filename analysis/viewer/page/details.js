@@ -1,7 +1,7 @@
 // The selected function's callers, callees and lines.
 import { make, makeFacts, part } from "./elements.js";
 import { formatCount } from "./figures.js";
-import { makeListing } from "./source.js";
+import { enlargeListing, makeListing } from "./source.js";
 import { pickNodes } from "./sums.js";
 import { makeFigureCells, makeNameCell, rankOf } from "./table.js";
 import { makeWaitedOn } from "./waited_on.js";
@@ -71,11 +71,10 @@ function makeHeading({ tree, chosen }, fn, update, listing) {
     button.onclick = () => update({ focus: fn, selected: fn, inverted, zoom: "" });
     return button;
   });
-  const hottest = listing?.querySelector(".hottest");
-  if (hottest) {
+  if (listing?.querySelector(".hottest")) {
     const button = make("button", "", "Source");
-    button.title = "Its hottest line";
-    button.onclick = () => hottest.scrollIntoView({ block: "center" });
+    button.title = "Its lines and instructions, in the whole window";
+    button.onclick = () => enlargeListing(listing);
     buttons.push(button);
   }
   const self = chosen.describe((sums) => sums.functionSelf[fn]);

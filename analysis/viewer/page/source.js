@@ -1,5 +1,5 @@
 // The selected function's source text and instructions, weighed by the page's filters.
-import { make } from "./elements.js";
+import { byId, make } from "./elements.js";
 import { formatShare } from "./figures.js";
 
 /**
@@ -114,4 +114,13 @@ export function makeListing(scene, fn) {
     make("table", "", rows),
     make("p", "faint", listing.text.length ? `${legend} ${listing.legend}` : ""),
   );
+}
+
+/** @param {HTMLElement} listing */
+export function enlargeListing(listing) {
+  const dialog = byId("listing", HTMLDialogElement);
+  dialog.replaceChildren(listing.cloneNode(true));
+  dialog.onclose = () => dialog.replaceChildren();
+  dialog.showModal();
+  dialog.querySelector(".hottest")?.scrollIntoView({ block: "center" });
 }
