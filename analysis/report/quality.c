@@ -186,7 +186,7 @@ void quality_print_unnamed(const struct profile *profile, guint limit, FILE *to)
 		g_autofree char *path = printable_new(profile_string(profile, mapping->path));
 		if (!i)
 			wrap_print(to, "\n", 0, "Unnamed code, as a share of %s and of frames",
-				self_weight_name(profile));
+				   self_weight_name(profile));
 		g_autofree char *lead =
 			g_strdup_printf("  %7s  %7s  ", figure_share(code->self_share, 1).text,
 					figure_share(code->share, 1).text);

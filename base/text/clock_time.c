@@ -2,6 +2,7 @@
 #include "base/text/clock_time.h"
 
 #include <glib.h>
+#include <math.h>
 
 #include "base/clock.h"
 
@@ -37,7 +38,7 @@ bool clock_time_parse(const char *text, struct clock_time *time)
 		.minute = number_at(match, MINUTE),
 		.zone_seconds = zone && *zone == '-' ? -offset : offset,
 		.nanoseconds = number_at(match, SECONDS) * SECOND +
-			       (uint64_t)(g_ascii_strtod(fraction ?: "", NULL) * SECOND + 0.5),
+			       (uint64_t)llround(g_ascii_strtod(fraction ?: "", NULL) * SECOND),
 	};
 	return time->hour < 24 &&
 	       (!time->has_date ||

@@ -175,7 +175,8 @@ int command_query(int argc, char **argv)
 		return message_fail(error);
 	output_set_options(output,
 			   (struct output_options){ includes_arguments, .skips_backup = true,
-						    .view = view, .finder = source.finder, .hidden = hidden, .has_intervals = true });
+						    .view = view, .finder = source.finder,
+						    .hidden = hidden, .has_intervals = true });
 	query.n_pids = pids->len;
 	query.pids = (uint32_t *)pids->data;
 	query.n_units = units->len;

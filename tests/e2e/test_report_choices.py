@@ -88,7 +88,8 @@ def test_a_ranking_by_total_passes_over_chains_of_wrappers(profd, tmp_path):
     assert ranked(profd) == ["tokio::poll", "svc::find", "std::swap", "svc::encode", "svc::put",
                              "svc::post", "term", "x", "y"]
     assert "which only call on: 35." in profd.run("report", "--sort=total").stdout
-    assert len(ranked(profd, "--limit=all")) == len(report(profd, "--sort=total")["functions"]) == 44
+    assert len(ranked(profd, "--limit=all")) == 44
+    assert len(report(profd, "--sort=total")["functions"]) == 44
 
 
 def test_a_function_is_found_without_its_scopes_or_suggested(profd, tmp_path):

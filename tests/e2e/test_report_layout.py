@@ -8,6 +8,7 @@ import unicodedata
 import pytest
 
 from support import WORKLOADS
+from support.agent import AGENT_FLAGS
 from support.made_stream import Code, MadeStream, truncated
 from support.needs import need_tools
 from support.tmux import Tmux, run_in_tmux
@@ -69,6 +70,15 @@ def test_no_row_of_a_real_program_wraps_or_loses_its_name(profd, processes, lang
         show("--sort=total")
         show("--callees=*", "--limit=60")
         show("--callers=*alloc*")
+
+
+def test_the_tables_of_waits_and_spans_and_an_annotation_fit_too(profd, processes, workload):
+    recording = profd.launch(workload("one_slow_request.c", *AGENT_FLAGS), 0.1, 0.2, mode="wall")
+    path = recording.finish().path
+    tmux = Tmux(processes)
+    for command, title in (["report"], "Longest waits"), (["annotate", "main"], "Source"):
+        lines = run_in_tmux(tmux, 80, profd.program, *command, path)
+        assert max(map(width, lines)) <= 80 and title in "".join(lines), "\n".join(lines)
 
 
 def test_columns_line_up_and_sentences_wrap_but_a_pipe_has_all_whole(profd, processes, tmp_path):

@@ -5,7 +5,9 @@ const SECOND = 1e9;
 const DAY = 86400 * SECOND;
 /** A shorter recording is read by its own seconds. */
 const SHORTEST_ON_CLOCK = 60 * SECOND;
-const ROUND_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 10800, 21600, 43200];
+const ROUND_SECONDS = [
+  1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 10800, 21600, 43200,
+];
 
 /**
  * The least of 1, 2, 5, 10, 20, ... that reaches `least`.

@@ -231,7 +231,9 @@ export class Controls {
         : "";
     // Another tool's profile may have one count and nothing else.
     const count =
-      layer.title === layer.counted ? "" : ` in ${formatCount(chosen.sampleCount)} ${layer.counted}`;
+      layer.title === layer.counted
+        ? ""
+        : ` in ${formatCount(chosen.sampleCount)} ${layer.counted}`;
     part("total").textContent = comparison
       ? `${layer.title}${basis}: ${comparison.describe(comparison.whole)}`
       : `${layer.title}: ${chosen.amount(chosen.weights.whole)}${count}`;

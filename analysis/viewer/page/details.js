@@ -146,7 +146,9 @@ export function showDetails(scene, palette, fn, update) {
     makeSection(
       scene,
       "Callers",
-      groupNodes(scene, nodes, (node) => scene.tree.isProgram(functionOf[parent[node]]) ? 0 : functionOf[parent[node]]),
+      groupNodes(scene, nodes, (node) =>
+        scene.tree.isProgram(functionOf[parent[node]]) ? 0 : functionOf[parent[node]],
+      ),
       linkFunction,
     ),
     makeSection(

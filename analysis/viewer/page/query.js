@@ -53,7 +53,9 @@ function compile(source, flags) {
  */
 export function findFunctions(tree, query) {
   const flags = /\p{Lu}/u.test(query.replace(/\\./g, "")) ? "" : "i";
-  const names = tree.data.functions.name.map((_, fn) => (fn && !tree.isProgram(fn) ? tree.name(fn) : ""));
+  const names = tree.data.functions.name.map((_, fn) =>
+    fn && !tree.isProgram(fn) ? tree.name(fn) : "",
+  );
   const patterns = compile(escapeSigns(query), flags);
   const isText = NAME_WITH_SIGNS.test(query) || names.some((name) => patterns[0]?.test(name));
   const isOnlyGlob = query.includes("*") && !REGULAR_SYNTAX.test(query);

@@ -93,7 +93,8 @@ export class Strip {
     const rangeKeys = scene.chosen.layer.hasFreedBlocks
       ? /** @type {const} */ (["from", "to"])
       : [];
-    if (!agree(scene.view, this.scene.view, ...FILTER_KEYS, "search", ...rangeKeys)) this.bars = new Float64Array();
+    if (!agree(scene.view, this.scene.view, ...FILTER_KEYS, "search", ...rangeKeys))
+      this.bars = new Float64Array();
     this.scene = scene;
     this.palette = palette;
     this.#draw();

@@ -38,7 +38,14 @@ const DEFAULT_VIEW = {
  */
 
 /** What chooses the samples and their stacks, but for the range of time. */
-export const FILTER_KEYS = /** @type {const} */ (["metric", "frames", "program", "thread", "label", "state"]);
+export const FILTER_KEYS = /** @type {const} */ ([
+  "metric",
+  "frames",
+  "program",
+  "thread",
+  "label",
+  "state",
+]);
 
 export const WHOLE_TIME = { from: -Infinity, to: Infinity };
 
