@@ -99,20 +99,17 @@ bool engine_stack_step(struct engine_stack *walk, struct own_steps *steps)
 	    !engine_may_own(walk->engine, &first) || !engine_is_ready(walk->engine))
 		return false;
 	struct engine_run run = {
-		.time = thread->time,
-		.thread = thread->tid,
-		.is_late = !thread->is_still,
+		.sample = { thread->time, .thread = thread->tid, .is_late = !thread->is_still },
 		.cursor = *cursor,
 		.file_address = first.image == walk->engine->file->image
 					? first.offset + cursor->is_caller
 					: 0,
-		.thread_pointer = thread->registers->thread_pointer,
 		.has_registers = thread->registers->known == ALL_REGISTERS && !cursor->is_caller &&
 				 cursor->sp == thread->registers->values[REGISTER_SP],
 		.steps = steps->is_first_frame ? 0 : walk->steps,
 		.room = steps->room,
 	};
-	memcpy(run.registers, thread->registers->values, sizeof(run.registers));
+	memcpy(run.sample.registers, thread->registers->values, sizeof(run.sample.registers));
 	const struct stepped_frame *found;
 	enum engine_step step = engine_run(walk->engine, &run, thread->memory, &found);
 	if (!thread->is_still)

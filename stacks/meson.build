@@ -15,6 +15,7 @@ stacks_sources = files(
   'runtimes/dotnet/socket.c',
   'runtimes/engine/access.c',
   'runtimes/engine/closed_access.c',
+  'runtimes/engine/reuse.c',
   'runtimes/engine/store.c',
   'runtimes/go/goroutines.c',
   'runtimes/go/layout.c',

@@ -24,6 +24,12 @@ struct line_link {
 	uint32_t line, next;
 };
 
+/* The last line that was merged with some signature. */
+struct merged_line {
+	struct segment_line line;
+	uint32_t mapping, kind, function;
+};
+
 struct merger {
 	struct profile *profile;
 	struct stack_views *views;
@@ -34,6 +40,8 @@ struct merger {
 	/* The profile's numbers, by the segment's; 0 until needed. */
 	uint32_t *strings, *kernel_names, *mappings, *frames, *stacks, *label_sets, *threads;
 	uint32_t *wait_objects;
+	/* By the segment's string. An engine's function may have hundreds of frames. */
+	struct merged_line *by_signature;
 	/* The string that stands for the kernel's build id. */
 	uint32_t kernel_build;
 	/* By the segment's stack. */
@@ -65,6 +73,7 @@ struct merger *merger_new(struct profile *profile, const struct segment *segment
 		.view = frames.view,
 		.strings = g_new0(uint32_t, segment->strings->len),
 		.kernel_names = g_new0(uint32_t, segment->strings->len),
+		.by_signature = g_new0(struct merged_line, segment->strings->len),
 		.mappings = g_new0(uint32_t, segment->mappings->len),
 		.frames = g_new0(uint32_t, segment->frames->len),
 		.stacks = g_new0(uint32_t, segment->stacks->len),
@@ -146,8 +155,8 @@ static uint32_t merge_name(struct merger *merger, const struct profile_frame *fr
 	return merger->kernel_names[id];
 }
 
-static uint32_t merge_function(struct merger *merger, const struct profile_frame *frame,
-			       const struct segment_line *line)
+static uint32_t add_function(struct merger *merger, const struct profile_frame *frame,
+			     const struct segment_line *line)
 {
 	struct profile *profile = merger->profile;
 	const struct profile_mapping *mapping = profile_mapping(profile, frame->mapping);
@@ -171,6 +180,26 @@ static uint32_t merge_function(struct merger *merger, const struct profile_frame
 			     frame->kind == KERNEL ? merger->kernel_build : mapping->build_id);
 }
 
+static bool have_one_function(const struct segment_line *a, const struct segment_line *b)
+{
+	return a->function == b->function && a->signature == b->signature && a->file == b->file &&
+	       a->local_file == b->local_file && a->folded_count == b->folded_count &&
+	       a->maybe_folded_count == b->maybe_folded_count;
+}
+
+static uint32_t merge_function(struct merger *merger, const struct profile_frame *frame,
+			       const struct segment_line *line)
+{
+	if (!line->function || !line->signature)
+		return add_function(merger, frame, line);
+	struct merged_line *last = &merger->by_signature[line->signature];
+	if (!have_one_function(&last->line, line) || last->mapping != frame->mapping ||
+	    last->kind != frame->kind)
+		*last = (struct merged_line){ *line, frame->mapping, frame->kind,
+					      add_function(merger, frame, line) };
+	return last->function;
+}
+
 static uint32_t *first_link(struct merger *merger, uint32_t mapping, uint32_t name)
 {
 	uint32_t id = key_table_intern(&merger->names, (struct key){ name, mapping }, NULL);
@@ -189,6 +218,9 @@ static void link_lines(struct merger *merger)
 			if (!line->signature)
 				continue;
 			uint32_t *first = first_link(merger, frame->mapping, line->function);
+			uint32_t last = g_array_index(merger->links, struct line_link, *first).line;
+			if (*first && have_one_function(line, SEGMENT_ENTRY(segment, line, last)))
+				continue;
 			g_array_append_val(merger->links, ((struct line_link){ i, *first }));
 			*first = merger->links->len - 1;
 		}
@@ -455,6 +487,7 @@ void merger_finish(struct merger *merger)
 		g_free(tables[i]);
 	g_free(merger->frame_samples);
 	g_free(merger->wait_objects);
+	g_free(merger->by_signature);
 	g_byte_array_unref(merger->scratch);
 	g_array_unref(merger->path);
 	g_clear_pointer(&merger->sites, site_finder_free);

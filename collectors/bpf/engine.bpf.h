@@ -67,7 +67,23 @@ static __always_inline void update_engine(const struct walk *native, uint32_t in
 		identity_mix(identity_mix(settings.secret, program), native->walker->record.pid);
 }
 
-/* Keeps the frames of a step that has succeeded, and moves the native walk's cursor. */
+/* Whether the next step is the engine's. */
+static __always_inline bool begin_step(struct walker *walker, struct engine_walker *engine)
+{
+	struct engine_walk *walk = &engine->walk;
+	walk->cursor = walker->cursor;
+	walk->count = walk->turn = 0;
+	walk->has_registers = !walker->cursor.is_caller && walker->cursor.sp == walker->record.sp;
+	return engine->has_step = engine_code_holds(&engine->code, walk);
+}
+
+__noinline int find_step(struct walker *walker, struct engine_walker *engine)
+{
+	return walker && engine && begin_step(walker, engine);
+}
+
+/* Keeps the frames of a step that has succeeded, moves the native walk's cursor, and begins the
+ * next. Each call costs about as much as a step that finds all in its cache. */
 __noinline int keep_step(struct walker *walker, struct engine_walker *engine)
 {
 	if (!walker || !engine)
@@ -84,23 +100,9 @@ __noinline int keep_step(struct walker *walker, struct engine_walker *engine)
 		keep_address(walker, cursor_address(&walker->cursor), walker->cursor.sp);
 	}
 	walker->cursor = walk->cursor;
-	walk->turn = 0;
 	walk->steps++;
+	begin_step(walker, engine);
 	return 0;
-}
-
-/* Whether the engine is to take the next turn. */
-__noinline int begin_turn(struct walker *walker, struct engine_walker *engine)
-{
-	if (!walker || !engine || !walker->has_engine)
-		return false;
-	struct engine_walk *walk = &engine->walk;
-	if (walk->turn)
-		return true;
-	walk->cursor = walker->cursor;
-	walk->count = 0;
-	walk->has_registers = !walker->cursor.is_caller && walker->cursor.sp == walker->record.sp;
-	return engine_code_holds(&engine->code, walk);
 }
 
 /* Where a step fails, the host tries it again. */
@@ -109,7 +111,7 @@ static __always_inline long take_turn(struct mixed_walk *mixed, bool is_poll, en
 	struct walker *walker = mixed->native.walker;
 	struct engine_walk *walk = &mixed->engine->walk;
 	enum engine_step step = ENGINE_FOREIGN;
-	if (begin_turn(walker, mixed->engine))
+	if (mixed->engine->has_step || (walker->has_engine && find_step(walker, mixed->engine)))
 		step = step_of_kind(walk, &(struct engine_source){ &mixed->native, is_poll },
 				    engines);
 	if (step == ENGINE_GOES_ON)
@@ -118,7 +120,7 @@ static __always_inline long take_turn(struct mixed_walk *mixed, bool is_poll, en
 		keep_step(walker, mixed->engine);
 		return walker->record.end != WALK_GOES_ON;
 	}
-	walk->turn = 0;
+	mixed->engine->has_step = false;
 	if (step != ENGINE_FOREIGN)
 		return 1;
 	return is_poll ? walk_frames(&mixed->native, read_in_poll, peek_in_poll)
@@ -166,13 +168,13 @@ static __always_inline void walk_with_engine(struct walk *native, uint32_t index
 	struct engine_walker *engine = engine_walker_of(index);
 	if (!engine)
 		return;
-	engine->record.count = engine->walk.turn = engine->walk.steps = 0;
+	engine->record.count = engine->walk.steps = 0;
+	engine->has_step = false;
 	if (walker->has_engine) {
 		read_registers(walker, native->task);
-		kernel_register_values(&walker->details.registers, engine->walk.registers);
-		engine->walk.time = walker->record.time;
-		engine->walk.thread = walker->record.tid;
-		engine->walk.thread_pointer = task_thread_pointer(native->task);
+		kernel_register_values(&walker->details.registers, engine->walk.sample.registers);
+		engine->walk.sample.time = walker->record.time;
+		engine->walk.sample.thread = walker->record.tid;
 	}
 	bpf_loop(USUAL_ENGINE_TURNS * settings.max_depth + MOST_ENGINE_TURNS,
 		 is_poll		       ? take_turn_in_poll

@@ -127,6 +127,8 @@ struct managed_walker {
 };
 
 struct engine_walker {
+	/* The walk stands in that code. */
+	bool has_step;
 	struct engine_code code;
 	struct engine_walk walk;
 	struct engine_record record;

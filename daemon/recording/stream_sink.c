@@ -9,6 +9,7 @@
 #include "daemon/recording/wait_sink.h"
 #include "daemon/recording/wake_sink.h"
 #include "stacks/runtimes/activities.h"
+#include "stacks/runtimes/engine/store.h"
 #include "stacks/runtimes/jit/store.h"
 #include "stacks/runtimes/managed/store.h"
 #include "stacks/target/image/image_source.h"
@@ -21,6 +22,8 @@
 /* Stacks, and an interpreter's functions, may never stop growing. So they are dropped sooner: once
  * they outweigh what is said again. */
 #define FEWEST_DROPPED_STACK_BYTES ((size_t)640 << 10)
+/* An engine has a frame for each line of its code, and most of them come again. */
+#define FEWEST_DROPPED_WITH_ENGINES ((size_t)1536 << 10)
 /* What the writer keeps of a frame, besides its names. */
 #define FRAME_BYTES 32
 #define NAMING_WAIT_BEFORE_RESET_US 5000
@@ -359,10 +362,11 @@ static bool is_reset_due(const struct stream_sink *sink)
 {
 	size_t all = stream_definitions_size(sink->stream),
 	       stacks = MIN(stream_stacks_size(sink->stream) + sink->interpreted_bytes, all);
+	size_t fewest = engine_store_list(sink->stacks->engines)->len ? FEWEST_DROPPED_WITH_ENGINES
+								      : FEWEST_DROPPED_STACK_BYTES;
 	/* Nobody asks the processes of the service's history for a snapshot. */
 	bool must_wait = !sink->origins && namer_awaits_runtime(sink->namer);
-	return all > MOST_DEFINITION_BYTES ||
-	       (stacks > MAX(FEWEST_DROPPED_STACK_BYTES, all - stacks) && !must_wait);
+	return all > MOST_DEFINITION_BYTES || (stacks > MAX(fewest, all - stacks) && !must_wait);
 }
 
 /* Names go by frame numbers, so all of them must be written first. */

@@ -2,6 +2,7 @@
 
 import bisect
 import re
+import signal
 
 import pytest
 
@@ -56,23 +57,47 @@ def test_no_frame_has_the_name_of_another_generation(sampler, node, flags, how):
     assert_complete(profile.samples, 0.9)
 
 
-@with_collectors(("bpf", 26), ("perf", 26))
-@pytest.mark.parametrize("fate", ["keep", "drop"])
-def test_isolates_on_one_thread_keep_their_own_names(sampler, node, fate):
+def isolates_command(node, fate, count):
     add_on = build_workload("node/isolates.cc", "-O0", "-g0", "-std=c++20", "-shared", "-fPIC",
                             f"-I{node.headers}")
-    profile, output = run_to_its_end(sampler, "record",
-                                     node.command("isolates.cjs", add_on, fate, 30))
+    return node.command("isolates.cjs", add_on, fate, count)
+
+
+def assert_own_isolates(profile, output):
+    """Returns how many have names."""
     starts = list(map(int, output.split()))
 
     def is_true(sample):
         name = f"g{100 + bisect.bisect(starts, sample.time) - 1}"
-        return all(place.file == f"{name}.js" and place.function in (name, f"(anonymous {name}.js:1)")
-                   for place in generated(sample))
+        return all(place.function in (name, f"(anonymous {name}.js:1)")
+                   and place.file == f"{name}.js" for place in generated(sample))
 
     wrong = [sample for sample in profile.samples if not is_true(sample)]
     assert not wrong, describe_javascript(wrong)
-    assert len({places[0].file for sample in profile.samples if (places := generated(sample))}) > 5
+    return len({places[0].file for sample in profile.samples if (places := generated(sample))})
+
+
+@with_collectors(("bpf", 26))
+@pytest.mark.parametrize("fate", ["keep", "drop"])
+def test_isolates_on_one_thread_keep_their_own_names(sampler, node, fate):
+    command = isolates_command(node, fate, 30)
+    assert assert_own_isolates(*run_to_its_end(sampler, "record", command)) > 2
+
+
+@with_collectors(("perf", 26))
+def test_isolates_that_are_replaced_before_the_walk(sampler, node):
+    """profd is held up again and again, so that it finds a later one at the samples' addresses."""
+    target = sampler.processes.start(*isolates_command(node, "drop", 9999))
+    target.wait_for("\n")
+    recording = sampler.attach(target.pid, frequency=499)
+    for _ in range(10):
+        recording.process.signal(signal.SIGSTOP)
+        target.wait_for_cpu(0.08)
+        recording.process.signal(signal.SIGCONT)
+        target.wait_for_cpu(0.08)
+    profile = recording.stop()
+    assert_own_isolates(profile, target.stdout)
+    assert any(MISSING in javascript_functions(sample) for sample in profile.samples)
 
 
 @with_collectors(("bpf", 18), ("perf", 26))

@@ -107,7 +107,9 @@ def test_dotnet(host, service):
     alice = host.log_in(ALICE)
     # The copy lies under the mount, where the test reads its entry point.
     program = shutil.copy(dotnet_host(), host.share(dotnet_host().parent))
-    target = alice.start_ready(program, host.install(assembly), "all", 0)
+    # Its socket is named by its pid and start, which another pid namespace can have too.
+    target = alice.start_ready("env", f"TMPDIR={alice.folder}", program, host.install(assembly),
+                               "all", 0)
     history(service, alice, target)
     # Both are of one time, since .NET compiles a hot method again.
     since = f"@{time.time()}"

@@ -31,7 +31,7 @@ static void scribble(struct fuzz_input *input)
 		else if (how < 0xd0)
 			put(&jvm, at & ~7, take_address(input), 8);
 		else if (how < 0xe0)
-			walk.registers[how % REGISTER_COUNT] = at;
+			walk.sample.registers[how % REGISTER_COUNT] = at;
 		else
 			*(how < 0xf0 ? &walk.cursor.ip : &walk.cursor.fp) = at;
 	}
@@ -59,7 +59,7 @@ static char *read_thread(unsigned choices, struct fuzz_input input)
 	walk.instance = jvm.instance;
 	walk.cursor =
 		(struct cursor){ .ip = CODE + BEFORE_CHECK, .sp = STACK, .fp_is_known = true };
-	walk.is_late = choices & 2;
+	walk.sample.is_late = choices & 2;
 	walk.has_registers = !(choices & 4);
 	walk.cursor.is_caller = choices & 8;
 	scribble(&input);

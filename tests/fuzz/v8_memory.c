@@ -294,6 +294,7 @@ static uint64_t put_all(const struct version *version, struct v8_heap_layout *he
 		.data_inlinings = version->data_inlinings,
 		.bytecode_sizes = { true, { put_raw(&maker, "\1\1\1\1\1\1\1\1\1", 9), .size = 9 } },
 		.builtins.was_sought = true,
+		.isolate_count.was_sought = true,
 	};
 	uint64_t optimised = CODE + 0x80, baseline = optimised + CODE_STRIDE;
 	uint64_t dispatch = BUILTINS + 0x20, interpreted = put_function(&maker, "interpreted", 5);
@@ -376,12 +377,12 @@ static void read_thread(const struct version *version, unsigned choices, struct 
 	memset(walk, 0, sizeof(walk));
 	walk->instance.version = version->number;
 	memcpy(walk->instance.layout, &version->layout, sizeof(version->layout));
-	walk->is_late = choices & 2;
+	walk->sample.is_late = choices & 2;
 	void *names = v8_names_new(&target, &walk->instance, &heap_layout);
 	/* The second walk meets what the first has cached, after more damage. */
 	for (int round = 0; round < 2; round++) {
 		scribble(&input, round ? INT_MAX : (int)choices >> 3);
-		walk->time = choices & 4 ? 1 + round : 0;
+		walk->sample.time = choices & 4 ? 1u + round : UINT64_MAX;
 		walk->has_registers = choices & 1;
 		walk->cursor = (struct cursor){ .ip = ip,
 						.sp = STACK,

@@ -157,19 +157,15 @@ static enum engine_step take_step(const struct engine_access *access, struct eng
 static enum engine_step take_steps(struct engine_access *access, struct engine_run *run,
 				   struct target_memory *stack, struct stepped_frame *frames)
 {
-	if (run->time >= access->commons->generation_time)
+	if (run->sample.time >= access->commons->generation_time)
 		forget_lines(access->commons);
 	struct engine_source source = { stack, &access->kept_memory };
 	struct engine_walk *walk = &access->commons->walk;
 	walk->instance = access->instance;
 	walk->salt = access->salt;
-	walk->time = run->time == UINT64_MAX ? 0 : run->time;
-	walk->thread = run->thread;
-	walk->is_late = run->is_late;
+	walk->sample = run->sample;
 	walk->cursor = run->cursor;
 	walk->file_address = run->file_address;
-	memcpy(walk->registers, run->registers, sizeof(walk->registers));
-	walk->thread_pointer = run->thread_pointer;
 	walk->has_registers = run->has_registers;
 	run->count = 0;
 	/* Steps that give no frame could else go round for ever. */
@@ -200,8 +196,8 @@ enum engine_step engine_access_run(struct engine_access *access, struct engine_r
 				   struct target_memory *stack, struct stepped_frame *frames)
 {
 	enum engine_step step = take_steps(access, run, stack, frames);
-	if (!run->is_late || !run->count || !reader_of(access)->review ||
-	    reader_of(access)->review(names_of(access), run->time, frames, run->count))
+	if (!run->sample.is_late || !run->count || !reader_of(access)->review ||
+	    reader_of(access)->review(names_of(access), run->sample.time, frames, run->count))
 		return step;
 	run->count = 1;
 	return ENGINE_LOST;

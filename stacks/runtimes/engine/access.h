@@ -35,15 +35,12 @@ struct stepped_frame {
 
 /* Steps from a cursor until the code is no longer the engine's. */
 struct engine_run {
-	/* Of the sample, or UINT64_MAX for now. Nothing that was read before then is used. */
-	uint64_t time;
+	/* Nothing that was read before its time is used. */
+	struct engine_sample sample;
 	struct engine_code code;
 	/* As in struct engine_walk. The run moves the cursor, and counts its steps. */
-	uint32_t thread;
-	bool is_late;
 	struct cursor cursor;
 	uint64_t file_address;
-	uint64_t registers[REGISTER_COUNT], thread_pointer;
 	bool has_registers;
 	uint32_t steps;
 

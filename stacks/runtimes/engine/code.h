@@ -17,9 +17,9 @@ struct engine_code {
 };
 
 /* The range that holds @address, counted from 1; or 0. */
-PURE_READER_FUNCTION uint32_t engine_code_find(const struct engine_code *code, uint64_t address)
+READER_INLINE uint32_t engine_code_find(const struct engine_code *code, uint64_t address)
 {
-	for (uint32_t i = 0; code && i < ENGINE_RANGES && code->ranges[i].size; i++)
+	for (uint32_t i = 0; i < ENGINE_RANGES && code->ranges[i].size; i++)
 		if (address - code->ranges[i].start < code->ranges[i].size)
 			return i + 1;
 	return 0;

@@ -32,6 +32,8 @@ struct engine_store {
 	GPtrArray *engines;
 	bool has_noted_refusal;
 	struct function_cache sites;
+	/* Those that were added since it has aged, by their own keys. */
+	GHashTable *contents;
 	uint64_t seed;
 	/* The last tick's time, and that of the last ticks before a walk and before a naming. */
 	uint64_t time, walk_time, name_time;
@@ -62,6 +64,7 @@ struct engine_store *engine_store_new(struct process_table *table, struct manage
 		.engines = g_ptr_array_new_with_free_func(engine_free),
 		.seed = (uint64_t)g_random_int() << 32 | g_random_int(),
 		.time = clock_now(),
+		.contents = g_hash_table_new(NULL, NULL),
 		.frames = g_array_new(FALSE, FALSE, sizeof(struct stepped_frame)),
 	};
 	function_cache_init(&store->sites);
@@ -73,6 +76,7 @@ void engine_store_free(struct engine_store *store)
 	g_ptr_array_unref(store->engines);
 	g_clear_pointer(&store->commons, engine_commons_free);
 	function_cache_clear(&store->sites);
+	g_hash_table_unref(store->contents);
 	g_array_unref(store->frames);
 	g_free(store->messages);
 	g_free(store);
@@ -145,7 +149,8 @@ uint64_t engine_store_tick(struct engine_store *store, uint64_t now)
 		if (process_table_find(store->table, process->pid) != process)
 			g_ptr_array_remove_index_fast(store->engines, i);
 	}
-	function_cache_age(&store->sites, GENERATION_BYTES);
+	if (function_cache_age(&store->sites, GENERATION_BYTES))
+		g_hash_table_remove_all(store->contents);
 	store->time = now;
 	if (store->walk_time && now < store->walk_time + HURRY_FOR_WALKS)
 		return DRAIN_FOR_WALKS;
@@ -271,6 +276,23 @@ void engine_hurry(struct engine *engine)
 	engine->store->walk_time = engine->store->time;
 }
 
+/* Many places in the code have the same lines, and share them. */
+static struct managed_function *intern_site(struct engine_store *store,
+					    const struct managed_reader *reader,
+					    const struct engine_site *site)
+{
+	struct managed_function *function = managed_site_new(
+		reader, site->lines, site->count, site->source, site->facts, store->seed);
+	void *key = GSIZE_TO_POINTER(identity_mix(function->key, reader->kind));
+	struct managed_function *same = g_hash_table_lookup(store->contents, key);
+	if (!same) {
+		g_hash_table_insert(store->contents, key, function);
+		return function;
+	}
+	g_rc_box_release(function);
+	return g_rc_box_acquire(same);
+}
+
 static struct managed_function *name_anew(struct engine *engine, const struct engine_frame *raw,
 					  uint64_t time, uint64_t key)
 {
@@ -285,8 +307,7 @@ static struct managed_function *name_anew(struct engine *engine, const struct en
 	const struct engine_site *site = engine->closed
 						 ? closed_access_name(engine->closed, raw, time)
 						 : engine_access_name(engine->access, raw, time);
-	function = site ? managed_site_new(reader, site->lines, site->count, site->source,
-					   site->facts, store->seed)
+	function = site ? intern_site(store, reader, site)
 			: g_rc_box_acquire(
 				  managed_store_marker(store->managed, reader, MARKER_MISSING));
 	function_cache_add(&store->sites, site ? key : failure_key, function);

@@ -37,23 +37,28 @@ struct engine_frame {
 #define FRAMES_OF_A_STEP 2
 #define ENGINE_CACHE_WORDS (32 << 10)
 
+/* What holds for all steps through one stack. */
+struct engine_sample {
+	/* In nanoseconds; UINT64_MAX for a thread that is read as it stands now. */
+	uint64_t time;
+	/* 0 where unknown. */
+	uint64_t registers[REGISTER_COUNT];
+	uint32_t thread;
+	/* The thread has run on since its stack was copied. */
+	bool is_late;
+};
+
 struct engine_walk {
 	struct engine_instance instance;
 	/* Differs for each process. The cache outlasts a walk, and all processes share it. */
 	uint64_t salt;
-	/* The sample's time in nanoseconds, and its thread's id; 0 where unknown. */
-	uint64_t time;
-	uint32_t thread;
-	/* The thread has run on since its stack was copied. */
-	bool is_late;
+	struct engine_sample sample;
 
 	/* The frame to leave. Only a step that succeeds moves it. */
 	struct cursor cursor;
 	/* Where the cursor's ip lies in the engine's own file; 0 in code that has no file. */
 	uint64_t file_address;
-	/* The thread's, at the sample; 0 where unknown. */
-	uint64_t registers[REGISTER_COUNT], thread_pointer;
-	/* The cursor is the thread's innermost frame, and all of those registers are known. */
+	/* The cursor is the thread's innermost frame, and all of its registers are known. */
 	bool has_registers;
 	/* How often this step has said ENGINE_GOES_ON, and how many steps this walk has made. */
 	uint32_t turn, steps;

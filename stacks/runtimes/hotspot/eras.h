@@ -14,12 +14,19 @@
 #ifdef __bpf__
 READER_INLINE uint64_t hotspot_now(const struct engine_walk *walk)
 {
-	return walk->time;
+	return walk->sample.time;
 }
 
 READER_INLINE bool hotspot_was_sampled_since(struct engine_walk *walk, uint32_t collections)
 {
 	return true;
+}
+
+/* Whether the last step has looked the cursor up, as its caller. */
+READER_INLINE bool hotspot_knows_cursor(struct engine_walk *walk)
+{
+	const struct hotspot_lookup *lookup = hotspot_lookup_of(walk);
+	return walk->steps && lookup->address == walk->cursor.ip && walk->cursor.is_caller;
 }
 #else
 #include "base/clock.h"
@@ -39,7 +46,13 @@ static inline bool hotspot_was_sampled_since(struct engine_walk *walk, uint32_t 
 		seen->time = clock_now();
 		seen->seal = hotspot_seal(key, seen, sizeof(*seen));
 	}
-	return !walk->is_late || walk->time > seen->time;
+	return !walk->sample.is_late || walk->sample.time > seen->time;
+}
+
+/* The host's last step may have been one of another stack. */
+static inline bool hotspot_knows_cursor(struct engine_walk *walk)
+{
+	return false;
 }
 #endif
 
@@ -47,7 +60,7 @@ READER_INLINE void hotspot_find_eras(struct engine_walk *walk, struct engine_sou
 {
 	const struct hotspot_layout *layout = hotspot_layout_of(&walk->instance);
 	struct hotspot_state *state = hotspot_state_of(walk);
-	bool has_own_time = walk->is_late;
+	bool has_own_time = walk->sample.is_late;
 #ifdef __bpf__
 	/* Only the host may begin in the middle of a walk. */
 	if (walk->steps)
@@ -55,7 +68,8 @@ READER_INLINE void hotspot_find_eras(struct engine_walk *walk, struct engine_sou
 	has_own_time = true;
 #endif
 	/* Where nothing more is known, a walk is an era of its own. */
-	state->lookup.era = state->class_era = has_own_time ? identity_mix(0, walk->time) : 0;
+	state->lookup.era = state->class_era =
+		has_own_time ? identity_mix(0, walk->sample.time) : 0;
 	if (!layout->collections ||
 	    !engine_read(source, &state->collections, sizeof(state->collections),
 			 layout->collections) ||

@@ -53,7 +53,7 @@ PURE_READER_FUNCTION int hotspot_describe_method(struct engine_walk *walk, int i
 	if (state->may_lack_position)
 		return 0;
 	/* The slot is up to date only while the register serves for something else. */
-	uint64_t live = walk->registers[HOTSPOT_BYTECODE_REGISTER] - method->bytecodes;
+	uint64_t live = walk->sample.registers[HOTSPOT_BYTECODE_REGISTER] - method->bytecodes;
 	uint64_t saved = state->bytecode - method->bytecodes;
 	if (walk->has_registers && state->bytecode && live < method->code_size)
 		frame->position = live;
@@ -77,10 +77,12 @@ PURE_READER_FUNCTION int hotspot_complete_slots(struct engine_walk *walk, uint64
 	struct hotspot_state *state = hotspot_state_of(walk);
 	state->pool_cache = state->bytecode = 0;
 	if (pushed < HOTSPOT_METHOD_SLOT)
-		state->method = walk->has_registers ? walk->registers[HOTSPOT_METHOD_REGISTER] : 0;
+		state->method =
+			walk->has_registers ? walk->sample.registers[HOTSPOT_METHOD_REGISTER] : 0;
 	if (pushed < HOTSPOT_CALLER_SP_SLOT)
-		state->given_sp =
-			walk->has_registers ? walk->registers[HOTSPOT_CALLER_SP_REGISTER] : 0;
+		state->given_sp = walk->has_registers
+					  ? walk->sample.registers[HOTSPOT_CALLER_SP_REGISTER]
+					  : 0;
 	return 0;
 }
 

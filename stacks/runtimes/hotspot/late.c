@@ -1,40 +1,33 @@
-/* Watches two of the JVM's counts, each of which rises before memory is freed. */
+/* Watches some of the JVM's counts, each of which rises before memory is freed. */
 #include "stacks/runtimes/hotspot/late.h"
 
 #include "base/clock.h"
 #include "stacks/runtimes/engine/access.h"
+#include "stacks/runtimes/engine/reuse.h"
 #include "stacks/runtimes/engine/source.h"
 #include "stacks/runtimes/hotspot/frames.h"
 #include "stacks/target/image/elf_symbols.h"
 #include "stacks/target/image/image_source.h"
 
 #define COUNTER "java.cls.unloadedClasses"
-/* Code that has run is freed only after another marking cycle; before Java 20, another sweep. */
+/* Code is freed after a marking, whose start and end are counted; before Java 20, in a sweep. */
 #define CYCLES_SYMBOL "_ZN9CodeCache9_gc_epochE"
 #define SWEEPS_SYMBOL "_ZN14NMethodSweeper11_traversalsE"
+/* Each stays 0 until a class is redefined. The second is that of Java 8 and 11. */
+#define REDEFINITIONS_SYMBOL "_ZN11JvmtiExport19_redefinition_countE"
+#define HAS_REDEFINED_SYMBOL "_ZN11JvmtiExport22_has_redefined_a_classE"
 #define FIRST_CYCLE 2
 #define MOST_COUNTERS 4096
-#define SEEN_BITS 13
-
-struct counter {
-	/* With no address, it may change at any time. */
-	uint64_t address;
-	uint32_t value;
-	/* By when it had that value. */
-	uint64_t change_time;
-};
 
 struct late_reads {
 	const struct hotspot *jvm;
-	struct counter classes, code;
+	struct reuse_count classes, code, collections;
 	/* Of the first and the last look at the classes. */
 	uint64_t start_time, look_time;
-	bool may_redefine;
+	/* Of a variable that is 0 while no class has been redefined; empty once one may have. */
+	struct range redefinitions;
 	uint64_t redefinition_look_time;
-	/* A later identity may take an earlier one's slot. */
-	struct seen {
-		uint64_t identity, time;
-	} seen[1 << SEEN_BITS];
+	struct sightings sightings;
 };
 
 /* The counters that jstat reads. */
@@ -66,35 +59,55 @@ static uint64_t find_class_counter(const struct hotspot *jvm)
 	return 0;
 }
 
-/* With the value that it starts from. */
-static struct counter find_code_counter(const struct hotspot *jvm)
+/* Empty where the file has no symbols. */
+static struct range find_variable(const struct hotspot *jvm, const char *name)
 {
 	struct image *image = jvm->target->file->image;
-	bool is_by_collections = jvm->layout->only_collections_free_code;
 	Elf64_Sym symbol;
-	if (image &&
-	    elf_file_find_symbol(image_file(image),
-				 is_by_collections ? CYCLES_SYMBOL : SWEEPS_SYMBOL, &symbol))
-		return (struct counter){ symbol.st_value + jvm->target->load_offset,
-					 .value = is_by_collections ? FIRST_CYCLE : 0 };
-	return (struct counter){ .address = is_by_collections ? jvm->layout->collections : 0 };
+	if (!image || !elf_file_find_symbol(image_file(image), name, &symbol))
+		return (struct range){ 0 };
+	return (struct range){ symbol.st_value + jvm->target->load_offset, .size = symbol.st_size };
 }
 
-static void update_counter(const struct hotspot *jvm, struct counter *counter)
+static struct reuse_count find_code_count(const struct hotspot *jvm)
 {
-	uint32_t value = 0;
-	if (!counter->address || (target_memory_read(jvm->target->fresh_memory, counter->address,
-						     &value, sizeof(value)) &&
-				  value != counter->value)) {
-		counter->value = value;
-		counter->change_time = clock_now();
-	}
+	if (jvm->layout->only_collections_free_code)
+		return (struct reuse_count){ find_variable(jvm, CYCLES_SYMBOL).start,
+					     .value = FIRST_CYCLE };
+	return (struct reuse_count){ .address = find_variable(jvm, SWEEPS_SYMBOL).start };
+}
+
+static struct range find_redefinitions(const struct hotspot *jvm)
+{
+	uint64_t flag = jvm->layout->names.can_redefine;
+	struct range found =
+		find_variable(jvm, jvm->version > 11 ? REDEFINITIONS_SYMBOL : HAS_REDEFINED_SYMBOL);
+	return found.size && found.size <= sizeof(uint64_t)
+		       ? found
+		       : (struct range){ flag, .size = flag != 0 };
+}
+
+static void look_at_code(struct late_reads *reads)
+{
+	reuse_count_read(&reads->code, reads->jvm->target);
+	if (!reads->code.address || !reads->jvm->layout->only_collections_free_code)
+		reuse_count_read(&reads->collections, reads->jvm->target);
+}
+
+/* Code that has run outlasts the next rise of its count. But a sweep that is under way frees what
+ * a collection has unloaded. */
+static bool is_code_same(const struct late_reads *reads, uint64_t time)
+{
+	bool has_collected = time < reads->collections.change_time;
+	if (reads->jvm->layout->only_collections_free_code)
+		return reads->code.address ? time >= reads->code.previous_time : !has_collected;
+	return time >= (has_collected ? reads->code.change_time : reads->code.previous_time);
 }
 
 static void look_at_classes(struct late_reads *reads)
 {
 	reads->look_time = clock_now();
-	update_counter(reads->jvm, &reads->classes);
+	reuse_count_read(&reads->classes, reads->jvm->target);
 }
 
 struct late_reads *late_reads_new(const struct hotspot *jvm)
@@ -103,10 +116,11 @@ struct late_reads *late_reads_new(const struct hotspot *jvm)
 	reads->jvm = jvm;
 	/* Under -XX:-UsePerfData, any collection may have unloaded a class. */
 	reads->classes.address = find_class_counter(jvm) ?: jvm->layout->collections;
-	reads->code = find_code_counter(jvm);
-	reads->may_redefine = !jvm->layout->names.can_redefine;
+	reads->code = find_code_count(jvm);
+	reads->collections.address = jvm->layout->collections;
+	reads->redefinitions = find_redefinitions(jvm);
 	look_at_classes(reads);
-	update_counter(jvm, &reads->code);
+	look_at_code(reads);
 	reads->start_time = clock_now();
 	return reads;
 }
@@ -118,19 +132,17 @@ void late_reads_free(struct late_reads *reads)
 
 static bool was_there(struct late_reads *reads, const struct engine_frame *frame, uint64_t time)
 {
-	struct seen *seen = &reads->seen[frame->identity >> (64 - SEEN_BITS)];
-	if (seen->identity != frame->identity)
-		*seen = (struct seen){ frame->identity, reads->look_time };
-	return time >= seen->time ||
+	return sightings_precede(&reads->sightings, frame, time, reads->look_time) ||
 	       (time >= reads->classes.change_time &&
-		(frame->kind == HOTSPOT_INTERPRETED || time >= reads->code.change_time));
+		(frame->kind == HOTSPOT_INTERPRETED || is_code_same(reads, time)));
 }
 
 bool late_reads_review(struct late_reads *reads, uint64_t time, struct stepped_frame *frames,
 		       uint32_t count)
 {
 	look_at_classes(reads);
-	update_counter(reads->jvm, &reads->code);
+	look_at_code(reads);
+	bool has_count = reads->code.address || reads->jvm->layout->only_collections_free_code;
 	bool has_proof = true;
 	for (uint32_t i = 0; i < count; i++) {
 		struct engine_frame *frame = &frames[i].raw;
@@ -138,7 +150,7 @@ bool late_reads_review(struct late_reads *reads, uint64_t time, struct stepped_f
 			continue;
 		/* Other code has a frame of another size, which may end at a stale return address.
 		 * A caller has at least been found to follow a call. */
-		has_proof &= frame->kind != HOTSPOT_COMPILED_INNERMOST || !reads->code.address;
+		has_proof &= frame->kind != HOTSPOT_COMPILED_INNERMOST || !has_count;
 		*frame = (struct engine_frame){
 			.identity = hotspot_marker_identity(HOTSPOT_INTERPRETED),
 			.kind = HOTSPOT_INTERPRETED,
@@ -149,17 +161,16 @@ bool late_reads_review(struct late_reads *reads, uint64_t time, struct stepped_f
 
 uint64_t late_reads_class_period(struct late_reads *reads, uint64_t time)
 {
-	const struct hotspot *jvm = reads->jvm;
-	if (!reads->may_redefine && time >= reads->redefinition_look_time) {
+	struct range *variable = &reads->redefinitions;
+	if (variable->size && time >= reads->redefinition_look_time) {
 		reads->redefinition_look_time = clock_now();
-		uint8_t flag;
-		reads->may_redefine =
-			target_memory_read(jvm->target->fresh_memory,
-					   jvm->layout->names.can_redefine, &flag, 1) &&
-			flag;
+		uint64_t value = 0;
+		target_memory_read(reads->jvm->target->fresh_memory, variable->start, &value,
+				   variable->size);
+		variable->size = value ? 0 : variable->size;
 	}
 	/* The Methods that a redefinition has replaced are freed uncounted. */
-	if (reads->may_redefine)
+	if (!variable->size)
 		return 0;
 	if (time >= reads->look_time)
 		look_at_classes(reads);

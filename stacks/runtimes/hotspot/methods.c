@@ -6,13 +6,14 @@
 #include "stacks/runtimes/hotspot/frames.h"
 #include "stacks/runtimes/hotspot/spelling.h"
 
-#define MOST_KEPT_BYTES (4u << 20)
+#define MOST_KEPT_BYTES (2u << 20)
 #define LONGEST_SYMBOL 1024
 /* Most tables end within the first size. The second holds one of any method that javac makes. */
 #define USUAL_LINE_TABLE 256
 #define LARGEST_LINE_TABLE (64u << 10)
 
 struct java_method {
+	/* The identity is 0 until one is needed. */
 	uint64_t address, identity;
 	/* The period in which it was last checked, or else the nmethod for which it was. */
 	uint64_t checked_for;
@@ -22,10 +23,19 @@ struct java_method {
 	char data[];
 };
 
+/* What the methods of a class share. It holds for the checks of one period. */
+struct java_class {
+	uint64_t pool, checked_for;
+	uint32_t pool_length;
+	const char *file;
+	char name[];
+};
+
 struct java_methods {
 	const struct hotspot *jvm;
-	/* From an address to the latest struct java_method there; and all that there are. */
-	GHashTable *by_address;
+	/* From an address to the latest struct java_method or java_class there, which starts with
+	 * it; and all that there are. */
+	GHashTable *by_address, *by_pool;
 	GPtrArray *all;
 	size_t bytes;
 	guint first_new;
@@ -43,6 +53,7 @@ struct java_methods *java_methods_new(const struct hotspot *jvm)
 	*methods = (struct java_methods){
 		.jvm = jvm,
 		.by_address = g_hash_table_new(g_int64_hash, g_int64_equal),
+		.by_pool = g_hash_table_new(g_int64_hash, g_int64_equal),
 		.all = g_ptr_array_new_with_free_func(g_free),
 		.class = g_string_new(NULL),
 		.name = g_string_new(NULL),
@@ -56,6 +67,7 @@ struct java_methods *java_methods_new(const struct hotspot *jvm)
 void java_methods_free(struct java_methods *methods)
 {
 	g_hash_table_unref(methods->by_address);
+	g_hash_table_unref(methods->by_pool);
 	g_ptr_array_unref(methods->all);
 	GString *texts[] = { methods->class, methods->name, methods->descriptor, methods->file,
 			     methods->data };
@@ -68,6 +80,7 @@ void java_methods_begin(struct java_methods *methods, uint64_t period)
 {
 	if (methods->bytes > MOST_KEPT_BYTES) {
 		g_hash_table_remove_all(methods->by_address);
+		g_hash_table_remove_all(methods->by_pool);
 		g_ptr_array_set_size(methods->all, 0);
 		methods->bytes = 0;
 	}
@@ -85,8 +98,7 @@ void java_methods_distrust(struct java_methods *methods)
 {
 	methods->trust += methods->were_read;
 	for (guint i = methods->first_new; i < methods->all->len; i++)
-		g_hash_table_remove(methods->by_address,
-				    &((struct java_method *)methods->all->pdata[i])->address);
+		g_hash_table_remove(methods->by_address, methods->all->pdata[i]);
 }
 
 /* One that is too long ends in "...", which no name in a class file does. */
@@ -106,30 +118,70 @@ static bool read_symbol(const struct hotspot *jvm, uint64_t symbol, GString *tex
 	return true;
 }
 
-static bool read_constant(const struct hotspot *jvm, uint64_t pool, uint16_t index, GString *text)
+static bool read_constant(const struct hotspot *jvm, const struct java_class *class, uint16_t index,
+			  GString *text)
 {
-	return index && index < hotspot_field(jvm, pool + jvm->layout->names.pool_length, 4) &&
-	       read_symbol(jvm, hotspot_field(jvm, pool + jvm->layout->pool_size + index * 8, 8),
+	return index && index < class->pool_length &&
+	       read_symbol(jvm,
+			   hotspot_field(jvm, class->pool + jvm->layout->pool_size + index * 8, 8),
 			   text);
 }
 
-static bool read_symbols(struct java_methods *methods, uint64_t fixed)
+static void keep(struct java_methods *methods, void *block, size_t size)
+{
+	g_ptr_array_add(methods->all, block);
+	methods->bytes += size;
+}
+
+/* Fills in @class but for its texts, which go into @methods. */
+static bool read_class(struct java_methods *methods, struct java_class *class)
 {
 	const struct hotspot *jvm = methods->jvm;
 	const struct hotspot_layout *layout = jvm->layout;
-	uint64_t pool = hotspot_field(jvm, fixed + layout->const_pool, 8);
-	/* As in hotspot_read_method(), the class follows the cache, and the indexes the size. */
-	uint64_t class = hotspot_field(jvm, pool + layout->pool_cache + 8, 8);
-	uint32_t indexes = hotspot_field(jvm, fixed + layout->const_code_size + 2, 4);
+	/* As in hotspot_read_method(), the class follows the cache. */
+	uint64_t holder = hotspot_field(jvm, class->pool + layout->pool_cache + 8, 8);
+	class->pool_length = hotspot_field(jvm, class->pool + layout->names.pool_length, 4);
 	uint16_t file = hotspot_source_file(
-		layout, &(struct engine_source){ .memory = jvm->target->memory }, pool, class);
+		layout, &(struct engine_source){ .memory = jvm->target->memory }, class->pool,
+		holder);
 	/* The file is optional, and may be empty. */
-	if (!read_constant(jvm, pool, file, methods->file))
+	if (!read_constant(jvm, class, file, methods->file))
 		g_string_truncate(methods->file, 0);
-	return read_symbol(jvm, hotspot_field(jvm, class + layout->class_name, 8),
-			   methods->class) &&
-	       read_constant(jvm, pool, indexes & UINT16_MAX, methods->name) &&
-	       read_constant(jvm, pool, indexes >> 16, methods->descriptor) &&
+	return read_symbol(jvm, hotspot_field(jvm, holder + layout->class_name, 8), methods->class);
+}
+
+/* The same, unless it is known under its check. With a check of 0, nothing is known or kept. */
+static bool find_class(struct java_methods *methods, struct java_class *class)
+{
+	const struct java_class *known = g_hash_table_lookup(methods->by_pool, &class->pool);
+	if (known && known->checked_for == class->checked_for) {
+		class->pool_length = known->pool_length;
+		g_string_assign(methods->class, known->name);
+		g_string_assign(methods->file, known->file);
+		return true;
+	}
+	if (!read_class(methods, class))
+		return false;
+	if (!class->checked_for)
+		return true;
+	size_t size = sizeof(*class) + methods->class->len + methods->file->len + 2;
+	struct java_class *kept = memcpy(g_malloc(size), class, sizeof(*class));
+	kept->file = strcpy(stpcpy(kept->name, methods->class->str) + 1, methods->file->str);
+	keep(methods, kept, size);
+	g_hash_table_replace(methods->by_pool, &kept->pool, kept);
+	return true;
+}
+
+static bool read_symbols(struct java_methods *methods, uint64_t fixed, uint64_t check)
+{
+	const struct hotspot *jvm = methods->jvm;
+	struct java_class class = { hotspot_field(jvm, fixed + jvm->layout->const_pool, 8),
+				    .checked_for = check };
+	/* They follow the size. */
+	uint32_t indexes = hotspot_field(jvm, fixed + jvm->layout->const_code_size + 2, 4);
+	return find_class(methods, &class) &&
+	       read_constant(jvm, &class, indexes & UINT16_MAX, methods->name) &&
+	       read_constant(jvm, &class, indexes >> 16, methods->descriptor) &&
 	       !strchr(methods->name->str, '/') && !strchr(methods->name->str, ';');
 }
 
@@ -175,11 +227,11 @@ static size_t end_text(GString *data)
 }
 
 static struct java_method *read_method(struct java_methods *methods, uint64_t address,
-				       const struct hotspot_method *found)
+				       const struct hotspot_method *found, uint64_t check)
 {
 	const struct hotspot *jvm = methods->jvm;
 	uint64_t fixed = found->bytecodes - jvm->layout->const_size;
-	if (!read_symbols(methods, fixed))
+	if (!read_symbols(methods, fixed, check))
 		return NULL;
 	GString *data = g_string_truncate(methods->data, 0);
 	append_function(methods);
@@ -205,8 +257,7 @@ static struct java_method *read_method(struct java_methods *methods, uint64_t ad
 	};
 	memcpy(method->data, data->str, data->len);
 	method->start_line = hotspot_line_at(method->lines, jvm->layout->names.lowest_byte, 0);
-	g_ptr_array_add(methods->all, method);
-	methods->bytes += sizeof(*method) + data->len;
+	keep(methods, method, sizeof(*method) + data->len);
 	return method;
 }
 
@@ -214,6 +265,17 @@ static bool identify(const struct hotspot *jvm, uint64_t address, struct hotspot
 {
 	struct engine_source source = { .memory = jvm->target->memory };
 	return hotspot_read_method(jvm->layout, &source, address, found);
+}
+
+/* The same with no identity, which would take more reads than the name does. */
+static bool find_bytecodes(const struct hotspot *jvm, uint64_t address,
+			   struct hotspot_method *found)
+{
+	uint64_t fixed = hotspot_field(jvm, address + jvm->layout->method_const, 8);
+	*found = (struct hotspot_method){ .bytecodes = fixed + jvm->layout->const_size,
+					  .code_size = hotspot_field(
+						  jvm, fixed + jvm->layout->const_code_size, 2) };
+	return fixed && !((address | fixed) % 8);
 }
 
 const struct java_method *java_method_by_identity(struct java_methods *methods, uint64_t address,
@@ -224,7 +286,7 @@ const struct java_method *java_method_by_identity(struct java_methods *methods, 
 		return method;
 	struct hotspot_method found;
 	if (!identify(methods->jvm, address, &found) || found.identity != identity ||
-	    !(method = read_method(methods, address, &found)))
+	    !(method = read_method(methods, address, &found, 0)))
 		return NULL;
 	engine_target_refresh(methods->jvm->target);
 	if (!identify(methods->jvm, address, &found) || found.identity != identity)
@@ -241,10 +303,11 @@ const struct java_method *java_method_in(struct java_methods *methods, uint64_t 
 	if (!method || method->checked_for != check) {
 		methods->were_read = true;
 		struct hotspot_method found;
-		if (!identify(methods->jvm, address, &found))
+		if (!(method || !methods->period ? identify : find_bytecodes)(methods->jvm, address,
+									      &found))
 			return NULL;
 		if (!method || method->identity != found.identity)
-			method = read_method(methods, address, &found);
+			method = read_method(methods, address, &found, methods->period ? check : 0);
 		if (!method)
 			return NULL;
 		g_hash_table_replace(methods->by_address, &method->address, method);

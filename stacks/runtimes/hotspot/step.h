@@ -180,7 +180,7 @@ READER_INLINE enum engine_step hotspot_propose(struct engine_walk *walk,
 	caller->is_caller = true;
 	caller->sp = base + 8 * (int64_t)rule->caller_sp;
 	if (rule->sp_register != HOTSPOT_NO_REGISTER && walk->has_registers)
-		state->given_sp = walk->registers[rule->sp_register];
+		state->given_sp = walk->sample.registers[rule->sp_register];
 	if (rule->fp_slot >= 0) {
 		if (!engine_read_stack(source, base + 8 * rule->fp_slot, &caller->fp))
 			return ENGINE_UNREADABLE;
@@ -190,7 +190,7 @@ READER_INLINE enum engine_step hotspot_propose(struct engine_walk *walk,
 		return engine_read_stack(source, base + 8 * (int64_t)rule->return_slot, &caller->ip)
 			       ? ENGINE_GOES_ON
 			       : ENGINE_UNREADABLE;
-	caller->ip = walk->registers[rule->return_register];
+	caller->ip = walk->sample.registers[rule->return_register];
 	return walk->has_registers ? ENGINE_GOES_ON : ENGINE_LOST;
 }
 
@@ -244,7 +244,7 @@ PURE_READER_FUNCTION int hotspot_accept(struct engine_walk *walk)
  * innermost frame is none of that. */
 READER_INLINE enum engine_step hotspot_give_up(struct engine_walk *walk)
 {
-	if (walk->is_late && !walk->cursor.is_caller)
+	if (walk->sample.is_late && !walk->cursor.is_caller)
 		walk->count = 0;
 	return ENGINE_LOST;
 }
@@ -260,7 +260,8 @@ READER_INLINE enum engine_step hotspot_step(struct engine_walk *walk, struct eng
 		hotspot_find_eras(walk, source);
 		state->phase = HOTSPOT_FINDS_OWN;
 		lookup->is_guess = false;
-		hotspot_begin_lookup(walk, walk->cursor.ip, walk->cursor.is_caller);
+		if (!hotspot_knows_cursor(walk))
+			hotspot_begin_lookup(walk, walk->cursor.ip, walk->cursor.is_caller);
 	}
 	if (state->phase == HOTSPOT_FINDS_OWN && lookup->phase == LOOKUP_DONE) {
 		if (!hotspot_take_own(walk))

@@ -32,7 +32,13 @@ static const char *keep_text(struct managed_function *function, char **room, con
 		return NULL;
 	char *kept = *room;
 	*room = g_stpcpy(kept, text) + 1;
-	for (const char *at = kept; at < *room; at++)
+	uint64_t word;
+	const char *at = kept;
+	for (; *room - at > (ptrdiff_t)sizeof(word); at += sizeof(word)) {
+		memcpy(&word, at, sizeof(word));
+		function->key = identity_mix(function->key, word);
+	}
+	for (; at < *room; at++)
 		function->key = identity_mix(function->key, (uint8_t)*at);
 	return kept;
 }

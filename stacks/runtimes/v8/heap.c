@@ -147,3 +147,9 @@ struct range v8_heap_builtins(struct v8_heap *heap)
 	return place_table(heap, &heap->heap_layout->builtins,
 			   "_ZN2v88internal12_GLOBAL__N_1L16builtin_metadataE");
 }
+
+struct range v8_heap_isolate_count(struct v8_heap *heap)
+{
+	return place_table(heap, &heap->heap_layout->isolate_count,
+			   "_ZN2v88internal12_GLOBAL__N_1L15isolate_counterE");
+}

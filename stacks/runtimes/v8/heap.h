@@ -20,7 +20,7 @@ struct v8_heap_layout {
 	uint16_t shared_flags;
 	/* Indexes in an optimised code's data. */
 	uint16_t data_literals, data_inlinings;
-	struct v8_table bytecode_sizes, builtins;
+	struct v8_table bytecode_sizes, builtins, isolate_count;
 };
 
 #define V8_NO_TYPE UINT16_MAX
@@ -74,3 +74,5 @@ bool v8_heap_is_byte_array(struct v8_heap *heap, uint64_t object);
 /* In the process; or an empty range. The first call searches the file's symbols. */
 struct range v8_heap_bytecode_sizes(struct v8_heap *heap);
 struct range v8_heap_builtins(struct v8_heap *heap);
+/* Of all that the process has made. */
+struct range v8_heap_isolate_count(struct v8_heap *heap);

@@ -16,13 +16,14 @@ struct v8_function {
 	uint64_t data, script;
 	uint64_t words[V8_OBJECT_WORDS], script_words[V8_SCRIPT_ID / 8 + 1];
 	/* What saves reads for the next function, while the heap stays as it is. */
-	uint64_t shared_map, script_map, last_script, script_identity, script_marks;
+	uint64_t shared_map, script_map, stream_map, last_script, script_identity, script_marks;
 };
 
 /* Before the first v8_read_function(), and whenever the heap may have changed. */
 static inline void v8_function_forget(struct v8_function *function)
 {
-	function->shared_map = function->script_map = function->last_script = UINT64_MAX;
+	function->shared_map = function->script_map = function->stream_map = function->last_script =
+		UINT64_MAX;
 }
 
 struct v8_code {
@@ -131,11 +132,11 @@ READER_INLINE bool v8_read_function(const struct v8_layout *layout, struct engin
 
 /* The code whose first instruction is at @start. */
 READER_INLINE bool v8_read_code(const struct v8_layout *layout, struct engine_source *source,
-				uint64_t start, struct v8_code *code)
+				uint64_t start, struct v8_function *function, struct v8_code *code)
 {
 	uint64_t stream = start - layout->stream_header + 1;
 	if (!engine_read(source, code->words, sizeof(code->words), stream - 1) ||
-	    v8_type_by_map(source, code->words[0]) != layout->stream_type)
+	    !v8_has_type(source, code->words[0], layout->stream_type, &function->stream_map))
 		return false;
 	code->object = layout->stream_code ? v8_word(code->words, layout->stream_code) : stream;
 	if (layout->stream_code &&
@@ -180,7 +181,7 @@ static inline bool v8_read_frame(const struct v8_layout *layout, struct engine_s
 	    !v8_read_function(layout, source, frame->objects[0], function))
 		return false;
 	if (v8_has_code(frame) &&
-	    (!v8_read_code(layout, source, frame->objects[1], code) ||
+	    (!v8_read_code(layout, source, frame->objects[1], function, code) ||
 	     (frame->kind == V8_BASELINE ? function->data != code->object
 					 : code->shared != frame->objects[0])))
 		return false;

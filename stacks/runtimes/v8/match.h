@@ -21,7 +21,7 @@ static inline enum v8_stage v8_give(struct engine_walk *walk, enum v8_frame_kind
 {
 	walk->frames[walk->count++ % FRAMES_OF_A_STEP] = (struct engine_frame){
 		.identity = identity + v8_state(walk)->function.marks +
-			    ((uint64_t)(walk->thread & V8_LARGEST_MARK) << 2 * V8_MARK_BITS),
+			    ((uint64_t)(walk->sample.thread & V8_LARGEST_MARK) << 2 * V8_MARK_BITS),
 		.objects = { v8_state(walk)->step.shared, object },
 		.position = position,
 		.kind = kind,
@@ -55,9 +55,11 @@ static inline enum v8_stage v8_give_native(struct engine_walk *walk)
 static inline uint32_t v8_bytecode_position(struct engine_walk *walk)
 {
 	const struct v8_state *state = v8_state(walk);
-	uint64_t offset = state->step.offset >> 32, live = walk->registers[V8_OFFSET_REGISTER];
+	uint64_t offset = state->step.offset >> 32,
+		 live = walk->sample.registers[V8_OFFSET_REGISTER];
 	uint32_t first = v8_layout_of(&walk->instance)->bytecode_start - 1u;
-	if (state->is_in_handler && walk->registers[V8_BYTECODE_REGISTER] == state->step.bytecode &&
+	if (state->is_in_handler &&
+	    walk->sample.registers[V8_BYTECODE_REGISTER] == state->step.bytecode &&
 	    live - first < UINT16_MAX)
 		offset = live;
 	return offset > first ? (uint32_t)(offset - first) : 0;
@@ -108,7 +110,7 @@ READER_INLINE enum v8_stage v8_stage_function(struct engine_walk *walk,
 		uint64_t key = v8_key(walk, step->is_dispatch ? step->bytecode : step->start);
 		const struct v8_known *known = v8_known_slot(walk, key);
 		step->shared = known->key == key ? known->shared : 0;
-		if (!walk->is_late && step->has_code && state->code.shared)
+		if (!walk->sample.is_late && step->has_code && state->code.shared)
 			step->shared = state->code.shared;
 	} else {
 		/* A closure that has been moved keeps its fields, so its map is not asked. */
@@ -150,7 +152,7 @@ READER_INLINE enum v8_stage v8_match_interpreted(struct engine_walk *walk,
 {
 	struct v8_state *state = v8_state(walk);
 	struct v8_step *step = &state->step;
-	if (walk->is_late) {
+	if (walk->sample.is_late) {
 		uint64_t key = v8_key(walk, step->bytecode);
 		struct v8_known *known = v8_known_slot(walk, key);
 		uint64_t print = v8_print(walk, source, step->bytecode, true);
@@ -207,13 +209,13 @@ READER_INLINE enum v8_stage v8_stage_bytecode(struct engine_walk *walk,
 		step->is_guess = true;
 		return V8_FIND_CODE;
 	}
-	if (agrees || (has_script && !walk->is_late))
+	if (agrees || (has_script && !walk->sample.is_late))
 		return v8_give(walk, V8_FUNCTION, state->function.identity, 0, 0);
 	/* A builtin that has made a call owns its frame, even if its closure has gone. */
 	if (walk->cursor.is_caller && !step->takes_caller && !v8_seems_interpreted(step))
 		return V8_DONE;
 	/* Without a third slot, the function has not started. */
-	return walk->is_late && step->bytecode ? v8_give_kind(walk, V8_UNKNOWN) : V8_DONE;
+	return walk->sample.is_late && step->bytecode ? v8_give_kind(walk, V8_UNKNOWN) : V8_DONE;
 }
 
 static inline uint64_t v8_hint_key(const struct engine_walk *walk)
@@ -259,7 +261,7 @@ PURE_READER_FUNCTION int v8_give_without_code(struct engine_walk *walk)
 			       : v8_give_native(walk);
 	if (state->step.has_function && !state->function.script)
 		return v8_give(walk, V8_BUILTIN, state->function.identity, 0, 0);
-	if (state->step.has_function && !walk->is_late)
+	if (state->step.has_function && !walk->sample.is_late)
 		return v8_give(walk, V8_FUNCTION, state->function.identity, 0, 0);
 	return v8_give_kind(walk, V8_UNKNOWN);
 }
@@ -343,8 +345,9 @@ READER_INLINE enum v8_stage v8_stage_code(struct engine_walk *walk, struct engin
 	bool is_known = known->key == key && known->print == step->print && offset < known->size &&
 			step->has_function && known->function == state->function.identity &&
 			known->shared == step->shared;
-	if (!is_known && (!v8_read_code(layout, source, step->start, &state->code) ||
-			  offset >= state->code.size))
+	if (!is_known &&
+	    (!v8_read_code(layout, source, step->start, &state->function, &state->code) ||
+	     offset >= state->code.size))
 		return V8_FIND_CODE;
 
 	v8_set_hint(walk, v8_hint_base(walk) - step->start);
@@ -368,7 +371,7 @@ PURE_READER_FUNCTION int v8_learn_code(struct engine_walk *walk)
 	struct v8_known *known = v8_known_slot(walk, key);
 	uint64_t identity = v8_code_identity(state->function.identity, code);
 	/* Unless it was here before the sample, the code may have taken the place of another. */
-	if (step->witness == V8_BY_MEMORY && walk->is_late &&
+	if (step->witness == V8_BY_MEMORY && walk->sample.is_late &&
 	    (known->print != step->print || known->identity != identity))
 		return false;
 	known->key = key;
@@ -403,7 +406,7 @@ READER_INLINE enum v8_stage v8_stage_match(struct engine_walk *walk)
 	const struct v8_known *known = v8_known_slot(walk, key);
 	bool was_its = step->witness == V8_BY_CLOSURE && known->key == key &&
 		       known->function == state->function.identity;
-	if (step->has_function && state->function.script && (!walk->is_late || was_its) &&
+	if (step->has_function && state->function.script && (!walk->sample.is_late || was_its) &&
 	    !step->lacks_frame)
 		return v8_give(walk, V8_FUNCTION, state->function.identity, 0, 0);
 	/* An optimised frame has anything in the slot of the feedback. */

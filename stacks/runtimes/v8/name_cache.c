@@ -2,7 +2,7 @@
 #include "stacks/runtimes/v8/name_cache.h"
 
 /* One site may take it past the first. */
-#define USUAL_BYTES (8u << 20)
+#define USUAL_BYTES (4u << 20)
 #define MOST_BYTES (32u << 20)
 /* What the table and the allocator add to a block. */
 #define OVERHEAD 48

@@ -2,14 +2,22 @@
  * need nothing from the process, where the code may have moved or gone by then. */
 #include "stacks/runtimes/v8/names.h"
 
+#include "base/clock.h"
+#include "stacks/runtimes/engine/access.h"
+#include "stacks/runtimes/engine/reuse.h"
 #include "stacks/runtimes/v8/tables.h"
 
 /* A collection or a compilation may change a word between two looks at it. */
 #define ATTEMPTS 3
+/* From this one on, a new isolate may be given the pages of one that has gone. */
+#define FIRST_TO_POOL_PAGES V8_VERSION(13, 0)
 
 struct v8_names {
 	struct v8_heap heap;
 	struct v8_name_cache cache;
+	struct reuse_count isolates;
+	/* NULL where that count is not watched. */
+	struct sightings *sightings;
 };
 
 /* Its struct v8_tables, in one block. */
@@ -26,12 +34,20 @@ struct code {
 void *v8_names_new(const struct engine_target *target, const struct engine_instance *instance,
 		   struct v8_heap_layout *heap_layout)
 {
-	struct v8_names *names = g_new(struct v8_names, 1);
+	struct v8_names *names = g_new0(struct v8_names, 1);
 	names->heap =
 		(struct v8_heap){ target, instance->version, v8_layout_of(instance), heap_layout,
 				  .words = g_array_new(FALSE, FALSE, 2 * sizeof(uint64_t)) };
 	v8_function_forget(&names->heap.function);
 	v8_name_cache_init(&names->cache);
+	struct range count = instance->version >= FIRST_TO_POOL_PAGES
+				     ? v8_heap_isolate_count(&names->heap)
+				     : (struct range){ 0 };
+	if (count.size) {
+		names->isolates = (struct reuse_count){ count.start, .value = 1 };
+		names->sightings = g_new0(struct sightings, 1);
+		reuse_count_read(&names->isolates, target);
+	}
 	return names;
 }
 
@@ -40,7 +56,26 @@ void v8_names_free(void *data)
 	struct v8_names *names = data;
 	v8_name_cache_clear(&names->cache);
 	g_array_unref(names->heap.words);
+	g_free(names->sightings);
 	g_free(names);
+}
+
+/* A new isolate that runs a script of the same shape puts all of its objects in the same places. */
+bool v8_review(void *data, uint64_t time, struct stepped_frame *frames, uint32_t count)
+{
+	struct v8_names *names = data;
+	if (!names->sightings)
+		return true;
+	reuse_count_read(&names->isolates, names->heap.target);
+	uint64_t now = clock_now();
+	for (uint32_t i = 0; i < count; i++) {
+		struct engine_frame *frame = &frames[i].raw;
+		if (frame->objects[0] && !sightings_precede(names->sightings, frame, time, now) &&
+		    time < names->isolates.change_time)
+			*frame = (struct engine_frame){ .identity =
+								v8_identity_of_kind(V8_UNKNOWN) };
+	}
+	return true;
 }
 
 static size_t size_of(const GArray *array)

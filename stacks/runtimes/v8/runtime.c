@@ -62,6 +62,7 @@ static const struct engine_reader engine = {
 	.names_new = names_new,
 	.names_free = v8_names_free,
 	.name = v8_name,
+	.review = v8_review,
 };
 
 static const struct managed_reader reader = {

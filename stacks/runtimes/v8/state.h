@@ -100,7 +100,7 @@ static inline struct v8_cache *v8_cache(struct engine_walk *walk)
 
 static inline uint64_t v8_key(const struct engine_walk *walk, uint64_t address)
 {
-	return identity_mix(identity_mix(walk->salt, walk->thread), address);
+	return identity_mix(identity_mix(walk->salt, walk->sample.thread), address);
 }
 
 READER_INLINE struct v8_known *v8_known_slot(struct engine_walk *walk, uint64_t key)

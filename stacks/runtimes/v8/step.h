@@ -98,7 +98,7 @@ READER_INLINE enum v8_stage v8_find_frameless(struct engine_walk *walk,
 {
 	struct v8_step *step = &v8_state(walk)->step;
 	step->lacks_frame = true;
-	step->closure = walk->registers[V8_FUNCTION_REGISTER];
+	step->closure = walk->sample.registers[V8_FUNCTION_REGISTER];
 	engine_read_stack(source, step->caller.fp - V8_TYPE * sizeof(uint64_t),
 			  &step->caller_marker);
 	return V8_READ_FUNCTION;
@@ -116,8 +116,9 @@ READER_INLINE enum v8_stage v8_stage_return(struct engine_walk *walk, struct eng
 		step->caller.sp += (uint64_t)place + sizeof(uint64_t);
 		engine_read_stack(source, step->caller.sp - sizeof(uint64_t), &step->caller.ip);
 	} else {
-		step->caller.ip =
-			walk->has_registers ? walk->registers[V8_IN_REGISTER(place) & 15] : 0;
+		step->caller.ip = walk->has_registers
+					  ? walk->sample.registers[V8_IN_REGISTER(place) & 15]
+					  : 0;
 	}
 
 	bool is_handler = v8_returns_to_dispatch(walk, source, step->caller.ip);
@@ -162,16 +163,17 @@ PURE_READER_FUNCTION int v8_give_recent(struct engine_walk *walk)
 	if (!walk)
 		return V8_DONE;
 	struct v8_step *step = &v8_state(walk)->step;
-	if (!walk->time || !walk->cursor.is_caller)
+	if (walk->sample.time == UINT64_MAX || !walk->cursor.is_caller)
 		return V8_READ_FUNCTION;
 	step->recent_key = identity_mix(identity_mix(v8_key(walk, walk->cursor.ip), step->closure),
-					walk->time >> V8_RECENT_TIME_BITS);
+					walk->sample.time >> V8_RECENT_TIME_BITS);
 	struct v8_recent *recent = v8_recent_slot(walk, step->recent_key);
 	bool is_interpreted = recent->kind == V8_INTERPRETED;
-	if (recent->key != step->recent_key || walk->time - recent->time > V8_RECENT_NANOSECONDS ||
+	if (recent->key != step->recent_key ||
+	    walk->sample.time - recent->time > V8_RECENT_NANOSECONDS ||
 	    (is_interpreted && recent->objects[1] != step->bytecode))
 		return V8_READ_FUNCTION;
-	recent->time = walk->time;
+	recent->time = walk->sample.time;
 	step->recent_key = 0;
 	struct engine_frame *frame = &walk->frames[walk->count++ % FRAMES_OF_A_STEP];
 	frame->identity = recent->identity;
@@ -206,7 +208,7 @@ READER_INLINE enum v8_stage v8_stage_frame(struct engine_walk *walk, struct engi
 	v8_read_slot(walk, source, V8_CLOSURE, &step->closure);
 	v8_read_slot(walk, source, V8_BYTECODE, &step->bytecode);
 	v8_read_slot(walk, source, V8_OFFSET, &step->offset);
-	if (walk->is_late)
+	if (walk->sample.is_late)
 		v8_read_slot(walk, source,
 			     v8_layout_of(&walk->instance)->has_feedback_slot ? V8_FEEDBACK
 									      : V8_OFFSET,
@@ -247,7 +249,7 @@ READER_INLINE enum v8_stage v8_stage_deoptimised(struct engine_walk *walk,
 						 struct engine_source *source)
 {
 	uint64_t *words = v8_state(walk)->words;
-	if (walk->is_late || !engine_read_stack(source, walk->cursor.sp, &words[0]) ||
+	if (walk->sample.is_late || !engine_read_stack(source, walk->cursor.sp, &words[0]) ||
 	    !engine_read_stack(source, words[0], &words[1]) ||
 	    !engine_read(source, v8_cache(walk)->window, V8_DEOPTIMIZER_WORDS * sizeof(*words),
 			 words[1]))
@@ -255,10 +257,8 @@ READER_INLINE enum v8_stage v8_stage_deoptimised(struct engine_walk *walk,
 	return v8_search_deoptimizer(walk, words[0] + sizeof(*words));
 }
 
-PURE_READER_FUNCTION int v8_begin_step(struct engine_walk *walk)
+READER_INLINE void v8_begin_step(struct engine_walk *walk)
 {
-	if (!walk)
-		return 0;
 	struct v8_state *state = v8_state(walk);
 	/* The innermost frame may be the write barrier's. */
 	bool may_lack_frame =
@@ -279,7 +279,6 @@ PURE_READER_FUNCTION int v8_begin_step(struct engine_walk *walk)
 		v8_function_forget(&state->function);
 		state->is_in_handler = false;
 	}
-	return 0;
 }
 
 PURE_READER_FUNCTION int v8_end_turn(struct engine_walk *walk)
@@ -296,7 +295,7 @@ PURE_READER_FUNCTION int v8_end_turn(struct engine_walk *walk)
 	const struct engine_frame *frame = &walk->frames[0];
 	if (step->recent_key && walk->count == 1 && frame->objects[0])
 		*v8_recent_slot(walk, step->recent_key) = (struct v8_recent){
-			step->recent_key, walk->time,
+			step->recent_key, walk->sample.time,
 			frame->identity,  { frame->objects[0], frame->objects[1] },
 			frame->position,  frame->kind
 		};
@@ -306,39 +305,36 @@ PURE_READER_FUNCTION int v8_end_turn(struct engine_walk *walk)
 	return ENGINE_STEPPED;
 }
 
+/* Read anew, so that the verifier's paths through the stages before it can join. */
+READER_INLINE uint32_t v8_stage_of(struct engine_walk *walk)
+{
+	return *(volatile uint32_t *)&v8_state(walk)->step.stage;
+}
+
 READER_INLINE enum engine_step v8_step(struct engine_walk *walk, struct engine_source *source)
 {
 	if (!walk->turn)
 		v8_begin_step(walk);
+	__asm__ volatile("" ::: "memory");
 	uint32_t *stage = &v8_state(walk)->step.stage;
-	switch (*stage) {
-	case V8_TRACE:
+	/* A turn costs BPF more than a stage, so one takes all that follow each other here. */
+	if (*stage == V8_TRACE)
 		*stage = v8_stage_trace(walk, source);
-		break;
-	case V8_FIND_RETURN:
+	else if (*stage == V8_FIND_RETURN)
 		*stage = v8_stage_return(walk, source);
-		break;
-	case V8_READ_FRAME:
+	else if (*stage == V8_READ_FRAME)
 		*stage = v8_stage_frame(walk, source);
-		break;
-	case V8_FIND_DEOPTIMISED:
+	else if (*stage == V8_FIND_DEOPTIMISED)
 		*stage = v8_stage_deoptimised(walk, source);
-		break;
-	case V8_READ_FUNCTION:
+	if (v8_stage_of(walk) == V8_READ_FUNCTION)
 		*stage = v8_stage_function(walk, source);
-		break;
-	case V8_MATCH_BYTECODE:
+	if (v8_stage_of(walk) == V8_MATCH_BYTECODE)
 		*stage = v8_stage_bytecode(walk, source);
-		break;
-	case V8_FIND_CODE:
+	if (v8_stage_of(walk) == V8_FIND_CODE)
 		*stage = v8_stage_search(walk, source);
-		break;
-	case V8_READ_CODE:
+	if (v8_stage_of(walk) == V8_READ_CODE)
 		*stage = v8_stage_code(walk, source);
-		break;
-	case V8_MATCH_CODE:
+	if (v8_stage_of(walk) == V8_MATCH_CODE)
 		*stage = v8_stage_match(walk);
-		break;
-	}
 	return v8_end_turn(walk);
 }

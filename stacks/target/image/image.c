@@ -1,6 +1,8 @@
 /* One file of code, and the tables in it that the unwinder asks for. */
 #include "stacks/target/image/image.h"
 
+#include <sys/mman.h>
+
 #include "stacks/target/image/crash_denylist.h"
 #include "stacks/target/image/dwarf_sections.h"
 #include "stacks/target/image/go_table.h"
@@ -17,6 +19,7 @@ struct image {
 	bool has_shifted_code;
 
 	struct file_view contents;
+	unsigned code_looks;
 	bool tried_eh_frame, tried_debug_frame, tried_go_table, tried_unwind_entries;
 	struct range_index unwind_entries;
 	Elf *eh_frame_owner;
@@ -134,6 +137,9 @@ struct code_span image_code_span(const struct image *image, struct file_address 
 				   .file_offset = segment->p_offset };
 }
 
+/* The kernel maps 64 KiB around each place that is looked at, which is seldom needed again. */
+#define LOOKS_BETWEEN_RELEASES 256
+
 const uint8_t *image_code(struct image *image, struct file_address address, size_t *available)
 {
 	const struct elf_file *file = image->file;
@@ -143,6 +149,8 @@ const uint8_t *image_code(struct image *image, struct file_address address, size
 	if (!image->contents.bytes &&
 	    !file_view_map(&image->contents, file->fd, 0, (size_t)file->status.st_size))
 		return NULL;
+	if (++image->code_looks % LOOKS_BETWEEN_RELEASES == 0)
+		madvise(image->contents.bytes, image->contents.size, MADV_DONTNEED);
 	uint64_t skipped = address.value - segment->p_vaddr;
 	*available = segment->p_filesz - skipped;
 	return image->contents.bytes + segment->p_offset + skipped;

@@ -10,7 +10,7 @@ process.dlopen(addOn, process.argv[2]);
 for (let turn = 0; turn < Number(process.argv[4]); turn++) {
   const name = `g${100 + turn}`;
   // A few run for long enough to be named, however late their samples are read.
-  const milliseconds = turn % 5 ? "04" : "60";
+  const milliseconds = turn % 5 ? "004" : "120";
   const source =
     `function ${name}(end) { while (Date.now() < end); } ` +
     `${name}(Date.now() + Number("${milliseconds}"));`;

@@ -1,0 +1,27 @@
+/* Keeps the times by which a count had risen, and by which code was there. */
+#include "stacks/runtimes/engine/reuse.h"
+
+#include "base/clock.h"
+
+void reuse_count_read(struct reuse_count *count, const struct engine_target *target)
+{
+	uint32_t value = 0;
+	if (count->address &&
+	    (!target_memory_read(target->fresh_memory, count->address, &value, sizeof(value)) ||
+	     value == count->value || (value < count->value && !count->change_time)))
+		return;
+	uint64_t now = clock_now();
+	count->previous_time = value == count->value + 1 ? count->change_time : now;
+	count->change_time = now;
+	count->value = value;
+}
+
+bool sightings_precede(struct sightings *sightings, const struct engine_frame *frame, uint64_t time,
+		       uint64_t now)
+{
+	uint64_t key = identity_mix(frame->identity, frame->objects[0]);
+	struct sighting *sighting = &sightings->slots[key >> (64 - SIGHTING_BITS)];
+	if (sighting->key != key)
+		*sighting = (struct sighting){ key, now };
+	return time >= sighting->time;
+}
