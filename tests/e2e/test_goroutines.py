@@ -21,7 +21,7 @@ from support.threads import assert_weights_add_up, wait_until_blocked
 STRIPPED = "-ldflags=-s -w"
 CROWD = 2000
 # Go's own tracebacks hide these. The last are the wrappers of `go` statements.
-HIDDEN = re.compile(r"runtime\.|panic$|.*\.gowrap\d+$|main\.(main|parkEachKind)\.func\d+$")
+HIDDEN = re.compile(r"runtime\.|panic$|.*(gowrap|dwrap·)\d+$|main\.(main|parkEachKind)\.func\d+$")
 
 
 def start(processes, mode, count, release="debian", flags=(STRIPPED,)):

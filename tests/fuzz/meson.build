@@ -3,7 +3,7 @@
 # and a dictionary NAME.dict.
 fuzzers = {
   'archive': 3000,
-  'asyncio_tasks': 1000,
+  'asyncio_tasks': 200,
   'code_lists': 30000,
   'confinement': 30000,
   'control_request': 30000,

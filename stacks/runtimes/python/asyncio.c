@@ -67,8 +67,8 @@ static bool take_listed(void *data, uint64_t address)
 
 static bool is_unchanged(const struct task *task)
 {
-	for (const struct watched_word *word = task->words; word < task->words + task->word_count;
-	     word++) {
+	for (uint32_t i = 0; i < task->word_count; i++) {
+		const struct watched_word *word = &task->words[i];
 		word->page->is_used = true;
 		if (cached_page_word(word->page, word->address) != word->value)
 			return false;
