@@ -72,7 +72,8 @@ def test_it_agrees_with_perf_and_objdump(profd, processes, workload, tmp_path, s
         assert row["share"] == pytest.approx(sum(
             each["share"] for each in rows
             if (each["file"], each["line"]) == (row["file"], row["line"])))
-    own = [row for row in annotation["lines"] if row["file"] == str(SOURCES / source) and row["line"]]
+    own = [row for row in annotation["lines"]
+           if row["file"] == str(SOURCES / source) and row["line"]]
     texts = (SOURCES / source).read_text().splitlines()
     assert len(own) > 5 and all(row["text"] == texts[row["line"] - 1] for row in own)
     assert not annotation["notes"]
@@ -221,7 +222,8 @@ def test_choosing_the_function(profd, tmp_path):
     assert annotate(profd, "-i", "other.profd", "validate", "--module", "libdb*")[
         "function"] == "db::validate"
     assert "svc::validate" in profd.run("annotate", "valdate", "other.profd", status=1).stderr
-    assert_cause_and_cure(profd.run("annotate", "vfs_read", "other.profd", status=1), "only by name")
+    assert_cause_and_cure(profd.run("annotate", "vfs_read", "other.profd", status=1),
+                          "only by name")
     assert_cause_and_cure(profd.run("annotate", status=2), "needs a function")
 
 

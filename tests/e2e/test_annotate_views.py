@@ -62,7 +62,7 @@ def test_source_enters_a_file_only_on_request(profd, workload, tmp_path):
     for path in opened, tmp_path / "recorded.html", tmp_path / "plain.html":
         assert [text in page_text(path) for text in ("/* hot */", "divq")] == [
             path.name != "plain.html"] * 2
-    assert_cause_and_cure(profd.run("export", "-o", "x.html", "--source", ".", status=2), "--source")
+    assert_cause_and_cure(profd.run("export", "-o", "x.html", "--source", ".", status=2), "none")
     assert_cause_and_cure(profd.run("export", "-o", "x.folded", "--include-source"), "no place")
     assert annotate(profd, "divide")["sources"][0]["path"] == str(SOURCES / "divide.c")
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 volatile unsigned long divisor = 3;
+unsigned long divide(unsigned long rounds);
 
 __attribute__((noinline)) unsigned long divide(unsigned long rounds)
 {

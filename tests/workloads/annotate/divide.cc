@@ -2,9 +2,10 @@
 #include <cstdio>
 #include <cstdlib>
 
-namespace svc {
+namespace svc
+{
 
-template<class Number> struct Divisor {
+template <class Number> struct Divisor {
 	Number by;
 
 	__attribute__((always_inline)) Number apply(Number value) const
@@ -24,7 +25,7 @@ __attribute__((noinline)) unsigned long divide(unsigned long rounds)
 	return value;
 }
 
-}
+} // namespace svc
 
 int main(int, char **argv)
 {
