@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from support import ROOT
+from support.exports import decoded
 from support.host import ALICE, BOB, inner_pid
 from support.made_stream import MadeStream
 from support.processes import cpu_seconds, wait_until
@@ -108,6 +109,18 @@ def plant_segment(host, content, mode=0o644):
     segment = host.folder / f"state/history/{time.time_ns()}.profd"
     segment.write_bytes(content)
     segment.chmod(mode)
+
+
+def test_a_query_opens_its_page(host):
+    stream = MadeStream()
+    stream.sample("main", "in_the_history")
+    stream.end()
+    plant_segment(host, stream.to_bytes())
+    Service(host)
+    page = host.folder / "answer.html"
+    process = host.root.processes.run("env", "BROWSER=true", host.root.profd.program, "query",
+                                      "--since", "@0", "--open", "-o", page)
+    assert f"opening {page}" in process.stderr and "in_the_history" in decoded(page)
 
 
 def test_a_query_for_one_process_has_no_notes_on_others(host):
