@@ -23,9 +23,12 @@ _profd_functions() {
 		sed -nE '/^  "functions"/,/^  \]/s/^ *"name": "(.*[:.])?([A-Za-z_][A-Za-z0-9_]*)",$/\2/p')
 }
 
+# Also of processes on other terminals.
+_profd_names() { _process_names -a "$@" }
+
 case $words[2] in
-attach | top | doctor) rest=('*: : _alternative pids:pid:_pids names:name:_process_names') ;;
-dump) rest=('*: : _alternative pids:pid:_pids names:name:_process_names files:core:_files') ;;
+attach | top | doctor) rest=('*: : _alternative pids:pid:_pids names:name:_profd_names') ;;
+dump) rest=('*: : _alternative pids:pid:_pids names:name:_profd_names files:core:_files') ;;
 record) rest=('*::command:_normal') ;;
 annotate) rest=('1:function:_profd_functions' '*:file:_files') ;;
 *) rest=('*:file:_files') ;;

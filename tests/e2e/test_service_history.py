@@ -118,8 +118,8 @@ def test_a_query_opens_its_page(host):
     plant_segment(host, stream.to_bytes())
     Service(host)
     page = host.folder / "answer.html"
-    process = host.root.processes.run("env", "BROWSER=true", host.root.profd.program, "query",
-                                      "--since", "@0", "--open", "-o", page)
+    process = host.root.run("env", "BROWSER=true", host.root.profd.program, "query",
+                            "--since", "@0", "--open", "-o", page)
     assert f"opening {page}" in process.stderr and "in_the_history" in decoded(page)
 
 
