@@ -12,5 +12,7 @@ enum target_kind {
 
 /* The target of a filtered copy that may not repeat its recording's. */
 #define TARGET_OF_A_PART "part of a recording"
+/* That of a query starts with this. */
+#define TARGET_OF_HISTORY "the history of "
 
 enum target_kind target_kind_of(const char *target);

@@ -2,6 +2,7 @@
 #include "analysis/viewer/page_times.h"
 
 #include "analysis/profile/outliers.h"
+#include "analysis/profile/target.h"
 #include "base/clock.h"
 #include "base/text/printable.h"
 
@@ -250,6 +251,9 @@ void page_times_write(struct json_emitter *json, const struct profile *profile,
 	emit_open(json, NULL, '{');
 	emit_integer(json, "grain", grain);
 	write_clock(json, profile->settings.start_unix_time);
+	emit_boolean(json, "isHistory",
+		     g_str_has_prefix(profile_string(profile, profile->settings.target),
+				      TARGET_OF_HISTORY));
 	EMIT_EACH(json, "stretches", i, 0, sample_times->stretches->len,
 		  write_interval(json, stretches[i].start, stretches[i].end));
 	emit_open(json, "pauses", '[');

@@ -128,9 +128,9 @@ def test_a_program_is_chosen_by_its_last_name(profd, tmp_path):
     assert_cause_and_cure(profd.run("report", "--program=redis", status=1), "match none")
 
 
-def spiky_stream(seconds, spikes):
+def spiky_stream(seconds, spikes, target="app"):
     """A steady tenth of a CPU, and in each second of `spikes` that many ticks of one program."""
-    stream = MadeStream(start_unix_time=START)
+    stream = MadeStream(start_unix_time=START, target=target)
     begin = stream.time
     for second in range(seconds):
         stream.time = begin + second * SECOND
@@ -192,3 +192,9 @@ def test_the_page_has_programs_for_roots_and_the_clock_on_its_strip(page, profd,
     assert f" in {chosen['samples']:,} " in page.text("#total")
     page.choose("#program", "backup")
     assert {row[4] for row in page.rows()} == {"main", "backup_work", "memcpy"}
+
+    spiky_stream(3, {}, "the history of the whole host").save(tmp_path)
+    profd.run("export", "-o", "short.html", env=ZONE)
+    page.open(tmp_path / "short.html")
+    page.go({"from": 1, "to": 2.5})
+    assert page.text("#range") == "23:13:21 – 23:13:22.5"

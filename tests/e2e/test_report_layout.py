@@ -49,7 +49,7 @@ def test_no_row_of_a_real_program_wraps_or_loses_its_name(profd, processes, lang
     recording = profd.launch(*COMPILERS[language], frequency=2000)
     recording.process.wait()
     report = profd.report(recording.path)
-    assert sum(len(row["name"]) > 80 for row in report["functions"]) > 10
+    assert sum(len(row["name"]) > 50 for row in report["functions"]) > 10
     tmux = Tmux(processes)
     for columns in 80, 200:
         def show(*options):

@@ -1,9 +1,9 @@
-// The times of the strip: from the recording's start, or in a long one as the clock showed them.
+// The times of the strip: from the recording's start, or as the clock showed them.
 import { formatInstant } from "./figures.js";
 
 const SECOND = 1e9;
 const DAY = 86400 * SECOND;
-/** A shorter recording is read by its own seconds. */
+/** A shorter recording is read by its own seconds, unless it is from the history. */
 const SHORTEST_ON_CLOCK = 60 * SECOND;
 const ROUND_SECONDS = [
   1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 10800, 21600, 43200,
@@ -23,9 +23,9 @@ export class Clock {
    * @param {import("./data.js").TimeData} data
    * @param {number} span From the first recording's start to the last one's end.
    */
-  constructor({ clock, grain }, span) {
+  constructor({ clock, grain, isHistory }, span) {
     this.start = clock;
-    this.isShown = span >= SHORTEST_ON_CLOCK;
+    this.isShown = isHistory || span >= SHORTEST_ON_CLOCK;
     this.needsDates = span > DAY / 2;
     this.isCoarse = grain > 1;
     /** What makes a time one that has round steps: where the clock is shown, since midnight. */

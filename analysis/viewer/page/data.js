@@ -66,6 +66,7 @@
  * @property {number} grain A range is exact only between its multiples.
  * @property {{midnight: number, sinceMidnight: number, zone: string}} clock The start: its local
  * day in seconds since 1970, and its time of day.
+ * @property {boolean} isHistory
  * @property {[number, number][]} stretches
  * @property {Pause[]} pauses
  * @property {Outlier[]} slowestSpans
