@@ -46,7 +46,8 @@ struct peers {
 	GHashTable *ends;
 	/* NULL unless one is under way. */
 	struct search *search;
-	uint64_t search_time, pause;
+	/* The pause is 0 while there is a cause to search. */
+	uint64_t search_time, pause, last_cost;
 	/* When all searches so far will have been earned. */
 	uint64_t paid_time;
 };
@@ -219,7 +220,8 @@ static void take_answer(struct peers *peers, const struct peer_query *query, uin
 		end->is_closed = memcmp(&end->waiter, &query->waiter, sizeof(end->waiter)) == 0;
 		return;
 	}
-	if (end->facts.lacks_address && !query->facts.lacks_address) {
+	if (end->facts.lacks_address ? !query->facts.lacks_address
+				     : !end->facts.name_size && query->facts.name_size) {
 		end->facts = query->facts;
 		g_free(end->object->text);
 		end->object->text = descriptor_text(&query->facts);
@@ -237,6 +239,7 @@ static void end_search(struct peers *peers)
 		take_answer(peers, &g_array_index(search->queries, struct peer_query, i),
 			    search->start_time);
 	peers->paid_time = MAX(peers->paid_time, search->start_time) + search->cost * SHARE_OF_TIME;
+	peers->last_cost = search->cost;
 	search_free(search);
 }
 
@@ -245,7 +248,9 @@ void peers_tick(struct peers *peers, uint64_t now)
 	if (peers->search && peers->search->has_ended)
 		end_search(peers);
 	uint64_t debt = peers->paid_time - MIN(peers->paid_time, now);
-	uint64_t pause = MAX(peers->pause, SHORTEST_PAUSE);
+	/* Only a search with a cause may draw on the credit. */
+	uint64_t pause =
+		peers->pause ? MAX(peers->pause, peers->last_cost * SHARE_OF_TIME) : SHORTEST_PAUSE;
 	if (!peers->search && g_hash_table_size(peers->ends) && now >= peers->search_time + pause &&
 	    debt < CREDIT * SHARE_OF_TIME)
 		start_search(peers, now);
