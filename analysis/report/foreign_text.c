@@ -12,7 +12,8 @@ void foreign_print_origin(const struct profile *profile, FILE *to)
 		return;
 	}
 	uint64_t time = profile->settings.start_unix_time;
-	field_print(to, "Format", "%s%s", profile->foreign->format, time ? figure_clock_time(time, ", of %F %T %Z").text : "");
+	field_print(to, "Format", "%s%s", profile->foreign->format,
+		    time ? figure_clock_time(time, ", of %F %T %Z").text : "");
 }
 
 void foreign_print_total(const struct profile *profile, FILE *to)

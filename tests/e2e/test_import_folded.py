@@ -57,7 +57,8 @@ def test_perfs_folded_form_gives_the_figures_of_go_tool_pprof(profd, processes, 
 FORMS = {
     "crlf": TEXT.replace("\n", "\r\n"), "cr": TEXT.replace("\n", "\r"), "bom": "\ufeff" + TEXT,
     "blank lines": "\n\n\n" + TEXT.replace("\n", "\n \n"),
-    "tabs": re.sub(r" (\d)", r"\t\1", TEXT), "spaces": re.sub(r"(?m)(^|;| (?=\d)|$)", r" \1 ", TEXT),
+    "tabs": re.sub(r" (\d)", r"\t\1", TEXT),
+    "spaces": re.sub(r"(?m)(^|;| (?=\d)|$)", r" \1 ", TEXT),
     "comments": "# made in 2026\n#stack count\n" + TEXT + "## main;old 5\n",
     "semicolons": re.sub(r" (\d)", r"; \1", TEXT), "floats": TEXT.replace("\n", ".0\n"),
     "repeats": TEXT.replace("30", "20") + "main;parse 010\nmain;never 0\n",
@@ -87,7 +88,8 @@ def test_a_count_is_no_time(profd, tmp_path):
 
 
 def test_python_functions_of_one_name_stay_apart(profd, tmp_path):
-    (tmp_path / "in").write_text("<module> (a.py:1);run (a.py:7) 3\n<module> (a.py:2);run (b.py:9) 5\n"
+    (tmp_path / "in").write_text("<module> (a.py:1);run (a.py:7) 3\n"
+                                 "<module> (a.py:2);run (b.py:9) 5\n"
                                  "<module> (a.py:2);run (b.py:10) 1\nthread (12);f (x:1) 2\n")
     assert read_folded(profd.run("export", "in", "-ffolded").stdout) == {
         "<module>;run (a.py)": 3, "<module>;run (b.py)": 6, "thread (12);f (x:1)": 2}

@@ -77,7 +77,8 @@ def test_a_round_trip_keeps_every_figure(profd, tmp_path, seed):
     ("wall/Milliseconds", 1500 * 10**6, "nanoseconds", "wall: 1.50 s"),
     ("cpu/µs", 1500_000, "nanoseconds", "cpu: 1.50 ms"),
     ("space/kilobytes", 1500 * 1024, "bytes", "space: 1.46 MiB"),
-    ("energy/joules", 1500, "joules", "energy: 1,500 joules"), ("/", 1500, "count", "value: 1,500")])
+    ("energy/joules", 1500, "joules", "energy: 1,500 joules"),
+    ("/", 1500, "count", "value: 1,500")])
 def test_units_are_the_files_own(profd, tmp_path, sample_type, weight, unit, shown):
     made = MadePprof(sample_type)
     made.sample(["main", "work"], 1500)
@@ -92,7 +93,8 @@ def test_the_files_default_type_large_counts_and_labels(profd, tmp_path):
     made.sample(["a"], 2**34 + 1, 2**60, 0, pid=7, thread="io", size=64)
     made.sample(["b"], 1, 5, 0, pid="none")
     report = profd.report(made.save(tmp_path))
-    assert (report["metric"], report["samples"], report["weight"]) == ("space", 2**34 + 2, 2**60 + 5)
+    assert (report["metric"], report["samples"], report["weight"]) == (
+        "space", 2**34 + 2, 2**60 + 5)
     for choice in {"pid": 7}, {"thread": "io"}, {"label": "size=64"}:
         assert profd.report(tmp_path / "in", **choice)["weight"] == 2**60
     assert profd.report(tmp_path / "in", label="pid=none")["weight"] == 5
@@ -146,8 +148,8 @@ def test_diff_compares_what_measures_the_same(profd, tmp_path):
     assert_cause_and_cure(profd.run("diff", "go", "wall", status=1), "the other wall")
     assert_cause_and_cure(profd.run("diff", "go", "go", "--by=rate", status=1), "duration")
     with open(tmp_path / "go", "rb") as piped:
-        assert read_folded(profd.run("export", "go", "-", "--sample-type=samples", "-ffolded",
-                                     stdin=piped).stdout) == {"main;parse": 2000, "main;render": 6000}
+        both = profd.run("export", "go", "-", "--sample-type=samples", "-ffolded", stdin=piped)
+    assert read_folded(both.stdout) == {"main;parse": 2000, "main;render": 6000}
 
 
 def test_the_page_shows_the_files_measure(profd, page, show, tmp_path):
@@ -195,7 +197,8 @@ DAMAGE = {
     "negative values": lambda: changed(lambda m: m.samples.add(values=[1, -1])),
     "limit of 2^63": lambda: changed(lambda m: m.samples.add(values=[1, 2**63 - 1])),
     "limit of 2^52": lambda: changed(lambda m: m.samples.add(values=[2**62, 1])),
-    "limit of 256 labels": lambda: changed(lambda m: m.samples.add(values=[1, 1], labels=[{}] * 257)),
+    "limit of 256 labels": lambda: changed(
+        lambda m: m.samples.add(values=[1, 1], labels=[{}] * 257)),
     "limit of 131,072 frames": lambda: changed(
         lambda m: m.samples[0].locations.extend([m.locations[0].id] * 2**17)),
     "limit of 512 MiB": bomb,

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import uuid
+from pathlib import Path
 
 import pytest
 
@@ -25,7 +26,10 @@ def start_as(processes, name, *arguments, program="cat"):
     path = processes.folder / name
     if not path.exists():
         shutil.copy(shutil.which(program), path)
-    return processes.start(path, *arguments)
+    process = processes.start(path, *arguments)
+    wait_until(lambda: Path(f"/proc/{process.pid}/cmdline").read_bytes().startswith(bytes(path)),
+               "its exec is complete")
+    return process
 
 
 def targets(profd, *words):
@@ -84,7 +88,7 @@ def test_a_server_and_its_workers_are_one_target(profd, processes, name):
 
 
 def test_a_near_name_is_suggested_and_never_taken(profd, processes, name):
-    editor = processes.start("cat", "-", f"{name}.py")
+    editor = start_as(processes, "editor", "-", f"{name}.py")
     process = profd.run("attach", name.upper(), status=2)
     assert "no process has that name" in process.stderr
     assert re.findall(r"(?m)^ +(\d+) ", process.stderr) == [str(editor.pid)]
@@ -103,7 +107,7 @@ def test_a_user_gets_their_own_process(user, processes, name):
     "attach -F99 --call-graph=fp PID -- /bin/sleep 0.2s",
     "record --save-only --pid PID -d 0.2 -F 99"])
 def test_perfs_way_to_sample_a_running_process(profd, processes, tmp_path, typed):
-    target = processes.start("cat")
+    target = start_as(processes, "cat")
     profd.run(*typed.replace("PID", str(target.pid)).split())
     profile = read_profile(tmp_path / "profile.profd")
     settings = profile.header.settings

@@ -30,7 +30,7 @@ def save_recording(folder):
 
 @pytest.fixture
 def sudo(user, processes, profd):
-    """Runs profd as sudo does: from a parent with the user's variables, of which few get through."""
+    """Runs profd as sudo does: from a parent with the user's variables, which it mostly drops."""
     need_root("to be two users")
     save_recording(user.home)
 
