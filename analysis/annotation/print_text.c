@@ -1,4 +1,6 @@
 /* A heading with the answer, the notes, and then the rows. */
+#include <string.h>
+
 #include "analysis/annotation/print.h"
 #include "analysis/annotation/rows.h"
 #include "analysis/profile/source_files.h"
@@ -79,6 +81,21 @@ static void print_heading(struct annotation *annotation, FILE *to)
 		field_print(to, "Note", "%s", g_strdelimit(notes->pdata[i], "\n", ' '));
 }
 
+/* Takes @text. A title keeps the end of its path, and any other row its start. */
+static char *fit(char *text, enum row_kind kind, size_t width)
+{
+	if (strlen(text) <= width || printable_width(text) <= width)
+		return text;
+	GString *line = g_string_new(NULL);
+	size_t room = width - MIN(width, strlen("..."));
+	if (kind == ROW_TITLE)
+		shorten_text_append(line, text, width);
+	else
+		g_string_printf(line, "%.*s...", (int)printable_fit(text, &room), text);
+	g_free(text);
+	return g_string_free(line, FALSE);
+}
+
 void annotation_print_text(struct annotation *annotation, bool is_whole, FILE *to)
 {
 	g_autoptr(GArray) rows = annotation_list_rows(annotation, is_whole);
@@ -87,20 +104,14 @@ void annotation_print_text(struct annotation *annotation, bool is_whole, FILE *t
 	bool has_gaps = false;
 	for (guint i = 0; i < rows->len; i++) {
 		const struct annotation_row *row = &g_array_index(rows, struct annotation_row, i);
-		g_autofree char *text = annotation_spell_row(annotation, row);
-		g_autoptr(GString) line = g_string_new(NULL);
-		/* A path's end says most, and a line's start. */
-		if (row->kind == ROW_TITLE || printable_width(text) <= width || width < 4)
-			shorten_text_append(line, text, width);
-		else
-			g_string_printf(line, "%.*s...",
-					(int)printable_fit(text, &(size_t){ width - 3 }), text);
+		g_autofree char *text =
+			fit(annotation_spell_row(annotation, row), row->kind, width);
 		if (row->kind != ROW_TITLE)
-			fprintf(to, "%s\n", line->str);
+			fprintf(to, "%s\n", text);
 		else if (g_str_has_prefix(text, "Inlined"))
-			fprintf(to, "\n%s\n", line->str);
+			fprintf(to, "\n%s\n", text);
 		else
-			fprintf(to, "\n%s\n%.15s\n", line->str, ROW_FIGURES_HEADING);
+			fprintf(to, "\n%s\n%.15s\n", text, ROW_FIGURES_HEADING);
 		has_gaps |= row->kind == ROW_GAP && row->cell;
 	}
 	fputc('\n', to);
