@@ -64,7 +64,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(comparison, comparison_free)
 void comparison_sort(struct comparison *comparison, bool by_total);
 
 /* The share of its side that a run would have if all runs were alike. */
-double comparison_share_of_run(const struct comparison *comparison, enum side side, guint run);
+double comparison_share_of_run(const struct comparison *comparison, enum side side, guint index);
 
 static inline guint comparison_run_count(const struct comparison *comparison, enum side side)
 {

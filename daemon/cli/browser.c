@@ -126,13 +126,14 @@ void browser_show(const char *path)
 	g_autofree char *address = g_filename_to_uri(whole_path, NULL, NULL);
 	g_auto(GStrv) commands = g_strsplit(chosen ?: "xdg-open", ":", -1);
 	g_autoptr(GError) error = NULL;
-	for (char **command = commands; *command; command++) {
+	char **command = commands;
+	do {
 		g_clear_error(&error);
 		if (start_browser(*command, address, environment, user, &error)) {
 			message_print("opening %s in the browser.", path);
 			return;
 		}
-	}
+	} while (*++command);
 	message_print("cannot start a browser: %s.\nOpen %s yourself, or set BROWSER.",
 		      error->message, path);
 }

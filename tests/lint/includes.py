@@ -31,8 +31,8 @@ proto/
 
 stacks/frame. stacks/arch/machine. stacks/unwind/rule. stacks/arch/ stacks/stack. stacks/target/
 stacks/unwind/ stacks/runtimes/jit/ stacks/runtimes/managed/ stacks/runtimes/engine/
-stacks/runtimes/tasks/ stacks/runtimes/launch. stacks/runtimes/runtime. stacks/runtimes/ stacks/runtimes/table.
-stacks/runtimes/watch. stacks/symbols/ stacks/
+stacks/runtimes/tasks/ stacks/runtimes/launch. stacks/runtimes/runtime. stacks/runtimes/
+stacks/runtimes/table. stacks/runtimes/watch. stacks/symbols/ stacks/
 
 collectors/timeline/ collectors/ collectors/wall/ collectors/perf/ collectors/bpf/
 collectors/ptrace/ collectors/agent/ collectors/collector.c
