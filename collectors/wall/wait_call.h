@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "arch/calls.h"
+
 /* Linux 6.7 has added it, under one number on every architecture. */
 #define CALL_FUTEX_WAIT 455
 #define WAITID_BY_PID 1
@@ -144,19 +146,13 @@ WAIT_INLINE struct wait_call wait_call_of(int64_t number, const uint64_t *argume
 	case __NR_sendfile:
 	case __NR_copy_file_range:
 		return (struct wait_call){ 2, ON_DESCRIPTORS };
-#ifdef __NR_poll
-	case __NR_poll:
-#endif
+	case CALL_POLL:
 	case __NR_ppoll:
 		return wait_call_of_poll(arguments[0], arguments[1], read, data);
-#ifdef __NR_select
-	case __NR_select:
-#endif
+	case CALL_SELECT:
 	case __NR_pselect6:
 		return wait_call_of_select(arguments, read, data);
-#ifdef __NR_epoll_wait
-	case __NR_epoll_wait:
-#endif
+	case CALL_EPOLL_WAIT:
 	case __NR_epoll_pwait:
 	case __NR_epoll_pwait2:
 		return (struct wait_call){ (uint32_t)arguments[0], ON_EPOLL };

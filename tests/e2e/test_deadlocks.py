@@ -9,7 +9,7 @@ import pytest
 from support.crashes import allow_core_files, need_kernel_cores, only_report
 from support.host import ALICE, children
 from support.needs import need_root, need_tools
-from support.reports import parse_report
+from support.reports import parse_report, thread_named
 from support.service import Service
 from support.threads import thread_ids, wait_until_blocked
 
@@ -170,6 +170,19 @@ def test_a_cycle_that_the_kernel_refuses(profd, processes, workload, nameless_gl
     assert (locks[refused]["kind"], locks[refused]["owner_tid"]) == ("refused_mutex", None)
 
 
+def test_an_owner_in_the_parent(profd, processes, workload):
+    parent = processes.start_ready(workload("deadlocks.c"), "forked")
+    (pid,) = children(parent.pid)
+    wait_until_blocked(pid)
+    report = dump(profd, pid)
+
+    assert waits(report) == {"shared": ("mutex", None, "elsewhere"),
+                             "copied": ("mutex", "normal", "gone")}
+    assert thread_named(report, "shared")["waits_for"]["owner_tid"] == parent.pid
+    assert report["deadlocks"] == [
+        {"cause": "owner_gone", "threads": [thread_named(report, "copied")["tid"]]}]
+
+
 def test_cxx_mutexes(profd, processes, workload):
     target = start(processes, workload("transfers.cc"))
     first, second = sorted(thread_ids(target.pid), key=lambda tid: tid != target.pid)
@@ -187,9 +200,10 @@ def test_locks_that_change_hands_make_no_deadlock(profd, processes, workload):
     assert [report["deadlocks"] for report in reports] == [[]] * len(reports)
 
 
-def test_rusts_mutex_gets_no_owner(profd, processes, workload):
-    need_tools("rustc")
-    report = dump(profd, start(processes, workload("stuck_rust.rs", "-O")).pid)
+@pytest.mark.parametrize("compiler, source", [("rustc", "stuck_rust.rs"), ("go", "stuck_go.go")])
+def test_another_languages_mutex_gets_no_owner(profd, processes, workload, compiler, source):
+    need_tools(compiler)
+    report = dump(profd, start(processes, workload(source)).pid)
     assert "futex" in [thread["system_call"] for thread in report["threads"]]
     assert (waits(report), report["deadlocks"]) == ({}, [])
 

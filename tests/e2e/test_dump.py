@@ -101,7 +101,8 @@ def test_frames_and_modules_agree_with_binutils(profd, processes, standing):
 def test_text_groups_alike_stacks_and_is_safe_for_a_terminal(profd, standing):
     text = profd.run("dump", standing.pid).stdout
     workers = " ".join(map(str, tids(standing)[1:4]))
-    assert f'3 threads: sleeping in futex\n  {workers} "worker"\n' in text
+    state = f"sleeping in futex, waiting for mutex lock, held by thread {standing.pid}"
+    assert f'3 threads: {state}\n  {workers} "worker"\n' in text
     assert text.count(" work at ") == 1
     assert r'"deep\n\x1b[2J' in text and "\x1b" not in text
     assert "more times" in text and len(text.splitlines()) < 150

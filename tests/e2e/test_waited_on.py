@@ -152,7 +152,8 @@ def test_a_peer_that_changes_during_the_wait(sampler, processes):
     script = "exec 3<&0; sh -c 'echo ready >&2; read x <&3; exec sleep inf' | cat"
     target = processes.start_ready("sh", "-c", script)
     recording = sampler.attach(target.pid, **WALL)
-    wait_until(lambda: "(sh)" in str(rows_so_far(sampler, recording)), "the shell is the peer")
+    wait_until(lambda: any(row["program"] == "cat" and row["name"].endswith("(sh)")
+                           for row in rows_so_far(sampler, recording)), "the shell is the peer")
     target.send()
     profile = stop_when_named(sampler, recording, "(sleep)")
 

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <threads.h>
 #include <unistd.h>
@@ -191,6 +192,23 @@ static void contention(void)
 	start("forged", await_forged, NULL);
 }
 
+/* A child waits for a shared mutex that its parent holds, and for its copy of a private one. */
+static void forked(void)
+{
+	pthread_mutex_t *shared = mmap(NULL, sizeof(pthread_mutex_t), PROT_READ | PROT_WRITE,
+				       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	pthread_mutexattr_t attributes;
+	pthread_mutexattr_init(&attributes);
+	pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+	pthread_mutex_init(shared, &attributes);
+	lock(shared);
+	lock(&normal);
+	if (fork())
+		pause();
+	start("shared", lock, shared);
+	start("copied", lock, &normal);
+}
+
 static void *take_turns(void *data)
 {
 	for (pthread_mutex_t **pair = data;;) {
@@ -217,11 +235,8 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} cases[] = { { "ring", ring },
-		      { "refusal", refusal },
-		      { "others", others },
-		      { "churn", churn },
-		      { "contention", contention } };
+	} cases[] = { { "ring", ring },	  { "refusal", refusal }, { "others", others },
+		      { "churn", churn }, { "forked", forked },	  { "contention", contention } };
 	sem_init(&holds, 0, 0);
 	for (int i = 1; i < argc; i++)
 		for (size_t k = 0; k < sizeof(cases) / sizeof(*cases); k++)

@@ -16,6 +16,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tests/workloads/workload.h"
+
 struct {
 	char before[40];
 	pthread_mutex_t lock;
@@ -118,7 +120,7 @@ static void start_sockets(void)
 	start("unix accept", in_accept, server);
 
 	/* Its peer is not known while the connection waits to be accepted. */
-	struct sockaddr_un abstract = { AF_UNIX };
+	struct sockaddr_un abstract = { .sun_family = AF_UNIX };
 	socklen_t size = sizeof(sa_family_t) + 1 +
 			 sprintf(abstract.sun_path + 1, "waiters-%ld", inode(server));
 	listen_at(&abstract, size);
@@ -180,13 +182,13 @@ static void *answer(void *data)
 			abort();
 }
 
-__attribute__((noipa)) static void read_pipe(void)
+FRAME static void read_pipe(void)
 {
 	if (dup2(ends[0][0], 100) < 0 || read(100, bytes, 64) < 0)
 		abort();
 }
 
-__attribute__((noipa)) static void read_socket(void)
+FRAME static void read_socket(void)
 {
 	if (dup2(ends[1][0], 100) < 0 || read(100, bytes, 64) < 0)
 		abort();
