@@ -2,6 +2,8 @@
 
 import json
 import re
+import socket
+import struct
 import subprocess
 from collections import defaultdict
 
@@ -74,7 +76,18 @@ def stop_when_named(profd, recording, *names):
 LATE = ("queue+0x28", "(consumer)", "(server)", "on 127", "fifo (producer)", "both (producer)")
 
 
+def need_unix_diag():
+    """Asks for a list of no sockets, to which a kernel without that module answers ENOENT."""
+    sock_diag, by_family, request_dump = 4, 20, 0x301
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, sock_diag) as kernel:
+        kernel.send(struct.pack("IHH8xB23x", 40, by_family, request_dump, socket.AF_UNIX))
+        if struct.unpack_from("16xi", kernel.recv(4096)) != (0,):
+            pytest.skip("needs the kernel's unix_diag")
+
+
 def test_each_kind_of_wait(sampler, processes, workload):
+    if sampler.collector != "bpf":
+        need_unix_diag()
     target, told, expected = start_waiters(processes, workload("waiters.c"), sampler.collector)
     wait_until_blocked(target.pid)
     before = times_run(target.pid)

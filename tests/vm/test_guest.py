@@ -26,7 +26,6 @@ BPF_TESTS = [
     "test_options.py::test_registers[bpf]",
     "test_python_service.py::test_an_ordinary_user_has_them_in_cpu_and_wall_mode",
     "test_verifier.py::test_no_program_takes_half_of_the_verifiers_limit[some]",
-    "test_waited_on.py::test_each_kind_of_wait[bpf]",
     "test_wall.py::test_a_survey_finds_the_thread_that_moves_among_idle_ones[bpf]",
     "test_wall.py::test_threads_that_slept_since_before_the_attach[bpf--fomit-frame-pointer]",
 ]
