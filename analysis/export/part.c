@@ -18,7 +18,7 @@ struct part {
 	struct note_choice *note_choice;
 	size_t register_count;
 	Profd__V1__Header *header;
-	bool has_written_header, has_written_events;
+	bool has_written_header, has_written_events, has_dropped_wakes;
 	/* Of packets: the losses that wait for the header, and all notes. */
 	GPtrArray *losses, *notes;
 	/* How far the recording has come, and the last watermark that was written. */
@@ -226,30 +226,32 @@ static void add_samples(struct part *part, const Profd__V1__SampleBatch *batch)
 }
 
 /* Whatever the filter's states: a wait's blame needs a waker that ran. */
-static bool admits_thread(const struct part_scene *scene, uint32_t thread, uint32_t label_set)
+static bool admits_thread(const struct part_scene *scene, uint32_t thread)
 {
 	struct filter filter = *scene->filter;
 	filter.states = 0;
 	return filter_admits(&filter, scene->segment,
-			     &(struct stream_sample){ .thread = thread, .label_set = label_set });
+			     &(struct stream_sample){ .thread = thread });
 }
 
-/* A wait that began in the part keeps its end, however late. */
 static void add_wakes(struct part *part, const Profd__V1__WakeBatch *batch)
 {
 	const struct part_scene *scene = &part->scene;
+	/* The stacks of wakers have no labels, so nothing tells which of them such a part may keep. */
+	if (g_hash_table_size(scene->filter->labels) || scene->filter->slow_spans) {
+		part->has_dropped_wakes = true;
+		return;
+	}
 	struct wake_cursor cursor;
 	wake_cursor_start(&cursor, batch);
 	while (wake_cursor_step(&cursor)) {
 		struct wake_entry entry = cursor.entry;
-		uint64_t time = entry.sample.time;
-		if (time < scene->window.start ||
-		    time - MIN(entry.time_since_seen, time) >= scene->window.end ||
+		if (!time_window_holds_entry(scene->window, &entry) ||
 		    (entry.type != ENTRY_TICK &&
-		     !admits_thread(scene, entry.sample.thread, entry.sample.label_set)))
+		     !admits_thread(scene, entry.sample.thread)))
 			continue;
 		if (entry.waker.thread &&
-		    !admits_thread(scene, entry.waker.thread, entry.waker.label_set))
+		    !admits_thread(scene, entry.waker.thread))
 			entry.waker = (struct stream_waker){ 0 };
 		excerpt_add_wake_entry(scene->excerpt, &entry);
 	}
@@ -342,5 +344,9 @@ bool part_finish(struct part *part)
 		packet->note->time = within_part(part, packet->note->time);
 		emit(part, packet);
 	}
+	if (part->has_dropped_wakes)
+		stream_add_note(part->scene.stream,
+				"this part has no blame, since it was chosen by --label or --slower-than.\n"
+				"Give that option to the command that reads the whole recording.");
 	return part->has_written_events;
 }

@@ -44,10 +44,18 @@ static int compare_words(const void *left, const void *right)
 	return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
-struct arguments *arguments_new(const struct profile *profile)
+struct arguments *arguments_of_command(const char *command)
 {
 	struct arguments *arguments = g_new(struct arguments, 1);
 	*arguments = (struct arguments){ g_string_chunk_new(4096), g_ptr_array_new() };
+	add_command(arguments, command);
+	g_ptr_array_sort(arguments->words, compare_words);
+	return arguments;
+}
+
+struct arguments *arguments_new(const struct profile *profile)
+{
+	struct arguments *arguments = arguments_of_command("");
 	const char *target = profile_string(profile, profile->settings.target);
 	if (target_kind_of(target) == TARGET_COMMAND)
 		add_command(arguments, target);
@@ -103,7 +111,7 @@ static size_t match(const struct arguments *arguments, const char *text, size_t 
 	return longest;
 }
 
-char *arguments_hide_in_name(const struct arguments *arguments, const char *name)
+static char *hide_in_name(const struct arguments *arguments, const char *name)
 {
 	size_t length = strlen(name);
 	for (size_t at = 1; at < MIN(length, LONGEST_NAME); at++) {
@@ -143,7 +151,7 @@ static gboolean append_name(const GMatchInfo *found, GString *to, void *argument
 {
 	g_autofree char *name = g_match_info_fetch(found, 1);
 	name[strcspn(name, " ")] = '\0';
-	g_autofree char *shown = arguments_hide_in_name(arguments, name);
+	g_autofree char *shown = hide_in_name(arguments, name);
 	g_string_append_printf(to, "(%s)", shown);
 	return FALSE;
 }
@@ -154,4 +162,22 @@ char *arguments_hide_in_target(const struct arguments *arguments, const char *ta
 		return g_strndup(target, strcspn(target, " "));
 	g_autoptr(GRegex) names = g_regex_new("\\((.{0,15}?)\\)(?=,| and |$)", 0, 0, NULL);
 	return g_regex_replace_eval(names, target, -1, 0, 0, append_name, (void *)arguments, NULL);
+}
+
+/* A process that renames itself at once leaves no arguments in the stream, and neither does the
+ * history. So its name goes by its form alone, and so do those that its threads took from it. */
+char *arguments_hide_in_thread(const struct arguments *arguments, const char *process,
+			       const char *thread)
+{
+	size_t length = strcspn(process, " ");
+	g_autofree char *program = g_strndup(process, length);
+	bool is_inherited = length && process[length] && g_str_has_prefix(thread, program) &&
+			    thread[length] == ' ';
+	return hide_in_name(arguments, is_inherited ? program : thread);
+}
+
+char *arguments_hide_in_process(const struct arguments *arguments, const char *process)
+{
+	g_autofree char *program = g_strndup(process, strcspn(process, " "));
+	return hide_in_name(arguments, program);
 }

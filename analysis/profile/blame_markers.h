@@ -12,7 +12,7 @@
 /* Only readers have these kinds: the wait outlasted the recording; and a waker was runnable. */
 #define WAKER_NONE_YET (WAKER(INTERRUPT) + 1)
 #define WAKER_CPU (WAKER_NONE_YET + 1)
-/* A marker's offset is a multiple of this, plus its kind. Its high bits are a thread's id. */
+/* A marker's offset is a multiple of this, plus its kind. Its high bits are a tid or a pid. */
 #define WAKER_KIND_LIMIT 16
 #define WAKER_TID_SHIFT 31
 /* The most markers in a stack. */

@@ -26,6 +26,8 @@ typedef struct filter {
 	/* Owned. NULL unless only the time in slow spans is kept. */
 	struct slow_spans *slow_spans;
 	const struct metric *metric;
+	/* Blame is wanted beside that metric, for a report's table. */
+	bool adds_blame;
 	/* Leaves out no sample, and nothing of a copy. */
 	struct frame_choice frames;
 } filter;
@@ -68,6 +70,13 @@ struct time_window filter_window(const struct filter *filter, const Profd__V1__H
 static inline bool time_window_holds(struct time_window window, uint64_t time)
 {
 	return window.start <= time && time < window.end;
+}
+
+/* A wait that began in @window keeps its end, however late. */
+static inline bool time_window_holds_entry(struct time_window window, const struct wake_entry *entry)
+{
+	uint64_t time = entry->sample.time;
+	return time >= window.start && time - MIN(entry->time_since_seen, time) < window.end;
 }
 
 /* Cuts @sample down to its ticks that lie in @window. False if none does. */

@@ -31,20 +31,15 @@ static void redact_message(const struct redaction *redaction, struct profile *vi
 			arguments_hide_in_message(redaction->arguments, profile_string(view, id)));
 }
 
-/* A process that renames itself at once leaves no arguments in the stream, and neither does the
- * history. So its name goes by its form alone, and so do those that its threads took from it. */
 static void redact_thread(const struct redaction *redaction, struct profile *view,
 			  uint32_t process_name, uint32_t thread_name)
 {
-	const char *name = profile_string(view, process_name);
-	g_autofree char *program = g_strndup(name, strcspn(name, " "));
-	size_t length = strlen(program);
-	name = profile_string(view, thread_name);
-	bool is_inherited = length && g_str_has_prefix(name, program) && name[length] == ' ' &&
-			    strchr(blob_table_get(&view->strings, process_name)->data, ' ');
+	/* The view may show another text for it by now. */
+	const char *process =
+		process_name ? blob_table_get(&view->strings, process_name)->data : "";
 	replace(view, thread_name,
-		arguments_hide_in_name(redaction->arguments, is_inherited ? program : name));
-	replace(view, process_name, arguments_hide_in_name(redaction->arguments, program));
+		arguments_hide_in_thread(redaction->arguments, process, profile_string(view, thread_name)));
+	replace(view, process_name, arguments_hide_in_process(redaction->arguments, process));
 }
 
 static void redact_names(const struct redaction *redaction, struct profile *view)

@@ -93,7 +93,7 @@ void blame_print(const struct profile *profile, guint limit, FILE *to)
 		fputs("\nNo thread is known to have waited for another.\n", to);
 	if (!ranking->len && blame != profile && blame->recorded.samples &&
 	    profile->total.weight == profile->recorded.weight)
-		fputs("\n`profd report` says who was waited for.\n", to);
+		fputs("\n`profd report --metric blame` says who was waited for.\n", to);
 	print_rest(by_kind, blame->total.weight, to);
 }
 

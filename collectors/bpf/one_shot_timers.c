@@ -10,6 +10,7 @@
 struct timer {
 	int descriptor;
 	bool was_opened;
+	uint64_t tick_time;
 };
 
 struct one_shot_timers {
@@ -48,14 +49,18 @@ static struct timer *timer_of(struct one_shot_timers *timers, guint cpu)
 	return &g_array_index(timers->by_cpu, struct timer, cpu);
 }
 
-void one_shot_timers_fire(struct one_shot_timers *timers, int cpu)
+void one_shot_timers_fire(struct one_shot_timers *timers, int cpu, uint64_t tick_time)
 {
 	struct timer *timer = timer_of(timers, cpu);
+	/* The kernel raises the timer's count and then enables it. One that is still on could use
+	 * the count up in between, and would then never stop. */
+	if (timer->tick_time == tick_time)
+		return;
+	timer->tick_time = tick_time;
 	if (!timer->was_opened)
-		*timer = (struct timer){ broker_exists()
-						 ? broker_open_by_id(BROKER_ONE_SHOT_TIMER, cpu)
-						 : sampler_open_timer(timers->sampler, cpu, true),
-					 true };
+		timer->descriptor = broker_exists() ? broker_open_by_id(BROKER_ONE_SHOT_TIMER, cpu)
+						    : sampler_open_timer(timers->sampler, cpu, true);
+	timer->was_opened = true;
 	ioctl(timer->descriptor, PERF_EVENT_IOC_REFRESH, 1);
 }
 

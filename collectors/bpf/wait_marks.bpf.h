@@ -9,15 +9,24 @@ struct sampled_wait {
 	 * it.
 	 */
 	uint64_t mark, seen_time;
-	/* As the kernel numbers the thread; and as profd does, while it is among the sleepers. */
-	uint32_t tid, sleeper_tid;
+	/* profd's number of the thread, while it is among the sleepers. */
+	uint32_t sleeper_tid;
+};
+
+#define WAIT_BUCKETS (1u << 14)
+#define WAITS_IN_BUCKET 4
+
+struct wait_bucket {
+	/* The kernel's numbers of the threads. */
+	uint32_t tids[WAITS_IN_BUCKET];
+	struct sampled_wait waits[WAITS_IN_BUCKET];
 };
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, POLL_MARKS);
+	__uint(max_entries, WAIT_BUCKETS);
 	__type(key, uint32_t);
-	__type(value, struct sampled_wait);
+	__type(value, struct wait_bucket);
 } sampled_waits SEC(".maps");
 
 /* A bit for each thread that needs no poll until it is woken. */
@@ -37,10 +46,32 @@ static __always_inline uint64_t *last_poll_mark(uint32_t tid)
 	return bpf_map_lookup_elem(&poll_marks, &index);
 }
 
+static __always_inline struct wait_bucket *wait_bucket_of(uint32_t tid)
+{
+	uint32_t index = tid % WAIT_BUCKETS;
+	return bpf_map_lookup_elem(&sampled_waits, &index);
+}
+
 static __always_inline struct sampled_wait *sampled_wait_of(uint32_t tid)
 {
-	uint32_t index = tid % POLL_MARKS;
-	return bpf_map_lookup_elem(&sampled_waits, &index);
+	struct wait_bucket *bucket = wait_bucket_of(tid);
+	for (int i = 0; bucket && i < WAITS_IN_BUCKET; i++)
+		if (bucket->tids[i] == tid)
+			return &bucket->waits[i];
+	return 0;
+}
+
+/* In a full bucket the wait gets no place, and its waker is not known. */
+static __always_inline struct sampled_wait *place_wait(uint32_t tid)
+{
+	struct wait_bucket *bucket = wait_bucket_of(tid);
+	for (int i = 0; bucket && i < WAITS_IN_BUCKET; i++) {
+		if (!bucket->waits[i].mark) {
+			bucket->tids[i] = tid;
+			return &bucket->waits[i];
+		}
+	}
+	return 0;
 }
 
 static __always_inline uint64_t *sleepers_word(uint32_t tid)
@@ -60,14 +91,13 @@ static __always_inline void remove_sleeper(struct sampled_wait *wait)
 /* These functions have frames of their own, since a poll's walk needs nearly all the stack. */
 static __noinline void mark_wait(uint32_t tid, uint64_t mark, uint64_t time)
 {
-	struct sampled_wait *wait = sampled_wait_of(tid);
+	struct sampled_wait *wait = sampled_wait_of(tid) ?: place_wait(tid);
 	if (!wait)
 		return;
 	remove_sleeper(wait);
 	if (wait->mark == mark)
 		return;
 	wait->seen_time = time;
-	wait->tid = tid;
 	barrier();
 	wait->mark = mark;
 }

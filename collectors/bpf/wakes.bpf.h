@@ -95,7 +95,7 @@ static __always_inline void name_waker(struct wake_record *wake, struct task_str
 static __always_inline void tell_waker(struct task_struct *task)
 {
 	struct sampled_wait *wait = sampled_wait_of(task->pid);
-	if (!wait || !wait->mark || wait->tid != (uint32_t)task->pid)
+	if (!wait || !wait->mark)
 		return;
 	bool is_that_wait = wait->mark == poll_mark(task->pid, switch_count(task), task->__state);
 	wait->mark = 0;

@@ -50,6 +50,8 @@ int command_report(int argc, char **argv)
 	struct report_options options = { .limit = as_json ? G_MAXUINT : DEFAULT_TEXT_LIMIT,
 					  .by_line = by_line,
 					  .focus = { callers ?: callees, callers != NULL } };
+	if (input)
+		input->filter->adds_blame = !options.focus.glob;
 	if (!input || !check_focus(callers, callees, by_line, &error) ||
 	    (limit && !value_parse_limit(limit, &options.limit, &error)) ||
 	    !value_parse_either("--sort", sort, "self", "total", &options.sort_by_total, &error) ||

@@ -225,6 +225,7 @@ struct output *output_open(const char *path, const char *format_name, GError **e
 		.stalled_at = UINT64_MAX,
 	};
 	output->filter->frames = format->frames;
+	output->filter->adds_blame = true;
 	output->builder = builder_new(output->profile, output->filter, format->detail);
 	return output;
 }

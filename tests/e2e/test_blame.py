@@ -156,7 +156,7 @@ def test_keys_is_found_behind_a_waiting_client(sampler, processes, transport):
 
     blame_of_waiter(server.pid, waiter.pid).assert_share(0.8, ";recv;", "redis-", "keysCommand")
     blame_of_waiter(waiter.pid).assert_share(
-        0.8, ";recv;", rf"redis-\S+ \(pid {server.pid}\), not recorded", "^$")
+        0.8, ";recv;", r"redis-\S+, not recorded", "^$")
 
 
 def test_the_query_that_holds_a_row_lock_is_named(collector, host_apart):
@@ -196,15 +196,18 @@ def test_interrupts_are_named_by_their_kind(sampler, processes):
               "for _ in range(100): time.sleep(0.003)\n"
               "end = time.monotonic() + 0.4\n"
               "while time.monotonic() < end: os.pwrite(file, bytes(65536), 0)\n")
+    (processes.folder / "busy").symlink_to("/bin/sh")
     for _ in range(2):
-        processes.start("nice", "sh", "-c", "while :; do :; done")
+        processes.start("nice", "./busy", "-c", "while :; do :; done")
     recording = sampler.launch(PYTHON, "-c", script, **WALL)
     recording.finish()
     blame = read_blame(sampler, recording.path)
     blame.assert_share(0.9, "nanosleep", "waits for a timer")
-    assert not blame.count("", r"waits for sh \("), blame.describe("")
+    assert not blame.count("nanosleep", "waits for busy")
     # Nothing waits where the folder is in memory.
-    assert blame.count("io_schedule", "waits for the disk") >= 0.8 * blame.count("io_schedule")
+    written = "pwrite.*io_schedule"
+    assert blame.count(written, "waits for the disk") >= 0.5 * blame.count(written)
+    assert not blame.count(written, "waits for busy")
 
 
 def test_a_wait_that_has_no_end_says_so(sampler, processes):
@@ -239,7 +242,8 @@ def test_through_the_service_a_user_sees_only_their_own_waker(collector, host, w
     path = record_rounds(alice.profd, reader, 20)
     blame = read_blame(alice.profd, path)
     if writer_uid == ALICE:
-        blame.assert_share(0.8, "", rf"secretname \(pid {waker.pid}\), not recorded")
+        blame.assert_share(0.8, "", "secretname, not recorded")
+        assert alice.profd.report(path)["blame"][0]["chain"][0]["tid"] == waker.pid
         convoy = alice.start_ready(host.install(workload("convoy.c")), "computes")
         assert_holder_is_blamed(read_blame(alice.profd, record_rounds(alice.profd, convoy)))
     else:

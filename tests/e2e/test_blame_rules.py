@@ -1,11 +1,13 @@
 """The rules that join waits to their wakers, on streams that are made tick by tick."""
 
 import random
+import subprocess
 from collections import Counter
 
 import pytest
 
 from support.blame import read_blame
+from support.exports import decoded
 from support.made_stream import GIL_STATES, PERIOD, START, STATES, MadeStream
 from support.readers import assert_cause_and_cure
 
@@ -142,6 +144,41 @@ def test_a_part_does_not_name_a_waker_that_it_leaves_out(told, profd, tmp_path):
     assert short(read_blame(profd, tmp_path / "own.profd")) == {"read [waker not known": 8}
     profd.run("export", path, "--to", "4.5ms", "-o", "early.profd")
     assert short(read_blame(profd, tmp_path / "early.profd")) == {"read b private_work": 4}
+
+
+def test_a_lock_that_was_passed_on_is_not_blamed_for_a_holder_that_is_not_known(told):
+    story = Story(10)
+    story.waits("b", "lock", 0, 2, futex=64)
+    story.waits_for("a", "lock", 0, 2, "b", futex=64)
+    story.woken("b", 0, 2.2, "unknown")
+    assert told(story) == {"lock [waker not known": 6}
+
+
+def test_shared_exports_have_no_arguments_and_no_waker_that_is_left_out(profd, tmp_path):
+    story = Story(10)
+    story.waits("a", "read", 0, 7)
+    story.arguments[20] = ["/bin/tool", "hunter2"]
+    waker = story.thread(20, 20, "tool:hunter2")
+    story.add(wakes={"time_deltas": [time_of(7.5)], "times_since_seen": [round(7.5 * PERIOD)],
+                     "threads": [story.thread(10, TIDS["a"], "a")], "waker_kinds": [1],
+                     "waker_threads": [waker], "awake": {
+                         "time_deltas": [time_of(0)], "threads": [waker],
+                         "stacks": [story.stack(["private_work"])]}})
+    path = story.save(tmp_path)
+    profd.run("export", path, "-o", "whole.html")
+    whole = decoded(tmp_path / "whole.html")
+    assert "[waits for tool]" in whole and "private_work" in whole and "hunter2" not in whole
+    profd.run("export", path, "--pid", 10, "-o", "part.html")
+    assert "private_work" not in decoded(tmp_path / "part.html")
+
+
+def test_a_part_by_label_says_that_it_has_no_blame(profd, tmp_path):
+    story = Story(3)
+    story.runs("b", "private_work", 0, 1)
+    story.sample("main", state="sleeping", labels={"route": "/"})
+    profd.run("export", story.save(tmp_path), "--label", "route=/", "-o", "part.profd")
+    assert "this part has no blame" in profd.run("report", "part.profd").stdout
+    assert b"private_work" not in subprocess.check_output(["zstd", "-dc", tmp_path / "part.profd"])
 
 
 def test_a_waker_that_is_not_defined_is_damage(profd, tmp_path):

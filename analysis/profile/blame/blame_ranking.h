@@ -6,7 +6,7 @@
 struct blame_link {
 	/* A WakerKind or WAKER_NONE_YET, and the function that is its marker. */
 	uint32_t kind, marker;
-	/* 0 unless it was always the same thread. */
+	/* 0 unless it was always the same thread, or the same outsider. */
 	uint32_t tid;
 	/* The innermost of the user's functions that nearly all of the waker's stacks have, and the
 	 * largest one that it leads to. Each may be 0. */

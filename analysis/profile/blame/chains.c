@@ -1,6 +1,7 @@
 /* Joins stacks in the log's own segment, so that filters and views treat them as any other. */
 #include "analysis/profile/blame/chains.h"
 
+#include "analysis/profile/arguments.h"
 #include "analysis/profile/blame/wait_index.h"
 #include "analysis/profile/blame_markers.h"
 #include "proto/stream_format.h"
@@ -9,6 +10,7 @@
  * of long waits, a random one stands for several. */
 #define MOST_FOLLOWED_TICKS (1u << 17)
 #define MOST_JOINED_FRAMES (1u << 23)
+#define LONGEST_NAME 255
 
 struct chains {
 	struct wait_log *log;
@@ -23,15 +25,30 @@ struct chains {
 	GRand *random;
 };
 
-static char *describe_thread(const struct segment *segment, uint32_t id, bool is_sibling)
+/* A marker is a function's name, which exports share as it is. So it never has arguments. */
+static char *describe(const char *command, const char *process, const char *thread, bool is_sibling)
 {
-	const struct segment_thread *thread = SEGMENT_ENTRY(segment, thread, id);
-	const char *process = segment_process_of(segment, thread)->name;
+	g_autofree char *short_process = g_strndup(process, LONGEST_NAME);
+	g_autofree char *short_thread = g_strndup(thread, LONGEST_NAME);
+	struct arguments *arguments = arguments_of_command(command);
+	g_autofree char *program = arguments_hide_in_process(arguments, short_process);
+	g_autofree char *name = arguments_hide_in_thread(arguments, short_process, short_thread);
+	arguments_free(arguments);
 	if (is_sibling)
-		return g_strdup_printf("thread %.255s", thread->name);
-	if (g_str_equal(process, thread->name))
-		return g_strndup(process, 255);
-	return g_strdup_printf("%.255s, thread %.255s", process, thread->name);
+		return g_strconcat("thread ", name, NULL);
+	return g_str_equal(program, name) ? g_steal_pointer(&name)
+					  : g_strconcat(program, ", thread ", name, NULL);
+}
+
+static char *describe_waker(const struct segment *segment, struct stream_waker waker, bool is_sibling)
+{
+	const struct segment_thread *thread = SEGMENT_ENTRY(segment, thread, waker.thread);
+	const struct segment_process *process = segment_process_of(segment, thread);
+	if (waker.kind == WAKER(THREAD))
+		return describe(process->command, process->name, thread->name, is_sibling);
+	const char *name = segment_string(segment, waker.name);
+	g_autofree char *program = describe("", name, name, false);
+	return g_strconcat(program, ", not recorded", NULL);
 }
 
 static char *name_marker(const struct segment *segment, struct stream_waker waker, bool is_sibling)
@@ -47,13 +64,9 @@ static char *name_marker(const struct segment *segment, struct stream_waker wake
 		return g_strdup("[waker not known]");
 	if (waker.kind == WAKER_NONE_YET)
 		return g_strdup("[waker not known: still waiting at the end]");
-	if (waker.kind == WAKER(OUTSIDER))
-		return g_strdup_printf(BLAME_PREFIX "%.255s (pid %u), not recorded]",
-				       segment_string(segment, waker.name), waker.pid);
-	g_autofree char *thread = waker.kind == WAKER(THREAD)
-					  ? describe_thread(segment, waker.thread, is_sibling)
-					  : NULL;
-	return g_strconcat(BLAME_PREFIX, thread ?: causes[waker.kind], "]", NULL);
+	g_autofree char *who =
+		g_strdup(causes[waker.kind]) ?: describe_waker(segment, waker, is_sibling);
+	return g_strconcat(BLAME_PREFIX, who, "]", NULL);
 }
 
 static uint32_t find_marker(struct chains *chains, struct stream_waker waker, uint32_t waiter)
@@ -73,8 +86,9 @@ static uint32_t find_marker(struct chains *chains, struct stream_waker waker, ui
 	g_autofree char *name = name_marker(chains->log->segment, waker, is_sibling);
 	uint64_t offset =
 		(uint64_t)stream_intern_string(writer, name) * WAKER_KIND_LIMIT + waker.kind;
-	offset |= (uint64_t)SEGMENT_ENTRY(chains->log->segment, thread, waker.thread)->tid
-		  << WAKER_TID_SHIFT;
+	/* Not in the name, which must be the same in another run. */
+	uint32_t id = waker.pid ?: SEGMENT_ENTRY(chains->log->segment, thread, waker.thread)->tid;
+	offset |= (uint64_t)id << WAKER_TID_SHIFT;
 	bool is_new;
 	*marker = stream_intern_frame(writer, PROFD__V1__FRAME_KIND__FRAME_KIND_NATIVE,
 				      chains->marker_mapping, offset, &is_new);

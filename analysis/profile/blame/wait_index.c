@@ -193,9 +193,11 @@ static void find_ends(struct wait_index *index)
 	}
 }
 
-static bool is_from_process(const struct logged_wake *wake)
+/* One that is not known may have been the lock's holder. */
+static bool may_be_from_process(const struct logged_wake *wake)
 {
-	return wake && (wake->waker.kind == WAKER(THREAD) || wake->waker.kind == WAKER(OUTSIDER));
+	return wake && (wake->waker.kind == WAKER(THREAD) || wake->waker.kind == WAKER(OUTSIDER) ||
+			wake->waker.kind == WAKER(UNKNOWN));
 }
 
 static void gather_futex_wakes(struct wait_index *index)
@@ -210,7 +212,7 @@ static void gather_futex_wakes(struct wait_index *index)
 			index->processes[wait->thread]
 		};
 		end->futex = futex.wide ? key_table_intern(&futexes, futex, NULL) : 0;
-		if (end->futex && is_from_process(end->wake))
+		if (end->futex && may_be_from_process(end->wake))
 			g_array_append_val(index->futex_wakes,
 					   ((struct futex_wake){ { end->wake->time, end->futex },
 								 end->wake }));
@@ -330,7 +332,7 @@ static const struct logged_wake *find_wake(const struct wait_index *index,
 bool wait_index_has_chain(const struct wait_index *index, const struct thread_sample *wait)
 {
 	const struct wait_end *end = end_of(index, wait);
-	return wait->state == STATE_GIL || is_from_process(find_wake(index, end, end->first_tick));
+	return wait->state == STATE_GIL || may_be_from_process(find_wake(index, end, end->first_tick));
 }
 
 /* A thread that was read only after @wake_time has moved on from what it was waited for. */
@@ -365,7 +367,7 @@ struct link wait_index_follow(const struct wait_index *index, const struct threa
 				(struct stream_waker){ .kind = WAKER(THREAD), .thread = holder },
 				tick, UINT64_MAX);
 		/* A waiter's timer only has it ask again. */
-		if (!is_from_process(wake))
+		if (!may_be_from_process(wake))
 			return (struct link){ 0 };
 	}
 	if (wake)

@@ -123,11 +123,13 @@ static void add_entry(struct wait_log *log, const struct wake_entry *entry)
 		g_array_append_val(log->wakes, wake);
 }
 
-void wait_log_add_wakes(struct wait_log *log, const Profd__V1__WakeBatch *batch)
+void wait_log_add_wakes(struct wait_log *log, const Profd__V1__WakeBatch *batch, struct time_window window)
 {
 	struct wake_cursor cursor;
 	wake_cursor_start(&cursor, batch);
 	while (wake_cursor_step(&cursor)) {
+		if (!time_window_holds_entry(window, &cursor.entry))
+			continue;
 		struct wake_entry copy = excerpt_copy_wake_entry(log->excerpt, &cursor.entry);
 		add_entry(log, &copy);
 	}

@@ -3,9 +3,10 @@
 
 #include "analysis/profile/blame/chains.h"
 
-/* The log grows with a recording's length. A closing summary's memory must not, so past this size
- * it does without blame. */
+/* The log grows with a recording's length. Past these sizes, one that was not asked for by
+ * --metric is dropped: in a recording's closing summary, and anywhere else. */
 #define LARGEST_BRIEF_LOG ((size_t)2 << 20)
+#define LARGEST_UNASKED_LOG ((size_t)128 << 20)
 
 struct blame_follower {
 	const struct event_scene *scene;
@@ -27,9 +28,23 @@ void blame_follower_free(struct blame_follower *follower)
 	g_free(follower);
 }
 
+static bool is_chosen(const struct filter *filter)
+{
+	return filter->metric == &metrics[METRIC_BLAME];
+}
+
+/* A page has it as a further metric; but not the page of a part, since wakers lie outside that. */
+static bool is_wanted(const struct filter *filter)
+{
+	bool is_page = filter->frames.keeps_other_views;
+	bool has_all_threads =
+		filter_takes_whole_processes(filter) && !filter->pids->len && !filter->programs->len;
+	return is_chosen(filter) || filter->adds_blame || (is_page && has_all_threads);
+}
+
 void blame_follower_begin(struct blame_follower *follower, const Profd__V1__Settings *settings)
 {
-	follower->may_have_wakes = settings->mode == PROFD__V1__MODE__MODE_WALL;
+	follower->may_have_wakes = settings->mode == PROFD__V1__MODE__MODE_WALL && is_wanted(follower->scene->filter);
 	blame_follower_restart(follower);
 }
 
@@ -69,7 +84,9 @@ const char *blame_follower_see(struct blame_follower *follower, const struct str
 {
 	if (!follower->log || !sample_is_threads_wait(follower->scene->segment, sample))
 		return NULL;
-	wait_log_see(follower->log, sample);
+	struct stream_sample part = *sample;
+	if (time_window_clip(follower->scene->window, &part))
+		wait_log_see(follower->log, &part);
 	return profile_record(profile_part(follower->scene->profile, METRIC_BLAME),
 			      (struct amount){ sample->count, sample->weight })
 		       ? NULL
@@ -102,9 +119,10 @@ const char *blame_follower_add(struct blame_follower *follower, const Profd__V1_
 		return fault;
 	if (!follower->log)
 		start_log(follower);
-	wait_log_add_wakes(follower->log, packet->wakes);
-	if (follower->scene->detail == PROFILE_BRIEF &&
-	    wait_log_size(follower->log) > LARGEST_BRIEF_LOG) {
+	const struct event_scene *scene = follower->scene;
+	wait_log_add_wakes(follower->log, packet->wakes, scene->window);
+	size_t limit = scene->detail == PROFILE_BRIEF ? LARGEST_BRIEF_LOG : LARGEST_UNASKED_LOG;
+	if (!is_chosen(scene->filter) && wait_log_size(follower->log) > limit) {
 		g_clear_pointer(&follower->log, wait_log_free);
 		follower->may_have_wakes = false;
 	}

@@ -79,6 +79,7 @@ static void settle_segment(struct builder *builder)
 	if (activity)
 		activity_add_places(activity, places);
 	tallies_settle(&builder->samples, &builder->scene, places);
+	wait_follower_restart(builder->waits);
 	if (activity)
 		activity_settle(activity);
 	event_follower_settle(builder->events);

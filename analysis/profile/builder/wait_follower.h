@@ -17,6 +17,8 @@ void wait_follower_add(struct wait_follower *follower, const struct stream_sampl
 		       struct tally_place place);
 /* A new array for tallies_settle(). Its pointers hold until the next call on @follower. */
 GPtrArray *wait_follower_places(struct wait_follower *follower);
+/* After those have been settled. */
+void wait_follower_restart(struct wait_follower *follower);
 /* After the tallies are settled: moves all waits to the profile. The recording's time has been
  * counted until @end. */
 void wait_follower_finish(struct wait_follower *follower, uint64_t end);
