@@ -126,7 +126,7 @@ def test_a_user_learns_nothing_of_anothers_waker(host, watched):
         return {(row["chain"][0]["kind"], row["chain"][0]["name"]) for row in report["blame"]}
 
     assert any("bobs_secret" in name for _, name in wakers(host.root))
-    assert ("outsider", f"bobs_secret (pid {inner_pid(writer)}), not recorded") in wakers(
+    assert ("outsider", "bobs_secret, not recorded") in wakers(
         host.root, "--pid", inner_pid(reader))
     assert {kind for kind, _ in wakers(alice)} - {"still_waiting"} == {"unknown"}
     answer = service.open(ALICE, query={}).read_rest()
