@@ -11,7 +11,7 @@ from support.processes import Process, Processes
 from support.profd import Profd
 from support.workloads import build_workload
 
-# A host's speed drifts within seconds, so each run is short and lies between two without a profiler.
+# A host's speed drifts within seconds, so each run is short and lies between two bare ones.
 TURNS_FOR_EACH_ROUND = 7
 
 
@@ -26,8 +26,8 @@ def beside(processes: Processes, target: Process) -> Process:
 def stack_at_each_switch(processes: Processes, target: Process) -> Process:
     """By frame pointers and with no file, which is the least that it can cost."""
     both = f"{target.pid},{children(target.pid)[0]}"
-    perf = processes.start("perf", "record", "-p", both, "-e", "context-switches", "-c", 1, "-g", "-o",
-                           "/dev/null", "--", "sh", "-c", "echo sampling; exec sleep 600")
+    perf = processes.start("perf", "record", "-p", both, "-e", "context-switches", "-c", 1, "-g",
+                           "-o", "/dev/null", "--", "sh", "-c", "echo sampling; exec sleep 600")
     perf.wait_for("sampling\n")
     return perf
 

@@ -71,7 +71,7 @@ def test_a_wait_for_the_gil_blames_its_holder(sampler, processes, python, way):
     assert_holder_is_blamed(read_blame(sampler, path, "--state", "gil"))
 
 
-def test_a_chain_of_three_leads_to_its_end_in_every_view(sampler, processes, workload, show, page):
+def test_a_chain_of_three_leads_to_its_end_everywhere(sampler, processes, workload, show, page):
     path = record_rounds(sampler, processes.start_ready(workload("convoy.c"), "chain"))
     blame = read_blame(sampler, path)
     blame.assert_share(0.9, "wait_for_lock", "thread middle", "wait_for_inner_lock", "thread holder",
@@ -190,7 +190,7 @@ def test_the_query_that_holds_a_row_lock_is_named(collector, host_apart):
 
 
 def test_interrupts_are_named_by_their_kind(sampler, processes):
-    """A busy loop shares each CPU, and must not be taken for the waker when an interrupt hits it."""
+    """A busy loop shares each CPU, and is not the waker when an interrupt hits it."""
     script = ("import os, time\n"
               "file = os.open('file', os.O_WRONLY | os.O_CREAT | os.O_DSYNC)\n"
               "for _ in range(100): time.sleep(0.003)\n"
@@ -228,7 +228,7 @@ def test_a_recording_without_wakes_says_how_to_get_them(collector, profd):
 
 
 @pytest.mark.parametrize("writer_uid", [ALICE, BOB])
-def test_through_the_service_a_user_sees_only_their_own_waker(collector, host, workload, writer_uid):
+def test_the_service_shows_a_user_only_their_own_waker(collector, host, workload, writer_uid):
     alice, writer = host.log_in(ALICE), host.log_in(writer_uid)
     Service(host)
     fifo = host.folder / "fifo"

@@ -88,8 +88,8 @@ def test_on_a_futex_the_first_waker_after_the_tick_is_blamed(told):
     story.waits_for("e", "timed_lock", 0, 1, "timer", futex=64)
     story.waits_for("f", "other_lock", 0, 4, "timer", futex=128)
     assert told(story) == {
-        "lock c hold": 9, "lock b hold_too": 4, "lock [waker not known: still waiting at the end": 5,
-        "timed_lock a timer": 2, "other_lock a timer": 5}
+        "lock c hold": 9, "lock b hold_too": 4, "timed_lock a timer": 2, "other_lock a timer": 5,
+        "lock [waker not known: still waiting at the end": 5}
 
 
 def test_a_stack_from_after_the_wake_is_not_blamed(told):
