@@ -122,6 +122,7 @@ void capture_finish(struct capture *capture)
 	capture_drain(capture);
 	if (remap_watch_read_last(capture->remaps))
 		capture_drain(capture);
+	remap_watch_finish(capture->remaps);
 }
 
 static gboolean on_readable(int descriptor, GIOCondition condition, void *capture)

@@ -45,6 +45,8 @@ struct cpu_total {
 	uint64_t missed, least_missed;
 	const char *held_cause;
 	uint64_t held_count;
+	/* Of those, how many the kernel's count has left no room for. */
+	uint64_t uncounted;
 };
 
 static bool is_wall(const struct cpu_total *total)
@@ -142,15 +144,20 @@ static uint64_t used(const struct cpu_total *total)
 	return total->reading.used - total->opening.used;
 }
 
+/* Timers on CPUs lose strangers' samples too, which would fill all the room that is in doubt. */
 static void count_held(struct cpu_total *total)
 {
 	if (!total->held_count)
 		return;
-	uint64_t most = used(total) + total->reading.doubt - total->opening.doubt;
+	bool has_strangers = total->options.weighing == WEIGHED_BY_CPU_TIMERS;
+	uint64_t doubt = total->reading.doubt - total->opening.doubt;
+	uint64_t most = used(total) + (has_strangers ? 0 : doubt);
 	uint64_t room = (most - MIN(most, total->told)) / total->period;
 	uint64_t count = MIN(total->held_count, MAX(room, 1));
 	total->sink->count_loss(total->sink, LOST_SAMPLES, total->held_cause, count);
 	cpu_total_add_lost(total, count);
+	if (has_strangers && (doubt || total->reading.unchecked > total->opening.unchecked))
+		total->uncounted += total->held_count - count;
 	total->held_count = 0;
 }
 
@@ -214,6 +221,18 @@ static void note_unchecked_time(struct cpu_total *total)
 	total->sink->take_note(total->sink, note);
 }
 
+static void note_uncounted_losses(struct cpu_total *total)
+{
+	if (!is_notable(total, (int64_t)(total->uncounted * total->period), 0))
+		return;
+	g_autofree char *note = g_strdup_printf(
+		"CPU times may be too low: %" G_GUINT64_FORMAT " more samples were lost, of other "
+		"programs or of processes that were gone before their count was read.\n"
+		"Use a lower --frequency, or --collector bpf.",
+		total->uncounted);
+	total->sink->take_note(total->sink, note);
+}
+
 void cpu_total_compare(struct cpu_total *total)
 {
 	if (!total->has_new_reading || total->is_stopped ||
@@ -260,6 +279,7 @@ void cpu_total_settle(struct cpu_total *total)
 	count_held(total);
 	note_stolen_time(total);
 	note_unchecked_time(total);
+	note_uncounted_losses(total);
 	int64_t rest = MAX(shortfall(total), (int64_t)(total->least_missed - total->missed));
 	if (total->missed ? rest > 0 : is_notable(total, rest, NOTABLE_CHANCE_AT_END))
 		count_missed(total, (uint64_t)rest);

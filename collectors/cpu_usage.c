@@ -94,8 +94,9 @@ void cpu_usage_hand_on(struct process_table *table, pid_t pid, pid_t parent, uin
 	if (!process || !process->has_ended || parent == pid)
 		return;
 	struct process *reaper = process_table_find(table, parent);
+	/* One with no samples leaves a trace too, since all of them may have been lost. */
 	if (!reaper || reaper->has_ended || reaper->unread.ignores_children)
-		process->unread.orphaned += process->unread.sampled;
+		process->unread.orphaned += MAX(process->unread.sampled, 1);
 	else
 		cpu_usage_add_sample(reaper, time, process->unread.sampled);
 	process->unread.sampled = 0;

@@ -16,6 +16,7 @@ collectors_sources = ring_reader_sources + files(
   'cpu_usage.c',
   'exit_watch.c',
   'kernel_settings.c',
+  'last_interval.c',
   'remap_watch.c',
   'task_sampler.c',
   'time_accounting.c',

@@ -2,6 +2,7 @@
 #include "collectors/remap_watch.h"
 
 #include "base/clock.h"
+#include "collectors/last_interval.h"
 #include "stacks/target/devices.h"
 #include "stacks/target/image/image_source.h"
 
@@ -25,6 +26,9 @@ struct remap_watch {
 	GQueue waiting;
 	GArray *readings;
 	uint64_t next_reading;
+	/* Of struct last_interval, by each process that was sampled, with a reference to it. */
+	GHashTable *intervals;
+	uint64_t next_judging;
 	/* Each thread's last, by its tid. */
 	struct blind_copy {
 		pid_t pid;
@@ -46,6 +50,8 @@ struct remap_watch *remap_watch_new(struct capture *capture)
 	watch->capture = capture;
 	watch->readings = g_array_new(FALSE, FALSE, sizeof(struct reading));
 	g_array_set_clear_func(watch->readings, reading_clear);
+	watch->intervals = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)process_unref,
+						 (GDestroyNotify)last_interval_free);
 	return watch;
 }
 
@@ -53,22 +59,36 @@ void remap_watch_free(struct remap_watch *watch)
 {
 	g_queue_clear_full(&watch->waiting, (GDestroyNotify)process_unref);
 	g_array_unref(watch->readings);
+	g_hash_table_unref(watch->intervals);
 	g_free(watch);
 }
 
-static uint64_t last_certain_time(const struct process *process)
+static struct last_interval *interval_of(struct remap_watch *watch, struct process *process)
 {
-	return MAX(process->compared_time, process->read_time);
+	struct last_interval *interval = g_hash_table_lookup(watch->intervals, process);
+	if (!interval)
+		g_hash_table_insert(watch->intervals, process_ref(process),
+				    interval = last_interval_new());
+	return interval;
 }
 
 void remap_watch_add(struct remap_watch *watch, struct process *process, uint64_t time)
 {
+	if (!watch->capture->has_process_records)
+		return;
+	interval_of(watch, process);
 	uint64_t certain = last_certain_time(process);
-	if (process->awaits_comparison || !watch->capture->has_process_records ||
+	if (process->awaits_comparison ||
 	    (time < certain + SHORTEST_INTERVAL && process->anonymous_code_time <= certain))
 		return;
 	process->awaits_comparison = true;
 	g_queue_push_tail(&watch->waiting, process_ref(process));
+}
+
+void remap_watch_add_sizes(struct remap_watch *watch, const struct sample *sample,
+			   struct memory_sizes sizes)
+{
+	last_interval_add(interval_of(watch, sample->thread->process), sample, sizes);
 }
 
 void remap_watch_add_copy(struct remap_watch *watch, const struct thread *thread, uint64_t start,
@@ -192,61 +212,31 @@ static void compare_mapping(struct capture *capture, const struct reading *readi
 		note_wrong_names(capture, reading->process, file->start, name);
 }
 
-/* What mremap() moves into the place of code was executable before, or a record would follow. So
- * the source shows as new code that never seems to run. */
-static bool may_have_moved(const struct process *process, const struct mapping *mapping)
-{
-	return !mapping->file.path && !mapping->is_resolved &&
-	       mapping->time > last_certain_time(process) && mapping->time <= process->stack_time;
-}
-
-/* Whether such a source has just the size of a file's code that was sampled. */
-static bool may_have_covered_file(const struct process *process)
-{
-	g_autoptr(GHashTable) sizes = g_hash_table_new(NULL, NULL);
-	for (guint i = 0; i < process->space.mappings->len; i++)
-		if (may_have_moved(process, address_space_at(&process->space, i)))
-			g_hash_table_add(sizes,
-					 GSIZE_TO_POINTER(mapped_file_size(
-						 &address_space_at(&process->space, i)->file)));
-	for (guint i = 0; i < process->space.mappings->len; i++) {
-		const struct mapping *mapping = address_space_at(&process->space, i);
-		if (mapping->image && mapping->file.inode &&
-		    g_hash_table_contains(sizes,
-					  GSIZE_TO_POINTER(mapped_file_size(&mapping->file))))
-			return true;
-	}
-	return false;
-}
-
-/* For a process whose mappings can be read no more. A runtime that compiles code keeps unused
- * executable memory as a matter of course. */
-static void judge_by_records(struct capture *capture, struct process *process)
-{
-	if (process->has_noted_remap || process->jit ||
-	    process->anonymous_code_time <= last_certain_time(process) ||
-	    !may_have_covered_file(process))
-		return;
-	process->has_noted_remap = true;
-	capture_note(capture,
-		     "some names of pid %d are uncertain: it may have moved other memory over a "
-		     "file's code, and profd could not read its mappings after that.\n"
-		     "To leave that time out, attach after the program has moved its code.",
-		     process->pid);
-}
-
-/* The recording may end before their turn. */
-static void judge_ended_processes(struct remap_watch *watch)
+static void drop_ended_processes(struct remap_watch *watch)
 {
 	for (GList *link = watch->waiting.head, *next; link; link = next) {
 		struct process *process = link->data;
 		next = link->next;
 		if (!process->has_ended)
 			continue;
-		judge_by_records(watch->capture, process);
 		process->awaits_comparison = false;
 		g_queue_delete_link(&watch->waiting, link);
 		process_unref(process);
+	}
+}
+
+/* For those that have ended, or with @is_last for all. */
+static void judge_processes(struct remap_watch *watch, bool is_last)
+{
+	GHashTableIter each;
+	g_hash_table_iter_init(&each, watch->intervals);
+	struct process *process;
+	for (struct last_interval *interval;
+	     g_hash_table_iter_next(&each, (void **)&process, (void **)&interval);) {
+		if (!is_last && !process->has_ended)
+			continue;
+		last_interval_judge(interval, process, watch->capture);
+		g_hash_table_iter_remove(&each);
 	}
 }
 
@@ -275,7 +265,7 @@ void remap_watch_compare(struct remap_watch *watch)
 		struct process *process = reading->process;
 		process->awaits_comparison = false;
 		if (process->has_ended || !reading->maps || !reading->maps[0]) {
-			judge_by_records(watch->capture, process);
+			last_interval_judge(interval_of(watch, process), process, watch->capture);
 			continue;
 		}
 		/* First, since the reader cuts the text into lines. */
@@ -288,5 +278,15 @@ void remap_watch_compare(struct remap_watch *watch)
 		process->compared_time = reading->time;
 	}
 	g_array_set_size(watch->readings, 0);
-	judge_ended_processes(watch);
+	uint64_t now = watch->capture->timeline->watermark;
+	if (now < watch->next_judging)
+		return;
+	watch->next_judging = now + SHORTEST_INTERVAL;
+	drop_ended_processes(watch);
+	judge_processes(watch, false);
+}
+
+void remap_watch_finish(struct remap_watch *watch)
+{
+	judge_processes(watch, true);
 }

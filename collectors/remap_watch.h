@@ -4,12 +4,17 @@
 #pragma once
 
 #include "collectors/capture.h"
+#include "collectors/memory_sizes.h"
 
 struct remap_watch *remap_watch_new(struct capture *capture);
 void remap_watch_free(struct remap_watch *watch);
 
 /* A stack of @process was taken at @time. Quick. */
 void remap_watch_add(struct remap_watch *watch, struct process *process, uint64_t time);
+
+/* At that @sample, the process had these @sizes. Quick. */
+void remap_watch_add_sizes(struct remap_watch *watch, const struct sample *sample,
+			   struct memory_sizes sizes);
 
 /* The kernel has copied @size bytes for such a stack, knowing nothing of its end. A note tells if
  * the next reading shows a device there. */
@@ -23,6 +28,8 @@ void remap_watch_read(struct remap_watch *watch, uint64_t now);
 bool remap_watch_read_last(struct remap_watch *watch);
 /* After it, when all records up to that reading are applied: takes over what none has told. */
 void remap_watch_compare(struct remap_watch *watch);
+/* Once the recording has had its last drain: judges the processes that no reading has reached. */
+void remap_watch_finish(struct remap_watch *watch);
 
 /* For a collector that has just read the mappings itself. */
 void remap_watch_check_files(struct remap_watch *watch, struct process *process);

@@ -10,9 +10,6 @@
 #include "stacks/target/closed_memory.h"
 #include "stacks/target/image/image.h"
 
-/* Fewer in a second are stray samples, as in start-up code. */
-#define GUESSES_FOR_A_NOTE 10
-
 struct builder {
 	struct stack_context *context;
 	const struct thread_capture *thread;
@@ -170,7 +167,7 @@ static enum walk_end add_outdated_frames(struct builder *builder)
 		hash = rule_hash(hash, rule);
 	}
 	if (end != WALK_NO_MAPPING &&
-	    (trusted == UINT32_MAX || (!end && hash == walked->rules_hash)))
+	    (trusted == UINT32_MAX || (!end && hash >> 32 == walked->rules_hash >> 32)))
 		return end ?: walked->end;
 	builder->depth = MIN(builder->depth, trusted);
 	return WALK_NO_RULE;
@@ -246,13 +243,7 @@ static void note_guess(void *data, const struct frame *frame)
 {
 	const struct thread_capture *thread = ((struct builder *)data)->thread;
 	struct stack_context *context = ((struct builder *)data)->context;
-	if (thread->time > context->guess_time + SECOND && thread->time != CAPTURED_NOW) {
-		context->guess_time = thread->time;
-		context->guesses = 0;
-	}
-	/* One stack of a waiting thread stands for all of its wait. */
-	if (!thread->has_crashed && (context->has_noted_guesses ||
-				     (!thread->call && ++context->guesses < GUESSES_FOR_A_NOTE)))
+	if (context->has_noted_guesses && !thread->has_crashed)
 		return;
 	context->has_noted_guesses = true;
 	notes_add(context->notes,

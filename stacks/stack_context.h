@@ -12,9 +12,6 @@ struct stack_context {
 	struct notes *notes;
 	bool has_noted_closed_mappings, has_noted_guesses, has_noted_missing_frames;
 	bool has_noted_old_stacks;
-	/* How many callers have been guessed since that time. */
-	uint32_t guesses;
-	uint64_t guess_time;
 
 	struct rule_store *rules;
 	struct jit_store *jit;

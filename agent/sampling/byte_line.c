@@ -5,8 +5,8 @@
 
 #include "agent/abi/layout.h"
 
-/* How far a thread allocates between looks for a listener. */
-#define DORMANT_INTERVAL (256 << 10)
+/* How far a thread allocates between looks for a new listener, or for another interval. */
+#define BYTES_BETWEEN_LOOKS (256 << 10)
 #define LONGEST_INTERVAL (UINT64_C(1) << 40)
 
 /* The 64-bit mix of SplitMix. */
@@ -58,12 +58,14 @@ uint64_t byte_line_weigh(struct byte_line *line, uint64_t size, unsigned event)
 		 */
 		line->random ^= line->has_listened ? 0 : profd_clock() ^ (uintptr_t)line << 20;
 		line->has_listened = true;
-		return weigh(line, size, interval < LONGEST_INTERVAL ? interval : LONGEST_INTERVAL);
 	}
-	weigh(line, size, ABI_DEFAULT_ALLOCATION_INTERVAL);
-	if (line->countdown > DORMANT_INTERVAL) {
-		line->withheld = line->countdown - DORMANT_INTERVAL;
-		line->countdown = DORMANT_INTERVAL;
+	uint64_t weight =
+		weigh(line, size,
+		      interval < LONGEST_INTERVAL ? interval ?: ABI_DEFAULT_ALLOCATION_INTERVAL
+						  : LONGEST_INTERVAL);
+	if (line->countdown > BYTES_BETWEEN_LOOKS) {
+		line->withheld = line->countdown - BYTES_BETWEEN_LOOKS;
+		line->countdown = BYTES_BETWEEN_LOOKS;
 	}
-	return 0;
+	return interval ? weight : 0;
 }

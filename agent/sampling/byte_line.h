@@ -11,7 +11,7 @@
 
 /* One thread's. It starts as zeros. */
 struct byte_line {
-	/* Together, the bytes before the next point. Some are withheld only while nobody listens,
+	/* Together, the bytes before the next point. Some are withheld,
 	 * so as to look for a listener sooner. */
 	uint64_t countdown, withheld;
 	/* The present stretch's length, and its bytes from the point on. */

@@ -401,6 +401,13 @@ gboolean agent_collector_start(struct agent_collector *collector, struct capture
 		collector->was_asked && !scope->starts_at_exec && scope->kind == SCOPE_PROCESSES;
 	while (search_run(collector->search) && needs_agent && !collector->agent_count)
 		g_usleep(SEARCH_INTERVAL / (SECOND / G_USEC_PER_SEC));
+	if (collector->agent_count && !scope->starts_at_exec &&
+	    collector->listening->settings.allocation_interval != ABI_DEFAULT_ALLOCATION_INTERVAL)
+		capture_note(
+			capture,
+			"up to 256 KiB of each running thread's first allocations are missing: "
+			"only then does it change to this --alloc-interval.\n"
+			"Leave that option out, or start the program with `profd record`.");
 	if (!needs_agent || collector->agent_count)
 		return TRUE;
 	if (collector->refusal)

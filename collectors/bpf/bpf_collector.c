@@ -13,6 +13,7 @@
 #include "collectors/perf/cpu_watch.h"
 #include "collectors/perf/perf_ring.h"
 #include "collectors/perf/timer_period.h"
+#include "collectors/remap_watch.h"
 #include "collectors/time_accounting.h"
 #include "stacks/target/broker.h"
 
@@ -139,6 +140,8 @@ static void take_record(void *data, const struct stack_record *record)
 		capture->sink->take_awake(capture->sink, &sample);
 	} else if (!is_poll) {
 		sample.cpu = record->cpu;
+		if (!(record->flags & RECORD_KERNEL_ONLY))
+			remap_watch_add_sizes(capture->remaps, &sample, record->sizes);
 		sample.weight = timer_period_weight(&collector->pacing, record->time);
 		cpu_usage_add_sample(thread->process, sample.time,
 				     skipped_time(record, sample.weight));

@@ -26,6 +26,9 @@
  * that the credit lasts until the host has seen it. */
 #define SEARCH_CREDIT 1024
 #define COST_OF_A_FIND 8
+/* libc's record of a thread lies at the thread pointer, and takes at most so many words. */
+#define THREAD_RECORD_WORDS (STACK_PAGE / 8u)
+#define SMALLEST_THREAD_STACK (2u << 10)
 /* Go gives each thread a signal stack from its own heap, which starts below GO_HEAP_LIMIT. */
 #define GO_SIGNAL_STACK (32u << 10)
 #define GO_HEAP_LIMIT (1ull << 46)
@@ -45,7 +48,7 @@ __noinline uint64_t stack_end(const struct stack_search *search, uint64_t sp)
 		return 0;
 	if (range_holds(&search->alternate, sp))
 		return search->alternate.end;
-	return search->own_end - sp <= LARGEST_STACK ? search->own_end : 0;
+	return search->own_end - sp <= search->own_size ? search->own_end : 0;
 }
 
 __noinline uint32_t copied_size(const struct record_details *details)
@@ -283,6 +286,23 @@ static long search_in_poll(uint32_t index, struct walk *walk)
 	return search_word(walk, true);
 }
 
+/* glibc and musl keep the start and the size of the block that holds a thread's stack and, at its
+ * end, its record. Their place differs by version, and no other two words there look like them. */
+static long find_stack_block(uint32_t turn, struct walk *walk)
+{
+	struct stack_search *search = &walk->walker->search;
+	uint32_t index = (search->block_index + turn) % THREAD_RECORD_WORDS;
+	uint64_t tls = search->libc_tls, address = tls + index * sizeof(tls), start, size;
+	if (!read_from_window(walk->walker, address, &start) ||
+	    !read_from_window(walk->walker, address + sizeof(tls), &size) || start < LOWEST_STACK ||
+	    start > tls - SMALLEST_THREAD_STACK || size >> 32 ||
+	    start + size - tls > 2 * STACK_PAGE)
+		return 0;
+	search->block_index = index;
+	search->own_size = LESSER(tls - start - RED_ZONE_SIZE, LARGEST_STACK);
+	return 1;
+}
+
 /* The first thread's stack ends where it began. Thread libraries put the others' below the TLS.
  * Go's TLS lies among the goroutines' stacks. */
 static __always_inline void begin_search(struct walk *walk, bool is_poll)
@@ -304,6 +324,10 @@ static __always_inline void begin_search(struct walk *walk, bool is_poll)
 	search->code_start = task->mm->start_code;
 	search->code_size = task->mm->end_code - search->code_start;
 	search->heap = (struct word_range){ task->mm->start_brk, task->mm->brk };
+	search->own_size = LARGEST_STACK;
+	walker->window_start = NO_WINDOW;
+	if (search->own_end == tls && read_word(walk, is_poll, tls, around))
+		bpf_loop(THREAD_RECORD_WORDS, find_stack_block, walk, 0);
 	walker->window_start = NO_WINDOW;
 }
 
@@ -347,8 +371,16 @@ static __always_inline void limit_copy(struct walk *walk, bool is_poll)
 	uint64_t end = is_poll ? 0 : mapping_end(sp);
 	walker->details.is_cautious = !end;
 	search->limit = end ?: (sp | (STACK_PAGE - 1)) + 1;
-	if (stack_end(search, sp) > search->limit)
+	if (stack_end(search, sp) > search->limit) {
 		search->own_end = walk->task->mm->start_stack + sizeof(sp);
+		search->own_size = LARGEST_STACK;
+	}
+}
+
+/* Those that are shared, or neither writable nor executable. */
+static __always_inline uint64_t other_page_count(const struct mm_struct *mm)
+{
+	return mm->total_vm - mm->data_vm - mm->exec_vm - mm->stack_vm;
 }
 
 static __always_inline void plan_copies(struct walk *walk, bool is_poll)
@@ -357,9 +389,8 @@ static __always_inline void plan_copies(struct walk *walk, bool is_poll)
 	struct record_details *details = &walker->details;
 	struct stack_search *search = &walker->search;
 	begin_search(walk, is_poll);
-	const struct mm_struct *mm = walk->task->mm;
-	uint64_t mark = details->memory_mark = address_rule_salt(
-		mm->total_vm - mm->data_vm - mm->exec_vm - mm->stack_vm, details->program);
+	uint64_t mark = details->memory_mark =
+		address_rule_salt(other_page_count(walk->task->mm), details->program);
 	search->has_no_device = slot(memory_mark_slot(mark)) == mark;
 	limit_copy(walk, is_poll);
 	details->cursor = walker->cursor;
@@ -394,7 +425,8 @@ static __always_inline void plan_copies(struct walk *walk, bool is_poll)
 							   : search->probes + (uint32_t)words / 16;
 	/* The way back to the thread's own stack may lie beyond the search. */
 	if (!end && !search->m)
-		add_copy(details, search->own_end - SMALL_COPY, search->own_end);
+		add_copy(details, search->own_end - LESSER(search->own_size, SMALL_COPY),
+			 search->own_end);
 }
 
 __noinline uint64_t copied_address(const struct record_details *details, uint64_t offset)

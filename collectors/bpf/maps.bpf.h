@@ -44,7 +44,9 @@ struct stack_search {
 	struct word_range ranges[MOST_SEARCHES];
 	uint64_t sp, limit, held_word, probe[PROBE_WORDS];
 	/* What the kernel knows: the thread's own stack, that for signals, and the program. */
-	uint64_t own_end, libc_tls;
+	uint64_t own_end, own_size, libc_tls;
+	/* Which word behind the thread pointer last told where a thread's stack begins. */
+	uint32_t block_index;
 	struct word_range alternate, heap;
 	uint64_t code_start, code_size;
 	/* The host has found that the program switches stacks, and that it has no device mapped. */

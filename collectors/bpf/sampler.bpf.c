@@ -63,8 +63,11 @@ static __always_inline void take_sample(struct bpf_perf_event_data *context, eng
 				   bpf_get_stack(context, walker->addresses, KERNEL_STACK_SIZE, 0));
 		start_at_entry(walker, task);
 	}
-	if (!(record->flags & RECORD_KERNEL_ONLY))
+	if (!(record->flags & RECORD_KERNEL_ONLY)) {
 		walk_user_stack(&walk, cpu, false, engines);
+		const struct mm_struct *mm = task->mm;
+		record->sizes = (struct memory_sizes){ mm->exec_vm, other_page_count(mm) };
+	}
 
 	if (record->end == WALK_GOES_ON || settings.keeps_registers) {
 		read_registers(walker, task);

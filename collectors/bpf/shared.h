@@ -5,6 +5,7 @@
 #include "arch/go_step.h"
 #include "arch/kernel.h"
 #include "collectors/bpf/address_rules.h"
+#include "collectors/memory_sizes.h"
 #include "collectors/origin.h"
 #include "collectors/waker.h"
 #include "collectors/wall/wait_call.h"
@@ -144,7 +145,13 @@ enum record_flag {
 struct stack_record {
 	uint64_t time;
 	/* Of the mappings and the rules by which the frames were found. */
-	uint64_t stamp, rules_hash;
+	uint64_t stamp;
+	union {
+		/* Only its high half counts. */
+		uint64_t rules_hash;
+		/* From a timer. */
+		struct memory_sizes sizes;
+	};
 	uint64_t ip, sp;
 	union {
 		uint64_t fp;

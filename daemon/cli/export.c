@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "analysis/export/formats.h"
+#include "analysis/profile/target.h"
 #include "analysis/report/quality.h"
 #include "base/text/figures.h"
 #include "base/text/messages.h"
@@ -62,6 +63,15 @@ static void warn_of_doubts(const struct profile *profile)
 			      "Record with a lower --alloc-interval to take more.");
 }
 
+static void warn_of_unseen_beginnings(const struct profile *profile, const struct format *format)
+{
+	if (format->detail == PROFILE_TIMED && profile->has_marks &&
+	    target_kind_of(profile_string(profile, profile->settings.target)) != TARGET_COMMAND)
+		message_print(
+			"a span or wait that lasted through the whole recording is not shown.\n"
+			"To see those too, start the program with `profd record`.");
+}
+
 int command_export(int argc, char **argv)
 {
 	g_autofree char *path = NULL;
@@ -112,5 +122,6 @@ int command_export(int argc, char **argv)
 			  : !export(input, path ?: "-", &chosen, opens, &error))
 		return message_fail_unless_unread(error);
 	warn_of_doubts(input->profile);
+	warn_of_unseen_beginnings(input->profile, known);
 	return opens && path ? browser_show_output(path, &chosen, &source) : EXIT_DONE;
 }

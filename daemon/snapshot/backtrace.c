@@ -182,6 +182,8 @@ static char *describe_state(json_object *thread)
 		field_flag(thread, "crashed") ? backtrace_describe_signal(thread) : NULL;
 	GString *text = g_string_new(signal ? "crashed with " : field_text(thread, "state") ?: "?");
 	g_string_append(text, signal ?: "");
+	if (field_flag(thread, "state_guessed"))
+		g_string_append(text, " (a guess)");
 	if (call)
 		g_string_append_printf(text, " in %s", call);
 	if (g_str_equal(gil, "held"))

@@ -275,6 +275,9 @@ static void describe_thread(const struct describer *describer, json_object *row,
 		set_flag(row, "stack_overflow", thread->has_overflowed);
 	}
 	set_text(row, "state", state_name(sample->state));
+	/* A core shows only a wait that a signal would have interrupted. */
+	if (describer->snapshot->core && sample->state == THREAD_RUNNING && !thread->has_crashed)
+		set_flag(row, "state_guessed", true);
 	snapshot_json_set_text(row, "system_call", sample->system_call);
 	static const char *const gil_states[] = {
 		[GIL_RELEASED] = "released", [GIL_HELD] = "held", [GIL_AWAITED] = "awaited"

@@ -26,7 +26,7 @@ bool linker_can_fold(const struct elf_file *file)
 	return memmem(comment.bytes, size, "LLD ", 4) || memmem(comment.bytes, size, "mold ", 5);
 }
 
-/* Allocators define the forms of operator new and delete as aliases of each other. */
+/* Allocators often define the forms of operator new and delete as aliases of each other. */
 static bool is_allocation_operator(const char *symbol)
 {
 	return g_str_has_prefix(symbol, "_Zn") || g_str_has_prefix(symbol, "_Zdl") ||
@@ -75,8 +75,7 @@ static bool may_be_own_function(const struct aliases *aliases, const struct symb
 {
 	bool can_be_folded = evidence->linker_can_fold ? !evidence->is_whole
 						       : symbol->file && !evidence->definitions;
-	return can_be_folded && !is_allocation_operator(symbol->name) &&
-	       !is_c_library_alias(aliases, symbol);
+	return can_be_folded && !is_c_library_alias(aliases, symbol);
 }
 
 struct folding folding_count(const struct aliases *aliases, const struct folding_evidence *evidence,

@@ -105,6 +105,31 @@ def test_a_library_that_is_overwritten_while_it_runs(sampler, processes, workloa
 
 
 @pytest.mark.collectors("bpf", "perf")
+def test_a_library_that_is_overwritten_as_its_process_ends(sampler, processes, workload, tmp_path):
+    old, new = (workload("taking_turns.c", "-shared", "-fPIC", "-g0", f"-DNAME={name}",
+                         "-DFRAME_SIZE=200", f"-Wl,--build-id=0x{name.encode().hex()}",
+                         name="lib.so") for name in ("first", "other"))
+    library = shutil.copy(old, tmp_path)
+    target = processes.start("env", f"LD_PRELOAD={library}", workload("taking_turns.c"), 100000,
+                             library, library)
+    target.wait_for_cpu(0.02)
+    live = sampler.start("attach", target.pid, "--collector", sampler.collector, "-F", 299,
+                         "-o", "-")
+    wait_until(lambda: b"entry" in live.stdout_bytes, "the stream names the library's code")
+    live.signal(signal.SIGSTOP)
+    wait_until(lambda: process_state(live.pid) == "T", "profd has stopped")
+    with open(library, "r+b") as file:
+        file.write(new.read_bytes())
+    target.wait_for_cpu(0.03)
+    target.signal(signal.SIGKILL)
+    target.wait(-signal.SIGKILL)
+    live.signal(signal.SIGCONT)
+    live.wait()
+    notes = parse_profile(live.stdout_bytes).notes
+    assert sum("lib.so was overwritten" in note for note in notes) == 1
+
+
+@pytest.mark.collectors("bpf", "perf")
 @pytest.mark.parametrize("script", ['cp "$0" new; ./new 0.2',
                                     'cp "$0" new; ./new 0.4 & sleep 0.02; chmod 700 new; wait'])
 def test_a_program_that_is_new_or_only_touched_keeps_its_names(sampler, workload, script):

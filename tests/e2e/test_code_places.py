@@ -149,8 +149,9 @@ def test_code_that_mremap_puts_over_a_file(sampler, processes, workload, how):
 
 
 @pytest.mark.collectors("bpf", "perf")
-def test_a_process_that_ends_just_after_its_mremap(sampler, processes, workload):
-    target = start_moving(processes, workload, "library", "swapped", 0.02)
+@pytest.mark.parametrize("how", ["swapped", "prepared"])
+def test_a_process_that_ends_just_after_its_mremap(sampler, processes, workload, how):
+    target = start_moving(processes, workload, "library", how, 0.02)
     target.wait_for("loaded")
     recording = sampler.attach(target.pid, frequency=299)
     recording.process.signal(signal.SIGSTOP)
@@ -162,6 +163,16 @@ def test_a_process_that_ends_just_after_its_mremap(sampler, processes, workload)
     profile = recording.finish()
     notes = [note for note in profile.notes if "may have moved other memory" in note]
     assert len(notes) == 1 and notes[0].startswith(f"some names of pid {target.pid} are uncertain")
+
+
+@pytest.mark.collectors("bpf", "perf")
+def test_a_closed_library_is_not_taken_for_an_mremap(sampler, processes, workload):
+    target = start_moving(processes, workload, "library", "closed", 0.02)
+    target.wait_for("loaded")
+    recording = sampler.attach(target.pid, frequency=299)
+    for _ in "loaded", "moved", "done":
+        target.send()
+    assert not [note for note in recording.finish().notes if "some names" in note]
 
 
 @pytest.mark.collectors("bpf", "perf")

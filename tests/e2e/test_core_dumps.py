@@ -147,11 +147,19 @@ def test_code_that_is_mapped_a_second_time(profd, processes, workload):
             "call", "main", "_start"]
 
 
+def test_a_running_state_is_marked_as_a_guess(profd, processes, workload):
+    target = processes.start(workload("spin.c"), 600)
+    target.wait_for_cpu(0.02)
+    core = by_gcore(processes, target)
+    assert "running (a guess)" in profd.run("dump", core).stdout
+    assert dump(profd, core)["threads"][0]["state_guessed"]
+
+
 def test_text(profd, core):
     text = profd.run("dump", core).stdout
     assert "Crashed:   SIGSEGV at 0x8 (nothing is mapped there)" in text and "[[vdso]+" in text
     assert re.search(r"3 threads: sleeping in pause\n  \d+ \d+ \d+\n", text)
-    assert "resident" not in text and "Cut short" not in text
+    assert "resident" not in text and "Cut short" not in text and "a guess" not in text
     assert "/" not in profd.run("dump", "--private", "--json", core).stdout
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.cpu_total import CpuTotal
+from support.cpu_total import CpuTotal, told_seconds
 from support.host import ALICE, BOB
 from support.namespace import PidNamespace
 from support.needs import need_root
@@ -106,6 +106,29 @@ def test_a_full_ring_loses_no_more_than_the_target_had(profd, processes, workloa
 
     assert profile.losses["samples", "ring full"]
     total.check(profile, 0.4, tolerance=0.15)
+
+
+def test_a_full_ring_charges_no_strangers_samples_to_an_orphan(profd, processes, workload):
+    """The test reaps the target, so the kernel's last count of it is gone."""
+    need_root("for timers that see other processes too")
+    stranger = processes.start(workload("spin.c"), 600)
+    target = processes.start_ready("sh", "-c", 'echo ready; read -r cue; exec "$0" 0.1',
+                                   workload("spin.c"))
+    idler = processes.start_ready("sh", "-c", "echo ready; read -r cue")
+    recording = profd.attach(target.pid, idler.pid, collector="perf", frequency=2999)
+    recording.process.signal(signal.SIGSTOP)
+    wait_until(lambda: process_state(recording.process.pid) == "T", "profd has stopped")
+    stranger.wait_for_cpu(0.6)
+    total = CpuTotal()
+    target.send()
+    target.wait()
+    most = 0.12 + total.stolen()
+    recording.process.signal(signal.SIGCONT)
+    stranger.wait_for_cpu(0.1)
+    profile = recording.stop()
+
+    assert profile.losses["samples", "ring full"] and told_seconds(profile) < most
+    assert any(note.startswith("CPU times may be too low") for note in profile.notes)
 
 
 def test_earlier_time_of_children_is_not_counted(sampler, processes, workload):

@@ -198,6 +198,14 @@ def test_what_never_ended_lasts_to_the_end(profd, tmp_path):
         assert profd.run("export", "-f", name).stdout.count('"unfinished"') == 3
 
 
+@pytest.mark.parametrize("target, warns", [("pid 10 (app)", True), ("app --serve", False)])
+def test_the_timeline_of_an_attach_says_which_spans_it_lacks(profd, tmp_path, target, warns):
+    stream = MadeStream("none", target=target)
+    stream.event("span_end", name=stream.string("done"), depth=2, duration=PERIOD)
+    stream.save(tmp_path)
+    assert ("lasted through" in profd.run("export", "-f", "trace").stderr) == warns
+
+
 @pytest.mark.parametrize("has_begin, has_end", [(True, True), (True, False), (False, True)])
 def test_a_window_inside_a_span(profd, tmp_path, has_begin, has_end):
     stream = MadeStream()

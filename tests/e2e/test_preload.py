@@ -74,6 +74,30 @@ def test_default_interval_and_a_late_attach(profd, processes, unmodified):
     assert allocated["eighty"] == about(8000 * rounds, 512 << 10)
     assert allocated["twenty"] == about(2000 * rounds, 512 << 10)
     assert any("libstdc++" in event["name"] for event in profile.named("image_name"))
+    assert not any("first allocations" in note for note in profile.notes)
+
+
+def test_an_attach_with_another_interval_says_what_it_misses(profd, processes, unmodified):
+    target = processes.start("env", f"LD_PRELOAD={PRELOAD}", "AWAIT_CUE=1", unmodified,
+                             "allocations", 100)
+    target.wait_for("ready")
+    recording = profd.attach(target.pid, mode="none", events="alloc", alloc_interval="1K")
+    target.send()
+    assert sum("first allocations are missing" in note for note in recording.finish().notes) == 1
+
+
+def test_an_earlier_long_interval_hides_nothing_from_an_attach(profd, processes):
+    target = processes.start("env", f"LD_PRELOAD={PRELOAD}", PYTHON, "-Sc",
+                             "print('ready', flush=True)\nwhile number := input():\n"
+                             " for _ in range(20000): bytearray(1000)\n"
+                             " print('round', number, flush=True)")
+    target.wait_for("ready")
+    for number, interval in enumerate(["1G", "512K"], 1):
+        recording = profd.attach(target.pid, mode="none", events="alloc", alloc_interval=interval)
+        target.send(str(number))
+        target.wait_for(f"round {number}")
+        profile = recording.stop()
+    assert sum(event["weight"] for event in profile.named("native_allocation")) > 18e6
 
 
 @pytest.mark.parametrize("allocator", [[], [JEMALLOC]], ids=["glibc", "jemalloc"])

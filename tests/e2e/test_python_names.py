@@ -113,7 +113,7 @@ def test_the_summary_sums_rare_functions_and_the_recording_keeps_them(sampler, p
 
 
 def test_functions_that_differ_late_in_a_long_line_table(sampler, python):
-    recording = sampler.launch(*python.command("long_tables.py"), frequency=999)
+    recording = sampler.launch(*python.command("long_tables.py", 200), frequency=999)
     samples = under_python(recording.finish().samples, "function")
     starts, lines = zip(*(map(int, row.split()) for row in recording.process.stdout.splitlines()))
 
@@ -121,6 +121,30 @@ def test_functions_that_differ_late_in_a_long_line_table(sampler, python):
              for sample in samples}
     in_loops = {pair for pair in found if pair[0] >= lines[0]}
     assert len(in_loops) > 5 and all(seen == true for seen, true in in_loops), found
+
+
+@pytest.mark.collectors("bpf")
+def test_line_tables_that_differ_only_past_what_bpf_sends(sampler, python):
+    """Such a frame has no line if its code was gone before profd could read the rest."""
+    recording = sampler.launch(*python.command("long_tables.py", 9000), frequency=999)
+    samples = under_python(recording.finish().samples, "function")
+    starts, lines = zip(*(map(int, row.split()) for row in recording.process.stdout.splitlines()))
+
+    found = {(python_places(sample)[-1].line, lines[bisect.bisect(starts, sample.time) - 1])
+             for sample in samples}
+    assert found and all(seen == true or seen < lines[0] for seen, true in found), found
+
+
+def test_a_line_past_what_bpf_sends(sampler, processes, python):
+    source = "def function():\n" + " a = 1\n" * 9000 + " print('ready', flush=True)\n" \
+             " while True: a += 1\nfunction()"
+    script = processes.folder / "long.py"
+    script.write_text(source)
+    target = processes.start_ready(python.executable, script)
+    recording = sampler.attach(target.pid)
+    target.wait_for_cpu(sampler.seconds_for(20))
+    samples = under_python(recording.stop().samples, "function")
+    assert 9003 in {python_places(sample)[-1].line for sample in samples}
 
 
 def test_a_script_that_an_attached_python_execs(sampler, processes, python):

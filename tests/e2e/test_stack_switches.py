@@ -80,8 +80,9 @@ def test_perfs_copy_of_a_device_has_a_note(profd, processes, workload, tmp_path,
 
 
 @pytest.mark.parametrize("mode", ["cpu", "wall"])
-def test_a_coroutines_copy_ends_below_a_device(sampler, processes, workload, mode):
-    target = processes.start_ready(*beside_a_device(workload("unread_page.c"), "coroutine"))
+@pytest.mark.parametrize("way", ["gap", "thread"])
+def test_a_coroutines_copy_ends_below_a_device(sampler, processes, workload, mode, way):
+    target = processes.start_ready(*beside_a_device(workload("unread_page.c"), way))
     wait_until_blocked(target.pid)
     recording = sampler.attach(target.pid, mode=mode, frequency=999)
     target.send()

@@ -16,10 +16,12 @@ class CpuTotal:
     def __init__(self) -> None:
         self._stolen = stolen_seconds()
 
+    def stolen(self) -> float:
+        return stolen_seconds() - self._stolen
+
     def check(self, profile: Profile, used: float, tolerance: float = 0.1) -> None:
         self.check_seconds(told_seconds(profile), used, tolerance)
 
     def check_seconds(self, told: float, used: float, tolerance: float = 0.1) -> None:
-        stolen = stolen_seconds() - self._stolen
-        assert (1 - tolerance) * used <= told <= (1 + tolerance) * used + stolen, (
+        assert (1 - tolerance) * used <= told <= (1 + tolerance) * used + self.stolen(), (
             f"{told:.3f} s were sampled or counted as lost, of {used:.3f} s")

@@ -5,6 +5,8 @@
  * WHOSE is "program", "library", or "all" for every segment of the program. HOW is
  *   mremap, unmap, memfd, file: the way to put the copy in place
  *   swapped:     by mremap, and the copy has other instructions when it comes
+ *   prepared:    the same, but the copy was made and executable before the first cue
+ *   closed:      no copy; the library is closed, and the program computes
  *   patched:     the copy has other instructions from the start
  *   overwritten: it gets them after a third cue, with no system call */
 #include <dlfcn.h>
@@ -55,12 +57,20 @@ static void patch(void *leaf)
 	memcpy(leaf, "\x48\xff\xcf\x75\xfb\xc3", 6);
 }
 
+static char *prepared;
+
 static void move_pages(char *start, size_t size, const char *how, char *leaf)
 {
+	if (prepared) {
+		mremap(prepared, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start);
+		return;
+	}
 	char *copy = memcpy(map(NULL, size, ALL_RIGHTS, MAP_ANONYMOUS, -1), start, size);
-	if (!strcmp(how, "swapped"))
+	if (!strcmp(how, "swapped") || !strcmp(how, "prepared"))
 		patch(copy + (leaf - start));
-	if (!strcmp(how, "mremap") || !strcmp(how, "swapped")) {
+	if (!strcmp(how, "prepared")) {
+		prepared = copy;
+	} else if (!strcmp(how, "mremap") || !strcmp(how, "swapped")) {
 		mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start);
 	} else if (!strcmp(how, "memfd") || !strcmp(how, "file")) {
 		int fd = *how == 'm' ? memfd_create("text", 0) : fileno(tmpfile());
@@ -102,9 +112,16 @@ int main(int argc, char **argv)
 	void (*work)(int64_t) = is_library ? dlsym(library, "library_work") : (void *)program_work;
 	void *leaf = is_library ? dlsym(library, "library_leaf") : (void *)program_leaf;
 
+	if (!strcmp(argv[3], "prepared"))
+		move(leaf, argv[3], false);
 	await_cue("loaded");
 	work(20 * MILLISECOND);
-	move(leaf, argv[3], !strcmp(argv[2], "all"));
+	if (!strcmp(argv[3], "closed")) {
+		dlclose(library);
+		work = program_work;
+	} else {
+		move(leaf, argv[3], !strcmp(argv[2], "all"));
+	}
 	if (!strcmp(argv[3], "patched"))
 		patch(leaf);
 	await_cue("moved");

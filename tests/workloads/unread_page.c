@@ -4,8 +4,12 @@
  *   signal_stack: the same, with a signal stack of Go's size beside the page.
  *   record: it lies in a record in the heap that starts like a g.
  *   coroutine FILE: no pointer leads there, but the page, which is FILE's, lies just above the
- *   stack of a coroutine that waits and computes. */
+ *   stack of a coroutine that waits and computes.
+ *   gap FILE: the same with an untouched page in between, which ends the copies that any perf
+ *   recording on the machine makes of every running thread.
+ *   thread FILE: that in a thread, whose own small stack lies just above that page. */
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <string.h>
@@ -18,7 +22,9 @@
 #define PAGE 4096
 #define SIGNAL_STACK (32 << 10)
 #define COROUTINE_STACK (64 << 10)
+#define THREAD_STACK (64 << 10)
 
+static size_t gap;
 static _Thread_local void *volatile last_word;
 
 static char *map(size_t size)
@@ -58,26 +64,43 @@ FRAME static void work(void)
 	await_cue("done");
 }
 
-static int run_below(const char *path)
+static void *run_coroutine(void *stack)
 {
 	static ucontext_t here, there;
-	char *stack = mmap(NULL, COROUTINE_STACK + PAGE, PROT_READ | PROT_WRITE,
+	getcontext(&there);
+	there.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = COROUTINE_STACK - gap };
+	there.uc_link = &here;
+	makecontext(&there, work, 0);
+	swapcontext(&here, &there);
+	return NULL;
+}
+
+static int run_below(const char *path, bool in_thread)
+{
+	char *stack = mmap(NULL, COROUTINE_STACK + PAGE + THREAD_STACK, PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	char *page = mmap(stack + COROUTINE_STACK, PAGE, PROT_READ | PROT_WRITE,
 			  MAP_SHARED | MAP_FIXED, open(path, O_RDWR), 0);
 	clear_mark(page);
-	getcontext(&there);
-	there.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = COROUTINE_STACK };
-	there.uc_link = &here;
-	makecontext(&there, work, 0);
-	swapcontext(&here, &there);
+	if (in_thread) {
+		pthread_t thread;
+		pthread_attr_t settings;
+		pthread_attr_init(&settings);
+		pthread_attr_setstack(&settings, page + PAGE, THREAD_STACK);
+		pthread_create(&thread, &settings, run_coroutine, stack);
+		pthread_join(thread, NULL);
+	} else {
+		run_coroutine(stack);
+	}
 	return printf("%d\n", read_mark(page)) < 0;
 }
 
 int main(int argc, char **argv)
 {
-	if (!strcmp(argv[1], "coroutine"))
-		return run_below(argv[2]);
+	bool in_thread = !strcmp(argv[1], "thread");
+	gap = in_thread || !strcmp(argv[1], "gap") ? PAGE : 0;
+	if (gap || !strcmp(argv[1], "coroutine"))
+		return run_below(argv[2], in_thread);
 	char *page = map(PAGE);
 	void *volatile *volatile record = calloc(32, sizeof(void *));
 	if (!strcmp(argv[1], "signal_stack"))

@@ -115,6 +115,8 @@ static bool is_same_code(const struct managed_code *earlier, const struct manage
 		const struct code_part *a = &earlier->parts[name], *b = &now->parts[name];
 		if (a->address != b->address || (a->width && a->size != b->size))
 			return false;
+		if (a->width && !a->is_hashed && a->hash != b->hash)
+			return false;
 		if (a->width && a->is_hashed &&
 		    (!b->is_hashed || a->start != b->start ||
 		     memcmp(code_part_bytes(earlier, name), code_part_bytes(now, name), a->size)))
@@ -131,6 +133,8 @@ static struct managed_function *read_again(struct managed_store *store,
 {
 	g_autofree struct managed_walk *again = g_new0(struct managed_walk, 1);
 	again->instance = walk->instance;
+	again->user_salt = walk->user_salt;
+	again->process_salt = walk->process_salt;
 	struct managed_source source = { .memory = live };
 	if (!reader->read_code(again, &source, walk->code.address) ||
 	    !is_same_code(&walk->code, &again->code))

@@ -11,6 +11,8 @@
 /* Most names lie within this much of their object, which spares them a second read. */
 #define FIRST_READ 128
 #define PART_WORDS (CODE_PART_ROOM / sizeof(uint64_t))
+/* The host reads 256 KiB of a line table, which lie behind its header. */
+#define MOST_LINES_ROOMS 17
 
 enum python_type { CODE_TYPE, TEXT_TYPE, BYTES_TYPE };
 
@@ -120,6 +122,41 @@ PURE_READER_FUNCTION uint64_t python_hash_more_lines(struct managed_walk *walk, 
 			  size - piece * CODE_PART_ROOM);
 }
 
+/* Goes on through @size bytes of a long line table, which lie in its room. */
+PURE_READER_FUNCTION uint64_t python_hash_lines_room(struct managed_walk *walk, uint64_t hash,
+						     uint64_t size)
+{
+	if (!walk)
+		return 0;
+	uint64_t *room = code_part_room(walk, CODE_LINES);
+	if (size % 8)
+		room[size % CODE_LINES_ROOM / 8] &= ~(UINT64_MAX << size % 8 * 8);
+	for (uint64_t piece = 0; piece < CODE_LINES_ROOM / CODE_PART_ROOM; piece++) {
+		if (piece * CODE_PART_ROOM >= size)
+			break;
+		hash = python_hash_more_lines(walk, hash, piece, size);
+	}
+	return hash;
+}
+
+/* Of what the room cannot hold of the line table that was just measured. It overwrites the room. */
+READER_INLINE uint64_t python_hash_late_lines(struct managed_walk *walk,
+					      struct managed_source *source)
+{
+	const struct code_part *part = &walk->code.parts[CODE_LINES];
+	uint64_t hash = 0;
+	for (uint64_t at = CODE_LINES_ROOM; at < MOST_LINES_ROOMS * (uint64_t)CODE_LINES_ROOM;
+	     at += CODE_LINES_ROOM) {
+		uint64_t end = (uint64_t)part->start + part->size;
+		if (at >= end)
+			break;
+		uint64_t size = at_most(end - at, CODE_LINES_ROOM);
+		managed_read(source, code_part_room(walk, CODE_LINES), size, part->address + at);
+		hash = python_hash_lines_room(walk, hash, size);
+	}
+	return hash;
+}
+
 /* Hashes a part of which @size bytes are in its room, or 0 where it is unreadable. If it needs more
  * of them, it only returns how many. */
 PURE_READER_FUNCTION uint32_t python_hash_part(struct managed_walk *walk, uint64_t name,
@@ -143,7 +180,7 @@ PURE_READER_FUNCTION uint32_t python_hash_part(struct managed_walk *walk, uint64
 			break;
 		hash = python_hash_more_lines(walk, hash, piece, end);
 	}
-	/* What is longer still is told by its start, its size and its address. */
+	/* What is longer still is read again from this very process. */
 	part->hash =
 		part->is_hashed ? hash : identity_mix(hash ^ walk->process_salt, part->address);
 	return 0;
@@ -164,12 +201,14 @@ READER_INLINE void python_read_part(struct managed_walk *walk, struct managed_so
 	size = python_hash_part(walk, name, size);
 	if (!size)
 		return;
+	uint64_t late = name == CODE_LINES ? python_hash_late_lines(walk, source) : 0;
 	bool is_read = managed_read(
 		source, room, at_most(size, name == CODE_LINES ? CODE_LINES_ROOM : CODE_PART_ROOM),
 		address);
 	/* A thread that has woken may have put a longer object there. */
 	if (python_hash_part(walk, name, is_read ? size : 0))
 		python_hash_part(walk, name, 0);
+	walk->code.parts[name].hash ^= late;
 }
 
 /* For the code object that was read last. */

@@ -158,7 +158,7 @@ START_TEST(a_clone_that_took_a_folded_static_with_it_is_marked)
 	ASSERT_FUNCTIONS("program", "other", "other");
 }
 
-START_TEST(a_constructor_s_variants_and_an_allocator_s_aliases_are_not_folding)
+START_TEST(a_constructor_s_variants_and_an_allocator_s_aliases_are_no_proof)
 {
 	write_file("code.cc", PRELUDE
 		   "struct box { box(); }; box::box() { sink = 1; }\n"
@@ -167,7 +167,9 @@ START_TEST(a_constructor_s_variants_and_an_allocator_s_aliases_are_not_folding)
 	RUN("g++ %s -O2 -shared -fPIC -fuse-ld=lld code.cc -o program", _i ? "-g" : "");
 	ASSERT_FUNCTIONS("program", "box", "box::box");
 	g_autofree char *names = list_functions("program", "delete");
-	ck_assert_msg(*names && !strstr(names, "folded"), "%s", names);
+	ck_assert_msg(*names &&
+			      (_i ? !strstr(names, "folded") : !!strstr(names, "+1 maybe folded")),
+		      "%s", names);
 }
 
 static const char *const rust_builds[][2] = {
@@ -236,8 +238,8 @@ void add_tests(TCase *tests)
 			    G_N_ELEMENTS(c_foldings));
 	tcase_add_test(tests, statics_that_gcc_folded_are_marked);
 	tcase_add_test(tests, a_clone_that_took_a_folded_static_with_it_is_marked);
-	tcase_add_loop_test(
-		tests, a_constructor_s_variants_and_an_allocator_s_aliases_are_not_folding, 0, 2);
+	tcase_add_loop_test(tests, a_constructor_s_variants_and_an_allocator_s_aliases_are_no_proof,
+			    0, 2);
 	tcase_add_loop_test(tests, rust_s_instances_are_told_apart, 0, G_N_ELEMENTS(rust_builds));
 	tcase_add_test(tests, rust_s_closures_have_their_numbers);
 	tcase_add_loop_test(tests, start_lines_are_those_of_the_source, 0, 2);
