@@ -29,6 +29,7 @@
 #define SMALLEST_RING (16u << 20)
 #define LARGEST_RING (128u << 20)
 #define RING_FOR_EACH_CPU (1u << 20)
+#define RING_FOR_EACH_HERTZ (12u << 10)
 #define RULE_SLOTS_FOR_PROCESSES (1u << 19)
 #define RULE_SLOTS_FOR_HOST (1u << 21)
 #define KNOWN_RUNTIMES_FOR_PROCESSES 1024
@@ -57,7 +58,7 @@ static uint64_t inode_of(const char *path)
 }
 
 static void configure(struct sampler *sampler, struct loader *loader,
-		      const struct sampling_options *options)
+		      const struct sampling_options *options, engine_set engines)
 {
 	static const enum filter_kind filters[] = { [SCOPE_PROCESSES] = FILTER_BY_PID,
 						    [SCOPE_CGROUP] = FILTER_BY_CGROUP,
@@ -65,9 +66,11 @@ static void configure(struct sampler *sampler, struct loader *loader,
 	const struct scope *scope = &options->scope;
 	uint32_t cpu_count = libbpf_num_possible_cpus();
 
+	/* An engine's first samples all come with copies, while the host opens its large file. */
+	uint64_t wanted = MAX((uint64_t)RING_FOR_EACH_CPU * sampler->timers->len,
+			      engines ? (uint64_t)RING_FOR_EACH_HERTZ * options->frequency : 0);
 	sampler->ring_size = SMALLEST_RING;
-	while (sampler->ring_size < LARGEST_RING &&
-	       sampler->ring_size / RING_FOR_EACH_CPU < sampler->timers->len)
+	while (sampler->ring_size < MIN(wanted, LARGEST_RING))
 		sampler->ring_size *= 2;
 	loader->max_entries[RECORDS_MAP] = sampler->ring_size;
 	loader->max_entries[WALKERS_MAP] = cpu_count + (options->mode == SAMPLE_WALL_TIME);
@@ -258,10 +261,10 @@ static gboolean start_programs(struct sampler *sampler, const struct sampling_op
 			       GError **error)
 {
 	struct loader *loader = sampler->loader = loader_new();
-	configure(sampler, loader, options);
 	struct engine_load first = { loader,
 				     options->expected_engines | engines_in_scope(&options->scope),
 				     .has_polls = options->mode == SAMPLE_WALL_TIME };
+	configure(sampler, loader, options, first.engines);
 	if (first.engines) {
 		/* A poll has all steps or none, and shares its tables with the timer. */
 		first.engines = first.has_polls ? ALL_ENGINES : first.engines;

@@ -73,8 +73,7 @@ def test_each_worker_has_its_own_stacks(sampler, node):
     """Each has a heap of its own, and numbers its scripts as the others do."""
     target = sampler.processes.start(*node.command("shares.cjs", 600, 2))
     target.wait_for("ready\n" * 3)
-    # Three busy threads leave profd little time, and faster copies would fill its ring.
-    recording = sampler.attach(target.pid, frequency=999)
+    recording = sampler.attach(target.pid)
     target.wait_for_cpu(2)
     profile = recording.stop()
     threads = defaultdict(list)

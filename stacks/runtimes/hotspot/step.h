@@ -209,6 +209,17 @@ READER_INLINE bool hotspot_may_leave(struct engine_walk *walk)
 	       walk->cursor.fp - walk->cursor.sp < HOTSPOT_CALL_STUB_FRAME;
 }
 
+/* Whether the attempt may have gone past the caller, to a return address further up. A stub's quick
+ * path builds no frame. */
+READER_INLINE bool hotspot_needs_own_call(struct engine_walk *walk)
+{
+	const struct hotspot_state *state = hotspot_state_of(walk);
+	if (state->attempt != BY_FRAME_SIZE)
+		return state->attempt != BY_RULE;
+	return !walk->cursor.is_caller && state->rule.base == HOTSPOT_FROM_SP &&
+	       !hotspot_is_interpreter(&state->own);
+}
+
 /* Whether the proposed caller holds, whose address has been looked up. Then it moves the cursor. */
 PURE_READER_FUNCTION int hotspot_accept(struct engine_walk *walk)
 {
@@ -223,7 +234,7 @@ PURE_READER_FUNCTION int hotspot_accept(struct engine_walk *walk)
 		if (!hotspot_may_leave(walk))
 			return false;
 	} else if (!hotspot_may_return_to(site) ||
-		   ((state->attempt == BY_FRAME_POINTER || state->attempt == BY_SEARCH) &&
+		   (hotspot_needs_own_call(walk) &&
 		    (!site->call_distance || callee >= own->code_end))) {
 		return false;
 	} else if (site->kind == HOTSPOT_IN_INTERPRETER || site->kind == HOTSPOT_IN_THAW ||

@@ -5,6 +5,7 @@ unit_tests += files(
   'test_java_decoders.c',
   'test_java_names.c',
   'test_java_scan.c',
+  'test_java_step.c',
   'test_jit_names.c',
   'test_prologue.c',
   'test_runtime_names.c',
