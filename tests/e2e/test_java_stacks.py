@@ -63,7 +63,6 @@ def check_places(sampler, jvm, *flags, milliseconds=1000):
     return functions
 
 
-@pytest.mark.jvms(in_ci=[25])
 def test_compiled_code_and_stubs(sampler, jvm):
     functions = check_places(sampler, jvm, WARM)
 
@@ -81,7 +80,7 @@ def test_the_barriers_of_zgc(sampler, jvm):
 
 
 @pytest.mark.collectors("perf")
-@pytest.mark.full
+@pytest.mark.jvms(in_ci=[8])
 def test_the_first_compiler_from_copies_of_the_stack(sampler, jvm):
     check_places(sampler, jvm, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", WARM)
 
@@ -160,7 +159,7 @@ def test_a_deoptimised_frame_keeps_its_place(sampler, jvm):
         assert [(place.function, place.line) for place in java_places(each)[1:3]] == expected
 
 
-@pytest.mark.jvms(in_ci=[], only=[21, 25])
+@pytest.mark.jvms(in_ci=[25], only=[21, 25])
 def test_a_virtual_thread_leads_on_to_its_carrier(sampler, jvm):
     samples, _ = sample(sampler, jvm, "Mounted", 300)
 
