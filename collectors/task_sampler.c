@@ -141,8 +141,6 @@ static bool has_run(struct watched_process *watched)
 static void read_set(struct task_sampler *sampler, struct task_set *set)
 {
 	task_set_read(set);
-	capture_count_loss(sampler->capture, LOST_SAMPLES,
-			   "of tasks that changed while they were read", set->scene.changing);
 	GHashTableIter each;
 	g_hash_table_iter_init(&each, set->scene.groups);
 	for (struct task_group *group; g_hash_table_iter_next(&each, (void **)&group, NULL);) {

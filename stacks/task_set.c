@@ -95,7 +95,6 @@ void task_set_read(struct task_set *set)
 		give_up(set, "profd may not read its memory",
 			"Run as its user, or as root without the service.");
 	set->has_been_read = true;
-	scene->changing = 0;
 	if (set->is_given_up)
 		return;
 	set->type->read(set->reader);

@@ -59,11 +59,6 @@ static void read_set(struct snapshot *snapshot, struct task_set *set)
 {
 	set->scene.is_for_dump = true;
 	task_set_read(set);
-	if (set->scene.changing)
-		snapshot_note(snapshot,
-			      "%u of the %s kept changing while they were read, and are missing.\n"
-			      "To see busy ones too, use `profd attach --tasks`.",
-			      set->scene.changing, set->type->plural);
 	g_autoptr(GArray) listed = g_array_new(FALSE, FALSE, sizeof(struct listed_task));
 	set->type->list(set->reader, listed);
 	g_array_sort(listed, compare_members);

@@ -47,6 +47,14 @@ static int compare_pages(const void *left, const void *right)
 	return (a->address > b->address) - (a->address < b->address);
 }
 
+static void read_pages(struct page_cache *cache, struct memory_piece *pieces, size_t count)
+{
+	scattered_read(cache->process, pieces, count);
+	for (size_t i = 0; i < count; i++)
+		if (!pieces[i].is_read)
+			memset(pieces[i].to, 0, SMALLEST_PAGE);
+}
+
 void page_cache_renew(struct page_cache *cache)
 {
 	if (!cache->is_sorted)
@@ -67,15 +75,26 @@ void page_cache_renew(struct page_cache *cache)
 		cache->pages->pdata[kept++] = page;
 	}
 	g_ptr_array_set_size(cache->pages, (gint)kept);
-	scattered_read(cache->process, pieces, kept);
-	for (guint i = 0; i < kept; i++)
-		if (!pieces[i].is_read)
-			memset(pieces[i].to, 0, SMALLEST_PAGE);
+	read_pages(cache, pieces, kept);
 }
 
 void page_cache_want_fresh(struct page_cache *cache, bool is_fresh)
 {
 	cache->oldest_epoch = is_fresh ? ++cache->epoch : 0;
+}
+
+void page_cache_read_ahead(struct page_cache *cache, struct cached_page *const *pages, size_t count)
+{
+	g_autofree struct memory_piece *pieces = g_new(struct memory_piece, count + 1);
+	size_t used = 0;
+	for (size_t i = 0; i < count; i++) {
+		if (pages[i]->epoch == cache->epoch)
+			continue;
+		pages[i]->epoch = cache->epoch;
+		pieces[used++] = (struct memory_piece){ pages[i]->address, SMALLEST_PAGE,
+							.to = pages[i]->words };
+	}
+	read_pages(cache, pieces, used);
 }
 
 static struct cached_page *add_page(struct page_cache *cache, uint64_t address)

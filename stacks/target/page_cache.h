@@ -35,6 +35,10 @@ void page_cache_renew(struct page_cache *cache);
 /* With @is_fresh, each page that is asked for from now on is first read again, once. */
 void page_cache_want_fresh(struct page_cache *cache, bool is_fresh);
 
+/* Makes @pages fresh in one call, for a reader that is about to ask for them. They may repeat. */
+void page_cache_read_ahead(struct page_cache *cache, struct cached_page *const *pages,
+			   size_t count);
+
 /* The page that holds @address; NULL where the cache is full. */
 struct cached_page *page_cache_find(struct page_cache *cache, uint64_t address);
 

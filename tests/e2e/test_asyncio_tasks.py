@@ -12,7 +12,7 @@ from support.pythons import (MISSING, SCRIPTS, describe_python, find_python, lin
 from support.service import Service
 from support.stream import seconds
 from support.tasks import (WORD, assert_counted_once, assert_turns, dump_tasks, elapsed, scribble,
-                           stop, task_samples)
+                           stop, task_samples, unread)
 from support.threads import wait_until_blocked
 
 CROWD = 500
@@ -116,12 +116,22 @@ def test_a_crowd_takes_few_samples_and_without_the_option_a_hint(profd, processe
 @pytest.mark.pythons(in_ci=["debian"])
 def test_one_that_awaits_something_else_at_the_same_address_is_seen_to_move(profd, processes,
                                                                             python):
-    assert_turns(processes.start_ready(*python.command("tasks.py", "turns", 20)), profd, "short",
-                 "long")
+    target = processes.start_ready(*python.command("tasks.py", "turns", 20))
+    assert_counted_once(assert_turns(target, profd, "short", "long"), "take_turns", 20)
+
+
+@pytest.mark.pythons(in_ci=["3.14t"])
+def test_one_that_runs_is_counted_once(profd, processes, python):
+    target = processes.start_ready(*python.command("tasks.py", "working", 3))
+    profile = profd.attach(target.pid, tasks=True, frequency=499, duration=1,
+                           no_inline=True).finish()
+    assert_counted_once(profile, "worker", 3)
+    assert seconds(unread(profile)) < seconds(task_samples(profile)) / 10
+    assert {each.state for each in profile.under("worker") if each.task_count} == {"runnable"}
 
 
 @oldest_and_newest_in_ci
-def test_busy_ones_count_once_and_have_only_true_chains(profd, processes, python):
+def test_busy_ones_have_only_true_chains(profd, processes, python):
     target = processes.start_ready(*python.command("tasks.py", "busy", 5))
     profile = profd.attach(target.pid, tasks=True, frequency=499, duration=1,
                            no_inline=True).finish()
@@ -132,13 +142,12 @@ def test_busy_ones_count_once_and_have_only_true_chains(profd, processes, python
         first, *_ = places = python_places(sample)
         names = [place.function for place in places]
         if first.function != "player":
-            return names in (["main"], ["b0"], inner["b0"])
+            return names in ([MISSING], ["main"], ["b0"], inner["b0"])
         return names[1:] in inner.values() and first.line == lines[names[1]]
 
     wrong = [each for each in task_samples(profile) if not is_true(each)]
     assert not wrong, describe_python(wrong)
-    assert {each.state for each in profile.under("player") if each.task_count} == {"runnable"}
-    assert_counted_once(profile, "player", 5)
+    assert [each for each in profile.under("player") if each.task_count]
 
 
 @oldest_and_newest_in_ci

@@ -134,14 +134,15 @@ def test_record_and_top_have_them(profd, processes):
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_one_that_parks_elsewhere_at_the_same_depth_is_seen_to_move(profd, processes, release):
-    assert_turns(start(processes, "turns", 20, release), profd, "main.short", "main.long")
+    profile = assert_turns(start(processes, "turns", 20, release), profd, "main.short", "main.long")
+    assert_counted_once(profile, "main.takeTurns", 20)
 
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_busy_ones_count_once_and_have_only_true_stacks(profd, processes, release):
     target = start(processes, "busy", 3, release)
     profile = profd.attach(target.pid, tasks=True, frequency=499, duration=1).finish()
-    samples = task_samples(profile)
+    samples = [each for each in task_samples(profile) if each.user_frames]
     true_chains = {("player", *chain[:depth]) for chain in (("a0", "a1"), ("b0", "b1"), ("grow",))
                    for depth in range(3)} | {("main",), ()}
     wrong = [each for each in samples if not each.whole or tuple(dict.fromkeys(
@@ -152,7 +153,9 @@ def test_busy_ones_count_once_and_have_only_true_stacks(profd, processes, releas
         reasons = {each.system_call for each in samples
                    if function in each.functions and each.system_call.startswith("chan")}
         assert reasons <= {reason}
-    assert_counted_once(profile, "main.player", 6)
+    switching = [each for each in profile.under("runtime.mcall") if each.state != "sleeping"
+                 and "runtime.findRunnable" not in each.functions]
+    assert_counted_once(profile, "main.player", 6, switching)
 
 
 def test_scribbled_memory_invents_no_frame(profd, processes):

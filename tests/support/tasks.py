@@ -1,5 +1,6 @@
 """What dumps and recordings say of goroutines and asyncio tasks, and a way to damage them."""
 
+import math
 import os
 import random
 import signal
@@ -8,10 +9,11 @@ from typing import Any, Sequence
 from support import Argument
 from support.processes import Process, wait_until
 from support.profd import Profd
+from support.pythons import MISSING
 from support.reports import parse_report
 from support.stream import Profile, Sample, describe, seconds
 from support.threads import thread_states
-from support.tolerance import assert_share
+from support.tolerance import STANDARD_ERRORS, assert_share
 
 WORD = 8
 
@@ -25,23 +27,31 @@ def task_samples(profile: Profile) -> list[Sample]:
     return [sample for sample in profile.samples if sample.task_count]
 
 
+def unread(profile: Profile) -> list[Sample]:
+    """Those of tasks that have no frames."""
+    return [each for each in task_samples(profile) if each.functions in ([], [MISSING])]
+
+
 def elapsed(profile: Profile) -> float:
     return float(profile.end_time - profile.header.start_time) / 1e9
 
 
-def assert_counted_once(profile: Profile, function: str, count: int) -> None:
-    """So many tasks were in `function` all along, on a thread or off it."""
+def assert_counted_once(profile: Profile, function: str, count: int,
+                        switching: Sequence[Sample] = ()) -> None:
+    """So many tasks were in `function` all along, on a thread or off it. In the samples
+    `switching`, a thread may hold one and not show it."""
     samples = profile.under(function)
-    period = profile.header.settings.period / 1e9
-    average = (seconds(samples) + profile.lost() * period) / elapsed(profile)
-    # Threads and tasks are not read at one instant, so each tick may be off by a task or two.
-    ticks = max(sum(each.count for each in profile.samples if each.thread.tid == each.process.pid),
-                1)
-    assert abs(average - count) <= 0.03 * count + 4.5 / ticks ** 0.5, (
-        f"{average:.2f} tasks, not {count}, in {ticks} ticks:\n{describe(samples)}")
+    average = seconds([*samples, *unread(profile)]) / elapsed(profile)
+    # Threads and tasks are not read at one instant, and on a busy host some ticks weigh much.
+    awake = [each for each in profile.samples if not each.task_count and each.state != "sleeping"]
+    error = math.sqrt(sum(each.weight ** 2 / each.count for each in awake)) / 1e9 / elapsed(profile)
+    tolerance = 0.03 * count + STANDARD_ERRORS * error
+    hidden = seconds(switching) / elapsed(profile)
+    assert count - hidden - tolerance <= average <= count + tolerance, describe(samples)
+    assert [each for each in samples if each.task_count], "no stack of a task was read"
 
 
-def assert_turns(target: Process, profd: Profd, short: str, long: str) -> None:
+def assert_turns(target: Process, profd: Profd, short: str, long: str) -> Profile:
     """The workload's tasks sleep in these two functions by turns, and time themselves."""
     def ask(times: int) -> list[int]:
         target.send()
@@ -57,6 +67,8 @@ def assert_turns(target: Process, profd: Profd, short: str, long: str) -> None:
     ticks = sum(each.count for each in profile.samples if each.thread.tid == target.pid)
     assert_share(seconds(profile.under(short)) / seconds(both), in_short / (in_short + in_long),
                  ticks)
+    assert seconds(unread(profile)) < seconds(both) / 100
+    return profile
 
 
 def stop(target: Process) -> None:

@@ -17,12 +17,12 @@
 #define STACK_BYTES_FOR_A_FRAME 512
 #define SMALLEST_STACK_LIMIT (64u << 10)
 #define LARGEST_STACK_LIMIT (16u << 20)
-#define TRIES 4
+#define TRIES 8
 /* The count of runs wraps at 256, so each stack is also read once in so many readings. */
 #define AUDIT_PERIOD 512
 
 /* As in Go's runtime2.go, which never gives a number another meaning. */
-enum { G_RUNNABLE = 1, G_WAITING = 4, G_PREEMPTED = 9, G_LEAKED = 10, G_SCAN = 0x1000 };
+enum { G_RUNNABLE = 1, G_WAITING = 4, G_DEAD = 6, G_PREEMPTED = 9, G_LEAKED = 10, G_SCAN = 0x1000 };
 
 /* What is read of a g. It has no padding. */
 struct g_record {
@@ -55,6 +55,8 @@ struct goroutines {
 	GByteArray *buffer;
 	struct parked_walker walker;
 	unsigned readings;
+	/* How often the due have been tried in this reading. */
+	unsigned tries;
 };
 
 static struct g_record record_of(const struct go_g_layout *layout, const uint8_t *g)
@@ -239,8 +241,10 @@ static bool take_copy(struct goroutines *reader, struct goroutine *goroutine,
 	struct g_record before = record_of(&reader->layout, pieces[0].to);
 	struct g_record *seen = &goroutine->seen;
 	*seen = record_of(&reader->layout, pieces[2].to);
+	/* The first look decides whether it runs. If later ones did too, busy ones would count
+	 * less. */
 	if (!is_parked(goroutine))
-		return true;
+		return !reader->tries || seen->status == G_DEAD;
 	struct memory_piece needed = stack_piece(reader, seen);
 	bool is_copied = seen->sp >= pieces[1].address &&
 			 needed.address + needed.size == pieces[1].address + pieces[1].size;
@@ -301,7 +305,7 @@ static void goroutines_read(void *data)
 	struct goroutine *next = (void *)reader->all->data, *end = next + reader->all->len;
 	while (next < end)
 		next = sweep_batch(reader, next, end);
-	for (int try = 0; try < TRIES; try++) {
+	for (reader->tries = 0; reader->tries < TRIES; reader->tries++) {
 		for (guint done = 0; done < reader->due->len;)
 			done = copy_batch(reader, done);
 		GPtrArray *emptied = reader->due;
@@ -309,9 +313,14 @@ static void goroutines_read(void *data)
 		reader->due = reader->again;
 		reader->again = emptied;
 	}
-	reader->scene->changing = reader->due->len;
-	for (guint i = 0; i < reader->due->len; i++)
-		((struct goroutine *)reader->due->pdata[i])->seen = (struct g_record){ 0 };
+	/* These switch faster than a stack can be copied. They count all the same. */
+	for (guint i = 0; i < reader->due->len; i++) {
+		struct goroutine *goroutine = reader->due->pdata[i];
+		goroutine->seen = (struct g_record){ .id = goroutine->seen.id };
+		task_move(&goroutine->group,
+			  task_groups_find(reader->scene->groups,
+					   stack_new(NULL, 0, WALK_UNREADABLE), true, NULL));
+	}
 	g_ptr_array_set_size(reader->due, 0);
 }
 

@@ -76,9 +76,21 @@ static bool is_unchanged(const struct task *task)
 	return task->word_count > 0;
 }
 
+/* A task mostly stays in the same pages, and the sooner they are in, the less it can have moved. */
+static void read_last_pages(struct asyncio_tasks *reader)
+{
+	const GArray *words = reader->chain.words;
+	g_autofree struct cached_page **pages = g_new(struct cached_page *, words->len + 1);
+	for (guint i = 0; i < words->len; i++)
+		pages[i] = g_array_index(words, struct watched_word, i).page;
+	page_cache_read_ahead(&reader->cache, pages, words->len);
+}
+
 static enum chain_end follow(struct asyncio_tasks *reader, const struct task *task, bool is_fresh)
 {
 	page_cache_want_fresh(&reader->cache, is_fresh);
+	if (is_fresh)
+		read_last_pages(reader);
 	enum chain_end end = await_chain_follow(&reader->chain, task->address);
 	reader->words_left -= reader->chain.words->len;
 	return end;
@@ -143,7 +155,12 @@ static void read_task(struct asyncio_tasks *reader, struct task *task)
 		if (take_chain(reader, task, end))
 			return;
 	}
-	reader->scene->changing++;
+	/* It changes faster than its chain can be followed, and counts all the same. */
+	reader->namer = reader->namer ?: await_namer_new(reader->scene, &reader->objects);
+	task_move(&task->group,
+		  task_groups_find(reader->scene->groups,
+				   await_namer_build(reader->namer, &reader->chain, CHAIN_BROKEN),
+				   true, NULL));
 }
 
 static int compare_addresses(const void *left, const void *right)

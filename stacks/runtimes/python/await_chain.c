@@ -117,7 +117,9 @@ static enum chain_end follow_generator(struct await_chain *chain, enum object_ki
 	return awaits && !*object ? CHAIN_BROKEN : CHAIN_WHOLE;
 }
 
-static enum chain_end follow_awaits(struct await_chain *chain, uint64_t object)
+/* Sets @has_foreign_end where the last object has no frame, such as a future's iterator. */
+static enum chain_end follow_awaits(struct await_chain *chain, uint64_t object,
+				    bool *has_foreign_end)
 {
 	uint64_t mark = 0;
 	for (uint32_t steps = 1; object; steps++) {
@@ -133,6 +135,7 @@ static enum chain_end follow_awaits(struct await_chain *chain, uint64_t object)
 			if (end != CHAIN_WHOLE)
 				return end;
 		} else {
+			*has_foreign_end = true;
 			return *type->name ? CHAIN_WHOLE : CHAIN_BROKEN;
 		}
 	}
@@ -171,13 +174,19 @@ enum chain_end await_chain_follow(struct await_chain *chain, uint64_t task)
 		return type->kind == OBJECT_UNKNOWN_TASK ? CHAIN_UNKNOWN_LAYOUT : CHAIN_NO_TASK;
 	uint64_t coroutine = is_in_c ? watch(chain, task + type->task_coroutine)
 				     : watch_attribute(chain, task, "_coro");
-	enum chain_end end = coroutine ? follow_awaits(chain, coroutine) : CHAIN_NO_TASK;
+	bool has_foreign_end = false;
+	enum chain_end end =
+		coroutine ? follow_awaits(chain, coroutine, &has_foreign_end) : CHAIN_NO_TASK;
 	if (end <= CHAIN_RUNNING)
 		return end;
-	follow_waiter(chain, is_in_c ? watch(chain, task + type->task_coroutine - WORD)
-				     : watch_attribute(chain, task, "_fut_waiter"));
-	/* Of another kind of coroutine, nothing else shows that it is neither done nor running. */
-	return chain->frames->len || chain->waiter || end != CHAIN_WHOLE ? end : CHAIN_NO_TASK;
+	uint64_t waiter = is_in_c ? watch(chain, task + type->task_coroutine - WORD)
+				  : watch_attribute(chain, task, "_fut_waiter");
+	follow_waiter(chain, waiter);
+	/* Just before a coroutine executes, and just after, other objects top its stack. A task has
+	 * no future then. Nor has one that is done, which only this shows of a compiled coroutine.
+	 */
+	bool has_future = waiter && watch_type(chain, waiter)->kind != OBJECT_NONE;
+	return end == CHAIN_WHOLE && has_foreign_end && !has_future ? CHAIN_RUNNING : end;
 }
 
 bool await_chain_confirm(const struct await_chain *chain)

@@ -26,8 +26,6 @@ struct task_scene {
 				bool starts_at_caller, struct target_memory *memory);
 
 	GHashTable *groups;
-	/* How many tasks the last reading has left out, because they changed at every try. */
-	uint32_t changing;
 	/* Set where no task can be read: why, in static words that follow "since". */
 	const char *problem;
 	/* Set where there are more than can be read. */

@@ -5,6 +5,7 @@ tasks.py parked N   N tasks in one place, and one in each kind of wait. Prints w
 tasks.py crowd N    The N alone, while another task computes.
 tasks.py turns N    N tasks that sleep in short() and long() by turns. A line of input prints how
                     long they have spent in each.
+tasks.py working N  N tasks that compute by turns.
 tasks.py busy N     N tasks that give way as fast as they can, in two chains of awaits, while
                     others come and go.
 """
@@ -163,9 +164,16 @@ async def player():
         await b0()  # the second
 
 
+async def worker():
+    while True:
+        sum(range(50000))
+        await a0()
+
+
 async def main(mode, count):
     event, spent = asyncio.Event(), [0, 0]
-    work = {"turns": lambda: take_turns(spent), "busy": player}.get(mode, lambda: member(event))
+    kinds = {"turns": lambda: take_turns(spent), "working": worker, "busy": player}
+    work = kinds.get(mode, lambda: member(event))
     kept = [asyncio.create_task(work()) for _ in range(count)]
     await asyncio.sleep(0)
     if mode == "parked":
