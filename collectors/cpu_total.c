@@ -45,8 +45,8 @@ struct cpu_total {
 	uint64_t missed, least_missed;
 	const char *held_cause;
 	uint64_t held_count;
-	/* Of those, how many the kernel's count has left no room for. */
-	uint64_t uncounted;
+	/* Of earlier ones, how many were counted, and how many more may be an orphan's. */
+	uint64_t counted, uncounted;
 };
 
 static bool is_wall(const struct cpu_total *total)
@@ -144,18 +144,19 @@ static uint64_t used(const struct cpu_total *total)
 	return total->reading.used - total->opening.used;
 }
 
-/* Timers on CPUs lose strangers' samples too, which would fill all the room that is in doubt. */
+/* Strangers' samples and process records are among these, and would fill all the room that is in
+ * doubt. Timers on threads have a clock of their own, which shows the rest as missed. */
 static void count_held(struct cpu_total *total)
 {
 	if (!total->held_count)
 		return;
 	bool has_strangers = total->options.weighing == WEIGHED_BY_CPU_TIMERS;
 	uint64_t doubt = total->reading.doubt - total->opening.doubt;
-	uint64_t most = used(total) + (has_strangers ? 0 : doubt);
-	uint64_t room = (most - MIN(most, total->told)) / total->period;
+	uint64_t room = (used(total) - MIN(used(total), total->told)) / total->period;
 	uint64_t count = MIN(total->held_count, MAX(room, 1));
 	total->sink->count_loss(total->sink, LOST_SAMPLES, total->held_cause, count);
 	cpu_total_add_lost(total, count);
+	total->counted += count;
 	if (has_strangers && (doubt || total->reading.unchecked > total->opening.unchecked))
 		total->uncounted += total->held_count - count;
 	total->held_count = 0;
@@ -273,10 +274,9 @@ void cpu_total_settle(struct cpu_total *total)
 		return;
 	total->is_settled = true;
 	total->reading = cpu_usage_complete(total->usage);
-	/* The time that time accounting could not give out includes that of the lost samples. */
-	if (total->options.weighing == WEIGHED_BY_CLOCKS)
-		total->least_missed -= MIN(total->least_missed, total->held_count * total->period);
 	count_held(total);
+	/* What the collector knows to have missed includes the time of the lost samples. */
+	total->least_missed -= MIN(total->least_missed, total->counted * total->period);
 	note_stolen_time(total);
 	note_unchecked_time(total);
 	note_uncounted_losses(total);

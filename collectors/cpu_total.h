@@ -50,7 +50,7 @@ void cpu_total_compare(struct cpu_total *total);
 
 /* Takes the last reading, just before the sampling stops. */
 void cpu_total_stop(struct cpu_total *total);
-/* The collector's own clock shows that it has missed this much in all. */
+/* The collector's own clock shows that it has missed this much in all, lost samples included. */
 void cpu_total_miss_at_least(struct cpu_total *total, uint64_t time);
 /* After the stop, once all samples were passed on: counts the rest. Does nothing before. */
 void cpu_total_settle(struct cpu_total *total);

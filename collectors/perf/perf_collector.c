@@ -177,7 +177,6 @@ static void lose_samples(void *data, uint64_t count)
 	struct perf_collector *collector = data;
 	/* The kernel counts whatever did not fit: other processes' samples, and process records. */
 	cpu_total_lose_at_most(collector->capture->total, "ring full", count);
-	collector->task_weight += count * collector->task_period;
 	collector->pacing.must_slow_down = true;
 }
 

@@ -131,6 +131,21 @@ def test_a_full_ring_charges_no_strangers_samples_to_an_orphan(profd, processes,
     assert any(note.startswith("CPU times may be too low") for note in profile.notes)
 
 
+def test_a_full_ring_charges_no_process_records_to_an_orphan(user, workload):
+    """Each program that the target starts has more records than samples."""
+    total = CpuTotal()
+    target = user.processes.start_ready(*timed(f"echo ready; read; {SHORT_PROCESSES}"))
+    idler = user.processes.start_ready("sh", "-c", "echo ready; read -r cue")
+    recording = user.profd.attach(target.pid, idler.pid, collector="perf")
+    recording.process.signal(signal.SIGSTOP)
+    wait_until(lambda: process_state(recording.process.pid) == "T", "profd has stopped")
+    target.send()
+    target.wait()
+    recording.process.signal(signal.SIGCONT)
+    idler.send()
+    total.check(recording.finish(), time_of(target), tolerance=0.15)
+
+
 def test_earlier_time_of_children_is_not_counted(sampler, processes, workload):
     """A child's whole life shows in its parent's count at the moment that it is reaped."""
     shell = processes.start_ready("sh", "-c", '"$0" 0.3; "$0" 600 & echo $! ready; wait; read -r c',
