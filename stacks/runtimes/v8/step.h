@@ -315,16 +315,16 @@ READER_INLINE enum engine_step v8_step(struct engine_walk *walk, struct engine_s
 {
 	if (!walk->turn)
 		v8_begin_step(walk);
-	__asm__ volatile("" ::: "memory");
 	uint32_t *stage = &v8_state(walk)->step.stage;
+	uint32_t first = v8_stage_of(walk);
 	/* A turn costs BPF more than a stage, so one takes all that follow each other here. */
-	if (*stage == V8_TRACE)
+	if (first == V8_TRACE)
 		*stage = v8_stage_trace(walk, source);
-	else if (*stage == V8_FIND_RETURN)
+	else if (first == V8_FIND_RETURN)
 		*stage = v8_stage_return(walk, source);
-	else if (*stage == V8_READ_FRAME)
+	else if (first == V8_READ_FRAME)
 		*stage = v8_stage_frame(walk, source);
-	else if (*stage == V8_FIND_DEOPTIMISED)
+	else if (first == V8_FIND_DEOPTIMISED)
 		*stage = v8_stage_deoptimised(walk, source);
 	if (v8_stage_of(walk) == V8_READ_FUNCTION)
 		*stage = v8_stage_function(walk, source);

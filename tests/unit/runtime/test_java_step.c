@@ -11,7 +11,8 @@ static enum engine_step step_from(uint64_t ip)
 {
 	memset(&walk, 0, sizeof(walk));
 	walk.instance = jvm.instance;
-	walk.cursor = (struct cursor){ .ip = ip, .sp = STACK, .fp = STACK + 0x100, .fp_is_known = true };
+	walk.cursor =
+		(struct cursor){ .ip = ip, .sp = STACK, .fp = STACK + 0x100, .fp_is_known = true };
 	walk.has_registers = true;
 	struct copied_memory copy = { .ranges[0] = { CODE_HEAP, sizeof(jvm.bytes), jvm.bytes } };
 	struct target_memory *memory = copied_memory_open(&copy);
