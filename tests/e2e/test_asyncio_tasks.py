@@ -7,6 +7,7 @@ import pytest
 
 from support.host import ALICE, inner_pid
 from support.needs import need_tools
+from support.processes import wait_until
 from support.pythons import (MISSING, SCRIPTS, describe_python, find_python, line_of,
                              python_places)
 from support.service import Service
@@ -87,10 +88,13 @@ def test_record_finds_those_of_a_program_that_has_yet_to_import_asyncio(profd, p
     recording = profd.launch(*python.command("tasks.py", "turns", 40), tasks=True, no_inline=True,
                              collector=collector)
     recording.process.wait_for("ready")
-    # Each answer takes a turn of the event loop, and the sums grow with each turn of the tasks.
-    while int((re.findall(r"^\d+ (\d+)", recording.process.stdout, re.MULTILINE) or [0])[-1]) < 4e10:
+
+    def has_run_for_a_second():
         recording.process.send()
-        recording.process.wait_for_cpu(0.001)
+        sums = re.findall(r"^\d+ (\d+) $", recording.process.stdout, re.MULTILINE)
+        return sums and int(sums[-1]) > 40 * 1e9
+
+    wait_until(has_run_for_a_second, "the tasks have slept")
     recording.process.popen.stdin.close()
     profile = recording.finish()
     assert max(each.task_count for each in profile.under("take_turns", "long")) > 20

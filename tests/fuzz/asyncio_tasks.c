@@ -5,7 +5,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static struct damaged_memory *memory;
 	const char *command[] = { g_getenv("FUZZED_PYTHON") ?: "/usr/bin/python3",
-				  "-BES", (WORKLOADS "/python/tasks.py"), "parked", "1", NULL };
+				  "-BES",
+				  (WORKLOADS "/python/tasks.py"),
+				  "parked",
+				  "1",
+				  NULL };
 	memory = memory ?: damaged_memory_new(command, 16);
 	read_damaged_tasks(memory, (struct fuzz_input){ data, size });
 	return 0;

@@ -11,6 +11,11 @@
 #include "stacks/task_set.h"
 #include "tests/fuzz/fuzzer.h"
 
+/* The build gives the whole path. */
+#ifndef WORKLOADS
+#define WORKLOADS "tests/workloads"
+#endif
+
 #define WORD sizeof(uint64_t)
 #define MOST_CHANGES 16
 #define READINGS 3

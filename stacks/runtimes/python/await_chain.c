@@ -51,11 +51,11 @@ static enum frame_state watch_state(struct await_chain *chain, uint64_t generato
 	*frame = generator + more->generator_frame;
 	if (objects->minor < 11 && !(*frame = watch(chain, *frame)))
 		return FRAME_FINISHED;
-	int state = (int8_t)watch(chain, (objects->minor == 10 ? *frame : generator) +
-						 more->generator_state);
+	int8_t state = (int8_t)watch(chain, (objects->minor == 10 ? *frame : generator) +
+						    more->generator_state);
 	if (objects->minor == 9)
 		return state ? FRAME_EXECUTING : FRAME_YIELDED;
-	int created = (int8_t)more->state_created, executing = (int8_t)more->state_executing;
+	int8_t created = (int8_t)more->state_created, executing = (int8_t)more->state_executing;
 	if (state < created || state >= executing)
 		return state == executing ? FRAME_EXECUTING : FRAME_FINISHED;
 	return state == created	      ? FRAME_CREATED
