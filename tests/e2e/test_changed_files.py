@@ -81,7 +81,8 @@ def test_a_program_is_changed_before_profd_opens_it(sampler, processes, workload
     assert not profile.under("toil")
 
 
-def test_a_library_that_is_overwritten_while_it_runs(sampler, processes, workload, tmp_path):
+@pytest.fixture
+def overwritable(sampler, processes, workload, tmp_path):
     """The two have the same instructions, so the program lives."""
     old, new = (workload("taking_turns.c", "-shared", "-fPIC", "-g0", f"-DNAME={name}",
                          "-DFRAME_SIZE=200", f"-Wl,--build-id=0x{name.encode().hex()}",
@@ -93,8 +94,17 @@ def test_a_library_that_is_overwritten_while_it_runs(sampler, processes, workloa
     live = sampler.start("attach", target.pid, "--collector", sampler.collector, "-F", 499,
                          "-o", "-")
     wait_until(lambda: b"entry" in live.stdout_bytes, "the stream names the library's code")
-    with open(library, "r+b") as file:
-        file.write(new.read_bytes())
+
+    def overwrite():
+        with open(library, "r+b") as file:
+            file.write(new.read_bytes())
+
+    return target, live, overwrite
+
+
+def test_a_library_that_is_overwritten_while_it_runs(sampler, overwritable):
+    target, live, overwrite = overwritable
+    overwrite()
     wait_until(lambda: b"lib.so was overwritten while it ran" in live.stdout_bytes, "it is noted")
     target.wait_for_cpu(0.1)
     live.signal(signal.SIGINT)
@@ -105,21 +115,11 @@ def test_a_library_that_is_overwritten_while_it_runs(sampler, processes, workloa
 
 
 @pytest.mark.collectors("bpf", "perf")
-def test_a_library_that_is_overwritten_as_its_process_ends(sampler, processes, workload, tmp_path):
-    old, new = (workload("taking_turns.c", "-shared", "-fPIC", "-g0", f"-DNAME={name}",
-                         "-DFRAME_SIZE=200", f"-Wl,--build-id=0x{name.encode().hex()}",
-                         name="lib.so") for name in ("first", "other"))
-    library = shutil.copy(old, tmp_path)
-    target = processes.start("env", f"LD_PRELOAD={library}", workload("taking_turns.c"), 100000,
-                             library, library)
-    target.wait_for_cpu(0.02)
-    live = sampler.start("attach", target.pid, "--collector", sampler.collector, "-F", 299,
-                         "-o", "-")
-    wait_until(lambda: b"entry" in live.stdout_bytes, "the stream names the library's code")
+def test_a_library_that_is_overwritten_as_its_process_ends(sampler, overwritable):
+    target, live, overwrite = overwritable
     live.signal(signal.SIGSTOP)
     wait_until(lambda: process_state(live.pid) == "T", "profd has stopped")
-    with open(library, "r+b") as file:
-        file.write(new.read_bytes())
+    overwrite()
     target.wait_for_cpu(0.03)
     target.signal(signal.SIGKILL)
     target.wait(-signal.SIGKILL)
