@@ -71,7 +71,7 @@ def test_a_wait_for_the_gil_blames_its_holder(sampler, processes, python, way):
     assert_holder_is_blamed(read_blame(sampler, path, "--state", "gil"))
 
 
-def test_a_chain_of_three_leads_to_its_end_everywhere(sampler, processes, workload, show, page):
+def test_a_chain_of_three_leads_to_its_end(sampler, processes, workload, show, page):
     path = record_rounds(sampler, processes.start_ready(workload("convoy.c"), "chain"))
     blame = read_blame(sampler, path)
     blame.assert_share(0.9, "wait_for_lock", "thread middle", "wait_for_inner_lock", "thread holder",
