@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/types.h>
 #include <time.h>
 
 #define MICROSECOND 1000ull
@@ -18,6 +19,16 @@ static inline uint64_t clock_read(clockid_t clock)
 static inline uint64_t clock_now(void)
 {
 	return clock_read(CLOCK_MONOTONIC);
+}
+
+/* What all threads of a process have used; 0 once it is gone. */
+static inline uint64_t clock_cpu_time_of(pid_t pid)
+{
+	clockid_t clock;
+	struct timespec used;
+	if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) != 0)
+		return 0;
+	return (uint64_t)used.tv_sec * SECOND + (uint64_t)used.tv_nsec;
 }
 
 /* The kernel's tick, in steps of which files' times move. */

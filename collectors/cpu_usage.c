@@ -162,17 +162,6 @@ static bool is_orphan(const struct cpu_usage *usage, pid_t pid, pid_t parent)
 	       !(usage->scope->starts_at_exec && pid == usage->scope->pids[0]);
 }
 
-/* procfs rounds down by up to two ticks, which the last reading of an orphan would lose for good.
- */
-static uint64_t exact_cpu_time(pid_t pid)
-{
-	clockid_t clock;
-	struct timespec time = { 0 };
-	if (clock_getcpuclockid(pid, &clock) == 0)
-		clock_gettime(clock, &time);
-	return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
-}
-
 /* Adds to @own and @reaped what is new. False where the process is gone. */
 static bool read_member(const struct cpu_usage *usage, struct member *member, uint64_t *own,
 			uint64_t *reaped)
@@ -180,8 +169,10 @@ static bool read_member(const struct cpu_usage *usage, struct member *member, ui
 	struct task_status status;
 	if (!procfs_status(member->pid, 0, &status) || status.start_time > member->start_time)
 		return false;
+	/* procfs rounds down by up to two ticks, which an orphan's last reading would lose for
+	 * good. */
 	uint64_t exact =
-		is_orphan(usage, member->pid, status.parent) ? exact_cpu_time(member->pid) : 0;
+		is_orphan(usage, member->pid, status.parent) ? clock_cpu_time_of(member->pid) : 0;
 	status.cpu_time = MAX(status.cpu_time, exact);
 	struct process *process = process_table_find(usage->table, member->pid);
 	if (process)

@@ -7,6 +7,10 @@
 /* The readings may take one part in so many of a CPU, and save up this much. */
 #define SHARE_OF_TIME 4
 #define MOST_CREDIT ((int64_t)(500 * MILLISECOND))
+/* Of CPU time, for the stacks of one round. Those that it does not reach wait for the next. */
+#define ROUND_BUDGET (50 * MILLISECOND)
+/* For each process that comes after that. */
+#define LEAST_BUDGET MILLISECOND
 /* A process is searched for a runtime less and less often, since most never get one. */
 #define LONGEST_SEARCH_INTERVAL SECOND
 #define SEARCH_BACKOFF 4
@@ -31,6 +35,7 @@ struct task_sampler {
 	GHashTable *processes;
 	struct moment now, before;
 	int64_t credit;
+	uint64_t deadline;
 	bool has_noted_pauses;
 };
 
@@ -129,18 +134,15 @@ static void search(struct task_sampler *sampler, struct watched_process *watched
 /* No task changes while no thread runs. */
 static bool has_run(struct watched_process *watched)
 {
-	clockid_t clock;
-	struct timespec used;
-	if (clock_getcpuclockid(watched->process->pid, &clock) || clock_gettime(clock, &used))
-		return true;
 	uint64_t earlier = watched->cpu_time;
-	watched->cpu_time = (uint64_t)used.tv_sec * SECOND + (uint64_t)used.tv_nsec;
+	watched->cpu_time = clock_cpu_time_of(watched->process->pid);
 	return !earlier || watched->cpu_time != earlier;
 }
 
 static void read_set(struct task_sampler *sampler, struct task_set *set)
 {
-	task_set_read(set);
+	bool is_late = clock_read(CLOCK_THREAD_CPUTIME_ID) > sampler->deadline;
+	task_set_read(set, is_late ? LEAST_BUDGET : ROUND_BUDGET);
 	GHashTableIter each;
 	g_hash_table_iter_init(&each, set->scene.groups);
 	for (struct task_group *group; g_hash_table_iter_next(&each, (void **)&group, NULL);) {
@@ -164,9 +166,14 @@ static void read_process(void *key, void *data, void *sampler)
 	if (watched->process->is_stranger || watched->process->is_before_command)
 		return;
 	search(sampler, watched);
-	if (watched->sets->len && has_run(watched))
-		for (guint i = 0; i < watched->sets->len; i++)
-			read_set(sampler, watched->sets->pdata[i]);
+	if (!watched->sets->len)
+		return;
+	bool may_have_changed = has_run(watched);
+	for (guint i = 0; i < watched->sets->len; i++) {
+		struct task_set *set = watched->sets->pdata[i];
+		if (may_have_changed || set->scene.is_late)
+			read_set(sampler, set);
+	}
 }
 
 void task_sampler_poll(struct task_sampler *sampler, uint64_t time)
@@ -178,6 +185,7 @@ void task_sampler_poll(struct task_sampler *sampler, uint64_t time)
 	sampler->credit = MIN(sampler->credit + earned, MOST_CREDIT);
 	if (sampler->credit > 0) {
 		uint64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
+		sampler->deadline = start + ROUND_BUDGET;
 		g_hash_table_foreach(sampler->processes, read_process, sampler);
 		sampler->credit -= (int64_t)(clock_read(CLOCK_THREAD_CPUTIME_ID) - start);
 	} else if (!sampler->has_noted_pauses) {

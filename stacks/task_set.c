@@ -88,13 +88,16 @@ static void give_up(struct task_set *set, const char *cause, const char *cure)
 		  set->type->plural, set->scene.process->pid, cause, cure);
 }
 
-void task_set_read(struct task_set *set)
+void task_set_read(struct task_set *set, uint64_t budget)
 {
 	struct task_scene *scene = &set->scene;
 	if (!set->has_been_read && is_closed(scene->process))
 		give_up(set, "profd may not read its memory",
 			"Run as its user, or as root without the service.");
 	set->has_been_read = true;
+	scene->budget = budget;
+	scene->deadline = 0;
+	scene->is_late = false;
 	if (set->is_given_up)
 		return;
 	set->type->read(set->reader);
@@ -102,8 +105,8 @@ void task_set_read(struct task_set *set)
 		give_up(set, scene->problem, "Use another build of it, or a later profd.");
 	if (scene->has_too_many && !set->has_noted_limit)
 		notes_add(set->context->notes,
-			  "some %s of pid %d are missing: it has more than profd can read.\n"
-			  "Those that are shown were read in full.",
+			  "some %s of pid %d have no frames: it has more than profd can follow.\n"
+			  "They still count, up to a million.",
 			  set->type->plural, scene->process->pid);
 	set->has_noted_limit |= scene->has_too_many;
 }

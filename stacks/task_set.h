@@ -21,5 +21,6 @@ GPtrArray *task_sets_new(void);
 /* Adds a set for each runtime that @process is now seen to have. @context must outlive them. */
 void task_sets_find(GPtrArray *sets, struct stack_context *context, struct process *process);
 
-/* Brings the scene's groups up to now. Where that cannot be done, it says so in a note, once. */
-void task_set_read(struct task_set *set);
+/* Brings the scene's groups up to now, and spends at most @budget of CPU time on stacks. Where
+ * tasks cannot be read, it says so in a note, once. */
+void task_set_read(struct task_set *set, uint64_t budget);

@@ -82,7 +82,7 @@ static gboolean on_timer(int timer, GIOCondition condition, void *data)
 	needed = MIN(needed,
 		     LARGEST_COST_JUMP * MAX(rounds->affordable_period, rounds->asked_period));
 	rounds->affordable_period += (needed - rounds->affordable_period) * COST_SMOOTHING;
-	/* They have a budget of their own, so a million of them do not slow the threads' polls. */
+	/* They have a budget of their own, and skip rounds to keep it. */
 	if (rounds->capture->tasks)
 		task_sampler_poll(rounds->capture->tasks,
 				  time_accounting_round_time(rounds->capture->accounting));

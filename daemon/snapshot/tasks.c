@@ -4,6 +4,9 @@
 #include "analysis/profile/order.h"
 #include "stacks/task_set.h"
 
+/* Only damaged memory takes so long. The tasks that are left have no frames. */
+#define PATIENCE (30 * SECOND)
+
 static void member_clear(void *data)
 {
 	struct listed_task *task = data;
@@ -58,7 +61,7 @@ static int compare_groups(const void *left, const void *right)
 static void read_set(struct snapshot *snapshot, struct task_set *set)
 {
 	set->scene.is_for_dump = true;
-	task_set_read(set);
+	task_set_read(set, PATIENCE);
 	g_autoptr(GArray) listed = g_array_new(FALSE, FALSE, sizeof(struct listed_task));
 	set->type->list(set->reader, listed);
 	g_array_sort(listed, compare_members);

@@ -97,12 +97,15 @@ void page_cache_read_ahead(struct page_cache *cache, struct cached_page *const *
 	read_pages(cache, pieces, used);
 }
 
+bool page_cache_is_nearly_full(const struct page_cache *cache)
+{
+	return cache->pages->len > MOST_PAGES / 8 * 7;
+}
+
 static struct cached_page *add_page(struct page_cache *cache, uint64_t address)
 {
-	if (cache->pages->len == MOST_PAGES) {
-		cache->has_overflowed = true;
+	if (cache->pages->len == MOST_PAGES)
 		return NULL;
-	}
 	struct cached_page *page = g_new(struct cached_page, 1);
 	page->address = address;
 	page->epoch = 0;

@@ -20,7 +20,7 @@ struct page_cache {
 	/* Of struct cached_page: by number, and as a list. */
 	GHashTable *by_number;
 	GPtrArray *pages;
-	bool is_sorted, has_overflowed;
+	bool is_sorted;
 	struct cached_page *last;
 	/* A page from before the second is read again when it is asked for. */
 	uint64_t epoch, oldest_epoch;
@@ -38,6 +38,9 @@ void page_cache_want_fresh(struct page_cache *cache, bool is_fresh);
 /* Makes @pages fresh in one call, for a reader that is about to ask for them. They may repeat. */
 void page_cache_read_ahead(struct page_cache *cache, struct cached_page *const *pages,
 			   size_t count);
+
+/* Past this, it has only room to finish what has been begun. */
+bool page_cache_is_nearly_full(const struct page_cache *cache);
 
 /* The page that holds @address; NULL where the cache is full. */
 struct cached_page *page_cache_find(struct page_cache *cache, uint64_t address);

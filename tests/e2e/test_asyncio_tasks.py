@@ -176,6 +176,31 @@ def test_scribbled_memory_invents_no_frame(profd, processes, python):
     assert seen - {(MISSING,)} <= true_stacks
 
 
+@oldest_and_newest_in_ci
+def test_a_fork_has_only_the_tasks_of_its_own_loop(profd, processes, python):
+    target = processes.start_ready(*python.command("tasks.py", "forks", 10))
+    for word in "idle ", "own ":
+        target.wait_for(word)
+    pids = {name: int(pid) for name, pid in re.findall(r"(idle|own) (\d+)", target.stdout)}
+
+    def roots(pid):
+        wait_until_blocked(pid)
+        return {group["frames"][-1]["function"]: group["count"]
+                for group in dump_tasks(profd, "--no-inline", pid)["tasks"]}
+
+    assert roots(target.pid) == {"member": 10, "main": 1}
+    assert roots(pids["idle"]) == {}
+    assert roots(pids["own"]) == {"sleeper": 10, "sleep_in_fork": 1}
+
+
+@pytest.mark.full
+def test_more_than_one_round_can_read_all_count_from_the_start(profd, processes):
+    target = start_parked(processes, find_python("debian"), 60000)
+    profile = profd.attach(target.pid, tasks=True, duration=3, no_inline=True).finish()
+    assert seconds(task_samples(profile)) / elapsed(profile) == pytest.approx(60015, rel=0.01)
+    assert unread(profile) and profile.under("member")
+
+
 def test_an_unknown_layout_gives_a_note(profd, processes):
     target = processes.start_ready(
         find_python("debian").executable, "-c",

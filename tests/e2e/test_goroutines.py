@@ -15,7 +15,7 @@ from support.readers import assert_cause_and_cure, pprof_top
 from support.service import Service
 from support.stream import describe, seconds
 from support.tasks import (WORD, assert_counted_once, assert_turns, dump_tasks, elapsed, scribble,
-                           stop, task_samples)
+                           stop, task_samples, unread)
 from support.threads import assert_weights_add_up, wait_until_blocked
 
 STRIPPED = "-ldflags=-s -w"
@@ -156,6 +156,15 @@ def test_busy_ones_count_once_and_have_only_true_stacks(profd, processes, releas
     switching = [each for each in profile.under("runtime.mcall") if each.state != "sleeping"
                  and "runtime.findRunnable" not in each.functions]
     assert_counted_once(profile, "main.player", 6, switching)
+
+
+@pytest.mark.full
+def test_more_than_one_round_can_read_all_count_from_the_start(profd, processes):
+    target = start(processes, "turns", 100000)
+    stop(target)
+    profile = profd.attach(target.pid, tasks=True, duration=1).finish()
+    assert seconds(task_samples(profile)) / elapsed(profile) == pytest.approx(100000, rel=0.01)
+    assert unread(profile) and profile.under("main.takeTurns")
 
 
 def test_scribbled_memory_invents_no_frame(profd, processes):

@@ -76,7 +76,7 @@ static inline guint read_tasks(struct damaged_memory *damaged)
 	struct task_set *set = sets->pdata[0];
 	set->scene.is_for_dump = damaged->change_count % 2 == 0;
 	for (int i = 0; i < READINGS; i++)
-		task_set_read(set);
+		task_set_read(set, damaged->change_count % 4 == 3 ? 0 : SECOND);
 
 	g_autoptr(GArray) listed = g_array_new(FALSE, FALSE, sizeof(struct listed_task));
 	set->type->list(set->reader, listed);

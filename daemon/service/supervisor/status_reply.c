@@ -14,10 +14,7 @@ static uint64_t nanoseconds(struct timeval time)
 
 static void add_cost(Profd__V1__Status *status, pid_t pid)
 {
-	clockid_t clock;
-	struct timespec used;
-	if (clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &used) == 0)
-		status->cpu_time += (uint64_t)used.tv_sec * SECOND + (uint64_t)used.tv_nsec;
+	status->cpu_time += clock_cpu_time_of(pid);
 	/* Pages that several of them map count once. */
 	g_autofree char *memory = procfs_read(NULL, "%d/smaps_rollup", pid);
 	const char *line = memory ? strstr(memory, "\nPss:") : NULL;

@@ -291,6 +291,27 @@ static guint copy_batch(struct goroutines *reader, guint first)
 	return last;
 }
 
+/* Where time runs out in every reading, each gets its turn all the same. */
+static void rotate_due(struct goroutines *reader)
+{
+	GPtrArray *due = reader->due;
+	guint first = due->len ? g_random_int_range(0, (gint)due->len) : 0;
+	for (guint i = 0; i < first; i++)
+		g_ptr_array_add(due, due->pdata[i]);
+	g_ptr_array_remove_range(due, 0, first);
+}
+
+static void put_off(struct goroutines *reader, struct goroutine *goroutine)
+{
+	if (!is_parked(goroutine))
+		task_move(&goroutine->group, NULL);
+	else if (!goroutine->group)
+		task_move(&goroutine->group,
+			  find_group(reader, goroutine, stack_new(NULL, 0, WALK_UNREADABLE)));
+	/* So the next sweep finds it changed. */
+	goroutine->seen.self = 0;
+}
+
 static void goroutines_read(void *data)
 {
 	struct goroutines *reader = data;
@@ -305,9 +326,14 @@ static void goroutines_read(void *data)
 	struct goroutine *next = (void *)reader->all->data, *end = next + reader->all->len;
 	while (next < end)
 		next = sweep_batch(reader, next, end);
+	rotate_due(reader);
 	for (reader->tries = 0; reader->tries < TRIES; reader->tries++) {
-		for (guint done = 0; done < reader->due->len;)
+		guint done = 0;
+		while (done < reader->due->len &&
+		       (reader->tries || task_scene_has_time(reader->scene)))
 			done = copy_batch(reader, done);
+		while (done < reader->due->len)
+			put_off(reader, reader->due->pdata[done++]);
 		GPtrArray *emptied = reader->due;
 		g_ptr_array_set_size(emptied, 0);
 		reader->due = reader->again;

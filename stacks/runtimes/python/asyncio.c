@@ -6,7 +6,7 @@
 
 #define TRIES 8
 #define LIFE_OF_TYPES 64
-/* Bounds the time and the memory that damaged or endless chains can take. */
+/* About 100 MiB. A task takes 7, and 6 more for each frame. */
 #define MOST_WATCHED_WORDS (4u << 20)
 
 struct task {
@@ -33,8 +33,10 @@ struct asyncio_tasks {
 	GHashTable *by_address;
 	GPtrArray *tasks;
 	uint64_t round;
-	/* How many more words this reading may go through. */
-	int64_t words_left;
+	/* Of all tasks together. */
+	size_t word_count;
+	/* Where the last reading ran out of time. */
+	guint cursor;
 };
 
 static void task_free(void *data)
@@ -91,15 +93,31 @@ static enum chain_end follow(struct asyncio_tasks *reader, const struct task *ta
 	page_cache_want_fresh(&reader->cache, is_fresh);
 	if (is_fresh)
 		read_last_pages(reader);
-	enum chain_end end = await_chain_follow(&reader->chain, task->address);
-	reader->words_left -= reader->chain.words->len;
-	return end;
+	return await_chain_follow(&reader->chain, task->address);
 }
 
-static void keep_words(const struct await_chain *chain, struct task *task)
+static void keep_words(struct asyncio_tasks *reader, struct task *task)
 {
-	task->word_count = chain->words->len;
-	task->words = g_memdup2(chain->words->data, task->word_count * sizeof(*task->words));
+	const GArray *words = reader->chain.words;
+	if (reader->scene->is_for_dump)
+		return;
+	task->word_count = words->len;
+	task->words = g_memdup2(words->data, words->len * sizeof(*task->words));
+	reader->word_count += task->word_count;
+}
+
+static void drop_words(struct asyncio_tasks *reader, struct task *task)
+{
+	g_clear_pointer(&task->words, g_free);
+	reader->word_count -= task->word_count;
+	task->word_count = 0;
+}
+
+static void count_without_frames(struct asyncio_tasks *reader, struct task *task, bool is_runnable)
+{
+	reader->namer = reader->namer ?: await_namer_new(reader->scene, &reader->objects);
+	struct stack *marker = await_namer_build(reader->namer, &reader->chain, CHAIN_BROKEN);
+	task_move(&task->group, task_groups_find(reader->scene->groups, marker, is_runnable, NULL));
 }
 
 /* Before the chain is confirmed, which shows that both tasks still lived. */
@@ -132,7 +150,7 @@ static bool take_chain(struct asyncio_tasks *reader, struct task *task, enum cha
 	const char *reason = await_reason(stack, chain);
 	task_move(&task->group, task_groups_find(reader->scene->groups, g_steal_pointer(&stack),
 						 !chain->waiter, reason));
-	keep_words(chain, task);
+	keep_words(reader, task);
 	return true;
 }
 
@@ -141,32 +159,66 @@ static bool take_chain(struct asyncio_tasks *reader, struct task *task, enum cha
 static void read_task(struct asyncio_tasks *reader, struct task *task)
 {
 	task_move(&task->group, NULL);
-	g_clear_pointer(&task->words, g_free);
-	task->word_count = 0;
-	reader->scene->has_too_many |= reader->words_left <= 0;
-	if (reader->words_left <= 0 || take_chain(reader, task, follow(reader, task, false)))
+	if (take_chain(reader, task, follow(reader, task, false)))
 		return;
 	for (int try = 0; try < TRIES; try++) {
 		enum chain_end end = follow(reader, task, true);
 		if (end == CHAIN_NO_TASK || (end == CHAIN_RUNNING && !try)) {
-			keep_words(&reader->chain, task);
+			keep_words(reader, task);
 			return;
 		}
 		if (take_chain(reader, task, end))
 			return;
 	}
 	/* It changes faster than its chain can be followed, and counts all the same. */
-	reader->namer = reader->namer ?: await_namer_new(reader->scene, &reader->objects);
-	task_move(&task->group,
-		  task_groups_find(reader->scene->groups,
-				   await_namer_build(reader->namer, &reader->chain, CHAIN_BROKEN),
-				   true, NULL));
+	count_without_frames(reader, task, true);
+}
+
+static bool has_room(struct asyncio_tasks *reader)
+{
+	/* A dump needs no page twice. */
+	if (reader->scene->is_for_dump && page_cache_is_nearly_full(&reader->cache)) {
+		page_cache_clear(&reader->cache);
+		page_cache_init(&reader->cache, reader->scene->process);
+	}
+	bool is_full = reader->word_count > MOST_WATCHED_WORDS ||
+		       page_cache_is_nearly_full(&reader->cache);
+	reader->scene->has_too_many |= is_full;
+	return !is_full;
+}
+
+static void update_task(struct asyncio_tasks *reader, struct task *task)
+{
+	drop_words(reader, task);
+	bool is_in_reach = has_room(reader);
+	if (is_in_reach && task_scene_has_time(reader->scene))
+		read_task(reader, task);
+	else if (task->listed_round != reader->round || (reader->chain.own_loops && !task->group))
+		task_move(&task->group, NULL);
+	else if (!task->group || !is_in_reach)
+		count_without_frames(reader, task, false);
 }
 
 static int compare_addresses(const void *left, const void *right)
 {
 	const struct task *a = *(void *const *)left, *b = *(void *const *)right;
 	return (a->address > b->address) - (a->address < b->address);
+}
+
+/* A list that changed as it was read may have skipped one that still waits. */
+static void drop_unlisted(struct asyncio_tasks *reader)
+{
+	guint kept = 0;
+	for (guint i = 0; i < reader->tasks->len; i++) {
+		struct task *task = reader->tasks->pdata[i];
+		if (task->group || task->listed_round == reader->round) {
+			reader->tasks->pdata[kept++] = task;
+			continue;
+		}
+		drop_words(reader, task);
+		g_hash_table_remove(reader->by_address, GSIZE_TO_POINTER(task->address));
+	}
+	g_ptr_array_set_size(reader->tasks, (gint)kept);
 }
 
 static void asyncio_read(void *data)
@@ -185,22 +237,17 @@ static void asyncio_read(void *data)
 		qsort(reader->tasks->pdata + known, reader->tasks->len - known, sizeof(void *),
 		      compare_addresses);
 
-	reader->words_left = MOST_WATCHED_WORDS;
-	guint kept = 0;
-	for (guint i = 0; i < reader->tasks->len; i++) {
-		struct task *task = reader->tasks->pdata[i];
-		if (is_unchanged(task))
-			reader->words_left -= task->word_count;
-		else
-			read_task(reader, task);
-		/* A list that changed as it was read may have skipped one that still waits. */
-		if (task->group || task->listed_round == reader->round)
-			reader->tasks->pdata[kept++] = task;
-		else
-			g_hash_table_remove(reader->by_address, GSIZE_TO_POINTER(task->address));
+	bool has_new_loop = task_lists_has_new_loop(reader->lists);
+	reader->chain.own_loops = task_lists_own_loops(reader->lists);
+	const guint count = reader->tasks->len, first = reader->cursor;
+	for (guint i = 0; i < count; i++) {
+		struct task *task = reader->tasks->pdata[(first + i) % count];
+		if (!has_new_loop && is_unchanged(task))
+			continue;
+		reader->cursor = reader->scene->is_late ? reader->cursor : (first + i) % count;
+		update_task(reader, task);
 	}
-	g_ptr_array_set_size(reader->tasks, (gint)kept);
-	reader->scene->has_too_many |= reader->cache.has_overflowed;
+	drop_unlisted(reader);
 }
 
 static void asyncio_list(void *data, GArray *tasks)

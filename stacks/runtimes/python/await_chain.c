@@ -172,6 +172,13 @@ enum chain_end await_chain_follow(struct await_chain *chain, uint64_t task)
 	bool is_in_c = type->kind == OBJECT_TASK;
 	if (!is_in_c && type->kind != OBJECT_PYTHON_TASK)
 		return type->kind == OBJECT_UNKNOWN_TASK ? CHAIN_UNKNOWN_LAYOUT : CHAIN_NO_TASK;
+	if (chain->own_loops &&
+	    !g_hash_table_contains(
+		    chain->own_loops,
+		    GSIZE_TO_POINTER(
+			    is_in_c ? watch(chain, task + chain->objects->layout->object_size)
+				    : watch_attribute(chain, task, "_loop"))))
+		return CHAIN_NO_TASK;
 	uint64_t coroutine = is_in_c ? watch(chain, task + type->task_coroutine)
 				     : watch_attribute(chain, task, "_coro");
 	bool has_foreign_end = false;

@@ -30,6 +30,8 @@ struct await_frame {
 struct await_chain {
 	struct python_objects *objects;
 	struct page_cache *cache;
+	/* Unless it is NULL, a task of any other event loop is none. */
+	GHashTable *own_loops;
 
 	/* Of struct watched_word; and of struct await_frame, outermost first. A task whose
 	 * coroutine is not the interpreter's, as with Cython, has no frames. */

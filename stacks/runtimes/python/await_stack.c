@@ -1,13 +1,17 @@
 /* Generated code comes and goes at the same addresses, so a code object is read for each frame,
- * until it has outlived a round. From then on it is read once in each. */
+ * until it has outlived a round or many frames. From then on it is read once in each. */
 #include "stacks/runtimes/python/await_stack.h"
 
 #include "stacks/runtimes/python/walk.h"
+
+#define LASTING_READINGS 16
 
 struct known_code {
 	uint64_t identity, round;
 	/* What the cursor had for it. */
 	uint64_t copies;
+	/* How often it has been read with that identity. */
+	unsigned readings;
 	bool has_lasted;
 };
 
@@ -73,9 +77,11 @@ static const struct known_code *read_code(struct await_namer *namer, uint64_t ad
 		known = g_new0(struct known_code, 1);
 		g_hash_table_insert(namer->codes, GSIZE_TO_POINTER(address), known);
 	}
-	bool has_lasted = known->identity == cursor->last_identity && known->round < namer->round;
-	*known = (struct known_code){ cursor->last_identity, namer->round, cursor->copies,
-				      has_lasted };
+	bool is_same = known->identity == cursor->last_identity;
+	unsigned readings = is_same ? known->readings + 1 : 1;
+	*known = (struct known_code){ cursor->last_identity, namer->round, cursor->copies, readings,
+				      is_same && (known->round < namer->round ||
+						  readings >= LASTING_READINGS) };
 	return known;
 }
 

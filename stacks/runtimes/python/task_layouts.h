@@ -6,6 +6,8 @@
 /* As struct python_layout. */
 struct python_task_layout {
 	uint16_t interpreter_modules;
+	/* A thread's running event loop; before 3.13, the dict that has it. */
+	uint16_t state_loop;
 	uint16_t type_name, type_flags, type_base, type_dict_offset, type_cached_keys;
 	uint16_t dict_used, dict_keys, dict_values;
 	uint16_t keys_size, keys_kind, keys_count, keys_indices, values_start;

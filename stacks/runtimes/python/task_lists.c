@@ -7,6 +7,7 @@
 
 #define FIRST_LINKING_PYTHON 14
 #define MOST_INTERPRETERS 64
+#define MOST_LOOPS 4096
 #define LARGEST_SET (4 * (uint64_t)MOST_TASKS)
 /* A search fails while a module is being loaded, or if a dict changes as it is read. */
 #define PATIENCE 100
@@ -43,6 +44,10 @@ struct task_lists {
 	void *data;
 	/* How many more entries this reading may go through. */
 	uint64_t steps;
+	GHashTable *own_loops;
+	bool has_new_loop;
+	/* In its own namespace. */
+	pid_t own_pid;
 };
 
 struct task_lists *task_lists_new(struct task_scene *scene, struct python_objects *objects,
@@ -50,12 +55,31 @@ struct task_lists *task_lists_new(struct task_scene *scene, struct python_object
 {
 	struct task_lists *lists = g_new(struct task_lists, 1);
 	*lists = (struct task_lists){ scene, objects, .cache = cache };
+	const struct process *process = scene->process;
+	struct task_status status;
+	/* procfs knows nothing of a core's process. */
+	if (!process->finder && procfs_status(process->pid, process->pid, &status) &&
+	    status.is_forked) {
+		lists->own_loops = g_hash_table_new(NULL, NULL);
+		lists->own_pid = task_own_id(process->pid, process->pid);
+	}
 	return lists;
 }
 
 void task_lists_free(struct task_lists *lists)
 {
+	g_clear_pointer(&lists->own_loops, g_hash_table_unref);
 	g_free(lists);
+}
+
+GHashTable *task_lists_own_loops(const struct task_lists *lists)
+{
+	return lists->own_loops;
+}
+
+bool task_lists_has_new_loop(const struct task_lists *lists)
+{
+	return lists->has_new_loop;
 }
 
 static void fail(struct task_lists *lists, unsigned *failures)
@@ -181,17 +205,44 @@ static void read_ring(struct task_lists *lists, uint64_t head)
 	}
 }
 
-static void read_rings(struct task_lists *lists, uint64_t interpreter)
+/* As asyncio.get_running_loop(). From 3.12 a fork forgets it; before, it is kept with a pid. */
+static uint64_t find_running_loop(struct task_lists *lists, uint64_t thread)
+{
+	struct python_objects *objects = lists->objects;
+	struct page_cache *cache = lists->cache;
+	if (objects->minor >= FIRST_LINKING_PYTHON)
+		return page_cache_word(cache, thread + lists->description.thread_loop);
+	uint64_t found = page_cache_word(cache, thread + objects->more.state_loop);
+	if (objects->minor == 13)
+		return found;
+	uint64_t slot =
+		python_dict_slot(objects, &cache->memory, found, "__asyncio_running_event_loop__");
+	found = slot ? page_cache_word(cache, slot) : 0;
+	if (!found || objects->minor == 12)
+		return found;
+	uint64_t fields = found + objects->layout->object_size;
+	return (pid_t)page_cache_word(cache, fields + WORD) == lists->own_pid
+		       ? page_cache_word(cache, fields)
+		       : 0;
+}
+
+static void read_threads(struct task_lists *lists, uint64_t interpreter, bool has_rings)
 {
 	const struct python_layout *layout = lists->objects->layout;
 	/* It has those of threads that have ended. */
-	read_ring(lists, interpreter + lists->description.interpreter_tasks);
+	if (has_rings)
+		read_ring(lists, interpreter + lists->description.interpreter_tasks);
 	uint64_t thread = page_cache_word(lists->cache, interpreter + layout->interpreter_threads);
 	for (unsigned i = 0; thread && i < MOST_MANAGED_THREADS; i++) {
 		if (page_cache_word(lists->cache, thread + layout->state_interpreter) !=
 		    interpreter)
 			return;
-		read_ring(lists, thread + lists->description.thread_tasks);
+		if (has_rings)
+			read_ring(lists, thread + lists->description.thread_tasks);
+		uint64_t loop = lists->own_loops ? find_running_loop(lists, thread) : 0;
+		if (loop && g_hash_table_size(lists->own_loops) < MOST_LOOPS)
+			lists->has_new_loop |=
+				g_hash_table_add(lists->own_loops, GSIZE_TO_POINTER(loop));
 		thread = page_cache_word(lists->cache, thread + layout->state_next);
 	}
 }
@@ -202,6 +253,7 @@ void task_lists_read(struct task_lists *lists, task_visitor *visit, void *data)
 	lists->visit = visit;
 	lists->data = data;
 	lists->steps = 2 * LARGEST_SET;
+	lists->has_new_loop = false;
 	uint64_t address = page_cache_word(
 		lists->cache, objects->instance.anchor + objects->layout->runtime_interpreters);
 	for (struct interpreter *each = lists->interpreters;
@@ -214,9 +266,10 @@ void task_lists_read(struct task_lists *lists, task_visitor *visit, void *data)
 			find_asyncio(lists, each);
 		if (each->set)
 			read_set(lists, each->set);
-		if (each->set && each->has_module_in_c && objects->minor >= FIRST_LINKING_PYTHON &&
-		    find_description(lists))
-			read_rings(lists, address);
+		bool has_rings = objects->minor >= FIRST_LINKING_PYTHON;
+		if (each->set && each->has_module_in_c &&
+		    (has_rings ? find_description(lists) : lists->own_loops != NULL))
+			read_threads(lists, address, has_rings);
 		address =
 			page_cache_word(lists->cache, address + objects->layout->interpreter_next);
 	}

@@ -18,3 +18,10 @@ void task_lists_free(struct task_lists *lists);
 
 /* Sets the scene's problem where asyncio is there, and its lists are not as expected. */
 void task_lists_read(struct task_lists *lists, task_visitor *visit, void *data);
+
+/* A fork has copies of its parent's tasks, which nothing will ever run. So for a process that has
+ * made no exec since, this is the set of the event loops that it has itself been seen to run. For
+ * any other it is NULL. */
+GHashTable *task_lists_own_loops(const struct task_lists *lists);
+/* Whether the last reading has added one. */
+bool task_lists_has_new_loop(const struct task_lists *lists);

@@ -95,6 +95,8 @@ DESCRIBED: dict[str, dict[int, str]] = {
 TASK_FIELDS: dict[str, dict[int, str]] = {
     "interpreter_modules": {9: "AT(PyInterpreterState, modules)",
                             12: "AT(PyInterpreterState, imports.modules)"},
+    "state_loop": {9: "AT(PyThreadState, dict)",
+                   13: "AT(_PyThreadStateImpl, asyncio_running_loop)", 14: "0"},
     "type_name": {9: "AT(PyTypeObject, tp_name)"},
     "type_flags": {9: "AT(PyTypeObject, tp_flags)"},
     "type_base": {9: "AT(PyTypeObject, tp_base)"},

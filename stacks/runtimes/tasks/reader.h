@@ -2,6 +2,7 @@
  * no thread is running, while the process goes on. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/notes.h"
 #include "stacks/arch/registers.h"
 #include "stacks/runtimes/managed/store.h"
@@ -26,11 +27,27 @@ struct task_scene {
 				bool starts_at_caller, struct target_memory *memory);
 
 	GHashTable *groups;
+	/* See task_scene_has_time(). */
+	uint64_t budget, deadline;
+	bool is_late;
 	/* Set where no task can be read: why, in static words that follow "since". */
 	const char *problem;
 	/* Set where there are more than can be read. */
 	bool has_too_many;
 };
+
+/* Asked before each piece of work on stacks. The budget runs from the first, so that a long search
+ * for changes cannot use it up. A task that stays unread keeps its group, or has one without
+ * frames. */
+static inline bool task_scene_has_time(struct task_scene *scene)
+{
+	if (scene->is_late)
+		return false;
+	uint64_t now = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	scene->deadline = scene->deadline ?: now + scene->budget;
+	scene->is_late = now > scene->deadline;
+	return !scene->is_late;
+}
 
 /* One task, for a dump. */
 struct listed_task {

@@ -6,12 +6,15 @@ tasks.py crowd N    The N alone, while another task computes.
 tasks.py turns N    N tasks that sleep in short() and long() by turns. A line of input prints how
                     long they have spent in each.
 tasks.py working N  N tasks that compute by turns.
+tasks.py forks N    N tasks in one place. Then two forks print their pids: an idle one, and one
+                    with a loop and N tasks of its own.
 tasks.py busy N     N tasks that give way as fast as they can, in two chains of awaits, while
                     others come and go.
 """
 import asyncio
 import gc
 import json
+import os
 import sys
 import threading
 import time
@@ -170,6 +173,21 @@ async def worker():
         await a0()
 
 
+async def sleep_in_fork(count):
+    kept = [asyncio.create_task(sleeper()) for _ in range(count)]
+    await asyncio.sleep(0)
+    os.write(1, b"own %d\n" % os.getpid())
+    await asyncio.wait(kept)
+
+
+def fork_twice(count):
+    if not os.fork():
+        os.write(1, b"idle %d\n" % os.getpid())
+        time.sleep(3600)
+    if not os.fork():
+        asyncio.run(sleep_in_fork(count))
+
+
 async def main(mode, count):
     event, spent = asyncio.Event(), [0, 0]
     kinds = {"turns": lambda: take_turns(spent), "working": worker, "busy": player}
@@ -178,6 +196,8 @@ async def main(mode, count):
     await asyncio.sleep(0)
     if mode == "parked":
         return await park_each_kind()
+    if mode == "forks":
+        fork_twice(count)
     print("ready", flush=True)
     while mode == "crowd":
         sum(range(100000))
