@@ -63,6 +63,7 @@ analysis_sources = files(
   'profile/rare_functions.c',
   'profile/redaction.c',
   'profile/row_views.c',
+  'profile/run_spread.c',
   'profile/runs.c',
   'profile/runtime_summary.c',
   'profile/sample_times.c',

@@ -4,6 +4,7 @@
 #include <grp.h>
 #include <limits.h>
 #include <pwd.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static bool parse_id(const char *text, guint64 *id)
@@ -65,6 +66,17 @@ bool account_become(const struct account *account)
 	return setgroups(account->groups->len, (const gid_t *)account->groups->data) == 0 &&
 	       setresgid(account->gid, account->gid, account->gid) == 0 &&
 	       setresuid(account->uid, account->uid, account->uid) == 0;
+}
+
+/* Only the kernel knows all the rules, such as ACLs. Where it cannot be asked, the answer is yes.
+ */
+bool account_may_read(const struct account *account, const char *path)
+{
+	pid_t child = fork();
+	if (child == 0)
+		_exit(account_become(account) && access(path, R_OK) != 0);
+	int status = 0;
+	return child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0 || status == 0;
 }
 
 char **account_adapt_environment(const struct account *account, char **environment)

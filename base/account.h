@@ -24,6 +24,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(account, account_free)
 /* Gives up root for good. Safe between fork and exec. False with errno set. */
 bool account_become(const struct account *account);
 
+/* For root: whether @account has the rights to read the file at @path. */
+bool account_may_read(const struct account *account, const char *path);
+
 /* Takes @environment, and returns it with the variables that say who the user is. */
 char **account_adapt_environment(const struct account *account, char **environment);
 

@@ -19,6 +19,8 @@ typedef struct path_walk {
 	GString *done, *rest;
 	uid_t link_owners[MOST_LINKS];
 	unsigned link_count;
+	/* After a link, it has followed one of procfs. */
+	bool has_crossed_procfs;
 } path_walk;
 
 static void path_walk_clear(struct path_walk *walk)
@@ -51,6 +53,12 @@ static bool enter(struct path_walk *walk, const char *name, int flags)
 	return true;
 }
 
+bool is_in_procfs(int fd)
+{
+	struct statfs system;
+	return fstatfs(fd, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+}
+
 /* Whether each link's owner could replace @name in the folder; or add a file, if that is NULL. */
 static bool is_open_to_owners(const struct path_walk *walk, const char *name)
 {
@@ -62,10 +70,13 @@ static bool is_open_to_owners(const struct path_walk *walk, const char *name)
 	bool exists = name && fstatat(walk->folder, name, &file, AT_SYMLINK_NOFOLLOW) == 0;
 	if (exists && S_ISCHR(file.st_mode) && file.st_mode & S_IWOTH)
 		return true;
+	/* A user owns /proc/PID/fd, but not the files that it leads to; and behind /proc/PID/root
+	 * they may have mounted any file in a folder of their own. */
+	bool hides_owner = walk->has_crossed_procfs || is_in_procfs(walk->folder);
 	for (unsigned i = 0; i < walk->link_count; i++) {
 		uid_t owner = walk->link_owners[i];
 		bool is_shared = folder.st_mode & S_IWOTH && (!exists || file.st_uid == owner);
-		if (owner != 0 && folder.st_uid != owner && !is_shared)
+		if (owner != 0 && (hides_owner || (folder.st_uid != owner && !is_shared)))
 			return fail_with(EPLANTED);
 	}
 	return true;
@@ -97,13 +108,6 @@ static bool make_folder(struct path_walk *walk, const char *name)
 	return true;
 }
 
-/* The text of such a link, as of /proc/PID/root, does not say where it leads. */
-static bool is_in_procfs(int fd)
-{
-	struct statfs system;
-	return fstatfs(fd, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
-}
-
 /* With @file, stops before the last name and leaves it there. */
 static bool walk_path(struct path_walk *walk, const char *path, bool makes_folders, char **file)
 {
@@ -124,6 +128,7 @@ static bool walk_path(struct path_walk *walk, const char *path, bool makes_folde
 		if (entry < 0 && errno != ENOENT)
 			return false;
 		bool is_link = entry >= 0 && fstat(entry, &status) == 0 && S_ISLNK(status.st_mode);
+		/* The text of a link in procfs does not say where it leads. */
 		if (is_link && !is_in_procfs(entry)) {
 			is_well = follow(walk, entry, status.st_uid);
 		} else if (file && !walk->rest->len) {
@@ -132,6 +137,7 @@ static bool walk_path(struct path_walk *walk, const char *path, bool makes_folde
 		} else if (entry < 0 && makes_folders) {
 			is_well = make_folder(walk, name);
 		} else {
+			walk->has_crossed_procfs |= is_link && walk->link_count;
 			is_well = enter(walk, name, is_link ? 0 : O_NOFOLLOW);
 		}
 	}

@@ -10,6 +10,8 @@
 #define PLANTED_CAUSE "a symbolic link on the way leads to a place that its owner may not write"
 #define PLANTED_CURE "Remove the link, or give the path that it leads to."
 
+bool is_in_procfs(int fd);
+
 /* Each returns a descriptor of a folder, for the *at() calls alone; or -1 with errno set. */
 
 /* The folder that holds the file at @path, which need not exist. *@resolved gets the file's path

@@ -19,7 +19,6 @@
 #define MAGIC_FIELD "\x0a\x05" STREAM_MAGIC
 #define MAX_LENGTH_BYTES 5
 
-#define CURE_FOR_WRONG_FILE "Name a .profd file that `profd record` or `profd attach` wrote."
 #define CURE_FOR_DAMAGE \
 	"Copy it again, or save its start with `profd export FILE -f profd > start.profd`."
 

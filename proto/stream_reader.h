@@ -7,6 +7,8 @@
 
 #include "proto/profd.pb-c.h"
 
+#define CURE_FOR_WRONG_FILE "Name a .profd recording, a pprof profile or a file of folded stacks."
+
 typedef struct stream_reader stream_reader;
 
 /* @path is "-" for standard input. */

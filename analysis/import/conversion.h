@@ -2,11 +2,11 @@
 #pragma once
 
 #include "analysis/profile/foreign.h"
+#include "proto/stream_reader.h"
 #include "proto/stream_writer.h"
 
 #define CURE_FOR_DAMAGE "Copy it again, or have its tool write it again."
 #define CURE_FOR_SIZE "Make a smaller one, as of a shorter time or of fewer threads."
-#define CURE_FOR_WRONG_FILE "Name a .profd recording, a pprof profile or a file of folded stacks."
 
 typedef struct conversion {
 	/* Of the file, for messages. */

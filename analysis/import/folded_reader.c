@@ -2,12 +2,12 @@
 #include <string.h>
 
 #include "analysis/import/conversion.h"
+#include "base/text/encodings.h"
 #include "base/text/printable.h"
 #include "base/text/values.h"
 #include "proto/stream_format.h"
 
 #define BLANKS " \t"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define KERNEL_MARK "_[k]"
 #define QUOTED_BYTES 40
 /* So many different counts seldom have a common factor by chance. */
@@ -184,8 +184,7 @@ static gboolean add_stack(struct folded_reader *reader, char *names, uint64_t co
 
 static gboolean read_line(struct folded_reader *reader, char *line, GError **error)
 {
-	if (g_str_has_prefix(line, BYTE_ORDER_MARK))
-		line += strlen(BYTE_ORDER_MARK);
+	line = skip_byte_order_mark(line);
 	g_strchomp(line);
 	const char *start = line + strspn(line, BLANKS);
 	char *word = last_word(line);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analysis/import/pprof_measure.h"
+#include "base/text/encodings.h"
 #include "base/text/values.h"
 #include "proto/stream_format.h"
 
@@ -20,7 +21,7 @@ struct mapping {
 	uint32_t id, twin;
 	/* Turns an address into an offset in the file. */
 	uint64_t shift;
-	bool is_kernel;
+	Profd__V1__FrameKind kind;
 };
 
 struct function {
@@ -77,16 +78,16 @@ static uint32_t intern_string(struct pprof_reader *reader, int64_t id)
 		       : 0;
 }
 
-/* Returns its size; 0 for one that is not in hexadecimal. */
-static size_t parse_build_id(const char *text, uint8_t bytes[LONGEST_BUILD_ID])
+/* pprof has no kinds of frame, but code without a file has a mapping that is named for it. */
+static Profd__V1__FrameKind kind_of_mapping(const char *path)
 {
-	size_t size = strspn(text, G_CSET_DIGITS "abcdefABCDEF") / 2;
-	if (size > LONGEST_BUILD_ID || text[2 * size])
-		return 0;
-	for (size_t i = 0; i < size; i++)
-		bytes[i] = g_ascii_xdigit_value(text[2 * i]) << 4 |
-			   g_ascii_xdigit_value(text[2 * i + 1]);
-	return size;
+	static const char *const runtimes[] = { "[python]", "[java]", "[javascript]", NULL };
+	if (g_str_has_prefix(path, "[kernel"))
+		return PROFD__V1__FRAME_KIND__FRAME_KIND_KERNEL;
+	if (g_strv_contains(runtimes, path))
+		return PROFD__V1__FRAME_KIND__FRAME_KIND_INTERPRETED;
+	return g_str_equal(path, "[jit]") ? PROFD__V1__FRAME_KIND__FRAME_KIND_JIT
+					  : PROFD__V1__FRAME_KIND__FRAME_KIND_NATIVE;
 }
 
 static const struct mapping *find_mapping(struct pprof_reader *reader, uint64_t id)
@@ -107,10 +108,10 @@ static const struct mapping *find_mapping(struct pprof_reader *reader, uint64_t 
 	struct stream_mapping defined = { .path = path, .problem = NO_NAMES };
 	mapping->twin = stream_define_mapping(reader->conversion->stream, &defined);
 	defined.build_id = bytes;
-	defined.build_id_size = parse_build_id(build_id, bytes);
+	defined.build_id_size = parse_hexadecimal(build_id, bytes, sizeof(bytes));
 	mapping->id = stream_define_mapping(reader->conversion->stream, &defined);
 	mapping->shift = from->file_offset - from->start;
-	mapping->is_kernel = g_str_has_prefix(path, "[kernel");
+	mapping->kind = kind_of_mapping(path);
 	return mapping;
 }
 
@@ -159,16 +160,14 @@ static uint32_t define_frame(struct pprof_reader *reader, uint32_t number, GErro
 					   0, NULL);
 
 	const struct mapping *mapping = find_mapping(reader, location->mapping);
-	Profd__V1__FrameKind kind = mapping->is_kernel ? PROFD__V1__FRAME_KIND__FRAME_KIND_KERNEL
-						       : PROFD__V1__FRAME_KIND__FRAME_KIND_NATIVE;
 	bool is_new = false;
 	uint32_t frame = 0;
 	if (location->address)
-		frame = stream_intern_frame(stream, kind, mapping->id,
+		frame = stream_intern_frame(stream, mapping->kind, mapping->id,
 					    location->address + mapping->shift, &is_new);
 	if (!is_new && (count || !frame))
-		frame = stream_intern_frame(stream, kind, mapping->twin, count ? number + 1 : 0,
-					    NULL);
+		frame = stream_intern_frame(stream, mapping->kind, mapping->twin,
+					    count ? number + 1 : 0, NULL);
 	gboolean is_within =
 		count ? conversion_name_frame(reader->conversion, frame, lines, count, error)
 		      : conversion_check_size(reader->conversion, error);

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "analysis/profile/source_files.h"
 #include "base/account.h"
 #include "base/descriptor.h"
 #include "base/guarded_path.h"
@@ -63,12 +64,6 @@ static gboolean fail(const char *name, int code, GError **error)
 	g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(code), "cannot write %s: %s.\n%s",
 		    name, cause, cure);
 	return FALSE;
-}
-
-static const char *last_part(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-	return slash ? slash + 1 : path;
 }
 
 static char *temporary_name_new(void)
@@ -142,10 +137,10 @@ bool path_names_standard_output(const char *path)
 	return path && g_strv_contains(names, path);
 }
 
-static bool names_a_descriptor(const char *path)
+/* These need no guard, and in a user namespace their links seem to be another user's. */
+static bool names_own_descriptor(const char *path)
 {
-	return g_str_has_prefix(path, "/dev/std") || g_str_has_prefix(path, "/dev/fd/") ||
-	       g_pattern_match_simple("/proc/*/fd/*", path);
+	return g_regex_match_simple("^/dev/(std(in|out|err)|fd/[0-9]+)\\z", path, G_REGEX_RAW, 0);
 }
 
 /* What @name is may change after it was looked at, so the open file is what counts. */
@@ -161,19 +156,20 @@ static gboolean open_device(struct destination *destination, int folder, const c
 
 static gboolean open_path(struct destination *destination, const char *path, GError **error)
 {
-	if (names_a_descriptor(path))
+	if (names_own_descriptor(path))
 		return adopt(destination, open(path, DIRECT_FLAGS), error);
 	/* A link stays a link: the file behind it is the one that is replaced. */
 	g_autofree char *resolved = NULL;
 	auto_close int folder = guarded_path_find_file(path, &resolved);
 	if (folder < 0)
 		return fail(path, errno, error);
-	if (names_a_descriptor(resolved))
-		return adopt(destination, openat(folder, last_part(resolved), DIRECT_FLAGS), error);
+	const char *name = end_of_path(resolved, 0);
 	struct stat status;
-	if (fstatat(folder, last_part(resolved), &status, AT_SYMLINK_NOFOLLOW) == 0) {
+	if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+		if (S_ISLNK(status.st_mode) && is_in_procfs(folder))
+			return adopt(destination, openat(folder, name, DIRECT_FLAGS), error);
 		if (!S_ISREG(status.st_mode))
-			return open_device(destination, folder, last_part(resolved), error);
+			return open_device(destination, folder, name, error);
 		destination->known_file = status;
 	}
 	destination->path = g_steal_pointer(&resolved);
@@ -229,7 +225,7 @@ struct destination *destination_create(const char *stem, const char *ending, GEr
 		return NULL;
 	for (unsigned number = 2;
 	     rename_to_free_name(destination->folder, destination->temporary_name,
-				 last_part(destination->path)) < 0;
+				 end_of_path(destination->path, 0)) < 0;
 	     number++) {
 		if (errno != EEXIST) {
 			fail(destination->path, errno, error);
@@ -318,7 +314,8 @@ void destination_keep_all_earlier(struct destination *destination)
 static gboolean move_earlier_file(const struct destination *destination, GError **error)
 {
 	int folder = destination->folder;
-	const char *name = last_part(destination->path), *old = last_part(destination->old_path);
+	const char *name = end_of_path(destination->path, 0),
+		   *old = end_of_path(destination->old_path, 0);
 	struct stat earlier;
 	if (fstatat(folder, name, &earlier, AT_SYMLINK_NOFOLLOW) < 0)
 		return TRUE;
@@ -326,7 +323,7 @@ static gboolean move_earlier_file(const struct destination *destination, GError 
 		destination->keeps_all_earlier || !is_same_file(&earlier, &destination->known_file);
 	for (unsigned number = 1; keeps_all; number++) {
 		g_autofree char *path = g_strdup_printf("%s.%u", destination->old_path, number);
-		if (rename_to_free_name(folder, old, last_part(path)) == 0 || errno == ENOENT)
+		if (rename_to_free_name(folder, old, end_of_path(path, 0)) == 0 || errno == ENOENT)
 			break;
 		if (errno != EEXIST)
 			return fail(path, errno, error);
@@ -346,7 +343,7 @@ gboolean destination_publish(struct destination *destination, GError **error)
 	if (!move_earlier_file(destination, error))
 		return FALSE;
 	if (renameat(destination->folder, destination->temporary_name, destination->folder,
-		     last_part(destination->path)) < 0)
+		     end_of_path(destination->path, 0)) < 0)
 		return fail(destination->name, errno, error);
 	g_clear_pointer(&destination->temporary_name, g_free);
 	return TRUE;
@@ -369,7 +366,7 @@ void destination_remove(struct destination *destination)
 {
 	g_autofree char *place = g_path_get_dirname(destination->path);
 	auto_close int folder = guarded_path_open_folder(place, false);
-	const char *name = last_part(destination->path);
+	const char *name = end_of_path(destination->path, 0);
 	struct stat status;
 	if (folder >= 0 && fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
 	    is_same_file(&status, &destination->known_file))

@@ -74,6 +74,7 @@ struct call_tree *call_tree_new_for_comparing(const struct profile *before,
 	struct call_tree *tree = call_tree_new(false);
 	g_autoptr(GHashTable) earlier = list_builds(before, NULL);
 	tree->shared_builds = list_builds(after, earlier);
+	tree->has_foreign_side = before->foreign || after->foreign;
 	tree->ambiguous_names = new_text_set();
 	tree->numbered_names = g_regex_new(NUMBERED_NAMES, G_REGEX_RAW, 0, NULL);
 	tree->shared_modules = list_modules(before, tree->ambiguous_names);
@@ -144,7 +145,10 @@ static uint32_t lasting_name(struct addition *addition, const struct profile_fra
 	const struct profile *profile = addition->profile;
 	const char *module = profile_string(profile, function->module);
 	const char *name = profile_string(profile, function->name);
-	bool is_made_up = frame->source < NAME_FROM_SYMBOL_TABLE;
+	/* An export gives a made-up name like any other. */
+	bool is_made_up = frame->source < NAME_FROM_SYMBOL_TABLE ||
+			  (profile->foreign && *module && g_str_has_prefix(name, module) &&
+			   g_str_has_prefix(name + strlen(module), "+0x"));
 	g_autofree char *lasting = NULL;
 	if (function->kind != PROFD__V1__FRAME_KIND__FRAME_KIND_NATIVE)
 		lasting = without_addresses(name);
@@ -197,6 +201,9 @@ static uint32_t add_function(struct addition *addition, const struct profile_fra
 	uint64_t path = tree->shared_builds ? lasting_module(addition, from) : function.path;
 	/* A recording from a perf map has the same methods as compiled code. */
 	uint32_t kind = shown_kind(from->kind, frame->traits & (TRAIT_BYTECODE | TRAIT_COMPILED));
+	/* Other formats do not tell how a function ran. */
+	if (tree->has_foreign_side && kind != PROFD__V1__FRAME_KIND__FRAME_KIND_KERNEL)
+		kind = PROFD__V1__FRAME_KIND__FRAME_KIND_NATIVE;
 	bool is_new;
 	uint32_t number = key_table_intern(
 		&tree->function_keys, (struct key){ path << 32 | function.name, kind }, &is_new);

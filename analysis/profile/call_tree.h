@@ -27,6 +27,8 @@ typedef struct call_tree {
 	 * several modules. Sets of text; a module is without its version. */
 	GHashTable *shared_modules, *ambiguous_names;
 	GRegex *numbered_names;
+	/* One of the two is another tool's profile. */
+	bool has_foreign_side;
 } call_tree;
 
 /* Without @has_lines, a place is a whole function. */

@@ -5,6 +5,7 @@
 
 #include "analysis/profile/foreign.h"
 #include "analysis/profile/order.h"
+#include "analysis/profile/run_spread.h"
 
 /* Of any function of an unchanged program being called changed. */
 #define FALSE_ALARM_CHANCE 0.01
@@ -14,8 +15,9 @@
 
 struct estimate {
 	double weight, variance;
-	/* The sum of the squares by which the runs deviate, each scaled up to the whole side. */
-	double scatter;
+	/* Of double, or NULL: from each run that has any, its weight scaled up to the whole side.
+	 */
+	GArray *runs;
 };
 
 static void estimate_add(struct estimate *to, struct estimate more)
@@ -85,45 +87,60 @@ double comparison_share_of_run(const struct comparison *comparison, enum side si
 	return 1.0 / comparison_run_count(comparison, side);
 }
 
-static double scaled_variance(const struct comparison_side *side, struct estimate estimate)
+/* Of the sampling of @weight, which is what counts of @estimate. */
+static double scaled_variance(const struct comparison_side *side, struct estimate estimate,
+			      double weight)
 {
 	double missed = side->capacity > 0 ? 1 - estimate.weight / side->capacity : 1;
-	return pow(side->scale, 2) * (estimate.variance * missed +
-				      pow(estimate.weight * TIMER_ERROR, 2) + pow(side->tick, 2));
+	double counted = estimate.weight > 0 ? weight / estimate.weight : 1;
+	return pow(side->scale, 2) * (estimate.variance * counted * missed +
+				      pow(weight * TIMER_ERROR, 2) + pow(side->tick, 2));
 }
 
 /* The square of the noise that runs add to that of sampling, whose variance is @sampling. Student's
  * t has its tail below 1/odds beyond the bound taken here. The functions divide that chance by
- * their shares, so that the many small ones add no false alarms. */
-static double spread_noise_squared(const struct comparison *comparison, double scatter,
-				   double sampling, double weight)
+ * their shares of the whole, so that the many small ones add no false alarms. */
+static double spread_noise_squared(struct run_spread spread, double sampling, double share)
 {
-	const struct comparison_side *sides = comparison->sides;
-	double freedom = comparison_freedom(comparison);
-	if (freedom == 0)
-		return 0;
-	double variance = scatter / freedom *
-			  (1.0 / comparison_run_count(comparison, BEFORE) +
-			   1.0 / comparison_run_count(comparison, AFTER));
-	if (variance <= sampling)
-		return 0;
-	double whole = (double)sides[BEFORE].profile->total.weight * sides[BEFORE].scale +
-		       (double)sides[AFTER].profile->total.weight;
-	double odds = SPREAD_ODDS * whole / MAX(weight, 1);
-	return freedom * (pow(odds, 2 / freedom) - 1) * (variance - sampling);
+	double freedom = MAX(spread.freedom, LEAST_FREEDOM);
+	return freedom * (pow(SPREAD_ODDS / share, 2 / freedom) - 1) *
+	       MAX(spread.variance - sampling, 0);
 }
 
+/* To be freed. */
+static double *scaled_runs(const struct comparison *comparison, enum side side,
+			   struct estimate estimate)
+{
+	guint count = comparison_run_count(comparison, side);
+	double *values = g_new0(double, count), scale = comparison->sides[side].scale;
+	if (count == 1)
+		values[0] = scale * estimate.weight;
+	for (guint i = 0; estimate.runs && i < estimate.runs->len; i++)
+		values[i] = scale * g_array_index(estimate.runs, double, i);
+	return values;
+}
+
+/* The whole is judged first, while the comparison's is still 0. */
 static struct change judge(const struct comparison *comparison, struct estimate before,
 			   struct estimate after)
 {
 	const struct comparison_side *sides = comparison->sides;
+	g_autofree double *earlier = scaled_runs(comparison, BEFORE, before);
+	g_autofree double *later = scaled_runs(comparison, AFTER, after);
+	struct run_spread spread = run_spread_find(
+		(struct run_values[]){ { earlier, comparison_run_count(comparison, BEFORE) },
+				       { later, comparison_run_count(comparison, AFTER) } });
+	struct change change = { .before = spread.means[BEFORE],
+				 .after = spread.means[AFTER],
+				 .outlier_count = spread.outlier_count };
+	double scale = sides[BEFORE].scale;
 	double variance =
-		scaled_variance(&sides[BEFORE], before) + scaled_variance(&sides[AFTER], after);
-	struct change change = { .before = before.weight * sides[BEFORE].scale,
-				 .after = after.weight };
+		scaled_variance(&sides[BEFORE], before, scale > 0 ? change.before / scale : 0) +
+		scaled_variance(&sides[AFTER], after, change.after);
+	double weight = MAX(change.before + change.after, 1);
+	double whole = MAX(comparison->whole.before + comparison->whole.after, weight);
 	change.noise = sqrt(pow(comparison->standard_errors, 2) * variance +
-			    spread_noise_squared(comparison, before.scatter + after.scatter,
-						 variance, change.before + change.after));
+			    spread_noise_squared(spread, variance, weight / whole));
 	return change;
 }
 
@@ -175,8 +192,24 @@ static struct function_sums *sum_nodes(const struct call_tree *tree,
 	return sums;
 }
 
-static void add_scatter(const struct comparison *comparison, const struct tree_visit *visits,
-			enum side which, guint index, struct function_sums *sums)
+static void estimate_add_run(struct estimate *estimate, double weight)
+{
+	if (weight <= 0)
+		return;
+	estimate->runs = estimate->runs ?: g_array_new(FALSE, FALSE, sizeof(double));
+	g_array_append_val(estimate->runs, weight);
+}
+
+static void free_runs(struct function_sums *sums, uint32_t count)
+{
+	for (uint32_t id = 0; id <= count; id++) {
+		g_clear_pointer(&sums[id].self.runs, g_array_unref);
+		g_clear_pointer(&sums[id].total.runs, g_array_unref);
+	}
+}
+
+static void add_run(const struct comparison *comparison, const struct tree_visit *visits,
+		    enum side which, guint index, struct function_sums *sums)
 {
 	const struct call_tree *tree = comparison->tree;
 	const struct comparison_side *side = &comparison->sides[which];
@@ -188,11 +221,11 @@ static void add_scatter(const struct comparison *comparison, const struct tree_v
 	}
 	g_autofree struct function_sums *own = sum_nodes(tree, visits, below);
 	double share = comparison_share_of_run(comparison, which, index);
-	double scale = side->scale * comparison_run_count(comparison, which);
+	/* A run without a share says nothing, and so counts as the average. */
 	for (uint32_t id = 0; id <= tree->function_keys.count; id++) {
 		struct estimate *self = &sums[id].self, *total = &sums[id].total;
-		self->scatter += pow(scale * (own[id].self.weight - share * self->weight), 2);
-		total->scatter += pow(scale * (own[id].total.weight - share * total->weight), 2);
+		estimate_add_run(self, share > 0 ? own[id].self.weight / share : self->weight);
+		estimate_add_run(total, share > 0 ? own[id].total.weight / share : total->weight);
 	}
 }
 
@@ -212,7 +245,7 @@ static struct function_sums *sum_side(const struct comparison *comparison,
 	find_heirs(tree, below, sums);
 	guint run_count = comparison_run_count(comparison, which);
 	for (guint i = 0; run_count > 1 && i < run_count; i++)
-		add_scatter(comparison, visits, which, i, sums);
+		add_run(comparison, visits, which, i, sums);
 	return sums;
 }
 
@@ -248,6 +281,8 @@ struct comparison *comparison_new(const struct profile *before, const struct pro
 		if (change.total.before > 0 || change.total.after > 0)
 			g_array_append_val(comparison->functions, change);
 	}
+	free_runs(earlier, count);
+	free_runs(later, count);
 	return comparison;
 }
 

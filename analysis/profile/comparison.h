@@ -12,8 +12,10 @@ enum basis { BASIS_AMOUNT, BASIS_RATE, BASIS_SHARE };
 /* The error of a timer that is right on average, as a share of what it measures. */
 #define TIMER_ERROR 0.005
 /* Sets how many standard errors of the spread between runs count as noise. With this, runs of one
- * program seem to have grown about once in a hundred times. */
-#define SPREAD_ODDS 20
+ * program seem to have grown about twice in a hundred times. */
+#define SPREAD_ODDS 12
+/* With fewer degrees of freedom, Student's t would call even a doubling noise. */
+#define LEAST_FREEDOM 3
 
 struct comparison_side {
 	const struct profile *profile;
@@ -28,10 +30,11 @@ struct comparison_side {
 };
 
 struct change {
-	/* Scaled. */
+	/* Scaled, and without what outliers and the slowest runs have added. */
 	double before, after;
 	/* Chance alone moves a figure by up to this much. */
 	double noise;
+	unsigned outlier_count;
 };
 
 struct function_change {

@@ -333,7 +333,8 @@ static void add_known(GHashTable *pairings, struct profile *profile, const char 
 	}
 }
 
-static void add_unknown(GHashTable *pairings, struct profile *profile,
+/* Their names also go into @unknown. */
+static void add_unknown(GHashTable *pairings, GHashTable *unknown, struct profile *profile,
 			const struct respeller *respeller)
 {
 	for (uint32_t id = 1; id <= blob_table_count(&profile->functions); id++) {
@@ -341,6 +342,7 @@ static void add_unknown(GHashTable *pairings, struct profile *profile,
 		if (entry->function.signature)
 			continue;
 		const char *name = profile_string(profile, entry->function.bare_name);
+		g_hash_table_add(unknown, g_strdup(name));
 		GArray *members = g_hash_table_lookup(pairings, name);
 		g_autofree char *other = members ? NULL : respeller->respell(name, respeller->data);
 		if (other)
@@ -350,20 +352,37 @@ static void add_unknown(GHashTable *pairings, struct profile *profile,
 	}
 }
 
+/* An export has no signatures, but its names tell namesakes apart as its recording's did. */
+static bool are_aligned_already(const GArray *members, GHashTable *unknown)
+{
+	for (guint i = 0; i < members->len; i++) {
+		struct member member = g_array_index(members, struct member, i);
+		if (member.function->name != member.function->bare_name &&
+		    g_hash_table_contains(unknown,
+					  profile_string(member.profile, member.function->name)))
+			return true;
+	}
+	return false;
+}
+
 void namesakes_align(struct profile *before, struct profile *after,
 		     const struct respeller *respeller)
 {
 	g_autoptr(GHashTable) pairings =
 		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref);
+	g_autoptr(GHashTable) unknown =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	add_known(pairings, before, "before");
 	add_known(pairings, after, "after");
-	add_unknown(pairings, before, respeller);
-	add_unknown(pairings, after, respeller);
+	add_unknown(pairings, unknown, before, respeller);
+	add_unknown(pairings, unknown, after, respeller);
 	size_t budget = TEXT_BUDGET;
 	GHashTableIter each;
 	g_hash_table_iter_init(&each, pairings);
 	for (void *name, *value; g_hash_table_iter_next(&each, &name, &value);) {
 		const GArray *members = value;
+		if (are_aligned_already(members, unknown))
+			continue;
 		/* Where one has no signature, only the sums compare. Such a one came last. */
 		if (g_array_index(members, struct member, members->len - 1).function->signature)
 			tell_apart(name, members, &budget);

@@ -18,7 +18,7 @@ const struct metric metrics[] = {
 	  "No thread had to wait for a mutex of libc's or a monitor. For other waits, as for "
 	  "Rust's and Go's locks, use --mode wall." },
 	{ "exceptions", UNIT_COUNT, "Throws", "throws", "exception", "samples", "exceptions",
-	  "Nothing was thrown in C++, Mono or .NET." },
+	  "The program threw no exception of a kind that profd records." },
 	{ "blame", UNIT_TIME, "Blame", "samples of waits", NULL, "samples", NULL,
 	  "No thread waited." },
 	{ 0 },

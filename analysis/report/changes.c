@@ -67,6 +67,9 @@ static void print_whole(const struct comparison *comparison, FILE *to)
 		field_print(to, "Runs", "%u before and %u after; the noise includes their spread",
 			    comparison_run_count(comparison, BEFORE),
 			    comparison_run_count(comparison, AFTER));
+	if (whole.outlier_count)
+		field_print(to, "Outliers", "%u of the runs, counted as the median of their side",
+			    whole.outlier_count);
 	if (comparison->basis != BASIS_AMOUNT || comparison->sides[BEFORE].scale != 1)
 		fprintf(to, "%-10sby %s, so BEFORE counts %.3g times\n", "Compared",
 			basis_name(comparison->basis), comparison->sides[BEFORE].scale);

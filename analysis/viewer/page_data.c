@@ -287,6 +287,7 @@ void page_data_of_comparison(const struct comparison *comparison, const char *le
 	emit_real(sums, "standardErrors", comparison->standard_errors);
 	emit_integer(sums, "judgedCount", comparison->judged_count);
 	emit_real(sums, "spreadOdds", SPREAD_ODDS);
+	emit_real(sums, "leastFreedom", LEAST_FREEDOM);
 	emit_real(sums, "timerError", TIMER_ERROR);
 	emit_close(sums, '}');
 	page_warnings_of_comparison(sums, comparison, lengths);

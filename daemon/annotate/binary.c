@@ -3,6 +3,7 @@
 
 #include "arch/machine.h"
 #include "base/descriptor.h"
+#include "base/text/encodings.h"
 #include "daemon/annotate/binary_search.h"
 #include "stacks/symbols/disassembler.h"
 #include "stacks/symbols/downloader.h"
@@ -35,15 +36,6 @@ void binary_tools_clear(struct binary_tools *tools)
 	g_clear_pointer(&tools->disassembler, disassembler_free);
 	g_clear_pointer(&tools->pool.demangler, demangler_free);
 	g_clear_pointer(&tools->pool.texts, g_string_chunk_free);
-}
-
-static struct build_id parse_build_id(const char *text)
-{
-	struct build_id id = { 0 };
-	for (; text[0] && text[1] && id.size < BUILD_ID_MAX_SIZE; text += 2)
-		id.bytes[id.size++] = (uint8_t)(g_ascii_xdigit_value(text[0]) * 16 +
-						g_ascii_xdigit_value(text[1]));
-	return *text ? (struct build_id){ 0 } : id;
 }
 
 static bool has_dwarf(const struct elf_file *file)
@@ -91,10 +83,11 @@ struct binary *binary_open(const struct code_origin *origin, int root, struct bi
 	*binary = (struct binary){
 		.tools = tools,
 		.path = g_strdup(origin->path),
-		.build_id = parse_build_id(origin->build_id),
 		.functions = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_code),
 		.lines = g_ptr_array_new_with_free_func(g_free),
 	};
+	binary->build_id.size = (uint8_t)parse_hexadecimal(origin->build_id, binary->build_id.bytes,
+							   BUILD_ID_MAX_SIZE);
 	binary->search = (struct debug_search){ binary->path, &binary->build_id, NULL, root,
 						tools->symbol_folders };
 	binary->search.file = binary_search(origin, &binary->search, &binary->problem);

@@ -2,16 +2,18 @@
 #include "daemon/annotate/source_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/account.h"
 #include "base/descriptor.h"
+#include "base/text/encodings.h"
 #include "stacks/target/image/file_view.h"
 #include "stacks/target/image/safe_open.h"
 
 #define LARGEST_SOURCE (16 << 20)
 #define MOST_LINES (1 << 20)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* Of the languages that profd names lines of. Keys, settings and shell scripts have none of them.
  */
@@ -52,6 +54,60 @@ static bool lies_in(const char *path, const char *folder)
 	return real && g_str_has_prefix(path, real) && (!real[1] || path[strlen(real)] == '/');
 }
 
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static bool is_or_holds(const char *folder, const char *other)
+{
+	g_autofree char *real = realpath(other, NULL);
+	g_autofree char *inside = real ? g_strconcat(real, "/", NULL) : NULL;
+	return inside && lies_in(inside, folder);
+}
+
+/* @user ran sudo. Without one, root has as its own only its home and the place where it works. */
+static bool may_enter(const struct stat *folder, const char *path, const struct account *user)
+{
+	if (folder->st_mode & S_IXOTH)
+		return true;
+	if (!user || user->uid == 0)
+		return folder->st_uid == 0 &&
+		       (is_or_holds(path, ".") || is_or_holds(path, g_get_home_dir()));
+	bool is_member = folder->st_gid == user->gid;
+	for (guint i = 0; i < user->groups->len; i++)
+		is_member |= folder->st_gid == g_array_index(user->groups, gid_t, i);
+	return folder->st_uid == user->uid || (is_member && folder->st_mode & S_IXGRP);
+}
+
+/* Whether @path, which has no links, leads from @root to @file through folders that are open. */
+static bool is_reachable(int root, const char *path, const struct stat *file)
+{
+	g_autoptr(account) user = account_of_sudo_user();
+	g_auto(GStrv) names = g_strsplit(path + 1, "/", -1);
+	g_autoptr(GString) walked = g_string_new("/");
+	auto_close int at = open_path(root, "/");
+	struct stat status;
+	for (char **name = names; *name; name++) {
+		if (fstat(at, &status) != 0 || !may_enter(&status, walked->str, user))
+			return false;
+		int next = openat(at, *name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+		descriptor_close(&at);
+		at = next;
+		g_string_append_printf(walked, "%s/", *name);
+	}
+	return fstat(at, &status) == 0 && is_same_file(&status, file);
+}
+
+/* The kernel keeps all but root out of closed folders. A file's @path is from the root of its
+ * mount namespace, which is profd's or the target's. */
+static bool is_public(const char *path, const struct stat *status, int root)
+{
+	return status->st_mode & S_IROTH &&
+	       (geteuid() != 0 || is_reachable(OWN_ROOT, path, status) ||
+		(root != OWN_ROOT && is_reachable(root, path, status)));
+}
+
 static const char *judge(int fd, const struct stat *status, struct source_place place)
 {
 	g_autofree char *link = g_strdup_printf("/proc/thread-self/fd/%d", fd);
@@ -59,9 +115,9 @@ static const char *judge(int fd, const struct stat *status, struct source_place 
 	if (!path || !(is_named_like_source(path) || is_script(fd)))
 		return "it is not named like source code, and a recording can name any file.\n"
 		       "If it is a source, look up the lines in an editor.";
-	if (!(status->st_mode & S_IROTH) &&
+	if (!is_public(path, status, place.root) &&
 	    !(place.trust == TRUST_FOLDER && lies_in(path, place.folder)))
-		return "it is private, and a recording can name any file.\n"
+		return "it is private or in a private folder, and a recording can name any file.\n"
 		       "If it is the program's source, give its folder with --source.";
 	return NULL;
 }
@@ -107,8 +163,7 @@ GPtrArray *source_file_split(GBytes *text)
 {
 	GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
 	const char *at = g_bytes_get_size(text) ? g_bytes_get_data(text, NULL) : "";
-	if (strncmp(at, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-		at += strlen(BYTE_ORDER_MARK);
+	at = skip_byte_order_mark(at);
 	while (*at) {
 		size_t length = strcspn(at, "\r\n");
 		g_ptr_array_add(lines, g_strndup(at, length));

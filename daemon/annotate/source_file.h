@@ -6,7 +6,8 @@
 #include <stdint.h>
 
 enum source_trust {
-	/* Only what looks like source code, and only if its mode lets everyone read it. */
+	/* Only what looks like source code, and only if its mode lets everyone read it and
+	 * the user could reach it without being root. */
 	TRUST_RECORDING,
 	/* The same whatever its mode, if it really lies in the folder that the user has named. */
 	TRUST_FOLDER,

@@ -5,7 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/abi/coreclr.h"
 #include "agent/abi/preload.h"
+#include "base/text/values.h"
 #include "collectors/agent/announce_socket.h"
 #include "collectors/agent/sandbox_watch.h"
 #include "stacks/runtimes/table.h"
@@ -75,4 +77,30 @@ char **agent_environment_suit(char **environment, const char *command, bool *is_
 		return environment;
 	return own ? g_environ_setenv(environment, "LD_PRELOAD", own, TRUE)
 		   : g_environ_unsetenv(environment, "LD_PRELOAD");
+}
+
+gboolean agent_environment_check(char **environment, const struct account *user, GError **error)
+{
+	static const struct {
+		const char *variable, *sign, *name, *build_folder;
+	} libraries[] = {
+		{ "LD_PRELOAD", PRELOAD_LIBRARY, PRELOAD_LIBRARY, "agent" },
+		{ "CORECLR_NOTIFICATION_PROFILERS", CORECLR_LIBRARY, CORECLR_LIBRARY, "agent" },
+		{ "MONO_ENV_OPTIONS", "--profile=profd", "libmono-profiler-profd.so",
+		  "agent/mono" },
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(libraries); i++) {
+		const char *value = g_environ_getenv(environment, libraries[i].variable);
+		if (!value || !strstr(value, libraries[i].sign))
+			continue;
+		g_autofree char *path =
+			agent_library_path(libraries[i].name, libraries[i].build_folder, NULL);
+		if (path && !account_may_read(user, path))
+			return file_fail(G_FILE_ERROR_ACCES, error,
+					 "the command must load %s, which user %s cannot read.\n"
+					 "Install profd where all can read it, or open that file "
+					 "and its folders to the user.",
+					 path, user->name);
+	}
+	return TRUE;
 }

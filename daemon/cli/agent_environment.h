@@ -1,6 +1,7 @@
 /* What a command needs in its environment for its agents to reach a recording. */
 #pragma once
 
+#include "base/account.h"
 #include "collectors/agent/listener.h"
 #include "stacks/runtimes/launch.h"
 
@@ -13,3 +14,6 @@ gboolean agent_environment_add(struct launch *launch, const struct listening *li
 /* Takes the preload library out again if @command could not load it, or would pass it on
  * unchecked, for which it sets @is_static. Takes @environment over. */
 char **agent_environment_suit(char **environment, const char *command, bool *is_static);
+
+/* Fails if @environment has a command load one of profd's libraries that @user cannot read. */
+gboolean agent_environment_check(char **environment, const struct account *user, GError **error);

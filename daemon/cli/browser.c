@@ -164,6 +164,8 @@ int browser_show_output(const char *path, const struct format *format,
 			const struct source_options *source)
 {
 	if (format->write) {
+		if (source->finder && !source->is_included)
+			message_print("%s holds source text, because of --open.", path);
 		browser_show(path);
 		return EXIT_DONE;
 	}

@@ -127,6 +127,9 @@ static bool lacks_events(const struct profile *profile)
 {
 	if (profile->asking_count == profile->recording_count)
 		return false;
+	/* A run that did not ask would count as one without events. */
+	if (profile->asking_count)
+		return true;
 	if (profile->metric == &metrics[METRIC_LIVE_BYTES])
 		return !profile_part(profile, METRIC_ALLOC_BYTES)->recorded.samples;
 	return profile->metric->events && !profile->recorded.samples;
@@ -165,16 +168,24 @@ static gboolean check_alike(const struct profile *before, const struct profile *
 			"times measure different things.\n"
 			"Record both with the same --mode.",
 			mode_name(before->settings.mode), mode_name(after->settings.mode));
-	if (request->gate >= 0 && (!before->total.samples || !after->total.samples) &&
-	    !before->metric->events)
-		return file_fail(G_FILE_ERROR_FAILED, error,
-				 "--fail-above cannot judge a recording without samples.\n"
-				 "Record it again, or widen the filters.");
 	if (request->gate >= 0 && (lacks_events(before) || lacks_events(after)))
 		return file_fail(G_FILE_ERROR_FAILED, error,
 				 "--fail-above cannot judge a recording that did not ask for %s.\n"
 				 "Record both sides with `-e %s`, or compare without --fail-above.",
 				 before->metric->counted, before->metric->events);
+	return TRUE;
+}
+
+/* A run that failed early must not pass for a fast one. */
+static gboolean check_runs(const struct profile *profile, const struct runs *runs, char **paths,
+			   GError **error)
+{
+	for (guint i = 0; !profile->metric->events && i < runs->each->len; i++)
+		if (runs_get(runs, i)->weight <= 0)
+			return file_fail(G_FILE_ERROR_FAILED, error,
+					 "--fail-above cannot judge %s, a run without samples.\n"
+					 "Record it again, leave it out, or widen the filters.",
+					 paths[i]);
 	return TRUE;
 }
 
@@ -293,6 +304,10 @@ static int compare(struct input *input, const struct diff_request *request)
 		before ? load_side(input, after_paths, later_runs, &error) : NULL;
 	if (!after || !check_alike(before, after, request, &error))
 		return message_fail(error);
+	bool has_gate = request->gate >= 0;
+	if (has_gate && (!check_runs(before, earlier_runs, before_paths, &error) ||
+			 !check_runs(after, later_runs, after_paths, &error)))
+		return message_fail(error);
 
 	input_warn_of_idle_globs(input);
 	if (profile_has_views(before) != profile_has_views(after))
@@ -307,7 +322,6 @@ static int compare(struct input *input, const struct diff_request *request)
 		return message_fail(error);
 	if (request->opens)
 		browser_show(destination_name(page));
-	bool has_gate = request->gate >= 0;
 	struct gate gate = has_gate ? judge(comparison, request->gate) : (struct gate){ 0 };
 	if (request->as_json)
 		changes_print_json(comparison, has_gate ? &gate : NULL, request->limit, stdout);

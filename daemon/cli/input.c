@@ -6,6 +6,7 @@
 #include "analysis/export/formats.h"
 #include "analysis/export/stream_copy.h"
 #include "analysis/import/import.h"
+#include "analysis/profile/exceptions.h"
 #include "analysis/profile/hidden_frames.h"
 #include "analysis/profile/slow_spans.h"
 #include "analysis/report/report.h"
@@ -141,7 +142,8 @@ static void explain_no_events(const struct profile *profile, const char *name)
 		"%s holds no %s.\n%s", name, metric->counted,
 		profile->notes.count || profile_lost_of_metric(profile)
 			? "It asked for them. Its notes or losses in `profd report` may say why."
-			: metric->why_none);
+		: metric == &metrics[METRIC_EXCEPTIONS] ? exceptions_why_none(profile)
+							: metric->why_none);
 }
 
 static void warn_of_emptiness(const struct profile *profile, const char *name)

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "analysis/profile/source_files.h"
 #include "base/text/printable.h"
 #include "base/text/values.h"
 #include "stacks/target/procfs.h"
@@ -15,12 +16,6 @@
 #define DELETED " (deleted)"
 /* Bounds a walk up through parents that change while they are read. */
 #define MOST_ANCESTORS 4096
-
-static const char *last_part(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-	return slash ? slash + 1 : path;
-}
 
 static bool runs_file(pid_t pid, const char *path)
 {
@@ -40,12 +35,13 @@ static bool has_name(pid_t pid, const struct task_status *status, const char *na
 	g_autofree char *program = g_file_read_link(link, NULL);
 	if (program && g_str_has_suffix(program, DELETED))
 		program[strlen(program) - strlen(DELETED)] = '\0';
-	if (program && (g_str_equal(last_part(program), name) || g_str_equal(program, name)))
+	if (program && (g_str_equal(end_of_path(program, 0), name) || g_str_equal(program, name)))
 		return true;
 	g_auto(GStrv) arguments = procfs_arguments(pid);
-	bool is_cut = strncmp(status->name, last_part(name), TASK_NAME_SIZE - 1) == 0;
+	bool is_cut = strncmp(status->name, end_of_path(name, 0), TASK_NAME_SIZE - 1) == 0;
 	for (int i = 0; arguments && arguments[i] && (i == 0 || is_cut); i++)
-		if (g_str_equal(last_part(arguments[i]), name) || g_str_equal(arguments[i], name))
+		if (g_str_equal(end_of_path(arguments[i], 0), name) ||
+		    g_str_equal(arguments[i], name))
 			return true;
 	return false;
 }

@@ -169,6 +169,8 @@ static int record(char **argv, int *signal)
 		return message_fail(error);
 	bool is_static = false;
 	environment = agent_environment_suit(environment, request->words[0], &is_static);
+	if (user && !agent_environment_check(environment, user, &error))
+		return message_fail(error);
 	if (is_static)
 		agent_collector_expect_static_command(request->options.events);
 	relay_block_signals();

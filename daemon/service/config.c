@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/text/encodings.h"
 #include "base/text/values.h"
 #include "collectors/options.h"
 #include "daemon/service/choice_list.h"
@@ -14,7 +15,6 @@
 #define DAY (86400 * SECOND)
 #define LARGEST_SIZE (MIB << 30)
 #define NO_BREAK_SPACE "\xc2\xa0"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define CPU_FREQUENCY 49
 /* Each tick visits every thread of the host. */
 #define WALL_FREQUENCY 9
@@ -278,9 +278,8 @@ static struct config *config_parse(const char *text, size_t size, const char *na
 	g_autoptr(GString) plain = g_string_new_len(text, (gssize)size);
 	g_string_replace(plain, NO_BREAK_SPACE, " ", 0);
 	const char *copy = plain->str;
-	g_auto(GStrv) lines = g_regex_split_simple(
-		"\r\n?|\n", copy + (g_str_has_prefix(copy, BYTE_ORDER_MARK) ? 3 : 0), G_REGEX_RAW,
-		0);
+	g_auto(GStrv) lines =
+		g_regex_split_simple("\r\n?|\n", skip_byte_order_mark(copy), G_REGEX_RAW, 0);
 	g_autoptr(config) config = config_new();
 	g_autoptr(GError) failure = NULL;
 	unsigned set_in[G_N_ELEMENTS(keys)] = { 0 }, number = 0;

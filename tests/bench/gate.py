@@ -11,7 +11,7 @@ from support.profd import Profd
 from support.workloads import build_workload
 
 RUNS = 5
-LETTERS = 2_000_000
+LETTERS = 1_000_000
 COMPARISONS_FOR_A_SECOND = 2
 WORK = {"old": 1, "same": 1, "more": 1.3}
 

@@ -205,6 +205,18 @@ def test_a_private_source_is_read_only_in_a_folder_that_the_user_names(profd, tm
     assert SECRET in profd.run("annotate", "work", "--source", "home").stdout
 
 
+def test_root_reads_in_a_closed_folder_only_as_its_own(profd, tmp_path):
+    need_root("to pass closed folders")
+    source = write(tmp_path / "closed/settings.py")
+    source.parent.chmod(0o700)
+    recording = naming(tmp_path, source)
+    assert SECRET not in profd.run("annotate", "work").stdout
+    assert SECRET in profd.run("annotate", "work", "--source", "closed").stdout
+    assert SECRET in profd.run("annotate", "work", recording, cwd=source.parent).stdout
+    at_home = {**os.environ, "HOME": str(source.parent)}
+    assert SECRET in profd.run("annotate", "work", env=at_home).stdout
+
+
 def test_a_librarys_file_is_not_taken_from_the_project(profd, tmp_path):
     write(tmp_path / "shop/app.py")
     naming(tmp_path, "/gone/site-packages/flask/app.py")

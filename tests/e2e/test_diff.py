@@ -136,6 +136,7 @@ def test_the_gate_passes_a_run_that_no_longer_waits(profd, tmp_path):
     gate = "diff", "--fail-above=5", "--metric=lock-time", "asked"
     profd.run(*gate, "asked")
     assert_cause_and_cure(profd.run(*gate, "unasked", status=1), "cannot judge")
+    assert_cause_and_cure(profd.run(*gate, "vs", "asked", "unasked", status=1), "cannot judge")
 
 
 def test_events_alone_ask_for_a_metric(profd, tmp_path):

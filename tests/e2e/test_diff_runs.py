@@ -27,24 +27,43 @@ def save_runs(folder, name, runs):
     return [f"{name}{number}" for number in range(len(runs))]
 
 
-@pytest.mark.collectors("bpf")
-def test_five_runs_a_side_beside_a_hog(sampler, processes, workload):
-    """A run's CPU time is set, to within 8% of the usual, as a busy machine would set it by chance.
-    So the seed decides how far apart two sides are: at most 2 standard errors, where the gate
-    allows 3, and 30% more work is 7."""
-    processes.start(workload("spin.c"), 600)
+def save_folded(folder, name, counts):
+    for number, count in enumerate(counts):
+        (folder / f"{name}{number}").write_text(f"main;work {round(count)}\n")
+    return [f"{name}{number}" for number in range(len(counts))]
 
-    def record(factor):
-        recording = sampler.launch(workload("regression.c"), 0.12 * factor, frequency=4999)
-        recording.finish()
-        return recording.path
-    runs = [record(0.92 + 0.16 * i / 9) for i in range(10)]
-    slower = [record(1.3 * (0.92 + 0.16 * i / 9)) for i in range(0, 10, 2)]
 
+def test_five_runs_a_side_of_which_some_are_disturbed(profd, tmp_path):
+    """Runs vary by 3%, and one of each five takes up to twice as long. These are made: real runs
+    beside a hog err by a chance that the machine sets, so `./dev bench gate` counts those."""
     chance = random.Random(2)
-    splits = [chance.sample(runs, 10) for _ in range(20)]
-    assert sum(passes(sampler, split[:5], split[5:]) for split in splits) >= 19
-    assert not passes(sampler, runs[::2], slower)
+
+    def side(name, work=1.0):
+        return save_folded(tmp_path, name, [100_000 * work * chance.gauss(1, 0.03) * slowdown
+                                            for slowdown in (1, 1, chance.uniform(1, 2), 1, 1)])
+    assert sum(passes(profd, side("a"), side("b")) for _ in range(20)) >= 19
+    assert not any(passes(profd, side("a"), side("c", 1.3)) for _ in range(20))
+
+
+@pytest.mark.parametrize("before, after, is_worse", [
+    ([100] * 5, [200, 200, 200, 200, 900], True), ([100] * 5, [200, 200, 200, 900, 800], True),
+    ([100] * 5, [200, 200, 200, 200, 1], True), ([100] * 5, [130, 130, 130, 130, 10**6], True),
+    ([100, 100, 100, 100, 900], [130] * 5, True), ([100] * 3, [200, 200, 900], True),
+    ([100], [170, 180], True), ([100], [200, 900], True),
+    ([100] * 5, [100, 100, 100, 100, 900], False), ([100, 100, 100, 100, 1], [100] * 5, False),
+    ([100, 100, 100, 150, 150], [100, 100, 150, 150, 150], False)])
+def test_an_outlier_has_no_say(profd, tmp_path, before, after, is_worse):
+    before, after = (save_folded(tmp_path, name, [1000 * count for count in counts])
+                     for name, counts in (("a", before), ("b", after)))
+    assert passes(profd, before, after) != is_worse
+
+
+def test_outliers_are_told_of_and_an_empty_run_is_refused(profd, tmp_path):
+    runs = save_runs(tmp_path, "a", [{"work": 1000}] * 4 + [{"work": 9000}, {}])
+    assert "Outliers  1 of the runs" in profd.run(*GATE, *runs[:2], "vs", *runs[2:5]).stdout
+    for sides in [runs[0], "vs", *runs[1:]], [*runs[1:], "vs", runs[0]]:
+        process = profd.run(*GATE, *sides, status=1)
+        assert "cannot judge a5, a run without samples" in process.stderr and not process.stdout
 
 
 def test_a_busy_machine_fails_sums_and_not_runs(profd, tmp_path):
@@ -96,8 +115,9 @@ def test_windows_of_unlike_length_are_no_spread(profd, tmp_path, basis):
 def test_the_page_judges_as_the_command_does(profd, page, tmp_path, basis):
     chance = random.Random(basis)
     before, after = (save_runs(tmp_path, name, [
-        {f"f{i}": chance.gauss(50_000, 1500) * (1 + growth * i) for i in range(25)}
-        for _ in range(count)]) for name, growth, count in (("a", 0, 4), ("b", 0.02, 5)))
+        {f"f{i}": chance.gauss(50_000, 1500) * (1 + growth * i) * (3 if i % 7 == run else 1)
+         for i in range(25)}
+        for run in range(count)]) for name, growth, count in (("a", 0, 4), ("b", 0.02, 5)))
     answer = json.loads(profd.run("diff", "--json", "--by", basis, "-o", "diff.html",
                                   *before, "vs", *after).stdout)
     page.open(tmp_path / "diff.html")

@@ -12,7 +12,8 @@ import pytest
 
 from support.go import build_go
 from support.made_pprof import MadePprof
-from support.made_stream import HOSTILE_NAMES, MadeStream, is_safe_for_a_terminal
+from support.made_stream import (HOSTILE_NAMES, Code, MadeStream, is_safe_for_a_terminal, java,
+                                 javascript, jit, python)
 from support.random_recording import random_recording
 from support.readers import assert_cause_and_cure, read_folded, run_pprof
 
@@ -56,6 +57,29 @@ def test_gos_own_profiles_give_the_figures_of_go_tool_pprof(profd, processes, tm
         heap, "inuse_space", "B")
 
 
+def assert_no_change(profd, first, second, *options):
+    for sides in (first, second), (second, first):
+        answer = json.loads(profd.run("diff", "--json", "--fail-above=0", *options, *sides).stdout)
+        assert answer["functions"] and not [
+            row for row in answer["functions"] for column in ("self", "total")
+            if row[column]["before"] != row[column]["after"]]
+
+
+def test_a_recording_of_any_runtime_equals_its_export(profd, tmp_path):
+    stream = MadeStream()
+    for code in (python("main"), python("run", "/srv/a.py"), python("run", "/srv/b.py"),
+                 java("shop.Cart.add", "shop.Cart.sum"), java("Main$$Lambda/0x7f1c.run"),
+                 java("shop.Cart.new", traits=["bytecode"]), javascript("run"), javascript("main"),
+                 jit("Program.Main"), Code((), "/bin/stripped", offset=0x1234)):
+        stream.sample("main", code, count=500)
+    stream.save(tmp_path, "in")
+    profd.run("export", "in", "-o", "out.pb.gz")
+    assert_no_change(profd, "in", "out.pb.gz")
+    before, after = ({(row["name"], row["module"]) for row in profd.report(path)["functions"]}
+                     for path in (tmp_path / "in", tmp_path / "out.pb.gz"))
+    assert before == after
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_round_trip_keeps_every_figure(profd, tmp_path, seed):
     random_recording(random.Random(seed), tmp_path, "in", 300)
@@ -66,6 +90,7 @@ def test_a_round_trip_keeps_every_figure(profd, tmp_path, seed):
         (tmp_path / "1.folded").write_text(folded)
         for name in "1.pb.gz", "2.pb.gz", "1.folded":
             assert profd.run("export", name, "-f", "folded").stdout == folded, name
+        assert_no_change(profd, "in", "2.pb.gz", "--metric", metric)
         before, after = (profd.report(tmp_path / "in", metric=metric),
                          profd.report(tmp_path / "2.pb.gz"))
         assert after["weight"] == before["weight"]
@@ -218,3 +243,7 @@ def test_no_cut_of_a_profile_is_read_as_whole(profd, tmp_path):
     for size in range(2, len(data), 3):
         (tmp_path / "in").write_bytes(data[:size])
         assert_cause_and_cure(profd.run("report", "in", status=1), "pprof profile")
+
+
+def test_a_missing_file_gets_the_cure_for_all_formats(profd):
+    assert "a pprof profile" in profd.run("report", "nope.pprof", status=1).stderr

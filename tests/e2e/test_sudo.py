@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from support.made_stream import MadeStream
+from support.made_stream import MadeStream, python
 from support.needs import need_root
 from support.processes import wait_until
 from support.readers import assert_cause_and_cure
@@ -95,6 +95,51 @@ def test_a_planted_link_is_not_followed(sudo, user, tmp_path, target, words):
     assert (tmp_path / "settings").read_text() == "root's"
 
 
+@pytest.mark.parametrize("target", ["fd/0", "task/PID/fd/0", "cwd/new"])
+def test_a_planted_link_into_procfs_is_not_followed(sudo, user, tmp_path, target):
+    settings = tmp_path / "settings"
+    settings.write_text("root's")
+    with settings.open() as file:
+        holder = user.processes.start("sh", "-c", "touch ready; exec sleep 600", stdin=file)
+    wait_until((user.home / "ready").exists, "the user holds the file")
+    plant(user.home / "out.folded", f"/proc/PID/{target}".replace("PID", str(holder.pid)))
+    assert_cause_and_cure(sudo("export", "in.profd", "-o", "out.folded", status=1), "symbolic link")
+    assert settings.read_text() == "root's"
+
+
+def test_a_folder_named_fd_holds_no_descriptors(sudo, user, tmp_path):
+    (tmp_path / "settings").write_text("root's")
+    (user.home / "fd").mkdir()
+    plant(user.home / "fd/3", tmp_path / "settings")
+    process = sudo("export", "in.profd", "-ffolded", "-o", "/proc/self/cwd/fd/3", status=1)
+    assert_cause_and_cure(process, "symbolic link")
+
+
+def test_roots_own_descriptors_are_written(profd, processes, tmp_path):
+    save_recording(tmp_path)
+    (tmp_path / "link").symlink_to("/dev/stdout")
+    for name in "/dev/stdout", "/proc/self/fd/1", ">(cat)", "link":
+        script = f'"$0" export in.profd -f folded -o {name} | cat'
+        assert processes.run("bash", "-c", script, profd.program).stdout == "main;work 3\n"
+
+
+@pytest.mark.parametrize("owner, mode, is_shown", [
+    ((0, 0), 0o700, False), ((1, 1), 0o750, False), ((0, 0), 0o711, True),
+    (OWNER, 0o700, True), ((0, NOBODY.pw_gid), 0o750, True)])
+def test_a_source_is_shown_where_the_user_could_reach_it(sudo, user, owner, mode, is_shown):
+    source = user.home / "outer/inner/settings.py"
+    source.parent.mkdir(parents=True)
+    source.write_text("the secret\n" * 3)
+    os.chown(user.home / "outer", *owner)
+    (user.home / "outer").chmod(mode)
+    (user.home / "link.py").symlink_to(source)
+    for path in source, user.home / "link.py":
+        stream = MadeStream()
+        stream.sample(python("work", str(path), start_line=0))
+        text = sudo("annotate", "work", stream.save(user.home)).stdout
+        assert ("the secret" in text, "private" in text) == (is_shown, not is_shown)
+
+
 def test_a_link_planted_during_the_recording_is_not_followed(sudo, user, tmp_path):
     (user.home / "out").mkdir()
     process = sudo("record", "--user", "nobody", "-o", "out/x.folded", "--",
@@ -142,6 +187,7 @@ def test_open_shows_the_page(opener, processes, tmp_path, words, name):
     page, _ = browser.take()
     assert [page] == list(tmp_path.glob(name)) and page.name in process.stderr
     assert page.read_text().endswith("</html>\n")
+    assert (f"{name} holds source text" in process.stderr) == (name in ("#1.html", "a.html"))
 
 
 def test_open_without_a_browser_names_the_page(opener, tmp_path):
@@ -185,6 +231,18 @@ def test_a_command_of_another_user_raises_events(profd, processes, user, tmp_pat
     processes.run(user.profd.program, "record", "--user=nobody", "-e", "alloc",
                   "--alloc-interval=1", "--", "ls", "/")
     assert profd.report(tmp_path / "profile.profd", metric="alloc-bytes")["weight"] > 0
+
+
+@pytest.mark.parametrize("closed", ["agent", "agent/libprofd-preload.so"])
+def test_a_library_that_the_user_cannot_read_is_refused(processes, user, tmp_path, closed):
+    need_root("to be two users")
+    library = user.copy_agent()
+    (user.home / closed).chmod(0o700)
+    record = user.profd.program, "record", "--user=nobody"
+    process = processes.run(*record, "-e", "alloc", "--", "echo", "ran", status=1)
+    assert_cause_and_cure(process, f"{library}, which user nobody cannot read")
+    assert not process.stdout and not os.listdir(tmp_path)
+    processes.run(*record, "--", "true")
 
 
 def test_a_user_that_cannot_be_had(user):

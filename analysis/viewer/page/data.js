@@ -16,7 +16,7 @@
  * @property {number} [firstProgram] The functions from this one on stand for programs.
  * @property {boolean} [hasTimes] Not in a comparison, nor for another tool's profile.
  * @property {Layer[]} layers One for each metric, or the two sides of a comparison.
- * @property {{basis: string, standardErrors: number, judgedCount: number, timerError: number, spreadOdds: number}} [comparison]
+ * @property {{basis: string, standardErrors: number, judgedCount: number, timerError: number, spreadOdds: number, leastFreedom: number}} [comparison]
  */
 
 /**

@@ -1,5 +1,6 @@
 // Judges a change between two sides, with the formula of analysis/profile/comparison.c.
 import { formatGrowth, formatWeight } from "./figures.js";
+import { findRunSpread } from "./spread.js";
 
 /**
  * @typedef {object} Side
@@ -47,32 +48,22 @@ export class Comparison {
     this.scales = [scale, 1];
     this.capacities = sides.map(findCapacity);
     this.standardErrors = Math.sqrt(settings.standardErrors ** 2 + 2 * Math.log(functionsLeft));
+    const { means } = this.#spreadOf((sums) => sums.whole);
+    this.bothWholes = means[0] + means[1];
     this.whole = this.judge((sums) => sums.whole);
   }
 
-  /**
-   * The square of the noise that runs add to that of sampling.
-   * @param {import("./sums.js").Pick} pick
-   * @param {number} sampling Its variance.
-   * @param {number} weight Of both sides.
-   */
-  #spreadNoiseSquared(pick, sampling, weight) {
-    let [scatter, freedom, inverseCounts, whole] = [0, 0, 0, 0];
-    this.sides.forEach(({ weights, runs }, index) => {
-      const count = runs.length || 1;
-      const sum = runs.length ? pick(weights) : 0;
+  /** @param {import("./sums.js").Pick} pick */
+  #spreadOf(pick) {
+    const sides = this.sides.map(({ weights, runs }, index) => {
       const isByShare = this.settings.basis === "share" && weights.whole;
-      for (const run of runs) {
+      const values = runs.map((run) => {
         const share = isByShare ? run.weights.whole / weights.whole : run.share;
-        scatter += (this.scales[index] * count * (pick(run.weights) - share * sum)) ** 2;
-      }
-      freedom += count - 1;
-      inverseCounts += 1 / count;
-      whole += weights.whole * this.scales[index];
+        return share > 0 ? pick(run.weights) / share : pick(weights);
+      });
+      return (runs.length ? values : [pick(weights)]).map((value) => value * this.scales[index]);
     });
-    const excess = freedom ? (scatter / freedom) * inverseCounts - sampling : 0;
-    const odds = (this.settings.spreadOdds * whole) / Math.max(weight, 1);
-    return excess > 0 ? freedom * (odds ** (2 / freedom) - 1) * excess : 0;
+    return findRunSpread(sides);
   }
 
   /**
@@ -80,19 +71,22 @@ export class Comparison {
    * @returns {Change}
    */
   judge(pick) {
+    const runs = this.#spreadOf(pick);
     let variance = 0;
-    const [before, after] = this.sides.map(({ layer, weights, variances }, index) => {
+    this.sides.forEach(({ layer, weights, variances }, index) => {
       const tick = layer.side?.tick ?? 0;
-      const capacity = this.capacities[index];
-      const weight = pick(weights);
-      const missed = capacity ? 1 - weight / capacity : 1;
-      variance +=
-        this.scales[index] ** 2 *
-        (pick(variances) * missed + (weight * this.settings.timerError) ** 2 + tick ** 2);
-      return weight * this.scales[index];
+      const [capacity, scale] = [this.capacities[index], this.scales[index]];
+      const [sum, weight] = [pick(weights), scale ? runs.means[index] / scale : 0];
+      const missed = capacity ? 1 - sum / capacity : 1;
+      const chance = pick(variances) * (sum ? weight / sum : 1) * missed;
+      variance += scale ** 2 * (chance + (weight * this.settings.timerError) ** 2 + tick ** 2);
     });
+    const [before, after] = runs.means;
     const growth = after - before;
-    const spread = this.#spreadNoiseSquared(pick, variance, before + after);
+    const freedom = Math.max(runs.freedom, this.settings.leastFreedom);
+    const odds =
+      this.settings.spreadOdds * Math.max(this.bothWholes / Math.max(before + after, 1), 1);
+    const spread = freedom * (odds ** (2 / freedom) - 1) * Math.max(runs.variance - variance, 0);
     const isNoise = Math.abs(growth) <= Math.sqrt(this.standardErrors ** 2 * variance + spread);
     return { before, after, growth, verdict: isNoise ? "noise" : growth > 0 ? "worse" : "better" };
   }
