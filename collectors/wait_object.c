@@ -19,6 +19,7 @@ void wait_object_change_peer(struct wait_object **object, const char *peer, uint
 {
 	struct wait_object *old = *object, *new = g_rc_box_new(struct wait_object);
 	*new = (struct wait_object){ .kind = old->kind,
+				     .is_uncertain = old->is_uncertain,
 				     .text = g_strdup(old->text),
 				     .peer = g_strdup(peer),
 				     .peer_pid = pid,

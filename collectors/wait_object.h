@@ -27,6 +27,8 @@ struct wait_object {
 	/* Each may be NULL. They are only ever added to, and the version then rises. */
 	char *text, *peer;
 	uint32_t peer_pid, version;
+	/* Once set it stays, and the version rises. */
+	bool is_uncertain;
 	/* The same thing with another peer, which stands for it from that time on; or NULL. */
 	struct wait_object *successor;
 	uint64_t successor_time;

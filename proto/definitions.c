@@ -211,6 +211,7 @@ uint32_t definitions_add_wait_object(struct definitions *definitions, uint32_t i
 	message.text = hold_text(definitions, object->text);
 	message.peer = hold_text(definitions, object->peer);
 	message.peer_pid = object->peer_pid;
+	message.is_uncertain = object->is_uncertain;
 	queue(definitions, definitions->wait_objects, &message.base);
 	return message.id;
 }

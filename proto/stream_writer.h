@@ -55,6 +55,7 @@ struct stream_wait_object {
 	uint64_t address;
 	const char *text, *peer;
 	uint32_t peer_pid;
+	bool is_uncertain;
 };
 
 struct stream_sample {

@@ -193,6 +193,7 @@ void part_start_segment(struct part *part, struct segment *segment)
 	segment_keep_arguments(segment);
 	part->scene.segment = segment;
 	part->scene.excerpt = excerpt_new(segment, part->scene.stream, false);
+	excerpt_filter_peers(part->scene.excerpt, part->scene.filter);
 	part_events_restart(part->events);
 }
 
@@ -230,14 +231,14 @@ static bool admits_thread(const struct part_scene *scene, uint32_t thread)
 {
 	struct filter filter = *scene->filter;
 	filter.states = 0;
-	return filter_admits(&filter, scene->segment,
-			     &(struct stream_sample){ .thread = thread });
+	return filter_admits(&filter, scene->segment, &(struct stream_sample){ .thread = thread });
 }
 
 static void add_wakes(struct part *part, const Profd__V1__WakeBatch *batch)
 {
 	const struct part_scene *scene = &part->scene;
-	/* The stacks of wakers have no labels, so nothing tells which of them such a part may keep. */
+	/* The stacks of wakers have no labels, so nothing tells which of them such a part may keep.
+	 */
 	if (g_hash_table_size(scene->filter->labels) || scene->filter->slow_spans) {
 		part->has_dropped_wakes = true;
 		return;
@@ -247,11 +248,9 @@ static void add_wakes(struct part *part, const Profd__V1__WakeBatch *batch)
 	while (wake_cursor_step(&cursor)) {
 		struct wake_entry entry = cursor.entry;
 		if (!time_window_holds_entry(scene->window, &entry) ||
-		    (entry.type != ENTRY_TICK &&
-		     !admits_thread(scene, entry.sample.thread)))
+		    (entry.type != ENTRY_TICK && !admits_thread(scene, entry.sample.thread)))
 			continue;
-		if (entry.waker.thread &&
-		    !admits_thread(scene, entry.waker.thread))
+		if (entry.waker.thread && !admits_thread(scene, entry.waker.thread))
 			entry.waker = (struct stream_waker){ 0 };
 		excerpt_add_wake_entry(scene->excerpt, &entry);
 	}
@@ -345,8 +344,9 @@ bool part_finish(struct part *part)
 		emit(part, packet);
 	}
 	if (part->has_dropped_wakes)
-		stream_add_note(part->scene.stream,
-				"this part has no blame, since it was chosen by --label or --slower-than.\n"
-				"Give that option to the command that reads the whole recording.");
+		stream_add_note(
+			part->scene.stream,
+			"this part has no blame, since it was chosen by --label or --slower-than.\n"
+			"Give that option to the command that reads the whole recording.");
 	return part->has_written_events;
 }

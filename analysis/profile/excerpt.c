@@ -2,6 +2,7 @@
 #include "analysis/profile/excerpt.h"
 
 #include "analysis/profile/events.h"
+#include "analysis/profile/wait_objects.h"
 
 /* The writer has room for no higher one, and no reader knows this one. */
 #define HIGHEST_FRAME_KIND 15u
@@ -29,6 +30,8 @@ struct excerpt {
 	struct key_table changed;
 	GArray *path;
 	bool is_for_owner;
+	/* NULL keeps all peers. */
+	const struct filter *peer_filter;
 };
 
 struct excerpt *excerpt_new(const struct segment *segment, struct stream_writer *stream,
@@ -52,6 +55,11 @@ void excerpt_free(struct excerpt *excerpt)
 	key_table_clear(&excerpt->changed);
 	g_array_unref(excerpt->path);
 	g_free(excerpt);
+}
+
+void excerpt_filter_peers(struct excerpt *excerpt, const struct filter *filter)
+{
+	excerpt->peer_filter = filter;
 }
 
 /* Valid until the next call with the same @kind. */
@@ -227,7 +235,8 @@ uint32_t excerpt_anonymous_thread(struct excerpt *excerpt, uint32_t thread)
 
 static uint32_t write_wait_object(struct excerpt *excerpt, uint32_t id)
 {
-	struct stream_wait_object object = *segment_wait_object(excerpt->segment, id);
+	struct stream_wait_object object = wait_object_filtered(
+		segment_wait_object(excerpt->segment, id), excerpt->peer_filter);
 	if (excerpt->is_for_owner) {
 		object.peer = "";
 		object.peer_pid = 0;

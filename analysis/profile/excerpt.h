@@ -4,6 +4,7 @@
 
 #include "analysis/profile/segment.h"
 
+struct filter;
 typedef struct excerpt excerpt;
 
 /* Borrows both. @segment may grow meanwhile; @stream must not be reset.
@@ -14,6 +15,9 @@ struct excerpt *excerpt_new(const struct segment *segment, struct stream_writer 
 			    bool is_for_owner);
 void excerpt_free(struct excerpt *excerpt);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(excerpt, excerpt_free)
+
+/* From now on a wait has no peer that @filter leaves out. Borrows it. */
+void excerpt_filter_peers(struct excerpt *excerpt, const struct filter *filter);
 
 /* Each takes the segment's numbers, which have been checked. */
 void excerpt_add_sample(struct excerpt *excerpt, const struct stream_sample *sample);

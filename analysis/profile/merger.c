@@ -35,6 +35,7 @@ struct merger {
 	struct stack_views *views;
 	/* That of the views. */
 	const struct segment *segment;
+	const struct filter *filter;
 	enum profile_detail detail;
 	enum frame_view view;
 	/* The profile's numbers, by the segment's; 0 until needed. */
@@ -58,7 +59,8 @@ struct merger {
 };
 
 struct merger *merger_new(struct profile *profile, const struct segment *segment,
-			  enum profile_detail detail, struct frame_choice frames)
+			  enum profile_detail detail, struct frame_choice frames,
+			  const struct filter *filter)
 {
 	struct stack_views *views = stack_views_new(segment, frames);
 	segment = &views->segment;
@@ -69,6 +71,7 @@ struct merger *merger_new(struct profile *profile, const struct segment *segment
 		.profile = profile,
 		.views = views,
 		.segment = segment,
+		.filter = filter,
 		.detail = detail,
 		.view = frames.view,
 		.strings = g_new0(uint32_t, segment->strings->len),
@@ -400,7 +403,7 @@ static uint32_t merge_wait_object(struct merger *merger, uint32_t id)
 {
 	if (id && !merger->wait_objects[id])
 		merger->wait_objects[id] = profile_intern_wait_object(
-			merger->profile, segment_wait_object(merger->segment, id),
+			merger->profile, segment_wait_object(merger->segment, id), merger->filter,
 			merger->detail == PROFILE_BRIEF);
 	return merger->wait_objects[id];
 }

@@ -14,11 +14,14 @@ enum profile_detail {
 	PROFILE_BRIEF,
 };
 
+struct filter;
 typedef struct merger merger;
 
-/* @segment must not change while the merger lives. */
+/* @segment must not change while the merger lives. @filter, which may be NULL, only chooses the
+ * peers of waits that an export may name. */
 struct merger *merger_new(struct profile *profile, const struct segment *segment,
-			  enum profile_detail detail, struct frame_choice frames);
+			  enum profile_detail detail, struct frame_choice frames,
+			  const struct filter *filter);
 /* Adds @amount for the stack, thread, labels, states and system call of @sample. Returns the
  * row. */
 uint32_t merger_add(struct merger *merger, const struct stream_sample *sample,

@@ -85,8 +85,9 @@ struct profile_label {
 };
 
 struct profile_wait_object {
-	/* A WaitKind; its name in full; and the part of that which an export may share. */
-	uint32_t kind, name, shared_name;
+	/* A WaitKind; its name in full; that without a peer which the filter leaves out; and the
+	 * part of this which an export may share. */
+	uint32_t kind, name, exported_name, shared_name;
 };
 
 /* All that samples can share, but for the stack. */

@@ -236,6 +236,7 @@ static const char *add_wait_object(struct segment *segment, const Profd__V1__Wai
 		return "a wait object's number is out of order";
 	g_array_index(segment->wait_objects, struct stream_wait_object, message->id) =
 		(struct stream_wait_object){ .kind = message->kind,
+					     .is_uncertain = message->is_uncertain,
 					     .address = message->address,
 					     .text = keep_text(segment, message->text),
 					     .peer = keep_text(segment, message->peer),

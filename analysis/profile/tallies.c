@@ -103,8 +103,8 @@ void tallies_settle(struct tallies *tallies, const struct event_scene *scene, GP
 		if (!place->is_settled && place->id)
 			rows[place->id] = true;
 	}
-	struct merger *merger =
-		merger_new(tallies->profile, scene->segment, scene->detail, scene->filter->frames);
+	struct merger *merger = merger_new(tallies->profile, scene->segment, scene->detail,
+					   scene->filter->frames, scene->filter);
 	for (uint32_t id = 1; id <= tallies->keys.count; id++) {
 		struct stream_sample sample = unpack(tallies, id);
 		struct amount amount = g_array_index(tallies->amounts, struct amount, id);

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analysis/profile/filter.h"
 #include "analysis/profile/order.h"
 
 #define KIND(name) PROFD__V1__WAIT_KIND__WAIT_KIND_##name
@@ -67,19 +68,49 @@ static uint32_t intern_name(struct profile *profile, const struct stream_wait_ob
 	g_autoptr(GString) name = g_string_new(NULL);
 	add_subject(name, object, is_shared);
 	add_peer(name, object->peer, is_shared);
+	if (object->is_uncertain)
+		g_string_prepend(name, "probably ");
 	return profile_intern_string(profile, name->str);
 }
 
+/* A peer has no threads, labels or spans to pass a filter with. Several have no pid. */
+static bool keeps_peer(const struct filter *filter, const struct stream_wait_object *object)
+{
+	if (filter->threads->len || g_hash_table_size(filter->labels) || filter->slow_spans ||
+	    !filter_admits_pid(filter, object->peer_pid))
+		return false;
+	g_autofree char *text = g_strndup(object->peer, strnlen(object->peer, LONGEST_TEXT));
+	g_auto(GStrv) programs = g_strsplit(text, ", ", -1);
+	for (char **each = programs; *each; each++)
+		if (!filter_admits_program(filter, *each))
+			return false;
+	return true;
+}
+
+struct stream_wait_object wait_object_filtered(const struct stream_wait_object *object,
+					       const struct filter *filter)
+{
+	struct stream_wait_object kept = *object;
+	if (filter && !keeps_peer(filter, object)) {
+		kept.peer = "";
+		kept.peer_pid = 0;
+	}
+	return kept;
+}
+
 uint32_t profile_intern_wait_object(struct profile *profile,
-				    const struct stream_wait_object *object, bool is_bounded)
+				    const struct stream_wait_object *object,
+				    const struct filter *filter, bool is_bounded)
 {
 	if (!object->kind || (uint32_t)object->kind >= G_N_ELEMENTS(kinds))
 		return 0;
 	bool is_late =
 		is_bounded && blob_table_count(&profile->wait_objects) >= MOST_BOUNDED_OBJECTS;
+	struct stream_wait_object kept = wait_object_filtered(object, filter);
 	struct profile_wait_object named = { .kind = object->kind,
 					     .name = intern_name(profile, object, is_late),
-					     .shared_name = intern_name(profile, object, true) };
+					     .exported_name = intern_name(profile, &kept, is_late),
+					     .shared_name = intern_name(profile, &kept, true) };
 	return blob_table_intern(&profile->wait_objects, &named, sizeof(named), NULL);
 }
 
@@ -92,10 +123,12 @@ const char *profile_wait_object_name(const struct profile *profile, uint32_t id)
 {
 	if (!id)
 		return "";
-	/* Only the view of a redaction replaces strings. */
-	bool is_shared = profile->replaced_strings && !profile->shows_commands;
 	const struct profile_wait_object *object = object_of(profile, id);
-	return profile_string(profile, is_shared ? object->shared_name : object->name);
+	/* Only the view of a redaction replaces strings. */
+	if (!profile->replaced_strings)
+		return profile_string(profile, object->name);
+	return profile_string(profile, profile->shows_commands ? object->exported_name
+							       : object->shared_name);
 }
 
 const char *profile_wait_object_kind(const struct profile *profile, uint32_t id)

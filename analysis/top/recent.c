@@ -226,7 +226,7 @@ struct profile *recent_profile(const struct recent *recent, uint32_t tid)
 		const struct slice *slice = link->data, *next = link->next->data;
 		merger = merger
 				 ?: merger_new(profile, slice->segment, PROFILE_WHOLE,
-					       recent->frames);
+					       recent->frames, NULL);
 		merge_slice(slice, tid, merger);
 		if (next->segment != slice->segment || !link->next->next)
 			merger_finish(g_steal_pointer(&merger));

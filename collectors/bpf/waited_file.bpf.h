@@ -94,6 +94,15 @@ struct unix_sock {
 	struct sock *peer;
 };
 
+struct task_struct___restart { // NOLINT(bugprone-reserved-identifier)
+	struct {
+		struct {
+			uint32_t *uaddr;
+			uint32_t flags;
+		} futex;
+	} restart_block;
+};
+
 #pragma clang attribute pop
 
 static __always_inline struct file *file_of_descriptor(const struct files_struct *files,
@@ -253,6 +262,18 @@ static __always_inline bool read_polled_word(void *task, uint64_t address, uint6
 	return !bpf_copy_from_user_task(word, sizeof(*word), (const void *)address, task, 0);
 }
 
+/* A stop breaks off a timed futex wait, a poll or a sleep, which goes on as restart_syscall. The
+ * kernel keeps its state in a union. A futex's flags, which have a higher bit for the timeout, lie
+ * where a poll has 0 or 1. A sleep has a clock's id where those two have their first argument; if
+ * that is equal, it passes for a poll of no descriptors. */
+static __always_inline int64_t resumed_call(struct task_struct *task, uint64_t first_argument)
+{
+	const struct task_struct___restart *saved = (const void *)task;
+	if ((uint64_t)BPF_CORE_READ(saved, restart_block.futex.uaddr) != first_argument)
+		return __NR_nanosleep;
+	return BPF_CORE_READ(saved, restart_block.futex.flags) > 1 ? __NR_futex : CALL_POLL;
+}
+
 /* A walker serves every process, so nothing of another's wait may stay in it. */
 static __always_inline void forget_wait(struct walker *walker)
 {
@@ -265,12 +286,14 @@ static __always_inline void read_wait(struct walker *walker, struct task_struct 
 {
 	struct record_details *details = &walker->details;
 	if (!details->task_state || walker->record.flags & RECORD_KERNEL_ONLY ||
-	    !wait_call_is_native(walker->record.sp))
+	    !task_call_is_native(task))
 		return;
 	uint64_t arguments[4];
 	kernel_call_arguments(&details->registers, arguments);
-	details->call = wait_call_of(kernel_system_call(&details->registers), arguments,
-				     read_polled_word, task);
+	int64_t number = kernel_system_call(&details->registers);
+	if (number == __NR_restart_syscall)
+		number = resumed_call(task, arguments[0]);
+	details->call = wait_call_of(number, arguments, read_polled_word, task);
 	/* So that the verifier follows one way on, and not one for each call. */
 	barrier();
 	if (details->call.subject != ON_DESCRIPTOR)

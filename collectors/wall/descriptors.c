@@ -36,6 +36,12 @@ static void keep_name(struct descriptor_facts *facts, char *link)
 	facts->name_size = strlen(facts->name) + 1;
 }
 
+/* A thread that has just exited is still listed. */
+bool descriptor_may_be_reused(const struct thread *thread)
+{
+	return g_hash_table_size(thread->process->threads) > 1;
+}
+
 /* Another thread may have closed the descriptor during the wait, and opened another file under it.
  * The kernel function that sleeps shows that, if the new file is of another type. */
 static bool fits_the_wait(const struct thread *thread, uint16_t mode)
@@ -47,7 +53,7 @@ static bool fits_the_wait(const struct thread *thread, uint16_t mode)
 		{ "pipe_", S_IFIFO }, { "unix_", S_IFSOCK },	 { "inet_", S_IFSOCK },
 		{ "sk_", S_IFSOCK },  { "skb_wait_", S_IFSOCK },
 	};
-	if (thread->process->live_threads < 2)
+	if (!descriptor_may_be_reused(thread))
 		return true;
 	g_autofree char *function =
 		procfs_read(NULL, "%d/task/%d/wchan", thread->process->pid, thread->tid);

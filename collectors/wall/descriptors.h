@@ -9,6 +9,9 @@
  * that call's. A socket's lack its address. False where it is not known. */
 bool descriptor_read(const struct thread *thread, int number, struct descriptor_facts *facts);
 
+/* Whether another thread may have put another file under a descriptor that @thread waits on. */
+bool descriptor_may_be_reused(const struct thread *thread);
+
 enum wait_kind descriptor_kind(const struct descriptor_facts *facts);
 /* As the stream's WaitObject has it. */
 char *descriptor_text(const struct descriptor_facts *facts);

@@ -87,6 +87,12 @@ static void take_line(const char *line, GHashTable *wanted)
 		parse_endpoint(own, facts);
 }
 
+void socket_tables_read_tcp(FILE *table, GHashTable *wanted)
+{
+	for (char line[256]; g_hash_table_size(wanted) && fgets(line, sizeof(line), table);)
+		take_line(line, wanted);
+}
+
 void socket_tables_find_tcp(pid_t pid, int family, GHashTable *wanted)
 {
 	g_autofree char *path =
@@ -94,7 +100,6 @@ void socket_tables_find_tcp(pid_t pid, int family, GHashTable *wanted)
 	FILE *table = fopen(path, "re");
 	if (!table)
 		return;
-	for (char line[256]; g_hash_table_size(wanted) && fgets(line, sizeof(line), table);)
-		take_line(line, wanted);
+	socket_tables_read_tcp(table, wanted);
 	fclose(table);
 }

@@ -102,7 +102,8 @@ WAIT_INLINE struct wait_call wait_call_of_select(const uint64_t *arguments, wait
 	return (struct wait_call){ 0, all ? ON_DESCRIPTORS : ON_NOTHING };
 }
 
-/* Takes the first four arguments. */
+/* Takes the first four arguments. For restart_syscall, which leaves them in their registers,
+ * @number must be that of the call that it resumes. */
 WAIT_INLINE struct wait_call wait_call_of(int64_t number, const uint64_t *arguments,
 					  wait_word_reader *read, void *data)
 {
@@ -167,10 +168,4 @@ WAIT_INLINE struct wait_call wait_call_of(int64_t number, const uint64_t *argume
 	default:
 		return (struct wait_call){ 0, ON_NOTHING };
 	}
-}
-
-/* A 32-bit program has other numbers for its calls. No other keeps a stack that low. */
-WAIT_INLINE bool wait_call_is_native(uint64_t sp)
-{
-	return sp > UINT32_MAX;
 }

@@ -20,6 +20,8 @@ struct wait_objects {
 	struct process_watcher watcher;
 	/* Of struct wait_object: those that never change, as a set; and children, by pid. */
 	GHashTable *fixed, *children;
+	/* By a parent's pid: the set of its children in the process table, ended or not. */
+	GHashTable *families;
 	struct peers *peers;
 	uint64_t sweep_time;
 };
@@ -37,11 +39,23 @@ static gboolean is_same_object(const void *left, const void *right)
 	       frame_equal(&a->variable, &b->variable) && g_strcmp0(a->text, b->text) == 0;
 }
 
+static void add_to_family(struct wait_objects *objects, struct process *child)
+{
+	void *parent = GINT_TO_POINTER(child->parent_pid);
+	GHashTable *family = g_hash_table_lookup(objects->families, parent);
+	if (!family) {
+		family = g_hash_table_new(NULL, NULL);
+		g_hash_table_insert(objects->families, parent, family);
+	}
+	g_hash_table_add(family, child);
+}
+
 /* A parent sleeps on through its child's exec. */
 static void on_process_found(void *data, struct process *process)
 {
 	struct wait_objects *objects = data;
 	peers_doubt(objects->peers);
+	add_to_family(objects, process);
 	struct wait_object *child;
 	void *pid = GINT_TO_POINTER(process->pid);
 	if (!g_hash_table_steal_extended(objects->children, pid, NULL, (void **)&child))
@@ -57,7 +71,13 @@ static void on_process_found(void *data, struct process *process)
 
 static void on_process_forgotten(void *data, struct process *process)
 {
-	peers_doubt(((struct wait_objects *)data)->peers);
+	struct wait_objects *objects = data;
+	peers_doubt(objects->peers);
+	void *parent = GINT_TO_POINTER(process->parent_pid);
+	GHashTable *family = g_hash_table_lookup(objects->families, parent);
+	g_hash_table_remove(family, process);
+	if (!g_hash_table_size(family))
+		g_hash_table_remove(objects->families, parent);
 }
 
 struct wait_objects *wait_objects_new(struct process_table *processes)
@@ -69,6 +89,8 @@ struct wait_objects *wait_objects_new(struct process_table *processes)
 		.watcher = { on_process_found, on_process_forgotten, objects },
 		.fixed = g_hash_table_new_full(hash_object, is_same_object, NULL, unref),
 		.children = g_hash_table_new_full(NULL, NULL, NULL, unref),
+		.families =
+			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref),
 		.peers = peers_new(processes),
 		.sweep_time = clock_now(),
 	};
@@ -82,6 +104,7 @@ void wait_objects_free(struct wait_objects *objects)
 	peers_free(objects->peers);
 	g_hash_table_unref(objects->fixed);
 	g_hash_table_unref(objects->children);
+	g_hash_table_unref(objects->families);
 	g_free(objects);
 }
 
@@ -112,16 +135,21 @@ static bool is_live_child(const struct process *process, const struct process *p
 }
 
 /* The child with that pid in its own namespace; for 0, the only one. */
-static const struct process *find_child(struct process_table *processes,
+static const struct process *find_child(const struct wait_objects *objects,
 					const struct process *parent, pid_t pid)
 {
-	const struct process *found = process_table_find(processes, pid);
+	const struct process *found = process_table_find(objects->processes, pid);
 	if (is_live_child(found, parent))
 		return found;
+	GHashTable *family = g_hash_table_lookup(objects->families, GINT_TO_POINTER(parent->pid));
+	if (!family)
+		return NULL;
 	found = NULL;
-	g_autoptr(GPtrArray) all = process_table_list(processes);
-	for (guint i = 0, count = 0; i < all->len && count < MOST_TRANSLATED_CHILDREN; i++) {
-		const struct process *child = all->pdata[i];
+	GHashTableIter each;
+	g_hash_table_iter_init(&each, family);
+	const struct process *child;
+	for (guint count = 0; count < MOST_TRANSLATED_CHILDREN &&
+			      g_hash_table_iter_next(&each, (void **)&child, NULL);) {
 		if (!is_live_child(child, parent))
 			continue;
 		if (pid && task_own_id(child->pid, child->pid) == pid)
@@ -136,7 +164,7 @@ static const struct process *find_child(struct process_table *processes,
 static struct wait_object *object_of_child(struct wait_objects *objects,
 					   const struct process *parent, pid_t pid)
 {
-	const struct process *child = find_child(objects->processes, parent, pid);
+	const struct process *child = find_child(objects, parent, pid);
 	if (!child)
 		return intern_text(objects, WAIT_CHILD, NULL);
 	void *key = GINT_TO_POINTER(child->pid);
@@ -214,20 +242,51 @@ struct wait_object *wait_objects_find(struct wait_objects *objects, const struct
 	return object;
 }
 
+/* procfs gives a call's number, but not the table that it is from. */
+static bool is_in_native_call(const struct sample *sample)
+{
+	static const uint8_t native[] = NATIVE_CALL_INSTRUCTION;
+	uint8_t last[sizeof(native)];
+	return target_memory_read(sample->thread->process->memory,
+				  sample->registers.values[REGISTER_IP] - sizeof(last), last,
+				  sizeof(last)) &&
+	       !memcmp(last, native, sizeof(last));
+}
+
+/* A stop breaks off a timed futex wait, a poll or a sleep, which goes on as restart_syscall. Their
+ * arguments can look alike, but the kernel functions that sleep do not. */
+static int64_t resumed_call(const struct thread *thread)
+{
+	g_autofree char *function =
+		procfs_read(NULL, "%d/task/%d/wchan", thread->process->pid, thread->tid);
+	if (function && strstr(function, "futex"))
+		return __NR_futex;
+	return function && strstr(function, "poll") ? CALL_POLL : __NR_nanosleep;
+}
+
 struct wait_object *wait_objects_read(struct wait_objects *objects, const struct sample *sample)
 {
 	const uint64_t *registers = sample->registers.values;
-	if (!is_in_a_wait(sample) || !wait_call_is_native(registers[REGISTER_SP]))
+	if (!is_in_a_wait(sample) || !is_in_native_call(sample))
 		return NULL;
 	uint64_t arguments[SYSTEM_CALL_ARGUMENTS];
 	for (int i = 0; i < SYSTEM_CALL_ARGUMENTS; i++)
 		arguments[i] = registers[system_call_registers[i]];
-	struct wait_call call = wait_call_of(system_call_number(sample->system_call), arguments,
-					     target_memory_word, sample->thread->process->memory);
+	int64_t number = system_call_number(sample->system_call);
+	if (number == __NR_restart_syscall)
+		number = resumed_call(sample->thread);
+	struct wait_call call = wait_call_of(number, arguments, target_memory_word,
+					     sample->thread->process->memory);
 	struct descriptor_facts facts = { 0 };
 	if (call.subject == ON_DESCRIPTOR)
 		descriptor_read(sample->thread, (int)call.value, &facts);
-	return wait_objects_find(objects, sample, call, &facts);
+	struct wait_object *object = wait_objects_find(objects, sample, call, &facts);
+	if (object && facts.mode && !object->is_uncertain &&
+	    descriptor_may_be_reused(sample->thread)) {
+		object->is_uncertain = true;
+		object->version++;
+	}
+	return object;
 }
 
 static gboolean is_unused(void *key, void *object, void *unused)

@@ -18,7 +18,8 @@ uint32_t wait_sink_number(struct stream_sink *sink, const struct sample *sample)
 						 .address = object->address,
 						 .text = object->text,
 						 .peer = object->peer,
-						 .peer_pid = object->peer_pid };
+						 .peer_pid = object->peer_pid,
+						 .is_uncertain = object->is_uncertain };
 	uint32_t id = stream_define_wait_object(sink->stream, object->memo.id, &definition);
 	if (object->variable.image) {
 		g_hash_table_insert(sink->futex_addresses, GUINT_TO_POINTER(id),

@@ -3,6 +3,7 @@
 
 #include "base/descriptor.h"
 #include "daemon/snapshot/snapshot.h"
+#include "stacks/target/core/core_process.h"
 #include "stacks/target/variable.h"
 
 /* A timed wait that a stop has broken off goes on under the second name, with its arguments. */
@@ -43,6 +44,23 @@ static GHashTable *map_saved_threads(const struct snapshot *snapshot)
 	return tids;
 }
 
+static gboolean is_value(void *key, void *value, void *wanted)
+{
+	return value == wanted;
+}
+
+/* The thread that forks keeps its locks in the child, and they keep its old id. Nothing there says
+ * which id that was. */
+static bool has_thread_from_fork(const struct snapshot *snapshot, GHashTable *tids)
+{
+	if (!g_hash_table_find(tids, is_value, GINT_TO_POINTER(snapshot->pid)))
+		return false;
+	if (snapshot->core)
+		return snapshot->core->core->is_forked;
+	struct task_status status;
+	return procfs_status(snapshot->pid, snapshot->pid, &status) && status.is_forked;
+}
+
 static bool has_stood_still(const struct snapshot_thread *thread)
 {
 	auto_close int file = thread_schedule_open(thread->sample.thread);
@@ -55,17 +73,18 @@ static bool has_stood_still(const struct snapshot_thread *thread)
 }
 
 static void find_owner(const struct snapshot *snapshot, struct snapshot_thread *thread,
-		       GHashTable *tids)
+		       GHashTable *tids, bool is_forked)
 {
 	struct lock_wait *wait = &thread->lock_wait;
 	pid_t tid = GPOINTER_TO_INT(g_hash_table_lookup(tids, GINT_TO_POINTER(wait->lock.owner)));
 	wait->owner = tid ?: wait->lock.owner;
 	wait->owner_state = tid			   ? OWNER_IS_THREAD
 			    : wait->lock.is_shared ? OWNER_IS_ELSEWHERE
+			    : is_forked		   ? OWNER_IS_GONE_OR_FIRST
 						   : OWNER_IS_GONE;
 	wait->is_certain = snapshot->core || has_stood_still(thread);
 	/* Meanwhile it may have got the lock, or the owner may have let go and exited. */
-	bool is_grave = tid == thread->sample.thread->tid || wait->owner_state == OWNER_IS_GONE;
+	bool is_grave = tid == thread->sample.thread->tid || (!tid && !wait->lock.is_shared);
 	if ((is_grave && !wait->is_certain) || (wait->lock.kind == LOCK_JOIN && !tid))
 		wait->lock.kind = LOCK_NONE;
 }
@@ -96,8 +115,9 @@ void lock_owners_read(struct snapshot *snapshot)
 		return;
 	g_autoptr(GHashTable) tids =
 		snapshot->core ? map_saved_threads(snapshot) : map_live_threads(snapshot->pid);
+	bool is_forked = has_thread_from_fork(snapshot, tids);
 	for (guint i = 0; i < waiters->len; i++)
-		find_owner(snapshot, waiters->pdata[i], tids);
+		find_owner(snapshot, waiters->pdata[i], tids, is_forked);
 }
 
 void lock_owners_confirm(struct snapshot *snapshot)

@@ -9,6 +9,8 @@ enum owner_state {
 	OWNER_IS_THREAD,
 	/* It has exited, or only the parent of a fork had it. */
 	OWNER_IS_GONE,
+	/* Either that, or it is the first thread, which a fork has given a new id. */
+	OWNER_IS_GONE_OR_FIRST,
 	/* A shared lock's owner is no thread of this process. */
 	OWNER_IS_ELSEWHERE,
 };

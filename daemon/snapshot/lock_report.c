@@ -39,6 +39,7 @@ static void describe_wait(const struct node *node)
 {
 	static const char *const states[] = { [OWNER_IS_THREAD] = "thread",
 					      [OWNER_IS_GONE] = "gone",
+					      [OWNER_IS_GONE_OR_FIRST] = "gone_or_first",
 					      [OWNER_IS_ELSEWHERE] = "elsewhere" };
 	const struct lock_wait *wait = node->wait;
 	json_object *lock = set_child(node->row, "waits_for", describe_lock(wait));
@@ -60,7 +61,7 @@ static bool has_no_way_out(const struct lock_wait *wait)
 	return wait->lock.kind && wait->is_certain && !wait->lock.is_timed;
 }
 
-static void link_nodes(struct node *nodes, guint count, GHashTable *by_tid)
+static void link_nodes(struct node *nodes, guint count, GHashTable *by_tid, pid_t first)
 {
 	g_autoptr(GHashTable) held = g_hash_table_new(g_int64_hash, g_int64_equal);
 	for (struct node *node = nodes; node < nodes + count; node++) {
@@ -68,6 +69,10 @@ static void link_nodes(struct node *nodes, guint count, GHashTable *by_tid)
 		if (!node->row || !wait->lock.kind)
 			continue;
 		describe_wait(node);
+		/* If the first thread waits for this one in turn, it is stuck whoever the owner is.
+		 */
+		if (wait->owner_state == OWNER_IS_GONE_OR_FIRST && has_no_way_out(wait))
+			node->owner = g_hash_table_lookup(by_tid, GINT_TO_POINTER(first));
 		struct node *owner =
 			wait->owner_state == OWNER_IS_THREAD
 				? g_hash_table_lookup(by_tid, GINT_TO_POINTER(wait->owner))
@@ -97,10 +102,19 @@ static void add_tid(json_object *tids, const struct node *node)
 	json_object_array_add(tids, json_object_new_int(node->tid));
 }
 
+/* Where the first thread itself waits, no owner is left that could let go. */
+static bool is_abandoned(const struct node *node)
+{
+	return node->wait->owner_state == OWNER_IS_GONE ||
+	       (node->wait->owner_state == OWNER_IS_GONE_OR_FIRST && node->owner &&
+		node->owner->owner == node->owner &&
+		node->owner->wait->lock.address == node->wait->lock.address);
+}
+
 static void add_cycle(json_object *deadlocks, struct node *start)
 {
 	struct node *node = start;
-	for (; node && !node->walk; node = node->owner)
+	for (; node && !node->walk && !is_abandoned(node); node = node->owner)
 		node->walk = start;
 	if (!node || node->walk != start)
 		return;
@@ -139,7 +153,7 @@ static void find_deadlocks(json_object *deadlocks, struct node *nodes, guint cou
 			continue;
 		if (node->wait->lock.kind == LOCK_REFUSED)
 			add_refusal(deadlocks, node);
-		else if (node->wait->owner_state == OWNER_IS_GONE)
+		else if (is_abandoned(node))
 			add_abandoned(deadlocks, node, abandoned);
 		else
 			add_cycle(deadlocks, node);
@@ -163,6 +177,6 @@ void lock_report_add(json_object *report, const struct snapshot *snapshot)
 			g_hash_table_lookup(by_tid, GINT_TO_POINTER(field_number(row, "tid")));
 		node->row = row;
 	}
-	link_nodes(nodes, count, by_tid);
+	link_nodes(nodes, count, by_tid, snapshot->pid);
 	find_deadlocks(set_child(report, "deadlocks", json_object_new_array()), nodes, count);
 }

@@ -19,6 +19,15 @@ static void add_lock(GString *to, json_object *lock)
 			       field_text(lock, "symbol") ?: field_text(lock, "address") ?: "?");
 }
 
+static const char *remark_on_owner(json_object *lock)
+{
+	if (has_text(lock, "owner", "gone"))
+		return ", which is gone";
+	if (has_text(lock, "owner", "gone_or_first"))
+		return ", which is gone or has become the first thread by a fork";
+	return has_text(lock, "owner", "elsewhere") ? ", not of this process" : "";
+}
+
 static void add_wait(GString *to, json_object *thread)
 {
 	json_object *lock = field(thread, "waits_for", json_type_object);
@@ -36,10 +45,7 @@ static void add_wait(GString *to, json_object *thread)
 		g_string_append(to, ", which it holds itself");
 	else
 		g_string_append_printf(to, ", held by thread %" PRId64 "%s", owner,
-				       has_text(lock, "owner", "gone") ? ", which is gone"
-				       : has_text(lock, "owner", "elsewhere")
-					       ? ", not of this process"
-					       : "");
+				       remark_on_owner(lock));
 }
 
 void lock_text_add_state(GString *to, json_object *thread)

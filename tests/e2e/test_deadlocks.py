@@ -9,6 +9,7 @@ import pytest
 from support.crashes import allow_core_files, need_kernel_cores, only_report
 from support.host import ALICE, children
 from support.needs import need_root, need_tools
+from support.processes import process_state, wait_until
 from support.reports import parse_report, thread_named
 from support.service import Service
 from support.threads import thread_ids, wait_until_blocked
@@ -128,6 +129,7 @@ def test_through_the_service(host, workload):
 
 def test_in_a_pid_namespace(profd, processes, workload):
     need_root("to make a pid namespace")
+    need_tools("gdb")
     outer = processes.start_ready("unshare", "--pid", "--fork", "--mount-proc",
                                   workload("deadlocks.c"), *CASES)
     (pid,) = children(outer.pid)
@@ -170,17 +172,47 @@ def test_a_cycle_that_the_kernel_refuses(profd, processes, workload, nameless_gl
     assert (locks[refused]["kind"], locks[refused]["owner_tid"]) == ("refused_mutex", None)
 
 
-def test_an_owner_in_the_parent(profd, processes, workload):
-    parent = processes.start_ready(workload("deadlocks.c"), "forked")
+def start_forked(processes, workload, case):
+    parent = processes.start(workload("deadlocks.c"), case, preexec_fn=allow_core_files)
+    parent.wait_for("ready")
     (pid,) = children(parent.pid)
     wait_until_blocked(pid)
+    return parent, pid
+
+
+def test_an_owner_from_before_a_fork(profd, processes, workload):
+    """The child's first thread holds the private mutex, and could still unlock it."""
+    need_tools("gdb")
+    parent, pid = start_forked(processes, workload, "forked")
     report = dump(profd, pid)
 
     assert waits(report) == {"shared": ("mutex", None, "elsewhere"),
-                             "copied": ("mutex", "normal", "gone")}
+                             "copied": ("mutex", "normal", "gone_or_first")}
     assert thread_named(report, "shared")["waits_for"]["owner_tid"] == parent.pid
-    assert report["deadlocks"] == [
-        {"cause": "owner_gone", "threads": [thread_named(report, "copied")["tid"]]}]
+    assert report["deadlocks"] == []
+    assert (f"held by thread {parent.pid}, which is gone or has become the first thread by a fork"
+            in profd.run("dump", pid).stdout)
+    processes.run("gdb", "-nx", "-batch", "--readnever", "-p", pid, "-ex", "gcore saved")
+    saved = dump(profd, "saved")
+    assert (waits(saved, names_of(pid)), saved["deadlocks"]) == (waits(report), [])
+
+
+def test_a_kernels_core_tells_of_a_fork(profd, processes, workload):
+    need_kernel_cores()
+    parent, pid = start_forked(processes, workload, "forked")
+    names = names_of(pid)
+    parent.send()
+    wait_until(lambda: process_state(pid) == "Z" and thread_ids(pid) == [pid], "it has crashed")
+    (core,) = processes.folder.glob("core*")
+    report = dump(profd, core)
+    assert (waits(report, names)["copied"][2], report["deadlocks"]) == ("gone_or_first", [])
+
+
+@pytest.mark.parametrize("case, cause", [("forked_join", "cycle"), ("forked_lock", "owner_gone")])
+def test_a_forks_first_thread_that_is_stuck_too(profd, processes, workload, case, cause):
+    _, pid = start_forked(processes, workload, case)
+    (deadlock,) = dump(profd, pid)["deadlocks"]
+    assert (deadlock["cause"], sorted(deadlock["threads"])) == (cause, sorted(thread_ids(pid)))
 
 
 def test_cxx_mutexes(profd, processes, workload):

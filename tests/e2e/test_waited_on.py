@@ -1,11 +1,14 @@
 """What a waiting sample waits on: with each collector, through the service, and in each view."""
 
 import json
+import os
 import re
+import signal
 import socket
 import struct
 import subprocess
 from collections import defaultdict
+from itertools import product
 
 import pytest
 
@@ -16,7 +19,7 @@ from support.made_stream import MadeStream, is_safe_for_a_terminal
 from support.processes import wait_until
 from support.service import Service
 from support.stream import enum_name, read_profile
-from support.threads import times_run, wait_until_blocked
+from support.threads import thread_states, times_run, wait_until_blocked
 
 WALL = {"mode": "wall", "frequency": 199}
 
@@ -76,22 +79,23 @@ def stop_when_named(profd, recording, *names):
 LATE = ("queue+0x28", "(consumer)", "(server)", "on 127", "fifo (producer)", "both (producer)")
 
 
-def need_unix_diag():
+def has_unix_diag():
     """Asks for a list of no sockets, to which a kernel without that module answers ENOENT."""
     sock_diag, by_family, request_dump = 4, 20, 0x301
     with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, sock_diag) as kernel:
         kernel.send(struct.pack("IHH8xB23x", 40, by_family, request_dump, socket.AF_UNIX))
-        if struct.unpack_from("16xi", kernel.recv(4096)) != (0,):
-            pytest.skip("needs the kernel's unix_diag")
+        return struct.unpack_from("16xi", kernel.recv(4096)) == (0,)
 
 
 def test_each_kind_of_wait(sampler, processes, workload):
-    if sampler.collector != "bpf":
-        need_unix_diag()
     target, told, expected = start_waiters(processes, workload("waiters.c"), sampler.collector)
     wait_until_blocked(target.pid)
+    late = LATE
+    if sampler.collector != "bpf" and not has_unix_diag():
+        expected |= dict.fromkeys(["unix", "unix accept"], ("socket", "unix", ""))
+        told["server"], late = 0, set(LATE) - {"(server)"}
     before = times_run(target.pid)
-    profile = stop_when_named(sampler, sampler.attach(target.pid, **WALL), *LATE)
+    profile = stop_when_named(sampler, sampler.attach(target.pid, **WALL), *late)
 
     assert waited_on(profile) == expected
     objects = last_objects(profile)
@@ -99,6 +103,27 @@ def test_each_kind_of_wait(sampler, processes, workload):
     assert [objects[name].peer_pid for name in ("pipe read", "child", "unix")] == [
         told["producer"], told["producer"], told["server"]]
     assert times_run(target.pid) == before
+    assert {name for name, each in objects.items() if each.is_uncertain} == {
+        name for name, (kind, _, _) in expected.items()
+        if sampler.collector != "bpf" and kind not in ("futex", "child", "several")}
+
+
+def test_a_stop_a_low_stack_and_a_32_bit_call(sampler, processes, workload):
+    target = processes.start_ready(workload("odd_waits.c", "-no-pie"))
+    wait_until_blocked(target.pid)
+    os.kill(target.pid, signal.SIGSTOP)
+    wait_until(lambda: thread_states(target.pid) == {"T"}, "it has stopped")
+    os.kill(target.pid, signal.SIGCONT)
+    wait_until_blocked(target.pid)
+    profile = stop_when_named(sampler, sampler.attach(target.pid, **WALL), "futex word")
+
+    assert {s.thread.name for s in profile.samples if s.system_call == "restart_syscall"} == {
+        "futex", "shared futex", "poll", "wide poll", "sleep", "clock sleep"}
+    futex, eventfd = ("futex", "word", ""), ("other", "eventfd", "")
+    assert {s.thread.name: words(s.wait_object) for s in profile.samples
+            if s.process.pid == target.pid and s.wait_object} == {
+        "futex": futex, "shared futex": futex, "poll": eventfd, "low stack": eventfd,
+        "wide poll": ("several", "9 descriptors", "")}
 
 
 def test_through_the_service(host, workload):
@@ -147,7 +172,7 @@ def test_a_reused_descriptor_names_nothing_else(sampler, processes, workload):
     target.send()
     target.wait_for("ready")
     recording = sampler.attach(target.pid, mode="wall", frequency=499)
-    profile = stop_when_named(sampler, recording, "'pipe ", "'unix")
+    profile = stop_when_named(sampler, recording, "pipe ", "unix")
 
     kinds = defaultdict(set)
     for sample in profile.samples:
@@ -157,6 +182,8 @@ def test_a_reused_descriptor_names_nothing_else(sampler, processes, workload):
     assert kinds == {"read_pipe": {"pipe"}, "read_socket": {"socket"}}
     assert {(s.system_call, s.wait_object) for s in profile.samples
             if s.thread.name == "robbed"} == {("read", None)}
+    assert {s.wait_object and s.wait_object.is_uncertain for s in profile.samples
+            if s.thread.name == "misled"} == {None if sampler.collector == "bpf" else True}
 
 
 @pytest.mark.collectors("bpf", "perf")
@@ -173,6 +200,7 @@ def test_a_peer_that_changes_during_the_wait(sampler, processes):
     peers = [s.wait_object.peer for s in profile.samples
              if s.process.name == "cat" and s.wait_object and s.wait_object.peer]
     assert (peers[0], peers[-1]) == ("sh", "sleep") and peers == sorted(peers)
+    assert not any(s.wait_object.is_uncertain for s in profile.samples if s.wait_object)
 
 
 OBJECTS = [
@@ -182,8 +210,8 @@ OBJECTS = [
     ({"kind": "WAIT_KIND_FILE", "text": "/home/secret/\x1b[2J<b>"},
      "file /home/secret/\x1b[2J<b>", "file"),
     ({"kind": "WAIT_KIND_DEVICE", "text": "/dev/tty1"}, "device /dev/tty1", "device /dev/tty1"),
-    ({"kind": "WAIT_KIND_PIPE", "text": "4711", "peer": "npm secret, tee"},
-     "pipe 4711 (npm secret, tee)", "pipe (npm, tee)"),
+    ({"kind": "WAIT_KIND_PIPE", "text": "4711", "peer": "npm secret, tee", "is_uncertain": True},
+     "probably pipe 4711 (npm secret, tee)", "probably pipe (npm, tee)"),
     ({"kind": "WAIT_KIND_SOCKET", "text": "tcp 10.9.8.7:5432"},
      "tcp 10.9.8.7:5432", "tcp port 5432"),
     ({"kind": "WAIT_KIND_SOCKET", "text": "unix /secret:80", "peer": "redis"},
@@ -232,6 +260,29 @@ def test_a_part_has_only_its_own(profd, made, tmp_path):
     assert waited_on(read_profile(tmp_path / "part.profd")) == {
         "t6": ("socket", "tcp 10.9.8.7:5432", "")}
     assert "secret" not in profd.processes.run("zstd", "-dcf", "part.profd").stdout
+
+
+@pytest.mark.parametrize("choice, is_kept", [
+    (["--program", "cat"], False), (["--pid", "12"], False), (["--thread", "cat"], False),
+    (["--program", "cat", "--program", "secret*"], True)])
+def test_an_export_names_no_peer_that_it_leaves_out(profd, tmp_path, choice, is_kept):
+    stream = MadeStream(mode="wall")
+    stream.add(definitions={"wait_objects": [{"id": 1, "kind": "WAIT_KIND_PIPE", "text": "4711"}]})
+    stream.sample("main", state="sleeping", thread=(12, 12, "cat"), wait_object=1)
+    stream.sample("main", thread=(11, 11, "secretprog"))
+    stream.add(definitions={"wait_objects": [{"id": 1, "kind": "WAIT_KIND_PIPE", "text": "4711",
+                                              "peer": "secretprog", "peer_pid": 11}]})
+    stream.end()
+    path = stream.save(tmp_path)
+
+    assert "pipe 4711 (secretprog)" in profd.run("report", path, *choice).stdout
+    profd.run("export", path, *choice, "-o", "part.profd")
+    assert [(each.peer, each.peer_pid) for each in last_objects(read_profile(
+        tmp_path / "part.profd")).values()] == [("secretprog", 11) if is_kept else ("", 0)]
+    for name, options in product(["out.pb.gz", "out.html"], [[], ["--include-args"]]):
+        profd.run("export", path, *choice, *options, "-o", name)
+        text = decoded(tmp_path / name)
+        assert "pipe" in text and ("(secretprog)" in text if is_kept else "secret" not in text)
 
 
 def test_the_page_lists_them_for_a_function(made, show, page):

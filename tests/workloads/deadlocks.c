@@ -209,6 +209,30 @@ static void forked(void)
 	start("copied", lock, &normal);
 }
 
+/* The child's first thread waits for a thread that waits for a mutex from before the fork. */
+static void forked_join(void)
+{
+	lock(&normal);
+	if (fork())
+		pause();
+	pthread_t waiter = start("copied", lock, &normal);
+	puts("ready");
+	fflush(stdout);
+	pthread_join(waiter, NULL);
+}
+
+/* It waits itself, as does another, for a mutex whose owner the fork has left behind. */
+static void forked_lock(void)
+{
+	pthread_join(start("exited", lock, &normal), NULL);
+	if (fork())
+		pause();
+	start("copied", lock, &normal);
+	puts("ready");
+	fflush(stdout);
+	lock(&normal);
+}
+
 static void *take_turns(void *data)
 {
 	for (pthread_mutex_t **pair = data;;) {
@@ -235,8 +259,14 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} cases[] = { { "ring", ring },	  { "refusal", refusal }, { "others", others },
-		      { "churn", churn }, { "forked", forked },	  { "contention", contention } };
+	} cases[] = { { "ring", ring },
+		      { "refusal", refusal },
+		      { "others", others },
+		      { "churn", churn },
+		      { "forked", forked },
+		      { "contention", contention },
+		      { "forked_join", forked_join },
+		      { "forked_lock", forked_lock } };
 	sem_init(&holds, 0, 0);
 	for (int i = 1; i < argc; i++)
 		for (size_t k = 0; k < sizeof(cases) / sizeof(*cases); k++)

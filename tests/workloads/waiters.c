@@ -202,17 +202,21 @@ static void *read_in_turn(void *unused)
 	}
 }
 
-/* After a line of input, the descriptor of the thread "robbed" is another file's. */
+/* After a line of input, the descriptor of the thread "robbed" is another file's, and that of
+ * "misled" another pipe's. */
 static void reuse(void)
 {
-	int robbed[2];
-	if (pipe(ends[0]) || socketpair(AF_UNIX, SOCK_STREAM, 0, ends[1]) || pipe(robbed))
+	int robbed[2], misled[2], other[2];
+	if (pipe(ends[0]) || socketpair(AF_UNIX, SOCK_STREAM, 0, ends[1]) || pipe(robbed) ||
+	    pipe(misled) || pipe(other))
 		abort();
 	start("robbed", in_read, robbed[0]);
+	start("misled", in_read, misled[0]);
 	puts("started");
 	fflush(stdout);
 	getchar();
 	dup2(eventfd(0, 0), robbed[0]);
+	dup2(other[0], misled[0]);
 	start("answer", answer, (long)ends[0]);
 	start("answer", answer, (long)ends[1]);
 	start("in turn", read_in_turn, 0);

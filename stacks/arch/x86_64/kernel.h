@@ -64,6 +64,17 @@ struct thread_struct {
 	unsigned long fsbase, sp;
 } __attribute__((preserve_access_index));
 
+struct task_struct___call { // NOLINT(bugprone-reserved-identifier)
+	struct {
+		uint32_t status;
+	} thread_info;
+} __attribute__((preserve_access_index));
+
+/* The kernel's TS_COMPAT: the call that the thread is in has the 32-bit numbers. */
+#define STATUS_IN_32_BIT_CALL 2
+#define task_call_is_native(task) \
+	(!(((struct task_struct___call *)(task))->thread_info.status & STATUS_IN_32_BIT_CALL))
+
 #define task_thread_pointer(task) ((task)->thread.fsbase)
 /* Of a thread that is off its CPU. */
 #define task_kernel_sp(task) ((task)->thread.sp)

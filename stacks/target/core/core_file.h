@@ -41,6 +41,8 @@ typedef struct core_file {
 	siginfo_t signal;
 
 	pid_t pid;
+	/* It has made no exec since its fork. */
+	bool is_forked;
 	char name[TASK_NAME_SIZE];
 	/* The start of the arguments, joined by spaces. */
 	char command[ELF_PRARGSZ + 1];

@@ -6,6 +6,8 @@
 
 /* The kernel's own limit is 16 MiB at most; gdb has none. */
 #define LONGEST_FILE_LIST (256u << 20)
+/* The kernel's PF_FORKNOEXEC, which gdb copies too. */
+#define TASK_FORKED_WITHOUT_EXEC 0x40
 #define MOST_AUXILIARIES 128
 #define MOST_START_WORDS (1u << 20)
 
@@ -54,6 +56,7 @@ static bool read_process(const struct note *note)
 	if (!take(note, &process, sizeof(process)))
 		return false;
 	core->pid = process.pr_pid;
+	core->is_forked = process.pr_flag & TASK_FORKED_WITHOUT_EXEC;
 	memcpy(core->name, process.pr_fname, sizeof(core->name) - 1);
 	memcpy(core->command, process.pr_psargs, sizeof(process.pr_psargs));
 	return true;

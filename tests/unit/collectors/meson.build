@@ -15,6 +15,8 @@ unit_tests += files(
   'test_stopper.c',
   'test_time_accounting.c',
   'test_timeline.c',
+  'test_wait_parsers.c',
+  'test_waited_child.c',
 )
 
 if libbpf.found() and clang.found()
