@@ -10,7 +10,7 @@ from support.needs import need_files
 from support.node import assert_complete, javascript_places, under_javascript, with_collectors
 from support.processes import wait_until
 
-MODULES = ROOT / "tests/node_modules"
+MODULES = (ROOT / "tests/node_modules").resolve()
 PROGRAM = """
 interface Shape { area(): number }
 export function total<T extends Shape>(shapes: readonly T[]): number {
