@@ -54,11 +54,6 @@ static bool lies_in(const char *path, const char *folder)
 	return real && g_str_has_prefix(path, real) && (!real[1] || path[strlen(real)] == '/');
 }
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 static bool is_or_holds(const char *folder, const char *other)
 {
 	g_autofree char *real = realpath(other, NULL);
@@ -96,7 +91,8 @@ static bool is_reachable(int root, const char *path, const struct stat *file)
 		at = next;
 		g_string_append_printf(walked, "%s/", *name);
 	}
-	return fstat(at, &status) == 0 && is_same_file(&status, file);
+	return fstat(at, &status) == 0 && status.st_dev == file->st_dev &&
+	       status.st_ino == file->st_ino;
 }
 
 /* The kernel keeps all but root out of closed folders. A file's @path is from the root of its
