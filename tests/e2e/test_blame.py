@@ -74,8 +74,8 @@ def test_a_wait_for_the_gil_blames_its_holder(sampler, processes, python, way):
 def test_a_chain_of_three_leads_to_its_end(sampler, processes, workload, show, page):
     path = record_rounds(sampler, processes.start_ready(workload("convoy.c"), "chain"))
     blame = read_blame(sampler, path)
-    blame.assert_share(0.9, "wait_for_lock", "thread middle", "wait_for_inner_lock", "thread holder",
-                       "work_with_lock")
+    blame.assert_share(0.9, "wait_for_lock", "thread middle", "wait_for_inner_lock",
+                       "thread holder", "work_with_lock")
 
     first_table = sampler.run("report", path).stdout.partition("\nStates")[0]
     assert re.search(r"waiter +wait_for_lock +middle \(\d+\) > holder \(\d+\)( > a CPU)? +"
