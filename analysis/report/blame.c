@@ -36,15 +36,14 @@ static void add_chain(struct table *table, const struct profile *blame,
 			g_str_has_prefix(name, "thread ") ? strchr(name, ' ') + 1 : name;
 		g_string_append_printf(wakers, "%s%s", wakers->len ? " > " : "",
 				       *brief ? brief : "?");
-		if (link->tid)
-			g_string_append_printf(wakers, " (%u)", link->tid);
 		if (link->function || link->callee)
 			culprit = link;
 	}
 	table_add(table, wakers->str);
+	table_add_printf(table, culprit->tid ? "%u" : "-", culprit->tid);
+	table_add(table, function_name(blame, culprit->callee));
 	const char *nothing = culprit->kind == WAKER(THREAD) ? "?" : "-";
 	table_add(table, culprit->function ? function_name(blame, culprit->function) : nothing);
-	table_add(table, function_name(blame, culprit->callee));
 }
 
 static void print_rest(const uint64_t by_kind[WAKER_KIND_LIMIT], uint64_t total, FILE *to)
@@ -71,7 +70,7 @@ void blame_print(const struct profile *profile, guint limit, FILE *to)
 	limit = blame == profile ? limit : MIN(limit, SHORT_TABLE_ROWS);
 	g_autoptr(GArray) ranking = rank_blame(blame);
 	g_autoptr(table) table =
-		table_new(">Share|?>Time|=Thread|*Waits in|=For|*Which is in|?Mostly in");
+		table_new("?>Share|>Time|=Thread|*Waits in|=For|?>TID|?*Mostly in|Within");
 	uint64_t by_kind[WAKER_KIND_LIMIT] = { 0 };
 	guint count = 0;
 	for (guint i = 0; i < ranking->len; i++) {

@@ -78,8 +78,8 @@ def test_a_chain_of_three_leads_to_its_end(sampler, processes, workload, show, p
                        "thread holder", "work_with_lock")
 
     first_table = sampler.run("report", path).stdout.partition("\nStates")[0]
-    assert re.search(r"waiter +wait_for_lock +middle \(\d+\) > holder \(\d+\)( > a CPU)? +"
-                     r"(burn|work|work_with_lock)\b", first_table), first_table
+    assert re.search(r"waiter +wait_for_lock +middle > holder( > a CPU)? +\d+ +(\S+ +)?"
+                     r"(burn|work|work_with_lock)\n", first_table), first_table
 
     waiting = sum(sample.weight for sample in read_profile(path).samples
                   if sample.state not in ("running", "runnable"))
