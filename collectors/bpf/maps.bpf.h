@@ -72,6 +72,8 @@ struct walker {
 	const void *tables_mm;
 	uint64_t tables_time;
 	uint32_t tables_pid;
+	/* When a poll asked for the stack of the thread on this CPU, or 0. */
+	uint64_t asked_time;
 	/* Bytes sent since the last look at the ring's backlog. */
 	uint32_t unchecked_bytes;
 	/* Stays the same while the last sample's thread keeps this CPU. */

@@ -11,6 +11,9 @@
 #include "collectors/bpf/wakes.bpf.h"
 
 #define KERNEL_STACK_SIZE (DEEPEST_KERNEL_STACK * sizeof(uint64_t))
+#define LONGEST_ONE_SHOT_DELAY 1000000
+/* The kernel counts a one-shot timer as fired, and so stops it, only if its program returns 1. */
+#define TIMER_RESULT settings.tells_wakes
 
 static __always_inline void walk_user_stack(struct walk *walk, uint32_t index, bool is_poll,
 					    engine_set engines)
@@ -31,10 +34,15 @@ static __always_inline void walk_user_stack(struct walk *walk, uint32_t index, b
 	take_managed_frames(walk, index, is_poll);
 }
 
-/* The kernel counts a one-shot timer as fired only if its program returns 1. */
-static __always_inline bool is_one_shot(const struct bpf_perf_event_data *context)
+/* Which timer has fired is not known for sure: the period that the kernel tells can change. So the
+ * first sample after a poll has asked for one is that one. */
+static __always_inline bool is_asked_for(struct walker *walker)
 {
-	return context->sample_period == ONE_SHOT_PERIOD;
+	if (!settings.tells_wakes || !walker->asked_time)
+		return false;
+	uint64_t delay = bpf_ktime_get_ns() - walker->asked_time;
+	walker->asked_time = 0;
+	return delay < LONGEST_ONE_SHOT_DELAY;
 }
 
 static __always_inline void take_sample(struct bpf_perf_event_data *context, engine_set engines)
@@ -54,7 +62,7 @@ static __always_inline void take_sample(struct bpf_perf_event_data *context, eng
 	warm_cache(walker);
 	uint64_t last_time = record->time;
 	begin_record(record, task, pid,
-		     RECORD_ON_CPU | (is_one_shot(context) ? RECORD_IS_FOR_BLAME : 0));
+		     RECORD_ON_CPU | (is_asked_for(walker) ? RECORD_IS_FOR_BLAME : 0));
 	tell_gap(walker, task, last_time);
 	record->cpu = cpu;
 	start_at(walker, (const struct kernel_registers *)&context->regs);
@@ -85,28 +93,28 @@ SEC("perf_event")
 int on_timer(struct bpf_perf_event_data *context)
 {
 	take_sample(context, 0);
-	return is_one_shot(context);
+	return TIMER_RESULT;
 }
 
 SEC("perf_event")
 int on_timer_java(struct bpf_perf_event_data *context)
 {
 	take_sample(context, 1u << RUNTIME_HOTSPOT);
-	return is_one_shot(context);
+	return TIMER_RESULT;
 }
 
 SEC("perf_event")
 int on_timer_v8(struct bpf_perf_event_data *context)
 {
 	take_sample(context, 1u << RUNTIME_V8);
-	return is_one_shot(context);
+	return TIMER_RESULT;
 }
 
 SEC("perf_event")
 int on_timer_engine(struct bpf_perf_event_data *context)
 {
 	take_sample(context, ALL_ENGINES);
-	return is_one_shot(context);
+	return TIMER_RESULT;
 }
 
 SEC("tp_btf/sched_process_fork")
@@ -139,6 +147,14 @@ static __noinline void tell_host(struct bpf_iter__task *context, uint16_t word)
 	bpf_seq_write(context->meta->seq, &word, sizeof(word));
 }
 
+static __noinline void ask_for_stack(struct bpf_iter__task *context, uint32_t cpu)
+{
+	struct walker *walker = bpf_map_lookup_elem(&walkers, &cpu);
+	if (walker)
+		walker->asked_time = bpf_ktime_get_ns();
+	tell_host(context, cpu + 1);
+}
+
 /* Says nothing of a thread that still waits where the last poll found it. */
 static __always_inline int take_poll(struct bpf_iter__task *context, engine_set engines)
 {
@@ -160,8 +176,8 @@ static __always_inline int take_poll(struct bpf_iter__task *context, engine_set 
 	struct walker *walker = bpf_map_lookup_elem(&walkers, &walker_index);
 	if (!walker || task->exit_state || !is_target(task, pid))
 		return 0;
-	if (is_on_cpu(task))
-		tell_host(context, task->thread_info.cpu + 1);
+	if (settings.tells_wakes && is_on_cpu(task))
+		ask_for_stack(context, task->thread_info.cpu);
 	struct walk walk = { walker, task };
 	walker->details.task_state = state;
 	walker->details.run_time = task->se.sum_exec_runtime;

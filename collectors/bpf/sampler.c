@@ -30,6 +30,8 @@
 #define LARGEST_RING (128u << 20)
 #define RING_FOR_EACH_CPU (1u << 20)
 #define RING_FOR_EACH_HERTZ (12u << 10)
+/* In nanoseconds: the kernel's shortest. */
+#define ONE_SHOT_PERIOD 10000
 #define RULE_SLOTS_FOR_PROCESSES (1u << 19)
 #define RULE_SLOTS_FOR_HOST (1u << 21)
 #define KNOWN_RUNTIMES_FOR_PROCESSES 1024
@@ -97,6 +99,7 @@ static void configure(struct sampler *sampler, struct loader *loader,
 		.keeps_registers = options->keeps_registers,
 		.owner = scope->is_for_owner ? scope->owner : NO_OWNER,
 		.tells_origins = options->tells_origins,
+		.tells_wakes = options->mode == SAMPLE_WALL_TIME && !options->is_for_snapshot,
 		.cgroup_hierarchy = options->cgroup_hierarchy,
 		.secret = (uint64_t)g_random_int() << 32 | g_random_int(),
 		.python.landmarks = { PYTHON_LANDMARK_HASHES },
@@ -281,7 +284,7 @@ static gboolean start_programs(struct sampler *sampler, const struct sampling_op
 	    !(load(loader, ON_POLL_PROGRAM, &sampler->poll_program, error) &&
 	      share(loader, SLEEPERS_MAP, &sampler->sleepers, error) &&
 	      share(loader, POLL_MARKS_MAP, &sampler->poll_marks, error) &&
-	      (options->is_for_snapshot || hook_wakes(sampler, loader, error))))
+	      (!loader->settings.tells_wakes || hook_wakes(sampler, loader, error))))
 		return FALSE;
 	if (options->scope.kind == SCOPE_PROCESSES &&
 	    !mark_targets(sampler, loader, &options->scope, error))

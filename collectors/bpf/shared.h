@@ -26,8 +26,6 @@
 #define MOST_UPLOADED_PROCESSES 4096
 /* Functions whose identities share a mark are sent again in turns. */
 #define SENT_CODES (1u << 15)
-/* In nanoseconds: the kernel's shortest, and below any period of sampling. */
-#define ONE_SHOT_PERIOD 10000
 
 enum filter_kind { FILTER_BY_PID, FILTER_BY_CGROUP, FILTER_NOTHING };
 
@@ -49,7 +47,7 @@ struct sampler_settings {
 	uint32_t owner;
 	/* That in which origins are told; 0 for cgroup v2. */
 	uint32_t cgroup_hierarchy;
-	bool frame_pointers_only, keeps_registers, tells_origins;
+	bool frame_pointers_only, keeps_registers, tells_origins, tells_wakes;
 	struct {
 		uint32_t landmarks[PYTHON_LANDMARK_COUNT];
 		struct python_version versions[PYTHON_VERSIONS];
@@ -136,7 +134,8 @@ enum record_flag {
 	RECORD_IS_MANAGED = 32,
 	/* So does a struct engine_record. */
 	RECORD_IS_OF_ENGINE = 64,
-	/* With RECORD_ON_CPU it is a one-shot timer's; otherwise a struct wake_record. */
+	/* With RECORD_ON_CPU it is the stack that a poll has asked for; otherwise a struct
+	   wake_record. */
 	RECORD_IS_FOR_BLAME = 128,
 };
 

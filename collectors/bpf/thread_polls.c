@@ -95,8 +95,10 @@ static bool poll_threads(struct thread_polls *polls, int link)
 			   (size < 0 && errno == EAGAIN);) {
 		has_found |= size > 0;
 		for (ssize_t i = 0; i < size / (ssize_t)sizeof(*output); i++)
-			if (output[i] && polls->timers)
-				one_shot_timers_fire(polls->timers, output[i] - 1, time_accounting_round_time(polls->capture->accounting));
+			if (output[i])
+				one_shot_timers_fire(
+					polls->timers, output[i] - 1,
+					time_accounting_round_time(polls->capture->accounting));
 	}
 	return has_found;
 }

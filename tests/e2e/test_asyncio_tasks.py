@@ -173,7 +173,9 @@ def test_scribbled_memory_invents_no_frame(profd, processes, python):
         scribble(target.pid, words, pointers, len(words) // 30, seed)
         seen |= stacks()
     assert (MISSING,) in seen, "no task was hit"
-    assert seen - {(MISSING,)} <= true_stacks
+    # A coroutine whose state was hit can seem to await nothing, which ends its chain.
+    outer_parts = {stack[cut:] for stack in true_stacks for cut in range(len(stack))}
+    assert seen - {(MISSING,)} <= outer_parts
 
 
 @oldest_and_newest_in_ci

@@ -5,12 +5,13 @@ import re
 import socket
 import subprocess
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from support import BUILD
-from support.blame import read_blame
+from support.blame import STILL_WAITING, read_blame
 from support.host import ALICE, BOB, inner_pid
 from support.needs import need_files
 from support.processes import queued_seconds, wait_until
@@ -35,10 +36,14 @@ def wait_for_rounds(target, rounds):
     wait_until(lambda: target.stdout.count("round") >= goal, "the rounds are done")
 
 
-def record_rounds(profd, target, rounds=12):
+def record_rounds(profd, target, rounds=4):
     recording = profd.attach(target.pid, **WALL)
     wait_for_rounds(target, rounds)
-    recording.stop()
+    profile = recording.stop()
+    # A one-shot timer that did not stop would add to the sampling timer's stacks.
+    periods = (profile.end_time - profile.header.start_time) / profile.header.settings.period
+    per_cpu = Counter(sample.cpu for sample in profile.samples if sample.state == "running")
+    assert max(per_cpu.values(), default=0) < 2 * periods, per_cpu
     return recording.path
 
 
@@ -67,7 +72,7 @@ def test_a_convoy_blames_the_holder(sampler, processes, workload, source, way):
 @pytest.mark.parametrize("way", ["computes", "sleeps"])
 @pytest.mark.pythons(in_ci=["debian"], only=["debian", "3.9", "3.12", "3.13", "3.15"])
 def test_a_wait_for_the_gil_blames_its_holder(sampler, processes, python, way):
-    path = record_rounds(sampler, processes.start_ready(*python.command("convoy.py"), way), 20)
+    path = record_rounds(sampler, processes.start_ready(*python.command("convoy.py"), way))
     assert_holder_is_blamed(read_blame(sampler, path, "--state", "gil"))
 
 
@@ -89,7 +94,7 @@ def test_a_chain_of_three_leads_to_its_end(sampler, processes, workload, show, p
     sampler.run("export", path, "--metric", "blame", "-o", "x.pb.gz")
     totals = pprof_top(processes.folder / "x.pb.gz", "-unit=ns")
     assert sum(own for own, _ in totals.values()) == waiting
-    assert totals["[waits for thread middle]"][1] >= 0.9 * totals["wait_for_lock"][1]
+    assert totals["[waits for thread holder]"][1] >= totals["work_with_lock"][1] > 0
 
     show(path)
     page.choose("#metric", "blame")
@@ -105,7 +110,7 @@ def test_a_running_waker_has_its_stack(sampler, processes, workload):
         os.sched_setaffinity(tid, {own} if tid == holder else others or {own})
     recording = sampler.attach(target.pid, mode="wall", frequency=99)
     os.sched_setaffinity(recording.process.pid, others or {own})
-    wait_for_rounds(target, 12)
+    wait_for_rounds(target, 4)
     recording.stop()
     assert_holder_is_blamed(read_blame(sampler, recording.path))
     assert re.search(r"waiter +wait_for_lock +holder", recording.process.stderr)
@@ -119,7 +124,7 @@ def test_a_holder_that_lacks_a_cpu_says_so(sampler, processes, workload):
     recording = sampler.attach(target.pid, mode="wall", frequency=99)
     os.sched_setaffinity(recording.process.pid, {int(cpu)})
     start = time.monotonic(), queued_seconds(holder)
-    wait_for_rounds(target, 20)
+    wait_for_rounds(target, 4)
     queued = (queued_seconds(holder) - start[1]) / (time.monotonic() - start[0])
     recording.stop()
     blame = read_blame(sampler, recording.path, "--thread", "waiter")
@@ -215,7 +220,8 @@ def test_a_wait_that_has_no_end_says_so(sampler, processes):
     wait_until_blocked(target.pid)
     recording = sampler.attach(target.pid, duration=0.2, **WALL)
     recording.finish()
-    read_blame(sampler, recording.path).assert_share(1, "", "not known: still waiting")
+    blame = read_blame(sampler, recording.path)
+    assert blame.count("", STILL_WAITING) == blame.count("") > 0
     assert "100.00% still waiting at the end" in sampler.run("report", recording.path).stdout
 
 
@@ -247,5 +253,5 @@ def test_the_service_shows_a_user_only_their_own_waker(collector, host, workload
         convoy = alice.start_ready(host.install(workload("convoy.c")), "computes")
         assert_holder_is_blamed(read_blame(alice.profd, record_rounds(alice.profd, convoy)))
     else:
-        blame.assert_share(1, "", "waker not known")
+        assert blame.count("", "waker not known") == blame.count("") > 0, blame.describe("")
         assert b"secretname" not in subprocess.check_output(["zstd", "-dc", path])

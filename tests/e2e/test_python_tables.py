@@ -60,10 +60,12 @@ def parse_rows(text):
     return rows
 
 
-def test_layouts_are_those_of_the_headers(python):
+@pytest.mark.parametrize("table", ["layouts.c", "task_layouts.c"])
+def test_layouts_are_those_of_the_headers(python, table):
     row = runpy.run_path(str(SOURCES / "write_layouts.py"))["row"]
-    ((version, layouts),) = parse_rows(row(python.version[1], python.config["INCLUDEPY"],
-                                           bool(python.config.get("Py_GIL_DISABLED")))).items()
+    ((version, layouts),) = parse_rows(row(
+        python.version[1], python.config["INCLUDEPY"], bool(python.config.get("Py_GIL_DISABLED")),
+        for_tasks=table.startswith("task"))).items()
 
     assert layouts[0]
-    assert parse_rows((SOURCES / "layouts.c").read_text())[version] == layouts
+    assert parse_rows((SOURCES / table).read_text())[version] == layouts

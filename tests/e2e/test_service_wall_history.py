@@ -97,7 +97,10 @@ def test_a_query_names_a_locks_holder(host, workload):
     convoy = alice.start_ready(host.install(workload("convoy.c")), "sleeps")
     service = Service(host, programs="convoy", mode="wall", frequency=FREQUENCY,
                       segment_length="600ms")
-    _, profile = let_pass(service, alice, 2.5)
+    options, _ = let_pass(service, alice, 2)
+    # Its last wait must have ended.
+    let_pass(service, alice, 0.5)
+    profile = service.query(alice, *options)
     assert convoy.running
     report = host.root.profd.report(profile.path, metric="blame", thread="waiter")
     times = {row["name"]: row["total_weight"] for row in report["functions"]}

@@ -9,6 +9,8 @@ from support import Argument
 from support.profd import Profd
 from support.readers import read_folded
 
+STILL_WAITING = "not known: still waiting"
+
 
 @dataclass
 class Chain:
@@ -29,14 +31,15 @@ class Blame:
         return sum(chain.count for chain in self.chains if chain.has(*patterns))
 
     def assert_share(self, least: float, waiter: str, *patterns: str) -> None:
-        """Of the waits whose own stack matches `waiter`."""
-        share = self.count(waiter, *patterns) / (self.count(waiter) or math.inf)
+        """Of the waits whose own stack matches `waiter`, and that ended before the recording."""
+        ended = self.count(waiter) - self.count(waiter, STILL_WAITING)
+        share = self.count(waiter, *patterns) / (ended or math.inf)
         assert share >= least, f"{share:.1%} of {waiter} go to {patterns}:{self.describe(waiter)}"
 
     def describe(self, waiter: str) -> str:
         chains = sorted((each for each in self.chains if each.has(waiter)), key=lambda c: -c.count)
-        return "".join(f"\n{chain.count} " + re.sub(r";[^; ]*_\[k]", "", " ".join(chain.parts[1:]))
-                       for chain in chains[:12])
+        return "".join(f"\n{chain.count} " + re.sub(r";[^; ]*_\[k]", "", " ".join(
+            part[-200:] for part in chain.parts[1:])) for chain in chains[:12])
 
 
 def read_blame(profd: Profd, path: Path, *options: Argument) -> Blame:

@@ -11,7 +11,7 @@
 
 #define WAITERS 3
 /* Long beside the time that a busy machine takes to pass a lock on. */
-#define HOLD (60 * MILLISECOND)
+#define HOLD (300 * MILLISECOND)
 
 static pthread_mutex_t outer = PTHREAD_MUTEX_INITIALIZER, inner = PTHREAD_MUTEX_INITIALIZER;
 static sem_t middle_may_start, waiter_may_start[WAITERS], has_passed;

@@ -5,7 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 const WAITERS: usize = 3;
-const HOLD: Duration = Duration::from_millis(60);
+const HOLD: Duration = Duration::from_millis(300);
 
 #[inline(always)]
 fn work(sleeps: bool) {

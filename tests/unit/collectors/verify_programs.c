@@ -23,6 +23,7 @@ static struct sampler_settings settings_with(const char *changes)
 		.ring_size = RING_SIZE,
 		.owner = strstr(changes, "owner") ? 1000 : NO_OWNER,
 		.tells_origins = strstr(changes, "origins"),
+		.tells_wakes = true,
 		.cgroup_hierarchy = strstr(changes, "v1") != NULL,
 		.frame_pointers_only = strstr(changes, "frame_pointers"),
 		.keeps_registers = strstr(changes, "registers"),

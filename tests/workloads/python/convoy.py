@@ -13,9 +13,9 @@ LIBC = ctypes.PyDLL(None)
 
 def work_with_lock():
     if SLEEPS:
-        LIBC.usleep(60_000)
+        LIBC.usleep(300_000)
     else:
-        sum(range(3_000_000))
+        sum(range(15_000_000))
 
 
 def work_without_lock():
