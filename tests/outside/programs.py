@@ -14,7 +14,7 @@ from support.java import jvm_program
 from support.mono import build_csharp
 from support.needs import need_files, need_root, need_tools
 from support.stock import PYTHON
-from support.workloads import build_workload
+from support.workloads import CACHE, build_workload
 
 Command = Callable[[], list[Argument]]
 
@@ -114,9 +114,8 @@ PROGRAMS = [
     Program("asyncio", lambda: [PYTHON, "-m", "unittest", "-v", "test.test_asyncio.test_queues",
                                 "test.test_asyncio.test_server"], "python3", "(?m)^OK",
             varying=[r" in [\d.]+s$", r"^Executing <.* took [\d.]+ seconds\n"], has_tasks=True),
-    Program("gofmt", tool("gofmt", "-l", "/usr/share/go-1.19/src/cmd/gofmt/testdata/import.input",
-                          "/usr/share/go-1.19/src/net/http"), "gofmt", "import.input",
-            has_tasks=True),
+    Program("go-list", tool("go", "list", "std", "cmd"), "go", "(?m)^net/http$",
+            environment={"GOCACHE": str(CACHE / "go")}, has_tasks=True),
 
     # Under seccomp filters.
     Program("sshd", sshd, "ssh|sshd", r"Permission denied \(publickey", status=255,
