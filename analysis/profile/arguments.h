@@ -16,6 +16,7 @@ void arguments_free(struct arguments *arguments);
 char *arguments_hide_in_target(const struct arguments *arguments, const char *target);
 /* Some programs name a thread after their command line. Such a name ends before an argument. */
 char *arguments_hide_in_process(const struct arguments *arguments, const char *process);
-char *arguments_hide_in_thread(const struct arguments *arguments, const char *process, const char *thread);
+char *arguments_hide_in_thread(const struct arguments *arguments, const char *process,
+			       const char *thread);
 /* In a note or a cause, each argument becomes "[argument]". */
 char *arguments_hide_in_message(const struct arguments *arguments, const char *message);

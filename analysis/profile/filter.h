@@ -73,7 +73,8 @@ static inline bool time_window_holds(struct time_window window, uint64_t time)
 }
 
 /* A wait that began in @window keeps its end, however late. */
-static inline bool time_window_holds_entry(struct time_window window, const struct wake_entry *entry)
+static inline bool time_window_holds_entry(struct time_window window,
+					   const struct wake_entry *entry)
 {
 	uint64_t time = entry->sample.time;
 	return time >= window.start && time - MIN(entry->time_since_seen, time) < window.end;

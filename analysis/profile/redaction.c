@@ -38,7 +38,8 @@ static void redact_thread(const struct redaction *redaction, struct profile *vie
 	const char *process =
 		process_name ? blob_table_get(&view->strings, process_name)->data : "";
 	replace(view, thread_name,
-		arguments_hide_in_thread(redaction->arguments, process, profile_string(view, thread_name)));
+		arguments_hide_in_thread(redaction->arguments, process,
+					 profile_string(view, thread_name)));
 	replace(view, process_name, arguments_hide_in_process(redaction->arguments, process));
 }
 

@@ -58,8 +58,9 @@ void one_shot_timers_fire(struct one_shot_timers *timers, int cpu, uint64_t tick
 		return;
 	timer->tick_time = tick_time;
 	if (!timer->was_opened)
-		timer->descriptor = broker_exists() ? broker_open_by_id(BROKER_ONE_SHOT_TIMER, cpu)
-						    : sampler_open_timer(timers->sampler, cpu, true);
+		timer->descriptor = broker_exists()
+					    ? broker_open_by_id(BROKER_ONE_SHOT_TIMER, cpu)
+					    : sampler_open_timer(timers->sampler, cpu, true);
 	timer->was_opened = true;
 	ioctl(timer->descriptor, PERF_EVENT_IOC_REFRESH, 1);
 }

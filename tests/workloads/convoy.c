@@ -1,7 +1,6 @@
 /* convoy computes|sleeps|chain: threads that wait for one culprit, beside a decoy that does the
  * same work without a lock. In a chain the waiters wait for a middle thread, and that for the
  * holder. */
-#define _GNU_SOURCE
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdbool.h>

@@ -1,6 +1,5 @@
 /* Two processes on one CPU pass a byte to and fro through pipes. On SIGUSR1 the first prints its
  * rounds so far, and the time. */
-#define _GNU_SOURCE
 #include <inttypes.h>
 #include <sched.h>
 #include <signal.h>

@@ -40,7 +40,8 @@ static char *describe(const char *command, const char *process, const char *thre
 					  : g_strconcat(program, ", thread ", name, NULL);
 }
 
-static char *describe_waker(const struct segment *segment, struct stream_waker waker, bool is_sibling)
+static char *describe_waker(const struct segment *segment, struct stream_waker waker,
+			    bool is_sibling)
 {
 	const struct segment_thread *thread = SEGMENT_ENTRY(segment, thread, waker.thread);
 	const struct segment_process *process = segment_process_of(segment, thread);

@@ -332,7 +332,8 @@ static const struct logged_wake *find_wake(const struct wait_index *index,
 bool wait_index_has_chain(const struct wait_index *index, const struct thread_sample *wait)
 {
 	const struct wait_end *end = end_of(index, wait);
-	return wait->state == STATE_GIL || may_be_from_process(find_wake(index, end, end->first_tick));
+	return wait->state == STATE_GIL ||
+	       may_be_from_process(find_wake(index, end, end->first_tick));
 }
 
 /* A thread that was read only after @wake_time has moved on from what it was waited for. */

@@ -123,7 +123,8 @@ static void add_entry(struct wait_log *log, const struct wake_entry *entry)
 		g_array_append_val(log->wakes, wake);
 }
 
-void wait_log_add_wakes(struct wait_log *log, const Profd__V1__WakeBatch *batch, struct time_window window)
+void wait_log_add_wakes(struct wait_log *log, const Profd__V1__WakeBatch *batch,
+			struct time_window window)
 {
 	struct wake_cursor cursor;
 	wake_cursor_start(&cursor, batch);

@@ -61,7 +61,8 @@ void wait_log_end_segment(struct wait_log *log);
  * link in a chain; the second gets what the filters leave. */
 void wait_log_see(struct wait_log *log, const struct stream_sample *sample);
 void wait_log_count(struct wait_log *log, const struct stream_sample *sample);
-void wait_log_add_wakes(struct wait_log *log, const Profd__V1__WakeBatch *batch, struct time_window window);
+void wait_log_add_wakes(struct wait_log *log, const Profd__V1__WakeBatch *batch,
+			struct time_window window);
 
 /* False if the log's segment has passed one of a segment's limits, and is of no use. */
 bool wait_log_flush(struct wait_log *log);

@@ -37,14 +37,15 @@ static bool is_chosen(const struct filter *filter)
 static bool is_wanted(const struct filter *filter)
 {
 	bool is_page = filter->frames.keeps_other_views;
-	bool has_all_threads =
-		filter_takes_whole_processes(filter) && !filter->pids->len && !filter->programs->len;
+	bool has_all_threads = filter_takes_whole_processes(filter) && !filter->pids->len &&
+			       !filter->programs->len;
 	return is_chosen(filter) || filter->adds_blame || (is_page && has_all_threads);
 }
 
 void blame_follower_begin(struct blame_follower *follower, const Profd__V1__Settings *settings)
 {
-	follower->may_have_wakes = settings->mode == PROFD__V1__MODE__MODE_WALL && is_wanted(follower->scene->filter);
+	follower->may_have_wakes =
+		settings->mode == PROFD__V1__MODE__MODE_WALL && is_wanted(follower->scene->filter);
 	blame_follower_restart(follower);
 }
 

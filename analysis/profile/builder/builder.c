@@ -1,8 +1,8 @@
 /* Follows a stream's packets: keeps the segment, and tallies samples until it ends. */
 #include "analysis/profile/builder/builder.h"
 
-#include "analysis/profile/builder/blame_follower.h"
 #include "analysis/profile/activity.h"
+#include "analysis/profile/builder/blame_follower.h"
 #include "analysis/profile/builder/event_follower.h"
 #include "analysis/profile/builder/wait_follower.h"
 #include "analysis/profile/held_packets.h"

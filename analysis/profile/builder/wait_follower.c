@@ -116,7 +116,8 @@ void wait_follower_add(struct wait_follower *follower, const struct stream_sampl
 	struct seen_wait *wait = ARRAY_ENTRY(follower->latest, struct seen_wait, id);
 	int64_t first = on_axis(follower, MIN(sample->wait_start, sample->time)),
 		last = on_axis(follower, sample->time);
-	int64_t period = MAX(follower->period, (int64_t)MIN(sample->weight / MAX(sample->count, 1), UINT32_MAX));
+	int64_t period = MAX(follower->period,
+			     (int64_t)MIN(sample->weight / MAX(sample->count, 1), UINT32_MAX));
 	if (!wait->place.id || wait->place.is_settled)
 		g_array_append_val(follower->touched, id);
 	/* Each header sets the clock anew, so the starts of one wait's samples may differ a little.
@@ -130,7 +131,8 @@ void wait_follower_add(struct wait_follower *follower, const struct stream_sampl
 	if (wait->place.id)
 		add_to_list(&follower->ended, wait, 1);
 	/* Ticks lie up to one and a half periods apart. */
-	*wait = (struct seen_wait){ first, last, period, place, first < follower->start + 2 * period };
+	*wait = (struct seen_wait){ first, last, period, place,
+				    first < follower->start + 2 * period };
 }
 
 GPtrArray *wait_follower_places(struct wait_follower *follower)
@@ -138,10 +140,12 @@ GPtrArray *wait_follower_places(struct wait_follower *follower)
 	GPtrArray *places = g_ptr_array_new();
 	for (guint i = 0; i < follower->touched->len; i++) {
 		uint32_t id = g_array_index(follower->touched, uint32_t, i);
-		g_ptr_array_add(places, &g_array_index(follower->latest, struct seen_wait, id).place);
+		g_ptr_array_add(places,
+				&g_array_index(follower->latest, struct seen_wait, id).place);
 	}
 	for (guint i = 0; i < follower->ended.waits->len; i++)
-		g_ptr_array_add(places, &g_array_index(follower->ended.waits, struct seen_wait, i).place);
+		g_ptr_array_add(places,
+				&g_array_index(follower->ended.waits, struct seen_wait, i).place);
 	return places;
 }
 
