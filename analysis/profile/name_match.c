@@ -27,7 +27,7 @@ bool glob_matches(const char *glob, const char *name)
 static char *outline_new(const char *name, const struct name_parts *parts)
 {
 	size_t trait = 0;
-	while (*name == '<' && parts->bytes[trait + 1] & PART_NESTED &&
+	while (*name == '<' && trait + 1 < parts->length && parts->bytes[trait + 1] & PART_NESTED &&
 	       !(parts->bytes[trait] & (PART_PATH | PART_TRAIT)))
 		trait++;
 	bool goes_by_trait = parts->bytes[trait] & PART_TRAIT;

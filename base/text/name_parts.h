@@ -23,7 +23,6 @@ enum {
  * "(e::f)". The own name of a lambda or a clone starts with the function that it comes from. */
 typedef struct name_parts {
 	size_t length, own, rest;
-	/* One for each byte of the name, and a final 0. */
 	uint8_t bytes[];
 } name_parts;
 
