@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/un.h>
@@ -114,6 +115,10 @@ void announce_socket_read(struct announce_socket *announcements, announcement_ha
 		hear_or_keep(announcements,
 			     GPOINTER_TO_INT(g_queue_pop_head(&announcements->waiting)), handler,
 			     data);
+	/* An accept4() that finds nothing has still made a socket, and each drain comes here. */
+	struct pollfd listener = { .fd = announcements->fd, .events = POLLIN };
+	if (poll(&listener, 1, 0) == 0)
+		return;
 	for (int i = 0; i < SOMAXCONN; i++) {
 		int connection =
 			accept4(announcements->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);

@@ -17,6 +17,8 @@
 /* A poll of one thread alone costs as much as passing over this many sleepers. */
 #define THREADS_FOR_ONE_LONE_POLL 24
 #define MOST_LONE_POLLS 1024
+/* The same few threads are often busy round after round, and a link costs as much as a poll. */
+#define KEPT_LINKS 4
 /* The freezer changes a sleeper's state with no wake. */
 #define MOST_ROUNDS_OF_LONE_POLLS 255
 
@@ -29,10 +31,17 @@ enum task_state_bit {
 	TASK_FROZEN = 0x8000,
 };
 
+struct thread_link {
+	/* 0 where there is no link. */
+	pid_t tid;
+	int link;
+};
+
 struct polled_process {
 	/* -1 before it is needed. */
 	int link;
 	unsigned rounds_of_lone_polls;
+	struct thread_link lone_links[KEPT_LINKS];
 	bool has_had_second_poll;
 };
 
@@ -53,10 +62,24 @@ struct thread_polls {
 	bool must_see_all;
 };
 
-static void polled_process_free(void *data)
+static void close_thread_link(struct thread_link *kept)
+{
+	if (kept->tid)
+		descriptor_close(&kept->link);
+	kept->tid = 0;
+}
+
+static void close_links(void *process, void *data, void *unused)
 {
 	struct polled_process *polled = data;
 	descriptor_close(&polled->link);
+	for (size_t i = 0; i < KEPT_LINKS; i++)
+		close_thread_link(&polled->lone_links[i]);
+}
+
+static void polled_process_free(void *polled)
+{
+	close_links(NULL, polled, NULL);
 	g_free(polled);
 }
 
@@ -104,7 +127,8 @@ static bool poll_threads(struct thread_polls *polls, int link)
 }
 
 /* Where nearly all threads are sleepers, polls only the others. False if that has not worked. */
-static bool poll_woken_threads(struct thread_polls *polls, const struct process *process)
+static bool poll_woken_threads(struct thread_polls *polls, const struct process *process,
+			       struct polled_process *polled)
 {
 	const uint64_t *sleepers = polls->sampler->sleepers.words;
 	pid_t tids[MOST_LONE_POLLS];
@@ -122,8 +146,13 @@ static bool poll_woken_threads(struct thread_polls *polls, const struct process 
 		tids[count++] = (pid_t)tid;
 	}
 	for (size_t i = 0; i < count; i++) {
-		auto_close int link = open_link(polls->sampler->poll_program, 0, tids[i]);
-		if (!poll_threads(polls, link))
+		struct thread_link *kept = &polled->lone_links[MIN(i, KEPT_LINKS - 1)];
+		if (kept->tid != tids[i]) {
+			close_thread_link(kept);
+			*kept = (struct thread_link){ tids[i],
+						      open_link(polls->program, 0, tids[i]) };
+		}
+		if (!poll_threads(polls, kept->link))
 			return false;
 	}
 	return true;
@@ -134,7 +163,7 @@ static void poll_process(struct thread_polls *polls, const struct process *proce
 {
 	if (polls->timers && !polls->must_see_all && !process->is_in_doubt &&
 	    polled->rounds_of_lone_polls++ < MOST_ROUNDS_OF_LONE_POLLS &&
-	    poll_woken_threads(polls, process))
+	    poll_woken_threads(polls, process, polled))
 		return;
 	polled->rounds_of_lone_polls = 0;
 	if (polled->link < 0)
@@ -152,17 +181,12 @@ static void poll_each_process(struct thread_polls *polls)
 			poll_process(polls, process, polled);
 }
 
-static void close_link(void *process, void *polled, void *unused)
-{
-	descriptor_close(&((struct polled_process *)polled)->link);
-}
-
 static void follow_program(struct thread_polls *polls)
 {
 	if (polls->program == polls->sampler->poll_program)
 		return;
 	polls->program = polls->sampler->poll_program;
-	g_hash_table_foreach(polls->processes, close_link, NULL);
+	g_hash_table_foreach(polls->processes, close_links, NULL);
 	descriptor_close(&polls->link_for_all);
 	polls->link_for_all = open_link(polls->program, 0, 0);
 }
