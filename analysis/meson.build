@@ -42,6 +42,7 @@ analysis_sources = files(
   'profile/excerpt.c',
   'profile/filter.c',
   'profile/focus.c',
+  'profile/frame_merger.c',
   'profile/foreign.c',
   'profile/frame_view.c',
   'profile/held_packets.c',

@@ -72,8 +72,6 @@ struct walker {
 	const void *tables_mm;
 	uint64_t tables_time;
 	uint32_t tables_pid;
-	/* When a poll asked for the stack of the thread on this CPU, or 0. */
-	uint64_t asked_time;
 	/* Bytes sent since the last look at the ring's backlog. */
 	uint32_t unchecked_bytes;
 	/* Stays the same while the last sample's thread keeps this CPU. */
@@ -82,6 +80,8 @@ struct walker {
 	uint64_t salt;
 	/* That process has a runtime, and a frame of this walk lies in its code. */
 	bool has_runtime, is_in_runtime;
+	/* A poll has asked for the stack of the thread on this CPU. */
+	bool is_asked;
 	bool has_engine;
 	uint64_t runtime_start, runtime_size;
 

@@ -11,7 +11,6 @@
 #include "collectors/bpf/wakes.bpf.h"
 
 #define KERNEL_STACK_SIZE (DEEPEST_KERNEL_STACK * sizeof(uint64_t))
-#define LONGEST_ONE_SHOT_DELAY 1000000
 /* The kernel counts a one-shot timer as fired, and so stops it, only if its program returns 1. */
 #define TIMER_RESULT settings.tells_wakes
 
@@ -36,21 +35,23 @@ static __always_inline void walk_user_stack(struct walk *walk, uint32_t index, b
 
 /* Which timer has fired is not known for sure: the period that the kernel tells can change. So the
  * first sample after a poll has asked for one is that one. */
-static __always_inline bool is_asked_for(struct walker *walker)
+static __always_inline bool take_request(uint32_t cpu)
 {
-	if (!settings.tells_wakes || !walker->asked_time)
+	struct walker *walker = settings.tells_wakes ? bpf_map_lookup_elem(&walkers, &cpu) : 0;
+	if (!walker || !walker->is_asked)
 		return false;
-	uint64_t delay = bpf_ktime_get_ns() - walker->asked_time;
-	walker->asked_time = 0;
-	return delay < LONGEST_ONE_SHOT_DELAY;
+	walker->is_asked = false;
+	return true;
 }
 
 static __always_inline void take_sample(struct bpf_perf_event_data *context, engine_set engines)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	uint32_t pid = task_pid(task), cpu = bpf_get_smp_processor_id();
-	if (!is_target(task, pid))
+	if (!is_target(task, pid)) {
+		take_request(cpu);
 		return;
+	}
 	if (engines != ALL_ENGINES)
 		bpf_tail_call(context, &successors, 0);
 	struct walker *walker = bpf_map_lookup_elem(&walkers, &cpu);
@@ -62,7 +63,7 @@ static __always_inline void take_sample(struct bpf_perf_event_data *context, eng
 	warm_cache(walker);
 	uint64_t last_time = record->time;
 	begin_record(record, task, pid,
-		     RECORD_ON_CPU | (is_asked_for(walker) ? RECORD_IS_FOR_BLAME : 0));
+		     RECORD_ON_CPU | (take_request(cpu) ? RECORD_IS_FOR_BLAME : 0));
 	tell_gap(walker, task, last_time);
 	record->cpu = cpu;
 	start_at(walker, (const struct kernel_registers *)&context->regs);
@@ -151,7 +152,7 @@ static __noinline void ask_for_stack(struct bpf_iter__task *context, uint32_t cp
 {
 	struct walker *walker = bpf_map_lookup_elem(&walkers, &cpu);
 	if (walker)
-		walker->asked_time = bpf_ktime_get_ns();
+		walker->is_asked = true;
 	tell_host(context, cpu + 1);
 }
 

@@ -12,7 +12,7 @@ from vm.guest import run_in_guest
 # collector asks of the kernel. Total weight is not among them: the guest counts the time in which
 # the host did not run it as CPU time.
 BPF_TESTS = [
-    "test_blame.py::test_a_running_waker_has_its_stack[bpf]",
+    "test_blame.py::test_a_convoy_blames_the_holder[bpf-convoy.c-sleeps]",
     "test_following.py::test_children_that_were_there_before_the_attach[bpf]",
     "test_hard_stacks.py::test_exec_wrappers[bpf]",
     "test_hard_stacks.py::test_a_thousand_frames_of_recursion[bpf]",
