@@ -59,7 +59,8 @@ void segment_free(struct segment *segment)
 
 void segment_keep_arguments(struct segment *segment)
 {
-	segment->arguments = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
+	if (!segment->arguments)
+		segment->arguments = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
 }
 
 struct stream_process segment_describe_process(const struct segment *segment, uint32_t id)
