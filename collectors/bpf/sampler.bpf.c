@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The BPF programs: a sample at each timer tick, the fork hook, a poll of each thread, the
- * hooks of wakes.bpf.h, and the loader's search for attach
- * points. The sample and the poll each come with and without the steps of engines, which take long
- * to verify; the sample also with those of each engine alone. */
+/* The BPF programs: a sample at each timer tick, the fork hook, a poll of each thread, the hooks of
+ * wakes.bpf.h, and the loader's search for attach points. The sample and the poll each come with
+ * and without the steps of engines, which take long to verify; the sample also with those of each
+ * engine alone. */
 #include <linux/bpf_perf_event.h>
 
 #include "collectors/bpf/engine.bpf.h"

@@ -181,6 +181,21 @@ def test_a_part_by_label_says_that_it_has_no_blame(profd, tmp_path):
     assert b"private_work" not in subprocess.check_output(["zstd", "-dc", tmp_path / "part.profd"])
 
 
+def test_diff_names_the_wakers_function_that_grew(profd, tmp_path):
+    paths = []
+    for slow_ticks in 200, 600:
+        story = Story(200 + slow_ticks)
+        story.runs("b", "steady", *range(200))
+        story.runs("b", "slower", *range(200, 200 + slow_ticks))
+        story.waits_for("a", "read", 0, 199 + slow_ticks, "b")
+        paths.append(story.save(tmp_path, f"{slow_ticks}.profd"))
+    gate = ["--metric", "blame", "--fail-above", 5]
+    profd.run("diff", paths[0], paths[0], *gate)
+    lines = profd.run("diff", *paths, *gate, status=1).stdout.splitlines()
+    assert any("slower" in line and "+200.00%" in line for line in lines), lines
+    assert not any("steady" in line and "worse" in line for line in lines), lines
+
+
 def test_a_waker_that_is_not_defined_is_damage(profd, tmp_path):
     story = Story(2)
     story.add(wakes={"time_deltas": [START], "waker_kinds": [1], "waker_threads": [9]})
