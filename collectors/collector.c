@@ -108,7 +108,7 @@ struct collector *collector_open(const struct collector_type *type,
 				 GError **error)
 {
 	*passed_over = NULL;
-	if (options->mode == SAMPLE_NOTHING)
+	if (options->mode == SAMPLE_NOTHING && !options->kernel_events)
 		type = &none_collector_type;
 	if (!type)
 		return open_best(options, passed_over, error);

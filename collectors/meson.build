@@ -36,6 +36,7 @@ collectors_sources = ring_reader_sources + files(
   'agent/sandbox_watch.c',
   'agent/search.c',
   'agent/silence.c',
+  'events/event_rate.c',
   'perf/copied_stack.c',
   'perf/cpu_watch.c',
   'perf/none_collector.c',

@@ -11,11 +11,15 @@
 
 enum sampling_mode { SAMPLE_CPU_TIME, SAMPLE_WALL_TIME, SAMPLE_NOTHING };
 
+struct kernel_events;
+
 struct sampling_options {
 	struct scope scope;
 	enum sampling_mode mode;
 	/* In hertz; 0 leaves it to the collector. */
 	uint32_t frequency;
+	/* Sampled beside the timer, or alone with SAMPLE_NOTHING. Resolved; NULL for none. */
+	const struct kernel_events *kernel_events;
 	uint32_t max_depth;
 	bool frame_pointers_only;
 	/* In wall mode, also the goroutines and asyncio tasks that no thread is running. */

@@ -34,8 +34,8 @@ stacks/unwind/ stacks/runtimes/jit/ stacks/runtimes/managed/ stacks/runtimes/eng
 stacks/runtimes/tasks/ stacks/runtimes/launch. stacks/runtimes/runtime. stacks/runtimes/
 stacks/runtimes/table. stacks/runtimes/watch. stacks/symbols/ stacks/
 
-collectors/timeline/ collectors/ collectors/wall/ collectors/perf/ collectors/bpf/
-collectors/ptrace/ collectors/agent/ collectors/collector.c
+collectors/timeline/ collectors/ collectors/wall/ collectors/events/ collectors/perf/
+collectors/bpf/ collectors/ptrace/ collectors/agent/ collectors/collector.c
 
 analysis/profile/ analysis/profile/runtime/ analysis/profile/blame/ analysis/profile/builder/
 analysis/output/ analysis/report/ analysis/annotation/ analysis/viewer/ analysis/export/
