@@ -36,6 +36,7 @@ struct capture *capture_new(const struct sampling_options *options,
 					.processes = capture->processes,
 					.notes = &capture->notes };
 	stack_context_init(&capture->stacks);
+	capture->hit_totals = hit_totals_new();
 	capture->remaps = remap_watch_new(capture);
 	capture->deepest_kernel_stack =
 		kernel_setting("kernel/perf_event_max_stack", PERF_MAX_STACK_DEPTH);
@@ -48,6 +49,7 @@ void capture_free(struct capture *capture)
 	g_clear_pointer(&capture->accounting, time_accounting_free);
 	g_clear_pointer(&capture->tasks, task_sampler_free);
 	g_clear_pointer(&capture->total, cpu_total_free);
+	hit_totals_free(capture->hit_totals);
 	remap_watch_free(capture->remaps);
 	stack_context_clear(&capture->stacks);
 	process_table_free(capture->processes);
@@ -114,6 +116,7 @@ void capture_drain(struct capture *capture)
 		capture->after_drain(capture->after_drain_data);
 	if (capture->total)
 		cpu_total_compare(capture->total);
+	capture_pass_totals(capture, now);
 }
 
 void capture_finish(struct capture *capture)
@@ -141,6 +144,7 @@ uint64_t capture_settle(struct capture *capture)
 	capture_count_loss(capture, LATE_RECORDS, "written late", capture->timeline->late_count);
 	capture->timeline->late_count = 0;
 	uint64_t watermark = capture->timeline->watermark;
+	capture_pass_totals(capture, watermark);
 	uint64_t settled =
 		capture->accounting ? time_accounting_settle(capture->accounting) : watermark;
 	if (capture->tasks)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collectors/cpu_total.h"
+#include "collectors/hits.h"
 #include "collectors/options.h"
 #include "collectors/sample.h"
 #include "collectors/timeline/timeline.h"
@@ -31,6 +32,7 @@ struct capture {
 	struct task_sampler *tasks;
 	/* NULL until capture_check_total(). */
 	struct cpu_total *total;
+	struct hit_totals *hit_totals;
 	/* Called before and after each drain. A collector may set them. */
 	void (*before_drain)(void *data, uint64_t now);
 	void *before_drain_data;

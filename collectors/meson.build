@@ -15,6 +15,7 @@ collectors_sources = ring_reader_sources + files(
   'cpu_total.c',
   'cpu_usage.c',
   'exit_watch.c',
+  'hits.c',
   'kernel_settings.c',
   'last_interval.c',
   'remap_watch.c',

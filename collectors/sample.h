@@ -9,6 +9,8 @@
 
 struct catalogue;
 struct event_set;
+struct hit;
+struct hit_total;
 struct labels;
 struct run;
 struct wait_object;
@@ -81,6 +83,7 @@ enum loss_unit {
 	LOST_PROCESS_RECORDS,
 	LATE_RECORDS,
 	MISSED_CPU_NANOSECONDS,
+	LOST_HITS,
 };
 
 /* Code that the kernel has made at run time, such as a BPF program, comes or goes. */
@@ -109,4 +112,9 @@ struct sink {
 	void (*take_tick)(struct sink *sink, uint64_t time);
 	void (*take_awake)(struct sink *sink, const struct sample *sample);
 	void (*take_wake)(struct sink *sink, const struct wake *wake);
+	/* Only where kernel events are defined. The second takes what the totals have gained
+	 * between two times, after the hits of that span. */
+	void (*take_hit)(struct sink *sink, const struct hit *hit);
+	void (*take_totals)(struct sink *sink, uint64_t start, uint64_t end,
+			    const struct hit_total *gains, size_t count);
 };

@@ -62,6 +62,7 @@ daemon_sources = files(
   'recording/command.c',
   'recording/crash_watch.c',
   'recording/event_sink.c',
+  'recording/hit_sink.c',
   'recording/late_names.c',
   'recording/local_recording.c',
   'recording/name_events.c',

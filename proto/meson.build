@@ -21,6 +21,7 @@ proto_sources = files(
   'event_batch.c',
   'event_cursor.c',
   'event_packing.c',
+  'hit_batch.c',
   'key_table.c',
   'name_batch.c',
   'sample_batch.c',

@@ -12,6 +12,9 @@ struct sample_columns {
 	int64_t fp_deltas[SAMPLE_BATCH_CAPACITY];
 	int64_t wait_start_deltas[SAMPLE_BATCH_CAPACITY];
 	uint64_t weights[SAMPLE_BATCH_CAPACITY];
+	uint64_t durations[SAMPLE_BATCH_CAPACITY];
+	uint64_t bytes[SAMPLE_BATCH_CAPACITY];
+	uint32_t kernel_events[SAMPLE_BATCH_CAPACITY];
 	uint32_t threads[SAMPLE_BATCH_CAPACITY];
 	uint32_t stacks[SAMPLE_BATCH_CAPACITY];
 	uint32_t counts[SAMPLE_BATCH_CAPACITY];
@@ -52,6 +55,9 @@ bool sample_columns_add(struct sample_columns *columns, const struct stream_samp
 	columns->label_sets[at] = sample->label_set;
 	columns->states[at] = sample->state;
 	columns->gil_states[at] = sample->gil;
+	columns->kernel_events[at] = sample->kernel_event;
+	columns->durations[at] = sample->duration;
+	columns->bytes[at] = sample->bytes;
 	for (size_t i = 0; i < columns->register_count; i++)
 		columns->registers[at * columns->register_count + i] =
 			sample->registers ? sample->registers[i] : 0;
@@ -90,6 +96,9 @@ bool sample_columns_take(struct sample_columns *columns, Profd__V1__SampleBatch 
 	TAKE(wait_objects, count)
 	TAKE(task_counts, count)
 	TAKE(label_sets, count)
+	TAKE(kernel_events, count)
+	TAKE(durations, count)
+	TAKE(bytes, count)
 	TAKE(registers, count * columns->register_count)
 #undef TAKE
 	columns->count = 0;
@@ -101,14 +110,16 @@ bool sample_cursor_start(struct sample_cursor *cursor, const Profd__V1__SampleBa
 			 size_t register_count)
 {
 	const size_t lengths[] = {
-		batch->n_time_deltas,  batch->n_threads,
-		batch->n_stacks,       batch->n_weights,
-		batch->n_counts,       batch->n_ip_deltas,
-		batch->n_sp_deltas,    batch->n_fp_deltas,
-		batch->n_cpus,	       batch->n_states,
-		batch->n_system_calls, batch->n_label_sets,
-		batch->n_gil_states,   batch->n_wait_start_deltas,
-		batch->n_wait_objects, batch->n_task_counts,
+		batch->n_time_deltas,	batch->n_threads,
+		batch->n_stacks,	batch->n_weights,
+		batch->n_counts,	batch->n_ip_deltas,
+		batch->n_sp_deltas,	batch->n_fp_deltas,
+		batch->n_cpus,		batch->n_states,
+		batch->n_system_calls,	batch->n_label_sets,
+		batch->n_gil_states,	batch->n_wait_start_deltas,
+		batch->n_wait_objects,	batch->n_task_counts,
+		batch->n_kernel_events, batch->n_durations,
+		batch->n_bytes,
 	};
 	size_t length = 0;
 	for (size_t i = 0; i < G_N_ELEMENTS(lengths); i++) {
@@ -146,6 +157,9 @@ bool sample_cursor_step(struct sample_cursor *cursor)
 	sample->wait_object = CELL(wait_objects);
 	sample->task_count = CELL(task_counts);
 	sample->label_set = CELL(label_sets);
+	sample->kernel_event = CELL(kernel_events);
+	sample->duration = CELL(durations);
+	sample->bytes = CELL(bytes);
 #undef CELL
 	sample->registers =
 		batch->n_registers ? batch->registers + at * cursor->register_count : NULL;

@@ -17,6 +17,7 @@
 #define STREAM_MAX_PACKET_SIZE (4u << 20)
 #define STREAM_MAX_INLINE_DEPTH 1024u
 #define STREAM_MAX_LABELS 256u
+#define STREAM_MAX_KERNEL_EVENTS 64u
 #define STREAM_MAX_STACK_DEPTH (1u << 17)
 /* Of one kind, between two resets. */
 #define STREAM_MAX_DEFINITIONS (1u << 26)

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "proto/definitions.h"
 #include "proto/event_batch.h"
+#include "proto/hit_batch.h"
 #include "proto/name_batch.h"
 #include "proto/sample_batch.h"
 #include "proto/stream_format.h"
@@ -22,8 +23,9 @@ struct stream_writer {
 	void *data;
 	struct definitions definitions;
 	struct sample_columns *samples;
-	/* NULL until it is needed. */
+	/* Each NULL until it is needed. */
 	struct wake_columns *wakes;
+	struct hit_columns *hits;
 	struct event_columns *events;
 	struct name_columns *names;
 	/* Of Profd__V1__Loss, which own their causes. */
@@ -61,10 +63,30 @@ void stream_writer_free(struct stream_writer *stream)
 	definitions_clear(&stream->definitions);
 	g_free(stream->samples);
 	g_clear_pointer(&stream->wakes, wake_columns_free);
+	g_clear_pointer(&stream->hits, hit_columns_free);
 	event_columns_free(stream->events);
 	name_columns_free(stream->names);
 	g_array_unref(stream->losses);
 	g_free(stream);
+}
+
+static void free_kernel_event(void *event)
+{
+	g_free(((Profd__V1__KernelEvent *)event)->name);
+	g_free(event);
+}
+
+static GPtrArray *kernel_event_messages(const struct stream_settings *settings)
+{
+	GPtrArray *messages = g_ptr_array_new_with_free_func(free_kernel_event);
+	for (size_t i = 0; i < settings->kernel_event_count; i++) {
+		Profd__V1__KernelEvent event = PROFD__V1__KERNEL_EVENT__INIT;
+		event.name = definitions_clean_text(settings->kernel_events[i].name);
+		event.kind = settings->kernel_events[i].kind;
+		event.unit = settings->kernel_events[i].unit;
+		g_ptr_array_add(messages, g_memdup2(&event, sizeof(event)));
+	}
+	return messages;
 }
 
 void stream_begin(struct stream_writer *stream, const struct stream_settings *settings,
@@ -83,6 +105,9 @@ void stream_begin(struct stream_writer *stream, const struct stream_settings *se
 	message.tasks = settings->has_tasks;
 	message.event_groups = (char **)settings->event_groups;
 	message.n_event_groups = message.event_groups ? g_strv_length(message.event_groups) : 0;
+	g_autoptr(GPtrArray) kernel_events = kernel_event_messages(settings);
+	message.kernel_events = (Profd__V1__KernelEvent **)kernel_events->pdata;
+	message.n_kernel_events = kernel_events->len;
 	if (message.register_names) {
 		message.n_register_names = g_strv_length(message.register_names);
 		g_free(stream->samples);
@@ -206,6 +231,33 @@ void stream_add_wake_entry(struct stream_writer *stream, const struct wake_entry
 		write_wakes(stream);
 }
 
+static void write_hits(struct stream_writer *stream, uint64_t start_time, uint64_t end_time)
+{
+	if (!stream->hits)
+		return;
+	write_definitions(stream);
+	hit_columns_write(stream->hits, start_time, end_time, stream->handler, stream->data);
+}
+
+void stream_add_hit(struct stream_writer *stream, const struct stream_sample *hit)
+{
+	stream->time = MAX(stream->time, hit->time);
+	stream->hits = stream->hits ?: hit_columns_new();
+	if (hit_columns_add(stream->hits, hit))
+		write_hits(stream, 0, 0);
+}
+
+void stream_add_kernel_count(struct stream_writer *stream, const Profd__V1__KernelCount *count)
+{
+	stream->hits = stream->hits ?: hit_columns_new();
+	hit_columns_add_count(stream->hits, count);
+}
+
+void stream_end_reading(struct stream_writer *stream, uint64_t start_time, uint64_t end_time)
+{
+	write_hits(stream, start_time, end_time);
+}
+
 static void write_events(struct stream_writer *stream)
 {
 	write_definitions(stream);
@@ -283,6 +335,7 @@ void stream_add_note(struct stream_writer *stream, const char *text)
 static void write_gathered(struct stream_writer *stream)
 {
 	write_samples(stream);
+	write_hits(stream, 0, 0);
 	write_events(stream);
 	write_names(stream);
 	for (guint i = 0; i < stream->losses->len; i++) {

@@ -13,6 +13,12 @@
  * Of the writer's functions it may call stream_count_loss() alone, for a batch that it drops. */
 typedef void packet_handler(const Profd__V1__Packet *packet, void *data);
 
+struct stream_kernel_event {
+	const char *name;
+	Profd__V1__KernelEventKind kind;
+	Profd__V1__KernelEventUnit unit;
+};
+
 struct stream_settings {
 	const char *collector;
 	Profd__V1__Mode mode;
@@ -25,6 +31,8 @@ struct stream_settings {
 	/* Ends with NULL, or is NULL. */
 	const char *const *event_groups;
 	bool has_tasks;
+	const struct stream_kernel_event *kernel_events;
+	size_t kernel_event_count;
 };
 
 struct stream_mapping {
@@ -72,6 +80,9 @@ struct stream_sample {
 	Profd__V1__GilState gil;
 	/* One for each of the settings' register names, or NULL for zeros. */
 	const uint64_t *registers;
+	/* Only of a hit. */
+	uint32_t kernel_event;
+	uint64_t duration, bytes;
 };
 
 struct stream_waker {
@@ -159,6 +170,10 @@ uint32_t stream_define_wait_object(struct stream_writer *stream, uint32_t id,
 
 void stream_add_sample(struct stream_writer *stream, const struct stream_sample *sample);
 void stream_add_wake_entry(struct stream_writer *stream, const struct wake_entry *entry);
+void stream_add_hit(struct stream_writer *stream, const struct stream_sample *hit);
+/* A reading is its counts, if any have changed, and then its end. No hit may come between them. */
+void stream_add_kernel_count(struct stream_writer *stream, const Profd__V1__KernelCount *count);
+void stream_end_reading(struct stream_writer *stream, uint64_t start_time, uint64_t end_time);
 void stream_add_event(struct stream_writer *stream, const struct stream_event *event);
 /* Adds the rows from *@words on, up to one whose key has no type. Leaves *@words behind them, and
  * returns their number. */

@@ -66,6 +66,7 @@ struct term loss_unit_term(uint32_t unit)
 		{ "process_records", "process records" },
 		{ "late_records", "late records (kept)" },
 		{ "cpu_nanoseconds", "unsampled CPU time" },
+		{ "kernel_hits", "hits of kernel events" },
 	};
 	return LOOK_UP(terms, unit, unknown);
 }

@@ -9,7 +9,7 @@
 #include "collectors/task_sampler.h"
 #include "daemon/control/wire.h"
 #include "daemon/recording/crash_watch.h"
-#include "daemon/recording/stream_sink.h"
+#include "daemon/recording/hit_sink.h"
 #include "stacks/runtimes/watch.h"
 
 /* With one tick's delay on top, the stream is never more than a second behind. */
@@ -59,6 +59,7 @@ static void local_begin(struct recording *base)
 	const struct listening *listening = agent_collector_listening(options->events);
 	g_autofree const char **groups =
 		selection_groups(&listening->selected, listening->own_catalogue);
+	g_autoptr(GArray) kernel_events = hit_sink_describe(capture_sources(recording->capture));
 	struct stream_settings settings = {
 		.collector = recording->collector->type->name,
 		.mode = modes[options->sampling.mode],
@@ -69,6 +70,8 @@ static void local_begin(struct recording *base)
 		.target = options->target,
 		.event_groups = groups,
 		.has_tasks = options->sampling.reads_tasks,
+		.kernel_events = (const struct stream_kernel_event *)kernel_events->data,
+		.kernel_event_count = kernel_events->len,
 	};
 	stream_begin(recording->sink.stream, &settings, recording->start_time);
 }

@@ -13,6 +13,7 @@
 #include "daemon/recording/backup.h"
 #include "daemon/recording/output_spool.h"
 #include "daemon/recording/window.h"
+#include "proto/hit_batch.h"
 #include "proto/stream_format.h"
 
 #define DEFAULT_FORMAT "profd"
@@ -63,6 +64,8 @@ static void count_passing(struct output_progress *passed, const Profd__V1__Packe
 		passed->samples += stream_count_samples(packet->sample_hits);
 	if (packet->kind_case == PROFD__V1__PACKET__KIND_EVENTS)
 		passed->events += packet->events->n_time_deltas;
+	if (packet->kind_case == PROFD__V1__PACKET__KIND_KERNEL_HITS)
+		passed->events += hit_batch_length(packet->kernel_hits);
 }
 
 static bool has_room_for_events(struct output *output)
@@ -188,6 +191,18 @@ static void take_packet(const Profd__V1__Packet *packet, void *data)
 		stream_count_loss(output->stream, PROFD__V1__LOSS_UNIT__LOSS_UNIT_EVENTS,
 				  "output too slow", packet->events->n_time_deltas);
 		return;
+	}
+	/* The kernel's counts stay, so the totals hold. */
+	Profd__V1__HitBatch reading;
+	Profd__V1__Packet lighter = *packet;
+	if (backlog > DROPPING_BACKLOG &&
+	    packet->kind_case == PROFD__V1__PACKET__KIND_KERNEL_HITS) {
+		stream_count_loss(output->stream, PROFD__V1__LOSS_UNIT__LOSS_UNIT_KERNEL_HITS,
+				  "output too slow", hit_batch_length(packet->kernel_hits));
+		reading = *packet->kernel_hits;
+		reading.hits = NULL;
+		lighter.kernel_hits = &reading;
+		packet = &lighter;
 	}
 	const char *fault = builder_add(output->builder, packet);
 	if (fault) {

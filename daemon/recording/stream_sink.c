@@ -5,6 +5,7 @@
 #include <malloc.h>
 
 #include "daemon/recording/event_sink.h"
+#include "daemon/recording/hit_sink.h"
 #include "daemon/recording/origins.h"
 #include "daemon/recording/wait_sink.h"
 #include "daemon/recording/wake_sink.h"
@@ -257,25 +258,31 @@ struct stream_sample stream_sink_place(struct stream_sink *sink, const struct sa
 	return place;
 }
 
-static void take_sample(struct sink *base, const struct sample *sample)
+struct stream_sample stream_sink_sample(struct stream_sink *sink, const struct sample *sample)
 {
-	struct stream_sink *sink = (struct stream_sink *)base;
-	const uint64_t *registers = sample->registers.values;
 	struct stream_sample written = stream_sink_place(sink, sample);
 	written.weight = sample->weight;
 	written.count = sample->count;
 	written.wait_start = sample->wait_start;
 	written.task_count = sample->task_count;
-	written.ip = registers[REGISTER_IP];
-	written.sp = registers[REGISTER_SP];
-	written.fp = registers[REGISTER_FP];
 	written.cpu = sample->cpu;
-	written.registers = sink->keeps_registers ? registers : NULL;
 	written.label_set = sink->origins ? origins_label_set(sink->origins, sink->stream, sample)
 					  : event_sink_label_set(sink, sample->labels);
 	if (sample->system_call)
 		written.system_call = stream_intern_string(sink->stream, sample->system_call);
 	written.wait_object = wait_sink_number(sink, sample);
+	return written;
+}
+
+static void take_sample(struct sink *base, const struct sample *sample)
+{
+	struct stream_sink *sink = (struct stream_sink *)base;
+	const uint64_t *registers = sample->registers.values;
+	struct stream_sample written = stream_sink_sample(sink, sample);
+	written.ip = registers[REGISTER_IP];
+	written.sp = registers[REGISTER_SP];
+	written.fp = registers[REGISTER_FP];
+	written.registers = sink->keeps_registers ? registers : NULL;
 	stream_add_sample(sink->stream, &written);
 }
 
@@ -287,6 +294,7 @@ static void count_loss(struct sink *base, enum loss_unit unit, const char *cause
 		[LOST_PROCESS_RECORDS] = PROFD__V1__LOSS_UNIT__LOSS_UNIT_PROCESS_RECORDS,
 		[LATE_RECORDS] = PROFD__V1__LOSS_UNIT__LOSS_UNIT_LATE_RECORDS,
 		[MISSED_CPU_NANOSECONDS] = PROFD__V1__LOSS_UNIT__LOSS_UNIT_CPU_NANOSECONDS,
+		[LOST_HITS] = PROFD__V1__LOSS_UNIT__LOSS_UNIT_KERNEL_HITS,
 	};
 	stream_count_loss(((struct stream_sink *)base)->stream, units[unit], cause, count);
 }
@@ -331,7 +339,7 @@ void stream_sink_init(struct stream_sink *sink, struct stream_writer *stream,
 	*sink = (struct stream_sink){
 		.base = { take_sample, count_loss, take_note, event_sink_take, admits,
 			  take_kernel_code, wake_sink_take_tick, wake_sink_take_awake,
-			  wake_sink_take_wake },
+			  wake_sink_take_wake, hit_sink_take_hit, hit_sink_take_totals },
 		.stream = stream,
 		.stacks = stacks,
 		.namer = namer_new(naming, stacks->jit,

@@ -45,6 +45,8 @@ uint32_t stream_sink_stack(struct stream_sink *sink, struct stack *stack);
 uint32_t stream_sink_thread(struct stream_sink *sink, struct thread *thread);
 /* The time, thread, stack and states of @sample, and no more. */
 struct stream_sample stream_sink_place(struct stream_sink *sink, const struct sample *sample);
+/* All but its registers. */
+struct stream_sample stream_sink_sample(struct stream_sink *sink, const struct sample *sample);
 
 /* Whether the thing must be defined, or defined again. Leaves in @memo the id to do that under. */
 bool stream_sink_is_outdated(const struct stream_sink *sink, struct sink_memo *memo,

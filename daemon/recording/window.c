@@ -158,6 +158,7 @@ void window_add(struct window *window, const Profd__V1__Packet *packet, uint64_t
 		/* fall through */
 	case PROFD__V1__PACKET__KIND_SAMPLE_HITS:
 	case PROFD__V1__PACKET__KIND_WAKES:
+	case PROFD__V1__PACKET__KIND_KERNEL_HITS:
 	case PROFD__V1__PACKET__KIND_LOSS:
 		push(&window->batches, entry, packet);
 		break;

@@ -126,6 +126,15 @@ class Sample(WithStack):
         return f"<thread {self.thread.tid} at {self.time}: ...{list(self.stack[-3:])}>"
 
 
+@dataclass(repr=False)
+class Hit(Sample):
+    """Of a kernel event. Its weight is how many occurrences it stands for."""
+    event: str = ""
+    # Of this one system call.
+    duration: int = 0
+    bytes: int = 0
+
+
 @dataclass
 class Event(WithStack):
     name: str
@@ -154,6 +163,9 @@ class Profile:
     header: Any = None
     samples: list[Sample] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
+    hits: list[Hit] = field(default_factory=list)
+    # By event and system call: the sums of the other fields of KernelCount.
+    kernel_counts: dict[tuple[str, str], Counter[str]] = field(default_factory=dict)
     # By unit and cause.
     losses: Counter[tuple[str, str]] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
@@ -165,6 +177,19 @@ class Profile:
 
     def named(self, *names: str) -> list[Event]:
         return [event for event in self.events if event.name in names]
+
+    def hits_of(self, event: str, *chain: str) -> list[Hit]:
+        return [hit for hit in self.hits
+                if hit.event == event and (not chain or hit.has_chain(*chain))]
+
+    def occurrences(self, event: str, *chain: str) -> int:
+        """By the weights of the hits under that chain of calls."""
+        return sum(hit.weight for hit in self.hits_of(event, *chain))
+
+    def kernel_total(self, event: str, what: str = "count", call: str | None = None) -> int:
+        """By the kernel's own counts; `what` is a field of KernelCount."""
+        return sum(sums[what] for (name, counted), sums in self.kernel_counts.items()
+                   if name == event and call in (None, counted))
 
     def share(self, *chain: str) -> float:
         return seconds(self.under(*chain)) / seconds(self.samples)
@@ -238,8 +263,9 @@ class _Reader:
             self.frames[number].places = tuple(reversed([next(places) for _ in range(depth)]))
         assert next(places, None) is None
 
-    def on_sample_hits(self, batch: Any) -> None:
+    def _samples(self, batch: Any) -> list[Sample]:
         size = len(batch.threads)
+        samples = []
 
         def column(values: Any) -> list[int]:
             assert len(values) in (0, size)
@@ -257,14 +283,35 @@ class _Reader:
                 sums(batch.sp_deltas), sums(batch.fp_deltas), column(batch.cpus),
                 column(batch.states), column(batch.system_calls), column(batch.label_sets),
                 column(batch.gil_states)):
-            self.profile.samples.append(Sample(
+            samples.append(Sample(
                 time, self.processes[self.threads[thread].process], self.threads[thread],
                 self.stacks[stack], weight, count, ip, sp, fp, cpu - 1 if cpu else None,
                 enum_name("ThreadState", state), self.strings[call], self.label_sets[labels],
                 self.spans[labels], {name: next(values, 0) for name in names},
                 enum_name("GilState", gil), task_count=next(task_counts)))
-        for sample, number in zip(self.profile.samples[-size:], column(batch.wait_objects)):
+        for sample, number in zip(samples, column(batch.wait_objects)):
             sample.wait_object = self.wait_objects[number]
+        return samples
+
+    def on_sample_hits(self, batch: Any) -> None:
+        self.profile.samples += self._samples(batch)
+
+    def _kernel_event(self, number: int) -> str:
+        assert number > 0
+        return str(self.profile.header.settings.kernel_events[number - 1].name)
+
+    def on_kernel_hits(self, batch: Any) -> None:
+        zeros = [0] * len(batch.hits.threads)
+        for sample, event, duration, size in zip(
+                self._samples(batch.hits), batch.hits.kernel_events, batch.hits.durations or zeros,
+                batch.hits.bytes or zeros, strict=True):
+            self.profile.hits.append(Hit(**vars(sample), event=self._kernel_event(event),
+                                         duration=duration, bytes=size))
+        for count in batch.counts:
+            key = self._kernel_event(count.kernel_event), self.strings[count.system_call]
+            self.profile.kernel_counts.setdefault(key, Counter()).update(
+                {name: getattr(count, name) for name
+                 in ("count", "duration", "bytes", "time_enabled", "time_running", "cost")})
 
     def _column(self, kind: str, column: Any) -> list[Any]:
         sums = [total % 2**64 for total in itertools.accumulate(column.deltas)]
