@@ -87,6 +87,8 @@ daemon_sources = files(
   'service/history/extract.c',
   'service/history/host_clock.c',
   'service/history/query_choice.c',
+  'service/history/query_notes.c',
+  'service/history/query_span.c',
   'service/history/segment_folder.c',
   'service/history/segment_times.c',
   'service/http/metrics.c',

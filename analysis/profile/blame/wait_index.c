@@ -56,17 +56,22 @@ static void *entry_at(GArray *array, guint position)
 	return array->data + (size_t)position * g_array_get_element_size(array);
 }
 
-static guint count_before(GArray *array, struct log_key key)
+static guint count_before(GArray *array, const void *key, GCompareFunc compare)
 {
 	guint low = 0, high = array->len;
 	while (low < high) {
 		guint middle = low + (high - low) / 2;
-		if (compare_keys(entry_at(array, middle), &key) < 0)
+		if (compare(entry_at(array, middle), key) < 0)
 			low = middle + 1;
 		else
 			high = middle;
 	}
 	return low;
+}
+
+static guint count_before_key(GArray *array, uint32_t group, uint64_t time)
+{
+	return count_before(array, &(struct log_key){ time, group }, compare_keys);
 }
 
 static const void *entry_of_group(GArray *array, guint position, uint32_t group)
@@ -77,13 +82,12 @@ static const void *entry_of_group(GArray *array, guint position, uint32_t group)
 
 static const void *first_from(GArray *array, uint32_t group, uint64_t time)
 {
-	return entry_of_group(array, count_before(array, (struct log_key){ time, group }), group);
+	return entry_of_group(array, count_before_key(array, group, time), group);
 }
 
 static const void *last_before(GArray *array, uint32_t group, uint64_t time)
 {
-	return entry_of_group(array, count_before(array, (struct log_key){ time, group }) - 1,
-			      group);
+	return entry_of_group(array, count_before_key(array, group, time) - 1, group);
 }
 
 /* What belongs to @tick happened before this. */
@@ -94,19 +98,14 @@ static uint64_t end_of_tick(const struct wait_index *index, uint32_t tick)
 
 uint32_t wait_index_tick(const struct wait_index *index, uint64_t time)
 {
-	uint32_t low = 0, high = index->tick_count;
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-		if (index->ticks[middle] <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low < 2 || low == index->tick_count)
-		return low ? low - 1 : NO_TICK;
+	uint32_t begun = time == UINT64_MAX ? index->tick_count
+					    : count_before(index->log->ticks,
+							   &(uint64_t){ time + 1 }, compare_times);
+	if (begun < 2 || begun == index->tick_count)
+		return begun ? begun - 1 : NO_TICK;
 	/* A slow output loses ticks. */
-	uint64_t last = index->ticks[low - 1], step = last - index->ticks[low - 2];
-	return (time - last) / LONGEST_TICK_RATIO <= step ? low - 1 : NO_TICK;
+	uint64_t last = index->ticks[begun - 1], step = last - index->ticks[begun - 2];
+	return (time - last) / LONGEST_TICK_RATIO <= step ? begun - 1 : NO_TICK;
 }
 
 uint32_t wait_index_thread(const struct wait_index *index, uint32_t thread)
@@ -306,8 +305,7 @@ static bool holds_gil(const struct wait_index *index, uint32_t thread, uint32_t 
 /* 0 for none; also for two, as where interpreters have a lock each. */
 static uint32_t find_gil_holder(const struct wait_index *index, uint32_t process, uint32_t tick)
 {
-	guint count = count_before(index->gil_holds,
-				   (struct log_key){ end_of_tick(index, tick), process });
+	guint count = count_before_key(index->gil_holds, process, end_of_tick(index, tick));
 	const struct gil_hold *last = entry_of_group(index->gil_holds, count - 1, process);
 	if (!last || !holds_gil(index, last->thread, tick))
 		return 0;
