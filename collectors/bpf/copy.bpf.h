@@ -22,10 +22,11 @@
 /* A smaller number is seldom an address, and a read that fails is slow. */
 #define LOWEST_STACK (4u << 20)
 /* Most programs have one stack. Until the host has found otherwise, each CPU spends only so much on
- * a program: one for each probe and each 16 words. A search that finds a stack costs little, so
- * that the credit lasts until the host has seen it. */
+ * a program: one for each probe and each 16 words. Searches that find a stack cost little, and only
+ * once in 2^23 ns, so that at any frequency the credit lasts a second, until the host has seen it. */
 #define SEARCH_CREDIT 1024
 #define COST_OF_A_FIND 8
+#define FIND_PERIOD_SHIFT 23
 /* libc's record of a thread lies at the thread pointer, and takes at most so many words. */
 #define THREAD_RECORD_WORDS (STACK_PAGE / 8u)
 #define SMALLEST_THREAD_STACK (2u << 10)
@@ -383,6 +384,18 @@ static __always_inline uint64_t other_page_count(const struct mm_struct *mm)
 	return mm->total_vm - mm->data_vm - mm->exec_vm - mm->stack_vm;
 }
 
+static __always_inline void charge_search(struct searched_program *program, bool has_found,
+					  uint64_t time, uint32_t effort)
+{
+	uint32_t period = time >> FIND_PERIOD_SHIFT;
+	if (!has_found) {
+		program->credit -= (int32_t)effort;
+	} else if (period != program->period_of_last_find) {
+		program->period_of_last_find = period;
+		program->credit -= COST_OF_A_FIND;
+	}
+}
+
 static __always_inline void plan_copies(struct walk *walk, bool is_poll)
 {
 	struct walker *walker = walk->walker;
@@ -421,8 +434,8 @@ static __always_inline void plan_copies(struct walk *walk, bool is_poll)
 	long words = bpf_loop(MOST_SEARCH_STEPS, is_poll ? search_in_poll : search_in_interrupt,
 			      walk, 0);
 	if (!search->is_switching && !search->m)
-		program->credit -= details->copies[1].size ? COST_OF_A_FIND
-							   : search->probes + (uint32_t)words / 16;
+		charge_search(program, details->copies[1].size, walker->record.time,
+			      search->probes + (uint32_t)words / 16);
 	/* The way back to the thread's own stack may lie beyond the search. */
 	if (!end && !search->m)
 		add_copy(details, search->own_end - LESSER(search->own_size, SMALL_COPY),

@@ -54,6 +54,7 @@ struct stack_search {
 	struct searched_program {
 		uint32_t code_size;
 		int32_t credit;
+		uint32_t period_of_last_find;
 	} programs[256];
 };
 

@@ -35,6 +35,12 @@ def test_cfi_that_leads_to_other_stacks(sampler, workload, way, mode):
     assert_all_follow(profile.under("work"), chain_of(way))
 
 
+def test_other_stacks_are_found_while_profd_gets_no_cpu(sampler, workload):
+    profile = sampler.record("sh", "-c", 'kill -STOP $PPID; "$@"; kill -CONT $PPID', "sh",
+                             workload("stack_switches.c"), "by_register", 0.16, frequency=999)
+    assert_all_follow(profile.under("work"), chain_of("by_register"))
+
+
 def test_stacks_outside_the_heap_are_searched_for_once_one_was_missed(sampler, workload):
     """The kernel has no rule for a CFA in rbx, so each of these walks needs the copies."""
     profile = sampler.record(workload("stack_switches.c"), "by_register", 0.6, "mapped",
