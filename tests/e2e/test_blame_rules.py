@@ -113,6 +113,18 @@ def test_a_wait_whose_wake_was_lost_does_not_take_a_later_one(told):
                            "third [waker not known": 2}
 
 
+def test_a_wake_that_overlaps_the_last_tick_ends_that_wait(told):
+    story = Story(10)
+    story.waits("a", "read", 0, 5)
+    story.woken("a", 0, 4.99, "network")
+    story.waits_for("b", "first", 0, 2, "timer")
+    story.waits("b", "second", 3, 3)
+    story.woken("c", 0, 1.01, "disk")
+    story.waits("c", "third", 1, 2)
+    assert told(story) == {"read the network": 6, "first a timer": 3,
+                           "second [waker not known": 1, "third [waker not known": 2}
+
+
 def test_a_wait_that_goes_on_after_an_alarm_is_one_wait(told):
     story = Story(10)
     story.runs("b", "hold", *range(6))

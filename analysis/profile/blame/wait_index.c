@@ -162,7 +162,10 @@ static struct wait_end find_end(const struct wait_index *index, const struct thr
 				.last_tick = last };
 	const struct logged_wake *wake =
 		last_before(index->log->wakes, wait->key.group, end_of_tick(index, last));
-	end.wake = wake && wake->time >= index->ticks[last] ? wake : NULL;
+	/* A poll can still find the thread asleep while its waker is in the hook. But a wake in the
+	 * first tick may have ended the wait before this one. */
+	uint32_t earliest = last - end.first_tick >= 2 ? last - 1 : last;
+	end.wake = wake && wake->time >= index->ticks[earliest] ? wake : NULL;
 	end.seen_time = end.wake ? wake->key.time : index->ticks[end.first_tick];
 	return end;
 }
