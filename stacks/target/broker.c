@@ -69,3 +69,9 @@ bool broker_report_crash(int pid, const char *stem, int socket)
 	ask(BROKER_CRASH_REPORTER, pid, socket, stem);
 	return errno == 0;
 }
+
+bool broker_give_probe_file(int site, int file)
+{
+	ask(BROKER_PROBE_FILE, site, file, "");
+	return errno == 0;
+}

@@ -35,6 +35,13 @@ enum broker_request_kind {
 	 * EAGAIN until that is done. The second then gives the one that polls. */
 	BROKER_ENGINE_TABLE,
 	BROKER_POLL_PROGRAM,
+	/* Takes the number of a probe's site, and for a root its file, open for reading. */
+	BROKER_PROBE_FILE,
+	/* Takes a pid, and plants the recording's probes in it, unless they are there. It gives no
+	 * descriptor. The error number is 0, or ESRCH for a process that is gone, EPERM for one
+	 * with other rights, EBUSY for one that is traced, EUSERS past the limit, or the kernel's.
+	 */
+	BROKER_PROBE_PROCESS,
 };
 
 /* The root travels beside it. The answer is an int, the error number, and the descriptor. */
@@ -58,5 +65,7 @@ int broker_start_reader(int pid, uint64_t engine_address);
 uint32_t broker_find_account(int pid);
 /* Has a report written of a process that waits in its crash. False with errno set. */
 bool broker_report_crash(int pid, const char *stem, int socket);
+/* See BROKER_PROBE_FILE. False with errno set. */
+bool broker_give_probe_file(int site, int file);
 /* With no broker, this is open_regular_file(). */
 int broker_open_file(enum broker_request_kind kind, int root, const char *path);
