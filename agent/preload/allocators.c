@@ -159,7 +159,7 @@ static uintptr_t lowest = UINTPTR_MAX, highest;
 static bool is_libc_hidden;
 
 /* Other libraries use names such as mi_malloc and cfree too. */
-static bool is_allocator(const struct link_map *object)
+bool is_allocator(const struct link_map *object)
 {
 	return lookup_in(object, "mallctl") || lookup_in(object, "tc_version") ||
 	       lookup_in(object, "mi_version");

@@ -5,6 +5,9 @@
 
 #include "agent/preload/rebind.h"
 
+/* Whether @object is one of the three. */
+bool is_allocator(const struct link_map *object);
+
 /* Gets in front of those that the program has begun with. */
 void allocators_start(void);
 

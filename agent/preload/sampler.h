@@ -10,6 +10,8 @@ struct sampler {
 	struct byte_line line;
 	/* How often the line's countdown has run out. */
 	uint64_t hits;
+	/* Apart, since a mapping within an allocator's call must not move sampler_mark(). */
+	struct byte_line mapped_line;
 };
 
 extern THREAD_LOCAL struct sampler sampler;

@@ -34,6 +34,7 @@ static void start(void)
 	profd_footprint_add_image(&own_elf_header);
 	locks_start();
 	NEXT(dl_iterate_phdr)(add_to_search, NULL);
+	mappings_start();
 	profd_start();
 	inheritance_start();
 	loader_list_start();

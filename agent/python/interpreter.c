@@ -77,6 +77,14 @@ bool interpreter_on_load(const struct dl_phdr_info *info)
 	return true;
 }
 
+/* 256 KiB in 3.9, 1 MiB since, and 2 MiB with huge pages. */
+void interpreter_on_mapping(size_t size)
+{
+	if (!(interpreter.instance.version & PYTHON_FREE_THREADED) &&
+	    (size == 256 << 10 || size == 1 << 20 || size == 2 << 20))
+		profd_notice(ABI_NOTICE_PYTHON_ARENAS);
+}
+
 void interpreter_on_unload(uintptr_t image)
 {
 	if (image == interpreter.image)

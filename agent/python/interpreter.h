@@ -22,6 +22,9 @@ extern struct interpreter interpreter __attribute__((visibility("hidden")));
 bool interpreter_on_load(const struct dl_phdr_info *info);
 void interpreter_on_unload(uintptr_t image);
 
+/* Its code maps @size bytes. If that is an arena, recordings say how small objects are counted. */
+void interpreter_on_mapping(size_t size);
+
 static inline bool interpreter_has_code_at(uint64_t address)
 {
 	return address - interpreter.instance.code_start < interpreter.instance.code_size;

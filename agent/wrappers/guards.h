@@ -9,13 +9,6 @@
 /* Since Linux 6.13. */
 #define ADVICE_GUARD_INSTALL 102
 
-/* For a runtime that maps its heap by itself. Only the preload library defines these. */
-#define PRELOAD_ONLY __attribute__((weak, visibility("hidden")))
-PRELOAD_ONLY bool arena_is_asked_for(const void *caller, size_t size, int protection, int flags);
-/* Takes and returns what mmap() has returned. */
-PRELOAD_ONLY void *arena_count(void *arena, size_t size);
-PRELOAD_ONLY void arena_before_unmap(const void *start, size_t size);
-
 /* Takes any system call, with its first four arguments. */
 static inline void guards_before_call(long number, long start, long size, long c, long d)
 {

@@ -11,6 +11,7 @@
 #include "agent/core/sandbox.h"
 #include "agent/setup/setup.h"
 #include "agent/wrappers/guards.h"
+#include "agent/wrappers/mapping_calls.h"
 #include "agent/wrappers/next.h"
 #include "agent/wrappers/signals.h"
 #include "agent/wrappers/threads.h"
@@ -125,5 +126,7 @@ long any_system_call(long number, long a, long b, long c, long d, long e, long f
 		return as_libc_returns(profd_lock_all((int)a));
 	guards_before_call(number, a, b, c, d);
 	system_call_function *next = NEXT_NAMED("syscall");
+	if (system_call_changes_mappings(number) && CALLER_IS_FOLLOWED())
+		return mappings_call_by_number(next, number, a, b, c, d, e, f);
 	TAIL_CALL return next(number, a, b, c, d, e, f);
 }

@@ -1,15 +1,17 @@
-/* Follows names and frees itself, and leaves what lasts a while to part_intervals.c and
- * part_calls.c. */
+/* Follows names and frees itself, and leaves what lasts a while to part_intervals.c,
+ * part_calls.c and part_mappings.c. */
 #include "analysis/export/part_events.h"
 
 #include "analysis/export/part_calls.h"
 #include "analysis/export/part_intervals.h"
+#include "analysis/export/part_mappings.h"
 #include "analysis/export/saved_event.h"
 #include "analysis/profile/allocations.h"
+#include "analysis/profile/mapped_memory.h"
 #include "analysis/profile/slow_spans.h"
 #include "proto/event_cursor.h"
 
-enum role { ROLE_NONE, ROLE_NAME, ROLE_ALLOCATION, ROLE_FREE, ROLE_FREE_ALL };
+enum role { ROLE_NONE, ROLE_NAME, ROLE_ALLOCATION, ROLE_FREE, ROLE_FREE_ALL, ROLE_MAPPING };
 
 struct type_facts {
 	enum role role;
@@ -39,6 +41,7 @@ struct part_events {
 	GHashTable *blocks;
 	struct part_intervals *intervals;
 	struct part_calls *calls;
+	struct part_mappings *mappings;
 };
 
 static void clear_handle(void *handle)
@@ -56,6 +59,7 @@ struct part_events *part_events_new(const struct part_scene *scene)
 		.blocks = g_hash_table_new_full(key_hash, key_equal, g_free, NULL),
 		.intervals = part_intervals_new(scene),
 		.calls = part_calls_new(scene),
+		.mappings = part_mappings_new(scene),
 	};
 	g_array_set_clear_func(events->handles, clear_handle);
 	blob_table_init(&events->processes);
@@ -74,6 +78,7 @@ void part_events_free(struct part_events *events)
 	g_hash_table_unref(events->blocks);
 	part_intervals_free(events->intervals);
 	part_calls_free(events->calls);
+	part_mappings_free(events->mappings);
 	g_free(events);
 }
 
@@ -89,6 +94,7 @@ static struct type_facts learn_type(const struct stream_event_type *type)
 	facts.role = event_type_names_handle(type) && facts.spaces[0] ? ROLE_NAME
 		     : event_type_frees(type)			      ? ROLE_FREE
 		     : event_type_frees_all(type)		      ? ROLE_FREE_ALL
+		     : event_type_changes_mappings(type)	      ? ROLE_MAPPING
 		     : event_type_allocates(type)		      ? ROLE_ALLOCATION
 								      : ROLE_NONE;
 	return facts;
@@ -152,6 +158,8 @@ static void take_block(struct part_events *events, const struct seen_event *seen
 						: g_hash_table_remove(events->blocks, &block);
 	if (role == ROLE_ALLOCATION && seen->is_admitted && block.wide)
 		g_hash_table_add(events->blocks, g_memdup2(&block, sizeof(block)));
+	if (role == ROLE_ALLOCATION)
+		part_mappings_take_block(events->mappings, seen, process, block.wide);
 	if (role == ROLE_ALLOCATION || !was_copied || seen->is_admitted ||
 	    seen->event->time >= scene->window.end)
 		return;
@@ -180,6 +188,8 @@ static void take_event(struct part_events *events, const struct stream_event *ev
 	if (facts->role == ROLE_NAME)
 		take_name(events, &seen,
 			  find_handle(events, process, facts->spaces[0], event->fields[0]));
+	else if (facts->role == ROLE_MAPPING)
+		part_mappings_take(events->mappings, &seen, process);
 	else if (facts->role != ROLE_NONE)
 		take_block(events, &seen, facts->role, process);
 	if (facts->interval)

@@ -24,10 +24,3 @@ void sample_times_clear(struct sample_times *sample_times)
 	g_clear_pointer(&sample_times->marks, g_array_unref);
 	g_clear_pointer(&sample_times->stretches, g_array_unref);
 }
-
-void sample_times_free_block(struct sample_times *sample_times, guint moment, uint64_t clock_time)
-{
-	struct block_free freed = { sample_times_time(sample_times, clock_time), moment };
-	if (sample_times->frees)
-		g_array_append_val(sample_times->frees, freed);
-}

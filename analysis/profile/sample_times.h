@@ -18,9 +18,11 @@ struct moment {
 	uint32_t row;
 };
 
-/* When the block of a moment of allocated bytes stopped being live. */
+/* When the block of a moment of allocated bytes, or a part of a mapping, stopped being live. */
 struct block_free {
 	int64_t time;
+	uint64_t weight;
+	uint32_t count;
 	guint moment;
 };
 
@@ -59,8 +61,6 @@ void sample_times_keep(struct sample_times *sample_times);
 void sample_times_begin(struct sample_times *sample_times, const Profd__V1__Header *header,
 			uint64_t origin);
 void sample_times_clear(struct sample_times *sample_times);
-/* Does nothing unless the profile is timed. */
-void sample_times_free_block(struct sample_times *sample_times, guint moment, uint64_t clock_time);
 
 /* Bounded, so that the difference of two cannot overflow. */
 static inline int64_t sample_times_time(const struct sample_times *sample_times,

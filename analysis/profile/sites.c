@@ -5,6 +5,7 @@
 
 #include "analysis/profile/libraries.h"
 #include "analysis/profile/order.h"
+#include "base/mapped_label.h"
 
 struct finding {
 	struct stack_site site;
@@ -101,20 +102,42 @@ static int compare_sites(const void *left, const void *right)
 	return COMPARE(b->amount.weight, a->amount.weight);
 }
 
+static bool is_mapped(const struct profile *profile, uint32_t label_set)
+{
+	size_t count;
+	const struct profile_label *labels = profile_labels(profile, label_set, &count);
+	for (size_t i = 0; profile->metric->unit == UNIT_BYTES && i < count; i++)
+		if (g_str_equal(profile_string(profile, labels[i].key), MAPPED_LABEL_KEY))
+			return g_str_equal(profile_string(profile, labels[i].value),
+					   MAPPED_LABEL_VALUE);
+	return false;
+}
+
+uint64_t sites_sum_mapped(const GArray *ranking)
+{
+	uint64_t sum = 0;
+	for (guint i = 0; i < ranking->len; i++)
+		sum += g_array_index(ranking, struct site, i).mapped;
+	return sum;
+}
+
 GArray *rank_sites(const struct profile *profile)
 {
 	uint32_t function_count = blob_table_count(&profile->functions);
-	g_autofree struct amount *sums = g_new0(struct amount, function_count + 1);
+	g_autofree struct site *sums = g_new0(struct site, function_count + 1);
 	for (uint32_t id = 1; id <= profile->rows.count; id++) {
 		struct profile_row row = profile_row(profile, id);
 		const struct profile_frame *leaf =
 			profile_frame(profile, profile_stack_frame(profile, row.stack));
-		amount_add(&sums[leaf->lines[0].function], row.amount);
+		struct site *site = &sums[leaf->lines[0].function];
+		site->function = leaf->lines[0].function;
+		amount_add(&site->amount, row.amount);
+		site->mapped += is_mapped(profile, row.context->label_set) ? row.amount.weight : 0;
 	}
 	GArray *ranking = g_array_new(FALSE, FALSE, sizeof(struct site));
 	for (uint32_t function = 1; function <= function_count; function++)
-		if (sums[function].samples)
-			g_array_append_val(ranking, ((struct site){ function, sums[function] }));
+		if (sums[function].amount.samples)
+			g_array_append_val(ranking, sums[function]);
 	g_array_sort(ranking, compare_sites);
 	return ranking;
 }

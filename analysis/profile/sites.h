@@ -23,7 +23,10 @@ struct stack_site site_finder_find(struct site_finder *finder, uint32_t stack);
 struct site {
 	uint32_t function;
 	struct amount amount;
+	/* The part of its weight that is labelled as mapped memory. */
+	uint64_t mapped;
 };
 
 /* Of struct site, the greatest weight first. */
 GArray *rank_sites(const struct profile *profile);
+uint64_t sites_sum_mapped(const GArray *ranking);

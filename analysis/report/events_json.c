@@ -59,8 +59,11 @@ static json_object *describe_part(const struct profile *part, guint limit)
 	json_object *object = json_object_new_object();
 	set_number(object, "total", part->total.weight);
 	set_number(object, "count", part->total.samples);
-	json_object *rows = set_child(object, "sites", json_object_new_array());
 	g_autoptr(GArray) ranking = rank_sites(part);
+	bool is_memory = part->metric->unit == UNIT_BYTES;
+	if (is_memory)
+		set_number(object, "mapped", sites_sum_mapped(ranking));
+	json_object *rows = set_child(object, "sites", json_object_new_array());
 	for (guint i = 0; i < MIN(ranking->len, limit); i++) {
 		const struct site *site = &g_array_index(ranking, struct site, i);
 		const struct profile_function *function = profile_function(part, site->function);
@@ -68,6 +71,8 @@ static json_object *describe_part(const struct profile *part, guint limit)
 		set_text(row, "function", profile_string(part, function->name));
 		set_text(row, "module", profile_string(part, function->module));
 		set_number(row, "total", site->amount.weight);
+		if (is_memory)
+			set_number(row, "mapped", site->mapped);
 		set_number(row, "count", site->amount.samples);
 		set_share(row, "share", site->amount.weight, part->total.weight);
 	}

@@ -86,13 +86,18 @@ static void print_sites(const struct profile *part, guint limit, FILE *to)
 		[METRIC_EXCEPTIONS] = ">Share|>Throws|Module|Function",
 	};
 	g_autoptr(GArray) ranking = rank_sites(part);
-	g_autoptr(table) table = table_new(headings[part->metric - metrics]);
+	bool has_mapped = sites_sum_mapped(ranking) > 0;
+	g_autoptr(table) table =
+		table_new(has_mapped ? ">Share|>Bytes|?>Mapped|>Blocks|Module|Function"
+				     : headings[part->metric - metrics]);
 	for (guint i = 0; i < MIN(ranking->len, limit); i++) {
 		const struct site *site = &g_array_index(ranking, struct site, i);
 		const struct profile_function *function = profile_function(part, site->function);
 		table_add(table, figure_share(site->amount.weight, part->total.weight).text);
 		if (part->metric->unit != UNIT_COUNT)
 			table_add(table, figure_weight(part, site->amount.weight).text);
+		if (has_mapped)
+			table_add(table, site->mapped ? figure_size(site->mapped).text : "");
 		table_add(table, figure_count(site->amount.samples).text);
 		table_add_module(table, profile_string(part, function->module));
 		table_add(table, profile_string(part, function->name));

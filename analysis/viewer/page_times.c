@@ -117,7 +117,7 @@ static void gather_freed_blocks(struct gathering *gathering, const struct profil
 				   start_of_slice(from->time, gathering->grain);
 		if (from->row && lifetime > 0)
 			gather(gathering, (struct page_moment){ from->time,
-								{ from->count, from->weight },
+								{ freed.count, freed.weight },
 								1,
 								row_count + from->row,
 								lifetime });

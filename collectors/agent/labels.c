@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "base/mapped_label.h"
+
 static const struct labels none;
 
 static struct abi_span *spans_of(const struct labels *labels)
@@ -89,4 +91,10 @@ struct labels *labels_after(const struct labels *old, const struct event *event)
 	struct abi_span *span = &spans_of(labels)[depth - 1];
 	event_text(event, 0, span->name, sizeof(span->name));
 	return labels;
+}
+
+struct labels *labels_of_mapping(const struct labels *old)
+{
+	return with_label(old ?: &none, &(struct abi_label){ .key = MAPPED_LABEL_KEY,
+							     .value = MAPPED_LABEL_VALUE });
 }

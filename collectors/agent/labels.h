@@ -19,3 +19,5 @@ const char *labels_span(const struct labels *labels);
 struct labels *labels_of_context(const struct abi_context *context);
 /* @event is a label_set, span_begin or span_end. */
 struct labels *labels_after(const struct labels *old, const struct event *event);
+/* Adds the label that tells mapped memory from an allocator's. */
+struct labels *labels_of_mapping(const struct labels *old);

@@ -201,7 +201,9 @@ static size_t deliver_events(struct link *link, const struct run *run, struct th
 		set_labels(thread, labels_after(thread->labels, &first));
 	if (id == EVENT_event_unavailable)
 		note_unavailable(link, thread->process, &first);
-	if ((id == EVENT_native_allocation || id == EVENT_gc_allocation_sample) && !link->allocator)
+	bool allocates = id == EVENT_native_allocation || id == EVENT_mapping_sample ||
+			 id == EVENT_gc_allocation_sample;
+	if (allocates && !link->allocator)
 		link->allocator = thread_ref(thread);
 	code_events_take(link->capture, thread->process, &first);
 
@@ -216,7 +218,11 @@ static size_t deliver_events(struct link *link, const struct run *run, struct th
 		.catalogue = link->catalogue,
 		.selected = &link->selected,
 	};
+	struct labels *mapped =
+		id == EVENT_mapping_sample ? labels_of_mapping(events.labels) : NULL;
+	events.labels = mapped ?: events.labels;
 	size_t count = link->capture->sink->take_events(link->capture->sink, &events);
+	g_clear_pointer(&mapped, g_rc_box_release);
 
 	/* A span's end still lies within it. */
 	if (may_relabel && id == EVENT_span_end)

@@ -16,7 +16,7 @@ ABSENT_FROM_MONO = {"domain_failed", "assembly_failed", "method_transition", "io
 NOT_A_RUNTIMES = {
     "failfast", "event_unavailable", "class_unloaded", "native_allocation", "native_free",
     "lock_contention", "lock_failed", "lock_acquired", "sample_hit", "span_begin", "span_end",
-    "label_set", "counter"}
+    "label_set", "counter", "mapping_change", "mapping_sample"}
 THREADS = 2
 
 

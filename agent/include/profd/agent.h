@@ -67,7 +67,7 @@ PROFD_API void profd_closing_answer(void);
 /* Starts the agent, for code that runs before its constructor. Does nothing the second time. */
 PROFD_API void profd_start(void);
 
-/* The values of the catalogue's `kind`, `phase`, `direction` and `root_types` fields. */
+/* The values of the catalogue's `kind`, `phase`, `direction`, `root_types` and `action` fields. */
 enum profd_gc_phase {
 	PROFD_GC_START = 0,
 	PROFD_GC_END = 5,
@@ -91,6 +91,24 @@ enum profd_root_type {
 enum profd_transition { PROFD_TO_NATIVE, PROFD_FROM_NATIVE };
 enum profd_call_value { PROFD_CALL_THIS, PROFD_CALL_ARGUMENT, PROFD_CALL_LOCAL, PROFD_CALL_RESULT };
 enum profd_lock_kind { PROFD_LOCK_MUTEX, PROFD_LOCK_READ, PROFD_LOCK_WRITE };
+
+enum profd_mapping_action {
+	/* The range is about to be unmapped, or now holds a file. */
+	PROFD_MAPPING_REMOVED,
+	/* It is a new anonymous mapping, which cannot or can be written. */
+	PROFD_MAPPING_RESERVED,
+	PROFD_MAPPING_WRITABLE,
+	/* Whatever it holds has been made writable, or inaccessible. */
+	PROFD_MAPPING_OPENED,
+	PROFD_MAPPING_CLOSED,
+	/* mremap() is about to give the range up; and has returned this one, which is empty if it
+	 * failed. The `detail` pairs the two. */
+	PROFD_MAPPING_REMAP_BEGIN,
+	PROFD_MAPPING_REMAP_END
+};
+
+/* The bits of any other action's `detail`. */
+enum profd_mapping_flag { PROFD_MAPPING_NORESERVE = 1, PROFD_MAPPING_EXECUTABLE = 2 };
 
 /* The rest serves the macros above. */
 

@@ -89,6 +89,10 @@ PROFD_EVENT(102, native_free, alloc, ordered, (address, address))
 /* A tag other than 0 comes again in gc_sample_freed, once the object has been collected. */
 PROFD_EVENT(103, gc_allocation_sample, alloc, stack, (object, object), (class, class), (bytes, size), (bytes, weight), (number, tag))
 PROFD_EVENT(104, gc_sample_freed, alloc, ordered, (number, tag))
+/* The program has changed its own mappings. The action is an enum profd_mapping_action. A change
+ * that can make memory, and that is sampled, comes as the second event. */
+PROFD_EVENT(105, mapping_change, alloc, ordered, (address, address), (bytes, length), (number, action), (number, detail))
+PROFD_EVENT(106, mapping_sample, alloc, stack, (address, address), (bytes, length), (number, action), (number, detail), (bytes, weight))
 /* profd's collector delivers this one, when exec ends a program that has sampled allocations. */
 PROFD_EVENT(301, program_replaced, alloc, ordered)
 

@@ -12,7 +12,8 @@ static const struct {
 	{ "span label", "span_begin span_end label_set " },
 	{ "threads", "thread_started thread_stopping thread_stopped thread_exited thread_name " },
 	{ "jit_begin", "jit_begin method_name " },
-	{ "native_free", "native_allocation native_free program_replaced " },
+	{ "native_free",
+	  "native_allocation native_free mapping_change mapping_sample program_replaced " },
 	{ "lock_acquired", "lock_contention lock_failed lock_acquired " },
 };
 

@@ -1,0 +1,59 @@
+/* A call's return address tells whether an allocator made it. That costs malloc() nothing, and
+ * holds for an allocator's start and its background threads too. */
+#include "agent/preload/allocator_code.h"
+
+#include "agent/core/lookup.h"
+#include "agent/preload/allocators.h"
+#include "agent/preload/loader_list.h"
+#include "agent/wrappers/next.h"
+
+#define MOST_SEGMENTS 16
+
+static struct {
+	uintptr_t start, size;
+} segments[MOST_SEGMENTS];
+static _Atomic size_t segment_count;
+
+static bool has_counted_blocks(const struct link_map *object)
+{
+	/* An executable's own malloc() is out of reach, unless C++'s new leads there. */
+	if (object == _r_debug.r_map)
+		return lookup_in(object, "malloc") && !lookup_in(object, "_Znwm") &&
+		       NEXT_NAMED("_Znwm");
+	/* libc's own calls pass no wrapper. A return address there, or in this library, is that of
+	 * a callback of the program's that has ended in a tail call. */
+	if (object == lookup_own_object() || lookup_in(object, "gnu_get_libc_version"))
+		return false;
+	return lookup_in(object, "malloc") || is_allocator(object);
+}
+
+static int add_object(struct dl_phdr_info *info, size_t size, void *unused)
+{
+	const struct link_map *object = lookup_object(info);
+	if (!object || !has_counted_blocks(object))
+		return 0;
+	for (const ElfW(Phdr) *each = info->dlpi_phdr; each < info->dlpi_phdr + info->dlpi_phnum;
+	     each++) {
+		if (each->p_type != PT_LOAD || !(each->p_flags & PF_X) ||
+		    segment_count == MOST_SEGMENTS)
+			continue;
+		segments[segment_count].start = info->dlpi_addr + each->p_vaddr;
+		segments[segment_count].size = each->p_memsz;
+		segment_count++;
+	}
+	return 0;
+}
+
+void allocator_code_find(void)
+{
+	segment_count = 0;
+	loader_list_walk(add_object, NULL);
+}
+
+bool allocator_code_holds(const void *address)
+{
+	for (size_t i = 0; i < segment_count; i++)
+		if ((uintptr_t)address - segments[i].start < segments[i].size)
+			return true;
+	return false;
+}

@@ -1,0 +1,257 @@
+/* Reserved and writable ranges lie in two trees, so that a change of protection meets only those
+ * that it changes. */
+#include "analysis/profile/address_space.h"
+
+#include "analysis/profile/order.h"
+
+/* How many ranges one change may pass over or leave behind. No real call comes near it, and it
+ * keeps a false stream from taking quadratic time. */
+#define MOST_RANGES_KEPT 64
+
+struct range {
+	uint64_t start, end;
+	/* The number of the change that made it. */
+	uint64_t birth;
+	uint64_t flags;
+	void *owner;
+};
+
+/* An mremap() that has begun. Other threads may be given its old addresses before it ends. */
+struct remap {
+	uint64_t serial;
+	struct range old;
+	/* What the new range will be. */
+	enum mapping_action action;
+};
+
+struct address_space {
+	/* Sets of struct range, in order of their ends. No two of either overlap. */
+	GTree *reserved, *writable;
+	/* Of struct remap, by serial. */
+	GHashTable *remaps;
+	uint64_t change_count;
+	memory_releaser *release;
+	void *data;
+};
+
+static int compare_ends(const void *left, const void *right, void *unused)
+{
+	const struct range *a = left, *b = right;
+	return COMPARE(a->end, b->end);
+}
+
+struct address_space *address_space_new(memory_releaser *release, void *data)
+{
+	struct address_space *space = g_new(struct address_space, 1);
+	*space = (struct address_space){
+		.reserved = g_tree_new_full(compare_ends, NULL, g_free, NULL),
+		.writable = g_tree_new_full(compare_ends, NULL, g_free, NULL),
+		.remaps = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
+		.release = release,
+		.data = data,
+	};
+	return space;
+}
+
+/* The first range that has a byte from @start up to @end, or NULL. */
+static struct range *first_within(GTree *tree, uint64_t start, uint64_t end)
+{
+	GTreeNode *node = g_tree_upper_bound(tree, &(struct range){ .end = start });
+	struct range *range = node ? g_tree_node_key(node) : NULL;
+	return range && start < end && range->start < end ? range : NULL;
+}
+
+static void insert(GTree *tree, struct range range)
+{
+	if (range.start < range.end)
+		g_tree_insert(tree, g_memdup2(&range, sizeof(range)), NULL);
+}
+
+/* Takes the part of @range that lies within @bounds out of @tree, and from its owner. */
+static struct range cut(struct address_space *space, GTree *tree, struct range *range,
+			struct range bounds)
+{
+	struct range part = *range, before = *range;
+	before.end = part.start = MAX(range->start, bounds.start);
+	part.end = MIN(range->end, bounds.end);
+	if (part.end < range->end)
+		range->start = part.end;
+	else
+		g_tree_remove(tree, range);
+	insert(tree, before);
+	if (part.owner)
+		space->release(part.owner, part.end - part.start, space->data);
+	part.owner = NULL;
+	return part;
+}
+
+/* Spares the ranges that were made after @bounds. */
+static void clear_tree(struct address_space *space, GTree *tree, struct range bounds)
+{
+	unsigned spared = 0;
+	for (struct range *range; (range = first_within(tree, bounds.start, bounds.end));) {
+		if (range->birth > bounds.birth && spared++ < MOST_RANGES_KEPT)
+			bounds.start = range->end;
+		else
+			cut(space, tree, range, bounds);
+	}
+}
+
+static void clear(struct address_space *space, struct range bounds)
+{
+	clear_tree(space, space->reserved, bounds);
+	clear_tree(space, space->writable, bounds);
+}
+
+void address_space_free(struct address_space *space)
+{
+	clear(space, (struct range){ .end = UINT64_MAX, .birth = UINT64_MAX });
+	g_tree_unref(space->reserved);
+	g_tree_unref(space->writable);
+	g_hash_table_unref(space->remaps);
+	g_free(space);
+}
+
+static void add_writable(struct address_space *space, struct range range, struct mapping_gain *gain)
+{
+	uint64_t size = range.end - range.start;
+	uint64_t least =
+		range.flags & MAPPING_EXECUTABLE ? LEAST_SPARSE_CODE_SIZE : LEAST_SPARSE_SIZE;
+	bool is_sparse = range.flags & MAPPING_NORESERVE && size >= least;
+	*(is_sparse ? &gain->sparse : &gain->memory) += size;
+	if (is_sparse)
+		range.owner = NULL;
+	insert(space->writable, range);
+}
+
+static void replace(struct address_space *space, enum mapping_action action, struct range range,
+		    struct mapping_gain *gain)
+{
+	clear(space, range);
+	if (action == MAPPING_WRITABLE) {
+		add_writable(space, range, gain);
+	} else if (action == MAPPING_RESERVED) {
+		range.owner = NULL;
+		insert(space->reserved, range);
+	}
+}
+
+static void open_reserved(struct address_space *space, struct range bounds,
+			  struct mapping_gain *gain)
+{
+	for (struct range *range;
+	     (range = first_within(space->reserved, bounds.start, bounds.end));) {
+		struct range part = cut(space, space->reserved, range, bounds);
+		part.flags = (part.flags & MAPPING_NORESERVE) | (bounds.flags & MAPPING_EXECUTABLE);
+		part.owner = bounds.owner;
+		add_writable(space, part, gain);
+	}
+}
+
+/* Joins neighbours, so that opening them again is one step. */
+static void close_writable(struct address_space *space, struct range bounds)
+{
+	struct range run = { 0 };
+	unsigned run_count = 0;
+	for (struct range *range;
+	     (range = first_within(space->writable, bounds.start, bounds.end));) {
+		struct range part = cut(space, space->writable, range, bounds);
+		part.flags &= MAPPING_NORESERVE;
+		part.birth = bounds.birth;
+		if (part.start == run.end && part.flags == run.flags && run_count) {
+			run.end = part.end;
+		} else if (run_count < MOST_RANGES_KEPT) {
+			insert(space->reserved, run);
+			run = part;
+			run_count++;
+		}
+	}
+	insert(space->reserved, run);
+}
+
+static void begin_remap(struct address_space *space, struct range old, uint64_t serial)
+{
+	const struct range *reserved = first_within(space->reserved, old.start, old.start + 1);
+	const struct range *source =
+		reserved ?: first_within(space->writable, old.start, old.start + 1);
+	struct remap *remap = g_new(struct remap, 1);
+	old.flags = source ? source->flags : 0;
+	*remap = (struct remap){ serial, old,
+				 reserved ? MAPPING_RESERVED
+				 : source ? MAPPING_WRITABLE
+					  : MAPPING_REMOVED };
+	g_hash_table_replace(space->remaps, &remap->serial, remap);
+}
+
+static void end_remap(struct address_space *space, struct range range, uint64_t serial,
+		      struct mapping_gain *gain)
+{
+	const struct remap *remap = g_hash_table_lookup(space->remaps, &serial);
+	if (remap && range.start < range.end) {
+		clear(space, remap->old);
+		range.flags = remap->old.flags;
+	}
+	replace(space, remap ? remap->action : MAPPING_REMOVED, range, gain);
+	g_hash_table_remove(space->remaps, &serial);
+}
+
+struct mapping_gain address_space_apply(struct address_space *space, struct mapping_change change,
+					void *owner)
+{
+	struct range range = {
+		.start = change.start,
+		.end = change.start + MIN(change.length, UINT64_MAX - change.start),
+		.birth = ++space->change_count,
+		.flags = change.detail,
+		.owner = owner,
+	};
+	struct mapping_gain gain = { 0 };
+	if (change.action <= MAPPING_WRITABLE)
+		replace(space, change.action, range, &gain);
+	else if (change.action == MAPPING_OPENED)
+		open_reserved(space, range, &gain);
+	else if (change.action == MAPPING_CLOSED)
+		close_writable(space, range);
+	else if (change.action == MAPPING_REMAP_BEGIN)
+		begin_remap(space, range, change.detail);
+	else if (change.action == MAPPING_REMAP_END)
+		end_remap(space, range, change.detail, &gain);
+	return gain;
+}
+
+static struct mapping_change change_of(const struct range *range, enum mapping_action action,
+				       uint64_t detail)
+{
+	return (struct mapping_change){ range->start, range->end - range->start, action, detail };
+}
+
+struct mapping_change address_space_disowning(const struct address_space *space, uint64_t address)
+{
+	const struct range *range = first_within(space->writable, address, address + 1);
+	return range && range->owner ? change_of(range, MAPPING_WRITABLE, range->flags)
+				     : (struct mapping_change){ 0 };
+}
+
+static void describe_tree(GArray *changes, GTree *tree, enum mapping_action action)
+{
+	for (GTreeNode *node = g_tree_node_first(tree); node; node = g_tree_node_next(node)) {
+		const struct range *range = g_tree_node_key(node);
+		struct mapping_change change = change_of(range, action, range->flags);
+		g_array_append_val(changes, change);
+	}
+}
+
+GArray *address_space_describe(const struct address_space *space)
+{
+	GArray *changes = g_array_new(FALSE, FALSE, sizeof(struct mapping_change));
+	describe_tree(changes, space->reserved, MAPPING_RESERVED);
+	describe_tree(changes, space->writable, MAPPING_WRITABLE);
+	GHashTableIter each;
+	g_hash_table_iter_init(&each, space->remaps);
+	for (struct remap *remap; g_hash_table_iter_next(&each, NULL, (void **)&remap);) {
+		struct mapping_change change =
+			change_of(&remap->old, MAPPING_REMAP_BEGIN, remap->serial);
+		g_array_append_val(changes, change);
+	}
+	return changes;
+}

@@ -1,0 +1,161 @@
+/* A sampled change owns the memory that it has made, and loses weight as that goes, part by part.
+ */
+#include "analysis/profile/mapped_memory.h"
+
+#include "base/text/figures.h"
+
+const struct stream_event_type mapping_change_type = {
+	.name = "mapping_change",
+	.group = "alloc",
+	.field_count = 4,
+	.fields = { { "address", FIELD_TYPE(ADDRESS), "" },
+		    { "length", FIELD_TYPE(BYTES), "" },
+		    { "action", FIELD_TYPE(NUMBER), "" },
+		    { "detail", FIELD_TYPE(NUMBER), "" } },
+};
+
+struct mapping {
+	/* Without an amount if it was never live. */
+	struct counted_block counted;
+	/* At first; and the bytes that are left. */
+	uint64_t weight, size, rest;
+	GList link;
+};
+
+struct process_memory {
+	/* NULL until it has a mapping. */
+	struct address_space *space;
+	bool has_note;
+};
+
+struct mapped_memory {
+	struct block_sums *sums;
+	/* Of struct process_memory, by process. */
+	GArray *processes;
+	/* Of struct mapping. */
+	GQueue mappings;
+	/* Of the event in hand. */
+	uint64_t time;
+};
+
+static bool has_change_fields(const struct stream_event_type *type, const char *name)
+{
+	return event_type_is(type, name, 4, FIELD_TYPE(ADDRESS), FIELD_TYPE(BYTES),
+			     FIELD_TYPE(NUMBER), FIELD_TYPE(NUMBER));
+}
+
+static bool is_sample(const struct stream_event_type *type)
+{
+	return has_change_fields(type, "mapping_sample") &&
+	       event_type_field(type, "weight", FIELD_TYPE(BYTES)) >= 0 &&
+	       event_type_field(type, "stack", FIELD_TYPE(STACK)) >= 0;
+}
+
+bool event_type_changes_mappings(const struct stream_event_type *type)
+{
+	return has_change_fields(type, mapping_change_type.name) || is_sample(type);
+}
+
+struct mapping_change mapping_change_of(const struct stream_event *event)
+{
+	const uint64_t *fields = event->fields;
+	return (struct mapping_change){ fields[0], fields[1], fields[2], fields[3] };
+}
+
+struct mapped_memory *mapped_memory_new(struct block_sums *sums)
+{
+	struct mapped_memory *memory = g_new0(struct mapped_memory, 1);
+	memory->sums = sums;
+	memory->processes = g_array_new(FALSE, TRUE, sizeof(struct process_memory));
+	return memory;
+}
+
+static struct process_memory *memory_of(struct mapped_memory *memory, uint32_t process)
+{
+	return ARRAY_ENTRY(memory->processes, struct process_memory, process);
+}
+
+void mapped_memory_release_all(struct mapped_memory *memory, uint32_t process, uint64_t time)
+{
+	memory->time = time;
+	g_clear_pointer(&memory_of(memory, process)->space, address_space_free);
+}
+
+void mapped_memory_free(struct mapped_memory *memory)
+{
+	/* At a time past every window, all stays live. */
+	for (guint process = 0; process < memory->processes->len; process++)
+		mapped_memory_release_all(memory, process, UINT64_MAX);
+	g_array_unref(memory->processes);
+	g_free(memory);
+}
+
+/* A mapping counts as a block until its last byte goes. */
+static void release(void *owner, uint64_t size, void *data)
+{
+	struct mapped_memory *memory = data;
+	struct mapping *mapping = owner;
+	mapping->rest -= size;
+	struct amount part = mapping->counted.amount;
+	if (mapping->rest) {
+		part.samples = 0;
+		part.weight -= (unsigned __int128)mapping->weight * mapping->rest / mapping->size;
+	}
+	block_sums_release(memory->sums, &mapping->counted, part, memory->time);
+	if (!mapping->rest) {
+		g_queue_unlink(&memory->mappings, &mapping->link);
+		g_free(mapping);
+	}
+}
+
+static void note_sparse(const struct event_scene *scene, uint32_t thread, uint64_t size)
+{
+	const struct segment_process *process =
+		segment_process_of(scene->segment, SEGMENT_ENTRY(scene->segment, thread, thread));
+	g_autofree char *text =
+		g_strdup_printf("%.64s has a range of %s with MAP_NORESERVE, which counts as a "
+				"reservation and not as "
+				"memory.\nTo see who touches it, record -e page-faults.",
+				process->name, figure_size(size).text);
+	profile_add_note(scene->profile, text);
+}
+
+void mapped_memory_take(struct mapped_memory *memory, const struct seen_event *seen)
+{
+	const struct event_scene *scene = memory->sums->scene;
+	struct process_memory *process =
+		memory_of(memory, event_scene_process(scene, seen->event->thread));
+	process->space = process->space ?: address_space_new(release, memory);
+	memory->time = seen->event->time;
+	struct mapping_change change = mapping_change_of(seen->event);
+	struct mapping *mapping = is_sample(seen->type) ? g_new0(struct mapping, 1) : NULL;
+	struct mapping_gain gain = address_space_apply(process->space, change, mapping);
+	if (mapping && gain.sparse && seen->is_admitted && !process->has_note) {
+		note_sparse(scene, seen->event->thread, gain.sparse);
+		process->has_note = true;
+	}
+	if (!mapping || !gain.memory) {
+		g_free(mapping);
+		return;
+	}
+	block_sums_add(memory->sums, seen, change.length, gain.memory, &mapping->counted);
+	mapping->weight = mapping->counted.amount.weight;
+	mapping->size = mapping->rest = gain.memory;
+	mapping->link.data = mapping;
+	g_queue_push_tail_link(&memory->mappings, &mapping->link);
+}
+
+void mapped_memory_take_block(struct mapped_memory *memory, uint32_t process, uint64_t address,
+			      uint64_t time)
+{
+	struct address_space *space = memory_of(memory, process)->space;
+	memory->time = time;
+	if (space)
+		address_space_apply(space, address_space_disowning(space, address), NULL);
+}
+
+void mapped_memory_list_places(struct mapped_memory *memory, GPtrArray *places)
+{
+	for (const GList *link = memory->mappings.head; link; link = link->next)
+		g_ptr_array_add(places, &((struct mapping *)link->data)->counted.place);
+}
