@@ -58,6 +58,12 @@ bool collector_error_asks_for_stops(const GError *error)
 static void refuse(const struct sampling_options *options, GString *reasons, const char *last_cure,
 		   GError **error)
 {
+	/* Stops would not help, and the last collector has said what the events need. */
+	if (options->kernel_events) {
+		collector_set_error(error, "no collector can record these events (%s).%s",
+				    reasons->str, last_cure);
+		return;
+	}
 	const char *cure =
 		strstr(last_cure, "ulimit") ? last_cure
 		: options->scope.kind == SCOPE_CGROUP

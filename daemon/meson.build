@@ -18,6 +18,7 @@ daemon_sources = files(
   'cli/diff.c',
   'cli/doctor.c',
   'cli/dump.c',
+  'cli/event_option.c',
   'cli/export.c',
   'cli/filter_options.c',
   'cli/foreground.c',

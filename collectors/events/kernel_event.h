@@ -47,6 +47,8 @@ struct kernel_event {
 	uint64_t calls[SYSTEM_CALL_LIMIT / 64];
 	/* SUBSYSTEM and TRACEPOINT, FILE and FUNCTION, or PROVIDER and NAME; else NULL. */
 	char *where, *what;
+	/* The FILE of a probe, as it was typed; or NULL. */
+	char *file;
 	/* Of struct probe_site. Empty but for a probe that is resolved. */
 	GArray *sites;
 };
@@ -88,9 +90,13 @@ struct probe_target {
 gboolean kernel_event_resolve(struct kernel_event *event, const struct probe_target *target,
 			      GError **error);
 
+/* The same for each of @events, which may be NULL. A probe that has sites keeps them. */
+gboolean kernel_events_resolve(struct kernel_events *events, const struct probe_target *target,
+			       GError **error);
+
 /* Opens a resolved @event, as perf_event_open() does for @task, @cpu and @flags. @attr says how to
  * sample; what to count is taken from @event, and for a probe from its site of that number. System
- * calls are opened as the tracepoint at their entry, with a filter.
+ * calls are opened with a filter, as the tracepoint in their config or else that of their entry.
  * A probe is never inherited, whatever @attr says: the kernel would fail the target's fork. It is
  * planted in all of @task's process, and with no task in every process that maps the file.
  * Returns a descriptor; or -1 with errno set, and cause and cure in @error, which may be NULL. */

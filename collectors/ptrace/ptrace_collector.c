@@ -30,6 +30,12 @@ struct ptrace_collector {
 static struct collector *ptrace_open(const struct sampling_options *options, uint32_t frequency,
 				     GError **error)
 {
+	if (options->kernel_events) {
+		collector_set_error(error,
+				    "it sees no counters, system calls, tracepoints or probes.\n"
+				    "Leave out --collector ptrace, or those events.");
+		return NULL;
+	}
 	for (unsigned i = 0; i < options->scope.pid_count; i++) {
 		pid_t pid = options->scope.pids[i];
 		g_autofree char *tracer = scope_describe_tracer(pid);

@@ -179,6 +179,8 @@ static int record(char **argv, int *signal)
 				path_names_standard_output(request->output), &error);
 	if (!command)
 		return message_fail(error);
+	request->options.command = request->words[0];
+	request->options.environment = environment;
 	int status = record_command(request, output, command);
 	command_reap(command);
 	/* A shell ends its loop or script only if Ctrl-C has killed the job. */

@@ -5,6 +5,7 @@
 #include "base/text/values.h"
 #include "collectors/agent/selection.h"
 #include "daemon/cli/browser.h"
+#include "daemon/cli/event_option.h"
 #include "daemon/cli/options.h"
 
 /* The options as they were typed; NULL or FALSE where they were not. */
@@ -77,12 +78,10 @@ static gboolean parse_duration(const char *option, const char *text, uint64_t *d
 static gboolean open_events(const struct typed_options *typed, struct recording_request *request,
 			    GError **error)
 {
-	g_autofree char *list = typed->events ? g_strjoinv(",", typed->events) : NULL;
-	if (list && g_regex_match_simple("^((cpu-)?cycles|(cpu|task)-clock)(:\\w+)?$", list, 0, 0))
-		return usage_fail(error,
-				  "--events cannot be \"%s\", which is perf's name for CPU time.\n"
-				  "Leave it out: profd samples that by default.",
-				  list);
+	g_autofree char *list = NULL;
+	if (!event_option_parse(typed->events, &request->options.kernel_events, &list, error))
+		return FALSE;
+	request->options.sampling.kernel_events = request->options.kernel_events;
 	if (!managed_options_check(&request->managed, error))
 		return FALSE;
 	managed_options_add_events(&request->managed, &list);
@@ -98,11 +97,6 @@ static gboolean open_events(const struct typed_options *typed, struct recording_
 	/* With no samples, events are all that was asked for. */
 	if (!list && request->options.sampling.mode == SAMPLE_NOTHING)
 		options.list = DEFAULT_EVENTS;
-	g_autoptr(catalogue) catalogue = catalogue_new_own();
-	if (list && !selection_check(list, catalogue, error)) {
-		g_prefix_error(error, "--events: ");
-		return FALSE;
-	}
 	if (typed->alloc_interval &&
 	    !value_parse_size("--alloc-interval", typed->alloc_interval,
 			      LONGEST_ALLOCATION_INTERVAL, &options.allocation_interval, error))
@@ -183,8 +177,7 @@ struct recording_request *recording_request_parse(GOptionContext *context,
 		{ "tasks", 0, 0, G_OPTION_ARG_NONE, &typed.tasks,
 		  "Also waiting goroutines and asyncio tasks; implies --mode wall", NULL },
 		{ "events", 'e', 0, G_OPTION_ARG_FILENAME_ARRAY, &typed.events,
-		  "Events, globs and groups: alloc, locks, gc, all, ... (default: " DEFAULT_EVENTS
-		  ")",
+		  "alloc, locks, page-faults, syscall:NAME, ...; `profd events` lists all",
 		  "LIST" },
 		{ "lossless", 0, 0, G_OPTION_ARG_NONE, &typed.lossless,
 		  "Let the target wait for profd rather than drop events", NULL },
@@ -241,6 +234,7 @@ struct recording_request *recording_request_parse(GOptionContext *context,
 void recording_request_free(struct recording_request *request)
 {
 	g_clear_pointer(&request->options.events, agent_collector_free);
+	g_clear_pointer(&request->options.kernel_events, kernel_events_free);
 	managed_options_clear(&request->managed);
 	typed_crash_options_clear(&request->crashes);
 	g_free(request->output);

@@ -168,6 +168,10 @@ static const struct recording_type local_type = {
 struct recording *local_recording_open(const struct recording_options *options,
 				       struct stream_writer *stream, GError **error)
 {
+	struct probe_target probed = { &options->sampling.scope, options->command,
+				       options->environment };
+	if (!options->opened && !kernel_events_resolve(options->kernel_events, &probed, error))
+		return NULL;
 	g_autofree char *passed_over = NULL;
 	struct collector *collector =
 		options->opened

@@ -4,6 +4,7 @@
 #include "collectors/agent/agent_collector.h"
 #include "collectors/agent/listener.h"
 #include "collectors/collector.h"
+#include "collectors/events/kernel_event.h"
 #include "daemon/crash/crash_options.h"
 #include "proto/stream_writer.h"
 #include "stacks/runtimes/table.h"
@@ -16,6 +17,11 @@ struct recording_options {
 	struct naming_options naming;
 	/* Opened by the caller, since a command needs its socket first. Serves one recording. */
 	struct agent_collector *events;
+	/* Those of the sampling, or NULL. A local recording resolves them, unless it is given a
+	 * collector. Probes are looked for in the scope's files, or in those of this command. */
+	struct kernel_events *kernel_events;
+	const char *command;
+	char **environment;
 	/* Those for which its command was prepared. */
 	runtime_set prepared_runtimes;
 	/* No running process is asked for its names or events. */

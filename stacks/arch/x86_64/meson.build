@@ -1,4 +1,5 @@
 stacks_sources += files(
+  'breakpoint.c',
   'cfi_rule.c',
   'code_rule.c',
   'disassembly.c',

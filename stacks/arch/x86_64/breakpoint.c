@@ -1,0 +1,30 @@
+/* The kernel emulates a probed instruction, or steps through a copy of it. */
+#include "stacks/arch/breakpoint.h"
+
+#include <string.h>
+
+#include "arch/instruction.h"
+
+/* EVEX and the two forms of VEX. Some kernels take such an opcode for that of a branch or a nop. */
+#define VECTOR_PREFIXES "\x62\xc4\xc5"
+/* lock, and the segments es, cs, ss and ds. */
+#define REFUSED_PREFIXES "\xf0\x26\x2e\x36\x3e"
+
+const char *breakpoint_danger(const uint8_t *code, size_t available, bool must_be_nop)
+{
+	struct instruction instruction;
+	if (!instruction_decode(code, available, &instruction))
+		return "its bytes are no instruction";
+	if (must_be_nop && instruction.kind != INSTRUCTION_NOP)
+		return "the note does not lead to a nop";
+	if (instruction.kind == INSTRUCTION_HALT)
+		return "its instruction is a trap";
+	if (memchr(VECTOR_PREFIXES, code[0], strlen(VECTOR_PREFIXES)))
+		return "some kernels skip an AVX instruction under a breakpoint";
+	if (memchr(REFUSED_PREFIXES, code[0], strlen(REFUSED_PREFIXES)))
+		return "the kernel cannot step through an instruction with that prefix";
+	if (available >= sizeof(SIGNAL_RETURN) - 1 &&
+	    memcmp(code, SIGNAL_RETURN, sizeof(SIGNAL_RETURN) - 1) == 0)
+		return "unwinders know the return from a signal by these very bytes";
+	return NULL;
+}
