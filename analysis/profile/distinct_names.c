@@ -14,6 +14,7 @@
 /* Of a bare name that was cut already, only this much is sure to be shown. */
 #define KEPT_OF_CUT_NAME 96
 #define MOST_FOLDERS 16
+#define DIGITS_OF_A_HASH 8
 
 struct candidate {
 	struct namesake *member;
@@ -144,6 +145,17 @@ static bool match_by_order(struct run run, size_t count)
 	return true;
 }
 
+/* A Java class has a hash where other interpreted functions have their line. */
+static bool have_lines(struct run run)
+{
+	for (const struct candidate *each = run.first; each < run.first + run.count; each++)
+		if (!each->member->is_interpreted ||
+		    (!strchr(each->serial, ':') &&
+		     strlen(each->serial) >= strlen(SERIAL_MARK) + DIGITS_OF_A_HASH))
+			return false;
+	return true;
+}
+
 static void show_serials(struct run run)
 {
 	for (size_t i = 0; i < run.count; i++)
@@ -151,8 +163,7 @@ static void show_serials(struct run run)
 	/* If no build has all the numbers, a rebuild has changed them: only sums compare. */
 	size_t count = count_traits(run), most = count_traits_by_build(run).most;
 	bool is_shown =
-		most > 1 &&
-		(count == most || (run.first->member->is_interpreted && match_by_order(run, most)));
+		most > 1 && (count == most || (have_lines(run) && match_by_order(run, most)));
 	for (size_t i = 0; is_shown && i < run.count; i++)
 		g_string_append(run.first[i].name, run.first[i].trait);
 	split(run, is_shown, show_folding);

@@ -1,13 +1,15 @@
 """With no flag, Java's methods have their names, lines and true shares, inlined ones too."""
 
+import json
 import re
 import signal
 from pathlib import Path
 
 import pytest
 
-from support.java import (assert_whole_and_named, describe_java, is_complete, is_java,
+from support.java import (MISSING, assert_whole_and_named, describe_java, is_complete, is_java,
                           java_functions, java_places, line_of, ready_pid, sample_java, under_java)
+from support.readers import read_folded
 from support.stream import Place, seconds
 from support.threads import by_thread, wait_until_blocked
 from support.tolerance import assert_share
@@ -141,6 +143,33 @@ def test_spelling(sampler, jvm):
         describe_java(copies or profile.samples, 10))
 
 
+def test_classes_of_one_name_have_their_own_rows_however_often_they_are_loaded(sampler, jvm,
+                                                                               tmp_path):
+    name = "Loaders$Plugin.applyAsLong"
+
+    def rows_by_caller(run, rounds):
+        path = sampler.record(*jvm.command("Loaders", rounds, flags=["-Xmx32m"])).path
+        stacks = read_folded(sampler.run("export", path.rename(tmp_path / run), "-f", "folded",
+                                         "--frames", "managed").stdout)
+        return {tuple(stack.split(";")[1:3]) for stack in stacks if name in stack
+                and MISSING not in stack.split(name)[0] and stack.startswith("Loaders.main")}
+
+    found = rows_by_caller("first.profd", 150)
+    rows = dict(found)
+    assert len(rows) == len(found) == 3, found
+    original, edited, elsewhere = (rows[f"Loaders.{caller}"].removeprefix(name)
+                                   for caller in ("original", "edited", "elsewhere"))
+    # Java 8 keeps no names of loaders.
+    plain, other = (" (Loaders$Plain)", " (Loaders$Other)") if jvm.version > 8 else ("", original)
+    assert original != edited and elsewhere == other
+    for text in original, edited:
+        assert re.fullmatch(re.escape(plain) + " #[0-9a-f]{8}", text), found
+
+    assert rows_by_caller("second.profd", 60) == found
+    changes = json.loads(sampler.run("diff", "--json", "first.profd", "second.profd").stdout)
+    assert {row["name"] for row in changes["functions"] if name in row["name"]} == {*rows.values()}
+
+
 def jstack(processes, jvm, pid):
     """By thread id, the frames as profd spells them, but for the folders of their files."""
     stacks = {}
@@ -160,10 +189,13 @@ def as_jstack_has_it(sample):
 
 
 def assert_agreement(truths, threads):
-    assert sum(bool(truth) for truth in truths.values()) > 54
+    """Only the workload's threads are held still. jstack's own visit may wake the JVM's."""
+    truths = {tid: truth for tid, truth in truths.items()
+              if any(place.function.startswith("Points.") for place in truth)}
+    assert len(truths) == 55
     wrong = {}
     for tid, truth in truths.items():
-        for sample in {sample.stack: sample for sample in threads[tid]}.values() if truth else ():
+        for sample in {sample.stack: sample for sample in threads[tid]}.values():
             if as_jstack_has_it(sample) != truth or not sample.whole:
                 wrong[sample.thread.name] = f"{describe_java([sample])}\n  jstack has {truth}"
     assert not wrong, "\n".join(f"{name}: {text}" for name, text in list(wrong.items())[:3])

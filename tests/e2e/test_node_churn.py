@@ -8,7 +8,7 @@ import pytest
 
 from support.node import (MISSING, assert_complete, describe_javascript, javascript_functions,
                           javascript_places, with_collectors)
-from support.unknown_versions import unknown_node
+from support.unknown_versions import stripped_node, unknown_node
 from support.workloads import build_workload
 
 # Without it, V8 compacts its heap only now and then.
@@ -85,9 +85,11 @@ def test_isolates_on_one_thread_keep_their_own_names(sampler, node, fate):
 
 
 @with_collectors(("perf", 26))
-def test_isolates_that_are_replaced_before_the_walk(sampler, node):
+@pytest.mark.parametrize("is_stripped", [False, True], ids=["symbols", "stripped"])
+def test_isolates_that_are_replaced_before_the_walk(sampler, node, is_stripped):
     """profd is held up again and again, so that it finds a later one at the samples' addresses."""
-    target = sampler.processes.start(*isolates_command(node, "drop", 9999))
+    start = stripped_node(node.version) if is_stripped else [node.executable]
+    target = sampler.processes.start(*start, *isolates_command(node, "drop", 9999)[1:])
     target.wait_for("\n")
     recording = sampler.attach(target.pid, frequency=499)
     for _ in range(10):

@@ -14,6 +14,7 @@ from support.reports import functions, parse_report
 from support.stream import Place
 from support.threads import wait_until_blocked
 from support.tolerance import assert_share
+from support.unknown_versions import stripped_node
 
 SHARES = {"heavy": 0.7, "medium": 0.2, "light": 0.1}
 POINT_COUNT = 35
@@ -104,6 +105,25 @@ def test_a_function_has_one_name_in_all_tiers_and_namesakes_have_two(profd, node
     totals = {row["name"]: row["total_samples"] for row in report["functions"]}
     both = totals[light] + totals[heavy]
     assert_share(totals[heavy] / both, 0.75, both, heavy)
+
+
+@pytest.mark.nodes(in_ci=[26], only=[24, 25, 26])
+@pytest.mark.collectors("perf")
+def test_nameless_scripts_and_builtins_without_symbols_have_their_own_rows(sampler, node):
+    """The first two scripts have one text, and so one row. No copy of a stack would give a name if
+    V8's count of isolates were not found."""
+    script = """
+        const tables = [new Map(), new WeakMap()], key = {};
+        const texts = ["1", "1", "2"].map((number) => new Function("table", "key",
+            `for (let i = ${number}; i < 1e4; i++) table.get(key);`));
+        for (const table of tables) table.set(key, 1);
+        for (const end = process.cpuUsage().user + 4e5; process.cpuUsage().user < end;)
+            for (const text of texts) for (const table of tables) text(table, key);"""
+    profile = sampler.record(*stripped_node(node.version), "--jitless", "-e", script)
+    rows = [row["name"] for row in sampler.report(profile.path, limit=1000)["functions"]
+            if row["total_samples"] > 20]
+    for pattern in r"get #\d+", r"(anonymous|\(anonymous .*\)) \(<anonymous> [0-9a-f]{8}\)":
+        assert sum(bool(re.fullmatch(pattern, name)) for name in rows) == 2, rows
 
 
 def comparable(places):

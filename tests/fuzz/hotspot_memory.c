@@ -11,9 +11,10 @@
 static struct made_jvm jvm;
 static struct engine_walk walk;
 
-static const uint64_t areas[] = { INTERPRETER, STUB - 8,	 NMETHOD - 8, CODE, DEBUG_DATA,
-				  SEGMENT_MAP, METHOD_AT(OUTER), METHODS,     POOL, SYMBOLS,
-				  STACK,       STACK + 0x100,	 COUNTERS };
+static const uint64_t areas[] = {
+	INTERPRETER, STUB - 8, NMETHOD - 8, CODE,  DEBUG_DATA,	  SEGMENT_MAP, METHOD_AT(OUTER),
+	METHODS,     POOL,     SYMBOLS,	    STACK, STACK + 0x100, COUNTERS,    POOL + 0x200
+};
 
 static uint64_t take_address(struct fuzz_input *input)
 {
@@ -47,6 +48,7 @@ static void add_frame(const struct engine_reader *reader, void *names,
 	for (const struct source_line *line = site.lines; line < site.lines + site.count; line++)
 		g_assert(*line->function && g_utf8_validate(line->function, -1, NULL) &&
 			 g_utf8_validate(line->signature ?: "", -1, NULL) &&
+			 g_utf8_validate(line->local_file ?: "", -1, NULL) &&
 			 g_utf8_validate(line->file ?: "", -1, NULL));
 	append_site(stack, &site);
 }
@@ -55,6 +57,8 @@ static char *read_thread(unsigned choices, struct fuzz_input input)
 {
 	const struct engine_reader *reader = runtime_reader(RUNTIME_HOTSPOT)->engine;
 	make_jvm(&jvm, choices & 1 ? 8 : 25, 0);
+	if (choices & 16)
+		put_loader(&jvm, "'plugin' @1f");
 	memset(&walk, 0, sizeof(walk));
 	walk.instance = jvm.instance;
 	walk.cursor =

@@ -1,9 +1,12 @@
-"""Makes a real JVM or Node.js one whose layout profd does not know."""
+"""Makes a real JVM or Node.js one whose layout profd does not know, or one without symbols."""
 
 import fcntl
 import re
 import subprocess
 from pathlib import Path
+from typing import Callable
+
+import pytest
 
 from support import Argument
 from support.needs import need_tools
@@ -25,19 +28,32 @@ def make_jvm_unknown(pid: int) -> None:
         memory.write((99).to_bytes(4, "little"))
 
 
-def unknown_node(version: int) -> list[Argument]:
-    """The start of a command for a Node.js whose library lacks the constants of its frames."""
+def changed_node(version: int, kind: str, change: Callable[[Path, Path], object]) -> list[Argument]:
+    """The start of a command for a Node.js whose library `change` has copied."""
     executable = find_node(version).executable
-    (library,) = (executable.parents[1] / "lib").glob("libnode.so.*")
-    copy = CACHE / f"unknown-node-{library.stat().st_size}" / library.name
+    libraries = list((executable.parents[1] / "lib").glob("libnode.so.*"))
+    if not libraries:
+        pytest.skip(f"needs a Node.js {version} that has a libnode.so")
+    (library,) = libraries
+    copy = CACHE / f"{kind}-node-{library.stat().st_size}" / library.name
     copy.parent.mkdir(parents=True, exist_ok=True)
     with open(copy.parent / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not copy.exists():
-            partial = copy.with_name("partial")
-            partial.write_bytes(
-                library.read_bytes().replace(b"v8dbg_frametype", b"v8dbg_frametypo"))
-            partial.rename(copy)
+            change(library, copy.with_name("partial"))
+            copy.with_name("partial").rename(copy)
     # The loader then takes it for the library of that name.
     return ["sh", "-c", f'LD_PRELOAD="{copy}" LD_LIBRARY_PATH="{library.parent}" exec "$@"', "sh",
             executable]
+
+
+def unknown_node(version: int) -> list[Argument]:
+    """Its library lacks the constants of its frames."""
+    return changed_node(version, "unknown", lambda library, copy: copy.write_bytes(
+        library.read_bytes().replace(b"v8dbg_frametype", b"v8dbg_frametypo")))
+
+
+def stripped_node(version: int) -> list[Argument]:
+    need_tools("strip")
+    return changed_node(version, "stripped", lambda library, copy: subprocess.check_call(
+        ["strip", "-o", copy, library]))

@@ -50,6 +50,15 @@ READER_INLINE struct hotspot_rule hotspot_frame_rule(enum hotspot_base base, int
 				      base,	 HOTSPOT_NO_REGISTER, HOTSPOT_NO_REGISTER };
 }
 
+/* The frame pointer that an interpreted frame had, which the code of @rule has just removed; or 0.
+ * The frame lies below @sp until that is given back to the caller. */
+READER_INLINE uint64_t hotspot_removed_frame(const struct hotspot_rule *rule, uint64_t sp)
+{
+	if (rule->sp_register == HOTSPOT_NO_REGISTER)
+		return 0;
+	return sp - (rule->return_register == HOTSPOT_NO_REGISTER ? 8 : 16);
+}
+
 /* Whether a frame can stand at the code's address while another runs: behind a call, or at a poll
  * that the JVM has turned into one. */
 READER_INLINE bool hotspot_follows_call(const struct hotspot_code *code)

@@ -391,9 +391,12 @@ READER_INLINE bool hotspot_has_returned(const struct hotspot_scan *scan)
 	return scan->rule.base && scan->code.opcode != 0xff && (scan->code.opcode | 2) != 0xeb;
 }
 
-/* Whether an nmethod's code has no frame and only leads a call on to other code. */
+/* Whether an nmethod's code only leads one of its calls on to the interpreter. Its other jumps
+ * without a frame are its own work, as where it passes an exception on. */
 READER_INLINE bool hotspot_passes_on(const struct hotspot_scan *scan)
 {
+	/* mov $METHOD,%rbx; jmp */
 	return scan->kind == HOTSPOT_IN_NMETHOD && scan->frame_words >= 2 &&
-	       scan->rule.caller_sp == 1 && scan->code.opcode == 0xe9;
+	       scan->rule.caller_sp == 1 && scan->code.opcode == 0xe9 &&
+	       (uint16_t)hotspot_code_word(&scan->code, scan->code.start - 10) == 0xbb48;
 }

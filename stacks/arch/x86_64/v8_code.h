@@ -28,6 +28,20 @@ STEP_INLINE int64_t v8_branch_distance(const uint8_t *bytes, uint64_t size)
 	return (int64_t)distance + 2 + (int64_t)sizeof(distance);
 }
 
+/* From the end of the instruction at @bytes to the variable that it fetches and adds to; or 0. */
+STEP_INLINE int32_t v8_counter_distance(const uint8_t *bytes, uint64_t size)
+{
+	/* lock xadd %ANY,N(%rip), on 32 bits */
+	int32_t distance;
+	bool has_rex = size == 9 && bytes[1] == 0x44;
+	const uint8_t *opcode = bytes + 1 + has_rex;
+	if (size != 8u + has_rex || bytes[0] != 0xf0 || opcode[0] != 0x0f || opcode[1] != 0xc1 ||
+	    (opcode[2] & 0xc7) != 5)
+		return 0;
+	__builtin_memcpy(&distance, opcode + 3, sizeof(distance));
+	return distance;
+}
+
 enum v8_verdict {
 	V8_TRACE_GOES_ON,
 	V8_HAS_FRAME,

@@ -195,11 +195,17 @@ static enum engine_step take_steps(struct engine_access *access, struct engine_r
 enum engine_step engine_access_run(struct engine_access *access, struct engine_run *run,
 				   struct target_memory *stack, struct stepped_frame *frames)
 {
+	const struct cursor start = run->cursor;
 	enum engine_step step = take_steps(access, run, stack, frames);
-	if (!run->sample.is_late || !run->count || !reader_of(access)->review ||
-	    reader_of(access)->review(names_of(access), run->sample.time, frames, run->count))
+	if (!run->sample.is_late || !run->count || !reader_of(access)->review)
 		return step;
-	run->count = 1;
+	uint32_t cut =
+		reader_of(access)->review(names_of(access), run->sample.time, frames, run->count);
+	if (!cut)
+		return step;
+	/* No one must walk on from where the unproven frames have led. */
+	run->cursor = start;
+	run->count = cut;
 	return ENGINE_LOST;
 }
 

@@ -47,7 +47,7 @@ struct packed_site {
 	uint8_t count, source, is_compiled, is_stub, is_guess;
 };
 
-enum { HAS_FILE = 1, HAS_SIGNATURE = 2, IS_LOCAL = 4 };
+enum { HAS_FILE = 1, HAS_SIGNATURE = 2, HAS_LOCAL_FILE = 4 };
 
 /* The function's name follows, then the texts that it has, each with its zero. */
 struct packed_line {
@@ -78,10 +78,10 @@ size_t engine_site_pack(const struct engine_site *site, uint8_t *to, size_t room
 		struct packed_line packed = { line->line, line->start_line,
 					      (line->file ? HAS_FILE : 0) |
 						      (line->signature ? HAS_SIGNATURE : 0) |
-						      (line->local_file ? IS_LOCAL : 0) };
+						      (line->local_file ? HAS_LOCAL_FILE : 0) };
 		fits = put(&at, end, &packed, sizeof(packed)) &&
 		       put_text(&at, end, line->function ?: "") && put_text(&at, end, line->file) &&
-		       put_text(&at, end, line->signature);
+		       put_text(&at, end, line->signature) && put_text(&at, end, line->local_file);
 	}
 	return fits ? (size_t)(at - to) : 0;
 }
@@ -113,9 +113,9 @@ bool engine_site_unpack(const uint8_t *from, size_t size, struct engine_site *si
 					      .start_line = packed.start_line };
 		if (!take_text(&bytes, &line->function) ||
 		    (packed.flags & HAS_FILE && !take_text(&bytes, &line->file)) ||
-		    (packed.flags & HAS_SIGNATURE && !take_text(&bytes, &line->signature)))
+		    (packed.flags & HAS_SIGNATURE && !take_text(&bytes, &line->signature)) ||
+		    (packed.flags & HAS_LOCAL_FILE && !take_text(&bytes, &line->local_file)))
 			return false;
-		line->local_file = packed.flags & IS_LOCAL ? line->file : NULL;
 	}
 	return !bytes.left;
 }

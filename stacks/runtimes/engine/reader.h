@@ -39,7 +39,7 @@ enum layout_search {
 /* What a frame stands for. */
 struct engine_site {
 	/* Inlined functions, innermost first, then the one that holds them. The texts are UTF-8,
-	 * and good until the next call. A local_file stands for the line's own file. */
+	 * and good until the next call. */
 	struct source_line lines[MOST_INLINED];
 	uint32_t count;
 	/* NAME_FROM_RUNTIME at first. A marker for frames that are missing has NAME_MADE_UP. */
@@ -67,6 +67,8 @@ struct engine_reader {
 	bool (*name)(void *names, const struct engine_frame *frame, uint64_t time,
 		     struct engine_site *site);
 	/* May be NULL. After a late run, makes those frames unnameable whose code may have come
-	 * since the sample's @time. False if nothing proves the callers of the first. */
-	bool (*review)(void *names, uint64_t time, struct stepped_frame *frames, uint32_t count);
+	 * since the sample's @time. Where nothing proves the callers of one, it gives the number
+	 * of frames up to that one; else 0. */
+	uint32_t (*review)(void *names, uint64_t time, struct stepped_frame *frames,
+			   uint32_t count);
 };

@@ -16,12 +16,23 @@ void reuse_count_read(struct reuse_count *count, const struct engine_target *tar
 	count->value = value;
 }
 
-bool sightings_precede(struct sightings *sightings, const struct engine_frame *frame, uint64_t time,
-		       uint64_t now)
+struct sighting *sightings_note(struct sightings *sightings, const struct engine_frame *frame,
+				uint64_t now)
 {
 	uint64_t key = identity_mix(frame->identity, frame->objects[0]);
 	struct sighting *sighting = &sightings->slots[key >> (64 - SIGHTING_BITS)];
 	if (sighting->key != key)
-		*sighting = (struct sighting){ key, now };
-	return time >= sighting->time;
+		*sighting = (struct sighting){ .key = key, .first_time = now };
+	return sighting;
+}
+
+bool sightings_span(struct sightings *sightings, const struct engine_frame *frame,
+		    const struct reuse_count *count, uint64_t time, uint64_t now)
+{
+	struct sighting *sighting = sightings_note(sightings, frame, now);
+	if (count->value - (uint32_t)sighting->last > 1)
+		sighting->first_time = now;
+	/* The code was read at some time after the sample, so the count of that time holds. */
+	sighting->last = count->value - (time < count->change_time) - (time < count->previous_time);
+	return time >= sighting->first_time;
 }

@@ -18,14 +18,20 @@ void reuse_count_read(struct reuse_count *count, const struct engine_target *tar
 
 #define SIGHTING_BITS 13
 
-/* When each frame's code was first seen. A later one may take an earlier one's slot. */
+/* When each frame's code was seen. A later one may take an earlier one's slot. */
 struct sightings {
 	struct sighting {
-		uint64_t key, time;
+		uint64_t key, first_time;
+		/* What is known of the last time; 0 at first. */
+		uint64_t last;
 	} slots[1 << SIGHTING_BITS];
 };
 
-/* Notes that @frame's code is there @now, and says whether it had been seen by @time. If so, it has
- * been there all the while. */
-bool sightings_precede(struct sightings *sightings, const struct engine_frame *frame, uint64_t time,
-		       uint64_t now);
+/* Notes that @frame's code has been found @now. */
+struct sighting *sightings_note(struct sightings *sightings, const struct engine_frame *frame,
+				uint64_t now);
+
+/* The same for code that can go and come back with its identity, which takes two rises of @count.
+ * Says whether it has been there all the while since the sample's @time. */
+bool sightings_span(struct sightings *sightings, const struct engine_frame *frame,
+		    const struct reuse_count *count, uint64_t time, uint64_t now);

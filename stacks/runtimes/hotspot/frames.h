@@ -8,8 +8,8 @@
 
 enum hotspot_frame_kind {
 	/* objects[0] is the Method, whose identity hotspot_read_method() gives. The position is the
-	 * index of a bytecode, or HOTSPOT_NO_POSITION: the method is native, or is being entered or
-	 * left. */
+	 * index of a bytecode, or HOTSPOT_NO_POSITION: the method is native, or is being entered;
+	 * or HOTSPOT_AFTER_RETURN. */
 	HOTSPOT_INTERPRETED,
 
 	/* For these two, objects[0] is the nmethod and objects[1] its Method, and the identity is
@@ -35,6 +35,7 @@ enum hotspot_frame_kind {
 };
 
 #define HOTSPOT_NO_POSITION UINT32_MAX
+#define HOTSPOT_AFTER_RETURN (UINT32_MAX - 1)
 
 /* No two compilations have the same id. */
 READER_INLINE uint64_t hotspot_nmethod_identity(uint64_t nmethod, uint32_t compile_id)
@@ -92,14 +93,31 @@ READER_INLINE uint16_t hotspot_source_file(const struct hotspot_layout *layout,
 			    2);
 }
 
+READER_INLINE uint64_t hotspot_mix_head(const struct hotspot_layout *layout,
+					struct engine_source *source, uint64_t hash,
+					uint64_t symbol)
+{
+	uint64_t head = symbol ? hotspot_read(source, symbol, 8) & layout->symbol_fixed_bits : 0;
+	return identity_mix(identity_mix(hash, symbol), head);
+}
+
 /* Once a class is unloaded, its metadata may stay intact while some of its Symbols are reused. */
 READER_INLINE uint64_t hotspot_mix_constant(const struct hotspot_layout *layout,
 					    struct engine_source *source, uint64_t hash,
 					    uint64_t pool, uint16_t index)
 {
-	uint64_t symbol = index ? hotspot_read(source, pool + layout->pool_size + index * 8, 8) : 0;
-	uint64_t head = symbol ? hotspot_read(source, symbol, 8) & layout->symbol_fixed_bits : 0;
-	return identity_mix(identity_mix(hash, symbol), head);
+	return hotspot_mix_head(
+		layout, source, hash,
+		index ? hotspot_read(source, pool + layout->pool_size + index * 8, 8) : 0);
+}
+
+/* A Symbol such as "'plugin' @5e91993f"; or 0. */
+READER_INLINE uint64_t hotspot_loader_name(const struct hotspot_layout *layout,
+					   struct engine_source *source, uint64_t loader)
+{
+	return layout->names.loader_name
+		       ? hotspot_read(source, loader + layout->names.loader_name, 8)
+		       : 0;
 }
 
 /* False unless a Method seems to lie at @address. */
@@ -129,6 +147,10 @@ READER_INLINE bool hotspot_read_method(const struct hotspot_layout *layout,
 	method->pool_cache = links.cache;
 	hash = hotspot_mix_constant(layout, source, hash, pool,
 				    hotspot_source_file(layout, source, pool, links.holder));
+	/* Another loader's class may have the same Symbols. */
+	uint64_t loader = hotspot_read(source, links.holder + layout->names.class_loader, 8);
+	hash = hotspot_mix_head(layout, source, identity_mix(hash, loader),
+				hotspot_loader_name(layout, source, loader));
 	hash = hotspot_mix_symbol(layout, source, hash,
 				  hotspot_read(source, links.holder + layout->class_name, 8));
 	method->identity = hash | 1;

@@ -50,6 +50,10 @@ PURE_READER_FUNCTION int hotspot_describe_method(struct engine_walk *walk, int i
 		return 0;
 	frame->identity = method->identity;
 	frame->objects[0] = state->method;
+	if (state->own.kind == HOTSPOT_IN_INTERPRETER && state->own.rule.base) {
+		frame->position = HOTSPOT_AFTER_RETURN;
+		return 0;
+	}
 	if (state->may_lack_position)
 		return 0;
 	/* The slot is up to date only while the register serves for something else. */
@@ -86,6 +90,31 @@ PURE_READER_FUNCTION int hotspot_complete_slots(struct engine_walk *walk, uint64
 	return 0;
 }
 
+READER_INLINE enum engine_step hotspot_give_interpreter(struct engine_walk *walk)
+{
+	hotspot_add_frame(walk, HOTSPOT_INTERPRETER);
+	return ENGINE_GOES_ON;
+}
+
+/* For a method that has returned, while its caller has not gone on yet. */
+PURE_READER_FUNCTION uint64_t hotspot_find_removed_frame(struct engine_walk *walk)
+{
+	return walk && walk->has_registers
+		       ? hotspot_removed_frame(&hotspot_state_of(walk)->rule, walk->cursor.sp)
+		       : 0;
+}
+
+/* Whether the slots that have been read are those of the frame that was removed. */
+PURE_READER_FUNCTION int hotspot_has_removed_frame(struct engine_walk *walk)
+{
+	if (!walk)
+		return false;
+	struct hotspot_state *state = hotspot_state_of(walk);
+	uint64_t saved_sp = state->given_sp;
+	state->given_sp = 0;
+	return state->pool_cache && saved_sp == walk->sample.registers[state->rule.sp_register];
+}
+
 READER_INLINE enum engine_step hotspot_describe_interpreted(struct engine_walk *walk,
 							    struct engine_source *source)
 {
@@ -94,37 +123,44 @@ READER_INLINE enum engine_step hotspot_describe_interpreted(struct engine_walk *
 	const struct cursor *cursor = &walk->cursor;
 	uint64_t pushed = 0, lacking = !layout->has_mirror_slot;
 	if (state->own.kind == HOTSPOT_IN_INTERPRETER) {
-		/* The method has returned, and its caller is about to go on. */
-		if (state->rule.base)
-			return ENGINE_GOES_ON;
-		if (!cursor->fp_is_known || cursor->fp - cursor->sp > LARGEST_GUESSED_FRAME)
+		uint64_t fp = cursor->fp;
+		if (state->rule.base) {
+			fp = hotspot_find_removed_frame(walk);
+			if (!fp)
+				return hotspot_give_interpreter(walk);
+		} else if (!cursor->fp_is_known || fp - cursor->sp > LARGEST_GUESSED_FRAME) {
 			return ENGINE_LOST;
-		state->rule = hotspot_frame_rule(HOTSPOT_FROM_FP, 2);
-		pushed = (cursor->fp - cursor->sp) / 8;
+		} else {
+			state->rule = hotspot_frame_rule(HOTSPOT_FROM_FP, 2);
+		}
+		pushed = (fp - cursor->sp) / 8;
 		/* A walk that the host takes over may not have seen the stub that deoptimises. That
 		 * clears this slot, and the JVM sets it after the Method. */
 		if (cursor->is_caller && hotspot_is_deopt_entry(walk, &state->own)) {
-			engine_read_stack(source, cursor->fp - 8 * HOTSPOT_LAST_SP_SLOT,
-					  &state->method);
+			engine_read_stack(source, fp - 8 * HOTSPOT_LAST_SP_SLOT, &state->method);
 			state->is_unpacking |= !state->method;
 		}
-		engine_read_stack(source, cursor->fp - 8 * (HOTSPOT_BYTECODE_SLOT - lacking),
+		engine_read_stack(source, fp - 8 * (HOTSPOT_BYTECODE_SLOT - lacking),
 				  &state->bytecode);
-		engine_read_stack(source, cursor->fp - 8 * (HOTSPOT_POOL_CACHE_SLOT - lacking),
+		engine_read_stack(source, fp - 8 * (HOTSPOT_POOL_CACHE_SLOT - lacking),
 				  &state->pool_cache);
-		engine_read_stack(source, cursor->fp - 8 * HOTSPOT_METHOD_SLOT, &state->method);
-		if (!engine_read_stack(source, cursor->fp - 8 * HOTSPOT_CALLER_SP_SLOT,
-				       &state->given_sp) &&
-		    pushed)
+		engine_read_stack(source, fp - 8 * HOTSPOT_METHOD_SLOT, &state->method);
+		bool is_read = engine_read_stack(source, fp - 8 * HOTSPOT_CALLER_SP_SLOT,
+						 &state->given_sp);
+		if (state->own.rule.base) {
+			/* A copy of the stack has nothing below its pointer. */
+			if (!hotspot_has_removed_frame(walk))
+				return hotspot_give_interpreter(walk);
+			pushed = HOTSPOT_FIXED_SLOTS;
+		} else if (!is_read && pushed) {
 			return ENGINE_UNREADABLE;
+		}
 	}
 	if (pushed < HOTSPOT_FIXED_SLOTS - lacking) {
 		hotspot_complete_slots(walk, pushed);
 		/* An entry that does the work itself keeps its Method nowhere while it calls. */
-		if (!state->method) {
-			hotspot_add_frame(walk, HOTSPOT_INTERPRETER);
-			return ENGINE_GOES_ON;
-		}
+		if (!state->method)
+			return hotspot_give_interpreter(walk);
 	}
 	bool is_known = hotspot_recall_method(walk);
 	if (!is_known && hotspot_read_method(layout, source, state->method, &state->known.facts)) {

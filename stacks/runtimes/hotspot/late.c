@@ -130,33 +130,54 @@ void late_reads_free(struct late_reads *reads)
 	g_free(reads);
 }
 
-static bool was_there(struct late_reads *reads, const struct engine_frame *frame, uint64_t time)
+/* No compilation comes back. But a freed header seems to, between the reuse of its block and the
+ * writing of the new one. So it must be in use after the sample too. */
+static bool was_code_seen(struct late_reads *reads, const struct engine_frame *frame, uint64_t time,
+			  bool needs_proof)
 {
-	return sightings_precede(&reads->sightings, frame, time, reads->look_time) ||
-	       (time >= reads->classes.change_time &&
-		(frame->kind == HOTSPOT_INTERPRETED || is_code_same(reads, time)));
+	struct sighting *sighting = sightings_note(&reads->sightings, frame, reads->look_time);
+	if (!needs_proof || time < sighting->first_time)
+		return false;
+	if (time >= sighting->last &&
+	    (frame->kind == HOTSPOT_STUB || nmethod_is_installed(reads->jvm, frame)))
+		sighting->last = reads->look_time;
+	return time < sighting->last;
 }
 
-bool late_reads_review(struct late_reads *reads, uint64_t time, struct stepped_frame *frames,
-		       uint32_t count)
+static bool was_there(struct late_reads *reads, const struct engine_frame *frame, uint64_t time)
+{
+	bool is_same = time >= reads->classes.change_time;
+	if (frame->kind == HOTSPOT_INTERPRETED)
+		return sightings_span(&reads->sightings, frame, &reads->classes, time,
+				      reads->look_time) ||
+		       is_same;
+	is_same &= is_code_same(reads, time);
+	return was_code_seen(reads, frame, time, !is_same) || is_same;
+}
+
+uint32_t late_reads_review(struct late_reads *reads, uint64_t time, struct stepped_frame *frames,
+			   uint32_t count)
 {
 	look_at_classes(reads);
 	look_at_code(reads);
 	bool has_count = reads->code.address || reads->jvm->layout->only_collections_free_code;
-	bool has_proof = true;
+	uint32_t cut = 0;
 	for (uint32_t i = 0; i < count; i++) {
 		struct engine_frame *frame = &frames[i].raw;
 		if (frame->kind > HOTSPOT_STUB || was_there(reads, frame, time))
 			continue;
 		/* Other code has a frame of another size, which may end at a stale return address.
-		 * A caller has at least been found to follow a call. */
-		has_proof &= frame->kind != HOTSPOT_COMPILED_INNERMOST || !has_count;
+		 */
+		if (!cut && has_count &&
+		    (frame->kind == HOTSPOT_COMPILED_INNERMOST ||
+		     (frame->kind == HOTSPOT_COMPILED_CALLER && !is_code_same(reads, time))))
+			cut = i + 1;
 		*frame = (struct engine_frame){
 			.identity = hotspot_marker_identity(HOTSPOT_INTERPRETED),
 			.kind = HOTSPOT_INTERPRETED,
 		};
 	}
-	return has_proof;
+	return cut;
 }
 
 uint64_t late_reads_class_period(struct late_reads *reads, uint64_t time)

@@ -13,8 +13,8 @@ void late_reads_free(struct late_reads *reads);
 
 /* As engine_reader's review(). A step cannot tell code from what has replaced it, so where that may
  * have happened, only what had been seen before the sample counts. */
-bool late_reads_review(struct late_reads *reads, uint64_t time, struct stepped_frame *frames,
-		       uint32_t count);
+uint32_t late_reads_review(struct late_reads *reads, uint64_t time, struct stepped_frame *frames,
+			   uint32_t count);
 
 /* A number that is the same for two times only if no Method can have been freed between them; or 0.
  */

@@ -2,12 +2,14 @@
 #include "stacks/runtimes/hotspot/methods.h"
 
 #include "stacks/runtimes/engine/source.h"
+#include "stacks/runtimes/hotspot/class_hash.h"
 #include "stacks/runtimes/hotspot/compressed.h"
 #include "stacks/runtimes/hotspot/frames.h"
 #include "stacks/runtimes/hotspot/spelling.h"
 
 #define MOST_KEPT_BYTES (2u << 20)
 #define LONGEST_SYMBOL 1024
+#define HASH_SLOT_BITS 10
 /* Most tables end within the first size. The second holds one of any method that javac makes. */
 #define USUAL_LINE_TABLE 256
 #define LARGEST_LINE_TABLE (64u << 10)
@@ -17,7 +19,7 @@ struct java_method {
 	uint64_t address, identity;
 	/* The period in which it was last checked, or else the nmethod for which it was. */
 	uint64_t checked_for;
-	const char *function, *signature, *file;
+	const char *function, *signature, *file, *loader;
 	struct bytes lines;
 	uint32_t start_line, code_size;
 	char data[];
@@ -27,7 +29,9 @@ struct java_method {
 struct java_class {
 	uint64_t pool, checked_for;
 	uint32_t pool_length;
-	const char *file;
+	/* 0 where the name says all. */
+	uint32_t hash;
+	const char *file, *loader;
 	char name[];
 };
 
@@ -44,7 +48,12 @@ struct java_methods {
 	uint64_t trust;
 	bool were_read;
 	/* For the method that is being read. */
-	GString *class, *name, *descriptor, *file, *data;
+	GString *class, *name, *descriptor, *file, *loader, *data;
+	/* These outlast a period, since a class's hash takes long to find. */
+	struct known_hash {
+		uint64_t key;
+		uint32_t hash;
+	} hashes[1 << HASH_SLOT_BITS];
 };
 
 struct java_methods *java_methods_new(const struct hotspot *jvm)
@@ -59,6 +68,7 @@ struct java_methods *java_methods_new(const struct hotspot *jvm)
 		.name = g_string_new(NULL),
 		.descriptor = g_string_new(NULL),
 		.file = g_string_new(NULL),
+		.loader = g_string_new(NULL),
 		.data = g_string_new(NULL),
 	};
 	return methods;
@@ -69,8 +79,8 @@ void java_methods_free(struct java_methods *methods)
 	g_hash_table_unref(methods->by_address);
 	g_hash_table_unref(methods->by_pool);
 	g_ptr_array_unref(methods->all);
-	GString *texts[] = { methods->class, methods->name, methods->descriptor, methods->file,
-			     methods->data };
+	GString *texts[] = { methods->class, methods->name,   methods->descriptor,
+			     methods->file,  methods->loader, methods->data };
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
 		g_string_free(texts[i], TRUE);
 	g_free(methods);
@@ -133,6 +143,44 @@ static void keep(struct java_methods *methods, void *block, size_t size)
 	methods->bytes += size;
 }
 
+/* @lifetime is the same only while no class of this one's loader can have gone; or 0. */
+static uint32_t find_hash(struct java_methods *methods, const struct java_class *class,
+			  uint64_t holder, uint64_t lifetime)
+{
+	uint64_t key =
+		identity_mix(identity_mix(identity_mix(lifetime, holder), class->pool),
+			     (uint64_t)g_string_hash(methods->class) << 32 | class->pool_length);
+	struct known_hash *known = &methods->hashes[key >> (64 - HASH_SLOT_BITS)];
+	if (!lifetime || known->key != key || !known->hash)
+		*known = (struct known_hash){ key, hotspot_hash_class(methods->jvm, holder,
+								      class->pool) };
+	return known->hash;
+}
+
+/* Only the JVM's own loaders are sure to give a name to one class alone. The others' classes get
+ * their loader's name and their hash, which both stay the same when they are loaded again. */
+static bool read_origin(struct java_methods *methods, struct java_class *class, uint64_t holder)
+{
+	const struct hotspot *jvm = methods->jvm;
+	const struct hotspot_name_layout *layout = &jvm->layout->names;
+	uint64_t loader = hotspot_field(jvm, holder + layout->class_loader, 8);
+	uint64_t lifetime = methods->period;
+	g_string_truncate(methods->loader, 0);
+	if (!hotspot_field(jvm, loader + layout->loader_object, 8))
+		return true;
+	if (layout->loader_name) {
+		if (!read_symbol(jvm, hotspot_field(jvm, loader + layout->loader_name, 8),
+				 methods->loader))
+			return false;
+		lifetime = g_string_hash(methods->loader);
+		if (!java_tidy_loader(methods->loader))
+			return true;
+	}
+	/* The constants of a hidden class differ in each run. */
+	return java_is_hidden_class(methods->class->str, methods->class->len) ||
+	       (class->hash = find_hash(methods, class, holder, lifetime));
+}
+
 /* Fills in @class but for its texts, which go into @methods. */
 static bool read_class(struct java_methods *methods, struct java_class *class)
 {
@@ -147,7 +195,9 @@ static bool read_class(struct java_methods *methods, struct java_class *class)
 	/* The file is optional, and may be empty. */
 	if (!read_constant(jvm, class, file, methods->file))
 		g_string_truncate(methods->file, 0);
-	return read_symbol(jvm, hotspot_field(jvm, holder + layout->class_name, 8), methods->class);
+	return read_symbol(jvm, hotspot_field(jvm, holder + layout->class_name, 8),
+			   methods->class) &&
+	       read_origin(methods, class, holder);
 }
 
 /* The same, unless it is known under its check. With a check of 0, nothing is known or kept. */
@@ -157,31 +207,34 @@ static bool find_class(struct java_methods *methods, struct java_class *class)
 	if (known && known->checked_for == class->checked_for) {
 		class->pool_length = known->pool_length;
 		g_string_assign(methods->class, known->name);
+		class->hash = known->hash;
 		g_string_assign(methods->file, known->file);
+		g_string_assign(methods->loader, known->loader);
 		return true;
 	}
 	if (!read_class(methods, class))
 		return false;
 	if (!class->checked_for)
 		return true;
-	size_t size = sizeof(*class) + methods->class->len + methods->file->len + 2;
+	size_t size = sizeof(*class) + methods->class->len + methods->file->len +
+		      methods->loader->len + 3;
 	struct java_class *kept = memcpy(g_malloc(size), class, sizeof(*class));
-	kept->file = strcpy(stpcpy(kept->name, methods->class->str) + 1, methods->file->str);
+	char *file = stpcpy(kept->name, methods->class->str) + 1;
+	kept->file = file;
+	kept->loader = strcpy(stpcpy(file, methods->file->str) + 1, methods->loader->str);
 	keep(methods, kept, size);
 	g_hash_table_replace(methods->by_pool, &kept->pool, kept);
 	return true;
 }
 
-static bool read_symbols(struct java_methods *methods, uint64_t fixed, uint64_t check)
+static bool read_symbols(struct java_methods *methods, uint64_t fixed, struct java_class *class)
 {
 	const struct hotspot *jvm = methods->jvm;
-	struct java_class class = { hotspot_field(jvm, fixed + jvm->layout->const_pool, 8),
-				    .checked_for = check };
 	/* They follow the size. */
 	uint32_t indexes = hotspot_field(jvm, fixed + jvm->layout->const_code_size + 2, 4);
-	return find_class(methods, &class) &&
-	       read_constant(jvm, &class, indexes & UINT16_MAX, methods->name) &&
-	       read_constant(jvm, &class, indexes >> 16, methods->descriptor) &&
+	return find_class(methods, class) &&
+	       read_constant(jvm, class, indexes & UINT16_MAX, methods->name) &&
+	       read_constant(jvm, class, indexes >> 16, methods->descriptor) &&
 	       !strchr(methods->name->str, '/') && !strchr(methods->name->str, ';');
 }
 
@@ -231,7 +284,9 @@ static struct java_method *read_method(struct java_methods *methods, uint64_t ad
 {
 	const struct hotspot *jvm = methods->jvm;
 	uint64_t fixed = found->bytecodes - jvm->layout->const_size;
-	if (!read_symbols(methods, fixed, check))
+	struct java_class class = { hotspot_field(jvm, fixed + jvm->layout->const_pool, 8),
+				    .checked_for = check };
+	if (!read_symbols(methods, fixed, &class))
 		return NULL;
 	GString *data = g_string_truncate(methods->data, 0);
 	append_function(methods);
@@ -240,6 +295,10 @@ static struct java_method *read_method(struct java_methods *methods, uint64_t ad
 	if (!java_append_parameters(data, methods->descriptor->str,
 				    g_str_has_suffix(methods->descriptor->str, "...")))
 		return NULL;
+	if (class.hash)
+		g_string_append_printf(data, SERIAL_MARK "%08x", class.hash);
+	size_t loader = end_text(data);
+	g_string_append(data, methods->loader->str);
 	size_t file = end_text(data);
 	append_file(methods);
 	size_t lines = end_text(data);
@@ -252,6 +311,7 @@ static struct java_method *read_method(struct java_methods *methods, uint64_t ad
 		.function = method->data,
 		.signature = method->data + signature,
 		.file = methods->file->len ? method->data + file : NULL,
+		.loader = methods->loader->len ? method->data + loader : NULL,
 		.lines = { (uint8_t *)method->data + lines, data->len - lines },
 		.code_size = found->code_size,
 	};
@@ -324,13 +384,17 @@ bool java_method_is_native(const struct java_method *method)
 bool java_method_line(const struct java_methods *methods, const struct java_method *method,
 		      uint32_t bytecode, struct source_line *line)
 {
-	bytecode = bytecode == HOTSPOT_NO_POSITION ? 0 : bytecode;
+	bool has_returned = bytecode == HOTSPOT_AFTER_RETURN;
+	bytecode = has_returned || bytecode == HOTSPOT_NO_POSITION ? 0 : bytecode;
 	*line = (struct source_line){
 		.function = method->function,
 		.signature = method->signature,
 		.file = method->file,
-		.line = hotspot_line_at(method->lines, methods->jvm->layout->names.lowest_byte,
-					bytecode),
+		.local_file = method->loader,
+		.line = has_returned ? 0
+				     : hotspot_line_at(method->lines,
+						       methods->jvm->layout->names.lowest_byte,
+						       bytecode),
 		.start_line = method->start_line,
 	};
 	return bytecode < MAX(method->code_size, 1);

@@ -26,6 +26,7 @@ const struct java_method *java_method_in(struct java_methods *methods, uint64_t 
 
 bool java_method_is_native(const struct java_method *method);
 
-/* False if it has no such bytecode. HOTSPOT_NO_POSITION stands for its start. */
+/* False if it has no such bytecode. HOTSPOT_NO_POSITION stands for its start, and
+ * HOTSPOT_AFTER_RETURN has no line. */
 bool java_method_line(const struct java_methods *methods, const struct java_method *method,
 		      uint32_t bytecode, struct source_line *line);

@@ -104,6 +104,27 @@ static bool find_method(const struct hotspot_tables *tables, struct hotspot_name
 		    hotspot_offset(tables, "InstanceKlass::_source_file_name_index")));
 }
 
+static bool find_class(const struct hotspot_tables *tables, uint32_t version,
+		       struct hotspot_name_layout *layout)
+{
+	/* The tables leave the name out. It follows this link, from Java 21 on a second one, the
+	 * loader's class and its bare name. */
+	int32_t link = hotspot_offset(tables, "ClassLoaderData::_next");
+	if (version > 8)
+		layout->loader_name = link + (version < 21 ? 3 : 4) * sizeof(uint64_t);
+	return link != NOT_IN_TABLES &&
+	       set(&layout->class_loader,
+		   hotspot_offset(tables,
+				  "Klass::_class_loader_data InstanceKlass::_class_loader_data")) &&
+	       set(&layout->loader_object,
+		   hotspot_offset(tables, "ClassLoaderData::_class_loader")) &&
+	       set(&layout->pool_tags, hotspot_offset(tables, "ConstantPool::_tags")) &&
+	       set(&layout->class_methods, hotspot_offset(tables, "InstanceKlass::_methods")) &&
+	       set(&layout->class_loop_entries,
+		   hotspot_offset(tables, "InstanceKlass::_osr_nmethods_head")) &&
+	       set(&layout->next_loop_entry, hotspot_offset(tables, "nmethod::_osr_link"));
+}
+
 bool hotspot_find_name_layout(const struct hotspot_tables *tables, uint32_t version,
 			      struct hotspot_name_layout *layout)
 {
@@ -114,6 +135,7 @@ bool hotspot_find_name_layout(const struct hotspot_tables *tables, uint32_t vers
 		.lowest_byte = version >= 20,
 	};
 	return find_nmethod(tables, layout) && find_method(tables, layout) &&
+	       find_class(tables, version, layout) &&
 	       hotspot_size(tables, "PcDesc") == PC_DESC_SIZE &&
 	       hotspot_offset(tables, "PcDesc::_pc_offset") == 0 &&
 	       hotspot_offset(tables, "PcDesc::_scope_decode_offset") == 4;

@@ -39,7 +39,10 @@ struct hotspot_name_layout {
 	struct nmethod_part parts[NMETHOD_PARTS];
 	/* Offsets of fields. Those of a blob lie within an nmethod's header. */
 	uint16_t blob_oop_maps, blob_prologue, oop_map_count;
-	uint16_t method_code, const_flags, const_words, pool_length;
+	uint16_t method_code, const_flags, const_words, pool_length, pool_tags;
+	uint16_t class_methods, class_loop_entries, next_loop_entry;
+	/* Of the JVM's record of a class loader. Java 8 has no name there, and so 0. */
+	uint16_t class_loader, loader_object, loader_name;
 	/* One of these is 0. */
 	uint16_t pool_source_file, class_source_file;
 	/* A bit of a ConstMethod's flags. */

@@ -182,7 +182,7 @@ bool hotspot_name(void *data, const struct engine_frame *frame, uint64_t time,
 	return false;
 }
 
-bool hotspot_review(void *data, uint64_t time, struct stepped_frame *frames, uint32_t count)
+uint32_t hotspot_review(void *data, uint64_t time, struct stepped_frame *frames, uint32_t count)
 {
 	struct hotspot_names *names = data;
 	return late_reads_review(names->late_reads, time, frames, count);

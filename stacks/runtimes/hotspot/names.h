@@ -7,4 +7,4 @@ void *hotspot_names_new(const struct engine_target *target, const struct engine_
 void hotspot_names_free(void *data);
 bool hotspot_name(void *data, const struct engine_frame *frame, uint64_t time,
 		  struct engine_site *site);
-bool hotspot_review(void *data, uint64_t time, struct stepped_frame *frames, uint32_t count);
+uint32_t hotspot_review(void *data, uint64_t time, struct stepped_frame *frames, uint32_t count);

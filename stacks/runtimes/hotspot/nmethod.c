@@ -7,6 +7,7 @@
 
 /* The compilers give up on a method long before a part is this large. */
 #define LARGEST_PART (16u << 20)
+#define MOST_LOOP_ENTRIES 64
 #define MOST_RECORDS (1u << 16)
 
 _Static_assert(sizeof(struct pc_record) == PC_DESC_SIZE, "it is HotSpot's PcDesc");
@@ -48,6 +49,31 @@ bool nmethod_read(const struct hotspot *jvm, struct target_memory *memory, uint6
 	}
 	/* Before Java 20, one that outlives its class has none. */
 	return nmethod->method && nmethod->parts[NMETHOD_CODE] >= address + layout->nmethod_size;
+}
+
+/* A class lists the code that its methods' running loops can enter. */
+static bool is_loop_entry(const struct hotspot_layout *layout, struct engine_source *source,
+			  const struct engine_frame *frame)
+{
+	uint64_t fixed = hotspot_read(source, frame->objects[1] + layout->method_const, 8);
+	uint64_t pool = hotspot_read(source, fixed + layout->const_pool, 8);
+	uint64_t holder = hotspot_read(source, pool + layout->pool_cache + 8, 8);
+	uint64_t entry = hotspot_read(source, holder + layout->names.class_loop_entries, 8);
+	for (int left = MOST_LOOP_ENTRIES; left && entry && entry != frame->objects[0]; left--)
+		entry = hotspot_read(source, entry + layout->names.next_loop_entry, 8);
+	return entry == frame->objects[0];
+}
+
+bool nmethod_is_installed(const struct hotspot *jvm, const struct engine_frame *frame)
+{
+	struct engine_source source = { .memory = jvm->target->fresh_memory };
+	uint64_t code =
+		hotspot_read(&source, frame->objects[1] + jvm->layout->names.method_code, 8);
+	/* The JVM installs only what is complete, so the header is read last. */
+	struct nmethod nmethod;
+	return (code == frame->objects[0] || is_loop_entry(jvm->layout, &source, frame)) &&
+	       nmethod_read(jvm, source.memory, frame->objects[0], &nmethod) &&
+	       nmethod.identity == frame->identity;
 }
 
 size_t nmethod_part_size(const struct nmethod *nmethod, enum nmethod_part_name start)

@@ -31,6 +31,10 @@ struct nmethod {
 bool nmethod_read(const struct hotspot *jvm, struct target_memory *memory, uint64_t address,
 		  struct nmethod *nmethod);
 
+/* Whether the JVM enters the code of the compiled @frame now, by calls or from a running loop. That
+ * proves that its header is no freed one. */
+bool nmethod_is_installed(const struct hotspot *jvm, const struct engine_frame *frame);
+
 /* @start is a part that has an end. 0 where they make no sense. */
 size_t nmethod_part_size(const struct nmethod *nmethod, enum nmethod_part_name start);
 

@@ -79,6 +79,28 @@ void java_append_class(GString *text, const char *name, size_t length)
 	g_strdelimit(text->str + start, "/", '.');
 }
 
+bool java_is_hidden_class(const char *name, size_t length)
+{
+	return without_address(name, length, '+') < length || host_length(name, length);
+}
+
+bool java_tidy_loader(GString *text)
+{
+	if (g_str_has_suffix(text->str, "'")) {
+		g_string_truncate(text, 0);
+		return false;
+	}
+	/* A name that was cut has lost its end. */
+	const char *number = g_strrstr(text->str, " @");
+	if (number)
+		g_string_truncate(text, number - text->str);
+	if (g_str_has_suffix(text->str, "'"))
+		g_string_truncate(text, text->len - 1);
+	if (g_str_has_prefix(text->str, "'"))
+		g_string_erase(text, 0, 1);
+	return true;
+}
+
 /* Returns what follows the type; or NULL, having appended nothing. */
 static const char *append_type(GString *text, const char *at)
 {

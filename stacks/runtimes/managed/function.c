@@ -95,14 +95,19 @@ struct managed_function *managed_marker_new(const struct managed_reader *reader,
 		(struct managed_function){ reader, .name.function = name, .source = source }, NULL);
 }
 
+static bool is_local_to_own_file(const struct source_line *line)
+{
+	return line->local_file == line->file;
+}
+
 static struct source_line keep_line(struct managed_function *site, char **room,
 				    struct source_line line)
 {
-	bool is_local = line.local_file != NULL;
+	bool is_local = is_local_to_own_file(&line);
 	line.function = keep_text(site, room, line.function);
 	line.signature = keep_text(site, room, line.signature);
 	line.file = keep_text(site, room, line.file);
-	line.local_file = is_local ? line.file : NULL;
+	line.local_file = is_local ? line.file : keep_text(site, room, line.local_file);
 	site->key = identity_mix(site->key, (uint64_t)line.start_line << 32 | line.line);
 	return line;
 }
@@ -116,7 +121,8 @@ struct managed_function *managed_site_new(const struct managed_reader *reader,
 	size_t size = head_size;
 	for (uint32_t i = 0; i < count; i++)
 		size += room_for(lines[i].function) + room_for(lines[i].signature) +
-			room_for(lines[i].file);
+			room_for(lines[i].file) +
+			(is_local_to_own_file(&lines[i]) ? 0 : room_for(lines[i].local_file));
 	struct managed_function *site = g_rc_box_alloc(size);
 	struct source_line *inlined = (struct source_line *)(site + 1);
 	*site = (struct managed_function){

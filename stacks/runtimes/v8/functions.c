@@ -10,6 +10,8 @@
 #define SCRIPT_COLUMN_OFFSET 32
 #define SCRIPT_SOURCE_URL(version) ((version) < V8_VERSION(11, 0) ? 104 : 112)
 
+#define NAMELESS_SCRIPT "<anonymous>"
+
 #define SCOPE_FLAGS 8
 #define SCOPE_LOCAL_COUNT 24
 #define SCOPE_FIXED_END 32
@@ -31,7 +33,8 @@
 #define LONGEST_BUILTIN_NAME 96
 
 struct script {
-	const char *file;
+	/* Scripts without a name differ in the second, by a hash of their text. */
+	const char *file, *local_file;
 	int32_t length, line_offset, column_offset;
 	/* 0 where its source is not there to be read. */
 	uint32_t line_count;
@@ -73,7 +76,7 @@ static char *read_file_name(struct v8_heap *heap, uint64_t script)
 				 v8_heap_field(heap, script, SCRIPT_SOURCE_URL(heap->version)));
 	}
 	/* As in V8's own stacks, for what eval() makes. */
-	return name ? v8_spell_file(*name ? name : "<anonymous>") : NULL;
+	return name ? v8_spell_file(*name ? name : NAMELESS_SCRIPT) : NULL;
 }
 
 static bool count_lines(struct v8_heap *heap, uint64_t source, int32_t length, GArray *starts)
@@ -107,13 +110,24 @@ static const struct script *find_script(struct v8_heap *heap, struct v8_name_cac
 	    (head.length <= V8_LONGEST_SOURCE && !count_lines(heap, source, head.length, starts)))
 		return NULL;
 	head.line_count = starts->len;
+	char label[sizeof(NAMELESS_SCRIPT " 12345678")] = "";
+	if (head.line_count && g_str_equal(file, NAMELESS_SCRIPT)) {
+		uint32_t hash;
+		if (!v8_string_hash(heap, source, &hash))
+			return NULL;
+		g_snprintf(label, sizeof(label), NAMELESS_SCRIPT " %08x", hash);
+	}
 	size_t size = starts->len * sizeof(uint32_t);
-	if (!(script = v8_name_cache_add(cache, key, sizeof(head) + size + strlen(file) + 1)))
+	if (!(script = v8_name_cache_add(cache, key,
+					 sizeof(head) + size + strlen(file) + strlen(label) + 2)))
 		return NULL;
 	*script = head;
 	if (size)
 		memcpy(script->line_starts, starts->data, size);
-	script->file = strcpy((char *)script->line_starts + size, file);
+	char *texts = (char *)script->line_starts + size;
+	const char *kept_label = strcpy(stpcpy(texts, file) + 1, label);
+	script->file = texts;
+	script->local_file = *label ? kept_label : texts;
 	return script;
 }
 
@@ -220,7 +234,8 @@ static const struct v8_named_function *read_function(struct v8_heap *heap,
 	function->script = script;
 	function->start = start;
 	function->end = scope.end;
-	function->name.file = function->name.local_file = script->file;
+	function->name.file = script->file;
+	function->name.local_file = script->local_file;
 	function->name.start_line = line;
 	return function;
 }
@@ -247,10 +262,13 @@ static const struct v8_named_function *read_builtin(struct v8_heap *heap,
 	if (!own_name || !is_oddball(heap, v8_word(raw->words, heap->layout->shared_script)))
 		return NULL;
 	char builtin[LONGEST_BUILTIN_NAME];
-	read_builtin_name(heap, v8_word(raw->words, heap->layout->shared_builtin) >> 32, builtin,
-			  sizeof(builtin));
+	uint32_t number = v8_word(raw->words, heap->layout->shared_builtin) >> 32;
+	read_builtin_name(heap, number, builtin, sizeof(builtin));
 	g_autofree char *name = v8_spell_builtin(own_name, builtin);
-	return add_function(cache, key, name, "");
+	/* Without symbols, only the number tells Map's get() from WeakMap's. */
+	g_autofree char *signature =
+		*builtin ? g_strdup("") : g_strdup_printf("%s" SERIAL_MARK "%u", name, number);
+	return add_function(cache, key, name, signature);
 }
 
 const struct v8_named_function *v8_function_find(struct v8_heap *heap, struct v8_name_cache *cache,

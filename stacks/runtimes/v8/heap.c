@@ -1,6 +1,7 @@
 /* Follows pointers in V8's heap, and remembers them for a second look. */
 #include "stacks/runtimes/v8/heap.h"
 
+#include "stacks/runtimes/v8/isolate_count.h"
 #include "stacks/runtimes/v8/layout.h"
 #include "stacks/target/image/elf_symbols.h"
 #include "stacks/target/image/image_source.h"
@@ -150,6 +151,9 @@ struct range v8_heap_builtins(struct v8_heap *heap)
 
 struct range v8_heap_isolate_count(struct v8_heap *heap)
 {
-	return place_table(heap, &heap->heap_layout->isolate_count,
-			   "_ZN2v88internal12_GLOBAL__N_1L15isolate_counterE");
+	struct v8_table *table = &heap->heap_layout->isolate_count;
+	if (!table->was_sought)
+		*table = (struct v8_table){ true, v8_find_isolate_count(
+							  image_file(heap->target->file->image)) };
+	return place_table(heap, table, NULL);
 }

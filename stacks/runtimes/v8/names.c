@@ -40,11 +40,9 @@ void *v8_names_new(const struct engine_target *target, const struct engine_insta
 				  .words = g_array_new(FALSE, FALSE, 2 * sizeof(uint64_t)) };
 	v8_function_forget(&names->heap.function);
 	v8_name_cache_init(&names->cache);
-	struct range count = instance->version >= FIRST_TO_POOL_PAGES
-				     ? v8_heap_isolate_count(&names->heap)
-				     : (struct range){ 0 };
-	if (count.size) {
-		names->isolates = (struct reuse_count){ count.start, .value = 1 };
+	if (instance->version >= FIRST_TO_POOL_PAGES) {
+		struct range count = v8_heap_isolate_count(&names->heap);
+		names->isolates = (struct reuse_count){ count.size ? count.start : 0, .value = 1 };
 		names->sightings = g_new0(struct sightings, 1);
 		reuse_count_read(&names->isolates, target);
 	}
@@ -61,21 +59,22 @@ void v8_names_free(void *data)
 }
 
 /* A new isolate that runs a script of the same shape puts all of its objects in the same places. */
-bool v8_review(void *data, uint64_t time, struct stepped_frame *frames, uint32_t count)
+uint32_t v8_review(void *data, uint64_t time, struct stepped_frame *frames, uint32_t count)
 {
 	struct v8_names *names = data;
 	if (!names->sightings)
-		return true;
+		return 0;
 	reuse_count_read(&names->isolates, names->heap.target);
 	uint64_t now = clock_now();
 	for (uint32_t i = 0; i < count; i++) {
 		struct engine_frame *frame = &frames[i].raw;
-		if (frame->objects[0] && !sightings_precede(names->sightings, frame, time, now) &&
+		if (frame->objects[0] &&
+		    !sightings_span(names->sightings, frame, &names->isolates, time, now) &&
 		    time < names->isolates.change_time)
 			*frame = (struct engine_frame){ .identity =
 								v8_identity_of_kind(V8_UNKNOWN) };
 	}
-	return true;
+	return 0;
 }
 
 static size_t size_of(const GArray *array)

@@ -164,6 +164,22 @@ char *v8_string_text(struct v8_heap *heap, uint64_t string)
 	return g_string_free(g_steal_pointer(&utf8), FALSE);
 }
 
+static void take_hash(void *data, const void *units, size_t count, size_t width)
+{
+	uint64_t *hash = data;
+	for (size_t i = 0; i < count; i++)
+		*hash = identity_mix(*hash, unit_at(units, i, width));
+}
+
+bool v8_string_hash(struct v8_heap *heap, uint64_t string, uint32_t *hash)
+{
+	int32_t length = v8_string_length(heap, string);
+	uint64_t whole = 0;
+	bool is_read = length >= 0 && read_string(heap, string, length, take_hash, &whole);
+	*hash = whole >> 32;
+	return is_read;
+}
+
 struct lines {
 	GArray *starts;
 	uint32_t done;

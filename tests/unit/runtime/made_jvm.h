@@ -73,6 +73,8 @@ static inline void put_layout(struct made_jvm *jvm, uint32_t version)
 		.names = { .counters = COUNTERS, .can_redefine = CAN_REDEFINE, .method_code = 16,
 			   .blob_oop_maps = 40, .blob_prologue = 36, .const_flags = 20,
 			   .const_words = 16, .pool_length = 24, .pool_source_file = 28,
+			   .class_loop_entries = 16, .next_loop_entry = 128, .class_loader = 24,
+			   .class_methods = 32, .loader_name = version > 8 ? 8 : 0,
 			   .has_lines = 1, .lowest_byte = version >= 20 },
 	};
 	// clang-format on
@@ -117,6 +119,22 @@ static inline void put_class(struct made_jvm *jvm, int generation)
 		put(jvm, lines, 0xff | lowest << 8 | (lowest + 2 * FIRST_LINE(i)) << 16, 3);
 		memset(made_at(jvm, lines + 3), 2 << 3 | 1, 9);
 	}
+}
+
+/* Makes the class one of a loader of the program's own. */
+static inline void put_loader(struct made_jvm *jvm, const char *name)
+{
+	const uint64_t holder = POOL + 0x200, loader = POOL + 0x240, tags = POOL + 0x260,
+		       methods = POOL + 0x280;
+	put(jvm, holder + 24, loader, 8);
+	put(jvm, loader, 1, 8);
+	put(jvm, loader + 8, put_symbol(jvm, 6, name), 8);
+	put(jvm, POOL, tags, 8);
+	PUT_BYTES(jvm, tags, "\6\0\0\0\0\1\1\1\1\1");
+	put(jvm, holder + 32, methods, 8);
+	put(jvm, methods, INNER + 1, 4);
+	for (int i = MAIN; i <= INNER; i++)
+		put(jvm, methods + 8 + 8 * i, METHOD_AT(i), 8);
 }
 
 static inline void put_blob(struct made_jvm *jvm, uint64_t blob, uint32_t header_size,

@@ -96,6 +96,7 @@ START_TEST(test_positions)
 	ck_assert_str_eq(name(compiled(0, EPILOGUE)), "a.B0.outer0:0?");
 	ck_assert_str_eq(name(interpreted(MAIN, 7)), "a.B0.main0:4");
 	ck_assert_str_eq(name(interpreted(MAIN, HOTSPOT_NO_POSITION)), "a.B0.main0:1");
+	ck_assert_str_eq(name(interpreted(MAIN, HOTSPOT_AFTER_RETURN)), "a.B0.main0:0");
 	ck_assert_str_eq(name(interpreted(MAIN, 20)), "none");
 }
 
@@ -203,6 +204,23 @@ START_TEST(test_a_method_that_a_redefinition_has_freed)
 	ck_assert_str_eq(name(compiled(1, AFTER_CALL)), "a.B1.outer1:15");
 }
 
+static const struct {
+	const char *text, *shown;
+} loaders[] = { { "'app'", NULL }, { "'a @b' @1f", "a @b" }, { "a.Loader @1f", "a.Loader" } };
+
+START_TEST(test_a_loader_and_a_hash)
+{
+	start(25);
+	struct engine_frame before = interpreted(MAIN, 0);
+	put_loader(&jvm, loaders[_i].text);
+	ck_assert_str_eq(name(before), "none");
+	struct engine_frame frame = interpreted(MAIN, 0);
+	struct engine_site site = { 0 };
+	ck_assert(hotspot_name(names, &frame, clock_now(), &site));
+	ck_assert_pstr_eq(site.lines[0].local_file, loaders[_i].shown);
+	ck_assert(!strstr(site.lines[0].signature, SERIAL_MARK) == !loaders[_i].shown);
+}
+
 static const char *name_late(struct engine_frame frame, uint64_t time)
 {
 	struct stepped_frame stepped = { .raw = frame };
@@ -235,6 +253,35 @@ START_TEST(test_a_walk_after_code_may_have_been_freed)
 	ck_assert_str_eq(name_late(compiled(1, AFTER_CALL), clock_now()), "a.B0.outer0:15");
 }
 
+/* Another class had its addresses at the sample. */
+START_TEST(test_a_class_that_has_gone_and_come_back)
+{
+	start(25);
+	ck_assert_str_eq(name_late(interpreted(MAIN, 0), 1), "a.B0.main0:1");
+	uint64_t time = take_sample();
+	put(&jvm, UNLOADED_COUNT, 2, 8);
+	ck_assert_str_eq(name_late(interpreted(MAIN, 0), time), "none");
+	ck_assert_str_eq(name_late(interpreted(MAIN, 0), clock_now()), "a.B0.main0:1");
+}
+
+/* Code has been freed twice, and the block of the first is in use again, with its old header. A
+ * loop's entry is no Method's code either. */
+START_TEST(test_a_header_that_has_come_back)
+{
+	start(25);
+	ck_assert_str_eq(name_late(compiled(0, AFTER_CALL), 1), "a.B0.outer0:15");
+	uint64_t time = take_sample();
+	put(&jvm, COLLECTIONS, 2, 4);
+	put(&jvm, METHOD_AT(OUTER) + 16, 0, 8);
+	put(&jvm, POOL + 0x210, _i ? NMETHOD : 0, 8);
+	struct stepped_frame stack[] = { { .raw = interpreted(INNER, 0) },
+					 { .raw = compiled(0, AFTER_CALL) },
+					 { .raw = interpreted(MAIN, 0) } };
+	stack[1].raw.kind = HOTSPOT_COMPILED_CALLER;
+	ck_assert_uint_eq(hotspot_review(names, time, stack, 3), _i ? 0 : 2);
+	ck_assert_str_eq(name_at(stack[1].raw, time), _i ? "a.B0.outer0:15" : "none");
+}
+
 START_TEST(test_a_walk_of_a_sample_from_before_the_first_look)
 {
 	start(25);
@@ -242,7 +289,7 @@ START_TEST(test_a_walk_of_a_sample_from_before_the_first_look)
 	hotspot_names_free(names);
 	names = hotspot_names_new(&target, &jvm.instance);
 	struct stepped_frame stepped = { .raw = compiled(0, AFTER_CALL) };
-	ck_assert_int_eq(hotspot_review(names, 1, &stepped, 1), _i);
+	ck_assert_int_eq(hotspot_review(names, 1, &stepped, 1), !_i);
 	ck_assert_str_eq(name(stepped.raw), _i ? "a.B0.outer0:15" : "none");
 }
 
@@ -261,6 +308,9 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, test_an_unloaded_class_that_has_lost_only_a_symbol, 0,
 			    G_N_ELEMENTS(reused_symbols));
 	tcase_add_loop_test(tests, test_an_old_header_that_leads_to_a_new_class, 0, 2);
+	tcase_add_test(tests, test_a_class_that_has_gone_and_come_back);
+	tcase_add_loop_test(tests, test_a_header_that_has_come_back, 0, 2);
+	tcase_add_loop_test(tests, test_a_loader_and_a_hash, 0, G_N_ELEMENTS(loaders));
 	tcase_add_test(tests, test_code_that_outlives_an_unloading);
 	tcase_add_test(tests, test_a_method_that_a_redefinition_has_freed);
 	tcase_add_test(tests, test_freed_code_that_is_still_intact);
