@@ -34,7 +34,10 @@ bool hit_columns_add(struct hit_columns *columns, const struct stream_sample *hi
 
 void hit_columns_add_count(struct hit_columns *columns, const Profd__V1__KernelCount *count)
 {
-	g_ptr_array_add(columns->counts, g_memdup2(count, sizeof(*count)));
+	Profd__V1__KernelCount *copy = g_memdup2(count, sizeof(*count));
+	/* Fields of a later version belong to the caller's message. */
+	copy->base.n_unknown_fields = 0;
+	g_ptr_array_add(columns->counts, copy);
 }
 
 void hit_columns_write(struct hit_columns *columns, uint64_t start_time, uint64_t end_time,

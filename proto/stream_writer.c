@@ -32,6 +32,7 @@ struct stream_writer {
 	GArray *losses;
 	/* The latest time seen, which stamps losses and notes. */
 	uint64_t time;
+	bool has_begun;
 };
 
 static void clear_loss(void *loss)
@@ -129,6 +130,7 @@ void stream_begin(struct stream_writer *stream, const struct stream_settings *se
 	header.start_time = stream->time = start_time;
 	header.start_unix_time = clock_read(CLOCK_REALTIME) - (clock_now() - start_time);
 	header.settings = &message;
+	stream->has_begun = true;
 	stream->handler(STREAM_PACKET(HEADER, header, &header), stream->data);
 }
 
@@ -255,7 +257,9 @@ void stream_add_kernel_count(struct stream_writer *stream, const Profd__V1__Kern
 
 void stream_end_reading(struct stream_writer *stream, uint64_t start_time, uint64_t end_time)
 {
-	write_hits(stream, start_time, end_time);
+	/* Before the header, its counts wait for the next one. */
+	if (stream->has_begun)
+		write_hits(stream, start_time, end_time);
 }
 
 static void write_events(struct stream_writer *stream)

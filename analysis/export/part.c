@@ -7,7 +7,7 @@
 #include "analysis/profile/note_choice.h"
 #include "analysis/profile/slow_spans.h"
 #include "analysis/profile/target.h"
-#include "proto/sample_batch.h"
+#include "proto/hit_batch.h"
 #include "proto/stream_format.h"
 #include "proto/wake_batch.h"
 
@@ -226,6 +226,42 @@ static void add_samples(struct part *part, const Profd__V1__SampleBatch *batch)
 	}
 }
 
+/* A reading that began before the part stays, without counts, to close the hits before it. */
+static void add_reading(struct part *part, const Profd__V1__HitBatch *batch)
+{
+	const struct part_scene *scene = &part->scene;
+	if (!batch->end_time || batch->end_time > scene->window.end)
+		return;
+	for (size_t i = 0; batch->start_time >= scene->start_time && i < batch->n_counts; i++) {
+		Profd__V1__KernelCount count = *batch->counts[i];
+		/* The kernel's counts are those of all threads. That it multiplexed them still holds. */
+		if (!filter_takes_all_threads(scene->filter)) {
+			count.count = count.duration = count.bytes = count.cost = 0;
+			if (!count.time_enabled)
+				continue;
+		}
+		excerpt_add_kernel_count(scene->excerpt, count);
+	}
+	stream_end_reading(scene->stream, batch->start_time, batch->end_time);
+}
+
+static void add_hits(struct part *part, const Profd__V1__HitBatch *batch)
+{
+	const struct part_scene *scene = &part->scene;
+	struct sample_cursor cursor;
+	hit_cursor_start(&cursor, batch);
+	while (sample_cursor_step(&cursor)) {
+		const struct stream_sample *hit = &cursor.sample;
+		if (!filter_admits(scene->filter, scene->segment, hit) ||
+		    !time_window_holds(scene->window, hit->time) ||
+		    !slow_spans_hold(scene->filter->slow_spans, scene->segment, hit->thread, hit->time))
+			continue;
+		struct stream_sample copy = excerpt_copy_sample(scene->excerpt, hit);
+		stream_add_hit(scene->stream, &copy);
+	}
+	add_reading(part, batch);
+}
+
 /* Whatever the filter's states: a wait's blame needs a waker that ran. */
 static bool admits_thread(const struct part_scene *scene, uint32_t thread)
 {
@@ -293,6 +329,9 @@ void part_add(struct part *part, const Profd__V1__Packet *packet)
 	switch (packet->kind_case) {
 	case PROFD__V1__PACKET__KIND_SAMPLE_HITS:
 		add_samples(part, packet->sample_hits);
+		break;
+	case PROFD__V1__PACKET__KIND_KERNEL_HITS:
+		add_hits(part, packet->kernel_hits);
 		break;
 	case PROFD__V1__PACKET__KIND_WAKES:
 		add_wakes(part, packet->wakes);

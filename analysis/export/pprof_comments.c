@@ -2,6 +2,7 @@
 #include "analysis/export/pprof_comments.h"
 
 #include "analysis/export/formats.h"
+#include "analysis/report/kernel_events.h"
 #include "analysis/report/quality.h"
 
 G_GNUC_PRINTF(2, 3)
@@ -32,6 +33,7 @@ GPtrArray *pprof_comments_new(const struct profile *profile, const struct pprof_
 		add_comment(comments,
 			    "small blocks are estimated from %" G_GUINT64_FORMAT " samples",
 			    profile->estimating_samples);
+	g_ptr_array_extend_and_steal(comments, kernel_event_doubts(profile));
 	if (most_samples)
 		add_comment(comments,
 			    "too many stacks: those under %.3g%% were drawn by lot, so shares that "

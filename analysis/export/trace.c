@@ -2,6 +2,7 @@
  * thread's stacks become nested slices. */
 #include "analysis/export/formats.h"
 #include "analysis/export/tracks.h"
+#include "analysis/profile/foreign.h"
 #include "analysis/output/json_emitter.h"
 #include "analysis/profile/call_tree.h"
 #include "analysis/report/quality.h"
@@ -110,15 +111,17 @@ static void write_slices(struct trace *trace)
 	move_to(trace, 0, end);
 }
 
-/* Allocations, waits and throws are instants, named for the function that made them. */
+/* Allocations, waits, throws and hits are instants, named for the function that made them. */
 static void write_instants(struct trace *trace)
 {
+	const struct profile *profile = trace->profile;
+	const char *key = profile->hits ? profile_unit_name(profile) : profile->metric->name;
 	for (guint i = 0; i < trace->track->moments->len; i++) {
 		const struct moment *moment = trace->track->moments->pdata[i];
 		begin_event(trace, "\"i\"", trace->track->tid, moment->time);
 		describe_node(trace, trace->row_nodes[moment->row]);
 		emit_open(trace->json, "args", '{');
-		emit_integer(trace->json, trace->profile->metric->name, (int64_t)moment->weight);
+		emit_integer(trace->json, key, (int64_t)moment->weight);
 		emit_close(trace->json, '}');
 		emit_close(trace->json, '}');
 	}

@@ -59,7 +59,7 @@ struct arguments *arguments_new(const struct profile *profile)
 	const char *target = profile_string(profile, profile->settings.target);
 	if (target_kind_of(target) == TARGET_COMMAND)
 		add_command(arguments, target);
-	for (size_t i = 0; i < METRIC_COUNT; i++) {
+	for (size_t i = 0; i < profile->part_count; i++) {
 		const struct profile *part = profile_part(profile, i);
 		for (uint32_t id = 1; id <= part->commands.count; id++)
 			add_command(arguments, profile_command(part, id).text);

@@ -35,6 +35,12 @@ static double *find_variances(const struct profile *profile)
 				sample_times_moment(&profile->sample_times, i);
 			variances[moment->row] += pow((double)moment->weight, 2);
 		}
+		/* What no hit stands for is as uncertain as one hit of that weight. */
+		for (uint32_t id = 1; profile->hits && id <= profile->rows.count; id++) {
+			struct amount amount = profile_row(profile, id).amount;
+			if (!amount.samples)
+				variances[id] = pow((double)amount.weight, 2);
+		}
 		return variances;
 	}
 	/* Another tool's counts may be scaled up, as those of a sampled heap are. */

@@ -268,6 +268,12 @@ void excerpt_add_sample(struct excerpt *excerpt, const struct stream_sample *sam
 	stream_add_sample(excerpt->stream, &copy);
 }
 
+void excerpt_add_kernel_count(struct excerpt *excerpt, Profd__V1__KernelCount count)
+{
+	count.system_call = copy_string(excerpt, count.system_call);
+	stream_add_kernel_count(excerpt->stream, &count);
+}
+
 struct wake_entry excerpt_copy_wake_entry(struct excerpt *excerpt, const struct wake_entry *entry)
 {
 	struct wake_entry copy = *entry;

@@ -21,6 +21,7 @@ void excerpt_filter_peers(struct excerpt *excerpt, const struct filter *filter);
 
 /* Each takes the segment's numbers, which have been checked. */
 void excerpt_add_sample(struct excerpt *excerpt, const struct stream_sample *sample);
+void excerpt_add_kernel_count(struct excerpt *excerpt, Profd__V1__KernelCount count);
 void excerpt_add_event(struct excerpt *excerpt, const struct stream_event *event);
 void excerpt_add_wake_entry(struct excerpt *excerpt, const struct wake_entry *entry);
 /* These only define what it uses, and return it with the writer's numbers. */

@@ -39,6 +39,7 @@ void filter_free(struct filter *filter)
 	g_ptr_array_unref(filter->threads);
 	g_hash_table_unref(filter->labels);
 	g_clear_pointer(&filter->slow_spans, slow_spans_free);
+	g_clear_pointer(&filter->hits, hit_metric_free);
 	g_free(filter);
 }
 
@@ -52,16 +53,32 @@ void filter_add_label(struct filter *filter, const char *key, const char *value)
 	g_ptr_array_add(values, g_strdup(value));
 }
 
+void filter_set_metric(struct filter *filter, const char *name)
+{
+	g_autofree char *word = g_strstrip(g_strdup(name));
+	g_clear_pointer(&filter->hits, hit_metric_free);
+	filter->has_chosen_metric = true;
+	for (filter->metric = metrics; filter->metric->name; filter->metric++)
+		if (g_ascii_strcasecmp(word, filter->metric->name) == 0)
+			return;
+	filter->hits = hit_metric_parse(word);
+	filter->metric = &filter->hits->metric;
+}
+
 bool filter_takes_whole_processes(const struct filter *filter)
 {
 	return !filter->threads->len && !g_hash_table_size(filter->labels) && !filter->states &&
 	       !filter->slow_spans;
 }
 
+bool filter_takes_all_threads(const struct filter *filter)
+{
+	return !filter->pids->len && !filter->programs->len && filter_takes_whole_processes(filter);
+}
+
 bool filter_is_empty(const struct filter *filter)
 {
-	return !filter->pids->len && !filter->programs->len &&
-	       filter_takes_whole_processes(filter) && !filter_has_times(filter);
+	return filter_takes_all_threads(filter) && !filter_has_times(filter);
 }
 
 bool filter_needs_last_names(const struct filter *filter)

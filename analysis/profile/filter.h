@@ -2,8 +2,8 @@
 #pragma once
 
 #include "analysis/profile/frame_view.h"
+#include "analysis/profile/hit_metric.h"
 #include "analysis/profile/segment.h"
-#include "analysis/profile/terms.h"
 
 /* A span counts as a label with this key. */
 #define SPAN_LABEL "span"
@@ -25,7 +25,13 @@ typedef struct filter {
 	struct clock_time *from_clock, *to_clock;
 	/* Owned. NULL unless only the time in slow spans is kept. */
 	struct slow_spans *slow_spans;
+	/* Where --metric names none of the table's, the second is owned and holds the first. */
 	const struct metric *metric;
+	struct hit_metric *hits;
+	/* Otherwise a recording without a timer is shown by its first kernel event. */
+	bool has_chosen_metric;
+	/* A metric from events makes the profile a timed one. */
+	bool times_events;
 	/* Blame is wanted beside that metric, for a report's table. */
 	bool adds_blame;
 	/* Leaves out no sample, and nothing of a copy. */
@@ -38,7 +44,11 @@ void filter_free(struct filter *filter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(filter, filter_free)
 
 void filter_add_label(struct filter *filter, const char *key, const char *value);
+/* Any name is taken, since only a recording can tell which kernel events it has. */
+void filter_set_metric(struct filter *filter, const char *name);
 bool filter_is_empty(const struct filter *filter);
+/* Whether it chooses by time at most. */
+bool filter_takes_all_threads(const struct filter *filter);
 /* Whether it chooses by process and time at most. */
 bool filter_takes_whole_processes(const struct filter *filter);
 

@@ -26,7 +26,7 @@ struct merger {
 	/* Those that are being added. */
 	uint64_t new_samples;
 	GArray *path;
-	/* NULL unless the metric is one of events. */
+	/* NULL unless the metric is one of the agent's events. */
 	struct site_finder *sites;
 };
 
@@ -53,7 +53,7 @@ struct merger *merger_new(struct profile *profile, const struct segment *segment
 		.wait_objects = g_new0(uint32_t, segment->wait_objects->len),
 		.samples = g_new0(uint64_t, segment->stacks->len),
 		.path = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
-		.sites = profile->metric->events ? site_finder_new(segment) : NULL,
+		.sites = profile->metric->events && !profile->hits ? site_finder_new(segment) : NULL,
 	};
 	return merger;
 }

@@ -24,6 +24,7 @@ struct profile *profile_new(void)
 {
 	struct profile *profile = g_new0(struct profile, 1);
 	profile->metric = &metrics[0];
+	profile->part_count = METRIC_COUNT;
 	profile->settings.period = 1;
 	profile->name_coverage = g_array_new(FALSE, TRUE, sizeof(struct name_coverage));
 	profile->amounts = g_array_new(FALSE, TRUE, sizeof(struct amount));
@@ -68,8 +69,9 @@ void profile_free(struct profile *profile)
 	statistics_clear(&profile->spans);
 	statistics_clear(&profile->counters);
 	statistics_clear(&profile->exception_types);
-	for (size_t i = 0; i < METRIC_COUNT; i++)
+	for (size_t i = 0; i < profile->part_count; i++)
 		g_clear_pointer(&profile->parts[i], profile_free);
+	g_clear_pointer(&profile->hits, hit_metric_free);
 	g_free(profile->foreign);
 	g_free(profile);
 }
@@ -83,6 +85,13 @@ void profile_set_metric(struct profile *profile, const struct metric *metric)
 			profile->parts[i]->metric = &metrics[i];
 		}
 	}
+}
+
+void profile_set_hit_metric(struct profile *profile, struct hit_metric *metric)
+{
+	profile->hits = metric;
+	profile->metric = &metric->metric;
+	g_clear_pointer(&profile->activity, activity_free);
 }
 
 bool profile_record(struct profile *profile, struct amount amount)
@@ -228,6 +237,8 @@ uint64_t profile_lost(const struct profile *profile, Profd__V1__LossUnit unit)
 
 uint64_t profile_lost_of_metric(const struct profile *profile)
 {
+	if (profile->hits)
+		return profile_lost(profile, PROFD__V1__LOSS_UNIT__LOSS_UNIT_KERNEL_HITS);
 	return profile_lost(profile, profile->metric->events
 					     ? PROFD__V1__LOSS_UNIT__LOSS_UNIT_EVENTS
 					     : PROFD__V1__LOSS_UNIT__LOSS_UNIT_SAMPLES);

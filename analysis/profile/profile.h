@@ -4,6 +4,7 @@
 #pragma once
 
 #include "analysis/profile/frame_view.h"
+#include "analysis/profile/hit_metric.h"
 #include "analysis/profile/namesakes.h"
 #include "analysis/profile/sample_times.h"
 #include "analysis/profile/statistics.h"
@@ -13,6 +14,9 @@
 
 /* Keeps every sum, with half a period for rounding, within pprof's and JSON's signed numbers. */
 #define PROFILE_MAX_SUM ((uint64_t)INT64_MAX)
+
+/* The metrics of the table, those of 64 kernel events, and those of one call out of a glob. */
+#define PROFILE_MAX_PARTS (METRIC_COUNT + 65 * HIT_MEASURES)
 
 struct amount {
 	/* The sum of the samples' counts, and of their weights in the metric's unit. */
@@ -142,6 +146,8 @@ typedef struct profile {
 	const struct metric *metric;
 	/* NULL but for another tool's profile. It holds the metric. */
 	struct foreign_measure *foreign;
+	/* NULL but for a kernel event. It holds the metric. */
+	struct hit_metric *hits;
 	enum frame_view view;
 	/* The globs of --hide, or NULL. */
 	GPtrArray *hidden;
@@ -191,10 +197,12 @@ typedef struct profile {
 	 */
 	bool has_marks;
 
-	/* The other metrics, each a profile of rows alone. See profile_part(). */
-	struct profile *parts[METRIC_COUNT];
+	/* The other metrics, each a profile of rows alone. See profile_part(). From METRIC_COUNT on
+	 * they are the kernel's events, each with its measures in a row. */
+	struct profile *parts[PROFILE_MAX_PARTS];
+	size_t part_count;
 	/* Before the filter. */
-	uint64_t recorded_events;
+	uint64_t recorded_events, recorded_hits;
 	/* The wide half of each key is a name; its struct event_count has the same number. */
 	struct key_table event_names;
 	GArray *event_counts;
@@ -222,9 +230,17 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(profile, profile_free)
 void profile_set_metric(struct profile *profile, const struct metric *metric);
 
 /* Where the rows of a metric from events are: in @profile if it is the chosen one, else apart. */
-static inline struct profile *profile_part(const struct profile *profile, enum metric_id metric)
+static inline struct profile *profile_part(const struct profile *profile, size_t metric)
 {
 	return profile->parts[metric] ?: (struct profile *)profile;
+}
+
+/* Makes @profile itself measure a kernel event, before any row is added. Takes @metric. */
+void profile_set_hit_metric(struct profile *profile, struct hit_metric *metric);
+
+static inline bool profile_has_kernel_events(const struct profile *profile)
+{
+	return profile->part_count > METRIC_COUNT;
 }
 
 /* Whether some of its weights are those of sampled blocks, which stand for others. */
@@ -267,7 +283,7 @@ const struct profile_label *profile_labels(const struct profile *profile, uint32
 					   size_t *count);
 
 uint64_t profile_lost(const struct profile *profile, Profd__V1__LossUnit unit);
-/* The lost samples, or for a metric from events the lost events. */
+/* The lost samples, events or hits, as the metric has it. */
 uint64_t profile_lost_of_metric(const struct profile *profile);
 uint64_t profile_truncated_samples(const struct profile *profile);
 struct name_coverage profile_name_coverage(const struct profile *profile);

@@ -9,7 +9,8 @@
 
 struct redaction {
 	/* Shallow copies: of the profile, and then of each of its parts. */
-	struct profile views[METRIC_COUNT + 1];
+	struct profile *views;
+	size_t view_count;
 	/* NULL where they are included. */
 	struct arguments *arguments;
 };
@@ -84,9 +85,11 @@ static struct profile *make_view(struct redaction *redaction, size_t index,
 struct redaction *redaction_new(const struct profile *profile, bool includes_arguments)
 {
 	struct redaction *redaction = g_new0(struct redaction, 1);
+	redaction->view_count = profile->part_count + 1;
+	redaction->views = g_new0(struct profile, redaction->view_count);
 	redaction->arguments = includes_arguments ? NULL : arguments_new(profile);
 	struct profile *view = make_view(redaction, 0, profile);
-	for (size_t i = 0; i < METRIC_COUNT; i++)
+	for (size_t i = 0; i < profile->part_count; i++)
 		if (profile->parts[i])
 			view->parts[i] = make_view(redaction, i + 1, profile->parts[i]);
 	return redaction;
@@ -94,9 +97,10 @@ struct redaction *redaction_new(const struct profile *profile, bool includes_arg
 
 void redaction_free(struct redaction *redaction)
 {
-	for (size_t i = 0; i < G_N_ELEMENTS(redaction->views); i++)
+	for (size_t i = 0; i < redaction->view_count; i++)
 		g_clear_pointer(&redaction->views[i].replaced_strings, g_hash_table_unref);
 	g_clear_pointer(&redaction->arguments, arguments_free);
+	g_free(redaction->views);
 	g_free(redaction);
 }
 

@@ -21,7 +21,7 @@ uint32_t profile_add_hidden_stack(struct profile *profile, enum frame_view view)
 
 bool profile_has_views(const struct profile *profile)
 {
-	for (size_t i = 0; i < METRIC_COUNT; i++)
+	for (size_t i = 0; i < profile->part_count; i++)
 		if (blob_table_count(&profile_part(profile, i)->view_stacks))
 			return true;
 	return false;
@@ -29,7 +29,7 @@ bool profile_has_views(const struct profile *profile)
 
 void profile_complete_views(struct profile *profile)
 {
-	for (size_t i = 0; i < METRIC_COUNT; i++) {
+	for (size_t i = 0; i < profile->part_count; i++) {
 		struct profile *part = profile_part(profile, i);
 		part->unmanaged_stack = profile_add_hidden_stack(part, VIEW_MANAGED);
 	}

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "proto/hit_batch.h"
 #include "proto/stream_format.h"
 #include "proto/wake_batch.h"
 
@@ -362,6 +363,29 @@ const char *segment_check_sample(const struct segment *segment, const struct str
 	if (sample->system_call >= segment->strings->len)
 		return UNDEFINED("a string");
 	return NULL;
+}
+
+static const char *check_hit(const struct segment *segment, const struct stream_sample *hit,
+			     size_t event_count)
+{
+	return hit->kernel_event && hit->kernel_event <= event_count
+		       ? segment_check_sample(segment, hit)
+		       : UNDEFINED("a kernel event");
+}
+
+const char *segment_check_hits(const struct segment *segment, const Profd__V1__HitBatch *batch,
+			       size_t event_count)
+{
+	struct sample_cursor cursor;
+	const char *fault = hit_cursor_start(&cursor, batch) ? NULL : UNEVEN;
+	while (!fault && sample_cursor_step(&cursor))
+		fault = check_hit(segment, &cursor.sample, event_count);
+	for (size_t i = 0; !fault && i < batch->n_counts; i++) {
+		struct stream_sample counted = { .kernel_event = batch->counts[i]->kernel_event,
+						 .system_call = batch->counts[i]->system_call };
+		fault = check_hit(segment, &counted, event_count);
+	}
+	return fault;
 }
 
 const char *segment_check_wakes(const struct segment *segment, const Profd__V1__WakeBatch *batch)

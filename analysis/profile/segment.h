@@ -85,6 +85,9 @@ struct stream_process segment_describe_process(const struct segment *segment, ui
 const char *segment_define(struct segment *segment, const Profd__V1__Definitions *definitions);
 const char *segment_name(struct segment *segment, const Profd__V1__Names *names);
 const char *segment_check_sample(const struct segment *segment, const struct stream_sample *sample);
+/* @event_count is that of the header's kernel events. */
+const char *segment_check_hits(const struct segment *segment, const Profd__V1__HitBatch *batch,
+			       size_t event_count);
 const char *segment_check_wakes(const struct segment *segment, const Profd__V1__WakeBatch *batch);
 
 static inline const char *segment_string(const struct segment *segment, uint32_t id)

@@ -51,7 +51,7 @@ static void print_side(const char *title, const struct profile *profile, FILE *t
 	field_print(to, title, "%s", start);
 	g_autofree char *quality = quality_line(profile);
 	g_autoptr(GString) total = g_string_new(NULL);
-	if (profile->foreign)
+	if (profile->foreign || profile->hits)
 		g_string_printf(total, "%s: ", profile->metric->name);
 	g_string_append(total, figure_weight(profile, profile->total.weight).text);
 	if (profile->duration || !profile->foreign)

@@ -140,7 +140,8 @@ void events_print_line(const struct profile *profile, const char *lead, FILE *to
 	uint64_t lost = profile_lost(profile, PROFD__V1__LOSS_UNIT__LOSS_UNIT_EVENTS);
 	uint64_t count = profile_event_total(profile);
 	if (profile->recorded_events || lost ||
-	    profile->settings.mode == PROFD__V1__MODE__MODE_NONE)
+	    (profile->settings.mode == PROFD__V1__MODE__MODE_NONE &&
+	     !profile_has_kernel_events(profile)))
 		fprintf(to, "%s%s event%s, %s lost\n", lead, figure_count(count).text,
 			count == 1 ? "" : "s", figure_count(lost).text);
 }

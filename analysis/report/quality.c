@@ -22,6 +22,19 @@ static const char *self_weight_name(const struct profile *profile)
 	return names[profile->metric->unit];
 }
 
+static void add_doubts_of_hits(GString *line, const struct profile *profile)
+{
+	const struct hit_metric *metric = profile->hits;
+	if (metric->is_sampled)
+		g_string_append(line, ", sampled");
+	if (metric->without_stack)
+		g_string_append_printf(line, ", %s without a stack",
+				       figure_share(metric->without_stack, profile->total.weight).text);
+	if (hit_metric_is_multiplexed(metric))
+		g_string_append_printf(line, ", multiplexed and scaled up from %s",
+				       figure_share(metric->time_running, metric->time_enabled).text);
+}
+
 char *quality_line(const struct profile *profile)
 {
 	if (profile->foreign)
@@ -48,6 +61,8 @@ char *quality_line(const struct profile *profile)
 				       self_weight_name(profile));
 	if (profile_is_estimate(profile))
 		g_string_append(line, ", small blocks estimated");
+	if (profile->hits)
+		add_doubts_of_hits(line, profile);
 	return g_string_free(line, FALSE);
 }
 

@@ -38,6 +38,13 @@ static inline struct figure figure_weight(const struct profile *profile, uint64_
 				     : figure_count)(weight);
 }
 
+/* The heading of a column of weights. */
+static inline const char *weight_heading(const struct profile *profile)
+{
+	enum metric_unit unit = profile->metric->unit;
+	return unit == UNIT_TIME ? "Time" : unit == UNIT_BYTES ? "Bytes" : "Count";
+}
+
 static inline void table_add_module(struct table *table, const char *module)
 {
 	g_autofree char *text = module_for_column(module);

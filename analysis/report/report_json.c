@@ -9,6 +9,7 @@
 #include "analysis/report/events.h"
 #include "analysis/report/gil.h"
 #include "analysis/report/json_fields.h"
+#include "analysis/report/kernel_events.h"
 #include "analysis/report/outliers.h"
 #include "analysis/report/report.h"
 #include "analysis/report/runtime_time.h"
@@ -237,6 +238,7 @@ void report_print_json(const struct profile *profile, const struct report_option
 	set_origin(report, profile);
 	set_totals(report, profile);
 	events_add_json(report, profile, options->limit);
+	kernel_events_add_json(report, profile, options->limit);
 	runtime_time_add_json(report, profile);
 	set_causes(report, profile);
 	set_unnamed(report, profile);

@@ -11,6 +11,7 @@
 #include "analysis/report/events.h"
 #include "analysis/report/foreign_text.h"
 #include "analysis/report/gil.h"
+#include "analysis/report/kernel_events.h"
 #include "analysis/report/outliers.h"
 #include "analysis/report/quality.h"
 #include "analysis/report/report.h"
@@ -128,11 +129,8 @@ static const struct section waits = { "Where threads wait",
 /* "Time" in @timed_headings stands for the metric's unit. */
 static struct table *new_table(const struct profile *profile, const char *timed_headings)
 {
-	static const char *const units[] = {
-		[UNIT_TIME] = "Time", [UNIT_BYTES] = "Bytes", [UNIT_COUNT] = "Count"
-	};
 	g_autoptr(GString) headings = g_string_new(timed_headings);
-	g_string_replace(headings, "Time", units[profile->metric->unit], 0);
+	g_string_replace(headings, "Time", weight_heading(profile), 0);
 	return table_new(headings->str);
 }
 
@@ -318,6 +316,7 @@ void report_print_text(const struct profile *profile, const struct report_option
 		branches_print(profile, options, to);
 		return;
 	}
+	kernel_events_print(profile, options->limit, to);
 	tasks_print(profile, options->limit, to);
 	blame_print(profile, options->limit, to);
 	print_waiting(profile, options->limit, to);
@@ -346,7 +345,7 @@ void report_print_summary(const struct profile *profile, uint32_t notes_shown, F
 	tasks_print(profile, SUMMARY_ROWS, to);
 	blame_print(profile, SUMMARY_ROWS, to);
 	print_waiting(profile, SUMMARY_ROWS, to);
-	if (profile->settings.mode != PROFD__V1__MODE__MODE_WALL) {
+	if (profile->settings.mode != PROFD__V1__MODE__MODE_WALL && !profile->hits) {
 		g_autoptr(GArray) ranking = rank_profile(profile, BY_FUNCTION);
 		guint hot = 0;
 		while (hot < ranking->len && g_array_index(ranking, struct rank, hot).self.weight)
@@ -354,14 +353,16 @@ void report_print_summary(const struct profile *profile, uint32_t notes_shown, F
 		print_section(profile, &hottest, g_array_set_size(ranking, hot), SUMMARY_ROWS, to);
 	}
 	busy_intervals_print(profile, SUMMARY_ROWS, to);
+	kernel_events_print(profile, SUMMARY_ROWS, to);
 	events_print(profile, SUMMARY_ROWS, to);
 	quality_print_notes(profile, notes_shown, to);
 	quality_print_losses(profile, to);
 	fputc('\n', to);
 	events_print_line(profile, "", to);
-	if (!has_sampled(profile))
+	if (!has_sampled(profile) && !profile->hits)
 		return;
-	if (!profile->total.samples && !profile->recorded_events)
+	if (!profile->total.samples && !profile->recorded_events &&
+	    !profile_has_kernel_events(profile))
 		wrap_print(
 			to, "", 0,
 			"There are no samples: the target hardly ran. " REPORT_CURE_FOR_NO_SAMPLES);

@@ -10,7 +10,8 @@
 #include "analysis/profile/splits.h"
 #include "analysis/profile/task_waits.h"
 #include "analysis/report/quality.h"
-#include "base/text/figures.h"
+#include "analysis/report/report.h"
+#include "base/clock.h"
 #include "base/text/printable.h"
 
 #define NAME_WIDTH 18
@@ -45,17 +46,31 @@ static void add_row(GArray *rows, GString *line, const char *first, const char *
 	g_array_append_val(rows, row);
 }
 
-static GString *start_heading(const char *share)
+static GString *start_heading(const struct profile *profile, const char *share)
 {
 	GString *line = g_string_new(NULL);
-	g_string_printf(line, SHARE_FORMAT, share, "Time");
+	g_string_printf(line, SHARE_FORMAT, share, weight_heading(profile));
 	return line;
+}
+
+/* A count of up to 8 characters. */
+static struct figure figure_in_column(const struct profile *profile, uint64_t weight)
+{
+	struct figure figure = figure_weight(profile, weight);
+	if (profile->metric->unit != UNIT_COUNT || weight < 1000000)
+		return figure;
+	const char *prefix = "MGTPE";
+	double value = (double)weight / 1e6;
+	for (; value >= 1000; value /= 1000)
+		prefix++;
+	g_snprintf(figure.text, sizeof(figure.text), "%.1f %c", value, *prefix);
+	return figure;
 }
 
 static GString *append_share(GString *line, const struct profile *profile, uint64_t weight)
 {
 	g_string_append_printf(line, SHARE_FORMAT, figure_share(weight, profile->total.weight).text,
-			       figure_time(weight).text);
+			       figure_in_column(profile, weight).text);
 	return line;
 }
 
@@ -79,10 +94,10 @@ static void add_function(GArray *rows, GString *line, const struct profile *prof
 		(struct listing_row){ .key = function_key(profile, id) });
 }
 
-static void add_ranked_heading(GArray *rows)
+static void add_ranked_heading(GArray *rows, const struct profile *profile)
 {
-	GString *line = start_heading("Self");
-	g_string_append_printf(line, SHARE_FORMAT, "Total", "Time");
+	GString *line = start_heading(profile, "Self");
+	g_string_append_printf(line, SHARE_FORMAT, "Total", weight_heading(profile));
 	add_row(rows, line, "Module", "Function", (struct listing_row){ 0 });
 }
 
@@ -125,7 +140,7 @@ GArray *list_functions(const struct profile *profile, bool by_total, guint limit
 	g_autoptr(GArray) ranking = rank_profile(profile, BY_FUNCTION);
 	if (by_total)
 		ranking_sort_by_total(ranking);
-	add_ranked_heading(rows);
+	add_ranked_heading(rows, profile);
 	for (guint i = 0; i < MIN(ranking->len, limit); i++)
 		add_ranked(rows, profile, &g_array_index(ranking, struct rank, i));
 	return rows;
@@ -170,7 +185,7 @@ GArray *list_threads(const struct profile *profile, guint limit)
 	if (profile_has_splits(profile))
 		return list_splits(profile, limit);
 	GArray *rows = new_listing();
-	add_thread_heading(rows, start_heading("Share"));
+	add_thread_heading(rows, start_heading(profile, "Share"));
 	g_autoptr(GArray) ranking = rank_profile(profile, BY_THREAD);
 	for (guint i = 0; i < MIN(ranking->len, limit); i++) {
 		const struct rank *rank = &g_array_index(ranking, struct rank, i);
@@ -237,7 +252,7 @@ static void add_neighbours(GArray *rows, const struct profile *profile, const ch
 					   ? g_strdup_printf("%s, %u of %u", title, limit, count)
 					   : g_strdup(title);
 	if (count)
-		add_row(rows, start_heading("Total"), "Module", heading, (struct listing_row){ 0 });
+		add_row(rows, start_heading(profile, "Total"), "Module", heading, (struct listing_row){ 0 });
 	for (guint i = 0; i < MIN(count, limit); i++)
 		add_function(rows, append_share(g_string_new(NULL), profile, all[i].weight),
 			     profile, all[i].function);
@@ -258,7 +273,7 @@ static const struct rank *find_rank(const struct profile *profile, const GArray 
 GArray *list_neighbours(const struct profile *profile, const char *key, guint limit)
 {
 	GArray *rows = new_listing();
-	add_ranked_heading(rows);
+	add_ranked_heading(rows, profile);
 	g_autoptr(GArray) ranking = rank_profile(profile, BY_FUNCTION);
 	const struct rank *rank = find_rank(profile, ranking, key);
 	if (rank) {
@@ -334,6 +349,13 @@ char *listing_summary(const struct profile *profile)
 		return g_strdup("Gathering samples...");
 	bool is_wall = profile->settings.mode == PROFD__V1__MODE__MODE_WALL;
 	g_autofree char *quality = quality_line(profile);
+	if (profile->hits) {
+		double total = (double)(profile->recorded.weight ?: profile->total.weight);
+		uint64_t rate = (uint64_t)MIN(total * SECOND / (double)profile->duration + 0.5, 0x1p62);
+		return g_strdup_printf("Last %s: %s %s a second; %s",
+				       figure_time(profile->duration).text,
+				       figure_weight(profile, rate).text, profile->metric->name, quality);
+	}
 	return g_strdup_printf("Last %s: %.2f %s; %s", figure_time(profile->duration).text,
 			       (double)(profile->total.weight - profile_task_weight(profile)) /
 				       (double)profile->duration,

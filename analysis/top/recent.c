@@ -3,7 +3,7 @@
 #include "analysis/top/recent.h"
 
 #include "analysis/profile/merger.h"
-#include "proto/sample_batch.h"
+#include "proto/hit_batch.h"
 
 #define STATE_BITS 3
 
@@ -11,6 +11,9 @@ struct slice {
 	/* Shared with the neighbours. The last slice that has it frees it. */
 	struct segment *segment;
 	uint64_t duration, lost_samples;
+	/* Of a kernel event: the sum of its counts. */
+	uint64_t counted, time_enabled, time_running;
+	bool is_sampled;
 	/* A key is a thread and a stack, and a task's wait reason and a state. Its amount has the
 	 * same number. */
 	struct key_table keys;
@@ -26,7 +29,10 @@ struct recent {
 	uint64_t duration;
 	GQueue notes;
 	uint32_t mode;
-	size_t register_count;
+	/* NULL for the timer's samples. */
+	struct hit_metric *hits;
+	struct hit_choice choice;
+	size_t register_count, kernel_event_count;
 	bool is_paused;
 	const char *fault;
 };
@@ -75,8 +81,14 @@ struct recent *recent_new(uint64_t length, struct frame_choice frames)
 	return recent;
 }
 
+void recent_choose_metric(struct recent *recent, const char *name)
+{
+	recent->hits = hit_metric_parse(name);
+}
+
 void recent_free(struct recent *recent)
 {
+	g_clear_pointer(&recent->hits, hit_metric_free);
 	drop_all(recent);
 	g_queue_clear_full(&recent->notes, g_free);
 	g_free(recent);
@@ -89,12 +101,20 @@ static void start_anew(struct recent *recent, const Profd__V1__Header *header)
 	recent->watermark = header->start_time;
 	recent->mode = header->settings ? header->settings->mode : 0;
 	recent->register_count = header->settings ? header->settings->n_register_names : 0;
+	recent->kernel_event_count = header->settings ? header->settings->n_kernel_events : 0;
+	if (!recent->hits || !header->settings)
+		return;
+	uint32_t source = hit_metric_choose(recent->hits, header->settings).source;
+	if (source)
+		hit_metric_adopt(recent->hits, header->settings->kernel_events[source - 1]);
+	recent->choice = hit_metric_choose(recent->hits, header->settings);
 }
 
 static void start_segment(struct recent *recent)
 {
 	GList *last = recent->slices.tail;
-	bool is_empty = !open_slice(recent)->keys.count && !open_slice(recent)->lost_samples;
+	const struct slice *slice = open_slice(recent);
+	bool is_empty = !slice->keys.count && !slice->lost_samples && !slice->counted;
 	begin_slice(recent, segment_new());
 	if (is_empty)
 		drop_slice(recent, last);
@@ -127,6 +147,16 @@ static void pass_time(struct recent *recent, uint64_t time)
 	expire(recent);
 }
 
+static void add_to_slice(struct slice *slice, const struct stream_sample *sample,
+			 struct amount amount)
+{
+	struct key key = { (uint64_t)sample->thread << 32 | sample->stack,
+			   (sample->task_count ? sample->system_call << STATE_BITS : 0) |
+				   MIN((uint32_t)sample->state, STATE_UNKNOWN) };
+	uint32_t id = key_table_intern(&slice->keys, key, NULL);
+	amount_add(ARRAY_ENTRY(slice->amounts, struct amount, id), amount);
+}
+
 static const char *add_samples(struct recent *recent, const Profd__V1__SampleBatch *batch)
 {
 	struct slice *slice = open_slice(recent);
@@ -138,14 +168,49 @@ static const char *add_samples(struct recent *recent, const Profd__V1__SampleBat
 		const char *fault = segment_check_sample(slice->segment, sample);
 		if (fault)
 			return fault;
-		struct key key = { (uint64_t)sample->thread << 32 | sample->stack,
-				   (sample->task_count ? sample->system_call << STATE_BITS : 0) |
-					   MIN((uint32_t)sample->state, STATE_UNKNOWN) };
-		uint32_t id = key_table_intern(&slice->keys, key, NULL);
-		amount_add(ARRAY_ENTRY(slice->amounts, struct amount, id),
-			   (struct amount){ sample->count, sample->weight });
+		add_to_slice(slice, sample, (struct amount){ sample->count, sample->weight });
 	}
 	return NULL;
+}
+
+static bool is_chosen(const struct recent *recent, uint32_t source, uint32_t call)
+{
+	return source == recent->choice.source &&
+	       hit_choice_has_call(recent->choice, segment_string(open_slice(recent)->segment, call));
+}
+
+static const char *add_hits(struct recent *recent, const Profd__V1__HitBatch *batch)
+{
+	struct slice *slice = open_slice(recent);
+	const char *fault = segment_check_hits(slice->segment, batch, recent->kernel_event_count);
+	if (fault || recent->is_paused)
+		return fault;
+	struct sample_cursor cursor;
+	hit_cursor_start(&cursor, batch);
+	while (sample_cursor_step(&cursor)) {
+		const struct stream_sample *hit = &cursor.sample;
+		uint64_t own = hit_metric_pick(recent->hits, 1, hit->duration, hit->bytes);
+		if (!own || !is_chosen(recent, hit->kernel_event, hit->system_call))
+			continue;
+		add_to_slice(slice, hit, (struct amount){ 1, own * hit->weight });
+		slice->is_sampled |= hit->weight > 1;
+	}
+	for (size_t i = 0; i < batch->n_counts; i++) {
+		const Profd__V1__KernelCount *count = batch->counts[i];
+		if (!is_chosen(recent, count->kernel_event, count->system_call))
+			continue;
+		slice->counted +=
+			hit_metric_pick(recent->hits, count->count, count->duration, count->bytes);
+		slice->time_enabled += count->time_enabled;
+		slice->time_running += count->time_running;
+	}
+	return NULL;
+}
+
+static Profd__V1__LossUnit loss_unit(const struct recent *recent)
+{
+	return recent->hits ? PROFD__V1__LOSS_UNIT__LOSS_UNIT_KERNEL_HITS
+			    : PROFD__V1__LOSS_UNIT__LOSS_UNIT_SAMPLES;
 }
 
 static const char *add_packet(struct recent *recent, const Profd__V1__Packet *packet)
@@ -159,9 +224,11 @@ static const char *add_packet(struct recent *recent, const Profd__V1__Packet *pa
 	case PROFD__V1__PACKET__KIND_NAMES:
 		return segment_name(open_slice(recent)->segment, packet->names);
 	case PROFD__V1__PACKET__KIND_SAMPLE_HITS:
-		return add_samples(recent, packet->sample_hits);
+		return recent->hits ? NULL : add_samples(recent, packet->sample_hits);
+	case PROFD__V1__PACKET__KIND_KERNEL_HITS:
+		return recent->hits ? add_hits(recent, packet->kernel_hits) : NULL;
 	case PROFD__V1__PACKET__KIND_LOSS:
-		if (packet->loss->unit == PROFD__V1__LOSS_UNIT__LOSS_UNIT_SAMPLES &&
+		if (packet->loss->unit == loss_unit(recent) &&
 		    !recent->is_paused)
 			open_slice(recent)->lost_samples += packet->loss->count;
 		break;
@@ -216,11 +283,27 @@ static void merge_slice(const struct slice *slice, uint32_t tid, struct merger *
 	}
 }
 
+static void describe_hits(const struct recent *recent, uint32_t tid, struct profile *profile)
+{
+	struct hit_metric *metric = hit_metric_new(recent->hits->event, recent->hits->measure);
+	metric->metric.unit = recent->hits->metric.unit;
+	profile_set_hit_metric(profile, metric);
+	for (const GList *link = recent->slices.head; link->next; link = link->next) {
+		const struct slice *slice = link->data;
+		profile->recorded.weight += tid ? 0 : slice->counted;
+		metric->time_enabled += slice->time_enabled;
+		metric->time_running += slice->time_running;
+		metric->is_sampled |= slice->is_sampled;
+	}
+}
+
 struct profile *recent_profile(const struct recent *recent, uint32_t tid)
 {
 	struct profile *profile = profile_new();
 	profile->settings.mode = recent->mode;
 	profile->duration = recent->duration;
+	if (recent->hits)
+		describe_hits(recent, tid, profile);
 	struct merger *merger = NULL;
 	for (const GList *link = recent->slices.head; link->next; link = link->next) {
 		const struct slice *slice = link->data, *next = link->next->data;
@@ -231,7 +314,7 @@ struct profile *recent_profile(const struct recent *recent, uint32_t tid)
 		if (next->segment != slice->segment || !link->next->next)
 			merger_finish(g_steal_pointer(&merger));
 		if (slice->lost_samples)
-			profile_add_loss(profile, PROFD__V1__LOSS_UNIT__LOSS_UNIT_SAMPLES, "",
+			profile_add_loss(profile, loss_unit(recent), "",
 					 slice->lost_samples);
 	}
 	namesakes_settle(profile);

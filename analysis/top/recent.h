@@ -7,6 +7,8 @@ typedef struct recent recent;
 
 /* Keeps the samples of the last @length nanoseconds, rounded up to whole flushes. */
 struct recent *recent_new(uint64_t length, struct frame_choice frames);
+/* Keeps the hits of that kernel event in place of the timer's samples. Before any packet. */
+void recent_choose_metric(struct recent *recent, const char *name);
 void recent_free(struct recent *recent);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(recent, recent_free)
 
@@ -22,5 +24,6 @@ char *recent_take_note(struct recent *recent);
 /* NULL, or a few static words on what was wrong with a packet. None is taken after that one. */
 const char *recent_fault(const struct recent *recent);
 
-/* A new profile of what is kept, with the names that are known now. @tid is 0 for all threads. */
+/* A new profile of what is kept, with the names that are known now. @tid is 0 for all threads.
+ * For a kernel event its recorded weight is the kernel's count, or 0 where that is not known. */
 struct profile *recent_profile(const struct recent *recent, uint32_t tid);

@@ -215,14 +215,14 @@ void page_data_of_profile(const struct profile *profile, struct json_emitter *su
 			  struct json_emitter *times)
 {
 	g_autoptr(call_tree) tree = call_tree_new(true);
-	const struct profile *layers[METRIC_COUNT] = { profile };
+	const struct profile *layers[PROFILE_MAX_PARTS] = { profile };
 	size_t count = profile->rows.count > 0 || page_freed_blocks(profile, profile);
-	for (size_t i = 0; i < METRIC_COUNT; i++)
+	for (size_t i = 0; i < profile->part_count; i++)
 		if (profile->parts[i] && (profile->parts[i]->total.weight ||
 					  page_freed_blocks(profile, profile->parts[i])))
 			layers[count++] = profile->parts[i];
 	count = MAX(count, 1);
-	uint32_t *nodes[METRIC_COUNT];
+	uint32_t *nodes[PROFILE_MAX_PARTS];
 	for (size_t i = 0; i < count; i++)
 		nodes[i] = call_tree_add(tree, layers[i]);
 

@@ -115,8 +115,8 @@ static struct profile *load_side(struct input *input, char **paths, struct runs 
 	input->runs = runs;
 	g_strfreev(input->paths);
 	input->paths = g_strdupv(paths);
-	if (!input_load(input, input->filter->metric->events ? PROFILE_TIMED : PROFILE_WHOLE,
-			error))
+	input->filter->times_events = true;
+	if (!input_load(input, PROFILE_WHOLE, error))
 		return NULL;
 	input_suggest_metric(input);
 	return g_steal_pointer(&input->profile);
@@ -160,6 +160,11 @@ static gboolean check_alike(const struct profile *before, const struct profile *
 	bool has_foreign = before->foreign || after->foreign;
 	if (has_foreign && !check_measures(before, after, request, error))
 		return FALSE;
+	if (!has_foreign && !g_str_equal(before->metric->name, after->metric->name))
+		return file_fail(G_FILE_ERROR_FAILED, error,
+				 "one side measures %s and the other %s.\n"
+				 "Choose one that both have with --metric.",
+				 before->metric->name, after->metric->name);
 	if (!has_foreign && !before->metric->events &&
 	    before->settings.mode != after->settings.mode)
 		return file_fail(

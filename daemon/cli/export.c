@@ -3,6 +3,7 @@
 
 #include "analysis/export/formats.h"
 #include "analysis/profile/target.h"
+#include "analysis/report/kernel_events.h"
 #include "analysis/report/quality.h"
 #include "base/text/figures.h"
 #include "base/text/messages.h"
@@ -57,7 +58,12 @@ static void warn_of_doubts(const struct profile *profile)
 	if (lost)
 		message_print("the recording lost %s of its %s.\n`profd report` gives the causes.",
 			      figure_count(lost).text,
-			      profile->metric->events ? "events" : "samples");
+			      profile->hits		? "hits"
+			      : profile->metric->events ? "events"
+							: "samples");
+	g_autoptr(GPtrArray) doubts = kernel_event_doubts(profile);
+	for (guint i = 0; i < doubts->len; i++)
+		message_print("%s: %s", profile->metric->name, (char *)doubts->pdata[i]);
 	if (profile_is_estimate(profile))
 		message_print("small blocks are estimated from samples.\n"
 			      "Record with a lower --alloc-interval to take more.");

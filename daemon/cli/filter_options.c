@@ -143,14 +143,7 @@ static gboolean take_hidden(const char *option, const char *value, void *data, G
 
 static gboolean take_metric(const char *option, const char *value, void *data, GError **error)
 {
-	struct filter *filter = data;
-	struct choice choices[METRIC_COUNT + 1] = { 0 };
-	for (int id = 0; id < METRIC_COUNT; id++)
-		choices[id] = (struct choice){ metrics[id].name, id };
-	int chosen;
-	if (!value_parse_choice(option, value, choices, &chosen, error))
-		return FALSE;
-	filter->metric = &metrics[chosen];
+	filter_set_metric(data, value);
 	return TRUE;
 }
 
@@ -180,7 +173,8 @@ static const GOptionEntry entries[] = {
 	FILTER("slower-than", take_slowness, "Keep only the time in spans that took longer",
 	       "[SPAN=]TIME"),
 	FILTER("metric", take_metric,
-	       "samples (default), blame, alloc-bytes, live-bytes, lock-time or exceptions",
+	       "samples (default), blame, alloc-bytes, live-bytes, lock-time, exceptions, or a "
+	       "kernel event as -e had it",
 	       "NAME"),
 	FILTER("frames", take_frames, FRAMES_HELP, FRAMES_VALUES),
 	FILTER("hide", take_hidden, HIDE_HELP, "GLOB,..."),

@@ -9,6 +9,7 @@
 #include "analysis/profile/exceptions.h"
 #include "analysis/profile/hidden_frames.h"
 #include "analysis/profile/slow_spans.h"
+#include "analysis/report/kernel_events.h"
 #include "analysis/report/report.h"
 #include "base/text/clock_time.h"
 #include "base/text/fatal.h"
@@ -165,12 +166,14 @@ static void warn_of_emptiness(const struct profile *profile, const char *name)
 				      ? metric->why_none
 				      : "Blame needs `--mode wall` and the bpf collector: record "
 					"with sudo, or through the service.");
+	else if (profile->hits && !profile_lost_of_metric(profile))
+		message_print("%s holds no hits of %s.\n%s", name, metric->name, metric->why_none);
 	else if (metric->events && profile->asking_count)
 		explain_no_events(profile, name);
 	else if (metric->events)
 		message_print("%s holds no %s.\nThey are recorded with `-e %s`.", name,
 			      metric->counted, metric->events);
-	else if (!profile->recorded_events && !profile->was_cut &&
+	else if (!profile->recorded_events && !profile->recorded_hits && !profile->was_cut &&
 		 profile->settings.mode != PROFD__V1__MODE__MODE_NONE)
 		message_print(
 			"%s holds no samples: its target hardly ran.\n" REPORT_CURE_FOR_NO_SAMPLES,
@@ -200,17 +203,46 @@ void input_warn_of_idle_globs(const struct input *input)
 				      (const char *)hidden->globs->pdata[i]);
 }
 
+static gboolean check_metric(const struct profile *profile, const char *name, GError **error)
+{
+	if (!profile->hits || profile->asking_count)
+		return TRUE;
+	g_autoptr(GString) table = g_string_new(NULL);
+	for (const struct metric *metric = metrics; metric->name; metric++)
+		g_string_append_printf(table, "%s%s",
+				       metric == metrics ? ""
+				       : metric[1].name	 ? ", "
+							 : " or ",
+				       metric->name);
+	g_autofree char *own = kernel_events_list_metrics(profile);
+	return usage_fail(error, "--metric cannot be \"%s\": %s has no such event.\nChoose %s%s%s.%s",
+			  profile->metric->name, name, own, *own ? ", " : "", table->str,
+			  *own ? "" : " A kernel event must be recorded with -e.");
+}
+
+static bool has_hits(const struct profile *profile)
+{
+	for (size_t i = METRIC_COUNT; i < profile->part_count; i++)
+		if (profile_part(profile, i)->total.weight)
+			return true;
+	return false;
+}
+
 static gboolean review(const struct input *input, GError **error)
 {
 	const struct profile *profile = input->profile;
 	g_autofree char *name = name_files(input->paths);
 	uint64_t recorded = profile->recorded.samples;
-	if (!recorded)
+	if (!check_metric(profile, name, error))
+		return FALSE;
+	if (!recorded && !profile->recorded.weight)
 		warn_of_emptiness(profile, name);
 	/* Unless a metric asks for some of them, any event is something to show. */
 	uint64_t events = metric_is_samples(profile->metric) ? profile->recorded_events : 0;
-	bool has_marks = profile->has_marks && metric_is_samples(profile->metric);
-	if (profile->total.samples || has_marks ||
+	bool has_others = (profile->has_marks && metric_is_samples(profile->metric)) ||
+			  ((metric_is_samples(profile->metric) || !input->filter->has_chosen_metric) &&
+			   has_hits(profile));
+	if (profile->total.samples || (profile->hits && profile->total.weight) || has_others ||
 	    (events ? profile_event_total(profile) : !recorded))
 		return TRUE;
 	g_autofree char *clock_times = explain_clock_times(profile);
@@ -285,8 +317,10 @@ static gboolean build(struct reading *reading, struct stream_reader *reader, GEr
 	struct input *input = reading->input;
 	if (!reading->builder) {
 		reading->filter = *input->filter;
-		if (reading->measure.format)
+		if (reading->measure.format) {
 			reading->filter.metric = &metrics[METRIC_SAMPLES];
+			reading->filter.hits = NULL;
+		}
 		reading->builder = builder_new(input->profile, &reading->filter, reading->detail);
 	}
 	if (!builder_read(reading->builder, reader, error))
@@ -372,12 +406,14 @@ void input_suggest_metric(const struct input *input)
 {
 	const struct profile *profile = input->profile;
 	if (!metric_is_samples(profile->metric) || profile->total.samples ||
-	    !profile_event_total(profile))
+	    (!profile_event_total(profile) && !has_hits(profile)))
 		return;
 	g_autofree char *name = name_files(input->paths);
 	message_print("%s gives events but no samples%s, so there are no stacks to show.\n"
-		      "Choose those of the events with --metric, as in --metric alloc-bytes.",
-		      name, profile->recorded.samples ? " that pass the filters" : "");
+		      "Choose those of the events with --metric, as in --metric %s.",
+		      name, profile->recorded.samples ? " that pass the filters" : "",
+		      profile_part(profile, has_hits(profile) ? METRIC_COUNT : METRIC_ALLOC_BYTES)
+			      ->metric->name);
 }
 
 gboolean input_check_spared(const struct input *input, const struct destination *destination,

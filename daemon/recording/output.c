@@ -343,9 +343,10 @@ struct output_progress output_progress(struct output *output)
 		.truncated_samples = totals.truncated_samples,
 		.lost_samples =
 			profile_lost(output->profile, PROFD__V1__LOSS_UNIT__LOSS_UNIT_SAMPLES),
-		.events = output->profile->recorded_events,
+		.events = output->profile->recorded_events + output->profile->recorded_hits,
 		.lost_events =
-			profile_lost(output->profile, PROFD__V1__LOSS_UNIT__LOSS_UNIT_EVENTS),
+			profile_lost(output->profile, PROFD__V1__LOSS_UNIT__LOSS_UNIT_EVENTS) +
+			profile_lost(output->profile, PROFD__V1__LOSS_UNIT__LOSS_UNIT_KERNEL_HITS),
 		.bytes = bytes_written(output),
 	};
 }

@@ -74,7 +74,9 @@ def truncated(cause: int) -> Code:
 
 class MadeStream:
     def __init__(self, mode: str = "cpu", start_unix_time: int = 1_700_000_000 * 10**9,
-                 target: str = "app --serve"):
+                 target: str = "app --serve", kernel_events: Sequence[str] = ()):
+        self.kernel_events = list(kernel_events)
+        self._reading_time = START
         self.message = stream_class()()
         self.time = START
         self.arguments: dict[int, list[str]] = {}
@@ -84,7 +86,9 @@ class MadeStream:
             "magic": "profd", "version": 1, "host": "box", "start_time": START,
             "start_unix_time": start_unix_time,
             "settings": {"collector": "bpf", "mode": MODES[mode], "frequency": 1000,
-                         "period": PERIOD, "target": target}})
+                         "period": PERIOD, "target": target, "kernel_events": [
+                             {"name": name, "kind": 2 * name.startswith("syscall:"),
+                              "unit": int(name.endswith("-clock"))} for name in kernel_events]}})
 
     def add(self, **packet: Any) -> None:
         self.message.packets.add(**packet)
@@ -174,6 +178,31 @@ class MadeStream:
             "run_threads": [self.thread(*thread)], "tables": [{"type": event_type, "columns": [
                 {"deltas" if FIELD_TYPES[key] in ("ADDRESS", "HANDLE") else "values": [value]}
                 for key, value in fields.items()]}]})
+
+    def hit(self, event: str, *frames: str | Code, weight: int = 1, call: str = "",
+            duration: int = 0, size: int = 0, file: str = "",
+            thread: tuple[int, int, str] = (10, 10, "main"),
+            labels: dict[str, str] | None = None) -> None:
+        """Adds a hit of a kernel event, one period after the last."""
+        wait_object = 0
+        if file:
+            wait_object, _ = self._number("file", file)
+            self.add(definitions={"wait_objects": [{"id": wait_object, "kind": 2, "text": file}]})
+        self.time += PERIOD
+        self.add(kernel_hits={"hits": {
+            "time_deltas": [self.time], "kernel_events": [self.kernel_events.index(event) + 1],
+            "threads": [self.thread(*thread)], "stacks": [self.stack(list(frames))], "counts": [1],
+            "weights": [weight], "system_calls": [self.string(call)], "durations": [duration],
+            "bytes": [size], "wait_objects": [wait_object],
+            "label_sets": [self.label_set(labels)]}})
+
+    def reading(self, *counts: tuple[str, str, dict[str, int]]) -> None:
+        """What the kernel has counted since the last one: an event, a call, and the figures."""
+        self.time += PERIOD // 2
+        self.add(kernel_hits={"start_time": self._reading_time, "end_time": self.time, "counts": [
+            {"kernel_event": self.kernel_events.index(event) + 1, "system_call": self.string(call),
+             **figures} for event, call, figures in counts]})
+        self._reading_time = self.time
 
     def name(self, frame: int, code: Code) -> None:
         depth = len(code.functions)

@@ -4,6 +4,7 @@
 #include "analysis/profile/activity.h"
 #include "analysis/profile/builder/blame_follower.h"
 #include "analysis/profile/builder/event_follower.h"
+#include "analysis/profile/builder/hit_follower.h"
 #include "analysis/profile/builder/wait_follower.h"
 #include "analysis/profile/held_packets.h"
 #include "analysis/profile/open_marks.h"
@@ -25,6 +26,7 @@ struct builder {
 	struct blob_table processes;
 	struct tallies samples;
 	struct event_follower *events;
+	struct hit_follower *hits;
 	struct wait_follower *waits;
 	struct blame_follower *blame;
 	struct sample_totals totals;
@@ -35,6 +37,17 @@ static struct segment *new_segment(enum profile_detail detail)
 	struct segment *segment = segment_new();
 	segment->keeps_commands = detail != PROFILE_BRIEF;
 	return segment;
+}
+
+/* A profile that an earlier builder has given a kernel event keeps that. */
+static void choose_metric(struct profile *profile, const struct filter *filter)
+{
+	if (profile->hits)
+		return;
+	profile_set_metric(profile, filter->metric);
+	if (filter->hits)
+		profile_set_hit_metric(profile,
+				       hit_metric_new(filter->hits->event, filter->hits->measure));
 }
 
 struct builder *builder_new(struct profile *profile, const struct filter *filter,
@@ -50,11 +63,12 @@ struct builder *builder_new(struct profile *profile, const struct filter *filter
 			   .processes = &builder->processes },
 	};
 	blob_table_init(&builder->processes);
-	profile_set_metric(profile, filter->metric);
+	choose_metric(profile, filter);
 	tallies_init(&builder->samples, profile);
-	if (detail != PROFILE_BRIEF && metric_is_samples(filter->metric) && !profile->activity)
+	if (detail != PROFILE_BRIEF && metric_is_samples(profile->metric) && !profile->activity)
 		profile->activity = activity_new();
 	builder->events = event_follower_new(&builder->scene);
+	builder->hits = hit_follower_new(&builder->scene);
 	builder->waits = wait_follower_new(&builder->scene);
 	builder->blame = blame_follower_new(&builder->scene);
 	return builder;
@@ -63,6 +77,7 @@ struct builder *builder_new(struct profile *profile, const struct filter *filter
 void builder_free(struct builder *builder)
 {
 	event_follower_free(builder->events);
+	hit_follower_free(builder->hits);
 	wait_follower_free(builder->waits);
 	blame_follower_free(builder->blame);
 	open_marks_free(builder->scene.open_marks);
@@ -83,18 +98,20 @@ static void settle_segment(struct builder *builder)
 	if (activity)
 		activity_settle(activity);
 	event_follower_settle(builder->events);
+	hit_follower_settle(builder->hits);
 }
 
 void builder_settle(struct builder *builder)
 {
 	blame_follower_finish(builder->blame);
 	settle_segment(builder);
+	hit_follower_finish(builder->hits);
 	open_marks_finish(&builder->scene, builder->counted_until);
 	wait_follower_finish(builder->waits, builder->counted_until);
 	builder->scene.profile->view = builder->scene.filter->frames.view;
 	if (profile_has_views(builder->scene.profile))
 		profile_complete_views(builder->scene.profile);
-	for (size_t i = 0; i < METRIC_COUNT; i++)
+	for (size_t i = 0; i < builder->scene.profile->part_count; i++)
 		namesakes_settle(profile_part(builder->scene.profile, i));
 	namesakes_settle(builder->scene.profile);
 }
@@ -135,8 +152,10 @@ static void keep_settings(struct profile *profile, const Profd__V1__Header *head
 static void start_sample_times(struct builder *builder, const Profd__V1__Header *header)
 {
 	struct profile *profile = builder->scene.profile;
+	if (builder->scene.filter->times_events && profile->metric->events)
+		builder->scene.detail = PROFILE_TIMED;
 	bool is_timed = builder->scene.detail == PROFILE_TIMED;
-	for (size_t i = 0; i < METRIC_COUNT; i++) {
+	for (size_t i = 0; i < profile->part_count; i++) {
 		struct sample_times *times = &profile_part(profile, i)->sample_times;
 		sample_times_begin(times, header, profile->settings.start_unix_time);
 		if (is_timed)
@@ -164,7 +183,7 @@ static void choose_window(struct builder *builder, const Profd__V1__Header *head
 					  "earliest file first");
 }
 
-static void start_recording(struct builder *builder, const Profd__V1__Header *header)
+static const char *start_recording(struct builder *builder, const Profd__V1__Header *header)
 {
 	static const Profd__V1__Settings no_settings = PROFD__V1__SETTINGS__INIT;
 	const Profd__V1__Settings *settings = header->settings ?: &no_settings;
@@ -172,6 +191,10 @@ static void start_recording(struct builder *builder, const Profd__V1__Header *he
 	open_marks_finish(&builder->scene, builder->counted_until);
 	blame_follower_finish(builder->blame);
 	start_segment(builder);
+	hit_follower_finish(builder->hits);
+	const char *fault = hit_follower_add_parts(builder->hits, settings);
+	if (fault)
+		return fault;
 	builder->scene.segment->kernel_release =
 		profile_string(profile, profile_intern_string(profile, header->kernel_release));
 	if (profile->recording_count++ == 0)
@@ -179,7 +202,7 @@ static void start_recording(struct builder *builder, const Profd__V1__Header *he
 	else if ((uint32_t)settings->mode != profile->settings.mode)
 		profile_add_note(profile, "these recordings were made in different modes, so their "
 					  "times do not measure the same thing");
-	for (size_t i = 0; i < settings->n_event_groups; i++)
+	for (size_t i = 0; !profile->hits && i < settings->n_event_groups; i++)
 		if (g_strcmp0(settings->event_groups[i], profile->metric->events) == 0) {
 			profile->asking_count++;
 			break;
@@ -189,8 +212,10 @@ static void start_recording(struct builder *builder, const Profd__V1__Header *he
 	builder->counted_until = MAX(header->start_time, builder->scene.window.start);
 	start_sample_times(builder, header);
 	wait_follower_begin(builder->waits, builder->counted_until, settings->period);
+	hit_follower_begin(builder->hits, settings, builder->counted_until);
 	blame_follower_begin(builder->blame, settings);
 	slow_spans_set_clock(builder->scene.filter->slow_spans, header);
+	return NULL;
 }
 
 static void pass_time(struct builder *builder, uint64_t time)
@@ -253,8 +278,7 @@ const char *builder_add(struct builder *builder, const Profd__V1__Packet *packet
 {
 	switch (packet->kind_case) {
 	case PROFD__V1__PACKET__KIND_HEADER:
-		start_recording(builder, packet->header);
-		break;
+		return start_recording(builder, packet->header);
 	case PROFD__V1__PACKET__KIND_DEFINITIONS:
 		return segment_define(builder->scene.segment, packet->definitions)
 			       ?: blame_follower_add(builder->blame, packet);
@@ -262,6 +286,9 @@ const char *builder_add(struct builder *builder, const Profd__V1__Packet *packet
 		return add_samples(builder, packet->sample_hits);
 	case PROFD__V1__PACKET__KIND_EVENTS:
 		return event_follower_add(builder->events, packet->events);
+	case PROFD__V1__PACKET__KIND_KERNEL_HITS:
+		pass_time(builder, packet->kernel_hits->end_time);
+		return hit_follower_add(builder->hits, packet->kernel_hits);
 	case PROFD__V1__PACKET__KIND_NAMES:
 		return segment_name(builder->scene.segment, packet->names)
 			       ?: blame_follower_add(builder->blame, packet);

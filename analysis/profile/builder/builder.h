@@ -19,7 +19,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(builder, builder_free)
 const char *builder_add(struct builder *builder, const Profd__V1__Packet *packet);
 
 /* Brings the profile up to date. More packets may follow, but their names will not reach the
- * samples that are in the profile by then, and a timeline takes what is open now as unfinished. */
+ * samples that are in the profile by then, a timeline takes what is open now as unfinished, and
+ * the hits of kernel events count again only after a header. */
 void builder_settle(struct builder *builder);
 
 /* Adds all that @reader has left, and settles. */
