@@ -54,7 +54,6 @@ wrapper_sources = files(
   'core/strings.c',
   'wrappers/guards.c',
   'wrappers/limits.c',
-  'wrappers/next.c',
   'wrappers/signals.c',
   'wrappers/threads.c',
 )
@@ -62,7 +61,7 @@ wrapper_sources = files(
 wrapper_args = ['-fno-sanitize=all', '-fno-builtin', '-U_FORTIFY_SOURCE']
 
 agent_library = shared_library('profd-agent',
-  agent_sources, wrapper_sources,
+  agent_sources, wrapper_sources, 'wrappers/next.c',
   version: '1.0.0',
   include_directories: [root_include, agent_include],
   c_args: agent_args + wrapper_args + '-fno-plt',
@@ -77,44 +76,68 @@ beside_agent = in_target + {'include_directories': root_include, 'install_rpath'
 
 byte_line_source = files('sampling/byte_line.c')
 
+# What raises events from a program's calls, whether those come by preloading or by routing.
+routed_sources = files(
+  'core/lookup.c',
+  'preload/allocator_code.c',
+  'preload/allocators.c',
+  'preload/conditions.c',
+  'preload/cpp_runtime.c',
+  'preload/exceptions.c',
+  'preload/images.c',
+  'preload/loader_list.c',
+  'preload/locks.c',
+  'preload/malloc.c',
+  'preload/mappings.c',
+  'preload/new.c',
+  'preload/rebind.c',
+  'preload/sampler.c',
+  'preload/threads.c',
+  'python/events.c',
+  'python/interpreter.c',
+  'python/own_memory.c',
+  'python/waits.c',
+  'python/walker.c',
+  '../stacks/runtimes/python/layouts.c',
+) + byte_line_source + wrapper_sources
+# lookup_withdraw() needs the hash style and the separate code.
+routed_link_args = in_target_link_args + ['-fno-sanitize=all', '-Wl,--hash-style=both',
+  '-Wl,-z,separate-code']
+conditions_map = 'arch' / arch / 'conditions.map'
+version_script = '-Wl,--version-script=' + meson.current_source_dir()
+
 preload_library = shared_library('profd-preload',
   files(
-    'core/lookup.c',
-    'preload/allocator_code.c',
-    'preload/allocators.c',
-    'preload/conditions.c',
-    'preload/cpp_runtime.c',
     'preload/descriptors.c',
     'preload/dlopen.c',
-    'preload/exceptions.c',
-    'preload/images.c',
     'preload/inheritance.c',
-    'preload/loader_list.c',
-    'preload/locks.c',
-    'preload/malloc.c',
-    'preload/mappings.c',
     'preload/musl.c',
-    'preload/new.c',
     'preload/program_head.c',
     'preload/programs.c',
-    'preload/rebind.c',
-    'preload/sampler.c',
     'preload/start.c',
-    'preload/threads.c',
-    'python/events.c',
-    'python/interpreter.c',
-    'python/own_memory.c',
-    'python/waits.c',
-    'python/walker.c',
-    '../stacks/runtimes/python/layouts.c',
-  ) + byte_line_source + wrapper_sources,
+    'wrappers/next.c',
+  ) + routed_sources,
   c_args: wrapper_args + '-fexceptions',
-  # lookup_withdraw() needs the hash style and the separate code.
-  link_args: in_target_link_args + ['-fno-sanitize=all', '-Wl,--hash-style=both',
-    '-Wl,-z,separate-code',
-    '-Wl,--version-script=' + meson.current_source_dir() / 'preload/preload.map',
-    '-Wl,--version-script=' + meson.current_source_dir() / 'arch' / arch / 'conditions.map'],
-  link_depends: ['preload/preload.map', 'arch' / arch / 'conditions.map'],
+  link_args: routed_link_args + [version_script / 'preload/preload.map',
+    version_script / conditions_map],
+  link_depends: ['preload/preload.map', conditions_map],
+  dependencies: [agent, threads],
+  kwargs: beside_agent,
+)
+
+shared_library('profd-inject',
+  files(
+    'arch' / arch / 'slot_uses.c',
+    'inject/loader.c',
+    'inject/routes.c',
+    'inject/routing.c',
+    'inject/slots.c',
+    'inject/start.c',
+  ) + routed_sources,
+  c_args: wrapper_args + ['-fexceptions', '-DPROFD_INJECTED'],
+  link_args: routed_link_args + [version_script / 'inject/inject.map',
+    version_script / conditions_map],
+  link_depends: ['inject/inject.map', conditions_map],
   dependencies: [agent, threads],
   kwargs: beside_agent,
 )

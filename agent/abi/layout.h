@@ -119,6 +119,8 @@ enum abi_loss {
 
 #define ABI_LOSSLESS 1
 #define ABI_CRASH_REPORTS 2
+/* An injected agent is to keep the program's calls routed; see routing.h. */
+#define ABI_ROUTES 4
 
 /* What a recording asks for. Led by its size: a field beyond it counts as zero. */
 struct abi_settings {
@@ -164,11 +166,19 @@ struct abi_listener {
 	_Atomic uint32_t unit_limit;
 	/* Rises when the reader may have forgotten functions, so that they are sent again. */
 	_Atomic uint32_t names_epoch;
-	/* A robust futex of the holder's, in which the kernel sets FUTEX_OWNER_DIED. The agent
-	 * swaps that for ABI_LIFE_CLEARING while it frees the slot, and no recording takes it
-	 * meanwhile. */
-	_Atomic uint32_t life;
-	uint32_t reserved_1[11];
+	union {
+		struct {
+			/* A robust futex of the holder's, in which the kernel sets
+			 * FUTEX_OWNER_DIED. The agent swaps that for ABI_LIFE_CLEARING while it
+			 * frees the slot, and no recording takes it meanwhile. */
+			_Atomic uint32_t life;
+			/* Rises to have an injected agent review its routing. */
+			_Atomic uint32_t reviews_asked;
+		};
+		/* Each routed call reads both at once. */
+		_Atomic uint64_t gate_word;
+	};
+	uint32_t reserved_1[10];
 	/* Rises whenever the reader has made room. */
 	_Atomic uint32_t progress;
 	uint32_t reserved_2[15];
@@ -268,6 +278,9 @@ enum abi_notice {
 	ABI_NOTICE_PYTHON_HEAP_UNSEEN = 1 << 18,
 	ABI_NOTICE_SHARED_CONDITION = 1 << 19,
 	ABI_NOTICE_IGNORED_SIGNAL = 1 << 20,
+	ABI_NOTICE_ADDRESS_COMPARED = 1 << 24,
+	ABI_NOTICE_SLOTS_MISSED = 1 << 25,
+	ABI_NOTICE_LATE_RUNTIME = 1 << 26,
 };
 
 struct abi_header {
@@ -297,7 +310,10 @@ struct abi_header {
 	/* One more than the number of seccomp filters that the agent knows of. A recording that
 	 * finds more sets `sandbox_is_unknown`, after which the agent makes no system call. */
 	_Atomic uint32_t known_filters, sandbox_is_unknown;
-	uint8_t reserved[ABI_PAGE_SIZE - 88];
+	/* An enum abi_routing. */
+	_Atomic uint32_t routing;
+	uint32_t reserved_word;
+	uint8_t reserved[ABI_PAGE_SIZE - 96];
 };
 
 /* Set in abi_control.listeners_of for the roles `keep` and `forget`. */

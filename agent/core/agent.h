@@ -61,6 +61,9 @@ static inline bool agent_ready(void)
 	return atomic_load(agent.is_own);
 }
 
+/* The process's own shared memory, or NULL. */
+PROFD_API struct abi_control *profd_control(void);
+
 /* Has recordings tell their users. */
 PROFD_API void profd_notice(enum abi_notice notice);
 

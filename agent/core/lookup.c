@@ -103,6 +103,56 @@ void *lookup_in(const struct link_map *object, const char *name)
 							      : address;
 }
 
+static const void *linked(const void *entry, size_t offset)
+{
+	return offset ? (const char *)entry + offset : NULL;
+}
+
+/* The name of the version that a symbol needs or has; NULL for none. */
+static const char *version_of(const struct link_map *object, const struct tables *tables,
+			      size_t index)
+{
+	unsigned number = tables->versions ? tables->versions[index] & ~HIDDEN_VERSION : 0;
+	if (number <= VER_NDX_GLOBAL)
+		return NULL;
+	for (const ElfW(Verneed) *file = lookup_table(object, DT_VERNEED); file;
+	     file = linked(file, file->vn_next))
+		for (const ElfW(Vernaux) *need = linked(file, file->vn_aux); need;
+		     need = linked(need, need->vna_next))
+			if ((need->vna_other & ~HIDDEN_VERSION) == number)
+				return tables->strings + need->vna_name;
+	for (const ElfW(Verdef) *own = lookup_table(object, DT_VERDEF); own;
+	     own = linked(own, own->vd_next)) {
+		const ElfW(Verdaux) *name = linked(own, own->vd_aux);
+		if (own->vd_ndx == number && name)
+			return tables->strings + name->vda_name;
+	}
+	return NULL;
+}
+
+/* A reference without a version gets the oldest, so then all must be the same function. */
+bool lookup_accepts_default(const struct link_map *object, size_t index,
+			    const struct link_map *definer)
+{
+	struct tables asking = tables_of(object), tables = tables_of(definer);
+	const char *name = asking.strings + asking.symbols[index].st_name;
+	const char *wanted = version_of(object, &asking, index);
+	uintptr_t usual = (uintptr_t)lookup_in(definer, name);
+	bool has_match = false;
+	uint32_t each, end;
+	for (find_candidates(&tables, name, &each, &end); each < end; each++) {
+		if (!defines(&tables, each, name))
+			continue;
+		const char *version = version_of(definer, &tables, each);
+		if (wanted && version && strcmp(wanted, version) != 0)
+			continue;
+		if (definer->l_addr + tables.symbols[each].st_value != usual)
+			return false;
+		has_match = true;
+	}
+	return has_match;
+}
+
 const struct link_map *lookup_object(const struct dl_phdr_info *info)
 {
 	const struct link_map *object = _r_debug.r_map;

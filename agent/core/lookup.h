@@ -20,6 +20,11 @@ typedef void symbol_visitor(const ElfW(Sym) * symbol, void *data);
 void lookup_versions(const struct link_map *object, const char *name, symbol_visitor *visit,
 		     void *data);
 
+/* Whether the loader would bind @object's symbol number @index to what lookup_in() finds in
+ * @definer, going by their versions. */
+bool lookup_accepts_default(const struct link_map *object, size_t index,
+			    const struct link_map *definer);
+
 /* The object that dl_iterate_phdr() describes; NULL if it is in another list than the program. */
 const struct link_map *lookup_object(const struct dl_phdr_info *info);
 

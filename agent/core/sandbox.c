@@ -41,10 +41,13 @@ static unsigned inherited_count;
 static _Atomic unsigned seen_count;
 /* Filters that may forbid anything: strict mode, unseen ones, and those that found no room. */
 static _Atomic unsigned opaque_count;
-static _Atomic bool is_expected;
+static _Atomic bool is_expected, has_no_wrappers;
 
 bool sandbox_allows(long number, const long arguments[6])
 {
+	if (has_no_wrappers &&
+	    !(number == SYS_rt_sigprocmask && arguments && arguments[0] == SIG_SETMASK))
+		return false;
 	if (opaque_count || (agent.control && agent.control->header.sandbox_is_unknown) ||
 	    own_sandbox_may_bind())
 		return false;
@@ -91,6 +94,16 @@ void sandbox_close(void)
 	opaque_count++;
 }
 
+void sandbox_set_unwrapped(bool is_unwrapped)
+{
+	has_no_wrappers = is_unwrapped;
+}
+
+bool sandbox_is_unwrapped(void)
+{
+	return has_no_wrappers;
+}
+
 bool sandbox_allows_start(void)
 {
 	return sandbox_allows(SYS_memfd_create, NULL) && sandbox_allows(SYS_close, NULL) &&
@@ -113,7 +126,7 @@ void profd_sandbox_expect(void)
 
 bool profd_sandbox_may_be_unseen(void)
 {
-	return (is_expected && !seen_count) || own_sandbox_may_bind();
+	return has_no_wrappers || (is_expected && !seen_count) || own_sandbox_may_bind();
 }
 
 void sandbox_follow_fork(void)

@@ -14,6 +14,10 @@ bool sandbox_start(void);
 /* From now on no call is allowed. */
 void sandbox_close(void);
 
+/* While no wrapper would see a new filter, no call is allowed but the end of a signal guard. */
+void sandbox_set_unwrapped(bool is_unwrapped);
+bool sandbox_is_unwrapped(void);
+
 /* In a child: looks for filters that came past the wrappers. After one, no call is allowed. */
 void sandbox_follow_fork(void);
 
@@ -38,7 +42,7 @@ long sandbox_install(const struct sock_fprog *filter, long number, const long ar
 PROFD_API void profd_sandbox_expect(void);
 
 /* Whether the program has prepared for a filter, as an ordinary user must, and none was seen;
- * or has code that installs one past libc. */
+ * has code that installs one past libc; or is not wrapped. */
 PROFD_API bool profd_sandbox_may_be_unseen(void);
 
 /* For a program that this one starts: 0 if it need know nothing, -1 if the agent cannot run in it,

@@ -19,6 +19,7 @@ extern void *initial_stack_pointer __asm__("__libc_stack_end");
 /* How far below its end each can reach without a hole; 0 where that is not known. */
 static _Atomic size_t main_room;
 static THREAD_LOCAL size_t thread_room;
+static _Atomic bool learns_room;
 
 static uintptr_t main_end(void)
 {
@@ -42,6 +43,12 @@ void stack_start(void)
 void stack_start_thread(size_t size)
 {
 	thread_room = size > 2 * system_page_size() ? size - 2 * system_page_size() : 0;
+}
+
+void stack_start_late(void)
+{
+	main_room = 0;
+	learns_room = true;
 }
 
 /* How much of the @room below @end lies above a guard. */
@@ -84,6 +91,15 @@ bool stack_is_readable(uint64_t sp, size_t size)
 	       lies_within(sp, size, thread_end(), thread_room);
 }
 
+/* These bytes could be read, so later copies of them need no system call. */
+static void learn_room(uint64_t sp, size_t size)
+{
+	if (thread_end() - sp - size < sizeof(uint64_t))
+		thread_room = thread_end() - sp;
+	else if (main_end() - sp - size < sizeof(uint64_t))
+		main_room = main_end() - sp;
+}
+
 size_t stack_copy(struct abi_stack *stack, uint32_t tid, uint64_t sp, size_t size)
 {
 	struct iovec to = { stack + 1, size }, from = { (void *)(uintptr_t)sp, size };
@@ -93,6 +109,8 @@ size_t stack_copy(struct abi_stack *stack, uint32_t tid, uint64_t sp, size_t siz
 	}
 	/* The kernel stops at the first page that a plain copy would have crashed on. */
 	long copied = system_call(SYS_process_vm_readv, tid, &to, 1, &from, 1, 0);
+	if (copied > 0 && learns_room)
+		learn_room(sp, copied);
 	if (copied <= 0) {
 		size_t in_page = system_page_size() - sp % system_page_size();
 		copied = (long)(size < in_page ? size : in_page);

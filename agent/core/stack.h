@@ -8,6 +8,10 @@ void stack_start(void);
 /* The same for the calling thread, which was made with a stack of @size bytes. */
 void stack_start_thread(size_t size);
 
+/* Where stacks and their guard pages may have come unseen: trusts only what the kernel has once
+ * copied for the thread. */
+void stack_start_late(void);
+
 /* For the wrappers: the calling thread is about to make this range unreadable. */
 PROFD_API void profd_stack_before_guard(uintptr_t start, size_t size);
 

@@ -232,7 +232,7 @@ static void apply(const struct record *record, uint32_t tid)
 
 void state_apply(const struct record *record)
 {
-	struct signal_guard guard = signal_guard_enter();
+	struct signal_guard guard = profd_signal_guard_enter();
 	uint32_t tid = profd_thread_id();
 	if (table && lock(tid)) {
 		apply(record, tid);
@@ -240,7 +240,7 @@ void state_apply(const struct record *record)
 	} else {
 		atomic_fetch_add(&agent.control->header.state_dropped, 1);
 	}
-	signal_guard_leave(guard);
+	profd_signal_guard_leave(guard);
 }
 
 static void inherit_cell(const struct abi_cell *old)

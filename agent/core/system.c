@@ -60,7 +60,7 @@ bool system_read_lines(const char *path, line_handler *handler, void *data)
 	return true;
 }
 
-struct signal_guard signal_guard_enter(void)
+struct signal_guard profd_signal_guard_enter(void)
 {
 	/* The kernel kills a thread that causes one of these while it is blocked. */
 	const uint64_t blocked = ~(signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGSYS) |
@@ -73,7 +73,7 @@ struct signal_guard signal_guard_enter(void)
 	return guard;
 }
 
-void signal_guard_leave(struct signal_guard guard)
+void profd_signal_guard_leave(struct signal_guard guard)
 {
 	if (guard.is_on)
 		system_call(SYS_rt_sigprocmask, SIG_SETMASK, &guard.mask, NULL, KERNEL_SIGSET_SIZE);

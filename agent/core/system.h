@@ -48,5 +48,5 @@ struct signal_guard {
 	bool is_on;
 };
 
-struct signal_guard signal_guard_enter(void);
-void signal_guard_leave(struct signal_guard guard);
+PROFD_API struct signal_guard profd_signal_guard_enter(void);
+PROFD_API void profd_signal_guard_leave(struct signal_guard guard);

@@ -82,7 +82,7 @@ bool thread_follow_fork(void)
 	struct thread *thread = current_thread;
 	if (!thread)
 		return false;
-	thread->tid = own_id;
+	thread->tid = profd_thread_id();
 	for (unsigned listener = 0; listener < ABI_LISTENER_COUNT; listener++) {
 		thread->renewals[listener]++;
 		for (unsigned level = 0; level < NESTING_LIMIT; level++)

@@ -12,6 +12,8 @@
 
 /* A reader's copy is whole unless this many writers come by meanwhile. */
 #define VERSIONS 8
+/* The other side may be the code that a handler has interrupted, or have been left by a fork. */
+#define MOST_YIELDS 10000
 
 /* The signals that dump core, by what a program's handler for one is likely to mean. */
 enum signal_class {
@@ -48,6 +50,15 @@ static signal_handler *_Atomic own_handler;
 static __typeof__(&sigaction) real_sigaction;
 static pid_t owner;
 static _Atomic bool are_wrapped;
+/* In a running program the handlers come and go while other threads set actions. Each side raises
+ * its own count before it reads the other's. */
+static _Atomic int swaps, switches;
+
+static void wait_for_none(const _Atomic int *count)
+{
+	for (unsigned yields = 0; *count > 0 && yields < MOST_YIELDS; yields++)
+		system_call(SYS_sched_yield);
+}
 
 static struct watched *find(int number)
 {
@@ -98,7 +109,7 @@ static bool needs_own_handler(int number, const struct sigaction *action)
 }
 
 /* The kernel's action does all that the program's would, but for the call itself. */
-static void install(int number, struct sigaction action)
+static struct sigaction action_for_kernel(int number, struct sigaction action)
 {
 	if (needs_own_handler(number, &action)) {
 		if (action.sa_handler == SIG_DFL)
@@ -107,6 +118,12 @@ static void install(int number, struct sigaction action)
 		action.sa_flags &= ~SA_RESETHAND;
 		action.sa_flags |= SA_SIGINFO | (number == SIGSEGV ? SA_ONSTACK : 0);
 	}
+	return action;
+}
+
+static void install(int number, struct sigaction action)
+{
+	action = action_for_kernel(number, action);
 	real_sigaction(number, &action, NULL);
 }
 
@@ -137,6 +154,19 @@ void action_restore_default(int number)
 	real_sigaction(number, &(struct sigaction){ .sa_handler = SIG_DFL }, NULL);
 }
 
+/* A call past the wrappers may replace the action between the look and the change. */
+static void claim(int number, struct sigaction action)
+{
+	for (sighandler_t expected = action.sa_handler;;) {
+		keep(find(number), &action);
+		struct sigaction own = action_for_kernel(number, action);
+		if (real_sigaction(number, &own, &action) != 0 || action.sa_handler == expected ||
+		    action.sa_sigaction == own_handler)
+			return;
+		expected = own.sa_handler;
+	}
+}
+
 void actions_reclaim(void)
 {
 	for (unsigned i = 0; i < watched_count; i++) {
@@ -144,10 +174,10 @@ void actions_reclaim(void)
 		if (real_sigaction(signals[i].number, NULL, &present) != 0 ||
 		    present.sa_sigaction == own_handler)
 			continue;
-		if (needs_own_handler(signals[i].number, &present))
-			action_set(signals[i].number, &present);
-		else
+		if (!needs_own_handler(signals[i].number, &present))
 			keep(&watched[i], &present);
+		else if (own_handler && getpid() == owner)
+			claim(signals[i].number, present);
 	}
 }
 
@@ -160,38 +190,44 @@ static bool wrappers_precede_libc(void)
 	return false;
 }
 
-void actions_arm(signal_handler *handler)
+void actions_arm(signal_handler *handler, bool is_routed)
 {
 	/* Past the wrappers, a runtime would find the agent's handler, and might call it for a
 	 * signal that is no crash. */
-	bool watches_all = wrappers_precede_libc();
+	bool watches_all = is_routed || wrappers_precede_libc();
 	while (watched_count < SIGNAL_COUNT &&
 	       (watches_all || signals[watched_count].class == CLASS_CRASH))
 		watched_count++;
 	real_sigaction = lookup_next("sigaction");
 	owner = getpid();
+	switches++;
 	own_handler = handler;
 	actions_reclaim();
+	switches--;
 }
 
 bool actions_disarm(void)
 {
 	if (!own_handler)
 		return false;
+	switches++;
+	wait_for_none(&swaps);
 	for (unsigned i = 0; i < watched_count; i++) {
 		struct sigaction present, programs = action_of(signals[i].number);
 		if (real_sigaction(signals[i].number, NULL, &present) == 0 &&
 		    present.sa_sigaction == own_handler)
 			real_sigaction(signals[i].number, &programs, NULL);
 	}
-	if (getpid() != owner)
-		return false;
-	own_handler = NULL;
-	return true;
+	bool is_owner = getpid() == owner;
+	if (is_owner)
+		own_handler = NULL;
+	switches--;
+	return is_owner;
 }
 
 void actions_follow_fork(void)
 {
+	swaps = switches = 0;
 	if (!own_handler)
 		return;
 	bool was_first = owner == 1;
@@ -204,10 +240,10 @@ void actions_follow_fork(void)
 	}
 }
 
-bool profd_crash_swap_action(int number, const struct sigaction *action, struct sigaction *earlier)
+static bool swap_action(int number, const struct sigaction *action, struct sigaction *earlier)
 {
 	struct sigaction present;
-	if (!own_handler || !find(number) || real_sigaction(number, NULL, &present) != 0)
+	if (!own_handler || real_sigaction(number, NULL, &present) != 0)
 		return false;
 	are_wrapped = true;
 	if (present.sa_sigaction == own_handler)
@@ -220,6 +256,21 @@ bool profd_crash_swap_action(int number, const struct sigaction *action, struct 
 	if (earlier)
 		*earlier = present;
 	return true;
+}
+
+bool profd_crash_swap_action(int number, const struct sigaction *action, struct sigaction *earlier)
+{
+	if (!own_handler || !find(number))
+		return false;
+	swaps++;
+	if (switches > 0) {
+		swaps--;
+		wait_for_none(&switches);
+		swaps++;
+	}
+	bool is_done = swap_action(number, action, earlier);
+	swaps--;
+	return is_done;
 }
 
 bool actions_are_wrapped(void)

@@ -7,8 +7,9 @@
 
 typedef void signal_handler(int number, siginfo_t *info, void *context);
 
-/* Installs @handler for all those signals, and takes what they had as the program's. */
-void actions_arm(signal_handler *handler);
+/* Installs @handler for all those signals, and takes what they had as the program's. With
+ * @is_routed, the program's calls reach the wrappers though those lie behind libc. */
+void actions_arm(signal_handler *handler, bool is_routed);
 /* The same again, for any whose handler was replaced behind the agent's back. */
 void actions_reclaim(void);
 

@@ -26,30 +26,49 @@ bool crash_is_asked_for(void)
 	       strcmp(value_of(ABI_CRASH_HANDLER_VARIABLE) ?: "0", "0") != 0;
 }
 
-void crash_start(void)
+static bool prepare(void)
 {
-	if (!crash_is_asked_for() && !hand_over_is_wanted())
-		return;
+	static bool has_spare_stacks;
 	/* It has handlers and signal stacks of its own, and its report is what the user expects. */
 	if (lookup_finds_sanitizer()) {
 		profd_notice(ABI_NOTICE_SANITIZER);
-		return;
+		return false;
 	}
 	/* Nothing would tell when to take the handlers away. */
 	if (own_sandbox_exists()) {
 		profd_notice(ABI_NOTICE_CRASHES_OFF);
-		return;
+		return false;
 	}
-	if (!spare_stacks_start())
+	if (!has_spare_stacks && (has_spare_stacks = spare_stacks_start()))
+		handler_prepare();
+	return has_spare_stacks;
+}
+
+void crash_start(void)
+{
+	if ((!crash_is_asked_for() && !hand_over_is_wanted()) || !prepare())
 		return;
 	if (value_of(ABI_CRASH_DIR_VARIABLE))
 		runner_prepare();
 	else if (!value_of(ABI_ENVIRONMENT))
 		hand_over_expect_recording();
-	handler_prepare();
-	actions_arm(handler_on_signal);
+	actions_arm(handler_on_signal, false);
 	profd_crash_prepare_thread();
 	crash_publish();
+}
+
+void profd_crash_arm_late(bool is_wanted)
+{
+	static bool is_late;
+	if (is_wanted && !profd_crash_is_armed() && prepare()) {
+		is_late = true;
+		actions_arm(handler_on_signal, true);
+		crash_publish();
+	} else if (!is_wanted && is_late && actions_disarm()) {
+		is_late = false;
+		if (agent_ready())
+			atomic_store(&agent.control->crash.is_armed, false);
+	}
 }
 
 void crash_follow_fork(void)

@@ -26,6 +26,10 @@ bool crash_can_live_with(const struct sock_fprog *filter);
 /* Gives the program its own actions back, for good. */
 void crash_disarm(void);
 
+/* For an injected agent, while the program's calls are routed: installs the handlers, or takes away
+ * those that it has installed. Hold the loader's locks. */
+PROFD_API void profd_crash_arm_late(bool is_wanted);
+
 /* These serve the wrappers, which the preload library has as well. */
 
 /* What the kernel keeps of a struct sigaction, as its system call lays it out. */

@@ -150,7 +150,7 @@ static void wait_for_first_thread(void)
 
 void hand_over(const struct abi_fault *fault, const char *message)
 {
-	struct signal_guard guard = signal_guard_enter();
+	struct signal_guard guard = profd_signal_guard_enter();
 	pid_t first = 0;
 	if (!is_own_process() || is_over) {
 		/* Nothing is to be reported. */
@@ -166,7 +166,7 @@ void hand_over(const struct abi_fault *fault, const char *message)
 		note_fault(++fault_count, fault);
 		wait_for_first_thread();
 	}
-	signal_guard_leave(guard);
+	profd_signal_guard_leave(guard);
 }
 
 void hand_over_stand_back(void)

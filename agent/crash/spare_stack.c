@@ -85,10 +85,10 @@ void spare_stack_back_up(ucontext_t *context)
 	if (room >= own->ss_size || room > own->ss_size - room + HANDLER_ROOM || !spare.ss_sp ||
 	    spare.ss_sp == own->ss_sp || !sandbox_allows(SYS_sigaltstack, NULL))
 		return;
-	struct signal_guard guard = signal_guard_enter();
+	struct signal_guard guard = profd_signal_guard_enter();
 	if (guard.is_on && context_replace_stack(&spare) == 0)
 		replaced = *own;
-	signal_guard_leave(guard);
+	profd_signal_guard_leave(guard);
 }
 
 int profd_crash_change_stack(__typeof__(&sigaltstack) next, const stack_t *stack, stack_t *earlier)

@@ -40,6 +40,7 @@ static word text_size(word text)
 	static entry_point *real_##name;                                                          \
 	static word wrap_##name(word a, word b, word c, word d, word e, word f)                   \
 	{                                                                                         \
+		gate_pass();                                                                      \
 		word old = (block);                                                               \
 		enum resize resize = old ? sampler_before_resize((void *)old) : RESIZE_UNSAMPLED; \
 		uint64_t mark = sampler_mark();                                                   \
@@ -57,6 +58,7 @@ static word text_size(word text)
 	static entry_point *real_##name;                                        \
 	static word wrap_##name(word a, word b, word c, word d, word e, word f) \
 	{                                                                       \
+		gate_pass();                                                    \
 		if (sampler_may_hold((void *)a))                                \
 			sampler_release((void *)a);                             \
 		return real_##name(a, b, c, d, e, f);                           \
@@ -239,6 +241,22 @@ void allocators_start(void)
 		loader_list_walk(rebind_object, &has_failed);
 	if (has_failed)
 		profd_notice(ABI_NOTICE_CALLS_UNSEEN);
+}
+
+void allocators_list(const struct link_map *end, entry_point_visitor *visit)
+{
+	for (const struct link_map *object = _r_debug.r_map->l_next; object != end;
+	     object = object->l_next)
+		if (is_allocator(object))
+			find_entry_points(object);
+	for (const struct entry *entry = entries; entry->name; entry++)
+		if (*entry->real)
+			visit(entry->name, lookup_definer(entry->name), entry->wrapper);
+	const struct link_map *libc = lookup_definer("gnu_get_libc_version");
+	for (const struct entry *entry = libc_entries; is_libc_hidden && entry->name; entry++) {
+		*entry->real = lookup_in(libc, entry->name);
+		visit(entry->name, libc, entry->wrapper);
+	}
 }
 
 void allocators_on_load(const struct dl_phdr_info *info)

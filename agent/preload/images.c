@@ -4,8 +4,6 @@
 #include <errno.h>
 #include <link.h>
 
-#include "agent/preload/allocators.h"
-#include "agent/preload/inheritance.h"
 #include "agent/preload/loader_list.h"
 #include "agent/preload/start.h"
 #include "agent/python/events.h"
@@ -44,13 +42,9 @@ static int compare_image(struct dl_phdr_info *info, size_t size, void *data)
 		PROFD_RAISE(image_name, image,
 			    *info->dlpi_name ? info->dlpi_name : program_invocation_name);
 		PROFD_RAISE(image_loaded, image);
-		inheritance_on_load(info);
+		start_on_load(info, comparison->old_count);
 		if (interpreter_on_load(info))
 			python_events_start();
-		if (comparison->old_count) {
-			allocators_on_load(info);
-			dlopen_on_load(info);
-		}
 	}
 	images[comparison->kept++] = image;
 	return 0;

@@ -38,17 +38,37 @@ void loader_list_start(void)
 	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
-int loader_list_walk(object_visitor *visit, void *data)
+bool loader_list_try_enter(void)
 {
 	walks++;
-	for (unsigned naps = 0; forks > 0 && !own_forks && !own_walks && naps < MOST_NAPS; naps++) {
+	if (forks > 0 && !own_forks && !own_walks) {
 		walks--;
-		system_nap(1);
-		walks++;
+		return false;
 	}
 	own_walks++;
-	int result = NEXT(dl_iterate_phdr)(visit, data);
+	return true;
+}
+
+void loader_list_force_enter(void)
+{
+	walks++;
+	own_walks++;
+}
+
+void loader_list_leave(void)
+{
 	own_walks--;
 	walks--;
+}
+
+int loader_list_walk(object_visitor *visit, void *data)
+{
+	unsigned naps = 0;
+	for (; naps < MOST_NAPS && !loader_list_try_enter(); naps++)
+		system_nap(1);
+	if (naps == MOST_NAPS)
+		loader_list_force_enter();
+	int result = NEXT(dl_iterate_phdr)(visit, data);
+	loader_list_leave();
 	return result;
 }

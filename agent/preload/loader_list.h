@@ -3,6 +3,7 @@
 #pragma once
 
 #include <link.h>
+#include <stdbool.h>
 
 typedef int object_visitor(struct dl_phdr_info *info, size_t size, void *data);
 
@@ -10,3 +11,9 @@ void loader_list_start(void);
 
 /* As dl_iterate_phdr(). */
 int loader_list_walk(object_visitor *visit, void *data);
+
+/* For longer work, within which a walk does not wait. The first fails while a fork is under way;
+ * the second keeps only later forks off. */
+bool loader_list_try_enter(void);
+void loader_list_force_enter(void);
+void loader_list_leave(void);

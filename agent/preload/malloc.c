@@ -33,18 +33,20 @@ static __attribute__((noinline)) void *sampled_malloc(size_t size)
 
 PROFD_API void *malloc(size_t size)
 {
-	return likely(sampler_pass(size)) ? next_malloc(size) : sampled_malloc(size);
+	return likely(!gate_is_due() && sampler_pass(size)) ? next_malloc(size)
+							    : sampled_malloc(size);
 }
 
 static __attribute__((noinline)) void sampled_free(void *block)
 {
+	gate_pass();
 	sampler_release(block);
 	next_free(block);
 }
 
 PROFD_API void free(void *block)
 {
-	if (sampler_may_hold(block))
+	if (gate_is_due() || sampler_may_hold(block))
 		sampled_free(block);
 	else
 		next_free(block);

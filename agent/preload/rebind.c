@@ -2,13 +2,15 @@
  * as it was. */
 #include "agent/preload/rebind.h"
 
-#include <stdatomic.h>
+#include <linux/futex.h>
 #include <sys/mman.h>
 
-#include "agent/arch/abi.h"
 #include "agent/arch/system.h"
 #include "agent/core/lookup.h"
 #include "agent/core/system.h"
+
+/* In words. A table of an allocator's functions is no longer. */
+#define LONGEST_COPY 16
 
 struct pages {
 	uintptr_t start, end;
@@ -44,13 +46,28 @@ bool rebinder_finish(struct rebinder *rebinder)
 	return !rebinder->has_failed;
 }
 
+/* The kernel adds 0 to the word, and fails where a store would fault. */
+static bool is_writable(uintptr_t address)
+{
+	static const uint32_t unused;
+	return system_call(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, 0, address,
+			   FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) >= 0;
+}
+
 static bool make_writable(struct rebinder *rebinder, uintptr_t address)
 {
 	if (rebinder->start <= address && address < rebinder->end)
 		return true;
 	struct pages pages = pages_around(rebinder->info, address);
-	if (pages.protection & PROT_WRITE)
+	if (rebinder->asks_kernel ? is_writable(address) : pages.protection & PROT_WRITE)
 		return true;
+	/* The program has protected it, and may rely on the fault. */
+	if (pages.protection & PROT_WRITE)
+		return false;
+	if (rebinder->asks_kernel && pages.end) {
+		pages.start = address & -system_page_size();
+		pages.end = pages.start + system_page_size();
+	}
 	rebinder_finish(rebinder);
 	if (!pages.end || system_call(SYS_mprotect, pages.start, pages.end - pages.start,
 				      pages.protection | PROT_WRITE) != 0)
@@ -62,10 +79,12 @@ static bool make_writable(struct rebinder *rebinder, uintptr_t address)
 }
 
 /* Another thread may be reading the word, and can use either value. */
-static void store(struct rebinder *rebinder, const void *word, uintptr_t value)
+void rebind_word(struct rebinder *rebinder, void **word, void *present, void *fresh)
 {
-	if (!rebinder->has_failed && make_writable(rebinder, (uintptr_t)word))
-		atomic_store((_Atomic uintptr_t *)word, value);
+	if ((rebinder->asks_kernel || !rebinder->has_failed) &&
+	    make_writable(rebinder, (uintptr_t)word))
+		__atomic_compare_exchange_n(word, &present, fresh, false, __ATOMIC_SEQ_CST,
+					    __ATOMIC_SEQ_CST);
 	else
 		rebinder->has_failed = true;
 }
@@ -89,7 +108,9 @@ static void redefine(const ElfW(Sym) * symbol, void *data)
 	uintptr_t base = definition->rebinder->object->l_addr;
 	if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
 	    base + symbol->st_value == definition->real)
-		store(definition->rebinder, &symbol->st_value, definition->wrapper - base);
+		rebind_word(definition->rebinder, (void **)&symbol->st_value,
+			    (void *)(definition->real - base),
+			    (void *)(definition->wrapper - base));
 }
 
 /* One function may have several versions. */
@@ -99,31 +120,54 @@ void rebind_definition(struct rebinder *rebinder, const char *name, void *real, 
 			&(struct definition){ rebinder, (uintptr_t)real, (uintptr_t)wrapper });
 }
 
-static void rebind_table(struct rebinder *rebinder, ElfW(Sxword) table, ElfW(Sxword) size,
-			 size_t first, reference_chooser *choose, void *data)
+static void visit_table(const struct link_map *object, ElfW(Sxword) table, ElfW(Sxword) size,
+			size_t first, reference_visitor *visit, void *data)
 {
-	const struct link_map *object = rebinder->object;
 	const ElfW(Rela) *relocations = lookup_table(object, table);
 	const ElfW(Sym) *symbols = lookup_table(object, DT_SYMTAB);
 	const char *strings = lookup_table(object, DT_STRTAB);
 	size_t count = relocations ? dynamic_number(object, size) / sizeof(*relocations) : 0;
 	for (size_t i = first; i < count; i++) {
 		const ElfW(Rela) *each = &relocations[i];
+		const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(each->r_info)];
 		void **word = (void **)(object->l_addr + each->r_offset);
-		if (!abi_relocation_is_address(ELF64_R_TYPE(each->r_info)) || each->r_addend ||
-		    (uintptr_t)word % sizeof(*word))
+		enum abi_reference kind = abi_reference_of(ELF64_R_TYPE(each->r_info));
+		if (!kind || each->r_addend || (uintptr_t)word % sizeof(*word))
 			continue;
-		void *chosen =
-			choose(strings + symbols[ELF64_R_SYM(each->r_info)].st_name, *word, data);
-		if (chosen != *word)
-			store(rebinder, word, (uintptr_t)chosen);
+		size_t words = kind == ABI_REFERENCE_COPY ? symbol->st_size / sizeof(*word) : 1;
+		for (size_t k = 0; k < words && k < LONGEST_COPY; k++)
+			visit(&(struct reference){ word + k, strings + symbol->st_name, kind,
+						   symbol - symbols, i },
+			      data);
 	}
 }
 
 /* The relative relocations, which are most, come first and name no symbol. */
+void rebind_visit_references(const struct link_map *object, reference_visitor *visit, void *data)
+{
+	visit_table(object, DT_RELA, DT_RELASZ, dynamic_number(object, DT_RELACOUNT), visit, data);
+	visit_table(object, DT_JMPREL, DT_PLTRELSZ, 0, visit, data);
+}
+
+struct choice {
+	struct rebinder *rebinder;
+	reference_chooser *choose;
+	void *data;
+};
+
+static void rebind_reference(const struct reference *reference, void *data)
+{
+	const struct choice *choice = data;
+	if (reference->kind == ABI_REFERENCE_COPY)
+		return;
+	void *present = *reference->word;
+	void *chosen = choice->choose(reference->name, present, choice->data);
+	if (chosen != present)
+		rebind_word(choice->rebinder, reference->word, present, chosen);
+}
+
 void rebind_references(struct rebinder *rebinder, reference_chooser *choose, void *data)
 {
-	rebind_table(rebinder, DT_RELA, DT_RELASZ, dynamic_number(rebinder->object, DT_RELACOUNT),
-		     choose, data);
-	rebind_table(rebinder, DT_JMPREL, DT_PLTRELSZ, 0, choose, data);
+	rebind_visit_references(rebinder->object, rebind_reference,
+				&(struct choice){ rebinder, choose, data });
 }

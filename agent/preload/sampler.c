@@ -104,6 +104,24 @@ void sampler_release(const void *block)
 		PROFD_RAISE(native_free, (uintptr_t)block);
 }
 
+static void forget_bucket(struct bucket *bucket)
+{
+	for (unsigned i = 0; i < BUCKET_SIZE; i++) {
+		uintptr_t entry = bucket->blocks[i];
+		if (entry && !(entry & LEAVING))
+			forget(live_bucket_of((void *)(entry & ~RESIZING)), entry);
+	}
+}
+
+void sampler_forget_blocks(void)
+{
+	for (size_t i = 0; i < FIRST_BUCKETS; i++)
+		forget_bucket(&first_buckets[i]);
+	for (size_t i = 0; more_buckets && i < LIVE_BUCKETS; i++)
+		if (live_counts[i])
+			forget_bucket(&more_buckets[i]);
+}
+
 enum resize sampler_mark_resize(const void *block)
 {
 	size_t index = live_bucket_of(block);

@@ -28,6 +28,9 @@ void *sampler_hit(void *block, size_t size);
 /* Call it once the agent has started. */
 void sampler_start(void);
 
+/* After a time in which no free was seen. */
+void sampler_forget_blocks(void);
+
 /* Changes with every allocation that is counted. */
 static inline uint64_t sampler_mark(void)
 {

@@ -9,6 +9,7 @@
 #include "agent/core/own_sandbox.h"
 #include "agent/preload/allocators.h"
 #include "agent/preload/conditions.h"
+#include "agent/preload/filter_search.h"
 #include "agent/preload/inheritance.h"
 #include "agent/preload/loader_list.h"
 #include "agent/preload/locks.h"
@@ -17,15 +18,19 @@
 PROFD_API extern const bool profd_is_preloaded;
 const bool profd_is_preloaded = true;
 
-/* libc, the loader and profd's own libraries are known to install no filter by themselves. */
 static int add_to_search(struct dl_phdr_info *info, size_t size, void *unused)
 {
-	const struct link_map *object = lookup_object(info);
-	if (object && object->l_prev && object != lookup_own_object() &&
-	    !lookup_in(object, "profd_start") && !lookup_in(object, "gnu_get_libc_version") &&
-	    info->dlpi_addr != _r_debug.r_ldbase)
-		profd_own_sandbox_add(info);
+	filter_search_add(info);
 	return 0;
+}
+
+void start_on_load(const struct dl_phdr_info *info, bool is_after_start)
+{
+	inheritance_on_load(info);
+	if (is_after_start) {
+		allocators_on_load(info);
+		dlopen_on_load(info);
+	}
 }
 
 static void start(void)

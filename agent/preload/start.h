@@ -2,6 +2,11 @@
 #pragma once
 
 #include <link.h>
+#include <stdbool.h>
+
+/* For each object that images_update() finds. The preload library and the injected one each define
+ * it. */
+void start_on_load(const struct dl_phdr_info *info, bool is_after_start);
 
 /* Has recordings say so if an object that this thread has loaded throws past the wrapper. Hold the
  * loader's list. */

@@ -116,17 +116,32 @@ static void follow_fork(void)
 	if (profd_sandbox_may_be_unseen()) {
 		atomic_store(&ownership->is_settled, true);
 		stay_in_parents_memory(ABI_LOSS_SANDBOX);
+		/* Another thread may set the child up later. */
+		if (sandbox_is_unwrapped())
+			thread_follow_fork();
 		return;
 	}
 	int saved_errno = errno;
-	struct signal_guard guard = signal_guard_enter();
+	struct signal_guard guard = profd_signal_guard_enter();
 	if (!atomic_exchange(&ownership->is_settled, true) && move_to_own_memory()) {
 		/* Pairs with agent_ready(). */
 		atomic_store_explicit(&ownership->is_own, true, memory_order_release);
 		sandbox_publish();
 	}
-	signal_guard_leave(guard);
+	profd_signal_guard_leave(guard);
 	errno = saved_errno;
+}
+
+void profd_set_unwrapped(bool is_unwrapped)
+{
+	bool was_unwrapped = sandbox_is_unwrapped();
+	sandbox_set_unwrapped(is_unwrapped);
+	if (is_unwrapped) {
+		stack_start_late();
+	} else if (was_unwrapped && agent.control && !agent.has_no_clock && !ownership->is_own) {
+		atomic_store(&ownership->is_settled, false);
+		follow_fork();
+	}
 }
 
 /* From now on the agent reads no clock, and counts each event as lost. */
@@ -194,10 +209,10 @@ __attribute__((constructor(101))) void profd_start(void)
 	/* A program that links the agent, or is set up for crash reports, has asked for its calls.
 	 */
 	if (sandbox_start() || !&profd_is_preloaded || crash_is_asked_for()) {
-		struct signal_guard guard = signal_guard_enter();
+		struct signal_guard guard = profd_signal_guard_enter();
 		if (!agent.has_no_clock)
 			start();
-		signal_guard_leave(guard);
+		profd_signal_guard_leave(guard);
 	} else {
 		sandbox_close();
 	}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <linux/filter.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 #include <profd/agent.h>
@@ -20,3 +21,7 @@ PROFD_API long profd_sandbox_enter(const struct sock_fprog *filter, long number,
 
 /* Before the calling thread loses the right to read the cycle counter. */
 PROFD_API void profd_sandbox_forbid_clock(void);
+
+/* For an agent that was injected: whether the program's calls pass it by, so that it could miss a
+ * seccomp filter. A child that was forked meanwhile gets memory of its own once that ends. */
+PROFD_API void profd_set_unwrapped(bool is_unwrapped);

@@ -1,5 +1,7 @@
 /* Stands in front of the calls by which a program confines itself: seccomp, mlockall() and a
  * limit on its address space. */
+#include "agent/wrappers/limits.h"
+
 #include <errno.h>
 #include <linux/seccomp.h>
 #include <sys/mman.h>
@@ -40,6 +42,8 @@ static __attribute__((noinline)) long enter_sandbox(bool is_strict, long number,
 						    long c)
 {
 	const struct sock_fprog *filter = is_strict ? NULL : (const struct sock_fprog *)c;
+	if (limits_before_confinement)
+		limits_before_confinement();
 	return as_libc_returns(profd_sandbox_enter(filter, number, (const long[6]){ a, b, c }));
 }
 
@@ -58,6 +62,8 @@ int control_process(int option, long a, long b, long c, long d)
 	if (option == PR_SET_SECCOMP &&
 	    (a == SECCOMP_MODE_STRICT || (a == SECCOMP_MODE_FILTER && is_filter(b))))
 		return (int)enter_sandbox(a == SECCOMP_MODE_STRICT, SYS_prctl, option, a, b);
+	if (option == PR_SET_NO_NEW_PRIVS && limits_before_confinement)
+		limits_before_confinement();
 	if (option == PR_SET_NO_NEW_PRIVS)
 		profd_sandbox_expect();
 	if (option == PR_SET_TSC && (int)a == PR_TSC_SIGSEGV)

@@ -18,11 +18,42 @@ extern struct next next_end[] __asm__("__stop_profd_next") __attribute__((visibi
 /* Makes every look-up, the first time. It is called before the program can load anything more. */
 void next_resolve_all(void);
 
+#ifdef PROFD_INJECTED
+/* Every call of an injected wrapper checks that this word still has this value. */
+struct gate {
+	const _Atomic uint64_t *_Atomic word;
+	_Atomic uint64_t value;
+};
+
+extern struct gate gate __attribute__((visibility("hidden")));
+
+/* May undo the routing. It never waits, and is safe wherever a wrapper may be called. */
+__attribute__((cold)) void gate_review(void);
+
+static inline bool gate_is_due(void)
+{
+	return unlikely(atomic_load_explicit(atomic_load_explicit(&gate.word, memory_order_relaxed),
+					     memory_order_relaxed) !=
+			atomic_load_explicit(&gate.value, memory_order_relaxed));
+}
+#else
+#define gate_is_due() false
+#define gate_review() ((void)0)
+#endif
+
+/* NEXT() includes this. */
+static inline void gate_pass(void)
+{
+	if (gate_is_due())
+		gate_review();
+}
+
 /* The next definition of @name, or NULL. The linker gathers all these entries into one array. */
 #define NEXT_NAMED(name)                                                                           \
 	({                                                                                         \
 		static struct next entry                                                           \
 			__attribute__((section("profd_next"), aligned(8), used)) = { NULL, name }; \
+		gate_pass();                                                                       \
 		if (unlikely(!atomic_load_explicit(&entry.found, memory_order_relaxed)))           \
 			next_resolve_all();                                                        \
 		atomic_load_explicit(&entry.found, memory_order_relaxed);                          \

@@ -100,5 +100,7 @@ PROFD_API void _exit(int status)
 
 PROFD_API void _Exit(int status)
 {
-	_exit(status);
+	profd_crash_before_exit();
+	NEXT(_Exit)(status);
+	__builtin_unreachable();
 }

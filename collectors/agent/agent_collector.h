@@ -37,6 +37,13 @@ void agent_collector_watch_crashes(struct agent_collector *collector, crash_hand
 /* Whether the agent of any target has had its signal handlers in place. */
 bool agent_collector_has_met_crash_handler(const struct agent_collector *collector);
 
+/* Has a thread of @pid call ROUTING_FUNCTION (agent/abi/routing.h), and returns once that has. */
+typedef gboolean agent_router(void *data, pid_t pid, GError **error);
+
+/* Before the start, for targets that have the injected library. The start calls @route once it
+ * listens. The stop calls it again for a target that is too idle to undo the routing by itself. */
+void agent_collector_set_router(struct agent_collector *collector, agent_router *route, void *data);
+
 /* Before the start: the command is static, so neither it nor its children get the preload library.
  */
 void agent_collector_expect_static_command(struct agent_collector *collector);

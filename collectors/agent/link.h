@@ -20,6 +20,8 @@ struct link {
 	/* When the agent was met, the listening began, and its seccomp filters were last counted.
 	 */
 	uint64_t since, start_time, sandbox_time;
+	/* When an injected agent was last asked to review its routing. */
+	uint64_t review_time;
 	/* How many of its runs wait on the timeline. */
 	size_t waiting;
 

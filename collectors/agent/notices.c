@@ -90,6 +90,16 @@ static const struct {
 	  "was sent a crash's signal, which the first process of a namespace ignores. The crash "
 	  "handler may have made a waiting call return EINTR.\nStart it under an init, such as "
 	  "tini." },
+	{ ABI_NOTICE_ADDRESS_COMPARED, INTERCEPTED_EVENTS,
+	  "compares the address of a function such as free(), which the injection must not change. "
+	  "So calls of it are missing from all code that takes that address, and blocks that they "
+	  "free count as live.\nFor those, start it with `profd record`." },
+	{ ABI_NOTICE_SLOTS_MISSED, PRELOADED_EVENTS | CRASHES,
+	  "has references that the injected agent could not change, so some calls are missing, and "
+	  "blocks that they free count as live.\nFor those, start it with `profd record`." },
+	{ ABI_NOTICE_LATE_RUNTIME, THROWS,
+	  "loaded its C++ runtime after its start. The injected agent cannot tell which code is "
+	  "bound to it, so its throws are missing.\nFor those, start it with `profd record`." },
 	{ ABI_NOTICE_MANY_WAITERS, LOCK_EVENTS,
 	  "had more threads on condition variables than the agent could follow, at most 4,096, so "
 	  "some of their lock waits are missing.\nSee them with --mode wall." },

@@ -61,6 +61,12 @@ void silence_explain(struct capture *capture, const struct event_set *selected, 
 	if (asks_only_for_io(selected))
 		capture_note(capture, "no events were raised.\n%s",
 			     silence_without_agent(capture, selected));
+	else if (met == AGENTS_ROUTED)
+		capture_note(capture, "no events were raised.%s",
+			     wants_allocations ? "\nIf the program allocated too few bytes for a "
+						 "sample, lower --alloc-interval. An allocator "
+						 "that is linked into the executable is not seen."
+					       : "");
 	else if (met == AGENTS_HEARD && wants_preload && !was_started)
 		capture_note(
 			capture,

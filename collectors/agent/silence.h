@@ -5,7 +5,7 @@
 #include "collectors/agent/selection.h"
 #include "collectors/capture.h"
 
-enum agents_met { AGENTS_NONE, AGENTS_REFUSED, AGENTS_HEARD };
+enum agents_met { AGENTS_NONE, AGENTS_REFUSED, AGENTS_HEARD, AGENTS_ROUTED };
 
 /* Why a search gave no agent. It reads on from "the agent in pid 812 ". */
 const char *silence_reason(enum agent_search result);

@@ -23,7 +23,8 @@ USES: dict[str, list[str]] = {
 # include only from that and from lower ones.
 LAYERS = """
 agent/include/ agent/arch/abi. agent/abi/ agent/arch/ agent/sampling/ agent/core/
-agent/crash/ agent/setup/ agent/wrappers/ agent/python/ agent/preload/ agent/mono/ agent/coreclr/
+agent/crash/ agent/setup/ agent/wrappers/ agent/python/ agent/preload/ agent/inject/
+agent/mono/ agent/coreclr/
 
 base/ base/text/
 

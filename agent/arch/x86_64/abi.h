@@ -22,10 +22,24 @@ struct abi_registers {
 
 _Static_assert(sizeof(struct abi_registers) == 64, "the layout is frozen");
 
-/* Whether a relocation of this type stores a symbol's address in a word. */
-static inline int abi_relocation_is_address(uint32_t type)
+/* What a relocation stores in a word. */
+enum abi_reference {
+	ABI_REFERENCE_NONE,
+	/* A symbol's address: for the PLT, in the rest of the offset table, or in a variable. */
+	ABI_REFERENCE_CALL,
+	ABI_REFERENCE_TABLE,
+	ABI_REFERENCE_VARIABLE,
+	/* The value of a library's variable, which the program's copy replaces. */
+	ABI_REFERENCE_COPY,
+};
+
+static inline enum abi_reference abi_reference_of(uint32_t type)
 {
-	return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64;
+	return type == R_X86_64_JUMP_SLOT  ? ABI_REFERENCE_CALL
+	       : type == R_X86_64_GLOB_DAT ? ABI_REFERENCE_TABLE
+	       : type == R_X86_64_64	   ? ABI_REFERENCE_VARIABLE
+	       : type == R_X86_64_COPY	   ? ABI_REFERENCE_COPY
+					   : ABI_REFERENCE_NONE;
 }
 
 static inline uint64_t abi_read_cycles(void)
