@@ -1,8 +1,11 @@
 """Node.js's frames while V8 moves and frees its objects, and where they are damaged or unknown."""
 
 import bisect
+import contextlib
+import os
 import re
 import signal
+import time
 
 import pytest
 
@@ -21,10 +24,16 @@ def run_to_its_end(sampler, how, command):
     """Gives the profile and the program's output."""
     if how == "record":
         recording = sampler.launch(*command)
-        return recording.finish(), recording.process.stdout
-    target = sampler.processes.start(*command)
-    target.wait_for("\n")
-    return sampler.attach(target.pid).finish(), target.stdout
+        target = recording.process
+        target.wait_for("\n")
+    else:
+        target = sampler.processes.start(*command)
+        target.wait_for("\n")
+        recording = sampler.attach(target.pid)
+    # What lives for milliseconds has a name only if profd gets a CPU in that time.
+    with contextlib.suppress(PermissionError, ProcessLookupError):
+        os.setpriority(os.PRIO_PROCESS, recording.process.pid, -15)
+    return recording.finish(), target.stdout
 
 
 def generated(sample):
@@ -44,17 +53,39 @@ def test_no_frame_has_the_name_of_another_generation(sampler, node, flags, how):
     def is_true(sample):
         number = bisect.bisect(starts, sample.time) - 1
         places = generated(sample)
-        if "make" in javascript_functions(sample):
+        functions = javascript_functions(sample)
+        # A generation's own statements run in make(), whose name may be missing.
+        if "make" in functions or (MISSING in functions and any(
+                place.function.startswith("(anonymous") for place in places)):
             return all(place.file == f"g{number + 1}.js" for place in places)
         levels = [int(place.function.partition("_")[2] or -1) for place in places]
         return (all(place[:2] == (f"g{number}_{level}", f"g{number}.js")
                     and place.line in (level + 1, 0) for level, place in zip(levels, places))
-                and (levels == list(range(len(levels))) or MISSING in javascript_functions(sample)))
+                and (levels == list(range(len(levels))) or MISSING in functions))
 
     wrong = [sample for sample in profile.samples if not is_true(sample)]
     assert not wrong, describe_javascript(wrong)
     assert len({places[0].file for sample in profile.samples if (places := generated(sample))}) > 8
     assert_complete(profile.samples, 0.9)
+
+
+@with_collectors(("bpf", 26), collectors=["bpf"])
+def test_a_function_that_has_moved_keeps_its_name(sampler, node):
+    """profd is held up while the collector moves each function many times."""
+    target = sampler.processes.start_ready(*node.command(
+        "churn.cjs", 600, flags=[*COMPACTING, "--no-flush-bytecode"]))
+    recording = sampler.attach(target.pid, frequency=499)
+    target.wait_for_cpu(0.6)
+    recording.process.signal(signal.SIGSTOP)
+    start = time.monotonic_ns()
+    target.wait_for_cpu(0.4)
+    end = time.monotonic_ns()
+    recording.process.signal(signal.SIGCONT)
+    held = [sample for sample in recording.stop().samples
+            if start < sample.time < end and len(javascript_functions(sample)) > 3]
+    named = [sample for sample in held if MISSING not in javascript_functions(sample)[:3]]
+    # About one in five meets new native code, and its copy is walked too late.
+    assert len(named) > len(held) / 2 > 10, describe_javascript(held)
 
 
 def isolates_command(node, fate, count):

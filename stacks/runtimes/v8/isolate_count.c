@@ -7,6 +7,8 @@
 #include "stacks/target/image/elf_symbols.h"
 
 #define COUNT_SYMBOL "_ZN2v88internal12_GLOBAL__N_1L15isolate_counterE"
+/* Up to Node.js 22. */
+#define OLD_COUNT_SYMBOL "_ZN2v88internal12_GLOBAL__N_115isolate_counterE"
 #define DEEPEST_CALL 3
 #define MOST_INSTRUCTIONS 8192
 
@@ -48,7 +50,8 @@ static void follow(struct search *search, uint64_t address, unsigned depth)
 struct range v8_find_isolate_count(const struct elf_file *file)
 {
 	Elf64_Sym symbol;
-	if (elf_file_find_symbol(file, COUNT_SYMBOL, &symbol))
+	if (elf_file_find_symbol(file, COUNT_SYMBOL, &symbol) ||
+	    elf_file_find_symbol(file, OLD_COUNT_SYMBOL, &symbol))
 		return (struct range){ symbol.st_value, .size = symbol.st_size };
 	if (!elf_file_find_export(file, entries[0], &symbol) &&
 	    !elf_file_find_export(file, entries[1], &symbol))

@@ -16,7 +16,8 @@ struct v8_names {
 	struct v8_heap heap;
 	struct v8_name_cache cache;
 	struct reuse_count isolates;
-	/* NULL where that count is not watched. */
+	uint64_t isolates_look_time;
+	/* NULL where no isolate takes another's pages. */
 	struct sightings *sightings;
 };
 
@@ -31,6 +32,12 @@ struct code {
 	bool is_sparse;
 };
 
+static void look_at_isolates(struct v8_names *names)
+{
+	names->isolates_look_time = clock_now();
+	reuse_count_read(&names->isolates, names->heap.target);
+}
+
 void *v8_names_new(const struct engine_target *target, const struct engine_instance *instance,
 		   struct v8_heap_layout *heap_layout)
 {
@@ -40,12 +47,11 @@ void *v8_names_new(const struct engine_target *target, const struct engine_insta
 				  .words = g_array_new(FALSE, FALSE, 2 * sizeof(uint64_t)) };
 	v8_function_forget(&names->heap.function);
 	v8_name_cache_init(&names->cache);
-	if (instance->version >= FIRST_TO_POOL_PAGES) {
-		struct range count = v8_heap_isolate_count(&names->heap);
-		names->isolates = (struct reuse_count){ count.size ? count.start : 0, .value = 1 };
+	struct range count = v8_heap_isolate_count(&names->heap);
+	names->isolates = (struct reuse_count){ count.size ? count.start : 0, .value = 1 };
+	look_at_isolates(names);
+	if (instance->version >= FIRST_TO_POOL_PAGES)
 		names->sightings = g_new0(struct sightings, 1);
-		reuse_count_read(&names->isolates, target);
-	}
 	return names;
 }
 
@@ -64,7 +70,7 @@ uint32_t v8_review(void *data, uint64_t time, struct stepped_frame *frames, uint
 	struct v8_names *names = data;
 	if (!names->sightings)
 		return 0;
-	reuse_count_read(&names->isolates, names->heap.target);
+	look_at_isolates(names);
 	uint64_t now = clock_now();
 	for (uint32_t i = 0; i < count; i++) {
 		struct engine_frame *frame = &frames[i].raw;
@@ -113,11 +119,16 @@ static struct code *add_code(struct v8_names *names, uint64_t key,
 	return code;
 }
 
-/* V8 makes a bytecode's table only once it needs it. Until then a code has a key of its own. */
-static uint64_t key_of(const struct engine_frame *frame, bool awaits_positions)
+/* V8 makes a bytecode's table only once it needs it. Until then a code has a key of its own.
+ *
+ * The address only tells isolates apart. While there has been just one, a function that the
+ * collector has moved need not be read again, which may be too late. */
+static uint64_t key_of(const struct v8_names *names, const struct engine_frame *frame,
+		       bool awaits_positions)
 {
+	uint64_t address = names->isolates.change_time ? frame->objects[0] : 0;
 	return identity_mix(identity_mix(2 + awaits_positions, frame->identity),
-			    frame->objects[0] << 4 | frame->kind);
+			    address << 4 | frame->kind);
 }
 
 static const struct code *read_code(struct v8_names *names, const struct engine_frame *frame)
@@ -139,7 +150,7 @@ static const struct code *read_code(struct v8_names *names, const struct engine_
 
 	bool awaits_positions = !tables.entries->len &&
 				(frame->kind == V8_BASELINE || frame->kind == V8_INTERPRETED);
-	uint64_t key = key_of(frame, awaits_positions);
+	uint64_t key = key_of(names, frame, awaits_positions);
 	struct v8_code again = { 0 };
 	if (!v8_heap_is_unchanged(heap) ||
 	    !v8_read_frame(heap->layout, &source, frame, &heap->function, &again) ||
@@ -154,13 +165,14 @@ static const struct code *find_code(struct v8_names *names, const struct engine_
 	for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
 		v8_name_cache_begin(&names->cache);
 		v8_heap_begin(&names->heap);
-		const struct code *code = v8_name_cache_find(&names->cache, key_of(frame, false))
-						  ?: read_code(names, frame);
+		const struct code *code =
+			v8_name_cache_find(&names->cache, key_of(names, frame, false))
+				?: read_code(names, frame);
 		if (code)
 			return code;
 		v8_name_cache_undo(&names->cache);
 	}
-	return v8_name_cache_find(&names->cache, key_of(frame, true));
+	return v8_name_cache_find(&names->cache, key_of(names, frame, true));
 }
 
 /* The offset in the call, for a frame whose code has been given up during that. */
@@ -173,13 +185,15 @@ static int32_t before_exit(const struct code *code, uint32_t offset)
 		       : (int32_t)offset;
 }
 
-/* The last entry also covers the slow paths, which lie behind the rest and have none. */
+/* The last entry also covers the slow paths, which lie behind the rest and have none. Code whose
+ * exits cannot be read may hide inlined functions. */
 static bool is_guess(const struct code *code, int32_t offset)
 {
 	const struct v8_position_entry *entry =
 		v8_positions_find(code->entries, code->entry_count, offset);
 	if (!entry)
-		return code->is_sparse && code->call_count;
+		return code->is_sparse &&
+		       (code->call_count || (!code->entry_count && code->exit_count));
 	return code->is_sparse ? entry->offset != offset
 			       : entry == &code->entries[code->entry_count - 1];
 }
@@ -202,7 +216,7 @@ static bool fill_site(const struct code *code, int32_t offset, struct engine_sit
 	return true;
 }
 
-bool v8_name(void *names, const struct engine_frame *frame, uint64_t time, struct engine_site *site)
+bool v8_name(void *data, const struct engine_frame *frame, uint64_t time, struct engine_site *site)
 {
 	static const char *const unnamed[] = { [V8_WASM] = "[WebAssembly]",
 					       [V8_REGEXP] = "[regular expression]",
@@ -213,6 +227,9 @@ bool v8_name(void *names, const struct engine_frame *frame, uint64_t time, struc
 		site->facts.is_compiled = !site->facts.is_stub;
 		return true;
 	}
+	struct v8_names *names = data;
+	if (time >= names->isolates_look_time && !names->isolates.change_time)
+		look_at_isolates(names);
 	const struct code *code = frame->kind == V8_UNKNOWN ? NULL : find_code(names, frame);
 	site->facts.is_compiled = v8_has_code(frame);
 	if (!code)
