@@ -46,7 +46,8 @@ const char *silence_without_agent(struct capture *capture, const struct event_se
 	if (runs_mono(capture))
 		return "Start Mono with --profile=profd, or with `profd record -e ...`.";
 	if (selection_needs_preload(selected))
-		return "Start the program with `profd record -e ...`, or with "
+		return "Add --inject, to load it now. Or start the program with `profd record -e "
+		       "...`, or with "
 		       "LD_PRELOAD=libprofd-preload.so for a later attach. For its own events, "
 		       "link it with `pkg-config --libs profd-agent`.";
 	return "These events come only from Mono, .NET, or a program that raises them itself. "
@@ -68,13 +69,13 @@ void silence_explain(struct capture *capture, const struct event_set *selected, 
 						 "that is linked into the executable is not seen."
 					       : "");
 	else if (met == AGENTS_HEARD && wants_preload && !was_started)
-		capture_note(
-			capture,
-			"no events were raised.\n%sIn a native program, alloc, locks, thread, "
-			"image and exception need LD_PRELOAD=libprofd-preload.so at its start.",
-			wants_allocations ? "If the program allocated too few bytes for a "
-					    "sample, lower --alloc-interval. "
-					  : "");
+		capture_note(capture,
+			     "no events were raised.\n%sIn a native program, alloc, locks, thread, "
+			     "image and exception need --inject, or LD_PRELOAD=libprofd-preload.so "
+			     "at its start.",
+			     wants_allocations ? "If the program allocated too few bytes for a "
+						 "sample, lower --alloc-interval. "
+					       : "");
 	else if (met == AGENTS_HEARD && wants_allocations)
 		capture_note(capture, "no events: the command allocated too few bytes for a "
 				      "sample.\nLower --alloc-interval. A heap that does not use "

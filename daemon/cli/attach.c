@@ -3,6 +3,7 @@
 
 #include "base/text/messages.h"
 #include "base/text/values.h"
+#include "collectors/agent/selection.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/foreground.h"
 #include "daemon/cli/own_process.h"
@@ -17,6 +18,24 @@ static void mention_debuggers(const struct recording_options *options)
 		if (tracer)
 			message_print("%s. While a debugger holds it, it does not run.", tracer);
 	}
+}
+
+static gboolean prepare_injection(struct recording_options *options, GError **error)
+{
+	const struct scope *scope = &options->sampling.scope;
+	if (scope->kind != SCOPE_PROCESSES)
+		return usage_fail(error, "--inject changes only processes that you name.\n"
+					 "Give their pids or names in place of --all or --cgroup.");
+	if (options->socket)
+		return usage_fail(error,
+				  "--inject works with your own rights, never the service's.\n"
+				  "Leave out --socket.");
+	if (!options->crashes.folder &&
+	    !selection_needs_preload(&agent_collector_listening(options->events)->selected))
+		return usage_fail(error, "--inject has nothing to record.\n"
+					 "Add -e alloc, -e locks or --crash-dir DIR.");
+	options->stays_local = true;
+	return TRUE;
 }
 
 bool attach_words_are_sleep(char **words)
@@ -54,6 +73,8 @@ int attach_run(struct recording_request *request, struct scope_options *whom)
 	if (!take_sleep(request, whom, &error) ||
 	    !scope_options_apply(whom, "attach", request->words, &request->options, &error))
 		return message_fail(error);
+	if (request->injects && !prepare_injection(&request->options, &error))
+		return message_fail(error);
 	mention_debuggers(&request->options);
 	managed_options_mention_start(&request->managed);
 	g_autofree char *target = scope_describe(&request->options.sampling.scope);
@@ -69,11 +90,22 @@ int command_attach(int argc, char **argv)
 				     "Profile running processes, with their children, until "
 				     "Ctrl-C, --duration or their exit.");
 	g_auto(scope_options) whom = { 0 };
-	const GOptionEntry entries[] = { SCOPE_OPTIONS(&whom), SCOPE_RUNTIME_OPTION(&whom), { 0 } };
+	gboolean injects = FALSE;
+	const GOptionEntry entries[] = {
+		SCOPE_OPTIONS(&whom),
+		SCOPE_RUNTIME_OPTION(&whom),
+		{ "inject", 0, 0, G_OPTION_ARG_NONE, &injects,
+		  "Load the agent into the named processes, for -e alloc, -e locks or --crash-dir",
+		  NULL },
+		{ 0 },
+	};
 	g_autoptr(GError) error = NULL;
 	if (!own_process_prepare(NULL, &error))
 		return message_fail(error);
 	g_autoptr(recording_request) request =
 		recording_request_parse(context, entries, NULL, argv, &error);
-	return request ? attach_run(request, &whom) : (int)message_fail(error);
+	if (!request)
+		return message_fail(error);
+	request->injects = injects;
+	return attach_run(request, &whom);
 }

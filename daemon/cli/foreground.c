@@ -11,6 +11,7 @@
 #include "base/text/messages.h"
 #include "base/text/values.h"
 #include "collectors/exit_watch.h"
+#include "collectors/inject/injector.h"
 #include "collectors/ptrace/stopper.h"
 #include "daemon/cli/browser.h"
 #include "daemon/cli/consent.h"
@@ -32,6 +33,7 @@ struct foreground {
 	struct relay *relay;
 	struct output *output;
 	struct recording *recording;
+	struct injector *injector;
 	struct exit_watch *exits;
 	struct progress progress;
 	int signals;
@@ -320,11 +322,29 @@ struct recording *foreground_open_recording(struct recording_options *options,
 	return recording;
 }
 
+static gboolean inject(struct foreground *run, GError **error)
+{
+	struct recording_options *options = &run->request->options;
+	const struct scope *scope = &options->sampling.scope;
+	run->injector = injector_new(scope, run->signals, error);
+	if (!run->injector || !injector_load(run->injector, error))
+		return FALSE;
+	agent_collector_set_router(options->events, injector_route, run->injector);
+	g_autoptr(GArray) all = scope_list_processes(scope);
+	if (all->len > scope->pid_count)
+		message_print("--inject leaves out child processes, such as pid %d.\n"
+			      "For their events, give their pids too.",
+			      g_array_index(all, pid_t, scope->pid_count));
+	return TRUE;
+}
+
 static gboolean start(struct foreground *run, GError **error)
 {
 	struct recording_options *options = &run->request->options;
 	const struct crash_options *crashes = &options->crashes;
 	if (crashes->folder && !crash_options_check(crashes, error))
+		return FALSE;
+	if (run->request->injects && !inject(run, error))
 		return FALSE;
 	uint64_t last = run->request->last;
 	if (last || (crashes->folder && !crashes->is_private))
@@ -345,7 +365,8 @@ static gboolean start(struct foreground *run, GError **error)
 	    !agent_collector_has_met_crash_handler(options->events))
 		message_print(
 			"no target has a crash handler yet, so a crash would leave no report.\n"
-			"Start the program with " ABI_CRASH_HANDLER_VARIABLE "=1, and with "
+			"Add --inject; or start the program with " ABI_CRASH_HANDLER_VARIABLE
+			"=1, and with "
 			"LD_PRELOAD=libprofd-preload.so unless it has the agent.");
 	unsigned tasks = run->command ? command_make_up_for_own_tasks(run->command) : 0;
 	if (tasks)
@@ -385,6 +406,7 @@ int foreground_record(struct recording_request *request, struct output *output,
 		status = message_fail(error);
 	}
 	g_clear_pointer(&run.recording, recording_free);
+	g_clear_pointer(&run.injector, injector_free);
 	if (!relay)
 		close(signals);
 	return status;

@@ -17,7 +17,7 @@ typedef struct recording_request {
 	uint64_t last;
 	struct typed_crash_options crashes;
 	bool is_lossless;
-	gboolean includes_arguments, opens;
+	gboolean includes_arguments, opens, injects;
 	enum frame_view view;
 	struct managed_options managed;
 	GStrv symbol_folders;

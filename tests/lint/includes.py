@@ -36,7 +36,7 @@ stacks/runtimes/tasks/ stacks/runtimes/launch. stacks/runtimes/runtime. stacks/r
 stacks/runtimes/table. stacks/runtimes/watch. stacks/symbols/ stacks/
 
 collectors/timeline/ collectors/ collectors/wall/ collectors/events/ collectors/perf/
-collectors/bpf/ collectors/ptrace/ collectors/agent/ collectors/collector.c
+collectors/bpf/ collectors/ptrace/ collectors/agent/ collectors/inject/ collectors/collector.c
 
 analysis/profile/ analysis/profile/runtime/ analysis/profile/blame/ analysis/profile/builder/
 analysis/output/ analysis/report/ analysis/annotation/ analysis/viewer/ analysis/export/

@@ -2,9 +2,10 @@
 
 import pytest
 
-from outside.ways import ALONE, WAYS
+from outside.ways import ALONE, INJECT, WAYS
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption("--way", action="append", choices=[way.name for way in [ALONE, *WAYS]],
+    parser.addoption("--way", action="append",
+                     choices=[way.name for way in [ALONE, *WAYS, INJECT]],
                      help="compare only this way with the run alone; may be repeated")

@@ -33,6 +33,9 @@ class Program:
     crashes: bool = False
     # Whether goroutines or asyncio tasks of that process wait for some 50 ms.
     has_tasks: bool = False
+    # Whether `--inject` must work on that process, which CI then tries. With any other it is tried
+    # only by `--full`, and may be refused.
+    takes_injection: bool = False
     # False for a program that races against the clock.
     side_by_side: bool = True
     # A run that takes longer has hung.

@@ -141,7 +141,8 @@ PROGRAMS = [
     java(11, full=True),
     java(21, full=True),
     java(25),
-    Program("node", tool("node", SCRIPTS / "workers.js"), "node", "finished"),
+    Program("node", tool("node", SCRIPTS / "workers.js"), "node", "finished",
+            takes_injection=True),
     Program("mono", lambda: ["mono", build_csharp("Busy"), 0.1], "mono.*", "correct"),
     Program("dotnet", lambda: dotnet_command("Crashing", "unhandled"), "dotnet", "out of balance",
             status=-signal.SIGABRT, crashes=True),
@@ -155,7 +156,8 @@ PROGRAMS = [
               environment={"LD_PRELOAD": library}, full=name == "tcmalloc")
       for name, library in [("mimalloc", MIMALLOC), ("tcmalloc", TCMALLOC)]),
     Program("deep-binding", tool(PYTHON, SCRIPTS / "deep_binding.py"), "python.*", "finished"),
-    Program("jemalloc-redis", script("redis.sh", "redis-cli"), "redis-server", "finished"),
+    Program("jemalloc-redis", script("redis.sh", "redis-cli"), "redis-server", "finished",
+            takes_injection=True),
     *sanitized_programs(),
 
     # What a process inherits, and its children that the preload library cannot enter.

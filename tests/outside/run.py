@@ -16,7 +16,8 @@ from typing import Any, Iterator, Sequence
 from outside.program import Program
 from outside.ways import RECORDING, Way
 from support import Argument
-from support.processes import PATIENCE_SECONDS, Processes
+from support.processes import PATIENCE_SECONDS, Process, Processes
+from support.profd import SAMPLING_LINE
 
 CREDENTIALS = struct.Struct("iII")
 
@@ -56,6 +57,7 @@ class Run(contextlib.ExitStack):
         self.status: int | None = None
         self.was_at_work = not way.while_running
         self._typing = list(program.typing)
+        self._injection: Process | None = None
 
     def _start(self, command: Sequence[Argument], stdout: int, stderr: int) -> None:
         owner = self._login.processes.folder.stat()
@@ -105,8 +107,30 @@ class Run(contextlib.ExitStack):
         while self._typing and self._typing[0][0].encode() in self.stdout + self.stderr:
             os.write(self._terminal, self._typing.pop(0)[1].encode())
 
+    def _inject(self, pid: int) -> bool:
+        """Whether the recording has begun, or has been refused where it may be."""
+        if self._injection:
+            is_over = not self._injection.running
+            if SAMPLING_LINE in self._injection.stderr:
+                return True
+            if not is_over or not self.program.takes_injection:
+                return is_over
+            # The process may not have been through its start.
+            self.messages += self._injection.stderr.encode()
+        self._injection = self._login.processes.start(
+            self._login.profd, "attach", "--inject", "-e", "all", "--alloc-interval", "16K",
+            "--mode", "none", "--runtime", "none", "-o", self.folder / RECORDING, pid)
+        return False
+
+    def _end_injection(self) -> None:
+        if self._injection:
+            self._injection.signal(signal.SIGINT)
+            self._injection.wait(None)
+            self.messages += self._injection.stderr.encode()
+
     def _look(self) -> bool:
         return any(re.fullmatch(self.program.process, _name(pid)) and
+                   (not self.way.injects or self._inject(pid)) and
                    self.way.is_at_work(self.program, pid) for pid in _family(self._popen.pid))
 
     def _follow(self, pipe: int, errors: socket.socket) -> None:
@@ -149,6 +173,7 @@ class Run(contextlib.ExitStack):
                 self._filling = os.write(their_pipe, bytes(fcntl.fcntl(pipe, fcntl.F_GETPIPE_SZ)))
                 self._start(command, their_pipe, their_errors.fileno())
             self._follow(pipe, errors)
+            self._end_injection()
 
     def behaviour(self) -> str:
         """All that must be the same in every way."""

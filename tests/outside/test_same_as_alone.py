@@ -11,7 +11,7 @@ import pytest
 
 from outside.programs import PROGRAMS
 from outside.run import Login, Run
-from outside.ways import ALONE, WAYS
+from outside.ways import ALONE, INJECT, WAYS
 from support import PROFD
 from support.agent import PRELOAD
 from support.processes import Processes
@@ -55,8 +55,20 @@ def faults_of(run, expected):
     pytest.param(program, id=program.name, marks=[pytest.mark.full] * program.full)
     for program in PROGRAMS])
 def test_program(program, tmp_path_factory, pytestconfig):
-    by_name = {way.name: way for way in [ALONE, *WAYS]}
-    ways = [by_name[name] for name in pytestconfig.getoption("way") or []] or WAYS
+    by_name = {way.name: way for way in [ALONE, *WAYS, INJECT]}
+    chosen = [by_name[name] for name in pytestconfig.getoption("way") or []]
+    compare(program, chosen or WAYS + [INJECT] * program.takes_injection, tmp_path_factory)
+
+
+@pytest.mark.full
+@pytest.mark.timeout(0)
+@pytest.mark.parametrize("program", [pytest.param(program, id=program.name) for program in PROGRAMS
+                                     if not program.takes_injection])
+def test_injected_or_refused(program, tmp_path_factory):
+    compare(program, [INJECT], tmp_path_factory)
+
+
+def compare(program, ways, tmp_path_factory):
     with (ThreadPoolExecutor(1 + len(ways) if program.side_by_side else 1) as pool,
           logged_in(program, tmp_path_factory.mktemp("run")) as (login, command)):
         alone, *others = runs = [

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Callable, Sequence
 
 from outside.program import Program
+from support.injection import has_library
 from support.stream import Event, Profile, Sample, read_profile
 
 RECORDING = "profile.profd"
@@ -68,12 +69,23 @@ def _assert_reports(program: Program, folder: Path) -> None:
     assert bool(reports) == program.crashes, f"{len(reports)} crash reports"
 
 
+def _has_routing(program: Program, pid: int) -> bool:
+    return not program.takes_injection or has_library(pid)
+
+
+def _assert_injected_events(program: Program, folder: Path) -> None:
+    if program.takes_injection:
+        _assert_some("events", read_profile(folder / RECORDING).events, program)
+
+
 @dataclass(frozen=True)
 class Way:
     name: str
     # The options of `profd record`, or None for no recording.
     options: Sequence[str] | None = None
     preloads: bool = False
+    # Runs `profd attach --inject` on the program's process, whose first output waits for that.
+    injects: bool = False
     # Must come true of the program's process, whose first output waits until then.
     while_running: Callable[[Program, int], bool] | None = None
     # Checks what is left in profd's folder.
@@ -94,3 +106,4 @@ WAYS = [
         afterwards=_assert_reports),
     Way("dormant", preloads=True, while_running=_has_preload),
 ]
+INJECT = Way("inject", injects=True, while_running=_has_routing, afterwards=_assert_injected_events)

@@ -6,6 +6,8 @@
 int main(int argc, char **argv)
 {
 	static void *volatile blocks[LIVE_BLOCKS];
+	if (getenv("AWAITS_CUE"))
+		await_cue("ready");
 	int64_t count = atoll(argv[1]), start = thread_cpu_time();
 	for (int64_t i = 0; i < count; i++) {
 		free(blocks[i % LIVE_BLOCKS]);

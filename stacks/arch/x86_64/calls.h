@@ -11,6 +11,7 @@
 	}
 
 /* The calls that newer architectures lack. There, each is another number below -1. */
+#define CALL_PAUSE __NR_pause
 #define CALL_POLL __NR_poll
 #define CALL_SELECT __NR_select
 #define CALL_EPOLL_WAIT __NR_epoll_wait

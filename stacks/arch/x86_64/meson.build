@@ -1,11 +1,13 @@
 stacks_sources += files(
   'breakpoint.c',
+  'borrowed_thread.c',
   'cfi_rule.c',
   'code_rule.c',
   'disassembly.c',
   'go_references.c',
   'go_rule.c',
   'instruction.c',
+  'load_stub.c',
   'prologue.c',
   'python_code.c',
   'ready_to_run.c',

@@ -8,11 +8,7 @@
 #include <sys/syscall.h>
 #include <sys/user.h>
 
-/* The kernel's own results for a call that is to start again. With the second it does so unless a
- * handler runs, which then sees EINTR. */
-#define ERESTARTSYS 512
-#define ERESTARTNOHAND 514
-#define ERESTART_RESTARTBLOCK 516
+#include "arch/restart.h"
 
 /* In its struct pthread, behind a header of 704 bytes and a link. */
 const uint32_t glibc_thread_id_offset = 0x2d0;

@@ -1,0 +1,198 @@
+/* The thread is traced only from the request to stop until it has been turned to the stub. */
+#include "collectors/inject/borrow.h"
+
+#include <errno.h>
+#include <linux/rseq.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include "agent/abi/routing.h"
+#include "base/clock.h"
+#include "base/failure.h"
+#include "base/signal_set.h"
+#include "collectors/inject/stack_room.h"
+
+#define STOP_PATIENCE (10 * SECOND)
+#define LOAD_PATIENCE (20 * SECOND)
+#define LOCK_PATIENCE (10 * MILLISECOND)
+#define LOOKS_AT_LOADER 100
+#define REPORT_POLL_US 500
+
+struct attempt {
+	struct inject_target *target;
+	struct safe_points *points;
+	struct candidate *candidate;
+	const char *maps;
+	/* Set once the thread is on its way. */
+	uint64_t report, mark;
+};
+
+/* Leaves the stop to be waited for again: else a signal that it stopped for would die with us. */
+static bool await_stop(siginfo_t *news)
+{
+	const sigset_t child = signal_set_of(SIGCHLD);
+	const struct timespec patience = clock_timespec(STOP_PATIENCE);
+	do {
+		*news = (siginfo_t){ 0 };
+		if (waitid(P_ALL, 0, news, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0 ||
+		    news->si_pid)
+			return true;
+	} while (sigtimedwait(&child, NULL, &patience) > 0 || errno == EINTR);
+	return false;
+}
+
+/* The kernel would not abort such a sequence, since the thread leaves the stop elsewhere. */
+static bool may_be_in_restartable_sequence(struct target_memory *memory,
+					   const struct borrowed_thread *thread)
+{
+	struct __ptrace_rseq_configuration area;
+	if (thread->call_state != CALL_NONE)
+		return false;
+	/* Linux tells since 5.13. */
+	if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, thread->tid, sizeof(area), &area) < 0)
+		return true;
+	uint64_t address = 0;
+	struct rseq_cs sequence;
+	if (area.rseq_abi_pointer)
+		target_memory_word(memory, area.rseq_abi_pointer + offsetof(struct rseq, rseq_cs),
+				   &address);
+	return address && (!target_memory_read(memory, address, &sequence, sizeof(sequence)) ||
+			   thread->registers.values[REGISTER_IP] - sequence.start_ip <
+				   sequence.post_commit_offset);
+}
+
+static enum obstacle prove_safe(const struct attempt *attempt, const struct borrowed_thread *thread)
+{
+	struct inject_target *target = attempt->target;
+	enum obstacle obstacle =
+		safe_points_check(attempt->points, thread)
+			?: stack_room_check(target, attempt->maps, &thread->registers);
+	if (obstacle)
+		return obstacle;
+	if (may_be_in_restartable_sequence(&target->memory.memory, thread))
+		return OBSTACLE_RESTARTABLE_SEQUENCE;
+	/* Another thread's callback there may wait for a lock of the program that this one holds.
+	 * For the same reason the stub waits only briefly for the loader's other lock. */
+	return inject_target_list_is_free(target) ? OBSTACLE_NONE : OBSTACLE_LOADER_LOCK;
+}
+
+static gboolean send_off(struct attempt *attempt, const struct borrowed_thread *thread,
+			 GError **error)
+{
+	struct inject_target *target = attempt->target;
+	int memory = target->memory.descriptor;
+	struct load_request request = target->request;
+	request.deadline = clock_timespec(clock_read(CLOCK_REALTIME) + LOCK_PATIENCE);
+	/* At the far end of the room, where the program is least likely to write over it soon. */
+	request.report = (thread->registers.values[REGISTER_SP] - STACK_ROOM + 7) & -8ull;
+	const struct load_report report = { .mark = clock_now() };
+	size_t size;
+	const uint8_t *stub = load_stub(&size);
+	if (pwrite(memory, &report, sizeof(report), (off_t)request.report) != sizeof(report) ||
+	    pwrite(memory, stub, size, (off_t)target->stub) != (ssize_t)size ||
+	    !borrowed_thread_send(thread, memory, target->stub, &request, target->library,
+				  ROUTING_FUNCTION))
+		return collector_fail(
+			error,
+			"the kernel does not let profd change its thread %d: %s.\nIf it "
+			"still runs, restart it under `profd record`.",
+			thread->tid, g_strerror(errno));
+	attempt->report = request.report;
+	attempt->mark = report.mark;
+	return TRUE;
+}
+
+static gboolean use_stop(struct attempt *attempt, const siginfo_t *stop, GError **error)
+{
+	struct candidate *candidate = attempt->candidate;
+	struct borrowed_thread thread;
+	if (!borrowed_thread_read(stop->si_pid, &thread) || stop->si_pid != candidate->tid)
+		return TRUE;
+	candidate_keep_deadline(candidate, attempt->target, &thread);
+	/* Any other is for a signal, or a stop of the whole process. */
+	if (stop->si_status != (SIGTRAP | PTRACE_EVENT_STOP << 8))
+		return TRUE;
+	enum obstacle obstacle = prove_safe(attempt, &thread);
+	if (!obstacle)
+		return inject_target_check_thread(attempt->target, thread.tid, error) &&
+		       send_off(attempt, &thread, error);
+	candidate->obstacle = obstacle;
+	/* It sleeps once in the stop, and once more in the same call. */
+	if (obstacle != OBSTACLE_LOADER_LOCK && thread.call_state == CALL_INTERRUPTED)
+		candidate->sleeps_when_unfit = candidate->sleeps + 2;
+	return TRUE;
+}
+
+static gboolean stop_and_send(struct attempt *attempt, GError **error)
+{
+	pid_t tid = attempt->candidate->tid;
+	if (ptrace(PTRACE_SEIZE, tid, 0, 0) != 0) {
+		attempt->candidate->obstacle = errno == EPERM ? OBSTACLE_TRACER : OBSTACLE_KERNEL;
+		return TRUE;
+	}
+	ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+	siginfo_t news;
+	if (!await_stop(&news))
+		return collector_fail(error,
+				      "its thread %d stays in the kernel, or is frozen.\n"
+				      "Try again once it runs.",
+				      tid);
+	gboolean is_fine = TRUE;
+	if (news.si_code == CLD_TRAPPED) {
+		is_fine = use_stop(attempt, &news, error);
+		long signal = news.si_status >> 8 == PTRACE_EVENT_STOP ? 0 : news.si_status;
+		if (ptrace(PTRACE_DETACH, news.si_pid, 0, signal) == 0)
+			return is_fine;
+	}
+	/* It has exited, which its parent hears only once we have. */
+	if (news.si_pid)
+		waitid(P_PID, news.si_pid, &news, WEXITED | WNOHANG | __WALL);
+	return is_fine;
+}
+
+static enum borrow_result await_report(const struct attempt *attempt, GError **error)
+{
+	struct target_memory *memory = &attempt->target->memory.memory;
+	struct load_report report;
+	for (uint64_t deadline = clock_now() + LOAD_PATIENCE; clock_now() < deadline;) {
+		g_usleep(REPORT_POLL_US);
+		if (!target_memory_read(memory, attempt->report, &report, sizeof(report)) ||
+		    report.mark != attempt->mark || report.result > LOAD_LOCK_BUSY)
+			return BORROW_UNREPORTED;
+		if (report.result == LOAD_DONE)
+			return BORROW_LOADED;
+		if (report.result == LOAD_LOCK_BUSY) {
+			attempt->candidate->obstacle = OBSTACLE_LOADER_LOCK;
+			return BORROW_TRY_AGAIN;
+		}
+		if (report.result == LOAD_FAILED) {
+			report.text[sizeof(report.text) - 1] = '\0';
+			g_autofree char *text = g_strescape(report.text, "\"");
+			collector_set_error(
+				error,
+				"dlopen() failed in it: %s.\nIt runs on as before. Remove "
+				"that cause, or restart it under `profd record`.",
+				text);
+			return BORROW_FAILED;
+		}
+	}
+	collector_set_error(error,
+			    "its thread %d has not come back from dlopen() yet, and will by "
+			    "itself.\nSee what it waits for with `profd dump %d`.",
+			    attempt->candidate->tid, attempt->target->pid);
+	return BORROW_FAILED;
+}
+
+enum borrow_result borrow_thread(struct inject_target *target, struct safe_points *points,
+				 struct candidate *candidate, const char *maps, GError **error)
+{
+	for (int looks = 1; !inject_target_loader_is_free(target); looks++)
+		if (looks == LOOKS_AT_LOADER) {
+			candidate->obstacle = OBSTACLE_LOADER_LOCK;
+			return BORROW_TRY_AGAIN;
+		}
+	struct attempt attempt = { target, points, candidate, .maps = maps };
+	if (!stop_and_send(&attempt, error))
+		return BORROW_FAILED;
+	return attempt.report ? await_report(&attempt, error) : BORROW_TRY_AGAIN;
+}
