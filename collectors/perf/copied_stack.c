@@ -10,10 +10,9 @@ void perf_attr_add_stack(struct perf_event_attr *attr, uint32_t copy_size)
 	attr->sample_stack_user = copy_size;
 }
 
-void copied_stack_unwind(const struct perf_sample_start *record, struct capture *capture,
+void copied_stack_unwind(const uint64_t *word, const uint32_t **raw, struct capture *capture,
 			 struct sample *sample)
 {
-	const uint64_t *word = (const uint64_t *)(record + 1);
 	uint64_t chain_length = *word++;
 	const uint64_t *kernel = word, *user = word;
 	word += chain_length;
@@ -26,6 +25,10 @@ void copied_stack_unwind(const struct perf_sample_start *record, struct capture 
 	/* The user's part starts with its mark and the instruction pointer. */
 	user = MIN(user + 2, word);
 	struct addresses chain = { user, word - user };
+	if (raw) {
+*raw = (const uint32_t *)word;
+word += (sizeof(**raw) + **raw) / sizeof(*word);
+}
 	struct copied_memory copy = { 0 };
 	if (*word++ != PERF_SAMPLE_REGS_ABI_NONE) {
 		registers_from_perf(&sample->registers, word);

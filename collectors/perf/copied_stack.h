@@ -8,6 +8,7 @@
 
 void perf_attr_add_stack(struct perf_event_attr *attr, uint32_t copy_size);
 
-/* Unwinds @record, and fills in the registers and the stack of @sample. The caller releases it. */
-void copied_stack_unwind(const struct perf_sample_start *record, struct capture *capture,
+/* Unwinds a record from its call chain at @word on, and fills in the registers and the stack of
+ * @sample. The caller releases it. Give @raw exactly where the record has PERF_SAMPLE_RAW. */
+void copied_stack_unwind(const uint64_t *word, const uint32_t **raw, struct capture *capture,
 			 struct sample *sample);

@@ -8,6 +8,7 @@
 #include "base/descriptor.h"
 #include "collectors/perf/copied_stack.h"
 #include "collectors/perf/cpu_watch.h"
+#include "collectors/perf/event_sampler.h"
 #include "collectors/perf/task_timers.h"
 #include "collectors/perf/timer_period.h"
 #include "collectors/time_accounting.h"
@@ -23,6 +24,10 @@
 
 struct perf_collector {
 	struct collector base;
+	/* NULL without kernel events. */
+	struct event_sampler *events;
+	/* Where those are all that is sampled, this follows the processes, and no timer is open. */
+	struct collector *follower;
 	struct perf_rings *rings;
 	/* NULL where the timers are on threads, and carry the process records themselves. */
 	struct perf_rings *process_rings;
@@ -48,6 +53,8 @@ struct perf_collector {
 static void perf_free(struct collector *base)
 {
 	struct perf_collector *collector = (struct perf_collector *)base;
+	g_clear_pointer(&collector->events, event_sampler_free);
+	g_clear_pointer(&collector->follower, none_collector_type.free);
 	g_clear_pointer(&collector->cpus, cpu_watch_free);
 	timer_period_stop(&collector->pacing);
 	descriptor_close(&collector->cgroup);
@@ -130,6 +137,14 @@ static struct collector *perf_open(const struct sampling_options *options, uint3
 	struct perf_collector *collector = g_new0(struct perf_collector, 1);
 	collector->cpu_timers = cpu_events_new();
 	collector->cgroup = EVERY_TASK;
+	if (options->kernel_events && !(collector->events = event_sampler_open(options, error))) {
+		perf_free(&collector->base);
+		return NULL;
+	}
+	if (options->mode == SAMPLE_NOTHING) {
+		collector->follower = none_collector_type.open(options, 0, NULL);
+		return &collector->base;
+	}
 	collector->process_rings = perf_rings_open(SMALL_PROCESS_RING_SIZE, &options->scope, NULL);
 	collector->rings = perf_rings_open(wanted_ring_size(frequency), NULL, error);
 	if (collector->rings && open_timers(collector, &options->scope, frequency, error))
@@ -167,7 +182,7 @@ static void take_sample(void *data, const struct perf_sample_start *record, uint
 	sample.weight = collector->task_timers ? collector->task_period
 					       : timer_period_weight(&collector->pacing, time);
 	cpu_total_add(capture->total, sample.weight);
-	copied_stack_unwind(record, capture, &sample);
+	copied_stack_unwind((const uint64_t *)(record + 1), NULL, capture, &sample);
 	capture_take_running(capture, &sample);
 	stack_unref(sample.stack);
 }
@@ -236,9 +251,9 @@ static const char *cause_of_missed_time(const struct perf_collector *collector)
 				      : "in the kernel or in short threads; sudo sees it";
 }
 
-static void perf_start(struct collector *base, struct capture *capture)
+static void start_timers(struct perf_collector *collector, struct capture *capture)
 {
-	struct perf_collector *collector = (struct perf_collector *)base;
+	const struct collector *base = &collector->base;
 	collector->capture = capture;
 	if (collector->process_rings)
 		perf_rings_start(collector->process_rings, capture, NULL);
@@ -279,9 +294,21 @@ static void perf_start(struct collector *base, struct capture *capture)
 	}
 }
 
-static void perf_stop(struct collector *base)
+static void perf_start(struct collector *base, struct capture *capture)
 {
 	struct perf_collector *collector = (struct perf_collector *)base;
+	if (collector->follower) {
+		none_collector_type.start(collector->follower, capture);
+		engine_stack_prepare(&capture->stacks, &capture->options->scope);
+	} else {
+		start_timers(collector, capture);
+	}
+	if (collector->events)
+		event_sampler_start(collector->events, capture);
+}
+
+static void stop_timers(struct perf_collector *collector)
+{
 	g_clear_pointer(&collector->cpus, cpu_watch_free);
 	cpu_total_stop(collector->capture->total);
 	timer_period_stop(&collector->pacing);
@@ -295,6 +322,17 @@ static void perf_stop(struct collector *base)
 	if (collector->capture->options->mode == SAMPLE_CPU_TIME)
 		cpu_total_miss_at_least(collector->capture->total,
 					counted - MIN(counted, collector->task_weight));
+}
+
+static void perf_stop(struct collector *base)
+{
+	struct perf_collector *collector = (struct perf_collector *)base;
+	if (collector->follower)
+		none_collector_type.stop(collector->follower);
+	else
+		stop_timers(collector);
+	if (collector->events)
+		event_sampler_stop(collector->events);
 }
 
 const struct collector_type perf_collector_type = {

@@ -101,6 +101,16 @@ void cpu_events_control(const GArray *events, unsigned long request, void *argum
 		ioctl(g_array_index(events, struct cpu_event, i).descriptor, request, argument);
 }
 
+/* All that shows it is that its clock stands still. */
+bool perf_event_is_alive(int descriptor)
+{
+	struct {
+		uint64_t count, time_enabled, time_running;
+	} first, second;
+	return read(descriptor, &first, sizeof(first)) <= 0 || read(descriptor, &second, sizeof(second)) <= 0 ||
+	       first.time_enabled != second.time_enabled;
+}
+
 gboolean perf_fail(int failure, GError **error)
 {
 	int paranoia = (int)kernel_setting("kernel/perf_event_paranoid", 0);

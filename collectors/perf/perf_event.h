@@ -7,6 +7,10 @@
 #include <stdint.h>
 
 #define EVERY_TASK (-1)
+/* For an event that follows its task. */
+#define ANY_CPU (-1)
+/* For profd's own lists: whatever the CPU. */
+#define EVERY_CPU (-2)
 
 /* A timer on CPU time, disabled. */
 struct perf_event_attr perf_timer_attr(uint64_t period);
@@ -32,6 +36,9 @@ int cpu_events_open(GArray *events, const GArray *cpus, const struct perf_event_
 bool cpu_events_have(const GArray *events, int cpu);
 void cpu_events_drop(GArray *events, int cpu);
 void cpu_events_control(const GArray *events, unsigned long request, void *argument);
+
+/* False where it has ended with its CPU. Its read_format starts with the time enabled. */
+bool perf_event_is_alive(int descriptor);
 
 /* Explains an errno of cpu_events_open(). Always FALSE. */
 gboolean perf_fail(int failure, GError **error);

@@ -2,6 +2,7 @@
 #include "collectors/perf/perf_ring.h"
 
 #include <errno.h>
+#include <glib-unix.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
@@ -12,7 +13,6 @@
 #include "collectors/timeline/ring_bytes.h"
 #include "stacks/target/broker.h"
 
-#define SMALLEST_RING ((size_t)64 * 1024)
 /* The ring of a CPU that comes later may be this much smaller than the others. */
 #define MOST_SHRINKING 8
 #define LARGEST_PROCESS_RECORD (PATH_MAX + 256)
@@ -48,6 +48,8 @@ struct perf_rings {
 	GPtrArray *each;
 	size_t size;
 	bool hears_all, hears_kernel;
+	/* The thread that the one ring follows; else 0, which is profd. */
+	pid_t tid;
 	/* Turns the kernel's time into that of profd's time namespace. */
 	int64_t clock_offset;
 	struct capture *capture;
@@ -125,7 +127,7 @@ static void deliver(struct timeline_source *source)
 	else if (record->type == PERF_RECORD_LOST)
 		count_lost(rings, words[2]);
 	else if (record->type == PERF_RECORD_THROTTLE)
-		capture_count_loss(rings->capture, LOST_SAMPLES, "throttled by the kernel", 1);
+		capture_count_loss(rings->capture, rings->reader.unit, "throttled by the kernel", 1);
 	else if (record->type == PERF_RECORD_KSYMBOL)
 		take_kernel_symbol(rings->capture, (const void *)record);
 	else
@@ -186,7 +188,7 @@ static int open_owner(const struct perf_rings *rings, int cpu)
 		return open_host_records(rings->size, cpu, rings->hears_kernel);
 	/* A ring on a target's own event would stop waking us when that thread exits. */
 	struct perf_event_attr attr = owner_attr(rings->size, false);
-	return cpu_event_open(&attr, 0, cpu, 0);
+	return cpu_event_open(&attr, rings->tid, cpu, 0);
 }
 
 /* Returns 0 or an errno, which is ENOSPC where too little memory may be locked. */
@@ -227,13 +229,13 @@ static int add_rings(struct perf_rings *rings, const GArray *cpus)
 	return rings->each->len ? 0 : ENODEV;
 }
 
-struct perf_rings *perf_rings_open(size_t size, const struct scope *scope, GError **error)
+static struct perf_rings *open_rings(size_t size, const struct scope *scope, pid_t tid, const GArray *cpus, GError **error)
 {
-	g_autoptr(GArray) cpus = cpus_online();
 	for (; size >= SMALLEST_RING; size /= 2) {
 		g_autoptr(perf_rings) rings = g_new0(struct perf_rings, 1);
 		rings->each = g_ptr_array_new_with_free_func(ring_free);
 		rings->size = size;
+rings->tid = tid;
 		rings->hears_all = scope != NULL;
 		rings->hears_kernel = scope && !scope->is_for_owner;
 		int failure = add_rings(rings, cpus);
@@ -241,12 +243,25 @@ struct perf_rings *perf_rings_open(size_t size, const struct scope *scope, GErro
 			return g_steal_pointer(&rings);
 		if (failure != ENOSPC) {
 			perf_fail(failure, error);
+errno = failure;
 			return NULL;
 		}
 	}
 	collector_set_error(error, "profd may not lock enough memory for perf's rings.\n"
 				   "Raise the limit with `ulimit -l`.");
+	errno = ENOSPC;
 	return NULL;
+}
+
+struct perf_rings *perf_rings_open(size_t size, const struct scope *scope, GError **error)
+{
+	g_autoptr(GArray) cpus = cpus_online();
+	return open_rings(size, scope, 0, cpus, error);
+}
+
+struct perf_rings *perf_rings_open_on_thread(size_t size, pid_t tid, GError **error)
+{
+	return open_rings(size, NULL, tid, &(GArray){ (char *)&(int){ ANY_CPU }, 1 }, error);
 }
 
 size_t perf_rings_size(const struct perf_rings *rings)
@@ -276,10 +291,33 @@ int perf_rings_connect(const struct perf_rings *rings, const struct cpu_event *e
 	return ioctl(event->descriptor, PERF_EVENT_IOC_SET_OUTPUT, owner) == 0 ? 0 : errno;
 }
 
+bool perf_rings_may_be_losing(const struct perf_rings *rings, int cpu)
+{
+	for (guint i = 0; i < rings->each->len; i++) {
+		struct perf_ring *ring = rings->each->pdata[i];
+		if (cpu != EVERY_CPU && ring->cpu != cpu)
+			continue;
+		if (ring->tail == read_head(ring) ? ring->full_at && ring->full_at == ring->tail
+						  : next_header(ring)->type == PERF_RECORD_LOST)
+			return true;
+	}
+	return false;
+}
+
+/* A thread's ring hangs up for good when that exits. */
+static gboolean on_readable(int descriptor, GIOCondition condition, void *data)
+{
+	struct perf_ring *ring = data;
+	if (condition & G_IO_HUP)
+		ring->watch = 0;
+	capture_drain(ring->rings->capture);
+	return !(condition & G_IO_HUP);
+}
+
 static void start_ring(struct perf_ring *ring)
 {
 	timeline_add(ring->rings->capture->timeline, &ring->source);
-	ring->watch = capture_watch(ring->rings->capture, ring->owner);
+	ring->watch = g_unix_fd_add(ring->owner, G_IO_IN, on_readable, ring);
 }
 
 void perf_rings_start(struct perf_rings *rings, struct capture *capture,
@@ -287,23 +325,16 @@ void perf_rings_start(struct perf_rings *rings, struct capture *capture,
 {
 	rings->capture = capture;
 	rings->clock_offset = time_namespace_offsets(getpid()).monotonic;
-	capture->has_process_records = true;
+	capture->has_process_records |= !reader || !reader->has_only_samples;
 	if (reader)
 		rings->reader = *reader;
 	for (guint i = 0; i < rings->each->len; i++)
 		start_ring(rings->each->pdata[i]);
 }
 
-/* All that shows an event to have ended with its CPU is that its clock stands still. */
 static bool is_heard(const struct perf_ring *ring)
 {
-	int event = ring->successor >= 0 ? ring->successor : ring->owner;
-	struct {
-		uint64_t count, time_enabled;
-	} first, second;
-	return read(event, &first, sizeof(first)) != sizeof(first) ||
-	       read(event, &second, sizeof(second)) != sizeof(second) ||
-	       first.time_enabled != second.time_enabled;
+	return perf_event_is_alive(ring->successor >= 0 ? ring->successor : ring->owner);
 }
 
 /* The ring outlives its event, and may still hold records. */
@@ -342,7 +373,7 @@ void perf_rings_finish(struct perf_rings *rings)
 		const struct perf_ring *ring = rings->each->pdata[i];
 		if (ring->full_at && ring->full_at == ring->tail)
 			capture_count_loss(rings->capture,
-					   rings->reader.take ? LOST_SAMPLES : LOST_PROCESS_RECORDS,
+					   rings->reader.take ? rings->reader.unit : LOST_PROCESS_RECORDS,
 					   "ring full at the end; perhaps more", 1);
 	}
 }

@@ -5,6 +5,7 @@
 #include "collectors/capture.h"
 #include "collectors/perf/perf_event.h"
 
+#define SMALLEST_RING ((size_t)64 * 1024)
 /* For rings that carry process records alone. */
 #define PROCESS_RING_SIZE ((size_t)512 << 10)
 
@@ -23,6 +24,8 @@ struct perf_sample_reader {
 	void *data;
 	/* The rings carry samples alone, so the mappings stay certain when one is full. */
 	bool has_only_samples;
+	/* What the losses that the rings count themselves are of. */
+	enum loss_unit unit;
 };
 
 typedef struct perf_rings perf_rings;
@@ -31,6 +34,8 @@ typedef struct perf_rings perf_rings;
  * no @scope they carry nothing but what is sent. Else they have the process records of the whole
  * host, and, unless it is an ordinary user's, the addresses of code that the kernel makes. */
 struct perf_rings *perf_rings_open(size_t size, const struct scope *scope, GError **error);
+/* One ring, of ANY_CPU, for events that follow @tid and are not inherited. Sets errno too. */
+struct perf_rings *perf_rings_open_on_thread(size_t size, pid_t tid, GError **error);
 void perf_rings_free(struct perf_rings *rings);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(perf_rings, perf_rings_free)
 
@@ -49,6 +54,9 @@ void perf_rings_start(struct perf_rings *rings, struct capture *capture,
 /* After the start: gives @cpu a ring if it has none, and has it heard again if it was offline.
  * @is_new says whether either was needed. Returns 0 or an errno. */
 int perf_rings_cover(struct perf_rings *rings, int cpu, bool *is_new);
+
+/* From a delivery: whether the ring of @cpu, or one of EVERY_CPU, was full at that time. */
+bool perf_rings_may_be_losing(const struct perf_rings *rings, int cpu);
 
 /* For the broker: an event with the process records of @cpu; or -1 with errno set. */
 int perf_rings_open_records(int cpu, bool hears_kernel);

@@ -90,17 +90,16 @@ static void read_protocol(const char *path, struct descriptor_facts *facts)
 	}
 }
 
-bool descriptor_read(const struct thread *thread, int number, struct descriptor_facts *facts)
+bool descriptor_look_up(pid_t pid, pid_t tid, int number, struct descriptor_facts *facts)
 {
 	char path[64], link[PATH_MAX];
-	g_snprintf(path, sizeof(path), "/proc/%d/task/%d/fd/%d", thread->process->pid, thread->tid,
+	g_snprintf(path, sizeof(path), "/proc/%d/task/%d/fd/%d", pid, tid,
 		   number);
 	ssize_t size = readlink(path, link, sizeof(link) - 1);
 	struct statx file;
 	/* The flag keeps a file server that hangs from holding profd too. */
 	if (size <= 0 ||
-	    statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &file) != 0 ||
-	    !fits_the_wait(thread, file.stx_mode))
+	    statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &file) != 0)
 		return false;
 	link[size] = '\0';
 	/* A link's own mode shows for what its descriptor is open. */
@@ -115,6 +114,15 @@ bool descriptor_read(const struct thread *thread, int number, struct descriptor_
 		read_protocol(path, facts);
 	else
 		keep_name(facts, link);
+	return true;
+}
+
+bool descriptor_read(const struct thread *thread, int number, struct descriptor_facts *facts)
+{
+	struct descriptor_facts found;
+	if (!descriptor_look_up(thread->process->pid, thread->tid, number, &found) || !fits_the_wait(thread, found.mode))
+		return false;
+	*facts = found;
 	return true;
 }
 

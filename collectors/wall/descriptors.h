@@ -5,6 +5,9 @@
 #include "collectors/wall/wait_call.h"
 #include "stacks/target/process.h"
 
+/* Of what a descriptor leads to right now. A socket's lack its address. */
+bool descriptor_look_up(pid_t pid, pid_t tid, int number, struct descriptor_facts *facts);
+
 /* Of a descriptor that @thread waits on. Only if it has not run since its call was read are they
  * that call's. A socket's lack its address. False where it is not known. */
 bool descriptor_read(const struct thread *thread, int number, struct descriptor_facts *facts);

@@ -13,5 +13,6 @@
 /* The calls that newer architectures lack. There, each is another number below -1. */
 #define CALL_PAUSE __NR_pause
 #define CALL_POLL __NR_poll
+#define CALL_DUP2 __NR_dup2
 #define CALL_SELECT __NR_select
 #define CALL_EPOLL_WAIT __NR_epoll_wait

@@ -1,0 +1,291 @@
+/* Pairs entries and returns by their thread. */
+#include "collectors/perf/call_tracker.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+
+#include "collectors/events/tracepoints.h"
+#include "collectors/perf/call_files.h"
+#include "collectors/wall/system_calls.h"
+#include "collectors/wall/wait_call.h"
+
+/* Both tracepoints' fields, which padding of four bytes follows. What comes before them varies. */
+struct call_entry {
+	int64_t number;
+	uint64_t arguments[SYSTEM_CALL_ARGUMENTS];
+};
+struct call_return {
+	int64_t number, result;
+};
+
+struct held_call {
+	struct hit hit;
+	int64_t number;
+	/* Or NULL. */
+	struct call_file *file;
+};
+
+struct call_tracker {
+	struct kernel_event returns, closes;
+	bool wants_closes;
+	struct perf_rings *rings;
+	struct capture *capture;
+	/* Of struct held_call that has not returned, by source and tid. */
+	GHashTable *under_way;
+	/* Of struct held_call whose file is not yet settled. */
+	GQueue returned;
+	struct call_files *files;
+	uint32_t source_count;
+};
+
+static bool read_nothing(void *data, uint64_t address, uint64_t *word)
+{
+	return false;
+}
+
+/* -1 for a call that has none. */
+static int descriptor_of(const struct call_entry *entry)
+{
+	struct wait_call call = wait_call_of(entry->number, entry->arguments, read_nothing, NULL);
+	return call.subject == ON_DESCRIPTOR ? (int)call.value : -1;
+}
+
+static bool returns_bytes(int64_t number)
+{
+	static const int calls[] = {
+		__NR_read,    __NR_readv,    __NR_pread64,  __NR_preadv,   __NR_preadv2,
+		__NR_write,   __NR_writev,   __NR_pwrite64, __NR_pwritev,  __NR_pwritev2,
+		__NR_recvfrom, __NR_recvmsg, __NR_sendto,   __NR_sendmsg,  __NR_sendfile,
+		__NR_splice,  __NR_tee,	     __NR_vmsplice, __NR_copy_file_range,
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(calls); i++)
+		if (calls[i] == number)
+			return true;
+	return false;
+}
+
+static void add_call(struct kernel_event *event, int64_t number)
+{
+	if (number >= 0)
+		event->calls[number / 64] |= 1ull << number % 64;
+}
+
+struct call_tracker *call_tracker_open(const struct kernel_events *events, size_t ring_size,
+				       GError **error)
+{
+	struct kernel_event returns = { .kind = KERNEL_EVENT_SYSTEM_CALL,
+					.name = "system calls",
+					.type = PERF_TYPE_TRACEPOINT },
+			    closes = returns;
+	if (!(returns.config = tracepoint_find("raw_syscalls", "sys_exit", error)) ||
+	    !(closes.config = tracepoint_find("raw_syscalls", "sys_enter", error)))
+		return NULL;
+	struct perf_rings *rings = perf_rings_open(ring_size, NULL, error);
+	if (!rings)
+		return NULL;
+
+	bool wants_closes = false;
+	for (int number = 0; number < SYSTEM_CALL_LIMIT; number++) {
+		for (unsigned i = 0; i < events->count; i++) {
+			if (!kernel_event_has_call(&events->each[i], number))
+				continue;
+			add_call(&returns, number);
+			wants_closes |= descriptor_of(&(struct call_entry){ .number = number }) >= 0;
+		}
+	}
+	static const int closers[] = { __NR_close, __NR_close_range, __NR_dup3, CALL_DUP2 };
+	for (size_t i = 0; i < G_N_ELEMENTS(closers); i++)
+		add_call(&closes, closers[i]);
+
+	struct call_tracker *tracker = g_new(struct call_tracker, 1);
+	*tracker = (struct call_tracker){ .returns = returns,
+					  .closes = closes,
+					  .wants_closes = wants_closes,
+					  .rings = rings,
+					  .under_way = g_hash_table_new(NULL, NULL),
+					  .files = call_files_new(),
+					  .source_count = events->count };
+	return tracker;
+}
+
+struct perf_rings *call_tracker_rings(const struct call_tracker *tracker)
+{
+	return tracker->rings;
+}
+
+int call_tracker_add(struct call_tracker *tracker, const struct perf_event_attr *how, int task,
+		     int cpu, unsigned long flags, GArray *opened, GError **error)
+{
+	struct perf_event_attr attr = *how;
+	attr.sample_period = 1;
+	attr.sample_type |= PERF_SAMPLE_RAW;
+	for (int i = 0; i <= tracker->wants_closes; i++) {
+		struct cpu_event event = { kernel_event_open(i ? &tracker->closes : &tracker->returns,
+							     0, &attr, task, cpu, flags, error),
+					   cpu };
+		if (event.descriptor < 0)
+			return errno;
+		g_array_append_val(opened, event);
+		perf_rings_connect(tracker->rings, &event);
+	}
+	return 0;
+}
+
+static void call_free(void *data)
+{
+	struct held_call *call = data;
+	g_clear_pointer(&call->file, call_file_unref);
+	g_clear_pointer(&call->hit.sample.labels, g_rc_box_release);
+	stack_unref(call->hit.sample.stack);
+	thread_unref(call->hit.sample.thread);
+	g_free(call);
+}
+
+static void pass_on(struct call_tracker *tracker, struct held_call *call)
+{
+	call->hit.sample.wait_object = call->file ? call_file_object(call->file) : NULL;
+	capture_take_hit(tracker->capture, &call->hit);
+	call_free(call);
+}
+
+static void finish(struct call_tracker *tracker, struct held_call *call, uint64_t time)
+{
+	call->hit.sample.time = MAX(call->hit.sample.time, time);
+	if (call->file && !call_file_is_settled(call->file, time))
+		g_queue_push_tail(&tracker->returned, call);
+	else
+		pass_on(tracker, call);
+}
+
+/* For the calls whose return will not be seen. */
+static void give_up(struct call_tracker *tracker, bool on_all, uint64_t time)
+{
+	struct held_call *call;
+	GHashTableIter iterator;
+	g_hash_table_iter_init(&iterator, tracker->under_way);
+	while (g_hash_table_iter_next(&iterator, NULL, (void **)&call)) {
+		const struct thread *thread = call->hit.sample.thread;
+		if (!on_all && !(thread->exit_time && !thread->process->exec_time))
+			continue;
+		g_hash_table_iter_remove(&iterator);
+		finish(tracker, call, time);
+	}
+}
+
+static void *key_of(uint32_t source, pid_t tid)
+{
+	return GSIZE_TO_POINTER((uint64_t)tid * MOST_KERNEL_EVENTS + source);
+}
+
+static struct held_call *take_under_way(struct call_tracker *tracker, uint32_t source, pid_t tid)
+{
+	void *call = NULL;
+	g_hash_table_steal_extended(tracker->under_way, key_of(source, tid), NULL, &call);
+	return call;
+}
+
+static void read_fields(const uint32_t *raw, void *fields, size_t size)
+{
+	memcpy(fields, (const uint8_t *)raw + *raw - size, size);
+}
+
+void call_tracker_enter(struct call_tracker *tracker, const struct hit *hit, const uint32_t *raw)
+{
+	struct call_entry entry;
+	read_fields(raw, &entry, sizeof(entry));
+	struct thread *thread = hit->sample.thread;
+	struct held_call *earlier = take_under_way(tracker, hit->source, thread->tid);
+	if (earlier)
+		finish(tracker, earlier, hit->sample.time);
+
+	int descriptor = descriptor_of(&entry);
+	struct held_call *call = g_new(struct held_call, 1);
+	*call = (struct held_call){ *hit, entry.number,
+			       descriptor < 0 ? NULL
+					      : call_files_find(tracker->files, thread, descriptor) };
+	call->hit.sample.system_call = system_call_name(entry.number);
+	thread_ref(thread);
+	g_rc_box_acquire(hit->sample.stack);
+	if (hit->sample.labels)
+		g_rc_box_acquire(hit->sample.labels);
+	if (entry.number == __NR_exit || entry.number == __NR_exit_group ||
+	    entry.number == __NR_rt_sigreturn)
+		pass_on(tracker, call);
+	else
+		g_hash_table_insert(tracker->under_way, key_of(hit->source, thread->tid), call);
+}
+
+static void take_return(struct call_tracker *tracker, pid_t tid, const uint32_t *raw, uint64_t time)
+{
+	struct call_return end;
+	read_fields(raw, &end, sizeof(end));
+	for (uint32_t source = 0; source < tracker->source_count; source++) {
+		struct held_call *call = take_under_way(tracker, source, tid);
+		if (!call)
+			continue;
+		/* After a loss on another CPU, this may be a later call's return. */
+		if (call->number == end.number && !perf_rings_may_be_losing(tracker->rings, EVERY_CPU)) {
+			call->hit.duration = time - MIN(time, call->hit.sample.time);
+			call->hit.bytes = end.result > 0 && returns_bytes(end.number) ? end.result : 0;
+		}
+		finish(tracker, call, time);
+	}
+}
+
+static void take_record(void *data, const struct perf_sample_start *record, uint64_t time, int cpu)
+{
+	struct call_tracker *tracker = data;
+	const uint32_t *raw = (const uint32_t *)(record + 1);
+	struct call_entry entry;
+	if (*raw < sizeof(entry)) {
+		take_return(tracker, (pid_t)record->tid, raw, time);
+		return;
+	}
+	read_fields(raw, &entry, sizeof(entry));
+	int descriptor = entry.number == __NR_close_range
+				 ? -1
+				 : (int)entry.arguments[entry.number != __NR_close];
+	if ((pid_t)record->pid > 0)
+		call_files_close(tracker->files, (pid_t)record->pid, descriptor, time);
+}
+
+static void lose_records(void *data, uint64_t count)
+{
+	struct call_tracker *tracker = data;
+	call_files_close(tracker->files, 0, -1, 0);
+	give_up(tracker, true, tracker->capture->timeline->watermark);
+	capture_note(tracker->capture,
+		     "profd could not keep up with the returns of system calls, so some calls lack "
+		     "their time and bytes.\nName fewer calls, or run with sudo and --collector bpf.");
+}
+
+void call_tracker_start(struct call_tracker *tracker, struct capture *capture)
+{
+	tracker->capture = capture;
+	perf_rings_start(tracker->rings, capture,
+			 &(struct perf_sample_reader){ take_record, lose_records, tracker,
+						       .has_only_samples = true, .unit = LOST_HITS });
+}
+
+void call_tracker_settle(struct call_tracker *tracker, uint64_t drained_time)
+{
+	give_up(tracker, drained_time == UINT64_MAX, tracker->capture->timeline->watermark);
+	for (guint left = tracker->returned.length; left > 0; left--) {
+		struct held_call *call = g_queue_pop_head(&tracker->returned);
+		if (call_file_is_settled(call->file, drained_time))
+			pass_on(tracker, call);
+		else
+			g_queue_push_tail(&tracker->returned, call);
+	}
+	call_files_sweep(tracker->files, drained_time);
+}
+
+void call_tracker_free(struct call_tracker *tracker)
+{
+	g_list_free_full(g_hash_table_get_values(tracker->under_way), call_free);
+	g_hash_table_unref(tracker->under_way);
+	g_queue_clear_full(&tracker->returned, call_free);
+	call_files_free(tracker->files);
+	perf_rings_free(tracker->rings);
+	g_free(tracker);
+}
