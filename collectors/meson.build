@@ -41,6 +41,7 @@ collectors_sources = ring_reader_sources + files(
   'agent/search.c',
   'agent/silence.c',
   'events/counters.c',
+  'events/event_list.c',
   'events/event_open.c',
   'events/event_parse.c',
   'events/event_rate.c',

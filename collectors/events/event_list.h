@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectors/events/kernel_event.h"
+#include "collectors/events/messages.h"
 
 struct listed_event {
 	char *name;

@@ -7,12 +7,12 @@
 #include "base/descriptor.h"
 #include "base/failure.h"
 #include "collectors/events/counters.h"
+#include "collectors/events/messages.h"
 #include "collectors/events/pmu.h"
 #include "collectors/events/probe_sites.h"
 #include "collectors/events/tracepoints.h"
 #include "collectors/kernel_settings.h"
 
-#define SUDO_CURE "Run with sudo, or use the service (man profd-service)."
 /* Where the uprobe PMU takes the semaphore's offset. */
 #define SEMAPHORE_SHIFT 32
 #define TRIAL_PERIOD 1000003
@@ -42,7 +42,7 @@ static char *explain_refusal(const struct kernel_event *event)
 				       kernel_event_is_probe(event) ? "CAP_SYS_ADMIN"
 								    : "CAP_PERFMON");
 	if (kernel_event_is_probe(event))
-		return g_strdup("only root may plant a probe.\n" SUDO_CURE);
+		return g_strdup(PROBES_NEED_ROOT);
 	int needed = event->excludes_kernel ? 2 : 1;
 	if (paranoia <= needed)
 		return g_strdup("the kernel refuses it to this user.\n" SUDO_CURE);
@@ -85,7 +85,7 @@ static int fail_to_open(const struct kernel_event *event, int failure, GError **
 {
 	g_autofree char *why = error ? explain(event, failure) : NULL;
 	if (why)
-		collector_set_error(error, "cannot record %s: %s", event->name, why);
+		collector_set_error(error, CANNOT_RECORD "%s: %s", event->name, why);
 	errno = failure;
 	return -1;
 }
@@ -184,9 +184,7 @@ gboolean kernel_event_resolve(struct kernel_event *event, const struct probe_tar
 	int64_t type = pmu_type(PMU_FOLDER, "uprobe");
 	event->type = (uint32_t)type;
 	if (type < 0)
-		return collector_fail(error,
-				      "this kernel has no uprobes, or sysfs is not mounted.\n"
-				      "Boot one that is built with CONFIG_UPROBE_EVENTS=y.");
+		return collector_fail(error, NO_UPROBES);
 	return event->sites->len || probe_sites_find(event, target, error);
 }
 

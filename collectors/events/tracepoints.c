@@ -9,6 +9,7 @@
 #include "base/descriptor.h"
 #include "base/failure.h"
 #include "base/text/values.h"
+#include "collectors/events/messages.h"
 #include "collectors/events/pmu.h"
 #include "collectors/events/suggestion.h"
 
@@ -31,9 +32,8 @@ static int open_tracefs(GError **error)
 		collector_set_error(error, "this kernel has no tracepoints.\n"
 					   "Boot one that is built with CONFIG_EVENT_TRACING=y.");
 	else if (geteuid())
-		collector_set_error(error,
-				    "the kernel's tracepoints are closed to this user.\n"
-				    "Run with sudo, or use the service (man profd-service).");
+		collector_set_error(
+			error, "the kernel's tracepoints are closed to this user.\n" SUDO_CURE);
 	else
 		collector_set_error(error, "profd may neither read nor mount tracefs.\nStart the "
 					   "container with CAP_SYS_ADMIN, or with the host's "

@@ -13,6 +13,7 @@ int command_report(int argc, char **argv);
 int command_annotate(int argc, char **argv);
 int command_export(int argc, char **argv);
 int command_diff(int argc, char **argv);
+int command_events(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_daemon(int argc, char **argv);
 int command_status(int argc, char **argv);

@@ -72,6 +72,7 @@ int command_doctor(int argc, char **argv)
 	}
 
 	doctor_check_machine();
+	doctor_check_events();
 	bool is_served = doctor_check_service();
 	bool works = pids->len ? check_process(g_array_index(pids, pid_t, 0), folders, is_served)
 			       : check_collectors_on_child() || is_served;

@@ -29,6 +29,7 @@ static const struct command {
 	{ "annotate", command_annotate, "Show the hot lines and instructions of a function" },
 	{ "export", command_export, "Convert a recording for another tool" },
 	{ "diff", command_diff, "Show what got slower between two recordings" },
+	{ "events", command_events, "List what -e takes on this machine" },
 	{ "daemon", command_daemon, "Run the service" },
 	{ "status", command_status, "Show what the service is doing" },
 	{ "query", command_query, "Cut a recording out of the service's history" },

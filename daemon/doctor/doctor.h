@@ -16,6 +16,9 @@ void finding_print(enum verdict verdict, const char *subject, const char *format
 /* The kernel, its settings, and profd's own rights and limits. */
 void doctor_check_machine(void);
 
+/* Hardware counters, tracepoints and probes. */
+void doctor_check_events(void);
+
 /* Whether the service is there, and serves this user. True if it would take the samples. */
 bool doctor_check_service(void);
 

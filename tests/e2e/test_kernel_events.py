@@ -10,7 +10,7 @@ import pytest
 
 from support.needs import need_root
 from support.processes import wait_until
-from support.tolerance import assert_share
+from support.tolerance import assert_share, share_tolerance
 
 pytestmark = pytest.mark.collectors("bpf", "perf")
 
@@ -42,7 +42,10 @@ def assert_shares(profile, event, count):
     samples = sum(weights) ** 2 // sum(weight ** 2 for weight in weights)
     assert len(weights) < count / 4
     for phase, share in SHARES.items():
-        assert_share(profile.occurrences(event, "work", phase) / sum(weights), share, samples, phase)
+        # A fast machine is done in so few turns that only the largest share can be told from none.
+        if phase == "first" or share_tolerance(share, samples) < share:
+            measured = profile.occurrences(event, "work", phase) / sum(weights)
+            assert_share(measured, share, samples, phase)
 
 
 def perf_stat(processes, event, *command):
@@ -142,6 +145,7 @@ def test_a_frequent_probe_has_the_kernels_total(sampler, program):
 def test_a_probe_follows_and_does_not_fail_a_fork(sampler, program, where):
     recording = sampler.launch(program, "calls", FEW, where, events=PROBE, mode="none")
     recording.process.wait_for("begun")
+    wait_until(recording.path.exists, "profd has begun its file")
     # A second flush shows that profd has been through the records of that moment.
     for _ in range(2):
         size = recording.path.stat().st_size

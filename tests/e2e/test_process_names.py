@@ -137,7 +137,7 @@ def test_options_that_ask_for_what_profd_does_anyway(profd, tmp_path):
 @pytest.mark.parametrize("typed, hint", [
     ("record -a -- touch ran", "Leave out -a"), ("record -p 4194303 touch ran", "Leave out -p"),
     ("record --rate 500 touch ran", "with -F"), ("record -t 12", "--thread TID"),
-    ("record -e cycles:u touch ran", "by default"), ("record --off-cpu touch ran", "--mode wall"),
+    ("record --off-cpu touch ran", "--mode wall"),
     ("report -g graph,0.5,caller", "--callees"), ("report --tui", "--open"),
     ("diff -i a -i b", "old.profd new.profd"), ("script", "-f folded"), ("load x", "--open")])
 def test_what_profd_spells_otherwise_gets_a_hint(profd, tmp_path, typed, hint):

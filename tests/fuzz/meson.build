@@ -11,6 +11,7 @@ fuzzers = {
   'cpu_list': 5000,
   'crash_report': 2000,
   'elf_image': 250,
+  'event_list': 1000,
   'folded_file': 1000,
   'goroutines': 1000,
   'history_folder': 1000,
@@ -26,6 +27,7 @@ fuzzers = {
   'ring_reader': 30000,
   'stream': 200,
   'symbol_names': 10000,
+  'usdt_notes': 20000,
   'v8_memory': 5000,
 }
 
