@@ -28,6 +28,7 @@ collectors_sources = ring_reader_sources + files(
   'agent/code_events.c',
   'agent/crash_offer.c',
   'agent/drain.c',
+  'agent/earlier_mappings.c',
   'agent/exec_watch.c',
   'agent/finder.c',
   'agent/kept_code.c',

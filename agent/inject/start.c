@@ -8,6 +8,7 @@
 #include "agent/inject/loader.h"
 #include "agent/inject/routes.h"
 #include "agent/inject/routing.h"
+#include "agent/preload/allocator_code.h"
 #include "agent/preload/allocators.h"
 #include "agent/preload/conditions.h"
 #include "agent/preload/filter_search.h"
@@ -75,7 +76,7 @@ __attribute__((constructor)) static void start(void)
 	locks_start();
 	routes_start();
 	loader_list_start();
-	mappings_start();
+	allocator_code_find(loader_first_late_object());
 	sampler_start();
 	conditions_start();
 	threads_start_main();

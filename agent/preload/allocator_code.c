@@ -27,9 +27,11 @@ static bool has_counted_blocks(const struct link_map *object)
 	return lookup_in(object, "malloc") || is_allocator(object);
 }
 
-static int add_object(struct dl_phdr_info *info, size_t size, void *unused)
+static int add_object(struct dl_phdr_info *info, size_t size, void *first_late)
 {
 	const struct link_map *object = lookup_object(info);
+	if (object && object == first_late)
+		return 1;
 	if (!object || !has_counted_blocks(object))
 		return 0;
 	for (const ElfW(Phdr) *each = info->dlpi_phdr; each < info->dlpi_phdr + info->dlpi_phnum;
@@ -44,10 +46,10 @@ static int add_object(struct dl_phdr_info *info, size_t size, void *unused)
 	return 0;
 }
 
-void allocator_code_find(void)
+void allocator_code_find(const struct link_map *first_late)
 {
-	segment_count = 0;
-	loader_list_walk(add_object, NULL);
+	if (!next_is_sanitized)
+		loader_list_walk(add_object, (void *)first_late);
 }
 
 bool allocator_code_holds(const void *address)

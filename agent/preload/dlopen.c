@@ -20,12 +20,15 @@ static _Atomic enum reach reached;
 /* Of the calling thread's last call. */
 static THREAD_LOCAL bool is_loading_deep;
 
-/* The allocator, and the calls by which Python's ctypes can install a seccomp filter. */
+/* The allocator, mappings, and the calls by which Python's ctypes can install a seccomp filter. */
 static bool is_basic(const char *name)
 {
-	static const char names[][16] = { "malloc",	    "calloc",	"realloc",
-					  "free",	    "memalign", "aligned_alloc",
-					  "posix_memalign", "prctl",	"syscall" };
+	static const char names[][16] = {
+		"malloc",   "calloc",	     "realloc",	       "free",
+		"memalign", "aligned_alloc", "posix_memalign", "mmap",
+		"mmap64",   "munmap",	     "mremap",	       "mprotect",
+		"brk",	    "sbrk",	     "prctl",	       "syscall"
+	};
 	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
 		if (strcmp(name, names[i]) == 0)
 			return true;

@@ -9,7 +9,6 @@
 #include "agent/arch/system.h"
 #include "agent/preload/allocator_code.h"
 #include "agent/preload/sampler.h"
-#include "agent/preload/start.h"
 #include "agent/python/interpreter.h"
 #include "agent/wrappers/mapping_calls.h"
 
@@ -37,12 +36,6 @@ void mappings_note_mapper(const void *caller, size_t size)
 {
 	if (interpreter_has_code_at((uintptr_t)caller) && !next_is_sanitized)
 		interpreter_on_mapping(size);
-}
-
-void mappings_start(void)
-{
-	if (!next_is_sanitized)
-		allocator_code_find();
 }
 
 bool mappings_are_followed(const void *caller)

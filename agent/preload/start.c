@@ -7,6 +7,7 @@
 #include "agent/core/footprint.h"
 #include "agent/core/lookup.h"
 #include "agent/core/own_sandbox.h"
+#include "agent/preload/allocator_code.h"
 #include "agent/preload/allocators.h"
 #include "agent/preload/conditions.h"
 #include "agent/preload/filter_search.h"
@@ -39,7 +40,7 @@ static void start(void)
 	profd_footprint_add_image(&own_elf_header);
 	locks_start();
 	NEXT(dl_iterate_phdr)(add_to_search, NULL);
-	mappings_start();
+	allocator_code_find(NULL);
 	profd_start();
 	inheritance_start();
 	loader_list_start();

@@ -15,7 +15,5 @@ void dlopen_on_load(const struct dl_phdr_info *info);
 /* Raises the events of objects that were loaded or unloaded since the last call. */
 void images_update(void);
 void malloc_start(void);
-/* Call it before any event can be enabled. */
-void mappings_start(void);
 void new_start(void);
 void threads_start_main(void);

@@ -5,7 +5,16 @@
 
 #include "analysis/profile/mapped_memory.h"
 
-enum { FREED = 1, COLLECTED, REPLACED, MAPPED, ALLOCATED_NATIVELY, ALLOCATED_WITH_TAG, ALLOCATED };
+enum {
+	FREED = 1,
+	COLLECTED,
+	REPLACED,
+	MAPPING_CHANGE,
+	MAPPING_SAMPLE,
+	ALLOCATED_NATIVELY,
+	ALLOCATED_WITH_TAG,
+	ALLOCATED
+};
 
 /* Keeps tags apart from addresses. */
 #define TAG_BIT (UINT64_C(1) << 63)
@@ -61,7 +70,7 @@ static unsigned classify(const struct event_scene *scene, const struct stream_ev
 	if (event_type_frees_all(type))
 		return REPLACED;
 	if (event_type_changes_mappings(type))
-		return MAPPED;
+		return event_type_samples_mappings(type) ? MAPPING_SAMPLE : MAPPING_CHANGE;
 	if (event_type_field(type, "size", FIELD_TYPE(BYTES)) < 0 ||
 	    event_type_field(type, "weight", FIELD_TYPE(BYTES)) < 0 ||
 	    event_type_field(type, "stack", FIELD_TYPE(STACK)) < 0)
@@ -139,8 +148,8 @@ static const char *take(void *data, unsigned class, const struct seen_event *see
 		release_all(state, seen->event);
 		return NULL;
 	}
-	if (class == MAPPED) {
-		mapped_memory_take(state->mapped, seen);
+	if (class == MAPPING_CHANGE || class == MAPPING_SAMPLE) {
+		mapped_memory_take(state->mapped, seen, class == MAPPING_SAMPLE);
 		return NULL;
 	}
 	struct block block = { .key.wide =

@@ -22,20 +22,15 @@ struct mapping {
 	GList link;
 };
 
-struct process_memory {
-	/* NULL until it has a mapping. */
-	struct address_space *space;
-	bool has_note;
-};
-
 struct mapped_memory {
 	struct block_sums *sums;
-	/* Of struct process_memory, by process. */
-	GArray *processes;
+	/* By process, a pointer to its struct address_space; NULL until it has a mapping. */
+	GArray *spaces;
 	/* Of struct mapping. */
 	GQueue mappings;
 	/* Of the event in hand. */
 	uint64_t time;
+	bool has_noted_sparse;
 };
 
 static bool has_change_fields(const struct stream_event_type *type, const char *name)
@@ -44,7 +39,7 @@ static bool has_change_fields(const struct stream_event_type *type, const char *
 			     FIELD_TYPE(NUMBER), FIELD_TYPE(NUMBER));
 }
 
-static bool is_sample(const struct stream_event_type *type)
+bool event_type_samples_mappings(const struct stream_event_type *type)
 {
 	return has_change_fields(type, "mapping_sample") &&
 	       event_type_field(type, "weight", FIELD_TYPE(BYTES)) >= 0 &&
@@ -53,7 +48,8 @@ static bool is_sample(const struct stream_event_type *type)
 
 bool event_type_changes_mappings(const struct stream_event_type *type)
 {
-	return has_change_fields(type, mapping_change_type.name) || is_sample(type);
+	return has_change_fields(type, mapping_change_type.name) ||
+	       event_type_samples_mappings(type);
 }
 
 struct mapping_change mapping_change_of(const struct stream_event *event)
@@ -66,27 +62,27 @@ struct mapped_memory *mapped_memory_new(struct block_sums *sums)
 {
 	struct mapped_memory *memory = g_new0(struct mapped_memory, 1);
 	memory->sums = sums;
-	memory->processes = g_array_new(FALSE, TRUE, sizeof(struct process_memory));
+	memory->spaces = g_array_new(FALSE, TRUE, sizeof(struct address_space *));
 	return memory;
 }
 
-static struct process_memory *memory_of(struct mapped_memory *memory, uint32_t process)
+static struct address_space **space_of(struct mapped_memory *memory, uint32_t process)
 {
-	return ARRAY_ENTRY(memory->processes, struct process_memory, process);
+	return ARRAY_ENTRY(memory->spaces, struct address_space *, process);
 }
 
 void mapped_memory_release_all(struct mapped_memory *memory, uint32_t process, uint64_t time)
 {
 	memory->time = time;
-	g_clear_pointer(&memory_of(memory, process)->space, address_space_free);
+	g_clear_pointer(space_of(memory, process), address_space_free);
 }
 
 void mapped_memory_free(struct mapped_memory *memory)
 {
 	/* At a time past every window, all stays live. */
-	for (guint process = 0; process < memory->processes->len; process++)
+	for (guint process = 0; process < memory->spaces->len; process++)
 		mapped_memory_release_all(memory, process, UINT64_MAX);
-	g_array_unref(memory->processes);
+	g_array_unref(memory->spaces);
 	g_free(memory);
 }
 
@@ -113,26 +109,26 @@ static void note_sparse(const struct event_scene *scene, uint32_t thread, uint64
 	const struct segment_process *process =
 		segment_process_of(scene->segment, SEGMENT_ENTRY(scene->segment, thread, thread));
 	g_autofree char *text =
-		g_strdup_printf("%.64s has a range of %s with MAP_NORESERVE, which counts as a "
+		g_strdup_printf("pid %u has a range of %s with MAP_NORESERVE, which counts as a "
 				"reservation and not as "
 				"memory.\nTo see who touches it, record -e page-faults.",
-				process->name, figure_size(size).text);
+				process->pid, figure_size(size).text);
 	profile_add_note(scene->profile, text);
 }
 
-void mapped_memory_take(struct mapped_memory *memory, const struct seen_event *seen)
+void mapped_memory_take(struct mapped_memory *memory, const struct seen_event *seen, bool is_sample)
 {
 	const struct event_scene *scene = memory->sums->scene;
-	struct process_memory *process =
-		memory_of(memory, event_scene_process(scene, seen->event->thread));
-	process->space = process->space ?: address_space_new(release, memory);
+	struct address_space **space =
+		space_of(memory, event_scene_process(scene, seen->event->thread));
+	*space = *space ?: address_space_new(release, memory);
 	memory->time = seen->event->time;
 	struct mapping_change change = mapping_change_of(seen->event);
-	struct mapping *mapping = is_sample(seen->type) ? g_new0(struct mapping, 1) : NULL;
-	struct mapping_gain gain = address_space_apply(process->space, change, mapping);
-	if (mapping && gain.sparse && seen->is_admitted && !process->has_note) {
+	struct mapping *mapping = is_sample ? g_new0(struct mapping, 1) : NULL;
+	struct mapping_gain gain = address_space_apply(*space, change, mapping);
+	if (mapping && gain.sparse && seen->is_admitted && !memory->has_noted_sparse) {
 		note_sparse(scene, seen->event->thread, gain.sparse);
-		process->has_note = true;
+		memory->has_noted_sparse = true;
 	}
 	if (!mapping || !gain.memory) {
 		g_free(mapping);
@@ -148,7 +144,7 @@ void mapped_memory_take(struct mapped_memory *memory, const struct seen_event *s
 void mapped_memory_take_block(struct mapped_memory *memory, uint32_t process, uint64_t address,
 			      uint64_t time)
 {
-	struct address_space *space = memory_of(memory, process)->space;
+	struct address_space *space = *space_of(memory, process);
 	memory->time = time;
 	if (space)
 		address_space_apply(space, address_space_disowning(space, address), NULL);

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "collectors/agent/code_events.h"
+#include "collectors/agent/earlier_mappings.h"
 #include "collectors/agent/labels.h"
 #include "collectors/agent/managed_appendix.h"
 #include "stacks/arch/registers.h"
@@ -205,6 +206,8 @@ static size_t deliver_events(struct link *link, const struct run *run, struct th
 			 id == EVENT_gc_allocation_sample;
 	if (allocates && !link->allocator)
 		link->allocator = thread_ref(thread);
+	if (id == EVENT_mapping_change || id == EVENT_mapping_sample)
+		earlier_mappings_deliver(link, thread, run->time);
 	code_events_take(link->capture, thread->process, &first);
 
 	g_autoptr(stack) stack = NULL;

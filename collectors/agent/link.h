@@ -35,6 +35,8 @@ struct link {
 	/* A note says why it gives none of some selected event. */
 	bool has_told_unavailable;
 	uint64_t mappings_read_time;
+	/* For earlier_mappings.c; NULL once they are delivered. */
+	GArray *earlier_mappings;
 	/* From the agent's thread ids to profd's, where the two differ; else NULL. */
 	GHashTable *tids;
 	/* A secret that keeps its functions apart from all others in the store. */

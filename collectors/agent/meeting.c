@@ -6,6 +6,7 @@
 
 #include "collectors/agent/announce_socket.h"
 #include "collectors/agent/crash_offer.h"
+#include "collectors/agent/earlier_mappings.h"
 #include "collectors/agent/notices.h"
 #include "collectors/agent/sandbox_watch.h"
 #include "collectors/agent/search.h"
@@ -34,6 +35,7 @@ void meeting_free_link(void *data)
 	g_clear_pointer(&link->catalogue, catalogue_unref);
 	g_clear_pointer(&link->main_thread, thread_unref);
 	g_clear_pointer(&link->allocator, thread_unref);
+	g_clear_pointer(&link->earlier_mappings, g_array_unref);
 	g_clear_pointer(&link->tids, g_hash_table_unref);
 	g_free(link);
 }
@@ -96,6 +98,7 @@ static void add_agent(struct agent_collector *collector, pid_t pid, int fd, int 
 	link->catalogue = catalogue_ref(link->listener->memory.catalogue);
 	link->selected = link->listener->selected;
 	link->start_time = link->listener->reader->since;
+	earlier_mappings_read(link, slot < 0);
 	search_hear(collector->search, pid, link->start_time);
 	link->own_pid = link->listener->own_pid;
 	link->tids = link->own_pid == pid ? NULL : g_hash_table_new(NULL, NULL);

@@ -17,7 +17,7 @@ FIELD_TYPES = {"tag": "NUMBER", "size": "BYTES", "weight": "BYTES", "stack": "ST
                "lock": "ADDRESS", "method": "HANDLE", "context": "ADDRESS", "kind": "NUMBER",
                "index": "NUMBER", "name": "STRING", "value": "STRING", "title": "NAME",
                "phase": "NUMBER", "generation": "NUMBER", "depth": "NUMBER",
-               "duration": "DURATION"}
+               "duration": "DURATION", "length": "BYTES", "action": "NUMBER", "detail": "NUMBER"}
 
 
 class Code(NamedTuple):

@@ -15,6 +15,9 @@ VIEWS = ["mixed", "all", "managed", "native"]
 RUNTIME_FRAMES = [python("serve"), python("serve", line=3), jit("compiled"), interpreter("eval"),
                   interpreter("eval"), python("loads", "/lib/python3.11/json.py"), COLLECTION,
                   FRAMES_MISSING]
+MAPPING_ACTIONS = ["removed", "reserved", "writable", "opened", "closed", "remap_begin",
+                   "remap_end"]
+MAPPED_PAGES = 48
 GC_PHASES = {"stop": 6, "collect": 0, "resume": 9}
 
 
@@ -35,6 +38,25 @@ def _frames(chance: random.Random, runtime_share: float) -> list[Code]:
              line=chance.randint(1, 3)) for _ in range(chance.randint(1, 6))]
 
 
+def change_mapping(stream: MadeStream, chance: random.Random, frames: list[Code],
+                   thread: tuple[int, int, str], labels: dict[str, str] | None) -> None:
+    """Within so few pages that most changes cut others."""
+    def fields(action: str) -> dict[str, int]:
+        return {"lock": chance.randrange(MAPPED_PAGES) * 4096 + 16,
+                "length": chance.randint(1, 8) * 4096, "action": MAPPING_ACTIONS.index(action),
+                "detail": 1}
+
+    action = chance.choices(MAPPING_ACTIONS, [2, 3, 4, 4, 1, 0, 2])[0]
+    if action == "remap_end":
+        stream.event("mapping_change", thread=thread, labels=labels, **fields("remap_begin"))
+    change = fields(action)
+    if action in ("writable", "opened", "remap_end") and chance.random() < 0.8:
+        stream.event("mapping_sample", *frames, thread=thread, labels=labels, **change,
+                     weight=chance.choice([change["length"], 65536]))
+    else:
+        stream.event("mapping_change", thread=thread, labels=labels, **change)
+
+
 def random_recording(chance: random.Random, folder: Path, name: str = "profile.profd",
                      steps: int = 600) -> Path:
     stream = SignedStream("wall")
@@ -46,8 +68,8 @@ def random_recording(chance: random.Random, folder: Path, name: str = "profile.p
     for _ in range(steps):
         thread, labels = chance.choice(THREADS), chance.choice(LABELS)
         frames, address = _frames(chance, runtime_share), chance.randrange(1, 20)
-        action = chance.choices(["sample", "allocate", "free", "lock", "throw", "gc", "reset"],
-                                [40, 20, 20, 10, 5, 10, 1])[0]
+        action = chance.choices(["sample", "allocate", "free", "map", "lock", "throw", "gc",
+                                 "reset"], [40, 20, 20, 30, 10, 5, 10, 1])[0]
         if action == "sample":
             stream.sample(*frames, *[kernel("futex")] * chance.choice([0, 0, 1]), thread=thread,
                           count=chance.choice([1, 1, 3, 40]), state=chance.choice(STATES[:3]),
@@ -57,6 +79,8 @@ def random_recording(chance: random.Random, folder: Path, name: str = "profile.p
                          size=chance.choice([64, 4096]), weight=chance.randrange(4096, 99999))
         elif action == "free":
             stream.event("native_free", thread=thread, lock=address)
+        elif action == "map":
+            change_mapping(stream, chance, frames, thread, labels)
         elif action == "lock" and thread in waiting:
             waiting.remove(thread)
             stream.event("lock_acquired", thread=thread, lock=8,

@@ -1,5 +1,6 @@
 unit_tests += files(
   'cgroup_labels.c',
+  'mapped_ranges.c',
   'code_layers.c',
   'namesake_rows.c',
   'random_profiles.c',
