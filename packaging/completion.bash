@@ -12,6 +12,13 @@ _profd_functions() {
 		sed -nE '/^  "functions"/,/^  \]/s/^ *"name": "(.*[:.])?([A-Za-z_][A-Za-z0-9_]*)",$/\2/p'
 }
 
+# The fixed metrics, and the kernel events of profile.profd. Only plain words get to the shell.
+_profd_metrics() {
+	echo samples blame alloc-bytes live-bytes lock-time exceptions
+	"$1" report --json -n 1 2>/dev/null |
+		sed -nE '/^  "kernel_events"/,/^  \]/s|^      "name": "([A-Za-z0-9_:./+-]+)",$|\1|p'
+}
+
 # Pids, or after a letter names. Anyone can name a process, so only plain words get to the shell.
 _profd_processes() {
 	if [[ $cur == *[!0-9]* ]]; then
@@ -33,7 +40,7 @@ _profd_value() {
 _profd() {
 	# shellcheck disable=SC2034
 	local cur prev words cword split options value i
-	_init_completion -s || return
+	_init_completion -s -n : || return
 	if ((cword == 1)) || [[ ${words[1]} == help ]]; then
 		COMPREPLY=($(compgen -W "help $(_profd_commands "$1")" -- "$cur"))
 		return
@@ -50,6 +57,9 @@ _profd() {
 		sub(/^[^=]*=/, ""); print }' <<<"$options")
 	if [[ $prev == --user ]]; then
 		COMPREPLY=($(compgen -u -- "$cur"))
+	elif [[ $prev == --metric ]]; then
+		COMPREPLY=($(compgen -W "$(_profd_metrics "$1")" -- "$cur"))
+		__ltrim_colon_completions "$cur"
 	elif [[ $value ]]; then
 		_profd_value "$value"
 	elif [[ $cur == -* ]]; then

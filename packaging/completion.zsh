@@ -23,6 +23,13 @@ _profd_functions() {
 		sed -nE '/^  "functions"/,/^  \]/s/^ *"name": "(.*[:.])?([A-Za-z_][A-Za-z0-9_]*)",$/\2/p')
 }
 
+# The fixed metrics, and the kernel events of profile.profd.
+_profd_metrics() {
+	compadd -- samples blame alloc-bytes live-bytes lock-time exceptions \
+		${(f)"$($program report --json -n 1 2>/dev/null |
+			sed -nE '/^  "kernel_events"/,/^  \]/s/^      "name": "(.*)",$/\1/p')"}
+}
+
 # Also of processes on other terminals.
 _profd_names() { _process_names -a "$@" }
 
@@ -41,6 +48,7 @@ for line in ${(f)"$($words[1] help $words[2] 2>/dev/null | sed -nE 's/^  (-., )?
 	line="[${line//[][]/}]"
 	case $name in
 	--user=*) flags+=("--user=${line}:user:_users") ;;
+	--metric=*) flags+=("--metric=${line}:metric:_profd_metrics") ;;
 	--pid=*) flags+=("--pid=${line}:pid:_pids") ;;
 	*=*'|'*) flags+=("${name%%=*}=${line}:choice:(${${name#*=}//\|/ })") ;;
 	*=*) flags+=("${name%%=*}=${line}:${name#*=}:_files") ;;

@@ -51,7 +51,7 @@ static void print_skid(const struct annotation *annotation, FILE *to)
 		hottest = weight > most ? i : hottest;
 		most = MAX(most, weight);
 	}
-	if (!hottest || most < annotation->self.weight / 5 || annotation->profile->metric->events)
+	if (!hottest || most < annotation->self.weight / 5 || !annotation_has_skid(annotation))
 		return;
 	const struct annotated_instruction *hot = &all[hottest], *before = hot - 1;
 	/* A call also has the time of a callee that is hidden. */

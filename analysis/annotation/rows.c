@@ -282,12 +282,21 @@ GArray *annotation_list_rows(struct annotation *annotation, bool is_whole)
 	return listing.rows;
 }
 
+bool annotation_has_skid(const struct annotation *annotation)
+{
+	const struct profile *profile = annotation->profile;
+	if (!profile->hits)
+		return !profile->metric->events;
+	return profile->hits->kind == HIT_KIND(HARDWARE) ||
+	       (profile->hits->kind == HIT_KIND(SOFTWARE) && profile->metric->unit == UNIT_TIME);
+}
+
 const char *annotation_legend(const struct annotation *annotation)
 {
 	if (!annotation->instructions->len)
 		return NULL;
-	return annotation->profile->metric->events ? JUMP_LEGEND
-						   : JUMP_LEGEND
+	return !annotation_has_skid(annotation) ? JUMP_LEGEND
+						: JUMP_LEGEND
 		       " Samples skid: a slow instruction's time usually shows on the "
 		       "one that runs after it, and so may show on the next line.";
 }

@@ -24,3 +24,6 @@ const char *annotation_legend(const struct annotation *annotation);
 #define ROW_FIGURES_HEADING "   Self   Total  "
 /* The row's two shares under that heading, and its text. To be freed. */
 char *annotation_spell_row(const struct annotation *annotation, const struct annotation_row *row);
+
+/* Whether its samples come from interrupts, which arrive a little late. */
+bool annotation_has_skid(const struct annotation *annotation);

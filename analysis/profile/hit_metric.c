@@ -9,6 +9,7 @@
 #define CALL_PREFIX "syscall:"
 /* In bytes. A path may be part of a name. */
 #define LONGEST_NAME 4608
+#define LONGEST_CALL 128
 
 static const char *const suffixes[HIT_MEASURES] = { "", ":time", ":bytes" };
 
@@ -85,6 +86,13 @@ void hit_metric_adopt(struct hit_metric *metric, const Profd__V1__KernelEvent *s
 		metric->metric.unit = UNIT_TIME;
 }
 
+/* Both come from a file, and matching takes the product of their lengths. */
+static bool glob_has_call(const char *glob, const char *call)
+{
+	return *call && strnlen(glob, LONGEST_CALL) < LONGEST_CALL &&
+	       strnlen(call, LONGEST_CALL) < LONGEST_CALL && fnmatch(glob, call, FNM_CASEFOLD) == 0;
+}
+
 enum likeness { UNLIKE, COVERING_GLOB, SAME_BUT_FOR_CASE, SAME };
 
 static enum likeness compare_with(const struct hit_metric *metric, const char *source)
@@ -93,8 +101,7 @@ static enum likeness compare_with(const struct hit_metric *metric, const char *s
 	if (g_ascii_strcasecmp(name, metric->event) == 0)
 		return g_str_equal(name, metric->event) ? SAME : SAME_BUT_FOR_CASE;
 	const char *glob = calls_of(name), *calls = calls_of(metric->event);
-	return glob && calls && *calls && !strchr(calls, ':') &&
-			       fnmatch(glob, calls, FNM_CASEFOLD) == 0
+	return glob && calls && !strchr(calls, ':') && glob_has_call(glob, calls)
 		       ? COVERING_GLOB
 		       : UNLIKE;
 }
@@ -116,7 +123,12 @@ struct hit_choice hit_metric_choose(const struct hit_metric *metric,
 	return choice;
 }
 
+bool hit_metric_is_of(const struct hit_metric *metric, const char *source)
+{
+	return compare_with(metric, source) != UNLIKE;
+}
+
 bool hit_choice_has_call(struct hit_choice choice, const char *call)
 {
-	return !choice.calls || (*call && fnmatch(choice.calls, call, FNM_CASEFOLD) == 0);
+	return !choice.calls || glob_has_call(choice.calls, call);
 }

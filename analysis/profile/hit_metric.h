@@ -20,8 +20,8 @@ typedef struct hit_metric {
 	enum hit_measure measure;
 	uint32_t kind;
 
-	/* The rest tells how a profile's total came about. This is the sum of its hits' own weights,
-	 * before they were fitted to the kernel's count. */
+	/* The rest tells how a profile's total came about. This is the sum of its hits' own
+	 * weights, before they were fitted to the kernel's count. */
 	uint64_t weights;
 	uint64_t without_stack;
 	/* As in a KernelCount. */
@@ -49,13 +49,17 @@ struct hit_choice {
 
 struct hit_choice hit_metric_choose(const struct hit_metric *metric,
 				    const Profd__V1__Settings *settings);
+/* Whether an event of the name @source has its hits. */
+bool hit_metric_is_of(const struct hit_metric *metric, const char *source);
 bool hit_choice_has_call(struct hit_choice choice, const char *call);
 
 /* The one of the three that @metric measures. */
 static inline uint64_t hit_metric_pick(const struct hit_metric *metric, uint64_t count,
 				       uint64_t duration, uint64_t bytes)
 {
-	return metric->measure == HIT_TIME ? duration : metric->measure == HIT_BYTES ? bytes : count;
+	return metric->measure == HIT_TIME    ? duration
+	       : metric->measure == HIT_BYTES ? bytes
+					      : count;
 }
 
 static inline bool hit_metric_is_multiplexed(const struct hit_metric *metric)

@@ -78,6 +78,10 @@ static void show_title(struct live_view *view)
 static void change_mode(struct live_view *view)
 {
 	enum sampling_mode *mode = &view->request->options.sampling.mode, earlier = *mode;
+	if (view->options->metric) {
+		screen_say(view->screen, "A kernel event has no cpu or wall mode.");
+		return;
+	}
 	g_autoptr(GError) refusal = NULL;
 	stop_sampling(view);
 	*mode = earlier == SAMPLE_CPU_TIME ? SAMPLE_WALL_TIME : SAMPLE_CPU_TIME;
@@ -267,6 +271,8 @@ int live_view_run(struct recording_request *request, const struct live_options *
 	g_autoptr(recent) recent =
 		recent_new(options->window, (struct frame_choice){ .view = request->view,
 								   .hidden = options->hidden });
+	if (options->metric)
+		recent_choose_metric(recent, options->metric);
 	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
 	struct live_view view = {
 		.request = request,

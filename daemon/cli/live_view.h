@@ -11,6 +11,8 @@ struct live_options {
 	bool by_total;
 	/* NULL unless --hide is given. */
 	struct hidden_names *hidden;
+	/* The kernel event to show, as --metric names it; NULL for the timer's samples. */
+	const char *metric;
 };
 
 /* Until the user, the duration or the targets' exit ends it. Changes @request's mode at the user's

@@ -82,6 +82,7 @@ static gboolean open_events(const struct typed_options *typed, struct recording_
 	if (!event_option_parse(typed->events, &request->options.kernel_events, &list, error))
 		return FALSE;
 	request->options.sampling.kernel_events = request->options.kernel_events;
+	request->names_agent_events = list != NULL;
 	if (!managed_options_check(&request->managed, error))
 		return FALSE;
 	managed_options_add_events(&request->managed, &list);

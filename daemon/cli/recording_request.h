@@ -16,7 +16,7 @@ typedef struct recording_request {
 	/* How much of the end is kept, in nanoseconds; 0 for all. */
 	uint64_t last;
 	struct typed_crash_options crashes;
-	bool is_lossless;
+	bool is_lossless, names_agent_events;
 	gboolean includes_arguments, opens, injects;
 	enum frame_view view;
 	struct managed_options managed;

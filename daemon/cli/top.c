@@ -1,5 +1,6 @@
 /* profd top: shows the hottest functions of running processes, live. */
 #include "analysis/profile/hidden_frames.h"
+#include "analysis/profile/hit_metric.h"
 #include "base/clock.h"
 #include "base/text/messages.h"
 #include "base/text/values.h"
@@ -18,7 +19,7 @@
 static const char *const shared_options[] = { "frequency", "duration", "mode",	  "collector",
 					      "max-depth", "unwind",   "symbols", "no-inline",
 					      "socket",	   "frames",   "tasks",	  "source",
-					      NULL };
+					      "events",	   NULL };
 
 static gboolean parse_time(const char *option, const char *text, uint64_t *time, GError **error)
 {
@@ -31,9 +32,36 @@ static gboolean parse_time(const char *option, const char *text, uint64_t *time,
 
 static gboolean check_mode(const struct recording_request *request, GError **error)
 {
-	return request->options.sampling.mode != SAMPLE_NOTHING ||
+	const struct sampling_options *sampling = &request->options.sampling;
+	if (request->names_agent_events)
+		return usage_fail(error, "top shows the kernel's events, but not the agent's.\n"
+					 "Record those with `profd attach`.");
+	if (sampling->kernel_events)
+		return sampling->mode != SAMPLE_WALL_TIME ||
+		       usage_fail(error, "top shows either a kernel event or wall time.\n"
+					 "Leave out -e, or --mode and --tasks.");
+	return sampling->mode != SAMPLE_NOTHING ||
 	       usage_fail(error, "top shows samples, and --mode none takes none.\n"
 				 "Choose cpu or wall.");
+}
+
+/* A kernel event takes the timer's place. @name is NULL for the first. */
+static gboolean choose_metric(struct sampling_options *sampling, const char *name,
+			      struct live_options *options, GError **error)
+{
+	const struct kernel_events *events = sampling->kernel_events;
+	if (!events && !name)
+		return TRUE;
+	sampling->mode = SAMPLE_NOTHING;
+	options->metric = name ?: events->each[0].name;
+	g_autoptr(hit_metric) metric = hit_metric_parse(options->metric);
+	for (unsigned i = 0; events && i < events->count; i++)
+		if (hit_metric_is_of(metric, events->each[i].name))
+			return TRUE;
+	return usage_fail(error,
+			  "--metric cannot be \"%s\", which is none of the kernel events of -e.\n"
+			  "Give both, as in -e syscall:read --metric syscall:read:time.",
+			  name);
 }
 
 int command_top(int argc, char **argv)
@@ -42,6 +70,7 @@ int command_top(int argc, char **argv)
 	g_autofree char *window = NULL;
 	g_autofree char *sort = NULL;
 	g_autofree char *limit = NULL;
+	g_autofree char *metric = NULL;
 	g_auto(scope_options) whom = { 0 };
 	g_auto(GStrv) typed_hidden = NULL;
 	g_autoptr(hidden_names) hidden = NULL;
@@ -56,6 +85,10 @@ int command_top(int argc, char **argv)
 		  "Rank by time in a function (default), or in and below it", "self|total" },
 		{ "limit", 'n', 0, text, &limit, "Rows in a plain snapshot (default: 20)",
 		  "N|all" },
+		{ "metric", 0, 0, text, &metric,
+		  "The kernel event to show, or syscall:NAME:time or :bytes (default: the first of "
+		  "-e)",
+		  "NAME" },
 		HIDE_OPTION(&typed_hidden),
 		{ 0 },
 	};
@@ -69,6 +102,7 @@ int command_top(int argc, char **argv)
 		recording_request_parse(context, entries, shared_options, argv, &error);
 	struct live_options options = { .interval = SECOND, .limit = DEFAULT_LIMIT };
 	if (!request || !check_mode(request, &error) ||
+	    !choose_metric(&request->options.sampling, metric, &options, &error) ||
 	    !parse_time("--interval", interval, &options.interval, &error))
 		return message_fail(error);
 

@@ -91,10 +91,11 @@ def test_completion(prefix, processes, shell):
     type_and_expect(["profd attach --freq", "Tab"], "profd attach --frequency")
     type_and_expect(["profd attach --mode w", "Tab"], "profd attach --mode wall")
     type_and_expect(["profd report incl", "Tab"], "profd report include/")
-    stream = MadeStream()
+    stream = MadeStream(kernel_events=["syscall:fsync"])
     stream.sample("svc::validate", "$(echo valid)")
     stream.save(prefix)
     type_and_expect(["profd annotate val", "Tab"], "profd annotate validate")
+    type_and_expect(["profd report --metric syscall:f", "Tab"], "--metric syscall:fsync")
     name = f"n{os.getpid()}-target"
     processes.start(shutil.copy(shutil.which("cat"), processes.folder / name))
     type_and_expect([f"profd attach {name[:-3]}", "Tab"], f"profd attach {name}")

@@ -9,10 +9,12 @@ from collections import Counter
 import pytest
 
 from support.made_stream import STATES, MadeStream
-from support.random_recording import THREADS, VIEWS, random_recording
+from support.random_recording import THREADS, VIEWS, random_kernel_events, random_recording
 
 UNITS = {"samples": "time", "alloc-bytes": "bytes", "live-bytes": "bytes", "lock-time": "time",
          "exceptions": "count"}
+KERNEL_UNITS = {"page-faults": "count", "syscall:*": "count", "syscall:*:time": "time",
+                "syscall:*:bytes": "bytes"}
 LABELS = ["route=/a", "route=/b", "user=ann"]
 SHOWN_STATES = [*STATES[:3], "gil"]
 SMALLEST_BRANCH = 0.01
@@ -55,7 +57,7 @@ def amount(weight, unit):
 
 
 def cells(weight, report):
-    return [share(weight, report["weight"]), amount(weight, UNITS[report["metric"]])]
+    return [share(weight, report["weight"]), amount(weight, (UNITS | KERNEL_UNITS)[report["metric"]])]
 
 
 def random_view(chance, metric, frames, seconds):
@@ -204,6 +206,32 @@ def test_the_page_is_the_report(page, profd, show, tmp_path, seed):
         assert_pauses(page, profd, path, view)
         assert_function(page, profd, path, view,
                         chance.choice([row for row in report["functions"] if row["total_weight"]]))
+
+
+def test_the_page_is_the_report_for_kernel_events(page, profd, show, tmp_path):
+    chance = random.Random(0)
+    path = show(random_kernel_events(chance, tmp_path))
+    assert [value for value, _ in page.options("#metric")] == list(KERNEL_UNITS)[1:]
+    assert_table(page, ask(profd, path, {}))
+    for metric, frames in zip(KERNEL_UNITS, VIEWS):
+        view = {"metric": metric, "frames": frames, "label": "route=/a", "from": 0.02, "to": 0.28}
+        page.go(view)
+        report = ask(profd, path, view)
+        assert_table(page, report)
+    assert_menus(page, profd, path, view)
+    assert_function(page, profd, path, view, report["functions"][0])
+
+
+@pytest.mark.parametrize("error, has_row", [(-0.02, False), (2, True)])
+def test_the_page_has_the_kernels_totals(page, profd, show, tmp_path, error, has_row):
+    path = show(random_kernel_events(random.Random(0), tmp_path, error))
+    report = ask(profd, path, {})
+    assert ("[no stack]" in [row["name"] for row in report["functions"]]) == has_row
+    assert_table(page, report)
+    assert f"Quality   {page.text('#quality')}\n" in profd.run("report", path).stdout
+    # A range is summed from the single hits.
+    page.go({"from": 0, "to": 1})
+    assert_table(page, report)
 
 
 @pytest.mark.parametrize("exported", ["mixed", "managed"])

@@ -39,7 +39,7 @@ static void copy(struct stream_reader *reader, const struct filter *filter, GErr
 		return;
 	g_autoptr(profile) profile = profile_new();
 	g_autoptr(filter) none = filter_new();
-	none->metric = filter->metric;
+	filter_set_metric(none, filter->metric->name);
 	g_autoptr(builder) builder = builder_new(profile, none, PROFILE_TIMED);
 	g_autoptr(stream_reader) part = stream_reader_open(file.path, NULL);
 	g_assert(part && builder_read(builder, part, NULL));
@@ -81,6 +81,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	g_autoptr(filter) filter = filter_new();
 	if (g_rand_boolean(random))
 		filter->metric = &metrics[g_rand_int(random) % METRIC_COUNT];
+	static const char *const hit_metrics[] = { "page-faults", "syscall:*:time",
+						   "syscall:read:bytes" };
+	if (g_rand_int(random) % 4 == 0)
+		filter_set_metric(filter,
+				  hit_metrics[g_rand_int(random) % G_N_ELEMENTS(hit_metrics)]);
 	if (g_rand_boolean(random))
 		filter->from = g_rand_int(random) % 10000000;
 	if (g_rand_boolean(random))

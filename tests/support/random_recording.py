@@ -3,6 +3,7 @@ few, so that most stacks recurse, directly or through others."""
 
 import itertools
 import random
+from collections import Counter
 from pathlib import Path
 
 from support.made_stream import (COLLECTION, FRAMES_MISSING, GIL_STATES, PERIOD, STATES, Code,
@@ -98,3 +99,24 @@ def random_recording(chance: random.Random, folder: Path, name: str = "profile.p
             stream.reset()
             runtime_share = next(runtime_shares)
     return stream.save(folder, name)
+
+
+def random_kernel_events(chance: random.Random, folder: Path, error: float = 0) -> Path:
+    """Faults and system calls. The kernel's counts exceed the weights by the share `error`."""
+    stream = SignedStream("none", kernel_events=["page-faults", "syscall:*"])
+    counts: Counter[tuple[str, str]] = Counter()
+    for step in range(1, 301):
+        call = chance.choice(["", "", "read", "write"])
+        event, weight = "syscall:*" if call else "page-faults", chance.choice([1, 1, 500])
+        stream.hit(event, *_frames(chance, 0.5), *[kernel("entry")] * chance.choice([0, 1]),
+                   weight=weight, call=call, duration=chance.randrange(PERIOD) if call else 0,
+                   size=chance.choice([0, 4096]) if call else 0, file=call and "/srv/data",
+                   thread=chance.choice(THREADS), labels=chance.choice(LABELS))
+        counts[event, call] += weight
+        if step % 50 == 0:
+            stream.reading(*[(*key, {"count": round(number * (1 + error))})
+                             for key, number in counts.items()])
+            counts.clear()
+        if step == 120:
+            stream.reset()
+    return stream.save(folder)

@@ -38,7 +38,7 @@ export function makeWaitedOn(scene, nodes) {
     "",
     make("th", "number", "Total"),
     make("th", "number", ""),
-    make("th", "", `Waits on${cut}`),
+    make("th", "", `${chosen.layer.metric.startsWith("syscall:") ? "File" : "Waits on"}${cut}`),
   );
   const rows = sums.slice(0, MOST_WAITED_ON).map(([text, weight]) => {
     const share = make("td", "number bar", chosen.share(weight));
