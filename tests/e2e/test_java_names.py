@@ -148,13 +148,14 @@ def test_classes_of_one_name_have_their_own_rows_however_often_they_are_loaded(s
     name = "Loaders$Plugin.applyAsLong"
 
     def rows_by_caller(run, rounds):
-        path = sampler.record(*jvm.command("Loaders", rounds, flags=["-Xmx32m"])).path
+        command = jvm.command("Loaders", rounds, flags=["-XX:TieredStopAtLevel=1"])
+        path = sample_java(sampler, "record", command, 0.25, frequency=1999)[0].path
         stacks = read_folded(sampler.run("export", path.rename(tmp_path / run), "-f", "folded",
                                          "--frames", "managed").stdout)
         return {tuple(stack.split(";")[1:3]) for stack in stacks if name in stack
                 and MISSING not in stack.split(name)[0] and stack.startswith("Loaders.main")}
 
-    found = rows_by_caller("first.profd", 150)
+    found = rows_by_caller("first.profd", 100)
     rows = dict(found)
     assert len(rows) == len(found) == 3, found
     original, edited, elsewhere = (rows[f"Loaders.{caller}"].removeprefix(name)
@@ -165,7 +166,7 @@ def test_classes_of_one_name_have_their_own_rows_however_often_they_are_loaded(s
     for text in original, edited:
         assert re.fullmatch(re.escape(plain) + " #[0-9a-f]{8}", text), found
 
-    assert rows_by_caller("second.profd", 60) == found
+    assert rows_by_caller("second.profd", 0) == found
     changes = json.loads(sampler.run("diff", "--json", "first.profd", "second.profd").stdout)
     assert {row["name"] for row in changes["functions"] if name in row["name"]} == {*rows.values()}
 

@@ -1,4 +1,6 @@
 // Loads one class's name again and again, in three ways, each of which has a caller of its own.
+// It unloads them for some rounds. Then it is ready, and keeps them, so that they can be named
+// however late their samples are read.
 // usage: Loaders ROUNDS
 import java.io.DataInputStream;
 import java.nio.charset.StandardCharsets;
@@ -55,11 +57,13 @@ public class Loaders {
 		byte[] bytes = new byte[file.available()];
 		file.readFully(bytes);
 		String text = new String(bytes, StandardCharsets.ISO_8859_1);
-		for (int round = 1; round <= Integer.parseInt(arguments[0]); round++) {
+		int rounds = Integer.parseInt(arguments[0]);
+		for (int round = 0; !Harness.isOver; round++) {
+			if (round == rounds) Harness.announce();
 			original(text, 10000);
 			edited(text, 10000);
 			elsewhere(text, 10000);
-			if (round % 20 == 0) System.gc();
+			if (round < rounds && round % 10 == 0) System.gc();
 		}
 	}
 }
