@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <linux/version.h>
 
+#include "collectors/bpf/hit_records.h"
 #include "collectors/bpf/record_ring.h"
 #include "collectors/bpf/record_stack.h"
 #include "collectors/bpf/thread_polls.h"
@@ -28,6 +29,7 @@ struct bpf_collector {
 	struct managed_records *managed;
 	struct engine_records *engines;
 	struct thread_polls *polls;
+	struct hit_records *hits;
 	struct timer_period pacing;
 	struct cpu_watch *cpus;
 	uint64_t lost_samples;
@@ -41,6 +43,7 @@ static void bpf_free(struct collector *base)
 	if (collector->capture)
 		collector->capture->after_drain = NULL;
 	g_clear_pointer(&collector->polls, thread_polls_free);
+	g_clear_pointer(&collector->hits, hit_records_free);
 	g_clear_pointer(&collector->engines, engine_records_free);
 	g_clear_pointer(&collector->managed, managed_records_free);
 	g_clear_pointer(&collector->uploader, rule_uploader_free);
@@ -104,11 +107,15 @@ static void take_record(void *data, const struct stack_record *record)
 		engine_records_take(collector->engines, record);
 		return;
 	}
+	if (record->flags & RECORD_IS_OF_HIT) {
+		hit_records_take(collector->hits, record);
+		return;
+	}
 	/* Inside a pid namespace, a thread gives up its number shortly before it stops running. */
 	pid_t pid = (pid_t)record->pid, tid = record->tid ? (pid_t)record->tid : pid;
 	struct thread *thread = process_table_thread(capture->processes, pid, tid);
 	bool has_origin = capture->options->tells_origins;
-	if (capture->total)
+	if (capture->total && !(record->flags & RECORD_IS_HIT))
 		cpu_total_add(capture->total,
 			      timer_period_weight(&collector->pacing, record->time));
 	if (thread->process->is_before_command)
@@ -138,6 +145,8 @@ static void take_record(void *data, const struct stack_record *record)
 	}
 	if (is_for_blame) {
 		capture->sink->take_awake(capture->sink, &sample);
+	} else if (record->flags & RECORD_IS_HIT) {
+		hit_records_take_stack(collector->hits, record, &sample);
 	} else if (!is_poll) {
 		sample.cpu = record->cpu;
 		if (!(record->flags & RECORD_KERNEL_ONLY))
@@ -158,6 +167,10 @@ static void after_drain(void *data)
 	engine_records_publish(collector->engines);
 	if (managed_records_settle(collector->managed) && collector->polls)
 		thread_polls_see_all(collector->polls);
+	if (collector->hits)
+		hit_records_settle(collector->hits);
+	if (!collector->base.frequency)
+		return;
 	uint64_t lost = __atomic_load_n(collector->sampler->lost_samples.words, __ATOMIC_RELAXED);
 	if (lost == collector->lost_samples)
 		return;
@@ -189,6 +202,16 @@ int bpf_collector_open_timer(const struct collector *collector, int cpu, bool is
 	return -1;
 }
 
+int bpf_collector_probe_process(const struct collector *collector, pid_t pid)
+{
+	if (collector->type != &bpf_collector_type)
+		return EPERM;
+	const struct hit_programs *hits = ((const struct bpf_collector *)collector)->sampler->hits;
+	/* Unlike those of links_new(), these stay open. */
+	g_autoptr(GArray) links = g_array_new(FALSE, FALSE, sizeof(int));
+	return hits ? hit_programs_plant(hits, pid, pid, links) : EPERM;
+}
+
 static int cover_cpu(void *data, int cpu)
 {
 	struct bpf_collector *collector = data;
@@ -205,7 +228,11 @@ static int cover_cpu(void *data, int cpu)
 				    : sampler_open_timer(collector->sampler, cpu, false);
 	if (timer < 0)
 		return errno;
-	timer_period_add_timer(&collector->pacing, (struct cpu_event){ timer, cpu });
+	struct cpu_event event = { timer, cpu };
+	if (collector->base.frequency)
+		timer_period_add_timer(&collector->pacing, event);
+	else
+		g_array_append_val(timers, event);
 	return 0;
 }
 
@@ -227,10 +254,13 @@ static void bpf_start(struct collector *base, struct capture *capture)
 	collector->engines = engine_records_new(capture, sampler);
 	if (capture->options->mode == SAMPLE_WALL_TIME)
 		collector->polls = thread_polls_start(sampler, capture, base->frequency);
-	timer_period_start(&collector->pacing, capture, sampler->timers, base->frequency);
+	if (sampler->hits)
+		collector->hits = hit_records_start(sampler->hits, capture);
+	if (base->frequency)
+		timer_period_start(&collector->pacing, capture, sampler->timers, base->frequency);
 	collector->cpus = cpu_watch_new(capture, cover_cpu, collector);
 	/* In wall mode the weights come from each thread's own clocks. */
-	if (!collector->polls)
+	if (capture->options->mode == SAMPLE_CPU_TIME)
 		capture_check_total(capture,
 				    (struct cpu_total_options){
 					    WEIGHED_BY_CPU_TIMERS, base->frequency,
@@ -247,6 +277,8 @@ static void bpf_stop(struct collector *base)
 	if (collector->capture->total)
 		cpu_total_stop(collector->capture->total);
 	timer_period_stop(&collector->pacing);
+	if (collector->hits)
+		hit_records_stop(collector->hits);
 	capture_drain(collector->capture);
 	g_clear_pointer(&collector->polls, thread_polls_free);
 	perf_rings_finish(collector->process_rings);

@@ -19,6 +19,8 @@ enum { PT_DYNAMIC = 2, PT_PHDR = 6, DT_SYMTAB = 6, DT_DEBUG = 21, DT_GNU_HASH = 
 #define MOST_LIBRARIES 256
 /* A program whose code changes more often than this is left to the host. */
 #define MOST_DISCOVERIES 64
+/* While a program starts, each of its page faults may ask in vain. So many count as one search. */
+#define EARLY_TRIES 64
 #define LONGEST_HASH_CHAIN 16
 /* An optimiser may have put more code behind a file's data. */
 #define CODE_BEHIND_DATA (32u << 20)
@@ -138,19 +140,21 @@ static long take_layout_word(uint32_t index, struct managed_source *source)
 	return 0;
 }
 
-static __always_inline void find_python_layout(struct managed_source *source)
+/* False where the process has yet to touch the page that describes it. */
+static __always_inline bool find_python_layout(struct managed_source *source)
 {
 	struct discovery *discovery = &source->walker->discovery;
 	struct runtime_instance *instance = &discovery->found.instance;
 	const struct python_description *description = (const void *)discovery->words;
-	managed_read(source, discovery->words, PYTHON_DESCRIPTION_ROOM, instance->anchor);
+	bool is_read = managed_read(source, discovery->words, PYTHON_DESCRIPTION_ROOM, instance->anchor);
 	if (description->cookie == PYTHON_COOKIE)
 		instance->version =
 			python_version_of(description->hex_version, description->is_free_threaded);
 	else if (python_minor(instance->version) >= FIRST_DESCRIBED_PYTHON)
-		return;
+		return is_read;
 	bpf_loop(PYTHON_LAYOUT_WORDS, take_layout_word, &(struct managed_source){ source->walker },
 		 0);
+	return true;
 }
 
 /* False while the loader is at work, when its list may lack a library that is already mapped. */
@@ -195,14 +199,14 @@ static __always_inline const struct known_runtime *find_runtime(struct managed_s
 	const struct known_runtime *known = bpf_map_lookup_elem(&known_runtimes, &key);
 	uint32_t code_pages = mm->exec_vm, discoveries = known ? known->discoveries : 0;
 	if (known && (known->instance.kind || known->code_pages == code_pages ||
-		      discoveries >= MOST_DISCOVERIES))
+		      discoveries >= MOST_DISCOVERIES * EARLY_TRIES))
 		return known;
 
 	struct known_runtime *found = &source->walker->discovery.found;
 	struct runtime_instance *instance = &found->instance;
 	instance->anchor = instance->kind = instance->version = 0;
 	found->code_pages = code_pages;
-	found->discoveries = discoveries + 1;
+	found->discoveries = discoveries + EARLY_TRIES;
 	hint = hint ?: bpf_map_lookup_elem(&runtime_hints, &family);
 	if (hint) {
 		instance->anchor = hint->anchor;
@@ -212,8 +216,10 @@ static __always_inline const struct known_runtime *find_runtime(struct managed_s
 	} else if (!discover(source, mm)) {
 		found->code_pages = 0;
 	}
-	if (instance->anchor)
-		find_python_layout(source);
+	if (instance->anchor && !find_python_layout(source))
+		found->code_pages = 0;
+	if (!found->code_pages)
+		found->discoveries = discoveries + 1;
 	bpf_map_update_elem(&known_runtimes, &key, found, BPF_ANY);
 	if (key != family)
 		bpf_map_update_elem(&known_runtimes, &family, found, BPF_ANY);

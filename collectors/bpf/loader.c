@@ -7,6 +7,7 @@
 
 #include "base/bpf_call.h"
 #include "base/descriptor.h"
+#include "base/failure.h"
 
 #define DEBUG_LOG_SIZE (8u << 20)
 /* The kernel's own mark for an instruction that it could not relocate. */
@@ -45,6 +46,12 @@ static bool create_map(struct loader *loader, enum sampler_map index)
 				      (sizeof(struct managed_frame) + sizeof(uint32_t));
 	request.max_entries = loader->max_entries[index];
 	request.map_flags = map->flags;
+	if (map->type == BPF_MAP_TYPE_TASK_STORAGE) {
+		request.max_entries = 0;
+		request.btf_fd = loader->types;
+		request.btf_key_type_id = map->key_type;
+		request.btf_value_type_id = map->value_type;
+	}
 	memcpy(request.map_name, map->name, sizeof(map->name));
 	int created = loader->maps[index] = bpf_call(BPF_MAP_CREATE, &request);
 	if (created < 0 || !map->value.size)
@@ -98,6 +105,8 @@ static bool is_ruled_out(const struct sampler_settings *settings, const char *ty
 	static const char *const pids[] = { "pid", "upid", "pid_namespace", NULL };
 	if (g_strv_contains(owners, type))
 		return settings->owner == NO_OWNER && !settings->tells_origins;
+	if (g_str_equal(type, "uprobe_task") || g_str_equal(type, "task_struct___probed"))
+		return !settings->hits.has_probes;
 	if (g_strv_contains(pids, type))
 		return !settings->pid_namespace;
 	return (g_str_has_prefix(type, "cgr") || g_str_equal(type, "css_set") ||
@@ -171,4 +180,38 @@ int loader_load(struct loader *loader, enum sampler_program index)
 int loader_copy_map(struct loader *loader, enum sampler_map map)
 {
 	return loader->maps[map] < 0 ? -1 : fcntl(loader->maps[map], F_DUPFD_CLOEXEC, 0);
+}
+
+gboolean loader_refuse(const char *what, GError **error)
+{
+	if (errno == EPERM)
+		return collector_fail(error,
+				      "the kernel does not permit profd to %s.\nRun with sudo "
+				      "outside any container, or use --collector perf.",
+				      what);
+	return collector_fail(
+		error,
+		"profd could not %s: %s.\n"
+		"PROFD_DEBUG_BPF=1 shows the kernel's reasons; --collector perf needs no BPF.",
+		what, g_strerror(errno));
+}
+
+gboolean loader_need(struct loader *loader, enum sampler_program program, int *descriptor,
+		     GError **error)
+{
+	if (*descriptor < 0)
+		*descriptor = loader_load(loader, program);
+	return *descriptor >= 0 || loader_refuse("load its BPF programs", error);
+}
+
+gboolean loader_share(const struct loader *loader, enum sampler_map map,
+		      struct shared_words *shared, GError **error)
+{
+	uint32_t count = loader->max_entries[map] * (linked_maps[map].value_size / sizeof(uint64_t));
+	void *words = mmap(NULL, count * sizeof(uint64_t), PROT_READ | PROT_WRITE, MAP_SHARED,
+			   loader->maps[map], 0);
+	if (words == MAP_FAILED)
+		return loader_refuse("map its BPF tables", error);
+	*shared = (struct shared_words){ words, count };
+	return TRUE;
 }

@@ -8,6 +8,7 @@
 #include <linux/bpf.h>
 
 #include "collectors/bpf/shared.h"
+#include "collectors/bpf/shared_words.h"
 
 /* link_programs.c prints the members of these three in this order. */
 struct linked_bytes {
@@ -17,7 +18,7 @@ struct linked_bytes {
 
 struct linked_map {
 	char name[BPF_OBJ_NAME_LEN];
-	uint32_t type, key_size, value_size, max_entries, flags;
+	uint32_t type, key_size, value_size, max_entries, flags, key_type, value_type;
 	struct linked_bytes value;
 };
 
@@ -49,3 +50,12 @@ int loader_load(struct loader *loader, enum sampler_program index);
 
 /* A descriptor of the caller's own; -1 where no program that was loaded uses @map. */
 int loader_copy_map(struct loader *loader, enum sampler_map map);
+
+/* Loads @program, unless @descriptor has one already. */
+gboolean loader_need(struct loader *loader, enum sampler_program program, int *descriptor,
+		     GError **error);
+/* Maps the values of @map, which a program that was loaded uses. */
+gboolean loader_share(const struct loader *loader, enum sampler_map map,
+		      struct shared_words *shared, GError **error);
+/* Explains errno, for a failure to do @what. Always FALSE. */
+gboolean loader_refuse(const char *what, GError **error);

@@ -14,6 +14,7 @@
 #define MOST_SEARCHES 16
 #define MOST_SEEDS 64
 #define PROBE_WORDS 32
+#define PROBED_BITS 6
 
 /* The host counts on these being the only constant and the only variable. */
 const volatile struct sampler_settings settings;
@@ -62,6 +63,7 @@ struct stack_search {
  * finds every page and line cold, so what each sample touches lies together. */
 struct walker {
 	uint64_t window[STACK_PAGE / sizeof(uint64_t)];
+	uint64_t probed[1 << PROBED_BITS];
 	struct record_details details;
 	/* The window holds the stack from here to the end of that page. */
 	uint64_t window_start;
@@ -101,7 +103,7 @@ struct walker {
 struct known_runtime {
 	/* Without a kind where there is none that can be read. */
 	struct runtime_instance instance;
-	/* How much code the process had at the last search, and how many searches there were. */
+	/* How much code the process had at the last search, and the searches' cost so far. */
 	uint32_t code_pages, discoveries;
 };
 
@@ -207,13 +209,16 @@ struct {
 	__type(value, struct uploaded_engine);
 } uploaded_engines SEC(".maps");
 
+#define SUCCESSOR_MAP(name) \
+	struct { \
+		__uint(type, BPF_MAP_TYPE_PROG_ARRAY); \
+		__uint(max_entries, 1); \
+		__type(key, uint32_t); \
+		__type(value, uint32_t); \
+	} name SEC(".maps")
+
 /* The program that takes the timer's place, since a timer cannot be given another. */
-struct {
-	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, uint32_t);
-	__type(value, uint32_t);
-} successors SEC(".maps");
+SUCCESSOR_MAP(successors);
 
 /* The identities of the functions that the host has. */
 struct {

@@ -30,11 +30,17 @@ collectors_dependencies += libbpf
 collectors_sources += sampler_tables
 collectors_sources += files(
   'address_rule_table.c',
+  'blocked_calls.c',
   'bpf_collector.c',
+  'call_traits.c',
   'engine_records.c',
+  'hit_programs.c',
+  'hit_records.c',
   'loader.c',
   'managed_records.c',
   'one_shot_timers.c',
+  'probe_planter.c',
+  'probe_reach.c',
   'record_ring.c',
   'record_stack.c',
   'rule_uploader.c',

@@ -4,6 +4,7 @@
 
 #include "collectors/bpf/copy.bpf.h"
 #include "collectors/bpf/filter.bpf.h"
+#include "collectors/bpf/probed_code.bpf.h"
 
 /* The host drains by itself ten times a second, and is woken only for more than this. */
 #define WAKING_BACKLOG (256u << 10)
@@ -72,6 +73,8 @@ static __always_inline void read_registers(struct walker *walker, struct task_st
 	// NOLINTNEXTLINE(performance-no-int-to-ptr)
 	const void *saved = (const void *)bpf_task_pt_regs(task);
 	bpf_probe_read_kernel(&walker->details.registers, sizeof(struct kernel_registers), saved);
+	if (settings.hits.has_probes)
+		move_out_of_probe(&walker->details.registers, read_kernel_word(&task));
 }
 
 static __always_inline void start_at(struct walker *walker, const struct kernel_registers *saved)

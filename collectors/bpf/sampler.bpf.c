@@ -1,37 +1,15 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* The BPF programs: a sample at each timer tick, the fork hook, a poll of each thread, the hooks of
- * wakes.bpf.h, and the loader's search for attach points. The sample and the poll each come with
- * and without the steps of engines, which take long to verify; the sample also with those of each
- * engine alone. */
+ * wakes.bpf.h, the hits of kernel events, and the loader's search for attach points. All that take
+ * stacks come with and without the steps of engines, which take long to verify; the timer's also
+ * with those of each engine alone. */
 #include <linux/bpf_perf_event.h>
 
-#include "collectors/bpf/engine.bpf.h"
-#include "collectors/bpf/managed.bpf.h"
-#include "collectors/bpf/waited_file.bpf.h"
+#include "collectors/bpf/calls.bpf.h"
 #include "collectors/bpf/wakes.bpf.h"
 
-#define KERNEL_STACK_SIZE (DEEPEST_KERNEL_STACK * sizeof(uint64_t))
 /* The kernel counts a one-shot timer as fired, and so stops it, only if its program returns 1. */
 #define TIMER_RESULT settings.tells_wakes
-
-static __always_inline void walk_user_stack(struct walk *walk, uint32_t index, bool is_poll,
-					    engine_set engines)
-{
-	struct walker *walker = walk->walker;
-	bool has_tables = tables_are_fresh(walker, walk->task);
-	if (!has_tables) {
-		update_runtime(walk, index, is_poll);
-		if (engines)
-			update_engine(walk, index, engines);
-		has_tables = settings.frame_pointers_only || find_tables(walker, walk->task);
-	}
-	begin_native_walk(walker, has_tables);
-	if (has_tables && engines)
-		walk_with_engine(walk, index, is_poll, engines);
-	else if (has_tables)
-		walk_native_frames(walk, is_poll);
-	take_managed_frames(walk, index, is_poll);
-}
 
 /* Which timer has fired is not known for sure: the period that the kernel tells can change. So the
  * first sample after a poll has asked for one is that one. */
@@ -71,22 +49,15 @@ static __always_inline void take_sample(struct bpf_perf_event_data *context, eng
 		keep_kernel_frames(walker,
 				   bpf_get_stack(context, walker->addresses, KERNEL_STACK_SIZE, 0));
 		start_at_entry(walker, task);
+	} else if (settings.hits.has_probes) {
+		start_at_entry(walker, task);
 	}
 	if (!(record->flags & RECORD_KERNEL_ONLY)) {
 		walk_user_stack(&walk, cpu, false, engines);
 		const struct mm_struct *mm = task->mm;
 		record->sizes = (struct memory_sizes){ mm->exec_vm, other_page_count(mm) };
 	}
-
-	if (record->end == WALK_GOES_ON || settings.keeps_registers) {
-		read_registers(walker, task);
-		if (send_in_detail(&walk, false, true, 0) == SENT)
-			return;
-		if (record->end == WALK_GOES_ON)
-			record->end = WALK_UNREADABLE;
-	}
-	tell_origin(record, task);
-	if (!send_plain(walker) && !(record->flags & RECORD_IS_FOR_BLAME))
+	if (!send_own_stack(&walk) && !(record->flags & RECORD_IS_FOR_BLAME))
 		__sync_fetch_and_add(&lost_samples, 1);
 }
 
@@ -122,6 +93,7 @@ SEC("tp_btf/sched_process_fork")
 int on_fork(struct task_struct **arguments)
 {
 	inherit_target(arguments[0], arguments[1]);
+	wake_for_fork(arguments[1]);
 	return 0;
 }
 
@@ -216,6 +188,22 @@ int on_poll_engine(struct bpf_iter__task *context)
 {
 	return take_poll(context, ALL_ENGINES);
 }
+
+#define HIT_PROGRAM(section, name, take, result) \
+	SEC(section) int name(void *context) { take; return result; }
+
+HIT_PROGRAM("perf_event", on_counter, take_counter_hit(context, 0), 0)
+HIT_PROGRAM("perf_event", on_counter_engine, take_counter_hit(context, ALL_ENGINES), 0)
+/* A result of 0 would hide the hit from every other user of the tracepoint. */
+HIT_PROGRAM("tracepoint", on_tracepoint, take_tracepoint_hit(context, 0), 1)
+HIT_PROGRAM("tracepoint", on_tracepoint_engine, take_tracepoint_hit(context, ALL_ENGINES), 1)
+HIT_PROGRAM("uprobe", on_probe, take_probe_hit(context, 0), 0)
+HIT_PROGRAM("uprobe", on_probe_engine, take_probe_hit(context, ALL_ENGINES), 0)
+HIT_PROGRAM("raw_tp/sys_enter", on_call_entry, enter_call(context, ((uint64_t *)context)[1]), 0)
+HIT_PROGRAM("raw_tp/sys_exit", on_call_exit, exit_call(context, ((int64_t *)context)[1]), 0)
+HIT_PROGRAM("raw_tp", on_call, take_call_hit(0), 0)
+HIT_PROGRAM("raw_tp", on_call_engine, take_call_hit(ALL_ENGINES), 0)
+HIT_PROGRAM("iter/task", list_blocked, list_blocked_call(context), 0)
 
 SEC("syscall")
 int find_type(const struct type_query *context)

@@ -8,7 +8,6 @@
 #include <linux/version.h>
 #include <stdatomic.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,7 +15,7 @@
 #include "base/descriptor.h"
 #include "base/failure.h"
 #include "base/quiet_thread.h"
-#include "collectors/bpf/loader.h"
+#include "collectors/bpf/hit_programs.h"
 #include "collectors/kernel_settings.h"
 #include "collectors/perf/cpu_watch.h"
 #include "collectors/perf/perf_event.h"
@@ -27,6 +26,8 @@
 #include "stacks/target/scope.h"
 
 #define SMALLEST_RING (16u << 20)
+/* A burst of hits comes with copies of the stack, until the host has seen the first. */
+#define RING_FOR_EVENTS (64u << 20)
 #define LARGEST_RING (128u << 20)
 #define RING_FOR_EACH_CPU (1u << 20)
 #define RING_FOR_EACH_HERTZ (12u << 10)
@@ -71,7 +72,7 @@ static void configure(struct sampler *sampler, struct loader *loader,
 	/* An engine's first samples all come with copies, while the host opens its large file. */
 	uint64_t wanted = MAX((uint64_t)RING_FOR_EACH_CPU * sampler->timers->len,
 			      engines ? (uint64_t)RING_FOR_EACH_HERTZ * options->frequency : 0);
-	sampler->ring_size = SMALLEST_RING;
+	sampler->ring_size = options->kernel_events ? RING_FOR_EVENTS : SMALLEST_RING;
 	while (sampler->ring_size < MIN(wanted, LARGEST_RING))
 		sampler->ring_size *= 2;
 	loader->max_entries[RECORDS_MAP] = sampler->ring_size;
@@ -105,47 +106,8 @@ static void configure(struct sampler *sampler, struct loader *loader,
 		.python.landmarks = { PYTHON_LANDMARK_HASHES },
 	};
 	memcpy(loader->settings.python.versions, python_versions, sizeof(python_versions));
-}
-
-static gboolean refuse(const char *what, GError **error)
-{
-	if (errno == EPERM)
-		return collector_fail(error,
-				      "the kernel does not permit profd to %s.\nRun with sudo "
-				      "outside any container, or use --collector perf.",
-				      what);
-	return collector_fail(
-		error,
-		"profd could not %s: %s.\n"
-		"PROFD_DEBUG_BPF=1 shows the kernel's reasons; --collector perf needs no BPF.",
-		what, g_strerror(errno));
-}
-
-/* Unless @descriptor has one already. */
-static gboolean load(struct loader *loader, enum sampler_program program, int *descriptor,
-		     GError **error)
-{
-	if (*descriptor < 0)
-		*descriptor = loader_load(loader, program);
-	return *descriptor >= 0 || refuse("load its BPF programs", error);
-}
-
-static gboolean share(const struct loader *loader, enum sampler_map map,
-		      struct shared_words *shared, GError **error)
-{
-	uint32_t count = loader->max_entries[map];
-	void *words = mmap(NULL, count * sizeof(uint64_t), PROT_READ | PROT_WRITE, MAP_SHARED,
-			   loader->maps[map], 0);
-	if (words == MAP_FAILED)
-		return refuse("map its BPF tables", error);
-	*shared = (struct shared_words){ words, count };
-	return TRUE;
-}
-
-static void unshare_words(struct shared_words *shared)
-{
-	if (shared->words)
-		munmap(shared->words, shared->count * sizeof(uint64_t));
+	if (options->kernel_events)
+		sampler->hits = hit_programs_new(options, loader);
 }
 
 /* The hook marks what a marked process forks, so a look that finds nothing new has found all. */
@@ -153,13 +115,13 @@ static gboolean mark_targets(struct sampler *sampler, struct loader *loader,
 			     const struct scope *scope, GError **error)
 {
 	auto_close int program = -1;
-	if (!load(loader, ON_FORK_PROGRAM, &program, error))
+	if (!loader_need(loader, ON_FORK_PROGRAM, &program, error))
 		return FALSE;
 	sampler->fork_link = bpf_raw_tracepoint_open(NULL, program);
 	if (sampler->fork_link < 0)
-		return refuse("follow forks", error);
+		return loader_refuse("follow forks", error);
 	struct shared_words targets = { 0 };
-	if (!share(loader, TARGETS_MAP, &targets, error))
+	if (!loader_share(loader, TARGETS_MAP, &targets, error))
 		return FALSE;
 	for (bool found_more = true; found_more;) {
 		found_more = false;
@@ -172,7 +134,7 @@ static gboolean mark_targets(struct sampler *sampler, struct loader *loader,
 				bit);
 		}
 	}
-	unshare_words(&targets);
+	shared_words_unmap(&targets);
 	return TRUE;
 }
 
@@ -187,13 +149,13 @@ static gboolean hook_wakes(struct sampler *sampler, struct loader *loader, GErro
 	for (size_t i = 0; i < G_N_ELEMENTS(hooks); i++) {
 		const struct linked_program *hook = &linked_programs[hooks[i]];
 		auto_close int program = -1;
-		if (!load(loader, hooks[i], &program, error))
+		if (!loader_need(loader, hooks[i], &program, error))
 			return FALSE;
 		bool is_typed = hook->type == BPF_PROG_TYPE_TRACING;
 		int link = bpf_raw_tracepoint_open(is_typed ? NULL : strchr(hook->section, '/') + 1,
 						   program);
 		if (link < 0)
-			return refuse("follow wake-ups", error);
+			return loader_refuse("follow wake-ups", error);
 		g_array_append_val(sampler->wake_links, link);
 	}
 	return TRUE;
@@ -204,7 +166,7 @@ static gboolean attach_timers(struct sampler *sampler, GError **error)
 	for (guint i = 0; i < sampler->timers->len; i++)
 		if (ioctl(g_array_index(sampler->timers, struct cpu_event, i).descriptor,
 			  PERF_EVENT_IOC_SET_BPF, sampler->timer_program) != 0)
-			return refuse("attach its BPF program to the timers", error);
+			return loader_refuse("attach its BPF program to the timers", error);
 	return TRUE;
 }
 
@@ -212,9 +174,13 @@ static gboolean attach_timers(struct sampler *sampler, GError **error)
 struct engine_load {
 	struct loader *loader;
 	engine_set engines;
-	bool has_polls;
+	bool has_timer, has_polls;
+	/* May be NULL. */
+	struct hit_programs *hits;
 	/* -1 for one that the verifier refuses, which leaves its steps to the host. */
 	int timer_program, poll_program;
+	struct stack_programs hit_programs;
+	bool lacks_hit_programs;
 	/* For a load on a thread of its own. */
 	pthread_t thread;
 	atomic_bool is_done;
@@ -228,9 +194,10 @@ static void *load_engines(void *data)
 		[ALL_ENGINES] = ON_TIMER_ENGINE_PROGRAM,
 	};
 	struct engine_load *load = data;
-	load->timer_program = loader_load(load->loader, timers[load->engines]);
+	load->timer_program = load->has_timer ? loader_load(load->loader, timers[load->engines]) : -1;
 	load->poll_program =
 		load->has_polls ? loader_load(load->loader, ON_POLL_ENGINE_PROGRAM) : -1;
+	load->lacks_hit_programs = load->hits && !hit_programs_load(load->hits, load->loader, true, &load->hit_programs);
 	load->is_done = true;
 	return NULL;
 }
@@ -248,7 +215,9 @@ static void use_engines(struct sampler *sampler, struct engine_load *load)
 {
 	sampler->engines = load->engines;
 	sampler->lacks_engines =
-		load->timer_program < 0 || (load->has_polls && load->poll_program < 0);
+		(load->has_timer && load->timer_program < 0) || (load->has_polls && load->poll_program < 0) || load->lacks_hit_programs;
+	if (load->hits)
+		hit_programs_use(load->hits, load->loader, &load->hit_programs);
 	if (sampler->timer_program < 0)
 		sampler->timer_program = g_steal_fd(&load->timer_program);
 	else
@@ -260,30 +229,47 @@ static void use_engines(struct sampler *sampler, struct engine_load *load)
 		loader_copy_map(load->loader, UPLOADED_ENGINES_MAP));
 }
 
+static gboolean start_timers(struct sampler *sampler, struct loader *loader, GError **error)
+{
+	return loader_need(loader, ON_TIMER_PROGRAM, &sampler->timer_program, error) &&
+	       loader_share(loader, BSS_MAP, &sampler->lost_samples, error) &&
+	       attach_timers(sampler, error);
+}
+
+static gboolean start_hits(struct hit_programs *hits, struct loader *loader, GError **error)
+{
+	struct stack_programs loaded;
+	gboolean has_all = hit_programs_load(hits, loader, false, &loaded) ||
+			   loader_refuse("load its BPF programs", error);
+	hit_programs_use(hits, loader, &loaded);
+	return has_all && hit_programs_attach(hits, loader, error);
+}
+
 static gboolean start_programs(struct sampler *sampler, const struct sampling_options *options,
 			       GError **error)
 {
 	struct loader *loader = sampler->loader = loader_new();
 	struct engine_load first = { loader,
 				     options->expected_engines | engines_in_scope(&options->scope),
+				     .has_timer = options->mode != SAMPLE_NOTHING,
 				     .has_polls = options->mode == SAMPLE_WALL_TIME };
 	configure(sampler, loader, options, first.engines);
 	if (first.engines) {
-		/* A poll has all steps or none, and shares its tables with the timer. */
-		first.engines = first.has_polls ? ALL_ENGINES : first.engines;
+		first.hits = sampler->hits;
+		/* A poll or a hit has all steps or none, and shares its tables with the timer. */
+		first.engines = first.has_polls || first.hits ? ALL_ENGINES : first.engines;
 		load_engines(&first);
 		use_engines(sampler, &first);
 	}
-	if (!load(loader, ON_TIMER_PROGRAM, &sampler->timer_program, error) ||
-	    !share(loader, BSS_MAP, &sampler->lost_samples, error) ||
-	    !share(loader, RULE_SLOTS_MAP, &sampler->rule_slots, error) ||
-	    !share(loader, SENT_CODES_MAP, &sampler->sent_codes, error) ||
-	    !attach_timers(sampler, error))
+	if ((first.has_timer && !start_timers(sampler, loader, error)) ||
+	    (sampler->hits && !start_hits(sampler->hits, loader, error)) ||
+	    !loader_share(loader, RULE_SLOTS_MAP, &sampler->rule_slots, error) ||
+	    !loader_share(loader, SENT_CODES_MAP, &sampler->sent_codes, error))
 		return FALSE;
 	if (options->mode == SAMPLE_WALL_TIME &&
-	    !(load(loader, ON_POLL_PROGRAM, &sampler->poll_program, error) &&
-	      share(loader, SLEEPERS_MAP, &sampler->sleepers, error) &&
-	      share(loader, POLL_MARKS_MAP, &sampler->poll_marks, error) &&
+	    !(loader_need(loader, ON_POLL_PROGRAM, &sampler->poll_program, error) &&
+	      loader_share(loader, SLEEPERS_MAP, &sampler->sleepers, error) &&
+	      loader_share(loader, POLL_MARKS_MAP, &sampler->poll_marks, error) &&
 	      (!loader->settings.tells_wakes || hook_wakes(sampler, loader, error))))
 		return FALSE;
 	if (options->scope.kind == SCOPE_PROCESSES &&
@@ -307,8 +293,7 @@ struct sampler *sampler_open(const struct sampling_options *options, GError **er
 	sampler->fork_link = sampler->ring_descriptor = sampler->uploaded_processes_descriptor = -1;
 	sampler->runtime_hints_descriptor = sampler->uploaded_engines_descriptor = -1;
 	sampler->successors_descriptor = -1;
-	sampler->wake_links = g_array_new(FALSE, FALSE, sizeof(int));
-	g_array_set_clear_func(sampler->wake_links, (GDestroyNotify)descriptor_close);
+	sampler->wake_links = links_new();
 	sampler->timers = cpu_events_new();
 	struct perf_event_attr attr = perf_timer_attr(SECOND);
 	g_autoptr(GArray) cpus = cpus_online();
@@ -325,8 +310,10 @@ int sampler_open_timer(const struct sampler *sampler, int cpu, bool is_one_shot)
 	struct perf_event_attr attr = perf_timer_attr(is_one_shot ? ONE_SHOT_PERIOD : SECOND);
 	/* Or it would fire on and on while the CPU idles. */
 	attr.exclude_idle = !is_one_shot;
+	if (sampler->hits && !is_one_shot && (errno = hit_programs_cover_cpu(sampler->hits, cpu)))
+		return -1;
 	int timer = cpu_event_open(&attr, EVERY_TASK, cpu, 0);
-	if (timer < 0 || ioctl(timer, PERF_EVENT_IOC_SET_BPF, sampler->timer_program) == 0)
+	if (timer < 0 || sampler->timer_program < 0 || ioctl(timer, PERF_EVENT_IOC_SET_BPF, sampler->timer_program) == 0)
 		return timer;
 	int failure = errno;
 	close(timer);
@@ -366,7 +353,8 @@ void sampler_add_engines(struct sampler *sampler, engine_set engines)
 		return;
 	struct engine_load *late = sampler->late_load = g_new(struct engine_load, 1);
 	*late = (struct engine_load){ sampler->loader, ALL_ENGINES,
-				      .has_polls = sampler->poll_program >= 0 };
+				      .has_timer = sampler->timer_program >= 0,
+				      .has_polls = sampler->poll_program >= 0, .hits = sampler->hits };
 	late->thread = quiet_thread_start("bpf-loader", load_engines, late);
 }
 
@@ -378,17 +366,20 @@ void sampler_give_up_control(struct sampler *sampler)
 	descriptor_close(&sampler->fork_link);
 	g_array_set_size(sampler->wake_links, 0);
 	descriptor_close(&sampler->timer_program);
+	if (sampler->hits)
+		hit_programs_give_up_control(sampler->hits);
 }
 
 void sampler_free(struct sampler *sampler)
 {
 	g_array_unref(sampler->timers);
-	unshare_words(&sampler->rule_slots);
-	unshare_words(&sampler->poll_marks);
-	unshare_words(&sampler->sleepers);
-	unshare_words(&sampler->sent_codes);
-	unshare_words(&sampler->lost_samples);
+	shared_words_unmap(&sampler->rule_slots);
+	shared_words_unmap(&sampler->poll_marks);
+	shared_words_unmap(&sampler->sleepers);
+	shared_words_unmap(&sampler->sent_codes);
+	shared_words_unmap(&sampler->lost_samples);
 	sampler_give_up_control(sampler);
+	g_clear_pointer(&sampler->hits, hit_programs_free);
 	g_array_unref(sampler->wake_links);
 	descriptor_close(&sampler->poll_program);
 	descriptor_close(&sampler->ring_descriptor);

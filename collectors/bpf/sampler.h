@@ -3,22 +3,19 @@
 
 #include <glib.h>
 
+#include "collectors/bpf/shared_words.h"
 #include "collectors/options.h"
 #include "stacks/runtimes/engine/walk.h"
-
-/* A map's memory, shared with the programs. */
-struct shared_words {
-	uint64_t *words;
-	uint32_t count;
-};
 
 typedef struct sampler {
 	/* Descriptors; -1 for what this recording does not use. */
 	int timer_program, poll_program, fork_link;
 	/* Of int: the links of the hooks that tell of wakes. */
 	GArray *wake_links;
-	/* Of struct cpu_event; disabled at first. */
+	/* Of struct cpu_event; disabled at first, and for good with SAMPLE_NOTHING. */
 	GArray *timers;
+	/* NULL without kernel events. */
+	struct hit_programs *hits;
 
 	/* Keeps the successor of the timer's program in place. */
 	int successors_descriptor;
@@ -44,7 +41,8 @@ struct sampler *sampler_open(const struct sampling_options *options, GError **er
 void sampler_free(struct sampler *sampler);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sampler, sampler_free)
 
-/* A further timer that runs the program, disabled; or -1 with errno set. */
+/* A further timer that runs the program, disabled; or -1 with errno set. Unless it is a one-shot
+ * timer, @cpu has come online, and gets the counters of kernel events too. */
 int sampler_open_timer(const struct sampler *sampler, int cpu, bool is_one_shot);
 
 /* Unless the programs have the steps of @engines, starts to load those that have all, on a thread;

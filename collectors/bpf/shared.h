@@ -5,6 +5,7 @@
 #include "arch/go_step.h"
 #include "arch/kernel.h"
 #include "collectors/bpf/address_rules.h"
+#include "collectors/bpf/hit_shared.h"
 #include "collectors/memory_sizes.h"
 #include "collectors/origin.h"
 #include "collectors/waker.h"
@@ -52,6 +53,7 @@ struct sampler_settings {
 		uint32_t landmarks[PYTHON_LANDMARK_COUNT];
 		struct python_version versions[PYTHON_VERSIONS];
 	} python;
+	struct hit_settings hits;
 };
 
 /* Asks find_type() for the id of a name in the kernel's BTF. */
@@ -137,6 +139,9 @@ enum record_flag {
 	/* With RECORD_ON_CPU it is the stack that a poll has asked for; otherwise a struct
 	   wake_record. */
 	RECORD_IS_FOR_BLAME = 128,
+	/* A struct hit_record, and the stack that follows it. The CPU of both is their walker. */
+	RECORD_IS_OF_HIT = 256,
+	RECORD_IS_HIT = 512,
 };
 
 /* Followed by the kernel's addresses and the user's; then, if it has them, by its details
@@ -163,8 +168,8 @@ struct stack_record {
 	/* In GAP_UNITs since this CPU's last sample, if the thread has run all along; else 0. */
 	uint8_t gap;
 	/* An enum walk_end; WALK_GOES_ON where the host is to finish the walk. */
-	uint8_t end;
-	uint8_t flags;
+	uint16_t end : 4;
+	uint16_t flags : 12;
 };
 
 _Static_assert(sizeof(struct stack_record) == 64, "each cache line costs an interrupt time");
@@ -180,6 +185,13 @@ struct managed_record {
 struct engine_record {
 	struct stack_record record;
 	uint64_t count;
+};
+
+/* It ends behind the file's name. */
+struct hit_record {
+	struct stack_record record;
+	struct hit_facts facts;
+	struct descriptor_facts file;
 };
 
 struct wake_record {

@@ -231,28 +231,40 @@ static __always_inline void read_socket(struct descriptor_facts *facts, const st
 		bpf_core_read(facts->address, 16, &sock->__sk_common.skc_v6_daddr);
 }
 
+static __always_inline const struct socket *socket_of(const struct file *file)
+{
+	uint16_t mode = BPF_CORE_READ(file, f_inode, i_mode);
+	return S_ISSOCK(mode) ? BPF_CORE_READ(file, private_data) : NULL;
+}
+
+/* @facts are cleared, at least up to the name. */
+__noinline int describe_file(struct descriptor_facts *facts, uint64_t address)
+{
+	if (!facts)
+		return 0;
+	const struct file *file = (const void *)address; // NOLINT(performance-no-int-to-ptr)
+	facts->mode = BPF_CORE_READ(file, f_inode, i_mode) ?: S_IFREG;
+	facts->inode = BPF_CORE_READ(file, f_inode, i_ino);
+	uint32_t access = BPF_CORE_READ(file, f_mode);
+	facts->is_for_reading = access & FILE_MODE_READ;
+	facts->is_for_writing = access & FILE_MODE_WRITE;
+	if (S_ISSOCK(facts->mode))
+		read_socket(facts, BPF_CORE_READ(file, private_data));
+	else
+		read_path(facts, file);
+	return 0;
+}
+
 /* The thread's kernel stack is in use from @sp to @top. */
 __noinline int read_descriptor(struct walker *walker, uint64_t files, uint64_t sp, uint64_t top)
 {
 	if (!walker)
 		return 0;
-	struct descriptor_facts *facts = &walker->details.descriptor;
 	// NOLINTNEXTLINE(performance-no-int-to-ptr)
 	const struct file *file =
 		file_of_descriptor((const void *)files, walker->details.call.value);
-	uint16_t mode = BPF_CORE_READ(file, f_inode, i_mode);
-	const struct socket *socket = S_ISSOCK(mode) ? BPF_CORE_READ(file, private_data) : NULL;
-	if (!file || !call_holds(walker, sp, top, file, socket))
-		return 0;
-	facts->mode = mode ?: S_IFREG;
-	facts->inode = BPF_CORE_READ(file, f_inode, i_ino);
-	uint32_t access = BPF_CORE_READ(file, f_mode);
-	facts->is_for_reading = access & FILE_MODE_READ;
-	facts->is_for_writing = access & FILE_MODE_WRITE;
-	if (socket)
-		read_socket(facts, socket);
-	else
-		read_path(facts, file);
+	if (file && call_holds(walker, sp, top, file, socket_of(file)))
+		describe_file(&walker->details.descriptor, (uint64_t)file);
 	return 0;
 }
 

@@ -242,6 +242,13 @@ struct wait_object *wait_objects_find(struct wait_objects *objects, const struct
 	return object;
 }
 
+struct wait_object *wait_objects_find_file(struct wait_objects *objects,
+					   const struct descriptor_facts *facts)
+{
+	return facts->mode ? intern_text(objects, descriptor_kind(facts), descriptor_text(facts))
+			   : NULL;
+}
+
 /* procfs gives a call's number, but not the table that it is from. */
 static bool is_in_native_call(const struct sample *sample)
 {

@@ -16,6 +16,10 @@ void wait_objects_free(struct wait_objects *objects);
 struct wait_object *wait_objects_find(struct wait_objects *objects, const struct sample *sample,
 				      struct wait_call call, const struct descriptor_facts *facts);
 
+/* The same for a file alone, without its peer. */
+struct wait_object *wait_objects_find_file(struct wait_objects *objects,
+					   const struct descriptor_facts *facts);
+
 /* The same from procfs. It holds only if the thread has not run since @sample's call was read. */
 struct wait_object *wait_objects_read(struct wait_objects *objects, const struct sample *sample);
 

@@ -52,6 +52,16 @@ static inline int64_t kernel_system_call(const struct kernel_registers *saved)
 }
 
 #ifdef __bpf__
+#define kernel_ip(saved) ((saved)->all.rip)
+#define kernel_sp(saved) ((saved)->all.rsp)
+
+/* The breakpoint that the thread would have just hit, or 0. The trap leaves ip behind it, and so
+ * does a probed function's first push. The stack's alignment tells the two apart. */
+static inline uint64_t kernel_breakpoint(const struct kernel_registers *saved)
+{
+	return saved->all.rsp % 16 ? saved->all.rip - 1 : 0;
+}
+
 static inline void kernel_call_arguments(const struct kernel_registers *saved, uint64_t first[4])
 {
 	first[0] = saved->all.rdi;
