@@ -49,6 +49,7 @@ collectors_sources = ring_reader_sources + files(
   'events/function_search.c',
   'events/libraries.c',
   'events/pmu.c',
+  'events/probe_cost.c',
   'events/probe_sites.c',
   'events/target_files.c',
   'events/tracepoints.c',

@@ -254,8 +254,6 @@ static void bpf_start(struct collector *base, struct capture *capture)
 	collector->engines = engine_records_new(capture, sampler);
 	if (capture->options->mode == SAMPLE_WALL_TIME)
 		collector->polls = thread_polls_start(sampler, capture, base->frequency);
-	if (sampler->hits)
-		collector->hits = hit_records_start(sampler->hits, capture);
 	if (base->frequency)
 		timer_period_start(&collector->pacing, capture, sampler->timers, base->frequency);
 	collector->cpus = cpu_watch_new(capture, cover_cpu, collector);
@@ -268,6 +266,8 @@ static void bpf_start(struct collector *base, struct capture *capture)
 							     ? MISSED_BY_CPU_TIMERS
 							     ", or in programs with other rights"
 							     : MISSED_BY_CPU_TIMERS });
+	if (sampler->hits)
+		collector->hits = hit_records_start(sampler->hits, capture);
 }
 
 static void bpf_stop(struct collector *base)

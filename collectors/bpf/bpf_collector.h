@@ -10,3 +10,6 @@ extern const struct collector_type bpf_collector_type;
 int bpf_collector_open_timer(const struct collector *collector, int cpu, bool is_one_shot);
 /* The same for BROKER_ENGINE_TABLE, or else BROKER_POLL_PROGRAM. */
 int bpf_collector_open_for_engines(const struct collector *collector, bool wants_table);
+/* For the broker: plants the probes for the task @pid, until the calling process ends. Returns 0 or
+ * an errno. */
+int bpf_collector_probe_process(const struct collector *collector, pid_t pid);

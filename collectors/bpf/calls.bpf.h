@@ -154,7 +154,7 @@ static __always_inline void take_call_hit(engine_set engines)
 		return;
 	own->record.facts = call->hit;
 	own->record.facts.tally = call->call.tally;
-	take_hit(0, index, own, file_of_call(task, call), engines);
+	take_hit(0, false, index, own, file_of_call(task, call), engines);
 }
 
 static __always_inline void list_blocked_call(struct bpf_iter__task *context)

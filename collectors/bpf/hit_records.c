@@ -95,7 +95,7 @@ void hit_records_take_stack(struct hit_records *records, const struct stack_reco
 	}
 	if (g_hash_table_size(records->execs) >= MOST_OPEN_EXECS)
 		g_hash_table_remove_all(records->execs);
-	stack_ref(taken.stack);
+	g_rc_box_acquire(taken.stack);
 	thread_ref(taken.thread);
 	g_hash_table_insert(records->execs, GUINT_TO_POINTER(record->pid),
 			    g_memdup2(&taken, sizeof(taken)));
@@ -147,7 +147,7 @@ static void set_total(struct hit_records *records, uint32_t source, uint32_t tal
 {
 	const struct hit_programs *programs = records->programs;
 	struct hit_tally sum = sum_of(records, tally);
-	struct hit_total total = { source, NULL, sum.count, sum.duration, sum.bytes };
+	struct hit_total total = { .source = source, .count = sum.count, .duration = sum.duration, .bytes = sum.bytes };
 	if (tally != source && !sum.count)
 		return;
 	if (tally != source)
@@ -195,12 +195,8 @@ void hit_records_settle(struct hit_records *records)
 {
 	if (records->planter)
 		probe_planter_follow(records->planter);
-}
-
-static void before_drain(void *data, uint64_t now)
-{
-	struct hit_records *records = data;
-	if (now - records->totals_time < TOTALS_INTERVAL)
+	uint64_t now = clock_now();
+	if (!records->state->is_on || now - records->totals_time < TOTALS_INTERVAL)
 		return;
 	records->totals_time = now;
 	set_totals(records);
@@ -239,8 +235,6 @@ struct hit_records *hit_records_start(struct hit_programs *programs, struct capt
 	}
 	if (programs->settings.wakes_at_forks)
 		records->planter = probe_planter_new(programs, capture);
-	capture->before_drain = before_drain;
-	capture->before_drain_data = records;
 	switch_counting(records, true);
 	return records;
 }
@@ -261,7 +255,6 @@ void hit_records_stop(struct hit_records *records)
 	struct capture *capture = records->capture;
 	switch_counting(records, false);
 	uint64_t end = clock_now();
-	capture->before_drain = NULL;
 	capture_drain(capture);
 	if (records->programs->blocked_calls_program >= 0)
 		blocked_calls_read(records->programs->blocked_calls_program, capture, end, take_blocked,
@@ -280,7 +273,6 @@ void hit_records_stop(struct hit_records *records)
 
 void hit_records_free(struct hit_records *records)
 {
-	records->capture->before_drain = NULL;
 	g_clear_pointer(&records->planter, probe_planter_free);
 	probe_costs_free(records->costs);
 	wait_objects_free(records->files);

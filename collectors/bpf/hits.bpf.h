@@ -196,8 +196,8 @@ __noinline int leave_hit_walker(struct hit_walker *own, int is_sent)
 }
 
 /* Sends the hit in the hit walker of @index with the running thread's stack, and gives that walker
- * back. The stack has kernel frames where a @context is given. */
-static __always_inline void take_hit(void *context, uint32_t index, struct hit_walker *own,
+ * back. */
+static __always_inline void take_hit(void *context, bool is_in_kernel, uint32_t index, struct hit_walker *own,
 				     uint64_t file, engine_set engines)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -212,7 +212,7 @@ static __always_inline void take_hit(void *context, uint32_t index, struct hit_w
 	record->cpu = walker_index;
 	bool is_sent = send_hit(own, walker, file);
 	if (is_sent && own->record.facts.stack != HIT_STACK_CAME_EARLIER) {
-		if (context)
+		if (is_in_kernel)
 			keep_kernel_frames(walker, bpf_get_stack(context, walker->addresses,
 								 KERNEL_STACK_SIZE, 0));
 		start_at_entry(walker, task);
@@ -234,23 +234,25 @@ __noinline int begin_event_hit(uint32_t event, uint64_t count)
 	return index;
 }
 
-static __always_inline void take_event_hit(void *context, uint32_t event, uint64_t count,
+static __always_inline void take_event_hit(void *context, bool is_in_kernel, uint32_t event, uint64_t count,
 					   engine_set engines)
 {
 	uint32_t index = begin_event_hit(event, count);
 	struct hit_walker *own = hit_walker_of(index);
 	if (own)
-		take_hit(context, index, own, 0, engines);
+		take_hit(context, is_in_kernel, index, own, 0, engines);
 }
 
 /* The kernel runs no counter's program while another BPF program is active on the CPU, and does not
- * say so. But the counter has moved on. A gap between two hits of strangers is taken for theirs. */
+ * say so. But the counter has moved on. A gap between two hits of strangers is taken for theirs,
+ * and so is one beside a stranger's where the recording is an ordinary user's. */
 __noinline int count_skipped(uint32_t event, uint64_t count, int is_counted)
 {
 	struct last_count *last = bpf_map_lookup_elem(&last_counts, &event);
 	if (!last)
 		return 0;
-	if (count > last->count + 1 && (is_counted || last->was_target))
+	bool may_be_ours = settings.owner == NO_OWNER ? is_counted || last->was_target : is_counted && last->was_target;
+	if (count > last->count + 1 && may_be_ours)
 		lose_hits(HIT_SKIPPED, count - last->count - 1);
 	*last = (struct last_count){ count, is_counted };
 	return 0;
@@ -269,7 +271,7 @@ static __always_inline void take_counter_hit(struct bpf_perf_event_data *context
 	if (!engines)
 		bpf_tail_call(context, &next_counter, 0);
 	bool is_in_kernel = (int64_t)kernel_ip((struct kernel_registers *)&context->regs) < 0;
-	take_event_hit(is_in_kernel ? context : 0, cookie.event, context->sample_period, engines);
+	take_event_hit(context, is_in_kernel, cookie.event, context->sample_period, engines);
 }
 
 static __always_inline void take_tracepoint_hit(void *context, engine_set engines)
@@ -278,7 +280,7 @@ static __always_inline void take_tracepoint_hit(void *context, engine_set engine
 		return;
 	if (!engines)
 		bpf_tail_call(context, &next_tracepoint, 0);
-	take_event_hit(context, (union hit_cookie){ bpf_get_attach_cookie(context) }.event, 1,
+	take_event_hit(context, true, (union hit_cookie){ bpf_get_attach_cookie(context) }.event, 1,
 		       engines);
 }
 
@@ -291,7 +293,7 @@ static __always_inline void take_probe_hit(struct kernel_registers *context, eng
 	if (!engines)
 		bpf_tail_call(context, &next_probe, 0);
 	keep_probed_address(kernel_ip(context));
-	take_event_hit(0, cookie.event, 1, engines);
+	take_event_hit(0, false, cookie.event, 1, engines);
 }
 
 /* The host is to plant the probes in a new process at once. */

@@ -24,4 +24,9 @@ int bpf_collector_open_for_engines(const struct collector *collector, bool wants
 	return -1;
 }
 
+int bpf_collector_probe_process(const struct collector *collector, pid_t pid)
+{
+	return EPERM;
+}
+
 const struct collector_type bpf_collector_type = { .name = "bpf", .open = refuse };

@@ -92,7 +92,7 @@ static void hand_over(struct probe_planter *planter, struct planting *planting)
 static void add(struct probe_planter *planter, pid_t pid, pid_t tid, uint64_t since)
 {
 	struct planting *planting = g_new(struct planting, 1);
-	*planting = (struct planting){ pid, tid, planter->has_started ? since : 0, links_new() };
+	*planting = (struct planting){ pid, tid, planter->has_started ? since : 0, .links = links_new() };
 	g_hash_table_insert(planter->plantings, GINT_TO_POINTER(pid), planting);
 	hand_over(planter, planting);
 }

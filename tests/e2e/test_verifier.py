@@ -12,10 +12,13 @@ from support.needs import need_root
 VERIFIER_LIMIT = 1_000_000
 # The settings that decide which code the verifier sees; verify_programs.c gives them their values.
 CHOICES = [("pids", "cgroup", "all"), ("", "namespace"), ("", "deep"), ("", "owner"),
-           ("", "origins", "origins+v1"), ("", "registers"), ("", "frame_pointers")]
+           ("", "origins", "origins+v1"), ("", "registers"), ("", "frame_pointers"),
+           ("", "events")]
 EACH_ALONE = [word for words in CHOICES for word in words if word]
-MOST_CODE = [f"{scope}+namespace+deep+owner+origins+v1+registers" for scope in ("pids", "cgroup")]
-EVERY_COMBINATION = ["+".join(filter(None, words)) for words in itertools.product(*CHOICES)]
+MOST_CODE = [f"{scope}+namespace+deep+owner+origins+v1+registers" for scope
+             in ("pids+events", "cgroup")]
+EVERY_COMBINATION = ["+".join(filter(None, words))
+                     for words in itertools.product(*CHOICES[:-1], ["events"])]
 
 
 def verify(*settings):

@@ -1,6 +1,7 @@
 /* For tests/e2e/test_verifier.py. Each argument is a list of changes to the usual settings. Loads
  * each BPF program alone under those, and prints: the list, the program, how many instructions the
- * verifier went through, and how many maps were created. */
+ * verifier went through, and how many maps were created. The programs of kernel events are loaded
+ * only where the list has "events". */
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <stdio.h>
@@ -27,6 +28,7 @@ static struct sampler_settings settings_with(const char *changes)
 		.cgroup_hierarchy = strstr(changes, "v1") != NULL,
 		.frame_pointers_only = strstr(changes, "frame_pointers"),
 		.keeps_registers = strstr(changes, "registers"),
+		.hits = { .interval = 1, .tally_count = 1, .cpu_count = 1, .has_probes = strstr(changes, "events"), .wakes_at_forks = strstr(changes, "events") },
 	};
 }
 
@@ -52,11 +54,16 @@ static bool verify(const char *changes, enum sampler_program program)
 	return true;
 }
 
+static bool is_for_events(enum sampler_program program)
+{
+	return program >= ON_COUNTER_PROGRAM && program <= LIST_BLOCKED_PROGRAM;
+}
+
 int main(int argc, char **argv)
 {
 	for (int i = 1; i < argc; i++)
 		for (enum sampler_program program = 0; program < PROGRAM_COUNT; program++)
-			if (!verify(argv[i], program))
+			if ((!is_for_events(program) || strstr(argv[i], "events")) && !verify(argv[i], program))
 				return 1;
 	return 0;
 }
