@@ -139,6 +139,11 @@ void cpu_total_read(struct cpu_total *total, uint64_t now)
 	total->next_reading = now + MAX(SHORTEST_INTERVAL, cost * INTERVAL_IN_READINGS);
 }
 
+struct cpu_reading cpu_total_last_reading(const struct cpu_total *total)
+{
+	return total->reading;
+}
+
 static uint64_t used(const struct cpu_total *total)
 {
 	return total->reading.used - total->opening.used;

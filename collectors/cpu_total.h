@@ -24,6 +24,7 @@ struct cpu_total_options {
 	bool is_blind_to_skips;
 };
 
+struct cpu_reading;
 struct cpu_total;
 
 /* Counts from now. @table has read the scope. All but @options must outlive it. */
@@ -47,6 +48,8 @@ void cpu_total_lose_at_most(struct cpu_total *total, const char *cause, uint64_t
 void cpu_total_read(struct cpu_total *total, uint64_t now);
 /* After a drain: counts what the last reading shows to be missing. */
 void cpu_total_compare(struct cpu_total *total);
+
+struct cpu_reading cpu_total_last_reading(const struct cpu_total *total);
 
 /* Takes the last reading, just before the sampling stops. */
 void cpu_total_stop(struct cpu_total *total);

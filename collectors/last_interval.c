@@ -2,6 +2,7 @@
 #include "collectors/last_interval.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "arch/machine.h"
 #include "base/clock.h"
@@ -110,7 +111,7 @@ void last_interval_add(struct last_interval *interval, const struct sample *samp
 
 /* Where the samples tell the code's size, it shows the move of any source but a new one. */
 static bool has_source_for_a_file(const struct last_interval *interval,
-				  const struct process *process)
+				  const struct process *process, bool has_probes)
 {
 	const struct address_space *space = &process->space;
 	uint64_t since = interval->time ? last_certain_time(process) : 0;
@@ -121,6 +122,9 @@ static bool has_source_for_a_file(const struct last_interval *interval,
 		    mapping->time <= process->stack_time)
 			g_hash_table_add(sizes, GSIZE_TO_POINTER(mapped_file_size(&mapping->file)));
 	}
+	/* The kernel maps a page in which it steps through probed instructions. */
+	if (has_probes)
+		g_hash_table_remove(sizes, GSIZE_TO_POINTER(getpagesize()));
 	for (guint i = 0; i < space->mappings->len; i++) {
 		const struct mapping *mapping = address_space_at(space, i);
 		if (is_sampled_file(mapping) &&
@@ -168,7 +172,7 @@ void last_interval_judge(const struct last_interval *interval, struct process *p
 		return;
 	const char *path = find_overwritten_file(process);
 	process->has_noted_remap = path || interval->covered_time > last_certain_time(process) ||
-				   (!process->jit && has_source_for_a_file(interval, process));
+				   (!process->jit && has_source_for_a_file(interval, process, capture->options->kernel_events));
 	if (path)
 		capture_note(capture,
 			     "some names of pid %d are uncertain: %s was overwritten at about the "

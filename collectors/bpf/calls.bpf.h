@@ -10,6 +10,7 @@
 
 /* The kernel's own result for a call that restart_syscall is to go on with. */
 #define ERESTART_RESTARTBLOCK 516
+#define OTHER_CALLS_PERIOD 256
 
 struct thread_call {
 	/* 0 outside a call. */
@@ -63,19 +64,28 @@ static __always_inline uint64_t file_of_call(struct task_struct *task,
 	return file == call->file || call->call.traits & CALL_RETURNS_DESCRIPTOR ? file : 0;
 }
 
+static __always_inline void count_other_call(bool is_native)
+{
+	if ((is_native && bpf_get_prandom_u32() % OTHER_CALLS_PERIOD) || !counted_pid())
+		return;
+	struct hit_state *state = shared_hit_state();
+	if (state && is_native)
+		__sync_fetch_and_add(&state->other_calls, OTHER_CALLS_PERIOD);
+	else if (state)
+		__sync_fetch_and_add(&state->foreign_calls, 1);
+}
+
 static __always_inline void enter_call(void *context, uint64_t number)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct watched_call watched = watched_call_of(number);
 	bool is_native = task_call_is_native(task);
-	if ((is_native && !watched.traits) || !counted_pid())
-		return;
-	if (!is_native) {
-		struct hit_state *state = shared_hit_state();
-		if (state)
-			__sync_fetch_and_add(&state->foreign_calls, 1);
+	if (!is_native || !watched.traits) {
+		count_other_call(is_native);
 		return;
 	}
+	if (!counted_pid())
+		return;
 	struct thread_call *call =
 		bpf_task_storage_get(&thread_calls, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
 	if (!call) {

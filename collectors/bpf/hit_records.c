@@ -148,7 +148,10 @@ static void set_total(struct hit_records *records, uint32_t source, uint32_t tal
 	const struct hit_programs *programs = records->programs;
 	struct hit_tally sum = sum_of(records, tally);
 	struct hit_total total = { .source = source, .count = sum.count, .duration = sum.duration, .bytes = sum.bytes };
-	if (tally != source && !sum.count)
+	/* The first call of all bears what the other calls have cost. */
+	if (tally == programs->events->count)
+		sum.capture_time += probe_costs_of_other_calls(records->costs, records->state->other_calls);
+	if (tally != source && !sum.count && !sum.capture_time)
 		return;
 	if (tally != source)
 		total.system_call = system_call_name(records->call_numbers[tally]);

@@ -70,6 +70,8 @@ struct hit_state {
 	uint64_t lost[HIT_LOSSES];
 	/* System calls of the scope with another architecture's numbers. */
 	uint64_t foreign_calls;
+	/* An estimate of those that no event names. */
+	uint64_t other_calls;
 };
 
 enum hit_stack {

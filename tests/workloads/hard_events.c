@@ -46,7 +46,7 @@ APART static void wait_long(void)
 }
 
 /* 200 bytes go to one file, and 3 MiB to another that then has the same descriptor. */
-static void write_files(const char *folder)
+APART static void write_files(const char *folder)
 {
 	check(chdir(folder) == 0);
 	int file = open("small", O_WRONLY | O_CREAT, 0600);
@@ -59,7 +59,7 @@ static void write_files(const char *folder)
 	check(write(-1, data, 1) < 0);
 }
 
-static void hide_rare_calls(const char *unused)
+APART static void hide_rare_calls(const char *unused)
 {
 	int file = open("/dev/null", O_WRONLY);
 	for (int i = 1; i <= 200000; i++) {
@@ -83,7 +83,7 @@ IN_STEP(second)
 IN_STEP(third)
 IN_STEP(fourth)
 
-static void call_in_step(const char *unused)
+APART static void call_in_step(const char *unused)
 {
 	for (int i = 0; i < 100000; i++) {
 		first();
@@ -135,7 +135,7 @@ APART static void fault_in_kernel(void)
 	check(read(zeros, fresh, 40 * 4096) == 40 * 4096);
 }
 
-static void fault(const char *unused)
+APART static void fault(const char *unused)
 {
 	pthread_t thread;
 	pthread_create(&thread, NULL, descend_in_thread, NULL);
@@ -159,7 +159,7 @@ APART static void leave(void)
 	_exit(0);
 }
 
-static void exec_and_exit(const char *unused)
+APART static void exec_and_exit(const char *unused)
 {
 	if (!fork())
 		replace_program();
@@ -172,7 +172,7 @@ APART static void sleep_through_a_stop(void)
 	check(nanosleep(&(struct timespec){ .tv_nsec = 300000000 }, NULL) == 0);
 }
 
-static void stop_a_sleeper(const char *unused)
+APART static void stop_a_sleeper(const char *unused)
 {
 	pid_t child = fork();
 	if (!child) {
@@ -209,9 +209,10 @@ APART static void call_probed(long count)
 		computes(pushes(i));
 }
 
-static void hit_probes(const char *count)
+APART static void hit_probes(const char *count)
 {
 	call_probed(atol(count));
+	NO_TAIL_CALL();
 }
 
 /* Hits the probes 10 times at each line of input. After "fork", a child goes on. */

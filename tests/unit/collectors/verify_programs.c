@@ -56,7 +56,7 @@ static bool verify(const char *changes, enum sampler_program program)
 
 static bool is_for_events(enum sampler_program program)
 {
-	return program >= ON_COUNTER_PROGRAM && program <= LIST_BLOCKED_PROGRAM;
+	return g_regex_match_simple("counter|tracepoint|probe|call|blocked", linked_programs[program].name, 0, 0);
 }
 
 int main(int argc, char **argv)
