@@ -5,12 +5,11 @@ import os
 import re
 import shutil
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from support.processes import wait_until
+from support.processes import process_state, wait_until
 from support.stream import describe
 from support.tolerance import STANDARD_ERRORS
 
@@ -87,11 +86,10 @@ def test_calls_in_step_have_no_bias(record, program):
 
 def test_a_stopped_profd_gets_fewer_stacks_and_the_whole_count(profd, collector, processes,
                                                                program):
-    target = processes.start("sh", "-c", 'read go; "$0" step; echo done; read go', program,
-                             stdin=subprocess.PIPE)
+    target = processes.start("sh", "-c", 'read go; "$0" step; echo done; read go', program)
     recording = profd.attach(target.pid, collector=collector, mode="none", events="syscall:getppid")
     recording.process.signal(signal.SIGSTOP)
-    target.send("go\n")
+    target.send("go")
     target.wait_for("done")
     recording.process.signal(signal.SIGCONT)
     profile = recording.stop()
@@ -143,7 +141,7 @@ def test_a_call_that_is_resumed_keeps_its_time(record, program):
 
 
 def serve(processes, program):
-    server = processes.start(program, "serve", stdin=subprocess.PIPE)
+    server = processes.start(program, "serve")
     server.wait_for(f"{server.pid}\n")
     return server
 
@@ -151,7 +149,7 @@ def serve(processes, program):
 def ask(server, word="hit"):
     """Gives the pid that has answered."""
     before = len(server.stdout.split())
-    server.send(word + "\n")
+    server.send(word)
     wait_until(lambda: len(server.stdout.split()) > before, "an answer")
     return int(server.stdout.split()[-1])
 
@@ -170,7 +168,7 @@ def test_a_call_that_is_blocked_at_the_end_counts(profd, collector, processes, p
     server = serve(processes, program)
     recording = profd.attach(server.pid, collector=collector, mode="none", events="syscall:read")
     ask(server)
-    wait_until(lambda: Path(f"/proc/{server.pid}/stat").read_text().split()[2] == "S", "the read")
+    wait_until(lambda: process_state(server.pid) == "S", "the read")
     profile = recording.stop()
 
     blocked = profile.hits[-1]
