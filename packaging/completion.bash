@@ -28,6 +28,16 @@ _profd_processes() {
 	fi
 }
 
+# The event after the last comma. Bash breaks a word at each colon, so this takes the whole one.
+_profd_events() {
+	local word=${COMP_LINE:0:COMP_POINT} before=
+	word=${word##*[ =]}
+	[[ $word == *,* ]] && before=${word%,*},
+	COMPREPLY=($(compgen -P "$before" -W "$("$1" events 2>/dev/null |
+		sed -nE '1d; s/^ *([a-z_0-9]+:)[A-Z].*/\1/p; s/^ *([A-Za-z0-9_:\/-]+) .*/\1/p')" -- "${word##*,}"))
+	__ltrim_colon_completions "$word"
+}
+
 _profd_value() {
 	case $1 in
 	*'|'*) COMPREPLY=($(compgen -W "$(tr '|' '\n' <<<"$1" | grep '^[a-z]')" -- "$cur")) ;;
@@ -55,7 +65,9 @@ _profd() {
 	options=$(_profd_options "$1" "${words[1]}")
 	value=$(awk -F '(, |=)' -v name="$prev" '/=/ && ($1 == name || /, / && $2 == name) {
 		sub(/^[^=]*=/, ""); print }' <<<"$options")
-	if [[ $prev == --user ]]; then
+	if [[ ${COMP_LINE:0:COMP_POINT} =~ \ (-e\ +|--events[=\ ]\ *)[^\ ]*$ ]]; then
+		_profd_events "$1"
+	elif [[ $prev == --user ]]; then
 		COMPREPLY=($(compgen -u -- "$cur"))
 	elif [[ $prev == --metric ]]; then
 		COMPREPLY=($(compgen -W "$(_profd_metrics "$1")" -- "$cur"))
@@ -67,6 +79,7 @@ _profd() {
 	else
 		case ${words[1]} in
 		attach | top | doctor) _profd_processes ;;
+		events) _profd_events "$1" ;;
 		dump) _profd_processes; _filedir ;;
 		record) _command_offset "$COMP_CWORD" ;;
 		annotate)

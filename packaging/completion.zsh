@@ -30,6 +30,13 @@ _profd_metrics() {
 			sed -nE '/^  "kernel_events"/,/^  \]/s/^      "name": "(.*)",$/\1/p')"}
 }
 
+# The event after the last comma.
+_profd_events() {
+	compset -P '*,'
+	compadd -- $($program events 2>/dev/null |
+		sed -nE '1d; s/^ *([a-z_0-9]+:)[A-Z].*/\1/p; s/^ *([A-Za-z0-9_:\/-]+) .*/\1/p')
+}
+
 # Also of processes on other terminals.
 _profd_names() { _process_names -a "$@" }
 
@@ -37,6 +44,7 @@ case $words[2] in
 attach | top | doctor) rest=('*: : _alternative pids:pid:_pids names:name:_profd_names') ;;
 dump) rest=('*: : _alternative pids:pid:_pids names:name:_profd_names files:core:_files') ;;
 record) rest=('*::command:_normal') ;;
+events) rest=('1:event:_profd_events') ;;
 annotate) rest=('1:function:_profd_functions' '*:file:_files') ;;
 *) rest=('*:file:_files') ;;
 esac
@@ -47,6 +55,7 @@ for line in ${(f)"$($words[1] help $words[2] 2>/dev/null | sed -nE 's/^  (-., )?
 	line=${${line#*  }##[ ]#}
 	line="[${line//[][]/}]"
 	case $name in
+	--events=*) flags+=("*--events=${line}:event:_profd_events" "*-e+${line}:event:_profd_events") ;;
 	--user=*) flags+=("--user=${line}:user:_users") ;;
 	--metric=*) flags+=("--metric=${line}:metric:_profd_metrics") ;;
 	--pid=*) flags+=("--pid=${line}:pid:_pids") ;;

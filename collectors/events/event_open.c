@@ -159,7 +159,7 @@ static gboolean try_counter(struct kernel_event *event, GError **error)
 	struct perf_event_attr attr = { .disabled = 1, .sample_period = TRIAL_PERIOD };
 	auto_close int trial = kernel_event_open(event, 0, &attr, 0, -1, 0, NULL);
 	if (trial < 0 && errno == EACCES && !event->excludes_user && !counter_needs_kernel(event))
-		event->excludes_kernel = true;
+		event->excludes_kernel = event->is_kernel_closed = true;
 	if (trial < 0)
 		trial = kernel_event_open(event, 0, &attr, 0, -1, 0, error);
 	if (trial >= 0 && event->excludes_kernel && counter_needs_kernel(event))

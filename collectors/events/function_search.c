@@ -148,12 +148,13 @@ static bool has_all_symbols(const struct elf_file *file)
 	return elf_file_section_of_type(file, SHT_SYMTAB) != NULL;
 }
 
-static struct elf_file *find_symbol_file(const struct target_file *file)
+static struct elf_file *find_symbol_file(const struct target_file *file,
+					 const char *const *symbol_folders)
 {
 	if (has_all_symbols(file->elf))
 		return elf_file_ref(file->elf);
 	struct debug_search search = { file->path, &file->elf->build_id, file->elf, file->root,
-				       NULL };
+				       symbol_folders };
 	const char *problem = NULL;
 	return debug_file_find(&search, has_all_symbols)
 		       ?: mini_debug_info_open(file->elf, &problem);
@@ -171,7 +172,8 @@ static char *fragment_of(const char *name)
 	return g_strndup(name + start, g_str_has_prefix(name, "std::") ? 0 : end - start);
 }
 
-GArray *function_search(const struct target_file *file, const char *name, struct suggestion *near)
+GArray *function_search(const struct target_file *file, const char *const *symbol_folders,
+			const char *name, struct suggestion *near)
 {
 	g_autofree char *plain = g_strndup(name, strcspn(name, "@"));
 	g_autofree char *fragment = fragment_of(plain);
@@ -185,7 +187,8 @@ GArray *function_search(const struct target_file *file, const char *name, struct
 	search_table(&search, file->elf, SHT_DYNSYM);
 	/* The other table does not always tell an export's versions apart. */
 	bool is_settled = search.entries->len && !search.demangler;
-	g_autoptr(elf_file) symbol_file = is_settled ? NULL : find_symbol_file(file);
+	g_autoptr(elf_file) symbol_file =
+		is_settled ? NULL : find_symbol_file(file, symbol_folders);
 	search_table(&search, symbol_file, SHT_SYMTAB);
 	if (!search.entries->len) {
 		search.near = near;

@@ -13,4 +13,5 @@ struct function_entry {
 /* Of struct function_entry, perhaps with repeats. @name is a symbol, with "@VERSION" for another
  * than the default one; or a name as reports show it, which takes all overloads and clones.
  * Where there is none, @near has seen the file's names. */
-GArray *function_search(const struct target_file *file, const char *name, struct suggestion *near);
+GArray *function_search(const struct target_file *file, const char *const *symbol_folders,
+			const char *name, struct suggestion *near);

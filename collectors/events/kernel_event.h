@@ -41,6 +41,8 @@ struct kernel_event {
 	uint64_t config, config1, config2;
 	/* By `:k` and `:u`. Resolving sets the second where the kernel is closed to this user. */
 	bool excludes_user, excludes_kernel;
+	/* That was for lack of rights. */
+	bool is_kernel_closed;
 	/* It counts nanoseconds, as cpu-clock does, and not occurrences. */
 	bool counts_time;
 	/* For system calls: a bit for each native number. */
@@ -83,6 +85,8 @@ struct probe_target {
 	/* In that case the program as it was typed, and the environment that it will have. */
 	const char *command;
 	char **environment;
+	/* More places for debug files. Ends with NULL, or is NULL. */
+	const char *const *symbol_folders;
 };
 
 /* Finds the ids of tracepoints and the sites of probes, with the caller's own rights, and plants

@@ -23,7 +23,7 @@ static bool has_stem(const char *base, const char *name)
 	if (!g_str_has_prefix(base, name))
 		return false;
 	const char *rest = base + strlen(name);
-	return !*rest || (*rest == '.' && strstr(base, ".so")) ||
+	return !*rest || (*rest == '.' && (strstr(base, ".so") || g_ascii_isdigit(rest[1]))) ||
 	       (*rest == '-' && g_ascii_isdigit(rest[1]));
 }
 

@@ -72,10 +72,12 @@ static gboolean add_site(struct kernel_event *event, const struct target_file *f
 	return TRUE;
 }
 
-static gboolean add_functions(struct kernel_event *event, const struct target_file *file,
-			      struct suggestion *near, GError **error)
+static gboolean add_functions(struct kernel_event *event, const struct probe_target *target,
+			      const struct target_file *file, struct suggestion *near,
+			      GError **error)
 {
-	g_autoptr(GArray) entries = function_search(file, event->what, near);
+	g_autoptr(GArray) entries =
+		function_search(file, target->symbol_folders, event->what, near);
 	for (guint i = 0, first = event->sites->len; i < entries->len; i++) {
 		const struct function_entry *entry =
 			&g_array_index(entries, struct function_entry, i);
@@ -121,13 +123,16 @@ static gboolean add_notes(struct kernel_event *event, const struct target_file *
 static gboolean refuse_function(const struct kernel_event *event, const struct target_file *file,
 				const struct suggestion *near, GError **error)
 {
-	const char *otherwise =
-		g_str_has_prefix(event->what, "0x") || strstr(event->what, "+")
-			? "Give a function's name: only at its start is a breakpoint known to be "
-			  "safe."
-			: "Name the library that defines it. A static function needs the file's "
-			  "debug symbols, and one that is always inlined has no entry.";
-	g_autofree char *cure = suggestion_cure(near, "", otherwise);
+	bool is_address = g_str_has_prefix(event->what, "0x") ||
+			  (strchr(event->what, '+') && !strstr(event->what, "operator"));
+	g_autofree char *cure =
+		is_address ? g_strdup("Give a function's name: only at its start is a breakpoint "
+				      "known to be safe.")
+			   : suggestion_cure(
+				     near, "",
+				     "Name the library that defines it. A static function needs "
+				     "the file's "
+				     "debug symbols, and one that is always inlined has no entry.");
 	return usage_fail(error, "%s has no function \"%s\".\n%s", file->path, event->what, cure);
 }
 
@@ -157,7 +162,8 @@ gboolean probe_sites_find(struct kernel_event *event, const struct probe_target 
 	g_autofree char *typed = g_strjoin(":", event->where, event->what, NULL);
 	g_auto(suggestion) near = suggestion_for(is_usdt ? typed : event->what);
 	for (guint i = 0; i < files->len; i++) {
-		if (!(is_usdt ? add_notes : add_functions)(event, files->pdata[i], &near, error)) {
+		if (is_usdt ? !add_notes(event, files->pdata[i], &near, error)
+			    : !add_functions(event, target, files->pdata[i], &near, error)) {
 			g_array_set_size(event->sites, 0);
 			return FALSE;
 		}

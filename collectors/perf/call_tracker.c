@@ -27,7 +27,7 @@ struct held_call {
 
 struct call_tracker {
 	struct kernel_event returns, closes;
-	bool wants_closes;
+	bool wants_closes, has_met_other_numbers;
 	struct perf_rings *rings;
 	struct capture *capture;
 	/* Of struct held_call that has not returned, by source and tid. */
@@ -53,10 +53,10 @@ static int descriptor_of(const struct call_entry *entry)
 static bool returns_bytes(int64_t number)
 {
 	static const int calls[] = {
-		__NR_read,    __NR_readv,    __NR_pread64,  __NR_preadv,   __NR_preadv2,
-		__NR_write,   __NR_writev,   __NR_pwrite64, __NR_pwritev,  __NR_pwritev2,
-		__NR_recvfrom, __NR_recvmsg, __NR_sendto,   __NR_sendmsg,  __NR_sendfile,
-		__NR_splice,  __NR_tee,	     __NR_vmsplice, __NR_copy_file_range,
+		__NR_read,     __NR_readv,   __NR_pread64,  __NR_preadv,	  __NR_preadv2,
+		__NR_write,    __NR_writev,  __NR_pwrite64, __NR_pwritev,	  __NR_pwritev2,
+		__NR_recvfrom, __NR_recvmsg, __NR_sendto,   __NR_sendmsg,	  __NR_sendfile,
+		__NR_splice,   __NR_tee,     __NR_vmsplice, __NR_copy_file_range,
 	};
 	for (size_t i = 0; i < G_N_ELEMENTS(calls); i++)
 		if (calls[i] == number)
@@ -90,7 +90,8 @@ struct call_tracker *call_tracker_open(const struct kernel_events *events, size_
 			if (!kernel_event_has_call(&events->each[i], number))
 				continue;
 			add_call(&returns, number);
-			wants_closes |= descriptor_of(&(struct call_entry){ .number = number }) >= 0;
+			wants_closes |=
+				descriptor_of(&(struct call_entry){ .number = number }) >= 0;
 		}
 	}
 	static const int closers[] = { __NR_close, __NR_close_range, __NR_dup3, CALL_DUP2 };
@@ -120,7 +121,8 @@ int call_tracker_add(struct call_tracker *tracker, const struct perf_event_attr 
 	attr.sample_period = 1;
 	attr.sample_type |= PERF_SAMPLE_RAW;
 	for (int i = 0; i <= tracker->wants_closes; i++) {
-		struct cpu_event event = { kernel_event_open(i ? &tracker->closes : &tracker->returns,
+		struct cpu_event event = { kernel_event_open(i ? &tracker->closes
+							       : &tracker->returns,
 							     0, &attr, task, cpu, flags, error),
 					   cpu };
 		if (event.descriptor < 0)
@@ -193,6 +195,17 @@ void call_tracker_enter(struct call_tracker *tracker, const struct hit *hit, con
 {
 	struct call_entry entry;
 	read_fields(raw, &entry, sizeof(entry));
+	/* The registers follow, led by their kind. */
+	if (*(const uint64_t *)(raw + 1 + *raw / sizeof(*raw)) == PERF_SAMPLE_REGS_ABI_32) {
+		if (!tracker->has_met_other_numbers)
+			capture_note(
+				tracker->capture,
+				"a 32-bit program numbers its system calls differently. Its calls "
+				"have "
+				"no stacks, and make the totals wrong.\nProfile a 64-bit build.");
+		tracker->has_met_other_numbers = true;
+		return;
+	}
 	struct thread *thread = hit->sample.thread;
 	struct held_call *earlier = take_under_way(tracker, hit->source, thread->tid);
 	if (earlier)
@@ -201,8 +214,9 @@ void call_tracker_enter(struct call_tracker *tracker, const struct hit *hit, con
 	int descriptor = descriptor_of(&entry);
 	struct held_call *call = g_new(struct held_call, 1);
 	*call = (struct held_call){ *hit, entry.number,
-			       descriptor < 0 ? NULL
-					      : call_files_find(tracker->files, thread, descriptor) };
+				    descriptor < 0
+					    ? NULL
+					    : call_files_find(tracker->files, thread, descriptor) };
 	call->hit.sample.system_call = system_call_name(entry.number);
 	thread_ref(thread);
 	g_rc_box_acquire(hit->sample.stack);
@@ -223,10 +237,15 @@ static void take_return(struct call_tracker *tracker, pid_t tid, const uint32_t 
 		struct held_call *call = take_under_way(tracker, source, tid);
 		if (!call)
 			continue;
+		/* Another file may have got that descriptor since. */
+		if (end.result == -EBADF)
+			g_clear_pointer(&call->file, call_file_unref);
 		/* After a loss on another CPU, this may be a later call's return. */
-		if (call->number == end.number && !perf_rings_may_be_losing(tracker->rings, EVERY_CPU)) {
+		if (call->number == end.number &&
+		    !perf_rings_may_be_losing(tracker->rings, EVERY_CPU)) {
 			call->hit.duration = time - MIN(time, call->hit.sample.time);
-			call->hit.bytes = end.result > 0 && returns_bytes(end.number) ? end.result : 0;
+			call->hit.bytes =
+				end.result > 0 && returns_bytes(end.number) ? end.result : 0;
 		}
 		finish(tracker, call, time);
 	}
@@ -254,9 +273,10 @@ static void lose_records(void *data, uint64_t count)
 	struct call_tracker *tracker = data;
 	call_files_close(tracker->files, 0, -1, 0);
 	give_up(tracker, true, tracker->capture->timeline->watermark);
-	capture_note(tracker->capture,
-		     "profd could not keep up with the returns of system calls, so some calls lack "
-		     "their time and bytes.\nName fewer calls, or run with sudo and --collector bpf.");
+	capture_note(
+		tracker->capture,
+		"profd could not keep up with the returns of system calls, so some calls lack "
+		"their time and bytes.\nName fewer calls, or run with sudo and --collector bpf.");
 }
 
 void call_tracker_start(struct call_tracker *tracker, struct capture *capture)
@@ -264,7 +284,8 @@ void call_tracker_start(struct call_tracker *tracker, struct capture *capture)
 	tracker->capture = capture;
 	perf_rings_start(tracker->rings, capture,
 			 &(struct perf_sample_reader){ take_record, lose_records, tracker,
-						       .has_only_samples = true, .unit = LOST_HITS });
+						       .has_only_samples = true,
+						       .unit = LOST_HITS });
 }
 
 void call_tracker_settle(struct call_tracker *tracker, uint64_t drained_time)

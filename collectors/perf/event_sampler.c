@@ -95,7 +95,8 @@ static int add_target(struct event_sampler *sampler, const struct event_target *
 
 static int add_cpus(struct event_sampler *sampler, const GArray *cpus, GError **error)
 {
-	struct perf_event_attr idle = event_target_attr(&(struct event_target){ .start = START_AT_ONCE });
+	struct perf_event_attr idle =
+		event_target_attr(&(struct event_target){ .start = START_AT_ONCE });
 	cpu_events_open(sampler->sentinels, cpus, &idle, EVERY_TASK, 0);
 	struct event_target target = { sampler->cgroup,
 				       sampler->cgroup >= 0 ? PERF_FLAG_PID_CGROUP : 0, cpus,
@@ -247,6 +248,7 @@ static void take_sample(void *data, const struct perf_sample_start *record, uint
 							perf_rings_may_be_losing(rings->fine, cpu));
 	if (!weight)
 		return;
+	event_source_meet(source, (pid_t)record->tid);
 	struct capture *capture = sampler->capture;
 	struct thread *thread =
 		process_table_thread(capture->processes, (pid_t)record->pid, (pid_t)record->tid);
@@ -312,7 +314,8 @@ static void cover_cpus(struct event_sampler *sampler)
 	for (guint i = cpus->len; i-- > 0;) {
 		int cpu = g_array_index(cpus, int, i);
 		bool is_new;
-		if (is_covered(sampler, cpu) || perf_rings_cover(sampler->rings.fine, cpu, &is_new) ||
+		if (is_covered(sampler, cpu) ||
+		    perf_rings_cover(sampler->rings.fine, cpu, &is_new) ||
 		    perf_rings_cover(sampler->rings.coarse, cpu, &is_new) ||
 		    (sampler->calls &&
 		     perf_rings_cover(call_tracker_rings(sampler->calls), cpu, &is_new))) {
@@ -362,12 +365,21 @@ static gboolean on_turn(void *data)
 static void define_source(struct capture *capture, const struct kernel_event *event)
 {
 	static const enum hit_kind kinds[] = {
-		[KERNEL_EVENT_SOFTWARE] = HIT_SOFTWARE,	  [KERNEL_EVENT_HARDWARE] = HIT_HARDWARE,
-		[KERNEL_EVENT_SYSTEM_CALL] = HIT_SYSCALL, [KERNEL_EVENT_TRACEPOINT] = HIT_TRACEPOINT,
-		[KERNEL_EVENT_UPROBE] = HIT_UPROBE,	  [KERNEL_EVENT_USDT] = HIT_USDT,
+		[KERNEL_EVENT_SOFTWARE] = HIT_SOFTWARE,
+		[KERNEL_EVENT_HARDWARE] = HIT_HARDWARE,
+		[KERNEL_EVENT_SYSTEM_CALL] = HIT_SYSCALL,
+		[KERNEL_EVENT_TRACEPOINT] = HIT_TRACEPOINT,
+		[KERNEL_EVENT_UPROBE] = HIT_UPROBE,
+		[KERNEL_EVENT_USDT] = HIT_USDT,
 	};
 	capture_define_source(capture, (struct hit_source){ event->name, kinds[event->kind],
 							    event->counts_time });
+	if (event->is_kernel_closed)
+		capture_note(capture,
+			     "%s leaves out what happens inside system calls and the rest of the "
+			     "kernel.\n"
+			     "Run with sudo to count that too.",
+			     event->name);
 }
 
 void event_sampler_start(struct event_sampler *sampler, struct capture *capture)
@@ -387,13 +399,15 @@ void event_sampler_start(struct event_sampler *sampler, struct capture *capture)
 			event_source_start(&sampler->sources[i]);
 	}
 	if (sampler->may_miss_threads)
-		capture_note(capture, "threads kept starting while the events were opened, and some "
-				      "of those may not be counted.\nUse --collector bpf.");
-	if (sampler->rings.fine && sampler->rings.copy_size < LARGEST_STACK_COPY)
 		capture_note(capture,
-			     "little memory may be locked, so the stacks of events end after %u KiB.\n"
-			     "Raise the limit with `ulimit -l` for up to 64 KiB.",
-			     sampler->rings.copy_size / 1024);
+			     "threads kept starting while the events were opened, and some "
+			     "of those may not be counted.\nUse --collector bpf.");
+	if (sampler->rings.fine && sampler->rings.copy_size < LARGEST_STACK_COPY)
+		capture_note(
+			capture,
+			"little memory may be locked, so the stacks of events end after %u KiB.\n"
+			"Raise the limit with `ulimit -l` for up to 64 KiB.",
+			sampler->rings.copy_size / 1024);
 	await_turn(sampler);
 }
 

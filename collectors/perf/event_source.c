@@ -10,6 +10,7 @@
 
 /* For each thread or CPU. It is no round number, so that it is in step with little. */
 #define COUNTER_FREQUENCY 997
+#define MOST_THREADS_REMEMBERED 16384
 
 struct opened_event {
 	int descriptor, task, cpu;
@@ -32,8 +33,9 @@ gboolean event_source_init(struct event_source *source, const struct kernel_even
 			   uint32_t number, GError **error)
 {
 	/* These tracepoints add nanoseconds at each hit, far more than any period of a ladder. */
-	bool adds_time = event->kind == KERNEL_EVENT_TRACEPOINT &&
-			 g_ascii_strncasecmp(event->what, "sched_stat_", strlen("sched_stat_")) == 0;
+	bool adds_time =
+		event->kind == KERNEL_EVENT_TRACEPOINT &&
+		g_ascii_strncasecmp(event->what, "sched_stat_", strlen("sched_stat_")) == 0;
 	*source = (struct event_source){
 		.event = *event,
 		.number = number,
@@ -42,11 +44,12 @@ gboolean event_source_init(struct event_source *source, const struct kernel_even
 		.ladder = period_ladder_new(kernel_event_is_probe(event), clock_now()),
 		.opened = g_array_new(FALSE, FALSE, sizeof(struct opened_event)),
 		.rungs = g_hash_table_new(NULL, NULL),
+		.sampled_threads = g_hash_table_new(NULL, NULL),
 	};
 	g_array_set_clear_func(source->opened, opened_close);
 	source->event.counts_time |= adds_time;
 	if (source->has_frequency)
-		source->ladder = (struct period_ladder){ .count = 1, .chosen = { NO_RUNG, 0 } };
+		source->ladder = (struct period_ladder){ .count = 1, .chosen = { NO_RUNG, 0, 1 } };
 	if (event->kind != KERNEL_EVENT_SYSTEM_CALL)
 		return TRUE;
 	source->event.config = tracepoint_find("raw_syscalls", "sys_enter", error);
@@ -57,6 +60,7 @@ void event_source_clear(struct event_source *source)
 {
 	g_array_unref(source->opened);
 	g_hash_table_unref(source->rungs);
+	g_hash_table_unref(source->sampled_threads);
 }
 
 struct perf_event_attr event_target_attr(const struct event_target *target)
@@ -108,11 +112,13 @@ static int open_one(struct event_source *source, const struct event_target *targ
 {
 	struct perf_event_attr attr = attr_of_rung(source, target, rung, rings->copy_size);
 	bool is_coarse = rung >= source->ladder.first_coarse;
-	struct opened_event opened = {
-		kernel_event_open(&source->event, site, &attr, target->task, cpu, target->flags,
-				  error),
-		target->task, cpu, rung, needs_counter(source) ? rung == NO_RUNG : is_coarse, target->task != EVERY_TASK && !target->flags
-	};
+	struct opened_event opened = { kernel_event_open(&source->event, site, &attr, target->task,
+							 cpu, target->flags, error),
+				       target->task,
+				       cpu,
+				       rung,
+				       needs_counter(source) ? rung == NO_RUNG : is_coarse,
+				       target->task != EVERY_TASK && !target->flags };
 	if (opened.descriptor < 0)
 		return errno;
 	g_array_append_val(source->opened, opened);
@@ -134,7 +140,8 @@ int event_source_add(struct event_source *source, const struct event_target *tar
 	for (guint i = 0; needs_counter(source) && i < (is_on_cpus ? target->cpus->len : 1); i++)
 		failure = failure
 				  ?: open_one(source, target, rings, 0, NO_RUNG,
-					      is_on_cpus ? g_array_index(target->cpus, int, i) : ANY_CPU,
+					      is_on_cpus ? g_array_index(target->cpus, int, i)
+							 : ANY_CPU,
 					      error);
 	for (unsigned site = 0; site < MAX(source->event.sites->len, 1); site++)
 		for (int rung = source->ladder.count - 1; rung >= 0; rung--)
@@ -191,7 +198,8 @@ void event_source_drop(struct event_source *source, int task, int cpu)
 
 struct hit_total event_source_total(const struct event_source *source)
 {
-	struct counter_reading sum = add_readings(source->closed, sum_counters(source, 0, EVERY_CPU));
+	struct counter_reading sum =
+		add_readings(source->closed, sum_counters(source, 0, EVERY_CPU));
 	struct hit_total total = { .source = source->number, .count = sum.count };
 	if (source->event.kind == KERNEL_EVENT_HARDWARE) {
 		total.time_enabled = sum.time_enabled;
@@ -219,7 +227,7 @@ static void control_counters(const struct event_source *source, unsigned long re
 			ioctl(opened_at(source, i)->descriptor, request, 0);
 }
 
-static const struct rung_choice no_rungs = { NO_RUNG, NO_RUNG };
+static const struct rung_choice no_rungs = { NO_RUNG, NO_RUNG, 0 };
 
 void event_source_start(struct event_source *source)
 {
@@ -238,13 +246,21 @@ int event_source_rung_of(const struct event_source *source, uint64_t event_id)
 	return GPOINTER_TO_INT(g_hash_table_lookup(source->rungs, GSIZE_TO_POINTER(event_id))) - 1;
 }
 
+void event_source_meet(struct event_source *source, pid_t tid)
+{
+	if (g_hash_table_size(source->sampled_threads) == MOST_THREADS_REMEMBERED)
+		g_hash_table_remove_all(source->sampled_threads);
+	source->ladder.new_threads +=
+		g_hash_table_add(source->sampled_threads, GINT_TO_POINTER(tid));
+}
+
 void event_source_turn(struct event_source *source)
 {
 	if (source->has_frequency)
 		return;
 	struct rung_choice old = source->ladder.chosen,
 			   new = period_ladder_choose(&source->ladder, clock_now());
-	if (new.fine == old.fine && new.coarse == old.coarse)
+	if (new.fine == old.fine &&new.coarse == old.coarse &&new.turns == old.turns)
 		return;
 	control(source, PERF_EVENT_IOC_ENABLE, new, old);
 	period_ladder_switch(&source->ladder, new, clock_now());

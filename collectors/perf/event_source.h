@@ -26,6 +26,8 @@ struct event_source {
 	struct counter_reading closed;
 	/* By an event's id: its rung plus one. */
 	GHashTable *rungs;
+	/* A set of tids. */
+	GHashTable *sampled_threads;
 };
 
 /* Whom events are opened on, as cpu_event_open() takes it. */
@@ -57,6 +59,9 @@ void event_source_stop(struct event_source *source);
 
 /* NO_RUNG where @event_id is another source's. */
 int event_source_rung_of(const struct event_source *source, uint64_t event_id);
+
+/* For each sample that has a weight. */
+void event_source_meet(struct event_source *source, pid_t tid);
 
 /* After a drain: goes on to the rungs that suit its samples. */
 void event_source_turn(struct event_source *source);

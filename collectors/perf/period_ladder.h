@@ -5,7 +5,11 @@
  *
  * One coarse rung is always on, and writes to rings of its own. It stands in whenever no fine rung
  * is on or the fine rings are full, as when a burst begins. Above the first rung, neighbours take
- * turns, which moves their phase in a loop that is in step with one of them. */
+ * turns, which moves their phase in a loop that is in step with one of them.
+ *
+ * A new thread starts a whole period before its first sample, so like threads with few hits would
+ * all be sampled at the same places. Where those abound, a lower rung takes random turns instead.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -18,6 +22,8 @@
 struct rung_choice {
 	/* The first may be NO_RUNG. */
 	int fine, coarse;
+	/* For how many turns this one stands; 0 for one that is left out. */
+	uint64_t turns;
 };
 
 struct period_ladder {
@@ -29,7 +35,12 @@ struct period_ladder {
 	uint64_t switch_time;
 
 	struct event_rate rate;
-	uint64_t hits, samples;
+	/* Since the turn began. The owner counts the threads that give their first sample. */
+	uint64_t turn_start, hits, samples, new_threads;
+	/* The same of the last third of a second or so. */
+	double recent_hits, recent_threads;
+	/* What the next turn that is not left out will take. */
+	struct rung_choice planned;
 	bool takes_upper;
 };
 

@@ -22,7 +22,8 @@ static gboolean list_agent_groups(GArray *list, GError **error)
 	for (const char **group = groups; *group; group++) {
 		g_autoptr(GString) members = g_string_new(NULL);
 		for (unsigned id = 0; id < ABI_EVENT_LIMIT; id++)
-			if (catalogue->types[id] && g_str_equal(catalogue->types[id]->group, *group))
+			if (catalogue->types[id] &&
+			    g_str_equal(catalogue->types[id]->group, *group))
 				g_string_append_printf(members, "%s%s", members->len ? ", " : "",
 						       catalogue->types[id]->name);
 		event_list_add(list, *group, "agent", members->str);
@@ -70,8 +71,9 @@ static void list_machine(GArray *list, bool sums_up, GPtrArray *lacks)
 		g_autofree char *about = g_strdup_printf("%u of them: `profd events %s`",
 							 list->len - before, kinds[i].kind);
 		g_array_set_size(list, before);
-		event_list_add(list, kinds[i].list == event_list_system_calls ? "syscall:NAME"
-									      : "SUBSYSTEM:TRACEPOINT",
+		event_list_add(list,
+			       kinds[i].list == event_list_system_calls ? "syscall:NAME"
+									: "SUBSYSTEM:TRACEPOINT",
 			       kinds[i].kind, about);
 	}
 	g_autoptr(GError) error = NULL;
@@ -79,7 +81,8 @@ static void list_machine(GArray *list, bool sums_up, GPtrArray *lacks)
 		g_ptr_array_add(lacks, g_strdup_printf("no probes: %s", error->message));
 		return;
 	}
-	event_list_add(list, "uprobe:FILE:FUNCTION", "uprobe", "any function, as uprobe:libc:malloc");
+	event_list_add(list, "uprobe:FILE:FUNCTION", "uprobe",
+		       "any function, as uprobe:libc:malloc");
 	event_list_add(list, "usdt:PROVIDER:NAME", "usdt", "`profd events --probes PID|PROGRAM`");
 }
 
@@ -91,7 +94,7 @@ static gboolean list_probes(GArray *list, const char *whose, GError **error)
 	struct scope scope = { .pids = &pid, .pid_count = is_pid };
 	g_autofree char *program = is_pid ? NULL : g_find_program_in_path(whose);
 	g_auto(GStrv) environment = g_get_environ();
-	struct probe_target target = { &scope, program, environment };
+	struct probe_target target = { &scope, program, environment, NULL };
 	if (is_pid && !scope_check(&scope, error))
 		return FALSE;
 	if (event_list_probes(list, &target, is_pid || program ? NULL : whose, error))
@@ -154,7 +157,8 @@ int command_events(int argc, char **argv)
 		return message_fail(error);
 	const char *glob = words[1];
 	if (glob && words[2]) {
-		message_print("events takes one glob.\nQuote it, so that the shell leaves it alone.");
+		message_print(
+			"events takes one glob.\nQuote it, so that the shell leaves it alone.");
 		return EXIT_WRONG_USAGE;
 	}
 
@@ -168,11 +172,14 @@ int command_events(int argc, char **argv)
 	if (glob && list->len)
 		g_ptr_array_set_size(lacks, 0);
 	else if (glob)
-		g_ptr_array_insert(lacks, 0, g_strdup_printf("no event matches \"%s\".\nLeave it out "
-							     "to see all.", glob));
+		g_ptr_array_insert(lacks, 0,
+				   g_strdup_printf("no event matches \"%s\".\nLeave it out "
+						   "to see all.",
+						   glob));
 	else if (!list->len)
 		g_ptr_array_add(lacks, g_strdup_printf("%s has no USDT probes.\nProbe a function "
-						       "with -e uprobe:FILE:FUNCTION.", whose));
+						       "with -e uprobe:FILE:FUNCTION.",
+						       whose));
 	(as_json ? print_json : print_table)(list, lacks);
 	int status = message_finish_output("list");
 	return list->len ? status : EXIT_FAILED;

@@ -59,8 +59,8 @@ static const struct {
 	{ " script ", "For stacks as text, run `profd export -f folded`." },
 	{ " load import view open flamegraph ",
 	  "For the flame graph, run `profd report --open FILE`." },
-	{ " stat ",
-	  "profd takes samples, and counts nothing else. Run `profd record -- COMMAND`." },
+	{ " stat ", "For counts with their stacks, run `profd record -e EVENT -- COMMAND`." },
+	{ " list ", "`profd events` lists what -e takes." },
 	{ " setup ", "`profd doctor` says what this machine needs." },
 };
 

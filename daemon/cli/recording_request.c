@@ -96,7 +96,8 @@ static gboolean open_events(const struct typed_options *typed, struct recording_
 		.max_depth = request->options.sampling.max_depth,
 	};
 	/* With no samples, events are all that was asked for. */
-	if (!list && request->options.sampling.mode == SAMPLE_NOTHING)
+	if (!list && !request->options.kernel_events &&
+	    request->options.sampling.mode == SAMPLE_NOTHING)
 		options.list = DEFAULT_EVENTS;
 	if (typed->alloc_interval &&
 	    !value_parse_size("--alloc-interval", typed->alloc_interval,

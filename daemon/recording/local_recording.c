@@ -41,7 +41,10 @@ static char *local_describe(const struct recording *base)
 {
 	const struct local_recording *recording = (const struct local_recording *)base;
 	if (recording->options->sampling.mode == SAMPLE_NOTHING)
-		return g_strdup("events only");
+		return recording->options->sampling.kernel_events
+			       ? g_strdup_printf("events only, with the %s collector",
+						 recording->collector->type->name)
+			       : g_strdup("events only");
 	return g_strdup_printf("%s time at %u Hz with the %s collector",
 			       name_of_mode(recording->options->sampling.mode),
 			       recording->collector->frequency, recording->collector->type->name);
@@ -169,7 +172,7 @@ struct recording *local_recording_open(const struct recording_options *options,
 				       struct stream_writer *stream, GError **error)
 {
 	struct probe_target probed = { &options->sampling.scope, options->command,
-				       options->environment };
+				       options->environment, options->naming.symbol_folders };
 	if (!options->opened && !kernel_events_resolve(options->kernel_events, &probed, error))
 		return NULL;
 	g_autofree char *passed_over = NULL;

@@ -99,5 +99,7 @@ def test_completion(prefix, processes, shell):
     name = f"n{os.getpid()}-target"
     processes.start(shutil.copy(shutil.which("cat"), processes.folder / name))
     type_and_expect([f"profd attach {name[:-3]}", "Tab"], f"profd attach {name}")
+    type_and_expect(["profd record -e alloc,page-f", "Tab"], "-e alloc,page-faults")
+    type_and_expect(["profd record -e syscall:fdatas", "Tab"], "-e syscall:fdatasync")
     type_and_expect(["profd record --user nobo", "Tab"], "profd record --user nobody")
     type_and_expect(["profd record -- sha256s", "Tab"], "profd record -- sha256sum")

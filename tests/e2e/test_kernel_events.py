@@ -75,6 +75,25 @@ def test_frequent_faults_are_sampled_without_bias(sampler, program, processes, o
     assert profile.under("work"), "the timer has samples beside them"
 
 
+def test_brief_processes_are_not_all_sampled_at_the_same_places(sampler, program):
+    count = 20_000
+    profile = sampler.record(program, "writes", count, "brief", events="syscall:pwrite64",
+                             mode="none")
+    assert profile.kernel_total("syscall:pwrite64") == count
+    weights = [hit.weight for hit in profile.hits]
+    assert_share(profile.occurrences("syscall:pwrite64", "third") / sum(weights), 0.1,
+                 sum(weights) ** 2 // sum(weight ** 2 for weight in weights))
+
+
+def test_a_clock_is_sampled_by_frequency_as_hardware_counters_are(sampler, workload):
+    need_root("to count in the kernel")
+    profile = sampler.record(workload("known_events.c"), "calls", 100_000_000, "steps",
+                             events="task-clock", mode="none")
+    hits = profile.hits_of("task-clock", "work")
+    assert all(hit.whole for hit in hits)
+    assert sum(hit.weight for hit in hits) > profile.kernel_total("task-clock") / 2 > 0
+
+
 @pytest.mark.parametrize("where", ["main", "thread", "child"])
 def test_system_calls_come_out_by_stack(sampler, program, processes, where):
     event = "syscall:pwrite*"

@@ -1,8 +1,9 @@
-/* known_events WHAT COUNT [thread|child|steps|cued]: makes COUNT events, of which first() has 70%,
- * second() 20% and third() 10%. WHAT is faults, writes, sleeps, calls or marks.
+/* known_events WHAT COUNT [thread|child|steps|brief|cued]: makes COUNT events, of which first() has
+ * 70%, second() 20% and third() 10%. WHAT is faults, writes, sleeps, calls or marks.
  *
  *   thread, child  in a new one, after a cue if WHAT is calls or marks
  *   steps          in a loop of ten, and not in three long phases
+ *   brief          in one child after another, each with twenty
  *   cued           after a cue, and it exits after another */
 #include <fcntl.h>
 #include <pthread.h>
@@ -15,15 +16,16 @@
 
 #define WRITE_SIZE 100
 #define PAGES 256
+#define BRIEF_COUNT 20
 
 /* As <sys/sdt.h> does it. */
-#define MARK(name, semaphore)                                                        \
-	__asm__ volatile("990: nop\n"                                                \
-			 ".pushsection .note.stapsdt,\"?\",\"note\"\n"               \
-			 ".balign 4\n.4byte 992f-991f, 994f-993f, 3\n"               \
-			 "991: .asciz \"stapsdt\"\n992: .balign 4\n"                 \
-			 "993: .8byte 990b, 0, " #semaphore "\n"                     \
-			 ".asciz \"known\"\n.asciz \"" #name "\"\n.asciz \"\"\n"     \
+#define MARK(name, semaphore)                                                    \
+	__asm__ volatile("990: nop\n"                                            \
+			 ".pushsection .note.stapsdt,\"?\",\"note\"\n"           \
+			 ".balign 4\n.4byte 992f-991f, 994f-993f, 3\n"           \
+			 "991: .asciz \"stapsdt\"\n992: .balign 4\n"             \
+			 "993: .8byte 990b, 0, " #semaphore "\n"                 \
+			 ".asciz \"known\"\n.asciz \"" #name "\"\n.asciz \"\"\n" \
 			 "994: .balign 4\n.popsection")
 
 __attribute__((section(".probes"))) volatile unsigned short mark_semaphore;
@@ -73,11 +75,11 @@ static FRAME void mark(void)
 		MARK(passed__mark, (mark_semaphore));
 }
 
-#define PHASE(name)                     \
-	static FRAME void name(long n)  \
-	{                               \
-		while (n--)             \
-			event();        \
+#define PHASE(name)                    \
+	static FRAME void name(long n) \
+	{                              \
+		while (n--)            \
+			event();       \
 	}
 PHASE(first)
 PHASE(second)
@@ -125,6 +127,12 @@ int main(int argc, char **argv)
 			work(&thread);
 		else
 			wait(NULL);
+	} else if (!strcmp(how, "brief")) {
+		for (long left = count; left > 0 && (count = BRIEF_COUNT); left -= BRIEF_COUNT) {
+			if (fork() == 0)
+				_exit(work(NULL) != NULL);
+			wait(NULL);
+		}
 	} else {
 		work(NULL);
 	}
