@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <linux/rseq.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "agent/abi/routing.h"
@@ -14,6 +15,7 @@
 
 #define STOP_PATIENCE (10 * SECOND)
 #define LOAD_PATIENCE (20 * SECOND)
+#define LONGEST_SIGNAL_DELAY (200 * MILLISECOND)
 #define LOCK_PATIENCE (10 * MILLISECOND)
 #define LOOKS_AT_LOADER 100
 #define REPORT_POLL_US 500
@@ -24,8 +26,10 @@ struct attempt {
 	struct candidate *candidate;
 	const char *maps;
 	/* Set once the thread is on its way. */
-	uint64_t report, mark;
+	uint64_t report, mark, signal_mask;
 };
+
+typedef gboolean stop_use(struct attempt *attempt, const siginfo_t *stop, GError **error);
 
 /* Leaves the stop to be waited for again: else a signal that it stopped for would die with us. */
 static bool await_stop(siginfo_t *news)
@@ -99,10 +103,11 @@ static gboolean send_off(struct attempt *attempt, const struct borrowed_thread *
 			thread->tid, g_strerror(errno));
 	attempt->report = request.report;
 	attempt->mark = report.mark;
+	attempt->signal_mask = thread->signal_mask;
 	return TRUE;
 }
 
-static gboolean use_stop(struct attempt *attempt, const siginfo_t *stop, GError **error)
+static gboolean send_if_safe(struct attempt *attempt, const siginfo_t *stop, GError **error)
 {
 	struct candidate *candidate = attempt->candidate;
 	struct borrowed_thread thread;
@@ -123,7 +128,7 @@ static gboolean use_stop(struct attempt *attempt, const siginfo_t *stop, GError 
 	return TRUE;
 }
 
-static gboolean stop_and_send(struct attempt *attempt, GError **error)
+static gboolean with_stop(struct attempt *attempt, stop_use *use, GError **error)
 {
 	pid_t tid = attempt->candidate->tid;
 	if (ptrace(PTRACE_SEIZE, tid, 0, 0) != 0) {
@@ -139,7 +144,7 @@ static gboolean stop_and_send(struct attempt *attempt, GError **error)
 				      tid);
 	gboolean is_fine = TRUE;
 	if (news.si_code == CLD_TRAPPED) {
-		is_fine = use_stop(attempt, &news, error);
+		is_fine = use(attempt, &news, error);
 		long signal = news.si_status >> 8 == PTRACE_EVENT_STOP ? 0 : news.si_status;
 		if (ptrace(PTRACE_DETACH, news.si_pid, 0, signal) == 0)
 			return is_fine;
@@ -150,14 +155,40 @@ static gboolean stop_and_send(struct attempt *attempt, GError **error)
 	return is_fine;
 }
 
-static enum borrow_result await_report(const struct attempt *attempt, GError **error)
+/* False once the program has written over it. */
+static bool read_report(const struct attempt *attempt, struct load_report *report)
 {
-	struct target_memory *memory = &attempt->target->memory.memory;
+	return target_memory_read(&attempt->target->memory.memory, attempt->report, report,
+				  sizeof(*report)) &&
+	       report->mark == attempt->mark && report->result <= LOAD_LOCK_BUSY;
+}
+
+/* A garbage collector may have suspended the thread that holds the allocator's lock, and wait for
+ * the borrowed one to take its signal too. */
+static gboolean let_signals_in(struct attempt *attempt, const siginfo_t *stop, GError **error)
+{
+	struct borrowed_thread thread;
 	struct load_report report;
-	for (uint64_t deadline = clock_now() + LOAD_PATIENCE; clock_now() < deadline;) {
+	if (borrowed_thread_read(stop->si_pid, &thread) && thread.call == SYS_futex &&
+	    read_report(attempt, &report) && report.result == LOAD_UNDER_WAY)
+		ptrace(PTRACE_SETSIGMASK, thread.tid, sizeof(attempt->signal_mask),
+		       &attempt->signal_mask);
+	return TRUE;
+}
+
+static bool waits_for_lock(pid_t tid)
+{
+	g_autofree char *call = procfs_read(NULL, "%d/syscall", tid);
+	return call && g_str_has_prefix(call, G_STRINGIFY(SYS_futex) " ");
+}
+
+static enum borrow_result await_report(struct attempt *attempt, GError **error)
+{
+	uint64_t start = clock_now(), signal_time = start + LONGEST_SIGNAL_DELAY;
+	struct load_report report;
+	while (clock_now() - start < LOAD_PATIENCE) {
 		g_usleep(REPORT_POLL_US);
-		if (!target_memory_read(memory, attempt->report, &report, sizeof(report)) ||
-		    report.mark != attempt->mark || report.result > LOAD_LOCK_BUSY)
+		if (!read_report(attempt, &report))
 			return BORROW_UNREPORTED;
 		if (report.result == LOAD_DONE)
 			return BORROW_LOADED;
@@ -174,6 +205,11 @@ static enum borrow_result await_report(const struct attempt *attempt, GError **e
 				"that cause, or restart it under `profd record`.",
 				text);
 			return BORROW_FAILED;
+		}
+		if (clock_now() > signal_time && waits_for_lock(attempt->candidate->tid)) {
+			signal_time = clock_now() + LONGEST_SIGNAL_DELAY;
+			if (!with_stop(attempt, let_signals_in, error))
+				return BORROW_FAILED;
 		}
 	}
 	collector_set_error(error,
@@ -192,7 +228,7 @@ enum borrow_result borrow_thread(struct inject_target *target, struct safe_point
 			return BORROW_TRY_AGAIN;
 		}
 	struct attempt attempt = { target, points, candidate, .maps = maps };
-	if (!stop_and_send(&attempt, error))
+	if (!with_stop(&attempt, send_if_safe, error))
 		return BORROW_FAILED;
 	return attempt.report ? await_report(&attempt, error) : BORROW_TRY_AGAIN;
 }

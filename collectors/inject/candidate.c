@@ -225,8 +225,10 @@ void candidate_judge(struct candidate *candidate, struct inject_target *target,
 		candidate->risk = RISK_TOO_HIGH;
 	} else {
 		candidate->blocked =
-			(struct borrowed_thread){ tid, sample.registers, CALL_INTERRUPTED,
-						  system_call_number(sample.system_call) };
+			(struct borrowed_thread){ .tid = tid,
+						  .registers = sample.registers,
+						  .call_state = CALL_INTERRUPTED,
+						  .call = system_call_number(sample.system_call) };
 		judge_blocked(candidate, target, points, maps, stat);
 	}
 }

@@ -11,6 +11,7 @@
 #include "base/account.h"
 #include "base/descriptor.h"
 #include "base/failure.h"
+#include "collectors/kernel_settings.h"
 #include "collectors/ptrace/stopper.h"
 #include "stacks/target/image/elf_symbols.h"
 #include "stacks/target/image/image_source.h"
@@ -314,14 +315,19 @@ static gboolean choose_library(struct inject_target *target, const char *path, G
 	return TRUE;
 }
 
+/* Unlike sampling, this has no way without ptrace. */
+static gboolean check_rights(pid_t pid, GError **error)
+{
+	if (kernel_setting("kernel/yama/ptrace_scope", 0) > 2)
+		return collector_fail(
+			error,
+			"Yama's ptrace_scope 3 lets nobody trace it, until a reboot.\n" RESTART_IT);
+	return stopper_check(pid, error);
+}
+
 static gboolean examine(struct inject_target *target, pid_t live, const char *path, GError **error)
 {
-	if (!stopper_check(target->pid, NULL))
-		return collector_fail(error,
-				      "profd may not trace it.\nRun with sudo; in a container, "
-				      "grant CAP_SYS_PTRACE. Yama's ptrace_scope 3 lets "
-				      "nobody.");
-	if (!inject_target_check_state(target, error))
+	if (!check_rights(target->pid, error) || !inject_target_check_state(target, error))
 		return FALSE;
 	if (is_foreign(live))
 		return collector_fail(error, "it is a 32-bit program.\n" LINK_IT);

@@ -16,6 +16,8 @@ struct borrowed_thread {
 	struct registers registers;
 	enum call_state call_state;
 	int64_t call;
+	/* In a call such as ppoll(), the one from before the call. */
+	uint64_t signal_mask;
 };
 
 /* As stopped_thread_read(). Also false where the thread could not be brought back exactly. */

@@ -153,6 +153,14 @@ def test_a_signal_during_the_load_does_what_it_would_have_done(call, handling, p
     assert sleeper.stdout.splitlines() == ["ready", *prints, "done"]
 
 
+def test_a_collector_that_stops_the_world_is_not_kept_waiting(profd, processes, workload):
+    target = processes.start_ready(workload("inject/collector.c", "-rdynamic"))
+    inject(profd, target)
+    target.send()
+    target.wait()
+    assert target.stdout == "ready\ncollected\n"
+
+
 def test_a_long_write_is_not_cut_short(profd, processes):
     script = "import os; os.write(2, b'ready'); os.write(2, b'%d' % os.write(1, bytes(1 << 20)))"
     writer = processes.start(PYTHON, "-c", script, stdout=subprocess.PIPE)

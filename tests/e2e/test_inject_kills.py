@@ -15,7 +15,7 @@ from support import PROFD
 from support.injection import has_library, inject, inject_words
 from support.processes import Processes, wait_until
 
-BUSY = ["registers", "allocate", "dlopen", "fork"]
+BUSY = ["registers", "rseq", "allocate", "dlopen", "fork"]
 SLEEPING = ["signals", "nanosleep", "poll", "select", "semaphore", "read"]
 # A stop gives this call an EINTR, which only a living tracer can take back.
 NEEDS_TRACER = ["epoll"]

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.crashes import FOLDER, only_report
+from support.injection import has_library, inject, inject_words
 from support.processes import Processes, wait_until
 from support.profd import Profd
 from support.reports import functions
@@ -96,6 +97,17 @@ def test_yama_allows_record_and_explains_a_refused_attach(user, sysctl, spin):
     refusal = user.profd.run("attach", target.pid, "-d", 1, status=1)
     assert "ptrace_scope" in refusal.stderr
     assert target.running
+
+
+def test_yama_refuses_an_injection_but_to_root(user, processes, sysctl):
+    sysctl("yama/ptrace_scope", 1)
+    user.copy_agent()
+    target = user.processes.start_ready(user.copy(build_workload("inject/waiter.c")))
+    assert "ptrace_scope 1" in user.profd.run(*inject_words(target.pid), status=1).stderr
+    assert not has_library(target.pid)
+    inject(Profd(processes, user.profd.program), target)
+    target.send()
+    target.wait()
 
 
 @pytest.mark.parametrize("is_attached", [False, True])

@@ -37,7 +37,7 @@ def test_debians_kernel(pytestconfig):
     """One boot serves all, because starting Python there takes longer than most tests."""
     need_tools("qemu-system-x86_64", "cpio", "/bin/busybox", "perf")
     for source in ("hard_stacks.c", "known_registers.c", "late_library.c", "spin.c", "crasher.c",
-                   "convoy.c"):
+                   "convoy.c", "inject/waiter.c"):
         build_workload(source)
     build_workload("slept.c", "-shared", "-fPIC")
     assert run_in_guest([

@@ -48,7 +48,8 @@ bool borrowed_thread_read(pid_t tid, struct borrowed_thread *thread)
 {
 	struct user_regs_struct saved;
 	if (!stopped_thread_read(tid, &thread->registers) ||
-	    ptrace(PTRACE_GETREGS, tid, 0, &saved) != 0)
+	    ptrace(PTRACE_GETREGS, tid, 0, &saved) != 0 ||
+	    ptrace(PTRACE_GETSIGMASK, tid, sizeof(thread->signal_mask), &thread->signal_mask) != 0)
 		return false;
 	thread->tid = tid;
 	thread->call = (int64_t)saved.orig_rax;
@@ -155,10 +156,10 @@ bool borrowed_thread_send(const struct borrowed_thread *thread, int memory, uint
 	pid_t tid = thread->tid;
 	struct user_regs_struct saved;
 	struct vector_state vectors;
-	struct load_frame frame = { .flags = CONTEXT_FLAGS, .request = *request };
-	/* In a call such as ppoll(), this is the mask from before the call. */
-	if (ptrace(PTRACE_GETREGS, tid, 0, &saved) != 0 || !read_vectors(tid, &vectors) ||
-	    ptrace(PTRACE_GETSIGMASK, tid, sizeof(frame.signal_mask), &frame.signal_mask) != 0)
+	struct load_frame frame = { .flags = CONTEXT_FLAGS,
+				    .signal_mask = thread->signal_mask,
+				    .request = *request };
+	if (ptrace(PTRACE_GETREGS, tid, 0, &saved) != 0 || !read_vectors(tid, &vectors))
 		return false;
 	keep_registers(&saved, frame.machine.gregs);
 	if (is_interrupted(&saved))
@@ -177,14 +178,14 @@ bool borrowed_thread_send(const struct borrowed_thread *thread, int memory, uint
 	if (!push(memory, &sp, &frame, sizeof(frame), 16))
 		return false;
 
-	saved.rip = stub;
+	/* An interrupted call stays so, and the kernel chooses between the stub's two entries. */
+	saved.rip = stub + (is_interrupted(&saved) ? CALL_INSTRUCTION_SIZE : 0);
 	saved.rsp = sp;
-	saved.orig_rax = -1;
 	saved.eflags &= ~(uint64_t)FLAGS_THAT_C_FORBIDS;
 	if (ptrace(PTRACE_SETREGS, tid, 0, &saved) != 0)
 		return false;
-	/* Only now, or profd's death would leave them blocked. It keeps a signal that has come
-	 * during the stop for the call that it is meant to end. */
+	/* Only now, or profd's death would leave them blocked. A signal that has come during the
+	 * stop then finds the thread where it was, and not in the stub. */
 	uint64_t mask = frame.signal_mask | request->delayed_signals;
 	ptrace(PTRACE_SETSIGMASK, tid, sizeof(mask), &mask);
 	return true;

@@ -13,6 +13,7 @@
 #define REQUEST(name) [name] "i"(offsetof(struct load_frame, request.name))
 #define SAVED(name) [name] "i"(offsetof(struct load_frame, machine.gregs[REG_##name]))
 #define AT(name) " %c[" #name "](%%rsp)"
+#define END_CALL "movq " NUMBER(-EINTR) "," AT(RAX) "; addq $2," AT(RIP) "\n"
 
 extern const uint8_t load_stub_start[], load_stub_end[];
 
@@ -21,9 +22,13 @@ __attribute__((noinline)) const uint8_t *load_stub(size_t *size)
 {
 	__asm__ volatile(
 		".pushsection .rodata\n"
-		"load_stub_start:\n"
+		/* If the kernel starts the interrupted call again, that leads here. If it runs a
+		 * handler first that ends the call, that leads behind this jump. */
+		"load_stub_start: jmp 0f\n"
+		END_CALL "xor %%eax, %%eax\n"
+		"mov %%rax," AT(interrupting_signals) "; mov %%rax," AT(keeps_restart_block) "\n"
 		/* profd has blocked these too, unless it died first. */
-		"mov " NUMBER(SIG_BLOCK) ", %%edi; lea" AT(delayed_signals) ", %%rsi\n"
+		"0: mov " NUMBER(SIG_BLOCK) ", %%edi; lea" AT(delayed_signals) ", %%rsi\n"
 		"xor %%edx, %%edx; mov $8, %%r10d\n" SYSTEM_CALL(rt_sigprocmask)
 		/* rt_sigreturn() sets the signal stack from the frame. */
 		"xor %%edi, %%edi; lea" AT(signal_stack) ", %%rsi\n" SYSTEM_CALL(sigaltstack)
@@ -68,7 +73,7 @@ __attribute__((noinline)) const uint8_t *load_stub(size_t *size)
 		/* SIG_DFL and SIG_IGN. */
 		"cmpq $1, (%%rdx); jbe 4b\n"
 		"mov 8(%%rdx), %%eax; test %%eax," AT(restarting_flags) "; jnz 4b\n"
-		"movq " NUMBER(-EINTR) "," AT(RAX) "; addq $2," AT(RIP) "\n"
+		END_CALL
 		"5:" SYSTEM_CALL(rt_sigreturn)
 		"6: cmpb $0," AT(keeps_restart_block) "; jz 5b\n"
 

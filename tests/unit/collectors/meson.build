@@ -1,5 +1,6 @@
 unit_tests += files(
   'test_address_space.c',
+  'test_borrowed_thread.c',
   'test_code_rules.c',
   'test_cpu_list.c',
   'test_cpu_usage.c',

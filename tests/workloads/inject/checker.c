@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/rseq.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <sys/wait.h>
@@ -24,12 +25,13 @@
 
 static const struct timespec nap = { 0, NAP };
 static __thread unsigned seed;
-static __thread volatile int signals_seen;
+static __thread volatile int signals_seen, was_borrowed;
 
 /* Each library's start calls this. It does to a borrowed thread the worst that C code may. */
 void __gmon_start__(void)
 {
 	errno = EDOM;
+	was_borrowed = 1;
 	if (__builtin_cpu_supports("avx"))
 		__asm__ volatile("vzeroall" ::: "memory", "xmm0", "xmm1", "xmm2", "xmm3");
 	if (__builtin_cpu_supports("avx512f"))
@@ -108,6 +110,27 @@ static void spin_with_registers(void)
 static void sleep_with_registers(void)
 {
 	hold_registers(1);
+}
+
+/* Other code may run on the thread only if the sequence is aborted. */
+static FRAME void run_sequence(void)
+{
+	struct rseq *area = (void *)((char *)__builtin_thread_pointer() + __rseq_offset);
+	int was_overtaken = 0;
+	CHECK(__rseq_size);
+	__asm__ volatile(
+		".pushsection .data; .balign 32; 0: .quad 0, 1f, 3f - 1f, 4f; .popsection\n"
+		"lea 0b(%%rip), %%rax; mov %%rax, %[current]\n"
+		"1: movl $0, %[borrowed]; mov $300000, %%eax\n"
+		"2: dec %%eax; jnz 2b\n"
+		"mov %[borrowed], %[overtaken]\n"
+		"3: jmp 4f; .byte 0x0f, 0xb9, 0x3d; .long %c[signature]; 4:"
+		: [current] "=m"(area->rseq_cs), [borrowed] "+m"(was_borrowed),
+		  [overtaken] "+r"(was_overtaken)
+		: [signature] "i"(RSEQ_SIG)
+		: "rax");
+	CHECK(!was_overtaken);
+	burn(20 * MICROSECOND);
 }
 
 static void allocate(void)
@@ -213,6 +236,7 @@ static const struct work {
 	int64_t shortest;
 } works[] = {
 	{ "registers", spin_with_registers },
+	{ "rseq", run_sequence },
 	{ "allocate", allocate },
 	{ "dlopen", load },
 	{ "signals", take_signals },
