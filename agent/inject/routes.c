@@ -15,8 +15,8 @@
 
 static struct route routes[ROUTE_LIMIT];
 static size_t route_count;
-/* By a name's hash: whether a route may have it. Most references have none. */
-static bool filter[FILTER_SIZE];
+/* By a hash: whether a route may have that name, or that address. Most have none. */
+static bool by_name[FILTER_SIZE], by_address[FILTER_SIZE];
 
 bool next_is_sanitized;
 
@@ -26,6 +26,11 @@ static size_t hash_of(const char *name)
 	for (size_t i = 0; i < HASHED_LETTERS && name[i]; i++)
 		hash = hash * 33 + (unsigned char)name[i];
 	return hash % FILTER_SIZE;
+}
+
+static size_t hash_of_address(const void *address)
+{
+	return ((uintptr_t)address * UINT64_C(0x9e3779b97f4a7c15) >> 32) % FILTER_SIZE;
 }
 
 /* An object that came later may be unloaded, and is not in every other's scope. */
@@ -63,7 +68,8 @@ static void add(const char *name, const struct link_map *definer, void *wrapper)
 	if (known && known->original == original)
 		return;
 	routes[route_count++] = (struct route){ name, definer, original, wrapper, false };
-	filter[hash_of(name)] = true;
+	by_name[hash_of(name)] = true;
+	by_address[hash_of_address(original)] = by_address[hash_of_address(wrapper)] = true;
 }
 
 void routes_start(void)
@@ -82,7 +88,7 @@ void routes_start(void)
 struct route *routes_find(const char *name, const void *present)
 {
 	struct route *first = NULL;
-	if (!filter[hash_of(name)])
+	if (!by_name[hash_of(name)])
 		return NULL;
 	for (struct route *route = routes; route < routes + route_count; route++) {
 		if (strcmp(route->name, name) != 0)
@@ -96,6 +102,8 @@ struct route *routes_find(const char *name, const void *present)
 
 struct route *routes_find_address(const void *address)
 {
+	if (!by_address[hash_of_address(address)])
+		return NULL;
 	for (struct route *route = routes; route < routes + route_count; route++)
 		if (address == route->original || address == route->wrapper)
 			return route;

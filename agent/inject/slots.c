@@ -1,18 +1,18 @@
-/* Lists each object's slots from its relocations, and swaps their values. No code and no symbol is
- * changed, and a thread that reads a slot meanwhile can use either value. */
+/* Lists each object's slots from its relocations and its data, and swaps their values. No code and
+ * no symbol is changed, and a thread that reads a slot meanwhile can use either value. */
 #include "agent/inject/slots.h"
 
 #include "agent/core/lookup.h"
 #include "agent/core/slot_uses.h"
 #include "agent/inject/loader.h"
 #include "agent/inject/routes.h"
+#include "agent/inject/variables.h"
 #include "agent/preload/allocators.h"
 #include "agent/wrappers/next.h"
 
 #define OBJECT_LIMIT 8192
 #define SLOT_LIMIT 65536
-/* An object has one slot in its offset table for each function. */
-#define USE_LIMIT 512
+#define OBJECT_SLOT_LIMIT 4096
 
 struct slot {
 	void **word;
@@ -47,12 +47,13 @@ static bool holds_code(const struct dl_phdr_info *info, const void *start, size_
 struct search {
 	const struct dl_phdr_info *info;
 	const struct link_map *object;
-	size_t use_count;
+	/* Where its slots begin, and how many of them lie in its offset table. */
+	size_t first, use_count;
 };
 
 /* The search's slots in the offset table, and what its code does with each. */
-static struct slot *used_slots[USE_LIMIT];
-static struct slot_use uses[USE_LIMIT];
+static struct slot *used_slots[OBJECT_SLOT_LIMIT];
+static struct slot_use uses[OBJECT_SLOT_LIMIT];
 
 /* Where this is in doubt, the slot is left to the loader, and routed once that has bound it. */
 static bool would_bind_to(const struct search *search, const struct reference *reference,
@@ -67,23 +68,35 @@ static bool would_bind_to(const struct search *search, const struct reference *r
 	       (lookup_for(object, route->name) ?: route->original) == route->original;
 }
 
-static void add_slot(const struct reference *reference, void *data)
+/* NULL where there is no room. */
+static struct slot *add_slot(const struct search *search, void **word, struct route *route)
+{
+	if (slot_count == SLOT_LIMIT || slot_count - search->first == OBJECT_SLOT_LIMIT) {
+		profd_notice(ABI_NOTICE_SLOTS_MISSED);
+		return NULL;
+	}
+	slots[slot_count] = (struct slot){ word, route, route->original, .is_address = true };
+	return &slots[slot_count++];
+}
+
+static void add_variable(void **word, struct route *route, void *data)
+{
+	const struct search *search = data;
+	for (size_t i = search->first; i < slot_count; i++)
+		if (slots[i].word == word)
+			return;
+	add_slot(search, word, route);
+}
+
+static void add_reference(const struct reference *reference, void *data)
 {
 	struct search *search = data;
 	enum abi_reference kind = reference->kind;
-	/* The program's copy of a library's variable may have been made from such a pointer. */
-	struct route *route = kind == ABI_REFERENCE_COPY
-				      ? routes_find_address(*reference->word)
-				      : routes_find(reference->name, *reference->word);
-	if (!route)
+	struct route *route = routes_find(reference->name, *reference->word);
+	struct slot *slot = route ? add_slot(search, reference->word, route) : NULL;
+	if (!slot)
 		return;
-	if (slot_count == SLOT_LIMIT || search->use_count == USE_LIMIT) {
-		profd_notice(ABI_NOTICE_SLOTS_MISSED);
-		return;
-	}
-	struct slot *slot = &slots[slot_count++];
-	*slot = (struct slot){ reference->word, route, route->original,
-			       .is_address = kind != ABI_REFERENCE_CALL };
+	slot->is_address = kind != ABI_REFERENCE_CALL;
 	void *present = *reference->word;
 	if (kind == ABI_REFERENCE_CALL && would_bind_to(search, reference, route) &&
 	    present == *reference->word)
@@ -95,17 +108,25 @@ static void add_slot(const struct reference *reference, void *data)
 	}
 }
 
-/* A slot in the offset table serves both calls and `&malloc`. glibc keeps the addresses that it
- * takes to itself. */
-static void judge_uses(const struct search *search)
+/* A slot in the offset table serves both calls and `&malloc`. */
+static void find_uses(const struct search *search)
 {
 	const struct dl_phdr_info *info = search->info;
-	bool is_libc = lookup_in(search->object, "gnu_get_libc_version");
-	for (const ElfW(Phdr) *each = info->dlpi_phdr;
-	     !is_libc && each < info->dlpi_phdr + info->dlpi_phnum; each++)
+	for (const ElfW(Phdr) *each = info->dlpi_phdr; each < info->dlpi_phdr + info->dlpi_phnum;
+	     each++)
 		if (each->p_type == PT_LOAD && each->p_flags & PF_X && each->p_flags & PF_R)
 			slot_uses_find((const uint8_t *)(info->dlpi_addr + each->p_vaddr),
 				       each->p_filesz, uses, search->use_count);
+}
+
+/* glibc keeps the addresses that it takes to itself. */
+static void search_object(struct search *search)
+{
+	rebind_visit_references(search->object, add_reference, search);
+	if (!lookup_in(search->object, "gnu_get_libc_version")) {
+		find_uses(search);
+		variables_visit(search->info, add_variable, search);
+	}
 	for (size_t i = 0; i < search->use_count; i++) {
 		used_slots[i]->is_address = uses[i].is_read;
 		used_slots[i]->route->is_compared |= uses[i].is_compared;
@@ -113,10 +134,11 @@ static void judge_uses(const struct search *search)
 }
 
 /* An allocator's calls of itself are counted already, and it may hold a lock that an event needs.
- */
+ * The loader frees its blocks through pointers of its own. */
 static bool is_left_alone(const struct link_map *object)
 {
-	if (!object || lookup_in(object, "profd_start") || object->l_ld == _DYNAMIC)
+	if (!object || lookup_in(object, "profd_start") || object->l_ld == _DYNAMIC ||
+	    lookup_in(object, "_rtld_global"))
 		return true;
 	return object != _r_debug.r_map && !lookup_in(object, "gnu_get_libc_version") &&
 	       (is_allocator(object) || lookup_in(object, "malloc") == NEXT_NAMED("malloc"));
@@ -172,11 +194,9 @@ static int update_object(struct dl_phdr_info *info, size_t size, void *data)
 	bool may_be_new = update->total - update->passed++ <= update->fresh;
 	if (may_be_new || !keep_object(update, info->dlpi_phdr)) {
 		update->old_objects = 0;
-		struct search search = { info, lookup_object(info), 0 };
-		if (!is_left_alone(search.object)) {
-			rebind_visit_references(search.object, add_slot, &search);
-			judge_uses(&search);
-		}
+		struct search search = { info, lookup_object(info), first, 0 };
+		if (!is_left_alone(search.object))
+			search_object(&search);
 	}
 	objects[object_count++] = (struct object){ info->dlpi_phdr, slot_count - first };
 	return 0;

@@ -9,9 +9,6 @@
 #include "agent/core/lookup.h"
 #include "agent/core/system.h"
 
-/* In words. A table of an allocator's functions is no longer. */
-#define LONGEST_COPY 16
-
 struct pages {
 	uintptr_t start, end;
 	int protection;
@@ -134,11 +131,9 @@ static void visit_table(const struct link_map *object, ElfW(Sxword) table, ElfW(
 		enum abi_reference kind = abi_reference_of(ELF64_R_TYPE(each->r_info));
 		if (!kind || each->r_addend || (uintptr_t)word % sizeof(*word))
 			continue;
-		size_t words = kind == ABI_REFERENCE_COPY ? symbol->st_size / sizeof(*word) : 1;
-		for (size_t k = 0; k < words && k < LONGEST_COPY; k++)
-			visit(&(struct reference){ word + k, strings + symbol->st_name, kind,
-						   symbol - symbols, i },
-			      data);
+		visit(&(struct reference){ word, strings + symbol->st_name, kind, symbol - symbols,
+					   i },
+		      data);
 	}
 }
 
@@ -158,8 +153,6 @@ struct choice {
 static void rebind_reference(const struct reference *reference, void *data)
 {
 	const struct choice *choice = data;
-	if (reference->kind == ABI_REFERENCE_COPY)
-		return;
 	void *present = *reference->word;
 	void *chosen = choice->choose(reference->name, present, choice->data);
 	if (chosen != present)

@@ -29,8 +29,6 @@ enum abi_reference {
 	ABI_REFERENCE_CALL,
 	ABI_REFERENCE_TABLE,
 	ABI_REFERENCE_VARIABLE,
-	/* The value of a library's variable, which the program's copy replaces. */
-	ABI_REFERENCE_COPY,
 };
 
 static inline enum abi_reference abi_reference_of(uint32_t type)
@@ -38,8 +36,8 @@ static inline enum abi_reference abi_reference_of(uint32_t type)
 	return type == R_X86_64_JUMP_SLOT  ? ABI_REFERENCE_CALL
 	       : type == R_X86_64_GLOB_DAT ? ABI_REFERENCE_TABLE
 	       : type == R_X86_64_64	   ? ABI_REFERENCE_VARIABLE
-	       : type == R_X86_64_COPY	   ? ABI_REFERENCE_COPY
-					   : ABI_REFERENCE_NONE;
+
+				     : ABI_REFERENCE_NONE;
 }
 
 static inline uint64_t abi_read_cycles(void)

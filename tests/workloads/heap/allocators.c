@@ -123,8 +123,11 @@ FRAME static void small_blocks(void)
 	}
 }
 
-int main(void)
+/* With an argument, it first waits for a line of input. */
+int main(int count, char **arguments)
 {
+	if (count > 1)
+		await_cue("ready");
 	leak();
 	leak_by_dlsym();
 	leak_after_failure();
