@@ -129,6 +129,7 @@ shared_library('profd-inject',
   files(
     'arch' / arch / 'slot_uses.c',
     'inject/loader.c',
+    'inject/object.c',
     'inject/routes.c',
     'inject/routing.c',
     'inject/slots.c',

@@ -11,10 +11,18 @@ struct slot_use {
 	bool is_read;
 	/* It compares that value with another, at once or within a few instructions. */
 	bool is_compared;
+	/* The linker's stub that jumps through it, and that direct calls go to; or NULL. */
+	uint8_t *stub;
 };
 
 /* Adds what @code does to each of @uses. It errs towards finding a use. */
 void slot_uses_find(const uint8_t *code, size_t size, struct slot_use *uses, size_t count);
+
+/* The word that such a stub jumps through. */
+uintptr_t slot_stub_word(const uint8_t *stub);
+/* Changes that to another of the same object's. A thread that runs the stub meanwhile uses either.
+ */
+void slot_stub_aim(uint8_t *stub, uintptr_t word);
 
 /* Whether @code is what the slot of the PLT's relocation number @index holds until it is bound.
  * It reads up to LAZY_STUB_SIZE bytes. */

@@ -67,7 +67,7 @@ static void add(const char *name, const struct link_map *definer, void *wrapper)
 	const struct route *known = routes_find(name, original);
 	if (known && known->original == original)
 		return;
-	routes[route_count++] = (struct route){ name, definer, original, wrapper, false };
+	routes[route_count++] = (struct route){ name, definer, original, wrapper };
 	by_name[hash_of(name)] = true;
 	by_address[hash_of_address(original)] = by_address[hash_of_address(wrapper)] = true;
 }

@@ -10,8 +10,6 @@ struct route {
 	const struct link_map *definer;
 	/* What the program's references are bound to, and what they are to hold instead. */
 	void *original, *wrapper;
-	/* Some code compares the function's address, which must then stay what it is. */
-	bool is_compared;
 };
 
 /* Call it from a constructor, once. */

@@ -47,7 +47,8 @@ bool rebinder_finish(struct rebinder *rebinder)
 static bool is_writable(uintptr_t address)
 {
 	static const uint32_t unused;
-	return system_call(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, 0, address,
+	return system_call(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, 0,
+			   address & -sizeof(unused),
 			   FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) >= 0;
 }
 
@@ -75,15 +76,20 @@ static bool make_writable(struct rebinder *rebinder, uintptr_t address)
 	return true;
 }
 
+bool rebinder_open(struct rebinder *rebinder, const void *address)
+{
+	bool is_open = (rebinder->asks_kernel || !rebinder->has_failed) &&
+		       make_writable(rebinder, (uintptr_t)address);
+	rebinder->has_failed |= !is_open;
+	return is_open;
+}
+
 /* Another thread may be reading the word, and can use either value. */
 void rebind_word(struct rebinder *rebinder, void **word, void *present, void *fresh)
 {
-	if ((rebinder->asks_kernel || !rebinder->has_failed) &&
-	    make_writable(rebinder, (uintptr_t)word))
+	if (rebinder_open(rebinder, word))
 		__atomic_compare_exchange_n(word, &present, fresh, false, __ATOMIC_SEQ_CST,
 					    __ATOMIC_SEQ_CST);
-	else
-		rebinder->has_failed = true;
 }
 
 static size_t dynamic_number(const struct link_map *object, ElfW(Sxword) tag)

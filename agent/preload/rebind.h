@@ -27,6 +27,9 @@ bool rebinder_finish(struct rebinder *rebinder);
 /* If the object defines @name as @real, the loader and dlsym() give @wrapper from now on. */
 void rebind_definition(struct rebinder *rebinder, const char *name, void *real, void *wrapper);
 
+/* Makes @address writable until the next such call, or the end. */
+bool rebinder_open(struct rebinder *rebinder, const void *address);
+
 /* Stores @fresh in @word if that still holds @present. */
 void rebind_word(struct rebinder *rebinder, void **word, void *present, void *fresh);
 

@@ -91,9 +91,9 @@ static const struct {
 	  "handler may have made a waiting call return EINTR.\nStart it under an init, such as "
 	  "tini." },
 	{ ABI_NOTICE_ADDRESS_COMPARED, INTERCEPTED_EVENTS,
-	  "compares the address of a function such as free(), which the injection must not change. "
-	  "So calls of it are missing from all code that takes that address, and blocks that they "
-	  "free count as live.\nFor those, start it with `profd record`." },
+	  "has code that compares the address of a function such as free(), so the injection "
+	  "changes no pointer. Calls through pointers are missing, and blocks that they free count "
+	  "as live.\nFor those, start it with `profd record`." },
 	{ ABI_NOTICE_SLOTS_MISSED, PRELOADED_EVENTS | CRASHES,
 	  "has references that the injected agent could not change, so some calls are missing, and "
 	  "blocks that they free count as live.\nFor those, start it with `profd record`." },

@@ -8,21 +8,14 @@ import shutil
 import pytest
 
 from support.agent import PRELOAD
+from support.heap import ALLOCATORS, MIB, mebibytes
 from support.needs import need_files
 from support.stock import PYTHON
 from support.stream import read_profile
 from support.tolerance import STANDARD_ERRORS
 
-MIB = 1 << 20
-ALLOCATORS = {"JEMALLOC": "libjemalloc.so.2", "TCMALLOC": "libtcmalloc_minimal.so.4",
-              "MIMALLOC": "libmimalloc.so.2"}
 # At this interval a block of a MiB has its true size, and the smaller ones add up to less.
 RECORD = {"mode": "none", "alloc_interval": "16K", "lossless": True}
-
-
-def mebibytes(section):
-    return {site["function"]: round(site["total"] / MIB) for site in section["sites"]
-            if site["total"] >= MIB}
 
 
 @pytest.mark.parametrize("binding", ["lazy", "now"])

@@ -7,6 +7,7 @@ from support import BUILD, ROOT
 
 LIBRARIES = BUILD / "agent"
 PRELOAD = LIBRARIES / "libprofd-preload.so"
+INJECTED = LIBRARIES / "libprofd-inject.so"
 # For build_workload().
 AGENT_FLAGS = [f"-I{ROOT / 'agent' / 'include'}", f"-L{LIBRARIES}", "-lprofd-agent",
                f"-Wl,-rpath,{LIBRARIES}"]

@@ -8,6 +8,9 @@
 /* A REX prefix, the opcode and the ModRM byte. */
 #define LEAD_SIZE 3
 #define LOOK_AHEAD 48
+/* endbr64 */
+#define BRANCH_TARGET ((int32_t)0xfa1e0ff3)
+#define TWO_BYTE_NOP 0x9066
 /* rbx, rbp and r12 to r15. */
 #define KEPT_BY_CALLS 0xf028
 
@@ -85,10 +88,27 @@ static bool compares_register(const uint8_t *at, const uint8_t *end, unsigned he
 	return false;
 }
 
-static void note_use(const uint8_t *displacement, const uint8_t *end, struct slot_use *use)
+/* An entry of .plt.got is 8 bytes with its padding, or 16 with a branch target. Either is aligned,
+ * so the processor fetches its displacement in one piece. */
+static bool is_stub(const uint8_t *displacement, const uint8_t *start, const uint8_t *end)
+{
+	if (displacement[-2] != INDIRECT || (displacement[-1] >> 3 & 7) != INDIRECT_JUMP)
+		return false;
+	size_t offset = (uintptr_t)displacement % 16;
+	if (offset % 8 == 2)
+		return end - displacement >= 6 &&
+		       (displacement[4] | displacement[5] << 8) == TWO_BYTE_NOP;
+	return (offset == 6 || offset == 7) && (size_t)(displacement - start) >= offset &&
+	       *(const loose_int *)(displacement - offset) == BRANCH_TARGET;
+}
+
+static void note_use(const uint8_t *displacement, const uint8_t *start, const uint8_t *end,
+		     struct slot_use *use)
 {
 	const uint8_t *lead = displacement - LEAD_SIZE;
 	bool is_relative = (lead[2] & 0xc7) == 5;
+	if (is_relative && is_stub(displacement, start, end))
+		use->stub = (uint8_t *)displacement;
 	if (!is_relative || is_indirect_call(lead + 1))
 		return;
 	use->is_read = true;
@@ -100,12 +120,24 @@ static void note_use(const uint8_t *displacement, const uint8_t *end, struct slo
 								  end, register_of(lead)));
 }
 
-static void try_offset(const uint8_t *at, const uint8_t *end, struct slot_use *uses, size_t count)
+/* A stub is known by its displacement. */
+uintptr_t slot_stub_word(const uint8_t *stub)
 {
-	uintptr_t target = (uintptr_t)at + DISPLACEMENT_SIZE + *(const loose_int *)at;
+	return (uintptr_t)stub + DISPLACEMENT_SIZE + *(const loose_int *)stub;
+}
+
+void slot_stub_aim(uint8_t *stub, uintptr_t word)
+{
+	*(volatile loose_int *)stub = (int32_t)(word - (uintptr_t)stub - DISPLACEMENT_SIZE);
+}
+
+static void try_offset(const uint8_t *at, const uint8_t *start, const uint8_t *end,
+		       struct slot_use *uses, size_t count)
+{
+	uintptr_t target = slot_stub_word(at);
 	for (size_t i = 0; i < count; i++)
 		if (uses[i].word == target)
-			note_use(at, end, &uses[i]);
+			note_use(at, start, end, &uses[i]);
 }
 
 /* A bit for each of 16 offsets whose displacement leads to one of the @span bytes from @first on.
@@ -137,18 +169,17 @@ void slot_uses_find(const uint8_t *code, size_t size, struct slot_use *uses, siz
 	for (; count && at + sizeof(__m128i) + DISPLACEMENT_SIZE <= size; at += sizeof(__m128i))
 		for (unsigned rest = offsets_into(code + at, first, last - first + 1); rest;
 		     rest &= rest - 1)
-			try_offset(code + at + __builtin_ctz(rest), code + size, uses, count);
+			try_offset(code + at + __builtin_ctz(rest), code, code + size, uses, count);
 	for (; count && at + DISPLACEMENT_SIZE <= size; at++)
-		try_offset(code + at, code + size, uses, count);
+		try_offset(code + at, code, code + size, uses, count);
 }
 
 /* Most linkers' stubs push the number. mold's is the PLT's head, which pushes r11. */
 bool slot_is_lazy_stub(const uint8_t *code, size_t index)
 {
-	const uint32_t branch_target = 0xfa1e0ff3;
-	bool has_branch_target = (uint32_t) * (const loose_int *)code == branch_target;
-	code += has_branch_target ? sizeof(branch_target) : 0;
+	bool has_branch_target = *(const loose_int *)code == BRANCH_TARGET;
+	code += has_branch_target ? sizeof(BRANCH_TARGET) : 0;
 	if (code[0] == PUSH_CONSTANT)
-		return (uint32_t) * (const loose_int *)(code + 1) == index;
+		return *(const loose_int *)(code + 1) == (int32_t)index;
 	return has_branch_target && code[0] == 0x41 && code[1] == 0x53 && code[2] == INDIRECT;
 }

@@ -23,6 +23,10 @@ test('test_bare_seccomp', executable('test_bare_seccomp', 'test_bare_seccomp.c',
   '../../../agent/arch' / arch / 'bare_seccomp.c', link_with: unit_main,
   include_directories: root_include, dependencies: [glib, check], build_by_default: false))
 
+test('test_slot_uses', executable('test_slot_uses', 'test_slot_uses.c',
+  '../../../agent/arch' / arch / 'slot_uses.c', link_with: unit_main,
+  include_directories: root_include, dependencies: [glib, check], build_by_default: false))
+
 test('test_condition_layout', executable('test_condition_layout', 'test_condition_layout.c',
   link_with: unit_main, include_directories: root_include, dependencies: [glib, threads, check],
   build_by_default: false))

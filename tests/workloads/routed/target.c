@@ -58,6 +58,11 @@ FRAME static void frees_all(void)
 	release(second);
 }
 
+FRAME static void frees_directly(void)
+{
+	free(last = malloc(6 * MIB));
+}
+
 static pthread_mutex_t held = PTHREAD_MUTEX_INITIALIZER;
 
 FRAME static void waits(void)
@@ -255,6 +260,14 @@ static void calm_down(void)
 		pthread_join(workers[i], NULL);
 }
 
+/* As profd would, where it cannot borrow a thread. The argument is the library's path. */
+static void route(void)
+{
+	void *library = dlopen(argument, RTLD_NOW | RTLD_GLOBAL);
+	CHECK(library);
+	((void (*)(void))dlsym(library, "profd_route"))();
+}
+
 static void call_once(void)
 {
 	free(last = malloc(1));
@@ -269,12 +282,13 @@ static const struct {
 #name, name \
 	}
 	COMMAND(leak),	       COMMAND(leak_by_pointer), COMMAND(leak_in_libc),
-	COMMAND(leak_mapping), COMMAND(frees_all),	 COMMAND(waits),
-	COMMAND(start_thread), COMMAND(open_plugin),	 COMMAND(use_plugin),
-	COMMAND(close_plugin), COMMAND(hand_to_child),	 COMMAND(fork_once),
-	COMMAND(run_shell),    COMMAND(confine),	 COMMAND(set_handler),
-	COMMAND(recover),      COMMAND(crash),		 COMMAND(compare),
-	COMMAND(get_busy),     COMMAND(calm_down),	 COMMAND(call_once),
+	COMMAND(leak_mapping), COMMAND(frees_all),	 COMMAND(frees_directly),
+	COMMAND(waits),	       COMMAND(start_thread),	 COMMAND(open_plugin),
+	COMMAND(use_plugin),   COMMAND(close_plugin),	 COMMAND(hand_to_child),
+	COMMAND(fork_once),    COMMAND(run_shell),	 COMMAND(confine),
+	COMMAND(set_handler),  COMMAND(recover),	 COMMAND(crash),
+	COMMAND(compare),      COMMAND(get_busy),	 COMMAND(calm_down),
+	COMMAND(route),	       COMMAND(call_once),
 };
 
 int main(void)
