@@ -7,11 +7,9 @@ static const struct {
 	uint16_t traits;
 	const char *names;
 } groups[] = {
-	{ CALL_TAKES_DESCRIPTOR | CALL_RETURNS_BYTES,
-	  " read readv pread64 preadv preadv2 write writev pwrite64 pwritev pwritev2 recvfrom recvmsg "
-	  "sendto sendmsg sendfile splice tee vmsplice copy_file_range getdents getdents64 " },
 	{ CALL_TAKES_DESCRIPTOR,
-	  " recvmmsg sendmmsg accept accept4 connect shutdown fsync fdatasync sync_file_range syncfs "
+	  " recvmmsg sendmmsg accept accept4 connect shutdown fsync fdatasync sync_file_range "
+	  "syncfs "
 	  "fallocate ftruncate flock fcntl ioctl lseek fstat fadvise64 readahead " },
 	{ CALL_RETURNS_DESCRIPTOR, " open openat openat2 creat " },
 	{ CALL_NEVER_RETURNS, " exit exit_group rt_sigreturn " },
@@ -20,6 +18,8 @@ static const struct {
 
 static uint16_t traits_of(int64_t number)
 {
+	if (system_call_returns_bytes(number))
+		return CALL_IS_WATCHED | CALL_TAKES_DESCRIPTOR | CALL_RETURNS_BYTES;
 	g_autofree char *word = g_strdup_printf(" %s ", system_call_name(number));
 	for (size_t i = 0; i < G_N_ELEMENTS(groups); i++)
 		if (strstr(groups[i].names, word))
@@ -34,7 +34,8 @@ void call_traits_fill(struct hit_settings *settings, const struct kernel_events 
 		for (unsigned i = 0; i < events->count; i++)
 			if (kernel_event_has_call(&events->each[i], number)) {
 				settings->calls[number] =
-					(struct watched_call){ settings->tally_count++, traits_of(number) };
+					(struct watched_call){ settings->tally_count++,
+							       traits_of(number) };
 				break;
 			}
 }

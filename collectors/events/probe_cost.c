@@ -1,5 +1,6 @@
 /* A hit's cost is nearly all the kernel's, and differs tenfold between machines: a hypervisor makes
- * a single step dear. So profd times both traps on itself, and takes each cost as a share of one. */
+ * a single step dear. So profd times both traps on itself, and takes each cost as a share of one.
+ */
 #include "collectors/events/probe_cost.h"
 
 #include <inttypes.h>
@@ -25,10 +26,11 @@
 
 /* In breakpoint traps with their signals. docs/performance.md has the measurements. */
 #define COST_OF_OTHER_CALL 0.11
+#define COST_OF_COPY 1.5
 static const double costs_by_kind[] = {
-	[KERNEL_EVENT_SOFTWARE] = 0.2,	  [KERNEL_EVENT_HARDWARE] = 2,
+	[KERNEL_EVENT_SOFTWARE] = 0.2,	   [KERNEL_EVENT_HARDWARE] = 2,
 	[KERNEL_EVENT_SYSTEM_CALL] = 0.22, [KERNEL_EVENT_TRACEPOINT] = 0.15,
-	[KERNEL_EVENT_UPROBE] = 0.38,	  [KERNEL_EVENT_USDT] = 0.38,
+	[KERNEL_EVENT_UPROBE] = 0.38,	   [KERNEL_EVENT_USDT] = 0.38,
 };
 
 struct event_cost {
@@ -103,7 +105,8 @@ static bool is_stepped(const struct probe_site *site)
 {
 	auto_close int own = site->file < 0 ? open_regular_file(OWN_ROOT, site->path) : -1;
 	uint8_t code[2];
-	return pread(MAX(site->file, own), code, sizeof(code), (off_t)site->offset) == sizeof(code) &&
+	return pread(MAX(site->file, own), code, sizeof(code), (off_t)site->offset) ==
+		       sizeof(code) &&
 	       trap_needs_step(code);
 }
 
@@ -124,18 +127,29 @@ uint64_t probe_costs_add(struct probe_costs *costs, unsigned index, uint64_t hit
 {
 	struct event_cost *cost = &costs->each[index];
 	if (!cost->of_hit && hits >= FEWEST_TIMED_HITS)
-		cost->of_hit = cost_of_hit(costs, &costs->capture->options->kernel_events->each[index]);
+		cost->of_hit =
+			cost_of_hit(costs, &costs->capture->options->kernel_events->each[index]);
 	uint64_t time = (uint64_t)(cost->of_hit * (double)hits) + other_time;
 	cost->hits += hits;
 	cost->total += time;
 	return time;
 }
 
+static uint64_t time_of(struct probe_costs *costs, uint64_t count, double cost)
+{
+	return count < FEWEST_TIMED_HITS
+		       ? 0
+		       : (uint64_t)(cost * breakpoint_time(costs) * (double)count);
+}
+
 uint64_t probe_costs_of_other_calls(struct probe_costs *costs, uint64_t count)
 {
-	if (count < FEWEST_TIMED_HITS)
-		return 0;
-	return (uint64_t)(COST_OF_OTHER_CALL * breakpoint_time(costs) * (double)count);
+	return time_of(costs, count, COST_OF_OTHER_CALL);
+}
+
+uint64_t probe_costs_of_copies(struct probe_costs *costs, uint64_t count)
+{
+	return time_of(costs, count, COST_OF_COPY);
 }
 
 /* The most that the targets may have used; 0 without a new reading. */
@@ -158,15 +172,17 @@ static void name_event(struct capture *capture, const struct kernel_event *event
 		       const struct event_cost *cost, uint64_t used)
 {
 	uint64_t time = MIN(cost->total, used);
-	capture_note(capture,
-		     "%s slows its targets by more than 10%%: with %" PRIu64 " hits it took about "
-		     "%.0f ms, or %.0f%% of their CPU time.%s\n%s",
-		     event->name, cost->hits, (double)time / MILLISECOND,
-		     100.0 * (double)time / (double)used,
-		     event->kind == KERNEL_EVENT_SYSTEM_CALL ? " Every system call pays some of that." : "",
-		     kernel_event_is_probe(event)
-			     ? "Probe a place that is reached less often, and record CPU time apart."
-			     : "The counts hold. Record CPU time apart, without this event.");
+	capture_note(
+		capture,
+		"%s slows its targets by more than 10%%: with %" PRIu64 " hits it took about "
+		"%.0f ms, or %.0f%% of their CPU time.%s\n%s",
+		event->name, cost->hits, (double)time / MILLISECOND,
+		100.0 * (double)time / (double)used,
+		event->kind == KERNEL_EVENT_SYSTEM_CALL ? " Every system call pays some of that."
+							: "",
+		kernel_event_is_probe(event)
+			? "Probe a place that is reached less often, and record CPU time apart."
+			: "The counts hold. Record CPU time apart, without this event.");
 }
 
 void probe_costs_judge(struct probe_costs *costs, bool is_last)

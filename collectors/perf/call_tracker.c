@@ -50,20 +50,6 @@ static int descriptor_of(const struct call_entry *entry)
 	return call.subject == ON_DESCRIPTOR ? (int)call.value : -1;
 }
 
-static bool returns_bytes(int64_t number)
-{
-	static const int calls[] = {
-		__NR_read,     __NR_readv,   __NR_pread64,  __NR_preadv,	  __NR_preadv2,
-		__NR_write,    __NR_writev,  __NR_pwrite64, __NR_pwritev,	  __NR_pwritev2,
-		__NR_recvfrom, __NR_recvmsg, __NR_sendto,   __NR_sendmsg,	  __NR_sendfile,
-		__NR_splice,   __NR_tee,     __NR_vmsplice, __NR_copy_file_range,
-	};
-	for (size_t i = 0; i < G_N_ELEMENTS(calls); i++)
-		if (calls[i] == number)
-			return true;
-	return false;
-}
-
 static void add_call(struct kernel_event *event, int64_t number)
 {
 	if (number >= 0)
@@ -244,8 +230,9 @@ static void take_return(struct call_tracker *tracker, pid_t tid, const uint32_t 
 		if (call->number == end.number &&
 		    !perf_rings_may_be_losing(tracker->rings, EVERY_CPU)) {
 			call->hit.duration = time - MIN(time, call->hit.sample.time);
-			call->hit.bytes =
-				end.result > 0 && returns_bytes(end.number) ? end.result : 0;
+			call->hit.bytes = end.result > 0 && system_call_returns_bytes(end.number)
+						  ? end.result
+						  : 0;
 		}
 		finish(tracker, call, time);
 	}

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/descriptor.h"
+#include "collectors/events/probe_cost.h"
 #include "collectors/kernel_settings.h"
 #include "collectors/perf/call_tracker.h"
 #include "collectors/perf/copied_stack.h"
@@ -44,6 +45,9 @@ struct event_sampler {
 
 	struct capture *capture;
 	guint timeout, turn_count;
+	struct probe_costs *costs;
+	/* By source: the stacks that the kernel has copied. */
+	uint64_t copy_counts[MOST_KERNEL_EVENTS];
 };
 
 void ring_pair_clear(struct ring_pair *rings)
@@ -57,6 +61,7 @@ void event_sampler_free(struct event_sampler *sampler)
 	g_clear_handle_id(&sampler->timeout, g_source_remove);
 	for (unsigned i = 0; i < sampler->source_count; i++)
 		event_source_clear(&sampler->sources[i]);
+	g_clear_pointer(&sampler->costs, probe_costs_free);
 	g_array_unref(sampler->call_events);
 	g_array_unref(sampler->sentinels);
 	g_clear_pointer(&sampler->calls, call_tracker_free);
@@ -241,6 +246,7 @@ static void take_sample(void *data, const struct perf_sample_start *record, uint
 	/* The idle task has the pid 0; at the very end of an exit it is -1. */
 	if (source == end || (pid_t)record->pid <= 0 || (pid_t)record->tid <= 0)
 		return;
+	sampler->copy_counts[source->number]++;
 	const uint64_t *words = (const uint64_t *)(record + 1);
 	uint64_t weight = source->has_frequency
 				  ? *words++
@@ -288,12 +294,17 @@ void ring_pair_start(struct ring_pair *rings, struct capture *capture)
 	perf_rings_start(rings->coarse, capture, &reader);
 }
 
-static void pass_totals(struct event_sampler *sampler)
+static void pass_totals(struct event_sampler *sampler, bool is_last)
 {
 	for (unsigned i = 0; i < sampler->source_count; i++) {
 		struct hit_total total = event_source_total(&sampler->sources[i]);
+		uint64_t copies = sampler->copy_counts[i];
+		total.cost = probe_costs_add(
+			sampler->costs, i, sampler->sources[i].has_frequency ? copies : total.count,
+			probe_costs_of_copies(sampler->costs, copies));
 		capture_set_total(sampler->capture, &total);
 	}
+	probe_costs_judge(sampler->costs, is_last);
 }
 
 static bool is_covered(const struct event_sampler *sampler, int cpu)
@@ -347,7 +358,7 @@ static gboolean on_turn(void *data)
 {
 	struct event_sampler *sampler = data;
 	if (++sampler->turn_count % TURNS_BETWEEN_TOTALS == 0)
-		pass_totals(sampler);
+		pass_totals(sampler, false);
 	uint64_t now = clock_now();
 	capture_drain(sampler->capture);
 	for (unsigned i = 0; i < sampler->source_count; i++)
@@ -385,6 +396,7 @@ static void define_source(struct capture *capture, const struct kernel_event *ev
 void event_sampler_start(struct event_sampler *sampler, struct capture *capture)
 {
 	sampler->capture = capture;
+	sampler->costs = probe_costs_new(capture);
 	if (sampler->rings.fine)
 		ring_pair_start(&sampler->rings, capture);
 	if (sampler->calls)
@@ -429,5 +441,5 @@ void event_sampler_stop(struct event_sampler *sampler)
 	}
 	if (sampler->rings.coarse)
 		perf_rings_finish(sampler->rings.coarse);
-	pass_totals(sampler);
+	pass_totals(sampler, true);
 }

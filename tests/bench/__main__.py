@@ -7,8 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import (alloc, annotate, blame, cost, crash, events, gate, inject, java, memory, mono,
-                   node, page, python, report, sample, service, startup, tasks, wall)
+from bench import (alloc, annotate, blame, cost, crash, events, gate, inject, java, kernel_events,
+                   memory, mono, node, page, python, report, sample, service, startup, tasks, wall)
 from bench.figures import Figure, print_table
 from bench.runs import Settings, adopt_orphans
 from support.stock import STOCK_PROGRAMS
@@ -16,7 +16,7 @@ from support.stock import STOCK_PROGRAMS
 BENCHMARKS = {
     "cost": cost, "sample": sample, "startup": startup, "memory": memory, "wall": wall,
     "blame": blame,
-    "events": events, "alloc": alloc, "inject": inject,
+    "events": events, "kernel-events": kernel_events, "alloc": alloc, "inject": inject,
     "mono": mono, "crash": crash, "service": service,
     "python": python, "java": java, "node": node, "report": report, "page": page,
     "tasks": tasks,

@@ -209,20 +209,23 @@ def test_a_probe_vanishes_when_profd_is_killed(profd, collector, processes, prog
     assert ask(server) == server.pid
 
 
-@pytest.mark.parametrize("function, count", [("pushes", 400_000), ("computes", 40_000)])
-def test_a_costly_probe_is_named_and_the_timer_sees_through_it(profd, record, program, function,
-                                                              count):
+@pytest.mark.collectors("bpf", "perf")
+@pytest.mark.parametrize("function", ["pushes", "computes"])
+def test_a_costly_probe_is_named_and_the_timer_sees_through_it(profd, collector, program, function):
     event = f"uprobe:{program}:{function}"
-    profile = record(event, program, "probes", count, mode="cpu", frequency=4999)
+    recording = profd.launch(program, "probes", collector=collector, events=event, frequency=1999)
+    profile = recording.finish()
+    count = int(recording.process.stdout.split()[0])
 
     assert profile.kernel_total(event) == count
-    assert_estimate(profile.hits_of(event, "main", "hit_probes", "call_probed", function), count)
-    probed = [sample for sample in profile.samples if function in sample.functions]
-    assert len(probed) > len(profile.samples) / 2
-    assert all(sample.whole and sample.has_chain("call_probed", function) for sample in probed), (
-        describe(probed, 20))
+    if collector == "bpf":
+        assert_estimate(profile.hits_of(event, "hit_probes", "call_probed", function), count)
+        probed = [sample for sample in profile.samples if function in sample.functions]
+        assert len(probed) > len(profile.samples) / 2
+        assert all(sample.whole and sample.has_chain("hit_probes", "call_probed", function)
+                   for sample in probed), describe(probed, 20)
     [note] = cost_notes(profile)
     assert note.startswith(event) and re.search(r"about \d+ ms, or \d+% of their CPU time", note)
     # Nearly all of this program's time is the probe's.
-    assert 0.25 < profile.kernel_total(event, "cost") / sum(s.weight for s in profile.samples) < 4
+    assert 0.25 < profile.kernel_total(event, "cost") / (250 * MILLISECOND) < 4
     assert note.splitlines()[0][-30:] in " ".join(profd.run("report", profile.path).stdout.split())

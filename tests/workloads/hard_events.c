@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -137,11 +138,14 @@ APART static void fault_in_kernel(void)
 
 APART static void fault(const char *unused)
 {
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	pthread_t thread;
 	pthread_create(&thread, NULL, descend_in_thread, NULL);
 	pthread_join(thread, NULL);
 	sigaltstack(&(stack_t){ .ss_sp = data, .ss_size = MEBIBYTE }, NULL);
-	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = descend_in_handler, .sa_flags = SA_ONSTACK }, NULL);
+	sigaction(SIGUSR1,
+		  &(struct sigaction){ .sa_handler = descend_in_handler, .sa_flags = SA_ONSTACK },
+		  NULL);
 	raise(SIGUSR1);
 	fetch_code();
 	fault_in_kernel();
@@ -193,7 +197,7 @@ APART static void stop_a_sleeper(const char *unused)
 }
 
 /* The kernel emulates a first push, and runs a copy of most other instructions. */
-APART __attribute__((optimize("O0"))) long pushes(long value)
+APART __attribute__((optimize("O0", "no-omit-frame-pointer"))) long pushes(long value)
 {
 	return value + 1;
 }
@@ -209,16 +213,20 @@ APART static void call_probed(long count)
 		computes(pushes(i));
 }
 
-APART static void hit_probes(const char *count)
+/* For a quarter of a second of CPU time. Prints how often. */
+APART static void hit_probes(const char *unused)
 {
-	call_probed(atol(count));
-	NO_TAIL_CALL();
+	long count = 0;
+	for (; clock() < CLOCKS_PER_SEC / 4; count += 1000)
+		call_probed(1000);
+	printf("%ld hits\n", count);
 }
 
 /* Hits the probes 10 times at each line of input. After "fork", a child goes on. */
 APART static void serve(const char *unused)
 {
-	for (char line[16]; printf("%d\n", getpid()), fflush(stdout), fgets(line, sizeof(line), stdin);) {
+	for (char line[16];
+	     printf("%d\n", getpid()), fflush(stdout), fgets(line, sizeof(line), stdin);) {
 		if (strcmp(line, "fork\n"))
 			call_probed(10);
 		else if (fork() > 0)
