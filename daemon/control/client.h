@@ -28,6 +28,8 @@ void client_tell(const char *path, const Profd__V1__Request *request);
 
 /* A reply whose status has a tally and a history. */
 Profd__V1__Reply *client_get_status(const char *path, GError **error);
+/* Whether the service runs, admits this user, and knows the kernel's events. */
+gboolean client_check_kernel_events(const char *path, GError **error);
 
 /* The service has another working folder. @paths may be NULL. */
 GStrv client_absolute_paths(const char *const *paths);

@@ -2,6 +2,7 @@
 #include "daemon/recording/recording.h"
 
 #include "collectors/bpf/bpf_collector.h"
+#include "daemon/control/user_events.h"
 #include "daemon/recording/remote_recording.h"
 
 static bool suits_service(const struct recording_options *options)
@@ -10,11 +11,56 @@ static bool suits_service(const struct recording_options *options)
 	       (!options->collector || options->collector == &bpf_collector_type);
 }
 
+/* The service parses no file for a probe, so that is done here, with the user's own rights. */
+static gboolean resolve_probes(const struct recording_options *options, GError **error)
+{
+	struct probe_target target = { &options->sampling.scope, options->command,
+				       options->environment };
+	struct kernel_events *events = options->kernel_events;
+	for (unsigned i = 0; events && i < events->count; i++)
+		if (kernel_event_is_probe(&events->each[i]) &&
+		    !kernel_event_resolve(&events->each[i], &target, error))
+			return FALSE;
+	return TRUE;
+}
+
+/* Leaves the service as the cure in @error only where it would be one. @refusal is its answer, or
+ * NULL where it gave none. */
+static void correct_cure(const struct recording_options *options, const GError *refusal,
+			 GError **error)
+{
+	if (!error || !strstr((*error)->message, SERVICE_CURE))
+		return;
+	bool would_serve = suits_service(options);
+	const struct kernel_events *events = options->kernel_events;
+	for (unsigned i = 0; events && i < events->count; i++)
+		would_serve &= user_events_check(&events->each[i], NULL);
+	GString *message = g_string_new((*error)->message);
+	if (!would_serve)
+		g_string_replace(message, SERVICE_CURE, "Run with sudo.", 0);
+	else if (refusal)
+		g_string_assign(message, refusal->message);
+	g_free((*error)->message);
+	(*error)->message = g_string_free(message, FALSE);
+}
+
+static struct recording *open_locally(const struct recording_options *options,
+				      const GError *refusal, struct stream_writer *stream,
+				      GError **error)
+{
+	struct recording *recording = local_recording_open(options, stream, error);
+	if (!recording)
+		correct_cure(options, refusal, error);
+	return recording;
+}
+
 struct recording *recording_open(const struct recording_options *options,
 				 struct stream_writer *stream, GError **error)
 {
 	if (!suits_service(options) || !remote_is_wanted(options->socket))
-		return local_recording_open(options, stream, error);
+		return open_locally(options, NULL, stream, error);
+	if (!resolve_probes(options, error))
+		return NULL;
 	g_autoptr(GError) failure = NULL;
 	struct recording *remote = remote_recording_open(options, stream, &failure);
 	if (remote)
@@ -24,7 +70,7 @@ struct recording *recording_open(const struct recording_options *options,
 		g_propagate_error(error, g_steal_pointer(&failure));
 		return NULL;
 	}
-	struct recording *recording = local_recording_open(options, stream, error);
+	struct recording *recording = open_locally(options, refusal ? failure : NULL, stream, error);
 	if (recording && refusal) {
 		g_autofree char *others = recording->passed_over;
 		recording->passed_over = g_strjoin("; ", refusal, others, NULL);

@@ -58,6 +58,39 @@ static Profd__V1__Start describe_sampling(const struct sampling_options *samplin
 	return start;
 }
 
+/* The service may see another file under a site's path, as where the target is in a container. */
+static GPtrArray *describe_sites(const struct kernel_events *events)
+{
+	GPtrArray *sites = g_ptr_array_new_with_free_func(message_free);
+	for (unsigned i = 0; events && i < events->count; i++) {
+		const struct kernel_event *event = &events->each[i];
+		for (guint k = 0; k < event->sites->len; k++) {
+			const struct probe_site *at = &g_array_index(event->sites, struct probe_site, k);
+			g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", getpid(), at->file);
+			Profd__V1__ProbeSite site = PROFD__V1__PROBE_SITE__INIT;
+			site.event = event->name;
+			site.path = path;
+			site.offset = at->offset;
+			site.semaphore_offset = at->semaphore_offset;
+			g_ptr_array_add(sites, message_copy(&site.base));
+		}
+	}
+	return sites;
+}
+
+static char *list_events(const struct recording_options *options)
+{
+	const char *of_agents = agent_collector_listening(options->events)->events;
+	const struct kernel_events *of_kernel = options->kernel_events;
+	/* Events that were asked for are missed aloud; the default ones are not. */
+	bool is_asked = (options->sampling.mode == SAMPLE_NOTHING && !of_kernel) ||
+			!g_str_equal(of_agents, DEFAULT_EVENTS);
+	GString *list = g_string_new(is_asked ? of_agents : "");
+	for (unsigned i = 0; of_kernel && i < of_kernel->count; i++)
+		g_string_append_printf(list, "%s%s", list->len ? "," : "", of_kernel->each[i].name);
+	return g_string_free(list, FALSE);
+}
+
 static Profd__V1__Reply *ask_to_start(int socket, const struct recording_options *options,
 				      GError **error)
 {
@@ -70,12 +103,13 @@ static Profd__V1__Reply *ask_to_start(int socket, const struct recording_options
 	start.no_inline = options->naming.leave_out_inlined;
 	start.runtime_in_detail = options->naming.wants_runtime_in_detail;
 
-	const struct listening *listening = agent_collector_listening(options->events);
-	/* Events that were asked for are missed aloud; the default ones are not. */
-	if (options->sampling.mode == SAMPLE_NOTHING ||
-	    !g_str_equal(listening->events, DEFAULT_EVENTS))
-		start.events = listening->events;
-	start.allocation_interval = listening->settings.allocation_interval;
+	g_autofree char *events = list_events(options);
+	g_autoptr(GPtrArray) sites = describe_sites(options->kernel_events);
+	start.events = events;
+	start.n_probe_sites = sites->len;
+	start.probe_sites = (Profd__V1__ProbeSite **)sites->pdata;
+	start.allocation_interval =
+		agent_collector_listening(options->events)->settings.allocation_interval;
 
 	g_autoptr(GPtrArray) prepared = g_ptr_array_new();
 	for (int i = 0; runtimes[i]; i++)
@@ -207,6 +241,8 @@ struct recording *remote_recording_open(const struct recording_options *options,
 					struct stream_writer *stream, GError **error)
 {
 	const char *path = client_socket_path(options->socket);
+	if (options->kernel_events && !client_check_kernel_events(path, error))
+		return NULL;
 	int socket = client_connect(path, error);
 	if (socket < 0)
 		return NULL;

@@ -10,7 +10,7 @@
 typedef struct config {
 	bool is_open_to_all;
 	char *group;
-	uint32_t recordings_per_user, frequency_per_user;
+	uint32_t recordings_per_user, frequency_per_user, kernel_events_per_user, probes_per_user;
 	uint64_t memory_per_recording;
 
 	bool is_continuous;

@@ -5,6 +5,7 @@
 
 #include "collectors/agent/listener.h"
 #include "collectors/agent/selection.h"
+#include "collectors/events/kernel_event.h"
 
 #define MOST_ENTRIES 64
 #define LONGEST_TEXT 4096
@@ -66,8 +67,26 @@ static gboolean check_tuning(const char *mode, uint32_t frequency, const char *e
 		return TRUE;
 	g_autoptr(catalogue) catalogue = catalogue_new_own();
 	g_autoptr(GError) failure = NULL;
-	return selection_check(events, catalogue, &failure) ||
+	g_autofree char *others = NULL;
+	g_autoptr(kernel_events) of_kernel = kernel_events_parse(events, &others, &failure);
+	return (of_kernel && (!others || selection_check(others, catalogue, &failure))) ||
 	       refuse_as(BAD_REQUEST, error, "%s", failure->message);
+}
+
+static gboolean check_sites(Profd__V1__ProbeSite *const *sites, size_t count, GError **error)
+{
+	if (count > MOST_PROBE_SITES)
+		return refuse_as(OVER_LIMIT, error,
+				 "the service probes at most %d places for a recording.\n"
+				 "Name fewer, or run with sudo.",
+				 MOST_PROBE_SITES);
+	for (size_t i = 0; i < count; i++) {
+		if (!check_text(sites[i], event, error) || !check_text(sites[i], path, error))
+			return FALSE;
+		if (!g_path_is_absolute(sites[i]->path))
+			return malformed(error, "`probe_sites` holds a relative path");
+	}
+	return TRUE;
 }
 
 static gboolean check_folders(char *const *folders, size_t count, GError **error)
@@ -96,6 +115,7 @@ static gboolean check_start(const Profd__V1__Start *start, GError **error)
 	if (start->allocation_interval > LONGEST_ALLOCATION_INTERVAL)
 		return malformed(error, "`allocation_interval` is above 1 GiB");
 	return check_folders(start->symbol_folders, start->n_symbol_folders, error) &&
+	       check_sites(start->probe_sites, start->n_probe_sites, error) &&
 	       check_tuning(start->mode, start->frequency, start->events, error);
 }
 
@@ -165,5 +185,8 @@ Profd__V1__Request *request_parse(const uint8_t *bytes, size_t size, GError **er
 	drop_unknown_fields(&request->base);
 	/* Every kind is a message, and they share this place. */
 	drop_unknown_fields((ProtobufCMessage *)request->start);
+	if (request->kind_case == PROFD__V1__REQUEST__KIND_START)
+		for (size_t i = 0; i < request->start->n_probe_sites; i++)
+			drop_unknown_fields(&request->start->probe_sites[i]->base);
 	return g_steal_pointer(&request);
 }

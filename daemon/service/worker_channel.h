@@ -35,11 +35,12 @@ enum report_kind {
 	REPORT_READY,
 	/* The message; the number is a Reason. */
 	REPORT_FAILED,
-	/* These five are each one packet with its tag and length. The number counts
-	 * the samples or the events. A header without an end before it is for those who join. */
+	/* These six are each one packet with its tag and length. The number counts
+	 * the samples, events or hits. A header without an end before it is for those who join. */
 	REPORT_HEADER,
 	REPORT_SAMPLES,
 	REPORT_EVENTS,
+	REPORT_HITS,
 	REPORT_END,
 	REPORT_OTHER_PACKET,
 	/* The number is how many more. */

@@ -10,6 +10,7 @@ import pytest
 from support import BUILD, ROOT
 from support.agent import AGENT_FLAGS
 from support.needs import need_tools
+from support.obedient import CALLS, FAULTS, UPROBE
 from support.readers import pprof_top
 from support.reports import functions, parse_report
 from support.stream import read_profile
@@ -32,7 +33,7 @@ def folder():
 @pytest.fixture(scope="module")
 def results(folder):
     need_tools("qemu-system-x86_64", "cpio", "/bin/busybox", "systemctl")
-    for source in "spin.c", "crasher.c", "guarded_server.c":
+    for source in "spin.c", "crasher.c", "guarded_server.c", "obedient.c":
         shutil.copy(build_workload(source), folder / "tree/usr/local/bin")
     shutil.copy(build_workload("toy_jit.c", *AGENT_FLAGS), folder / "tree/usr/local/bin")
     status = run_in_guest([str(ROOT / "tests/vm/under_systemd.sh"), str(folder)], with_systemd=True)
@@ -53,6 +54,16 @@ def test_an_ordinary_user_is_served(results):
     assert read_profile(results / "attach.profd").share("main", "descend", "work") > 0.9
     [thread] = parse_report((results / "dump.json").read_text())["threads"]
     assert functions(thread, "spin")[-4:] == ["work", "descend", "main", "_start"]
+
+
+def test_the_sandbox_allows_kernel_events_and_a_setuid_program_stays_unprobed(results):
+    profile = read_profile(results / "events.profd")
+    for event in "syscall:getppid", "syscalls:sys_enter_getppid", UPROBE:
+        assert profile.occurrences(event, "work", "call") == profile.kernel_total(event) == CALLS
+    assert profile.occurrences("page-faults", "work", "touch") == FAULTS
+    probed, _, privileged, _, alone = (line.split()[2:4] for line in
+                                       (results / "events.out").read_text().splitlines())
+    assert privileged == alone != probed and privileged[0] == "0" and probed[1] != alone[1]
 
 
 def test_compiled_code_is_unwound_under_yama_and_by_a_reader(results):

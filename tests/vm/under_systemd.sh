@@ -46,6 +46,13 @@ profd query -o history.profd 2>/dev/null
 /busybox wget -q -O scraped.pb.gz \
 	"http://x:$(</var/lib/profd/token)@127.0.0.1:7070/debug/pprof/profile?seconds=0.5&unit=demo"
 
+install -m 4755 /usr/local/bin/obedient /usr/local/bin/privileged
+printf 'work\nexec /usr/local/bin/privileged\nwork\n' |
+	as_user profd record --no-inline --mode none -o events.profd \
+		-e page-faults,syscall:getppid,syscalls:sys_enter_getppid,uprobe:libc:getppid \
+		obedient >events.out 2>events.log
+obedient </dev/null >>events.out
+
 worker=$(sed -n 's/.*"worker_pid": //p' first-status.json)
 has_agent() { grep -q memfd:profd-agent "/proc/$worker/maps"; }
 has_no_agent() { ! has_agent; }

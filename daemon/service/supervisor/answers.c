@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "daemon/service/supervisor/event_limits.h"
+
 /* A user may have this many connections in use for each recording that they are allowed. */
 #define CONNECTIONS_FOR_EACH_RECORDING 4
 
@@ -13,15 +15,9 @@ struct answering {
 	uid_t uid;
 };
 
-static bool is_owner(const struct peer *peer, const struct session *session)
-{
-	return !session->is_continuous && peer->standing == session->owner->standing &&
-	       peer->credentials.uid == session->owner->credentials.uid;
-}
-
 bool may_follow(const struct peer *peer, const struct session *session)
 {
-	return peer->standing == PEER_ADMINISTRATOR || is_owner(peer, session);
+	return peer->standing == PEER_ADMINISTRATOR || session_is_owned_by(session, peer);
 }
 
 /* Another's recording gets the same answer as one that does not exist. */
@@ -58,7 +54,7 @@ static gboolean check_count(const struct service *service, const struct peer *pe
 {
 	unsigned count = 0;
 	for (guint i = 0; i < service->sessions->len; i++)
-		count += is_owner(peer, service->sessions->pdata[i]);
+		count += session_is_owned_by(service->sessions->pdata[i], peer);
 	for (const GList *link = service->workers.all.head; link; link = link->next) {
 		const struct worker *worker = link->data;
 		count += worker->watcher.ended == on_answering_ended && worker->channel >= 0 &&
@@ -80,7 +76,7 @@ static gboolean check_rate(const struct service *service, const struct peer *pee
 	uint64_t sum = session_frequency(settings);
 	for (guint i = 0; i < service->sessions->len; i++) {
 		const struct session *other = service->sessions->pdata[i];
-		if (other == replaced || !is_owner(peer, other))
+		if (other == replaced || !session_is_owned_by(other, peer))
 			continue;
 		uint32_t now = other->settings ? session_frequency(other->settings) : 0;
 		uint32_t next = other->next_settings ? session_frequency(other->next_settings) : 0;
@@ -99,6 +95,7 @@ static gboolean answer_start(struct service *service, struct connection *connect
 	const struct peer *peer = connection->peer;
 	return access_check_namespace(peer, error) && check_count(service, peer, error) &&
 	       check_rate(service, peer, start, NULL, error) &&
+	       event_limits_check(service, peer, start, NULL, error) &&
 	       session_start(service, start, connection, error);
 }
 
@@ -126,14 +123,17 @@ static gboolean answer_change(struct service *service, struct connection *connec
 		return FALSE;
 	if (session->is_continuous)
 		return refuse_continuous(error);
-	if (!is_owner(connection->peer, session))
+	if (!session_is_owned_by(session, connection->peer))
 		return refuse_as(FORBIDDEN, error,
 				 "only a recording's owner may change it.\nStart one of your own.");
 	Profd__V1__Start settings = *session->settings;
 	settings.mode = *change->mode ? change->mode : settings.mode;
 	settings.events = *change->events ? change->events : settings.events;
 	settings.frequency = change->frequency ?: settings.frequency;
+	/* A second worker could not trace the processes that the first one probes. */
+	settings.n_probe_sites = 0;
 	return check_rate(service, connection->peer, &settings, session, error) &&
+	       event_limits_check(service, connection->peer, &settings, session, error) &&
 	       session_change(session, &settings, connection, error);
 }
 

@@ -21,6 +21,12 @@ static bool is_idle(const Profd__V1__Start *settings)
 	       (!*settings->events || g_ascii_strcasecmp(settings->events, "none") == 0);
 }
 
+bool session_is_owned_by(const struct session *session, const struct peer *peer)
+{
+	return !session->is_continuous && peer->standing == session->owner->standing &&
+	       peer->credentials.uid == session->owner->credentials.uid;
+}
+
 uint32_t session_frequency(const Profd__V1__Start *settings)
 {
 	/* A build without BPF has no rate for that collector, and this one's is the same. */
@@ -196,7 +202,7 @@ static void on_next_ready(struct session *session)
 static void count(Profd__V1__Tally *tally, const struct report *report, uint64_t undelivered)
 {
 	tally->samples += report->kind == REPORT_SAMPLES ? report->number : 0;
-	tally->events += report->kind == REPORT_EVENTS ? report->number : 0;
+	tally->events += report->kind == REPORT_EVENTS || report->kind == REPORT_HITS ? report->number : 0;
 	tally->lost_samples += report->kind == REPORT_LOST_SAMPLES ? report->number : 0;
 	tally->lost_events += report->kind == REPORT_LOST_EVENTS ? report->number : 0;
 	tally->undelivered += undelivered;

@@ -38,6 +38,8 @@ struct session {
 	guint deadline;
 };
 
+bool session_is_owned_by(const struct session *session, const struct peer *peer);
+
 /* The rate that @settings will run at. */
 uint32_t session_frequency(const Profd__V1__Start *settings);
 

@@ -75,6 +75,7 @@ static void reply_with_status(struct service *service, struct connection *connec
 	status.refusals = service->connections.refusals;
 	status.history = &history;
 	status.http_address = service->http.url ?: "";
+	status.kernel_events_per_user = service->config->kernel_events_per_user;
 	measure_cost(service, &status);
 
 	/* A bad line of the configuration may be a secret in the wrong place. */

@@ -31,6 +31,7 @@ static void tell_losses(struct subscriber *subscriber)
 {
 	tell_loss(subscriber, PROFD__V1__LOSS_UNIT__LOSS_UNIT_SAMPLES, &subscriber->lost_samples);
 	tell_loss(subscriber, PROFD__V1__LOSS_UNIT__LOSS_UNIT_EVENTS, &subscriber->lost_events);
+	tell_loss(subscriber, PROFD__V1__LOSS_UNIT__LOSS_UNIT_KERNEL_HITS, &subscriber->lost_hits);
 }
 
 static void overrun(struct subscriber *subscriber)
@@ -66,6 +67,7 @@ uint64_t subscriber_offer(struct subscriber *subscriber, const struct report *re
 
 	uint64_t *lost = report->kind == REPORT_SAMPLES	 ? &subscriber->lost_samples
 			 : report->kind == REPORT_EVENTS ? &subscriber->lost_events
+ : report->kind == REPORT_HITS ? &subscriber->lost_hits
 							 : NULL;
 	if (lost && !keeps_up) {
 		uint64_t count = subscriber->has_begun ? report->number : 0;

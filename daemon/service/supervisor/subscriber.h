@@ -20,7 +20,7 @@ struct subscriber {
 	/* What it misses from now on is a loss. */
 	bool has_begun;
 	/* Not yet told. */
-	uint64_t lost_samples, lost_events;
+	uint64_t lost_samples, lost_events, lost_hits;
 };
 
 /* @report is a packet. Returns how many samples and events were dropped. */

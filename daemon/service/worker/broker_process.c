@@ -21,6 +21,7 @@
 #include "collectors/perf/perf_ring.h"
 #include "daemon/control/wire.h"
 #include "daemon/service/access.h"
+#include "daemon/service/worker/probe_holders.h"
 #include "daemon/service/worker/readers.h"
 #include "daemon/service/worker_process.h"
 #include "stacks/target/broker.h"
@@ -180,7 +181,10 @@ bool broker_answer(int socket, broker_request_handler *run, const void *data)
 struct kept_recording {
 	const Profd__Worker__Job *job;
 	const struct collector *collector;
+	const struct kernel_events *events;
 	struct readers *readers;
+	struct probe_holders *holders;
+	int socket;
 };
 
 static int handle_request(const void *data, const struct broker_request *request, int root)
@@ -196,6 +200,15 @@ static int handle_request(const void *data, const struct broker_request *request
 	if (request->kind == BROKER_ENGINE_TABLE || request->kind == BROKER_POLL_PROGRAM)
 		return bpf_collector_open_for_engines(kept->collector,
 						      request->kind == BROKER_ENGINE_TABLE);
+	if (request->kind == BROKER_PROBE_FILE) {
+		errno = probe_site_take_file(probe_site_by_number(kept->events, request->id), root);
+		return -1;
+	}
+	if (request->kind == BROKER_PROBE_PROCESS) {
+		errno = probe_holders_add(kept->holders, job, kept->collector, request->id,
+					  kept->socket);
+		return -1;
+	}
 	if (job->is_for_owner && request->kind == BROKER_MEMORY)
 		return access_open_memory((struct ucred){ 0, job->owner, job->gid }, request->id);
 	if (job->is_for_owner) {
@@ -214,32 +227,32 @@ static int handle_request(const void *data, const struct broker_request *request
 }
 
 /* Returns when a request has come, or no reader is left. */
-static void watch_readers(int socket, const struct kept_recording *kept, uint64_t *check_time)
+static void watch_readers(const struct kept_recording *kept, uint64_t *check_time)
 {
 	while (kept->readers->count) {
 		if (clock_now() >= *check_time) {
 			readers_limit_memory(kept->readers, kept->job->most_reader_bytes);
 			*check_time = clock_now() + READERS_CHECK_MS * MILLISECOND;
 		}
-		if (poll(&(struct pollfd){ socket, POLLIN, 0 }, 1, READERS_CHECK_MS) > 0)
+		if (poll(&(struct pollfd){ kept->socket, POLLIN, 0 }, 1, READERS_CHECK_MS) > 0)
 			return;
 	}
 }
 
-static G_NORETURN void keep(int socket, const struct kept_recording *kept)
+static G_NORETURN void keep(const struct kept_recording *kept)
 {
 	prctl(PR_SET_NAME, "profd-broker");
 	for (int fd = CHANNEL_FD; fd < WORKER_FD_END; fd++)
 		if (fd != CRASHES_FD)
 			close(fd);
 	signal(SIGCHLD, SIG_IGN);
-	for (uint64_t check_time = 0; broker_answer(socket, handle_request, kept);)
-		watch_readers(socket, kept, &check_time);
+	for (uint64_t check_time = 0; broker_answer(kept->socket, handle_request, kept);)
+		watch_readers(kept, &check_time);
 	_exit(0);
 }
 
 gboolean broker_start(const Profd__Worker__Job *job, const struct collector *collector,
-		      GError **error)
+ const struct kernel_events *events, GError **error)
 {
 	int pair[2];
 	pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) == 0 ? fork() : -1;
@@ -250,7 +263,7 @@ gboolean broker_start(const Profd__Worker__Job *job, const struct collector *col
 				 g_strerror(errno));
 	close(pair[pid ? 1 : 0]);
 	if (!pid)
-		keep(pair[1], &(struct kept_recording){ job, collector, &(struct readers){ 0 } });
+		keep(&(struct kept_recording){ job, collector, events, &(struct readers){ 0 }, &(struct probe_holders){ 0 }, pair[1] });
 	broker_connect(pair[0], !job->is_for_owner);
 	return TRUE;
 }

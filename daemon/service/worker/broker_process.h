@@ -9,10 +9,10 @@
 #include "stacks/target/broker.h"
 
 /* Forks it, with all that is open by now. For an ordinary user's @job it opens only a CPU's
- * events, the recording's own BPF objects and that user's own memory; see stacks/target/broker.h.
- * It ends with the worker. */
+ * events, the recording's own BPF objects and that user's own memory, and plants the probes among
+ * @events, which may be NULL; see stacks/target/broker.h. It ends with the worker. */
 gboolean broker_start(const Profd__Worker__Job *job, const struct collector *collector,
-		      GError **error);
+ const struct kernel_events *events, 		      GError **error);
 
 /* Each returns a descriptor, or -1 with errno set. The second opens whatever a broker may open. */
 typedef int broker_request_handler(const void *data, const struct broker_request *request,

@@ -11,7 +11,9 @@
 #include "daemon/recording/recording.h"
 #include "daemon/recording/window.h"
 #include "daemon/service/history/archive.h"
+#include "daemon/service/worker/job_events.h"
 #include "daemon/service/worker/worker.h"
+#include "proto/hit_batch.h"
 #include "stacks/symbols/kernel_printer.h"
 #include "stacks/target/broker.h"
 #include "stacks/target/image/crash_denylist.h"
@@ -25,6 +27,9 @@ typedef struct shift {
 	struct recording_options options;
 	struct origin_choice choice;
 	char *cgroup;
+	struct kernel_events *kernel_events;
+	/* NULL for the default ones. */
+	char *agent_events;
 	struct stream_writer *stream;
 	struct recording *recording;
 	/* NULL unless crashes are reported. */
@@ -52,6 +57,8 @@ static void shift_clear(struct shift *shift)
 	g_free(shift->choice.cgroups);
 	g_free(shift->choice.programs);
 	g_free(shift->cgroup);
+	g_clear_pointer(&shift->kernel_events, kernel_events_free);
+	g_free(shift->agent_events);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(shift, shift_clear)
 
@@ -74,6 +81,9 @@ static enum report_kind classify(const Profd__V1__Packet *packet, uint64_t *coun
 			return REPORT_OTHER_PACKET;
 		*count = packet->events->n_time_deltas;
 		return REPORT_EVENTS;
+	case PROFD__V1__PACKET__KIND_KERNEL_HITS:
+		*count = hit_batch_length(packet->kernel_hits);
+		return *count ? REPORT_HITS : REPORT_OTHER_PACKET;
 	default:
 		return REPORT_OTHER_PACKET;
 	}
@@ -81,6 +91,8 @@ static enum report_kind classify(const Profd__V1__Packet *packet, uint64_t *coun
 
 static void tell_loss(Profd__V1__LossUnit unit, uint64_t count)
 {
+	if (unit == PROFD__V1__LOSS_UNIT__LOSS_UNIT_KERNEL_HITS)
+		unit = PROFD__V1__LOSS_UNIT__LOSS_UNIT_EVENTS;
 	if (count && unit <= PROFD__V1__LOSS_UNIT__LOSS_UNIT_EVENTS)
 		worker_report(unit == PROFD__V1__LOSS_UNIT__LOSS_UNIT_EVENTS ? REPORT_LOST_EVENTS
 									     : REPORT_LOST_SAMPLES,
@@ -100,9 +112,8 @@ static void tell_of_disk(struct shift *shift)
 	worker_report(REPORT_PROBLEM, 0, text, failure ? strlen(text) : 0);
 }
 
-static void take_packet(const Profd__V1__Packet *packet, void *data)
+static void pass_on(struct shift *shift, const Profd__V1__Packet *packet)
 {
-	struct shift *shift = data;
 	uint64_t count;
 	enum report_kind kind = classify(packet, &count);
 	g_byte_array_set_size(shift->bytes, 0);
@@ -118,6 +129,20 @@ static void take_packet(const Profd__V1__Packet *packet, void *data)
 	if (packet->kind_case == PROFD__V1__PACKET__KIND_LOSS)
 		tell_loss(packet->loss->unit, packet->loss->count);
 	worker_report(kind, count, shift->bytes->data, shift->bytes->len);
+}
+
+/* Hits go apart from the kernel's counts, so that a slow subscriber's totals still hold. */
+static void take_packet(const Profd__V1__Packet *packet, void *shift)
+{
+	if (packet->kind_case != PROFD__V1__PACKET__KIND_KERNEL_HITS ||
+	    !packet->kernel_hits->hits || !packet->kernel_hits->end_time) {
+		pass_on(shift, packet);
+		return;
+	}
+	Profd__V1__HitBatch hits = PROFD__V1__HIT_BATCH__INIT, reading = *packet->kernel_hits;
+	hits.hits = g_steal_pointer(&reading.hits);
+	pass_on(shift, STREAM_PACKET(KERNEL_HITS, kernel_hits, &hits));
+	pass_on(shift, STREAM_PACKET(KERNEL_HITS, kernel_hits, &reading));
 }
 
 static void pay_header(struct shift *shift)
@@ -193,6 +218,9 @@ static gboolean take_settings(struct shift *shift, const Profd__Worker__Job *job
 	const Profd__V1__Start *start = job->start;
 	if (*start->cgroup && !(shift->cgroup = find_cgroup(start->cgroup, error)))
 		return FALSE;
+	shift->kernel_events = job_events_resolve(start, &shift->agent_events, error);
+	if (!shift->kernel_events)
+		return FALSE;
 	shift->options = (struct recording_options){
 		.sampling = {
 			.scope = { .kind = start->all ? SCOPE_ALL : shift->cgroup ? SCOPE_CGROUP : SCOPE_PROCESSES,
@@ -204,6 +232,7 @@ static gboolean take_settings(struct shift *shift, const Profd__Worker__Job *job
 				   .owner = job->owner },
 			.mode = mode_of_name(start->mode),
 			.frequency = start->frequency,
+			.kernel_events = shift->kernel_events->count ? shift->kernel_events : NULL,
 			.max_depth = start->max_depth ?: DEFAULT_MAX_DEPTH,
 			.frame_pointers_only = start->frame_pointers_only,
 			.keeps_registers = start->keep_registers,
@@ -249,7 +278,7 @@ static gboolean open_events(struct shift *shift, const Profd__V1__Start *start, 
 {
 	watch_crashes(shift);
 	struct event_options events = { .wants_crashes = shift->options.crashes.folder,
-					.list = *start->events ? start->events : NULL,
+					.list = shift->agent_events,
 					.allocation_interval = start->allocation_interval,
 					.max_depth = start->max_depth ?: DEFAULT_MAX_DEPTH };
 	shift->options.events = agent_collector_open(&events, error);
@@ -303,6 +332,7 @@ gboolean recording_job_run(const Profd__Worker__Job *job, GError **error)
 	if (!take_settings(&shift, job, error) ||
 	    !(shift.options.opened = worker_open_collector(job, &shift.options.sampling,
 							   &shift.options.naming, error)) ||
+	    !job_events_plant(shift.kernel_events, job->start, error) ||
 	    !open_events(&shift, job->start, error))
 		return FALSE;
 	if (job->keeping)

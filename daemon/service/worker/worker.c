@@ -117,14 +117,14 @@ struct collector *worker_open_collector(const Profd__Worker__Job *job,
 {
 	bool needs_bpf = geteuid() == 0 || sampling->tells_origins;
 	const char *danger = bpf_collector_type.danger ? bpf_collector_type.danger() : NULL;
-	if (needs_bpf && danger && sampling->mode != SAMPLE_NOTHING) {
+	if (needs_bpf && danger && (sampling->mode != SAMPLE_NOTHING || sampling->kernel_events)) {
 		g_set_error_literal(error, REFUSAL, REASON(UNAVAILABLE), danger);
 		return NULL;
 	}
 	g_autofree char *passed_over = NULL;
 	g_autoptr(collector) collector = collector_open(needs_bpf ? &bpf_collector_type : NULL,
 							sampling, &passed_over, error);
-	if (!collector || !broker_start(job, collector, error))
+	if (!collector || !broker_start(job, collector, sampling->kernel_events, error))
 		return NULL;
 	if (!job->is_for_owner)
 		naming->kernel_printer = kernel_printer_open();
