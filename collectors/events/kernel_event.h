@@ -12,8 +12,6 @@
 #define MOST_KERNEL_EVENTS 16
 #define MOST_PROBE_SITES 256
 #define SYSTEM_CALL_LIMIT 1024
-/* For a right that an ordinary user lacks. A recording takes it back where it would not help. */
-#define SERVICE_CURE "Run with sudo, or use the service (man profd-service)."
 
 enum kernel_event_kind {
 	KERNEL_EVENT_SOFTWARE,

@@ -5,7 +5,7 @@
 #include "daemon/control/wire.h"
 
 /* Each fires only in a thread's own system call, fault or switch, and for that thread's sake. */
-const char *const user_tracepoints[] = {
+static const char *const user_tracepoints[] = {
 	"btrfs:btrfs_sync_file",
 	"compaction:mm_compaction_try_to_compact_pages",
 	"exceptions:page_fault_user",
@@ -31,7 +31,7 @@ const char *const user_tracepoints[] = {
 	NULL,
 };
 
-static bool is_user_tracepoint(const char *name)
+bool user_events_have_tracepoint(const char *name)
 {
 	g_autofree char *lower = g_ascii_strdown(name, -1);
 	for (const char *const *glob = user_tracepoints; *glob; glob++)
@@ -43,13 +43,15 @@ static bool is_user_tracepoint(const char *name)
 gboolean user_events_check(const struct kernel_event *event, GError **error)
 {
 	if (event->kind == KERNEL_EVENT_HARDWARE || event->counts_time)
-		return refuse_as(FORBIDDEN, error,
-				 "%s is counted for a whole CPU, and so includes other users' work.\n"
-				 "Run with sudo, or with --collector perf.",
-				 event->name);
-	return event->kind != KERNEL_EVENT_TRACEPOINT || is_user_tracepoint(event->name) ||
+		return refuse_as(
+			FORBIDDEN, error,
+			"the service gives no %s, which would count other users' work too.\n"
+			"Run with sudo, or without --socket at kernel.perf_event_paranoid=2.",
+			event->name);
+	return event->kind != KERNEL_EVENT_TRACEPOINT || user_events_have_tracepoint(event->name) ||
 	       refuse_as(FORBIDDEN, error,
-			 "%s is not among the tracepoints that fire only for your own work.\n"
-			 "Run with sudo, or choose one that `profd events '*:*'` lists for you.",
+			 "the service gives only tracepoints that fire for your own work, and not "
+			 "%s.\n"
+			 "Run with sudo, or choose one that `profd events tracepoint` lists.",
 			 event->name);
 }

@@ -3,8 +3,8 @@
 
 #include "collectors/events/kernel_event.h"
 
-/* Globs for SUBSYSTEM:TRACEPOINT. Ends with NULL. */
-extern const char *const user_tracepoints[];
+/* @name is SUBSYSTEM:TRACEPOINT. */
+bool user_events_have_tracepoint(const char *name);
 
 /* A failure is a REFUSAL. @error may be NULL. */
 gboolean user_events_check(const struct kernel_event *event, GError **error);

@@ -2,6 +2,7 @@
 #include "daemon/recording/recording.h"
 
 #include "collectors/bpf/bpf_collector.h"
+#include "collectors/events/messages.h"
 #include "daemon/control/user_events.h"
 #include "daemon/recording/remote_recording.h"
 
@@ -29,17 +30,17 @@ static gboolean resolve_probes(const struct recording_options *options, GError *
 static void correct_cure(const struct recording_options *options, const GError *refusal,
 			 GError **error)
 {
-	if (!error || !strstr((*error)->message, SERVICE_CURE))
+	if (!error || !strstr((*error)->message, SUDO_CURE))
 		return;
 	bool would_serve = suits_service(options);
 	const struct kernel_events *events = options->kernel_events;
 	for (unsigned i = 0; events && i < events->count; i++)
 		would_serve &= user_events_check(&events->each[i], NULL);
 	GString *message = g_string_new((*error)->message);
-	if (!would_serve)
-		g_string_replace(message, SERVICE_CURE, "Run with sudo.", 0);
-	else if (refusal)
+	if (refusal)
 		g_string_assign(message, refusal->message);
+	else if (!would_serve)
+		g_string_replace(message, SUDO_CURE, "Run with sudo.", 0);
 	g_free((*error)->message);
 	(*error)->message = g_string_free(message, FALSE);
 }
@@ -70,7 +71,8 @@ struct recording *recording_open(const struct recording_options *options,
 		g_propagate_error(error, g_steal_pointer(&failure));
 		return NULL;
 	}
-	struct recording *recording = open_locally(options, refusal ? failure : NULL, stream, error);
+	struct recording *recording =
+		open_locally(options, refusal ? failure : NULL, stream, error);
 	if (recording && refusal) {
 		g_autofree char *others = recording->passed_over;
 		recording->passed_over = g_strjoin("; ", refusal, others, NULL);

@@ -1,5 +1,6 @@
 """The kernel's events through the service: a user gets their own, and probes nobody else."""
 
+import json
 import os
 import shutil
 import signal
@@ -250,8 +251,8 @@ def test_events_that_would_count_others_work_are_roots(host, alice, hers):
     assert service.open(0, start=start).id
     idle = service.open(ALICE, start={"pids": [hers.pid], "mode": "none"})
     assert reason(service.ask(ALICE, change={"id": idle.id, "events": event})) == "forbidden"
-    refused = alice.profd.run("attach", "-e", event, hers.pid, status=1)
-    assert "sudo" in refused.stderr and "service" not in refused.stderr
+    assert_cause_and_cure(alice.profd.run("attach", "-e", event, hers.pid, status=1),
+                          "fire for your own work")
 
 
 def test_each_user_has_limits(host, alice, hers, program):
@@ -279,8 +280,26 @@ def test_the_service_is_named_as_the_cure_only_where_it_is_one(alice, hers):
     for event in TRACEPOINT, UPROBE:
         assert "use the service" in alice.profd.run("attach", "-e", event, hers.pid,
                                                     status=1).stderr
-    assert "service" not in alice.profd.run("attach", "-e", TRACEPOINT, "--last", 1, hers.pid,
-                                            status=1).stderr
+    for options in [TRACEPOINT, "--last", 1], ["irq:softirq_entry"]:
+        refusal = alice.profd.run("attach", "-e", *options, hers.pid, status=1).stderr
+        assert "sudo" in refusal and "service" not in refusal
+
+
+def test_the_list_of_events_has_what_the_service_gives(host, alice):
+    def listed():
+        return json.loads(alice.profd.run("events", "--json").stdout)
+
+    assert any("use the service" in note for note in listed()["notes"])
+    service = Service(host, users="group")
+    assert any("members of the group" in note for note in listed()["notes"])
+    service.configure()
+    service.reload()
+    served = listed()
+    abouts = {event["name"]: event["about"] for event in served["events"]}
+    for name in CALL, TRACEPOINT, "sched:sched_switch", "context-switches", "uprobe:FILE:FUNCTION":
+        assert "through the service" in abouts[name]
+    assert "page-faults" in abouts and "irq:softirq_entry" not in abouts
+    assert not any("service" in note for note in served["notes"])
 
 
 def test_a_service_without_kernel_events_is_named(host, alice, hers):
