@@ -16,7 +16,7 @@ from typing import Any, Iterator, Sequence
 from outside.program import Program
 from outside.ways import RECORDING, Way
 from support import Argument
-from support.processes import PATIENCE_SECONDS, Process, Processes
+from support.processes import PATIENCE_SECONDS, Process, Processes, process_state
 from support.profd import SAMPLING_LINE
 
 CREDENTIALS = struct.Struct("iII")
@@ -124,7 +124,10 @@ class Run(contextlib.ExitStack):
 
     def _end_injection(self) -> None:
         if self._injection:
-            self._injection.signal(signal.SIGINT)
+            # It ends with its target, and a signal could then cut its output short.
+            with contextlib.suppress(OSError):
+                if process_state(int(self._injection.command[-1])) != "Z":
+                    self._injection.signal(signal.SIGINT)
             self._injection.wait(None)
             self.messages += self._injection.stderr.encode()
 

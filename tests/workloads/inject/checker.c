@@ -28,6 +28,7 @@ static __thread unsigned seed;
 static __thread volatile int signals_seen, was_borrowed;
 
 /* Each library's start calls this. It does to a borrowed thread the worst that C code may. */
+void __gmon_start__(void);
 void __gmon_start__(void)
 {
 	errno = EDOM;
@@ -235,12 +236,12 @@ static const struct work {
 	void (*round)(void);
 	int64_t shortest;
 } works[] = {
-	{ "registers", spin_with_registers },
-	{ "rseq", run_sequence },
-	{ "allocate", allocate },
-	{ "dlopen", load },
-	{ "signals", take_signals },
-	{ "fork", make_child },
+	{ "registers", spin_with_registers, 0 },
+	{ "rseq", run_sequence, 0 },
+	{ "allocate", allocate, 0 },
+	{ "dlopen", load, 0 },
+	{ "signals", take_signals, 0 },
+	{ "fork", make_child, 0 },
 	{ "nanosleep", sleep_with_registers, NAP },
 	{ "poll", nap_in_poll, NAP },
 	{ "select", nap_in_select, NAP },

@@ -11,6 +11,7 @@ static sem_t loading, suspended, resumed;
 static volatile int is_armed;
 
 /* Each library's start calls this. */
+void __gmon_start__(void);
 void __gmon_start__(void)
 {
 	if (!is_armed)

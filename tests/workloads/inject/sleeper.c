@@ -14,6 +14,7 @@
 static volatile int is_armed, is_loading;
 
 /* Each library's start calls this. */
+void __gmon_start__(void);
 void __gmon_start__(void)
 {
 	is_loading = 1;
@@ -41,10 +42,11 @@ int main(int argc, char **argv)
 	is_armed = argc > 2;
 	dprintf(1, "ready\n");
 	long result = strcmp(call, "poll") == 0
-			      ? poll(&(struct pollfd){ 0, POLLIN }, 1, SECONDS * 1000)
+			      ? poll(&(struct pollfd){ 0, POLLIN, 0 }, 1, SECONDS * 1000)
 		      : strcmp(call, "epoll") == 0 ? epoll_wait(set, &event, 1, SECONDS * 1000)
-		      : strcmp(call, "read") == 0  ? read(0, &event, 1)
-						   : nanosleep(&(struct timespec){ SECONDS }, NULL);
+		      : strcmp(call, "read") == 0
+			      ? read(0, &event, 1)
+			      : nanosleep(&(struct timespec){ SECONDS, 0 }, NULL);
 	dprintf(1, "%s\n", result < 0 ? strerrorname_np(errno) : "woken");
 	await_cue("done");
 }

@@ -24,6 +24,7 @@ static FRAME void wait_here(void)
 }
 
 /* Each library's start calls this. */
+void __gmon_start__(void);
 void __gmon_start__(void)
 {
 	if (waits_in_loader && waits_in_loader--)
