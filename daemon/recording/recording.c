@@ -16,7 +16,7 @@ static bool suits_service(const struct recording_options *options)
 static gboolean resolve_probes(const struct recording_options *options, GError **error)
 {
 	struct probe_target target = { &options->sampling.scope, options->command,
-				       options->environment };
+				       options->environment, options->naming.symbol_folders };
 	struct kernel_events *events = options->kernel_events;
 	for (unsigned i = 0; events && i < events->count; i++)
 		if (kernel_event_is_probe(&events->each[i]) &&
