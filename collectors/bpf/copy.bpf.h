@@ -23,7 +23,8 @@
 #define LOWEST_STACK (4u << 20)
 /* Most programs have one stack. Until the host has found otherwise, each CPU spends only so much on
  * a program: one for each probe and each 16 words. Searches that find a stack cost little, and only
- * once in 2^23 ns, so that at any frequency the credit lasts a second, until the host has seen it. */
+ * once in 2^23 ns, so that at any frequency the credit lasts a second, until the host has seen it.
+ */
 #define SEARCH_CREDIT 1024
 #define COST_OF_A_FIND 8
 #define FIND_PERIOD_SHIFT 23
@@ -262,9 +263,14 @@ static __always_inline long search_word(struct walk *walk, bool is_poll)
 		uint64_t address = is_inward ? range->end - sizeof(word) - search->offset
 					     : range->start + search->offset;
 		search->offset += sizeof(word);
-		if (search->offset > range->end - range->start ||
+		bool is_inside = search->offset <= range->end - range->start;
+		if (!is_inside ||
 		    !read_word(walk, is_poll, address & -(uint64_t)STACK_PAGE, &word) ||
 		    !read_from_window(walk->walker, address, &word)) {
+			/* At a page fault, the innermost pages may be yet to come. */
+			search->offset += STACK_PAGE - sizeof(word) - address % STACK_PAGE;
+			if (is_inside && !is_inward)
+				return 0;
 			search->offset = 0;
 			search->probes_before = search->probes;
 			return ++search->index >= search->count;

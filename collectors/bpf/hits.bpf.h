@@ -5,7 +5,7 @@
 #include "collectors/bpf/stack.bpf.h"
 #include "collectors/bpf/waited_file.bpf.h"
 
-/* The task has made no exec since its fork. */
+/* The task, which may be a thread, has made no exec since it began. */
 #define PF_FORKNOEXEC 0x40
 /* Past a burst, so many more samples halve the chance of the next. */
 #define SAMPLES_FOR_A_HALVING 512
@@ -95,7 +95,9 @@ __noinline uint32_t counted_pid(void)
 	uint32_t pid = task_pid(task);
 	if (!is_target(task, pid) || !hits_are_on())
 		return 0;
-	return pid == settings.hits.command_pid && task->flags & PF_FORKNOEXEC ? 0 : pid;
+	bool is_before_command = pid == settings.hits.command_pid && task->pid == task->tgid &&
+				 task->flags & PF_FORKNOEXEC;
+	return is_before_command ? 0 : pid;
 }
 
 static __always_inline uint64_t halvings_at(const struct hit_tally *tally, uint64_t now)
@@ -113,7 +115,8 @@ static __always_inline uint64_t halvings_at(const struct hit_tally *tally, uint6
 
 /* Counts a hit that is @count occurrences. Returns for how many hits its stack will stand, which is
  * the inverse of the chance that it had; or 0 for no stack. The chance may depend on anything but
- * the draw. It grows with the hit's share of the time and of the bytes, and with the quiet before it.
+ * the draw. It grows with the hit's share of the time and of the bytes, and with the quiet before
+ * it.
  */
 __noinline uint32_t count_hit(uint32_t index, uint64_t now, uint64_t count, uint64_t duration,
 			      uint64_t bytes)
@@ -197,8 +200,8 @@ __noinline int leave_hit_walker(struct hit_walker *own, int is_sent)
 
 /* Sends the hit in the hit walker of @index with the running thread's stack, and gives that walker
  * back. */
-static __always_inline void take_hit(void *context, bool is_in_kernel, uint32_t index, struct hit_walker *own,
-				     uint64_t file, engine_set engines)
+static __always_inline void take_hit(void *context, bool is_in_kernel, uint32_t index,
+				     struct hit_walker *own, uint64_t file, engine_set engines)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	uint32_t walker_index = settings.hits.first_walker + index;
@@ -234,8 +237,8 @@ __noinline int begin_event_hit(uint32_t event, uint64_t count)
 	return index;
 }
 
-static __always_inline void take_event_hit(void *context, bool is_in_kernel, uint32_t event, uint64_t count,
-					   engine_set engines)
+static __always_inline void take_event_hit(void *context, bool is_in_kernel, uint32_t event,
+					   uint64_t count, engine_set engines)
 {
 	uint32_t index = begin_event_hit(event, count);
 	struct hit_walker *own = hit_walker_of(index);
@@ -251,7 +254,8 @@ __noinline int count_skipped(uint32_t event, uint64_t count, int is_counted)
 	struct last_count *last = bpf_map_lookup_elem(&last_counts, &event);
 	if (!last)
 		return 0;
-	bool may_be_ours = settings.owner == NO_OWNER ? is_counted || last->was_target : is_counted && last->was_target;
+	bool may_be_ours = settings.owner == NO_OWNER ? is_counted || last->was_target
+						      : is_counted && last->was_target;
 	if (count > last->count + 1 && may_be_ours)
 		lose_hits(HIT_SKIPPED, count - last->count - 1);
 	*last = (struct last_count){ count, is_counted };
