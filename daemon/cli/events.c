@@ -10,6 +10,7 @@
 #include "collectors/events/event_list.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/options.h"
+#include "daemon/recording/served_events.h"
 
 /* On a terminal, a kind with more events than this is summed up unless a glob asks for it. */
 #define MOST_UNASKED_ROWS 100
@@ -60,10 +61,11 @@ static void keep_matches(GArray *list, const char *glob)
 /* Adds to @lacks why a kind has no events. */
 static void list_machine(GArray *list, bool sums_up, GPtrArray *lacks)
 {
+	g_auto(served_events) served = served_events_ask();
 	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
 		g_autoptr(GError) error = NULL;
 		guint before = list->len;
-		if (!kinds[i].list(list, &error))
+		if (!served_events_list(&served, kinds[i].kind, kinds[i].list, list, &error))
 			g_ptr_array_add(lacks, g_strdup_printf("no %s: %s", kinds[i].plural,
 							       event_cause(error)));
 		if (!sums_up || list->len - before <= MOST_UNASKED_ROWS)
@@ -77,12 +79,13 @@ static void list_machine(GArray *list, bool sums_up, GPtrArray *lacks)
 			       kinds[i].kind, about);
 	}
 	g_autoptr(GError) error = NULL;
-	if (!event_check_probes(&error)) {
+	bool is_served;
+	if (!served_events_check_probes(&served, &is_served, &error)) {
 		g_ptr_array_add(lacks, g_strdup_printf("no probes: %s", error->message));
 		return;
 	}
 	event_list_add(list, "uprobe:FILE:FUNCTION", "uprobe",
-		       "any function, as uprobe:libc:malloc");
+		       is_served ? SERVED : "any function, as uprobe:libc:malloc");
 	event_list_add(list, "usdt:PROVIDER:NAME", "usdt", "`profd events --probes PID|PROGRAM`");
 }
 

@@ -2,9 +2,9 @@
 #include "daemon/recording/recording.h"
 
 #include "collectors/bpf/bpf_collector.h"
-#include "collectors/events/messages.h"
 #include "daemon/control/user_events.h"
 #include "daemon/recording/remote_recording.h"
+#include "daemon/recording/served_events.h"
 
 static bool suits_service(const struct recording_options *options)
 {
@@ -36,13 +36,12 @@ static void correct_cure(const struct recording_options *options, const GError *
 	const struct kernel_events *events = options->kernel_events;
 	for (unsigned i = 0; events && i < events->count; i++)
 		would_serve &= user_events_check(&events->each[i], NULL);
-	GString *message = g_string_new((*error)->message);
-	if (refusal)
-		g_string_assign(message, refusal->message);
-	else if (!would_serve)
-		g_string_replace(message, SUDO_CURE, "Run with sudo.", 0);
-	g_free((*error)->message);
-	(*error)->message = g_string_free(message, FALSE);
+	if (refusal) {
+		g_clear_error(error);
+		g_propagate_error(error, g_error_copy(refusal));
+	} else if (!would_serve) {
+		replace_sudo_cure(*error, "Run with sudo.");
+	}
 }
 
 static struct recording *open_locally(const struct recording_options *options,

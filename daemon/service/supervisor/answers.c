@@ -241,6 +241,10 @@ static gboolean answer(struct service *service, struct connection *connection,
 		return answer_query(service, connection, request->query, error);
 	case PROFD__V1__REQUEST__KIND_DUMP:
 		return answer_dump(service, connection, request->dump, error);
+	case PROFD__V1__REQUEST__KIND_LIST_EVENTS:
+		service_list_events(connection);
+		connection_finish(connection);
+		return TRUE;
 	default:
 		service_report(service, connection,
 			       request->kind_case == PROFD__V1__REQUEST__KIND_GET_STATUS);

@@ -39,5 +39,7 @@ void service_answer(void *service, struct connection *connection,
 
 /* Replies with the recordings that the client may follow, and if @with_status the rest. */
 void service_report(struct service *service, struct connection *connection, bool with_status);
+/* The reply to a ListEvents. */
+void service_list_events(struct connection *connection);
 
 bool may_follow(const struct peer *peer, const struct session *session);
