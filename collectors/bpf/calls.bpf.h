@@ -186,6 +186,6 @@ static __always_inline void list_blocked_call(struct bpf_iter__task *context)
 			      entry_registers(task));
 	uint64_t file = call->call.traits & CALL_TAKES_DESCRIPTOR ? file_of_call(task, call) : 0;
 	if (file)
-		describe_file(&blocked->file, file);
+		describe_file((struct facts_with_room *)&blocked->file, file);
 	bpf_seq_write(context->meta->seq, blocked, sizeof(*blocked));
 }

@@ -23,6 +23,8 @@ struct hit_walker {
 		struct hit_record record;
 		struct blocked_call blocked;
 	};
+	/* For describe_file(). */
+	char room[DESCRIPTOR_NAME_SIZE];
 };
 
 /* One for each walker of hits, and a last one for the list of blocked calls. */
@@ -164,8 +166,8 @@ __noinline int take_hit_walker(void)
 	return -1;
 }
 
-/* Sends what goes ahead of the stack. @file is the address of a struct file, or 0. */
-__noinline int send_hit(struct hit_walker *own, struct walker *walker, uint64_t file)
+/* Sends what goes ahead of the stack. */
+__noinline int send_hit(struct hit_walker *own, struct walker *walker)
 {
 	if (!own || !walker)
 		return false;
@@ -173,9 +175,6 @@ __noinline int send_hit(struct hit_walker *own, struct walker *walker, uint64_t 
 	hit->record = walker->record;
 	hit->record.flags = RECORD_IS_OF_HIT;
 	hit->facts.cpu = bpf_get_smp_processor_id();
-	__builtin_memset(&hit->file, 0, offsetof(struct descriptor_facts, name));
-	if (file)
-		describe_file(&hit->file, file);
 	uint64_t size = offsetof(struct hit_record, file.name) +
 			at_most(hit->file.name_size, DESCRIPTOR_NAME_SIZE);
 	walker->unchecked_bytes += size;
@@ -199,7 +198,7 @@ __noinline int leave_hit_walker(struct hit_walker *own, int is_sent)
 }
 
 /* Sends the hit in the hit walker of @index with the running thread's stack, and gives that walker
- * back. */
+ * back. @file is the address of a struct file, or 0. */
 static __always_inline void take_hit(void *context, bool is_in_kernel, uint32_t index,
 				     struct hit_walker *own, uint64_t file, engine_set engines)
 {
@@ -213,7 +212,10 @@ static __always_inline void take_hit(void *context, bool is_in_kernel, uint32_t 
 	warm_cache(walker);
 	begin_record(record, task, task_pid(task), RECORD_ON_CPU | RECORD_IS_HIT);
 	record->cpu = walker_index;
-	bool is_sent = send_hit(own, walker, file);
+	__builtin_memset(&own->record.file, 0, offsetof(struct descriptor_facts, name));
+	if (file)
+		describe_file((struct facts_with_room *)&own->record.file, file);
+	bool is_sent = send_hit(own, walker);
 	if (is_sent && own->record.facts.stack != HIT_STACK_CAME_EARLIER) {
 		if (is_in_kernel)
 			keep_kernel_frames(walker, bpf_get_stack(context, walker->addresses,

@@ -237,11 +237,18 @@ static __always_inline const struct socket *socket_of(const struct file *file)
 	return S_ISSOCK(mode) ? BPF_CORE_READ(file, private_data) : NULL;
 }
 
-/* @facts are cleared, at least up to the name. */
-__noinline int describe_file(struct descriptor_facts *facts, uint64_t address)
+/* Linux 6.1 does not see that a part of a name ends where the name does. */
+struct facts_with_room {
+	struct descriptor_facts facts;
+	char untouched[DESCRIPTOR_NAME_SIZE];
+};
+
+/* The facts are cleared, at least up to the name. */
+__noinline int describe_file(struct facts_with_room *room, uint64_t address)
 {
-	if (!facts)
+	if (!room)
 		return 0;
+	struct descriptor_facts *facts = &room->facts;
 	const struct file *file = (const void *)address; // NOLINT(performance-no-int-to-ptr)
 	facts->mode = BPF_CORE_READ(file, f_inode, i_mode) ?: S_IFREG;
 	facts->inode = BPF_CORE_READ(file, f_inode, i_ino);
@@ -264,7 +271,8 @@ __noinline int read_descriptor(struct walker *walker, uint64_t files, uint64_t s
 	const struct file *file =
 		file_of_descriptor((const void *)files, walker->details.call.value);
 	if (file && call_holds(walker, sp, top, file, socket_of(file)))
-		describe_file(&walker->details.descriptor, (uint64_t)file);
+		describe_file((struct facts_with_room *)&walker->details.descriptor,
+			      (uint64_t)file);
 	return 0;
 }
 
