@@ -117,3 +117,41 @@ GArray *rank_hits(struct hit_parts parts, enum hit_subject by, enum hit_measure 
 	g_array_sort_with_data(ranking, compare_ranks, GUINT_TO_POINTER(order));
 	return ranking;
 }
+
+struct greatest_share {
+	double share;
+	guint index;
+};
+
+static int compare_shares(const void *left, const void *right)
+{
+	const struct greatest_share *a = left, *b = right;
+	return COMPARE(b->share, a->share) ?: COMPARE(a->index, b->index);
+}
+
+static int compare_indexes(const void *left, const void *right)
+{
+	const struct greatest_share *a = left, *b = right;
+	return COMPARE(a->index, b->index);
+}
+
+void hit_ranking_cut(GArray *ranking, struct hit_parts parts, guint limit)
+{
+	if (ranking->len <= limit)
+		return;
+	struct hit_rank *ranks = (struct hit_rank *)ranking->data;
+	g_autofree struct greatest_share *shares = g_new0(struct greatest_share, ranking->len);
+	for (guint i = 0; i < ranking->len; i++) {
+		shares[i].index = i;
+		for (enum hit_measure measure = 0; measure < HIT_MEASURES; measure++)
+			if (ranks[i].sums[measure])
+				shares[i].share = MAX(shares[i].share,
+						      (double)ranks[i].sums[measure] /
+							      (double)parts.each[measure]->total.weight);
+	}
+	qsort(shares, ranking->len, sizeof(*shares), compare_shares);
+	qsort(shares, limit, sizeof(*shares), compare_indexes);
+	for (guint i = 0; i < limit; i++)
+		ranks[i] = ranks[shares[i].index];
+	g_array_set_size(ranking, limit);
+}

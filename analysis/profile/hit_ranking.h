@@ -25,3 +25,6 @@ struct hit_rank {
 
 /* Of struct hit_rank, the greatest by @order first. */
 GArray *rank_hits(struct hit_parts parts, enum hit_subject by, enum hit_measure order);
+/* Cuts @ranking to the @limit rows that have the greatest share of any measure, so that a rare but
+ * slow call stays. Their order does not change. */
+void hit_ranking_cut(GArray *ranking, struct hit_parts parts, guint limit);

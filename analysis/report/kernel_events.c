@@ -89,12 +89,14 @@ static char *describe_totals(const struct profile *profile, struct hit_parts par
 			figure_weight(part, part->total.weight).text);
 	if (part->hits->kind == HIT_KIND(SYSCALL))
 		g_string_append(title, part->total.weight == 1 ? " call" : " calls");
+	else
+		g_string_append(title, " in all");
 	double rate = MIN(rate_of(profile, part), 0x1p62);
 	if (rate >= 10)
-		g_string_append_printf(title, " (%s a second)",
+		g_string_append_printf(title, ", %s a second",
 				       figure_weight(part, (uint64_t)(rate + 0.5)).text);
 	else if (rate > 0)
-		g_string_append_printf(title, " (%.2g a second)", rate);
+		g_string_append_printf(title, ", %.2g a second", rate);
 	for (enum hit_measure measure = HIT_TIME; measure < HIT_MEASURES; measure++)
 		if (total_of(parts, measure))
 			g_string_append_printf(
@@ -103,28 +105,31 @@ static char *describe_totals(const struct profile *profile, struct hit_parts par
 	return g_string_free(title, FALSE);
 }
 
-static void add_place(struct table *table, const struct hit_rank *rank)
+static void add_line(struct table *table, const struct hit_rank *rank)
 {
-	const char *slash = strrchr(rank->file, '/');
-	if (*rank->file && rank->line)
-		table_add_printf(table, "%s:%u", slash ? slash + 1 : rank->file, rank->line);
+	if (rank->line)
+		table_add_printf(table, "%s:%u", end_of_path(rank->file, 0), rank->line);
 	else
 		table_add(table, "");
-	table_add_module(table, rank->module);
 }
 
 static void print_ranking(const struct profile *profile, struct hit_parts parts,
 			  enum hit_subject by, const char *title, guint limit, FILE *to)
 {
-	static const char *const subjects[] = { "?Line|?Module|Function", "Call", "=File" };
+	static const char *const subjects[] = { "?Module|Function", "Call", "=File" };
 	const bool has[HIT_MEASURES] = { true, total_of(parts, HIT_TIME), total_of(parts, HIT_BYTES) };
 	enum hit_measure order = order_of(profile, parts);
 	g_autoptr(GArray) ranking = rank_hits(parts, by, order);
+	guint count = ranking->len;
+	hit_ranking_cut(ranking, parts, limit);
+	bool has_lines = false;
+	for (guint i = 0; i < ranking->len; i++)
+		has_lines |= g_array_index(ranking, struct hit_rank, i).line > 0;
 	g_autofree char *headings = g_strconcat(
 		">Share|", parts.each[HIT_COUNT]->metric->unit == UNIT_TIME ? ">Time|" : ">Count|",
-		has[HIT_TIME] ? ">Time|" : "", has[HIT_BYTES] ? ">Bytes|" : "", subjects[by], NULL);
+		has[HIT_TIME] ? ">Time|" : "", has[HIT_BYTES] ? ">Bytes|" : "", has_lines ? "?Line|" : "", subjects[by], NULL);
 	g_autoptr(table) table = table_new(headings);
-	for (guint i = 0; i < MIN(ranking->len, limit); i++) {
+	for (guint i = 0; i < ranking->len; i++) {
 		const struct hit_rank *rank = &g_array_index(ranking, struct hit_rank, i);
 		table_add(table, figure_share(rank->sums[order], total_of(parts, order)).text);
 		for (enum hit_measure measure = 0; measure < HIT_MEASURES; measure++) {
@@ -132,11 +137,13 @@ static void print_ranking(const struct profile *profile, struct hit_parts parts,
 			if (has[measure])
 				table_add(table, sum ? figure_weight(parts.each[measure], sum).text : "-");
 		}
+		if (has_lines)
+			add_line(table, rank);
 		if (by == HITS_BY_SITE)
-			add_place(table, rank);
+			table_add_module(table, rank->module);
 		table_add(table, rank->name);
 	}
-	table_print_section(title, table, ranking->len, limit, to);
+	table_print_section(title, table, count, limit, to);
 }
 
 static void print_event(const struct profile *profile, struct hit_parts parts, guint limit, FILE *to)

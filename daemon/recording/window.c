@@ -204,7 +204,7 @@ struct window_cut *window_cut_new(const struct window *window, uint64_t end)
 	if (!window->header)
 		return NULL;
 	end = end == UINT64_MAX ? window->end_time : end;
-	uint64_t wanted = MAX(end - MIN(end, window->span), window->header->header->start_time + 1);
+	uint64_t wanted = MAX(end - MIN(end, window->span), MAX(window->header->header->start_time, 1));
 	uint64_t start = MIN(MAX(wanted, window->overflow_time), end - 1);
 	struct window_cut *cut = g_new(struct window_cut, 1);
 	*cut = (struct window_cut){ g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),

@@ -6,10 +6,13 @@ from collections import Counter
 
 import pytest
 
+from support import ROOT
 from support.consumers import assert_parca_takes, labels_of, names_of, perfetto_slices
 from support.exports import EXPORT_NAMES, decoded
 from support.made_stream import (HOSTILE_NAMES, PERIOD, Code, MadeStream, is_safe_for_a_terminal,
                                  kernel, python)
+from support.needs import need_root
+from support.stream import read_profile
 
 FAULTS, CALLS = "page-faults", "syscall:*"
 WORKER = (10, 11, "worker")
@@ -90,9 +93,17 @@ def test_the_default_report_names_sites_calls_and_files(profd, recording):
         assert [(row[name], row["count"], row["time"], row["bytes"]) for row in calls[key]] == [
             (names[0], 4, 8 * PERIOD, 400), (names[1], 1, 50 * PERIOD, 0)]
     lines = [" ".join(line.split()) for line in profd.run("report").stdout.splitlines()]
-    assert {"66.67% 20 app.c:12 app grow", "syscall:*: 5 calls (116 a second), 58.0 ms, 400 B",
+    assert {"66.67% 20 app.c:12 app grow", "syscall:*: 5 calls, 116 a second, 58.0 ms, 400 B",
             "80.00% 4 8.00 ms 400 B file /srv/secret.db", "20.00% 1 50.0 ms - fsync"} <= set(lines)
     assert not any("Sampled" in line for line in lines)
+
+
+def test_a_short_table_keeps_the_rare_call_that_takes_the_time(profd, tmp_path):
+    stream = MadeStream("none", kernel_events=[CALLS])
+    for call, number, duration in ("read", 60, 1), ("write", 39, 1), ("fsync", 1, PERIOD):
+        stream.hit(CALLS, call, call=call, weight=number, duration=duration)
+    table = profd.run("report", "-n2", stream.save(tmp_path)).stdout.split("by call")[1]
+    assert [line.split()[-1] for line in table.splitlines()[2:4]] == ["read", "fsync"]
 
 
 def test_a_recording_without_a_timer_opens_on_its_first_event(profd, tmp_path):
@@ -272,3 +283,24 @@ def test_damaged_hits_are_refused(profd, tmp_path, batch, fault):
     stream = MadeStream("none", kernel_events=[CALLS])
     stream.add(kernel_hits=batch)
     assert fault in profd.run("report", stream.save(tmp_path), status=1).stderr
+
+
+def test_the_stored_recording_opens(profd):
+    path = ROOT / "tests" / "fixtures" / "kernel-events.profd"
+    stored = read_profile(path)
+    events = profd.report(path)["kernel_events"]
+    assert len(events) == 2
+    for event in events:
+        assert event["count"] == stored.kernel_total(event["name"]) > 0
+        assert event["hits"] == len(stored.hits_of(event["name"]))
+    assert folded(profd, path, "--metric=syscall:pwrite64:bytes", "--frames=managed") == {
+        "[no managed frames]": 200 * 100}
+
+
+def test_the_flight_recorder_keeps_hits_and_counts(profd, workload):
+    need_root("to count faults")
+    profile = profd.record(workload("known_events.c"), "faults", 200, events=FAULTS, mode="none",
+                           last="1m")
+    assert profile.occurrences(FAULTS, "work", "first", "fault") == 140
+    event = event_of(profd, profile.path, FAULTS)
+    assert event["counted"] and event["count"] == profile.kernel_total(FAULTS) > 200

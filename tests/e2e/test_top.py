@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from support.needs import need_root
 from support.processes import process_state, wait_until
 from support.readers import assert_cause_and_cure
 from support.tmux import Tmux
@@ -183,6 +184,25 @@ def test_snapshots_without_a_terminal(sampler, target):
     assert_share(totals(last)["seventy"], 0.7, samples(last))
 
 
+@pytest.mark.parametrize("what, options, hits, total", [
+    ("faults", ["-e", "page-faults"], None, "140"),
+    ("writes", ["-e", "syscall:p*", "--metric=syscall:pwrite64:bytes"], 200, "13.7 KiB")])
+def test_a_kernel_event_takes_the_timers_place(profd, processes, workload, what, options, hits,
+                                               total):
+    need_root("to watch system calls")
+    target = processes.start(workload("known_events.c"), what, 200, "cued")
+    target.wait_for("ready")
+    top = profd.start("top", *options, "--interval=100ms", "--window=1m", "-nall", target.pid)
+    top.wait_for("Function")
+    target.send()
+    target.wait_for("done")
+    target.send()
+    top.wait()
+    last = top.stdout.split("\n\n")[-2]
+    assert re.search(rf"% +{total} +known_events\S* +first$", last, re.MULTILINE), last
+    assert f" {options[-1].removeprefix('--metric=')} a second; {hits or ''}" in last
+
+
 def test_old_samples_leave_the_window(profd, target):
     top = profd.start("top", "--no-inline", "--interval=100ms", "--window=200ms", target.pid)
     top.wait_for("seventy")
@@ -198,7 +218,10 @@ def test_a_duration_and_a_closed_pipe_end_it(profd, processes, target):
 @pytest.mark.parametrize("arguments, cause", [
     ([], "top needs a pid"), (["--mode=none", "PID"], "takes none"),
     (["--interval=0", "PID"], "--interval cannot be"), (["--window=soon", "PID"], "--window"),
-    (["--sort=name", "PID"], "--sort cannot be"), (["-o", "x", "PID"], "unknown option")])
+    (["--sort=name", "PID"], "--sort cannot be"), (["-o", "x", "PID"], "unknown option"),
+    (["-e", "alloc", "PID"], "not the agent's"), (["--metric=page-faults", "PID"], "-e"),
+    (["-e", "page-faults", "--metric=cycles", "PID"], "--metric cannot be"),
+    (["-e", "page-faults", "--mode=wall", "PID"], "either")])
 def test_wrong_usage(profd, target, arguments, cause):
     words = [target.pid if word == "PID" else word for word in arguments]
     assert_cause_and_cure(profd.run("top", *words, status=2), cause)
