@@ -106,6 +106,7 @@ void malloc_start(void)
 	if (lookup_definer("malloc")->l_ld != _DYNAMIC)
 		PROFD_RAISE(
 			event_unavailable, PROFD_ID_native_allocation,
-			"the program defines malloc itself, out of the preload library's reach. "
+			"the program defines malloc itself, out of the preload library's reach, "
+			"so its heap shows at most as mapped memory. "
 			"Link its allocator as a shared library.");
 }

@@ -169,16 +169,31 @@ static void after_break_moved(uintptr_t from, uintptr_t to)
 		PROFD_RAISE(mapping_change, to, from - to, PROFD_MAPPING_REMOVED, 0);
 }
 
-PROFD_API void *sbrk(intptr_t change)
+static void *move_break(void *(*next)(intptr_t), intptr_t change)
 {
-	__typeof__(&sbrk) next = NEXT(sbrk);
-	if (!mappings_are_followed(__builtin_return_address(0)))
+	if (is_passing_on)
 		return next(change);
+	is_passing_on = true;
 	void *old = next(change);
+	is_passing_on = false;
 	if ((intptr_t)old != -1)
 		after_break_moved((uintptr_t)old, (uintptr_t)old + change);
 	return old;
 }
+
+#define MOVE_BREAK(wrapper, name)                                       \
+	PROFD_API void *wrapper(intptr_t change) __asm__(name);         \
+	void *wrapper(intptr_t change)                                  \
+	{                                                               \
+		__typeof__(&sbrk) next = NEXT_NAMED(name);              \
+		if (mappings_are_followed(__builtin_return_address(0))) \
+			return move_break(next, change);                \
+		return next(change);                                    \
+	}
+
+MOVE_BREAK(wrap_sbrk, "sbrk")
+/* For an executable that defines sbrk() itself, as one with tcmalloc does. */
+MOVE_BREAK(wrap_inner_sbrk, "__sbrk")
 
 /* It succeeds, and changes nothing, for an address below the heap. */
 PROFD_API int brk(void *end)

@@ -16,7 +16,7 @@ struct rule {
 static const struct rule function_rules[] = {
 	{ LAYER_START, "_start __libc_start_* start_thread clone clone3 __clone __clone3" },
 	{ LAYER_PROFD, "profd_raise_*" },
-	{ LAYER_SYSTEM, "__libc_* malloc calloc realloc" },
+	{ LAYER_SYSTEM, "__libc_* malloc calloc realloc mmap mmap64 sbrk" },
 	/* Go's stubs, which are the same for every system call. */
 	{ LAYER_SYSTEM, "internal/runtime/syscall* runtime/internal/syscall.* syscall.Syscall* "
 			"syscall.RawSyscall*" },

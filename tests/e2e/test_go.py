@@ -134,9 +134,16 @@ def test_an_allocation_in_c_has_its_goroutines_stack(profd, release):
     assert [(event.whole, event.functions[0], event.functions.count("main.work"),
              event.functions.count("main.deep")) for event in blocks] == [
         (True, "runtime.goexit", 1, depth) for depth in (0, 0, 501)] * 2
-    sites = profd.report(profile.path)["allocations"]["sites"]
+    sites = [site for site in profd.report(profile.path)["allocations"]["sites"]
+             if site["mapped"] < site["total"] / 2]
     assert [(site["function"], site["total"] >> 20) for site in sites[:3]] == [
         ("main.deep", 8), ("cAllocates", 6), ("main.allocates", 4)]
+
+
+def test_the_heap_counts_at_the_function_that_makes_it_grow(profd):
+    profile = profd.record(build_go(RELEASES[-1], "go_grows.go"), mode="none", events="alloc")
+    first = profd.report(profile.path)["live"]["sites"][0]
+    assert first["function"] == "main.grows" and 56 << 20 <= first["mapped"] <= 72 << 20
 
 
 def way_to_switch(names):
