@@ -9,8 +9,10 @@
 
 #define MOST_SEGMENTS 16
 
-static struct {
+static struct segment {
 	uintptr_t start, size;
+	/* Its blocks are managed objects, which a recording may or may not ask for. */
+	bool is_managed;
 } segments[MOST_SEGMENTS];
 static _Atomic size_t segment_count;
 
@@ -27,22 +29,26 @@ static bool has_counted_blocks(const struct link_map *object)
 	return lookup_in(object, "malloc") || is_allocator(object);
 }
 
-static int add_object(struct dl_phdr_info *info, size_t size, void *first_late)
+static void add_code(const struct dl_phdr_info *info, bool is_managed)
 {
-	const struct link_map *object = lookup_object(info);
-	if (object && object == first_late)
-		return 1;
-	if (!object || !has_counted_blocks(object))
-		return 0;
 	for (const ElfW(Phdr) *each = info->dlpi_phdr; each < info->dlpi_phdr + info->dlpi_phnum;
 	     each++) {
 		if (each->p_type != PT_LOAD || !(each->p_flags & PF_X) ||
 		    segment_count == MOST_SEGMENTS)
 			continue;
-		segments[segment_count].start = info->dlpi_addr + each->p_vaddr;
-		segments[segment_count].size = each->p_memsz;
+		segments[segment_count] = (struct segment){ info->dlpi_addr + each->p_vaddr,
+							    each->p_memsz, is_managed };
 		segment_count++;
 	}
+}
+
+static int add_object(struct dl_phdr_info *info, size_t size, void *first_late)
+{
+	const struct link_map *object = lookup_object(info);
+	if (object && object == first_late)
+		return 1;
+	if (object && has_counted_blocks(object))
+		add_code(info, false);
 	return 0;
 }
 
@@ -52,10 +58,19 @@ void allocator_code_find(const struct link_map *first_late)
 		loader_list_walk(add_object, (void *)first_late);
 }
 
+/* Neither Mono nor .NET can be unloaded. */
+void allocator_code_on_load(const struct dl_phdr_info *info)
+{
+	const struct link_map *object = lookup_object(info);
+	if (object &&
+	    (lookup_in(object, "mono_gc_collect") || lookup_in(object, "coreclr_initialize")))
+		add_code(info, true);
+}
+
 bool allocator_code_holds(const void *address)
 {
 	for (size_t i = 0; i < segment_count; i++)
 		if ((uintptr_t)address - segments[i].start < segments[i].size)
-			return true;
+			return !segments[i].is_managed || PROFD_ENABLED(gc_allocation_sample);
 	return false;
 }

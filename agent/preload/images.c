@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <link.h>
 
+#include "agent/preload/allocator_code.h"
 #include "agent/preload/loader_list.h"
 #include "agent/preload/start.h"
 #include "agent/python/events.h"
@@ -43,6 +44,7 @@ static int compare_image(struct dl_phdr_info *info, size_t size, void *data)
 			    *info->dlpi_name ? info->dlpi_name : program_invocation_name);
 		PROFD_RAISE(image_loaded, image);
 		start_on_load(info, comparison->old_count);
+		allocator_code_on_load(info);
 		if (interpreter_on_load(info))
 			python_events_start();
 	}

@@ -5,7 +5,7 @@
 #include "analysis/profile/mapped_memory.h"
 
 struct process_ranges {
-	struct address_space *space;
+	struct mapped_ranges *ranges;
 	bool is_copied;
 };
 
@@ -17,7 +17,7 @@ struct part_mappings {
 
 static void clear_ranges(void *ranges)
 {
-	g_clear_pointer(&((struct process_ranges *)ranges)->space, address_space_free);
+	g_clear_pointer(&((struct process_ranges *)ranges)->ranges, mapped_ranges_free);
 }
 
 struct part_mappings *part_mappings_new(const struct part_scene *scene)
@@ -59,32 +59,32 @@ void part_mappings_take(struct part_mappings *mappings, const struct seen_event 
 	const struct part_scene *scene = mappings->scene;
 	if (seen->event->time >= scene->window.end)
 		return;
-	struct process_ranges *ranges =
+	struct process_ranges *own =
 		ARRAY_ENTRY(mappings->processes, struct process_ranges, process);
-	ranges->space = ranges->space ?: address_space_new(ignore_release, NULL);
+	own->ranges = own->ranges ?: mapped_ranges_new(ignore_release, NULL);
 	struct mapping_change change = mapping_change_of(seen->event);
-	if (seen->is_admitted && !ranges->is_copied) {
-		g_autoptr(GArray) earlier = address_space_describe(ranges->space);
+	if (seen->is_admitted && !own->is_copied) {
+		g_autoptr(GArray) earlier = mapped_ranges_describe(own->ranges);
 		for (guint i = 0; i < earlier->len; i++)
 			write_change(scene, seen->event,
 				     g_array_index(earlier, struct mapping_change, i), true);
-		ranges->is_copied = true;
-	} else if (!seen->is_admitted && ranges->is_copied) {
+		own->is_copied = true;
+	} else if (!seen->is_admitted && own->is_copied) {
 		write_change(scene, seen->event, change, seen->event->is_earlier);
 	}
 	/* Any owner marks a range that the copy may count. */
-	address_space_apply(ranges->space, change, seen->is_admitted ? mappings : NULL);
+	mapped_ranges_apply(own->ranges, change, seen->is_admitted ? mappings : NULL);
 }
 
 void part_mappings_take_block(struct part_mappings *mappings, const struct seen_event *seen,
 			      uint32_t process, uint64_t address)
 {
-	struct address_space *space =
-		ARRAY_ENTRY(mappings->processes, struct process_ranges, process)->space;
-	if (!space || seen->event->time >= mappings->scene->window.end)
+	struct mapped_ranges *ranges =
+		ARRAY_ENTRY(mappings->processes, struct process_ranges, process)->ranges;
+	if (!ranges || seen->event->time >= mappings->scene->window.end)
 		return;
-	struct mapping_change change = address_space_disowning(space, address);
-	address_space_apply(space, change, NULL);
+	struct mapping_change change = mapped_ranges_disowning(ranges, address);
+	mapped_ranges_apply(ranges, change, NULL);
 	if (change.length && !seen->is_admitted)
 		write_change(mappings->scene, seen->event, change, false);
 }

@@ -24,8 +24,8 @@ struct mapping {
 
 struct mapped_memory {
 	struct block_sums *sums;
-	/* By process, a pointer to its struct address_space; NULL until it has a mapping. */
-	GArray *spaces;
+	/* By process, a pointer to its struct mapped_ranges; NULL until it has a mapping. */
+	GArray *processes;
 	/* Of struct mapping. */
 	GQueue mappings;
 	/* Of the event in hand. */
@@ -62,27 +62,27 @@ struct mapped_memory *mapped_memory_new(struct block_sums *sums)
 {
 	struct mapped_memory *memory = g_new0(struct mapped_memory, 1);
 	memory->sums = sums;
-	memory->spaces = g_array_new(FALSE, TRUE, sizeof(struct address_space *));
+	memory->processes = g_array_new(FALSE, TRUE, sizeof(struct mapped_ranges *));
 	return memory;
 }
 
-static struct address_space **space_of(struct mapped_memory *memory, uint32_t process)
+static struct mapped_ranges **ranges_of(struct mapped_memory *memory, uint32_t process)
 {
-	return ARRAY_ENTRY(memory->spaces, struct address_space *, process);
+	return ARRAY_ENTRY(memory->processes, struct mapped_ranges *, process);
 }
 
 void mapped_memory_release_all(struct mapped_memory *memory, uint32_t process, uint64_t time)
 {
 	memory->time = time;
-	g_clear_pointer(space_of(memory, process), address_space_free);
+	g_clear_pointer(ranges_of(memory, process), mapped_ranges_free);
 }
 
 void mapped_memory_free(struct mapped_memory *memory)
 {
 	/* At a time past every window, all stays live. */
-	for (guint process = 0; process < memory->spaces->len; process++)
+	for (guint process = 0; process < memory->processes->len; process++)
 		mapped_memory_release_all(memory, process, UINT64_MAX);
-	g_array_unref(memory->spaces);
+	g_array_unref(memory->processes);
 	g_free(memory);
 }
 
@@ -119,13 +119,13 @@ static void note_sparse(const struct event_scene *scene, uint32_t thread, uint64
 void mapped_memory_take(struct mapped_memory *memory, const struct seen_event *seen, bool is_sample)
 {
 	const struct event_scene *scene = memory->sums->scene;
-	struct address_space **space =
-		space_of(memory, event_scene_process(scene, seen->event->thread));
-	*space = *space ?: address_space_new(release, memory);
+	struct mapped_ranges **ranges =
+		ranges_of(memory, event_scene_process(scene, seen->event->thread));
+	*ranges = *ranges ?: mapped_ranges_new(release, memory);
 	memory->time = seen->event->time;
 	struct mapping_change change = mapping_change_of(seen->event);
 	struct mapping *mapping = is_sample ? g_new0(struct mapping, 1) : NULL;
-	struct mapping_gain gain = address_space_apply(*space, change, mapping);
+	struct mapping_gain gain = mapped_ranges_apply(*ranges, change, mapping);
 	if (mapping && gain.sparse && seen->is_admitted && !memory->has_noted_sparse) {
 		note_sparse(scene, seen->event->thread, gain.sparse);
 		memory->has_noted_sparse = true;
@@ -144,10 +144,10 @@ void mapped_memory_take(struct mapped_memory *memory, const struct seen_event *s
 void mapped_memory_take_block(struct mapped_memory *memory, uint32_t process, uint64_t address,
 			      uint64_t time)
 {
-	struct address_space *space = *space_of(memory, process);
+	struct mapped_ranges *ranges = *ranges_of(memory, process);
 	memory->time = time;
-	if (space)
-		address_space_apply(space, address_space_disowning(space, address), NULL);
+	if (ranges)
+		mapped_ranges_apply(ranges, mapped_ranges_disowning(ranges, address), NULL);
 }
 
 void mapped_memory_list_places(struct mapped_memory *memory, GPtrArray *places)

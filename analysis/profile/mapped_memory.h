@@ -1,8 +1,8 @@
 /* Counts the memory that programs map themselves, beside their allocators' blocks. */
 #pragma once
 
-#include "analysis/profile/address_space.h"
 #include "analysis/profile/block_sums.h"
+#include "analysis/profile/mapped_ranges.h"
 
 /* That of a change without a stack. */
 extern const struct stream_event_type mapping_change_type;

@@ -9,7 +9,8 @@ import pytest
 from support import WORKLOADS
 from support.agent import PRELOAD
 from support.made_stream import MadeStream
-from support.needs import need_files
+from support.mono import build_csharp, with_module
+from support.needs import need_files, need_tools
 from support.processes import wait_until
 from support.random_recording import LABELS, MAPPED_PAGES, THREADS, change_mapping
 from support.stock import PYTHON
@@ -79,9 +80,11 @@ def test_an_address_that_is_reused_at_once(profd, mappings, scene, kept):
     assert mebibytes(report["live"]) == {"keeps": kept}
 
 
-def test_ranges_from_before_an_attach(profd, processes, mappings):
-    target = processes.start_ready("env", f"LD_PRELOAD={PRELOAD}", mappings, "attach")
-    recording = profd.attach(target.pid, **RECORD)
+@pytest.mark.parametrize("lead, way", [([f"LD_PRELOAD={PRELOAD}"], {}), ([], {"inject": True})],
+                         ids=["preloaded", "injected"])
+def test_ranges_from_before_an_attach(profd, processes, mappings, lead, way):
+    target = processes.start_ready("env", *lead, mappings, "attach")
+    recording = profd.attach(target.pid, **RECORD, **way)
     target.send()
     assert mebibytes(profd.report(recording.finish().path)["live"]) == {"uses_earlier": 15}
 
@@ -128,6 +131,22 @@ def test_a_block_ends_the_range_that_another_library_mapped_for_it(profd, worklo
 def test_an_allocator_in_the_executable_counts_by_its_mappings(profd, workload):
     report = record_blocks(profd, workload("heap/mappings.c", "-w", WORKLOADS / OWN_ALLOCATOR))
     assert mebibytes(report["allocations"]) == {"take_pages": 24, "keeps": 2}
+
+
+@pytest.mark.parametrize("events, has_heap", [("alloc", False), ("native_allocation", True)])
+def test_a_managed_heap_counts_by_its_objects_or_its_mappings(profd, events, has_heap):
+    need_tools("mono", "mcs")
+    profile = profd.record("env", f"LD_PRELOAD={PRELOAD}", *with_module("alloc"),
+                           build_csharp("Hoard"), mode="none", events=events, lossless=True)
+    assert profile.named("native_allocation")
+    assert bool(profile.named("gc_allocation_sample")) != has_heap
+    assert (profd.report(profile.path)["allocations"]["mapped"] >= 4 * MIB) == has_heap
+
+
+def test_an_executable_whose_new_leads_to_its_own_malloc(profd, workload):
+    program = workload("heap/mappings.c", "-w", WORKLOADS / OWN_ALLOCATOR, "-Wl,--no-as-needed",
+                       "-lstdc++")
+    assert record_blocks(profd, program)["allocations"]["mapped"] == 0
 
 
 def test_pythons_mmap_and_ctypes(profd):

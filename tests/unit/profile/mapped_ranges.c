@@ -1,5 +1,5 @@
 /* The ranges of an address space, against a model that keeps each page by itself. */
-#include "analysis/profile/address_space.h"
+#include "analysis/profile/mapped_ranges.h"
 #include "tests/unit/suite.h"
 
 #define PAGE UINT64_C(4096)
@@ -64,10 +64,10 @@ static void model_apply(struct model *model, struct mapping_change change, unsig
 	}
 }
 
-static void assert_same_states(const struct address_space *space, const struct model *model)
+static void assert_same_states(const struct mapped_ranges *ranges, const struct model *model)
 {
 	enum mapping_action states[PAGES] = { 0 };
-	g_autoptr(GArray) changes = address_space_describe(space);
+	g_autoptr(GArray) changes = mapped_ranges_describe(ranges);
 	for (guint i = 0; i < changes->len; i++) {
 		struct mapping_change change = g_array_index(changes, struct mapping_change, i);
 		for (uint64_t at = 0; change.action <= MAPPING_WRITABLE && at < change.length;
@@ -83,7 +83,7 @@ static void assert_same_states(const struct address_space *space, const struct m
 START_TEST(any_changes_leave_each_owner_its_pages)
 {
 	g_autoptr(GRand) chance = g_rand_new_with_seed(_i);
-	struct address_space *space = address_space_new(release, NULL);
+	struct mapped_ranges *ranges = mapped_ranges_new(release, NULL);
 	struct model model = { 0 };
 	uint64_t owned[STEPS] = { 0 }, none[STEPS] = { 0 };
 	for (unsigned step = 1; step < STEPS; step++) {
@@ -94,71 +94,71 @@ START_TEST(any_changes_leave_each_owner_its_pages)
 			g_rand_int_range(chance, 0, MAPPING_REMAP_END + 2),
 			g_rand_int_range(chance, 0, G_N_ELEMENTS(model.remaps))
 		};
-		owned[step] = address_space_apply(space, change, &owned[step]).memory;
+		owned[step] = mapped_ranges_apply(ranges, change, &owned[step]).memory;
 		model_apply(&model, change, step);
 
 		uint64_t expected[STEPS] = { 0 };
 		for (unsigned i = 0; i < PAGES; i++)
 			expected[model.pages[i].owner] += model.pages[i].owner ? PAGE : 0;
 		ck_assert_msg(memcmp(owned, expected, sizeof(owned)) == 0, "at step %u", step);
-		assert_same_states(space, &model);
+		assert_same_states(ranges, &model);
 	}
-	address_space_free(space);
+	mapped_ranges_free(ranges);
 	ck_assert(memcmp(owned, none, sizeof(owned)) == 0);
 }
 
-static struct mapping_gain apply(struct address_space *space, enum mapping_action action,
+static struct mapping_gain apply(struct mapped_ranges *ranges, enum mapping_action action,
 				 uint64_t start, uint64_t length, uint64_t detail)
 {
-	return address_space_apply(space, (struct mapping_change){ start, length, action, detail },
+	return mapped_ranges_apply(ranges, (struct mapping_change){ start, length, action, detail },
 				   NULL);
 }
 
 START_TEST(only_a_huge_range_without_a_reserve_is_sparse)
 {
-	struct address_space *space = address_space_new(release, NULL);
-	ck_assert_uint_eq(apply(space, MAPPING_WRITABLE, 0, GIB, MAPPING_NORESERVE).sparse, GIB);
-	ck_assert_uint_eq(apply(space, MAPPING_WRITABLE, 0, GIB - 1, MAPPING_NORESERVE).memory,
+	struct mapped_ranges *ranges = mapped_ranges_new(release, NULL);
+	ck_assert_uint_eq(apply(ranges, MAPPING_WRITABLE, 0, GIB, MAPPING_NORESERVE).sparse, GIB);
+	ck_assert_uint_eq(apply(ranges, MAPPING_WRITABLE, 0, GIB - 1, MAPPING_NORESERVE).memory,
 			  GIB - 1);
-	ck_assert_uint_eq(apply(space, MAPPING_WRITABLE, 0, 8 * GIB, 0).memory, 8 * GIB);
+	ck_assert_uint_eq(apply(ranges, MAPPING_WRITABLE, 0, 8 * GIB, 0).memory, 8 * GIB);
 
-	apply(space, MAPPING_RESERVED, 0, 8 * GIB, MAPPING_NORESERVE);
-	ck_assert_uint_eq(apply(space, MAPPING_OPENED, 0, GIB / 8, MAPPING_EXECUTABLE).sparse,
+	apply(ranges, MAPPING_RESERVED, 0, 8 * GIB, MAPPING_NORESERVE);
+	ck_assert_uint_eq(apply(ranges, MAPPING_OPENED, 0, GIB / 8, MAPPING_EXECUTABLE).sparse,
 			  GIB / 8);
-	ck_assert_uint_eq(apply(space, MAPPING_OPENED, 0, 2 * GIB, 0).memory, 0);
+	ck_assert_uint_eq(apply(ranges, MAPPING_OPENED, 0, 2 * GIB, 0).memory, 0);
 	/* As WebAssembly's memory grows: each call covers all that it has. */
-	ck_assert_uint_eq(apply(space, MAPPING_OPENED, 0, 2 * GIB + PAGE, 0).memory, PAGE);
-	address_space_free(space);
+	ck_assert_uint_eq(apply(ranges, MAPPING_OPENED, 0, 2 * GIB + PAGE, 0).memory, PAGE);
+	mapped_ranges_free(ranges);
 }
 
 START_TEST(a_range_ends_with_the_addresses)
 {
-	struct address_space *space = address_space_new(release, NULL);
-	ck_assert_uint_eq(apply(space, MAPPING_WRITABLE, UINT64_MAX - 5, 99, 0).memory, 5);
-	ck_assert_uint_eq(address_space_disowning(space, UINT64_MAX).length, 0);
-	address_space_free(space);
+	struct mapped_ranges *ranges = mapped_ranges_new(release, NULL);
+	ck_assert_uint_eq(apply(ranges, MAPPING_WRITABLE, UINT64_MAX - 5, 99, 0).memory, 5);
+	ck_assert_uint_eq(mapped_ranges_disowning(ranges, UINT64_MAX).length, 0);
+	mapped_ranges_free(ranges);
 }
 
 /* In quadratic time, each of the three loops would outlast the test's limit by far. */
 START_TEST(wide_changes_of_many_ranges_are_quick)
 {
 	const uint64_t count = 100000, all = 2 * count * PAGE;
-	struct address_space *space = address_space_new(release, NULL);
+	struct mapped_ranges *ranges = mapped_ranges_new(release, NULL);
 	for (uint64_t i = 0; i < count; i++)
-		apply(space, MAPPING_REMAP_BEGIN, 0, all, i);
+		apply(ranges, MAPPING_REMAP_BEGIN, 0, all, i);
 	for (uint64_t i = 0; i < count; i++)
-		apply(space, MAPPING_WRITABLE, 2 * i * PAGE, PAGE, 0);
+		apply(ranges, MAPPING_WRITABLE, 2 * i * PAGE, PAGE, 0);
 	uint64_t gained = 0;
 	for (uint64_t i = 0; i < count; i++)
-		gained += apply(space, MAPPING_OPENED, 0, all, 0).memory;
+		gained += apply(ranges, MAPPING_OPENED, 0, all, 0).memory;
 	ck_assert_uint_eq(gained, 0);
 	for (uint64_t i = 0; i < count / 20; i++)
-		apply(space, MAPPING_REMAP_END, all, PAGE, i);
+		apply(ranges, MAPPING_REMAP_END, all, PAGE, i);
 	for (uint64_t i = 0; i < count; i++)
-		apply(space, MAPPING_WRITABLE, 2 * i * PAGE, PAGE, 0);
+		apply(ranges, MAPPING_WRITABLE, 2 * i * PAGE, PAGE, 0);
 	for (uint64_t i = 0; i < count / 20; i++)
-		apply(space, i % 2 ? MAPPING_OPENED : MAPPING_CLOSED, 0, all, 0);
-	address_space_free(space);
+		apply(ranges, i % 2 ? MAPPING_OPENED : MAPPING_CLOSED, 0, all, 0);
+	mapped_ranges_free(ranges);
 }
 
 void add_tests(TCase *tests)

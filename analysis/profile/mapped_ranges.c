@@ -1,6 +1,6 @@
 /* Reserved and writable ranges lie in two trees, so that a change of protection meets only those
  * that it changes. */
-#include "analysis/profile/address_space.h"
+#include "analysis/profile/mapped_ranges.h"
 
 #include "analysis/profile/order.h"
 
@@ -24,7 +24,7 @@ struct remap {
 	enum mapping_action action;
 };
 
-struct address_space {
+struct mapped_ranges {
 	/* Sets of struct range, in order of their ends. No two of either overlap. */
 	GTree *reserved, *writable;
 	/* Of struct remap, by serial. */
@@ -40,17 +40,17 @@ static int compare_ends(const void *left, const void *right, void *unused)
 	return COMPARE(a->end, b->end);
 }
 
-struct address_space *address_space_new(memory_releaser *release, void *data)
+struct mapped_ranges *mapped_ranges_new(memory_releaser *release, void *data)
 {
-	struct address_space *space = g_new(struct address_space, 1);
-	*space = (struct address_space){
+	struct mapped_ranges *ranges = g_new(struct mapped_ranges, 1);
+	*ranges = (struct mapped_ranges){
 		.reserved = g_tree_new_full(compare_ends, NULL, g_free, NULL),
 		.writable = g_tree_new_full(compare_ends, NULL, g_free, NULL),
 		.remaps = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
 		.release = release,
 		.data = data,
 	};
-	return space;
+	return ranges;
 }
 
 /* The first range that has a byte from @start up to @end, or NULL. */
@@ -68,7 +68,7 @@ static void insert(GTree *tree, struct range range)
 }
 
 /* Takes the part of @range that lies within @bounds out of @tree, and from its owner. */
-static struct range cut(struct address_space *space, GTree *tree, struct range *range,
+static struct range cut(struct mapped_ranges *ranges, GTree *tree, struct range *range,
 			struct range bounds)
 {
 	struct range part = *range, before = *range;
@@ -80,39 +80,40 @@ static struct range cut(struct address_space *space, GTree *tree, struct range *
 		g_tree_remove(tree, range);
 	insert(tree, before);
 	if (part.owner)
-		space->release(part.owner, part.end - part.start, space->data);
+		ranges->release(part.owner, part.end - part.start, ranges->data);
 	part.owner = NULL;
 	return part;
 }
 
 /* Spares the ranges that were made after @bounds. */
-static void clear_tree(struct address_space *space, GTree *tree, struct range bounds)
+static void clear_tree(struct mapped_ranges *ranges, GTree *tree, struct range bounds)
 {
 	unsigned spared = 0;
 	for (struct range *range; (range = first_within(tree, bounds.start, bounds.end));) {
 		if (range->birth > bounds.birth && spared++ < MOST_RANGES_KEPT)
 			bounds.start = range->end;
 		else
-			cut(space, tree, range, bounds);
+			cut(ranges, tree, range, bounds);
 	}
 }
 
-static void clear(struct address_space *space, struct range bounds)
+static void clear(struct mapped_ranges *ranges, struct range bounds)
 {
-	clear_tree(space, space->reserved, bounds);
-	clear_tree(space, space->writable, bounds);
+	clear_tree(ranges, ranges->reserved, bounds);
+	clear_tree(ranges, ranges->writable, bounds);
 }
 
-void address_space_free(struct address_space *space)
+void mapped_ranges_free(struct mapped_ranges *ranges)
 {
-	clear(space, (struct range){ .end = UINT64_MAX, .birth = UINT64_MAX });
-	g_tree_unref(space->reserved);
-	g_tree_unref(space->writable);
-	g_hash_table_unref(space->remaps);
-	g_free(space);
+	clear(ranges, (struct range){ .end = UINT64_MAX, .birth = UINT64_MAX });
+	g_tree_unref(ranges->reserved);
+	g_tree_unref(ranges->writable);
+	g_hash_table_unref(ranges->remaps);
+	g_free(ranges);
 }
 
-static void add_writable(struct address_space *space, struct range range, struct mapping_gain *gain)
+static void add_writable(struct mapped_ranges *ranges, struct range range,
+			 struct mapping_gain *gain)
 {
 	uint64_t size = range.end - range.start;
 	uint64_t least =
@@ -121,101 +122,101 @@ static void add_writable(struct address_space *space, struct range range, struct
 	*(is_sparse ? &gain->sparse : &gain->memory) += size;
 	if (is_sparse)
 		range.owner = NULL;
-	insert(space->writable, range);
+	insert(ranges->writable, range);
 }
 
-static void replace(struct address_space *space, enum mapping_action action, struct range range,
+static void replace(struct mapped_ranges *ranges, enum mapping_action action, struct range range,
 		    struct mapping_gain *gain)
 {
-	clear(space, range);
+	clear(ranges, range);
 	if (action == MAPPING_WRITABLE) {
-		add_writable(space, range, gain);
+		add_writable(ranges, range, gain);
 	} else if (action == MAPPING_RESERVED) {
 		range.owner = NULL;
-		insert(space->reserved, range);
+		insert(ranges->reserved, range);
 	}
 }
 
-static void open_reserved(struct address_space *space, struct range bounds,
+static void open_reserved(struct mapped_ranges *ranges, struct range bounds,
 			  struct mapping_gain *gain)
 {
 	for (struct range *range;
-	     (range = first_within(space->reserved, bounds.start, bounds.end));) {
-		struct range part = cut(space, space->reserved, range, bounds);
+	     (range = first_within(ranges->reserved, bounds.start, bounds.end));) {
+		struct range part = cut(ranges, ranges->reserved, range, bounds);
 		part.flags = (part.flags & MAPPING_NORESERVE) | (bounds.flags & MAPPING_EXECUTABLE);
 		part.owner = bounds.owner;
-		add_writable(space, part, gain);
+		add_writable(ranges, part, gain);
 	}
 }
 
 /* Joins neighbours, so that opening them again is one step. */
-static void close_writable(struct address_space *space, struct range bounds)
+static void close_writable(struct mapped_ranges *ranges, struct range bounds)
 {
 	struct range run = { 0 };
 	unsigned run_count = 0;
 	for (struct range *range;
-	     (range = first_within(space->writable, bounds.start, bounds.end));) {
-		struct range part = cut(space, space->writable, range, bounds);
+	     (range = first_within(ranges->writable, bounds.start, bounds.end));) {
+		struct range part = cut(ranges, ranges->writable, range, bounds);
 		part.flags &= MAPPING_NORESERVE;
 		part.birth = bounds.birth;
 		if (part.start == run.end && part.flags == run.flags && run_count) {
 			run.end = part.end;
 		} else if (run_count < MOST_RANGES_KEPT) {
-			insert(space->reserved, run);
+			insert(ranges->reserved, run);
 			run = part;
 			run_count++;
 		}
 	}
-	insert(space->reserved, run);
+	insert(ranges->reserved, run);
 }
 
-static void begin_remap(struct address_space *space, struct range old, uint64_t serial)
+static void begin_remap(struct mapped_ranges *ranges, struct range old, uint64_t serial)
 {
-	const struct range *reserved = first_within(space->reserved, old.start, old.start + 1);
+	const struct range *reserved = first_within(ranges->reserved, old.start, old.start + 1);
 	const struct range *source =
-		reserved ?: first_within(space->writable, old.start, old.start + 1);
+		reserved ?: first_within(ranges->writable, old.start, old.start + 1);
 	struct remap *remap = g_new(struct remap, 1);
 	old.flags = source ? source->flags : 0;
 	*remap = (struct remap){ serial, old,
 				 reserved ? MAPPING_RESERVED
 				 : source ? MAPPING_WRITABLE
 					  : MAPPING_REMOVED };
-	g_hash_table_replace(space->remaps, &remap->serial, remap);
+	g_hash_table_replace(ranges->remaps, &remap->serial, remap);
 }
 
-static void end_remap(struct address_space *space, struct range range, uint64_t serial,
+static void end_remap(struct mapped_ranges *ranges, struct range range, uint64_t serial,
 		      struct mapping_gain *gain)
 {
-	const struct remap *remap = g_hash_table_lookup(space->remaps, &serial);
+	const struct remap *remap = g_hash_table_lookup(ranges->remaps, &serial);
 	if (remap && range.start < range.end) {
-		clear(space, remap->old);
+		clear(ranges, remap->old);
 		range.flags = remap->old.flags;
 	}
-	replace(space, remap ? remap->action : MAPPING_REMOVED, range, gain);
-	g_hash_table_remove(space->remaps, &serial);
+	replace(ranges, remap ? remap->action : MAPPING_REMOVED, range, gain);
+	g_hash_table_remove(ranges->remaps, &serial);
 }
 
-struct mapping_gain address_space_apply(struct address_space *space, struct mapping_change change,
+struct mapping_gain mapped_ranges_apply(struct mapped_ranges *ranges, struct mapping_change change,
 					void *owner)
 {
 	struct range range = {
 		.start = change.start,
 		.end = change.start + MIN(change.length, UINT64_MAX - change.start),
-		.birth = ++space->change_count,
+		.birth = ++ranges->change_count,
 		.flags = change.detail,
 		.owner = owner,
 	};
 	struct mapping_gain gain = { 0 };
 	if (change.action <= MAPPING_WRITABLE)
-		replace(space, change.action, range, &gain);
+		replace(ranges, change.action, range, &gain);
 	else if (change.action == MAPPING_OPENED)
-		open_reserved(space, range, &gain);
+		open_reserved(ranges, range, &gain);
 	else if (change.action == MAPPING_CLOSED)
-		close_writable(space, range);
+		close_writable(ranges, range);
 	else if (change.action == MAPPING_REMAP_BEGIN)
-		begin_remap(space, range, change.detail);
+		begin_remap(ranges, range, change.detail);
 	else if (change.action == MAPPING_REMAP_END)
-		end_remap(space, range, change.detail, &gain);
+		end_remap(ranges, range, change.detail, &gain);
 	return gain;
 }
 
@@ -225,9 +226,9 @@ static struct mapping_change change_of(const struct range *range, enum mapping_a
 	return (struct mapping_change){ range->start, range->end - range->start, action, detail };
 }
 
-struct mapping_change address_space_disowning(const struct address_space *space, uint64_t address)
+struct mapping_change mapped_ranges_disowning(const struct mapped_ranges *ranges, uint64_t address)
 {
-	const struct range *range = first_within(space->writable, address, address + 1);
+	const struct range *range = first_within(ranges->writable, address, address + 1);
 	return range && range->owner ? change_of(range, MAPPING_WRITABLE, range->flags)
 				     : (struct mapping_change){ 0 };
 }
@@ -241,13 +242,13 @@ static void describe_tree(GArray *changes, GTree *tree, enum mapping_action acti
 	}
 }
 
-GArray *address_space_describe(const struct address_space *space)
+GArray *mapped_ranges_describe(const struct mapped_ranges *ranges)
 {
 	GArray *changes = g_array_new(FALSE, FALSE, sizeof(struct mapping_change));
-	describe_tree(changes, space->reserved, MAPPING_RESERVED);
-	describe_tree(changes, space->writable, MAPPING_WRITABLE);
+	describe_tree(changes, ranges->reserved, MAPPING_RESERVED);
+	describe_tree(changes, ranges->writable, MAPPING_WRITABLE);
 	GHashTableIter each;
-	g_hash_table_iter_init(&each, space->remaps);
+	g_hash_table_iter_init(&each, ranges->remaps);
 	for (struct remap *remap; g_hash_table_iter_next(&each, NULL, (void **)&remap);) {
 		struct mapping_change change =
 			change_of(&remap->old, MAPPING_REMAP_BEGIN, remap->serial);

@@ -37,17 +37,17 @@ struct mapping_gain {
 /* Hears that @size of the bytes which @owner has gained are memory no more. */
 typedef void memory_releaser(void *owner, uint64_t size, void *data);
 
-struct address_space *address_space_new(memory_releaser *release, void *data);
+struct mapped_ranges *mapped_ranges_new(memory_releaser *release, void *data);
 /* Releases all that is left. */
-void address_space_free(struct address_space *space);
+void mapped_ranges_free(struct mapped_ranges *ranges);
 
 /* The memory that @change gains goes to @owner, which may be NULL. */
-struct mapping_gain address_space_apply(struct address_space *space, struct mapping_change change,
+struct mapping_gain mapped_ranges_apply(struct mapped_ranges *ranges, struct mapping_change change,
 					void *owner);
 
 /* The change that takes the range around @address from its owner. Its length is 0 if it has none.
  */
-struct mapping_change address_space_disowning(const struct address_space *space, uint64_t address);
+struct mapping_change mapped_ranges_disowning(const struct mapped_ranges *ranges, uint64_t address);
 
-/* Of struct mapping_change: what makes a new address space like this one, but for the owners. */
-GArray *address_space_describe(const struct address_space *space);
+/* Of struct mapping_change: what makes a new set like this one, but for the owners. */
+GArray *mapped_ranges_describe(const struct mapped_ranges *ranges);
