@@ -32,7 +32,16 @@ def compare(name: str, settings: Settings, target: float, command: list[Argument
     yield Figure("the same; heaptrack", "x", median(ours), median(theirs))
 
 
+def mapping_slowdown(settings: Settings) -> Figure:
+    """heaptrack sees no mappings."""
+    command: list[Argument] = [build_workload("mmap_loop.c"), 50_000]
+    ratios = [cost(*PROFD_RECORD, *command) / cost(*command)
+              for _ in range(settings.rounds * TURNS_IN_A_ROUND)]
+    return Figure("`-e alloc` on a bare mmap loop: slowdown", "x", median(ratios))
+
+
 def run(settings: Settings) -> Iterator[Figure]:
     yield from compare("python3", settings, 1.1, [PYTHON, WORKLOADS / "allocate.py"], 60, 60)
     yield from compare("a bare malloc loop", settings, 1.5, [build_workload("malloc_loop.c")],
                        50_000_000, 2_000_000)
+    yield mapping_slowdown(settings)

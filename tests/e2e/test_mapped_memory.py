@@ -1,5 +1,6 @@
 """Memory that a program maps itself counts, and an allocator's counts once."""
 
+import json
 import math
 import random
 from pathlib import Path
@@ -11,7 +12,7 @@ from support.agent import PRELOAD
 from support.made_stream import MadeStream
 from support.mono import build_csharp, with_module
 from support.needs import need_files, need_tools
-from support.processes import wait_until
+from support.processes import process_state, wait_until
 from support.random_recording import LABELS, MAPPED_PAGES, THREADS, change_mapping
 from support.stock import PYTHON
 from support.tolerance import STANDARD_ERRORS
@@ -98,6 +99,7 @@ def test_a_child_changes_its_own_copy_of_the_ranges(profd, mappings):
         return {line.split()[4] for line in lines if "memfd:profd" in line and "r--s" in line}
 
     wait_until(lambda: len(agents()) == 2, "profd to hear of the child")
+    wait_until(lambda: process_state(recording.process.pid) == "S", "profd to have read its ranges")
     recording.process.send()
     assert mebibytes(profd.report(recording.finish().path)["live"]) == {"is_remapped": 4,
                                                                         "uses_earlier": 15}
@@ -168,6 +170,15 @@ os._exit(0)
 """
     live = mebibytes(profd.report(profd.record(PYTHON, "-Sc", script, **RECORD).path)["live"])
     assert [live.get(name) for name in ("resizes", "closes", "by_handle")] == [20, None, 7]
+
+
+def test_a_diff_has_what_is_left_of_each_mapping(profd, mappings):
+    paths = [profd.record(mappings, scene, **RECORD).path.rename(profd.processes.folder / scene)
+             for scene in ("sparse", "kinds")]
+    changes = json.loads(profd.run("diff", "--json", "--metric=live-bytes", *paths).stdout)
+    sizes = {row["name"]: (row["self"]["before"] / MIB, row["self"]["after"] / MIB)
+             for row in changes["functions"]}
+    assert (sizes["is_sparse"], sizes["trims"]) == ((24, 0), (0, 9))
 
 
 @pytest.mark.parametrize("seed", range(6))
