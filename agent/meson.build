@@ -128,6 +128,7 @@ preload_library = shared_library('profd-preload',
 shared_library('profd-inject',
   files(
     'arch' / arch / 'slot_uses.c',
+    'inject/handles.c',
     'inject/loader.c',
     'inject/object.c',
     'inject/routes.c',

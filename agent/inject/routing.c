@@ -120,6 +120,14 @@ static bool is_in_parents_memory(void)
 	return control && control->header.pid != system_call(SYS_getpid);
 }
 
+/* No handler may leave by siglongjmp() with the loader's locks. The guard is off where the agent
+ * may make no system call. */
+static struct signal_guard enter_guard(void)
+{
+	return profd_sandbox_may_be_unseen() ? (struct signal_guard){ 0 }
+					     : profd_signal_guard_enter();
+}
+
 /* Takes the loader's locks if that needs no wait, and keeps forks off meanwhile. */
 static bool try_enter(void)
 {
@@ -142,9 +150,7 @@ void gate_review(void)
 	const struct abi_listener *listener = awaited;
 	if (!loader_is_idle() || (listener && !listener->life && has_time_left()))
 		return;
-	/* No handler may leave by siglongjmp() with the loader's locks. */
-	struct signal_guard guard = profd_sandbox_may_be_unseen() ? (struct signal_guard){ 0 }
-								  : profd_signal_guard_enter();
+	struct signal_guard guard = enter_guard();
 	if (!guard.is_on) {
 		/* Nothing can be changed without system calls, and the wrappers do no harm. */
 		gate_set(false);
@@ -163,9 +169,9 @@ void gate_review(void)
 /* Under a filter, the undoing might no longer be allowed. */
 void limits_before_confinement(void)
 {
-	if (state != ABI_ROUTING_ON || profd_sandbox_may_be_unseen())
+	if (state != ABI_ROUTING_ON)
 		return;
-	struct signal_guard guard = profd_signal_guard_enter();
+	struct signal_guard guard = enter_guard();
 	bool may_try = guard.is_on && !is_in_parents_memory(), has_entered = false;
 	for (unsigned naps = 0; may_try && naps < MOST_NAPS && !(has_entered = try_enter());
 	     naps++) {
@@ -201,11 +207,12 @@ void profd_route(void)
 	enter();
 	if (brought_agent)
 		profd_set_unwrapped(false);
-	struct signal_guard guard = profd_signal_guard_enter();
+	/* Where no later review could be made, the routing would never end. */
+	struct signal_guard guard = enter_guard();
 	if (guard.is_on)
 		review();
 	else if (state != ABI_ROUTING_ON)
-		go_dormant(ABI_ROUTING_UNSEEN_FILTER);
+		go_dormant(state == ABI_ROUTING_CONFINED ? state : ABI_ROUTING_UNSEEN_FILTER);
 	leave();
 	profd_signal_guard_leave(guard);
 	errno = saved_errno;
@@ -216,10 +223,10 @@ void profd_route(void)
 PROFD_API void on_new_object(void) __asm__("__gmon_start__");
 void on_new_object(void)
 {
-	if (state != ABI_ROUTING_ON || profd_sandbox_may_be_unseen())
+	if (state != ABI_ROUTING_ON)
 		return;
 	int saved_errno = errno;
-	struct signal_guard guard = profd_signal_guard_enter();
+	struct signal_guard guard = enter_guard();
 	if (guard.is_on) {
 		enter();
 		if (state == ABI_ROUTING_ON)

@@ -87,6 +87,7 @@ static void update_lists(void)
 /* Once any code compares a function's address, the program is shown no wrapper's at all. With the
  * pointers to free() alone left as they are, blocks would seem to leak. */
 static bool keeps_addresses;
+static _Atomic bool shows_wrappers;
 
 /* Leads the direct calls to the wrapper, and leaves the slot for `&free`. */
 static void settle_stub(struct rebinder *rebinder, const struct slot *slot, bool routes)
@@ -152,6 +153,7 @@ static void settle(bool routes)
 	update_lists();
 	for (size_t i = 0; i < slot_count; i++)
 		keeps_addresses |= slots[i].is_compared;
+	shows_wrappers = routes && !keeps_addresses;
 	if (keeps_addresses)
 		profd_notice(ABI_NOTICE_ADDRESS_COMPARED);
 	NEXT(dl_iterate_phdr)(settle_object, &(struct settling){ routes, objects, slots });
@@ -170,4 +172,9 @@ void slots_restore(void)
 void slots_forget(void)
 {
 	object_count = slot_count = known_adds = known_subs = 0;
+}
+
+bool slots_show_wrappers(void)
+{
+	return shows_wrappers;
 }

@@ -39,14 +39,14 @@ PROFD_API void *malloc(size_t size)
 
 static __attribute__((noinline)) void sampled_free(void *block)
 {
-	gate_pass();
 	sampler_release(block);
 	next_free(block);
 }
 
+/* It passes no gate, which would cost a loop of allocations as much again as malloc()'s does. */
 PROFD_API void free(void *block)
 {
-	if (gate_is_due() || sampler_may_hold(block))
+	if (sampler_may_hold(block))
 		sampled_free(block);
 	else
 		next_free(block);

@@ -19,7 +19,7 @@ extern struct next next_end[] __asm__("__stop_profd_next") __attribute__((visibi
 void next_resolve_all(void);
 
 #ifdef PROFD_INJECTED
-/* Every call of an injected wrapper checks that this word still has this value. */
+/* Each injected wrapper but free()'s checks that this word still has this value. */
 struct gate {
 	const _Atomic uint64_t *_Atomic word;
 	_Atomic uint64_t value;
@@ -30,11 +30,12 @@ extern struct gate gate __attribute__((visibility("hidden")));
 /* May undo the routing. It never waits, and is safe wherever a wrapper may be called. */
 __attribute__((cold)) void gate_review(void);
 
+/* The word's load is plain, so that it can be part of the comparison. Each call makes it anew. */
 static inline bool gate_is_due(void)
 {
-	return unlikely(atomic_load_explicit(atomic_load_explicit(&gate.word, memory_order_relaxed),
-					     memory_order_relaxed) !=
-			atomic_load_explicit(&gate.value, memory_order_relaxed));
+	const void *word = atomic_load_explicit(&gate.word, memory_order_relaxed);
+	uint64_t value = atomic_load_explicit(&gate.value, memory_order_relaxed);
+	return unlikely(*(const uint64_t *)word != value);
 }
 #else
 #define gate_is_due() false

@@ -28,6 +28,7 @@ struct agent_collector *agent_collector_open(const struct event_options *options
 		.listening = listening_new(options->list ?: DEFAULT_EVENTS),
 		.agents = g_ptr_array_new_with_free_func(meeting_free_link),
 		.runs = g_ptr_array_new(),
+		.routed = g_array_new(FALSE, FALSE, sizeof(pid_t)),
 	};
 	struct listening *listening = collector->listening;
 	listening->clock.namespace_offset = time_namespace_offsets(getpid()).monotonic;
@@ -108,7 +109,7 @@ gboolean agent_collector_start(struct agent_collector *collector, struct capture
 		g_usleep(SEARCH_INTERVAL / (SECOND / G_USEC_PER_SEC));
 	if (needs_agent && !routing_begin(collector, error))
 		return FALSE;
-	if (collector->agent_count && !scope->starts_at_exec && !collector->has_routed &&
+	if (collector->agent_count && !scope->starts_at_exec && !collector->routed->len &&
 	    collector->listening->settings.allocation_interval != ABI_DEFAULT_ALLOCATION_INTERVAL)
 		capture_note(
 			capture,
@@ -143,7 +144,7 @@ void agent_collector_stop(struct agent_collector *collector)
 	    !(collector->notices & ~ROUTINE_NOTICES) && !collector->has_told_unavailable &&
 	    !collector->has_told_unrouted)
 		silence_explain(collector->capture, &collector->listening->selected,
-				collector->has_routed	 ? AGENTS_ROUTED
+				collector->routed->len	 ? AGENTS_ROUTED
 				: collector->agent_count ? AGENTS_HEARD
 				: collector->refusal	 ? AGENTS_REFUSED
 							 : AGENTS_NONE);
@@ -169,6 +170,7 @@ void agent_collector_free(struct agent_collector *collector)
 {
 	agent_collector_leave(collector);
 	g_clear_pointer(&collector->announcements, announce_socket_free);
+	g_array_unref(collector->routed);
 	g_ptr_array_unref(collector->runs);
 	g_ptr_array_unref(collector->agents);
 	listening_free(collector->listening);

@@ -134,15 +134,19 @@ void meeting_take_announcements(struct agent_collector *collector)
 			     "hear their agents.\nRaise the limit with `ulimit -n`.");
 }
 
-static bool is_linked(void *data, pid_t pid)
+bool meeting_is_linked(const struct agent_collector *collector, pid_t pid)
 {
-	const struct agent_collector *collector = data;
 	for (guint i = 0; i < collector->agents->len; i++) {
 		const struct link *link = collector->agents->pdata[i];
 		if (link->listener && link->pid == pid)
 			return true;
 	}
 	return false;
+}
+
+static bool is_linked(void *collector, pid_t pid)
+{
+	return meeting_is_linked(collector, pid);
 }
 
 static void on_found(void *data, pid_t pid, enum agent_search result, int fd)

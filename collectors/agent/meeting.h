@@ -7,6 +7,8 @@
 void meeting_start(struct agent_collector *collector);
 void meeting_take_announcements(struct agent_collector *collector);
 
+bool meeting_is_linked(const struct agent_collector *collector, pid_t pid);
+
 /* Passes on the crash that the link's agent offers, if any. */
 void meeting_look_for_crash(struct agent_collector *collector, const struct link *link);
 

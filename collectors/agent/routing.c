@@ -49,12 +49,12 @@ static bool is_wanted(const struct agent_collector *collector)
 static void tell_routed(struct agent_collector *collector, const struct link *link)
 {
 	meeting_look_for_crash(collector, link);
-	if (!collector->has_routed && event_set_has(&link->selected, EVENT_native_allocation))
+	if (!collector->routed->len && event_set_has(&link->selected, EVENT_native_allocation))
 		capture_note(collector->capture,
 			     "live bytes count from the injection: what pid %d allocated before "
 			     "this recording is not shown.",
 			     link->pid);
-	collector->has_routed = true;
+	g_array_append_val(collector->routed, link->pid);
 }
 
 gboolean routing_begin(struct agent_collector *collector, GError **error)
@@ -112,8 +112,26 @@ static bool is_routed_in_vain(const struct link *link)
 	return true;
 }
 
+/* A process that still has a program, but no agent, has made an exec. */
+static void tell_of_execs(struct agent_collector *collector)
+{
+	for (guint i = 0; i < collector->routed->len; i++) {
+		pid_t pid = g_array_index(collector->routed, pid_t, i);
+		struct task_status status;
+		if (meeting_is_linked(collector, pid) || !procfs_status(pid, pid, &status) ||
+		    !status.program_mark)
+			continue;
+		collector->has_told_unrouted = true;
+		capture_note(collector->capture,
+			     "pid %d started another program, which has no agent, so its later "
+			     "events and crashes are missing.\nAttach with --inject again.",
+			     pid);
+	}
+}
+
 void routing_end(struct agent_collector *collector)
 {
+	tell_of_execs(collector);
 	const GPtrArray *links = collector->agents;
 	for (guint i = 0; i < links->len; i++)
 		if (state_of(links->pdata[i]) == ABI_ROUTING_ON)

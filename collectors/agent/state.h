@@ -31,7 +31,9 @@ struct agent_collector {
 	bool has_met_crash_handler;
 	agent_router *route;
 	void *route_data;
-	bool has_routed, has_told_unrouted;
+	/* Of pid_t: the targets that were routed at the start. */
+	GArray *routed;
+	bool has_told_unrouted;
 	/* Each is told once, of the first process that has it. */
 	uint32_t notices;
 };

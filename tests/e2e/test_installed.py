@@ -4,10 +4,12 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from support import PROFD, ROOT
+from support.injection import inject_words
 from support.made_stream import MadeStream
 from support.needs import need_tools
 from support.profd import Profd
@@ -21,6 +23,14 @@ def prefix(tmp_path_factory):
     subprocess.run(["meson", "install", "-C", PROFD.parents[1], "--no-rebuild", "--quiet",
                     "--destdir", folder], check=True)
     return (folder / "usr/local").rename(folder / "another prefix")
+
+
+def test_the_injected_library_finds_the_agent_beside_it(prefix, processes):
+    target = processes.start_ready("sh", "-c", "echo ready; read line")
+    processes.run(prefix / "bin" / "profd", *inject_words(target.pid))
+    maps = Path(f"/proc/{target.pid}/maps").read_text()
+    libraries = set(re.findall(r"/.*libprofd-\w+", maps))
+    assert len(libraries) == 2 and all(path.startswith(str(prefix)) for path in libraries)
 
 
 def test_profd_finds_its_own_libraries(prefix, processes):

@@ -115,7 +115,7 @@ def test_an_allocators_own_entry_points(profd, processes, workload, allocator):
     process.wait()
     report = profd.report(recording.finish().path)
 
-    leaks = {"leak": 2, "leak_after_failure": 4}
+    leaks = {"leak": 2, "leak_after_failure": 4, "leak_in_libc": 5}
     assert mebibytes(report["live"]) == leaks
     assert mebibytes(report["allocations"]) == leaks | {"others": 6, "frees_all": 11,
                                                         "small_blocks": 16}
@@ -217,6 +217,32 @@ def test_children(profd, start, tmp_path):
     recording = profd.attach(target.pid, events="alloc", **ATTACH)
     target.do("leak_by_pointer")
     assert live(profd, recording) == {"leak_by_pointer": 3}
+
+
+def test_an_exec_is_told(profd, start):
+    target = start()
+    recording = profd.attach(target.pid, events="alloc", **ATTACH)
+    target.process.send("replace echo replaced; read line")
+    target.process.wait_for("replaced")
+    recording.stop()
+    assert "started another program" in recording.process.stderr
+
+
+def test_a_page_keeps_the_protection_that_the_program_gave_it(profd, start):
+    target = start("-Wl,-z,relro,-z,now", "-DPROTECTS")
+    protections = target.protections()
+    recording = profd.attach(target.pid, events="alloc", **ATTACH)
+    target.do("leak")
+    assert live(profd, recording) == {"leak": 2}
+    assert "could not change" in recording.process.stderr
+    assert target.protections() == protections
+
+
+def test_code_that_could_install_a_filter_past_libc_is_refused(profd, start):
+    target = start("-DBARE_FILTER")
+    refusal = profd.run("attach", "--inject", "-e", "alloc", target.pid, status=1)
+    assert "past libc" in refusal.stderr
+    target.do("call_once")
 
 
 def test_a_filter_ends_the_routing_first(profd, start):

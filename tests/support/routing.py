@@ -54,7 +54,7 @@ class Target:
         found: dict[int, int] = {}
         with open(f"/proc/{self.pid}/mem", "rb", buffering=0) as memory:
             for mapping, following in zip(files, files[1:] + files[-1:]):
-                if "w" in mapping[2] + following[2]:
+                if "r" in mapping[2] and "w" in mapping[2] + following[2]:
                     memory.seek(mapping[0])
                     values = memoryview(memory.read(mapping[1] - mapping[0])).cast("Q")
                     found.update(zip(range(mapping[0], mapping[1], 8), values))

@@ -1,5 +1,5 @@
 /* A program to inject into. It runs one command for each line of input, and then prints
- * "done N" for the Nth. With -DCOMPARES it also compares the address of free(). */
+ * "done N" for the Nth. Build it with -DCOMPARES, -DPROTECTS or -DBARE_FILTER for more. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/filter.h>
@@ -129,6 +129,11 @@ static void fork_once(void)
 static void run_shell(void)
 {
 	CHECK(system(argument) == 0);
+}
+
+static void replace(void)
+{
+	execl("/bin/sh", "sh", "-c", argument, NULL);
 }
 
 /* It kills for the calls that only the agent would make from here on. */
@@ -281,18 +286,37 @@ static const struct {
 	{                   \
 #name, name \
 	}
-	COMMAND(leak),	       COMMAND(leak_by_pointer), COMMAND(leak_in_libc),
-	COMMAND(leak_mapping), COMMAND(frees_all),	 COMMAND(frees_directly),
-	COMMAND(waits),	       COMMAND(start_thread),	 COMMAND(open_plugin),
-	COMMAND(use_plugin),   COMMAND(close_plugin),	 COMMAND(hand_to_child),
-	COMMAND(fork_once),    COMMAND(run_shell),	 COMMAND(confine),
-	COMMAND(set_handler),  COMMAND(recover),	 COMMAND(crash),
-	COMMAND(compare),      COMMAND(get_busy),	 COMMAND(calm_down),
-	COMMAND(route),	       COMMAND(call_once),
+	COMMAND(leak),		COMMAND(leak_by_pointer), COMMAND(leak_in_libc),
+	COMMAND(leak_mapping),	COMMAND(frees_all),	  COMMAND(frees_directly),
+	COMMAND(replace),	COMMAND(waits),		  COMMAND(start_thread),
+	COMMAND(open_plugin),	COMMAND(use_plugin),	  COMMAND(close_plugin),
+	COMMAND(hand_to_child), COMMAND(fork_once),	  COMMAND(run_shell),
+	COMMAND(confine),	COMMAND(set_handler),	  COMMAND(recover),
+	COMMAND(crash),		COMMAND(compare),	  COMMAND(get_busy),
+	COMMAND(calm_down),	COMMAND(route),		  COMMAND(call_once),
 };
+
+/* Opens the offset table, closes a variable that holds free(), and puts a guard among the others.
+ */
+static void protect(void)
+{
+#ifdef PROTECTS
+	extern char _GLOBAL_OFFSET_TABLE_[];
+	static _Alignas(4096) void *pages[2][512];
+	pages[0][0] = free;
+	CHECK(mprotect(pages[0], 1, PROT_READ) == 0 && mprotect(pages[1], 1, PROT_NONE) == 0);
+	CHECK(mprotect((void *)((uintptr_t)_GLOBAL_OFFSET_TABLE_ & -4096), 1,
+		       PROT_READ | PROT_WRITE) == 0);
+#endif
+}
+
+#ifdef BARE_FILTER
+__asm__(".pushsection .text; mov $317, %eax; syscall; ret; .popsection");
+#endif
 
 int main(void)
 {
+	protect();
 	release = free;
 	old_block = malloc(8 * MIB);
 	*(void **)old_block = free;
