@@ -9,6 +9,8 @@
 #include "collectors/wall/system_calls.h"
 #include "collectors/wall/wait_call.h"
 
+#define MOST_THREADS_IN_CALLS (1 << 18)
+
 /* Both tracepoints' fields, which padding of four bytes follows. What comes before them varies. */
 struct call_entry {
 	int64_t number;
@@ -26,8 +28,10 @@ struct held_call {
 };
 
 struct call_tracker {
-	struct kernel_event returns, closes;
-	bool wants_closes, has_met_other_numbers;
+	const struct kernel_events *events;
+	/* The entries are those of the same calls, and of the calls that close a file. */
+	struct kernel_event returns, entries;
+	bool has_met_other_numbers;
 	struct perf_rings *rings;
 	struct capture *capture;
 	/* Of struct held_call that has not returned, by source and tid. */
@@ -35,7 +39,9 @@ struct call_tracker {
 	/* Of struct held_call whose file is not yet settled. */
 	GQueue returned;
 	struct call_files *files;
-	uint32_t source_count;
+	/* By tid: when it entered the call that it is in, sampled or not. */
+	GHashTable *entry_times;
+	struct call_sums sums[MOST_KERNEL_EVENTS];
 };
 
 static bool read_nothing(void *data, uint64_t address, uint64_t *word)
@@ -50,6 +56,12 @@ static int descriptor_of(const struct call_entry *entry)
 	return call.subject == ON_DESCRIPTOR ? (int)call.value : -1;
 }
 
+/* The return from a signal has no number. */
+static bool may_return(int64_t number)
+{
+	return number != __NR_exit && number != __NR_exit_group && number != __NR_rt_sigreturn;
+}
+
 static void add_call(struct kernel_event *event, int64_t number)
 {
 	if (number >= 0)
@@ -62,9 +74,9 @@ struct call_tracker *call_tracker_open(const struct kernel_events *events, size_
 	struct kernel_event returns = { .kind = KERNEL_EVENT_SYSTEM_CALL,
 					.name = "system calls",
 					.type = PERF_TYPE_TRACEPOINT },
-			    closes = returns;
+			    entries = returns;
 	if (!(returns.config = tracepoint_find("raw_syscalls", "sys_exit", error)) ||
-	    !(closes.config = tracepoint_find("raw_syscalls", "sys_enter", error)))
+	    !(entries.config = tracepoint_find("raw_syscalls", "sys_enter", error)))
 		return NULL;
 	struct perf_rings *rings = perf_rings_open(ring_size, NULL, error);
 	if (!rings)
@@ -76,22 +88,23 @@ struct call_tracker *call_tracker_open(const struct kernel_events *events, size_
 			if (!kernel_event_has_call(&events->each[i], number))
 				continue;
 			add_call(&returns, number);
+			add_call(&entries, number);
 			wants_closes |=
 				descriptor_of(&(struct call_entry){ .number = number }) >= 0;
 		}
 	}
 	static const int closers[] = { __NR_close, __NR_close_range, __NR_dup3, CALL_DUP2 };
-	for (size_t i = 0; i < G_N_ELEMENTS(closers); i++)
-		add_call(&closes, closers[i]);
+	for (size_t i = 0; wants_closes && i < G_N_ELEMENTS(closers); i++)
+		add_call(&entries, closers[i]);
 
 	struct call_tracker *tracker = g_new(struct call_tracker, 1);
 	*tracker = (struct call_tracker){ .returns = returns,
-					  .closes = closes,
-					  .wants_closes = wants_closes,
+					  .entries = entries,
+					  .events = events,
 					  .rings = rings,
 					  .under_way = g_hash_table_new(NULL, NULL),
 					  .files = call_files_new(),
-					  .source_count = events->count };
+					  .entry_times = g_hash_table_new(NULL, NULL) };
 	return tracker;
 }
 
@@ -106,8 +119,8 @@ int call_tracker_add(struct call_tracker *tracker, const struct perf_event_attr 
 	struct perf_event_attr attr = *how;
 	attr.sample_period = 1;
 	attr.sample_type |= PERF_SAMPLE_RAW;
-	for (int i = 0; i <= tracker->wants_closes; i++) {
-		struct cpu_event event = { kernel_event_open(i ? &tracker->closes
+	for (int i = 0; i < 2; i++) {
+		struct cpu_event event = { kernel_event_open(i ? &tracker->entries
 							       : &tracker->returns,
 							     0, &attr, task, cpu, flags, error),
 					   cpu };
@@ -208,8 +221,7 @@ void call_tracker_enter(struct call_tracker *tracker, const struct hit *hit, con
 	g_rc_box_acquire(hit->sample.stack);
 	if (hit->sample.labels)
 		g_rc_box_acquire(hit->sample.labels);
-	if (entry.number == __NR_exit || entry.number == __NR_exit_group ||
-	    entry.number == __NR_rt_sigreturn)
+	if (!may_return(entry.number))
 		pass_on(tracker, call);
 	else
 		g_hash_table_insert(tracker->under_way, key_of(hit->source, thread->tid), call);
@@ -219,7 +231,15 @@ static void take_return(struct call_tracker *tracker, pid_t tid, const uint32_t 
 {
 	struct call_return end;
 	read_fields(raw, &end, sizeof(end));
-	for (uint32_t source = 0; source < tracker->source_count; source++) {
+	void *entered = NULL;
+	g_hash_table_steal_extended(tracker->entry_times, GINT_TO_POINTER(tid), NULL, &entered);
+	uint64_t start = GPOINTER_TO_SIZE(entered);
+	uint64_t bytes = end.result > 0 && system_call_returns_bytes(end.number) ? end.result : 0;
+	for (uint32_t source = 0; source < tracker->events->count; source++) {
+		if (start && kernel_event_has_call(&tracker->events->each[source], end.number)) {
+			tracker->sums[source].duration += time - MIN(time, start);
+			tracker->sums[source].bytes += bytes;
+		}
 		struct held_call *call = take_under_way(tracker, source, tid);
 		if (!call)
 			continue;
@@ -229,36 +249,50 @@ static void take_return(struct call_tracker *tracker, pid_t tid, const uint32_t 
 		/* After a loss on another CPU, this may be a later call's return. */
 		if (call->number == end.number &&
 		    !perf_rings_may_be_losing(tracker->rings, EVERY_CPU)) {
-			call->hit.duration = time - MIN(time, call->hit.sample.time);
-			call->hit.bytes = end.result > 0 && system_call_returns_bytes(end.number)
-						  ? end.result
-						  : 0;
+			call->hit.duration = time - MIN(time, MAX(start, call->hit.sample.time));
+			call->hit.bytes = bytes;
 		}
 		finish(tracker, call, time);
 	}
 }
 
+static void take_entry(struct call_tracker *tracker, pid_t pid, pid_t tid, const uint32_t *raw,
+		       uint64_t time)
+{
+	struct call_entry entry;
+	read_fields(raw, &entry, sizeof(entry));
+	if (kernel_event_has_call(&tracker->returns, entry.number) && may_return(entry.number))
+		g_hash_table_insert(tracker->entry_times, GINT_TO_POINTER(tid),
+				    GSIZE_TO_POINTER(time));
+	if (entry.number == __NR_close_range)
+		call_files_close(tracker->files, pid, -1, time);
+	else if (entry.number == __NR_close)
+		call_files_close(tracker->files, pid, (int)entry.arguments[0], time);
+	else if (entry.number == __NR_dup3 || entry.number == CALL_DUP2)
+		call_files_close(tracker->files, pid, (int)entry.arguments[1], time);
+}
+
 static void take_record(void *data, const struct perf_sample_start *record, uint64_t time, int cpu)
 {
-	struct call_tracker *tracker = data;
 	const uint32_t *raw = (const uint32_t *)(record + 1);
-	struct call_entry entry;
-	if (*raw < sizeof(entry)) {
-		take_return(tracker, (pid_t)record->tid, raw, time);
+	if ((pid_t)record->pid <= 0)
 		return;
-	}
-	read_fields(raw, &entry, sizeof(entry));
-	int descriptor = entry.number == __NR_close_range
-				 ? -1
-				 : (int)entry.arguments[entry.number != __NR_close];
-	if ((pid_t)record->pid > 0)
-		call_files_close(tracker->files, (pid_t)record->pid, descriptor, time);
+	if (*raw < sizeof(struct call_entry))
+		take_return(data, (pid_t)record->tid, raw, time);
+	else
+		take_entry(data, (pid_t)record->pid, (pid_t)record->tid, raw, time);
+}
+
+struct call_sums call_tracker_sums(const struct call_tracker *tracker, uint32_t source)
+{
+	return tracker->sums[source];
 }
 
 static void lose_records(void *data, uint64_t count)
 {
 	struct call_tracker *tracker = data;
 	call_files_close(tracker->files, 0, -1, 0);
+	g_hash_table_remove_all(tracker->entry_times);
 	give_up(tracker, true, tracker->capture->timeline->watermark);
 	capture_note(
 		tracker->capture,
@@ -285,6 +319,9 @@ void call_tracker_settle(struct call_tracker *tracker, uint64_t drained_time)
 		else
 			g_queue_push_tail(&tracker->returned, call);
 	}
+	/* Those of threads that were killed in a call are never taken. */
+	if (g_hash_table_size(tracker->entry_times) > MOST_THREADS_IN_CALLS)
+		g_hash_table_remove_all(tracker->entry_times);
 	call_files_sweep(tracker->files, drained_time);
 }
 
@@ -292,6 +329,7 @@ void call_tracker_free(struct call_tracker *tracker)
 {
 	g_list_free_full(g_hash_table_get_values(tracker->under_way), call_free);
 	g_hash_table_unref(tracker->under_way);
+	g_hash_table_unref(tracker->entry_times);
 	g_queue_clear_full(&tracker->returned, call_free);
 	call_files_free(tracker->files);
 	perf_rings_free(tracker->rings);

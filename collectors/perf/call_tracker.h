@@ -1,5 +1,5 @@
 /* Holds the sample from a system call's entry until the call returns, and adds its time, its bytes
- * and its file. Returns and closes come as small records without a stack, every one of them. */
+ * and its file. Every entry, return and close also comes as a small record without a stack. */
 #pragma once
 
 #include "collectors/events/kernel_event.h"
@@ -7,7 +7,7 @@
 
 struct call_tracker;
 
-/* @events must have system calls among them. */
+/* @events must have system calls among them, and outlive it. */
 struct call_tracker *call_tracker_open(const struct kernel_events *events, size_t ring_size,
 				       GError **error);
 void call_tracker_free(struct call_tracker *tracker);
@@ -22,6 +22,13 @@ void call_tracker_start(struct call_tracker *tracker, struct capture *capture);
 
 /* @raw is the PERF_SAMPLE_RAW of the entry. Takes its own references to what @hit has. */
 void call_tracker_enter(struct call_tracker *tracker, const struct hit *hit, const uint32_t *raw);
+
+/* Of all that have returned. The sampled ones would give too much time, for a sample slows its
+ * call. */
+struct call_sums {
+	uint64_t duration, bytes;
+};
+struct call_sums call_tracker_sums(const struct call_tracker *tracker, uint32_t source);
 
 /* Passes on the calls that are complete by @drained_time; with UINT64_MAX, all. */
 void call_tracker_settle(struct call_tracker *tracker, uint64_t drained_time);

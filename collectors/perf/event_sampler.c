@@ -298,6 +298,11 @@ static void pass_totals(struct event_sampler *sampler, bool is_last)
 {
 	for (unsigned i = 0; i < sampler->source_count; i++) {
 		struct hit_total total = event_source_total(&sampler->sources[i]);
+		if (sampler->calls) {
+			struct call_sums sums = call_tracker_sums(sampler->calls, i);
+			total.duration = sums.duration;
+			total.bytes = sums.bytes;
+		}
 		uint64_t copies = sampler->copy_counts[i];
 		total.cost = probe_costs_add(
 			sampler->costs, i, sampler->sources[i].has_frequency ? copies : total.count,

@@ -100,6 +100,7 @@ def test_system_calls_come_out_by_stack(sampler, program, processes, where):
     profile = sampler.record(program, "writes", FEW, where, events=event, mode="none")
     assert_exact(profile, event, "write_some")
     assert {(hit.system_call, hit.bytes) for hit in profile.hits} == {("pwrite64", WRITE_SIZE)}
+    assert profile.kernel_total(event, "bytes") == FEW * WRITE_SIZE
     summary = processes.run("strace", "-fc", "-U", "name,calls", program, "writes", FEW, where)
     assert profile.kernel_total(event) == int(re.search(r"pwrite64 +(\d+)", summary.stderr)[1])
 
@@ -109,6 +110,8 @@ def test_frequent_system_calls_have_the_kernels_total(sampler, program):
     profile = sampler.record(program, "writes", count, "steps", events="syscall:pwrite64")
     assert profile.kernel_total("syscall:pwrite64") == count
     assert_shares(profile, "syscall:pwrite64", count)
+    elapsed = profile.end_time - profile.header.start_time
+    assert 0 < profile.kernel_total("syscall:pwrite64", "duration") <= elapsed
 
 
 def test_a_call_has_its_time_beside_a_tracepoint(sampler, program, processes):
