@@ -15,6 +15,7 @@ foreach page : [
   ['commands', 'profd', '1', 'sample processes and show where their time goes'],
   ['guides', 'profd-guides', '7', 'common questions, worked through'],
   ['collectors', 'profd-collectors', '7', 'how profd samples, and the rights that it needs'],
+  ['events', 'profd-events', '7', 'counters, system calls, tracepoints and probes'],
   ['agent', 'profd-agent', '7', 'a program\'s own events, allocations and locks'],
   ['python', 'profd-python', '7', 'Python\'s own functions'],
   ['node', 'profd-node', '7', 'JavaScript\'s own functions, in Node.js'],
