@@ -25,6 +25,7 @@ daemon_sources = files(
   'cli/foreground.c',
   'cli/foreign_options.c',
   'cli/input.c',
+  'cli/input_review.c',
   'cli/job_control.c',
   'cli/live_view.c',
   'cli/managed_options.c',

@@ -16,22 +16,40 @@ GArray *profile_kernel_events(const struct profile *profile)
 	return events;
 }
 
-/* By stack, to be freed: the line of its site. A stack that has none stands for itself. */
-static struct profile_line *find_sites(const struct profile *part)
+struct site_line {
+	struct profile_line line;
+	bool is_named;
+};
+
+static uint32_t module_of(const struct profile *part, struct profile_line line)
+{
+	return profile_function(part, line.function)->module;
+}
+
+/* By stack, to be freed. A stack that has no site stands for itself. In a stripped file, a named
+ * caller says more than an address. */
+static struct site_line *find_sites(const struct profile *part)
 {
 	g_autofree uint32_t *functions = find_own_functions(part);
-	struct profile_line *sites = g_new0(struct profile_line, part->stacks.count + 1);
+	struct site_line *sites = g_new0(struct site_line, part->stacks.count + 1);
 	for (uint32_t id = 1; id <= part->stacks.count; id++) {
-		const struct profile_frame *frame = profile_frame(part, profile_stack_frame(part, id));
-		sites[id] = functions[id] ? sites[profile_stack_parent(part, id)] : frame->lines[0];
+		const struct profile_frame *frame =
+			profile_frame(part, profile_stack_frame(part, id));
+		struct site_line caller = sites[profile_stack_parent(part, id)];
+		bool is_named = frame->source >= NAME_FROM_SYMBOL_TABLE;
+		sites[id] = functions[id] ? caller : (struct site_line){ .line = frame->lines[0] };
+		if (!is_named && caller.is_named &&
+		    module_of(part, caller.line) == module_of(part, frame->lines[0]))
+			continue;
 		for (uint32_t i = frame->line_count; i-- > 0;)
 			if (frame->lines[i].function == functions[id])
-				sites[id] = frame->lines[i];
+				sites[id] = (struct site_line){ frame->lines[i], is_named };
 	}
 	return sites;
 }
 
-/* One part's sum for a line, a call or a wait object. The last two stand in the function's place. */
+/* One part's sum for a line, a call or a wait object. The last two stand in the function's place.
+ */
 struct line_sum {
 	struct profile_line line;
 	struct amount amount;
@@ -46,16 +64,17 @@ static int compare_line_sums(const void *left, const void *right)
 /* Of struct line_sum, the greatest first. */
 static GArray *sum_part(const struct profile *part, enum hit_subject by)
 {
-	g_autofree struct profile_line *sites = by == HITS_BY_SITE ? find_sites(part) : NULL;
+	g_autofree struct site_line *sites = by == HITS_BY_SITE ? find_sites(part) : NULL;
 	GArray *sums = g_array_new(FALSE, TRUE, sizeof(struct line_sum));
 	g_auto(key_table) keys;
 	key_table_init(&keys);
 	for (uint32_t id = 1; id <= part->rows.count; id++) {
 		struct profile_row row = profile_row(part, id);
-		struct profile_line line = { .function = by == HITS_BY_CALL ? row.context->system_call
-								: row.context->wait_object };
+		struct profile_line line = { .function = by == HITS_BY_CALL
+								 ? row.context->system_call
+								 : row.context->wait_object };
 		if (sites)
-			line = sites[row.stack];
+			line = sites[row.stack].line;
 		if (!line.function)
 			continue;
 		struct key key = { (uint64_t)line.function << 32 | line.file, line.line };
@@ -72,14 +91,17 @@ static struct hit_rank describe(const struct profile *part, enum hit_subject by,
 				struct profile_line line)
 {
 	if (by != HITS_BY_SITE)
-		return (struct hit_rank){ .name = by == HITS_BY_CALL
-						  ? profile_string(part, line.function)
-						  : profile_wait_object_name(part, line.function),
-					  .module = "", .file = "" };
+		return (struct hit_rank){
+			.name = by == HITS_BY_CALL ? profile_string(part, line.function)
+						   : profile_wait_object_name(part, line.function),
+			.module = "",
+			.file = ""
+		};
 	const struct profile_function *function = profile_function(part, line.function);
 	return (struct hit_rank){ .name = profile_string(part, function->name),
 				  .module = profile_string(part, function->module),
-				  .file = profile_string(part, line.file), .line = line.line };
+				  .file = profile_string(part, line.file),
+				  .line = line.line };
 }
 
 static int compare_ranks(const void *left, const void *right, void *order)
@@ -103,7 +125,8 @@ GArray *rank_hits(struct hit_parts parts, enum hit_subject by, enum hit_measure 
 		for (guint at = 0; sums && at < sums->len; at++) {
 			const struct line_sum *sum = &g_array_index(sums, struct line_sum, at);
 			struct hit_rank new = describe(part, by, sum->line);
-			g_autofree char *key = g_strdup_printf("%.1024s\n%.256s", new.name, new.module);
+			g_autofree char *key =
+				g_strdup_printf("%.1024s\n%.256s", new.name, new.module);
 			bool is_new;
 			uint32_t id = blob_table_intern(&names, key, strlen(key), &is_new);
 			if (is_new)
@@ -145,9 +168,10 @@ void hit_ranking_cut(GArray *ranking, struct hit_parts parts, guint limit)
 		shares[i].index = i;
 		for (enum hit_measure measure = 0; measure < HIT_MEASURES; measure++)
 			if (ranks[i].sums[measure])
-				shares[i].share = MAX(shares[i].share,
-						      (double)ranks[i].sums[measure] /
-							      (double)parts.each[measure]->total.weight);
+				shares[i].share =
+					MAX(shares[i].share,
+					    (double)ranks[i].sums[measure] /
+						    (double)parts.each[measure]->total.weight);
 	}
 	qsort(shares, ranking->len, sizeof(*shares), compare_shares);
 	qsort(shares, limit, sizeof(*shares), compare_indexes);

@@ -53,7 +53,8 @@ struct merger *merger_new(struct profile *profile, const struct segment *segment
 		.wait_objects = g_new0(uint32_t, segment->wait_objects->len),
 		.samples = g_new0(uint64_t, segment->stacks->len),
 		.path = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
-		.sites = profile->metric->events && !profile->hits ? site_finder_new(segment) : NULL,
+		.sites =
+			profile->metric->events && !profile->hits ? site_finder_new(segment) : NULL,
 	};
 	return merger;
 }
@@ -157,12 +158,32 @@ static uint32_t merge_wait_object(struct merger *merger, uint32_t id)
 	return merger->wait_objects[id];
 }
 
+/* A hit's chain ends in the kernel's code that calls a tracepoint's users, if it has several. */
+static uint32_t without_dispatcher(const struct segment *segment, uint32_t id)
+{
+	for (; id; id = SEGMENT_ENTRY(segment, stack, id)->parent) {
+		const struct segment_frame *frame =
+			SEGMENT_ENTRY(segment, frame, SEGMENT_ENTRY(segment, stack, id)->frame);
+		if (frame->kind != PROFD__V1__FRAME_KIND__FRAME_KIND_KERNEL || !frame->line_count)
+			break;
+		const char *name = segment_string(
+			segment,
+			SEGMENT_ENTRY(segment, line, frame->first_line + frame->line_count - 1)
+				->function);
+		if (!g_str_has_prefix(name, "__traceiter_") &&
+		    !g_str_has_prefix(name, "perf_trace_"))
+			break;
+	}
+	return id;
+}
+
 /* The profile's stack for what @view shows of @id. Its frames count for @samples in the quality. */
 static uint32_t merge_view(struct merger *merger, enum frame_view view, uint32_t id,
 			   bool needs_callers, uint64_t samples)
 {
 	struct profile *profile = merger->profile;
-	id = stack_views_find(merger->views, view, id);
+	id = stack_views_find(merger->views, view,
+			      profile->hits ? without_dispatcher(merger->segment, id) : id);
 	if (id == STACK_ALL_HIDDEN || id == STACK_HIDDEN_BY_NAME) {
 		uint32_t stack = id == STACK_ALL_HIDDEN
 					 ? profile_add_hidden_stack(profile, view)

@@ -20,7 +20,8 @@ static uint64_t total_of(struct hit_parts parts, enum hit_measure measure)
 
 static double rate_of(const struct profile *profile, const struct profile *part)
 {
-	return profile->duration ? (double)part->total.weight * SECOND / (double)profile->duration : 0;
+	return profile->duration ? (double)part->total.weight * SECOND / (double)profile->duration
+				 : 0;
 }
 
 /* By how much the hits' weights were changed to meet the kernel's count. */
@@ -62,16 +63,17 @@ GPtrArray *kernel_event_doubts(const struct profile *part)
 	if (metric->is_sampled)
 		g_ptr_array_add(doubts, describe_sampling(part));
 	if (metric->without_stack)
-		g_ptr_array_add(
-			doubts,
-			g_strdup_printf(NO_STACK_NAME " is %s that the kernel counted and no hit "
-					"stands for: hits were lost, or not taken.",
-					figure_weight(part, metric->without_stack).text));
+		g_ptr_array_add(doubts,
+				g_strdup_printf(NO_STACK_NAME
+						" is %s that the kernel counted and no hit "
+						"stands for: hits were lost, or not taken.",
+						figure_weight(part, metric->without_stack).text));
 	if (hit_metric_is_multiplexed(metric) && metric->time_running)
 		g_ptr_array_add(
 			doubts,
 			g_strdup_printf(
-				"Multiplexed: the counter ran for %s of the time, and its figures are "
+				"Multiplexed: the counter ran for %s of the time, and its figures "
+				"are "
 				"scaled up by %.2f. Record fewer counters at once for exact ones.",
 				figure_share(metric->time_running, metric->time_enabled).text,
 				(double)metric->time_enabled / (double)metric->time_running));
@@ -117,7 +119,8 @@ static void print_ranking(const struct profile *profile, struct hit_parts parts,
 			  enum hit_subject by, const char *title, guint limit, FILE *to)
 {
 	static const char *const subjects[] = { "?Module|Function", "Call", "=File" };
-	const bool has[HIT_MEASURES] = { true, total_of(parts, HIT_TIME), total_of(parts, HIT_BYTES) };
+	const bool has[HIT_MEASURES] = { true, total_of(parts, HIT_TIME),
+					 total_of(parts, HIT_BYTES) };
 	enum hit_measure order = order_of(profile, parts);
 	g_autoptr(GArray) ranking = rank_hits(parts, by, order);
 	guint count = ranking->len;
@@ -127,7 +130,8 @@ static void print_ranking(const struct profile *profile, struct hit_parts parts,
 		has_lines |= g_array_index(ranking, struct hit_rank, i).line > 0;
 	g_autofree char *headings = g_strconcat(
 		">Share|", parts.each[HIT_COUNT]->metric->unit == UNIT_TIME ? ">Time|" : ">Count|",
-		has[HIT_TIME] ? ">Time|" : "", has[HIT_BYTES] ? ">Bytes|" : "", has_lines ? "?Line|" : "", subjects[by], NULL);
+		has[HIT_TIME] ? ">Time|" : "", has[HIT_BYTES] ? ">Bytes|" : "",
+		has_lines ? "?Line|" : "", subjects[by], NULL);
 	g_autoptr(table) table = table_new(headings);
 	for (guint i = 0; i < ranking->len; i++) {
 		const struct hit_rank *rank = &g_array_index(ranking, struct hit_rank, i);
@@ -135,7 +139,8 @@ static void print_ranking(const struct profile *profile, struct hit_parts parts,
 		for (enum hit_measure measure = 0; measure < HIT_MEASURES; measure++) {
 			uint64_t sum = rank->sums[measure];
 			if (has[measure])
-				table_add(table, sum ? figure_weight(parts.each[measure], sum).text : "-");
+				table_add(table,
+					  sum ? figure_weight(parts.each[measure], sum).text : "-");
 		}
 		if (has_lines)
 			add_line(table, rank);
@@ -146,7 +151,8 @@ static void print_ranking(const struct profile *profile, struct hit_parts parts,
 	table_print_section(title, table, count, limit, to);
 }
 
-static void print_event(const struct profile *profile, struct hit_parts parts, guint limit, FILE *to)
+static void print_event(const struct profile *profile, struct hit_parts parts, guint limit,
+			FILE *to)
 {
 	const struct profile *part = parts.each[HIT_COUNT];
 	const struct hit_metric *metric = part->hits;
@@ -158,6 +164,8 @@ static void print_event(const struct profile *profile, struct hit_parts parts, g
 	g_autoptr(GPtrArray) doubts = kernel_event_doubts(parts.each[order_of(profile, parts)]);
 	for (guint i = 0; i < doubts->len; i++)
 		hint_print(to, "%s", (char *)doubts->pdata[i]);
+	if (!part->recorded.weight && metric->kind == HIT_KIND(UPROBE))
+		hint_print(to, "A probe does not see the calls that were inlined.");
 	if (metric->cost)
 		hint_print(to, "Watching it took about %s from the target.",
 			   figure_time(metric->cost).text);

@@ -60,10 +60,11 @@ static struct figure figure_in_column(const struct profile *profile, uint64_t we
 	if (profile->metric->unit != UNIT_COUNT || weight < 1000000)
 		return figure;
 	const char *prefix = "MGTPE";
-	double value = (double)weight / 1e6;
-	for (; value >= 1000; value /= 1000)
+	uint64_t unit = 1000000;
+	for (; weight / unit >= 1000; unit *= 1000)
 		prefix++;
-	g_snprintf(figure.text, sizeof(figure.text), "%.1f %c", value, *prefix);
+	g_snprintf(figure.text, sizeof(figure.text), "%.1f %c", (double)weight / (double)unit,
+		   *prefix);
 	return figure;
 }
 
@@ -252,7 +253,8 @@ static void add_neighbours(GArray *rows, const struct profile *profile, const ch
 					   ? g_strdup_printf("%s, %u of %u", title, limit, count)
 					   : g_strdup(title);
 	if (count)
-		add_row(rows, start_heading(profile, "Total"), "Module", heading, (struct listing_row){ 0 });
+		add_row(rows, start_heading(profile, "Total"), "Module", heading,
+			(struct listing_row){ 0 });
 	for (guint i = 0; i < MIN(count, limit); i++)
 		add_function(rows, append_share(g_string_new(NULL), profile, all[i].weight),
 			     profile, all[i].function);
@@ -351,10 +353,11 @@ char *listing_summary(const struct profile *profile)
 	g_autofree char *quality = quality_line(profile);
 	if (profile->hits) {
 		double total = (double)(profile->recorded.weight ?: profile->total.weight);
-		uint64_t rate = (uint64_t)MIN(total * SECOND / (double)profile->duration + 0.5, 0x1p62);
-		return g_strdup_printf("Last %s: %s %s a second; %s",
-				       figure_time(profile->duration).text,
-				       figure_weight(profile, rate).text, profile->metric->name, quality);
+		uint64_t rate =
+			(uint64_t)MIN(total * SECOND / (double)profile->duration + 0.5, 0x1p62);
+		return g_strdup_printf(
+			"Last %s: %s %s a second; %s", figure_time(profile->duration).text,
+			figure_weight(profile, rate).text, profile->metric->name, quality);
 	}
 	return g_strdup_printf("Last %s: %.2f %s; %s", figure_time(profile->duration).text,
 			       (double)(profile->total.weight - profile_task_weight(profile)) /

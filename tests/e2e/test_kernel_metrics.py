@@ -122,6 +122,23 @@ def test_python_functions_are_the_sites_of_their_calls(profd, tmp_path):
     assert (site["function"], site["file"], site["line"]) == ("log", "/srv/app.py", 9)
 
 
+def test_a_site_without_a_name_gives_way_to_its_named_caller(profd, tmp_path):
+    stream = MadeStream("none", kernel_events=[FAULTS])
+    library = "/usr/lib/libdb.so"
+    stream.hit(FAULTS, "main", Code(("db_commit",), library), Code((), library), weight=2)
+    stream.hit(FAULTS, "main", Code((), library))
+    sites = event_of(profd, stream.save(tmp_path), FAULTS)["sites"]
+    assert [(row["function"] == "db_commit", row["module"]) for row in sites] == [
+        (True, "libdb.so"), (False, "libdb.so")]
+
+
+def test_a_stack_ends_at_the_tracepoint_and_not_in_its_dispatcher(profd, tmp_path):
+    stream = MadeStream("none", kernel_events=["sched:sched_switch"])
+    for below in [], ["__traceiter_sched_switch"], ["__traceiter_x", "perf_trace_sched_switch"]:
+        stream.hit("sched:sched_switch", "perf_trace_mine", *map(kernel, ["__schedule", *below]))
+    assert folded(profd, stream.save(tmp_path)) == {"perf_trace_mine;__schedule_[k]": 3}
+
+
 @pytest.mark.parametrize("name", ["page-fault", "cycles", "page-faults:time", "alloc", ""])
 def test_a_wrong_metric_lists_those_of_the_file(profd, recording, name):
     message = profd.run("report", f"--metric={name}", status=2).stderr
@@ -235,7 +252,8 @@ def random_hits(chance):
         new[call] += chance.randint(1, 2 * weight - 1)
         if call != "poll" or chance.random() < 0.3:
             stream.hit(CALLS, *chance.choices("abc", k=2), call=call, weight=weight,
-                       duration=chance.randint(1, 999), thread=chance.choice([WORKER, (10, 10, "m")]))
+                       duration=chance.randint(1, 999),
+                       thread=chance.choice([WORKER, (10, 10, "m")]))
         if chance.random() < 0.1 or step == 199:
             stream.reading(*[count(CALLS, number, call) for call, number in new.items()])
             totals += new

@@ -57,7 +57,8 @@ def amount(weight, unit):
 
 
 def cells(weight, report):
-    return [share(weight, report["weight"]), amount(weight, (UNITS | KERNEL_UNITS)[report["metric"]])]
+    unit = (UNITS | KERNEL_UNITS)[report["metric"]]
+    return [share(weight, report["weight"]), amount(weight, unit)]
 
 
 def random_view(chance, metric, frames, seconds):
