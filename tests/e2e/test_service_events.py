@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -20,6 +21,8 @@ from support.stream import message_classes
 CALL, TRACEPOINT = "syscall:getppid", "syscalls:sys_enter_getppid"
 UNPROBED = ["page-faults", CALL, TRACEPOINT]
 EVERY_KIND = ",".join([*UNPROBED, UPROBE, USDT])
+# In an ELF header's padding, which is no instruction and which nobody reads.
+PADDING = 9
 
 
 @pytest.fixture
@@ -53,6 +56,14 @@ def attach(login, *pids, events, **options):
 
 def tracer_of(pid):
     return int(Path(f"/proc/{pid}/status").read_text().partition("TracerPid:")[2].split()[0])
+
+
+def elf_header(pid, path):
+    """As the process has it in memory."""
+    line = next(line for line in Path(f"/proc/{pid}/maps").read_text().splitlines()
+                if line.endswith(str(path)))
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        return os.pread(memory.fileno(), 16, int(line.partition("-")[0], 16))
 
 
 def probing(pid, path, **site):
@@ -134,9 +145,12 @@ def test_a_setuid_program_gets_no_probe_and_gives_no_event(host, alice, hers, pr
     assert str(privileged) not in {frame.path for hit in profile.hits for frame in hit.user_frames}
 
 
-def test_probes_outlast_a_plain_exec_and_an_undumpable_process_drops_out(host, alice, hers, program):
+def test_probes_outlast_a_plain_exec_until_the_process_hides(host, alice, hers, program):
     Service(host)
+    hers.ask("idle")
     recording = attach(alice, hers.pid, events=EVERY_KIND)
+    wait_until(lambda: [tid for tid in os.listdir(f"/proc/{hers.pid}/task") if tracer_of(tid)]
+               == [str(hers.pid)], "only the main thread is traced")
     for line in f"exec {program}", "work", "hide", "work":
         hers.ask(line)
     profile = recording.stop()
@@ -189,17 +203,18 @@ def test_probes_vanish_with_any_process_of_the_service(host, alice, hers, privil
     assert hers.ask("work") == hers.first
 
 
-def test_a_setuid_program_waits_until_a_killed_holders_probes_are_gone(host, alice, hers,
-                                                                       privileged):
-    Service(host)
-    attach(alice, hers.pid, events=UPROBE)
+def test_a_setuid_program_waits_until_a_killed_holders_probes_are_gone(host, hers, privileged):
+    """The loader is mapped by the exec itself, and so gets the probe for a moment."""
+    loader = Path(re.search(r"/\S*/ld-linux\S*", Path(f"/proc/{hers.pid}/maps").read_text())[0])
+    assert Service(host).open(ALICE, start=probing(hers.pid, loader, offset=PADDING)).id
     holder = tracer_of(hers.pid)
     os.kill(holder, signal.SIGSTOP)
     wait_until(lambda: process_state(holder) == "T", "the holder has stopped")
     hers.process.send(f"exec {privileged}")
     wait_until(lambda: process_state(hers.pid) == "t", "the exec is held")
     os.kill(holder, signal.SIGKILL)
-    assert hers.answer()[1:3] == (BOB, hers.first.code)
+    assert hers.answer().euid == BOB
+    assert elf_header(hers.pid, loader) == loader.read_bytes()[:16]
 
 
 def test_a_probe_needs_ones_own_process_and_a_file_that_one_may_read(host, alice, hers, program,
@@ -228,19 +243,13 @@ def test_a_probe_needs_ones_own_process_and_a_file_that_one_may_read(host, alice
 def test_a_wrong_offset_reaches_only_ones_own_memory(host, hers, program):
     service = Service(host)
     his = Obedient(host.log_in(BOB).start(program))
-    # The file's first bytes, which are no instruction and which nobody runs.
-    starter = service.open(ALICE, start=probing(hers.pid, program, offset=9))
-
-    def header(pid):
-        start = int(Path(f"/proc/{pid}/maps").read_text().partition("-")[0], 16)
-        with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-            return os.pread(memory.fileno(), 16, start)
-
+    starter = service.open(ALICE, start=probing(hers.pid, program, offset=PADDING))
+    whole = program.read_bytes()[:16]
     assert starter.id
-    assert header(hers.pid) != header(his.pid) == program.read_bytes()[:16]
+    assert elf_header(hers.pid, program) != elf_header(his.pid, program) == whole
     assert reason(service.ask(ALICE, change={"id": starter.id, "mode": "cpu"})) == "bad_request"
     assert not reason(service.ask(ALICE, change={"id": starter.id, "events": CALL}))
-    wait_until(lambda: header(hers.pid) == header(his.pid), "the probe is gone")
+    wait_until(lambda: elf_header(hers.pid, program) == whole, "the probe is gone")
 
 
 def test_events_that_would_count_others_work_are_roots(host, alice, hers):
@@ -266,6 +275,15 @@ def test_each_user_has_limits(host, alice, hers, program):
     assert service.open(BOB, start={"pids": [his.pid], **two_more}).id
     assert_cause_and_cure(alice.profd.run("attach", "-e", USDT, other.pid, status=1),
                           "the limit is 1")
+
+
+@pytest.mark.full
+def test_a_recording_probes_at_most_32_processes(host, alice, program):
+    service = Service(host)
+    pids = [Obedient(alice.start(program)).pid for _ in range(33)]
+    start = probing(0, program, offset=PADDING) | {"pids": pids}
+    assert reason(service.ask(ALICE, start=start)) == "over_limit"
+    wait_until(lambda: not any(map(tracer_of, pids)), "all are let go")
 
 
 def test_a_traced_process_is_refused_with_its_tracers_name(host, alice, hers):
@@ -330,6 +348,6 @@ def test_a_slow_subscriber_loses_hits_and_keeps_the_totals(host):
     service.ask(stop={"id": starter.id})
 
     whole, partial = starter.read_profile(), slow.read_profile()
-    assert len(partial.hits) + partial.losses["kernel_hits", "subscriber too slow"] == len(whole.hits)
-    assert len(partial.hits) < len(whole.hits)
+    missed = partial.losses["kernel_hits", "subscriber too slow"]
+    assert 0 < missed == len(whole.hits) - len(partial.hits)
     assert partial.kernel_counts == whole.kernel_counts

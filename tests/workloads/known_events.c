@@ -12,23 +12,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "usdt.h"
 #include "workload.h"
 
 #define WRITE_SIZE 100
 #define PAGES 256
 #define BRIEF_COUNT 20
 
-/* As <sys/sdt.h> does it. */
-#define MARK(name, semaphore)                                                    \
-	__asm__ volatile("990: nop\n"                                            \
-			 ".pushsection .note.stapsdt,\"?\",\"note\"\n"           \
-			 ".balign 4\n.4byte 992f-991f, 994f-993f, 3\n"           \
-			 "991: .asciz \"stapsdt\"\n992: .balign 4\n"             \
-			 "993: .8byte 990b, 0, " #semaphore "\n"                 \
-			 ".asciz \"known\"\n.asciz \"" #name "\"\n.asciz \"\"\n" \
-			 "994: .balign 4\n.popsection")
-
-__attribute__((section(".probes"))) volatile unsigned short mark_semaphore;
+USDT_SEMAPHORE(mark_semaphore);
 
 static const char *what, *how;
 static void (*event)(void);
@@ -70,9 +61,9 @@ static FRAME void mark(void)
 	if (!mark_semaphore)
 		return;
 	if (turn++ % 2)
-		MARK(passed__mark, mark_semaphore);
+		USDT(known, passed__mark, mark_semaphore);
 	else
-		MARK(passed__mark, (mark_semaphore));
+		USDT(known, passed__mark, (mark_semaphore));
 }
 
 #define PHASE(name)                    \

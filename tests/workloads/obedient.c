@@ -6,6 +6,7 @@
  *   fork          goes on in a child, and exits with that child's status
  *   exec PATH     becomes that copy of itself
  *   thread PATH   the same from a second thread
+ *   idle          starts a thread that does nothing
  *   wait          waits in epoll_wait() for the next line, and prints why that returned
  *
  * At its start and after each line it prints "state PID EUID CODE SEMAPHORE SIGNALS", where CODE is
@@ -66,6 +67,12 @@ static void *become(void *path)
 	exit(1);
 }
 
+static void *idle(void *nothing)
+{
+	for (;;)
+		pause();
+}
+
 static void go_on_in_child(void)
 {
 	int status;
@@ -95,6 +102,8 @@ static void obey(const char *word, char *path)
 		become(path);
 	else if (!strcmp(word, "thread") && !pthread_create(&thread, NULL, become, path))
 		pthread_join(thread, NULL);
+	else if (!strcmp(word, "idle"))
+		pthread_create(&thread, NULL, idle, NULL);
 	else if (!strcmp(word, "wait"))
 		wait_for_line();
 }

@@ -22,13 +22,15 @@ static gboolean check_probe(const struct peer *peer, const Profd__V1__Start *set
 			    const struct kernel_event *event, GError **error)
 {
 	if (peer->standing != PEER_USER)
-		return refuse_as(UNAVAILABLE, error,
-				 "only a service of root's plants probes, and only for other users.\n"
-				 "Run with sudo, and without --socket.");
+		return refuse_as(
+			UNAVAILABLE, error,
+			"only a service of root's plants probes, and only for other users.\n"
+			"Run with sudo, and without --socket.");
 	if (!settings->n_pids)
-		return refuse_as(FORBIDDEN, error,
-				 "the service plants a probe only in processes that you name.\n"
-				 "Give their pids in place of --all or --cgroup, or run with sudo.");
+		return refuse_as(
+			FORBIDDEN, error,
+			"the service plants a probe only in processes that you name.\n"
+			"Give their pids in place of --all or --cgroup, or run with sudo.");
 	return has_site(settings, event) ||
 	       refuse_as(BAD_REQUEST, error,
 			 "%s has no entry in `probe_sites`.\n"
@@ -62,10 +64,11 @@ static gboolean check_sums(const struct service *service, const struct peer *pee
 	}
 	const struct config *config = service->config;
 	if (sum.events > config->kernel_events_per_user)
-		return refuse_as(OVER_LIMIT, error,
-				 "your recordings would have %zu kernel events, and the limit is %u.\n"
-				 "Name fewer, or raise kernel-events-per-user in profd.conf.",
-				 sum.events, config->kernel_events_per_user);
+		return refuse_as(
+			OVER_LIMIT, error,
+			"your recordings would have %zu kernel events, and the limit is %u.\n"
+			"Name fewer, or raise kernel-events-per-user in profd.conf.",
+			sum.events, config->kernel_events_per_user);
 	return sum.probes <= config->probes_per_user ||
 	       refuse_as(OVER_LIMIT, error,
 			 "your recordings would probe %zu places, and the limit is %u.\n"
@@ -80,7 +83,10 @@ gboolean event_limits_check(const struct service *service, const struct peer *pe
 	g_autoptr(kernel_events) events = parse(settings, error);
 	if (!events)
 		return FALSE;
-	bool is_limited = peer->standing != PEER_ADMINISTRATOR;
+	if (events->count && peer->standing == PEER_SCRAPER)
+		return refuse_as(FORBIDDEN, error,
+				 "HTTP's token opens no kernel events.\nRecord them on the host.");
+	bool is_limited = peer->standing == PEER_USER;
 	for (unsigned i = 0; i < events->count; i++) {
 		const struct kernel_event *event = &events->each[i];
 		if ((is_limited && !user_events_check(event, error)) ||
