@@ -180,7 +180,8 @@ def test_a_slot_that_the_loader_binds_later_is_routed_then(profd, start, plugin)
     assert live(profd, recording) == {"plugin_leaks": 4}
 
 
-@pytest.mark.parametrize("flags", [["-O0"], ["-fcf-protection", "-Wl,-z,ibtplt"]], ids=["O0", "ibt"])
+@pytest.mark.parametrize("flags", [["-O0"], ["-fcf-protection", "-Wl,-z,ibtplt"]],
+                         ids=["O0", "ibt"])
 def test_an_address_that_is_compared_stays(profd, start, flags):
     target = start("-DCOMPARES", *flags)
     code, protections = target.code(), target.protections()

@@ -76,4 +76,4 @@ class Target:
                 if start <= value < end and value != own[0][0] + _hook_offset()}
 
     def caught_signals(self) -> str:
-        return re.findall(r"SigCgt:\s*(\w+)", Path(f"/proc/{self.pid}/status").read_text())[0]
+        return Path(f"/proc/{self.pid}/status").read_text().partition("SigCgt:")[2].split()[0]

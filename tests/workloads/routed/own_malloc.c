@@ -1,6 +1,8 @@
 /* Gives the program that it is linked into an allocator of its own. */
-#include <stdlib.h>
+#include <stddef.h>
 
+void *malloc(size_t size);
+void free(void *block);
 void *__libc_malloc(size_t size);
 void __libc_free(void *block);
 

@@ -128,7 +128,7 @@ static void fork_once(void)
 
 static void run_shell(void)
 {
-	CHECK(system(argument) == 0);
+	CHECK(system(argument) == 0); /* NOLINT(cert-env33-c) */
 }
 
 static void replace(void)
