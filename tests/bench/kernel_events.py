@@ -1,83 +1,96 @@
-"""CPU time from the start to named stacks, for each page fault and each call of write.
+"""CPU time from the start to named stacks, for page faults and for a system call.
 
-The events are rare enough for profd to take a stack at every one, so perf gets a period of 1.
+profd chooses its own period, so it runs first, and perf is given the mean of that.
 """
 
 import subprocess
-from typing import Iterator
+from statistics import median
+from typing import Iterator, NamedTuple
 
 from bench.bpf import RunTimes
 from bench.cost import cpu_figure
 from bench.figures import Figure, progress
 from bench.runs import Cost, Settings, scratch, wait_for_cost
-from support import ROOT
-from support.processes import Process, Processes
+from support.processes import Processes
 from support.profd import Profd
+from support.stock import start_stock_program
 from support.stream import read_profile
 
-TURNS_A_SECOND = 1000
-# As profd and perf spell them.
-EVENTS = {"page faults": ("page-faults", "page-faults"),
-          "a system call": ("syscall:write", "syscalls:sys_enter_write")}
+
+class Case(NamedTuple):
+    program: str
+    event: str
+    perf_event: str
 
 
-def start_target(processes: Processes, turns: int) -> Process:
-    return processes.start_ready("/usr/bin/python3", ROOT / "tests/workloads/python/journal.py",
-                                 turns)
+CASES = [Case("g++", "page-faults", "page-faults"),
+         Case("redis", "syscall:write", "syscalls:sys_enter_write")]
 
 
-def check_count(who: str, samples: int, turns: int) -> None:
-    """Each turn has one event of its own, and the interpreter a few more."""
-    if not 0.98 * turns <= samples <= 1.1 * turns + 200:
-        raise RuntimeError(f"{who} has taken {samples} stacks in {turns} turns")
+class Run(NamedTuple):
+    cost: Cost
+    stacks: int
+    period: int
 
 
-def profd_cost(event: str, turns: int) -> Cost:
+def run_profd(case: Case, seconds: float, **options: bool) -> Run:
     with scratch() as processes, RunTimes() as bpf:
-        profd, target = Profd(processes), start_target(processes, turns)
-        recording = profd.attach(target.pid, collector="bpf", mode="none", events=event,
-                                 no_inline=True)
-        bpf.watch(recording.process.pid)
-        target.send()
-        record = wait_for_cost(recording.process).cpu_seconds
-        export = wait_for_cost(profd.start("export", recording.path, "--metric", event,
+        profd = Profd(processes)
+        with Processes(processes.folder) as targets:
+            target = start_stock_program(case.program, targets)
+            recording = profd.attach(target.pid, collector="bpf", mode="none", events=case.event,
+                                     duration=seconds, **options)
+            target.send()
+            bpf.watch(recording.process.pid)
+            record = wait_for_cost(recording.process).cpu_seconds
+        export = wait_for_cost(profd.start("export", recording.path, "--metric", case.event,
                                            "-o", "x.folded")).cpu_seconds
-        hits = read_profile(recording.path).hits
-        progress(f"{event}: profd: {record:.3f} s to record, {bpf.seconds():.3f} s in BPF, "
-                 f"{export:.3f} s to export; {len(hits)} stacks, "
-                 f"{sum(not hit.whole for hit in hits)} truncated")
-        check_count("profd", len(hits), turns)
-        cost = Cost(record + bpf.seconds() + export)
-    return cost
+        profile = read_profile(recording.path)
+        stacks, total = len(profile.hits), profile.kernel_total(case.event)
+        progress(f"{case.event}: profd {options}: {record:.3f} s to record, {bpf.seconds():.3f} s "
+                 f"in BPF, {export:.3f} s to export; {stacks} stacks for {total} events, "
+                 f"{sum(not hit.whole for hit in profile.hits)} truncated")
+        run = Run(Cost(record + bpf.seconds() + export), stacks, round(total / stacks))
+    return run
 
 
-def perf_cost(event: str, turns: int, limit: float) -> Cost:
-    """It leaves out the kernel's copying of the stacks, which the target pays for."""
+def run_perf(case: Case, period: int, settings: Settings) -> list[Run]:
+    """One `perf record`, then `perf script` with inlined frames and without."""
     with scratch() as processes:
-        target = start_target(processes, turns)
-        # perf mounts tracefs where it finds none.
-        perf = processes.start("unshare", "-m", "perf", "record", "-e", event, "-c", 1, "-m", "16M",
-                               "--call-graph", "dwarf", "-p", target.pid, "--", "sh", "-c",
-                               "echo sampling; read end")
-        perf.wait_for("sampling\n")
-        target.send()
-        target.wait()
-        perf.send()
-        record = wait_for_cost(perf).cpu_seconds
-        script = wait_for_cost(processes.start("perf", "script", "-i", "perf.data", "--no-inline",
-                                               stdout=subprocess.DEVNULL), limit)
-        samples = processes.run("perf", "script", "-i", "perf.data", "-G", "-F",
-                                "tid").stdout.count("\n")
-        progress(f"{event}: perf: {record:.3f} s to record, {script.cpu_seconds:.3f} s in script; "
-                 f"{samples} stacks")
-        check_count("perf", samples, turns)
-        return Cost(record + script.cpu_seconds, cut_short=script.cut_short)
+        with Processes(processes.folder) as targets:
+            target = start_stock_program(case.program, targets)
+            # perf mounts tracefs where it finds none.
+            perf = processes.start(
+                "unshare", "-m", "perf", "record", "-e", case.perf_event, "-c", period, "-m", "16M",
+                "--call-graph", "dwarf", "-p", target.pid, "--", "sh", "-c",
+                f"echo sampling; exec sleep {settings.seconds}")
+            perf.wait_for("sampling\n")
+            target.send()
+            record = wait_for_cost(perf).cpu_seconds
+        script = ["perf", "script", "-i", "perf.data"]
+        stacks = processes.run(*script, "-G", "-F", "tid").stdout.count("\n")
+        costs = [wait_for_cost(processes.start(*script, option, stdout=subprocess.DEVNULL),
+                               settings.script_limit) for option in ("--inline", "--no-inline")]
+        progress(f"{case.perf_event}: perf -c {period}: {record:.3f} s to record, "
+                 f"{[round(cost.cpu_seconds, 3) for cost in costs]} s in script; {stacks} stacks")
+        return [Run(Cost(record + cost.cpu_seconds, cut_short=cost.cut_short), stacks, period)
+                for cost in costs]
+
+
+def run_round(case: Case, settings: Settings) -> list[Run]:
+    inline = run_profd(case, settings.seconds)
+    plain = run_profd(case, settings.seconds, no_inline=True)
+    return [inline, plain, *run_perf(case, plain.period, settings)]
 
 
 def run(settings: Settings) -> Iterator[Figure]:
-    turns = round(settings.seconds * TURNS_A_SECOND)
-    for name, (ours, perfs) in EVENTS.items():
-        costs = [(profd_cost(ours, turns), perf_cost(perfs, turns, settings.script_limit))
-                 for _ in range(settings.rounds)]
-        yield cpu_figure(f"python3: CPU time for {name}", [cost for cost, _ in costs],
-                         [cost for _, cost in costs], 1 / 10)
+    for case in CASES:
+        name = f"{case.event} on {case.program}"
+        inline, plain, perf_inline, perf_plain = zip(*(
+            run_round(case, settings) for _ in range(settings.rounds)))
+        for what, ours, perfs in (("with inlined frames", inline, perf_inline),
+                                  ("without", plain, perf_plain)):
+            yield cpu_figure(f"{name}: CPU time, {what}", [each.cost for each in ours],
+                             [each.cost for each in perfs], 1 / 10)
+        yield Figure(f"{name}: stacks taken", "stacks", median(each.stacks for each in plain),
+                     median(each.stacks for each in perf_plain))
