@@ -3,12 +3,12 @@
  */
 #include "collectors/events/probe_cost.h"
 
-#include <inttypes.h>
 #include <signal.h>
 
 #include "arch/trap.h"
 #include "base/clock.h"
 #include "base/descriptor.h"
+#include "base/text/figures.h"
 #include "collectors/cpu_usage.h"
 #include "collectors/events/kernel_event.h"
 #include "stacks/target/image/safe_open.h"
@@ -168,18 +168,18 @@ static uint64_t read_cpu_time(struct probe_costs *costs, bool is_last)
 		       : 0;
 }
 
+/* The targets would have used the CPU time @alone without any event. */
 static void name_event(struct capture *capture, const struct kernel_event *event,
-		       const struct event_cost *cost, uint64_t used)
+		       const struct event_cost *cost, uint64_t alone)
 {
-	uint64_t time = MIN(cost->total, used);
+	bool is_call = event->kind == KERNEL_EVENT_SYSTEM_CALL;
 	capture_note(
 		capture,
-		"%s slows its targets by more than 10%%: with %" PRIu64 " hits it took about "
-		"%.0f ms, or %.0f%% of their CPU time.%s\n%s",
-		event->name, cost->hits, (double)time / MILLISECOND,
-		100.0 * (double)time / (double)used,
-		event->kind == KERNEL_EVENT_SYSTEM_CALL ? " Every system call pays some of that."
-							: "",
+		"%s slows its targets by about %s%% in the first %s: %s hits%s took an "
+		"estimated %s of CPU time.\n%s",
+		event->name, figure_count((100 * cost->total + alone - 1) / alone).text,
+		figure_time(clock_now() - capture->start_time).text, figure_count(cost->hits).text,
+		is_call ? " and the checks of all other calls" : "", figure_time(cost->total).text,
 		kernel_event_is_probe(event)
 			? "Probe a place that is reached less often, and record CPU time apart."
 			: "The counts hold. Record CPU time apart, without this event.");
@@ -191,13 +191,13 @@ void probe_costs_judge(struct probe_costs *costs, bool is_last)
 	uint64_t used = read_cpu_time(costs, is_last), own = used;
 	for (unsigned i = 0; i < events->count; i++)
 		own -= MIN(own, costs->each[i].total);
+	/* The estimates may leave the targets no time at all. */
+	uint64_t alone = MAX(own, used / 20);
 	for (unsigned i = 0; i < events->count; i++) {
 		struct event_cost *cost = &costs->each[i];
-		/* Where the estimates leave the targets no time, a small one is still small. */
-		uint64_t alone = MAX(own, (used - MIN(used, cost->total)) / 10);
 		if (used && !cost->is_named && cost->total >= NOTABLE_COST &&
 		    (double)cost->total > NOTABLE_SLOWDOWN * (double)alone) {
-			name_event(costs->capture, &events->each[i], cost, used);
+			name_event(costs->capture, &events->each[i], cost, alone);
 			cost->is_named = true;
 		}
 		cost->hits = cost->total = 0;
