@@ -110,6 +110,19 @@ def test_other_mounts_need_a_copy_of_the_libraries(profd, processes, workload):
     find_leak(profd, server)
 
 
+def test_a_chroot_in_a_pid_namespace(profd, processes, workload, tmp_path):
+    need_root("to make namespaces")
+    (tmp_path / "root").mkdir()
+    outer = processes.start_ready("unshare", "--mount", "--pid", "--fork", "sh", "-c",
+                                  'mount --rbind / root && mount -t proc none root/proc && '
+                                  'exec chroot root "$0"', workload("inject/server.cc"))
+    pid = int(Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text())
+    recording = attach(profd, pid)
+    outer.send(str(REQUESTS))
+    outer.wait_for("served")
+    assert_leak(profd, recording, "remember_session", LEAKED_BYTES)
+
+
 def start_sleeper(processes, workload, *arguments):
     sleeper = processes.start_ready(workload("inject/sleeper.c", "-rdynamic"), *arguments)
     wait_until(lambda: process_state(sleeper.pid) == "S", "it sleeps")

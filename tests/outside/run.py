@@ -129,6 +129,8 @@ class Run(contextlib.ExitStack):
                 if process_state(int(self._injection.command[-1])) != "Z":
                     self._injection.signal(signal.SIGINT)
             self._injection.wait(None)
+            # Its process may have ended before the refusal.
+            self.was_at_work |= not self.program.takes_injection
             self.messages += self._injection.stderr.encode()
 
     def _look(self) -> bool:
