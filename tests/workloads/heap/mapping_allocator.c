@@ -3,21 +3,20 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "tests/workloads/workload.h"
-
 #define HEADER 16
 
 size_t *take_pages(size_t size);
 
 #ifndef BLOCKS_ONLY
-FRAME size_t *take_pages(size_t size)
+__attribute__((noinline)) size_t *take_pages(size_t size)
 {
-	return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	return start == MAP_FAILED ? NULL : start;
 }
 #endif
 
 #ifndef PAGES_ONLY
-FRAME void *malloc(size_t size)
+void *malloc(size_t size)
 {
 	size_t *start = take_pages(size + HEADER);
 	*start = size;
@@ -31,7 +30,7 @@ void free(void *block)
 		munmap(start, *start + HEADER);
 }
 
-FRAME void *calloc(size_t count, size_t size)
+void *calloc(size_t count, size_t size)
 {
 	size_t *start = take_pages(count * size + HEADER);
 	*start = count * size;
