@@ -332,7 +332,7 @@ static gboolean inject(struct foreground *run, GError **error)
 	agent_collector_set_router(options->events, injector_route, run->injector);
 	g_autoptr(GArray) all = scope_list_processes(scope);
 	if (all->len > scope->pid_count)
-		message_print("--inject leaves out child processes, such as pid %d.\n"
+		message_print("--inject leaves out existing children, such as pid %d.\n"
 			      "For their events, give their pids too.",
 			      g_array_index(all, pid_t, scope->pid_count));
 	return TRUE;
