@@ -47,10 +47,10 @@ static gboolean list_counters(GArray *list, enum kernel_event_kind kind, GError 
 		    !kernel_event_resolve(&event, NULL, first_failure ? NULL : &first_failure))
 			continue;
 		const char *alias = counter_alias(event.name);
-		g_autofree char *about = g_strconcat(alias ? "also " : "", alias ?: "",
-						     alias && event.excludes_kernel ? "; " : "",
-						     event.excludes_kernel ? "outside the kernel" : "",
-						     NULL);
+		g_autofree char *about =
+			g_strconcat(alias ? "also " : "", alias ?: "",
+				    alias && event.excludes_kernel ? "; " : "",
+				    event.excludes_kernel ? "outside the kernel" : "", NULL);
 		event_list_add(list, event.name,
 			       kind == KERNEL_EVENT_SOFTWARE ? "software" : "hardware", about);
 	}
@@ -74,7 +74,8 @@ static gboolean may_trace(const char *name, GError **error)
 	struct kernel_event event = { .kind = KERNEL_EVENT_TRACEPOINT,
 				      .name = (char *)name,
 				      .type = PERF_TYPE_TRACEPOINT,
-				      .config = tracepoint_find("sched", "sched_process_exec", error) };
+				      .config = tracepoint_find("sched", "sched_process_exec",
+								error) };
 	struct perf_event_attr attr = { .disabled = 1 };
 	auto_close int trial =
 		event.config ? kernel_event_open(&event, 0, &attr, 0, -1, 0, error) : -1;
@@ -84,7 +85,8 @@ static gboolean may_trace(const char *name, GError **error)
 gboolean event_list_system_calls(GArray *list, GError **error)
 {
 	/* The bpf collector needs no tracefs for them. */
-	if (!has_capability(CAP_SYS_ADMIN) && !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)) &&
+	if (!has_capability(CAP_SYS_ADMIN) &&
+	    !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)) &&
 	    !may_trace("system calls", error))
 		return FALSE;
 	for (int number = 0; number < SYSTEM_CALL_LIMIT; number++) {
@@ -97,7 +99,8 @@ gboolean event_list_system_calls(GArray *list, GError **error)
 
 gboolean event_list_tracepoints(GArray *list, GError **error)
 {
-	g_autoptr(GPtrArray) names = may_trace("tracepoints", error) ? tracepoints_list(error) : NULL;
+	g_autoptr(GPtrArray) names =
+		may_trace("tracepoints", error) ? tracepoints_list(error) : NULL;
 	for (guint i = 0; names && i < names->len; i++)
 		event_list_add(list, names->pdata[i], "tracepoint", "");
 	return names != NULL;
@@ -119,8 +122,9 @@ gboolean event_list_probes(GArray *list, const struct probe_target *target, cons
 				event_list_add(list, name, "usdt", found->path);
 		}
 	}
-	return files->len || usage_fail(error, "no program or library of it can be read.\nGive a pid "
-					       "of your own, a program or a library.");
+	return files->len ||
+	       usage_fail(error, "no program or library of it can be read.\nGive a pid "
+				 "of your own, a program or a library.");
 }
 
 gboolean event_check_probes(GError **error)

@@ -98,14 +98,14 @@ gboolean kernel_event_resolve(struct kernel_event *event, const struct probe_tar
 gboolean kernel_events_resolve(struct kernel_events *events, const struct probe_target *target,
 			       GError **error);
 
-/* Opens a resolved @event, as perf_event_open() does for @task, @cpu and @flags. @attr says how to
+/* Opens a resolved @event, as perf_event_open() does for @task, @cpu and @flags. @how says how to
  * sample; what to count is taken from @event, and for a probe from its site of that number. System
  * calls are opened with a filter, as the tracepoint in their config or else that of their entry.
- * A probe is never inherited, whatever @attr says: the kernel would fail the target's fork. It is
+ * A probe is never inherited, whatever @how says: the kernel would fail the target's fork. It is
  * planted in all of @task's process, and with no task in every process that maps the file.
  * Returns a descriptor; or -1 with errno set, and cause and cure in @error, which may be NULL. */
 int kernel_event_open(const struct kernel_event *event, unsigned site,
-		      const struct perf_event_attr *attr, int task, int cpu, unsigned long flags,
+		      const struct perf_event_attr *how, int task, int cpu, unsigned long flags,
 		      GError **error);
 
 /* What read() gives for an event that was opened with this read_format. */

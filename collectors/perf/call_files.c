@@ -78,7 +78,8 @@ struct call_file *call_files_find(struct call_files *files, struct thread *threa
 	    !descriptor_look_up(process->pid, process->pid, descriptor, &facts))
 		return NULL;
 	file = g_rc_box_new(struct call_file);
-	*file = (struct call_file){ process_ref(process), clock_now(), share_object(files, &facts) };
+	*file = (struct call_file){ process_ref(process), clock_now(),
+				    share_object(files, &facts) };
 	g_hash_table_insert(files->open, key, g_rc_box_acquire(file));
 	return file;
 }

@@ -26,9 +26,9 @@ void copied_stack_unwind(const uint64_t *word, const uint32_t **raw, struct capt
 	user = MIN(user + 2, word);
 	struct addresses chain = { user, word - user };
 	if (raw) {
-*raw = (const uint32_t *)word;
-word += (sizeof(**raw) + **raw) / sizeof(*word);
-}
+		*raw = (const uint32_t *)word;
+		word += (sizeof(**raw) + **raw) / sizeof(*word);
+	}
 	struct copied_memory copy = { 0 };
 	if (*word++ != PERF_SAMPLE_REGS_ABI_NONE) {
 		registers_from_perf(&sample->registers, word);

@@ -107,7 +107,8 @@ bool perf_event_is_alive(int descriptor)
 	struct {
 		uint64_t count, time_enabled, time_running;
 	} first, second;
-	return read(descriptor, &first, sizeof(first)) <= 0 || read(descriptor, &second, sizeof(second)) <= 0 ||
+	return read(descriptor, &first, sizeof(first)) <= 0 ||
+	       read(descriptor, &second, sizeof(second)) <= 0 ||
 	       first.time_enabled != second.time_enabled;
 }
 

@@ -127,7 +127,8 @@ static void deliver(struct timeline_source *source)
 	else if (record->type == PERF_RECORD_LOST)
 		count_lost(rings, words[2]);
 	else if (record->type == PERF_RECORD_THROTTLE)
-		capture_count_loss(rings->capture, rings->reader.unit, "throttled by the kernel", 1);
+		capture_count_loss(rings->capture, rings->reader.unit, "throttled by the kernel",
+				   1);
 	else if (record->type == PERF_RECORD_KSYMBOL)
 		take_kernel_symbol(rings->capture, (const void *)record);
 	else
@@ -229,13 +230,14 @@ static int add_rings(struct perf_rings *rings, const GArray *cpus)
 	return rings->each->len ? 0 : ENODEV;
 }
 
-static struct perf_rings *open_rings(size_t size, const struct scope *scope, pid_t tid, const GArray *cpus, GError **error)
+static struct perf_rings *open_rings(size_t size, const struct scope *scope, pid_t tid,
+				     const GArray *cpus, GError **error)
 {
 	for (; size >= SMALLEST_RING; size /= 2) {
 		g_autoptr(perf_rings) rings = g_new0(struct perf_rings, 1);
 		rings->each = g_ptr_array_new_with_free_func(ring_free);
 		rings->size = size;
-rings->tid = tid;
+		rings->tid = tid;
 		rings->hears_all = scope != NULL;
 		rings->hears_kernel = scope && !scope->is_for_owner;
 		int failure = add_rings(rings, cpus);
@@ -243,7 +245,7 @@ rings->tid = tid;
 			return g_steal_pointer(&rings);
 		if (failure != ENOSPC) {
 			perf_fail(failure, error);
-errno = failure;
+			errno = failure;
 			return NULL;
 		}
 	}
@@ -373,7 +375,8 @@ void perf_rings_finish(struct perf_rings *rings)
 		const struct perf_ring *ring = rings->each->pdata[i];
 		if (ring->full_at && ring->full_at == ring->tail)
 			capture_count_loss(rings->capture,
-					   rings->reader.take ? rings->reader.unit : LOST_PROCESS_RECORDS,
+					   rings->reader.take ? rings->reader.unit
+							      : LOST_PROCESS_RECORDS,
 					   "ring full at the end; perhaps more", 1);
 	}
 }

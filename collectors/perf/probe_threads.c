@@ -71,8 +71,9 @@ static int open_probes(struct probe_threads *threads, struct probed_thread *prob
 		       struct event_target target, GError **error)
 {
 	if ((threads->probed_count + 1) * threads->probes_of_a_thread > MOST_OPEN_PROBES) {
-		collector_set_error(error, "it plants a probe for each thread and site, and these are "
-					   "too many.\nUse --collector bpf.");
+		collector_set_error(error,
+				    "it plants a probe for each thread and site, and these are "
+				    "too many.\nUse --collector bpf.");
 		return EMFILE;
 	}
 	size_t size = threads->probed_count < THREADS_WITH_LARGE_RINGS ? LARGE_RING : SMALL_RING;
@@ -119,7 +120,8 @@ struct probe_threads *probe_threads_open(struct event_source *sources, unsigned 
 		.known = g_hash_table_new_full(NULL, NULL, NULL, probed_free),
 	};
 	for (unsigned i = 0; i < count; i++)
-		threads->probes_of_a_thread += sources[i].event.sites->len * sources[i].ladder.count;
+		threads->probes_of_a_thread +=
+			sources[i].event.sites->len * sources[i].ladder.count;
 	g_autoptr(GArray) tids = scope_list_threads(scope);
 	for (guint i = 0; i < tids->len; i++) {
 		struct event_target target = {
@@ -155,12 +157,13 @@ static void meet(struct probe_threads *threads, struct thread *thread)
 	if (probed && probed->thread == thread)
 		return;
 	/* A thread keeps its events through an exec, but the next owner of its id has none. */
-	if (!probed || (probed->thread && probed->thread->exit_time &&
-			!probed->thread->process->exec_time)) {
+	if (!probed ||
+	    (probed->thread && probed->thread->exit_time && !probed->thread->process->exec_time)) {
 		if (probed)
 			close_thread(threads, probed);
 		struct event_target target = { .task = thread->tid, .start = START_AT_ONCE };
-		*(add_thread(threads, target, NULL) ? &threads->missed_count : &threads->late_count) += 1;
+		*(add_thread(threads, target, NULL) ? &threads->missed_count
+						    : &threads->late_count) += 1;
 		probed = g_hash_table_lookup(threads->known, GINT_TO_POINTER(thread->tid));
 	}
 	g_clear_pointer(&probed->thread, thread_unref);
@@ -186,7 +189,8 @@ static void let_go(struct probe_threads *threads)
 		const struct process *listed =
 			process_table_find(threads->capture->processes, thread->process->pid);
 		if (!probed->rings.fine &&
-		    !(listed && g_hash_table_contains(listed->threads, GINT_TO_POINTER(thread->tid))))
+		    !(listed &&
+		      g_hash_table_contains(listed->threads, GINT_TO_POINTER(thread->tid))))
 			g_hash_table_iter_remove(&iterator);
 	}
 }

@@ -93,8 +93,7 @@ static void read_protocol(const char *path, struct descriptor_facts *facts)
 bool descriptor_look_up(pid_t pid, pid_t tid, int number, struct descriptor_facts *facts)
 {
 	char path[64], link[PATH_MAX];
-	g_snprintf(path, sizeof(path), "/proc/%d/task/%d/fd/%d", pid, tid,
-		   number);
+	g_snprintf(path, sizeof(path), "/proc/%d/task/%d/fd/%d", pid, tid, number);
 	ssize_t size = readlink(path, link, sizeof(link) - 1);
 	struct statx file;
 	/* The flag keeps a file server that hangs from holding profd too. */
@@ -120,7 +119,8 @@ bool descriptor_look_up(pid_t pid, pid_t tid, int number, struct descriptor_fact
 bool descriptor_read(const struct thread *thread, int number, struct descriptor_facts *facts)
 {
 	struct descriptor_facts found;
-	if (!descriptor_look_up(thread->process->pid, thread->tid, number, &found) || !fits_the_wait(thread, found.mode))
+	if (!descriptor_look_up(thread->process->pid, thread->tid, number, &found) ||
+	    !fits_the_wait(thread, found.mode))
 		return false;
 	*facts = found;
 	return true;

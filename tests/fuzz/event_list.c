@@ -17,7 +17,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		g_autofree char *rest = NULL;
 		g_autoptr(kernel_events) again = kernel_events_parse(event->name, &rest, NULL);
 		if (!again || rest || again->count != 1 || again->each->kind != event->kind ||
-		    again->each->config != event->config || g_strcmp0(again->each->what, event->what))
+		    again->each->config != event->config ||
+		    g_strcmp0(again->each->what, event->what))
 			abort();
 		if (event->kind == KERNEL_EVENT_TRACEPOINT && strpbrk(event->name, "./"))
 			abort();

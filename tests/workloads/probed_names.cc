@@ -8,10 +8,16 @@ namespace shop
 {
 struct Cart {
 	int total = 0;
-	FRAME void add(int price) { total += price; }
-	FRAME void add(const char *name) { total += name[0]; }
+	FRAME void add(int price)
+	{
+		total += price;
+	}
+	FRAME void add(const char *name)
+	{
+		total += name[0];
+	}
 };
-}
+} // namespace shop
 
 static FRAME int hidden(int value)
 {
@@ -40,8 +46,8 @@ __attribute__((naked)) void trap(void)
 int main(int argc, char **argv)
 {
 	shop::Cart cart;
-	void *(*volatile find)(const void *, int, size_t) =
-		(void *(*)(const void *, int, size_t))(const void *(*)(const void *, int, size_t))memrchr;
+	void *(*volatile find)(const void *, int, size_t) = (void *(*)(const void *, int, size_t))(
+		const void *(*)(const void *, int, size_t))memrchr;
 	pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
 	for (int i = 0; i < 10; i++) {
 		cart.add(hidden(i));

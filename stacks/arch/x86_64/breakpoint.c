@@ -19,9 +19,9 @@ const char *breakpoint_danger(const uint8_t *code, size_t available, bool must_b
 		return "the note does not lead to a nop";
 	if (instruction.kind == INSTRUCTION_HALT)
 		return "its instruction is a trap";
-	if (memchr(VECTOR_PREFIXES, code[0], strlen(VECTOR_PREFIXES)))
+	if (code[0] && strchr(VECTOR_PREFIXES, code[0]))
 		return "some kernels skip an AVX instruction under a breakpoint";
-	if (memchr(REFUSED_PREFIXES, code[0], strlen(REFUSED_PREFIXES)))
+	if (code[0] && strchr(REFUSED_PREFIXES, code[0]))
 		return "the kernel cannot step through an instruction with that prefix";
 	if (available >= sizeof(SIGNAL_RETURN) - 1 &&
 	    memcmp(code, SIGNAL_RETURN, sizeof(SIGNAL_RETURN) - 1) == 0)

@@ -113,7 +113,8 @@ static double simulate(struct period_ladder *ladder, uint64_t hits_a_second, uin
 				if (++counted[rungs[i]] < ladder->periods[rungs[i]])
 					continue;
 				counted[rungs[i]] = 0;
-				uint64_t weight = period_ladder_weigh(ladder, rungs[i], time, false);
+				uint64_t weight =
+					period_ladder_weigh(ladder, rungs[i], time, false);
 				*samples += weight > 0;
 				*weights += weight;
 				on_first += hit % length ? 0 : weight;
