@@ -75,7 +75,7 @@ def probing(pid, path, **site):
 def test_a_user_gets_their_own_events_and_nothing_of_the_kernel(host, alice, hers, program):
     service = Service(host)
     his = Obedient(host.log_in(BOB).start(program))
-    recording = attach(alice, hers.pid, events=EVERY_KIND, mode="cpu")
+    recording = attach(alice, hers.pid, events=EVERY_KIND, mode="cpu", frequency=19)
     probed = hers.ask("work")
     assert probed.code != hers.first.code and probed.semaphore == 1
     latecomer = Obedient(host.log_in(BOB).start(program))

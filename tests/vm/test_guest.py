@@ -24,7 +24,6 @@ BPF_TESTS = [
     "test_identity.py::test_profd_in_a_pid_namespace[wall-bpf]",
     "test_options.py::test_registers[bpf]",
     "test_python_service.py::test_an_ordinary_user_has_them_in_cpu_and_wall_mode",
-    "test_service_events.py::test_a_user_gets_their_own_events_and_nothing_of_the_kernel",
     "test_verifier.py::test_no_program_takes_half_of_the_verifiers_limit[some]",
     "test_wall.py::test_a_survey_finds_the_thread_that_moves_among_idle_ones[bpf]",
     "test_wall.py::test_threads_that_slept_since_before_the_attach[bpf--fomit-frame-pointer]",
@@ -38,7 +37,7 @@ def test_debians_kernel(pytestconfig):
     """One boot serves all, because starting Python there takes longer than most tests."""
     need_tools("qemu-system-x86_64", "cpio", "/bin/busybox", "perf")
     for source in ("hard_stacks.c", "known_registers.c", "late_library.c", "spin.c", "crasher.c",
-                   "convoy.c", "inject/waiter.c", "obedient.c"):
+                   "convoy.c", "inject/waiter.c"):
         build_workload(source)
     build_workload("slept.c", "-shared", "-fPIC")
     assert run_in_guest([

@@ -116,6 +116,8 @@ static void count_signal(int signal)
 int main(void)
 {
 	signal(SIGUSR1, count_signal);
+	/* Lines for the next program must stay in the pipe. */
+	setvbuf(stdin, NULL, _IONBF, 0);
 	for (char line[4096];;) {
 		uint64_t code;
 		memcpy(&code, (const void *)getppid, sizeof(code));
