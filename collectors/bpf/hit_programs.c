@@ -27,7 +27,8 @@ static const struct {
 	enum sampler_map successor;
 } triggers[] = {
 	[BY_COUNTER] = { ON_COUNTER_PROGRAM, ON_COUNTER_ENGINE_PROGRAM, NEXT_COUNTER_MAP },
-	[BY_TRACEPOINT] = { ON_TRACEPOINT_PROGRAM, ON_TRACEPOINT_ENGINE_PROGRAM, NEXT_TRACEPOINT_MAP },
+	[BY_TRACEPOINT] = { ON_TRACEPOINT_PROGRAM, ON_TRACEPOINT_ENGINE_PROGRAM,
+			    NEXT_TRACEPOINT_MAP },
 	[BY_PROBE] = { ON_PROBE_PROGRAM, ON_PROBE_ENGINE_PROGRAM, NEXT_PROBE_MAP },
 	[BY_CALL] = { ON_CALL_PROGRAM, ON_CALL_ENGINE_PROGRAM, NEXT_CALL_MAP },
 };
@@ -47,12 +48,6 @@ static bool needs(const struct hit_programs *hits, enum hit_trigger trigger)
 		if (trigger_of(&hits->events->each[i]) == trigger)
 			return true;
 	return false;
-}
-
-/* Whether the program can run at each occurrence. */
-static bool sees_all(const struct kernel_event *counter)
-{
-	return counter->kind == KERNEL_EVENT_SOFTWARE && !counter->counts_time;
 }
 
 GArray *links_new(void)
@@ -114,8 +109,9 @@ bool hit_programs_load(const struct hit_programs *hits, struct loader *loader, b
 		if (!has_all || !needs(hits, trigger) ||
 		    (!with_engines && hits->programs.each[trigger] >= 0))
 			continue;
-		loaded->each[trigger] = loader_load(
-			loader, with_engines ? triggers[trigger].with_engines : triggers[trigger].plain);
+		loaded->each[trigger] =
+			loader_load(loader, with_engines ? triggers[trigger].with_engines
+							 : triggers[trigger].plain);
 		has_all = loaded->each[trigger] >= 0;
 	}
 	return has_all;
@@ -135,7 +131,8 @@ void hit_programs_use(struct hit_programs *hits, struct loader *loader,
 			put_successor(hits, trigger, program);
 		} else if (program >= 0) {
 			hits->programs.each[trigger] = g_steal_fd(&program);
-			hits->successors[trigger] = loader_copy_map(loader, triggers[trigger].successor);
+			hits->successors[trigger] =
+				loader_copy_map(loader, triggers[trigger].successor);
 		}
 	}
 }
@@ -153,13 +150,15 @@ static int link_event(const struct hit_programs *hits, int event, union hit_cook
 	return MAX(link, -1);
 }
 
-/* A tracepoint's or a probe's program runs on every CPU, though the event is on one and disabled. */
+/* A tracepoint's or a probe's program runs on every CPU, though the event is on one and disabled.
+ */
 static int link_site(const struct hit_programs *hits, union hit_cookie cookie, unsigned site,
 		     int task, GArray *links, GError **error)
 {
 	const struct perf_event_attr attr = { .size = sizeof(attr), .disabled = 1 };
-	auto_close int event = kernel_event_open(&hits->events->each[cookie.event], site, &attr, task,
-						 task == EVERY_TASK ? sched_getcpu() : -1, 0, error);
+	auto_close int event =
+		kernel_event_open(&hits->events->each[cookie.event], site, &attr, task,
+				  task == EVERY_TASK ? sched_getcpu() : -1, 0, error);
 	int link = link_event(hits, event, cookie);
 	if (link < 0)
 		return errno;
@@ -173,7 +172,8 @@ int hit_programs_plant(const struct hit_programs *hits, pid_t pid, pid_t tid, GA
 	for (unsigned i = 0; i < hits->events->count; i++) {
 		const struct kernel_event *event = &hits->events->each[i];
 		union hit_cookie cookie = { .event = i, .pid = pid };
-		for (guint site = 0; kernel_event_is_probe(event) && site < event->sites->len; site++)
+		for (guint site = 0; kernel_event_is_probe(event) && site < event->sites->len;
+		     site++)
 			if (!failure && !hits->is_everywhere[i][site])
 				failure = link_site(hits, cookie, site, tid, links, NULL);
 	}
@@ -187,13 +187,13 @@ static int link_counter(struct hit_programs *hits, unsigned index, int cpu, GErr
 					.disabled = 1,
 					.sample_period = 1,
 					.read_format = COUNTER_READ_FORMAT };
-	if (!sees_all(counter)) {
+	if (!counter_sees_all(counter)) {
 		attr.freq = 1;
 		attr.sample_freq = SECOND / timer_period_pick(COUNTER_FREQUENCY);
 		attr.exclude_idle = counter->counts_time;
 	}
 	auto_close int event = kernel_event_open(counter, 0, &attr, EVERY_TASK, cpu, 0, error);
-	union hit_cookie cookie = { .event = index, .sees_all = sees_all(counter) };
+	union hit_cookie cookie = { .event = index, .finds_gaps = !hits->counters[index] };
 	struct cpu_event link = { link_event(hits, event, cookie), cpu };
 	if (link.descriptor < 0)
 		return errno;
@@ -236,7 +236,8 @@ static int count_threads(struct hit_programs *hits, unsigned index, GError **err
 			return errno;
 		g_clear_error(error);
 		if (counter >= 0)
-			g_array_append_vals(hits->counters[index], &(struct cpu_event){ counter, -1 }, 1);
+			g_array_append_vals(hits->counters[index],
+					    &(struct cpu_event){ counter, -1 }, 1);
 	}
 	return 0;
 }
@@ -244,20 +245,22 @@ static int count_threads(struct hit_programs *hits, unsigned index, GError **err
 static int attach_counter(struct hit_programs *hits, unsigned index, GError **error)
 {
 	const struct kernel_event *counter = &hits->events->each[index];
-	if (!sees_all(counter) && hits->scope->is_for_owner) {
+	if (!counter_sees_all(counter) && hits->scope->is_for_owner) {
 		collector_set_error(error,
 				    "the service does not sample %s: on a CPU it also counts other "
 				    "users' work.\nRun with sudo, or record without the service.",
 				    counter->name);
 		return EPERM;
 	}
-	if (!sees_all(counter))
+	/* For a command, one more counter tells exactly what the kernel has skipped. */
+	if (!counter_sees_all(counter) ||
+	    (hits->scope->starts_at_exec && !hits->scope->is_for_owner))
 		hits->counters[index] = cpu_events_new();
 	g_autoptr(GArray) cpus = cpus_online();
 	int failure = 0;
 	for (guint i = 0; !failure && i < cpus->len; i++)
 		failure = link_counter(hits, index, g_array_index(cpus, int, i), error);
-	if (!failure && !sees_all(counter) && hits->scope->kind == SCOPE_PROCESSES)
+	if (!failure && hits->counters[index] && hits->scope->kind == SCOPE_PROCESSES)
 		failure = count_threads(hits, index, error);
 	return failure;
 }
@@ -284,8 +287,8 @@ static gboolean hook_calls(struct hit_programs *hits, struct loader *loader, GEr
 	for (size_t i = 0; i < G_N_ELEMENTS(hooks); i++) {
 		if (!loader_need(loader, hooks[i], &hits->call_hooks[i], error))
 			return FALSE;
-		int link = bpf_raw_tracepoint_open(strchr(linked_programs[hooks[i]].section, '/') + 1,
-						   hits->call_hooks[i]);
+		int link = bpf_raw_tracepoint_open(
+			strchr(linked_programs[hooks[i]].section, '/') + 1, hits->call_hooks[i]);
 		if (link < 0)
 			return loader_refuse("follow system calls", error);
 		g_array_append_val(hits->links, link);

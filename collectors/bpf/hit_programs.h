@@ -23,16 +23,22 @@ struct hit_programs {
 	int successors[HIT_TRIGGERS], call_hooks[2];
 	/* Of int; and of struct cpu_event. */
 	GArray *links, *counter_links;
-	/* Of each probe, a flag for each site: it is planted in every process that maps its file. */
+	/* Of each probe, a flag for each site: it is planted in every process that maps its file.
+	 */
 	bool is_everywhere[MOST_KERNEL_EVENTS][MOST_PROBE_SITES];
 
 	/* All that the other half needs. */
 	struct shared_words tallies, state;
 	int blocked_calls_program;
-	/* Of struct cpu_event: where a counter does not run the program each time, the events that
-	 * give its total or its times. NULL for any other. */
+	/* Of struct cpu_event: those that give a counter's total or its times; or NULL. */
 	GArray *counters[MOST_KERNEL_EVENTS];
 };
+
+/* Whether the program can run at each occurrence. */
+static inline bool counter_sees_all(const struct kernel_event *counter)
+{
+	return counter->kind == KERNEL_EVENT_SOFTWARE && !counter->counts_time;
+}
 
 /* Adds the events' share to the settings and sizes of @loader, before anything is loaded. */
 struct hit_programs *hit_programs_new(const struct sampling_options *options,

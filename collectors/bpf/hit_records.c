@@ -69,7 +69,8 @@ void hit_records_take(struct hit_records *records, const struct stack_record *re
 					  MIN(hit->file.name_size, sizeof(hit->file.name)));
 		return;
 	}
-	const struct sample *entry = g_hash_table_lookup(records->execs, GUINT_TO_POINTER(record->pid));
+	const struct sample *entry =
+		g_hash_table_lookup(records->execs, GUINT_TO_POINTER(record->pid));
 	if (!entry) {
 		capture_count_loss(records->capture, LOST_HITS, "ring full", 1);
 		return;
@@ -104,7 +105,8 @@ void hit_records_take_stack(struct hit_records *records, const struct stack_reco
 static struct hit_tally *tally_of(const struct hit_records *records, uint32_t cpu, uint32_t tally)
 {
 	const struct hit_programs *programs = records->programs;
-	return (struct hit_tally *)programs->tallies.words + (size_t)cpu * programs->settings.tally_count + tally;
+	return (struct hit_tally *)programs->tallies.words +
+	       (size_t)cpu * programs->settings.tally_count + tally;
 }
 
 static void add_tally(struct hit_tally *sum, const struct hit_tally *part)
@@ -147,19 +149,30 @@ static void set_total(struct hit_records *records, uint32_t source, uint32_t tal
 {
 	const struct hit_programs *programs = records->programs;
 	struct hit_tally sum = sum_of(records, tally);
-	struct hit_total total = { .source = source, .count = sum.count, .duration = sum.duration, .bytes = sum.bytes };
+	struct hit_total total = {
+		.source = source, .count = sum.count, .duration = sum.duration, .bytes = sum.bytes
+	};
 	/* The first call of all bears what the other calls have cost. */
 	if (tally == programs->events->count)
-		sum.capture_time += probe_costs_of_other_calls(records->costs, records->state->other_calls);
+		sum.capture_time +=
+			probe_costs_of_other_calls(records->costs, records->state->other_calls);
 	if (tally != source && !sum.count && !sum.capture_time)
 		return;
 	if (tally != source)
 		total.system_call = system_call_name(records->call_numbers[tally]);
+	uint64_t runs = sum.count;
 	if (programs->counters[source])
 		read_counters(programs, &total);
-	total.cost = probe_costs_add(records->costs, source,
-				     programs->counters[source] ? sum.samples : sum.count,
-				     sum.capture_time);
+	if (counter_sees_all(&programs->events->each[source])) {
+		/* A thread's counter ends shortly before the thread does. */
+		total.count = MAX(total.count, runs);
+		if (!records->state->is_on)
+			__atomic_fetch_add(&records->state->lost[HIT_SKIPPED], total.count - runs,
+					   __ATOMIC_RELAXED);
+	} else if (programs->counters[source]) {
+		runs = sum.samples;
+	}
+	total.cost = probe_costs_add(records->costs, source, runs, sum.capture_time);
 	capture_set_total(records->capture, &total);
 }
 
@@ -189,7 +202,8 @@ static void count_losses(struct hit_records *records)
 		uint64_t lost = __atomic_load_n(&records->state->lost[cause], __ATOMIC_RELAXED);
 		if (cause == HIT_SKIPPED)
 			lost += hit_programs_skipped(records->programs);
-		capture_count_loss(records->capture, LOST_HITS, causes[cause], lost - records->lost[cause]);
+		capture_count_loss(records->capture, LOST_HITS, causes[cause],
+				   lost - records->lost[cause]);
 		records->lost[cause] = lost;
 	}
 }
@@ -209,11 +223,12 @@ void hit_records_settle(struct hit_records *records)
 static void switch_counting(struct hit_records *records, bool is_on)
 {
 	const struct hit_programs *programs = records->programs;
-	__atomic_store_n(&records->state->is_on, is_on, __ATOMIC_SEQ_CST);
 	for (unsigned i = 0; i < programs->events->count; i++)
 		if (programs->counters[i] && !(is_on && programs->scope->starts_at_exec))
 			cpu_events_control(programs->counters[i],
-					   is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, NULL);
+					   is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
+					   NULL);
+	__atomic_store_n(&records->state->is_on, is_on, __ATOMIC_SEQ_CST);
 }
 
 struct hit_records *hit_records_start(struct hit_programs *programs, struct capture *capture)
@@ -233,8 +248,9 @@ struct hit_records *hit_records_start(struct hit_programs *programs, struct capt
 			records->call_numbers[programs->settings.calls[number].tally] = number;
 	for (unsigned i = 0; i < programs->events->count; i++) {
 		const struct kernel_event *event = &programs->events->each[i];
-		capture_define_source(capture, (struct hit_source){ event->name, (enum hit_kind)event->kind,
-								    event->counts_time });
+		capture_define_source(capture,
+				      (struct hit_source){ event->name, (enum hit_kind)event->kind,
+							   event->counts_time });
 	}
 	if (programs->settings.wakes_at_forks)
 		records->planter = probe_planter_new(programs, capture);
@@ -245,7 +261,8 @@ struct hit_records *hit_records_start(struct hit_programs *programs, struct capt
 static void take_blocked(void *data, const struct blocked_call *call, const struct sample *sample)
 {
 	struct hit_records *records = data;
-	struct hit_facts facts = { 1, sample->time - MIN(call->start, sample->time), .tally = call->tally };
+	struct hit_facts facts = { 1, sample->time - MIN(call->start, sample->time),
+				   .tally = call->tally };
 	struct hit_tally *tally = tally_of(records, 0, call->tally);
 	__atomic_fetch_add(&tally->count, 1, __ATOMIC_RELAXED);
 	__atomic_fetch_add(&tally->duration, facts.duration, __ATOMIC_RELAXED);
@@ -260,15 +277,16 @@ void hit_records_stop(struct hit_records *records)
 	uint64_t end = clock_now();
 	capture_drain(capture);
 	if (records->programs->blocked_calls_program >= 0)
-		blocked_calls_read(records->programs->blocked_calls_program, capture, end, take_blocked,
-				   records);
+		blocked_calls_read(records->programs->blocked_calls_program, capture, end,
+				   take_blocked, records);
 	set_totals(records);
 	count_losses(records);
 	if (records->planter)
 		probe_planter_finish(records->planter);
 	if (records->state->foreign_calls)
 		capture_note(capture,
-			     "%" PRIu64 " system calls are left out, of whatever names: they have the "
+			     "%" PRIu64
+			     " system calls are left out, of whatever names: they have the "
 			     "numbers of 32-bit programs.\n"
 			     "`-e raw_syscalls:sys_enter` counts the calls of every program.",
 			     records->state->foreign_calls);

@@ -43,8 +43,9 @@ union hit_cookie {
 	uint64_t word;
 	struct {
 		uint16_t event;
-		/* A counter whose every occurrence runs the program. */
-		uint16_t sees_all;
+		/* A counter whose every occurrence should run the program, with no total beside it.
+		 */
+		uint16_t finds_gaps;
 		/* A probe's one process, or 0. The child of a vfork is under its parent's too. */
 		uint32_t pid;
 	};

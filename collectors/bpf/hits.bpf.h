@@ -249,16 +249,14 @@ static __always_inline void take_event_hit(void *context, bool is_in_kernel, uin
 }
 
 /* The kernel runs no counter's program while another BPF program is active on the CPU, and does not
- * say so. But the counter has moved on. A gap between two hits of strangers is taken for theirs,
- * and so is one beside a stranger's where the recording is an ordinary user's. */
+ * say so. But the counter has moved on. Only a gap between two hits of the scope is taken for its
+ * own. */
 __noinline int count_skipped(uint32_t event, uint64_t count, int is_counted)
 {
 	struct last_count *last = bpf_map_lookup_elem(&last_counts, &event);
 	if (!last)
 		return 0;
-	bool may_be_ours = settings.owner == NO_OWNER ? is_counted || last->was_target
-						      : is_counted && last->was_target;
-	if (count > last->count + 1 && may_be_ours)
+	if (count > last->count + 1 && is_counted && last->was_target)
 		lose_hits(HIT_SKIPPED, count - last->count - 1);
 	*last = (struct last_count){ count, is_counted };
 	return 0;
@@ -270,7 +268,7 @@ static __always_inline void take_counter_hit(struct bpf_perf_event_data *context
 	union hit_cookie cookie = { bpf_get_attach_cookie(context) };
 	bool is_counted = counted_pid();
 	struct bpf_perf_event_value value;
-	if (cookie.sees_all && !bpf_perf_prog_read_value(context, &value, sizeof(value)))
+	if (cookie.finds_gaps && !bpf_perf_prog_read_value(context, &value, sizeof(value)))
 		count_skipped(cookie.event, value.counter, is_counted);
 	if (!is_counted)
 		return;
