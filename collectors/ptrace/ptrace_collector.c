@@ -62,9 +62,19 @@ static bool follow_thread(void *data, struct thread *thread, const struct task_s
 	return discovery_follow(&collector->discovery, thread, status);
 }
 
+/* Between its poll and its stop. The next poll follows that. */
+static bool has_made_exec(const struct thread *thread)
+{
+	struct task_status status;
+	return procfs_status(thread->process->pid, thread->tid, &status) && status.program_mark &&
+	       status.program_mark != thread->process->program_mark;
+}
+
 static void take_stopped(void *data, struct thread *thread, const struct registers *registers)
 {
 	struct ptrace_collector *collector = data;
+	if (has_made_exec(thread))
+		return;
 	/* For the labels that the thread set just before. */
 	capture_drain(collector->capture);
 	struct sample sample = sample_of(thread, clock_now());
