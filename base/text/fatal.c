@@ -61,7 +61,7 @@ bool fatal_has_room(size_t size)
 	return trial != MAP_FAILED && munmap(trial, size) == 0;
 }
 
-static void exit_if_memory_is_short(void)
+void fatal_exit_if_memory_is_short(void)
 {
 	if (errno == ENOMEM || !fatal_has_room(LEAST_ROOM))
 		fatal_exit(NO_MEMORY);
@@ -71,7 +71,7 @@ static void on_glib_error(const char *domain, GLogLevelFlags level, const char *
 {
 	if (strstr(text, "failed to allocate"))
 		fatal_exit(NO_MEMORY);
-	exit_if_memory_is_short();
+	fatal_exit_if_memory_is_short();
 	if (strstr(text, strerror(EMFILE)) || strstr(text, strerror(ENFILE)))
 		fatal_exit(NO_DESCRIPTOR);
 	if (strstr(text, strerror(EAGAIN)))
@@ -98,7 +98,7 @@ static void on_fault(int number, siginfo_t *info, void *context)
 	if (was_sent && fatal_pass_signal_on(info))
 		return;
 	if (!was_sent)
-		exit_if_memory_is_short();
+		fatal_exit_if_memory_is_short();
 	if (!was_sent && hooks && hooks->after_message)
 		fatal_exit(OWN_FAULT);
 	signal(number, SIG_DFL);
@@ -108,7 +108,7 @@ static void on_fault(int number, siginfo_t *info, void *context)
 static void on_library_exit(int status, void *unused)
 {
 	if (status && is_catching)
-		exit_if_memory_is_short();
+		fatal_exit_if_memory_is_short();
 }
 
 void fatal_catch(void)

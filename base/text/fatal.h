@@ -33,6 +33,8 @@ G_GNUC_NORETURN void fatal_exit(const char *message);
 
 /* Whether the limits leave profd @size more bytes of memory. */
 bool fatal_has_room(size_t size);
+/* After a failure whose code may hide that cause, as a thread's EAGAIN does. */
+void fatal_exit_if_memory_is_short(void);
 
 /* Where the system refuses memory to a command that reads recordings. Allocates nothing. */
 G_GNUC_NORETURN static inline void exit_for_lack_of_memory(void)

@@ -5,6 +5,8 @@
 #include <signal.h>
 #include <stdatomic.h>
 
+#include "base/text/fatal.h"
+
 struct chunk {
 	GByteArray *bytes;
 	bool is_flood;
@@ -71,6 +73,7 @@ struct spool *spool_new(struct destination *destination, struct encoder *encoder
 	int code = pthread_create(&spool->thread, NULL, run, spool);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (code) {
+		fatal_exit_if_memory_is_short();
 		spool->is_joined = true;
 		spool->failure = g_error_new(G_FILE_ERROR, g_file_error_from_errno(code),
 					     "cannot start a thread for the output: %s.\n"
