@@ -50,7 +50,9 @@ def test_gos_own_profiles_give_the_figures_of_go_tool_pprof(profd, processes, tm
         cpu, "cpu", "ns", "-tagfocus=route=/cart")
     assert profd.report(heap, metric="alloc-bytes") == profd.report(heap, sample_type="alloc_space")
     text = profd.run("report", heap).stdout
-    assert re.search(r"Metric +inuse_space: 6\.\d+ MiB .*alloc_objects", text)
+    shown = re.search(r"Metric +inuse_space: ([\d.]+) MiB .*alloc_objects", text)
+    in_use = sum(own for own, _ in pprof_weights(heap, "inuse_space", "B").values())
+    assert float(shown[1]) == pytest.approx(in_use / 2**20, abs=0.01)
     assert "Bytes" in text and not re.search("CPU|Time|Hz|lost|PID", text)
     profd.run("export", heap, "-o", "again.pb.gz")
     assert pprof_weights(tmp_path / "again.pb.gz", "inuse_space", "B") == pprof_weights(

@@ -158,6 +158,7 @@ def test_a_full_ring_is_counted_and_lowers_the_rate(sampler, processes, workload
     target = processes.start(workload("spin.c"), 600)
     recording = sampler.attach(target.pid)
     stall(recording, lambda: target.wait_for_cpu(1.2))
+    recording.process.wait_for("lowered the rate")
     start, before = time.monotonic_ns(), cpu_seconds(target.pid)
     target.wait_for_cpu(1)
     end, used = time.monotonic_ns(), cpu_seconds(target.pid) - before
