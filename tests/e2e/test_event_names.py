@@ -18,7 +18,7 @@ def listed(profd, *arguments):
 def refusal(profd, events, *options, command="touch"):
     failed = profd.run("record", "-e", events, *options, "--", command, "ran", status=None)
     assert failed.popen.returncode in (1, 2) and len(failed.stderr.splitlines()) >= 2
-    assert not list(profd.processes.folder.glob("ran")) + list(profd.processes.folder.glob("*.profd"))
+    assert not [*profd.processes.folder.glob("ran"), *profd.processes.folder.glob("*.profd")]
     return " ".join(failed.stderr.split())
 
 
@@ -74,7 +74,7 @@ def test_functions_are_found_by_every_kind_of_name(profd, workload, tmp_path):
     profile = profd.record(program, events=",".join(expected), collector="perf", mode="none")
     assert {event: profile.occurrences(event, "main") for event in expected} == expected
     profile.path.unlink()
-    for function, said in {"indirect": "IFUNC", "trap": "not safe", "add": "shop::Cart::add?"}.items():
+    for function, said in ("indirect", "IFUNC"), ("trap", "not safe"), ("add", "shop::Cart::add?"):
         assert said in refusal(profd, f"uprobe:probed_names:{function}", command=program)
 
 
@@ -95,8 +95,8 @@ def test_a_file_is_looked_up_in_the_targets_own_mounts(profd, workload, processe
 def test_events_lists_every_kind(profd, workload):
     need_root("to list tracepoints")
     kinds = {event["name"]: event["kind"] for event in listed(profd)["events"]}
-    assert kinds.items() >= {"alloc": "agent", "page-faults": "software", "syscall:fsync": "syscall",
-                             "sched:sched_switch": "tracepoint"}.items()
+    assert kinds.items() >= {"alloc": "agent", "page-faults": "software",
+                             "syscall:fsync": "syscall", "sched:sched_switch": "tracepoint"}.items()
     assert [line.split()[0] for line in profd.run("events", "SYSCALL:f*sync").stdout.splitlines()
             ] == ["Event", "syscall:fsync", "syscall:fdatasync"]
     assert "no event matches" in profd.run("events", "nothing-such", status=1).stderr
@@ -107,7 +107,8 @@ def test_events_lists_every_kind(profd, workload):
 def test_an_ordinary_user_gets_faults_and_the_cure_for_the_rest(user, workload):
     program = user.copy(workload("known_events.c"))
     level = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
-    for events in ["syscall:read", "sched:sched_switch", "uprobe:libc:malloc"] + ["cs"] * (level > 1):
+    closed = ["syscall:read", "sched:sched_switch", "uprobe:libc:malloc"] + ["cs"] * (level > 1)
+    for events in closed:
         assert "sudo" in refusal(user.profd, events)
     if level > 2:
         assert "perf_event_paranoid=2" in refusal(user.profd, "page-faults")

@@ -22,6 +22,11 @@ PROBE = "uprobe:known_events:probed"
 MARK = "usdt:known:passed__mark"
 
 
+def in_ci_first(name, first, *others):
+    return pytest.mark.parametrize(
+        name, [first, *(pytest.param(other, marks=pytest.mark.full) for other in others)])
+
+
 @pytest.fixture
 def program(workload, tmp_path):
     """A private copy, so that a probe in it is in no other test's process."""
@@ -54,7 +59,7 @@ def perf_stat(processes, event, *command):
     return int(counts.stderr.splitlines()[-1].split(",")[0])
 
 
-@pytest.mark.parametrize("where", ["main", "thread", "child"])
+@in_ci_first("where", "thread", "main", "child")
 def test_faults_come_out_by_stack(sampler, program, where):
     profile = sampler.record(program, "faults", FEW, where, events="page-faults", mode="none")
     for phase, share in SHARES.items():
@@ -65,7 +70,7 @@ def test_faults_come_out_by_stack(sampler, program, where):
     assert not profile.samples
 
 
-@pytest.mark.parametrize("order", ["phases", "steps"])
+@in_ci_first("order", "phases", "steps")
 def test_frequent_faults_are_sampled_without_bias(sampler, program, processes, order):
     count = 200_000
     profile = sampler.record(program, "faults", count, order, events="page-faults")
@@ -75,6 +80,7 @@ def test_frequent_faults_are_sampled_without_bias(sampler, program, processes, o
     assert profile.under("work"), "the timer has samples beside them"
 
 
+@pytest.mark.narrow("bpf")
 def test_brief_processes_are_not_all_sampled_at_the_same_places(sampler, program):
     count = 20_000
     profile = sampler.record(program, "writes", count, "brief", events="syscall:pwrite64",
@@ -94,7 +100,7 @@ def test_a_clock_is_sampled_by_frequency_as_hardware_counters_are(sampler, workl
     assert sum(hit.weight for hit in hits) > profile.kernel_total("task-clock") / 2 > 0
 
 
-@pytest.mark.parametrize("where", ["main", "thread", "child"])
+@in_ci_first("where", "child", "main", "thread")
 def test_system_calls_come_out_by_stack(sampler, program, processes, where):
     event = "syscall:pwrite*"
     profile = sampler.record(program, "writes", FEW, where, events=event, mode="none")
@@ -135,6 +141,7 @@ def test_a_call_has_its_file(sampler, program, processes, tmp_path):
     assert {hit.wait_object.text for hit in profile.hits} == {str(tmp_path / "written.dat")}
 
 
+@pytest.mark.narrow("bpf")
 def test_a_reused_descriptor_never_has_the_wrong_file(sampler, tmp_path):
     script = ("import os\n"
               "for size in [1, 2, 3] * 60:\n"
@@ -156,6 +163,7 @@ def test_probe_hits_come_out_by_stack(sampler, program, event, what, leaf):
     assert profile.kernel_total(event) == FEW
 
 
+@pytest.mark.narrow("bpf")
 def test_a_frequent_probe_has_the_kernels_total(sampler, program):
     count = 100_000
     profile = sampler.record(program, "calls", count, "steps", events=PROBE, mode="none")
@@ -163,7 +171,7 @@ def test_a_frequent_probe_has_the_kernels_total(sampler, program):
     assert_shares(profile, PROBE, count)
 
 
-@pytest.mark.parametrize("where", ["thread", "child"])
+@in_ci_first("where", "child", "thread")
 def test_a_probe_follows_and_does_not_fail_a_fork(sampler, program, where):
     recording = sampler.launch(program, "calls", FEW, where, events=PROBE, mode="none")
     recording.process.wait_for("begun")
