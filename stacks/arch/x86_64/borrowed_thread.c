@@ -3,6 +3,7 @@
 
 #include <cpuid.h>
 #include <elf.h>
+#include <errno.h>
 #include <glib.h>
 #include <signal.h>
 #include <string.h>
@@ -26,7 +27,6 @@
 
 #define XSAVE_LEAF 0xd
 #define XSAVE_ALIGNMENT 64
-#define XSAVE_SOFTWARE_BYTES 464
 #define XSAVE_HEADER 512
 #define XSAVE_SMALLEST 576
 #define XSAVE_LARGEST (16 << 10)
@@ -75,6 +75,16 @@ bool status_has_shadow_stack(const char *status)
 	return line && g_strstr_len(line, strchrnul(line + 1, '\n') - line, "shstk");
 }
 
+/* For a processor without XSAVE, as some emulators present. Its description stays blank. */
+static bool read_x87_and_sse(pid_t tid, struct vector_state *state)
+{
+	state->size = XSAVE_HEADER;
+	if (ptrace(PTRACE_GETFPREGS, tid, 0, state->bytes) != 0)
+		return false;
+	memset(state->bytes + XSAVE_SOFTWARE_BYTES, 0, XSAVE_HEADER - XSAVE_SOFTWARE_BYTES);
+	return true;
+}
+
 /* ptrace gives room for all that the processor has. Of a frame that is larger than the thread's own
  * would be, rt_sigreturn() silently restores only x87 and SSE. So this ends with the last part that
  * is in use. */
@@ -82,7 +92,7 @@ static bool read_vectors(pid_t tid, struct vector_state *state)
 {
 	struct iovec room = { state->bytes, XSAVE_LARGEST };
 	if (ptrace(PTRACE_GETREGSET, tid, NT_X86_XSTATE, &room) != 0)
-		return false;
+		return errno == ENODEV && read_x87_and_sse(tid, state);
 	uint64_t features;
 	memcpy(&features, state->bytes + XSAVE_HEADER, sizeof(features));
 	uint32_t end = XSAVE_SMALLEST;

@@ -5,6 +5,9 @@
 
 #include "stacks/arch/borrowed_thread.h"
 
+/* Where the saved vector registers have their description, if XSAVE has saved them. */
+#define XSAVE_SOFTWARE_BYTES 464
+
 struct load_frame {
 	/* The kernel's ucontext, for rt_sigreturn(). */
 	uint64_t flags, link;

@@ -7,6 +7,7 @@
 #include "arch/load_frame.h"
 
 #define TEXT_OF(value) #value
+#define OFFSET(macro) TEXT_OF(macro)
 #define NUMBER(macro) "$(" TEXT_OF(macro) ")"
 #define SYSTEM_CALL(name) "mov " NUMBER(SYS_##name) ", %%eax; syscall\n"
 #define FIELD(name) [name] "i"(offsetof(struct load_frame, name))
@@ -79,8 +80,10 @@ __attribute__((noinline)) const uint8_t *load_stub(size_t *size)
 
 		/* What rt_sigreturn() would do. The next instruction is a `syscall`, which overwrites
 		 * rcx. The frame has r8 to r15 and the others in this order. */
-		"mov" AT(vectors) ", %%rcx; or $-1, %%eax; or $-1, %%edx; xrstor64 (%%rcx)\n"
-		"mov " NUMBER(SIG_SETMASK) ", %%edi; lea" AT(signal_mask) ", %%rsi\n"
+		"mov" AT(vectors) ", %%rcx; fxrstor64 (%%rcx)\n"
+		"cmpl $0, " OFFSET(XSAVE_SOFTWARE_BYTES) "(%%rcx); jz 8f\n"
+		"or $-1, %%eax; or $-1, %%edx; xrstor64 (%%rcx)\n"
+		"8: mov " NUMBER(SIG_SETMASK) ", %%edi; lea" AT(signal_mask) ", %%rsi\n"
 		"xor %%edx, %%edx\n" SYSTEM_CALL(rt_sigprocmask)
 		"push" AT(EFL) "; popf\n"
 		"lea" AT(R8) ", %%rsp\n"
