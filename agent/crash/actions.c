@@ -13,7 +13,7 @@
 /* A reader's copy is whole unless this many writers come by meanwhile. */
 #define VERSIONS 8
 /* The other side may be the code that a handler has interrupted, or have been left by a fork. */
-#define MOST_YIELDS 10000
+#define MOST_YIELDS 1000000
 
 /* The signals that dump core, by what a program's handler for one is likely to mean. */
 enum signal_class {

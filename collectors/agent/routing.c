@@ -57,12 +57,24 @@ static void tell_routed(struct agent_collector *collector, const struct link *li
 	g_array_append_val(collector->routed, link->pid);
 }
 
+/* A child may have announced itself already. It inherits the routing, and may be gone. */
+static bool is_named(const struct link *link)
+{
+	const struct scope *scope = &link->capture->options->scope;
+	for (size_t i = 0; i < scope->pid_count; i++)
+		if (scope->pids[i] == link->pid)
+			return true;
+	return false;
+}
+
 gboolean routing_begin(struct agent_collector *collector, GError **error)
 {
 	const struct link *refuser = NULL;
 	bool has_other = false;
 	for (guint i = 0; is_wanted(collector) && i < collector->agents->len; i++) {
 		const struct link *link = collector->agents->pdata[i];
+		if (collector->route && !is_named(link))
+			continue;
 		if (state_of(link) && collector->route &&
 		    !collector->route(collector->route_data, link->pid, error))
 			return FALSE;

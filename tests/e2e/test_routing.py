@@ -280,8 +280,11 @@ def test_the_programs_own_handler_and_a_crash(profd, start, tmp_path):
 
 
 @pytest.mark.parametrize("rounds", [6, pytest.param(200, marks=pytest.mark.full)])
-def test_a_program_that_loads_forks_and_sets_handlers_meanwhile(profd, start, plugin, rounds):
+def test_a_program_that_loads_forks_and_sets_handlers_meanwhile(profd, processes, start, plugin,
+                                                                rounds):
     target = start("-Wl,-z,lazy")
+    # A failed attach shows whether the program had ended, and why.
+    processes.callback(print, target.process)
     target.do(f"get_busy {plugin}")
     for turn in range(rounds):
         recording = profd.attach(target.pid, events="alloc,locks", crash_dir=crashes.FOLDER,
