@@ -16,8 +16,8 @@ static GByteArray *list_calls(int link)
 	GByteArray *calls = g_byte_array_new();
 	auto_close int iterator = bpf_iter_create(link);
 	uint8_t part[READ_SIZE];
-	for (ssize_t size; (size = read(iterator, part, sizeof(part))) > 0 ||
-			   (size < 0 && errno == EAGAIN);)
+	for (ssize_t size;
+	     (size = read(iterator, part, sizeof(part))) > 0 || (size < 0 && errno == EAGAIN);)
 		g_byte_array_append(calls, part, MAX(size, 0));
 	return calls;
 }
@@ -57,10 +57,10 @@ void blocked_calls_read(int program, struct capture *capture, uint64_t time,
 			g_hash_table_add(still, GUINT_TO_POINTER(call->tid));
 	}
 	for (size_t i = 0; i < count; i++) {
-		g_autoptr(stack) stack = samples[i].stack;
 		if (!g_hash_table_contains(still, GUINT_TO_POINTER(calls[i].tid)))
-			samples[i].stack = NULL;
+			g_clear_pointer(&samples[i].stack, stack_unref);
 		handler(data, &calls[i], &samples[i]);
+		g_clear_pointer(&samples[i].stack, stack_unref);
 		thread_unref(samples[i].thread);
 	}
 }

@@ -146,7 +146,8 @@ static __always_inline bool find_python_layout(struct managed_source *source)
 	struct discovery *discovery = &source->walker->discovery;
 	struct runtime_instance *instance = &discovery->found.instance;
 	const struct python_description *description = (const void *)discovery->words;
-	bool is_read = managed_read(source, discovery->words, PYTHON_DESCRIPTION_ROOM, instance->anchor);
+	bool is_read =
+		managed_read(source, discovery->words, PYTHON_DESCRIPTION_ROOM, instance->anchor);
 	if (description->cookie == PYTHON_COOKIE)
 		instance->version =
 			python_version_of(description->hex_version, description->is_free_threaded);

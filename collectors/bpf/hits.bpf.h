@@ -296,7 +296,7 @@ static __always_inline void take_probe_hit(struct kernel_registers *context, eng
 		return;
 	if (!engines)
 		bpf_tail_call(context, &next_probe, 0);
-	keep_probed_address(kernel_ip(context));
+	keep_probed_address(context);
 	take_event_hit(0, false, cookie.event, 1, engines);
 }
 

@@ -189,7 +189,8 @@ static void print_map(struct bpf_map *map, const char *name)
 {
 	printf("{ \"%.15s\", %d, %u, %u, %u, %u, %u, %u, ", name, bpf_map__type(map),
 	       bpf_map__key_size(map), bpf_map__value_size(map), bpf_map__max_entries(map),
-	       bpf_map__map_flags(map), bpf_map__btf_key_type_id(map), bpf_map__btf_value_type_id(map));
+	       bpf_map__map_flags(map), bpf_map__btf_key_type_id(map),
+	       bpf_map__btf_value_type_id(map));
 	size_t size = 0;
 	const void *value = bpf_map__initial_value(map, &size);
 	print_bytes(value, size);

@@ -207,7 +207,8 @@ gboolean loader_need(struct loader *loader, enum sampler_program program, int *d
 gboolean loader_share(const struct loader *loader, enum sampler_map map,
 		      struct shared_words *shared, GError **error)
 {
-	uint32_t count = loader->max_entries[map] * (linked_maps[map].value_size / sizeof(uint64_t));
+	uint32_t count =
+		loader->max_entries[map] * (linked_maps[map].value_size / sizeof(uint64_t));
 	void *words = mmap(NULL, count * sizeof(uint64_t), PROT_READ | PROT_WRITE, MAP_SHARED,
 			   loader->maps[map], 0);
 	if (words == MAP_FAILED)

@@ -209,12 +209,12 @@ struct {
 	__type(value, struct uploaded_engine);
 } uploaded_engines SEC(".maps");
 
-#define SUCCESSOR_MAP(name) \
-	struct { \
+#define SUCCESSOR_MAP(name)                            \
+	struct {                                       \
 		__uint(type, BPF_MAP_TYPE_PROG_ARRAY); \
-		__uint(max_entries, 1); \
-		__type(key, uint32_t); \
-		__type(value, uint32_t); \
+		__uint(max_entries, 1);                \
+		__type(key, uint32_t);                 \
+		__type(value, uint32_t);               \
 	} name SEC(".maps")
 
 /* The program that takes the timer's place, since a timer cannot be given another. */

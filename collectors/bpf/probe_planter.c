@@ -25,7 +25,8 @@ struct probe_planter {
 	struct process_watcher watcher;
 	/* Of struct planting, by pid. */
 	GHashTable *plantings;
-	/* Each planting passes twice: to be planted, and to be freed. The planter itself ends it. */
+	/* Each planting passes twice: to be planted, and to be freed. The planter itself ends it.
+	 */
 	GAsyncQueue *work;
 	pthread_t thread;
 	bool has_thread, has_started;
@@ -92,7 +93,8 @@ static void hand_over(struct probe_planter *planter, struct planting *planting)
 static void add(struct probe_planter *planter, pid_t pid, pid_t tid, uint64_t since)
 {
 	struct planting *planting = g_new(struct planting, 1);
-	*planting = (struct planting){ pid, tid, planter->has_started ? since : 0, .links = links_new() };
+	*planting = (struct planting){ pid, tid, planter->has_started ? since : 0,
+				       .links = links_new() };
 	g_hash_table_insert(planter->plantings, GINT_TO_POINTER(pid), planting);
 	hand_over(planter, planting);
 }
@@ -178,18 +180,20 @@ void probe_planter_finish(struct probe_planter *planter)
 {
 	stop_thread(planter);
 	if (planter->late_count || planter->missed_count)
-		capture_note(planter->capture,
-			     "the probes' counts lack the first hits of %u new processes: %u of them "
-			     "were probed within %.0f ms, and the others had ended by then. To spare "
-			     "other programs that use the file, each process is probed by itself.\n"
-			     "As root, probe a copy of the file that only the targets use.",
-			     planter->late_count + planter->missed_count, planter->late_count,
-			     (double)planter->longest_gap / MILLISECOND + 0.5);
+		capture_note(
+			planter->capture,
+			"the probes' counts lack the first hits of %u new processes: %u of them "
+			"were probed within %.0f ms, and the others had ended by then. To spare "
+			"other programs that use the file, each process is probed by itself.\n"
+			"As root, probe a copy of the file that only the targets use.",
+			planter->late_count + planter->missed_count, planter->late_count,
+			(double)planter->longest_gap / MILLISECOND + 0.5);
 	if (planter->failed_count)
-		capture_note(planter->capture,
-			     "the probes' counts lack the hits of %u processes, in which they could not "
-			     "be planted: %s.\nProbe fewer functions or processes.",
-			     planter->failed_count, g_strerror(planter->failure));
+		capture_note(
+			planter->capture,
+			"the probes' counts lack the hits of %u processes, in which they could not "
+			"be planted: %s.\nProbe fewer functions or processes.",
+			planter->failed_count, g_strerror(planter->failure));
 }
 
 void probe_planter_free(struct probe_planter *planter)

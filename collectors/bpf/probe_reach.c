@@ -38,9 +38,10 @@ bool probe_reach_choose(const struct kernel_event *probe, const struct scope *sc
 	for (guint i = 0; !scope->is_for_owner && i < probe->sites->len; i++) {
 		struct stat file = { 0 };
 		fstat(g_array_index(probe->sites, struct probe_site, i).file, &file);
-		is_everywhere[i] = i && file.st_ino == last_inode
-					   ? is_everywhere[i - 1]
-					   : scope->kind == SCOPE_ALL || !has_strangers(scope, file.st_ino);
+		is_everywhere[i] =
+			i && file.st_ino == last_inode
+				? is_everywhere[i - 1]
+				: scope->kind == SCOPE_ALL || !has_strangers(scope, file.st_ino);
 		last_inode = file.st_ino;
 		are_all &= is_everywhere[i];
 	}

@@ -190,7 +190,11 @@ int on_poll_engine(struct bpf_iter__task *context)
 }
 
 #define HIT_PROGRAM(section, name, take, result) \
-	SEC(section) int name(void *context) { take; return result; }
+	SEC(section) int name(void *context)     \
+	{                                        \
+		take;                            \
+		return result;                   \
+	}
 
 HIT_PROGRAM("perf_event", on_counter, take_counter_hit(context, 0), 0)
 HIT_PROGRAM("perf_event", on_counter_engine, take_counter_hit(context, ALL_ENGINES), 0)

@@ -194,10 +194,12 @@ static void *load_engines(void *data)
 		[ALL_ENGINES] = ON_TIMER_ENGINE_PROGRAM,
 	};
 	struct engine_load *load = data;
-	load->timer_program = load->has_timer ? loader_load(load->loader, timers[load->engines]) : -1;
+	load->timer_program =
+		load->has_timer ? loader_load(load->loader, timers[load->engines]) : -1;
 	load->poll_program =
 		load->has_polls ? loader_load(load->loader, ON_POLL_ENGINE_PROGRAM) : -1;
-	load->lacks_hit_programs = load->hits && !hit_programs_load(load->hits, load->loader, true, &load->hit_programs);
+	load->lacks_hit_programs = load->hits && !hit_programs_load(load->hits, load->loader, true,
+								    &load->hit_programs);
 	load->is_done = true;
 	return NULL;
 }
@@ -214,8 +216,9 @@ static void replace(int *kept, int descriptor)
 static void use_engines(struct sampler *sampler, struct engine_load *load)
 {
 	sampler->engines = load->engines;
-	sampler->lacks_engines =
-		(load->has_timer && load->timer_program < 0) || (load->has_polls && load->poll_program < 0) || load->lacks_hit_programs;
+	sampler->lacks_engines = (load->has_timer && load->timer_program < 0) ||
+				 (load->has_polls && load->poll_program < 0) ||
+				 load->lacks_hit_programs;
 	if (load->hits)
 		hit_programs_use(load->hits, load->loader, &load->hit_programs);
 	if (sampler->timer_program < 0)
@@ -313,7 +316,8 @@ int sampler_open_timer(const struct sampler *sampler, int cpu, bool is_one_shot)
 	if (sampler->hits && !is_one_shot && (errno = hit_programs_cover_cpu(sampler->hits, cpu)))
 		return -1;
 	int timer = cpu_event_open(&attr, EVERY_TASK, cpu, 0);
-	if (timer < 0 || sampler->timer_program < 0 || ioctl(timer, PERF_EVENT_IOC_SET_BPF, sampler->timer_program) == 0)
+	if (timer < 0 || sampler->timer_program < 0 ||
+	    ioctl(timer, PERF_EVENT_IOC_SET_BPF, sampler->timer_program) == 0)
 		return timer;
 	int failure = errno;
 	close(timer);
@@ -354,7 +358,8 @@ void sampler_add_engines(struct sampler *sampler, engine_set engines)
 	struct engine_load *late = sampler->late_load = g_new(struct engine_load, 1);
 	*late = (struct engine_load){ sampler->loader, ALL_ENGINES,
 				      .has_timer = sampler->timer_program >= 0,
-				      .has_polls = sampler->poll_program >= 0, .hits = sampler->hits };
+				      .has_polls = sampler->poll_program >= 0,
+				      .hits = sampler->hits };
 	late->thread = quiet_thread_start("bpf-loader", load_engines, late);
 }
 

@@ -1,5 +1,4 @@
 /* Kernel events whose stacks, sizes or rhythm are hard for a sampler. Usage: MODE [ARGUMENT] */
-#define _GNU_SOURCE
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
@@ -14,8 +13,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#define APART __attribute__((noinline, noipa))
-#define NO_TAIL_CALL() __asm__ volatile("")
+#include "tests/workloads/workload.h"
+
 #define MEBIBYTE (1 << 20)
 
 static char data[4 * MEBIBYTE];
@@ -26,28 +25,28 @@ static void check(int is_right)
 		abort();
 }
 
-APART static void write_small(int file)
+FRAME static void write_small(int file)
 {
 	check(write(file, data, 1) == 1);
 }
 
-APART static void write_large(int file, ssize_t size)
+FRAME static void write_large(int file, ssize_t size)
 {
 	check(write(file, data, size) == size);
 }
 
-APART static void wait_briefly(void)
+FRAME static void wait_briefly(void)
 {
 	check(poll(NULL, 0, 0) == 0);
 }
 
-APART static void wait_long(void)
+FRAME static void wait_long(void)
 {
 	check(poll(NULL, 0, 30) == 0);
 }
 
 /* 200 bytes go to one file, and 3 MiB to another that then has the same descriptor. */
-APART static void write_files(const char *folder)
+FRAME static void write_files(const char *folder)
 {
 	check(chdir(folder) == 0);
 	int file = open("small", O_WRONLY | O_CREAT, 0600);
@@ -60,7 +59,7 @@ APART static void write_files(const char *folder)
 	check(write(-1, data, 1) < 0);
 }
 
-APART static void hide_rare_calls(const char *unused)
+FRAME static void hide_rare_calls(const char *unused)
 {
 	int file = open("/dev/null", O_WRONLY);
 	for (int i = 1; i <= 200000; i++) {
@@ -74,17 +73,16 @@ APART static void hide_rare_calls(const char *unused)
 }
 
 #define IN_STEP(name)                 \
-	APART static void name(void)  \
+	FRAME static void name(void)  \
 	{                             \
 		syscall(SYS_getppid); \
-		NO_TAIL_CALL();       \
 	}
 IN_STEP(first)
 IN_STEP(second)
 IN_STEP(third)
 IN_STEP(fourth)
 
-APART static void call_in_step(const char *unused)
+FRAME static void call_in_step(const char *unused)
 {
 	for (int i = 0; i < 100000; i++) {
 		first();
@@ -95,33 +93,30 @@ APART static void call_in_step(const char *unused)
 }
 
 /* Each level's first write faults on a page of the stack itself. */
-APART static int descend(int depth)
+FRAME static int descend(int depth)
 {
 	volatile char frame[4096];
 	frame[0] = (char)depth;
 	return depth ? descend(depth - 1) + frame[0] : 0;
 }
 
-APART static void *descend_in_thread(void *unused)
+FRAME static void *descend_in_thread(void *unused)
 {
 	descend(40);
-	NO_TAIL_CALL();
 	return NULL;
 }
 
-APART static void descend_in_handler(int number)
+FRAME static void descend_in_handler(int number)
 {
 	descend(40);
-	NO_TAIL_CALL();
 }
 
 /* It faults on its own first instruction, and no function ends where it begins. */
-APART __attribute__((aligned(4096))) static void fetched(void)
+FRAME __attribute__((aligned(4096))) static void fetched(void)
 {
-	NO_TAIL_CALL();
 }
 
-APART __attribute__((aligned(4096))) static void fetch_code(void)
+FRAME __attribute__((aligned(4096))) static void fetch_code(void)
 {
 	for (int i = 0; i < 40; i++) {
 		check(madvise((void *)fetched, 4096, MADV_DONTNEED) == 0);
@@ -129,14 +124,14 @@ APART __attribute__((aligned(4096))) static void fetch_code(void)
 	}
 }
 
-APART static void fault_in_kernel(void)
+FRAME static void fault_in_kernel(void)
 {
 	int zeros = open("/dev/zero", O_RDONLY);
 	char *fresh = mmap(NULL, 40 * 4096, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	check(read(zeros, fresh, 40 * 4096) == 40 * 4096);
 }
 
-APART static void fault(const char *unused)
+FRAME static void fault(const char *unused)
 {
 	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	pthread_t thread;
@@ -151,19 +146,19 @@ APART static void fault(const char *unused)
 	fault_in_kernel();
 }
 
-APART static void replace_program(void)
+FRAME static void replace_program(void)
 {
 	execl("/nowhere", "true", NULL);
 	execl("/bin/true", "true", NULL);
 	abort();
 }
 
-APART static void leave(void)
+FRAME static void leave(void)
 {
 	_exit(0);
 }
 
-APART static void exec_and_exit(const char *unused)
+FRAME static void exec_and_exit(const char *unused)
 {
 	if (!fork())
 		replace_program();
@@ -171,12 +166,12 @@ APART static void exec_and_exit(const char *unused)
 	leave();
 }
 
-APART static void sleep_through_a_stop(void)
+FRAME static void sleep_through_a_stop(void)
 {
 	check(nanosleep(&(struct timespec){ .tv_nsec = 300000000 }, NULL) == 0);
 }
 
-APART static void stop_a_sleeper(const char *unused)
+FRAME static void stop_a_sleeper(const char *unused)
 {
 	pid_t child = fork();
 	if (!child) {
@@ -196,25 +191,30 @@ APART static void stop_a_sleeper(const char *unused)
 	wait(NULL);
 }
 
-/* The kernel emulates a first push, and runs a copy of most other instructions. */
-APART __attribute__((optimize("O0", "no-omit-frame-pointer"))) long pushes(long value)
+FRAME static long negate(long value)
 {
-	return value + 1;
+	return -value;
 }
 
-APART long computes(long value)
+/* The kernel emulates a first push, and runs a copy of most other instructions. */
+FRAME static long pushes(long value)
+{
+	return negate(value) ^ value;
+}
+
+FRAME static long computes(long value)
 {
 	return value * 3;
 }
 
-APART static void call_probed(long count)
+FRAME static void call_probed(long count)
 {
 	for (long i = 0; i < count; i++)
 		computes(pushes(i));
 }
 
 /* For a quarter of a second of CPU time. Prints how often. */
-APART static void hit_probes(const char *unused)
+FRAME static void hit_probes(const char *unused)
 {
 	long count = 0;
 	for (; clock() < CLOCKS_PER_SEC / 4; count += 1000)
@@ -223,7 +223,7 @@ APART static void hit_probes(const char *unused)
 }
 
 /* Hits the probes 10 times at each line of input. After "fork", a child goes on. */
-APART static void serve(const char *unused)
+FRAME static void serve(const char *unused)
 {
 	for (char line[16];
 	     printf("%d\n", getpid()), fflush(stdout), fgets(line, sizeof(line), stdin);) {

@@ -55,12 +55,11 @@ static inline int64_t kernel_system_call(const struct kernel_registers *saved)
 #define kernel_ip(saved) ((saved)->all.rip)
 #define kernel_sp(saved) ((saved)->all.rsp)
 
-/* The breakpoint that the thread would have just hit, or 0. The trap leaves ip behind it, and so
- * does a probed function's first push. The stack's alignment tells the two apart. */
-static inline uint64_t kernel_breakpoint(const struct kernel_registers *saved)
-{
-	return saved->all.rsp % 16 ? saved->all.rip - 1 : 0;
-}
+/* A breakpoint's trap leaves ip this far behind it, and so does a push that is emulated there. */
+#define BREAKPOINT_ADVANCE 1
+/* A bit that such a push flips, where no address has one. */
+#define PUSH_MARK (1ull << 63)
+#define kernel_push_mark(saved) ((saved)->all.rsp << 60 & PUSH_MARK)
 
 static inline void kernel_call_arguments(const struct kernel_registers *saved, uint64_t first[4])
 {

@@ -28,7 +28,11 @@ static struct sampler_settings settings_with(const char *changes)
 		.cgroup_hierarchy = strstr(changes, "v1") != NULL,
 		.frame_pointers_only = strstr(changes, "frame_pointers"),
 		.keeps_registers = strstr(changes, "registers"),
-		.hits = { .interval = 1, .tally_count = 1, .cpu_count = 1, .has_probes = strstr(changes, "events"), .wakes_at_forks = strstr(changes, "events") },
+		.hits = { .interval = 1,
+			  .tally_count = 1,
+			  .cpu_count = 1,
+			  .has_probes = strstr(changes, "events"),
+			  .wakes_at_forks = strstr(changes, "events") },
 	};
 }
 
@@ -56,14 +60,16 @@ static bool verify(const char *changes, enum sampler_program program)
 
 static bool is_for_events(enum sampler_program program)
 {
-	return g_regex_match_simple("counter|tracepoint|probe|call|blocked", linked_programs[program].name, 0, 0);
+	return g_regex_match_simple("counter|tracepoint|probe|call|blocked",
+				    linked_programs[program].name, 0, 0);
 }
 
 int main(int argc, char **argv)
 {
 	for (int i = 1; i < argc; i++)
 		for (enum sampler_program program = 0; program < PROGRAM_COUNT; program++)
-			if ((!is_for_events(program) || strstr(argv[i], "events")) && !verify(argv[i], program))
+			if ((!is_for_events(program) || strstr(argv[i], "events")) &&
+			    !verify(argv[i], program))
 				return 1;
 	return 0;
 }
