@@ -28,6 +28,8 @@ BPF_TESTS = [
     "test_wall.py::test_a_survey_finds_the_thread_that_moves_among_idle_ones[bpf]",
     "test_wall.py::test_threads_that_slept_since_before_the_attach[bpf--fomit-frame-pointer]",
 ]
+# Only in a full run. test_systemd.py takes these events on the same kernel, but for USDT.
+FULL_TESTS = ["test_service_events.py::test_a_user_gets_their_own_events_and_nothing_of_the_kernel"]
 GUEST_ONLY_TESTS = [f"tests/vm/in_guest{topic}.py"
                     for topic in ("", "_cgroups", "_cpus", "_clock")]
 
@@ -37,10 +39,12 @@ def test_debians_kernel(pytestconfig):
     """One boot serves all, because starting Python there takes longer than most tests."""
     need_tools("qemu-system-x86_64", "cpio", "/bin/busybox", "perf")
     for source in ("hard_stacks.c", "known_registers.c", "late_library.c", "spin.c", "crasher.c",
-                   "convoy.c", "inject/waiter.c"):
+                   "convoy.c", "inject/waiter.c", "obedient.c"):
         build_workload(source)
     build_workload("slept.c", "-shared", "-fPIC")
+    marks = pytestconfig.getoption("markexpr")
+    names = BPF_TESTS if "not full" in marks else BPF_TESTS + FULL_TESTS
     assert run_in_guest([
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", sys.executable, "-m", "pytest",
-        "-p", "pytest_timeout", "--max-frequency=999", "-m", pytestconfig.getoption("markexpr"),
-        *(f"tests/e2e/{name}" for name in BPF_TESTS), *GUEST_ONLY_TESTS]) == 0
+        "-p", "pytest_timeout", "--max-frequency=999", "-m", marks,
+        *(f"tests/e2e/{name}" for name in names), *GUEST_ONLY_TESTS]) == 0
