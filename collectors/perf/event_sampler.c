@@ -198,6 +198,13 @@ static gboolean open_shared(struct event_sampler *sampler, const struct sampling
 		sampler->cgroup = open(sampler->scope->cgroup, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 		if (sampler->cgroup < 0)
 			return perf_fail(errno, error);
+		/* As for the timers, cgroup v1 may hold the controller, or none was ever enabled.
+		 */
+		struct perf_event_attr idle = perf_idle_attr();
+		auto_close int trial = cpu_event_open(
+			&idle, sampler->cgroup, g_array_index(cpus, int, 0), PERF_FLAG_PID_CGROUP);
+		if (trial < 0 && errno == ENOENT)
+			return open_on_threads(sampler, cpus, error);
 	} else if (!takes_whole_cpus(sampler->scope)) {
 		return open_on_threads(sampler, cpus, error);
 	}
@@ -415,6 +422,12 @@ void event_sampler_start(struct event_sampler *sampler, struct capture *capture)
 		if (!sampler->scope->starts_at_exec)
 			event_source_start(&sampler->sources[i]);
 	}
+	if (sampler->cgroup >= 0 && !sampler->sentinels->len)
+		capture_note(
+			capture,
+			"perf cannot count by this cgroup, so the events are those of its present "
+			"processes and their children, whoever joins or leaves.\nUse --collector "
+			"bpf.");
 	if (sampler->may_miss_threads)
 		capture_note(capture,
 			     "threads kept starting while the events were opened, and some "
