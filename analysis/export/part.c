@@ -234,11 +234,18 @@ static void add_reading(struct part *part, const Profd__V1__HitBatch *batch)
 		return;
 	for (size_t i = 0; batch->start_time >= scene->start_time && i < batch->n_counts; i++) {
 		Profd__V1__KernelCount count = *batch->counts[i];
-		/* The kernel's counts are those of all threads. That it multiplexed them still holds. */
+		/* The kernel's counts are those of all threads. That it multiplexed them still
+		 * holds. */
 		if (!filter_takes_all_threads(scene->filter)) {
 			count.count = count.duration = count.bytes = count.cost = 0;
 			if (!count.time_enabled)
 				continue;
+			/* Their ratio, without the time that other threads ran. */
+			uint64_t length = batch->end_time - batch->start_time;
+			count.time_running = (unsigned __int128)length *
+					     MIN(count.time_running, count.time_enabled) /
+					     count.time_enabled;
+			count.time_enabled = length;
 		}
 		excerpt_add_kernel_count(scene->excerpt, count);
 	}
@@ -254,7 +261,8 @@ static void add_hits(struct part *part, const Profd__V1__HitBatch *batch)
 		const struct stream_sample *hit = &cursor.sample;
 		if (!filter_admits(scene->filter, scene->segment, hit) ||
 		    !time_window_holds(scene->window, hit->time) ||
-		    !slow_spans_hold(scene->filter->slow_spans, scene->segment, hit->thread, hit->time))
+		    !slow_spans_hold(scene->filter->slow_spans, scene->segment, hit->thread,
+				     hit->time))
 			continue;
 		struct stream_sample copy = excerpt_copy_sample(scene->excerpt, hit);
 		stream_add_hit(scene->stream, &copy);

@@ -44,13 +44,20 @@ static struct stream_sample unpack(const struct tallies *tallies, uint32_t id)
 				       .state = context.narrow & ((1 << STATE_BITS) - 1) };
 }
 
-struct tally_place tallies_add(struct tallies *tallies, const struct stream_sample *sample)
+uint32_t tallies_intern(struct tallies *tallies, const struct stream_sample *sample)
 {
 	uint32_t context = key_table_intern(&tallies->contexts, pack_context(sample), NULL);
 	uint32_t id = key_table_intern(
 		&tallies->keys,
 		(struct key){ (uint64_t)sample->wait_object << 32 | sample->stack, context }, NULL);
-	amount_add(ARRAY_ENTRY(tallies->amounts, struct amount, id),
+	g_array_set_size(tallies->amounts, tallies->keys.count + 1);
+	return id;
+}
+
+struct tally_place tallies_add(struct tallies *tallies, const struct stream_sample *sample)
+{
+	uint32_t id = tallies_intern(tallies, sample);
+	amount_add(&g_array_index(tallies->amounts, struct amount, id),
 		   (struct amount){ sample->count, sample->weight });
 	const struct sample_times *sample_times = &tallies->profile->sample_times;
 	if (!sample_times->moments)

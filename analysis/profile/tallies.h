@@ -29,6 +29,9 @@ struct tally_place {
 void tallies_init(struct tallies *tallies, struct profile *profile);
 void tallies_clear(struct tallies *tallies);
 
+/* The number of @sample's tally. Adds nothing. */
+uint32_t tallies_intern(struct tallies *tallies, const struct stream_sample *sample);
+
 /* Adds the count and weight of @sample. */
 struct tally_place tallies_add(struct tallies *tallies, const struct stream_sample *sample);
 

@@ -111,6 +111,9 @@ uint32_t profile_intern_wait_object(struct profile *profile,
 					     .name = intern_name(profile, object, is_late),
 					     .exported_name = intern_name(profile, &kept, is_late),
 					     .shared_name = intern_name(profile, &kept, true) };
+	if (is_late && profile->hits && object->kind == KIND(FILE))
+		named.name = profile_intern_string(profile,
+						   "[further files; `profd report` names them]");
 	return blob_table_intern(&profile->wait_objects, &named, sizeof(named), NULL);
 }
 

@@ -2,6 +2,7 @@
  * profile is asked for, so a name that comes late still reaches them. */
 #include "analysis/top/recent.h"
 
+#include "analysis/profile/builder/hit_fitting.h"
 #include "analysis/profile/merger.h"
 #include "proto/hit_batch.h"
 
@@ -13,11 +14,13 @@ struct slice {
 	uint64_t duration, lost_samples;
 	/* Of a kernel event: the sum of its counts. */
 	uint64_t counted, time_enabled, time_running;
-	bool is_sampled;
+	/* The same of its hits, as in a struct hit_balance. */
+	uint64_t weights, estimates;
+	double variance;
 	/* A key is a thread and a stack, and a task's wait reason and a state. Its amount has the
-	 * same number. */
+	 * same number, and for hits so has the part of its weight that is an estimate. */
 	struct key_table keys;
-	GArray *amounts;
+	GArray *amounts, *key_estimates;
 };
 
 struct recent {
@@ -48,6 +51,7 @@ static void begin_slice(struct recent *recent, struct segment *segment)
 	slice->segment = segment;
 	key_table_init(&slice->keys);
 	slice->amounts = g_array_new(FALSE, TRUE, sizeof(struct amount));
+	slice->key_estimates = g_array_new(FALSE, TRUE, sizeof(uint64_t));
 	g_queue_push_tail(&recent->slices, slice);
 }
 
@@ -62,6 +66,7 @@ static void drop_slice(struct recent *recent, GList *link)
 	recent->duration -= slice->duration;
 	key_table_clear(&slice->keys);
 	g_array_unref(slice->amounts);
+	g_array_unref(slice->key_estimates);
 	g_free(slice);
 	g_queue_delete_link(&recent->slices, link);
 }
@@ -147,14 +152,16 @@ static void pass_time(struct recent *recent, uint64_t time)
 	expire(recent);
 }
 
-static void add_to_slice(struct slice *slice, const struct stream_sample *sample,
-			 struct amount amount)
+/* Returns the key's number. */
+static uint32_t add_to_slice(struct slice *slice, const struct stream_sample *sample,
+			     struct amount amount)
 {
 	struct key key = { (uint64_t)sample->thread << 32 | sample->stack,
 			   (sample->task_count ? sample->system_call << STATE_BITS : 0) |
 				   MIN((uint32_t)sample->state, STATE_UNKNOWN) };
 	uint32_t id = key_table_intern(&slice->keys, key, NULL);
 	amount_add(ARRAY_ENTRY(slice->amounts, struct amount, id), amount);
+	return id;
 }
 
 static const char *add_samples(struct recent *recent, const Profd__V1__SampleBatch *batch)
@@ -176,7 +183,8 @@ static const char *add_samples(struct recent *recent, const Profd__V1__SampleBat
 static bool is_chosen(const struct recent *recent, uint32_t source, uint32_t call)
 {
 	return source == recent->choice.source &&
-	       hit_choice_has_call(recent->choice, segment_string(open_slice(recent)->segment, call));
+	       hit_choice_has_call(recent->choice,
+				   segment_string(open_slice(recent)->segment, call));
 }
 
 static const char *add_hits(struct recent *recent, const Profd__V1__HitBatch *batch)
@@ -190,10 +198,14 @@ static const char *add_hits(struct recent *recent, const Profd__V1__HitBatch *ba
 	while (sample_cursor_step(&cursor)) {
 		const struct stream_sample *hit = &cursor.sample;
 		uint64_t own = hit_metric_pick(recent->hits, 1, hit->duration, hit->bytes);
-		if (!own || !is_chosen(recent, hit->kernel_event, hit->system_call))
+		if (!own || !hit->weight || !is_chosen(recent, hit->kernel_event, hit->system_call))
 			continue;
-		add_to_slice(slice, hit, (struct amount){ 1, own * hit->weight });
-		slice->is_sampled |= hit->weight > 1;
+		uint64_t weight = own * hit->weight, estimate = weight - own;
+		uint32_t id = add_to_slice(slice, hit, (struct amount){ 1, weight });
+		*ARRAY_ENTRY(slice->key_estimates, uint64_t, id) += estimate;
+		slice->weights += weight;
+		slice->estimates += estimate;
+		slice->variance += (double)weight * (double)estimate;
 	}
 	for (size_t i = 0; i < batch->n_counts; i++) {
 		const Profd__V1__KernelCount *count = batch->counts[i];
@@ -228,8 +240,7 @@ static const char *add_packet(struct recent *recent, const Profd__V1__Packet *pa
 	case PROFD__V1__PACKET__KIND_KERNEL_HITS:
 		return recent->hits ? add_hits(recent, packet->kernel_hits) : NULL;
 	case PROFD__V1__PACKET__KIND_LOSS:
-		if (packet->loss->unit == loss_unit(recent) &&
-		    !recent->is_paused)
+		if (packet->loss->unit == loss_unit(recent) && !recent->is_paused)
 			open_slice(recent)->lost_samples += packet->loss->count;
 		break;
 	case PROFD__V1__PACKET__KIND_NOTE:
@@ -269,7 +280,8 @@ const char *recent_fault(const struct recent *recent)
 	return recent->fault;
 }
 
-static void merge_slice(const struct slice *slice, uint32_t tid, struct merger *merger)
+static void merge_slice(const struct slice *slice, uint32_t tid, struct hit_balance *balance,
+			struct merger *merger)
 {
 	for (uint32_t id = 1; id <= slice->keys.count; id++) {
 		struct key key = slice->keys.keys[id];
@@ -277,24 +289,39 @@ static void merge_slice(const struct slice *slice, uint32_t tid, struct merger *
 						.stack = (uint32_t)key.wide,
 						.system_call = key.narrow >> STATE_BITS,
 						.state = key.narrow & ((1 << STATE_BITS) - 1) };
+		struct amount amount = g_array_index(slice->amounts, struct amount, id);
+		if (balance->change)
+			amount.weight += hit_balance_take_change(
+				balance, g_array_index(slice->key_estimates, uint64_t, id));
 		if (!tid || SEGMENT_ENTRY(slice->segment, thread, sample.thread)->tid == tid)
-			merger_add(merger, &sample,
-				   g_array_index(slice->amounts, struct amount, id));
+			merger_add(merger, &sample, amount);
 	}
 }
 
-static void describe_hits(const struct recent *recent, uint32_t tid, struct profile *profile)
+/* Returns what fits the window's hits to its count. A greater lack gets no row, since the last hits
+ * are still on their way when the count is read. */
+static struct hit_balance describe_hits(const struct recent *recent, uint32_t tid,
+					struct profile *profile)
 {
+	struct hit_balance balance = { 0 };
 	struct hit_metric *metric = hit_metric_new(recent->hits->event, recent->hits->measure);
 	metric->metric.unit = recent->hits->metric.unit;
 	profile_set_hit_metric(profile, metric);
 	for (const GList *link = recent->slices.head; link->next; link = link->next) {
 		const struct slice *slice = link->data;
-		profile->recorded.weight += tid ? 0 : slice->counted;
+		balance.count += slice->counted;
+		balance.weights += slice->weights;
+		balance.estimates += slice->estimates;
+		balance.variance += slice->variance;
 		metric->time_enabled += slice->time_enabled;
 		metric->time_running += slice->time_running;
-		metric->is_sampled |= slice->is_sampled;
 	}
+	profile->recorded.weight = tid ? 0 : balance.count;
+	metric->is_sampled = balance.estimates > 0;
+	if (balance.count &&
+	    MAX(balance.count, MAX(balance.weights, balance.estimates)) <= PROFILE_MAX_SUM)
+		hit_balance_judge(&balance, false);
+	return balance;
 }
 
 struct profile *recent_profile(const struct recent *recent, uint32_t tid)
@@ -302,20 +329,20 @@ struct profile *recent_profile(const struct recent *recent, uint32_t tid)
 	struct profile *profile = profile_new();
 	profile->settings.mode = recent->mode;
 	profile->duration = recent->duration;
+	struct hit_balance balance = { 0 };
 	if (recent->hits)
-		describe_hits(recent, tid, profile);
+		balance = describe_hits(recent, tid, profile);
 	struct merger *merger = NULL;
 	for (const GList *link = recent->slices.head; link->next; link = link->next) {
 		const struct slice *slice = link->data, *next = link->next->data;
 		merger = merger
 				 ?: merger_new(profile, slice->segment, PROFILE_WHOLE,
 					       recent->frames, NULL);
-		merge_slice(slice, tid, merger);
+		merge_slice(slice, tid, &balance, merger);
 		if (next->segment != slice->segment || !link->next->next)
 			merger_finish(g_steal_pointer(&merger));
 		if (slice->lost_samples)
-			profile_add_loss(profile, loss_unit(recent), "",
-					 slice->lost_samples);
+			profile_add_loss(profile, loss_unit(recent), "", slice->lost_samples);
 	}
 	namesakes_settle(profile);
 	return profile;

@@ -2,6 +2,8 @@
 
 import json
 import random
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -106,6 +108,16 @@ def test_a_short_table_keeps_the_rare_call_that_takes_the_time(profd, tmp_path):
     assert [line.split()[-1] for line in table.splitlines()[2:4]] == ["read", "fsync"]
 
 
+def test_the_summary_says_which_files_it_does_not_name(profd, tmp_path):
+    need_root("to count system calls")
+    script = "for i in range(1500): open(f'f{i}', 'w').write('x')"
+    run = profd.run("record", "--mode=none", "-esyscall:write", "--", sys.executable, "-c", script)
+    assert "[further files; `profd report` names them]" in run.stderr
+    names = [row["name"] for row in
+             event_of(profd, tmp_path / "profile.profd", "syscall:write", limit="all")["files"]]
+    assert len(names) == 1500 and all("/f" in name for name in names)
+
+
 def test_a_recording_without_a_timer_opens_on_its_first_event(profd, tmp_path):
     path = server("none").save(tmp_path)
     report = profd.report(path)
@@ -177,9 +189,43 @@ def test_totals_are_the_kernels_and_exact_hits_stay_exact(profd, tmp_path, total
     assert ("scaled by 1.000" in text) == ("without a stack" in text) == ("[no stack]" in expected)
 
 
-def test_a_choice_of_threads_has_only_the_weights(profd, tmp_path):
-    event = event_of(profd, sampled(10_450).save(tmp_path), FAULTS, thread="main")
-    assert (event["count"], event["counted"]) == (10_050, False)
+@pytest.mark.parametrize("total, options, expected, is_whole", [
+    (10_450, {"thread": "main"}, 10_450, True), (10_450, {"to": "125.5ms"}, 7850, False),
+    (10_450, {"from": "125.5ms"}, 2600, False), (30_050, {"pid": 10}, 30_050, True),
+    (30_050, {"thread": "main"}, 10_050, False)])
+def test_a_filter_takes_its_part_of_the_fitted_whole(profd, tmp_path, total, options, expected,
+                                                     is_whole):
+    event = event_of(profd, sampled(total).save(tmp_path), FAULTS, **options)
+    assert (event["count"], event["counted"]) == (expected, is_whole)
+
+
+def test_hits_that_come_after_their_count_are_not_counted_twice(profd, tmp_path):
+    stream = MadeStream("none", kernel_events=[FAULTS])
+    start = stream.time
+    stream.time += 10 * PERIOD
+    stream.reading(count(FAULTS, 5))
+    stream.time = start
+    for _ in range(5):
+        stream.hit(FAULTS, "burst")
+    stream.time += 20 * PERIOD
+    stream.hit(FAULTS, "later")
+    assert folded(profd, stream.save(tmp_path)) == {"burst": 5, "later": 1}
+
+
+def test_a_saved_part_has_no_figure_of_other_threads(profd, tmp_path):
+    stream = MadeStream("none", kernel_events=[CALLS])
+    stream.hit(CALLS, "mine", call="read", file="/srv/mine")
+    stream.hit(CALLS, "theirs", call="fsync", file="/srv/secret", thread=WORKER)
+    stream.reading(count(CALLS, 1, "read", time_enabled=4 * 10**12, time_running=10**12, cost=7),
+                   count(CALLS, 9, "fsync"))
+    profd.run("export", stream.save(tmp_path), "--thread=main", "-o", "part.profd")
+    data = subprocess.check_output(["zstd", "-dc", tmp_path / "part.profd"])
+    assert b"/srv/mine" in data
+    assert not any(word in data for word in (b"secret", b"fsync", b"theirs"))
+    part = read_profile(tmp_path / "part.profd")
+    assert [part.kernel_total(CALLS, what) for what in ("count", "cost")] == [0, 0]
+    assert part.kernel_total(CALLS, "time_enabled") == 4 * part.kernel_total(
+        CALLS, "time_running") == 2.5 * PERIOD
 
 
 def test_a_count_without_any_hit_is_shown(profd, tmp_path):
@@ -274,12 +320,19 @@ def test_sums_hold_in_every_view_and_part(profd, tmp_path, seed):
     assert sum(folded(profd, path, path).values()) == 2 * totals.total()
     timeline = json.loads(profd.run("export", "-ffirefox").stdout)
     assert sum(sum(each["samples"]["weight"]) for each in timeline["threads"]) == totals.total()
-    start = chance.randrange(60)
-    for options in ({"from": f"{start}ms", "to": f"{start + 80}ms"}, {"thread": "worker"}):
+    start = chance.randrange(1, 60)
+    ranges = [{"to": f"{start}ms"}, {"from": f"{start}ms", "to": f"{start + 80}ms"},
+              {"from": f"{start + 80}ms"}]
+    threads = [{"thread": name} for name in ("worker", "m")]
+    for choices, rest in (ranges, 0), (threads, event["without_stack"]):
+        parts = [event_of(profd, path, CALLS, **options) for options in choices]
+        assert sum(part["count"] for part in parts) + rest == totals.total()
         profd.run("export", path, "-o", "part.profd",
-                  *[f"--{key}={value}" for key, value in options.items()])
-        assert event_of(profd, tmp_path / "part.profd", CALLS) == event_of(profd, path, CALLS,
-                                                                           **options)
+                  *[f"--{key}={value}" for key, value in choices[1].items()])
+        saved = event_of(profd, tmp_path / "part.profd", CALLS)
+        for key in "hits", "hit_weight", "time":
+            assert saved[key] == parts[1][key]
+    assert saved["count"] == saved["hit_weight"]
 
 
 def test_hostile_names_stay_text(profd, tmp_path):

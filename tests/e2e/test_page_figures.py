@@ -211,7 +211,7 @@ def test_the_page_is_the_report(page, profd, show, tmp_path, seed):
 
 def test_the_page_is_the_report_for_kernel_events(page, profd, show, tmp_path):
     chance = random.Random(0)
-    path = show(random_kernel_events(chance, tmp_path))
+    path = show(random_kernel_events(chance, tmp_path, 0.03))
     assert [value for value, _ in page.options("#metric")] == list(KERNEL_UNITS)[1:]
     assert_table(page, ask(profd, path, {}))
     for metric, frames in zip(KERNEL_UNITS, VIEWS):
@@ -233,6 +233,15 @@ def test_the_page_has_the_kernels_totals(page, profd, show, tmp_path, error, has
     # A range is summed from the single hits.
     page.go({"from": 0, "to": 1})
     assert_table(page, report)
+    chance = random.Random(error)
+    for metric in ["page-faults", "syscall:*"] * 4:
+        view = random_view(chance, metric, chance.choice(VIEWS), report["duration"] / 1e9)
+        page.go(view)
+        part = ask(profd, path, view)
+        if part and part["weight"]:
+            assert_table(page, part)
+        else:
+            assert page.rows() == []
 
 
 @pytest.mark.parametrize("exported", ["mixed", "managed"])

@@ -212,7 +212,7 @@ static const char *start_recording(struct builder *builder, const Profd__V1__Hea
 	builder->counted_until = MAX(header->start_time, builder->scene.window.start);
 	start_sample_times(builder, header);
 	wait_follower_begin(builder->waits, builder->counted_until, settings->period);
-	hit_follower_begin(builder->hits, settings, builder->counted_until);
+	hit_follower_begin(builder->hits, settings, header->start_time);
 	blame_follower_begin(builder->blame, settings);
 	slow_spans_set_clock(builder->scene.filter->slow_spans, header);
 	return NULL;

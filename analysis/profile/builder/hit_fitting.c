@@ -9,6 +9,7 @@
 /* Chance explains a lack up to so many standard errors, and up to this share of the estimates. */
 #define MOST_STANDARD_ERRORS 4
 #define MOST_GROWTH 0.25
+#define UNKNOWN_NAME "[unknown]"
 
 /* The share of @total that @more has, where *@done of @whole have had theirs. Those add up. */
 static int64_t take_share(int64_t total, uint64_t *done, uint64_t more, uint64_t whole)
@@ -20,60 +21,89 @@ static int64_t take_share(int64_t total, uint64_t *done, uint64_t more, uint64_t
 	return (int64_t)((__int128)total * *done / whole - before);
 }
 
-static struct hit_row *row_at(const struct hit_sums *sums, uint32_t id)
+static struct hit_group *group_at(const struct hit_sums *sums, guint index)
 {
-	return &g_array_index(sums->rows, struct hit_row, id);
+	return &g_array_index(sums->groups, struct hit_group, index);
 }
 
-/* It has the program and the pid that all hits have, if there is only one. */
-static uint32_t intern_unknown_thread(struct profile *part)
+/* What no hit stands for has the program and the pid that all hits have, if there is only one. */
+static const char *unknown_program(const struct hit_sums *sums)
 {
-	uint32_t name = profile_intern_string(part, "[unknown]");
-	struct profile_thread unknown = { .name = name, .process_name = name };
-	for (uint32_t id = 1; id <= blob_table_count(&part->threads); id++) {
+	return sums->program && *sums->program ? sums->program : UNKNOWN_NAME;
+}
+
+static bool admits_unknown_thread(const struct hit_sums *sums)
+{
+	const struct filter *filter = sums->scene->filter;
+	return !g_hash_table_size(filter->labels) && !filter->slow_spans &&
+	       (!filter->states ||
+		filter->states & 1u << PROFD__V1__THREAD_STATE__THREAD_STATE_RUNNING) &&
+	       (!filter->threads->len ||
+		g_ptr_array_find_with_equal_func(filter->threads, "0", g_str_equal, NULL)) &&
+	       filter_admits_pid(filter, sums->pid) &&
+	       filter_admits_program(filter, unknown_program(sums));
+}
+
+static uint32_t intern_unknown_thread(const struct hit_sums *sums)
+{
+	struct profile *part = sums->part;
+	struct profile_thread unknown = {
+		.pid = sums->pid, .process_name = profile_intern_string(part, unknown_program(sums))
+	};
+	for (uint32_t id = blob_table_count(&part->threads); sums->pid && id > 0; id--) {
 		const struct profile_thread *thread = profile_thread(part, id);
-		if (id == 1) {
+		if (thread->pid == unknown.pid && thread->process_name == unknown.process_name) {
 			unknown = *thread;
-			unknown.tid = 0;
-			unknown.name = name;
-		} else if (thread->process_name != unknown.process_name) {
-			unknown = (struct profile_thread){ .name = name, .process_name = name };
-		} else if (thread->pid != unknown.pid) {
-			unknown = (struct profile_thread){ .name = name,
-							   .process_name = unknown.process_name };
+			break;
 		}
 	}
+	unknown.tid = 0;
+	unknown.name = profile_intern_string(part, UNKNOWN_NAME);
 	return blob_table_intern(&part->threads, &unknown, sizeof(unknown), NULL);
 }
 
-/* Its moments are spread over the readings that lacked hits. */
-static void add_row_without_stack(struct profile *part, const struct hit_balance *balance,
-				  uint32_t thread, uint64_t weight)
+/* Spreads @lack over the readings that lacked hits. Returns what lies within the filter's times. */
+static uint64_t spread_over_gaps(const struct hit_sums *sums, GArray *gaps, uint64_t lack)
 {
-	struct profile_context context = { .thread = thread, .system_call = balance->call };
+	struct hit_gap *each = (void *)gaps->data;
+	uint64_t all = 0, done = 0, timely = 0;
+	for (guint i = 0; i < gaps->len; i++)
+		all += each[i].weight;
+	for (guint i = 0; i < gaps->len; i++) {
+		uint64_t share = take_share((int64_t)lack, &done, each[i].weight, all);
+		each[i].weight = time_window_holds(sums->scene->window, each[i].time) ? share : 0;
+		timely += each[i].weight;
+	}
+	return timely;
+}
+
+/* *@thread is 0 until the first such row. */
+static void add_row_without_stack(const struct hit_sums *sums, struct hit_balance *balance,
+				  uint64_t lack, uint32_t *thread)
+{
+	struct profile *part = sums->part;
+	uint64_t weight = balance->gaps ? spread_over_gaps(sums, balance->gaps, lack) : lack;
+	if (!weight || !admits_unknown_thread(sums))
+		return;
+	*thread = *thread ?: intern_unknown_thread(sums);
+	struct profile_context context = { .thread = *thread, .system_call = balance->call };
 	uint32_t stack =
 		key_table_intern_child(&part->stacks, 0, profile_add_marker(part, NO_STACK_NAME));
 	uint32_t row = profile_add_row(part, &context, stack, NULL, (struct amount){ 0, weight });
 	part->hits->without_stack += weight;
-	if (!balance->gaps)
-		return;
-	const struct hit_gap *gaps = (const void *)balance->gaps->data;
-	uint64_t all = 0, done = 0;
-	for (guint i = 0; i < balance->gaps->len; i++)
-		all += gaps[i].weight;
-	for (guint i = 0; i < balance->gaps->len; i++) {
-		struct moment moment = { gaps[i].time,
-					 take_share((int64_t)weight, &done, gaps[i].weight, all), 0,
-					 row };
-		if (moment.weight)
+	for (guint i = 0; part->sample_times.moments && balance->gaps && i < balance->gaps->len;
+	     i++) {
+		struct hit_gap gap = g_array_index(balance->gaps, struct hit_gap, i);
+		struct moment moment = { sample_times_time(&part->sample_times, gap.time),
+					 gap.weight, 0, row };
+		if (gap.weight)
 			g_array_append_val(part->sample_times.moments, moment);
 	}
 }
 
-/* Sets the balance's change. Returns what is left for a row without a stack. */
-static uint64_t judge(struct hit_balance *balance, bool has_lost_hits)
+uint64_t hit_balance_judge(struct hit_balance *balance, bool has_lost_hits)
 {
-	int64_t lack = (int64_t)balance->count - (int64_t)balance->weights;
+	int64_t lack = (int64_t)(balance->count - balance->weights - balance->late_weights);
 	double by_chance = MIN(MOST_STANDARD_ERRORS * sqrt(balance->variance),
 			       MOST_GROWTH * (double)balance->estimates);
 	if (lack > 0 && (has_lost_hits || (double)lack > by_chance))
@@ -82,27 +112,35 @@ static uint64_t judge(struct hit_balance *balance, bool has_lost_hits)
 	return 0;
 }
 
+int64_t hit_balance_take_change(struct hit_balance *balance, uint64_t estimate)
+{
+	return take_share(balance->change, &balance->changed_estimates, estimate,
+			  balance->estimates);
+}
+
+/* A group's hits share its change in their order, so a range of time gets what its moments get. */
 static void change_rows(struct hit_sums *sums)
 {
 	struct profile *part = sums->part;
-	g_autofree int64_t *changes = g_new0(int64_t, sums->rows->len);
-	for (uint32_t id = 1; id < sums->rows->len; id++) {
-		struct hit_balance *balance = row_at(sums, id)->balance;
-		if (!balance)
+	for (guint i = 0; i < sums->groups->len; i++) {
+		struct hit_group *group = group_at(sums, i);
+		group->change = hit_balance_take_change(group->balance, group->estimate);
+		part->recorded.weight += group->change;
+		if (!group->row)
 			continue;
-		changes[id] = take_share(balance->change, &balance->changed_estimates,
-					 row_at(sums, id)->estimate, balance->estimates);
-		g_array_index(part->amounts, struct amount, id).weight += changes[id];
-		part->total.weight += changes[id];
-		part->recorded.weight += changes[id];
+		uint64_t done = group->changed_weight = group->earlier_weight;
+		int64_t change =
+			take_share(group->change, &done, group->timely_weight, group->weight);
+		g_array_index(part->amounts, struct amount, group->row).weight += change;
+		part->total.weight += change;
 	}
-	g_autofree uint64_t *done = g_new0(uint64_t, sums->rows->len);
-	const GArray *moments = part->sample_times.moments;
-	for (guint i = sums->first_moment; moments && i < moments->len; i++) {
-		struct moment *moment = sample_times_moment(&part->sample_times, i);
-		if (moment->count && moment->row)
-			moment->weight += take_share(changes[moment->row], &done[moment->row],
-						     moment->weight, row_at(sums, moment->row)->weight);
+	for (guint i = 0; i < sums->moment_groups->len; i++) {
+		struct hit_group *group =
+			group_at(sums, g_array_index(sums->moment_groups, guint, i));
+		struct moment *moment =
+			sample_times_moment(&part->sample_times, sums->first_moment + i);
+		moment->weight += take_share(group->change, &group->changed_weight, moment->weight,
+					     group->weight);
 	}
 }
 
@@ -115,31 +153,27 @@ static int compare_calls(const void *left, const void *right)
 void hit_sums_fit(struct hit_sums *sums, bool has_lost_hits)
 {
 	struct profile *part = sums->part;
-	/* The kernel's count is that of all threads. */
 	if ((!sums->has_call_counts && !sums->has_whole_counts) ||
-	    !filter_takes_all_threads(sums->scene->filter) ||
 	    sums->whole->count > PROFILE_MAX_SUM - part->recorded.weight)
 		return;
-	part->hits->is_counted = true;
-	for (uint32_t id = 1; id < sums->rows->len; id++) {
-		struct hit_row *row = row_at(sums, id);
-		if (row->balance && sums->has_whole_counts)
-			row->balance = sums->whole;
-		if (row->balance)
-			row->balance->estimates += row->estimate;
+	for (guint i = 0; i < sums->groups->len; i++) {
+		struct hit_group *group = group_at(sums, i);
+		if (sums->has_whole_counts)
+			group->balance = sums->whole;
+		group->balance->estimates += group->estimate;
 	}
 	uint32_t thread = 0;
-	g_autoptr(GList) balances = g_list_sort(g_hash_table_get_values(sums->calls), compare_calls);
+	g_autoptr(GList) balances =
+		g_list_sort(g_hash_table_get_values(sums->calls), compare_calls);
 	for (const GList *each = balances; each; each = each->next) {
 		struct hit_balance *balance = each->data;
 		uint64_t lack = (balance == sums->whole) == sums->has_whole_counts
-					? judge(balance, has_lost_hits)
+					? hit_balance_judge(balance, has_lost_hits)
 					: 0;
-		if (!lack)
-			continue;
-		thread = thread ?: intern_unknown_thread(part);
-		add_row_without_stack(part, balance, thread, lack);
+		if (lack)
+			add_row_without_stack(sums, balance, lack, &thread);
 		part->recorded.weight += lack;
 	}
 	change_rows(sums);
+	part->hits->is_counted = part->total.weight == part->recorded.weight;
 }

@@ -81,7 +81,8 @@ const char *hit_follower_add_parts(struct hit_follower *follower,
 			return TOO_MANY;
 	}
 	for (size_t i = 0; i < settings->n_kernel_events; i++)
-		if (!add_parts(profile, settings->kernel_events[i]->name, settings->kernel_events[i]))
+		if (!add_parts(profile, settings->kernel_events[i]->name,
+			       settings->kernel_events[i]))
 			return TOO_MANY;
 	return NULL;
 }
@@ -108,7 +109,7 @@ void hit_follower_begin(struct hit_follower *follower, const Profd__V1__Settings
 	}
 }
 
-static bool add_to(struct hit_sums *sums, const Profd__V1__HitBatch *batch, bool is_within)
+static bool add_to(struct hit_sums *sums, const Profd__V1__HitBatch *batch, bool is_whole)
 {
 	struct sample_cursor cursor;
 	hit_cursor_start(&cursor, batch);
@@ -116,12 +117,14 @@ static bool add_to(struct hit_sums *sums, const Profd__V1__HitBatch *batch, bool
 		if (cursor.sample.kernel_event == sums->choice.source &&
 		    !hit_sums_add_hit(sums, &cursor.sample))
 			return false;
-	for (size_t i = 0; is_within && i < batch->n_counts; i++)
+	struct time_window window = sums->scene->window;
+	bool is_timely = batch->start_time >= window.start && batch->end_time <= window.end;
+	for (size_t i = 0; is_whole && i < batch->n_counts; i++)
 		if (batch->counts[i]->kernel_event == sums->choice.source &&
-		    !hit_sums_add_count(sums, batch->counts[i]))
+		    !hit_sums_add_count(sums, batch->counts[i], is_timely))
 			return false;
 	if (batch->end_time)
-		hit_sums_end_reading(sums, batch->start_time, is_within);
+		hit_sums_end_reading(sums, batch, is_whole);
 	return true;
 }
 
@@ -132,10 +135,9 @@ const char *hit_follower_add(struct hit_follower *follower, const Profd__V1__Hit
 	if (fault)
 		return fault;
 	scene->profile->recorded_hits += hit_batch_length(batch);
-	bool is_within = batch->end_time && batch->start_time >= follower->start_time &&
-			 batch->end_time <= scene->window.end;
+	bool is_whole = batch->end_time && batch->start_time >= follower->start_time;
 	for (guint i = 0; i < follower->sums->len; i++)
-		if (!add_to(follower->sums->pdata[i], batch, is_within))
+		if (!add_to(follower->sums->pdata[i], batch, is_whole))
 			return TOO_LARGE;
 	return NULL;
 }

@@ -1,13 +1,18 @@
 /* Every hit and count goes into two balances: its call's, if it has one, and the whole event's. */
 #include "analysis/profile/builder/hit_sums.h"
 
+#include <string.h>
+
 #include "analysis/profile/slow_spans.h"
+
+/* In bytes, as a profile keeps a process's name. */
+#define LONGEST_PROGRAM 255
 
 static struct hit_balance *new_balance(const struct hit_sums *sums, uint32_t call)
 {
 	struct hit_balance *balance = g_new0(struct hit_balance, 1);
 	balance->call = call;
-	if (sums->part->sample_times.moments)
+	if (sums->part->sample_times.moments || filter_has_times(sums->scene->filter))
 		balance->gaps = g_array_new(FALSE, FALSE, sizeof(struct hit_gap));
 	g_hash_table_insert(sums->calls, GUINT_TO_POINTER(call), balance);
 	return balance;
@@ -27,8 +32,8 @@ struct hit_sums *hit_sums_new(const struct event_scene *scene, struct profile *p
 		.scene = scene,
 		.part = part,
 		.choice = choice,
-		.unsettled = g_array_new(FALSE, TRUE, sizeof(struct hit_row)),
-		.rows = g_array_new(FALSE, TRUE, sizeof(struct hit_row)),
+		.groups = g_array_new(FALSE, TRUE, sizeof(struct hit_group)),
+		.moment_groups = g_array_new(FALSE, FALSE, sizeof(guint)),
 		.calls = g_hash_table_new_full(NULL, NULL, NULL, free_balance),
 		.by_string = g_hash_table_new(NULL, NULL),
 		.new_balances = g_ptr_array_new(),
@@ -42,8 +47,9 @@ struct hit_sums *hit_sums_new(const struct event_scene *scene, struct profile *p
 void hit_sums_free(struct hit_sums *sums)
 {
 	tallies_clear(&sums->tallies);
-	g_array_unref(sums->unsettled);
-	g_array_unref(sums->rows);
+	g_array_unref(sums->groups);
+	g_array_unref(sums->moment_groups);
+	g_free(sums->program);
 	g_hash_table_unref(sums->calls);
 	g_hash_table_unref(sums->by_string);
 	g_ptr_array_unref(sums->new_balances);
@@ -92,15 +98,29 @@ bool hit_sums_add_hit(struct hit_sums *sums, const struct stream_sample *hit)
 	if (__builtin_mul_overflow(own, hit->weight, &sample.weight) ||
 	    !profile_record(sums->part, (struct amount){ 1, sample.weight }))
 		return false;
-	if (!time_window_holds(scene->window, hit->time) ||
-	    !slow_spans_hold(scene->filter->slow_spans, scene->segment, hit->thread, hit->time))
-		return true;
 
 	uint64_t estimate = sample.weight - own;
-	add_to_balance(sums, balance, sample.weight, (double)sample.weight * (double)estimate, 0);
-	struct hit_row *row = ARRAY_ENTRY(sums->unsettled, struct hit_row,
-					  tallies_add(&sums->tallies, &sample).id);
-	*row = (struct hit_row){ balance, row->weight + sample.weight, row->estimate + estimate };
+	add_to_balance(sums, balance, hit->time >= sums->counted_from ? sample.weight : 0,
+		       (double)sample.weight * (double)estimate, 0);
+	if (hit->time >= sums->counted_from && hit->time < sums->counted_until) {
+		balance->late_weights += sample.weight;
+		sums->whole->late_weights += balance != sums->whole ? sample.weight : 0;
+	}
+	bool is_timely =
+		time_window_holds(scene->window, hit->time) &&
+		slow_spans_hold(scene->filter->slow_spans, scene->segment, hit->thread, hit->time);
+	uint32_t tally = is_timely ? tallies_add(&sums->tallies, &sample).id
+				   : tallies_intern(&sums->tallies, &sample);
+	guint index = sums->settled_count + tally - 1;
+	if (is_timely && sums->part->sample_times.moments)
+		g_array_append_val(sums->moment_groups, index);
+	struct hit_group *group = ARRAY_ENTRY(sums->groups, struct hit_group, index);
+	group->balance = balance;
+	group->thread = hit->thread;
+	group->weight += sample.weight;
+	group->estimate += estimate;
+	group->earlier_weight += hit->time < scene->window.start ? sample.weight : 0;
+	group->timely_weight += is_timely ? sample.weight : 0;
 	return true;
 }
 
@@ -109,15 +129,18 @@ static void add_up_to_limit(uint64_t *sum, uint64_t more)
 	*sum += MIN(more, PROFILE_MAX_SUM - *sum);
 }
 
-bool hit_sums_add_count(struct hit_sums *sums, const Profd__V1__KernelCount *count)
+bool hit_sums_add_count(struct hit_sums *sums, const Profd__V1__KernelCount *count, bool is_timely)
 {
 	struct hit_metric *metric = sums->part->hits;
 	struct hit_balance *balance = find_balance(sums, count->system_call);
 	if (!balance)
 		return true;
-	add_up_to_limit(&metric->time_enabled, count->time_enabled);
-	add_up_to_limit(&metric->time_running, count->time_running);
-	add_up_to_limit(&metric->cost, count->cost);
+	if (is_timely) {
+		add_up_to_limit(&metric->time_enabled, count->time_enabled);
+		add_up_to_limit(&metric->time_running, count->time_running);
+		if (filter_takes_all_threads(sums->scene->filter))
+			add_up_to_limit(&metric->cost, count->cost);
+	}
 	uint64_t counted = hit_metric_pick(metric, count->count, count->duration, count->bytes);
 	if (counted > PROFILE_MAX_SUM - sums->whole->count - sums->whole->new_count)
 		return false;
@@ -128,44 +151,70 @@ bool hit_sums_add_count(struct hit_sums *sums, const Profd__V1__KernelCount *cou
 	return true;
 }
 
-void hit_sums_end_reading(struct hit_sums *sums, uint64_t time, bool is_within)
+void hit_sums_end_reading(struct hit_sums *sums, const Profd__V1__HitBatch *batch, bool is_whole)
 {
+	sums->counted_until = batch->end_time;
+	if (!is_whole)
+		sums->counted_from = batch->end_time;
 	for (guint i = 0; i < sums->new_balances->len; i++) {
 		struct hit_balance *balance = sums->new_balances->pdata[i];
-		if (is_within) {
+		if (is_whole) {
 			balance->weights += balance->new_weights;
 			balance->count += balance->new_count;
 		}
 		if (balance->gaps && balance->new_count > balance->new_weights) {
-			struct hit_gap gap = { sample_times_time(&sums->part->sample_times, time),
+			struct hit_gap gap = { batch->start_time,
 					       balance->new_count - balance->new_weights };
 			g_array_append_val(balance->gaps, gap);
 		}
-		balance->new_weights = balance->new_count = 0;
+		balance->new_weights = balance->late_weights = balance->new_count = 0;
 		balance->is_new = false;
 	}
 	g_ptr_array_set_size(sums->new_balances, 0);
 }
 
-void hit_sums_settle(struct hit_sums *sums)
+static void note_process(struct hit_sums *sums, uint32_t thread)
 {
-	g_autofree struct tally_place *places = g_new0(struct tally_place, sums->unsettled->len);
+	const struct segment *segment = sums->scene->segment;
+	const struct segment_process *process =
+		segment_process_of(segment, SEGMENT_ENTRY(segment, thread, thread));
+	if (!sums->program) {
+		sums->program = g_strndup(process->name, LONGEST_PROGRAM);
+		sums->pid = process->pid;
+	}
+	if (strncmp(sums->program, process->name, LONGEST_PROGRAM) != 0)
+		*sums->program = '\0';
+	if (!*sums->program || sums->pid != process->pid)
+		sums->pid = 0;
+}
+
+static void settle_groups(struct hit_sums *sums, struct hit_group *groups, guint count)
+{
+	g_autofree struct tally_place *places = g_new0(struct tally_place, count);
 	g_autoptr(GPtrArray) list = g_ptr_array_new();
-	for (uint32_t id = 1; id < sums->unsettled->len; id++) {
-		places[id].id = id;
-		g_ptr_array_add(list, &places[id]);
+	for (guint i = 0; i < count; i++) {
+		note_process(sums, groups[i].thread);
+		places[i].id = i + 1;
+		if (groups[i].timely_weight)
+			g_ptr_array_add(list, &places[i]);
 	}
 	tallies_settle(&sums->tallies, sums->scene, list);
-	for (uint32_t id = 1; id < sums->unsettled->len; id++) {
-		if (!places[id].id)
+	for (guint i = 0; i < count; i++) {
+		groups[i].row = groups[i].timely_weight ? places[i].id : 0;
+		if (!groups[i].row)
 			continue;
-		struct hit_row more = g_array_index(sums->unsettled, struct hit_row, id);
-		struct hit_row *row = ARRAY_ENTRY(sums->rows, struct hit_row, places[id].id);
-		*row = (struct hit_row){ more.balance, row->weight + more.weight,
-					 row->estimate + more.estimate };
-		sums->part->hits->weights += more.weight;
-		sums->part->hits->is_sampled |= more.estimate > 0;
+		sums->part->hits->weights += groups[i].timely_weight;
+		sums->part->hits->is_sampled |= groups[i].estimate > 0;
 	}
-	g_array_set_size(sums->unsettled, 0);
+}
+
+void hit_sums_settle(struct hit_sums *sums)
+{
+	guint count = sums->groups->len - sums->settled_count;
+	if (count)
+		settle_groups(sums,
+			      &g_array_index(sums->groups, struct hit_group, sums->settled_count),
+			      count);
+	sums->settled_count += count;
 	g_hash_table_remove_all(sums->by_string);
 }

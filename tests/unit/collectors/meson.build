@@ -6,6 +6,7 @@ unit_tests += files(
   'test_cpu_usage.c',
   'test_descriptor_passing.c',
   'test_engine_stack.c',
+  'test_hit_totals.c',
   'test_instructions.c',
   'test_kernel_events.c',
   'test_kernel_version.c',

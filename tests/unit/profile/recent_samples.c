@@ -92,9 +92,38 @@ START_TEST(losses_and_notes_are_told)
 }
 END_TEST
 
+START_TEST(sampled_hits_meet_the_kernels_count)
+{
+	g_autoptr(recent) recent = recent_new(TICK, (struct frame_choice){ 0 });
+	recent_choose_metric(recent, "page-faults");
+	g_autoptr(stream_writer) stream = stream_writer_new(recent_add, recent);
+	struct stream_kernel_event event = { .name = "page-faults" };
+	stream_begin(stream,
+		     &(struct stream_settings){ .kernel_events = &event, .kernel_event_count = 1 },
+		     0);
+	for (uint32_t tid = 1; tid <= 2; tid++) {
+		struct stream_sample hit = { .kernel_event = 1, .count = 1, .weight = 100 };
+		hit.thread = stream_define_thread(stream, 0, &(struct stream_thread){ .tid = tid });
+		for (int i = 0; i < 50; i++)
+			stream_add_hit(stream, &hit);
+	}
+	Profd__V1__KernelCount counted = PROFD__V1__KERNEL_COUNT__INIT;
+	counted.kernel_event = 1;
+	counted.count = 10400;
+	stream_add_kernel_count(stream, &counted);
+	stream_end_reading(stream, 0, TICK);
+	stream_flush(stream, TICK);
+
+	g_autoptr(profile) whole = recent_profile(recent, 0), half = recent_profile(recent, 2);
+	ck_assert_uint_eq(whole->total.weight, 10400);
+	ck_assert_uint_eq(half->total.weight, 5200);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, the_last_ticks_are_kept_through_resets_and_pauses, 0, 10);
 	tcase_add_test(tests, a_late_name_reaches_earlier_samples);
+	tcase_add_test(tests, sampled_hits_meet_the_kernels_count);
 	tcase_add_test(tests, losses_and_notes_are_told);
 }

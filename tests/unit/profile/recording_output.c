@@ -136,6 +136,44 @@ START_TEST(a_stalled_reader_costs_samples_that_are_counted)
 }
 END_TEST
 
+START_TEST(a_stalled_reader_costs_hits_but_not_the_kernels_count)
+{
+	const uint64_t count = 600000, reading = 1000;
+	ck_assert_int_eq(mkfifo("fifo", 0600), 0);
+	int idle_reader = open("fifo", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	g_autoptr(output) output = output_open("fifo", NULL, NULL);
+	struct stream_writer *stream = output_stream(output);
+	struct stream_kernel_event event = { .name = "page-faults" };
+	stream_begin(stream,
+		     &(struct stream_settings){ .kernel_events = &event, .kernel_event_count = 1 },
+		     0);
+	Profd__V1__KernelCount counted = PROFD__V1__KERNEL_COUNT__INIT;
+	counted.kernel_event = 1;
+	counted.count = reading;
+	g_autoptr(GRand) chance = g_rand_new_with_seed(1);
+	struct stream_sample hit = { .kernel_event = 1, .count = 1, .weight = 1 };
+	while (++hit.time <= count) {
+		hit.duration = hit.bytes = (uint64_t)g_rand_int(chance) << 30;
+		stream_add_hit(stream, &hit);
+		if (hit.time % reading)
+			continue;
+		stream_add_kernel_count(stream, &counted);
+		stream_end_reading(stream, hit.time - reading + 1, hit.time + 1);
+	}
+	stream_flush(stream, 1);
+	uint64_t lost = output_progress(output).lost_events;
+	ck_assert_uint_gt(lost, 0);
+
+	GThread *reader = g_thread_new("reader", load, "fifo");
+	ck_assert(finish(output, NULL));
+	g_autoptr(profile) profile = g_thread_join(reader);
+	ck_assert_uint_eq(profile->total.weight, count);
+	ck_assert_uint_eq(profile->total.samples + lost, count);
+	ck_assert_uint_eq(profile->hits->without_stack, lost);
+	close(idle_reader);
+}
+END_TEST
+
 START_TEST(a_reader_that_never_reads_ends_the_recording)
 {
 	ck_assert_int_eq(mkfifo("fifo", 0600), 0);
@@ -201,6 +239,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, an_ending_picks_an_export_and_the_summary_tells_of_it);
 	tcase_add_test(tests, what_was_written_before_a_failure_stays_readable);
 	tcase_add_test(tests, a_stalled_reader_costs_samples_that_are_counted);
+	tcase_add_test(tests, a_stalled_reader_costs_hits_but_not_the_kernels_count);
 	tcase_add_test(tests, a_reader_that_never_reads_ends_the_recording);
 	tcase_add_test(tests, a_closed_pipe_is_an_error_and_no_signal);
 	tcase_add_test(tests, threads_that_go_on_sleeping_take_almost_no_room);
