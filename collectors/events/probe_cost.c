@@ -173,13 +173,18 @@ static void name_event(struct capture *capture, const struct kernel_event *event
 		       const struct event_cost *cost, uint64_t alone)
 {
 	bool is_call = event->kind == KERNEL_EVENT_SYSTEM_CALL;
+	/* No totals: the note also goes into exports that leave some processes out. */
+	g_autofree char *cause =
+		cost->hits ? g_strdup_printf(
+				     "each hit%s took an estimated %s of CPU time",
+				     is_call ? ", with its share of the checks of all other calls,"
+					     : "",
+				     figure_time(cost->total / cost->hits).text)
+			   : g_strdup("each of their other calls is checked");
 	capture_note(
-		capture,
-		"%s slows its targets by about %s%% in the first %s: %s hits%s took an "
-		"estimated %s of CPU time.\n%s",
-		event->name, figure_count((100 * cost->total + alone - 1) / alone).text,
-		figure_time(clock_now() - capture->start_time).text, figure_count(cost->hits).text,
-		is_call ? " and the checks of all other calls" : "", figure_time(cost->total).text,
+		capture, "%s slows its targets by about %s%% in the first %s: %s.\n%s", event->name,
+		figure_count((100 * cost->total + alone - 1) / alone).text,
+		figure_time(clock_now() - capture->start_time).text, cause,
 		kernel_event_is_probe(event)
 			? "Probe a place that is reached less often, and record CPU time apart."
 			: "The counts hold. Record CPU time apart, without this event.");

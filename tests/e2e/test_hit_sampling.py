@@ -225,7 +225,8 @@ def test_a_costly_probe_is_named_and_the_timer_sees_through_it(profd, collector,
         assert all(sample.whole and sample.has_chain("hit_probes", "call_probed", function)
                    for sample in probed), describe(probed, 20)
     [note] = cost_notes(profile)
-    assert note.startswith(event) and re.search(r"by about [\d,]+% .* estimated [\d.]+ m?s", note)
+    assert note.startswith(event)
+    assert re.search(r"by about [\d,]+% .* each hit took an estimated [\d.]+ [num]s", note)
     # Nearly all of this program's time is the probe's.
     assert 0.25 < profile.kernel_total(event, "cost") / (250 * MILLISECOND) < 4
     assert note.splitlines()[0][-30:] in " ".join(profd.run("report", profile.path).stdout.split())

@@ -2,7 +2,6 @@
 
 import json
 import random
-import subprocess
 import sys
 from collections import Counter
 
@@ -14,7 +13,7 @@ from support.exports import EXPORT_NAMES, decoded
 from support.made_stream import (HOSTILE_NAMES, PERIOD, Code, MadeStream, is_safe_for_a_terminal,
                                  kernel, python)
 from support.needs import need_root
-from support.stream import read_profile
+from support.stream import read_profile, uncompressed
 
 FAULTS, CALLS = "page-faults", "syscall:*"
 WORKER = (10, 11, "worker")
@@ -219,7 +218,7 @@ def test_a_saved_part_has_no_figure_of_other_threads(profd, tmp_path):
     stream.reading(count(CALLS, 1, "read", time_enabled=4 * 10**12, time_running=10**12, cost=7),
                    count(CALLS, 9, "fsync"))
     profd.run("export", stream.save(tmp_path), "--thread=main", "-o", "part.profd")
-    data = subprocess.check_output(["zstd", "-dc", tmp_path / "part.profd"])
+    data = uncompressed((tmp_path / "part.profd").read_bytes())
     assert b"/srv/mine" in data
     assert not any(word in data for word in (b"secret", b"fsync", b"theirs"))
     part = read_profile(tmp_path / "part.profd")
