@@ -101,9 +101,8 @@ static enum likeness compare_with(const struct hit_metric *metric, const char *s
 	if (g_ascii_strcasecmp(name, metric->event) == 0)
 		return g_str_equal(name, metric->event) ? SAME : SAME_BUT_FOR_CASE;
 	const char *glob = calls_of(name), *calls = calls_of(metric->event);
-	return glob && calls && !strchr(calls, ':') && glob_has_call(glob, calls)
-		       ? COVERING_GLOB
-		       : UNLIKE;
+	return glob && calls && !strchr(calls, ':') && glob_has_call(glob, calls) ? COVERING_GLOB
+										  : UNLIKE;
 }
 
 struct hit_choice hit_metric_choose(const struct hit_metric *metric,

@@ -39,6 +39,7 @@ struct hit_sums *hit_sums_new(const struct event_scene *scene, struct profile *p
 		.new_balances = g_ptr_array_new(),
 	};
 	tallies_init(&sums->tallies, part);
+	key_table_init(&sums->joined);
 	sums->first_moment = sums->tallies.first_unsettled_moment;
 	sums->whole = new_balance(sums, 0);
 	return sums;
@@ -47,6 +48,7 @@ struct hit_sums *hit_sums_new(const struct event_scene *scene, struct profile *p
 void hit_sums_free(struct hit_sums *sums)
 {
 	tallies_clear(&sums->tallies);
+	key_table_clear(&sums->joined);
 	g_array_unref(sums->groups);
 	g_array_unref(sums->moment_groups);
 	g_free(sums->program);
@@ -208,6 +210,28 @@ static void settle_groups(struct hit_sums *sums, struct hit_group *groups, guint
 	}
 }
 
+/* Leaves one group for each row, so that a recording's own summary does not grow with its length.
+ */
+static void join_groups(struct hit_sums *sums)
+{
+	for (guint i = sums->settled_count; i < sums->groups->len; i++) {
+		struct hit_group more = g_array_index(sums->groups, struct hit_group, i);
+		bool is_new;
+		uint32_t id = key_table_intern(
+			&sums->joined, (struct key){ (uintptr_t)more.balance, more.row }, &is_new);
+		struct hit_group *group = &g_array_index(sums->groups, struct hit_group, id - 1);
+		if (is_new) {
+			*group = more;
+			continue;
+		}
+		group->weight += more.weight;
+		group->estimate += more.estimate;
+		group->earlier_weight += more.earlier_weight;
+		group->timely_weight += more.timely_weight;
+	}
+	g_array_set_size(sums->groups, sums->joined.count);
+}
+
 void hit_sums_settle(struct hit_sums *sums)
 {
 	guint count = sums->groups->len - sums->settled_count;
@@ -215,6 +239,8 @@ void hit_sums_settle(struct hit_sums *sums)
 		settle_groups(sums,
 			      &g_array_index(sums->groups, struct hit_group, sums->settled_count),
 			      count);
-	sums->settled_count += count;
+	if (sums->scene->detail == PROFILE_BRIEF)
+		join_groups(sums);
+	sums->settled_count = sums->groups->len;
 	g_hash_table_remove_all(sums->by_string);
 }

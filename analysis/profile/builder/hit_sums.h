@@ -54,6 +54,8 @@ struct hit_sums {
 	 * tallies. */
 	GArray *groups;
 	guint settled_count;
+	/* Only for a brief profile: the balance and the row of each settled group. */
+	struct key_table joined;
 	/* The part's moments from here on are this recording's. The array has each one's group. */
 	guint first_moment;
 	GArray *moment_groups;
