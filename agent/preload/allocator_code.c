@@ -18,10 +18,10 @@ static _Atomic size_t segment_count;
 
 static bool has_counted_blocks(const struct link_map *object)
 {
-	/* An executable's own malloc() is out of reach, unless C++'s new leads there. */
+	/* An executable's own malloc() is out of reach. Where C++'s new leads there, the readers
+	 * leave out the ranges that hold its blocks. */
 	if (object == _r_debug.r_map)
-		return lookup_in(object, "malloc") && !lookup_in(object, "_Znwm") &&
-		       NEXT_NAMED("_Znwm");
+		return false;
 	/* libc's own calls pass no wrapper. A return address there, or in this library, is that of
 	 * a callback of the program's that has ended in a tail call. */
 	if (object == lookup_own_object() || lookup_in(object, "gnu_get_libc_version"))

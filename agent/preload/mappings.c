@@ -28,9 +28,16 @@ struct call {
 /* libc's copy of the break, which is NULL until it has been asked for. */
 extern void *known_break __asm__("__curbrk");
 
-/* The next definition of mmap() may be a library's that goes on to syscall(), as tcmalloc's does.
- */
-static THREAD_LOCAL bool is_passing_on;
+/* The call that is being passed on. The next definition may be a library's that makes it again
+ * through syscall() or __sbrk(). Any other call meanwhile is a signal handler's, and counts. */
+static THREAD_LOCAL struct passed_call {
+	long number, a, b;
+} passed;
+
+static bool is_being_passed(long number, long a, long b)
+{
+	return passed.number == number && passed.a == a && passed.b == b;
+}
 
 void mappings_note_mapper(const void *caller, size_t size)
 {
@@ -133,9 +140,10 @@ static long after_call(const struct call *call, long result)
 long mappings_call(void *next, long number, long a, long b, long c, long d, long e, long f)
 {
 	struct call call = before_call(number, a, b, c, d);
-	is_passing_on = true;
+	struct passed_call outer = passed;
+	passed = (struct passed_call){ number, a, b };
 	long result = ((mapping_function *)next)(a, b, c, d, e, f);
-	is_passing_on = false;
+	passed = outer;
 	return after_call(&call, result);
 }
 
@@ -143,7 +151,7 @@ long mappings_call_by_number(void *next, long number, long a, long b, long c, lo
 			     long f)
 {
 	numbered_function *pass_on = next;
-	if (is_passing_on)
+	if (is_being_passed(number, a, b))
 		return pass_on(number, a, b, c, d, e, f);
 	struct call call = before_call(number, a, b, c, d);
 	return after_call(&call, pass_on(number, a, b, c, d, e, f));
@@ -171,11 +179,12 @@ static void after_break_moved(uintptr_t from, uintptr_t to)
 
 static void *move_break(void *(*next)(intptr_t), intptr_t change)
 {
-	if (is_passing_on)
+	if (is_being_passed(SYS_brk, change, 0))
 		return next(change);
-	is_passing_on = true;
+	struct passed_call outer = passed;
+	passed = (struct passed_call){ SYS_brk, change, 0 };
 	void *old = next(change);
-	is_passing_on = false;
+	passed = outer;
 	if ((intptr_t)old != -1)
 		after_break_moved((uintptr_t)old, (uintptr_t)old + change);
 	return old;

@@ -177,8 +177,9 @@ static void settle(void *data)
 	g_hash_table_iter_init(&each, state->blocks);
 	for (struct block *block; g_hash_table_iter_next(&each, (void **)&block, NULL);)
 		g_ptr_array_add(live, &block->counted.place);
-	mapped_memory_list_places(state->mapped, live);
-	block_sums_settle(&state->sums, live);
+	g_autoptr(GPtrArray) allocations = g_ptr_array_new();
+	mapped_memory_list_places(state->mapped, live, allocations);
+	block_sums_settle(&state->sums, live, allocations);
 }
 
 const struct event_observer allocation_observer = { start, classify, take, settle, finish };

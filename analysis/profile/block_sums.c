@@ -36,6 +36,16 @@ static struct stream_sample sample_of(const struct seen_event *seen, uint64_t si
 	};
 }
 
+static struct tally_place add(struct tallies *tallies, const struct stream_sample *sample,
+			      bool is_estimate)
+{
+	struct tally_place place = tallies_add(tallies, sample);
+	const struct sample_times *times = &tallies->profile->sample_times;
+	if (times->moments)
+		sample_times_moment(times, place.moment)->is_exact = !is_estimate;
+	return place;
+}
+
 bool block_sums_add(struct block_sums *sums, const struct seen_event *seen, uint64_t size,
 		    uint64_t used, struct counted_block *block)
 {
@@ -50,14 +60,29 @@ bool block_sums_add(struct block_sums *sums, const struct seen_event *seen, uint
 	scene->profile->estimating_samples += seen->is_admitted && is_estimate;
 	bool is_in_time = event_scene_holds(scene, seen->event);
 	if (is_in_time)
-		counted.allocation = tallies_add(&sums->allocated, &sample);
+		counted.allocation = add(&sums->allocated, &sample, is_estimate);
 	if (!block || sample.time >= scene->window.end ||
 	    !profile_record(sums->live.profile, counted.amount))
 		return false;
 	if (is_in_time)
-		counted.place = tallies_add(&sums->live, &sample);
+		counted.place = add(&sums->live, &sample, is_estimate);
 	*block = counted;
 	return true;
+}
+
+static void subtract(struct block_sums *sums, struct tallies *tallies, struct tally_place place,
+		     struct amount part)
+{
+	struct amount negative = { -part.samples, -part.weight };
+	amount_add(&tallies->profile->recorded, negative);
+	tallies_adjust(tallies, place, negative);
+	sums->is_name_coverage_stale |= place.is_settled;
+}
+
+static void end_life(struct block_sums *sums, struct counted_block *block, struct amount part)
+{
+	amount_add(&block->amount, (struct amount){ -part.samples, -part.weight });
+	subtract(sums, &sums->live, block->place, part);
 }
 
 void block_sums_release(struct block_sums *sums, struct counted_block *block, struct amount part,
@@ -65,11 +90,7 @@ void block_sums_release(struct block_sums *sums, struct counted_block *block, st
 {
 	if (time >= sums->scene->window.end)
 		return;
-	struct amount negative = { -part.samples, -part.weight };
-	amount_add(&block->amount, negative);
-	amount_add(&sums->live.profile->recorded, negative);
-	tallies_adjust(&sums->live, block->place, negative);
-	sums->is_name_coverage_stale |= block->place.is_settled;
+	end_life(sums, block, part);
 	struct sample_times *times = &sums->allocated.profile->sample_times;
 	struct block_free freed = { sample_times_time(times, time), part.weight, part.samples,
 				    block->allocation.moment };
@@ -77,11 +98,20 @@ void block_sums_release(struct block_sums *sums, struct counted_block *block, st
 		g_array_append_val(times->frees, freed);
 }
 
-void block_sums_settle(struct block_sums *sums, GPtrArray *places)
+void block_sums_retract(struct block_sums *sums, struct counted_block *block, struct amount part,
+			struct amount allocated)
 {
-	tallies_settle(&sums->allocated, sums->scene, NULL);
+	end_life(sums, block, part);
+	subtract(sums, &sums->allocated, block->allocation, allocated);
+}
+
+void block_sums_settle(struct block_sums *sums, GPtrArray *places, GPtrArray *allocations)
+{
+	tallies_settle(&sums->allocated, sums->scene, allocations);
 	tallies_settle(&sums->live, sums->scene, places);
-	if (sums->is_name_coverage_stale)
+	if (sums->is_name_coverage_stale) {
+		name_coverage_retake(sums->allocated.profile);
 		name_coverage_retake(sums->live.profile);
+	}
 	sums->is_name_coverage_stale = false;
 }

@@ -30,5 +30,11 @@ bool block_sums_add(struct block_sums *sums, const struct seen_event *seen, uint
 void block_sums_release(struct block_sums *sums, struct counted_block *block, struct amount part,
 			uint64_t time);
 
-/* @places points to the `place` of each block that may still be released. */
-void block_sums_settle(struct block_sums *sums, GPtrArray *places);
+/* Takes @part out of the live bytes and @allocated out of the allocated ones, as if never counted.
+ */
+void block_sums_retract(struct block_sums *sums, struct counted_block *block, struct amount part,
+			struct amount allocated);
+
+/* @places points to the `place` of each block that may still be released, and @allocations to the
+ * `allocation` of each that may be retracted. */
+void block_sums_settle(struct block_sums *sums, GPtrArray *places, GPtrArray *allocations);

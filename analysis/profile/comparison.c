@@ -33,7 +33,8 @@ static double *find_variances(const struct profile *profile)
 		for (guint i = 0; i < profile->sample_times.moments->len; i++) {
 			const struct moment *moment =
 				sample_times_moment(&profile->sample_times, i);
-			variances[moment->row] += pow((double)moment->weight, 2);
+			if (!moment->is_exact)
+				variances[moment->row] += pow((double)moment->weight, 2);
 		}
 		/* What no hit stands for is as uncertain as one hit of that weight. */
 		for (uint32_t id = 1; profile->hits && id <= profile->rows.count; id++) {

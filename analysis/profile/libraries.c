@@ -16,7 +16,7 @@ struct rule {
 static const struct rule function_rules[] = {
 	{ LAYER_START, "_start __libc_start_* start_thread clone clone3 __clone __clone3" },
 	{ LAYER_PROFD, "profd_raise_*" },
-	{ LAYER_SYSTEM, "__libc_* malloc calloc realloc mmap mmap64 sbrk" },
+	{ LAYER_SYSTEM, "__libc_* mmap mmap64 sbrk" },
 	/* Go's stubs, which are the same for every system call. */
 	{ LAYER_SYSTEM, "internal/runtime/syscall* runtime/internal/syscall.* syscall.Syscall* "
 			"syscall.RawSyscall*" },
@@ -42,6 +42,16 @@ static const struct rule module_rules[] = {
 			 "libnio.so libnet.so java node libnode.so*" },
 	{ LAYER_CLASS_LIBRARY, "mscorlib.dll* System.*" },
 };
+
+/* With the functions that they, or a constructor, reach by a tail call. */
+static const char allocator_entries[] =
+	"malloc calloc realloc posix_memalign aligned_alloc memalign mallocx rallocx "
+	"malloc_default "
+	"je_malloc* je_calloc je_realloc je_rallocx je_posix_memalign je_aligned_alloc _rjem_* "
+	"tc_malloc* tc_calloc tc_realloc tc_new tc_new_* tc_newarray* tc_memalign "
+	"tc_posix_memalign "
+	"tcmalloc::* mi_malloc* mi_calloc* mi_zalloc* mi_realloc* mi_heap_malloc* _mi_heap_* "
+	"_mi_malloc_generic malloc_init_hard*";
 
 /* Each frame of these stands for a function that has no name, and may be the user's. */
 static const char interpreters[] =
@@ -202,6 +212,12 @@ static enum code_layer layer_of_interpreted(const struct code_names *names)
 	return is_command || g_str_equal(names->file, "<string>") ? LAYER_PACKAGE : LAYER_USER;
 }
 
+bool code_enters_allocator(const char *function)
+{
+	return function &&
+	       (g_str_has_prefix(function, "operator new") || matches(allocator_entries, function));
+}
+
 enum code_layer code_layer_of(struct code_names names)
 {
 	names = (struct code_names){ names.function ?: "", names.signature ?: "",
@@ -210,12 +226,12 @@ enum code_layer code_layer_of(struct code_names names)
 				     names.is_stub };
 	if (names.is_interpreted)
 		return layer_of_interpreted(&names);
-	if (g_str_has_prefix(names.function, "operator new"))
-		return LAYER_SYSTEM;
 	if (matches(interpreters, names.function))
 		return LAYER_USER;
 	enum code_layer by_name =
-		look_up(function_rules, G_N_ELEMENTS(function_rules), names.function);
+		code_enters_allocator(names.function)
+			? LAYER_SYSTEM
+			: look_up(function_rules, G_N_ELEMENTS(function_rules), names.function);
 	enum code_layer by_module = look_up(module_rules, G_N_ELEMENTS(module_rules), names.module);
 	enum code_layer layer = by_name == LAYER_USER ? layer_of_source(&names) : by_name;
 	return MIN(layer, by_module);

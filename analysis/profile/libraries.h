@@ -34,6 +34,9 @@ struct code_names {
 
 enum code_layer code_layer_of(struct code_names names);
 
+/* Whether @function, which is native, is a way into an allocator. It may be NULL. */
+bool code_enters_allocator(const char *function);
+
 /* What a frame says about who is to blame; or a stack, as far as it has been followed. */
 struct blame {
 	enum code_layer layer;

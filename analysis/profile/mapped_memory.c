@@ -30,6 +30,8 @@ struct mapped_memory {
 	GQueue mappings;
 	/* Of the event in hand. */
 	uint64_t time;
+	bool is_disowning;
+
 	bool has_noted_sparse;
 };
 
@@ -97,11 +99,28 @@ static void release(void *owner, uint64_t size, void *data)
 		part.samples = 0;
 		part.weight -= (unsigned __int128)mapping->weight * mapping->rest / mapping->size;
 	}
-	block_sums_release(memory->sums, &mapping->counted, part, memory->time);
+	if (memory->is_disowning) {
+		/* A part that was freed earlier stays allocated, and keeps the count. */
+		struct amount allocated = { size == mapping->size ? part.samples : 0, part.weight };
+		block_sums_retract(memory->sums, &mapping->counted, part, allocated);
+	} else {
+		block_sums_release(memory->sums, &mapping->counted, part, memory->time);
+	}
 	if (!mapping->rest) {
 		g_queue_unlink(&memory->mappings, &mapping->link);
 		g_free(mapping);
 	}
+}
+
+static struct mapping_gain apply(struct mapped_memory *memory, struct mapped_ranges *ranges,
+				 struct mapping_change change, struct mapping *owner, uint64_t time)
+{
+	memory->time = time;
+	memory->is_disowning =
+		change.action == MAPPING_DISOWNED && time < memory->sums->scene->window.end;
+	struct mapping_gain gain = mapped_ranges_apply(ranges, change, owner);
+	memory->is_disowning = false;
+	return gain;
 }
 
 static void note_sparse(const struct event_scene *scene, uint32_t thread, uint64_t size)
@@ -122,10 +141,9 @@ void mapped_memory_take(struct mapped_memory *memory, const struct seen_event *s
 	struct mapped_ranges **ranges =
 		ranges_of(memory, event_scene_process(scene, seen->event->thread));
 	*ranges = *ranges ?: mapped_ranges_new(release, memory);
-	memory->time = seen->event->time;
 	struct mapping_change change = mapping_change_of(seen->event);
 	struct mapping *mapping = is_sample ? g_new0(struct mapping, 1) : NULL;
-	struct mapping_gain gain = mapped_ranges_apply(*ranges, change, mapping);
+	struct mapping_gain gain = apply(memory, *ranges, change, mapping, seen->event->time);
 	if (mapping && gain.sparse && seen->is_admitted && !memory->has_noted_sparse) {
 		note_sparse(scene, seen->event->thread, gain.sparse);
 		memory->has_noted_sparse = true;
@@ -145,13 +163,16 @@ void mapped_memory_take_block(struct mapped_memory *memory, uint32_t process, ui
 			      uint64_t time)
 {
 	struct mapped_ranges *ranges = *ranges_of(memory, process);
-	memory->time = time;
 	if (ranges)
-		mapped_ranges_apply(ranges, mapped_ranges_disowning(ranges, address), NULL);
+		apply(memory, ranges, mapped_ranges_disowning(ranges, address), NULL, time);
 }
 
-void mapped_memory_list_places(struct mapped_memory *memory, GPtrArray *places)
+void mapped_memory_list_places(struct mapped_memory *memory, GPtrArray *places,
+			       GPtrArray *allocations)
 {
-	for (const GList *link = memory->mappings.head; link; link = link->next)
-		g_ptr_array_add(places, &((struct mapping *)link->data)->counted.place);
+	for (const GList *link = memory->mappings.head; link; link = link->next) {
+		struct mapping *mapping = link->data;
+		g_ptr_array_add(places, &mapping->counted.place);
+		g_ptr_array_add(allocations, &mapping->counted.allocation);
+	}
 }

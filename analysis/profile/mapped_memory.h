@@ -19,11 +19,12 @@ void mapped_memory_free(struct mapped_memory *memory);
 void mapped_memory_take(struct mapped_memory *memory, const struct seen_event *seen,
 			bool is_sample);
 
-/* A block at @address shows that a range around it is an allocator's, which ends that range. */
+/* A block at @address shows that a range around it is an allocator's, which then does not count. */
 void mapped_memory_take_block(struct mapped_memory *memory, uint32_t process, uint64_t address,
 			      uint64_t time);
 
 void mapped_memory_release_all(struct mapped_memory *memory, uint32_t process, uint64_t time);
 
 /* Adds the places that block_sums_settle() wants. */
-void mapped_memory_list_places(struct mapped_memory *memory, GPtrArray *places);
+void mapped_memory_list_places(struct mapped_memory *memory, GPtrArray *places,
+			       GPtrArray *allocations);

@@ -144,6 +144,7 @@ static void open_reserved(struct mapped_ranges *ranges, struct range bounds,
 	     (range = first_within(ranges->reserved, bounds.start, bounds.end));) {
 		struct range part = cut(ranges, ranges->reserved, range, bounds);
 		part.flags = (part.flags & MAPPING_NORESERVE) | (bounds.flags & MAPPING_EXECUTABLE);
+		part.birth = bounds.birth;
 		part.owner = bounds.owner;
 		add_writable(ranges, part, gain);
 	}
@@ -196,6 +197,14 @@ static void end_remap(struct mapped_ranges *ranges, struct range range, uint64_t
 	g_hash_table_remove(ranges->remaps, &serial);
 }
 
+static void disown(struct mapped_ranges *ranges, uint64_t address)
+{
+	struct range *range = first_within(ranges->writable, address, address + 1);
+	if (range && range->owner)
+		ranges->release(g_steal_pointer(&range->owner), range->end - range->start,
+				ranges->data);
+}
+
 struct mapping_gain mapped_ranges_apply(struct mapped_ranges *ranges, struct mapping_change change,
 					void *owner)
 {
@@ -217,6 +226,8 @@ struct mapping_gain mapped_ranges_apply(struct mapped_ranges *ranges, struct map
 		begin_remap(ranges, range, change.detail);
 	else if (change.action == MAPPING_REMAP_END)
 		end_remap(ranges, range, change.detail, &gain);
+	else if (change.action == MAPPING_DISOWNED)
+		disown(ranges, range.start);
 	return gain;
 }
 
@@ -229,30 +240,66 @@ static struct mapping_change change_of(const struct range *range, enum mapping_a
 struct mapping_change mapped_ranges_disowning(const struct mapped_ranges *ranges, uint64_t address)
 {
 	const struct range *range = first_within(ranges->writable, address, address + 1);
-	return range && range->owner ? change_of(range, MAPPING_WRITABLE, range->flags)
+	return range && range->owner ? change_of(range, MAPPING_DISOWNED, 0)
 				     : (struct mapping_change){ 0 };
 }
 
-static void describe_tree(GArray *changes, GTree *tree, enum mapping_action action)
+/* A change of a description, and the birth of what it makes. */
+struct step {
+	uint64_t birth;
+	struct mapping_change change;
+};
+
+static int compare_births(const void *left, const void *right)
+{
+	const struct step *a = left, *b = right;
+	return COMPARE(a->birth, b->birth);
+}
+
+static void add_step(GArray *steps, const struct range *range, enum mapping_action action,
+		     uint64_t detail)
+{
+	struct step step = { range->birth, change_of(range, action, detail) };
+	g_array_append_val(steps, step);
+}
+
+static void describe_tree(GArray *steps, GTree *tree, enum mapping_action action)
 {
 	for (GTreeNode *node = g_tree_node_first(tree); node; node = g_tree_node_next(node)) {
 		const struct range *range = g_tree_node_key(node);
-		struct mapping_change change = change_of(range, action, range->flags);
-		g_array_append_val(changes, change);
+		add_step(steps, range, action, range->flags);
 	}
+}
+
+/* If its source has been replaced since it began, one byte stands in for that. */
+static void describe_remap(GArray *steps, const struct mapped_ranges *ranges,
+			   const struct remap *remap)
+{
+	struct range first = { remap->old.start, remap->old.start + 1, .birth = remap->old.birth };
+	const struct range *source =
+		first_within(ranges->reserved, first.start, first.end)
+			?: first_within(ranges->writable, first.start, first.end);
+	bool is_replaced = !source || source->birth > first.birth;
+	if (is_replaced)
+		add_step(steps, &first, remap->action, remap->old.flags);
+	add_step(steps, &remap->old, MAPPING_REMAP_BEGIN, remap->serial);
+	if (is_replaced)
+		add_step(steps, &first, MAPPING_REMOVED, 0);
 }
 
 GArray *mapped_ranges_describe(const struct mapped_ranges *ranges)
 {
-	GArray *changes = g_array_new(FALSE, FALSE, sizeof(struct mapping_change));
-	describe_tree(changes, ranges->reserved, MAPPING_RESERVED);
-	describe_tree(changes, ranges->writable, MAPPING_WRITABLE);
+	g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(struct step));
+	describe_tree(steps, ranges->reserved, MAPPING_RESERVED);
+	describe_tree(steps, ranges->writable, MAPPING_WRITABLE);
 	GHashTableIter each;
 	g_hash_table_iter_init(&each, ranges->remaps);
-	for (struct remap *remap; g_hash_table_iter_next(&each, NULL, (void **)&remap);) {
-		struct mapping_change change =
-			change_of(&remap->old, MAPPING_REMAP_BEGIN, remap->serial);
-		g_array_append_val(changes, change);
-	}
+	for (struct remap *remap; g_hash_table_iter_next(&each, NULL, (void **)&remap);)
+		describe_remap(steps, ranges, remap);
+	/* The end of an mremap() spares what is younger than its beginning. The sort is stable. */
+	g_array_sort(steps, compare_births);
+	GArray *changes = g_array_new(FALSE, FALSE, sizeof(struct mapping_change));
+	for (guint i = 0; i < steps->len; i++)
+		g_array_append_val(changes, g_array_index(steps, struct step, i).change);
 	return changes;
 }

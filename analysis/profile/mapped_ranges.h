@@ -15,6 +15,9 @@ enum mapping_action {
 	MAPPING_CLOSED,
 	MAPPING_REMAP_BEGIN,
 	MAPPING_REMAP_END,
+	/* The range around the address is an allocator's. Only an export writes this, in place of a
+	 * block that it leaves out. */
+	MAPPING_DISOWNED,
 };
 enum mapping_flag { MAPPING_NORESERVE = 1, MAPPING_EXECUTABLE = 2 };
 

@@ -15,7 +15,9 @@ struct moment {
 	uint64_t weight;
 	uint32_t count;
 	/* 0 for one that a filter left out. */
-	uint32_t row;
+	uint32_t row : 31;
+	/* An allocation at its true size, which owes nothing to chance. */
+	bool is_exact : 1;
 };
 
 /* When the block of a moment of allocated bytes, or a part of a mapping, stopped being live. */

@@ -10,6 +10,9 @@
 struct finding {
 	struct stack_site site;
 	struct blame blame;
+	/* The mapping of the allocator that it has entered, or 0. What an allocator calls within
+	 * its own file is part of it, even where that file is the user's program. */
+	uint32_t allocator;
 	bool is_known;
 };
 
@@ -52,7 +55,15 @@ static struct finding judge_frame(const struct segment *segment, const struct se
 	enum code_layer highest = LAYER_START;
 	/* Line 0 is empty, and stands for that of a frame without a name. */
 	uint32_t first = frame->line_count ? frame->first_line : 0;
-	for (uint32_t i = 0; i < MAX(frame->line_count, 1) && highest != LAYER_USER; i++) {
+	uint32_t innermost = 0;
+	for (uint32_t i = 0; i < frame->line_count && !is_interpreted; i++) {
+		const struct segment_line *line = SEGMENT_ENTRY(segment, line, first + i);
+		if (code_enters_allocator(segment_string(segment, line->function))) {
+			finding.allocator = frame->mapping;
+			innermost = i;
+		}
+	}
+	for (uint32_t i = innermost; i < MAX(frame->line_count, 1) && highest != LAYER_USER; i++) {
 		const struct segment_line *line = SEGMENT_ENTRY(segment, line, first + i);
 		enum code_layer layer = code_layer_of((struct code_names){
 			segment_string(segment, line->function),
@@ -74,9 +85,12 @@ static struct finding judge_stack(struct site_finder *finder, uint32_t id)
 	const struct segment_stack *stack = SEGMENT_ENTRY(finder->segment, stack, id);
 	struct finding *own = &finder->frames[stack->frame],
 		       callers = finder->stacks[stack->parent];
+	const struct segment_frame *frame = SEGMENT_ENTRY(finder->segment, frame, stack->frame);
+	if (callers.allocator && callers.allocator == frame->mapping)
+		return callers;
 	if (!own->is_known)
-		*own = judge_frame(finder->segment,
-				   SEGMENT_ENTRY(finder->segment, frame, stack->frame));
+		*own = judge_frame(finder->segment, frame);
+	callers.allocator = own->allocator;
 	if (blame_follow(&callers.blame, own->blame))
 		callers.site = (struct stack_site){ id, own->site.inlined_below };
 	callers.is_known = true;

@@ -63,7 +63,7 @@ struct tally_place tallies_add(struct tallies *tallies, const struct stream_samp
 	if (!sample_times->moments)
 		return (struct tally_place){ .id = id };
 	struct moment moment = { sample_times_time(sample_times, sample->time), sample->weight,
-				 sample->count, id };
+				 sample->count, id, false };
 	g_array_append_val(sample_times->moments, moment);
 	return (struct tally_place){ .id = id, .moment = sample_times->moments->len - 1 };
 }

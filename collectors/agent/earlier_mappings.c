@@ -4,6 +4,8 @@
 #include <profd/agent.h>
 #include <string.h>
 
+#include "base/clock.h"
+
 /* As the agent writes a mapping_change. */
 struct record {
 	uint64_t head, address, length, action, detail;
@@ -45,11 +47,24 @@ void earlier_mappings_read(struct link *link, bool is_late)
 	    (!is_late && !(procfs_status(link->pid, link->pid, &status) && status.is_forked)))
 		return;
 	g_autofree char *maps = procfs_read(NULL, "%d/maps", link->pid);
+	link->inherited_mappings_time = is_late ? 0 : clock_now();
 	if (!maps || !listener_has_writer(link->listener))
 		return;
 	link->earlier_mappings = g_array_new(FALSE, FALSE, sizeof(struct record));
 	for (char *rest = maps, *line; (line = strsep(&rest, "\n"));)
 		add_line(link->earlier_mappings, line);
+}
+
+void earlier_mappings_check(struct link *link, const struct event *sample, uint64_t time)
+{
+	uint64_t action = sample->fields[2];
+	if (time >= link->inherited_mappings_time ||
+	    (action != PROFD_MAPPING_OPENED && action != PROFD_MAPPING_REMAP_END))
+		return;
+	link->inherited_mappings_time = 0;
+	capture_note(link->capture,
+		     "a child called mprotect or mremap before profd had read its ranges.\n"
+		     "What that added to a range from its parent is missing from mapped memory.");
 }
 
 void earlier_mappings_deliver(struct link *link, struct thread *thread, uint64_t time)

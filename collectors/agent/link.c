@@ -1,6 +1,7 @@
 /* Gives runs their threads, labels and stacks, and lets them change labels and code. */
 #include "collectors/agent/link.h"
 
+#include "arch/go_step.h"
 #include "base/clock.h"
 #include "collectors/agent/code_events.h"
 #include "collectors/agent/earlier_mappings.h"
@@ -117,9 +118,10 @@ static void clear_labels(struct link *link)
 }
 
 /* Parts a goroutine's stack from the thread's, where the agent has added one. @copy points into
- * @bytes, which are untrusted. The size in @stack has been checked. */
+ * @bytes, which are untrusted. The size in @stack has been checked. Puts the goroutine into
+ * @registers, where C code has overwritten it. */
 static struct target_memory *open_stack(struct copied_memory *copy, const struct abi_stack *stack,
-					const uint8_t *bytes)
+					const uint8_t *bytes, struct registers *registers)
 {
 	*copy = (struct copied_memory){ .ranges[0] = { stack->registers.sp, stack->size, bytes } };
 	if (stack->size < sizeof(struct abi_goroutine))
@@ -134,6 +136,11 @@ static struct target_memory *open_stack(struct copied_memory *copy, const struct
 		copy->ranges[2] =
 			(struct memory_range){ goroutine->g, 2 * sizeof(uint64_t),
 					       (const uint8_t *)&goroutine->stack_bottom };
+		copy->ranges[3] =
+			(struct memory_range){ goroutine->g + GO_G_SAVED_SP, sizeof(uint64_t),
+					       (const uint8_t *)&goroutine->sp };
+		registers->values[REGISTER_GO_G] = goroutine->g;
+		registers->known &= ~(1ull << REGISTER_GO_G);
 	}
 	return copied_memory_open(copy);
 }
@@ -155,7 +162,8 @@ static struct stack *unwind(struct link *link, const struct thread *owner,
 		/* Mappings from procfs are of the same program, and at most one drain younger. */
 		.time = link->capture->has_process_records ? event->time : CAPTURED_NOW,
 		.registers = &registers,
-		.memory = open_stack(&copy, &native, (const uint8_t *)(event->stack + 1)),
+		.memory =
+			open_stack(&copy, &native, (const uint8_t *)(event->stack + 1), &registers),
 		.is_in_agent = true,
 		.managed = has_managed ? &managed.thread : NULL,
 		.managed_frames = managed.frames,
@@ -208,6 +216,8 @@ static size_t deliver_events(struct link *link, const struct run *run, struct th
 		link->allocator = thread_ref(thread);
 	if (id == EVENT_mapping_change || id == EVENT_mapping_sample)
 		earlier_mappings_deliver(link, thread, run->time);
+	if (id == EVENT_mapping_sample)
+		earlier_mappings_check(link, &first, run->time);
 	code_events_take(link->capture, thread->process, &first);
 
 	g_autoptr(stack) stack = NULL;

@@ -37,6 +37,8 @@ struct link {
 	uint64_t mappings_read_time;
 	/* For earlier_mappings.c; NULL once they are delivered. */
 	GArray *earlier_mappings;
+	/* When those of a forked child were read; else 0. */
+	uint64_t inherited_mappings_time;
 	/* From the agent's thread ids to profd's, where the two differ; else NULL. */
 	GHashTable *tids;
 	/* A secret that keeps its functions apart from all others in the store. */

@@ -3,6 +3,7 @@
 #include "daemon/recording/window.h"
 
 #include <errno.h>
+#include <profd/agent.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -35,6 +36,10 @@ struct window {
 	GArray *is_naming;
 	/* The time up to which batches were dropped for lack of room. */
 	uint64_t overflow_time;
+	/* The number of the type mapping_sample, or 0; and when a batch last had one that depends
+	 * on an earlier range. */
+	uint32_t mapping_type;
+	uint64_t remapping_time;
 };
 
 struct window_cut {
@@ -133,6 +138,29 @@ static void keep_stand_in(const Profd__V1__Packet *packet, void *data)
 		     packet);
 }
 
+static void find_mapping_type(struct window *window, const Profd__V1__Definitions *definitions)
+{
+	size_t earlier = window->is_naming->len - definitions->n_event_types;
+	for (size_t i = 0; i < definitions->n_event_types; i++)
+		if (g_str_equal(definitions->event_types[i]->name, "mapping_sample"))
+			window->mapping_type = earlier + i + 1;
+}
+
+static bool changes_earlier_range(const struct window *window, const Profd__V1__EventBatch *batch)
+{
+	const size_t action_field = 2;
+	for (size_t i = 0; i < batch->n_tables; i++) {
+		const Profd__V1__EventTable *table = batch->tables[i];
+		if (table->type != window->mapping_type || table->n_columns <= action_field)
+			continue;
+		const Profd__V1__EventColumn *actions = table->columns[action_field];
+		for (size_t row = 0; row < actions->n_values; row++)
+			if (actions->values[row] != PROFD_MAPPING_WRITABLE)
+				return true;
+	}
+	return false;
+}
+
 void window_add(struct window *window, const Profd__V1__Packet *packet, uint64_t now)
 {
 	struct entry entry = { .number = ++window->count, .time = now };
@@ -141,6 +169,7 @@ void window_add(struct window *window, const Profd__V1__Packet *packet, uint64_t
 	switch (packet->kind_case) {
 	case PROFD__V1__PACKET__KIND_HEADER:
 	case PROFD__V1__PACKET__KIND_RESET:
+		window->mapping_type = 0;
 		if (!window->header) {
 			window->header = message_copy(&packet->base);
 			return;
@@ -155,6 +184,8 @@ void window_add(struct window *window, const Profd__V1__Packet *packet, uint64_t
 		break;
 	case PROFD__V1__PACKET__KIND_EVENTS:
 		name_events_extract(window->is_naming, packet->events, keep_stand_in, window);
+		if (changes_earlier_range(window, packet->events))
+			window->remapping_time = now;
 		/* fall through */
 	case PROFD__V1__PACKET__KIND_SAMPLE_HITS:
 	case PROFD__V1__PACKET__KIND_WAKES:
@@ -162,6 +193,9 @@ void window_add(struct window *window, const Profd__V1__Packet *packet, uint64_t
 	case PROFD__V1__PACKET__KIND_LOSS:
 		push(&window->batches, entry, packet);
 		break;
+	case PROFD__V1__PACKET__KIND_DEFINITIONS:
+		find_mapping_type(window, packet->definitions);
+		/* fall through */
 	default:
 		push(&window->lasting, entry, packet);
 	}
@@ -204,7 +238,8 @@ struct window_cut *window_cut_new(const struct window *window, uint64_t end)
 	if (!window->header)
 		return NULL;
 	end = end == UINT64_MAX ? window->end_time : end;
-	uint64_t wanted = MAX(end - MIN(end, window->span), MAX(window->header->header->start_time, 1));
+	uint64_t wanted =
+		MAX(end - MIN(end, window->span), MAX(window->header->header->start_time, 1));
 	uint64_t start = MIN(MAX(wanted, window->overflow_time), end - 1);
 	struct window_cut *cut = g_new(struct window_cut, 1);
 	*cut = (struct window_cut){ g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
@@ -220,6 +255,10 @@ struct window_cut *window_cut_new(const struct window *window, uint64_t end)
 	note.time = end;
 	note.text = text;
 	if (start > wanted)
+		g_ptr_array_add(cut->packets, pack(STREAM_PACKET(NOTE, note, &note)));
+	note.text = "what mprotect or mremap added to a range from before these last seconds is "
+		    "missing from mapped memory.\nRecord without --last to count it.";
+	if (start > window->header->header->start_time && window->remapping_time >= start)
 		g_ptr_array_add(cut->packets, pack(STREAM_PACKET(NOTE, note, &note)));
 	Profd__V1__End last = PROFD__V1__END__INIT;
 	last.time = end;

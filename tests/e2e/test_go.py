@@ -140,8 +140,9 @@ def test_an_allocation_in_c_has_its_goroutines_stack(profd, release):
         ("main.deep", 8), ("cAllocates", 6), ("main.allocates", 4)]
 
 
-def test_the_heap_counts_at_the_function_that_makes_it_grow(profd):
-    profile = profd.record(build_go(RELEASES[-1], "go_grows.go"), mode="none", events="alloc")
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_heap_counts_at_the_function_that_makes_it_grow(profd, release):
+    profile = profd.record(build_go(release, "go_grows.go"), mode="none", events="alloc")
     first = profd.report(profile.path)["live"]["sites"][0]
     assert first["function"] == "main.grows" and 56 << 20 <= first["mapped"] <= 72 << 20
 

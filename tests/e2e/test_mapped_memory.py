@@ -2,18 +2,22 @@
 
 import json
 import math
+import os
 import random
+import signal
 from pathlib import Path
 
 import pytest
 
 from support import WORKLOADS
 from support.agent import PRELOAD
+from support.dotnet import dotnet_command
 from support.made_stream import MadeStream
 from support.mono import build_csharp, with_module
 from support.needs import need_files, need_tools
 from support.processes import process_state, wait_until
-from support.random_recording import LABELS, MAPPED_PAGES, THREADS, change_mapping
+from support.random_recording import (LABELS, MAPPED_PAGES, MAPPING_ACTIONS, THREADS,
+                                      change_mapping)
 from support.stock import PYTHON
 from support.tolerance import STANDARD_ERRORS
 
@@ -90,19 +94,44 @@ def test_ranges_from_before_an_attach(profd, processes, mappings, lead, way):
     assert mebibytes(profd.report(recording.finish().path)["live"]) == {"uses_earlier": 15}
 
 
-def test_a_child_changes_its_own_copy_of_the_ranges(profd, mappings):
-    recording = profd.launch(mappings, "fork", **RECORD)
-    recording.process.wait_for("ready")
-
+def wait_for_ranges_of_child(recording):
     def agents():
         lines = Path(f"/proc/{recording.process.pid}/maps").read_text().splitlines()
         return {line.split()[4] for line in lines if "memfd:profd" in line and "r--s" in line}
 
     wait_until(lambda: len(agents()) == 2, "profd to hear of the child")
     wait_until(lambda: process_state(recording.process.pid) == "S", "profd to have read its ranges")
+
+
+def test_a_child_changes_its_own_copy_of_the_ranges(profd, mappings):
+    recording = profd.launch(mappings, "fork", **RECORD)
+    recording.process.wait_for("ready")
+    wait_for_ranges_of_child(recording)
     recording.process.send()
     assert mebibytes(profd.report(recording.finish().path)["live"]) == {"is_remapped": 4,
                                                                         "uses_earlier": 15}
+
+
+def test_a_child_that_changes_a_range_before_profd_has_read_it(profd, mappings):
+    recording = profd.launch(mappings, "hasty", **RECORD)
+    recording.process.wait_for("ready")
+    os.kill(recording.process.pid, signal.SIGSTOP)
+    try:
+        wait_until(lambda: process_state(recording.process.pid) == "T", "profd to stop")
+        recording.process.send()
+        recording.process.wait_for("changed")
+    finally:
+        os.kill(recording.process.pid, signal.SIGCONT)
+    wait_for_ranges_of_child(recording)
+    recording.process.send()
+    [note] = profd.report(recording.finish().path)["notes"]
+    assert "missing from mapped memory" in note
+
+
+def test_the_last_seconds_tell_of_older_ranges(profd, processes, mappings):
+    target = processes.start_ready("env", f"LD_PRELOAD={PRELOAD}", mappings, "commit")
+    profile = profd.attach(target.pid, **RECORD, last="1s", duration=1.5).finish()
+    assert any("missing from mapped memory" in note for note in profd.report(profile.path)["notes"])
 
 
 def record_blocks(profd, program, *settings):
@@ -123,16 +152,17 @@ def test_an_allocators_mappings_do_not_count(profd, workload, mappings, library)
         assert report[key]["mapped"] == 2 * MIB
 
 
-def test_a_block_ends_the_range_that_another_library_mapped_for_it(profd, workload, mappings):
+def test_a_block_cancels_the_range_that_another_library_mapped_for_it(profd, workload, mappings):
     libraries = [workload(OWN_ALLOCATOR, "-shared", "-fPIC", f"-D{part}_ONLY", name=f"lib{part}.so")
                  for part in ("BLOCKS", "PAGES")]
     report = record_blocks(profd, mappings, "LD_PRELOAD={}:{}:{}".format(PRELOAD, *libraries))
-    assert mebibytes(report["live"]) == {"allocates_blocks": 24, "keeps": 2}
+    for key in "allocations", "live":
+        assert mebibytes(report[key]) == {"allocates_blocks": 24, "keeps": 2}
 
 
 def test_an_allocator_in_the_executable_counts_by_its_mappings(profd, workload):
     report = record_blocks(profd, workload("heap/mappings.c", "-w", WORKLOADS / OWN_ALLOCATOR))
-    assert mebibytes(report["allocations"]) == {"take_pages": 24, "keeps": 2}
+    assert mebibytes(report["allocations"]) == {"allocates_blocks": 24, "keeps": 2}
 
 
 @pytest.mark.parametrize("events, has_heap", [("alloc", False), ("native_allocation", True)])
@@ -145,10 +175,22 @@ def test_a_managed_heap_counts_by_its_objects_or_its_mappings(profd, events, has
     assert (profd.report(profile.path)["allocations"]["mapped"] >= 4 * MIB) == has_heap
 
 
+@pytest.mark.parametrize("events, has_heap", [("alloc", False), ("native_allocation", True)])
+def test_dotnets_heap_counts_by_its_objects_or_its_mappings(profd, events, has_heap):
+    profile = profd.record("env", f"LD_PRELOAD={PRELOAD}", *dotnet_command("Events", "allocate"),
+                           mode="none", events=events, lossless=True)
+    assert profile.named("native_allocation")
+    assert bool(profile.named("gc_allocation_sample")) != has_heap
+    assert (profd.report(profile.path)["allocations"]["mapped"] >= 6 * MIB) == has_heap
+
+
 def test_an_executable_whose_new_leads_to_its_own_malloc(profd, workload):
-    program = workload("heap/mappings.c", "-w", WORKLOADS / OWN_ALLOCATOR, "-Wl,--no-as-needed",
-                       "-lstdc++")
-    assert record_blocks(profd, program)["allocations"]["mapped"] == 0
+    program = workload("heap/mappings.c", "-w", WORKLOADS / OWN_ALLOCATOR, "-DNEW",
+                       "-Wl,--no-as-needed", "-lstdc++")
+    report = record_blocks(profd, program)
+    for key in "allocations", "live":
+        assert mebibytes(report[key]) == {"allocates_blocks": 24, "keeps": 2}
+        assert mebibytes(report[key], "mapped") == {"keeps": 2}
 
 
 def test_pythons_mmap_and_ctypes(profd):
@@ -179,6 +221,21 @@ def test_a_diff_has_what_is_left_of_each_mapping(profd, mappings):
     sizes = {row["name"]: (row["self"]["before"] / MIB, row["self"]["after"] / MIB)
              for row in changes["functions"]}
     assert (sizes["is_sparse"], sizes["trims"]) == ((24, 0), (0, 9))
+    verdicts = {row["name"]: row["self"]["verdict"] for row in changes["functions"]}
+    assert (verdicts["is_sparse"], verdicts["trims"]) == ("better", "worse")
+
+
+def test_a_part_that_begins_within_an_mremap(profd, tmp_path):
+    """Another thread has reserved the old address by the time that the call returns."""
+    stream = MadeStream()
+    for action, start in ("writable", MIB), ("remap_begin", MIB), ("reserved", MIB):
+        stream.event("mapping_change", lock=start, length=MIB,
+                     action=MAPPING_ACTIONS.index(action), detail=4)
+    for action, start in ("remap_end", 8 * MIB), ("opened", MIB):
+        stream.event("mapping_sample", action, thread=(10, 11, "worker"), lock=start, length=MIB,
+                     action=MAPPING_ACTIONS.index(action), detail=4, weight=MIB)
+    profd.run("export", stream.save(tmp_path), "--thread=worker", "-o", "part.profd")
+    assert mebibytes(profd.report(tmp_path / "part.profd")["live"]) == {"remap_end": 1, "opened": 1}
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -187,7 +244,7 @@ def test_a_part_has_the_memory_of_the_filtered_whole(profd, tmp_path, seed):
     stream = MadeStream()
     for step in range(300):
         thread, labels = chance.choice(THREADS), chance.choice(LABELS)
-        change_mapping(stream, chance, ["main", f"f{step % 7}"], thread, labels)
+        change_mapping(stream, chance, ["main", f"f{step % 7}"], thread, labels, races=True)
         if step % 20 == 0:
             stream.event("native_allocation", "main", thread=thread, size=8, weight=8,
                          lock=chance.randrange(MAPPED_PAGES) * 4096 + step + 1)

@@ -40,15 +40,17 @@ def _frames(chance: random.Random, runtime_share: float) -> list[Code]:
 
 
 def change_mapping(stream: MadeStream, chance: random.Random, frames: list[Code],
-                   thread: tuple[int, int, str], labels: dict[str, str] | None) -> None:
-    """Within so few pages that most changes cut others."""
+                   thread: tuple[int, int, str], labels: dict[str, str] | None,
+                   races: bool = False) -> None:
+    """Within so few pages that most changes cut others. With `races`, other changes come between
+    the two events of an mremap."""
     def fields(action: str) -> dict[str, int]:
         return {"lock": chance.randrange(MAPPED_PAGES) * 4096 + 16,
                 "length": chance.randint(1, 8) * 4096, "action": MAPPING_ACTIONS.index(action),
-                "detail": 1}
+                "detail": chance.randint(1, 4) if races else 1}
 
-    action = chance.choices(MAPPING_ACTIONS, [2, 3, 4, 4, 1, 0, 2])[0]
-    if action == "remap_end":
+    action = chance.choices(MAPPING_ACTIONS, [2, 3, 4, 4, 1, 3 * races, 2])[0]
+    if action == "remap_end" and not races:
         stream.event("mapping_change", thread=thread, labels=labels, **fields("remap_begin"))
     change = fields(action)
     if action in ("writable", "opened", "remap_end") and chance.random() < 0.8:

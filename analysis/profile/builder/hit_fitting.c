@@ -95,7 +95,7 @@ static void add_row_without_stack(const struct hit_sums *sums, struct hit_balanc
 	     i++) {
 		struct hit_gap gap = g_array_index(balance->gaps, struct hit_gap, i);
 		struct moment moment = { sample_times_time(&part->sample_times, gap.time),
-					 gap.weight, 0, row };
+					 gap.weight, 0, row, false };
 		if (gap.weight)
 			g_array_append_val(part->sample_times.moments, moment);
 	}

@@ -5,6 +5,18 @@
 #include "stacks/target/image/go_table.h"
 #include "stacks/target/image/image.h"
 
+/* Before Go 1.21 systemstack has no frame, so the frame pointer is its caller's. If that lies in
+ * the stack that @g has left, the way back is at @g's saved stack pointer. */
+static enum walk_end step_to_goroutine(struct cursor *cursor, struct rule rule,
+				       struct target_memory *memory, uint64_t g)
+{
+	uint64_t sp, top, fp = cursor->fp;
+	if (!cursor->fp_is_known || !target_memory_word(memory, g + GO_G_SAVED_SP, &sp) ||
+	    !target_memory_word(memory, g + GO_G_STACK_TOP, &top) || !sp || fp <= sp || fp >= top)
+		return WALK_UNREADABLE;
+	return go_step_from(cursor, sp, rule, target_memory_word, memory);
+}
+
 static enum walk_end step(struct cursor *cursor, struct rule rule, struct target_memory *memory,
 			  const struct registers *start, uint64_t *is_scheduling)
 {
@@ -12,6 +24,8 @@ static enum walk_end step(struct cursor *cursor, struct rule rule, struct target
 				    .thread_pointer = start->thread_pointer,
 				    .is_scheduling = *is_scheduling };
 	enum walk_end end = go_step(cursor, &thread, rule, target_memory_word, memory);
+	if (end == WALK_UNREADABLE && rule.kind == RULE_GO_SYSTEM_STACK && rule.cfa_offset == 8)
+		end = step_to_goroutine(cursor, rule, memory, thread.g);
 	*is_scheduling = thread.is_scheduling;
 	return end;
 }

@@ -58,7 +58,7 @@ static void model_apply(struct model *model, struct mapping_change change, unsig
 			*page = (struct page){ change.action, step,
 					       change.action == MAPPING_WRITABLE ? step : 0 };
 		else if (change.action == MAPPING_OPENED && page->state == MAPPING_RESERVED)
-			*page = (struct page){ MAPPING_WRITABLE, page->birth, step };
+			*page = (struct page){ MAPPING_WRITABLE, step, step };
 		else if (change.action == MAPPING_CLOSED && page->state == MAPPING_WRITABLE)
 			*page = (struct page){ MAPPING_RESERVED, step, 0 };
 	}
@@ -72,7 +72,7 @@ static void assert_same_states(const struct mapped_ranges *ranges, const struct 
 		struct mapping_change change = g_array_index(changes, struct mapping_change, i);
 		for (uint64_t at = 0; change.action <= MAPPING_WRITABLE && at < change.length;
 		     at += PAGE)
-			states[(change.start + at) / PAGE] += change.action;
+			states[(change.start + at) / PAGE] = change.action;
 	}
 	bool are_same = true;
 	for (unsigned i = 0; i < PAGES; i++)
@@ -91,7 +91,7 @@ START_TEST(any_changes_leave_each_owner_its_pages)
 		int most = g_rand_boolean(chance) ? MIN(4, PAGES - first) : PAGES - first;
 		struct mapping_change change = {
 			first * PAGE, g_rand_int_range(chance, 0, most + 1) * PAGE,
-			g_rand_int_range(chance, 0, MAPPING_REMAP_END + 2),
+			g_rand_int_range(chance, 0, MAPPING_REMAP_END + 1),
 			g_rand_int_range(chance, 0, G_N_ELEMENTS(model.remaps))
 		};
 		owned[step] = mapped_ranges_apply(ranges, change, &owned[step]).memory;

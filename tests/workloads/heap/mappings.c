@@ -222,9 +222,10 @@ FRAME static void comes_and_goes(void)
 	munmap(mremap(MAP(2), 2 * MIB, 16 * MIB, MREMAP_MAYMOVE), 16 * MIB);
 }
 
-FRAME static void keeps(void)
+FRAME static void keeps(bool by_number)
 {
-	last = MAP(2);
+	last = by_number ? (void *)syscall(SYS_mmap, NULL, 2 * MIB - 1, WRITABLE, ANONYMOUS, -1, 0)
+			 : MAP(2);
 }
 
 /* What one thread gives up, another is given at once. */
@@ -232,7 +233,7 @@ static void *race(void *unused)
 {
 	for (int i = 0; i < ROUNDS; i++) {
 		comes_and_goes();
-		keeps();
+		keeps(false);
 	}
 	return NULL;
 }
@@ -251,8 +252,7 @@ static volatile sig_atomic_t signal_count;
 static void on_signal(int number)
 {
 	if (signal_count < 50) {
-		signal_count++;
-		keeps();
+		keeps(signal_count++ % 2);
 	}
 }
 
@@ -264,11 +264,17 @@ static void interrupted(void)
 		comes_and_goes();
 }
 
+#ifdef NEW
+void *allocate(size_t size) __asm__("_Znwm");
+#else
+#define allocate malloc
+#endif
+
 /* 24, 24 */
 FRAME static void *allocates_blocks(void *unused)
 {
 	for (int i = 0; i < 3; i++)
-		last = malloc(2 * MIB);
+		last = allocate(2 * MIB);
 	return NULL;
 }
 
@@ -291,6 +297,29 @@ static void later(bool forks)
 	uses_earlier(reserved, mapped);
 }
 
+static void forks_and_changes(void)
+{
+	char *reserved = RESERVE(64), *mapped = is_remapped();
+	await_cue("ready");
+	if (fork()) {
+		wait(NULL);
+		return;
+	}
+	uses_earlier(reserved, mapped);
+	await_cue("changed");
+}
+
+static void commits_for_ever(void)
+{
+	char *reserved = RESERVE(1);
+	puts("ready");
+	fflush(stdout);
+	for (;; usleep(10000)) {
+		mprotect(reserved, MIB, WRITABLE);
+		mprotect(reserved, MIB, PROT_NONE);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	if (strcmp(argv[1], "kinds") == 0) {
@@ -306,10 +335,14 @@ int main(int argc, char **argv)
 		interrupted();
 	} else if (strcmp(argv[1], "blocks") == 0) {
 		in_threads(allocates_blocks);
-		keeps();
+		keeps(false);
 	} else if (strcmp(argv[1], "exec") == 0) {
 		forgets();
 		execl(argv[0], argv[0], "sparse", NULL);
+	} else if (strcmp(argv[1], "hasty") == 0) {
+		forks_and_changes();
+	} else if (strcmp(argv[1], "commit") == 0) {
+		commits_for_ever();
 	} else {
 		later(strcmp(argv[1], "fork") == 0);
 	}
