@@ -9,8 +9,8 @@ import time
 
 import pytest
 
-from support.node import (MISSING, assert_complete, describe_javascript, javascript_functions,
-                          javascript_places, with_collectors)
+from support.node import (MISSING, assert_complete, describe_javascript, is_javascript,
+                          javascript_functions, javascript_places, with_collectors)
 from support.unknown_versions import stripped_node, unknown_node
 from support.workloads import build_workload
 
@@ -74,18 +74,21 @@ def test_a_function_that_has_moved_keeps_its_name(sampler, node):
     """profd is held up while the collector moves each function many times."""
     target = sampler.processes.start_ready(*node.command(
         "churn.cjs", 600, flags=[*COMPACTING, "--no-flush-bytecode"]))
-    recording = sampler.attach(target.pid, frequency=499)
+    recording = sampler.attach(target.pid, frequency=1999)
     target.wait_for_cpu(0.6)
     recording.process.signal(signal.SIGSTOP)
     start = time.monotonic_ns()
     target.wait_for_cpu(0.4)
     end = time.monotonic_ns()
     recording.process.signal(signal.SIGCONT)
+    # BPF gets no rules for new native code meanwhile, so it copies those stacks, and the walk finds
+    # their functions gone. It needs no rules for a sample in JavaScript, and the outermost three
+    # functions were named before. The bound is for a rare copy among those too.
     held = [sample for sample in recording.stop().samples
-            if start < sample.time < end and len(javascript_functions(sample)) > 3]
-    named = [sample for sample in held if MISSING not in javascript_functions(sample)[:3]]
-    # About one in five meets new native code, and its copy is walked too late.
-    assert len(named) > len(held) / 2 > 10, describe_javascript(held)
+            if start < sample.time < end and len(javascript_functions(sample)) > 3
+            and is_javascript(sample.user_frames[-1])]
+    lost = [sample for sample in held if MISSING in javascript_functions(sample)[:3]]
+    assert len(held) > 10 and len(lost) <= len(held) / 10, describe_javascript(lost)
 
 
 def isolates_command(node, fate, count):

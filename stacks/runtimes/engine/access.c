@@ -218,6 +218,7 @@ const struct engine_site *engine_access_name(struct engine_access *access,
 	site->count = 0;
 	site->source = NAME_FROM_RUNTIME;
 	site->facts = (struct site_facts){ 0 };
+	site->span = (struct site_span){ 0 };
 	void *names = names_of(access);
 	if (time >= access->commons->generation_time)
 		forget_lines(access->commons);

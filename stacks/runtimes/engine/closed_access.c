@@ -44,7 +44,8 @@ _Static_assert(sizeof(struct run_answer) <= READER_MESSAGE_SIZE &&
 	       "each is one message");
 
 struct packed_site {
-	uint8_t count, source, is_compiled, is_stub, is_guess;
+	uint8_t count, source, is_compiled, is_stub, is_guess, unused[3];
+	struct site_span span;
 };
 
 enum { HAS_FILE = 1, HAS_SIGNATURE = 2, HAS_LOCAL_FILE = 4 };
@@ -70,8 +71,10 @@ static bool put_text(uint8_t **to, const uint8_t *end, const char *text)
 size_t engine_site_pack(const struct engine_site *site, uint8_t *to, size_t room)
 {
 	uint8_t *at = to, *end = to + room;
-	struct packed_site head = { site->count, site->source, site->facts.is_compiled,
-				    site->facts.is_stub, site->facts.is_guess };
+	struct packed_site head = {
+		site->count,	     site->source,	   site->facts.is_compiled,
+		site->facts.is_stub, site->facts.is_guess, .span = site->span
+	};
 	bool fits = put(&at, end, &head, sizeof(head));
 	for (const struct source_line *line = site->lines; fits && line < site->lines + site->count;
 	     line++) {
@@ -102,6 +105,7 @@ bool engine_site_unpack(const uint8_t *from, size_t size, struct engine_site *si
 		return false;
 	site->count = head.count;
 	site->source = head.source;
+	site->span = head.span;
 	site->facts = (struct site_facts){ .is_compiled = head.is_compiled,
 					   .is_stub = head.is_stub,
 					   .is_guess = head.is_guess };

@@ -36,6 +36,11 @@ enum layout_search {
 
 #define MOST_INLINED 64
 
+/* The times of samples, without the end. */
+struct site_span {
+	uint64_t start, end;
+};
+
 /* What a frame stands for. */
 struct engine_site {
 	/* Inlined functions, innermost first, then the one that holds them. The texts are UTF-8,
@@ -45,6 +50,9 @@ struct engine_site {
 	/* NAME_FROM_RUNTIME at first. A marker for frames that are missing has NAME_MADE_UP. */
 	enum name_source source;
 	struct site_facts facts;
+	/* With an end, the frame may stand for something else outside of this. All such sites of a
+	 * process share it: while its start stays, a later end holds for the earlier sites too. */
+	struct site_span span;
 };
 
 struct stepped_frame;

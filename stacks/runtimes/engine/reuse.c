@@ -3,17 +3,20 @@
 
 #include "base/clock.h"
 
-void reuse_count_read(struct reuse_count *count, const struct engine_target *target)
+bool reuse_count_read(struct reuse_count *count, const struct engine_target *target)
 {
 	uint32_t value = 0;
 	if (count->address &&
-	    (!target_memory_read(target->fresh_memory, count->address, &value, sizeof(value)) ||
-	     value == count->value || (value < count->value && !count->change_time)))
-		return;
+	    !target_memory_read(target->fresh_memory, count->address, &value, sizeof(value)))
+		return false;
+	if (count->address &&
+	    (value == count->value || (value < count->value && !count->change_time)))
+		return true;
 	uint64_t now = clock_now();
 	count->previous_time = value == count->value + 1 ? count->change_time : now;
 	count->change_time = now;
 	count->value = value;
+	return true;
 }
 
 struct sighting *sightings_note(struct sightings *sightings, const struct engine_frame *frame,

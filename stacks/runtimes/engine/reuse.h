@@ -14,7 +14,8 @@ struct reuse_count {
 	uint64_t change_time, previous_time;
 };
 
-void reuse_count_read(struct reuse_count *count, const struct engine_target *target);
+/* False if the process's memory cannot be read, as after its exit. */
+bool reuse_count_read(struct reuse_count *count, const struct engine_target *target);
 
 #define SIGHTING_BITS 13
 

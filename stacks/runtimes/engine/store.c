@@ -293,6 +293,11 @@ static struct managed_function *intern_site(struct engine_store *store,
 	return g_rc_box_acquire(same);
 }
 
+static uint64_t key_in_span(const struct engine *engine, uint64_t key)
+{
+	return identity_mix(identity_mix(key, 1), engine->span.start);
+}
+
 static struct managed_function *name_anew(struct engine *engine, const struct engine_frame *raw,
 					  uint64_t time, uint64_t key)
 {
@@ -303,10 +308,16 @@ static struct managed_function *name_anew(struct engine *engine, const struct en
 	struct managed_function *function = function_cache_find(&store->sites, failure_key);
 	if (function)
 		return function;
-	store->name_time = store->time;
 	const struct engine_site *site = engine->closed
 						 ? closed_access_name(engine->closed, raw, time)
 						 : engine_access_name(engine->access, raw, time);
+	if (site && site->span.end) {
+		engine->span = site->span;
+		key = key_in_span(engine, key);
+		if ((function = function_cache_find(&store->sites, key)))
+			return function;
+	}
+	store->name_time = store->time;
 	function = site ? intern_site(store, reader, site)
 			: g_rc_box_acquire(
 				  managed_store_marker(store->managed, reader, MARKER_MISSING));
@@ -319,6 +330,9 @@ struct frame engine_name(struct engine *engine, const struct engine_frame *raw, 
 	uint64_t key = identity_mix(
 		identity_mix(identity_mix(engine->salt, raw->identity), raw->objects[0]),
 		(uint64_t)raw->kind << 32 | raw->position);
-	return managed_site_frame(function_cache_find(&engine->store->sites, key)
-					  ?: name_anew(engine, raw, time, key));
+	struct function_cache *sites = &engine->store->sites;
+	struct managed_function *function = function_cache_find(sites, key);
+	if (!function && time >= engine->span.start && time < engine->span.end)
+		function = function_cache_find(sites, key_in_span(engine, key));
+	return managed_site_frame(function ?: name_anew(engine, raw, time, key));
 }

@@ -22,6 +22,8 @@ struct engine {
 	uint64_t next_search_time;
 	/* Sets its sites' keys apart. */
 	uint64_t salt;
+	/* That of the last site which had one. */
+	struct site_span span;
 
 	/* Once the layout is found. The version rises with each change of these. */
 	struct engine_instance instance;

@@ -22,7 +22,8 @@ struct engine_instance {
 
 struct engine_frame {
 	/* With the position and the first object, it settles the frame's name for as long as the
-	 * process lives. 0: the frame is named by its address, as a native one. */
+	 * process lives, unless its site has a span. 0: the frame is named by its address, as a
+	 * native one. */
 	uint64_t identity;
 	/* Where naming starts. By then they may have moved, or hold something else. */
 	uint64_t objects[2];

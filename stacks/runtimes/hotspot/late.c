@@ -160,7 +160,6 @@ uint32_t late_reads_review(struct late_reads *reads, uint64_t time, struct stepp
 {
 	look_at_classes(reads);
 	look_at_code(reads);
-	bool has_count = reads->code.address || reads->jvm->layout->only_collections_free_code;
 	uint32_t cut = 0;
 	for (uint32_t i = 0; i < count; i++) {
 		struct engine_frame *frame = &frames[i].raw;
@@ -168,9 +167,8 @@ uint32_t late_reads_review(struct late_reads *reads, uint64_t time, struct stepp
 			continue;
 		/* Other code has a frame of another size, which may end at a stale return address.
 		 */
-		if (!cut && has_count &&
-		    (frame->kind == HOTSPOT_COMPILED_INNERMOST ||
-		     (frame->kind == HOTSPOT_COMPILED_CALLER && !is_code_same(reads, time))))
+		if (!cut && (frame->kind == HOTSPOT_COMPILED_INNERMOST ||
+			     (frame->kind != HOTSPOT_INTERPRETED && !is_code_same(reads, time))))
 			cut = i + 1;
 		*frame = (struct engine_frame){
 			.identity = hotspot_marker_identity(HOTSPOT_INTERPRETED),
@@ -191,11 +189,20 @@ uint64_t late_reads_class_period(struct late_reads *reads, uint64_t time)
 		variable->size = value ? 0 : variable->size;
 	}
 	/* The Methods that a redefinition has replaced are freed uncounted. */
-	if (!variable->size)
-		return 0;
+	return variable->size ? late_reads_loader_period(reads, time) : 0;
+}
+
+uint64_t late_reads_loader_period(struct late_reads *reads, uint64_t time)
+{
 	if (time >= reads->look_time)
 		look_at_classes(reads);
 	return time >= reads->classes.change_time ? reads->classes.change_time + 1 : 0;
+}
+
+struct site_span late_reads_span(struct late_reads *reads)
+{
+	look_at_classes(reads);
+	return (struct site_span){ reads->classes.change_time, reads->look_time };
 }
 
 bool late_reads_see_unloading(struct late_reads *reads, uint64_t time)

@@ -19,6 +19,10 @@ uint32_t late_reads_review(struct late_reads *reads, uint64_t time, struct stepp
 /* A number that is the same for two times only if no Method can have been freed between them; or 0.
  */
 uint64_t late_reads_class_period(struct late_reads *reads, uint64_t time);
+/* The same for the unloading of classes alone. */
+uint64_t late_reads_loader_period(struct late_reads *reads, uint64_t time);
+/* The time up to now in which no class can have been unloaded. */
+struct site_span late_reads_span(struct late_reads *reads);
 
 /* Whether classes have been seen to go between @time and now. */
 bool late_reads_see_unloading(struct late_reads *reads, uint64_t time);

@@ -19,6 +19,9 @@ struct java_method {
 	uint64_t address, identity;
 	/* The period in which it was last checked, or else the nmethod for which it was. */
 	uint64_t checked_for;
+	/* The loader period in which it was read. */
+	uint64_t read_in;
+	bool is_replaceable;
 	const char *function, *signature, *file, *loader;
 	struct bytes lines;
 	uint32_t start_line, code_size;
@@ -31,6 +34,7 @@ struct java_class {
 	uint32_t pool_length;
 	/* 0 where the name says all. */
 	uint32_t hash;
+	bool is_replaceable;
 	const char *file, *loader;
 	char name[];
 };
@@ -43,7 +47,7 @@ struct java_methods {
 	GPtrArray *all;
 	size_t bytes;
 	guint first_new;
-	uint64_t period;
+	uint64_t period, loader_period;
 	/* Rises to make all checks void. */
 	uint64_t trust;
 	bool were_read;
@@ -86,7 +90,7 @@ void java_methods_free(struct java_methods *methods)
 	g_free(methods);
 }
 
-void java_methods_begin(struct java_methods *methods, uint64_t period)
+void java_methods_begin(struct java_methods *methods, uint64_t period, uint64_t loader_period)
 {
 	if (methods->bytes > MOST_KEPT_BYTES) {
 		g_hash_table_remove_all(methods->by_address);
@@ -96,6 +100,7 @@ void java_methods_begin(struct java_methods *methods, uint64_t period)
 	}
 	methods->first_new = methods->all->len;
 	methods->period = period;
+	methods->loader_period = loader_period;
 	methods->were_read = false;
 }
 
@@ -166,7 +171,8 @@ static bool read_origin(struct java_methods *methods, struct java_class *class, 
 	uint64_t loader = hotspot_field(jvm, holder + layout->class_loader, 8);
 	uint64_t lifetime = methods->period;
 	g_string_truncate(methods->loader, 0);
-	if (!hotspot_field(jvm, loader + layout->loader_object, 8))
+	uint64_t object = hotspot_field(jvm, loader + layout->loader_object, 8);
+	if (!object)
 		return true;
 	if (layout->loader_name) {
 		if (!read_symbol(jvm, hotspot_field(jvm, loader + layout->loader_name, 8),
@@ -177,8 +183,12 @@ static bool read_origin(struct java_methods *methods, struct java_class *class, 
 			return true;
 	}
 	/* The constants of a hidden class differ in each run. */
-	return java_is_hidden_class(methods->class->str, methods->class->len) ||
-	       (class->hash = find_hash(methods, class, holder, lifetime));
+	if (java_is_hidden_class(methods->class->str, methods->class->len))
+		return true;
+	class->is_replaceable =
+		!layout->loader_name && object != hotspot_field(jvm, layout->system_loader, 8);
+	class->hash = find_hash(methods, class, holder, lifetime);
+	return class->hash;
 }
 
 /* Fills in @class but for its texts, which go into @methods. */
@@ -208,6 +218,7 @@ static bool find_class(struct java_methods *methods, struct java_class *class)
 		class->pool_length = known->pool_length;
 		g_string_assign(methods->class, known->name);
 		class->hash = known->hash;
+		class->is_replaceable = known->is_replaceable;
 		g_string_assign(methods->file, known->file);
 		g_string_assign(methods->loader, known->loader);
 		return true;
@@ -308,6 +319,8 @@ static struct java_method *read_method(struct java_methods *methods, uint64_t ad
 	*method = (struct java_method){
 		.address = address,
 		.identity = found->identity,
+		.read_in = methods->loader_period,
+		.is_replaceable = class.is_replaceable,
 		.function = method->data,
 		.signature = method->data + signature,
 		.file = methods->file->len ? method->data + file : NULL,
@@ -338,11 +351,20 @@ static bool find_bytecodes(const struct hotspot *jvm, uint64_t address,
 	return fixed && !((address | fixed) % 8);
 }
 
+/* Whether what has been read of @method holds for the one that has @identity. */
+static bool is_same(const struct java_methods *methods, const struct java_method *method,
+		    uint64_t identity)
+{
+	return method && method->identity == identity &&
+	       (!method->is_replaceable ||
+		(method->read_in && method->read_in == methods->loader_period));
+}
+
 const struct java_method *java_method_by_identity(struct java_methods *methods, uint64_t address,
 						  uint64_t identity)
 {
 	struct java_method *method = g_hash_table_lookup(methods->by_address, &address);
-	if (method && method->identity == identity)
+	if (is_same(methods, method, identity))
 		return method;
 	struct hotspot_method found;
 	if (!identify(methods->jvm, address, &found) || found.identity != identity ||
@@ -366,7 +388,7 @@ const struct java_method *java_method_in(struct java_methods *methods, uint64_t 
 		if (!(method || !methods->period ? identify : find_bytecodes)(methods->jvm, address,
 									      &found))
 			return NULL;
-		if (!method || method->identity != found.identity)
+		if (!is_same(methods, method, found.identity))
 			method = read_method(methods, address, &found, methods->period ? check : 0);
 		if (!method)
 			return NULL;
@@ -379,6 +401,11 @@ const struct java_method *java_method_in(struct java_methods *methods, uint64_t 
 bool java_method_is_native(const struct java_method *method)
 {
 	return !method->code_size;
+}
+
+bool java_method_is_replaceable(const struct java_method *method)
+{
+	return method->is_replaceable;
 }
 
 bool java_method_line(const struct java_methods *methods, const struct java_method *method,

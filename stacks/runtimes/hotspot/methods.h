@@ -9,9 +9,9 @@ struct java_method;
 /* @jvm must outlive it. */
 struct java_methods *java_methods_new(const struct hotspot *jvm);
 void java_methods_free(struct java_methods *methods);
-/* Call it for each frame, with its late_reads_class_period(). The methods that were given out, and
- * their texts, are good until then. */
-void java_methods_begin(struct java_methods *methods, uint64_t period);
+/* Call it for each frame, with its late_reads_class_period() and late_reads_loader_period(). The
+ * methods that were given out, and their texts, are good until then. */
+void java_methods_begin(struct java_methods *methods, uint64_t period, uint64_t loader_period);
 /* Whether any Method has been read for this frame. */
 bool java_methods_were_read(const struct java_methods *methods);
 /* Forgets those that were read for this frame, since its code has gone meanwhile. */
@@ -25,6 +25,9 @@ const struct java_method *java_method_in(struct java_methods *methods, uint64_t 
 					 const struct nmethod *nmethod);
 
 bool java_method_is_native(const struct java_method *method);
+/* Whether a method of another class may have had its identity, or may come to. Java 8 has nothing
+ * that tells a class from a namesake which has taken all of its addresses. */
+bool java_method_is_replaceable(const struct java_method *method);
 
 /* False if it has no such bytecode. HOTSPOT_NO_POSITION stands for its start, and
  * HOTSPOT_AFTER_RETURN has no line. */

@@ -132,6 +132,7 @@ bool hotspot_find_name_layout(const struct hotspot_tables *tables, uint32_t vers
 		.counters = hotspot_static(tables, "PerfMemory::_prologue"),
 		.can_redefine =
 			hotspot_static(tables, "JvmtiExport::_can_hotswap_or_post_breakpoint"),
+		.system_loader = hotspot_static(tables, "SystemDictionary::_java_system_loader"),
 		.lowest_byte = version >= 20,
 	};
 	return find_nmethod(tables, layout) && find_method(tables, layout) &&

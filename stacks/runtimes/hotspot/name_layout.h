@@ -36,6 +36,8 @@ struct hotspot_name_layout {
 	uint64_t counters;
 	/* That of a flag which is set for good before an agent can redefine a class; or 0. */
 	uint64_t can_redefine;
+	/* In Java 8, that of the pointer to the application's class loader, which never goes. */
+	uint64_t system_loader;
 	struct nmethod_part parts[NMETHOD_PARTS];
 	/* Offsets of fields. Those of a blob lie within an nmethod's header. */
 	uint16_t blob_oop_maps, blob_prologue, oop_map_count;

@@ -155,17 +155,28 @@ static bool name_compiled(struct hotspot_names *names, const struct engine_frame
 	return true;
 }
 
+static bool name_interpreted(struct hotspot_names *names, const struct engine_frame *frame,
+			     uint64_t time, struct engine_site *site)
+{
+	const struct java_method *method =
+		java_method_by_identity(names->methods, frame->objects[0], frame->identity);
+	if (method && java_method_is_replaceable(method)) {
+		site->span = late_reads_span(names->late_reads);
+		if (time < site->span.start)
+			return false;
+	}
+	return add_method(names, method, frame->position, site);
+}
+
 bool hotspot_name(void *data, const struct engine_frame *frame, uint64_t time,
 		  struct engine_site *site)
 {
 	struct hotspot_names *names = data;
-	java_methods_begin(names->methods, late_reads_class_period(names->late_reads, time));
+	java_methods_begin(names->methods, late_reads_class_period(names->late_reads, time),
+			   late_reads_loader_period(names->late_reads, time));
 	switch ((enum hotspot_frame_kind)frame->kind) {
 	case HOTSPOT_INTERPRETED:
-		return add_method(
-			names,
-			java_method_by_identity(names->methods, frame->objects[0], frame->identity),
-			frame->position, site);
+		return name_interpreted(names, frame, time, site);
 	case HOTSPOT_COMPILED_CALLER:
 	case HOTSPOT_COMPILED_INNERMOST:
 		return name_compiled(names, frame, time, site);

@@ -230,6 +230,10 @@ PURE_READER_FUNCTION int hotspot_accept(struct engine_walk *walk)
 	const struct hotspot_site *own = &state->own, *site = &state->lookup.site;
 	struct cursor *caller = &state->caller;
 	uint64_t callee = caller->ip + site->call_distance - (walk->cursor.ip - own->offset);
+	/* Such a stub gives no frame, so a review can judge its code only by that of its caller. */
+	if (walk->sample.is_late && own->flags & SITE_PASSES_ON &&
+	    site->compile_id != own->compile_id)
+		return false;
 	if (!hotspot_has_code_at(layout, caller->ip)) {
 		if (!hotspot_may_leave(walk))
 			return false;

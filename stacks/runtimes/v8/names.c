@@ -16,13 +16,18 @@ struct v8_names {
 	struct v8_heap heap;
 	struct v8_name_cache cache;
 	struct reuse_count isolates;
-	uint64_t isolates_look_time;
+	/* Up to this time, the process is known to have made only one. */
+	uint64_t alone_until;
+	/* That holds for the frame that is being named. */
+	bool is_alone;
 	/* NULL where no isolate takes another's pages. */
 	struct sightings *sightings;
 };
 
 /* Its struct v8_tables, in one block. */
 struct code {
+	/* Where its function lay when it was read. */
+	uint64_t address;
 	const struct v8_named_function *function;
 	const struct v8_inlined_call *calls;
 	const struct v8_position_entry *entries;
@@ -34,8 +39,9 @@ struct code {
 
 static void look_at_isolates(struct v8_names *names)
 {
-	names->isolates_look_time = clock_now();
-	reuse_count_read(&names->isolates, names->heap.target);
+	uint64_t now = clock_now();
+	if (reuse_count_read(&names->isolates, names->heap.target) && !names->isolates.change_time)
+		names->alone_until = now;
 }
 
 void *v8_names_new(const struct engine_target *target, const struct engine_instance *instance,
@@ -96,7 +102,7 @@ static void *keep_array(char **room, const GArray *array)
 	return kept;
 }
 
-static struct code *add_code(struct v8_names *names, uint64_t key,
+static struct code *add_code(struct v8_names *names, uint64_t key, uint64_t address,
 			     const struct v8_named_function *function,
 			     const struct v8_tables *tables)
 {
@@ -106,7 +112,8 @@ static struct code *add_code(struct v8_names *names, uint64_t key,
 					  size_of(tables->entries) + size_of(tables->returns));
 	if (!code)
 		return NULL;
-	*code = (struct code){ .function = function,
+	*code = (struct code){ .address = address,
+			       .function = function,
 			       .entry_count = tables->entries->len,
 			       .call_count = tables->calls->len,
 			       .exit_count = tables->returns->len,
@@ -119,16 +126,23 @@ static struct code *add_code(struct v8_names *names, uint64_t key,
 	return code;
 }
 
-/* V8 makes a bytecode's table only once it needs it. Until then a code has a key of its own.
- *
- * The address only tells isolates apart. While there has been just one, a function that the
- * collector has moved need not be read again, which may be too late. */
-static uint64_t key_of(const struct v8_names *names, const struct engine_frame *frame,
-		       bool awaits_positions)
+/* V8 makes a bytecode's table only once it needs it. Until then a code has a key of its own. */
+static uint64_t key_of(const struct engine_frame *frame, bool has_address, bool awaits_positions)
 {
-	uint64_t address = names->isolates.change_time ? frame->objects[0] : 0;
 	return identity_mix(identity_mix(2 + awaits_positions, frame->identity),
-			    address << 4 | frame->kind);
+			    (has_address ? frame->objects[0] << 4 : 0) | frame->kind);
+}
+
+/* A function's address only tells isolates apart. While there has been just one, a function that
+ * the collector has moved need not be read again, which may be too late. */
+static const struct code *recall_code(const struct v8_names *names,
+				      const struct engine_frame *frame, bool awaits_positions)
+{
+	const struct code *code =
+		v8_name_cache_find(&names->cache, key_of(frame, false, awaits_positions));
+	if (code && (names->is_alone || code->address == frame->objects[0]))
+		return code;
+	return v8_name_cache_find(&names->cache, key_of(frame, true, awaits_positions));
 }
 
 static const struct code *read_code(struct v8_names *names, const struct engine_frame *frame)
@@ -150,13 +164,14 @@ static const struct code *read_code(struct v8_names *names, const struct engine_
 
 	bool awaits_positions = !tables.entries->len &&
 				(frame->kind == V8_BASELINE || frame->kind == V8_INTERPRETED);
-	uint64_t key = key_of(names, frame, awaits_positions);
 	struct v8_code again = { 0 };
 	if (!v8_heap_is_unchanged(heap) ||
 	    !v8_read_frame(heap->layout, &source, frame, &heap->function, &again) ||
 	    again.data != raw.data || again.positions != raw.positions)
 		return NULL;
-	return v8_name_cache_find(&names->cache, key) ?: add_code(names, key, function, &tables);
+	return recall_code(names, frame, awaits_positions)
+		       ?: add_code(names, key_of(frame, !names->is_alone, awaits_positions), shared,
+				   function, &tables);
 }
 
 static const struct code *find_code(struct v8_names *names, const struct engine_frame *frame)
@@ -166,13 +181,12 @@ static const struct code *find_code(struct v8_names *names, const struct engine_
 		v8_name_cache_begin(&names->cache);
 		v8_heap_begin(&names->heap);
 		const struct code *code =
-			v8_name_cache_find(&names->cache, key_of(names, frame, false))
-				?: read_code(names, frame);
+			recall_code(names, frame, false) ?: read_code(names, frame);
 		if (code)
 			return code;
 		v8_name_cache_undo(&names->cache);
 	}
-	return v8_name_cache_find(&names->cache, key_of(names, frame, true));
+	return recall_code(names, frame, true);
 }
 
 /* The offset in the call, for a frame whose code has been given up during that. */
@@ -183,19 +197,6 @@ static int32_t before_exit(const struct code *code, uint32_t offset)
 	return distance % V8_EXIT_SIZE == 0 && exit < code->exit_count && code->returns[exit] > 0
 		       ? code->returns[exit] - 1
 		       : (int32_t)offset;
-}
-
-/* The last entry also covers the slow paths, which lie behind the rest and have none. Code whose
- * exits cannot be read may hide inlined functions. */
-static bool is_guess(const struct code *code, int32_t offset)
-{
-	const struct v8_position_entry *entry =
-		v8_positions_find(code->entries, code->entry_count, offset);
-	if (!entry)
-		return code->is_sparse &&
-		       (code->call_count || (!code->entry_count && code->exit_count));
-	return code->is_sparse ? entry->offset != offset
-			       : entry == &code->entries[code->entry_count - 1];
 }
 
 static bool fill_site(const struct code *code, int32_t offset, struct engine_site *site)
@@ -228,13 +229,17 @@ bool v8_name(void *data, const struct engine_frame *frame, uint64_t time, struct
 		return true;
 	}
 	struct v8_names *names = data;
-	if (time >= names->isolates_look_time && !names->isolates.change_time)
+	if (time >= names->alone_until && !names->isolates.change_time)
 		look_at_isolates(names);
+	/* A builtin's identity has the address of its name, which another's may take. */
+	names->is_alone = time < names->alone_until && frame->kind != V8_BUILTIN;
 	const struct code *code = frame->kind == V8_UNKNOWN ? NULL : find_code(names, frame);
 	site->facts.is_compiled = v8_has_code(frame);
 	if (!code)
 		return false;
 	int32_t offset = before_exit(code, frame->position);
-	site->facts.is_guess = frame->kind == V8_OPTIMISED && is_guess(code, offset);
+	site->facts.is_guess = frame->kind == V8_OPTIMISED &&
+			       v8_positions_are_guess(code->entries, code->entry_count, offset,
+						      code->is_sparse, code->call_count);
 	return fill_site(code, offset, site);
 }

@@ -89,3 +89,14 @@ bool v8_baseline_decode(GBytes *table, GBytes *bytecode, struct v8_bytecode_size
 	}
 	return numbers.at == numbers.end;
 }
+
+/* The last entry also covers the slow paths, which lie behind the rest and have none. Code whose
+ * exits cannot be read may hide inlined functions. */
+bool v8_positions_are_guess(const struct v8_position_entry *entries, size_t count, int32_t offset,
+			    bool is_sparse, bool has_inlined_calls)
+{
+	const struct v8_position_entry *entry = v8_positions_find(entries, count, offset);
+	if (!entry)
+		return is_sparse && (has_inlined_calls || !count);
+	return is_sparse ? entry->offset != offset : entry == &entries[count - 1];
+}

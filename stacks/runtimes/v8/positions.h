@@ -34,6 +34,11 @@ bool v8_positions_decode(const uint8_t *bytes, size_t size, bool has_flag_bits, 
 const struct v8_position_entry *v8_positions_find(const struct v8_position_entry *entries,
 						  size_t count, int32_t offset);
 
+/* Whether optimised code's @entries may be wrong for @offset. @is_sparse: they come from its exits,
+ * and each holds for its own offset alone. */
+bool v8_positions_are_guess(const struct v8_position_entry *entries, size_t count, int32_t offset,
+			    bool is_sparse, bool has_inlined_calls);
+
 /* V8's own table: for operands of 1, 2 and 4 bytes, the size of each of @count instructions. */
 struct v8_bytecode_sizes {
 	const uint8_t *sizes;

@@ -22,6 +22,7 @@ enum {
 	UNLOADED_COUNT = COUNTERS + 0x80,
 	COLLECTIONS = COUNTERS + 0x90,
 	CAN_REDEFINE = COUNTERS + 0x98,
+	SYSTEM_LOADER = COUNTERS + 0xa0,
 	SYMBOLS = CODE_HEAP + 0x1c00,
 	STACK = CODE_HEAP + 0x2000,
 	MEMORY_END = CODE_HEAP + 0x2400,
@@ -75,6 +76,7 @@ static inline void put_layout(struct made_jvm *jvm, uint32_t version)
 			   .const_words = 16, .pool_length = 24, .pool_source_file = 28,
 			   .class_loop_entries = 16, .next_loop_entry = 128, .class_loader = 24,
 			   .class_methods = 32, .loader_name = version > 8 ? 8 : 0,
+			   .system_loader = SYSTEM_LOADER,
 			   .has_lines = 1, .lowest_byte = version >= 20 },
 	};
 	// clang-format on

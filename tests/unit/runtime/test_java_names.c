@@ -221,6 +221,41 @@ START_TEST(test_a_loader_and_a_hash)
 	ck_assert(!strstr(site.lines[0].signature, SERIAL_MARK) == !loaders[_i].shown);
 }
 
+static char *signature_at(struct engine_frame frame, uint64_t time, struct site_span *span)
+{
+	struct engine_site site = { 0 };
+	ck_assert(hotspot_name(names, &frame, time, &site));
+	*span = site.span;
+	return g_strdup(site.lines[0].signature);
+}
+
+/* In Java 8 it has the identity of the class that has gone. */
+START_TEST(test_a_namesake_at_the_same_addresses)
+{
+	start(8);
+	put_loader(&jvm, "");
+	struct site_span first, second;
+	struct engine_frame frame = _i ? compiled(0, AFTER_CALL) : interpreted(OUTER, 0);
+	g_autofree char *original = signature_at(interpreted(OUTER, 0), take_sample(), &first);
+	uint64_t time = take_sample();
+	put(&jvm, UNLOADED_COUNT, 1, 8);
+	put(&jvm, METHOD_AT(INNER) + 0x40 + 40, 1, 1);
+	ck_assert_str_eq(name_at(interpreted(OUTER, 0), time), "none");
+	g_autofree char *edited = signature_at(frame, take_sample(), &second);
+	ck_assert_str_ne(original, edited);
+	ck_assert(first.end && (_i ? !second.end : second.start > first.end));
+}
+
+START_TEST(test_a_class_of_the_application_outlives_an_unloading)
+{
+	start(8);
+	put_loader(&jvm, "");
+	put(&jvm, SYSTEM_LOADER, 1, 8);
+	uint64_t time = take_sample();
+	put(&jvm, UNLOADED_COUNT, 1, 8);
+	ck_assert_str_eq(name_at(interpreted(MAIN, 0), time), "a.B0.main0:1");
+}
+
 static const char *name_late(struct engine_frame frame, uint64_t time)
 {
 	struct stepped_frame stepped = { .raw = frame };
@@ -282,6 +317,19 @@ START_TEST(test_a_header_that_has_come_back)
 	ck_assert_str_eq(name_at(stack[1].raw, time), _i ? "a.B0.outer0:15" : "none");
 }
 
+/* Without its symbols, nothing tells when such a JVM frees code. */
+START_TEST(test_a_stripped_old_jvm_is_cut_at_code_that_is_new)
+{
+	start(17);
+	for (int is_known = false; is_known <= true; is_known++) {
+		struct stepped_frame stack[] = { { .raw = interpreted(INNER, 0) },
+						 { .raw = compiled(0, AFTER_CALL) },
+						 { .raw = interpreted(MAIN, 0) } };
+		stack[1].raw.kind = HOTSPOT_COMPILED_CALLER + _i;
+		ck_assert_uint_eq(hotspot_review(names, take_sample(), stack, 3), is_known ? 0 : 2);
+	}
+}
+
 START_TEST(test_a_walk_of_a_sample_from_before_the_first_look)
 {
 	start(25);
@@ -311,6 +359,10 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, test_a_class_that_has_gone_and_come_back);
 	tcase_add_loop_test(tests, test_a_header_that_has_come_back, 0, 2);
 	tcase_add_loop_test(tests, test_a_loader_and_a_hash, 0, G_N_ELEMENTS(loaders));
+	tcase_add_loop_test(tests, test_a_namesake_at_the_same_addresses, 0, 2);
+	tcase_add_test(tests, test_a_class_of_the_application_outlives_an_unloading);
+	tcase_add_loop_test(tests, test_a_stripped_old_jvm_is_cut_at_code_that_is_new, 0,
+			    HOTSPOT_STUB - HOTSPOT_COMPILED_CALLER + 1);
 	tcase_add_test(tests, test_code_that_outlives_an_unloading);
 	tcase_add_test(tests, test_a_method_that_a_redefinition_has_freed);
 	tcase_add_test(tests, test_freed_code_that_is_still_intact);

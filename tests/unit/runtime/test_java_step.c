@@ -80,6 +80,18 @@ START_TEST(test_compiled_code_that_jumps_on_without_a_frame)
 	ck_assert_uint_eq(walk.count, !_i);
 }
 
+/* Other code lay there at the sample, and had a stale return address on top of its frame. */
+START_TEST(test_a_late_stub_of_a_call_leads_only_to_its_own_code)
+{
+	const uint64_t jump = CODE + 0x80;
+	make_jvm(&jvm, 25, 0);
+	PUT_BYTES(&jvm, jump - 10, "\x48\xbb");
+	put(&jvm, jump, 0xe9 | 0x1000 << 8, 5);
+	put(&jvm, STACK, _i ? CODE + AFTER_CALL : INTERPRETER + 0x40, 8);
+	walk.sample.is_late = true;
+	ck_assert_int_eq(step_from(jump, STACK), _i ? ENGINE_STEPPED : ENGINE_LOST);
+}
+
 static void set_up(void)
 {
 	memset(&walk, 0, sizeof(walk));
@@ -90,5 +102,6 @@ void add_tests(TCase *tests)
 	tcase_add_checked_fixture(tests, set_up, NULL);
 	tcase_add_loop_test(tests, test_an_interpreted_frame_that_has_been_removed, 0, 3);
 	tcase_add_loop_test(tests, test_compiled_code_that_jumps_on_without_a_frame, 0, 2);
+	tcase_add_loop_test(tests, test_a_late_stub_of_a_call_leads_only_to_its_own_code, 0, 2);
 	tcase_add_loop_test(tests, test_a_stub_that_may_not_have_built_its_frame, 0, 2);
 }

@@ -240,8 +240,36 @@ START_TEST(a_builtin_is_spelt_with_its_class)
 	}
 }
 
+START_TEST(what_no_entry_proves_is_a_guess)
+{
+	static const struct v8_position_entry entries[] = { { .offset = 10 }, { .offset = 20 } };
+	static const struct {
+		size_t count;
+		int32_t offset;
+		bool is_sparse, has_inlined_calls, is_guess;
+	} rows[] = {
+		/* Maglev's code, whose exits could not be read. */
+		{ 0, 15, true, false, true },
+		/* Before its first exit, at one, and behind one. */
+		{ 2, 5, true, false, false },
+		{ 2, 5, true, true, true },
+		{ 2, 20, true, true, false },
+		{ 2, 15, true, false, true },
+		/* Code with a table. */
+		{ 2, 5, false, true, false },
+		{ 2, 15, false, true, false },
+		{ 2, 25, false, false, true },
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(rows); i++)
+		ck_assert_msg(v8_positions_are_guess(entries, rows[i].count, rows[i].offset,
+						     rows[i].is_sparse,
+						     rows[i].has_inlined_calls) == rows[i].is_guess,
+			      "row %zu", i);
+}
+
 void add_tests(TCase *tests)
 {
+	tcase_add_test(tests, what_no_entry_proves_is_a_guess);
 	tcase_add_test(tests, a_table_gives_its_entries_and_a_cut_one_no_others);
 	tcase_add_test(tests, each_byte_of_baseline_code_has_the_position_of_its_instruction);
 	tcase_add_test(tests,
