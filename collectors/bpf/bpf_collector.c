@@ -209,7 +209,7 @@ int bpf_collector_probe_process(const struct collector *collector, pid_t pid)
 	const struct hit_programs *hits = ((const struct bpf_collector *)collector)->sampler->hits;
 	/* Unlike those of links_new(), these stay open. */
 	g_autoptr(GArray) links = g_array_new(FALSE, FALSE, sizeof(int));
-	return hits ? hit_programs_plant(hits, pid, pid, links) : EPERM;
+	return hits ? hit_programs_plant(hits, pid, pid, false, links) : EPERM;
 }
 
 static int cover_cpu(void *data, int cpu)

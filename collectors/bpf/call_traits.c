@@ -30,6 +30,8 @@ static uint16_t traits_of(int64_t number)
 void call_traits_fill(struct hit_settings *settings, const struct kernel_events *events)
 {
 	settings->calls[__NR_restart_syscall].traits = CALL_RESUMES;
+	/* The kernel makes an execveat that succeeds look like an execve. */
+	settings->calls[__NR_execve].traits = CALL_ENDS_OTHERS;
 	for (int64_t number = 0; number < CALL_NUMBERS; number++)
 		for (unsigned i = 0; i < events->count; i++)
 			if (kernel_event_has_call(&events->each[i], number)) {

@@ -80,7 +80,7 @@ static __always_inline void enter_call(void *context, uint64_t number)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct watched_call watched = watched_call_of(number);
 	bool is_native = task_call_is_native(task);
-	if (!is_native || !watched.traits) {
+	if (!is_native || !(watched.traits & (CALL_IS_WATCHED | CALL_RESUMES))) {
 		count_other_call(is_native);
 		return;
 	}

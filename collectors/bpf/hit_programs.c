@@ -78,6 +78,7 @@ struct hit_programs *hit_programs_new(const struct sampling_options *options, st
 		hits->programs.each[trigger] = hits->successors[trigger] = -1;
 	hits->call_hooks[0] = hits->call_hooks[1] = hits->blocked_calls_program = -1;
 	hits->links = links_new();
+	hits->everywhere_links = links_new();
 	hits->counter_links = cpu_events_new();
 
 	uint32_t *sizes = loader->max_entries, cpu_count = libbpf_num_possible_cpus();
@@ -166,18 +167,28 @@ static int link_site(const struct hit_programs *hits, union hit_cookie cookie, u
 	return 0;
 }
 
-int hit_programs_plant(const struct hit_programs *hits, pid_t pid, pid_t tid, GArray *links)
+int hit_programs_plant(const struct hit_programs *hits, pid_t pid, pid_t tid, bool is_replacement,
+		       GArray *links)
 {
 	int failure = 0;
 	for (unsigned i = 0; i < hits->events->count; i++) {
 		const struct kernel_event *event = &hits->events->each[i];
-		union hit_cookie cookie = { .event = i, .pid = pid };
+		union hit_cookie cookie = { .event = i,
+					    .is_replacement = is_replacement,
+					    .pid = pid };
 		for (guint site = 0; kernel_event_is_probe(event) && site < event->sites->len;
 		     site++)
-			if (!failure && !hits->is_everywhere[i][site])
+			if (!failure && hits->is_everywhere[i][site] == is_replacement)
 				failure = link_site(hits, cookie, site, tid, links, NULL);
 	}
 	return failure;
+}
+
+void hit_programs_use_replacements(const struct hit_programs *hits)
+{
+	struct hit_state *state = (struct hit_state *)hits->state.words;
+	__atomic_store_n(&state->has_replacements, true, __ATOMIC_SEQ_CST);
+	g_array_set_size(hits->everywhere_links, 0);
 }
 
 static int link_counter(struct hit_programs *hits, unsigned index, int cpu, GError **error)
@@ -252,9 +263,9 @@ static int attach_counter(struct hit_programs *hits, unsigned index, GError **er
 				    counter->name);
 		return EPERM;
 	}
-	/* For a command, one more counter tells exactly what the kernel has skipped. */
+	/* The threads' own counters tell exactly what the kernel has skipped. */
 	if (!counter_sees_all(counter) ||
-	    (hits->scope->starts_at_exec && !hits->scope->is_for_owner))
+	    (hits->scope->kind == SCOPE_PROCESSES && !hits->scope->is_for_owner))
 		hits->counters[index] = cpu_events_new();
 	g_autoptr(GArray) cpus = cpus_online();
 	int failure = 0;
@@ -276,7 +287,8 @@ static int attach_event(struct hit_programs *hits, unsigned index, GError **erro
 	int failure = 0;
 	for (guint site = 0; trigger_of(event) == BY_PROBE && site < event->sites->len; site++)
 		if (!failure && hits->is_everywhere[index][site])
-			failure = link_site(hits, cookie, site, EVERY_TASK, hits->links, error);
+			failure = link_site(hits, cookie, site, EVERY_TASK, hits->everywhere_links,
+					    error);
 	return failure;
 }
 
@@ -338,6 +350,7 @@ uint64_t hit_programs_skipped(const struct hit_programs *hits)
 void hit_programs_give_up_control(struct hit_programs *hits)
 {
 	g_array_set_size(hits->links, 0);
+	g_array_set_size(hits->everywhere_links, 0);
 	g_array_set_size(hits->counter_links, 0);
 	for (enum hit_trigger trigger = 0; trigger < HIT_TRIGGERS; trigger++) {
 		descriptor_close(&hits->programs.each[trigger]);
@@ -351,6 +364,7 @@ void hit_programs_free(struct hit_programs *hits)
 {
 	hit_programs_give_up_control(hits);
 	g_array_unref(hits->links);
+	g_array_unref(hits->everywhere_links);
 	g_array_unref(hits->counter_links);
 	for (unsigned i = 0; i < hits->events->count; i++)
 		g_clear_pointer(&hits->counters[i], g_array_unref);

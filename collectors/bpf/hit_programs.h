@@ -21,8 +21,10 @@ struct hit_programs {
 	/* Those that links run, and the maps of their successors. Descriptors, or -1. */
 	struct stack_programs programs;
 	int successors[HIT_TRIGGERS], call_hooks[2];
-	/* Of int; and of struct cpu_event. */
-	GArray *links, *counter_links;
+	/* Of int. The second has the probes that are everywhere. */
+	GArray *links, *everywhere_links;
+	/* Of struct cpu_event. */
+	GArray *counter_links;
 	/* Of each probe, a flag for each site: it is planted in every process that maps its file.
 	 */
 	bool is_everywhere[MOST_KERNEL_EVENTS][MOST_PROBE_SITES];
@@ -57,8 +59,13 @@ gboolean hit_programs_attach(struct hit_programs *hits, struct loader *loader, G
 /* For a CPU that has come online. Returns 0 or an errno. */
 int hit_programs_cover_cpu(struct hit_programs *hits, int cpu);
 /* Plants the probes that are not everywhere in process @pid, for as long as its thread @tid lives,
- * and appends the descriptors that keep them. Any thread may call it. Returns 0 or an errno. */
-int hit_programs_plant(const struct hit_programs *hits, pid_t pid, pid_t tid, GArray *links);
+ * and appends the descriptors that keep them. With @is_replacement, plants the others. Any thread
+ * may call it. Returns 0 or an errno. */
+int hit_programs_plant(const struct hit_programs *hits, pid_t pid, pid_t tid, bool is_replacement,
+		       GArray *links);
+/* Has the replacements count, and removes the probes that are everywhere, which is slow. Any one
+ * thread may call it. */
+void hit_programs_use_replacements(const struct hit_programs *hits);
 
 /* How often the kernel has skipped the programs of tracepoints and calls, for any process. */
 uint64_t hit_programs_skipped(const struct hit_programs *hits);

@@ -30,6 +30,8 @@ struct hit_records {
 	struct wait_objects *files;
 	/* NULL unless some probe is planted in each process by itself. */
 	struct probe_planter *planter;
+	/* NULL until a stranger has hit a probe that is everywhere. */
+	struct probe_planter *replacer;
 	struct probe_costs *costs;
 	uint64_t totals_time, lost[HIT_LOSSES];
 };
@@ -161,9 +163,11 @@ static void set_total(struct hit_records *records, uint32_t source, uint32_t tal
 	if (tally != source)
 		total.system_call = system_call_name(records->call_numbers[tally]);
 	uint64_t runs = sum.count;
-	if (programs->counters[source])
+	bool sees_all = counter_sees_all(&programs->events->each[source]);
+	/* A reading interrupts each thread that runs, so the tally serves for as long as it can. */
+	if (programs->counters[source] && !(sees_all && records->state->is_on))
 		read_counters(programs, &total);
-	if (counter_sees_all(&programs->events->each[source])) {
+	if (sees_all) {
 		/* A thread's counter ends shortly before the thread does. */
 		total.count = MAX(total.count, runs);
 		if (!records->state->is_on)
@@ -212,6 +216,11 @@ void hit_records_settle(struct hit_records *records)
 {
 	if (records->planter)
 		probe_planter_follow(records->planter);
+	if (records->replacer)
+		probe_planter_follow(records->replacer);
+	else if (records->state->is_on && records->state->has_probed_stranger &&
+		 records->programs->everywhere_links->len)
+		records->replacer = probe_planter_new(records->programs, records->capture, true);
 	uint64_t now = clock_now();
 	if (!records->state->is_on || now - records->totals_time < TOTALS_INTERVAL)
 		return;
@@ -220,9 +229,11 @@ void hit_records_settle(struct hit_records *records)
 	count_losses(records);
 }
 
+/* The counters run only while the tallies do, so what they have beyond those was skipped. */
 static void switch_counting(struct hit_records *records, bool is_on)
 {
 	const struct hit_programs *programs = records->programs;
+	__atomic_store_n(&records->state->is_on, true, __ATOMIC_SEQ_CST);
 	for (unsigned i = 0; i < programs->events->count; i++)
 		if (programs->counters[i] && !(is_on && programs->scope->starts_at_exec))
 			cpu_events_control(programs->counters[i],
@@ -253,7 +264,7 @@ struct hit_records *hit_records_start(struct hit_programs *programs, struct capt
 							   event->counts_time });
 	}
 	if (programs->settings.wakes_at_forks)
-		records->planter = probe_planter_new(programs, capture);
+		records->planter = probe_planter_new(programs, capture, false);
 	switch_counting(records, true);
 	return records;
 }
@@ -283,6 +294,8 @@ void hit_records_stop(struct hit_records *records)
 	count_losses(records);
 	if (records->planter)
 		probe_planter_finish(records->planter);
+	if (records->replacer)
+		probe_planter_finish(records->replacer);
 	if (records->state->foreign_calls)
 		capture_note(capture,
 			     "%" PRIu64
@@ -295,6 +308,7 @@ void hit_records_stop(struct hit_records *records)
 void hit_records_free(struct hit_records *records)
 {
 	g_clear_pointer(&records->planter, probe_planter_free);
+	g_clear_pointer(&records->replacer, probe_planter_free);
 	probe_costs_free(records->costs);
 	wait_objects_free(records->files);
 	g_hash_table_unref(records->execs);

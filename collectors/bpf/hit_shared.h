@@ -21,6 +21,8 @@ enum call_trait {
 	CALL_IS_EXEC = 32,
 	/* It is not asked for, but may go on with a call that is. */
 	CALL_RESUMES = 64,
+	/* It is not asked for, but a call that is may return under its number. */
+	CALL_ENDS_OTHERS = 128,
 };
 
 struct hit_settings {
@@ -45,7 +47,9 @@ union hit_cookie {
 		uint16_t event;
 		/* A counter whose every occurrence should run the program, with no total beside it.
 		 */
-		uint16_t finds_gaps;
+		uint8_t finds_gaps;
+		/* A probe that takes over from one in every process. */
+		uint8_t is_replacement;
 		/* A probe's one process, or 0. The child of a vfork is under its parent's too. */
 		uint32_t pid;
 	};
@@ -73,6 +77,9 @@ struct hit_state {
 	uint64_t foreign_calls;
 	/* An estimate of those that no event names. */
 	uint64_t other_calls;
+	/* A process outside the scope has hit a probe that is everywhere; and the host has since
+	 * put replacements into the targets. */
+	uint32_t has_probed_stranger, has_replacements;
 };
 
 enum hit_stack {

@@ -256,8 +256,13 @@ __noinline int count_skipped(uint32_t event, uint64_t count, int is_counted)
 	struct last_count *last = bpf_map_lookup_elem(&last_counts, &event);
 	if (!last)
 		return 0;
-	if (count > last->count + 1 && is_counted && last->was_target)
-		lose_hits(HIT_SKIPPED, count - last->count - 1);
+	if (count > last->count + 1 && is_counted && last->was_target) {
+		uint64_t skipped = count - last->count - 1;
+		struct hit_tally *tally = cpu_tally(event);
+		if (tally)
+			__sync_fetch_and_add(&tally->count, skipped);
+		lose_hits(HIT_SKIPPED, skipped);
+	}
 	*last = (struct last_count){ count, is_counted };
 	return 0;
 }
@@ -288,11 +293,25 @@ static __always_inline void take_tracepoint_hit(void *context, engine_set engine
 		       engines);
 }
 
+/* A probe and its replacement overlap for a while, and only one of them counts. */
+__noinline int is_probe_counted(uint64_t cookie_word)
+{
+	union hit_cookie cookie = { cookie_word };
+	struct hit_state *state = shared_hit_state();
+	if (!state || !state->is_on)
+		return false;
+	uint32_t pid = counted_pid();
+	if (cookie.pid)
+		return pid == cookie.pid && (!cookie.is_replacement || state->has_replacements);
+	if (!pid)
+		state->has_probed_stranger = true;
+	return pid && !state->has_replacements;
+}
+
 static __always_inline void take_probe_hit(struct kernel_registers *context, engine_set engines)
 {
 	union hit_cookie cookie = { bpf_get_attach_cookie(context) };
-	uint32_t pid = counted_pid();
-	if (!pid || (cookie.pid && cookie.pid != pid))
+	if (!is_probe_counted(cookie.word))
 		return;
 	if (!engines)
 		bpf_tail_call(context, &next_probe, 0);
@@ -303,7 +322,10 @@ static __always_inline void take_probe_hit(struct kernel_registers *context, eng
 /* The host is to plant the probes in a new process at once. */
 static __always_inline void wake_for_fork(struct task_struct *child)
 {
-	if (!settings.hits.wakes_at_forks || child->pid != child->tgid ||
+	if (!settings.hits.has_probes || child->pid != child->tgid)
+		return;
+	const struct hit_state *state = shared_hit_state();
+	if (!state || !(settings.hits.wakes_at_forks || state->has_probed_stranger) ||
 	    !is_in_scope(child, task_pid(child)))
 		return;
 	void *nothing = bpf_ringbuf_reserve(&records, sizeof(uint64_t), 0);

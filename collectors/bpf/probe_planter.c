@@ -25,17 +25,19 @@ struct probe_planter {
 	struct process_watcher watcher;
 	/* Of struct planting, by pid. */
 	GHashTable *plantings;
-	/* Each planting passes twice: to be planted, and to be freed. The planter itself ends it.
+	/* Each planting passes twice: to be planted, and to be freed. The planter itself ends it,
+	 * and its `replaces` follows the first replacements.
 	 */
 	GAsyncQueue *work;
 	pthread_t thread;
-	bool has_thread, has_started;
+	bool has_thread, has_started, replaces;
 
 	/* These belong to the thread, while there is one. */
 	GQueue ended;
 	unsigned late_count, missed_count, failed_count;
 	uint64_t longest_gap;
 	int failure;
+	bool has_kept_old;
 };
 
 static void planting_free(void *planting)
@@ -53,7 +55,7 @@ static void plant(struct probe_planter *planter, struct planting *planting)
 		failure = errno == EPERM ? ESRCH : errno;
 	} else {
 		failure = hit_programs_plant(planter->hits, planting->pid, planting->tid,
-					     planting->links);
+					     planter->replaces, planting->links);
 	}
 	if (failure && failure != ESRCH) {
 		planter->failure = failure;
@@ -66,11 +68,21 @@ static void plant(struct probe_planter *planter, struct planting *planting)
 	}
 }
 
+/* If a target lacks its replacement, the old probes have to stay. */
+static void replace_probes(struct probe_planter *planter)
+{
+	planter->has_kept_old = planter->failed_count;
+	if (!planter->has_kept_old)
+		hit_programs_use_replacements(planter->hits);
+}
+
 static void *work(void *data)
 {
 	struct probe_planter *planter = data;
 	for (struct planting *next; (next = g_async_queue_pop(planter->work)) != data;) {
-		if (!next->was_tried)
+		if ((void *)next == &planter->replaces)
+			replace_probes(planter);
+		else if (!next->was_tried)
 			plant(planter, next);
 		else if (next->links->len)
 			g_queue_push_tail(&planter->ended, next);
@@ -84,7 +96,7 @@ static void *work(void *data)
 
 static void hand_over(struct probe_planter *planter, struct planting *planting)
 {
-	if (planter->has_started)
+	if (planter->has_started || planter->replaces)
 		g_async_queue_push(planter->work, planting);
 	else
 		plant(planter, planting);
@@ -121,7 +133,8 @@ static void on_process_found(void *data, struct process *process)
 	    known && broker_exists() ? 0 : process->compared_time);
 }
 
-struct probe_planter *probe_planter_new(const struct hit_programs *hits, struct capture *capture)
+struct probe_planter *probe_planter_new(const struct hit_programs *hits, struct capture *capture,
+					bool replaces)
 {
 	struct probe_planter *planter = g_new(struct probe_planter, 1);
 	*planter = (struct probe_planter){
@@ -130,8 +143,11 @@ struct probe_planter *probe_planter_new(const struct hit_programs *hits, struct 
 		.watcher = { .found = on_process_found, .data = planter },
 		.plantings = g_hash_table_new_full(NULL, NULL, NULL, planting_free),
 		.work = g_async_queue_new(),
+		.replaces = replaces,
 	};
 	process_table_watch(capture->processes, &planter->watcher);
+	if (replaces)
+		g_async_queue_push(planter->work, &planter->replaces);
 	planter->has_started = planter->has_thread = true;
 	planter->thread = quiet_thread_start("probe-planter", work, planter);
 	return planter;
@@ -179,6 +195,14 @@ static void stop_thread(struct probe_planter *planter)
 void probe_planter_finish(struct probe_planter *planter)
 {
 	stop_thread(planter);
+	if (planter->has_kept_old) {
+		capture_note(planter->capture,
+			     "other processes have started a probed file, and were slowed by its "
+			     "probes. These could not be confined to the targets: %s.\n"
+			     "Probe fewer functions or processes.",
+			     g_strerror(planter->failure));
+		return;
+	}
 	if (planter->late_count || planter->missed_count)
 		capture_note(
 			planter->capture,

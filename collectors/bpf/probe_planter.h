@@ -6,8 +6,10 @@
 
 struct probe_planter;
 
-/* Returns once the present processes have them. Borrows both. */
-struct probe_planter *probe_planter_new(const struct hit_programs *hits, struct capture *capture);
+/* Returns once the present processes have them. Borrows both. One that @replaces returns at once:
+ * it plants the other probes, and then removes those from the processes outside the scope. */
+struct probe_planter *probe_planter_new(const struct hit_programs *hits, struct capture *capture,
+					bool replaces);
 /* After each drain. It leaves the slow work to a thread. */
 void probe_planter_follow(struct probe_planter *planter);
 /* Plants no more, and says which processes were not probed from their start. */

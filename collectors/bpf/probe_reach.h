@@ -1,6 +1,6 @@
 /* Chooses between the two ways in which the kernel plants a probe. One in every process that maps
  * the file has each child from its first instruction. One in a single process spares all others,
- * but cannot be inherited. */
+ * but cannot be inherited. The first way gives place to the second once a stranger hits it. */
 #pragma once
 
 #include "collectors/events/kernel_event.h"

@@ -5,11 +5,12 @@ import os
 import re
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
 
-from support.processes import process_state, wait_until
+from support.processes import Processes, process_state, wait_until
 from support.stream import describe
 from support.tolerance import STANDARD_ERRORS
 
@@ -128,6 +129,14 @@ def test_execs_and_exits_have_their_callers(record, program):
     assert profile.kernel_total("syscall:exit_group") == 2
 
 
+def test_an_execveat_counts_though_it_returns_as_an_execve(record):
+    profile = record("syscall:execveat", sys.executable, "-S", "-c", "import os; "
+                     "os.execve(os.open('/bin/sh', 0), ['sh', '-c', 'exec true'], {})")
+
+    assert [hit.system_call for hit in profile.hits] == ["execveat"]
+    assert profile.kernel_total("syscall:execveat") == 1
+
+
 def test_a_call_that_is_resumed_keeps_its_time(record, program):
     profile = record("syscall:*nanosleep,syscall:kill", program, "stop")
 
@@ -178,6 +187,24 @@ def test_a_call_that_is_blocked_at_the_end_counts(profd, collector, processes, p
         hit.duration for hit in profile.hits) >= blocked.duration > 0
 
 
+def test_an_attached_process_has_the_kernels_count(profd, collector, processes, program):
+    def switches():
+        wait_until(lambda: process_state(server.pid) == "S" and
+                   Path(f"/proc/{server.pid}/wchan").read_text() != "0", "the read")
+        status = Path(f"/proc/{server.pid}/status").read_text()
+        return sum(map(int, re.findall(r"ctxt_switches:\s*(\d+)", status)))
+    server = serve(processes, program)
+    before = switches()
+    recording = profd.attach(server.pid, collector=collector, mode="none", events="cs")
+    for _ in range(10):
+        ask(server)
+        after = switches()
+    profile = recording.stop()
+
+    assert profile.kernel_total("cs") == after - before > 0
+    assert profile.occurrences("cs") + profile.lost("kernel_hits") == after - before
+
+
 def test_a_probe_spares_a_stranger_and_follows_a_child(profd, collector, processes, program):
     stranger, server = serve(processes, program), serve(processes, program)
     event = f"uprobe:{program}:pushes"
@@ -197,6 +224,48 @@ def test_a_probe_spares_a_stranger_and_follows_a_child(profd, collector, process
     assert any("lack the first hits of 1 new process" in note for note in profile.notes)
     assert not cost_notes(profile)
     assert not is_probed(server.pid, program) and not is_probed(child, program)
+
+
+def test_a_probe_leaves_a_stranger_that_starts_later(profd, collector, processes, program):
+    server = serve(processes, program)
+    event = f"uprobe:{program}:pushes"
+    recording = profd.attach(server.pid, collector=collector, mode="none", events=event)
+    ask(server)
+    stranger = serve(processes, program)
+    ask(stranger)
+    wait_until(lambda: not is_probed(stranger.pid, program), "the stranger's release")
+    ask(server)
+    child = ask(server, "fork")
+    wait_until(lambda: ask(server) and is_probed(child, program), "the child's probe")
+    ask(server)
+    profile = recording.stop()
+
+    pids = [hit.process.pid for hit in profile.hits]
+    assert pids.count(server.pid) == 20 and set(pids) == {server.pid, child}
+    assert profile.kernel_total(event) == len(pids)
+
+
+def test_all_processes_have_their_events(collector, host_apart, workload):
+    """All of a pid namespace, that is. The same file also runs outside it."""
+    root = host_apart.root
+    program = host_apart.install(workload("hard_events.c", "-pthread"))
+    probe = f"uprobe:{program}:pushes"
+    server = root.start(program, "serve")
+    server.wait_for("\n")
+    recording = root.profd.attach(all=True, collector=collector, mode="none", no_inline=True,
+                                  events=f"{probe},syscall:write,page-faults")
+    ask(server)
+    with Processes(host_apart.folder) as outside:
+        stranger = serve(outside, program)
+        ask(stranger)
+        wait_until(lambda: not is_probed(stranger.pid, program), "the stranger's release")
+    ask(server)
+    root.run(program, "files", root.folder)
+    profile = recording.stop()
+
+    assert profile.occurrences(probe, "call_probed", "pushes") == profile.kernel_total(probe) == 20
+    assert profile.occurrences("syscall:write", "write_small") == 200
+    assert profile.kernel_total("page-faults") >= profile.occurrences("page-faults", "main") > 0
 
 
 def test_a_probe_vanishes_when_profd_is_killed(profd, collector, processes, program):
