@@ -118,6 +118,7 @@ daemon_sources = files(
   'service/worker/dump_job.c',
   'service/worker/http_job.c',
   'service/worker/job_events.c',
+  'service/worker/probe_file.c',
   'service/worker/probe_holder.c',
   'service/worker/probe_holders.c',
   'service/worker/query_job.c',

@@ -151,6 +151,18 @@ static void print_ranking(const struct profile *profile, struct hit_parts parts,
 	table_print_section(title, table, count, limit, to);
 }
 
+/* The collectors tell only in a note of the processes and threads that were probed late or never.
+ */
+static bool lacks_probe_hits(const struct profile *profile, const struct hit_metric *metric)
+{
+	bool is_probe = metric->kind == HIT_KIND(UPROBE) || metric->kind == HIT_KIND(USDT);
+	for (uint32_t id = 1; is_probe && id <= profile->notes.count; id++)
+		if (g_str_has_prefix(profile_note(profile, id), "the probes' counts lack") ||
+		    g_str_has_prefix(profile_note(profile, id), "probes miss"))
+			return true;
+	return false;
+}
+
 static void print_event(const struct profile *profile, struct hit_parts parts, guint limit,
 			FILE *to)
 {
@@ -164,6 +176,9 @@ static void print_event(const struct profile *profile, struct hit_parts parts, g
 	g_autoptr(GPtrArray) doubts = kernel_event_doubts(parts.each[order_of(profile, parts)]);
 	for (guint i = 0; i < doubts->len; i++)
 		hint_print(to, "%s", (char *)doubts->pdata[i]);
+	if (lacks_probe_hits(profile, metric))
+		hint_print(to, "Some hits may be missing: not all was probed all the time. "
+			       "The notes say why.");
 	if (!part->recorded.weight && metric->kind == HIT_KIND(UPROBE))
 		hint_print(to, "A probe does not see the calls that were inlined.");
 	if (metric->cost)

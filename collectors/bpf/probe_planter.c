@@ -9,6 +9,8 @@
 
 /* A probe holds on to its process's task after the exit, so not many such are kept. */
 #define MOST_ENDED 16
+/* Other threads may outlast the main one this long in an exit or an exec. */
+#define LONGEST_EXIT (100 * MILLISECOND)
 
 struct planting {
 	pid_t pid, tid;
@@ -50,7 +52,10 @@ static void plant(struct probe_planter *planter, struct planting *planting)
 {
 	planting->was_tried = true;
 	int failure;
-	if (broker_exists()) {
+	if (broker_exists() && planting->tid && planting->tid != planting->pid) {
+		/* The service probes only by the main thread, which has ended. */
+		failure = ENOTSUP;
+	} else if (broker_exists()) {
 		broker_open_by_id(BROKER_PROBE_PROCESS, planting->pid);
 		failure = errno == EPERM ? ESRCH : errno;
 	} else {
@@ -164,7 +169,8 @@ static void follow_process(struct probe_planter *planter, const struct planting 
 	}
 	const struct thread *thread =
 		g_hash_table_lookup(process->threads, GINT_TO_POINTER(planting->tid));
-	if ((thread && !thread->exit_time) || broker_exists())
+	if (thread && (!thread->exit_time ||
+		       (broker_exists() && clock_now() < thread->exit_time + LONGEST_EXIT)))
 		return;
 	pid_t heir = procfs_live_thread(pid);
 	if (heir == planting->tid || !procfs_is_live(pid, heir))
@@ -194,6 +200,8 @@ static void stop_thread(struct probe_planter *planter)
 
 void probe_planter_finish(struct probe_planter *planter)
 {
+	if (broker_exists())
+		probe_planter_follow(planter);
 	stop_thread(planter);
 	if (planter->has_kept_old) {
 		capture_note(planter->capture,
@@ -216,8 +224,11 @@ void probe_planter_finish(struct probe_planter *planter)
 		capture_note(
 			planter->capture,
 			"the probes' counts lack the hits of %u processes, in which they could not "
-			"be planted: %s.\nProbe fewer functions or processes.",
-			planter->failed_count, g_strerror(planter->failure));
+			"be planted: %s.\nProbe fewer functions or processes%s.",
+			planter->failed_count,
+			planter->failure == ENOTSUP ? "the main thread had ended"
+						    : g_strerror(planter->failure),
+			broker_exists() ? ", or run with sudo" : "");
 }
 
 void probe_planter_free(struct probe_planter *planter)

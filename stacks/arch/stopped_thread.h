@@ -8,6 +8,8 @@
 
 /* Reads them. Where the stop has broken off a system call, it also makes that call start again. */
 bool stopped_thread_read(pid_t tid, struct registers *registers);
+/* In the stop at a system call's end: what that call is to return. */
+void stopped_thread_set_result(pid_t tid, long result);
 
 struct core_thread {
 	pid_t tid;

@@ -7,10 +7,12 @@ import shutil
 import signal
 import socket
 import struct
+import sys
 from pathlib import Path
 
 import pytest
 
+from support import ROOT
 from support.host import ALICE, BOB, children, inner_pid
 from support.obedient import CALLS, FAULTS, MARKS, UPROBE, USDT, Obedient
 from support.processes import PATIENCE_SECONDS, process_state, wait_until
@@ -23,6 +25,7 @@ UNPROBED = ["page-faults", CALL, TRACEPOINT]
 EVERY_KIND = ",".join([*UNPROBED, UPROBE, USDT])
 # In an ELF header's padding, which is no instruction and which nobody reads.
 PADDING = 9
+AS_ALICE = "setpriv", f"--reuid={ALICE}", f"--regid={ALICE}", "--clear-groups"
 
 
 @pytest.fixture
@@ -66,6 +69,10 @@ def elf_header(pid, path):
         return os.pread(memory.fileno(), 16, int(line.partition("-")[0], 16))
 
 
+def loader_of(pid):
+    return Path(re.search(r"/\S*/ld-linux\S*", Path(f"/proc/{pid}/maps").read_text())[0])
+
+
 def probing(pid, path, **site):
     """A Start, as a client that need not be profd's sends it."""
     return {"pids": [pid], "mode": "none", "events": UPROBE,
@@ -86,7 +93,7 @@ def test_a_user_gets_their_own_events_and_nothing_of_the_kernel(host, alice, her
                                          in Path(f"/proc/{worker}/fd").iterdir()}
     profile = recording.stop()
 
-    assert profile.occurrences("page-faults", "main", "work", "touch") == FAULTS
+    assert profile.occurrences("page-faults", "main", "serve", "work", "touch") == FAULTS
     assert profile.kernel_total("page-faults") < 2 * FAULTS
     for event in CALL, TRACEPOINT, UPROBE:
         assert profile.occurrences(event, "work", "call") == profile.kernel_total(event) == CALLS
@@ -159,6 +166,50 @@ def test_probes_outlast_a_plain_exec_until_the_process_hides(host, alice, hers, 
     assert profile.occurrences("page-faults", "touch") == FAULTS
 
 
+def test_probes_outlast_another_threads_exec(host, alice, hers, program):
+    Service(host)
+    recording = attach(alice, hers.pid, events=f"{UPROBE},{USDT}")
+    hers.ask(f"thread {program}")
+    wait_until(lambda: hers.ask().semaphore, "the last of the probes is back")
+    hers.ask("work")
+    assert recording.stop().kernel_total(UPROBE) == CALLS
+
+
+def test_hits_that_end_with_the_main_thread_are_missed_aloud(host, alice, hers):
+    Service(host)
+    recording = attach(alice, hers.pid, events=UPROBE)
+    hers.ask("leave")
+    wait_until(lambda: process_state(hers.pid) == "Z", "the main thread has ended")
+    for line in "wait 200", "work":
+        hers.ask(line)
+    assert any("lack the hits of 1 process" in note for note in recording.stop().notes)
+    assert "Some hits may be missing" in recording.process.stderr
+
+
+def test_ignored_signals_do_not_put_off_a_timeout(host, alice, hers):
+    Service(host)
+    attach(alice, hers.pid, events=UPROBE)
+    hers.process.send("wait 300")
+
+    def has_returned():
+        hers.process.signal(signal.SIGWINCH)
+        return hers.process.stdout.count("state") == 2
+
+    wait_until(has_returned, "the wait ends")
+    assert "the time is up" in hers.process.stdout
+
+
+def test_a_containers_first_process_dies_of_its_fault(host, alice, program):
+    Service(host)
+    first = Obedient(host.root.start("unshare", "--pid", "--fork", "--kill-child", *AS_ALICE,
+                                     program))
+    [pid] = children(first.pid)
+    recording = attach(alice, pid, events=UPROBE)
+    first.process.send("crash")
+    first.process.wait(-signal.SIGSEGV)
+    recording.finish()
+
+
 def test_a_probed_process_gets_its_signals_as_it_does_alone(host, alice, hers):
     Service(host)
     recording = attach(alice, hers.pid, events=UPROBE)
@@ -205,7 +256,7 @@ def test_probes_vanish_with_any_process_of_the_service(host, alice, hers, privil
 
 def test_a_setuid_program_waits_until_a_killed_holders_probes_are_gone(host, hers, privileged):
     """The loader is mapped by the exec itself, and so gets the probe for a moment."""
-    loader = Path(re.search(r"/\S*/ld-linux\S*", Path(f"/proc/{hers.pid}/maps").read_text())[0])
+    loader = loader_of(hers.pid)
     assert Service(host).open(ALICE, start=probing(hers.pid, loader, offset=PADDING)).id
     holder = tracer_of(hers.pid)
     os.kill(holder, signal.SIGSTOP)
@@ -238,6 +289,46 @@ def test_a_probe_needs_ones_own_process_and_a_file_that_one_may_read(host, alice
                   probing(hers.pid, program, event="uprobe:another:one")):
         assert refusal(ALICE, start) == "bad_request"
     assert not tracer_of(hers.pid)
+
+
+def test_what_a_privileged_exec_maps_gets_no_lasting_probe(host, hers, program):
+    service = Service(host)
+    capable = Path(shutil.copy(program, program.with_name("capable")))
+    # Version 2, with CAP_NET_BIND_SERVICE permitted.
+    os.setxattr(capable, "security.capability", struct.pack("<5I", 0x2000000, 1 << 10, 0, 0, 0))
+    assert reason(service.ask(ALICE, start=probing(hers.pid, capable))) == "forbidden"
+    start = probing(hers.pid, host.install(loader_of(hers.pid)), semaphore_offset=PADDING + 1)
+    assert "loader" in service.ask(ALICE, start=start).refusal.message
+
+
+@pytest.mark.parametrize("is_hosts", [False, True])
+def test_an_overlay_is_probed_only_if_the_host_has_mounted_it(host, program, is_hosts):
+    lower, merged = host.folder / "lower", host.folder / "merged"
+    for folder in lower, merged:
+        folder.mkdir()
+    mounting = ("unshare", "--mount", "sh", "-ec",
+                f'mount -t overlay -o lowerdir={program.parent}:{lower} none {merged}; exec "$@"',
+                "sh")
+    service = Service(host, *(mounting if is_hosts else ()))
+    entering = ("nsenter", "--mount", "-t", service.process.pid, "unshare", "--mount")
+    hers = Obedient(host.root.start(*(entering if is_hosts else mounting), *AS_ALICE,
+                                    merged / program.name))
+    reply = service.ask(ALICE, start=probing(hers.pid, f"/proc/{hers.pid}/exe", offset=PADDING))
+    assert reason(reply) == (None if is_hosts else "forbidden")
+    assert is_hosts or "overlay" in reply.refusal.message
+
+
+@pytest.mark.full
+def test_a_file_in_fuse_is_not_probed(host):
+    service = Service(host)
+    file = host.folder / "file"
+    file.touch()
+    hers = host.root.start("unshare", "--mount", sys.executable,
+                           ROOT / "tests/workloads/fuse_file.py", file, *AS_ALICE, "sh", "-c",
+                           "echo mounted; read line")
+    hers.wait_for("mounted")
+    start = probing(hers.pid, f"/proc/{hers.pid}/root{file}")
+    assert "FUSE" in service.ask(ALICE, start=start).refusal.message
 
 
 def test_a_wrong_offset_reaches_only_ones_own_memory(host, hers, program):

@@ -7,7 +7,10 @@
  *   exec PATH     becomes that copy of itself
  *   thread PATH   the same from a second thread
  *   idle          starts a thread that does nothing
+ *   leave         goes on in a second thread, and ends the main one
+ *   crash         writes to an address that is not mapped
  *   wait          waits in epoll_wait() for the next line, and prints why that returned
+ *   wait MS       the same with a timeout
  *
  * At its start and after each line it prints "state PID EUID CODE SEMAPHORE SIGNALS", where CODE is
  * the start of the C library's getppid() and SIGNALS counts SIGUSR1. */
@@ -80,14 +83,17 @@ static void go_on_in_child(void)
 		exit(wait(&status) < 0 || status);
 }
 
-static void wait_for_line(void)
+static void wait_for_line(int timeout)
 {
 	int set = epoll_create1(0);
 	struct epoll_event event = { .events = EPOLLIN };
 	epoll_ctl(set, EPOLL_CTL_ADD, STDIN_FILENO, &event);
-	puts(epoll_wait(set, &event, 1, -1) == 1 ? "a line came" : strerror(errno));
+	int count = epoll_wait(set, &event, 1, timeout);
+	puts(count < 0 ? strerror(errno) : count ? "a line came" : "the time is up");
 	close(set);
 }
+
+static void *serve(void *nothing);
 
 static void obey(const char *word, char *path)
 {
@@ -105,7 +111,11 @@ static void obey(const char *word, char *path)
 	else if (!strcmp(word, "idle"))
 		pthread_create(&thread, NULL, idle, NULL);
 	else if (!strcmp(word, "wait"))
-		wait_for_line();
+		wait_for_line(path ? (int)strtol(path, NULL, 10) : -1);
+	else if (!strcmp(word, "crash"))
+		*(volatile int *)sizeof(int) = 0;
+	else if (!strcmp(word, "leave") && !pthread_create(&thread, NULL, serve, NULL))
+		pthread_exit(NULL);
 }
 
 static void count_signal(int signal)
@@ -113,11 +123,8 @@ static void count_signal(int signal)
 	signals++;
 }
 
-int main(void)
+FRAME static void *serve(void *nothing)
 {
-	signal(SIGUSR1, count_signal);
-	/* Lines for the next program must stay in the pipe. */
-	setvbuf(stdin, NULL, _IONBF, 0);
 	for (char line[4096];;) {
 		uint64_t code;
 		memcpy(&code, (const void *)getppid, sizeof(code));
@@ -125,8 +132,16 @@ int main(void)
 		       mark_semaphore, signals);
 		fflush(stdout);
 		if (!fgets(line, sizeof(line), stdin))
-			return 0;
+			exit(0);
 		const char *word = strtok(line, " \n");
 		obey(word ?: "", strtok(NULL, "\n"));
 	}
+}
+
+int main(void)
+{
+	signal(SIGUSR1, count_signal);
+	/* Lines for the next program must stay in the pipe. */
+	setvbuf(stdin, NULL, _IONBF, 0);
+	serve(NULL);
 }

@@ -21,6 +21,7 @@
 #include "collectors/perf/perf_ring.h"
 #include "daemon/control/wire.h"
 #include "daemon/service/access.h"
+#include "daemon/service/worker/probe_file.h"
 #include "daemon/service/worker/probe_holders.h"
 #include "daemon/service/worker/readers.h"
 #include "daemon/service/worker_process.h"
@@ -252,7 +253,7 @@ static G_NORETURN void keep(const struct kept_recording *kept)
 }
 
 gboolean broker_start(const Profd__Worker__Job *job, const struct collector *collector,
- const struct kernel_events *events, GError **error)
+		      const struct kernel_events *events, GError **error)
 {
 	int pair[2];
 	pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) == 0 ? fork() : -1;
@@ -263,7 +264,8 @@ gboolean broker_start(const Profd__Worker__Job *job, const struct collector *col
 				 g_strerror(errno));
 	close(pair[pid ? 1 : 0]);
 	if (!pid)
-		keep(&(struct kept_recording){ job, collector, events, &(struct readers){ 0 }, &(struct probe_holders){ 0 }, pair[1] });
+		keep(&(struct kept_recording){ job, collector, events, &(struct readers){ 0 },
+					       &(struct probe_holders){ 0 }, pair[1] });
 	broker_connect(pair[0], !job->is_for_owner);
 	return TRUE;
 }

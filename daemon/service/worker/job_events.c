@@ -15,9 +15,10 @@ static void add_sites(struct kernel_event *event, const Profd__V1__Start *start)
 	for (size_t i = 0; i < start->n_probe_sites; i++) {
 		const Profd__V1__ProbeSite *given = start->probe_sites[i];
 		if (g_str_equal(given->event, event->name))
-			g_array_append_val(event->sites,
-					   ((struct probe_site){ -1, g_strdup(given->path), given->offset,
-								 given->semaphore_offset }));
+			g_array_append_val(
+				event->sites,
+				((struct probe_site){ -1, g_strdup(given->path), given->offset,
+						      given->semaphore_offset }));
 	}
 }
 
@@ -30,7 +31,8 @@ struct kernel_events *job_events_resolve(const Profd__V1__Start *start, char **o
 		struct kernel_event *event = &events->each[i];
 		if (kernel_event_is_probe(event)) {
 			add_sites(event, start);
-			/* The supervisor has seen to it. Without one, root would search the file. */
+			/* The supervisor has seen to it. Without one, root would search the file.
+			 */
 			g_assert(event->sites->len);
 		}
 		kernel_event_resolve(event, NULL, &failure);
@@ -55,11 +57,20 @@ static gboolean give_file(const char *name, const struct probe_site *site, int n
 	if (broker_give_probe_file(number, file))
 		return TRUE;
 	if (errno == EPERM)
+		return refuse_as(
+			FORBIDDEN, error,
+			"%s lies in a program that is setuid or setgid, or has capabilities.\n"
+			"Run with sudo.",
+			name);
+	if (errno == ELIBEXEC)
 		return refuse_as(FORBIDDEN, error,
-				 "%s lies in a setuid or setgid program.\nRun with sudo.", name);
+				 "%s has a semaphore, in a file that could be a setuid program's "
+				 "loader.\nRun with sudo.",
+				 name);
 	if (errno == EREMOTE)
 		return refuse_as(FORBIDDEN, error,
-				 "%s lies in a FUSE file system, where the service plants no probe.\n"
+				 "%s lies in FUSE or in an overlay that the host has not mounted, "
+				 "where the service plants no probe.\n"
 				 "Run a copy of the file from another place.",
 				 name);
 	return refuse_as(BAD_REQUEST, error,
@@ -82,10 +93,11 @@ static gboolean refuse_process(pid_t pid, int failure, GError **error)
 				 "Name fewer, or run with sudo.",
 				 MOST_PROBED_PROCESSES);
 	if (failure == EACCES)
-		return refuse_as(UNAVAILABLE, error,
-				 "the service cannot trace pid %d, as it must to probe it: its main "
-				 "thread has ended, or the kernel forbids that.\nRun with sudo.",
-				 pid);
+		return refuse_as(
+			UNAVAILABLE, error,
+			"the service cannot trace pid %d, as it must to probe it: its main "
+			"thread has ended, or the kernel forbids that.\nRun with sudo.",
+			pid);
 	return refuse_as(FAILED, error,
 			 "the service cannot plant the probes in pid %d: %s.\n"
 			 "Name another function, or run with sudo.",
@@ -99,8 +111,9 @@ gboolean job_events_plant(const struct kernel_events *events, const Profd__V1__S
 	for (const struct kernel_event *event = events->each; event < events->each + events->count;
 	     event++)
 		for (guint i = 0; i < event->sites->len; i++)
-			if (!give_file(event->name, &g_array_index(event->sites, struct probe_site, i),
-				       number++, error))
+			if (!give_file(event->name,
+				       &g_array_index(event->sites, struct probe_site, i), number++,
+				       error))
 				return FALSE;
 	for (size_t i = 0; number && i < start->n_pids; i++) {
 		broker_open_by_id(BROKER_PROBE_PROCESS, (int)start->pids[i]);

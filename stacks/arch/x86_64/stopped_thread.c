@@ -20,6 +20,11 @@ static void registers_from_ptrace(struct registers *registers, const struct user
 	registers->thread_pointer = saved->fs_base;
 }
 
+void stopped_thread_set_result(pid_t tid, long result)
+{
+	ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, rax), result);
+}
+
 bool stopped_thread_read(pid_t tid, struct registers *registers)
 {
 	struct user_regs_struct saved;
@@ -31,8 +36,7 @@ bool stopped_thread_read(pid_t tid, struct registers *registers)
 	 * closed its descriptor even so, and must not run twice. */
 	long call = (long)saved.orig_rax;
 	if (call >= 0 && call != SYS_close && (long)saved.rax == -EINTR)
-		ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, rax),
-		       (long)-ERESTARTNOHAND);
+		stopped_thread_set_result(tid, -ERESTARTNOHAND);
 	return true;
 }
 
