@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "collectors/agent/state.h"
 
 /* As the agent writes a mapping_change. */
 struct record {
@@ -58,10 +59,10 @@ void earlier_mappings_read(struct link *link, bool is_late)
 void earlier_mappings_check(struct link *link, const struct event *sample, uint64_t time)
 {
 	uint64_t action = sample->fields[2];
-	if (time >= link->inherited_mappings_time ||
+	if (time >= link->inherited_mappings_time || link->collector->has_noted_early_change ||
 	    (action != PROFD_MAPPING_OPENED && action != PROFD_MAPPING_REMAP_END))
 		return;
-	link->inherited_mappings_time = 0;
+	link->collector->has_noted_early_change = true;
 	capture_note(link->capture,
 		     "a child called mprotect or mremap before profd had read its ranges.\n"
 		     "What that added to a range from its parent is missing from mapped memory.");

@@ -23,6 +23,8 @@ struct agent_collector {
 	GPtrArray *runs;
 	guint next;
 	bool has_just_delivered, is_muted, has_told_unavailable;
+	/* It has noted a child that changed its ranges before they were read. */
+	bool has_noted_early_change;
 	uint64_t agent_count, event_count;
 	/* Why an agent could not be reached. Kept for the start's error, and later a note. */
 	char *refusal;
