@@ -27,6 +27,11 @@ struct held_call {
 	struct call_file *file;
 };
 
+/* Of all calls, sampled or not. */
+struct call_sums {
+	uint64_t count, duration, bytes;
+};
+
 struct call_tracker {
 	const struct kernel_events *events;
 	/* The entries are those of the same calls, and of the calls that close a file. */
@@ -120,6 +125,9 @@ int call_tracker_add(struct call_tracker *tracker, const struct perf_event_attr 
 	attr.sample_period = 1;
 	attr.sample_type |= PERF_SAMPLE_RAW;
 	for (int i = 0; i < 2; i++) {
+		/* Any one register brings the kind of the registers with it. */
+		attr.sample_type |= i ? PERF_SAMPLE_REGS_USER : 0;
+		attr.sample_regs_user = i;
 		struct cpu_event event = { kernel_event_open(i ? &tracker->entries
 							       : &tracker->returns,
 							     0, &attr, task, cpu, flags, error),
@@ -190,21 +198,18 @@ static void read_fields(const uint32_t *raw, void *fields, size_t size)
 	memcpy(fields, (const uint8_t *)raw + *raw - size, size);
 }
 
+/* The registers follow an entry's fields, led by their kind. */
+static bool has_other_numbers(const uint32_t *raw)
+{
+	return *(const uint64_t *)(raw + 1 + *raw / sizeof(*raw)) == PERF_SAMPLE_REGS_ABI_32;
+}
+
 void call_tracker_enter(struct call_tracker *tracker, const struct hit *hit, const uint32_t *raw)
 {
 	struct call_entry entry;
 	read_fields(raw, &entry, sizeof(entry));
-	/* The registers follow, led by their kind. */
-	if (*(const uint64_t *)(raw + 1 + *raw / sizeof(*raw)) == PERF_SAMPLE_REGS_ABI_32) {
-		if (!tracker->has_met_other_numbers)
-			capture_note(
-				tracker->capture,
-				"a 32-bit program numbers its system calls differently. Its calls "
-				"have "
-				"no stacks, and make the totals wrong.\nProfile a 64-bit build.");
-		tracker->has_met_other_numbers = true;
+	if (has_other_numbers(raw))
 		return;
-	}
 	struct thread *thread = hit->sample.thread;
 	struct held_call *earlier = take_under_way(tracker, hit->source, thread->tid);
 	if (earlier)
@@ -261,6 +266,18 @@ static void take_entry(struct call_tracker *tracker, pid_t pid, pid_t tid, const
 {
 	struct call_entry entry;
 	read_fields(raw, &entry, sizeof(entry));
+	if (has_other_numbers(raw)) {
+		if (!tracker->has_met_other_numbers)
+			capture_note(tracker->capture,
+				     "the system calls of 32-bit programs are left out: they have "
+				     "other numbers.\nProfile a 64-bit build.");
+		tracker->has_met_other_numbers = true;
+		g_hash_table_remove(tracker->entry_times, GINT_TO_POINTER(tid));
+		return;
+	}
+	for (uint32_t source = 0; source < tracker->events->count; source++)
+		tracker->sums[source].count +=
+			kernel_event_has_call(&tracker->events->each[source], entry.number);
 	if (kernel_event_has_call(&tracker->returns, entry.number) && may_return(entry.number))
 		g_hash_table_insert(tracker->entry_times, GINT_TO_POINTER(tid),
 				    GSIZE_TO_POINTER(time));
@@ -283,9 +300,14 @@ static void take_record(void *data, const struct perf_sample_start *record, uint
 		take_entry(data, (pid_t)record->pid, (pid_t)record->tid, raw, time);
 }
 
-struct call_sums call_tracker_sums(const struct call_tracker *tracker, uint32_t source)
+void call_tracker_complete(const struct call_tracker *tracker, struct hit_total *total)
 {
-	return tracker->sums[source];
+	const struct call_sums *sums = &tracker->sums[total->source];
+	total->duration = sums->duration;
+	total->bytes = sums->bytes;
+	/* The kernel's filter goes by the number alone. */
+	if (tracker->has_met_other_numbers)
+		total->count = sums->count;
 }
 
 static void lose_records(void *data, uint64_t count)

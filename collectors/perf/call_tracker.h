@@ -23,12 +23,10 @@ void call_tracker_start(struct call_tracker *tracker, struct capture *capture);
 /* @raw is the PERF_SAMPLE_RAW of the entry. Takes its own references to what @hit has. */
 void call_tracker_enter(struct call_tracker *tracker, const struct hit *hit, const uint32_t *raw);
 
-/* Of all that have returned. The sampled ones would give too much time, for a sample slows its
- * call. */
-struct call_sums {
-	uint64_t duration, bytes;
-};
-struct call_sums call_tracker_sums(const struct call_tracker *tracker, uint32_t source);
+/* After a drain: adds to the kernel's @total the time and bytes of all calls that have returned,
+ * and takes out 32-bit calls. The sampled ones would give too much time: a sample slows its call.
+ */
+void call_tracker_complete(const struct call_tracker *tracker, struct hit_total *total);
 
 /* Passes on the calls that are complete by @drained_time; with UINT64_MAX, all. */
 void call_tracker_settle(struct call_tracker *tracker, uint64_t drained_time);

@@ -10,8 +10,8 @@ void perf_attr_add_stack(struct perf_event_attr *attr, uint32_t copy_size)
 	attr->sample_stack_user = copy_size;
 }
 
-void copied_stack_unwind(const uint64_t *word, const uint32_t **raw, struct capture *capture,
-			 struct sample *sample)
+void copied_stack_unwind(const uint64_t *word, const uint32_t **raw, struct probed_code *probed,
+			 struct capture *capture, struct sample *sample)
 {
 	uint64_t chain_length = *word++;
 	const uint64_t *kernel = word, *user = word;
@@ -32,6 +32,8 @@ void copied_stack_unwind(const uint64_t *word, const uint32_t **raw, struct capt
 	struct copied_memory copy = { 0 };
 	if (*word++ != PERF_SAMPLE_REGS_ABI_NONE) {
 		registers_from_perf(&sample->registers, word);
+		if (probed)
+			probed_code_move_out(probed, sample, kernel_depth > 0);
 		word += REGISTER_COUNT;
 		uint64_t room = *word++;
 		copy.ranges[0] = (struct memory_range){ sample->registers.values[REGISTER_SP],

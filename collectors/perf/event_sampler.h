@@ -2,7 +2,7 @@
  * collector for the records of processes. */
 #pragma once
 
-#include "collectors/perf/event_source.h"
+#include "collectors/perf/perf_ring.h"
 
 struct event_sampler;
 
@@ -16,6 +16,5 @@ void event_sampler_start(struct event_sampler *sampler, struct capture *capture)
 /* Takes no more hits, and passes on those that it has and the totals. */
 void event_sampler_stop(struct event_sampler *sampler);
 
-/* Has the pair's sampler read them. @rings must stay where it is. */
-void ring_pair_start(struct ring_pair *rings, struct capture *capture);
-void ring_pair_clear(struct ring_pair *rings);
+/* Where its probes were hit. It lives as long as @sampler. */
+struct probed_code *event_sampler_probed_code(const struct event_sampler *sampler);

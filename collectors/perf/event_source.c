@@ -6,10 +6,13 @@
 
 #include "base/clock.h"
 #include "collectors/events/tracepoints.h"
+#include "collectors/kernel_settings.h"
 #include "collectors/perf/copied_stack.h"
 
 /* For each thread or CPU. It is no round number, so that it is in step with little. */
 #define COUNTER_FREQUENCY 997
+/* A task's counters are switched one CPU after another, which loses less than this part. */
+#define HARMLESS_GAP 1000
 #define MOST_THREADS_REMEMBERED 16384
 
 struct opened_event {
@@ -78,6 +81,13 @@ static bool is_in(struct rung_choice choice, int rung)
 	return rung != NO_RUNG && (rung == choice.fine || rung == choice.coarse);
 }
 
+/* The kernel refuses more than its limit, which it lowers where interrupts take long. */
+static uint64_t counter_frequency(void)
+{
+	return MIN(COUNTER_FREQUENCY,
+		   kernel_setting("kernel/perf_event_max_sample_rate", COUNTER_FREQUENCY));
+}
+
 static struct perf_event_attr attr_of_rung(const struct event_source *source,
 					   const struct event_target *target, int rung,
 					   uint32_t copy_size)
@@ -92,7 +102,7 @@ static struct perf_event_attr attr_of_rung(const struct event_source *source,
 	}
 	/* With a fixed period, asking for it has the kernel sample every hit. */
 	attr.freq = source->has_frequency;
-	attr.sample_period = attr.freq ? COUNTER_FREQUENCY : source->ladder.periods[rung];
+	attr.sample_period = attr.freq ? counter_frequency() : source->ladder.periods[rung];
 	attr.sample_type |= attr.freq ? PERF_SAMPLE_PERIOD : 0;
 	if (source->event.kind == KERNEL_EVENT_SYSTEM_CALL) {
 		attr.sample_type |= PERF_SAMPLE_RAW;
@@ -112,15 +122,23 @@ static int open_one(struct event_source *source, const struct event_target *targ
 {
 	struct perf_event_attr attr = attr_of_rung(source, target, rung, rings->copy_size);
 	bool is_coarse = rung >= source->ladder.first_coarse;
-	struct opened_event opened = { kernel_event_open(&source->event, site, &attr, target->task,
-							 cpu, target->flags, error),
+	g_autoptr(GError) why = NULL;
+	int descriptor = kernel_event_open(&source->event, site, &attr, target->task, cpu,
+					   target->flags, &why);
+	if (descriptor < 0) {
+		int failure = errno;
+		/* It was opened as it was resolved, so this CPU is a core of another kind. */
+		if (failure == ENOENT && source->event.kind == KERNEL_EVENT_HARDWARE)
+			return 0;
+		g_propagate_error(error, g_steal_pointer(&why));
+		return failure;
+	}
+	struct opened_event opened = { descriptor,
 				       target->task,
 				       cpu,
 				       rung,
 				       needs_counter(source) ? rung == NO_RUNG : is_coarse,
 				       target->task != EVERY_TASK && !target->flags };
-	if (opened.descriptor < 0)
-		return errno;
 	g_array_append_val(source->opened, opened);
 	if (rung == NO_RUNG)
 		return 0;
@@ -203,7 +221,9 @@ struct hit_total event_source_total(const struct event_source *source)
 	struct hit_total total = { .source = source->number, .count = sum.count };
 	if (source->event.kind == KERNEL_EVENT_HARDWARE) {
 		total.time_enabled = sum.time_enabled;
-		total.time_running = sum.time_running;
+		bool has_gap =
+			sum.time_running < sum.time_enabled - sum.time_enabled / HARMLESS_GAP;
+		total.time_running = has_gap ? sum.time_running : sum.time_enabled;
 	}
 	return total;
 }
@@ -258,11 +278,11 @@ void event_source_turn(struct event_source *source)
 {
 	if (source->has_frequency)
 		return;
-	struct rung_choice old = source->ladder.chosen,
-			   new = period_ladder_choose(&source->ladder, clock_now());
-	if (new.fine == old.fine &&new.coarse == old.coarse &&new.turns == old.turns)
+	struct rung_choice old = source->ladder.chosen;
+	struct rung_choice next = period_ladder_choose(&source->ladder, clock_now());
+	if (next.fine == old.fine && next.coarse == old.coarse && next.turns == old.turns)
 		return;
-	control(source, PERF_EVENT_IOC_ENABLE, new, old);
-	period_ladder_switch(&source->ladder, new, clock_now());
-	control(source, PERF_EVENT_IOC_DISABLE, old, new);
+	control(source, PERF_EVENT_IOC_ENABLE, next, old);
+	period_ladder_switch(&source->ladder, next, clock_now());
+	control(source, PERF_EVENT_IOC_DISABLE, old, next);
 }

@@ -2,16 +2,8 @@
 #pragma once
 
 #include "collectors/events/kernel_event.h"
-#include "collectors/perf/perf_ring.h"
 #include "collectors/perf/period_ladder.h"
-
-/* Where the fine rungs write, and where the coarse ones do. */
-struct ring_pair {
-	struct perf_rings *fine, *coarse;
-	uint32_t copy_size;
-	/* Whose readers both have. */
-	struct event_sampler *sampler;
-};
+#include "collectors/perf/ring_pair.h"
 
 struct event_source {
 	/* A copy that owns nothing. */

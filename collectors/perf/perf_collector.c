@@ -182,7 +182,9 @@ static void take_sample(void *data, const struct perf_sample_start *record, uint
 	sample.weight = collector->task_timers ? collector->task_period
 					       : timer_period_weight(&collector->pacing, time);
 	cpu_total_add(capture->total, sample.weight);
-	copied_stack_unwind((const uint64_t *)(record + 1), NULL, capture, &sample);
+	struct probed_code *probed =
+		collector->events ? event_sampler_probed_code(collector->events) : NULL;
+	copied_stack_unwind((const uint64_t *)(record + 1), NULL, probed, capture, &sample);
 	capture_take_running(capture, &sample);
 	stack_unref(sample.stack);
 }

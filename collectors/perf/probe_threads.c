@@ -5,7 +5,6 @@
 
 #include "base/failure.h"
 #include "collectors/perf/copied_stack.h"
-#include "collectors/perf/event_sampler.h"
 
 /* The kernel takes some 15 ms to close each. */
 #define MOST_OPEN_PROBES 1024

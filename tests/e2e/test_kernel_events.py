@@ -10,6 +10,7 @@ import pytest
 
 from support.needs import need_root
 from support.processes import wait_until
+from support.stream import describe
 from support.tolerance import assert_share, share_tolerance
 
 pytestmark = pytest.mark.collectors("bpf", "perf")
@@ -201,3 +202,30 @@ def test_probes_vanish_when_profd_is_killed(sampler, program, processes):
     target.wait_for("done")
     target.send()
     target.wait()
+
+
+def test_a_32_bit_call_never_counts_as_the_64_bit_call_of_its_number(sampler, program, workload):
+    # Its loader calls brk, which has the number of recvfrom.
+    other, event = "syscall:recvfrom", "syscall:pwrite64"
+    script = f"{workload('says_done.c', '-m32')}; exec {program} writes {FEW}"
+    profile = sampler.record("sh", "-c", script, events=f"{other},{event}", mode="none")
+    assert not profile.hits_of(other)
+    assert [profile.kernel_total(other, what) for what in ("count", "duration", "bytes")] == [0] * 3
+    assert profile.kernel_total(event) == FEW
+    assert "32-bit" in sampler.run("report", profile.path).stdout
+
+
+@pytest.mark.narrow("bpf")
+@pytest.mark.parametrize("function", ["pushes", "computes"])
+def test_timer_samples_are_whole_inside_a_probe(sampler, workload, tmp_path, function):
+    """The kernel emulates the first instruction of the one, and steps through that of the other."""
+    need_root("to plant probes")
+    program = shutil.copy(workload("hard_events.c", "-pthread"), tmp_path)
+    profile = sampler.record(program, "probes", events=f"uprobe:{program}:{function}")
+    inside = [sample for sample in profile.samples
+              if function in sample.functions or not sample.whole]
+    wrong = [sample for sample in inside
+             if not (sample.whole and sample.has_chain("hit_probes", "call_probed", function))]
+    assert len(inside) > len(profile.samples) / 2
+    # The probe's address is known only from its first hit on.
+    assert len(wrong) <= 3, describe(wrong, 20)
