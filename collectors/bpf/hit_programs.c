@@ -19,6 +19,8 @@
 
 /* On each CPU, for the counters whose period the kernel sets. */
 #define COUNTER_FREQUENCY 1000
+/* Each takes a descriptor. With more threads, the program has to find what the kernel skips. */
+#define MOST_CHECKED_THREADS 256
 
 _Static_assert(CALL_NUMBERS == SYSTEM_CALL_LIMIT, "each call that -e can name has a row");
 
@@ -225,6 +227,26 @@ int hit_programs_cover_cpu(struct hit_programs *hits, int cpu)
 	return failure;
 }
 
+static GArray *list_threads(const struct scope *scope)
+{
+	g_autoptr(GArray) pids = scope_list_processes(scope);
+	GArray *tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+	for (guint i = 0; i < pids->len; i++) {
+		g_autoptr(GArray) own = procfs_list_threads(g_array_index(pids, pid_t, i));
+		g_array_append_vals(tids, own->data, own->len);
+	}
+	return tids;
+}
+
+/* Whether counters of the threads' own are to tell exactly what the kernel has skipped. */
+static bool checks_threads(const struct scope *scope)
+{
+	if (scope->kind != SCOPE_PROCESSES || scope->is_for_owner)
+		return false;
+	g_autoptr(GArray) tids = list_threads(scope);
+	return tids->len <= MOST_CHECKED_THREADS;
+}
+
 /* A CPU's counter has the work of strangers too, so each thread gets one that only counts. */
 static int count_threads(struct hit_programs *hits, unsigned index, GError **error)
 {
@@ -233,13 +255,8 @@ static int count_threads(struct hit_programs *hits, unsigned index, GError **err
 					.inherit = 1,
 					.enable_on_exec = hits->scope->starts_at_exec,
 					.read_format = COUNTER_READ_FORMAT };
-	g_autoptr(GArray) pids = scope_list_processes(hits->scope);
-	g_autoptr(GArray) tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
 	/* All are listed first, lest one that has inherited a counter get a second. */
-	for (guint i = 0; i < pids->len; i++) {
-		g_autoptr(GArray) own = procfs_list_threads(g_array_index(pids, pid_t, i));
-		g_array_append_vals(tids, own->data, own->len);
-	}
+	g_autoptr(GArray) tids = list_threads(hits->scope);
 	for (guint i = 0; i < tids->len; i++) {
 		int counter = kernel_event_open(&hits->events->each[index], 0, &attr,
 						g_array_index(tids, pid_t, i), -1, 0, error);
@@ -263,9 +280,7 @@ static int attach_counter(struct hit_programs *hits, unsigned index, GError **er
 				    counter->name);
 		return EPERM;
 	}
-	/* The threads' own counters tell exactly what the kernel has skipped. */
-	if (!counter_sees_all(counter) ||
-	    (hits->scope->kind == SCOPE_PROCESSES && !hits->scope->is_for_owner))
+	if (!counter_sees_all(counter) || checks_threads(hits->scope))
 		hits->counters[index] = cpu_events_new();
 	g_autoptr(GArray) cpus = cpus_online();
 	int failure = 0;

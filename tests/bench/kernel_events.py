@@ -1,6 +1,8 @@
 """CPU time from the start to named stacks, for page faults and for a system call.
 
-profd chooses its own period, so it runs first, and perf is given the mean of that.
+profd chooses its own period, so it runs first, and perf is given the mean of that. The kernel tells
+the time of profd's BPF programs, which also run for every other process's events. It does not tell
+what perf's sampling takes inside the target, so one row leaves the kernel's side out for both.
 """
 
 import subprocess
@@ -31,6 +33,7 @@ class Run(NamedTuple):
     cost: Cost
     stacks: int
     period: int
+    bpf_seconds: float = 0
 
 
 def run_profd(case: Case, seconds: float, **options: bool) -> Run:
@@ -50,7 +53,8 @@ def run_profd(case: Case, seconds: float, **options: bool) -> Run:
         progress(f"{case.event}: profd {options}: {record:.3f} s to record, {bpf.seconds():.3f} s "
                  f"in BPF, {export:.3f} s to export; {stacks} stacks for {total} events, "
                  f"{sum(not hit.whole for hit in profile.hits)} truncated")
-        run = Run(Cost(record + bpf.seconds() + export), stacks, round(total / stacks))
+        run = Run(Cost(record + bpf.seconds() + export), stacks, round(total / stacks),
+                  bpf.seconds())
     return run
 
 
@@ -92,5 +96,8 @@ def run(settings: Settings) -> Iterator[Figure]:
                                   ("without", plain, perf_plain)):
             yield cpu_figure(f"{name}: CPU time, {what}", [each.cost for each in ours],
                              [each.cost for each in perfs], 1 / 10)
+        yield Figure(f"{name}: CPU time of the profilers' own processes, without", "s",
+                     median(each.cost.cpu_seconds - each.bpf_seconds for each in plain),
+                     median(each.cost.cpu_seconds for each in perf_plain))
         yield Figure(f"{name}: stacks taken", "stacks", median(each.stacks for each in plain),
                      median(each.stacks for each in perf_plain))

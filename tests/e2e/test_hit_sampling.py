@@ -1,5 +1,6 @@
 """Which hits of kernel events get a stack under bpf, and what a probe costs."""
 
+import contextlib
 import math
 import os
 import re
@@ -173,6 +174,15 @@ def is_probed(pid, program):
     return running != program.read_bytes()[int(offset, 16):][:end - start]
 
 
+def count_probes(recording):
+    """Those that have their program. The breakpoint comes earlier."""
+    count = 0
+    for path in Path(f"/proc/{recording.process.pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            count += "link_type:\tperf" in path.read_text()
+    return count
+
+
 def test_a_call_that_is_blocked_at_the_end_counts(profd, collector, processes, program):
     server = serve(processes, program)
     recording = profd.attach(server.pid, collector=collector, mode="none", events="syscall:read")
@@ -213,8 +223,7 @@ def test_a_probe_spares_a_stranger_and_follows_a_child(profd, collector, process
     ask(stranger)
     ask(server)
     child = ask(server, "fork")
-    # It has its parent's breakpoint until a hit finds no probe of its own.
-    wait_until(lambda: ask(server) and is_probed(child, program), "the child's probe")
+    wait_until(lambda: count_probes(recording) == 2, "the child's probe")
     ask(server)
     profile = recording.stop()
 
@@ -236,7 +245,7 @@ def test_a_probe_leaves_a_stranger_that_starts_later(profd, collector, processes
     wait_until(lambda: not is_probed(stranger.pid, program), "the stranger's release")
     ask(server)
     child = ask(server, "fork")
-    wait_until(lambda: ask(server) and is_probed(child, program), "the child's probe")
+    wait_until(lambda: count_probes(recording) == 2, "the child's probe")
     ask(server)
     profile = recording.stop()
 
