@@ -171,6 +171,20 @@ def test_classes_of_one_name_have_their_own_rows_however_often_they_are_loaded(s
     assert {row["name"] for row in changes["functions"] if name in row["name"]} == {*rows.values()}
 
 
+@pytest.mark.jvms(in_ci=[8], only=[8, 25])
+def test_a_namesake_at_the_addresses_of_an_unloaded_class_has_its_own_row(sampler, jvm):
+    """A class can be named only while it lives, so the run goes on until profd has had its turn."""
+    command = jvm.command("Loaders", 0, "replace", flags=["-Xint", "-XX:+UseSerialGC"])
+    found = set()
+    for _ in range(5):
+        path = sample_java(sampler, "attach", command, 0.8)[0].path
+        folded = sampler.run("export", path, "-f", "folded", "--frames", "managed").stdout
+        found = set(re.findall(r"Loaders\.(\w+);(Loaders\$Plugin\.applyAsLong(?: #\w+)?)", folded))
+        if len(dict(found)) == 2:
+            break
+    assert len(found) == len(dict(found)) == len({row for _, row in found}) == 2, found
+
+
 def jstack(processes, jvm, pid):
     """By thread id, the frames as profd spells them, but for the folders of their files."""
     stacks = {}

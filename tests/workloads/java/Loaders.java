@@ -1,7 +1,8 @@
 // Loads one class's name again and again, in three ways, each of which has a caller of its own.
 // It unloads them for some rounds. Then it is ready, and keeps them, so that they can be named
 // however late their samples are read.
-// usage: Loaders ROUNDS
+// With "replace", each of two is unloaded before the other comes, which then takes its addresses.
+// usage: Loaders ROUNDS [replace]
 import java.io.DataInputStream;
 import java.nio.charset.StandardCharsets;
 import java.util.function.LongUnaryOperator;
@@ -60,6 +61,13 @@ public class Loaders {
 		int rounds = Integer.parseInt(arguments[0]);
 		for (int round = 0; !Harness.isOver; round++) {
 			if (round == rounds) Harness.announce();
+			if (arguments.length > 1) {
+				original(text, 1000000);
+				System.gc();
+				edited(text, 1000000);
+				System.gc();
+				continue;
+			}
 			original(text, 10000);
 			edited(text, 10000);
 			elsewhere(text, 10000);
