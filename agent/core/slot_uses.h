@@ -9,8 +9,8 @@ struct slot_use {
 	uintptr_t word;
 	/* Some code takes the word as a value, rather than only calling through it. */
 	bool is_read;
-	/* It compares that value with another, at once or within a few instructions. */
-	bool is_compared;
+	/* How many instructions call or jump through it, the stub included. */
+	size_t calls;
 	/* The linker's stub that jumps through it, and that direct calls go to; or NULL. */
 	uint8_t *stub;
 };

@@ -54,10 +54,12 @@ static _Atomic bool are_wrapped;
  * its own count before it reads the other's. */
 static _Atomic int swaps, switches;
 
-static void wait_for_none(const _Atomic int *count)
+static bool wait_for_none(const _Atomic int *count)
 {
-	for (unsigned yields = 0; *count > 0 && yields < MOST_YIELDS; yields++)
+	unsigned yields = 0;
+	for (; *count > 0 && yields < MOST_YIELDS; yields++)
 		system_call(SYS_sched_yield);
+	return yields < MOST_YIELDS;
 }
 
 static struct watched *find(int number)
@@ -263,9 +265,10 @@ bool profd_crash_swap_action(int number, const struct sigaction *action, struct 
 	if (!own_handler || !find(number))
 		return false;
 	swaps++;
-	if (switches > 0) {
+	/* Another switch may begin between the end of the wait and the count. */
+	for (bool has_ended = true; has_ended && switches > 0;) {
 		swaps--;
-		wait_for_none(&switches);
+		has_ended = wait_for_none(&switches);
 		swaps++;
 	}
 	bool is_done = swap_action(number, action, earlier);

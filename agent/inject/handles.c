@@ -1,4 +1,4 @@
-/* dlsym() on a library's handle, as Python's ctypes calls it, gives the wrapper too. */
+/* dlsym() on a library's handle, as Python's ctypes calls it, gives a pointer past the wrapper. */
 #include <dlfcn.h>
 
 #include "agent/inject/routes.h"
@@ -8,9 +8,9 @@
 static __attribute__((noinline)) void *find_in_handle(void *handle, const char *name)
 {
 	void *found = NEXT(dlsym)(handle, name);
-	const struct route *route =
-		found && slots_show_wrappers() ? routes_find(name, found) : NULL;
-	return route && route->original == found ? route->wrapper : found;
+	if (found && routes_find_address(found))
+		slots_tell_of_pointer();
+	return found;
 }
 
 /* For these two the loader goes by the return address, so they need the tail call. */

@@ -1,11 +1,12 @@
-/* Goes through an object's relocations, its code and its variables. */
+/* Goes through an object's relocations and its code. */
 #include "agent/inject/object.h"
+
+#include <string.h>
 
 #include "agent/arch/system.h"
 #include "agent/core/lookup.h"
 #include "agent/core/slot_uses.h"
 #include "agent/inject/loader.h"
-#include "agent/inject/variables.h"
 #include "agent/preload/allocators.h"
 #include "agent/wrappers/next.h"
 
@@ -57,15 +58,6 @@ static struct slot *add_slot(struct search *search, void **word, struct route *r
 	search->slots[search->count] =
 		(struct slot){ word, route, route->original, .is_address = true };
 	return &search->slots[search->count++];
-}
-
-static void add_variable(void **word, struct route *route, void *data)
-{
-	struct search *search = data;
-	for (size_t i = 0; i < search->count; i++)
-		if (search->slots[i].word == word)
-			return;
-	add_slot(search, word, route);
 }
 
 /* The loader maps whole pages, so nothing uses the words just behind the object's data, or just
@@ -124,6 +116,23 @@ static void find_uses(const struct search *search)
 				       each->p_filesz, uses, search->use_count);
 }
 
+/* The agent must see each seccomp filter, or that may kill the program for a call of the agent's.
+ */
+static bool can_install_filter(const struct route *route)
+{
+	return strcmp(route->name, "prctl") == 0 || strcmp(route->name, "syscall") == 0;
+}
+
+/* Without their frees, all the file's blocks would seem to leak. */
+static void leave_out_allocations(const struct search *search)
+{
+	static const char *const names[] = { "malloc",	       "calloc",	"realloc",
+					     "posix_memalign", "aligned_alloc", "memalign" };
+	for (struct slot *slot = search->slots; slot < search->slots + search->count; slot++)
+		for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
+			slot->is_left_out |= strcmp(slot->route->name, names[i]) == 0;
+}
+
 /* An allocator's calls of itself are counted already, and it may hold a lock that an event needs.
  * The loader frees its blocks through pointers of its own. */
 static bool is_left_alone(const struct link_map *object)
@@ -143,15 +152,20 @@ size_t object_find_slots(const struct dl_phdr_info *info, struct slot *slots, si
 		return 0;
 	rebind_visit_references(search.object, add_reference, &search);
 	/* glibc keeps the addresses that it takes to itself. */
-	if (!lookup_in(search.object, "gnu_get_libc_version")) {
+	bool is_glibc = lookup_in(search.object, "gnu_get_libc_version");
+	if (!is_glibc)
 		find_uses(&search);
-		variables_visit(info, add_variable, &search);
-	}
 	for (size_t i = 0; i < search.use_count; i++) {
 		struct slot *slot = used_slots[i];
-		slot->is_address = uses[i].is_read;
-		slot->is_compared = uses[i].is_compared;
+		/* With no use found, the code reaches it in some other way, as in the large model.
+		 */
+		slot->is_address = !is_glibc && (uses[i].is_read || !uses[i].calls);
 		slot->stub = slot->spare ? uses[i].stub : NULL;
+		if (slot->is_address && uses[i].calls > (slot->stub ? 1 : 0) &&
+		    strcmp(slot->route->name, "free") == 0)
+			leave_out_allocations(&search);
 	}
+	for (size_t i = 0; i < search.count; i++)
+		slots[i].is_address &= !can_install_filter(slots[i].route);
 	return search.count;
 }

@@ -10,8 +10,10 @@ struct slot {
 	struct route *route;
 	/* What it held before the wrapper: the original, or a stub that would be bound to that. */
 	void *old;
-	/* The program may see the value, and not only call it. It compares it with another. */
-	bool is_address, is_compared;
+	/* The program may see the value, and not only call it. So it is never changed. */
+	bool is_address;
+	/* It is one of malloc()'s kin in a file whose calls of free() cannot be routed. */
+	bool is_left_out;
 	/* If direct calls go through it too: their stub, and a free word that this could use. */
 	uint8_t *stub;
 	void **spare;

@@ -150,10 +150,15 @@ void gate_review(void)
 	const struct abi_listener *listener = awaited;
 	if (!loader_is_idle() || (listener && !listener->life && has_time_left()))
 		return;
-	struct signal_guard guard = enter_guard();
+	bool was_unseen = profd_sandbox_may_be_unseen();
+	struct signal_guard guard =
+		was_unseen ? (struct signal_guard){ 0 } : profd_signal_guard_enter();
 	if (!guard.is_on) {
 		/* Nothing can be changed without system calls, and the wrappers do no harm. */
 		gate_set(false);
+		/* A new recording may have woken the agent, and set the gate, meanwhile. */
+		if (was_unseen && !profd_sandbox_may_be_unseen())
+			gate_set(true);
 	} else if (!is_in_parents_memory() && try_enter()) {
 		int saved_errno = errno;
 		if (state == ABI_ROUTING_ON)

@@ -5,6 +5,7 @@
 #include "agent/core/slot_uses.h"
 #include "agent/inject/object.h"
 #include "agent/preload/rebind.h"
+#include "agent/preload/start.h"
 #include "agent/wrappers/next.h"
 
 #define OBJECT_LIMIT 8192
@@ -84,10 +85,11 @@ static void update_lists(void)
 	NEXT(dl_iterate_phdr)(update_object, &update);
 }
 
-/* Once any code compares a function's address, the program is shown no wrapper's at all. With the
- * pointers to free() alone left as they are, blocks would seem to leak. */
-static bool keeps_addresses;
-static _Atomic bool shows_wrappers;
+void slots_tell_of_pointer(void)
+{
+	malloc_watch_reuse();
+	profd_notice(ABI_NOTICE_ADDRESS_TAKEN);
+}
 
 /* Leads the direct calls to the wrapper, and leaves the slot for `&free`. */
 static void settle_stub(struct rebinder *rebinder, const struct slot *slot, bool routes)
@@ -106,6 +108,10 @@ static void settle_stub(struct rebinder *rebinder, const struct slot *slot, bool
 
 static void settle_slot(struct rebinder *rebinder, struct slot *slot, bool routes)
 {
+	if (slot->is_left_out) {
+		profd_notice(ABI_NOTICE_FREES_UNROUTED);
+		return;
+	}
 	void *present = *slot->word;
 	/* The loader may have bound it to libc's function behind another allocator's, and a
 	 * variable may have been given another function. */
@@ -115,7 +121,9 @@ static void settle_slot(struct rebinder *rebinder, struct slot *slot, bool route
 		slot->old = slot->route->original;
 	}
 	const struct route *route = slot->route;
-	bool is_kept = slot->is_address && keeps_addresses;
+	bool is_kept = slot->is_address;
+	if (routes && is_kept && present == route->original)
+		slots_tell_of_pointer();
 	if (slot->stub)
 		settle_stub(rebinder, slot,
 			    routes && is_kept &&
@@ -151,11 +159,6 @@ static int settle_object(struct dl_phdr_info *info, size_t size, void *data)
 static void settle(bool routes)
 {
 	update_lists();
-	for (size_t i = 0; i < slot_count; i++)
-		keeps_addresses |= slots[i].is_compared;
-	shows_wrappers = routes && !keeps_addresses;
-	if (keeps_addresses)
-		profd_notice(ABI_NOTICE_ADDRESS_COMPARED);
 	NEXT(dl_iterate_phdr)(settle_object, &(struct settling){ routes, objects, slots });
 }
 
@@ -172,9 +175,4 @@ void slots_restore(void)
 void slots_forget(void)
 {
 	object_count = slot_count = known_adds = known_subs = 0;
-}
-
-bool slots_show_wrappers(void)
-{
-	return shows_wrappers;
 }

@@ -2,8 +2,6 @@
  * locks for all of this. */
 #pragma once
 
-#include <stdbool.h>
-
 /* Points each at its wrapper. A later call finds new objects, and slots that the loader has bound
  * meanwhile. */
 void slots_route(void);
@@ -14,5 +12,6 @@ void slots_restore(void);
 /* Drops what is known, which a fork may have left half-changed. Wrappers are found again. */
 void slots_forget(void);
 
-/* Whether the program may be given a wrapper's address for now. This needs no lock. */
-bool slots_show_wrappers(void);
+/* The program has a routed function's own address, and so can call past the wrapper. This needs no
+ * lock. */
+void slots_tell_of_pointer(void);

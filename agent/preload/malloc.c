@@ -15,8 +15,22 @@ static void (*_Atomic next_free)(void *) = first_free;
 
 static void *first_malloc(size_t size)
 {
-	next_malloc = NEXT(malloc);
+	void *(*expected)(size_t) = first_malloc;
+	atomic_compare_exchange_strong(&next_malloc, &expected, NEXT(malloc));
 	return next_malloc(size);
+}
+
+static void *watchful_malloc(size_t size)
+{
+	void *block = NEXT(malloc)(size);
+	sampler_see_reuse(block);
+	return block;
+}
+
+void malloc_watch_reuse(void)
+{
+	if (next_malloc != watchful_malloc)
+		next_malloc = watchful_malloc;
 }
 
 static void first_free(void *block)

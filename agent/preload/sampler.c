@@ -152,6 +152,7 @@ void *sampler_hit(void *block, size_t size)
 	sampler.hits++;
 	if (!block)
 		return block;
+	sampler_see_reuse(block);
 	uint64_t weight = byte_line_weigh(&sampler.line, size, PROFD_ID_native_allocation);
 	if (weight) {
 		remember(block);

@@ -37,14 +37,6 @@ static inline uint64_t sampler_mark(void)
 	return sampler.line.countdown + (sampler.hits << 48);
 }
 
-/* Counts @block, unless the allocator made it through malloc() and so has moved @mark. */
-static inline void *sampler_count(void *block, size_t size, uint64_t mark)
-{
-	if (sampler_mark() != mark || sampler_pass(size))
-		return block;
-	return sampler_hit(block, size);
-}
-
 #define LIVE_BUCKET_BITS 16
 
 /* How many sampled blocks each bucket holds. All that most calls of free() touch. */
@@ -63,6 +55,27 @@ static inline bool sampler_may_hold(const void *block)
 
 /* Call it before @block is freed, while no other thread can be given its address. */
 void sampler_release(const void *block);
+
+/* An injected agent misses frees through pointers. If a new @block has a sampled one's address,
+ * that one was freed so. */
+static inline void sampler_see_reuse(const void *block)
+{
+#ifdef PROFD_INJECTED
+	if (sampler_may_hold(block))
+		sampler_release(block);
+#endif
+}
+
+/* Counts @block, unless the allocator made it through malloc() and so has moved @mark. */
+static inline void *sampler_count(void *block, size_t size, uint64_t mark)
+{
+	if (sampler_mark() != mark)
+		return block;
+	if (!sampler_pass(size))
+		return sampler_hit(block, size);
+	sampler_see_reuse(block);
+	return block;
+}
 
 /* Only afterwards is it known whether realloc() has freed its block. */
 enum resize { RESIZE_UNSAMPLED, RESIZE_SAMPLED, RESIZE_PERHAPS_SAMPLED };

@@ -15,5 +15,7 @@ void dlopen_on_load(const struct dl_phdr_info *info);
 /* Raises the events of objects that were loaded or unloaded since the last call. */
 void images_update(void);
 void malloc_start(void);
+/* From now on malloc() looks for frees that no wrapper has seen. */
+void malloc_watch_reuse(void);
 void new_start(void);
 void threads_start_main(void);

@@ -90,10 +90,14 @@ static const struct {
 	  "was sent a crash's signal, which the first process of a namespace ignores. The crash "
 	  "handler may have made a waiting call return EINTR.\nStart it under an init, such as "
 	  "tini." },
-	{ ABI_NOTICE_ADDRESS_COMPARED, INTERCEPTED_EVENTS,
-	  "has code that compares the address of a function such as free(), so the injection "
-	  "changes no pointer. Calls through pointers are missing, and blocks that they free count "
-	  "as live.\nFor those, start it with `profd record`." },
+	{ ABI_NOTICE_ADDRESS_TAKEN, INTERCEPTED_EVENTS,
+	  "takes the address of a function such as free(). Calls through such a pointer are "
+	  "missing, and a block that one frees counts as live until its address is used again.\n"
+	  "For those, start it with `profd record`." },
+	{ ABI_NOTICE_FREES_UNROUTED, ALLOCATIONS,
+	  "has a file whose calls of free() cannot be routed safely, as Rust's LTO and -fno-plt "
+	  "can "
+	  "make them. That file's blocks are missing.\nFor those, start it with `profd record`." },
 	{ ABI_NOTICE_SLOTS_MISSED, PRELOADED_EVENTS | CRASHES,
 	  "has references that the injected agent could not change, so some calls are missing, and "
 	  "blocks that they free count as live.\nFor those, start it with `profd record`." },

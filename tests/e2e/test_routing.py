@@ -54,17 +54,18 @@ def test_calls_are_routed_and_every_slot_is_restored(profd, start, build):
     recording = profd.attach(target.pid, events="alloc,locks,thread", **ATTACH)
     slots = target.routed_slots()
     assert target.protections() == protections
-    target.do("leak", "leak_by_pointer", "leak_in_libc", "leak_mapping", "frees_all", "waits",
+    target.do("leak", "leak_more", "leak_in_libc", "leak_mapping", "frees_all", "waits",
               "start_thread")
     profile = recording.stop()
 
     report = profd.report(profile.path)
-    assert mebibytes(report["live"]) == {"leak": 2, "leak_by_pointer": 3, "leak_in_libc": 4,
+    assert mebibytes(report["live"]) == {"leak": 2, "leak_more": 3, "leak_in_libc": 4,
                                          "leak_mapping": 5}
     assert mebibytes(report["allocations"])["frees_all"] == 4
     assert sites(report["locks"]) == ["waits"]
     assert "newcomer" in [event["name"] for event in profile.named("thread_name")]
     assert "live bytes count from the injection" in recording.process.stderr
+    assert "takes the address" not in recording.process.stderr
     after = target.words()
     assert slots and {slot: after[slot] for slot in slots} == {slot: words[slot] for slot in slots}
     assert not target.routed_slots()
@@ -79,10 +80,10 @@ def test_routing_follows_its_listeners(profd, start):
     first = profd.attach(target.pid, events="alloc", **ATTACH)
     target.do("leak")
     second = profd.attach(target.pid, events="alloc", **ATTACH)
-    target.do("leak_by_pointer")
-    assert live(profd, first) == {"leak": 2, "leak_by_pointer": 3}
+    target.do("leak_more")
+    assert live(profd, first) == {"leak": 2, "leak_more": 3}
     target.do("leak_in_libc")
-    assert live(profd, second) == {"leak_by_pointer": 3, "leak_in_libc": 4}
+    assert live(profd, second) == {"leak_more": 3, "leak_in_libc": 4}
     assert not target.routed_slots()
 
     assert "--inject" in profd.run("attach", "-e", "alloc", target.pid, status=1).stderr
@@ -115,7 +116,9 @@ def test_an_allocators_own_entry_points(profd, processes, workload, allocator):
     process.wait()
     report = profd.report(recording.finish().path)
 
-    leaks = {"leak": 2, "leak_after_failure": 4, "leak_in_libc": 5}
+    # leak_in_libc() calls a pointer from dlsym().
+    assert "takes the address" in recording.process.stderr
+    leaks = {"leak": 2, "leak_after_failure": 4}
     assert mebibytes(report["live"]) == leaks
     assert mebibytes(report["allocations"]) == leaks | {"others": 6, "frees_all": 11,
                                                         "small_blocks": 16}
@@ -182,15 +185,32 @@ def test_a_slot_that_the_loader_binds_later_is_routed_then(profd, start, plugin)
 
 @pytest.mark.parametrize("flags", [["-O0"], ["-fcf-protection", "-Wl,-z,ibtplt"]],
                          ids=["O0", "ibt"])
-def test_an_address_that_is_compared_stays(profd, start, flags):
-    target = start("-DCOMPARES", *flags)
+def test_an_address_that_the_program_can_see_stays(profd, start, flags):
+    target = start("-DPOINTERS", *flags)
     code, protections = target.code(), target.protections()
     recording = profd.attach(target.pid, events="alloc", **ATTACH)
     target.do("compare", "leak", "frees_directly")
     assert live(profd, recording) == {"leak": 2}
     assert target.code() == code and target.protections() == protections
-    assert "compares the address" in recording.process.stderr
+    assert "takes the address" in recording.process.stderr
     target.do("compare")
+
+
+def test_a_free_through_a_pointer_is_seen_when_the_address_is_used_again(profd, start):
+    target = start("-DPOINTERS")
+    recording = profd.attach(target.pid, events="alloc", alloc_interval="16K", **ATTACH)
+    target.do("leak", "frees_and_reuses")
+    report = profd.report(recording.stop().path)
+    assert "frees_and_reuses" in sites(report["allocations"])
+    assert sites(report["live"]) == ["leak"]
+
+
+def test_a_file_whose_frees_cannot_be_routed_shows_no_false_leak(profd, start):
+    target = start("-DPOINTERS", *BUILDS["now"])
+    recording = profd.attach(target.pid, events="alloc", **ATTACH)
+    target.do("compare", "frees_directly", "leak_mapping")
+    assert live(profd, recording) == {"leak_mapping": 5}
+    assert "That file's blocks are missing" in recording.process.stderr
 
 
 def test_an_allocator_in_the_executable_is_named(profd, start):
@@ -216,8 +236,8 @@ def test_children(profd, start, tmp_path):
     # This one comes from a dormant agent.
     target.hand_to_child()
     recording = profd.attach(target.pid, events="alloc", **ATTACH)
-    target.do("leak_by_pointer")
-    assert live(profd, recording) == {"leak_by_pointer": 3}
+    target.do("leak_more")
+    assert live(profd, recording) == {"leak_more": 3}
 
 
 def test_an_exec_is_told(profd, start):
@@ -235,7 +255,6 @@ def test_a_page_keeps_the_protection_that_the_program_gave_it(profd, start):
     recording = profd.attach(target.pid, events="alloc", **ATTACH)
     target.do("leak")
     assert live(profd, recording) == {"leak": 2}
-    assert "could not change" in recording.process.stderr
     assert target.protections() == protections
 
 
@@ -251,7 +270,7 @@ def test_a_filter_ends_the_routing_first(profd, start):
     recording = profd.attach(target.pid, events="alloc", crash_dir=crashes.FOLDER, **ATTACH)
     target.do("leak", "confine")
     assert not target.routed_slots()
-    target.do("leak_by_pointer", "fork_once")
+    target.do("leak_more", "fork_once")
     assert live(profd, recording) == {"leak": 2}
     assert "undid its routing" in recording.process.stderr
 
@@ -282,7 +301,7 @@ def test_the_programs_own_handler_and_a_crash(profd, start, tmp_path):
 @pytest.mark.parametrize("rounds", [6, pytest.param(200, marks=pytest.mark.full)])
 def test_a_program_that_loads_forks_and_sets_handlers_meanwhile(profd, processes, start, plugin,
                                                                 rounds):
-    target = start("-Wl,-z,lazy")
+    target = start("-Wl,-z,lazy", "-DPOINTERS")
     # A failed attach shows whether the program had ended, and why.
     processes.callback(print, target.process)
     target.do(f"get_busy {plugin}")
@@ -292,7 +311,7 @@ def test_a_program_that_loads_forks_and_sets_handlers_meanwhile(profd, processes
         target.process.wait_for_cpu(0.02)
         recording.process.signal(signal.SIGKILL if turn % 2 else signal.SIGINT)
         recording.process.wait(None)
-    target.do("calm_down", "call_once")
+    target.do("calm_down", "call_once", "compare")
     assert not target.routed_slots()
 
 

@@ -5,87 +5,23 @@
 #include <emmintrin.h>
 
 #define DISPLACEMENT_SIZE 4
-/* A REX prefix, the opcode and the ModRM byte. */
-#define LEAD_SIZE 3
-#define LOOK_AHEAD 48
+/* The opcode and the ModRM byte. */
+#define LEAD_SIZE 2
 /* endbr64 */
 #define BRANCH_TARGET ((int32_t)0xfa1e0ff3)
 #define TWO_BYTE_NOP 0x9066
-/* rbx, rbp and r12 to r15. */
-#define KEPT_BY_CALLS 0xf028
 
-enum opcode {
-	SUBTRACT = 0x2b,
-	XOR = 0x33,
-	COMPARE_TO = 0x39,
-	COMPARE = 0x3b,
-	PUSH_CONSTANT = 0x68,
-	STORE = 0x89,
-	LOAD = 0x8b,
-	LOAD_ADDRESS = 0x8d,
-	RETURN = 0xc3,
-	CALL = 0xe8,
-	JUMP = 0xe9,
-	INDIRECT = 0xff,
-};
+enum opcode { PUSH_CONSTANT = 0x68, INDIRECT = 0xff };
 
 /* What INDIRECT does, by ModRM's register field. */
 enum { INDIRECT_CALL = 2, INDIRECT_JUMP = 4 };
 
 typedef int32_t __attribute__((may_alias, aligned(1))) loose_int;
 
-static bool is_wide(const uint8_t *lead)
-{
-	return (lead[0] & 0xf8) == 0x48;
-}
-
-static unsigned register_of(const uint8_t *lead)
-{
-	return (lead[0] & 4) << 1 | (lead[2] >> 3 & 7);
-}
-
-/* The other operand, or -1 if that is in memory. */
-static int operand_of(const uint8_t *lead)
-{
-	return lead[2] >> 6 == 3 ? (lead[0] & 1) << 3 | (lead[2] & 7) : -1;
-}
-
 static bool is_indirect_call(const uint8_t *opcode)
 {
 	unsigned action = opcode[1] >> 3 & 7;
 	return opcode[0] == INDIRECT && (action == INDIRECT_CALL || action == INDIRECT_JUMP);
-}
-
-/* The length of an instruction with ModRM, which keeps its displacement from passing for one. */
-static size_t length_of(const uint8_t *lead)
-{
-	unsigned mode = lead[2] >> 6, base = lead[2] & 7;
-	size_t length = LEAD_SIZE + (mode != 3 && base == 4);
-	return length + (mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0);
-}
-
-/* Whether the code from @at on compares the register @held before it loses its value. */
-static bool compares_register(const uint8_t *at, const uint8_t *end, unsigned held)
-{
-	end = end - at > LOOK_AHEAD ? at + LOOK_AHEAD : end;
-	while (end - at >= LEAD_SIZE && *at != RETURN && *at != JUMP) {
-		if ((*at == CALL || is_indirect_call(at)) && !(KEPT_BY_CALLS >> held & 1))
-			return false;
-		bool is_comparison = at[1] == COMPARE || at[1] == COMPARE_TO;
-		bool is_load = at[1] == LOAD || at[1] == LOAD_ADDRESS;
-		if (!is_wide(at) || !(is_comparison || is_load || at[1] == STORE)) {
-			at += *at == CALL ? 1 + DISPLACEMENT_SIZE : 1;
-			continue;
-		}
-		bool is_register = register_of(at) == held,
-		     is_operand = operand_of(at) == (int)held;
-		if (is_comparison && (is_register || is_operand))
-			return true;
-		if (is_load ? is_register : is_operand)
-			return false;
-		at += length_of(at);
-	}
-	return false;
 }
 
 /* An entry of .plt.got is 8 bytes with its padding, or 16 with a branch target. Either is aligned,
@@ -106,18 +42,15 @@ static void note_use(const uint8_t *displacement, const uint8_t *start, const ui
 		     struct slot_use *use)
 {
 	const uint8_t *lead = displacement - LEAD_SIZE;
-	bool is_relative = (lead[2] & 0xc7) == 5;
-	if (is_relative && is_stub(displacement, start, end))
+	bool is_relative = (lead[1] & 0xc7) == 5;
+	if (!is_relative)
+		return;
+	if (is_stub(displacement, start, end))
 		use->stub = (uint8_t *)displacement;
-	if (!is_relative || is_indirect_call(lead + 1))
-		return;
-	use->is_read = true;
-	if (!is_wide(lead))
-		return;
-	use->is_compared |= lead[1] == COMPARE || lead[1] == COMPARE_TO || lead[1] == SUBTRACT ||
-			    lead[1] == XOR ||
-			    (lead[1] == LOAD && compares_register(displacement + DISPLACEMENT_SIZE,
-								  end, register_of(lead)));
+	if (is_indirect_call(lead))
+		use->calls++;
+	else
+		use->is_read = true;
 }
 
 /* A stub is known by its displacement. */

@@ -6,15 +6,10 @@
 #include "tests/unit/suite.h"
 
 #define NOP 0x90
-#define LOAD_RDX "\x48\x8b\x15"
-#define LOAD_RBX "\x48\x8b\x1d"
-#define COMPARE_RDX "\x48\x39\x10"
-#define COMPARE_RBX "\x48\x39\xd8"
-#define CALL "\xe8\x48\x39\x10\0"
 #define BRANCH_TARGET "\xf3\x0f\x1e\xfa"
 #define JUMP "\xff\x25"
 
-enum use { CALLED, READ, COMPARED };
+enum use { CALLED, READ };
 
 #define SAMPLE(use, before, after)                                        \
 	{                                                                 \
@@ -29,17 +24,11 @@ static const struct sample {
 } samples[] = {
 	SAMPLE(CALLED, "\xff\x15", ""),
 	SAMPLE(CALLED, JUMP, ""),
-	SAMPLE(READ, LOAD_RDX, ""),
+	/* mov, movq, cmp and push. */
+	SAMPLE(READ, "\x48\x8b\x15", ""),
 	SAMPLE(READ, "\xf3\x0f\x7e\x05", ""),
-	SAMPLE(READ, LOAD_RDX, COMPARE_RBX),
-	SAMPLE(READ, LOAD_RDX, CALL COMPARE_RDX),
-	SAMPLE(READ, LOAD_RDX, "\x48\x89\xc2" COMPARE_RDX),
-	SAMPLE(READ, LOAD_RDX, "\xc3" COMPARE_RDX),
-	SAMPLE(COMPARED, "\x48\x3b\x05", ""),
-	SAMPLE(COMPARED, "\x4c\x39\x25", ""),
-	SAMPLE(COMPARED, LOAD_RDX, COMPARE_RDX),
-	SAMPLE(COMPARED, LOAD_RDX, "\x48\x8b\x45\xe8" COMPARE_RDX),
-	SAMPLE(COMPARED, LOAD_RBX, CALL COMPARE_RBX),
+	SAMPLE(READ, "\x48\x3b\x05", ""),
+	SAMPLE(READ, "\xff\x35", ""),
 };
 
 /* Returns the displacement. */
@@ -65,7 +54,8 @@ START_TEST(use_is_judged_alike_at_any_place)
 						   { .word = word + 64 } };
 			put(code + before, sample, word);
 			slot_uses_find(code, size, uses, G_N_ELEMENTS(uses));
-			ck_assert_int_eq(uses[1].is_read + uses[1].is_compared, sample->use);
+			ck_assert_int_eq(uses[1].is_read, sample->use == READ);
+			ck_assert_uint_eq(uses[1].calls, sample->use == CALLED);
 			ck_assert(!uses[0].is_read && !uses[2].is_read && !uses[1].stub);
 		}
 	}

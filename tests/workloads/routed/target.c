@@ -1,5 +1,5 @@
 /* A program to inject into. It runs one command for each line of input, and then prints
- * "done N" for the Nth. Build it with -DCOMPARES, -DPROTECTS or -DBARE_FILTER for more. */
+ * "done N" for the Nth. Build it with -DPOINTERS, -DPROTECTS or -DBARE_FILTER for more. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/filter.h>
@@ -24,18 +24,20 @@ static void *volatile last;
 static void *old_block, *plugin;
 static const char *argument;
 
-/* The loader fills the first in, and main() the second. */
-static void *(*volatile allocate)(size_t) = malloc;
-static void (*volatile release)(void *);
+/* With POINTERS: copies of &free from the loader, and from main(). */
+#ifdef POINTERS
+static void (*volatile initial_release)(void *) = free;
+#endif
+static void (*volatile *release)(void *);
 
 FRAME static void leak(void)
 {
 	last = malloc(2 * MIB);
 }
 
-FRAME static void leak_by_pointer(void)
+FRAME static void leak_more(void)
 {
-	last = allocate(3 * MIB);
+	last = malloc(3 * MIB);
 }
 
 FRAME static void leak_in_libc(void)
@@ -55,7 +57,7 @@ FRAME static void frees_all(void)
 	free(old_block);
 	old_block = NULL;
 	free(first);
-	release(second);
+	free(second);
 }
 
 FRAME static void frees_directly(void)
@@ -183,11 +185,23 @@ FRAME static void crash(void)
 	__builtin_trap();
 }
 
+/* Nothing near the comparison shows that it is one of free()'s address. */
 static void compare(void)
 {
-#ifdef COMPARES
-	CHECK(*(void *volatile *)old_block == (void *)free);
+#ifdef POINTERS
+	void *volatile copies[] = { free, initial_release, dlsym(dlopen(NULL, RTLD_NOW), "free") };
+	for (size_t i = 0; i < sizeof(copies) / sizeof(*copies); i++)
+		CHECK(copies[i] == (void *)*release);
 #endif
+}
+
+/* Each block here is followed by one at its address that is hardly ever sampled. */
+FRAME static void frees_and_reuses(void)
+{
+	for (int i = 0; i < 100000; i++) {
+		(*release)(last = malloc(24));
+		last = malloc(0);
+	}
 }
 
 /* Each of these checks its own results for as long as the program runs. */
@@ -206,7 +220,7 @@ static void churn(void)
 	block = realloc(block, 9000);
 	CHECK(counter == before + 1 && block[4999] == 7);
 	pthread_mutex_unlock(&counter_lock);
-	release(block);
+	free(block);
 	CHECK(errno == EDOM);
 }
 
@@ -286,24 +300,40 @@ static const struct {
 	{                   \
 #name, name \
 	}
-	COMMAND(leak),		COMMAND(leak_by_pointer), COMMAND(leak_in_libc),
-	COMMAND(leak_mapping),	COMMAND(frees_all),	  COMMAND(frees_directly),
-	COMMAND(replace),	COMMAND(waits),		  COMMAND(start_thread),
-	COMMAND(open_plugin),	COMMAND(use_plugin),	  COMMAND(close_plugin),
-	COMMAND(hand_to_child), COMMAND(fork_once),	  COMMAND(run_shell),
-	COMMAND(confine),	COMMAND(set_handler),	  COMMAND(recover),
-	COMMAND(crash),		COMMAND(compare),	  COMMAND(get_busy),
-	COMMAND(calm_down),	COMMAND(route),		  COMMAND(call_once),
+	COMMAND(leak),
+	COMMAND(leak_more),
+	COMMAND(leak_in_libc),
+	COMMAND(leak_mapping),
+	COMMAND(frees_all),
+	COMMAND(frees_directly),
+	COMMAND(replace),
+	COMMAND(waits),
+	COMMAND(start_thread),
+	COMMAND(open_plugin),
+	COMMAND(use_plugin),
+	COMMAND(close_plugin),
+	COMMAND(hand_to_child),
+	COMMAND(fork_once),
+	COMMAND(run_shell),
+	COMMAND(confine),
+	COMMAND(set_handler),
+	COMMAND(recover),
+	COMMAND(crash),
+	COMMAND(compare),
+	COMMAND(get_busy),
+	COMMAND(calm_down),
+	COMMAND(route),
+	COMMAND(call_once),
+	COMMAND(frees_and_reuses),
 };
 
-/* Opens the offset table, closes a variable that holds free(), and puts a guard among the others.
+/* Opens the offset table, and closes some variables.
  */
 static void protect(void)
 {
 #ifdef PROTECTS
 	extern char _GLOBAL_OFFSET_TABLE_[];
 	static _Alignas(4096) void *pages[2][512];
-	pages[0][0] = free;
 	CHECK(mprotect(pages[0], 1, PROT_READ) == 0 && mprotect(pages[1], 1, PROT_NONE) == 0);
 	CHECK(mprotect((void *)((uintptr_t)_GLOBAL_OFFSET_TABLE_ & -4096), 1,
 		       PROT_READ | PROT_WRITE) == 0);
@@ -317,9 +347,11 @@ __asm__(".pushsection .text; mov $317, %eax; syscall; ret; .popsection");
 int main(void)
 {
 	protect();
-	release = free;
 	old_block = malloc(8 * MIB);
-	*(void **)old_block = free;
+#ifdef POINTERS
+	release = malloc(sizeof(*release));
+	*release = free;
+#endif
 	pthread_mutex_lock(&held);
 	setlinebuf(stdout);
 	puts("ready");
