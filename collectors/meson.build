@@ -64,6 +64,7 @@ collectors_sources = ring_reader_sources + files(
   'inject/stack_room.c',
   'inject/target.c',
   'inject/thread_search.c',
+  'inject/transfer.c',
   'perf/call_files.c',
   'perf/call_tracker.c',
   'perf/copied_stack.c',

@@ -12,6 +12,7 @@
 #include "base/failure.h"
 #include "base/signal_set.h"
 #include "collectors/inject/stack_room.h"
+#include "collectors/inject/transfer.h"
 
 #define STOP_PATIENCE (10 * SECOND)
 #define LOAD_PATIENCE (20 * SECOND)
@@ -80,6 +81,13 @@ static enum obstacle prove_safe(const struct attempt *attempt, const struct borr
 	return inject_target_list_is_free(target) ? OBSTACLE_NONE : OBSTACLE_LOADER_LOCK;
 }
 
+static bool write_stub(const struct inject_target *target)
+{
+	size_t size;
+	const uint8_t *stub = load_stub(&size);
+	return pwrite(target->memory.descriptor, stub, size, (off_t)target->stub) == (ssize_t)size;
+}
+
 static gboolean send_off(struct attempt *attempt, const struct borrowed_thread *thread,
 			 GError **error)
 {
@@ -90,10 +98,8 @@ static gboolean send_off(struct attempt *attempt, const struct borrowed_thread *
 	/* At the far end of the room, where the program is least likely to write over it soon. */
 	request.report = (thread->registers.values[REGISTER_SP] - STACK_ROOM + 7) & -8ull;
 	const struct load_report report = { .mark = clock_now() };
-	size_t size;
-	const uint8_t *stub = load_stub(&size);
 	if (pwrite(memory, &report, sizeof(report), (off_t)request.report) != sizeof(report) ||
-	    pwrite(memory, stub, size, (off_t)target->stub) != (ssize_t)size ||
+	    !write_stub(target) ||
 	    !borrowed_thread_send(thread, memory, target->stub, &request, target->library,
 				  ROUTING_FUNCTION))
 		return collector_fail(
@@ -117,6 +123,14 @@ static gboolean send_if_safe(struct attempt *attempt, const siginfo_t *stop, GEr
 	/* Any other is for a signal, or a stop of the whole process. */
 	if (stop->si_status != (SIGTRAP | PTRACE_EVENT_STOP << 8))
 		return TRUE;
+	if (transfer_is_cut_short(&thread)) {
+		const struct inject_target *target = attempt->target;
+		candidate->obstacle = OBSTACLE_TRANSFER;
+		if (write_stub(target))
+			borrowed_thread_finish_transfer(&thread, target->memory.descriptor,
+							target->stub);
+		return TRUE;
+	}
 	enum obstacle obstacle = prove_safe(attempt, &thread);
 	if (!obstacle)
 		return inject_target_check_thread(attempt->target, thread.tid, error) &&

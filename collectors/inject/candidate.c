@@ -2,6 +2,7 @@
 #include "collectors/inject/candidate.h"
 
 #include <limits.h>
+#include <linux/io_uring.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -10,10 +11,13 @@
 #include "arch/calls.h"
 #include "base/clock.h"
 #include "collectors/inject/stack_room.h"
+#include "collectors/inject/transfer.h"
 #include "collectors/wall/still_thread.h"
 #include "collectors/wall/system_calls.h"
 
 #define EPOLL_TIMEOUT_ARGUMENT 3
+/* The most by which a timeout that begins again may come late. */
+#define YOUNG_SLEEP (25 * MILLISECOND)
 /* In a thread's stat file, counted from 1. */
 enum stat_field { STAT_STATE = 3, STAT_USER_TIME = 14, STAT_SYSTEM_TIME = 15, STAT_CPU = 39 };
 
@@ -68,28 +72,23 @@ static uint64_t find_sleep_start(pid_t tid, unsigned cpu)
 	return then && now ? clock_now() - (now - MIN(then, now)) : 0;
 }
 
-static uint64_t argument_of(const struct borrowed_thread *thread, unsigned index)
-{
-	return thread->registers.values[system_call_registers[index]];
-}
-
 static bool is_in_timed_epoll(const struct borrowed_thread *thread)
 {
 	return thread->call_state == CALL_INTERRUPTED &&
 	       (thread->call == CALL_EPOLL_WAIT || thread->call == SYS_epoll_pwait) &&
-	       (int)argument_of(thread, EPOLL_TIMEOUT_ARGUMENT) > 0;
+	       (int)borrowed_thread_argument(thread, EPOLL_TIMEOUT_ARGUMENT) > 0;
 }
 
-/* A pipe takes so little either whole or not at all. */
-static bool is_atomic_write(const struct borrowed_thread *thread)
+static enum stop_risk risk_of_reading(pid_t pid, const struct borrowed_thread *thread,
+				      uint64_t flags)
 {
-	g_autofree char *path =
-		g_strdup_printf("/proc/%d/fd/%d", thread->tid, (int)argument_of(thread, 0));
-	g_autofree char *file = g_file_read_link(path, NULL);
-	return argument_of(thread, 2) <= PIPE_BUF && file && g_str_has_prefix(file, "pipe:");
+	enum socket_limit limit = transfer_socket_limit(pid, thread);
+	if (flags & MSG_WAITALL || limit == SOCKET_LEAST_COUNT)
+		return RISK_TOO_HIGH;
+	return limit == SOCKET_TIMEOUT ? RISK_LATE_TIMEOUT : RISK_SLIGHT;
 }
 
-static enum stop_risk risk_of_call(const struct borrowed_thread *thread)
+static enum stop_risk risk_of_call(pid_t pid, const struct borrowed_thread *thread)
 {
 	switch (thread->call) {
 	case SYS_restart_syscall:
@@ -109,30 +108,34 @@ static enum stop_risk risk_of_call(const struct borrowed_thread *thread)
 	case SYS_semop:
 	case SYS_mq_timedreceive:
 		return RISK_NONE;
-	/* A socket may have a timeout of its own. */
 	case SYS_read:
 	case SYS_readv:
 	case SYS_accept:
 	case SYS_accept4:
+		return risk_of_reading(pid, thread, 0);
 	case CALL_EPOLL_WAIT:
 	case SYS_epoll_pwait:
 		return RISK_SLIGHT;
 	case SYS_recvfrom:
-		return argument_of(thread, 3) & MSG_WAITALL ? RISK_TOO_HIGH : RISK_SLIGHT;
+		return risk_of_reading(pid, thread, borrowed_thread_argument(thread, 3));
 	case SYS_recvmsg:
-		return argument_of(thread, 2) & MSG_WAITALL ? RISK_TOO_HIGH : RISK_SLIGHT;
+		return risk_of_reading(pid, thread, borrowed_thread_argument(thread, 2));
 	case SYS_write:
-		return is_atomic_write(thread) ? RISK_NONE : RISK_TOO_HIGH;
+		return transfer_is_atomic_write(thread) ? RISK_NONE : RISK_TOO_HIGH;
 	case SYS_rt_sigtimedwait:
-		return argument_of(thread, 2) ? RISK_LATE_TIMEOUT : RISK_SLIGHT;
+		return borrowed_thread_argument(thread, 2) ? RISK_LATE_TIMEOUT : RISK_SLIGHT;
 	case SYS_semtimedop:
 	case SYS_epoll_pwait2:
-		return argument_of(thread, 3) ? RISK_LATE_TIMEOUT : RISK_SLIGHT;
+		return borrowed_thread_argument(thread, 3) ? RISK_LATE_TIMEOUT : RISK_SLIGHT;
 	case SYS_io_getevents:
-		return argument_of(thread, 4) ? RISK_LATE_TIMEOUT : RISK_SLIGHT;
+		return borrowed_thread_argument(thread, 4) ? RISK_LATE_TIMEOUT : RISK_SLIGHT;
 	case SYS_io_uring_enter:
 		/* With entries to submit, it would return before it has waited. */
-		return argument_of(thread, 1) ? RISK_TOO_HIGH : RISK_LATE_TIMEOUT;
+		if (borrowed_thread_argument(thread, 1))
+			return RISK_TOO_HIGH;
+		return borrowed_thread_argument(thread, 3) & IORING_ENTER_EXT_ARG
+			       ? RISK_LATE_TIMEOUT
+			       : RISK_SLIGHT;
 	default:
 		return RISK_TOO_HIGH;
 	}
@@ -156,7 +159,7 @@ static void judge_blocked(struct candidate *candidate, struct inject_target *tar
 			  struct safe_points *points, const char *maps, const char *stat)
 {
 	const struct borrowed_thread *thread = &candidate->blocked;
-	candidate->risk = risk_of_call(thread);
+	candidate->risk = risk_of_call(target->pid, thread);
 	if (candidate->risk == RISK_TOO_HIGH) {
 		candidate->obstacle = OBSTACLE_TRANSFER;
 		return;
@@ -178,8 +181,8 @@ static void judge_blocked(struct candidate *candidate, struct inject_target *tar
 		candidate->risk = RISK_LATE_TIMEOUT;
 }
 
-/* A stop cuts a long read or write short, and nothing tells whether a running thread is in one. So
- * it must have been seen to compute, and either to move little at a time or to be seldom in the
+/* A stop cuts a long transfer short, and profd can finish only some. So a running thread
+ * must have been seen to compute, and either to move little at a time or to be seldom in the
  * kernel. */
 static void judge_running(struct candidate *candidate, const char *stat)
 {
@@ -209,7 +212,11 @@ void candidate_judge(struct candidate *candidate, struct inject_target *target,
 		     struct safe_points *points, const char *maps)
 {
 	pid_t tid = candidate->tid;
-	candidate->sleeps = count_sleeps(tid);
+	uint64_t now = clock_now(), sleeps = count_sleeps(tid);
+	if (sleeps != candidate->sleeps)
+		candidate->earliest_sleep_start = candidate->judged_time;
+	candidate->judged_time = now;
+	candidate->sleeps = sleeps;
 	candidate->sleep_start = 0;
 	candidate->blocked = (struct borrowed_thread){ .tid = tid };
 	g_autofree char *stat = procfs_read(NULL, "%d/task/%d/stat", target->pid, tid);
@@ -230,16 +237,19 @@ void candidate_judge(struct candidate *candidate, struct inject_target *target,
 						  .call_state = CALL_INTERRUPTED,
 						  .call = system_call_number(sample.system_call) };
 		judge_blocked(candidate, target, points, maps, stat);
+		if (candidate->risk == RISK_LATE_TIMEOUT &&
+		    clock_now() - candidate->earliest_sleep_start > YOUNG_SLEEP)
+			rule_out(candidate, OBSTACLE_TIMEOUT);
 	}
 }
 
 void candidate_keep_deadline(const struct candidate *candidate, const struct inject_target *target,
 			     struct borrowed_thread *thread)
 {
-	uint64_t timeout = argument_of(thread, EPOLL_TIMEOUT_ARGUMENT);
+	uint64_t timeout = borrowed_thread_argument(thread, EPOLL_TIMEOUT_ARGUMENT);
 	/* The stop counts as one sleep. After more, this is a wait that has only just begun. */
 	if (!candidate->sleep_start || !is_in_timed_epoll(thread) || !is_in_libc(target, thread) ||
-	    timeout != argument_of(&candidate->blocked, EPOLL_TIMEOUT_ARGUMENT) ||
+	    timeout != borrowed_thread_argument(&candidate->blocked, EPOLL_TIMEOUT_ARGUMENT) ||
 	    count_sleeps(thread->tid) != candidate->sleeps + 1)
 		return;
 	uint64_t waited = (clock_now() - candidate->sleep_start) / MILLISECOND;

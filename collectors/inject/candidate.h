@@ -11,7 +11,7 @@ enum stop_risk {
 	RISK_SLIGHT,
 	/* It computes, and may enter any call before the stop. */
 	RISK_RUNNING,
-	/* It sleeps in a call whose timeout would begin again. */
+	/* It has only just entered a call whose timeout would begin again. */
 	RISK_LATE_TIMEOUT,
 	/* It is not to be stopped now. */
 	RISK_TOO_HIGH,
@@ -37,6 +37,8 @@ struct candidate {
 	struct borrowed_thread blocked;
 	/* How often it has gone to sleep. */
 	uint64_t sleeps;
+	/* When that was last counted; and the last count that was lower, or 0. */
+	uint64_t judged_time, earliest_sleep_start;
 	/* A stop has found it unfit, and it will have slept this often once it is back; or 0. */
 	uint64_t sleeps_when_unfit;
 	/* On CLOCK_MONOTONIC, if it is in epoll_wait() with a timeout; else 0. */

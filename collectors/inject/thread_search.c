@@ -18,7 +18,7 @@
 
 /* Until then, a thread with a lower risk may turn up. */
 static const unsigned first_rounds[RISK_TOO_HIGH] = {
-	[RISK_RUNNING] = 10, [RISK_LATE_TIMEOUT] = 250
+	[RISK_RUNNING] = 10, [RISK_LATE_TIMEOUT] = 100
 };
 
 static const char *const obstacle_texts[OBSTACLE_COUNT] = {
@@ -31,6 +31,7 @@ static const char *const obstacle_texts[OBSTACLE_COUNT] = {
 	[OBSTACLE_SMALL_STACK] = "with too little stack left",
 	[OBSTACLE_RESTARTABLE_SEQUENCE] = "in a restartable sequence",
 	[OBSTACLE_TRANSFER] = "in a system call that a stop could cut short",
+	[OBSTACLE_TIMEOUT] = "in a system call whose timeout a stop would begin again",
 	[OBSTACLE_KERNEL] = "in the kernel",
 	[OBSTACLE_LOADER_LOCK] = "kept out by the loader's lock",
 	[OBSTACLE_TRACER] = "held by another tracer",

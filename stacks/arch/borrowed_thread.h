@@ -15,13 +15,20 @@ struct borrowed_thread {
 	pid_t tid;
 	struct registers registers;
 	enum call_state call_state;
-	int64_t call;
+	/* The number of that call, and its result if it has ended. */
+	int64_t call, result;
 	/* In a call such as ppoll(), the one from before the call. */
 	uint64_t signal_mask;
 };
 
 /* As stopped_thread_read(). Also false where the thread could not be brought back exactly. */
 bool borrowed_thread_read(pid_t tid, struct borrowed_thread *thread);
+
+static inline uint64_t borrowed_thread_argument(const struct borrowed_thread *thread,
+						unsigned index)
+{
+	return thread->registers.values[system_call_registers[index]];
+}
 
 /* Changes an argument with which its interrupted call starts again. */
 bool borrowed_thread_set_argument(struct borrowed_thread *thread, unsigned index, uint64_t value);
@@ -62,3 +69,8 @@ const uint8_t *load_stub(size_t *size);
 bool borrowed_thread_send(const struct borrowed_thread *thread, int memory, uint64_t stub,
 			  const struct load_request *request, const char *path,
 			  const char *function);
+
+/* For a call with a descriptor, a buffer and a size, which has ended with a part of its bytes. In
+ * the same way, has the thread move the rest and return the sum. */
+bool borrowed_thread_finish_transfer(const struct borrowed_thread *thread, int memory,
+				     uint64_t stub);

@@ -1,6 +1,7 @@
 """`attach --inject`: the pause beside `heaptrack -p`'s, and `-e alloc` beside the preloaded one."""
 
 import signal
+from pathlib import Path
 from statistics import median
 from typing import Callable, Iterator
 
@@ -8,6 +9,7 @@ from bench.figures import Figure, progress
 from bench.runs import Settings, scratch
 from support import WORKLOADS, Argument
 from support.agent import PRELOAD
+from support.injection import has_library
 from support.processes import Process, Processes, wait_until
 from support.profd import Profd
 from support.stock import PYTHON
@@ -33,10 +35,13 @@ def longest_pause(attach: Callable[[Processes, int], None]) -> float:
 
 def attach_profd(processes: Processes, pid: int) -> None:
     Profd(processes).attach(pid, inject=True, events="alloc", mode="none").stop()
+    assert has_library(pid)
 
 
 def attach_heaptrack(processes: Processes, pid: int) -> None:
     processes.start("heaptrack", "-p", pid).wait_for("injection finished")
+    # It says that even where gdb has failed.
+    assert "libheaptrack_inject" in Path(f"/proc/{pid}/maps").read_text()
 
 
 def cost(command: list[Argument], injects: bool) -> float:
@@ -50,6 +55,7 @@ def cost(command: list[Argument], injects: bool) -> float:
         target.send()
         target.wait()
         recording.process.wait()
+        assert "Allocations:" in recording.process.stdout + recording.process.stderr
         return float(target.stdout.split()[-1])
 
 

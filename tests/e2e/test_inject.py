@@ -1,5 +1,6 @@
 """`attach --inject` finds a leak in a running program, and the borrowed thread notices nothing."""
 
+import random
 import shutil
 import subprocess
 import time
@@ -180,3 +181,26 @@ def test_a_long_write_is_not_cut_short(profd, processes):
     wait_until(lambda: blocked_call(writer.pid)[3:4] == [1 << 20], "it waits in its write")
     assert "could cut short" in processes.run(PROFD, *inject_words(writer.pid), status=1).stderr
     assert len(writer.popen.stdout.read()) == 1 << 20
+
+
+def test_a_long_write_that_begins_just_before_the_stop_is_finished(processes, workload, tmp_path):
+    data = random.Random(1).randbytes(1 << 20)
+    (tmp_path / "data").write_bytes(data)
+    script = """if True:
+        import os
+        data = open('data', 'rb').read()
+        os.write(2, b'ready')
+        while not os.path.exists('cue'): sum(range(10000))
+        os.write(2, b' wrote %d' % os.write(1, data))"""
+    writer = processes.start(PYTHON, "-c", script, stdout=subprocess.PIPE)
+    writer.wait_for("ready")
+    holder = processes.start(workload("inject/killer.c"), "hold", 1, PROFD,
+                             *inject_words(writer.pid))
+    holder.wait_for("held")
+    (tmp_path / "cue").touch()
+    wait_until(lambda: blocked_call(writer.pid)[3:4] == [len(data)], "it waits in its write")
+    holder.send()
+    wait_until(lambda: process_state(writer.pid) == "Z"
+               or 0 < sum(blocked_call(writer.pid)[3:4]) < len(data), "it has been stopped")
+    assert writer.popen.stdout.read() == data
+    writer.wait_for(f"wrote {len(data)}")

@@ -11,6 +11,7 @@ from support.injection import blocked_call, footprint, has_library, inject, inje
 from support.needs import need_root, need_tools
 from support.processes import process_state, wait_until
 from support.profd import Profd
+from support.stock import PYTHON
 
 UNSAFE_PLACES = {
     "handler": "1 in a signal handler",
@@ -66,6 +67,18 @@ def test_unsafe_places(profd, processes, workload, unsafe):
         assert_runs_on(target)
         profd.run(*inject_words(target.pid), status=None)
         assert has_library(target.pid), place
+
+
+def test_a_timeout_does_not_begin_again(profd, processes):
+    calls = ["signal.sigtimedwait([signal.SIGUSR1], 1000)",
+             "ends[0].setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack('qq', 1000, 0));"
+             "ends[0].recv(1)"]
+    prelude = "import signal, socket, struct; ends = socket.socketpair(); print('ready', flush=True)"
+    targets = [start(processes, PYTHON, "-c", f"{prelude}; {call}") for call in calls]
+    tries = [profd.start(*inject_words(target.pid)) for target in targets]
+    for target, each in zip(targets, tries):
+        assert_refusal(each, "whose timeout a stop would begin again")
+        assert not has_library(target.pid)
 
 
 def test_goroutines(profd, processes, workload):

@@ -53,6 +53,7 @@ bool borrowed_thread_read(pid_t tid, struct borrowed_thread *thread)
 		return false;
 	thread->tid = tid;
 	thread->call = (int64_t)saved.orig_rax;
+	thread->result = (int64_t)saved.rax;
 	thread->call_state = is_interrupted(&saved) ? CALL_INTERRUPTED
 			     : thread->call >= 0    ? CALL_ENDED
 						    : CALL_NONE;
@@ -199,4 +200,23 @@ bool borrowed_thread_send(const struct borrowed_thread *thread, int memory, uint
 	uint64_t mask = frame.signal_mask | request->delayed_signals;
 	ptrace(PTRACE_SETSIGMASK, tid, sizeof(mask), &mask);
 	return true;
+}
+
+bool borrowed_thread_finish_transfer(const struct borrowed_thread *thread, int memory,
+				     uint64_t stub)
+{
+	struct user_regs_struct saved;
+	if (ptrace(PTRACE_GETREGS, thread->tid, 0, &saved) != 0)
+		return false;
+	const uint64_t kept[] = { saved.rax, saved.rsi, saved.rdx, saved.eflags, saved.rip };
+	uint64_t sp = saved.rsp - RED_ZONE;
+	if (!push(memory, &sp, kept, sizeof(kept), 1))
+		return false;
+	saved.rsi += saved.rax;
+	saved.rdx -= saved.rax;
+	saved.rax = saved.orig_rax;
+	saved.orig_rax = UINT64_MAX;
+	saved.rsp = sp;
+	saved.rip = stub + ((uintptr_t)load_stub_finish - (uintptr_t)load_stub_start);
+	return ptrace(PTRACE_SETREGS, thread->tid, 0, &saved) == 0;
 }

@@ -28,3 +28,7 @@ struct load_frame {
 
 _Static_assert(offsetof(struct load_frame, signal_mask) == offsetof(ucontext_t, uc_sigmask),
 	       "the kernel reads it");
+
+/* The stub's last part, which finishes a transfer. It pops the bytes that were moved before, rsi,
+ * rdx, the flags and rip, and then skips the red zone. */
+extern const uint8_t load_stub_start[], load_stub_finish[], load_stub_end[];

@@ -16,10 +16,8 @@
 #define AT(name) " %c[" #name "](%%rsp)"
 #define END_CALL "movq " NUMBER(-EINTR) "," AT(RAX) "; addq $2," AT(RIP) "\n"
 
-extern const uint8_t load_stub_start[], load_stub_end[];
-
 // clang-format off
-__attribute__((noinline)) const uint8_t *load_stub(size_t *size)
+__attribute__((noipa)) const uint8_t *load_stub(size_t *size)
 {
 	__asm__ volatile(
 		".pushsection .rodata\n"
@@ -90,6 +88,11 @@ __attribute__((noinline)) const uint8_t *load_stub(size_t *size)
 		"pop %%r8; pop %%r9; pop %%r10; pop %%r11; pop %%r12; pop %%r13; pop %%r14; pop %%r15\n"
 		"pop %%rdi; pop %%rsi; pop %%rbp; pop %%rbx; pop %%rdx; pop %%rax; pop %%rcx\n"
 		"mov 8(%%rsp), %%rcx; pop %%rsp; jmp *%%rcx\n"
+
+		/* After an error, the call gives the bytes that it has moved, as the kernel would. */
+		".globl load_stub_start, load_stub_finish\n"
+		"load_stub_finish: syscall; pop %%rcx; test %%rax, %%rax; jns 9f; xor %%eax, %%eax\n"
+		"9: add %%rcx, %%rax; pop %%rsi; pop %%rdx; popf; ret $128\n"
 		"load_stub_end:\n"
 		".popsection"
 		:

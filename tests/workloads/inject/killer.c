@@ -1,6 +1,7 @@
 /* killer all|first N COMMAND...: runs the command, and at its Nth step kills it with all its
  * descendants, or alone. A step is a system call of any of them that changes another process, or
- * sends a message. Exits with 0 if it has killed, and with 3 if the command had fewer steps. */
+ * sends a message. Exits with 0 if it has killed, and with 3 if the command had fewer steps.
+ * killer hold N COMMAND...: kills nothing, and waits for a cue before its Nth stop of a thread. */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <signal.h>
@@ -12,6 +13,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "tests/workloads/workload.h"
 
 #define RETURN_IF(value, action) \
 	BPF_JUMP(BPF_JMP | BPF_JEQ, value, 0, 1), BPF_STMT(BPF_RET, SECCOMP_RET_##action)
@@ -39,6 +42,13 @@ static void run(char **command)
 	_exit(127);
 }
 
+static int asks_for_stop(pid_t pid)
+{
+	struct __ptrace_syscall_info call;
+	return ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof(call), &call) > 0 &&
+	       call.seccomp.nr == SYS_ptrace && call.seccomp.args[0] == PTRACE_INTERRUPT;
+}
+
 int main(int argc, char **argv)
 {
 	int steps_left = atoi(argv[2]), status, result = 1;
@@ -53,7 +63,11 @@ int main(int argc, char **argv)
 	for (pid_t pid; (pid = waitpid(-1, &status, __WALL)) > 0;) {
 		if (pid == first && status == 0)
 			result = 3;
-		if (status >> 16 == PTRACE_EVENT_SECCOMP && --steps_left == 0) {
+		int is_step = status >> 16 == PTRACE_EVENT_SECCOMP;
+		if (strcmp(argv[1], "hold") == 0) {
+			if (is_step && asks_for_stop(pid) && --steps_left == 0)
+				await_cue("held");
+		} else if (is_step && --steps_left == 0) {
 			if (strcmp(argv[1], "all") == 0)
 				return 0;
 			kill(first, SIGKILL);
