@@ -5,6 +5,7 @@
 #include <linux/rseq.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 
 #include "agent/abi/routing.h"
@@ -81,11 +82,22 @@ static enum obstacle prove_safe(const struct attempt *attempt, const struct borr
 	return inject_target_list_is_free(target) ? OBSTACLE_NONE : OBSTACLE_LOADER_LOCK;
 }
 
-static bool write_stub(const struct inject_target *target)
+/* Also proves that the stopped thread runs in this memory. After an exec, perhaps of a program with
+ * more rights, another process can keep the old memory alive; and a tid can be used again. */
+static bool write_stub(const struct inject_target *target, pid_t tid)
 {
 	size_t size;
 	const uint8_t *stub = load_stub(&size);
-	return pwrite(target->memory.descriptor, stub, size, (off_t)target->stub) == (ssize_t)size;
+	if (pwrite(target->memory.descriptor, stub, size, (off_t)target->stub) != (ssize_t)size)
+		return false;
+	g_autofree uint8_t *seen = g_malloc0(size);
+	const struct iovec here = { seen, size }, there = { (void *)(uintptr_t)target->stub, size };
+	g_autofree char *task = g_strdup_printf("/proc/%d/task/%d", target->pid, tid);
+	if (access(task, F_OK) == 0 && process_vm_readv(tid, &here, 1, &there, 1, 0) > 0 &&
+	    memcmp(seen, stub, size) == 0)
+		return true;
+	errno = ESRCH;
+	return false;
 }
 
 static gboolean send_off(struct attempt *attempt, const struct borrowed_thread *thread,
@@ -99,7 +111,7 @@ static gboolean send_off(struct attempt *attempt, const struct borrowed_thread *
 	request.report = (thread->registers.values[REGISTER_SP] - STACK_ROOM + 7) & -8ull;
 	const struct load_report report = { .mark = clock_now() };
 	if (pwrite(memory, &report, sizeof(report), (off_t)request.report) != sizeof(report) ||
-	    !write_stub(target) ||
+	    !write_stub(target, thread->tid) ||
 	    !borrowed_thread_send(thread, memory, target->stub, &request, target->library,
 				  ROUTING_FUNCTION))
 		return collector_fail(
@@ -126,7 +138,7 @@ static gboolean send_if_safe(struct attempt *attempt, const siginfo_t *stop, GEr
 	if (transfer_is_cut_short(&thread)) {
 		const struct inject_target *target = attempt->target;
 		candidate->obstacle = OBSTACLE_TRANSFER;
-		if (write_stub(target))
+		if (write_stub(target, thread.tid))
 			borrowed_thread_finish_transfer(&thread, target->memory.descriptor,
 							target->stub);
 		return TRUE;

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from support import PROFD
 from support.injection import blocked_call, footprint, has_library, inject, inject_words
 from support.needs import need_root, need_tools
 from support.processes import process_state, wait_until
@@ -173,3 +174,18 @@ def test_wrong_usage(words, cause, profd, processes, unsafe):
     target = start(processes, unsafe, "plain")
     words = [target.pid if word == "PID" else word for word in words]
     assert cause in profd.run("attach", "--inject", *words, status=2).stderr
+
+
+def test_an_exec_just_before_the_stop(processes, workload, tmp_path):
+    """The new program may have more rights, and the old one's memory says nothing about it."""
+    target = processes.start_ready("setarch", "-R", workload("inject/successor.c"))
+    holder = processes.start(workload("inject/killer.c"), "hold", 1, PROFD,
+                             *inject_words(target.pid))
+    holder.wait_for("held")
+    (tmp_path / "cue").touch()
+    target.wait_for("ready for end")
+    holder.send()
+    holder.wait(None)
+    (tmp_path / "end").touch()
+    target.wait()
+    assert "cannot inject" in holder.stderr
