@@ -72,9 +72,10 @@ def test_unsafe_places(profd, processes, workload, unsafe):
 
 def test_a_timeout_does_not_begin_again(profd, processes):
     calls = ["signal.sigtimedwait([signal.SIGUSR1], 1000)",
-             "ends[0].setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack('qq', 1000, 0));"
-             "ends[0].recv(1)"]
-    prelude = "import signal, socket, struct; ends = socket.socketpair(); print('ready', flush=True)"
+             "end.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack('qq', 1000, 0));"
+             "end.recv(1)"]
+    prelude = ("import signal, socket, struct; end, other = socket.socketpair();"
+               "print('ready', flush=True)")
     targets = [start(processes, PYTHON, "-c", f"{prelude}; {call}") for call in calls]
     tries = [profd.start(*inject_words(target.pid)) for target in targets]
     for target, each in zip(targets, tries):

@@ -17,7 +17,7 @@
 #define END_CALL "movq " NUMBER(-EINTR) "," AT(RAX) "; addq $2," AT(RIP) "\n"
 
 // clang-format off
-__attribute__((noipa)) const uint8_t *load_stub(size_t *size)
+__attribute__((noinline)) const uint8_t *load_stub(size_t *size)
 {
 	__asm__ volatile(
 		".pushsection .rodata\n"
