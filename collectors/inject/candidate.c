@@ -208,6 +208,14 @@ static void judge_running(struct candidate *candidate, const char *stat)
 		rule_out(candidate, moves_little ? OBSTACLE_KERNEL : OBSTACLE_TRANSFER);
 }
 
+/* A child's exit during the stop would send a SIGCHLD that the kernel otherwise drops. */
+static bool may_wake_others(const struct inject_target *target, pid_t tid)
+{
+	g_autofree char *children = procfs_read(NULL, "%d/task/%d/children", target->pid, tid);
+	return target->ignores_children && children && *children &&
+	       procfs_status_number(tid, "Threads", 10) > 1;
+}
+
 void candidate_judge(struct candidate *candidate, struct inject_target *target,
 		     struct safe_points *points, const char *maps)
 {
@@ -241,6 +249,8 @@ void candidate_judge(struct candidate *candidate, struct inject_target *target,
 		    clock_now() - candidate->earliest_sleep_start > YOUNG_SLEEP)
 			rule_out(candidate, OBSTACLE_TIMEOUT);
 	}
+	if (candidate->risk < RISK_LATE_TIMEOUT && may_wake_others(target, tid))
+		candidate->risk = RISK_LATE_TIMEOUT;
 }
 
 void candidate_keep_deadline(const struct candidate *candidate, const struct inject_target *target,

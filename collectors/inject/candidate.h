@@ -11,7 +11,7 @@ enum stop_risk {
 	RISK_SLIGHT,
 	/* It computes, and may enter any call before the stop. */
 	RISK_RUNNING,
-	/* It has only just entered a call whose timeout would begin again. */
+	/* It has only just entered a call whose timeout would begin again; or it has children. */
 	RISK_LATE_TIMEOUT,
 	/* It is not to be stopped now. */
 	RISK_TOO_HIGH,

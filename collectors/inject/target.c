@@ -233,12 +233,24 @@ bool inject_target_loader_is_free(struct inject_target *target)
 	return is_free(target, LOAD_LOCK) && is_free(target, LIST_LOCK);
 }
 
+/* The kernel drops these, but not for a thread that blocks them or is traced. It then wakes another
+ * thread, whose epoll_wait() fails. */
+static uint64_t find_ignored_signals(pid_t pid)
+{
+	uint64_t by_default = SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) |
+			      SIGNAL_BIT(SIGWINCH);
+	return procfs_status_number(pid, "SigIgn", 16) |
+	       (by_default & ~procfs_status_number(pid, "SigCgt", 16));
+}
+
 static gboolean prepare_request(struct inject_target *target,
 				const struct loaded_files_of_note *files, GError **error)
 {
 	struct loaded_file libc = files->libc;
 	Elf64_Sym number = export_of(libc, "errno"),
 		  state = export_of(libc, "__libc_dlerror_result");
+	uint64_t ignored = find_ignored_signals(target->pid);
+	target->ignores_children = ignored & SIGNAL_BIT(SIGCHLD);
 	struct load_request *request = &target->request;
 	*request = (struct load_request){
 		.errno_location = address_of(libc, "__errno_location"),
@@ -249,7 +261,7 @@ static gboolean prepare_request(struct inject_target *target,
 		.dlerror = address_of(libc, "dlerror"),
 		.dlerror_state_offset = (int64_t)(state.st_value - number.st_value),
 		.loader_lock = find_loader_locks(target, files->loader),
-		.delayed_signals = ~UNDELAYED_SIGNALS,
+		.delayed_signals = ~(UNDELAYED_SIGNALS | ignored),
 	};
 	return (number.st_size && state.st_size && request->errno_location &&
 		request->mutex_timedlock && request->mutex_unlock && request->dlsym &&

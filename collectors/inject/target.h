@@ -22,6 +22,8 @@ typedef struct inject_target {
 	struct image *libc, *loader, *program;
 	/* All but the deadline and the report. */
 	struct load_request request;
+	/* It has no handler for SIGCHLD. */
+	bool ignores_children;
 	/* Unused bytes behind the code of a file that is never unloaded. */
 	uint64_t stub;
 } inject_target;

@@ -21,6 +21,13 @@ void __gmon_start__(void)
 	if (is_armed && is_armed--)
 		raise(SIGUSR1);
 	is_loading = 0;
+	/* A queued signal can wake another thread. */
+	sigset_t pending;
+	struct sigaction action;
+	sigpending(&pending);
+	sigaction(SIGUSR1, NULL, &action);
+	if (action.sa_handler == SIG_IGN && sigismember(&pending, SIGUSR1))
+		dprintf(1, "an ignored signal is queued\n");
 }
 
 static void on_signal(int number)
