@@ -415,11 +415,11 @@ static __always_inline void plan_copies(struct walk *walk, bool is_poll)
 	details->cursor = walker->cursor;
 	details->go = walker->go;
 	/* From the top the host has all registers, and owes nothing to tables that may be stale.
-	 * But while it is behind, frames that are walked already would only fill the ring. */
+	 * But while it is behind, many frames that are walked already would only fill the ring. */
 	bool is_behind = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) > settings.ring_size / 16;
 	uint64_t sp = walker->cursor.sp, first_sp = walker->record.sp, end = stack_end(search, sp);
-	if (!is_behind && stack_end(search, first_sp) == end &&
-	    sp - first_sp <= (end ? LARGEST_STACK : SMALL_COPY))
+	uint64_t most_walked = is_behind ? STACK_PAGE : end ? LARGEST_STACK : SMALL_COPY;
+	if (stack_end(search, first_sp) == end && sp - first_sp <= most_walked)
 		sp = first_sp;
 	search->sp = sp;
 

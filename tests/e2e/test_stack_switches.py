@@ -1,6 +1,7 @@
 """Callers that lie on other stacks, from a process's first sample on."""
 
 import re
+import signal
 
 import pytest
 
@@ -39,6 +40,17 @@ def test_other_stacks_are_found_while_profd_gets_no_cpu(sampler, workload):
     profile = sampler.record("sh", "-c", 'kill -STOP $PPID; "$@"; kill -CONT $PPID', "sh",
                              workload("stack_switches.c"), "by_register", 0.16, frequency=999)
     assert_all_follow(profile.under("work"), chain_of("by_register"))
+
+
+def test_other_stacks_are_found_while_profd_is_behind(sampler, processes, workload):
+    """By then the kernel walks the inner frames itself, and one of those has saved rbx."""
+    target = processes.start(workload("stack_switches.c"), "by_register", 600)
+    recording = sampler.attach(target.pid, mode="wall", frequency=199)
+    target.wait_for_cpu(0.25)
+    recording.process.signal(signal.SIGSTOP)
+    target.wait_for_cpu(0.08)
+    recording.process.signal(signal.SIGCONT)
+    assert_all_follow(recording.stop().under("work"), chain_of("by_register"))
 
 
 def test_stacks_outside_the_heap_are_searched_for_once_one_was_missed(sampler, workload):
