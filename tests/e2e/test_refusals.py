@@ -125,6 +125,6 @@ def test_an_output_that_the_command_needs(profd, tmp_path, name, words):
 
 
 def test_an_unknown_event_lists_each_group_once(profd):
-    message = profd.run("record", "-e", "aloc", "--", "true", status=WRONG_USAGE).stderr
-    groups = message.rpartition(": ")[2].strip(".\n").split(", ")
+    message = profd.run("record", "-e", "qqqqqq", "--", "true", status=WRONG_USAGE).stderr
+    groups = message.partition("a group: ")[2].partition(".\n")[0].split(", ")
     assert "alloc" in groups and len(groups) == len(set(groups))

@@ -45,5 +45,6 @@ def test_no_program_takes_half_of_the_verifiers_limit(settings):
 def test_a_program_gets_only_the_maps_that_it_uses():
     maps = {program: count for (_, program), (_, count) in verify("pids").items()}
 
-    # The fork hook reads the settings and marks targets; for probes it wakes profd by the ring.
-    assert (maps["find_type"], maps["on_fork"]) == (0, 3)
+    # The fork hook reads the settings and marks targets. For probes it also reads their state, and
+    # wakes profd by the ring.
+    assert (maps["find_type"], maps["on_fork"]) == (0, 4)
