@@ -171,8 +171,10 @@ void last_interval_judge(const struct last_interval *interval, struct process *p
 	if (process->has_noted_remap || process->stack_time <= last_certain_time(process))
 		return;
 	const char *path = find_overwritten_file(process);
-	process->has_noted_remap = path || interval->covered_time > last_certain_time(process) ||
-				   (!process->jit && has_source_for_a_file(interval, process, capture->options->kernel_events));
+	process->has_noted_remap =
+		path || interval->covered_time > last_certain_time(process) ||
+		(!process->jit &&
+		 has_source_for_a_file(interval, process, capture->options->kernel_events));
 	if (path)
 		capture_note(capture,
 			     "some names of pid %d are uncertain: %s was overwritten at about the "

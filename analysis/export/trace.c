@@ -2,9 +2,9 @@
  * thread's stacks become nested slices. */
 #include "analysis/export/formats.h"
 #include "analysis/export/tracks.h"
-#include "analysis/profile/foreign.h"
 #include "analysis/output/json_emitter.h"
 #include "analysis/profile/call_tree.h"
+#include "analysis/profile/foreign.h"
 #include "analysis/report/quality.h"
 
 #define MICROSECOND_DECIMALS 3

@@ -28,11 +28,13 @@ static void add_doubts_of_hits(GString *line, const struct profile *profile)
 	if (metric->is_sampled)
 		g_string_append(line, ", sampled");
 	if (metric->without_stack)
-		g_string_append_printf(line, ", %s without a stack",
-				       figure_share(metric->without_stack, profile->total.weight).text);
+		g_string_append_printf(
+			line, ", %s without a stack",
+			figure_share(metric->without_stack, profile->total.weight).text);
 	if (hit_metric_is_multiplexed(metric))
-		g_string_append_printf(line, ", multiplexed and scaled up from %s",
-				       figure_share(metric->time_running, metric->time_enabled).text);
+		g_string_append_printf(
+			line, ", multiplexed and scaled up from %s",
+			figure_share(metric->time_running, metric->time_enabled).text);
 }
 
 char *quality_line(const struct profile *profile)

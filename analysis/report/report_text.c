@@ -366,6 +366,7 @@ void report_print_summary(const struct profile *profile, uint32_t notes_shown, F
 		wrap_print(
 			to, "", 0,
 			"There are no samples: the target hardly ran. " REPORT_CURE_FOR_NO_SAMPLES);
-	g_autofree char *lead = profile->hits ? g_strconcat(profile->metric->name, ": ", NULL) : NULL;
+	g_autofree char *lead =
+		profile->hits ? g_strconcat(profile->metric->name, ": ", NULL) : NULL;
 	quality_print_line(profile, lead ?: "", to);
 }

@@ -179,10 +179,11 @@ Profd__V1__Reply *client_get_status(const char *path, GError **error)
 gboolean client_check_kernel_events(const char *path, GError **error)
 {
 	g_autoptr(Profd__V1__Reply) reply = client_get_status(path, error);
-	return reply && (reply->status->kernel_events_per_user ||
-			 refuse_as(UNAVAILABLE, error,
-				   "the service is older than this profd, and has no kernel events.\n"
-				   "After an upgrade, run `sudo systemctl restart profd`."));
+	return reply &&
+	       (reply->status->kernel_events_per_user ||
+		refuse_as(UNAVAILABLE, error,
+			  "the service is older than this profd, and has no kernel events.\n"
+			  "After an upgrade, run `sudo systemctl restart profd`."));
 }
 
 GStrv client_absolute_paths(const char *const *paths)

@@ -65,8 +65,10 @@ static GPtrArray *describe_sites(const struct kernel_events *events)
 	for (unsigned i = 0; events && i < events->count; i++) {
 		const struct kernel_event *event = &events->each[i];
 		for (guint k = 0; k < event->sites->len; k++) {
-			const struct probe_site *at = &g_array_index(event->sites, struct probe_site, k);
-			g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", getpid(), at->file);
+			const struct probe_site *at =
+				&g_array_index(event->sites, struct probe_site, k);
+			g_autofree char *path =
+				g_strdup_printf("/proc/%d/fd/%d", getpid(), at->file);
 			Profd__V1__ProbeSite site = PROFD__V1__PROBE_SITE__INIT;
 			site.event = event->name;
 			site.path = path;

@@ -202,7 +202,8 @@ static void on_next_ready(struct session *session)
 static void count(Profd__V1__Tally *tally, const struct report *report, uint64_t undelivered)
 {
 	tally->samples += report->kind == REPORT_SAMPLES ? report->number : 0;
-	tally->events += report->kind == REPORT_EVENTS || report->kind == REPORT_HITS ? report->number : 0;
+	tally->events +=
+		report->kind == REPORT_EVENTS || report->kind == REPORT_HITS ? report->number : 0;
 	tally->lost_samples += report->kind == REPORT_LOST_SAMPLES ? report->number : 0;
 	tally->lost_events += report->kind == REPORT_LOST_EVENTS ? report->number : 0;
 	tally->undelivered += undelivered;

@@ -67,7 +67,7 @@ uint64_t subscriber_offer(struct subscriber *subscriber, const struct report *re
 
 	uint64_t *lost = report->kind == REPORT_SAMPLES	 ? &subscriber->lost_samples
 			 : report->kind == REPORT_EVENTS ? &subscriber->lost_events
- : report->kind == REPORT_HITS ? &subscriber->lost_hits
+			 : report->kind == REPORT_HITS	 ? &subscriber->lost_hits
 							 : NULL;
 	if (lost && !keeps_up) {
 		uint64_t count = subscriber->has_begun ? report->number : 0;

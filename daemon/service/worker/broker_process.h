@@ -12,7 +12,7 @@
  * events, the recording's own BPF objects and that user's own memory, and plants the probes among
  * @events, which may be NULL; see stacks/target/broker.h. It ends with the worker. */
 gboolean broker_start(const Profd__Worker__Job *job, const struct collector *collector,
- const struct kernel_events *events, 		      GError **error);
+		      const struct kernel_events *events, GError **error);
 
 /* Each returns a descriptor, or -1 with errno set. The second opens whatever a broker may open. */
 typedef int broker_request_handler(const void *data, const struct broker_request *request,
