@@ -63,10 +63,11 @@ def run_perf(case: Case, period: int, settings: Settings) -> list[Run]:
     with scratch() as processes:
         with Processes(processes.folder) as targets:
             target = start_stock_program(case.program, targets)
-            # perf mounts tracefs where it finds none.
+            # perf mounts tracefs where it finds none. If samples hold their period, as a
+            # tracepoint's do by default, the kernel takes every hit.
             perf = processes.start(
                 "unshare", "-m", "perf", "record", "-e", case.perf_event, "-c", period, "-m", "16M",
-                "--call-graph", "dwarf", "-p", target.pid, "--", "sh", "-c",
+                "--no-period", "--call-graph", "dwarf", "-p", target.pid, "--", "sh", "-c",
                 f"echo sampling; exec sleep {settings.seconds}")
             perf.wait_for("sampling\n")
             target.send()
@@ -84,7 +85,9 @@ def run_perf(case: Case, period: int, settings: Settings) -> list[Run]:
 def run_round(case: Case, settings: Settings) -> list[Run]:
     inline = run_profd(case, settings.seconds)
     plain = run_profd(case, settings.seconds, no_inline=True)
-    return [inline, plain, *run_perf(case, plain.period, settings)]
+    peers = run_perf(case, plain.period, settings)
+    assert 0.5 < peers[0].stacks / plain.stacks < 2, "the two did not take about as many stacks"
+    return [inline, plain, *peers]
 
 
 def run(settings: Settings) -> Iterator[Figure]:
