@@ -61,13 +61,22 @@ static uint64_t read_word(struct walker *walker, uint64_t address)
 	return word;
 }
 
+/* The parking lot's entry has the awaited address before the semaphore. */
+static uint64_t parked_address(struct walker *walker, uint64_t semaphore)
+{
+	return read_word(walker, semaphore - sizeof(void *));
+}
+
 /* A thread waits for a lock detached, which is 0. In a free-threaded build, it waits in other
- * states while the world is being stopped. */
-static bool is_detached(struct walker *walker)
+ * states while the world is being stopped. One that waits for its state to change may find that
+ * it has, an instant before it is woken. */
+static bool is_detached(struct walker *walker, uint64_t semaphore)
 {
 	uint16_t attachment = layout_of(walker)->state_attachment;
+	uint64_t address = walker->walk.state + attachment;
 	return !attachment || !walker->walk.state ||
-	       !(uint32_t)read_word(walker, walker->walk.state + attachment);
+	       (!(uint32_t)read_word(walker, address) &&
+		parked_address(walker, semaphore) != address);
 }
 
 /* The method that waits needs its object afterwards, so a frame between it and this one holds that.
@@ -90,10 +99,8 @@ static __attribute__((noinline)) uint64_t search_stack(struct walker *walker, ui
 /* The lock or the queue, if it is one: each keeps what is awaited right behind its header. */
 static uint64_t awaited_object(struct walker *walker, uint64_t semaphore)
 {
-	/* The parking lot's entry has the awaited address before the semaphore. */
 	if (python_minor(walker->walk.instance.version) >= FIRST_PARKING_PYTHON)
-		return read_word(walker, semaphore - sizeof(void *)) -
-		       layout_of(walker)->object_size;
+		return parked_address(walker, semaphore) - layout_of(walker)->object_size;
 	return search_stack(walker, semaphore);
 }
 
@@ -125,7 +132,8 @@ bool python_waits_for_lock(const void *semaphore)
 	bool has_frame;
 	while ((has_frame = walker_next(walker)) && !walker->walk.frame.identity)
 		continue;
-	bool is_lock = has_frame && !is_sleeper(&walker->walk.code) && is_detached(walker) &&
+	bool is_lock = has_frame && !is_sleeper(&walker->walk.code) &&
+		       is_detached(walker, (uintptr_t)semaphore) &&
 		       !is_queue_wait(walker, (uintptr_t)semaphore);
 	walker_give_back(walker);
 	return is_lock;
