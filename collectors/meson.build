@@ -19,6 +19,7 @@ collectors_sources = ring_reader_sources + files(
   'kernel_settings.c',
   'last_interval.c',
   'remap_watch.c',
+  'sample.c',
   'task_sampler.c',
   'time_account.c',
   'time_accounting.c',

@@ -47,6 +47,10 @@ struct sample {
 	uint32_t task_count;
 };
 
+/* A copy of @sample that holds its stack, labels and wait object, until sample_release(). */
+struct sample sample_hold(const struct sample *sample);
+void sample_release(void *data);
+
 /* One tick that saw @thread running at @time, with its labels; the rest is the caller's to fill. */
 static inline struct sample sample_of(struct thread *thread, uint64_t time)
 {

@@ -32,10 +32,6 @@ static inline enum activity activity_of(enum thread_state state)
 	return state == THREAD_RUNNING ? RUNNING : state == THREAD_RUNNABLE ? RUNNABLE : BLOCKED;
 }
 
-/* A copy of @sample that holds its stack, labels and wait object, until sample_release(). */
-struct sample sample_hold(const struct sample *sample);
-void sample_release(void *data);
-
 struct time_account *time_account_new(struct thread *thread);
 void time_account_free(struct time_account *account);
 

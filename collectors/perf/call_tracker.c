@@ -144,16 +144,16 @@ static void call_free(void *data)
 {
 	struct held_call *call = data;
 	g_clear_pointer(&call->file, call_file_unref);
-	g_clear_pointer(&call->hit.sample.labels, g_rc_box_release);
-	stack_unref(call->hit.sample.stack);
+	sample_release(&call->hit.sample);
 	thread_unref(call->hit.sample.thread);
 	g_free(call);
 }
 
 static void pass_on(struct call_tracker *tracker, struct held_call *call)
 {
-	call->hit.sample.wait_object = call->file ? call_file_object(call->file) : NULL;
-	capture_take_hit(tracker->capture, &call->hit);
+	struct hit hit = call->hit;
+	hit.sample.wait_object = call->file ? call_file_object(call->file) : NULL;
+	capture_take_hit(tracker->capture, &hit);
 	call_free(call);
 }
 
@@ -221,11 +221,9 @@ void call_tracker_enter(struct call_tracker *tracker, const struct hit *hit, con
 				    descriptor < 0
 					    ? NULL
 					    : call_files_find(tracker->files, thread, descriptor) };
+	call->hit.sample = sample_hold(&hit->sample);
 	call->hit.sample.system_call = system_call_name(entry.number);
 	thread_ref(thread);
-	g_rc_box_acquire(hit->sample.stack);
-	if (hit->sample.labels)
-		g_rc_box_acquire(hit->sample.labels);
 	if (!may_return(entry.number))
 		pass_on(tracker, call);
 	else
